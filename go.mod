@@ -1,0 +1,3 @@
+module github.com/anylane/anylane
+
+go 1.26.0
