@@ -1,3 +1,5 @@
 module github.com/anylane/anylane
 
 go 1.26.0
+
+require github.com/ebitengine/purego v0.11.3 // indirect
