@@ -2,4 +2,7 @@ module github.com/anylane/anylane
 
 go 1.26.0
 
-require github.com/ebitengine/purego v0.11.3 // indirect
+require (
+	github.com/ebitengine/purego v0.11.3
+	golang.org/x/sys v0.51.0
+)

@@ -1,0 +1,155 @@
+package opencl
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/opencl/internal/driver"
+)
+
+// MemoryFlags say how kernels use a buffer or an image. Give one of the first three, and HostVisible if wanted.
+type MemoryFlags uint32
+
+// The memory flags.
+const (
+	ReadWrite MemoryFlags = 1 << 0
+	WriteOnly MemoryFlags = 1 << 1
+	ReadOnly  MemoryFlags = 1 << 2
+	// HostVisible asks for memory that the host can map cheaply: shared with the device where memory is unified, and
+	// page-locked for fast transfers where it is not.
+	HostVisible MemoryFlags = 1 << 4
+
+	useHostMemory  MemoryFlags = 1 << 3
+	copyHostMemory MemoryFlags = 1 << 5
+)
+
+func (flags MemoryFlags) check() error {
+	if access := flags &^ HostVisible; access != ReadWrite && access != WriteOnly && access != ReadOnly {
+		return invalid("memory flags %#x: want one of ReadWrite, WriteOnly and ReadOnly, and at most HostVisible", flags)
+	}
+	return nil
+}
+
+// Buffer is a run of bytes that kernels can use.
+type Buffer struct {
+	object
+	size int
+	// whole is the buffer that a sub-buffer is part of.
+	whole *Buffer
+	// start is a sub-buffer's offset in the whole.
+	start int
+	// host is the address of lent memory, or 0.
+	host uintptr
+	loan *loan
+}
+
+// NewBuffer makes a buffer of size bytes whose content is undefined. A driver may put off the allocation, and report
+// [ErrOutOfMemory] only when the buffer is first used.
+func (c *Context) NewBuffer(flags MemoryFlags, size int) (*Buffer, error) {
+	return c.newBuffer(flags, 0, size, nil)
+}
+
+// NewBufferFrom makes a buffer that starts as a copy of data.
+func (c *Context) NewBufferFrom(flags MemoryFlags, data []byte) (*Buffer, error) {
+	return c.newBuffer(flags, copyHostMemory, len(data), data)
+}
+
+// WrapMemory makes a buffer whose storage is the given memory, which stays pinned until the buffer is closed. A driver
+// may keep a copy, so touch the memory only between [Queue.Map] and [Queue.Unmap], and finish the commands that use the
+// buffer before closing it. Memory that starts on a page is the likeliest to be used in place.
+func (c *Context) WrapMemory(flags MemoryFlags, memory []byte) (*Buffer, error) {
+	return c.newBuffer(flags, useHostMemory, len(memory), memory)
+}
+
+// ImportMemory is like [Context.WrapMemory], but never copies: it maps the memory into the GPU with the extension
+// cl_arm_import_memory. It needs [Info.ImportMemory]. Drivers want the memory to start on a cache line, or on a page.
+func (c *Context) ImportMemory(flags MemoryFlags, memory []byte) (*Buffer, error) {
+	if err := c.checkAllocation(flags, len(memory)); err != nil {
+		return nil, err
+	}
+	if !c.device.ImportMemory {
+		return nil, c.device.lacks("importing host memory (cl_arm_import_memory_host)")
+	}
+	const importType, hostMemory = 0x40B2, 0x40B3
+	f := c.device.begin()
+	defer f.end()
+	handle, err := f.create(driver.ImportMemoryARM, c.handle, uintptr(flags), f.words(importType, hostMemory, 0),
+		f.pin(memory), uintptr(len(memory)))
+	if err != nil {
+		return nil, err
+	}
+	return &Buffer{object: object{c, handle}, size: len(memory), host: addressOf(memory), loan: lend(memory)}, nil
+}
+
+func (c *Context) checkAllocation(flags MemoryFlags, size int) error {
+	switch {
+	case c.closed():
+		return ErrClosed
+	case size <= 0:
+		return invalid("cannot allocate %d bytes: the size must be positive", size)
+	case c.device.MaxAllocation > 0 && int64(size) > c.device.MaxAllocation:
+		return fmt.Errorf("%w: %d bytes exceed the %d that %s allows in one allocation",
+			ErrOutOfMemory, size, c.device.MaxAllocation, c.device.Name)
+	}
+	return flags.check()
+}
+
+func (c *Context) newBuffer(flags, source MemoryFlags, size int, data []byte) (*Buffer, error) {
+	if err := c.checkAllocation(flags, size); err != nil {
+		return nil, err
+	}
+	f := c.device.begin()
+	defer f.end()
+	handle, err := f.create(driver.CreateBuffer, c.handle, uintptr(flags|source), uintptr(size), f.pin(data))
+	if err != nil {
+		return nil, err
+	}
+	buffer := &Buffer{object: object{c, handle}, size: size}
+	if source == useHostMemory {
+		buffer.host, buffer.loan = addressOf(data), lend(data)
+	}
+	return buffer, nil
+}
+
+// Size returns the buffer's length in bytes.
+func (b *Buffer) Size() int { return b.size }
+
+// Sub makes a buffer that is size bytes of b, from an offset that is a multiple of [Info.BufferAlignment]. It must be
+// closed too.
+func (b *Buffer) Sub(offset, size int) (*Buffer, error) {
+	if err := b.holds(offset, size); err != nil {
+		return nil, err
+	}
+	if alignment := b.context.device.BufferAlignment; alignment > 0 && offset%alignment != 0 {
+		return nil, invalid("a sub-buffer starts at %d, which is not a multiple of %d bytes", offset, alignment)
+	}
+	if b.whole != nil { // OpenCL has no sub-buffers of sub-buffers
+		return b.whole.Sub(b.start+offset, size)
+	}
+	const region = 0x1220
+	f := b.begin()
+	defer f.end()
+	handle, err := f.create(driver.CreateSubBuffer, b.handle, 0, region, f.words(uintptr(offset), uintptr(size)))
+	if err != nil {
+		return nil, err
+	}
+	return &Buffer{object{b.context, handle}, size, b, offset, b.host, b.loan.share()}, nil
+}
+
+func (b *Buffer) holds(offset, size int) error {
+	switch {
+	case b == nil || b.handle == 0:
+		return ErrClosed
+	case offset < 0 || size < 0 || offset > b.size || size > b.size-offset:
+		return invalid("%d bytes at offset %d do not fit in a buffer of %d", size, offset, b.size)
+	}
+	return nil
+}
+
+// Close releases the buffer. The driver frees it once the commands that use it have ended.
+func (b *Buffer) Close() error {
+	if b == nil || b.handle == 0 {
+		return nil
+	}
+	defer b.loan.giveBack()
+	return b.release(driver.ReleaseMemObject)
+}

@@ -1,0 +1,63 @@
+//go:build linux || darwin
+
+package native
+
+import (
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+)
+
+const ignoreSignal = 1 // SIG_IGN
+
+// handlers holds the actions from before the first of any overlapping guarded calls. A later call must not take its own
+// copy, which could hold a handler that a driver has just installed.
+var handlers struct {
+	sync.Mutex
+	guards int
+	saved  [32]action
+}
+
+// SaveSignals comes before a driver call that may install signal handlers, as those built on LLVM do. Each needs a
+// RestoreSignals.
+func SaveSignals() {
+	handlers.Lock()
+	defer handlers.Unlock()
+	handlers.guards++
+	if handlers.guards > 1 {
+		return
+	}
+	for number := 1; number < len(handlers.saved); number++ {
+		sigaction(syscall.Signal(number), nil, &handlers.saved[number])
+	}
+}
+
+// RestoreSignals undoes what a driver did to the handlers since SaveSignals.
+func RestoreSignals() {
+	handlers.Lock()
+	defer handlers.Unlock()
+	handlers.guards--
+	for number := 1; number < len(handlers.saved); number++ {
+		restore(syscall.Signal(number), &handlers.saved[number])
+	}
+}
+
+func restore(number syscall.Signal, saved *action) {
+	var now action
+	sigaction(number, nil, &now)
+	switch {
+	case now.handler == saved.handler && now.flags == saved.flags:
+	case number == syscall.SIGFPE && now.handler > ignoreSignal:
+		// A CPU runtime needs its handler to survive a division by zero in a kernel. Go tests its divisors instead of
+		// trapping, and asks only that a handler stay off the goroutine's small stack.
+		now.flags |= onStack
+		sigaction(number, &now, nil)
+	case now.handler == ignoreSignal && signal.Ignored(number),
+		now.handler != saved.handler && runtime.FuncForPC(now.handler) != nil:
+		// The program itself called signal.Ignore or signal.Notify meanwhile.
+		*saved = now
+	default:
+		sigaction(number, saved, nil)
+	}
+}
