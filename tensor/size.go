@@ -1,0 +1,35 @@
+package tensor
+
+import (
+	"fmt"
+	"math"
+	"slices"
+)
+
+// maxBytes is the most that the Go runtime can be asked for without a panic, less a margin for alignment.
+const maxBytes = min(math.MaxInt-1<<16, 1<<46)
+
+// Size returns the bytes that a tensor of this type and shape takes. It fails for a type that is not valid, a negative
+// dimension, and a size too large to address, even when another dimension is zero.
+func Size(t Type, shape ...int) (int, error) {
+	size, empty := t.Bits()/8, false
+	if size == 0 {
+		return 0, fmt.Errorf("%v is not an element type", t)
+	}
+	for _, n := range shape {
+		switch {
+		case n < 0:
+			return 0, fmt.Errorf("shape %v has a negative dimension", slices.Clone(shape))
+		case n == 0:
+			empty = true
+		case size > int(maxBytes)/n:
+			return 0, fmt.Errorf("a %v tensor of shape %v is too large to address", t, slices.Clone(shape))
+		default:
+			size *= n
+		}
+	}
+	if empty {
+		return 0, nil
+	}
+	return size, nil
+}

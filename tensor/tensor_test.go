@@ -1,0 +1,75 @@
+package tensor_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+func Example() {
+	t := tensor.Of([]float32{1, 2, 3, 4, 5, 6}, 2, 3)
+	values, err := tensor.Data[float32](t)
+	fmt.Println(t, values, err)
+	// Output: float32[2 3] [1 2 3 4 5 6] <nil>
+}
+
+func ExampleTensor_Err() {
+	fmt.Println(tensor.Of([]int64{1, 2, 3}, 2, 2).Err())
+	// Output: shape [2 2] needs 4 elements, got 3
+}
+
+func TestMistakesSurfaceWhereTheTensorIsUsed(t *testing.T) {
+	for want, made := range map[string]*tensor.Tensor{
+		"needs 6 elements, got 5": tensor.Of(make([]float32, 5), 2, 3),
+		"needs 1 elements, got 0": tensor.Of[float32](nil),
+		"negative dimension":      tensor.New(tensor.Float32, 2, -1),
+		"too large":               tensor.New(tensor.Float32, 0, math.MaxInt, 2),
+		"not an element type":     tensor.New(99, 2),
+		"needs 8 bytes, got 7":    tensor.OfBytes(tensor.Float32, make([]byte, 7), 2),
+		"must be 0 or 1":          tensor.OfBytes(tensor.Bool, []byte{2}, 1),
+		"holds int8, not float32": tensor.New(tensor.Int8, 4),
+		"is nil":                  nil,
+		"has no type":             {},
+	} {
+		for _, used := range []*tensor.Tensor{made, made.Clone()} {
+			if _, err := tensor.Data[float32](used); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%v: got error %v, want %q", used, err, want)
+			}
+		}
+	}
+}
+
+func TestOfBytesAlignsItsData(t *testing.T) {
+	raw := tensor.Of([]int32{7, -9}, 2).Bytes()
+	for shift := range 4 {
+		shifted := append(make([]byte, shift, 16), raw...)[shift:]
+		got, err := tensor.Data[int32](tensor.OfBytes(tensor.Int32, shifted, 2))
+		if err != nil || !slices.Equal(got, []int32{7, -9}) {
+			t.Errorf("shift %d: got %v, %v", shift, got, err)
+		}
+	}
+}
+
+func TestResetReusesMemory(t *testing.T) {
+	x := tensor.New(tensor.Float32, 4, 4)
+	if n := testing.AllocsPerRun(10, func() { x.Reset(tensor.Int8, 3); x.Reset(tensor.Int64, 2, 4) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+	if x.Reset(tensor.Float64, 100); x.Len() != 100 || x.Err() != nil {
+		t.Errorf("after growing: %v, %v", x, x.Err())
+	}
+}
+
+func TestResetStaysInsideTheCallersSlice(t *testing.T) {
+	memory := []float32{1, 2, 3, 4}
+	x := tensor.Of(memory[:2], 2)
+	x.Reset(tensor.Float32, 4)
+	clear(x.Bytes())
+	if memory[2] != 3 {
+		t.Error("a tensor grew into memory that it was not given")
+	}
+}
