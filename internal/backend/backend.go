@@ -1,0 +1,140 @@
+// Package backend is the contract between the planner and the code that runs on a device.
+//
+// Work falls into three stages. Once for each model, an Engine prepares every node: it packs weights and builds
+// programs. Once for each set of input shapes, the resulting Operator turns operands into steps. For each run, a State
+// walks the steps. The planner does the rest: shape arithmetic, control flow, all data movement, and memory.
+package backend
+
+import (
+	"context"
+	"time"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Precision says how exactly a model's float32 values are kept.
+type Precision uint8
+
+// The precisions.
+const (
+	F32   Precision = iota // 32 bits throughout
+	Mixed                  // a device may store 16 bits; it computes in 32
+	F16                    // it also computes in 16, except for long sums
+)
+
+// String returns the name that the command line uses.
+func (p Precision) String() string {
+	if p > F16 {
+		return "unknown"
+	}
+	return [...]string{"f32", "mixed", "f16"}[p]
+}
+
+// Settings are the choices with which a model is loaded.
+type Settings struct {
+	Threads   int // 0 for as many as help
+	Precision Precision
+}
+
+// A Driver is one device. It is safe for many goroutines.
+type Driver interface {
+	// Name describes the device to a person.
+	Name() string
+	// Check says why the device cannot honour the settings, if so. It allocates and builds nothing.
+	Check(s Settings) error
+	// Supports says why the device cannot run a node for every shape that it may have, if so. It allocates and builds
+	// nothing. It is asked about each candidate for fusion too (ir.Chain, ir.Fused), but never about what the planner
+	// handles: ir.Viewer, ir.Concat, ir.Pad, ir.ShapeOf and control flow.
+	Supports(n *ir.Node, s Settings) error
+	// Open returns an engine for one model.
+	Open(s Settings) (Engine, error)
+	// Close releases the device, once the engines that are still open have closed.
+	Close() error
+}
+
+// Limits are what the planner must respect in placing buffers.
+type Limits struct {
+	Alignment int  // of each buffer, in bytes
+	Arena     int  // the most bytes in one allocation
+	Host      bool // the device works in host memory, so that nothing is gained by keeping a port Resident
+}
+
+// An Engine holds what one model keeps on a device. It is safe for many goroutines.
+type Engine interface {
+	Limits() Limits
+	// Prepare readies a node that the driver supports.
+	Prepare(n *ir.Node) (Operator, error)
+	// Copy adds the steps that copy src to dst. They have one type and one shape with elements in it, and any strides.
+	Copy(b Builder, dst, src Operand) error
+	// Hold places a constant on the device until the engine closes.
+	Hold(t *tensor.Tensor) (Memory, error)
+	// Allocate returns memory for a value that stays on the device between runs. A Host engine is never asked.
+	Allocate(size int) (Memory, error)
+	// NewState returns what one run at a time needs.
+	NewState() (State, error)
+	// Close releases all that the engine holds. Its states and allocations are released first.
+	Close() error
+}
+
+// Memory is an allocation on a device.
+type Memory interface {
+	// Read copies the first len(into) bytes to the host.
+	Read(into []byte) error
+	Release() error
+}
+
+// An Operator is a prepared node.
+type Operator struct {
+	// Reads has the layout in which Plan wants each input; inputs past its end are Dense. Controls are never placed in
+	// memory, and arrive as Const.
+	Reads []Layout
+	// Writes is the most general layout in which Plan can write outputs.
+	Writes Layout
+	// Plan adds the steps for one set of shapes. Some output has elements, but an input may have none. Outputs never
+	// overlap inputs. Plan may be called from several goroutines at once, and must be cheap.
+	Plan func(b Builder, in, out []Operand) error
+}
+
+// A Builder receives the steps of a node.
+type Builder interface {
+	// Emit appends a step. The kernel's name is for profiles; work is what the engine's State needs to run it.
+	Emit(kernel string, work any)
+	// Temporary returns dense memory with unspecified contents that lasts for this node's steps.
+	Temporary(t tensor.Type, shape ir.Shape) Operand
+	// Constant returns memory that holds t, such as a table that depends on the shapes.
+	Constant(t *tensor.Tensor) Operand
+	// Arrange returns x in a layout, after a copy to a temporary if it needs one.
+	Arrange(x Operand, l Layout) Operand
+}
+
+// A Program is the plan for one set of input shapes. It is immutable, and many states may run it at once.
+type Program struct {
+	Steps     []Step
+	Arenas    []int  // the bytes in each
+	Inputs    int    // the ports are the inputs, then the outputs
+	Ports     []int  // the bytes in each, or 0 for one that no step touches
+	Constants []byte // all that was passed to Builder.Constant
+}
+
+// A Step is one launch of a kernel.
+type Step struct {
+	Node   string // the op and its name in the model
+	Kernel string
+	Flops  float64
+	Work   any
+}
+
+// A Port is where an input of a run is, or where an output goes: host memory, unless Resident is set.
+type Port struct {
+	Host     []byte
+	Resident Memory
+}
+
+// A State runs one program at a time, on any goroutine. It owns the arenas, and grows them as programs need.
+type State interface {
+	// Run returns once the outputs are in their ports. Once warm it does not allocate. It checks ctx between steps.
+	// When times is not nil, it receives the duration of each step.
+	Run(ctx context.Context, p *Program, ports []Port, times []time.Duration) error
+	Close() error
+}

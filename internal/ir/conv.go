@@ -1,0 +1,64 @@
+package ir
+
+import "fmt"
+
+// Conv is a convolution over any number of spatial axes. Its inputs are x [N, spatial..., C], the weights
+// [O, kernel..., C/Groups] and an optional bias [O].
+type Conv struct {
+	Window
+	Groups int
+}
+
+// Infer implements Op.
+func (c Conv) Infer(in []Info) ([]Info, error) {
+	x, w, err := filterShapes(in, c.Size, c.Groups)
+	if err != nil {
+		return nil, err
+	}
+	if x == nil {
+		return unranked(in[0].Type)
+	}
+	slides, err := c.Slides(x.Spatial(), w.Spatial())
+	if err != nil {
+		return nil, err
+	}
+	return one(in[0].Type, windowed(x[0], slides, w[0]))
+}
+
+// filterShapes checks the inputs of a convolution against each other. The shapes are nil when no rank is known.
+func filterShapes(in []Info, size []int, groups int) (x, w Shape, err error) {
+	in, err = signature(in, input{"the input", numbers, false}, input{name: "the weights"}, input{name: "the bias", optional: true})
+	if err != nil {
+		return nil, nil, err
+	}
+	if groups < 1 {
+		return nil, nil, fmt.Errorf("%d groups, expected at least 1", groups)
+	}
+	rank := max(in[0].Rank(), in[1].Rank())
+	if size != nil {
+		rank = len(size) + 2
+	}
+	if rank == Unknown {
+		return nil, nil, nil
+	}
+	if x, err = ranked("the input", in[0], max(3, rank)); err != nil {
+		return nil, nil, err
+	}
+	if w, err = ranked("the weights", in[1], max(3, rank)); err != nil {
+		return nil, nil, err
+	}
+	channels, depth := x[rank-1], w[rank-1]
+	if channels != Unknown && depth != Unknown && (channels%groups != 0 || channels/groups != depth) {
+		return nil, nil, fmt.Errorf("the input has %d channels, but the weights expect %d in each of %d groups",
+			channels, depth, groups)
+	}
+	if w[0] != Unknown && w[0]%groups != 0 {
+		return nil, nil, fmt.Errorf("%d filters do not divide into %d groups", w[0], groups)
+	}
+	if bias := in[2]; !bias.Absent() && !bias.Unranked {
+		if _, ok := agree(bias.Dim(0), w[0]); !ok || bias.Rank() != 1 {
+			return nil, nil, fmt.Errorf("the bias has shape %v, expected %v", bias.Shape, w[:1])
+		}
+	}
+	return x, w, nil
+}

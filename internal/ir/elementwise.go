@@ -1,0 +1,149 @@
+package ir
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Func is a function of single elements. Integer arithmetic wraps round, and an integer divided by zero is zero.
+type Func uint8
+
+// The element-wise functions.
+const (
+	Cast Func = iota
+	Abs
+	Neg
+	Sign
+	Floor
+	Ceil
+	Round // to even
+	Sqrt
+	Reciprocal
+	Exp
+	Log
+	Sin
+	Cos
+	Tan
+	Asin
+	Acos
+	Atan
+	Sinh
+	Cosh
+	Tanh
+	Asinh
+	Acosh
+	Atanh
+	Erf
+	Sigmoid
+	Softplus  // log(1 + exp x)
+	Silu      // x · sigmoid x
+	Gelu      // x · Φ(x)
+	GeluTanh  // the approximation of Gelu by tanh
+	HardSwish // x · clamp(x/6 + 1/2, 0, 1)
+	IsNaN
+	Not // bitwise for integers, as are And, Or and Xor
+	Add
+	Sub
+	Mul
+	Div // towards zero for integers
+	Mod // with the sign of the divisor
+	Rem // with the sign of the dividend
+	Pow
+	Max // NaN if either is, as is Min
+	Min
+	PRelu // x < 0 ? x·y : x
+	And
+	Or
+	Xor
+	ShiftLeft
+	ShiftRight
+	Equal
+	Less
+	LessEqual
+	Clamp  // min(max(x, y), z); NaN if x is
+	MulAdd // x·y + z
+	Where  // x ? y : z
+	FuncCount
+)
+
+var funcs = [FuncCount]struct {
+	name     string
+	arity    int
+	class    class
+	compares bool
+}{
+	Cast: {"Cast", 1, anything, false},
+	Abs:  {"Abs", 1, numbers, false}, Neg: {"Neg", 1, numbers, false}, Sign: {"Sign", 1, numbers, false},
+	Floor: {"Floor", 1, floats, false}, Ceil: {"Ceil", 1, floats, false}, Round: {"Round", 1, floats, false},
+	Sqrt: {"Sqrt", 1, floats, false}, Reciprocal: {"Reciprocal", 1, floats, false},
+	Exp: {"Exp", 1, floats, false}, Log: {"Log", 1, floats, false},
+	Sin: {"Sin", 1, floats, false}, Cos: {"Cos", 1, floats, false}, Tan: {"Tan", 1, floats, false},
+	Asin: {"Asin", 1, floats, false}, Acos: {"Acos", 1, floats, false}, Atan: {"Atan", 1, floats, false},
+	Sinh: {"Sinh", 1, floats, false}, Cosh: {"Cosh", 1, floats, false}, Tanh: {"Tanh", 1, floats, false},
+	Asinh: {"Asinh", 1, floats, false}, Acosh: {"Acosh", 1, floats, false}, Atanh: {"Atanh", 1, floats, false},
+	Erf: {"Erf", 1, floats, false}, Sigmoid: {"Sigmoid", 1, floats, false}, Softplus: {"Softplus", 1, floats, false},
+	Silu: {"Silu", 1, floats, false}, HardSwish: {"HardSwish", 1, floats, false},
+	Gelu: {"Gelu", 1, floats, false}, GeluTanh: {"GeluTanh", 1, floats, false},
+	IsNaN: {"IsNaN", 1, floats, true}, Not: {"Not", 1, bits, false},
+	Add: {"Add", 2, numbers, false}, Sub: {"Sub", 2, numbers, false}, Mul: {"Mul", 2, numbers, false},
+	Div: {"Div", 2, numbers, false}, Mod: {"Mod", 2, numbers, false}, Rem: {"Rem", 2, numbers, false},
+	Pow: {"Pow", 2, numbers, false}, Max: {"Max", 2, numbers, false}, Min: {"Min", 2, numbers, false},
+	PRelu: {"PRelu", 2, numbers, false},
+	And:   {"And", 2, bits, false}, Or: {"Or", 2, bits, false}, Xor: {"Xor", 2, bits, false},
+	ShiftLeft: {"ShiftLeft", 2, integers, false}, ShiftRight: {"ShiftRight", 2, integers, false},
+	Equal: {"Equal", 2, anything, true}, Less: {"Less", 2, numbers, true}, LessEqual: {"LessEqual", 2, numbers, true},
+	Clamp: {"Clamp", 3, numbers, false}, MulAdd: {"MulAdd", 3, numbers, false}, Where: {"Where", 3, anything, false},
+}
+
+func (f Func) String() string { return funcs[f].name }
+
+// Arity returns the number of arguments.
+func (f Func) Arity() int { return funcs[f].arity }
+
+// Map applies a function to its inputs, which are broadcast and have one type, but for the condition of Where.
+type Map struct {
+	Func Func
+	To   tensor.Type // the result of Cast
+}
+
+func (m Map) String() string { return m.Func.String() }
+
+// Infer implements Op.
+func (m Map) Infer(in []Info) ([]Info, error) {
+	f := &funcs[m.Func]
+	if len(in) != f.arity {
+		return nil, fmt.Errorf("got %d inputs, expected %d", len(in), f.arity)
+	}
+	operands := in
+	if m.Func == Where {
+		if _, err := signature(in[:1], input{"the condition", booleans, false}); err != nil {
+			return nil, err
+		}
+		operands = in[1:]
+	}
+	want := [...]input{{name: "the first operand", class: f.class}, {name: "the second operand"}, {name: "the third operand"}}
+	if _, err := signature(operands, want[:len(operands)]...); err != nil {
+		return nil, err
+	}
+	out := in[0].As(operands[0].Type)
+	for _, v := range in[1:] {
+		var err error
+		if out.Shape, err = Broadcast(out.Shape, v.Shape); err != nil {
+			return nil, err
+		}
+		out.Unranked = out.Unranked || v.Unranked
+	}
+	switch {
+	case out.Unranked:
+		out.Shape = nil
+	case m.Func == Cast && IsIndex(m.To):
+		out.Partial = in[0].Partial
+	}
+	if f.compares {
+		out.Type = tensor.Bool
+	} else if m.Func == Cast {
+		out.Type = m.To
+	}
+	return []Info{out}, nil
+}

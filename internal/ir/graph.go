@@ -1,0 +1,150 @@
+// Package ir describes a computation: values, the nodes that make them, and the primitives that nodes apply.
+//
+// Each primitive is defined here once, as a struct of parameters with a rule that validates its inputs and derives its
+// outputs. The same rule serves at load, when dimensions and ranks may be unknown, and in the planner, when all are
+// known. Package ref computes the primitives.
+package ir
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+// An Op is a primitive with its parameters. Ops are immutable values.
+type Op interface {
+	// Infer checks the inputs as far as they are known and describes the outputs. Given whole shapes, and the contents
+	// of its controls, it returns whole shapes unless the op is DataDependent. It never changes in, and the shapes that
+	// it returns may share memory with those of in.
+	Infer(in []Info) ([]Info, error)
+}
+
+// A Controlled op has inputs whose contents decide its output shapes, such as the target of a reshape. The planner
+// computes these on the host, so that a back end always sees them as constants.
+type Controlled interface {
+	Controls() []int
+}
+
+// A DataDependent op has output shapes that are only known once it has run.
+type DataDependent interface {
+	DataDependent()
+}
+
+// IsControl reports whether an input of op is one of its controls.
+func IsControl(op Op, input int) bool {
+	c, ok := op.(Controlled)
+	return ok && slices.Contains(c.Controls(), input)
+}
+
+// Name returns what messages and profiles call op.
+func Name(op Op) string {
+	if s, ok := op.(fmt.Stringer); ok {
+		return s.String()
+	}
+	return reflect.TypeOf(op).Name()
+}
+
+// A Value is an input of a graph, a constant, or an output of a node.
+type Value struct {
+	Info
+	Name string
+	Node *Node // the producer; nil for inputs and constants
+}
+
+// A Node applies an op to values. An optional input that is left out is nil.
+type Node struct {
+	Name    string // where the node came from, for messages
+	Op      Op
+	Inputs  []*Value
+	Outputs []*Value
+}
+
+// Input returns input i, or nil when it is left out.
+func (n *Node) Input(i int) *Value {
+	if i >= len(n.Inputs) {
+		return nil
+	}
+	return n.Inputs[i]
+}
+
+// Infos describes the inputs.
+func (n *Node) Infos() []Info {
+	in := make([]Info, len(n.Inputs))
+	for i, v := range n.Inputs {
+		if v != nil {
+			in[i] = v.Info
+		}
+	}
+	return in
+}
+
+func (n *Node) String() string {
+	if n.Name == "" {
+		return Name(n.Op)
+	}
+	return fmt.Sprintf("%s %q", Name(n.Op), n.Name)
+}
+
+// A Graph is a list of nodes in which every value is made before it is used. It refers to nothing outside itself but
+// constants: a nested graph takes what it needs from its parent as inputs.
+type Graph struct {
+	Inputs  []*Value
+	Outputs []*Value
+	Nodes   []*Node
+}
+
+// A Model is a graph with the public description of each of its inputs and outputs.
+type Model struct {
+	Graph           *Graph
+	Inputs, Outputs []Port
+}
+
+// A Port names an input or an output of a model.
+type Port struct {
+	Name     string
+	Type     tensor.Type
+	Shape    Shape
+	Unranked bool
+	DimNames []string // empty, or one for each dimension, where "" is no name
+}
+
+// Prune removes the nodes on which no output depends.
+func (g *Graph) Prune() {
+	live := map[*Node]bool{}
+	mark := func(values []*Value) {
+		for _, v := range values {
+			if v != nil && v.Node != nil {
+				live[v.Node] = true
+			}
+		}
+	}
+	mark(g.Outputs)
+	for _, n := range slices.Backward(g.Nodes) {
+		if live[n] {
+			mark(n.Inputs)
+		}
+	}
+	g.Nodes = slices.DeleteFunc(g.Nodes, func(n *Node) bool { return !live[n] })
+}
+
+// Readers lists, for each value whose elements an output depends on, the nodes that read those elements, once for each
+// use. An output of the graph has a nil reader. A value that is wanted only for its shape is absent.
+func (g *Graph) Readers() map[*Value][]*Node {
+	readers := map[*Value][]*Node{}
+	for _, v := range g.Outputs {
+		readers[v] = append(readers[v], nil)
+	}
+	for _, n := range slices.Backward(g.Nodes) {
+		_, measures := n.Op.(ShapeOf)
+		_, sized := n.Op.(DataDependent)
+		computed := sized || slices.ContainsFunc(n.Outputs, func(v *Value) bool { return readers[v] != nil })
+		for i, v := range n.Inputs {
+			if v != nil && !measures && (computed || IsControl(n.Op, i)) {
+				readers[v] = append(readers[v], n)
+			}
+		}
+	}
+	return readers
+}

@@ -1,0 +1,47 @@
+package ir
+
+import "errors"
+
+// Pool reduces each window of x [N, spatial..., C] to its largest element or its mean. The largest of no elements is
+// the lowest finite value of the type, and their mean is 0. Whether a NaN counts as largest is not specified.
+type Pool struct {
+	Window
+	Average   bool
+	CountPads bool // a mean counts padding as zeros, but never the overhang that Ceil allows
+}
+
+func (p Pool) String() string {
+	if p.Average {
+		return "AveragePool"
+	}
+	return "MaxPool"
+}
+
+// Infer implements Op.
+func (p Pool) Infer(in []Info) ([]Info, error) {
+	if _, err := signature(in, input{"the input", numbers, false}); err != nil {
+		return nil, err
+	}
+	if len(p.Size) == 0 {
+		return nil, errors.New("the window has no size")
+	}
+	x, err := ranked("the input", in[0], len(p.Size)+2)
+	if err != nil {
+		return nil, err
+	}
+	slides, err := p.Slides(x.Spatial(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return one(in[0].Type, windowed(x[0], slides, x[len(x)-1]))
+}
+
+// Counted returns how many taps of output o along one axis a mean divides by.
+func (p Pool) Counted(s Slide, o int) int {
+	from, to := 0, s.In
+	if p.CountPads {
+		from, to = -s.Before, s.In+s.After
+	}
+	first, end := s.Taps(o, from, to)
+	return end - first
+}

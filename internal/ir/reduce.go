@@ -1,0 +1,77 @@
+package ir
+
+import "slices"
+
+// A Reduction folds many elements into one.
+type Reduction uint8
+
+// The reductions. Over no elements they give 0, NaN (0 for integers), the lowest value, the highest value and 1.
+const (
+	Sum Reduction = iota
+	Mean
+	Largest
+	Smallest
+	Product
+)
+
+// Reduce folds x along the axes in its optional second input. With that left out or empty it folds along all of them,
+// or with EmptyIsNone along none.
+type Reduce struct {
+	Kind        Reduction
+	KeepDims    bool
+	EmptyIsNone bool
+}
+
+func (r Reduce) String() string {
+	return [...]string{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"}[r.Kind]
+}
+
+// Controls implements Controlled.
+func (Reduce) Controls() []int { return []int{1} }
+
+// Axes returns the axes that are folded, in order, if the inputs are known well enough.
+func (r Reduce) Axes(in []Info) (axes []int, known bool, err error) {
+	listed, ok := At(in, 1).KnownInts()
+	if in[0].Unranked || !ok && !At(in, 1).Absent() {
+		return nil, false, nil
+	}
+	if len(listed) == 0 && !r.EmptyIsNone {
+		return Iota(in[0].Rank()), true, nil
+	}
+	axes, err = Axes(listed, in[0].Rank())
+	slices.Sort(axes)
+	return axes, err == nil, err
+}
+
+// Infer implements Op.
+func (r Reduce) Infer(in []Info) ([]Info, error) {
+	accepted := numbers
+	if r.Kind == Largest || r.Kind == Smallest {
+		accepted = anything
+	}
+	in, err := signature(in, input{"the input", accepted, false}, input{"the axes", indices, true})
+	if err != nil {
+		return nil, err
+	}
+	x := in[0]
+	axes, known, err := r.Axes(in)
+	switch {
+	case err != nil:
+		return nil, err
+	case !known && r.KeepDims && !x.Unranked:
+		return one(x.Type, UnknownShape(x.Rank()))
+	case !known && !r.KeepDims && !r.EmptyIsNone && in[1].Absent():
+		return one(x.Type, nil)
+	case !known:
+		return unranked(x.Type)
+	}
+	shape := make(Shape, 0, x.Rank())
+	for axis, d := range x.Shape {
+		if !slices.Contains(axes, axis) {
+			shape = append(shape, d)
+		} else if r.KeepDims {
+			shape = append(shape, 1)
+		}
+	}
+	return one(x.Type, shape)
+}

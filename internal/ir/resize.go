@@ -1,0 +1,200 @@
+package ir
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Interpolation is the filter of a Resize.
+type Interpolation uint8
+
+// The filters.
+const (
+	Nearest Interpolation = iota
+	Linear
+	Cubic
+)
+
+// Alignment maps the place of an output pixel to a place in the input.
+type Alignment uint8
+
+// The alignments, as ONNX defines them.
+const (
+	HalfPixel Alignment = iota
+	HalfPixelSymmetric
+	PyTorchHalfPixel
+	AlignCorners
+	Asymmetric
+	HalfPixelForNearest
+	CropAndResize
+)
+
+// Rounding picks the Nearest pixel.
+type Rounding uint8
+
+// The roundings.
+const (
+	HalfDown Rounding = iota
+	HalfUp
+	Down
+	Up
+)
+
+// Fit says whether given sizes may change the aspect ratio.
+type Fit uint8
+
+// The fits.
+const (
+	Stretch Fit = iota
+	NotLarger
+	NotSmaller
+)
+
+// Resize resamples x, one axis after another. Its other inputs are the region for CropAndResize, then the scales and
+// the sizes, of which exactly one has elements. Each has an entry for each of Axes, or when that is nil, for every axis.
+type Resize struct {
+	Axes           []int
+	Interpolation  Interpolation
+	Alignment      Alignment
+	Rounding       Rounding
+	Fit            Fit
+	CubicA         float64
+	Antialias      bool
+	ExcludeOutside bool    // give taps beyond the edge no weight, instead of repeating the edge
+	Outside        float64 // the result where CropAndResize leaves the input
+}
+
+// Controls implements Controlled.
+func (Resize) Controls() []int { return []int{1, 2, 3} }
+
+// A Scaling is what a Resize does to one axis.
+type Scaling struct {
+	In, Out    int
+	Scale      float64
+	Start, End float64 // the region, as fractions of the input
+}
+
+// Scalings returns what happens to each axis of a ranked input. Out is Unknown where the inputs do not yet say.
+func (r Resize) Scalings(in []Info) ([]Scaling, error) {
+	x, region, scales, sizes := in[0], At(in, 1), At(in, 2), At(in, 3)
+	axes, err := Iota(x.Rank()), error(nil)
+	if r.Axes != nil {
+		if axes, err = Axes(r.Axes, x.Rank()); err != nil {
+			return nil, err
+		}
+	}
+	all := make([]Scaling, x.Rank())
+	for i, d := range x.Shape {
+		all[i] = Scaling{In: d, Out: d, Scale: 1, End: 1}
+	}
+	for _, axis := range axes {
+		all[axis].Out = Unknown
+	}
+	given := func(v Info) bool { return !v.Absent() && v.Len() != 0 }
+	amounts := scales
+	if !given(scales) {
+		amounts = sizes
+	}
+	switch {
+	case amounts.Len() == Unknown || given(sizes) && sizes.Len() == Unknown:
+		return all, nil
+	case given(scales) == given(sizes):
+		return nil, errors.New("expected either scales or sizes")
+	case amounts.Len() != len(axes):
+		return nil, fmt.Errorf("got %d scales or sizes, expected %d", amounts.Len(), len(axes))
+	}
+	if r.Alignment == CropAndResize && given(region) {
+		if region.Const == nil {
+			return all, nil
+		}
+		bounds := Floats(region.Const)
+		if len(bounds) != 2*len(axes) {
+			return nil, fmt.Errorf("the region has %d numbers, expected %d", len(bounds), 2*len(axes))
+		}
+		for i, axis := range axes {
+			all[axis].Start, all[axis].End = bounds[i], bounds[len(axes)+i]
+		}
+	}
+	if given(sizes) {
+		return all, r.toSizes(all, axes, sizes)
+	}
+	if scales.Const == nil {
+		return all, nil
+	}
+	for i, scale := range Floats(scales.Const) {
+		s := &all[axes[i]]
+		// The product is rounded to float32, as the scale was: 10 times 0.7 is then 7, not just under it.
+		size := math.Floor(float64(float32(float64(s.In) * scale)))
+		if scale == 1 {
+			size = float64(s.In)
+		}
+		if !(scale > 0 && size <= math.MaxInt32) {
+			return nil, fmt.Errorf("cannot scale by %v", scale)
+		}
+		if s.Scale = scale; s.In != Unknown {
+			s.Out = int(size)
+		}
+	}
+	return all, nil
+}
+
+func (r Resize) toSizes(all []Scaling, axes []int, sizes Info) (err error) {
+	ints, _ := sizes.Ints()
+	var ratios []float64
+	for i, n := range ints {
+		s := &all[axes[i]]
+		if s.Out, err = dimension(n); err != nil {
+			return err
+		}
+		if s.In == 0 && s.Out > 0 {
+			return fmt.Errorf("cannot resize an empty axis to %d", s.Out)
+		}
+		if s.In > 0 && s.Out != Unknown {
+			s.Scale = float64(s.Out) / float64(s.In)
+			ratios = append(ratios, s.Scale)
+		}
+	}
+	if r.Fit == Stretch {
+		return nil
+	}
+	for _, axis := range axes {
+		s := &all[axis]
+		switch {
+		case s.In == 0:
+			continue
+		case len(ratios) < len(axes) && slices.ContainsFunc(all, func(s Scaling) bool { return s.In == Unknown }),
+			sizes.Const == nil:
+			s.Out = Unknown
+			continue
+		case r.Fit == NotLarger:
+			s.Scale = slices.Min(ratios)
+		default:
+			s.Scale = slices.Max(ratios)
+		}
+		s.Out = int(min(math.Round(s.Scale*float64(s.In)), math.MaxInt32))
+	}
+	return nil
+}
+
+// Infer implements Op.
+func (r Resize) Infer(in []Info) ([]Info, error) {
+	in, err := signature(in, input{"the input", anything, false}, input{"the region", floats, true},
+		input{"the scales", floats, true}, input{"the sizes", indices, true})
+	if err != nil {
+		return nil, err
+	}
+	if in[0].Unranked {
+		return unranked(in[0].Type)
+	}
+	scalings, err := r.Scalings(in)
+	if err != nil {
+		return nil, err
+	}
+	shape := make(Shape, len(scalings))
+	for i, s := range scalings {
+		shape[i] = s.Out
+	}
+	return one(in[0].Type, shape)
+}

@@ -1,0 +1,39 @@
+package ir
+
+import "github.com/anylane/anylane/tensor"
+
+// Width returns the bytes in one element.
+func Width(t tensor.Type) int { return t.Bits() / 8 }
+
+// IsFloat reports whether t is a floating-point type.
+func IsFloat(t tensor.Type) bool {
+	return t == tensor.Float32 || t == tensor.Float64 || t == tensor.Float16
+}
+
+// IsSigned reports whether t is a signed integer type.
+func IsSigned(t tensor.Type) bool { return t >= tensor.Int8 && t <= tensor.Int64 }
+
+// IsUnsigned reports whether t is an unsigned integer type.
+func IsUnsigned(t tensor.Type) bool { return t >= tensor.Uint8 && t <= tensor.Uint64 }
+
+// IsInteger reports whether t is an integer type.
+func IsInteger(t tensor.Type) bool { return IsSigned(t) || IsUnsigned(t) }
+
+// IsIndex reports whether t can hold dimensions, axes and indices.
+func IsIndex(t tensor.Type) bool { return t == tensor.Int32 || t == tensor.Int64 }
+
+// A class is a set of element types that an input accepts.
+type class struct {
+	name     string
+	contains func(tensor.Type) bool
+}
+
+var (
+	anything = class{"a tensor", func(t tensor.Type) bool { return t.Bits() > 0 }}
+	numbers  = class{"a number type", func(t tensor.Type) bool { return IsFloat(t) || IsInteger(t) }}
+	floats   = class{"a floating-point type", IsFloat}
+	integers = class{"an integer type", IsInteger}
+	indices  = class{"int32 or int64", IsIndex}
+	bits     = class{"an integer type or bool", func(t tensor.Type) bool { return IsInteger(t) || t == tensor.Bool }}
+	booleans = class{"bool", func(t tensor.Type) bool { return t == tensor.Bool }}
+)

@@ -1,0 +1,49 @@
+package ref
+
+import (
+	"context"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+const (
+	// foldGrowth is the size in bytes up to which a result may be larger than the constants that it replaces. It
+	// admits position tables and masks, but never lets a weight be widened or a small file fill memory.
+	foldGrowth = 16 << 10
+	// foldFlops keeps the folding of one node, in plain Go, well under a second.
+	foldFlops = 2e8
+)
+
+// Fold is for ir.Builder: it computes a node whose inputs are all constants. It leaves one that fails, so that the
+// error arises only if the node is ever run.
+func Fold(n *ir.Node) []*tensor.Tensor {
+	if _, nested := n.Op.(ir.Nesting); nested {
+		return nil
+	}
+	in, room := make([]*tensor.Tensor, len(n.Inputs)), foldGrowth
+	for i, v := range n.Inputs {
+		if v != nil && v.Const == nil {
+			return nil
+		} else if v != nil {
+			in[i] = v.Const
+			room += len(v.Const.Bytes())
+		}
+	}
+	for _, v := range n.Outputs {
+		if room -= v.Len() * ir.Width(v.Type); v.Len() == ir.Unknown || room < 0 {
+			return nil
+		}
+	}
+	if len(n.Outputs) == 0 || ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape) > foldFlops {
+		return nil
+	}
+	if viewer, ok := n.Op.(ir.Viewer); ok && n.Outputs[0].Len() == in[0].Len() && in[0].Len() > 0 {
+		shape := n.Outputs[0].Shape
+		if v, _ := viewer.View(dense(in[0]), n.Infos(), shape); v.Same(ir.Dense(shape)) {
+			return []*tensor.Tensor{tensor.OfBytes(in[0].Type(), in[0].Bytes(), shape...)}
+		}
+	}
+	out, _ := Eval(context.Background(), n.Op, in...)
+	return out
+}

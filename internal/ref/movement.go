@@ -1,0 +1,105 @@
+package ref
+
+import (
+	"unsafe"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// move copies the elements that one view picks from src to the places that another gives them in dst.
+func move(dst *tensor.Tensor, to ir.View, src *tensor.Tensor, from ir.View) {
+	if to.Shape.Len() == 0 {
+		return
+	}
+	movers := [...]func([]byte, ir.View, []byte, ir.View){
+		1: moveWords[uint8], 2: moveWords[uint16], 4: moveWords[uint32], 8: moveWords[uint64],
+	}
+	views := ir.Coalesce(to, from)
+	movers[ir.Width(dst.Type())](dst.Bytes(), views[0], src.Bytes(), views[1])
+}
+
+func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View) {
+	words := func(b []byte) []T {
+		return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/int(unsafe.Sizeof(*new(T))))
+	}
+	dst, src, last := words(dstBytes), words(srcBytes), len(to.Shape)-1
+	dstStep, srcStep := to.Strides[last], from.Strides[last]
+	for row := range to.Shape[:last].Len() {
+		d, s := to.At(row, last), from.At(row, last)
+		for i := range to.Shape[last] {
+			dst[d+i*dstStep] = src[s+i*srcStep]
+		}
+	}
+}
+
+func view(op ir.Viewer, c *call) {
+	from, _ := op.View(dense(c.in[0]), c.infos, c.out[0].Shape())
+	move(c.out[0], dense(c.out[0]), c.in[0], from)
+}
+
+func concat(op ir.Concat, c *call) {
+	whole := dense(c.out[0])
+	axis, _ := ir.Axis(op.Axis, len(whole.Shape))
+	at := 0
+	for _, t := range c.in {
+		move(c.out[0], whole.Narrow(axis, at, t.Shape()[axis], 1), t, dense(t))
+		at += t.Shape()[axis]
+	}
+}
+
+func pad(op ir.Pad, c *call) {
+	before, after, _, _ := op.Amounts(c.infos)
+	kept, whole, width := dense(c.in[0]), dense(c.out[0]), ir.Width(c.in[0].Type())
+	for axis := range before {
+		start := max(0, -before[axis])
+		kept = kept.Narrow(axis, start, kept.Shape[axis]-start-max(0, -after[axis]), 1)
+	}
+	for i := range whole.Shape.Len() {
+		at, element := kept.Offset, c.input(2).Bytes()
+		for axis, n := range whole.Shape {
+			source := op.Border.Source(i/whole.Strides[axis]%n-max(0, before[axis]), kept.Shape[axis])
+			if source < 0 {
+				at = -1
+				break
+			}
+			at += source * kept.Strides[axis]
+		}
+		if at >= 0 {
+			element = c.in[0].Bytes()[at*width:]
+		}
+		copy(c.out[0].Bytes()[i*width:][:width], element)
+	}
+}
+
+func gather(op ir.Gather, c *call) error {
+	outer, length, inner := around(c.in[0].Shape(), op.Axis)
+	size := inner * ir.Width(c.in[0].Type())
+	indices := ir.Integers(c.in[1])
+	for o := range outer {
+		for i, index := range indices {
+			at, err := ir.Index(index, length)
+			if err != nil {
+				return err
+			}
+			copy(c.out[0].Bytes()[(o*len(indices)+i)*size:][:size], c.in[0].Bytes()[(o*length+at)*size:])
+		}
+	}
+	return nil
+}
+
+func count(c *call) {
+	if ir.IsFloat(c.in[0].Type()) {
+		countIn[float64](c)
+	} else {
+		countIn[int64](c)
+	}
+}
+
+func countIn[T wide](c *call) {
+	start, step, out := load[T](c.in[0])[0], load[T](c.in[2])[0], make([]T, c.out[0].Len())
+	for i := range out {
+		out[i] = start + T(i)*step
+	}
+	store(c.out[0], out)
+}

@@ -1,0 +1,60 @@
+package ref
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// alongAxis lets change rewrite each line of the first input along an axis, and stores the result.
+func alongAxis[T wide](c *call, axis int, change func(line []T)) {
+	x := load[T](c.in[0])
+	outer, length, inner := around(c.infos[0].Shape, axis)
+	line := make([]T, length)
+	for i := range outer * inner {
+		start := i/inner*length*inner + i%inner
+		for j := range line {
+			line[j] = x[start+j*inner]
+		}
+		change(line)
+		for j, v := range line {
+			x[start+j*inner] = v
+		}
+	}
+	store(c.out[0], x)
+}
+
+func softmax(op ir.Softmax, c *call) {
+	alongAxis(c, op.Axis, func(line []float64) {
+		largest, total := slices.Max(line), 0.0
+		for _, v := range line {
+			total += math.Exp(v - largest)
+		}
+		for i, v := range line {
+			line[i] = pick(op.Log, v-largest-math.Log(total), math.Exp(v-largest)/total)
+		}
+	})
+}
+
+func norm(op ir.Norm, c *call) {
+	scale, bias := load[float64](c.input(1)), load[float64](c.input(2))
+	alongAxis(c, -1, func(line []float64) {
+		var mean, variance float64
+		for _, v := range line {
+			mean += pick(op.RMS, 0, v) / float64(len(line))
+		}
+		for _, v := range line {
+			variance += (v - mean) * (v - mean) / float64(len(line))
+		}
+		for i, v := range line {
+			line[i] = (v - mean) / math.Sqrt(variance+op.Epsilon)
+			if scale != nil {
+				line[i] *= scale[i]
+			}
+			if bias != nil {
+				line[i] += bias[i]
+			}
+		}
+	})
+}

@@ -1,0 +1,156 @@
+// Package ref computes every primitive in plain Go, once, with float64 or int64 arithmetic.
+//
+// It is the oracle that the back ends are tested against, the constant folder, and the path for rare types and
+// operators. It is written to be read, not to be fast.
+package ref
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A call is one application of a primitive to inputs that its rule has accepted.
+type call struct {
+	ctx   context.Context // for loops that can run long
+	infos []ir.Info
+	in    []*tensor.Tensor
+	out   []*tensor.Tensor // zeros of the right shapes; for a DataDependent op, nil for the function to fill
+}
+
+// input returns input i, or nil when it is left out.
+func (c *call) input(i int) *tensor.Tensor { return ir.At(c.infos, i).Const }
+
+// Eval applies op to its inputs, among which one that is left out is nil. The outputs share no memory with them.
+func Eval(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	c := &call{ctx: ctx, in: in, infos: make([]ir.Info, len(in))}
+	for i, t := range in {
+		c.infos[i] = ir.InfoOf(t)
+	}
+	infos, err := ir.Infer(op, c.infos)
+	if err != nil {
+		return nil, err
+	}
+	c.out = make([]*tensor.Tensor, len(infos))
+	_, sized := op.(ir.DataDependent)
+	if _, nested := op.(ir.Nesting); !sized && !nested {
+		if len(infos) == 1 && infos[0].Const != nil {
+			return []*tensor.Tensor{infos[0].Const}, nil
+		}
+		for i, v := range infos {
+			c.out[i] = tensor.New(v.Type, v.Shape...)
+		}
+		if !slices.ContainsFunc(infos, func(v ir.Info) bool { return v.Len() > 0 }) {
+			return c.out, nil
+		}
+	}
+	if err := compute(op, c); err != nil {
+		return nil, err
+	}
+	return c.out, ctx.Err()
+}
+
+func compute(op ir.Op, c *call) error {
+	switch op := op.(type) {
+	case ir.Viewer:
+		view(op, c)
+	case ir.Concat:
+		concat(op, c)
+	case ir.Pad:
+		pad(op, c)
+	case ir.Gather:
+		return gather(op, c)
+	case ir.Range:
+		count(c)
+	case ir.Map:
+		apply(op, c)
+	case ir.Chain:
+		return chain(op, c)
+	case ir.Fused:
+		return fused(op, c)
+	case ir.Conv:
+		conv(op, c)
+	case ir.Pool:
+		pool(op, c)
+	case ir.MatMul:
+		matMul(op, c)
+	case ir.Reduce:
+		reduce(op, c)
+	case ir.Softmax:
+		softmax(op, c)
+	case ir.Norm:
+		norm(op, c)
+	case ir.Resize:
+		resize(op, c)
+	case ir.If:
+		return branch(op, c)
+	case ir.Loop:
+		return loop(op, c)
+	default:
+		return fmt.Errorf("%s has no plain implementation", ir.Name(op))
+	}
+	return nil
+}
+
+// Run computes a whole graph, node by node.
+func Run(ctx context.Context, g *ir.Graph, in ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	made := map[*ir.Value]*tensor.Tensor{}
+	for i, v := range g.Inputs {
+		made[v] = in[i]
+	}
+	find := func(values []*ir.Value) []*tensor.Tensor {
+		found := make([]*tensor.Tensor, len(values))
+		for i, v := range values {
+			if found[i] = made[v]; found[i] == nil && v != nil {
+				found[i] = v.Const
+			}
+		}
+		return found
+	}
+	for _, n := range g.Nodes {
+		out, err := Eval(ctx, n.Op, find(n.Inputs)...)
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", n, err)
+		}
+		for i, v := range n.Outputs {
+			made[v] = out[i]
+		}
+	}
+	return find(g.Outputs), nil
+}
+
+// wide is the set of types in which arithmetic is done.
+type wide interface{ float64 | int64 }
+
+// load returns the elements of t widened to T, or nil for an input that is left out.
+func load[T wide](t *tensor.Tensor) []T {
+	if t == nil {
+		return nil
+	}
+	if _, float := any(T(0)).(float64); float {
+		return any(ir.Floats(t)).([]T)
+	}
+	return any(ir.Integers(t)).([]T)
+}
+
+// store narrows values into t.
+func store[T wide](t *tensor.Tensor, values []T) {
+	switch values := any(values).(type) {
+	case []float64:
+		ir.StoreFloats(t, values)
+	case []int64:
+		ir.StoreIntegers(t, values)
+	}
+}
+
+// dense returns the view of a whole tensor.
+func dense(t *tensor.Tensor) ir.View { return ir.Dense(t.Shape()) }
+
+// around returns the number of elements before, along and after an axis that the op's rule has accepted.
+func around(shape ir.Shape, axis int) (outer, length, inner int) {
+	axis, _ = ir.Axis(axis, len(shape))
+	return shape[:axis].Len(), shape[axis], shape[axis+1:].Len()
+}

@@ -1,0 +1,48 @@
+package ref
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func resize(op ir.Resize, c *call) {
+	typ := c.in[0].Type()
+	if !ir.IsFloat(typ) && op.Interpolation == ir.Nearest {
+		store(c.out[0], resizeIn[int64](op, c))
+		return
+	}
+	out := resizeIn[float64](op, c)
+	if ir.IsInteger(typ) {
+		for i, v := range out {
+			out[i] = min(max(math.RoundToEven(v), lowest(typ)), lowest(typ)+math.Ldexp(1, typ.Bits())-1)
+		}
+	}
+	store(c.out[0], out)
+}
+
+func resizeIn[T wide](op ir.Resize, c *call) []T {
+	x, shape := load[T](c.in[0]), slices.Clone(c.infos[0].Shape)
+	scalings, _ := op.Scalings(c.infos)
+	for axis, s := range scalings {
+		if !op.Changes(s) {
+			continue
+		}
+		f := op.Filter(s)
+		outer, _, inner := around(shape, axis)
+		out := make([]T, outer*s.Out*inner)
+		for i := range out {
+			line, o := x[i/inner/s.Out*s.In*inner+i%inner:], i/inner%s.Out
+			if f.Outside != nil && f.Outside[o] {
+				out[i] = T(op.Outside)
+				continue
+			}
+			for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
+				out[i] += line[int(f.Index[t])*inner] * T(f.Weight[t])
+			}
+		}
+		x, shape[axis] = out, s.Out
+	}
+	return x
+}
