@@ -6,4 +6,5 @@ require (
 	github.com/ebitengine/purego v0.11.3
 	golang.org/x/sys v0.51.0
 )
+
 require github.com/x448/float16 v0.8.4
