@@ -24,7 +24,7 @@ const (
 
 func (flags MemoryFlags) check() error {
 	if access := flags &^ HostVisible; access != ReadWrite && access != WriteOnly && access != ReadOnly {
-		return invalid("memory flags %#x: want one of ReadWrite, WriteOnly and ReadOnly, and at most HostVisible", flags)
+		return invalid("memory flags %#x: want one of ReadWrite, WriteOnly and ReadOnly, and maybe HostVisible", flags)
 	}
 	return nil
 }
@@ -111,10 +111,15 @@ func (c *Context) newBuffer(flags, source MemoryFlags, size int, data []byte) (*
 }
 
 // Size returns the buffer's length in bytes.
-func (b *Buffer) Size() int { return b.size }
+func (b *Buffer) Size() int {
+	if b == nil {
+		return 0
+	}
+	return b.size
+}
 
 // Sub makes a buffer that is size bytes of b, from an offset that is a multiple of [Info.BufferAlignment]. It must be
-// closed too.
+// closed too, and can itself be divided while the first buffer is open.
 func (b *Buffer) Sub(offset, size int) (*Buffer, error) {
 	if err := b.holds(offset, size); err != nil {
 		return nil, err

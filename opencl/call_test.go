@@ -10,7 +10,9 @@ import (
 
 // hotCalls returns the calls that a model makes in every run.
 func hotCalls(b bench) map[string]func() error {
-	const source = `__kernel void blend(__global float *x, int n, float by, int4 shape, __local float *tile) { x[0] = by; }`
+	const source = `__kernel void blend(__global float *x, int n, float by, int4 shape, __local float *tile) {
+		x[0] = by;
+	}`
 	kernel, x, y, q := b.kernel(source, "blend"), b.floats(make([]float32, 64)...), b.floats(1, 2), b.queue
 	host, done, n := make([]byte, 256), new(Event), int32(1000)
 	b.Cleanup(func() { check(b, done.Close()) })
@@ -30,14 +32,16 @@ func hotCalls(b bench) map[string]func() error {
 		"Read":  func() error { return q.Read(x, 0, host) },
 		"Start": func() error {
 			for i := range 8 {
-				if err := cmp.Or(q.StartWrite(x, 0, host[:8], nil), q.StartRead(x, 0, host[8+8*i:][:8], done)); err != nil {
+				err := cmp.Or(q.StartWrite(x, 0, host[:8], nil), q.StartRead(x, 0, host[8+8*i:][:8], done))
+				if err != nil {
 					return err
 				}
 			}
 			return done.Wait()
 		},
 		"Copy": func() error {
-			return cmp.Or(q.Copy(x, 0, y, 0, 8, nil), q.Fill(x, 0, 8, []byte{1}, nil), q.Marker(done), q.After(done), q.Finish())
+			return cmp.Or(q.Copy(x, 0, y, 0, 8, nil), q.Fill(x, 0, 8, []byte{1}, nil), q.Marker(done),
+				q.After(done), q.Finish())
 		},
 		"Map": func() error {
 			mapped, err := q.Map(x, MapReadWrite, 0, 256)
@@ -47,7 +51,8 @@ func hotCalls(b bench) map[string]func() error {
 }
 
 func TestHotCallsDoNotAllocate(t *testing.T) {
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("under the race detector sync.Pool drops what it is given")
 	}
 	onEachRuntime(t, func(t *testing.T, b bench) {

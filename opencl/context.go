@@ -16,7 +16,8 @@ func (d *Device) NewContext() (*Context, error) {
 	const contextPlatform = 0x1084 // always given: Adreno fails without it
 	f := d.beginGuarded()
 	defer f.end()
-	handle, err := f.create(driver.CreateContext, f.words(contextPlatform, d.platform.Handle, 0), 1, f.words(d.handle), 0, 0)
+	list := f.words(contextPlatform, d.platform.Handle, 0)
+	handle, err := f.create(driver.CreateContext, list, 1, f.words(d.handle), 0, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +25,12 @@ func (d *Device) NewContext() (*Context, error) {
 }
 
 // Device returns the context's device.
-func (c *Context) Device() *Device { return c.device }
+func (c *Context) Device() *Device {
+	if c == nil {
+		return nil
+	}
+	return c.device
+}
 
 // Close releases the context. Close what it made first.
 func (c *Context) Close() error {

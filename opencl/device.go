@@ -129,7 +129,9 @@ func (d *Device) readFeatures(p properties) {
 	d.Int64 = !d.Embedded || d.HasExtension("cles_khr_int64")
 	d.Denormals = p.long(0x101B)&1 != 0     // SINGLE_FP_CONFIG
 	d.UnifiedMemory = p.number(0x1035) != 0 // HOST_UNIFIED_MEMORY
-	for _, name := range []string{"cl_khr_integer_dot_product", "cl_arm_integer_dot_product_int8", "cl_qcom_dot_product8"} {
+	for _, name := range []string{
+		"cl_khr_integer_dot_product", "cl_arm_integer_dot_product_int8", "cl_qcom_dot_product8",
+	} {
 		if d.DotProduct == "" && d.HasExtension(name) {
 			d.DotProduct = name
 		}
@@ -138,7 +140,8 @@ func (d *Device) readFeatures(p properties) {
 	d.SubGroups = d.HasExtension("cl_khr_subgroups") || d.HasExtension("cl_intel_subgroups") ||
 		d.Version.AtLeast(2, 1) && p.number(0x105C) > 0 // MAX_NUM_SUB_GROUPS
 	d.SVM = d.has(driver.SVMAlloc) && d.Version.AtLeast(2, 0) && p.long(0x1053)&1 != 0 // SVM_CAPABILITIES
-	// Early drivers list only the general extension, and host memory is its default kind. PowerVR lists only other kinds.
+	// Early drivers list only the general extension, and host memory is its default kind. PowerVR lists only other
+	// kinds.
 	otherKinds := slices.ContainsFunc(d.Extensions, func(name string) bool {
 		return strings.HasPrefix(name, "cl_arm_import_memory_")
 	})

@@ -85,7 +85,13 @@ func (d *discovery) run(candidates []search.Candidate) *discovery {
 		d.retryInVendorNamespace(candidates)
 	}
 	for i := range d.candidates {
-		d.candidates[i].Remedy = d.remedyFor(d.candidates[i])
+		c := &d.candidates[i]
+		sameFile := func(other Candidate) bool { return other.Fate == Works && other.Path == c.Path }
+		if c.Fate == Refused && c.Name != c.Path && c.Path != "" && slices.ContainsFunc(d.candidates, sameFile) {
+			// What opens by its path is not refused: its folder is just not one that the linker searches.
+			c.Fate, c.Path, c.Detail = Absent, "", ""
+		}
+		c.Remedy = d.remedyFor(*c)
 	}
 	return d
 }

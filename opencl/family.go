@@ -28,7 +28,8 @@ type familyRule struct {
 	vendor string
 	// mark recognises the family in a device's name, or else in its vendor string.
 	mark *regexp.Regexp
-	// model's last group finds the model in the name, or else in the version string, where older Adreno drivers give it.
+	// model's last group finds the model in the name, or else in the version string, where older Adreno drivers give
+	// it.
 	model *regexp.Regexp
 }
 

@@ -47,10 +47,14 @@ func (d *discovery) result() ([]*Device, error) {
 	return d.devices, nil
 }
 
-func (d *discovery) bestGPU() (*Device, error) {
-	gpus := slices.DeleteFunc(slices.Clone(d.devices), func(device *Device) bool {
+func (d *discovery) gpus() []*Device {
+	return slices.DeleteFunc(slices.Clone(d.devices), func(device *Device) bool {
 		return device.Kind != GPU || !device.usable
 	})
+}
+
+func (d *discovery) bestGPU() (*Device, error) {
+	gpus := d.gpus()
 	if len(gpus) == 0 {
 		return nil, d.notFound()
 	}

@@ -104,8 +104,8 @@ func (c *Context) NewImage(flags MemoryFlags, format Format, width, height int) 
 }
 
 // NewImage makes an image that is a view of the buffer's memory, with the buffer's flags. Its rows lie rowPitch bytes
-// apart, as [Info.RowPitch] gives, and the buffer holds the padding of the last row too. A sub-buffer or lent memory must
-// start at a multiple of [Info.ImageBaseAlignment] pixels. Without [Info.ImageFromBuffer] the error is an
+// apart, as [Info.RowPitch] gives, and the buffer holds the padding of the last row too. A sub-buffer or lent memory
+// must start at a multiple of [Info.ImageBaseAlignment] pixels. Without [Info.ImageFromBuffer] the error is an
 // [UnsupportedError].
 func (b *Buffer) NewImage(format Format, width, height, rowPitch int) (*Image, error) {
 	if b == nil || b.handle == 0 || b.context.closed() {
@@ -157,7 +157,12 @@ func (c *Context) newImage(flags MemoryFlags, image Image, rowPitch int, buffer 
 }
 
 // Size returns the image's width and height in pixels.
-func (m *Image) Size() (width, height int) { return m.width, m.height }
+func (m *Image) Size() (width, height int) {
+	if m == nil {
+		return 0, 0
+	}
+	return m.width, m.height
+}
 
 // Close releases the image.
 func (m *Image) Close() error {
@@ -188,7 +193,8 @@ func (q *Queue) transferImage(function driver.Function, image *Image, pixels []b
 	row := image.width * image.format.PixelBytes()
 	rowPitch = cmp.Or(rowPitch, row)
 	if rowPitch < row || len(pixels) < row || image.height-1 > (len(pixels)-row)/rowPitch {
-		return invalid("%d bytes with a row pitch of %d do not hold %d rows of %d", len(pixels), rowPitch, image.height, row)
+		return invalid("%d bytes with a row pitch of %d do not hold %d rows of %d",
+			len(pixels), rowPitch, image.height, row)
 	}
 	f := q.begin()
 	defer f.end()
@@ -210,8 +216,8 @@ func (q *Queue) CopyToImage(to *Image, from *Buffer, offset int, done *Event) er
 	}
 	f := q.begin()
 	defer f.end()
-	return q.enqueue(f, done, driver.EnqueueCopyBufferToImage, from.handle, to.handle, uintptr(offset), f.words(0, 0, 0),
-		to.region(f))
+	return q.enqueue(f, done, driver.EnqueueCopyBufferToImage, from.handle, to.handle, uintptr(offset),
+		f.words(0, 0, 0), to.region(f))
 }
 
 func (m *Image) region(f *frame) uintptr { return f.words(uintptr(m.width), uintptr(m.height), 1) }

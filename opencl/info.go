@@ -92,8 +92,8 @@ type Info struct {
 	Images bool `json:"images"`
 	// ImageFromBuffer says whether [Buffer.NewImage] works.
 	ImageFromBuffer bool `json:"image_from_buffer"`
-	// PitchAlignment and ImageBaseAlignment are in pixels. The row pitch and the start of an image made from a buffer are
-	// multiples of them; see [Info.RowPitch].
+	// PitchAlignment and ImageBaseAlignment are in pixels. The row pitch and the start of an image made from a buffer
+	// are multiples of them; see [Info.RowPitch].
 	PitchAlignment     int `json:"pitch_alignment"`
 	ImageBaseAlignment int `json:"image_base_alignment"`
 	MaxImageWidth      int `json:"max_image_width"`

@@ -44,7 +44,12 @@ func (p *Program) NewKernel(name string) (*Kernel, error) {
 func (k *Kernel) closed() bool { return k == nil || k.handle == 0 }
 
 // Name returns the name of the kernel's function.
-func (k *Kernel) Name() string { return k.name }
+func (k *Kernel) Name() string {
+	if k == nil {
+		return ""
+	}
+	return k.name
+}
 
 // Local is the argument for a __local pointer: the number of bytes that each work-group gets.
 type Local int
@@ -66,6 +71,9 @@ func (k *Kernel) SetArgs(values ...any) error {
 //   - a [Local];
 //   - a number of fixed size, such as an int32 or a float32, but not an int;
 //   - a []int32, []uint32, []float32 or []byte that holds a vector or a struct.
+//
+// A driver checks only an argument's size. It takes a number as wide as a pointer for a handle if the kernel expects
+// memory there, and may crash on it.
 func (k *Kernel) SetArg(index int, value any) error {
 	if k.closed() {
 		return ErrClosed
@@ -258,7 +266,8 @@ func (i *Info) checkLocalSize(local []int) error {
 	room := cmp.Or(i.MaxWorkGroupSize, math.MaxInt)
 	for d, size := range local {
 		if room /= size; room == 0 || size > cmp.Or(i.MaxWorkItemSizes[d], math.MaxInt) {
-			return invalid("%s limits a work-group to %d items and to %v", i.Name, i.MaxWorkGroupSize, i.MaxWorkItemSizes)
+			return invalid("%s limits a work-group to %d items and to %v",
+				i.Name, i.MaxWorkGroupSize, i.MaxWorkItemSizes)
 		}
 	}
 	return nil

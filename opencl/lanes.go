@@ -35,7 +35,8 @@ const (
 #endif
 __kernel void probe(__global uint *out) { out[get_global_id(0)] = get_max_sub_group_size(); }`
 
-	// probeGroup is as wide as the widest known sub-group, Adreno's and PowerVR's, since a smaller group may cap the answer.
+	// probeGroup is as wide as the widest known sub-group, Adreno's and PowerVR's, since a smaller group may cap the
+	// answer.
 	probeGroup = 128
 )
 
@@ -110,7 +111,8 @@ func (c *Context) buildProbe(source, options string) (*Kernel, int, error) {
 		return nil, 0, err
 	}
 	limits, _ := kernel.Limits()
-	return kernel, max(1, min(probeGroup, limits.MaxWorkGroupSize, cmp.Or(c.device.MaxWorkItemSizes[0], probeGroup))), nil
+	group := min(probeGroup, limits.MaxWorkGroupSize, cmp.Or(c.device.MaxWorkItemSizes[0], probeGroup))
+	return kernel, max(group, 1), nil
 }
 
 // runProbe runs a kernel whose one argument receives a number from each work-item.

@@ -37,7 +37,8 @@ func (l *loan) giveBack() {
 	}
 }
 
-// transfers pins the Go memory of a queue's unfinished reads and writes. They finish in the order in which they started.
+// transfers pins the Go memory of a queue's unfinished reads and writes. They finish in the order in which they
+// started.
 type transfers struct {
 	sync.Mutex
 	started atomic.Uint64

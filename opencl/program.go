@@ -17,7 +17,8 @@ func (c *Context) Build(source, options string) (*Program, error) {
 		return nil, invalid("the program's source is empty")
 	}
 	return c.build(options, func(f *frame) (uintptr, error) {
-		return f.create(driver.CreateProgramWithSource, c.handle, 1, f.words(f.text(source)), f.words(uintptr(len(source))))
+		return f.create(driver.CreateProgramWithSource, c.handle, 1, f.words(f.text(source)),
+			f.words(uintptr(len(source))))
 	})
 }
 

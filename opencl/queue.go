@@ -62,9 +62,9 @@ func (q *Queue) record(f *frame, done *Event, function driver.Function, argument
 	if err := f.call(function, append(arguments, uintptr(unsafe.Pointer(&f.event)))...); err != nil {
 		return err
 	}
-	err := done.Close()
+	_ = done.Close() // the command is queued whatever becomes of the old event
 	*done = Event{object{q.context, f.event}, q, earlier}
-	return err
+	return nil
 }
 
 // await is enqueue for a command that blocks.

@@ -22,6 +22,9 @@ var installRemedies = map[string]string{
 
 func (d *discovery) remedyFor(c Candidate) string {
 	android, file := d.system.OS == "android", cmp.Or(c.Path, c.Name)
+	if (c.Fate == NoPlatform || c.Fate == NoDevice) && len(d.gpus()) > 0 {
+		return "" // an empty loader, or a driver for other hardware, does no harm
+	}
 	switch c.Fate {
 	case Absent:
 		if strings.HasSuffix(c.Origin, ".icd") {
@@ -39,8 +42,8 @@ func (d *discovery) remedyFor(c Candidate) string {
 	case MissingDependency:
 		missing := cmp.Or(strings.Join(c.Missing, ", "), "the library that it needs")
 		if d.open == nil {
-			return fmt.Sprintf("Check that the copy is whole: %s may be in a folder that was left out, such as /system "+
-				"or /apex. If the device lacks it too, this driver cannot load.", missing)
+			return fmt.Sprintf("Check that the copy is whole: %s may be in a folder that was left out, such as "+
+				"/system or /apex. If the device lacks it too, this driver cannot load.", missing)
 		}
 		if android {
 			return fmt.Sprintf("Use the driver where the phone keeps it: a copy in an app or another folder cannot "+
@@ -52,6 +55,10 @@ func (d *discovery) remedyFor(c Candidate) string {
 			"/vendor/etc/public.libraries.txt; if it does not, only a program started from adb shell can use the GPU.",
 			path.Base(c.Name))
 	case LoadFailed:
+		if strings.Contains(c.Detail, "libstdc++") {
+			return "The driver needs a newer libstdc++ than the process has. If it brings its own, open it before " +
+				"any other driver: put it first in ANYLANE_OPENCL."
+		}
 		return fmt.Sprintf("Check that %s is readable and was made for this version of the system.", file)
 	case NoDevice:
 		return "Check that the GPU's kernel driver is loaded and matches this library, and that this user may open " +

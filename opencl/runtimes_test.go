@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/anylane/anylane/internal/need"
@@ -23,9 +24,19 @@ func needLoading(t testing.TB) {
 	}
 }
 
+var newestCPlusPlus sync.Once
+
 func openRuntime(t testing.TB, name string) *Device {
 	t.Helper()
 	needLoading(t)
+	if t, ok := t.(*testing.T); ok {
+		// A process has one libstdc++, and only Intel's own is new enough for all the runtimes.
+		newestCPlusPlus.Do(func() {
+			t.Run("libstdc++", func(t *testing.T) {
+				_, _ = native.Open(need.Tool(t, "intel", "lib", "libstdc++.so.6"))
+			})
+		})
+	}
 	found := findNamed("the test", []string{runtimes[name](t)})
 	if found.candidates[0].Fate == WrongArchitecture {
 		t.Skipf("%s: %s", name, found.candidates[0].Detail)

@@ -20,7 +20,8 @@ func (q *Queue) Write(buffer *Buffer, offset int, data []byte) error {
 	}
 	f := q.begin()
 	defer f.end()
-	// A blocking write may return before earlier commands end, once the driver has its own copy, so this unpins nothing.
+	// A blocking write may return before earlier commands end, once the driver has its own copy, so this unpins
+	// nothing.
 	return q.enqueue(f, nil, driver.EnqueueWriteBuffer, buffer.handle, blocking, uintptr(offset), uintptr(len(data)),
 		f.pin(data))
 }
@@ -35,7 +36,8 @@ func (q *Queue) Read(buffer *Buffer, offset int, data []byte) error {
 	}
 	f := q.begin()
 	defer f.end()
-	return q.await(f, driver.EnqueueReadBuffer, buffer.handle, blocking, uintptr(offset), uintptr(len(data)), f.pin(data))
+	return q.await(f, driver.EnqueueReadBuffer, buffer.handle, blocking, uintptr(offset), uintptr(len(data)),
+		f.pin(data))
 }
 
 // StartWrite is Write without the wait. Leave data alone until the command has ended. It stays pinned until this or a
@@ -86,15 +88,15 @@ func (q *Queue) Copy(to *Buffer, toOffset int, from *Buffer, fromOffset, size in
 		uintptr(size))
 }
 
-// Fill repeats a pattern over size bytes of a buffer. The pattern's length is a power of two up to 128, and divides both
-// offset and size.
+// Fill repeats a pattern over size bytes of a buffer. The pattern's length is a power of two up to 128, and divides
+// both offset and size.
 func (q *Queue) Fill(buffer *Buffer, offset, size int, pattern []byte, done *Event) error {
 	if err := q.reaches(buffer, offset, size); err != nil {
 		return err
 	}
 	if n := len(pattern); n == 0 || n > 128 || n&(n-1) != 0 || offset%n != 0 || size%n != 0 {
-		return invalid("a pattern of %d bytes cannot fill %d at offset %d: want a power of two up to 128 that divides both",
-			n, size, offset)
+		return invalid("a pattern of %d bytes cannot fill %d at offset %d: want a power of two up to 128 that "+
+			"divides both", n, size, offset)
 	}
 	if size == 0 {
 		return q.Marker(done)

@@ -48,9 +48,10 @@ func restore(number syscall.Signal, saved *action) {
 	sigaction(number, nil, &now)
 	switch {
 	case now.handler == saved.handler && now.flags == saved.flags:
-	case number == syscall.SIGFPE && now.handler > ignoreSignal:
+	case number == syscall.SIGFPE && now.handler > ignoreSignal && now.flags&oneShot == 0:
 		// A CPU runtime needs its handler to survive a division by zero in a kernel. Go tests its divisors instead of
-		// trapping, and asks only that a handler stay off the goroutine's small stack.
+		// trapping, and asks only that a handler stay off the goroutine's small stack. A one-shot handler is LLVM's
+		// crash reporter, which would displace that of a runtime loaded earlier.
 		now.flags |= onStack
 		sigaction(number, &now, nil)
 	case now.handler == ignoreSignal && signal.Ignored(number),

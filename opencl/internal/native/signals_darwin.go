@@ -7,7 +7,10 @@ import (
 	"unsafe"
 )
 
-const onStack = 1 // SA_ONSTACK
+const (
+	onStack = 1 // SA_ONSTACK
+	oneShot = 4 // SA_RESETHAND
+)
 
 // action is the C library's struct sigaction.
 type action struct {

@@ -5,7 +5,10 @@ import (
 	"unsafe"
 )
 
-const onStack = 0x08000000 // SA_ONSTACK
+const (
+	onStack = 0x08000000 // SA_ONSTACK
+	oneShot = 0x80000000 // SA_RESETHAND
+)
 
 // action is the kernel's struct sigaction, which unlike the C library's is the same under glibc, musl and Bionic.
 type action struct {

@@ -65,7 +65,8 @@ func (s System) libraryPath() []string {
 	return strings.Split(strings.ReplaceAll(value, ";", ":"), ":")
 }
 
-// linkerSearchesWorkingDirectory is true after the common LD_LIBRARY_PATH=/x:$LD_LIBRARY_PATH, whose second entry is empty.
+// linkerSearchesWorkingDirectory is true after the common LD_LIBRARY_PATH=/x:$LD_LIBRARY_PATH, whose second entry is
+// empty.
 func (s System) linkerSearchesWorkingDirectory() bool {
 	return slices.ContainsFunc(s.libraryPath(), func(folder string) bool { return !path.IsAbs(folder) })
 }

@@ -200,7 +200,7 @@ func (s System) Named(origin string, names ...string) []Candidate {
 			c.Objection = "its name holds a zero byte"
 		case path.IsAbs(name) && s.OS != "windows" || filepath.IsAbs(name):
 			s.byPath(&c)
-		case strings.ContainsAny(name, `/\`) || s.OS == "darwin": // macOS looks for a bare name in the working directory
+		case strings.ContainsAny(name, `/\`) || s.OS == "darwin": // dyld tries a bare name in the working directory
 			c.Objection = "its path is relative, and nothing is loaded from the working directory"
 		default:
 			s.byName(&c, folders())
