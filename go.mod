@@ -8,3 +8,5 @@ require (
 )
 
 require github.com/x448/float16 v0.8.4
+
+require google.golang.org/protobuf v1.36.12

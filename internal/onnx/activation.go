@@ -1,0 +1,172 @@
+package onnx
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func activations() family {
+	table := map[string]operator{
+		"Clip":                  op(clip, 3, "min max"),
+		"PRelu":                 op(pRelu, 2, ""),
+		"Gelu":                  op(gelu, 1, "approximate"),
+		"Selu":                  op(selu, 1, "alpha gamma"),
+		"Shrink":                op(shrink, 1, "bias lambd"),
+		"Dropout":               op(dropout, 3, "ratio seed is_test").noting("Inference only."),
+		"Softmax":               op(softmax(false), 1, "axis"),
+		"LogSoftmax":            op(softmax(true), 1, "axis"),
+		microsoft + "Gelu":      direct(ir.Map{Func: ir.Gelu}, 1),
+		microsoft + "BiasGelu":  op(biased(ir.Gelu), 2, ""),
+		microsoft + "FastGelu":  op(biased(ir.GeluTanh), 2, ""),
+		microsoft + "QuickGelu": op(func(n *node) { n.out(swish(&n.builder, n.in(0), n.float("alpha", 1.702), 0)) }, 1, "alpha"),
+	}
+	for name, a := range curves() {
+		table[name] = op(func(n *node) {
+			n.out(a.formula(&n.builder, n.in(0), n.float("alpha", a.alpha), n.float("beta", a.beta)))
+		}, 1, [...]string{"", "alpha", "alpha beta"}[a.parameters])
+	}
+	return family{"Activations", table}
+}
+
+// A curve is an activation with up to two parameters. Fused operators name them too.
+type curve struct {
+	formula     func(b *builder, x *ir.Value, alpha, beta float64) *ir.Value
+	parameters  int
+	alpha, beta float64 // the defaults
+}
+
+func curves() map[string]curve {
+	plain := func(f ir.Func) curve {
+		return curve{formula: func(b *builder, x *ir.Value, _, _ float64) *ir.Value { return b.Map(f, x) }}
+	}
+	return map[string]curve{
+		"Sigmoid": plain(ir.Sigmoid), "Tanh": plain(ir.Tanh), "Softplus": plain(ir.Softplus),
+		"HardSwish": plain(ir.HardSwish), "Relu": {formula: relu}, "Softsign": {formula: softsign}, "Mish": {formula: mish},
+		"LeakyRelu": {leakyRelu, 1, 0.01, 0}, "Elu": {elu, 1, 1, 0}, "Celu": {celu, 1, 1, 0}, "Swish": {swish, 1, 1, 0},
+		"ThresholdedRelu": {thresholdedRelu, 1, 1, 0}, "HardSigmoid": {hardSigmoid, 2, 0.2, 0.5},
+	}
+}
+
+func relu(b *builder, x *ir.Value, _, _ float64) *ir.Value { return b.Map(ir.Max, x, like(x, 0)) }
+
+func softsign(b *builder, x *ir.Value, _, _ float64) *ir.Value {
+	return b.div(x, b.add(b.Map(ir.Abs, x), like(x, 1)))
+}
+
+func mish(b *builder, x *ir.Value, _, _ float64) *ir.Value {
+	return b.mul(x, b.Map(ir.Tanh, b.Map(ir.Softplus, x)))
+}
+
+func leakyRelu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
+	return b.Map(ir.PRelu, x, like(x, alpha))
+}
+
+// exponential is x above zero and alpha·(exp(x·rate) − 1) below. It needs no Where, so it stays in one type.
+func exponential(b *builder, x *ir.Value, alpha, rate float64) *ir.Value {
+	below := b.sub(b.Map(ir.Exp, b.times(b.Map(ir.Min, x, like(x, 0)), rate)), like(x, 1))
+	return b.add(relu(b, x, 0, 0), b.times(below, alpha))
+}
+
+func elu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value { return exponential(b, x, alpha, 1) }
+func celu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
+	return exponential(b, x, alpha, 1/alpha)
+}
+
+func swish(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
+	if alpha == 1 {
+		return b.Map(ir.Silu, x)
+	}
+	return b.mul(x, b.Map(ir.Sigmoid, b.times(x, alpha)))
+}
+
+func thresholdedRelu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
+	return b.where(b.less(like(x, alpha), x), x, like(x, 0))
+}
+
+func hardSigmoid(b *builder, x *ir.Value, alpha, beta float64) *ir.Value {
+	return b.Map(ir.Clamp, b.Map(ir.MulAdd, x, like(x, alpha), like(x, beta)), like(x, 0), like(x, 1))
+}
+
+func selu(n *node) {
+	n.out(n.times(elu(&n.builder, n.in(0), n.float("alpha", 1.6732632423543772), 0), n.float("gamma", 1.0507009873554805)))
+}
+
+func shrink(n *node) {
+	x := n.wide(n.in(0))
+	bias, limit := like(x, n.float("bias", 0)), n.float("lambd", 0.5)
+	above := n.where(n.less(like(x, limit), x), n.sub(x, bias), like(x, 0))
+	n.out(n.Cast(n.where(n.less(x, like(x, -limit)), n.add(x, bias), above), n.in(0).Type))
+}
+
+func clip(n *node) {
+	x := n.in(0)
+	bound := func(i int, name string) *ir.Value {
+		if n.has(name) {
+			return like(x, n.float(name, 0))
+		} else if n.optional(i) != nil {
+			return n.scalar(n.in(i))
+		}
+		return nil
+	}
+	switch low, high := bound(1, "min"), bound(2, "max"); {
+	case low != nil && high != nil:
+		x = n.Map(ir.Clamp, x, low, high)
+	case low != nil:
+		x = n.Map(ir.Max, x, low)
+	case high != nil:
+		x = n.Map(ir.Min, x, high)
+	}
+	n.out(x)
+}
+
+func pRelu(n *node) {
+	x, slope := n.in(0), n.in(1)
+	if n.opset < 7 && slope.Rank() == 1 {
+		slope = n.along(slope, x, 1)
+	}
+	n.out(n.Map(ir.PRelu, x, slope))
+}
+
+func gelu(n *node) {
+	n.primitive(ir.Map{Func: choice(n, "approximate", "none", map[string]ir.Func{"none": ir.Gelu, "tanh": ir.GeluTanh})})
+}
+
+func biased(f ir.Func) func(*node) {
+	return func(n *node) { n.out(n.Map(f, n.plus(n.in(0), n.optional(1)))) }
+}
+
+func dropout(n *node) {
+	x, mask := n.in(0), tensor.Bool
+	if training := n.optional(2); training != nil {
+		ratio := n.optional(1)
+		if ratio == nil {
+			ratio = like(x, 0.5)
+		}
+		idle := n.Map(ir.Or, n.Map(ir.Not, training), n.Map(ir.Equal, ratio, like(ratio, 0)))
+		x = n.provided(idle, x, "training mode is not supported")
+	}
+	if n.opset < 10 {
+		mask = x.Type
+	}
+	if n.out(x); n.wants(1) {
+		n.out(n.expand(ir.Scalar(mask, 1), n.shape(x)))
+	}
+}
+
+// alongAxis applies f along the node's axis. Before opset 13 that means all the axes from it onwards, as one.
+func (n *node) alongAxis(f func(x *ir.Value, axis int) *ir.Value) {
+	x := n.in(0)
+	if n.opset >= 13 {
+		n.out(f(x, n.integer("axis", -1)))
+	} else if axis := n.integer("axis", 1); axis == -1 || axis == x.Rank()-1 && !x.Unranked {
+		n.out(f(x, axis))
+	} else {
+		n.out(n.reshape(f(n.Add(ir.Flatten{Axis: axis}, x), 1), n.shape(x)))
+	}
+}
+
+func softmax(log bool) func(*node) {
+	return func(n *node) {
+		n.alongAxis(func(x *ir.Value, axis int) *ir.Value { return n.Add(ir.Softmax{Axis: axis, Log: log}, x) })
+	}
+}

@@ -1,0 +1,88 @@
+package onnx
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+)
+
+const (
+	windowAttributes = "auto_pad kernel_shape strides dilations pads"
+	convAttributes   = windowAttributes + " group"
+)
+
+func convolutions() family {
+	return family{"Convolution", map[string]operator{
+		"Conv":                  op(conv, 3, convAttributes),
+		microsoft + "FusedConv": op(fusedConv, 4, convAttributes+" activation activation_params"),
+	}}
+}
+
+func (n *node) window() ir.Window {
+	w := ir.Window{
+		Size: n.integers("kernel_shape"), Strides: n.integers("strides"), Dilations: n.integers("dilations"),
+		Ceil: n.flag("ceil_mode"),
+		Padding: choice(n, "auto_pad", "", map[string]ir.Padding{
+			"": ir.Explicit, "NOTSET": ir.Explicit, "VALID": ir.Explicit,
+			"SAME_UPPER": ir.SameUpper, "SAME_LOWER": ir.SameLower,
+		}),
+	}
+	if w.Padding == ir.Explicit && n.text("auto_pad", "") != "VALID" {
+		w.Pads = n.integers("pads")
+	}
+	return w
+}
+
+// spatial lowers an operator on x [N, C, spatial...], whose rank the attributes or the weights may also tell.
+func (n *node) spatial(x, weights *ir.Value, lower func(rank int) *ir.Value) *ir.Value {
+	rank := max(x.Rank(), weights.Rank())
+	if size := n.integers("kernel_shape"); size != nil {
+		rank = len(size) + 2
+	}
+	checked := func(rank int) *ir.Value {
+		if rank < 3 || rank > ir.MaxRank {
+			n.failf("the input has %d dimensions, expected a batch, channels and at least one more", rank)
+			return x
+		}
+		return lower(rank)
+	}
+	if rank != ir.Unknown {
+		return checked(rank)
+	}
+	return n.byRank(x, func(x *ir.Value) []value { return values(checked(x.Rank())) })[0].tensor
+}
+
+func (n *node) convolve(x, w, bias *ir.Value) *ir.Value {
+	op := ir.Conv{Window: n.window(), Groups: n.integer("group", 1)}
+	return orPlaceholder(n.spatial(x, w, func(rank int) *ir.Value {
+		in := []*ir.Value{n.Add(ir.ChannelsLast(rank), x), n.Add(ir.ChannelsLast(rank), w)}
+		if bias != nil {
+			in = append(in, bias)
+		}
+		return n.Add(ir.ChannelsFirst(rank), n.Add(op, in...))
+	}))
+}
+
+func conv(n *node) { n.out(n.convolve(n.in(0), n.in(1), n.optional(2))) }
+
+func fusedConv(n *node) {
+	n.out(n.activate(n.plus(n.convolve(n.in(0), n.in(1), n.optional(2)), n.optional(3)), n.floats("activation_params")))
+}
+
+// activate applies the activation that a fused operator names.
+func (n *node) activate(x *ir.Value, parameters []float32) *ir.Value {
+	if !n.has("activation") {
+		return x
+	}
+	options := curves()
+	options["Clip"] = curve{parameters: 2, formula: func(b *builder, x *ir.Value, low, high float64) *ir.Value {
+		return b.Map(ir.Clamp, x, like(x, low), like(x, high))
+	}}
+	c := choice(n, "activation", "", options)
+	if len(parameters) < c.parameters {
+		n.failf("the activation has %d parameters, expected %d", len(parameters), c.parameters)
+	}
+	if n.Err != nil {
+		return x
+	}
+	parameters = append(parameters, 0, 0)
+	return c.formula(&n.builder, x, float64(parameters[0]), float64(parameters[1]))
+}

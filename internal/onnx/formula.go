@@ -1,0 +1,240 @@
+package onnx
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// toEnd is the end of a slice that keeps all the rest.
+const toEnd int64 = math.MaxInt64
+
+// A builder writes formulas of primitives. Dimensions are int64 vectors of one element, and shapes are lists of those:
+// both fold to constants where they are known, so that one formula serves fixed and changing sizes.
+type builder struct {
+	ir.Builder
+	steps int
+	fatal error // a fault of the whole file, which no untaken branch excuses
+}
+
+func (b *builder) failf(format string, args ...any) { b.Fail(fmt.Errorf(format, args...)) }
+
+func (b *builder) refusef(format string, args ...any) { b.Fail(refusal(fmt.Sprintf(format, args...))) }
+
+func (b *builder) abort(err error) {
+	if b.fatal == nil {
+		b.fatal = err
+	}
+	b.Fail(err)
+}
+
+// step counts a unit of work, and reports whether the import may go on.
+func (b *builder) step() bool {
+	if b.steps++; b.steps > maxSteps && b.fatal == nil {
+		b.fatal = fmt.Errorf("the model expands to more than %d nodes and connections", maxSteps)
+	}
+	if b.fatal != nil {
+		b.Fail(b.fatal)
+	}
+	return b.fatal == nil
+}
+
+func orPlaceholder(v *ir.Value) *ir.Value {
+	if v == nil {
+		return &ir.Value{Info: ir.Info{Type: tensor.Float32, Unranked: true}}
+	}
+	return v
+}
+
+// ints returns a constant list.
+func ints(list ...int) *ir.Value { return ir.Ints(list...) }
+
+// like returns a scalar of the type of x.
+func like(x *ir.Value, v float64) *ir.Value { return ir.Scalar(x.Type, v) }
+
+// index returns an int64 scalar.
+func index(i int) *ir.Value { return ir.Scalar(tensor.Int64, float64(i)) }
+
+func (b *builder) add(x, y *ir.Value) *ir.Value  { return b.Map(ir.Add, x, y) }
+func (b *builder) sub(x, y *ir.Value) *ir.Value  { return b.Map(ir.Sub, x, y) }
+func (b *builder) mul(x, y *ir.Value) *ir.Value  { return b.Map(ir.Mul, x, y) }
+func (b *builder) div(x, y *ir.Value) *ir.Value  { return b.Map(ir.Div, x, y) }
+func (b *builder) less(x, y *ir.Value) *ir.Value { return b.Map(ir.Less, x, y) }
+
+func (b *builder) where(condition, yes, no *ir.Value) *ir.Value {
+	return b.Map(ir.Where, condition, yes, no)
+}
+
+func (b *builder) matMul(x, y *ir.Value) *ir.Value { return b.Add(ir.MatMul{}, x, y) }
+
+// times multiplies by a number, unless it is 1.
+func (b *builder) times(x *ir.Value, factor float64) *ir.Value {
+	if factor == 1 {
+		return x
+	}
+	return b.mul(x, like(x, factor))
+}
+
+// plus adds y, unless it is left out.
+func (b *builder) plus(x, y *ir.Value) *ir.Value {
+	if y == nil {
+		return x
+	}
+	return b.add(x, y)
+}
+
+// wide returns x in a floating-point type of at least 32 bits that keeps its value.
+func (b *builder) wide(x *ir.Value) *ir.Value {
+	if x.Type == tensor.Float16 || x.Type == tensor.Float32 {
+		return b.Cast(x, tensor.Float32)
+	}
+	return b.Cast(x, tensor.Float64)
+}
+
+// axis counts an axis of a ranked value from 0. The rank may be that of a result.
+func (b *builder) axis(axis, rank int) int {
+	axis, err := ir.Axis(axis, rank)
+	if err != nil {
+		b.Fail(err)
+	}
+	return axis
+}
+
+func (b *builder) shape(x *ir.Value) *ir.Value { return b.Add(ir.ShapeOf{}, x) }
+
+// rank returns the number of dimensions as a scalar.
+func (b *builder) rank(x *ir.Value) *ir.Value { return b.scalar(b.shape(b.shape(x))) }
+
+// pick returns the listed elements of a list.
+func (b *builder) pick(list *ir.Value, places ...int) *ir.Value {
+	return b.Add(ir.Gather{}, list, ints(places...))
+}
+
+// dim returns the listed dimensions.
+func (b *builder) dim(x *ir.Value, axes ...int) *ir.Value { return b.pick(b.shape(x), axes...) }
+
+// dims returns a range of dimensions, as a Python slice would.
+func (b *builder) dims(x *ir.Value, from, to int64) *ir.Value {
+	return b.slice(b.shape(x), 0, ir.Ints(from), ir.Ints(to))
+}
+
+// product returns the product of a list as a dimension.
+func (b *builder) product(list *ir.Value) *ir.Value {
+	return b.Add(ir.Reduce{Kind: ir.Product, KeepDims: true}, list)
+}
+
+// list joins integer scalars and vectors.
+func (b *builder) list(parts ...*ir.Value) *ir.Value {
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		if !ir.IsIndex(part.Type) {
+			b.failf("a size or position is %v, expected int32 or int64", part.Type)
+		}
+		if parts[i] = b.Cast(part, tensor.Int64); part.Rank() != 1 {
+			parts[i] = b.flat(parts[i])
+		}
+	}
+	return b.concat(0, parts...)
+}
+
+func (b *builder) concat(axis int, parts ...*ir.Value) *ir.Value {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return b.Add(ir.Concat{Axis: axis}, parts...)
+}
+
+// reshape gives x the shape that the parts make when joined.
+func (b *builder) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
+	return b.Add(ir.Reshape{AllowZero: true}, x, b.list(parts...))
+}
+
+// regroup reshapes to a pattern in which 0 keeps a dimension and -1 takes what is left.
+func (b *builder) regroup(x *ir.Value, pattern ...int) *ir.Value {
+	return b.Add(ir.Reshape{}, x, ints(pattern...))
+}
+
+func (b *builder) flat(x *ir.Value) *ir.Value { return b.regroup(x, -1) }
+
+// scalar removes the dimensions of a value with one element.
+func (b *builder) scalar(x *ir.Value) *ir.Value {
+	if x.Rank() == 0 {
+		return x
+	}
+	return b.regroup(x)
+}
+
+func (b *builder) unsqueeze(x *ir.Value, axes ...int) *ir.Value {
+	if len(axes) == 0 {
+		return x
+	}
+	return b.Add(ir.Unsqueeze{}, x, ints(axes...))
+}
+
+func (b *builder) squeeze(x *ir.Value, axis int) *ir.Value { return b.Add(ir.Squeeze{}, x, ints(axis)) }
+
+func (b *builder) transpose(x *ir.Value, order ...int) *ir.Value {
+	if len(order) == x.Rank() && slices.Equal(order, ir.Iota(len(order))) {
+		return x
+	}
+	return b.Add(ir.Transpose{Order: append([]int{}, order...)}, x)
+}
+
+// ranked checks, now or when the model runs, that x has a number of dimensions.
+func (b *builder) ranked(x *ir.Value, rank int) *ir.Value { return b.transpose(x, ir.Iota(rank)...) }
+
+// moveAxis moves one axis of a ranked value to another place.
+func (b *builder) moveAxis(x *ir.Value, from, to int) *ir.Value {
+	from, to = b.axis(from, x.Rank()), b.axis(to, x.Rank())
+	if b.Err != nil {
+		return x
+	}
+	return b.transpose(x, slices.Insert(slices.Delete(ir.Iota(x.Rank()), from, from+1), to, from)...)
+}
+
+// expand broadcasts x with the shape that the parts make when joined.
+func (b *builder) expand(x *ir.Value, parts ...*ir.Value) *ir.Value {
+	return b.Add(ir.Expand{}, x, b.list(parts...))
+}
+
+func (b *builder) slice(x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
+	return b.Add(ir.Slice{}, x, b.list(from), b.list(to), ints(axis))
+}
+
+// at returns one slice along an axis, without that axis.
+func (b *builder) at(x *ir.Value, axis, place int) *ir.Value {
+	return b.squeeze(b.slice(x, axis, ints(place), ints(place+1)), axis)
+}
+
+// count returns 0, 1, ... up to a dimension, as int64.
+func (b *builder) count(limit *ir.Value) *ir.Value {
+	return b.Add(ir.Range{}, index(0), b.Cast(limit, tensor.Int64), index(1))
+}
+
+// axesFrom lists the axes of x from first onwards.
+func (b *builder) axesFrom(x *ir.Value, first int) *ir.Value {
+	if first < 0 {
+		return b.Add(ir.Range{}, index(max(first, -ir.MaxRank-1)), index(0), index(1))
+	}
+	return b.Add(ir.Range{}, index(first), b.rank(x), index(1))
+}
+
+// along shapes a vector to broadcast along an axis of x.
+func (b *builder) along(vector, x *ir.Value, axis int) *ir.Value {
+	after := index(-axis - 1)
+	if axis >= 0 {
+		after = b.Map(ir.Max, b.sub(b.rank(x), index(axis+1)), index(0))
+	}
+	if after.Const != nil && ir.Integers(after.Const)[0] > ir.MaxRank {
+		b.axis(axis, ir.MaxRank)
+	}
+	return b.reshape(vector, ints(-1), b.expand(index(1), after))
+}
+
+// reduce folds x along the listed axes, and keeps them as dimensions of 1.
+func (b *builder) reduce(kind ir.Reduction, x, axes *ir.Value) *ir.Value {
+	return b.Add(ir.Reduce{Kind: kind, KeepDims: true, EmptyIsNone: true}, x, axes)
+}

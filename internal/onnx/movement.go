@@ -1,0 +1,176 @@
+package onnx
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func movements() family {
+	return family{"Data movement", map[string]operator{
+		"Identity":      op(func(n *node) { n.outputs = append(n.outputs, n.anything(0)) }, 1, ""),
+		"Reshape":       op(reshape, 2, "shape allowzero"),
+		"Flatten":       op(func(n *node) { n.primitive(ir.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
+		"Squeeze":       op(withAxes(ir.Squeeze{}), 2, "axes"),
+		"Unsqueeze":     op(withAxes(ir.Unsqueeze{}), 2, "axes"),
+		"Transpose":     op(func(n *node) { n.primitive(ir.Transpose{Order: n.integers("perm")}) }, 1, "perm"),
+		"Expand":        direct(ir.Expand{}, 2),
+		"Concat":        op(func(n *node) { n.out(n.concat(n.integer("axis", 1), n.all()...)) }, many, "axis"),
+		"Slice":         op(slice, 5, "starts ends axes"),
+		"Split":         op(split, 2, "axis split num_outputs"),
+		"Pad":           op(pad, 4, "mode pads value"),
+		"Tile":          op(tile, 2, "").needsRanks(1),
+		"DepthToSpace":  op(depthToSpace, 1, "blocksize mode"),
+		"SpaceToDepth":  op(spaceToDepth, 1, "blocksize mode"),
+		"CenterCropPad": op(centreCropPad, 2, "axes"),
+		"Trilu":         op(trilu, 2, "upper"),
+		"Gather":        op(func(n *node) { n.primitive(ir.Gather{Axis: n.integer("axis", 0)}) }, 2, "axis"),
+	}}
+}
+
+// anything returns input i, which may be a sequence or an optional.
+func (n *node) anything(i int) value {
+	if n.value(i) == (value{}) {
+		return value{tensor: n.in(i)}
+	}
+	return n.value(i)
+}
+
+func reshape(n *node) {
+	n.out(n.Add(ir.Reshape{AllowZero: n.flag("allowzero")}, n.in(0), n.operand(1, "shape")))
+}
+
+func withAxes(op ir.Op) func(*node) {
+	return func(n *node) {
+		axes := n.operand(1, "axes")
+		if axes != nil && axes.Rank() == 0 {
+			axes = n.list(axes)
+		}
+		n.out(n.Add(op, n.in(0), axes))
+	}
+}
+
+func slice(n *node) {
+	n.out(n.Add(ir.Slice{}, n.in(0), n.operand(1, "starts"), n.operand(2, "ends"), n.operand(3, "axes"), n.optional(4)))
+}
+
+// pieces cuts x along an axis into count parts, whose lengths are listed.
+func (b *builder) pieces(x *ir.Value, axis int, lengths *ir.Value, count int) (parts []*ir.Value) {
+	if given := lengths.Len(); given != ir.Unknown && given != count {
+		b.failf("got %d lengths for %d parts", given, count)
+	}
+	start := ints(0)
+	for i := 0; i < count && b.Err == nil; i++ {
+		end := b.add(start, b.pick(b.list(lengths), i))
+		parts, start = append(parts, b.slice(x, axis, start, end)), end
+	}
+	listed, _ := lengths.Ints()
+	total, known := start.KnownInts()
+	if whole := x.Dim(axis); known && (whole != ir.Unknown && total[0] != int64(whole) ||
+		slices.ContainsFunc(listed, func(n int64) bool { return n < 0 })) {
+		b.failf("cannot split axis %d of %v into %v", axis, x.Info, listed)
+	}
+	return parts
+}
+
+// chunks cuts x along an axis into count parts of one length, but for a shorter last one.
+func (b *builder) chunks(x *ir.Value, axis int, length *ir.Value, count int) (parts []*ir.Value) {
+	for i := 0; i < count && b.Err == nil; i++ {
+		parts = append(parts, b.slice(x, axis, b.mul(length, ints(i)), b.mul(length, ints(i+1))))
+	}
+	return parts
+}
+
+// ceilDiv divides dimensions, rounding up.
+func (b *builder) ceilDiv(x, y *ir.Value) *ir.Value { return b.div(b.add(x, b.sub(y, index(1))), y) }
+
+func split(n *node) {
+	x, axis, count := n.in(0), n.integer("axis", 0), len(n.file.outputs)
+	if lengths := n.operand(1, "split"); lengths != nil && lengths.Len() != 0 {
+		n.out(n.pieces(x, axis, lengths, count)...)
+		return
+	}
+	if given := n.integer("num_outputs", count); given != count {
+		n.failf("num_outputs is %d, but the node has %d", given, count)
+	}
+	n.out(n.chunks(x, axis, n.ceilDiv(n.dim(x, axis), index(count)), count)...)
+}
+
+func pad(n *node) {
+	x, fill := n.in(0), n.optional(2)
+	if n.has("value") {
+		fill = like(x, n.float("value", 0))
+	} else if fill != nil && fill.Len() == 0 {
+		fill = nil
+	}
+	border := choice(n, "mode", "constant", map[string]ir.Border{
+		"constant": ir.Constant, "edge": ir.Replicate, "reflect": ir.Reflect, "wrap": ir.Wrap,
+	})
+	n.out(n.Add(ir.Pad{Border: border}, x, n.operand(1, "pads"), fill, n.optional(3)))
+}
+
+// tile gives each axis a new one before it, broadcasts those, and merges the pairs.
+func tile(n *node) {
+	x, repeats := n.in(0), n.list(n.in(1))
+	if given := repeats.Len(); given != ir.Unknown && given != x.Rank() {
+		n.failf("got %d repeats for %d dimensions", given, x.Rank())
+	}
+	spread, stretched, merged := []*ir.Value{ints()}, []*ir.Value{ints()}, []*ir.Value{ints()}
+	for axis := range x.Rank() {
+		d, times := n.dim(x, axis), n.pick(repeats, axis)
+		spread, stretched = append(spread, ints(1), d), append(stretched, times, ints(1))
+		merged = append(merged, n.mul(d, times))
+	}
+	n.out(n.reshape(n.expand(n.reshape(x, spread...), stretched...), merged...))
+}
+
+// blocks returns what DepthToSpace and SpaceToDepth share. With channelFirst, the channel is the slowest part of the
+// depth, not the fastest.
+func (n *node) blocks() (x, size *ir.Value, channelFirst bool) {
+	return n.ranked(n.in(0), 4), ints(n.positive("blocksize", 0)),
+		choice(n, "mode", "DCR", map[string]bool{"DCR": false, "CRD": true})
+}
+
+func depthToSpace(n *node) {
+	x, size, channelFirst := n.blocks()
+	batch, channels, height, width := n.dim(x, 0), n.div(n.dim(x, 1), n.mul(size, size)), n.dim(x, 2), n.dim(x, 3)
+	if channelFirst {
+		x = n.transpose(n.reshape(x, batch, channels, size, size, height, width), 0, 1, 4, 2, 5, 3)
+	} else {
+		x = n.transpose(n.reshape(x, batch, size, size, channels, height, width), 0, 3, 4, 1, 5, 2)
+	}
+	n.out(n.reshape(x, batch, channels, n.mul(height, size), n.mul(width, size)))
+}
+
+func spaceToDepth(n *node) {
+	x, size, channelFirst := n.blocks()
+	batch, channels, height, width := n.dim(x, 0), n.dim(x, 1), n.div(n.dim(x, 2), size), n.div(n.dim(x, 3), size)
+	order := []int{0, 3, 5, 1, 2, 4}
+	if channelFirst {
+		order = []int{0, 1, 3, 5, 2, 4}
+	}
+	x = n.transpose(n.reshape(x, batch, channels, height, size, width, size), order...)
+	n.out(n.reshape(x, batch, n.mul(channels, n.mul(size, size)), height, width))
+}
+
+// centreCropPad halves towards zero, which puts an odd pixel at the end whether it is added or cut.
+func centreCropPad(n *node) {
+	x, axes := n.in(0), n.operand(2, "axes")
+	if axes == nil {
+		axes = n.axesFrom(x, 0)
+	}
+	growth := n.sub(n.list(n.in(1)), n.Add(ir.Gather{}, n.shape(x), axes))
+	before := n.div(growth, index(2))
+	n.out(n.Add(ir.Pad{}, x, n.list(before, n.sub(growth, before)), nil, axes))
+}
+
+func trilu(n *node) {
+	x := n.in(0)
+	low, high := n.scalar(n.Cast(cmp.Or(n.optional(1), index(0)), tensor.Int64)), n.diagonals(x)
+	if n.integer("upper", 1) == 0 {
+		low, high = high, low
+	}
+	n.out(n.where(n.Map(ir.LessEqual, low, high), x, like(x, 0)))
+}

@@ -1,0 +1,180 @@
+package onnx
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+const layerNormAttributes = "axis epsilon stash_type"
+
+func norms() family {
+	return family{"Normalisation", map[string]operator{
+		"BatchNormalization":           op(batchNorm, 5, "epsilon momentum spatial is_test training_mode"),
+		"InstanceNormalization":        op(instanceNorm, 3, "epsilon"),
+		"GroupNormalization":           op(groupNorm, 3, "epsilon num_groups stash_type"),
+		"LayerNormalization":           op(layerNorm(false), 3, layerNormAttributes),
+		"RMSNormalization":             op(layerNorm(true), 2, layerNormAttributes),
+		"SimplifiedLayerNormalization": op(layerNorm(true), 2, layerNormAttributes),
+		"LpNormalization":              op(lpNorm, 1, "axis p"),
+		"MeanVarianceNormalization":    op(meanVarianceNorm, 1, "axes"),
+		"LRN":                          op(localResponseNorm, 1, "alpha beta bias size"),
+
+		microsoft + "SimplifiedLayerNormalization":     op(layerNorm(true), 2, layerNormAttributes),
+		microsoft + "SkipLayerNormalization":           op(skipLayerNorm, 5, "epsilon"),
+		microsoft + "SkipSimplifiedLayerNormalization": op(skipRMSNorm, 4, "epsilon"),
+		microsoft + "EmbedLayerNormalization":          op(embedLayerNorm, 9, "epsilon mask_index_type"),
+	}}
+}
+
+// moments returns the mean and the variance along the listed axes.
+func (n *node) moments(x, axes *ir.Value) (mean, variance *ir.Value) {
+	mean = n.reduce(ir.Mean, x, axes)
+	centred := n.sub(x, mean)
+	return mean, n.reduce(ir.Mean, n.mul(centred, centred), axes)
+}
+
+func (n *node) deviation(variance *ir.Value, epsilon float64) *ir.Value {
+	return n.Map(ir.Sqrt, n.add(variance, like(variance, epsilon)))
+}
+
+// perChannel multiplies x [N, C, ...] by one vector and adds another.
+func (n *node) perChannel(x, scale, bias *ir.Value) *ir.Value {
+	fit := func(v *ir.Value) *ir.Value {
+		if v.Rank() <= 1 { // with spatial=0, a batch norm has parameters for each pixel
+			v = n.along(v, x, 1)
+		}
+		return n.Cast(v, x.Type)
+	}
+	return n.add(n.mul(x, fit(scale)), fit(bias))
+}
+
+func batchNorm(n *node) {
+	x, scale := n.in(0), n.wide(n.in(1))
+	mean, variance := n.Cast(n.in(3), scale.Type), n.Cast(n.in(4), scale.Type)
+	var running []*ir.Value
+	if n.flag("training_mode") {
+		momentum := n.float("momentum", 0.9)
+		update := func(old, batch *ir.Value) *ir.Value {
+			return n.add(n.times(old, momentum), n.times(n.Cast(batch, old.Type), 1-momentum))
+		}
+		mean, variance = n.moments(n.Cast(x, scale.Type), n.list(ints(0), n.axesFrom(x, 2)))
+		mean, variance = n.flat(mean), n.flat(variance)
+		running = []*ir.Value{update(n.in(3), mean), update(n.in(4), variance)}
+	}
+	factor := n.div(scale, n.deviation(variance, n.float("epsilon", 1e-5)))
+	n.out(n.perChannel(x, factor, n.sub(n.Cast(n.in(2), scale.Type), n.mul(mean, factor))))
+	n.out(running...)
+}
+
+// grouped normalises x [N, C, ...] as [N, groups, rest], where 0 groups means one for each channel.
+func (n *node) grouped(groups int) *ir.Value {
+	return n.Add(ir.Norm{Epsilon: n.float("epsilon", 1e-5)}, n.regroup(n.in(0), 0, groups, -1))
+}
+
+func instanceNorm(n *node) {
+	n.out(n.perChannel(n.reshape(n.grouped(0), n.shape(n.in(0))), n.in(1), n.in(2)))
+}
+
+func groupNorm(n *node) {
+	y, shape := n.grouped(n.positive("num_groups", 0)), n.shape(n.in(0))
+	if n.opset < 21 { // the parameters were for each group
+		n.out(n.reshape(n.perChannel(y, n.in(1), n.in(2)), shape))
+	} else {
+		n.out(n.perChannel(n.reshape(y, shape), n.in(1), n.in(2)))
+	}
+}
+
+// normalise applies a norm to the axes of x from axis onwards. The bias may be nil.
+func (n *node) normalise(op ir.Norm, x *ir.Value, axis int, scale, bias *ir.Value) *ir.Value {
+	fits := func(v *ir.Value) bool {
+		return v == nil || v.Type == x.Type && v.Rank() == 1 && (v.Dim(0) > 1 || v.Dim(0) == 1 && x.Dim(-1) == 1)
+	}
+	var y *ir.Value
+	switch last := axis == -1 || axis == x.Rank()-1 && !x.Unranked; {
+	case last && fits(scale) && bias == nil:
+		return n.Add(op, x, scale)
+	case last && fits(scale) && fits(bias):
+		return n.Add(op, x, scale, bias)
+	case last:
+		y = n.Add(op, x)
+	default:
+		y = n.reshape(n.Add(op, n.Add(ir.Flatten{Axis: axis}, x)), n.shape(x))
+	}
+	return n.plus(n.mul(n.Cast(y, scale.Type), scale), bias)
+}
+
+// statistics returns the mean and the inverse deviation that a norm used.
+func (n *node) statistics(op ir.Norm, x *ir.Value, axis int) (mean, inverse *ir.Value) {
+	x, axes := n.Cast(x, n.elementType("stash_type", tensor.Float32)), n.axesFrom(x, axis)
+	mean, variance := n.moments(x, axes)
+	if op.RMS {
+		variance = n.reduce(ir.Mean, n.mul(x, x), axes)
+	}
+	return mean, n.Map(ir.Reciprocal, n.deviation(variance, op.Epsilon))
+}
+
+func layerNorm(rms bool) func(*node) {
+	return func(n *node) {
+		op, axis := ir.Norm{Epsilon: n.float("epsilon", 1e-5), RMS: rms}, n.integer("axis", -1)
+		if n.out(n.normalise(op, n.in(0), axis, n.in(1), n.optional(2))); !n.wants(1) && !n.wants(2) {
+			return
+		}
+		mean, inverse := n.statistics(op, n.in(0), axis)
+		if !rms {
+			n.out(mean)
+		}
+		n.out(inverse)
+	}
+}
+
+func (n *node) skipNorm(rms bool, shift, bias *ir.Value) {
+	op, sum := ir.Norm{Epsilon: n.float("epsilon", 1e-12), RMS: rms}, n.add(n.plus(n.in(0), bias), n.in(1))
+	var mean, inverse *ir.Value
+	if n.wants(1) || n.wants(2) {
+		mean, inverse = n.statistics(op, sum, -1)
+	}
+	n.out(n.normalise(op, sum, -1, n.in(2), shift), mean, inverse, sum)
+}
+
+func skipLayerNorm(n *node) { n.skipNorm(false, n.optional(3), n.optional(4)) }
+func skipRMSNorm(n *node)   { n.skipNorm(true, nil, n.optional(3)) }
+
+func embedLayerNorm(n *node) {
+	tokens, positions := n.in(0), n.optional(8)
+	if positions == nil {
+		positions = n.count(n.dim(tokens, 1))
+	}
+	sum := n.add(n.Add(ir.Gather{}, n.in(2), tokens), n.Add(ir.Gather{}, n.in(3), positions))
+	if segments := n.optional(1); segments != nil {
+		sum = n.add(sum, n.Add(ir.Gather{}, n.in(4), segments))
+	}
+	lengths := n.expand(ir.Scalar(tensor.Int32, 0), n.dim(tokens, 0))
+	if mask := n.optional(7); mask != nil {
+		lengths = n.Add(ir.Reduce{Kind: ir.Sum}, n.Cast(n.Map(ir.Equal, mask, like(mask, 1)), tensor.Int32), ints(1))
+	}
+	n.out(n.normalise(ir.Norm{Epsilon: n.float("epsilon", 1e-12)}, sum, -1, n.in(5), n.in(6)), lengths, sum)
+}
+
+func lpNorm(n *node) {
+	x := n.in(0)
+	length := n.pNorm(x, func(x *ir.Value) *ir.Value { return n.reduce(ir.Sum, x, ints(n.integer("axis", -1))) })
+	n.out(n.div(x, n.where(n.Map(ir.Equal, length, like(x, 0)), like(x, 1), length)))
+}
+
+func meanVarianceNorm(n *node) {
+	x, axes := n.in(0), n.operand(1, "axes")
+	if axes == nil {
+		axes = ints(0, 2, 3)
+	}
+	mean, variance := n.moments(x, axes)
+	n.out(n.div(n.sub(x, mean), n.add(n.Map(ir.Sqrt, variance), like(x, 1e-9))))
+}
+
+// localResponseNorm averages squares over neighbouring channels by pooling x as [N, C, pixels].
+func localResponseNorm(n *node) {
+	x, size := n.in(0), n.positive("size", 0)
+	window := ir.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
+	mean := n.Add(ir.Pool{Window: window, Average: true, CountPads: true}, n.regroup(n.mul(x, x), 0, 0, -1))
+	base := n.Map(ir.MulAdd, n.reshape(mean, n.shape(x)), like(x, n.float("alpha", 1e-4)), like(x, n.float("bias", 1)))
+	n.out(n.mul(x, n.Map(ir.Pow, base, like(x, -n.float("beta", 0.75)))))
+}

@@ -1,0 +1,67 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+const poolAttributes = windowAttributes + " ceil_mode"
+
+func pools() family {
+	return family{"Pooling", map[string]operator{
+		"MaxPool":           op(maxPool, 1, poolAttributes+" storage_order"),
+		"AveragePool":       op(func(n *node) { n.out(n.averagePool(n.in(0))) }, 1, poolAttributes+" count_include_pad"),
+		"LpPool":            op(lpPool, 1, poolAttributes+" p"),
+		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ir.Mean, n.in(0))) }, 1, ""),
+		"GlobalMaxPool":     op(func(n *node) { n.out(n.globalPool(ir.Largest, n.in(0))) }, 1, ""),
+		"GlobalLpPool":      op(globalLpPool, 1, "p"),
+	}}
+}
+
+// pool applies a primitive on channels-last values to x [N, C, spatial...].
+func (n *node) pool(x *ir.Value, op ir.Op) *ir.Value {
+	if n.integers("kernel_shape") == nil {
+		n.failf("the attribute %q is missing", "kernel_shape")
+		return x
+	}
+	return n.spatial(x, x, func(rank int) *ir.Value {
+		return n.Add(ir.ChannelsFirst(rank), n.Add(op, n.Add(ir.ChannelsLast(rank), x)))
+	})
+}
+
+func maxPool(n *node) { n.out(n.pool(n.in(0), ir.Pool{Window: n.window()})) }
+
+func (n *node) averagePool(x *ir.Value) *ir.Value {
+	return n.pool(x, ir.Pool{Window: n.window(), Average: true, CountPads: n.flag("count_include_pad")})
+}
+
+func (n *node) globalPool(kind ir.Reduction, x *ir.Value) *ir.Value {
+	return n.reduce(kind, x, n.axesFrom(x, 2))
+}
+
+// pNorm is the p-th root of a sum of p-th powers.
+func (n *node) pNorm(x *ir.Value, sum func(*ir.Value) *ir.Value) *ir.Value {
+	p := float64(n.positive("p", 2))
+	switch p {
+	case 1:
+		return sum(n.Map(ir.Abs, x))
+	case 2:
+		return n.Map(ir.Sqrt, sum(n.mul(x, x)))
+	}
+	return n.Map(ir.Pow, sum(n.Map(ir.Pow, n.Map(ir.Abs, x), like(x, p))), like(x, 1/p))
+}
+
+func globalLpPool(n *node) {
+	n.out(n.pNorm(n.in(0), func(x *ir.Value) *ir.Value { return n.globalPool(ir.Sum, x) }))
+}
+
+// lpPool sums each window by convolving every plane with ones.
+func lpPool(n *node) {
+	n.required("kernel_shape")
+	n.out(n.pNorm(n.in(0), func(x *ir.Value) *ir.Value {
+		ones := n.expand(like(x, 1), ints(slices.Concat([]int{1, 1}, n.integers("kernel_shape"))...))
+		sums := n.convolve(n.reshape(x, n.product(n.dim(x, 0, 1)), ints(1), n.dims(x, 2, toEnd)), ones, nil)
+		return n.reshape(sums, n.dim(x, 0, 1), n.dims(sums, 2, toEnd))
+	}))
+}

@@ -1,0 +1,68 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func resizes() family {
+	return family{"Resampling", map[string]operator{
+		"Resize": op(resize, 4, "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "+
+			"extrapolation_value keep_aspect_ratio_policy mode nearest_mode"),
+		"Upsample": op(upsample, 2, "mode scales"),
+	}}
+}
+
+func (n *node) interpolation(otherwise string) ir.Interpolation {
+	return choice(n, "mode", otherwise, map[string]ir.Interpolation{
+		"nearest": ir.Nearest, "linear": ir.Linear, "bilinear": ir.Linear, "cubic": ir.Cubic, "bicubic": ir.Cubic,
+	})
+}
+
+func resize(n *node) {
+	if n.opset < 11 {
+		upsample(n)
+		return
+	}
+	op := ir.Resize{
+		Axes: n.integers("axes"), Interpolation: n.interpolation("nearest"), CubicA: n.float("cubic_coeff_a", -0.75),
+		Antialias: n.flag("antialias"), ExcludeOutside: n.flag("exclude_outside"),
+		Outside: n.float("extrapolation_value", 0),
+		Alignment: choice(n, "coordinate_transformation_mode", "half_pixel", map[string]ir.Alignment{
+			"half_pixel": ir.HalfPixel, "half_pixel_symmetric": ir.HalfPixelSymmetric,
+			"pytorch_half_pixel": ir.PyTorchHalfPixel, "align_corners": ir.AlignCorners, "asymmetric": ir.Asymmetric,
+			"tf_half_pixel_for_nn": ir.HalfPixelForNearest, "tf_crop_and_resize": ir.CropAndResize,
+		}),
+		Rounding: choice(n, "nearest_mode", "round_prefer_floor", map[string]ir.Rounding{
+			"round_prefer_floor": ir.HalfDown, "round_prefer_ceil": ir.HalfUp, "floor": ir.Down, "ceil": ir.Up,
+		}),
+		Fit: choice(n, "keep_aspect_ratio_policy", "stretch", map[string]ir.Fit{
+			"stretch": ir.Stretch, "not_larger": ir.NotLarger, "not_smaller": ir.NotSmaller,
+		}),
+	}
+	in := []*ir.Value{n.in(0), nil, nil, nil}
+	for i := 1; i < len(in); i++ {
+		if v := n.optional(i); v != nil && v.Len() != 0 && (i > 1 || op.Alignment == ir.CropAndResize) {
+			in[i] = v
+		}
+	}
+	n.out(n.Add(op, in...))
+}
+
+// upsample is also the Resize of opset 10, which rounds up along the axes that shrink and down along the others.
+func upsample(n *node) {
+	op := ir.Resize{Interpolation: n.interpolation("nearest"), Alignment: ir.Asymmetric, Rounding: ir.Down}
+	x, scales := n.in(0), floats(n.floats("scales"))
+	if !n.has("scales") {
+		scales = n.in(1)
+	}
+	if n.file.kind == "Resize" && op.Interpolation == ir.Nearest &&
+		(scales.Const == nil || slices.ContainsFunc(ir.Floats(scales.Const), func(s float64) bool { return s < 1 })) {
+		shrink := op
+		shrink.Rounding = ir.Up
+		x = n.Add(shrink, x, nil, n.Map(ir.Min, scales, like(scales, 1)), nil)
+		scales = n.Map(ir.Max, scales, like(scales, 1))
+	}
+	n.out(n.Add(op, x, nil, scales, nil))
+}

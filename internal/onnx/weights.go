@@ -1,0 +1,122 @@
+package onnx
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"path"
+	"strconv"
+	"strings"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// maxRereads is how many times over an external file may be read. Tied weights share bytes, but a small model must not
+// fill memory by naming the same ones again and again.
+const maxRereads = 8
+
+// weights turns the tensors of a file into constants.
+type weights struct {
+	folder   fs.FS
+	decoded  map[*fileTensor]*ir.Value
+	consumed map[string]int64 // the bytes read from each external file
+}
+
+// constant returns the contents of t. They share memory with the file where they can.
+func (w *weights) constant(t *fileTensor) (*ir.Value, error) {
+	if w.decoded[t] == nil {
+		contents, err := w.decode(t)
+		if err != nil {
+			return nil, err
+		}
+		w.decoded[t] = ir.Const(contents)
+		w.decoded[t].Name = t.name
+	}
+	return w.decoded[t], nil
+}
+
+func (w *weights) decode(t *fileTensor) (*tensor.Tensor, error) {
+	typ, err := t.element.plain()
+	if err != nil {
+		return nil, err
+	}
+	shape := make(ir.Shape, len(t.dims))
+	for i, d := range t.dims {
+		if shape[i] = int(d); d < 0 || d > math.MaxInt {
+			return nil, fmt.Errorf("%d cannot be a dimension", d)
+		}
+	}
+	if err := (ir.Info{Type: typ, Shape: shape}).Check(); err != nil {
+		return nil, err
+	}
+	data := t.fixed
+	switch {
+	case t.outside:
+		data, err = w.external(t.external, int64(shape.Len()*ir.Width(typ)))
+	case len(t.varints) > 0:
+		data, err = unpack(t.varints, typ)
+	}
+	if err != nil {
+		return nil, err
+	}
+	contents := tensor.OfBytes(typ, data, shape...)
+	return contents, contents.Err()
+}
+
+// unpack narrows varints to elements. A float16 is stored as its bits.
+func unpack(varints []byte, typ tensor.Type) ([]byte, error) {
+	if typ == tensor.Float16 {
+		typ = tensor.Uint16
+	}
+	var r reader
+	values := r.integers(nil, field{bytes: varints})
+	narrow := tensor.New(typ, len(values))
+	ir.StoreIntegers(narrow, values)
+	return narrow.Bytes(), r.err
+}
+
+// external reads size bytes from a file beside the model.
+func (w *weights) external(entries map[string]string, size int64) ([]byte, error) {
+	name := path.Clean(strings.ReplaceAll(entries["location"], `\`, "/"))
+	offset, err := strconv.ParseInt(cmp.Or(entries["offset"], "0"), 10, 64)
+	switch length := cmp.Or(entries["length"], "0"); {
+	case !fs.ValidPath(name):
+		return nil, fmt.Errorf("its file %q is outside the model's folder", entries["location"])
+	case w.folder == nil:
+		return nil, fmt.Errorf("it is kept in the file %q; load the model from a path or a file system", name)
+	case err != nil || offset < 0:
+		return nil, fmt.Errorf("%q is not an offset", entries["offset"])
+	case length != "0" && length != strconv.FormatInt(size, 10):
+		return nil, fmt.Errorf("its length in %q is %q, expected %d", name, length, size)
+	}
+	// Opening a pipe would wait for ever.
+	info, err := fs.Stat(w.folder, name)
+	switch w.consumed[name] += size; {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%q is not a regular file", name)
+	case offset > info.Size()-size:
+		return nil, fmt.Errorf("it needs %d bytes at offset %d of %q, which has only %d", size, offset, name, info.Size())
+	case w.consumed[name]/maxRereads > info.Size():
+		return nil, fmt.Errorf("the model reads %q more than %d times over", name, maxRereads)
+	}
+	file, err := w.folder.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	if seeker, ok := file.(io.Seeker); ok {
+		_, err = seeker.Seek(offset, io.SeekStart)
+	} else { // as in a zip archive
+		_, err = io.CopyN(io.Discard, file, offset)
+	}
+	data := make([]byte, size)
+	if err == nil {
+		_, err = io.ReadFull(file, data)
+	}
+	return data, errors.Join(err, file.Close())
+}
