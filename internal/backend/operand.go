@@ -24,6 +24,9 @@ type Buffer struct {
 	Offset int // in bytes, a multiple of Limits.Alignment
 	Size   int // in bytes
 	Memory Memory
+	// Stored is for an engine that keeps an arena's elements in another type than their operands say, such as halves.
+	// It sets this, and lowers Size to match, when it plans the first step that writes to the buffer.
+	Stored tensor.Type
 }
 
 // An Operand is a value as a step sees it: a view, counted in elements, of a buffer. For an input that is left out the
