@@ -10,3 +10,5 @@ require (
 require github.com/x448/float16 v0.8.4
 
 require google.golang.org/protobuf v1.36.12
+
+require github.com/natefinch/atomic v1.0.1 // indirect

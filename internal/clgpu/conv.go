@@ -1,0 +1,106 @@
+package clgpu
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A convolution is a prepared ir.Conv. Its bias is the first thing that its tail adds.
+type convolution struct {
+	product
+	op     ir.Conv
+	biased bool
+	split  int // the first of the node's inputs that belongs to the fused chain
+	// taps holds the constant weights of a depthwise convolution.
+	taps backend.Operand
+}
+
+func (d *Driver) lowerConv(op ir.Conv, n *ir.Node) (preparer, error) {
+	f, in := ir.Unfuse(n), n.Infos()
+	rank := max(in[0].Rank(), in[1].Rank())
+	if op.Size != nil {
+		rank = len(op.Size) + 2
+	}
+	if rank == ir.Unknown {
+		return nil, errors.New("its number of spatial axes is not known")
+	}
+	c := &convolution{op: op, biased: !ir.At(in[:f.Split], 2).Absent(), split: f.Split}
+	chain, inputs := f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...)
+	if c.biased {
+		chain, inputs = withBias(chain, len(inputs)), slices.Insert(inputs, 1, in[2])
+	}
+	t, err := d.checkedTail(chain, inputs, true, productArgumentBytes+windowArgumentBytes(rank-2))
+	if err = errors.Join(checkSpatialAxes(rank-2), err); err != nil {
+		return nil, err
+	}
+	return func(e *engine) (backend.Operator, error) {
+		c.product = product{engine: e, tail: t, fixed: hasFixedShapes(n)}
+		reads := []backend.Layout{backend.Pitched, backend.Dense, backend.Dense}[:f.Split-flag(c.biased)]
+		var err error
+		if w := in[1]; w.Const.Len() > 0 {
+			if reads[1] = backend.Absorbed; c.isDepthwise(w.Shape) {
+				c.taps, err = e.holdTaps(w.Const)
+			} else {
+				err = c.absorb(w.Const, c.filters(ir.Dense(w.Shape)), w.Shape.Spatial().Len())
+			}
+		}
+		return backend.Operator{Reads: append(reads, t.reads()...), Writes: backend.Pitched, Plan: c.planConv}, err
+	}, nil
+}
+
+func (c *convolution) isDepthwise(weights ir.Shape) bool {
+	return c.op.Groups > 1 && weights[len(weights)-1] == 1
+}
+
+// filters returns dense weights as [groups, columns, taps·channels].
+func (c *convolution) filters(w ir.View) ir.View {
+	v := ir.Dense(ir.Shape{c.op.Groups, w.Shape[0] / c.op.Groups, w.Shape[1:].Len()})
+	v.Offset = w.Offset
+	return v
+}
+
+// isPointwise reports whether every output pixel is made from the input pixel of the same number, whatever the shapes.
+func isPointwise(slides []ir.Slide) bool {
+	return !slices.ContainsFunc(slides, func(s ir.Slide) bool {
+		return s.Size != 1 || s.Stride != 1 || s.Before != 0 || s.After != 0
+	})
+}
+
+func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) error {
+	x, w, groups := in[0], in[1], c.op.Groups
+	slides, err := c.op.Slides(x.Shape.Spatial(), w.Shape.Spatial())
+	if err != nil {
+		return err
+	}
+	head := ir.Shape{x.Shape[0]}
+	for _, s := range slides {
+		head = append(head, s.Out)
+	}
+	j := job{
+		left: asMatrix(x), right: w.With(c.filters(w.View)), window: windowOf(slides),
+		head:     withRank(ir.Dense(append(head, w.Shape[0])), len(out[0].Shape)).Shape,
+		operands: c.tail.operands(c.engine, out[0], in[c.split-flag(c.biased):]),
+	}
+	if c.isDepthwise(w.Shape) {
+		c.depthwise(b, j, w)
+		return nil
+	}
+	if isPointwise(slides) {
+		j.window = window{}
+	}
+	// The groups become the batch.
+	grouped := func(v ir.View) ir.View {
+		last := len(v.Shape) - 1
+		v = v.Insert(0)
+		v.Shape[0], v.Shape[last+1] = groups, v.Shape[last+1]/groups
+		v.Strides[0] = v.Strides[last+1] * v.Shape[last+1]
+		return v
+	}
+	j.left.View, _ = flatten(grouped(j.left.View), 1, kernelRank)
+	j.head, j.operands = grouped(ir.Dense(j.head)).Shape, each(j.operands, grouped)
+	c.plan(b, j)
+	return nil
+}

@@ -1,0 +1,135 @@
+package clgpu
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+const (
+	// bufferAlignment starts each value on a cache line of every GPU.
+	bufferAlignment = 128
+	// largestBuffer lets kernels count elements in 32 bits, with room to round a global size up.
+	largestBuffer = 1<<31 - 1<<20
+)
+
+// An engine implements backend.Engine.
+type engine struct {
+	*Driver
+	context   *opencl.Context
+	queue     *opencl.Queue // for reading resident memory
+	precision backend.Precision
+
+	mutex     sync.Mutex
+	owned     []io.Closer
+	functions map[spec]*function
+
+	loading sync.Mutex
+	loader  *state // reshapes weights; made on first need
+}
+
+func (d *Driver) open(s backend.Settings) (*engine, error) {
+	if err := d.Check(s); err != nil {
+		return nil, err
+	}
+	context, err := d.acquire()
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{Driver: d, context: context, precision: s.Precision, functions: map[spec]*function{}}
+	if e.queue, err = context.NewQueue(); err != nil {
+		return nil, errors.Join(err, e.Close())
+	}
+	return e, nil
+}
+
+// Limits implements backend.Engine.
+func (e *engine) Limits() backend.Limits {
+	most := int64(largestBuffer)
+	if e.device.MaxAllocation > 0 {
+		most = min(most, e.device.MaxAllocation)
+	}
+	return backend.Limits{Alignment: bufferAlignment, Arena: int(most) / bufferAlignment * bufferAlignment}
+}
+
+// function returns what a spec describes, and keeps it in the library until the engine closes.
+func (e *engine) function(s spec) *function {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	f := e.functions[s]
+	if f == nil {
+		f = e.library.borrow(s)
+		e.functions[s] = f
+	}
+	return f
+}
+
+// own closes a resource with the engine, before those that it was given earlier.
+func (e *engine) own(resource io.Closer) {
+	e.mutex.Lock()
+	defer e.mutex.Unlock()
+	e.owned = append(e.owned, resource)
+}
+
+// newBuffer returns size bytes, which start as a copy of data unless that is nil.
+func (e *engine) newBuffer(size int, data []byte) (buffer *opencl.Buffer, err error) {
+	switch most := e.Limits().Arena; {
+	case size > most:
+		err = fmt.Errorf("%w: the most in one piece is %d", opencl.ErrOutOfMemory, most)
+	case data != nil:
+		buffer, err = e.context.NewBufferFrom(opencl.ReadOnly, data)
+	default:
+		buffer, err = e.context.NewBuffer(opencl.ReadWrite, size)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("allocating %d bytes on %s: %w", size, e.Name(), err)
+	}
+	return buffer, nil
+}
+
+// Hold implements backend.Engine.
+func (e *engine) Hold(t *tensor.Tensor) (backend.Memory, error) {
+	buffer, err := e.newBuffer(len(t.Bytes()), t.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	e.own(buffer)
+	return &memory{e.queue, buffer}, nil
+}
+
+// Allocate implements backend.Engine.
+func (e *engine) Allocate(size int) (backend.Memory, error) {
+	buffer, err := e.newBuffer(size, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &memory{e.queue, buffer}, nil
+}
+
+// Close implements backend.Engine.
+func (e *engine) Close() error {
+	err := e.queue.Close()
+	for i := len(e.owned) - 1; i >= 0; i-- {
+		err = errors.Join(err, e.owned[i].Close())
+	}
+	for _, f := range e.functions {
+		e.library.giveBack(f)
+	}
+	e.owned, e.functions = nil, nil
+	return errors.Join(err, e.library.trim(idleFunctions), e.release())
+}
+
+// A memory implements backend.Memory.
+type memory struct {
+	queue  *opencl.Queue
+	buffer *opencl.Buffer
+}
+
+func (m *memory) Read(into []byte) error { return m.queue.Read(m.buffer, 0, into) }
+
+func (m *memory) Release() error { return m.buffer.Close() }

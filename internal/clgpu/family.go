@@ -1,0 +1,141 @@
+package clgpu
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/anylane/anylane/opencl"
+)
+
+// A family holds the defaults for one line of GPUs.
+type family struct {
+	group   int // work-items in a group, a power of two
+	perUnit int // work-items that keep one compute unit busy
+	busy    int // and the whole device
+	// weights are the blocks of a constant right operand, and image whether to read them through an image.
+	weights blocks
+	image   bool
+	// A product takes the first rule that it meets. The last has no conditions.
+	rules []rule
+}
+
+// A rule is a method for products of at least some size. The method's right operand is left to the family.
+type rule struct {
+	method
+	rows, columns, depth int
+	// fill is the share, in per cent, of the family's busy work-items that the product must have without splitting.
+	fill int
+}
+
+// narrowColumns is the most columns for which the family's blocks would be mostly padding, as in grouped convolutions.
+const narrowColumns = 8
+
+var (
+	// panels are 64 columns wide, one step of the depth after another: what a tile fetches, and what neighbouring
+	// work-items of a matrix-vector product read together.
+	panels = blocks{Lines: 4, Depth: 4, Run: 16, Interleave: true}
+	// narrowBlocks have no padding beyond a quad.
+	narrowBlocks = blocks{Lines: 4, Depth: 4, Run: 1}
+
+	desktopRules = []rule{
+		{method: method{M0: 8, N0: 8, K0: 8, Down: 16, Across: 16}, rows: 128, columns: 96, fill: 100},
+		{method: method{M0: 4, N0: 4, K0: 16, Down: 16, Across: 16}, rows: 33, columns: 33},
+		{method: method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 8}, rows: 9, columns: narrowColumns + 1},
+		{method: method{M0: 1, N0: 4, K0: 16}},
+	}
+	desktop = family{group: 256, perUnit: 512, weights: panels, rules: desktopRules}
+
+	// A phone's work-item has room for about 64 floats, and groups of 64 are allowed however many registers it takes.
+	phoneRules = []rule{
+		{method: method{M0: 4, N0: 4, K0: 4}, rows: 4},
+		{method: method{M0: 1, N0: 4, K0: 4}},
+	}
+	phone = family{
+		group: 64, perUnit: 1024, weights: blocks{Lines: 4, Depth: 4, Run: 4, Interleave: true}, image: true, rules: phoneRules,
+	}
+)
+
+// families has no row for a GPU that is not known, which goes by whether it has local memory of its own. The rows for
+// phones follow their makers' guides and have not been timed.
+var families = map[opencl.Family]family{
+	opencl.NVIDIA: desktop,
+	opencl.AMD:    desktop,
+	opencl.Apple:  desktop,
+	opencl.Intel:  {group: 128, perUnit: 64, weights: panels, rules: desktopRules}, // a unit is only 8 or 16 lanes
+	// Mali has small caches, so that a large product gains from reshaping its left operand too.
+	opencl.Mali: {
+		group: 64, perUnit: 1024, weights: blocks{Lines: 4, Depth: 4, Run: 8, Deep: true, Interleave: true}, image: true,
+		rules: slices.Concat([]rule{{
+			method: method{M0: 4, N0: 4, K0: 4, Left: blocks{Lines: 4, Depth: 4, Run: 2, Interleave: true}},
+			rows:   256, columns: 256, depth: 256,
+		}}, phoneRules),
+	},
+	// Adreno's only first-level cache is for textures, and its waves of 64 or 128 lanes have more registers.
+	opencl.Adreno: {
+		group: 128, perUnit: 2048, weights: panels, image: true,
+		rules: slices.Concat([]rule{{method: method{M0: 4, N0: 8, K0: 4}, rows: 64, columns: 64, fill: 100}}, phoneRules),
+	},
+	opencl.PowerVR: {group: 32, perUnit: 1024, weights: phone.weights, image: true, rules: phoneRules},
+}
+
+// familyOf returns the defaults for a device, cut down to its limits.
+func familyOf(device *opencl.Info) family {
+	f, known := families[device.Family]
+	switch {
+	case known:
+	case device.Kind == opencl.GPU && device.DedicatedLocalMemory && !device.Embedded:
+		f = desktop
+	default:
+		f = phone
+	}
+	f.image = f.image && device.ImageFromBuffer
+	f.group = min(f.group, floorPowerOfTwo(largestGroup(device)))
+	f.busy = f.perUnit * min(max(device.ComputeUnits, 1), 1<<12)
+	f.rules = slices.DeleteFunc(slices.Clone(f.rules), func(r rule) bool { return !r.runsOn(device) })
+	return f
+}
+
+// formFor returns the form in which the default methods read a problem's right operand.
+func (f family) formFor(p problem) method {
+	switch {
+	case !p.Constant && !p.Window.exists():
+		return method{}
+	case p.Columns <= narrowColumns:
+		return method{Right: narrowBlocks, Image: f.image && p.Constant}
+	}
+	return method{Right: f.weights, Image: f.image && p.Constant}
+}
+
+// rulesFor yields the rules that can serve a problem whose right operand has a given form, whatever its size.
+func (f family) rulesFor(p problem, form method, device *opencl.Info) iter.Seq[rule] {
+	return func(yield func(rule) bool) {
+		for _, r := range f.rules {
+			r.Right, r.Image, r.K0 = form.Right, form.Image, max(r.K0, form.Right.Depth)
+			if p.allows(r.method) && r.runsOn(device) && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// choose returns the default method for a problem whose right operand has a given form.
+func (f family) choose(p problem, form method, device *opencl.Info) (m method) {
+	for r := range f.rulesFor(p, form, device) {
+		if m = r.method; p.Rows >= r.rows && p.Columns >= r.columns && p.depth() >= r.depth && p.items(m) >= f.busy/100*r.fill {
+			break
+		}
+	}
+	return m
+}
+
+// leastChunk is the least depth of a split. With less, writing and adding the parts costs more than they save.
+const leastChunk = 64
+
+// splits returns into how many parts a method cuts the depth of a problem, and the depth of each.
+func (f family) splits(p problem, m method) (count, chunk int) {
+	if count = m.Splits; count == 0 {
+		count = min(f.busy/max(p.items(m), 1), p.depth()/leastChunk, mostSplits)
+	}
+	chunk = roundUp(max(1, ceilDiv(p.depth(), max(count, 1))), m.K0)
+	return max(1, ceilDiv(p.depth(), chunk)), chunk
+}

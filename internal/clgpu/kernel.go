@@ -1,0 +1,139 @@
+package clgpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/opencl"
+)
+
+// A kernel is a function with the arguments of one step. When the plan changes, the nth step that launches a function
+// takes its nth kernel, and finds most of its arguments already set.
+type kernel struct {
+	*opencl.Kernel
+	set           []setting
+	global, local [1]int
+}
+
+// A setting is an argument as the driver gets it.
+type setting struct {
+	count  uint8
+	words  [4]int32
+	buffer *opencl.Buffer
+	image  *opencl.Image
+}
+
+// A kernelPool holds a state's kernels of one function. The function is built if a state has a pool for it.
+type kernelPool struct {
+	all  []*kernel
+	used int
+}
+
+// buildFunctions builds what the program needs and this state has not seen before.
+func (s *state) buildFunctions() error {
+	var fresh []*function
+	note := func(f *function) {
+		if s.kernels[f] == nil && !slices.Contains(fresh, f) {
+			fresh = append(fresh, f)
+		}
+	}
+	for _, step := range s.program.Steps {
+		l := step.Work.(*launch)
+		note(l.function)
+		for _, f := range l.spares {
+			note(f)
+		}
+	}
+	if fresh == nil {
+		return nil
+	}
+	if err := s.library.buildAll(s.context, fresh); err != nil {
+		return err
+	}
+	for _, f := range fresh {
+		s.kernels[f] = new(kernelPool)
+	}
+	return nil
+}
+
+// assignKernels gives each step of the program a kernel and its sizes.
+func (s *state) assignKernels() error {
+	if err := s.buildFunctions(); err != nil {
+		return err
+	}
+	for _, pool := range s.kernels {
+		pool.used = 0
+	}
+	s.steps = s.steps[:0]
+	for _, step := range s.program.Steps {
+		l := step.Work.(*launch)
+		f, pool := l.function, s.kernels[l.function]
+		if l.exact && l.group > f.largest {
+			return fmt.Errorf("%s: %s runs %s in groups of at most %d, not %d", step.Node, s.Name(), step.Kernel, f.largest, l.group)
+		}
+		if pool.used == len(pool.all) {
+			made, err := f.program.NewKernel(f.kernel)
+			if err != nil {
+				return fmt.Errorf("%s: %w", step.Node, err)
+			}
+			pool.all = append(pool.all, &kernel{Kernel: made})
+		}
+		k := pool.all[pool.used]
+		k.local[0] = min(l.group, floorPowerOfTwo(f.largest))
+		k.global[0] = roundUp(l.items, k.local[0])
+		s.steps, pool.used = append(s.steps, k), pool.used+1
+	}
+	return nil
+}
+
+// bind sets those arguments of a step that differ from what its kernel has.
+func (s *state) bind(k *kernel, step int) error {
+	arguments := s.program.Steps[step].Work.(*launch).arguments
+	k.set = extended(k.set, len(arguments))
+	for i := range arguments {
+		want, have := s.resolve(&arguments[i], step), &k.set[i]
+		if want == *have {
+			continue
+		}
+		var err error
+		switch *have = want; {
+		case want.buffer != nil:
+			err = k.SetArg(i, want.buffer)
+		case want.image != nil:
+			err = k.SetArg(i, want.image)
+		default:
+			err = k.SetArg(i, have.words[:have.count])
+		}
+		if err != nil {
+			*have = setting{}
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *state) resolve(a *argument, step int) setting {
+	switch {
+	case a.kind == wordsArgument || a.kind == imageArgument:
+		return setting{count: a.count, words: a.words, image: a.image}
+	case a.kind == stepArgument:
+		return setting{count: 1, words: [4]int32{int32(step)}}
+	case a.kind == offsetArgument && a.buffer == nil:
+		return setting{count: 1}
+	case a.kind == offsetArgument:
+		return setting{count: 1, words: [4]int32{a.words[0] + int32(a.buffer.Offset)/a.words[1]}}
+	case a.buffer == nil:
+		return setting{buffer: s.fault}
+	}
+	switch b := a.buffer; b.Space {
+	case backend.InArena:
+		return setting{buffer: s.arenas[b.Index].Buffer}
+	case backend.InPort:
+		return setting{buffer: s.ports[b.Index].current}
+	case backend.InConstants:
+		return setting{buffer: s.constants.Buffer}
+	default:
+		return setting{buffer: b.Memory.(*memory).buffer}
+	}
+}

@@ -1,0 +1,26 @@
+// Layer normalisation. The variance is taken round the mean, in a pass of its own, so that a large mean costs no digits.
+
+kernel void norm(int lines, int length, int inner, int team_size, int rms, float epsilon, int scaled, int shifted,
+                 INPUT(X, x), INPUT(S, scale), INPUT(B, bias), OUTPUT(Y, y)) {
+    local float board[GROUP];
+    team t = join(team_size, inner);
+    int start = min(t.line, lines - 1) * length, own = t.line < lines ? length : 0;
+    x += x_at + start;
+    y += y_at + start;
+    float mean = 0.0f, squares = 0.0f;
+    EACH_OWN(rms ? 0 : own) mean += LOAD(X, x + i);
+    mean = agree(t, board, SUM, mean) / length;
+    EACH_OWN(own) {
+        float v = LOAD(X, x + i) - mean;
+        squares += v * v;
+    }
+    float factor = rsqrt(agree(t, board, SUM, squares) / length + epsilon);
+    EACH_OWN(own) {
+        float v = (LOAD(X, x + i) - mean) * factor;
+        if (scaled)
+            v *= LOAD(S, scale + scale_at + i);
+        if (shifted)
+            v += LOAD(B, bias + bias_at + i);
+        STORE(Y, y + i, v);
+    }
+}

@@ -1,0 +1,94 @@
+// What every program starts with.
+//
+// Each operand has a role, such as X, for which the host defines X and X4, the types in memory, and X_WIDEN, X_NARROW
+// and their forms for four elements, which convert to and from the type of arithmetic. A quad is four neighbouring
+// elements that start at a multiple of four, and so can move in one instruction.
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+// The kernel sees a whole allocation, and the place in it of the operand's first element.
+#define INPUT(T, name) global const T *restrict name, int name##_at
+#define OUTPUT(T, name) global T *restrict name, int name##_at
+
+#define LOAD(T, p) T##_WIDEN(*(p))
+#define LOAD4(T, p) T##_WIDEN4(*(global const T##4 *)(p))
+#define STORE(T, p, v) (*(p) = T##_NARROW(v))
+#define STORE4(T, p, v) (*(global T##4 *)(p) = T##_NARROW4(v))
+
+// FETCH4 gives four elements as they are stored: a quad if aligned is set, else those of the first count that exist.
+#define FETCH4(T, p, step, count, aligned)                                                                  \
+    ((aligned) ? *(global const T##4 *)(p)                                                                  \
+               : (T##4)((p)[0], (count) > 1 ? (p)[step] : (T)0, (count) > 2 ? (p)[2 * (step)] : (T)0,       \
+                        (count) > 3 ? (p)[3 * (step)] : (T)0))
+
+// Halves travel as their bits, since a device without cl_khr_fp16 cannot hold one in a variable.
+INLINE float widen(ushort bits) { return vload_half(0, (private const half *)&bits); }
+INLINE float4 widen4(ushort4 bits) { return vload_half4(0, (private const half *)&bits); }
+
+INLINE ushort narrow(float x) {
+    ushort bits;
+    vstore_half_rte(x, 0, (private half *)&bits);
+    return bits;
+}
+
+INLINE ushort4 narrow4(float4 x) {
+    ushort4 bits;
+    vstore_half4_rte(x, 0, (private half *)&bits);
+    return bits;
+}
+
+INLINE int place(int4 at, int4 strides) {
+    return at.x * strides.x + at.y * strides.y + at.z * strides.z + at.w * strides.w;
+}
+
+// unravel turns a number into an index, in row-major order. Leading dimensions of 1 cost no division.
+INLINE int4 unravel(uint i, int4 size) {
+    int4 at = 0;
+    if (i >= (uint)size.w) {
+        uint rest = i / size.w;
+        i -= rest * size.w;
+        if (rest >= (uint)size.z) {
+            uint outer = rest / size.z;
+            rest -= outer * size.z;
+            at.x = outer / size.y;
+            at.y = outer - at.x * size.y;
+        }
+        at.z = rest;
+    }
+    at.w = i;
+    return at;
+}
+
+// Unlike fmax and fmin, these give NaN if either side is.
+#define LARGER(x, y) ((x) > (y) || (x) != (x) ? (x) : (y))
+#define SMALLER(x, y) ((x) < (y) || (x) != (x) ? (x) : (y))
+
+INLINE float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }
+
+INLINE float modulo(float x, float y) {
+    float r = fmod(x, y);
+    return r != 0.0f && (r < 0.0f) != (y < 0.0f) ? r + y : r;
+}
+
+#define DEFINE_POWER(T)                          \
+    INLINE T power_##T(T x, T y) {               \
+        T result = 1;                            \
+        for (; y != 0; x *= x, y >>= 1)          \
+            result *= (y & 1) != 0 ? x : (T)1;   \
+        return result;                           \
+    }
+
+DEFINE_POWER(uint)
+
+// whole drops a fraction. It gives the widest integer there is, for the caller to wrap round.
+#if INT64
+DEFINE_POWER(ulong)
+INLINE ulong whole(float x, bool is_ulong) {
+    return isnan(x) ? 0 : is_ulong && x > 0.0f ? convert_ulong_sat(x) : (ulong)convert_long_sat(x);
+}
+#else
+INLINE uint whole(float x, bool is_ulong) {
+    return isnan(x) ? 0 : x > 0.0f ? convert_uint_sat(x) : (uint)convert_int_sat(x);
+}
+#endif

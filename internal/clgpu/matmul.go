@@ -1,0 +1,58 @@
+package clgpu
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
+	f, in := ir.Unfuse(n), n.Infos()
+	t, err := d.checkedTail(f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...), true, productArgumentBytes)
+	if err != nil {
+		return nil, err
+	}
+	return func(e *engine) (backend.Operator, error) {
+		p := &product{engine: e, tail: t, fixed: hasFixedShapes(n)}
+		reads := append([]backend.Layout{backend.Rows, backend.Strided}, t.reads()...)
+		if right := in[1]; right.Const.Len() > 0 && right.Rank() <= 2 {
+			depth := right.Shape[0]
+			columns := right.Len() / depth
+			v := ir.View{Shape: ir.Shape{1, columns, depth}, Strides: []int{0, 1, columns}}
+			if err := p.absorb(right.Const, v, 1); err != nil {
+				return backend.Operator{}, err
+			}
+			reads[1] = backend.Absorbed
+		}
+		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: p.planMatMul}, nil
+	}, nil
+}
+
+func (p *product) planMatMul(b backend.Builder, in, out []backend.Operand) error {
+	var op ir.MatMul
+	result, err := op.Infer(backend.Infos(in[:2]))
+	if err != nil {
+		return err
+	}
+	left, right, head := op.Matrices(in[0].View, in[1].View, withRank(ir.Dense(result[0].Shape), len(out[0].Shape)))
+	rank := len(head.Shape)
+	j := job{left: in[0].With(left), right: in[1].With(right.Permute(append(ir.Iota(rank-2), rank-1, rank-2))), head: head.Shape}
+	j.operands = each(p.tail.operands(p.engine, out[0], in[2:]), func(v ir.View) ir.View {
+		if len(in[1].Shape) == 1 {
+			v = v.Insert(len(v.Shape))
+		}
+		if len(in[0].Shape) == 1 {
+			v = v.Insert(len(v.Shape) - 1)
+		}
+		return v
+	})
+	// A batch that shares its right operand is one product with more rows.
+	shared := !slices.ContainsFunc(right.Strides[:rank-2], func(stride int) bool { return stride != 0 })
+	if rows, ok := flatten(left, 0, rank-1); ok && shared {
+		j.left.View = rows
+		j.right.View = ir.View{Shape: j.right.Shape[rank-2:], Strides: j.right.Strides[rank-2:], Offset: right.Offset}
+	}
+	p.plan(b, j)
+	return nil
+}

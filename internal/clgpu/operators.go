@@ -1,0 +1,110 @@
+package clgpu
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A preparer readies a node that has been found to be supported. The operator must not refer to the node, whose weights
+// are about to be freed.
+type preparer func(e *engine) (backend.Operator, error)
+
+// Supports implements backend.Driver.
+func (d *Driver) Supports(n *ir.Node, _ backend.Settings) error {
+	_, err := d.lower(n)
+	return err
+}
+
+// Prepare implements backend.Engine.
+func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) {
+	prepare, err := e.lower(n)
+	if err != nil {
+		return backend.Operator{}, err
+	}
+	return prepare(e)
+}
+
+func (d *Driver) lower(n *ir.Node) (preparer, error) {
+	if op, ok := n.Op.(ir.Gather); ok {
+		return lowerGather(op), nil
+	}
+	for i, v := range n.Inputs {
+		if v != nil && !ir.IsControl(n.Op, i) {
+			if err := d.checkType(v.Type); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if chain, ok := ir.ChainOf(n.Op); ok {
+		return d.lowerChain(chain, n)
+	}
+	if op, ok := n.Op.(ir.Reduce); ok {
+		return d.lowerReduce(op), nil
+	}
+	prepare, err := d.lowerFloating(n)
+	if err == nil && !ir.IsFloat(n.Inputs[0].Type) {
+		return nil, fmt.Errorf("its kernel is for floating-point types, not %v", n.Inputs[0].Type)
+	}
+	return prepare, err
+}
+
+// lowerFloating handles the primitives whose kernels compute in floating point.
+func (d *Driver) lowerFloating(n *ir.Node) (preparer, error) {
+	switch op := ir.Unfuse(n).Head.(type) {
+	case ir.Conv:
+		return d.lowerConv(op, n)
+	case ir.MatMul:
+		return d.lowerMatMul(n)
+	}
+	switch op := n.Op.(type) {
+	case ir.Pool:
+		return lowerPool(op)
+	case ir.Softmax:
+		return lowerSoftmax(op), nil
+	case ir.Norm:
+		return lowerNorm(op), nil
+	case ir.Resize:
+		return lowerResize(op), nil
+	}
+	return nil, errors.New("there is no OpenCL kernel for it")
+}
+
+func (d *Driver) checkType(t tensor.Type) error {
+	switch {
+	case t == tensor.Float64:
+		return errors.New("the kernels do not compute in float64")
+	case t.Bits() == 64 && !d.device.Int64:
+		return fmt.Errorf("%s has no 64-bit integers", d.Name())
+	}
+	return nil
+}
+
+// planned returns the preparer of a node that has nothing to prepare.
+func planned(op backend.Operator, plan func(e *engine, b backend.Builder, in, out []backend.Operand) error) preparer {
+	return func(e *engine) (backend.Operator, error) {
+		op.Plan = func(b backend.Builder, in, out []backend.Operand) error { return plan(e, b, in, out) }
+		return op, nil
+	}
+}
+
+// optional returns an input that may be left out.
+func optional(in []backend.Operand, i int) backend.Operand {
+	if i >= len(in) {
+		return backend.Operand{}
+	}
+	return in[i]
+}
+
+// hasFixedShapes reports whether a node will be planned for one set of shapes only.
+func hasFixedShapes(n *ir.Node) bool {
+	for _, v := range n.Inputs {
+		if v != nil && v.Len() == ir.Unknown {
+			return false
+		}
+	}
+	return true
+}

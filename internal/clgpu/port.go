@@ -1,0 +1,133 @@
+package clgpu
+
+import (
+	"errors"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/opencl"
+)
+
+const (
+	// uploadPiece is how much is staged before its transfer starts, so that staging the next piece overlaps with it.
+	// Each piece costs a command, as much as copying some 50 KB.
+	uploadPiece = 256 << 10
+	// leastOverlapped is the smallest upload that is worth the events of a second queue.
+	leastOverlapped = 64 << 10
+)
+
+// A port is a state's side of a backend.Port.
+type port struct {
+	current   *opencl.Buffer // what kernels use in this run
+	own       room
+	firstStep int // of an input
+	// staging is page-locked memory, which a device with memory of its own can reach without the driver's help. It stays
+	// mapped as staged.
+	staging *opencl.Buffer
+	staged  []byte
+}
+
+// connect finds the allocation behind each port.
+func (s *state) connect(ports []backend.Port) error {
+	for i, size := range s.program.Ports {
+		p := &s.ports[i]
+		before := p.current
+		switch {
+		case size == 0:
+		case ports[i].Resident != nil:
+			p.current = ports[i].Resident.(*memory).buffer
+		default:
+			if err := s.reservePort(p, size); err != nil {
+				return err
+			}
+			p.current = p.own.Buffer
+		}
+		s.stale = s.stale || p.current != before
+	}
+	return nil
+}
+
+func (s *state) reservePort(p *port, size int) (err error) {
+	if err := p.own.reserve(s.engine, size); err != nil || s.device.UnifiedMemory || size <= len(p.staged) {
+		return err
+	}
+	if err := p.unstage(s.queue); err != nil {
+		return err
+	}
+	if p.staging, err = s.context.NewBuffer(opencl.ReadWrite|opencl.HostVisible, p.own.size()); err == nil {
+		p.staged, err = s.queue.Map(p.staging, opencl.MapReadWrite, 0, p.own.size())
+	}
+	return err
+}
+
+// upload starts to bring an input to the device. One that earlier steps do not need travels while they run.
+func (s *state) upload(queue *opencl.Queue, p *port, host []byte) (err error) {
+	switch {
+	case p.current != p.own.Buffer:
+		return nil
+	case p.staged == nil:
+		return queue.StartWrite(p.current, 0, host, nil)
+	case p.firstStep == 0 || len(host) < leastOverlapped:
+		return p.stage(queue, host)
+	case s.uploading == nil:
+		if s.uploading, err = s.context.NewQueue(); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(queue.Flush(), p.stage(s.uploading, host), s.uploading.Marker(&s.uploaded)); err != nil {
+		return err
+	}
+	return queue.After(&s.uploaded)
+}
+
+func (p *port) stage(queue *opencl.Queue, host []byte) error {
+	for at := 0; at < len(host); {
+		// The pieces grow, so that a large input is still only a few commands.
+		size := copy(p.staged[at:], host[at:min(len(host), at+max(uploadPiece, min(at, 16*uploadPiece)))])
+		if err := queue.StartWrite(p.current, at, p.staged[at:at+size], nil); err != nil {
+			return err
+		}
+		if err := queue.Flush(); err != nil {
+			return err
+		}
+		at += size
+	}
+	return nil
+}
+
+// download waits for the run to end and for its outputs to be in their ports.
+func (s *state) download(queue *opencl.Queue, ports []backend.Port) error {
+	copied := func(i int) bool { return s.program.Ports[i] > 0 && s.ports[i].current == s.ports[i].own.Buffer }
+	for i := s.program.Inputs; i < len(ports); i++ {
+		if p, into := &s.ports[i], ports[i].Host; copied(i) {
+			if p.staged != nil {
+				into = p.staged[:len(into)]
+			}
+			if err := queue.StartRead(p.current, 0, into, nil); err != nil {
+				return err
+			}
+		}
+	}
+	if err := queue.Finish(); err != nil {
+		return err
+	}
+	for i := s.program.Inputs; i < len(ports); i++ {
+		if copied(i) {
+			copy(ports[i].Host, s.ports[i].staged)
+		}
+	}
+	if s.uploading != nil {
+		return s.uploading.Finish() // it has nothing left to do, but learns so only now
+	}
+	return nil
+}
+
+func (p *port) unstage(queue *opencl.Queue) (err error) {
+	if p.staged != nil {
+		err = queue.Unmap(p.staging, p.staged, nil)
+	}
+	err = errors.Join(err, p.staging.Close())
+	p.staging, p.staged = nil, nil
+	return err
+}
+
+func (p *port) close(queue *opencl.Queue) error { return errors.Join(p.unstage(queue), p.own.Close()) }

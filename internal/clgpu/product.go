@@ -1,0 +1,212 @@
+package clgpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// productArgumentBytes is what a product's kernel takes beside its window and its tail.
+const productArgumentBytes = 9*4 + 3*(8+4+16)
+
+// A problem is a batch of matrix products, as far as the choice of a method depends on it.
+type problem struct {
+	Batch, Rows, Columns, Channels int
+	Window                         window `json:",omitzero"`
+	// Left and Right are the types in memory.
+	Left, Right tensor.Type
+	Constant    bool // the right operand is
+	HalfMath    bool
+}
+
+func (p problem) depth() int { return paddedDepth(p.Window.taps(), p.Channels) }
+
+func (p problem) flops() float64 {
+	return 2 * float64(p.Batch) * float64(p.Rows) * float64(p.Columns) * float64(p.Window.taps()*p.Channels)
+}
+
+func (p problem) String() string {
+	text := fmt.Sprintf("%d×%d×%d", p.Rows, p.Columns, p.Window.taps()*p.Channels)
+	if p.Batch > 1 {
+		text = fmt.Sprintf("%d of %s", p.Batch, text)
+	}
+	if p.Window.exists() {
+		text += fmt.Sprintf(", %d taps, stride %d", p.Window.taps(), p.Window.Axes[0].Stride)
+	}
+	return fmt.Sprintf("%s, %v by %v", text, p.Left, p.Right)
+}
+
+// items returns the work-items that a method has without splitting.
+func (p problem) items(m method) int {
+	rows, columns := m.tile()
+	return int(min(int64(p.Batch)*int64(ceilDiv(p.Rows, rows)*ceilDiv(p.Columns, columns))*int64(m.items()), largestBuffer))
+}
+
+// allows reports whether a method can solve the problem. Under a window there is no left matrix to reshape, and the
+// taps of the right one need padding.
+func (p problem) allows(m method) bool {
+	return (m.Right.reshapes() || !p.Constant && !p.Window.exists()) && !(m.Left.reshapes() && p.Window.exists())
+}
+
+// A product is a prepared node that multiplies matrices.
+type product struct {
+	*engine
+	tail    *tail
+	weights *weights // nil when the right operand is not a constant
+	fixed   bool     // its shapes
+}
+
+// A job is a product's operands for one set of shapes.
+type job struct {
+	// left is [batch..., rows, channels], with the channels contiguous; under a window, its rows are the input's pixels.
+	// right is [batch..., columns, taps·channels], and only its shape counts if there are weights.
+	left, right backend.Operand
+	window      window
+	// The result has the shape head: the batch, any axes that together are the rows, and the columns. The tail's
+	// operands have the same rank, and a shape to which that broadcasts.
+	head     ir.Shape
+	operands []backend.Operand
+}
+
+// absorb reshapes a constant right operand, seen as [groups, columns, taps·channels].
+func (p *product) absorb(data *tensor.Tensor, v ir.View, taps int) (err error) {
+	t := p.weightType(data)
+	m, tuned := p.tuning.form(weightShape{v.Shape[0], v.Shape[1], taps, v.Shape[2] / taps, t})
+	if !tuned {
+		m = p.family.formFor(problem{Columns: v.Shape[1], Constant: true})
+	}
+	p.weights, err = p.newWeights(m.form(), t, taps, data, v)
+	return err
+}
+
+func (p *product) problem(j job) problem {
+	batch, last := len(j.left.Shape)-2, len(j.head)-1
+	q := problem{
+		Batch: j.head[:batch].Len(), Rows: j.head[batch:last].Len(), Columns: j.head[last], Channels: j.left.Shape[batch+1],
+		Window: j.window, Left: stored(j.left), Right: stored(j.right), Constant: p.weights != nil,
+	}
+	if q.Constant {
+		q.Right = p.weights.Type
+	}
+	q.HalfMath = p.precision == backend.F16 && q.Left == tensor.Float16 && q.Right == tensor.Float16
+	return q
+}
+
+// form returns that in which the default methods read the right operand.
+func (p *product) form(q problem) method {
+	if q.Constant {
+		return p.weights.form
+	}
+	return p.family.formFor(q)
+}
+
+func (p *product) plan(b emitter, j job) {
+	q := p.problem(j)
+	m, tuned := p.tuning.lookUp(q)
+	if !tuned || q.Constant && m.form() != p.weights.form {
+		m = p.family.choose(q, p.form(q), &p.device.Info)
+	}
+	p.solve(b, j, q, m)
+}
+
+func (p *product) spec(q problem, m method, operands []backend.Operand) spec {
+	kernel, image := "direct", q.Constant && p.weights.image != nil
+	if m.tiled() {
+		kernel = "tiled"
+	}
+	defines := fmt.Sprintf("M0=%d N0=%d K0=%d DOWN=%d ACROSS=%d IMAGE=%d HALF_MATH=%d %s %s %s", m.M0, m.N0, m.K0, m.Down,
+		m.Across, flag(image), flag(q.HalfMath), m.Left.defines("A"), m.Right.defines("B"), q.Window.defines())
+	return spec{kernel: kernel, defines: defines, tail: p.tail.spec(operands)}.role('A', q.Left).role('B', q.Right)
+}
+
+// spares returns the functions that the node may need when its shapes change.
+func (p *product) spares(q problem, operands []backend.Operand) []*function {
+	if p.fixed {
+		return nil
+	}
+	spares := []*function{p.function(elementwiseSpec(p.tail, operands, true))}
+	for r := range p.family.rulesFor(q, p.form(q), &p.device.Info) {
+		if q.Constant && (q.Columns < r.columns || q.depth() < r.depth) {
+			continue
+		}
+		if spares = append(spares, p.function(p.spec(q, r.method, operands))); r.Left.reshapes() {
+			spares = append(spares, p.function(reshapeSpec(q.Left, q.Left)))
+		}
+	}
+	return spares
+}
+
+// sides returns the two operands as a method reads them, and the bits of the kernel's argument aligned.
+func (p *product) sides(b emitter, j job, m method) (left, right backend.Operand, aligned int) {
+	rank := len(j.left.Shape)
+	if left = j.left; m.Left.reshapes() {
+		left = p.reshaped(b, m.Left, 1, left)
+	}
+	switch {
+	case p.weights != nil:
+		right = p.weights.Operand
+		if right.Shape[0] == 1 {
+			right.View = ir.View{Shape: right.Shape[1:], Strides: right.Strides[1:]}
+		}
+		if p.weights.image != nil { // its batch is counted in rows
+			right.Strides = []int{right.Shape[len(right.Shape)-2], 0, 0}[3-len(right.Shape):]
+		}
+		right.View = right.Broadcast(slices.Concat(left.Shape[:rank-2], right.Shape[len(right.Shape)-2:]))
+	case m.Right.reshapes():
+		right = p.reshaped(b, m.Right, j.window.taps(), j.right)
+	default:
+		right = j.right.With(j.right.Permute(append(ir.Iota(rank-2), rank-1, rank-2)))
+	}
+	return left, right, flag(inQuads(left.View)) | flag(inQuads(right.View))<<1
+}
+
+// solve emits the steps of a method. The kernel applies the tail itself if the depth is not split and the tail's
+// operands can be walked like the result, in quads. Otherwise the element-wise kernel does.
+func (p *product) solve(b emitter, j job, q problem, m method) {
+	batch := j.head[:len(j.left.Shape)-2]
+	left, right, aligned := p.sides(b, j, m)
+	splits, chunk := p.family.splits(q, m)
+	out, fused := flattenAll(j.operands, len(batch), len(j.head)-1)
+	fused = fused && splits == 1 && slices.Equal(j.head, j.operands[0].Shape) && allInQuads(out)
+	parts := backend.Operand{View: ir.View{}.Broadcast(slices.Concat(batch, ir.Shape{q.Rows, q.Columns}))}
+	if !fused {
+		// The kernel still has the tail's parameters, and ignores them.
+		out = each(j.operands, func(ir.View) ir.View { return parts.View })
+		parts = b.Temporary(tensor.Float32, slices.Concat(ir.Shape{splits}, batch, ir.Shape{q.Rows, roundUp(q.Columns, 4)}))
+		parts.View = ir.View{Shape: parts.Shape[1:], Strides: parts.Strides[1:]}
+	}
+	m.Image = q.Constant && p.weights.image != nil
+	s, spares, stride := p.spec(q, m, j.operands), p.spares(q, j.operands), parts.Shape.Len()
+	slabs(coalesce(append([]backend.Operand{parts, left, right}, out...), 2), func(slab []backend.Operand) {
+		part := q
+		part.Batch = slab[0].Shape[:2].Len()
+		l := p.launch(s, part.items(m)*splits)
+		if l.spares, l.exact = spares, m.tiled(); l.exact {
+			l.group = m.items()
+		} else if m.Group > 0 {
+			l.group = m.Group
+		}
+		l.ints(q.Rows, q.Columns, q.Channels, q.depth(), slab[0].Shape[1], splits, chunk, aligned)
+		l.strided(slab[1])
+		if m.Image {
+			l.arguments = append(l.arguments, argument{kind: imageArgument, image: p.weights.image})
+		} else {
+			l.operand(slab[2])
+		}
+		l.vector(slab[2].Strides...)
+		l.operand(slab[0])
+		l.vector(append(slab[0].Strides[:3:3], stride)...)
+		if q.Window.exists() {
+			q.Window.pass(l)
+		}
+		p.tail.pass(l, slab[3:], fused)
+		b.Emit(m.String(), l)
+	})
+	if !fused {
+		head, _ := parts.Narrow(len(batch)+1, 0, q.Columns, 1).Reshape(j.head)
+		p.elementwise(b, "gemm_finish", p.tail, j.operands, &sums{parts.With(head), splits, stride})
+	}
+}

@@ -1,0 +1,278 @@
+package clgpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/opencl"
+)
+
+const (
+	// flushEvery is how many steps are sent together. Phone drivers start nothing until they are told to.
+	flushEvery = 16
+	// paceFlops is the work for each compute unit that a run which can be cancelled queues ahead: a few milliseconds'
+	// worth on a desktop, some tens on a phone.
+	paceFlops = 1e9
+)
+
+// A state implements backend.State.
+type state struct {
+	*engine
+	queue     *opencl.Queue
+	profiling *opencl.Queue // made on first need, as is uploading
+	uploading *opencl.Queue
+
+	arenas    []room
+	constants room
+	ports     []port
+	fault     *opencl.Buffer
+	faulted   [4]int32 // as gather.cl describes
+
+	program *backend.Program // nil after a failure
+	stale   bool             // some allocation has changed since the arguments were set
+	checked bool             // some step may record a fault
+	steps   []*kernel
+	uploads []int // the input ports, in the order in which steps need them
+	kernels map[*function]*kernelPool
+
+	events   []opencl.Event // for each step of a profile
+	paces    [2]opencl.Event
+	uploaded opencl.Event
+}
+
+// NewState implements backend.Engine.
+func (e *engine) NewState() (backend.State, error) {
+	s, err := e.newState()
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (e *engine) newState() (_ *state, err error) {
+	s := &state{engine: e, kernels: map[*function]*kernelPool{}}
+	if s.queue, err = e.context.NewQueue(); err == nil {
+		s.fault, err = e.context.NewBufferFrom(opencl.ReadWrite, opencl.Bytes(s.faulted[:]))
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Run implements backend.State.
+func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) (err error) {
+	queue := s.queue
+	if times != nil {
+		if queue, err = s.profilingQueue(len(p.Steps)); err != nil {
+			return err
+		}
+	}
+	if err = s.run(ctx, queue, p, ports, times); err != nil {
+		// Nothing may go on using the caller's memory, and the next run starts afresh.
+		s.program = nil
+		if s.uploading != nil {
+			_ = s.uploading.Finish()
+		}
+		clear(s.faulted[:])
+		_ = queue.Write(s.fault, 0, opencl.Bytes(s.faulted[:]))
+		_ = queue.Finish()
+	}
+	return err
+}
+
+func (s *state) profilingQueue(steps int) (_ *opencl.Queue, err error) {
+	s.events = extended(s.events, steps)
+	if s.profiling == nil {
+		s.profiling, err = s.context.NewProfilingQueue()
+	}
+	return s.profiling, err
+}
+
+// extended returns a list of at least n elements.
+func extended[T any](list []T, n int) []T {
+	if len(list) >= n {
+		return list
+	}
+	return append(list, make([]T, n-len(list))...)
+}
+
+func (s *state) run(
+	ctx context.Context, queue *opencl.Queue, p *backend.Program, ports []backend.Port, times []time.Duration,
+) error {
+	if err := s.prepare(queue, p, ports); err != nil {
+		return err
+	}
+	if err := s.enqueue(ctx, queue, ports, times != nil); err != nil {
+		return err
+	}
+	if s.checked {
+		if err := queue.StartRead(s.fault, 0, opencl.Bytes(s.faulted[:]), nil); err != nil {
+			return err
+		}
+	}
+	if err := s.download(queue, ports); err != nil {
+		return err
+	}
+	if step := s.faulted[0]; step != 0 {
+		_, err := ir.Index(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]))
+		return fmt.Errorf("%s: %w", p.Steps[step-1].Node, err)
+	}
+	for i := range times {
+		at, err := s.events[i].Times()
+		if err = errors.Join(err, s.events[i].Close()); err != nil {
+			return err
+		}
+		times[i] = at.Ended - at.Started
+	}
+	return nil
+}
+
+// prepare brings the allocations and the kernels' arguments up to date.
+func (s *state) prepare(queue *opencl.Queue, p *backend.Program, ports []backend.Port) error {
+	if p != s.program {
+		if err := s.load(queue, p); err != nil {
+			return err
+		}
+	}
+	if err := s.connect(ports); err != nil || !s.stale {
+		return err
+	}
+	for i, k := range s.steps {
+		if err := s.bind(k, i); err != nil {
+			return fmt.Errorf("%s: %w", p.Steps[i].Node, err)
+		}
+	}
+	s.stale = false
+	return nil
+}
+
+func (s *state) load(queue *opencl.Queue, p *backend.Program) error {
+	s.program, s.stale = p, true
+	s.arenas, s.ports = extended(s.arenas, len(p.Arenas)), extended(s.ports, len(p.Ports))
+	for i, size := range p.Arenas {
+		if err := s.arenas[i].reserve(s.engine, size); err != nil {
+			return err
+		}
+	}
+	if len(p.Constants) > 0 {
+		if err := s.constants.reserve(s.engine, len(p.Constants)); err != nil {
+			return err
+		}
+		if err := queue.StartWrite(s.constants.Buffer, 0, p.Constants, nil); err != nil {
+			return err
+		}
+	}
+	s.survey()
+	return s.assignKernels()
+}
+
+// survey finds when each input is first needed, and whether any step checks indices.
+func (s *state) survey() {
+	for i := range s.ports {
+		s.ports[i].firstStep = -1
+	}
+	s.uploads, s.checked = s.uploads[:0], false
+	for i, step := range s.program.Steps {
+		for _, a := range step.Work.(*launch).arguments {
+			s.checked = s.checked || a.kind == faultArgument
+			if b := a.buffer; b != nil && b.Space == backend.InPort && b.Index < s.program.Inputs &&
+				s.ports[b.Index].firstStep < 0 {
+				s.ports[b.Index].firstStep, s.uploads = i, append(s.uploads, b.Index)
+			}
+		}
+	}
+}
+
+func (s *state) enqueue(ctx context.Context, queue *opencl.Queue, ports []backend.Port, timed bool) error {
+	uploads, ahead, pace := s.uploads, 0.0, paceFlops*float64(max(s.device.ComputeUnits, 1))
+	for i, k := range s.steps {
+		step := &s.program.Steps[i]
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for ; len(uploads) > 0 && s.ports[uploads[0]].firstStep == i; uploads = uploads[1:] {
+			if err := s.upload(queue, &s.ports[uploads[0]], ports[uploads[0]].Host); err != nil {
+				return err
+			}
+		}
+		var done *opencl.Event
+		if timed {
+			done = &s.events[i]
+		}
+		err := queue.Launch(k.Kernel, k.global[:], k.local[:], done)
+		if ahead += step.Flops; err == nil && ahead > pace && ctx.Done() != nil {
+			ahead, err = 0, s.keepPace(queue)
+		} else if err == nil && i%flushEvery == 0 {
+			err = queue.Flush()
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", step.Node, err)
+		}
+	}
+	return nil
+}
+
+// keepPace waits for the work before the last call, so that the device is never idle and never far behind.
+func (s *state) keepPace(queue *opencl.Queue) error {
+	s.paces[0], s.paces[1] = s.paces[1], s.paces[0]
+	if err := errors.Join(queue.Marker(&s.paces[0]), queue.Flush()); err != nil || s.paces[1] == (opencl.Event{}) {
+		return err
+	}
+	err := errors.Join(s.paces[1].Wait(), s.paces[1].Close())
+	s.paces[1] = opencl.Event{}
+	return err
+}
+
+// Close implements backend.State.
+func (s *state) Close() error {
+	err := errors.Join(s.paces[0].Close(), s.paces[1].Close(), s.uploaded.Close())
+	for i := range s.events {
+		err = errors.Join(err, s.events[i].Close())
+	}
+	for i := range s.ports {
+		err = errors.Join(err, s.ports[i].close(s.queue))
+	}
+	err = errors.Join(err, s.queue.Close(), s.profiling.Close(), s.uploading.Close())
+	for _, pool := range s.kernels {
+		for _, k := range pool.all {
+			err = errors.Join(err, k.Close())
+		}
+	}
+	for _, arena := range s.arenas {
+		err = errors.Join(err, arena.Close())
+	}
+	return errors.Join(err, s.constants.Close(), s.fault.Close())
+}
+
+// A room is an allocation that grows.
+type room struct{ *opencl.Buffer }
+
+func (r room) size() int {
+	if r.Buffer == nil {
+		return 0
+	}
+	return r.Size()
+}
+
+// grownSize returns what to allocate for size bytes. Room that has had to grow is given half as much again, since a
+// decoder asks for a little more with every token.
+func (e *engine) grownSize(old, size int) int {
+	return max(size, int(min(int64(old)*3/2, int64(e.Limits().Arena))))
+}
+
+// reserve makes room for size bytes, and forgets the contents if it has to grow.
+func (r *room) reserve(e *engine, size int) (err error) {
+	old := r.size()
+	if size <= old {
+		return nil
+	}
+	if err, r.Buffer = r.Close(), nil; err == nil {
+		r.Buffer, err = e.newBuffer(e.grownSize(old, size), nil)
+	}
+	return err
+}

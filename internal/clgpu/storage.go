@@ -1,0 +1,46 @@
+package clgpu
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Below precision f32, the float32 values that a network's layers pass to each other are kept as halves. Inputs,
+// outputs, sums along an axis, and whatever is computed from a value or a constant that half may not hold, are not.
+
+// largestHalf is the largest finite number of half precision.
+const largestHalf = 65504
+
+// stored returns the type of an operand's elements in memory.
+func stored(o backend.Operand) tensor.Type {
+	if o.Type == tensor.Float32 && o.Buffer != nil && o.Buffer.Stored == tensor.Float16 {
+		return tensor.Float16
+	}
+	return o.Type
+}
+
+func isHalf(o backend.Operand) bool { return stored(o) == tensor.Float16 }
+
+// settle decides how an output is kept, unless an earlier step has written to its buffer.
+func (e *engine) settle(out backend.Operand, mayBeHalf bool) {
+	buffer := out.Buffer
+	if buffer.Space != backend.InArena || buffer.Stored != 0 {
+		return
+	}
+	if buffer.Stored = out.Type; mayBeHalf && out.Type == tensor.Float32 && e.precision != backend.F32 {
+		buffer.Stored, buffer.Size = tensor.Float16, buffer.Size/2
+	}
+}
+
+// fitsHalf reports whether no finite element of a constant would become infinite as a half.
+func fitsHalf(t *tensor.Tensor) bool {
+	for _, v := range ir.Elements[float32](t) {
+		if (v > largestHalf || v < -largestHalf) && !math.IsInf(float64(v), 0) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,69 @@
+package clgpu
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+const (
+	// leastShare is the fewest elements for which a work-item joins a team, since each doubling costs a barrier.
+	leastShare = 4
+	// leastNeighbours is how many neighbouring lines a group keeps, so that it reads at least 32 bytes together.
+	leastNeighbours = 8
+)
+
+func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
+
+// teams starts the launch of a kernel that includes team.cl, in which a team folds values of type t over share of a
+// line. It passes the first four arguments.
+func (e *engine) teams(s spec, t tensor.Type, lines, length, share, inner int) *launch {
+	s.defines += fmt.Sprintf(" GROUP=%d VALUE=%s RING=%s", e.family.group, valueType(t), ring(t))
+	size := min(e.family.group/min(inner, leastNeighbours), share/leastShare)
+	if inner > 1 {
+		size = min(size, ceilDiv(e.family.busy, lines))
+	}
+	size = floorPowerOfTwo(size)
+	l := e.launch(s, lines)
+	l.items = lines * size
+	l.ints(length, inner, size)
+	return l
+}
+
+func lowerSoftmax(op ir.Softmax) preparer {
+	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
+		outer, length, inner := around(in[0].Shape, op.Axis)
+		e.settle(out[0], !op.Log)
+		s := spec{kernel: "softmax"}.role('X', stored(in[0])).role('Y', stored(out[0]))
+		l := e.teams(s, tensor.Float32, outer*inner, length, length, inner)
+		l.ints(flag(op.Log))
+		l.operand(in[0])
+		l.operand(out[0])
+		b.Emit("softmax", l)
+		return nil
+	})
+}
+
+func lowerNorm(op ir.Norm) preparer {
+	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
+		outer, length, _ := around(in[0].Shape, -1)
+		e.settle(out[0], true)
+		operands, s := []backend.Operand{in[0], optional(in, 1), optional(in, 2), out[0]}, spec{kernel: "norm"}
+		for i := range operands {
+			operands[i].Type = in[0].Type
+			s = s.role("XSBY"[i], stored(operands[i]))
+		}
+		l := e.teams(s, tensor.Float32, outer, length, length, 1)
+		l.ints(flag(op.RMS))
+		l.float(op.Epsilon)
+		l.ints(flag(operands[1].Buffer != nil), flag(operands[2].Buffer != nil))
+		for _, o := range operands {
+			l.operand(o)
+		}
+		b.Emit("norm", l)
+		return nil
+	})
+}

@@ -1,0 +1,192 @@
+package clgpu
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+const (
+	// launchGap is what one more launch adds to a run on a desktop GPU beside its own time. On a phone it is more.
+	launchGap = 2 * time.Microsecond
+	// timings is how often a method is timed. The best counts, so that the first also serves to warm up.
+	timings = 4
+)
+
+// A trial is a problem with random operands on the device. It has an engine of its own, which closes them.
+type trial struct {
+	*engine
+	problem     problem
+	state       *state
+	left, right *tensor.Tensor // [pixels, batch·channels] and [batch, columns, taps·channels]
+	job         job
+	forms       map[method]*weights
+}
+
+func randomTensor(t tensor.Type, shape ...int) *tensor.Tensor {
+	x := tensor.New(t, shape...)
+	values := make([]float64, x.Len())
+	for i := range values {
+		values[i] = 2*rand.Float64() - 1
+	}
+	ir.StoreFloats(x, values)
+	return x
+}
+
+// pixels returns the shape of the left operand without its channels, the outermost axis first.
+func (p problem) pixels() ir.Shape {
+	if !p.Window.exists() {
+		return ir.Shape{1, 1, 1, p.Rows}
+	}
+	x, y, z := p.Window.Axes[0], p.Window.Axes[1], p.Window.Axes[2]
+	return ir.Shape{p.Rows / (x.Out * y.Out * z.Out), z.In, y.In, x.In}
+}
+
+func (d *Driver) newTrial(p problem) (_ *trial, err error) {
+	t := &trial{problem: p, forms: map[method]*weights{}}
+	if t.engine, err = d.open(backend.Settings{}); err != nil {
+		return nil, err
+	}
+	if err := t.allocate(); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func (t *trial) allocate() (err error) {
+	if t.state, err = t.newState(); err != nil {
+		return err
+	}
+	t.own(t.state)
+	p := t.problem
+	t.left = randomTensor(p.Left, p.pixels().Len(), p.Batch, p.Channels)
+	t.right = randomTensor(p.Right, p.Batch, p.Columns, p.Window.taps()*p.Channels)
+	place := func(x *tensor.Tensor, order ...int) backend.Operand {
+		if err != nil {
+			return backend.Operand{}
+		}
+		var buffer *opencl.Buffer
+		if buffer, err = t.context.NewBufferFrom(opencl.ReadWrite, x.Bytes()); err != nil {
+			return backend.Operand{}
+		}
+		t.own(buffer)
+		return t.inMemory(buffer, x.Type(), ir.Dense(x.Shape()).Permute(order))
+	}
+	t.job = job{
+		left: place(t.left, 1, 0, 2), window: p.Window, head: ir.Shape{p.Batch, p.Rows, p.Columns},
+		operands: []backend.Operand{place(tensor.New(tensor.Float32, p.Rows, p.Batch, p.Columns), 1, 0, 2)},
+	}
+	switch {
+	case p.Constant:
+	case p.Window.exists():
+		t.job.right = place(t.right, 0, 1, 2)
+	case err == nil: // the columns of a matrix that is not constant are usually contiguous
+		var transposed []*tensor.Tensor
+		if transposed, err = ref.Eval(context.Background(), ir.Transpose{Order: []int{0, 2, 1}}, t.right); err == nil {
+			t.job.right = place(transposed[0], 0, 2, 1)
+		}
+	}
+	return err
+}
+
+// script returns the steps of a method.
+func (t *trial) script(m method) (s *script, err error) {
+	p, form := &product{engine: t.engine, tail: plainTail(tensor.Float32, headInput), fixed: true}, m.form()
+	if t.problem.Constant && t.forms[form] == nil {
+		t.forms[form], err = t.newWeights(form, t.problem.Right, t.problem.Window.taps(), t.right, ir.Dense(t.right.Shape()))
+		if err != nil {
+			return nil, err
+		}
+	}
+	s, p.weights = new(script), t.forms[form]
+	p.solve(s, t.job, t.problem, m)
+	return s, nil
+}
+
+// time returns what a method adds to a run. It stops early if that is far more than the best so far.
+func (t *trial) time(ctx context.Context, m method, best time.Duration) (time.Duration, error) {
+	s, err := t.script(m)
+	if err != nil {
+		return 0, err
+	}
+	least, times := time.Duration(math.MaxInt64), make([]time.Duration, len(s.Steps))
+	for i := 0; i < timings && (i < 2 || least/2 < best); i++ {
+		if err := t.state.Run(ctx, &s.Program, nil, times); err != nil {
+			return 0, err
+		}
+		var total time.Duration
+		for _, d := range times {
+			total += d + launchGap
+		}
+		least = min(least, total)
+	}
+	return least, nil
+}
+
+// check compares a method with the reference. A product is linear, so its columns, summed with random signs, must be
+// what the reference makes of weights summed alike. That tests every result at the cost of one column.
+func (t *trial) check(ctx context.Context, m method) error {
+	p, out := t.problem, t.job.operands[0].Buffer.Memory.(*memory)
+	s, err := t.script(m)
+	if err != nil {
+		return err
+	}
+	got := slices.Repeat([]float32{float32(math.NaN())}, p.Rows*p.Batch*p.Columns)
+	if err := errors.Join(t.state.queue.Write(out.buffer, 0, opencl.Bytes(got)), t.state.Run(ctx, &s.Program, nil, nil),
+		out.Read(opencl.Bytes(got))); err != nil {
+		return err
+	}
+	signs := ir.Floats(randomTensor(tensor.Float32, p.Columns))
+	for i, v := range signs {
+		signs[i] = math.Copysign(1, v)
+	}
+	want, err := t.reference(ctx, signs)
+	if err != nil {
+		return err
+	}
+	// A sum of n products of such numbers is about √n/3, and rounding errs by a few units in the last place of that.
+	tolerance := [...]float64{1e-4, 1e-2}[flag(p.HalfMath)] * math.Sqrt(float64(p.Columns)*float64(p.depth())) / 3
+	for i, w := range want {
+		for j, sign := range signs {
+			w -= sign * float64(got[i*p.Columns+j])
+		}
+		if !(math.Abs(w) <= tolerance) {
+			return fmt.Errorf("%v is wrong for %v: row %d is off by %.3g", m, p, i/p.Batch, w)
+		}
+	}
+	return nil
+}
+
+// reference returns [rows, batch] for the columns summed with the given signs, as a convolution in groups.
+func (t *trial) reference(ctx context.Context, signs []float64) ([]float64, error) {
+	p, axes := t.problem, t.problem.Window.Axes
+	if !p.Window.exists() {
+		axes = windowOf(nil).Axes
+	}
+	depth := p.Window.taps() * p.Channels
+	summed := make([]float64, p.Batch*depth)
+	for i, v := range ir.Floats(t.right) {
+		summed[i/depth/p.Columns*depth+i%depth] += signs[i/depth%p.Columns] * v
+	}
+	z, y, x := axes[2], axes[1], axes[0]
+	op := ir.Conv{Groups: p.Batch, Window: ir.Window{
+		Strides: []int{z.Stride, y.Stride, x.Stride}, Dilations: []int{z.Dilation, y.Dilation, x.Dilation},
+		Pads: []int{z.Before, y.Before, x.Before, z.After, y.After, x.After},
+	}}
+	out, err := ref.Eval(ctx, op, tensor.Of(ir.Floats(t.left), append(p.pixels(), p.Batch*p.Channels)...),
+		tensor.Of(summed, p.Batch, z.Size, y.Size, x.Size, p.Channels))
+	if err != nil {
+		return nil, err
+	}
+	return ir.Floats(out[0]), nil
+}
