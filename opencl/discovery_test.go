@@ -125,6 +125,14 @@ func TestFaultsAreDiagnosed(t *testing.T) {
 			func(m tree) { m.driver(place, needing(m.empty("/gone/libcutils.so"))...) },
 			MissingDependency, "libcutils.so",
 		},
+		"truncated dependency": {
+			func(m tree) {
+				dependency := m.empty("/vendor/lib*/libgsl.so")
+				m.driver(place, append(needing(dependency), "-Wl,-rpath,$ORIGIN")...)
+				m.truncate(dependency)
+			},
+			Damaged, "libgsl.so, which is truncated",
+		},
 		"wrong architecture": {
 			func(m tree) {
 				const machineOffset, riscv = 18, 243
@@ -145,6 +153,14 @@ func TestFaultsAreDiagnosed(t *testing.T) {
 			is(t, err, ErrNoDevice)
 			says(t, err, "libOpenCL.so", string(c.fate), c.detail, found.Remedy)
 		})
+	}
+}
+
+func TestLibraryCutAtAnyLengthIsNotLoaded(t *testing.T) {
+	file := newTree(t).driver("libcut.so")
+	for size := must(os.Stat(file))(t).Size() - 1; size > 0; size = size * 7 / 8 {
+		check(t, os.Truncate(file, size))
+		says(t, failure(Open(file)), string(Damaged))
 	}
 }
 
@@ -302,8 +318,8 @@ func TestBuildThatCannotLoad(t *testing.T) {
 func BenchmarkSearchWithNoDriver(b *testing.B) {
 	for b.Loop() {
 		d := newDiscovery(search.Running())
-		d.open = func(name string) (native.Library, error) { return native.Open(name + ".absent") }
-		if _, err := d.run(d.system.Candidates()).bestGPU(); err == nil {
+		absent := slices.DeleteFunc(d.system.Candidates(), func(c search.Candidate) bool { return c.Path != "" })
+		if _, err := d.run(absent).bestGPU(); err == nil {
 			b.Fatal("found a GPU")
 		}
 	}

@@ -35,7 +35,7 @@ func (d *discovery) remedyFor(c Candidate) string {
 			return fmt.Sprintf("Give an absolute path instead of %q.", c.Name)
 		}
 	case Damaged:
-		return fmt.Sprintf("Reinstall the driver, or copy %s again in full.", file)
+		return fmt.Sprintf("Reinstall %s and the libraries that it needs, or copy them again in full.", file)
 	case WrongArchitecture:
 		return fmt.Sprintf("Install the driver for %s, or build the program for the architecture of %s.",
 			d.system.Architecture, file)

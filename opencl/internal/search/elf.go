@@ -1,6 +1,7 @@
 package search
 
 import (
+	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -73,6 +74,20 @@ func (s System) Examine(name string) Finding {
 	if s.OS == "windows" || s.OS == "darwin" {
 		return Finding{}
 	}
+	if finding := s.examineAlone(name); finding.Fault != Sound {
+		return finding
+	}
+	for _, needed := range s.Dependencies(name) {
+		if needed.Path != "" && s.examineAlone(needed.Path) == truncated {
+			return Finding{Damaged, "it needs " + needed.Path + ", which is truncated"}
+		}
+	}
+	return Finding{}
+}
+
+var truncated = Finding{Damaged, "the file is truncated"}
+
+func (s System) examineAlone(name string) Finding {
 	if architecture := s.architectureOf(name); architecture != "" && architecture != s.Architecture {
 		return Finding{Foreign, fmt.Sprintf("it is built for %s, not %s", architecture, s.Architecture)}
 	}
@@ -93,7 +108,7 @@ func (s System) Examine(name string) Finding {
 	case errors.Is(err, fs.ErrPermission):
 		return Finding{Unreadable, "this user may not read it"}
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return Finding{Damaged, "the file is truncated"}
+		return truncated
 	}
 	return Finding{Damaged, "it is not a shared library: " + err.Error()}
 }
@@ -186,13 +201,31 @@ func (s System) Dependencies(name string) []Dependency {
 // needs returns the libraries that one asks for, and its own folders for them.
 func (s System) needs(name string) (libraries, folders []string) {
 	_ = s.withELF(name, func(library *elf.File, _ uint64) error {
-		libraries, _ = library.DynString(elf.DT_NEEDED)
+		libraries = dynamicStrings(library, elf.DT_NEEDED)
 		origin := strings.NewReplacer("$ORIGIN", path.Dir(name), "${ORIGIN}", path.Dir(name))
 		for _, tag := range []elf.DynTag{elf.DT_RUNPATH, elf.DT_RPATH} {
-			lists, _ := library.DynString(tag)
+			lists := dynamicStrings(library, tag)
 			folders = append(folders, strings.Split(origin.Replace(strings.Join(lists, ":")), ":")...)
 		}
 		return nil
 	})
 	return libraries, slices.DeleteFunc(folders, func(folder string) bool { return !path.IsAbs(folder) })
+}
+
+// dynamicStrings is elf.File.DynString without reading the whole string table, which in LLVM has megabytes.
+func dynamicStrings(library *elf.File, tag elf.DynTag) []string {
+	table := library.Section(".dynstr")
+	if table == nil {
+		return nil
+	}
+	offsets, _ := library.DynValue(tag)
+	var texts []string
+	var room [4096]byte // PATH_MAX
+	for _, offset := range offsets {
+		count, _ := table.ReadAt(room[:], int64(offset))
+		if text, _, whole := bytes.Cut(room[:count], []byte{0}); whole {
+			texts = append(texts, string(text))
+		}
+	}
+	return texts
 }
