@@ -58,7 +58,8 @@ func (r Resize) round(at float64) float64 {
 	return math.Ceil(at)
 }
 
-func (r Resize) weight(distance float64) float64 {
+// Weight returns the share of a pixel that lies at a distance from a sample.
+func (r Resize) Weight(distance float64) float64 {
 	d, a := math.Abs(distance), r.CubicA
 	switch {
 	case r.Interpolation == Linear:
@@ -100,7 +101,7 @@ func (r Resize) Filter(s Scaling) Filter {
 			place := first + float64(t)
 			index[t] = int32(min(max(place, 0), last))
 			if !r.ExcludeOutside || place >= 0 && place <= last {
-				weight[t] = r.weight((place - at) * squeeze)
+				weight[t] = r.Weight((place - at) * squeeze)
 			}
 			total += weight[t]
 		}

@@ -125,8 +125,7 @@ func apply(op ir.Map, c *call) {
 	case typ == tensor.Bool && op.Func == ir.Not:
 		applyIn(func(x, _, _ int64) int64 { return 1 - x }, c)
 	case typ == tensor.Uint64:
-		f := whole[uint64](op.Func)
-		applyIn(func(x, y, z int64) int64 { return int64(f(uint64(x), uint64(y), uint64(z))) }, c)
+		applyIn(unsigned(whole[uint64](op.Func)), c)
 	default:
 		applyIn(whole[int64](op.Func), c)
 	}

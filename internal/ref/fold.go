@@ -18,7 +18,8 @@ const (
 // Fold is for ir.Builder: it computes a node whose inputs are all constants. It leaves one that fails, so that the
 // error arises only if the node is ever run.
 func Fold(n *ir.Node) []*tensor.Tensor {
-	if _, nested := n.Op.(ir.Nesting); nested {
+	switch n.Op.(type) {
+	case ir.Nesting, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
 		return nil
 	}
 	in, room := make([]*tensor.Tensor, len(n.Inputs)), foldGrowth

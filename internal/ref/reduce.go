@@ -16,8 +16,7 @@ func reduce(op ir.Reduce, c *call) {
 	case typ == tensor.Bool:
 		reduceIn(op, c, shared[int64](f), 0, 1)
 	case ir.IsUnsigned(typ):
-		fold := shared[uint64](f)
-		reduceIn(op, c, func(x, y, _ int64) int64 { return int64(fold(uint64(x), uint64(y), 0)) }, 0, -1)
+		reduceIn(op, c, unsigned(shared[uint64](f)), 0, -1)
 	default:
 		low := int64(-1) << (typ.Bits() - 1)
 		reduceIn(op, c, shared[int64](f), low, ^low)

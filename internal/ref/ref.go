@@ -85,6 +85,46 @@ func compute(op ir.Op, c *call) error {
 		norm(op, c)
 	case ir.Resize:
 		resize(op, c)
+	case ir.ConvTranspose:
+		convTranspose(op, c)
+	case ir.GatherElements:
+		return gatherSelected(selectElements, op.Axis, c)
+	case ir.GatherND:
+		return gatherSelected(selectTuples, op.Batch, c)
+	case ir.Scatter:
+		return scatter(op, c)
+	case ir.ArgReduce:
+		argReduce(op, c)
+	case ir.TopK:
+		topK(op, c)
+	case ir.Unique:
+		unique(op, c)
+	case ir.NonZero:
+		nonZero(c)
+	case ir.PoolPlaces:
+		poolPlaces(op, c)
+	case ir.Cumulate:
+		cumulate(op, c)
+	case ir.NonMaxSuppression:
+		suppress(op, c)
+	case ir.RoiAlign:
+		return roiAlign(op, c)
+	case ir.GridSample:
+		gridSample(op, c)
+	case ir.DFT:
+		dft(op, c)
+	case ir.Determinant:
+		determinant(c)
+	case ir.Quantise:
+		quantise(op, c)
+	case ir.Dequantise:
+		dequantise(op, c)
+	case ir.Recurrent:
+		return recur(op, c)
+	case ir.Random:
+		random(op, c)
+	case ir.Failure:
+		return op.Err
 	case ir.If:
 		return branch(op, c)
 	case ir.Loop:

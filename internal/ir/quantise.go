@@ -1,0 +1,69 @@
+package ir
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Grain says which elements of x share a scale and a zero point. One element serves them all. Otherwise they are
+// vectors along Axis, or with a Block they have the shape of x but for that axis, where each serves Block elements.
+type Grain struct {
+	Axis, Block int
+}
+
+// fits checks a scale or a zero point against x.
+func (g Grain) fits(name string, x, v Info) error {
+	if g.Block < 0 {
+		return fmt.Errorf("the block size is %d, expected at least 0", g.Block)
+	}
+	if x.Unranked || v.Absent() || v.Len() == Unknown || v.Len() == 1 {
+		return nil
+	}
+	length := x.Dim(g.Axis)
+	if length > 0 && g.Block > 0 {
+		length = (length-1)/g.Block + 1
+	}
+	want, err := resized(x, g.Axis, length)
+	if g.Block == 0 {
+		want.Shape = Shape{length}
+	}
+	return cmp.Or(err, shaped(name, v, want.Shape...))
+}
+
+// Quantise is x / scale, rounded to their type and then to an even integer, plus the optional zero point, and held
+// within the range of the type To. NaN gives the lowest value.
+type Quantise struct {
+	Grain
+	To tensor.Type // an integer type of at most 32 bits
+}
+
+// Infer implements Op.
+func (q Quantise) Infer(in []Info) ([]Info, error) {
+	if !IsInteger(q.To) || q.To.Bits() > 32 {
+		return nil, fmt.Errorf("cannot quantise to %v", q.To)
+	}
+	result := class{q.To.String(), func(t tensor.Type) bool { return t == q.To }}
+	in, err := signature(in, input{"the input", floats, false}, input{name: "the scale"},
+		input{"the zero point", result, true})
+	if err != nil {
+		return nil, err
+	}
+	return []Info{in[0].As(q.To)}, cmp.Or(q.fits("the scale", in[0], in[1]), q.fits("the zero point", in[0], in[2]))
+}
+
+// Dequantise is (x − zero point) · scale, in the type of the scale. Its inputs are those of Quantise.
+type Dequantise struct {
+	Grain
+}
+
+// Infer implements Op.
+func (d Dequantise) Infer(in []Info) ([]Info, error) {
+	in, err := signature(in, input{"the input", integers, false}, input{"the scale", floats, false},
+		input{name: "the zero point", optional: true})
+	if err != nil {
+		return nil, err
+	}
+	return []Info{in[0].As(in[1].Type)}, cmp.Or(d.fits("the scale", in[0], in[1]), d.fits("the zero point", in[0], in[2]))
+}

@@ -1,0 +1,26 @@
+package ref
+
+import "github.com/anylane/anylane/internal/ir"
+
+func convTranspose(op ir.ConvTranspose, c *call) {
+	pick(ir.IsFloat(c.in[0].Type()), convTransposeIn[float64], convTransposeIn[int64])(op, c)
+}
+
+func convTransposeIn[T wide](op ir.ConvTranspose, c *call) {
+	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), make([]T, c.out[0].Len())
+	kernel := c.infos[1].Shape.Spatial()
+	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), kernel)
+	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
+	for at := 0; at < len(out); at += filters {
+		copy(out[at:], bias)
+	}
+	for pixel := 0; pixel*op.Groups*depth < len(x) && c.ctx.Err() == nil; pixel++ {
+		for tap, target := range taps(slides, pixel) {
+			for f := range filters {
+				group := f / (filters / op.Groups)
+				out[target*filters+f] += dot(x[(pixel*op.Groups+group)*depth:][:depth], w[(f*size+tap)*depth:])
+			}
+		}
+	}
+	store(c.out[0], out)
+}

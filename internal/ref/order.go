@@ -1,0 +1,134 @@
+package ref
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// ordering compares the elements of t at two places.
+func ordering(t *tensor.Tensor) func(i, j int) int {
+	if ir.IsFloat(t.Type()) {
+		x := ir.Floats(t)
+		return func(i, j int) int { return cmp.Compare(-x[j], -x[i]) } // negated, so that NaN is the largest
+	}
+	x, flip := ir.Integers(t), pick[int64](t.Type() == tensor.Uint64, math.MinInt64, 0)
+	return func(i, j int) int { return cmp.Compare(x[i]^flip, x[j]^flip) }
+}
+
+func argReduce(op ir.ArgReduce, c *call) {
+	compare, sign := ordering(c.in[0]), pick(op.Smallest, -1, 1)
+	_, length, inner := around(c.infos[0].Shape, op.Axis)
+	out := ir.Elements[int64](c.out[0])
+	for i := range out {
+		start, best := i/inner*length*inner+i%inner, 0
+		for j := 1; j < length; j++ {
+			if order := sign * compare(start+j*inner, start+best*inner); order > 0 || order == 0 && op.Last {
+				best = j
+			}
+		}
+		out[i] = int64(best)
+	}
+}
+
+func topK(op ir.TopK, c *call) {
+	compare, sign := ordering(c.in[0]), pick(op.Smallest, 1, -1)
+	outer, length, inner := around(c.infos[0].Shape, op.Axis)
+	places := ir.Elements[int64](c.out[1])
+	k, picked := len(places)/outer/inner, selection{make([]int, len(places)), 1}
+	better := func(a, b int) int { return cmp.Or(sign*compare(a, b), a-b) }
+	for line := 0; line < outer*inner && c.ctx.Err() == nil; line++ {
+		// Candidates pile up to 2k and are then cut to the best k, whose worst bars most of the rest.
+		start, best, bar := line/inner*length*inner+line%inner, []int(nil), -1
+		for j := range length {
+			if at := start + j*inner; bar < 0 || better(at, bar) < 0 {
+				best = append(best, at)
+			}
+			if len(best) == 2*k || j == length-1 {
+				slices.SortFunc(best, better)
+				best, bar = best[:k], best[k-1]
+			}
+		}
+		for j, at := range best {
+			to := (line/inner*k+j)*inner + line%inner
+			picked.starts[to], places[to] = at, int64((at-start)/inner)
+		}
+	}
+	picked.take(c.out[0], c.in[0])
+}
+
+func unique(op ir.Unique, c *call) {
+	shape, elements := slices.Clone(c.infos[0].Shape), ordering(c.in[0])
+	outer, length, inner := around(shape, op.Axis)
+	compare := func(a, b int) (order int) {
+		for i := 0; i < outer*inner && order == 0; i++ {
+			start := i/inner*length*inner + i%inner
+			order = elements(start+a*inner, start+b*inner)
+		}
+		return order
+	}
+	sorted := ir.Iota(length)
+	slices.SortStableFunc(sorted, compare)
+	var groups [][]int
+	for i, at := range sorted {
+		if i == 0 || compare(sorted[i-1], at) != 0 {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], at)
+	}
+	if !op.Sorted {
+		slices.SortFunc(groups, func(a, b []int) int { return a[0] - b[0] })
+	}
+	firsts, inverse, counts := make([]int64, len(groups)), make([]int64, length), make([]int64, len(groups))
+	for i, group := range groups {
+		firsts[i], counts[i] = int64(group[0]), int64(len(group))
+		for _, at := range group {
+			inverse[at] = int64(i)
+		}
+	}
+	picked := selection{make([]int, outer*len(groups)), inner}
+	for i := range picked.starts {
+		picked.starts[i] = (i/len(groups)*length + groups[i%len(groups)][0]) * inner
+	}
+	axis, _ := ir.Axis(op.Axis, len(shape))
+	shape[axis] = len(groups)
+	c.out = []*tensor.Tensor{
+		tensor.New(c.in[0].Type(), shape...),
+		tensor.Of(firsts, len(groups)), tensor.Of(inverse, length), tensor.Of(counts, len(groups)),
+	}
+	picked.take(c.out[0], c.in[0])
+}
+
+func nonZero(c *call) {
+	var found []int
+	for i, v := range ir.Floats(c.in[0]) {
+		if v != 0 {
+			found = append(found, i)
+		}
+	}
+	whole := dense(c.in[0])
+	out := make([]int64, 0, len(whole.Shape)*len(found))
+	for axis, length := range whole.Shape {
+		for _, at := range found {
+			out = append(out, int64(at/whole.Strides[axis]%length))
+		}
+	}
+	c.out[0] = tensor.Of(out, len(whole.Shape), len(found))
+}
+
+func poolPlaces(op ir.PoolPlaces, c *call) {
+	compare, out, channels := ordering(c.in[0]), ir.Elements[int64](c.out[0]), c.infos[0].Dim(-1)
+	image := c.infos[0].Shape.Spatial()
+	slides, _ := op.Slides(image, nil)
+	for i := 0; i < len(out) && c.ctx.Err() == nil; i++ {
+		best := -1
+		for _, source := range taps(slides, i/channels) {
+			if at := source*channels + i%channels; best < 0 || compare(at, best) > 0 {
+				best, out[i] = at, int64(source%image.Len())
+			}
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package ref
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+var curves = [...]func(x, alpha, beta float64) float64{
+	ir.SigmoidCurve:         func(x, _, _ float64) float64 { return sigmoid(x) },
+	ir.TanhCurve:            func(x, _, _ float64) float64 { return math.Tanh(x) },
+	ir.ReluCurve:            func(x, _, _ float64) float64 { return max(x, 0) },
+	ir.AffineCurve:          func(x, alpha, beta float64) float64 { return alpha*x + beta },
+	ir.LeakyReluCurve:       func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*x, x) },
+	ir.ThresholdedReluCurve: func(x, alpha, _ float64) float64 { return pick(x > alpha, x, 0) },
+	ir.ScaledTanhCurve:      func(x, alpha, beta float64) float64 { return alpha * math.Tanh(beta*x) },
+	ir.HardSigmoidCurve:     func(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) },
+	ir.EluCurve:             func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*math.Expm1(x), x) },
+	ir.SoftsignCurve:        func(x, _, _ float64) float64 { return x / (1 + math.Abs(x)) },
+	ir.SoftplusCurve:        floatFormulas[ir.Softplus],
+}
+
+// A cell has what every step of a Recurrent op needs.
+type cell struct {
+	ir.Recurrent
+	weights, peepholes, bias []float64
+}
+
+func (c *cell) activate(which int, x float64) float64 {
+	if c.Clip > 0 && which < 2 {
+		x = min(max(x, -c.Clip), c.Clip)
+	}
+	a := c.Activations[which]
+	return curves[a.Curve](x, a.Alpha, a.Beta)
+}
+
+// accumulate adds to sums the product of a state and the columns of the weights from first onwards.
+func (c *cell) accumulate(sums, state []float64, first int) {
+	for k, factor := range state {
+		for j, w := range c.weights[k*len(state)*c.Cell.Gates()+first:][:len(sums)] {
+			sums[j] += factor * w
+		}
+	}
+}
+
+// step advances the state and the memory, and uses up the gates.
+func (c *cell) step(gates, state, memory []float64) {
+	n := len(state)
+	if c.Cell == ir.GRU {
+		c.gatedStep(gates, state)
+		return
+	}
+	c.accumulate(gates, state, 0)
+	for j := range state {
+		if c.Cell == ir.RNN {
+			state[j] = c.activate(0, gates[j])
+			continue
+		}
+		gate := func(which int) float64 { return c.activate(0, gates[which*n+j]+c.peepholes[which*n+j]*memory[j]) }
+		input := gate(0)
+		memory[j] = pick(c.Coupled, 1-input, gate(2))*memory[j] + input*c.activate(1, gates[3*n+j])
+		state[j] = gate(1) * c.activate(2, memory[j])
+	}
+}
+
+func (c *cell) gatedStep(gates, state []float64) {
+	n := len(state)
+	c.accumulate(gates[:2*n], state, 0)
+	seen, recalled := slices.Clone(state), slices.Clone(c.bias)
+	for j := range state {
+		gates[n+j] = c.activate(0, gates[n+j])
+		seen[j] *= pick(c.ResetAfter, 1, gates[n+j])
+	}
+	c.accumulate(recalled, seen, 2*n)
+	for j := range state {
+		update := c.activate(0, gates[j])
+		state[j] = update*state[j] + (1-update)*c.activate(1, gates[2*n+j]+recalled[j]*pick(c.ResetAfter, gates[n+j], 1))
+	}
+}
+
+func recur(op ir.Recurrent, c *call) error {
+	shape := c.out[0].Shape()
+	steps, batch, size := shape[0], shape[1], shape[2]
+	orZeros := func(input, length int) []float64 {
+		return pick(c.input(input) != nil, load[float64](c.input(input)), make([]float64, length))
+	}
+	unit := &cell{op, ir.Floats(c.in[ir.RecurrentWeights]), orZeros(ir.RecurrentPeepholes, 3*size), orZeros(ir.RecurrentBias, size)}
+	x, lengths, width := ir.Floats(c.in[ir.RecurrentInput]), load[int64](c.input(ir.RecurrentLengths)), op.Cell.Gates()*size
+	results := [][]float64{
+		make([]float64, c.out[0].Len()), orZeros(ir.RecurrentState, batch*size), orZeros(ir.RecurrentMemory, batch*size),
+	}
+	for b := range batch {
+		state, memory, length := results[1][b*size:][:size], results[2][b*size:][:size], steps
+		if lengths != nil {
+			if length = int(lengths[b]); lengths[b] < 0 || lengths[b] > int64(steps) {
+				return fmt.Errorf("sequence %d has a length of %d, expected 0 to %d", b, lengths[b], steps)
+			}
+		}
+		if length == 0 {
+			clear(state)
+			clear(memory)
+		}
+		for t := 0; t < length && c.ctx.Err() == nil; t++ {
+			row := pick(op.Reverse, length-1-t, t)*batch + b
+			unit.step(x[row*width:][:width], state, memory)
+			copy(results[0][row*size:], state)
+		}
+	}
+	for i, t := range c.out {
+		store(t, results[i])
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package ref
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A selection is where the runs of elements that a gather picks start in its input, and how long they all are.
+type selection struct {
+	starts []int
+	size   int
+}
+
+func selectElements(axis int, c *call) (selection, error) {
+	shape, indices := c.infos[0].Shape, ir.Integers(c.in[1])
+	axis, _ = ir.Axis(axis, len(shape))
+	own := ir.View{Shape: c.infos[1].Shape, Strides: ir.Dense(shape).Strides}
+	stride := own.Strides[axis]
+	own.Strides[axis] = 0
+	s := selection{make([]int, len(indices)), 1}
+	for i, at := range own.All() {
+		index, err := ir.Index(indices[i], shape[axis])
+		if err != nil {
+			return s, err
+		}
+		s.starts[i] = at + index*stride
+	}
+	return s, nil
+}
+
+func selectTuples(batch int, c *call) (selection, error) {
+	shape, tuples, indices := c.infos[0].Shape, c.infos[1].Shape, ir.Integers(c.in[1])
+	width, each := tuples[len(tuples)-1], tuples[batch:len(tuples)-1].Len()
+	s := selection{make([]int, tuples[:len(tuples)-1].Len()), shape[batch+width:].Len()}
+	for i := range s.starts {
+		at := i / each
+		for j, index := range indices[i*width:][:width] {
+			place, err := ir.Index(index, shape[batch+j])
+			if err != nil {
+				return s, err
+			}
+			at = at*shape[batch+j] + place
+		}
+		s.starts[i] = at * s.size
+	}
+	return s, nil
+}
+
+// take copies the selected runs of src into dst, one after another.
+func (s selection) take(dst, src *tensor.Tensor) {
+	width := ir.Width(src.Type())
+	for i, start := range s.starts {
+		copy(dst.Bytes()[i*s.size*width:], src.Bytes()[start*width:][:s.size*width])
+	}
+}
+
+func gatherSelected(selector func(int, *call) (selection, error), parameter int, c *call) error {
+	s, err := selector(parameter, c)
+	if err == nil {
+		s.take(c.out[0], c.in[0])
+	}
+	return err
+}
+
+func scatter(op ir.Scatter, c *call) error {
+	s, err := pick(op.ND, selectTuples, selectElements)(pick(op.ND, 0, op.Axis), c)
+	switch typ := c.in[0].Type(); {
+	case err != nil:
+	case op.Combine == ir.Cast:
+		width := ir.Width(typ)
+		copy(c.out[0].Bytes(), c.in[0].Bytes())
+		for i, start := range s.starts {
+			copy(c.out[0].Bytes()[start*width:][:s.size*width], c.in[2].Bytes()[i*s.size*width:])
+		}
+	case ir.IsFloat(typ):
+		scatterIn(s, shared[float64](op.Combine), c)
+	case typ == tensor.Uint64:
+		scatterIn(s, unsigned(shared[uint64](op.Combine)), c)
+	default:
+		scatterIn(s, shared[int64](op.Combine), c)
+	}
+	return err
+}
+
+// unsigned applies a function to the bits of uint64 elements that were loaded as int64.
+func unsigned(f formula[uint64]) formula[int64] {
+	return func(x, y, z int64) int64 { return int64(f(uint64(x), uint64(y), uint64(z))) }
+}
+
+func scatterIn[T wide](s selection, combine formula[T], c *call) {
+	x := load[T](c.in[0])
+	for i, update := range load[T](c.in[2]) {
+		at := s.starts[i/s.size] + i%s.size
+		x[at] = combine(x[at], update, 0)
+	}
+	store(c.out[0], x)
+}
