@@ -11,4 +11,7 @@ require github.com/x448/float16 v0.8.4
 
 require google.golang.org/protobuf v1.36.12
 
-require github.com/natefinch/atomic v1.0.1 // indirect
+require (
+	github.com/google/go-cmp v0.7.0 // indirect
+	github.com/natefinch/atomic v1.0.1 // indirect
+)

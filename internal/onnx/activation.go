@@ -121,7 +121,7 @@ func clip(n *node) {
 
 func pRelu(n *node) {
 	x, slope := n.in(0), n.in(1)
-	if n.opset < 7 && slope.Rank() == 1 {
+	if n.opset < 7 && slope.Rank() <= 1 {
 		slope = n.along(slope, x, 1)
 	}
 	n.out(n.Map(ir.PRelu, x, slope))
@@ -143,7 +143,7 @@ func dropout(n *node) {
 			ratio = like(x, 0.5)
 		}
 		idle := n.Map(ir.Or, n.Map(ir.Not, training), n.Map(ir.Equal, ratio, like(ratio, 0)))
-		x = n.provided(idle, x, "training mode is not supported")
+		x = n.provided(idle, x, refusal("dropout in training mode is not supported"))
 	}
 	if n.opset < 10 {
 		mask = x.Type

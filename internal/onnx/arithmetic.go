@@ -49,13 +49,8 @@ func (n *node) second() *ir.Value {
 	if !n.has("axis") || !n.flag("broadcast") {
 		return y
 	}
-	if x.Unranked || y.Unranked {
-		n.refusef("broadcasting along an axis needs operands of known rank")
-	}
-	for range x.Rank() - y.Rank() - n.axis(n.integer("axis", 0), x.Rank()) {
-		y = n.unsqueeze(y, -1)
-	}
-	return y
+	after := n.sub(n.shape(n.dims(x, int64(n.integer("axis", 0)), toEnd)), n.rank(y))
+	return n.reshape(y, n.shape(y), n.expand(index(1), n.Map(ir.Max, after, index(0))))
 }
 
 func swapped(f ir.Func) func(*node) {

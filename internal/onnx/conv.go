@@ -11,6 +11,9 @@ const (
 
 func convolutions() family {
 	return family{"Convolution", map[string]operator{
+		"ConvTranspose":         op(convTranspose, 3, convAttributes+" output_padding output_shape"),
+		"DeformConv":            op(deformConv, 5, convAttributes+" offset_group").needsRanks(1),
+		"Col2Im":                op(columnsToImage, 3, "dilations pads strides"),
 		"Conv":                  op(conv, 3, convAttributes),
 		microsoft + "FusedConv": op(fusedConv, 4, convAttributes+" activation activation_params"),
 	}}
@@ -47,17 +50,35 @@ func (n *node) spatial(x, weights *ir.Value, lower func(rank int) *ir.Value) *ir
 	if rank != ir.Unknown {
 		return checked(rank)
 	}
-	return n.byRank(x, func(x *ir.Value) []value { return values(checked(x.Rank())) })[0].tensor
+	return first(n.byRank(x, func(x *ir.Value) []value { return values(checked(x.Rank())) }))
 }
 
 func (n *node) convolve(x, w, bias *ir.Value) *ir.Value {
 	op := ir.Conv{Window: n.window(), Groups: n.integer("group", 1)}
-	return orPlaceholder(n.spatial(x, w, func(rank int) *ir.Value {
-		in := []*ir.Value{n.Add(ir.ChannelsLast(rank), x), n.Add(ir.ChannelsLast(rank), w)}
-		if bias != nil {
-			in = append(in, bias)
+	return n.spatial(x, w, func(rank int) *ir.Value { return n.filter(op, rank, x, w, bias) })
+}
+
+// filter applies a channels-last convolution to x [N, C, spatial...] and weights [O, C/groups, kernel...].
+func (b *builder) filter(op ir.Op, rank int, x, w, bias *ir.Value) *ir.Value {
+	in := []*ir.Value{b.Add(ir.ChannelsLast(rank), x), b.Add(ir.ChannelsLast(rank), w)}
+	if bias != nil {
+		in = append(in, bias)
+	}
+	return b.Add(ir.ChannelsFirst(rank), b.Add(op, in...))
+}
+
+// convTranspose has weights [C, O/groups, kernel...], whose first two axes change places within each group.
+func convTranspose(n *node) {
+	op := ir.ConvTranspose{Window: n.window(), Groups: n.positive("group", 1), Extra: n.integers("output_padding")}
+	x, output := n.in(0), n.integers("output_shape")
+	n.out(n.spatial(x, n.in(1), func(rank int) *ir.Value {
+		if op.Output = output; len(output) == rank { // some exporters include the batch and the channels
+			op.Output = output[2:]
 		}
-		return n.Add(ir.ChannelsFirst(rank), n.Add(op, in...))
+		w := n.ranked(n.in(1), rank)
+		depth, kernel := n.div(n.dim(w, 0), index(op.Groups)), n.dims(w, 2, toEnd)
+		grouped := n.moveAxis(n.reshape(w, ints(op.Groups), depth, n.dim(w, 1), kernel), 1, 2)
+		return n.filter(op, rank, x, n.reshape(grouped, n.mul(n.dim(w, 1), index(op.Groups)), depth, kernel), n.optional(2))
 	}))
 }
 

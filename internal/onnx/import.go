@@ -145,6 +145,9 @@ func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
 
 // constant returns a tensor of the file.
 func (m *importer) constant(t *fileTensor) *ir.Value {
+	if t.values != nil {
+		return m.dense(t)
+	}
 	fresh := m.decoded[t] == nil
 	v, err := m.weights.constant(t)
 	if _, refused := errors.AsType[refusal](err); refused {

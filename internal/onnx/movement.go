@@ -26,7 +26,6 @@ func movements() family {
 		"SpaceToDepth":  op(spaceToDepth, 1, "blocksize mode"),
 		"CenterCropPad": op(centreCropPad, 2, "axes"),
 		"Trilu":         op(trilu, 2, "upper"),
-		"Gather":        op(func(n *node) { n.primitive(ir.Gather{Axis: n.integer("axis", 0)}) }, 2, "axis"),
 	}}
 }
 

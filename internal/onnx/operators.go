@@ -62,7 +62,8 @@ type family struct {
 func families() []family {
 	return []family{
 		arithmetic(), activations(), convolutions(), pools(), products(), norms(), reductions(), constants(),
-		movements(), resizes(),
+		movements(), indexing(), resizes(), samplers(), attentions(), rotations(), recurrents(), controlFlow(),
+		sequences(), signals(), quantised(), randoms(), losses(),
 	}
 }
 

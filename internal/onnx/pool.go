@@ -12,6 +12,7 @@ func pools() family {
 	return family{"Pooling", map[string]operator{
 		"MaxPool":           op(maxPool, 1, poolAttributes+" storage_order"),
 		"AveragePool":       op(func(n *node) { n.out(n.averagePool(n.in(0))) }, 1, poolAttributes+" count_include_pad"),
+		"MaxUnpool":         op(maxUnpool, 3, "kernel_shape pads strides"),
 		"LpPool":            op(lpPool, 1, poolAttributes+" p"),
 		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ir.Mean, n.in(0))) }, 1, ""),
 		"GlobalMaxPool":     op(func(n *node) { n.out(n.globalPool(ir.Largest, n.in(0))) }, 1, ""),
@@ -30,7 +31,37 @@ func (n *node) pool(x *ir.Value, op ir.Op) *ir.Value {
 	})
 }
 
-func maxPool(n *node) { n.out(n.pool(n.in(0), ir.Pool{Window: n.window()})) }
+func maxPool(n *node) {
+	x, window := n.in(0), n.window()
+	if n.out(n.pool(x, ir.Pool{Window: window})); !n.wants(1) || n.Err != nil {
+		return
+	}
+	places, image := n.pool(x, ir.PoolPlaces{Window: window}), n.dims(x, 2, toEnd)
+	if n.flag("storage_order") { // column-major
+		rest := places
+		places = index(0)
+		for axis := range slices.Backward(window.Size) {
+			length := n.pick(image, axis)
+			places, rest = n.add(n.mul(places, length), n.Map(ir.Mod, rest, length)), n.div(rest, length)
+		}
+	}
+	planes := n.mul(n.count(n.product(n.dim(x, 0, 1))), n.product(image))
+	n.out(n.add(places, n.reshape(planes, n.dim(x, 0, 1), ints(slices.Repeat([]int{1}, len(window.Size))...))))
+}
+
+func maxUnpool(n *node) {
+	x, shape := n.in(0), n.optional(2)
+	if shape == nil {
+		size := n.integers("kernel_shape")
+		dims := []*ir.Value{n.dim(n.ranked(x, len(size)+2), 0, 1)}
+		for axis, c := range n.courses(len(size)) {
+			reach := n.add(n.mul(n.sub(n.dim(x, 2+axis), index(1)), index(c.stride)), index(size[axis]))
+			dims = append(dims, n.sub(n.sub(reach, index(c.before)), index(c.after)))
+		}
+		shape = n.list(dims...)
+	}
+	n.out(n.reshape(n.Add(ir.Scatter{}, n.expand(like(x, 0), n.product(shape)), n.flat(n.in(1)), n.flat(x)), shape))
+}
 
 func (n *node) averagePool(x *ir.Value) *ir.Value {
 	return n.pool(x, ir.Pool{Window: n.window(), Average: true, CountPads: n.flag("count_include_pad")})

@@ -9,6 +9,8 @@ const (
 
 func products() family {
 	return family{"Matrix products", map[string]operator{
+		"Einsum":                      op(einsumOfAnyRank, many, "equation"),
+		"Det":                         direct(ir.Determinant{}, 1),
 		"MatMul":                      direct(ir.MatMul{}, 2),
 		"Gemm":                        op(func(n *node) { n.out(n.gemm(n.in(0), n.in(1), n.optional(2))) }, 3, gemmAttributes),
 		microsoft + "FusedGemm":       op(fusedGemm, 3, gemmAttributes+" activation activation_alpha activation_beta"),

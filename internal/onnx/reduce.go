@@ -7,7 +7,9 @@ import (
 )
 
 func reductions() family {
-	table := map[string]operator{}
+	table := map[string]operator{
+		"CumSum": op(cumulate(false), 2, "exclusive reverse"), "CumProd": op(cumulate(true), 2, "exclusive reverse"),
+	}
 	for name, formula := range map[string]func(n *node, x *ir.Value) *ir.Value{
 		"ReduceSum":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ir.Sum, x) },
 		"ReduceMean":      func(n *node, x *ir.Value) *ir.Value { return n.reduced(ir.Mean, x) },
@@ -37,6 +39,12 @@ func (n *node) reduction(kind ir.Reduction, x *ir.Value, keep bool) *ir.Value {
 // reduced folds x as the node's axes and attributes say.
 func (n *node) reduced(kind ir.Reduction, x *ir.Value) *ir.Value {
 	return n.reduction(kind, x, n.integer("keepdims", 1) != 0)
+}
+
+func cumulate(product bool) func(*node) {
+	return func(n *node) {
+		n.primitive(ir.Cumulate{Product: product, Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")})
+	}
 }
 
 func sumOfSquares(n *node, x *ir.Value) *ir.Value { return n.reduced(ir.Sum, n.mul(x, x)) }

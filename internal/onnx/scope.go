@@ -35,6 +35,8 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+func (refusal) Is(target error) bool { return target == errors.ErrUnsupported }
+
 // A nodeError says which node of the file is at fault.
 type nodeError struct {
 	node *fileNode

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
@@ -119,4 +121,16 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 		_, err = io.ReadFull(file, data)
 	}
 	return data, errors.Join(err, file.Close())
+}
+
+// ReadTensor reads a file that holds one tensor, such as the .pb files of ONNX's test cases. The name may be empty, and
+// the tensor may share memory with data.
+func ReadTensor(data []byte) (name string, t *tensor.Tensor, err error) {
+	var r reader
+	stored := r.tensor(field{kind: protowire.BytesType, bytes: data})
+	if r.err != nil {
+		return "", nil, fmt.Errorf("the file is cut short, damaged or not an ONNX tensor: %w", r.err)
+	}
+	t, err = new(weights).decode(stored)
+	return stored.name, t, err
 }

@@ -1,0 +1,224 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+const maskedAttributes = "num_heads scale mask_filter_value unidirectional"
+
+func attentions() family {
+	return family{"Attention", map[string]operator{
+		"Attention": op(attention, 7, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "+
+			"softmax_precision left_window_size right_window_size").
+			noting("The softcap comes before the mask. `qk_matmul_output_mode` 1 includes the mask, as in ONNX 1.20; " +
+				"modes 1 and 2 are refused when there is both a softcap and a mask."),
+		microsoft + "Attention": op(packedAttention, 6,
+			maskedAttributes+" qkv_hidden_sizes do_rotary rotary_embedding_dim past_present_share_buffer").
+			noting("Without rotation, a shared past buffer or a 4-D mask."),
+		microsoft + "MultiHeadAttention": op(multiHeadAttention, 8, maskedAttributes).
+			noting("Without a shared past buffer."),
+	}}
+}
+
+// heads turns x [batch, length, count·size] into [batch, count, length, size].
+func (b *builder) heads(x *ir.Value, count int) *ir.Value {
+	return b.transpose(b.regroup(b.ranked(x, 3), 0, 0, count, -1), 0, 2, 1, 3)
+}
+
+// joinHeads undoes heads.
+func (b *builder) joinHeads(x *ir.Value) *ir.Value {
+	return b.regroup(b.transpose(x, 0, 2, 1, 3), 0, 0, -1)
+}
+
+// shareHeads repeats each head of keys or values for the queries that share it.
+func (b *builder) shareHeads(x, q *ir.Value) *ir.Value {
+	if x.Dim(1) == q.Dim(1) && x.Dim(1) != ir.Unknown {
+		return x
+	}
+	repeated := b.expand(b.unsqueeze(x, 2), b.div(b.dim(q, 1), b.dim(x, 1)), ints(1, 1))
+	return b.reshape(repeated, b.dim(x, 0), b.dim(q, 1), b.dim(x, 2, 3))
+}
+
+// after appends keys or values to those of the past, which may be nil.
+func (b *builder) after(past, x *ir.Value) *ir.Value {
+	if past == nil {
+		return x
+	}
+	return b.concat(2, past, x)
+}
+
+// penalty is 0 where a key is allowed and a large negative number elsewhere, in the type of q.
+func (b *builder) penalty(allowed, q *ir.Value, amount float64) *ir.Value {
+	return b.where(allowed, like(q, 0), like(q, amount))
+}
+
+// lead returns how far each key is ahead of each query, when the first query is at an offset among the keys.
+func (b *builder) lead(q, k, offset *ir.Value) *ir.Value {
+	return b.sub(b.count(b.dim(k, 2)), b.add(b.unsqueeze(b.count(b.dim(q, 2)), 1), offset))
+}
+
+// scores multiplies queries by keys, both [batch, heads, length, size], and scales the result.
+func (n *node) scores(q, k *ir.Value) *ir.Value {
+	scale := like(q, n.float("scale", 0))
+	if n.float("scale", 0) == 0 {
+		scale = n.Cast(n.Map(ir.Reciprocal, n.Map(ir.Sqrt, n.Cast(n.scalar(n.dim(q, 3)), tensor.Float64))), q.Type)
+	}
+	return n.mul(n.matMul(q, n.transpose(n.shareHeads(k, q), 0, 1, 3, 2)), scale)
+}
+
+// total adds up masks. It is nil for none.
+func (b *builder) total(masks []*ir.Value) (sum *ir.Value) {
+	for _, mask := range masks {
+		sum = b.plus(mask, sum)
+	}
+	return sum
+}
+
+func attention(n *node) {
+	q, k, v := n.in(0), n.in(1), n.in(2)
+	joined := q.Rank() == 3 || q.Unranked && n.has("q_num_heads")
+	if joined {
+		count := n.positive("kv_num_heads", 0)
+		q, k, v = n.heads(q, n.positive("q_num_heads", 0)), n.heads(k, count), n.heads(v, count)
+	}
+	q, k, v = n.ranked(q, 4), n.after(n.optional(4), n.ranked(k, 4)), n.after(n.optional(5), n.ranked(v, 4))
+	mask := n.total(n.attentionMasks(q, k))
+	raw := n.scores(q, k)
+	capped, mode := raw, n.integer("qk_matmul_output_mode", 0)
+	if limit := n.float("softcap", 0); limit > 0 {
+		capped = n.times(n.Map(ir.Tanh, n.times(raw, 1/limit)), limit)
+		if mask != nil && n.wants(3) && (mode == 1 || mode == 2) {
+			n.refusef("releases of ONNX disagree on qk_matmul_output_mode %d with both a softcap and a mask", mode)
+		}
+	}
+	masked := n.plus(capped, mask)
+	weights := n.Add(ir.Softmax{Axis: 3}, masked)
+	y := n.matMul(n.Cast(weights, v.Type), n.shareHeads(v, q))
+	if n.optional(3) != nil || n.optional(6) != nil || n.has("left_window_size") {
+		// A query that may see no key gives zeros.
+		blind := n.Map(ir.Equal, n.reduce(ir.Largest, orPlaceholder(mask), ints(-1)), like(q, math.Inf(-1)))
+		y, weights = n.where(blind, like(y, 0), y), n.where(blind, like(q, 0), weights)
+	}
+	if joined {
+		y = n.joinHeads(y)
+	}
+	n.out(n.Cast(y, q.Type), k, v, map[int]*ir.Value{0: raw, 1: masked, 2: masked, 3: weights}[mode])
+}
+
+func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
+	never, offset := math.Inf(-1), index(0)
+	if mask := n.optional(3); mask != nil {
+		if mask.Type == tensor.Bool {
+			mask = n.penalty(mask, q, never)
+		}
+		// From opset 24 a mask may be shorter than the keys. Before, one that is 1 long was broadcast.
+		if mask = n.Cast(mask, q.Type); n.opset >= 24 && (mask.Dim(-1) != k.Dim(2) || k.Dim(2) == ir.Unknown) {
+			mask = n.Add(ir.Pad{}, mask, n.list(ints(0), n.sub(n.dim(k, 2), n.dim(mask, -1))), like(q, never), ints(-1))
+		}
+		masks = append(masks, mask)
+	}
+	if n.optional(6) != nil {
+		lengths := n.regroup(n.list(n.in(6)), -1, 1, 1, 1)
+		masks = append(masks, n.penalty(n.less(n.count(n.dim(k, 2)), lengths), q, never))
+		offset = n.sub(lengths, n.dim(q, 2))
+	}
+	if past := n.optional(4); past != nil {
+		offset = n.dim(past, 2)
+	}
+	left, right := n.integer("left_window_size", -1), n.integer("right_window_size", -1)
+	if n.flag("is_causal") {
+		right = 0
+	}
+	if right >= 0 {
+		masks = append(masks, n.penalty(n.Map(ir.LessEqual, n.lead(q, k, offset), index(right)), q, never))
+	}
+	if left >= 0 {
+		masks = append(masks, n.penalty(n.Map(ir.LessEqual, index(-left), n.lead(q, k, offset)), q, never))
+	}
+	return masks
+}
+
+// keyMask turns one of ONNX Runtime's forms of padding mask into whether each key is allowed.
+func (n *node) keyMask(mask, q, k *ir.Value) *ir.Value {
+	return first(n.byRank(mask, func(mask *ir.Value) []value {
+		switch mask.Rank() {
+		case 1: // where the keys of each batch end, and perhaps then where they start
+			batch, keys := n.dim(q, 0), n.count(n.dim(k, 2))
+			bounds := n.reshape(n.list(mask, n.expand(index(0), batch)), ints(-1), batch, ints(1, 1, 1))
+			return values(n.Map(ir.And, n.less(keys, n.at(bounds, 0, 0)), n.Map(ir.LessEqual, n.at(bounds, 0, 1), keys)))
+		case 2:
+			return values(n.unsqueeze(n.less(like(mask, 0), mask), 1, 2))
+		case 3:
+			return values(n.unsqueeze(n.less(like(mask, 0), mask), 1))
+		}
+		n.refusef("a mask of %d dimensions is not supported", mask.Rank())
+		return nil
+	}))
+}
+
+// attend is what ONNX Runtime's attention operators share. The masks may be nil.
+func (n *node) attend(q, k, v, padding, bias *ir.Value) *ir.Value {
+	var masks []*ir.Value
+	if padding != nil {
+		masks = append(masks, n.penalty(n.keyMask(padding, q, k), q, n.float("mask_filter_value", -10000)))
+	}
+	if bias != nil {
+		masks = append(masks, bias)
+	}
+	if n.flag("unidirectional") {
+		past := n.Map(ir.Max, n.sub(n.dim(k, 2), n.dim(q, 2)), index(0))
+		masks = append(masks, n.penalty(n.Map(ir.LessEqual, n.lead(q, k, past), index(0)), q, math.Inf(-1)))
+	}
+	return n.joinHeads(n.matMul(n.Add(ir.Softmax{Axis: 3}, n.plus(n.scores(q, k), n.total(masks))), v))
+}
+
+func packedAttention(n *node) {
+	if n.flag("do_rotary") || n.flag("past_present_share_buffer") {
+		n.refusef("do_rotary and past_present_share_buffer are not supported")
+	}
+	count, sizes := n.positive("num_heads", 0), n.operand(many, "qkv_hidden_sizes")
+	if sizes == nil || sizes.Len() == 0 {
+		sizes = n.div(n.dim(n.in(1), 1, 1, 1), index(3))
+	}
+	parts := n.pieces(n.plus(n.matMul(n.in(0), n.in(1)), n.optional(2)), -1, sizes, 3)
+	if n.Err != nil {
+		return
+	}
+	q, k, v := n.heads(parts[0], count), n.heads(parts[1], count), n.heads(parts[2], count)
+	if past := n.optional(4); past != nil {
+		k, v = n.after(n.at(past, 0, 0), k), n.after(n.at(past, 0, 1), v)
+	}
+	if n.out(n.attend(q, k, v, n.optional(3), n.optional(5))); n.wants(1) {
+		n.out(n.concat(0, n.unsqueeze(k, 0), n.unsqueeze(v, 0)))
+	}
+}
+
+func multiHeadAttention(n *node) {
+	count, qkv := n.positive("num_heads", 0), [3]*ir.Value{n.in(0), n.optional(1), n.optional(2)}
+	// Keys and values, and perhaps queries, may come together as [batch, length, heads, 2 or 3, size].
+	for packed := range 2 {
+		if together := qkv[packed]; qkv[packed+1] == nil {
+			for i := packed; i < 3; i++ {
+				qkv[i] = n.regroup(n.at(n.ranked(together, 5), 3, i-packed), 0, 0, -1)
+			}
+		}
+	}
+	start := ints(0)
+	for i, x := range qkv {
+		qkv[i] = first(n.byRank(x, func(x *ir.Value) []value {
+			if i > 0 && x.Rank() == 4 { // already split into heads, and biased
+				return values(x)
+			}
+			if bias := n.optional(3); bias != nil {
+				x = n.add(x, n.slice(bias, 0, start, n.add(start, n.dim(x, -1))))
+			}
+			return values(n.heads(x, count))
+		}))
+		start = n.add(start, n.product(n.dim(qkv[i], 1, 3)))
+	}
+	k, v := n.after(n.optional(6), qkv[1]), n.after(n.optional(7), qkv[2])
+	n.out(n.attend(qkv[0], k, v, n.optional(4), n.optional(5)), k, v)
+}

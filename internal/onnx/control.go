@@ -1,0 +1,179 @@
+package onnx
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func controlFlow() family {
+	return family{"Control flow", map[string]operator{
+		"If":   op(ifThen, 1, "then_branch else_branch"),
+		"Loop": op(loop, many, "body"),
+		"Scan": op(scan, many, "body num_scan_inputs directions scan_input_axes scan_input_directions "+
+			"scan_output_axes scan_output_directions").noting("In opset 8, without `sequence_lens`."),
+		"Optional":           op(optional, 1, "type"),
+		"OptionalHasElement": op(func(n *node) { n.out(n.value(0).holds()) }, 1, ""),
+		"OptionalGetElement": op(optionalGet, 1, ""),
+	}}
+}
+
+// subgraph lowers the graph in an attribute, which sees the names around the node. It returns at least a number of
+// values, or fails and returns none.
+func (n *node) subgraph(name string, least int, inputs ...value) []value {
+	g := n.required(name).graph
+	switch {
+	case g == nil:
+		n.failf("the attribute %q is not a graph", name)
+	case len(g.inputs) < len(inputs) || len(g.freeInputs()) > len(inputs):
+		n.failf("the graph %q takes %d inputs, but is given %d", name, len(g.inputs), len(inputs))
+	case len(g.outputs) < least:
+		n.failf("the graph %q has %d outputs, expected at least %d", name, len(g.outputs), least)
+	}
+	if n.Err != nil {
+		return nil
+	}
+	inner := *n.scope
+	inner.parent, inner.names, inner.depth = n.scope, map[string]value{}, n.depth+1
+	for i, v := range inputs {
+		inner.names[g.inputs[i].name] = v
+	}
+	if out := inner.graph(g); n.Err == nil {
+		return out
+	}
+	return nil
+}
+
+// tensors returns values that must all be tensors.
+func (b *builder) tensors(list []value) []*ir.Value {
+	all := make([]*ir.Value, len(list))
+	for i, v := range list {
+		if all[i] = orPlaceholder(v.tensor); v.tensor == nil {
+			b.failf("a value is left out or is a sequence, expected a tensor")
+		}
+	}
+	return all
+}
+
+func ifThen(n *node) {
+	branch := func(name string) func() []value {
+		return func() []value { return n.subgraph(name, len(n.file.outputs)) }
+	}
+	n.outputs = n.choose(n.in(0), branch("then_branch"), branch("else_branch"))
+}
+
+func loop(n *node) {
+	start := n.inputs[min(2, len(n.inputs)):]
+	var ends []value
+	n.outputs = n.loop(n.optional(0), n.optional(1), start, func(t *turn) {
+		if out := n.subgraph("body", 1+len(start), append(values(t.number, t.going), t.carried...)...); out != nil {
+			t.going, t.carried, t.collected = n.tensors(out[:1])[0], out[1:1+len(start)], n.tensors(out[1+len(start):])
+			ends = t.carried
+		}
+	})
+	// The body says whether a result is an optional, whatever went in.
+	for i, v := range ends[:min(len(ends), len(n.outputs))] {
+		if v.present == nil {
+			n.outputs[i].present = nil
+		}
+	}
+}
+
+func scan(n *node) {
+	if n.opset >= 9 {
+		n.outputs = n.scan(n.all(), "scan_input_directions")
+		return
+	}
+	// In opset 8 everything has a batch as its first axis.
+	if n.optional(0) != nil {
+		n.refusef("sequence_lens is not supported")
+	}
+	n.outputs = n.loop(n.dim(n.in(1), 0), nil, nil, func(t *turn) {
+		in := n.tensors(n.inputs[1:])
+		for i, x := range in {
+			in[i] = n.Add(ir.Gather{}, x, t.number)
+		}
+		t.collected = n.tensors(n.scan(in, "directions"))
+	})
+}
+
+func (n *node) scan(in []*ir.Value, directions string) []value {
+	states := len(in) - n.positive("num_scan_inputs", 0)
+	if states < 0 {
+		n.failf("num_scan_inputs is more than the %d inputs", len(in))
+		return nil
+	}
+	setting := func(name string, i int) int {
+		if a := n.attributes[name]; a != nil && i < len(a.ints) {
+			return narrow(a.ints[i])
+		}
+		return 0
+	}
+	count := n.scalar(n.dim(in[states], setting("scan_input_axes", 0)))
+	out := n.loop(count, nil, values(in[:states]...), func(t *turn) {
+		arguments := slices.Clone(t.carried)
+		for i, x := range in[states:] {
+			at := t.number
+			if setting(directions, i) != 0 {
+				at = n.sub(index(-1), at)
+			}
+			arguments = append(arguments, value{tensor: n.Add(ir.Gather{Axis: setting("scan_input_axes", i)}, x, at)})
+		}
+		if out := n.subgraph("body", states, arguments...); out != nil {
+			t.carried, t.collected = out[:states], n.tensors(out[states:])
+		}
+	})
+	for i := states; i < len(out); i++ {
+		x := out[i].tensor
+		if setting("scan_output_directions", i-states) != 0 {
+			x = n.Add(ir.Slice{}, x, ints(-1), ir.Ints[int64](math.MinInt64), ints(0), ints(-1))
+		}
+		out[i].tensor = n.restack(x, setting("scan_output_axes", i-states))
+	}
+	return out
+}
+
+// restack moves the first axis of a value of any rank.
+func (b *builder) restack(x *ir.Value, axis int) *ir.Value {
+	if axis == 0 {
+		return x
+	}
+	return first(b.byRank(x, func(x *ir.Value) []value { return values(b.moveAxis(x, 0, axis)) }))
+}
+
+// holds returns whether an optional has an element. Any other value has one unless it is left out.
+func (v value) holds() *ir.Value {
+	return cmp.Or(v.present, ir.Const(tensor.Of([]bool{v != value{}})))
+}
+
+func optional(n *node) {
+	v := n.value(0)
+	present := v.holds()
+	if v == (value{}) {
+		declared := cmp.Or(n.required("type").typ, &fileType{})
+		typ, err := declared.element.plain()
+		if n.Fail(err); err != nil {
+			return
+		}
+		if declared.sequence {
+			v.sequence = n.listed(typ)
+		} else {
+			v.tensor = ir.Const(tensor.New(typ, 0))
+		}
+	}
+	v.present = present
+	n.outputs = []value{v}
+}
+
+func optionalGet(n *node) {
+	v := n.anything(0)
+	holds := v.holds()
+	v.present = nil
+	n.outputs = n.choose(holds, func() []value { return []value{v} }, func() []value {
+		n.failf("the optional is empty")
+		return nil
+	})
+}

@@ -1,0 +1,160 @@
+package onnx
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A term is a value with a label for each axis. The axes that an ellipsis stands for are labelled by their distance
+// from its end, which is below every letter.
+type term struct {
+	*ir.Value
+	labels []byte
+}
+
+func (t term) axes(labels []byte) []int {
+	axes := make([]int, len(labels))
+	for i, label := range labels {
+		axes[i] = slices.Index(t.labels, label)
+	}
+	return axes
+}
+
+// among returns the labels that are, or are not, in a set.
+func among(labels, set []byte, in bool) []byte {
+	return slices.DeleteFunc(slices.Clone(labels), func(label byte) bool { return slices.Contains(set, label) != in })
+}
+
+// labels reads one side of an equation, in which an ellipsis stands for a number of axes.
+func (n *node) labels(text string, hidden int) []byte {
+	before, after, found := strings.Cut(text, "...")
+	if hidden < 0 || len(text) > ir.MaxRank+3 ||
+		strings.ContainsFunc(before+after, func(r rune) bool { return r|' ' < 'a' || r|' ' > 'z' }) {
+		n.failf("the subscripts %q are not letters, one for each axis", text)
+		return nil
+	}
+	labels := []byte(before)
+	for ; found && hidden > 0; hidden-- {
+		labels = append(labels, byte(hidden))
+	}
+	return append(labels, after...)
+}
+
+func einsum(n *node) {
+	left, right, explicit := strings.Cut(strings.ReplaceAll(n.text("equation", ""), " ", ""), "->")
+	texts := strings.Split(left, ",")
+	if len(texts) != len(n.inputs) {
+		n.failf("the equation has %d terms for %d inputs", len(texts), len(n.inputs))
+		return
+	}
+	var terms []term
+	var uses [256]int
+	hidden := 0
+	for i, x := range n.all() {
+		spare := 0
+		if strings.Contains(texts[i], "...") {
+			spare = x.Rank() - len(texts[i]) + len("...")
+		}
+		labels := n.labels(texts[i], spare)
+		for _, label := range labels {
+			uses[label]++
+		}
+		hidden, terms = max(hidden, spare), append(terms, term{n.ranked(x, len(labels)), labels})
+	}
+	if !explicit {
+		right = "..."
+		for label := 'A'; label <= 'z'; label++ {
+			if uses[label] == 1 {
+				right += string(label)
+			}
+		}
+	}
+	result := n.labels(right, hidden)
+	for i, label := range result {
+		if uses[label] == 0 || slices.Contains(result[:i], label) {
+			n.failf("the result's subscripts %q repeat a letter or have one that no input has", right)
+		}
+	}
+	var total term
+	for i := 0; i < len(terms) && n.Err == nil; i++ {
+		for _, label := range terms[i].labels {
+			uses[label]--
+		}
+		needed := slices.Clone(result)
+		for label, left := range uses {
+			if left > 0 {
+				needed = append(needed, byte(label))
+			}
+		}
+		if next := n.sumOut(n.diagonal(terms[i]), slices.Concat(needed, total.labels)); i == 0 {
+			total = next
+		} else {
+			total = n.contract(total, next, needed)
+		}
+	}
+	if n.Err == nil {
+		n.out(n.transpose(total.Value, total.axes(result)...))
+	}
+}
+
+// diagonal leaves one axis for each label.
+func (n *node) diagonal(t term) term {
+	for i, label := range t.labels {
+		j := slices.Index(t.labels, label)
+		if j == i {
+			continue
+		}
+		order := append(slices.DeleteFunc(ir.Iota(len(t.labels)), func(a int) bool { return a == i || a == j }), j, i)
+		x := n.transpose(t.Value, order...)
+		side := n.dim(x, -1)
+		x = n.reshape(x, n.dims(x, 0, -2), n.mul(side, side))
+		x = n.Add(ir.Slice{}, x, ints(0), ir.Ints(toEnd), ints(-1), n.add(side, index(1)))
+		return n.diagonal(term{x, ir.Permuted(t.labels, order[:len(order)-1])})
+	}
+	return t
+}
+
+// sumOut sums along the axes that are not needed.
+func (n *node) sumOut(t term, needed []byte) term {
+	if spent := among(t.labels, needed, false); len(spent) > 0 {
+		return term{n.Add(ir.Reduce{Kind: ir.Sum}, t.Value, ints(t.axes(spent)...)), among(t.labels, needed, true)}
+	}
+	return t
+}
+
+// contract multiplies two terms, as [batch..., rows, depth] by [batch..., depth, columns].
+func (n *node) contract(a, b term, needed []byte) term {
+	// An axis of 1 is broadcast, so where it would be summed it is as good as absent.
+	for _, label := range among(among(a.labels, b.labels, true), needed, false) {
+		if one := []byte{label}; a.Dim(a.axes(one)[0]) == 1 || b.Dim(b.axes(one)[0]) == 1 {
+			a, b = n.sumOut(a, among(a.labels, one, false)), n.sumOut(b, among(b.labels, one, false))
+		}
+	}
+	shared := among(a.labels, b.labels, true)
+	batch, depth := among(shared, needed, true), among(shared, needed, false)
+	rows, columns := among(a.labels, shared, false), among(b.labels, shared, false)
+	matrix := func(t term, down, across []byte) *ir.Value {
+		x := n.transpose(t.Value, t.axes(slices.Concat(batch, down, across))...)
+		if len(down) == 1 && len(across) == 1 {
+			return x
+		}
+		return n.reshape(x, n.dim(t.Value, t.axes(batch)...),
+			n.product(n.dim(t.Value, t.axes(down)...)), n.product(n.dim(t.Value, t.axes(across)...)))
+	}
+	product := n.matMul(matrix(a, rows, depth), matrix(b, depth, columns))
+	if len(rows) != 1 || len(columns) != 1 {
+		product = n.reshape(product, n.dims(product, 0, -2), n.dim(a.Value, a.axes(rows)...), n.dim(b.Value, b.axes(columns)...))
+	}
+	return term{product, slices.Concat(batch, rows, columns)}
+}
+
+// einsumOfAnyRank needs the ranks only when the equation has an ellipsis.
+func einsumOfAnyRank(n *node) {
+	op := operator{lower: einsum}
+	if strings.Contains(n.text("equation", ""), "...") {
+		op.ranks = many
+	}
+	n.withRanks(op)
+}

@@ -1,0 +1,69 @@
+package onnx_test
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+// An engine runs a model on inputs in the file's order. What passes in one and fails in another is not the importer's
+// fault.
+type engine func(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error)
+
+var engines = map[string]engine{"plain": plainly}
+
+func plainly(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	model, err := onnx.Import(data, folder)
+	if err != nil {
+		return nil, err
+	}
+	if len(in) != len(model.Inputs) {
+		return nil, fmt.Errorf("got %d inputs for %d", len(in), len(model.Inputs))
+	}
+	out, err := ref.Run(ctx, model.Graph, in...)
+	for i, got := range out {
+		port := model.Outputs[i]
+		fits := func(want, d int) bool { return want == ir.Unknown || want == d }
+		if port.Type != got.Type() || !port.Unranked && !slices.EqualFunc(port.Shape, got.Shape(), fits) {
+			return nil, fmt.Errorf("output %d is %v, but was described as %+v", i, got, port)
+		}
+	}
+	return out, err
+}
+
+var shapesOnly = tolerance{absolute: math.Inf(1)}
+
+// A tolerance is NumPy's: an element may be off by absolute + relative·|want|. Below 1, integers must be equal.
+type tolerance struct{ relative, absolute float64 }
+
+func (tol tolerance) compare(got, want []*tensor.Tensor) error {
+	if len(got) != len(want) {
+		return fmt.Errorf("got %d outputs, want %d", len(got), len(want))
+	}
+	for i, w := range want {
+		if got[i].String() != w.String() {
+			return fmt.Errorf("output %d is %v, want %v", i, got[i], w)
+		}
+		if !ir.IsFloat(w.Type()) && !slices.Equal(got[i].Bytes(), w.Bytes()) && tol.absolute < 1 {
+			return fmt.Errorf("output %d is %.200s, want %.200s", i, fmt.Sprint(ir.Integers(got[i])), fmt.Sprint(ir.Integers(w)))
+		}
+		if tol == shapesOnly {
+			continue
+		}
+		have := ir.Floats(got[i])
+		for j, v := range ir.Floats(w) {
+			near := math.Abs(have[j]-v) <= tol.absolute+tol.relative*math.Abs(v) && !math.IsInf(v, 0)
+			if !near && have[j] != v && !(math.IsNaN(v) && math.IsNaN(have[j])) {
+				return fmt.Errorf("element %d of output %d is %v, want %v", j, i, have[j], v)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package onnx
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func indexing() family {
+	return family{"Indexing and sorting", map[string]operator{
+		"Gather":          op(func(n *node) { n.primitive(ir.Gather{Axis: n.integer("axis", 0)}) }, 2, "axis"),
+		"GatherElements":  op(func(n *node) { n.primitive(ir.GatherElements{Axis: n.integer("axis", 0)}) }, 2, "axis"),
+		"GatherND":        op(func(n *node) { n.primitive(ir.GatherND{Batch: n.integer("batch_dims", 0)}) }, 2, "batch_dims"),
+		"Scatter":         op(scatter(false), 3, "axis"),
+		"ScatterElements": op(scatter(false), 3, "axis reduction"),
+		"ScatterND":       op(scatter(true), 3, "reduction"),
+		"TensorScatter":   op(tensorScatter, 3, "axis mode"),
+		"ReverseSequence": op(reverseSequence, 2, "batch_axis time_axis"),
+		"Compress":        op(compress, 2, "axis"),
+		"NonZero":         direct(ir.NonZero{}, 1),
+		"Unique":          op(unique, 1, "axis sorted"),
+		"TopK":            op(topK, 2, "axis k largest sorted"),
+		"ArgMax":          op(argReduce(false), 1, "axis keepdims select_last_index"),
+		"ArgMin":          op(argReduce(true), 1, "axis keepdims select_last_index"),
+		"Hardmax":         op(hardmax, 1, "axis"),
+	}}
+}
+
+func scatter(nd bool) func(*node) {
+	return func(n *node) {
+		n.primitive(ir.Scatter{ND: nd, Axis: n.integer("axis", 0), Combine: choice(n, "reduction", "none",
+			map[string]ir.Func{"none": ir.Cast, "add": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min})})
+	}
+}
+
+func tensorScatter(n *node) {
+	cache, update, axis := n.in(0), n.in(1), n.integer("axis", -2)
+	places := n.along(n.count(n.dim(update, axis)), update, axis)
+	if starts := n.optional(2); starts != nil {
+		places = n.add(places, n.along(starts, update, 0))
+	}
+	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
+		places = n.Map(ir.Mod, places, n.dim(cache, axis))
+	}
+	n.out(n.Add(ir.Scatter{Axis: axis}, cache, n.expand(places, n.shape(update)), update))
+}
+
+func reverseSequence(n *node) {
+	x, time := n.in(0), n.integer("time_axis", 0)
+	steps, lengths := n.along(n.count(n.dim(x, time)), x, time), n.along(n.list(n.in(1)), x, n.integer("batch_axis", 1))
+	places := n.where(n.less(steps, lengths), n.sub(n.sub(lengths, index(1)), steps), steps)
+	n.out(n.Add(ir.GatherElements{Axis: time}, x, n.expand(places, n.shape(x))))
+}
+
+// axisOrFlat returns the first input, which is flattened unless the node names an axis.
+func (n *node) axisOrFlat() (x *ir.Value, axis int) {
+	if n.has("axis") {
+		return n.in(0), n.integer("axis", 0)
+	}
+	return n.flat(n.in(0)), 0
+}
+
+func compress(n *node) {
+	x, axis := n.axisOrFlat()
+	n.out(n.Add(ir.Gather{Axis: axis}, x, n.flat(n.Add(ir.NonZero{}, n.ranked(n.in(1), 1)))))
+}
+
+func unique(n *node) {
+	x, axis := n.axisOrFlat()
+	n.out(n.AddAll(ir.Unique{Axis: axis, Sorted: n.integer("sorted", 1) != 0}, x)...)
+}
+
+func topK(n *node) {
+	n.out(n.AddAll(ir.TopK{Axis: n.integer("axis", -1), Smallest: n.integer("largest", 1) == 0}, n.in(0), n.operand(1, "k"))...)
+}
+
+func argReduce(smallest bool) func(*node) {
+	return func(n *node) {
+		axis := n.integer("axis", 0)
+		places := n.Add(ir.ArgReduce{Axis: axis, Smallest: smallest, Last: n.flag("select_last_index")}, n.in(0))
+		if n.integer("keepdims", 1) == 0 {
+			places = n.squeeze(places, axis)
+		}
+		n.out(places)
+	}
+}
+
+func hardmax(n *node) {
+	n.alongAxis(func(x *ir.Value, axis int) *ir.Value {
+		return n.Cast(n.Map(ir.Equal, n.Add(ir.ArgReduce{Axis: axis}, x), n.along(n.count(n.dim(x, axis)), x, axis)), x.Type)
+	})
+}
+
+// dense spreads a sparse tensor over zeros. That is left to the run when the result is much larger than the file's.
+func (m *importer) dense(t *fileTensor) *ir.Value {
+	shape, elements, places := ir.Ints(t.dims...), m.constant(t.values), m.Cast(m.constant(t.indices), tensor.Int64)
+	zeros := m.expand(like(elements, 0), shape)
+	if places.Rank() == 1 {
+		zeros = m.flat(zeros)
+	}
+	return m.reshape(m.Add(ir.Scatter{ND: places.Rank() != 1}, zeros, places, elements), shape)
+}

@@ -1,0 +1,36 @@
+package onnx
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func losses() family {
+	return family{"Losses", map[string]operator{
+		"NegativeLogLikelihoodLoss": op(func(n *node) { n.out(n.loss(n.in(0))) }, 3, "ignore_index reduction"),
+		"SoftmaxCrossEntropyLoss":   op(crossEntropy, 3, "ignore_index reduction"),
+	}}
+}
+
+func crossEntropy(n *node) {
+	logs := n.Add(ir.Softmax{Axis: 1, Log: true}, n.in(0))
+	n.out(n.loss(logs), logs)
+}
+
+// loss weighs the log-probabilities [N, classes, ...] of the targets.
+func (n *node) loss(logs *ir.Value) *ir.Value {
+	targets, ignored := n.Cast(n.in(1), tensor.Int64), ir.Scalar(tensor.Bool, 0)
+	if n.has("ignore_index") {
+		ignored = n.Map(ir.Equal, targets, index(n.integer("ignore_index", 0)))
+		targets = n.where(ignored, index(0), targets)
+	}
+	weights := n.expand(like(logs, 1), n.shape(targets))
+	if n.optional(2) != nil {
+		weights = n.Add(ir.Gather{}, n.in(2), targets)
+	}
+	picked := n.squeeze(n.Add(ir.GatherElements{Axis: 1}, logs, n.unsqueeze(targets, 1)), 1)
+	each := n.where(ignored, like(logs, 0), n.Map(ir.Neg, n.mul(picked, weights)))
+	sum := n.Add(ir.Reduce{Kind: ir.Sum}, each)
+	mean := n.div(sum, n.Add(ir.Reduce{Kind: ir.Sum}, n.where(ignored, like(logs, 0), weights)))
+	return orPlaceholder(choice(n, "reduction", "mean", map[string]*ir.Value{"none": each, "sum": sum, "mean": mean}))
+}

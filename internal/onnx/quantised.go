@@ -1,0 +1,170 @@
+package onnx
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// The operators on quantised values are lowered to dequantise, operator, quantise.
+func quantised() family {
+	quantiser := op(quantiseLinear, 3, "axis block_size output_dtype precision saturate")
+	dequantiser := op(dequantiseLinear, 3, "axis block_size output_dtype")
+	return family{"Quantisation", map[string]operator{
+		"QuantizeLinear": quantiser, microsoft + "QuantizeLinear": quantiser,
+		"DequantizeLinear": dequantiser, microsoft + "DequantizeLinear": dequantiser,
+		"DynamicQuantizeLinear": op(func(n *node) { n.out(n.quantiseDynamically(n.in(0))) }, 1, ""),
+		"QLinearConv":           op(quantisedConv, 9, convAttributes),
+		"QLinearMatMul":         op(func(n *node) { n.requantise(n.matMul(n.real(0, -2), n.real(3, -1)), 6) }, 8, ""),
+		"ConvInteger":           op(convInteger, 4, convAttributes),
+		"MatMulInteger":         op(func(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.in(1), n.optional(3))) }, 4, ""),
+
+		microsoft + "QLinearAdd":               op(func(n *node) { n.requantise(n.add(n.real(0, 0), n.real(3, 0)), 6) }, 8, ""),
+		microsoft + "QLinearMul":               op(func(n *node) { n.requantise(n.mul(n.real(0, 0), n.real(3, 0)), 6) }, 8, ""),
+		microsoft + "QLinearSigmoid":           op(func(n *node) { n.requantise(n.Map(ir.Sigmoid, n.real(0, 0)), 3) }, 5, ""),
+		microsoft + "QLinearLeakyRelu":         op(quantisedLeakyRelu, 5, "alpha"),
+		microsoft + "QLinearSoftmax":           op(quantisedSoftmax, 5, "axis opset"),
+		microsoft + "QLinearConcat":            op(quantisedConcat, many, "axis"),
+		microsoft + "QLinearAveragePool":       op(quantisedPool, 5, poolAttributes+" count_include_pad channels_last").needsRanks(1),
+		microsoft + "QLinearGlobalAveragePool": op(quantisedPool, 5, "channels_last").needsRanks(1),
+		microsoft + "QGemm":                    op(quantisedGemm, 9, "alpha transA transB"),
+		microsoft + "MatMulIntegerToFloat":     op(matMulIntegerToFloat, 7, ""),
+		microsoft + "DynamicQuantizeMatMul":    op(dynamicQuantiseMatMul, 5, ""),
+	}}
+}
+
+func (n *node) grain() ir.Grain {
+	return ir.Grain{Axis: n.integer("axis", 1), Block: n.integer("block_size", 0)}
+}
+
+func quantiseLinear(n *node) {
+	op := ir.Quantise{Grain: n.grain(), To: n.elementType("output_dtype", tensor.Uint8)}
+	if zero := n.optional(2); zero != nil {
+		op.To = zero.Type
+	}
+	precision := n.in(1).Type
+	if !ir.IsFloat(precision) {
+		precision = tensor.Float64
+	}
+	precision = n.elementType("precision", precision)
+	n.out(n.Add(op, n.Cast(n.in(0), precision), n.Cast(n.in(1), precision), n.optional(2)))
+}
+
+func dequantiseLinear(n *node) {
+	scale := n.Cast(n.in(1), n.elementType("output_dtype", n.in(1).Type))
+	n.out(n.Add(ir.Dequantise{Grain: n.grain()}, n.in(0), scale, n.optional(2)))
+}
+
+// real dequantises input i, which its scale and its zero point follow.
+func (n *node) real(i, axis int) *ir.Value {
+	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: axis}}, n.in(i), n.wide(n.in(i+1)), n.optional(i+2))
+}
+
+// requantise gives the node's output, whose scale is input i. Without a zero point it has the type of the first input.
+func (n *node) requantise(y *ir.Value, i int) {
+	zero := n.optional(i + 1)
+	if zero == nil {
+		zero = like(n.in(0), 0)
+	}
+	n.out(n.Add(ir.Quantise{To: zero.Type}, y, n.scalar(n.wide(n.in(i))), n.scalar(zero)))
+}
+
+// realBias dequantises the optional input i, whose scale is the product of inputs 1 and 4.
+func (n *node) realBias(i int, factor float64) *ir.Value {
+	if n.optional(i) == nil {
+		return nil
+	}
+	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: -1}}, n.in(i), n.times(n.mul(n.in(1), n.in(4)), factor))
+}
+
+func quantisedConv(n *node) {
+	n.requantise(n.convolve(n.real(0, 1), n.real(3, 0), n.realBias(8, 1)), 6)
+}
+
+func quantisedGemm(n *node) {
+	columns := 1
+	if n.flag("transB") {
+		columns = 0
+	}
+	y := n.gemm(n.real(0, 0), n.real(3, columns), n.realBias(6, n.float("alpha", 1)))
+	if n.optional(7) == nil {
+		n.out(y)
+	} else {
+		n.requantise(y, 7)
+	}
+}
+
+func quantisedLeakyRelu(n *node) {
+	n.requantise(leakyRelu(&n.builder, n.real(0, 0), n.float("alpha", 0.01), 0), 3)
+}
+
+func quantisedSoftmax(n *node) {
+	plain := *n
+	plain.opset, plain.inputs = int64(n.integer("opset", 13)), values(n.real(0, 0))
+	softmax(false)(&plain)
+	n.requantise(first(plain.outputs), 3)
+}
+
+func quantisedConcat(n *node) {
+	parts := []*ir.Value{n.real(2, 0)}
+	for i := 5; i < len(n.inputs); i += 3 {
+		parts = append(parts, n.real(i, 0))
+	}
+	n.requantise(n.concat(n.integer("axis", 0), parts...), 0)
+}
+
+func quantisedPool(n *node) {
+	channels := 1
+	if n.flag("channels_last") {
+		channels = -1
+	}
+	x := n.moveAxis(n.real(0, 0), channels, 1)
+	if n.has("kernel_shape") {
+		x = n.averagePool(x)
+	} else {
+		x = n.globalPool(ir.Mean, x)
+	}
+	n.requantise(n.moveAxis(x, 1, channels), 3)
+}
+
+// quantiseDynamically fits the range of x, and zero, into uint8.
+func (n *node) quantiseDynamically(x *ir.Value) (y, scale, zero *ir.Value) {
+	low := n.Map(ir.Min, n.Add(ir.Reduce{Kind: ir.Smallest}, x), like(x, 0))
+	span := n.sub(n.Map(ir.Max, n.Add(ir.Reduce{Kind: ir.Largest}, x), like(x, 0)), low)
+	scale = n.where(n.Map(ir.Equal, span, like(x, 0)), like(x, 1), n.div(span, like(x, 255)))
+	zero = n.Add(ir.Quantise{To: tensor.Uint8}, n.Map(ir.Neg, low), scale)
+	return n.Add(ir.Quantise{To: tensor.Uint8}, x, scale, zero), scale, zero
+}
+
+// centred widens x to int32 and subtracts a zero point, which may be nil, or a vector along an axis.
+func (n *node) centred(x, zero *ir.Value, axis int) *ir.Value {
+	if x = n.Cast(x, tensor.Int32); zero == nil {
+		return x
+	}
+	return n.sub(x, first(n.byRank(n.Cast(zero, tensor.Int32), func(zero *ir.Value) []value {
+		if zero.Len() == 1 {
+			zero = n.scalar(zero)
+		} else if zero.Rank() == 1 {
+			zero = n.along(zero, x, axis)
+		}
+		return values(zero)
+	})))
+}
+
+func convInteger(n *node) {
+	n.out(n.convolve(n.centred(n.in(0), n.optional(2), 1), n.centred(n.in(1), n.optional(3), 0), nil))
+}
+
+func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
+	return n.matMul(n.centred(a, aZero, -2), n.centred(b, bZero, -1))
+}
+
+func matMulIntegerToFloat(n *node) {
+	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)), n.mul(n.in(2), n.in(3))
+	n.out(n.plus(n.mul(n.Cast(sums, scale.Type), scale), n.optional(6)))
+}
+
+func dynamicQuantiseMatMul(n *node) {
+	a, scale, zero := n.quantiseDynamically(n.in(0))
+	sums := n.integerProduct(a, zero, n.in(1), n.optional(3))
+	n.out(n.plus(n.mul(n.Cast(sums, scale.Type), n.mul(scale, n.in(2))), n.optional(4)))
+}

@@ -1,0 +1,55 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func randoms() family {
+	const note = "With a seed, every run gives the same numbers, which are not ONNX Runtime's."
+	return family{"Random numbers", map[string]operator{
+		"RandomNormal":      op(randomNormal, 0, "dtype seed mean scale shape").noting(note),
+		"RandomNormalLike":  op(randomNormal, 1, "dtype seed mean scale").noting(note),
+		"RandomUniform":     op(randomUniform, 0, "dtype seed low high shape").noting(note),
+		"RandomUniformLike": op(randomUniform, 1, "dtype seed low high").noting(note),
+		"Bernoulli":         op(bernoulli, 1, "dtype seed").noting(note),
+		"Multinomial":       op(multinomial, 1, "dtype seed sample_size").noting(note),
+	}}
+}
+
+func (n *node) noise(normal bool, shape *ir.Value) *ir.Value {
+	op := ir.Random{Normal: normal, Seeded: n.has("seed"), Seed: uint64(n.steps)}
+	if op.Seeded {
+		op.Seed = math.Float64bits(n.float("seed", 0))
+	}
+	return n.Add(op, shape)
+}
+
+// random stretches and shifts noise, in the shape and type that the attributes or the input give.
+func (n *node) random(normal bool, scale, shift float64) {
+	shape, typ := n.operand(1, "shape"), tensor.Float32
+	if shape == nil {
+		shape, typ = n.shape(n.in(0)), n.in(0).Type
+	}
+	x := n.noise(normal, shape)
+	n.out(n.Cast(n.Map(ir.MulAdd, x, like(x, scale), like(x, shift)), n.elementType("dtype", typ)))
+}
+
+func randomNormal(n *node)  { n.random(true, n.float("scale", 1), n.float("mean", 0)) }
+func randomUniform(n *node) { n.random(false, n.float("high", 1)-n.float("low", 0), n.float("low", 0)) }
+
+func bernoulli(n *node) {
+	p := n.in(0)
+	n.out(n.Cast(n.less(n.noise(false, n.shape(p)), n.Cast(p, tensor.Float32)), n.elementType("dtype", p.Type)))
+}
+
+// multinomial counts, for each sample, the classes whose cumulative probability is not above a uniform number.
+func multinomial(n *node) {
+	x := n.Cast(n.ranked(n.in(0), 2), tensor.Float32)
+	bounds := n.slice(n.Add(ir.Cumulate{}, n.Add(ir.Softmax{Axis: 1}, x), index(1)), 1, ints(0), ints(-1))
+	draws := n.noise(false, n.list(n.dim(x, 0), ints(n.positive("sample_size", 1), 1)))
+	passed := n.Cast(n.Map(ir.LessEqual, n.unsqueeze(bounds, 1), draws), n.elementType("dtype", tensor.Int32))
+	n.out(n.Add(ir.Reduce{Kind: ir.Sum}, passed, ints(2)))
+}

@@ -1,0 +1,119 @@
+package onnx
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+const recurrentAttributes = "activations activation_alpha activation_beta clip direction hidden_size layout output_sequence"
+
+func recurrents() family {
+	return family{"Recurrent networks", map[string]operator{
+		"RNN":  op(recurrent(ir.RNN, "Tanh"), 6, recurrentAttributes),
+		"GRU":  op(recurrent(ir.GRU, "Sigmoid", "Tanh"), 6, recurrentAttributes+" linear_before_reset"),
+		"LSTM": op(recurrent(ir.LSTM, "Sigmoid", "Tanh", "Tanh"), 8, recurrentAttributes+" input_forget"),
+	}}
+}
+
+// gateCurves has each activation with its defaults, and how many parameters it takes from the node's lists.
+var gateCurves = map[string]struct {
+	curve       ir.Curve
+	parameters  int
+	alpha, beta float64
+}{
+	"sigmoid": {curve: ir.SigmoidCurve}, "tanh": {curve: ir.TanhCurve}, "relu": {curve: ir.ReluCurve},
+	"softsign": {curve: ir.SoftsignCurve}, "softplus": {curve: ir.SoftplusCurve},
+	"leakyrelu": {ir.LeakyReluCurve, 1, 0.01, 0}, "thresholdedrelu": {ir.ThresholdedReluCurve, 1, 1, 0},
+	"elu": {ir.EluCurve, 1, 1, 0}, "affine": {ir.AffineCurve, 2, 1, 0}, "scaledtanh": {ir.ScaledTanhCurve, 2, 1, 1},
+	"hardsigmoid": {ir.HardSigmoidCurve, 2, 0.2, 0.5},
+}
+
+// gateActivations returns the activations of each direction in turn.
+func (n *node) gateActivations(defaults []string, directions int) []ir.Activation {
+	names, alphas, betas := slices.Repeat(defaults, directions), n.floats("activation_alpha"), n.floats("activation_beta")
+	list := make([]ir.Activation, len(names))
+	if a := n.attributes["activations"]; a != nil && len(a.texts) >= len(names) {
+		names = a.texts
+	} else if a != nil && len(a.texts) > 0 {
+		n.failf("got %d activations, expected %d", len(a.texts), len(names))
+	}
+	for i := range list {
+		c, ok := gateCurves[strings.ToLower(names[i])]
+		if !ok {
+			n.refusef("the activation %q is not supported", names[i])
+		}
+		if c.parameters > 0 && len(alphas) > 0 {
+			c.alpha, alphas = float64(alphas[0]), alphas[1:]
+		}
+		if c.parameters > 1 && len(betas) > 0 {
+			c.beta, betas = float64(betas[0]), betas[1:]
+		}
+		list[i] = ir.Activation{Curve: c.curve, Alpha: c.alpha, Beta: c.beta}
+	}
+	return list
+}
+
+func recurrent(cell ir.Cell, defaults ...string) func(*node) {
+	return func(n *node) {
+		reversed := choice(n, "direction", "forward",
+			map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
+		activations := n.gateActivations(defaults, len(reversed))
+		x, batchFirst := n.ranked(n.in(0), 3), n.flag("layout")
+		if batchFirst {
+			x = n.transpose(x, 1, 0, 2)
+		}
+		if given := n.in(2).Dim(0); given != ir.Unknown && given != len(reversed) {
+			n.failf("the weights are for %d directions, expected %d", given, len(reversed))
+		}
+		var results [3][]*ir.Value
+		for d, reverse := range reversed {
+			op := ir.Recurrent{
+				Cell: cell, Reverse: reverse, Clip: n.float("clip", 0),
+				ResetAfter: n.flag("linear_before_reset"), Coupled: n.flag("input_forget"),
+			}
+			copy(op.Activations[:len(defaults)], activations[d*len(defaults):])
+			for i, y := range n.AddAll(op, n.recurrentInputs(op, x, d)...) {
+				results[i] = append(results[i], n.unsqueeze(y, -3))
+			}
+		}
+		for i := 0; i < len(results) && results[i] != nil; i++ {
+			y := n.concat(-3, results[i]...)
+			if batchFirst {
+				y = n.moveAxis(y, -2, 0)
+			}
+			n.out(y)
+		}
+	}
+}
+
+// recurrentInputs takes one direction's part of each input. The input's own product is done here, for all steps at once.
+func (n *node) recurrentInputs(op ir.Recurrent, x *ir.Value, direction int) []*ir.Value {
+	part := func(i, rank, axis int) *ir.Value {
+		if n.optional(i) == nil {
+			return nil
+		}
+		return n.at(n.ranked(n.in(i), rank), axis, direction)
+	}
+	matrix := func(i int) *ir.Value { return n.transpose(n.at(n.ranked(n.in(i), 3), 0, direction), 1, 0) }
+	in := make([]*ir.Value, ir.RecurrentBias+1)
+	weights := matrix(2)
+	bias := part(3, 2, 0)
+	if bias != nil {
+		size, width := n.dim(weights, 0), n.dim(weights, 1)
+		halves := n.reshape(bias, ints(2), width)
+		own := n.at(halves, 0, 1)
+		if op.ResetAfter {
+			gates := n.mul(size, index(2))
+			in[ir.RecurrentBias] = n.slice(own, 0, gates, width)
+			own = n.Add(ir.Pad{}, n.slice(own, 0, ints(0), gates), n.list(ints(0), size))
+		}
+		bias = n.add(n.at(halves, 0, 0), own)
+	}
+	in[ir.RecurrentInput] = n.plus(n.matMul(x, matrix(1)), bias)
+	in[ir.RecurrentWeights], in[ir.RecurrentLengths], in[ir.RecurrentPeepholes] = weights, n.optional(4), part(7, 2, 0)
+	stateAxis := min(max(n.integer("layout", 0), 0), 1)
+	in[ir.RecurrentState], in[ir.RecurrentMemory] = part(5, 3, stateAxis), part(6, 3, stateAxis)
+	return in
+}

@@ -1,0 +1,94 @@
+package onnx
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A course is the way of a window along one axis, where its size or that of the image is known only in a run.
+type course struct{ stride, dilation, before, after int }
+
+func (n *node) courses(axes int) []course {
+	w := n.window()
+	setting := func(list []int, count, i, least int) int {
+		if list == nil {
+			return least
+		}
+		if len(list) != count || list[i] < least {
+			n.failf("the strides, dilations or pads %v: expected %d numbers of at least %d", list, count, least)
+			return least
+		}
+		return list[i]
+	}
+	all := make([]course, axes)
+	for i := range all {
+		all[i] = course{
+			setting(w.Strides, axes, i, 1), setting(w.Dilations, axes, i, 1),
+			setting(w.Pads, 2*axes, i, 0), setting(w.Pads, 2*axes, axes+i, 0),
+		}
+	}
+	return all
+}
+
+// reads returns the place in the padded image that each tap of each window reads along one of several axes. It
+// broadcasts to [taps..., windows...].
+func (b *builder) reads(c course, taps, windows *ir.Value, axis, axes int) *ir.Value {
+	return b.add(b.trailing(b.mul(b.count(taps), index(c.dilation)), 2*axes-1-axis),
+		b.trailing(b.mul(b.count(windows), index(c.stride)), axes-1-axis))
+}
+
+// deformConv samples every tap of every window, and multiplies the samples by the weights.
+func deformConv(n *node) {
+	x, axes := n.in(0), n.in(0).Rank()-2
+	if axes < 1 {
+		n.failf("the input has shape %v, expected a batch, channels and at least one more axis", x.Shape)
+		return
+	}
+	w, offsets := n.ranked(n.in(1), axes+2), n.ranked(n.in(2), axes+2)
+	batch, kernel, windows := n.dim(x, 0), n.dims(w, 2, toEnd), n.dims(offsets, 2, toEnd)
+	bands, taps, pixels := ints(n.positive("offset_group", 1)), n.product(kernel), n.product(windows)
+	images := n.mul(batch, bands)
+	offsets = n.reshape(offsets, images, taps, ints(axes), pixels)
+	var grid []*ir.Value
+	for axis, c := range slices.Backward(n.courses(axes)) {
+		places := n.sub(n.reads(c, n.pick(kernel, axis), n.pick(windows, axis), axis, axes), index(c.before))
+		places = n.wide(n.Cast(n.reshape(n.expand(places, kernel, windows), taps, pixels), x.Type))
+		grid = append(grid, n.unsqueeze(n.add(n.wide(n.at(offsets, 2, axis)), places), 3))
+	}
+	banded := n.moveAxis(n.reshape(x, images, n.div(n.dim(x, 1), bands), n.dims(x, 2, toEnd)), 1, -1)
+	samples := n.Add(ir.GridSample{Interpolation: ir.Linear, Units: ir.Pixels}, banded, n.concat(3, grid...))
+	if mask := n.optional(4); mask != nil {
+		samples = n.mul(samples, n.reshape(mask, images, taps, pixels, ints(1)))
+	}
+	groups, depth := ints(n.positive("group", 1)), n.mul(n.dim(w, 1), taps)
+	y := n.matMul(n.reshape(w, groups, ints(-1), depth), n.reshape(n.transpose(samples, 0, 3, 1, 2), batch, groups, depth, pixels))
+	y = n.reshape(y, batch, n.dim(w, 0), windows)
+	if bias := n.optional(3); bias != nil {
+		y = n.add(y, n.along(bias, y, 1))
+	}
+	n.out(y)
+}
+
+func columnsToImage(n *node) {
+	n.outputs = n.byCount(n.dim(n.list(n.in(1)), 0), func(axes int) []value { return values(n.columnsToImage(axes)) })
+}
+
+// columnsToImage adds each element into its place in the padded image, and then cuts the padding off.
+func (n *node) columnsToImage(axes int) *ir.Value {
+	x, image, block := n.ranked(n.in(0), 3), n.list(n.in(1)), n.list(n.in(2))
+	places, padded, cuts := index(0), make([]*ir.Value, axes), make([]int, 2*axes)
+	for axis, c := range n.courses(axes) {
+		taps := n.pick(block, axis)
+		padded[axis] = n.add(n.add(n.pick(image, axis), index(c.before)), index(c.after))
+		span := n.add(n.mul(n.sub(taps, index(1)), index(c.dilation)), index(1))
+		windows := n.add(n.div(n.sub(padded[axis], span), index(c.stride)), index(1))
+		places = n.add(n.mul(places, padded[axis]), n.reads(c, taps, windows, axis, axes))
+		cuts[axis], cuts[axes+axis] = -c.before, -c.after
+	}
+	planes := n.list(n.dim(x, 0), n.div(n.dim(x, 1), n.product(block)))
+	places = n.expand(n.flat(places), planes, ints(1))
+	zeros := n.expand(like(x, 0), planes, n.product(n.list(padded...)))
+	sums := n.Add(ir.Scatter{Axis: 2, Combine: ir.Add}, zeros, places, n.reshape(x, n.shape(places)))
+	return n.Add(ir.Pad{}, n.reshape(sums, planes, n.list(padded...)), ints(cuts...), nil, ints(ir.Iota(2 + axes)[2:]...))
+}
