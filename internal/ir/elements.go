@@ -29,7 +29,7 @@ func StoreFloats(t *tensor.Tensor, values []float64) {
 	}
 	whole := make([]int64, len(values))
 	for i, v := range values {
-		whole[i] = truncate(v, t.Type() == tensor.Uint64)
+		whole[i] = Truncate(v, t.Type() == tensor.Uint64)
 	}
 	narrow(t, whole)
 }
@@ -37,8 +37,8 @@ func StoreFloats(t *tensor.Tensor, values []float64) {
 // StoreIntegers narrows values into t, wrapping round.
 func StoreIntegers(t *tensor.Tensor, values []int64) { narrow(t, values) }
 
-// truncate gives one answer on every processor, where Go's conversion of a value out of range does not.
-func truncate(v float64, unsigned bool) int64 {
+// Truncate drops the fraction. It gives one answer on every processor, where Go's conversion out of range does not.
+func Truncate(v float64, unsigned bool) int64 {
 	switch {
 	case math.IsNaN(v):
 		return 0

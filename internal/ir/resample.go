@@ -111,3 +111,25 @@ func (r Resize) Filter(s Scaling) Filter {
 	}
 	return f
 }
+
+// Repetition returns the views for a strided copy that does a resize, if its filters only repeat each element a whole
+// number of times. The filter of an axis that does not change is zero.
+func Repetition(filters []Filter, out, in View) (to, from View, ok bool) {
+	to.Offset, from.Offset = out.Offset, in.Offset
+	for axis, f := range filters {
+		times := out.Shape[axis] / in.Shape[axis]
+		if f.Taps > 1 || f.Outside != nil || times*in.Shape[axis] != out.Shape[axis] {
+			return to, from, false
+		}
+		for o, index := range f.Index {
+			if int(index) != o/times {
+				return to, from, false
+			}
+		}
+		to.Shape = append(to.Shape, in.Shape[axis], times)
+		to.Strides = append(to.Strides, times*out.Strides[axis], out.Strides[axis])
+		from.Strides = append(from.Strides, in.Strides[axis], 0)
+	}
+	from.Shape = to.Shape
+	return to, from, true
+}

@@ -120,15 +120,26 @@ func apply(op ir.Map, c *call) {
 	case op.Func == ir.Cast:
 		store(c.out[0], load[int64](c.in[0]))
 	case ir.IsFloat(typ):
-		f := floatFormulas[op.Func]
-		applyIn(pick(f != nil, f, shared[float64](op.Func)), c)
-	case typ == tensor.Bool && op.Func == ir.Not:
-		applyIn(func(x, _, _ int64) int64 { return 1 - x }, c)
-	case typ == tensor.Uint64:
-		applyIn(unsigned(whole[uint64](op.Func)), c)
+		applyIn(FloatFormula(op.Func), c)
 	default:
-		applyIn(whole[int64](op.Func), c)
+		applyIn(IntegerFormula(op.Func, typ), c)
 	}
+}
+
+// FloatFormula returns any function but Cast, for floating-point numbers. It ignores the arguments that it lacks.
+func FloatFormula(f ir.Func) func(x, y, z float64) float64 {
+	return pick(floatFormulas[f] != nil, floatFormulas[f], shared[float64](f))
+}
+
+// IntegerFormula is FloatFormula for an integer type or bool, widened as by ir.Integers. The result is not narrowed.
+func IntegerFormula(f ir.Func, t tensor.Type) func(x, y, z int64) int64 {
+	switch {
+	case t == tensor.Bool && f == ir.Not:
+		return func(x, _, _ int64) int64 { return 1 - x }
+	case t == tensor.Uint64:
+		return unsigned(whole[uint64](f))
+	}
+	return whole[int64](f)
 }
 
 func applyIn[T wide](f formula[T], c *call) {

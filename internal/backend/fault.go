@@ -1,0 +1,21 @@
+package backend
+
+import (
+	"fmt"
+	"runtime"
+)
+
+// A StepError is the failure of one step of a run, such as an index that is out of range.
+type StepError struct {
+	Node string
+	Err  error
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("%s: %v", e.Node, e.Err) }
+func (e *StepError) Unwrap() error { return e.Err }
+
+// Fault turns a recovered panic into an error, so that a bug in anylane costs a service one request and no more.
+func Fault(recovered any) error {
+	stack := make([]byte, 4<<10)
+	return fmt.Errorf("internal error in anylane: %v\n%s", recovered, stack[:runtime.Stack(stack, false)])
+}

@@ -1,0 +1,65 @@
+package ir
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A Draft is a model that a program is building. Package graph declares its public type as this one, whose fields it
+// therefore does not expose.
+type Draft struct {
+	builder         Builder
+	inputs, outputs []Port
+	dimNames        []string
+}
+
+// Builder returns what the nodes are added to.
+func (d *Draft) Builder() *Builder { return &d.builder }
+
+// Dim returns the number, below Unknown, that stands for a named dimension in the shape of an input.
+func (d *Draft) Dim(name string) int {
+	if !slices.Contains(d.dimNames, name) {
+		d.dimNames = append(d.dimNames, name)
+	}
+	return Unknown - 1 - slices.Index(d.dimNames, name)
+}
+
+// Input adds an input, whose shape may hold numbers from Dim.
+func (d *Draft) Input(name string, info Info) *Value {
+	info.Shape = slices.Clone(info.Shape)
+	names := make([]string, len(info.Shape))
+	for i, n := range info.Shape {
+		if index := Unknown - 1 - n; n < Unknown && index < len(d.dimNames) {
+			info.Shape[i], names[i] = Unknown, d.dimNames[index]
+		}
+	}
+	d.inputs = d.add(d.inputs, "inputs", Port{Name: name, Type: info.Type, Shape: info.Shape, DimNames: names})
+	return d.builder.Input(name, info)
+}
+
+// Output adds an output.
+func (d *Draft) Output(name string, v *Value) {
+	d.outputs = d.add(d.outputs, "outputs", Port{Name: name, Type: v.Type, Shape: v.Shape, Unranked: v.Unranked})
+	d.builder.Graph.Outputs = append(d.builder.Graph.Outputs, v)
+}
+
+func (d *Draft) add(ports []Port, kind string, port Port) []Port {
+	if slices.ContainsFunc(ports, func(p Port) bool { return p.Name == port.Name }) {
+		d.builder.Fail(fmt.Errorf("two %s are named %q", kind, port.Name))
+	}
+	return append(ports, port)
+}
+
+// Model returns the model so far, or the first mistake in it.
+func (d *Draft) Model() (*Model, error) {
+	switch {
+	case d == nil:
+		return nil, errors.New("the graph is nil")
+	case d.builder.Err != nil:
+		return nil, d.builder.Err
+	case len(d.outputs) == 0:
+		return nil, errors.New("the graph has no output; name one with Output")
+	}
+	return &Model{Graph: new(d.builder.Graph), Inputs: slices.Clone(d.inputs), Outputs: slices.Clone(d.outputs)}, nil
+}

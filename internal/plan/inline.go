@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// choose is what remains of an inlined If, once for each of its outputs: it is its second input when its first is true,
+// and its third otherwise. The planner never looks at the side that is not chosen.
+type choose struct{}
+
+func (choose) Controls() []int { return []int{0} }
+
+func (choose) Infer(in []ir.Info) ([]ir.Info, error) { return []ir.Info{ir.Either(in[1], in[2])}, nil }
+
+// A branching is one inlined If.
+type branching struct {
+	origin    *ir.Node
+	condition *ir.Value
+	inputs    []*ir.Value
+	nodes     []*ir.Node // of both branches, and the choices
+}
+
+// A flat graph has both branches of its Ifs side by side.
+type flat struct {
+	ir.Graph
+	within map[*ir.Node][]*branching
+	all    []*branching
+}
+
+// inline copies g with every If opened up, except those that must be decided while running.
+func inline(g *ir.Graph, dynamic map[*ir.Node]bool) *flat {
+	f := &flat{within: map[*ir.Node][]*branching{}}
+	f.Inputs = g.Inputs
+	f.Outputs = f.append(g, g.Inputs, dynamic, nil)
+	return f
+}
+
+func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool, within []*branching) []*ir.Value {
+	copies := map[*ir.Value]*ir.Value{}
+	for i, v := range g.Inputs {
+		copies[v] = inputs[i]
+	}
+	find := func(values []*ir.Value) []*ir.Value {
+		found := slices.Clone(values)
+		for i, v := range values {
+			if c := copies[v]; c != nil {
+				found[i] = c
+			}
+		}
+		return found
+	}
+	add := func(n *ir.Node, outputs []*ir.Value, within []*branching) {
+		for _, v := range outputs {
+			copies[v] = &ir.Value{Info: v.Info, Name: v.Name, Node: n}
+			n.Outputs = append(n.Outputs, copies[v])
+		}
+		f.Nodes, f.within[n] = append(f.Nodes, n), within
+		for _, b := range within {
+			b.nodes = append(b.nodes, n)
+		}
+	}
+	for _, n := range g.Nodes {
+		in := find(n.Inputs)
+		op, ok := n.Op.(ir.If)
+		if !ok || dynamic[n] {
+			add(&ir.Node{Name: n.Name, Op: n.Op, Inputs: in}, n.Outputs, within)
+			continue
+		}
+		b := &branching{origin: n, condition: in[0], inputs: in[1:]}
+		inner := append(slices.Clip(within), b)
+		yes, no := f.append(op.Then, b.inputs, dynamic, inner), f.append(op.Else, b.inputs, dynamic, inner)
+		for i := range n.Outputs {
+			add(&ir.Node{Name: n.Name, Op: choose{}, Inputs: []*ir.Value{in[0], yes[i], no[i]}}, n.Outputs[i:i+1], inner)
+		}
+		f.all = append(f.all, b)
+	}
+	return find(g.Outputs)
+}

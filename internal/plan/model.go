@@ -1,0 +1,151 @@
+// Package plan turns a graph into steps for its devices, and runs them.
+//
+// At load, a graph is cut into stages wherever the device changes or a shape depends on data, and each node is
+// prepared. For each new set of input shapes, a stage evaluates its shape arithmetic, lowers data movement to views and
+// copies, and places the values in an arena. A run then only looks the plan up and walks it.
+package plan
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// ErrClosed is the error of a run after Close.
+var ErrClosed = errors.New("the model is closed")
+
+// A Model is a graph that is ready to run. It is safe for many goroutines.
+type Model struct {
+	Inputs, Outputs []ir.Port
+	Fallbacks       []ir.UnsupportedNode
+
+	routine *routine
+	engines [alone]backend.Engine
+	tickets chan struct{} // one is put in for each run in progress
+	closed  chan struct{}
+	closing sync.Once
+
+	mutex   sync.Mutex
+	idle    []*session // the last is the warmest
+	streams map[*Stream]bool
+}
+
+// Compile prepares a model for its target.
+func Compile(source *ir.Model, target Target) (*Model, error) {
+	fallbacks, err := Fallbacks(source.Graph, target)
+	if err != nil {
+		return nil, err
+	}
+	// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
+	m := &Model{
+		Inputs: source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
+		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}),
+	}
+	c := &compiler{target: target}
+	m.routine, err = c.routine(source.Graph)
+	if m.engines = c.engines; err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+// Close waits for the runs in progress, then releases all that the model and its streams hold.
+func (m *Model) Close() (err error) {
+	m.closing.Do(func() {
+		close(m.closed)
+		for range cap(m.tickets) {
+			m.tickets <- struct{}{}
+		}
+		m.mutex.Lock()
+		defer m.mutex.Unlock()
+		for s := range m.streams {
+			err = errors.Join(err, s.release())
+		}
+		for _, s := range m.idle {
+			err = errors.Join(err, s.frame.close())
+		}
+		for _, engine := range m.engines {
+			if engine != nil {
+				err = errors.Join(err, engine.Close())
+			}
+		}
+		m.routine, m.idle, m.streams, m.engines = nil, nil, nil, [alone]backend.Engine{}
+	})
+	return err
+}
+
+// enter waits for a ticket, which keeps the model open until leave.
+func (m *Model) enter(ctx context.Context) error {
+	select {
+	case <-m.closed:
+		return ErrClosed
+	default:
+	}
+	if ctx == nil {
+		return errors.New("the context is nil")
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case m.tickets <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case m.tickets <- struct{}{}:
+		return nil
+	case <-m.closed:
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (m *Model) leave() { <-m.tickets }
+
+// Run computes the outputs into out, reusing the tensors that are there. Stream and profile may be nil.
+func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) (err error) {
+	if out == nil {
+		return errors.New("the map for the outputs is nil")
+	}
+	if err := m.enter(ctx); err != nil {
+		return err
+	}
+	defer m.leave()
+	s, err := m.session()
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = errors.Join(backend.Fault(fault), s.frame.close())
+			return
+		}
+		m.mutex.Lock()
+		m.idle = append(m.idle, s)
+		m.mutex.Unlock()
+	}()
+	return s.run(ctx, in, out, stream, profile)
+}
+
+func (m *Model) session() (*session, error) {
+	m.mutex.Lock()
+	if last := len(m.idle) - 1; last >= 0 {
+		s := m.idle[last]
+		m.idle = m.idle[:last]
+		m.mutex.Unlock()
+		return s, nil
+	}
+	m.mutex.Unlock()
+	f, err := m.routine.newFrame()
+	if err != nil {
+		return nil, err
+	}
+	n := len(m.Outputs)
+	return &session{Model: m, frame: f, in: make([]slot, len(m.Inputs)), out: make([]slot, n), spare: make([]slot, n)}, nil
+}

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Tensors are the inputs or the outputs of a run, by name.
+type Tensors = map[string]*tensor.Tensor
+
+// An InputError says that a run was given the wrong inputs.
+type InputError struct {
+	Name string // of the input
+	Got  string
+	Want string
+}
+
+func (e *InputError) Error() string {
+	return fmt.Sprintf("input %q: got %s, expected %s", e.Name, e.Got, e.Want)
+}
+
+// A session connects a caller's tensors to a frame, for one run at a time.
+type session struct {
+	*Model
+	frame   *frame
+	in, out []slot // hold the caller's tensors during a run
+	spare   []slot // stand in for outputs that share memory with another tensor of the run
+}
+
+func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) error {
+	defer clear(s.in)
+	defer clear(s.out)
+	if err := s.takeInputs(in, stream); err != nil {
+		return err
+	}
+	for i, port := range s.Outputs {
+		if carried := stream.output(i); carried != nil {
+			s.frame.out[i] = carried
+			continue
+		}
+		t := out[port.Name]
+		if s.frame.out[i] = &s.out[i]; t == nil {
+			t = new(tensor.Tensor)
+			out[port.Name] = t
+		} else if shares(t, s.in) || shares(t, s.out[:i]) {
+			s.frame.out[i] = &s.spare[i]
+		}
+		s.out[i].host = t
+	}
+	if err := s.frame.run(ctx, profile); err != nil {
+		return err
+	}
+	for i, port := range s.Outputs {
+		switch {
+		case s.frame.out[i] != &s.spare[i]:
+		case shares(s.out[i].host, s.out[:i]):
+			out[port.Name] = s.spare[i].host.Clone()
+		default:
+			s.out[i].set(s.spare[i].host)
+		}
+	}
+	stream.advance()
+	return nil
+}
+
+// shares reports whether t has memory in common with the tensor in any slot.
+func shares(t *tensor.Tensor, slots []slot) bool {
+	a := t.Bytes()
+	start := uintptr(unsafe.Pointer(unsafe.SliceData(a)))
+	for i := range slots {
+		b := slots[i].host.Bytes()
+		other := uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+		if t == slots[i].host || start < other+uintptr(len(b)) && other < start+uintptr(len(a)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *session) takeInputs(in Tensors, stream *Stream) error {
+	given := 0
+	for _, port := range s.Inputs {
+		if _, ok := in[port.Name]; ok {
+			given++
+		}
+	}
+	if given < len(in) {
+		return s.stranger(in)
+	}
+	for i := range s.Inputs {
+		port := &s.Inputs[i]
+		t, ok := in[port.Name]
+		source := &s.in[i]
+		if carried := stream.input(i); !ok && carried != nil {
+			source = carried
+		} else if !ok {
+			return &InputError{port.Name, "nothing", Describe(*port)}
+		} else if err := t.Err(); err != nil {
+			return &InputError{port.Name, fmt.Sprintf("a faulty tensor (%v)", err), Describe(*port)}
+		}
+		s.in[i].host, s.frame.in[i] = t, source
+		if typ, shape := source.describe(); typ != port.Type || !fits(shape, port) {
+			return &InputError{port.Name, fmt.Sprintf("%v%v", typ, shape), Describe(*port)}
+		}
+	}
+	return nil
+}
+
+// stranger returns the error for an input that the model does not have.
+func (s *session) stranger(in Tensors) error {
+	var names, unknown []string
+	for _, port := range s.Inputs {
+		names = append(names, port.Name)
+	}
+	for name := range in {
+		if !slices.Contains(names, name) {
+			unknown = append(unknown, name)
+		}
+	}
+	return &InputError{slices.Min(unknown), "a name that the model does not have", fmt.Sprintf("one of %q", names)}
+}
+
+func fits(shape []int, port *ir.Port) bool {
+	if port.Unranked {
+		return len(shape) <= ir.MaxRank
+	}
+	return slices.EqualFunc(shape, port.Shape, func(d, want int) bool { return d == want || want == ir.Unknown })
+}
+
+// Describe gives the type and shape of a port, with names for the dimensions that vary.
+func Describe(port ir.Port) string {
+	if port.Unranked {
+		return fmt.Sprintf("%v of any shape", port.Type)
+	}
+	dims := make([]string, len(port.Shape))
+	for i, d := range port.Shape {
+		switch {
+		case d != ir.Unknown:
+			dims[i] = fmt.Sprint(d)
+		case i < len(port.DimNames) && port.DimNames[i] != "":
+			quoted := fmt.Sprintf("%q", port.DimNames[i])
+			dims[i] = quoted[1 : len(quoted)-1]
+		default:
+			dims[i] = "?"
+		}
+	}
+	return fmt.Sprintf("%v[%s]", port.Type, strings.Join(dims, " "))
+}
