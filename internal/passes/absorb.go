@@ -1,0 +1,136 @@
+package passes
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// absorbPad lets a convolution do the padding with zeros that comes before it.
+func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	conv, ok := op.(ir.Conv)
+	pad, source, padded := producer[ir.Pad](input(in, 0))
+	if !ok || !padded || conv.Padding != ir.Explicit || conv.Ceil || pad.Border != ir.Constant {
+		return nil
+	}
+	if constant := input(source, 2); constant != nil && !equals(constant, source[0], 0) {
+		return nil
+	}
+	before, after, known, _ := pad.Amounts(infos(source))
+	last := len(before) - 1
+	if !known || before[0] != 0 || after[0] != 0 || before[last] != 0 || after[last] != 0 {
+		return nil
+	}
+	pads := slices.Concat(before[1:last], after[1:last])
+	if slices.Min(pads) < 0 || slices.Max(pads) > math.MaxInt16 {
+		return nil
+	}
+	for i, own := range conv.Pads {
+		pads[i] += own
+	}
+	conv.Pads = pads
+	return r.add(conv, source[0], in[1], input(in, 2))
+}
+
+// absorbAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the
+// convolution, product or norm before it.
+func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	m, ok := op.(ir.Map)
+	if !ok || m.Func.Arity() != 2 || in[0].Type != tensor.Float32 {
+		return nil
+	}
+	x, c := in[0], in[1]
+	if m.Func == ir.Add || m.Func == ir.Mul {
+		x, c = constantLast(in)
+	}
+	if x.Node == nil || r.uses[x] != 1 {
+		return nil
+	}
+	values, ok := perChannel(c, x)
+	if !ok || len(values) == 0 {
+		return nil
+	}
+	for i, v := range values {
+		switch m.Func {
+		case ir.Sub:
+			values[i] = -v
+		case ir.Div:
+			values[i] = 1 / v
+		}
+	}
+	if slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat32) }) {
+		return nil
+	}
+	r.Label = x.Node.Name
+	switch m.Func {
+	case ir.Add, ir.Sub:
+		return shifted(r, x.Node, values)
+	case ir.Mul, ir.Div:
+		return scaled(r, x.Node, values)
+	}
+	return nil
+}
+
+func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
+	switch n.Op.(type) {
+	case ir.Conv, ir.Norm:
+		if bias := n.Input(2); bias == nil || bias.Const != nil {
+			return r.add(n.Op, n.Inputs[0], n.Input(1), combined(bias, shift, func(b, s float64) float64 { return b + s }))
+		}
+	}
+	return nil
+}
+
+func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
+	weights, bias := n.Input(1), n.Input(2)
+	if weights != nil && weights.Const == nil || bias != nil && bias.Const == nil {
+		return nil
+	}
+	product := func(a, b float64) float64 { return a * b }
+	switch n.Op.(type) {
+	case ir.Norm:
+		weights = combined(weights, scale, product)
+	case ir.Conv:
+		weights = rescaled(weights, scale, weights.Len()/len(scale))
+	case ir.MatMul:
+		if weights.Rank() != 2 {
+			return nil
+		}
+		return r.add(n.Op, n.Inputs[0], rescaled(weights, scale, 1))
+	default:
+		return nil
+	}
+	if bias != nil {
+		bias = combined(bias, scale, product)
+	}
+	return r.add(n.Op, n.Inputs[0], weights, bias)
+}
+
+// combined returns the vector of f(old, value), or just the values when there is no old one.
+func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir.Value {
+	t := tensor.New(tensor.Float32, len(values))
+	if values = slices.Clone(values); old != nil {
+		for i, v := range ir.Floats(old.Const) {
+			values[i] = f(v, values[i])
+		}
+	}
+	ir.StoreFloats(t, values)
+	return ir.Const(t)
+}
+
+// rescaled multiplies each run of weights by the next scale, going round and round the scales.
+func rescaled(weights *ir.Value, scale []float64, run int) *ir.Value {
+	t := tensor.New(tensor.Float32, weights.Shape...)
+	from, to := ir.Elements[float32](weights.Const), ir.Elements[float32](t)
+	for len(from) > 0 {
+		for _, s := range scale {
+			for i, w := range from[:run] {
+				to[i] = w * float32(s)
+			}
+			from, to = from[run:], to[run:]
+		}
+	}
+	return ir.Const(t)
+}

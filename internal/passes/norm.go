@@ -1,0 +1,44 @@
+package passes
+
+import "github.com/anylane/anylane/internal/ir"
+
+// recogniseNorm replaces d / √(mean(d·d) + ε) along the last axis, where d is x, or x less its mean. A scale and a bias
+// are taken in later, by absorbAffine.
+func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	var d, deviation *ir.Value
+	switch {
+	case is(op, ir.Div):
+		d, deviation = in[0], in[1]
+	case is(op, ir.Mul) && result(ir.Reciprocal, in[1]) != nil:
+		d, deviation = in[0], in[1].Node.Inputs[0]
+	case is(op, ir.Mul) && result(ir.Reciprocal, in[0]) != nil:
+		d, deviation = in[1], in[0].Node.Inputs[0]
+	}
+	root := result(ir.Sqrt, deviation)
+	if root == nil || result(ir.Add, root[0]) == nil {
+		return nil
+	}
+	variance, small := constantLast(result(ir.Add, root[0]))
+	epsilon, ok := scalar(small, d)
+	square := result(ir.Mul, averaged(variance))
+	if !ok || square == nil || square[0] != d || square[1] != d {
+		return nil
+	}
+	if centred := result(ir.Sub, d); centred != nil && averaged(centred[1]) == centred[0] {
+		return r.add(ir.Norm{Epsilon: epsilon}, centred[0])
+	}
+	return r.add(ir.Norm{Epsilon: epsilon, RMS: true}, d)
+}
+
+// averaged returns the value of which v is the mean along the last axis, or nil.
+func averaged(v *ir.Value) *ir.Value {
+	op, in, ok := producer[ir.Reduce](v)
+	if !ok || op.Kind != ir.Mean || !op.KeepDims || input(in, 1) == nil {
+		return nil
+	}
+	axes, known := in[1].KnownInts()
+	if !known || len(axes) != 1 || axes[0] != -1 && axes[0] != int64(in[0].Rank()-1) || in[0].Unranked && axes[0] != -1 {
+		return nil
+	}
+	return in[0]
+}

@@ -1,0 +1,120 @@
+package passes
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
+)
+
+// A rule returns what replaces the only output of op applied to in, or nil to let it be.
+type rule func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value
+
+// A rewriter runs one pass over one graph.
+type rewriter struct {
+	ir.Builder
+	rules []rule
+	// uses counts the reads of the elements of a value, by the nodes of the old graph. It is 0 for a value that a rule
+	// made along the way, so that rules which need it do not share a pass with rules which make many.
+	uses map[*ir.Value]int
+	made map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
+}
+
+func rewrite(g *ir.Graph, rules ...rule) (*ir.Graph, error) {
+	r := &rewriter{rules: rules, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{}}
+	r.Fold = ref.Fold
+	for _, v := range g.Inputs {
+		r.Input(v.Name, v.Like())
+	}
+	r.Graph.Outputs = r.append(g, r.Graph.Inputs)
+	if r.Err != nil {
+		return nil, r.Err
+	}
+	r.Graph.Prune()
+	return new(r.Graph), nil
+}
+
+// append rebuilds the nodes of g on the given inputs, and returns its outputs.
+func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
+	readers, copies := g.Readers(), map[*ir.Value]*ir.Value{}
+	replace := func(old, with []*ir.Value) {
+		for i, v := range with {
+			copies[old[i]] = v
+			r.uses[v] += len(readers[old[i]])
+		}
+	}
+	find := func(values []*ir.Value) []*ir.Value {
+		found := slices.Clone(values)
+		for i, v := range values {
+			if c := copies[v]; c != nil {
+				found[i] = c
+			}
+		}
+		return found
+	}
+	replace(g.Inputs, inputs)
+	for _, n := range g.Nodes {
+		r.Label = n.Name
+		op, in := n.Op, find(n.Inputs)
+		switch branching, _ := op.(ir.If); {
+		case r.Err != nil:
+			return nil
+		case branching.Then != nil && in[0].Const != nil:
+			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:]))
+		case len(n.Outputs) == 1:
+			replace(n.Outputs, []*ir.Value{r.add(r.nested(op), in...)})
+		default:
+			replace(n.Outputs, r.AddAll(r.nested(op), in...))
+		}
+	}
+	return find(g.Outputs)
+}
+
+// nested runs the pass on the graphs inside an op. One that turns out to be faulty is kept as it is: it may never run.
+func (r *rewriter) nested(op ir.Op) ir.Op {
+	nesting, ok := op.(ir.Nesting)
+	if !ok {
+		return op
+	}
+	graphs := slices.Clone(nesting.Graphs())
+	for i, g := range graphs {
+		if better, err := rewrite(g, r.rules...); err == nil {
+			graphs[i] = better
+		}
+	}
+	return nesting.WithGraphs(graphs)
+}
+
+// add applies an op with one output, through the rules.
+func (r *rewriter) add(op ir.Op, in ...*ir.Value) *ir.Value {
+	if _, err := ir.Infer(op, infos(in)); err == nil && r.Err == nil {
+		for _, try := range r.rules {
+			if v := try(r, op, in); v != nil {
+				return v
+			}
+		}
+	}
+	return r.emit(op, in...)
+}
+
+// emit applies an op as it is, unless the same has been computed before.
+func (r *rewriter) emit(op ir.Op, in ...*ir.Value) *ir.Value {
+	var key strings.Builder
+	fmt.Fprintf(&key, "%#v", op)
+	for _, v := range in {
+		if v != nil && v.Const != nil && v.Len() <= 2*ir.MaxRank {
+			fmt.Fprintf(&key, " %v%x", v.Const, v.Const.Bytes())
+		} else {
+			fmt.Fprintf(&key, " %p", v)
+		}
+	}
+	// The inputs are kept beside the result, so that their addresses cannot pass to other values.
+	if r.made[key.String()] == nil {
+		r.made[key.String()] = append([]*ir.Value{r.Add(op, in...)}, in...)
+	}
+	return r.made[key.String()][0]
+}
+
+func (r *rewriter) apply(f ir.Func, in ...*ir.Value) *ir.Value { return r.add(ir.Map{Func: f}, in...) }

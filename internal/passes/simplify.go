@@ -1,0 +1,79 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// simplify removes nodes that do nothing, and gives some a cheaper or more usual form.
+func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	switch op := op.(type) {
+	case ir.Map:
+		return simplifyMap(r, op, in)
+	case ir.Transpose:
+		if in[0].Unranked && op.Order == nil {
+			return nil
+		}
+		order := op.Resolve(in[0].Rank())
+		if inner, x, ok := producer[ir.Transpose](in[0]); ok {
+			return r.add(ir.Transpose{Order: ir.Permuted(inner.Resolve(len(order)), order)}, x[0])
+		}
+		if slices.IsSorted(order) && !in[0].Unranked {
+			return in[0]
+		}
+	case ir.Concat:
+		if len(in) == 1 {
+			return in[0]
+		}
+	case ir.Reshaper, ir.Expand:
+		out, _ := op.Infer(infos(in))
+		if in[0].Len() != ir.Unknown && !out[0].Unranked && slices.Equal(out[0].Shape, in[0].Shape) {
+			return in[0]
+		}
+	}
+	return nil
+}
+
+func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
+	x := in[0]
+	switch op.Func {
+	case ir.Cast:
+		if x.Type == op.To {
+			return x
+		}
+	case ir.Add:
+		if x, c := constantLast(in); equals(c, x, 0) {
+			return x
+		}
+	case ir.Mul:
+		if x, c := constantLast(in); equals(c, x, 1) {
+			return x
+		}
+	case ir.Div:
+		if equals(in[1], x, 1) {
+			return x
+		}
+		if equals(x, in[1], 1) && ir.IsFloat(x.Type) {
+			return r.apply(ir.Reciprocal, in[1])
+		}
+	case ir.Min:
+		if inner := result(ir.Max, x); inner != nil && inner[1].Const != nil && in[1].Const != nil {
+			return r.apply(ir.Clamp, inner[0], inner[1], in[1])
+		}
+	case ir.Pow:
+		switch power, _ := scalar(in[1], x); {
+		case power == 1:
+			return x
+		case power == 2:
+			return r.apply(ir.Mul, x, x)
+		case power == 3:
+			return r.apply(ir.Mul, r.apply(ir.Mul, x, x), x)
+		case power == 0.5:
+			return r.apply(ir.Sqrt, x)
+		case power == -0.5:
+			return r.apply(ir.Reciprocal, r.apply(ir.Sqrt, x))
+		}
+	}
+	return nil
+}
