@@ -1,0 +1,141 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The registers of a kernel that takes rowArgs. The first four point into the current rows.
+const rowOut, rowA, rowB, rowC, rowLeft, rowSpare reg = 1, 2, 3, 4, 5, 6
+
+var rowFields = map[reg]string{rowOut: "out", rowA: "a", rowB: "b", rowC: "c"}
+
+// eachRow runs body with the pointers at the start of each row in turn.
+func (g *generator) eachRow(pointers []reg, body func()) {
+	const rows, firstStart reg = 7, 8
+	g.setTail(g.p("tail"))
+	g.set(rows, g.p("rows"))
+	for _, r := range pointers {
+		g.set(firstStart+r, g.p(rowFields[r]))
+	}
+	g.rewind = func() {
+		for _, r := range pointers {
+			g.set(r, firstStart+r)
+		}
+	}
+	g.repeat("row", rows, unequal, 0, func() {
+		g.rewind()
+		body()
+		for _, r := range pointers {
+			g.add(firstStart+r, g.p(rowFields[r]+"Pitch"))
+		}
+		g.add(rows, -1)
+	})
+}
+
+// sweep runs body along a row: for unroll vectors at a time, then for one, then for the tail.
+func (g *generator) sweep(unroll int, pointers []reg, body func(count int, tail bool)) {
+	g.set(rowLeft, g.p("vectors"))
+	for _, count := range []int{unroll, 1} {
+		g.unless(rowLeft, less, count, func() {
+			g.repeat("sweep", rowLeft, atLeast, count, func() {
+				body(count, false)
+				for _, r := range pointers {
+					g.add(r, count*g.size())
+				}
+				g.add(rowLeft, -count)
+			})
+		})
+	}
+	g.when(rowSpare, "tail", func() { body(1, true) })
+}
+
+// writeOut stores results in the output row.
+func (g *generator) writeOut(results []vec, tail bool) {
+	for i, v := range results {
+		g.write(address{base: rowOut, offset: i * g.size()}, v, tail)
+	}
+}
+
+// mapRow stores a formula along the output row.
+func (g *generator) mapRow(unroll int, pointers []reg, formula *term) {
+	g.sweep(unroll, pointers, func(count int, tail bool) {
+		results := g.evaluate(formula, count, tail)
+		g.writeOut(results, tail)
+		g.release(results...)
+	})
+}
+
+// interleave returns how many vectors of a formula with many temporaries fit in the registers.
+func (g *generator) interleave() int { return min(4, g.vectors/5) }
+
+func (g *generator) maps() string {
+	var table strings.Builder
+	for _, f := range functions {
+		name := g.kernel("map_"+strings.ToLower(f.name), "rowArgs", func() {
+			pointers, unroll := []reg{rowOut, rowA, rowB, rowC}[:1+f.arity], 4
+			if f.long || f.arity > 1 {
+				unroll = g.interleave()
+			}
+			g.eachRow(pointers, func() {
+				g.mapRow(unroll, pointers, f.formula(&term{from: rowA}, &term{from: rowB}, &term{from: rowC}))
+			})
+		})
+		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
+	}
+	return fmt.Sprintf("maps: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\ntranspose: %s,\n", &table,
+		g.kernel("map_fill", "rowArgs", g.fill), g.kernel("map_blend", "rowArgs", g.blend),
+		g.kernel("transpose", "rowArgs", g.transpose))
+}
+
+func (g *generator) fill() {
+	v := g.take(1)[0]
+	g.eachRow([]reg{rowOut, rowA}, func() {
+		g.loadOne(v, address{base: rowA})
+		g.sweep(4, []reg{rowOut}, func(count int, tail bool) { g.writeOut([]vec{v, v, v, v}[:count], tail) })
+	})
+}
+
+func (g *generator) blend() {
+	pointers, factors := []reg{rowOut, rowA, rowB}, g.take(2)
+	g.splat(factors[0], g.p("x"))
+	g.splat(factors[1], g.p("y"))
+	a, b := &term{from: rowA}, &term{from: rowB}
+	g.eachRow(pointers, func() { g.mapRow(4, pointers, a.mulAdd(held(factors[0]), b.times(held(factors[1])))) })
+}
+
+// transpose turns strips of as many rows as there are lanes, four columns at a time. Each group of four lanes is loaded
+// from other rows, so that two rounds of interleaving within the groups finish the job on any width.
+func (g *generator) transpose() {
+	const at, inPitch, outPitch reg = 4, 6, 7
+	in, zipped := g.take(4), g.take(4)
+	g.set(inPitch, g.p("aPitch"))
+	g.set(outPitch, g.p("outPitch"))
+	g.countdown(at, "rows", func() {
+		g.set(rowA, g.p("a"))
+		g.set(rowOut, g.p("out"))
+		g.set(rowLeft, g.p("vectors"))
+		g.repeat("quad", rowLeft, unequal, 0, func() {
+			g.set(at, rowA)
+			for row := range g.lanes {
+				g.loadQuad(in[row%4], row/4, address{base: at})
+				g.add(at, inPitch)
+			}
+			for range 2 {
+				for i := range 2 {
+					g.apply(opZipLow, zipped[2*i], in[i], in[i+2])
+					g.apply(opZipHigh, zipped[2*i+1], in[i], in[i+2])
+				}
+				in, zipped = zipped, in
+			}
+			for _, v := range in {
+				g.store(address{base: rowOut}, v)
+				g.add(rowOut, outPitch)
+			}
+			g.add(rowA, 16)
+			g.add(rowLeft, -1)
+		})
+		g.advance(at, "a", g.p("bPitch"))
+		g.advance(at, "out", g.size())
+	})
+}

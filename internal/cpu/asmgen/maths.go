@@ -1,0 +1,99 @@
+package main
+
+import "math"
+
+// The polynomials are minimax fits. The errors that result are stated, and tested, in package kernel.
+
+// reduced splits e^(sign·x) into 2^(n−1) and the r, within ±ln 2 / 2, for which it is 2ⁿ·e^(sign·r). Halving the power
+// keeps it finite for every finite result, and makes it 0 below the normal numbers.
+func reduced(x *term, sign float64) (half, r *term) {
+	// Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits; 126 more makes that an exponent field.
+	const rounder = 3<<22 + 126
+	shifted := x.mulAdd(number(sign*math.Log2E), number(rounder))
+	return apply(opExponent, shifted), shifted.minus(number(rounder)).mulAdd(number(-sign*math.Ln2), x)
+}
+
+// twiceExp returns the coefficients of 2·e^(sign·r), for a reduced r.
+func twiceExp(sign float64) []float64 {
+	coefficients := []float64{1, 1, 0.499992307, 0.166671151, 0.0418902749, 0.00831250896}
+	for i := range coefficients {
+		coefficients[i] *= 2 * math.Pow(sign, float64(i))
+	}
+	return coefficients
+}
+
+// Beyond these, e^x is 0 and infinite.
+const lowestExponent, highestExponent = -87.6, 89
+
+func exp(x *term) *term {
+	half, r := reduced(x.clamp(number(lowestExponent), number(highestExponent)), 1)
+	return r.polynomial(twiceExp(1)...).times(half)
+}
+
+// logistic returns scale / (1 + e^−x).
+func logistic(x, scale *term) *term {
+	half, r := reduced(x.clamp(number(-highestExponent), number(-lowestExponent)), -1)
+	return scale.over(r.polynomial(twiceExp(-1)...).mulAdd(half, number(1)))
+}
+
+// tanhOfHalf returns tanh(x/2) as m / (m + 2), where m = e^x − 1 is formed without cancellation near 0.
+func tanhOfHalf(x *term) *term {
+	half, r := reduced(x.clamp(number(-20), number(20)), 1)
+	m := r.polynomial(twiceExp(1)[1:]...).times(r).mulAdd(half, half.mulAdd(number(2), number(-1)))
+	return m.over(m.plus(number(2)))
+}
+
+// normalLogit returns the y for which the normal distribution function at x is 1 / (1 + e^−y). The fit ends at 5.6,
+// where that is within 1e-8 of 0 or 1; from there on y is a straight line.
+func normalLogit(x *term) *term {
+	return apply(opMin, number(5.6*5.6), x.times(x)).polynomial(
+		1.59576834, 0.0726735576, -7.28325644e-05, -0.000107717384, 7.46231238e-06, -2.32648869e-07, 2.7804427e-09,
+	).times(x)
+}
+
+// passNaN returns a if it is NaN, and otherwise t.
+func passNaN(a, t *term) *term { return apply(opIfEqual, a, a, t, a) }
+
+const signBit = 1 << 31
+
+// A function is a kernel.Func. Those marked long have so many temporaries that fewer are interleaved.
+var functions = []struct {
+	name    string
+	arity   int
+	long    bool
+	formula func(a, b, c *term) *term
+}{
+	{"Copy", 1, false, func(a, _, _ *term) *term { return a }},
+	{"Abs", 1, false, func(a, _, _ *term) *term { return apply(opAnd, a, raw(signBit-1)) }},
+	{"Neg", 1, false, func(a, _, _ *term) *term { return apply(opXor, a, raw(signBit)) }},
+	{"Floor", 1, false, func(a, _, _ *term) *term { return apply(opFloor, a) }},
+	{"Ceil", 1, false, func(a, _, _ *term) *term { return apply(opCeil, a) }},
+	{"Round", 1, false, func(a, _, _ *term) *term { return apply(opRound, a) }},
+	{"Sqrt", 1, false, func(a, _, _ *term) *term { return apply(opSqrt, a) }},
+	{"Reciprocal", 1, false, func(a, _, _ *term) *term { return number(1).over(a) }},
+	{"Exp", 1, true, func(a, _, _ *term) *term { return exp(a) }},
+	{"Sigmoid", 1, true, func(a, _, _ *term) *term { return logistic(a, number(1)) }},
+	{"Silu", 1, true, func(a, _, _ *term) *term { return logistic(a, a) }},
+	{"Tanh", 1, true, func(a, _, _ *term) *term { return tanhOfHalf(a.plus(a)) }},
+	{"Erf", 1, true, func(a, _, _ *term) *term { return tanhOfHalf(normalLogit(a.times(number(math.Sqrt2)))) }},
+	{"Gelu", 1, true, func(a, _, _ *term) *term { return logistic(normalLogit(a), a) }},
+	{"GeluTanh", 1, true, func(a, _, _ *term) *term {
+		slope := 2 * math.Sqrt(2/math.Pi)
+		return logistic(a.times(a).polynomial(slope, slope*0.044715).times(a), a)
+	}},
+	{"HardSwish", 1, false, func(a, _, _ *term) *term {
+		return a.polynomial(0.5, 1.0/6).clamp(number(0), number(1)).times(a)
+	}},
+	{"Add", 2, false, func(a, b, _ *term) *term { return a.plus(b) }},
+	{"Sub", 2, false, func(a, b, _ *term) *term { return a.minus(b) }},
+	{"Mul", 2, false, func(a, b, _ *term) *term { return a.times(b) }},
+	{"Div", 2, false, func(a, b, _ *term) *term { return a.over(b) }},
+	{"Max", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(opMax, a, b)) }},
+	{"Min", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(opMin, a, b)) }},
+	{"PRelu", 2, false, func(a, b, _ *term) *term { return apply(opIfLess, a, number(0), a.times(b), a) }},
+	{"Equal", 2, false, func(a, b, _ *term) *term { return apply(opIfEqual, a, b, number(1), number(0)) }},
+	{"Less", 2, false, func(a, b, _ *term) *term { return apply(opIfLess, a, b, number(1), number(0)) }},
+	{"Clamp", 3, false, func(a, b, c *term) *term { return a.clamp(b, c) }},
+	{"MulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c) }},
+	{"Where", 3, true, func(a, b, c *term) *term { return apply(opIfEqual, a, number(0), c, b) }},
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+func (g *generator) rowKernels() string {
+	return fmt.Sprintf("rows: [rowKinds]func(*rowArgs){\nSoftmax: %s,\nNorm: %s,\nRowTotal: %s,\nRowLargest: %s,\n},\n",
+		g.kernel("row_softmax", "rowArgs", g.softmax), g.kernel("row_norm", "rowArgs", g.norm),
+		g.kernel("row_total", "rowArgs", func() { g.reduceRows(opAdd) }),
+		g.kernel("row_largest", "rowArgs", func() { g.reduceRows(opMax) }))
+}
+
+// foldRow sums a formula along a row, or finds its largest value, and leaves that in every lane of a register. With
+// keep it also stores the formula in the output row.
+func (g *generator) foldRow(op opcode, unroll int, formula *term, keep bool) vec {
+	neutral := number(0)
+	if op == opMax {
+		neutral = number(math.Inf(-1))
+	}
+	partial := g.take(unroll)
+	for _, v := range partial {
+		g.constant(v, *neutral.bits)
+	}
+	g.sweep(unroll, []reg{rowOut, rowA}, func(count int, tail bool) {
+		values := g.evaluate(formula, count, tail)
+		if keep {
+			g.writeOut(values, tail)
+		}
+		if tail {
+			g.set(rowSpare, g.p("ones"))
+			inside := g.evaluate(apply(opIfEqual, &term{from: rowSpare}, number(0), neutral, held(values...)), 1, true)
+			g.release(values...)
+			values = inside
+		}
+		for i, v := range values {
+			g.apply(op, partial[i], partial[i], v)
+		}
+		g.release(values...)
+	})
+	for _, v := range partial[1:] {
+		g.apply(op, partial[0], partial[0], v)
+	}
+	g.fold(op, partial[0], partial[1])
+	g.release(partial[1:]...)
+	g.rewind()
+	return partial[0]
+}
+
+// update replaces a register by a formula.
+func (g *generator) update(v vec, formula *term) vec {
+	result := g.evaluate(formula, 1, false)[0]
+	g.release(v)
+	return result
+}
+
+func (g *generator) softmax() {
+	x := &term{from: rowA}
+	g.eachRow([]reg{rowOut, rowA}, func() {
+		largest := g.foldRow(opMax, 4, x, false)
+		total := g.foldRow(opAdd, min(4, g.vectors/6), exp(x.minus(held(largest))), true)
+		scale := g.update(total, number(1).over(held(total)))
+		g.mapRow(4, []reg{rowOut}, (&term{from: rowOut}).times(held(scale)))
+	})
+}
+
+func (g *generator) norm() {
+	x, pointers, given := &term{from: rowA}, []reg{rowOut, rowA, rowB, rowC}, g.take(3)
+	meanScale, varianceScale, epsilon := given[0], given[1], given[2]
+	g.splat(meanScale, g.p("x"))
+	g.splat(varianceScale, g.p("y"))
+	g.splat(epsilon, g.p("z"))
+	g.eachRow(pointers, func() {
+		mean := g.foldRow(opAdd, 4, x, false)
+		mean = g.update(mean, held(mean).times(held(meanScale)))
+		centred := x.minus(held(mean))
+		squares := g.foldRow(opAdd, 4, centred.times(centred), false)
+		scale := g.update(squares, number(1).over(apply(opSqrt, held(squares).mulAdd(held(varianceScale), held(epsilon)))))
+		g.mapRow(2, pointers, centred.times(held(scale)).mulAdd(&term{from: rowB}, &term{from: rowC}))
+	})
+}
+
+func (g *generator) reduceRows(op opcode) {
+	scale := g.take(1)[0]
+	g.splat(scale, g.p("x"))
+	g.eachRow([]reg{rowOut, rowA}, func() {
+		result := g.foldRow(op, 4, &term{from: rowA}, false)
+		g.apply(opMul, result, result, scale)
+		g.storeOne(address{base: rowOut}, result)
+	})
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"math"
+	"slices"
+)
+
+// A term is a formula on vectors. It is evaluated for several vectors at once, with their instructions interleaved so
+// that each hides the latency of the others.
+type term struct {
+	op       opcode
+	operands []*term
+	bits     *uint32 // a constant
+	from     reg     // or consecutive vectors at this pointer
+	held     []vec   // or registers that stay as they are: one for all, or one for each
+}
+
+func apply(op opcode, operands ...*term) *term { return &term{op: op, operands: operands} }
+
+func raw(bits uint32) *term         { return &term{bits: &bits} }
+func number(v float64) *term        { return raw(math.Float32bits(float32(v))) }
+func held(vs ...vec) *term          { return &term{held: vs} }
+func (t *term) plus(u *term) *term  { return apply(opAdd, t, u) }
+func (t *term) minus(u *term) *term { return apply(opSub, t, u) }
+func (t *term) times(u *term) *term { return apply(opMul, t, u) }
+func (t *term) over(u *term) *term  { return apply(opDiv, t, u) }
+
+func (t *term) mulAdd(factor, addend *term) *term { return apply(opMulAdd, t, factor, addend) }
+
+// clamp passes a NaN through.
+func (t *term) clamp(low, high *term) *term { return apply(opMin, high, apply(opMax, low, t)) }
+
+// polynomial has its coefficients from the constant one up.
+func (t *term) polynomial(coefficients ...float64) *term {
+	sum := number(coefficients[len(coefficients)-1])
+	for _, c := range slices.Backward(coefficients[:len(coefficients)-1]) {
+		sum = sum.mulAdd(t, number(c))
+	}
+	return sum
+}
+
+func (t *term) depth() (d int) {
+	for _, o := range t.operands {
+		d = max(d, 1+o.depth())
+	}
+	return d
+}
+
+// An evaluation frees each register after its last use.
+type evaluation struct {
+	*generator
+	count int
+	tail  bool
+	uses  map[*term]int
+	in    map[*term][]vec
+}
+
+// evaluate returns the registers with count results, which the caller releases.
+func (g *generator) evaluate(t *term, count int, tail bool) []vec {
+	e := evaluation{g, count, tail, map[*term]int{}, map[*term][]vec{}}
+	e.countUses(t)
+	return e.value(t)
+}
+
+func (e evaluation) countUses(t *term) {
+	if e.uses[t]++; e.uses[t] == 1 {
+		for _, o := range t.operands {
+			e.countUses(o)
+		}
+	}
+}
+
+func (e evaluation) value(t *term) []vec {
+	switch {
+	case t.held != nil:
+		return t.held
+	case e.in[t] != nil:
+	case t.bits != nil:
+		e.in[t] = e.take(1)
+		e.constant(e.in[t][0], *t.bits)
+	case t.from != 0:
+		e.in[t] = e.take(e.count)
+		for i, v := range e.in[t] {
+			e.read(v, address{base: t.from, offset: i * e.size()}, e.tail)
+		}
+	default:
+		e.in[t] = e.compute(t)
+	}
+	return e.in[t]
+}
+
+func (e evaluation) compute(t *term) []vec {
+	// The deepest operand goes first, so that nothing waits in a register while it is worked out.
+	for _, o := range slices.SortedStableFunc(slices.Values(t.operands), func(a, b *term) int { return b.depth() - a.depth() }) {
+		e.value(o)
+	}
+	var results, dead []vec
+	for i, o := range t.operands {
+		if e.uses[o]--; e.uses[o] > 0 || o.held != nil {
+			continue
+		}
+		overwritable := t.op != opIfLess && t.op != opIfEqual && (t.op != opMulAdd || !e.byLane || i == 2)
+		if results == nil && overwritable && len(e.in[o]) == e.count {
+			results = e.in[o]
+		} else {
+			dead = append(dead, e.in[o]...)
+		}
+	}
+	if results == nil {
+		results = e.take(e.count)
+	}
+	for i, d := range results {
+		operands := make([]vec, len(t.operands))
+		for j, o := range t.operands {
+			operands[j] = e.value(o)[i%len(e.value(o))]
+		}
+		e.apply(t.op, d, operands...)
+	}
+	e.release(dead...)
+	return results
+}

@@ -1,0 +1,78 @@
+package kernel
+
+// A WindowKind says how the taps of a window are folded.
+type WindowKind uint8
+
+// The kinds of window.
+const (
+	Weighted WindowKind = iota // the bias, plus each input times its weight
+	Largest                    // of the inputs and Scale; a NaN may be missed
+	Total                      // the sum, times Scale
+	windowKinds
+)
+
+// A Tap is one place in a window: the distances to its input and to its weights.
+type Tap struct{ In, Weights int }
+
+// A Window folds the same taps for each of a line of pixels, and each channel by itself: a depthwise convolution or a
+// pool, away from the edges or along one.
+type Window struct {
+	Kind             WindowKind
+	In, Out          Matrix // a row for each pixel
+	Pixels, Channels int
+	Taps             []Tap
+	Weights, Bias    []float32 // for each tap and once, padded to whole vectors
+	Scale            float32
+	Epilogue
+	args tileArgs
+}
+
+// Window computes w, which has at least one pixel and channel.
+func (s *Set) Window(w *Window) {
+	if s.peak == nil || len(w.Taps) == 0 {
+		w.plain()
+		return
+	}
+	var least, most Tap
+	for _, t := range w.Taps {
+		least.In, most.In = min(least.In, t.In), max(most.In, t.In)
+		least.Weights, most.Weights = min(least.Weights, t.Weights), max(most.Weights, t.Weights)
+	}
+	padded := s.Padded(w.Channels)
+	if least != (Tap{}) || w.Kind == Weighted && (most.Weights+padded > len(w.Weights) || padded > len(w.Bias)) {
+		panic("kernel: the taps of a window are outside its operands")
+	}
+	p := &w.args
+	p.aim(w.Out, &w.Epilogue, w.Pixels, w.Channels)
+	p.in, p.inPitch = w.In.address(w.Pixels, most.In+w.Channels), 4*w.In.Pitch
+	p.taps, p.weights, p.bias, p.scale = address(w.Taps), address(w.Weights), address(w.Bias), w.Scale
+	p.tapsEnd = p.taps + uintptr(16*len(w.Taps))
+	p.unrolled, p.rest, p.tail = 4*(w.Channels&^(2*s.Lanes-1)), w.Channels&s.Lanes, w.Channels&(s.Lanes-1)
+	p.cover(w.Pixels, func(height int) func(*tileArgs) { return s.window[w.Kind][height-1] })
+}
+
+func (w *Window) plain() {
+	for pixel := range w.Pixels {
+		for c := range w.Channels {
+			var sum float32
+			switch at := pixel*w.In.Pitch + c; w.Kind {
+			case Weighted:
+				sum = w.Bias[c]
+				for _, t := range w.Taps {
+					sum += w.In.Data[at+t.In] * w.Weights[t.Weights+c]
+				}
+			case Largest:
+				sum = w.Scale
+				for _, t := range w.Taps {
+					sum = max(sum, w.In.Data[at+t.In])
+				}
+			default:
+				for _, t := range w.Taps {
+					sum += w.In.Data[at+t.In]
+				}
+				sum *= w.Scale
+			}
+			w.Out.Data[pixel*w.Out.Pitch+c] = w.apply(sum, pixel, c)
+		}
+	}
+}
