@@ -1,0 +1,203 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A convolution is a prepared ir.Conv.
+type convolution struct {
+	*engine
+	op      ir.Conv
+	tail    *tail
+	weights *packed // nil when they are only known in a run; for a depthwise one, a padded row for each tap
+}
+
+// isDepthwise reports whether each channel has one filter to itself.
+func (c *convolution) isDepthwise(weights ir.Shape) bool {
+	return c.op.Groups > 1 && weights[0] == c.op.Groups && weights[len(weights)-1] == 1 &&
+		len(weights)-2 <= windowAxes && weights[1:].Len() <= mostTaps
+}
+
+// matrices returns dense weights as the right operand of each group, or of a depthwise convolution as one matrix.
+func (c *convolution) matrices(weights ir.View) ir.View {
+	filters, depth := weights.Shape[0]/c.op.Groups, weights.Shape[1:].Len()
+	if c.isDepthwise(weights.Shape) {
+		return ir.View{Shape: ir.Shape{depth, c.op.Groups}, Strides: []int{1, depth}, Offset: weights.Offset}
+	}
+	return ir.View{Shape: ir.Shape{c.op.Groups, depth, filters}, Strides: []int{filters * depth, 1, depth}, Offset: weights.Offset}
+}
+
+// biasShape returns the rows into which the bias is cut, one for each of the matrices.
+func biasShape(matrices ir.View) ir.Shape {
+	last := len(matrices.Shape) - 1
+	return ir.Shape{matrices.Shape[:last-1].Len(), matrices.Shape[last]}
+}
+
+func (e *engine) conv(n *ir.Node) backend.Operator {
+	fused := ir.Unfuse(n)
+	c := &convolution{engine: e, op: fused.Head.(ir.Conv)}
+	head := &ir.Node{Inputs: n.Inputs[:fused.Split]}
+	weights, bias := head.Input(1), head.Input(2)
+	if weights.Const == nil || bias != nil && bias.Const == nil {
+		c.tail = newTail(n, ir.Unknown)
+		return backend.Operator{Reads: c.tail.layouts(backend.Strided, backend.Dense, backend.Dense), Writes: backend.Pitched, Plan: c.plan}
+	}
+	c.tail = newTail(n, weights.Dim(0))
+	matrices := c.matrices(ir.Dense(weights.Shape))
+	if c.isDepthwise(weights.Shape) {
+		pitch := e.set.Padded(c.op.Groups)
+		rows := aligned[float32](matrices.Shape[0] * pitch)
+		move(rows, plane{0, pitch, 1}, ir.Elements[float32](weights.Const), planeOf(&matrices, block{}), matrices.Shape[0], c.op.Groups)
+		c.weights = &packed{buffer: fixed(rows)}
+	} else {
+		c.weights = new(e.packConstant(weights.Const, matrices))
+	}
+	var own []float32
+	if bias != nil {
+		own = ir.Elements[float32](bias.Const)
+	}
+	shape := biasShape(matrices)
+	c.weights.bias = e.padRows(shape[0], shape[1], own, c.tail.bias)
+	// An image of a few planes is turned channels-last while it is being padded.
+	reads := backend.Pitched
+	if weights.Dim(-1)*c.op.Groups <= 4 {
+		reads = backend.Strided
+	}
+	return backend.Operator{Reads: c.tail.layouts(reads, backend.Absorbed, backend.Absorbed), Writes: backend.Pitched, Plan: c.plan}
+}
+
+// packOperands emits the steps that ready weights which are only known in a run.
+func (c *convolution) packOperands(b backend.Builder, head []backend.Operand) (p packed) {
+	matrices := c.matrices(head[1].View)
+	if c.isDepthwise(head[1].Shape) {
+		p.buffer = c.padOperand(b, head[1].With(matrices))
+	} else {
+		p = c.packOperand(b, head[1].Buffer, matrices)
+	}
+	shape := biasShape(matrices)
+	if len(head) < 3 || head[2].Type == 0 {
+		p.bias = c.padRows(shape[0], shape[1])
+		return p
+	}
+	rows, _ := head[2].Reshape(shape)
+	p.bias = c.padOperand(b, head[2].With(rows))
+	return p
+}
+
+func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
+	x, head := in[0], in[:c.tail.split]
+	result, err := c.op.Infer(backend.Infos(head))
+	if err != nil {
+		return err
+	}
+	slides, _ := c.op.Slides(x.Shape.Spatial(), in[1].Shape.Spatial())
+	var weights packed
+	if c.weights != nil {
+		weights = *c.weights
+	} else {
+		weights = c.packOperands(b, head)
+	}
+	if c.isDepthwise(in[1].Shape) {
+		x = b.Arrange(x, backend.Pitched)
+		c.tail.plan(c.engine, b, in, out[0], result[0].Shape, func(f finish, _ int) {
+			c.emitDepthwise(b, x, slides, weights, f)
+		}, asMatrix)
+		return nil
+	}
+	p := c.gathering(c.pad(b, x, slides), slides)
+	p.weights = weights
+	c.tail.plan(c.engine, b, in, out[0], result[0].Shape, func(f finish, _ int) {
+		p.finish = f
+		c.emitProduct(b, "conv", p)
+	}, c.byGroup)
+	return nil
+}
+
+// byGroup stacks the output as a matrix for each group.
+func (c *convolution) byGroup(v ir.View) (ir.View, bool) {
+	v, ok := asMatrix(v)
+	filters := v.Shape[1] / c.op.Groups
+	v.Shape, v.Strides = ir.Shape{c.op.Groups, v.Shape[0], filters}, []int{filters * v.Strides[1], v.Strides[0], v.Strides[1]}
+	return v, ok
+}
+
+// gathering returns the product whose rows are the windows of an input that needs no padding.
+func (c *convolution) gathering(x backend.Operand, slides []ir.Slide) *product {
+	last := len(x.Shape) - 1
+	depth := x.Shape[last] / c.op.Groups
+	lines := ir.View{Shape: slices.Clone(x.Shape[:last]), Strides: slices.Clone(x.Strides[:last])}
+	window := ir.View{Shape: make(ir.Shape, last), Strides: make([]int, last)}
+	for i, s := range slides {
+		lines.Shape[1+i], lines.Strides[1+i] = s.Out, s.Stride*x.Strides[1+i]
+		window.Shape[i], window.Strides[i] = s.Size, s.Dilation*x.Strides[1+i]
+	}
+	window.Shape[last-1], window.Strides[last-1] = depth, 1
+	// Taps that lie side by side in memory, as a row of an undilated window does, become one deeper tap.
+	if window = ir.Coalesce(window)[0]; window.Strides[len(window.Shape)-1] != 1 {
+		window = window.Insert(len(window.Shape))
+	}
+	outer := len(window.Shape) - 1
+	taps := make([]int, window.Shape[:outer].Len())
+	for i := range taps {
+		taps[i] = window.At(i, outer)
+	}
+	return &product{
+		in: x.Buffer, lines: lines, slabs: slabs(taps, window.Shape[outer]),
+		stack: ir.View{Shape: ir.Shape{c.op.Groups}, Strides: []int{depth}, Offset: x.Offset},
+	}
+}
+
+// A padTask copies an image, line by line, into the middle of a dense one with a border of zeros.
+type padTask struct {
+	src, dst backend.Operand
+	slides   []ir.Slide
+	tiles    int
+}
+
+// pad returns an input that is Pitched and holds every window whole.
+func (e *engine) pad(b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
+	shape := slices.Clone(x.Shape)
+	for i, s := range slides {
+		shape[1+i] = max(s.Before+s.In, (s.Out-1)*s.Stride+s.Span())
+	}
+	if slices.Equal(shape, x.Shape) {
+		return b.Arrange(x, backend.Pitched)
+	}
+	t := &padTask{src: x, dst: b.Temporary(tensor.Float32, shape), slides: slides}
+	t.tiles = e.tiles(4*float64(shape.Len()), shape[:len(shape)-2].Len())
+	b.Emit("pad", &step{task: t, tiles: t.tiles})
+	return t.dst
+}
+
+func (t *padTask) tile(w *worker, tile int) {
+	shape, across := t.dst.Shape, len(t.slides)
+	channels, s := shape[across+1], t.slides[across-1]
+	length := shape[across] * channels
+	for line, end := span(shape[:across].Len(), t.tiles, tile); line < end; line++ {
+		dst := w.floats(t.dst.Buffer)[line*length:][:length]
+		from, inside, rest := plane{t.src.Offset, t.src.Strides[across], t.src.Strides[across+1]}, t.src.Buffer != nil, line
+		for axis := across - 1; axis > 0; axis-- {
+			at := rest%shape[axis] - t.slides[axis-1].Before
+			inside = inside && at >= 0 && at < t.src.Shape[axis]
+			from.offset, rest = from.offset+at*t.src.Strides[axis], rest/shape[axis]
+		}
+		if !inside {
+			clear(dst)
+			continue
+		}
+		from.offset += rest * t.src.Strides[0]
+		clear(dst[:s.Before*channels])
+		clear(dst[(s.Before+s.In)*channels:])
+		rows, columns := s.In, channels
+		if channels == 1 {
+			rows, columns, from.column = 1, s.In, from.row
+		} else if from.row == channels && from.column == 1 {
+			rows, columns = 1, s.In*channels
+		}
+		w.move(dst, plane{s.Before * channels, channels, 1}, w.floats(t.src.Buffer), from, rows, columns)
+	}
+}

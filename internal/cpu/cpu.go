@@ -1,0 +1,151 @@
+// Package cpu is the back end for the processor's vector units.
+//
+// It runs every primitive: float32 on the kernels of package kernel, and whatever has no tuned path through package
+// ref. A step is a task of independent tiles, which a team of threads shares. The order of the arithmetic never depends
+// on how a task is tiled, so that neither do the results.
+package cpu
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Driver is the CPU with one set of kernels.
+type Driver struct {
+	Kernels *kernel.Set
+}
+
+// Default returns the driver with the best kernels that the processor and ANYLANE_ISA allow.
+func Default() (Driver, error) {
+	set, err := kernel.Choose(os.Getenv("ANYLANE_ISA"))
+	if err != nil {
+		return Driver{}, fmt.Errorf("ANYLANE_ISA: %w", err)
+	}
+	return Driver{set}, nil
+}
+
+// Name implements backend.Driver.
+func (d Driver) Name() string { return fmt.Sprintf("CPU (%s)", d.Kernels.Name) }
+
+// Check implements backend.Driver.
+func (d Driver) Check(s backend.Settings) error {
+	if s.Precision == backend.F16 {
+		return fmt.Errorf("%s does not compute in f16; use mixed or f32: %w", d.Name(), errors.ErrUnsupported)
+	}
+	return nil
+}
+
+var errUnfused = errors.New("its parts run faster by themselves")
+
+// Supports implements backend.Driver. It refuses only fusions that would take a node off its tuned path.
+func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
+	switch n.Op.(type) {
+	case ir.Chain, ir.Fused:
+		if tuned(n) == nil {
+			return errUnfused
+		}
+	}
+	return nil
+}
+
+// Open implements backend.Driver.
+func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
+	threads := runtime.GOMAXPROCS(0)
+	if s.Threads > 0 {
+		threads = min(threads, s.Threads)
+	}
+	return &engine{set: d.Kernels, threads: threads}, nil
+}
+
+// Close implements backend.Driver.
+func (Driver) Close() error { return nil }
+
+type engine struct {
+	set     *kernel.Set
+	threads int
+}
+
+// A preparer readies a node for its tuned path.
+type preparer func(*engine, *ir.Node) backend.Operator
+
+// tuned returns the preparer for a node, or nil when it has no tuned path.
+func tuned(n *ir.Node) preparer {
+	if chain, ok := ir.ChainOf(n.Op); ok {
+		return when(evaluates(chain, n.Infos()), (*engine).elementwise)
+	}
+	fused := ir.Unfuse(n)
+	if _, ok := fused.Head.(ir.Gather); ok && len(fused.Tail.Links) == 0 {
+		return (*engine).gather
+	}
+	if n.Input(0) == nil || n.Inputs[0].Type != tensor.Float32 {
+		return nil
+	}
+	switch fused.Head.(type) {
+	case ir.Conv:
+		return when(finishes(n) && hasElements(n.Inputs[1]), (*engine).conv)
+	case ir.MatMul:
+		return when(finishes(n) && hasElements(n.Inputs[1]), (*engine).matMul)
+	}
+	switch op := n.Op.(type) {
+	case ir.Pool:
+		return when(len(op.Size) <= windowAxes, (*engine).pool)
+	case ir.Reduce:
+		return when(op.Kind == ir.Sum || op.Kind == ir.Mean || op.Kind == ir.Largest, (*engine).reduce)
+	case ir.Softmax:
+		return (*engine).softmax
+	case ir.Norm:
+		return (*engine).norm
+	case ir.Resize:
+		return when(op.Alignment != ir.CropAndResize, (*engine).resize)
+	}
+	return nil
+}
+
+func when(condition bool, p preparer) preparer {
+	if condition {
+		return p
+	}
+	return nil
+}
+
+func hasElements(v *ir.Value) bool { return v.Len() != 0 }
+
+// Prepare implements backend.Engine.
+func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) {
+	if prepare := tuned(n); prepare != nil {
+		return prepare(e, n), nil
+	}
+	return backend.Operator{Plan: plain(n.Op)}, nil
+}
+
+// Limits implements backend.Engine.
+func (*engine) Limits() backend.Limits {
+	return backend.Limits{Alignment: cacheLine, Arena: math.MaxInt - cacheLine, Host: true}
+}
+
+// memory is a constant of the model.
+type memory []byte
+
+func (m memory) Read(into []byte) error { copy(into, m); return nil }
+func (memory) Release() error           { return nil }
+
+// Hold implements backend.Engine. It copies, since t may be part of a model file.
+func (*engine) Hold(t *tensor.Tensor) (backend.Memory, error) {
+	m := aligned[byte](len(t.Bytes()))
+	copy(m, t.Bytes())
+	return memory(m), nil
+}
+
+// Allocate implements backend.Engine.
+func (*engine) Allocate(size int) (backend.Memory, error) { return memory(aligned[byte](size)), nil }
+
+// Close implements backend.Engine.
+func (*engine) Close() error { return nil }

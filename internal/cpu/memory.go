@@ -1,0 +1,62 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+)
+
+// cacheLine is also the width of the widest vector, which takes twice as long to load when it straddles two lines.
+const cacheLine = 64
+
+// aligned returns zeros that start on a cache line.
+func aligned[T byte | float32](n int) []T {
+	size := int(unsafe.Sizeof(T(0)))
+	all := make([]T, n+cacheLine/size)
+	skip := int(-uintptr(unsafe.Pointer(&all[0]))%cacheLine) / size
+	return all[skip : skip+n : skip+n]
+}
+
+// as reinterprets memory, which is aligned for the new type.
+func as[To, From any](s []From) []To {
+	n := len(s) * int(unsafe.Sizeof(*new(From))) / int(unsafe.Sizeof(*new(To)))
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
+}
+
+// bytes returns a buffer's memory in the current run.
+func (s *state) bytes(b *backend.Buffer) []byte {
+	switch {
+	case b == nil:
+		return nil
+	case b.Space == backend.InArena:
+		return s.arena[b.Offset : b.Offset+b.Size]
+	case b.Space == backend.InPort:
+		return s.ports[b.Index].Host
+	case b.Space == backend.InConstants:
+		return s.constants[b.Offset : b.Offset+b.Size]
+	}
+	return b.Memory.(memory)
+}
+
+func (s *state) floats(b *backend.Buffer) []float32 { return as[float32](s.bytes(b)) }
+
+// fixed wraps weights that an operator has packed, so that a task can take them or an operand alike.
+func fixed(data []float32) *backend.Buffer {
+	return &backend.Buffer{Space: backend.InMemory, Memory: memory(as[byte](data))}
+}
+
+// rows is a Pitched operand as a matrix.
+type rows struct {
+	buffer        *backend.Buffer
+	offset, pitch int
+}
+
+func rowsOf(o backend.Operand) rows { return rows{o.Buffer, o.Offset, o.Pitch()} }
+
+func (s *state) matrix(r rows, first int) kernel.Matrix {
+	return kernel.Matrix{Data: s.floats(r.buffer)[r.offset+first*r.pitch:], Pitch: r.pitch}
+}

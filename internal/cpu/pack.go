@@ -1,0 +1,101 @@
+package cpu
+
+import (
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// packed is a stack of right-hand matrices as kernel.Panels, with a padded bias for each.
+type packed struct {
+	buffer, bias   *backend.Buffer // a bias of nil is zeros
+	depth, columns int
+	size           int     // of one matrix
+	stack          ir.View // where each starts
+}
+
+// zeros is the bias of a product that has none, for as many columns as go into one block.
+var zeros [mostColumns]float32
+
+func (e *engine) newPacked(v ir.View) packed {
+	last := len(v.Shape) - 1
+	p := packed{depth: v.Shape[last-1], columns: v.Shape[last], stack: ir.Dense(v.Shape[:last-1])}
+	p.size = p.depth * e.set.Padded(p.columns)
+	for i := range p.stack.Strides {
+		p.stack.Strides[i] *= p.size
+	}
+	return p
+}
+
+// A packTask fills a packed from a stack of matrices with any strides.
+type packTask struct {
+	grid
+	packed
+	src  *backend.Buffer
+	from ir.View
+}
+
+func (e *engine) newPackTask(p packed, src *backend.Buffer, from ir.View) *packTask {
+	// The rows are not cut, and the columns only between panels.
+	g := e.newGrid(p.stack.Shape.Len(), whole(p.depth, p.depth), splitBy(p.columns, e.set.Panel, e.set.Panel), 4*float64(from.Shape.Len()))
+	return &packTask{g, p, src, from}
+}
+
+func (t *packTask) tile(w *worker, tile int) {
+	for i, end := t.blocks(tile); i < end; i++ {
+		b := t.block(i)
+		to := plane{b.matrix*t.size + b.column*t.depth, w.set.Padded(b.columns), 1}
+		w.move(w.floats(t.buffer), to, w.floats(t.src), planeOf(&t.from, b), b.rows, b.columns)
+	}
+}
+
+// packConstant packs weights at load.
+func (e *engine) packConstant(weights *tensor.Tensor, from ir.View) packed {
+	p := e.newPacked(from)
+	p.buffer = fixed(aligned[float32](p.size * p.stack.Shape.Len()))
+	t, w := e.newPackTask(p, fixed(ir.Elements[float32](weights)), from), &worker{state: &state{engine: e}}
+	for i := range t.tiles {
+		t.tile(w, i)
+	}
+	return p
+}
+
+// packOperand emits the step that packs weights which are only known in a run.
+func (e *engine) packOperand(b backend.Builder, weights *backend.Buffer, from ir.View) packed {
+	p := e.newPacked(from)
+	if p.size > 0 {
+		p.buffer = b.Temporary(tensor.Float32, ir.Shape{p.stack.Shape.Len(), p.size}).Buffer
+		t := e.newPackTask(p, weights, from)
+		b.Emit("pack", &step{task: t, tiles: t.tiles})
+	}
+	return p
+}
+
+// padRows returns the sum of some vectors, cut into rows of a length, each padded to whole vectors. Nil adds nothing.
+func (e *engine) padRows(rows, length int, vectors ...[]float32) *backend.Buffer {
+	pitch := e.set.Padded(length)
+	sum := aligned[float32](rows * pitch)
+	for _, vector := range vectors {
+		for i, v := range vector {
+			sum[i/length*pitch+i%length] += v
+		}
+	}
+	return fixed(sum)
+}
+
+// padOperand is padRows for a matrix that is only known in a run.
+func (e *engine) padOperand(b backend.Builder, matrix backend.Operand) *backend.Buffer {
+	padded := b.Temporary(tensor.Float32, ir.Shape{matrix.Shape[0], e.set.Padded(matrix.Shape[1])})
+	_ = e.Copy(b, padded.With(padded.Narrow(1, 0, matrix.Shape[1], 1)), matrix)
+	return padded.Buffer
+}
+
+// panels returns the weights and the bias of a matrix from a column on.
+func (p *packed) panels(w *worker, matrix, column int) (kernel.Panels, []float32) {
+	at, bias := p.stack.At(matrix, len(p.stack.Shape)), zeros[:]
+	if p.bias != nil {
+		bias = w.floats(p.bias)[at/p.depth+column:]
+	}
+	return kernel.Panels{Data: w.floats(p.buffer)[at:], Rows: p.depth}.From(column), bias
+}

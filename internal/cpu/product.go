@@ -1,0 +1,116 @@
+package cpu
+
+import (
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A block of a product is a few rows by all the columns of its tile, and is made one slab of depth at a time. The rows
+// of a slab stay in L2 while the panels of the weights pass by.
+const (
+	slabDepth   = 512      // a panel of this is 32 KB with AVX2 or NEON and 128 KB with AVX-512
+	blockFloats = 48 << 10 // of the left operand, or of the output: under half of the smallest L2 in use, 512 KB
+	mostRows    = 240
+	mostColumns = 4096
+)
+
+// A slab is a run of the taps of a product, or part of one tap.
+type slab struct {
+	taps        []int
+	depth, skip int
+}
+
+// slabs cuts taps of a given depth into even slabs.
+func slabs(taps []int, depth int) (all []slab) {
+	if depth <= slabDepth {
+		cut := splitBy(len(taps), 1, slabDepth/max(depth, 1))
+		for i := range cut.parts {
+			first, count := cut.part(i)
+			all = append(all, slab{taps[first : first+count], depth, first * depth})
+		}
+		return all
+	}
+	cut := splitBy(depth, 4, slabDepth)
+	for t, tap := range taps {
+		for i := range cut.parts {
+			first, count := cut.part(i)
+			all = append(all, slab{[]int{tap + first}, count, t*depth + first})
+		}
+	}
+	return all
+}
+
+// A product multiplies a stack of left operands by packed weights. It serves matrix products and convolutions.
+type product struct {
+	grid
+	finish
+	in      *backend.Buffer
+	stack   ir.View // where each left operand starts
+	lines   ir.View // where each of its rows starts, from there
+	slabs   []slab
+	weights packed
+}
+
+// emitProduct fills in the tiling of a product, whose other fields are set, and emits it.
+func (e *engine) emitProduct(b backend.Builder, name string, p *product) {
+	last := len(p.out.Shape) - 1
+	m, n, k := p.out.Shape[last-1], p.out.Shape[last], p.weights.depth
+	p.lines, p.matrices = ir.Coalesce(p.lines)[0], p.out.Shape[:last-1].Len()
+	perRow := max(len(p.slabs[0].taps)*p.slabs[0].depth, min(n, 512), 1)
+	p.rows = splitBy(m, kernel.TileRows, min(mostRows, blockFloats/perRow))
+	p.columns = splitBy(n, e.set.Panel, mostColumns)
+	// Weights that are read once cost as much as several rows.
+	p.tiles = e.tiles(float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8), p.matrices*p.rows.units()*p.columns.units())
+	// Each thread reads all of the operand that is not divided, so that the smaller one should be it.
+	p.byColumns = n > m
+	first, second := &p.rows, &p.columns
+	if p.byColumns {
+		first, second = second, first
+	}
+	for _, s := range []*split{first, second} {
+		others := p.matrices * p.rows.parts * p.columns.parts / s.parts
+		s.parts = min(s.units(), max(s.parts, ceilDiv(p.tiles, others)))
+	}
+	if blocks := p.matrices * p.rows.parts * p.columns.parts; p.tiles > 1 && blocks < 8*p.tiles {
+		if blocks%e.threads != 0 {
+			first.parts = min(first.units(), ceilDiv(first.parts, e.threads)*e.threads)
+		}
+		p.tiles = p.matrices * p.rows.parts * p.columns.parts
+	}
+	b.Emit(name, &step{task: p, tiles: p.tiles})
+}
+
+func (p *product) tile(w *worker, tile int) {
+	for i, end := p.blocks(tile); i < end; i++ {
+		p.multiply(w, p.block(i))
+	}
+}
+
+func (p *product) multiply(w *worker, b block) {
+	g := &w.gemm
+	g.In, g.Starts, g.Columns = w.floats(p.in), w.starts[:b.rows], b.columns
+	locate(g.Starts, &p.lines, b.row, p.stack.At(b.matrix, len(p.stack.Shape)))
+	g.Weights, g.Bias = p.weights.panels(w, b.matrix, b.column)
+	g.Epilogue = p.clamp
+	g.Out, g.Residual = p.place(w, b)
+	for i, s := range p.slabs {
+		g.Taps, g.Depth, g.Skip, g.Clamps = s.taps, s.depth, s.skip, p.clamp.Clamps && i == len(p.slabs)-1
+		w.set.Gemm(g)
+		g.Bias, g.Residual = zeros[:], g.Out
+	}
+	p.complete(w, b)
+}
+
+// locate lists the places of a view's elements from the first on, moved by base.
+func locate(places []int, v *ir.View, first, base int) {
+	last := len(v.Shape) - 1
+	length, stride := v.Shape[last], v.Strides[last]
+	for len(places) > 0 {
+		at, n := base+v.At(first, last+1), min(len(places), length-first%length)
+		for i := range places[:n] {
+			places[i] = at + i*stride
+		}
+		places, first = places[n:], first+n
+	}
+}

@@ -1,0 +1,95 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A rowTask runs a row kernel over the last axis of a Pitched operand.
+type rowTask struct {
+	kind           kernel.RowKind
+	out            rows
+	in             []rows
+	count, columns int
+	x, y           float32
+	logarithm      bool
+	tiles          int
+}
+
+func (e *engine) emitRows(b backend.Builder, name string, t *rowTask, shape ir.Shape) {
+	t.count, t.columns = shape[:len(shape)-1].Len(), shape[len(shape)-1]
+	t.tiles = e.tiles(float64(t.count)*float64(10*t.columns+40*e.set.Lanes), t.count)
+	b.Emit(name, &step{task: t, tiles: t.tiles})
+}
+
+func (t *rowTask) tile(w *worker, tile int) {
+	r := &w.rows
+	// A few rows go in each call, since assembly cannot be preempted.
+	for first, end := span(t.count, t.tiles, tile); first < end; first += r.Rows {
+		r.Out, r.Rows, r.Columns, r.X, r.Y = w.matrix(t.out, first), min(end-first, 1+bandFloats/t.columns), t.columns, t.x, t.y
+		for i, in := range t.in {
+			r.In[i] = w.matrix(in, first)
+		}
+		if w.set.Fold(t.kind, r); t.logarithm {
+			takeLogarithms(r)
+		}
+	}
+}
+
+// takeLogarithms turns a softmax into its logarithm, which is the input less a constant. The largest probability gives
+// that constant without underflow.
+func takeLogarithms(r *kernel.Rows) {
+	for row := range r.Rows {
+		x, out := r.In[0].Row(row, r.Columns), r.Out.Row(row, r.Columns)
+		largest, logarithm := slices.Max(x), float32(math.Log(float64(slices.Max(out))))
+		for i, v := range x {
+			out[i] = v - largest + logarithm
+		}
+	}
+}
+
+// lastly returns an operand with some axes moved to the end.
+func lastly(o backend.Operand, axes ...int) backend.Operand {
+	others := slices.DeleteFunc(ir.Iota(len(o.Shape)), func(axis int) bool { return slices.Contains(axes, axis) })
+	return o.With(o.Permute(append(others, axes...)))
+}
+
+func (e *engine) softmax(n *ir.Node) backend.Operator {
+	op := n.Op.(ir.Softmax)
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
+		x := b.Arrange(lastly(in[0], axis), backend.Pitched)
+		return e.through(b, lastly(out[0], axis), backend.Pitched, func(out backend.Operand) error {
+			e.emitRows(b, "softmax", &rowTask{kind: kernel.Softmax, out: rowsOf(out), in: []rows{rowsOf(x)}, logarithm: op.Log}, x.Shape)
+			return nil
+		})
+	}
+	return backend.Operator{Reads: []backend.Layout{backend.Strided}, Writes: backend.Pitched, Plan: plan}
+}
+
+func (e *engine) norm(n *ir.Node) backend.Operator {
+	op := n.Op.(ir.Norm)
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		t := &rowTask{kind: kernel.Norm, out: rowsOf(out[0]), in: []rows{rowsOf(in[0])}, x: float32(kind(!op.RMS)), y: float32(op.Epsilon)}
+		length := in[0].Shape[len(in[0].Shape)-1]
+		for i, neutral := range []float32{1, 0} {
+			var vector backend.Operand
+			if 1+i < len(in) && in[1+i].Type != 0 {
+				vector = in[1+i]
+			} else {
+				vector = b.Temporary(tensor.Float32, ir.Shape{length})
+				one := b.Constant(tensor.Of([]float32{neutral}))
+				_ = e.Copy(b, vector, one.With(one.Broadcast(vector.Shape)))
+			}
+			t.in = append(t.in, rows{buffer: vector.Buffer, offset: vector.Offset})
+		}
+		e.emitRows(b, "norm", t, in[0].Shape)
+		return nil
+	}
+	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
+}

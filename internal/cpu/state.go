@@ -1,0 +1,118 @@
+package cpu
+
+import (
+	"context"
+	"time"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+)
+
+// A task is the work of a step. Its tiles may run in any order and at once, each within a few hundred microseconds.
+type task interface {
+	tile(w *worker, i int)
+}
+
+// A step is a task with the number of its tiles and the float32 of scratch that a worker needs for one.
+type step struct {
+	task
+	tiles, scratch int
+}
+
+// A worker is what one thread uses during a run.
+type worker struct {
+	*state
+	scratch []float32
+	// The arguments of the kernels, which would otherwise be allocated for each call.
+	gemm   kernel.Gemm
+	window kernel.Window
+	rows   kernel.Rows
+	starts [mostRows]int
+	taps   [mostTaps]kernel.Tap
+	// The tiles of an element-wise chain, and the memory behind those that are not read in place.
+	registers [mostRegisters]kernel.Matrix
+	temporary []float32
+}
+
+// A state implements backend.State.
+type state struct {
+	*engine
+	team
+	ctx       context.Context
+	arena     []byte
+	ports     []backend.Port
+	constants []byte
+	ready     *backend.Program // the last one that the memory was sized for
+}
+
+// NewState implements backend.Engine.
+func (e *engine) NewState() (backend.State, error) {
+	s := &state{engine: e}
+	s.seats = make([]*seat, e.threads)
+	for i := range s.seats {
+		s.seats[i] = &seat{worker: worker{state: s}}
+	}
+	return s, nil
+}
+
+// grow makes room for a program. Memory that has to grow gets a margin, since a decoder's grows with every token.
+func (s *state) grow(p *backend.Program) {
+	scratch, temporary := 0, 0
+	for _, each := range p.Steps {
+		if work, ok := each.Work.(*step); ok {
+			scratch = max(scratch, work.scratch)
+			if c, ok := work.task.(interface{ temporaries() int }); ok {
+				temporary = max(temporary, c.temporaries())
+			}
+		}
+	}
+	for _, size := range p.Arenas {
+		s.arena = enough(s.arena, size)
+	}
+	for _, each := range s.seats {
+		each.scratch, each.temporary = enough(each.scratch, scratch), enough(each.temporary, temporary)
+	}
+	s.ready = p
+}
+
+func enough[T byte | float32](s []T, n int) []T {
+	if n <= len(s) {
+		return s
+	}
+	return aligned[T](max(n, len(s)+len(s)/4))
+}
+
+// Run implements backend.State.
+func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) error {
+	if p != s.ready {
+		s.grow(p)
+	}
+	s.ctx, s.ports, s.constants = ctx, ports, p.Constants
+	s.begin()
+	defer s.end()
+	for i := range p.Steps {
+		var start time.Time
+		if times != nil {
+			start = time.Now()
+		}
+		var err error
+		switch work := p.Steps[i].Work.(type) {
+		case *step:
+			err = s.share(work)
+		case *plainStep:
+			err = work.run(s)
+		}
+		if times != nil {
+			times[i] = time.Since(start)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			return &backend.StepError{Node: p.Steps[i].Node, Err: err}
+		}
+	}
+	return nil
+}
+
+// Close implements backend.State.
+func (*state) Close() error { return nil }

@@ -1,0 +1,172 @@
+package cpu
+
+import (
+	"runtime"
+	"sync/atomic"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+)
+
+// pool is shared by all models. Its goroutines are started on first need, and sleep on the channel between runs.
+var pool = struct {
+	seats   chan *seat
+	busy    atomic.Int32 // callers that are in a run, and helpers in their teams; kept to GOMAXPROCS
+	helping atomic.Int32
+	started atomic.Int32
+}{seats: make(chan *seat, 1024)}
+
+// patience is how many times a thread looks for work before it gives up its core: some hundreds of microseconds, which
+// is several times what waking it again costs.
+const patience = 20_000
+
+// A seat is a place in a team. The first is the caller's.
+type seat struct {
+	// todo holds the first and the end of a range of tiles. Its owner takes from the front and others from the back, so
+	// that each thread tends to meet the part of a value that it wrote in the step before.
+	todo  atomic.Uint64
+	taken atomic.Bool
+	_     [2 * cacheLine]byte
+	worker
+}
+
+// A team shares the steps of one run. The caller works too and never waits for a helper to arrive, only for tiles that
+// one has begun.
+type team struct {
+	seats   []*seat
+	running atomic.Bool
+	limit   atomic.Int32 // GOMAXPROCS, as of the first shared step of a run
+	mode    kernel.FloatMode
+	_       [2 * cacheLine]byte
+	current *step        // written only while no tile is left
+	left    atomic.Int32 // tiles that are not finished
+	failure atomic.Pointer[error]
+}
+
+func (s *state) begin() {
+	pool.busy.Add(1)
+	s.mode = kernel.FlushDenormals()
+}
+
+func (s *state) end() {
+	s.running.Store(false)
+	s.ctx, s.ports = nil, nil
+	s.mode.Restore()
+	pool.busy.Add(-1)
+}
+
+// share runs every tile of a step, unless the context ends first.
+func (s *state) share(work *step) error {
+	own := s.seats[0]
+	if members := s.recruit(work.tiles); members == 1 {
+		for i := 0; i < work.tiles && s.ctx.Err() == nil; i++ {
+			work.tile(&own.worker, i)
+		}
+	} else {
+		s.current = work
+		s.left.Store(int32(work.tiles))
+		for i, each := range s.seats[:members] {
+			first, end := span(work.tiles, members, i)
+			each.todo.Store(uint64(first)<<32 | uint64(end))
+		}
+		own.serve()
+		for spins := 0; s.left.Load() > 0; spins++ {
+			if kernel.Pause(); spins > patience {
+				runtime.Gosched()
+			}
+		}
+	}
+	if err := s.failure.Load(); err != nil {
+		s.failure.Store(nil)
+		return *err
+	}
+	return nil
+}
+
+// recruit fills as many seats as there are tiles and idle processors, and returns how many are in use.
+func (s *state) recruit(tiles int) int {
+	want := min(tiles, len(s.seats))
+	if want > 1 && !s.running.Load() {
+		s.limit.Store(int32(runtime.GOMAXPROCS(0)))
+		s.running.Store(true)
+	}
+	for i := 1; i < want; i++ {
+		if s.seats[i].taken.Load() {
+			continue
+		}
+		if pool.busy.Add(1) > s.limit.Load() {
+			pool.busy.Add(-1)
+			return i
+		}
+		if pool.helping.Add(1) > pool.started.Load() {
+			pool.started.Add(1)
+			go help()
+		}
+		s.seats[i].taken.Store(true)
+		pool.seats <- s.seats[i]
+	}
+	return max(want, 1)
+}
+
+func help() {
+	for s := range pool.seats {
+		mode := kernel.FlushDenormals()
+		// A helper also leaves when callers have come who need its core.
+		for idle := 0; idle < patience && s.running.Load() && pool.busy.Load() <= s.limit.Load(); idle++ {
+			if s.serve() {
+				idle = 0
+			}
+			kernel.Pause()
+		}
+		mode.Restore()
+		pool.helping.Add(-1)
+		pool.busy.Add(-1)
+		s.taken.Store(false)
+	}
+}
+
+// serve runs this seat's tiles, then those that others have not reached. It reports whether there were any.
+func (s *seat) serve() bool {
+	done := s.drain(s)
+	for _, other := range s.seats {
+		if other != s {
+			done += s.drain(other)
+		}
+	}
+	if done > 0 {
+		s.left.Add(-done)
+	}
+	return done > 0
+}
+
+func (s *seat) drain(from *seat) (done int32) {
+	for {
+		todo := from.todo.Load()
+		first, end := uint32(todo>>32), uint32(todo)
+		if first == end {
+			return done
+		}
+		i, rest := first, todo+1<<32
+		if from != s {
+			i, rest = end-1, todo-1
+		}
+		if from.todo.CompareAndSwap(todo, rest) {
+			s.attempt(int(i))
+			done++
+		}
+	}
+}
+
+func (w *worker) attempt(i int) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			w.fail(backend.Fault(fault))
+		}
+	}()
+	if w.ctx.Err() == nil {
+		w.current.tile(w, i)
+	}
+}
+
+// fail makes the step return an error.
+func (w *worker) fail(err error) { w.failure.CompareAndSwap(nil, &err) }

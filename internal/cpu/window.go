@@ -1,0 +1,170 @@
+package cpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+const (
+	windowAxes = 3    // depth, height and width; a window with fewer gets axes of 1 in front
+	mostTaps   = 1024 // in one call of the kernel
+	// bandFloats bounds the output of a band of rows, so that with its input it is in L2 when the edges and the tail
+	// come back to it.
+	bandFloats = 16 << 10
+)
+
+// A stretch is a run of outputs along one axis whose windows have the same taps inside the input.
+type stretch struct {
+	first, end       int
+	firstTap, endTap int
+	counted          int // what a mean divides by
+}
+
+func stretches(s ir.Slide, pool ir.Pool) (all []stretch) {
+	for o := 0; o < s.Out; o++ {
+		next := stretch{first: o, end: o + 1, counted: pool.Counted(s, o)}
+		next.firstTap, next.endTap = s.Taps(o, 0, s.In)
+		if next.endTap-next.firstTap == s.Size { // whole windows go on up to the far edge
+			next.end = min(s.Out, (s.In+s.Before-s.Span())/s.Stride+1)
+		}
+		all, o = append(all, next), next.end-1
+	}
+	return all
+}
+
+// A windowTask is a depthwise convolution or a pool. Nothing is padded: each rectangle of outputs that share their taps
+// is computed with just those. Its grid has a matrix for each image and depth, rows of pixels, and channels.
+type windowTask struct {
+	grid
+	finish
+	kind      kernel.WindowKind
+	in        backend.Operand
+	slides    [windowAxes]ir.Slide
+	strides   [windowAxes]int // of the input
+	stretches [windowAxes][]stretch
+	weights   packed
+}
+
+func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slides []ir.Slide, pool ir.Pool) {
+	taps := 1
+	for axis := range t.slides {
+		t.slides[axis] = ir.Slide{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
+		if given := axis - windowAxes + len(slides); given >= 0 {
+			t.slides[axis], t.strides[axis] = slides[given], t.in.Strides[1+given]
+		}
+		t.stretches[axis] = stretches(t.slides[axis], pool)
+		taps *= t.slides[axis].Size
+	}
+	height, width, channels := t.slides[1].Out, t.slides[2].Out, t.out.Shape[1]
+	t.matrices = t.in.Shape[0] * t.slides[0].Out
+	t.rows = splitBy(height, 1, max(kernel.TileRows, bandFloats/(width*channels)))
+	t.columns = whole(channels, max(2*e.set.Lanes, cacheLine/4))
+	work := float64(t.out.Shape.Len()) * float64(taps+4)
+	// The threads divide a small image by channels, as they do the products on either side of it.
+	if channels > height*width {
+		t.columns.parts = e.tiles(work/float64(t.matrices), min(e.threads, t.columns.units()))
+	}
+	t.grid = e.newGrid(t.matrices, t.rows, t.columns, work)
+	t.byColumns = true
+	b.Emit(name, &step{task: t, tiles: t.tiles})
+}
+
+func (e *engine) emitDepthwise(b backend.Builder, x backend.Operand, slides []ir.Slide, weights packed, f finish) {
+	e.emitWindow(b, "depthwise", &windowTask{finish: f, kind: kernel.Weighted, in: x, weights: weights}, slides, ir.Pool{})
+}
+
+func (e *engine) pool(n *ir.Node) backend.Operator {
+	op := n.Op.(ir.Pool)
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		if slices.Max(op.Size) > mostTaps || ir.Shape(op.Size).Len() > mostTaps {
+			return e.plainly(b, op, in, out[0])
+		}
+		slides, _ := op.Slides(in[0].Shape.Spatial(), nil)
+		t := &windowTask{kind: kernel.Largest, in: in[0]}
+		if t.finish, _ = new(tail).bind(nil, out[0], asMatrix); op.Average {
+			t.kind = kernel.Total
+		}
+		e.emitWindow(b, "pool", t, slides, op)
+		return nil
+	}
+	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
+}
+
+func (t *windowTask) tile(w *worker, tile int) {
+	for i, end := t.blocks(tile); i < end; i++ {
+		t.band(w, t.block(i))
+	}
+}
+
+func (t *windowTask) band(w *worker, b block) {
+	image, z := b.matrix/t.slides[0].Out, b.matrix%t.slides[0].Out
+	width := t.slides[2].Out
+	pixels := block{row: (b.matrix*t.slides[1].Out + b.row) * width, rows: b.rows * width, column: b.column, columns: b.columns}
+	k := &w.window
+	k.Kind, k.Channels, k.Epilogue = t.kind, b.columns, t.clamp
+	if t.kind == kernel.Weighted {
+		k.Weights, k.Bias = w.floats(t.weights.buffer)[b.column:], w.floats(t.weights.bias)[b.column:]
+	}
+	out, residual := t.place(w, pixels)
+	var box [windowAxes]stretch
+	for _, box[0] = range t.stretches[0] {
+		if z < box[0].end {
+			break
+		}
+	}
+	box[0].first = z
+	for _, box[1] = range t.stretches[1] {
+		box[1].first, box[1].end = max(box[1].first, b.row), min(box[1].end, b.row+b.rows)
+		for i := 0; i < len(t.stretches[2]) && box[1].first < box[1].end; i++ {
+			box[2] = t.stretches[2][i]
+			corner := (box[1].first-b.row)*width + box[2].first
+			t.rectangle(w, &box, t.in.Offset+image*t.in.Strides[0]+b.column, out.From(corner, 0), residual.From(corner, 0))
+		}
+	}
+	t.complete(w, pixels)
+}
+
+// rectangle computes a box of outputs in lines along its longer side.
+func (t *windowTask) rectangle(w *worker, box *[windowAxes]stretch, at int, out, residual kernel.Matrix) {
+	k := &w.window
+	if k.Taps, k.Scale = t.listTaps(w, box), -math.MaxFloat32; t.kind == kernel.Total {
+		k.Scale = 1 / float32(max(1, box[0].counted*box[1].counted*box[2].counted))
+	}
+	for axis, s := range t.slides {
+		at += (box[axis].first*s.Stride + box[axis].firstTap*s.Dilation - s.Before) * t.strides[axis]
+	}
+	along, across, outSteps := 2, 1, [windowAxes]int{1: t.slides[2].Out, 2: 1}
+	if box[1].end-box[1].first > box[2].end-box[2].first {
+		along, across = 1, 2
+	}
+	k.Pixels = box[along].end - box[along].first
+	for line := range box[across].end - box[across].first {
+		if len(k.Taps) > 0 {
+			k.In.Data = w.floats(t.in.Buffer)[at+line*t.slides[across].Stride*t.strides[across]:]
+			k.In.Pitch = t.slides[along].Stride * t.strides[along]
+		}
+		k.Out, k.Residual = out.From(line*outSteps[across], 0), residual.From(line*outSteps[across], 0)
+		k.Out.Pitch, k.Residual.Pitch = out.Pitch*outSteps[along], residual.Pitch*outSteps[along]
+		w.set.Window(k)
+	}
+}
+
+// listTaps returns the taps of a box, with inputs counted from the first of them.
+func (t *windowTask) listTaps(w *worker, box *[windowAxes]stretch) []kernel.Tap {
+	taps, s, pitch := w.taps[:0], &t.slides, w.set.Padded(t.columns.length)
+	for z := box[0].firstTap; z < box[0].endTap; z++ {
+		for y := box[1].firstTap; y < box[1].endTap; y++ {
+			row := (z-box[0].firstTap)*s[0].Dilation*t.strides[0] + (y-box[1].firstTap)*s[1].Dilation*t.strides[1]
+			for x := box[2].firstTap; x < box[2].endTap; x++ {
+				taps = append(taps, kernel.Tap{
+					In: row + (x-box[2].firstTap)*s[2].Dilation*t.strides[2], Weights: ((z*s[1].Size+y)*s[2].Size + x) * pitch,
+				})
+			}
+		}
+	}
+	return taps
+}

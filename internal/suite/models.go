@@ -1,0 +1,95 @@
+package suite
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/tensor"
+)
+
+// The reference models, by group, each from the quickest.
+var (
+	Float   = []string{"mnist", "ultraface", "squeezenet", "yolox-nano"}
+	Dynamic = []string{"silero-vad", "ppocr-orientation", "yunet", "vittrack"}
+)
+
+// A Case is a real model with inputs and the outputs that another engine gave for them.
+type Case struct {
+	Path             string
+	Task             string
+	Tolerance        float64
+	Inputs, Expected anylane.Tensors
+}
+
+// ReadCase reads a reference model's case by name.
+func ReadCase(t testing.TB, name string) Case {
+	t.Helper()
+	return ReadFolder(t, need.Shared(t, "models", name))
+}
+
+// ReadFolder reads the case in a folder: model.*, case.json, inputs.npz and expected.npz.
+func ReadFolder(t testing.TB, folder string) (c Case) {
+	t.Helper()
+	description, err := os.ReadFile(filepath.Join(folder, "case.json"))
+	if err == nil {
+		err = json.Unmarshal(description, &c)
+	}
+	if err == nil {
+		c.Inputs, err = npy.ReadArchive(filepath.Join(folder, "inputs.npz"))
+	}
+	if err == nil {
+		c.Expected, err = npy.ReadArchive(filepath.Join(folder, "expected.npz"))
+	}
+	models, _ := filepath.Glob(filepath.Join(folder, "model.*"))
+	if err != nil || len(models) == 0 {
+		t.Fatalf("no case in %s: %v", folder, err)
+	}
+	c.Path = models[0]
+	return c
+}
+
+// Check loads and runs the case, and returns the model, which is closed when the test ends.
+func (c Case) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
+	t.Helper()
+	model, err := anylane.Load(c.Path, options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := model.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	out, err := model.Run(t.Context(), c.Inputs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range c.Expected {
+		if err := Compare(out[name], want, c.Tolerance); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if strings.Contains(c.Task, "classifier") && top(out[name]) != top(want) {
+			t.Errorf("%s: the top class is %d, want %d", name, top(out[name]), top(want))
+		}
+	}
+	return model
+}
+
+func top(t *tensor.Tensor) int {
+	scores := ir.Floats(t)
+	return slices.Index(scores, slices.Max(scores))
+}
+
+// Models checks reference models at their own tolerances.
+func Models(t *testing.T, names []string, options ...anylane.Option) {
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) { ReadCase(t, name).Check(t, options...) })
+	}
+}

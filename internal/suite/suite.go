@@ -1,0 +1,156 @@
+// Package suite holds the tests that every device must pass: operators and small graphs against package ref, and real
+// models against their recorded outputs. Only tests import it.
+package suite
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Sketch is a small graph together with inputs for it.
+type Sketch struct {
+	*ir.Builder
+	Random *rand.Rand
+	Inputs anylane.Tensors
+	Vague  bool // declare only the rank and the last dimension of inputs, so that planning does the rest
+	draft  *ir.Draft
+}
+
+// NewSketch returns an empty sketch whose data follows from the seed.
+func NewSketch(seed uint64) *Sketch {
+	draft := new(ir.Draft)
+	return &Sketch{Builder: draft.Builder(), Random: rand.New(rand.NewPCG(seed, 1)), Inputs: anylane.Tensors{}, draft: draft}
+}
+
+// Tensor returns normal noise, or for an integer type small numbers.
+func (s *Sketch) Tensor(typ tensor.Type, shape ...int) *tensor.Tensor {
+	t := tensor.New(typ, shape...)
+	values := make([]float64, t.Len())
+	for i := range values {
+		switch {
+		case ir.IsFloat(typ):
+			values[i] = s.Random.NormFloat64()
+		case ir.IsSigned(typ):
+			values[i] = float64(s.Random.IntN(19) - 9)
+		case typ == tensor.Bool:
+			values[i] = float64(s.Random.IntN(2))
+		default:
+			values[i] = float64(s.Random.IntN(250))
+		}
+	}
+	ir.StoreFloats(t, values)
+	return t
+}
+
+// Given adds an input that will be t.
+func (s *Sketch) Given(t *tensor.Tensor) *ir.Value {
+	name, shape := fmt.Sprint("in", len(s.Inputs)), slices.Clone(t.Shape())
+	for i := 0; s.Vague && i < len(shape)-1; i++ {
+		shape[i] = ir.Unknown
+	}
+	s.Inputs[name] = t
+	return s.draft.Input(name, ir.Info{Type: t.Type(), Shape: shape})
+}
+
+// In adds a float32 input of noise.
+func (s *Sketch) In(shape ...int) *ir.Value { return s.Given(s.Tensor(tensor.Float32, shape...)) }
+
+// Weights returns a float32 constant of noise.
+func (s *Sketch) Weights(shape ...int) *ir.Value { return ir.Const(s.Tensor(tensor.Float32, shape...)) }
+
+// Out adds outputs.
+func (s *Sketch) Out(values ...*ir.Value) {
+	for _, v := range values {
+		s.draft.Output(fmt.Sprint("out", len(s.Graph.Outputs)), v)
+	}
+}
+
+// Compile compiles the sketch, and closes the model when the test ends.
+func (s *Sketch) Compile(t testing.TB, options ...anylane.Option) *anylane.Model {
+	t.Helper()
+	model, err := anylane.Compile((*graph.Graph)(s.draft), options...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := model.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return model
+}
+
+// Check compares the compiled sketch with its graph as written, run by package ref. It runs twice, the second time into
+// outputs that have been spoilt, so that an element which is never written shows.
+func (s *Sketch) Check(t testing.TB, tolerance float64, options ...anylane.Option) *anylane.Model {
+	t.Helper()
+	model := s.Compile(t, options...)
+	var in []*tensor.Tensor
+	for _, v := range s.Graph.Inputs {
+		in = append(in, s.Inputs[v.Name].Clone())
+	}
+	want, err := ref.Run(t.Context(), &s.Graph, in...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	out := anylane.Tensors{}
+	for range 2 {
+		if err := model.RunInto(t.Context(), s.Inputs, out); err != nil {
+			t.Fatal(err)
+		}
+		for i, port := range model.Outputs() {
+			if err := Compare(out[port.Name], want[i], tolerance); err != nil {
+				t.Fatalf("%s: %v", port.Name, err)
+			}
+			ir.StoreFloats(out[port.Name], slices.Repeat([]float64{77}, want[i].Len()))
+		}
+	}
+	for i, v := range s.Graph.Inputs {
+		if !slices.Equal(in[i].Bytes(), s.Inputs[v.Name].Bytes()) {
+			t.Fatalf("the run changed input %s", v.Name)
+		}
+	}
+	return model
+}
+
+// Compare holds floating-point tensors to ‖got − want‖ ≤ tolerance·‖want‖ + 10⁻⁶·√n, and others to equality. Where want
+// is not finite, got must be the same.
+func Compare(got, want *tensor.Tensor, tolerance float64) error {
+	if got.Type() != want.Type() || !slices.Equal(got.Shape(), want.Shape()) {
+		return fmt.Errorf("got %v, want %v", got, want)
+	}
+	if !ir.IsFloat(want.Type()) {
+		for i, a, b := 0, ir.Integers(got), ir.Integers(want); i < len(a); i++ {
+			if a[i] != b[i] {
+				return fmt.Errorf("element %d of %v is %d, want %d", i, want, a[i], b[i])
+			}
+		}
+		return nil
+	}
+	a, b := ir.Floats(got), ir.Floats(want)
+	var distance, length float64
+	worst := 0
+	for i := range b {
+		if math.IsNaN(b[i]) && math.IsNaN(a[i]) || math.IsInf(b[i], 0) && a[i] == b[i] {
+			a[i], b[i] = 0, 0
+		}
+		distance, length = distance+(a[i]-b[i])*(a[i]-b[i]), length+b[i]*b[i]
+		if !(math.Abs(a[i]-b[i]) <= math.Abs(a[worst]-b[worst])) && !math.IsNaN(a[worst]) {
+			worst = i
+		}
+	}
+	if allowed := tolerance*math.Sqrt(length) + 1e-6*math.Sqrt(float64(len(b))); !(math.Sqrt(distance) <= allowed) || math.IsInf(allowed, 0) {
+		return fmt.Errorf("%v is off by %.3g of its norm, more than %g; element %d is %v, want %v",
+			want, math.Sqrt(distance/length), tolerance, worst, a[worst], b[worst])
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package anylane runs neural networks on a CPU's vector units or on an OpenCL GPU, without cgo.
+//
+// [Load] reads an ONNX model, and [Compile] takes one that was built with package graph. A [Model] runs on the CPU
+// unless it is loaded [On] a device from package gpu. A program that does not import that package builds, with
+// CGO_ENABLED=0, into a static binary for any platform that Go supports.
+//
+// The environment variable ANYLANE_ISA caps the instruction set: go, avx2, avx512 or neon.
+package anylane
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/passes"
+	"github.com/anylane/anylane/internal/plan"
+)
+
+// Load reads a model file and prepares it to run. Weights that are kept in other files must be in the model's folder.
+func Load(file string, options ...Option) (*Model, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return load(file, data, os.DirFS(filepath.Dir(file)), options)
+}
+
+// LoadFS is Load for a file system, such as an embed.FS.
+func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
+	if files == nil {
+		return nil, errors.New("the file system is nil")
+	}
+	data, err := fs.ReadFile(files, name)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := fs.Sub(files, path.Dir(name))
+	if err != nil {
+		return nil, err
+	}
+	return load(name, data, folder, options)
+}
+
+// LoadBytes is Load for a model in memory. The model keeps no reference to data.
+func LoadBytes(data []byte, options ...Option) (*Model, error) {
+	return load("the model", data, nil, options)
+}
+
+func load(name string, data []byte, folder fs.FS, options []Option) (model *Model, err error) {
+	defer recoverInto(&err)
+	source, err := onnx.Import(data, folder)
+	if err == nil {
+		model, err = compile(source, options)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading %s: %w", name, err)
+	}
+	return model, nil
+}
+
+// Compile prepares a graph to run. The model keeps no reference to the graph or its constants.
+func Compile(g *graph.Graph, options ...Option) (_ *Model, err error) {
+	defer recoverInto(&err)
+	source, err := (*ir.Draft)(g).Model()
+	if err != nil {
+		return nil, err
+	}
+	return compile(source, options)
+}
+
+// Validate returns the error that Compile would for a mistake in g, or for anything that the device and the options
+// rule out. It allocates and builds nothing on the device.
+func Validate(g *graph.Graph, options ...Option) (err error) {
+	defer recoverInto(&err)
+	source, err := (*ir.Draft)(g).Model()
+	if err != nil {
+		return err
+	}
+	target, err := optimise(source, options)
+	if err == nil {
+		_, err = plan.Fallbacks(source.Graph, target)
+	}
+	return err
+}
+
+func compile(source *ir.Model, options []Option) (*Model, error) {
+	target, err := optimise(source, options)
+	if err != nil {
+		return nil, err
+	}
+	planned, err := plan.Compile(source, target)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{planned, target.Device.Name()}, nil
+}
+
+// optimise replaces the graph of a model by the best one for the target that the options describe.
+func optimise(source *ir.Model, options []Option) (target plan.Target, err error) {
+	if target, err = targetOf(options); err != nil {
+		return target, err
+	}
+	if source.Graph, err = passes.Optimise(source.Graph); err != nil {
+		return target, err
+	}
+	source.Graph, err = passes.Fuse(source.Graph, func(n *ir.Node) bool {
+		return target.Device.Supports(n, target.Settings) == nil
+	})
+	return target, err
+}
+
+func recoverInto(err *error) {
+	if fault := recover(); fault != nil {
+		*err = backend.Fault(fault)
+	}
+}

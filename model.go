@@ -1,0 +1,106 @@
+package anylane
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/plan"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Tensors are the inputs or the outputs of a run, by name.
+type Tensors map[string]*tensor.Tensor
+
+// A Model is ready to run. It is immutable and safe for many goroutines. The first run with new input shapes plans for
+// them, which takes well under a millisecond for most models; the most recent plans are kept.
+type Model struct {
+	planned *plan.Model
+	device  string
+}
+
+// Run computes every output. The results are ordinary Go memory that belongs to the caller. A run stops early, with the
+// context's error, when ctx ends.
+func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
+	return collect(func(out Tensors) error { return m.RunInto(ctx, in, out) })
+}
+
+// RunInto is Run for a caller that reuses its outputs. It adds a tensor to out for each output that is not there, and
+// grows one that is too small. Otherwise, once it has seen the input shapes, it does not allocate, except in a model
+// with rare operators or with sizes that depend on data. After an error the contents of out are unspecified.
+func (m *Model) RunInto(ctx context.Context, in, out Tensors) error {
+	return m.planned.Run(ctx, in, out, nil, nil)
+}
+
+func collect(run func(out Tensors) error) (Tensors, error) {
+	out := Tensors{}
+	if err := run(out); err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// Close waits for the runs in progress and releases the model. Later runs fail with [ErrClosed].
+func (m *Model) Close() error {
+	if m == nil {
+		return nil
+	}
+	return m.planned.Close()
+}
+
+// A Port describes an input or an output.
+type Port struct {
+	Name     string
+	Type     tensor.Type
+	Shape    []int    // -1 for a dimension that varies
+	DimNames []string // for each dimension, the model's name for it or ""
+	AnyRank  bool     // even the number of dimensions is open, and Shape is nil
+}
+
+// String gives the type and shape, as in "float32[batch 3 224 224]".
+func (p Port) String() string {
+	return plan.Describe(ir.Port{Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, Unranked: p.AnyRank})
+}
+
+func ports(list []ir.Port) []Port {
+	out := make([]Port, len(list))
+	for i, p := range list {
+		out[i] = Port{p.Name, p.Type, slices.Clone(p.Shape), make([]string, len(p.Shape)), p.Unranked}
+		copy(out[i].DimNames, p.DimNames)
+	}
+	return out
+}
+
+// Inputs describes the inputs, all of which a run needs.
+func (m *Model) Inputs() []Port { return ports(m.planned.Inputs) }
+
+// Outputs describes the outputs.
+func (m *Model) Outputs() []Port { return ports(m.planned.Outputs) }
+
+// Device describes what the model runs on, such as "CPU (avx512)".
+func (m *Model) Device() string { return m.device }
+
+// Fallbacks lists the nodes that run on the CPU because the device cannot take them.
+func (m *Model) Fallbacks() []UnsupportedNode { return slices.Clone(m.planned.Fallbacks) }
+
+// A Step is one kernel of a profiled run.
+type Step struct {
+	Node     string        // the operators that it computes, and the name of the first in the model
+	Kernel   string        // what ran them; "plain" is untuned Go
+	Flops    float64       // operations by the textbook algorithm, with a multiply-add as two
+	Duration time.Duration // on a GPU, by the device's clock
+}
+
+// Profile runs the model once and returns the time of each step.
+func (m *Model) Profile(ctx context.Context, in Tensors) ([]Step, error) {
+	var timings []plan.Timing
+	if err := m.planned.Run(ctx, in, Tensors{}, nil, &timings); err != nil {
+		return nil, err
+	}
+	steps := make([]Step, len(timings))
+	for i, t := range timings {
+		steps[i] = Step(t)
+	}
+	return steps, nil
+}
