@@ -7,10 +7,10 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// NonMaxSuppression picks, for each image and class, the best boxes that do not overlap a better one. Its inputs are the
-// boxes [N, count, 4] and the scores [N, classes, count], and optionally the most to pick for a class (else none), the
-// intersection over union above which a box is dropped (else 0), and the score that a box must exceed. The result is
-// int64 [picked, 3]: image, class, box.
+// NonMaxSuppression picks, for each image and class, the best boxes that do not overlap a better one. Its inputs are
+// the boxes [N, count, 4] and the scores [N, classes, count], and optionally the most to pick for a class (else none),
+// the intersection over union above which a box is dropped (else 0), and the score that a box must exceed. The
+// result is int64 [picked, 3]: image, class, box.
 type NonMaxSuppression struct {
 	Centred bool // a box is its centre and size, not two opposite corners
 }

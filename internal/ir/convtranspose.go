@@ -24,7 +24,8 @@ func (c ConvTranspose) Slides(in Shape, size []int) ([]Slide, error) {
 	}
 	for _, list := range [][]int{c.Extra, c.Output} {
 		if list != nil && (len(list) != len(in) || slices.Min(list) < 0 || slices.Max(list) > maxExtent) {
-			return nil, fmt.Errorf("output padding or shape %v: expected %d numbers from 0 to %d", list, len(in), maxExtent)
+			return nil, fmt.Errorf("output padding or shape %v: expected %d numbers from 0 to %d",
+				list, len(in), maxExtent)
 		}
 	}
 	for i := range slides {

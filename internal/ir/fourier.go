@@ -9,7 +9,7 @@ import (
 // inputs are the optional length, to which the signal is cut or padded with zeros, and the axis.
 type DFT struct {
 	Inverse bool
-	// OneSided stands for the half of a real signal's spectrum that says all: it is the result, or of an inverse the input.
+	// With OneSided the signal is real, and its spectrum (the result, or an inverse's input) is only the first half.
 	OneSided bool
 }
 

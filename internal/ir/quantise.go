@@ -13,6 +13,10 @@ type Grain struct {
 	Axis, Block int
 }
 
+func (g Grain) check(in []Info) error {
+	return cmp.Or(g.fits("the scale", in[0], in[1]), g.fits("the zero point", in[0], in[2]))
+}
+
 // fits checks a scale or a zero point against x.
 func (g Grain) fits(name string, x, v Info) error {
 	if g.Block < 0 {
@@ -50,7 +54,7 @@ func (q Quantise) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Info{in[0].As(q.To)}, cmp.Or(q.fits("the scale", in[0], in[1]), q.fits("the zero point", in[0], in[2]))
+	return []Info{in[0].As(q.To)}, q.check(in)
 }
 
 // Dequantise is (x − zero point) · scale, in the type of the scale. Its inputs are those of Quantise.
@@ -65,5 +69,5 @@ func (d Dequantise) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Info{in[0].As(in[1].Type)}, cmp.Or(d.fits("the scale", in[0], in[1]), d.fits("the zero point", in[0], in[2]))
+	return []Info{in[0].As(in[1].Type)}, d.check(in)
 }

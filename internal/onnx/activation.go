@@ -18,7 +18,7 @@ func activations() family {
 		microsoft + "Gelu":      direct(ir.Map{Func: ir.Gelu}, 1),
 		microsoft + "BiasGelu":  op(biased(ir.Gelu), 2, ""),
 		microsoft + "FastGelu":  op(biased(ir.GeluTanh), 2, ""),
-		microsoft + "QuickGelu": op(func(n *node) { n.out(swish(&n.builder, n.in(0), n.float("alpha", 1.702), 0)) }, 1, "alpha"),
+		microsoft + "QuickGelu": op(quickGelu, 1, "alpha"),
 	}
 	for name, a := range curves() {
 		table[name] = op(func(n *node) {
@@ -41,7 +41,8 @@ func curves() map[string]curve {
 	}
 	return map[string]curve{
 		"Sigmoid": plain(ir.Sigmoid), "Tanh": plain(ir.Tanh), "Softplus": plain(ir.Softplus),
-		"HardSwish": plain(ir.HardSwish), "Relu": {formula: relu}, "Softsign": {formula: softsign}, "Mish": {formula: mish},
+		"HardSwish": plain(ir.HardSwish), "Relu": {formula: relu},
+		"Softsign": {formula: softsign}, "Mish": {formula: mish},
 		"LeakyRelu": {leakyRelu, 1, 0.01, 0}, "Elu": {elu, 1, 1, 0}, "Celu": {celu, 1, 1, 0}, "Swish": {swish, 1, 1, 0},
 		"ThresholdedRelu": {thresholdedRelu, 1, 1, 0}, "HardSigmoid": {hardSigmoid, 2, 0.2, 0.5},
 	}
@@ -87,8 +88,11 @@ func hardSigmoid(b *builder, x *ir.Value, alpha, beta float64) *ir.Value {
 	return b.Map(ir.Clamp, b.Map(ir.MulAdd, x, like(x, alpha), like(x, beta)), like(x, 0), like(x, 1))
 }
 
+func quickGelu(n *node) { n.out(swish(&n.builder, n.in(0), n.float("alpha", 1.702), 0)) }
+
 func selu(n *node) {
-	n.out(n.times(elu(&n.builder, n.in(0), n.float("alpha", 1.6732632423543772), 0), n.float("gamma", 1.0507009873554805)))
+	alpha, gamma := n.float("alpha", 1.6732632423543772), n.float("gamma", 1.0507009873554805)
+	n.out(n.times(elu(&n.builder, n.in(0), alpha, 0), gamma))
 }
 
 func shrink(n *node) {
@@ -128,7 +132,8 @@ func pRelu(n *node) {
 }
 
 func gelu(n *node) {
-	n.primitive(ir.Map{Func: choice(n, "approximate", "none", map[string]ir.Func{"none": ir.Gelu, "tanh": ir.GeluTanh})})
+	f := choice(n, "approximate", "none", map[string]ir.Func{"none": ir.Gelu, "tanh": ir.GeluTanh})
+	n.primitive(ir.Map{Func: f})
 }
 
 func biased(f ir.Func) func(*node) {

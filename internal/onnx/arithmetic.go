@@ -87,7 +87,8 @@ func mod(n *node) {
 }
 
 func bitShift(n *node) {
-	n.primitive(ir.Map{Func: choice(n, "direction", "", map[string]ir.Func{"LEFT": ir.ShiftLeft, "RIGHT": ir.ShiftRight})})
+	f := choice(n, "direction", "", map[string]ir.Func{"LEFT": ir.ShiftLeft, "RIGHT": ir.ShiftRight})
+	n.primitive(ir.Map{Func: f})
 }
 
 func isInf(n *node) {

@@ -148,7 +148,8 @@ func (n *node) keyMask(mask, q, k *ir.Value) *ir.Value {
 		case 1: // where the keys of each batch end, and perhaps then where they start
 			batch, keys := n.dim(q, 0), n.count(n.dim(k, 2))
 			bounds := n.reshape(n.list(mask, n.expand(index(0), batch)), ints(-1), batch, ints(1, 1, 1))
-			return values(n.Map(ir.And, n.less(keys, n.at(bounds, 0, 0)), n.Map(ir.LessEqual, n.at(bounds, 0, 1), keys)))
+			ends, starts := n.at(bounds, 0, 0), n.at(bounds, 0, 1)
+			return values(n.Map(ir.And, n.less(keys, ends), n.Map(ir.LessEqual, starts, keys)))
 		case 2:
 			return values(n.unsqueeze(n.less(like(mask, 0), mask), 1, 2))
 		case 3:

@@ -90,3 +90,13 @@ func oneHot(n *node) {
 	hot := n.Map(ir.Equal, indices, n.along(n.count(depth), indices, axis))
 	n.out(n.where(hot, n.at(pair, 0, 1), n.at(pair, 0, 0)))
 }
+
+// dense spreads a sparse tensor over zeros. That is left to the run when the result is much larger than the file's.
+func (m *importer) dense(t *fileTensor) *ir.Value {
+	shape, elements, places := ir.Ints(t.dims...), m.constant(t.values), m.Cast(m.constant(t.indices), tensor.Int64)
+	zeros := m.expand(like(elements, 0), shape)
+	if places.Rank() == 1 {
+		zeros = m.flat(zeros)
+	}
+	return m.reshape(m.Add(ir.Scatter{ND: places.Rank() != 1}, zeros, places, elements), shape)
+}

@@ -78,7 +78,8 @@ func convTranspose(n *node) {
 		w := n.ranked(n.in(1), rank)
 		depth, kernel := n.div(n.dim(w, 0), index(op.Groups)), n.dims(w, 2, toEnd)
 		grouped := n.moveAxis(n.reshape(w, ints(op.Groups), depth, n.dim(w, 1), kernel), 1, 2)
-		return n.filter(op, rank, x, n.reshape(grouped, n.mul(n.dim(w, 1), index(op.Groups)), depth, kernel), n.optional(2))
+		w = n.reshape(grouped, n.mul(n.dim(w, 1), index(op.Groups)), depth, kernel)
+		return n.filter(op, rank, x, w, n.optional(2))
 	}))
 }
 

@@ -124,17 +124,22 @@ func (n *node) sumOut(t term, needed []byte) term {
 	return t
 }
 
+// stretch broadcasts one axis of a ranked value with a length.
+func (b *builder) stretch(x *ir.Value, axis int, length *ir.Value) *ir.Value {
+	return b.expand(x, length, ints(slices.Repeat([]int{1}, max(0, x.Rank()-1-axis))...))
+}
+
 // contract multiplies two terms, as [batch..., rows, depth] by [batch..., depth, columns].
 func (n *node) contract(a, b term, needed []byte) term {
-	// An axis of 1 is broadcast, so where it would be summed it is as good as absent.
-	for _, label := range among(among(a.labels, b.labels, true), needed, false) {
-		if one := []byte{label}; a.Dim(a.axes(one)[0]) == 1 || b.Dim(b.axes(one)[0]) == 1 {
-			a, b = n.sumOut(a, among(a.labels, one, false)), n.sumOut(b, among(b.labels, one, false))
-		}
-	}
 	shared := among(a.labels, b.labels, true)
 	batch, depth := among(shared, needed, true), among(shared, needed, false)
 	rows, columns := among(a.labels, shared, false), among(b.labels, shared, false)
+	for _, label := range depth { // a product broadcasts only its batch
+		i, j := slices.Index(a.labels, label), slices.Index(b.labels, label)
+		if a.Dim(i) != b.Dim(j) || a.Dim(i) == ir.Unknown {
+			a.Value, b.Value = n.stretch(a.Value, i, n.dim(b.Value, j)), n.stretch(b.Value, j, n.dim(a.Value, i))
+		}
+	}
 	matrix := func(t term, down, across []byte) *ir.Value {
 		x := n.transpose(t.Value, t.axes(slices.Concat(batch, down, across))...)
 		if len(down) == 1 && len(across) == 1 {
@@ -145,7 +150,8 @@ func (n *node) contract(a, b term, needed []byte) term {
 	}
 	product := n.matMul(matrix(a, rows, depth), matrix(b, depth, columns))
 	if len(rows) != 1 || len(columns) != 1 {
-		product = n.reshape(product, n.dims(product, 0, -2), n.dim(a.Value, a.axes(rows)...), n.dim(b.Value, b.axes(columns)...))
+		product = n.reshape(product, n.dims(product, 0, -2),
+			n.dim(a.Value, a.axes(rows)...), n.dim(b.Value, b.axes(columns)...))
 	}
 	return term{product, slices.Concat(batch, rows, columns)}
 }

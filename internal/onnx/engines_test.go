@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"testing/fstest"
 
+	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/ref"
@@ -17,7 +19,44 @@ import (
 // fault.
 type engine func(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error)
 
-var engines = map[string]engine{"plain": plainly}
+var engines = map[string]engine{"plain": plainly, "compiled": compiled}
+
+// beside is a folder whose model.onnx has been replaced.
+type beside struct {
+	folder fs.FS
+	model  []byte
+}
+
+func (b beside) Open(name string) (fs.File, error) {
+	if name == "model.onnx" || b.folder == nil {
+		return fstest.MapFS{"model.onnx": {Data: b.model}}.Open(name)
+	}
+	return b.folder.Open(name)
+}
+
+// compiled goes through the public API, and so through the passes, the planner and the CPU's kernels. It keeps the
+// second run, which finds its plans made and its memory used.
+func compiled(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	model, err := anylane.LoadFS(beside{folder, data}, "model.onnx")
+	if err != nil {
+		return nil, err
+	}
+	defer model.Close()
+	inputs, outputs := anylane.Tensors{}, anylane.Tensors{}
+	for i, port := range model.Inputs() {
+		inputs[port.Name] = in[i]
+	}
+	for range 2 {
+		if err := model.RunInto(ctx, inputs, outputs); err != nil {
+			return nil, err
+		}
+	}
+	var out []*tensor.Tensor
+	for _, port := range model.Outputs() {
+		out = append(out, outputs[port.Name])
+	}
+	return out, nil
+}
 
 func plainly(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	model, err := onnx.Import(data, folder)
@@ -29,13 +68,16 @@ func plainly(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor
 	}
 	out, err := ref.Run(ctx, model.Graph, in...)
 	for i, got := range out {
-		port := model.Outputs[i]
-		fits := func(want, d int) bool { return want == ir.Unknown || want == d }
-		if port.Type != got.Type() || !port.Unranked && !slices.EqualFunc(port.Shape, got.Shape(), fits) {
+		if port := model.Outputs[i]; !fits(got, ir.Info{Type: port.Type, Shape: port.Shape, Unranked: port.Unranked}) {
 			return nil, fmt.Errorf("output %d is %v, but was described as %+v", i, got, port)
 		}
 	}
 	return out, err
+}
+
+func fits(got *tensor.Tensor, inferred ir.Info) bool {
+	same := func(want, d int) bool { return want == ir.Unknown || want == d }
+	return got.Type() == inferred.Type && (inferred.Unranked || slices.EqualFunc(inferred.Shape, got.Shape(), same))
 }
 
 var shapesOnly = tolerance{absolute: math.Inf(1)}
@@ -52,7 +94,8 @@ func (tol tolerance) compare(got, want []*tensor.Tensor) error {
 			return fmt.Errorf("output %d is %v, want %v", i, got[i], w)
 		}
 		if !ir.IsFloat(w.Type()) && !slices.Equal(got[i].Bytes(), w.Bytes()) && tol.absolute < 1 {
-			return fmt.Errorf("output %d is %.200s, want %.200s", i, fmt.Sprint(ir.Integers(got[i])), fmt.Sprint(ir.Integers(w)))
+			return fmt.Errorf("output %d is %.200s, want %.200s",
+				i, fmt.Sprint(ir.Integers(got[i])), fmt.Sprint(ir.Integers(w)))
 		}
 		if tol == shapesOnly {
 			continue

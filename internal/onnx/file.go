@@ -20,6 +20,7 @@ type fileModel struct {
 	opsets    opsets
 	graph     *fileGraph
 	functions []*fileFunction
+	cost      int // of lowering each node once
 }
 
 // opsets holds the version of each domain.
@@ -54,7 +55,11 @@ type fileNode struct {
 	name            string
 	inputs, outputs []string
 	attributes      []*attribute
+	cost            int // in steps, of reading its names and attributes
 }
+
+// stepBytes is how much of a name or a list takes about as long to read as a node does to lower.
+const stepBytes = 256
 
 // label returns what messages call the node.
 func (n *fileNode) label() string {
@@ -129,7 +134,7 @@ func readModel(data []byte) (*fileModel, error) {
 			m.functions = append(m.functions, r.function(f))
 		}
 	}
-	if version != "" {
+	if m.cost = r.cost; version != "" {
 		m.producer += " " + version
 	}
 	switch {
@@ -212,8 +217,10 @@ func (r *reader) function(message field) *fileFunction {
 }
 
 func (r *reader) node(message field) *fileNode {
-	n := &fileNode{}
+	n := &fileNode{cost: 1}
+	defer func() { r.cost += n.cost }()
 	for f := range r.fields(message) {
+		size := len(f.bytes)
 		switch f.number {
 		case 1:
 			n.inputs = append(n.inputs, f.text())
@@ -224,12 +231,16 @@ func (r *reader) node(message field) *fileNode {
 		case 4:
 			n.kind = f.text()
 		case 5:
-			n.attributes = append(n.attributes, r.attribute(f))
+			a := r.attribute(f)
+			if n.attributes = append(n.attributes, a); a.tensor != nil || a.graph != nil {
+				size = 0 // these are decoded once, or counted as they are lowered
+			}
 		case 7:
 			n.domain = domain(f.text())
 		case 8:
 			n.overload = f.text()
 		}
+		n.cost += 1 + size/stepBytes
 	}
 	return n
 }

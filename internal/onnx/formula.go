@@ -16,7 +16,7 @@ const toEnd int64 = math.MaxInt64
 // both fold to constants where they are known, so that one formula serves fixed and changing sizes.
 type builder struct {
 	ir.Builder
-	steps int
+	steps int   // how many are left
 	fatal error // a fault of the whole file, which no untaken branch excuses
 }
 
@@ -31,10 +31,10 @@ func (b *builder) abort(err error) {
 	b.Fail(err)
 }
 
-// step counts a unit of work, and reports whether the import may go on.
-func (b *builder) step() bool {
-	if b.steps++; b.steps > maxSteps && b.fatal == nil {
-		b.fatal = fmt.Errorf("the model expands to more than %d nodes and connections", maxSteps)
+// spend counts steps of work, and reports whether the import may go on.
+func (b *builder) spend(steps int) bool {
+	if b.steps = max(b.steps-steps, -1); b.steps < 0 && b.fatal == nil {
+		b.fatal = fmt.Errorf("the model's functions and nested graphs expand to over %d times its size", stepFactor)
 	}
 	if b.fatal != nil {
 		b.Fail(b.fatal)
@@ -184,7 +184,9 @@ func (b *builder) transpose(x *ir.Value, order ...int) *ir.Value {
 }
 
 // ranked checks, now or when the model runs, that x has a number of dimensions.
-func (b *builder) ranked(x *ir.Value, rank int) *ir.Value { return b.transpose(x, ir.Iota(rank)...) }
+func (b *builder) ranked(x *ir.Value, rank int) *ir.Value {
+	return b.transpose(x, ir.Iota(max(rank, 0))...)
+}
 
 // moveAxis moves one axis of a ranked value to another place.
 func (b *builder) moveAxis(x *ir.Value, from, to int) *ir.Value {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -16,13 +17,14 @@ import (
 )
 
 const (
-	// maxSteps bounds the nodes lowered and the primitives made, so that functions which call each other twice over
-	// cannot run for ever. A large language model takes under 100,000.
-	maxSteps = 1 << 20
+	// A step is a node read, a name followed or a primitive made. An import may take stepFactor times the steps of
+	// reading each node once, and stepSpare besides, so that functions which call each other twice over come to an end.
+	stepFactor = 32
+	stepSpare  = 1 << 19
 	// Folding may make foldFactor times the size of the weights, and foldSpare bytes besides, counting an operation as
 	// a byte. Past that, the rest is computed when the model runs.
 	foldFactor = 8
-	foldSpare  = 256 << 20
+	foldSpare  = 64 << 20
 )
 
 // An importer holds what lasts for one import.
@@ -51,7 +53,7 @@ func Import(data []byte, folder fs.FS) (*ir.Model, error) {
 		foldRoom:  foldSpare,
 		surveyed:  map[*fileNode]bool{},
 	}
-	m.Fold = m.fold
+	m.Fold, m.steps = m.fold, stepSpare+stepFactor*min(file.cost, math.MaxInt32/2/stepFactor)
 	for _, fn := range file.functions {
 		m.functions[fn.operatorID] = fn
 	}
@@ -71,7 +73,7 @@ func Import(data []byte, folder fs.FS) (*ir.Model, error) {
 		p := file.graph.outputs[i]
 		switch {
 		case v.sequence != nil || v.present != nil:
-			m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: p.name, Operator: "output", Reason: onlyTensors})
+			m.refuse(p.name, "output", onlyTensors)
 		case v.tensor != nil && !slices.ContainsFunc(model.Outputs, func(q ir.Port) bool { return q.Name == p.name }):
 			model.Outputs = append(model.Outputs, p.inferred(v.tensor.Info))
 			m.Graph.Outputs = append(m.Graph.Outputs, v.tensor)
@@ -93,15 +95,19 @@ func Import(data []byte, folder fs.FS) (*ir.Model, error) {
 	return model, nil
 }
 
-const onlyTensors = "a model's inputs and outputs must be tensors, not sequences, optionals or maps"
+func (m *importer) refuse(name, operator string, reason error) {
+	m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: name, Operator: operator, Reason: reason.Error()})
+}
+
+const onlyTensors refusal = "a model's inputs and outputs must be tensors, not sequences, optionals or maps"
 
 func (m *importer) input(p filePort) value {
 	_, err := p.element.plain()
 	if p.sequence || p.optional || p.element == 0 {
-		err = refusal(onlyTensors)
+		err = onlyTensors
 	}
 	if err != nil {
-		m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: p.name, Operator: "input", Reason: err.Error()})
+		m.refuse(p.name, "input", err)
 		return value{lost: true}
 	}
 	port := p.port()
@@ -130,7 +136,7 @@ func (p filePort) inferred(v ir.Info) ir.Port {
 
 // fold is ref.Fold within the limits of the whole import.
 func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
-	if !m.step() || m.foldRoom < 0 {
+	if !m.spend(1) || m.foldRoom < 0 {
 		return nil
 	}
 	out := ref.Fold(n)

@@ -2,14 +2,13 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/tensor"
 )
 
 func indexing() family {
 	return family{"Indexing and sorting", map[string]operator{
 		"Gather":          op(func(n *node) { n.primitive(ir.Gather{Axis: n.integer("axis", 0)}) }, 2, "axis"),
 		"GatherElements":  op(func(n *node) { n.primitive(ir.GatherElements{Axis: n.integer("axis", 0)}) }, 2, "axis"),
-		"GatherND":        op(func(n *node) { n.primitive(ir.GatherND{Batch: n.integer("batch_dims", 0)}) }, 2, "batch_dims"),
+		"GatherND":        op(gatherND, 2, "batch_dims"),
 		"Scatter":         op(scatter(false), 3, "axis"),
 		"ScatterElements": op(scatter(false), 3, "axis reduction"),
 		"ScatterND":       op(scatter(true), 3, "reduction"),
@@ -24,6 +23,8 @@ func indexing() family {
 		"Hardmax":         op(hardmax, 1, "axis"),
 	}}
 }
+
+func gatherND(n *node) { n.primitive(ir.GatherND{Batch: n.integer("batch_dims", 0)}) }
 
 func scatter(nd bool) func(*node) {
 	return func(n *node) {
@@ -70,7 +71,8 @@ func unique(n *node) {
 }
 
 func topK(n *node) {
-	n.out(n.AddAll(ir.TopK{Axis: n.integer("axis", -1), Smallest: n.integer("largest", 1) == 0}, n.in(0), n.operand(1, "k"))...)
+	op := ir.TopK{Axis: n.integer("axis", -1), Smallest: n.integer("largest", 1) == 0}
+	n.out(n.AddAll(op, n.in(0), n.operand(1, "k"))...)
 }
 
 func argReduce(smallest bool) func(*node) {
@@ -86,16 +88,7 @@ func argReduce(smallest bool) func(*node) {
 
 func hardmax(n *node) {
 	n.alongAxis(func(x *ir.Value, axis int) *ir.Value {
-		return n.Cast(n.Map(ir.Equal, n.Add(ir.ArgReduce{Axis: axis}, x), n.along(n.count(n.dim(x, axis)), x, axis)), x.Type)
+		places := n.along(n.count(n.dim(x, axis)), x, axis)
+		return n.Cast(n.Map(ir.Equal, n.Add(ir.ArgReduce{Axis: axis}, x), places), x.Type)
 	})
-}
-
-// dense spreads a sparse tensor over zeros. That is left to the run when the result is much larger than the file's.
-func (m *importer) dense(t *fileTensor) *ir.Value {
-	shape, elements, places := ir.Ints(t.dims...), m.constant(t.values), m.Cast(m.constant(t.indices), tensor.Int64)
-	zeros := m.expand(like(elements, 0), shape)
-	if places.Rank() == 1 {
-		zeros = m.flat(zeros)
-	}
-	return m.reshape(m.Add(ir.Scatter{ND: places.Rank() != 1}, zeros, places, elements), shape)
 }

@@ -1,7 +1,6 @@
 package onnx_test
 
 import (
-	"os"
 	"testing"
 
 	"github.com/anylane/anylane/internal/need"
@@ -10,22 +9,16 @@ import (
 
 func TestRealModelsImport(t *testing.T) {
 	for _, name := range []string{
-		"mnist", "squeezenet", "ultraface", "yolox-nano", "yunet", "ppocr-orientation", "vittrack", "squeezenet-f16",
+		"mnist", "squeezenet", "ultraface", "yolox-nano", "yunet", "ppocr-orientation", "vittrack", "silero-vad",
+		"squeezenet-f16", "squeezenet-qdq", "shufflenet-int8", "vittrack-int8",
 	} {
 		t.Run(name, func(t *testing.T) {
-			data, err := os.ReadFile(need.Shared(t, "models", name, "model.onnx"))
-			if err != nil {
-				t.Fatal(err)
-			}
-			model, err := onnx.Import(data, nil)
-			if err != nil {
-				t.Fatal(err)
-			}
+			data := read(t, need.Shared(t, "models", name, "model.onnx"))
+			model := mustImport(t, data)
 			summary, err := onnx.Describe(data)
 			if err != nil || len(summary.Inputs) != len(model.Inputs) || len(summary.Outputs) != len(model.Outputs) {
 				t.Fatalf("Describe gives %+v, %v; Import gives %+v and %+v", summary, err, model.Inputs, model.Outputs)
 			}
-			t.Log(len(model.Graph.Nodes), model.Inputs, model.Outputs)
 		})
 	}
 }

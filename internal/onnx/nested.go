@@ -45,7 +45,7 @@ func (b *builder) enclose(graphs ...*ir.Graph) (captured []*ir.Value) {
 					continue
 				}
 				if _, seen := proxies[v]; !seen {
-					b.step()
+					b.spend(1)
 					proxies[v], captured = len(captured), append(captured, v)
 					for j := range added {
 						added[j] = append(added[j], &ir.Value{Name: v.Name, Info: v.Like()})
@@ -200,7 +200,7 @@ func (b *builder) body(forms []form, body func(*turn)) []form {
 		b.Input("", info)
 	}
 	t.carried = b.restore(forms, b.Graph.Inputs[2:])
-	if b.step() {
+	if b.spend(len(forms) + 1) {
 		body(t)
 	}
 	forms = b.either(forms, formsOf(t.carried))

@@ -40,7 +40,7 @@ func (n *node) deviation(variance *ir.Value, epsilon float64) *ir.Value {
 // perChannel multiplies x [N, C, ...] by one vector and adds another.
 func (n *node) perChannel(x, scale, bias *ir.Value) *ir.Value {
 	fit := func(v *ir.Value) *ir.Value {
-		if v.Rank() <= 1 { // with spatial=0, a batch norm has parameters for each pixel
+		if n.integer("spatial", 1) != 0 { // otherwise a batch norm has parameters for each pixel
 			v = n.along(v, x, 1)
 		}
 		return n.Cast(v, x.Type)

@@ -3,6 +3,7 @@ package onnx
 import (
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/anylane/anylane/internal/ir"
 )
@@ -67,7 +68,7 @@ func families() []family {
 	}
 }
 
-func operators() map[operatorID]operator {
+var operators = sync.OnceValue(func() map[operatorID]operator {
 	all := map[operatorID]operator{}
 	for _, f := range families() {
 		for name, op := range f.table {
@@ -76,4 +77,4 @@ func operators() map[operatorID]operator {
 		}
 	}
 	return all
-}
+})

@@ -6,12 +6,15 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-const poolAttributes = windowAttributes + " ceil_mode"
+const (
+	poolAttributes    = windowAttributes + " ceil_mode"
+	averageAttributes = poolAttributes + " count_include_pad"
+)
 
 func pools() family {
 	return family{"Pooling", map[string]operator{
 		"MaxPool":           op(maxPool, 1, poolAttributes+" storage_order"),
-		"AveragePool":       op(func(n *node) { n.out(n.averagePool(n.in(0))) }, 1, poolAttributes+" count_include_pad"),
+		"AveragePool":       op(func(n *node) { n.out(n.averagePool(n.in(0))) }, 1, averageAttributes),
 		"MaxUnpool":         op(maxUnpool, 3, "kernel_shape pads strides"),
 		"LpPool":            op(lpPool, 1, poolAttributes+" p"),
 		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ir.Mean, n.in(0))) }, 1, ""),

@@ -12,7 +12,7 @@ func products() family {
 		"Einsum":                      op(einsumOfAnyRank, many, "equation"),
 		"Det":                         direct(ir.Determinant{}, 1),
 		"MatMul":                      direct(ir.MatMul{}, 2),
-		"Gemm":                        op(func(n *node) { n.out(n.gemm(n.in(0), n.in(1), n.optional(2))) }, 3, gemmAttributes),
+		"Gemm":                        op(gemm, 3, gemmAttributes),
 		microsoft + "FusedGemm":       op(fusedGemm, 3, gemmAttributes+" activation activation_alpha activation_beta"),
 		microsoft + "FusedMatMul":     op(fusedMatMul, 2, transposeAttributes).needsRanks(2),
 		microsoft + "TransposeMatMul": op(fusedMatMul, 2, transposeAttributes).needsRanks(2),
@@ -32,6 +32,8 @@ func (n *node) gemm(a, b, c *ir.Value) *ir.Value {
 	}
 	return y
 }
+
+func gemm(n *node) { n.out(n.gemm(n.in(0), n.in(1), n.optional(2))) }
 
 func fusedGemm(n *node) {
 	parameters := []float32{float32(n.float("activation_alpha", 0)), float32(n.float("activation_beta", 0))}

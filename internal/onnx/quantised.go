@@ -16,15 +16,15 @@ func quantised() family {
 		"QLinearConv":           op(quantisedConv, 9, convAttributes),
 		"QLinearMatMul":         op(func(n *node) { n.requantise(n.matMul(n.real(0, -2), n.real(3, -1)), 6) }, 8, ""),
 		"ConvInteger":           op(convInteger, 4, convAttributes),
-		"MatMulInteger":         op(func(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.in(1), n.optional(3))) }, 4, ""),
+		"MatMulInteger":         op(matMulInteger, 4, ""),
 
-		microsoft + "QLinearAdd":               op(func(n *node) { n.requantise(n.add(n.real(0, 0), n.real(3, 0)), 6) }, 8, ""),
-		microsoft + "QLinearMul":               op(func(n *node) { n.requantise(n.mul(n.real(0, 0), n.real(3, 0)), 6) }, 8, ""),
-		microsoft + "QLinearSigmoid":           op(func(n *node) { n.requantise(n.Map(ir.Sigmoid, n.real(0, 0)), 3) }, 5, ""),
+		microsoft + "QLinearAdd":               op(quantisedPair(ir.Add), 8, ""),
+		microsoft + "QLinearMul":               op(quantisedPair(ir.Mul), 8, ""),
+		microsoft + "QLinearSigmoid":           op(quantisedSigmoid, 5, ""),
 		microsoft + "QLinearLeakyRelu":         op(quantisedLeakyRelu, 5, "alpha"),
 		microsoft + "QLinearSoftmax":           op(quantisedSoftmax, 5, "axis opset"),
 		microsoft + "QLinearConcat":            op(quantisedConcat, many, "axis"),
-		microsoft + "QLinearAveragePool":       op(quantisedPool, 5, poolAttributes+" count_include_pad channels_last").needsRanks(1),
+		microsoft + "QLinearAveragePool":       op(quantisedPool, 5, averageAttributes+" channels_last").needsRanks(1),
 		microsoft + "QLinearGlobalAveragePool": op(quantisedPool, 5, "channels_last").needsRanks(1),
 		microsoft + "QGemm":                    op(quantisedGemm, 9, "alpha transA transB"),
 		microsoft + "MatMulIntegerToFloat":     op(matMulIntegerToFloat, 7, ""),
@@ -93,6 +93,12 @@ func quantisedGemm(n *node) {
 	}
 }
 
+func quantisedPair(f ir.Func) func(*node) {
+	return func(n *node) { n.requantise(n.Map(f, n.real(0, 0), n.real(3, 0)), 6) }
+}
+
+func quantisedSigmoid(n *node) { n.requantise(n.Map(ir.Sigmoid, n.real(0, 0)), 3) }
+
 func quantisedLeakyRelu(n *node) {
 	n.requantise(leakyRelu(&n.builder, n.real(0, 0), n.float("alpha", 0.01), 0), 3)
 }
@@ -157,6 +163,8 @@ func convInteger(n *node) {
 func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
 	return n.matMul(n.centred(a, aZero, -2), n.centred(b, bZero, -1))
 }
+
+func matMulInteger(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.in(1), n.optional(3))) }
 
 func matMulIntegerToFloat(n *node) {
 	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)), n.mul(n.in(2), n.in(3))

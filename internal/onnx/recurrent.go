@@ -7,7 +7,8 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-const recurrentAttributes = "activations activation_alpha activation_beta clip direction hidden_size layout output_sequence"
+const recurrentAttributes = "activations activation_alpha activation_beta clip direction hidden_size layout " +
+	"output_sequence"
 
 func recurrents() family {
 	return family{"Recurrent networks", map[string]operator{
@@ -32,7 +33,8 @@ var gateCurves = map[string]struct {
 
 // gateActivations returns the activations of each direction in turn.
 func (n *node) gateActivations(defaults []string, directions int) []ir.Activation {
-	names, alphas, betas := slices.Repeat(defaults, directions), n.floats("activation_alpha"), n.floats("activation_beta")
+	names := slices.Repeat(defaults, directions)
+	alphas, betas := n.floats("activation_alpha"), n.floats("activation_beta")
 	list := make([]ir.Activation, len(names))
 	if a := n.attributes["activations"]; a != nil && len(a.texts) >= len(names) {
 		names = a.texts
@@ -88,7 +90,7 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 	}
 }
 
-// recurrentInputs takes one direction's part of each input. The input's own product is done here, for all steps at once.
+// recurrentInputs takes one direction's part of each input. The input is projected here, for all steps at once.
 func (n *node) recurrentInputs(op ir.Recurrent, x *ir.Value, direction int) []*ir.Value {
 	part := func(i, rank, axis int) *ir.Value {
 		if n.optional(i) == nil {

@@ -6,11 +6,13 @@ const rotaryAttributes = "interleaved num_heads rotary_embedding_dim"
 
 func rotations() family {
 	return family{"Position embeddings", map[string]operator{
-		"RotaryEmbedding": op(func(n *node) { n.rotary(n.in(1), n.in(2), n.optional(3)) }, 4, rotaryAttributes).needsRanks(1),
+		"RotaryEmbedding": op(rotary, 4, rotaryAttributes).needsRanks(1),
 		microsoft + "RotaryEmbedding": op(offsetRotary, 4, rotaryAttributes+" scale is_packed_batching").needsRanks(2).
 			noting("Without packed batches."),
 	}}
 }
+
+func rotary(n *node) { n.rotary(n.in(1), n.in(2), n.optional(3)) }
 
 // offsetRotary may be given only the first position.
 func offsetRotary(n *node) {

@@ -9,10 +9,11 @@ import (
 
 func samplers() family {
 	return family{"Grids and regions", map[string]operator{
-		"GridSample":        op(gridSample, 2, "align_corners mode padding_mode").needsRanks(1),
-		"AffineGrid":        op(affineGrid, 2, "align_corners"),
-		"RoiAlign":          op(roiAlign, 3, "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"),
-		"NonMaxSuppression": op(func(n *node) { n.primitive(ir.NonMaxSuppression{Centred: n.flag("center_point_box")}) }, 5, "center_point_box"),
+		"GridSample": op(gridSample, 2, "align_corners mode padding_mode").needsRanks(1),
+		"AffineGrid": op(affineGrid, 2, "align_corners"),
+		"RoiAlign": op(roiAlign, 3, "coordinate_transformation_mode mode "+
+			"output_height output_width sampling_ratio spatial_scale"),
+		"NonMaxSuppression": op(suppress, 5, "center_point_box"),
 	}}
 }
 
@@ -65,6 +66,8 @@ func (n *node) affineGrid(axes int) *ir.Value {
 	points = n.matMul(points, n.transpose(n.Cast(theta, tensor.Float64), 0, 2, 1))
 	return n.Cast(n.reshape(points, n.dim(theta, 0), spatial, ints(axes)), theta.Type)
 }
+
+func suppress(n *node) { n.primitive(ir.NonMaxSuppression{Centred: n.flag("center_point_box")}) }
 
 func roiAlign(n *node) {
 	convention := "half_pixel"

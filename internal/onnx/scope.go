@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -43,7 +44,12 @@ type nodeError struct {
 	err  error
 }
 
-func (e nodeError) Error() string { return fmt.Sprintf("%v %q: %v", e.node, e.node.label(), e.err) }
+func (e nodeError) Error() string {
+	kind := strconv.Quote(e.node.String()) // a function may have any name
+	return fmt.Sprintf("%s %q: %v", kind[1:len(kind)-1], e.node.label(), e.err)
+}
+
+func (e nodeError) Unwrap() error { return e.err }
 
 // errLost fails whatever depends on a node whose own fault has been recorded.
 var errLost = errors.New("an input comes from a node that cannot run")
@@ -67,6 +73,7 @@ func (s *scope) decode(v value) value {
 
 // graph lowers the nodes of g, whose inputs have been named, and returns its outputs.
 func (s *scope) graph(g *fileGraph) []value {
+	s.spend(len(g.initialisers) + len(g.inputs))
 	for _, t := range g.initialisers {
 		if _, given := s.names[t.name]; !given {
 			s.names[t.name] = value{stored: t}
@@ -84,15 +91,20 @@ func (s *scope) walk(nodes []*fileNode, outputs []string) []value {
 	if s.depth > maxNesting {
 		s.abort(fmt.Errorf("graphs and functions are nested more than %d deep", maxNesting))
 	}
+	s.spend(len(outputs))
 	first, label := s.Err, s.Label
+	var invalid error // once the graph is known to be wrong, the rest is only searched for unknown operators
 	for _, from := range nodes {
-		if !s.step() {
+		if !s.spend(from.cost) {
 			return slices.Repeat([]value{{lost: true}}, len(outputs))
 		}
-		s.Err, s.Label = nil, from.label()
+		s.Err, s.Label = invalid, from.label()
 		made := s.lower(from)
 		if s.Err != nil {
 			first = cmp.Or(first, s.blame(from))
+			if s.unsupported == nil {
+				invalid = first
+			}
 			made = slices.Repeat([]value{{lost: true}}, len(from.outputs))
 		}
 		for i, name := range from.outputs[:min(len(made), len(from.outputs))] {
@@ -113,11 +125,11 @@ func (s *scope) walk(nodes []*fileNode, outputs []string) []value {
 
 // blame records the failure of a node, and returns it with the node's name.
 func (s *scope) blame(from *fileNode) error {
-	if reason, refused := errors.AsType[refusal](s.Err); refused && !s.surveyed[from] {
+	_, named := errors.AsType[nodeError](s.Err)
+	if reason, refused := errors.AsType[refusal](s.Err); refused && !named && !s.surveyed[from] {
 		s.refuseNode(from, reason)
 	}
-	s.survey(from, 0)
-	if _, named := errors.AsType[nodeError](s.Err); named {
+	if s.survey(from, 0); named {
 		return s.Err
 	}
 	// ir.Builder wraps an error with the name of the primitive, which the user never wrote.
@@ -128,7 +140,7 @@ const unknownOperator refusal = "the operator is not supported"
 
 func (m *importer) refuseNode(n *fileNode, reason refusal) {
 	m.surveyed[n] = true
-	m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: n.label(), Operator: n.String(), Reason: string(reason)})
+	m.refuse(n.label(), n.String(), reason)
 }
 
 // survey lists the unknown operators in and below a node that cannot be lowered.
@@ -145,7 +157,7 @@ func (m *importer) survey(n *fileNode, depth int) {
 		}
 	}
 	for _, inner := range below {
-		if m.step() && !m.surveyed[inner] && depth < maxNesting {
+		if m.spend(1) && !m.surveyed[inner] && depth < maxNesting {
 			m.survey(inner, depth+1)
 			m.surveyed[inner] = true
 		}
@@ -160,7 +172,7 @@ func (s *scope) lower(from *fileNode) []value {
 		if a.reference != "" {
 			resolved = s.bound[a.reference]
 		}
-		if s.step() && resolved != nil {
+		if resolved != nil {
 			n.attributes[a.name] = resolved
 		}
 	}
@@ -171,7 +183,7 @@ func (s *scope) lower(from *fileNode) []value {
 	}
 	for _, name := range from.inputs {
 		var v value
-		if s.step() && name != "" {
+		if name != "" {
 			v = s.decode(s.find(name))
 		}
 		if n.inputs = append(n.inputs, v); v.lost {
@@ -222,15 +234,14 @@ func (n *node) call(fn *fileFunction) {
 	inner := &scope{
 		importer: n.importer, names: map[string]value{}, opsets: fn.opsets, bound: n.attributes, depth: n.depth + 1,
 	}
+	n.spend(len(fn.defaults) + len(fn.inputs))
 	for _, a := range fn.defaults {
-		if n.step() && inner.bound[a.name] == nil {
+		if inner.bound[a.name] == nil {
 			inner.bound[a.name] = a
 		}
 	}
 	for i, name := range fn.inputs {
-		if n.step() {
-			inner.names[name] = n.value(i)
-		}
+		inner.names[name] = n.value(i)
 	}
 	n.outputs = inner.walk(fn.nodes, fn.outputs)
 }

@@ -29,11 +29,11 @@ type sequence struct {
 
 func sequences() family {
 	return family{"Sequences", map[string]operator{
-		"SequenceEmpty":      op(func(n *node) { n.outSequence(n.listed(n.elementType("dtype", tensor.Float32))) }, 0, "dtype"),
+		"SequenceEmpty":      op(sequenceEmpty, 0, "dtype"),
 		"SequenceConstruct":  op(func(n *node) { n.outSequence(n.listed(n.in(0).Type, n.all()...)) }, many, ""),
 		"SequenceLength":     op(func(n *node) { n.out(n.sequence(0).length) }, 1, ""),
 		"SequenceAt":         op(sequenceAt, 2, ""),
-		"SequenceInsert":     op(func(n *node) { n.outSequence(n.insert(n.sequence(0), n.in(1), n.optional(2))) }, 3, ""),
+		"SequenceInsert":     op(sequenceInsert, 3, ""),
 		"SequenceErase":      op(sequenceErase, 2, ""),
 		"SequenceMap":        op(sequenceMap, many, "body"),
 		"SplitToSequence":    op(splitToSequence, 2, "axis keepdims"),
@@ -91,7 +91,7 @@ func (b *builder) unroll(s *sequence) (items []*ir.Value, ok bool) {
 	if !ok || length > maxUnrolled {
 		return nil, false
 	}
-	for i := 0; i < length && b.step(); i++ {
+	for i := 0; i < length && b.spend(1); i++ {
 		items = append(items, s.at(index(i)))
 	}
 	return items, true
@@ -192,6 +192,10 @@ func (b *builder) splice(s *sequence, position *ir.Value, removed int, items ...
 func (b *builder) insert(s *sequence, x, position *ir.Value) *sequence {
 	return b.splice(s, position, 0, x)
 }
+
+func sequenceEmpty(n *node) { n.outSequence(n.listed(n.elementType("dtype", tensor.Float32))) }
+
+func sequenceInsert(n *node) { n.outSequence(n.insert(n.sequence(0), n.in(1), n.optional(2))) }
 
 func sequenceErase(n *node) {
 	n.outSequence(n.splice(n.sequence(0), cmp.Or(n.optional(1), index(-1)), 1))

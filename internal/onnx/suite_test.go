@@ -16,6 +16,8 @@ import (
 	"github.com/anylane/anylane/internal/onnx"
 )
 
+const nodeCases, otherCases = 1653, 140
+
 var suiteTolerance = tolerance{1e-3, 1e-7}
 
 // An exception is a case that runs but does not match at the suite's tolerance. It must match at its own.
@@ -26,12 +28,15 @@ type exception struct {
 
 // exceptions has a pattern of cases for each. Where the suite is said to err, ONNX Runtime gives our answer too.
 var exceptions = map[string]exception{
-	"node/test_bernoulli*":             {shapesOnly, "random: the suite holds one draw of NumPy's generator"},
-	"node/test_dft_inverse*":           {tolerance{1e-3, 1e-6}, "differs: the suite holds float32 noise of 2e-7 where the answer is 0"},
-	"node/test_l2normalization_axis_0": {shapesOnly, "differs: a vector of zeros stays zero, as specified; the suite has NaN"},
+	"node/test_bernoulli*": {shapesOnly, "random: the suite holds one draw of NumPy's generator"},
+	"node/test_dft_inverse*": {tolerance{1e-3, 1e-6},
+		"differs: the suite holds float32 noise of 2e-7 where the answer is 0"},
+	"node/test_l2normalization_axis_0": {shapesOnly,
+		"differs: a vector of zeros stays zero, as specified; the suite has NaN"},
 	"node/test_maxunpool_export_with_output_shape": {shapesOnly,
 		"differs: the indices count places in output_shape; the suite counts them in a smaller shape and pads"},
-	"node/test_qlinearmatmul_?D_int8_*": {shapesOnly, "differs: the result saturates, as specified; the suite's wraps round"},
+	"node/test_qlinearmatmul_?D_int8_*": {shapesOnly,
+		"differs: the result saturates, as specified; the suite's wraps round"},
 	"node/test_resize_downsample_scales_*_align_corners": {shapesOnly,
 		"differs: the corners align, as specified; the suite divides by the length before it is rounded down"},
 }
@@ -45,7 +50,7 @@ func TestSuite(t *testing.T) {
 		found, _ := fs.Glob(suite, group+"/test_*")
 		cases = append(cases, found...)
 	}
-	if len(cases) != 1653+140 {
+	if len(cases) != nodeCases+otherCases {
 		t.Fatalf("found %d cases in %s, which is not ONNX 1.20.0's suite", len(cases), root)
 	}
 	var list strings.Builder
@@ -61,7 +66,8 @@ func TestSuite(t *testing.T) {
 		if reason == "" {
 			// Every case runs as declared, and a fixed third of them in each other variant.
 			c.check(t, cmp.Or(allowed.tolerance, suiteTolerance), i%3 == 0 || os.Getenv("ANYLANE_TEST_FULL") != "")
-			if reason = allowed.reason; strings.HasPrefix(reason, "differs") && c.run(t, plainly, asDeclared, suiteTolerance) == nil {
+			reason = allowed.reason
+			if strings.HasPrefix(reason, "differs") && c.run(t, plainly, asDeclared, suiteTolerance) == nil {
 				t.Errorf("%s passes, so remove its exception", name)
 			}
 		}

@@ -62,8 +62,8 @@ func deformConv(n *node) {
 		samples = n.mul(samples, n.reshape(mask, images, taps, pixels, ints(1)))
 	}
 	groups, depth := ints(n.positive("group", 1)), n.mul(n.dim(w, 1), taps)
-	y := n.matMul(n.reshape(w, groups, ints(-1), depth), n.reshape(n.transpose(samples, 0, 3, 1, 2), batch, groups, depth, pixels))
-	y = n.reshape(y, batch, n.dim(w, 0), windows)
+	columns := n.reshape(n.transpose(samples, 0, 3, 1, 2), batch, groups, depth, pixels)
+	y := n.reshape(n.matMul(n.reshape(w, groups, ints(-1), depth), columns), batch, n.dim(w, 0), windows)
 	if bias := n.optional(3); bias != nil {
 		y = n.add(y, n.along(bias, y, 1))
 	}
@@ -90,5 +90,6 @@ func (n *node) columnsToImage(axes int) *ir.Value {
 	places = n.expand(n.flat(places), planes, ints(1))
 	zeros := n.expand(like(x, 0), planes, n.product(n.list(padded...)))
 	sums := n.Add(ir.Scatter{Axis: 2, Combine: ir.Add}, zeros, places, n.reshape(x, n.shape(places)))
-	return n.Add(ir.Pad{}, n.reshape(sums, planes, n.list(padded...)), ints(cuts...), nil, ints(ir.Iota(2 + axes)[2:]...))
+	sums = n.reshape(sums, planes, n.list(padded...))
+	return n.Add(ir.Pad{}, sums, ints(cuts...), nil, ints(ir.Iota(2 + axes)[2:]...))
 }

@@ -1,17 +1,10 @@
 package onnx_test
 
 import (
-	"slices"
-
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/anylane/anylane/internal/onnx"
 )
-
-// message encodes a field that holds the joined parts.
-func message(number protowire.Number, parts ...[]byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), slices.Concat(parts...))
-}
 
 // edit replaces each field at the end of a path of field numbers by what change makes of its contents.
 func edit(data []byte, change func(contents []byte) []byte, path ...protowire.Number) (edited []byte) {
@@ -55,7 +48,7 @@ func frozen(model []byte, inputs [][]byte, free int) ([]byte, [][]byte) {
 	summary, _ := onnx.Describe(model)
 	var initialisers []byte
 	for i := free; i < len(inputs); i++ {
-		initialisers = append(initialisers, message(5, inputs[i], message(8, []byte(summary.Inputs[i].Name)))...)
+		initialisers = append(initialisers, message(5, inputs[i], text(8, summary.Inputs[i].Name))...)
 	}
 	return edit(model, func(graph []byte) []byte { return message(7, graph, initialisers) }, 7), inputs[:free]
 }

@@ -99,11 +99,11 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 	info, err := fs.Stat(w.folder, name)
 	switch w.consumed[name] += size; {
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("its file %q: %w", name, cmp.Or(errors.Unwrap(err), err))
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%q is not a regular file", name)
 	case offset > info.Size()-size:
-		return nil, fmt.Errorf("it needs %d bytes at offset %d of %q, which has only %d", size, offset, name, info.Size())
+		return nil, fmt.Errorf("it needs %d bytes at offset %d of %q, which has %d", size, offset, name, info.Size())
 	case w.consumed[name]/maxRereads > info.Size():
 		return nil, fmt.Errorf("the model reads %q more than %d times over", name, maxRereads)
 	}

@@ -43,6 +43,7 @@ func (f field) joined(before []byte) []byte {
 type reader struct {
 	err             error
 	messages, depth int
+	cost            int // of all the nodes so far
 }
 
 func (r *reader) failf(format string, args ...any) {

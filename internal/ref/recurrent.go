@@ -76,7 +76,8 @@ func (c *cell) gatedStep(gates, state []float64) {
 	c.accumulate(recalled, seen, 2*n)
 	for j := range state {
 		update := c.activate(0, gates[j])
-		state[j] = update*state[j] + (1-update)*c.activate(1, gates[2*n+j]+recalled[j]*pick(c.ResetAfter, gates[n+j], 1))
+		candidate := c.activate(1, gates[2*n+j]+recalled[j]*pick(c.ResetAfter, gates[n+j], 1))
+		state[j] = update*state[j] + (1-update)*candidate
 	}
 }
 
@@ -86,10 +87,13 @@ func recur(op ir.Recurrent, c *call) error {
 	orZeros := func(input, length int) []float64 {
 		return pick(c.input(input) != nil, load[float64](c.input(input)), make([]float64, length))
 	}
-	unit := &cell{op, ir.Floats(c.in[ir.RecurrentWeights]), orZeros(ir.RecurrentPeepholes, 3*size), orZeros(ir.RecurrentBias, size)}
-	x, lengths, width := ir.Floats(c.in[ir.RecurrentInput]), load[int64](c.input(ir.RecurrentLengths)), op.Cell.Gates()*size
+	unit := &cell{op, ir.Floats(c.in[ir.RecurrentWeights]),
+		orZeros(ir.RecurrentPeepholes, 3*size), orZeros(ir.RecurrentBias, size)}
+	x, width := ir.Floats(c.in[ir.RecurrentInput]), op.Cell.Gates()*size
+	lengths := load[int64](c.input(ir.RecurrentLengths))
 	results := [][]float64{
-		make([]float64, c.out[0].Len()), orZeros(ir.RecurrentState, batch*size), orZeros(ir.RecurrentMemory, batch*size),
+		make([]float64, c.out[0].Len()),
+		orZeros(ir.RecurrentState, batch*size), orZeros(ir.RecurrentMemory, batch*size),
 	}
 	for b := range batch {
 		state, memory, length := results[1][b*size:][:size], results[2][b*size:][:size], steps

@@ -1,0 +1,189 @@
+package onnx_test
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+// survive imports any bytes and, if they are a model without inputs, runs its nodes for as long as they are small.
+// Either may fail, but neither may panic, and a node must give what was inferred at load.
+func survive(t *testing.T, data []byte) {
+	_, undescribed := onnx.Describe(data)
+	m, err := onnx.Import(data, nil)
+	if err == nil && undescribed != nil {
+		t.Fatalf("the model imports, but Describe gives %v", undescribed)
+	}
+	if err != nil || len(m.Inputs) > 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	large := func(v ir.Info) bool {
+		return v.Len() > 1<<16 || slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1<<16 })
+	}
+	for _, n := range m.Graph.Nodes {
+		in := make([]*tensor.Tensor, len(n.Inputs))
+		for i, info := range n.Infos() {
+			in[i] = info.Const
+		}
+		infos, _ := ir.Infer(n.Op, n.Infos())
+		if _, nested := n.Op.(ir.Nesting); nested || slices.ContainsFunc(append(n.Infos(), infos...), large) {
+			return
+		}
+		out, err := ref.Eval(ctx, n.Op, in...)
+		if err != nil {
+			return
+		}
+		for i, v := range n.Outputs {
+			if !fits(out[i], v.Info) {
+				t.Fatalf("%v gives %v, but was inferred as %v", n, out[i], v.Info)
+			}
+			v.Info = ir.InfoOf(out[i])
+		}
+	}
+}
+
+func FuzzImport(f *testing.F) {
+	seen := map[string]bool{}
+	for _, c := range peerCases(f) {
+		if operator, _, _ := strings.Cut(c.name, "_"); !seen[operator] {
+			seen[operator] = true
+			constant, _ := frozen(c.model, c.sets[0].inputs, 0)
+			f.Add(c.model)
+			f.Add(constant)
+		}
+	}
+	f.Fuzz(survive)
+}
+
+// A misuser writes nodes that are well encoded, and so reach the lowerings, but have odd inputs and attributes.
+type misuser struct{ *rand.Rand }
+
+func among[T any](m misuser, options ...T) T { return options[m.IntN(len(options))] }
+
+func (m misuser) integers(count int) []int64 {
+	list := make([]int64, count)
+	for i := range list {
+		if list[i] = among[int64](m, 0, 1, 1, 2, 2, 3, -1, -2); m.IntN(12) == 0 {
+			list[i] = among[int64](m, 33, -40, 1<<24, math.MaxInt32, math.MaxInt64, math.MinInt64, ir.UnknownInt)
+		}
+	}
+	return list
+}
+
+func (m misuser) attribute(name string) []byte {
+	return among(m, intAttribute(name, m.integers(1)...), intAttribute(name, m.integers(m.IntN(5))...),
+		floatAttribute(name, among(m, 0, -1, 0.5, float32(math.NaN()), 1e30)),
+		textAttribute(name, among(m, "", "SAME_UPPER", "ij,j...->i", "bidirectional", "cubic", "reflect", "add")))
+}
+
+func (m misuser) tensor(name string) []byte {
+	dims, count := make([]int64, m.IntN(5)), 1
+	for i := range dims {
+		dims[i] = among[int64](m, 0, 1, 1, 2, 2, 2, 3, 4)
+		count *= int(dims[i])
+	}
+	typ := among[int64](m, float32Type, float32Type, int64Type, int64Type, uint8Type, boolType)
+	switch m.IntN(6) {
+	case 0:
+		return message(11, text(1, name), message(2, message(1, number(1, typ))))
+	case 1:
+		return input(name, typ, m.integers(len(dims))...)
+	}
+	if typ == float32Type {
+		elements := make([]float32, count)
+		for i := range elements {
+			elements[i] = among(m, 0, 1, 2, -1, 0.5, 1e30, float32(math.NaN()), float32(math.Inf(-1)))
+		}
+		return initialiser(name, typ, dims, message(9, tensor.Of(elements, count).Bytes()))
+	}
+	return initialiser(name, typ, dims, number(7, m.integers(count)...))
+}
+
+// invent writes one node of an operator from nothing.
+func (m misuser) invent(row onnx.OperatorRow) []byte {
+	dot := strings.LastIndex(row.Name, ".")
+	graph, attributes := [][]byte{output("y")}, [][]byte{text(7, row.Name[:max(dot, 0)])}
+	for _, name := range strings.Split("abcdef"[:m.IntN(4)+m.IntN(3)], "") {
+		graph = append(graph, m.tensor(name))
+		attributes = append(attributes, text(1, among(m, name, name, name, "a", "")))
+	}
+	for _, name := range row.Attributes {
+		if m.IntN(len(row.Attributes)+1) == 0 {
+			attributes = append(attributes, m.attribute(name))
+		}
+	}
+	graph = append(graph, node(row.Name[dot+1:], "", among(m, "y", "y", "y,z"), attributes...))
+	return append(message(7, graph...), message(8, number(2, among[int64](m, 6, 9, 11, 18, 24)))...)
+}
+
+func textAt(data []byte, field protowire.Number) (s string) {
+	edit(data, func(contents []byte) []byte {
+		s = string(contents)
+		return nil
+	}, field)
+	return s
+}
+
+// spoil changes a few things in a valid model.
+func (m misuser) spoil(c testCase, rows []onnx.OperatorRow) []byte {
+	data, _ := frozen(c.model, c.sets[0].inputs, m.IntN(2))
+	data = edit(data, func(stored []byte) []byte {
+		if m.IntN(5) == 0 {
+			return m.tensor(textAt(stored, 8))
+		}
+		return message(5, stored)
+	}, 7, 5)
+	return edit(data, func(node []byte) []byte {
+		kind := textAt(node, 4)
+		for _, row := range rows {
+			if len(row.Attributes) > 0 && strings.HasSuffix(row.Name, kind) && m.IntN(3) == 0 {
+				node = slices.Concat(node, m.attribute(among(m, row.Attributes...)))
+			}
+		}
+		return message(1, edit(node, func(name []byte) []byte {
+			if m.IntN(20) == 0 {
+				return among(m, message(1), nil)
+			}
+			return message(1, name)
+		}, 1))
+	}, 7, 1)
+}
+
+func TestMisusedOperatorsDoNotPanic(t *testing.T) {
+	m, rounds := misuser{rand.New(rand.NewPCG(1, 2))}, 30
+	if os.Getenv("ANYLANE_TEST_FULL") != "" {
+		rounds = 2000
+	}
+	var data []byte
+	defer func() {
+		if fault := recover(); fault != nil {
+			t.Fatalf("%v\nin the model %q\n%s", fault, data, debug.Stack())
+		}
+	}()
+	rows, cases := onnx.OperatorRows(), peerCases(t)
+	for range rounds {
+		for _, row := range rows {
+			data = m.invent(row)
+			survive(t, data)
+		}
+		for _, c := range cases {
+			data = m.spoil(c, rows)
+			survive(t, data)
+		}
+	}
+}
