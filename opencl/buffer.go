@@ -60,6 +60,25 @@ func (c *Context) WrapMemory(flags MemoryFlags, memory []byte) (*Buffer, error) 
 	return c.newBuffer(flags, useHostMemory, len(memory), memory)
 }
 
+// Rewrap opens a closed buffer from [Context.WrapMemory] again, around other memory. It allocates nothing. Kernels must
+// be given the buffer anew.
+func (b *Buffer) Rewrap(flags MemoryFlags, memory []byte) error {
+	if b == nil || b.handle != 0 || b.loan == nil || b.whole != nil || b.loan.holders.Load() != 0 {
+		return invalid("only a buffer from WrapMemory can wrap other memory, once it and its parts and images are closed")
+	}
+	if err := b.context.checkAllocation(flags, len(memory)); err != nil {
+		return err
+	}
+	f := b.begin()
+	defer f.end()
+	handle, err := f.create(driver.CreateBuffer, b.context.handle, uintptr(flags|useHostMemory), uintptr(len(memory)),
+		f.pin(memory))
+	if err == nil {
+		b.handle, b.size, b.host, b.loan = handle, len(memory), addressOf(memory), b.loan.start(memory)
+	}
+	return err
+}
+
 // ImportMemory is like [Context.WrapMemory], but never copies: it maps the memory into the GPU with the extension
 // cl_arm_import_memory. It needs [Info.ImportMemory]. Drivers want the memory to start on a cache line, or on a page.
 func (c *Context) ImportMemory(flags MemoryFlags, memory []byte) (*Buffer, error) {

@@ -8,7 +8,25 @@ import (
 
 // lenders keeps reachable whatever has pinned Go memory for a driver. If its owner forgets to close it the memory must
 // leak, since the driver may still use it; and the runtime panics when it collects a Pinner that is in use.
-var lenders sync.Map
+var lenders struct {
+	sync.Mutex
+	all map[any]bool // unlike a sync.Map, it does not allocate for a key that comes back
+}
+
+func addLender(lender any) {
+	lenders.Lock()
+	defer lenders.Unlock()
+	if lenders.all == nil {
+		lenders.all = map[any]bool{}
+	}
+	lenders.all[lender] = true
+}
+
+func removeLender(lender any) {
+	lenders.Lock()
+	defer lenders.Unlock()
+	delete(lenders.all, lender)
+}
 
 // loan is Go memory that a buffer uses as its storage. The buffer's sub-buffers and images share it.
 type loan struct {
@@ -16,10 +34,11 @@ type loan struct {
 	holders atomic.Int32
 }
 
-func lend(memory []byte) *loan {
-	l := new(loan)
+func lend(memory []byte) *loan { return new(loan).start(memory) }
+
+func (l *loan) start(memory []byte) *loan {
 	l.pinner.Pin(&memory[0])
-	lenders.Store(l, nil)
+	addLender(l)
 	return l.share()
 }
 
@@ -33,7 +52,7 @@ func (l *loan) share() *loan {
 func (l *loan) giveBack() {
 	if l != nil && l.holders.Add(-1) == 0 {
 		l.pinner.Unpin()
-		lenders.Delete(l)
+		removeLender(l)
 	}
 }
 

@@ -42,7 +42,7 @@ func (c *Context) newQueue(flags uintptr) (*Queue, error) {
 		return nil, err
 	}
 	q := &Queue{object: object{c, handle}}
-	lenders.Store(q, nil)
+	addLender(q)
 	return q, nil
 }
 
@@ -154,6 +154,6 @@ func (q *Queue) Close() error {
 	}
 	err := errors.Join(q.Finish(), q.release(driver.ReleaseCommandQueue))
 	q.transfers.unpin(q.transfers.started.Load())
-	lenders.Delete(q)
+	removeLender(q)
 	return err
 }

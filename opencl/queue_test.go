@@ -282,7 +282,7 @@ func TestLentMemoryStaysPinnedForItsViews(t *testing.T) {
 	b := newBench(t, openMock(t))
 	whole := must(b.context.WrapMemory(ReadWrite, make([]byte, 256)))(t)
 	part := must(whole.Sub(128, 128))(t)
-	lent := func() bool { _, found := lenders.Load(whole.loan); return found }
+	lent := func() bool { return lenders.all[whole.loan] }
 	check(t, whole.Close())
 	equal(t, lent(), true)
 	check(t, part.Close())
@@ -314,4 +314,13 @@ func TestGoroutinesShareAContextAndAQueue(t *testing.T) {
 			workers.Wait()
 		})
 	}
+}
+
+func TestRewrap(t *testing.T) {
+	b := newBench(t, openRuntime(t, "Intel"))
+	buffer, other := keep(b.context.WrapMemory(ReadOnly, Bytes([]float32{1, 2})))(t), []float32{3, 4, 5}
+	says(t, buffer.Rewrap(ReadOnly, Bytes(other)), "closed")
+	check(t, buffer.Close())
+	check(t, buffer.Rewrap(ReadOnly, Bytes(other)))
+	b.expect(buffer, 3, 4, 5)
 }
