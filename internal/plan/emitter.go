@@ -33,7 +33,7 @@ func (e *emitter) reserve(t tensor.Type, shape ir.Shape) backend.Operand {
 		e.err = err
 	}
 	buffer := &backend.Buffer{Index: len(e.blocks), Size: size}
-	e.blocks = append(e.blocks, block{Buffer: buffer, room: e.aligned(size)})
+	e.blocks = append(e.blocks, block{Buffer: buffer})
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
 }
 

@@ -61,6 +61,9 @@ func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
 		return nil, err
 	}
 	var err error
+	for i, b := range p.blocks {
+		p.blocks[i].room = p.aligned(b.Size) // only now, since an engine may have lowered it
+	}
 	p.result.Arenas, err = place(p.blocks, s.limits.Arena)
 	return p.result, err
 }
