@@ -74,10 +74,13 @@ func (s *Sketch) Out(values ...*ir.Value) {
 	}
 }
 
+// Public returns the sketch as the public API takes it.
+func (s *Sketch) Public() *graph.Graph { return (*graph.Graph)(s.draft) }
+
 // Compile compiles the sketch, and closes the model when the test ends.
 func (s *Sketch) Compile(t testing.TB, options ...anylane.Option) *anylane.Model {
 	t.Helper()
-	model, err := anylane.Compile((*graph.Graph)(s.draft), options...)
+	model, err := anylane.Compile(s.Public(), options...)
 	if err != nil {
 		t.Fatal(err)
 	}
