@@ -11,7 +11,7 @@ import (
 )
 
 // A Tuned is what [Tune] found for one shape of layer. Layer gives the sizes of its matrix product, and Kernel the
-// fastest of the Tried kernels and work-group sizes. Default and Best are the device's times before and after.
+// fastest of the Tried kernels and work-group sizes. Default and Best are its times before and after.
 type Tuned = clgpu.Tuned
 
 // Tune looks for faster kernels for the convolutions and matrix products that have run on a device, at the shapes with
@@ -19,7 +19,7 @@ type Tuned = clgpu.Tuned
 // through the folder of [Cache], in others.
 //
 // A kernel is only taken if it agrees with the plain Go version. The budget is checked between kernels, and so may be
-// passed by the time it takes to build and run a few. Progress, which may be nil, is told the share that is done, from 0
+// passed by the time it takes to build and run one. Progress, which may be nil, is told the share that is done, from 0
 // to 1. If the results cannot be saved they are returned with the error, and still serve this process.
 func Tune(ctx context.Context, device *Device, budget time.Duration, progress func(done float64)) ([]Tuned, error) {
 	driver, ok := backend.DriverOf(device).(*clgpu.Driver)

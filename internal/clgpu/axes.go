@@ -81,3 +81,9 @@ func slabs(operands []backend.Operand, visit func([]backend.Operand)) {
 		}))
 	}
 }
+
+// around returns the number of elements before, along and after an axis.
+func around(shape ir.Shape, axis int) (outer, length, inner int) {
+	axis, _ = ir.Axis(axis, len(shape))
+	return shape[:axis].Len(), shape[axis], shape[axis+1:].Len()
+}

@@ -92,14 +92,6 @@ func imagePitch(device *opencl.Info, t tensor.Type, rows, width int) int {
 	return pitch / ir.Width(t)
 }
 
-// weightType returns how a constant is kept.
-func (e *engine) weightType(t *tensor.Tensor) tensor.Type {
-	if e.precision != backend.F32 && fitsHalf(t) {
-		return tensor.Float16
-	}
-	return t.Type()
-}
-
 // newWeights reshapes a constant, seen as [groups, lines, taps·channels], into a form with elements of type t.
 func (e *engine) newWeights(m method, t tensor.Type, taps int, data *tensor.Tensor, v ir.View) (*weights, error) {
 	groups := v.Shape[0]

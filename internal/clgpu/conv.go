@@ -8,26 +8,29 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// A convolution is a prepared ir.Conv. Its bias is the first thing that its tail adds.
+// A convolution is a prepared ir.Conv or ir.ConvTranspose. Its bias is the first thing that its tail adds.
 type convolution struct {
 	product
-	op     ir.Conv
-	biased bool
-	split  int // the first of the node's inputs that belongs to the fused chain
+	groups int
+	slides func(in ir.Shape, size []int) ([]ir.Slide, error)
+	// transposed gathers, for each output pixel, the taps that would have spread to it. With strides most find nothing.
+	transposed bool
+	biased     bool
+	split      int // the first of the node's inputs that belongs to the fused chain
 	// taps holds the constant weights of a depthwise convolution.
 	taps backend.Operand
 }
 
-func (d *Driver) lowerConv(op ir.Conv, n *ir.Node) (preparer, error) {
+func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node) (preparer, error) {
 	f, in := ir.Unfuse(n), n.Infos()
 	rank := max(in[0].Rank(), in[1].Rank())
-	if op.Size != nil {
-		rank = len(op.Size) + 2
+	if size != nil {
+		rank = len(size) + 2
 	}
 	if rank == ir.Unknown {
 		return nil, errors.New("its number of spatial axes is not known")
 	}
-	c := &convolution{op: op, biased: !ir.At(in[:f.Split], 2).Absent(), split: f.Split}
+	c.biased, c.split = !ir.At(in[:f.Split], 2).Absent(), f.Split
 	chain, inputs := f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...)
 	if c.biased {
 		chain, inputs = withBias(chain, len(inputs)), slices.Insert(inputs, 1, in[2])
@@ -37,12 +40,17 @@ func (d *Driver) lowerConv(op ir.Conv, n *ir.Node) (preparer, error) {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
-		c.product = product{engine: e, tail: t, fixed: hasFixedShapes(n)}
+		var pixels ir.Shape
+		if head, err := f.Head.Infer(in[:f.Split]); err == nil && !head[0].Unranked {
+			pixels = head[0].Shape[:rank-1]
+		}
+		c.product = e.newProduct(n, t, pixels)
 		reads := []backend.Layout{backend.Pitched, backend.Dense, backend.Dense}[:f.Split-flag(c.biased)]
 		var err error
 		if w := in[1]; w.Const.Len() > 0 {
 			if reads[1] = backend.Absorbed; c.isDepthwise(w.Shape) {
 				c.taps, err = e.holdTaps(w.Const)
+				t.tame = t.tame && fitsHalf(w.Const)
 			} else {
 				err = c.absorb(w.Const, c.filters(ir.Dense(w.Shape)), w.Shape.Spatial().Len())
 			}
@@ -52,12 +60,12 @@ func (d *Driver) lowerConv(op ir.Conv, n *ir.Node) (preparer, error) {
 }
 
 func (c *convolution) isDepthwise(weights ir.Shape) bool {
-	return c.op.Groups > 1 && weights[len(weights)-1] == 1
+	return c.groups > 1 && weights[len(weights)-1] == 1
 }
 
 // filters returns dense weights as [groups, columns, taps·channels].
 func (c *convolution) filters(w ir.View) ir.View {
-	v := ir.Dense(ir.Shape{c.op.Groups, w.Shape[0] / c.op.Groups, w.Shape[1:].Len()})
+	v := ir.Dense(ir.Shape{c.groups, w.Shape[0] / c.groups, w.Shape[1:].Len()})
 	v.Offset = w.Offset
 	return v
 }
@@ -70,25 +78,28 @@ func isPointwise(slides []ir.Slide) bool {
 }
 
 func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) error {
-	x, w, groups := in[0], in[1], c.op.Groups
-	slides, err := c.op.Slides(x.Shape.Spatial(), w.Shape.Spatial())
+	x, w, groups := in[0], in[1], c.groups
+	slides, err := c.slides(x.Shape.Spatial(), w.Shape.Spatial())
 	if err != nil {
 		return err
 	}
 	head := ir.Shape{x.Shape[0]}
-	for _, s := range slides {
-		head = append(head, s.Out)
+	for i := range slides {
+		if s := &slides[i]; c.transposed {
+			s.In, s.Out = s.Out, s.In
+		}
+		head = append(head, slides[i].Out)
 	}
 	j := job{
 		left: asMatrix(x), right: w.With(c.filters(w.View)), window: windowOf(slides),
 		head:     withRank(ir.Dense(append(head, w.Shape[0])), len(out[0].Shape)).Shape,
 		operands: c.tail.operands(c.engine, out[0], in[c.split-flag(c.biased):]),
 	}
-	if c.isDepthwise(w.Shape) {
+	if j.window.Transposed = c.transposed; c.isDepthwise(w.Shape) {
 		c.depthwise(b, j, w)
 		return nil
 	}
-	if isPointwise(slides) {
+	if isPointwise(slides) && !c.transposed {
 		j.window = window{}
 	}
 	// The groups become the batch.

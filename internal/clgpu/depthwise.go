@@ -35,21 +35,30 @@ func (c *convolution) depthwise(b backend.Builder, j job, w backend.Operand) {
 	if taps.Buffer == nil {
 		taps = b.Arrange(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
 	}
-	t, last := c.tail, len(j.head)-1
+	axes, x, last := j.window.Axes, j.left, len(j.head)-1
+	side := unrolledSide * flag(axes[0].Size == unrolledSide && axes[1].Size == unrolledSide && !j.window.Volume)
+	s := spec{kernel: "depthwise", defines: fmt.Sprintf("SIDE=%d %s", side, j.window.defines())}
+	s = s.role('X', stored(x)).role('W', stored(taps))
+	// A tail that cannot be walked like the result runs by itself, after a kernel that only stores.
+	plain := plainTail(tensor.Float32, headInput)
+	whole, bare := s, s
+	whole.tail, bare.tail = c.tail.spec(j.operands), plain.spec([]backend.Operand{{Type: tensor.Float32}})
 	out, fused := flattenAll(j.operands, 0, last)
 	var parts backend.Operand
+	s, t := whole, c.tail
 	if fused = fused && slices.Equal(j.head, j.operands[0].Shape); !fused {
 		parts = b.Temporary(tensor.Float32, j.head)
-		t, out = plainTail(tensor.Float32, headInput), []backend.Operand{asMatrix(parts)}
+		s, t, out = bare, plain, []backend.Operand{asMatrix(parts)}
 	}
 	out = each(out, func(v ir.View) ir.View { return withRank(v, kernelRank) })
-	axes, x, channels := j.window.Axes, j.left, j.head[last]
-	side := unrolledSide * flag(axes[0].Size == unrolledSide && axes[1].Size == unrolledSide && !j.window.Volume)
-	s := spec{kernel: "depthwise", defines: fmt.Sprintf("SIDE=%d %s", side, j.window.defines()), tail: t.spec(out)}
-	l := c.launch(s.role('X', stored(x)).role('W', stored(taps)), j.head[:last].Len()*ceilDiv(channels, 4))
-	l.ints(channels, channels/c.op.Groups, j.window.taps())
+	channels := j.head[last]
+	l := c.launch(s, j.head[:last].Len()*ceilDiv(channels, 4))
+	if c.leastRows > 0 && len(j.operands) > 1+flag(c.biased) {
+		l.spares = []*function{c.function(whole), c.function(bare), c.function(elementwiseSpec(c.tail, j.operands, true))}
+	}
+	l.ints(channels, channels/c.groups, j.window.taps())
 	l.operand(x)
-	l.ints(x.Strides[2], flag(x.Buffer != nil && channels == c.op.Groups && inQuads(x.View) && inQuads(taps.View)))
+	l.ints(x.Strides[2], flag(x.Buffer != nil && channels == c.groups && inQuads(x.View) && inQuads(taps.View)))
 	l.operand(taps)
 	j.window.pass(l)
 	t.pass(l, out, allInQuads(out))

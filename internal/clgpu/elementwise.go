@@ -127,3 +127,20 @@ func (e *engine) copy(b emitter, dst, src backend.Operand) {
 	}
 	e.elementwise(b, "copy", plainTail(src.Type, memoryInput), []backend.Operand{dst, src}, nil)
 }
+
+// spareCopies returns the copies of floats that other shapes may bring. One that is missing from a plan was often only
+// saved by a dimension of 1.
+func (e *engine) spareCopies() (spares []*function) {
+	pairs := [][2]tensor.Type{
+		{tensor.Uint32, tensor.Uint32}, {tensor.Uint16, tensor.Uint16},
+		{tensor.Float32, tensor.Float16}, {tensor.Float16, tensor.Float32},
+	}
+	if e.precision == backend.F32 {
+		pairs = pairs[:1]
+	}
+	for _, pair := range pairs {
+		operands := []backend.Operand{{Type: pair[0]}, {Type: pair[1]}}
+		spares = append(spares, e.function(elementwiseSpec(plainTail(pair[1], memoryInput), operands, false)))
+	}
+	return spares
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/opencl"
@@ -24,6 +25,7 @@ type engine struct {
 	context   *opencl.Context
 	queue     *opencl.Queue // for reading resident memory
 	precision backend.Precision
+	varied    atomic.Bool // some node has shapes that are not fixed
 
 	mutex     sync.Mutex
 	owned     []io.Closer

@@ -38,10 +38,10 @@ var (
 	narrowBlocks = blocks{Lines: 4, Depth: 4, Run: 1}
 
 	desktopRules = []rule{
-		{method: method{M0: 8, N0: 8, K0: 8, Down: 16, Across: 16}, rows: 128, columns: 96, fill: 100},
-		{method: method{M0: 4, N0: 4, K0: 16, Down: 16, Across: 16}, rows: 33, columns: 33},
+		{method: method{M0: 8, N0: 4, K0: 16, Down: 16, Across: 16}, rows: 128, columns: 33, fill: 100},
+		{method: method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 16}, rows: 9, columns: 33},
 		{method: method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 8}, rows: 9, columns: narrowColumns + 1},
-		{method: method{M0: 1, N0: 4, K0: 16}},
+		{method: method{M0: 1, N0: 4, K0: 4}},
 	}
 	desktop = family{group: 256, perUnit: 512, weights: panels, rules: desktopRules}
 
@@ -128,12 +128,15 @@ func (f family) choose(p problem, form method, device *opencl.Info) (m method) {
 	return m
 }
 
-// leastChunk is the least depth of a split. With less, writing and adding the parts costs more than they save.
-const leastChunk = 64
+// Below these depths, of a product and of each part, the launch that adds the parts costs more than they save.
+const (
+	leastSplit = 320
+	leastChunk = 64
+)
 
 // splits returns into how many parts a method cuts the depth of a problem, and the depth of each.
 func (f family) splits(p problem, m method) (count, chunk int) {
-	if count = m.Splits; count == 0 {
+	if count = m.Splits; count == 0 && p.depth() >= leastSplit {
 		count = min(f.busy/max(p.items(m), 1), p.depth()/leastChunk, mostSplits)
 	}
 	chunk = roundUp(max(1, ceilDiv(p.depth(), max(count, 1))), m.K0)

@@ -1,8 +1,8 @@
 package clgpu
 
 import (
+	"context"
 	"fmt"
-	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/opencl"
@@ -24,67 +24,78 @@ type setting struct {
 	image  *opencl.Image
 }
 
-// A kernelPool holds a state's kernels of one function. The function is built if a state has a pool for it.
+// A kernelPool holds a state's kernels of one function.
 type kernelPool struct {
 	all  []*kernel
 	used int
 }
 
-// buildFunctions builds what the program needs and this state has not seen before.
-func (s *state) buildFunctions() error {
-	var fresh []*function
-	note := func(f *function) {
-		if s.kernels[f] == nil && !slices.Contains(fresh, f) {
-			fresh = append(fresh, f)
+// pool returns the kernels of a function, which it builds if need be.
+func (s *state) pool(f *function) (*kernelPool, error) {
+	if s.kernels[f] == nil {
+		if err := s.library.build(s.context, f); err != nil {
+			return nil, err
 		}
-	}
-	for _, step := range s.program.Steps {
-		l := step.Work.(*launch)
-		note(l.function)
-		for _, f := range l.spares {
-			note(f)
-		}
-	}
-	if fresh == nil {
-		return nil
-	}
-	if err := s.library.buildAll(s.context, fresh); err != nil {
-		return err
-	}
-	for _, f := range fresh {
 		s.kernels[f] = new(kernelPool)
+	}
+	return s.kernels[f], nil
+}
+
+func (s *state) buildSpares(spares []*function) error {
+	for _, f := range spares {
+		if _, err := s.pool(f); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // assignKernels gives each step of the program a kernel and its sizes.
-func (s *state) assignKernels() error {
-	if err := s.buildFunctions(); err != nil {
-		return err
-	}
+func (s *state) assignKernels(ctx context.Context) error {
 	for _, pool := range s.kernels {
 		pool.used = 0
 	}
 	s.steps = s.steps[:0]
 	for _, step := range s.program.Steps {
-		l := step.Work.(*launch)
-		f, pool := l.function, s.kernels[l.function]
-		if l.exact && l.group > f.largest {
-			return fmt.Errorf("%s: %s runs %s in groups of at most %d, not %d", step.Node, s.Name(), step.Kernel, f.largest, l.group)
+		if err := ctx.Err(); err != nil { // building takes seconds
+			return err
 		}
-		if pool.used == len(pool.all) {
-			made, err := f.program.NewKernel(f.kernel)
-			if err != nil {
-				return fmt.Errorf("%s: %w", step.Node, err)
-			}
-			pool.all = append(pool.all, &kernel{Kernel: made})
+		k, err := s.kernelFor(step.Work.(*launch))
+		if err != nil {
+			return fmt.Errorf("%s: %w", step.Node, err)
 		}
-		k := pool.all[pool.used]
-		k.local[0] = min(l.group, floorPowerOfTwo(f.largest))
-		k.global[0] = roundUp(l.items, k.local[0])
-		s.steps, pool.used = append(s.steps, k), pool.used+1
+		s.steps = append(s.steps, k)
+	}
+	if s.varied.Load() {
+		return s.buildSpares(s.spareCopies())
 	}
 	return nil
+}
+
+func (s *state) kernelFor(l *launch) (*kernel, error) {
+	if err := s.buildSpares(l.spares); err != nil {
+		return nil, err
+	}
+	f := l.function
+	pool, err := s.pool(f)
+	if err != nil {
+		return nil, err
+	}
+	if l.exact && l.group > f.largest {
+		return nil, fmt.Errorf("%s runs its kernel in groups of at most %d, not %d", s.Name(), f.largest, l.group)
+	}
+	if pool.used == len(pool.all) {
+		made, err := f.program.NewKernel(f.kernel)
+		if err != nil {
+			return nil, err
+		}
+		pool.all = append(pool.all, &kernel{Kernel: made})
+	}
+	k := pool.all[pool.used]
+	pool.used++
+	k.local[0] = min(l.group, floorPowerOfTwo(f.largest))
+	k.global[0] = roundUp(l.items, k.local[0])
+	return k, nil
 }
 
 // bind sets those arguments of a step that differ from what its kernel has.
@@ -130,7 +141,7 @@ func (s *state) resolve(a *argument, step int) setting {
 	case backend.InArena:
 		return setting{buffer: s.arenas[b.Index].Buffer}
 	case backend.InPort:
-		return setting{buffer: s.ports[b.Index].current}
+		return setting{buffer: s.ports[b.Index].current, words: [4]int32{s.ports[b.Index].loans}}
 	case backend.InConstants:
 		return setting{buffer: s.constants.Buffer}
 	default:

@@ -1,10 +1,8 @@
 package clgpu
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 
@@ -28,6 +26,8 @@ type function struct {
 type library struct {
 	device *opencl.Device
 	folder folder
+	// compiler is held for each build. Building several at once gained nothing on NVIDIA's driver, and crashes Oclgrind.
+	compiler sync.Mutex
 
 	mutex     sync.Mutex
 	functions map[spec]*function
@@ -72,21 +72,6 @@ func (l *library) trim(keep int) (err error) {
 	return err
 }
 
-// buildAll builds functions on every processor, since a compiler takes tenths of a second for each.
-func (l *library) buildAll(context *opencl.Context, functions []*function) error {
-	failures, turns := make([]error, len(functions)), make(chan struct{}, runtime.GOMAXPROCS(0))
-	var builders sync.WaitGroup
-	for i, f := range functions {
-		turns <- struct{}{}
-		builders.Go(func() {
-			failures[i] = l.build(context, f)
-			<-turns
-		})
-	}
-	builders.Wait()
-	return cmp.Or(failures...)
-}
-
 // build does nothing for a function that is built. A failure is not remembered, since it may be for want of memory.
 func (l *library) build(context *opencl.Context, f *function) error {
 	f.mutex.Lock()
@@ -94,6 +79,8 @@ func (l *library) build(context *opencl.Context, f *function) error {
 	if f.program != nil {
 		return nil
 	}
+	l.compiler.Lock()
+	defer l.compiler.Unlock()
 	source, options := f.source(&l.device.Info), buildOptions(&l.device.Info)
 	key := digest(identity(&l.device.Info), source, options)
 	if binary := l.folder.loadProgram(key); binary != nil && f.adopt(context.BuildBinary(binary, options)) == nil {

@@ -14,7 +14,7 @@ func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
-		p := &product{engine: e, tail: t, fixed: hasFixedShapes(n)}
+		p := e.newProduct(n, t, ir.Shape{in[0].Dim(-2)})
 		reads := append([]backend.Layout{backend.Rows, backend.Strided}, t.reads()...)
 		if right := in[1]; right.Const.Len() > 0 && right.Rank() <= 2 {
 			depth := right.Shape[0]

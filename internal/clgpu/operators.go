@@ -3,6 +3,7 @@ package clgpu
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -25,12 +26,26 @@ func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) {
 	if err != nil {
 		return backend.Operator{}, err
 	}
+	if shapesVary(n) {
+		e.varied.Store(true)
+	}
 	return prepare(e)
 }
 
+func shapesVary(n *ir.Node) bool {
+	return slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v != nil && v.Len() == ir.Unknown })
+}
+
 func (d *Driver) lower(n *ir.Node) (preparer, error) {
-	if op, ok := n.Op.(ir.Gather); ok {
+	switch op := n.Op.(type) { // these only move elements, of any type
+	case ir.Gather:
 		return lowerGather(op), nil
+	case ir.GatherElements:
+		return lowerGatherElements(op), nil
+	case ir.GatherND:
+		return lowerGatherND(op, n.Inputs[1].Info)
+	case ir.Range:
+		return lowerRange(op), nil
 	}
 	for i, v := range n.Inputs {
 		if v != nil && !ir.IsControl(n.Op, i) {
@@ -42,8 +57,11 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return d.lowerChain(chain, n)
 	}
-	if op, ok := n.Op.(ir.Reduce); ok {
+	switch op := n.Op.(type) {
+	case ir.Reduce:
 		return d.lowerReduce(op), nil
+	case ir.Cumulate:
+		return lowerCumulate(op), nil
 	}
 	prepare, err := d.lowerFloating(n)
 	if err == nil && !ir.IsFloat(n.Inputs[0].Type) {
@@ -56,7 +74,9 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 func (d *Driver) lowerFloating(n *ir.Node) (preparer, error) {
 	switch op := ir.Unfuse(n).Head.(type) {
 	case ir.Conv:
-		return d.lowerConv(op, n)
+		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides}, op.Size, n)
+	case ir.ConvTranspose:
+		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides, transposed: true}, op.Size, n)
 	case ir.MatMul:
 		return d.lowerMatMul(n)
 	}
@@ -97,14 +117,4 @@ func optional(in []backend.Operand, i int) backend.Operand {
 		return backend.Operand{}
 	}
 	return in[i]
-}
-
-// hasFixedShapes reports whether a node will be planned for one set of shapes only.
-func hasFixedShapes(n *ir.Node) bool {
-	for _, v := range n.Inputs {
-		if v != nil && v.Len() == ir.Unknown {
-			return false
-		}
-	}
-	return true
 }

@@ -2,6 +2,8 @@ package clgpu
 
 import (
 	"errors"
+	"slices"
+	"unsafe"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/opencl"
@@ -13,6 +15,8 @@ const (
 	uploadPiece = 256 << 10
 	// leastOverlapped is the smallest upload that is worth the events of a second queue.
 	leastOverlapped = 64 << 10
+	// leastLent is the smallest port that kernels use where it lies. Less is copied sooner than a buffer is made.
+	leastLent = 32 << 10
 )
 
 // A port is a state's side of a backend.Port.
@@ -20,6 +24,10 @@ type port struct {
 	current   *opencl.Buffer // what kernels use in this run
 	own       room
 	firstStep int // of an input
+	// lent is the caller's own memory, on a device that can reach it. It is open only during a run, since the caller may
+	// then do anything with that memory; loans counts the runs, each of which makes it another buffer to the driver.
+	lent  *opencl.Buffer
+	loans int32
 	// staging is page-locked memory, which a device with memory of its own can reach without the driver's help. It stays
 	// mapped as staged.
 	staging *opencl.Buffer
@@ -35,6 +43,10 @@ func (s *state) connect(ports []backend.Port) error {
 		case size == 0:
 		case ports[i].Resident != nil:
 			p.current = ports[i].Resident.(*memory).buffer
+		case s.canLend(ports, i):
+			if err := s.lend(p, ports[i].Host, i < s.program.Inputs); err != nil {
+				return err
+			}
 		default:
 			if err := s.reservePort(p, size); err != nil {
 				return err
@@ -44,6 +56,39 @@ func (s *state) connect(ports []backend.Port) error {
 		s.stale = s.stale || p.current != before
 	}
 	return nil
+}
+
+// canLend reports whether kernels can work in a port's own memory. OpenCL allows no two buffers over the same.
+func (s *state) canLend(ports []backend.Port, i int) bool {
+	span := func(host []byte) (start, end uintptr) {
+		start = uintptr(unsafe.Pointer(unsafe.SliceData(host)))
+		return start, start + uintptr(len(host))
+	}
+	start, end := span(ports[i].Host)
+	return s.device.UnifiedMemory && end-start >= leastLent && int(end-start) <= s.Limits().Arena &&
+		start%bufferAlignment == 0 && !slices.ContainsFunc(ports[:i], func(other backend.Port) bool {
+		otherStart, otherEnd := span(other.Host)
+		return start < otherEnd && otherStart < end
+	})
+}
+
+func (s *state) lend(p *port, host []byte, input bool) (err error) {
+	flags := [...]opencl.MemoryFlags{opencl.ReadWrite, opencl.ReadOnly}[flag(input)]
+	if p.lent == nil {
+		p.lent, err = s.context.WrapMemory(flags, host)
+	} else {
+		err = p.lent.Rewrap(flags, host)
+	}
+	p.current, p.loans, s.stale = p.lent, p.loans+1, true
+	return err
+}
+
+// endLoans gives the caller's memory back, once no command uses it.
+func (s *state) endLoans() (err error) {
+	for i := range s.ports {
+		err = errors.Join(err, s.ports[i].lent.Close())
+	}
+	return err
 }
 
 func (s *state) reservePort(p *port, size int) (err error) {
@@ -98,13 +143,19 @@ func (p *port) stage(queue *opencl.Queue, host []byte) error {
 func (s *state) download(queue *opencl.Queue, ports []backend.Port) error {
 	copied := func(i int) bool { return s.program.Ports[i] > 0 && s.ports[i].current == s.ports[i].own.Buffer }
 	for i := s.program.Inputs; i < len(ports); i++ {
-		if p, into := &s.ports[i], ports[i].Host; copied(i) {
-			if p.staged != nil {
-				into = p.staged[:len(into)]
+		var err error
+		switch p, host := &s.ports[i], ports[i].Host; {
+		case copied(i) && p.staged != nil:
+			err = queue.StartRead(p.current, 0, p.staged[:len(host)], nil)
+		case copied(i):
+			err = queue.StartRead(p.current, 0, host, nil)
+		case s.program.Ports[i] > 0 && p.current == p.lent: // mapping is what brings the host's view up to date
+			if host, err = queue.Map(p.lent, opencl.MapRead, 0, len(host)); err == nil {
+				err = queue.Unmap(p.lent, host, nil)
 			}
-			if err := queue.StartRead(p.current, 0, into, nil); err != nil {
-				return err
-			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if err := queue.Finish(); err != nil {

@@ -2,6 +2,7 @@ package clgpu
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -56,7 +57,8 @@ type product struct {
 	*engine
 	tail    *tail
 	weights *weights // nil when the right operand is not a constant
-	fixed   bool     // its shapes
+	// leastRows is the fewest rows that it can have, or 0 if its shapes are fixed.
+	leastRows int
 }
 
 // A job is a product's operands for one set of shapes.
@@ -71,9 +73,29 @@ type job struct {
 	operands []backend.Operand
 }
 
-// absorb reshapes a constant right operand, seen as [groups, columns, taps·channels].
+// newProduct starts to prepare a node, among whose rows are at least the given dimensions.
+func (e *engine) newProduct(n *ir.Node, t *tail, rows ir.Shape) product {
+	p := product{engine: e, tail: t}
+	if shapesVary(n) {
+		p.leastRows = 1
+		for _, d := range rows {
+			p.leastRows *= max(d, 1)
+		}
+	}
+	return p
+}
+
+// absorb reshapes a constant right operand, seen as [groups, columns, taps·channels]. If half cannot hold it, nor is
+// it likely to hold the result.
 func (p *product) absorb(data *tensor.Tensor, v ir.View, taps int) (err error) {
-	t := p.weightType(data)
+	t := data.Type()
+	if p.precision != backend.F32 {
+		if fitsHalf(data) {
+			t = tensor.Float16
+		} else {
+			p.tail.tame = false
+		}
+	}
 	m, tuned := p.tuning.form(weightShape{v.Shape[0], v.Shape[1], taps, v.Shape[2] / taps, t})
 	if !tuned {
 		m = p.family.formFor(problem{Columns: v.Shape[1], Constant: true})
@@ -124,13 +146,17 @@ func (p *product) spec(q problem, m method, operands []backend.Operand) spec {
 
 // spares returns the functions that the node may need when its shapes change.
 func (p *product) spares(q problem, operands []backend.Operand) []*function {
-	if p.fixed {
+	if p.leastRows == 0 {
 		return nil
 	}
 	spares := []*function{p.function(elementwiseSpec(p.tail, operands, true))}
+	taken := math.MaxInt // the rows from which an earlier rule takes every problem
 	for r := range p.family.rulesFor(q, p.form(q), &p.device.Info) {
-		if q.Constant && (q.Columns < r.columns || q.depth() < r.depth) {
+		if q.Constant && (q.Columns < r.columns || q.depth() < r.depth) || max(r.rows, p.leastRows) >= taken {
 			continue
+		}
+		if q.Constant && r.fill == 0 {
+			taken = r.rows
 		}
 		if spares = append(spares, p.function(p.spec(q, r.method, operands))); r.Left.reshapes() {
 			spares = append(spares, p.function(reshapeSpec(q.Left, q.Left)))

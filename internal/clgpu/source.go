@@ -94,6 +94,7 @@ func (s spec) source(device *opencl.Info) string {
 			include(name)
 		}
 	}
+	text.WriteString("#undef RESTRICT\n#define RESTRICT restrict\n")
 	include(s.kernel)
 	return text.String()
 }

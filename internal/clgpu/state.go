@@ -56,7 +56,7 @@ func (e *engine) NewState() (backend.State, error) {
 func (e *engine) newState() (_ *state, err error) {
 	s := &state{engine: e, kernels: map[*function]*kernelPool{}}
 	if s.queue, err = e.context.NewQueue(); err == nil {
-		s.fault, err = e.context.NewBufferFrom(opencl.ReadWrite, opencl.Bytes(s.faulted[:]))
+		s.fault, err = e.newBuffer(len(opencl.Bytes(s.faulted[:])), nil)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -78,9 +78,10 @@ func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		if s.uploading != nil {
 			_ = s.uploading.Finish()
 		}
-		clear(s.faulted[:])
-		_ = queue.Write(s.fault, 0, opencl.Bytes(s.faulted[:]))
 		_ = queue.Finish()
+	}
+	if failure := s.endLoans(); err == nil {
+		return failure
 	}
 	return err
 }
@@ -104,7 +105,7 @@ func extended[T any](list []T, n int) []T {
 func (s *state) run(
 	ctx context.Context, queue *opencl.Queue, p *backend.Program, ports []backend.Port, times []time.Duration,
 ) error {
-	if err := s.prepare(queue, p, ports); err != nil {
+	if err := s.prepare(ctx, queue, p, ports); err != nil {
 		return err
 	}
 	if err := s.enqueue(ctx, queue, ports, times != nil); err != nil {
@@ -118,7 +119,7 @@ func (s *state) run(
 	if err := s.download(queue, ports); err != nil {
 		return err
 	}
-	if step := s.faulted[0]; step != 0 {
+	if step := s.faulted[0]; s.checked && step != 0 {
 		_, err := ir.Index(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]))
 		return fmt.Errorf("%s: %w", p.Steps[step-1].Node, err)
 	}
@@ -133,9 +134,9 @@ func (s *state) run(
 }
 
 // prepare brings the allocations and the kernels' arguments up to date.
-func (s *state) prepare(queue *opencl.Queue, p *backend.Program, ports []backend.Port) error {
+func (s *state) prepare(ctx context.Context, queue *opencl.Queue, p *backend.Program, ports []backend.Port) error {
 	if p != s.program {
-		if err := s.load(queue, p); err != nil {
+		if err := s.load(ctx, queue, p); err != nil {
 			return err
 		}
 	}
@@ -151,7 +152,7 @@ func (s *state) prepare(queue *opencl.Queue, p *backend.Program, ports []backend
 	return nil
 }
 
-func (s *state) load(queue *opencl.Queue, p *backend.Program) error {
+func (s *state) load(ctx context.Context, queue *opencl.Queue, p *backend.Program) error {
 	s.program, s.stale = p, true
 	s.arenas, s.ports = extended(s.arenas, len(p.Arenas)), extended(s.ports, len(p.Ports))
 	for i, size := range p.Arenas {
@@ -167,8 +168,13 @@ func (s *state) load(queue *opencl.Queue, p *backend.Program) error {
 			return err
 		}
 	}
-	s.survey()
-	return s.assignKernels()
+	if s.survey(); s.checked {
+		clear(s.faulted[:])
+		if err := queue.StartWrite(s.fault, 0, opencl.Bytes(s.faulted[:]), nil); err != nil {
+			return err
+		}
+	}
+	return s.assignKernels(ctx)
 }
 
 // survey finds when each input is first needed, and whether any step checks indices.

@@ -17,10 +17,12 @@ import (
 )
 
 const (
-	// launchGap is what one more launch adds to a run on a desktop GPU beside its own time. On a phone it is more.
-	launchGap = 2 * time.Microsecond
-	// timings is how often a method is timed. The best counts, so that the first also serves to warm up.
-	timings = 4
+	// timings is how often a method is timed. The best counts.
+	timings = 3
+	// A short method is repeated in one run, up to mostRepeats times, to last about leastTiming. That spreads the cost of
+	// starting and waiting as a model would. The device's own clock would add microseconds to each launch.
+	leastTiming = time.Millisecond
+	mostRepeats = 64
 )
 
 // A trial is a problem with random operands on the device. It has an engine of its own, which closes them.
@@ -101,7 +103,7 @@ func (t *trial) allocate() (err error) {
 
 // script returns the steps of a method.
 func (t *trial) script(m method) (s *script, err error) {
-	p, form := &product{engine: t.engine, tail: plainTail(tensor.Float32, headInput), fixed: true}, m.form()
+	p, form := &product{engine: t.engine, tail: plainTail(tensor.Float32, headInput)}, m.form()
 	if t.problem.Constant && t.forms[form] == nil {
 		t.forms[form], err = t.newWeights(form, t.problem.Right, t.problem.Window.taps(), t.right, ir.Dense(t.right.Shape()))
 		if err != nil {
@@ -119,18 +121,22 @@ func (t *trial) time(ctx context.Context, m method, best time.Duration) (time.Du
 	if err != nil {
 		return 0, err
 	}
-	least, times := time.Duration(math.MaxInt64), make([]time.Duration, len(s.Steps))
-	for i := 0; i < timings && (i < 2 || least/2 < best); i++ {
-		if err := t.state.Run(ctx, &s.Program, nil, times); err != nil {
-			return 0, err
+	least := time.Duration(math.MaxInt64)
+	run := func(p *backend.Program) (err error) {
+		for i := 0; err == nil && i <= timings && (i < 2 || least/4 < best); i++ {
+			start := time.Now()
+			if err = t.state.Run(ctx, p, nil, nil); i > 0 { // the first builds, and sets arguments
+				least = min(least, time.Since(start)/time.Duration(len(p.Steps)/len(s.Steps)))
+			}
 		}
-		var total time.Duration
-		for _, d := range times {
-			total += d + launchGap
-		}
-		least = min(least, total)
+		return err
 	}
-	return least, nil
+	if err := run(&s.Program); err != nil || least > leastTiming/2 {
+		return least, err
+	}
+	repeats := min(2*leastTiming/max(least, 1), mostRepeats)
+	err = run(&backend.Program{Steps: slices.Repeat(s.Steps, int(repeats)), Arenas: s.Arenas})
+	return least, err
 }
 
 // check compares a method with the reference. A product is linear, so its columns, summed with random signs, must be
@@ -179,10 +185,17 @@ func (t *trial) reference(ctx context.Context, signs []float64) ([]float64, erro
 		summed[i/depth/p.Columns*depth+i%depth] += signs[i/depth%p.Columns] * v
 	}
 	z, y, x := axes[2], axes[1], axes[0]
-	op := ir.Conv{Groups: p.Batch, Window: ir.Window{
-		Strides: []int{z.Stride, y.Stride, x.Stride}, Dilations: []int{z.Dilation, y.Dilation, x.Dilation},
-		Pads: []int{z.Before, y.Before, x.Before, z.After, y.After, x.After},
-	}}
+	window, extra := ir.Window{Pads: make([]int, 6)}, make([]int, 3)
+	for i, s := range []ir.Slide{z, y, x} {
+		window.Strides, window.Dilations = append(window.Strides, s.Stride), append(window.Dilations, s.Dilation)
+		if window.Pads[i], window.Pads[3+i] = s.Before, s.After; p.Window.Transposed {
+			extra[i] = s.Out + s.Before + s.After - (s.In-1)*s.Stride - s.Span()
+		}
+	}
+	var op ir.Op = ir.Conv{Groups: p.Batch, Window: window}
+	if p.Window.Transposed {
+		op = ir.ConvTranspose{Groups: p.Batch, Window: window, Extra: extra}
+	}
 	out, err := ref.Eval(ctx, op, tensor.Of(ir.Floats(t.left), append(p.pixels(), p.Batch*p.Channels)...),
 		tensor.Of(summed, p.Batch, z.Size, y.Size, x.Size, p.Channels))
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"time"
 )
@@ -17,7 +16,7 @@ const leastGain = 3
 type Tuned struct {
 	Layer         string        // the sizes of its matrix product
 	Kernel        string        // the fastest that gave the right answer
-	Default, Best time.Duration // on the device, for the default kernel and for that one
+	Default, Best time.Duration // for the default kernel and for that one
 	Tried         int           // kernels and work-group sizes
 }
 
@@ -94,27 +93,10 @@ func (d *Driver) advance(ctx context.Context, s *search, all []*search, deadline
 		}
 	}
 	for first := true; err == nil && len(s.untried) > 0 && (first || time.Now().Before(deadline)); first = false {
-		batch := s.untried[:min(len(s.untried), runtime.GOMAXPROCS(0))]
-		t.build(batch)
-		for _, m := range batch {
-			s.try(ctx, t, m)
-		}
-		s.untried, err = s.untried[len(batch):], ctx.Err()
+		s.try(ctx, t, s.untried[0])
+		s.untried, err = s.untried[1:], ctx.Err()
 	}
 	return err
-}
-
-// build builds the programs of several methods at once. Running one says if its own failed.
-func (t *trial) build(methods []method) {
-	var functions []*function
-	for _, m := range methods {
-		if s, err := t.script(m); err == nil {
-			for _, step := range s.Steps {
-				functions = append(functions, step.Work.(*launch).function)
-			}
-		}
-	}
-	_ = t.library.buildAll(t.context, functions)
 }
 
 func (s *search) try(ctx context.Context, t *trial, candidate method) {

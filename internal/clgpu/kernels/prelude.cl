@@ -7,9 +7,11 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 
-// The kernel sees a whole allocation, and the place in it of the operand's first element.
-#define INPUT(T, name) global const T *restrict name, int name##_at
-#define OUTPUT(T, name) global T *restrict name, int name##_at
+// The kernel sees a whole allocation, and the place in it of the operand's first element. RESTRICT is empty until
+// the kernel's own file, because Oclgrind cannot run what it leaves behind in an inlined function.
+#define RESTRICT
+#define INPUT(T, name) global const T *RESTRICT name, int name##_at
+#define OUTPUT(T, name) global T *RESTRICT name, int name##_at
 
 #define LOAD(T, p) T##_WIDEN(*(p))
 #define LOAD4(T, p) T##_WIDEN4(*(global const T##4 *)(p))

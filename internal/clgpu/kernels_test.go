@@ -1,0 +1,175 @@
+package clgpu
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+// paths reach what is particular to this back end: each kernel, in quads and not, and each way round a fused tail.
+var paths = map[string]func(s *sketch){
+	"conv": func(s *sketch) {
+		for _, channels := range [][2]int{{3, 24}, {8, 13}, {52, 12}} {
+			in, out := channels[0], channels[1]
+			x := s.conv(s.In(2, 7, 5, in), s.Weights(out, 3, 3, in), s.Weights(out), 1, 1)
+			s.Out(s.relu(s.Map(ir.Add, x, s.In(2, 7, 5, out))))
+		}
+	},
+	"conv with odd tails": func(s *sketch) {
+		for _, shape := range [][]int{{2, 1, 1, 12}, {1, 5, 1}, {3, 1, 1, 1, 1}, {3, 5, 12}} {
+			x := s.conv(s.In(2, 3, 5, 8), s.Weights(12, 1, 1, 8), nil, 1, 1)
+			y := s.conv(s.In(2, 3, 5, 12), s.Weights(12, 3, 3, 1), nil, 1, 12)
+			s.Out(s.Map(ir.Mul, x, s.In(shape...)), s.Map(ir.Mul, y, s.In(shape...)))
+		}
+	},
+	"conv in groups": func(s *sketch) {
+		s.Out(s.conv(s.In(1, 6, 5, 9), s.Weights(15, 3, 2, 3), nil, 2, 3),
+			s.conv(s.In(1, 11, 16), s.In(8, 3, 8), nil, 1, 2),
+			s.conv(s.In(2, 3, 4, 5, 6), s.Weights(8, 2, 3, 2, 3), nil, 1, 2))
+	},
+	"transposed conv": func(s *sketch) {
+		op := ir.ConvTranspose{Window: ir.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 0, 2}}, Extra: []int{1, 2}, Groups: 1}
+		x := s.In(2, 4, 3, 8)
+		s.Out(s.Add(op, x, s.Weights(12, 3, 4, 8)))
+		op.Groups = 8
+		s.Out(s.Add(op, x, s.Weights(8, 3, 3, 1)))
+	},
+	"depthwise": func(s *sketch) {
+		s.Out(s.conv(s.In(2, 7, 5, 7), s.Weights(7, 3, 3, 1), nil, 2, 7),
+			s.conv(s.In(1, 7, 5, 8), s.In(8, 5, 2, 1), nil, 1, 8),
+			s.conv(s.In(1, 7, 5, 3), s.Weights(6, 5, 2, 1), nil, 1, 3))
+	},
+	"concatenation": func(s *sketch) {
+		x := s.In(1, 5, 7, 8)
+		var parts []*ir.Value
+		for _, filters := range []int{12, 13, 12, 11} {
+			parts = append(parts, s.conv(x, s.Weights(filters, 1, 1, 8), nil, 1, 1))
+		}
+		pool := ir.Pool{Window: ir.Window{Size: []int{3, 2}, Padding: ir.SameLower}, Average: true}
+		s.Out(s.Add(pool, s.Add(ir.Concat{Axis: 3}, append(parts, s.Add(pool, x), x)...)))
+	},
+	"products": func(s *sketch) {
+		keys := s.Add(ir.Transpose{Order: []int{0, 2, 3, 1}}, s.In(2, 7, 3, 8))
+		s.Out(s.Add(ir.MatMul{}, s.In(2, 3, 5, 8), keys), s.Add(ir.MatMul{}, s.In(2, 1, 2, 5, 6), s.In(3, 1, 6, 12)),
+			s.Add(ir.MatMul{}, s.In(263), s.Weights(263, 20)), s.Add(ir.MatMul{}, s.In(2, 3, 5), s.In(5)),
+			s.Add(ir.MatMul{}, s.In(3, 0), s.In(0, 4)))
+	},
+	"lines": func(s *sketch) {
+		x := s.In(3, 37, 11)
+		s.Out(s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, s.In(2, 1, 301)),
+			s.Add(ir.Norm{Epsilon: 1e-5}, x, s.Weights(11), s.Weights(11)), s.Add(ir.Norm{RMS: true}, s.In(2, 131)),
+			s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(0, 2)), s.Add(ir.Reduce{Kind: ir.Largest}, s.In(2*longestPiece+3)))
+	},
+	"resize": func(s *sketch) {
+		x := s.In(2, 5, 3, 4)
+		s.Out(s.Add(ir.Resize{}, x, nil, nil, ir.Ints(2, 10, 6, 4)),
+			s.Add(ir.Resize{Interpolation: ir.Linear}, x, nil, nil, ir.Ints(3, 4, 7, 5)))
+	},
+	"movement": func(s *sketch) {
+		indices := s.Given(tensor.Of([]int64{4, -5, 0, 2}, 2, 2))
+		s.Out(s.Add(ir.Gather{Axis: 1}, s.In(2, 5, 3), indices), s.Add(ir.Transpose{}, indices),
+			s.Add(ir.Transpose{}, s.In(2, 3, 2, 5, 2, 3)), s.Add(ir.GatherElements{}, s.In(5, 3), indices),
+			s.Add(ir.GatherND{}, s.In(5, 6, 3), indices), s.Add(ir.GatherND{Batch: 1}, s.In(2, 5, 6, 2), indices),
+			s.Add(ir.Gather{Axis: 1}, indices, s.Given(tensor.Of([]int32{1, -2, 1}, 3))),
+			s.Add(ir.Cumulate{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
+	},
+	"layers": func(s *sketch) {
+		x := s.relu(s.conv(s.In(1, 9, 7, 3), s.Weights(12, 3, 3, 3), s.Weights(12), 1, 1))
+		y := s.conv(s.conv(x, s.Weights(12, 3, 3, 1), nil, 1, 12), s.Weights(12, 1, 1, 12), nil, 1, 1)
+		x = s.Add(ir.Pool{Window: ir.Window{Size: []int{2, 2}}}, s.Map(ir.Add, x, y))
+		x = s.Add(ir.Norm{Epsilon: 1e-5}, s.Add(ir.Resize{}, x, nil, nil, ir.Ints(1, 5, 9, 12)))
+		x = s.Add(ir.Gather{Axis: 1}, s.Add(ir.Softmax{Axis: 3}, x), ir.Ints(3, 1))
+		s.Out(s.Add(ir.Transpose{}, x), s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(1, 2)))
+	},
+}
+
+func verifyPaths(t *testing.T, d *Driver, precision backend.Precision, names ...string) {
+	if names == nil {
+		names = slices.Sorted(maps.Keys(paths))
+	}
+	for _, name := range names {
+		t.Run(precision.String()+"/"+name, func(t *testing.T) {
+			s := newSketch()
+			paths[name](s)
+			s.verify(t, d, precision)
+		})
+	}
+}
+
+// verifyAll checks every path and operator in every precision that the device has.
+func verifyAll(t *testing.T, d *Driver) {
+	for _, precision := range append(reducedPrecisions(d), backend.F32) {
+		verifyPaths(t, d, precision)
+		verifyOperators(t, d, precision, 1)
+	}
+}
+
+func TestPaths(t *testing.T) {
+	d := newDriver(t, mainDevice(t), sharedCache())
+	if !full() {
+		verifyPaths(t, d, backend.F32)
+		verifyPaths(t, pretend(d, opencl.NVIDIA), backend.Mixed, "layers")
+		return
+	}
+	verifyAll(t, d)
+	verifyAll(t, pretend(d, opencl.NVIDIA))
+}
+
+// inRuntime runs a test on a runtime in a process of its own, since a process has one C++ library and they need
+// different ones. It returns what was printed there.
+func inRuntime(t *testing.T, library string, test func(d *Driver), environment ...string) string {
+	if os.Getenv(childVariable) != "" {
+		test(newDriver(t, openLibrary(t, library), ""))
+		return ""
+	}
+	mainDevice(t) // skips where nothing can be loaded
+	return inChild(t, "runtime", environment...)
+}
+
+// verifyEachKernel launches each kernel at least once, and in a full run everything.
+func verifyEachKernel(t *testing.T, d *Driver) {
+	if full() {
+		verifyAll(t, d)
+		verifyPairings(t, d, append(shipped(d), layouts()...))
+		verifyAll(t, pretend(d, opencl.NVIDIA))
+		return
+	}
+	verifyPaths(t, d, backend.Mixed, "layers")
+	verifyMethod(t, d, sliding(matrices(0, 37, 7)), method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 16, Right: panels})
+}
+
+func TestPoCL(t *testing.T) {
+	inRuntime(t, need.PoCL(t), func(d *Driver) { verifyEachKernel(t, d) })
+}
+
+func TestOclgrindFindsNothing(t *testing.T) {
+	output := inRuntime(t, need.Oclgrind(t), func(d *Driver) { verifyEachKernel(t, d) },
+		"OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1", "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")
+	for line := range strings.Lines(output) {
+		if line != "PASS\n" && !strings.HasSuffix(line, " generated.\n") && !strings.HasPrefix(line, "coverage:") {
+			t.Fatal(output)
+		}
+	}
+}
+
+func TestIndexOutOfRange(t *testing.T) {
+	s, indices := newSketch(), []int64{0, 1}
+	s.Label = "pick"
+	s.Out(s.Add(ir.Gather{}, s.In(5, 3), s.Given(tensor.Of(indices, 2))))
+	m := s.compile(t, newDriver(t, mainDevice(t), sharedCache()))
+	for _, indices[1] = range []int64{5, -6, 1 << 32, -1 << 40} {
+		says(t, m.RunInto(t.Context(), s.Inputs, anylane.Tensors{}), nil, "pick", fmt.Sprintf("index %d is", indices[1]))
+	}
+	indices[1] = -5
+	s.run(t, m)
+}

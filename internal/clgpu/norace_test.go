@@ -1,0 +1,5 @@
+//go:build !race && linux && amd64
+
+package clgpu
+
+const raceDetector = false

@@ -1,0 +1,138 @@
+//go:build linux && amd64
+
+package clgpu
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/need"
+)
+
+// A handset is what a real device was seen to report. Zero stands for what was not seen.
+type handset struct {
+	Label, Vendor, Profile string
+	Name                   string    `json:"device_name"`
+	Version                string    `json:"device_version"`
+	CVersion               string    `json:"opencl_c_version"`
+	Extensions             []string  `json:"extensions_relevant"`
+	Group                  uint64    `json:"max_work_group_size"`
+	Items                  [3]uint64 `json:"max_work_item_sizes"`
+	LocalMemory            uint64    `json:"local_mem_bytes"`
+	LocalType              string    `json:"local_mem_type"`
+	Pitch                  uint32    `json:"image_pitch_alignment_pixels"`
+	Image                  [2]uint64 `json:"image2d_max"`
+	Allocation             uint64    `json:"max_alloc_bytes"`
+	Units                  uint32    `json:"compute_units"`
+}
+
+// handsets returns each device once, or if its pitch alignment is not known, with 0 and with 64.
+func handsets(t *testing.T) (all []handset) {
+	data, err := os.ReadFile(need.Shared(t, "phones.json"))
+	check(t, err)
+	var file struct{ Devices []handset }
+	check(t, json.Unmarshal(data, &file))
+	for _, h := range file.Devices {
+		if all = append(all, h); h.Pitch == 0 && slices.Contains(h.Extensions, "cl_khr_image2d_from_buffer") {
+			h.Pitch = 64
+			all = append(all, h)
+		}
+	}
+	return all
+}
+
+// pose fills the gaps with the least that OpenCL 1.2 allows in the device's profile.
+func (h handset) pose() pose {
+	least := func(full, embedded uint64) uint64 { return []uint64{full, embedded}[flag(h.Profile != "FULL_PROFILE")] }
+	return pose{
+		deviceType: uint64(1 << 2), unifiedMemory: uint32(1), deviceName: h.Name, deviceVendor: h.Vendor,
+		deviceVersion: h.Version, openCLCVersion: cmp.Or(h.CVersion, "OpenCL C 1.2"), deviceProfile: h.Profile,
+		deviceExtensions: strings.Join(h.Extensions, " "), computeUnits: cmp.Or(h.Units, 1), pitchAlignment: h.Pitch,
+		maxWorkGroupSize: cmp.Or(h.Group, 1), maxWorkItemSizes: cmp.Or(h.Items, [3]uint64{1, 1, 1}),
+		localMemSize: cmp.Or(h.LocalMemory, least(32<<10, 1<<10)), localMemType: uint32(2 - flag(h.LocalType == "local")),
+		image2DMaxWidth: cmp.Or(h.Image[0], least(8192, 2048)), image2DMaxHeight: cmp.Or(h.Image[1], least(8192, 2048)),
+		maxMemAllocSize: cmp.Or(h.Allocation, least(128<<20, 1<<20)), maxParameterSize: least(1024, 256),
+	}
+}
+
+func (h handset) tooOld() bool { return strings.HasPrefix(h.Version, "OpenCL 1.1") }
+
+func TestOldPhonesAreRefusedByName(t *testing.T) {
+	old := slices.DeleteFunc(handsets(t), func(h handset) bool { return !h.tooOld() })
+	if len(old) == 0 {
+		t.Fatal("no device is older than OpenCL 1.2")
+	}
+	for _, h := range old {
+		device, _ := forwarded(t, h.pose())
+		_, err := New(device, "")
+		says(t, err, errors.ErrUnsupported, h.Name, h.Version)
+	}
+}
+
+func TestPhones(t *testing.T) {
+	for i, h := range slices.DeleteFunc(handsets(t), handset.tooOld) {
+		if !full() && !(strings.Contains(h.Name, "GE8320") && h.Pitch > 0) && i > 0 {
+			continue
+		}
+		t.Run(fmt.Sprintf("%s, pitch %d", h.Label, h.Pitch), func(t *testing.T) {
+			device, b := forwarded(t, h.pose())
+			d := newDriver(t, device, "")
+			if verifyPaths(t, d, backend.F16, "layers"); (b.images.Load() > 0) != (h.Pitch > 0) {
+				t.Errorf("%d images were made", b.images.Load())
+			}
+			if full() {
+				verifyAll(t, d)
+			}
+		})
+	}
+}
+
+func TestPitchAlignments(t *testing.T) {
+	cache := t.TempDir()
+	for _, alignment := range []uint32{0, 1, 16, 64, 256} {
+		t.Run(fmt.Sprint(alignment), func(t *testing.T) {
+			device, b := forwarded(t, pose{pitchAlignment: alignment})
+			d := newDriver(t, device, cache)
+			verifyMethod(t, d, sliding(matrices(0, 67, 7)), method{M0: 4, N0: 4, K0: 4, Right: panels, Image: true})
+			if (b.images.Load() > 0) != (alignment > 0) {
+				t.Errorf("%d images were made", b.images.Load())
+			}
+			if full() {
+				verifyPairings(t, d, append(shipped(d), layouts()...))
+			}
+		})
+	}
+}
+
+// The least device lacks all that is optional, and its kernels allow smaller groups than it does.
+func TestLeastDevice(t *testing.T) {
+	h := handset{Name: "Least", Version: "OpenCL 1.2", Profile: "EMBEDDED_PROFILE", Group: 48, Items: [3]uint64{48, 1, 1}}
+	device, b := forwarded(t, h.pose())
+	b.kernelGroup.Store(12)
+	d := newDriver(t, device, "")
+	verifyPaths(t, d, backend.F32, "lines", "movement")
+
+	s := newSketch()
+	sum := s.conv(s.In(1, 3, 3, 4), s.Weights(4, 3, 3, 4), s.Weights(4), 1, 1)
+	for range 9 {
+		sum = s.Map(ir.Add, sum, s.In(4))
+	}
+	s.Out(sum)
+	if kernels := s.verify(t, d, backend.F32); len(kernels) < 3 {
+		t.Errorf("more operands than a kernel has room for ran as %v", kernels)
+	}
+
+	built := b.sources.Load()
+	_, err := s.tryCompile(d, backend.F16)
+	if says(t, err, errors.ErrUnsupported, "Least", "cl_khr_fp16", "mixed"); b.sources.Load() != built {
+		t.Error("a program was built before f16 was refused")
+	}
+}

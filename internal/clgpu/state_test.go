@@ -1,0 +1,236 @@
+//go:build linux && amd64
+
+package clgpu
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+// memories are the two ways in which a port reaches the device.
+var memories = map[string]pose{"shared": {unifiedMemory: uint32(1)}, "separate": {unifiedMemory: uint32(0)}}
+
+// twoInputs has ports large enough to be lent, and an input that the first step does not need.
+func twoInputs() *sketch {
+	s := newSketch()
+	x := s.Add(ir.Softmax{Axis: 1}, s.Add(ir.MatMul{}, s.In(2048, 8), s.Weights(8, 12)))
+	s.Out(s.Map(ir.Add, x, s.In(2048, 12)))
+	return s
+}
+
+func onEachMemory(t *testing.T, test func(t *testing.T, d *Driver, b *board)) {
+	for name, p := range memories {
+		t.Run(name, func(t *testing.T) {
+			device, b := forwarded(t, p)
+			test(t, newDriver(t, device, sharedCache()), b)
+		})
+	}
+}
+
+func TestWarmRuns(t *testing.T) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+		s := twoInputs()
+		m, in, out := s.compile(t, d), s.Inputs, anylane.Tensors{}
+		run := func() { check(t, m.RunInto(t.Context(), in, out)) }
+		run()
+		live, arguments, copied := b.live.Load(), b.arguments.Load(), b.toHost.Load()+b.toDevice.Load()
+		if allocations := testing.AllocsPerRun(1000, run); allocations > 0 && !raceDetector {
+			t.Errorf("a warm run allocates %v times", allocations)
+		}
+		if b.live.Load() != live {
+			t.Errorf("the live handles went from %d to %d", live, b.live.Load())
+		}
+		if d.device.UnifiedMemory && (copied != 0 || b.toHost.Load()+b.toDevice.Load() != 0) {
+			t.Errorf("%d bytes were copied where memory is shared", b.toHost.Load()+b.toDevice.Load())
+		}
+		if !d.device.UnifiedMemory && b.arguments.Load() != arguments {
+			t.Errorf("%d arguments were set again", b.arguments.Load()-arguments)
+		}
+		for _, x := range s.Inputs {
+			copy(x.Bytes(), s.noise(x.Shape()...).Bytes())
+		}
+		run()
+		check(t, s.compare(t, out))
+	})
+}
+
+func TestInputsThatOverlapOrAreNotAligned(t *testing.T) {
+	device, b := forwarded(t, memories["shared"])
+	s, n := newSketch(), leastLent
+	all := ir.Elements[float32](s.noise(2*n + 1))
+	s.Out(s.Map(ir.MulAdd, s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[n+1:], n))))
+	if s.verify(t, newDriver(t, device, sharedCache()), backend.F32); b.lent.Load() != int64(2*4*n) {
+		t.Errorf("%d bytes were lent, expected those of the first input and of the output", b.lent.Load())
+	}
+}
+
+// Every call that can fail does so in turn, from making the context to reading the result.
+func TestEveryFailureIsAnError(t *testing.T) {
+	s := twoInputs()
+	onEachMemory(t, func(t *testing.T, warm *Driver, b *board) {
+		s.verify(t, warm, backend.F32)
+		step := []int64{7, 1}[flag(full())]
+		for call, live := int64(1), b.live.Load(); ; call += step {
+			d := newDriver(t, warm.device, sharedCache())
+			b.failIn.Store(call)
+			m, err := s.tryCompile(d, backend.F32)
+			out := anylane.Tensors{}
+			if err == nil {
+				err = m.RunInto(t.Context(), s.Inputs, out)
+			}
+			spared := b.failIn.Swap(0) > 0
+			if _, reported := errors.AsType[*opencl.Error](err); err == nil { // a binary that fails is built from source
+				check(t, s.compare(t, out))
+			} else if !reported || spared {
+				t.Errorf("call %d: %v", call, err)
+			}
+			if m != nil {
+				s.run(t, m)
+				check(t, m.Close())
+			}
+			if check(t, d.Close()); b.live.Load() != live {
+				t.Fatalf("call %d leaks %d handles: %v", call, b.live.Load()-live, err)
+			}
+			if spared {
+				return
+			}
+		}
+	})
+}
+
+func TestTooLargeForTheDevice(t *testing.T) {
+	device, _ := forwarded(t, pose{maxMemAllocSize: uint64(64 << 10)})
+	d, s := newDriver(t, device, sharedCache()), newSketch()
+	s.Out(s.Add(ir.MatMul{}, s.In(1, 200), s.Weights(200, 100)))
+	_, err := s.tryCompile(d, backend.F32)
+	says(t, err, opencl.ErrOutOfMemory, "MatMul", "65536")
+
+	s = newSketch()
+	s.Out(s.relu(s.In(20000)))
+	says(t, s.compile(t, d).RunInto(t.Context(), s.Inputs, anylane.Tensors{}), opencl.ErrOutOfMemory, "80000")
+}
+
+func TestModelOutlivesItsDevice(t *testing.T) {
+	device, _ := forwarded(t, nil)
+	d, s := newDriver(t, device, sharedCache()), twoInputs()
+	m := s.compile(t, d)
+	check(t, d.Close())
+	s.run(t, m)
+	_, err := s.tryCompile(d, backend.F32)
+	says(t, err, errClosed)
+}
+
+func TestManyGoroutinesOnAColdCache(t *testing.T) {
+	device, b := forwarded(t, nil)
+	d, s := newDriver(t, device, t.TempDir()), twoInputs()
+	var shared *anylane.Model
+	var once sync.Once
+	var all sync.WaitGroup
+	for range 32 {
+		all.Go(func() {
+			m, err := s.tryCompile(d, backend.F32)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			t.Cleanup(func() { check(t, m.Close()) })
+			once.Do(func() { shared = m })
+			for _, m := range []*anylane.Model{m, shared} {
+				out := anylane.Tensors{}
+				if err := errors.Join(m.RunInto(t.Context(), s.Inputs, out), s.compare(t, out)); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	if all.Wait(); b.sources.Load() != int64(len(d.library.functions)) {
+		t.Errorf("%d programs were built for %d functions", b.sources.Load(), len(d.library.functions))
+	}
+}
+
+func TestNewShapesBuildNothing(t *testing.T) {
+	for _, name := range subset(familyNames(), len(families)) {
+		device, b := forwarded(t, nil)
+		d, s := pretend(newDriver(t, device, ""), name), newSketch()
+		s.Vague = true
+		x := s.relu(s.conv(s.In(1, 1, 1, 3), s.Weights(36, 3, 3, 3), s.Weights(36), 1, 1))
+		x = s.Map(ir.Mul, s.conv(x, s.Weights(36, 3, 3, 1), nil, 1, 36), s.In(1, 1, 1, 36))
+		scores := s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 1, 3, 2}}, x))
+		s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, scores, ir.Ints(1)))
+		m := s.compile(t, d)
+		s.run(t, m)
+		built := during(&b.sources, func() {
+			for i := range 1000 {
+				if n := 1 + i%4; full() || i%7 == 0 {
+					s.Inputs = anylane.Tensors{"in0": s.noise(n, 1+i/4%10, 1+i/40, 3), "in1": s.noise(n, 1, 1, 36)}
+					s.run(t, m)
+				}
+			}
+		})
+		if check(t, errors.Join(m.Close(), d.Close())); built != 0 {
+			t.Errorf("%s: new shapes built %d programs", name, built)
+		}
+	}
+}
+
+func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+		s := newSketch()
+		s.Vague = true
+		cache := s.Add(ir.Concat{}, s.In(1, 1024), s.In(1, 1024))
+		s.Out(cache, s.Add(ir.Reduce{}, cache))
+		m := s.compile(t, d)
+		stream, err := m.NewStream(map[string]string{"out0": "in0"})
+		check(t, err)
+		const tokens = 20
+		in, out := maps.Clone(s.Inputs), anylane.Tensors{}
+		for range tokens {
+			check(t, stream.RunInto(t.Context(), in, out))
+			delete(in, "in0")
+		}
+		if b.toHost.Load() != 4*tokens || b.lent.Load() != 0 {
+			t.Errorf("%d bytes came to the host and %d were lent, expected %d and none", b.toHost.Load(), b.lent.Load(), 4*tokens)
+		}
+		carried, err := stream.Carried(t.Context(), "in0")
+		want := append(s.Inputs["in0"].Bytes(), slices.Repeat(s.Inputs["in1"].Bytes(), tokens)...)
+		if check(t, err); !slices.Equal(carried.Bytes(), want) {
+			t.Error("the cache is not the tokens in order")
+		}
+	})
+}
+
+// lateCancel is a context that is cancelled once the driver has seen a number of launches.
+type lateCancel struct {
+	context.Context
+	board    *board
+	launches int64
+}
+
+func (c lateCancel) Err() error {
+	if c.board.launches.Load() >= c.launches {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestCancellationStopsBetweenSteps(t *testing.T) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+		s := twoInputs()
+		m := s.compile(t, d)
+		ctx := lateCancel{t.Context(), b, b.launches.Load() + 1}
+		if says(t, m.RunInto(ctx, s.Inputs, anylane.Tensors{}), context.Canceled); b.launches.Load() != ctx.launches {
+			t.Errorf("%d steps ran after the cancellation", b.launches.Load()-ctx.launches)
+		}
+		s.run(t, m)
+	})
+}

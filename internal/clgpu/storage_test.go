@@ -1,0 +1,46 @@
+package clgpu
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func filled(value float32, shape ...int) *tensor.Tensor {
+	return tensor.Of(slices.Repeat([]float32{value}, ir.Shape(shape).Len()), shape...)
+}
+
+func reducedPrecisions(d *Driver) []backend.Precision {
+	return []backend.Precision{backend.Mixed, backend.F16}[:1+flag(d.device.FP16)]
+}
+
+func TestWhatHalfCannotHoldStaysIn32Bits(t *testing.T) {
+	d := newDriver(t, mainDevice(t), sharedCache())
+	for _, precision := range reducedPrecisions(d) {
+		s := newSketch()
+		// Each of these is 32, and a half. The sums of 4,096 of them pass 65,504.
+		x := s.Add(ir.MatMul{}, s.Given(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
+		long := s.Add(ir.MatMul{}, x, ir.Const(filled(1, 4096, 12)))
+		heavy := s.Add(ir.MatMul{}, x, ir.Const(filled(1e6, 4096, 12)))
+		s.Out(long, s.Add(ir.Transpose{}, s.Add(ir.Reduce{}, x, ir.Ints(1))), s.Add(ir.Reduce{}, heavy),
+			s.Add(ir.Reduce{Kind: ir.Largest}, s.Map(ir.Mul, x, ir.Scalar(tensor.Float32, 1e9))))
+		s.verify(t, d, precision)
+	}
+}
+
+func TestLayersPassHalves(t *testing.T) {
+	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
+	x := s.Add(ir.MatMul{}, s.Given(filled(2049, 4, 1)), ir.Const(filled(1, 1, 12)))
+	s.Out(s.Add(ir.Reduce{Kind: ir.Largest}, x))
+	for precision, want := range map[backend.Precision]float32{backend.F32: 2049, backend.Mixed: 2048} {
+		out := anylane.Tensors{}
+		check(t, s.Compile(t, on(d, precision)...).RunInto(t.Context(), s.Inputs, out))
+		if got := ir.Elements[float32](out["out0"])[0]; got != want {
+			t.Errorf("%v gives %v, expected %v", precision, got, want)
+		}
+	}
+}

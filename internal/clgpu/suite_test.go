@@ -1,0 +1,56 @@
+package clgpu
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/suite"
+)
+
+// verifyOperators runs every nth case of the suite that all devices share.
+func verifyOperators(t *testing.T, d *Driver, precision backend.Precision, n int) {
+	count := 0
+	t.Run(precision.String(), func(t *testing.T) {
+		suite.Operators(t, func(name string) bool {
+			count++
+			return count%n == 0 && !strings.HasPrefix(name, "recurrent/") // which has no kernel
+		}, tolerances[precision], on(d, precision)...)
+	})
+}
+
+func TestOperators(t *testing.T) {
+	verifyOperators(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32, []int{17, 1}[flag(full())])
+}
+
+// verifyModels runs the real models, or unless the run is full the smallest. Only a recurrent network may use the CPU.
+func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
+	names := slices.Concat(suite.Float, suite.Dynamic, []string{"squeezenet-f16"})
+	for _, name := range subset(names, len(names)) {
+		t.Run(precision.String()+"/"+name, func(t *testing.T) {
+			c := suite.ReadCase(t, name)
+			if precision != backend.F32 {
+				c.Tolerance = 0.02
+			}
+			m := c.Check(t, anylane.On(backend.NewDevice(d)), anylane.Precision(precision))
+			if left := m.Fallbacks(); len(left) > 0 && name != "silero-vad" {
+				t.Errorf("nodes went to the CPU: %v", left)
+			}
+		})
+	}
+}
+
+func TestModels(t *testing.T) {
+	d := newDriver(t, mainDevice(t), sharedCache())
+	for _, precision := range append(reducedPrecisions(d), backend.F32) {
+		verifyModels(t, d, precision)
+	}
+}
+
+func TestModelsOnPoCL(t *testing.T) {
+	need.Shared(t, "models")
+	inRuntime(t, need.PoCL(t), func(d *Driver) { verifyModels(t, d, backend.F32) })
+}

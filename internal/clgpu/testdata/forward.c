@@ -1,0 +1,301 @@
+// A driver for tests that passes every call on to the runtime named by the macro REAL, and poses as another device.
+//
+// It shares the file named by the macro BOARD with the test. There it finds the answers to give about the device, which
+// it also enforces, and which call to fail; and there it counts what it sees.
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl_icd.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// As the type board in forward_test.go.
+static struct {
+    int64_t live, sources, binaries, launches, images, arguments, to_host, to_device, lent, refusals;
+    int64_t fail_in;      // counts down the calls that can fail; the one that brings it to 0 does
+    int64_t kernel_group; // unless 0, the most work-items in a group for every kernel
+    int64_t answers;
+    struct {
+        int64_t name, size;
+        char data[1024];
+    } answer[32];
+} *board;
+
+static cl_platform_id platform;
+static cl_device_id device;
+static struct _cl_icd_dispatch *real;
+
+#define COUNT(what, by) __atomic_add_fetch(&board->what, by, __ATOMIC_SEQ_CST)
+#define PITCH_ALIGNMENT 0x104A
+
+__attribute__((constructor)) static void start(void) {
+    int file = open(BOARD, O_RDWR);
+    board = mmap(0, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    void *(*find)(const char *) = dlsym(dlopen(REAL, RTLD_NOW), "clGetExtensionFunctionAddress");
+    cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = find("clIcdGetPlatformIDsKHR");
+    list(1, &platform, 0);
+    real = *(struct _cl_icd_dispatch **)platform;
+    real->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, 0);
+}
+
+static int fails(void) { return board->fail_in > 0 && COUNT(fail_in, -1) == 0; }
+
+static cl_int refuse(cl_int status, const char *why) {
+    COUNT(refusals, 1);
+    fprintf(stderr, "the test driver refuses %s\n", why);
+    return status;
+}
+
+static void *no_object(cl_int *status, cl_int code) {
+    *status = code;
+    return 0;
+}
+
+static void *counted(void *object) {
+    COUNT(live, object != 0);
+    return object;
+}
+
+static cl_int with_event(cl_int status, cl_event *event) {
+    COUNT(live, status == CL_SUCCESS && event);
+    return status;
+}
+
+#define MAY_FAIL(status) if (fails()) return status
+#define MAY_MAKE_NOTHING if (fails()) return no_object(status, CL_OUT_OF_HOST_MEMORY)
+#define WAITS cl_uint waits, const cl_event *list, cl_event *event
+#define ENQUEUE(name, ...) \
+    (fails() ? CL_OUT_OF_RESOURCES : with_event(real->name(__VA_ARGS__, waits, list, event), event))
+#define ANSWER cl_uint name, size_t room, void *value, size_t *size
+#define QUERY(function, T) cl_int function(T x, ANSWER) { return real->function(x, name, room, value, size); }
+#define RELEASE(function, T) cl_int function(T x) { COUNT(live, -1); return real->function(x); }
+
+QUERY(clGetPlatformInfo, cl_platform_id)
+QUERY(clGetProgramInfo, cl_program)
+QUERY(clGetEventInfo, cl_event)
+QUERY(clGetEventProfilingInfo, cl_event)
+RELEASE(clReleaseContext, cl_context)
+RELEASE(clReleaseCommandQueue, cl_command_queue)
+RELEASE(clReleaseMemObject, cl_mem)
+RELEASE(clReleaseProgram, cl_program)
+RELEASE(clReleaseEvent, cl_event)
+
+cl_int clGetPlatformIDs(cl_uint room, cl_platform_id *platforms, cl_uint *count) {
+    *platforms = platform;
+    *count = 1;
+    return CL_SUCCESS;
+}
+
+cl_int clGetDeviceIDs(cl_platform_id p, cl_device_type type, cl_uint room, cl_device_id *devices, cl_uint *count) {
+    return real->clGetDeviceIDs(p, type, room, devices, count);
+}
+
+cl_int clGetDeviceInfo(cl_device_id d, ANSWER) {
+    for (int i = 0; i < board->answers; i++) {
+        if (board->answer[i].name != name)
+            continue;
+        size_t length = board->answer[i].size;
+        if (value && room < length)
+            return CL_INVALID_VALUE;
+        if (value)
+            memcpy(value, board->answer[i].data, length);
+        if (size)
+            *size = length;
+        return CL_SUCCESS;
+    }
+    return real->clGetDeviceInfo(d, name, room, value, size);
+}
+
+// limit returns a number that the device reports, or the first of a list.
+static uint64_t limit(cl_uint name) {
+    uint64_t value[3] = {0};
+    clGetDeviceInfo(device, name, sizeof value, value, 0);
+    return value[0];
+}
+
+static int says(cl_uint name, const char *word) {
+    char text[8192] = "";
+    clGetDeviceInfo(device, name, sizeof text, text, 0);
+    return strstr(text, word) != 0;
+}
+
+cl_context clCreateContext(const cl_context_properties *properties, cl_uint count, const cl_device_id *devices,
+                           void (*notify)(const char *, const void *, size_t, void *), void *data, cl_int *status) {
+    MAY_MAKE_NOTHING;
+    return counted(real->clCreateContext(properties, count, devices, notify, data, status));
+}
+
+cl_command_queue clCreateCommandQueue(cl_context c, cl_device_id d, cl_command_queue_properties p, cl_int *status) {
+    MAY_MAKE_NOTHING;
+    return counted(real->clCreateCommandQueue(c, d, p, status));
+}
+
+cl_mem clCreateBuffer(cl_context c, cl_mem_flags flags, size_t size, void *host, cl_int *status) {
+    if (fails())
+        return no_object(status, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    if (size > limit(CL_DEVICE_MAX_MEM_ALLOC_SIZE))
+        return no_object(status, refuse(CL_INVALID_BUFFER_SIZE, "a buffer that is too large"));
+    COUNT(lent, flags & CL_MEM_USE_HOST_PTR ? size : 0);
+    return counted(real->clCreateBuffer(c, flags, size, host, status));
+}
+
+// Where the runtime could not make an image from the buffer, the image is a copy of what the buffer holds now.
+cl_mem clCreateImage(cl_context c, cl_mem_flags flags, const cl_image_format *format, const cl_image_desc *wanted,
+                     void *host, cl_int *status) {
+    MAY_MAKE_NOTHING;
+    size_t pixel = format->image_channel_data_type == CL_FLOAT ? 16 : 8, pitch = wanted->image_row_pitch;
+    size_t alignment = limit(PITCH_ALIGNMENT) * pixel, size = pitch * wanted->image_height;
+    if (!says(CL_DEVICE_EXTENSIONS, "cl_khr_image2d_from_buffer") || alignment == 0 || pitch % alignment != 0)
+        return no_object(status, refuse(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "an image with this pitch"));
+    if (wanted->image_width > limit(CL_DEVICE_IMAGE2D_MAX_WIDTH) ||
+        wanted->image_height > limit(CL_DEVICE_IMAGE2D_MAX_HEIGHT))
+        return no_object(status, refuse(CL_INVALID_IMAGE_SIZE, "an image that is too large"));
+    COUNT(images, 1);
+    cl_uint own = 0;
+    real->clGetDeviceInfo(device, PITCH_ALIGNMENT, sizeof own, &own, 0);
+    if (own != 0 && pitch % (own * pixel) == 0)
+        return counted(real->clCreateImage(c, flags, format, wanted, host, status));
+    cl_image_desc copy = *wanted;
+    copy.buffer = 0;
+    void *pixels = malloc(size);
+    cl_command_queue queue = real->clCreateCommandQueue(c, device, 0, status);
+    *status = real->clEnqueueReadBuffer(queue, wanted->buffer, CL_TRUE, 0, size, pixels, 0, 0, 0);
+    cl_mem image = *status ? 0 : real->clCreateImage(c, CL_MEM_COPY_HOST_PTR, format, &copy, pixels, status);
+    real->clReleaseCommandQueue(queue);
+    free(pixels);
+    return counted(image);
+}
+
+// The compiler is made to reject the types that the device lacks.
+cl_program clCreateProgramWithSource(cl_context c, cl_uint count, const char **texts, const size_t *sizes,
+                                     cl_int *status) {
+    MAY_MAKE_NOTHING;
+    COUNT(sources, 1);
+    int longs = says(CL_DEVICE_PROFILE, "FULL") || says(CL_DEVICE_EXTENSIONS, "cles_khr_int64");
+    const char *all[] = {
+        says(CL_DEVICE_EXTENSIONS, "cl_khr_fp16") ? "\n" : "#pragma clang poison half2 half4 half8 half16\n",
+        says(CL_DEVICE_EXTENSIONS, "cl_khr_fp64") ? "\n" : "#pragma clang poison double double2 double4\n",
+        longs ? "\n" : "#pragma clang poison long ulong long4 ulong4\n",
+        texts[0],
+    };
+    return counted(real->clCreateProgramWithSource(c, 4, all, (size_t[]){0, 0, 0, sizes[0]}, status));
+}
+
+cl_program clCreateProgramWithBinary(cl_context c, cl_uint count, const cl_device_id *devices, const size_t *sizes,
+                                     const unsigned char **binaries, cl_int *each, cl_int *status) {
+    MAY_MAKE_NOTHING;
+    COUNT(binaries, 1);
+    return counted(real->clCreateProgramWithBinary(c, count, devices, sizes, binaries, each, status));
+}
+
+cl_int clBuildProgram(cl_program p, cl_uint count, const cl_device_id *devices, const char *options,
+                      void (*notify)(cl_program, void *), void *data) {
+    MAY_FAIL(CL_BUILD_PROGRAM_FAILURE);
+    return real->clBuildProgram(p, count, devices, options, notify, data);
+}
+
+cl_int clGetProgramBuildInfo(cl_program p, cl_device_id d, ANSWER) {
+    return real->clGetProgramBuildInfo(p, d, name, room, value, size);
+}
+
+// A kernel is wrapped, to remember the size of each argument.
+typedef struct {
+    cl_kernel real;
+    size_t sizes[256];
+} wrapped;
+
+cl_kernel clCreateKernel(cl_program p, const char *name, cl_int *status) {
+    MAY_MAKE_NOTHING;
+    cl_kernel kernel = real->clCreateKernel(p, name, status);
+    wrapped *k = kernel ? calloc(1, sizeof *k) : 0;
+    if (k)
+        k->real = kernel;
+    return counted(k);
+}
+
+cl_int clReleaseKernel(cl_kernel k) {
+    cl_int status = real->clReleaseKernel(((wrapped *)k)->real);
+    free(k);
+    COUNT(live, -1);
+    return status;
+}
+
+cl_int clSetKernelArg(cl_kernel k, cl_uint index, size_t size, const void *value) {
+    MAY_FAIL(CL_OUT_OF_RESOURCES);
+    COUNT(arguments, 1);
+    ((wrapped *)k)->sizes[index % 256] = size;
+    return real->clSetKernelArg(((wrapped *)k)->real, index, size, value);
+}
+
+static size_t largest_group(void) {
+    return board->kernel_group ? (size_t)board->kernel_group : limit(CL_DEVICE_MAX_WORK_GROUP_SIZE);
+}
+
+cl_int clGetKernelWorkGroupInfo(cl_kernel k, cl_device_id d, ANSWER) {
+    cl_int status = real->clGetKernelWorkGroupInfo(((wrapped *)k)->real, d, name, room, value, size);
+    if (name == CL_KERNEL_WORK_GROUP_SIZE && value && *(size_t *)value > largest_group())
+        *(size_t *)value = largest_group();
+    return status;
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue q, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
+                              const size_t *global, const size_t *local, WAITS) {
+    wrapped *k = (wrapped *)kernel;
+    size_t most[3], items = 1, arguments = 0;
+    clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof most, most, 0);
+    for (cl_uint d = 0; local && d < dimensions; items *= local[d++])
+        if (local[d] > most[d] || global[d] % local[d] != 0)
+            return refuse(CL_INVALID_WORK_ITEM_SIZE, "a local size");
+    if (items > largest_group())
+        return refuse(CL_INVALID_WORK_GROUP_SIZE, "a work-group that is too large");
+    cl_ulong shared = 0;
+    real->clGetKernelWorkGroupInfo(k->real, device, CL_KERNEL_LOCAL_MEM_SIZE, sizeof shared, &shared, 0);
+    if (shared > limit(CL_DEVICE_LOCAL_MEM_SIZE))
+        return refuse(CL_OUT_OF_RESOURCES, "a kernel with too much local memory");
+    for (int i = 0; i < 256; i++)
+        arguments += k->sizes[i];
+    if (arguments > limit(CL_DEVICE_MAX_PARAMETER_SIZE))
+        return refuse(CL_OUT_OF_RESOURCES, "a kernel with too many arguments");
+    COUNT(launches, 1);
+    return ENQUEUE(clEnqueueNDRangeKernel, q, k->real, dimensions, offset, global, local);
+}
+
+cl_int clEnqueueReadBuffer(cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, void *to, WAITS) {
+    COUNT(to_host, size);
+    return ENQUEUE(clEnqueueReadBuffer, q, m, block, at, size, to);
+}
+
+cl_int clEnqueueWriteBuffer(cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, const void *from, WAITS) {
+    COUNT(to_device, size);
+    return ENQUEUE(clEnqueueWriteBuffer, q, m, block, at, size, from);
+}
+
+void *clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool block, cl_map_flags flags, size_t at, size_t size, WAITS,
+                         cl_int *status) {
+    MAY_MAKE_NOTHING;
+    return counted(real->clEnqueueMapBuffer(q, m, block, flags, at, size, waits, list, event, status));
+}
+
+cl_int clEnqueueUnmapMemObject(cl_command_queue q, cl_mem m, void *mapped, WAITS) {
+    COUNT(live, -1);
+    return with_event(real->clEnqueueUnmapMemObject(q, m, mapped, waits, list, event), event);
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue q, WAITS) { return ENQUEUE(clEnqueueMarkerWithWaitList, q); }
+
+cl_int clEnqueueBarrierWithWaitList(cl_command_queue q, WAITS) { return ENQUEUE(clEnqueueBarrierWithWaitList, q); }
+
+cl_int clWaitForEvents(cl_uint count, const cl_event *events) { return real->clWaitForEvents(count, events); }
+
+cl_int clFlush(cl_command_queue q) { return fails() ? CL_OUT_OF_RESOURCES : real->clFlush(q); }
+
+// A launch that fails on the device is reported here, after the queue has drained.
+cl_int clFinish(cl_command_queue q) {
+    cl_int status = real->clFinish(q);
+    return fails() ? CL_OUT_OF_RESOURCES : status;
+}

@@ -1,0 +1,90 @@
+package clgpu
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func oneProduct() *sketch {
+	s := newSketch()
+	s.Out(s.Add(ir.MatMul{}, s.In(13, 19), s.Weights(19, 28)))
+	return s
+}
+
+func TestTune(t *testing.T) {
+	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
+	d := newDriver(t, device, cache)
+	_, err := d.Tune(t.Context(), time.Second, nil)
+	says(t, err, nil, "run the model once")
+	s.verify(t, d, backend.F32)
+
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = d.Tune(cancelled, time.Hour, nil)
+	says(t, err, context.Canceled)
+
+	var shares []float64
+	results, err := d.Tune(t.Context(), 300*time.Millisecond, func(done float64) { shares = append(shares, done) })
+	check(t, err)
+	if len(results) != 1 || results[0].Tried < 2 || results[0].Best > results[0].Default {
+		t.Fatalf("the results are %+v", results)
+	}
+	if !slices.IsSorted(shares) || shares[len(shares)-1] != 1 {
+		t.Errorf("the progress was %v", shares)
+	}
+	if kernels := s.verify(t, newDriver(t, device, cache), backend.F32); !slices.Contains(kernels, results[0].Kernel) {
+		t.Errorf("a later load ran %v, not %s", kernels, results[0].Kernel)
+	}
+}
+
+func TestTuningFile(t *testing.T) {
+	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
+	d := newDriver(t, device, cache)
+	unusual := method{M0: 3, N0: 8, K0: 8, Right: blocks{Lines: 8, Depth: 8, Run: 3, Deep: true}, Splits: 2}
+	check(t, d.tuning.record(map[problem]method{matrices(13, 28, 19): unusual}))
+	sound, err := os.ReadFile(d.tuning.path())
+	check(t, err)
+	change := func(from, to string) []byte { return bytes.Replace(sound, []byte(from), []byte(to), 1) }
+	for name, file := range map[string][]byte{
+		"sound": sound, "cut short": sound[:len(sound)/2], "another version": change(`"version": `, `"version": 9`),
+		"another device": change(`"device": "`, `"device": "x`), "no such kernel": change(`"n0": 8`, `"n0": 7`),
+	} {
+		check(t, os.WriteFile(d.tuning.path(), file, 0o600))
+		kernels := s.verify(t, newDriver(t, device, cache), backend.F32)
+		if slices.Contains(kernels, unusual.String()) != (name == "sound") {
+			t.Errorf("%s: the kernels were %v", name, kernels)
+		}
+	}
+
+	// Weights in the tuned form must serve the shapes that were not tuned.
+	check(t, os.WriteFile(d.tuning.path(), sound, 0o600))
+	s = newSketch()
+	s.Out(s.Add(ir.MatMul{}, s.In(67, 19), s.Weights(19, 28)))
+	s.verify(t, newDriver(t, device, cache), backend.F32)
+}
+
+func TestTrialOfATransposedWindow(t *testing.T) {
+	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
+	paths["transposed conv"](s)
+	s.verify(t, d, backend.F32)
+	p := d.tuning.problems()[0]
+	verifyMethod(t, d, p, d.family.choose(p, d.family.formFor(p), &d.device.Info))
+}
+
+func TestAWrongKernelFailsItsCheck(t *testing.T) {
+	d, p := newDriver(t, mainDevice(t), sharedCache()), matrices(13, 28, 19)
+	trial, err := d.newTrial(p)
+	check(t, err)
+	defer trial.Close()
+	m := d.family.choose(p, d.family.formFor(p), &d.device.Info)
+	check(t, trial.check(t.Context(), m))
+	ir.Elements[float32](trial.left)[100] += 0.5 // the device keeps the old value
+	says(t, trial.check(t.Context(), m), nil, "row 5")
+}
