@@ -1,0 +1,33 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// convert changes the type of a tensor if every value fits. A float may be rounded to a narrower float, but nothing may
+// overflow, wrap round or lose a fraction.
+func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
+	if from.Type() == typ {
+		return from, nil
+	}
+	to, before := tensor.New(typ, from.Shape()...), ir.Floats(from)
+	if err := to.Err(); err != nil {
+		return nil, err
+	}
+	if ir.IsFloat(from.Type()) || ir.IsFloat(typ) {
+		ir.StoreFloats(to, before)
+	} else {
+		ir.StoreIntegers(to, ir.Integers(from))
+	}
+	rounds := ir.IsFloat(from.Type()) && ir.IsFloat(typ)
+	for i, after := range ir.Floats(to) {
+		if after != before[i] && (!rounds || math.IsInf(after, 0)) {
+			return nil, fmt.Errorf("the value %v does not fit in %v", before[i], typ)
+		}
+	}
+	return to, nil
+}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/tensor"
+	"github.com/spf13/cobra"
+)
+
+// inputFlags say how the files of a command line become a model's inputs.
+type inputFlags struct {
+	pixels pixelFlags
+	shapes shapeFlag
+}
+
+func (f *inputFlags) addFlags(cmd *cobra.Command) {
+	f.pixels.addFlags(cmd)
+	f.shapes.addFlag(cmd)
+}
+
+// An offer is an array or a photo from a file.
+type offer struct {
+	file  string
+	input string // empty for the first that no other offer names
+	array *tensor.Tensor
+	photo *image.NRGBA
+}
+
+// read takes arguments of the form FILE or NAME=FILE. It also returns the ports as --shape has narrowed them.
+func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []string) (anylane.Tensors, portList, error) {
+	ports, err := f.shapes.narrow(model.Inputs())
+	if err != nil {
+		return nil, nil, err
+	}
+	var named, unnamed []offer
+	for _, arg := range args {
+		offers, err := readArgument(cmd, arg, ports)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, o := range offers {
+			if o.input != "" {
+				named = append(named, o)
+			} else {
+				unnamed = append(unnamed, o)
+			}
+		}
+	}
+	in := anylane.Tensors{}
+	for _, o := range append(named, unnamed...) {
+		i := slices.IndexFunc(ports, func(p anylane.Port) bool {
+			return in[p.Name] == nil && (o.input == "" || o.input == p.Name)
+		})
+		switch {
+		case i < 0 && o.input != "":
+			return nil, nil, misuse("input %q is given twice", o.input)
+		case i < 0:
+			return nil, nil, misuse("no input is left for %s; the model has %v", o.file, ports)
+		}
+		if in[ports[i].Name], err = f.accept(cmd, o, ports[i]); err != nil {
+			return nil, nil, fmt.Errorf("%s, for input %q: %w", o.file, ports[i].Name, err)
+		}
+	}
+	return in, ports, nil
+}
+
+func (f *inputFlags) accept(cmd *cobra.Command, o offer, port anylane.Port) (*tensor.Tensor, error) {
+	if o.photo != nil {
+		return f.pixels.tensorOf(o.photo, port)
+	}
+	if shape, ok := f.shapes[port.Name]; ok && !slices.Equal(shape, o.array.Shape()) {
+		return nil, misuse("it is %v, but --shape says %v", o.array, shape)
+	}
+	t, err := convert(o.array, port.Type)
+	if err != nil {
+		return nil, fmt.Errorf("it is %v, expected %v, and %w", o.array, port, err)
+	}
+	if t != o.array {
+		note(cmd, "input %q: converted from %v to %v", port.Name, o.array.Type(), port.Type)
+	}
+	return t, nil
+}
+
+// splitArgument allows for "=" in both names and paths.
+func splitArgument(arg string, ports portList) (input, file string, err error) {
+	if _, err := os.Stat(arg); err == nil {
+		return "", arg, nil
+	}
+	for _, p := range ports {
+		if rest, ok := strings.CutPrefix(arg, p.Name+"="); ok && len(p.Name) > len(input) {
+			input, file = p.Name, rest
+		}
+	}
+	if input != "" {
+		return input, file, nil
+	}
+	if name, _, ok := strings.Cut(arg, "="); ok {
+		return "", "", misuse("there is no file %q and no input %q; the model has %v", arg, name, ports)
+	}
+	return "", arg, nil
+}
+
+// readArgument tells formats apart by their contents, except for .pb, which has no mark.
+func readArgument(cmd *cobra.Command, arg string, ports portList) ([]offer, error) {
+	input, file, err := splitArgument(arg, ports)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	offers := []offer{{file: file, input: input}}
+	switch o := &offers[0]; {
+	case len(data) == 0:
+		err = errors.New("the file is empty")
+	case bytes.HasPrefix(data, []byte(npy.Magic)):
+		o.array, err = npy.Read(bytes.NewReader(data))
+	case bytes.HasPrefix(data, []byte(npy.ArchiveMagic)):
+		offers, err = unpackArchive(cmd, *o, data, ports)
+	case strings.EqualFold(filepath.Ext(file), ".pb"):
+		var name string
+		if name, o.array, err = onnx.ReadTensor(data); input == "" && ports.has(name) {
+			o.input = name
+		}
+	default:
+		if o.photo, err = picture.Decode(data); errors.Is(err, image.ErrFormat) {
+			err = errors.New("it is not .npy, .npz, .pb or an image (" + picture.Formats + ")")
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return offers, nil
+}
+
+// unpackArchive takes arrays by name. A lone array serves like a .npy file, whatever its name.
+func unpackArchive(cmd *cobra.Command, whole offer, data []byte, ports portList) (offers []offer, err error) {
+	arrays, err := npy.DecodeArchive(data)
+	if err != nil {
+		return nil, err
+	}
+	var unused []string
+	for _, name := range slices.Sorted(maps.Keys(arrays)) {
+		switch {
+		case name == whole.input || whole.input == "" && ports.has(name):
+			offers = append(offers, offer{file: whole.file, input: name, array: arrays[name]})
+		case len(arrays) == 1:
+			offers = append(offers, offer{file: whole.file, input: whole.input, array: arrays[name]})
+		default:
+			unused = append(unused, name)
+		}
+	}
+	if len(offers) == 0 {
+		return nil, fmt.Errorf("its arrays are named %q, but the model has %v", unused, ports)
+	}
+	if len(unused) > 0 && whole.input == "" {
+		note(cmd, "%s: ignoring %q, for which the model has no input", whole.file, unused)
+	}
+	return offers, nil
+}
+
+// A portList prints as a phrase for an error message.
+type portList []anylane.Port
+
+func (l portList) has(name string) bool {
+	return slices.ContainsFunc(l, func(p anylane.Port) bool { return p.Name == name })
+}
+
+func (l portList) String() string {
+	const most = 8 // a decoder has dozens
+	var parts []string
+	for _, p := range l[:min(len(l), most)] {
+		parts = append(parts, fmt.Sprintf("%q %v", p.Name, p))
+	}
+	switch {
+	case len(l) == 0:
+		return "none"
+	case len(l) > most:
+		parts = append(parts, fmt.Sprintf("and %d more", len(l)-most))
+	}
+	return strings.Join(parts, ", ")
+}

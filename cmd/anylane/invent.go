@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+	"github.com/spf13/cobra"
+)
+
+const (
+	usualSide   = 224     // of an image
+	usualLength = 128     // of a sequence
+	mostMadeUp  = 1 << 30 // bytes in one input, so that a mistyped shape is an error and not a crash
+)
+
+// complete reads the inputs that a command line gives, and makes up the rest. They are the same every time.
+func (f *inputFlags) complete(cmd *cobra.Command, model *anylane.Model, args []string) (anylane.Tensors, error) {
+	in, ports, err := f.read(cmd, model, args)
+	if err != nil {
+		return nil, err
+	}
+	sizes := dimensionSizes{}
+	for _, p := range ports {
+		if t := in[p.Name]; t != nil {
+			sizes.learn(p, t.Shape())
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	var guessed portList
+	for _, p := range ports {
+		if in[p.Name] != nil {
+			continue
+		}
+		if p.AnyRank {
+			return nil, fmt.Errorf("the model leaves the shape of input %q open; give it with --shape", p.Name)
+		}
+		if sizes.apply(p); slices.Contains(p.Shape, ir.Unknown) {
+			p.Shape = usualShape(p)
+			sizes.learn(p, p.Shape)
+			guessed = append(guessed, p)
+		}
+		if size, err := tensor.Size(p.Type, p.Shape...); err != nil || size > mostMadeUp {
+			return nil, fmt.Errorf("input %q would be %v, which is too large to make up; give a file", p.Name, p)
+		}
+		in[p.Name] = invent(p, random)
+	}
+	if len(guessed) > 0 {
+		note(cmd, "assuming %v; --shape changes that", guessed)
+	}
+	return in, nil
+}
+
+// usualShape guesses the open dimensions from their names and places.
+func usualShape(p anylane.Port) []int {
+	shape := slices.Clone(p.Shape)
+	for axis, d := range p.Shape {
+		name, isImage := strings.ToLower(p.DimNames[axis]), len(shape) == 4
+		switch {
+		case d != ir.Unknown:
+		case strings.Contains(name, "past") && !strings.Contains(name, "+"): // a key-value cache starts empty
+			shape[axis] = 0
+		case strings.Contains(name, "seq") || strings.Contains(name, "len"):
+			shape[axis] = usualLength
+		case axis == 0, strings.Contains(name, "batch"):
+			shape[axis] = 1
+		case axis == 1 && len(shape) == 3 && p.Shape[0] > 1: // a recurrent state has its batch second
+			shape[axis] = 1
+		case isImage && axis == 1 && p.Shape[3] != 1 && p.Shape[3] != 3:
+			shape[axis] = 3
+		case isImage:
+			shape[axis] = usualSide
+		default:
+			shape[axis] = usualLength
+		}
+	}
+	return shape
+}
+
+// invent fills an input with values that a model is likely to accept.
+func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
+	t := tensor.New(p.Type, p.Shape...)
+	value := func(int) float64 { return float64(random.IntN(2)) } // a row of any table, whatever the vocabulary
+	named := func(pattern string) bool { return regexp.MustCompile("(?i)" + pattern).MatchString(p.Name) }
+	switch {
+	case named("mask"):
+		value = func(int) float64 { return 1 }
+	case ir.IsFloat(p.Type):
+		value = func(int) float64 { return random.Float64() }
+	case p.Type == tensor.Bool, named("type|segment"):
+		return t
+	case p.Type.Bits() == 8:
+		value = func(int) float64 { return float64(random.IntN(256)) }
+	case named("position") && len(p.Shape) > 0:
+		value = func(i int) float64 { return float64(i % p.Shape[len(p.Shape)-1]) }
+	case named("^sr$|sampl.*rate"):
+		value = func(int) float64 { return 16000 }
+	case t.Len() == 1: // a count, a size or a length
+		value = func(int) float64 { return 1 }
+	}
+	values := make([]float64, t.Len())
+	for i := range values {
+		values[i] = value(i)
+	}
+	ir.StoreFloats(t, values)
+	return t
+}
+
+// blameGuesses adds a remedy to the failure of a first run.
+func blameGuesses(err error, args []string) error {
+	if len(args) > 0 {
+		return err
+	}
+	return fmt.Errorf("%w\nThe inputs were made up. Give their shapes with --shape, or real ones as files", err)
+}

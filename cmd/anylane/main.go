@@ -1,0 +1,82 @@
+// Command anylane runs, times and examines neural networks on a CPU or an OpenCL GPU.
+//
+// Start with "anylane demo"; "anylane help" lists the rest. Results go to standard output, and progress and notes to
+// standard error. The exit status is 0, 1 for a failure, or 2 for wrong usage.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const exitFailure, exitUsage = 1, 2
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process, even inside a driver
+	os.Exit(execute(ctx, rootCommand()))
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "anylane",
+		Short: "Run neural networks on a CPU's vector units or on an OpenCL GPU",
+		Example: `  anylane demo
+  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels imagenet.txt
+  anylane bench hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx --device auto`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(runCommand(), benchCommand())
+	return root
+}
+
+func version() string {
+	module := "(unknown)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		module = build.Main.Version
+	}
+	return fmt.Sprintf("%s (%s, %s/%s)", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// A usageError is a mistake in the command line that only shows once a command has started.
+type usageError struct{ error }
+
+func misuse(format string, values ...any) error { return usageError{fmt.Errorf(format, values...)} }
+
+// execute runs the command line and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	started := false // until then, every error is in the flags or the arguments
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil {
+		err = errors.New("interrupted")
+	}
+	note(cmd, "anylane: %s", strings.TrimSpace(err.Error()))
+	if started && !errors.As(err, new(usageError)) {
+		return exitFailure
+	}
+	note(cmd, "See %q.", cmd.CommandPath()+" --help")
+	return exitUsage
+}
+
+// needsModel is the rule for the arguments of a command that starts with MODEL.
+func needsModel(_ *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name a model: a file, or hf:OWNER/REPO/PATH")
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/tensor"
+	"github.com/spf13/cobra"
+)
+
+// A colourFlag is a number for each of red, green and blue. One number stands for all three.
+type colourFlag struct {
+	values  [3]float64
+	divisor bool
+}
+
+func (*colourFlag) Type() string     { return "R,G,B" }
+func (c *colourFlag) String() string { return fmt.Sprint(c.values[0]) }
+
+func (c *colourFlag) Set(text string) (err error) {
+	fields := strings.Split(text, ",")
+	if len(fields) != 1 && len(fields) != 3 {
+		return errors.New("expected one number, or three with commas between them")
+	}
+	for i := range c.values {
+		if c.values[i], err = parseNumber(fields[i%len(fields)]); err != nil {
+			return err
+		}
+		if c.divisor && c.values[i] == 0 {
+			return errors.New("pixels cannot be divided by 0")
+		}
+	}
+	return nil
+}
+
+// A scaleFlag is 0 until it is given.
+type scaleFlag float64
+
+func (scaleFlag) Type() string     { return "S" }
+func (s scaleFlag) String() string { return fmt.Sprint(float64(s)) }
+
+func (s *scaleFlag) Set(text string) error {
+	value, err := parseNumber(text)
+	if *s = scaleFlag(value); err == nil && value == 0 {
+		return errors.New("expected a number other than 0")
+	}
+	return err
+}
+
+// parseNumber also takes a fraction such as 1/127.5.
+func parseNumber(text string) (float64, error) {
+	above, below, isFraction := strings.Cut(strings.TrimSpace(text), "/")
+	if !isFraction {
+		below = "1"
+	}
+	a, errA := strconv.ParseFloat(above, 64)
+	b, errB := strconv.ParseFloat(below, 64)
+	if errA != nil || errB != nil || math.IsNaN(a/b) || math.IsInf(a/b, 0) {
+		return 0, fmt.Errorf("%q is not a number", text)
+	}
+	return a / b, nil
+}
+
+// pixelFlags say how an image becomes a tensor.
+type pixelFlags struct {
+	mean, std colourFlag
+	scale     scaleFlag
+	bgr, crop bool
+}
+
+func (p *pixelFlags) addFlags(cmd *cobra.Command) {
+	p.std = colourFlag{[3]float64{1, 1, 1}, true}
+	flags := cmd.Flags()
+	flags.Var(&p.scale, "scale", "multiply pixels by this first (default 1/255 for a float input, else 1)")
+	flags.Var(&p.mean, "mean", "then subtract this")
+	flags.Var(&p.std, "std", "then divide by this")
+	flags.BoolVar(&p.bgr, "bgr", false, "give the model blue first; --mean and --std stay in R,G,B order")
+	flags.BoolVar(&p.crop, "crop", false, "resize an image by its shorter side and cut at the centre, not stretch it")
+}
+
+func (p *pixelFlags) levels(typ tensor.Type) picture.Levels {
+	levels := picture.Levels{Scale: float64(p.scale), Mean: p.mean.values, Std: p.std.values, BGR: p.bgr}
+	if p.scale == 0 {
+		if levels.Scale = 1; ir.IsFloat(typ) {
+			levels.Scale = 1.0 / 255
+		}
+	}
+	return levels
+}
+
+// tensorOf lays a photo out as an input wants it.
+func (p *pixelFlags) tensorOf(photo *image.NRGBA, port anylane.Port) (*tensor.Tensor, error) {
+	shape := port.Shape
+	if port.AnyRank {
+		shape = ir.UnknownShape(4)
+	}
+	layout, err := picture.LayoutOf(shape)
+	if err != nil {
+		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
+	}
+	if size := layout.Size; float64(max(size.X, 1))*float64(max(size.Y, 1)) > picture.MaxPixels {
+		return nil, fmt.Errorf("the input is %v, and an image may have at most %d pixels", port, picture.MaxPixels)
+	}
+	values, shape := layout.Values(layout.Fit(photo, p.crop), p.levels(port.Type))
+	if !ir.IsFloat(port.Type) {
+		for i, v := range values {
+			values[i] = float32(math.Round(float64(v)))
+		}
+	}
+	t, err := convert(tensor.Of(values, shape...), port.Type)
+	if err != nil {
+		return nil, fmt.Errorf("%w; set --scale, --mean and --std so that every pixel does", err)
+	}
+	return t, nil
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/tensor"
+	"github.com/spf13/cobra"
+)
+
+type runFlags struct {
+	target  target
+	inputs  inputFlags
+	ranking rankingFlags
+	output  string
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run MODEL [FILE | NAME=FILE]...",
+		Short: "Run a model on arrays or images",
+		Long: `Run a model once, and print or save its outputs.
+
+MODEL is a file or hf:OWNER/REPO/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb or an image. Files without
+a name fill the remaining inputs in order. An image is resized and laid out as its input wants, and each pixel
+becomes (value * scale - mean) / std.`,
+		Example: `  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels imagenet.txt
+  anylane run model.onnx inputs.npz -o outputs.npz
+  anylane run tracker.onnx template=face.png search=frame.png --device gpu`,
+		Args: needsModel,
+		RunE: f.run,
+	}
+	f.target.addFlags(cmd, "cpu")
+	f.inputs.addFlags(cmd)
+	f.ranking.addFlags(cmd)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "",
+		"write every output by name to `OUT`.npz, or the only one to .npy, .png or .jpg")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, args []string) error {
+	format := extension(f.output)
+	if f.output != "" && format != ".npz" && format != ".npy" && imageEncoders[format] == nil {
+		return misuse("the output %q should end in .npz, .npy, .png or .jpg", f.output)
+	}
+	labels, err := f.ranking.readLabels()
+	if err != nil {
+		return err
+	}
+	model, err := f.target.load(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	outputs := portList(model.Outputs())
+	if f.output != "" && format != ".npz" && len(outputs) != 1 {
+		return misuse("%s holds one output, but the model has %v; use .npz", format, outputs)
+	}
+	in, _, err := f.inputs.read(cmd, model.Model, args[1:])
+	if err != nil {
+		return err
+	}
+	out, err := model.Run(cmd.Context(), in)
+	if err != nil {
+		return err
+	}
+	report := newTable(cmd)
+	if f.ranking.wanted() {
+		if err := f.ranking.print(report, outputs, out, labels); err != nil {
+			return err
+		}
+	} else {
+		for _, p := range outputs {
+			report.row(p.Name, out[p.Name], sample(out[p.Name]))
+		}
+	}
+	if f.output != "" {
+		if err := save(f.output, func(w io.Writer) error { return f.encode(w, outputs, out) }); err != nil {
+			return err
+		}
+	}
+	return report.Flush()
+}
+
+func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) error {
+	format := extension(f.output)
+	if format == ".npz" {
+		return npy.WriteArchive(w, out)
+	}
+	only := out[outputs[0].Name]
+	if format == ".npy" {
+		return npy.Write(w, only)
+	}
+	photo, err := picture.Image(only, f.inputs.pixels.levels(only.Type()))
+	if err != nil {
+		return fmt.Errorf("the output is %v: %w", only, err)
+	}
+	return imageEncoders[format](w, photo)
+}
+
+// sample gives all of a small tensor, and the start and the range of a large one.
+func sample(t *tensor.Tensor) string {
+	const all, start = 10, 4
+	values, verb := ir.Floats(t), "%.0f"
+	if ir.IsFloat(t.Type()) {
+		verb = "%.5g"
+	}
+	if len(values) <= all {
+		return strings.Trim(fmt.Sprintf(verb, values), "[]")
+	}
+	return fmt.Sprintf("%s ... from "+verb+" to "+verb,
+		strings.Trim(fmt.Sprintf(verb, values[:start]), "[]"), slices.Min(values), slices.Max(values))
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/opencl"
+	"github.com/spf13/cobra"
+)
+
+// A deviceID is cpu, gpu, auto or opencl:N.
+type deviceID string
+
+var deviceWords = []string{"cpu", "gpu", "auto"}
+
+func openclID(index int) deviceID { return deviceID(fmt.Sprintf("opencl:%d", index)) }
+
+func (id deviceID) String() string { return string(id) }
+func (deviceID) Type() string      { return "DEVICE" }
+
+func (id *deviceID) Set(text string) error {
+	*id = deviceID(strings.ToLower(text))
+	if _, ok := id.index(); !ok && !slices.Contains(deviceWords, string(*id)) {
+		return errors.New("expected cpu, gpu, auto or opencl:N")
+	}
+	return nil
+}
+
+func (id deviceID) index() (n int, ok bool) {
+	digits, ok := strings.CutPrefix(string(id), "opencl:")
+	n, err := strconv.Atoi(digits)
+	return n, ok && err == nil && n >= 0
+}
+
+// open returns nil for the CPU.
+func (id deviceID) open(cmd *cobra.Command) (*gpu.Device, error) {
+	if n, ok := id.index(); ok {
+		devices, err := opencl.Devices()
+		if err != nil {
+			return nil, err
+		}
+		if n >= len(devices) {
+			return nil, fmt.Errorf(`there is no %s; the last that "anylane devices" lists is %s`, id, openclID(len(devices)-1))
+		}
+		return gpu.Open(gpu.Use(devices[n]))
+	}
+	if id == "cpu" {
+		return nil, nil
+	}
+	device, err := gpu.Open()
+	if err != nil && id == "auto" {
+		note(cmd, "running on the CPU: %s", briefly(err))
+		return nil, nil
+	}
+	return device, err
+}
+
+// briefly gives, in one line, the reason that there is no device.
+func briefly(err error) string {
+	if missing, ok := errors.AsType[*opencl.NotFoundError](err); ok {
+		return missing.Reason
+	}
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+// A precisionName is a key of precisions.
+type precisionName string
+
+var precisions = map[string]anylane.PrecisionMode{"f32": anylane.F32, "mixed": anylane.Mixed, "f16": anylane.F16}
+
+func (p precisionName) String() string { return string(p) }
+func (precisionName) Type() string     { return "MODE" }
+
+func (p *precisionName) Set(text string) error {
+	*p = precisionName(strings.ToLower(text))
+	if _, ok := precisions[string(*p)]; !ok {
+		return errors.New("expected f32, mixed or f16")
+	}
+	return nil
+}
+
+// A count is a flag that is at least 1 if it is given.
+type count int
+
+func (c count) String() string { return strconv.Itoa(int(c)) }
+func (count) Type() string     { return "N" }
+
+func (c *count) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 {
+		return errors.New("expected a whole number from 1 up")
+	}
+	*c = count(n)
+	return nil
+}
+
+// A target holds the flags of every command that computes.
+type target struct {
+	device    deviceID
+	precision precisionName
+	threads   count
+	strict    bool
+}
+
+func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
+	t.device, t.precision = device, "f32"
+	flags := cmd.Flags()
+	flags.Var(&t.device, "device", "cpu, gpu, auto (a GPU if there is one) or opencl:N")
+	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (it computes in 16 too)")
+	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each core)")
+	flags.BoolVar(&t.strict, "strict", false, "fail rather than send tensor arithmetic back to the CPU")
+	for flag, words := range map[string][]string{
+		"device": append(slices.Clone(deviceWords), "opencl:0"), "precision": slices.Sorted(maps.Keys(precisions)),
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	}
+}
+
+func (t *target) threadCount() int {
+	if t.threads == 0 {
+		return runtime.GOMAXPROCS(0)
+	}
+	return min(int(t.threads), runtime.GOMAXPROCS(0))
+}
+
+func (t *target) options(device *gpu.Device) []anylane.Option {
+	options := []anylane.Option{
+		anylane.On(device), anylane.Precision(precisions[string(t.precision)]), anylane.Threads(int(t.threads)),
+	}
+	if t.strict {
+		options = append(options, anylane.Strict())
+	}
+	return options
+}
