@@ -212,7 +212,9 @@ func (x *expression) sweep(w *worker, b block, folded bool) {
 			if folded {
 				p.row = p.column * chainColumns
 			}
-			p.offset += done * p.row
+			if p.offset += done * p.row; o.Buffer == inScratch {
+				p.offset -= w.origin
+			}
 			return p
 		}
 		rows, to := min(height, b.rows-done), locate(&x.out)

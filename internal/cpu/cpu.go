@@ -48,7 +48,7 @@ var errUnfused = errors.New("its parts run faster by themselves")
 // Supports implements backend.Driver. It refuses only fusions that would take a node off its tuned path.
 func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	switch n.Op.(type) {
-	case ir.Chain, ir.Fused:
+	case ir.Chain, ir.Fused, ir.Attention:
 		if tuned(n) == nil {
 			return errUnfused
 		}
@@ -99,6 +99,10 @@ func tuned(n *ir.Node) preparer {
 		return when(len(op.Size) <= windowAxes, (*engine).pool)
 	case ir.Reduce:
 		return when(op.Kind == ir.Sum || op.Kind == ir.Mean || op.Kind == ir.Largest, (*engine).reduce)
+	case ir.Attention:
+		return when(attends(op, n), (*engine).attention)
+	case ir.Recurrent:
+		return when(recurs(op, n), (*engine).recurrent)
 	case ir.Softmax:
 		return (*engine).softmax
 	case ir.Norm:

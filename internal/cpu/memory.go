@@ -27,6 +27,9 @@ func as[To, From any](s []From) []To {
 	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
 }
 
+// inScratch is the buffer of an operand that lives in a worker's scratch, from worker.origin on.
+var inScratch = new(backend.Buffer)
+
 // bytes returns a buffer's memory in the current run.
 func (s *state) bytes(b *backend.Buffer) []byte {
 	switch {
@@ -42,7 +45,20 @@ func (s *state) bytes(b *backend.Buffer) []byte {
 	return b.Memory.(memory)
 }
 
-func (s *state) floats(b *backend.Buffer) []float32 { return as[float32](s.bytes(b)) }
+func (w *worker) bytes(b *backend.Buffer) []byte {
+	if b == inScratch {
+		return as[byte](w.scratch)
+	}
+	return w.state.bytes(b)
+}
+
+func (w *worker) floats(b *backend.Buffer) []float32 { return as[float32](w.bytes(b)) }
+
+// view returns a block of a stack of matrices whose rows are contiguous, from its first row on.
+func (w *worker) view(o *backend.Operand, b block) kernel.Matrix {
+	p := planeOf(&o.View, b)
+	return kernel.Matrix{Data: w.floats(o.Buffer)[p.offset:], Pitch: p.row}
+}
 
 // fixed wraps weights that an operator has packed, so that a task can take them or an operand alike.
 func fixed(data []float32) *backend.Buffer {
@@ -57,6 +73,6 @@ type rows struct {
 
 func rowsOf(o backend.Operand) rows { return rows{o.Buffer, o.Offset, o.Pitch()} }
 
-func (s *state) matrix(r rows, first int) kernel.Matrix {
-	return kernel.Matrix{Data: s.floats(r.buffer)[r.offset+first*r.pitch:], Pitch: r.pitch}
+func (w *worker) matrix(r rows, first int) kernel.Matrix {
+	return kernel.Matrix{Data: w.floats(r.buffer)[r.offset+first*r.pitch:], Pitch: r.pitch}
 }

@@ -45,9 +45,23 @@ func (e *engine) newPackTask(p packed, src *backend.Buffer, from ir.View) *packT
 func (t *packTask) tile(w *worker, tile int) {
 	for i, end := t.blocks(tile); i < end; i++ {
 		b := t.block(i)
-		to := plane{b.matrix*t.size + b.column*t.depth, w.set.Padded(b.columns), 1}
-		w.move(w.floats(t.buffer), to, w.floats(t.src), planeOf(&t.from, b), b.rows, b.columns)
+		panels := kernel.Panels{Data: w.floats(t.buffer)[b.matrix*t.size:], Rows: t.depth}
+		w.pack(panels.From(b.column), b.columns, w.floats(t.src), planeOf(&t.from, b))
 	}
+}
+
+// pack fills panels from a matrix.
+func (w *worker) pack(panels kernel.Panels, columns int, src []float32, from plane) {
+	for column := 0; column < columns; column += w.set.Panel {
+		n := min(w.set.Panel, columns-column)
+		w.move(panels.From(column).Data, plane{0, w.set.Padded(n), 1}, src, from, panels.Rows, n)
+		from.offset += n * from.column
+	}
+}
+
+// matrix returns the first matrix.
+func (p *packed) matrix(w *worker) kernel.Panels {
+	return kernel.Panels{Data: w.floats(p.buffer), Rows: p.depth}
 }
 
 // packConstant packs weights at load.

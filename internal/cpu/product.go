@@ -94,12 +94,32 @@ func (p *product) multiply(w *worker, b block) {
 	g.Weights, g.Bias = p.weights.panels(w, b.matrix, b.column)
 	g.Epilogue = p.clamp
 	g.Out, g.Residual = p.place(w, b)
-	for i, s := range p.slabs {
-		g.Taps, g.Depth, g.Skip, g.Clamps = s.taps, s.depth, s.skip, p.clamp.Clamps && i == len(p.slabs)-1
+	w.accumulate(p.slabs)
+	p.complete(w, b)
+}
+
+// accumulate runs the worker's product slab by slab: the bias and the residual go with the first, the clamp with the last.
+func (w *worker) accumulate(slabs []slab) {
+	g, clamps := &w.gemm, w.gemm.Clamps
+	for i, s := range slabs {
+		g.Taps, g.Depth, g.Skip, g.Clamps = s.taps, s.depth, s.skip, clamps && i == len(slabs)-1
 		w.set.Gemm(g)
 		g.Bias, g.Residual = zeros[:], g.Out
 	}
-	p.complete(w, b)
+}
+
+// times sets out to the plain product of at most mostRows rows and some packed columns.
+func (w *worker) times(out, left kernel.Matrix, rows int, right kernel.Panels, columns int, slabs []slab) {
+	g := &w.gemm
+	g.In, g.Starts = left.Data, w.starts[:rows]
+	for i := range g.Starts {
+		g.Starts[i] = i * left.Pitch
+	}
+	for column := 0; column < columns; column += mostColumns {
+		g.Out, g.Weights, g.Columns = out.From(0, column), right.From(column), min(mostColumns, columns-column)
+		g.Bias, g.Epilogue = zeros[:], kernel.Epilogue{}
+		w.accumulate(slabs)
+	}
 }
 
 // locate lists the places of a view's elements from the first on, moved by base.

@@ -23,6 +23,7 @@ type step struct {
 type worker struct {
 	*state
 	scratch []float32
+	origin  int // the element of an operand inScratch with which the scratch begins
 	// The arguments of the kernels, which would otherwise be allocated for each call.
 	gemm   kernel.Gemm
 	window kernel.Window

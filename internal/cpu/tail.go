@@ -164,14 +164,10 @@ func (t *tail) plan(
 
 // place returns where a block of the output is, and the part of the epilogue that adds the residual to it.
 func (f *finish) place(w *worker, b block) (out, residual kernel.Matrix) {
-	at := func(o *backend.Operand) kernel.Matrix {
-		p := planeOf(&o.View, b)
-		return kernel.Matrix{Data: w.floats(o.Buffer)[p.offset:], Pitch: p.row}
-	}
 	if f.residual != nil {
-		residual = at(f.residual)
+		residual = w.view(f.residual, b)
 	}
-	return at(&f.out), residual
+	return w.view(&f.out, b), residual
 }
 
 // complete applies the rest of the tail to a block.

@@ -15,6 +15,7 @@ type View struct {
 
 // A Viewer is an op whose output is its first input seen another way, so that it need move nothing.
 type Viewer interface {
+	Op
 	// View turns the view of the first input into that of the output, if strides can express it. They always can for
 	// a dense input.
 	View(of View, in []Info, out Shape) (View, bool)

@@ -75,7 +75,7 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	switch n.Op.(type) {
-	case ir.Conv, ir.Norm:
+	case ir.Conv, ir.ConvTranspose, ir.Norm:
 		if bias := n.Input(2); bias == nil || bias.Const != nil {
 			return r.add(n.Op, n.Inputs[0], n.Input(1), combined(bias, shift, func(b, s float64) float64 { return b + s }))
 		}
@@ -92,7 +92,7 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	switch n.Op.(type) {
 	case ir.Norm:
 		weights = combined(weights, scale, product)
-	case ir.Conv:
+	case ir.Conv, ir.ConvTranspose:
 		weights = rescaled(weights, scale, weights.Len()/len(scale))
 	case ir.MatMul:
 		if weights.Rank() != 2 {
@@ -133,4 +133,25 @@ func rescaled(weights *ir.Value, scale []float64, run int) *ir.Value {
 		}
 	}
 	return ir.Const(t)
+}
+
+// hoistOverReshape applies a function of one value and scalars before the reshapes that follow a product, where it can
+// join the product. Exporters scale queries and keys only after splitting them into heads.
+func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	varying := slices.IndexFunc(in, func(v *ir.Value) bool { return v != nil && v.Const == nil })
+	if _, ok := op.(ir.Map); !ok || varying < 0 || r.uses[in[varying]] != 1 {
+		return nil
+	}
+	reshape, source, ok := producer[ir.Reshaper](in[varying])
+	if !ok || r.uses[source[0]] != 1 || source[0].Node == nil {
+		return nil
+	}
+	hoisted := slices.Clone(in)
+	for i, v := range in {
+		if _, ok := scalar(v, source[0]); i != varying && (!ok || v.Rank() > in[varying].Rank()) {
+			return nil
+		}
+	}
+	hoisted[varying] = source[0]
+	return r.add(reshape, append([]*ir.Value{r.add(op, hoisted...)}, source[1:]...)...)
 }

@@ -125,10 +125,11 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 func isHead(n *ir.Node) bool {
 	head := ir.Unfuse(n).Head
-	_, costly := head.(ir.Costly)
-	_, elementwise := head.(ir.Chain)
-	_, pools := head.(ir.Pool)
-	return costly && !elementwise && !pools && len(n.Outputs) == 1
+	switch head.(type) {
+	case ir.Conv, ir.MatMul:
+		return true
+	}
+	return false
 }
 
 // stretches reports whether v looks to be broadcast on its way to out. Fusing would then repeat the work of making it.

@@ -15,11 +15,14 @@ func Optimise(g *ir.Graph) (*ir.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return rewrite(g, absorbPad, absorbAffine)
+	if g, err = rewrite(g, absorbPad, absorbAffine, hoistOverReshape); err != nil {
+		return nil, err
+	}
+	return rewrite(g, splitPhases)
 }
 
-// Fuse joins element-wise nodes into chains, and chains onto the convolutions and products before them, as far as a
-// device accepts the resulting nodes.
+// Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, and the parts of
+// attention, as far as a device accepts the resulting nodes.
 func Fuse(g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
-	return rewrite(g, fuser(accepts).fuse)
+	return rewrite(g, fuser(accepts).fuse, fuser(accepts).attend)
 }

@@ -77,6 +77,8 @@ func compute(op ir.Op, c *call) error {
 		pool(op, c)
 	case ir.MatMul:
 		matMul(op, c)
+	case ir.Attention:
+		return attend(op, c)
 	case ir.Reduce:
 		reduce(op, c)
 	case ir.Softmax:

@@ -181,7 +181,13 @@ func products(all map[string]func(*Sketch)) {
 			if scores = s.Map(ir.Div, scores, number(math.Sqrt(24))); c.mask != nil {
 				scores = s.Map(ir.Add, scores, s.In(c.mask...))
 			}
-			y := s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: -1}, scores), heads(c.keys, 19, 0, 2, 1, 3))
+			weights := s.Add(ir.Softmax{Axis: -1}, scores)
+			if name == "by-row" {
+				kept := s.Given(tensor.Of([]bool{true, false, true, true, false}, 5, 1))
+				weights = s.Add(ir.Softmax{Axis: 3}, s.Map(ir.Where, kept, scores, number(math.Inf(-1))))
+				weights = s.Map(ir.Where, s.Map(ir.IsNaN, weights), number(0), weights)
+			}
+			y := s.Add(ir.MatMul{}, weights, heads(c.keys, 19, 0, 2, 1, 3))
 			s.Out(s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(0, 0, -1)))
 		}
 	}
@@ -288,12 +294,17 @@ func folds(all map[string]func(*Sketch)) {
 		all[fmt.Sprintf("recurrent/%v-%v", cell, cell.Reverse)] = func(s *Sketch) {
 			const size = 19
 			cell.Activations = [3]ir.Activation{{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve}}
+			if cell.Cell == ir.RNN {
+				cell.Activations[0].Curve = ir.TanhCurve
+			}
 			in := []*ir.Value{s.In(5, 3, size*cell.Cell.Gates()), s.Weights(size, size*cell.Cell.Gates()), nil, s.In(3, size), nil, nil, nil}
 			if cell.ResetAfter {
 				in[ir.RecurrentBias] = s.Weights(size)
 			} else if cell.Cell == ir.LSTM {
 				in[ir.RecurrentMemory] = s.In(3, size)
 			}
+			s.Out(s.AddAll(cell, in...)...)
+			in[ir.RecurrentLengths] = s.Given(tensor.Of([]int32{3, 0, 5}, 3))
 			s.Out(s.AddAll(cell, in...)...)
 		}
 	}

@@ -8,7 +8,10 @@ import (
 // gemmUnroll is the steps of depth in one turn of the main loop: a vector of factors on NEON.
 const gemmUnroll = 4
 
-const cacheLine = 64
+const (
+	cacheLine  = 64
+	gemvPanels = 4 // as in package kernel
+)
 
 func (g *generator) gemms() string {
 	var table strings.Builder
@@ -21,7 +24,8 @@ func (g *generator) gemms() string {
 		}
 		table.WriteString("},\n")
 	}
-	return fmt.Sprintf("gemm: [TileRows][]func(*tileArgs){\n%s},\npeak: %s,\n", &table, g.kernel("peak", "tileArgs", g.peak))
+	return fmt.Sprintf("gemm: [TileRows][]func(*tileArgs){\n%s},\ngemv: %s,\npeak: %s,\n", &table,
+		g.kernel("gemv", "tileArgs", g.gemv), g.kernel("peak", "tileArgs", g.peak))
 }
 
 // gemm multiplies tiles of rows, which it reads in place, by one packed panel.
@@ -92,6 +96,50 @@ func (g *generator) gemm(rows, vectors int) {
 		g.nextTile(k)
 	})
 	g.save(g.p("ahead"), ahead)
+}
+
+// gemv multiplies one row by groups of whole panels. One panel alone has too few sums to hide the latency of a
+// multiply-add, and reading several at once also draws more from memory.
+func (g *generator) gemv() {
+	const k, end, tap, row, firstPanel reg = 1, 2, 3, 4, 5
+	sums, factor, spare := g.tile(1, gemvPanels*g.tileVectors), g.take(1)[0], g.take(4)
+	g.set(k, g.p("starts"))
+	g.set(end, g.p("in"))
+	g.element(row, end, address{base: k})
+	g.countdown(k, "tiles", func() {
+		g.set(k, g.p("bias"))
+		for j, v := range sums[0] {
+			g.load(v, address{base: k, offset: j * g.size()})
+		}
+		g.advance(k, "bias", len(sums[0])*g.size())
+		g.set(k, g.p("weights"))
+		for i := range reg(gemvPanels) {
+			g.set(firstPanel+i, k)
+			g.add(k, g.p("inStep"))
+		}
+		g.save(g.p("weights"), k)
+		g.set(tap, g.p("taps"))
+		g.repeat("tap", tap, less, g.p("tapsEnd"), func() {
+			g.element(k, row, address{base: tap})
+			g.set(end, k)
+			g.add(end, g.p("unrolled"))
+			g.add(end, g.p("rest"))
+			g.below("depth", k, end, func() {
+				g.loadOne(factor, address{base: k})
+				for j, sum := range sums[0] {
+					from := address{base: firstPanel + reg(j/g.tileVectors), offset: j % g.tileVectors * g.size()}
+					g.applyFrom(opMulAdd, sum, factor, from, spare[j%len(spare)])
+				}
+				for i := range reg(gemvPanels) {
+					g.add(firstPanel+i, g.tileVectors*g.size())
+				}
+				g.add(k, 4)
+			})
+			g.add(tap, 8)
+		})
+		g.finishTile(sums, 0, k, end, spare, false)
+		g.nextTile(k)
+	})
 }
 
 // multiplyByBroadcast holds a row of the panel, and spreads each factor over a vector.

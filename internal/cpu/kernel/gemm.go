@@ -35,6 +35,9 @@ type Panels struct {
 // From returns the panels from a column on, which is a multiple of Set.Panel.
 func (p Panels) From(column int) Panels { return Panels{p.Data[column*p.Rows:], p.Rows} }
 
+// gemvPanels is how many panels a single row is multiplied by at once.
+const gemvPanels = 4
+
 // Gemm computes g, which has at least one row, tap and column.
 func (s *Set) Gemm(g *Gemm) {
 	rows, depth := len(g.Starts), len(g.Taps)*g.Depth
@@ -55,7 +58,16 @@ func (s *Set) Gemm(g *Gemm) {
 	// While a panel is in use the next is fetched, spread over all the turns of the inner loop, a row at most in each.
 	turns := max(1, (rows+TileRows-1)/TileRows*len(g.Taps)*(g.Depth/4))
 	p.aheadStep = min(4*s.Panel, (4*s.Panel*depth+turns-1)/turns)
-	for column := 0; column < g.Columns; column += s.Panel {
+	column := 0
+	if group := gemvPanels * s.Panel; rows == 1 && g.Columns >= group {
+		p.tiles, p.starts, p.bias, column = g.Columns/group, address(g.Starts), address(g.Bias), g.Columns/group*group
+		p.weights, p.inStep = address(g.Weights.Data)+uintptr(4*g.Skip*s.Panel), 4*s.Panel*g.Weights.Rows
+		if p.outStep, p.residualStep = 4*group, 0; residual != 0 {
+			p.residualStep = p.outStep
+		}
+		s.gemv(p)
+	}
+	for ; column < g.Columns; column += s.Panel {
 		columns := min(s.Panel, g.Columns-column)
 		width := s.Padded(columns)
 		p.starts, p.tail = address(g.Starts), columns&(s.Lanes-1)

@@ -2633,6 +2633,125 @@ stored8:
 	VZEROUPPER
 	RET
 
+// func gemv_avx2(p *tileArgs)
+TEXT ·gemv_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_starts(AX), BX
+	MOVQ tileArgs_in(AX), CX
+	MOVQ (BX), SI
+	LEAQ (CX)(SI*4), SI
+tiles1:
+	MOVQ tileArgs_bias(AX), BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
+	VMOVUPS 192(BX), Y6
+	VMOVUPS 224(BX), Y7
+	MOVQ tileArgs_bias(AX), BX
+	ADDQ $256, BX
+	MOVQ BX, tileArgs_bias(AX)
+	MOVQ tileArgs_weights(AX), BX
+	MOVQ BX, DI
+	ADDQ tileArgs_inStep(AX), BX
+	MOVQ BX, R8
+	ADDQ tileArgs_inStep(AX), BX
+	MOVQ BX, R9
+	ADDQ tileArgs_inStep(AX), BX
+	MOVQ BX, R10
+	ADDQ tileArgs_inStep(AX), BX
+	MOVQ BX, tileArgs_weights(AX)
+	MOVQ tileArgs_taps(AX), DX
+tap2:
+	MOVQ (DX), BX
+	LEAQ (SI)(BX*4), BX
+	MOVQ BX, CX
+	ADDQ tileArgs_unrolled(AX), CX
+	ADDQ tileArgs_rest(AX), CX
+	CMPQ BX, CX
+	JGE skip3
+depth4:
+	VBROADCASTSS (BX), Y8
+	VFMADD231PS (DI), Y8, Y0
+	VFMADD231PS 32(DI), Y8, Y1
+	VFMADD231PS (R8), Y8, Y2
+	VFMADD231PS 32(R8), Y8, Y3
+	VFMADD231PS (R9), Y8, Y4
+	VFMADD231PS 32(R9), Y8, Y5
+	VFMADD231PS (R10), Y8, Y6
+	VFMADD231PS 32(R10), Y8, Y7
+	ADDQ $64, DI
+	ADDQ $64, R8
+	ADDQ $64, R9
+	ADDQ $64, R10
+	ADDQ $4, BX
+	CMPQ BX, CX
+	JLT depth4
+skip3:
+	ADDQ $8, DX
+	CMPQ DX, tileArgs_tapsEnd(AX)
+	JLT tap2
+	MOVQ tileArgs_residual(AX), BX
+	CMPQ BX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	VADDPS (BX), Y0, Y0
+	VADDPS 32(BX), Y1, Y1
+	VADDPS 64(BX), Y2, Y2
+	VADDPS 96(BX), Y3, Y3
+	VADDPS 128(BX), Y4, Y4
+	VADDPS 160(BX), Y5, Y5
+	VADDPS 192(BX), Y6, Y6
+	VADDPS 224(BX), Y7, Y7
+skip5:
+	MOVQ tileArgs_clamps(AX), BX
+	CMPQ BX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y9
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMAXPS Y0, Y9, Y0
+	VMINPS Y0, Y10, Y0
+	VMAXPS Y1, Y9, Y1
+	VMINPS Y1, Y10, Y1
+	VMAXPS Y2, Y9, Y2
+	VMINPS Y2, Y10, Y2
+	VMAXPS Y3, Y9, Y3
+	VMINPS Y3, Y10, Y3
+	VMAXPS Y4, Y9, Y4
+	VMINPS Y4, Y10, Y4
+	VMAXPS Y5, Y9, Y5
+	VMINPS Y5, Y10, Y5
+	VMAXPS Y6, Y9, Y6
+	VMINPS Y6, Y10, Y6
+	VMAXPS Y7, Y9, Y7
+	VMINPS Y7, Y10, Y7
+skip6:
+	MOVQ tileArgs_out(AX), BX
+	MOVQ tileArgs_pitch(AX), CX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y4, 128(BX)
+	VMOVUPS Y5, 160(BX)
+	VMOVUPS Y6, 192(BX)
+	VMOVUPS Y7, 224(BX)
+	MOVQ tileArgs_out(AX), BX
+	ADDQ tileArgs_outStep(AX), BX
+	MOVQ BX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), BX
+	ADDQ tileArgs_residualStep(AX), BX
+	MOVQ BX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), BX
+	ADDQ $-1, BX
+	MOVQ BX, tileArgs_tiles(AX)
+	CMPQ BX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
 // func peak_avx2(p *tileArgs)
 TEXT ·peak_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX

@@ -8345,6 +8345,217 @@ stored8:
 	MOVD R5, tileArgs_ahead(R0)
 	RET
 
+// func gemv_neon(p *tileArgs)
+TEXT ·gemv_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R4
+	ADD R4<<2, R2, R4
+tiles1:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x3dc00c23 // ldr q3, [x1, #48]
+	WORD $0x3dc01024 // ldr q4, [x1, #64]
+	WORD $0x3dc01425 // ldr q5, [x1, #80]
+	WORD $0x3dc01826 // ldr q6, [x1, #96]
+	WORD $0x3dc01c27 // ldr q7, [x1, #112]
+	WORD $0x3dc02028 // ldr q8, [x1, #128]
+	WORD $0x3dc02429 // ldr q9, [x1, #144]
+	WORD $0x3dc0282a // ldr q10, [x1, #160]
+	WORD $0x3dc02c2b // ldr q11, [x1, #176]
+	WORD $0x3dc0302c // ldr q12, [x1, #192]
+	WORD $0x3dc0342d // ldr q13, [x1, #208]
+	WORD $0x3dc0382e // ldr q14, [x1, #224]
+	WORD $0x3dc03c2f // ldr q15, [x1, #240]
+	MOVD tileArgs_bias(R0), R1
+	ADD $256, R1
+	MOVD R1, tileArgs_bias(R0)
+	MOVD tileArgs_weights(R0), R1
+	MOVD R1, R5
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R1
+	MOVD R1, R6
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R1
+	MOVD R1, R7
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R1
+	MOVD R1, R8
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_weights(R0)
+	MOVD tileArgs_taps(R0), R3
+tap2:
+	MOVD 0(R3), R1
+	ADD R1<<2, R4, R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	ADD $0, R1, R15
+	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
+	WORD $0x3dc000b1 // ldr q17, [x5, #0]
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	WORD $0x3dc004b2 // ldr q18, [x5, #16]
+	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
+	WORD $0x3dc008b3 // ldr q19, [x5, #32]
+	WORD $0x4e33ce02 // fmla v2.4s, v16.4s, v19.4s
+	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
+	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
+	WORD $0x3dc000d1 // ldr q17, [x6, #0]
+	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
+	WORD $0x3dc004d2 // ldr q18, [x6, #16]
+	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
+	WORD $0x3dc008d3 // ldr q19, [x6, #32]
+	WORD $0x4e33ce06 // fmla v6.4s, v16.4s, v19.4s
+	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
+	WORD $0x4e34ce07 // fmla v7.4s, v16.4s, v20.4s
+	WORD $0x3dc000f1 // ldr q17, [x7, #0]
+	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
+	WORD $0x3dc004f2 // ldr q18, [x7, #16]
+	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
+	WORD $0x3dc008f3 // ldr q19, [x7, #32]
+	WORD $0x4e33ce0a // fmla v10.4s, v16.4s, v19.4s
+	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
+	WORD $0x4e34ce0b // fmla v11.4s, v16.4s, v20.4s
+	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
+	WORD $0x3dc00512 // ldr q18, [x8, #16]
+	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
+	WORD $0x3dc00913 // ldr q19, [x8, #32]
+	WORD $0x4e33ce0e // fmla v14.4s, v16.4s, v19.4s
+	WORD $0x3dc00d14 // ldr q20, [x8, #48]
+	WORD $0x4e34ce0f // fmla v15.4s, v16.4s, v20.4s
+	ADD $64, R5
+	ADD $64, R6
+	ADD $64, R7
+	ADD $64, R8
+	ADD $4, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	ADD $8, R3
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R3
+	BLT tap2
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0x3dc00031 // ldr q17, [x1, #0]
+	WORD $0x4e31d400 // fadd v0.4s, v0.4s, v17.4s
+	WORD $0x3dc00431 // ldr q17, [x1, #16]
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
+	WORD $0x3dc00c31 // ldr q17, [x1, #48]
+	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
+	WORD $0x3dc01031 // ldr q17, [x1, #64]
+	WORD $0x4e31d484 // fadd v4.4s, v4.4s, v17.4s
+	WORD $0x3dc01431 // ldr q17, [x1, #80]
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x3dc01831 // ldr q17, [x1, #96]
+	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
+	WORD $0x3dc01c31 // ldr q17, [x1, #112]
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	WORD $0x3dc02031 // ldr q17, [x1, #128]
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
+	WORD $0x3dc02431 // ldr q17, [x1, #144]
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x3dc02831 // ldr q17, [x1, #160]
+	WORD $0x4e31d54a // fadd v10.4s, v10.4s, v17.4s
+	WORD $0x3dc02c31 // ldr q17, [x1, #176]
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
+	WORD $0x3dc03031 // ldr q17, [x1, #192]
+	WORD $0x4e31d58c // fadd v12.4s, v12.4s, v17.4s
+	WORD $0x3dc03431 // ldr q17, [x1, #208]
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x3dc03831 // ldr q17, [x1, #224]
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
+	WORD $0x3dc03c31 // ldr q17, [x1, #240]
+	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
+skip5:
+	MOVD tileArgs_clamps(R0), R1
+	CMP $0, R1
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
+	WORD $0x4e20f620 // fmax v0.4s, v17.4s, v0.4s
+	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
+	WORD $0x4e21f621 // fmax v1.4s, v17.4s, v1.4s
+	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
+	WORD $0x4e22f622 // fmax v2.4s, v17.4s, v2.4s
+	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
+	WORD $0x4e23f623 // fmax v3.4s, v17.4s, v3.4s
+	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
+	WORD $0x4e24f624 // fmax v4.4s, v17.4s, v4.4s
+	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
+	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
+	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
+	WORD $0x4e26f626 // fmax v6.4s, v17.4s, v6.4s
+	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
+	WORD $0x4e27f627 // fmax v7.4s, v17.4s, v7.4s
+	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
+	WORD $0x4e28f628 // fmax v8.4s, v17.4s, v8.4s
+	WORD $0x4ea8f648 // fmin v8.4s, v18.4s, v8.4s
+	WORD $0x4e29f629 // fmax v9.4s, v17.4s, v9.4s
+	WORD $0x4ea9f649 // fmin v9.4s, v18.4s, v9.4s
+	WORD $0x4e2af62a // fmax v10.4s, v17.4s, v10.4s
+	WORD $0x4eaaf64a // fmin v10.4s, v18.4s, v10.4s
+	WORD $0x4e2bf62b // fmax v11.4s, v17.4s, v11.4s
+	WORD $0x4eabf64b // fmin v11.4s, v18.4s, v11.4s
+	WORD $0x4e2cf62c // fmax v12.4s, v17.4s, v12.4s
+	WORD $0x4eacf64c // fmin v12.4s, v18.4s, v12.4s
+	WORD $0x4e2df62d // fmax v13.4s, v17.4s, v13.4s
+	WORD $0x4eadf64d // fmin v13.4s, v18.4s, v13.4s
+	WORD $0x4e2ef62e // fmax v14.4s, v17.4s, v14.4s
+	WORD $0x4eaef64e // fmin v14.4s, v18.4s, v14.4s
+	WORD $0x4e2ff62f // fmax v15.4s, v17.4s, v15.4s
+	WORD $0x4eaff64f // fmin v15.4s, v18.4s, v15.4s
+skip6:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0x3d801024 // str q4, [x1, #64]
+	WORD $0x3d801425 // str q5, [x1, #80]
+	WORD $0x3d801826 // str q6, [x1, #96]
+	WORD $0x3d801c27 // str q7, [x1, #112]
+	WORD $0x3d802028 // str q8, [x1, #128]
+	WORD $0x3d802429 // str q9, [x1, #144]
+	WORD $0x3d80282a // str q10, [x1, #160]
+	WORD $0x3d802c2b // str q11, [x1, #176]
+	WORD $0x3d80302c // str q12, [x1, #192]
+	WORD $0x3d80342d // str q13, [x1, #208]
+	WORD $0x3d80382e // str q14, [x1, #224]
+	WORD $0x3d803c2f // str q15, [x1, #240]
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	RET
+
 // func peak_neon(p *tileArgs)
 TEXT ·peak_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0

@@ -16,7 +16,7 @@ var (
 
 // guarded returns memory that ends at a page which faults when touched. It is reused after 16 more calls.
 func guarded(n int) []float32 {
-	const size = 1 << 16
+	const size = 1 << 18
 	memory := &fenced[nextFenced%len(fenced)]
 	if nextFenced++; *memory == nil {
 		all, err := unix.Mmap(-1, 0, size+os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)

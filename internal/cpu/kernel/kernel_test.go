@@ -67,7 +67,7 @@ func epilogue(r *rand.Rand, rows, columns int) (Epilogue, func(sum float64, i, j
 func TestGemm(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 13, 17} {
-			for columns := 1; columns <= 2*s.Panel+1; columns += 1 + r.IntN(2) {
+			for columns := 1; columns <= max(2, 10-7*(rows-1))*s.Panel+1; columns += 1 + r.IntN(2) {
 				g := &Gemm{Depth: r.IntN(11), Skip: r.IntN(3), Columns: columns, Out: matrix(r, rows, columns)}
 				g.Starts, g.Taps = r.Perm(40)[:rows], r.Perm(9)[:1+r.IntN(3)]
 				g.In, g.Bias = random(r, slices.Max(g.Starts)+slices.Max(g.Taps)+g.Depth), random(r, s.Padded(columns))

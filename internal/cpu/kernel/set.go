@@ -24,6 +24,7 @@ type Set struct {
 	Panel int // columns in a full panel of packed weights
 
 	gemm      [TileRows][]func(*tileArgs) // by rows and vectors
+	gemv      func(*tileArgs)
 	peak      func(*tileArgs)
 	window    [windowKinds][TileRows]func(*tileArgs)
 	maps      [funcCount]func(*rowArgs)

@@ -16,6 +16,7 @@ var avx2 = Set{
 		{gemm_5x8_avx2, gemm_5x16_avx2},
 		{gemm_6x8_avx2, gemm_6x16_avx2},
 	},
+	gemv: gemv_avx2,
 	peak: peak_avx2,
 	maps: [funcCount]func(*rowArgs){
 		Copy:       map_copy_avx2,
@@ -75,6 +76,7 @@ func gemm_5x8_avx2(p *tileArgs)
 func gemm_5x16_avx2(p *tileArgs)
 func gemm_6x8_avx2(p *tileArgs)
 func gemm_6x16_avx2(p *tileArgs)
+func gemv_avx2(p *tileArgs)
 func peak_avx2(p *tileArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)

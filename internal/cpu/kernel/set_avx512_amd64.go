@@ -16,6 +16,7 @@ var avx512 = Set{
 		{gemm_5x16_avx512, gemm_5x32_avx512, gemm_5x48_avx512, gemm_5x64_avx512},
 		{gemm_6x16_avx512, gemm_6x32_avx512, gemm_6x48_avx512, gemm_6x64_avx512},
 	},
+	gemv: gemv_avx512,
 	peak: peak_avx512,
 	maps: [funcCount]func(*rowArgs){
 		Copy:       map_copy_avx512,
@@ -87,6 +88,7 @@ func gemm_6x16_avx512(p *tileArgs)
 func gemm_6x32_avx512(p *tileArgs)
 func gemm_6x48_avx512(p *tileArgs)
 func gemm_6x64_avx512(p *tileArgs)
+func gemv_avx512(p *tileArgs)
 func peak_avx512(p *tileArgs)
 func map_copy_avx512(p *rowArgs)
 func map_abs_avx512(p *rowArgs)

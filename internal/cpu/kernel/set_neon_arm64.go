@@ -16,6 +16,7 @@ var neon = Set{
 		{gemm_5x4_neon, gemm_5x8_neon, gemm_5x12_neon, gemm_5x16_neon},
 		{gemm_6x4_neon, gemm_6x8_neon, gemm_6x12_neon, gemm_6x16_neon},
 	},
+	gemv: gemv_neon,
 	peak: peak_neon,
 	maps: [funcCount]func(*rowArgs){
 		Copy:       map_copy_neon,
@@ -87,6 +88,7 @@ func gemm_6x4_neon(p *tileArgs)
 func gemm_6x8_neon(p *tileArgs)
 func gemm_6x12_neon(p *tileArgs)
 func gemm_6x16_neon(p *tileArgs)
+func gemv_neon(p *tileArgs)
 func peak_neon(p *tileArgs)
 func map_copy_neon(p *rowArgs)
 func map_abs_neon(p *rowArgs)
