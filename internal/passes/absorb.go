@@ -8,10 +8,15 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// absorbPad lets a convolution do the padding with zeros that comes before it.
+// absorbPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
 func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	conv, ok := op.(ir.Conv)
-	pad, source, padded := producer[ir.Pad](input(in, 0))
+	x := input(in, 0)
+	turn, behind, turned := producer[ir.Transpose](x)
+	if turned {
+		x = behind[0]
+	}
+	pad, source, padded := producer[ir.Pad](x)
 	if !ok || !padded || conv.Padding != ir.Explicit || conv.Ceil || pad.Border != ir.Constant {
 		return nil
 	}
@@ -19,6 +24,9 @@ func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	before, after, known, _ := pad.Amounts(infos(source))
+	if known && turned {
+		before, after = ir.Permuted(before, turn.Resolve(x.Rank())), ir.Permuted(after, turn.Resolve(x.Rank()))
+	}
 	last := len(before) - 1
 	if !known || before[0] != 0 || after[0] != 0 || before[last] != 0 || after[last] != 0 {
 		return nil
@@ -30,8 +38,10 @@ func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	for i, own := range conv.Pads {
 		pads[i] += own
 	}
-	conv.Pads = pads
-	return r.add(conv, source[0], in[1], input(in, 2))
+	if conv.Pads, x = pads, source[0]; turned {
+		x = r.add(turn, x)
+	}
+	return r.add(conv, x, in[1], input(in, 2))
 }
 
 // absorbAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the

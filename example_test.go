@@ -1,0 +1,92 @@
+package anylane_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/tensor"
+)
+
+func ExampleLoad() {
+	model, err := anylane.Load("cmd/anylane/demo/upscaler.onnx", anylane.Threads(2))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	fmt.Println(model.Inputs()[0].Name, model.Inputs()[0])
+
+	pixels := make([]float32, 3*24*32)
+	out, err := model.Run(context.Background(), anylane.Tensors{"image": tensor.Of(pixels, 1, 3, 24, 32)})
+	fmt.Println(out["upscaled"], err)
+	// Output:
+	// image float32[batch 3 height width]
+	// float32[1 3 48 64] <nil>
+}
+
+func ExampleModel_RunInto() {
+	g := graph.New()
+	g.Output("y", g.Relu(g.Input("x", tensor.Float32, g.Dim("n"))))
+	model, err := anylane.Compile(g)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	x := make([]float32, 3)
+	in, out := anylane.Tensors{"x": tensor.Of(x, 3)}, anylane.Tensors{}
+	for _, values := range [][]float32{{-1, 2, -3}, {4, -5, 6}} {
+		copy(x, values)
+		if err := model.RunInto(context.Background(), in, out); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(tensor.Data[float32](out["y"]))
+	}
+	// Output:
+	// [0 2 0] <nil>
+	// [4 0 6] <nil>
+}
+
+func ExampleValidate() {
+	g := graph.New()
+	g.Output("y", g.Tanh(g.Input("x", tensor.Float32, 8)))
+	fmt.Println(anylane.Validate(g))
+	fmt.Println(errors.Is(anylane.Validate(g, anylane.Precision(anylane.F16)), errors.ErrUnsupported))
+	// Output:
+	// <nil>
+	// true
+}
+
+func ExampleStream() {
+	g := graph.New()
+	all := g.Concat(0, g.Input("past", tensor.Float32, g.Dim("length")), g.Input("next", tensor.Float32, 1))
+	g.Output("present", all)
+	g.Output("mean", g.Mean(all))
+	model, err := anylane.Compile(g)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+
+	stream, err := model.NewStream(map[string]string{"present": "past"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	in := anylane.Tensors{"past": tensor.New(tensor.Float32, 0)}
+	for _, next := range []float32{2, 4, 12} {
+		in["next"] = tensor.Of([]float32{next}, 1)
+		out, err := stream.Run(context.Background(), in)
+		if err != nil {
+			log.Fatal(err)
+		}
+		delete(in, "past")
+		fmt.Println(tensor.Data[float32](out["mean"]))
+	}
+	// Output:
+	// [2] <nil>
+	// [3] <nil>
+	// [6] <nil>
+}

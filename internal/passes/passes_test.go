@@ -1,0 +1,111 @@
+package passes_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/passes"
+	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/tensor"
+)
+
+func number(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
+
+func conv(s *suite.Sketch, x *ir.Value) *ir.Value {
+	op := ir.Conv{Window: ir.Window{Pads: []int{1, 1, 1, 1}}, Groups: 1}
+	return s.Add(ir.ChannelsFirst(4), s.Add(op, s.Add(ir.ChannelsLast(4), x), s.Weights(4, 3, 3, x.Dim(1))))
+}
+
+func mean(s *suite.Sketch, x *ir.Value) *ir.Value {
+	return s.Add(ir.Reduce{Kind: ir.Mean, KeepDims: true}, x, ir.Ints(-1))
+}
+
+// Each case names the nodes that must be left to compute, and is also checked for its results.
+func TestRewrites(t *testing.T) {
+	for name, c := range map[string]struct {
+		want  string
+		build func(s *suite.Sketch, x *ir.Value) *ir.Value
+	}{
+		"transposes cancel across a residual block": {"Transpose Conv+Max Conv+Add Transpose", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			y := s.Map(ir.Max, conv(s, x), number(0))
+			return s.Map(ir.Add, conv(s, y), y)
+		}},
+		"transposes cancel across movement": {"Transpose Conv Slice Concat Resize Conv Transpose", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			y := conv(s, x)
+			y = s.Add(ir.Concat{Axis: 1}, y, s.Add(ir.Slice{}, y, ir.Ints(1), ir.Ints(3), ir.Ints(1)))
+			return conv(s, s.Add(ir.Resize{}, y, nil, ir.Const(tensor.Of([]float32{1, 1, 2, 3}, 4))))
+		}},
+		"a pad and a batch norm join a convolution": {"Transpose Conv Transpose", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			x = s.Add(ir.Pad{}, s.Add(ir.ChannelsLast(4), x), ir.Ints(0, 1, 0, 0, 0, 2, 1, 0))
+			y := conv(s, s.Add(ir.ChannelsFirst(4), x))
+			return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
+		}},
+		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			y := s.Add(ir.MatMul{}, x, s.Weights(7, 3))
+			s.Out(y)
+			return s.Map(ir.Add, s.Map(ir.Mul, y, s.Weights(3)), y)
+		}},
+		"a Shape does not block a fusion": {"Shape MatMul+Tanh Reshape", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			s.Vague = true
+			y := s.Add(ir.MatMul{}, s.In(5, 7), s.Weights(7, 3))
+			shape := s.Add(ir.ShapeOf{}, y)
+			return s.Add(ir.Reshape{}, s.Map(ir.Tanh, y), shape)
+		}},
+		"GELU": {"Gelu", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(math.Sqrt2))), number(1))), number(0.5))
+		}},
+		"not quite GELU": {"Div+Erf+Add+Mul+Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(1.414))), number(1))), number(0.5))
+		}},
+		"GELU by tanh, of a product": {"Mul+GeluTanh", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			x = s.Map(ir.Mul, x, number(3))
+			inner := s.Map(ir.Mul, number(0.797885), s.Map(ir.Add, x, s.Map(ir.Mul, s.Map(ir.Pow, x, number(3)), number(0.044715))))
+			return s.Map(ir.Mul, s.Map(ir.Mul, number(0.5), x), s.Map(ir.Add, number(1), s.Map(ir.Tanh, inner)))
+		}},
+		"hard swish": {"HardSwish", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			gate := s.Map(ir.Min, s.Map(ir.Max, s.Map(ir.Add, x, number(3)), number(0)), number(6))
+			return s.Map(ir.Div, s.Map(ir.Mul, x, gate), number(6))
+		}},
+		"layer norm": {"LayerNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			d := s.Map(ir.Sub, x, mean(s, x))
+			y := s.Map(ir.Div, d, s.Map(ir.Sqrt, s.Map(ir.Add, mean(s, s.Map(ir.Pow, d, number(2))), number(1e-5))))
+			return s.Map(ir.Add, s.Map(ir.Mul, y, s.Weights(7)), s.Weights(7))
+		}},
+		"RMS norm": {"RMSNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			scale := s.Map(ir.Div, number(1), s.Map(ir.Sqrt, s.Map(ir.Add, mean(s, s.Map(ir.Pow, x, number(2))), number(1e-6))))
+			return s.Map(ir.Mul, s.Weights(7), s.Map(ir.Mul, x, scale))
+		}},
+		"attention": {"Transpose Attention", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			scores := s.Map(ir.Mul, s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 1, 3, 2}}, x)), number(0.3))
+			p := s.Add(ir.Softmax{Axis: -1}, s.Map(ir.Add, scores, s.In(5, 5)))
+			return s.Add(ir.MatMul{}, s.Map(ir.Where, s.Map(ir.IsNaN, p), number(0), p), x)
+		}},
+		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.In(2, 3, 1, 1)))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := suite.NewSketch(1)
+			s.Out(c.build(s, s.In(2, 3, 5, 7)))
+			g, err := passes.Optimise(&s.Graph)
+			if err == nil {
+				g, err = passes.Fuse(g, func(*ir.Node) bool { return true })
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			var names []string
+			for readers, i := g.Readers(), 0; i < len(g.Nodes); i++ {
+				if readers[g.Nodes[i].Outputs[0]] != nil {
+					names = append(names, ir.Name(g.Nodes[i].Op))
+				}
+			}
+			if got := strings.Join(names, " "); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+			s.Check(t, 1e-5)
+		})
+	}
+}

@@ -1,0 +1,222 @@
+package suite
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A grower adds random nodes to a sketch. It tracks the shapes that the inputs will lead to, which the sketch may not
+// know, by building each node a second time on inputs of fixed size.
+type grower struct {
+	*Sketch
+	pick   func(n int) int // from 0 up to n
+	fixed  ir.Builder
+	twin   map[*ir.Value]*ir.Value
+	values []*ir.Value
+}
+
+// Grow fills a sketch with a random graph, of the kind that importers make: channels-first, with transposes around its
+// windows. Every choice comes from pick, which returns a number from 0 up to n.
+func (s *Sketch) Grow(nodes int, pick func(n int) int) {
+	g := &grower{Sketch: s, pick: pick, twin: map[*ir.Value]*ir.Value{}}
+	g.values = []*ir.Value{g.input([]int{1 + pick(2), 1 + pick(20), 1 + pick(9), 1 + pick(9)})}
+	for range nodes {
+		x := g.values[max(0, len(g.values)-1-pick(3))]
+		if y := growths[pick(len(growths))](g, x, g.shape(x)); y != nil && g.shape(y).Len() < 20_000 && y.Rank() < 7 {
+			g.values = append(g.values, y)
+		}
+	}
+	s.Out(g.values[len(g.values)-1])
+	for range pick(3) {
+		s.Out(g.values[pick(len(g.values))])
+	}
+}
+
+func (g *grower) shape(v *ir.Value) ir.Shape { return g.other(v).Shape }
+
+func (g *grower) other(v *ir.Value) *ir.Value {
+	if twin, ok := g.twin[v]; ok {
+		return twin
+	}
+	return v
+}
+
+func (g *grower) input(shape []int) *ir.Value {
+	v := g.In(shape...)
+	g.twin[v] = g.fixed.Input("", ir.Info{Type: v.Type, Shape: shape})
+	return v
+}
+
+func (g *grower) add(op ir.Op, in ...*ir.Value) *ir.Value {
+	twins := make([]*ir.Value, len(in))
+	for i, v := range in {
+		twins[i] = g.other(v)
+	}
+	v := g.Add(op, in...)
+	g.twin[v] = g.fixed.Add(op, twins...)
+	return v
+}
+
+func (g *grower) apply(f ir.Func, in ...*ir.Value) *ir.Value { return g.add(ir.Map{Func: f}, in...) }
+
+// operand returns an earlier value, a new input or a constant, of a shape.
+func (g *grower) operand(shape ir.Shape) *ir.Value {
+	for _, v := range slices.Backward(g.values) {
+		if slices.Equal(g.shape(v), shape) && g.pick(2) == 0 {
+			return v
+		}
+	}
+	if g.pick(2) == 0 {
+		return g.input(shape)
+	}
+	return g.Weights(shape...)
+}
+
+func (g *grower) window(x *ir.Value, op ir.Op, parameters ...*ir.Value) *ir.Value {
+	return g.add(ir.ChannelsFirst(4), g.add(op, append([]*ir.Value{g.add(ir.ChannelsLast(4), x)}, parameters...)...))
+}
+
+// scaled returns weights that keep values near 1.
+func (g *grower) scaled(fanIn int, shape ...int) *ir.Value {
+	w := g.Weights(shape...)
+	for i, data := 0, ir.Elements[float32](w.Const); i < len(data); i++ {
+		data[i] /= float32(1 + fanIn/4)
+	}
+	return w
+}
+
+func one[T any](g *grower, options ...T) T { return options[g.pick(len(options))] }
+
+// growths return nil when they do not suit a value.
+var growths = []func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value{
+	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
+		return g.apply(one(g, ir.Tanh, ir.Neg, ir.Abs, ir.Sigmoid), x)
+	},
+	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
+		return g.apply(one(g, ir.Max, ir.Min, ir.Mul, ir.Add, ir.Sub), x, number(one(g, 0, 1, 0.5, -1)))
+	},
+	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value { return g.apply(ir.Mul, g.apply(ir.Sigmoid, x), x) },
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		shape = slices.Clone(shape[g.pick(len(shape)+1):])
+		for i := 0; i < len(shape) && g.pick(3) > 0; i++ {
+			shape[g.pick(len(shape))] = 1
+		}
+		in := []*ir.Value{x, g.operand(shape)}
+		if g.pick(2) == 0 {
+			slices.Reverse(in)
+		}
+		return g.apply(one(g, ir.Add, ir.Add, ir.Sub, ir.Mul, ir.Max), in...)
+	},
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value { return g.apply(ir.Add, x, g.operand(shape)) },
+	growConv, growConv,
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		if len(shape) != 4 {
+			return nil
+		}
+		window := ir.Window{Size: []int{1 + g.pick(3), 2}, Strides: []int{1, 1 + g.pick(2)}, Padding: ir.SameLower}
+		return g.window(x, ir.Pool{Window: window, Average: g.pick(2) == 0})
+	},
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		if len(shape) < 2 {
+			return nil
+		}
+		depth, columns := shape[len(shape)-1], 1+g.pick(20)
+		if g.pick(2) == 0 {
+			return g.add(ir.MatMul{}, x, g.scaled(depth, depth, columns))
+		}
+		batch := shape[:len(shape)-2]
+		weights := g.add(ir.Softmax{Axis: -1}, g.add(ir.MatMul{}, g.apply(ir.Tanh, x), g.operand(slices.Concat(batch, []int{depth, columns}))))
+		return g.add(ir.MatMul{}, weights, g.operand(slices.Concat(batch, []int{columns, 1 + g.pick(9)})))
+	},
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		order := ir.Iota(len(shape))
+		for i := range order {
+			j := g.pick(i + 1)
+			order[i], order[j] = order[j], order[i]
+		}
+		return g.add(ir.Transpose{Order: order}, x)
+	},
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		target := slices.Clone(shape)
+		if axis := g.pick(len(shape) + 1); axis+1 < len(shape) && g.pick(2) == 0 {
+			target = slices.Replace(target, axis, axis+2, -1)
+		} else if axis < len(shape) && shape[axis]%2 == 0 {
+			target = slices.Replace(target, axis, axis+1, 2, -1)
+		} else {
+			target = slices.Insert(target, axis, 1)
+		}
+		return g.add(ir.Reshape{}, x, ir.Ints(target...))
+	},
+	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
+		flat := g.add(ir.Reshape{}, g.apply(ir.Tanh, x), ir.Ints(-1))
+		return g.add(ir.Reshape{}, flat, g.add(ir.ShapeOf{}, x))
+	},
+	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+		step := one(g, 1, 1, 2, -1)
+		return g.add(ir.Slice{}, x, ir.Ints(g.pick(shape[axis])), ir.Ints(99*step), ir.Ints(axis), ir.Ints(step))
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+		in := []*ir.Value{g.operand(shape), x, g.operand(shape)}
+		return g.add(ir.Concat{Axis: axis - len(shape)}, in[g.pick(2):2+g.pick(2)]...)
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, _ int) *ir.Value {
+		pads := make([]int, 2*len(shape))
+		for range 3 {
+			pads[len(pads)-1-g.pick(min(2, len(shape)))-g.pick(2)*len(shape)] = g.pick(3)
+		}
+		return g.add(ir.Pad{Border: one(g, ir.Constant, ir.Constant, ir.Reflect, ir.Replicate)}, x, ir.Ints(pads...))
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+		axes := slices.Compact([]int{axis, g.pick(len(shape))})
+		return g.add(ir.Reduce{Kind: one(g, ir.Mean, ir.Largest), KeepDims: g.pick(3) > 0}, x, ir.Ints(axes...))
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value { return g.add(ir.Softmax{Axis: axis}, x) }),
+	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
+		mean := func(v *ir.Value) *ir.Value { return g.add(ir.Reduce{Kind: ir.Mean, KeepDims: true}, v, ir.Ints(axis)) }
+		d := g.apply(ir.Sub, x, mean(x))
+		return g.apply(ir.Div, d, g.apply(ir.Sqrt, g.apply(ir.Add, mean(g.apply(ir.Pow, d, number(2))), number(0.1))))
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+		return g.add(ir.Gather{Axis: axis}, x, ir.Ints(g.pick(shape[axis]), -1, 0))
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
+		op := ir.Resize{Axes: []int{axis}, Interpolation: one(g, ir.Nearest, ir.Linear)}
+		return g.add(op, x, nil, ir.Const(tensor.Of([]float32{one[float32](g, 2, 1.5)}, 1)))
+	}),
+	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		return g.add(ir.Expand{}, x, ir.Ints(append([]int{2}, slices.Repeat([]int{1}, len(shape))...)...))
+	},
+}
+
+func alongAnAxis(grow func(*grower, *ir.Value, ir.Shape, int) *ir.Value) func(*grower, *ir.Value, ir.Shape) *ir.Value {
+	return func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+		if len(shape) == 0 {
+			return nil
+		}
+		return grow(g, x, shape, g.pick(len(shape)))
+	}
+}
+
+func growConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	if len(shape) != 4 {
+		return nil
+	}
+	size, stride := 1+g.pick(3), 1+g.pick(2)
+	window := ir.Window{Strides: []int{stride, stride}, Pads: []int{size / 2, size / 2, size / 2, size / 2}}
+	groups, filters := 1, 1+g.pick(24)
+	if g.pick(3) == 0 {
+		groups, filters = shape[1], shape[1]
+	}
+	var op ir.Op = ir.Conv{Window: window, Groups: groups}
+	if g.pick(6) == 0 {
+		window.Pads = nil
+		op = ir.ConvTranspose{Window: window, Groups: groups}
+	}
+	y := g.window(x, op, g.scaled(size*size*shape[1]/groups, filters, size, size, shape[1]/groups), one(g, nil, g.Weights(filters)))
+	if g.pick(2) == 0 { // a batch norm
+		y = g.apply(ir.Add, g.apply(ir.Mul, y, g.Weights(filters, 1, 1)), g.Weights(1, filters, 1, 1))
+	}
+	return y
+}

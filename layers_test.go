@@ -1,0 +1,79 @@
+package anylane_test
+
+import (
+	"debug/elf"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/anylane/anylane"
+
+// layers lists the packages from the top. One may import those in later rows, and its own sub-packages.
+var layers = [][]string{
+	{"cmd", "examples", "bench", "internal/suite"},
+	{"internal/npy", "internal/picture", "internal/hub"},
+	{".", "gpu"},
+	{"graph", "internal/onnx"},
+	{"internal/passes", "internal/plan"},
+	{"internal/cpu", "internal/clgpu"},
+	{"internal/backend", "internal/ref"},
+	{"internal/ir"},
+	{"opencl", "internal/cpu/kernel", "internal/cpu/asmgen", "tensor", "internal/need"},
+}
+
+// home returns the longest entry of layers that holds a package, and its row.
+func home(t *testing.T, path string) (entry string, row int) {
+	path = filepath.ToSlash(filepath.Join(".", strings.TrimPrefix(path, module)))
+	for i, layer := range layers {
+		for _, name := range layer {
+			if (path == name || strings.HasPrefix(path, name+"/")) && len(name) > len(entry) {
+				entry, row = name, i
+			}
+		}
+	}
+	if entry == "" {
+		t.Errorf("%s is in no layer", path)
+	}
+	return entry, row
+}
+
+func goTool(t *testing.T, environment []string, arguments ...string) string {
+	command := exec.Command("go", arguments...)
+	command.Env, command.Stderr = append(os.Environ(), environment...), t.Output()
+	output, err := command.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(output)
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for line := range strings.Lines(goTool(t, nil, "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")) {
+		paths := strings.Fields(line)
+		from, above := home(t, paths[0])
+		for _, path := range paths[1:] {
+			if strings.HasPrefix(path, module) {
+				if to, below := home(t, path); to != from && below <= above {
+					t.Errorf("%s imports %s", paths[0], path)
+				}
+			}
+		}
+	}
+}
+
+func TestAProgramWithoutTheGPUIsStatic(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "static")
+	goTool(t, []string{"CGO_ENABLED=0", "GOOS=linux"}, "build", "-o", program, "./testdata/static")
+	file, err := elf.Open(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
+		t.Error("the program is dynamically linked")
+	}
+}
