@@ -44,7 +44,7 @@ type Pad struct {
 func (Pad) Controls() []int { return []int{1, 3} }
 
 // Amounts returns what is added before and after each axis, if the inputs are known well enough.
-func (Pad) Amounts(in []Info) (before, after []int, known bool, err error) {
+func (p Pad) Amounts(in []Info) (before, after []int, known bool, err error) {
 	rank := in[0].Rank()
 	pads, ok := in[1].KnownInts()
 	if in[0].Unranked || !ok {
@@ -63,6 +63,11 @@ func (Pad) Amounts(in []Info) (before, after []int, known bool, err error) {
 	before, after = make([]int, rank), make([]int, rank)
 	for i, axis := range axes {
 		before[axis], after[axis] = int(pads[i]), int(pads[len(axes)+i])
+		// A cut that is deeper than x goes on into the constant at the other end.
+		d, cut := in[0].Shape[axis], min(before[axis], 0)+min(after[axis], 0)
+		if rest := d + before[axis] + after[axis]; p.Border == Constant && d != Unknown && d+cut < 0 && rest >= 0 {
+			before[axis], after[axis] = -d, rest
+		}
 	}
 	return before, after, true, nil
 }
