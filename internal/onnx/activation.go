@@ -99,7 +99,7 @@ func shrink(n *node) {
 	x := n.wide(n.in(0))
 	bias, limit := like(x, n.float("bias", 0)), n.float("lambd", 0.5)
 	above := n.where(n.less(like(x, limit), x), n.sub(x, bias), like(x, 0))
-	n.out(n.Cast(n.where(n.less(x, like(x, -limit)), n.add(x, bias), above), n.in(0).Type))
+	n.outLike(n.where(n.less(x, like(x, -limit)), n.add(x, bias), above))
 }
 
 func clip(n *node) {

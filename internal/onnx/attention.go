@@ -97,9 +97,9 @@ func attention(n *node) {
 	masked := n.plus(capped, mask)
 	weights := n.Add(ir.Softmax{Axis: 3}, masked)
 	y := n.matMul(n.Cast(weights, v.Type), n.shareHeads(v, q))
-	if n.optional(3) != nil || n.optional(6) != nil || n.has("left_window_size") {
+	if n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0 {
 		// A query that may see no key gives zeros.
-		blind := n.Map(ir.Equal, n.reduce(ir.Largest, orPlaceholder(mask), ints(-1)), like(q, math.Inf(-1)))
+		blind := n.Map(ir.Equal, n.reduce(ir.Largest, mask, ints(-1)), like(q, math.Inf(-1)))
 		y, weights = n.where(blind, like(y, 0), y), n.where(blind, like(q, 0), weights)
 	}
 	if joined {

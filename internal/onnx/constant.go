@@ -12,7 +12,7 @@ func constants() family {
 		"ConstantOfShape": op(constantOfShape, 1, "value"),
 		"Shape":           op(shape, 1, "start end"),
 		"Size":            op(func(n *node) { n.out(n.Add(ir.Reduce{Kind: ir.Product}, n.shape(n.in(0)))) }, 1, ""),
-		"Range":           direct(ir.Range{}, 3),
+		"Range":           op(func(n *node) { n.primitive(ir.Range{}) }, 3, "stash_type"),
 		"EyeLike":         op(eyeLike, 1, "dtype k"),
 		"OneHot":          op(oneHot, 3, "axis"),
 	}}

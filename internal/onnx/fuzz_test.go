@@ -27,7 +27,10 @@ func survive(t *testing.T, data []byte) {
 	if err == nil && undescribed != nil {
 		t.Fatalf("the model imports, but Describe gives %v", undescribed)
 	}
-	if err != nil || len(m.Inputs) > 0 {
+	if err != nil {
+		return
+	}
+	if checkClosed(t, m.Graph); len(m.Inputs) > 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -53,6 +56,24 @@ func survive(t *testing.T, data []byte) {
 				t.Fatalf("%v gives %v, but was inferred as %v", n, out[i], v.Info)
 			}
 			v.Info = ir.InfoOf(out[i])
+		}
+	}
+}
+
+// checkClosed checks that a graph, and each within it, makes every value before using it.
+func checkClosed(t *testing.T, g *ir.Graph) {
+	made := map[*ir.Value]bool{nil: true}
+	for _, n := range slices.Concat([]*ir.Node{{Outputs: g.Inputs}}, g.Nodes, []*ir.Node{{Inputs: g.Outputs}}) {
+		if slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return !made[v] && v.Const == nil }) {
+			t.Fatalf("node %q uses a value from outside its graph", n.Name)
+		}
+		for _, v := range n.Outputs {
+			made[v] = true
+		}
+		if nesting, ok := n.Op.(ir.Nesting); ok {
+			for _, inner := range nesting.Graphs() {
+				checkClosed(t, inner)
+			}
 		}
 	}
 }

@@ -230,6 +230,51 @@ func TestLoweringsStayCanonical(t *testing.T) {
 	}
 }
 
+// ONNX Runtime cannot check these: it lacks the opset or the type.
+func TestWorkedExamples(t *testing.T) {
+	newest := message(8, number(2, 29))
+	ones := initialiser("w", float32Type, []int64{2, 1}, message(9, tensor.Of([]float32{1, 1}, 2).Bytes()))
+	halves := func(values ...float64) *tensor.Tensor {
+		x := tensor.New(tensor.Float16, 1, len(values), 1)
+		ir.StoreFloats(x, values)
+		return x
+	}
+	for name, c := range map[string]struct {
+		model    []byte
+		in, want *tensor.Tensor
+	}{
+		"Gemm of three dimensions": {
+			append(model(input("x", float32Type, 1, 2, 2), ones, node("Gemm", "x,w", "y", intAttribute("transA", 1)),
+				output("y")), newest...),
+			tensor.Of([]float32{1, 2, 3, 4}, 1, 2, 2), tensor.Of([]float32{4, 6}, 1, 2, 1),
+		},
+		"Hamming's rounded coefficients": {
+			append(model(input("x", int64Type), node("HammingWindow", "x", "y"), output("y")), newest...),
+			tensor.Of([]int64{4}), tensor.Of([]float32{0.08, 0.54, 1, 0.54}, 4),
+		},
+		"LRN whose squares overflow float16": {
+			model(input("x", float16Type, 1, 1, 1), node("LRN", "x", "y", intAttribute("size", 1),
+				floatAttribute("alpha", 1), floatAttribute("beta", 0.5)), output("y")),
+			halves(1000), halves(1),
+		},
+		"a length whose squares overflow float16": {
+			model(input("x", float16Type, 1, 2, 1), node("LpNormalization", "x", "y", intAttribute("axis", 1)),
+				output("y")),
+			halves(300, 400), halves(0.6, 0.8),
+		},
+	} {
+		for engineName, run := range engines {
+			got, err := run(t.Context(), c.model, nil, []*tensor.Tensor{c.in})
+			if err == nil {
+				err = suiteTolerance.compare(got, []*tensor.Tensor{c.want})
+			}
+			if err != nil {
+				t.Errorf("%s, %s: %v", name, engineName, err)
+			}
+		}
+	}
+}
+
 func TestRandomNumbers(t *testing.T) {
 	const count = 20000
 	data := model(input("p", float32Type, count), input("logits", float32Type, 1, 3),

@@ -66,6 +66,9 @@ func (n *node) wants(i int) bool { return i < len(n.file.outputs) && n.file.outp
 // out appends to the outputs. One that is not wanted may be nil.
 func (n *node) out(tensors ...*ir.Value) { n.outputs = append(n.outputs, values(tensors...)...) }
 
+// outLike appends an output in the type of the first input.
+func (n *node) outLike(y *ir.Value) { n.out(n.Cast(y, n.in(0).Type)) }
+
 func values(tensors ...*ir.Value) []value {
 	list := make([]value, len(tensors))
 	for i, t := range tensors {

@@ -16,7 +16,7 @@ func norms() family {
 		"RMSNormalization":             op(layerNorm(true), 2, layerNormAttributes),
 		"SimplifiedLayerNormalization": op(layerNorm(true), 2, layerNormAttributes),
 		"LpNormalization":              op(lpNorm, 1, "axis p"),
-		"MeanVarianceNormalization":    op(meanVarianceNorm, 1, "axes"),
+		"MeanVarianceNormalization":    op(meanVarianceNorm, 1, "axes epsilon"),
 		"LRN":                          op(localResponseNorm, 1, "alpha beta bias size"),
 
 		microsoft + "SimplifiedLayerNormalization":     op(layerNorm(true), 2, layerNormAttributes),
@@ -155,26 +155,30 @@ func embedLayerNorm(n *node) {
 	n.out(n.normalise(ir.Norm{Epsilon: n.float("epsilon", 1e-12)}, sum, -1, n.in(5), n.in(6)), lengths, sum)
 }
 
+// The norms below square their input, which would overflow float16.
+
 func lpNorm(n *node) {
-	x := n.in(0)
+	x := n.wide(n.in(0))
 	length := n.pNorm(x, func(x *ir.Value) *ir.Value { return n.reduce(ir.Sum, x, ints(n.integer("axis", -1))) })
-	n.out(n.div(x, n.where(n.Map(ir.Equal, length, like(x, 0)), like(x, 1), length)))
+	n.outLike(n.div(x, n.where(n.Map(ir.Equal, length, like(x, 0)), like(x, 1), length)))
 }
 
 func meanVarianceNorm(n *node) {
-	x, axes := n.in(0), n.operand(1, "axes")
+	x, axes := n.wide(n.in(0)), n.operand(1, "axes")
 	if axes == nil {
 		axes = ints(0, 2, 3)
+	} else if axes.Len() == 0 {
+		axes = n.axesFrom(x, 0)
 	}
 	mean, variance := n.moments(x, axes)
-	n.out(n.div(n.sub(x, mean), n.add(n.Map(ir.Sqrt, variance), like(x, 1e-9))))
+	n.outLike(n.div(n.sub(x, mean), n.add(n.Map(ir.Sqrt, variance), like(x, n.float("epsilon", 1e-9)))))
 }
 
 // localResponseNorm averages squares over neighbouring channels by pooling x as [N, C, pixels].
 func localResponseNorm(n *node) {
-	x, size := n.in(0), n.positive("size", 0)
+	x, size := n.wide(n.in(0)), n.positive("size", 0)
 	window := ir.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
 	mean := n.Add(ir.Pool{Window: window, Average: true, CountPads: true}, n.regroup(n.mul(x, x), 0, 0, -1))
 	base := n.Map(ir.MulAdd, n.reshape(mean, n.shape(x)), like(x, n.float("alpha", 1e-4)), like(x, n.float("bias", 1)))
-	n.out(n.mul(x, n.Map(ir.Pow, base, like(x, -n.float("beta", 0.75)))))
+	n.outLike(n.mul(x, n.Map(ir.Pow, base, like(x, -n.float("beta", 0.75)))))
 }

@@ -87,13 +87,13 @@ func (n *node) pNorm(x *ir.Value, sum func(*ir.Value) *ir.Value) *ir.Value {
 }
 
 func globalLpPool(n *node) {
-	n.out(n.pNorm(n.in(0), func(x *ir.Value) *ir.Value { return n.globalPool(ir.Sum, x) }))
+	n.outLike(n.pNorm(n.wide(n.in(0)), func(x *ir.Value) *ir.Value { return n.globalPool(ir.Sum, x) }))
 }
 
 // lpPool sums each window by convolving every plane with ones.
 func lpPool(n *node) {
 	n.required("kernel_shape")
-	n.out(n.pNorm(n.in(0), func(x *ir.Value) *ir.Value {
+	n.outLike(n.pNorm(n.wide(n.in(0)), func(x *ir.Value) *ir.Value {
 		ones := n.expand(like(x, 1), ints(slices.Concat([]int{1, 1}, n.integers("kernel_shape"))...))
 		sums := n.convolve(n.reshape(x, n.product(n.dim(x, 0, 1)), ints(1), n.dims(x, 2, toEnd)), ones, nil)
 		return n.reshape(sums, n.dim(x, 0, 1), n.dims(sums, 2, toEnd))

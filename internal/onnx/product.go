@@ -26,11 +26,24 @@ func (n *node) gemm(a, b, c *ir.Value) *ir.Value {
 		}
 		return n.ranked(x, 2)
 	}
-	y := n.times(n.matMul(matrix(a, "transA"), matrix(b, "transB")), n.float("alpha", 1))
+	if n.opset < 29 {
+		a = matrix(a, "transA")
+	} else if n.flag("transA") { // a may have any rank
+		a = first(n.byRank(a, func(a *ir.Value) []value { return values(n.flipped(a)) }))
+	}
+	y := n.times(n.matMul(a, matrix(b, "transB")), n.float("alpha", 1))
 	if beta := n.float("beta", 1); c != nil && beta != 0 {
 		return n.add(y, n.times(c, beta))
 	}
 	return y
+}
+
+// flipped swaps the last two axes of a ranked value, unless it is a vector.
+func (b *builder) flipped(x *ir.Value) *ir.Value {
+	if x.Rank() == 1 {
+		return x
+	}
+	return b.moveAxis(x, -1, -2)
 }
 
 func gemm(n *node) { n.out(n.gemm(n.in(0), n.in(1), n.optional(2))) }
@@ -45,8 +58,8 @@ func fusedMatMul(n *node) {
 		if n.flag("transBatch" + side) {
 			x = n.moveAxis(x, 0, -2)
 		}
-		if n.flag("trans"+side) && x.Rank() > 1 {
-			x = n.moveAxis(x, -1, -2)
+		if n.flag("trans" + side) {
+			x = n.flipped(x)
 		}
 		return x
 	}

@@ -22,8 +22,7 @@ func reductions() family {
 		"ReduceLogSum":    func(n *node, x *ir.Value) *ir.Value { return n.Map(ir.Log, n.reduced(ir.Sum, n.wide(x))) },
 		"ReduceLogSumExp": logSumExp,
 	} {
-		table[name] = op(func(n *node) { n.out(n.Cast(formula(n, n.in(0)), n.in(0).Type)) }, 2,
-			"axes keepdims noop_with_empty_axes")
+		table[name] = op(func(n *node) { n.outLike(formula(n, n.in(0))) }, 2, "axes keepdims noop_with_empty_axes")
 	}
 	return family{"Reductions", table}
 }

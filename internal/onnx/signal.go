@@ -13,7 +13,7 @@ func signals() family {
 		"DFT":             op(dft, 3, "axis inverse onesided"),
 		"STFT":            op(stft, 4, "onesided"),
 		"HannWindow":      op(cosineWindow(0.5, -0.5), 1, attributes),
-		"HammingWindow":   op(cosineWindow(25.0/46, -21.0/46), 1, attributes),
+		"HammingWindow":   op(hammingWindow, 1, attributes+" alpha beta"),
 		"BlackmanWindow":  op(cosineWindow(0.42, -0.5, 0.08), 1, attributes),
 		"MelWeightMatrix": op(melWeightMatrix, 5, "output_datatype"),
 	}}
@@ -61,6 +61,14 @@ func cosineWindow(coefficients ...float64) func(*node) {
 		}
 		n.out(n.Cast(sum, n.elementType("output_datatype", tensor.Float32)))
 	}
+}
+
+func hammingWindow(n *node) {
+	alpha := 0.54
+	if n.opset < 29 {
+		alpha = 25.0 / 46
+	}
+	cosineWindow(n.float("alpha", alpha), -n.float("beta", 1-alpha))(n)
 }
 
 // melWeightMatrix has a triangle in each column, whose corners are whole bins, evenly spaced in log(1 + hertz/700).

@@ -12,7 +12,7 @@ import (
 const (
 	// maxMessages bounds the memory that reading takes: an empty message is two bytes in the file but a struct here.
 	// A large language model has under 100,000.
-	maxMessages = 1 << 21
+	maxMessages = 1 << 20
 	// maxNesting bounds graphs within graphs and functions that call functions. Real models reach about 6.
 	maxNesting = 64
 )

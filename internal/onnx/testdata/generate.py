@@ -164,6 +164,7 @@ def indexing() -> None:
     one("NonZero", i64(x))
     one("NonZero", f32([0, 0]))
     one("CumSum", i64(x * 8), i32(-2), exclusive=1, reverse=1)
+    one("Pad", i32([1, 2, 3]), i64([-4, 2]), i32(-1))
     one("Tile", x, i64([2, 0, 1]))
     one("Trilu", x, i64(-1), upper=0)
     one("Det", f(2, 5, 5))
@@ -230,6 +231,7 @@ def transformers() -> None:
     one("Attention", q, k, v, allowed, opset=23, softcap=1.5)
     one("Attention", q, k, v, None, None, None, i64([5, 3]), opset=24, is_causal=1)
     one("Attention", q, k, v, opset=25, left_window_size=1, right_window_size=1)
+    one("Attention", q, k, v, opset=25, left_window_size=-1)
     for interleaved in (0, 1):
         angles = [f(9, 2), f(9, 2)]
         one(MS + "RotaryEmbedding", x, i64([2]), *angles, interleaved=interleaved)
