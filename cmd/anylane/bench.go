@@ -1,19 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/anylane/anylane"
 	"github.com/spf13/cobra"
 )
-
-// fewestRuns are enough for a median to pass over one or two disturbed runs.
-const fewestRuns = 5
 
 type benchFlags struct {
 	target        target
@@ -85,7 +79,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 		First: milliseconds(time.Since(start)), Load: milliseconds(model.took), Shapes: shapesOf(in),
 		Device: model.Device(), Precision: f.target.precision, Threads: f.target.threadCount(),
 	}
-	times, err := f.repeat(ctx, func() error { return model.RunInto(ctx, in, out) })
+	times, err := repeat(ctx, f.runs, f.span, func() error { return model.RunInto(ctx, in, out) })
 	if err != nil {
 		return err
 	}
@@ -115,30 +109,6 @@ func shapesOf(in anylane.Tensors) map[string][]int {
 		shapes[name] = append([]int{}, t.Shape()...)
 	}
 	return shapes
-}
-
-// repeat times as many calls as the flags ask for.
-func (f *benchFlags) repeat(ctx context.Context, call func() error) (times []time.Duration, err error) {
-	enough := func(spent time.Duration) bool {
-		if f.runs > 0 {
-			return len(times) == int(f.runs)
-		}
-		return len(times) >= fewestRuns && spent >= f.span
-	}
-	for began := time.Now(); err == nil && !enough(time.Since(began)); {
-		start := time.Now()
-		err = call()
-		if times = append(times, time.Since(start)); err == nil {
-			err = ctx.Err()
-		}
-	}
-	return times, err
-}
-
-// quantile sorts the times, and returns in milliseconds the least that the given share of them does not exceed.
-func quantile(times []time.Duration, share float64) float64 {
-	slices.Sort(times)
-	return milliseconds(times[max(int(math.Ceil(share*float64(len(times))))-1, 0)])
 }
 
 func (r benchResult) print(report table, ports portList, in anylane.Tensors) error {

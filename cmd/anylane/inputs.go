@@ -35,7 +35,7 @@ type offer struct {
 	file  string
 	input string // empty for the first that no other offer names
 	array *tensor.Tensor
-	photo *image.NRGBA
+	photo *image.RGBA
 }
 
 // read takes arguments of the form FILE or NAME=FILE. It also returns the ports as --shape has narrowed them.

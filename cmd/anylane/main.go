@@ -37,7 +37,9 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), benchCommand())
+	root.AddCommand(
+		demoCommand(), runCommand(), benchCommand(), inspectCommand(), tuneCommand(), devicesCommand(), doctorCommand(),
+	)
 	return root
 }
 

@@ -2,32 +2,92 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/internal/hub"
 	"github.com/spf13/cobra"
 )
+
+// A modelFile is the MODEL of a command line.
+type modelFile struct {
+	name       string
+	repository fs.FS         // nil for a local file
+	fetching   time.Duration // spent opening the repository's files, which is nearly all downloading
+}
+
+func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
+	if !strings.HasPrefix(arg, hub.Prefix) {
+		return &modelFile{name: arg}, nil
+	}
+	id, name, err := hub.Split(arg)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	cache := os.Getenv("ANYLANE_CACHE")
+	if cache == "" {
+		if cache, err = os.UserCacheDir(); err != nil {
+			return nil, fmt.Errorf("%w; set ANYLANE_CACHE to a folder for downloads", err)
+		}
+		cache = filepath.Join(cache, "anylane")
+	}
+	repository, err := hub.Open(cmd.Context(), id, hub.Settings{
+		Endpoint: os.Getenv("HF_ENDPOINT"), Token: strings.TrimSpace(os.Getenv("HF_TOKEN")),
+		Cache: filepath.Join(cache, "hub"),
+		Watch: func(name string, size int64) io.WriteCloser { return newProgress(cmd, "downloading "+name, size, true) },
+	})
+	return &modelFile{name: name, repository: repository}, err
+}
+
+// Open implements fs.FS, so that weights in other files are downloaded as the model asks for them.
+func (f *modelFile) Open(name string) (fs.File, error) {
+	defer func(start time.Time) { f.fetching += time.Since(start) }(time.Now())
+	return f.repository.Open(name)
+}
+
+func (f *modelFile) read() ([]byte, error) {
+	if f.repository == nil {
+		return os.ReadFile(f.name)
+	}
+	return fs.ReadFile(f, f.name)
+}
+
+func (f *modelFile) load(options []anylane.Option) (*anylane.Model, error) {
+	if f.repository == nil {
+		return anylane.Load(f.name, options...)
+	}
+	return anylane.LoadFS(f, f.name, options...)
+}
 
 // A loadedModel is a model together with the device that was opened for it.
 type loadedModel struct {
 	*anylane.Model
-	device *gpu.Device // nil for the CPU
-	took   time.Duration
+	device *gpu.Device   // nil for the CPU
+	took   time.Duration // to load, without downloads
 }
 
-// load takes the MODEL of a command line.
-func (t *target) load(cmd *cobra.Command, file string) (*loadedModel, error) {
+func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
+	file, err := findModel(cmd, arg)
+	if err != nil {
+		return nil, err
+	}
 	device, err := t.device.open(cmd)
 	if err != nil {
 		return nil, err
 	}
 	start := time.Now()
-	model, err := anylane.Load(file, t.options(device)...)
+	model, err := file.load(t.options(device))
 	if err != nil {
 		return nil, errors.Join(err, device.Close())
 	}
-	loaded := &loadedModel{model, device, time.Since(start)}
+	loaded := &loadedModel{model, device, time.Since(start) - file.fetching}
 	if n := len(model.Fallbacks()); n > 0 {
 		note(cmd, `the CPU runs %d of the nodes; "anylane inspect" says which and why`, n)
 	}

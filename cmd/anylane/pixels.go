@@ -96,7 +96,7 @@ func (p *pixelFlags) levels(typ tensor.Type) picture.Levels {
 }
 
 // tensorOf lays a photo out as an input wants it.
-func (p *pixelFlags) tensorOf(photo *image.NRGBA, port anylane.Port) (*tensor.Tensor, error) {
+func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port) (*tensor.Tensor, error) {
 	shape := port.Shape
 	if port.AnyRank {
 		shape = ir.UnknownShape(4)
@@ -105,10 +105,10 @@ func (p *pixelFlags) tensorOf(photo *image.NRGBA, port anylane.Port) (*tensor.Te
 	if err != nil {
 		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
 	}
-	if size := layout.Size; float64(max(size.X, 1))*float64(max(size.Y, 1)) > picture.MaxPixels {
-		return nil, fmt.Errorf("the input is %v, and an image may have at most %d pixels", port, picture.MaxPixels)
+	if photo, err = layout.Fit(photo, p.crop); err != nil {
+		return nil, err
 	}
-	values, shape := layout.Values(layout.Fit(photo, p.crop), p.levels(port.Type))
+	values, shape := layout.Values(photo, p.levels(port.Type))
 	if !ir.IsFloat(port.Type) {
 		for i, v := range values {
 			values[i] = float32(math.Round(float64(v)))

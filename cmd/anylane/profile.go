@@ -43,7 +43,7 @@ func (f *benchFlags) measureSteps(ctx context.Context, model *loadedModel, in an
 		return nil, err
 	}
 	times := make([][]time.Duration, len(steps))
-	if _, err := f.repeat(ctx, func() error {
+	if _, err := repeat(ctx, f.runs, f.span, func() error {
 		again, err := model.Profile(ctx, in)
 		if err != nil {
 			return err

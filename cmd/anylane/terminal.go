@@ -28,15 +28,18 @@ func printable(text string) string {
 }
 
 // printLines is for text that has several lines of its own, and in which names are already quoted.
-func printLines(w io.Writer, text string) {
+func printLines(w io.Writer, text string) error {
+	var safe strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(text, "\t", "  ")) {
-		fmt.Fprintln(w, printable(strings.TrimSuffix(line, "\n")))
+		safe.WriteString(printable(strings.TrimSuffix(line, "\n")) + "\n")
 	}
+	_, err := io.WriteString(w, safe.String())
+	return err
 }
 
 // note tells the user something that is not a result.
 func note(cmd *cobra.Command, format string, values ...any) {
-	printLines(cmd.ErrOrStderr(), fmt.Sprintf(format, values...))
+	_ = printLines(cmd.ErrOrStderr(), fmt.Sprintf(format, values...))
 }
 
 // A table aligns the columns of its rows when it is flushed.

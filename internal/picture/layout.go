@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kovidgoyal/imaging"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
+	"golang.org/x/image/draw"
 )
 
 // A Layout says how one image lies in a tensor.
@@ -47,15 +47,34 @@ func LayoutOf(shape []int) (Layout, error) {
 
 // Fit resizes a photo to the layout's size; with crop it keeps the proportions and cuts at the centre. One open side
 // follows the photo's proportions, and with two the photo stays as it is.
-func (l Layout) Fit(photo *image.NRGBA, crop bool) *image.NRGBA {
-	width, height := max(l.Size.X, 0), max(l.Size.Y, 0)
-	switch {
-	case width == 0 && height == 0:
-		return photo
-	case crop && width > 0 && height > 0:
-		return imaging.AsNRGBA(imaging.Fill(photo, width, height, imaging.Center, imaging.Linear))
+func (l Layout) Fit(photo *image.RGBA, crop bool) (*image.RGBA, error) {
+	size, part := l.Size, photo.Rect
+	scaled := func(side, by, over int) int {
+		return int(min(max(math.Round(float64(side)*float64(by)/float64(over)), 1), math.MaxInt32))
 	}
-	return imaging.AsNRGBA(imaging.Resize(photo, width, height, imaging.Linear))
+	width, height := scaled(part.Dy(), size.X, size.Y), scaled(part.Dx(), size.Y, size.X)
+	switch {
+	case size.X < 0 && size.Y < 0, size == part.Size():
+		return photo, nil
+	case size.X < 0:
+		size.X = scaled(size.Y, part.Dx(), part.Dy())
+	case size.Y < 0:
+		size.Y = scaled(size.X, part.Dy(), part.Dx())
+	case crop:
+		kept := image.Pt(min(width, part.Dx()), min(height, part.Dy()))
+		part = image.Rectangle{Max: kept}.Add(part.Min).Add(part.Size().Sub(kept).Div(2))
+	}
+	if err := CheckSize(size); err != nil {
+		return nil, err
+	}
+	return Resize(photo.SubImage(part), size, draw.BiLinear), nil
+}
+
+// Resize scales a whole image. The kernels of package draw are antialiased.
+func Resize(from image.Image, size image.Point, filter draw.Scaler) *image.RGBA {
+	to := image.NewRGBA(image.Rectangle{Max: size})
+	filter.Scale(to, to.Rect, from, from.Bounds(), draw.Src, nil)
+	return to
 }
 
 // index returns the place of a channel of a pixel, which is counted row by row.
@@ -81,7 +100,7 @@ func (v Levels) colourOf(channel, channels int) int {
 }
 
 // Values returns the elements and the shape of the tensor for a photo, at the photo's own size.
-func (l Layout) Values(photo *image.NRGBA, v Levels) (values []float32, shape []int) {
+func (l Layout) Values(photo *image.RGBA, v Levels) (values []float32, shape []int) {
 	width, height := photo.Rect.Dx(), photo.Rect.Dy()
 	values = make([]float32, width*height*l.Channels)
 	for channel := range l.Channels {
@@ -111,13 +130,14 @@ func (l Layout) Values(photo *image.NRGBA, v Levels) (values []float32, shape []
 }
 
 // Image is the inverse of Layout.Values. It clamps what is out of range.
-func Image(t *tensor.Tensor, v Levels) (*image.NRGBA, error) {
+func Image(t *tensor.Tensor, v Levels) (*image.RGBA, error) {
 	l, err := LayoutOf(t.Shape())
 	if err != nil {
 		return nil, err
 	}
 	values, pixels := ir.Floats(t), l.Size.X*l.Size.Y
-	photo := imaging.New(l.Size.X, l.Size.Y, color.Black)
+	photo := image.NewRGBA(image.Rectangle{Max: l.Size})
+	draw.Draw(photo, photo.Rect, image.Black, image.Point{}, draw.Src)
 	for i := range 3 {
 		channel := min(i, l.Channels-1)
 		colour := v.colourOf(channel, l.Channels)

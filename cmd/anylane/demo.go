@@ -1,0 +1,179 @@
+package main
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/picture"
+	"github.com/spf13/cobra"
+	"golang.org/x/image/draw"
+)
+
+var (
+	//go:embed demo/upscaler.onnx
+	upscalerModel []byte
+	//go:embed demo/coffee.png
+	coffeePhoto []byte
+)
+
+type demoFlags struct {
+	target target
+	output string
+}
+
+func demoCommand() *cobra.Command {
+	var f demoFlags
+	cmd := &cobra.Command{
+		Use:   "demo [PHOTO]",
+		Short: "Upscale a photo with a small built-in network",
+		Long: `Without PHOTO, halve a built-in photo and upscale it again on every device, or only on the one that --device
+names. Print each one's time and how close it comes to the original, and write a picture that sets the result beside
+bicubic scaling.
+
+With PHOTO, write that photo at twice its size.`,
+		Example: "  anylane demo\n  anylane demo holiday.jpg -o holiday-2x.jpg --device auto",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    f.run,
+	}
+	f.target.addFlags(cmd, "cpu")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "",
+		"write to `OUT`.png or .jpg (default anylane-demo.png, or upscaled.png for a PHOTO)")
+	return cmd
+}
+
+func (f *demoFlags) run(cmd *cobra.Command, args []string) (err error) {
+	usual, produce := "anylane-demo.png", f.compare
+	if len(args) > 0 {
+		usual = "upscaled.png"
+		produce = func(cmd *cobra.Command) (image.Image, error) { return f.enlarge(cmd, args[0]) }
+	}
+	output := cmp.Or(f.output, usual)
+	encode := imageEncoders[extension(output)]
+	if encode == nil {
+		return misuse("the output %q should end in .png or .jpg", output)
+	}
+	result, err := produce(cmd)
+	if err == nil {
+		err = save(output, func(w io.Writer) error { return encode(w, result) })
+	}
+	if err == nil {
+		note(cmd, "wrote %s", output)
+	}
+	return err
+}
+
+// withUpscaler loads the network on a device for as long as use runs.
+func (f *demoFlags) withUpscaler(cmd *cobra.Command, id deviceID, use func(*anylane.Model) error) error {
+	device, err := id.open(cmd)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	model, err := anylane.LoadBytes(upscalerModel, f.target.options(device)...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	return use(model)
+}
+
+func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image, err error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	photo, err := picture.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	if err := picture.CheckSize(photo.Rect.Size().Mul(2)); err != nil {
+		return nil, fmt.Errorf("%s cannot be doubled: %w", file, err)
+	}
+	err = f.withUpscaler(cmd, f.target.device, func(model *anylane.Model) (err error) {
+		bar, start := newProgress(cmd, "upscaling", percent, false), time.Now()
+		large, err = upscale(cmd.Context(), model, photo, tileSide, bar.show)
+		if bar.Close(); err != nil {
+			return err
+		}
+		return printLines(cmd.OutOrStdout(), fmt.Sprintf("%s to %s in %.2f s on %s",
+			describeSize(photo), describeSize(large), time.Since(start).Seconds(), model.Device()))
+	})
+	return large, err
+}
+
+func describeSize(m image.Image) string {
+	return fmt.Sprintf("%d×%d", m.Bounds().Dx(), m.Bounds().Dy())
+}
+
+// compare runs the built-in photo through each device, and returns the picture for the first that works.
+func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
+	original, err := picture.Decode(coffeePhoto)
+	if err != nil {
+		return nil, err
+	}
+	small := picture.Resize(original, original.Rect.Size().Div(2), draw.CatmullRom)
+	bicubic := picture.Resize(small, original.Rect.Size(), draw.CatmullRom)
+	note(cmd, "upscaling a photo from %s to %s", describeSize(small), describeSize(original))
+	ids := []deviceID{f.target.device}
+	if !cmd.Flags().Changed("device") {
+		for _, device := range openclDevices(cmd) {
+			ids = append(ids, openclID(device.Index))
+		}
+	}
+	var shown *image.RGBA
+	report := newTable(cmd)
+	report.row("device", "time", "PSNR", "")
+	for _, id := range ids {
+		err := f.withUpscaler(cmd, id, func(model *anylane.Model) error {
+			large, took, err := timeUpscale(cmd, model, small)
+			if err == nil {
+				report.row(id, fmt.Sprintf("%.1f ms", took), score(large, original), model.Device())
+				shown = cmp.Or(shown, large)
+			}
+			return err
+		})
+		if err != nil && (len(ids) == 1 || cmd.Context().Err() != nil) {
+			return nil, err
+		}
+		if err != nil {
+			report.row(id, "-", "-", "failed: "+briefly(err))
+		}
+	}
+	report.row("bicubic", "-", score(bicubic, original), "for comparison; a higher PSNR is closer to the original")
+	if err := report.Flush(); err != nil || shown == nil {
+		return nil, cmp.Or(err, errors.New("no device could run the network"))
+	}
+	return comparison(small, original, bicubic, shown)
+}
+
+// timeUpscale returns the median of a few runs in milliseconds, after one that plans and builds kernels.
+func timeUpscale(cmd *cobra.Command, model *anylane.Model, photo *image.RGBA) (*image.RGBA, float64, error) {
+	const runs = 3 // a driver that is really a CPU can take a second for each
+	in, out := upscalerInput(photo), anylane.Tensors{}
+	times, err := repeat(cmd.Context(), 1+runs, 0, func() error { return model.RunInto(cmd.Context(), in, out) })
+	if err != nil {
+		return nil, 0, err
+	}
+	large, err := upscalerOutput(out)
+	return large, quantile(times[1:], 0.5), err
+}
+
+// psnr is in decibels, over red, green and blue.
+func psnr(a, b *image.RGBA) float64 {
+	squares := 0.0
+	for i := range a.Pix {
+		difference := float64(a.Pix[i]) - float64(b.Pix[i]) // 0 for alpha
+		squares += difference * difference
+	}
+	return 10 * math.Log10(255*255*float64(3*len(a.Pix)/4)/squares)
+}
+
+func score(a, b *image.RGBA) string { return fmt.Sprintf("%.2f dB", psnr(a, b)) }

@@ -1,0 +1,242 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx"
+	"github.com/spf13/cobra"
+)
+
+type inspectFlags struct {
+	target target
+	inputs inputFlags
+	json   bool
+}
+
+// An inspection is what inspect prints.
+type inspection struct {
+	Bytes          int              `json:"bytes"`
+	Producer       string           `json:"producer"`
+	Opsets         map[string]int64 `json:"opsets"`
+	Parameters     int64            `json:"parameters"`
+	ParameterBytes int64            `json:"parameter_bytes"`
+	Inputs         []portEntry      `json:"inputs"`
+	Outputs        []portEntry      `json:"outputs"`
+	Operators      map[string]int   `json:"operators"`
+
+	Device string `json:"device"`
+	Loads  bool   `json:"loads"`
+	// Error says why the model does not load or, if it does, why the FLOPs are unknown.
+	Error       string           `json:"error,omitempty"`
+	Unsupported []nodeEntry      `json:"unsupported"`
+	Fallbacks   []nodeEntry      `json:"fallbacks"`
+	Flops       *float64         `json:"flops,omitempty"`
+	Shapes      map[string][]int `json:"shapes,omitempty"`
+}
+
+type portEntry struct {
+	Name     string   `json:"name"`
+	Type     string   `json:"type"`
+	Shape    []int    `json:"shape"` // null if even the rank is open
+	DimNames []string `json:"dim_names,omitempty"`
+	text     string
+}
+
+type nodeEntry struct {
+	Node     string `json:"node"`
+	Operator string `json:"operator"`
+	Reason   string `json:"reason"`
+}
+
+func inspectCommand() *cobra.Command {
+	var f inspectFlags
+	cmd := &cobra.Command{
+		Use:   "inspect MODEL [FILE | NAME=FILE]...",
+		Short: "Describe a model, and say what a device cannot run",
+		Long: `Show a model's inputs, outputs, size, operators and FLOPs, and the nodes that the device cannot run. A model
+that does not load is described too.
+
+Counting FLOPs takes one run, with inputs as for "anylane bench".`,
+		Example: `  anylane inspect model.onnx
+  anylane inspect model.onnx --device gpu --shape images=1x3x640x640 --json`,
+		Args: needsModel,
+		RunE: f.run,
+	}
+	f.target.addFlags(cmd, "cpu")
+	f.inputs.addFlags(cmd)
+	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
+	return cmd
+}
+
+func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
+	file, err := findModel(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	data, err := file.read()
+	if err != nil {
+		return err
+	}
+	summary, unreadable := onnx.Describe(data)
+	found := inspection{
+		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
+		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,
+		Inputs: portEntries(declared(summary.Inputs)), Outputs: portEntries(declared(summary.Outputs)),
+		Unsupported: []nodeEntry{}, Fallbacks: []nodeEntry{},
+	}
+	device, err := f.target.device.open(cmd)
+	if err != nil {
+		return err
+	}
+	defer device.Close()
+	found.Device = device.String()
+	model, err := file.load(f.target.options(device))
+	defer model.Close()
+	switch {
+	case err == nil:
+		if err := f.examine(cmd, model, args[1:], &found); err != nil {
+			return err
+		}
+	case unreadable != nil || cmd.Context().Err() != nil:
+		return err
+	default:
+		found.Error = err.Error()
+		if refusal, ok := errors.AsType[*anylane.UnsupportedError](err); ok {
+			found.Unsupported = nodeEntries(refusal.Nodes)
+		}
+	}
+	if f.json {
+		return printJSON(cmd.OutOrStdout(), found)
+	}
+	return found.print(newTable(cmd))
+}
+
+// examine adds what only a loaded model can tell. A failure of made-up inputs is a finding, not an error.
+func (f *inspectFlags) examine(cmd *cobra.Command, model *anylane.Model, files []string, found *inspection) error {
+	found.Loads, found.Device, found.Fallbacks = true, model.Device(), nodeEntries(model.Fallbacks())
+	found.Inputs, found.Outputs = portEntries(model.Inputs()), portEntries(model.Outputs())
+	in, err := f.inputs.complete(cmd, model, files)
+	if err != nil && (len(files) > 0 || len(f.inputs.shapes) > 0) {
+		return err
+	}
+	var steps []anylane.Step
+	if err == nil {
+		if steps, err = model.Profile(cmd.Context(), in); err != nil {
+			err = blameGuesses(err, files)
+		}
+	}
+	if err != nil {
+		found.Error = err.Error()
+		return cmd.Context().Err()
+	}
+	found.Flops, found.Shapes = new(float64), shapesOf(in)
+	for _, step := range steps {
+		*found.Flops += step.Flops
+	}
+	return nil
+}
+
+func declared(ports []ir.Port) (list portList) {
+	for _, p := range ports {
+		list = append(list, anylane.Port{Name: p.Name, Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, AnyRank: p.Unranked})
+	}
+	return list
+}
+
+func portEntries(ports portList) []portEntry {
+	entries := make([]portEntry, len(ports))
+	for i, p := range ports {
+		entries[i] = portEntry{Name: p.Name, Type: p.Type.String(), DimNames: p.DimNames, text: p.String()}
+		if !p.AnyRank {
+			entries[i].Shape = append([]int{}, p.Shape...)
+		}
+		if p.Type == 0 {
+			entries[i].Type, entries[i].text = "unsupported", "of an unsupported type"
+		}
+	}
+	return entries
+}
+
+func nodeEntries(nodes []anylane.UnsupportedNode) []nodeEntry {
+	entries := make([]nodeEntry, len(nodes))
+	for i, n := range nodes {
+		entries[i] = nodeEntry(n)
+	}
+	return entries
+}
+
+func (s inspection) print(report table) error {
+	report.row("file", humanize.Bytes(uint64(s.Bytes)))
+	if s.Producer != "" {
+		report.row("producer", s.Producer)
+	}
+	for _, domain := range slices.Sorted(maps.Keys(s.Opsets)) {
+		report.row("opset", fmt.Sprintf("%s %d", domain, s.Opsets[domain]))
+	}
+	report.row("parameters", fmt.Sprintf("%s (%s)", humanize.Comma(s.Parameters), humanize.Bytes(uint64(s.ParameterBytes))))
+	if s.Flops != nil {
+		report.row("work", humanize.SIWithDigits(*s.Flops, 2, "FLOP")+" for each run")
+	}
+	report.row()
+	for _, p := range s.Inputs {
+		report.row("input", p.Name, p.text)
+	}
+	for _, p := range s.Outputs {
+		report.row("output", p.Name, p.text)
+	}
+	report.row()
+	report.row("nodes", "operator")
+	for _, name := range slices.SortedFunc(maps.Keys(s.Operators), func(a, b string) int {
+		return cmp.Or(cmp.Compare(s.Operators[b], s.Operators[a]), cmp.Compare(a, b))
+	}) {
+		report.row(s.Operators[name], name)
+	}
+	report.row()
+	s.printVerdict(report)
+	return report.Flush()
+}
+
+func (s inspection) printVerdict(report table) {
+	explanation := s.Error
+	switch {
+	case len(s.Unsupported) > 0:
+		report.row(fmt.Sprintf("The model does not load on %s, which cannot run:", s.Device))
+		explanation = ""
+	case !s.Loads:
+		report.row(fmt.Sprintf("The model does not load on %s:", s.Device))
+	case len(s.Fallbacks) > 0:
+		report.row(fmt.Sprintf("%s leaves these to the CPU:", s.Device))
+	default:
+		report.row(fmt.Sprintf("%s runs every node.", s.Device))
+	}
+	// One line for each operator and reason.
+	var kinds []nodeEntry
+	counts := map[nodeEntry]int{}
+	for _, n := range slices.Concat(s.Unsupported, s.Fallbacks) {
+		kind := nodeEntry{Operator: n.Operator, Reason: n.Reason}
+		if counts[kind]++; counts[kind] == 1 {
+			kinds = append(kinds, n)
+		}
+	}
+	for _, n := range kinds {
+		which := fmt.Sprintf("%q", n.Node)
+		if more := counts[nodeEntry{Operator: n.Operator, Reason: n.Reason}] - 1; more > 0 {
+			which += fmt.Sprintf(" and %d more", more)
+		}
+		report.row("", n.Operator, which, n.Reason)
+	}
+	if s.Loads && explanation != "" {
+		report.row("Its FLOPs are unknown:")
+	}
+	for line := range strings.Lines(explanation) {
+		report.row("", strings.TrimSpace(line))
+	}
+}

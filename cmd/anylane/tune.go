@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/gpu"
+	"github.com/spf13/cobra"
+)
+
+type tuneFlags struct {
+	target target
+	inputs inputFlags
+	budget time.Duration
+}
+
+func tuneCommand() *cobra.Command {
+	var f tuneFlags
+	cmd := &cobra.Command{
+		Use:   "tune MODEL [FILE | NAME=FILE]...",
+		Short: "Find the fastest GPU kernels for a model",
+		Long: `Try other kernels and work-group sizes for a model's convolutions and matrix products. The fastest that give
+the right answer are kept in the cache folder, and serve every later load on the same device at the same precision.
+
+Inputs are as for "anylane bench": tune with the shapes that you will use.`,
+		Example: `  anylane tune resnet50.onnx
+  anylane tune resnet50.onnx --shape x=8x3x224x224 --precision mixed --budget 5m`,
+		Args: needsModel,
+		RunE: f.run,
+	}
+	f.target.addFlags(cmd, "gpu")
+	f.inputs.addFlags(cmd)
+	cmd.Flags().DurationVar(&f.budget, "budget", time.Minute, "stop after about this long")
+	return cmd
+}
+
+func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
+	switch {
+	case f.budget <= 0:
+		return misuse("--budget is %v, expected more than 0", f.budget)
+	case f.target.device == "cpu":
+		return misuse("the CPU needs no tuning; use --device gpu or --device opencl:N")
+	}
+	model, err := f.target.load(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	if model.device == nil {
+		note(cmd, "the CPU needs no tuning")
+		return nil
+	}
+	in, err := f.inputs.complete(cmd, model.Model, args[1:])
+	if err != nil {
+		return err
+	}
+	if err := model.RunInto(cmd.Context(), in, anylane.Tensors{}); err != nil {
+		return blameGuesses(err, args[1:])
+	}
+	bar := newProgress(cmd, "tuning for "+model.Device(), percent, false)
+	layers, err := gpu.Tune(cmd.Context(), model.device, f.budget, bar.show)
+	bar.Close()
+	if len(layers) == 0 {
+		if err == nil {
+			note(cmd, "nothing was tuned: the device runs no convolution or matrix product, or --budget is too short")
+		}
+		return err
+	}
+	report := newTable(cmd)
+	report.row("layer", "default", "best", "tried", "kernel")
+	var before, after time.Duration
+	for _, l := range layers {
+		report.row(l.Layer, formatMS(milliseconds(l.Default)), formatMS(milliseconds(l.Best)), l.Tried, l.Kernel)
+		before, after = before+l.Default, after+l.Best
+	}
+	report.row(fmt.Sprintf("all %d", len(layers)), formatMS(milliseconds(before)), formatMS(milliseconds(after)))
+	return errors.Join(report.Flush(), err)
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"image"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/tensor"
+	"golang.org/x/image/draw"
+)
+
+const (
+	// reach is how far the network sees each way, through its eight 3×3 layers. Tiles that overlap by so much join
+	// without a seam.
+	reach = 8
+	// tileSide keeps a layer to 20 MB, and the overlap to 8% of the work.
+	tileSide = 384
+)
+
+var unitLevels = picture.Levels{Scale: 1.0 / 255, Std: [3]float64{1, 1, 1}}
+
+func upscalerInput(photo *image.RGBA) anylane.Tensors {
+	values, shape := picture.Layout{Channels: 3, Batched: true}.Values(photo, unitLevels)
+	return anylane.Tensors{"image": tensor.Of(values, shape...)}
+}
+
+func upscalerOutput(out anylane.Tensors) (*image.RGBA, error) {
+	return picture.Image(out["upscaled"], unitLevels)
+}
+
+// upscale doubles a photo tile by tile, so that the network's memory does not grow with it.
+func upscale(
+	ctx context.Context, model *anylane.Model, photo *image.RGBA, side int, progress func(done float64),
+) (*image.RGBA, error) {
+	size, out := photo.Rect.Size(), anylane.Tensors{}
+	large := image.NewRGBA(image.Rectangle{Max: size.Mul(2)})
+	for y := 0; y < size.Y; y += side {
+		for x := 0; x < size.X; x += side {
+			tile := image.Rect(x, y, x+side, y+side).Intersect(photo.Rect)
+			seen := photo.SubImage(tile.Inset(-reach)).(*image.RGBA)
+			if err := model.RunInto(ctx, upscalerInput(seen), out); err != nil {
+				return nil, err
+			}
+			part, err := upscalerOutput(out)
+			if err != nil {
+				return nil, err
+			}
+			to := image.Rectangle{tile.Min.Mul(2), tile.Max.Mul(2)}
+			draw.Draw(large, to, part, tile.Min.Sub(seen.Rect.Min).Mul(2), draw.Src)
+			progress(float64(y*size.X+tile.Max.X*tile.Dy()) / float64(size.X*size.Y))
+		}
+	}
+	return large, nil
+}
