@@ -87,3 +87,9 @@ func around(shape ir.Shape, axis int) (outer, length, inner int) {
 	axis, _ = ir.Axis(axis, len(shape))
 	return shape[:axis].Len(), shape[axis], shape[axis+1:].Len()
 }
+
+// transposed swaps the last two axes.
+func transposed(o backend.Operand) backend.Operand {
+	rank := len(o.Shape)
+	return o.With(o.Permute(append(ir.Iota(rank-2), rank-1, rank-2)))
+}

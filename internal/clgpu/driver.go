@@ -42,8 +42,9 @@ func New(device *opencl.Device, cache string) (*Driver, error) {
 			device.Name, device.DeviceVersion, errors.ErrUnsupported)
 	}
 	return &Driver{
-		device: device, family: familyOf(&device.Info), library: library{device: device, folder: folder(cache)},
-		tuning: tuning{device: &device.Info, folder: folder(cache)},
+		device: device, family: familyOf(&device.Info),
+		library: library{device: device, folder: folder(cache), identity: identity(&device.Info)},
+		tuning:  tuning{device: &device.Info, folder: folder(cache)},
 	}, nil
 }
 

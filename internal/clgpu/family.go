@@ -37,8 +37,9 @@ var (
 	// narrowBlocks have no padding beyond a quad.
 	narrowBlocks = blocks{Lines: 4, Depth: 4, Run: 1}
 
+	// These were timed on an H200. The large tile is a quarter faster once there are enough of them to go round.
 	desktopRules = []rule{
-		{method: method{M0: 8, N0: 4, K0: 16, Down: 16, Across: 16}, rows: 128, columns: 33, fill: 100},
+		{method: method{M0: 8, N0: 4, K0: 16, Down: 8, Across: 16}, rows: 64, columns: 33, fill: 45},
 		{method: method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 16}, rows: 9, columns: 33},
 		{method: method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 8}, rows: 9, columns: narrowColumns + 1},
 		{method: method{M0: 1, N0: 4, K0: 4}},
@@ -128,15 +129,18 @@ func (f family) choose(p problem, form method, device *opencl.Info) (m method) {
 	return m
 }
 
-// Below these depths, of a product and of each part, the launch that adds the parts costs more than they save.
+// Below these depths the launch that adds the parts costs more than they save.
 const (
-	leastSplit = 320
-	leastChunk = 64
+	leastChunk      = 64  // of each part
+	leastSplit      = 256 // of a product in registers, which waits for memory at every step
+	leastTiledSplit = 600 // of one in tiles, which takes 30 ns for each on an H200, against 6 to 9 µs for a launch
 )
+
+func (m method) leastSplit() int { return [...]int{leastSplit, leastTiledSplit}[flag(m.tiled())] }
 
 // splits returns into how many parts a method cuts the depth of a problem, and the depth of each.
 func (f family) splits(p problem, m method) (count, chunk int) {
-	if count = m.Splits; count == 0 && p.depth() >= leastSplit {
+	if count = m.Splits; count == 0 && p.depth() >= m.leastSplit() {
 		count = min(f.busy/max(p.items(m), 1), p.depth()/leastChunk, mostSplits)
 	}
 	chunk = roundUp(max(1, ceilDiv(p.depth(), max(count, 1))), m.K0)

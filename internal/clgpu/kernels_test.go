@@ -3,6 +3,7 @@ package clgpu
 import (
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -64,6 +65,11 @@ var paths = map[string]func(s *sketch){
 			s.Add(ir.MatMul{}, s.In(263), s.Weights(263, 20)), s.Add(ir.MatMul{}, s.In(2, 3, 5), s.In(5)),
 			s.Add(ir.MatMul{}, s.In(3, 0), s.In(0, 4)))
 	},
+	"attention": func(s *sketch) {
+		s.attend(2, 37, 131, 43, 67)
+		s.attend(2, leastQueries-1, 5, 8, 4)
+	},
+	"attention in one tile": func(s *sketch) { s.attend(1, leastQueries, 5, 8, 4) },
 	"lines": func(s *sketch) {
 		x := s.In(3, 37, 11)
 		s.Out(s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, s.In(2, 1, 301)),
@@ -85,12 +91,24 @@ var paths = map[string]func(s *sketch){
 	},
 	"layers": func(s *sketch) {
 		x := s.relu(s.conv(s.In(1, 9, 7, 3), s.Weights(12, 3, 3, 3), s.Weights(12), 1, 1))
-		y := s.conv(s.conv(x, s.Weights(12, 3, 3, 1), nil, 1, 12), s.Weights(12, 1, 1, 12), nil, 1, 1)
+		y := s.conv(s.conv(x, s.Weights(12, 3, 3, 1), nil, 1, 12), s.Weights(12, 5, 3, 12), nil, 1, 1)
 		x = s.Add(ir.Pool{Window: ir.Window{Size: []int{2, 2}}}, s.Map(ir.Add, x, y))
 		x = s.Add(ir.Norm{Epsilon: 1e-5}, s.Add(ir.Resize{}, x, nil, nil, ir.Ints(1, 5, 9, 12)))
 		x = s.Add(ir.Gather{Axis: 1}, s.Add(ir.Softmax{Axis: 3}, x), ir.Ints(3, 1))
 		s.Out(s.Add(ir.Transpose{}, x), s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(1, 2)))
 	},
+}
+
+// attend adds attention in which one query sees no key, and the others none of the first half.
+func (s *sketch) attend(batch, queries, keys, depth, width int) {
+	seen := tensor.New(tensor.Bool, queries, keys)
+	for i := keys; i < seen.Len(); i++ {
+		ir.Elements[bool](seen)[i] = i%keys >= keys/2
+	}
+	scores := ir.Chain{Links: []ir.Link{{Map: ir.Map{Func: ir.Where}, Args: []int{1, 0, 2}}}}
+	s.Out(s.Add(ir.Attention{Scores: scores, ZeroNaN: true}, s.In(batch, 1, queries, depth),
+		s.Add(ir.Transpose{Order: []int{0, 2, 1}}, s.In(batch, keys, depth)), s.In(keys, width), s.Given(seen),
+		ir.Scalar(tensor.Float32, math.Inf(-1))))
 }
 
 func verifyPaths(t *testing.T, d *Driver, precision backend.Precision, names ...string) {
@@ -118,7 +136,7 @@ func TestPaths(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	if !full() {
 		verifyPaths(t, d, backend.F32)
-		verifyPaths(t, pretend(d, opencl.NVIDIA), backend.Mixed, "layers")
+		verifyPaths(t, pretend(d, opencl.NVIDIA), backend.Mixed, "attention")
 		return
 	}
 	verifyAll(t, d)
@@ -136,27 +154,46 @@ func inRuntime(t *testing.T, library string, test func(d *Driver), environment .
 	return inChild(t, "runtime", environment...)
 }
 
-// verifyEachKernel launches each kernel at least once, and in a full run everything.
+// verifyEachKernel launches each kernel but the rarest once.
 func verifyEachKernel(t *testing.T, d *Driver) {
-	if full() {
-		verifyAll(t, d)
-		verifyPairings(t, d, append(shipped(d), layouts()...))
-		verifyAll(t, pretend(d, opencl.NVIDIA))
-		return
-	}
 	verifyPaths(t, d, backend.Mixed, "layers")
+	verifyPaths(t, pretend(d, opencl.NVIDIA), backend.F32, "attention in one tile")
 	verifyMethod(t, d, sliding(matrices(0, 37, 7)), method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 16, Right: panels})
 }
 
 func TestPoCL(t *testing.T) {
-	inRuntime(t, need.PoCL(t), func(d *Driver) { verifyEachKernel(t, d) })
+	inRuntime(t, need.PoCL(t), func(d *Driver) {
+		if full() {
+			verifyPaths(t, d, backend.Mixed)
+			verifyPaths(t, d, backend.F32)
+			verifyOperators(t, d, backend.F32, 1)
+		}
+		verifyEachKernel(t, d)
+	})
 }
 
 func TestOclgrindFindsNothing(t *testing.T) {
-	output := inRuntime(t, need.Oclgrind(t), func(d *Driver) { verifyEachKernel(t, d) },
-		"OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1", "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")
+	output := inRuntime(t, need.Oclgrind(t), func(d *Driver) {
+		if !full() {
+			verifyEachKernel(t, d)
+			return
+		}
+		d.device.DedicatedLocalMemory = true // so that the tuner offers tiles
+		pairings := append(shipped(d), layouts()...)
+		for i := range pairings { // it simulates about a million instructions in a second
+			if p := &pairings[i].problem; !p.Window.exists() {
+				p.Rows, p.Columns, p.Channels = 11, 13, 37
+			} else {
+				p.Columns = 5
+			}
+		}
+		verifyPairings(t, d, pairings)
+		verifyPaths(t, d, backend.Mixed, "layers")
+		verifyPaths(t, d, backend.F32)
+		verifyPaths(t, pretend(d, opencl.NVIDIA), backend.F32)
+	}, "OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1", "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")
 	for line := range strings.Lines(output) {
-		if line != "PASS\n" && !strings.HasSuffix(line, " generated.\n") && !strings.HasPrefix(line, "coverage:") {
+		if line != "PASS\n" && !strings.HasPrefix(line, "coverage:") {
 			t.Fatal(output)
 		}
 	}

@@ -24,8 +24,9 @@ type function struct {
 
 // A library holds the functions of a device.
 type library struct {
-	device *opencl.Device
-	folder folder
+	device   *opencl.Device
+	folder   folder
+	identity string // of the device, in the folder
 	// compiler is held for each build. Building several at once gained nothing on NVIDIA's driver, and crashes Oclgrind.
 	compiler sync.Mutex
 
@@ -82,7 +83,7 @@ func (l *library) build(context *opencl.Context, f *function) error {
 	l.compiler.Lock()
 	defer l.compiler.Unlock()
 	source, options := f.source(&l.device.Info), buildOptions(&l.device.Info)
-	key := digest(identity(&l.device.Info), source, options)
+	key := digest(l.identity, source, options)
 	if binary := l.folder.loadProgram(key); binary != nil && f.adopt(context.BuildBinary(binary, options)) == nil {
 		return nil
 	}

@@ -25,20 +25,22 @@ func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
 			}
 			reads[1] = backend.Absorbed
 		}
-		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: p.planMatMul}, nil
+		plan := func(b backend.Builder, in, out []backend.Operand) error { return p.multiply(b, in, out[0]) }
+		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: plan}, nil
 	}, nil
 }
 
-func (p *product) planMatMul(b backend.Builder, in, out []backend.Operand) error {
+// multiply plans an ir.MatMul of the first two inputs. The others are the tail's.
+func (p *product) multiply(b emitter, in []backend.Operand, out backend.Operand) error {
 	var op ir.MatMul
 	result, err := op.Infer(backend.Infos(in[:2]))
 	if err != nil {
 		return err
 	}
-	left, right, head := op.Matrices(in[0].View, in[1].View, withRank(ir.Dense(result[0].Shape), len(out[0].Shape)))
+	left, right, head := op.Matrices(in[0].View, in[1].View, withRank(ir.Dense(result[0].Shape), len(out.Shape)))
 	rank := len(head.Shape)
-	j := job{left: in[0].With(left), right: in[1].With(right.Permute(append(ir.Iota(rank-2), rank-1, rank-2))), head: head.Shape}
-	j.operands = each(p.tail.operands(p.engine, out[0], in[2:]), func(v ir.View) ir.View {
+	j := job{left: in[0].With(left), right: transposed(in[1].With(right)), head: head.Shape}
+	j.operands = each(p.tail.operands(p.engine, out, in[2:]), func(v ir.View) ir.View {
 		if len(in[1].Shape) == 1 {
 			v = v.Insert(len(v.Shape))
 		}

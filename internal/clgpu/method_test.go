@@ -134,9 +134,9 @@ func TestThresholds(t *testing.T) {
 		f, chosen := pretend(d, name).family, map[string]bool{}
 		for _, r := range f.rules {
 			above := [3]int{nextPrime(max(r.rows, 2), 1), nextPrime(max(r.columns+4, narrowColumns+1), 1), 0}
-			above[2] = nextPrime(max(r.depth+10, leastSplit), 1)
+			above[2] = nextPrime(max(r.depth+10, r.leastSplit()), 1)
 			sizes := [][3]int{above}
-			for i, threshold := range [3]int{r.rows, max(r.columns, narrowColumns+1), max(r.depth, leastSplit)} {
+			for i, threshold := range [3]int{r.rows, max(r.columns, narrowColumns+1), max(r.depth, r.leastSplit()-3)} {
 				below := above
 				below[i] = nextPrime(max(threshold-1, 1), -1)
 				sizes = append(sizes, below)

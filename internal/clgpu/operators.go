@@ -81,6 +81,8 @@ func (d *Driver) lowerFloating(n *ir.Node) (preparer, error) {
 		return d.lowerMatMul(n)
 	}
 	switch op := n.Op.(type) {
+	case ir.Attention:
+		return d.lowerAttention(op, n)
 	case ir.Pool:
 		return lowerPool(op)
 	case ir.Softmax:

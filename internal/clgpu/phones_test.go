@@ -78,13 +78,15 @@ func TestOldPhonesAreRefusedByName(t *testing.T) {
 }
 
 func TestPhones(t *testing.T) {
-	for i, h := range slices.DeleteFunc(handsets(t), handset.tooOld) {
-		if !full() && !(strings.Contains(h.Name, "GE8320") && h.Pitch > 0) && i > 0 {
+	for _, h := range slices.DeleteFunc(handsets(t), handset.tooOld) {
+		if smallest := strings.Contains(h.Name, "GE8320") && h.Pitch > 0; !full() && !smallest {
 			continue
 		}
 		t.Run(fmt.Sprintf("%s, pitch %d", h.Label, h.Pitch), func(t *testing.T) {
 			device, b := forwarded(t, h.pose())
-			d := newDriver(t, device, "")
+			d := newDriver(t, device, sharedCache())
+			// One compiler serves them all, and only the types that it rejects differ.
+			d.library.identity = fmt.Sprint(device.FP16, device.FP64, device.Int64)
 			if verifyPaths(t, d, backend.F16, "layers"); (b.images.Load() > 0) != (h.Pitch > 0) {
 				t.Errorf("%d images were made", b.images.Load())
 			}
@@ -96,11 +98,10 @@ func TestPhones(t *testing.T) {
 }
 
 func TestPitchAlignments(t *testing.T) {
-	cache := t.TempDir()
 	for _, alignment := range []uint32{0, 1, 16, 64, 256} {
 		t.Run(fmt.Sprint(alignment), func(t *testing.T) {
 			device, b := forwarded(t, pose{pitchAlignment: alignment})
-			d := newDriver(t, device, cache)
+			d := newDriver(t, device, sharedCache())
 			verifyMethod(t, d, sliding(matrices(0, 67, 7)), method{M0: 4, N0: 4, K0: 4, Right: panels, Image: true})
 			if (b.images.Load() > 0) != (alignment > 0) {
 				t.Errorf("%d images were made", b.images.Load())

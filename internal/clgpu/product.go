@@ -88,13 +88,9 @@ func (e *engine) newProduct(n *ir.Node, t *tail, rows ir.Shape) product {
 // absorb reshapes a constant right operand, seen as [groups, columns, taps·channels]. If half cannot hold it, nor is
 // it likely to hold the result.
 func (p *product) absorb(data *tensor.Tensor, v ir.View, taps int) (err error) {
-	t := data.Type()
-	if p.precision != backend.F32 {
-		if fitsHalf(data) {
-			t = tensor.Float16
-		} else {
-			p.tail.tame = false
-		}
+	t, fits := data.Type(), p.precision != backend.F32 && fitsHalf(data)
+	if p.tail.tame = p.tail.tame && fits; fits && data.Len() > fewWeights {
+		t = tensor.Float16
 	}
 	m, tuned := p.tuning.form(weightShape{v.Shape[0], v.Shape[1], taps, v.Shape[2] / taps, t})
 	if !tuned {
@@ -184,7 +180,7 @@ func (p *product) sides(b emitter, j job, m method) (left, right backend.Operand
 	case m.Right.reshapes():
 		right = p.reshaped(b, m.Right, j.window.taps(), j.right)
 	default:
-		right = j.right.With(j.right.Permute(append(ir.Iota(rank-2), rank-1, rank-2)))
+		right = transposed(j.right)
 	}
 	return left, right, flag(inQuads(left.View)) | flag(inQuads(right.View))<<1
 }

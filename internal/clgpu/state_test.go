@@ -69,7 +69,7 @@ func TestInputsThatOverlapOrAreNotAligned(t *testing.T) {
 	s, n := newSketch(), leastLent
 	all := ir.Elements[float32](s.noise(2*n + 1))
 	s.Out(s.Map(ir.MulAdd, s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[n+1:], n))))
-	if s.verify(t, newDriver(t, device, sharedCache()), backend.F32); b.lent.Load() != int64(2*4*n) {
+	if s.run(t, s.compile(t, newDriver(t, device, sharedCache()))); b.lent.Load() != int64(2*4*n) {
 		t.Errorf("%d bytes were lent, expected those of the first input and of the output", b.lent.Load())
 	}
 }
@@ -159,19 +159,20 @@ func TestManyGoroutinesOnAColdCache(t *testing.T) {
 }
 
 func TestNewShapesBuildNothing(t *testing.T) {
-	for _, name := range subset(familyNames(), len(families)) {
+	for _, name := range subset(familyNames(), len(families)+1) {
 		device, b := forwarded(t, nil)
 		d, s := pretend(newDriver(t, device, ""), name), newSketch()
 		s.Vague = true
 		x := s.relu(s.conv(s.In(1, 1, 1, 3), s.Weights(36, 3, 3, 3), s.Weights(36), 1, 1))
 		x = s.Map(ir.Mul, s.conv(x, s.Weights(36, 3, 3, 1), nil, 1, 36), s.In(1, 1, 1, 36))
 		scores := s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 1, 3, 2}}, x))
-		s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, scores, ir.Ints(1)))
+		scores = s.Map(ir.Div, scores, ir.Scalar(tensor.Float32, 1e4))
+		s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: 3}, scores), x), ir.Ints(1)))
 		m := s.compile(t, d)
 		s.run(t, m)
 		built := during(&b.sources, func() {
 			for i := range 1000 {
-				if n := 1 + i%4; full() || i%7 == 0 {
+				if n := 1 + i%4; full() || i%23 == 0 {
 					s.Inputs = anylane.Tensors{"in0": s.noise(n, 1+i/4%10, 1+i/40, 3), "in1": s.noise(n, 1, 1, 36)}
 					s.run(t, m)
 				}

@@ -11,8 +11,13 @@ import (
 // Below precision f32, the float32 values that a network's layers pass to each other are kept as halves. Inputs,
 // outputs, sums along an axis, and whatever is computed from a value or a constant that half may not hold, are not.
 
-// largestHalf is the largest finite number of half precision.
-const largestHalf = 65504
+const (
+	// largestHalf is the largest finite number of half precision.
+	largestHalf = 65504
+	// fewWeights is the most that a layer keeps in 32 bits whatever the precision. They fit a first-level cache as they
+	// are, and belong to a network's first layers, whose errors grow most: this halves that of YOLOX-Nano in f16.
+	fewWeights = 2048
+)
 
 // stored returns the type of an operand's elements in memory.
 func stored(o backend.Operand) tensor.Type {

@@ -124,22 +124,28 @@ func (t *tail) argumentBytes() int {
 	return size
 }
 
-// operands returns the list of operands, given the node's output and the given inputs, and settles how the output is
-// kept: as halves only if every input that varies is.
-func (t *tail) operands(e *engine, out backend.Operand, in []backend.Operand) []backend.Operand {
+// list returns the operands, given the output, the shape on which the formula works, and the given inputs.
+func (t *tail) list(out backend.Operand, shape ir.Shape, in []backend.Operand) []backend.Operand {
 	list := append(make([]backend.Operand, 0, 1+len(in)), out)
+	for i, input := range t.given() {
+		if input.kind == memoryInput {
+			list = append(list, in[i].With(in[i].Broadcast(shape)))
+		}
+	}
+	return list
+}
+
+// operands is list for a formula whose result is the output. It settles how that is kept: as halves only if every input
+// that varies is.
+func (t *tail) operands(e *engine, out backend.Operand, in []backend.Operand) []backend.Operand {
 	someHalf, allHalf := len(t.given()) < len(t.inputs), true
 	for i, input := range t.given() {
-		if input.kind != memoryInput {
-			continue
-		}
-		list = append(list, in[i].With(in[i].Broadcast(out.Shape)))
-		if !input.constant && input.typ != tensor.Bool {
+		if input.kind == memoryInput && !input.constant && input.typ != tensor.Bool {
 			someHalf, allHalf = true, allHalf && isHalf(in[i])
 		}
 	}
 	e.settle(out, t.tame && someHalf && allHalf)
-	return list
+	return t.list(out, out.Shape, in)
 }
 
 // allInQuads reports whether a tail can work on four elements at a time.
@@ -186,8 +192,8 @@ func (t *tail) spec(operands []backend.Operand) tailSpec {
 	return tailSpec{t.formula, string(inputs), out}
 }
 
-// print writes the macros TAIL_PARAMETERS and TAIL, which declare and pass the operands, and the functions finish1
-// and finish4, which make one element and one quad.
+// print writes the macros TAIL_PARAMETERS and TAIL, which declare and pass the operands, and three functions: apply
+// returns one element, finish1 stores it, and finish4 stores a quad.
 func (s tailSpec) print(text *strings.Builder) {
 	parameters, names := "int quads, OUTPUT(OUT, out), int4 out_strides", "quads, out, out_at, out_strides"
 	var singles, quads []string // the formula's arguments; $ stands for a lane
@@ -213,17 +219,19 @@ func (s tailSpec) print(text *strings.Builder) {
 		}
 	}
 	var lanes []string
+	result := valueType(s.out)
 	for _, lane := range []string{"x", "y", "z", "w"} {
 		lanes = append(lanes, "formula("+strings.ReplaceAll(strings.Join(quads, ", "), "$", lane)+")")
 	}
 	fmt.Fprintf(text, `#define TAIL_PARAMETERS %s
 #define TAIL %s
 %s
+INLINE %s apply(float head, int4 at, TAIL_PARAMETERS) { return formula(%s); }
 INLINE void finish1(float head, int4 at, TAIL_PARAMETERS) {
-    STORE(OUT, out + (out_at + place(at, out_strides)), formula(%s));
+    STORE(OUT, out + (out_at + place(at, out_strides)), apply(head, at, TAIL));
 }
 INLINE void finish4(float4 head, int4 at, TAIL_PARAMETERS) {
 %s    STORE4(OUT, out + (out_at + place(at, out_strides)), (%s4)(%s));
 }
-`, parameters, names, s.formula, strings.Join(singles, ", "), loads, valueType(s.out), strings.Join(lanes, ", "))
+`, parameters, names, s.formula, result, strings.Join(singles, ", "), loads, result, strings.Join(lanes, ", "))
 }

@@ -35,16 +35,20 @@ func (e *engine) teams(s spec, t tensor.Type, lines, length, share, inner int) *
 
 func lowerSoftmax(op ir.Softmax) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
-		outer, length, inner := around(in[0].Shape, op.Axis)
-		e.settle(out[0], !op.Log)
-		s := spec{kernel: "softmax"}.role('X', stored(in[0])).role('Y', stored(out[0]))
-		l := e.teams(s, tensor.Float32, outer*inner, length, length, inner)
-		l.ints(flag(op.Log))
-		l.operand(in[0])
-		l.operand(out[0])
-		b.Emit("softmax", l)
+		e.softmax(b, op, false, out[0], in[0])
 		return nil
 	})
+}
+
+func (e *engine) softmax(b emitter, op ir.Softmax, zeroNaN bool, y, x backend.Operand) {
+	outer, length, inner := around(x.Shape, op.Axis)
+	e.settle(y, !op.Log)
+	s := spec{kernel: "softmax"}.role('X', stored(x)).role('Y', stored(y))
+	l := e.teams(s, tensor.Float32, outer*inner, length, length, inner)
+	l.ints(flag(op.Log), flag(zeroNaN))
+	l.operand(x)
+	l.operand(y)
+	b.Emit("softmax", l)
 }
 
 func lowerNorm(op ir.Norm) preparer {

@@ -28,7 +28,7 @@ kernel void depthwise(int items, int channels, int multiplier, int taps, INPUT(X
             sum += (from < 0 ? (float4)0.0f : v) * LOAD4(W, weights + t * channels);
         }
     } else {
-        int4 c = min(channel + (int4)(0, 1, 2, 3), channels - 1) / multiplier;
+        int4 c = min(channel + (int4)(0, 1, 2, 3), (int4)(channels - 1)) / multiplier;
         for (int t = 0; t < taps; t++, tap = next_tap(w, tap)) {
             int from = source(w, o, tap);
             if (from < 0)

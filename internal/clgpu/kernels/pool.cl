@@ -3,7 +3,7 @@
 
 // taps_before returns, for each axis, how many taps fall before a place.
 INLINE axes taps_before(window w, origin o, axes limit) {
-    return min(w.size, max(limit - o.start + w.dilation - 1, 0) / w.dilation);
+    return min(w.size, max(limit - o.start + w.dilation - 1, (axes)0) / w.dilation);
 }
 
 kernel void pool(int items, int channels, int average, float lowest, INPUT(X, x), int pitch, int aligned,

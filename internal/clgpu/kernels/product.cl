@@ -137,7 +137,7 @@ INLINE cursor advance(window w, int channels, cursor c, int by) { return cursor_
 // fetch_a gives four elements along the depth of an operand that is not reshaped, or zeros unless live is set.
 INLINE A4 fetch_a(global const A *a, int pitch, int channels, int aligned, window w, left_row r, cursor c, bool live) {
     int pixel = source(w, r, c.tap);
-    if (!live || (WINDOW && pixel < 0))
+    if (!live || pixel < 0)
         return 0;
     global const A *p = a + (pixel * pitch + c.channel);
     return FETCH4(A, p, 1, channels - c.channel, aligned & 1);

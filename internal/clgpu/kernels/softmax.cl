@@ -1,4 +1,7 @@
-kernel void softmax(int lines, int length, int inner, int team_size, int logarithm, INPUT(X, x), OUTPUT(Y, y)) {
+// With zero_nan, a line whose probabilities would be NaN gets zeros.
+
+kernel void softmax(int lines, int length, int inner, int team_size, int logarithm, int zero_nan,
+                    INPUT(X, x), OUTPUT(Y, y)) {
     local float board[GROUP];
     team t = join(team_size, inner);
     int line = min(t.line, lines - 1), own = t.line < lines ? length : 0;
@@ -13,6 +16,6 @@ kernel void softmax(int lines, int length, int inner, int team_size, int logarit
     float shift = log(total), scale = 1.0f / total;
     EACH_OWN(own) {
         float v = LOAD(X, x + i * inner) - largest;
-        STORE(Y, y + i * inner, logarithm ? v - shift : exp(v) * scale);
+        STORE(Y, y + i * inner, logarithm ? v - shift : zero_nan && isnan(total) ? 0.0f : exp(v) * scale);
     }
 }
