@@ -2,9 +2,6 @@ package opencl
 
 import (
 	"encoding/json"
-	"path"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/anylane/anylane/opencl/internal/search"
@@ -45,9 +42,7 @@ func TestThisMachineWithNoLoaderAndNoICDFile(t *testing.T) {
 		return
 	}
 	d := newDiscovery(search.Running())
-	d.run(slices.DeleteFunc(d.system.Candidates(), func(c search.Candidate) bool {
-		return strings.HasPrefix(path.Base(c.Name), "libOpenCL.so") || c.Origin != "built-in list"
-	}))
+	d.run(d.system.Drivers())
 	for _, c := range d.candidates {
 		if c.Name == "libpocl.so.2" && c.Path != "" && c.Fate != WrongArchitecture {
 			equal(t, c.Fate, Works)

@@ -144,6 +144,11 @@ func (s System) linux() []Candidate {
 			loaders[i].Load = ""
 		}
 	}
+	return slices.Concat(loaders, registered, s.Drivers())
+}
+
+// Drivers returns the vendors' libraries that Linux is searched for by name, with no help from a loader or an .icd file.
+func (s System) Drivers() []Candidate {
 	var names []string
 	for _, name := range linuxDrivers {
 		if !strings.Contains(name, "*") {
@@ -154,7 +159,7 @@ func (s System) linux() []Candidate {
 			names = append(names, s.glob(folder+"/"+name)...)
 		}
 	}
-	return slices.Concat(loaders, registered, s.Named(builtIn, names...))
+	return s.Named(builtIn, names...)
 }
 
 // registered returns the libraries that a loader would open.
