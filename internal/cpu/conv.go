@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -14,6 +15,8 @@ type convolution struct {
 	op      ir.Conv
 	tail    *tail
 	weights *packed // nil when they are only known in a run; for a depthwise one, a padded row for each tap
+	// tiled makes the weights for each of the tilings on first need. It is empty when the weights are not constant.
+	tiled [len(tilings)]func() *packed
 }
 
 // isDepthwise reports whether each channel has one filter to itself.
@@ -62,6 +65,18 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	}
 	shape := biasShape(matrices)
 	c.weights.bias = e.padRows(shape[0], shape[1], own, c.tail.bias)
+	for i, t := range tilings {
+		direct := *c.weights
+		c.tiled[i] = sync.OnceValue(func() *packed { return e.transformWeights(&direct, t) })
+	}
+	// When the shapes are fixed, only one form of the weights is ever needed.
+	if out := tailInfos(n)[0]; out.Len() != ir.Unknown {
+		if i := e.chooseTiling(c.op, weights.Shape, out.Shape); i >= 0 {
+			only := c.tiled[i]()
+			c.weights, c.tiled = nil, [len(tilings)]func() *packed{}
+			c.tiled[i] = func() *packed { return only }
+		}
+	}
 	// An image of a few planes is turned channels-last while it is being padded.
 	reads := backend.Pitched
 	if weights.Dim(-1)*c.op.Groups <= 4 {
@@ -95,6 +110,12 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 		return err
 	}
 	slides, _ := c.op.Slides(x.Shape.Spatial(), in[1].Shape.Spatial())
+	if i := c.chooseTiling(c.op, in[1].Shape, result[0].Shape); i >= 0 && c.tiled[i] != nil {
+		c.tail.plan(c.engine, b, in, out[0], result[0].Shape, func(f finish, _ int) {
+			c.emitWinograd(b, x, slides, &winogradTask{finish: f, tiling: tilings[i], weights: c.tiled[i]()})
+		}, asMatrix)
+		return nil
+	}
 	var weights packed
 	if c.weights != nil {
 		weights = *c.weights

@@ -25,11 +25,12 @@ type worker struct {
 	scratch []float32
 	origin  int // the element of an operand inScratch with which the scratch begins
 	// The arguments of the kernels, which would otherwise be allocated for each call.
-	gemm   kernel.Gemm
-	window kernel.Window
-	rows   kernel.Rows
-	starts [mostRows]int
-	taps   [mostTaps]kernel.Tap
+	gemm      kernel.Gemm
+	window    kernel.Window
+	rows      kernel.Rows
+	transform kernel.Transform
+	starts    [mostRows]int
+	taps      [mostTaps]kernel.Tap
 	// The tiles of an element-wise chain, and the memory behind those that are not read in place.
 	registers [mostRegisters]kernel.Matrix
 	temporary []float32

@@ -12,6 +12,7 @@ type term struct {
 	operands []*term
 	bits     *uint32 // a constant
 	from     reg     // or consecutive vectors at this pointer
+	owned    []vec   // or registers that it may overwrite
 	held     []vec   // or registers that stay as they are: one for all, or one for each
 }
 
@@ -60,6 +61,23 @@ func (g *generator) evaluate(t *term, count int, tail bool) []vec {
 	e := evaluation{g, count, tail, map[*term]int{}, map[*term][]vec{}}
 	e.countUses(t)
 	return e.value(t)
+}
+
+// evaluateAll returns a register for each of several formulas, which may share terms, and uses up their owned inputs.
+func (g *generator) evaluateAll(formulas, inputs []*term) (results []vec) {
+	e := evaluation{g, 1, false, map[*term]int{}, map[*term][]vec{}}
+	for _, t := range formulas {
+		e.countUses(t)
+	}
+	for _, t := range inputs {
+		if e.in[t] = t.owned; e.uses[t] == 0 {
+			g.release(t.owned...)
+		}
+	}
+	for _, t := range formulas {
+		results = append(results, e.value(t)...)
+	}
+	return results
 }
 
 func (e evaluation) countUses(t *term) {

@@ -18,6 +18,7 @@ type Gemm struct {
 	Depth   int
 	Weights Panels
 	Skip    int       // rows of the weights before W[0]
+	Next    []float32 // the weights of the next call, to fetch early; nil for those that follow in memory
 	Bias    []float32 // padded to whole vectors
 	Out     Matrix
 	Columns int
@@ -75,6 +76,9 @@ func (s *Set) Gemm(g *Gemm) {
 		p.weights = address(g.Weights.Data) + uintptr(4*(column*g.Weights.Rows+g.Skip*width))
 		if p.ahead = p.weights + uintptr(4*s.Panel*g.Weights.Rows); residual != 0 {
 			p.residual = residual + uintptr(4*column)
+		}
+		if g.Next != nil && column+s.Panel >= g.Columns {
+			p.ahead = address(g.Next)
 		}
 		variant := width/s.Lanes - 1
 		p.cover(rows, func(height int) func(*tileArgs) { return s.gemm[height-1][variant] })

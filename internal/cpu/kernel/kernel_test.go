@@ -119,6 +119,34 @@ func TestWindow(t *testing.T) {
 	})
 }
 
+func TestTransform(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+		for kind, m := range transformMatrices {
+			for channels := 1; channels <= 12*s.Lanes; channels++ {
+				n, side, rows, columns := 1+channels%(3*s.Lanes), len(m[0]), len(m), len(m)
+				job := &Transform{Channels: n, Bias: random(r, s.Padded(n)), Scratch: random(r, TransformScratch)}
+				finish := func(sum float64, _, _ int) float64 { return sum }
+				if rows < side {
+					rows, columns = 1+r.IntN(rows), 1+r.IntN(columns)
+					job.Epilogue, finish = epilogue(r, rows*columns, n)
+				} else {
+					clear(job.Bias)
+				}
+				in, out := matrix(r, side*side, n), matrix(r, rows*columns, n)
+				job.In, job.Out = Square{in, side * in.Pitch}, Square{out, columns * out.Pitch}
+				job.Rows, job.Columns, job.ResidualStep = rows, columns, columns*job.Residual.Pitch
+				check(t, fmt.Sprintf("kind %d, %d channels", kind, n), out, rows*columns, n, func(pixel, c int) float64 {
+					sum := float64(job.Bias[c])
+					for i := range side * side {
+						sum += float64(m[pixel/columns][i/side]) * float64(m[pixel%columns][i%side]) * float64(in.Row(i, n)[c])
+					}
+					return finish(sum, pixel, c)
+				}, func() { s.Transform(TransformKind(kind), job) })
+			}
+		}
+	})
+}
+
 func operands(r *rand.Rand, rows, columns int) *Rows {
 	return &Rows{
 		Out: matrix(r, rows, columns), In: [3]Matrix{matrix(r, rows, columns), matrix(r, rows, columns), matrix(r, rows, columns)},

@@ -23,13 +23,14 @@ type Set struct {
 	Lanes int // float32 in a vector
 	Panel int // columns in a full panel of packed weights
 
-	gemm      [TileRows][]func(*tileArgs) // by rows and vectors
-	gemv      func(*tileArgs)
-	peak      func(*tileArgs)
-	window    [windowKinds][TileRows]func(*tileArgs)
-	maps      [funcCount]func(*rowArgs)
-	rows      [rowKinds]func(*rowArgs)
-	transpose func(*rowArgs)
+	gemm       [TileRows][]func(*tileArgs) // by rows and vectors
+	gemv       func(*tileArgs)
+	peak       func(*tileArgs)
+	window     [windowKinds][TileRows]func(*tileArgs)
+	maps       [funcCount]func(*rowArgs)
+	rows       [rowKinds]func(*rowArgs)
+	transpose  func(*rowArgs)
+	transforms [transformKinds][6]func(*tileArgs) // by columns
 }
 
 var plain = Set{Name: "go", Lanes: 4, Panel: 4}

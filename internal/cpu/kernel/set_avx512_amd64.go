@@ -62,6 +62,14 @@ var avx512 = Set{
 		Largest:  {window_largest_1_avx512, window_largest_2_avx512, window_largest_3_avx512, window_largest_4_avx512, window_largest_5_avx512, window_largest_6_avx512},
 		Total:    {window_total_1_avx512, window_total_2_avx512, window_total_3_avx512, window_total_4_avx512, window_total_5_avx512, window_total_6_avx512},
 	},
+	transforms: [transformKinds][6]func(*tileArgs){
+		Input2:  {3: winograd_input2_4_avx512},
+		Filter2: {3: winograd_filter2_4_avx512},
+		Output2: {1: winograd_output2_2_avx512, 0: winograd_output2_1_avx512},
+		Input4:  {5: winograd_input4_6_avx512},
+		Filter4: {5: winograd_filter4_6_avx512},
+		Output4: {3: winograd_output4_4_avx512, 2: winograd_output4_3_avx512, 1: winograd_output4_2_avx512, 0: winograd_output4_1_avx512},
+	},
 }
 
 func gemm_1x16_avx512(p *tileArgs)
@@ -143,3 +151,13 @@ func window_total_3_avx512(p *tileArgs)
 func window_total_4_avx512(p *tileArgs)
 func window_total_5_avx512(p *tileArgs)
 func window_total_6_avx512(p *tileArgs)
+func winograd_input2_4_avx512(p *tileArgs)
+func winograd_filter2_4_avx512(p *tileArgs)
+func winograd_output2_2_avx512(p *tileArgs)
+func winograd_output2_1_avx512(p *tileArgs)
+func winograd_input4_6_avx512(p *tileArgs)
+func winograd_filter4_6_avx512(p *tileArgs)
+func winograd_output4_4_avx512(p *tileArgs)
+func winograd_output4_3_avx512(p *tileArgs)
+func winograd_output4_2_avx512(p *tileArgs)
+func winograd_output4_1_avx512(p *tileArgs)

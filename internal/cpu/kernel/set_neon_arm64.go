@@ -62,6 +62,14 @@ var neon = Set{
 		Largest:  {window_largest_1_neon, window_largest_2_neon, window_largest_3_neon, window_largest_4_neon, window_largest_5_neon, window_largest_6_neon},
 		Total:    {window_total_1_neon, window_total_2_neon, window_total_3_neon, window_total_4_neon, window_total_5_neon, window_total_6_neon},
 	},
+	transforms: [transformKinds][6]func(*tileArgs){
+		Input2:  {3: winograd_input2_4_neon},
+		Filter2: {3: winograd_filter2_4_neon},
+		Output2: {1: winograd_output2_2_neon, 0: winograd_output2_1_neon},
+		Input4:  {5: winograd_input4_6_neon},
+		Filter4: {5: winograd_filter4_6_neon},
+		Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
+	},
 }
 
 func gemm_1x4_neon(p *tileArgs)
@@ -143,3 +151,13 @@ func window_total_3_neon(p *tileArgs)
 func window_total_4_neon(p *tileArgs)
 func window_total_5_neon(p *tileArgs)
 func window_total_6_neon(p *tileArgs)
+func winograd_input2_4_neon(p *tileArgs)
+func winograd_filter2_4_neon(p *tileArgs)
+func winograd_output2_2_neon(p *tileArgs)
+func winograd_output2_1_neon(p *tileArgs)
+func winograd_input4_6_neon(p *tileArgs)
+func winograd_filter4_6_neon(p *tileArgs)
+func winograd_output4_4_neon(p *tileArgs)
+func winograd_output4_3_neon(p *tileArgs)
+func winograd_output4_2_neon(p *tileArgs)
+func winograd_output4_1_neon(p *tileArgs)
