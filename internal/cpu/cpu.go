@@ -103,6 +103,10 @@ func tuned(n *ir.Node) preparer {
 		return when(attends(op, n), (*engine).attention)
 	case ir.Recurrent:
 		return when(recurs(op, n), (*engine).recurrent)
+	case ir.ArgReduce:
+		return (*engine).argReduce
+	case ir.GridSample:
+		return when(n.Inputs[1].Type == tensor.Float32 && n.Inputs[0].Rank() == 4, (*engine).gridSample)
 	case ir.Softmax:
 		return (*engine).softmax
 	case ir.Norm:

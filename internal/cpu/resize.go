@@ -78,27 +78,27 @@ func (t *resampleTask) tile(w *worker, tile int) {
 		in := as[float32](w.dense(t.in))[b.matrix*t.length*inner:]
 		out := as[float32](w.dense(t.out))[b.matrix*t.rows.length*inner:]
 		for o := b.row; o < b.row+b.rows; o++ {
-			index, weight, line := t.index[o*t.taps:][:t.taps], t.weight[o*t.taps:][:t.taps], out[o*inner:][:inner]
-			switch {
-			case t.taps == 1:
-				copy(line, in[int(index[0])*inner:])
-			case inner >= w.set.Lanes:
-				w.blend(line, in, index, weight)
-			default:
-				for c := range line {
-					var sum float32
-					for tap, at := range index {
-						sum += in[int(at)*inner+c] * weight[tap]
-					}
-					line[c] = sum
-				}
-			}
+			w.blend(out[o*inner:][:inner], in, t.index[o*t.taps:][:t.taps], t.weight[o*t.taps:][:t.taps])
 		}
 	}
 }
 
-// blend sets a line to a weighted sum of two or more others.
+// blend sets a line to a weighted sum of the listed lines of in.
 func (w *worker) blend(line, in []float32, index []int32, weight []float32) {
+	if len(index) == 1 && weight[0] == 1 {
+		copy(line, in[int(index[0])*len(line):])
+		return
+	}
+	if len(index) < 2 || len(line) < w.set.Lanes {
+		for c := range line {
+			var sum float32
+			for tap, at := range index {
+				sum += in[int(at)*len(line)+c] * weight[tap]
+			}
+			line[c] = sum
+		}
+		return
+	}
 	r := &w.rows
 	r.Out, r.Rows, r.Columns = kernel.Matrix{Data: line}, 1, len(line)
 	r.In[0], r.X = kernel.Matrix{Data: in[int(index[0])*len(line):]}, weight[0]

@@ -2,6 +2,7 @@ package ir
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -39,4 +40,42 @@ func (GridSample) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("a grid of shape %v does not fit the channels-last input %v", grid.Shape, x.Shape)
 	}
 	return one(x.Type, append(slices.Clone(grid.Shape[:grid.Rank()-1]), x.Dim(-1)))
+}
+
+// A GridTap is a pixel along one axis, and its weight.
+type GridTap struct {
+	At     int
+	Weight float64
+}
+
+// Taps appends the pixels, at most 4, that one number of a grid reads along an axis.
+func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
+	switch g.Units {
+	case OuterEdges:
+		at = ((at+1)*float64(length) - 1) / 2
+	case OuterCentres:
+		at = (at + 1) / 2 * float64(length-1)
+	}
+	const far = 1 << 29 // outside any image, and within an int
+	if at = min(max(at, -far), far); math.IsNaN(at) {
+		at = -far
+	}
+	reach := int(g.Interpolation) // Linear reaches 1 pixel each way, Cubic 2
+	first, last := int(math.Floor(at))-reach+1, int(math.Floor(at))+reach
+	if g.Interpolation == Nearest {
+		at = math.RoundToEven(at)
+		first, last = int(at), int(at)
+	}
+	filter := Resize{Interpolation: g.Interpolation, CubicA: -0.75}
+	for i := first; i <= last; i++ {
+		source := g.Border.Source(i, length)
+		if g.Border == Reflect && g.Units == OuterEdges {
+			source = Wrap.Source(i, 2*length)
+			source = min(source, 2*length-1-source)
+		}
+		if source >= 0 {
+			all = append(all, GridTap{source, filter.Weight(float64(i) - at)})
+		}
+	}
+	return all
 }

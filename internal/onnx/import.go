@@ -33,7 +33,7 @@ type importer struct {
 	weights
 	operators map[operatorID]operator
 	functions map[operatorID]*fileFunction
-	foldRoom  float64
+	foldRoom  ref.Budget
 
 	unsupported []ir.UnsupportedNode
 	surveyed    map[*fileNode]bool
@@ -136,17 +136,10 @@ func (p filePort) inferred(v ir.Info) ir.Port {
 
 // fold is ref.Fold within the limits of the whole import.
 func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
-	if !m.spend(1) || m.foldRoom < 0 {
+	if !m.spend(1) {
 		return nil
 	}
-	out := ref.Fold(n)
-	if _, free := n.Op.(ir.Reshaper); out != nil && !free {
-		m.foldRoom -= ir.Flops(n.Op, n.Infos(), out[0].Shape())
-		for _, t := range out {
-			m.foldRoom -= float64(len(t.Bytes()))
-		}
-	}
-	return out
+	return m.foldRoom.Fold(n)
 }
 
 // constant returns a tensor of the file.
@@ -161,7 +154,7 @@ func (m *importer) constant(t *fileTensor) *ir.Value {
 	} else if err != nil {
 		m.abort(fmt.Errorf("tensor %q: %w", t.name, err))
 	} else if fresh {
-		m.foldRoom += foldFactor * float64(len(v.Const.Bytes()))
+		m.foldRoom += foldFactor * ref.Budget(len(v.Const.Bytes()))
 	}
 	return orPlaceholder(v)
 }

@@ -7,22 +7,44 @@ package passes
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
 )
 
 // Optimise applies the rewrites that suit every device. It leaves g as it is.
-func Optimise(g *ir.Graph) (*ir.Graph, error) {
-	g, err := rewrite(g, simplify, sinkTranspose, recogniseActivation, recogniseNorm)
-	if err != nil {
-		return nil, err
+func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
+	// Folding may widen and turn each weight, and make 16 MB besides.
+	budget := new(16<<20 + 4*constantBytes(g, map[*ir.Value]bool{}))
+	for _, rules := range [][]rule{
+		{widenHalves},
+		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
+		{absorbPad, absorbAffine, hoistOverReshape},
+		{splitPhases},
+	} {
+		if g, err = rewrite(g, budget, rules...); err != nil {
+			return nil, err
+		}
 	}
-	if g, err = rewrite(g, absorbPad, absorbAffine, hoistOverReshape); err != nil {
-		return nil, err
+	return g, nil
+}
+
+func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.Budget) {
+	for _, n := range g.Nodes {
+		for _, v := range n.Inputs {
+			if v != nil && !seen[v] {
+				total, seen[v] = total+ref.Budget(len(v.Const.Bytes())), true
+			}
+		}
+		if nesting, ok := n.Op.(ir.Nesting); ok {
+			for _, inner := range nesting.Graphs() {
+				total += constantBytes(inner, seen)
+			}
+		}
 	}
-	return rewrite(g, splitPhases)
+	return total
 }
 
 // Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, and the parts of
 // attention, as far as a device accepts the resulting nodes.
 func Fuse(g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
-	return rewrite(g, fuser(accepts).fuse, fuser(accepts).attend)
+	return rewrite(g, new(ref.Budget), fuser(accepts).fuse, fuser(accepts).attend)
 }

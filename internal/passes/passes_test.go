@@ -82,6 +82,10 @@ func TestRewrites(t *testing.T) {
 			p := s.Add(ir.Softmax{Axis: -1}, s.Map(ir.Add, scores, s.In(5, 5)))
 			return s.Add(ir.MatMul{}, s.Map(ir.Where, s.Map(ir.IsNaN, p), number(0), p), x)
 		}},
+		"halves are computed in float32": {"Cast MatMul+Tanh Softmax Cast", func(s *suite.Sketch, _ *ir.Value) *ir.Value {
+			y := s.Add(ir.MatMul{}, s.Given(s.Tensor(tensor.Float16, 1, 7)), ir.Const(s.Tensor(tensor.Float16, 7, 1)))
+			return s.Add(ir.Softmax{}, s.Map(ir.Tanh, y))
+		}},
 		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.In(2, 3, 1, 1)))
 		}},
@@ -107,5 +111,17 @@ func TestRewrites(t *testing.T) {
 			}
 			s.Check(t, 1e-5)
 		})
+	}
+}
+
+func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
+	s := suite.NewSketch(1)
+	x := s.Weights(1)
+	for range 28 {
+		x = s.Add(ir.Concat{}, x, x)
+	}
+	s.Out(x)
+	if g, err := passes.Optimise(&s.Graph); err != nil || len(g.Nodes) < 5 {
+		t.Errorf("got %v, and too few doublings left to the run", err)
 	}
 }

@@ -15,16 +15,19 @@ type rule func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value
 // A rewriter runs one pass over one graph.
 type rewriter struct {
 	ir.Builder
-	rules []rule
+	rules  []rule
+	budget *ref.Budget
 	// uses counts the reads of the elements of a value, by the nodes of the old graph. It is 0 for a value that a rule
 	// made along the way, so that rules which need it do not share a pass with rules which make many.
 	uses map[*ir.Value]int
+	// wide has, for a float16 value, the float32 one that widenHalves uses in its place.
+	wide map[*ir.Value]*ir.Value
 	made map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
 }
 
-func rewrite(g *ir.Graph, rules ...rule) (*ir.Graph, error) {
-	r := &rewriter{rules: rules, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{}}
-	r.Fold = ref.Fold
+func rewrite(g *ir.Graph, budget *ref.Budget, rules ...rule) (*ir.Graph, error) {
+	r := &rewriter{rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{}}
+	r.Fold, r.wide = budget.Fold, map[*ir.Value]*ir.Value{}
 	for _, v := range g.Inputs {
 		r.Input(v.Name, v.Like())
 	}
@@ -80,7 +83,7 @@ func (r *rewriter) nested(op ir.Op) ir.Op {
 	}
 	graphs := slices.Clone(nesting.Graphs())
 	for i, g := range graphs {
-		if better, err := rewrite(g, r.rules...); err == nil {
+		if better, err := rewrite(g, r.budget, r.rules...); err == nil {
 			graphs[i] = better
 		}
 	}

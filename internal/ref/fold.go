@@ -15,6 +15,25 @@ const (
 	foldFlops = 2e8
 )
 
+// A Budget limits the folding of a whole graph, in which each node might double the last. It counts bytes made and
+// operations done alike.
+type Budget float64
+
+// Fold is the function Fold for as long as the budget lasts.
+func (b *Budget) Fold(n *ir.Node) []*tensor.Tensor {
+	if *b < 0 {
+		return nil
+	}
+	out := Fold(n)
+	if _, free := n.Op.(ir.Reshaper); out != nil && !free {
+		*b -= Budget(ir.Flops(n.Op, n.Infos(), out[0].Shape()))
+		for _, t := range out {
+			*b -= Budget(len(t.Bytes()))
+		}
+	}
+	return out
+}
+
 // Fold is for ir.Builder: it computes a node whose inputs are all constants. It leaves one that fails, so that the
 // error arises only if the node is ever run.
 func Fold(n *ir.Node) []*tensor.Tensor {

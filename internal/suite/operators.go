@@ -290,6 +290,21 @@ func folds(all map[string]func(*Sketch)) {
 			s.Out(s.Add(ir.Norm{Epsilon: 1e-2}, x, s.Weights(shape[2]), s.In(shape[2])), s.Add(ir.Norm{Epsilon: 1e-5, RMS: true}, x))
 		}
 	}
+	all["order/arg"] = func(s *Sketch) {
+		x := s.Map(ir.Sqrt, s.Map(ir.Floor, s.Map(ir.Add, s.In(3, 37, 41), number(2.5)))) // with ties and NaNs
+		for i := range 12 {
+			s.Out(s.Add(ir.ArgReduce{Axis: i % 3, Smallest: i/3%2 == 0, Last: i < 6}, x))
+		}
+	}
+	for name, op := range map[string]ir.GridSample{
+		"linear": {Interpolation: ir.Linear}, "nearest": {Border: ir.Replicate, Units: ir.OuterCentres},
+		"cubic": {Interpolation: ir.Cubic, Border: ir.Reflect},
+	} {
+		all["sample/"+name] = func(s *Sketch) {
+			grid := s.In(2, 7, 5, 2)
+			s.Out(s.Add(op, s.In(2, 9, 11, 3), grid), s.Add(op, s.In(2, 3, 13, 37), grid))
+		}
+	}
 	for _, cell := range []ir.Recurrent{{Cell: ir.RNN}, {Cell: ir.GRU}, {Cell: ir.GRU, ResetAfter: true, Reverse: true}, {Cell: ir.LSTM}} {
 		all[fmt.Sprintf("recurrent/%v-%v", cell, cell.Reverse)] = func(s *Sketch) {
 			const size = 19
