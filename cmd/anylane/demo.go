@@ -34,9 +34,9 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo [PHOTO]",
 		Short: "Upscale a photo with a small built-in network",
-		Long: `Without PHOTO, halve a built-in photo and upscale it again on every device, or only on the one that --device
-names. Print each one's time and how close it comes to the original, and write a picture that sets the result beside
-bicubic scaling.
+		Long: `Without PHOTO, halve a built-in photo and upscale it again on every device, or only on the one that
+--device names. Print each one's time and how close it comes to the original, and write a picture that
+sets the result beside bicubic scaling.
 
 With PHOTO, write that photo at twice its size.`,
 		Example: "  anylane demo\n  anylane demo holiday.jpg -o holiday-2x.jpg --device auto",

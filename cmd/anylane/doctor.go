@@ -17,8 +17,8 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Explain why OpenCL does or does not work",
-		Long: `List every library that might be an OpenCL driver and what became of it, run a kernel on each device, and say
-what to do. The exit status is 1 if no device works.`,
+		Long: `List every library that might be an OpenCL driver and what became of it, run a kernel on each
+device, and say what to do. The exit status is 1 if no device works.`,
 		Example: "  anylane doctor\n  anylane doctor --root ./copy-of-phone",
 		Args:    cobra.NoArgs,
 		RunE:    f.run,

@@ -61,8 +61,8 @@ func inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL [FILE | NAME=FILE]...",
 		Short: "Describe a model, and say what a device cannot run",
-		Long: `Show a model's inputs, outputs, size, operators and FLOPs, and the nodes that the device cannot run. A model
-that does not load is described too.
+		Long: `Show a model's inputs, outputs, size, operators and FLOPs, and the nodes that the device cannot
+run. A model that does not load is described too.
 
 Counting FLOPs takes one run, with inputs as for "anylane bench".`,
 		Example: `  anylane inspect model.onnx
@@ -99,9 +99,9 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	defer device.Close()
 	found.Device = device.String()
 	model, err := file.load(f.target.options(device))
-	defer model.Close()
 	switch {
 	case err == nil:
+		defer model.Close()
 		if err := f.examine(cmd, model, args[1:], &found); err != nil {
 			return err
 		}
@@ -146,7 +146,9 @@ func (f *inspectFlags) examine(cmd *cobra.Command, model *anylane.Model, files [
 
 func declared(ports []ir.Port) (list portList) {
 	for _, p := range ports {
-		list = append(list, anylane.Port{Name: p.Name, Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, AnyRank: p.Unranked})
+		list = append(list, anylane.Port{
+			Name: p.Name, Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, AnyRank: p.Unranked,
+		})
 	}
 	return list
 }
@@ -181,7 +183,8 @@ func (s inspection) print(report table) error {
 	for _, domain := range slices.Sorted(maps.Keys(s.Opsets)) {
 		report.row("opset", fmt.Sprintf("%s %d", domain, s.Opsets[domain]))
 	}
-	report.row("parameters", fmt.Sprintf("%s (%s)", humanize.Comma(s.Parameters), humanize.Bytes(uint64(s.ParameterBytes))))
+	report.row("parameters",
+		fmt.Sprintf("%s (%s)", humanize.Comma(s.Parameters), humanize.Bytes(uint64(s.ParameterBytes))))
 	if s.Flops != nil {
 		report.row("work", humanize.SIWithDigits(*s.Flops, 2, "FLOP")+" for each run")
 	}

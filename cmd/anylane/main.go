@@ -40,7 +40,27 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		demoCommand(), runCommand(), benchCommand(), inspectCommand(), tuneCommand(), devicesCommand(), doctorCommand(),
 	)
+	refuseUnknownWords(root)
 	return root
+}
+
+// refuseUnknownWords makes a mistyped topic or shell an error, where cobra's own commands would print help and succeed.
+func refuseUnknownWords(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(*cobra.Command, []string) error {
+				return misuse("name a shell: bash, zsh, fish or powershell")
+			}
+		}
+	}
 }
 
 func version() string {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ type modelFile struct {
 	name       string
 	repository fs.FS         // nil for a local file
 	fetching   time.Duration // spent opening the repository's files, which is nearly all downloading
+	fetched    bool
 }
 
 func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
@@ -41,15 +43,19 @@ func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
 	repository, err := hub.Open(cmd.Context(), id, hub.Settings{
 		Endpoint: os.Getenv("HF_ENDPOINT"), Token: strings.TrimSpace(os.Getenv("HF_TOKEN")),
 		Cache: filepath.Join(cache, "hub"),
-		Watch: func(name string, size int64) io.WriteCloser { return newProgress(cmd, "downloading "+name, size, true) },
+		Watch: func(name string, size int64) io.WriteCloser {
+			return newProgress(cmd, "downloading "+name, size, true)
+		},
 	})
 	return &modelFile{name: name, repository: repository}, err
 }
 
 // Open implements fs.FS, so that weights in other files are downloaded as the model asks for them.
 func (f *modelFile) Open(name string) (fs.File, error) {
-	defer func(start time.Time) { f.fetching += time.Since(start) }(time.Now())
-	return f.repository.Open(name)
+	start := time.Now()
+	file, err := f.repository.Open(name)
+	f.fetching, f.fetched = f.fetching+time.Since(start), f.fetched || err == nil
+	return file, err
 }
 
 func (f *modelFile) read() ([]byte, error) {
@@ -59,11 +65,27 @@ func (f *modelFile) read() ([]byte, error) {
 	return fs.ReadFile(f, f.name)
 }
 
-func (f *modelFile) load(options []anylane.Option) (*anylane.Model, error) {
+func (f *modelFile) load(options []anylane.Option) (model *anylane.Model, err error) {
 	if f.repository == nil {
-		return anylane.Load(f.name, options...)
+		model, err = anylane.Load(f.name, options...)
+	} else {
+		model, err = anylane.LoadFS(f, f.name, options...)
 	}
-	return anylane.LoadFS(f, f.name, options...)
+	if err != nil && f.canReread() {
+		if data, unreadable := f.read(); unreadable == nil {
+			err = cmp.Or(unmask(f.name, data), err)
+		}
+	}
+	return model, err
+}
+
+// canReread rules out a pipe, and a download that would be tried again.
+func (f *modelFile) canReread() bool {
+	if f.repository != nil {
+		return f.fetched
+	}
+	info, err := os.Stat(f.name)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // A loadedModel is a model together with the device that was opened for it.

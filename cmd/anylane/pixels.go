@@ -78,9 +78,9 @@ type pixelFlags struct {
 func (p *pixelFlags) addFlags(cmd *cobra.Command) {
 	p.std = colourFlag{[3]float64{1, 1, 1}, true}
 	flags := cmd.Flags()
-	flags.Var(&p.scale, "scale", "multiply pixels by this first (default 1/255 for a float input, else 1)")
-	flags.Var(&p.mean, "mean", "then subtract this")
-	flags.Var(&p.std, "std", "then divide by this")
+	flags.Var(&p.scale, "scale", "multiply pixels by this (default 1/255 for a float input, else 1)")
+	flags.Var(&p.mean, "mean", "subtract this from pixels, after --scale")
+	flags.Var(&p.std, "std", "divide pixels by this, after --mean")
 	flags.BoolVar(&p.bgr, "bgr", false, "give the model blue first; --mean and --std stay in R,G,B order")
 	flags.BoolVar(&p.crop, "crop", false, "resize an image by its shorter side and cut at the centre, not stretch it")
 }

@@ -87,8 +87,8 @@ func (p *profile) print(report table) {
 		report.row(slices.Concat([]any{first}, figures, names)...)
 	}
 	figures := func(c cost) []any {
-		const tick = 1e-6 // a nanosecond
-		row := []any{fmt.Sprintf("%8.3f", c.Median), fmt.Sprintf("%5.1f%%", 100*c.Median/max(total.Median, tick)), "", ""}
+		share := c.Median / cmp.Or(total.Median, 1)
+		row := []any{fmt.Sprintf("%8.3f", c.Median), fmt.Sprintf("%5.1f%%", 100*share), "", ""}
 		if speed := c.Flops / c.Median / 1e6; c.Flops > 0 && c.Median > 0 {
 			row[2], row[3] = fmt.Sprintf("%7.1f", speed), fmt.Sprintf("%6.0f%%", 100*speed/p.Peak)
 		}
@@ -116,8 +116,8 @@ func writeTrace(w io.Writer, device string, steps []cost) error {
 	start := 0.0
 	for _, step := range steps {
 		events = append(events, object{
-			"ph": "X", "name": step.Node, "cat": step.Kernel, "pid": 1, "tid": 1, "ts": start, "dur": 1000 * step.Median,
-			"args": object{"kernel": step.Kernel, "flops": step.Flops},
+			"ph": "X", "name": step.Node, "cat": step.Kernel, "pid": 1, "tid": 1,
+			"ts": start, "dur": 1000 * step.Median, "args": object{"kernel": step.Kernel, "flops": step.Flops},
 		})
 		start += 1000 * step.Median
 	}

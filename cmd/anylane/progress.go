@@ -29,7 +29,7 @@ func newProgress(cmd *cobra.Command, title string, total int64, inBytes bool) pr
 // percent is the total of a bar that is given shares.
 const percent = 100
 
-// show takes a share from 0 to 1. Like Write it ignores a bar that cannot be drawn, which is no reason to stop the work.
+// show takes a share from 0 to 1. Here and in Write, a bar that cannot be drawn is no reason to stop the work.
 func (p progress) show(done float64) { _ = p.bar.Set(int(percent * done)) }
 
 func (p progress) Write(data []byte) (int, error) {

@@ -41,8 +41,11 @@ func (f *rankingFlags) readLabels() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
-	labels := strings.Split(strings.TrimRight(text, "\n\t "), "\n")
+	text := strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n\t ")
+	if text == "" {
+		return nil, fmt.Errorf("%s is empty; give one label on each line", f.labels)
+	}
+	labels := strings.Split(text, "\n")
 	for i := range labels {
 		labels[i] = strings.TrimSpace(labels[i])
 	}

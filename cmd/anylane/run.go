@@ -31,7 +31,8 @@ func runCommand() *cobra.Command {
 MODEL is a file or hf:OWNER/REPO/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb or an image. Files without
 a name fill the remaining inputs in order. An image is resized and laid out as its input wants, and each pixel
 becomes (value * scale - mean) / std.`,
-		Example: `  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --labels imagenet.txt
+		Example: `  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 \
+      --std 0.229,0.224,0.225 --labels imagenet.txt
   anylane run model.onnx inputs.npz -o outputs.npz
   anylane run tracker.onnx template=face.png search=frame.png --device gpu`,
 		Args: needsModel,

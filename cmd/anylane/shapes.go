@@ -64,7 +64,8 @@ func (s shapeFlag) narrow(ports portList) (portList, error) {
 		}):
 			sizes[name] = shape[0]
 		default:
-			return nil, misuse("--shape names %q, which is neither an input nor a dimension; the model has %v", name, ports)
+			return nil, misuse("--shape names %q, which is neither an input nor a dimension; the model has %v",
+				name, ports)
 		}
 	}
 	for _, p := range ports {

@@ -47,7 +47,8 @@ func (id deviceID) open(cmd *cobra.Command) (*gpu.Device, error) {
 			return nil, err
 		}
 		if n >= len(devices) {
-			return nil, fmt.Errorf(`there is no %s; the last that "anylane devices" lists is %s`, id, openclID(len(devices)-1))
+			return nil, fmt.Errorf(`there is no %s; the last that "anylane devices" lists is %s`,
+				id, openclID(len(devices)-1))
 		}
 		return gpu.Open(gpu.Use(devices[n]))
 	}

@@ -21,8 +21,8 @@ func tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune MODEL [FILE | NAME=FILE]...",
 		Short: "Find the fastest GPU kernels for a model",
-		Long: `Try other kernels and work-group sizes for a model's convolutions and matrix products. The fastest that give
-the right answer are kept in the cache folder, and serve every later load on the same device at the same precision.
+		Long: `Try other kernels and work-group sizes for a model's convolutions and matrix products. The
+fastest that give the right answer are kept in the cache folder, and serve later loads on the same device.
 
 Inputs are as for "anylane bench": tune with the shapes that you will use.`,
 		Example: `  anylane tune resnet50.onnx

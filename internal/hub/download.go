@@ -101,7 +101,7 @@ type checkedReader struct {
 func (c *checkedReader) Read(p []byte) (int, error) {
 	n, err := c.source.Read(p)
 	c.sum.Write(p[:n])
-	if err == io.EOF && !strings.EqualFold(hex.EncodeToString(c.sum.Sum(nil)), c.want) {
+	if errors.Is(err, io.EOF) && !strings.EqualFold(hex.EncodeToString(c.sum.Sum(nil)), c.want) {
 		err = errors.New("the checksum is wrong")
 	}
 	return n, err

@@ -36,7 +36,7 @@ func Read(r io.Reader) (*tensor.Tensor, error) {
 	descr := strings.Trim(header.Descr.Type, "'")
 	code := slices.Index(codes, strings.TrimLeft(descr, "<>|="))
 	if code <= 0 {
-		return nil, fmt.Errorf("it holds elements of type %q, expected bool, integers or floats of up to 64 bits", descr)
+		return nil, fmt.Errorf("it holds elements of type %q, expected bool or real numbers of up to 64 bits", descr)
 	}
 	typ, shape := tensor.Type(code), header.Descr.Shape
 	size, err := tensor.Size(typ, shape...)
