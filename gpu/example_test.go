@@ -75,7 +75,8 @@ func ExampleTune() {
 	}
 	defer device.Close()
 	run(device) // shows the device the layers and their shapes
-	results, err := gpu.Tune(context.Background(), device, time.Minute, func(done float64) { log.Printf("%.0f%%", 100*done) })
+	progress := func(done float64) { log.Printf("%.0f%%", 100*done) }
+	results, err := gpu.Tune(context.Background(), device, time.Minute, progress)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -30,9 +30,9 @@ func Use(device *opencl.Device) Option {
 	return func(o *options) { o.device, o.chosen = device, true }
 }
 
-// Cache names the folder in which built programs and the results of [Tune] are kept for later processes; with "" nothing
-// is kept. The default is the environment variable ANYLANE_CACHE, or else anylane in [os.UserCacheDir]. Whoever can
-// write there can make the driver run their code. A folder that is damaged or cannot be written only costs time.
+// Cache names the folder in which built programs and the results of [Tune] are kept for later processes; with ""
+// nothing is kept. The default is the environment variable ANYLANE_CACHE, or else anylane in [os.UserCacheDir]. Whoever
+// can write there can make the driver run their code. A folder that is damaged or cannot be written only costs time.
 func Cache(folder string) Option { return func(o *options) { o.cache = folder } }
 
 func defaultCache() string {
@@ -47,8 +47,8 @@ func defaultCache() string {
 }
 
 // Open returns the GPU that is likely to be fastest, and never an OpenCL device that is really a CPU. When there is
-// none, the error matches [opencl.ErrNoDevice] and says what was tried and what to do. A device older than OpenCL 1.2 is
-// refused with an error that matches [errors.ErrUnsupported].
+// none, the error matches [opencl.ErrNoDevice] and says what was tried and what to do. A device older than OpenCL 1.2
+// is refused with an error that matches [errors.ErrUnsupported].
 func Open(choices ...Option) (_ *Device, err error) {
 	o := options{cache: defaultCache()}
 	for _, choose := range choices {

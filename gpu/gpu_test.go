@@ -53,7 +53,8 @@ func TestCacheFolderHoldsProgramsAndTuning(t *testing.T) {
 		}
 		for _, folder := range []string{fromEnvironment, named} {
 			for _, kind := range []string{"programs", "tuning"} {
-				if files, _ := os.ReadDir(filepath.Join(folder, kind)); (len(files) > 0) != slices.Contains(c.used, folder) {
+				files, _ := os.ReadDir(filepath.Join(folder, kind))
+				if (len(files) > 0) != slices.Contains(c.used, folder) {
 					t.Errorf("with %v in use, %s has %d files of %s", c.used, folder, len(files), kind)
 				}
 			}

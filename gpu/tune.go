@@ -15,8 +15,8 @@ import (
 type Tuned = clgpu.Tuned
 
 // Tune looks for faster kernels for the convolutions and matrix products that have run on a device, at the shapes with
-// which they ran. Load a model, run it once, tune, and load it again: the results serve later loads, in this process and,
-// through the folder of [Cache], in others.
+// which they ran. Load a model, run it once, tune, and load it again: the results serve later loads, in this process
+// and, through the folder of [Cache], in others.
 //
 // A kernel is only taken if it agrees with the plain Go version. The budget is checked between kernels, and so may be
 // passed by the time it takes to build and run one. Progress, which may be nil, is told the share that is done, from 0

@@ -37,8 +37,8 @@ func (d *Driver) lowerAttention(op ir.Attention, n *ir.Node) (preparer, error) {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
-		rows := ir.Shape{in[0].Dim(-2)}
-		a := &attention{op: op, scores: e.newProduct(n, t, rows), values: e.newProduct(n, plainTail(in[0].Type, headInput), rows)}
+		rows, plain := ir.Shape{in[0].Dim(-2)}, plainTail(in[0].Type, headInput)
+		a := &attention{op: op, scores: e.newProduct(n, t, rows), values: e.newProduct(n, plain, rows)}
 		reads := append([]backend.Layout{backend.Rows, backend.Strided, backend.Strided}, t.reads()...)
 		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: a.plan}, nil
 	}, nil
@@ -111,7 +111,7 @@ func (a *attention) fused(b emitter, shape ir.Shape, in []backend.Operand, out b
 	all := append([]backend.Operand{batched(in[0]), transposed(batched(in[1])), batched(in[2])}, operands...)
 	slabs(coalesce(all, 2), func(slab []backend.Operand) {
 		q, v := slab[0], slab[2]
-		size := ir.Shape{q.Shape[0], q.Shape[1], ceilDiv(q.Shape[2], attentionQueries), ceilDiv(v.Shape[3], attentionColumns)}
+		size := append(q.Shape[:2:2], ceilDiv(q.Shape[2], attentionQueries), ceilDiv(v.Shape[3], attentionColumns))
 		l := e.launch(s, size.Len()*attentionGroup)
 		l.group, l.exact = attentionGroup, true
 		l.vector(size...)

@@ -40,7 +40,8 @@ func coalesce(operands []backend.Operand, kept int) []backend.Operand {
 	for i, v := range ir.Coalesce(views...) {
 		o := operands[i]
 		merged[i] = o.With(ir.View{
-			Shape: slices.Concat(v.Shape, o.Shape[n:]), Strides: slices.Concat(v.Strides, o.Strides[n:]), Offset: o.Offset,
+			Shape: slices.Concat(v.Shape, o.Shape[n:]), Strides: slices.Concat(v.Strides, o.Strides[n:]),
+			Offset: o.Offset,
 		})
 	}
 	return merged
@@ -77,7 +78,8 @@ func slabs(operands []backend.Operand, visit func([]backend.Operand)) {
 	outer := max(0, len(operands[0].Shape)-kernelRank)
 	for i := range operands[0].Shape[:outer].Len() {
 		visit(each(operands, func(v ir.View) ir.View {
-			return withRank(ir.View{Shape: v.Shape[outer:], Strides: v.Strides[outer:], Offset: v.At(i, outer)}, kernelRank)
+			slab := ir.View{Shape: v.Shape[outer:], Strides: v.Strides[outer:], Offset: v.At(i, outer)}
+			return withRank(slab, kernelRank)
 		}))
 	}
 }

@@ -99,7 +99,7 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 		c.depthwise(b, j, w)
 		return nil
 	}
-	if isPointwise(slides) && !c.transposed {
+	if isPointwise(slides) && !c.transposed || x.Shape[len(x.Shape)-1] == 0 {
 		j.window = window{}
 	}
 	// The groups become the batch.

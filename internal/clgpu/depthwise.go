@@ -54,7 +54,8 @@ func (c *convolution) depthwise(b backend.Builder, j job, w backend.Operand) {
 	channels := j.head[last]
 	l := c.launch(s, j.head[:last].Len()*ceilDiv(channels, 4))
 	if c.leastRows > 0 && len(j.operands) > 1+flag(c.biased) {
-		l.spares = []*function{c.function(whole), c.function(bare), c.function(elementwiseSpec(c.tail, j.operands, true))}
+		apart := elementwiseSpec(c.tail, j.operands, true)
+		l.spares = []*function{c.function(whole), c.function(bare), c.function(apart)}
 	}
 	l.ints(channels, channels/c.groups, j.window.taps())
 	l.operand(x)

@@ -59,7 +59,7 @@ func (d *Driver) Check(s backend.Settings) error {
 	case d.closed:
 		return errClosed
 	case s.Precision == backend.F16 && !d.device.FP16:
-		return fmt.Errorf("%s cannot compute in half precision (it lacks cl_khr_fp16); use precision mixed instead of f16: %w",
+		return fmt.Errorf("%s lacks cl_khr_fp16, which precision f16 needs; use precision mixed instead: %w",
 			d.device.Name, errors.ErrUnsupported)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package clgpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +16,8 @@ import (
 const (
 	// bufferAlignment starts each value on a cache line of every GPU.
 	bufferAlignment = 128
-	// largestBuffer lets kernels count elements in 32 bits, with room to round a global size up.
-	largestBuffer = 1<<31 - 1<<20
+	// mostBytes lets kernels count elements in 32 bits, with room to round a global size up.
+	mostBytes = 1<<31 - 1<<20
 )
 
 // An engine implements backend.Engine.
@@ -50,13 +51,14 @@ func (d *Driver) open(s backend.Settings) (*engine, error) {
 	return e, nil
 }
 
+// largestBuffer returns the most bytes in one allocation.
+func (d *Driver) largestBuffer() int {
+	return int(min(mostBytes, cmp.Or(d.device.MaxAllocation, mostBytes))) / bufferAlignment * bufferAlignment
+}
+
 // Limits implements backend.Engine.
 func (e *engine) Limits() backend.Limits {
-	most := int64(largestBuffer)
-	if e.device.MaxAllocation > 0 {
-		most = min(most, e.device.MaxAllocation)
-	}
-	return backend.Limits{Alignment: bufferAlignment, Arena: int(most) / bufferAlignment * bufferAlignment}
+	return backend.Limits{Alignment: bufferAlignment, Arena: e.largestBuffer()}
 }
 
 // function returns what a spec describes, and keeps it in the library until the engine closes.
@@ -80,7 +82,7 @@ func (e *engine) own(resource io.Closer) {
 
 // newBuffer returns size bytes, which start as a copy of data unless that is nil.
 func (e *engine) newBuffer(size int, data []byte) (buffer *opencl.Buffer, err error) {
-	switch most := e.Limits().Arena; {
+	switch most := e.largestBuffer(); {
 	case size > most:
 		err = fmt.Errorf("%w: the most in one piece is %d", opencl.ErrOutOfMemory, most)
 	case data != nil:

@@ -12,6 +12,8 @@ type family struct {
 	group   int // work-items in a group, a power of two
 	perUnit int // work-items that keep one compute unit busy
 	busy    int // and the whole device
+	// pace is the arithmetic that a run which can be cancelled queues ahead.
+	pace float64
 	// weights are the blocks of a constant right operand, and image whether to read them through an image.
 	weights blocks
 	image   bool
@@ -52,7 +54,8 @@ var (
 		{method: method{M0: 1, N0: 4, K0: 4}},
 	}
 	phone = family{
-		group: 64, perUnit: 1024, weights: blocks{Lines: 4, Depth: 4, Run: 4, Interleave: true}, image: true, rules: phoneRules,
+		group: 64, perUnit: 1024, weights: blocks{Lines: 4, Depth: 4, Run: 4, Interleave: true}, image: true,
+		rules: phoneRules,
 	}
 )
 
@@ -65,7 +68,8 @@ var families = map[opencl.Family]family{
 	opencl.Intel:  {group: 128, perUnit: 64, weights: panels, rules: desktopRules}, // a unit is only 8 or 16 lanes
 	// Mali has small caches, so that a large product gains from reshaping its left operand too.
 	opencl.Mali: {
-		group: 64, perUnit: 1024, weights: blocks{Lines: 4, Depth: 4, Run: 8, Deep: true, Interleave: true}, image: true,
+		group: 64, perUnit: 1024,
+		weights: blocks{Lines: 4, Depth: 4, Run: 8, Deep: true, Interleave: true}, image: true,
 		rules: slices.Concat([]rule{{
 			method: method{M0: 4, N0: 4, K0: 4, Left: blocks{Lines: 4, Depth: 4, Run: 2, Interleave: true}},
 			rows:   256, columns: 256, depth: 256,
@@ -74,7 +78,9 @@ var families = map[opencl.Family]family{
 	// Adreno's only first-level cache is for textures, and its waves of 64 or 128 lanes have more registers.
 	opencl.Adreno: {
 		group: 128, perUnit: 2048, weights: panels, image: true,
-		rules: slices.Concat([]rule{{method: method{M0: 4, N0: 8, K0: 4}, rows: 64, columns: 64, fill: 100}}, phoneRules),
+		rules: slices.Concat([]rule{{
+			method: method{M0: 4, N0: 8, K0: 4}, rows: 64, columns: 64, fill: 100,
+		}}, phoneRules),
 	},
 	opencl.PowerVR: {group: 32, perUnit: 1024, weights: phone.weights, image: true, rules: phoneRules},
 }
@@ -92,6 +98,7 @@ func familyOf(device *opencl.Info) family {
 	f.image = f.image && device.ImageFromBuffer
 	f.group = min(f.group, floorPowerOfTwo(largestGroup(device)))
 	f.busy = f.perUnit * min(max(device.ComputeUnits, 1), 1<<12)
+	f.pace = 1e9 * float64(max(device.ComputeUnits, 1)) // a few milliseconds on a desktop, some tens on a phone
 	f.rules = slices.DeleteFunc(slices.Clone(f.rules), func(r rule) bool { return !r.runsOn(device) })
 	return f
 }
@@ -122,7 +129,8 @@ func (f family) rulesFor(p problem, form method, device *opencl.Info) iter.Seq[r
 // choose returns the default method for a problem whose right operand has a given form.
 func (f family) choose(p problem, form method, device *opencl.Info) (m method) {
 	for r := range f.rulesFor(p, form, device) {
-		if m = r.method; p.Rows >= r.rows && p.Columns >= r.columns && p.depth() >= r.depth && p.items(m) >= f.busy/100*r.fill {
+		if m = r.method; p.Rows >= r.rows && p.Columns >= r.columns && p.depth() >= r.depth &&
+			p.items(m) >= f.busy/100*r.fill {
 			break
 		}
 	}

@@ -134,7 +134,7 @@ func (s *state) resolve(a *argument, step int) setting {
 		return setting{count: 1}
 	case a.kind == offsetArgument:
 		return setting{count: 1, words: [4]int32{a.words[0] + int32(a.buffer.Offset)/a.words[1]}}
-	case a.buffer == nil:
+	case a.buffer == nil || a.buffer.Size == 0:
 		return setting{buffer: s.fault}
 	}
 	switch b := a.buffer; b.Space {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/need"
@@ -39,7 +38,8 @@ var paths = map[string]func(s *sketch){
 			s.conv(s.In(2, 3, 4, 5, 6), s.Weights(8, 2, 3, 2, 3), nil, 1, 2))
 	},
 	"transposed conv": func(s *sketch) {
-		op := ir.ConvTranspose{Window: ir.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 0, 2}}, Extra: []int{1, 2}, Groups: 1}
+		window := ir.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 0, 2}}
+		op := ir.ConvTranspose{Window: window, Extra: []int{1, 2}, Groups: 1}
 		x := s.In(2, 4, 3, 8)
 		s.Out(s.Add(op, x, s.Weights(12, 3, 4, 8)))
 		op.Groups = 8
@@ -74,7 +74,26 @@ var paths = map[string]func(s *sketch){
 		x := s.In(3, 37, 11)
 		s.Out(s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, s.In(2, 1, 301)),
 			s.Add(ir.Norm{Epsilon: 1e-5}, x, s.Weights(11), s.Weights(11)), s.Add(ir.Norm{RMS: true}, s.In(2, 131)),
-			s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(0, 2)), s.Add(ir.Reduce{Kind: ir.Largest}, s.In(2*longestPiece+3)))
+			s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(0, 2)),
+			s.Add(ir.Reduce{Kind: ir.Largest}, s.In(2*longestPiece+3)))
+	},
+	"places of extremes": func(s *sketch) {
+		nan, zero := float32(math.NaN()), float32(math.Copysign(0, -1))
+		for _, x := range []*ir.Value{
+			s.Given(tensor.Of([]float32{1, nan, nan, -2, 0, zero, -1, -3, zero, 0, 5, 5}, 3, 4)), s.In(2, 301),
+			s.Given(s.Tensor(tensor.Int8, 67, 37)), s.Given(s.Tensor(tensor.Int64, 3, 37)),
+		} {
+			for i := range 8 {
+				s.Out(s.Add(ir.ArgReduce{Axis: i & 1, Smallest: i&2 != 0, Last: i&4 != 0}, x))
+			}
+		}
+	},
+	"no elements": func(s *sketch) {
+		padded := ir.Window{Size: []int{2, 2}, Pads: []int{1, 1, 1, 1}}
+		conv, flat := ir.Conv{Window: padded, Groups: 1}, s.In(1, 0, 9, 4)
+		s.Out(s.Add(conv, s.In(1, 5, 7, 0), s.Weights(12, 2, 2, 0)), s.Add(conv, flat, s.Weights(12, 2, 2, 4)),
+			s.Add(ir.Pool{Window: padded, Average: true}, flat), s.Add(ir.Reduce{Kind: ir.Mean}, flat, ir.Ints(1)),
+			s.Add(ir.Attention{}, s.In(9, 4), s.In(4, 0), s.In(0, 4)))
 	},
 	"resize": func(s *sketch) {
 		x := s.In(2, 5, 3, 4)
@@ -205,7 +224,8 @@ func TestIndexOutOfRange(t *testing.T) {
 	s.Out(s.Add(ir.Gather{}, s.In(5, 3), s.Given(tensor.Of(indices, 2))))
 	m := s.compile(t, newDriver(t, mainDevice(t), sharedCache()))
 	for _, indices[1] = range []int64{5, -6, 1 << 32, -1 << 40} {
-		says(t, m.RunInto(t.Context(), s.Inputs, anylane.Tensors{}), nil, "pick", fmt.Sprintf("index %d is", indices[1]))
+		_, err := m.Run(t.Context(), s.Inputs)
+		says(t, err, nil, "pick", fmt.Sprintf("index %d is", indices[1]))
 	}
 	indices[1] = -5
 	s.run(t, m)

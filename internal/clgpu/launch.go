@@ -15,7 +15,8 @@ type launch struct {
 	group     int  // a power of two
 	exact     bool // the function works with no smaller group
 	arguments []argument
-	// spares are the functions that the node may need for other shapes. They are built now, so that those build nothing.
+	// spares are the functions that the node may need for other shapes. They are built now, so that those build
+	// nothing.
 	spares []*function
 }
 

@@ -27,7 +27,8 @@ type library struct {
 	device   *opencl.Device
 	folder   folder
 	identity string // of the device, in the folder
-	// compiler is held for each build. Building several at once gained nothing on NVIDIA's driver, and crashes Oclgrind.
+	// compiler is held for each build. Building several at once gained nothing on NVIDIA's driver, and crashes
+	// Oclgrind.
 	compiler sync.Mutex
 
 	mutex     sync.Mutex

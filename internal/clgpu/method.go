@@ -62,8 +62,8 @@ func (m method) runsOn(device *opencl.Info) bool {
 		return k == blocks{} || k.Run > 0 && k.Run <= 64 && among(k.Depth, 4, 8, 16) && m.K0%k.Depth == 0 &&
 			k.Lines > 0 && k.Lines <= 16 && (k.Deep || k.Lines%4 == 0)
 	}
-	if m.M0 < 1 || m.M0 > 8 || !among(m.N0, 4, 8, 16) || !among(m.K0, 4, 8, 16, 32) || m.Splits < 0 || m.Splits > mostSplits ||
-		!valid(m.Left) || !valid(m.Right) || m.Right.Lines%4 != 0 {
+	if m.M0 < 1 || m.M0 > 8 || !among(m.N0, 4, 8, 16) || !among(m.K0, 4, 8, 16, 32) ||
+		m.Splits < 0 || m.Splits > mostSplits || !valid(m.Left) || !valid(m.Right) || m.Right.Lines%4 != 0 {
 		return false
 	}
 	if !m.tiled() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -24,13 +23,15 @@ func familyNames() []opencl.Family { return append(slices.Sorted(maps.Keys(famil
 
 func matrices(rows, columns, depth int) problem {
 	return problem{
-		Batch: 1, Rows: rows, Columns: columns, Channels: depth, Left: tensor.Float32, Right: tensor.Float32, Constant: true,
+		Batch: 1, Rows: rows, Columns: columns, Channels: depth,
+		Left: tensor.Float32, Right: tensor.Float32, Constant: true,
 	}
 }
 
 // sliding returns a problem as a strided and dilated convolution in two groups.
 func sliding(p problem) problem {
-	slides, _ := ir.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, Padding: ir.SameUpper}.Slides(ir.Shape{5, 13}, []int{2, 3})
+	window := ir.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, Padding: ir.SameUpper}
+	slides, _ := window.Slides(ir.Shape{5, 13}, []int{2, 3})
 	p.Batch, p.Rows, p.Window = 2, 3*5*7, windowOf(slides)
 	return p
 }
@@ -64,8 +65,11 @@ type pairing struct {
 
 func verifyPairings(t *testing.T, d *Driver, pairings []pairing) {
 	for _, pair := range pairings {
-		if (d.device.FP16 || !pair.problem.HalfMath) && pair.problem.allows(pair.method) && pair.method.runsOn(&d.device.Info) {
-			t.Run(fmt.Sprint(pair.method, " ", pair.problem), func(t *testing.T) { verifyMethod(t, d, pair.problem, pair.method) })
+		if (d.device.FP16 || !pair.problem.HalfMath) && pair.problem.allows(pair.method) &&
+			pair.method.runsOn(&d.device.Info) {
+			t.Run(fmt.Sprint(pair.method, " ", pair.problem), func(t *testing.T) {
+				verifyMethod(t, d, pair.problem, pair.method)
+			})
 		}
 	}
 }
@@ -158,7 +162,7 @@ func TestThresholds(t *testing.T) {
 		}
 		for _, r := range f.rules {
 			if !chosen[r.String()] {
-				t.Errorf("%s never chose %v, only %v", name, r.method, strings.Join(slices.Collect(maps.Keys(chosen)), ", "))
+				t.Errorf("%s never chose %v, only %v", name, r.method, chosen)
 			}
 		}
 	}
@@ -169,7 +173,8 @@ func TestImageOfBlocks(t *testing.T) {
 	for alignment, want := range map[int]int{0: 0, 1: 800, 16: 832, 64: 1024, 256: 1024} {
 		device := &opencl.Info{ImageFromBuffer: true, PitchAlignment: alignment, MaxImageWidth: 200, MaxImageHeight: 7}
 		if got := imagePitch(device, tensor.Float32, rows, width); rows != 7 || width != 800 || got != want {
-			t.Errorf("alignment %d: %d rows of %d with a pitch of %d, expected 7 of 800 with %d", alignment, rows, width, got, want)
+			t.Errorf("alignment %d: %d rows of %d with a pitch of %d, expected 7 of 800 with %d",
+				alignment, rows, width, got, want)
 		}
 		if imagePitch(device, tensor.Float32, rows+1, width)+imagePitch(device, tensor.Float32, rows, width+4) != 0 {
 			t.Errorf("alignment %d: an image beyond the device's limits is offered", alignment)

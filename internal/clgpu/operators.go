@@ -37,6 +37,12 @@ func shapesVary(n *ir.Node) bool {
 }
 
 func (d *Driver) lower(n *ir.Node) (preparer, error) {
+	for _, v := range n.Inputs {
+		if most := d.largestBuffer(); v != nil && len(v.Const.Bytes()) > most {
+			return nil, fmt.Errorf("a constant of %v is more than the %d bytes that %s allocates at once",
+				v.Const, most, d.Name())
+		}
+	}
 	switch op := n.Op.(type) { // these only move elements, of any type
 	case ir.Gather:
 		return lowerGather(op), nil
@@ -60,6 +66,8 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 	switch op := n.Op.(type) {
 	case ir.Reduce:
 		return d.lowerReduce(op), nil
+	case ir.ArgReduce:
+		return lowerArgReduce(op), nil
 	case ir.Cumulate:
 		return lowerCumulate(op), nil
 	}
@@ -88,7 +96,7 @@ func (d *Driver) lowerFloating(n *ir.Node) (preparer, error) {
 	case ir.Softmax:
 		return lowerSoftmax(op), nil
 	case ir.Norm:
-		return lowerNorm(op), nil
+		return lowerNorm(op, n.Infos()), nil
 	case ir.Resize:
 		return lowerResize(op), nil
 	}

@@ -57,7 +57,8 @@ func (h handset) pose() pose {
 		deviceVersion: h.Version, openCLCVersion: cmp.Or(h.CVersion, "OpenCL C 1.2"), deviceProfile: h.Profile,
 		deviceExtensions: strings.Join(h.Extensions, " "), computeUnits: cmp.Or(h.Units, 1), pitchAlignment: h.Pitch,
 		maxWorkGroupSize: cmp.Or(h.Group, 1), maxWorkItemSizes: cmp.Or(h.Items, [3]uint64{1, 1, 1}),
-		localMemSize: cmp.Or(h.LocalMemory, least(32<<10, 1<<10)), localMemType: uint32(2 - flag(h.LocalType == "local")),
+		localMemSize:    cmp.Or(h.LocalMemory, least(32<<10, 1<<10)),
+		localMemType:    uint32(2 - flag(h.LocalType == "local")),
 		image2DMaxWidth: cmp.Or(h.Image[0], least(8192, 2048)), image2DMaxHeight: cmp.Or(h.Image[1], least(8192, 2048)),
 		maxMemAllocSize: cmp.Or(h.Allocation, least(128<<20, 1<<20)), maxParameterSize: least(1024, 256),
 	}
@@ -115,7 +116,7 @@ func TestPitchAlignments(t *testing.T) {
 
 // The least device lacks all that is optional, and its kernels allow smaller groups than it does.
 func TestLeastDevice(t *testing.T) {
-	h := handset{Name: "Least", Version: "OpenCL 1.2", Profile: "EMBEDDED_PROFILE", Group: 48, Items: [3]uint64{48, 1, 1}}
+	h := handset{Name: "Least", Version: "OpenCL 1.2", Profile: "EMBEDDED_PROFILE", Group: 48, Items: [3]uint64{48}}
 	device, b := forwarded(t, h.pose())
 	b.kernelGroup.Store(12)
 	d := newDriver(t, device, "")

@@ -41,6 +41,7 @@ func lowerPool(op ir.Pool) (preparer, error) {
 func asMatrix(o backend.Operand) backend.Operand {
 	last := len(o.Shape) - 1
 	return o.With(ir.View{
-		Shape: ir.Shape{1, 1, o.Shape[:last].Len(), o.Shape[last]}, Strides: []int{0, 0, o.Pitch(), 1}, Offset: o.Offset,
+		Shape:   ir.Shape{1, 1, o.Shape[:last].Len(), o.Shape[last]},
+		Strides: []int{0, 0, o.Pitch(), 1}, Offset: o.Offset,
 	})
 }

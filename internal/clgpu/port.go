@@ -24,12 +24,13 @@ type port struct {
 	current   *opencl.Buffer // what kernels use in this run
 	own       room
 	firstStep int // of an input
-	// lent is the caller's own memory, on a device that can reach it. It is open only during a run, since the caller may
-	// then do anything with that memory; loans counts the runs, each of which makes it another buffer to the driver.
+	// lent is the caller's own memory, on a device that can reach it. It is open only during a run, since the caller
+	// may then do anything with that memory; loans counts the runs, each of which makes it another buffer to the
+	// driver.
 	lent  *opencl.Buffer
 	loans int32
-	// staging is page-locked memory, which a device with memory of its own can reach without the driver's help. It stays
-	// mapped as staged.
+	// staging is page-locked memory, which a device with memory of its own can reach without the driver's help. It
+	// stays mapped as staged.
 	staging *opencl.Buffer
 	staged  []byte
 }
@@ -65,7 +66,7 @@ func (s *state) canLend(ports []backend.Port, i int) bool {
 		return start, start + uintptr(len(host))
 	}
 	start, end := span(ports[i].Host)
-	return s.device.UnifiedMemory && end-start >= leastLent && int(end-start) <= s.Limits().Arena &&
+	return s.device.UnifiedMemory && end-start >= leastLent && int(end-start) <= s.largestBuffer() &&
 		start%bufferAlignment == 0 && !slices.ContainsFunc(ports[:i], func(other backend.Port) bool {
 		otherStart, otherEnd := span(other.Host)
 		return start < otherEnd && otherStart < end

@@ -43,13 +43,17 @@ func (p problem) String() string {
 // items returns the work-items that a method has without splitting.
 func (p problem) items(m method) int {
 	rows, columns := m.tile()
-	return int(min(int64(p.Batch)*int64(ceilDiv(p.Rows, rows)*ceilDiv(p.Columns, columns))*int64(m.items()), largestBuffer))
+	tiles := int64(p.Batch) * int64(ceilDiv(p.Rows, rows)) * int64(ceilDiv(p.Columns, columns))
+	return int(min(tiles*int64(m.items()), mostBytes))
 }
 
 // allows reports whether a method can solve the problem. Under a window there is no left matrix to reshape, and the
 // taps of the right one need padding.
 func (p problem) allows(m method) bool {
-	return (m.Right.reshapes() || !p.Constant && !p.Window.exists()) && !(m.Left.reshapes() && p.Window.exists())
+	if p.Window.exists() {
+		return m.Right.reshapes() && !m.Left.reshapes()
+	}
+	return m.Right.reshapes() || !p.Constant
 }
 
 // A product is a prepared node that multiplies matrices.
@@ -63,8 +67,8 @@ type product struct {
 
 // A job is a product's operands for one set of shapes.
 type job struct {
-	// left is [batch..., rows, channels], with the channels contiguous; under a window, its rows are the input's pixels.
-	// right is [batch..., columns, taps·channels], and only its shape counts if there are weights.
+	// left is [batch..., rows, channels], with the channels contiguous; under a window, its rows are the input's
+	// pixels. right is [batch..., columns, taps·channels], and only its shape counts if there are weights.
 	left, right backend.Operand
 	window      window
 	// The result has the shape head: the batch, any axes that together are the rows, and the columns. The tail's
@@ -103,8 +107,9 @@ func (p *product) absorb(data *tensor.Tensor, v ir.View, taps int) (err error) {
 func (p *product) problem(j job) problem {
 	batch, last := len(j.left.Shape)-2, len(j.head)-1
 	q := problem{
-		Batch: j.head[:batch].Len(), Rows: j.head[batch:last].Len(), Columns: j.head[last], Channels: j.left.Shape[batch+1],
-		Window: j.window, Left: stored(j.left), Right: stored(j.right), Constant: p.weights != nil,
+		Batch: j.head[:batch].Len(), Rows: j.head[batch:last].Len(), Columns: j.head[last],
+		Channels: j.left.Shape[batch+1],
+		Window:   j.window, Left: stored(j.left), Right: stored(j.right), Constant: p.weights != nil,
 	}
 	if q.Constant {
 		q.Right = p.weights.Type
@@ -135,8 +140,8 @@ func (p *product) spec(q problem, m method, operands []backend.Operand) spec {
 	if m.tiled() {
 		kernel = "tiled"
 	}
-	defines := fmt.Sprintf("M0=%d N0=%d K0=%d DOWN=%d ACROSS=%d IMAGE=%d HALF_MATH=%d %s %s %s", m.M0, m.N0, m.K0, m.Down,
-		m.Across, flag(image), flag(q.HalfMath), m.Left.defines("A"), m.Right.defines("B"), q.Window.defines())
+	defines := fmt.Sprintf("M0=%d N0=%d K0=%d DOWN=%d ACROSS=%d IMAGE=%d HALF_MATH=%d %s %s %s", m.M0, m.N0, m.K0,
+		m.Down, m.Across, flag(image), flag(q.HalfMath), m.Left.defines("A"), m.Right.defines("B"), q.Window.defines())
 	return spec{kernel: kernel, defines: defines, tail: p.tail.spec(operands)}.role('A', q.Left).role('B', q.Right)
 }
 
@@ -197,7 +202,8 @@ func (p *product) solve(b emitter, j job, q problem, m method) {
 	if !fused {
 		// The kernel still has the tail's parameters, and ignores them.
 		out = each(j.operands, func(ir.View) ir.View { return parts.View })
-		parts = b.Temporary(tensor.Float32, slices.Concat(ir.Shape{splits}, batch, ir.Shape{q.Rows, roundUp(q.Columns, 4)}))
+		padded := slices.Concat(ir.Shape{splits}, batch, ir.Shape{q.Rows, roundUp(q.Columns, 4)})
+		parts = b.Temporary(tensor.Float32, padded)
 		parts.View = ir.View{Shape: parts.Shape[1:], Strides: parts.Strides[1:]}
 	}
 	m.Image = q.Constant && p.weights.image != nil

@@ -91,3 +91,21 @@ func (e *engine) folds(kind ir.Reduction, shape ir.Shape, axes []int) (folds []f
 	}
 	return folds
 }
+
+func lowerArgReduce(op ir.ArgReduce) preparer {
+	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
+		x, key := in[0], tensor.Uint32
+		if x.Type.Bits() == 64 {
+			key = tensor.Uint64
+		}
+		outer, length, inner := around(x.Shape, op.Axis)
+		defines := fmt.Sprintf("FLOATING=%d SIGNED=%d", flag(ir.IsFloat(x.Type)), flag(ir.IsSigned(x.Type)))
+		s := spec{kernel: "extreme", defines: defines}.role('X', stored(x))
+		l := e.teams(s, key, outer*inner, length, length, inner)
+		l.ints(flag(op.Smallest), flag(op.Last))
+		l.operand(x)
+		l.operand(asWords(out[0]))
+		b.Emit("extreme", l)
+		return nil
+	})
+}

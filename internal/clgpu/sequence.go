@@ -10,7 +10,8 @@ import (
 
 // lowerRange counts on the host, since all of a range's inputs are controls.
 func lowerRange(op ir.Range) preparer {
-	return planned(backend.Operator{Writes: backend.Strided}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
+	layouts := backend.Operator{Writes: backend.Strided}
+	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		counted, err := ref.Eval(context.Background(), op, in[0].Const, in[1].Const, in[2].Const)
 		if err == nil {
 			e.copy(b, out[0], b.Constant(counted[0]))
@@ -24,7 +25,8 @@ func lowerCumulate(op ir.Cumulate) preparer {
 		x, y := in[0], out[0]
 		outer, length, inner := around(x.Shape, int(ir.Integers(in[1].Const)[0]))
 		e.settle(y, false)
-		l := e.launch(spec{kernel: "cumulate", defines: "RING=" + ring(x.Type)}.role('X', stored(x)).role('Y', stored(y)), outer*inner)
+		s := spec{kernel: "cumulate", defines: "RING=" + ring(x.Type)}
+		l := e.launch(s.role('X', stored(x)).role('Y', stored(y)), outer*inner)
 		l.ints(length, inner, flag(op.Product), flag(op.Exclusive), flag(op.Reverse))
 		l.operand(x)
 		l.operand(y)

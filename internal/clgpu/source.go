@@ -20,6 +20,7 @@ var includes = map[string][]string{
 	"direct":    {"window", "product"},
 	"tiled":     {"window", "product"},
 	"reduce":    {"team"},
+	"extreme":   {"team"},
 	"softmax":   {"team"},
 	"norm":      {"team"},
 }

@@ -11,13 +11,8 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-const (
-	// flushEvery is how many steps are sent together. Phone drivers start nothing until they are told to.
-	flushEvery = 16
-	// paceFlops is the work for each compute unit that a run which can be cancelled queues ahead: a few milliseconds'
-	// worth on a desktop, some tens on a phone.
-	paceFlops = 1e9
-)
+// flushEvery is how many steps are sent together. Phone drivers start nothing until they are told to.
+const flushEvery = 16
 
 // A state implements backend.State.
 type state struct {
@@ -80,7 +75,7 @@ func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 		}
 		_ = queue.Finish()
 	}
-	if failure := s.endLoans(); err == nil {
+	if failure := errors.Join(s.endLoans(), s.endPaces()); err == nil {
 		return failure
 	}
 	return err
@@ -195,7 +190,7 @@ func (s *state) survey() {
 }
 
 func (s *state) enqueue(ctx context.Context, queue *opencl.Queue, ports []backend.Port, timed bool) error {
-	uploads, ahead, pace := s.uploads, 0.0, paceFlops*float64(max(s.device.ComputeUnits, 1))
+	uploads, ahead := s.uploads, 0.0
 	for i, k := range s.steps {
 		step := &s.program.Steps[i]
 		if err := ctx.Err(); err != nil {
@@ -211,7 +206,7 @@ func (s *state) enqueue(ctx context.Context, queue *opencl.Queue, ports []backen
 			done = &s.events[i]
 		}
 		err := queue.Launch(k.Kernel, k.global[:], k.local[:], done)
-		if ahead += step.Flops; err == nil && ahead > pace && ctx.Done() != nil {
+		if ahead += step.Flops; err == nil && ahead > s.family.pace && ctx.Done() != nil {
 			ahead, err = 0, s.keepPace(queue)
 		} else if err == nil && i%flushEvery == 0 {
 			err = queue.Flush()
@@ -229,14 +224,17 @@ func (s *state) keepPace(queue *opencl.Queue) error {
 	if err := errors.Join(queue.Marker(&s.paces[0]), queue.Flush()); err != nil || s.paces[1] == (opencl.Event{}) {
 		return err
 	}
-	err := errors.Join(s.paces[1].Wait(), s.paces[1].Close())
-	s.paces[1] = opencl.Event{}
-	return err
+	return s.paces[1].Wait()
+}
+
+func (s *state) endPaces() error {
+	defer clear(s.paces[:])
+	return errors.Join(s.paces[0].Close(), s.paces[1].Close())
 }
 
 // Close implements backend.State.
 func (s *state) Close() error {
-	err := errors.Join(s.paces[0].Close(), s.paces[1].Close(), s.uploaded.Close())
+	err := s.uploaded.Close()
 	for i := range s.events {
 		err = errors.Join(err, s.events[i].Close())
 	}
@@ -268,7 +266,7 @@ func (r room) size() int {
 // grownSize returns what to allocate for size bytes. Room that has had to grow is given half as much again, since a
 // decoder asks for a little more with every token.
 func (e *engine) grownSize(old, size int) int {
-	return max(size, int(min(int64(old)*3/2, int64(e.Limits().Arena))))
+	return max(size, int(min(int64(old)*3/2, int64(e.largestBuffer()))))
 }
 
 // reserve makes room for size bytes, and forgets the contents if it has to grow.

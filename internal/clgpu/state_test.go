@@ -40,6 +40,7 @@ func onEachMemory(t *testing.T, test func(t *testing.T, d *Driver, b *board)) {
 func TestWarmRuns(t *testing.T) {
 	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
 		s := twoInputs()
+		d.family.pace = 1 // a marker after every step
 		m, in, out := s.compile(t, d), s.Inputs, anylane.Tensors{}
 		run := func() { check(t, m.RunInto(t.Context(), in, out)) }
 		run()
@@ -68,7 +69,8 @@ func TestInputsThatOverlapOrAreNotAligned(t *testing.T) {
 	device, b := forwarded(t, memories["shared"])
 	s, n := newSketch(), leastLent
 	all := ir.Elements[float32](s.noise(2*n + 1))
-	s.Out(s.Map(ir.MulAdd, s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[n+1:], n))))
+	s.Out(s.Map(ir.MulAdd, s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[:n], n)),
+		s.Given(tensor.Of(all[n+1:], n))))
 	if s.run(t, s.compile(t, newDriver(t, device, sharedCache()))); b.lent.Load() != int64(2*4*n) {
 		t.Errorf("%d bytes were lent, expected those of the first input and of the output", b.lent.Load())
 	}
@@ -89,7 +91,8 @@ func TestEveryFailureIsAnError(t *testing.T) {
 				err = m.RunInto(t.Context(), s.Inputs, out)
 			}
 			spared := b.failIn.Swap(0) > 0
-			if _, reported := errors.AsType[*opencl.Error](err); err == nil { // a binary that fails is built from source
+			// A failure to load or to save a binary is no error.
+			if _, reported := errors.AsType[*opencl.Error](err); err == nil {
 				check(t, s.compare(t, out))
 			} else if !reported || spared {
 				t.Errorf("call %d: %v", call, err)
@@ -113,7 +116,10 @@ func TestTooLargeForTheDevice(t *testing.T) {
 	d, s := newDriver(t, device, sharedCache()), newSketch()
 	s.Out(s.Add(ir.MatMul{}, s.In(1, 200), s.Weights(200, 100)))
 	_, err := s.tryCompile(d, backend.F32)
-	says(t, err, opencl.ErrOutOfMemory, "MatMul", "65536")
+	says(t, err, errors.ErrUnsupported, "MatMul", "65536")
+	if left := s.Check(t, 1e-5, anylane.On(backend.NewDevice(d))).Fallbacks(); len(left) != 1 {
+		t.Errorf("the nodes on the CPU are %v", left)
+	}
 
 	s = newSketch()
 	s.Out(s.relu(s.In(20000)))
@@ -200,7 +206,8 @@ func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
 			delete(in, "in0")
 		}
 		if b.toHost.Load() != 4*tokens || b.lent.Load() != 0 {
-			t.Errorf("%d bytes came to the host and %d were lent, expected %d and none", b.toHost.Load(), b.lent.Load(), 4*tokens)
+			t.Errorf("%d bytes came to the host and %d were lent, expected %d and none",
+				b.toHost.Load(), b.lent.Load(), 4*tokens)
 		}
 		carried, err := stream.Carried(t.Context(), "in0")
 		want := append(s.Inputs["in0"].Bytes(), slices.Repeat(s.Inputs["in1"].Bytes(), tokens)...)

@@ -213,7 +213,8 @@ func (s tailSpec) print(text *strings.Builder) {
 			printRole(text, role, t)
 			parameters += fmt.Sprintf(", INPUT(%s, %[2]s), int4 %[2]s_strides", role, name)
 			names += fmt.Sprintf(", %[1]s, %[1]s_at, %[1]s_strides", name)
-			loads += fmt.Sprintf("    %[1]s4 q%[2]d = %[3]s_strides.w ? LOAD4(%[4]s, %[5]s) : (%[1]s4)LOAD(%[4]s, %[5]s);\n",
+			loads += fmt.Sprintf(
+				"    %[1]s4 q%[2]d = %[3]s_strides.w ? LOAD4(%[4]s, %[5]s) : (%[1]s4)LOAD(%[4]s, %[5]s);\n",
 				valueType(t), i, name, role, at)
 			singles, quads = append(singles, "LOAD("+role+", "+at+")"), append(quads, fmt.Sprintf("q%d.$", i))
 		}

@@ -51,10 +51,11 @@ func (e *engine) softmax(b emitter, op ir.Softmax, zeroNaN bool, y, x backend.Op
 	b.Emit("softmax", l)
 }
 
-func lowerNorm(op ir.Norm) preparer {
+func lowerNorm(op ir.Norm, in []ir.Info) preparer {
+	tame := fitsHalf(ir.At(in, 1).Const) && fitsHalf(ir.At(in, 2).Const)
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		outer, length, _ := around(in[0].Shape, -1)
-		e.settle(out[0], true)
+		e.settle(out[0], tame)
 		operands, s := []backend.Operand{in[0], optional(in, 1), optional(in, 2), out[0]}, spec{kernel: "norm"}
 		for i := range operands {
 			operands[i].Type = in[0].Type

@@ -19,8 +19,8 @@ import (
 const (
 	// timings is how often a method is timed. The best counts.
 	timings = 3
-	// A short method is repeated in one run, up to mostRepeats times, to last about leastTiming. That spreads the cost of
-	// starting and waiting as a model would. The device's own clock would add microseconds to each launch.
+	// A short method is repeated in one run, up to mostRepeats times, to last about leastTiming. That spreads the cost
+	// of starting and waiting as a model would. The device's own clock would add microseconds to each launch.
 	leastTiming = time.Millisecond
 	mostRepeats = 64
 )
@@ -105,7 +105,8 @@ func (t *trial) allocate() (err error) {
 func (t *trial) script(m method) (s *script, err error) {
 	p, form := &product{engine: t.engine, tail: plainTail(tensor.Float32, headInput)}, m.form()
 	if t.problem.Constant && t.forms[form] == nil {
-		t.forms[form], err = t.newWeights(form, t.problem.Right, t.problem.Window.taps(), t.right, ir.Dense(t.right.Shape()))
+		taps, v := t.problem.Window.taps(), ir.Dense(t.right.Shape())
+		t.forms[form], err = t.newWeights(form, t.problem.Right, taps, t.right, v)
 		if err != nil {
 			return nil, err
 		}

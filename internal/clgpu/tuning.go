@@ -84,7 +84,7 @@ func (t *tuning) lock() {
 func (t *tuning) lookUp(p problem) (method, bool) {
 	t.lock()
 	defer t.mutex.Unlock()
-	if len(t.seen) < mostSeen {
+	if len(t.seen) < mostSeen && p.Channels > 0 && p.pixels().Len() > 0 {
 		t.seen[p] = true
 	}
 	m, ok := t.methods[p]

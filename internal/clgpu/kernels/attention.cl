@@ -101,7 +101,8 @@ attention(int items, int4 size, int queries, int keys, int depth, int width, int
         total += board[i][down];
     UNROLL for (int j = 0; j < 4; j++) {
         float4 result = select(sum[j] / total, (float4)0.0f, !(total > 0.0f) & -zero_nan);
-        for (int i = first + down * 4, end = min(i + 4, queries); i < end && column + j < width; i++, result = result.yzwx)
+        int end = column + j < width ? min(first + down * 4 + 4, queries) : 0;
+        for (int i = first + down * 4; i < end; i++, result = result.yzwx)
             STORE(OUT, out + (out_at + place((int4)(tile.xy, i, column + j), out_strides)), result.x);
     }
 }

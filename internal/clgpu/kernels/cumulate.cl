@@ -1,7 +1,8 @@
 // The running sum or product along the middle axis of [outer, length, inner], one line for each work-item. RING is the
 // type in which they wrap round.
 
-kernel void cumulate(int lines, int length, int inner, int product, int exclusive, int reverse, INPUT(X, x), OUTPUT(Y, y)) {
+kernel void cumulate(int lines, int length, int inner, int product, int exclusive, int reverse,
+                     INPUT(X, x), OUTPUT(Y, y)) {
     int line = get_global_id(0);
     if (line >= lines)
         return;

@@ -1,4 +1,5 @@
-// Layer normalisation. The variance is taken round the mean, in a pass of its own, so that a large mean costs no digits.
+// Layer normalisation. The variance is taken round the mean, in a pass of its own, so that a large mean costs no
+// digits.
 
 kernel void norm(int lines, int length, int inner, int team_size, int rms, float epsilon, int scaled, int shifted,
                  INPUT(X, x), INPUT(S, scale), INPUT(B, bias), OUTPUT(Y, y)) {

@@ -80,7 +80,8 @@ typedef struct {
     int row, column;
 } share;
 
-INLINE share share_of(uint number, int2 tile, int rows, int columns, int inner_batch, int splits, int chunk, int depth) {
+INLINE share share_of(uint number, int2 tile, int rows, int columns, int inner_batch, int splits, int chunk,
+                      int depth) {
     int4 at = unravel(number, (int4)(0, splits, (rows + tile.x - 1) / tile.x, (columns + tile.y - 1) / tile.y));
     share s;
     s.batch = (int2)((uint)at.x / inner_batch, (uint)at.x % inner_batch);

@@ -1,6 +1,6 @@
 // The matrix product through local memory, for desktop GPUs. A work-group of DOWN×ACROSS items makes one tile. There
-// are two copies of each operand's slice, so that one barrier in a step is enough, and the next slice is on its way from
-// global memory while the present one is multiplied.
+// are two copies of each operand's slice, so that one barrier in a step is enough, and the next slice is on its way
+// from global memory while the present one is multiplied.
 
 #define ITEMS (DOWN * ACROSS)
 #define TILE_ROWS (DOWN * M0)

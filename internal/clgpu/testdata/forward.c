@@ -270,9 +270,9 @@ cl_int clEnqueueReadBuffer(cl_command_queue q, cl_mem m, cl_bool block, size_t a
     return ENQUEUE(clEnqueueReadBuffer, q, m, block, at, size, to);
 }
 
-cl_int clEnqueueWriteBuffer(cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, const void *from, WAITS) {
+cl_int clEnqueueWriteBuffer(cl_command_queue q, cl_mem m, cl_bool block, size_t at, size_t size, const void *p, WAITS) {
     COUNT(to_device, size);
-    return ENQUEUE(clEnqueueWriteBuffer, q, m, block, at, size, from);
+    return ENQUEUE(clEnqueueWriteBuffer, q, m, block, at, size, p);
 }
 
 void *clEnqueueMapBuffer(cl_command_queue q, cl_mem m, cl_bool block, cl_map_flags flags, size_t at, size_t size, WAITS,
