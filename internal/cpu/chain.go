@@ -108,7 +108,7 @@ func (c *formulaCompiler) register(value int, integer bool) int {
 		return r
 	}
 	switch v := c.values[value]; {
-	case value < c.inputs && !isScalar(v) && !(integer && ir.IsFloat(v.Type)):
+	case value < c.inputs && !isScalar(v) && (!integer || !ir.IsFloat(v.Type)):
 		return c.emit(value, instruction{load: loaderOf(v.Type, integer), operand: value, integer: integer})
 	case value < c.inputs && !integer:
 		row := aligned[float32](chainColumns)

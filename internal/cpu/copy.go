@@ -84,7 +84,7 @@ func (t *copyTask) tile(w *worker, tile int) {
 
 // move copies a matrix of 32-bit elements, of any type.
 func (w *worker) move(dst []float32, to plane, src []float32, from plane, rows, columns int) {
-	if to.column != 1 || from.row < 0 || from.column < 0 || from.column > 1 && (from.row != 1 || columns < w.set.Lanes) {
+	if to.column != 1 || from.row < 0 || from.column < 0 || from.column > 1 && from.row != 1 {
 		move(as[uint32](dst), to, as[uint32](src), from, rows, columns)
 		return
 	}

@@ -61,7 +61,7 @@ func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slide
 	}
 	height, width, channels := t.slides[1].Out, t.slides[2].Out, t.out.Shape[1]
 	t.matrices = t.in.Shape[0] * t.slides[0].Out
-	t.rows = splitBy(height, 1, max(kernel.TileRows, bandFloats/(width*channels)))
+	t.rows = splitBy(height, 1, max(8, bandFloats/(width*channels)))
 	t.columns = whole(channels, max(2*e.set.Lanes, cacheLine/4))
 	work := float64(t.out.Shape.Len()) * float64(taps+4)
 	// The threads divide a small image by channels, as they do the products on either side of it.
@@ -110,6 +110,7 @@ func (t *windowTask) band(w *worker, b block) {
 		k.Weights, k.Bias = w.floats(t.weights.buffer)[b.column:], w.floats(t.weights.bias)[b.column:]
 	}
 	out, residual := t.place(w, pixels)
+	origin := t.in.Offset + image*t.in.Strides[0] + b.column
 	var box [windowAxes]stretch
 	for _, box[0] = range t.stretches[0] {
 		if z < box[0].end {
@@ -118,29 +119,29 @@ func (t *windowTask) band(w *worker, b block) {
 	}
 	box[0].first = z
 	for _, box[1] = range t.stretches[1] {
+		height := box[1].end - box[1].first
 		box[1].first, box[1].end = max(box[1].first, b.row), min(box[1].end, b.row+b.rows)
 		for i := 0; i < len(t.stretches[2]) && box[1].first < box[1].end; i++ {
 			box[2] = t.stretches[2][i]
 			corner := (box[1].first-b.row)*width + box[2].first
-			t.rectangle(w, &box, t.in.Offset+image*t.in.Strides[0]+b.column, out.From(corner, 0), residual.From(corner, 0))
+			// Lines run along the longer side of the whole rectangle. That orders the taps, so bands must not sway it.
+			along := 2 - kind(height > box[2].end-box[2].first)
+			t.rectangle(w, &box, along, origin, out.From(corner, 0), residual.From(corner, 0))
 		}
 	}
 	t.complete(w, pixels)
 }
 
-// rectangle computes a box of outputs in lines along its longer side.
-func (t *windowTask) rectangle(w *worker, box *[windowAxes]stretch, at int, out, residual kernel.Matrix) {
+// rectangle computes a box of outputs in lines along one axis.
+func (t *windowTask) rectangle(w *worker, box *[windowAxes]stretch, along, at int, out, residual kernel.Matrix) {
 	k := &w.window
-	if k.Taps, k.Scale = t.listTaps(w, box), -math.MaxFloat32; t.kind == kernel.Total {
+	if k.Taps, k.Scale = t.listTaps(w, box, along), -math.MaxFloat32; t.kind == kernel.Total {
 		k.Scale = 1 / float32(max(1, box[0].counted*box[1].counted*box[2].counted))
 	}
 	for axis, s := range t.slides {
 		at += (box[axis].first*s.Stride + box[axis].firstTap*s.Dilation - s.Before) * t.strides[axis]
 	}
-	along, across, outSteps := 2, 1, [windowAxes]int{1: t.slides[2].Out, 2: 1}
-	if box[1].end-box[1].first > box[2].end-box[2].first {
-		along, across = 1, 2
-	}
+	across, outSteps := 3-along, [windowAxes]int{1: t.slides[2].Out, 2: 1}
 	k.Pixels = box[along].end - box[along].first
 	for line := range box[across].end - box[across].first {
 		if len(k.Taps) > 0 {
@@ -153,15 +154,22 @@ func (t *windowTask) rectangle(w *worker, box *[windowAxes]stretch, at int, out,
 	}
 }
 
-// listTaps returns the taps of a box, with inputs counted from the first of them.
-func (t *windowTask) listTaps(w *worker, box *[windowAxes]stretch) []kernel.Tap {
-	taps, s, pitch := w.taps[:0], &t.slides, w.set.Padded(t.columns.length)
-	for z := box[0].firstTap; z < box[0].endTap; z++ {
-		for y := box[1].firstTap; y < box[1].endTap; y++ {
-			row := (z-box[0].firstTap)*s[0].Dilation*t.strides[0] + (y-box[1].firstTap)*s[1].Dilation*t.strides[1]
-			for x := box[2].firstTap; x < box[2].endTap; x++ {
+// listTaps returns the taps of a box, in runs along one axis, with inputs counted from the first of them.
+func (t *windowTask) listTaps(w *worker, box *[windowAxes]stretch, along int) []kernel.Tap {
+	var steps [windowAxes]kernel.Tap
+	first, weights := 0, w.set.Padded(t.columns.length)
+	for axis := windowAxes - 1; axis >= 0; axis-- {
+		steps[axis] = kernel.Tap{In: t.slides[axis].Dilation * t.strides[axis], Weights: weights}
+		first += box[axis].firstTap * weights
+		weights *= t.slides[axis].Size
+	}
+	taps, across := w.taps[:0], 3-along
+	for z := range box[0].endTap - box[0].firstTap {
+		for line := range box[across].endTap - box[across].firstTap {
+			for i := range box[along].endTap - box[along].firstTap {
 				taps = append(taps, kernel.Tap{
-					In: row + (x-box[2].firstTap)*s[2].Dilation*t.strides[2], Weights: ((z*s[1].Size+y)*s[2].Size + x) * pitch,
+					In:      z*steps[0].In + line*steps[across].In + i*steps[along].In,
+					Weights: first + z*steps[0].Weights + line*steps[across].Weights + i*steps[along].Weights,
 				})
 			}
 		}

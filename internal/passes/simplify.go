@@ -62,16 +62,16 @@ func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
 			return r.apply(ir.Clamp, inner[0], inner[1], in[1])
 		}
 	case ir.Pow:
-		switch power, _ := scalar(in[1], x); {
-		case power == 1:
+		switch power, _ := scalar(in[1], x); power {
+		case 1:
 			return x
-		case power == 2:
+		case 2:
 			return r.apply(ir.Mul, x, x)
-		case power == 3:
+		case 3:
 			return r.apply(ir.Mul, r.apply(ir.Mul, x, x), x)
-		case power == 0.5:
+		case 0.5:
 			return r.apply(ir.Sqrt, x)
-		case power == -0.5:
+		case -0.5:
 			return r.apply(ir.Reciprocal, r.apply(ir.Sqrt, x))
 		}
 	}

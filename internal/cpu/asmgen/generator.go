@@ -138,7 +138,7 @@ func (g *generator) tile(rows, vectors int) tile {
 	return t
 }
 
-// finishTile adds the residual to a tile, clamps it and stores it, as the fields of kernel.output say. The tile starts at
+// finishTile adds the residual to a tile, clamps it and stores it, as the fields of kernel.tileArgs say. The tile starts at
 // the column, in bytes, that is in a register or else 0. Its last vector may be a tail.
 func (g *generator) finishTile(t tile, column, r, pitch reg, spare []vec, tail bool) {
 	rows := func(step string, each func(v vec, a address, tail bool)) {
@@ -157,14 +157,16 @@ func (g *generator) finishTile(t tile, column, r, pitch reg, spare []vec, tail b
 	g.when(r, "residual", func() {
 		rows("residualPitch", func(v vec, a address, tail bool) { g.combine(opAdd, v, v, a, spare[0], tail) })
 	})
-	g.when(r, "clamps", func() {
-		g.splat(spare[0], g.p("low"))
-		g.splat(spare[1], g.p("high"))
-		for _, v := range slices.Concat(t...) {
-			g.apply(opMax, v, spare[0], v)
-			g.apply(opMin, v, spare[1], v)
-		}
-	})
+	bound := func(flag, limit string, op opcode) {
+		g.when(r, flag, func() {
+			g.splat(spare[0], g.p(limit))
+			for _, v := range slices.Concat(t...) {
+				g.apply(op, v, spare[0], v)
+			}
+		})
+	}
+	bound("hasLow", "low", opMax)
+	bound("hasHigh", "high", opMin)
 	g.set(r, g.p("out"))
 	rows("pitch", func(v vec, a address, tail bool) { g.write(a, v, tail) })
 }

@@ -77,6 +77,7 @@ type machine interface {
 	storeTail(a address, s vec)
 	// loadQuad sets one group of four lanes. Group 0 comes first, and may change the others.
 	loadQuad(d vec, group int, a address)
+	storeQuad(a address, s vec, group int)
 	// loadFactors loads the first count of the factors that mulAddLane can pick from.
 	loadFactors(d vec, a address, count int)
 	splat(d vec, f field)

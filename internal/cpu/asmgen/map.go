@@ -83,9 +83,9 @@ func (g *generator) maps() string {
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 	}
-	return fmt.Sprintf("maps: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\ntranspose: %s,\n", &table,
+	return fmt.Sprintf("maps: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\ntranspose: %s,\nweave: %s,\n", &table,
 		g.kernel("map_fill", "rowArgs", g.fill), g.kernel("map_blend", "rowArgs", g.blend),
-		g.kernel("transpose", "rowArgs", g.transpose))
+		g.kernel("transpose", "rowArgs", g.transpose), g.kernel("weave", "rowArgs", g.weave))
 }
 
 func (g *generator) fill() {
@@ -121,13 +121,7 @@ func (g *generator) transpose() {
 				g.loadQuad(in[row%4], row/4, address{base: at})
 				g.add(at, inPitch)
 			}
-			for range 2 {
-				for i := range 2 {
-					g.apply(opZipLow, zipped[2*i], in[i], in[i+2])
-					g.apply(opZipHigh, zipped[2*i+1], in[i], in[i+2])
-				}
-				in, zipped = zipped, in
-			}
+			g.turnQuads(in, zipped)
 			for _, v := range in {
 				g.store(address{base: rowOut}, v)
 				g.add(rowOut, outPitch)
@@ -137,5 +131,41 @@ func (g *generator) transpose() {
 		})
 		g.advance(at, "a", g.p("bPitch"))
 		g.advance(at, "out", g.size())
+	})
+}
+
+// turnQuads transposes the 4×4 blocks that four vectors form, in place.
+func (g *generator) turnQuads(in, spare []vec) {
+	for range 2 {
+		for i := range 2 {
+			g.apply(opZipLow, spare[2*i], in[i], in[i+2])
+			g.apply(opZipHigh, spare[2*i+1], in[i], in[i+2])
+		}
+		in, spare = spare, in
+	}
+}
+
+// weave interleaves up to four rows. Every pixel is stored as four elements, in order, so that the next one overwrites
+// those that are too many.
+func (g *generator) weave() {
+	const pitch, last reg = 6, 7
+	in, spare, rows := g.take(4), g.take(4), []reg{rowA, rowB, rowC, last}
+	for i, name := range []string{"a", "b", "c", "d"} {
+		g.set(rows[i], g.p(name))
+	}
+	g.set(rowOut, g.p("out"))
+	g.set(pitch, g.p("outPitch"))
+	g.set(rowLeft, g.p("vectors"))
+	g.repeat("vector", rowLeft, unequal, 0, func() {
+		for i, r := range rows {
+			g.load(in[i], address{base: r})
+			g.add(r, g.size())
+		}
+		g.turnQuads(in, spare)
+		for pixel := range g.lanes {
+			g.storeQuad(address{base: rowOut}, in[pixel%4], pixel/4)
+			g.add(rowOut, pitch)
+		}
+		g.add(rowLeft, -1)
 	})
 }

@@ -69,6 +69,8 @@ func (n neon) store(a address, s vec) { n.encode("str q%d, %s", s, n.a(a, 16)) }
 
 func (n neon) loadQuad(d vec, _ int, a address) { n.load(d, a) }
 
+func (n neon) storeQuad(a address, s vec, _ int) { n.store(a, s) }
+
 func (n neon) element(d, base reg, at address) {
 	if n.emit("MOVD %d(R%d), R%d", at.offset, at.base, d); base == 0 {
 		n.emit("LSL $2, R%d", d)

@@ -9,6 +9,9 @@ import (
 // windowVectors is the width of a window's tile: with tileRows pixels, enough sums to hide the latency.
 const windowVectors = 2
 
+// slidePixels is as many as leave AVX2 the registers for a run of weights. Package kernel has the same constant.
+const slidePixels = 4
+
 func (g *generator) windows() string {
 	var table strings.Builder
 	for _, kind := range []struct {
@@ -22,60 +25,118 @@ func (g *generator) windows() string {
 		}
 		table.WriteString("},\n")
 	}
+	table.WriteString("},\nslide: [6][3]func(*tileArgs){\n")
+	for _, run := range []int{3, 5} {
+		fmt.Fprintf(&table, "%d: {", run)
+		for stride := 1; stride <= 2; stride++ {
+			name := g.kernel(fmt.Sprintf("window_slide_%ds%d", run, stride), "tileArgs", func() { g.slide(run, stride) })
+			fmt.Fprintf(&table, "%d: %s, ", stride, name)
+		}
+		table.WriteString("},\n")
+	}
 	return fmt.Sprintf("window: [windowKinds][TileRows]func(*tileArgs){\n%s},\n", &table)
 }
 
-// window folds the taps of tiles of pixels, a few vectors of channels at a time.
-func (g *generator) window(op opcode, pixels int) {
-	const column, tap, at, weight, firstPixel reg = 1, 2, 3, 4, 5
+// The registers of a window. Those from windowPixel up are each kernel's own.
+const windowColumn, windowTap, windowAt, windowWeight, windowIn, windowWeights, windowPixel reg = 1, 2, 3, 4, 5, 6, 7
+
+// overChannels takes tiles of pixels through their taps, a few vectors of channels at a time. For each tap, or run of
+// taps, fold finds the input of the first pixel at windowAt and the weights at windowWeight.
+func (g *generator) overChannels(op opcode, pixels, run int, fold func(sums tile, spare []vec, tail bool)) {
 	all := g.tile(pixels, windowVectors)
-	weights := g.take(windowVectors)
-	spare := g.take(min(4, len(g.free)))
-	// Pixel i is at the tap's address plus the distance in register firstPixel+i, so that a tap costs one addition.
-	g.setTail(g.p("tail"))
-	for i := 1; i < pixels; i++ {
-		if g.set(firstPixel+reg(i), g.p("inPitch")); i > 1 {
-			g.add(firstPixel+reg(i), firstPixel+reg(i-1))
-		}
-	}
+	spare := g.take(len(g.free))
 	block := func(vectors int, tail bool) {
 		sums := make(tile, pixels)
 		for i := range sums {
 			sums[i] = all[i][:vectors]
 		}
-		g.startWindow(op, sums, column, weight)
-		g.set(firstPixel, g.p("in"))
-		g.add(firstPixel, column)
-		base := firstPixel + tileRows
-		g.set(base, g.p("weights"))
-		g.add(base, column)
-		g.set(tap, g.p("taps"))
-		g.repeat("tap", tap, less, g.p("tapsEnd"), func() {
-			if g.element(at, firstPixel, address{base: tap}); op == opMulAdd {
-				g.element(weight, base, address{base: tap, offset: 8})
-				for j, w := range weights[:vectors] {
-					g.load(w, address{base: weight, offset: j * g.size()})
-				}
+		g.startWindow(op, sums, windowColumn, windowWeight)
+		g.set(windowIn, g.p("in"))
+		g.add(windowIn, windowColumn)
+		g.set(windowWeights, g.p("weights"))
+		g.add(windowWeights, windowColumn)
+		g.set(windowTap, g.p("taps"))
+		g.repeat("tap", windowTap, less, g.p("tapsEnd"), func() {
+			if g.element(windowAt, windowIn, address{base: windowTap}); op == opMulAdd {
+				g.element(windowWeight, windowWeights, address{base: windowTap, offset: 8})
 			}
-			g.foldTap(op, sums, weights, spare, at, firstPixel, tail)
-			g.add(tap, 16)
+			fold(sums, spare, tail)
+			g.add(windowTap, 16*run)
 		})
 		if op == opAdd {
-			g.splat(weights[0], g.p("scale"))
+			g.splat(spare[0], g.p("scale"))
 			for _, v := range slices.Concat(sums...) {
-				g.apply(opMul, v, v, weights[0])
+				g.apply(opMul, v, v, spare[0])
 			}
 		}
-		g.finishTile(sums, column, at, tap, weights, tail)
-		g.add(column, vectors*g.size())
+		g.finishTile(sums, windowColumn, windowAt, windowTap, spare, tail)
+		g.add(windowColumn, vectors*g.size())
 	}
-	g.countdown(at, "tiles", func() {
-		g.set(column, 0)
-		g.below("wide", column, g.p("unrolled"), func() { block(windowVectors, false) })
-		g.when(at, "rest", func() { block(1, false) })
-		g.when(at, "tail", func() { block(1, true) })
-		g.advance(at, "in", g.p("inStep"))
-		g.nextTile(at)
+	g.setTail(g.p("tail"))
+	g.countdown(windowAt, "tiles", func() {
+		g.set(windowColumn, 0)
+		g.below("wide", windowColumn, g.p("unrolled"), func() { block(windowVectors, false) })
+		g.when(windowAt, "rest", func() { block(1, false) })
+		g.when(windowAt, "tail", func() { block(1, true) })
+		g.advance(windowAt, "in", g.p("inStep"))
+		g.nextTile(windowAt)
+	})
+}
+
+// window folds any taps, with a load for every one of every pixel.
+func (g *generator) window(op opcode, pixels int) {
+	g.set(windowPixel, g.p("inPitch"))
+	g.overChannels(op, pixels, 1, func(sums tile, spare []vec, tail bool) {
+		weights, inputs := spare[:len(sums[0])], spare[len(sums[0]):]
+		for j := 0; j < len(weights) && op == opMulAdd; j++ {
+			g.load(weights[j], address{base: windowWeight, offset: j * g.size()})
+		}
+		for i, row := range sums {
+			for j, sum := range row {
+				operand := sum
+				if op == opMulAdd {
+					operand = weights[j]
+				}
+				g.combine(op, sum, operand, address{base: windowAt, offset: j * g.size()}, inputs[(2*i+j)%min(4, len(inputs))], tail)
+			}
+			if i < pixels-1 {
+				g.add(windowAt, windowPixel)
+			}
+		}
+	})
+}
+
+// slide is a depthwise convolution whose taps come in runs along the line of pixels, so that an input is loaded once
+// for all the pixels that read it.
+func (g *generator) slide(run, stride int) {
+	const inGap, weightGap, in, weight = windowPixel, windowPixel + 1, windowPixel + 2, windowPixel + 3
+	g.set(inGap, g.p("inGap"))
+	g.set(weightGap, g.p("weightGap"))
+	g.overChannels(opMulAdd, slidePixels, run, func(sums tile, spare []vec, tail bool) {
+		together := min(len(sums[0]), (len(spare)-1)/run) // vectors whose weights fit in the registers at once
+		inputs := spare[together*run:]
+		for first := 0; first < len(sums[0]); first += together {
+			g.set(in, windowAt)
+			g.set(weight, windowWeight)
+			for t := range run {
+				for j := range together {
+					g.load(spare[j*run+t], address{base: weight, offset: (first + j) * g.size()})
+				}
+				g.add(weight, weightGap)
+			}
+			for x := range (slidePixels-1)*stride + run {
+				for j := range together {
+					input := inputs[(x*together+j)%min(4, len(inputs))]
+					g.read(input, address{base: in, offset: (first + j) * g.size()}, tail)
+					for i, row := range sums {
+						if t := x - i*stride; t >= 0 && t < run {
+							g.apply(opMulAdd, row[first+j], input, spare[j*run+t], row[first+j])
+						}
+					}
+				}
+				g.add(in, inGap)
+			}
+		}
 	})
 }
 
@@ -96,29 +157,6 @@ func (g *generator) startWindow(op opcode, sums tile, column, r reg) {
 			default:
 				g.constant(v, 0)
 			}
-		}
-	}
-}
-
-func (g *generator) foldTap(op opcode, sums tile, weights, spare []vec, at, firstPixel reg, tail bool) {
-	n := 0
-	for j := range sums[0] {
-		for i, row := range sums {
-			a, operand := address{base: at, index: firstPixel + reg(i), offset: j * g.size()}, row[j]
-			if i == 0 {
-				a.index = 0
-			}
-			if op == opMulAdd {
-				operand = weights[j]
-			}
-			if g.byLane { // an address there has an index or an offset, not both
-				a.offset = 0
-			}
-			g.combine(op, row[j], operand, a, spare[n%len(spare)], tail)
-			n++
-		}
-		if g.byLane && j+1 < len(sums[0]) {
-			g.add(at, g.size())
 		}
 	}
 }

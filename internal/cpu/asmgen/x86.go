@@ -135,6 +135,14 @@ func (x avx2) loadQuad(d vec, group int, a address) {
 	}
 }
 
+func (x avx2) storeQuad(a address, s vec, group int) {
+	if group == 0 {
+		x.emit("VMOVUPS X%d, %s", s, x.a(a))
+	} else {
+		x.emit("VEXTRACTF128 $1, %s, %s", x.v(s), x.a(a))
+	}
+}
+
 func (x avx2) apply(op opcode, d vec, o ...vec) {
 	switch mode, special := x86Modes[op]; {
 	case !special:
@@ -173,6 +181,10 @@ func (x avx512) loadQuad(d vec, group int, a address) {
 	} else {
 		x.emit("VINSERTF32X4 $%d, %s, %s, %[3]s", group, x.a(a), x.v(d))
 	}
+}
+
+func (x avx512) storeQuad(a address, s vec, group int) {
+	x.emit("VEXTRACTF32X4 $%d, %s, %s", group, x.v(s), x.a(a))
 }
 
 func (x avx512) apply(op opcode, d vec, o ...vec) {

@@ -42,8 +42,8 @@ const gemvPanels = 4
 // Gemm computes g, which has at least one row, tap and column.
 func (s *Set) Gemm(g *Gemm) {
 	rows, depth := len(g.Starts), len(g.Taps)*g.Depth
-	if slices.Min(g.Starts) < 0 || slices.Min(g.Taps) < 0 || slices.Max(g.Starts)+slices.Max(g.Taps)+g.Depth > len(g.In) ||
-		g.Depth < 0 || g.Skip < 0 || g.Skip+depth > g.Weights.Rows || len(g.Bias) < s.Padded(g.Columns) ||
+	if !within(g.Taps, len(g.In)) || !within(g.Starts, len(g.In)-slices.Max(g.Taps)-g.Depth) || g.Depth < 0 ||
+		g.Skip < 0 || g.Skip+depth > g.Weights.Rows || len(g.Bias) < s.Padded(g.Columns) ||
 		len(g.Weights.Data) < g.Weights.Rows*s.Padded(g.Columns) {
 		panic("kernel: the operands of a product are smaller than their use")
 	}
@@ -83,6 +83,15 @@ func (s *Set) Gemm(g *Gemm) {
 		variant := width/s.Lanes - 1
 		p.cover(rows, func(height int) func(*tileArgs) { return s.gemm[height-1][variant] })
 	}
+}
+
+// within reports whether every place is from 0 to last. It gathers sign bits, since it is run for every row.
+func within(places []int, last int) bool {
+	signs := 0
+	for _, at := range places {
+		signs |= at | (last - at)
+	}
+	return signs >= 0
 }
 
 // plain keeps two rows of a panel's sums in variables, which is as many as the compiler has registers for.

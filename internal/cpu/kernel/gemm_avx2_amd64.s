@@ -81,14 +81,18 @@ skip6:
 	VMASKMOVPS (BX), Y15, Y1
 	VADDPS Y1, Y0, Y0
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y1
-	VBROADCASTSS tileArgs_high(AX), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y0, Y1, Y0
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMASKMOVPS Y0, Y15, (BX)
@@ -96,18 +100,22 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y1
-	VBROADCASTSS tileArgs_high(AX), Y2
-	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y0, Y1, Y0
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y0, Y1, Y0
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -215,16 +223,20 @@ skip6:
 	VMASKMOVPS 32(BX), Y15, Y2
 	VADDPS Y2, Y1, Y1
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -233,21 +245,25 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	VADDPS 32(BX), Y1, Y1
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
-	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
-	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -362,16 +378,20 @@ skip6:
 	VMASKMOVPS (BX), Y15, Y2
 	VADDPS Y2, Y1, Y1
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMASKMOVPS Y0, Y15, (BX)
@@ -381,22 +401,26 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	ADDQ CX, BX
 	VADDPS (BX), Y1, Y1
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
-	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
-	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y0, Y2, Y0
+	VMAXPS Y1, Y2, Y1
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -531,20 +555,24 @@ skip6:
 	VMASKMOVPS 32(BX), Y15, Y4
 	VADDPS Y4, Y3, Y3
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -556,28 +584,32 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	VADDPS 32(BX), Y1, Y1
 	ADDQ CX, BX
 	VADDPS (BX), Y2, Y2
 	VADDPS 32(BX), Y3, Y3
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
-	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
-	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
-	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
-	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -713,18 +745,22 @@ skip6:
 	VMASKMOVPS (BX), Y15, Y3
 	VADDPS Y3, Y2, Y2
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y3
-	VBROADCASTSS tileArgs_high(AX), Y4
 	VMAXPS Y0, Y3, Y0
-	VMINPS Y0, Y4, Y0
 	VMAXPS Y1, Y3, Y1
-	VMINPS Y1, Y4, Y1
 	VMAXPS Y2, Y3, Y2
-	VMINPS Y2, Y4, Y2
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y3
+	VMINPS Y0, Y3, Y0
+	VMINPS Y1, Y3, Y1
+	VMINPS Y2, Y3, Y2
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMASKMOVPS Y0, Y15, (BX)
@@ -736,26 +772,30 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	ADDQ CX, BX
 	VADDPS (BX), Y1, Y1
 	ADDQ CX, BX
 	VADDPS (BX), Y2, Y2
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y3
-	VBROADCASTSS tileArgs_high(AX), Y4
-	VMAXPS Y0, Y3, Y0
-	VMINPS Y0, Y4, Y0
-	VMAXPS Y1, Y3, Y1
-	VMINPS Y1, Y4, Y1
-	VMAXPS Y2, Y3, Y2
-	VMINPS Y2, Y4, Y2
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y3
+	VMAXPS Y0, Y3, Y0
+	VMAXPS Y1, Y3, Y1
+	VMAXPS Y2, Y3, Y2
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y3
+	VMINPS Y0, Y3, Y0
+	VMINPS Y1, Y3, Y1
+	VMINPS Y2, Y3, Y2
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -917,24 +957,28 @@ skip6:
 	VMASKMOVPS 32(BX), Y15, Y6
 	VADDPS Y6, Y5, Y5
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -949,7 +993,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	VADDPS 32(BX), Y1, Y1
@@ -959,25 +1003,29 @@ skip9:
 	ADDQ CX, BX
 	VADDPS (BX), Y4, Y4
 	VADDPS 32(BX), Y5, Y5
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
-	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
-	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
-	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
-	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
-	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
-	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -1134,20 +1182,24 @@ skip6:
 	VMASKMOVPS (BX), Y15, Y4
 	VADDPS Y4, Y3, Y3
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMASKMOVPS Y0, Y15, (BX)
@@ -1161,7 +1213,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	ADDQ CX, BX
@@ -1170,21 +1222,25 @@ skip9:
 	VADDPS (BX), Y2, Y2
 	ADDQ CX, BX
 	VADDPS (BX), Y3, Y3
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
-	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
-	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
-	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
-	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y1, Y4, Y1
+	VMAXPS Y2, Y4, Y2
+	VMAXPS Y3, Y4, Y3
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -1373,28 +1429,32 @@ skip6:
 	VMASKMOVPS 32(BX), Y15, Y8
 	VADDPS Y8, Y7, Y7
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y1, Y8, Y1
-	VMINPS Y1, Y9, Y1
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y3, Y8, Y3
-	VMINPS Y3, Y9, Y3
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y5, Y8, Y5
-	VMINPS Y5, Y9, Y5
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 	VMAXPS Y7, Y8, Y7
-	VMINPS Y7, Y9, Y7
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -1412,7 +1472,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	VADDPS 32(BX), Y1, Y1
@@ -1425,29 +1485,33 @@ skip9:
 	ADDQ CX, BX
 	VADDPS (BX), Y6, Y6
 	VADDPS 32(BX), Y7, Y7
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
-	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
-	VMAXPS Y1, Y8, Y1
-	VMINPS Y1, Y9, Y1
-	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
-	VMAXPS Y3, Y8, Y3
-	VMINPS Y3, Y9, Y3
-	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
-	VMAXPS Y5, Y8, Y5
-	VMINPS Y5, Y9, Y5
-	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
-	VMAXPS Y7, Y8, Y7
-	VMINPS Y7, Y9, Y7
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -1625,22 +1689,26 @@ skip6:
 	VMASKMOVPS (BX), Y15, Y5
 	VADDPS Y5, Y4, Y4
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y5
-	VBROADCASTSS tileArgs_high(AX), Y6
 	VMAXPS Y0, Y5, Y0
-	VMINPS Y0, Y6, Y0
 	VMAXPS Y1, Y5, Y1
-	VMINPS Y1, Y6, Y1
 	VMAXPS Y2, Y5, Y2
-	VMINPS Y2, Y6, Y2
 	VMAXPS Y3, Y5, Y3
-	VMINPS Y3, Y6, Y3
 	VMAXPS Y4, Y5, Y4
-	VMINPS Y4, Y6, Y4
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y5
+	VMINPS Y0, Y5, Y0
+	VMINPS Y1, Y5, Y1
+	VMINPS Y2, Y5, Y2
+	VMINPS Y3, Y5, Y3
+	VMINPS Y4, Y5, Y4
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMASKMOVPS Y0, Y15, (BX)
@@ -1656,7 +1724,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	ADDQ CX, BX
@@ -1667,23 +1735,27 @@ skip9:
 	VADDPS (BX), Y3, Y3
 	ADDQ CX, BX
 	VADDPS (BX), Y4, Y4
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y5
-	VBROADCASTSS tileArgs_high(AX), Y6
-	VMAXPS Y0, Y5, Y0
-	VMINPS Y0, Y6, Y0
-	VMAXPS Y1, Y5, Y1
-	VMINPS Y1, Y6, Y1
-	VMAXPS Y2, Y5, Y2
-	VMINPS Y2, Y6, Y2
-	VMAXPS Y3, Y5, Y3
-	VMINPS Y3, Y6, Y3
-	VMAXPS Y4, Y5, Y4
-	VMINPS Y4, Y6, Y4
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y5
+	VMAXPS Y0, Y5, Y0
+	VMAXPS Y1, Y5, Y1
+	VMAXPS Y2, Y5, Y2
+	VMAXPS Y3, Y5, Y3
+	VMAXPS Y4, Y5, Y4
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y5
+	VMINPS Y0, Y5, Y0
+	VMINPS Y1, Y5, Y1
+	VMINPS Y2, Y5, Y2
+	VMINPS Y3, Y5, Y3
+	VMINPS Y4, Y5, Y4
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -1899,32 +1971,36 @@ skip6:
 	VMASKMOVPS 32(BX), Y15, Y10
 	VADDPS Y10, Y9, Y9
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y1, Y10, Y1
-	VMINPS Y1, Y11, Y1
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y3, Y10, Y3
-	VMINPS Y3, Y11, Y3
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y5, Y10, Y5
-	VMINPS Y5, Y11, Y5
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y7, Y10, Y7
-	VMINPS Y7, Y11, Y7
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 	VMAXPS Y9, Y10, Y9
-	VMINPS Y9, Y11, Y9
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -1945,7 +2021,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	VADDPS 32(BX), Y1, Y1
@@ -1961,33 +2037,37 @@ skip9:
 	ADDQ CX, BX
 	VADDPS (BX), Y8, Y8
 	VADDPS 32(BX), Y9, Y9
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
-	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
-	VMAXPS Y1, Y10, Y1
-	VMINPS Y1, Y11, Y1
-	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
-	VMAXPS Y3, Y10, Y3
-	VMINPS Y3, Y11, Y3
-	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
-	VMAXPS Y5, Y10, Y5
-	VMINPS Y5, Y11, Y5
-	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
-	VMAXPS Y7, Y10, Y7
-	VMINPS Y7, Y11, Y7
-	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
-	VMAXPS Y9, Y10, Y9
-	VMINPS Y9, Y11, Y9
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y10
+	VMAXPS Y0, Y10, Y0
+	VMAXPS Y1, Y10, Y1
+	VMAXPS Y2, Y10, Y2
+	VMAXPS Y3, Y10, Y3
+	VMAXPS Y4, Y10, Y4
+	VMAXPS Y5, Y10, Y5
+	VMAXPS Y6, Y10, Y6
+	VMAXPS Y7, Y10, Y7
+	VMAXPS Y8, Y10, Y8
+	VMAXPS Y9, Y10, Y9
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -2186,24 +2266,28 @@ skip6:
 	VMASKMOVPS (BX), Y15, Y6
 	VADDPS Y6, Y5, Y5
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMASKMOVPS Y0, Y15, (BX)
@@ -2221,7 +2305,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	ADDQ CX, BX
@@ -2234,25 +2318,29 @@ skip9:
 	VADDPS (BX), Y4, Y4
 	ADDQ CX, BX
 	VADDPS (BX), Y5, Y5
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
-	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
-	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
-	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
-	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
-	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
-	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y1, Y6, Y1
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y3, Y6, Y3
+	VMAXPS Y4, Y6, Y4
+	VMAXPS Y5, Y6, Y5
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -2495,36 +2583,40 @@ skip6:
 	VMASKMOVPS 32(BX), Y15, Y12
 	VADDPS Y12, Y11, Y11
 skip10:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip11
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y1, Y12, Y1
-	VMINPS Y1, Y13, Y1
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y3, Y12, Y3
-	VMINPS Y3, Y13, Y3
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y5, Y12, Y5
-	VMINPS Y5, Y13, Y5
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y7, Y12, Y7
-	VMINPS Y7, Y13, Y7
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y9, Y12, Y9
-	VMINPS Y9, Y13, Y9
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 	VMAXPS Y11, Y12, Y11
-	VMINPS Y11, Y13, Y11
 skip11:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip12:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -2548,7 +2640,7 @@ skip11:
 skip9:
 	MOVQ tileArgs_residual(AX), BX
 	CMPQ BX, $0
-	JEQ skip12
+	JEQ skip13
 	MOVQ tileArgs_residualPitch(AX), CX
 	VADDPS (BX), Y0, Y0
 	VADDPS 32(BX), Y1, Y1
@@ -2567,37 +2659,41 @@ skip9:
 	ADDQ CX, BX
 	VADDPS (BX), Y10, Y10
 	VADDPS 32(BX), Y11, Y11
-skip12:
-	MOVQ tileArgs_clamps(AX), BX
-	CMPQ BX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
-	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
-	VMAXPS Y1, Y12, Y1
-	VMINPS Y1, Y13, Y1
-	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
-	VMAXPS Y3, Y12, Y3
-	VMINPS Y3, Y13, Y3
-	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
-	VMAXPS Y5, Y12, Y5
-	VMINPS Y5, Y13, Y5
-	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
-	VMAXPS Y7, Y12, Y7
-	VMINPS Y7, Y13, Y7
-	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
-	VMAXPS Y9, Y12, Y9
-	VMINPS Y9, Y13, Y9
-	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
-	VMAXPS Y11, Y12, Y11
-	VMINPS Y11, Y13, Y11
 skip13:
+	MOVQ tileArgs_hasLow(AX), BX
+	CMPQ BX, $0
+	JEQ skip14
+	VBROADCASTSS tileArgs_low(AX), Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y1, Y12, Y1
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y3, Y12, Y3
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y5, Y12, Y5
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y7, Y12, Y7
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y9, Y12, Y9
+	VMAXPS Y10, Y12, Y10
+	VMAXPS Y11, Y12, Y11
+skip14:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip15
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip15:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)
@@ -2706,28 +2802,32 @@ skip3:
 	VADDPS 192(BX), Y6, Y6
 	VADDPS 224(BX), Y7, Y7
 skip5:
-	MOVQ tileArgs_clamps(AX), BX
+	MOVQ tileArgs_hasLow(AX), BX
 	CMPQ BX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y9
-	VBROADCASTSS tileArgs_high(AX), Y10
 	VMAXPS Y0, Y9, Y0
-	VMINPS Y0, Y10, Y0
 	VMAXPS Y1, Y9, Y1
-	VMINPS Y1, Y10, Y1
 	VMAXPS Y2, Y9, Y2
-	VMINPS Y2, Y10, Y2
 	VMAXPS Y3, Y9, Y3
-	VMINPS Y3, Y10, Y3
 	VMAXPS Y4, Y9, Y4
-	VMINPS Y4, Y10, Y4
 	VMAXPS Y5, Y9, Y5
-	VMINPS Y5, Y10, Y5
 	VMAXPS Y6, Y9, Y6
-	VMINPS Y6, Y10, Y6
 	VMAXPS Y7, Y9, Y7
-	VMINPS Y7, Y10, Y7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), BX
+	CMPQ BX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y9
+	VMINPS Y0, Y9, Y0
+	VMINPS Y1, Y9, Y1
+	VMINPS Y2, Y9, Y2
+	VMINPS Y3, Y9, Y3
+	VMINPS Y4, Y9, Y4
+	VMINPS Y5, Y9, Y5
+	VMINPS Y6, Y9, Y6
+	VMINPS Y7, Y9, Y7
+skip7:
 	MOVQ tileArgs_out(AX), BX
 	MOVQ tileArgs_pitch(AX), CX
 	VMOVUPS Y0, (BX)

@@ -91,46 +91,54 @@ skip6:
 lanes11:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip12
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 skip12:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip13
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip13:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes13:
+lanes14:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip14
+	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00021 // ldr q1, [x1, #0]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R1
+skip15:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-skip15:
+skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -250,53 +258,61 @@ skip6:
 lanes11:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip12
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip12:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip13
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip13:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes13:
+lanes14:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip14
+	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00022 // ldr q2, [x1, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x3dc00422 // ldr q2, [x1, #16]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R1
+skip15:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-skip15:
+skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -430,20 +446,24 @@ skip6:
 lanes11:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip12
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 skip12:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip13
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip13:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -451,17 +471,17 @@ skip12:
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes13:
+lanes14:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip14
+	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00023 // ldr q3, [x1, #0]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -469,21 +489,25 @@ skip9:
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x3dc00823 // ldr q3, [x1, #32]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R1
+skip15:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-skip15:
+skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -631,22 +655,26 @@ skip6:
 lanes11:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip12
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 skip12:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip13
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip13:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -655,17 +683,17 @@ skip12:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes13:
+lanes14:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip14
+	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00024 // ldr q4, [x1, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -675,23 +703,27 @@ skip9:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00c24 // ldr q4, [x1, #48]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R1
+skip15:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
-skip15:
+skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -826,63 +858,71 @@ lanes11:
 lanes12:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip13
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip13:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip14
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip14:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes15:
+lanes16:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00022 // ldr q2, [x1, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD R2, R1
 	WORD $0x3dc00022 // ldr q2, [x1, #0]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R1
+skip17:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip17
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-skip17:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -1037,50 +1077,54 @@ lanes11:
 lanes12:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip13
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 skip13:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip14
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip14:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R2, R1
 	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes15:
+lanes16:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00024 // ldr q4, [x1, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -1091,23 +1135,27 @@ skip9:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x3dc00424 // ldr q4, [x1, #16]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R1
+skip17:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip17
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
-skip17:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -1285,26 +1333,30 @@ lanes11:
 lanes12:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip13
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 skip13:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip14
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip14:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -1312,29 +1364,29 @@ skip13:
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R2, R1
 	WORD $0x3d800023 // str q3, [x1, #0]
 	WORD $0x3d800424 // str q4, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes15:
+lanes16:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00026 // ldr q6, [x1, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -1349,27 +1401,31 @@ skip9:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x3dc00826 // ldr q6, [x1, #32]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R1
+skip17:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip17
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
-skip17:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -1570,30 +1626,34 @@ lanes11:
 lanes12:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip13
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
 skip13:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip14
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip14:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -1602,12 +1662,12 @@ skip13:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	WORD $0x3d800425 // str q5, [x1, #16]
@@ -1615,17 +1675,17 @@ lanes14:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes15:
+lanes16:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00028 // ldr q8, [x1, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -1644,31 +1704,35 @@ skip9:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x3dc00c28 // ldr q8, [x1, #48]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R1
+skip17:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip17
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
-skip17:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -1833,56 +1897,60 @@ lanes12:
 lanes13:
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip14
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 skip14:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip15
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip15:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes15:
+lanes16:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes17:
+lanes18:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip18
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00023 // ldr q3, [x1, #0]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -1892,21 +1960,25 @@ skip9:
 	ADD R2, R1
 	WORD $0x3dc00023 // ldr q3, [x1, #0]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R1
+skip19:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip19
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-skip19:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -2096,65 +2168,69 @@ lanes12:
 lanes13:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip14
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 skip14:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip15
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip15:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes15:
+lanes16:
 	ADD R2, R1
 	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes17:
+lanes18:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip18
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00026 // ldr q6, [x1, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2170,27 +2246,31 @@ skip9:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x3dc00426 // ldr q6, [x1, #16]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R1
+skip19:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip19
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
-skip19:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -2412,32 +2492,36 @@ lanes12:
 lanes13:
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip14
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
 	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
-	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
 	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
-	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
 	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
-	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
 	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
-	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
 	WORD $0x4e24f524 // fmax v4.4s, v9.4s, v4.4s
-	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
 	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
-	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
 	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
-	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
 	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
-	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
 	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
-	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
 skip14:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip15
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+skip15:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -2445,41 +2529,41 @@ skip14:
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes15:
+lanes16:
 	ADD R2, R1
 	WORD $0x3d800023 // str q3, [x1, #0]
 	WORD $0x3d800424 // str q4, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	WORD $0x3d800427 // str q7, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes17:
+lanes18:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip18
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00029 // ldr q9, [x1, #0]
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
@@ -2501,33 +2585,37 @@ skip9:
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	WORD $0x3dc00829 // ldr q9, [x1, #32]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R1
+skip19:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip19
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
 	WORD $0x4e20f520 // fmax v0.4s, v9.4s, v0.4s
-	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
 	WORD $0x4e21f521 // fmax v1.4s, v9.4s, v1.4s
-	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
 	WORD $0x4e22f522 // fmax v2.4s, v9.4s, v2.4s
-	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
 	WORD $0x4e23f523 // fmax v3.4s, v9.4s, v3.4s
-	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
 	WORD $0x4e24f524 // fmax v4.4s, v9.4s, v4.4s
-	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
 	WORD $0x4e25f525 // fmax v5.4s, v9.4s, v5.4s
-	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
 	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
-	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
 	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
-	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
 	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
-	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
-skip19:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
+	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
+	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
+	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
+	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
+	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
+	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
+	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
+	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
+	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
+skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -2781,38 +2869,42 @@ lanes12:
 lanes13:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip14
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
 skip14:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip15
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip15:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -2821,12 +2913,12 @@ skip14:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes15:
+lanes16:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	WORD $0x3d800425 // str q5, [x1, #16]
@@ -2834,12 +2926,12 @@ lanes15:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	WORD $0x3d800429 // str q9, [x1, #16]
@@ -2847,17 +2939,17 @@ lanes16:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes17:
+lanes18:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip18
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc0002c // ldr q12, [x1, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -2885,39 +2977,43 @@ skip9:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x3dc00c2c // ldr q12, [x1, #48]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R1
+skip19:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip19
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
-skip19:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -3112,68 +3208,72 @@ lanes13:
 lanes14:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip15
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 skip15:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip16
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip16:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes19:
+lanes20:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip20
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00024 // ldr q4, [x1, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -3186,23 +3286,27 @@ skip9:
 	ADD R2, R1
 	WORD $0x3dc00024 // ldr q4, [x1, #0]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-skip20:
-	MOVD tileArgs_clamps(R0), R1
+skip21:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip21
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
-skip21:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -3427,80 +3531,84 @@ lanes13:
 lanes14:
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip15
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
 skip15:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip16
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip16:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes19:
+lanes20:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip20
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00028 // ldr q8, [x1, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -3521,31 +3629,35 @@ skip9:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x3dc00428 // ldr q8, [x1, #16]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-skip20:
-	MOVD tileArgs_clamps(R0), R1
+skip21:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip21
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
-skip21:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -3811,38 +3923,42 @@ lanes13:
 lanes14:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip15
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
 skip15:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip16
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip16:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -3850,53 +3966,53 @@ skip15:
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	WORD $0x3d800023 // str q3, [x1, #0]
 	WORD $0x3d800424 // str q4, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	WORD $0x3d800427 // str q7, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800029 // str q9, [x1, #0]
 	WORD $0x3d80042a // str q10, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes19:
+lanes20:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip20
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc0002c // ldr q12, [x1, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -3925,39 +4041,43 @@ skip9:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x3dc0082c // ldr q12, [x1, #32]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-skip20:
-	MOVD tileArgs_clamps(R0), R1
+skip21:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip21
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
-skip21:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -4264,46 +4384,50 @@ lanes13:
 lanes14:
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip15
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4ea0f620 // fmin v0.4s, v17.4s, v0.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4ea1f621 // fmin v1.4s, v17.4s, v1.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4ea2f622 // fmin v2.4s, v17.4s, v2.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4ea3f623 // fmin v3.4s, v17.4s, v3.4s
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4ea4f624 // fmin v4.4s, v17.4s, v4.4s
 	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
 	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4ea6f626 // fmin v6.4s, v17.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
-	WORD $0x4ea7f627 // fmin v7.4s, v17.4s, v7.4s
 	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4ea8f628 // fmin v8.4s, v17.4s, v8.4s
 	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4ea9f629 // fmin v9.4s, v17.4s, v9.4s
 	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4eaaf62a // fmin v10.4s, v17.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
-	WORD $0x4eabf62b // fmin v11.4s, v17.4s, v11.4s
 	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
-	WORD $0x4eacf62c // fmin v12.4s, v17.4s, v12.4s
 	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
-	WORD $0x4eadf62d // fmin v13.4s, v17.4s, v13.4s
 	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	WORD $0x4eaff62f // fmin v15.4s, v17.4s, v15.4s
 skip15:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip16
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+skip16:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -4312,12 +4436,12 @@ skip15:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes17
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes16:
+lanes17:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	WORD $0x3d800425 // str q5, [x1, #16]
@@ -4325,12 +4449,12 @@ lanes16:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	WORD $0x3d800429 // str q9, [x1, #16]
@@ -4338,12 +4462,12 @@ lanes17:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d80002c // str q12, [x1, #0]
 	WORD $0x3d80042d // str q13, [x1, #16]
@@ -4351,17 +4475,17 @@ lanes18:
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes19:
+lanes20:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip20
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00030 // ldr q16, [x1, #0]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
@@ -4398,47 +4522,51 @@ skip9:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x3dc00c30 // ldr q16, [x1, #48]
 	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-skip20:
-	MOVD tileArgs_clamps(R0), R1
+skip21:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip21
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
 	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4ea0f620 // fmin v0.4s, v17.4s, v0.4s
 	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4ea1f621 // fmin v1.4s, v17.4s, v1.4s
 	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4ea2f622 // fmin v2.4s, v17.4s, v2.4s
 	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4ea3f623 // fmin v3.4s, v17.4s, v3.4s
 	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4ea4f624 // fmin v4.4s, v17.4s, v4.4s
 	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
 	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4ea6f626 // fmin v6.4s, v17.4s, v6.4s
 	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
-	WORD $0x4ea7f627 // fmin v7.4s, v17.4s, v7.4s
 	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4ea8f628 // fmin v8.4s, v17.4s, v8.4s
 	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4ea9f629 // fmin v9.4s, v17.4s, v9.4s
 	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4eaaf62a // fmin v10.4s, v17.4s, v10.4s
 	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
-	WORD $0x4eabf62b // fmin v11.4s, v17.4s, v11.4s
 	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
-	WORD $0x4eacf62c // fmin v12.4s, v17.4s, v12.4s
 	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
-	WORD $0x4eadf62d // fmin v13.4s, v17.4s, v13.4s
 	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
 	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	WORD $0x4eaff62f // fmin v15.4s, v17.4s, v15.4s
-skip21:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -4663,80 +4791,84 @@ lanes14:
 lanes15:
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
 	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
-	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
 	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
-	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
 	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
-	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
 	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
-	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
 skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes21:
+lanes22:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00025 // ldr q5, [x1, #0]
 	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
@@ -4752,25 +4884,29 @@ skip9:
 	ADD R2, R1
 	WORD $0x3dc00025 // ldr q5, [x1, #0]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
-skip22:
-	MOVD tileArgs_clamps(R0), R1
+skip23:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
 	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
-	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
 	WORD $0x4e21f4a1 // fmax v1.4s, v5.4s, v1.4s
-	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
 	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
-	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
 	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
-	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 	WORD $0x4e24f4a4 // fmax v4.4s, v5.4s, v4.4s
-	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
-skip23:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
+	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
+	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
+	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
+	WORD $0x4ea4f4a4 // fmin v4.4s, v5.4s, v4.4s
+skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -5030,95 +5166,99 @@ lanes14:
 lanes15:
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e21f541 // fmax v1.4s, v10.4s, v1.4s
-	WORD $0x4ea1f561 // fmin v1.4s, v11.4s, v1.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e23f543 // fmax v3.4s, v10.4s, v3.4s
-	WORD $0x4ea3f563 // fmin v3.4s, v11.4s, v3.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
 	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x4ea9f569 // fmin v9.4s, v11.4s, v9.4s
 skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e9 // st1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91e9 // st1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81e9 // st1 {v9.s}[2], [x15], #4
-lanes21:
+lanes22:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc0002a // ldr q10, [x1, #0]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
@@ -5144,35 +5284,39 @@ skip9:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
 	WORD $0x3dc0042a // ldr q10, [x1, #16]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-skip22:
-	MOVD tileArgs_clamps(R0), R1
+skip23:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e21f541 // fmax v1.4s, v10.4s, v1.4s
-	WORD $0x4ea1f561 // fmin v1.4s, v11.4s, v1.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e23f543 // fmax v3.4s, v10.4s, v3.4s
-	WORD $0x4ea3f563 // fmin v3.4s, v11.4s, v3.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
 	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x4ea9f569 // fmin v9.4s, v11.4s, v9.4s
-skip23:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -5482,44 +5626,48 @@ lanes14:
 lanes15:
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
 	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
 	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
 	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
 	WORD $0x4e23f5e3 // fmax v3.4s, v15.4s, v3.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
 	WORD $0x4e24f5e4 // fmax v4.4s, v15.4s, v4.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
 	WORD $0x4e25f5e5 // fmax v5.4s, v15.4s, v5.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
 	WORD $0x4e26f5e6 // fmax v6.4s, v15.4s, v6.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f5e7 // fmax v7.4s, v15.4s, v7.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
 	WORD $0x4e28f5e8 // fmax v8.4s, v15.4s, v8.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
 	WORD $0x4e29f5e9 // fmax v9.4s, v15.4s, v9.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
 	WORD $0x4e2af5ea // fmax v10.4s, v15.4s, v10.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf5eb // fmax v11.4s, v15.4s, v11.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
 	WORD $0x4e2cf5ec // fmax v12.4s, v15.4s, v12.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4e2df5ed // fmax v13.4s, v15.4s, v13.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4e2ef5ee // fmax v14.4s, v15.4s, v14.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
 skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
+	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
+	WORD $0x4ea2f5e2 // fmin v2.4s, v15.4s, v2.4s
+	WORD $0x4ea3f5e3 // fmin v3.4s, v15.4s, v3.4s
+	WORD $0x4ea4f5e4 // fmin v4.4s, v15.4s, v4.4s
+	WORD $0x4ea5f5e5 // fmin v5.4s, v15.4s, v5.4s
+	WORD $0x4ea6f5e6 // fmin v6.4s, v15.4s, v6.4s
+	WORD $0x4ea7f5e7 // fmin v7.4s, v15.4s, v7.4s
+	WORD $0x4ea8f5e8 // fmin v8.4s, v15.4s, v8.4s
+	WORD $0x4ea9f5e9 // fmin v9.4s, v15.4s, v9.4s
+	WORD $0x4eaaf5ea // fmin v10.4s, v15.4s, v10.4s
+	WORD $0x4eabf5eb // fmin v11.4s, v15.4s, v11.4s
+	WORD $0x4eacf5ec // fmin v12.4s, v15.4s, v12.4s
+	WORD $0x4eadf5ed // fmin v13.4s, v15.4s, v13.4s
+	WORD $0x4eaef5ee // fmin v14.4s, v15.4s, v14.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -5527,65 +5675,65 @@ skip16:
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	WORD $0x3d800023 // str q3, [x1, #0]
 	WORD $0x3d800424 // str q4, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	WORD $0x3d800427 // str q7, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	WORD $0x3d800029 // str q9, [x1, #0]
 	WORD $0x3d80042a // str q10, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	WORD $0x3d80002c // str q12, [x1, #0]
 	WORD $0x3d80042d // str q13, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ee // st1 {v14.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91ee // st1 {v14.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81ee // st1 {v14.s}[2], [x15], #4
-lanes21:
+lanes22:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc0002f // ldr q15, [x1, #0]
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
@@ -5621,45 +5769,49 @@ skip9:
 	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
 	WORD $0x3dc0082f // ldr q15, [x1, #32]
 	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-skip22:
-	MOVD tileArgs_clamps(R0), R1
+skip23:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
 	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
 	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
 	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
 	WORD $0x4e23f5e3 // fmax v3.4s, v15.4s, v3.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
 	WORD $0x4e24f5e4 // fmax v4.4s, v15.4s, v4.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
 	WORD $0x4e25f5e5 // fmax v5.4s, v15.4s, v5.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
 	WORD $0x4e26f5e6 // fmax v6.4s, v15.4s, v6.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
 	WORD $0x4e27f5e7 // fmax v7.4s, v15.4s, v7.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
 	WORD $0x4e28f5e8 // fmax v8.4s, v15.4s, v8.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
 	WORD $0x4e29f5e9 // fmax v9.4s, v15.4s, v9.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
 	WORD $0x4e2af5ea // fmax v10.4s, v15.4s, v10.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
 	WORD $0x4e2bf5eb // fmax v11.4s, v15.4s, v11.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
 	WORD $0x4e2cf5ec // fmax v12.4s, v15.4s, v12.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
 	WORD $0x4e2df5ed // fmax v13.4s, v15.4s, v13.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
 	WORD $0x4e2ef5ee // fmax v14.4s, v15.4s, v14.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
-skip23:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
+	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
+	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
+	WORD $0x4ea2f5e2 // fmin v2.4s, v15.4s, v2.4s
+	WORD $0x4ea3f5e3 // fmin v3.4s, v15.4s, v3.4s
+	WORD $0x4ea4f5e4 // fmin v4.4s, v15.4s, v4.4s
+	WORD $0x4ea5f5e5 // fmin v5.4s, v15.4s, v5.4s
+	WORD $0x4ea6f5e6 // fmin v6.4s, v15.4s, v6.4s
+	WORD $0x4ea7f5e7 // fmin v7.4s, v15.4s, v7.4s
+	WORD $0x4ea8f5e8 // fmin v8.4s, v15.4s, v8.4s
+	WORD $0x4ea9f5e9 // fmin v9.4s, v15.4s, v9.4s
+	WORD $0x4eaaf5ea // fmin v10.4s, v15.4s, v10.4s
+	WORD $0x4eabf5eb // fmin v11.4s, v15.4s, v11.4s
+	WORD $0x4eacf5ec // fmin v12.4s, v15.4s, v12.4s
+	WORD $0x4eadf5ed // fmin v13.4s, v15.4s, v13.4s
+	WORD $0x4eaef5ee // fmin v14.4s, v15.4s, v14.4s
+skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -6019,54 +6171,58 @@ lanes14:
 lanes15:
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip16
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f4 // ld1r {v20.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f5 // ld1r {v21.4s}, [x15]
 	WORD $0x4e20f680 // fmax v0.4s, v20.4s, v0.4s
-	WORD $0x4ea0f6a0 // fmin v0.4s, v21.4s, v0.4s
 	WORD $0x4e21f681 // fmax v1.4s, v20.4s, v1.4s
-	WORD $0x4ea1f6a1 // fmin v1.4s, v21.4s, v1.4s
 	WORD $0x4e22f682 // fmax v2.4s, v20.4s, v2.4s
-	WORD $0x4ea2f6a2 // fmin v2.4s, v21.4s, v2.4s
 	WORD $0x4e23f683 // fmax v3.4s, v20.4s, v3.4s
-	WORD $0x4ea3f6a3 // fmin v3.4s, v21.4s, v3.4s
 	WORD $0x4e24f684 // fmax v4.4s, v20.4s, v4.4s
-	WORD $0x4ea4f6a4 // fmin v4.4s, v21.4s, v4.4s
 	WORD $0x4e25f685 // fmax v5.4s, v20.4s, v5.4s
-	WORD $0x4ea5f6a5 // fmin v5.4s, v21.4s, v5.4s
 	WORD $0x4e26f686 // fmax v6.4s, v20.4s, v6.4s
-	WORD $0x4ea6f6a6 // fmin v6.4s, v21.4s, v6.4s
 	WORD $0x4e27f687 // fmax v7.4s, v20.4s, v7.4s
-	WORD $0x4ea7f6a7 // fmin v7.4s, v21.4s, v7.4s
 	WORD $0x4e28f688 // fmax v8.4s, v20.4s, v8.4s
-	WORD $0x4ea8f6a8 // fmin v8.4s, v21.4s, v8.4s
 	WORD $0x4e29f689 // fmax v9.4s, v20.4s, v9.4s
-	WORD $0x4ea9f6a9 // fmin v9.4s, v21.4s, v9.4s
 	WORD $0x4e2af68a // fmax v10.4s, v20.4s, v10.4s
-	WORD $0x4eaaf6aa // fmin v10.4s, v21.4s, v10.4s
 	WORD $0x4e2bf68b // fmax v11.4s, v20.4s, v11.4s
-	WORD $0x4eabf6ab // fmin v11.4s, v21.4s, v11.4s
 	WORD $0x4e2cf68c // fmax v12.4s, v20.4s, v12.4s
-	WORD $0x4eacf6ac // fmin v12.4s, v21.4s, v12.4s
 	WORD $0x4e2df68d // fmax v13.4s, v20.4s, v13.4s
-	WORD $0x4eadf6ad // fmin v13.4s, v21.4s, v13.4s
 	WORD $0x4e2ef68e // fmax v14.4s, v20.4s, v14.4s
-	WORD $0x4eaef6ae // fmin v14.4s, v21.4s, v14.4s
 	WORD $0x4e2ff68f // fmax v15.4s, v20.4s, v15.4s
-	WORD $0x4eaff6af // fmin v15.4s, v21.4s, v15.4s
 	WORD $0x4e30f690 // fmax v16.4s, v20.4s, v16.4s
-	WORD $0x4eb0f6b0 // fmin v16.4s, v21.4s, v16.4s
 	WORD $0x4e31f691 // fmax v17.4s, v20.4s, v17.4s
-	WORD $0x4eb1f6b1 // fmin v17.4s, v21.4s, v17.4s
 	WORD $0x4e32f692 // fmax v18.4s, v20.4s, v18.4s
-	WORD $0x4eb2f6b2 // fmin v18.4s, v21.4s, v18.4s
 	WORD $0x4e33f693 // fmax v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3f6b3 // fmin v19.4s, v21.4s, v19.4s
 skip16:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f4 // ld1r {v20.4s}, [x15]
+	WORD $0x4ea0f680 // fmin v0.4s, v20.4s, v0.4s
+	WORD $0x4ea1f681 // fmin v1.4s, v20.4s, v1.4s
+	WORD $0x4ea2f682 // fmin v2.4s, v20.4s, v2.4s
+	WORD $0x4ea3f683 // fmin v3.4s, v20.4s, v3.4s
+	WORD $0x4ea4f684 // fmin v4.4s, v20.4s, v4.4s
+	WORD $0x4ea5f685 // fmin v5.4s, v20.4s, v5.4s
+	WORD $0x4ea6f686 // fmin v6.4s, v20.4s, v6.4s
+	WORD $0x4ea7f687 // fmin v7.4s, v20.4s, v7.4s
+	WORD $0x4ea8f688 // fmin v8.4s, v20.4s, v8.4s
+	WORD $0x4ea9f689 // fmin v9.4s, v20.4s, v9.4s
+	WORD $0x4eaaf68a // fmin v10.4s, v20.4s, v10.4s
+	WORD $0x4eabf68b // fmin v11.4s, v20.4s, v11.4s
+	WORD $0x4eacf68c // fmin v12.4s, v20.4s, v12.4s
+	WORD $0x4eadf68d // fmin v13.4s, v20.4s, v13.4s
+	WORD $0x4eaef68e // fmin v14.4s, v20.4s, v14.4s
+	WORD $0x4eaff68f // fmin v15.4s, v20.4s, v15.4s
+	WORD $0x4eb0f690 // fmin v16.4s, v20.4s, v16.4s
+	WORD $0x4eb1f691 // fmin v17.4s, v20.4s, v17.4s
+	WORD $0x4eb2f692 // fmin v18.4s, v20.4s, v18.4s
+	WORD $0x4eb3f693 // fmin v19.4s, v20.4s, v19.4s
+skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -6075,12 +6231,12 @@ skip16:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes17:
+lanes18:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	WORD $0x3d800425 // str q5, [x1, #16]
@@ -6088,12 +6244,12 @@ lanes17:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	WORD $0x3d800429 // str q9, [x1, #16]
@@ -6101,12 +6257,12 @@ lanes18:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	WORD $0x3d80002c // str q12, [x1, #0]
 	WORD $0x3d80042d // str q13, [x1, #16]
@@ -6114,12 +6270,12 @@ lanes19:
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	WORD $0x3d800030 // str q16, [x1, #0]
 	WORD $0x3d800431 // str q17, [x1, #16]
@@ -6127,17 +6283,17 @@ lanes20:
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes21:
+lanes22:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip22
+	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00034 // ldr q20, [x1, #0]
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
@@ -6183,55 +6339,59 @@ skip9:
 	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
 	WORD $0x3dc00c34 // ldr q20, [x1, #48]
 	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
-skip22:
-	MOVD tileArgs_clamps(R0), R1
+skip23:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip23
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f4 // ld1r {v20.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f5 // ld1r {v21.4s}, [x15]
 	WORD $0x4e20f680 // fmax v0.4s, v20.4s, v0.4s
-	WORD $0x4ea0f6a0 // fmin v0.4s, v21.4s, v0.4s
 	WORD $0x4e21f681 // fmax v1.4s, v20.4s, v1.4s
-	WORD $0x4ea1f6a1 // fmin v1.4s, v21.4s, v1.4s
 	WORD $0x4e22f682 // fmax v2.4s, v20.4s, v2.4s
-	WORD $0x4ea2f6a2 // fmin v2.4s, v21.4s, v2.4s
 	WORD $0x4e23f683 // fmax v3.4s, v20.4s, v3.4s
-	WORD $0x4ea3f6a3 // fmin v3.4s, v21.4s, v3.4s
 	WORD $0x4e24f684 // fmax v4.4s, v20.4s, v4.4s
-	WORD $0x4ea4f6a4 // fmin v4.4s, v21.4s, v4.4s
 	WORD $0x4e25f685 // fmax v5.4s, v20.4s, v5.4s
-	WORD $0x4ea5f6a5 // fmin v5.4s, v21.4s, v5.4s
 	WORD $0x4e26f686 // fmax v6.4s, v20.4s, v6.4s
-	WORD $0x4ea6f6a6 // fmin v6.4s, v21.4s, v6.4s
 	WORD $0x4e27f687 // fmax v7.4s, v20.4s, v7.4s
-	WORD $0x4ea7f6a7 // fmin v7.4s, v21.4s, v7.4s
 	WORD $0x4e28f688 // fmax v8.4s, v20.4s, v8.4s
-	WORD $0x4ea8f6a8 // fmin v8.4s, v21.4s, v8.4s
 	WORD $0x4e29f689 // fmax v9.4s, v20.4s, v9.4s
-	WORD $0x4ea9f6a9 // fmin v9.4s, v21.4s, v9.4s
 	WORD $0x4e2af68a // fmax v10.4s, v20.4s, v10.4s
-	WORD $0x4eaaf6aa // fmin v10.4s, v21.4s, v10.4s
 	WORD $0x4e2bf68b // fmax v11.4s, v20.4s, v11.4s
-	WORD $0x4eabf6ab // fmin v11.4s, v21.4s, v11.4s
 	WORD $0x4e2cf68c // fmax v12.4s, v20.4s, v12.4s
-	WORD $0x4eacf6ac // fmin v12.4s, v21.4s, v12.4s
 	WORD $0x4e2df68d // fmax v13.4s, v20.4s, v13.4s
-	WORD $0x4eadf6ad // fmin v13.4s, v21.4s, v13.4s
 	WORD $0x4e2ef68e // fmax v14.4s, v20.4s, v14.4s
-	WORD $0x4eaef6ae // fmin v14.4s, v21.4s, v14.4s
 	WORD $0x4e2ff68f // fmax v15.4s, v20.4s, v15.4s
-	WORD $0x4eaff6af // fmin v15.4s, v21.4s, v15.4s
 	WORD $0x4e30f690 // fmax v16.4s, v20.4s, v16.4s
-	WORD $0x4eb0f6b0 // fmin v16.4s, v21.4s, v16.4s
 	WORD $0x4e31f691 // fmax v17.4s, v20.4s, v17.4s
-	WORD $0x4eb1f6b1 // fmin v17.4s, v21.4s, v17.4s
 	WORD $0x4e32f692 // fmax v18.4s, v20.4s, v18.4s
-	WORD $0x4eb2f6b2 // fmin v18.4s, v21.4s, v18.4s
 	WORD $0x4e33f693 // fmax v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3f6b3 // fmin v19.4s, v21.4s, v19.4s
-skip23:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f4 // ld1r {v20.4s}, [x15]
+	WORD $0x4ea0f680 // fmin v0.4s, v20.4s, v0.4s
+	WORD $0x4ea1f681 // fmin v1.4s, v20.4s, v1.4s
+	WORD $0x4ea2f682 // fmin v2.4s, v20.4s, v2.4s
+	WORD $0x4ea3f683 // fmin v3.4s, v20.4s, v3.4s
+	WORD $0x4ea4f684 // fmin v4.4s, v20.4s, v4.4s
+	WORD $0x4ea5f685 // fmin v5.4s, v20.4s, v5.4s
+	WORD $0x4ea6f686 // fmin v6.4s, v20.4s, v6.4s
+	WORD $0x4ea7f687 // fmin v7.4s, v20.4s, v7.4s
+	WORD $0x4ea8f688 // fmin v8.4s, v20.4s, v8.4s
+	WORD $0x4ea9f689 // fmin v9.4s, v20.4s, v9.4s
+	WORD $0x4eaaf68a // fmin v10.4s, v20.4s, v10.4s
+	WORD $0x4eabf68b // fmin v11.4s, v20.4s, v11.4s
+	WORD $0x4eacf68c // fmin v12.4s, v20.4s, v12.4s
+	WORD $0x4eadf68d // fmin v13.4s, v20.4s, v13.4s
+	WORD $0x4eaef68e // fmin v14.4s, v20.4s, v14.4s
+	WORD $0x4eaff68f // fmin v15.4s, v20.4s, v15.4s
+	WORD $0x4eb0f690 // fmin v16.4s, v20.4s, v16.4s
+	WORD $0x4eb1f691 // fmin v17.4s, v20.4s, v17.4s
+	WORD $0x4eb2f692 // fmin v18.4s, v20.4s, v18.4s
+	WORD $0x4eb3f693 // fmin v19.4s, v20.4s, v19.4s
+skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -6486,92 +6646,96 @@ lanes15:
 lanes16:
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip17
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 skip17:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes21:
+lanes22:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes22:
+lanes23:
 	ADD R2, R1
 	ADD $0, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes23:
+lanes24:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip24
+	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00026 // ldr q6, [x1, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -6590,27 +6754,31 @@ skip9:
 	ADD R2, R1
 	WORD $0x3dc00026 // ldr q6, [x1, #0]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-skip24:
-	MOVD tileArgs_clamps(R0), R1
+skip25:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
-skip25:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -6905,110 +7073,114 @@ lanes15:
 lanes16:
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip17
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
 skip17:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes21:
+lanes22:
 	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81e9 // st1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x0d9f91e9 // st1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x4d9f81e9 // st1 {v9.s}[2], [x15], #4
-lanes22:
+lanes23:
 	ADD R2, R1
 	WORD $0x3d80002a // str q10, [x1, #0]
 	ADD $16, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes23:
+lanes24:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip24
+	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc0002c // ldr q12, [x1, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
@@ -7039,39 +7211,43 @@ skip9:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
 	WORD $0x3dc0042c // ldr q12, [x1, #16]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-skip24:
-	MOVD tileArgs_clamps(R0), R1
+skip25:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
-skip25:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -7425,50 +7601,54 @@ lanes15:
 lanes16:
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip17
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f3 // ld1r {v19.4s}, [x15]
 	WORD $0x4e20f640 // fmax v0.4s, v18.4s, v0.4s
-	WORD $0x4ea0f660 // fmin v0.4s, v19.4s, v0.4s
 	WORD $0x4e21f641 // fmax v1.4s, v18.4s, v1.4s
-	WORD $0x4ea1f661 // fmin v1.4s, v19.4s, v1.4s
 	WORD $0x4e22f642 // fmax v2.4s, v18.4s, v2.4s
-	WORD $0x4ea2f662 // fmin v2.4s, v19.4s, v2.4s
 	WORD $0x4e23f643 // fmax v3.4s, v18.4s, v3.4s
-	WORD $0x4ea3f663 // fmin v3.4s, v19.4s, v3.4s
 	WORD $0x4e24f644 // fmax v4.4s, v18.4s, v4.4s
-	WORD $0x4ea4f664 // fmin v4.4s, v19.4s, v4.4s
 	WORD $0x4e25f645 // fmax v5.4s, v18.4s, v5.4s
-	WORD $0x4ea5f665 // fmin v5.4s, v19.4s, v5.4s
 	WORD $0x4e26f646 // fmax v6.4s, v18.4s, v6.4s
-	WORD $0x4ea6f666 // fmin v6.4s, v19.4s, v6.4s
 	WORD $0x4e27f647 // fmax v7.4s, v18.4s, v7.4s
-	WORD $0x4ea7f667 // fmin v7.4s, v19.4s, v7.4s
 	WORD $0x4e28f648 // fmax v8.4s, v18.4s, v8.4s
-	WORD $0x4ea8f668 // fmin v8.4s, v19.4s, v8.4s
 	WORD $0x4e29f649 // fmax v9.4s, v18.4s, v9.4s
-	WORD $0x4ea9f669 // fmin v9.4s, v19.4s, v9.4s
 	WORD $0x4e2af64a // fmax v10.4s, v18.4s, v10.4s
-	WORD $0x4eaaf66a // fmin v10.4s, v19.4s, v10.4s
 	WORD $0x4e2bf64b // fmax v11.4s, v18.4s, v11.4s
-	WORD $0x4eabf66b // fmin v11.4s, v19.4s, v11.4s
 	WORD $0x4e2cf64c // fmax v12.4s, v18.4s, v12.4s
-	WORD $0x4eacf66c // fmin v12.4s, v19.4s, v12.4s
 	WORD $0x4e2df64d // fmax v13.4s, v18.4s, v13.4s
-	WORD $0x4eadf66d // fmin v13.4s, v19.4s, v13.4s
 	WORD $0x4e2ef64e // fmax v14.4s, v18.4s, v14.4s
-	WORD $0x4eaef66e // fmin v14.4s, v19.4s, v14.4s
 	WORD $0x4e2ff64f // fmax v15.4s, v18.4s, v15.4s
-	WORD $0x4eaff66f // fmin v15.4s, v19.4s, v15.4s
 	WORD $0x4e30f650 // fmax v16.4s, v18.4s, v16.4s
-	WORD $0x4eb0f670 // fmin v16.4s, v19.4s, v16.4s
 	WORD $0x4e31f651 // fmax v17.4s, v18.4s, v17.4s
-	WORD $0x4eb1f671 // fmin v17.4s, v19.4s, v17.4s
 skip17:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
+	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
+	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
+	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
+	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
+	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
+	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
+	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
+	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
+	WORD $0x4ea8f648 // fmin v8.4s, v18.4s, v8.4s
+	WORD $0x4ea9f649 // fmin v9.4s, v18.4s, v9.4s
+	WORD $0x4eaaf64a // fmin v10.4s, v18.4s, v10.4s
+	WORD $0x4eabf64b // fmin v11.4s, v18.4s, v11.4s
+	WORD $0x4eacf64c // fmin v12.4s, v18.4s, v12.4s
+	WORD $0x4eadf64d // fmin v13.4s, v18.4s, v13.4s
+	WORD $0x4eaef64e // fmin v14.4s, v18.4s, v14.4s
+	WORD $0x4eaff64f // fmin v15.4s, v18.4s, v15.4s
+	WORD $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
+	WORD $0x4eb1f651 // fmin v17.4s, v18.4s, v17.4s
+skip18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -7476,77 +7656,77 @@ skip17:
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800023 // str q3, [x1, #0]
 	WORD $0x3d800424 // str q4, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	WORD $0x3d800026 // str q6, [x1, #0]
 	WORD $0x3d800427 // str q7, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	WORD $0x3d800029 // str q9, [x1, #0]
 	WORD $0x3d80042a // str q10, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes21:
+lanes22:
 	ADD R2, R1
 	WORD $0x3d80002c // str q12, [x1, #0]
 	WORD $0x3d80042d // str q13, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ee // st1 {v14.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x0d9f91ee // st1 {v14.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x4d9f81ee // st1 {v14.s}[2], [x15], #4
-lanes22:
+lanes23:
 	ADD R2, R1
 	WORD $0x3d80002f // str q15, [x1, #0]
 	WORD $0x3d800430 // str q16, [x1, #16]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f1 // st1 {v17.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x0d9f91f1 // st1 {v17.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x4d9f81f1 // st1 {v17.s}[2], [x15], #4
-lanes23:
+lanes24:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip24
+	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00032 // ldr q18, [x1, #0]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
@@ -7589,51 +7769,55 @@ skip9:
 	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
 	WORD $0x3dc00832 // ldr q18, [x1, #32]
 	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-skip24:
-	MOVD tileArgs_clamps(R0), R1
+skip25:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f3 // ld1r {v19.4s}, [x15]
 	WORD $0x4e20f640 // fmax v0.4s, v18.4s, v0.4s
-	WORD $0x4ea0f660 // fmin v0.4s, v19.4s, v0.4s
 	WORD $0x4e21f641 // fmax v1.4s, v18.4s, v1.4s
-	WORD $0x4ea1f661 // fmin v1.4s, v19.4s, v1.4s
 	WORD $0x4e22f642 // fmax v2.4s, v18.4s, v2.4s
-	WORD $0x4ea2f662 // fmin v2.4s, v19.4s, v2.4s
 	WORD $0x4e23f643 // fmax v3.4s, v18.4s, v3.4s
-	WORD $0x4ea3f663 // fmin v3.4s, v19.4s, v3.4s
 	WORD $0x4e24f644 // fmax v4.4s, v18.4s, v4.4s
-	WORD $0x4ea4f664 // fmin v4.4s, v19.4s, v4.4s
 	WORD $0x4e25f645 // fmax v5.4s, v18.4s, v5.4s
-	WORD $0x4ea5f665 // fmin v5.4s, v19.4s, v5.4s
 	WORD $0x4e26f646 // fmax v6.4s, v18.4s, v6.4s
-	WORD $0x4ea6f666 // fmin v6.4s, v19.4s, v6.4s
 	WORD $0x4e27f647 // fmax v7.4s, v18.4s, v7.4s
-	WORD $0x4ea7f667 // fmin v7.4s, v19.4s, v7.4s
 	WORD $0x4e28f648 // fmax v8.4s, v18.4s, v8.4s
-	WORD $0x4ea8f668 // fmin v8.4s, v19.4s, v8.4s
 	WORD $0x4e29f649 // fmax v9.4s, v18.4s, v9.4s
-	WORD $0x4ea9f669 // fmin v9.4s, v19.4s, v9.4s
 	WORD $0x4e2af64a // fmax v10.4s, v18.4s, v10.4s
-	WORD $0x4eaaf66a // fmin v10.4s, v19.4s, v10.4s
 	WORD $0x4e2bf64b // fmax v11.4s, v18.4s, v11.4s
-	WORD $0x4eabf66b // fmin v11.4s, v19.4s, v11.4s
 	WORD $0x4e2cf64c // fmax v12.4s, v18.4s, v12.4s
-	WORD $0x4eacf66c // fmin v12.4s, v19.4s, v12.4s
 	WORD $0x4e2df64d // fmax v13.4s, v18.4s, v13.4s
-	WORD $0x4eadf66d // fmin v13.4s, v19.4s, v13.4s
 	WORD $0x4e2ef64e // fmax v14.4s, v18.4s, v14.4s
-	WORD $0x4eaef66e // fmin v14.4s, v19.4s, v14.4s
 	WORD $0x4e2ff64f // fmax v15.4s, v18.4s, v15.4s
-	WORD $0x4eaff66f // fmin v15.4s, v19.4s, v15.4s
 	WORD $0x4e30f650 // fmax v16.4s, v18.4s, v16.4s
-	WORD $0x4eb0f670 // fmin v16.4s, v19.4s, v16.4s
 	WORD $0x4e31f651 // fmax v17.4s, v18.4s, v17.4s
-	WORD $0x4eb1f671 // fmin v17.4s, v19.4s, v17.4s
-skip25:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
+	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
+	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
+	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
+	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
+	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
+	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
+	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
+	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
+	WORD $0x4ea8f648 // fmin v8.4s, v18.4s, v8.4s
+	WORD $0x4ea9f649 // fmin v9.4s, v18.4s, v9.4s
+	WORD $0x4eaaf64a // fmin v10.4s, v18.4s, v10.4s
+	WORD $0x4eabf64b // fmin v11.4s, v18.4s, v11.4s
+	WORD $0x4eacf64c // fmin v12.4s, v18.4s, v12.4s
+	WORD $0x4eadf64d // fmin v13.4s, v18.4s, v13.4s
+	WORD $0x4eaef64e // fmin v14.4s, v18.4s, v14.4s
+	WORD $0x4eaff64f // fmin v15.4s, v18.4s, v15.4s
+	WORD $0x4eb0f650 // fmin v16.4s, v18.4s, v16.4s
+	WORD $0x4eb1f651 // fmin v17.4s, v18.4s, v17.4s
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -8046,62 +8230,66 @@ lanes15:
 lanes16:
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
 skip10:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip17
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f9 // ld1r {v25.4s}, [x15]
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4ea0f720 // fmin v0.4s, v25.4s, v0.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4ea1f721 // fmin v1.4s, v25.4s, v1.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4ea2f722 // fmin v2.4s, v25.4s, v2.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4ea3f723 // fmin v3.4s, v25.4s, v3.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4ea4f724 // fmin v4.4s, v25.4s, v4.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4ea5f725 // fmin v5.4s, v25.4s, v5.4s
 	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4ea6f726 // fmin v6.4s, v25.4s, v6.4s
 	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4ea7f727 // fmin v7.4s, v25.4s, v7.4s
 	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4ea8f728 // fmin v8.4s, v25.4s, v8.4s
 	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4ea9f729 // fmin v9.4s, v25.4s, v9.4s
 	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4eaaf72a // fmin v10.4s, v25.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4eabf72b // fmin v11.4s, v25.4s, v11.4s
 	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4eacf72c // fmin v12.4s, v25.4s, v12.4s
 	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4eadf72d // fmin v13.4s, v25.4s, v13.4s
 	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4eaef72e // fmin v14.4s, v25.4s, v14.4s
 	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4eaff72f // fmin v15.4s, v25.4s, v15.4s
 	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4eb0f730 // fmin v16.4s, v25.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4eb1f731 // fmin v17.4s, v25.4s, v17.4s
 	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4eb2f732 // fmin v18.4s, v25.4s, v18.4s
 	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4eb3f733 // fmin v19.4s, v25.4s, v19.4s
 	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4eb4f734 // fmin v20.4s, v25.4s, v20.4s
 	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4eb5f735 // fmin v21.4s, v25.4s, v21.4s
 	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4eb6f736 // fmin v22.4s, v25.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	WORD $0x4eb7f737 // fmin v23.4s, v25.4s, v23.4s
 skip17:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -8110,12 +8298,12 @@ skip17:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes19
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes18:
+lanes19:
 	ADD R2, R1
 	WORD $0x3d800024 // str q4, [x1, #0]
 	WORD $0x3d800425 // str q5, [x1, #16]
@@ -8123,12 +8311,12 @@ lanes18:
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes20
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes19:
+lanes20:
 	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	WORD $0x3d800429 // str q9, [x1, #16]
@@ -8136,12 +8324,12 @@ lanes19:
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes21
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
-lanes20:
+lanes21:
 	ADD R2, R1
 	WORD $0x3d80002c // str q12, [x1, #0]
 	WORD $0x3d80042d // str q13, [x1, #16]
@@ -8149,12 +8337,12 @@ lanes20:
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes22
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
-lanes21:
+lanes22:
 	ADD R2, R1
 	WORD $0x3d800030 // str q16, [x1, #0]
 	WORD $0x3d800431 // str q17, [x1, #16]
@@ -8162,12 +8350,12 @@ lanes21:
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes23
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
-lanes22:
+lanes23:
 	ADD R2, R1
 	WORD $0x3d800034 // str q20, [x1, #0]
 	WORD $0x3d800435 // str q21, [x1, #16]
@@ -8175,17 +8363,17 @@ lanes22:
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes24
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
-lanes23:
+lanes24:
 	B stored8
 skip9:
 	MOVD tileArgs_residual(R0), R1
 	CMP $0, R1
-	BEQ skip24
+	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
 	WORD $0x3dc00038 // ldr q24, [x1, #0]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
@@ -8240,63 +8428,67 @@ skip9:
 	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
 	WORD $0x3dc00c38 // ldr q24, [x1, #48]
 	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-skip24:
-	MOVD tileArgs_clamps(R0), R1
+skip25:
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f9 // ld1r {v25.4s}, [x15]
 	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4ea0f720 // fmin v0.4s, v25.4s, v0.4s
 	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4ea1f721 // fmin v1.4s, v25.4s, v1.4s
 	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4ea2f722 // fmin v2.4s, v25.4s, v2.4s
 	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4ea3f723 // fmin v3.4s, v25.4s, v3.4s
 	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4ea4f724 // fmin v4.4s, v25.4s, v4.4s
 	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4ea5f725 // fmin v5.4s, v25.4s, v5.4s
 	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4ea6f726 // fmin v6.4s, v25.4s, v6.4s
 	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4ea7f727 // fmin v7.4s, v25.4s, v7.4s
 	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4ea8f728 // fmin v8.4s, v25.4s, v8.4s
 	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4ea9f729 // fmin v9.4s, v25.4s, v9.4s
 	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4eaaf72a // fmin v10.4s, v25.4s, v10.4s
 	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4eabf72b // fmin v11.4s, v25.4s, v11.4s
 	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4eacf72c // fmin v12.4s, v25.4s, v12.4s
 	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4eadf72d // fmin v13.4s, v25.4s, v13.4s
 	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4eaef72e // fmin v14.4s, v25.4s, v14.4s
 	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4eaff72f // fmin v15.4s, v25.4s, v15.4s
 	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4eb0f730 // fmin v16.4s, v25.4s, v16.4s
 	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4eb1f731 // fmin v17.4s, v25.4s, v17.4s
 	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4eb2f732 // fmin v18.4s, v25.4s, v18.4s
 	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4eb3f733 // fmin v19.4s, v25.4s, v19.4s
 	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4eb4f734 // fmin v20.4s, v25.4s, v20.4s
 	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4eb5f735 // fmin v21.4s, v25.4s, v21.4s
 	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4eb6f736 // fmin v22.4s, v25.4s, v22.4s
 	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	WORD $0x4eb7f737 // fmin v23.4s, v25.4s, v23.4s
-skip25:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -8483,46 +8675,50 @@ skip3:
 	WORD $0x3dc03c31 // ldr q17, [x1, #240]
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R1
+	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
 	WORD $0x4e20f620 // fmax v0.4s, v17.4s, v0.4s
-	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
 	WORD $0x4e21f621 // fmax v1.4s, v17.4s, v1.4s
-	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
 	WORD $0x4e22f622 // fmax v2.4s, v17.4s, v2.4s
-	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
 	WORD $0x4e23f623 // fmax v3.4s, v17.4s, v3.4s
-	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
 	WORD $0x4e24f624 // fmax v4.4s, v17.4s, v4.4s
-	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
 	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
-	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
 	WORD $0x4e26f626 // fmax v6.4s, v17.4s, v6.4s
-	WORD $0x4ea6f646 // fmin v6.4s, v18.4s, v6.4s
 	WORD $0x4e27f627 // fmax v7.4s, v17.4s, v7.4s
-	WORD $0x4ea7f647 // fmin v7.4s, v18.4s, v7.4s
 	WORD $0x4e28f628 // fmax v8.4s, v17.4s, v8.4s
-	WORD $0x4ea8f648 // fmin v8.4s, v18.4s, v8.4s
 	WORD $0x4e29f629 // fmax v9.4s, v17.4s, v9.4s
-	WORD $0x4ea9f649 // fmin v9.4s, v18.4s, v9.4s
 	WORD $0x4e2af62a // fmax v10.4s, v17.4s, v10.4s
-	WORD $0x4eaaf64a // fmin v10.4s, v18.4s, v10.4s
 	WORD $0x4e2bf62b // fmax v11.4s, v17.4s, v11.4s
-	WORD $0x4eabf64b // fmin v11.4s, v18.4s, v11.4s
 	WORD $0x4e2cf62c // fmax v12.4s, v17.4s, v12.4s
-	WORD $0x4eacf64c // fmin v12.4s, v18.4s, v12.4s
 	WORD $0x4e2df62d // fmax v13.4s, v17.4s, v13.4s
-	WORD $0x4eadf64d // fmin v13.4s, v18.4s, v13.4s
 	WORD $0x4e2ef62e // fmax v14.4s, v17.4s, v14.4s
-	WORD $0x4eaef64e // fmin v14.4s, v18.4s, v14.4s
 	WORD $0x4e2ff62f // fmax v15.4s, v17.4s, v15.4s
-	WORD $0x4eaff64f // fmin v15.4s, v18.4s, v15.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
+	WORD $0x4ea0f620 // fmin v0.4s, v17.4s, v0.4s
+	WORD $0x4ea1f621 // fmin v1.4s, v17.4s, v1.4s
+	WORD $0x4ea2f622 // fmin v2.4s, v17.4s, v2.4s
+	WORD $0x4ea3f623 // fmin v3.4s, v17.4s, v3.4s
+	WORD $0x4ea4f624 // fmin v4.4s, v17.4s, v4.4s
+	WORD $0x4ea5f625 // fmin v5.4s, v17.4s, v5.4s
+	WORD $0x4ea6f626 // fmin v6.4s, v17.4s, v6.4s
+	WORD $0x4ea7f627 // fmin v7.4s, v17.4s, v7.4s
+	WORD $0x4ea8f628 // fmin v8.4s, v17.4s, v8.4s
+	WORD $0x4ea9f629 // fmin v9.4s, v17.4s, v9.4s
+	WORD $0x4eaaf62a // fmin v10.4s, v17.4s, v10.4s
+	WORD $0x4eabf62b // fmin v11.4s, v17.4s, v11.4s
+	WORD $0x4eacf62c // fmin v12.4s, v17.4s, v12.4s
+	WORD $0x4eadf62d // fmin v13.4s, v17.4s, v13.4s
+	WORD $0x4eaef62e // fmin v14.4s, v17.4s, v14.4s
+	WORD $0x4eaff62f // fmin v15.4s, v17.4s, v15.4s
+skip7:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800020 // str q0, [x1, #0]

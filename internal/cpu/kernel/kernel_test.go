@@ -97,10 +97,11 @@ func TestWindow(t *testing.T) {
 			for _, pixels := range []int{1, 2, 3, 4, 5, 6, 7, 14} {
 				for channels := 1; channels <= 5*s.Lanes; channels += 1 + r.IntN(2) {
 					w := &Window{Kind: kind, Pixels: pixels, Channels: channels, Scale: 0.3, Out: matrix(r, pixels, channels)}
-					for n := range 1 + r.IntN(5) {
-						w.Taps = append(w.Taps, Tap{7 * n, n * s.Padded(channels)})
+					run, stride, gap := 1+r.IntN(5), 1+r.IntN(3), channels+r.IntN(2)
+					for n := range run * (1 + r.IntN(3)) {
+						w.Taps = append(w.Taps, Tap{n%run*gap + n/run*(5*gap+1), n * s.Padded(channels)})
 					}
-					w.In = matrix(r, pixels, channels+w.Taps[len(w.Taps)-1].In)
+					w.In = Matrix{random(r, (pixels-1)*stride*gap+w.Taps[len(w.Taps)-1].In+channels), stride * gap}
 					w.Weights, w.Bias = random(r, len(w.Taps)*s.Padded(channels)), random(r, s.Padded(channels))
 					var finish func(float64, int, int) float64
 					w.Epilogue, finish = epilogue(r, pixels, channels)
@@ -231,7 +232,7 @@ func TestFold(t *testing.T) {
 func TestTranspose(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for rows := 1; rows <= 2*s.Lanes+3; rows++ {
-			for columns := 1; columns <= 13; columns++ {
+			for columns := 1; columns <= 37; columns++ {
 				m := &Rows{Out: matrix(r, columns, rows), In: [3]Matrix{matrix(r, rows, columns)}, Rows: rows, Columns: columns}
 				check(t, fmt.Sprintf("%d×%d", rows, columns), m.Out, columns, rows,
 					func(j, i int) float64 { return float64(m.In[0].Row(i, columns)[j]) }, func() { s.Transpose(m) })

@@ -62,7 +62,7 @@ type Rows struct {
 
 // rowArgs is what the assembly reads, with pitches in bytes.
 type rowArgs struct {
-	out, a, b, c                     uintptr
+	out, a, b, c, d                  uintptr
 	outPitch, aPitch, bPitch, cPitch int
 	rows, vectors, tail              int
 	ones                             uintptr

@@ -4071,6 +4071,47 @@ quad2:
 	BNE rows1
 	RET
 
+// func weave_neon(p *rowArgs)
+TEXT ·weave_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_a(R0), R2
+	MOVD rowArgs_b(R0), R3
+	MOVD rowArgs_c(R0), R4
+	MOVD rowArgs_d(R0), R7
+	MOVD rowArgs_out(R0), R1
+	MOVD rowArgs_outPitch(R0), R6
+	MOVD rowArgs_vectors(R0), R5
+vector1:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	ADD $16, R2
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	ADD $16, R3
+	WORD $0x3dc00082 // ldr q2, [x4, #0]
+	ADD $16, R4
+	WORD $0x3dc000e3 // ldr q3, [x7, #0]
+	ADD $16, R7
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827805 // zip2 v5.4s, v0.4s, v2.4s
+	WORD $0x4e833826 // zip1 v6.4s, v1.4s, v3.4s
+	WORD $0x4e837827 // zip2 v7.4s, v1.4s, v3.4s
+	WORD $0x4e863880 // zip1 v0.4s, v4.4s, v6.4s
+	WORD $0x4e867881 // zip2 v1.4s, v4.4s, v6.4s
+	WORD $0x4e8738a2 // zip1 v2.4s, v5.4s, v7.4s
+	WORD $0x4e8778a3 // zip2 v3.4s, v5.4s, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD R6, R1
+	WORD $0x3d800021 // str q1, [x1, #0]
+	ADD R6, R1
+	WORD $0x3d800022 // str q2, [x1, #0]
+	ADD R6, R1
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD R6, R1
+	ADD $-1, R5
+	CMP $0, R5
+	BNE vector1
+	RET
+
 DATA constants<>+0(SB)/4, $0x7fffffff
 DATA constants<>+4(SB)/4, $0x7fffffff
 DATA constants<>+8(SB)/4, $0x7fffffff

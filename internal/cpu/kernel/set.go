@@ -27,8 +27,10 @@ type Set struct {
 	gemv       func(*tileArgs)
 	peak       func(*tileArgs)
 	window     [windowKinds][TileRows]func(*tileArgs)
+	slide      [6][3]func(*tileArgs) // by the taps in a run, and stride
 	maps       [funcCount]func(*rowArgs)
 	rows       [rowKinds]func(*rowArgs)
+	weave      func(*rowArgs)
 	transpose  func(*rowArgs)
 	transforms [transformKinds][6]func(*tileArgs) // by columns
 }

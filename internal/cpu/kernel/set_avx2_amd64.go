@@ -51,6 +51,7 @@ var avx2 = Set{
 		Blend:      map_blend_avx2,
 	},
 	transpose: transpose_avx2,
+	weave:     weave_avx2,
 	rows: [rowKinds]func(*rowArgs){
 		Softmax:    row_softmax_avx2,
 		Norm:       row_norm_avx2,
@@ -61,6 +62,10 @@ var avx2 = Set{
 		Weighted: {window_weighted_1_avx2, window_weighted_2_avx2, window_weighted_3_avx2, window_weighted_4_avx2, window_weighted_5_avx2, window_weighted_6_avx2},
 		Largest:  {window_largest_1_avx2, window_largest_2_avx2, window_largest_3_avx2, window_largest_4_avx2, window_largest_5_avx2, window_largest_6_avx2},
 		Total:    {window_total_1_avx2, window_total_2_avx2, window_total_3_avx2, window_total_4_avx2, window_total_5_avx2, window_total_6_avx2},
+	},
+	slide: [6][3]func(*tileArgs){
+		3: {1: window_slide_3s1_avx2, 2: window_slide_3s2_avx2},
+		5: {1: window_slide_5s1_avx2, 2: window_slide_5s2_avx2},
 	},
 	transforms: [transformKinds][6]func(*tileArgs){
 		Input2:  {3: winograd_input2_4_avx2},
@@ -117,6 +122,7 @@ func map_where_avx2(p *rowArgs)
 func map_fill_avx2(p *rowArgs)
 func map_blend_avx2(p *rowArgs)
 func transpose_avx2(p *rowArgs)
+func weave_avx2(p *rowArgs)
 func row_softmax_avx2(p *rowArgs)
 func row_norm_avx2(p *rowArgs)
 func row_total_avx2(p *rowArgs)
@@ -139,6 +145,10 @@ func window_total_3_avx2(p *tileArgs)
 func window_total_4_avx2(p *tileArgs)
 func window_total_5_avx2(p *tileArgs)
 func window_total_6_avx2(p *tileArgs)
+func window_slide_3s1_avx2(p *tileArgs)
+func window_slide_3s2_avx2(p *tileArgs)
+func window_slide_5s1_avx2(p *tileArgs)
+func window_slide_5s2_avx2(p *tileArgs)
 func winograd_input2_4_avx2(p *tileArgs)
 func winograd_filter2_4_avx2(p *tileArgs)
 func winograd_output2_2_avx2(p *tileArgs)

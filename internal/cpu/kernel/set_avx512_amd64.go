@@ -51,6 +51,7 @@ var avx512 = Set{
 		Blend:      map_blend_avx512,
 	},
 	transpose: transpose_avx512,
+	weave:     weave_avx512,
 	rows: [rowKinds]func(*rowArgs){
 		Softmax:    row_softmax_avx512,
 		Norm:       row_norm_avx512,
@@ -61,6 +62,10 @@ var avx512 = Set{
 		Weighted: {window_weighted_1_avx512, window_weighted_2_avx512, window_weighted_3_avx512, window_weighted_4_avx512, window_weighted_5_avx512, window_weighted_6_avx512},
 		Largest:  {window_largest_1_avx512, window_largest_2_avx512, window_largest_3_avx512, window_largest_4_avx512, window_largest_5_avx512, window_largest_6_avx512},
 		Total:    {window_total_1_avx512, window_total_2_avx512, window_total_3_avx512, window_total_4_avx512, window_total_5_avx512, window_total_6_avx512},
+	},
+	slide: [6][3]func(*tileArgs){
+		3: {1: window_slide_3s1_avx512, 2: window_slide_3s2_avx512},
+		5: {1: window_slide_5s1_avx512, 2: window_slide_5s2_avx512},
 	},
 	transforms: [transformKinds][6]func(*tileArgs){
 		Input2:  {3: winograd_input2_4_avx512},
@@ -129,6 +134,7 @@ func map_where_avx512(p *rowArgs)
 func map_fill_avx512(p *rowArgs)
 func map_blend_avx512(p *rowArgs)
 func transpose_avx512(p *rowArgs)
+func weave_avx512(p *rowArgs)
 func row_softmax_avx512(p *rowArgs)
 func row_norm_avx512(p *rowArgs)
 func row_total_avx512(p *rowArgs)
@@ -151,6 +157,10 @@ func window_total_3_avx512(p *tileArgs)
 func window_total_4_avx512(p *tileArgs)
 func window_total_5_avx512(p *tileArgs)
 func window_total_6_avx512(p *tileArgs)
+func window_slide_3s1_avx512(p *tileArgs)
+func window_slide_3s2_avx512(p *tileArgs)
+func window_slide_5s1_avx512(p *tileArgs)
+func window_slide_5s2_avx512(p *tileArgs)
 func winograd_input2_4_avx512(p *tileArgs)
 func winograd_filter2_4_avx512(p *tileArgs)
 func winograd_output2_2_avx512(p *tileArgs)

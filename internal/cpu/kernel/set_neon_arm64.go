@@ -51,6 +51,7 @@ var neon = Set{
 		Blend:      map_blend_neon,
 	},
 	transpose: transpose_neon,
+	weave:     weave_neon,
 	rows: [rowKinds]func(*rowArgs){
 		Softmax:    row_softmax_neon,
 		Norm:       row_norm_neon,
@@ -61,6 +62,10 @@ var neon = Set{
 		Weighted: {window_weighted_1_neon, window_weighted_2_neon, window_weighted_3_neon, window_weighted_4_neon, window_weighted_5_neon, window_weighted_6_neon},
 		Largest:  {window_largest_1_neon, window_largest_2_neon, window_largest_3_neon, window_largest_4_neon, window_largest_5_neon, window_largest_6_neon},
 		Total:    {window_total_1_neon, window_total_2_neon, window_total_3_neon, window_total_4_neon, window_total_5_neon, window_total_6_neon},
+	},
+	slide: [6][3]func(*tileArgs){
+		3: {1: window_slide_3s1_neon, 2: window_slide_3s2_neon},
+		5: {1: window_slide_5s1_neon, 2: window_slide_5s2_neon},
 	},
 	transforms: [transformKinds][6]func(*tileArgs){
 		Input2:  {3: winograd_input2_4_neon},
@@ -129,6 +134,7 @@ func map_where_neon(p *rowArgs)
 func map_fill_neon(p *rowArgs)
 func map_blend_neon(p *rowArgs)
 func transpose_neon(p *rowArgs)
+func weave_neon(p *rowArgs)
 func row_softmax_neon(p *rowArgs)
 func row_norm_neon(p *rowArgs)
 func row_total_neon(p *rowArgs)
@@ -151,6 +157,10 @@ func window_total_3_neon(p *tileArgs)
 func window_total_4_neon(p *tileArgs)
 func window_total_5_neon(p *tileArgs)
 func window_total_6_neon(p *tileArgs)
+func window_slide_3s1_neon(p *tileArgs)
+func window_slide_3s2_neon(p *tileArgs)
+func window_slide_5s1_neon(p *tileArgs)
+func window_slide_5s2_neon(p *tileArgs)
 func winograd_input2_4_neon(p *tileArgs)
 func winograd_filter2_4_neon(p *tileArgs)
 func winograd_output2_2_neon(p *tileArgs)

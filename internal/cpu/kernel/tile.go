@@ -1,5 +1,7 @@
 package kernel
 
+import "math"
+
 // An Epilogue is what a product or a window does to its sums while they are still in registers.
 type Epilogue struct {
 	Residual  Matrix // added, unless it is empty; it may be the output itself
@@ -23,6 +25,7 @@ type tileArgs struct {
 	tiles                 int
 	in, starts            uintptr
 	inPitch, inStep       int
+	inGap, weightGap      int // between the taps of a run
 	taps, tapsEnd         uintptr
 	unrolled, rest        int // of the inner loop, and what that leaves
 	tail                  int // lanes in the last vector, or 0 for all
@@ -31,19 +34,22 @@ type tileArgs struct {
 	out, residual         uintptr
 	pitch, residualPitch  int
 	outStep, residualStep int
-	clamps                int
+	hasLow, hasHigh int
 	low, high, scale      float32
 }
 
 // aim checks the output and the residual, and points the arguments at them.
 func (p *tileArgs) aim(out Matrix, e *Epilogue, rows, columns int) {
 	p.out, p.pitch = out.address(rows, columns), 4*out.Pitch
-	p.residual, p.residualPitch, p.clamps = 0, 0, 0
+	p.residual, p.residualPitch, p.hasLow, p.hasHigh = 0, 0, 0, 0
 	if e.Residual.Data != nil {
 		p.residual, p.residualPitch = e.Residual.address(rows, columns), 4*e.Residual.Pitch
 	}
 	if e.Clamps {
-		p.clamps, p.low, p.high = 1, e.Low, e.High
+		// A ReLU has no upper bound, and on some cores a comparison takes the place of a multiply-add.
+		if p.hasLow, p.low, p.high = 1, e.Low, e.High; e.High <= math.MaxFloat32 {
+			p.hasHigh = 1
+		}
 	}
 }
 
@@ -54,17 +60,21 @@ func (p *tileArgs) cover(rows int, kernel func(height int) func(*tileArgs)) {
 	if whole > 0 && rest > 0 && rest < TileRows/2 {
 		whole, rest = whole-1, rest+TileRows
 	}
-	run := func(tiles, height int) {
-		if tiles > 0 && height > 0 {
-			p.tiles, p.inStep = tiles, height*p.inPitch
-			p.outStep, p.residualStep = height*p.pitch, height*p.residualPitch
-			kernel(height)(p)
-		}
+	if whole > 0 {
+		p.repeat(whole, TileRows, kernel(TileRows))
 	}
-	run(whole, TileRows)
 	if rest > TileRows {
-		run(1, rest/2)
+		p.repeat(1, rest/2, kernel(rest/2))
 		rest -= rest / 2
 	}
-	run(1, rest)
+	if rest > 0 {
+		p.repeat(1, rest, kernel(rest))
+	}
+}
+
+// repeat runs a kernel on the next tiles, of which there is at least one.
+func (p *tileArgs) repeat(tiles, height int, kernel func(*tileArgs)) {
+	p.tiles, p.inStep = tiles, height*p.inPitch
+	p.outStep, p.residualStep = height*p.pitch, height*p.residualPitch
+	kernel(p)
 }

@@ -3,6 +3,17 @@ package kernel
 // Transpose sets Out[j][i] to In[0][i][j], bit for bit, for the Rows and Columns of the input.
 func (s *Set) Transpose(r *Rows) {
 	in, out := r.In[0], r.Out
+	// The planes of an image. The last pixel is left to Go, since the kernel writes past those that it does.
+	if woven := (r.Columns - 1) &^ (s.Lanes - 1); s.weave != nil && r.Rows >= 2 && r.Rows <= 4 && out.Pitch == r.Rows && woven > 0 {
+		row := func(i int) uintptr { return in.From(min(i, r.Rows-1), 0).address(1, woven) }
+		r.args = rowArgs{
+			a: row(0), b: row(1), c: row(2), d: row(3), vectors: woven / s.Lanes,
+			out: out.address(woven+1, r.Rows), outPitch: 4 * out.Pitch,
+		}
+		s.weave(&r.args)
+		transposePlain(out.From(woven, 0), in.From(0, woven), r.Rows, r.Columns-woven)
+		return
+	}
 	rows, columns := r.Rows&^(s.Lanes-1), r.Columns&^3
 	if s.transpose == nil || rows == 0 || columns == 0 {
 		transposePlain(out, in, r.Rows, r.Columns)

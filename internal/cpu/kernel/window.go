@@ -48,7 +48,42 @@ func (s *Set) Window(w *Window) {
 	p.taps, p.weights, p.bias, p.scale = address(w.Taps), address(w.Weights), address(w.Bias), w.Scale
 	p.tapsEnd = p.taps + uintptr(16*len(w.Taps))
 	p.unrolled, p.rest, p.tail = 4*(w.Channels&^(2*s.Lanes-1)), w.Channels&s.Lanes, w.Channels&(s.Lanes-1)
-	p.cover(w.Pixels, func(height int) func(*tileArgs) { return s.window[w.Kind][height-1] })
+	left := w.Pixels
+	if run, stride := w.runs(); left >= slidePixels && run < len(s.slide) && s.slide[run][stride] != nil {
+		p.inGap, p.weightGap = 4*(w.Taps[1].In-w.Taps[0].In), 4*(w.Taps[1].Weights-w.Taps[0].Weights)
+		p.repeat(left/slidePixels, slidePixels, s.slide[run][stride])
+		left %= slidePixels
+	}
+	p.cover(left, func(height int) func(*tileArgs) { return s.window[w.Kind][height-1] })
+}
+
+// slidePixels is the tile of the kernels that load an input once for all the pixels that read it.
+const slidePixels = 4
+
+// runs returns the length of the runs into which weighted taps fall, if they all step evenly along the line of pixels,
+// and how many of those steps lie between two pixels. Otherwise it returns zeros.
+func (w *Window) runs() (run, stride int) {
+	if w.Kind != Weighted || len(w.Taps) < 2 {
+		return 0, 0
+	}
+	gap := func(i int) Tap { return Tap{w.Taps[i].In - w.Taps[i-1].In, w.Taps[i].Weights - w.Taps[i-1].Weights} }
+	step := gap(1)
+	for run = 2; run < len(w.Taps) && gap(run) == step; {
+		run++
+	}
+	for first := run; first < len(w.Taps); first += run {
+		for i := first + 1; i < first+run; i++ {
+			if i >= len(w.Taps) || gap(i) != step {
+				return 0, 0
+			}
+		}
+	}
+	for stride = 1; stride <= 2; stride++ {
+		if stride*step.In == w.In.Pitch {
+			return run, stride
+		}
+	}
+	return 0, 0
 }
 
 func (w *Window) plain() {

@@ -8,6 +8,7 @@
 // func window_weighted_1_avx2(p *tileArgs)
 TEXT ·window_weighted_1_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
 tiles1:
@@ -21,14 +22,14 @@ wide3:
 	VMOVUPS 32(SI), Y1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y2
 	VMOVUPS 32(SI), Y3
 	VFMADD231PS (DX), Y2, Y0
@@ -44,16 +45,20 @@ tap4:
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -65,90 +70,98 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y2
 	VFMADD231PS (DX), Y2, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
-	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y0, Y2, Y0
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y2
-	VMASKMOVPS (DX), Y15, Y4
-	VFMADD231PS Y4, Y2, Y0
+	VMASKMOVPS (DX), Y15, Y3
+	VFMADD231PS Y3, Y2, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y2
 	VADDPS Y2, Y0, Y0
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS Y0, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -169,9 +182,9 @@ skip11:
 // func window_weighted_2_avx2(p *tileArgs)
 TEXT ·window_weighted_2_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -185,20 +198,21 @@ wide3:
 	VMOVAPS Y1, Y3
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y4
 	VMOVUPS 32(SI), Y5
 	VFMADD231PS (DX), Y4, Y0
-	VFMADD231PS (DX)(R8*1), Y4, Y2
 	VFMADD231PS 32(DX), Y5, Y1
-	VFMADD231PS 32(DX)(R8*1), Y5, Y3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y4, Y2
+	VFMADD231PS 32(DX), Y5, Y3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -213,20 +227,24 @@ tap4:
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -241,46 +259,51 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y4
 	VFMADD231PS (DX), Y4, Y0
-	VFMADD231PS (DX)(R8*1), Y4, Y2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y4, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
 	ADDQ CX, DX
 	VADDPS (DX), Y2, Y2
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
-	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
-	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y2, Y4, Y2
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y2, Y4, Y2
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -288,35 +311,36 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y2, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y4
-	VMASKMOVPS (DX), Y15, Y6
-	VFMADD231PS Y6, Y4, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y7
+	VMASKMOVPS (DX), Y15, Y5
+	VFMADD231PS Y5, Y4, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y7
 	VFMADD231PS Y7, Y4, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y4
@@ -324,17 +348,21 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y4
 	VADDPS Y4, Y2, Y2
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y2, Y4, Y2
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -342,7 +370,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y2, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -363,11 +391,9 @@ skip11:
 // func window_weighted_3_avx2(p *tileArgs)
 TEXT ·window_weighted_3_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -383,22 +409,24 @@ wide3:
 	VMOVAPS Y1, Y5
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y6
 	VMOVUPS 32(SI), Y7
 	VFMADD231PS (DX), Y6, Y0
-	VFMADD231PS (DX)(R8*1), Y6, Y2
-	VFMADD231PS (DX)(R9*1), Y6, Y4
 	VFMADD231PS 32(DX), Y7, Y1
-	VFMADD231PS 32(DX)(R8*1), Y7, Y3
-	VFMADD231PS 32(DX)(R9*1), Y7, Y5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y6, Y2
+	VFMADD231PS 32(DX), Y7, Y3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y6, Y4
+	VFMADD231PS 32(DX), Y7, Y5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -416,24 +444,28 @@ tap4:
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -451,7 +483,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -459,24 +491,26 @@ skip2:
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y6
 	VFMADD231PS (DX), Y6, Y0
-	VFMADD231PS (DX)(R8*1), Y6, Y2
-	VFMADD231PS (DX)(R9*1), Y6, Y4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y6, Y2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y6, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -484,19 +518,23 @@ tap8:
 	VADDPS (DX), Y2, Y2
 	ADDQ CX, DX
 	VADDPS (DX), Y4, Y4
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
-	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
-	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
-	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y4, Y6, Y4
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y2, Y6, Y2
+	VMINPS Y4, Y6, Y4
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -506,10 +544,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y4, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -517,27 +555,29 @@ skip7:
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y6
-	VMASKMOVPS (DX), Y15, Y8
-	VFMADD231PS Y8, Y6, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y9
+	VMASKMOVPS (DX), Y15, Y7
+	VFMADD231PS Y7, Y6, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y9
 	VFMADD231PS Y9, Y6, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y10
-	VFMADD231PS Y10, Y6, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y7
+	VFMADD231PS Y7, Y6, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y6
@@ -548,19 +588,23 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y6
 	VADDPS Y6, Y4, Y4
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y2, Y6, Y2
+	VMINPS Y4, Y6, Y4
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -570,7 +614,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y4, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -591,13 +635,9 @@ skip11:
 // func window_weighted_4_avx2(p *tileArgs)
 TEXT ·window_weighted_4_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -615,24 +655,27 @@ wide3:
 	VMOVAPS Y1, Y7
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y8
 	VMOVUPS 32(SI), Y9
 	VFMADD231PS (DX), Y8, Y0
-	VFMADD231PS (DX)(R8*1), Y8, Y2
-	VFMADD231PS (DX)(R9*1), Y8, Y4
-	VFMADD231PS (DX)(R10*1), Y8, Y6
 	VFMADD231PS 32(DX), Y9, Y1
-	VFMADD231PS 32(DX)(R8*1), Y9, Y3
-	VFMADD231PS 32(DX)(R9*1), Y9, Y5
-	VFMADD231PS 32(DX)(R10*1), Y9, Y7
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y8, Y2
+	VFMADD231PS 32(DX), Y9, Y3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y8, Y4
+	VFMADD231PS 32(DX), Y9, Y5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y8, Y6
+	VFMADD231PS 32(DX), Y9, Y7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -653,28 +696,32 @@ tap4:
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y1, Y8, Y1
-	VMINPS Y1, Y9, Y1
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y3, Y8, Y3
-	VMINPS Y3, Y9, Y3
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y5, Y8, Y5
-	VMINPS Y5, Y9, Y5
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 	VMAXPS Y7, Y8, Y7
-	VMINPS Y7, Y9, Y7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -695,7 +742,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -704,25 +751,28 @@ skip2:
 	VMOVAPS Y0, Y6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y8
 	VFMADD231PS (DX), Y8, Y0
-	VFMADD231PS (DX)(R8*1), Y8, Y2
-	VFMADD231PS (DX)(R9*1), Y8, Y4
-	VFMADD231PS (DX)(R10*1), Y8, Y6
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y8, Y2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y8, Y4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y8, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -732,21 +782,25 @@ tap8:
 	VADDPS (DX), Y4, Y4
 	ADDQ CX, DX
 	VADDPS (DX), Y6, Y6
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
-	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
-	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
-	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
-	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -758,10 +812,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y6, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -770,29 +824,32 @@ skip7:
 	VMOVAPS Y0, Y6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y8
-	VMASKMOVPS (DX), Y15, Y10
-	VFMADD231PS Y10, Y8, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y11
+	VMASKMOVPS (DX), Y15, Y9
+	VFMADD231PS Y9, Y8, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
 	VFMADD231PS Y11, Y8, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y12
-	VFMADD231PS Y12, Y8, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y13
-	VFMADD231PS Y13, Y8, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y9
+	VFMADD231PS Y9, Y8, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VFMADD231PS Y11, Y8, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y8
@@ -806,21 +863,25 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y8
 	VADDPS Y8, Y6, Y6
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -832,7 +893,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y6, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -853,15 +914,9 @@ skip11:
 // func window_weighted_5_avx2(p *tileArgs)
 TEXT ·window_weighted_5_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -881,26 +936,30 @@ wide3:
 	VMOVAPS Y1, Y9
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y10
 	VMOVUPS 32(SI), Y11
 	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS (DX)(R8*1), Y10, Y2
-	VFMADD231PS (DX)(R9*1), Y10, Y4
-	VFMADD231PS (DX)(R10*1), Y10, Y6
-	VFMADD231PS (DX)(R11*1), Y10, Y8
 	VFMADD231PS 32(DX), Y11, Y1
-	VFMADD231PS 32(DX)(R8*1), Y11, Y3
-	VFMADD231PS 32(DX)(R9*1), Y11, Y5
-	VFMADD231PS 32(DX)(R10*1), Y11, Y7
-	VFMADD231PS 32(DX)(R11*1), Y11, Y9
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y2
+	VFMADD231PS 32(DX), Y11, Y3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y4
+	VFMADD231PS 32(DX), Y11, Y5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y6
+	VFMADD231PS 32(DX), Y11, Y7
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y8
+	VFMADD231PS 32(DX), Y11, Y9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -924,32 +983,36 @@ tap4:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y1, Y10, Y1
-	VMINPS Y1, Y11, Y1
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y3, Y10, Y3
-	VMINPS Y3, Y11, Y3
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y5, Y10, Y5
-	VMINPS Y5, Y11, Y5
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y7, Y10, Y7
-	VMINPS Y7, Y11, Y7
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 	VMAXPS Y9, Y10, Y9
-	VMINPS Y9, Y11, Y9
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -973,7 +1036,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -983,26 +1046,30 @@ skip2:
 	VMOVAPS Y0, Y8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y10
 	VFMADD231PS (DX), Y10, Y0
-	VFMADD231PS (DX)(R8*1), Y10, Y2
-	VFMADD231PS (DX)(R9*1), Y10, Y4
-	VFMADD231PS (DX)(R10*1), Y10, Y6
-	VFMADD231PS (DX)(R11*1), Y10, Y8
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y6
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y10, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -1014,23 +1081,27 @@ tap8:
 	VADDPS (DX), Y6, Y6
 	ADDQ CX, DX
 	VADDPS (DX), Y8, Y8
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
-	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
-	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
-	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
-	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
-	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y10
+	VMAXPS Y0, Y10, Y0
+	VMAXPS Y2, Y10, Y2
+	VMAXPS Y4, Y10, Y4
+	VMAXPS Y6, Y10, Y6
+	VMAXPS Y8, Y10, Y8
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y2, Y10, Y2
+	VMINPS Y4, Y10, Y4
+	VMINPS Y6, Y10, Y6
+	VMINPS Y8, Y10, Y8
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1044,10 +1115,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y8, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -1057,31 +1128,35 @@ skip7:
 	VMOVAPS Y0, Y8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y10
-	VMASKMOVPS (DX), Y15, Y12
-	VFMADD231PS Y12, Y10, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y13
+	VMASKMOVPS (DX), Y15, Y11
+	VFMADD231PS Y11, Y10, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
 	VFMADD231PS Y13, Y10, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y14
-	VFMADD231PS Y14, Y10, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y12
-	VFMADD231PS Y12, Y10, Y6
-	VMASKMOVPS (DX)(R11*1), Y15, Y13
-	VFMADD231PS Y13, Y10, Y8
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VFMADD231PS Y11, Y10, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y10, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VFMADD231PS Y11, Y10, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y10
@@ -1098,23 +1173,27 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y10
 	VADDPS Y10, Y8, Y8
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y2, Y10, Y2
+	VMINPS Y4, Y10, Y4
+	VMINPS Y6, Y10, Y6
+	VMINPS Y8, Y10, Y8
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1128,7 +1207,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y8, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1149,17 +1228,9 @@ skip11:
 // func window_weighted_6_avx2(p *tileArgs)
 TEXT ·window_weighted_6_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
-	MOVQ tileArgs_inPitch(AX), R12
-	ADDQ R11, R12
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -1181,28 +1252,33 @@ wide3:
 	VMOVAPS Y1, Y11
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y12
 	VMOVUPS 32(SI), Y13
 	VFMADD231PS (DX), Y12, Y0
-	VFMADD231PS (DX)(R8*1), Y12, Y2
-	VFMADD231PS (DX)(R9*1), Y12, Y4
-	VFMADD231PS (DX)(R10*1), Y12, Y6
-	VFMADD231PS (DX)(R11*1), Y12, Y8
-	VFMADD231PS (DX)(R12*1), Y12, Y10
 	VFMADD231PS 32(DX), Y13, Y1
-	VFMADD231PS 32(DX)(R8*1), Y13, Y3
-	VFMADD231PS 32(DX)(R9*1), Y13, Y5
-	VFMADD231PS 32(DX)(R10*1), Y13, Y7
-	VFMADD231PS 32(DX)(R11*1), Y13, Y9
-	VFMADD231PS 32(DX)(R12*1), Y13, Y11
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y2
+	VFMADD231PS 32(DX), Y13, Y3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y4
+	VFMADD231PS 32(DX), Y13, Y5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y6
+	VFMADD231PS 32(DX), Y13, Y7
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y8
+	VFMADD231PS 32(DX), Y13, Y9
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y10
+	VFMADD231PS 32(DX), Y13, Y11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1229,36 +1305,40 @@ tap4:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y1, Y12, Y1
-	VMINPS Y1, Y13, Y1
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y3, Y12, Y3
-	VMINPS Y3, Y13, Y3
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y5, Y12, Y5
-	VMINPS Y5, Y13, Y5
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y7, Y12, Y7
-	VMINPS Y7, Y13, Y7
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y9, Y12, Y9
-	VMINPS Y9, Y13, Y9
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 	VMAXPS Y11, Y12, Y11
-	VMINPS Y11, Y13, Y11
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1285,7 +1365,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -1296,27 +1376,32 @@ skip2:
 	VMOVAPS Y0, Y10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y12
 	VFMADD231PS (DX), Y12, Y0
-	VFMADD231PS (DX)(R8*1), Y12, Y2
-	VFMADD231PS (DX)(R9*1), Y12, Y4
-	VFMADD231PS (DX)(R10*1), Y12, Y6
-	VFMADD231PS (DX)(R11*1), Y12, Y8
-	VFMADD231PS (DX)(R12*1), Y12, Y10
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y6
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y8
+	ADDQ R9, DX
+	VFMADD231PS (DX), Y12, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -1330,25 +1415,29 @@ tap8:
 	VADDPS (DX), Y8, Y8
 	ADDQ CX, DX
 	VADDPS (DX), Y10, Y10
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
-	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
-	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
-	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
-	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
-	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
-	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y10, Y12, Y10
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y2, Y12, Y2
+	VMINPS Y4, Y12, Y4
+	VMINPS Y6, Y12, Y6
+	VMINPS Y8, Y12, Y8
+	VMINPS Y10, Y12, Y10
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1364,10 +1453,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y10, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Y0
@@ -1378,33 +1467,38 @@ skip7:
 	VMOVAPS Y0, Y10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Y12
-	VMASKMOVPS (DX), Y15, Y14
-	VFMADD231PS Y14, Y12, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y14
-	VFMADD231PS Y14, Y12, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y14
-	VFMADD231PS Y14, Y12, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y14
-	VFMADD231PS Y14, Y12, Y6
-	VMASKMOVPS (DX)(R11*1), Y15, Y14
-	VFMADD231PS Y14, Y12, Y8
-	VMASKMOVPS (DX)(R12*1), Y15, Y14
-	VFMADD231PS Y14, Y12, Y10
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y12, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y12, Y2
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y12, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y12, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y12, Y8
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VFMADD231PS Y13, Y12, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y12
@@ -1424,25 +1518,29 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y12
 	VADDPS Y12, Y10, Y10
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y2, Y12, Y2
+	VMINPS Y4, Y12, Y4
+	VMINPS Y6, Y12, Y6
+	VMINPS Y8, Y12, Y8
+	VMINPS Y10, Y12, Y10
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1458,7 +1556,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y10, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1479,6 +1577,7 @@ skip11:
 // func window_largest_1_avx2(p *tileArgs)
 TEXT ·window_largest_1_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
 tiles1:
@@ -1490,8 +1589,8 @@ wide3:
 	VBROADCASTSS tileArgs_scale(AX), Y1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
@@ -1509,16 +1608,20 @@ tap4:
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1530,80 +1633,88 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
-	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y0, Y2, Y0
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y4
-	VMAXPS Y4, Y0, Y0
+	VMASKMOVPS (DX), Y15, Y3
+	VMAXPS Y3, Y0, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y2
 	VADDPS Y2, Y0, Y0
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS Y0, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1624,9 +1735,9 @@ skip11:
 // func window_largest_2_avx2(p *tileArgs)
 TEXT ·window_largest_2_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -1638,16 +1749,17 @@ wide3:
 	VMOVAPS Y1, Y3
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
 	VMAXPS 32(DX), Y1, Y1
-	VMAXPS 32(DX)(R8*1), Y3, Y3
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	VMAXPS 32(DX), Y3, Y3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1662,20 +1774,24 @@ tap4:
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1690,41 +1806,46 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
 	ADDQ CX, DX
 	VADDPS (DX), Y2, Y2
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
-	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
-	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y2, Y4, Y2
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y2, Y4, Y2
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1732,30 +1853,31 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y2, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y6
-	VMAXPS Y6, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y7
+	VMASKMOVPS (DX), Y15, Y5
+	VMAXPS Y5, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y7
 	VMAXPS Y7, Y2, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y4
@@ -1763,17 +1885,21 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y4
 	VADDPS Y4, Y2, Y2
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y2, Y4, Y2
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1781,7 +1907,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y2, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1802,11 +1928,9 @@ skip11:
 // func window_largest_3_avx2(p *tileArgs)
 TEXT ·window_largest_3_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -1820,18 +1944,20 @@ wide3:
 	VMOVAPS Y1, Y5
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
 	VMAXPS 32(DX), Y1, Y1
-	VMAXPS 32(DX)(R8*1), Y3, Y3
-	VMAXPS 32(DX)(R9*1), Y5, Y5
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	VMAXPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	VMAXPS 32(DX), Y5, Y5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1849,24 +1975,28 @@ tap4:
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1884,27 +2014,29 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -1912,19 +2044,23 @@ tap8:
 	VADDPS (DX), Y2, Y2
 	ADDQ CX, DX
 	VADDPS (DX), Y4, Y4
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
-	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
-	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
-	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y4, Y6, Y4
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y2, Y6, Y2
+	VMINPS Y4, Y6, Y4
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1934,33 +2070,35 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y4, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y8
-	VMAXPS Y8, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y9
+	VMASKMOVPS (DX), Y15, Y7
+	VMAXPS Y7, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y9
 	VMAXPS Y9, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y10
-	VMAXPS Y10, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y7
+	VMAXPS Y7, Y4, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y6
@@ -1971,19 +2109,23 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y6
 	VADDPS Y6, Y4, Y4
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y2, Y6, Y2
+	VMINPS Y4, Y6, Y4
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1993,7 +2135,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y4, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2014,13 +2156,9 @@ skip11:
 // func window_largest_4_avx2(p *tileArgs)
 TEXT ·window_largest_4_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -2036,20 +2174,23 @@ wide3:
 	VMOVAPS Y1, Y7
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
-	VMAXPS (DX)(R10*1), Y6, Y6
 	VMAXPS 32(DX), Y1, Y1
-	VMAXPS 32(DX)(R8*1), Y3, Y3
-	VMAXPS 32(DX)(R9*1), Y5, Y5
-	VMAXPS 32(DX)(R10*1), Y7, Y7
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	VMAXPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	VMAXPS 32(DX), Y5, Y5
+	ADDQ R9, DX
+	VMAXPS (DX), Y6, Y6
+	VMAXPS 32(DX), Y7, Y7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2070,28 +2211,32 @@ tap4:
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y1, Y8, Y1
-	VMINPS Y1, Y9, Y1
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y3, Y8, Y3
-	VMINPS Y3, Y9, Y3
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y5, Y8, Y5
-	VMINPS Y5, Y9, Y5
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 	VMAXPS Y7, Y8, Y7
-	VMINPS Y7, Y9, Y7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2112,29 +2257,32 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
-	VMAXPS (DX)(R10*1), Y6, Y6
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	ADDQ R9, DX
+	VMAXPS (DX), Y6, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -2144,21 +2292,25 @@ tap8:
 	VADDPS (DX), Y4, Y4
 	ADDQ CX, DX
 	VADDPS (DX), Y6, Y6
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
-	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
-	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
-	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
-	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2170,36 +2322,39 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y6, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y10
-	VMAXPS Y10, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y11
+	VMASKMOVPS (DX), Y15, Y9
+	VMAXPS Y9, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
 	VMAXPS Y11, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y12
-	VMAXPS Y12, Y4, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y13
-	VMAXPS Y13, Y6, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y9
+	VMAXPS Y9, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VMAXPS Y11, Y6, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y8
@@ -2213,21 +2368,25 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y8
 	VADDPS Y8, Y6, Y6
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2239,7 +2398,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y6, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2260,15 +2419,9 @@ skip11:
 // func window_largest_5_avx2(p *tileArgs)
 TEXT ·window_largest_5_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -2286,22 +2439,26 @@ wide3:
 	VMOVAPS Y1, Y9
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
-	VMAXPS (DX)(R10*1), Y6, Y6
-	VMAXPS (DX)(R11*1), Y8, Y8
 	VMAXPS 32(DX), Y1, Y1
-	VMAXPS 32(DX)(R8*1), Y3, Y3
-	VMAXPS 32(DX)(R9*1), Y5, Y5
-	VMAXPS 32(DX)(R10*1), Y7, Y7
-	VMAXPS 32(DX)(R11*1), Y9, Y9
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	VMAXPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	VMAXPS 32(DX), Y5, Y5
+	ADDQ R9, DX
+	VMAXPS (DX), Y6, Y6
+	VMAXPS 32(DX), Y7, Y7
+	ADDQ R9, DX
+	VMAXPS (DX), Y8, Y8
+	VMAXPS 32(DX), Y9, Y9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2325,32 +2482,36 @@ tap4:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y1, Y10, Y1
-	VMINPS Y1, Y11, Y1
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y3, Y10, Y3
-	VMINPS Y3, Y11, Y3
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y5, Y10, Y5
-	VMINPS Y5, Y11, Y5
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y7, Y10, Y7
-	VMINPS Y7, Y11, Y7
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 	VMAXPS Y9, Y10, Y9
-	VMINPS Y9, Y11, Y9
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2374,7 +2535,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -2382,23 +2543,27 @@ skip2:
 	VMOVAPS Y0, Y8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
-	VMAXPS (DX)(R10*1), Y6, Y6
-	VMAXPS (DX)(R11*1), Y8, Y8
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	ADDQ R9, DX
+	VMAXPS (DX), Y6, Y6
+	ADDQ R9, DX
+	VMAXPS (DX), Y8, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -2410,23 +2575,27 @@ tap8:
 	VADDPS (DX), Y6, Y6
 	ADDQ CX, DX
 	VADDPS (DX), Y8, Y8
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
-	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
-	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
-	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
-	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
-	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y10
+	VMAXPS Y0, Y10, Y0
+	VMAXPS Y2, Y10, Y2
+	VMAXPS Y4, Y10, Y4
+	VMAXPS Y6, Y10, Y6
+	VMAXPS Y8, Y10, Y8
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y2, Y10, Y2
+	VMINPS Y4, Y10, Y4
+	VMINPS Y6, Y10, Y6
+	VMINPS Y8, Y10, Y8
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2440,10 +2609,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y8, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -2451,28 +2620,32 @@ skip7:
 	VMOVAPS Y0, Y8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y12
-	VMAXPS Y12, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y13
+	VMASKMOVPS (DX), Y15, Y11
+	VMAXPS Y11, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
 	VMAXPS Y13, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y14
-	VMAXPS Y14, Y4, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y12
-	VMAXPS Y12, Y6, Y6
-	VMASKMOVPS (DX)(R11*1), Y15, Y13
-	VMAXPS Y13, Y8, Y8
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VMAXPS Y11, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y6, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VMAXPS Y11, Y8, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y10
@@ -2489,23 +2662,27 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y10
 	VADDPS Y10, Y8, Y8
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y2, Y10, Y2
+	VMINPS Y4, Y10, Y4
+	VMINPS Y6, Y10, Y6
+	VMINPS Y8, Y10, Y8
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2519,7 +2696,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y8, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2540,17 +2717,9 @@ skip11:
 // func window_largest_6_avx2(p *tileArgs)
 TEXT ·window_largest_6_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
-	MOVQ tileArgs_inPitch(AX), R12
-	ADDQ R11, R12
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -2570,24 +2739,29 @@ wide3:
 	VMOVAPS Y1, Y11
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
-	VMAXPS (DX)(R10*1), Y6, Y6
-	VMAXPS (DX)(R11*1), Y8, Y8
-	VMAXPS (DX)(R12*1), Y10, Y10
 	VMAXPS 32(DX), Y1, Y1
-	VMAXPS 32(DX)(R8*1), Y3, Y3
-	VMAXPS 32(DX)(R9*1), Y5, Y5
-	VMAXPS 32(DX)(R10*1), Y7, Y7
-	VMAXPS 32(DX)(R11*1), Y9, Y9
-	VMAXPS 32(DX)(R12*1), Y11, Y11
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	VMAXPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	VMAXPS 32(DX), Y5, Y5
+	ADDQ R9, DX
+	VMAXPS (DX), Y6, Y6
+	VMAXPS 32(DX), Y7, Y7
+	ADDQ R9, DX
+	VMAXPS (DX), Y8, Y8
+	VMAXPS 32(DX), Y9, Y9
+	ADDQ R9, DX
+	VMAXPS (DX), Y10, Y10
+	VMAXPS 32(DX), Y11, Y11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2614,36 +2788,40 @@ tap4:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y1, Y12, Y1
-	VMINPS Y1, Y13, Y1
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y3, Y12, Y3
-	VMINPS Y3, Y13, Y3
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y5, Y12, Y5
-	VMINPS Y5, Y13, Y5
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y7, Y12, Y7
-	VMINPS Y7, Y13, Y7
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y9, Y12, Y9
-	VMINPS Y9, Y13, Y9
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 	VMAXPS Y11, Y12, Y11
-	VMINPS Y11, Y13, Y11
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2670,7 +2848,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -2679,24 +2857,29 @@ skip2:
 	VMOVAPS Y0, Y10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Y0, Y0
-	VMAXPS (DX)(R8*1), Y2, Y2
-	VMAXPS (DX)(R9*1), Y4, Y4
-	VMAXPS (DX)(R10*1), Y6, Y6
-	VMAXPS (DX)(R11*1), Y8, Y8
-	VMAXPS (DX)(R12*1), Y10, Y10
+	ADDQ R9, DX
+	VMAXPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VMAXPS (DX), Y4, Y4
+	ADDQ R9, DX
+	VMAXPS (DX), Y6, Y6
+	ADDQ R9, DX
+	VMAXPS (DX), Y8, Y8
+	ADDQ R9, DX
+	VMAXPS (DX), Y10, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -2710,25 +2893,29 @@ tap8:
 	VADDPS (DX), Y8, Y8
 	ADDQ CX, DX
 	VADDPS (DX), Y10, Y10
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
-	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
-	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
-	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
-	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
-	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
-	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y10, Y12, Y10
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y2, Y12, Y2
+	VMINPS Y4, Y12, Y4
+	VMINPS Y6, Y12, Y6
+	VMINPS Y8, Y12, Y8
+	VMINPS Y10, Y12, Y10
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2744,10 +2931,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y10, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -2756,30 +2943,35 @@ skip7:
 	VMOVAPS Y0, Y10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y14
-	VMAXPS Y14, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y14
-	VMAXPS Y14, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y14
-	VMAXPS Y14, Y4, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y14
-	VMAXPS Y14, Y6, Y6
-	VMASKMOVPS (DX)(R11*1), Y15, Y14
-	VMAXPS Y14, Y8, Y8
-	VMASKMOVPS (DX)(R12*1), Y15, Y14
-	VMAXPS Y14, Y10, Y10
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y2, Y2
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y6, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y8, Y8
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VMAXPS Y13, Y10, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y12
@@ -2799,25 +2991,29 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y12
 	VADDPS Y12, Y10, Y10
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y2, Y12, Y2
+	VMINPS Y4, Y12, Y4
+	VMINPS Y6, Y12, Y6
+	VMINPS Y8, Y12, Y8
+	VMINPS Y10, Y12, Y10
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2833,7 +3029,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y10, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2854,6 +3050,7 @@ skip11:
 // func window_total_1_avx2(p *tileArgs)
 TEXT ·window_total_1_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
 tiles1:
@@ -2865,8 +3062,8 @@ wide3:
 	VXORPS Y1, Y1, Y1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
@@ -2887,16 +3084,20 @@ tap4:
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2908,84 +3109,92 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Y0, Y0, Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Y2
 	VMULPS Y2, Y0, Y0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
-	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y2
+	VMAXPS Y0, Y2, Y0
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Y0, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Y0, Y0, Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y4
-	VADDPS Y4, Y0, Y0
+	VMASKMOVPS (DX), Y15, Y3
+	VADDPS Y3, Y0, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Y2
 	VMULPS Y2, Y0, Y0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y2
 	VADDPS Y2, Y0, Y0
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y2
-	VBROADCASTSS tileArgs_high(AX), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y2
+	VMINPS Y0, Y2, Y0
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS Y0, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3006,9 +3215,9 @@ skip11:
 // func window_total_2_avx2(p *tileArgs)
 TEXT ·window_total_2_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3020,16 +3229,17 @@ wide3:
 	VMOVAPS Y1, Y3
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
 	VADDPS 32(DX), Y1, Y1
-	VADDPS 32(DX)(R8*1), Y3, Y3
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3049,20 +3259,24 @@ tap4:
 	VADDPS (DX), Y2, Y2
 	VADDPS 32(DX), Y3, Y3
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3077,44 +3291,49 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Y4
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y2, Y2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
 	ADDQ CX, DX
 	VADDPS (DX), Y2, Y2
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
-	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
-	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y4
+	VMAXPS Y0, Y4, Y0
+	VMAXPS Y2, Y4, Y2
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y2, Y4, Y2
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3122,33 +3341,34 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y2, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y6
-	VADDPS Y6, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y7
+	VMASKMOVPS (DX), Y15, Y5
+	VADDPS Y5, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y7
 	VADDPS Y7, Y2, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Y4
 	VMULPS Y4, Y0, Y0
 	VMULPS Y4, Y2, Y2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y4
@@ -3156,17 +3376,21 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y4
 	VADDPS Y4, Y2, Y2
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y4
-	VBROADCASTSS tileArgs_high(AX), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y2, Y4, Y2
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3174,7 +3398,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y2, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3195,11 +3419,9 @@ skip11:
 // func window_total_3_avx2(p *tileArgs)
 TEXT ·window_total_3_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3213,18 +3435,20 @@ wide3:
 	VMOVAPS Y1, Y5
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
 	VADDPS 32(DX), Y1, Y1
-	VADDPS 32(DX)(R8*1), Y3, Y3
-	VADDPS 32(DX)(R9*1), Y5, Y5
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3249,24 +3473,28 @@ tap4:
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3284,31 +3512,33 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Y6
 	VMULPS Y6, Y0, Y0
 	VMULPS Y6, Y2, Y2
 	VMULPS Y6, Y4, Y4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -3316,19 +3546,23 @@ tap8:
 	VADDPS (DX), Y2, Y2
 	ADDQ CX, DX
 	VADDPS (DX), Y4, Y4
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
-	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
-	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
-	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y6
+	VMAXPS Y0, Y6, Y0
+	VMAXPS Y2, Y6, Y2
+	VMAXPS Y4, Y6, Y4
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y2, Y6, Y2
+	VMINPS Y4, Y6, Y4
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3338,37 +3572,39 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y4, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y8
-	VADDPS Y8, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y9
+	VMASKMOVPS (DX), Y15, Y7
+	VADDPS Y7, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y9
 	VADDPS Y9, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y10
-	VADDPS Y10, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y7
+	VADDPS Y7, Y4, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Y6
 	VMULPS Y6, Y0, Y0
 	VMULPS Y6, Y2, Y2
 	VMULPS Y6, Y4, Y4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y6
@@ -3379,19 +3615,23 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y6
 	VADDPS Y6, Y4, Y4
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y6
-	VBROADCASTSS tileArgs_high(AX), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y2, Y6, Y2
+	VMINPS Y4, Y6, Y4
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3401,7 +3641,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y4, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3422,13 +3662,9 @@ skip11:
 // func window_total_4_avx2(p *tileArgs)
 TEXT ·window_total_4_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3444,20 +3680,23 @@ wide3:
 	VMOVAPS Y1, Y7
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
-	VADDPS (DX)(R10*1), Y6, Y6
 	VADDPS 32(DX), Y1, Y1
-	VADDPS 32(DX)(R8*1), Y3, Y3
-	VADDPS 32(DX)(R9*1), Y5, Y5
-	VADDPS 32(DX)(R10*1), Y7, Y7
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ R9, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3487,28 +3726,32 @@ tap4:
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y1, Y8, Y1
-	VMINPS Y1, Y9, Y1
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y3, Y8, Y3
-	VMINPS Y3, Y9, Y3
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y5, Y8, Y5
-	VMINPS Y5, Y9, Y5
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 	VMAXPS Y7, Y8, Y7
-	VMINPS Y7, Y9, Y7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3529,26 +3772,29 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
-	VADDPS (DX)(R10*1), Y6, Y6
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ R9, DX
+	VADDPS (DX), Y6, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Y8
 	VMULPS Y8, Y0, Y0
 	VMULPS Y8, Y2, Y2
@@ -3556,7 +3802,7 @@ tap8:
 	VMULPS Y8, Y6, Y6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -3566,21 +3812,25 @@ tap8:
 	VADDPS (DX), Y4, Y4
 	ADDQ CX, DX
 	VADDPS (DX), Y6, Y6
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
-	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
-	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
-	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
-	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3592,33 +3842,36 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y6, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y10
-	VADDPS Y10, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y11
+	VMASKMOVPS (DX), Y15, Y9
+	VADDPS Y9, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
 	VADDPS Y11, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y12
-	VADDPS Y12, Y4, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y13
-	VADDPS Y13, Y6, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y9
+	VADDPS Y9, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VADDPS Y11, Y6, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Y8
 	VMULPS Y8, Y0, Y0
 	VMULPS Y8, Y2, Y2
@@ -3626,7 +3879,7 @@ tap12:
 	VMULPS Y8, Y6, Y6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y8
@@ -3640,21 +3893,25 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y8
 	VADDPS Y8, Y6, Y6
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y8
-	VBROADCASTSS tileArgs_high(AX), Y9
 	VMAXPS Y0, Y8, Y0
-	VMINPS Y0, Y9, Y0
 	VMAXPS Y2, Y8, Y2
-	VMINPS Y2, Y9, Y2
 	VMAXPS Y4, Y8, Y4
-	VMINPS Y4, Y9, Y4
 	VMAXPS Y6, Y8, Y6
-	VMINPS Y6, Y9, Y6
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3666,7 +3923,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y6, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3687,15 +3944,9 @@ skip11:
 // func window_total_5_avx2(p *tileArgs)
 TEXT ·window_total_5_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3713,22 +3964,26 @@ wide3:
 	VMOVAPS Y1, Y9
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
-	VADDPS (DX)(R10*1), Y6, Y6
-	VADDPS (DX)(R11*1), Y8, Y8
 	VADDPS 32(DX), Y1, Y1
-	VADDPS 32(DX)(R8*1), Y3, Y3
-	VADDPS 32(DX)(R9*1), Y5, Y5
-	VADDPS 32(DX)(R10*1), Y7, Y7
-	VADDPS 32(DX)(R11*1), Y9, Y9
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ R9, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	ADDQ R9, DX
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3763,32 +4018,36 @@ tap4:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y1, Y10, Y1
-	VMINPS Y1, Y11, Y1
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y3, Y10, Y3
-	VMINPS Y3, Y11, Y3
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y5, Y10, Y5
-	VMINPS Y5, Y11, Y5
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y7, Y10, Y7
-	VMINPS Y7, Y11, Y7
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 	VMAXPS Y9, Y10, Y9
-	VMINPS Y9, Y11, Y9
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3812,7 +4071,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -3820,20 +4079,24 @@ skip2:
 	VMOVAPS Y0, Y8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
-	VADDPS (DX)(R10*1), Y6, Y6
-	VADDPS (DX)(R11*1), Y8, Y8
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ R9, DX
+	VADDPS (DX), Y6, Y6
+	ADDQ R9, DX
+	VADDPS (DX), Y8, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Y10
 	VMULPS Y10, Y0, Y0
 	VMULPS Y10, Y2, Y2
@@ -3842,7 +4105,7 @@ tap8:
 	VMULPS Y10, Y8, Y8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -3854,23 +4117,27 @@ tap8:
 	VADDPS (DX), Y6, Y6
 	ADDQ CX, DX
 	VADDPS (DX), Y8, Y8
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
-	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
-	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
-	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
-	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
-	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y10
+	VMAXPS Y0, Y10, Y0
+	VMAXPS Y2, Y10, Y2
+	VMAXPS Y4, Y10, Y4
+	VMAXPS Y6, Y10, Y6
+	VMAXPS Y8, Y10, Y8
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y2, Y10, Y2
+	VMINPS Y4, Y10, Y4
+	VMINPS Y6, Y10, Y6
+	VMINPS Y8, Y10, Y8
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3884,10 +4151,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y8, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -3895,25 +4162,29 @@ skip7:
 	VMOVAPS Y0, Y8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y12
-	VADDPS Y12, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y13
+	VMASKMOVPS (DX), Y15, Y11
+	VADDPS Y11, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
 	VADDPS Y13, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y14
-	VADDPS Y14, Y4, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y12
-	VADDPS Y12, Y6, Y6
-	VMASKMOVPS (DX)(R11*1), Y15, Y13
-	VADDPS Y13, Y8, Y8
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VADDPS Y11, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y6, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y11
+	VADDPS Y11, Y8, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Y10
 	VMULPS Y10, Y0, Y0
 	VMULPS Y10, Y2, Y2
@@ -3922,7 +4193,7 @@ tap12:
 	VMULPS Y10, Y8, Y8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y10
@@ -3939,23 +4210,27 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y10
 	VADDPS Y10, Y8, Y8
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y10
-	VBROADCASTSS tileArgs_high(AX), Y11
 	VMAXPS Y0, Y10, Y0
-	VMINPS Y0, Y11, Y0
 	VMAXPS Y2, Y10, Y2
-	VMINPS Y2, Y11, Y2
 	VMAXPS Y4, Y10, Y4
-	VMINPS Y4, Y11, Y4
 	VMAXPS Y6, Y10, Y6
-	VMINPS Y6, Y11, Y6
 	VMAXPS Y8, Y10, Y8
-	VMINPS Y8, Y11, Y8
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y2, Y10, Y2
+	VMINPS Y4, Y10, Y4
+	VMINPS Y6, Y10, Y6
+	VMINPS Y8, Y10, Y8
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3969,7 +4244,7 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y8, Y15, (DX)
 	ADDQ $32, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3990,17 +4265,9 @@ skip11:
 // func window_total_6_avx2(p *tileArgs)
 TEXT ·window_total_6_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Y15
 	VPCMPGTD constants<>+0(SB), Y15, Y15
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
-	MOVQ tileArgs_inPitch(AX), R12
-	ADDQ R11, R12
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -4020,24 +4287,29 @@ wide3:
 	VMOVAPS Y1, Y11
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
-	VADDPS (DX)(R10*1), Y6, Y6
-	VADDPS (DX)(R11*1), Y8, Y8
-	VADDPS (DX)(R12*1), Y10, Y10
 	VADDPS 32(DX), Y1, Y1
-	VADDPS 32(DX)(R8*1), Y3, Y3
-	VADDPS 32(DX)(R9*1), Y5, Y5
-	VADDPS 32(DX)(R10*1), Y7, Y7
-	VADDPS 32(DX)(R11*1), Y9, Y9
-	VADDPS 32(DX)(R12*1), Y11, Y11
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ R9, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	ADDQ R9, DX
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	ADDQ R9, DX
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -4077,36 +4349,40 @@ tap4:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y1, Y12, Y1
-	VMINPS Y1, Y13, Y1
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y3, Y12, Y3
-	VMINPS Y3, Y13, Y3
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y5, Y12, Y5
-	VMINPS Y5, Y13, Y5
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y7, Y12, Y7
-	VMINPS Y7, Y13, Y7
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y9, Y12, Y9
-	VMINPS Y9, Y13, Y9
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 	VMAXPS Y11, Y12, Y11
-	VMINPS Y11, Y13, Y11
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -4133,7 +4409,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -4142,21 +4418,26 @@ skip2:
 	VMOVAPS Y0, Y10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Y0, Y0
-	VADDPS (DX)(R8*1), Y2, Y2
-	VADDPS (DX)(R9*1), Y4, Y4
-	VADDPS (DX)(R10*1), Y6, Y6
-	VADDPS (DX)(R11*1), Y8, Y8
-	VADDPS (DX)(R12*1), Y10, Y10
+	ADDQ R9, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ R9, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ R9, DX
+	VADDPS (DX), Y6, Y6
+	ADDQ R9, DX
+	VADDPS (DX), Y8, Y8
+	ADDQ R9, DX
+	VADDPS (DX), Y10, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Y12
 	VMULPS Y12, Y0, Y0
 	VMULPS Y12, Y2, Y2
@@ -4166,7 +4447,7 @@ tap8:
 	VMULPS Y12, Y10, Y10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Y0, Y0
@@ -4180,25 +4461,29 @@ tap8:
 	VADDPS (DX), Y8, Y8
 	ADDQ CX, DX
 	VADDPS (DX), Y10, Y10
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
-	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
-	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
-	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
-	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
-	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
-	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y12
+	VMAXPS Y0, Y12, Y0
+	VMAXPS Y2, Y12, Y2
+	VMAXPS Y4, Y12, Y4
+	VMAXPS Y6, Y12, Y6
+	VMAXPS Y8, Y12, Y8
+	VMAXPS Y10, Y12, Y10
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y2, Y12, Y2
+	VMINPS Y4, Y12, Y4
+	VMINPS Y6, Y12, Y6
+	VMINPS Y8, Y12, Y8
+	VMINPS Y10, Y12, Y10
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -4214,10 +4499,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Y10, (DX)
 	ADDQ $32, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Y0, Y0, Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
@@ -4226,27 +4511,32 @@ skip7:
 	VMOVAPS Y0, Y10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y14
-	VADDPS Y14, Y0, Y0
-	VMASKMOVPS (DX)(R8*1), Y15, Y14
-	VADDPS Y14, Y2, Y2
-	VMASKMOVPS (DX)(R9*1), Y15, Y14
-	VADDPS Y14, Y4, Y4
-	VMASKMOVPS (DX)(R10*1), Y15, Y14
-	VADDPS Y14, Y6, Y6
-	VMASKMOVPS (DX)(R11*1), Y15, Y14
-	VADDPS Y14, Y8, Y8
-	VMASKMOVPS (DX)(R12*1), Y15, Y14
-	VADDPS Y14, Y10, Y10
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y0, Y0
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y2, Y2
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y4, Y4
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y6, Y6
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y8, Y8
+	ADDQ R9, DX
+	VMASKMOVPS (DX), Y15, Y13
+	VADDPS Y13, Y10, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Y12
 	VMULPS Y12, Y0, Y0
 	VMULPS Y12, Y2, Y2
@@ -4256,7 +4546,7 @@ tap12:
 	VMULPS Y12, Y10, Y10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMASKMOVPS (DX), Y15, Y12
@@ -4276,25 +4566,29 @@ tap12:
 	ADDQ CX, DX
 	VMASKMOVPS (DX), Y15, Y12
 	VADDPS Y12, Y10, Y10
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Y12
-	VBROADCASTSS tileArgs_high(AX), Y13
 	VMAXPS Y0, Y12, Y0
-	VMINPS Y0, Y13, Y0
 	VMAXPS Y2, Y12, Y2
-	VMINPS Y2, Y13, Y2
 	VMAXPS Y4, Y12, Y4
-	VMINPS Y4, Y13, Y4
 	VMAXPS Y6, Y12, Y6
-	VMINPS Y6, Y13, Y6
 	VMAXPS Y8, Y12, Y8
-	VMINPS Y8, Y13, Y8
 	VMAXPS Y10, Y12, Y10
-	VMINPS Y10, Y13, Y10
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y2, Y12, Y2
+	VMINPS Y4, Y12, Y4
+	VMINPS Y6, Y12, Y6
+	VMINPS Y8, Y12, Y8
+	VMINPS Y10, Y12, Y10
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -4310,7 +4604,1658 @@ skip14:
 	ADDQ CX, DX
 	VMASKMOVPS Y10, Y15, (DX)
 	ADDQ $32, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_3s1_avx2(p *tileArgs)
+TEXT ·window_slide_3s1_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	VMOVUPS 32(R12), Y12
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	VMOVUPS 32(R12), Y13
+	ADDQ R10, R12
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y8, Y14, Y0
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y1
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y0
+	VFMADD231PS Y8, Y14, Y2
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y1
+	VFMADD231PS Y11, Y14, Y3
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y0
+	VFMADD231PS Y9, Y14, Y2
+	VFMADD231PS Y8, Y14, Y4
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y1
+	VFMADD231PS Y12, Y14, Y3
+	VFMADD231PS Y11, Y14, Y5
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y3
+	VFMADD231PS Y12, Y14, Y5
+	VFMADD231PS Y11, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y4
+	VFMADD231PS Y9, Y14, Y6
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y5
+	VFMADD231PS Y12, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y6
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y7
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R11), Y11
+	VFMADD231PS Y8, Y11, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y12
+	VFMADD231PS Y9, Y12, Y0
+	VFMADD231PS Y8, Y12, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y11
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y9, Y11, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y12
+	VFMADD231PS Y10, Y12, Y6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
 skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	ADDQ $32, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMASKMOVPS (R11), Y15, Y11
+	VFMADD231PS Y8, Y11, Y0
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y12
+	VFMADD231PS Y9, Y12, Y0
+	VFMADD231PS Y8, Y12, Y2
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y11
+	VFMADD231PS Y10, Y11, Y4
+	VFMADD231PS Y9, Y11, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y12
+	VFMADD231PS Y10, Y12, Y6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y0, Y0
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y2, Y2
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y4, Y4
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y6, Y6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS Y0, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y2, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y4, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y6, Y15, (DX)
+	ADDQ $32, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_3s2_avx2(p *tileArgs)
+TEXT ·window_slide_3s2_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	VMOVUPS 32(R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	VMOVUPS 32(R12), Y12
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	VMOVUPS 32(R12), Y13
+	ADDQ R10, R12
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y8, Y14, Y0
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y1
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y0
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y1
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y0
+	VFMADD231PS Y8, Y14, Y2
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y1
+	VFMADD231PS Y11, Y14, Y3
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y2
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y3
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y8, Y14, Y4
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y3
+	VFMADD231PS Y11, Y14, Y5
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y4
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y5
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y5
+	VFMADD231PS Y11, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y6
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y10, Y14, Y6
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y13, Y14, Y7
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R11), Y11
+	VFMADD231PS Y8, Y11, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y12
+	VFMADD231PS Y9, Y12, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y11
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y8, Y11, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y12
+	VFMADD231PS Y9, Y12, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y11
+	VFMADD231PS Y10, Y11, Y6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	ADDQ $32, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMASKMOVPS (R11), Y15, Y11
+	VFMADD231PS Y8, Y11, Y0
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y12
+	VFMADD231PS Y9, Y12, Y0
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y2
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y9, Y14, Y2
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y11
+	VFMADD231PS Y10, Y11, Y2
+	VFMADD231PS Y8, Y11, Y4
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y12
+	VFMADD231PS Y9, Y12, Y4
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y9, Y14, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y11
+	VFMADD231PS Y10, Y11, Y6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y0, Y0
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y2, Y2
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y4, Y4
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y6, Y6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS Y0, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y2, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y4, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y6, Y15, (DX)
+	ADDQ $32, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_5s1_avx2(p *tileArgs)
+TEXT ·window_slide_5s1_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y12
+	ADDQ R10, R12
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y8, Y13, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y0
+	VFMADD231PS Y8, Y14, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y0
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y9, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y12, Y14, Y2
+	VFMADD231PS Y11, Y14, Y4
+	VFMADD231PS Y10, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y11, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y12, Y14, Y6
+	ADDQ R9, R11
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS 32(R12), Y8
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y9
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y10
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y11
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y12
+	ADDQ R10, R12
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y8, Y13, Y1
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y9, Y14, Y1
+	VFMADD231PS Y8, Y14, Y3
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y9, Y13, Y3
+	VFMADD231PS Y8, Y13, Y5
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y1
+	VFMADD231PS Y10, Y14, Y3
+	VFMADD231PS Y9, Y14, Y5
+	VFMADD231PS Y8, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y11, Y13, Y3
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y9, Y13, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y3
+	VFMADD231PS Y11, Y14, Y5
+	VFMADD231PS Y10, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y11, Y13, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y12, Y14, Y7
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y12
+	ADDQ R10, R12
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y8, Y13, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y0
+	VFMADD231PS Y8, Y14, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y0
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y9, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y12, Y14, Y2
+	VFMADD231PS Y11, Y14, Y4
+	VFMADD231PS Y10, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y11, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y12, Y14, Y6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	ADDQ $32, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y12
+	ADDQ R10, R12
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y8, Y13, Y0
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y9, Y14, Y0
+	VFMADD231PS Y8, Y14, Y2
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y9, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y11, Y14, Y0
+	VFMADD231PS Y10, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	VFMADD231PS Y8, Y14, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y11, Y13, Y2
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y9, Y13, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y12, Y14, Y2
+	VFMADD231PS Y11, Y14, Y4
+	VFMADD231PS Y10, Y14, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y11, Y13, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y12, Y14, Y6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y0, Y0
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y2, Y2
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y4, Y4
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y6, Y6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS Y0, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y2, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y4, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y6, Y15, (DX)
+	ADDQ $32, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_5s2_avx2(p *tileArgs)
+TEXT ·window_slide_5s2_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y12
+	ADDQ R10, R12
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y8, Y13, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y0
+	VFMADD231PS Y9, Y14, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y4
+	VFMADD231PS Y9, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y10, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y6
+	ADDQ R9, R11
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS 32(R12), Y8
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y9
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y10
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y11
+	ADDQ R10, R12
+	VMOVUPS 32(R12), Y12
+	ADDQ R10, R12
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y8, Y13, Y1
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y9, Y14, Y1
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y10, Y13, Y1
+	VFMADD231PS Y8, Y13, Y3
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y1
+	VFMADD231PS Y9, Y14, Y3
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y12, Y13, Y1
+	VFMADD231PS Y10, Y13, Y3
+	VFMADD231PS Y8, Y13, Y5
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y3
+	VFMADD231PS Y9, Y14, Y5
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y12, Y13, Y3
+	VFMADD231PS Y10, Y13, Y5
+	VFMADD231PS Y8, Y13, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y5
+	VFMADD231PS Y9, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y12, Y13, Y5
+	VFMADD231PS Y10, Y13, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y14
+	VFMADD231PS Y11, Y14, Y7
+	ADDQ R9, R11
+	VMOVUPS 32(R11), Y13
+	VFMADD231PS Y12, Y13, Y7
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	VADDPS 32(DX), Y3, Y3
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y1, Y8, Y1
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y3, Y8, Y3
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y5, Y8, Y5
+	VMAXPS Y6, Y8, Y6
+	VMAXPS Y7, Y8, Y7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	VMOVUPS Y1, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	VMOVUPS Y3, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	VMOVUPS Y5, 32(DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	VMOVUPS Y7, 32(DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y12
+	ADDQ R10, R12
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y8, Y13, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y9, Y14, Y0
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y0
+	VFMADD231PS Y9, Y14, Y2
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y4
+	VFMADD231PS Y9, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y10, Y13, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y14
+	VFMADD231PS Y11, Y14, Y6
+	ADDQ R9, R11
+	VMOVUPS (R11), Y13
+	VFMADD231PS Y12, Y13, Y6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y0, Y0
+	ADDQ CX, DX
+	VADDPS (DX), Y2, Y2
+	ADDQ CX, DX
+	VADDPS (DX), Y4, Y4
+	ADDQ CX, DX
+	VADDPS (DX), Y6, Y6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Y6, (DX)
+	ADDQ $32, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Y0
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Y8
+	ADDQ R10, R12
+	VMOVUPS (R12), Y9
+	ADDQ R10, R12
+	VMOVUPS (R12), Y10
+	ADDQ R10, R12
+	VMOVUPS (R12), Y11
+	ADDQ R10, R12
+	VMOVUPS (R12), Y12
+	ADDQ R10, R12
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y8, Y13, Y0
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y9, Y14, Y0
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y10, Y13, Y0
+	VFMADD231PS Y8, Y13, Y2
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y11, Y14, Y0
+	VFMADD231PS Y9, Y14, Y2
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y12, Y13, Y0
+	VFMADD231PS Y10, Y13, Y2
+	VFMADD231PS Y8, Y13, Y4
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y11, Y14, Y2
+	VFMADD231PS Y9, Y14, Y4
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y12, Y13, Y2
+	VFMADD231PS Y10, Y13, Y4
+	VFMADD231PS Y8, Y13, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y11, Y14, Y4
+	VFMADD231PS Y9, Y14, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y12, Y13, Y4
+	VFMADD231PS Y10, Y13, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y14
+	VFMADD231PS Y11, Y14, Y6
+	ADDQ R9, R11
+	VMASKMOVPS (R11), Y15, Y13
+	VFMADD231PS Y12, Y13, Y6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y0, Y0
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y2, Y2
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y4, Y4
+	ADDQ CX, DX
+	VMASKMOVPS (DX), Y15, Y8
+	VADDPS Y8, Y6, Y6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Y8
+	VMAXPS Y0, Y8, Y0
+	VMAXPS Y2, Y8, Y2
+	VMAXPS Y4, Y8, Y4
+	VMAXPS Y6, Y8, Y6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y2, Y8, Y2
+	VMINPS Y4, Y8, Y4
+	VMINPS Y6, Y8, Y6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS Y0, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y2, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y4, Y15, (DX)
+	ADDQ CX, DX
+	VMASKMOVPS Y6, Y15, (DX)
+	ADDQ $32, BX
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)

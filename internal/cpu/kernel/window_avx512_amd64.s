@@ -8,6 +8,7 @@
 // func window_weighted_1_avx512(p *tileArgs)
 TEXT ·window_weighted_1_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
 tiles1:
@@ -21,14 +22,14 @@ wide3:
 	VMOVUPS 64(SI), Z1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z2
 	VMOVUPS 64(SI), Z3
 	VFMADD231PS (DX), Z2, Z0
@@ -44,16 +45,20 @@ tap4:
 	VADDPS (DX), Z0, Z0
 	VADDPS 64(DX), Z1, Z1
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -65,90 +70,98 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z2
 	VFMADD231PS (DX), Z2, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
-	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z2
+	VMAXPS Z0, Z2, Z0
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z2
-	VMOVUPS.Z (DX), K1, Z4
-	VFMADD231PS Z4, Z2, Z0
+	VMOVUPS.Z (DX), K1, Z3
+	VFMADD231PS Z3, Z2, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS Z2, Z0, Z0
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Z0, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -169,9 +182,9 @@ skip11:
 // func window_weighted_2_avx512(p *tileArgs)
 TEXT ·window_weighted_2_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -185,20 +198,21 @@ wide3:
 	VMOVAPS Z1, Z3
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z4
 	VMOVUPS 64(SI), Z5
 	VFMADD231PS (DX), Z4, Z0
-	VFMADD231PS (DX)(R8*1), Z4, Z2
 	VFMADD231PS 64(DX), Z5, Z1
-	VFMADD231PS 64(DX)(R8*1), Z5, Z3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z4, Z2
+	VFMADD231PS 64(DX), Z5, Z3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -213,20 +227,24 @@ tap4:
 	VADDPS (DX), Z2, Z2
 	VADDPS 64(DX), Z3, Z3
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z1, Z4, Z1
-	VMINPS Z1, Z5, Z1
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 	VMAXPS Z3, Z4, Z3
-	VMINPS Z3, Z5, Z3
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -241,46 +259,51 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z4
 	VFMADD231PS (DX), Z4, Z0
-	VFMADD231PS (DX)(R8*1), Z4, Z2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z4, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
 	ADDQ CX, DX
 	VADDPS (DX), Z2, Z2
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
-	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
-	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z2, Z4, Z2
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z2, Z4, Z2
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -288,35 +311,36 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z2, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z4
-	VMOVUPS.Z (DX), K1, Z6
-	VFMADD231PS Z6, Z4, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z7
+	VMOVUPS.Z (DX), K1, Z5
+	VFMADD231PS Z5, Z4, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z7
 	VFMADD231PS Z7, Z4, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z4
@@ -324,17 +348,21 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS Z4, Z2, Z2
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z2, Z4, Z2
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -342,7 +370,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z2, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -363,11 +391,9 @@ skip11:
 // func window_weighted_3_avx512(p *tileArgs)
 TEXT ·window_weighted_3_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -383,22 +409,24 @@ wide3:
 	VMOVAPS Z1, Z5
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VMOVUPS 64(SI), Z7
 	VFMADD231PS (DX), Z6, Z0
-	VFMADD231PS (DX)(R8*1), Z6, Z2
-	VFMADD231PS (DX)(R9*1), Z6, Z4
 	VFMADD231PS 64(DX), Z7, Z1
-	VFMADD231PS 64(DX)(R8*1), Z7, Z3
-	VFMADD231PS 64(DX)(R9*1), Z7, Z5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z6, Z2
+	VFMADD231PS 64(DX), Z7, Z3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z6, Z4
+	VFMADD231PS 64(DX), Z7, Z5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -416,24 +444,28 @@ tap4:
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z1, Z6, Z1
-	VMINPS Z1, Z7, Z1
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z3, Z6, Z3
-	VMINPS Z3, Z7, Z3
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 	VMAXPS Z5, Z6, Z5
-	VMINPS Z5, Z7, Z5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -451,7 +483,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -459,24 +491,26 @@ skip2:
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z6
 	VFMADD231PS (DX), Z6, Z0
-	VFMADD231PS (DX)(R8*1), Z6, Z2
-	VFMADD231PS (DX)(R9*1), Z6, Z4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z6, Z2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z6, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -484,19 +518,23 @@ tap8:
 	VADDPS (DX), Z2, Z2
 	ADDQ CX, DX
 	VADDPS (DX), Z4, Z4
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
-	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
-	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
-	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z4, Z6, Z4
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z2, Z6, Z2
+	VMINPS Z4, Z6, Z4
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -506,10 +544,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z4, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -517,27 +555,29 @@ skip7:
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z6
-	VMOVUPS.Z (DX), K1, Z8
-	VFMADD231PS Z8, Z6, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z9
+	VMOVUPS.Z (DX), K1, Z7
+	VFMADD231PS Z7, Z6, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z9
 	VFMADD231PS Z9, Z6, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z10
-	VFMADD231PS Z10, Z6, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z7
+	VFMADD231PS Z7, Z6, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z6
@@ -548,19 +588,23 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS Z6, Z4, Z4
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z2, Z6, Z2
+	VMINPS Z4, Z6, Z4
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -570,7 +614,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z4, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -591,13 +635,9 @@ skip11:
 // func window_weighted_4_avx512(p *tileArgs)
 TEXT ·window_weighted_4_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -615,24 +655,27 @@ wide3:
 	VMOVAPS Z1, Z7
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z8
 	VMOVUPS 64(SI), Z9
 	VFMADD231PS (DX), Z8, Z0
-	VFMADD231PS (DX)(R8*1), Z8, Z2
-	VFMADD231PS (DX)(R9*1), Z8, Z4
-	VFMADD231PS (DX)(R10*1), Z8, Z6
 	VFMADD231PS 64(DX), Z9, Z1
-	VFMADD231PS 64(DX)(R8*1), Z9, Z3
-	VFMADD231PS 64(DX)(R9*1), Z9, Z5
-	VFMADD231PS 64(DX)(R10*1), Z9, Z7
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z8, Z2
+	VFMADD231PS 64(DX), Z9, Z3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z8, Z4
+	VFMADD231PS 64(DX), Z9, Z5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z8, Z6
+	VFMADD231PS 64(DX), Z9, Z7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -653,28 +696,32 @@ tap4:
 	VADDPS (DX), Z6, Z6
 	VADDPS 64(DX), Z7, Z7
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
 	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
 	VMAXPS Z1, Z8, Z1
-	VMINPS Z1, Z9, Z1
 	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
 	VMAXPS Z3, Z8, Z3
-	VMINPS Z3, Z9, Z3
 	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
 	VMAXPS Z5, Z8, Z5
-	VMINPS Z5, Z9, Z5
 	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
 	VMAXPS Z7, Z8, Z7
-	VMINPS Z7, Z9, Z7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -695,7 +742,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -704,25 +751,28 @@ skip2:
 	VMOVAPS Z0, Z6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z8
 	VFMADD231PS (DX), Z8, Z0
-	VFMADD231PS (DX)(R8*1), Z8, Z2
-	VFMADD231PS (DX)(R9*1), Z8, Z4
-	VFMADD231PS (DX)(R10*1), Z8, Z6
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z8, Z2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z8, Z4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z8, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -732,21 +782,25 @@ tap8:
 	VADDPS (DX), Z4, Z4
 	ADDQ CX, DX
 	VADDPS (DX), Z6, Z6
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
-	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
-	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
-	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
-	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -758,10 +812,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z6, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -770,29 +824,32 @@ skip7:
 	VMOVAPS Z0, Z6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z8
-	VMOVUPS.Z (DX), K1, Z10
-	VFMADD231PS Z10, Z8, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z11
+	VMOVUPS.Z (DX), K1, Z9
+	VFMADD231PS Z9, Z8, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
 	VFMADD231PS Z11, Z8, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z12
-	VFMADD231PS Z12, Z8, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z13
-	VFMADD231PS Z13, Z8, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z9
+	VFMADD231PS Z9, Z8, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VFMADD231PS Z11, Z8, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z8
@@ -806,21 +863,25 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z8
 	VADDPS Z8, Z6, Z6
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
 	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
 	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
 	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
 	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -832,7 +893,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z6, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -853,15 +914,9 @@ skip11:
 // func window_weighted_5_avx512(p *tileArgs)
 TEXT ·window_weighted_5_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -881,26 +936,30 @@ wide3:
 	VMOVAPS Z1, Z9
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z10
 	VMOVUPS 64(SI), Z11
 	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS (DX)(R8*1), Z10, Z2
-	VFMADD231PS (DX)(R9*1), Z10, Z4
-	VFMADD231PS (DX)(R10*1), Z10, Z6
-	VFMADD231PS (DX)(R11*1), Z10, Z8
 	VFMADD231PS 64(DX), Z11, Z1
-	VFMADD231PS 64(DX)(R8*1), Z11, Z3
-	VFMADD231PS 64(DX)(R9*1), Z11, Z5
-	VFMADD231PS 64(DX)(R10*1), Z11, Z7
-	VFMADD231PS 64(DX)(R11*1), Z11, Z9
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z2
+	VFMADD231PS 64(DX), Z11, Z3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z4
+	VFMADD231PS 64(DX), Z11, Z5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z6
+	VFMADD231PS 64(DX), Z11, Z7
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z8
+	VFMADD231PS 64(DX), Z11, Z9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -924,32 +983,36 @@ tap4:
 	VADDPS (DX), Z8, Z8
 	VADDPS 64(DX), Z9, Z9
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
 	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
 	VMAXPS Z1, Z10, Z1
-	VMINPS Z1, Z11, Z1
 	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
 	VMAXPS Z3, Z10, Z3
-	VMINPS Z3, Z11, Z3
 	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
 	VMAXPS Z5, Z10, Z5
-	VMINPS Z5, Z11, Z5
 	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
 	VMAXPS Z7, Z10, Z7
-	VMINPS Z7, Z11, Z7
 	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
 	VMAXPS Z9, Z10, Z9
-	VMINPS Z9, Z11, Z9
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z1, Z10, Z1
+	VMINPS Z2, Z10, Z2
+	VMINPS Z3, Z10, Z3
+	VMINPS Z4, Z10, Z4
+	VMINPS Z5, Z10, Z5
+	VMINPS Z6, Z10, Z6
+	VMINPS Z7, Z10, Z7
+	VMINPS Z8, Z10, Z8
+	VMINPS Z9, Z10, Z9
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -973,7 +1036,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -983,26 +1046,30 @@ skip2:
 	VMOVAPS Z0, Z8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z10
 	VFMADD231PS (DX), Z10, Z0
-	VFMADD231PS (DX)(R8*1), Z10, Z2
-	VFMADD231PS (DX)(R9*1), Z10, Z4
-	VFMADD231PS (DX)(R10*1), Z10, Z6
-	VFMADD231PS (DX)(R11*1), Z10, Z8
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z6
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z10, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -1014,23 +1081,27 @@ tap8:
 	VADDPS (DX), Z6, Z6
 	ADDQ CX, DX
 	VADDPS (DX), Z8, Z8
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
-	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
-	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
-	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
-	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
-	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z10
+	VMAXPS Z0, Z10, Z0
+	VMAXPS Z2, Z10, Z2
+	VMAXPS Z4, Z10, Z4
+	VMAXPS Z6, Z10, Z6
+	VMAXPS Z8, Z10, Z8
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z2, Z10, Z2
+	VMINPS Z4, Z10, Z4
+	VMINPS Z6, Z10, Z6
+	VMINPS Z8, Z10, Z8
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1044,10 +1115,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z8, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -1057,31 +1128,35 @@ skip7:
 	VMOVAPS Z0, Z8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z10
-	VMOVUPS.Z (DX), K1, Z12
-	VFMADD231PS Z12, Z10, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z13
+	VMOVUPS.Z (DX), K1, Z11
+	VFMADD231PS Z11, Z10, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
 	VFMADD231PS Z13, Z10, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z14
-	VFMADD231PS Z14, Z10, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z15
-	VFMADD231PS Z15, Z10, Z6
-	VMOVUPS.Z (DX)(R11*1), K1, Z12
-	VFMADD231PS Z12, Z10, Z8
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VFMADD231PS Z11, Z10, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VFMADD231PS Z13, Z10, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VFMADD231PS Z11, Z10, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z10
@@ -1098,23 +1173,27 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z10
 	VADDPS Z10, Z8, Z8
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
 	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
 	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
 	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
 	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
 	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z2, Z10, Z2
+	VMINPS Z4, Z10, Z4
+	VMINPS Z6, Z10, Z6
+	VMINPS Z8, Z10, Z8
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1128,7 +1207,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z8, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1149,17 +1228,9 @@ skip11:
 // func window_weighted_6_avx512(p *tileArgs)
 TEXT ·window_weighted_6_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
-	MOVQ tileArgs_inPitch(AX), R12
-	ADDQ R11, R12
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -1181,28 +1252,33 @@ wide3:
 	VMOVAPS Z1, Z11
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VMOVUPS 64(SI), Z13
 	VFMADD231PS (DX), Z12, Z0
-	VFMADD231PS (DX)(R8*1), Z12, Z2
-	VFMADD231PS (DX)(R9*1), Z12, Z4
-	VFMADD231PS (DX)(R10*1), Z12, Z6
-	VFMADD231PS (DX)(R11*1), Z12, Z8
-	VFMADD231PS (DX)(R12*1), Z12, Z10
 	VFMADD231PS 64(DX), Z13, Z1
-	VFMADD231PS 64(DX)(R8*1), Z13, Z3
-	VFMADD231PS 64(DX)(R9*1), Z13, Z5
-	VFMADD231PS 64(DX)(R10*1), Z13, Z7
-	VFMADD231PS 64(DX)(R11*1), Z13, Z9
-	VFMADD231PS 64(DX)(R12*1), Z13, Z11
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z2
+	VFMADD231PS 64(DX), Z13, Z3
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z4
+	VFMADD231PS 64(DX), Z13, Z5
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z6
+	VFMADD231PS 64(DX), Z13, Z7
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z8
+	VFMADD231PS 64(DX), Z13, Z9
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z10
+	VFMADD231PS 64(DX), Z13, Z11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1229,36 +1305,40 @@ tap4:
 	VADDPS (DX), Z10, Z10
 	VADDPS 64(DX), Z11, Z11
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
 	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
 	VMAXPS Z1, Z12, Z1
-	VMINPS Z1, Z13, Z1
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z3, Z12, Z3
-	VMINPS Z3, Z13, Z3
 	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
 	VMAXPS Z5, Z12, Z5
-	VMINPS Z5, Z13, Z5
 	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
 	VMAXPS Z7, Z12, Z7
-	VMINPS Z7, Z13, Z7
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z9, Z12, Z9
-	VMINPS Z9, Z13, Z9
 	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
 	VMAXPS Z11, Z12, Z11
-	VMINPS Z11, Z13, Z11
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1285,7 +1365,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -1296,27 +1376,32 @@ skip2:
 	VMOVAPS Z0, Z10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z12
 	VFMADD231PS (DX), Z12, Z0
-	VFMADD231PS (DX)(R8*1), Z12, Z2
-	VFMADD231PS (DX)(R9*1), Z12, Z4
-	VFMADD231PS (DX)(R10*1), Z12, Z6
-	VFMADD231PS (DX)(R11*1), Z12, Z8
-	VFMADD231PS (DX)(R12*1), Z12, Z10
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z2
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z4
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z6
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z8
+	ADDQ R9, DX
+	VFMADD231PS (DX), Z12, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -1330,25 +1415,29 @@ tap8:
 	VADDPS (DX), Z8, Z8
 	ADDQ CX, DX
 	VADDPS (DX), Z10, Z10
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
-	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
-	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
-	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
-	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
-	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
-	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z10, Z12, Z10
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z2, Z12, Z2
+	VMINPS Z4, Z12, Z4
+	VMINPS Z6, Z12, Z6
+	VMINPS Z8, Z12, Z8
+	VMINPS Z10, Z12, Z10
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1364,10 +1453,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z10, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ tileArgs_bias(AX), SI
 	ADDQ BX, SI
 	VMOVUPS (SI), Z0
@@ -1378,33 +1467,38 @@ skip7:
 	VMOVAPS Z0, Z10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	MOVQ 8(CX), SI
-	LEAQ (R13)(SI*4), SI
+	LEAQ (R8)(SI*4), SI
 	VMOVUPS (SI), Z12
-	VMOVUPS.Z (DX), K1, Z14
-	VFMADD231PS Z14, Z12, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z15
+	VMOVUPS.Z (DX), K1, Z13
+	VFMADD231PS Z13, Z12, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
 	VFMADD231PS Z15, Z12, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z16
-	VFMADD231PS Z16, Z12, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z17
-	VFMADD231PS Z17, Z12, Z6
-	VMOVUPS.Z (DX)(R11*1), K1, Z14
-	VFMADD231PS Z14, Z12, Z8
-	VMOVUPS.Z (DX)(R12*1), K1, Z15
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VFMADD231PS Z13, Z12, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
+	VFMADD231PS Z15, Z12, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VFMADD231PS Z13, Z12, Z8
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
 	VFMADD231PS Z15, Z12, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z12
@@ -1424,25 +1518,29 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z12
 	VADDPS Z12, Z10, Z10
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
 	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
 	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z2, Z12, Z2
+	VMINPS Z4, Z12, Z4
+	VMINPS Z6, Z12, Z6
+	VMINPS Z8, Z12, Z8
+	VMINPS Z10, Z12, Z10
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1458,7 +1556,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z10, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1479,6 +1577,7 @@ skip11:
 // func window_largest_1_avx512(p *tileArgs)
 TEXT ·window_largest_1_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
 tiles1:
@@ -1490,8 +1589,8 @@ wide3:
 	VBROADCASTSS tileArgs_scale(AX), Z1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
@@ -1509,16 +1608,20 @@ tap4:
 	VADDPS (DX), Z0, Z0
 	VADDPS 64(DX), Z1, Z1
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1530,80 +1633,88 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
-	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z2
+	VMAXPS Z0, Z2, Z0
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z4
-	VMAXPS Z4, Z0, Z0
+	VMOVUPS.Z (DX), K1, Z3
+	VMAXPS Z3, Z0, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS Z2, Z0, Z0
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Z0, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1624,9 +1735,9 @@ skip11:
 // func window_largest_2_avx512(p *tileArgs)
 TEXT ·window_largest_2_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -1638,16 +1749,17 @@ wide3:
 	VMOVAPS Z1, Z3
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
 	VMAXPS 64(DX), Z1, Z1
-	VMAXPS 64(DX)(R8*1), Z3, Z3
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	VMAXPS 64(DX), Z3, Z3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1662,20 +1774,24 @@ tap4:
 	VADDPS (DX), Z2, Z2
 	VADDPS 64(DX), Z3, Z3
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z1, Z4, Z1
-	VMINPS Z1, Z5, Z1
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 	VMAXPS Z3, Z4, Z3
-	VMINPS Z3, Z5, Z3
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1690,41 +1806,46 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
 	ADDQ CX, DX
 	VADDPS (DX), Z2, Z2
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
-	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
-	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z2, Z4, Z2
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z2, Z4, Z2
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1732,30 +1853,31 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z2, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VMAXPS Z6, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z7
+	VMOVUPS.Z (DX), K1, Z5
+	VMAXPS Z5, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z7
 	VMAXPS Z7, Z2, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z4
@@ -1763,17 +1885,21 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS Z4, Z2, Z2
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z2, Z4, Z2
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1781,7 +1907,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z2, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -1802,11 +1928,9 @@ skip11:
 // func window_largest_3_avx512(p *tileArgs)
 TEXT ·window_largest_3_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -1820,18 +1944,20 @@ wide3:
 	VMOVAPS Z1, Z5
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
 	VMAXPS 64(DX), Z1, Z1
-	VMAXPS 64(DX)(R8*1), Z3, Z3
-	VMAXPS 64(DX)(R9*1), Z5, Z5
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	VMAXPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	VMAXPS 64(DX), Z5, Z5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1849,24 +1975,28 @@ tap4:
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z1, Z6, Z1
-	VMINPS Z1, Z7, Z1
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z3, Z6, Z3
-	VMINPS Z3, Z7, Z3
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 	VMAXPS Z5, Z6, Z5
-	VMINPS Z5, Z7, Z5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1884,27 +2014,29 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -1912,19 +2044,23 @@ tap8:
 	VADDPS (DX), Z2, Z2
 	ADDQ CX, DX
 	VADDPS (DX), Z4, Z4
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
-	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
-	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
-	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z4, Z6, Z4
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z2, Z6, Z2
+	VMINPS Z4, Z6, Z4
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1934,33 +2070,35 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z4, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z8
-	VMAXPS Z8, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z9
+	VMOVUPS.Z (DX), K1, Z7
+	VMAXPS Z7, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z9
 	VMAXPS Z9, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z10
-	VMAXPS Z10, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z7
+	VMAXPS Z7, Z4, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z6
@@ -1971,19 +2109,23 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS Z6, Z4, Z4
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z2, Z6, Z2
+	VMINPS Z4, Z6, Z4
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -1993,7 +2135,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z4, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2014,13 +2156,9 @@ skip11:
 // func window_largest_4_avx512(p *tileArgs)
 TEXT ·window_largest_4_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -2036,20 +2174,23 @@ wide3:
 	VMOVAPS Z1, Z7
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
-	VMAXPS (DX)(R10*1), Z6, Z6
 	VMAXPS 64(DX), Z1, Z1
-	VMAXPS 64(DX)(R8*1), Z3, Z3
-	VMAXPS 64(DX)(R9*1), Z5, Z5
-	VMAXPS 64(DX)(R10*1), Z7, Z7
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	VMAXPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	VMAXPS 64(DX), Z5, Z5
+	ADDQ R9, DX
+	VMAXPS (DX), Z6, Z6
+	VMAXPS 64(DX), Z7, Z7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2070,28 +2211,32 @@ tap4:
 	VADDPS (DX), Z6, Z6
 	VADDPS 64(DX), Z7, Z7
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
 	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
 	VMAXPS Z1, Z8, Z1
-	VMINPS Z1, Z9, Z1
 	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
 	VMAXPS Z3, Z8, Z3
-	VMINPS Z3, Z9, Z3
 	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
 	VMAXPS Z5, Z8, Z5
-	VMINPS Z5, Z9, Z5
 	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
 	VMAXPS Z7, Z8, Z7
-	VMINPS Z7, Z9, Z7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2112,29 +2257,32 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
-	VMAXPS (DX)(R10*1), Z6, Z6
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	ADDQ R9, DX
+	VMAXPS (DX), Z6, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -2144,21 +2292,25 @@ tap8:
 	VADDPS (DX), Z4, Z4
 	ADDQ CX, DX
 	VADDPS (DX), Z6, Z6
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
-	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
-	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
-	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
-	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2170,36 +2322,39 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z6, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z10
-	VMAXPS Z10, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z11
+	VMOVUPS.Z (DX), K1, Z9
+	VMAXPS Z9, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
 	VMAXPS Z11, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z12
-	VMAXPS Z12, Z4, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z13
-	VMAXPS Z13, Z6, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z9
+	VMAXPS Z9, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VMAXPS Z11, Z6, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z8
@@ -2213,21 +2368,25 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z8
 	VADDPS Z8, Z6, Z6
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
 	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
 	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
 	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
 	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2239,7 +2398,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z6, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2260,15 +2419,9 @@ skip11:
 // func window_largest_5_avx512(p *tileArgs)
 TEXT ·window_largest_5_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -2286,22 +2439,26 @@ wide3:
 	VMOVAPS Z1, Z9
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
-	VMAXPS (DX)(R10*1), Z6, Z6
-	VMAXPS (DX)(R11*1), Z8, Z8
 	VMAXPS 64(DX), Z1, Z1
-	VMAXPS 64(DX)(R8*1), Z3, Z3
-	VMAXPS 64(DX)(R9*1), Z5, Z5
-	VMAXPS 64(DX)(R10*1), Z7, Z7
-	VMAXPS 64(DX)(R11*1), Z9, Z9
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	VMAXPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	VMAXPS 64(DX), Z5, Z5
+	ADDQ R9, DX
+	VMAXPS (DX), Z6, Z6
+	VMAXPS 64(DX), Z7, Z7
+	ADDQ R9, DX
+	VMAXPS (DX), Z8, Z8
+	VMAXPS 64(DX), Z9, Z9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2325,32 +2482,36 @@ tap4:
 	VADDPS (DX), Z8, Z8
 	VADDPS 64(DX), Z9, Z9
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
 	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
 	VMAXPS Z1, Z10, Z1
-	VMINPS Z1, Z11, Z1
 	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
 	VMAXPS Z3, Z10, Z3
-	VMINPS Z3, Z11, Z3
 	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
 	VMAXPS Z5, Z10, Z5
-	VMINPS Z5, Z11, Z5
 	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
 	VMAXPS Z7, Z10, Z7
-	VMINPS Z7, Z11, Z7
 	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
 	VMAXPS Z9, Z10, Z9
-	VMINPS Z9, Z11, Z9
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z1, Z10, Z1
+	VMINPS Z2, Z10, Z2
+	VMINPS Z3, Z10, Z3
+	VMINPS Z4, Z10, Z4
+	VMINPS Z5, Z10, Z5
+	VMINPS Z6, Z10, Z6
+	VMINPS Z7, Z10, Z7
+	VMINPS Z8, Z10, Z8
+	VMINPS Z9, Z10, Z9
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2374,7 +2535,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -2382,23 +2543,27 @@ skip2:
 	VMOVAPS Z0, Z8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
-	VMAXPS (DX)(R10*1), Z6, Z6
-	VMAXPS (DX)(R11*1), Z8, Z8
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	ADDQ R9, DX
+	VMAXPS (DX), Z6, Z6
+	ADDQ R9, DX
+	VMAXPS (DX), Z8, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -2410,23 +2575,27 @@ tap8:
 	VADDPS (DX), Z6, Z6
 	ADDQ CX, DX
 	VADDPS (DX), Z8, Z8
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
-	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
-	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
-	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
-	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
-	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z10
+	VMAXPS Z0, Z10, Z0
+	VMAXPS Z2, Z10, Z2
+	VMAXPS Z4, Z10, Z4
+	VMAXPS Z6, Z10, Z6
+	VMAXPS Z8, Z10, Z8
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z2, Z10, Z2
+	VMINPS Z4, Z10, Z4
+	VMINPS Z6, Z10, Z6
+	VMINPS Z8, Z10, Z8
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2440,10 +2609,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z8, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -2451,28 +2620,32 @@ skip7:
 	VMOVAPS Z0, Z8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
-	VMAXPS Z12, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z13
+	VMOVUPS.Z (DX), K1, Z11
+	VMAXPS Z11, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
 	VMAXPS Z13, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z14
-	VMAXPS Z14, Z4, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z15
-	VMAXPS Z15, Z6, Z6
-	VMOVUPS.Z (DX)(R11*1), K1, Z12
-	VMAXPS Z12, Z8, Z8
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VMAXPS Z11, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VMAXPS Z13, Z6, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VMAXPS Z11, Z8, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z10
@@ -2489,23 +2662,27 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z10
 	VADDPS Z10, Z8, Z8
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
 	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
 	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
 	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
 	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
 	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z2, Z10, Z2
+	VMINPS Z4, Z10, Z4
+	VMINPS Z6, Z10, Z6
+	VMINPS Z8, Z10, Z8
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2519,7 +2696,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z8, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2540,17 +2717,9 @@ skip11:
 // func window_largest_6_avx512(p *tileArgs)
 TEXT ·window_largest_6_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
-	MOVQ tileArgs_inPitch(AX), R12
-	ADDQ R11, R12
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -2570,24 +2739,29 @@ wide3:
 	VMOVAPS Z1, Z11
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
-	VMAXPS (DX)(R10*1), Z6, Z6
-	VMAXPS (DX)(R11*1), Z8, Z8
-	VMAXPS (DX)(R12*1), Z10, Z10
 	VMAXPS 64(DX), Z1, Z1
-	VMAXPS 64(DX)(R8*1), Z3, Z3
-	VMAXPS 64(DX)(R9*1), Z5, Z5
-	VMAXPS 64(DX)(R10*1), Z7, Z7
-	VMAXPS 64(DX)(R11*1), Z9, Z9
-	VMAXPS 64(DX)(R12*1), Z11, Z11
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	VMAXPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	VMAXPS 64(DX), Z5, Z5
+	ADDQ R9, DX
+	VMAXPS (DX), Z6, Z6
+	VMAXPS 64(DX), Z7, Z7
+	ADDQ R9, DX
+	VMAXPS (DX), Z8, Z8
+	VMAXPS 64(DX), Z9, Z9
+	ADDQ R9, DX
+	VMAXPS (DX), Z10, Z10
+	VMAXPS 64(DX), Z11, Z11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2614,36 +2788,40 @@ tap4:
 	VADDPS (DX), Z10, Z10
 	VADDPS 64(DX), Z11, Z11
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
 	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
 	VMAXPS Z1, Z12, Z1
-	VMINPS Z1, Z13, Z1
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z3, Z12, Z3
-	VMINPS Z3, Z13, Z3
 	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
 	VMAXPS Z5, Z12, Z5
-	VMINPS Z5, Z13, Z5
 	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
 	VMAXPS Z7, Z12, Z7
-	VMINPS Z7, Z13, Z7
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z9, Z12, Z9
-	VMINPS Z9, Z13, Z9
 	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
 	VMAXPS Z11, Z12, Z11
-	VMINPS Z11, Z13, Z11
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2670,7 +2848,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -2679,24 +2857,29 @@ skip2:
 	VMOVAPS Z0, Z10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMAXPS (DX), Z0, Z0
-	VMAXPS (DX)(R8*1), Z2, Z2
-	VMAXPS (DX)(R9*1), Z4, Z4
-	VMAXPS (DX)(R10*1), Z6, Z6
-	VMAXPS (DX)(R11*1), Z8, Z8
-	VMAXPS (DX)(R12*1), Z10, Z10
+	ADDQ R9, DX
+	VMAXPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VMAXPS (DX), Z4, Z4
+	ADDQ R9, DX
+	VMAXPS (DX), Z6, Z6
+	ADDQ R9, DX
+	VMAXPS (DX), Z8, Z8
+	ADDQ R9, DX
+	VMAXPS (DX), Z10, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -2710,25 +2893,29 @@ tap8:
 	VADDPS (DX), Z8, Z8
 	ADDQ CX, DX
 	VADDPS (DX), Z10, Z10
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
-	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
-	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
-	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
-	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
-	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
-	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z10, Z12, Z10
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z2, Z12, Z2
+	VMINPS Z4, Z12, Z4
+	VMINPS Z6, Z12, Z6
+	VMINPS Z8, Z12, Z8
+	VMINPS Z10, Z12, Z10
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2744,10 +2931,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z10, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS tileArgs_scale(AX), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -2756,30 +2943,35 @@ skip7:
 	VMOVAPS Z0, Z10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z14
-	VMAXPS Z14, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z15
+	VMOVUPS.Z (DX), K1, Z13
+	VMAXPS Z13, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
 	VMAXPS Z15, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z16
-	VMAXPS Z16, Z4, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z17
-	VMAXPS Z17, Z6, Z6
-	VMOVUPS.Z (DX)(R11*1), K1, Z14
-	VMAXPS Z14, Z8, Z8
-	VMOVUPS.Z (DX)(R12*1), K1, Z15
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VMAXPS Z13, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
+	VMAXPS Z15, Z6, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VMAXPS Z13, Z8, Z8
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
 	VMAXPS Z15, Z10, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z12
@@ -2799,25 +2991,29 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z12
 	VADDPS Z12, Z10, Z10
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
 	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
 	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z2, Z12, Z2
+	VMINPS Z4, Z12, Z4
+	VMINPS Z6, Z12, Z6
+	VMINPS Z8, Z12, Z8
+	VMINPS Z10, Z12, Z10
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2833,7 +3029,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z10, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -2854,6 +3050,7 @@ skip11:
 // func window_total_1_avx512(p *tileArgs)
 TEXT ·window_total_1_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
 tiles1:
@@ -2865,8 +3062,8 @@ wide3:
 	VXORPS Z1, Z1, Z1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
@@ -2887,16 +3084,20 @@ tap4:
 	VADDPS (DX), Z0, Z0
 	VADDPS 64(DX), Z1, Z1
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -2908,84 +3109,92 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Z0, Z0, Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Z2
 	VMULPS Z2, Z0, Z0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
-	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z2
+	VMAXPS Z0, Z2, Z0
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Z0, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Z0, Z0, Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z4
-	VADDPS Z4, Z0, Z0
+	VMOVUPS.Z (DX), K1, Z3
+	VADDPS Z3, Z0, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Z2
 	VMULPS Z2, Z0, Z0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z2
 	VADDPS Z2, Z0, Z0
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS Z0, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3006,9 +3215,9 @@ skip11:
 // func window_total_2_avx512(p *tileArgs)
 TEXT ·window_total_2_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3020,16 +3229,17 @@ wide3:
 	VMOVAPS Z1, Z3
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
 	VADDPS 64(DX), Z1, Z1
-	VADDPS 64(DX)(R8*1), Z3, Z3
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3049,20 +3259,24 @@ tap4:
 	VADDPS (DX), Z2, Z2
 	VADDPS 64(DX), Z3, Z3
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z1, Z4, Z1
-	VMINPS Z1, Z5, Z1
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 	VMAXPS Z3, Z4, Z3
-	VMINPS Z3, Z5, Z3
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3077,44 +3291,49 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Z4
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z2, Z2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
 	ADDQ CX, DX
 	VADDPS (DX), Z2, Z2
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
-	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
-	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z2, Z4, Z2
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z2, Z4, Z2
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3122,33 +3341,34 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z2, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z6
-	VADDPS Z6, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z7
+	VMOVUPS.Z (DX), K1, Z5
+	VADDPS Z5, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z7
 	VADDPS Z7, Z2, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Z4
 	VMULPS Z4, Z0, Z0
 	VMULPS Z4, Z2, Z2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z4
@@ -3156,17 +3376,21 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z4
 	VADDPS Z4, Z2, Z2
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z4
-	VBROADCASTSS tileArgs_high(AX), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z2, Z4, Z2
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3174,7 +3398,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z2, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3195,11 +3419,9 @@ skip11:
 // func window_total_3_avx512(p *tileArgs)
 TEXT ·window_total_3_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3213,18 +3435,20 @@ wide3:
 	VMOVAPS Z1, Z5
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
 	VADDPS 64(DX), Z1, Z1
-	VADDPS 64(DX)(R8*1), Z3, Z3
-	VADDPS 64(DX)(R9*1), Z5, Z5
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3249,24 +3473,28 @@ tap4:
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z1, Z6, Z1
-	VMINPS Z1, Z7, Z1
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z3, Z6, Z3
-	VMINPS Z3, Z7, Z3
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 	VMAXPS Z5, Z6, Z5
-	VMINPS Z5, Z7, Z5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3284,31 +3512,33 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Z6
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z4, Z4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -3316,19 +3546,23 @@ tap8:
 	VADDPS (DX), Z2, Z2
 	ADDQ CX, DX
 	VADDPS (DX), Z4, Z4
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
-	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
-	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
-	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z4, Z6, Z4
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z2, Z6, Z2
+	VMINPS Z4, Z6, Z4
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3338,37 +3572,39 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z4, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z8
-	VADDPS Z8, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z9
+	VMOVUPS.Z (DX), K1, Z7
+	VADDPS Z7, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z9
 	VADDPS Z9, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z10
-	VADDPS Z10, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z7
+	VADDPS Z7, Z4, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Z6
 	VMULPS Z6, Z0, Z0
 	VMULPS Z6, Z2, Z2
 	VMULPS Z6, Z4, Z4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z6
@@ -3379,19 +3615,23 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z6
 	VADDPS Z6, Z4, Z4
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z6
-	VBROADCASTSS tileArgs_high(AX), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z2, Z6, Z2
+	VMINPS Z4, Z6, Z4
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3401,7 +3641,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z4, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3422,13 +3662,9 @@ skip11:
 // func window_total_4_avx512(p *tileArgs)
 TEXT ·window_total_4_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3444,20 +3680,23 @@ wide3:
 	VMOVAPS Z1, Z7
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
-	VADDPS (DX)(R10*1), Z6, Z6
 	VADDPS 64(DX), Z1, Z1
-	VADDPS 64(DX)(R8*1), Z3, Z3
-	VADDPS 64(DX)(R9*1), Z5, Z5
-	VADDPS 64(DX)(R10*1), Z7, Z7
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ R9, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3487,28 +3726,32 @@ tap4:
 	VADDPS (DX), Z6, Z6
 	VADDPS 64(DX), Z7, Z7
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
 	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
 	VMAXPS Z1, Z8, Z1
-	VMINPS Z1, Z9, Z1
 	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
 	VMAXPS Z3, Z8, Z3
-	VMINPS Z3, Z9, Z3
 	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
 	VMAXPS Z5, Z8, Z5
-	VMINPS Z5, Z9, Z5
 	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
 	VMAXPS Z7, Z8, Z7
-	VMINPS Z7, Z9, Z7
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3529,26 +3772,29 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
-	VADDPS (DX)(R10*1), Z6, Z6
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ R9, DX
+	VADDPS (DX), Z6, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Z8
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z2, Z2
@@ -3556,7 +3802,7 @@ tap8:
 	VMULPS Z8, Z6, Z6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -3566,21 +3812,25 @@ tap8:
 	VADDPS (DX), Z4, Z4
 	ADDQ CX, DX
 	VADDPS (DX), Z6, Z6
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
-	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
-	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
-	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
-	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3592,33 +3842,36 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z6, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z10
-	VADDPS Z10, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z11
+	VMOVUPS.Z (DX), K1, Z9
+	VADDPS Z9, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
 	VADDPS Z11, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z12
-	VADDPS Z12, Z4, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z13
-	VADDPS Z13, Z6, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z9
+	VADDPS Z9, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VADDPS Z11, Z6, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Z8
 	VMULPS Z8, Z0, Z0
 	VMULPS Z8, Z2, Z2
@@ -3626,7 +3879,7 @@ tap12:
 	VMULPS Z8, Z6, Z6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z8
@@ -3640,21 +3893,25 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z8
 	VADDPS Z8, Z6, Z6
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z8
-	VBROADCASTSS tileArgs_high(AX), Z9
 	VMAXPS Z0, Z8, Z0
-	VMINPS Z0, Z9, Z0
 	VMAXPS Z2, Z8, Z2
-	VMINPS Z2, Z9, Z2
 	VMAXPS Z4, Z8, Z4
-	VMINPS Z4, Z9, Z4
 	VMAXPS Z6, Z8, Z6
-	VMINPS Z6, Z9, Z6
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3666,7 +3923,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z6, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3687,15 +3944,9 @@ skip11:
 // func window_total_5_avx512(p *tileArgs)
 TEXT ·window_total_5_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -3713,22 +3964,26 @@ wide3:
 	VMOVAPS Z1, Z9
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
-	VADDPS (DX)(R10*1), Z6, Z6
-	VADDPS (DX)(R11*1), Z8, Z8
 	VADDPS 64(DX), Z1, Z1
-	VADDPS 64(DX)(R8*1), Z3, Z3
-	VADDPS 64(DX)(R9*1), Z5, Z5
-	VADDPS 64(DX)(R10*1), Z7, Z7
-	VADDPS 64(DX)(R11*1), Z9, Z9
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ R9, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	ADDQ R9, DX
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -3763,32 +4018,36 @@ tap4:
 	VADDPS (DX), Z8, Z8
 	VADDPS 64(DX), Z9, Z9
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
 	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
 	VMAXPS Z1, Z10, Z1
-	VMINPS Z1, Z11, Z1
 	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
 	VMAXPS Z3, Z10, Z3
-	VMINPS Z3, Z11, Z3
 	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
 	VMAXPS Z5, Z10, Z5
-	VMINPS Z5, Z11, Z5
 	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
 	VMAXPS Z7, Z10, Z7
-	VMINPS Z7, Z11, Z7
 	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
 	VMAXPS Z9, Z10, Z9
-	VMINPS Z9, Z11, Z9
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z1, Z10, Z1
+	VMINPS Z2, Z10, Z2
+	VMINPS Z3, Z10, Z3
+	VMINPS Z4, Z10, Z4
+	VMINPS Z5, Z10, Z5
+	VMINPS Z6, Z10, Z6
+	VMINPS Z7, Z10, Z7
+	VMINPS Z8, Z10, Z8
+	VMINPS Z9, Z10, Z9
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3812,7 +4071,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -3820,20 +4079,24 @@ skip2:
 	VMOVAPS Z0, Z8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
-	VADDPS (DX)(R10*1), Z6, Z6
-	VADDPS (DX)(R11*1), Z8, Z8
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ R9, DX
+	VADDPS (DX), Z6, Z6
+	ADDQ R9, DX
+	VADDPS (DX), Z8, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Z10
 	VMULPS Z10, Z0, Z0
 	VMULPS Z10, Z2, Z2
@@ -3842,7 +4105,7 @@ tap8:
 	VMULPS Z10, Z8, Z8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -3854,23 +4117,27 @@ tap8:
 	VADDPS (DX), Z6, Z6
 	ADDQ CX, DX
 	VADDPS (DX), Z8, Z8
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
-	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
-	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
-	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
-	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
-	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z10
+	VMAXPS Z0, Z10, Z0
+	VMAXPS Z2, Z10, Z2
+	VMAXPS Z4, Z10, Z4
+	VMAXPS Z6, Z10, Z6
+	VMAXPS Z8, Z10, Z8
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z2, Z10, Z2
+	VMINPS Z4, Z10, Z4
+	VMINPS Z6, Z10, Z6
+	VMINPS Z8, Z10, Z8
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3884,10 +4151,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z8, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -3895,25 +4162,29 @@ skip7:
 	VMOVAPS Z0, Z8
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z12
-	VADDPS Z12, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z13
+	VMOVUPS.Z (DX), K1, Z11
+	VADDPS Z11, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
 	VADDPS Z13, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z14
-	VADDPS Z14, Z4, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z15
-	VADDPS Z15, Z6, Z6
-	VMOVUPS.Z (DX)(R11*1), K1, Z12
-	VADDPS Z12, Z8, Z8
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VADDPS Z11, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VADDPS Z13, Z6, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z11
+	VADDPS Z11, Z8, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Z10
 	VMULPS Z10, Z0, Z0
 	VMULPS Z10, Z2, Z2
@@ -3922,7 +4193,7 @@ tap12:
 	VMULPS Z10, Z8, Z8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z10
@@ -3939,23 +4210,27 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z10
 	VADDPS Z10, Z8, Z8
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z10
-	VBROADCASTSS tileArgs_high(AX), Z11
 	VMAXPS Z0, Z10, Z0
-	VMINPS Z0, Z11, Z0
 	VMAXPS Z2, Z10, Z2
-	VMINPS Z2, Z11, Z2
 	VMAXPS Z4, Z10, Z4
-	VMINPS Z4, Z11, Z4
 	VMAXPS Z6, Z10, Z6
-	VMINPS Z6, Z11, Z6
 	VMAXPS Z8, Z10, Z8
-	VMINPS Z8, Z11, Z8
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z2, Z10, Z2
+	VMINPS Z4, Z10, Z4
+	VMINPS Z6, Z10, Z6
+	VMINPS Z8, Z10, Z8
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -3969,7 +4244,7 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z8, K1, (DX)
 	ADDQ $64, BX
-skip11:
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)
@@ -3990,17 +4265,9 @@ skip11:
 // func window_total_6_avx512(p *tileArgs)
 TEXT ·window_total_6_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inPitch(AX), R9
 	VPBROADCASTD tileArgs_tail(AX), Z31
 	VPCMPGTD constants<>+0(SB), Z31, K1
-	MOVQ tileArgs_inPitch(AX), R8
-	MOVQ tileArgs_inPitch(AX), R9
-	ADDQ R8, R9
-	MOVQ tileArgs_inPitch(AX), R10
-	ADDQ R9, R10
-	MOVQ tileArgs_inPitch(AX), R11
-	ADDQ R10, R11
-	MOVQ tileArgs_inPitch(AX), R12
-	ADDQ R11, R12
 tiles1:
 	MOVQ $0, BX
 	CMPQ BX, tileArgs_unrolled(AX)
@@ -4020,24 +4287,29 @@ wide3:
 	VMOVAPS Z1, Z11
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
-	VADDPS (DX)(R10*1), Z6, Z6
-	VADDPS (DX)(R11*1), Z8, Z8
-	VADDPS (DX)(R12*1), Z10, Z10
 	VADDPS 64(DX), Z1, Z1
-	VADDPS 64(DX)(R8*1), Z3, Z3
-	VADDPS 64(DX)(R9*1), Z5, Z5
-	VADDPS 64(DX)(R10*1), Z7, Z7
-	VADDPS 64(DX)(R11*1), Z9, Z9
-	VADDPS 64(DX)(R12*1), Z11, Z11
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ R9, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	ADDQ R9, DX
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	ADDQ R9, DX
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -4077,36 +4349,40 @@ tap4:
 	VADDPS (DX), Z10, Z10
 	VADDPS 64(DX), Z11, Z11
 skip5:
-	MOVQ tileArgs_clamps(AX), DX
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
 	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
 	VMAXPS Z1, Z12, Z1
-	VMINPS Z1, Z13, Z1
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z3, Z12, Z3
-	VMINPS Z3, Z13, Z3
 	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
 	VMAXPS Z5, Z12, Z5
-	VMINPS Z5, Z13, Z5
 	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
 	VMAXPS Z7, Z12, Z7
-	VMINPS Z7, Z13, Z7
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z9, Z12, Z9
-	VMINPS Z9, Z13, Z9
 	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
 	VMAXPS Z11, Z12, Z11
-	VMINPS Z11, Z13, Z11
 skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+skip7:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -4133,7 +4409,7 @@ skip6:
 skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -4142,21 +4418,26 @@ skip2:
 	VMOVAPS Z0, Z10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap8:
+tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VADDPS (DX), Z0, Z0
-	VADDPS (DX)(R8*1), Z2, Z2
-	VADDPS (DX)(R9*1), Z4, Z4
-	VADDPS (DX)(R10*1), Z6, Z6
-	VADDPS (DX)(R11*1), Z8, Z8
-	VADDPS (DX)(R12*1), Z10, Z10
+	ADDQ R9, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ R9, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ R9, DX
+	VADDPS (DX), Z6, Z6
+	ADDQ R9, DX
+	VADDPS (DX), Z8, Z8
+	ADDQ R9, DX
+	VADDPS (DX), Z10, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap8
+	JLT tap9
 	VBROADCASTSS tileArgs_scale(AX), Z12
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z2, Z2
@@ -4166,7 +4447,7 @@ tap8:
 	VMULPS Z12, Z10, Z10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip10
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VADDPS (DX), Z0, Z0
@@ -4180,25 +4461,29 @@ tap8:
 	VADDPS (DX), Z8, Z8
 	ADDQ CX, DX
 	VADDPS (DX), Z10, Z10
-skip9:
-	MOVQ tileArgs_clamps(AX), DX
-	CMPQ DX, $0
-	JEQ skip10
-	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
-	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
-	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
-	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
-	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
-	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
-	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
 skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z10, Z12, Z10
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z2, Z12, Z2
+	VMINPS Z4, Z12, Z4
+	VMINPS Z6, Z12, Z6
+	VMINPS Z8, Z12, Z8
+	VMINPS Z10, Z12, Z10
+skip12:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -4214,10 +4499,10 @@ skip10:
 	ADDQ CX, DX
 	VMOVUPS Z10, (DX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VXORPS Z0, Z0, Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
@@ -4226,27 +4511,32 @@ skip7:
 	VMOVAPS Z0, Z10
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
-	MOVQ tileArgs_weights(AX), R13
-	ADDQ BX, R13
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
 	MOVQ tileArgs_taps(AX), CX
-tap12:
+tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z14
-	VADDPS Z14, Z0, Z0
-	VMOVUPS.Z (DX)(R8*1), K1, Z15
+	VMOVUPS.Z (DX), K1, Z13
+	VADDPS Z13, Z0, Z0
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
 	VADDPS Z15, Z2, Z2
-	VMOVUPS.Z (DX)(R9*1), K1, Z16
-	VADDPS Z16, Z4, Z4
-	VMOVUPS.Z (DX)(R10*1), K1, Z17
-	VADDPS Z17, Z6, Z6
-	VMOVUPS.Z (DX)(R11*1), K1, Z14
-	VADDPS Z14, Z8, Z8
-	VMOVUPS.Z (DX)(R12*1), K1, Z15
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VADDPS Z13, Z4, Z4
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
+	VADDPS Z15, Z6, Z6
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z13
+	VADDPS Z13, Z8, Z8
+	ADDQ R9, DX
+	VMOVUPS.Z (DX), K1, Z15
 	VADDPS Z15, Z10, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap12
+	JLT tap14
 	VBROADCASTSS tileArgs_scale(AX), Z12
 	VMULPS Z12, Z0, Z0
 	VMULPS Z12, Z2, Z2
@@ -4256,7 +4546,7 @@ tap12:
 	VMULPS Z12, Z10, Z10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip15
 	MOVQ tileArgs_residualPitch(AX), CX
 	ADDQ BX, DX
 	VMOVUPS.Z (DX), K1, Z12
@@ -4276,25 +4566,29 @@ tap12:
 	ADDQ CX, DX
 	VMOVUPS.Z (DX), K1, Z12
 	VADDPS Z12, Z10, Z10
-skip13:
-	MOVQ tileArgs_clamps(AX), DX
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip16
 	VBROADCASTSS tileArgs_low(AX), Z12
-	VBROADCASTSS tileArgs_high(AX), Z13
 	VMAXPS Z0, Z12, Z0
-	VMINPS Z0, Z13, Z0
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z4, Z12, Z4
-	VMINPS Z4, Z13, Z4
 	VMAXPS Z6, Z12, Z6
-	VMINPS Z6, Z13, Z6
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z10, Z12, Z10
-	VMINPS Z10, Z13, Z10
-skip14:
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z2, Z12, Z2
+	VMINPS Z4, Z12, Z4
+	VMINPS Z6, Z12, Z6
+	VMINPS Z8, Z12, Z8
+	VMINPS Z10, Z12, Z10
+skip17:
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_pitch(AX), CX
 	ADDQ BX, DX
@@ -4310,7 +4604,1625 @@ skip14:
 	ADDQ CX, DX
 	VMOVUPS Z10, K1, (DX)
 	ADDQ $64, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_3s1_avx512(p *tileArgs)
+TEXT ·window_slide_3s1_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	VMOVUPS 64(R12), Z11
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	VMOVUPS 64(R12), Z12
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	VMOVUPS 64(R12), Z13
+	ADDQ R10, R12
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z8, Z14, Z0
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z11, Z15, Z1
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z9, Z16, Z0
+	VFMADD231PS Z8, Z16, Z2
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z12, Z17, Z1
+	VFMADD231PS Z11, Z17, Z3
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z0
+	VFMADD231PS Z9, Z14, Z2
+	VFMADD231PS Z8, Z14, Z4
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z13, Z15, Z1
+	VFMADD231PS Z12, Z15, Z3
+	VFMADD231PS Z11, Z15, Z5
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z10, Z16, Z2
+	VFMADD231PS Z9, Z16, Z4
+	VFMADD231PS Z8, Z16, Z6
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z13, Z17, Z3
+	VFMADD231PS Z12, Z17, Z5
+	VFMADD231PS Z11, Z17, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z4
+	VFMADD231PS Z9, Z14, Z6
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z13, Z15, Z5
+	VFMADD231PS Z12, Z15, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z10, Z16, Z6
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z13, Z17, Z7
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	VADDPS 64(DX), Z1, Z1
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ $128, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS (R11), Z11
+	VFMADD231PS Z8, Z11, Z0
+	ADDQ R9, R11
+	VMOVUPS (R11), Z12
+	VFMADD231PS Z9, Z12, Z0
+	VFMADD231PS Z8, Z12, Z2
+	ADDQ R9, R11
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z9, Z13, Z2
+	VFMADD231PS Z8, Z13, Z4
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z2
+	VFMADD231PS Z9, Z14, Z4
+	VFMADD231PS Z8, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z11
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z9, Z11, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z12
+	VFMADD231PS Z10, Z12, Z6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
 skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ $64, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS.Z (R11), K1, Z11
+	VFMADD231PS Z8, Z11, Z0
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z12
+	VFMADD231PS Z9, Z12, Z0
+	VFMADD231PS Z8, Z12, Z2
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z9, Z13, Z2
+	VFMADD231PS Z8, Z13, Z4
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z10, Z14, Z2
+	VFMADD231PS Z9, Z14, Z4
+	VFMADD231PS Z8, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z11
+	VFMADD231PS Z10, Z11, Z4
+	VFMADD231PS Z9, Z11, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z12
+	VFMADD231PS Z10, Z12, Z6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z0, Z0
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z2, Z2
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z4, Z4
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z6, Z6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, K1, (DX)
+	ADDQ $64, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_3s2_avx512(p *tileArgs)
+TEXT ·window_slide_3s2_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	VMOVUPS 64(R12), Z11
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	VMOVUPS 64(R12), Z12
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	VMOVUPS 64(R12), Z13
+	ADDQ R10, R12
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z8, Z14, Z0
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z11, Z15, Z1
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z9, Z16, Z0
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z12, Z17, Z1
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z0
+	VFMADD231PS Z8, Z14, Z2
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z13, Z15, Z1
+	VFMADD231PS Z11, Z15, Z3
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z9, Z16, Z2
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z12, Z17, Z3
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z2
+	VFMADD231PS Z8, Z14, Z4
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z13, Z15, Z3
+	VFMADD231PS Z11, Z15, Z5
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z9, Z16, Z4
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z12, Z17, Z5
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z4
+	VFMADD231PS Z8, Z14, Z6
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z13, Z15, Z5
+	VFMADD231PS Z11, Z15, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z9, Z16, Z6
+	VMOVUPS 64(R11), Z17
+	VFMADD231PS Z12, Z17, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z10, Z14, Z6
+	VMOVUPS 64(R11), Z15
+	VFMADD231PS Z13, Z15, Z7
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	VADDPS 64(DX), Z1, Z1
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ $128, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS (R11), Z11
+	VFMADD231PS Z8, Z11, Z0
+	ADDQ R9, R11
+	VMOVUPS (R11), Z12
+	VFMADD231PS Z9, Z12, Z0
+	ADDQ R9, R11
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z8, Z13, Z2
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z9, Z14, Z2
+	ADDQ R9, R11
+	VMOVUPS (R11), Z11
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z8, Z11, Z4
+	ADDQ R9, R11
+	VMOVUPS (R11), Z12
+	VFMADD231PS Z9, Z12, Z4
+	ADDQ R9, R11
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z8, Z13, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z9, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z11
+	VFMADD231PS Z10, Z11, Z6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ $64, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS.Z (R11), K1, Z11
+	VFMADD231PS Z8, Z11, Z0
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z12
+	VFMADD231PS Z9, Z12, Z0
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z10, Z13, Z0
+	VFMADD231PS Z8, Z13, Z2
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z9, Z14, Z2
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z11
+	VFMADD231PS Z10, Z11, Z2
+	VFMADD231PS Z8, Z11, Z4
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z12
+	VFMADD231PS Z9, Z12, Z4
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z8, Z13, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z9, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z11
+	VFMADD231PS Z10, Z11, Z6
+	ADDQ R9, R11
+	ADDQ $48, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z0, Z0
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z2, Z2
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z4, Z4
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z6, Z6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, K1, (DX)
+	ADDQ $64, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_5s1_avx512(p *tileArgs)
+TEXT ·window_slide_5s1_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	VMOVUPS 64(R12), Z13
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	VMOVUPS 64(R12), Z14
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	VMOVUPS 64(R12), Z15
+	ADDQ R10, R12
+	VMOVUPS (R12), Z11
+	VMOVUPS 64(R12), Z16
+	ADDQ R10, R12
+	VMOVUPS (R12), Z12
+	VMOVUPS 64(R12), Z17
+	ADDQ R10, R12
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z8, Z18, Z0
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z13, Z19, Z1
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z9, Z20, Z0
+	VFMADD231PS Z8, Z20, Z2
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z14, Z21, Z1
+	VFMADD231PS Z13, Z21, Z3
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z10, Z18, Z0
+	VFMADD231PS Z9, Z18, Z2
+	VFMADD231PS Z8, Z18, Z4
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z15, Z19, Z1
+	VFMADD231PS Z14, Z19, Z3
+	VFMADD231PS Z13, Z19, Z5
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z11, Z20, Z0
+	VFMADD231PS Z10, Z20, Z2
+	VFMADD231PS Z9, Z20, Z4
+	VFMADD231PS Z8, Z20, Z6
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z16, Z21, Z1
+	VFMADD231PS Z15, Z21, Z3
+	VFMADD231PS Z14, Z21, Z5
+	VFMADD231PS Z13, Z21, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z12, Z18, Z0
+	VFMADD231PS Z11, Z18, Z2
+	VFMADD231PS Z10, Z18, Z4
+	VFMADD231PS Z9, Z18, Z6
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z17, Z19, Z1
+	VFMADD231PS Z16, Z19, Z3
+	VFMADD231PS Z15, Z19, Z5
+	VFMADD231PS Z14, Z19, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z12, Z20, Z2
+	VFMADD231PS Z11, Z20, Z4
+	VFMADD231PS Z10, Z20, Z6
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z17, Z21, Z3
+	VFMADD231PS Z16, Z21, Z5
+	VFMADD231PS Z15, Z21, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z12, Z18, Z4
+	VFMADD231PS Z11, Z18, Z6
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z17, Z19, Z5
+	VFMADD231PS Z16, Z19, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z12, Z20, Z6
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z17, Z21, Z7
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	VADDPS 64(DX), Z1, Z1
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ $128, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS (R12), Z11
+	ADDQ R10, R12
+	VMOVUPS (R12), Z12
+	ADDQ R10, R12
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z8, Z13, Z0
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z9, Z14, Z0
+	VFMADD231PS Z8, Z14, Z2
+	ADDQ R9, R11
+	VMOVUPS (R11), Z15
+	VFMADD231PS Z10, Z15, Z0
+	VFMADD231PS Z9, Z15, Z2
+	VFMADD231PS Z8, Z15, Z4
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z11, Z16, Z0
+	VFMADD231PS Z10, Z16, Z2
+	VFMADD231PS Z9, Z16, Z4
+	VFMADD231PS Z8, Z16, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z9, Z13, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z12, Z14, Z2
+	VFMADD231PS Z11, Z14, Z4
+	VFMADD231PS Z10, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z15
+	VFMADD231PS Z12, Z15, Z4
+	VFMADD231PS Z11, Z15, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z12, Z16, Z6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ $64, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS (R12), Z11
+	ADDQ R10, R12
+	VMOVUPS (R12), Z12
+	ADDQ R10, R12
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z8, Z13, Z0
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z9, Z14, Z0
+	VFMADD231PS Z8, Z14, Z2
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z15
+	VFMADD231PS Z10, Z15, Z0
+	VFMADD231PS Z9, Z15, Z2
+	VFMADD231PS Z8, Z15, Z4
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z16
+	VFMADD231PS Z11, Z16, Z0
+	VFMADD231PS Z10, Z16, Z2
+	VFMADD231PS Z9, Z16, Z4
+	VFMADD231PS Z8, Z16, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z11, Z13, Z2
+	VFMADD231PS Z10, Z13, Z4
+	VFMADD231PS Z9, Z13, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z12, Z14, Z2
+	VFMADD231PS Z11, Z14, Z4
+	VFMADD231PS Z10, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z15
+	VFMADD231PS Z12, Z15, Z4
+	VFMADD231PS Z11, Z15, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z16
+	VFMADD231PS Z12, Z16, Z6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z0, Z0
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z2, Z2
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z4, Z4
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z6, Z6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, K1, (DX)
+	ADDQ $64, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_slide_5s2_avx512(p *tileArgs)
+TEXT ·window_slide_5s2_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ tileArgs_inGap(AX), R9
+	MOVQ tileArgs_weightGap(AX), R10
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	VMOVUPS 64(R12), Z13
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	VMOVUPS 64(R12), Z14
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	VMOVUPS 64(R12), Z15
+	ADDQ R10, R12
+	VMOVUPS (R12), Z11
+	VMOVUPS 64(R12), Z16
+	ADDQ R10, R12
+	VMOVUPS (R12), Z12
+	VMOVUPS 64(R12), Z17
+	ADDQ R10, R12
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z8, Z18, Z0
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z13, Z19, Z1
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z9, Z20, Z0
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z14, Z21, Z1
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z10, Z18, Z0
+	VFMADD231PS Z8, Z18, Z2
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z15, Z19, Z1
+	VFMADD231PS Z13, Z19, Z3
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z11, Z20, Z0
+	VFMADD231PS Z9, Z20, Z2
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z16, Z21, Z1
+	VFMADD231PS Z14, Z21, Z3
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z12, Z18, Z0
+	VFMADD231PS Z10, Z18, Z2
+	VFMADD231PS Z8, Z18, Z4
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z17, Z19, Z1
+	VFMADD231PS Z15, Z19, Z3
+	VFMADD231PS Z13, Z19, Z5
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z11, Z20, Z2
+	VFMADD231PS Z9, Z20, Z4
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z16, Z21, Z3
+	VFMADD231PS Z14, Z21, Z5
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z12, Z18, Z2
+	VFMADD231PS Z10, Z18, Z4
+	VFMADD231PS Z8, Z18, Z6
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z17, Z19, Z3
+	VFMADD231PS Z15, Z19, Z5
+	VFMADD231PS Z13, Z19, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z11, Z20, Z4
+	VFMADD231PS Z9, Z20, Z6
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z16, Z21, Z5
+	VFMADD231PS Z14, Z21, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z12, Z18, Z4
+	VFMADD231PS Z10, Z18, Z6
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z17, Z19, Z5
+	VFMADD231PS Z15, Z19, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z20
+	VFMADD231PS Z11, Z20, Z6
+	VMOVUPS 64(R11), Z21
+	VFMADD231PS Z16, Z21, Z7
+	ADDQ R9, R11
+	VMOVUPS (R11), Z18
+	VFMADD231PS Z12, Z18, Z6
+	VMOVUPS 64(R11), Z19
+	VFMADD231PS Z17, Z19, Z7
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	VADDPS 64(DX), Z1, Z1
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	VADDPS 64(DX), Z3, Z3
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	VMOVUPS Z1, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	VMOVUPS Z3, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	VMOVUPS Z7, 64(DX)
+	ADDQ $128, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS (R12), Z11
+	ADDQ R10, R12
+	VMOVUPS (R12), Z12
+	ADDQ R10, R12
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z8, Z13, Z0
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z9, Z14, Z0
+	ADDQ R9, R11
+	VMOVUPS (R11), Z15
+	VFMADD231PS Z10, Z15, Z0
+	VFMADD231PS Z8, Z15, Z2
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z11, Z16, Z0
+	VFMADD231PS Z9, Z16, Z2
+	ADDQ R9, R11
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z8, Z13, Z4
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z11, Z14, Z2
+	VFMADD231PS Z9, Z14, Z4
+	ADDQ R9, R11
+	VMOVUPS (R11), Z15
+	VFMADD231PS Z12, Z15, Z2
+	VFMADD231PS Z10, Z15, Z4
+	VFMADD231PS Z8, Z15, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z16
+	VFMADD231PS Z11, Z16, Z4
+	VFMADD231PS Z9, Z16, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z10, Z13, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z14
+	VFMADD231PS Z11, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS (R11), Z15
+	VFMADD231PS Z12, Z15, Z6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z0, Z0
+	ADDQ CX, DX
+	VADDPS (DX), Z2, Z2
+	ADDQ CX, DX
+	VADDPS (DX), Z4, Z4
+	ADDQ CX, DX
+	VADDPS (DX), Z6, Z6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ $64, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	MOVQ tileArgs_bias(AX), SI
+	ADDQ BX, SI
+	VMOVUPS (SI), Z0
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_weights(AX), R8
+	ADDQ BX, R8
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	MOVQ 8(CX), SI
+	LEAQ (R8)(SI*4), SI
+	MOVQ DX, R11
+	MOVQ SI, R12
+	VMOVUPS (R12), Z8
+	ADDQ R10, R12
+	VMOVUPS (R12), Z9
+	ADDQ R10, R12
+	VMOVUPS (R12), Z10
+	ADDQ R10, R12
+	VMOVUPS (R12), Z11
+	ADDQ R10, R12
+	VMOVUPS (R12), Z12
+	ADDQ R10, R12
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z8, Z13, Z0
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z9, Z14, Z0
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z15
+	VFMADD231PS Z10, Z15, Z0
+	VFMADD231PS Z8, Z15, Z2
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z16
+	VFMADD231PS Z11, Z16, Z0
+	VFMADD231PS Z9, Z16, Z2
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z12, Z13, Z0
+	VFMADD231PS Z10, Z13, Z2
+	VFMADD231PS Z8, Z13, Z4
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z11, Z14, Z2
+	VFMADD231PS Z9, Z14, Z4
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z15
+	VFMADD231PS Z12, Z15, Z2
+	VFMADD231PS Z10, Z15, Z4
+	VFMADD231PS Z8, Z15, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z16
+	VFMADD231PS Z11, Z16, Z4
+	VFMADD231PS Z9, Z16, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z13
+	VFMADD231PS Z12, Z13, Z4
+	VFMADD231PS Z10, Z13, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z14
+	VFMADD231PS Z11, Z14, Z6
+	ADDQ R9, R11
+	VMOVUPS.Z (R11), K1, Z15
+	VFMADD231PS Z12, Z15, Z6
+	ADDQ R9, R11
+	ADDQ $80, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z0, Z0
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z2, Z2
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z4, Z4
+	ADDQ CX, DX
+	VMOVUPS.Z (DX), K1, Z8
+	VADDPS Z8, Z6, Z6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z6, Z8, Z6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z2, Z8, Z2
+	VMINPS Z4, Z8, Z4
+	VMINPS Z6, Z8, Z6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z0, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z2, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z4, K1, (DX)
+	ADDQ CX, DX
+	VMOVUPS Z6, K1, (DX)
+	ADDQ $64, BX
+skip13:
 	MOVQ tileArgs_in(AX), DX
 	ADDQ tileArgs_inStep(AX), DX
 	MOVQ DX, tileArgs_in(AX)

@@ -9,6 +9,7 @@
 TEXT ·window_weighted_1_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inPitch(R0), R7
 	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
@@ -22,20 +23,19 @@ wide3:
 	WORD $0x3dc00481 // ldr q1, [x4, #16]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x3dc00483 // ldr q3, [x4, #16]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	ADD $16, R3
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -51,18 +51,22 @@ tap4:
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -75,124 +79,132 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	BEQ lanes15
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip14
+	BEQ skip16
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes17
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes17
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes15:
+lanes17:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R3
+skip16:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-skip16:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+skip19:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes20
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes20
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes17:
+lanes20:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -216,8 +228,8 @@ skip11:
 TEXT ·window_weighted_2_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inPitch(R0), R7
 	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -232,24 +244,24 @@ wide3:
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
 	WORD $0x3dc00485 // ldr q5, [x4, #16]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x3ce66867 // ldr q7, [x3, x6]
-	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
-	ADD $16, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
+	ADD R7, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28cca1 // fmla v1.4s, v5.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -270,22 +282,26 @@ tap4:
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -301,33 +317,34 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x3ce66867 // ldr q7, [x3, x6]
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R7, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
@@ -335,19 +352,23 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -355,117 +376,121 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00084 // ldr q4, [x4, #0]
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+	BEQ lanes15
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R7, R3
 	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
-lanes14:
+lanes16:
 	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip15
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes18
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes18
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes16:
+lanes18:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD R2, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes17:
+lanes19:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip15:
-	MOVD tileArgs_clamps(R0), R3
+skip17:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
-skip18:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+skip21:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes22
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes22
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes19:
+lanes22:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes23
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes23
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes20:
+lanes23:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -489,10 +514,8 @@ skip11:
 TEXT ·window_weighted_3_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -509,28 +532,29 @@ wide3:
 	WORD $0x4ea11c25 // mov v5.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
 	WORD $0x3dc00487 // ldr q7, [x4, #16]
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
-	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
-	WORD $0x3ce7686a // ldr q10, [x3, x7]
-	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
-	ADD $16, R3
-	WORD $0x3dc0006b // ldr q11, [x3, #0]
-	WORD $0x4e2bcce1 // fmla v1.4s, v7.4s, v11.4s
-	WORD $0x3ce66868 // ldr q8, [x3, x6]
-	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
-	WORD $0x3ce76869 // ldr q9, [x3, x7]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x4e29cce1 // fmla v1.4s, v7.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bcce3 // fmla v3.4s, v7.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4e29cce5 // fmla v5.4s, v7.4s, v9.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -556,26 +580,30 @@ tap4:
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -594,7 +622,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -602,28 +630,30 @@ skip2:
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
+	ADD R7, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
-	WORD $0x3ce7686a // ldr q10, [x3, x7]
-	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
+	ADD R7, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
@@ -634,21 +664,25 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -658,10 +692,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -669,83 +703,59 @@ skip7:
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00086 // ldr q6, [x4, #0]
-	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e27ccc0 // fmla v0.4s, v6.4s, v7.4s
+	ADD R7, R3
 	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
-lanes14:
+lanes16:
 	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
-	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD R7, R3
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	BEQ lanes17
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
+	BEQ lanes17
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e27ccc4 // fmla v4.4s, v6.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip18
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes17:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	ADD R2, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R2, R3
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
@@ -756,56 +766,84 @@ lanes18:
 	BEQ lanes19
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes19:
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	ADD R2, R3
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R2, R3
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes21:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R3
+skip18:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip20
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
-skip20:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+skip23:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes24
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes24
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes21:
+lanes24:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes25
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes25
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes22:
+lanes25:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes23:
+lanes26:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -829,12 +867,8 @@ skip11:
 TEXT ·window_weighted_4_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -853,32 +887,34 @@ wide3:
 	WORD $0x4ea11c27 // mov v7.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
 	WORD $0x3dc00489 // ldr q9, [x4, #16]
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
-	WORD $0x4e2bcd02 // fmla v2.4s, v8.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
-	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
-	ADD $16, R3
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bcd21 // fmla v1.4s, v9.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2ccd02 // fmla v2.4s, v8.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x4e2dcd23 // fmla v3.4s, v9.4s, v13.4s
+	ADD R7, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2acd21 // fmla v1.4s, v9.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
-	WORD $0x4e2bcd23 // fmla v3.4s, v9.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2ccd25 // fmla v5.4s, v9.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
+	WORD $0x4e2acd04 // fmla v4.4s, v8.4s, v10.4s
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bcd25 // fmla v5.4s, v9.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2ccd06 // fmla v6.4s, v8.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2dcd27 // fmla v7.4s, v9.4s, v13.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -909,30 +945,34 @@ tap4:
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -954,7 +994,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -963,30 +1003,33 @@ skip2:
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
 	WORD $0x4e2bcd02 // fmla v2.4s, v8.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
-	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
@@ -1000,23 +1043,27 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -1028,10 +1075,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -1040,95 +1087,71 @@ skip7:
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc00088 // ldr q8, [x4, #0]
-	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2acd00 // fmla v0.4s, v8.4s, v10.4s
+	BEQ lanes15
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e29cd00 // fmla v0.4s, v8.4s, v9.4s
+	ADD R7, R3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2bcd02 // fmla v2.4s, v8.4s, v11.4s
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
-	WORD $0x6f00e40d // movi v13.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e2dcd06 // fmla v6.4s, v8.4s, v13.4s
+	WORD $0x4e2bcd02 // fmla v2.4s, v8.4s, v11.4s
+	ADD R7, R3
+	WORD $0x6f00e409 // movi v9.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e29cd04 // fmla v4.4s, v8.4s, v9.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2bcd06 // fmla v6.4s, v8.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip17
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R2, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes19
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes19
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes19:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R2, R3
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
@@ -1139,7 +1162,7 @@ lanes19:
 	BEQ lanes20
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes20:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	ADD R2, R3
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $0, R3, R15
@@ -1151,68 +1174,96 @@ lanes20:
 	BEQ lanes21
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes21:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes23:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-skip17:
-	MOVD tileArgs_clamps(R0), R3
+skip19:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip22
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-skip22:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip25:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes23:
+lanes26:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes27
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes27
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes24:
+lanes27:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes25:
+lanes28:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes26:
+lanes29:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -1236,14 +1287,8 @@ skip11:
 TEXT ·window_weighted_5_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
-	MOVD tileArgs_inPitch(R0), R9
-	ADD R8, R9
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -1264,36 +1309,39 @@ wide3:
 	WORD $0x4ea11c29 // mov v9.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
 	WORD $0x3dc0048b // ldr q11, [x4, #16]
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
-	WORD $0x3ce6686d // ldr q13, [x3, x6]
-	WORD $0x4e2dcd42 // fmla v2.4s, v10.4s, v13.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ecd44 // fmla v4.4s, v10.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2fcd46 // fmla v6.4s, v10.4s, v15.4s
-	WORD $0x3ce9686c // ldr q12, [x3, x9]
-	WORD $0x4e2ccd48 // fmla v8.4s, v10.4s, v12.4s
-	ADD $16, R3
-	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2dcd61 // fmla v1.4s, v11.4s, v13.4s
-	WORD $0x3ce6686e // ldr q14, [x3, x6]
-	WORD $0x4e2ecd63 // fmla v3.4s, v11.4s, v14.4s
-	WORD $0x3ce7686f // ldr q15, [x3, x7]
-	WORD $0x4e2fcd65 // fmla v5.4s, v11.4s, v15.4s
-	WORD $0x3ce8686c // ldr q12, [x3, x8]
-	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
-	WORD $0x3ce9686d // ldr q13, [x3, x9]
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ecd42 // fmla v2.4s, v10.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fcd63 // fmla v3.4s, v11.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2ccd44 // fmla v4.4s, v10.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x4e2dcd65 // fmla v5.4s, v11.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ecd46 // fmla v6.4s, v10.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fcd67 // fmla v7.4s, v11.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2ccd48 // fmla v8.4s, v10.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2dcd69 // fmla v9.4s, v11.4s, v13.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1329,34 +1377,38 @@ tap4:
 	WORD $0x3dc0046a // ldr q10, [x3, #16]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e21f541 // fmax v1.4s, v10.4s, v1.4s
-	WORD $0x4ea1f561 // fmin v1.4s, v11.4s, v1.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e23f543 // fmax v3.4s, v10.4s, v3.4s
-	WORD $0x4ea3f563 // fmin v3.4s, v11.4s, v3.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
 	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x4ea9f569 // fmin v9.4s, v11.4s, v9.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -1381,7 +1433,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -1391,32 +1443,36 @@ skip2:
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
-	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
-	WORD $0x3ce6686d // ldr q13, [x3, x6]
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bcd40 // fmla v0.4s, v10.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
 	WORD $0x4e2dcd42 // fmla v2.4s, v10.4s, v13.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ecd44 // fmla v4.4s, v10.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2fcd46 // fmla v6.4s, v10.4s, v15.4s
-	WORD $0x3ce9686c // ldr q12, [x3, x9]
-	WORD $0x4e2ccd48 // fmla v8.4s, v10.4s, v12.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dcd46 // fmla v6.4s, v10.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bcd48 // fmla v8.4s, v10.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -1433,25 +1489,29 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -1465,10 +1525,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800068 // str q8, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -1478,107 +1538,83 @@ skip7:
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc0008a // ldr q10, [x4, #0]
-	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2ccd40 // fmla v0.4s, v10.4s, v12.4s
+	BEQ lanes15
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e2bcd40 // fmla v0.4s, v10.4s, v11.4s
+	ADD R7, R3
 	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2dcd42 // fmla v2.4s, v10.4s, v13.4s
-	WORD $0x6f00e40e // movi v14.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2ecd44 // fmla v4.4s, v10.4s, v14.4s
-	WORD $0x6f00e40f // movi v15.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e2fcd46 // fmla v6.4s, v10.4s, v15.4s
-	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e2dcd42 // fmla v2.4s, v10.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	ADD R9, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e2ccd48 // fmla v8.4s, v10.4s, v12.4s
+	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2dcd46 // fmla v6.4s, v10.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2bcd48 // fmla v8.4s, v10.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip20
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes19
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes19
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes19:
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	ADD R2, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes20
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes20
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes20:
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
@@ -1589,7 +1625,7 @@ lanes20:
 	BEQ lanes21
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes21:
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
@@ -1601,7 +1637,7 @@ lanes21:
 	BEQ lanes22
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes22:
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
@@ -1613,80 +1649,108 @@ lanes22:
 	BEQ lanes23
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes23:
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	ADD R2, R3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD R2, R3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
+lanes25:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R3
+skip20:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip24
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
-skip24:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+skip27:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes25:
+lanes28:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes26:
+lanes29:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes27:
+lanes30:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes28:
+lanes31:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes29:
+lanes32:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -1710,16 +1774,8 @@ skip11:
 TEXT ·window_weighted_6_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
-	MOVD tileArgs_inPitch(R0), R9
-	ADD R8, R9
-	MOVD tileArgs_inPitch(R0), R10
-	ADD R9, R10
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -1742,40 +1798,44 @@ wide3:
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc0008c // ldr q12, [x4, #0]
 	WORD $0x3dc0048d // ldr q13, [x4, #16]
 	WORD $0x3dc0006e // ldr q14, [x3, #0]
 	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
-	WORD $0x3ce6686f // ldr q15, [x3, x6]
-	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
-	WORD $0x3ce76870 // ldr q16, [x3, x7]
-	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
-	WORD $0x3ce86871 // ldr q17, [x3, x8]
-	WORD $0x4e31cd86 // fmla v6.4s, v12.4s, v17.4s
-	WORD $0x3ce9686e // ldr q14, [x3, x9]
-	WORD $0x4e2ecd88 // fmla v8.4s, v12.4s, v14.4s
-	WORD $0x3cea686f // ldr q15, [x3, x10]
-	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
-	ADD $16, R3
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fcda1 // fmla v1.4s, v13.4s, v15.4s
+	ADD R7, R3
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
-	WORD $0x4e30cda1 // fmla v1.4s, v13.4s, v16.4s
-	WORD $0x3ce66871 // ldr q17, [x3, x6]
+	WORD $0x4e30cd82 // fmla v2.4s, v12.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
 	WORD $0x4e31cda3 // fmla v3.4s, v13.4s, v17.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ecda5 // fmla v5.4s, v13.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2fcda7 // fmla v7.4s, v13.4s, v15.4s
-	WORD $0x3ce96870 // ldr q16, [x3, x9]
-	WORD $0x4e30cda9 // fmla v9.4s, v13.4s, v16.4s
-	WORD $0x3cea6871 // ldr q17, [x3, x10]
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ecd84 // fmla v4.4s, v12.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fcda5 // fmla v5.4s, v13.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x4e30cd86 // fmla v6.4s, v12.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
+	WORD $0x4e31cda7 // fmla v7.4s, v13.4s, v17.4s
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ecd88 // fmla v8.4s, v12.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fcda9 // fmla v9.4s, v13.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x4e30cd8a // fmla v10.4s, v12.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
 	WORD $0x4e31cdab // fmla v11.4s, v13.4s, v17.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1816,38 +1876,42 @@ tap4:
 	WORD $0x3dc0046c // ldr q12, [x3, #16]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -1875,7 +1939,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -1886,34 +1950,39 @@ skip2:
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc0008c // ldr q12, [x4, #0]
-	WORD $0x3dc0006e // ldr q14, [x3, #0]
-	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
-	WORD $0x3ce6686f // ldr q15, [x3, x6]
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
-	WORD $0x3ce76870 // ldr q16, [x3, x7]
-	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
-	WORD $0x3ce86871 // ldr q17, [x3, x8]
-	WORD $0x4e31cd86 // fmla v6.4s, v12.4s, v17.4s
-	WORD $0x3ce9686e // ldr q14, [x3, x9]
-	WORD $0x4e2ecd88 // fmla v8.4s, v12.4s, v14.4s
-	WORD $0x3cea686f // ldr q15, [x3, x10]
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
@@ -1933,27 +2002,31 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -1969,10 +2042,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d80006a // str q10, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0x3dc00080 // ldr q0, [x4, #0]
@@ -1983,77 +2056,53 @@ skip7:
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	MOVD 8(R2), R4
-	ADD R4<<2, R11, R4
+	ADD R4<<2, R6, R4
 	WORD $0x3dc0008c // ldr q12, [x4, #0]
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2ecd80 // fmla v0.4s, v12.4s, v14.4s
+	BEQ lanes15
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
+	ADD R7, R3
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
-	WORD $0x6f00e410 // movi v16.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
-	WORD $0x6f00e411 // movi v17.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81f1 // ld1 {v17.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91f1 // ld1 {v17.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81f1 // ld1 {v17.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e31cd86 // fmla v6.4s, v12.4s, v17.4s
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e2fcd82 // fmla v2.4s, v12.4s, v15.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	ADD R9, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e2ecd88 // fmla v8.4s, v12.4s, v14.4s
+	WORD $0x4e2dcd84 // fmla v4.4s, v12.4s, v13.4s
+	ADD R7, R3
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $0, R3, R15
-	ADD R10, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
@@ -2062,40 +2111,40 @@ lanes17:
 	BEQ lanes18
 	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
 lanes18:
+	WORD $0x4e2fcd86 // fmla v6.4s, v12.4s, v15.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2dcd88 // fmla v8.4s, v12.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes20:
 	WORD $0x4e2fcd8a // fmla v10.4s, v12.4s, v15.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip19
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes20
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes20
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes20:
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	ADD R2, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes21
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes21
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes21:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -2106,7 +2155,7 @@ lanes21:
 	BEQ lanes22
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes22:
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -2118,7 +2167,7 @@ lanes22:
 	BEQ lanes23
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes23:
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -2130,7 +2179,7 @@ lanes23:
 	BEQ lanes24
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes24:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -2142,92 +2191,120 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes25:
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	ADD R2, R3
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R2, R3
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes27:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-skip19:
-	MOVD tileArgs_clamps(R0), R3
+skip21:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip26
+	BEQ skip28
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
-skip26:
+skip28:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip29
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+skip29:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes27:
+lanes30:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes28:
+lanes31:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes29:
+lanes32:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes33
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes33
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes30:
+lanes33:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes34
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes34
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes31:
+lanes34:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81ea // st1 {v10.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes35
 	WORD $0x0d9f91ea // st1 {v10.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes35
 	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
-lanes32:
+lanes35:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -2251,6 +2328,7 @@ skip11:
 TEXT ·window_largest_1_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inPitch(R0), R7
 	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
@@ -2264,16 +2342,15 @@ wide3:
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
-	ADD $16, R3
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e25f421 // fmax v1.4s, v1.4s, v5.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -2289,18 +2366,22 @@ tap4:
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -2313,116 +2394,124 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	BEQ lanes15
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e23f400 // fmax v0.4s, v0.4s, v3.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip14
+	BEQ skip16
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes17
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes17
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes15:
+lanes17:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R3
+skip16:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-skip16:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+skip19:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes20
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes20
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes17:
+lanes20:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -2446,8 +2535,8 @@ skip11:
 TEXT ·window_largest_2_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inPitch(R0), R7
 	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -2462,20 +2551,20 @@ wide3:
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-	WORD $0x3ce66867 // ldr q7, [x3, x6]
-	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
-	ADD $16, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	ADD R7, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28f421 // fmax v1.4s, v1.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
+	WORD $0x4e28f442 // fmax v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4e29f463 // fmax v3.4s, v3.4s, v9.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -2496,22 +2585,26 @@ tap4:
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -2527,29 +2620,30 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
-	WORD $0x3ce66867 // ldr q7, [x3, x6]
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
+	ADD R7, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
@@ -2557,19 +2651,23 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -2577,113 +2675,117 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e26f400 // fmax v0.4s, v0.4s, v6.4s
+	BEQ lanes15
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e25f400 // fmax v0.4s, v0.4s, v5.4s
+	ADD R7, R3
 	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
-lanes14:
+lanes16:
 	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip15
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes18
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes18
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes16:
+lanes18:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD R2, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes17:
+lanes19:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip15:
-	MOVD tileArgs_clamps(R0), R3
+skip17:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
-skip18:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+skip21:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes22
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes22
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes19:
+lanes22:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes23
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes23
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes20:
+lanes23:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -2707,10 +2809,8 @@ skip11:
 TEXT ·window_largest_3_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -2727,24 +2827,25 @@ wide3:
 	WORD $0x4ea11c25 // mov v5.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
-	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
-	WORD $0x3ce7686a // ldr q10, [x3, x7]
-	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
-	ADD $16, R3
-	WORD $0x3dc0006b // ldr q11, [x3, #0]
-	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
-	WORD $0x3ce66868 // ldr q8, [x3, x6]
-	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
-	WORD $0x3ce76869 // ldr q9, [x3, x7]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x4e29f421 // fmax v1.4s, v1.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x4e2af442 // fmax v2.4s, v2.4s, v10.4s
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28f484 // fmax v4.4s, v4.4s, v8.4s
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4e29f4a5 // fmax v5.4s, v5.4s, v9.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -2770,26 +2871,30 @@ tap4:
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -2808,32 +2913,34 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4e27f400 // fmax v0.4s, v0.4s, v7.4s
+	ADD R7, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
-	WORD $0x3ce7686a // ldr q10, [x3, x7]
-	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
+	ADD R7, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
@@ -2844,21 +2951,25 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -2868,90 +2979,66 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e28f400 // fmax v0.4s, v0.4s, v8.4s
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e27f400 // fmax v0.4s, v0.4s, v7.4s
+	ADD R7, R3
 	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
-lanes14:
+lanes16:
 	WORD $0x4e29f442 // fmax v2.4s, v2.4s, v9.4s
-	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD R7, R3
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	BEQ lanes17
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
+	BEQ lanes17
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip18
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes17:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	ADD R2, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R2, R3
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
@@ -2962,56 +3049,84 @@ lanes18:
 	BEQ lanes19
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes19:
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	ADD R2, R3
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R2, R3
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes21:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R3
+skip18:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip20
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
-skip20:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+skip23:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes24
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes24
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes21:
+lanes24:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes25
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes25
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes22:
+lanes25:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes23:
+lanes26:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -3035,12 +3150,8 @@ skip11:
 TEXT ·window_largest_4_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -3059,28 +3170,30 @@ wide3:
 	WORD $0x4ea11c27 // mov v7.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x4e2af400 // fmax v0.4s, v0.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
-	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
-	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
-	ADD $16, R3
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bf421 // fmax v1.4s, v1.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cf442 // fmax v2.4s, v2.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x4e2df463 // fmax v3.4s, v3.4s, v13.4s
+	ADD R7, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2af421 // fmax v1.4s, v1.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
-	WORD $0x4e2bf463 // fmax v3.4s, v3.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2cf4a5 // fmax v5.4s, v5.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
+	WORD $0x4e2af484 // fmax v4.4s, v4.4s, v10.4s
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bf4a5 // fmax v5.4s, v5.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cf4c6 // fmax v6.4s, v6.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2df4e7 // fmax v7.4s, v7.4s, v13.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -3111,30 +3224,34 @@ tap4:
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -3156,7 +3273,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -3164,27 +3281,30 @@ skip2:
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2af400 // fmax v0.4s, v0.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29f400 // fmax v0.4s, v0.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
 	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
-	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
@@ -3198,23 +3318,27 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -3226,10 +3350,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -3237,92 +3361,68 @@ skip7:
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2af400 // fmax v0.4s, v0.4s, v10.4s
+	BEQ lanes15
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e29f400 // fmax v0.4s, v0.4s, v9.4s
+	ADD R7, R3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
-	WORD $0x6f00e40d // movi v13.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	WORD $0x4e2bf442 // fmax v2.4s, v2.4s, v11.4s
+	ADD R7, R3
+	WORD $0x6f00e409 // movi v9.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2bf4c6 // fmax v6.4s, v6.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip17
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R2, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes19
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes19
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes19:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R2, R3
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
@@ -3333,7 +3433,7 @@ lanes19:
 	BEQ lanes20
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes20:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	ADD R2, R3
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $0, R3, R15
@@ -3345,68 +3445,96 @@ lanes20:
 	BEQ lanes21
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes21:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes23:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-skip17:
-	MOVD tileArgs_clamps(R0), R3
+skip19:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip22
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-skip22:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip25:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes23:
+lanes26:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes27
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes27
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes24:
+lanes27:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes25:
+lanes28:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes26:
+lanes29:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -3430,14 +3558,8 @@ skip11:
 TEXT ·window_largest_5_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
-	MOVD tileArgs_inPitch(R0), R9
-	ADD R8, R9
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -3458,32 +3580,35 @@ wide3:
 	WORD $0x4ea11c29 // mov v9.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
-	WORD $0x3ce6686d // ldr q13, [x3, x6]
-	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ef484 // fmax v4.4s, v4.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2ff4c6 // fmax v6.4s, v6.4s, v15.4s
-	WORD $0x3ce9686c // ldr q12, [x3, x9]
-	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
-	ADD $16, R3
-	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2df421 // fmax v1.4s, v1.4s, v13.4s
-	WORD $0x3ce6686e // ldr q14, [x3, x6]
-	WORD $0x4e2ef463 // fmax v3.4s, v3.4s, v14.4s
-	WORD $0x3ce7686f // ldr q15, [x3, x7]
-	WORD $0x4e2ff4a5 // fmax v5.4s, v5.4s, v15.4s
-	WORD $0x3ce8686c // ldr q12, [x3, x8]
-	WORD $0x4e2cf4e7 // fmax v7.4s, v7.4s, v12.4s
-	WORD $0x3ce9686d // ldr q13, [x3, x9]
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ef442 // fmax v2.4s, v2.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2ff463 // fmax v3.4s, v3.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cf484 // fmax v4.4s, v4.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x4e2df4a5 // fmax v5.4s, v5.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ef4c6 // fmax v6.4s, v6.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2ff4e7 // fmax v7.4s, v7.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2df529 // fmax v9.4s, v9.4s, v13.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -3519,34 +3644,38 @@ tap4:
 	WORD $0x3dc0046a // ldr q10, [x3, #16]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e21f541 // fmax v1.4s, v10.4s, v1.4s
-	WORD $0x4ea1f561 // fmin v1.4s, v11.4s, v1.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e23f543 // fmax v3.4s, v10.4s, v3.4s
-	WORD $0x4ea3f563 // fmin v3.4s, v11.4s, v3.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
 	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x4ea9f569 // fmin v9.4s, v11.4s, v9.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -3571,7 +3700,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -3580,29 +3709,33 @@ skip2:
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
-	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
-	WORD $0x3ce6686d // ldr q13, [x3, x6]
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bf400 // fmax v0.4s, v0.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
 	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ef484 // fmax v4.4s, v4.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2ff4c6 // fmax v6.4s, v6.4s, v15.4s
-	WORD $0x3ce9686c // ldr q12, [x3, x9]
-	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -3619,25 +3752,29 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -3651,10 +3788,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800068 // str q8, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -3663,104 +3800,80 @@ skip7:
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2cf400 // fmax v0.4s, v0.4s, v12.4s
+	BEQ lanes15
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e2bf400 // fmax v0.4s, v0.4s, v11.4s
+	ADD R7, R3
 	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
-	WORD $0x6f00e40e // movi v14.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2ef484 // fmax v4.4s, v4.4s, v14.4s
-	WORD $0x6f00e40f // movi v15.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e2ff4c6 // fmax v6.4s, v6.4s, v15.4s
-	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e2df442 // fmax v2.4s, v2.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	ADD R9, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
+	WORD $0x4e2bf484 // fmax v4.4s, v4.4s, v11.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2df4c6 // fmax v6.4s, v6.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2bf508 // fmax v8.4s, v8.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip20
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes19
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes19
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes19:
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	ADD R2, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes20
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes20
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes20:
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
@@ -3771,7 +3884,7 @@ lanes20:
 	BEQ lanes21
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes21:
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
@@ -3783,7 +3896,7 @@ lanes21:
 	BEQ lanes22
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes22:
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
@@ -3795,80 +3908,108 @@ lanes22:
 	BEQ lanes23
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes23:
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	ADD R2, R3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD R2, R3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
+lanes25:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R3
+skip20:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip24
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
-skip24:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+skip27:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes25:
+lanes28:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes26:
+lanes29:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes27:
+lanes30:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes28:
+lanes31:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes29:
+lanes32:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -3892,16 +4033,8 @@ skip11:
 TEXT ·window_largest_6_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
-	MOVD tileArgs_inPitch(R0), R9
-	ADD R8, R9
-	MOVD tileArgs_inPitch(R0), R10
-	ADD R9, R10
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -3924,36 +4057,40 @@ wide3:
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc0006e // ldr q14, [x3, #0]
 	WORD $0x4e2ef400 // fmax v0.4s, v0.4s, v14.4s
-	WORD $0x3ce6686f // ldr q15, [x3, x6]
-	WORD $0x4e2ff442 // fmax v2.4s, v2.4s, v15.4s
-	WORD $0x3ce76870 // ldr q16, [x3, x7]
-	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
-	WORD $0x3ce86871 // ldr q17, [x3, x8]
-	WORD $0x4e31f4c6 // fmax v6.4s, v6.4s, v17.4s
-	WORD $0x3ce9686e // ldr q14, [x3, x9]
-	WORD $0x4e2ef508 // fmax v8.4s, v8.4s, v14.4s
-	WORD $0x3cea686f // ldr q15, [x3, x10]
-	WORD $0x4e2ff54a // fmax v10.4s, v10.4s, v15.4s
-	ADD $16, R3
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2ff421 // fmax v1.4s, v1.4s, v15.4s
+	ADD R7, R3
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
-	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
-	WORD $0x3ce66871 // ldr q17, [x3, x6]
+	WORD $0x4e30f442 // fmax v2.4s, v2.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
 	WORD $0x4e31f463 // fmax v3.4s, v3.4s, v17.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ef4a5 // fmax v5.4s, v5.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2ff4e7 // fmax v7.4s, v7.4s, v15.4s
-	WORD $0x3ce96870 // ldr q16, [x3, x9]
-	WORD $0x4e30f529 // fmax v9.4s, v9.4s, v16.4s
-	WORD $0x3cea6871 // ldr q17, [x3, x10]
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ef484 // fmax v4.4s, v4.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2ff4a5 // fmax v5.4s, v5.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x4e30f4c6 // fmax v6.4s, v6.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
+	WORD $0x4e31f4e7 // fmax v7.4s, v7.4s, v17.4s
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ef508 // fmax v8.4s, v8.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2ff529 // fmax v9.4s, v9.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x4e30f54a // fmax v10.4s, v10.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
 	WORD $0x4e31f56b // fmax v11.4s, v11.4s, v17.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -3994,38 +4131,42 @@ tap4:
 	WORD $0x3dc0046c // ldr q12, [x3, #16]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -4053,7 +4194,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -4063,31 +4204,36 @@ skip2:
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc0006e // ldr q14, [x3, #0]
-	WORD $0x4e2ef400 // fmax v0.4s, v0.4s, v14.4s
-	WORD $0x3ce6686f // ldr q15, [x3, x6]
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2df400 // fmax v0.4s, v0.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x4e2ff442 // fmax v2.4s, v2.4s, v15.4s
-	WORD $0x3ce76870 // ldr q16, [x3, x7]
-	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
-	WORD $0x3ce86871 // ldr q17, [x3, x8]
-	WORD $0x4e31f4c6 // fmax v6.4s, v6.4s, v17.4s
-	WORD $0x3ce9686e // ldr q14, [x3, x9]
-	WORD $0x4e2ef508 // fmax v8.4s, v8.4s, v14.4s
-	WORD $0x3cea686f // ldr q15, [x3, x10]
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2df484 // fmax v4.4s, v4.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0x4e2ff4c6 // fmax v6.4s, v6.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2df508 // fmax v8.4s, v8.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x4e2ff54a // fmax v10.4s, v10.4s, v15.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
@@ -4107,27 +4253,31 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -4143,10 +4293,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d80006a // str q10, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -4156,74 +4306,50 @@ skip7:
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2ef400 // fmax v0.4s, v0.4s, v14.4s
+	BEQ lanes15
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e2df400 // fmax v0.4s, v0.4s, v13.4s
+	ADD R7, R3
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2ff442 // fmax v2.4s, v2.4s, v15.4s
-	WORD $0x6f00e410 // movi v16.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e30f484 // fmax v4.4s, v4.4s, v16.4s
-	WORD $0x6f00e411 // movi v17.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81f1 // ld1 {v17.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91f1 // ld1 {v17.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81f1 // ld1 {v17.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e31f4c6 // fmax v6.4s, v6.4s, v17.4s
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e2ff442 // fmax v2.4s, v2.4s, v15.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	ADD R9, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e2ef508 // fmax v8.4s, v8.4s, v14.4s
+	WORD $0x4e2df484 // fmax v4.4s, v4.4s, v13.4s
+	ADD R7, R3
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $0, R3, R15
-	ADD R10, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
@@ -4232,40 +4358,40 @@ lanes17:
 	BEQ lanes18
 	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
 lanes18:
+	WORD $0x4e2ff4c6 // fmax v6.4s, v6.4s, v15.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2df508 // fmax v8.4s, v8.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes20:
 	WORD $0x4e2ff54a // fmax v10.4s, v10.4s, v15.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip19
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes20
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes20
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes20:
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	ADD R2, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes21
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes21
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes21:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -4276,7 +4402,7 @@ lanes21:
 	BEQ lanes22
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes22:
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -4288,7 +4414,7 @@ lanes22:
 	BEQ lanes23
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes23:
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -4300,7 +4426,7 @@ lanes23:
 	BEQ lanes24
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes24:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -4312,92 +4438,120 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes25:
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	ADD R2, R3
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R2, R3
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes27:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-skip19:
-	MOVD tileArgs_clamps(R0), R3
+skip21:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip26
+	BEQ skip28
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
-skip26:
+skip28:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip29
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+skip29:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes27:
+lanes30:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes28:
+lanes31:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes29:
+lanes32:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes33
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes33
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes30:
+lanes33:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes34
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes34
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes31:
+lanes34:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81ea // st1 {v10.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes35
 	WORD $0x0d9f91ea // st1 {v10.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes35
 	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
-lanes32:
+lanes35:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -4421,6 +4575,7 @@ skip11:
 TEXT ·window_total_1_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inPitch(R0), R7
 	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
@@ -4432,16 +4587,15 @@ wide3:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	ADD $16, R3
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -4461,18 +4615,22 @@ tap4:
 	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -4485,120 +4643,128 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x6f00e400 // movi v0.2d, #0
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	BEQ lanes15
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip14
+	BEQ skip16
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes17
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes17
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes15:
+lanes17:
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R3
+skip16:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-skip16:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+skip19:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes20
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes20
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes17:
+lanes20:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -4622,8 +4788,8 @@ skip11:
 TEXT ·window_total_2_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inPitch(R0), R7
 	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -4636,20 +4802,20 @@ wide3:
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3ce66867 // ldr q7, [x3, x6]
-	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
-	ADD $16, R3
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	ADD R7, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -4676,22 +4842,26 @@ tap4:
 	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4ea1f4a1 // fmin v1.4s, v5.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x4ea3f4a3 // fmin v3.4s, v5.4s, v3.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -4707,32 +4877,33 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3ce66867 // ldr q7, [x3, x6]
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	ADD R7, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
@@ -4740,19 +4911,23 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -4760,116 +4935,120 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	BEQ lanes15
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	ADD R7, R3
 	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
-lanes14:
+lanes16:
 	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip15
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes16
+	BEQ lanes18
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes16
+	BEQ lanes18
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes16:
+lanes18:
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD R2, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes17:
+lanes19:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-skip15:
-	MOVD tileArgs_clamps(R0), R3
+skip17:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4ea2f4a2 // fmin v2.4s, v5.4s, v2.4s
-skip18:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+skip21:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes22
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes22
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes19:
+lanes22:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes23
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes23
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes20:
+lanes23:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -4893,10 +5072,8 @@ skip11:
 TEXT ·window_total_3_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -4911,24 +5088,25 @@ wide3:
 	WORD $0x4ea11c25 // mov v5.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x3ce7686a // ldr q10, [x3, x7]
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	ADD $16, R3
-	WORD $0x3dc0006b // ldr q11, [x3, #0]
-	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
-	WORD $0x3ce66868 // ldr q8, [x3, x6]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x3ce76869 // ldr q9, [x3, x7]
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -4962,26 +5140,30 @@ tap4:
 	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4ea1f4e1 // fmin v1.4s, v7.4s, v1.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -5000,28 +5182,30 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3ce66869 // ldr q9, [x3, x6]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	ADD R7, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x3ce7686a // ldr q10, [x3, x7]
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	ADD R7, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
@@ -5029,7 +5213,7 @@ tap8:
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
@@ -5040,21 +5224,25 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -5064,60 +5252,60 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	ADD R7, R3
 	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
-lanes14:
+lanes16:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD R7, R3
+	WORD $0x6f00e407 // movi v7.2d, #0
 	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	BEQ lanes17
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	BEQ lanes17
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
@@ -5125,33 +5313,9 @@ lanes15:
 	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip18
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes17:
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	ADD R2, R3
-	WORD $0x6f00e406 // movi v6.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	ADD R2, R3
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
@@ -5162,56 +5326,84 @@ lanes18:
 	BEQ lanes19
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes19:
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	ADD R2, R3
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	ADD R2, R3
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes21:
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R3
+skip18:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip20
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
-skip20:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+skip23:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes24
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes24
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes21:
+lanes24:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes25
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes25
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes22:
+lanes25:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes23:
+lanes26:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -5235,12 +5427,8 @@ skip11:
 TEXT ·window_total_4_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -5257,28 +5445,30 @@ wide3:
 	WORD $0x4ea11c27 // mov v7.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
-	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
-	ADD $16, R3
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
+	ADD R7, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
-	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -5319,30 +5509,34 @@ tap4:
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4ea1f521 // fmin v1.4s, v9.4s, v1.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4ea3f523 // fmin v3.4s, v9.4s, v3.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
 	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -5364,31 +5558,34 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x3ce6686b // ldr q11, [x3, x6]
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
 	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
-	WORD $0x3ce7686c // ldr q12, [x3, x7]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3ce8686d // ldr q13, [x3, x8]
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
@@ -5397,7 +5594,7 @@ tap8:
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
@@ -5411,23 +5608,27 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -5439,73 +5640,73 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	BEQ lanes15
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	ADD R7, R3
 	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x6f00e40d // movi v13.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
+	ADD R7, R3
+	WORD $0x6f00e409 // movi v9.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e9 // ld1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e9 // ld1 {v9.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
 	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
@@ -5514,33 +5715,9 @@ lanes16:
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip17
+	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	ADD R2, R3
-	WORD $0x6f00e408 // movi v8.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes19
-	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes19
-	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
-lanes19:
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	ADD R2, R3
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
@@ -5551,7 +5728,7 @@ lanes19:
 	BEQ lanes20
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes20:
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	ADD R2, R3
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $0, R3, R15
@@ -5563,68 +5740,96 @@ lanes20:
 	BEQ lanes21
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes21:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes23:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-skip17:
-	MOVD tileArgs_clamps(R0), R3
+skip19:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip22
+	BEQ skip24
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4ea0f520 // fmin v0.4s, v9.4s, v0.4s
 	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4ea2f522 // fmin v2.4s, v9.4s, v2.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4ea4f524 // fmin v4.4s, v9.4s, v4.4s
 	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-skip22:
+skip24:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip25
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip25:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes26
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes23:
+lanes26:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes27
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes27
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes24:
+lanes27:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes25:
+lanes28:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes26:
+lanes29:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -5648,14 +5853,8 @@ skip11:
 TEXT ·window_total_5_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
-	MOVD tileArgs_inPitch(R0), R9
-	ADD R8, R9
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -5674,32 +5873,35 @@ wide3:
 	WORD $0x4ea11c29 // mov v9.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3ce6686d // ldr q13, [x3, x6]
-	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x3ce9686c // ldr q12, [x3, x9]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	ADD $16, R3
-	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
-	WORD $0x3ce6686e // ldr q14, [x3, x6]
-	WORD $0x4e2ed463 // fadd v3.4s, v3.4s, v14.4s
-	WORD $0x3ce7686f // ldr q15, [x3, x7]
-	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
-	WORD $0x3ce8686c // ldr q12, [x3, x8]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x3ce9686d // ldr q13, [x3, x9]
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -5747,34 +5949,38 @@ tap4:
 	WORD $0x3dc0046a // ldr q10, [x3, #16]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e21f541 // fmax v1.4s, v10.4s, v1.4s
-	WORD $0x4ea1f561 // fmin v1.4s, v11.4s, v1.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e23f543 // fmax v3.4s, v10.4s, v3.4s
-	WORD $0x4ea3f563 // fmin v3.4s, v11.4s, v3.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x4ea5f565 // fmin v5.4s, v11.4s, v5.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e27f547 // fmax v7.4s, v10.4s, v7.4s
-	WORD $0x4ea7f567 // fmin v7.4s, v11.4s, v7.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
 	WORD $0x4e29f549 // fmax v9.4s, v10.4s, v9.4s
-	WORD $0x4ea9f569 // fmin v9.4s, v11.4s, v9.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1f541 // fmin v1.4s, v10.4s, v1.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea3f543 // fmin v3.4s, v10.4s, v3.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea7f547 // fmin v7.4s, v10.4s, v7.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+	WORD $0x4ea9f549 // fmin v9.4s, v10.4s, v9.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -5799,7 +6005,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -5807,26 +6013,30 @@ skip2:
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3ce6686d // ldr q13, [x3, x6]
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
 	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x3ce9686c // ldr q12, [x3, x9]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
 	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
@@ -5836,7 +6046,7 @@ tap8:
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
@@ -5853,25 +6063,29 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -5885,10 +6099,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d800068 // str q8, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -5896,75 +6110,75 @@ skip7:
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	BEQ lanes15
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	ADD R7, R3
 	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
-	WORD $0x6f00e40e // movi v14.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
-	WORD $0x6f00e40f // movi v15.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
 	ADD $0, R3, R15
-	ADD R9, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2bd484 // fadd v4.4s, v4.4s, v11.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
 	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
@@ -5974,33 +6188,9 @@ lanes17:
 	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip20
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes19
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes19
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes19:
-	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	ADD R2, R3
-	WORD $0x6f00e40a // movi v10.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes20
-	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes20
-	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
-lanes20:
-	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
@@ -6011,7 +6201,7 @@ lanes20:
 	BEQ lanes21
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes21:
-	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
 	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
@@ -6023,7 +6213,7 @@ lanes21:
 	BEQ lanes22
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes22:
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	ADD R2, R3
 	WORD $0x6f00e40a // movi v10.2d, #0
 	ADD $0, R3, R15
@@ -6035,80 +6225,108 @@ lanes22:
 	BEQ lanes23
 	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
 lanes23:
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	ADD R2, R3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	ADD R2, R3
+	WORD $0x6f00e40a // movi v10.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ea // ld1 {v10.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91ea // ld1 {v10.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81ea // ld1 {v10.s}[2], [x15], #4
+lanes25:
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-skip18:
-	MOVD tileArgs_clamps(R0), R3
+skip20:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip24
+	BEQ skip26
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9eb // ld1r {v11.4s}, [x15]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
-	WORD $0x4ea0f560 // fmin v0.4s, v11.4s, v0.4s
 	WORD $0x4e22f542 // fmax v2.4s, v10.4s, v2.4s
-	WORD $0x4ea2f562 // fmin v2.4s, v11.4s, v2.4s
 	WORD $0x4e24f544 // fmax v4.4s, v10.4s, v4.4s
-	WORD $0x4ea4f564 // fmin v4.4s, v11.4s, v4.4s
 	WORD $0x4e26f546 // fmax v6.4s, v10.4s, v6.4s
-	WORD $0x4ea6f566 // fmin v6.4s, v11.4s, v6.4s
 	WORD $0x4e28f548 // fmax v8.4s, v10.4s, v8.4s
-	WORD $0x4ea8f568 // fmin v8.4s, v11.4s, v8.4s
-skip24:
+skip26:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
+	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
+	WORD $0x4ea2f542 // fmin v2.4s, v10.4s, v2.4s
+	WORD $0x4ea4f544 // fmin v4.4s, v10.4s, v4.4s
+	WORD $0x4ea6f546 // fmin v6.4s, v10.4s, v6.4s
+	WORD $0x4ea8f548 // fmin v8.4s, v10.4s, v8.4s
+skip27:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes28
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes25:
+lanes28:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes29
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes26:
+lanes29:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes27:
+lanes30:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes28:
+lanes31:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes29:
+lanes32:
 	ADD $16, R1
-skip11:
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3
@@ -6132,16 +6350,8 @@ skip11:
 TEXT ·window_total_6_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-	MOVD tileArgs_inPitch(R0), R6
 	MOVD tileArgs_inPitch(R0), R7
-	ADD R6, R7
-	MOVD tileArgs_inPitch(R0), R8
-	ADD R7, R8
-	MOVD tileArgs_inPitch(R0), R9
-	ADD R8, R9
-	MOVD tileArgs_inPitch(R0), R10
-	ADD R9, R10
+	MOVD tileArgs_tail(R0), R13
 tiles1:
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
@@ -6162,36 +6372,40 @@ wide3:
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
 tap4:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0x3dc0006e // ldr q14, [x3, #0]
 	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
-	WORD $0x3ce6686f // ldr q15, [x3, x6]
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	WORD $0x3ce76870 // ldr q16, [x3, x7]
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x3ce86871 // ldr q17, [x3, x8]
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x3ce9686e // ldr q14, [x3, x9]
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	WORD $0x3cea686f // ldr q15, [x3, x10]
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
-	ADD $16, R3
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	ADD R7, R3
 	WORD $0x3dc00070 // ldr q16, [x3, #0]
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x3ce66871 // ldr q17, [x3, x6]
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
 	WORD $0x4e31d463 // fadd v3.4s, v3.4s, v17.4s
-	WORD $0x3ce7686e // ldr q14, [x3, x7]
-	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
-	WORD $0x3ce8686f // ldr q15, [x3, x8]
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	WORD $0x3ce96870 // ldr q16, [x3, x9]
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x3cea6871 // ldr q17, [x3, x10]
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ed484 // fadd v4.4s, v4.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
+	WORD $0x4e31d4e7 // fadd v7.4s, v7.4s, v17.4s
+	ADD R7, R3
+	WORD $0x3dc0006e // ldr q14, [x3, #0]
+	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	WORD $0x3dc0046f // ldr q15, [x3, #16]
+	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x3dc00471 // ldr q17, [x3, #16]
 	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -6246,38 +6460,42 @@ tap4:
 	WORD $0x3dc0046c // ldr q12, [x3, #16]
 	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R3
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4ea1f5a1 // fmin v1.4s, v13.4s, v1.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4ea3f5a3 // fmin v3.4s, v13.4s, v3.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4ea5f5a5 // fmin v5.4s, v13.4s, v5.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4ea7f5a7 // fmin v7.4s, v13.4s, v7.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4ea9f5a9 // fmin v9.4s, v13.4s, v9.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
 	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	WORD $0x4eabf5ab // fmin v11.4s, v13.4s, v11.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -6305,7 +6523,7 @@ skip6:
 skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -6314,28 +6532,33 @@ skip2:
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap8:
+tap9:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x3dc0006e // ldr q14, [x3, #0]
-	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
-	WORD $0x3ce6686f // ldr q15, [x3, x6]
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	WORD $0x3ce76870 // ldr q16, [x3, x7]
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x3ce86871 // ldr q17, [x3, x8]
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x3ce9686e // ldr q14, [x3, x9]
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
-	WORD $0x3cea686f // ldr q15, [x3, x10]
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	ADD R7, R3
+	WORD $0x3dc0006d // ldr q13, [x3, #0]
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	ADD R7, R3
+	WORD $0x3dc0006f // ldr q15, [x3, #0]
 	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap8
+	BLT tap9
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
@@ -6346,7 +6569,7 @@ tap8:
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
@@ -6366,27 +6589,31 @@ tap8:
 	ADD R2, R3
 	WORD $0x3dc0006c // ldr q12, [x3, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-skip9:
-	MOVD tileArgs_clamps(R0), R3
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip11
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
-skip10:
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+skip12:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
@@ -6402,10 +6629,10 @@ skip10:
 	ADD R2, R3
 	WORD $0x3d80006a // str q10, [x3, #0]
 	ADD $16, R1
-skip7:
+skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -6414,74 +6641,50 @@ skip7:
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
-	MOVD tileArgs_weights(R0), R11
-	ADD R1, R11
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
 	MOVD tileArgs_taps(R0), R2
-tap12:
+tap14:
 	MOVD 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	BEQ lanes15
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
-lanes13:
-	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
+	BEQ lanes15
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
+	ADD R7, R3
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $0, R3, R15
-	ADD R6, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes16
 	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
-lanes14:
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
-	WORD $0x6f00e410 // movi v16.2d, #0
-	ADD $0, R3, R15
-	ADD R7, R15
-	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x6f00e411 // movi v17.2d, #0
-	ADD $0, R3, R15
-	ADD R8, R15
-	WORD $0x0ddf81f1 // ld1 {v17.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91f1 // ld1 {v17.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81f1 // ld1 {v17.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e31d4c6 // fadd v6.4s, v6.4s, v17.4s
-	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
 	ADD $0, R3, R15
-	ADD R9, R15
-	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	ADD R7, R3
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $0, R3, R15
-	ADD R10, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
@@ -6490,11 +6693,35 @@ lanes17:
 	BEQ lanes18
 	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
 lanes18:
+	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
+	ADD R7, R3
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2dd508 // fadd v8.4s, v8.4s, v13.4s
+	ADD R7, R3
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes20:
 	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
 	ADD $16, R2
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
-	BLT tap12
+	BLT tap14
 	ADD $tileArgs_scale, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
 	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
@@ -6505,33 +6732,9 @@ lanes18:
 	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
-	BEQ skip19
+	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes20
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes20
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes20:
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	ADD R2, R3
-	WORD $0x6f00e40c // movi v12.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes21
-	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes21
-	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
-lanes21:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -6542,7 +6745,7 @@ lanes21:
 	BEQ lanes22
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes22:
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -6554,7 +6757,7 @@ lanes22:
 	BEQ lanes23
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes23:
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -6566,7 +6769,7 @@ lanes23:
 	BEQ lanes24
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes24:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	ADD R2, R3
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $0, R3, R15
@@ -6578,92 +6781,2416 @@ lanes24:
 	BEQ lanes25
 	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
 lanes25:
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	ADD R2, R3
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	ADD R2, R3
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes27:
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-skip19:
-	MOVD tileArgs_clamps(R0), R3
+skip21:
+	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
-	BEQ skip26
+	BEQ skip28
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4ea0f5a0 // fmin v0.4s, v13.4s, v0.4s
 	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4ea2f5a2 // fmin v2.4s, v13.4s, v2.4s
 	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4ea4f5a4 // fmin v4.4s, v13.4s, v4.4s
 	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4ea6f5a6 // fmin v6.4s, v13.4s, v6.4s
 	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4ea8f5a8 // fmin v8.4s, v13.4s, v8.4s
 	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4eaaf5aa // fmin v10.4s, v13.4s, v10.4s
-skip26:
+skip28:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip29
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+skip29:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes27
+	BEQ lanes30
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes27:
+lanes30:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes28
+	BEQ lanes31
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes28:
+lanes31:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes32
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes29:
+lanes32:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes33
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes33
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes30:
+lanes33:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes34
 	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes34
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
-lanes31:
+lanes34:
 	ADD R2, R3
 	ADD $0, R3, R15
 	WORD $0x0d9f81ea // st1 {v10.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes35
 	WORD $0x0d9f91ea // st1 {v10.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes35
 	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
-lanes32:
+lanes35:
 	ADD $16, R1
+skip13:
+	MOVD tileArgs_in(R0), R3
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R3
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R3
+	ADD $-1, R3
+	MOVD R3, tileArgs_tiles(R0)
+	CMP $0, R3
+	BNE tiles1
+	RET
+
+// func window_slide_3s1_neon(p *tileArgs)
+TEXT ·window_slide_3s1_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inGap(R0), R7
+	MOVD tileArgs_weightGap(R0), R8
+	MOVD tileArgs_tail(R0), R13
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+wide3:
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap4:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc0054b // ldr q11, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054c // ldr q12, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e29ce00 // fmla v0.4s, v16.4s, v9.4s
+	WORD $0x4e28ce02 // fmla v2.4s, v16.4s, v8.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2cce21 // fmla v1.4s, v17.4s, v12.4s
+	WORD $0x4e2bce23 // fmla v3.4s, v17.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc0 // fmla v0.4s, v14.4s, v10.4s
+	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
+	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e2ccde3 // fmla v3.4s, v15.4s, v12.4s
+	WORD $0x4e2bcde5 // fmla v5.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e2ace02 // fmla v2.4s, v16.4s, v10.4s
+	WORD $0x4e29ce04 // fmla v4.4s, v16.4s, v9.4s
+	WORD $0x4e28ce06 // fmla v6.4s, v16.4s, v8.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2dce23 // fmla v3.4s, v17.4s, v13.4s
+	WORD $0x4e2cce25 // fmla v5.4s, v17.4s, v12.4s
+	WORD $0x4e2bce27 // fmla v7.4s, v17.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
+	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
+	WORD $0x4e2ccde7 // fmla v7.4s, v15.4s, v12.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2dce27 // fmla v7.4s, v17.4s, v13.4s
+	ADD R7, R9
+	ADD $48, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap4
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip5:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	ADD $32, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT wide3
+skip2:
+	MOVD tileArgs_rest(R0), R3
+	CMP $0, R3
+	BEQ skip8
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap9:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0012b // ldr q11, [x9, #0]
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e2acda0 // fmla v0.4s, v13.4s, v10.4s
+	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
+	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
+	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012b // ldr q11, [x9, #0]
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R7, R9
+	ADD $48, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap9
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip10
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
 skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	ADD $16, R1
+skip8:
+	MOVD tileArgs_tail(R0), R3
+	CMP $0, R3
+	BEQ skip13
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap14:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+	WORD $0x4e28cd82 // fmla v2.4s, v12.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e2acda0 // fmla v0.4s, v13.4s, v10.4s
+	WORD $0x4e29cda2 // fmla v2.4s, v13.4s, v9.4s
+	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
+	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2acd64 // fmla v4.4s, v11.4s, v10.4s
+	WORD $0x4e29cd66 // fmla v6.4s, v11.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	ADD R7, R9
+	ADD $48, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap14
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip21
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes23:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes25:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip21:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip26
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip26:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip27:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes28:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes29:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes30:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes31
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes31
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+lanes31:
+	ADD $16, R1
+skip13:
+	MOVD tileArgs_in(R0), R3
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R3
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R3
+	ADD $-1, R3
+	MOVD R3, tileArgs_tiles(R0)
+	CMP $0, R3
+	BNE tiles1
+	RET
+
+// func window_slide_3s2_neon(p *tileArgs)
+TEXT ·window_slide_3s2_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inGap(R0), R7
+	MOVD tileArgs_weightGap(R0), R8
+	MOVD tileArgs_tail(R0), R13
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+wide3:
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap4:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc0054b // ldr q11, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054c // ldr q12, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e28cdc0 // fmla v0.4s, v14.4s, v8.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2bcde1 // fmla v1.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e29ce00 // fmla v0.4s, v16.4s, v9.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2cce21 // fmla v1.4s, v17.4s, v12.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc0 // fmla v0.4s, v14.4s, v10.4s
+	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2dcde1 // fmla v1.4s, v15.4s, v13.4s
+	WORD $0x4e2bcde3 // fmla v3.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e29ce02 // fmla v2.4s, v16.4s, v9.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2cce23 // fmla v3.4s, v17.4s, v12.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc2 // fmla v2.4s, v14.4s, v10.4s
+	WORD $0x4e28cdc4 // fmla v4.4s, v14.4s, v8.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2dcde3 // fmla v3.4s, v15.4s, v13.4s
+	WORD $0x4e2bcde5 // fmla v5.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e29ce04 // fmla v4.4s, v16.4s, v9.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2cce25 // fmla v5.4s, v17.4s, v12.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
+	WORD $0x4e28cdc6 // fmla v6.4s, v14.4s, v8.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2dcde5 // fmla v5.4s, v15.4s, v13.4s
+	WORD $0x4e2bcde7 // fmla v7.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e29ce06 // fmla v6.4s, v16.4s, v9.4s
+	WORD $0x3dc00531 // ldr q17, [x9, #16]
+	WORD $0x4e2cce27 // fmla v7.4s, v17.4s, v12.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	WORD $0x3dc0052f // ldr q15, [x9, #16]
+	WORD $0x4e2dcde7 // fmla v7.4s, v15.4s, v13.4s
+	ADD R7, R9
+	ADD $48, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap4
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip5:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	ADD $32, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT wide3
+skip2:
+	MOVD tileArgs_rest(R0), R3
+	CMP $0, R3
+	BEQ skip8
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap9:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0012b // ldr q11, [x9, #0]
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e2acda0 // fmla v0.4s, v13.4s, v10.4s
+	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012b // ldr q11, [x9, #0]
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012c // ldr q12, [x9, #0]
+	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
+	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012b // ldr q11, [x9, #0]
+	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
+	ADD R7, R9
+	ADD $48, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap9
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip10
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	ADD $16, R1
+skip8:
+	MOVD tileArgs_tail(R0), R3
+	CMP $0, R3
+	BEQ skip13
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap14:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e28cd60 // fmla v0.4s, v11.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e29cd80 // fmla v0.4s, v12.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e2acda0 // fmla v0.4s, v13.4s, v10.4s
+	WORD $0x4e28cda2 // fmla v2.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e29cdc2 // fmla v2.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2acd62 // fmla v2.4s, v11.4s, v10.4s
+	WORD $0x4e28cd64 // fmla v4.4s, v11.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40c // movi v12.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ec // ld1 {v12.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ec // ld1 {v12.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e29cd84 // fmla v4.4s, v12.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes21:
+	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
+	WORD $0x4e28cda6 // fmla v6.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40b // movi v11.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81eb // ld1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0ddf91eb // ld1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4ddf81eb // ld1 {v11.s}[2], [x15], #4
+lanes23:
+	WORD $0x4e2acd66 // fmla v6.4s, v11.4s, v10.4s
+	ADD R7, R9
+	ADD $48, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap14
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip24
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes25:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes27:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes28:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip24:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip29
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip29:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip30
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip30:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes31
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes31
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes31:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes32
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes32
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes32:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes33:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes34
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes34
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+lanes34:
+	ADD $16, R1
+skip13:
+	MOVD tileArgs_in(R0), R3
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R3
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R3
+	ADD $-1, R3
+	MOVD R3, tileArgs_tiles(R0)
+	CMP $0, R3
+	BNE tiles1
+	RET
+
+// func window_slide_5s1_neon(p *tileArgs)
+TEXT ·window_slide_5s1_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inGap(R0), R7
+	MOVD tileArgs_weightGap(R0), R8
+	MOVD tileArgs_tail(R0), R13
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+wide3:
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap4:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054e // ldr q14, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x3dc0054f // ldr q15, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x3dc00550 // ldr q16, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x3dc00551 // ldr q17, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e28ce40 // fmla v0.4s, v18.4s, v8.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e29ce80 // fmla v0.4s, v20.4s, v9.4s
+	WORD $0x4e28ce82 // fmla v2.4s, v20.4s, v8.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e2ecea1 // fmla v1.4s, v21.4s, v14.4s
+	WORD $0x4e2dcea3 // fmla v3.4s, v21.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2ace40 // fmla v0.4s, v18.4s, v10.4s
+	WORD $0x4e29ce42 // fmla v2.4s, v18.4s, v9.4s
+	WORD $0x4e28ce44 // fmla v4.4s, v18.4s, v8.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e2fce61 // fmla v1.4s, v19.4s, v15.4s
+	WORD $0x4e2ece63 // fmla v3.4s, v19.4s, v14.4s
+	WORD $0x4e2dce65 // fmla v5.4s, v19.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2bce80 // fmla v0.4s, v20.4s, v11.4s
+	WORD $0x4e2ace82 // fmla v2.4s, v20.4s, v10.4s
+	WORD $0x4e29ce84 // fmla v4.4s, v20.4s, v9.4s
+	WORD $0x4e28ce86 // fmla v6.4s, v20.4s, v8.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e30cea1 // fmla v1.4s, v21.4s, v16.4s
+	WORD $0x4e2fcea3 // fmla v3.4s, v21.4s, v15.4s
+	WORD $0x4e2ecea5 // fmla v5.4s, v21.4s, v14.4s
+	WORD $0x4e2dcea7 // fmla v7.4s, v21.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2bce42 // fmla v2.4s, v18.4s, v11.4s
+	WORD $0x4e2ace44 // fmla v4.4s, v18.4s, v10.4s
+	WORD $0x4e29ce46 // fmla v6.4s, v18.4s, v9.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e31ce61 // fmla v1.4s, v19.4s, v17.4s
+	WORD $0x4e30ce63 // fmla v3.4s, v19.4s, v16.4s
+	WORD $0x4e2fce65 // fmla v5.4s, v19.4s, v15.4s
+	WORD $0x4e2ece67 // fmla v7.4s, v19.4s, v14.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2cce82 // fmla v2.4s, v20.4s, v12.4s
+	WORD $0x4e2bce84 // fmla v4.4s, v20.4s, v11.4s
+	WORD $0x4e2ace86 // fmla v6.4s, v20.4s, v10.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e31cea3 // fmla v3.4s, v21.4s, v17.4s
+	WORD $0x4e30cea5 // fmla v5.4s, v21.4s, v16.4s
+	WORD $0x4e2fcea7 // fmla v7.4s, v21.4s, v15.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2cce44 // fmla v4.4s, v18.4s, v12.4s
+	WORD $0x4e2bce46 // fmla v6.4s, v18.4s, v11.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e31ce65 // fmla v5.4s, v19.4s, v17.4s
+	WORD $0x4e30ce67 // fmla v7.4s, v19.4s, v16.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2cce86 // fmla v6.4s, v20.4s, v12.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e31cea7 // fmla v7.4s, v21.4s, v17.4s
+	ADD R7, R9
+	ADD $80, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap4
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip5:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	ADD $32, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT wide3
+skip2:
+	MOVD tileArgs_rest(R0), R3
+	CMP $0, R3
+	BEQ skip8
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap9:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e29cdc0 // fmla v0.4s, v14.4s, v9.4s
+	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
+	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
+	WORD $0x4e28cde4 // fmla v4.4s, v15.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
+	WORD $0x4e2ace02 // fmla v2.4s, v16.4s, v10.4s
+	WORD $0x4e29ce04 // fmla v4.4s, v16.4s, v9.4s
+	WORD $0x4e28ce06 // fmla v6.4s, v16.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
+	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
+	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	ADD R7, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x4e2ccde4 // fmla v4.4s, v15.4s, v12.4s
+	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e2cce06 // fmla v6.4s, v16.4s, v12.4s
+	ADD R7, R9
+	ADD $80, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap9
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip10
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	ADD $16, R1
+skip8:
+	MOVD tileArgs_tail(R0), R3
+	CMP $0, R3
+	BEQ skip13
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap14:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	ADD R8, R10
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e29cdc0 // fmla v0.4s, v14.4s, v9.4s
+	WORD $0x4e28cdc2 // fmla v2.4s, v14.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
+	WORD $0x4e29cde2 // fmla v2.4s, v15.4s, v9.4s
+	WORD $0x4e28cde4 // fmla v4.4s, v15.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e410 // movi v16.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
+	WORD $0x4e2ace02 // fmla v2.4s, v16.4s, v10.4s
+	WORD $0x4e29ce04 // fmla v4.4s, v16.4s, v9.4s
+	WORD $0x4e28ce06 // fmla v6.4s, v16.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x4e2bcda2 // fmla v2.4s, v13.4s, v11.4s
+	WORD $0x4e2acda4 // fmla v4.4s, v13.4s, v10.4s
+	WORD $0x4e29cda6 // fmla v6.4s, v13.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2bcdc4 // fmla v4.4s, v14.4s, v11.4s
+	WORD $0x4e2acdc6 // fmla v6.4s, v14.4s, v10.4s
+	ADD R7, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes21:
+	WORD $0x4e2ccde4 // fmla v4.4s, v15.4s, v12.4s
+	WORD $0x4e2bcde6 // fmla v6.4s, v15.4s, v11.4s
+	ADD R7, R9
+	WORD $0x6f00e410 // movi v16.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e2cce06 // fmla v6.4s, v16.4s, v12.4s
+	ADD R7, R9
+	ADD $80, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap14
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip23
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes25:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes27:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip23:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip28
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip28:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip29
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip29:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes30:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes31
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes31
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes31:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes32
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes32
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes32:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+lanes33:
+	ADD $16, R1
+skip13:
+	MOVD tileArgs_in(R0), R3
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R3
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R3
+	ADD $-1, R3
+	MOVD R3, tileArgs_tiles(R0)
+	CMP $0, R3
+	BNE tiles1
+	RET
+
+// func window_slide_5s2_neon(p *tileArgs)
+TEXT ·window_slide_5s2_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_inGap(R0), R7
+	MOVD tileArgs_weightGap(R0), R8
+	MOVD tileArgs_tail(R0), R13
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+wide3:
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x3dc00481 // ldr q1, [x4, #16]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap4:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	WORD $0x3dc0054d // ldr q13, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	WORD $0x3dc0054e // ldr q14, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	WORD $0x3dc0054f // ldr q15, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	WORD $0x3dc00550 // ldr q16, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	WORD $0x3dc00551 // ldr q17, [x10, #16]
+	ADD R8, R10
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e28ce40 // fmla v0.4s, v18.4s, v8.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e29ce80 // fmla v0.4s, v20.4s, v9.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e2ecea1 // fmla v1.4s, v21.4s, v14.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2ace40 // fmla v0.4s, v18.4s, v10.4s
+	WORD $0x4e28ce42 // fmla v2.4s, v18.4s, v8.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e2fce61 // fmla v1.4s, v19.4s, v15.4s
+	WORD $0x4e2dce63 // fmla v3.4s, v19.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2bce80 // fmla v0.4s, v20.4s, v11.4s
+	WORD $0x4e29ce82 // fmla v2.4s, v20.4s, v9.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e30cea1 // fmla v1.4s, v21.4s, v16.4s
+	WORD $0x4e2ecea3 // fmla v3.4s, v21.4s, v14.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2ace42 // fmla v2.4s, v18.4s, v10.4s
+	WORD $0x4e28ce44 // fmla v4.4s, v18.4s, v8.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e31ce61 // fmla v1.4s, v19.4s, v17.4s
+	WORD $0x4e2fce63 // fmla v3.4s, v19.4s, v15.4s
+	WORD $0x4e2dce65 // fmla v5.4s, v19.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2bce82 // fmla v2.4s, v20.4s, v11.4s
+	WORD $0x4e29ce84 // fmla v4.4s, v20.4s, v9.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e30cea3 // fmla v3.4s, v21.4s, v16.4s
+	WORD $0x4e2ecea5 // fmla v5.4s, v21.4s, v14.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2cce42 // fmla v2.4s, v18.4s, v12.4s
+	WORD $0x4e2ace44 // fmla v4.4s, v18.4s, v10.4s
+	WORD $0x4e28ce46 // fmla v6.4s, v18.4s, v8.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e31ce63 // fmla v3.4s, v19.4s, v17.4s
+	WORD $0x4e2fce65 // fmla v5.4s, v19.4s, v15.4s
+	WORD $0x4e2dce67 // fmla v7.4s, v19.4s, v13.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2bce84 // fmla v4.4s, v20.4s, v11.4s
+	WORD $0x4e29ce86 // fmla v6.4s, v20.4s, v9.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e30cea5 // fmla v5.4s, v21.4s, v16.4s
+	WORD $0x4e2ecea7 // fmla v7.4s, v21.4s, v14.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2cce44 // fmla v4.4s, v18.4s, v12.4s
+	WORD $0x4e2ace46 // fmla v6.4s, v18.4s, v10.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e31ce65 // fmla v5.4s, v19.4s, v17.4s
+	WORD $0x4e2fce67 // fmla v7.4s, v19.4s, v15.4s
+	ADD R7, R9
+	WORD $0x3dc00134 // ldr q20, [x9, #0]
+	WORD $0x4e2bce86 // fmla v6.4s, v20.4s, v11.4s
+	WORD $0x3dc00535 // ldr q21, [x9, #16]
+	WORD $0x4e30cea7 // fmla v7.4s, v21.4s, v16.4s
+	ADD R7, R9
+	WORD $0x3dc00132 // ldr q18, [x9, #0]
+	WORD $0x4e2cce46 // fmla v6.4s, v18.4s, v12.4s
+	WORD $0x3dc00533 // ldr q19, [x9, #16]
+	WORD $0x4e31ce67 // fmla v7.4s, v19.4s, v17.4s
+	ADD R7, R9
+	ADD $80, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap4
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+skip5:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+skip7:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800461 // str q1, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	WORD $0x3d800463 // str q3, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800465 // str q5, [x3, #16]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	WORD $0x3d800467 // str q7, [x3, #16]
+	ADD $32, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT wide3
+skip2:
+	MOVD tileArgs_rest(R0), R3
+	CMP $0, R3
+	BEQ skip8
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap9:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e29cdc0 // fmla v0.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
+	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
+	WORD $0x4e29ce02 // fmla v2.4s, v16.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
+	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2bcdc2 // fmla v2.4s, v14.4s, v11.4s
+	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
+	WORD $0x4e2acde4 // fmla v4.4s, v15.4s, v10.4s
+	WORD $0x4e28cde6 // fmla v6.4s, v15.4s, v8.4s
+	ADD R7, R9
+	WORD $0x3dc00130 // ldr q16, [x9, #0]
+	WORD $0x4e2bce04 // fmla v4.4s, v16.4s, v11.4s
+	WORD $0x4e29ce06 // fmla v6.4s, v16.4s, v9.4s
+	ADD R7, R9
+	WORD $0x3dc0012d // ldr q13, [x9, #0]
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
+	ADD R7, R9
+	WORD $0x3dc0012e // ldr q14, [x9, #0]
+	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
+	ADD R7, R9
+	WORD $0x3dc0012f // ldr q15, [x9, #0]
+	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
+	ADD R7, R9
+	ADD $80, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap9
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip10
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip12:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800062 // str q2, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	ADD R2, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	ADD $16, R1
+skip8:
+	MOVD tileArgs_tail(R0), R3
+	CMP $0, R3
+	BEQ skip13
+	MOVD tileArgs_bias(R0), R4
+	ADD R1, R4
+	WORD $0x3dc00080 // ldr q0, [x4, #0]
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_weights(R0), R6
+	ADD R1, R6
+	MOVD tileArgs_taps(R0), R2
+tap14:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	MOVD 8(R2), R4
+	ADD R4<<2, R6, R4
+	MOVD R3, R9
+	MOVD R4, R10
+	WORD $0x3dc00148 // ldr q8, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc00149 // ldr q9, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014a // ldr q10, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014b // ldr q11, [x10, #0]
+	ADD R8, R10
+	WORD $0x3dc0014c // ldr q12, [x10, #0]
+	ADD R8, R10
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e28cda0 // fmla v0.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e29cdc0 // fmla v0.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e2acde0 // fmla v0.4s, v15.4s, v10.4s
+	WORD $0x4e28cde2 // fmla v2.4s, v15.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e410 // movi v16.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e2bce00 // fmla v0.4s, v16.4s, v11.4s
+	WORD $0x4e29ce02 // fmla v2.4s, v16.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes19:
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	WORD $0x4e2acda2 // fmla v2.4s, v13.4s, v10.4s
+	WORD $0x4e28cda4 // fmla v4.4s, v13.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes20:
+	WORD $0x4e2bcdc2 // fmla v2.4s, v14.4s, v11.4s
+	WORD $0x4e29cdc4 // fmla v4.4s, v14.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes21:
+	WORD $0x4e2ccde2 // fmla v2.4s, v15.4s, v12.4s
+	WORD $0x4e2acde4 // fmla v4.4s, v15.4s, v10.4s
+	WORD $0x4e28cde6 // fmla v6.4s, v15.4s, v8.4s
+	ADD R7, R9
+	WORD $0x6f00e410 // movi v16.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0ddf91f0 // ld1 {v16.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4ddf81f0 // ld1 {v16.s}[2], [x15], #4
+lanes22:
+	WORD $0x4e2bce04 // fmla v4.4s, v16.4s, v11.4s
+	WORD $0x4e29ce06 // fmla v6.4s, v16.4s, v9.4s
+	ADD R7, R9
+	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ed // ld1 {v13.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0ddf91ed // ld1 {v13.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4ddf81ed // ld1 {v13.s}[2], [x15], #4
+lanes23:
+	WORD $0x4e2ccda4 // fmla v4.4s, v13.4s, v12.4s
+	WORD $0x4e2acda6 // fmla v6.4s, v13.4s, v10.4s
+	ADD R7, R9
+	WORD $0x6f00e40e // movi v14.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ee // ld1 {v14.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91ee // ld1 {v14.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81ee // ld1 {v14.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e2bcdc6 // fmla v6.4s, v14.4s, v11.4s
+	ADD R7, R9
+	WORD $0x6f00e40f // movi v15.2d, #0
+	ADD $0, R9, R15
+	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91ef // ld1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81ef // ld1 {v15.s}[2], [x15], #4
+lanes25:
+	WORD $0x4e2ccde6 // fmla v6.4s, v15.4s, v12.4s
+	ADD R7, R9
+	ADD $80, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap14
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip26
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes27:
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes28:
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes29:
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	ADD R2, R3
+	WORD $0x6f00e408 // movi v8.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e8 // ld1 {v8.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
+lanes30:
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+skip26:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip31
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+skip31:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip32
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+skip32:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes33:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes34
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes34
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+lanes34:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes35
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes35
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+lanes35:
+	ADD R2, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes36
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes36
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+lanes36:
+	ADD $16, R1
+skip13:
 	MOVD tileArgs_in(R0), R3
 	MOVD tileArgs_inStep(R0), R15
 	ADD R15, R3

@@ -350,16 +350,20 @@ row4:
 	ADDQ DI, SI
 	VADDPS (SI), Z1, Z1
 skip5:
-	MOVQ tileArgs_clamps(AX), SI
+	MOVQ tileArgs_hasLow(AX), SI
 	CMPQ SI, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip7:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -384,13 +388,13 @@ skip6:
 skip1:
 	MOVQ tileArgs_tail(AX), SI
 	CMPQ SI, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_in(AX), DX
 	ADDQ BX, DX
 	MOVQ tileArgs_inStep(AX), DI
 	MOVQ $4, R8
-column8:
+column9:
 	MOVQ DX, SI
 	VMOVUPS.Z (SI), K1, Z0
 	ADDQ DI, SI
@@ -410,12 +414,12 @@ column8:
 	ADDQ tileArgs_inPitch(AX), DX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE column8
+	JNE column9
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_tiles(AX), R8
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_residual(AX), R9
-row9:
+row10:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -430,7 +434,7 @@ row9:
 	VADDPS Z2, Z1, Z1
 	MOVQ tileArgs_residual(AX), SI
 	CMPQ SI, $0
-	JEQ skip10
+	JEQ skip11
 	MOVQ tileArgs_residualPitch(AX), DI
 	ADDQ BX, SI
 	VMOVUPS.Z (SI), K1, Z2
@@ -438,17 +442,21 @@ row9:
 	ADDQ DI, SI
 	VMOVUPS.Z (SI), K1, Z2
 	VADDPS Z2, Z1, Z1
-skip10:
-	MOVQ tileArgs_clamps(AX), SI
-	CMPQ SI, $0
-	JEQ skip11
-	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
-	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
-	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip11:
+	MOVQ tileArgs_hasLow(AX), SI
+	CMPQ SI, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+skip12:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip13:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -464,11 +472,11 @@ skip11:
 	ADDQ $256, CX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE row9
+	JNE row10
 	MOVQ DX, tileArgs_out(AX)
 	MOVQ R9, tileArgs_residual(AX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	VZEROUPPER
 	RET
 
@@ -528,14 +536,18 @@ row4:
 	ADDQ BX, SI
 	VADDPS (SI), Z0, Z0
 skip5:
-	MOVQ tileArgs_clamps(AX), SI
+	MOVQ tileArgs_hasLow(AX), SI
 	CMPQ SI, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z1
-	VBROADCASTSS tileArgs_high(AX), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 skip6:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z0, Z1, Z0
+skip7:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -558,13 +570,13 @@ skip6:
 skip1:
 	MOVQ tileArgs_tail(AX), SI
 	CMPQ SI, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_in(AX), DX
 	ADDQ BX, DX
 	MOVQ tileArgs_inStep(AX), DI
 	MOVQ $4, R8
-column8:
+column9:
 	MOVQ DX, SI
 	VMOVUPS.Z (SI), K1, Z0
 	ADDQ DI, SI
@@ -584,12 +596,12 @@ column8:
 	ADDQ tileArgs_inPitch(AX), DX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE column8
+	JNE column9
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_tiles(AX), R8
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_residual(AX), R9
-row9:
+row10:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -601,20 +613,24 @@ row9:
 	VADDPS Z1, Z0, Z0
 	MOVQ tileArgs_residual(AX), SI
 	CMPQ SI, $0
-	JEQ skip10
+	JEQ skip11
 	MOVQ tileArgs_residualPitch(AX), DI
 	ADDQ BX, SI
 	VMOVUPS.Z (SI), K1, Z1
 	VADDPS Z1, Z0, Z0
-skip10:
-	MOVQ tileArgs_clamps(AX), SI
-	CMPQ SI, $0
-	JEQ skip11
-	VBROADCASTSS tileArgs_low(AX), Z1
-	VBROADCASTSS tileArgs_high(AX), Z2
-	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 skip11:
+	MOVQ tileArgs_hasLow(AX), SI
+	CMPQ SI, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z0, Z1, Z0
+skip12:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z0, Z1, Z0
+skip13:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -628,11 +644,11 @@ skip11:
 	ADDQ $256, CX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE row9
+	JNE row10
 	MOVQ DX, tileArgs_out(AX)
 	MOVQ R9, tileArgs_residual(AX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	VZEROUPPER
 	RET
 
@@ -1197,20 +1213,24 @@ row4:
 	ADDQ DI, SI
 	VADDPS (SI), Z1, Z1
 skip5:
-	MOVQ tileArgs_clamps(AX), SI
+	MOVQ tileArgs_hasLow(AX), SI
 	CMPQ SI, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z3
-	VBROADCASTSS tileArgs_high(AX), Z4
 	VMAXPS Z0, Z3, Z0
-	VMINPS Z0, Z4, Z0
 	VMAXPS Z2, Z3, Z2
-	VMINPS Z2, Z4, Z2
 	VMAXPS Z6, Z3, Z6
-	VMINPS Z6, Z4, Z6
 	VMAXPS Z1, Z3, Z1
-	VMINPS Z1, Z4, Z1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z3
+	VMINPS Z0, Z3, Z0
+	VMINPS Z2, Z3, Z2
+	VMINPS Z6, Z3, Z6
+	VMINPS Z1, Z3, Z1
+skip7:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1239,13 +1259,13 @@ skip6:
 skip1:
 	MOVQ tileArgs_tail(AX), SI
 	CMPQ SI, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_in(AX), DX
 	ADDQ BX, DX
 	MOVQ tileArgs_inStep(AX), DI
 	MOVQ $6, R8
-column8:
+column9:
 	MOVQ DX, SI
 	VMOVUPS.Z (SI), K1, Z0
 	ADDQ DI, SI
@@ -1284,12 +1304,12 @@ column8:
 	ADDQ tileArgs_inPitch(AX), DX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE column8
+	JNE column9
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_tiles(AX), R8
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_residual(AX), R9
-row9:
+row10:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1321,7 +1341,7 @@ row9:
 	VADDPS Z3, Z1, Z1
 	MOVQ tileArgs_residual(AX), SI
 	CMPQ SI, $0
-	JEQ skip10
+	JEQ skip11
 	MOVQ tileArgs_residualPitch(AX), DI
 	ADDQ BX, SI
 	VMOVUPS.Z (SI), K1, Z3
@@ -1335,21 +1355,25 @@ row9:
 	ADDQ DI, SI
 	VMOVUPS.Z (SI), K1, Z3
 	VADDPS Z3, Z1, Z1
-skip10:
-	MOVQ tileArgs_clamps(AX), SI
-	CMPQ SI, $0
-	JEQ skip11
-	VBROADCASTSS tileArgs_low(AX), Z3
-	VBROADCASTSS tileArgs_high(AX), Z4
-	VMAXPS Z0, Z3, Z0
-	VMINPS Z0, Z4, Z0
-	VMAXPS Z2, Z3, Z2
-	VMINPS Z2, Z4, Z2
-	VMAXPS Z6, Z3, Z6
-	VMINPS Z6, Z4, Z6
-	VMAXPS Z1, Z3, Z1
-	VMINPS Z1, Z4, Z1
 skip11:
+	MOVQ tileArgs_hasLow(AX), SI
+	CMPQ SI, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z3
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z2, Z3, Z2
+	VMAXPS Z6, Z3, Z6
+	VMAXPS Z1, Z3, Z1
+skip12:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z3
+	VMINPS Z0, Z3, Z0
+	VMINPS Z2, Z3, Z2
+	VMINPS Z6, Z3, Z6
+	VMINPS Z1, Z3, Z1
+skip13:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1369,11 +1393,11 @@ skip11:
 	ADDQ $384, CX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE row9
+	JNE row10
 	MOVQ DX, tileArgs_out(AX)
 	MOVQ R9, tileArgs_residual(AX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	VZEROUPPER
 	RET
 
@@ -1472,18 +1496,22 @@ row4:
 	ADDQ DI, SI
 	VADDPS (SI), Z5, Z5
 skip5:
-	MOVQ tileArgs_clamps(AX), SI
+	MOVQ tileArgs_hasLow(AX), SI
 	CMPQ SI, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 	VMAXPS Z5, Z2, Z5
-	VMINPS Z5, Z3, Z5
 skip6:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+	VMINPS Z5, Z2, Z5
+skip7:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1510,13 +1538,13 @@ skip6:
 skip1:
 	MOVQ tileArgs_tail(AX), SI
 	CMPQ SI, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_in(AX), DX
 	ADDQ BX, DX
 	MOVQ tileArgs_inStep(AX), DI
 	MOVQ $6, R8
-column8:
+column9:
 	MOVQ DX, SI
 	VMOVUPS.Z (SI), K1, Z0
 	ADDQ DI, SI
@@ -1555,12 +1583,12 @@ column8:
 	ADDQ tileArgs_inPitch(AX), DX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE column8
+	JNE column9
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_tiles(AX), R8
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_residual(AX), R9
-row9:
+row10:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1588,7 +1616,7 @@ row9:
 	VADDPS Z2, Z5, Z5
 	MOVQ tileArgs_residual(AX), SI
 	CMPQ SI, $0
-	JEQ skip10
+	JEQ skip11
 	MOVQ tileArgs_residualPitch(AX), DI
 	ADDQ BX, SI
 	VMOVUPS.Z (SI), K1, Z2
@@ -1599,19 +1627,23 @@ row9:
 	ADDQ DI, SI
 	VMOVUPS.Z (SI), K1, Z2
 	VADDPS Z2, Z5, Z5
-skip10:
-	MOVQ tileArgs_clamps(AX), SI
-	CMPQ SI, $0
-	JEQ skip11
-	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
-	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
-	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
-	VMAXPS Z5, Z2, Z5
-	VMINPS Z5, Z3, Z5
 skip11:
+	MOVQ tileArgs_hasLow(AX), SI
+	CMPQ SI, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+	VMAXPS Z5, Z2, Z5
+skip12:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+	VMINPS Z5, Z2, Z5
+skip13:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1629,11 +1661,11 @@ skip11:
 	ADDQ $384, CX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE row9
+	JNE row10
 	MOVQ DX, tileArgs_out(AX)
 	MOVQ R9, tileArgs_residual(AX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	VZEROUPPER
 	RET
 
@@ -1726,16 +1758,20 @@ row4:
 	ADDQ DI, SI
 	VADDPS (SI), Z1, Z1
 skip5:
-	MOVQ tileArgs_clamps(AX), SI
+	MOVQ tileArgs_hasLow(AX), SI
 	CMPQ SI, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip6:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip7:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1760,13 +1796,13 @@ skip6:
 skip1:
 	MOVQ tileArgs_tail(AX), SI
 	CMPQ SI, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_in(AX), DX
 	ADDQ BX, DX
 	MOVQ tileArgs_inStep(AX), DI
 	MOVQ $6, R8
-column8:
+column9:
 	MOVQ DX, SI
 	VMOVUPS.Z (SI), K1, Z0
 	ADDQ DI, SI
@@ -1805,12 +1841,12 @@ column8:
 	ADDQ tileArgs_inPitch(AX), DX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE column8
+	JNE column9
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_tiles(AX), R8
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_residual(AX), R9
-row9:
+row10:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1834,7 +1870,7 @@ row9:
 	VADDPS Z2, Z1, Z1
 	MOVQ tileArgs_residual(AX), SI
 	CMPQ SI, $0
-	JEQ skip10
+	JEQ skip11
 	MOVQ tileArgs_residualPitch(AX), DI
 	ADDQ BX, SI
 	VMOVUPS.Z (SI), K1, Z2
@@ -1842,17 +1878,21 @@ row9:
 	ADDQ DI, SI
 	VMOVUPS.Z (SI), K1, Z2
 	VADDPS Z2, Z1, Z1
-skip10:
-	MOVQ tileArgs_clamps(AX), SI
-	CMPQ SI, $0
-	JEQ skip11
-	VBROADCASTSS tileArgs_low(AX), Z2
-	VBROADCASTSS tileArgs_high(AX), Z3
-	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
-	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
 skip11:
+	MOVQ tileArgs_hasLow(AX), SI
+	CMPQ SI, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+skip12:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip13:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1868,11 +1908,11 @@ skip11:
 	ADDQ $384, CX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE row9
+	JNE row10
 	MOVQ DX, tileArgs_out(AX)
 	MOVQ R9, tileArgs_residual(AX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	VZEROUPPER
 	RET
 
@@ -1955,14 +1995,18 @@ row4:
 	ADDQ BX, SI
 	VADDPS (SI), Z0, Z0
 skip5:
-	MOVQ tileArgs_clamps(AX), SI
+	MOVQ tileArgs_hasLow(AX), SI
 	CMPQ SI, $0
 	JEQ skip6
 	VBROADCASTSS tileArgs_low(AX), Z1
-	VBROADCASTSS tileArgs_high(AX), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 skip6:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z0, Z1, Z0
+skip7:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -1985,13 +2029,13 @@ skip6:
 skip1:
 	MOVQ tileArgs_tail(AX), SI
 	CMPQ SI, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_in(AX), DX
 	ADDQ BX, DX
 	MOVQ tileArgs_inStep(AX), DI
 	MOVQ $6, R8
-column8:
+column9:
 	MOVQ DX, SI
 	VMOVUPS.Z (SI), K1, Z0
 	ADDQ DI, SI
@@ -2030,12 +2074,12 @@ column8:
 	ADDQ tileArgs_inPitch(AX), DX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE column8
+	JNE column9
 	MOVQ tileArgs_starts(AX), CX
 	MOVQ tileArgs_tiles(AX), R8
 	MOVQ tileArgs_out(AX), DX
 	MOVQ tileArgs_residual(AX), R9
-row9:
+row10:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -2051,20 +2095,24 @@ row9:
 	VADDPS Z1, Z0, Z0
 	MOVQ tileArgs_residual(AX), SI
 	CMPQ SI, $0
-	JEQ skip10
+	JEQ skip11
 	MOVQ tileArgs_residualPitch(AX), DI
 	ADDQ BX, SI
 	VMOVUPS.Z (SI), K1, Z1
 	VADDPS Z1, Z0, Z0
-skip10:
-	MOVQ tileArgs_clamps(AX), SI
-	CMPQ SI, $0
-	JEQ skip11
-	VBROADCASTSS tileArgs_low(AX), Z1
-	VBROADCASTSS tileArgs_high(AX), Z2
-	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 skip11:
+	MOVQ tileArgs_hasLow(AX), SI
+	CMPQ SI, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z0, Z1, Z0
+skip12:
+	MOVQ tileArgs_hasHigh(AX), SI
+	CMPQ SI, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z0, Z1, Z0
+skip13:
 	MOVQ tileArgs_out(AX), SI
 	MOVQ tileArgs_pitch(AX), DI
 	ADDQ BX, SI
@@ -2078,11 +2126,11 @@ skip11:
 	ADDQ $384, CX
 	ADDQ $-1, R8
 	CMPQ R8, $0
-	JNE row9
+	JNE row10
 	MOVQ DX, tileArgs_out(AX)
 	MOVQ R9, tileArgs_residual(AX)
 	ADDQ $64, BX
-skip7:
+skip8:
 	VZEROUPPER
 	RET
 

@@ -507,18 +507,22 @@ row4:
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R4
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
@@ -546,57 +550,57 @@ skip6:
 skip1:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_in(R0), R3
 	ADD R1, R3
 	MOVD tileArgs_inStep(R0), R5
 	MOVD $4, R6
-column8:
+column9:
 	MOVD R3, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes9:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes10:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes11:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes12:
+lanes13:
 	ADD R5, R4
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -609,12 +613,12 @@ lanes12:
 	ADD R15, R3
 	ADD $-1, R6
 	CMP $0, R6
-	BNE column8
+	BNE column9
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_tiles(R0), R6
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
-row13:
+row14:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
@@ -629,21 +633,9 @@ row13:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
-	BEQ skip14
+	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes15
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes15
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes15:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
@@ -654,42 +646,58 @@ lanes15:
 	BEQ lanes16
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
 lanes16:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R5, R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes17:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R4
+skip15:
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
-	BEQ skip17
+	BEQ skip18
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-skip17:
+skip18:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip19:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes18
+	BEQ lanes20
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes18
+	BEQ lanes20
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes18:
+lanes20:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes21
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes21
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes19:
+lanes21:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -701,11 +709,11 @@ lanes19:
 	ADD $64, R2
 	ADD $-1, R6
 	CMP $0, R6
-	BNE row13
+	BNE row14
 	MOVD R3, tileArgs_out(R0)
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
-skip7:
+skip8:
 	RET
 
 // func winograd_output2_1_neon(p *tileArgs)
@@ -767,16 +775,20 @@ row4:
 	WORD $0x3dc00081 // ldr q1, [x4, #0]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R4
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
@@ -802,57 +814,57 @@ skip6:
 skip1:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_in(R0), R3
 	ADD R1, R3
 	MOVD tileArgs_inStep(R0), R5
 	MOVD $4, R6
-column8:
+column9:
 	MOVD R3, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes9:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes10:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes11:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes12:
+lanes13:
 	ADD R5, R4
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -865,12 +877,12 @@ lanes12:
 	ADD R15, R3
 	ADD $-1, R6
 	CMP $0, R6
-	BNE column8
+	BNE column9
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_tiles(R0), R6
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
-row13:
+row14:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
@@ -882,43 +894,47 @@ row13:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
-	BEQ skip14
+	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes16
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes15:
+lanes16:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-skip14:
-	MOVD tileArgs_clamps(R0), R4
+skip15:
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
-	BEQ skip16
+	BEQ skip17
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-skip16:
+skip17:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip18
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip18:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes19
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes17:
+lanes19:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -930,11 +946,11 @@ lanes17:
 	ADD $64, R2
 	ADD $-1, R6
 	CMP $0, R6
-	BNE row13
+	BNE row14
 	MOVD R3, tileArgs_out(R0)
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
-skip7:
+skip8:
 	RET
 
 // func winograd_input4_6_neon(p *tileArgs)
@@ -1755,22 +1771,26 @@ row4:
 	WORD $0x3dc00081 // ldr q1, [x4, #0]
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R4
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e22f422 // fmax v2.4s, v1.4s, v2.4s
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
-	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
 	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
-	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
@@ -1802,79 +1822,79 @@ skip6:
 skip1:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_in(R0), R3
 	ADD R1, R3
 	MOVD tileArgs_inStep(R0), R5
 	MOVD $6, R6
-column8:
+column9:
 	MOVD R3, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes9:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes10:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes11:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes12:
+lanes13:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
+lanes14:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R5, R4
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -1902,12 +1922,12 @@ lanes14:
 	ADD R15, R3
 	ADD $-1, R6
 	CMP $0, R6
-	BNE column8
+	BNE column9
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_tiles(R0), R6
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
-row15:
+row16:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
@@ -1939,21 +1959,9 @@ row15:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes17:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
@@ -1964,7 +1972,7 @@ lanes17:
 	BEQ lanes18
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes18:
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
@@ -1976,7 +1984,7 @@ lanes18:
 	BEQ lanes19
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes19:
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
@@ -1988,66 +1996,82 @@ lanes19:
 	BEQ lanes20
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes20:
+	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
+	ADD R5, R4
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes21:
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R4
+skip17:
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
-	BEQ skip21
+	BEQ skip22
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e22f422 // fmax v2.4s, v1.4s, v2.4s
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
-	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
 	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
-	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
-skip21:
+skip22:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip23
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+skip23:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes24
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes24
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes22:
+lanes24:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes25
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes25
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes23:
+lanes25:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes24
+	BEQ lanes26
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes24
+	BEQ lanes26
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes24:
+lanes26:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes25
+	BEQ lanes27
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes25
+	BEQ lanes27
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes25:
+lanes27:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -2059,11 +2083,11 @@ lanes25:
 	ADD $96, R2
 	ADD $-1, R6
 	CMP $0, R6
-	BNE row15
+	BNE row16
 	MOVD R3, tileArgs_out(R0)
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
-skip7:
+skip8:
 	RET
 
 // func winograd_output4_3_neon(p *tileArgs)
@@ -2166,20 +2190,24 @@ row4:
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R4
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
-	WORD $0x4ea6f466 // fmin v6.4s, v3.4s, v6.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
+skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
@@ -2209,79 +2237,79 @@ skip6:
 skip1:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_in(R0), R3
 	ADD R1, R3
 	MOVD tileArgs_inStep(R0), R5
 	MOVD $6, R6
-column8:
+column9:
 	MOVD R3, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes9:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes10:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes11:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes12:
+lanes13:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
+lanes14:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R5, R4
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2309,12 +2337,12 @@ lanes14:
 	ADD R15, R3
 	ADD $-1, R6
 	CMP $0, R6
-	BNE column8
+	BNE column9
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_tiles(R0), R6
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
-row15:
+row16:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
@@ -2342,21 +2370,9 @@ row15:
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes17:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
@@ -2367,7 +2383,7 @@ lanes17:
 	BEQ lanes18
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
 lanes18:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
@@ -2379,54 +2395,70 @@ lanes18:
 	BEQ lanes19
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
 lanes19:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	ADD R5, R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes20:
 	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R4
+skip17:
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
-	BEQ skip20
+	BEQ skip21
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
-	WORD $0x4ea6f466 // fmin v6.4s, v3.4s, v6.4s
-skip20:
+skip21:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip22
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
+skip22:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes23
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes23
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes21:
+lanes23:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes22
+	BEQ lanes24
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes22
+	BEQ lanes24
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes22:
+lanes24:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes23
+	BEQ lanes25
 	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes23
+	BEQ lanes25
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes23:
+lanes25:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -2438,11 +2470,11 @@ lanes23:
 	ADD $96, R2
 	ADD $-1, R6
 	CMP $0, R6
-	BNE row15
+	BNE row16
 	MOVD R3, tileArgs_out(R0)
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
-skip7:
+skip8:
 	RET
 
 // func winograd_output4_2_neon(p *tileArgs)
@@ -2538,18 +2570,22 @@ row4:
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R4
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
@@ -2577,79 +2613,79 @@ skip6:
 skip1:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_in(R0), R3
 	ADD R1, R3
 	MOVD tileArgs_inStep(R0), R5
 	MOVD $6, R6
-column8:
+column9:
 	MOVD R3, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes9:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes10:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes11:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes12:
+lanes13:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
+lanes14:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R5, R4
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -2677,12 +2713,12 @@ lanes14:
 	ADD R15, R3
 	ADD $-1, R6
 	CMP $0, R6
-	BNE column8
+	BNE column9
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_tiles(R0), R6
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
-row15:
+row16:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
@@ -2706,21 +2742,9 @@ row15:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes17
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes17
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes17:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
@@ -2731,42 +2755,58 @@ lanes17:
 	BEQ lanes18
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
 lanes18:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	ADD R5, R4
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes19:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R4
+skip17:
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
-	BEQ skip19
+	BEQ skip20
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
 	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-skip19:
+skip20:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip21
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+skip21:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes20
+	BEQ lanes22
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes20
+	BEQ lanes22
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes20:
+lanes22:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes21
+	BEQ lanes23
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes21
+	BEQ lanes23
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes21:
+lanes23:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -2778,11 +2818,11 @@ lanes21:
 	ADD $96, R2
 	ADD $-1, R6
 	CMP $0, R6
-	BNE row15
+	BNE row16
 	MOVD R3, tileArgs_out(R0)
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
-skip7:
+skip8:
 	RET
 
 // func winograd_output4_1_neon(p *tileArgs)
@@ -2867,16 +2907,20 @@ row4:
 	WORD $0x3dc00081 // ldr q1, [x4, #0]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 skip5:
-	MOVD tileArgs_clamps(R0), R4
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
 skip6:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
@@ -2902,79 +2946,79 @@ skip6:
 skip1:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_in(R0), R3
 	ADD R1, R3
 	MOVD tileArgs_inStep(R0), R5
 	MOVD $6, R6
-column8:
+column9:
 	MOVD R3, R4
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes9
+	BEQ lanes10
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes9:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes10
+	BEQ lanes11
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes10:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes11
+	BEQ lanes12
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes11:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes13
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes12:
+lanes13:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes14
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes13:
+lanes14:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes15
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
-lanes14:
+lanes15:
 	ADD R5, R4
 	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
@@ -3002,12 +3046,12 @@ lanes14:
 	ADD R15, R3
 	ADD $-1, R6
 	CMP $0, R6
-	BNE column8
+	BNE column9
 	MOVD tileArgs_starts(R0), R2
 	MOVD tileArgs_tiles(R0), R6
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
-row15:
+row16:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
@@ -3023,43 +3067,47 @@ row15:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
-	BEQ skip16
+	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes17
+	BEQ lanes18
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes17:
+lanes18:
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-skip16:
-	MOVD tileArgs_clamps(R0), R4
+skip17:
+	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
-	BEQ skip18
+	BEQ skip19
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-skip18:
+skip19:
+	MOVD tileArgs_hasHigh(R0), R4
+	CMP $0, R4
+	BEQ skip20
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+skip20:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes19
+	BEQ lanes21
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes19
+	BEQ lanes21
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes19:
+lanes21:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -3071,11 +3119,11 @@ lanes19:
 	ADD $96, R2
 	ADD $-1, R6
 	CMP $0, R6
-	BNE row15
+	BNE row16
 	MOVD R3, tileArgs_out(R0)
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
-skip7:
+skip8:
 	RET
 
 DATA constants<>+0(SB)/4, $0x3f000000
