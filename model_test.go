@@ -69,15 +69,20 @@ func TestWrongInputsAreNamed(t *testing.T) {
 		want anylane.InputError
 	}{
 		{nil, anylane.InputError{Name: "image", Got: "nothing", Want: want}},
-		{anylane.Tensors{"image": tensor.New(tensor.Float32, 1, 4, 2, 2)}, anylane.InputError{Name: "image", Got: "float32[1 4 2 2]", Want: want}},
-		{anylane.Tensors{"image": tensor.New(tensor.Float32, 3, 2, 2)}, anylane.InputError{Name: "image", Got: "float32[3 2 2]", Want: want}},
-		{anylane.Tensors{"image": tensor.New(tensor.Uint8, 1, 3, 2, 2)}, anylane.InputError{Name: "image", Got: "uint8[1 3 2 2]", Want: want}},
-		{anylane.Tensors{"image": nil}, anylane.InputError{Name: "image", Got: "a faulty tensor (the tensor is nil)", Want: want}},
+		{anylane.Tensors{"image": tensor.New(tensor.Float32, 1, 4, 2, 2)},
+			anylane.InputError{Name: "image", Got: "float32[1 4 2 2]", Want: want}},
+		{anylane.Tensors{"image": tensor.New(tensor.Float32, 3, 2, 2)},
+			anylane.InputError{Name: "image", Got: "float32[3 2 2]", Want: want}},
+		{anylane.Tensors{"image": tensor.New(tensor.Uint8, 1, 3, 2, 2)},
+			anylane.InputError{Name: "image", Got: "uint8[1 3 2 2]", Want: want}},
+		{anylane.Tensors{"image": nil},
+			anylane.InputError{Name: "image", Got: "a faulty tensor (the tensor is nil)", Want: want}},
 		{
 			anylane.Tensors{"image": tensor.Of([]float32{1}, 1, 3, 1, 1)},
 			anylane.InputError{Name: "image", Got: "a faulty tensor (shape [1 3 1 1] needs 3 elements, got 1)", Want: want},
 		},
-		{anylane.Tensors{"imgae": good}, anylane.InputError{Name: "imgae", Got: "a name that the model does not have", Want: `one of ["image"]`}},
+		{anylane.Tensors{"imgae": good}, anylane.InputError{Name: "imgae", Got: "a name that the model does not have",
+			Want: `one of ["image"]`}},
 	} {
 		_, err := model.Run(t.Context(), c.in)
 		if got, _ := errors.AsType[*anylane.InputError](err); !cmp.Equal(got, &c.want) {
@@ -88,7 +93,8 @@ func TestWrongInputsAreNamed(t *testing.T) {
 
 func TestBadOptionsAreErrors(t *testing.T) {
 	for want, option := range map[string]anylane.Option{
-		"-1 threads": anylane.Threads(-1), "precision mode 9": anylane.Precision(9), "use mixed": anylane.Precision(anylane.F16),
+		"-1 threads": anylane.Threads(-1), "precision mode 9": anylane.Precision(9),
+		"use mixed": anylane.Precision(anylane.F16),
 	} {
 		if _, err := anylane.Load(upscaler, option); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -231,7 +237,8 @@ func TestMemoryStaysFlatOverManyShapes(t *testing.T) {
 	model, out := s.Compile(t), anylane.Tensors{}
 	var heap []uint64
 	for i := range 10_000 {
-		if err := model.RunInto(t.Context(), anylane.Tensors{"in0": tensor.New(tensor.Float32, 100-i%100, 100-i/100, 2)}, out); err != nil {
+		if err := model.RunInto(t.Context(), anylane.Tensors{"in0": tensor.New(tensor.Float32, 100-i%100, 100-i/100, 2)},
+			out); err != nil {
 			t.Fatal(err)
 		}
 		if i == 999 || i == 9999 {
@@ -248,14 +255,16 @@ func TestMemoryStaysFlatOverManyShapes(t *testing.T) {
 
 func TestAStreamSurvivesAFailedRun(t *testing.T) {
 	s := suite.NewSketch(1)
-	total := s.Map(ir.Add, s.Given(tensor.Of([]float32{0})), s.Add(ir.Gather{}, s.Given(tensor.Of([]float32{1, 10}, 2)), s.Given(tensor.Of([]int64{1}))))
+	total := s.Map(ir.Add, s.Given(tensor.Of([]float32{0})),
+		s.Add(ir.Gather{}, s.Given(tensor.Of([]float32{1, 10}, 2)), s.Given(tensor.Of([]int64{1}))))
 	s.Out(total)
 	model := s.Compile(t)
 	stream := must(model.NewStream(map[string]string{"out0": "in0"}))
 	for _, index := range []int64{1, 0, 2, 1} {
 		s.Inputs["in2"] = tensor.Of([]int64{index})
 		out, err := stream.Run(t.Context(), s.Inputs)
-		if delete(s.Inputs, "in0"); len(out) > 0 || (index == 2) != (err != nil && strings.Contains(err.Error(), "index 2 is outside")) {
+		if delete(s.Inputs, "in0"); len(out) > 0 ||
+			(index == 2) != (err != nil && strings.Contains(err.Error(), "index 2 is outside")) {
 			t.Errorf("index %d: got %v, %v", index, out, err)
 		}
 	}

@@ -87,11 +87,13 @@ func TestTheFirstMistakeNamesItsCall(t *testing.T) {
 		`^Const at .*needs 4 elements, got 1`: func(g *graph.Graph, _ graph.Value) { g.Const(tensor.Of([]float32{1}, 4)) },
 		`^Conv2D at .*expected 4 dimensions`:  func(g *graph.Graph, x graph.Value) { g.Conv2D(x, x) },
 		`^Relu at .*not from this graph`:      func(g *graph.Graph, _ graph.Value) { g.Relu(graph.Value{}) },
-		`^Output at .*not from this graph`:    func(g *graph.Graph, _ graph.Value) { g.Output("y", graph.New().Input("x", tensor.Bool)) },
-		`^Cast at .*not an element type`:      func(g *graph.Graph, x graph.Value) { g.Cast(x, 0) },
-		`two inputs are named "x"`:            func(g *graph.Graph, _ graph.Value) { g.Input("x", tensor.Bool) },
-		`"z".*negative dimension`:             func(g *graph.Graph, _ graph.Value) { g.Input("z", tensor.Bool, -7) },
-		`has no output`:                       func(*graph.Graph, graph.Value) {},
+		`^Output at .*not from this graph`: func(g *graph.Graph, _ graph.Value) {
+			g.Output("y", graph.New().Input("x", tensor.Bool))
+		},
+		`^Cast at .*not an element type`: func(g *graph.Graph, x graph.Value) { g.Cast(x, 0) },
+		`two inputs are named "x"`:       func(g *graph.Graph, _ graph.Value) { g.Input("x", tensor.Bool) },
+		`"z".*negative dimension`:        func(g *graph.Graph, _ graph.Value) { g.Input("z", tensor.Bool, -7) },
+		`has no output`:                  func(*graph.Graph, graph.Value) {},
 	} {
 		g := graph.New()
 		build(g, g.Input("x", tensor.Float32, g.Dim("n"), 3))

@@ -2,7 +2,8 @@ package graph
 
 import "github.com/anylane/anylane/internal/ir"
 
-// Reshape gives x another shape. One dimension may be -1, for whatever is left; a 0 keeps the dimension that x has there.
+// Reshape gives x another shape. One dimension may be -1, for whatever is left; a 0 keeps the dimension that x has
+// there.
 func (g *Graph) Reshape(x Value, shape ...int) Value {
 	return g.apply("Reshape", ir.Reshape{}, x, g.ints(shape...))
 }

@@ -47,7 +47,8 @@ func (e *engine) attention(n *ir.Node) backend.Operator {
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		y := out[0]
 		last := len(y.Shape) - 1
-		batch, m, keys, d, width := y.Shape[:last-1], y.Shape[last-1], in[2].Shape[len(in[2].Shape)-2], in[0].Shape[len(in[0].Shape)-1], y.Shape[last]
+		batch, m, width := y.Shape[:last-1], y.Shape[last-1], y.Shape[last]
+		keys, d := in[2].Info().Dim(-2), in[0].Info().Dim(-1)
 		if keys == 0 || d == 0 {
 			return e.plainly(b, op, in, y)
 		}

@@ -31,7 +31,9 @@ func (c *convolution) matrices(weights ir.View) ir.View {
 	if c.isDepthwise(weights.Shape) {
 		return ir.View{Shape: ir.Shape{depth, c.op.Groups}, Strides: []int{1, depth}, Offset: weights.Offset}
 	}
-	return ir.View{Shape: ir.Shape{c.op.Groups, depth, filters}, Strides: []int{filters * depth, 1, depth}, Offset: weights.Offset}
+	return ir.View{
+		Shape: ir.Shape{c.op.Groups, depth, filters}, Strides: []int{filters * depth, 1, depth}, Offset: weights.Offset,
+	}
 }
 
 // biasShape returns the rows into which the bias is cut, one for each of the matrices.
@@ -47,14 +49,17 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	weights, bias := head.Input(1), head.Input(2)
 	if weights.Const == nil || bias != nil && bias.Const == nil {
 		c.tail = newTail(n, ir.Unknown)
-		return backend.Operator{Reads: c.tail.layouts(backend.Strided, backend.Dense, backend.Dense), Writes: backend.Pitched, Plan: c.plan}
+		return backend.Operator{
+			Reads: c.tail.layouts(backend.Strided, backend.Dense, backend.Dense), Writes: backend.Pitched, Plan: c.plan,
+		}
 	}
 	c.tail = newTail(n, weights.Dim(0))
 	matrices := c.matrices(ir.Dense(weights.Shape))
 	if c.isDepthwise(weights.Shape) {
 		pitch := e.set.Padded(c.op.Groups)
 		rows := aligned[float32](matrices.Shape[0] * pitch)
-		move(rows, plane{0, pitch, 1}, ir.Elements[float32](weights.Const), planeOf(&matrices, block{}), matrices.Shape[0], c.op.Groups)
+		given := ir.Elements[float32](weights.Const)
+		move(rows, plane{0, pitch, 1}, given, planeOf(&matrices, block{}), matrices.Shape[0], c.op.Groups)
 		c.weights = &packed{buffer: fixed(rows)}
 	} else {
 		c.weights = new(e.packConstant(weights.Const, matrices))
@@ -82,7 +87,9 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	if weights.Dim(-1)*c.op.Groups <= 4 {
 		reads = backend.Strided
 	}
-	return backend.Operator{Reads: c.tail.layouts(reads, backend.Absorbed, backend.Absorbed), Writes: backend.Pitched, Plan: c.plan}
+	return backend.Operator{
+		Reads: c.tail.layouts(reads, backend.Absorbed, backend.Absorbed), Writes: backend.Pitched, Plan: c.plan,
+	}
 }
 
 // packOperands emits the steps that ready weights which are only known in a run.
@@ -142,7 +149,8 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 func (c *convolution) byGroup(v ir.View) (ir.View, bool) {
 	v, ok := asMatrix(v)
 	filters := v.Shape[1] / c.op.Groups
-	v.Shape, v.Strides = ir.Shape{c.op.Groups, v.Shape[0], filters}, []int{filters * v.Strides[1], v.Strides[0], v.Strides[1]}
+	v.Shape = ir.Shape{c.op.Groups, v.Shape[0], filters}
+	v.Strides = []int{filters * v.Strides[1], v.Strides[0], v.Strides[1]}
 	return v, ok
 }
 

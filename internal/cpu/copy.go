@@ -89,7 +89,8 @@ func (w *worker) move(dst []float32, to plane, src []float32, from plane, rows, 
 		return
 	}
 	r := &w.rows
-	r.Out, r.In[0] = kernel.Matrix{Data: dst[to.offset:], Pitch: to.row}, kernel.Matrix{Data: src[from.offset:], Pitch: from.row}
+	r.Out = kernel.Matrix{Data: dst[to.offset:], Pitch: to.row}
+	r.In[0] = kernel.Matrix{Data: src[from.offset:], Pitch: from.row}
 	switch r.Rows, r.Columns = rows, columns; from.column {
 	case 0:
 		w.set.Map(kernel.Fill, r)

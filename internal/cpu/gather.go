@@ -17,7 +17,8 @@ func (e *engine) gather(n *ir.Node) backend.Operator {
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
 		shape := in[0].Shape
 		axis, _ := ir.Axis(op.Axis, len(shape))
-		t := &gatherTask{x: in[0], indices: in[1], out: out[0], length: shape[axis], size: shape[axis+1:].Len() * ir.Width(in[0].Type)}
+		t := &gatherTask{x: in[0], indices: in[1], out: out[0], length: shape[axis]}
+		t.size = shape[axis+1:].Len() * ir.Width(in[0].Type)
 		slices := shape[:axis].Len() * in[1].Shape.Len()
 		t.tiles = e.tiles(float64(slices)*float64(t.size+10*e.set.Lanes), slices)
 		b.Emit("gather", &step{task: t, tiles: t.tiles})

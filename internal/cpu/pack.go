@@ -38,7 +38,8 @@ type packTask struct {
 
 func (e *engine) newPackTask(p packed, src *backend.Buffer, from ir.View) *packTask {
 	// The rows are not cut, and the columns only between panels.
-	g := e.newGrid(p.stack.Shape.Len(), whole(p.depth, p.depth), splitBy(p.columns, e.set.Panel, e.set.Panel), 4*float64(from.Shape.Len()))
+	g := e.newGrid(p.stack.Shape.Len(), whole(p.depth, p.depth), splitBy(p.columns, e.set.Panel, e.set.Panel),
+		4*float64(from.Shape.Len()))
 	return &packTask{g, p, src, from}
 }
 

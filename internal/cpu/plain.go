@@ -34,7 +34,9 @@ func (e *engine) plainly(b backend.Builder, op ir.Op, in []backend.Operand, out 
 }
 
 // through lets write fill out, by way of a temporary if out does not have the layout that it needs.
-func (e *engine) through(b backend.Builder, out backend.Operand, l backend.Layout, write func(backend.Operand) error) error {
+func (e *engine) through(
+	b backend.Builder, out backend.Operand, l backend.Layout, write func(backend.Operand) error,
+) error {
 	if l.Admits(out.View) {
 		return write(out)
 	}

@@ -61,7 +61,8 @@ func (e *engine) emitProduct(b backend.Builder, name string, p *product) {
 	p.rows = splitBy(m, kernel.TileRows, min(mostRows, blockFloats/perRow))
 	p.columns = splitBy(n, e.set.Panel, mostColumns)
 	// Weights that are read once cost as much as several rows.
-	p.tiles = e.tiles(float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8), p.matrices*p.rows.units()*p.columns.units())
+	p.tiles = e.tiles(float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8),
+		p.matrices*p.rows.units()*p.columns.units())
 	// Each thread reads all of the operand that is not divided, so that the smaller one should be it.
 	p.byColumns = n > m
 	first, second := &p.rows, &p.columns
@@ -98,7 +99,8 @@ func (p *product) multiply(w *worker, b block) {
 	p.complete(w, b)
 }
 
-// accumulate runs the worker's product slab by slab: the bias and the residual go with the first, the clamp with the last.
+// accumulate runs the worker's product slab by slab: the bias and the residual go with the first, the clamp with the
+// last.
 func (w *worker) accumulate(slabs []slab) {
 	g, clamps := &w.gemm, w.gemm.Clamps
 	for i, s := range slabs {

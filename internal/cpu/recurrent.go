@@ -12,7 +12,9 @@ import (
 // recurs reports whether a cell is of the usual kind: constant weights, sigmoid gates, and no extras.
 func recurs(op ir.Recurrent, n *ir.Node) bool {
 	usual := [...][]ir.Curve{
-		ir.RNN: {ir.TanhCurve}, ir.GRU: {ir.SigmoidCurve, ir.TanhCurve}, ir.LSTM: {ir.SigmoidCurve, ir.TanhCurve, ir.TanhCurve},
+		ir.RNN:  {ir.TanhCurve},
+		ir.GRU:  {ir.SigmoidCurve, ir.TanhCurve},
+		ir.LSTM: {ir.SigmoidCurve, ir.TanhCurve, ir.TanhCurve},
 	}
 	for i, curve := range usual[op.Cell] {
 		if op.Activations[i].Curve != curve {
@@ -20,7 +22,8 @@ func recurs(op ir.Recurrent, n *ir.Node) bool {
 		}
 	}
 	weights := n.Inputs[ir.RecurrentWeights]
-	return weights.Const != nil && weights.Len() > 0 && n.Input(ir.RecurrentPeepholes) == nil && op.Clip == 0 && !op.Coupled
+	return weights.Const != nil && weights.Len() > 0 && n.Input(ir.RecurrentPeepholes) == nil && op.Clip == 0 &&
+		!op.Coupled
 }
 
 // A recurrentTask takes a few sequences through all their steps. Its scratch holds their gates, their states, their
@@ -47,7 +50,8 @@ func (e *engine) recurrent(n *ir.Node) backend.Operator {
 		t := model
 		t.in, t.out = append(in, make([]backend.Operand, ir.RecurrentBias+1-len(in))...), out
 		t.sequences = splitBy(out[1].Shape[0], 1, 4*kernel.TileRows)
-		t.sequences.parts = max(t.sequences.parts, e.tiles(float64(in[0].Shape.Len())*float64(size), min(e.threads, t.sequences.length)))
+		t.sequences.parts = max(t.sequences.parts,
+			e.tiles(float64(in[0].Shape.Len())*float64(size), min(e.threads, t.sequences.length)))
 		b.Emit("recurrent", &step{task: &t, tiles: t.sequences.parts, scratch: 7 * size * t.sequences.longest()})
 		return nil
 	}
@@ -162,6 +166,7 @@ func (t *recurrentTask) update(w *worker, gates, x, state, recalled []float32) {
 // line applies a function along out.
 func (w *worker) line(f kernel.Func, out, a, b, c []float32) {
 	r := &w.rows
-	r.Out, r.In, r.Rows, r.Columns = kernel.Matrix{Data: out}, [3]kernel.Matrix{{Data: a}, {Data: b}, {Data: c}}, 1, len(out)
+	r.Out, r.In = kernel.Matrix{Data: out}, [3]kernel.Matrix{{Data: a}, {Data: b}, {Data: c}}
+	r.Rows, r.Columns = 1, len(out)
 	w.set.Map(f, r)
 }

@@ -29,13 +29,15 @@ func (e *engine) reduce(n *ir.Node) backend.Operator {
 				if op.Kind == ir.Largest {
 					t.kind, t.scale = kernel.Largest, float32(math.Inf(-1))
 				}
-				t.grid = e.newGrid(view.Shape[0], whole(1, 1), whole(inner, max(2*e.set.Lanes, cacheLine/4)), 3*float64(x.Shape.Len()))
+				t.grid = e.newGrid(view.Shape[0], whole(1, 1), whole(inner, max(2*e.set.Lanes, cacheLine/4)),
+					3*float64(x.Shape.Len()))
 				b.Emit("reduce", &step{task: t, tiles: t.tiles, scratch: t.columns.longest()})
 				return nil
 			}
 		}
 		x = b.Arrange(lastly(x, axes...), backend.Dense)
-		t := &rowTask{kind: kernel.RowTotal, out: rows{out[0].Buffer, out[0].Offset, 1}, in: []rows{{x.Buffer, x.Offset, length}}, x: scale}
+		t := &rowTask{kind: kernel.RowTotal, out: rows{out[0].Buffer, out[0].Offset, 1},
+			in: []rows{{x.Buffer, x.Offset, length}}, x: scale}
 		if op.Kind == ir.Largest {
 			t.kind = kernel.RowLargest
 		}
@@ -53,8 +55,8 @@ type columnTask struct {
 	scale   float32
 }
 
-// columnRun is how many rows are summed before the sum joins the total. It keeps rounding errors from piling up, and the
-// rows in L1 while their columns are gone through.
+// columnRun is how many rows are summed before the sum joins the total. It keeps rounding errors from piling up, and
+// the rows in L1 while their columns are gone through.
 const columnRun = 32
 
 func (t *columnTask) tile(w *worker, tile int) {

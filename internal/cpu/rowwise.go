@@ -31,7 +31,8 @@ func (t *rowTask) tile(w *worker, tile int) {
 	r := &w.rows
 	// A few rows go in each call, since assembly cannot be preempted.
 	for first, end := span(t.count, t.tiles, tile); first < end; first += r.Rows {
-		r.Out, r.Rows, r.Columns, r.X, r.Y = w.matrix(t.out, first), min(end-first, 1+bandFloats/t.columns), t.columns, t.x, t.y
+		r.Out, r.X, r.Y = w.matrix(t.out, first), t.x, t.y
+		r.Rows, r.Columns = min(end-first, 1+bandFloats/t.columns), t.columns
 		for i, in := range t.in {
 			r.In[i] = w.matrix(in, first)
 		}
@@ -65,7 +66,8 @@ func (e *engine) softmax(n *ir.Node) backend.Operator {
 		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
 		x := b.Arrange(lastly(in[0], axis), backend.Pitched)
 		return e.through(b, lastly(out[0], axis), backend.Pitched, func(out backend.Operand) error {
-			e.emitRows(b, "softmax", &rowTask{kind: kernel.Softmax, out: rowsOf(out), in: []rows{rowsOf(x)}, logarithm: op.Log}, x.Shape)
+			t := &rowTask{kind: kernel.Softmax, out: rowsOf(out), in: []rows{rowsOf(x)}, logarithm: op.Log}
+			e.emitRows(b, "softmax", t, x.Shape)
 			return nil
 		})
 	}
@@ -75,7 +77,8 @@ func (e *engine) softmax(n *ir.Node) backend.Operator {
 func (e *engine) norm(n *ir.Node) backend.Operator {
 	op := n.Op.(ir.Norm)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		t := &rowTask{kind: kernel.Norm, out: rowsOf(out[0]), in: []rows{rowsOf(in[0])}, x: float32(kind(!op.RMS)), y: float32(op.Epsilon)}
+		t := &rowTask{kind: kernel.Norm, out: rowsOf(out[0]), in: []rows{rowsOf(in[0])}}
+		t.x, t.y = float32(kind(!op.RMS)), float32(op.Epsilon)
 		length := in[0].Shape[len(in[0].Shape)-1]
 		for i, neutral := range []float32{1, 0} {
 			var vector backend.Operand

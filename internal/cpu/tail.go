@@ -181,5 +181,6 @@ func (f *finish) complete(w *worker, b block) {
 func asMatrix(v ir.View) (ir.View, bool) {
 	last := len(v.Shape) - 1
 	pitch, ok := v.Stride(0, last)
-	return ir.View{Shape: ir.Shape{v.Shape[:last].Len(), v.Shape[last]}, Strides: []int{pitch, v.Strides[last]}, Offset: v.Offset}, ok
+	v.Shape, v.Strides = ir.Shape{v.Shape[:last].Len(), v.Shape[last]}, []int{pitch, v.Strides[last]}
+	return v, ok
 }

@@ -103,7 +103,8 @@ func (t *windowTask) tile(w *worker, tile int) {
 func (t *windowTask) band(w *worker, b block) {
 	image, z := b.matrix/t.slides[0].Out, b.matrix%t.slides[0].Out
 	width := t.slides[2].Out
-	pixels := block{row: (b.matrix*t.slides[1].Out + b.row) * width, rows: b.rows * width, column: b.column, columns: b.columns}
+	pixels := block{row: (b.matrix*t.slides[1].Out + b.row) * width, rows: b.rows * width, column: b.column,
+		columns: b.columns}
 	k := &w.window
 	k.Kind, k.Channels, k.Epilogue = t.kind, b.columns, t.clamp
 	if t.kind == kernel.Weighted {

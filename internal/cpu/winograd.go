@@ -60,8 +60,10 @@ func (e *engine) transformWeights(direct *packed, t tiling) *packed {
 	job := &kernel.Transform{Scratch: aligned[float32](kernel.TransformScratch)}
 	for column := 0; column < p.columns; column += e.set.Panel {
 		job.Channels = p.depth * e.set.Padded(min(e.set.Panel, p.columns-column))
-		job.In = kernel.Square{Matrix: kernel.Matrix{Data: from.From(column).Data, Pitch: job.Channels}, Step: 3 * job.Channels}
-		job.Out = kernel.Square{Matrix: kernel.Matrix{Data: data[column*p.depth:], Pitch: p.size}, Step: (t.side + 2) * p.size}
+		job.In = kernel.Square{Matrix: kernel.Matrix{Data: from.From(column).Data, Pitch: job.Channels},
+			Step: 3 * job.Channels}
+		job.Out = kernel.Square{Matrix: kernel.Matrix{Data: data[column*p.depth:], Pitch: p.size},
+			Step: (t.side + 2) * p.size}
 		e.set.Transform(t.filter, job)
 	}
 	return &p
@@ -95,7 +97,8 @@ func (e *engine) emitWinograd(b backend.Builder, x backend.Operand, slides []ir.
 	count, depth, columns := x.Shape[0]*t.down*t.across, t.weights.depth, t.weights.columns
 	// Enough tiles to pay for streaming the weights past them, and beyond that only as many as stay in L2.
 	most := min(mostRows, max(5*kernel.TileRows, blockFloats/(t.points()*(depth+columns))))
-	t.grid = grid{matrices: 1, rows: splitBy(count, kernel.TileRows, most), columns: splitBy(columns, e.set.Panel, slabDepth)}
+	t.grid = grid{matrices: 1, rows: splitBy(count, kernel.TileRows, most),
+		columns: splitBy(columns, e.set.Panel, slabDepth)}
 	work := float64(count+4) * float64(t.points()) * float64(depth+16) * float64(columns+16)
 	// Dividing the columns repeats the input transform, so that it is done no finer than the threads need.
 	if tiles := e.tiles(work, e.threads); t.rows.parts < tiles && columns > count {
@@ -134,7 +137,8 @@ func (t *winogradTask) tile(w *worker, tile int) {
 	for point := range t.points() {
 		weights := kernel.Panels{Data: all[point*t.weights.size:], Rows: t.weights.depth}.From(b.column)
 		w.gemm.Next = weights.Data[min(t.weights.size, len(weights.Data)):]
-		w.times(kernel.Matrix{Data: sums[point*t.sums:], Pitch: t.pitch}, kernel.Matrix{Data: inputs[point*t.inputs:], Pitch: t.inPitch},
+		w.times(kernel.Matrix{Data: sums[point*t.sums:], Pitch: t.pitch},
+			kernel.Matrix{Data: inputs[point*t.inputs:], Pitch: t.inPitch},
 			b.rows, weights, b.columns, t.slabs)
 	}
 	w.gemm.Next = nil

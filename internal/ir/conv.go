@@ -27,7 +27,8 @@ func (c Conv) Infer(in []Info) ([]Info, error) {
 
 // filterShapes checks the inputs of a convolution against each other. The shapes are nil when no rank is known.
 func filterShapes(in []Info, size []int, groups int) (x, w Shape, err error) {
-	in, err = signature(in, input{"the input", numbers, false}, input{name: "the weights"}, input{name: "the bias", optional: true})
+	in, err = signature(in, input{"the input", numbers, false}, input{name: "the weights"},
+		input{name: "the bias", optional: true})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -122,7 +122,8 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 		}
 		operands = in[1:]
 	}
-	want := [...]input{{name: "the first operand", class: f.class}, {name: "the second operand"}, {name: "the third operand"}}
+	want := [...]input{{name: "the first operand", class: f.class}, {name: "the second operand"},
+		{name: "the third operand"}}
 	if _, err := signature(operands, want[:len(operands)]...); err != nil {
 		return nil, err
 	}

@@ -53,7 +53,8 @@ const (
 )
 
 // Resize resamples x, one axis after another. Its other inputs are the region for CropAndResize, then the scales and
-// the sizes, of which exactly one has elements. Each has an entry for each of Axes, or when that is nil, for every axis.
+// the sizes, of which exactly one has elements. Each has an entry for each of Axes, or when that is nil, for every
+// axis.
 type Resize struct {
 	Axes           []int
 	Interpolation  Interpolation

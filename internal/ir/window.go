@@ -55,7 +55,9 @@ func (w Window) parameters(in Shape, size []int) ([]Slide, error) {
 		name         string
 		values       []int
 		count, least int
-	}{{"kernel", w.Size, n, 1}, {"strides", w.Strides, n, 1}, {"dilations", w.Dilations, n, 1}, {"pads", w.Pads, 2 * n, 0}} {
+	}{
+		{"kernel", w.Size, n, 1}, {"strides", w.Strides, n, 1}, {"dilations", w.Dilations, n, 1}, {"pads", w.Pads, 2 * n, 0},
+	} {
 		if list.values != nil && len(list.values) != list.count {
 			return nil, fmt.Errorf("%s %v: expected %d numbers", list.name, list.values, list.count)
 		}

@@ -16,7 +16,9 @@ import (
 var (
 	activations = map[ir.Func]ir.Func{ir.Sigmoid: ir.Silu, ir.Erf: ir.Gelu, ir.Tanh: ir.GeluTanh, ir.Clamp: ir.HardSwish}
 	arithmetic  = []ir.Func{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.MulAdd}
-	samples     = []float64{-40, -9, -4.1, -3.1, -2.9, -2.2, -1.3, -0.6, -0.1, 0, 0.2, 0.7, 1.1, 1.9, 2.9, 3.1, 4.3, 11, 50}
+	samples     = []float64{
+		-40, -9, -4.1, -3.1, -2.9, -2.2, -1.3, -0.6, -0.1, 0, 0.2, 0.7, 1.1, 1.9, 2.9, 3.1, 4.3, 11, 50,
+	}
 )
 
 const (

@@ -52,7 +52,8 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	filters := weights.Dim(0) / t.Groups
 	if bias != nil {
 		bias = r.add(ir.Reshape{}, bias, ir.Ints(t.Groups, 1, filters))
-		bias = r.add(ir.Reshape{}, r.add(ir.Concat{Axis: 1}, slices.Repeat([]*ir.Value{bias}, ir.Shape(phases).Len())...), ir.Ints(-1))
+		bias = r.add(ir.Reshape{}, r.add(ir.Concat{Axis: 1}, slices.Repeat([]*ir.Value{bias}, ir.Shape(phases).Len())...),
+			ir.Ints(-1))
 	}
 	y := r.add(conv, x, phaseFilters(weights, t.Groups, slides, phases, taps), bias)
 	// From [N, places..., group, phases..., filter] to [N, place, phase, place, phase..., group, filter].
@@ -61,7 +62,8 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		order = append(order, 1+i, 2+axes+i)
 	}
 	shape := r.add(ir.Slice{}, r.add(ir.ShapeOf{}, y), ir.Ints(0), ir.Ints(-1))
-	y = r.add(ir.Reshape{AllowZero: true}, y, r.add(ir.Concat{}, shape, ir.Ints(slices.Concat([]int{t.Groups}, phases, []int{filters})...)))
+	y = r.add(ir.Reshape{AllowZero: true}, y,
+		r.add(ir.Concat{}, shape, ir.Ints(slices.Concat([]int{t.Groups}, phases, []int{filters})...)))
 	y = r.add(ir.Transpose{Order: append(order, 1+axes, 2+2*axes)}, y)
 	shape = r.add(ir.Concat{}, r.apply(ir.Mul, shape, ir.Ints(append([]int{1}, phases...)...)), ir.Ints(weights.Dim(0)))
 	y = r.add(ir.Reshape{AllowZero: true}, y, shape)

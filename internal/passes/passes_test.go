@@ -28,20 +28,23 @@ func TestRewrites(t *testing.T) {
 		want  string
 		build func(s *suite.Sketch, x *ir.Value) *ir.Value
 	}{
-		"transposes cancel across a residual block": {"Transpose Conv+Max Conv+Add Transpose", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			y := s.Map(ir.Max, conv(s, x), number(0))
-			return s.Map(ir.Add, conv(s, y), y)
-		}},
-		"transposes cancel across movement": {"Transpose Conv Slice Concat Resize Conv Transpose", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			y := conv(s, x)
-			y = s.Add(ir.Concat{Axis: 1}, y, s.Add(ir.Slice{}, y, ir.Ints(1), ir.Ints(3), ir.Ints(1)))
-			return conv(s, s.Add(ir.Resize{}, y, nil, ir.Const(tensor.Of([]float32{1, 1, 2, 3}, 4))))
-		}},
-		"a pad and a batch norm join a convolution": {"Transpose Conv Transpose", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			x = s.Add(ir.Pad{}, s.Add(ir.ChannelsLast(4), x), ir.Ints(0, 1, 0, 0, 0, 2, 1, 0))
-			y := conv(s, s.Add(ir.ChannelsFirst(4), x))
-			return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
-		}},
+		"transposes cancel across a residual block": {"Transpose Conv+Max Conv+Add Transpose",
+			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+				y := s.Map(ir.Max, conv(s, x), number(0))
+				return s.Map(ir.Add, conv(s, y), y)
+			}},
+		"transposes cancel across movement": {"Transpose Conv Slice Concat Resize Conv Transpose",
+			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+				y := conv(s, x)
+				y = s.Add(ir.Concat{Axis: 1}, y, s.Add(ir.Slice{}, y, ir.Ints(1), ir.Ints(3), ir.Ints(1)))
+				return conv(s, s.Add(ir.Resize{}, y, nil, ir.Const(tensor.Of([]float32{1, 1, 2, 3}, 4))))
+			}},
+		"a pad and a batch norm join a convolution": {"Transpose Conv Transpose",
+			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+				x = s.Add(ir.Pad{}, s.Add(ir.ChannelsLast(4), x), ir.Ints(0, 1, 0, 0, 0, 2, 1, 0))
+				y := conv(s, s.Add(ir.ChannelsFirst(4), x))
+				return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
+			}},
 		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			y := s.Add(ir.MatMul{}, x, s.Weights(7, 3))
 			s.Out(y)
@@ -54,14 +57,17 @@ func TestRewrites(t *testing.T) {
 			return s.Add(ir.Reshape{}, s.Map(ir.Tanh, y), shape)
 		}},
 		"GELU": {"Gelu", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(math.Sqrt2))), number(1))), number(0.5))
+			return s.Map(ir.Mul, s.Map(ir.Mul, x,
+				s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(math.Sqrt2))), number(1))), number(0.5))
 		}},
 		"not quite GELU": {"Div+Erf+Add+Mul+Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(1.414))), number(1))), number(0.5))
+			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(1.414))), number(1))),
+				number(0.5))
 		}},
 		"GELU by tanh, of a product": {"Mul+GeluTanh", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			x = s.Map(ir.Mul, x, number(3))
-			inner := s.Map(ir.Mul, number(0.797885), s.Map(ir.Add, x, s.Map(ir.Mul, s.Map(ir.Pow, x, number(3)), number(0.044715))))
+			inner := s.Map(ir.Mul, number(0.797885),
+				s.Map(ir.Add, x, s.Map(ir.Mul, s.Map(ir.Pow, x, number(3)), number(0.044715))))
 			return s.Map(ir.Mul, s.Map(ir.Mul, number(0.5), x), s.Map(ir.Add, number(1), s.Map(ir.Tanh, inner)))
 		}},
 		"hard swish": {"HardSwish", func(s *suite.Sketch, x *ir.Value) *ir.Value {

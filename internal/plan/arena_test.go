@@ -13,7 +13,9 @@ func TestLiveBlocksNeverOverlap(t *testing.T) {
 		limit := rapid.IntRange(50, 400).Draw(t, "limit")
 		blocks := rapid.SliceOf(rapid.Custom(func(t *rapid.T) block {
 			first := rapid.IntRange(1, 12).Draw(t, "first")
-			return block{new(backend.Buffer), rapid.IntRange(1, 50).Draw(t, "room"), first, rapid.IntRange(first, 12).Draw(t, "last")}
+			return block{
+				new(backend.Buffer), rapid.IntRange(1, 50).Draw(t, "room"), first, rapid.IntRange(first, 12).Draw(t, "last"),
+			}
 		})).Draw(t, "blocks")
 		sizes, err := place(slices.Clone(blocks), limit)
 		if err != nil {
@@ -24,7 +26,8 @@ func TestLiveBlocksNeverOverlap(t *testing.T) {
 				t.Fatalf("block %d is outside its arena, or that is too large", i)
 			}
 			for j, b := range blocks[:i] {
-				if a.Index == b.Index && a.first <= b.last && b.first <= a.last && a.Offset < b.Offset+b.room && b.Offset < a.Offset+a.room {
+				if a.Index == b.Index && a.first <= b.last && b.first <= a.last && a.Offset < b.Offset+b.room &&
+					b.Offset < a.Offset+a.room {
 					t.Fatalf("blocks %d and %d overlap", j, i)
 				}
 			}

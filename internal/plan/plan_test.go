@@ -47,10 +47,11 @@ func TestSteps(t *testing.T) {
 		want  string
 		build func(s *suite.Sketch, x *ir.Value) *ir.Value
 	}{
-		"producers write into a concatenation, and consumers read a slice of it": {"gemm gemm gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			y := s.Add(ir.Concat{Axis: -1}, product(s, x), product(s, x))
-			return product(s, s.Add(ir.Slice{}, y, ir.Ints(3), ir.Ints(11), ir.Ints(2)))
-		}},
+		"producers write into a concatenation, and consumers read a slice of it": {"gemm gemm gemm",
+			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+				y := s.Add(ir.Concat{Axis: -1}, product(s, x), product(s, x))
+				return product(s, s.Add(ir.Slice{}, y, ir.Ints(3), ir.Ints(11), ir.Ints(2)))
+			}},
 		"a product writes through a transpose and a reshape": {"gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			return s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{1, 0, 2}}, product(s, x)), ir.Ints(6, -1))
 		}},

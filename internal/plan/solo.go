@@ -11,7 +11,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A solo is a stage of one node whose output shapes depend on data. The graphs nested in it are routines like any other.
+// A solo is a stage of one node whose output shapes depend on data. The graphs nested in it are routines like any
+// other.
 type solo struct {
 	label   string
 	op      ir.Op

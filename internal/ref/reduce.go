@@ -9,7 +9,9 @@ import (
 )
 
 func reduce(op ir.Reduce, c *call) {
-	f := [...]ir.Func{ir.Sum: ir.Add, ir.Mean: ir.Add, ir.Largest: ir.Max, ir.Smallest: ir.Min, ir.Product: ir.Mul}[op.Kind]
+	f := [...]ir.Func{
+		ir.Sum: ir.Add, ir.Mean: ir.Add, ir.Largest: ir.Max, ir.Smallest: ir.Min, ir.Product: ir.Mul,
+	}[op.Kind]
 	switch typ := c.in[0].Type(); {
 	case ir.IsFloat(typ):
 		reduceIn(op, c, shared[float64](f), math.Inf(-1), math.Inf(1))

@@ -127,7 +127,8 @@ var growths = []func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value{
 			return g.add(ir.MatMul{}, x, g.scaled(depth, depth, columns))
 		}
 		batch := shape[:len(shape)-2]
-		weights := g.add(ir.Softmax{Axis: -1}, g.add(ir.MatMul{}, g.apply(ir.Tanh, x), g.operand(slices.Concat(batch, []int{depth, columns}))))
+		weights := g.add(ir.Softmax{Axis: -1},
+			g.add(ir.MatMul{}, g.apply(ir.Tanh, x), g.operand(slices.Concat(batch, []int{depth, columns}))))
 		return g.add(ir.MatMul{}, weights, g.operand(slices.Concat(batch, []int{columns, 1 + g.pick(9)})))
 	},
 	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
@@ -214,7 +215,8 @@ func growConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		window.Pads = nil
 		op = ir.ConvTranspose{Window: window, Groups: groups}
 	}
-	y := g.window(x, op, g.scaled(size*size*shape[1]/groups, filters, size, size, shape[1]/groups), one(g, nil, g.Weights(filters)))
+	y := g.window(x, op, g.scaled(size*size*shape[1]/groups, filters, size, size, shape[1]/groups),
+		one(g, nil, g.Weights(filters)))
 	if g.pick(2) == 0 { // a batch norm
 		y = g.apply(ir.Add, g.apply(ir.Mul, y, g.Weights(filters, 1, 1)), g.Weights(1, filters, 1, 1))
 	}

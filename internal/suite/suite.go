@@ -28,7 +28,8 @@ type Sketch struct {
 // NewSketch returns an empty sketch whose data follows from the seed.
 func NewSketch(seed uint64) *Sketch {
 	draft := new(ir.Draft)
-	return &Sketch{Builder: draft.Builder(), Random: rand.New(rand.NewPCG(seed, 1)), Inputs: anylane.Tensors{}, draft: draft}
+	return &Sketch{Builder: draft.Builder(), Random: rand.New(rand.NewPCG(seed, 1)), Inputs: anylane.Tensors{},
+		draft: draft}
 }
 
 // Tensor returns normal noise, or for an integer type small numbers.
@@ -151,7 +152,8 @@ func Compare(got, want *tensor.Tensor, tolerance float64) error {
 			worst = i
 		}
 	}
-	if allowed := tolerance*math.Sqrt(length) + 1e-6*math.Sqrt(float64(len(b))); !(math.Sqrt(distance) <= allowed) || math.IsInf(allowed, 0) {
+	allowed := tolerance*math.Sqrt(length) + 1e-6*math.Sqrt(float64(len(b)))
+	if !(math.Sqrt(distance) <= allowed) || math.IsInf(allowed, 0) {
 		return fmt.Errorf("%v is off by %.3g of its norm, more than %g; element %d is %v, want %v",
 			want, math.Sqrt(distance/length), tolerance, worst, a[worst], b[worst])
 	}

@@ -138,8 +138,8 @@ func (g *generator) tile(rows, vectors int) tile {
 	return t
 }
 
-// finishTile adds the residual to a tile, clamps it and stores it, as the fields of kernel.tileArgs say. The tile starts at
-// the column, in bytes, that is in a register or else 0. Its last vector may be a tail.
+// finishTile adds the residual to a tile, clamps it and stores it, as the fields of kernel.tileArgs say. The tile
+// starts at the column, in bytes, that is in a register or else 0. Its last vector may be a tail.
 func (g *generator) finishTile(t tile, column, r, pitch reg, spare []vec, tail bool) {
 	rows := func(step string, each func(v vec, a address, tail bool)) {
 		if g.set(pitch, g.p(step)); column != 0 {

@@ -83,7 +83,8 @@ func (g *generator) maps() string {
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 	}
-	return fmt.Sprintf("maps: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\ntranspose: %s,\nweave: %s,\n", &table,
+	return fmt.Sprintf("maps: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\ntranspose: %s,\nweave: %s,\n",
+		&table,
 		g.kernel("map_fill", "rowArgs", g.fill), g.kernel("map_blend", "rowArgs", g.blend),
 		g.kernel("transpose", "rowArgs", g.transpose), g.kernel("weave", "rowArgs", g.weave))
 }

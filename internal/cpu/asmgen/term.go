@@ -109,7 +109,8 @@ func (e evaluation) value(t *term) []vec {
 
 func (e evaluation) compute(t *term) []vec {
 	// The deepest operand goes first, so that nothing waits in a register while it is worked out.
-	for _, o := range slices.SortedStableFunc(slices.Values(t.operands), func(a, b *term) int { return b.depth() - a.depth() }) {
+	deeper := func(a, b *term) int { return b.depth() - a.depth() }
+	for _, o := range slices.SortedStableFunc(slices.Values(t.operands), deeper) {
 		e.value(o)
 	}
 	var results, dead []vec

@@ -97,7 +97,8 @@ func (g *generator) window(op opcode, pixels int) {
 				if op == opMulAdd {
 					operand = weights[j]
 				}
-				g.combine(op, sum, operand, address{base: windowAt, offset: j * g.size()}, inputs[(2*i+j)%min(4, len(inputs))], tail)
+				input := inputs[(2*i+j)%min(4, len(inputs))]
+				g.combine(op, sum, operand, address{base: windowAt, offset: j * g.size()}, input, tail)
 			}
 			if i < pixels-1 {
 				g.add(windowAt, windowPixel)

@@ -25,7 +25,9 @@ var transforms = []transform{
 		half, ends := number(0.5), g[0].plus(g[2])
 		return []*term{g[0], ends.plus(g[1]).times(half), ends.minus(g[1]).times(half), g[2]}
 	}},
-	{"Output2", 4, 2, func(m []*term) []*term { return []*term{m[0].plus(m[1]).plus(m[2]), m[1].minus(m[2]).minus(m[3])} }},
+	{"Output2", 4, 2, func(m []*term) []*term {
+		return []*term{m[0].plus(m[1]).plus(m[2]), m[1].minus(m[2]).minus(m[3])}
+	}},
 	{"Input4", 6, 6, func(d []*term) []*term {
 		both := number(-pointA*pointA - pointB*pointB)
 		pair := func(own, other float64) (*term, *term) {
@@ -45,8 +47,11 @@ var transforms = []transform{
 	}},
 	{"Output4", 6, 4, func(m []*term) []*term {
 		sumA, sumB := m[1].plus(m[2]), m[3].plus(m[4])
-		a, b, half, two := m[1].minus(m[2]).times(number(pointA)), m[3].minus(m[4]).times(number(pointB)), number(0.5), number(2)
-		return []*term{m[0].plus(sumA).plus(sumB), a.plus(b), sumA.mulAdd(half, sumB.plus(sumB)), a.mulAdd(half, b.mulAdd(two, m[5]))}
+		a, b := m[1].minus(m[2]).times(number(pointA)), m[3].minus(m[4]).times(number(pointB))
+		half, two := number(0.5), number(2)
+		return []*term{
+			m[0].plus(sumA).plus(sumB), a.plus(b), sumA.mulAdd(half, sumB.plus(sumB)), a.mulAdd(half, b.mulAdd(two, m[5])),
+		}
 	}},
 }
 

@@ -150,7 +150,8 @@ func TestTransform(t *testing.T) {
 
 func operands(r *rand.Rand, rows, columns int) *Rows {
 	return &Rows{
-		Out: matrix(r, rows, columns), In: [3]Matrix{matrix(r, rows, columns), matrix(r, rows, columns), matrix(r, rows, columns)},
+		Out:  matrix(r, rows, columns),
+		In:   [3]Matrix{matrix(r, rows, columns), matrix(r, rows, columns), matrix(r, rows, columns)},
 		Rows: rows, Columns: columns, X: 1, Y: 0.25,
 	}
 }
@@ -255,7 +256,8 @@ func TestShortSlicesNeverReachAssembly(t *testing.T) {
 				})
 			},
 			"window": func() {
-				s.Window(&Window{Kind: Total, In: matrix(r, 1, 4), Out: matrix(r, 1, 4), Pixels: 1, Channels: 4, Taps: []Tap{{In: 1}}})
+				s.Window(&Window{Kind: Total, In: matrix(r, 1, 4), Out: matrix(r, 1, 4), Pixels: 1, Channels: 4,
+					Taps: []Tap{{In: 1}}})
 			},
 		} {
 			func() {

@@ -34,7 +34,7 @@ type tileArgs struct {
 	out, residual         uintptr
 	pitch, residualPitch  int
 	outStep, residualStep int
-	hasLow, hasHigh int
+	hasLow, hasHigh       int
 	low, high, scale      float32
 }
 

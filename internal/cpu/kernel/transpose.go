@@ -4,7 +4,8 @@ package kernel
 func (s *Set) Transpose(r *Rows) {
 	in, out := r.In[0], r.Out
 	// The planes of an image. The last pixel is left to Go, since the kernel writes past those that it does.
-	if woven := (r.Columns - 1) &^ (s.Lanes - 1); s.weave != nil && r.Rows >= 2 && r.Rows <= 4 && out.Pitch == r.Rows && woven > 0 {
+	woven := (r.Columns - 1) &^ (s.Lanes - 1)
+	if s.weave != nil && r.Rows >= 2 && r.Rows <= 4 && out.Pitch == r.Rows && woven > 0 {
 		row := func(i int) uintptr { return in.From(min(i, r.Rows-1), 0).address(1, woven) }
 		r.args = rowArgs{
 			a: row(0), b: row(1), c: row(2), d: row(3), vectors: woven / s.Lanes,

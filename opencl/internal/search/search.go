@@ -147,7 +147,8 @@ func (s System) linux() []Candidate {
 	return slices.Concat(loaders, registered, s.Drivers())
 }
 
-// Drivers returns the vendors' libraries that Linux is searched for by name, with no help from a loader or an .icd file.
+// Drivers returns the vendors' libraries that Linux is searched for by name, with no help from a loader or an .icd
+// file.
 func (s System) Drivers() []Candidate {
 	var names []string
 	for _, name := range linuxDrivers {

@@ -1,0 +1,69 @@
+package suite
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func folds(all map[string]func(*Sketch)) {
+	for name, c := range map[string]struct{ shape, axes []int }{
+		"pixels": {[]int{2, 13, 11, 37}, []int{1, 2}}, "rows": {[]int{7, 301}, []int{-1}}, "planes": {[]int{2, 5, 9, 7},
+			[]int{2, 3}},
+		"apart": {[]int{3, 5, 7}, []int{0, 2}}, "all": {[]int{101, 53}, nil}, "first": {[]int{9, 4, 5}, []int{0}},
+	} {
+		all["reduce/"+name] = func(s *Sketch) {
+			x := s.In(c.shape...)
+			for kind := range ir.Product {
+				s.Out(s.Add(ir.Reduce{Kind: kind, KeepDims: kind%2 == 0}, x, ir.Ints(c.axes...)))
+			}
+		}
+	}
+	for name, shape := range map[string][]int{"rows": {3, 5, 1009}, "pairs": {1, 211, 2}, "short": {37, 11, 13}} {
+		all["softmax/"+name] = func(s *Sketch) {
+			x := s.Map(ir.Mul, s.In(shape...), number(30))
+			s.Out(s.Add(ir.Softmax{Axis: -1}, x), s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, x))
+		}
+		all["norm/"+name] = func(s *Sketch) {
+			x := s.Map(ir.Add, s.In(shape...), number(3))
+			s.Out(s.Add(ir.Norm{Epsilon: 1e-2}, x, s.Weights(shape[2]), s.In(shape[2])),
+				s.Add(ir.Norm{Epsilon: 1e-5, RMS: true}, x))
+		}
+	}
+	all["order/arg"] = func(s *Sketch) {
+		x := s.Map(ir.Sqrt, s.Map(ir.Floor, s.Map(ir.Add, s.In(3, 37, 41), number(2.5)))) // with ties and NaNs
+		for i := range 12 {
+			s.Out(s.Add(ir.ArgReduce{Axis: i % 3, Smallest: i/3%2 == 0, Last: i < 6}, x))
+		}
+	}
+	for name, op := range map[string]ir.GridSample{
+		"linear": {Interpolation: ir.Linear}, "nearest": {Border: ir.Replicate, Units: ir.OuterCentres},
+		"cubic": {Interpolation: ir.Cubic, Border: ir.Reflect},
+	} {
+		all["sample/"+name] = func(s *Sketch) {
+			grid := s.In(2, 7, 5, 2)
+			s.Out(s.Add(op, s.In(2, 9, 11, 3), grid), s.Add(op, s.In(2, 3, 13, 37), grid))
+		}
+	}
+	for _, cell := range []ir.Recurrent{{Cell: ir.RNN}, {Cell: ir.GRU}, {Cell: ir.GRU, ResetAfter: true, Reverse: true},
+		{Cell: ir.LSTM}} {
+		all[fmt.Sprintf("recurrent/%v-%v", cell, cell.Reverse)] = func(s *Sketch) {
+			const size = 19
+			cell.Activations = [3]ir.Activation{{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve}}
+			if cell.Cell == ir.RNN {
+				cell.Activations[0].Curve = ir.TanhCurve
+			}
+			in := []*ir.Value{s.In(5, 3, size*cell.Cell.Gates()), s.Weights(size, size*cell.Cell.Gates()), nil, s.In(3, size),
+				nil, nil, nil}
+			if cell.ResetAfter {
+				in[ir.RecurrentBias] = s.Weights(size)
+			} else if cell.Cell == ir.LSTM {
+				in[ir.RecurrentMemory] = s.In(3, size)
+			}
+			s.Out(s.AddAll(cell, in...)...)
+			in[ir.RecurrentLengths] = s.Given(tensor.Of([]int32{3, 0, 5}, 3))
+			s.Out(s.AddAll(cell, in...)...)
+		}
+	}
+}
