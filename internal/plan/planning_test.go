@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"flag"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/anylane/anylane/internal/cpu"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/passes"
+	"github.com/anylane/anylane/tensor"
+)
+
+var modelFile = flag.String("model", "../../cmd/anylane/demo/upscaler.onnx", "the ONNX model whose planning is timed")
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// BenchmarkPlanning plans, without running, for inputs whose open dimensions never repeat in 10,000 turns. It also
+// reports by how much the heap has grown since the cache filled.
+func BenchmarkPlanning(b *testing.B) {
+	source, driver := must(onnx.Import(must(os.ReadFile(*modelFile)), nil)), must(cpu.Default())
+	target := Target{Device: driver}
+	source.Graph = must(passes.Fuse(must(passes.Optimise(source.Graph)), func(n *ir.Node) bool {
+		return driver.Supports(n, target.Settings) == nil
+	}))
+	model := must(Compile(source, target))
+	f, turn := must(model.session()).frame, 0
+	var filled, last runtime.MemStats
+	measure := func(stats *runtime.MemStats) { runtime.GC(); runtime.ReadMemStats(stats) }
+	for b.Loop() {
+		for i, port := range model.Inputs {
+			shape := slices.Clone(port.Shape)
+			for axis, d := range shape {
+				if d == ir.Unknown {
+					shape[axis] = 1 + []int{turn / 500 % 20, turn % 500}[min(axis, 1)]
+				}
+			}
+			f.slots[i] = &slot{resident: true, typ: port.Type, shape: shape, host: new(tensor.Tensor)}
+		}
+		must(f.runners[0].(*segmentRunner).find(b.Context(), f))
+		if turn++; turn == 2*cachedPlans {
+			b.StopTimer()
+			measure(&filled)
+			b.StartTimer()
+		}
+	}
+	measure(&last)
+	b.ReportMetric((float64(last.HeapAlloc)-float64(filled.HeapAlloc))/1e3, "kB-grown")
+	runtime.KeepAlive(f)
+}
