@@ -60,7 +60,7 @@ var (
 )
 
 // families has no row for a GPU that is not known, which goes by whether it has local memory of its own. The rows for
-// phones follow their makers' guides and have not been timed.
+// phones are reasoned from their designs, and have not been timed.
 var families = map[opencl.Family]family{
 	opencl.NVIDIA: desktop,
 	opencl.AMD:    desktop,

@@ -197,7 +197,6 @@ func TestOclgrindFindsNothing(t *testing.T) {
 			verifyEachKernel(t, d)
 			return
 		}
-		d.device.DedicatedLocalMemory = true // so that the tuner offers tiles
 		pairings := append(shipped(d), layouts()...)
 		for i := range pairings { // it simulates about a million instructions in a second
 			if p := &pairings[i].problem; !p.Window.exists() {

@@ -80,6 +80,7 @@ func shipped(d *Driver) (pairings []pairing) {
 	constant, native := matrices(131, 137, 43), matrices(139, 131, 37)
 	native.Constant, native.Batch = false, 2
 	kinds := []problem{constant, native, sliding(matrices(0, 67, 7)), halved(constant, false), halved(constant, true)}
+	d.device.DedicatedLocalMemory = true // so that the tuner offers tiles
 	own := d.family
 	defer func() { d.family = own }()
 	for _, p := range kinds {

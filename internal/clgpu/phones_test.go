@@ -132,8 +132,16 @@ func TestLeastDevice(t *testing.T) {
 		t.Errorf("more operands than a kernel has room for ran as %v", kernels)
 	}
 
+	context, err := d.acquire()
+	check(t, err)
+	for _, lacking := range []string{"half4", "long"} {
+		_, err := context.Build("kernel void k(global "+lacking+" *p) {}", "")
+		says(t, err, nil, "poisoned")
+	}
+	check(t, d.release())
+
 	built := b.sources.Load()
-	_, err := s.tryCompile(d, backend.F16)
+	_, err = s.tryCompile(d, backend.F16)
 	if says(t, err, errors.ErrUnsupported, "Least", "cl_khr_fp16", "mixed"); b.sources.Load() != built {
 		t.Error("a program was built before f16 was refused")
 	}

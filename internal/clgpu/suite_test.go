@@ -11,13 +11,17 @@ import (
 	"github.com/anylane/anylane/internal/suite"
 )
 
+// withoutKernels are the families of the suite that go to the CPU.
+var withoutKernels = []string{"recurrent", "sample"}
+
 // verifyOperators runs every nth case of the suite that all devices share.
 func verifyOperators(t *testing.T, d *Driver, precision backend.Precision, n int) {
 	count := 0
 	t.Run(precision.String(), func(t *testing.T) {
 		suite.Operators(t, func(name string) bool {
 			count++
-			return count%n == 0 && !strings.HasPrefix(name, "recurrent/") // which has no kernel
+			family, _, _ := strings.Cut(name, "/")
+			return count%n == 0 && !slices.Contains(withoutKernels, family)
 		}, tolerances[precision], on(d, precision)...)
 	})
 }

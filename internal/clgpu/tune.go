@@ -23,9 +23,9 @@ type Tuned struct {
 // A search is the tuner's progress with one problem.
 type search struct {
 	Tuned
-	problem problem
-	best    method
-	untried []method
+	problem     problem
+	usual, best method
+	untried     []method
 }
 
 // Tune times other methods for the products that have been planned on the device, until the budget is spent or none is
@@ -81,7 +81,8 @@ func (d *Driver) advance(ctx context.Context, s *search, all []*search, deadline
 	}
 	defer func() { err = errors.Join(err, t.Close()) }()
 	if s.Tried == 0 {
-		s.best, s.Tried = d.family.choose(s.problem, d.family.formFor(s.problem), &d.device.Info), 1
+		s.usual = d.family.choose(s.problem, d.family.formFor(s.problem), &d.device.Info)
+		s.best, s.Tried = s.usual, 1
 		if s.Default, err = t.time(ctx, s.best, math.MaxInt64); err == nil {
 			s.Best, err = s.Default, t.check(ctx, s.best)
 		}
@@ -96,8 +97,24 @@ func (d *Driver) advance(ctx context.Context, s *search, all []*search, deadline
 		s.try(ctx, t, s.untried[0])
 		s.untried, err = s.untried[1:], ctx.Err()
 	}
+	if err != nil || s.best == s.usual {
+		return err
+	}
+	return s.confirm(ctx, t)
+}
+
+// confirm times the winner and the default again, since the best of many timings is often only the luckiest.
+func (s *search) confirm(ctx context.Context, t *trial) (err error) {
+	if s.Default, err = t.time(ctx, s.usual, math.MaxInt64); err == nil {
+		s.Best, err = t.time(ctx, s.best, math.MaxInt64)
+	}
+	if !beats(s.Best, s.Default) {
+		s.best, s.Best = s.usual, s.Default
+	}
 	return err
 }
+
+func beats(took, best time.Duration) bool { return took < best-best*leastGain/100 }
 
 func (s *search) try(ctx context.Context, t *trial, candidate method) {
 	for _, m := range t.variations(s.problem, candidate) {
@@ -105,7 +122,7 @@ func (s *search) try(ctx context.Context, t *trial, candidate method) {
 		if s.Tried++; err != nil || took > 3*s.Best {
 			return
 		}
-		if took < s.Best-s.Best*leastGain/100 && t.check(ctx, m) == nil {
+		if beats(took, s.Best) && t.check(ctx, m) == nil {
 			s.best, s.Best = m, took
 		}
 	}
