@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/anylane/anylane"
+)
+
+// An Engine holds one model. Its methods are called one at a time, Load first, and Run before Time or Profile.
+type Engine struct {
+	device  *anylane.Device
+	model   *anylane.Model
+	runInto func(ctx context.Context, in, out anylane.Tensors) error
+	in, out anylane.Tensors
+}
+
+// A Model says what to load. With Carry, runs go through a stream.
+type Model struct {
+	Path    string
+	Threads int
+	Carry   map[string]string
+}
+
+// Loaded describes a loaded model.
+type Loaded struct {
+	Device, Go string
+	Seconds    float64
+	Fallbacks  []anylane.UnsupportedNode
+}
+
+// Load loads the model.
+func (e *Engine) Load(m Model, reply *Loaded) (err error) {
+	start := time.Now()
+	if e.model, err = anylane.Load(m.Path, anylane.On(e.device), anylane.Threads(m.Threads)); err != nil {
+		return err
+	}
+	*reply = Loaded{e.model.Device(), runtime.Version(), time.Since(start).Seconds(), e.model.Fallbacks()}
+	e.runInto, e.out = e.model.RunInto, anylane.Tensors{}
+	if len(m.Carry) > 0 {
+		stream, err := e.model.NewStream(m.Carry)
+		if err != nil {
+			return err
+		}
+		e.runInto = stream.RunInto
+	}
+	return nil
+}
+
+// A Result is the outcome of one run.
+type Result struct {
+	Outputs map[string]Array
+	Seconds float64
+}
+
+// Run runs the model once, and keeps the inputs.
+func (e *Engine) Run(inputs map[string]Array, reply *Result) error {
+	e.in = decode(inputs)
+	start := time.Now()
+	if err := e.runInto(context.Background(), e.in, e.out); err != nil {
+		return err
+	}
+	reply.Seconds = time.Since(start).Seconds()
+	reply.Outputs = encode(e.out)
+	return nil
+}
+
+// Time repeats the last run until the given seconds have passed, and returns the seconds that each took.
+func (e *Engine) Time(seconds float64, times *[]float64) error {
+	runtime.GC() // of what crossed the pipe, which is not the model's doing
+	for spent := 0.0; spent < seconds; {
+		start := time.Now()
+		if err := e.runInto(context.Background(), e.in, e.out); err != nil {
+			return err
+		}
+		took := time.Since(start).Seconds()
+		*times = append(*times, took)
+		spent += took
+	}
+	return nil
+}
+
+// Profile repeats the last run and returns its steps.
+func (e *Engine) Profile(_ struct{}, steps *[]anylane.Step) (err error) {
+	*steps, err = e.model.Profile(context.Background(), e.in)
+	return err
+}

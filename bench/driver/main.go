@@ -1,0 +1,54 @@
+// Driver lets the Python programs in bench/ load, run and time a model. It serves JSON-RPC on standard input and
+// output, and uses anylane's public API alone.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"net/rpc"
+	"net/rpc/jsonrpc"
+	"os"
+
+	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/opencl"
+)
+
+func main() {
+	log.SetFlags(0)
+	name := flag.String("device", "cpu", "cpu, gpu or opencl:N")
+	flag.Parse()
+	device, err := open(*name)
+	if err == nil {
+		err = rpc.Register(&Engine{device: device})
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	jsonrpc.ServeConn(struct {
+		io.Reader
+		io.WriteCloser
+	}{os.Stdin, os.Stdout})
+}
+
+func open(name string) (*gpu.Device, error) {
+	switch name {
+	case "cpu":
+		return nil, nil
+	case "gpu":
+		return gpu.Open()
+	}
+	var index uint
+	if _, err := fmt.Sscanf(name, "opencl:%d", &index); err != nil {
+		return nil, fmt.Errorf("the device is %q, want cpu, gpu or opencl:N", name)
+	}
+	devices, err := opencl.Devices()
+	if err != nil {
+		return nil, err
+	}
+	if index >= uint(len(devices)) {
+		return nil, fmt.Errorf("there is no %s: the last is opencl:%d", name, len(devices)-1)
+	}
+	return gpu.Open(gpu.Use(devices[index]))
+}

@@ -1,0 +1,79 @@
+"""anylane, in a process of its own."""
+
+import base64
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from agreement import Arrays
+from folders import ROOT
+
+
+class Refusal(Exception):
+    """anylane returned an error, or crashed."""
+
+
+class Anylane:
+    """A loaded model. With carry, which maps outputs to inputs, it runs as a stream."""
+
+    def __init__(self, driver: subprocess.Popen[str], model: Path, threads: int, carry: dict[str, str]) -> None:
+        self.driver = driver
+        loaded = self.call("Load", {"Path": str(model), "Threads": threads, "Carry": carry})
+        self.device: str = loaded["Device"]
+        self.go: str = loaded["Go"]
+        self.fallbacks: list[dict[str, str]] = loaded["Fallbacks"] or []
+        self.load_seconds: float = loaded["Seconds"]
+        self.run_seconds = 0.0
+
+    def call(self, method: str, argument: object) -> Any:
+        assert self.driver.stdin and self.driver.stdout
+        request = json.dumps({"method": f"Engine.{method}", "params": [argument], "id": 0})
+        print(request, file=self.driver.stdin, flush=True)
+        line = self.driver.stdout.readline()
+        if not line:
+            raise Refusal(f"the driver ended with status {self.driver.wait()}")
+        reply = json.loads(line)
+        if reply["error"]:
+            raise Refusal(reply["error"])
+        return reply["result"]
+
+    def run(self, inputs: Arrays) -> Arrays:
+        arrays = {
+            name: {"Type": a.dtype.name, "Shape": a.shape, "Data": base64.b64encode(a.tobytes()).decode()}
+            for name, a in inputs.items()
+        }
+        result = self.call("Run", arrays)
+        self.run_seconds = result["Seconds"]
+        return {
+            name: np.frombuffer(base64.b64decode(a["Data"] or ""), a["Type"]).reshape(a["Shape"] or ())
+            for name, a in result["Outputs"].items()
+        }
+
+    def time(self, seconds: float) -> list[float]:
+        """Repeat the last run for so long, and return the time of each."""
+        return list(self.call("Time", seconds))
+
+    def profile(self) -> list[dict[str, Any]]:
+        """Repeat the last run, and return its steps as anylane.Step has them."""
+        return list(self.call("Profile", {}))
+
+
+class Driver:
+    """The program in driver/, built from this checkout."""
+
+    def __init__(self, device: str) -> None:
+        self.folder = tempfile.TemporaryDirectory()
+        program = Path(self.folder.name, "driver")
+        subprocess.run(["go", "build", "-o", program, "./bench/driver"], cwd=ROOT, check=True)
+        self.command = [str(program), "-device", device]
+
+    @contextmanager
+    def load(self, model: Path, threads: int = 0, carry: dict[str, str] | None = None) -> Iterator[Anylane]:
+        with subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+            yield Anylane(process, model, threads, carry or {})

@@ -1,0 +1,178 @@
+"""Times anylane and ONNX Runtime in turn, and checks that their outputs agree. A ratio is our time over theirs."""
+
+import argparse
+import json
+import platform
+import re
+import subprocess
+import sys
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import peer
+from agreement import Disagreement, compare
+from cases import TIMED, Case
+from folders import ROOT
+from ours import Anylane, Driver, Refusal
+from peer import OnnxRuntime, Settings
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    threads: int
+    anylane_ms: float
+    onnxruntime_ms: float
+    ratio: float
+    lowest_ratio: float
+    highest_ratio: float
+    anylane_start_ms: float
+    onnxruntime_start_ms: float
+    error: float
+    onnxruntime_settings: str
+
+
+def turn(engine: Anylane | OnnxRuntime, seconds: float) -> float:
+    """Return the median milliseconds of a run, without the first, which finds the other engine's data in the caches."""
+    times = engine.time(seconds)
+    return 1e3 * median(times[1:] or times)
+
+
+def alternatives(default: OnnxRuntime, threads: int) -> list[Settings]:
+    """Return the settings that make ONNX Runtime faster on some models."""
+    found = [default.settings]
+    if dimensions := default.named_dimensions():
+        found.append(replace(default.settings, name="fixed shapes", dimensions=dimensions))
+    if threads > 1:
+        blocks = {"session.dynamic_block_base": "4"}
+        found += [replace(s, name=f"{s.name}, dynamic blocks", entries=blocks) for s in found]
+    return found[1:]
+
+
+def fastest(default: OnnxRuntime, case: Case, threads: int, seconds: float) -> OnnxRuntime:
+    engines = [default] + [OnnxRuntime(settings, threads) for settings in alternatives(default, threads)]
+    if len(engines) == 1:
+        return default
+    for engine in engines[1:]:
+        compare(engine.run(case.inputs), default.outputs)
+    peer.wait_until_idle()
+    trials = [[turn(engine, seconds / 2) for engine in engines] for _ in range(2)]
+    best = [min(times) for times in zip(*trials, strict=True)]
+    return engines[best.index(min(best))]
+
+
+def measure(name: str, case: Case, ours: Anylane, threads: int, options: argparse.Namespace) -> Row:
+    got = ours.run(case.inputs)
+    theirs = OnnxRuntime(Settings(case.model), threads)
+    error = compare(got, theirs.run(case.inputs), case.classifier)
+    starts = [1e3 * (engine.load_seconds + engine.run_seconds) for engine in (ours, theirs)]
+    if not options.default_settings:
+        theirs = fastest(theirs, case, threads, options.seconds)
+    peer.wait_until_idle()
+    rounds = [(turn(ours, options.seconds), turn(theirs, options.seconds)) for _ in range(options.rounds)]
+    error = max(error, compare(ours.run(case.inputs), theirs.outputs, case.classifier))
+    our_ms, their_ms = (median(times) for times in zip(*rounds, strict=True))
+    ratios = [a / b for a, b in rounds]
+    return Row(
+        model=name,
+        threads=threads,
+        anylane_ms=our_ms,
+        onnxruntime_ms=their_ms,
+        ratio=our_ms / their_ms,
+        lowest_ratio=min(ratios),
+        highest_ratio=max(ratios),
+        anylane_start_ms=starts[0],
+        onnxruntime_start_ms=starts[1],
+        error=error,
+        onnxruntime_settings=theirs.settings.name,
+    )
+
+
+def processor() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    fields = dict(re.findall(r"^(.+?)\s*: (.+)$", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE))
+    if "model name" not in fields:
+        return platform.processor() or platform.machine()
+    # A virtual machine often hides the name, and then only the numbers tell the generation.
+    numbers = "".join(f", {key} {fields[key]}" for key in ("cpu family", "model") if key in fields)
+    return f"{fields['model name']}{numbers}"
+
+
+def revision() -> str:
+    described = subprocess.run(["git", "describe", "--always", "--dirty"], cwd=ROOT, capture_output=True, check=False)
+    return described.stdout.decode().strip()
+
+
+LINE = "{:<20} {:>7} {:>10} {:>10} {:>6} {:>11} {:>9} {:>9} {:>7}  {}"
+HEADER = LINE.format(
+    "model", "threads", "anylane ms", "ORT ms", "ratio", "by round", "start ms", "ORT start", "error", "ORT settings"
+)
+
+
+def line(row: Row) -> str:
+    return LINE.format(
+        row.model,
+        row.threads,
+        f"{row.anylane_ms:.4g}",
+        f"{row.onnxruntime_ms:.4g}",
+        f"{row.ratio:.2f}",
+        f"{row.lowest_ratio:.2f}-{row.highest_ratio:.2f}",
+        f"{row.anylane_start_ms:.1f}",
+        f"{row.onnxruntime_start_ms:.1f}",
+        f"{row.error:.0e}",
+        row.onnxruntime_settings,
+    )
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(TIMED)}")
+    parser.add_argument("--threads", type=lambda s: [int(n) for n in s.split(",")], default=[1, 2], help="default: 1,2")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
+    parser.add_argument("--seconds", type=float, default=0.3, help="the length of a turn (default: 0.3)")
+    parser.add_argument("--device", default="cpu", help="anylane's device: cpu, gpu or opencl:N")
+    parser.add_argument("--default-settings", action="store_true", help="do not look for ONNX Runtime's best settings")
+    parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
+    options = parser.parse_args()
+    if unknown := [name for name in options.models if name not in TIMED]:
+        parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(TIMED)}")
+    if min(options.rounds, options.seconds, *options.threads) <= 0:
+        parser.error("--threads, --rounds and --seconds must be above zero")
+    return options
+
+
+def main() -> int:
+    options = arguments()
+    cases = {name: TIMED[name]() for name in options.models or TIMED}
+    driver = Driver(options.device)
+    table = sys.stderr if options.json else sys.stdout
+    about = {"processor": processor(), "anylane": revision(), "onnxruntime": peer.VERSION}
+    rows: list[Row] = []
+    failures: dict[str, str] = {}
+    print(HEADER, file=table)
+    for name, case in cases.items():
+        case.model.read_bytes()  # so that neither engine waits for the disk
+        try:
+            for threads in options.threads:
+                with driver.load(case.model, threads) as ours:
+                    about |= {"device": ours.device, "go": ours.go}
+                    rows.append(measure(name, case, ours, threads, options))
+                print(line(rows[-1]), file=table, flush=True)
+        except (Disagreement, Refusal) as failure:
+            failures[name] = str(failure)
+            print(f"{name:<20} FAILED: {failure}", file=table, flush=True)
+    means = {
+        n: geometric_mean(ratios) for n in options.threads if (ratios := [r.ratio for r in rows if r.threads == n])
+    }
+    for threads, mean in means.items():
+        print(LINE.format("geometric mean", threads, "", "", f"{mean:.2f}", *[""] * 5).rstrip(), file=table)
+    print("; ".join(f"{key}: {value}" for key, value in about.items()), file=table)
+    if options.json:
+        report = {"rows": [asdict(row) for row in rows], "geometric_means": means, "failures": failures}
+        print(json.dumps(about | report, indent=2))
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
