@@ -81,13 +81,12 @@ func (t *attentionTask) tile(w *worker, tile int) {
 	keys := kernel.Panels{Data: w.scratch[t.scoreSize:], Rows: t.q.Shape[last]}
 	values := kernel.Panels{Data: w.scratch[t.scoreSize+t.keySize:], Rows: t.keys}
 	scores := kernel.Matrix{Data: w.scratch[:t.scoreSize], Pitch: w.set.Padded(t.keys)}
-	packed := -1
 	for i, end := t.blocks(tile); i < end; i++ {
 		all := t.block(i)
-		if head := (block{matrix: all.matrix}); packed != head.matrix {
+		if head := (block{matrix: all.matrix}); w.packed.turn != w.turn || w.packed.matrix != head.matrix {
 			w.pack(keys, t.keys, w.floats(t.k.Buffer), planeOf(&t.k.View, head))
 			w.pack(values, t.y.Shape[last], w.floats(t.v.Buffer), planeOf(&t.v.View, head))
-			packed = head.matrix
+			w.packed.turn, w.packed.matrix = w.turn, head.matrix
 		}
 		for row := all.row; row < all.row+all.rows; row += scoreRows {
 			b := block{matrix: all.matrix, row: row, rows: min(scoreRows, all.row+all.rows-row), columns: t.keys}

@@ -3,7 +3,6 @@ package cpu
 import (
 	"slices"
 
-	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
@@ -174,82 +173,4 @@ func (f *formula) assignMemory() {
 		f.code[i].memory, owners[free] = free, i
 	}
 	f.memories = len(owners)
-}
-
-// An expression is a formula with its operands: views of one shape, whose last two axes are rows and columns.
-type expression struct {
-	*formula
-	in  []backend.Operand
-	out backend.Operand
-}
-
-func (x *expression) temporaries() int {
-	if x.formula == nil {
-		return 0
-	}
-	return x.memories * registerSize
-}
-
-// evaluate computes a block of the output.
-func (x *expression) evaluate(w *worker, b block) {
-	if b.rows == 1 && b.columns >= 2*chainColumns { // fold one long row into many
-		folded := b
-		folded.rows, folded.columns = b.columns/chainColumns, chainColumns
-		x.sweep(w, folded, true)
-		b.column, b.columns = b.column+folded.rows*chainColumns, b.columns%chainColumns
-	}
-	for end := b.column + b.columns; b.column < end; b.column += chainColumns {
-		b.columns = min(chainColumns, end-b.column)
-		x.sweep(w, b, false)
-	}
-}
-
-func (x *expression) sweep(w *worker, b block, folded bool) {
-	height := chainTile / b.columns
-	for done := 0; done < b.rows; done += height {
-		locate := func(o *backend.Operand) plane {
-			p := planeOf(&o.View, b)
-			if folded {
-				p.row = p.column * chainColumns
-			}
-			if p.offset += done * p.row; o.Buffer == inScratch {
-				p.offset -= w.origin
-			}
-			return p
-		}
-		rows, to := min(height, b.rows-done), locate(&x.out)
-		direct := x.direct && to.column == 1
-		for i := range x.code {
-			in := &x.code[i]
-			out := kernel.Matrix{Data: w.temporary[in.memory*registerSize:][:registerSize], Pitch: b.columns}
-			if direct && i == len(x.code)-1 {
-				out = kernel.Matrix{Data: w.floats(x.out.Buffer)[to.offset:], Pitch: to.row}
-			}
-			switch {
-			case in.scalar != nil:
-				out = kernel.Matrix{Data: in.scalar}
-			case in.load != nil:
-				out = in.load(w, out, w.bytes(x.in[in.operand].Buffer), locate(&x.in[in.operand]), rows, b.columns)
-			default:
-				in.run(w, out, rows, b.columns)
-			}
-			w.registers[i] = out
-		}
-		if !direct {
-			x.store(w.bytes(x.out.Buffer), to, w.registers[len(x.code)-1], rows, b.columns)
-		}
-	}
-}
-
-func (in *instruction) run(w *worker, out kernel.Matrix, rows, columns int) {
-	r := &w.rows
-	for i := range r.In {
-		r.In[i] = w.registers[in.args[min(i, len(in.args)-1)]]
-	}
-	if in.apply != nil {
-		in.apply(out, &r.In, rows, columns)
-		return
-	}
-	r.Out, r.Rows, r.Columns = out, rows, columns
-	w.set.Map(in.f, r)
 }

@@ -52,6 +52,10 @@ func (e *engine) Copy(b backend.Builder, dst, src backend.Operand) error {
 		order = slices.Insert(slices.Delete(ir.Iota(last+1), nearest, nearest+1), last-1, nearest)
 		to, from, name = to.Permute(order), from.Permute(order), "transpose"
 		most = max(transposeBlock, transposeBlock*transposeBlock/min(to.Shape[last-1], to.Shape[last]))
+	} else if last >= 2 && to.Shape[last-1] < min(4, to.Shape[last-2]) {
+		// So few rows, as when a resize repeats each pixel, would not pay for locating their block.
+		order = append(ir.Iota(last-2), last-1, last-2, last)
+		to, from = to.Permute(order), from.Permute(order)
 	}
 	t := &copyTask{dst: dst.Buffer, src: src.Buffer, to: to, from: from, width: ir.Width(dst.Type)}
 	unit := 1

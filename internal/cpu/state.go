@@ -34,6 +34,12 @@ type worker struct {
 	// The tiles of an element-wise chain, and the memory behind those that are not read in place.
 	registers [mostRegisters]kernel.Matrix
 	temporary []float32
+	planes    [mostRegisters / 2]plane // of its operands, then its output
+	// packed says what an attention step left in the scratch.
+	packed struct {
+		turn   uint64
+		matrix int
+	}
 }
 
 // A state implements backend.State.
@@ -44,6 +50,7 @@ type state struct {
 	arena     []byte
 	ports     []backend.Port
 	constants []byte
+	turn      uint64           // counts steps, over all runs
 	ready     *backend.Program // the last one that the memory was sized for
 }
 
@@ -98,6 +105,7 @@ func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Por
 			start = time.Now()
 		}
 		var err error
+		s.turn++
 		switch work := p.Steps[i].Work.(type) {
 		case *step:
 			err = s.share(work)

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"math"
-	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -52,7 +51,7 @@ type windowTask struct {
 func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slides []ir.Slide, pool ir.Pool) {
 	taps := 1
 	for axis := range t.slides {
-		t.slides[axis] = ir.Slide{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
+		t.slides[axis] = still(1)
 		if given := axis - windowAxes + len(slides); given >= 0 {
 			t.slides[axis], t.strides[axis] = slides[given], t.in.Strides[1+given]
 		}
@@ -75,23 +74,6 @@ func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slide
 
 func (e *engine) emitDepthwise(b backend.Builder, x backend.Operand, slides []ir.Slide, weights packed, f finish) {
 	e.emitWindow(b, "depthwise", &windowTask{finish: f, kind: kernel.Weighted, in: x, weights: weights}, slides, ir.Pool{})
-}
-
-func (e *engine) pool(n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Pool)
-	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		if slices.Max(op.Size) > mostTaps || ir.Shape(op.Size).Len() > mostTaps {
-			return e.plainly(b, op, in, out[0])
-		}
-		slides, _ := op.Slides(in[0].Shape.Spatial(), nil)
-		t := &windowTask{kind: kernel.Largest, in: in[0]}
-		if t.finish, _ = new(tail).bind(nil, out[0], asMatrix); op.Average {
-			t.kind = kernel.Total
-		}
-		e.emitWindow(b, "pool", t, slides, op)
-		return nil
-	}
-	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
 }
 
 func (t *windowTask) tile(w *worker, tile int) {
