@@ -16,9 +16,20 @@ var pool = struct {
 	started atomic.Int32
 }{seats: make(chan *seat, 1024)}
 
-// patience is how many times a thread looks for work before it gives up its core: some hundreds of microseconds, which
-// is several times what waking it again costs.
-const patience = 20_000
+const (
+	// eagerness is how many times a waiting thread looks, about 20 µs, between offers of its core to another. Without
+	// those, two threads that the system has put on one core would each spin away the other's time.
+	eagerness = 1 << 9
+	// patience is how many times a helper looks for work before it sleeps, which is several times what waking it costs.
+	patience = 16 * eagerness
+)
+
+// pause is the body of a loop that has been waiting for so many turns.
+func pause(turns int) {
+	if kernel.Pause(); turns%eagerness == eagerness-1 {
+		yield()
+	}
+}
 
 // A seat is a place in a team. The first is the caller's.
 type seat struct {
@@ -71,8 +82,8 @@ func (s *state) share(work *step) error {
 		}
 		own.serve()
 		for spins := 0; s.left.Load() > 0; spins++ {
-			if kernel.Pause(); spins > patience {
-				runtime.Gosched()
+			if pause(spins); spins%patience == patience-1 {
+				runtime.Gosched() // the helper may have been preempted, and be in line for this processor
 			}
 		}
 	}
@@ -116,7 +127,7 @@ func help() {
 			if s.serve() {
 				idle = 0
 			}
-			kernel.Pause()
+			pause(idle)
 		}
 		mode.Restore()
 		pool.helping.Add(-1)
