@@ -81,14 +81,22 @@ func tuned(n *ir.Node) preparer {
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return when(evaluates(chain, n.Infos()), (*engine).elementwise)
 	}
-	fused := ir.Unfuse(n)
-	if _, ok := fused.Head.(ir.Gather); ok && len(fused.Tail.Links) == 0 {
+	switch op := n.Op.(type) {
+	case ir.Gather, ir.GatherND, ir.GatherElements:
 		return (*engine).gather
+	case ir.Range:
+		return counterFor(n.Inputs[0].Type)
+	case ir.Cumulate:
+		return when(!op.Product, counterFor(n.Inputs[0].Type))
+	case ir.Reduce:
+		if op.Kind == ir.Sum && ir.IsIndex(n.Inputs[0].Type) {
+			return counterFor(n.Inputs[0].Type)
+		}
 	}
 	if n.Input(0) == nil || n.Inputs[0].Type != tensor.Float32 {
 		return nil
 	}
-	switch fused.Head.(type) {
+	switch ir.Unfuse(n).Head.(type) {
 	case ir.Conv:
 		return when(finishes(n) && hasElements(n.Inputs[1]), (*engine).conv)
 	case ir.MatMul:

@@ -1,26 +1,50 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
 
+// A gatherTask copies runs of x, one after another, to its output. A tuple of indices says where each run starts.
 type gatherTask struct {
 	x, indices, out backend.Operand
-	length, size    int // of the axis, and the bytes in one slice along it
+	origins, tuples ir.View // for each run: its start but for the indices, and the place of its tuple
+	indexed         ir.View // the axes of x along which a tuple counts
+	size            int     // bytes in a run
 	tiles           int
 }
 
 func (e *engine) gather(n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Gather)
+	op := n.Op
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
-		shape := in[0].Shape
-		axis, _ := ir.Axis(op.Axis, len(shape))
-		t := &gatherTask{x: in[0], indices: in[1], out: out[0], length: shape[axis]}
-		t.size = shape[axis+1:].Len() * ir.Width(in[0].Type)
-		slices := shape[:axis].Len() * in[1].Shape.Len()
-		t.tiles = e.tiles(float64(slices)*float64(t.size+10*e.set.Lanes), slices)
+		t := &gatherTask{x: in[0], indices: in[1], out: out[0]}
+		x, picks := ir.Dense(in[0].Shape), in[1].Shape
+		var first, end int
+		switch op := op.(type) {
+		case ir.Gather:
+			first, _ = ir.Axis(op.Axis, len(x.Shape))
+			end = first + 1
+			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), picks.Len()}, Strides: []int{x.Shape[first:].Len(), 0}}
+			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{0, 1}}
+		case ir.GatherND:
+			width, count := picks[len(picks)-1], picks[op.Batch:len(picks)-1].Len()
+			first, end = op.Batch, op.Batch+width
+			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), count}, Strides: []int{x.Shape[first:].Len(), 0}}
+			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{count * width, width}}
+		case ir.GatherElements:
+			first, _ = ir.Axis(op.Axis, len(x.Shape))
+			end = first + 1
+			t.origins, t.tuples = ir.View{Shape: picks, Strides: slices.Clone(x.Strides)}, ir.Dense(picks)
+			t.origins.Strides[first] = 0
+		}
+		runs, views := t.origins.Shape.Len(), ir.Coalesce(t.origins, t.tuples)
+		t.origins, t.tuples = views[0], views[1]
+		t.indexed = ir.View{Shape: x.Shape[first:end], Strides: x.Strides[first:end]}
+		t.size = out[0].Shape.Len() / runs * ir.Width(in[0].Type)
+		t.tiles = e.tiles(float64(runs)*float64(t.size+10*e.set.Lanes), runs)
 		b.Emit("gather", &step{task: t, tiles: t.tiles})
 		return nil
 	}}
@@ -35,17 +59,21 @@ func (t *gatherTask) tile(w *worker, tile int) {
 }
 
 func gatherBy[T int32 | int64](t *gatherTask, w *worker, tile int, indices []T) {
-	x, out := w.dense(t.x), w.dense(t.out)
-	first, end := span(len(out)/t.size, t.tiles, tile)
-	for i, outer, j := first, first/len(indices), first%len(indices); i < end; i++ {
-		at, err := ir.Index(int64(indices[j]), t.length)
-		if err != nil {
-			w.fail(err)
-			return
-		}
-		copy(out[i*t.size:][:t.size], x[(outer*t.length+at)*t.size:])
-		if j++; j == len(indices) {
-			outer, j = outer+1, 0
+	x, out, width, last := w.dense(t.x), w.dense(t.out), ir.Width(t.x.Type), len(t.origins.Shape)-1
+	for run, end := span(len(out)/t.size, t.tiles, tile); run < end; {
+		origin, tuple := t.origins.At(run, last+1), t.tuples.At(run, last+1)
+		for stop := min(end, run+t.origins.Shape[last]-run%t.origins.Shape[last]); run < stop; run++ {
+			start := origin
+			for k, length := range t.indexed.Shape {
+				at, err := ir.Index(int64(indices[tuple+k]), length)
+				if err != nil {
+					w.fail(err)
+					return
+				}
+				start += at * t.indexed.Strides[k]
+			}
+			copy(out[run*t.size:][:t.size], x[start*width:])
+			origin, tuple = origin+t.origins.Strides[last], tuple+t.tuples.Strides[last]
 		}
 	}
 }

@@ -6,6 +6,7 @@ scikit-image. The photo that the demo shows, coffee, is only ever used to report
 
 import argparse
 import math
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ class Upscaler(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in zip(WIDTHS, WIDTHS[1:]))
+        self.layers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1) for a, b in pairwise(WIDTHS))
         for weight in [p for p in self.parameters() if p.dim() == 4][:-1]:
             nn.init.kaiming_normal_(weight)
 
