@@ -127,8 +127,8 @@ func TestLeastDevice(t *testing.T) {
 	for range 9 {
 		sum = s.Map(ir.Add, sum, s.In(4))
 	}
-	s.Out(sum)
-	if kernels := s.verify(t, d, backend.F32); len(kernels) < 3 {
+	s.Out(sum, s.conv(s.In(1, 2, 3, 2, 4), s.Weights(4, 2, 2, 2, 4), s.Weights(4), 1, 1))
+	if kernels := s.verify(t, d, backend.F32); len(kernels) < 4 {
 		t.Errorf("more operands than a kernel has room for ran as %v", kernels)
 	}
 

@@ -44,7 +44,7 @@ func (w window) defines() string {
 }
 
 // windowArgumentBytes is what WINDOW_PARAMETERS take.
-func windowArgumentBytes(spatialAxes int) int { return 6 * 8 * (1 + flag(spatialAxes > 2)) }
+func windowArgumentBytes(spatialAxes int) int { return 6 * 4 * max(spatialAxes, 2) }
 
 // axes adds an argument of that type.
 func (w window) axes(l *launch, value func(ir.Slide) int) {
@@ -57,7 +57,8 @@ func (w window) axes(l *launch, value func(ir.Slide) int) {
 
 // pass adds WINDOW_PARAMETERS.
 func (w window) pass(l *launch) {
-	for i := range 6 {
-		w.axes(l, func(s ir.Slide) int { return [...]int{s.In, s.Out, s.Size, s.Stride, s.Dilation, s.Before}[i] })
+	for _, s := range w.Axes[:2+flag(w.Volume)] {
+		l.vector(s.In, s.Out, s.Stride, s.Before)
+		l.vector(s.Size, s.Dilation)
 	}
 }

@@ -1,17 +1,22 @@
 // A window that slides over two spatial axes, or with VOLUME three. Axis x is the innermost.
 
+// Each axis arrives as two vectors, with no lane to spare: a kernel's arguments may be limited to 256 bytes.
 #if VOLUME
 typedef int4 axes;
+#define WINDOW_PARAMETERS int4 x_course, int2 x_taps, int4 y_course, int2 y_taps, int4 z_course, int2 z_taps
+#define ALONG(vector, lane) (axes)(x_##vector.lane, y_##vector.lane, z_##vector.lane, 1)
 #else
 typedef int2 axes;
+#define WINDOW_PARAMETERS int4 x_course, int2 x_taps, int4 y_course, int2 y_taps
+#define ALONG(vector, lane) (axes)(x_##vector.lane, y_##vector.lane)
 #endif
 
 typedef struct {
-    axes in, out, size, stride, dilation, before;
+    axes in, out, stride, before, size, dilation;
 } window;
 
-#define WINDOW_PARAMETERS axes in_size, axes out_size, axes window_size, axes stride, axes dilation, axes before
-#define THE_WINDOW {in_size, out_size, window_size, stride, dilation, before}
+#define THE_WINDOW \
+    {ALONG(course, s0), ALONG(course, s1), ALONG(course, s2), ALONG(course, s3), ALONG(taps, s0), ALONG(taps, s1)}
 
 // An origin is where the first tap of one output pixel falls.
 typedef struct {
