@@ -85,7 +85,7 @@ func compile(chain ir.Chain, in []ir.Info, first int) *formula {
 	c.store = storerOf(typ, last.integer)
 	c.direct = typ == tensor.Float32 && last.args != nil
 	c.assignMemory()
-	return &c.formula
+	return new(c.formula) // a copy, since the compiler refers to constants, and through them to the model's file
 }
 
 func kind(integer bool) int {

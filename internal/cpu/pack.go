@@ -110,7 +110,7 @@ func (e *engine) padOperand(b backend.Builder, matrix backend.Operand) *backend.
 func (p *packed) panels(w *worker, matrix, column int) (kernel.Panels, []float32) {
 	at, bias := p.stack.At(matrix, len(p.stack.Shape)), zeros[:]
 	if p.bias != nil {
-		bias = w.floats(p.bias)[at/p.depth+column:]
+		bias = w.floats(p.bias)[at/max(p.depth, 1)+column:]
 	}
 	return kernel.Panels{Data: w.floats(p.buffer)[at:], Rows: p.depth}.From(column), bias
 }

@@ -60,7 +60,14 @@ func (s *state) begin() {
 }
 
 func (s *state) end() {
-	s.running.Store(false)
+	used := s.seats[:1]
+	if s.running.Swap(false) {
+		used = s.seats
+	}
+	for _, each := range used { // the kernels' last arguments would keep the caller's tensors from being freed
+		each.gemm, each.window, each.rows, each.transform = kernel.Gemm{}, kernel.Window{}, kernel.Rows{}, kernel.Transform{}
+		clear(each.registers[:])
+	}
 	s.ctx, s.ports = nil, nil
 	s.mode.Restore()
 	pool.busy.Add(-1)
