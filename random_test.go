@@ -1,34 +1,57 @@
 package anylane_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/suite"
 )
 
+func logGraph(t *testing.T, g *ir.Graph, indent string) {
+	for _, n := range g.Nodes {
+		t.Logf("%s%v%+v of %v gives %v", indent, n, n.Op, n.Infos(), n.Outputs[0].Info)
+		if nesting, ok := n.Op.(ir.Nesting); ok {
+			for i, inner := range nesting.Graphs() {
+				logGraph(t, inner, fmt.Sprint(indent, i, ": "))
+			}
+		}
+	}
+}
+
 func checkRandomGraph(t *testing.T, seed uint64) {
-	s := suite.NewSketch(seed)
-	s.Vague = seed%2 == 0
-	s.Grow(1+int(seed%19), rand.New(rand.NewPCG(seed, 2)).IntN)
+	const tolerance = 1e-4
+	s, pick := suite.NewSketch(seed), rand.New(rand.NewPCG(seed, 2)).IntN
+	s.Vague, s.Unranked = seed%2 == 0, seed%5 == 0
+	if nodes := 1 + int(seed%19); seed%3 == 0 {
+		s.Grow(nodes, pick)
+	} else {
+		s.Tangle(nodes, pick)
+	}
 	defer func() {
-		for i := 0; t.Failed() && i < len(s.Graph.Nodes); i++ {
-			n := s.Graph.Nodes[i]
-			t.Logf("seed %d: %v%+v of %v gives %v", seed, n, n.Op, n.Infos(), n.Outputs[0].Info)
+		if t.Failed() {
+			logGraph(t, &s.Graph, "")
 		}
 	}()
-	s.Check(t, 1e-4)
+	model := s.Check(t, tolerance)
+	if s.Vary(t, 1+pick(5), pick(6)) {
+		s.Recheck(t, model, tolerance)
+	} else if _, err := model.Run(t.Context(), s.Inputs); err != nil && strings.Contains(err.Error(), "internal error") {
+		t.Error(err) // success is allowed, since the node that fails may be one whose result is not needed
+	}
 }
 
 // The passes, the planner and the tuned kernels together must agree with the graph as written, run by package ref.
 func TestRandomGraphs(t *testing.T) {
 	count := uint64(1500)
 	if os.Getenv("ANYLANE_TEST_FULL") != "" {
-		count *= 30
+		count *= 20
 	}
 	for seed := range count {
-		checkRandomGraph(t, seed)
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { checkRandomGraph(t, seed) })
 	}
 }
 

@@ -33,6 +33,9 @@ func (c ConvTranspose) Slides(in Shape, size []int) ([]Slide, error) {
 		if s.Out, s.In = s.In, Unknown; s.Out == Unknown || s.Size == Unknown {
 			continue
 		}
+		if s.Out == 0 {
+			return nil, fmt.Errorf("the input has no pixels to spread: its sides are %v", in)
+		}
 		if s.Out > math.MaxInt/2/s.Stride {
 			return nil, fmt.Errorf("a stride of %d is too large for %v", s.Stride, in)
 		}

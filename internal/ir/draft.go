@@ -34,7 +34,7 @@ func (d *Draft) Input(name string, info Info) *Value {
 			info.Shape[i], names[i] = Unknown, d.dimNames[index]
 		}
 	}
-	d.inputs = d.add(d.inputs, "inputs", Port{Name: name, Type: info.Type, Shape: info.Shape, DimNames: names})
+	d.inputs = d.add(d.inputs, "inputs", Port{name, info.Type, info.Shape, info.Unranked, names})
 	return d.builder.Input(name, info)
 }
 

@@ -113,6 +113,10 @@ func (s Slice) View(of View, in []Info, _ Shape) (View, bool) {
 	cuts, _, _ := s.cuts(in)
 	for _, c := range cuts {
 		of = of.Narrow(c.axis, c.start, c.count, c.step)
+		// Every layout admits any stride along a dimension of 1, but a kernel may still refuse one below zero.
+		if c.count == 1 && of.Strides[c.axis] < 0 {
+			of = of.Narrow(c.axis, 0, 1, -1)
+		}
 	}
 	return of, true
 }

@@ -15,7 +15,7 @@ const (
 	SameLower         // an odd pixel goes at the start
 )
 
-// maxExtent bounds each parameter of a window, so that sums and products of two fit 32 bits.
+// maxExtent bounds each parameter of a window, and its span, so that sums of them fit 32 bits.
 const maxExtent = 1 << 24
 
 // A Window slides over the spatial axes of a channels-last value: all but the first and the last.

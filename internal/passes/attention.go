@@ -18,7 +18,7 @@ func (f fuser) attend(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		weights, reads, attention.ZeroNaN = guarded, 2, true
 	}
 	softmax, scores, ok := producer[ir.Softmax](weights)
-	if !ok || softmax.Log || softmax.Axis != -1 && softmax.Axis != weights.Rank()-1 || r.uses[weights] != reads {
+	if !ok || softmax.Log || !isLast(int64(softmax.Axis), weights) || r.uses[weights] != reads {
 		return nil
 	}
 	first := scores[0].Node

@@ -24,7 +24,7 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	// Unless the size of the result is given, what is cut from it does not depend on the size of the input.
 	sizes := slices.Clone(x.Shape.Spatial())
 	for i, n := range sizes {
-		if n == 0 || n == ir.Unknown && t.Output != nil {
+		if n == ir.Unknown && t.Output != nil {
 			return nil
 		} else if n == ir.Unknown {
 			sizes[i] = 1 << 10

@@ -41,6 +41,11 @@ func equals(v, x *ir.Value, want float64) bool {
 	return ok && got == want
 }
 
+// isLast reports whether an axis is known to be the last of v.
+func isLast(axis int64, v *ir.Value) bool {
+	return axis == -1 || !v.Unranked && axis == int64(v.Rank()-1)
+}
+
 // constantLast returns the two arguments of a commutative function with a constant, if there is one, second.
 func constantLast(in []*ir.Value) (x, c *ir.Value) {
 	if in[0].Const != nil {

@@ -37,7 +37,7 @@ func averaged(v *ir.Value) *ir.Value {
 		return nil
 	}
 	axes, known := in[1].KnownInts()
-	if !known || len(axes) != 1 || axes[0] != -1 && axes[0] != int64(in[0].Rank()-1) || in[0].Unranked && axes[0] != -1 {
+	if !known || len(axes) != 1 || !isLast(axes[0], in[0]) {
 		return nil
 	}
 	return in[0]

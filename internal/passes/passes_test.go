@@ -88,6 +88,12 @@ func TestRewrites(t *testing.T) {
 			p := s.Add(ir.Softmax{Axis: -1}, s.Map(ir.Add, scores, s.In(5, 5)))
 			return s.Add(ir.MatMul{}, s.Map(ir.Where, s.Map(ir.IsNaN, p), number(0), p), x)
 		}},
+		"a softmax down the columns is not attention": {"MatMul+Add Softmax MatMul",
+			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+				s.Unranked = true
+				scores := s.Map(ir.Add, s.Add(ir.MatMul{}, x, s.Weights(7, 5)), s.In(5))
+				return s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: -2}, scores), x)
+			}},
 		"halves are computed in float32": {"Cast MatMul+Tanh Softmax Cast", func(s *suite.Sketch, _ *ir.Value) *ir.Value {
 			y := s.Add(ir.MatMul{}, s.Given(s.Tensor(tensor.Float16, 1, 7)), ir.Const(s.Tensor(tensor.Float16, 7, 1)))
 			return s.Add(ir.Softmax{}, s.Map(ir.Tanh, y))
@@ -129,5 +135,16 @@ func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
 	s.Out(x)
 	if g, err := passes.Optimise(&s.Graph); err != nil || len(g.Nodes) < 5 {
 		t.Errorf("got %v, and too few doublings left to the run", err)
+	}
+}
+
+func TestANodeThatIsNotAbsorbedKeepsItsName(t *testing.T) {
+	s := suite.NewSketch(1)
+	s.Label = "first"
+	y := s.Map(ir.Tanh, s.In(3))
+	s.Label = "second"
+	s.Out(s.Map(ir.Add, y, number(2)))
+	if g, err := passes.Optimise(&s.Graph); err != nil || g.Nodes[1].Name != "second" {
+		t.Errorf("got %v, %v", g, err)
 	}
 }

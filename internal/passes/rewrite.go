@@ -64,7 +64,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
 		switch branching, _ := op.(ir.If); {
 		case r.Err != nil:
 			return nil
-		case branching.Then != nil && in[0].Const != nil:
+		case branching.Then != nil && in[0].Const.Len() == 1:
 			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:]))
 		case len(n.Outputs) == 1:
 			replace(n.Outputs, []*ir.Value{r.add(r.nested(op), in...)})
@@ -93,8 +93,10 @@ func (r *rewriter) nested(op ir.Op) ir.Op {
 // add applies an op with one output, through the rules.
 func (r *rewriter) add(op ir.Op, in ...*ir.Value) *ir.Value {
 	if _, err := ir.Infer(op, infos(in)); err == nil && r.Err == nil {
+		label := r.Label // a rule may name what it makes after another node
 		for _, try := range r.rules {
-			if v := try(r, op, in); v != nil {
+			v := try(r, op, in)
+			if r.Label = label; v != nil {
 				return v
 			}
 		}

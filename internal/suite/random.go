@@ -1,62 +1,101 @@
 package suite
 
 import (
+	"context"
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
 
-// A grower adds random nodes to a sketch. It tracks the shapes that the inputs will lead to, which the sketch may not
-// know, by building each node a second time on inputs of fixed size.
+// A grower adds random nodes to the graph of a sketch, or to one nested in it. It computes each as it goes, and so
+// knows the shapes that the inputs will lead to, which the graph may not.
 type grower struct {
 	*Sketch
-	pick   func(n int) int // from 0 up to n
-	fixed  ir.Builder
-	twin   map[*ir.Value]*ir.Value
-	values []*ir.Value
+	builder *ir.Builder
+	depth   int             // of nesting
+	random  func(n int) int // from 0 up to n
+	growths []growth
+	results map[*ir.Value]*tensor.Tensor
+	values  []*ir.Value
 }
+
+// A growth makes a float32 value from another. It returns nil when it does not suit that one.
+type growth func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value
 
 // Grow fills a sketch with a random graph, of the kind that importers make: channels-first, with transposes around its
 // windows. Every choice comes from pick, which returns a number from 0 up to n.
-func (s *Sketch) Grow(nodes int, pick func(n int) int) {
-	g := &grower{Sketch: s, pick: pick, twin: map[*ir.Value]*ir.Value{}}
+func (s *Sketch) Grow(nodes int, pick func(n int) int) { s.grow(nodes, pick, growths) }
+
+func (s *Sketch) grow(nodes int, pick func(n int) int, growths []growth) {
+	g := &grower{Sketch: s, builder: s.Builder, random: pick, growths: growths, results: map[*ir.Value]*tensor.Tensor{}}
 	g.values = []*ir.Value{g.input([]int{1 + pick(2), 1 + pick(20), 1 + pick(9), 1 + pick(9)})}
-	for range nodes {
-		x := g.values[max(0, len(g.values)-1-pick(3))]
-		if y := growths[pick(len(growths))](g, x, g.shape(x)); y != nil && g.shape(y).Len() < 20_000 && y.Rank() < 7 {
-			g.values = append(g.values, y)
-		}
-	}
-	s.Out(g.values[len(g.values)-1])
+	s.Out(g.extend(nodes))
 	for range pick(3) {
 		s.Out(g.values[pick(len(g.values))])
 	}
 }
 
-func (g *grower) shape(v *ir.Value) ir.Shape { return g.other(v).Shape }
-
-func (g *grower) other(v *ir.Value) *ir.Value {
-	if twin, ok := g.twin[v]; ok {
-		return twin
+// extend tries so many growths, and returns the newest value.
+func (g *grower) extend(nodes int) *ir.Value {
+	for range nodes {
+		x := g.values[max(0, len(g.values)-1-g.pick(3))]
+		if y := one(g, g.growths...)(g, x, g.shape(x)); y != nil && y.Type == tensor.Float32 &&
+			g.shape(y).Len() < 20_000 && len(g.shape(y)) < 7 && !hasNaN(g.result(y)) {
+			g.values = append(g.values, y)
+		}
 	}
+	return g.values[len(g.values)-1]
+}
+
+// hasNaN finds the mean of an empty axis, after which pools and reductions are not specified.
+func hasNaN(t *tensor.Tensor) bool { return slices.ContainsFunc(ir.Floats(t), math.IsNaN) }
+
+func (g *grower) pick(n int) int { return g.random(max(n, 1)) }
+
+func (g *grower) shape(v *ir.Value) ir.Shape { return g.result(v).Shape() }
+
+func (g *grower) result(v *ir.Value) *tensor.Tensor {
+	if t, ok := g.results[v]; ok || v == nil {
+		return t
+	}
+	return v.Const
+}
+
+func (g *grower) input(shape []int) *ir.Value { return g.given(g.Tensor(tensor.Float32, shape...)) }
+
+// given returns a new input, or in a nested graph a constant.
+func (g *grower) given(t *tensor.Tensor) *ir.Value {
+	if g.depth > 0 {
+		return ir.Const(t)
+	}
+	v := g.Given(t)
+	g.results[v] = t
 	return v
 }
 
-func (g *grower) input(shape []int) *ir.Value {
-	v := g.In(shape...)
-	g.twin[v] = g.fixed.Input("", ir.Info{Type: v.Type, Shape: shape})
-	return v
-}
-
-func (g *grower) add(op ir.Op, in ...*ir.Value) *ir.Value {
-	twins := make([]*ir.Value, len(in))
+// addAll adds a node, unless it fails. Then it returns nil.
+func (g *grower) addAll(op ir.Op, in ...*ir.Value) []*ir.Value {
+	given := make([]*tensor.Tensor, len(in))
 	for i, v := range in {
-		twins[i] = g.other(v)
+		given[i] = g.result(v)
 	}
-	v := g.Add(op, in...)
-	g.twin[v] = g.fixed.Add(op, twins...)
-	return v
+	results, err := ref.Eval(context.Background(), op, given...)
+	if err != nil {
+		return nil
+	}
+	out := g.builder.AddAll(op, in...)
+	for i, v := range out {
+		g.results[v] = results[i]
+	}
+	return out
+}
+
+// add returns the first output of a node, or its first input if it fails.
+func (g *grower) add(op ir.Op, in ...*ir.Value) *ir.Value {
+	return append(g.addAll(op, in...), in[0])[0]
 }
 
 func (g *grower) apply(f ir.Func, in ...*ir.Value) *ir.Value { return g.add(ir.Map{Func: f}, in...) }
@@ -89,8 +128,7 @@ func (g *grower) scaled(fanIn int, shape ...int) *ir.Value {
 
 func one[T any](g *grower, options ...T) T { return options[g.pick(len(options))] }
 
-// growths return nil when they do not suit a value.
-var growths = []func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value{
+var growths = []growth{
 	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
 		return g.apply(one(g, ir.Tanh, ir.Neg, ir.Abs, ir.Sigmoid), x)
 	},
@@ -191,7 +229,7 @@ var growths = []func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value{
 	},
 }
 
-func alongAnAxis(grow func(*grower, *ir.Value, ir.Shape, int) *ir.Value) func(*grower, *ir.Value, ir.Shape) *ir.Value {
+func alongAnAxis(grow func(*grower, *ir.Value, ir.Shape, int) *ir.Value) growth {
 	return func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		if len(shape) == 0 {
 			return nil
@@ -201,7 +239,7 @@ func alongAnAxis(grow func(*grower, *ir.Value, ir.Shape, int) *ir.Value) func(*g
 }
 
 func growConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
-	if len(shape) != 4 {
+	if len(shape) != 4 || shape[1] == 0 {
 		return nil
 	}
 	size, stride := 1+g.pick(3), 1+g.pick(2)

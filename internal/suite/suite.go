@@ -22,7 +22,9 @@ type Sketch struct {
 	Random *rand.Rand
 	Inputs anylane.Tensors
 	Vague  bool // declare only the rank and the last dimension of inputs, so that planning does the rest
-	draft  *ir.Draft
+	// Unranked declares not even the rank of every other input.
+	Unranked bool
+	draft    *ir.Draft
 }
 
 // NewSketch returns an empty sketch whose data follows from the seed.
@@ -58,7 +60,9 @@ func (s *Sketch) Given(t *tensor.Tensor) *ir.Value {
 	for i := 0; s.Vague && i < len(shape)-1; i++ {
 		shape[i] = ir.Unknown
 	}
-	s.Inputs[name] = t
+	if s.Inputs[name] = t; s.Unranked && len(s.Inputs)%2 == 0 {
+		return s.draft.Input(name, ir.Info{Type: t.Type(), Unranked: true})
+	}
 	return s.draft.Input(name, ir.Info{Type: t.Type(), Shape: shape})
 }
 
@@ -98,11 +102,23 @@ func (s *Sketch) Compile(t testing.TB, options ...anylane.Option) *anylane.Model
 func (s *Sketch) Check(t testing.TB, tolerance float64, options ...anylane.Option) *anylane.Model {
 	t.Helper()
 	model := s.Compile(t, options...)
-	var in []*tensor.Tensor
+	s.Recheck(t, model, tolerance)
+	return model
+}
+
+// expected computes the graph as written, on copies of the inputs, which it returns too.
+func (s *Sketch) expected(t testing.TB) (in, out []*tensor.Tensor, err error) {
 	for _, v := range s.Graph.Inputs {
 		in = append(in, s.Inputs[v.Name].Clone())
 	}
-	want, err := ref.Run(t.Context(), &s.Graph, in...)
+	out, err = ref.Run(t.Context(), &s.Graph, in...)
+	return in, out, err
+}
+
+// Recheck is Check for a model that has been compiled already, after the inputs have changed.
+func (s *Sketch) Recheck(t testing.TB, model *anylane.Model, tolerance float64) {
+	t.Helper()
+	in, want, err := s.expected(t)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -123,7 +139,6 @@ func (s *Sketch) Check(t testing.TB, tolerance float64, options ...anylane.Optio
 			t.Fatalf("the run changed input %s", v.Name)
 		}
 	}
-	return model
 }
 
 // Compare holds floating-point tensors to ‖got − want‖ ≤ tolerance·‖want‖ + 10⁻⁶·√n, and others to equality. Where want
