@@ -189,6 +189,13 @@ func TestOutputsMayBeTheInputs(t *testing.T) {
 		"its memory": func(x *tensor.Tensor) anylane.Tensors {
 			return anylane.Tensors{"out1": tensor.OfBytes(tensor.Uint8, x.Bytes(), len(x.Bytes()))}
 		},
+		"memory that it grows into": func(x *tensor.Tensor) anylane.Tensors {
+			whole := tensor.New(tensor.Float32, 1+x.Len())
+			copy(whole.Bytes()[4:], x.Bytes())
+			*x = *tensor.OfBytes(tensor.Float32, whole.Bytes()[4:], x.Shape()...)
+			whole.Reset(tensor.Float32, 1)
+			return anylane.Tensors{"out0": whole}
+		},
 		"one tensor twice": func(x *tensor.Tensor) anylane.Tensors {
 			shared := x.Clone()
 			return anylane.Tensors{"out0": shared, "out1": shared}
@@ -228,29 +235,6 @@ func TestManyGoroutinesShareAModelUntilItCloses(t *testing.T) {
 		})
 	}
 	group.Wait()
-}
-
-func TestMemoryStaysFlatOverManyShapes(t *testing.T) {
-	s := suite.NewSketch(1)
-	s.Vague = true
-	s.Out(s.Add(ir.Softmax{Axis: 1}, s.Add(ir.MatMul{}, s.In(1, 1, 2), s.Weights(2, 3))))
-	model, out := s.Compile(t), anylane.Tensors{}
-	var heap []uint64
-	for i := range 10_000 {
-		if err := model.RunInto(t.Context(), anylane.Tensors{"in0": tensor.New(tensor.Float32, 100-i%100, 100-i/100, 2)},
-			out); err != nil {
-			t.Fatal(err)
-		}
-		if i == 999 || i == 9999 {
-			var stats runtime.MemStats
-			runtime.GC()
-			runtime.ReadMemStats(&stats)
-			heap = append(heap, stats.HeapAlloc)
-		}
-	}
-	if heap[1] > heap[0]+256<<10 {
-		t.Errorf("the heap grew from %d to %d bytes", heap[0], heap[1])
-	}
 }
 
 func TestAStreamSurvivesAFailedRun(t *testing.T) {

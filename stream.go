@@ -45,7 +45,7 @@ func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, err
 	return s.carried.Carried(ctx, input)
 }
 
-// Close releases what the stream carries. Closing the model does that too.
+// Close releases what the stream carries. Closing the model also releases what its streams keep on a GPU.
 func (s *Stream) Close() error {
 	if s == nil || s.carried == nil {
 		return nil

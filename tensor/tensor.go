@@ -105,7 +105,7 @@ func (t *Tensor) Type() Type {
 	return t.typ
 }
 
-// Shape returns the dimensions, which the caller must not change.
+// Shape returns the dimensions, which the caller must not change. Reset overwrites them, as does a run into t.
 func (t *Tensor) Shape() []int {
 	if t == nil {
 		return nil
@@ -118,12 +118,12 @@ func (t *Tensor) Len() int {
 	return len(t.Bytes()) / max(1, t.Type().Bits()/8)
 }
 
-// Bytes returns the memory of the elements, not a copy of it.
+// Bytes returns the memory of the elements, not a copy of it. Its capacity is what Reset can reuse.
 func (t *Tensor) Bytes() []byte {
 	if t == nil {
 		return nil
 	}
-	return slices.Clip(t.data)
+	return t.data
 }
 
 // Clone returns a copy of t that shares no memory with it.

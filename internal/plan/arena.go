@@ -16,8 +16,8 @@ type block struct {
 }
 
 // place gives each block an arena and an offset, and returns the size of each arena. Blocks are taken in the order in
-// which they come to life, and each goes into the tightest gap that those still alive leave. That is close to linear in
-// their number, and memory that was just freed, and is still in cache, is what gets used next.
+// which they come to life, and each goes into the tightest gap that those still alive leave. That takes their number
+// times the few that are alive at once, and memory that was just freed, and is still in cache, is what gets used next.
 func place(blocks []block, limit int) (sizes []int, err error) {
 	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.first == 0 })
 	slices.SortStableFunc(blocks, func(a, b block) int { return cmp.Or(a.first-b.first, b.room-a.room) })

@@ -18,7 +18,7 @@ type Timing struct {
 	Duration time.Duration // on a GPU, by the device's clock
 }
 
-// A frame is what one run of a routine needs. The caller points in and out at slots of its own.
+// A frame is what one run of a routine needs. Before each run, the caller points in and out at slots of its own.
 type frame struct {
 	*routine
 	in, out []*slot
@@ -61,7 +61,16 @@ func (f *frame) close() (err error) {
 	return err
 }
 
+// forget drops what was lent for a run, which an idle frame would otherwise keep from being freed.
+func (f *frame) forget() {
+	clear(f.in)
+	clear(f.out)
+	clear(f.slots)
+	f.profile = nil
+}
+
 func (f *frame) run(ctx context.Context, profile *[]Timing) error {
+	defer f.forget()
 	f.profile = profile
 	for i := range f.slots {
 		f.slots[i] = &f.own[i]

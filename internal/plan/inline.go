@@ -29,7 +29,8 @@ type flat struct {
 	all    []*branching
 }
 
-// inline copies g with every If opened up, except those that must be decided while running.
+// inline copies g with every If opened up, except those that must be decided while running. It adds to those any If
+// with a branch that cannot take the values which it is given here; the copy is then of no use.
 func inline(g *ir.Graph, dynamic map[*ir.Node]bool) *flat {
 	f := &flat{within: map[*ir.Node][]*branching{}}
 	f.Inputs = g.Inputs
@@ -59,6 +60,9 @@ func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool
 		f.Nodes, f.within[n] = append(f.Nodes, n), within
 		for _, b := range within {
 			b.nodes = append(b.nodes, n)
+			if _, err := ir.Infer(n.Op, n.Infos()); err != nil {
+				dynamic[b.origin] = true
+			}
 		}
 	}
 	for _, n := range g.Nodes {

@@ -40,16 +40,20 @@ type partition struct {
 	refusal map[*ir.Node]error // why a node is not on the device
 }
 
-// divide partitions g. An If stays inlined if all of it falls into one stage.
+// divide partitions g. An If stays inlined if all of it falls into one stage that can run.
 func divide(g *ir.Graph, target Target) *partition {
 	for dynamic := map[*ir.Node]bool{}; ; {
+		before := len(dynamic)
 		p := &partition{flat: inline(g, dynamic), target: target}
+		if len(dynamic) > before {
+			continue
+		}
 		p.findPlanned()
 		p.assignLevels()
-		before := len(dynamic)
 		for _, b := range p.all {
 			if slices.ContainsFunc(b.nodes, func(n *ir.Node) bool {
-				return p.level[n] != p.level[b.nodes[0]] || p.level[n]%places == alone
+				return p.level[n] != p.level[b.nodes[0]] || p.level[n]%places == alone ||
+					p.refusal[n] != nil && target.Fallback == nil
 			}) {
 				dynamic[b.origin] = true
 			}

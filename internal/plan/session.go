@@ -28,40 +28,42 @@ func (e *InputError) Error() string {
 // A session connects a caller's tensors to a frame, for one run at a time.
 type session struct {
 	*Model
-	frame   *frame
-	in, out []slot // hold the caller's tensors during a run
-	spare   []slot // stand in for outputs that share memory with another tensor of the run
+	frame    *frame
+	in, out  []slot // hold the caller's tensors during a run
+	spare    []slot // stand in for outputs that share memory with another tensor of the run
+	diverted []int  // the outputs that do so in this run
 }
 
 func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) error {
 	defer clear(s.in)
 	defer clear(s.out)
+	defer s.frame.forget()
 	if err := s.takeInputs(in, stream); err != nil {
 		return err
 	}
+	s.diverted = s.diverted[:0]
 	for i, port := range s.Outputs {
 		if carried := stream.output(i); carried != nil {
 			s.frame.out[i] = carried
 			continue
 		}
 		t := out[port.Name]
-		if s.frame.out[i] = &s.out[i]; t == nil {
+		s.frame.out[i] = &s.out[i]
+		if t == nil {
 			t = new(tensor.Tensor)
 			out[port.Name] = t
 		} else if shares(t, s.in) || shares(t, s.out[:i]) {
-			s.frame.out[i] = &s.spare[i]
+			s.frame.out[i], s.diverted = &s.spare[i], append(s.diverted, i)
 		}
 		s.out[i].host = t
 	}
 	if err := s.frame.run(ctx, profile); err != nil {
 		return err
 	}
-	for i, port := range s.Outputs {
-		switch {
-		case s.frame.out[i] != &s.spare[i]:
-		case shares(s.out[i].host, s.out[:i]):
-			out[port.Name] = s.spare[i].host.Clone()
-		default:
+	for _, i := range s.diverted {
+		if shares(s.out[i].host, s.out[:i]) {
+			out[s.Outputs[i].Name] = s.spare[i].host.Clone()
+		} else {
 			s.out[i].set(s.spare[i].host)
 		}
 	}
@@ -69,14 +71,14 @@ func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, prof
 	return nil
 }
 
-// shares reports whether t has memory in common with the tensor in any slot.
+// shares reports whether t has memory in common with the tensor in any slot, or could grow to have.
 func shares(t *tensor.Tensor, slots []slot) bool {
 	a := t.Bytes()
 	start := uintptr(unsafe.Pointer(unsafe.SliceData(a)))
 	for i := range slots {
 		b := slots[i].host.Bytes()
 		other := uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-		if t == slots[i].host || start < other+uintptr(len(b)) && other < start+uintptr(len(a)) {
+		if t == slots[i].host || start < other+uintptr(cap(b)) && other < start+uintptr(cap(a)) {
 			return true
 		}
 	}
