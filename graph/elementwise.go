@@ -1,6 +1,9 @@
 package graph
 
 import (
+	"fmt"
+	"math"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
@@ -24,9 +27,25 @@ func (g *Graph) Div(a, b Value) Value { return g.each(ir.Div, a, b) }
 // Relu returns the larger of x and 0.
 func (g *Graph) Relu(x Value) Value { return g.apply("Relu", ir.Map{Func: ir.Max}, x, g.scalar(0, x)) }
 
-// Clamp holds x between low and high.
+// Clamp holds x between low and high, which may lie beyond the range of its type. For integers, they are rounded
+// inwards.
 func (g *Graph) Clamp(x Value, low, high float64) Value {
+	if math.IsNaN(low) || math.IsNaN(high) {
+		return g.fail("Clamp", fmt.Errorf("the bounds are %v and %v, expected numbers", low, high))
+	}
+	if x.value != nil && ir.IsInteger(x.value.Type) {
+		low, high = saturated(math.Ceil(low), x.value.Type), saturated(math.Floor(high), x.value.Type)
+	}
 	return g.each(ir.Clamp, x, g.scalar(low, x), g.scalar(high, x))
+}
+
+// saturated holds v within the range of an integer type.
+func saturated(v float64, t tensor.Type) float64 {
+	count := math.Ldexp(1, t.Bits())
+	if ir.IsSigned(t) {
+		return min(max(v, -count/2), count/2-1)
+	}
+	return min(max(v, 0), count-1)
 }
 
 // Sigmoid returns 1 / (1 + e⁻ˣ).
@@ -41,7 +60,7 @@ func (g *Graph) Silu(x Value) Value { return g.each(ir.Silu, x) }
 // Gelu returns x · Φ(x), where Φ is the normal distribution function.
 func (g *Graph) Gelu(x Value) Value { return g.each(ir.Gelu, x) }
 
-// Cast converts x to another type. To an integer type it drops the fraction.
+// Cast converts x to another type. To an integer type it drops the fraction, and wraps round what is out of range.
 func (g *Graph) Cast(x Value, to tensor.Type) Value {
 	return g.apply("Cast", ir.Map{Func: ir.Cast, To: to}, x)
 }

@@ -43,6 +43,9 @@ func (g *Graph) Input(name string, t tensor.Type, shape ...int) Value {
 
 // Const returns a constant, such as weights. The tensor must not change until the graph has been compiled.
 func (g *Graph) Const(t *tensor.Tensor) Value {
+	if t.Err() == nil {
+		t = tensor.OfBytes(t.Type(), t.Bytes(), t.Shape()...) // a shape of its own, which the model may keep
+	}
 	if err := t.Err(); err != nil {
 		return g.fail("Const", err)
 	}

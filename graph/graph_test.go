@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"math"
 	"regexp"
 	"slices"
 	"testing"
@@ -43,6 +44,9 @@ func TestOperators(t *testing.T) {
 	}{
 		{g.Div(g.Sub(g.Mul(x, x), x), g.Add(x, x)), []float32{0, -1.5, 1, 1.5}},
 		{g.Clamp(x, 0, 3), []float32{1, 0, 3, 3}},
+		{g.Cast(g.Clamp(g.Cast(x, tensor.Uint8), -1, 300), tensor.Float32), []float32{1, 254, 3, 4}},
+		{g.Cast(g.Clamp(g.Cast(x, tensor.Int32), 1.5, math.Inf(1)), tensor.Float32), []float32{2, 2, 3, 4}},
+		{g.Cast(g.Clamp(g.Cast(x, tensor.Int64), math.Inf(-1), math.Inf(1)), tensor.Float32), []float32{1, -2, 3, 4}},
 		{g.Sigmoid(x), []float32{0.731059, 0.119203, 0.952574, 0.982014}},
 		{g.Tanh(x), []float32{0.761594, -0.964028, 0.995055, 0.999329}},
 		{g.Silu(x), []float32{0.731059, -0.238406, 2.857722, 3.928055}},
@@ -100,5 +104,18 @@ func TestTheFirstMistakeNamesItsCall(t *testing.T) {
 		if err := anylane.Validate(g); err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestAConstantMayBeReusedOnceCompiled(t *testing.T) {
+	g, weights := graph.New(), tensor.New(tensor.Float32, 2, 3)
+	g.Output("y", g.Add(g.Const(weights), g.Input("x", tensor.Float32)))
+	model, err := anylane.Compile(g)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	if weights.Reset(tensor.Float32, 6, 1); model.Outputs()[0].String() != "float32[2 3]" {
+		t.Errorf("the output became %v", model.Outputs()[0])
 	}
 }
