@@ -51,6 +51,7 @@ type state struct {
 	ports     []backend.Port
 	constants []byte
 	turn      uint64           // counts steps, over all runs
+	brief     bool             // the program is not worth waking a helper for
 	ready     *backend.Program // the last one that the memory was sized for
 }
 
@@ -81,7 +82,24 @@ func (s *state) grow(p *backend.Program) {
 	for _, each := range s.seats {
 		each.scratch, each.temporary = enough(each.scratch, scratch), enough(each.temporary, temporary)
 	}
-	s.ready = p
+	s.ready, s.brief = p, s.isBrief(p)
+}
+
+// leastRun is the work, in operations on vectors, below which a run is over before a sleeping helper would arrive.
+const leastRun = 500_000
+
+// isBrief counts a byte of memory as one such operation, to allow for steps that only move.
+func (e *engine) isBrief(p *backend.Program) bool {
+	work := 0.0
+	for _, each := range p.Steps {
+		work += each.Flops / float64(e.set.Lanes)
+	}
+	for _, sizes := range [][]int{p.Arenas, p.Ports} {
+		for _, size := range sizes {
+			work += float64(size)
+		}
+	}
+	return work < leastRun
 }
 
 func enough[T byte | float32](s []T, n int) []T {

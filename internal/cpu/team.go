@@ -103,6 +103,9 @@ func (s *state) share(work *step) error {
 
 // recruit fills as many seats as there are tiles and idle processors, and returns how many are in use.
 func (s *state) recruit(tiles int) int {
+	if s.brief {
+		return 1
+	}
 	want := min(tiles, len(s.seats))
 	if want > 1 && !s.running.Load() {
 		s.limit.Store(int32(runtime.GOMAXPROCS(0)))
