@@ -237,6 +237,25 @@ func TestManyGoroutinesShareAModelUntilItCloses(t *testing.T) {
 	group.Wait()
 }
 
+// This is mostly for the race detector: plans, weights and nested routines are shared between runs.
+func TestGoroutinesShareAModelWithControlFlow(t *testing.T) {
+	for seed := range uint64(40) {
+		s := suite.NewSketch(seed)
+		s.Vague = true
+		s.Tangle(15, s.Random.IntN)
+		want, model := must(s.Compile(t).Run(t.Context(), s.Inputs)), s.Compile(t)
+		var group sync.WaitGroup
+		for range 4 {
+			group.Go(func() {
+				if got, err := model.Run(t.Context(), s.Inputs); err != nil || !same(got, want) {
+					t.Errorf("seed %d: the results differ (%v)", seed, err)
+				}
+			})
+		}
+		group.Wait()
+	}
+}
+
 func TestAStreamSurvivesAFailedRun(t *testing.T) {
 	s := suite.NewSketch(1)
 	total := s.Map(ir.Add, s.Given(tensor.Of([]float32{0})),

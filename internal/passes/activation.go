@@ -28,9 +28,9 @@ const (
 	formulaTolerance = 3e-6
 )
 
-// recogniseActivation replaces a spelled-out SiLU, GELU or hard swish.
+// recogniseActivation replaces a spelled-out SiLU, GELU or hard swish. In float64 the tolerance would show.
 func recogniseActivation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	if !is(op, ir.Mul) && !is(op, ir.Div) && !is(op, ir.Add) || !ir.IsFloat(in[0].Type) {
+	if !is(op, ir.Mul) && !is(op, ir.Div) && !is(op, ir.Add) || in[0].Type != tensor.Float32 {
 		return nil
 	}
 	root := &ir.Node{Op: op, Inputs: in}

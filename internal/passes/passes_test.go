@@ -64,6 +64,10 @@ func TestRewrites(t *testing.T) {
 			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(1.414))), number(1))),
 				number(0.5))
 		}},
+		"nearly SiLU, in float64": {"Mul+Sigmoid+Mul", func(s *suite.Sketch, _ *ir.Value) *ir.Value {
+			x := s.Given(s.Tensor(tensor.Float64, 5))
+			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.Map(ir.Mul, x, ir.Scalar(tensor.Float64, 1+1e-6))))
+		}},
 		"GELU by tanh, of a product": {"Mul+GeluTanh", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			x = s.Map(ir.Mul, x, number(3))
 			inner := s.Map(ir.Mul, number(0.797885),
