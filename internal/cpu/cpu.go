@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"weak"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -62,15 +63,16 @@ func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
 	if s.Threads > 0 {
 		threads = min(threads, s.Threads)
 	}
-	return &engine{set: d.Kernels, threads: threads}, nil
+	return &engine{set: d.Kernels, threads: threads, packings: map[packing]weak.Pointer[backend.Buffer]{}}, nil
 }
 
 // Close implements backend.Driver.
 func (Driver) Close() error { return nil }
 
 type engine struct {
-	set     *kernel.Set
-	threads int
+	set      *kernel.Set
+	threads  int
+	packings map[packing]weak.Pointer[backend.Buffer] // used only at load, which is on one goroutine
 }
 
 // A preparer readies a node for its tuned path.

@@ -2,6 +2,7 @@ package cpu_test
 
 import (
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/anylane/anylane"
@@ -123,4 +124,24 @@ func TestOneConvolutionChangesMethodWithItsInput(t *testing.T) {
 			s.Recheck(t, model, 1e-5)
 		}
 	})
+}
+
+func TestSharedWeightsArePackedOnce(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	s := suite.NewSketch(1)
+	x, weights := s.In(1, 512), s.Weights(512, 512)
+	for range 30 {
+		x = s.Map(ir.Tanh, s.Add(ir.MatMul{}, x, weights))
+	}
+	s.Out(x)
+	before := heap()
+	s.Compile(t)
+	if grown := heap() - before; grown > 3<<20 {
+		t.Errorf("a matrix of 1 MB takes %d bytes", grown)
+	}
 }

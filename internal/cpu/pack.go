@@ -1,6 +1,9 @@
 package cpu
 
 import (
+	"fmt"
+	"weak"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
@@ -65,14 +68,25 @@ func (p *packed) matrix(w *worker) kernel.Panels {
 	return kernel.Panels{Data: w.floats(p.buffer), Rows: p.depth}
 }
 
-// packConstant packs weights at load.
+// A packing names a view of a constant, without keeping the constant alive.
+type packing struct {
+	weights weak.Pointer[tensor.Tensor]
+	view    string
+}
+
+// packConstant packs weights at load, once however many nodes use them: the branches of a decoder often share all
+// theirs.
 func (e *engine) packConstant(weights *tensor.Tensor, from ir.View) packed {
-	p := e.newPacked(from)
+	p, key := e.newPacked(from), packing{weak.Make(weights), fmt.Sprint(from)}
+	if p.buffer = e.packings[key].Value(); p.buffer != nil {
+		return p
+	}
 	p.buffer = fixed(aligned[float32](p.size * p.stack.Shape.Len()))
 	t, w := e.newPackTask(p, fixed(ir.Elements[float32](weights)), from), &worker{state: &state{engine: e}}
 	for i := range t.tiles {
 		t.tile(w, i)
 	}
+	e.packings[key] = weak.Make(p.buffer)
 	return p
 }
 

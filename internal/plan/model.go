@@ -16,7 +16,7 @@ import (
 )
 
 // ErrClosed is the error of a run after Close.
-var ErrClosed = errors.New("the model is closed")
+var ErrClosed = errors.New("the model or the stream is closed")
 
 // A Model is a graph that is ready to run. It is safe for many goroutines.
 type Model struct {
