@@ -25,6 +25,9 @@ func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
 			}
 			reads[1] = backend.Absorbed
 		}
+		if e.precision != backend.F32 {
+			t.tame = t.tame && fitsHalf(in[0].Const) && (reads[1] == backend.Absorbed || fitsHalf(in[1].Const))
+		}
 		plan := func(b backend.Builder, in, out []backend.Operand) error { return p.multiply(b, in, out[0]) }
 		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: plan}, nil
 	}, nil

@@ -29,13 +29,15 @@ func stored(o backend.Operand) tensor.Type {
 
 func isHalf(o backend.Operand) bool { return stored(o) == tensor.Float16 }
 
-// settle decides how an output is kept, unless an earlier step has written to its buffer.
+// settle decides how an output is kept, unless an earlier step has written to its buffer. One that is only
+// part of a concatenation or a pad keeps its width, since half may not hold the parts that are still to come.
 func (e *engine) settle(out backend.Operand, mayBeHalf bool) {
 	buffer := out.Buffer
 	if buffer.Space != backend.InArena || buffer.Stored != 0 {
 		return
 	}
-	if buffer.Stored = out.Type; mayBeHalf && out.Type == tensor.Float32 && e.precision != backend.F32 {
+	buffer.Stored = out.Type
+	if mayBeHalf && out.Type == tensor.Float32 && e.precision != backend.F32 && out.Shape.Len() == buffer.Size/4 {
 		buffer.Stored, buffer.Size = tensor.Float16, buffer.Size/2
 	}
 }

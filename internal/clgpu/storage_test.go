@@ -44,3 +44,31 @@ func TestLayersPassHalves(t *testing.T) {
 		}
 	}
 }
+
+// The parts of a concatenation or a pad are written to one buffer, the first of them before the rest are known.
+func TestJoiningHalvesNarrowsNothing(t *testing.T) {
+	d := newDriver(t, mainDevice(t), sharedCache())
+	for name, join := range map[string]func(s *sketch, halves *ir.Value) *ir.Value{
+		"concat": func(s *sketch, halves *ir.Value) *ir.Value {
+			return s.Add(ir.Concat{}, halves, s.Given(filled(1e6, 4, 12)))
+		},
+		"pad": func(s *sketch, halves *ir.Value) *ir.Value {
+			return s.Add(ir.Pad{}, halves, ir.Ints(0, 0, 1, 0), ir.Scalar(tensor.Float32, 1e6))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSketch()
+			halves := s.Add(ir.MatMul{}, s.Given(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
+			s.Out(s.Add(ir.Reduce{}, join(s, halves)))
+			s.verify(t, d, backend.Mixed)
+		})
+	}
+}
+
+func TestLargeWeightsOnTheLeftOrInABatch(t *testing.T) {
+	s := newSketch()
+	left := s.Add(ir.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.Given(filled(2, 3, 12)))
+	batched := s.Add(ir.MatMul{}, s.Given(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
+	s.Out(s.Add(ir.Reduce{}, left), s.Add(ir.Reduce{}, batched))
+	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.Mixed)
+}
