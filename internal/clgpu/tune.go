@@ -28,13 +28,22 @@ type search struct {
 	untried     []method
 }
 
+// newSearch starts with the winner of an earlier search, which a shorter one would otherwise replace without trying.
+func (d *Driver) newSearch(p problem) *search {
+	untried := d.candidates(p)
+	if m, tuned := d.tuning.lookUp(p); tuned && m != d.family.choose(p, d.family.formFor(p), &d.device.Info) {
+		untried = append([]method{m}, slices.DeleteFunc(untried, func(other method) bool { return other == m })...)
+	}
+	return &search{Tuned: Tuned{Layer: p.String()}, problem: p, untried: untried}
+}
+
 // Tune times other methods for the products that have been planned on the device, until the budget is spent or none is
 // left. It calls progress with the share that is done.
 func (d *Driver) Tune(ctx context.Context, budget time.Duration, progress func(done float64)) ([]Tuned, error) {
 	var searches []*search
 	total := 0
 	for _, p := range d.tuning.problems() {
-		searches = append(searches, &search{Tuned: Tuned{Layer: p.String()}, problem: p, untried: d.candidates(p)})
+		searches = append(searches, d.newSearch(p))
 		total += len(searches[len(searches)-1].untried)
 	}
 	if searches == nil {

@@ -3,13 +3,16 @@ package clgpu
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 func oneProduct() *sketch {
@@ -68,6 +71,43 @@ func TestTuningFile(t *testing.T) {
 	s = newSketch()
 	s.Out(s.Add(ir.MatMul{}, s.In(67, 19), s.Weights(19, 28)))
 	s.verify(t, newDriver(t, device, cache), backend.F32)
+}
+
+// Users keep these files, so neither a field's name nor a type's number may change within a version.
+func TestTuningFileOfVersion1(t *testing.T) {
+	cache := t.TempDir()
+	d := newDriver(t, mainDevice(t), cache)
+	check(t, writeWhole(filepath.Join(cache, "tuning", digest(identity(&d.device.Info))+".v1.json"), fmt.Appendf(nil, `{
+		"version": 1, "device": %q, "entries": [{
+			"problem": {
+				"Batch": 2, "Rows": 5, "Columns": 28, "Channels": 19, "Left": 1, "Right": 3, "Constant": true,
+				"Window": {"Axes": [
+					{"In": 11, "Out": 5, "Size": 3, "Stride": 2, "Dilation": 2, "Before": 1, "After": 2},
+					{"In": 1, "Out": 1, "Size": 1, "Stride": 1, "Dilation": 1},
+					{"In": 1, "Out": 1, "Size": 1, "Stride": 1, "Dilation": 1}]}},
+			"method": {"m0": 3, "n0": 8, "k0": 8, "group": 1, "image": true, "splits": 2,
+				"right": {"lines": 8, "depth": 8, "run": 3, "deep": true, "interleave": true}}}]}`,
+		identity(&d.device.Info))))
+	p := problem{
+		Batch: 2, Rows: 5, Columns: 28, Channels: 19, Left: tensor.Float32, Right: tensor.Float16, Constant: true,
+		Window: windowOf([]ir.Slide{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
+	}
+	want := method{
+		M0: 3, N0: 8, K0: 8, Group: 1, Image: true, Splits: 2,
+		Right: blocks{Lines: 8, Depth: 8, Run: 3, Deep: true, Interleave: true},
+	}
+	if got, _ := d.tuning.lookUp(p); got != want {
+		t.Errorf("the file gives %#v, expected %#v", got, want)
+	}
+}
+
+func TestTuningAgainStartsWithTheEarlierWinner(t *testing.T) {
+	d, p := newDriver(t, mainDevice(t), ""), matrices(13, 28, 19)
+	winner := method{M0: 3, N0: 8, K0: 8, Right: panels, Splits: 2}
+	check(t, d.tuning.record(map[problem]method{p: winner}))
+	if first := d.newSearch(p).untried[0]; first != winner {
+		t.Errorf("the search starts with %v, expected %v", first, winner)
+	}
 }
 
 func TestTrialOfATransposedWindow(t *testing.T) {

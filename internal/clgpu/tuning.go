@@ -3,6 +3,7 @@ package clgpu
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,7 +15,8 @@ import (
 )
 
 const (
-	// tuningVersion changes with the meaning of a problem or a method. A file of another version is ignored.
+	// tuningVersion changes with the meaning of a problem or a method. Each version has a file of its own, so that
+	// one release does not overwrite what it cannot read.
 	tuningVersion = 1
 	// mostSeen bounds the problems that are remembered for the tuner, of which a decoder brings more with every token.
 	mostSeen = 512
@@ -52,7 +54,8 @@ func (p problem) weightShape() weightShape {
 }
 
 func (t *tuning) path() string {
-	return filepath.Join(string(t.folder), "tuning", digest(identity(t.device))+".json")
+	name := fmt.Sprintf("%s.v%d.json", digest(identity(t.device)), tuningVersion)
+	return filepath.Join(string(t.folder), "tuning", name)
 }
 
 // read returns those entries of the file that this build can use.
