@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-
 from agreement import Arrays
 from folders import ROOT, SHARED, WORK
 
@@ -19,6 +18,7 @@ class Case:
     model: Path
     inputs: Arrays
     classifier: bool = False
+    fused: Path | None = None  # the model after ONNX Runtime's offline optimiser, which the peer may run instead
 
 
 def exported(name: str) -> Path:
@@ -40,12 +40,48 @@ def noise(*shape: int) -> np.typing.NDArray[np.float32]:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def classifier(name: str, batch: int = 1) -> Case:
-    return Case(exported(name), {"x": noise(batch, 3, 224, 224)}, classifier=True)
+def classifier(name: str) -> Case:
+    return Case(exported(name), {"x": noise(1, 3, 224, 224)}, classifier=True)
 
+
+def sentences(*lengths: int) -> Arrays:
+    """Return MiniLM's inputs for random words, padded to the longest length."""
+    mask = (np.arange(max(lengths)) < np.array(lengths)[:, None]).astype(np.int64)
+    words = np.random.default_rng(lengths).integers(1000, 30000, mask.shape)
+    return {"input_ids": words * mask, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
+
+
+def minilm(batch: int, length: int) -> Case:
+    return Case(exported("minilm"), sentences(*[length] * batch), fused=exported("minilm-optimised"))
+
+
+# distilgpt2's outputs that become its next inputs.
+CACHE = {f"present.{layer}.{part}": f"past.{layer}.{part}" for layer in range(6) for part in ("key", "value")}
+
+
+def continuation(tokens: list[int], past: int) -> Arrays:
+    """Return distilgpt2's inputs, but for the cache, for tokens that follow so many others."""
+    total = past + len(tokens)
+    return {
+        "input_ids": np.array([tokens], np.int64),
+        "attention_mask": np.ones((1, total), np.int64),
+        "position_ids": np.arange(past, total, dtype=np.int64)[None],
+    }
+
+
+def cache(past: int) -> Arrays:
+    return {name: noise(1, 12, past, 64) for name in CACHE.values()}
+
+
+# These measure the cost of a step more than arithmetic, and stay out of the geometric mean.
+TINY = ("mnist", "silero-vad", "ppocr-orientation")
 
 TIMED: dict[str, Callable[[], Case]] = {
     **{name: partial(classifier, name) for name in ("resnet50", "mobilenet-v2", "efficientnet-b0")},
     **{name: partial(shared, name) for name in ("squeezenet", "yolox-nano", "ultraface", "yunet", "vittrack")},
-    **{name: partial(shared, name) for name in ("mnist", "silero-vad", "ppocr-orientation")},
+    "vit-base": partial(classifier, "vit-base-dynamo"),
+    **{f"minilm-{b}x{n}": partial(minilm, b, n) for b, n in ((1, 16), (1, 128), (16, 128))},
+    "whisper-encoder": lambda: Case(exported("whisper-encoder-dynamo"), {"features": noise(1, 80, 3000)}),
+    "distilgpt2-step": lambda: Case(exported("distilgpt2-dynamo"), continuation([464], 64) | cache(64)),
+    **{name: partial(shared, name) for name in TINY},
 }

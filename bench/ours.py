@@ -10,13 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 from agreement import Arrays
 from folders import ROOT
 
 
 class Refusal(Exception):
     """anylane returned an error, or crashed."""
+
+
+def encode(arrays: Arrays) -> dict[str, object]:
+    return {
+        name: {"Type": a.dtype.name, "Shape": a.shape, "Data": base64.b64encode(a.tobytes()).decode()}
+        for name, a in arrays.items()
+    }
 
 
 class Anylane:
@@ -44,11 +50,7 @@ class Anylane:
         return reply["result"]
 
     def run(self, inputs: Arrays) -> Arrays:
-        arrays = {
-            name: {"Type": a.dtype.name, "Shape": a.shape, "Data": base64.b64encode(a.tobytes()).decode()}
-            for name, a in inputs.items()
-        }
-        result = self.call("Run", arrays)
+        result = self.call("Run", encode(inputs))
         self.run_seconds = result["Seconds"]
         return {
             name: np.frombuffer(base64.b64decode(a["Data"] or ""), a["Type"]).reshape(a["Shape"] or ())
@@ -59,9 +61,9 @@ class Anylane:
         """Repeat the last run for so long, and return the time of each."""
         return list(self.call("Time", seconds))
 
-    def profile(self) -> list[dict[str, Any]]:
-        """Repeat the last run, and return its steps as anylane.Step has them."""
-        return list(self.call("Profile", {}))
+    def profile(self, inputs: Arrays) -> list[dict[str, Any]]:
+        """Run once, outside any stream, and return the steps as anylane.Step has them."""
+        return list(self.call("Profile", encode(inputs)))
 
 
 class Driver:

@@ -12,7 +12,7 @@ from statistics import geometric_mean, median
 
 import peer
 from agreement import Disagreement, compare
-from cases import TIMED, Case
+from cases import TIMED, TINY, Case
 from folders import ROOT
 from ours import Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
@@ -39,11 +39,13 @@ def turn(engine: Anylane | OnnxRuntime, seconds: float) -> float:
     return 1e3 * median(times[1:] or times)
 
 
-def alternatives(default: OnnxRuntime, threads: int) -> list[Settings]:
+def alternatives(default: OnnxRuntime, case: Case, threads: int) -> list[Settings]:
     """Return the settings that make ONNX Runtime faster on some models."""
     found = [default.settings]
     if dimensions := default.named_dimensions():
         found.append(replace(default.settings, name="fixed shapes", dimensions=dimensions))
+    if case.fused:
+        found.append(Settings(case.fused, "fused offline"))
     if threads > 1:
         blocks = {"session.dynamic_block_base": "4"}
         found += [replace(s, name=f"{s.name}, dynamic blocks", entries=blocks) for s in found]
@@ -51,7 +53,7 @@ def alternatives(default: OnnxRuntime, threads: int) -> list[Settings]:
 
 
 def fastest(default: OnnxRuntime, case: Case, threads: int, seconds: float) -> OnnxRuntime:
-    engines = [default] + [OnnxRuntime(settings, threads) for settings in alternatives(default, threads)]
+    engines = [default] + [OnnxRuntime(settings, threads) for settings in alternatives(default, case, threads)]
     if len(engines) == 1:
         return default
     for engine in engines[1:]:
@@ -162,8 +164,9 @@ def main() -> int:
         except (Disagreement, Refusal) as failure:
             failures[name] = str(failure)
             print(f"{name:<20} FAILED: {failure}", file=table, flush=True)
+    counted = [row for row in rows if row.model not in TINY]
     means = {
-        n: geometric_mean(ratios) for n in options.threads if (ratios := [r.ratio for r in rows if r.threads == n])
+        n: geometric_mean(r.ratio for r in counted if r.threads == n) for n in sorted({r.threads for r in counted})
     }
     for threads, mean in means.items():
         print(LINE.format("geometric mean", threads, "", "", f"{mean:.2f}", *[""] * 5).rstrip(), file=table)

@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane"
 )
 
-// An Engine holds one model. Its methods are called one at a time, Load first, and Run before Time or Profile.
+// An Engine holds one model. Its methods are called one at a time, Load first, and Run before Time.
 type Engine struct {
 	device  *anylane.Device
 	model   *anylane.Model
@@ -81,8 +81,8 @@ func (e *Engine) Time(seconds float64, times *[]float64) error {
 	return nil
 }
 
-// Profile repeats the last run and returns its steps.
-func (e *Engine) Profile(_ struct{}, steps *[]anylane.Step) (err error) {
-	*steps, err = e.model.Profile(context.Background(), e.in)
+// Profile runs the model once, outside any stream, and returns its steps.
+func (e *Engine) Profile(inputs map[string]Array, steps *[]anylane.Step) (err error) {
+	*steps, err = e.model.Profile(context.Background(), decode(inputs))
 	return err
 }
