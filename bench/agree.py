@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from agreement import Arrays, Disagreement, compare
+from agreement import HALF_TOLERANCE, TOLERANCE, Arrays, Disagreement, compare
 from cases import CACHE, cache, continuation, exported, noise, sentences, shared
 from folders import ROOT
-from ours import Anylane, Driver, Refusal
+from ours import PRECISIONS, Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
 from PIL import Image
 
-# A trial runs both engines, and yields the error of each comparison.
-Trial = Callable[[Anylane, OnnxRuntime], Iterator[float]]
+# A trial runs both engines, holds them to a tolerance, and yields the error of each comparison.
+Trial = Callable[[Anylane, OnnxRuntime, float], Iterator[float]]
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Check:
 
 
 def each(inputs: Callable[[], Iterable[Arrays]], classifier: bool = False) -> Trial:
-    def trial(ours: Anylane, theirs: OnnxRuntime) -> Iterator[float]:
+    def trial(ours: Anylane, theirs: OnnxRuntime, tolerance: float) -> Iterator[float]:
         for arrays in inputs():
             try:
-                yield compare(ours.run(arrays), theirs.run(arrays), classifier)
+                yield compare(ours.run(arrays), theirs.run(arrays), classifier, tolerance)
             except (Disagreement, Refusal) as failure:
                 shapes = ", ".join(f"{name}{list(array.shape)}" for name, array in arrays.items())
                 raise type(failure)(f"given {shapes}: {failure}") from failure
@@ -65,14 +65,14 @@ def chunks() -> Iterator[Arrays]:
         yield {"input": noise(batch, samples) / 4, "state": noise(2, batch, 128) / 4, "sr": np.array(rate, np.int64)}
 
 
-def generate(ours: Anylane, theirs: OnnxRuntime) -> Iterator[float]:
+def generate(ours: Anylane, theirs: OnnxRuntime, tolerance: float) -> Iterator[float]:
     """Choose 32 tokens greedily. Each engine keeps its own cache, which starts empty."""
     tokens, past = [464, 2068, 7586, 21831, 18045, 625], 0  # "The quick brown fox jumps over"
     their_cache = cache(0)
     for _ in range(32):
         inputs = continuation(tokens, past)
         got, want = ours.run(inputs if past else inputs | cache(0)), theirs.run(inputs | their_cache)
-        yield compare(got, {"logits": want["logits"]})
+        yield compare(got, {"logits": want["logits"]}, tolerance=tolerance)
         our_token, their_token = (int(outputs["logits"][0, -1].argmax()) for outputs in (got, want))
         past += len(tokens)
         if our_token != their_token:
@@ -120,11 +120,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run agree", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(CHECKS)}")
     parser.add_argument("--device", default="cpu", help="anylane's device: cpu, gpu or opencl:N")
+    parser.add_argument("--precision", default="f32", choices=PRECISIONS, help="anylane's precision mode")
+    parser.add_argument("--strict", action="store_true", help="fail if any arithmetic falls back to the CPU")
     parser.add_argument("--profile", action="store_true", help="show where each model's last run spends its time")
     options = parser.parse_args()
     if unknown := [name for name in options.models if name not in CHECKS]:
         parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(CHECKS)}")
-    driver = Driver(options.device)
+    driver = Driver(options.device, options.precision, options.strict)
     status = 0
     for name in options.models or CHECKS:
         check = CHECKS[name]
@@ -132,7 +134,7 @@ def main() -> int:
         theirs = OnnxRuntime(Settings(model, entries={"session.intra_op.allow_spinning": "0"}))
         try:
             with driver.load(model, carry=check.carry) as ours:
-                errors = list(check.trial(ours, theirs))
+                errors = list(check.trial(ours, theirs, TOLERANCE if options.precision == "f32" else HALF_TOLERANCE))
                 note = f", {len(ours.fallbacks)} nodes on the CPU" if ours.fallbacks else ""
                 print(f"{name:<28} ok: {len(errors)} runs on {ours.device}{note}, error {max(errors):.0e}", flush=True)
                 if options.profile:

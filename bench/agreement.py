@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 Arrays = dict[str, NDArray[Any]]
 
 TOLERANCE = 1e-3
+HALF_TOLERANCE = 0.02  # where a device stores 16 bits
 
 
 class Disagreement(Exception):
     """An output is not the peer's."""
 
 
-def compare(got: Arrays, want: Arrays, classifier: bool = False) -> float:
-    """Hold each output to ‖got − want‖ ≤ TOLERANCE·‖want‖ + 10⁻⁶·√n, and return the worst relative error."""
+def compare(got: Arrays, want: Arrays, classifier: bool = False, tolerance: float = TOLERANCE) -> float:
+    """Hold each output to ‖got − want‖ ≤ tolerance·‖want‖ + 10⁻⁶·√n, and return the worst relative error."""
     worst = 0.0
     for name, theirs in want.items():
         if name not in got:
@@ -27,7 +28,7 @@ def compare(got: Arrays, want: Arrays, classifier: bool = False) -> float:
         error = float(np.linalg.norm(ours.astype(np.float64) - theirs))
         norm = float(np.linalg.norm(theirs.astype(np.float64)))
         floor = 1e-6 * math.sqrt(theirs.size)
-        if not error <= TOLERANCE * norm + floor:  # written so that NaN fails
+        if not error <= tolerance * norm + floor:  # written so that NaN fails
             raise Disagreement(f"{name} is off by {error:.3g} in a norm of {norm:.3g}")
         if classifier and not np.array_equal(top(ours), top(theirs)):
             raise Disagreement(f"{name} has the top classes {top(ours)}, want {top(theirs)}")

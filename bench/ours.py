@@ -13,6 +13,8 @@ import numpy as np
 from agreement import Arrays
 from folders import ROOT
 
+PRECISIONS = ["f32", "mixed", "f16"]  # in the order of anylane.PrecisionMode
+
 
 class Refusal(Exception):
     """anylane returned an error, or crashed."""
@@ -69,11 +71,12 @@ class Anylane:
 class Driver:
     """The program in driver/, built from this checkout."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, precision: str = "f32", strict: bool = False) -> None:
         self.folder = tempfile.TemporaryDirectory()
         program = Path(self.folder.name, "driver")
         subprocess.run(["go", "build", "-o", program, "./bench/driver"], cwd=ROOT, check=True)
-        self.command = [str(program), "-device", device]
+        self.command = [str(program), f"-device={device}", f"-precision={PRECISIONS.index(precision)}"]
+        self.command += ["-strict"] * strict
 
     @contextmanager
     def load(self, model: Path, threads: int = 0, carry: dict[str, str] | None = None) -> Iterator[Anylane]:

@@ -10,7 +10,7 @@ import (
 
 // An Engine holds one model. Its methods are called one at a time, Load first, and Run before Time.
 type Engine struct {
-	device  *anylane.Device
+	options []anylane.Option
 	model   *anylane.Model
 	runInto func(ctx context.Context, in, out anylane.Tensors) error
 	in, out anylane.Tensors
@@ -33,7 +33,7 @@ type Loaded struct {
 // Load loads the model.
 func (e *Engine) Load(m Model, reply *Loaded) (err error) {
 	start := time.Now()
-	if e.model, err = anylane.Load(m.Path, anylane.On(e.device), anylane.Threads(m.Threads)); err != nil {
+	if e.model, err = anylane.Load(m.Path, append(e.options, anylane.Threads(m.Threads))...); err != nil {
 		return err
 	}
 	*reply = Loaded{e.model.Device(), runtime.Version(), time.Since(start).Seconds(), e.model.Fallbacks()}

@@ -11,6 +11,7 @@ import (
 	"net/rpc/jsonrpc"
 	"os"
 
+	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/opencl"
 )
@@ -18,10 +19,16 @@ import (
 func main() {
 	log.SetFlags(0)
 	name := flag.String("device", "cpu", "cpu, gpu or opencl:N")
+	precision := flag.Uint("precision", 0, "an anylane.PrecisionMode")
+	strict := flag.Bool("strict", false, "refuse to fall back to the CPU")
 	flag.Parse()
 	device, err := open(*name)
+	options := []anylane.Option{anylane.On(device), anylane.Precision(anylane.PrecisionMode(*precision))}
+	if *strict {
+		options = append(options, anylane.Strict())
+	}
 	if err == nil {
-		err = rpc.Register(&Engine{device: device})
+		err = rpc.Register(&Engine{options: options})
 	}
 	if err != nil {
 		log.Fatal(err)
