@@ -10,9 +10,13 @@ import (
 	"github.com/anylane/anylane/internal/clgpu"
 )
 
-// A Tuned is what [Tune] found for one shape of layer. Layer gives the sizes of its matrix product, and Kernel the
-// fastest of the Tried kernels and work-group sizes. Default and Best are its times before and after.
-type Tuned = clgpu.Tuned
+// A Tuned is what [Tune] found for one shape of layer.
+type Tuned struct {
+	Layer         string        // the sizes of its matrix product
+	Kernel        string        // the fastest that gave the right answer
+	Default, Best time.Duration // for the default kernel and for that one
+	Tried         int           // kernels and work-group sizes
+}
 
 // Tune looks for faster kernels for the convolutions and matrix products that have run on a device, at the shapes with
 // which they ran. Load a model, run it once, tune, and load it again: the results serve later loads, in this process
@@ -20,7 +24,8 @@ type Tuned = clgpu.Tuned
 //
 // A kernel is only taken if it agrees with the plain Go version. The budget is checked between kernels, and so may be
 // passed by the time it takes to build and run one. Progress, which may be nil, is told the share that is done, from 0
-// to 1. If the results cannot be saved they are returned with the error, and still serve this process.
+// to 1. If the results cannot be saved they are returned with the error, and still serve this process. If
+// ctx ends, the layers that were finished are saved and returned with its error.
 func Tune(ctx context.Context, device *Device, budget time.Duration, progress func(done float64)) ([]Tuned, error) {
 	driver, ok := backend.DriverOf(device).(*clgpu.Driver)
 	switch {
@@ -33,5 +38,10 @@ func Tune(ctx context.Context, device *Device, budget time.Duration, progress fu
 	case progress == nil:
 		progress = func(float64) {}
 	}
-	return driver.Tune(ctx, budget, progress)
+	found, err := driver.Tune(ctx, budget, progress)
+	var results []Tuned
+	for _, r := range found {
+		results = append(results, Tuned(r))
+	}
+	return results, err
 }

@@ -55,11 +55,13 @@ func (d *Driver) Tune(ctx context.Context, budget time.Duration, progress func(d
 	for waiting := searches; len(waiting) > 0 && time.Since(start) < budget; {
 		for i, s := range waiting {
 			left := budget - time.Since(start)
-			if left <= 0 {
+			if left <= 0 && ctx.Err() == nil {
 				break
 			}
 			if err := d.advance(ctx, s, searches, time.Now().Add(left/time.Duration(len(waiting)-i))); err != nil {
-				return nil, fmt.Errorf("tuning %v: %w", s.problem, err)
+				// The winner of this search has not been confirmed, but those of the others have.
+				results, saving := d.conclude(slices.DeleteFunc(searches, func(other *search) bool { return other == s }))
+				return results, errors.Join(fmt.Errorf("tuning %v: %w", s.problem, err), saving)
 			}
 			untried := 0
 			for _, other := range searches {
@@ -70,6 +72,11 @@ func (d *Driver) Tune(ctx context.Context, budget time.Duration, progress func(d
 		waiting = slices.DeleteFunc(slices.Clone(waiting), func(s *search) bool { return len(s.untried) == 0 })
 	}
 	progress(1)
+	return d.conclude(searches)
+}
+
+// conclude stores and returns the winners.
+func (d *Driver) conclude(searches []*search) ([]Tuned, error) {
 	var results []Tuned
 	methods := map[problem]method{}
 	for _, s := range searches {
@@ -77,6 +84,9 @@ func (d *Driver) Tune(ctx context.Context, budget time.Duration, progress func(d
 			s.Kernel = s.best.String()
 			results, methods[s.problem] = append(results, s.Tuned), s.best
 		}
+	}
+	if results == nil {
+		return nil, nil
 	}
 	return results, d.tuning.record(methods)
 }

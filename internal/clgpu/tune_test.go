@@ -128,3 +128,17 @@ func TestAWrongKernelFailsItsCheck(t *testing.T) {
 	ir.Elements[float32](trial.left)[100] += 0.5 // the device keeps the old value
 	says(t, trial.check(t.Context(), m), nil, "row 5")
 }
+
+func TestAnInterruptedSearchKeepsWhatItFinished(t *testing.T) {
+	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
+	s.Out(s.Add(ir.MatMul{}, s.In(23, 19), s.Weights(19, 29)))
+	d := newDriver(t, device, cache)
+	s.verify(t, d, backend.F32)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	results, err := d.Tune(ctx, 300*time.Millisecond, func(float64) { cancel() })
+	says(t, err, context.Canceled)
+	if stored := newDriver(t, device, cache).tuning.read(); len(results) != 1 || len(stored) != 1 {
+		t.Errorf("got %d results and stored %d, expected one of each", len(results), len(stored))
+	}
+}
