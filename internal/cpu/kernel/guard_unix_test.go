@@ -3,6 +3,7 @@
 package kernel
 
 import (
+	"flag"
 	"os"
 	"unsafe"
 
@@ -10,6 +11,8 @@ import (
 )
 
 var (
+	unfenced = flag.Bool("unfenced", false, "leave out the guard pages, for qemu, whose masked loads read every lane")
+
 	fenced     [16][]byte
 	nextFenced int
 )
@@ -20,7 +23,7 @@ func guarded(n int) []float32 {
 	memory := &fenced[nextFenced%len(fenced)]
 	if nextFenced++; *memory == nil {
 		all, err := unix.Mmap(-1, 0, size+os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-		if err == nil {
+		if err == nil && !*unfenced {
 			err = unix.Mprotect(all[size:], unix.PROT_NONE)
 		}
 		if *memory = all; err != nil {
