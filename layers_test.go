@@ -18,6 +18,8 @@ var layers = [][]string{
 	{"internal/npy", "internal/picture", "internal/hub"},
 	{".", "gpu"},
 	{"graph", "internal/onnx"},
+	{"internal/bridge"},
+	{"internal/lower"},
 	{"internal/passes", "internal/plan"},
 	{"internal/cpu", "internal/clgpu"},
 	{"internal/backend", "internal/ref"},

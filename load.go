@@ -8,57 +8,45 @@
 package anylane
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
 )
 
 // Load reads a model file and prepares it to run. Weights that are kept in other files must be in the model's folder.
 func Load(file string, options ...Option) (*Model, error) {
-	data, err := os.ReadFile(file)
+	g, err := Read(file)
 	if err != nil {
 		return nil, err
 	}
-	return load(file, data, os.DirFS(filepath.Dir(file)), options)
+	return load(file, g, options)
 }
 
 // LoadFS is Load for a file system, such as an embed.FS.
 func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
-	if files == nil {
-		return nil, errors.New("the file system is nil")
-	}
-	data, err := fs.ReadFile(files, name)
+	g, err := ReadFS(files, name)
 	if err != nil {
 		return nil, err
 	}
-	folder, err := fs.Sub(files, path.Dir(name))
-	if err != nil {
-		return nil, err
-	}
-	return load(name, data, folder, options)
+	return load(name, g, options)
 }
 
 // LoadBytes is Load for a model in memory. The model keeps no reference to data.
 func LoadBytes(data []byte, options ...Option) (*Model, error) {
-	return load("the model", data, nil, options)
+	g, err := ReadBytes(data)
+	if err != nil {
+		return nil, err
+	}
+	return load(nameless, g, options)
 }
 
-func load(name string, data []byte, folder fs.FS, options []Option) (model *Model, err error) {
-	defer recoverInto(&err)
-	source, err := onnx.Import(data, folder)
-	if err == nil {
-		model, err = compile(source, options)
-	}
+func load(name string, g *graph.Graph, options []Option) (*Model, error) {
+	model, err := Compile(g, options...)
 	if err != nil {
 		return nil, fmt.Errorf("loading %s: %w", name, err)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func (g *Graph) each(f ir.Func, operands ...Value) Value {
-	return g.apply(f.String(), ir.Map{Func: f}, operands...)
+	return g.apply(ir.Map{Func: f}, operands...)
 }
 
 // Add returns a + b.
@@ -25,16 +25,16 @@ func (g *Graph) Mul(a, b Value) Value { return g.each(ir.Mul, a, b) }
 func (g *Graph) Div(a, b Value) Value { return g.each(ir.Div, a, b) }
 
 // Relu returns the larger of x and 0.
-func (g *Graph) Relu(x Value) Value { return g.apply("Relu", ir.Map{Func: ir.Max}, x, g.scalar(0, x)) }
+func (g *Graph) Relu(x Value) Value { return g.apply(ir.Map{Func: ir.Max}, x, g.scalar(0, x)) }
 
 // Clamp holds x between low and high, which may lie beyond the range of its type. For integers, they are rounded
 // inwards.
 func (g *Graph) Clamp(x Value, low, high float64) Value {
 	if math.IsNaN(low) || math.IsNaN(high) {
-		return g.fail("Clamp", fmt.Errorf("the bounds are %v and %v, expected numbers", low, high))
+		return g.fail(fmt.Errorf("the bounds are %v and %v, expected numbers", low, high))
 	}
-	if x.value != nil && ir.IsInteger(x.value.Type) {
-		low, high = saturated(math.Ceil(low), x.value.Type), saturated(math.Floor(high), x.value.Type)
+	if ir.IsInteger(x.Type()) {
+		low, high = saturated(math.Ceil(low), x.Type()), saturated(math.Floor(high), x.Type())
 	}
 	return g.each(ir.Clamp, x, g.scalar(low, x), g.scalar(high, x))
 }
@@ -62,5 +62,5 @@ func (g *Graph) Gelu(x Value) Value { return g.each(ir.Gelu, x) }
 
 // Cast converts x to another type. To an integer type it drops the fraction, and wraps round what is out of range.
 func (g *Graph) Cast(x Value, to tensor.Type) Value {
-	return g.apply("Cast", ir.Map{Func: ir.Cast, To: to}, x)
+	return g.apply(ir.Map{Func: ir.Cast, To: to}, x)
 }

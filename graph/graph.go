@@ -9,12 +9,7 @@
 package graph
 
 import (
-	"errors"
-	"fmt"
-	"path/filepath"
-	"runtime"
-	"strings"
-
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
@@ -23,9 +18,25 @@ import (
 type Graph ir.Draft
 
 // A Value is an input of a graph, a constant, or the result of an operator.
-type Value struct {
-	graph *Graph
-	value *ir.Value
+type Value bridge.Value
+
+// Type returns the type of the elements. After a mistake in the graph it means nothing.
+func (v Value) Type() tensor.Type { return v.info().Type }
+
+// Shape returns the dimensions, with -1 for each that only a run decides. It is nil if not even their number is known,
+// as after a mistake in the graph.
+func (v Value) Shape() []int {
+	if v.info().Unranked {
+		return nil
+	}
+	return append([]int{}, v.info().Shape...)
+}
+
+func (v Value) info() ir.Info {
+	if inner := bridge.Unwrap(v); inner != nil {
+		return inner.Info
+	}
+	return ir.Info{Unranked: true}
 }
 
 // New returns an empty graph.
@@ -34,11 +45,18 @@ func New() *Graph { return new(Graph) }
 func (g *Graph) draft() *ir.Draft { return (*ir.Draft)(g) }
 
 // Dim returns a dimension for Input that each run may choose. The name is only for messages.
-func (g *Graph) Dim(name string) int { return g.draft().Dim(name) }
+func (g *Graph) Dim(name string) int {
+	if g == nil {
+		return ir.Unknown
+	}
+	return g.draft().Dim(name)
+}
 
 // Input declares an input. Each dimension is a fixed size or comes from Dim.
 func (g *Graph) Input(name string, t tensor.Type, shape ...int) Value {
-	return Value{g, g.draft().Input(name, ir.Info{Type: t, Shape: shape})}
+	return bridge.Build[Value](g.draft(), func(*ir.Builder, []*ir.Value) *ir.Value {
+		return g.draft().Input(name, ir.Info{Type: t, Shape: shape})
+	})
 }
 
 // Const returns a constant, such as weights. The tensor must not change until the graph has been compiled.
@@ -47,62 +65,33 @@ func (g *Graph) Const(t *tensor.Tensor) Value {
 		t = tensor.OfBytes(t.Type(), t.Bytes(), t.Shape()...) // a shape of its own, which the model may keep
 	}
 	if err := t.Err(); err != nil {
-		return g.fail("Const", err)
+		return g.fail(err)
 	}
-	return Value{g, ir.Const(t)}
+	return g.wrap(ir.Const(t))
 }
 
 // Output makes v an output.
 func (g *Graph) Output(name string, v Value) {
-	if v.graph != g {
-		g.fail("Output", errForeign)
-		return
-	}
-	g.draft().Output(name, v.value)
+	bridge.Build(g.draft(), func(_ *ir.Builder, in []*ir.Value) *ir.Value {
+		g.draft().Output(name, in[0])
+		return in[0]
+	}, v)
 }
 
-var errForeign = errors.New("a value is not from this graph")
+func (g *Graph) wrap(v *ir.Value) Value { return bridge.Wrap[Value](g.draft(), v) }
 
-// caller returns the place in the user's program that called into this package.
-func caller() string {
-	counters := make([]uintptr, 8)
-	frames := runtime.CallersFrames(counters[:runtime.Callers(1, counters)])
-	own, _ := frames.Next()
-	for {
-		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, strings.TrimSuffix(own.Function, "caller")) {
-			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
-		}
-	}
+func (g *Graph) fail(err error) Value { return bridge.Fail[Value](g.draft(), err) }
+
+func (g *Graph) apply(op ir.Op, operands ...Value) Value {
+	return bridge.Apply(g.draft(), op, operands...)
 }
 
-func (g *Graph) fail(call string, err error) Value {
-	g.draft().Builder().Fail(fmt.Errorf("%s at %s: %w", call, caller(), err))
-	return Value{g, ir.Scalar(tensor.Float32, 0)}
-}
-
-// apply adds the node for a call.
-func (g *Graph) apply(call string, op ir.Op, operands ...Value) Value {
-	in := make([]*ir.Value, len(operands))
-	for i, v := range operands {
-		if in[i] = v.value; v.graph != g {
-			return g.fail(call, errForeign)
-		}
-	}
-	if _, err := ir.Infer(op, (&ir.Node{Inputs: in}).Infos()); err != nil {
-		return g.fail(call, err)
-	}
-	b := g.draft().Builder()
-	b.Label = caller()
-	return Value{g, b.Add(op, in...)}
-}
-
-func (g *Graph) ints(list ...int) Value { return Value{g, ir.Ints(list...)} }
+func (g *Graph) ints(list ...int) Value { return g.wrap(ir.Ints(list...)) }
 
 // scalar returns a constant of the type of like.
 func (g *Graph) scalar(value float64, like Value) Value {
-	if like.value == nil {
+	if like.info().Absent() {
 		return like
 	}
-	return Value{g, ir.Scalar(like.value.Type, value)}
+	return g.wrap(ir.Scalar(like.Type(), value))
 }

@@ -56,44 +56,44 @@ func Groups(n int) Option { return func(p *parameters) { p.groups = n } }
 // nothing; so does an activation.
 func (g *Graph) Conv2D(x, weights Value, options ...Option) Value {
 	p := parametersOf(options)
-	if weights.value != nil && weights.value.Rank() != 4 {
-		return g.fail("Conv2D", errors.New("the weights have shape "+weights.value.Shape.String()+", expected 4 dimensions"))
+	if weights.info().Rank() != 4 {
+		return g.fail(errors.New("the weights have shape " + weights.info().Shape.String() + ", expected 4 dimensions"))
 	}
-	return g.apply("Conv2D", ir.Conv{Window: p.Window, Groups: p.groups}, x, weights)
+	return g.apply(ir.Conv{Window: p.Window, Groups: p.groups}, x, weights)
 }
 
 // MaxPool2D returns the largest element in each window of x [N, H, W, C].
 func (g *Graph) MaxPool2D(x Value, height, width int, options ...Option) Value {
-	return g.pool("MaxPool2D", false, x, []int{height, width}, options)
+	return g.pool(false, x, []int{height, width}, options)
 }
 
 // AveragePool2D returns the mean of each window of x [N, H, W, C].
 func (g *Graph) AveragePool2D(x Value, height, width int, options ...Option) Value {
-	return g.pool("AveragePool2D", true, x, []int{height, width}, options)
+	return g.pool(true, x, []int{height, width}, options)
 }
 
-func (g *Graph) pool(call string, average bool, x Value, size []int, options []Option) Value {
+func (g *Graph) pool(average bool, x Value, size []int, options []Option) Value {
 	p := parametersOf(options)
 	if p.Size = size; p.groups != 1 {
-		return g.fail(call, errors.New("a pool has no groups"))
+		return g.fail(errors.New("a pool has no groups"))
 	}
-	return g.apply(call, ir.Pool{Window: p.Window, Average: average}, x)
+	return g.apply(ir.Pool{Window: p.Window, Average: average}, x)
 }
 
 // MatMul multiplies a [..., M, K] by b [..., K, N], and broadcasts the leading dimensions.
-func (g *Graph) MatMul(a, b Value) Value { return g.apply("MatMul", ir.MatMul{}, a, b) }
+func (g *Graph) MatMul(a, b Value) Value { return g.apply(ir.MatMul{}, a, b) }
 
 // Softmax turns x into probabilities along an axis.
 func (g *Graph) Softmax(x Value, axis int) Value {
-	return g.apply("Softmax", ir.Softmax{Axis: axis}, x)
+	return g.apply(ir.Softmax{Axis: axis}, x)
 }
 
 // Sum adds up x along some axes, which the result lacks; with none given, along all.
 func (g *Graph) Sum(x Value, axes ...int) Value {
-	return g.apply("Sum", ir.Reduce{Kind: ir.Sum}, x, g.ints(axes...))
+	return g.apply(ir.Reduce{Kind: ir.Sum}, x, g.ints(axes...))
 }
 
 // Mean averages x along some axes, which the result lacks; with none given, along all.
 func (g *Graph) Mean(x Value, axes ...int) Value {
-	return g.apply("Mean", ir.Reduce{Kind: ir.Mean}, x, g.ints(axes...))
+	return g.apply(ir.Reduce{Kind: ir.Mean}, x, g.ints(axes...))
 }

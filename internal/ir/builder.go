@@ -17,6 +17,17 @@ type Builder struct {
 	Fold func(n *Node) []*tensor.Tensor
 }
 
+// A NodeError is a node's breach of the rule of its op.
+type NodeError struct {
+	Node *Node
+	Err  error
+}
+
+func (e *NodeError) Error() string { return fmt.Sprintf("%v: %v", e.Node, e.Err) }
+
+// Unwrap returns the breach.
+func (e *NodeError) Unwrap() error { return e.Err }
+
 // Input adds an input to the graph.
 func (b *Builder) Input(name string, info Info) *Value {
 	if err := info.Check(); err != nil {
@@ -44,7 +55,7 @@ func (b *Builder) AddAll(op Op, inputs ...*Value) []*Value {
 	n := &Node{Name: b.Label, Op: op, Inputs: slices.Clone(inputs)}
 	infos, err := Infer(op, n.Infos())
 	if err != nil {
-		b.Fail(fmt.Errorf("%v: %w", n, err))
+		b.Fail(&NodeError{n, err})
 		return nil
 	}
 	if len(infos) == 1 && infos[0].Const != nil {

@@ -14,6 +14,19 @@ type Draft struct {
 	dimNames        []string
 }
 
+// DraftOf returns a draft that starts as m.
+func DraftOf(m *Model) *Draft {
+	return &Draft{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs}
+}
+
+// Ports describes the inputs and the outputs so far. The caller must not change them.
+func (d *Draft) Ports() (inputs, outputs []Port) {
+	if d == nil {
+		return nil, nil
+	}
+	return d.inputs, d.outputs
+}
+
 // Builder returns what the nodes are added to.
 func (d *Draft) Builder() *Builder { return &d.builder }
 

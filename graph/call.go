@@ -1,0 +1,25 @@
+package graph
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/internal/bridge"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// Call applies another graph, such as one from anylane.Read, to values of this one. Inputs and results are in the
+// order in which that graph declares them; anylane.Ports lists them. Its operators are copied in as they stand, so
+// that the two are optimised as one, and its constants are shared.
+func (g *Graph) Call(callee *Graph, inputs ...Value) []Value {
+	model, err := callee.draft().Model()
+	if err != nil {
+		_, outputs := callee.draft().Ports()
+		return bridge.BuildAll[Value](g.draft(), max(1, len(outputs)), func(b *ir.Builder, _ []*ir.Value) []*ir.Value {
+			b.Fail(fmt.Errorf("in the called graph: %w", err))
+			return nil
+		})
+	}
+	return bridge.BuildAll(g.draft(), len(model.Outputs), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
+		return b.Inline(model, in)
+	}, inputs...)
+}
