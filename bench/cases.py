@@ -1,5 +1,6 @@
 """The models that are timed, each with its inputs."""
 
+import argparse
 import json
 import subprocess
 import sys
@@ -85,3 +86,13 @@ TIMED: dict[str, Callable[[], Case]] = {
     "distilgpt2-step": lambda: Case(exported("distilgpt2-dynamo"), continuation([464], 64) | cache(64)),
     **{name: partial(shared, name) for name in TINY},
 }
+
+
+def add_models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(TIMED)}")
+
+
+def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
+    if unknown := [name for name in options.models if name not in TIMED]:
+        parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(TIMED)}")
+    return list(options.models or TIMED)

@@ -28,11 +28,15 @@ def encode(arrays: Arrays) -> dict[str, object]:
 
 
 class Anylane:
-    """A loaded model. With carry, which maps outputs to inputs, it runs as a stream."""
+    """A loaded model. With carry, which maps outputs to inputs, it runs as a stream.
 
-    def __init__(self, driver: subprocess.Popen[str], model: Path, threads: int, carry: dict[str, str]) -> None:
+    A number in place of a file stands for the product c = a·b of square matrices with that side.
+    """
+
+    def __init__(self, driver: subprocess.Popen[str], model: Path | int, threads: int, carry: dict[str, str]) -> None:
         self.driver = driver
-        loaded = self.call("Load", {"Path": str(model), "Threads": threads, "Carry": carry})
+        source = {"Side": model} if isinstance(model, int) else {"Path": str(model)}
+        loaded = self.call("Load", {**source, "Threads": threads, "Carry": carry})
         self.device: str = loaded["Device"]
         self.go: str = loaded["Go"]
         self.fallbacks: list[dict[str, str]] = loaded["Fallbacks"] or []
@@ -63,6 +67,10 @@ class Anylane:
         """Repeat the last run for so long, and return the time of each."""
         return list(self.call("Time", seconds))
 
+    def throughput(self, goroutines: int, seconds: float) -> float:
+        """Let goroutines repeat the last run for so long, and return the runs in a second."""
+        return float(self.call("Throughput", {"Goroutines": goroutines, "Seconds": seconds}))
+
     def profile(self, inputs: Arrays) -> list[dict[str, Any]]:
         """Run once, outside any stream, and return the steps as anylane.Step has them."""
         return list(self.call("Profile", encode(inputs)))
@@ -79,6 +87,6 @@ class Driver:
         self.command += ["-strict"] * strict
 
     @contextmanager
-    def load(self, model: Path, threads: int = 0, carry: dict[str, str] | None = None) -> Iterator[Anylane]:
+    def load(self, model: Path | int, threads: int = 0, carry: dict[str, str] | None = None) -> Iterator[Anylane]:
         with subprocess.Popen(self.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
             yield Anylane(process, model, threads, carry or {})

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 from agreement import Arrays
+from turns import wait_until_idle
 
 VERSION: str = ort.__version__
 
@@ -79,13 +80,3 @@ class OnnxRuntime:
             for name, size in zip(port.shape, self.inputs[port.name].shape, strict=True)
             if isinstance(name, str)
         }
-
-
-def wait_until_idle() -> None:
-    """Wait for this process's threads to sleep. Spinning is part of ONNX Runtime's speed, so it is left on."""
-    tick = 0.02  # seconds; longer than the step of any system's CPU clock
-    while True:
-        before = time.process_time()
-        time.sleep(tick)
-        if time.process_time() - before < tick / 20:
-            return

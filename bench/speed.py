@@ -1,21 +1,20 @@
-"""Times anylane and ONNX Runtime in turn, and checks that their outputs agree. A ratio is our time over theirs."""
+"""Times anylane, ONNX Runtime and OpenVINO in turn, and checks their outputs. A ratio is our time over ORT's."""
 
 import argparse
 import json
-import platform
-import re
 import subprocess
 import sys
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from statistics import geometric_mean, median
 
 import peer
-from agreement import Disagreement, compare
-from cases import TIMED, TINY, Case
+import vino
+from agreement import Arrays, Disagreement, compare
+from cases import TIMED, TINY, Case, add_models, chosen
 from folders import ROOT
 from ours import Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
+from turns import Timed, add_turn_options, processor, turn, wait_until_idle
 
 
 @dataclass(frozen=True)
@@ -27,16 +26,9 @@ class Row:
     ratio: float
     lowest_ratio: float
     highest_ratio: float
-    anylane_start_ms: float
-    onnxruntime_start_ms: float
+    openvino_ms: float | None
     error: float
     onnxruntime_settings: str
-
-
-def turn(engine: Anylane | OnnxRuntime, seconds: float) -> float:
-    """Return the median milliseconds of a run, without the first, which finds the other engine's data in the caches."""
-    times = engine.time(seconds)
-    return 1e3 * median(times[1:] or times)
 
 
 def alternatives(default: OnnxRuntime, case: Case, threads: int) -> list[Settings]:
@@ -58,24 +50,37 @@ def fastest(default: OnnxRuntime, case: Case, threads: int, seconds: float) -> O
         return default
     for engine in engines[1:]:
         compare(engine.run(case.inputs), default.outputs)
-    peer.wait_until_idle()
+    wait_until_idle()
     trials = [[turn(engine, seconds / 2) for engine in engines] for _ in range(2)]
     best = [min(times) for times in zip(*trials, strict=True)]
     return engines[best.index(min(best))]
+
+
+def second_peer(case: Case, threads: int, want: Arrays) -> list[Timed]:
+    """Return OpenVINO, if it runs the model and gives the right answer."""
+    try:
+        engine = vino.OpenVino(case, threads)
+        compare(engine.outputs, want, case.classifier)
+    except (RuntimeError, Disagreement) as failure:
+        print(f"OpenVINO is left out: {str(failure).strip().splitlines()[-1]}", file=sys.stderr)
+        return []
+    return [engine]
 
 
 def measure(name: str, case: Case, ours: Anylane, threads: int, options: argparse.Namespace) -> Row:
     got = ours.run(case.inputs)
     theirs = OnnxRuntime(Settings(case.model), threads)
     error = compare(got, theirs.run(case.inputs), case.classifier)
-    starts = [1e3 * (engine.load_seconds + engine.run_seconds) for engine in (ours, theirs)]
     if not options.default_settings:
         theirs = fastest(theirs, case, threads, options.seconds)
-    peer.wait_until_idle()
-    rounds = [(turn(ours, options.seconds), turn(theirs, options.seconds)) for _ in range(options.rounds)]
+    engines: list[Timed] = [ours, theirs]
+    if not options.no_openvino:
+        engines += second_peer(case, threads, theirs.outputs)
+    wait_until_idle()
+    rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
     error = max(error, compare(ours.run(case.inputs), theirs.outputs, case.classifier))
-    our_ms, their_ms = (median(times) for times in zip(*rounds, strict=True))
-    ratios = [a / b for a, b in rounds]
+    our_ms, their_ms, *others = (median(times) for times in zip(*rounds, strict=True))
+    ratios = [a / b for a, b, *_ in rounds]
     return Row(
         model=name,
         threads=threads,
@@ -84,21 +89,10 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
         ratio=our_ms / their_ms,
         lowest_ratio=min(ratios),
         highest_ratio=max(ratios),
-        anylane_start_ms=starts[0],
-        onnxruntime_start_ms=starts[1],
+        openvino_ms=others[0] if others else None,
         error=error,
         onnxruntime_settings=theirs.settings.name,
     )
-
-
-def processor() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    fields = dict(re.findall(r"^(.+?)\s*: (.+)$", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE))
-    if "model name" not in fields:
-        return platform.processor() or platform.machine()
-    # A virtual machine often hides the name, and then only the numbers tell the generation.
-    numbers = "".join(f", {key} {fields[key]}" for key in ("cpu family", "model") if key in fields)
-    return f"{fields['model name']}{numbers}"
 
 
 def revision() -> str:
@@ -106,9 +100,9 @@ def revision() -> str:
     return described.stdout.decode().strip()
 
 
-LINE = "{:<20} {:>7} {:>10} {:>10} {:>6} {:>11} {:>9} {:>9} {:>7}  {}"
+LINE = "{:<20} {:>7} {:>10} {:>10} {:>6} {:>11} {:>11} {:>7}  {}"
 HEADER = LINE.format(
-    "model", "threads", "anylane ms", "ORT ms", "ratio", "by round", "start ms", "ORT start", "error", "ORT settings"
+    "model", "threads", "anylane ms", "ORT ms", "ratio", "by round", "OpenVINO ms", "error", "ORT settings"
 )
 
 
@@ -120,8 +114,7 @@ def line(row: Row) -> str:
         f"{row.onnxruntime_ms:.4g}",
         f"{row.ratio:.2f}",
         f"{row.lowest_ratio:.2f}-{row.highest_ratio:.2f}",
-        f"{row.anylane_start_ms:.1f}",
-        f"{row.onnxruntime_start_ms:.1f}",
+        f"{row.openvino_ms:.4g}" if row.openvino_ms else "",
         f"{row.error:.0e}",
         row.onnxruntime_settings,
     )
@@ -129,27 +122,23 @@ def line(row: Row) -> str:
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(TIMED)}")
-    parser.add_argument("--threads", type=lambda s: [int(n) for n in s.split(",")], default=[1, 2], help="default: 1,2")
-    parser.add_argument("--rounds", type=int, default=5, help="turns for each engine (default: 5)")
-    parser.add_argument("--seconds", type=float, default=0.3, help="the length of a turn (default: 0.3)")
+    add_models(parser)
+    add_turn_options(parser)
     parser.add_argument("--device", default="cpu", help="anylane's device: cpu, gpu or opencl:N")
     parser.add_argument("--default-settings", action="store_true", help="do not look for ONNX Runtime's best settings")
+    parser.add_argument("--no-openvino", action="store_true", help="leave OpenVINO out")
     parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
     options = parser.parse_args()
-    if unknown := [name for name in options.models if name not in TIMED]:
-        parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(TIMED)}")
-    if min(options.rounds, options.seconds, *options.threads) <= 0:
-        parser.error("--threads, --rounds and --seconds must be above zero")
+    options.models = chosen(parser, options)
     return options
 
 
 def main() -> int:
     options = arguments()
-    cases = {name: TIMED[name]() for name in options.models or TIMED}
+    cases = {name: TIMED[name]() for name in options.models}
     driver = Driver(options.device)
     table = sys.stderr if options.json else sys.stdout
-    about = {"processor": processor(), "anylane": revision(), "onnxruntime": peer.VERSION}
+    about = {"processor": processor(), "anylane": revision(), "onnxruntime": peer.VERSION, "openvino": vino.VERSION}
     rows: list[Row] = []
     failures: dict[str, str] = {}
     print(HEADER, file=table)
@@ -169,7 +158,7 @@ def main() -> int:
         n: geometric_mean(r.ratio for r in counted if r.threads == n) for n in sorted({r.threads for r in counted})
     }
     for threads, mean in means.items():
-        print(LINE.format("geometric mean", threads, "", "", f"{mean:.2f}", *[""] * 5).rstrip(), file=table)
+        print(LINE.format("geometric mean", threads, "", "", f"{mean:.2f}", *[""] * 4).rstrip(), file=table)
     print("; ".join(f"{key}: {value}" for key, value in about.items()), file=table)
     if options.json:
         report = {"rows": [asdict(row) for row in rows], "geometric_means": means, "failures": failures}

@@ -19,6 +19,7 @@ type Engine struct {
 // A Model says what to load. With Carry, runs go through a stream.
 type Model struct {
 	Path    string
+	Side    int // instead, of a matrix product
 	Threads int
 	Carry   map[string]string
 }
@@ -33,7 +34,12 @@ type Loaded struct {
 // Load loads the model.
 func (e *Engine) Load(m Model, reply *Loaded) (err error) {
 	start := time.Now()
-	if e.model, err = anylane.Load(m.Path, append(e.options, anylane.Threads(m.Threads))...); err != nil {
+	if options := append(e.options, anylane.Threads(m.Threads)); m.Side > 0 {
+		e.model, err = product(m.Side, options)
+	} else {
+		e.model, err = anylane.Load(m.Path, options...)
+	}
+	if err != nil {
 		return err
 	}
 	*reply = Loaded{e.model.Device(), runtime.Version(), time.Since(start).Seconds(), e.model.Fallbacks()}
