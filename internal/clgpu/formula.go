@@ -31,7 +31,7 @@ var floatFormulas = [ir.FuncCount]string{
 	ir.HardSwish: "$x * clamp($x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f)", ir.IsNaN: "isnan($x) != 0",
 	ir.Add: "$x + $y", ir.Sub: "$x - $y", ir.Mul: "$x * $y", ir.Div: "$x / $y", ir.MulAdd: "$x * $y + $z",
 	ir.Mod: "modulo($x, $y)", ir.Rem: "fmod($x, $y)", ir.Pow: "$y == 2.0f ? $x * $x : pow($x, $y)",
-	ir.PRelu: "$x < 0.0f ? $x * $y : $x",
+	ir.PRelu: "$x < 0.0f ? $x * $y : $x", ir.Dequantised: "($x - $z) * $y",
 }
 
 var unsignedFormulas = [ir.FuncCount]string{
@@ -72,6 +72,9 @@ func expression(m ir.Map, t tensor.Type) string {
 		return fmt.Sprintf("whole($x, %t)", m.To == tensor.Uint64)
 	case f == ir.Cast:
 		return "$x"
+	case f == ir.Quantised:
+		low, high := ir.Bounds(m.To)
+		return fmt.Sprintf("fmin(fmax(rint($x / $y) + $z, %.1ff), %.1ff)", low, high)
 	case f == ir.Not && t == tensor.Bool:
 		return "!$x"
 	case anyFormulas[f] != "":

@@ -12,7 +12,7 @@ import (
 )
 
 // withoutKernels are the families of the suite that go to the CPU.
-var withoutKernels = []string{"recurrent", "sample"}
+var withoutKernels = []string{"recurrent", "sample", "integer"}
 
 // verifyOperators runs every nth case of the suite that all devices share.
 func verifyOperators(t *testing.T, d *Driver, precision backend.Precision, n int) {

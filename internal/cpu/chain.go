@@ -131,6 +131,9 @@ func (c *formulaCompiler) link(l ir.Link, value int) {
 		in.integer, in.apply = false, each(func(x, _, _ float32) float32 { return float16.Fromfloat32(x).Float32() })
 	case l.Func == ir.Cast && to == tensor.Bool && !in.integer:
 		in.apply = each(func(x, _, _ float32) float32 { return float32(kind(x != 0)) })
+	case l.Func == ir.Quantised:
+		low, high := ir.Bounds(to)
+		in.apply = each(func(x, y, z float32) float32 { return float32(ref.Level(float64(x/y), float64(z), low, high)) })
 	case l.Func == ir.Cast:
 		narrow := narrower(to)
 		in.integer, in.apply = true, each(func(x, _, _ int64) int64 { return narrow(x) })

@@ -64,6 +64,9 @@ const (
 	Clamp  // min(max(x, y), z); NaN if x is
 	MulAdd // x·y + z
 	Where  // x ? y : z
+	// The passes lower Quantise and Dequantise to these two, whose scale y and zero point z are float32 and broadcast.
+	Quantised   // of float32 x: round(x / y) + z, held within the type To of at most 16 bits; NaN gives its lowest
+	Dequantised // of an integer x: (x − z) · y
 	FuncCount
 )
 
@@ -94,6 +97,12 @@ var funcs = [FuncCount]struct {
 	ShiftLeft: {"ShiftLeft", 2, integers, false}, ShiftRight: {"ShiftRight", 2, integers, false},
 	Equal: {"Equal", 2, anything, true}, Less: {"Less", 2, numbers, true}, LessEqual: {"LessEqual", 2, numbers, true},
 	Clamp: {"Clamp", 3, numbers, false}, MulAdd: {"MulAdd", 3, numbers, false}, Where: {"Where", 3, anything, false},
+	Quantised: {"Quantised", 3, only(tensor.Float32), false}, Dequantised: {"Dequantised", 3, only(tensor.Float32), false},
+}
+
+// firstOperands holds those whose type differs from the others'.
+var firstOperands = [FuncCount]input{
+	Where: {"the condition", booleans, false}, Dequantised: {"the input", integers, false},
 }
 
 func (f Func) String() string { return funcs[f].name }
@@ -101,10 +110,11 @@ func (f Func) String() string { return funcs[f].name }
 // Arity returns the number of arguments.
 func (f Func) Arity() int { return funcs[f].arity }
 
-// Map applies a function to its inputs, which are broadcast and have one type, but for the condition of Where.
+// Map applies a function to its inputs, which are broadcast and have one type, but for the first of Where and of
+// Dequantised.
 type Map struct {
 	Func Func
-	To   tensor.Type // the result of Cast
+	To   tensor.Type // the result of Cast and of Quantised
 }
 
 func (m Map) String() string { return m.Func.String() }
@@ -116,11 +126,14 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("got %d inputs, expected %d", len(in), f.arity)
 	}
 	operands := in
-	if m.Func == Where {
-		if _, err := signature(in[:1], input{"the condition", booleans, false}); err != nil {
+	if first := &firstOperands[m.Func]; first.name != "" {
+		if _, err := signature(in[:1], *first); err != nil {
 			return nil, err
 		}
 		operands = in[1:]
+	}
+	if m.Func == Quantised && (!IsInteger(m.To) || m.To.Bits() > 16) {
+		return nil, fmt.Errorf("cannot quantise to %v", m.To)
 	}
 	want := [...]input{{name: "the first operand", class: f.class}, {name: "the second operand"},
 		{name: "the third operand"}}
@@ -143,7 +156,7 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	}
 	if f.compares {
 		out.Type = tensor.Bool
-	} else if m.Func == Cast {
+	} else if m.Func == Cast || m.Func == Quantised {
 		out.Type = m.To
 	}
 	return []Info{out}, nil

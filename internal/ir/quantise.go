@@ -48,9 +48,8 @@ func (q Quantise) Infer(in []Info) ([]Info, error) {
 	if !IsInteger(q.To) || q.To.Bits() > 32 {
 		return nil, fmt.Errorf("cannot quantise to %v", q.To)
 	}
-	result := class{q.To.String(), func(t tensor.Type) bool { return t == q.To }}
 	in, err := signature(in, input{"the input", floats, false}, input{name: "the scale"},
-		input{"the zero point", result, true})
+		input{"the zero point", only(q.To), true})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,10 @@
 package ir
 
-import "github.com/anylane/anylane/tensor"
+import (
+	"math"
+
+	"github.com/anylane/anylane/tensor"
+)
 
 // Width returns the bytes in one element.
 func Width(t tensor.Type) int { return t.Bits() / 8 }
@@ -19,6 +23,17 @@ func IsUnsigned(t tensor.Type) bool { return t >= tensor.Uint8 && t <= tensor.Ui
 // IsInteger reports whether t is an integer type.
 func IsInteger(t tensor.Type) bool { return IsSigned(t) || IsUnsigned(t) }
 
+// IsOctet reports whether t is an integer type of 8 bits.
+func IsOctet(t tensor.Type) bool { return t == tensor.Int8 || t == tensor.Uint8 }
+
+// Bounds returns the least and the greatest value of an integer type.
+func Bounds(t tensor.Type) (low, high float64) {
+	if IsSigned(t) {
+		low = -math.Ldexp(1, t.Bits()-1)
+	}
+	return low, low + math.Ldexp(1, t.Bits()) - 1
+}
+
 // IsIndex reports whether t can hold dimensions, axes and indices.
 func IsIndex(t tensor.Type) bool { return t == tensor.Int32 || t == tensor.Int64 }
 
@@ -35,5 +50,10 @@ var (
 	integers = class{"an integer type", IsInteger}
 	indices  = class{"int32 or int64", IsIndex}
 	bits     = class{"an integer type or bool", func(t tensor.Type) bool { return IsInteger(t) || t == tensor.Bool }}
-	booleans = class{"bool", func(t tensor.Type) bool { return t == tensor.Bool }}
+	booleans = only(tensor.Bool)
+	octets   = class{"int8 or uint8", IsOctet}
 )
+
+func only(want tensor.Type) class {
+	return class{want.String(), func(t tensor.Type) bool { return t == want }}
+}

@@ -20,6 +20,7 @@ type operator struct {
 	inputs     int    // the most that it takes
 	attributes string // all that it understands, in any operator set
 	ranks      int    // how many of the first inputs lower needs the rank of
+	nibbles    bool   // it takes int4 and uint4 initialisers, as int8 and uint8
 	note       string // for docs/operators.md
 }
 

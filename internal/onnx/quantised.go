@@ -1,6 +1,8 @@
 package onnx
 
 import (
+	"cmp"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
@@ -9,6 +11,7 @@ import (
 func quantised() family {
 	quantiser := op(quantiseLinear, 3, "axis block_size output_dtype precision saturate")
 	dequantiser := op(dequantiseLinear, 3, "axis block_size output_dtype")
+	dequantiser.nibbles = true
 	return family{"Quantisation", map[string]operator{
 		"QuantizeLinear": quantiser, microsoft + "QuantizeLinear": quantiser,
 		"DequantizeLinear": dequantiser, microsoft + "DequantizeLinear": dequantiser,
@@ -29,6 +32,8 @@ func quantised() family {
 		microsoft + "QGemm":                    op(quantisedGemm, 9, "alpha transA transB"),
 		microsoft + "MatMulIntegerToFloat":     op(matMulIntegerToFloat, 7, ""),
 		microsoft + "DynamicQuantizeMatMul":    op(dynamicQuantiseMatMul, 5, ""),
+		microsoft + "MatMulNBits": op(matMulNBits, 6, "K N bits block_size accuracy_level").
+			noting("4 or 8 bits, with constant weights and no `g_idx`."),
 	}}
 }
 
@@ -156,11 +161,33 @@ func (n *node) centred(x, zero *ir.Value, axis int) *ir.Value {
 	})))
 }
 
+// zeroPoints returns those of two operands as ir.Integer takes them, or nil if they vary in other ways.
+func zeroPoints(x, xZero, w, wZero *ir.Value) []*ir.Value {
+	xZero, wZero = cmp.Or(xZero, like(x, 0)), cmp.Or(wZero, like(w, 0))
+	if xZero.Len() != 1 || wZero.Len() != 1 && (wZero.Rank() != 1 || wZero.Len() == ir.Unknown) {
+		return nil
+	}
+	return []*ir.Value{xZero, wZero}
+}
+
 func convInteger(n *node) {
-	n.out(n.convolve(n.centred(n.in(0), n.optional(2), 1), n.centred(n.in(1), n.optional(3), 0), nil))
+	x, w := n.in(0), n.in(1)
+	zeros := zeroPoints(x, n.optional(2), w, n.optional(3))
+	if zeros == nil {
+		n.out(n.convolve(n.centred(x, n.optional(2), 1), n.centred(w, n.optional(3), 0), nil))
+		return
+	}
+	op := ir.Integer{Product: ir.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
+	n.out(n.spatial(x, w, func(rank int) *ir.Value {
+		turn := ir.ChannelsLast(rank)
+		return n.Add(ir.ChannelsFirst(rank), n.Add(op, n.Add(turn, x), n.Add(turn, w), zeros[0], zeros[1]))
+	}))
 }
 
 func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
+	if zeros := zeroPoints(a, aZero, b, bZero); zeros != nil {
+		return n.Add(ir.Integer{Product: ir.MatMul{}}, a, b, zeros[0], zeros[1])
+	}
 	return n.matMul(n.centred(a, aZero, -2), n.centred(b, bZero, -1))
 }
 

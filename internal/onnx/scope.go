@@ -184,7 +184,10 @@ func (s *scope) lower(from *fileNode) []value {
 	for _, name := range from.inputs {
 		var v value
 		if name != "" {
-			v = s.decode(s.find(name))
+			if v = s.find(name); op.nibbles {
+				v = s.decodeNibbles(v)
+			}
+			v = s.decode(v)
 		}
 		if n.inputs = append(n.inputs, v); v.lost {
 			s.Fail(errLost)

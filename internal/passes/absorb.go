@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -10,6 +11,12 @@ import (
 
 // absorbPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
 func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	integer, quantised := op.(ir.Integer)
+	zero, known := 0.0, true
+	if quantised {
+		op = integer.Product
+		zero, known = only(in[ir.IntegerInputZero])
+	}
 	conv, ok := op.(ir.Conv)
 	x := input(in, 0)
 	turn, behind, turned := producer[ir.Transpose](x)
@@ -20,7 +27,7 @@ func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !ok || !padded || conv.Padding != ir.Explicit || conv.Ceil || pad.Border != ir.Constant {
 		return nil
 	}
-	if constant := input(source, 2); constant != nil && !equals(constant, source[0], 0) {
+	if !known || !equals(cmp.Or(input(source, 2), ir.Scalar(x.Type, 0)), source[0], zero) {
 		return nil
 	}
 	before, after, known, _ := pad.Amounts(infos(source))
@@ -41,7 +48,10 @@ func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if conv.Pads, x = pads, source[0]; turned {
 		x = r.add(turn, x)
 	}
-	return r.add(conv, x, in[1], input(in, 2))
+	if op = conv; quantised {
+		op = ir.Integer{Product: conv}
+	}
+	return r.add(op, append([]*ir.Value{x}, in[1:]...)...)
 }
 
 // absorbAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the

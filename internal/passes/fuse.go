@@ -9,7 +9,8 @@ import (
 // These keep a chain's temporaries inside L1 on a CPU, and its operands within any GPU's limit on arguments.
 const (
 	mostLinks    = 16
-	mostOperands = 8
+	mostOperands = 8  // in memory
+	mostValues   = 16 // with the constants of one element
 )
 
 // A fuser says whether a device runs a node.
@@ -83,7 +84,8 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil // shape arithmetic, which the planner follows node by node
 	}
 	accepts := func(e expression, op ir.Op, in []*ir.Value) bool {
-		return len(e.Links) <= mostLinks && len(e.in) <= mostOperands &&
+		operands := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool { return v.Const.Len() == 1 })
+		return len(e.Links) <= mostLinks && len(operands) <= mostOperands && len(e.in) <= mostValues &&
 			f(&ir.Node{Name: r.Label, Op: op, Inputs: in, Outputs: []*ir.Value{out}})
 	}
 	e := expression{chain, in}.after(nil, ir.Chain{}, nil)
@@ -100,7 +102,10 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 	}
 	// The head with the shortest tail so far is tried first: a sum of two branches then follows a bare product.
-	heads := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool { return !inner(v) || !isHead(v.Node) })
+	// A value that is only dequantised waits for its reader, which may then take it from memory in 8 bits.
+	heads := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool {
+		return !inner(v) || !isHead(v.Node) || is(op, ir.Dequantised)
+	})
 	slices.SortStableFunc(heads, func(a, b *ir.Value) int {
 		return len(ir.Unfuse(a.Node).Tail.Links) - len(ir.Unfuse(b.Node).Tail.Links)
 	})
@@ -126,7 +131,7 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 func isHead(n *ir.Node) bool {
 	head := ir.Unfuse(n).Head
 	switch head.(type) {
-	case ir.Conv, ir.MatMul:
+	case ir.Conv, ir.MatMul, ir.Integer, ir.NarrowMatMul:
 		return true
 	}
 	return false

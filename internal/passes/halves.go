@@ -14,7 +14,7 @@ func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	isHalf := func(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
 	widened := func(v *ir.Value) bool { return r.wide[v] != nil && v.Const == nil && v.Node != nil }
 	switch op.(type) {
-	case ir.Nesting, ir.DataDependent, ir.Quantise, ir.Dequantise:
+	case ir.Nesting, ir.DataDependent, ir.Quantise:
 		return nil
 	case ir.Viewer, ir.Concat, ir.Pad, ir.Gather, ir.ShapeOf:
 		// What is only moved, such as a table of embeddings or a cache, stays narrow.

@@ -6,6 +6,8 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
 )
@@ -14,12 +16,18 @@ import (
 func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
 	// Folding may widen and turn each weight, and make 16 MB besides.
 	budget := new(16<<20 + 4*constantBytes(g, map[*ir.Value]bool{}))
-	for _, rules := range [][]rule{
+	passes := [][]rule{
 		{widenHalves},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
 		{absorbPad, absorbAffine, hoistOverReshape},
 		{splitPhases},
-	} {
+	}
+	if isQuantised(g) {
+		passes = slices.Insert(passes, 1,
+			[]rule{dropSigns}, []rule{delayDequantise, hastenQuantise, fuseIntegers}, []rule{lowerQuantisation})
+		passes = append(passes, []rule{absorbScale})
+	}
+	for _, rules := range passes {
 		if g, err = rewrite(g, budget, rules...); err != nil {
 			return nil, err
 		}

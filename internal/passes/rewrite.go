@@ -22,12 +22,14 @@ type rewriter struct {
 	uses map[*ir.Value]int
 	// wide has, for a float16 value, the float32 one that widenHalves uses in its place.
 	wide map[*ir.Value]*ir.Value
-	made map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
+	// unsigned has, for an int8 value, the uint8 one that is greater by 128.
+	unsigned map[*ir.Value]*ir.Value
+	made     map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
 }
 
 func rewrite(g *ir.Graph, budget *ref.Budget, rules ...rule) (*ir.Graph, error) {
 	r := &rewriter{rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{}}
-	r.Fold, r.wide = budget.Fold, map[*ir.Value]*ir.Value{}
+	r.Fold, r.wide, r.unsigned = budget.Fold, map[*ir.Value]*ir.Value{}, map[*ir.Value]*ir.Value{}
 	for _, v := range g.Inputs {
 		r.Input(v.Name, v.Like())
 	}

@@ -73,6 +73,7 @@ var floatFormulas = [ir.FuncCount]formula[float64]{
 		r := math.Mod(x, y)
 		return pick(r != 0 && (r < 0) != (y < 0), r+y, r)
 	},
+	ir.Dequantised: func(x, y, z float64) float64 { return (x - z) * y },
 }
 
 // whole returns the functions of integers, or the shared one.
@@ -119,6 +120,9 @@ func apply(op ir.Map, c *call) {
 		store(c.out[0], load[float64](c.in[0]))
 	case op.Func == ir.Cast:
 		store(c.out[0], load[int64](c.in[0]))
+	case op.Func == ir.Quantised:
+		low, high := ir.Bounds(op.To)
+		applyIn(func(x, y, z float64) float64 { return Level(float64(float32(x/y)), z, low, high) }, c)
 	case ir.IsFloat(typ):
 		applyIn(FloatFormula(op.Func), c)
 	default:
@@ -126,7 +130,8 @@ func apply(op ir.Map, c *call) {
 	}
 }
 
-// FloatFormula returns any function but Cast, for floating-point numbers. It ignores the arguments that it lacks.
+// FloatFormula returns any function but Cast and Quantised, for floating-point numbers. It ignores the arguments that it
+// lacks.
 func FloatFormula(f ir.Func) func(x, y, z float64) float64 {
 	return pick(floatFormulas[f] != nil, floatFormulas[f], shared[float64](f))
 }

@@ -29,12 +29,16 @@ func quantise(op ir.Quantise, c *call) {
 	}
 	quotients := tensor.New(c.in[0].Type(), len(x))
 	store(quotients, x)
-	low := lowest(op.To)
-	high := low + math.Ldexp(1, op.To.Bits()) - 1
+	low, high := ir.Bounds(op.To)
 	for i, v := range ir.Floats(quotients) {
-		x[i] = pick(math.IsNaN(v), low, min(max(math.RoundToEven(v)+zero(i), low), high))
+		x[i] = Level(v, zero(i), low, high)
 	}
 	store(c.out[0], x)
+}
+
+// Level returns the quantised value for a quotient.
+func Level(quotient, zero, low, high float64) float64 {
+	return pick(math.IsNaN(quotient), low, min(max(math.RoundToEven(quotient)+zero, low), high))
 }
 
 func dequantise(op ir.Dequantise, c *call) {

@@ -121,6 +121,10 @@ func compute(op ir.Op, c *call) error {
 		quantise(op, c)
 	case ir.Dequantise:
 		dequantise(op, c)
+	case ir.Integer:
+		return integer(op, c)
+	case ir.NarrowMatMul:
+		narrowMatMul(op, c)
 	case ir.Recurrent:
 		return recur(op, c)
 	case ir.Random:

@@ -17,8 +17,9 @@ import (
 
 // The reference models, by group, each from the quickest.
 var (
-	Float   = []string{"mnist", "ultraface", "squeezenet", "yolox-nano"}
-	Dynamic = []string{"silero-vad", "ppocr-orientation", "yunet", "vittrack"}
+	Float     = []string{"mnist", "ultraface", "squeezenet", "yolox-nano"}
+	Dynamic   = []string{"silero-vad", "ppocr-orientation", "yunet", "vittrack"}
+	Quantised = []string{"shufflenet-int8", "squeezenet-qdq", "vittrack-int8", "squeezenet-f16"}
 )
 
 // A Case is a real model with inputs and the outputs that another engine gave for them.

@@ -14,7 +14,7 @@ import (
 func Operators(t *testing.T, wanted func(name string) bool, tolerance float64, options ...anylane.Option) {
 	all := map[string]func(*Sketch){}
 	for _, family := range []func(map[string]func(*Sketch)){convolutions, products, pools, functions, folds, movements,
-		controls} {
+		controls, integers} {
 		family(all)
 	}
 	for i, name := range slices.Sorted(maps.Keys(all)) {

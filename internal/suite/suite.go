@@ -24,7 +24,9 @@ type Sketch struct {
 	Vague  bool // declare only the rank and the last dimension of inputs, so that planning does the rest
 	// Unranked declares not even the rank of every other input.
 	Unranked bool
-	draft    *ir.Draft
+	// Quantum lets a few integers in an output be off by one, as after rounding a product that lies near a tie.
+	Quantum bool
+	draft   *ir.Draft
 }
 
 // NewSketch returns an empty sketch whose data follows from the seed.
@@ -128,7 +130,11 @@ func (s *Sketch) Recheck(t testing.TB, model *anylane.Model, tolerance float64) 
 			t.Fatal(err)
 		}
 		for i, port := range model.Outputs() {
-			if err := Compare(out[port.Name], want[i], tolerance); err != nil {
+			err := Compare(out[port.Name], want[i], tolerance)
+			if err != nil && s.Quantum && ir.IsOctet(want[i].Type()) && withinQuantum(out[port.Name], want[i]) {
+				err = nil
+			}
+			if err != nil {
 				t.Fatalf("%s: %v", port.Name, err)
 			}
 			ir.StoreFloats(out[port.Name], slices.Repeat([]float64{77}, want[i].Len()))
@@ -139,6 +145,22 @@ func (s *Sketch) Recheck(t testing.TB, model *anylane.Model, tolerance float64) 
 			t.Fatalf("the run changed input %s", v.Name)
 		}
 	}
+}
+
+// withinQuantum reports whether integers differ by at most one, and only in one place and a hundredth of the others.
+func withinQuantum(got, want *tensor.Tensor) bool {
+	if got.Type() != want.Type() || !slices.Equal(got.Shape(), want.Shape()) {
+		return false
+	}
+	a, b, allowed := ir.Integers(got), ir.Integers(want), 1+want.Len()/100
+	for i := range a {
+		if a[i] != b[i] {
+			if allowed--; allowed < 0 || max(a[i]-b[i], b[i]-a[i]) > 1 {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // Compare holds floating-point tensors to ‖got − want‖ ≤ tolerance·‖want‖ + 10⁻⁶·√n, and others to equality. Where want

@@ -1,0 +1,90 @@
+package onnx
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// nibbleTypes has, for uint4 and int4, the type that holds their elements one to a byte.
+var nibbleTypes = map[elementType]tensor.Type{21: tensor.Uint8, 22: tensor.Int8}
+
+const uint8Element elementType = 2
+
+// decodeNibbles unpacks an initialiser of 4-bit integers, and leaves any other value as it is. The passes pack the
+// weights of a matrix product again.
+func (s *scope) decodeNibbles(v value) value {
+	if v.stored == nil || nibbleTypes[v.stored.element] == 0 {
+		return v
+	}
+	if s.decoded[v.stored] == nil {
+		info := ir.Info{Type: nibbleTypes[v.stored.element]}
+		for _, d := range v.stored.dims {
+			info.Shape = append(info.Shape, int(min(max(d, ir.Unknown-1), math.MaxInt)))
+		}
+		if info.Check() != nil || !info.Shape.Known() {
+			return v
+		}
+		pairs := *v.stored
+		pairs.element, pairs.dims = uint8Element, []int64{int64(info.Len()/2 + info.Len()%2)}
+		packed := s.constant(&pairs).Const.Bytes()
+		if len(packed) != int(pairs.dims[0]) {
+			return value{lost: true}
+		}
+		wide := tensor.New(info.Type, info.Shape...)
+		for i, codes := 0, wide.Bytes(); i < len(codes); i++ {
+			if codes[i] = (ir.NarrowMatMul{Bits: 4}).Code(packed, i); info.Type == tensor.Int8 {
+				codes[i] = (codes[i] ^ 8) - 8
+			}
+		}
+		s.decoded[v.stored] = ir.Const(wide)
+	}
+	return value{tensor: s.decoded[v.stored]}
+}
+
+// matMulNBits computes in float32 whatever accuracy_level would allow.
+func matMulNBits(n *node) {
+	op := ir.NarrowMatMul{Bits: n.integer("bits", 4), Depth: n.positive("K", 0), Block: n.positive("block_size", 0)}
+	columns, scale, zero := n.positive("N", 0), n.in(2), n.optional(3)
+	switch {
+	case op.Bits != 4 && op.Bits != 8:
+		n.refusef("weights of %d bits are not supported", op.Bits)
+	case n.optional(4) != nil:
+		n.refusef("g_idx is not supported")
+	case n.in(1).Const == nil || scale.Const == nil || zero != nil && zero.Const == nil:
+		n.refusef("weights that are not constant are not supported")
+	}
+	if n.Err != nil {
+		return
+	}
+	if scale = n.regroup(scale, columns, op.Blocks()); n.Err != nil {
+		return
+	}
+	zeros := make([]float32, columns*op.Blocks())
+	switch pitch := (op.Blocks()*op.Bits + 7) / 8; {
+	case zero == nil:
+		for i := range zeros {
+			zeros[i] = float32(int(1) << (op.Bits - 1))
+		}
+	case zero.Type == tensor.Uint8 && zero.Len() == columns*pitch:
+		for i := range zeros {
+			zeros[i] = float32(op.Code(zero.Const.Bytes()[i/op.Blocks()*pitch:], i%op.Blocks()))
+		}
+	case ir.IsFloat(zero.Type) && zero.Len() == len(zeros):
+		zeros = ir.Elements[float32](single(zero.Const))
+	default:
+		n.failf("the zero points are %v, expected %d rows of %d, packed or as floating point", zero.Info, columns,
+			op.Blocks())
+	}
+	y := n.Add(op, n.Cast(n.in(0), tensor.Float32), n.regroup(n.in(1), columns, -1),
+		n.regroup(ir.Const(single(n.in(2).Const)), scale.Shape...), ir.Const(tensor.Of(zeros, scale.Shape...)))
+	n.out(n.plus(n.Cast(y, n.in(0).Type), n.optional(5)))
+}
+
+// single converts a constant to float32, however large: folding would not.
+func single(t *tensor.Tensor) *tensor.Tensor {
+	converted := tensor.New(tensor.Float32, t.Shape()...)
+	ir.StoreFloats(converted, ir.Floats(t))
+	return converted
+}

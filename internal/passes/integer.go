@@ -1,0 +1,142 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// mostIntegerDepth is the most terms for which a sum of products of 8-bit differences surely fits in an int32.
+const mostIntegerDepth = 1 << 31 / (255 * 255)
+
+// fuseIntegers computes a product of dequantised values on the integers themselves. Where only the weights are
+// quantised, those of a matrix product stay so. Others are dequantised now, since they are packed as float32.
+func fuseIntegers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	switch op.(type) {
+	case ir.Conv, ir.MatMul:
+		if v := integerProduct(r, op, in); v != nil {
+			return v
+		}
+	case ir.ConvTranspose, ir.Recurrent, ir.Norm:
+	default:
+		return nil
+	}
+	if _, ok := op.(ir.MatMul); ok {
+		return narrowProduct(r, in)
+	}
+	if wide := widened(in); !slices.Equal(wide, in) {
+		return r.emit(op, wide...)
+	}
+	return nil
+}
+
+// widened replaces each dequantised constant by its real values.
+func widened(in []*ir.Value) []*ir.Value {
+	in = slices.Clone(in)
+	for i, v := range in {
+		if c, ok := decoded(v); ok {
+			if real := c.constant(); real != nil {
+				in[i] = real
+			}
+		}
+	}
+	return in
+}
+
+// decodedOctets is decoded for float32 from 8 bits.
+func decodedOctets(v *ir.Value) (coding, bool) {
+	c, ok := decoded(v)
+	return c, ok && ir.IsOctet(c.x.Type) && v.Type == tensor.Float32
+}
+
+func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	x, left := decodedOctets(in[0])
+	w, right := decodedOctets(in[1])
+	if !left || !right || w.x.Const == nil || w.x.Len() == 0 || w.x.Rank() < 2 {
+		return nil
+	}
+	axis, depth := -1, w.x.Dim(-2)
+	if _, conv := op.(ir.Conv); conv {
+		axis, depth = 0, w.x.Shape[1:].Len()
+	}
+	if !x.uniform() || !w.along(axis) || depth > mostIntegerDepth {
+		return nil
+	}
+	flat := func(v *ir.Value) *ir.Value { return r.emit(ir.Reshape{}, v, ir.Ints(-1)) }
+	return r.emit(ir.Integer{Product: op}, x.x, w.x, x.zeroOf(x.x.Type), w.zeroOf(w.x.Type),
+		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(widened(in[2:]), 0))
+}
+
+// narrowProduct keeps the weights of a matrix product in 8 bits, or in 4 if their codes span no more.
+func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
+	w, ok := decodedOctets(in[1])
+	if !ok || w.x.Rank() != 2 || w.x.Const == nil || w.x.Len() == 0 || w.scale.Const == nil ||
+		w.zeroOf(w.x.Type).Const == nil {
+		return nil
+	}
+	depth, columns := w.x.Dim(0), w.x.Dim(1)
+	op := ir.NarrowMatMul{Bits: 8, Depth: depth, Block: depth}
+	if w.Block > 0 && (w.Axis+2)%2 == 0 {
+		op.Block = w.Block
+	} else if !w.along(1) {
+		return nil
+	}
+	given := w.x.Const.Bytes()
+	sign := byte(0)
+	if w.x.Type == tensor.Int8 {
+		sign = 0x80
+	}
+	least, most := byte(255), byte(0)
+	for _, code := range given {
+		least, most = min(least, code^sign), max(most, code^sign)
+	}
+	if most-least < 16 {
+		op.Bits = 4
+	}
+	pitch, blocks := (depth*op.Bits+7)/8, op.Blocks()
+	codes := make([]byte, columns*pitch)
+	for k := range depth {
+		for n, code := range given[k*columns:][:columns] {
+			codes[n*pitch+k*op.Bits/8] |= (code ^ sign - least) << (k * op.Bits % 8)
+		}
+	}
+	byColumn := func(v *ir.Value, shift float64) *ir.Value {
+		given, all := ir.Floats(v.Const), make([]float32, columns*blocks)
+		for i := range all {
+			all[i] = float32(given[(i%blocks*columns+i/blocks)%len(given)] + shift)
+		}
+		return ir.Const(tensor.Of(all, columns, blocks))
+	}
+	return r.emit(op, in[0], ir.Const(tensor.Of(codes, columns, pitch)), byColumn(w.scale, 0),
+		byColumn(w.zeroOf(w.x.Type), float64(sign)-float64(least)))
+}
+
+// absorbScale gives an integer product the scale by which its sums are multiplied, and the bias that is then added.
+func absorbScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	if !is(op, ir.Mul) && !is(op, ir.Add) || in[0].Type != tensor.Float32 {
+		return nil
+	}
+	for i, x := range in {
+		other, sums := in[1-i], x
+		if cast := result(ir.Cast, x); cast != nil && is(op, ir.Mul) {
+			sums = cast[0]
+		}
+		product, operands, ok := producer[ir.Integer](sums)
+		if !ok || r.uses[x] > 1 || r.uses[sums] > 1 || other.Unranked || other.Rank() > max(x.Rank(), 0) {
+			continue
+		}
+		channels := product.Channels(operands[ir.IntegerWeights].Info)
+		eachChannel := channels != ir.Unknown && other.Len() == channels && other.Dim(-1) == channels
+		filled := append(slices.Clone(operands), nil, nil)[:ir.IntegerBias+1]
+		slot := ir.IntegerScale
+		if is(op, ir.Add) {
+			slot = ir.IntegerBias
+		}
+		if filled[slot] == nil && (eachChannel || other.Len() == 1 && slot == ir.IntegerScale) {
+			r.Label, filled[slot] = sums.Node.Name, r.emit(ir.Reshape{}, other, ir.Ints(-1))
+			return r.emit(product, filled...)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,268 @@
+package passes
+
+import (
+	"context"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+// isQuantised reports whether the passes for quantised models have anything to do.
+func isQuantised(g *ir.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
+		switch op := n.Op.(type) {
+		case ir.Quantise, ir.Dequantise, ir.Integer:
+			return true
+		case ir.Nesting:
+			return slices.ContainsFunc(op.Graphs(), isQuantised)
+		}
+		return false
+	})
+}
+
+// A coding is the inputs of a Quantise or a Dequantise.
+type coding struct {
+	ir.Grain
+	x, scale, zero *ir.Value // zero may be nil
+}
+
+// decoded returns how v is made from integers, if it is.
+func decoded(v *ir.Value) (coding, bool) {
+	op, in, ok := producer[ir.Dequantise](v)
+	return coding{op.Grain, input(in, 0), input(in, 1), input(in, 2)}, ok
+}
+
+// uniform reports whether one scale and one zero point serve every element.
+func (c coding) uniform() bool { return c.scale.Len() == 1 && (c.zero == nil || c.zero.Len() == 1) }
+
+// along reports whether the scale and the zero point vary at most along one axis of x.
+func (c coding) along(axis int) bool {
+	rank := c.x.Rank()
+	return c.uniform() || c.Block == 0 && rank > 0 && (c.Axis+rank)%rank == (axis+rank)%rank
+}
+
+// zeroOf returns the zero point, or if that is left out a 0 of the given type.
+func (c coding) zeroOf(t tensor.Type) *ir.Value {
+	if c.zero == nil {
+		return ir.Scalar(t, 0)
+	}
+	return c.zero
+}
+
+// decode dequantises other integers in the same way.
+func (c coding) decode(r *rewriter, x *ir.Value) *ir.Value {
+	return r.emit(ir.Dequantise{Grain: c.Grain}, x, c.scale, c.zero)
+}
+
+// constant returns the real values, if they are known at load.
+func (c coding) constant() *ir.Value {
+	if c.x.Const == nil || c.scale.Const == nil || c.zeroOf(c.x.Type).Const == nil {
+		return nil
+	}
+	out, _ := ref.Eval(context.Background(), ir.Dequantise{Grain: c.Grain}, c.x.Const, c.scale.Const,
+		c.zeroOf(c.x.Type).Const)
+	return ir.Const(out[0])
+}
+
+// only returns the element of a constant that has just one.
+func only(v *ir.Value) (float64, bool) {
+	if v == nil || v.Const.Len() != 1 {
+		return 0, false
+	}
+	return ir.Floats(v.Const)[0], true
+}
+
+// selects reports whether each element of an op's output is one of its first input, whatever their type.
+func selects(op ir.Op) bool {
+	switch op := op.(type) {
+	case ir.Viewer, ir.Gather, ir.GatherElements, ir.GatherND:
+		return true
+	case ir.Pool:
+		return !op.Average
+	}
+	return false
+}
+
+// dropSigns gives each int8 value that the model quantises a uint8 twin, and lets the readers that do not care take
+// that. The dot products of x86 multiply unsigned by signed bytes, and weights can be converted at load.
+func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	raised := func(zero *ir.Value) *ir.Value {
+		zero = r.Cast(coding{zero: zero}.zeroOf(tensor.Int8), tensor.Int16)
+		return r.Cast(r.Map(ir.Add, zero, ir.Scalar(tensor.Int16, 128)), tensor.Uint8)
+	}
+	twins := slices.Clone(in)
+	if q, ok := op.(ir.Quantise); ok && q.To == tensor.Int8 {
+		signed := r.emit(op, in...)
+		r.unsigned[signed] = r.emit(ir.Quantise{Grain: q.Grain, To: tensor.Uint8}, in[0], in[1], raised(input(in, 2)))
+		return signed
+	} else if r.unsigned[input(in, 0)] == nil {
+		return nil
+	}
+	twins[0] = r.unsigned[in[0]]
+	switch op.(type) {
+	case ir.Dequantise:
+		return r.emit(op, twins[0], in[1], raised(input(in, 2)))
+	case ir.Integer:
+		twins[ir.IntegerInputZero] = raised(in[ir.IntegerInputZero])
+		return r.emit(op, twins...)
+	case ir.Concat:
+		for i, v := range in {
+			if twins[i] = r.unsigned[v]; twins[i] == nil {
+				return nil
+			}
+		}
+	default:
+		if !selects(op) {
+			return nil
+		}
+	}
+	signed := r.emit(op, in...)
+	r.unsigned[signed] = r.emit(op, twins...)
+	return signed
+}
+
+// delayDequantise moves integers, and takes their maxima, before they are dequantised.
+func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	c, ok := decoded(input(in, 0))
+	if !ok {
+		return nil
+	}
+	moved := append([]*ir.Value{c.x}, in[1:]...)
+	switch op := op.(type) {
+	case ir.Transpose:
+		if rank := c.x.Rank(); !c.uniform() && rank > 0 {
+			order := op.Resolve(rank)
+			c.Axis = slices.Index(order, (c.Axis+rank)%rank)
+			for _, v := range []**ir.Value{&c.scale, &c.zero} {
+				if *v != nil && c.Block > 0 && (*v).Len() != 1 {
+					*v = r.emit(op, *v)
+				}
+			}
+			return c.decode(r, r.emit(op, moved...))
+		}
+	case ir.Gather: // from a table with a scale for each row
+		if c.Block == 0 && c.along(op.Axis) && !c.uniform() && c.x.Rank() == 2 && (op.Axis+2)%2 == 0 {
+			return gatherRows(r, c, in[1])
+		}
+	case ir.Pad:
+		if value, known := only(input(in, 2)); c.uniform() && (input(in, 2) == nil || known && value == 0) {
+			zero := r.emit(ir.Reshape{}, c.zeroOf(c.x.Type), ir.Ints[int]())
+			return c.decode(r, r.emit(op, c.x, in[1], zero, input(in, 3)))
+		}
+	case ir.Pool:
+		if scale, _ := only(c.scale); !(scale > 0) || !alwaysMeets(op) {
+			return nil
+		}
+	}
+	if !selects(op) || !c.uniform() {
+		return nil
+	}
+	return c.decode(r, r.emit(op, moved...))
+}
+
+// alwaysMeets reports whether every window holds an element of the input. The largest of none depends on the type.
+func alwaysMeets(p ir.Pool) bool {
+	for i, pad := range p.Pads {
+		if pad >= p.Size[i%len(p.Size)] {
+			return false
+		}
+	}
+	return len(p.Dilations) == 0 || slices.Max(p.Dilations) == 1
+}
+
+func gatherRows(r *rewriter, c coding, indices *ir.Value) *ir.Value {
+	if c.scale.Type != tensor.Float32 {
+		return nil
+	}
+	picked := func(v *ir.Value) *ir.Value {
+		if v.Len() == 1 {
+			return r.Cast(r.emit(ir.Reshape{}, v, ir.Ints[int]()), tensor.Float32)
+		}
+		return r.Cast(r.emit(ir.Unsqueeze{}, r.emit(ir.Gather{}, v, indices), ir.Ints(-1)), tensor.Float32)
+	}
+	return r.emit(ir.Map{Func: ir.Dequantised}, r.emit(ir.Gather{}, c.x, indices), picked(c.scale),
+		picked(c.zeroOf(c.x.Type)))
+}
+
+// hastenQuantise quantises values before they are rearranged or joined, where that can become part of what makes them.
+// It also cancels a Quantise against the Dequantise before it.
+func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	q, ok := op.(ir.Quantise)
+	to := coding{q.Grain, input(in, 0), input(in, 1), input(in, 2)}
+	if !ok || !to.uniform() || to.x.Node == nil {
+		return nil
+	}
+	same := func(a, b *ir.Value) bool {
+		x, known := only(a)
+		y, alike := only(b)
+		return known && alike && x == y
+	}
+	if from, ok := decoded(to.x); ok {
+		scale, _ := only(to.scale)
+		if from.x.Type == q.To && q.To.Bits() <= 16 && same(from.scale, to.scale) && scale > 1e-30 && scale < 1e30 &&
+			to.x.Type != tensor.Float16 && same(from.zeroOf(q.To), to.zeroOf(q.To)) {
+			return from.x
+		}
+		return nil
+	}
+	parts, moved := 1, slices.Clone(to.x.Node.Inputs)
+	switch to.x.Node.Op.(type) {
+	case ir.Concat:
+		parts = len(moved)
+	case ir.Reshaper, ir.Transpose:
+	default:
+		return nil
+	}
+	if r.uses[to.x] > 1 {
+		return nil
+	}
+	for i, part := range moved[:parts] {
+		moved[i] = r.add(op, part, to.scale, to.zero)
+	}
+	return r.emit(to.x.Node.Op, moved...)
+}
+
+// lowerQuantisation turns what is left of Quantise and Dequantise into element-wise functions, which join chains.
+func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	c, m := coding{x: input(in, 0), scale: input(in, 1), zero: input(in, 2)}, ir.Map{Func: ir.Dequantised}
+	switch op := op.(type) {
+	case ir.Quantise:
+		if c.Grain, m = op.Grain, (ir.Map{Func: ir.Quantised, To: op.To}); op.To.Bits() > 16 {
+			return nil
+		}
+	case ir.Dequantise:
+		c.Grain = op.Grain
+	default:
+		return nil
+	}
+	if c.scale.Type != tensor.Float32 {
+		return nil
+	}
+	scale, zero := c.spread(r, c.scale), c.spread(r, r.Cast(c.zeroOf(tensor.Float32), tensor.Float32))
+	if scale == nil || zero == nil {
+		return nil
+	}
+	return r.emit(m, c.x, scale, zero)
+}
+
+// spread returns a scale or a zero point in a shape that broadcasts to that of x, or nil if too little is known.
+func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
+	rank, length := c.x.Rank(), c.x.Dim(c.Axis)
+	switch {
+	case v.Len() == 1:
+		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
+	case rank < 1 || v.Len() == ir.Unknown || c.Block > 0 && length == ir.Unknown:
+		return nil
+	case c.Block > 0:
+		blocks := ir.Iota(length)
+		for i := range blocks {
+			blocks[i] /= c.Block
+		}
+		return r.emit(ir.Gather{Axis: c.Axis}, v, ir.Ints(blocks...))
+	}
+	shape := slices.Repeat([]int{1}, rank-(c.Axis+rank)%rank)
+	shape[0] = v.Len()
+	return r.emit(ir.Reshape{AllowZero: true}, v, ir.Ints(shape...))
+}

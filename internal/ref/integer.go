@@ -1,0 +1,53 @@
+package ref
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// centred returns t less its zero points as int32. Each serves a run of elements, and they go round and round.
+func centred(t, zero *tensor.Tensor, run int) *tensor.Tensor {
+	values, zeros, out := ir.Integers(t), ir.Integers(zero), tensor.New(tensor.Int32, t.Shape()...)
+	for i := range values {
+		values[i] -= zeros[i/run%len(zeros)]
+	}
+	store(out, values)
+	return out
+}
+
+func integer(op ir.Integer, c *call) error {
+	weights, run := c.in[ir.IntegerWeights], 1
+	if _, conv := op.Product.(ir.Conv); conv {
+		run = ir.Shape(weights.Shape()[1:]).Len()
+	}
+	sums, err := Eval(c.ctx, op.Product, centred(c.in[ir.IntegerInput], c.in[ir.IntegerInputZero], 1),
+		centred(weights, c.in[ir.IntegerWeightsZero], run))
+	if err != nil {
+		return err
+	}
+	values := ir.Floats(sums[0])
+	scale, bias := load[float64](c.input(ir.IntegerScale)), load[float64](c.input(ir.IntegerBias))
+	for i := 0; i < len(values) && scale != nil; i++ {
+		if values[i] *= scale[i%len(scale)]; bias != nil {
+			values[i] += bias[i%len(bias)]
+		}
+	}
+	store(c.out[0], values)
+	return nil
+}
+
+func narrowMatMul(op ir.NarrowMatMul, c *call) {
+	x, codes, out := ir.Floats(c.in[0]), c.in[1].Bytes(), make([]float64, c.out[0].Len())
+	scale, zero := ir.Floats(c.in[2]), ir.Floats(c.in[3])
+	columns, weights := c.infos[1].Dim(0), make([]float64, op.Depth)
+	for column := 0; column < columns && c.ctx.Err() == nil; column++ {
+		for k := range weights {
+			block := column*op.Blocks() + k/op.Block
+			weights[k] = (float64(op.Code(codes[column*c.infos[1].Dim(1):], k)) - zero[block]) * scale[block]
+		}
+		for row := range len(out) / columns {
+			out[row*columns+column] = dot(weights, x[row*op.Depth:])
+		}
+	}
+	store(c.out[0], out)
+}
