@@ -11,10 +11,9 @@ from pathlib import Path
 import numpy as np
 from agreement import HALF_TOLERANCE, TOLERANCE, Arrays, Disagreement, compare
 from cases import CACHE, cache, continuation, exported, noise, sentences, shared
-from folders import ROOT
 from ours import PRECISIONS, Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
-from PIL import Image
+from photos import photos
 
 # A trial runs both engines, holds them to a tolerance, and yields the error of each comparison.
 Trial = Callable[[Anylane, OnnxRuntime, float], Iterator[float]]
@@ -37,14 +36,6 @@ def each(inputs: Callable[[], Iterable[Arrays]], classifier: bool = False) -> Tr
                 raise type(failure)(f"given {shapes}: {failure}") from failure
 
     return trial
-
-
-def photos(*sizes: tuple[int, int, int], name: str = "x", low: float = -1, high: float = 1) -> Iterator[Arrays]:
-    """Yield a batch for each (batch, height, width): one photo, turned a different way each time."""
-    photo = Image.open(ROOT / "cmd" / "anylane" / "demo" / "coffee.png").convert("RGB")
-    for batch, height, width in sizes:
-        pixels = np.array([photo.rotate(40 * i).resize((width, height)) for i in range(batch)], np.float32)
-        yield {name: np.ascontiguousarray(pixels.transpose(0, 3, 1, 2)) * ((high - low) / 255) + low}
 
 
 def padded_batches() -> Iterator[Arrays]:

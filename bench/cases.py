@@ -4,13 +4,13 @@ import argparse
 import json
 import subprocess
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from agreement import Arrays
+from agreement import TOLERANCE, Arrays
 from folders import ROOT, SHARED, WORK
 
 
@@ -19,7 +19,8 @@ class Case:
     model: Path
     inputs: Arrays
     classifier: bool = False
-    fused: Path | None = None  # the model after ONNX Runtime's offline optimiser, which the peer may run instead
+    forms: dict[str, Path] = field(default_factory=dict)  # other files of the model, which the peer may run instead
+    tolerance: float = TOLERANCE
 
 
 def exported(name: str) -> Path:
@@ -53,7 +54,7 @@ def sentences(*lengths: int) -> Arrays:
 
 
 def minilm(batch: int, length: int) -> Case:
-    return Case(exported("minilm"), sentences(*[length] * batch), fused=exported("minilm-optimised"))
+    return Case(exported("minilm"), sentences(*[length] * batch), forms={"fused offline": exported("minilm-optimised")})
 
 
 # distilgpt2's outputs that become its next inputs.
@@ -88,11 +89,11 @@ TIMED: dict[str, Callable[[], Case]] = {
 }
 
 
-def add_models(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(TIMED)}")
+def add_models(parser: argparse.ArgumentParser, names: Collection[str] = TIMED) -> None:
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=f"default: all of {', '.join(names)}")
 
 
-def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
-    if unknown := [name for name in options.models if name not in TIMED]:
-        parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(TIMED)}")
-    return list(options.models or TIMED)
+def chosen(parser: argparse.ArgumentParser, options: argparse.Namespace, names: Collection[str] = TIMED) -> list[str]:
+    if unknown := [name for name in options.models if name not in names]:
+        parser.error(f"no model is called {', '.join(unknown)}; there are {', '.join(names)}")
+    return list(options.models or names)

@@ -7,14 +7,19 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from statistics import geometric_mean, median
 
+import litert
 import peer
 import vino
 from agreement import Arrays, Disagreement, compare
 from cases import TIMED, TINY, Case, add_models, chosen
 from folders import ROOT
+from litert import LiteRT
 from ours import Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
+from quantised_cases import QUANTISED
 from turns import Timed, add_turn_options, processor, turn, wait_until_idle
+
+CASES = TIMED | QUANTISED
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,7 @@ def alternatives(default: OnnxRuntime, case: Case, threads: int) -> list[Setting
     found = [default.settings]
     if dimensions := default.named_dimensions():
         found.append(replace(default.settings, name="fixed shapes", dimensions=dimensions))
-    if case.fused:
-        found.append(Settings(case.fused, "fused offline"))
+    found += [Settings(model, name) for name, model in case.forms.items()]
     if threads > 1:
         blocks = {"session.dynamic_block_base": "4"}
         found += [replace(s, name=f"{s.name}, dynamic blocks", entries=blocks) for s in found]
@@ -49,7 +53,7 @@ def fastest(default: OnnxRuntime, case: Case, threads: int, seconds: float) -> O
     if len(engines) == 1:
         return default
     for engine in engines[1:]:
-        compare(engine.run(case.inputs), default.outputs)
+        compare(engine.run(case.inputs), default.outputs, tolerance=case.tolerance)
     wait_until_idle()
     trials = [[turn(engine, seconds / 2) for engine in engines] for _ in range(2)]
     best = [min(times) for times in zip(*trials, strict=True)]
@@ -60,7 +64,7 @@ def second_peer(case: Case, threads: int, want: Arrays) -> list[Timed]:
     """Return OpenVINO, if it runs the model and gives the right answer."""
     try:
         engine = vino.OpenVino(case, threads)
-        compare(engine.outputs, want, case.classifier)
+        compare(engine.outputs, want, case.classifier, case.tolerance)
     except (RuntimeError, Disagreement) as failure:
         print(f"OpenVINO is left out: {str(failure).strip().splitlines()[-1]}", file=sys.stderr)
         return []
@@ -69,16 +73,20 @@ def second_peer(case: Case, threads: int, want: Arrays) -> list[Timed]:
 
 def measure(name: str, case: Case, ours: Anylane, threads: int, options: argparse.Namespace) -> Row:
     got = ours.run(case.inputs)
-    theirs = OnnxRuntime(Settings(case.model), threads)
-    error = compare(got, theirs.run(case.inputs), case.classifier)
-    if not options.default_settings:
+    theirs: OnnxRuntime | LiteRT
+    if case.model.suffix == ".tflite":
+        theirs = LiteRT(Settings(case.model, f"LiteRT {litert.VERSION} with XNNPACK"), threads)
+    else:
+        theirs = OnnxRuntime(Settings(case.model), threads)
+    error = compare(got, theirs.run(case.inputs), case.classifier, case.tolerance)
+    if isinstance(theirs, OnnxRuntime) and not options.default_settings:
         theirs = fastest(theirs, case, threads, options.seconds)
     engines: list[Timed] = [ours, theirs]
-    if not options.no_openvino:
+    if name in TIMED and not options.no_openvino:
         engines += second_peer(case, threads, theirs.outputs)
     wait_until_idle()
     rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
-    error = max(error, compare(ours.run(case.inputs), theirs.outputs, case.classifier))
+    error = max(error, compare(ours.run(case.inputs), theirs.outputs, case.classifier, case.tolerance))
     our_ms, their_ms, *others = (median(times) for times in zip(*rounds, strict=True))
     ratios = [a / b for a, b, *_ in rounds]
     return Row(
@@ -100,7 +108,7 @@ def revision() -> str:
     return described.stdout.decode().strip()
 
 
-LINE = "{:<20} {:>7} {:>10} {:>10} {:>6} {:>11} {:>11} {:>7}  {}"
+LINE = "{:<26} {:>7} {:>10} {:>10} {:>6} {:>11} {:>11} {:>7}  {}"
 HEADER = LINE.format(
     "model", "threads", "anylane ms", "ORT ms", "ratio", "by round", "OpenVINO ms", "error", "ORT settings"
 )
@@ -122,20 +130,20 @@ def line(row: Row) -> str:
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
-    add_models(parser)
+    add_models(parser, CASES)
     add_turn_options(parser)
     parser.add_argument("--device", default="cpu", help="anylane's device: cpu, gpu or opencl:N")
     parser.add_argument("--default-settings", action="store_true", help="do not look for ONNX Runtime's best settings")
     parser.add_argument("--no-openvino", action="store_true", help="leave OpenVINO out")
     parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
     options = parser.parse_args()
-    options.models = chosen(parser, options)
+    options.models = chosen(parser, options, CASES)
     return options
 
 
 def main() -> int:
     options = arguments()
-    cases = {name: TIMED[name]() for name in options.models}
+    cases = {name: CASES[name]() for name in options.models}
     driver = Driver(options.device)
     table = sys.stderr if options.json else sys.stdout
     about = {"processor": processor(), "anylane": revision(), "onnxruntime": peer.VERSION, "openvino": vino.VERSION}
@@ -152,8 +160,8 @@ def main() -> int:
                 print(line(rows[-1]), file=table, flush=True)
         except (Disagreement, Refusal) as failure:
             failures[name] = str(failure)
-            print(f"{name:<20} FAILED: {failure}", file=table, flush=True)
-    counted = [row for row in rows if row.model not in TINY]
+            print(f"{name:<26} FAILED: {failure}", file=table, flush=True)
+    counted = [row for row in rows if row.model in TIMED and row.model not in TINY]
     means = {
         n: geometric_mean(r.ratio for r in counted if r.threads == n) for n in sorted({r.threads for r in counted})
     }
