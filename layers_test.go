@@ -16,6 +16,7 @@ const module = "github.com/anylane/anylane"
 var layers = [][]string{
 	{"cmd", "examples", "bench", "internal/suite"},
 	{"internal/npy", "internal/picture", "internal/hub"},
+	{"vision"},
 	{".", "gpu"},
 	{"graph", "internal/onnx"},
 	{"internal/bridge"},

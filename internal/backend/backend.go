@@ -45,7 +45,7 @@ type Driver interface {
 	Check(s Settings) error
 	// Supports says why the device cannot run a node for every shape that it may have, if so. It allocates and builds
 	// nothing. It is asked about each candidate for fusion too (ir.Chain, ir.Fused, ir.Attention), but never about what
-	// the planner handles: ir.Viewer, ir.Concat, ir.Pad, ir.ShapeOf and control flow.
+	// the planner handles: ir.Viewer, ir.Concat, ir.Pad, ir.Spread, ir.ShapeOf and control flow.
 	Supports(n *ir.Node, s Settings) error
 	// Open returns an engine for one model.
 	Open(s Settings) (Engine, error)

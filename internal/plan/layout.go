@@ -104,6 +104,9 @@ func (p *planner) wishFor(n *node) {
 		if _, interior := padded(op, p.describe(n), ir.Dense(x.Shape), out.wish.View); slices.Equal(interior.Shape, x.Shape) {
 			x.prefer(out.wish.With(interior))
 		}
+	case ir.Spread:
+		out.wish = p.home(out, backend.Dense)
+		p.of[n.in[0]].prefer(out.wish.With(op.Rows(out.wish.View, p.describe(n))))
 	case ir.Transpose:
 		if out.wish.Buffer != nil {
 			p.of[n.in[0]].prefer(out.wish.With(out.wish.Permute(ir.Inverse(op.Resolve(out.Rank())))))

@@ -16,6 +16,9 @@ func (p *planner) move(n *node) {
 	case ir.Pad:
 		out.at = out.wish
 		p.pad(op, n, out.at)
+	case ir.Spread:
+		out.at = out.wish
+		p.copy(out.at.With(op.Rows(out.at.View, p.describe(n))), p.locate(x))
 	case ir.Viewer:
 		at := p.locate(x)
 		if view, ok := op.View(at.View, p.describe(n), out.Shape); ok {

@@ -73,7 +73,7 @@ func runsAlone(op ir.Op) bool {
 // moves reports whether the planner lowers op to views and copies.
 func moves(op ir.Op) bool {
 	switch op.(type) {
-	case ir.Viewer, ir.Concat, ir.Pad, choose:
+	case ir.Viewer, ir.Concat, ir.Pad, ir.Spread, choose:
 		return true
 	}
 	return false

@@ -129,6 +129,12 @@ func compute(op ir.Op, c *call) error {
 		return recur(op, c)
 	case ir.Random:
 		random(op, c)
+	case ir.ImageOp:
+		imageOp(op, c)
+	case ir.ImageChain:
+		return imageChain(op, c)
+	case ir.Spread:
+		spread(op, c)
 	case ir.Failure:
 		return op.Err
 	case ir.If:

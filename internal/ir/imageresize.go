@@ -1,0 +1,161 @@
+package ir
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Sampler is the method of an ImageResize. The first three are as OpenCV defines them, and the others as Pillow does.
+type Sampler uint8
+
+// The samplers.
+const (
+	NearestPixel Sampler = iota
+	Bilinear
+	Area
+	Triangle // bilinear, widened so that it does not alias
+	Bicubic  // Catmull-Rom, widened likewise
+)
+
+// A Rect is part of an image.
+type Rect struct {
+	X, Y, Width, Height int
+}
+
+// ImageResize scales an image, or the Region of it unless that is zero. With NotSmaller, it cuts the centre that has
+// the result's proportions first. With NotLarger, it keeps the proportions, and centres the result between bars.
+type ImageResize struct {
+	Region        Rect
+	Width, Height int
+	Sampler       Sampler
+	Fit           Fit
+	Bars          Pixel
+}
+
+// Infer implements Op.
+func (r ImageResize) Infer(in []Info) ([]Info, error) {
+	shape, err := onlyImage(in)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSize(r.Width, r.Height); err != nil {
+		return nil, err
+	}
+	if r.Sampler > Bicubic {
+		return nil, fmt.Errorf("there is no method of resizing numbered %d", r.Sampler)
+	}
+	outside := func(start, length, side int) bool { return start < 0 || side != Unknown && start > side-length }
+	if p := r.Region; outside(p.X, p.Width, shape[1]) || outside(p.Y, p.Height, shape[0]) {
+		return nil, fmt.Errorf("%d×%d pixels from (%d,%d) do not lie inside an image of shape %v",
+			p.Width, p.Height, p.X, p.Y, shape)
+	}
+	return one(tensor.Uint8, Shape{r.Height, r.Width, shape[2]})
+}
+
+// A Placement says how an ImageResize scales part of its input to part of its output. The filters count from the
+// corners of those parts, and the taps of one output are neighbours.
+type Placement struct {
+	From, To     Rect
+	Across, Down Filter
+	Rounded      bool // rows are scaled to whole levels first; otherwise neither filter has more than two taps
+}
+
+// Place works out the resize of an image with a known shape.
+func (r ImageResize) Place(image Shape) Placement {
+	p := Placement{From: r.Region, To: Rect{0, 0, r.Width, r.Height}}
+	if r.Region == (Rect{}) {
+		p.From = Rect{0, 0, image[1], image[0]}
+	}
+	switch r.Fit {
+	case NotSmaller:
+		p.From = p.From.centre(p.To)
+	case NotLarger:
+		p.To = p.To.centre(p.From)
+	}
+	filter := r.Sampler.filter
+	switch grows := p.To.Width > p.From.Width || p.To.Height > p.From.Height; {
+	case r.Sampler == Area && grows:
+		filter = enlargedArea
+	case r.Sampler >= Area:
+		p.Rounded = true
+	}
+	p.Across, p.Down = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
+	return p
+}
+
+// centre returns the largest middle part of r that has the proportions of like.
+func (r Rect) centre(like Rect) Rect {
+	scaled := func(side, by, over, most int) int {
+		return int(min(max(math.Round(float64(side)*float64(by)/float64(over)), 1), float64(most)))
+	}
+	width, height := scaled(r.Height, like.Width, like.Height, r.Width), scaled(r.Width, like.Height, like.Width, r.Height)
+	return Rect{r.X + (r.Width-width)/2, r.Y + (r.Height-height)/2, width, height}
+}
+
+// runs returns a filter in which each output weighs a run of inputs from first on, in proportion to their shares.
+func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64) Filter {
+	taps = min(taps, in)
+	f := Filter{Taps: taps, Index: make([]int32, out*taps), Weight: make([]float64, out*taps)}
+	for o := range out {
+		start, total := min(max(first(o), 0), in-taps), 0.0
+		for t := range taps {
+			f.Index[o*taps+t], f.Weight[o*taps+t] = int32(start+t), share(o, start+t)
+			total += f.Weight[o*taps+t]
+		}
+		for t := range taps {
+			f.Weight[o*taps+t] /= total
+		}
+	}
+	return f
+}
+
+// step returns how far apart outputs are in the input. It is the reciprocal of a quotient, as in OpenCV, since its last
+// bit decides which pixel is nearest.
+func step(in, out int) float64 { return 1 / (float64(out) / float64(in)) }
+
+func (s Sampler) filter(in, out int) Filter {
+	scale := step(in, out)
+	switch {
+	case in == out:
+		return runs(in, out, 1, func(o int) int { return o }, func(int, int) float64 { return 1 })
+	case s == NearestPixel:
+		return runs(in, out, 1, func(o int) int { return int(float64(o) * scale) }, func(int, int) float64 { return 1 })
+	case s == Area:
+		n, d, taps := int64(in), int64(out), in/out+2*min(in%out, 1) // in units of 1/out of a pixel
+		return runs(in, out, taps, func(o int) int { return int(int64(o) * n / d) }, func(o, i int) float64 {
+			return float64(max(min(int64(o+1)*n, int64(i+1)*d)-max(int64(o)*n, int64(i)*d), 0))
+		})
+	}
+	curve, width := Resize{Interpolation: Linear}, max(scale, 1)
+	switch s {
+	case Bilinear:
+		width = 1
+	case Bicubic:
+		curve = Resize{Interpolation: Cubic, CubicA: -0.5}
+	}
+	reach := float64(curve.Interpolation) * width
+	centre := func(o int) float64 { return (float64(o)+0.5)*scale - 0.5 }
+	return runs(in, out, int(math.Ceil(2*reach)), func(o int) int { return int(math.Floor(centre(o)-reach)) + 1 },
+		func(o, i int) float64 { return curve.Weight((float64(i) - centre(o)) / width) })
+}
+
+// enlargedArea blends the two pixels where an output begins. That is the mean over its area along an axis that grows.
+// OpenCV then treats the other axis alike, even if that shrinks.
+func enlargedArea(in, out int) Filter {
+	first := func(o int) int { return min(int(float64(o)*step(in, out)), in-1) }
+	return runs(in, out, 2, first, func(o, i int) float64 {
+		second := max(float64(o+1)-float64(first(o)+1)*(float64(out)/float64(in)), 0)
+		if second -= math.Floor(second); first(o) == in-1 {
+			second = 0
+		}
+		switch i - first(o) {
+		case 0:
+			return 1 - second
+		case 1:
+			return second
+		}
+		return 0
+	})
+}

@@ -1,0 +1,25 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// chainImages joins an image op to the ones before it, whose result nothing else reads.
+func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	after, ok := ir.ImageChainOf(op)
+	if !ok || len(in) != 1 || in[0].Node == nil || r.uses[in[0]] != 1 {
+		return nil
+	}
+	before, ok := ir.ImageChainOf(in[0].Node.Op)
+	if !ok {
+		return nil
+	}
+	out, _ := op.Infer(infos(in))
+	joined := ir.ImageChain{Links: slices.Concat(before.Links, after.Links)}
+	if !f(&ir.Node{Name: r.Label, Op: joined, Inputs: in[0].Node.Inputs, Outputs: []*ir.Value{{Info: out[0]}}}) {
+		return nil
+	}
+	return r.emit(joined, in[0].Node.Inputs...)
+}

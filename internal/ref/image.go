@@ -1,0 +1,200 @@
+package ref
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A picture is a tensor that is an image.
+type picture struct {
+	levels                  []uint8
+	height, width, channels int
+}
+
+func pictureOf(t *tensor.Tensor) picture {
+	return picture{t.Bytes(), t.Shape()[0], t.Shape()[1], t.Shape()[2]}
+}
+
+func (p picture) at(x, y, channel int) uint8 { return p.levels[(y*p.width+x)*p.channels+channel] }
+
+// beyond is at for a place that may be outside.
+func (p picture) beyond(e ir.Edge, x, y, channel int) uint8 {
+	if x, y = e.Border.Source(x, p.width), e.Border.Source(y, p.height); x < 0 || y < 0 {
+		return e.Colour[channel]
+	}
+	return p.at(x, y, channel)
+}
+
+// around appends the levels of a neighbourhood.
+func (p picture) around(list []uint8, n ir.Neighbourhood, x, y, channel int) []uint8 {
+	for i := range n.Width * n.Height {
+		list = append(list, p.beyond(n.Edge, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
+	}
+	return list
+}
+
+// A painter gives each level of an image.
+type painter func(x, y, channel int) uint8
+
+func (c *call) paint(p picture, level painter) {
+	for y := 0; y < p.height && c.ctx.Err() == nil; y++ {
+		for i := range p.width * p.channels {
+			p.levels[y*p.width*p.channels+i] = level(i/p.channels, y, i%p.channels)
+		}
+	}
+}
+
+func imageOp(op ir.ImageOp, c *call) {
+	in := pictureOf(c.in[0])
+	var level painter
+	switch op := op.(type) {
+	case ir.ImageConv:
+		level = imageConv(op, in)
+	case ir.ImageRank:
+		level = imageRank(op, in)
+	case ir.Threshold:
+		level = threshold(op, in)
+	case ir.ImageResize:
+		level = imageResize(op, c)
+	case ir.Warp:
+		level = warp(op.For(c.in[0].Shape()), in)
+	case ir.Recolour:
+		level = recolour(op, in)
+	case ir.FromYCbCr:
+		level = fromYCbCr(op, c)
+	case ir.Levels:
+		values := make([]float64, c.out[0].Len())
+		for i := range values {
+			r := op.Ramps[i%len(op.Ramps)]
+			values[i] = op.Of(r, in.levels[i/len(op.Ramps)*in.channels+r.Channel])
+		}
+		store(c.out[0], values)
+		return
+	}
+	c.paint(pictureOf(c.out[0]), level)
+}
+
+func imageChain(op ir.ImageChain, c *call) (err error) {
+	values := c.in
+	for _, link := range op.Links {
+		if values, err = Eval(c.ctx, link, values...); err != nil {
+			return err
+		}
+	}
+	c.out = values
+	return nil
+}
+
+func spread(op ir.Spread, c *call) {
+	for i, at := range op.Rows(dense(c.out[0]), c.infos).All() {
+		c.out[0].Bytes()[at] = c.in[0].Bytes()[i]
+	}
+}
+
+func imageConv(op ir.ImageConv, in picture) painter {
+	var near []uint8
+	return func(x, y, channel int) uint8 {
+		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
+		total := 0
+		for _, kernel := range op.Kernels {
+			sum := op.Offset
+			for i, w := range kernel {
+				sum += w * float64(near[i])
+			}
+			if op.Absolute {
+				sum = math.Abs(sum)
+			}
+			total += int(ir.Level(sum))
+		}
+		return uint8(min(total, 255))
+	}
+}
+
+func imageRank(op ir.ImageRank, in picture) painter {
+	var near []uint8
+	return func(x, y, channel int) uint8 {
+		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
+		slices.Sort(near)
+		return near[(len(near)-1)*int(op.Rank)/int(ir.Greatest)]
+	}
+}
+
+func threshold(op ir.Threshold, in picture) painter {
+	return func(x, y, channel int) uint8 {
+		level, outcome := in.at(x, y, channel), op.Rest
+		if level > op.Level {
+			outcome = op.Above
+		}
+		return level&outcome.Keep | outcome.Set
+	}
+}
+
+func imageResize(op ir.ImageResize, c *call) painter {
+	in, p := pictureOf(c.in[0]), op.Place(c.in[0].Shape())
+	filter := func(f ir.Filter, o int, at func(i int) float64) (sum float64) {
+		for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
+			sum += f.Weight[t] * at(int(f.Index[t]))
+		}
+		return sum
+	}
+	return func(x, y, channel int) uint8 {
+		if x, y = x-p.To.X, y-p.To.Y; x < 0 || y < 0 || x >= p.To.Width || y >= p.To.Height {
+			return op.Bars[channel]
+		}
+		return ir.Level(filter(p.Down, y, func(y int) float64 {
+			across := filter(p.Across, x, func(x int) float64 { return float64(in.at(p.From.X+x, p.From.Y+y, channel)) })
+			if p.Rounded {
+				return float64(ir.Level(across))
+			}
+			return across
+		}))
+	}
+}
+
+func warp(op ir.Warp, in picture) painter {
+	columns, rows := op.Terms()
+	return func(x, y, channel int) uint8 {
+		place := func(axis int) (whole int, fraction float64) {
+			a, b := columns[x][2*axis:], rows[y][2*axis:]
+			at := float64(a[0]+b[0]) + float64(a[1]+b[1])/(1<<ir.WarpBits)
+			return int(math.Floor(at)), at - math.Floor(at)
+		}
+		left, right := place(0)
+		top, down := place(1)
+		at := func(x, y int) float64 { return float64(in.beyond(op.Edge, left+x, top+y, channel)) }
+		if !op.Blend {
+			return uint8(at(0, 0))
+		}
+		return ir.Level((1-down)*((1-right)*at(0, 0)+right*at(1, 0)) + down*((1-right)*at(0, 1)+right*at(1, 1)))
+	}
+}
+
+func recolour(op ir.Recolour, in picture) painter {
+	return func(x, y, channel int) uint8 {
+		mix := op.Mixes[channel]
+		sum := mix[len(mix)-1]
+		for from := range in.channels {
+			level := in.at(x, y, from)
+			if from < 3 {
+				level = op.Alpha.Apply(level, in.at(x, y, in.channels-1))
+			}
+			sum += mix[from] * float64(level)
+		}
+		return ir.Level(sum)
+	}
+}
+
+func fromYCbCr(op ir.FromYCbCr, c *call) painter {
+	luma, first, s := pictureOf(c.in[0]), pictureOf(c.in[1]), load[int64](c.in[3])
+	second := first
+	if c.in[2] != nil {
+		second = pictureOf(c.in[2])
+	}
+	return func(x, y, channel int) uint8 {
+		cx, cy := (x+int(s[2]))>>s[0], (y+int(s[3]))>>s[1]
+		return op.Colour(luma.at(x, y, 0), first.at(cx, cy, 0), second.at(cx, cy, second.channels-1))[channel]
+	}
+}

@@ -1,0 +1,90 @@
+package vision
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Convert changes the format to Gray, RGB, BGR, RGBA or NRGBA. Grey is 0.299·red + 0.587·green + 0.114·blue, or if this
+// is the first step for YCbCr or a frame, the luma as it is. A format without alpha just drops it.
+func Convert(to Format) Step {
+	return Step{"Convert", func(r *recipe) error {
+		switch {
+		case !to.isPacked():
+			return fmt.Errorf("cannot convert to %v; expected Gray, RGB, BGR, RGBA or NRGBA", to)
+		case to == r.format:
+			return nil
+		case r.decoder != nil && len(r.ops) == 0:
+			r.decode(to)
+			return nil
+		}
+		err := r.add(conversion(r.format, to))
+		r.format = to
+		return err
+	}}
+}
+
+func conversion(from, to Format) ir.Recolour {
+	op := ir.Recolour{Mixes: make([]ir.Mix, to.channels())}
+	for colour, channel := range to.colours() {
+		weight := 1.0
+		if to == Gray {
+			weight = [...]float64{0.299, 0.587, 0.114}[colour]
+		}
+		op.Mixes[channel][from.colours()[colour]] = weight
+	}
+	switch {
+	case to.channels() < 4:
+	case from.channels() < 4:
+		op.Mixes[3] = ir.Mix{4: 255}
+	case to == RGBA:
+		op.Mixes[3], op.Alpha = ir.Mix{3: 1}, ir.MultiplyByAlpha
+	default:
+		op.Mixes[3], op.Alpha = ir.Mix{3: 1}, ir.DivideByAlpha
+	}
+	return op
+}
+
+// opaque follows a step that would make nonsense of alpha: an opaque photo would come out invisible.
+func (r *recipe) opaque() error {
+	if r.format.channels() < 4 {
+		return nil
+	}
+	return r.add(conversion(RGB, RGBA))
+}
+
+// A Normalisation turns a level from 0 to 255 into (level·Scale − Mean) / Std. The zero value gives float32 from 0
+// to 1, as [1, channels, height, width] with red first.
+type Normalisation struct {
+	Type         tensor.Type // Float32, or Uint8 or Int8, which are rounded and clamped
+	Scale        float64     // 0 stands for 1/255, or with an integer type for 1
+	Mean, Std    [3]float64  // for red, green and blue, whatever their order; grey has the first; a Std of 0 is 1
+	BGR          bool        // blue comes first
+	ChannelsLast bool        // the shape is [1, height, width, channels]
+}
+
+// Normalise makes a tensor for a model, with one channel for Gray and otherwise three. It is the last step. Converting
+// a frame, resizing it and normalising it are together one pass.
+func Normalise(n Normalisation) Step {
+	return Step{"Normalise", func(r *recipe) error {
+		op, scale := ir.Levels{Type: cmp.Or(n.Type, tensor.Float32)}, cmp.Or(n.Scale, 1)
+		if n.Scale == 0 && op.Type == tensor.Float32 {
+			scale = 1.0 / 255
+		}
+		channels := min(r.format.channels(), 3)
+		for colour := range channels {
+			if n.BGR {
+				colour = channels - 1 - colour
+			}
+			std := cmp.Or(n.Std[colour], 1)
+			op.Ramps = append(op.Ramps, ir.Ramp{
+				Channel: r.format.colours()[colour], Scale: scale / std, Bias: -n.Mean[colour] / std,
+			})
+		}
+		r.tensor = &n
+		return r.add(op)
+	}}
+}

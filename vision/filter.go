@@ -1,0 +1,193 @@
+package vision
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func (r *recipe) around(width, height int) ir.Neighbourhood {
+	return ir.Neighbourhood{Width: width, Height: height, Edge: r.edge()}
+}
+
+// outer returns the kernel that is a column times a row.
+func outer(column, row []float64) (kernel []float64) {
+	for _, down := range column {
+		for _, across := range row {
+			kernel = append(kernel, down*across)
+		}
+	}
+	return kernel
+}
+
+// blur is a square kernel that is the same along both axes, where its weights are in proportion to the shares.
+func blur(name string, size int, shares func() ([]float64, error)) Step {
+	return Step{name, func(r *recipe) error {
+		if err := checkOdd(size, 1, ir.WidestFilter); err != nil {
+			return err
+		}
+		line, err := shares()
+		if err != nil {
+			return err
+		}
+		kernel, total := outer(line, line), sum(line)
+		for i := range kernel {
+			kernel[i] /= total * total
+		}
+		return r.add(ir.ImageConv{Neighbourhood: r.around(size, size), Kernels: [][]float64{kernel}})
+	}}
+}
+
+func checkOdd(size, least, most int) error {
+	if size < least || size > most || size%2 == 0 {
+		return fmt.Errorf("the size is %d, expected an odd number from %d to %d", size, least, most)
+	}
+	return nil
+}
+
+func sum(list []float64) (total float64) {
+	for _, v := range list {
+		total += v
+	}
+	return total
+}
+
+// gaussians are binomial up to 5, and then the ones that OpenCV uses when it is given no sigma.
+var gaussians = map[int][]float64{
+	1: {1}, 3: {1, 2, 1}, 5: {1, 4, 6, 4, 1}, 7: {2, 7, 14, 18, 14, 7, 2}, 9: {4, 13, 30, 51, 60, 51, 30, 13, 4},
+}
+
+// Gaussian blurs over a square of an odd size up to 9. For 3 and 5 the kernels are the binomial ones, 1 2 1 and
+// 1 4 6 4 1.
+func Gaussian(size int) Step {
+	return blur("Gaussian", size, func() ([]float64, error) { return gaussians[size], nil })
+}
+
+// GaussianSigma is Gaussian with a chosen standard deviation, in pixels. As in OpenCV, the weights along an axis are
+// whole 256ths.
+func GaussianSigma(size int, sigma float64) Step {
+	return blur("GaussianSigma", size, func() ([]float64, error) {
+		if !(sigma > 0) {
+			return nil, fmt.Errorf("sigma is %v, expected more than 0", sigma)
+		}
+		line := make([]float64, size)
+		for i := range line {
+			line[i] = math.Exp(-math.Pow(float64(i-size/2)/sigma, 2) / 2)
+		}
+		// Rounding the running total, and not each weight, keeps the errors from adding up.
+		total, exact, given := sum(line), 0.0, 0.0
+		for i := range size / 2 {
+			exact += 256 * line[i] / total
+			line[i] = math.Round(exact) - given
+			line[size-1-i], given = line[i], given+line[i]
+		}
+		line[size/2] = 256 - 2*given
+		return line, nil
+	})
+}
+
+// Box takes the mean over a square of an odd size up to 9.
+func Box(size int) Step {
+	return blur("Box", size, func() ([]float64, error) { return slices.Repeat([]float64{1}, size), nil })
+}
+
+// Convolve weighs the neighbours of each pixel, and adds an offset. The kernel is listed row by row, has odd sides up
+// to 9, and as in OpenCV's filter2D is not flipped. One that is a column times a row runs as two cheaper passes.
+//
+// Alpha is filtered like a colour if the weights add up to 1 and the offset is 0. Otherwise the result is opaque.
+func Convolve(width, height int, kernel []float64, offset float64) Step {
+	kernel = slices.Clone(kernel)
+	return Step{"Convolve", func(r *recipe) error {
+		err := r.add(ir.ImageConv{Neighbourhood: r.around(width, height), Kernels: [][]float64{kernel}, Offset: offset})
+		if err != nil || 255*math.Abs(sum(kernel)-1)+math.Abs(offset) < 0.5 {
+			return err
+		}
+		return r.opaque()
+	}}
+}
+
+// A Direction is that of a gradient.
+type Direction uint8
+
+// The directions.
+const (
+	X Direction = 1 << iota
+	Y
+)
+
+// Sobel gives the size of the gradient along X, along Y, or for X|Y the sum of the two. The kernel's size is 3, 5 or 7.
+// The result is opaque. For a gradient with its sign, use [Convolve] with an offset of 128.
+func Sobel(size int, along Direction) Step {
+	return Step{"Sobel", func(r *recipe) error {
+		if err := checkOdd(size, 3, 7); err != nil {
+			return err
+		}
+		if along == 0 || along > X|Y {
+			return fmt.Errorf("the direction is %d, expected X, Y or X|Y", along)
+		}
+		smooth := map[int][]float64{3: {1, 2, 1}, 5: {1, 4, 6, 4, 1}, 7: {1, 6, 15, 20, 15, 6, 1}}[size]
+		slope := map[int][]float64{3: {-1, 0, 1}, 5: {-1, -2, 0, 2, 1}, 7: {-1, -4, -5, 0, 5, 4, 1}}[size]
+		op := ir.ImageConv{Neighbourhood: r.around(size, size), Absolute: true}
+		if along&X != 0 {
+			op.Kernels = append(op.Kernels, outer(smooth, slope))
+		}
+		if along&Y != 0 {
+			op.Kernels = append(op.Kernels, outer(slope, smooth))
+		}
+		if err := r.add(op); err != nil {
+			return err
+		}
+		return r.opaque()
+	}}
+}
+
+func ranked(name string, size int, rank ir.Rank) Step {
+	return Step{name, func(r *recipe) error {
+		if err := checkOdd(size, 1, ir.WidestFilter); err != nil {
+			return err
+		}
+		return r.add(ir.ImageRank{Neighbourhood: r.around(size, size), Rank: rank})
+	}}
+}
+
+// Median takes, for each channel, the middle level in a square of an odd size up to 9.
+func Median(size int) Step { return ranked("Median", size, ir.Median) }
+
+// Erode takes the lowest level in such a square.
+func Erode(size int) Step { return ranked("Erode", size, ir.Least) }
+
+// Dilate takes the highest level in such a square.
+func Dilate(size int) Step { return ranked("Dilate", size, ir.Greatest) }
+
+// A Rule says what a threshold does to the levels above it, and to the rest.
+type Rule uint8
+
+// The rules.
+const (
+	Binary         Rule = iota // 255 above, else 0
+	BinaryInverted             // 0 above, else 255
+	Truncate                   // the threshold above, else unchanged
+	ToZero                     // unchanged above, else 0
+	ToZeroInverted             // 0 above, else unchanged
+)
+
+// Threshold compares each channel with a level. The result is opaque.
+func Threshold(level uint8, rule Rule) Step {
+	return Step{"Threshold", func(r *recipe) error {
+		same, white := ir.Outcome{Keep: 255}, ir.Outcome{Set: 255}
+		op, ok := map[Rule]ir.Threshold{
+			Binary: {Above: white}, BinaryInverted: {Rest: white}, Truncate: {Above: ir.Outcome{Set: level}, Rest: same},
+			ToZero: {Above: same}, ToZeroInverted: {Rest: same},
+		}[rule]
+		if !ok {
+			return fmt.Errorf("there is no rule numbered %d", rule)
+		}
+		op.Level = level
+		if err := r.add(op); err != nil {
+			return err
+		}
+		return r.opaque()
+	}}
+}

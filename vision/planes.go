@@ -1,0 +1,199 @@
+package vision
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"image/draw"
+	"reflect"
+	"strings"
+	"unsafe"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A plane is the rows of an image, or of its luma or its chroma.
+type plane struct {
+	pix                             []byte
+	height, width, channels, stride int
+}
+
+// trim checks that the rows are there, and cuts off what follows them.
+func (p *plane) trim() error {
+	row := p.width * p.channels
+	if p.height == 1 {
+		p.stride = row
+	}
+	if p.stride < row {
+		return fmt.Errorf("its stride is %d, but a row has %d bytes", p.stride, row)
+	}
+	if len(p.pix) < row || (len(p.pix)-row)/p.stride < p.height-1 {
+		return fmt.Errorf("%d bytes are too few for %d rows of %d with a stride of %d", len(p.pix), p.height, row, p.stride)
+	}
+	p.pix = p.pix[:(p.height-1)*p.stride+row]
+	return nil
+}
+
+func (p plane) row(y int) []byte { return p.pix[y*p.stride:][:p.width*p.channels] }
+
+// planes are an image as a graph takes it.
+type planes struct {
+	format   Format
+	all      []plane
+	sampling [4]int // as ir.FromYCbCr has it
+}
+
+// chromaShifts are the binary logarithms of the pixels, across and down, that share their chroma.
+var chromaShifts = map[image.YCbCrSubsampleRatio]image.Point{
+	image.YCbCrSubsampleRatio444: {0, 0}, image.YCbCrSubsampleRatio422: {1, 0}, image.YCbCrSubsampleRatio420: {1, 1},
+	image.YCbCrSubsampleRatio440: {0, 1}, image.YCbCrSubsampleRatio411: {2, 0}, image.YCbCrSubsampleRatio410: {2, 1},
+}
+
+func checkBounds(m image.Image) error {
+	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return errors.New("it is nil")
+	}
+	if size := m.Bounds().Size(); min(size.X, size.Y) < 1 || max(size.X, size.Y) > ir.LargestSide {
+		return fmt.Errorf("it is %d×%d, expected sides from 1 to %d", size.X, size.Y, ir.LargestSide)
+	}
+	return nil
+}
+
+// packedPlane returns the memory of an image that has one plane of bytes.
+func packedPlane(m image.Image) (p plane, ok bool) {
+	switch m := m.(type) {
+	case *image.Gray:
+		p.pix, p.stride = m.Pix, m.Stride
+	case *image.RGBA:
+		p.pix, p.stride = m.Pix, m.Stride
+	case *image.NRGBA:
+		p.pix, p.stride = m.Pix, m.Stride
+	case *Packed:
+		p.pix, p.stride = m.Pix, m.Stride
+	default:
+		return p, false
+	}
+	p.height, p.width, p.channels = m.Bounds().Dy(), m.Bounds().Dx(), FormatOf(m).channels()
+	return p, true
+}
+
+func planesOf(m image.Image) (p planes, err error) {
+	if err := checkBounds(m); err != nil {
+		return p, err
+	}
+	bounds := m.Bounds()
+	p.format = FormatOf(m)
+	chroma := func(pix []byte, stride, channels int, shift image.Point) plane {
+		x, y := bounds.Min.X&(1<<shift.X-1), bounds.Min.Y&(1<<shift.Y-1)
+		p.sampling = [4]int{shift.X, shift.Y, x, y}
+		return plane{pix, (bounds.Dy()-1+y)>>shift.Y + 1, (bounds.Dx()-1+x)>>shift.X + 1, channels, stride}
+	}
+	switch m := m.(type) {
+	case *Frame:
+		if !m.Format.isFrame() {
+			return p, fmt.Errorf("it is a Frame of %v, expected NV21, NV12, NV21Full or NV12Full", m.Format)
+		}
+		p.all = []plane{{m.Luma, bounds.Dy(), bounds.Dx(), 1, m.LumaStride}, chroma(m.Chroma, m.ChromaStride, 2, image.Pt(1, 1))}
+	case *image.YCbCr:
+		shift := chromaShifts[m.SubsampleRatio]
+		if min(bounds.Min.X, bounds.Min.Y) < 0 && shift != (image.Point{}) {
+			if m, err = withAllChroma(m); err != nil {
+				return p, err
+			}
+			shift = image.Point{}
+		}
+		p.all = []plane{
+			{m.Y, bounds.Dy(), bounds.Dx(), 1, m.YStride}, chroma(m.Cb, m.CStride, 1, shift), chroma(m.Cr, m.CStride, 1, shift),
+		}
+	default:
+		only, ok := packedPlane(m)
+		if !ok {
+			if only, err = copied(m, p.format); err != nil {
+				return p, err
+			}
+		}
+		p.all = []plane{only}
+	}
+	for i := range p.all {
+		if err := p.all[i].trim(); err != nil {
+			return p, err
+		}
+	}
+	return p, nil
+}
+
+// withAllChroma is for bounds below zero, where package image does not space chroma evenly.
+func withAllChroma(m *image.YCbCr) (*image.YCbCr, error) {
+	luma := plane{m.Y, m.Rect.Dy(), m.Rect.Dx(), 1, m.YStride}
+	if err := luma.trim(); err != nil {
+		return nil, err
+	}
+	all := image.NewYCbCr(m.Rect, image.YCbCrSubsampleRatio444)
+	all.Y, all.YStride = m.Y, m.YStride
+	for i := range all.Cb {
+		from := m.COffset(m.Rect.Min.X+i%luma.width, m.Rect.Min.Y+i/luma.width)
+		if from < 0 || from >= min(len(m.Cb), len(m.Cr)) {
+			return nil, errors.New("its chroma is too short")
+		}
+		all.Cb[i], all.Cr[i] = m.Cb[from], m.Cr[from]
+	}
+	return all, nil
+}
+
+// blank returns a new image of a packed format.
+func blank(f Format, size image.Point) (image.Image, error) {
+	pix := tensor.New(tensor.Uint8, size.Y, size.X, f.channels())
+	return f.wrap(pix.Bytes(), size), pix.Err()
+}
+
+func copied(m image.Image, f Format) (plane, error) {
+	to, err := blank(f, m.Bounds().Size())
+	if err != nil {
+		return plane{}, err
+	}
+	draw.Draw(to.(draw.Image), to.Bounds(), m, m.Bounds().Min, draw.Src)
+	p, _ := packedPlane(to)
+	return p, nil
+}
+
+// planeNames returns what the inputs for the planes are called. The first has the format in its name, so that a model
+// refuses an image of another.
+func planeNames(name string, f Format) []string {
+	names := []string{name + "." + strings.ToLower(f.String())}
+	switch {
+	case f == YCbCr:
+		return append(names, name+".cb", name+".cr")
+	case f.isFrame():
+		return append(names, name+".chroma")
+	}
+	return names
+}
+
+// layoutName is that of the input with the height, width and stride of each plane, then the sampling.
+func layoutName(name string) string { return name + ".layout" }
+
+func (p planes) feed(in anylane.Tensors, name string) {
+	layout := make([]int64, 0, 3*len(p.all)+len(p.sampling))
+	for i, name := range planeNames(name, p.format) {
+		each := p.all[i]
+		in[name] = tensor.Of(each.pix, len(each.pix))
+		layout = append(layout, int64(each.height), int64(each.width), int64(each.stride))
+	}
+	for _, n := range p.sampling {
+		layout = append(layout, int64(n))
+	}
+	in[layoutName(name)] = tensor.Of(layout, len(layout))
+}
+
+// overlap reports whether any plane lies partly between the ends of some memory.
+func (p planes) overlap(memory []byte) bool {
+	start := func(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
+	for _, each := range p.all {
+		if start(each.pix) < start(memory)+uintptr(len(memory)) && start(memory) < start(each.pix)+uintptr(len(each.pix)) {
+			return true
+		}
+	}
+	return false
+}
