@@ -1,10 +1,3 @@
-// Package anylane runs neural networks on a CPU's vector units or on an OpenCL GPU, without cgo.
-//
-// [Load] reads an ONNX model, and [Compile] takes one that was built with package graph. A [Model] runs on the CPU
-// unless it is loaded [On] a device from package gpu. A program that does not import that package builds, with
-// CGO_ENABLED=0, into a static binary for any platform that Go supports.
-//
-// The environment variable ANYLANE_ISA caps the instruction set: go, avx2, avx512 or neon.
 package anylane
 
 import (
@@ -64,7 +57,8 @@ func Compile(g *graph.Graph, options ...Option) (_ *Model, err error) {
 }
 
 // Validate returns the error that Compile would for a mistake in g, or for anything that the device and the options
-// rule out. It allocates and builds nothing on the device.
+// rule out. It allocates no memory for values, packs no weights, and builds nothing on the device; only constants that
+// fold together, such as a batch norm into weights, are computed.
 func Validate(g *graph.Graph, options ...Option) (err error) {
 	defer recoverInto(&err)
 	source, err := (*ir.Draft)(g).Model()

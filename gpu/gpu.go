@@ -1,11 +1,28 @@
 // Package gpu runs models on a GPU, through whatever OpenCL driver the machine has.
 //
-// It is a package of its own because, on Linux, importing it makes a binary dynamically linked.
+//	device, err := gpu.Open() // the best GPU, or an error that says what was tried and what to do
+//	defer device.Close()
+//	model, err := anylane.Load("resnet50.onnx", anylane.On(device))
+//
+// A nil device is the CPU, so that a program may log the error and go on. [OpenNamed] takes a name from a flag, and
+// [Use] any device that package opencl lists. What a GPU cannot run goes to the CPU, unless the model is loaded with
+// anylane.Strict; anylane.Precision trades exactness for speed.
+//
+// The first run of a model builds programs, which can take seconds. They are kept in the folder of [Cache] for later
+// processes, and so are the faster kernels that [Tune] finds.
+//
+// The environment variable ANYLANE_OPENCL lists, like PATH, driver libraries to use instead of searching.
+//
+// This is a package of its own because, on Linux, importing it makes a binary dynamically linked.
 package gpu
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/clgpu"
@@ -44,6 +61,34 @@ func defaultCache() string {
 		return ""
 	}
 	return filepath.Join(folder, "anylane")
+}
+
+// OpenNamed opens the device that a flag or a setting names. It returns nil, which stands for the CPU, for "cpu"; what
+// [Open] does for "gpu"; the same for "auto", but nil if that fails; and for "opencl:N" that one of [opencl.Devices],
+// whatever its kind.
+func OpenNamed(name string, choices ...Option) (*Device, error) {
+	switch name {
+	case "cpu":
+		return nil, nil
+	case "gpu":
+		return Open(choices...)
+	case "auto":
+		device, _ := Open(choices...)
+		return device, nil
+	}
+	digits, ok := strings.CutPrefix(name, "opencl:")
+	n, err := strconv.Atoi(digits)
+	if !ok || err != nil || n < 0 {
+		return nil, fmt.Errorf("the device is %q, expected cpu, gpu, auto or opencl:N", name)
+	}
+	devices, err := opencl.Devices()
+	if err != nil {
+		return nil, err
+	}
+	if n >= len(devices) {
+		return nil, fmt.Errorf(`there is no %s; the last that "anylane devices" lists is opencl:%d`, name, len(devices)-1)
+	}
+	return Open(append(slices.Clip(choices), Use(devices[n]))...)
 }
 
 // Open returns the GPU that is likely to be fastest, and never an OpenCL device that is really a CPU. When there is

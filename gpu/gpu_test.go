@@ -33,6 +33,26 @@ func TestOpenNeverPicksACPU(t *testing.T) {
 	}
 }
 
+func TestOpenNamed(t *testing.T) {
+	intel(t)
+	t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+	for name, want := range map[string]string{
+		"cpu": "", "auto": "", "opencl:0": "OpenCL", "gpu": "no OpenCL GPU", "opencl:1": "there is no opencl:1",
+		"opencl:-1": "expected cpu, gpu", "": "expected cpu, gpu",
+	} {
+		device, err := gpu.OpenNamed(name, gpu.Cache(""))
+		got := ""
+		if err != nil {
+			got = err.Error()
+		} else if device != nil {
+			got = "OpenCL"
+		}
+		if device.Close(); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q gave %q, want %q", name, got, want)
+		}
+	}
+}
+
 func TestCacheFolderHoldsProgramsAndTuning(t *testing.T) {
 	fromEnvironment, named := t.TempDir(), t.TempDir()
 	t.Setenv("ANYLANE_CACHE", fromEnvironment)

@@ -24,8 +24,53 @@ func (g *Graph) Mul(a, b Value) Value { return g.each(ir.Mul, a, b) }
 // Div returns a / b. Integers round towards zero, and give zero when b is.
 func (g *Graph) Div(a, b Value) Value { return g.each(ir.Div, a, b) }
 
-// Relu returns the larger of x and 0.
-func (g *Graph) Relu(x Value) Value { return g.apply(ir.Map{Func: ir.Max}, x, g.scalar(0, x)) }
+// Mod returns the remainder of a / b, with the sign of b.
+func (g *Graph) Mod(a, b Value) Value { return g.each(ir.Mod, a, b) }
+
+// Pow returns a to the power of b.
+func (g *Graph) Pow(a, b Value) Value { return g.each(ir.Pow, a, b) }
+
+// Max returns the larger of a and b, or NaN if either is.
+func (g *Graph) Max(a, b Value) Value { return g.each(ir.Max, a, b) }
+
+// Min returns the smaller of a and b, or NaN if either is.
+func (g *Graph) Min(a, b Value) Value { return g.each(ir.Min, a, b) }
+
+// Abs returns the magnitude of x.
+func (g *Graph) Abs(x Value) Value { return g.each(ir.Abs, x) }
+
+// Neg returns −x.
+func (g *Graph) Neg(x Value) Value { return g.each(ir.Neg, x) }
+
+// Sign returns −1, 0 or 1.
+func (g *Graph) Sign(x Value) Value { return g.each(ir.Sign, x) }
+
+// Floor rounds x down.
+func (g *Graph) Floor(x Value) Value { return g.each(ir.Floor, x) }
+
+// Ceil rounds x up.
+func (g *Graph) Ceil(x Value) Value { return g.each(ir.Ceil, x) }
+
+// Round rounds x to the nearest integer, and a half to the even one.
+func (g *Graph) Round(x Value) Value { return g.each(ir.Round, x) }
+
+// Sqrt returns the square root of x.
+func (g *Graph) Sqrt(x Value) Value { return g.each(ir.Sqrt, x) }
+
+// Exp returns e to the power of x.
+func (g *Graph) Exp(x Value) Value { return g.each(ir.Exp, x) }
+
+// Log returns the natural logarithm of x.
+func (g *Graph) Log(x Value) Value { return g.each(ir.Log, x) }
+
+// Sin returns the sine of x radians.
+func (g *Graph) Sin(x Value) Value { return g.each(ir.Sin, x) }
+
+// Cos returns the cosine of x radians.
+func (g *Graph) Cos(x Value) Value { return g.each(ir.Cos, x) }
+
+// Erf returns the error function of x.
+func (g *Graph) Erf(x Value) Value { return g.each(ir.Erf, x) }
 
 // Clamp holds x between low and high, which may lie beyond the range of its type. For integers, they are rounded
 // inwards.
@@ -46,21 +91,4 @@ func saturated(v float64, t tensor.Type) float64 {
 		return min(max(v, -count/2), count/2-1)
 	}
 	return min(max(v, 0), count-1)
-}
-
-// Sigmoid returns 1 / (1 + e⁻ˣ).
-func (g *Graph) Sigmoid(x Value) Value { return g.each(ir.Sigmoid, x) }
-
-// Tanh returns the hyperbolic tangent of x.
-func (g *Graph) Tanh(x Value) Value { return g.each(ir.Tanh, x) }
-
-// Silu returns x · Sigmoid(x).
-func (g *Graph) Silu(x Value) Value { return g.each(ir.Silu, x) }
-
-// Gelu returns x · Φ(x), where Φ is the normal distribution function.
-func (g *Graph) Gelu(x Value) Value { return g.each(ir.Gelu, x) }
-
-// Cast converts x to another type. To an integer type it drops the fraction, and wraps round what is out of range.
-func (g *Graph) Cast(x Value, to tensor.Type) Value {
-	return g.apply(ir.Map{Func: ir.Cast, To: to}, x)
 }

@@ -1,14 +1,8 @@
-// Package graph builds a model in code, from the operators that model files use.
-//
-// Make a [Graph], declare its inputs, apply operators to the [Value] that each call returns, and name the outputs. Then
-// pass the graph to anylane.Compile, or to anylane.Validate to learn whether a device could run it. No call here
-// returns an error: the graph keeps the first mistake, with the file and line of the call, and those two report it.
-//
-// Images are channels-last, [batch, height, width, channels]. An axis below zero counts from the end. Element-wise
-// operators broadcast as NumPy does, and need operands of one type.
 package graph
 
 import (
+	"fmt"
+
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
@@ -17,7 +11,8 @@ import (
 // A Graph is a model under construction. It is for one goroutine at a time.
 type Graph ir.Draft
 
-// A Value is an input of a graph, a constant, or the result of an operator.
+// A Value is an input of a graph, a constant, or the result of an operator. The zero Value leaves out an operand that is
+// optional.
 type Value bridge.Value
 
 // Type returns the type of the elements. After a mistake in the graph it means nothing.
@@ -70,6 +65,14 @@ func (g *Graph) Const(t *tensor.Tensor) Value {
 	return g.wrap(ir.Const(t))
 }
 
+// Scalar returns a constant of no dimensions, which broadcasts to any shape.
+func (g *Graph) Scalar(t tensor.Type, value float64) Value {
+	if _, err := tensor.Size(t); err != nil {
+		return g.fail(err)
+	}
+	return g.wrap(ir.Scalar(t, value))
+}
+
 // Output makes v an output.
 func (g *Graph) Output(name string, v Value) {
 	bridge.Build(g.draft(), func(_ *ir.Builder, in []*ir.Value) *ir.Value {
@@ -84,6 +87,41 @@ func (g *Graph) fail(err error) Value { return bridge.Fail[Value](g.draft(), err
 
 func (g *Graph) apply(op ir.Op, operands ...Value) Value {
 	return bridge.Apply(g.draft(), op, operands...)
+}
+
+// A formula adds primitives on operands that are known to be from the builder's graph.
+type formula = func(b *ir.Builder, in []*ir.Value) *ir.Value
+
+func (g *Graph) build(f formula, operands ...Value) Value {
+	return bridge.Build(g.draft(), f, operands...)
+}
+
+// of is build for a formula of one operand.
+func (g *Graph) of(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
+	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value { return f(b, in[0]) }, x)
+}
+
+// ofFloats is of for a formula whose parameters an integer type would round.
+func (g *Graph) ofFloats(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
+	if !ir.IsFloat(x.Type()) && !x.info().Absent() {
+		return g.fail(fmt.Errorf("the input is %v, expected a floating-point type", x.Type()))
+	}
+	return g.of(x, f)
+}
+
+// optional lets the zero Value stand for an operand that is left out.
+func (g *Graph) optional(v Value) Value {
+	if v == (Value{}) {
+		return g.wrap(nil)
+	}
+	return v
+}
+
+// expect checks, as far as it is known, the shape of an operand. A dimension that is ir.Unknown may be anything.
+func expect(b *ir.Builder, name string, v *ir.Value, shape ...int) {
+	if v != nil {
+		b.Fail(v.Expect(name, shape...))
+	}
 }
 
 func (g *Graph) ints(list ...int) Value { return g.wrap(ir.Ints(list...)) }

@@ -1,25 +1,81 @@
 package graph
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
 
-// Reshape gives x another shape. One dimension may be -1, for whatever is left; a 0 keeps the dimension that x has
-// there.
-func (g *Graph) Reshape(x Value, shape ...int) Value {
-	return g.apply(ir.Reshape{}, x, g.ints(shape...))
-}
-
-// Transpose makes axis i of the result axis order[i] of x. With no order, it reverses the axes.
-func (g *Graph) Transpose(x Value, order ...int) Value {
-	return g.apply(ir.Transpose{Order: append([]int(nil), order...)}, x)
-}
+	"github.com/anylane/anylane/internal/bridge"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
+)
 
 // Concat joins values along an axis.
 func (g *Graph) Concat(axis int, values ...Value) Value {
 	return g.apply(ir.Concat{Axis: axis}, values...)
 }
 
+// Stack joins values of one shape along a new axis.
+func (g *Graph) Stack(axis int, values ...Value) Value {
+	slabs := make([]Value, len(values))
+	for i, v := range values {
+		slabs[i] = g.Unsqueeze(v, axis)
+	}
+	return g.Concat(axis, slabs...)
+}
+
+// Split cuts x along an axis into parts of the given lengths, which add up to the whole.
+func (g *Graph) Split(x Value, axis int, lengths ...int) []Value {
+	return bridge.BuildAll(g.draft(), len(lengths), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
+		return lower.Split(b, in[0], axis, ir.Ints(lengths...), len(lengths))
+	}, x)
+}
+
 // Slice keeps the part of x from start up to end along an axis. As in Python, they count from the end when below zero,
 // and are held inside the axis.
 func (g *Graph) Slice(x Value, axis, start, end int) Value {
-	return g.apply(ir.Slice{}, x, g.ints(start), g.ints(end), g.ints(axis))
+	return g.StridedSlice(x, axis, start, end, 1)
+}
+
+// StridedSlice is Slice with a step between the elements that it keeps. With a step below zero it goes backwards.
+func (g *Graph) StridedSlice(x Value, axis, start, end, step int) Value {
+	return g.apply(ir.Slice{}, x, g.ints(start), g.ints(end), g.ints(axis), g.ints(step))
+}
+
+// Reverse turns x round along an axis.
+func (g *Graph) Reverse(x Value, axis int) Value { return g.StridedSlice(x, axis, -1, math.MinInt, -1) }
+
+// A Border says what Pad puts beyond the edge of a value.
+type Border uint8
+
+// The borders, shown for a row abcd.
+const (
+	Zeros     = Border(ir.Constant)  // 00|abcd|00
+	Replicate = Border(ir.Replicate) // aa|abcd|dd
+	Reflect   = Border(ir.Reflect)   // cb|abcd|cb
+	Wrap      = Border(ir.Wrap)      // cd|abcd|ab
+)
+
+// Pad surrounds x with a border. The lists have an amount for each axis; one below zero cuts.
+func (g *Graph) Pad(x Value, before, after []int, border Border) Value {
+	switch {
+	case border > Wrap:
+		return g.fail(errors.New("the border is not Zeros, Replicate, Reflect or Wrap"))
+	case len(before) != len(after):
+		return g.fail(fmt.Errorf("got %d amounts before and %d after", len(before), len(after)))
+	}
+	return g.apply(ir.Pad{Border: ir.Border(border)}, x, g.ints(slices.Concat(before, after)...))
+}
+
+// Gather picks the slices of x along an axis that indices, of int32 or int64, lists; its shape takes the place of that
+// axis. An index below zero counts from the end, and one that is out of range fails the run.
+func (g *Graph) Gather(x Value, axis int, indices Value) Value {
+	return g.apply(ir.Gather{Axis: axis}, x, indices)
+}
+
+// Scatter returns x with some slices replaced by updates. Each vector along the last axis of indices gives the place of
+// one, along the first axes of x.
+func (g *Graph) Scatter(x, indices, updates Value) Value {
+	return g.apply(ir.Scatter{ND: true}, x, indices, updates)
 }

@@ -1,7 +1,13 @@
 // Package tensor holds the typed, many-dimensional arrays that models take and return.
 //
-// A tensor is dense, in row-major order, and lives in ordinary Go memory. Making one never fails on the spot: a mistake
-// such as data of the wrong length is kept in the tensor, and comes back as an error from whatever uses it.
+//	in := tensor.Of(pixels, 1, 3, 224, 224) // shares the slice
+//	scores, err := tensor.Data[float32](out) // shares the tensor's memory
+//
+// A tensor is dense, in row-major order, and lives in ordinary Go memory. [Of] wraps a slice, [OfBytes] raw bytes, and
+// [New] allocates zeros. With no dimensions a tensor is a scalar, and with a dimension of 0 it is empty.
+//
+// Making one never fails on the spot: a mistake such as data of the wrong length is kept in the tensor, and comes back
+// as an error from whatever uses it, or from [Tensor.Err]. Many goroutines may read a tensor while none changes it.
 package tensor
 
 import (

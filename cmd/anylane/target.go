@@ -41,26 +41,14 @@ func (id deviceID) index() (n int, ok bool) {
 
 // open returns nil for the CPU.
 func (id deviceID) open(cmd *cobra.Command) (*gpu.Device, error) {
-	if n, ok := id.index(); ok {
-		devices, err := opencl.Devices()
-		if err != nil {
-			return nil, err
-		}
-		if n >= len(devices) {
-			return nil, fmt.Errorf(`there is no %s; the last that "anylane devices" lists is %s`,
-				id, openclID(len(devices)-1))
-		}
-		return gpu.Open(gpu.Use(devices[n]))
-	}
-	if id == "cpu" {
-		return nil, nil
+	if id != "auto" {
+		return gpu.OpenNamed(string(id))
 	}
 	device, err := gpu.Open()
-	if err != nil && id == "auto" {
+	if err != nil {
 		note(cmd, "running on the CPU: %s", briefly(err))
-		return nil, nil
 	}
-	return device, err
+	return device, nil
 }
 
 // briefly gives, in one line, the reason that there is no device.

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -48,29 +49,24 @@ func curves() map[string]curve {
 	}
 }
 
-func relu(b *builder, x *ir.Value, _, _ float64) *ir.Value { return b.Map(ir.Max, x, like(x, 0)) }
+func relu(b *builder, x *ir.Value, _, _ float64) *ir.Value { return lower.Relu(&b.Builder, x) }
 
 func softsign(b *builder, x *ir.Value, _, _ float64) *ir.Value {
 	return b.div(x, b.add(b.Map(ir.Abs, x), like(x, 1)))
 }
 
-func mish(b *builder, x *ir.Value, _, _ float64) *ir.Value {
-	return b.mul(x, b.Map(ir.Tanh, b.Map(ir.Softplus, x)))
-}
+func mish(b *builder, x *ir.Value, _, _ float64) *ir.Value { return lower.Mish(&b.Builder, x) }
 
 func leakyRelu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
-	return b.Map(ir.PRelu, x, like(x, alpha))
+	return lower.LeakyRelu(&b.Builder, x, alpha)
 }
 
-// exponential is x above zero and alpha·(exp(x·rate) − 1) below. It needs no Where, so it stays in one type.
-func exponential(b *builder, x *ir.Value, alpha, rate float64) *ir.Value {
-	below := b.sub(b.Map(ir.Exp, b.times(b.Map(ir.Min, x, like(x, 0)), rate)), like(x, 1))
-	return b.add(relu(b, x, 0, 0), b.times(below, alpha))
+func elu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
+	return lower.Elu(&b.Builder, x, alpha, 1)
 }
 
-func elu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value { return exponential(b, x, alpha, 1) }
 func celu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
-	return exponential(b, x, alpha, 1/alpha)
+	return lower.Elu(&b.Builder, x, alpha, 1/alpha)
 }
 
 func swish(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
@@ -85,7 +81,7 @@ func thresholdedRelu(b *builder, x *ir.Value, alpha, _ float64) *ir.Value {
 }
 
 func hardSigmoid(b *builder, x *ir.Value, alpha, beta float64) *ir.Value {
-	return b.Map(ir.Clamp, b.Map(ir.MulAdd, x, like(x, alpha), like(x, beta)), like(x, 0), like(x, 1))
+	return lower.HardSigmoid(&b.Builder, x, alpha, beta)
 }
 
 func quickGelu(n *node) { n.out(swish(&n.builder, n.in(0), n.float("alpha", 1.702), 0)) }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -184,7 +185,7 @@ func packedAttention(n *node) {
 	if sizes == nil || sizes.Len() == 0 {
 		sizes = n.div(n.dim(n.in(1), 1, 1, 1), index(3))
 	}
-	parts := n.pieces(n.plus(n.matMul(n.in(0), n.in(1)), n.optional(2)), -1, sizes, 3)
+	parts := lower.Split(&n.Builder, n.plus(n.matMul(n.in(0), n.in(1)), n.optional(2)), -1, sizes, 3)
 	if n.Err != nil {
 		return
 	}

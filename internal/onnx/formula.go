@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -52,8 +53,23 @@ func orPlaceholder(v *ir.Value) *ir.Value {
 // ints returns a constant list.
 func ints(list ...int) *ir.Value { return ir.Ints(list...) }
 
-// like returns a scalar of the type of x.
-func like(x *ir.Value, v float64) *ir.Value { return ir.Scalar(x.Type, v) }
+// These are short for package lower's.
+
+func like(x *ir.Value, v float64) *ir.Value { return lower.Like(x, v) }
+
+func (b *builder) times(x *ir.Value, by float64) *ir.Value { return lower.Times(&b.Builder, x, by) }
+func (b *builder) plus(x, y *ir.Value) *ir.Value           { return lower.Plus(&b.Builder, x, y) }
+func (b *builder) wide(x *ir.Value) *ir.Value              { return lower.Wide(&b.Builder, x) }
+func (b *builder) dim(x *ir.Value, axes ...int) *ir.Value  { return lower.Dim(&b.Builder, x, axes...) }
+func (b *builder) list(parts ...*ir.Value) *ir.Value       { return lower.List(&b.Builder, parts...) }
+
+func (b *builder) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
+	return lower.Reshape(&b.Builder, x, parts...)
+}
+
+func (b *builder) slice(x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
+	return lower.Slice(&b.Builder, x, axis, from, to)
+}
 
 // index returns an int64 scalar.
 func index(i int) *ir.Value { return ir.Scalar(tensor.Int64, float64(i)) }
@@ -69,30 +85,6 @@ func (b *builder) where(condition, yes, no *ir.Value) *ir.Value {
 }
 
 func (b *builder) matMul(x, y *ir.Value) *ir.Value { return b.Add(ir.MatMul{}, x, y) }
-
-// times multiplies by a number, unless it is 1.
-func (b *builder) times(x *ir.Value, factor float64) *ir.Value {
-	if factor == 1 {
-		return x
-	}
-	return b.mul(x, like(x, factor))
-}
-
-// plus adds y, unless it is left out.
-func (b *builder) plus(x, y *ir.Value) *ir.Value {
-	if y == nil {
-		return x
-	}
-	return b.add(x, y)
-}
-
-// wide returns x in a floating-point type of at least 32 bits that keeps its value.
-func (b *builder) wide(x *ir.Value) *ir.Value {
-	if x.Type == tensor.Float16 || x.Type == tensor.Float32 {
-		return b.Cast(x, tensor.Float32)
-	}
-	return b.Cast(x, tensor.Float64)
-}
 
 // axis counts an axis of a ranked value from 0. The rank may be that of a result.
 func (b *builder) axis(axis, rank int) int {
@@ -113,9 +105,6 @@ func (b *builder) pick(list *ir.Value, places ...int) *ir.Value {
 	return b.Add(ir.Gather{}, list, ints(places...))
 }
 
-// dim returns the listed dimensions.
-func (b *builder) dim(x *ir.Value, axes ...int) *ir.Value { return b.pick(b.shape(x), axes...) }
-
 // dims returns a range of dimensions, as a Python slice would.
 func (b *builder) dims(x *ir.Value, from, to int64) *ir.Value {
 	return b.slice(b.shape(x), 0, ir.Ints(from), ir.Ints(to))
@@ -126,30 +115,11 @@ func (b *builder) product(list *ir.Value) *ir.Value {
 	return b.Add(ir.Reduce{Kind: ir.Product, KeepDims: true}, list)
 }
 
-// list joins integer scalars and vectors.
-func (b *builder) list(parts ...*ir.Value) *ir.Value {
-	parts = slices.Clone(parts)
-	for i, part := range parts {
-		if !ir.IsIndex(part.Type) {
-			b.failf("a size or position is %v, expected int32 or int64", part.Type)
-		}
-		if parts[i] = b.Cast(part, tensor.Int64); part.Rank() != 1 {
-			parts[i] = b.flat(parts[i])
-		}
-	}
-	return b.concat(0, parts...)
-}
-
 func (b *builder) concat(axis int, parts ...*ir.Value) *ir.Value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
 	return b.Add(ir.Concat{Axis: axis}, parts...)
-}
-
-// reshape gives x the shape that the parts make when joined.
-func (b *builder) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
-	return b.Add(ir.Reshape{AllowZero: true}, x, b.list(parts...))
 }
 
 // regroup reshapes to a pattern in which 0 keeps a dimension and -1 takes what is left.
@@ -200,10 +170,6 @@ func (b *builder) moveAxis(x *ir.Value, from, to int) *ir.Value {
 // expand broadcasts x with the shape that the parts make when joined.
 func (b *builder) expand(x *ir.Value, parts ...*ir.Value) *ir.Value {
 	return b.Add(ir.Expand{}, x, b.list(parts...))
-}
-
-func (b *builder) slice(x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
-	return b.Add(ir.Slice{}, x, b.list(from), b.list(to), ints(axis))
 }
 
 // at returns one slice along an axis, without that axis.

@@ -2,9 +2,9 @@ package onnx
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -55,25 +55,6 @@ func slice(n *node) {
 	n.out(n.Add(ir.Slice{}, n.in(0), n.operand(1, "starts"), n.operand(2, "ends"), n.operand(3, "axes"), n.optional(4)))
 }
 
-// pieces cuts x along an axis into count parts, whose lengths are listed.
-func (b *builder) pieces(x *ir.Value, axis int, lengths *ir.Value, count int) (parts []*ir.Value) {
-	if given := lengths.Len(); given != ir.Unknown && given != count {
-		b.failf("got %d lengths for %d parts", given, count)
-	}
-	start := ints(0)
-	for i := 0; i < count && b.Err == nil; i++ {
-		end := b.add(start, b.pick(b.list(lengths), i))
-		parts, start = append(parts, b.slice(x, axis, start, end)), end
-	}
-	listed, _ := lengths.Ints()
-	total, known := start.KnownInts()
-	if whole := x.Dim(axis); known && (whole != ir.Unknown && total[0] != int64(whole) ||
-		slices.ContainsFunc(listed, func(n int64) bool { return n < 0 })) {
-		b.failf("cannot split axis %d of %v into %v", axis, x.Info, listed)
-	}
-	return parts
-}
-
 // chunks cuts x along an axis into count parts of one length, but for a shorter last one.
 func (b *builder) chunks(x *ir.Value, axis int, length *ir.Value, count int) (parts []*ir.Value) {
 	for i := 0; i < count && b.Err == nil; i++ {
@@ -88,7 +69,7 @@ func (b *builder) ceilDiv(x, y *ir.Value) *ir.Value { return b.div(b.add(x, b.su
 func split(n *node) {
 	x, axis, count := n.in(0), n.integer("axis", 0), len(n.file.outputs)
 	if lengths := n.operand(1, "split"); lengths != nil && lengths.Len() != 0 {
-		n.out(n.pieces(x, axis, lengths, count)...)
+		n.out(lower.Split(&n.Builder, x, axis, lengths, count)...)
 		return
 	}
 	if given := n.integer("num_outputs", count); given != count {
@@ -110,48 +91,25 @@ func pad(n *node) {
 	n.out(n.Add(ir.Pad{Border: border}, x, n.operand(1, "pads"), fill, n.optional(3)))
 }
 
-// tile gives each axis a new one before it, broadcasts those, and merges the pairs.
-func tile(n *node) {
-	x, repeats := n.in(0), n.list(n.in(1))
-	if given := repeats.Len(); given != ir.Unknown && given != x.Rank() {
-		n.failf("got %d repeats for %d dimensions", given, x.Rank())
-	}
-	spread, stretched, merged := []*ir.Value{ints()}, []*ir.Value{ints()}, []*ir.Value{ints()}
-	for axis := range x.Rank() {
-		d, times := n.dim(x, axis), n.pick(repeats, axis)
-		spread, stretched = append(spread, ints(1), d), append(stretched, times, ints(1))
-		merged = append(merged, n.mul(d, times))
-	}
-	n.out(n.reshape(n.expand(n.reshape(x, spread...), stretched...), merged...))
-}
+func tile(n *node) { n.out(lower.Tile(&n.Builder, n.in(0), n.in(1))) }
 
-// blocks returns what DepthToSpace and SpaceToDepth share. With channelFirst, the channel is the slowest part of the
-// depth, not the fastest.
-func (n *node) blocks() (x, size *ir.Value, channelFirst bool) {
-	return n.ranked(n.in(0), 4), ints(n.positive("blocksize", 0)),
-		choice(n, "mode", "DCR", map[string]bool{"DCR": false, "CRD": true})
+// blocks returns what DepthToSpace and SpaceToDepth share: the two patterns for lower.Rearrange, and the sizes.
+func (n *node) blocks() (deep, wide string, sizes map[rune]int) {
+	size := n.positive("blocksize", 0)
+	return choice(n, "mode", "DCR", map[string]string{"DCR": "n ijc h w", "CRD": "n cij h w"}), "n c hi wj",
+		map[rune]int{'i': size, 'j': size}
 }
 
 func depthToSpace(n *node) {
-	x, size, channelFirst := n.blocks()
-	batch, channels, height, width := n.dim(x, 0), n.div(n.dim(x, 1), n.mul(size, size)), n.dim(x, 2), n.dim(x, 3)
-	if channelFirst {
-		x = n.transpose(n.reshape(x, batch, channels, size, size, height, width), 0, 1, 4, 2, 5, 3)
-	} else {
-		x = n.transpose(n.reshape(x, batch, size, size, channels, height, width), 0, 3, 4, 1, 5, 2)
+	if deep, wide, sizes := n.blocks(); n.Err == nil {
+		n.out(lower.Rearrange(&n.Builder, n.ranked(n.in(0), 4), deep, wide, sizes))
 	}
-	n.out(n.reshape(x, batch, channels, n.mul(height, size), n.mul(width, size)))
 }
 
 func spaceToDepth(n *node) {
-	x, size, channelFirst := n.blocks()
-	batch, channels, height, width := n.dim(x, 0), n.dim(x, 1), n.div(n.dim(x, 2), size), n.div(n.dim(x, 3), size)
-	order := []int{0, 3, 5, 1, 2, 4}
-	if channelFirst {
-		order = []int{0, 1, 3, 5, 2, 4}
+	if deep, wide, sizes := n.blocks(); n.Err == nil {
+		n.out(lower.Rearrange(&n.Builder, n.ranked(n.in(0), 4), wide, deep, sizes))
 	}
-	x = n.transpose(n.reshape(x, batch, channels, height, size, width, size), order...)
-	n.out(n.reshape(x, batch, n.mul(channels, n.mul(size, size)), height, width))
 }
 
 // centreCropPad halves towards zero, which puts an odd pixel at the end whether it is added or cut.

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -33,10 +34,6 @@ func (n *node) moments(x, axes *ir.Value) (mean, variance *ir.Value) {
 	return mean, n.reduce(ir.Mean, n.mul(centred, centred), axes)
 }
 
-func (n *node) deviation(variance *ir.Value, epsilon float64) *ir.Value {
-	return n.Map(ir.Sqrt, n.add(variance, like(variance, epsilon)))
-}
-
 // perChannel multiplies x [N, C, ...] by one vector and adds another.
 func (n *node) perChannel(x, scale, bias *ir.Value) *ir.Value {
 	fit := func(v *ir.Value) *ir.Value {
@@ -61,14 +58,14 @@ func batchNorm(n *node) {
 		mean, variance = n.flat(mean), n.flat(variance)
 		running = []*ir.Value{update(n.in(3), mean), update(n.in(4), variance)}
 	}
-	factor := n.div(scale, n.deviation(variance, n.float("epsilon", 1e-5)))
-	n.out(n.perChannel(x, factor, n.sub(n.Cast(n.in(2), scale.Type), n.mul(mean, factor))))
+	bias := n.Cast(n.in(2), scale.Type)
+	factor, shift := lower.BatchNorm(&n.Builder, scale, bias, mean, variance, n.float("epsilon", 1e-5))
+	n.out(n.perChannel(x, factor, shift))
 	n.out(running...)
 }
 
-// grouped normalises x [N, C, ...] as [N, groups, rest], where 0 groups means one for each channel.
 func (n *node) grouped(groups int) *ir.Value {
-	return n.Add(ir.Norm{Epsilon: n.float("epsilon", 1e-5)}, n.regroup(n.in(0), 0, groups, -1))
+	return lower.GroupNorm(&n.Builder, n.in(0), groups, n.float("epsilon", 1e-5))
 }
 
 func instanceNorm(n *node) {
@@ -110,7 +107,7 @@ func (n *node) statistics(op ir.Norm, x *ir.Value, axis int) (mean, inverse *ir.
 	if op.RMS {
 		variance = n.reduce(ir.Mean, n.mul(x, x), axes)
 	}
-	return mean, n.Map(ir.Reciprocal, n.deviation(variance, op.Epsilon))
+	return mean, n.Map(ir.Reciprocal, lower.Deviation(&n.Builder, variance, op.Epsilon))
 }
 
 func layerNorm(rms bool) func(*node) {
@@ -155,14 +152,11 @@ func embedLayerNorm(n *node) {
 	n.out(n.normalise(ir.Norm{Epsilon: n.float("epsilon", 1e-12)}, sum, -1, n.in(5), n.in(6)), lengths, sum)
 }
 
-// The norms below square their input, which would overflow float16.
-
 func lpNorm(n *node) {
-	x := n.wide(n.in(0))
-	length := n.pNorm(x, func(x *ir.Value) *ir.Value { return n.reduce(ir.Sum, x, ints(n.integer("axis", -1))) })
-	n.outLike(n.div(x, n.where(n.Map(ir.Equal, length, like(x, 0)), like(x, 1), length)))
+	n.out(lower.UnitNorm(&n.Builder, n.in(0), n.positive("p", 2), n.integer("axis", -1)))
 }
 
+// meanVarianceNorm squares its input, which would overflow float16.
 func meanVarianceNorm(n *node) {
 	x, axes := n.wide(n.in(0)), n.operand(1, "axes")
 	if axes == nil {
@@ -174,11 +168,7 @@ func meanVarianceNorm(n *node) {
 	n.outLike(n.div(n.sub(x, mean), n.add(n.Map(ir.Sqrt, variance), like(x, n.float("epsilon", 1e-9)))))
 }
 
-// localResponseNorm averages squares over neighbouring channels by pooling x as [N, C, pixels].
 func localResponseNorm(n *node) {
-	x, size := n.wide(n.in(0)), n.positive("size", 0)
-	window := ir.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
-	mean := n.Add(ir.Pool{Window: window, Average: true, CountPads: true}, n.regroup(n.mul(x, x), 0, 0, -1))
-	base := n.Map(ir.MulAdd, n.reshape(mean, n.shape(x)), like(x, n.float("alpha", 1e-4)), like(x, n.float("bias", 1)))
-	n.outLike(n.mul(x, n.Map(ir.Pow, base, like(x, -n.float("beta", 0.75)))))
+	n.out(lower.LocalResponseNorm(&n.Builder, n.in(0), n.positive("size", 0),
+		n.float("alpha", 1e-4), n.float("beta", 0.75), n.float("bias", 1)))
 }

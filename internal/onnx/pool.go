@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 const (
@@ -74,28 +75,21 @@ func (n *node) globalPool(kind ir.Reduction, x *ir.Value) *ir.Value {
 	return n.reduce(kind, x, n.axesFrom(x, 2))
 }
 
-// pNorm is the p-th root of a sum of p-th powers.
-func (n *node) pNorm(x *ir.Value, sum func(*ir.Value) *ir.Value) *ir.Value {
-	p := float64(n.positive("p", 2))
-	switch p {
-	case 1:
-		return sum(n.Map(ir.Abs, x))
-	case 2:
-		return n.Map(ir.Sqrt, sum(n.mul(x, x)))
-	}
-	return n.Map(ir.Pow, sum(n.Map(ir.Pow, n.Map(ir.Abs, x), like(x, p))), like(x, 1/p))
+// lpPooled gives the output of a pool that is the p-th root of a sum of p-th powers.
+func (n *node) lpPooled(sum func(*ir.Value) *ir.Value) {
+	n.outLike(lower.PNorm(&n.Builder, n.wide(n.in(0)), n.positive("p", 2), sum))
 }
 
 func globalLpPool(n *node) {
-	n.outLike(n.pNorm(n.wide(n.in(0)), func(x *ir.Value) *ir.Value { return n.globalPool(ir.Sum, x) }))
+	n.lpPooled(func(x *ir.Value) *ir.Value { return n.globalPool(ir.Sum, x) })
 }
 
 // lpPool sums each window by convolving every plane with ones.
 func lpPool(n *node) {
 	n.required("kernel_shape")
-	n.outLike(n.pNorm(n.wide(n.in(0)), func(x *ir.Value) *ir.Value {
+	n.lpPooled(func(x *ir.Value) *ir.Value {
 		ones := n.expand(like(x, 1), ints(slices.Concat([]int{1, 1}, n.integers("kernel_shape"))...))
 		sums := n.convolve(n.reshape(x, n.product(n.dim(x, 0, 1)), ints(1), n.dims(x, 2, toEnd)), ones, nil)
 		return n.reshape(sums, n.dim(x, 0, 1), n.dims(sums, 2, toEnd))
-	}))
+	})
 }

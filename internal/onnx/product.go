@@ -1,6 +1,9 @@
 package onnx
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
+)
 
 const (
 	gemmAttributes      = "alpha beta transA transB broadcast"
@@ -31,11 +34,7 @@ func (n *node) gemm(a, b, c *ir.Value) *ir.Value {
 	} else if n.flag("transA") { // a may have any rank
 		a = first(n.byRank(a, func(a *ir.Value) []value { return values(n.flipped(a)) }))
 	}
-	y := n.times(n.matMul(a, matrix(b, "transB")), n.float("alpha", 1))
-	if beta := n.float("beta", 1); c != nil && beta != 0 {
-		return n.add(y, n.times(c, beta))
-	}
-	return y
+	return lower.Gemm(&n.Builder, n.float("alpha", 1), a, matrix(b, "transB"), n.float("beta", 1), c)
 }
 
 // flipped swaps the last two axes of a ranked value, unless it is a vector.

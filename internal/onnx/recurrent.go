@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 const recurrentAttributes = "activations activation_alpha activation_beta clip direction hidden_size layout " +
@@ -76,7 +77,7 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 				ResetAfter: n.flag("linear_before_reset"), Coupled: n.flag("input_forget"),
 			}
 			copy(op.Activations[:len(defaults)], activations[d*len(defaults):])
-			for i, y := range n.AddAll(op, n.recurrentInputs(op, x, d)...) {
+			for i, y := range lower.Recurrent(&n.Builder, op, x, n.cell(d)) {
 				results[i] = append(results[i], n.unsqueeze(y, -3))
 			}
 		}
@@ -90,32 +91,23 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 	}
 }
 
-// recurrentInputs takes one direction's part of each input. The input is projected here, for all steps at once.
-func (n *node) recurrentInputs(op ir.Recurrent, x *ir.Value, direction int) []*ir.Value {
-	part := func(i, rank, axis int) *ir.Value {
-		if n.optional(i) == nil {
+// cell takes one direction's part of each input.
+func (n *node) cell(direction int) lower.Cell {
+	part := func(v *ir.Value, rank, axis int) *ir.Value {
+		if v == nil {
 			return nil
 		}
-		return n.at(n.ranked(n.in(i), rank), axis, direction)
+		return n.at(n.ranked(v, rank), axis, direction)
 	}
-	matrix := func(i int) *ir.Value { return n.transpose(n.at(n.ranked(n.in(i), 3), 0, direction), 1, 0) }
-	in := make([]*ir.Value, ir.RecurrentBias+1)
-	weights := matrix(2)
-	bias := part(3, 2, 0)
-	if bias != nil {
-		size, width := n.dim(weights, 0), n.dim(weights, 1)
-		halves := n.reshape(bias, ints(2), width)
-		own := n.at(halves, 0, 1)
-		if op.ResetAfter {
-			gates := n.mul(size, index(2))
-			in[ir.RecurrentBias] = n.slice(own, 0, gates, width)
-			own = n.Add(ir.Pad{}, n.slice(own, 0, ints(0), gates), n.list(ints(0), size))
-		}
-		bias = n.add(n.at(halves, 0, 0), own)
-	}
-	in[ir.RecurrentInput] = n.plus(n.matMul(x, matrix(1)), bias)
-	in[ir.RecurrentWeights], in[ir.RecurrentLengths], in[ir.RecurrentPeepholes] = weights, n.optional(4), part(7, 2, 0)
 	stateAxis := min(max(n.integer("layout", 0), 0), 1)
-	in[ir.RecurrentState], in[ir.RecurrentMemory] = part(5, 3, stateAxis), part(6, 3, stateAxis)
-	return in
+	c := lower.Cell{
+		InputWeights: part(n.in(1), 3, 0), StateWeights: part(n.in(2), 3, 0), Lengths: n.optional(4),
+		State: part(n.optional(5), 3, stateAxis), Memory: part(n.optional(6), 3, stateAxis),
+		Peepholes: part(n.optional(7), 2, 0),
+	}
+	if bias := part(n.optional(3), 2, 0); bias != nil {
+		halves := n.reshape(bias, ints(2), n.dim(c.StateWeights, 0))
+		c.InputBias, c.StateBias = n.at(halves, 0, 0), n.at(halves, 0, 1)
+	}
+	return c
 }

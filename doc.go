@@ -1,0 +1,31 @@
+// Package anylane runs neural networks on a CPU's vector units or on an OpenCL GPU, without cgo.
+//
+//	model, err := anylane.Load("resnet50.onnx")
+//	defer model.Close()
+//	out, err := model.Run(ctx, anylane.Tensors{"x": tensor.Of(pixels, 1, 3, 224, 224)})
+//	scores, err := tensor.Data[float32](out["logits"])
+//
+// # Making a model
+//
+// [Load], [LoadFS] and [LoadBytes] take a model file. [Compile] takes a graph that was built with package graph, and
+// [Validate] says beforehand whether it would. [Read] returns a model file as a graph, to make part of a larger one.
+//
+// A [Model] runs on the CPU unless it is loaded [On] a device from package gpu. A program that does not import that
+// package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Threads], [Precision] and
+// [Strict] are the other options.
+//
+// # Running it
+//
+// [Model.Inputs] and [Model.Outputs] describe the tensors, whose shapes may change from run to run. Many goroutines may
+// run one model at once. [Model.RunInto] reuses its outputs and does not allocate, a [Stream] carries a state or a cache
+// from one run to the next, and [Model.Profile] says where the time goes.
+//
+// # Errors
+//
+// No input makes the package panic. A model that cannot run gets one [UnsupportedError] that lists every reason, and a
+// run with the wrong tensors an [InputError].
+//
+// # Environment
+//
+// ANYLANE_ISA caps the instruction set: go, avx2, avx512 or neon.
+package anylane

@@ -1,0 +1,73 @@
+package graph
+
+import (
+	"errors"
+
+	"github.com/anylane/anylane/internal/bridge"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
+)
+
+// A Cell describes a recurrent layer with I inputs, a state of H and G gates, for N sequences. All but the two matrices
+// is optional. To go on with a sequence in the next run, carry its last state into State with an anylane.Stream.
+type Cell struct {
+	InputWeights Value // [G·H, I]
+	StateWeights Value // [G·H, H]
+	InputBias    Value // [G·H]
+	StateBias    Value // [G·H]
+	State        Value // [N, H] before the first step; zeros if left out
+	Memory       Value // the same for the cell state of an LSTM
+	Lengths      Value // [N] of int32 or int64: the steps of each sequence that count; the results are 0 after them
+	Reverse      bool  // take the steps from last to first
+}
+
+// RNN runs a cell with one gate, of tanh, over x [steps, N, I]. It returns the state after every step [steps, N, H], and
+// the last state [N, H].
+func (g *Graph) RNN(x Value, cell Cell) (states, last Value) {
+	out := g.recurrent(ir.Recurrent{Cell: ir.RNN, Activations: [3]ir.Activation{{Curve: ir.TanhCurve}}}, x, cell)
+	return out[0], out[1]
+}
+
+// gated has the activations of the gates, of the candidate and of the memory.
+var gated = [3]ir.Activation{{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve}}
+
+// GRU is RNN with three gates, in ONNX's order: update, reset, candidate. As in PyTorch and Keras, the state is reset
+// after it has been multiplied by its weights.
+func (g *Graph) GRU(x Value, cell Cell) (states, last Value) {
+	out := g.recurrent(ir.Recurrent{Cell: ir.GRU, Activations: gated, ResetAfter: true}, x, cell)
+	return out[0], out[1]
+}
+
+// LSTM is RNN with four gates, in ONNX's order: input, output, forget, candidate. It also returns the last memory.
+func (g *Graph) LSTM(x Value, cell Cell) (states, last, memory Value) {
+	out := g.recurrent(ir.Recurrent{Cell: ir.LSTM, Activations: gated}, x, cell)
+	return out[0], out[1], out[2]
+}
+
+func (g *Graph) recurrent(op ir.Recurrent, x Value, cell Cell) []Value {
+	op.Reverse = cell.Reverse
+	results := 3
+	if op.Cell != ir.LSTM {
+		results = 2
+	}
+	return bridge.BuildAll(g.draft(), results, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
+		x, c := in[0], lower.Cell{
+			InputWeights: in[1], StateWeights: in[2], InputBias: in[3], StateBias: in[4],
+			State: in[5], Memory: in[6], Lengths: in[7],
+		}
+		if c.Memory != nil && op.Cell != ir.LSTM {
+			b.Fail(errors.New("only an LSTM has a Memory"))
+		}
+		size, width := c.StateWeights.Dim(1), ir.Unknown
+		if size != ir.Unknown {
+			width = op.Cell.Gates() * size
+		}
+		expect(b, "the input", x, ir.UnknownShape(3)...)
+		expect(b, "StateWeights", c.StateWeights, width, size)
+		expect(b, "InputWeights", c.InputWeights, width, x.Dim(2))
+		expect(b, "InputBias", c.InputBias, width)
+		expect(b, "StateBias", c.StateBias, width)
+		return lower.Recurrent(b, op, x, c)
+	}, x, cell.InputWeights, cell.StateWeights, g.optional(cell.InputBias), g.optional(cell.StateBias),
+		g.optional(cell.State), g.optional(cell.Memory), g.optional(cell.Lengths))
+}

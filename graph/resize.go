@@ -1,0 +1,48 @@
+package graph
+
+import (
+	"errors"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Filter says how an image is resampled. It is one of the first three constants, to which | may join the others.
+type Filter uint8
+
+// The filters are those of PyTorch's interpolate. Without AlignCorners, the outer edges of the two images meet.
+const (
+	Nearest      Filter = iota // which PyTorch calls nearest-exact
+	Bilinear                   // 2×2 taps
+	Bicubic                    // 4×4 taps
+	AlignCorners Filter = 4    // the centres of the corner pixels meet
+	Antialias    Filter = 8    // widen Bilinear or Bicubic when shrinking, so that every pixel counts
+)
+
+// Resize resamples x [N, H, W, C] to a height and a width. For 8-bit pictures, package vision is faster.
+func (g *Graph) Resize(x Value, height, width int, filter Filter) Value {
+	return g.resize(x, nil, ir.Ints(height, width), filter)
+}
+
+// Rescale is Resize by a factor, for an image whose size may vary. The new sides are rounded down.
+func (g *Graph) Rescale(x Value, factor float32, filter Filter) Value {
+	return g.resize(x, ir.Const(tensor.Of([]float32{factor, factor}, 2)), nil, filter)
+}
+
+func (g *Graph) resize(x Value, scales, sizes *ir.Value, filter Filter) Value {
+	kind := filter &^ (AlignCorners | Antialias)
+	op := ir.Resize{Axes: []int{1, 2}, Interpolation: ir.Interpolation(kind), Rounding: ir.HalfUp, CubicA: -0.75}
+	if filter&AlignCorners != 0 {
+		op.Alignment = ir.AlignCorners
+	}
+	if filter&Antialias != 0 {
+		op.Antialias, op.ExcludeOutside, op.CubicA = true, true, -0.5
+	}
+	if kind > Bicubic || kind == Nearest && op.Antialias {
+		return g.fail(errors.New("the filter is not Nearest, Bilinear or Bicubic, or is Nearest with Antialias"))
+	}
+	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+		expect(b, "the input", x, ir.UnknownShape(4)...)
+		return b.Add(op, x, nil, scales, sizes)
+	})
+}

@@ -1,0 +1,76 @@
+// Package lower holds the operators that are formulas of primitives, for every front end that needs them.
+//
+// Each function adds nodes to a builder, and reports a mistake to it. A dimension is an int64 vector of one element,
+// which folds to a constant where it is known, so that one formula serves fixed and changing sizes.
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Like returns a scalar of the type of x.
+func Like(x *ir.Value, v float64) *ir.Value { return ir.Scalar(x.Type, v) }
+
+// Times multiplies by a number, unless it is 1.
+func Times(b *ir.Builder, x *ir.Value, factor float64) *ir.Value {
+	if factor == 1 {
+		return x
+	}
+	return b.Map(ir.Mul, x, Like(x, factor))
+}
+
+// Plus adds y, unless it is left out.
+func Plus(b *ir.Builder, x, y *ir.Value) *ir.Value {
+	if y == nil {
+		return x
+	}
+	return b.Map(ir.Add, x, y)
+}
+
+// Wide returns x in a floating-point type of at least 32 bits that keeps its value.
+func Wide(b *ir.Builder, x *ir.Value) *ir.Value {
+	if x.Type == tensor.Float16 || x.Type == tensor.Float32 {
+		return b.Cast(x, tensor.Float32)
+	}
+	return b.Cast(x, tensor.Float64)
+}
+
+// Dim returns the listed dimensions.
+func Dim(b *ir.Builder, x *ir.Value, axes ...int) *ir.Value {
+	return b.Add(ir.Gather{}, b.Add(ir.ShapeOf{}, x), ir.Ints(axes...))
+}
+
+// List joins integer scalars and vectors.
+func List(b *ir.Builder, parts ...*ir.Value) *ir.Value {
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		if !ir.IsIndex(part.Type) {
+			b.Fail(fmt.Errorf("a size or position is %v, expected int32 or int64", part.Type))
+		}
+		if parts[i] = b.Cast(part, tensor.Int64); part.Rank() != 1 {
+			parts[i] = b.Add(ir.Reshape{}, parts[i], ir.Ints(-1))
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return b.Add(ir.Concat{}, parts...)
+}
+
+// Reshape gives x the shape that the parts make when joined.
+func Reshape(b *ir.Builder, x *ir.Value, parts ...*ir.Value) *ir.Value {
+	return b.Add(ir.Reshape{AllowZero: true}, x, List(b, parts...))
+}
+
+// Gemm is alpha·x·y + beta·z, where z may be left out. With a beta of 0 it is not read.
+func Gemm(b *ir.Builder, alpha float64, x, y *ir.Value, beta float64, z *ir.Value) *ir.Value {
+	product := Times(b, b.Add(ir.MatMul{}, x, y), alpha)
+	if z == nil || beta == 0 {
+		return product
+	}
+	return Plus(b, product, Times(b, z, beta))
+}
