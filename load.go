@@ -3,20 +3,32 @@ package anylane
 import (
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
 
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
 )
 
 // Load reads a model file and prepares it to run. Weights that are kept in other files must be in the model's folder.
 func Load(file string, options ...Option) (*Model, error) {
-	g, err := Read(file)
+	contents, err := pages.Open(file)
 	if err != nil {
 		return nil, err
 	}
+	defer contents.Close()
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // should the file be cut short meanwhile
+	g, err := read(file, contents.Data, os.DirFS(filepath.Dir(file)))
+	if err != nil {
+		return nil, err
+	}
+	contents.Shed()
+	(*ir.Draft)(g).ShedWith(contents.Shed)
 	return load(file, g, options)
 }
 

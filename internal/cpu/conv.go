@@ -55,12 +55,19 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	}
 	c.tail = newTail(n, weights.Dim(0))
 	matrices := c.matrices(ir.Dense(weights.Shape))
+	// When the shapes are fixed, only one form of the weights is ever needed.
+	only := -1
+	if out := tailInfos(n)[0]; out.Len() != ir.Unknown {
+		only = e.chooseTiling(c.op, weights.Shape, out.Shape)
+	}
 	if c.isDepthwise(weights.Shape) {
 		pitch := e.set.Padded(c.op.Groups)
 		rows := aligned[float32](matrices.Shape[0] * pitch)
 		given := ir.Elements[float32](weights.Const)
 		move(rows, plane{0, pitch, 1}, given, planeOf(&matrices, block{}), matrices.Shape[0], c.op.Groups)
 		c.weights = &packed{buffer: fixed(rows)}
+	} else if only >= 0 {
+		c.weights = new(e.newPacked(matrices))
 	} else {
 		c.weights = new(e.packConstant(weights.Const, matrices))
 	}
@@ -70,16 +77,12 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	}
 	shape := biasShape(matrices)
 	c.weights.bias = e.padRows(shape[0], shape[1], own, c.tail.bias)
-	for i, t := range tilings {
-		direct := *c.weights
-		c.tiled[i] = sync.OnceValue(func() *packed { return e.transformWeights(&direct, t) })
-	}
-	// When the shapes are fixed, only one form of the weights is ever needed.
-	if out := tailInfos(n)[0]; out.Len() != ir.Unknown {
-		if i := e.chooseTiling(c.op, weights.Shape, out.Shape); i >= 0 {
-			only := c.tiled[i]()
-			c.weights, c.tiled = nil, [len(tilings)]func() *packed{}
-			c.tiled[i] = func() *packed { return only }
+	if direct := c.weights; only >= 0 {
+		tiled := e.transformWeights(direct, tilings[only], e.panelsOf(weights.Const, matrices))
+		c.weights, c.tiled[only] = nil, func() *packed { return tiled }
+	} else {
+		for i, t := range tilings {
+			c.tiled[i] = sync.OnceValue(func() *packed { return e.transformWeights(direct, t, direct.panel) })
 		}
 	}
 	// An image of a few planes is turned channels-last while it is being padded.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // cacheLine is also the width of the widest vector, which takes twice as long to load when it straddles two lines.
@@ -14,6 +15,7 @@ const cacheLine = 64
 func aligned[T byte | float32](n int) []T {
 	size := int(unsafe.Sizeof(T(0)))
 	all := make([]T, n+cacheLine/size)
+	pages.Huge(as[byte](all))
 	skip := int(-uintptr(unsafe.Pointer(&all[0]))%cacheLine) / size
 	return all[skip : skip+n : skip+n]
 }

@@ -68,6 +68,20 @@ func (p *packed) matrix(w *worker) kernel.Panels {
 	return kernel.Panels{Data: w.floats(p.buffer), Rows: p.depth}
 }
 
+// panel returns the panel at a column of the first matrix, of weights that are constant.
+func (p *packed) panel(column int) []float32 { return p.matrix(&worker{}).From(column).Data }
+
+// panelsOf is packed.panel for weights that are not to be kept. Each panel overwrites the last.
+func (e *engine) panelsOf(weights *tensor.Tensor, from ir.View) func(column int) []float32 {
+	p, w := e.newPacked(from), &worker{state: &state{engine: e}}
+	one := aligned[float32](p.depth * min(e.set.Panel, e.set.Padded(p.columns)))
+	return func(column int) []float32 {
+		w.pack(kernel.Panels{Data: one, Rows: p.depth}, min(e.set.Panel, p.columns-column),
+			ir.Elements[float32](weights), planeOf(&from, block{column: column}))
+		return one
+	}
+}
+
 // A packing names a view of a constant, without keeping the constant alive.
 type packing struct {
 	weights weak.Pointer[tensor.Tensor]

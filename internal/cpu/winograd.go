@@ -51,16 +51,15 @@ func (e *engine) chooseTiling(op ir.Conv, weights, out ir.Shape) int {
 	return best
 }
 
-// transformWeights turns the packed weights of a 3×3 convolution into a packed matrix for each point.
-func (e *engine) transformWeights(direct *packed, t tiling) *packed {
+// transformWeights turns the weights of a 3×3 convolution, given panel by panel, into a packed matrix for each point.
+func (e *engine) transformWeights(direct *packed, t tiling, panel func(column int) []float32) *packed {
 	p := e.newPacked(ir.View{Shape: ir.Shape{t.points(), direct.depth / 9, direct.columns}})
 	data := aligned[float32](t.points() * p.size)
 	p.buffer, p.bias = fixed(data), direct.bias
-	from := direct.matrix(&worker{})
 	job := &kernel.Transform{Scratch: aligned[float32](kernel.TransformScratch)}
 	for column := 0; column < p.columns; column += e.set.Panel {
 		job.Channels = p.depth * e.set.Padded(min(e.set.Panel, p.columns-column))
-		job.In = kernel.Square{Matrix: kernel.Matrix{Data: from.From(column).Data, Pitch: job.Channels},
+		job.In = kernel.Square{Matrix: kernel.Matrix{Data: panel(column), Pitch: job.Channels},
 			Step: 3 * job.Channels}
 		job.Out = kernel.Square{Matrix: kernel.Matrix{Data: data[column*p.depth:], Pitch: p.size},
 			Step: (t.side + 2) * p.size}

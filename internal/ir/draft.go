@@ -12,6 +12,7 @@ type Draft struct {
 	builder         Builder
 	inputs, outputs []Port
 	dimNames        []string
+	shed            func()
 }
 
 // DraftOf returns a draft that starts as m.
@@ -26,6 +27,9 @@ func (d *Draft) Ports() (inputs, outputs []Port) {
 	}
 	return d.inputs, d.outputs
 }
+
+// ShedWith sets the Shed of the model.
+func (d *Draft) ShedWith(shed func()) { d.shed = shed }
 
 // Builder returns what the nodes are added to.
 func (d *Draft) Builder() *Builder { return &d.builder }
@@ -74,5 +78,7 @@ func (d *Draft) Model() (*Model, error) {
 	case len(d.outputs) == 0:
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
-	return &Model{Graph: new(d.builder.Graph), Inputs: slices.Clone(d.inputs), Outputs: slices.Clone(d.outputs)}, nil
+	return &Model{
+		Graph: new(d.builder.Graph), Inputs: slices.Clone(d.inputs), Outputs: slices.Clone(d.outputs), Shed: d.shed,
+	}, nil
 }

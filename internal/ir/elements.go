@@ -2,6 +2,8 @@ package ir
 
 import (
 	"math"
+	"runtime"
+	"unsafe"
 
 	"github.com/anylane/anylane/tensor"
 	"github.com/x448/float16"
@@ -19,6 +21,15 @@ func Integers(t *tensor.Tensor) []int64 { return widen[int64](t) }
 func Elements[T tensor.Element](t *tensor.Tensor) []T {
 	data, _ := tensor.Data[T](t)
 	return data
+}
+
+// Borrow is tensor.OfBytes, but leaves float32 where they are on processors that need no alignment. Most weights in a
+// file have none.
+func Borrow(typ tensor.Type, data []byte, shape ...int) *tensor.Tensor {
+	if typ != tensor.Float32 || len(data) == 0 || len(data)%4 != 0 || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return tensor.OfBytes(typ, data, shape...)
+	}
+	return tensor.Of(unsafe.Slice((*float32)(unsafe.Pointer(&data[0])), len(data)/4), shape...)
 }
 
 // StoreFloats narrows values into t. For an integer type it drops the fraction and wraps round, with NaN as 0.

@@ -99,6 +99,8 @@ type Graph struct {
 type Model struct {
 	Graph           *Graph
 	Inputs, Outputs []Port
+	// Shed, unless it is nil, frees the memory that reading the constants has taken. They stay valid.
+	Shed func()
 }
 
 // A Port names an input or an output of a model.

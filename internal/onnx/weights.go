@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -65,7 +66,7 @@ func (w *weights) decode(t *fileTensor) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	contents := tensor.OfBytes(typ, data, shape...)
+	contents := ir.Borrow(typ, data, shape...)
 	return contents, contents.Err()
 }
 
@@ -117,7 +118,7 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 		_, err = io.CopyN(io.Discard, file, offset)
 	}
 	data := make([]byte, size)
-	if err == nil {
+	if pages.Huge(data); err == nil {
 		_, err = io.ReadFull(file, data)
 	}
 	return data, errors.Join(err, file.Close())

@@ -31,6 +31,19 @@ type compiler struct {
 	target  Target
 	engines [alone]backend.Engine // opened on first need
 	held    [alone]map[*tensor.Tensor]*backend.Buffer
+	shed    func()
+	unshed  int // bytes of constants that have been read since
+}
+
+// shedBytes is how much of a mapped file is kept in memory beside the weights that are made from it.
+const shedBytes = 4 << 20
+
+// consume notes that a constant has been read.
+func (c *compiler) consume(t *tensor.Tensor) {
+	if c.unshed += len(t.Bytes()); c.unshed >= shedBytes && c.shed != nil {
+		c.shed()
+		c.unshed = 0
+	}
 }
 
 func (c *compiler) engine(place int) (engine backend.Engine, err error) {
@@ -147,6 +160,7 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 				if err := c.keep(r.place, &s.values[id], v.Const, known, placed); err != nil {
 					return nil, fmt.Errorf("%v: %w", n, err)
 				}
+				c.consume(v.Const)
 			case known && id < len(in):
 				s.keyed[id] = true
 			}

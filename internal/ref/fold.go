@@ -61,7 +61,7 @@ func Fold(n *ir.Node) []*tensor.Tensor {
 	if viewer, ok := n.Op.(ir.Viewer); ok && n.Outputs[0].Len() == in[0].Len() && in[0].Len() > 0 {
 		shape := n.Outputs[0].Shape
 		if v, _ := viewer.View(dense(in[0]), n.Infos(), shape); v.Same(ir.Dense(shape)) {
-			return []*tensor.Tensor{tensor.OfBytes(in[0].Type(), in[0].Bytes(), shape...)}
+			return []*tensor.Tensor{ir.Borrow(in[0].Type(), in[0].Bytes(), shape...)}
 		}
 	}
 	out, _ := Eval(context.Background(), n.Op, in...)

@@ -24,12 +24,29 @@ func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View
 		return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/int(unsafe.Sizeof(*new(T))))
 	}
 	dst, src, last := words(dstBytes), words(srcBytes), len(to.Shape)-1
-	dstStep, srcStep := to.Strides[last], from.Strides[last]
-	for row := range to.Shape[:last].Len() {
-		d, s := to.At(row, last), from.At(row, last)
-		for i := range to.Shape[last] {
-			dst[d+i*dstStep] = src[s+i*srcStep]
+	if last == 0 {
+		to, from, last = to.Insert(0), from.Insert(0), 1
+	}
+	// Weights are turned here at load. A strip of columns keeps the lines of the source in cache from row to row.
+	strip := to.Shape[last]
+	if from.Strides[last] > 16 {
+		strip = 32
+	}
+	for matrix := range to.Shape[:last-1].Len() {
+		for column := 0; column < to.Shape[last]; column += strip {
+			d, s := to.At(matrix, last-1)+column*to.Strides[last], from.At(matrix, last-1)+column*from.Strides[last]
+			for range to.Shape[last-1] {
+				moveLine(dst, d, to.Strides[last], src, s, from.Strides[last], min(strip, to.Shape[last]-column))
+				d, s = d+to.Strides[last-1], s+from.Strides[last-1]
+			}
 		}
+	}
+}
+
+//go:noinline
+func moveLine[T any](dst []T, d, dStep int, src []T, s, sStep, n int) {
+	for ; n > 0; n, d, s = n-1, d+dStep, s+sStep {
+		dst[d] = src[s]
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -42,6 +43,7 @@ func Eval(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor
 		}
 		for i, v := range infos {
 			c.out[i] = tensor.New(v.Type, v.Shape...)
+			pages.Huge(c.out[i].Bytes())
 		}
 		if !slices.ContainsFunc(infos, func(v ir.Info) bool { return v.Len() > 0 }) {
 			return c.out, nil

@@ -58,7 +58,7 @@ func (s *Set) Gemm(g *Gemm) {
 	p.tapsEnd = p.taps + uintptr(8*len(g.Taps))
 	// While a panel is in use the next is fetched, spread over all the turns of the inner loop, a row at most in each.
 	turns := max(1, (rows+TileRows-1)/TileRows*len(g.Taps)*(g.Depth/4))
-	p.aheadStep = min(4*s.Panel, (4*s.Panel*depth+turns-1)/turns)
+	aheadStep := min(4*s.Panel, (4*s.Panel*depth+turns-1)/turns)
 	column := 0
 	if group := gemvPanels * s.Panel; rows == 1 && g.Columns >= group {
 		p.tiles, p.starts, p.bias, column = g.Columns/group, address(g.Starts), address(g.Bias), g.Columns/group*group
@@ -77,8 +77,15 @@ func (s *Set) Gemm(g *Gemm) {
 		if p.ahead = p.weights + uintptr(4*s.Panel*g.Weights.Rows); residual != 0 {
 			p.residual = residual + uintptr(4*column)
 		}
-		if g.Next != nil && column+s.Panel >= g.Columns {
-			p.ahead = address(g.Next)
+		if p.aheadStep = aheadStep; column+s.Panel >= g.Columns {
+			// A prefetch from a page that is not there is slow, and so none may leave the weights.
+			next := g.Next
+			if next == nil {
+				next = g.Weights.Data[min(len(g.Weights.Data), (column+s.Panel)*g.Weights.Rows+g.Skip*s.Panel):]
+			}
+			if p.ahead = address(next); len(next) < s.Panel*depth {
+				p.ahead, p.aheadStep = p.weights, 0
+			}
 		}
 		variant := width/s.Lanes - 1
 		p.cover(rows, func(height int) func(*tileArgs) { return s.gemm[height-1][variant] })
