@@ -16,13 +16,18 @@ import (
 )
 
 // Load reads a model file and prepares it to run. Weights that are kept in other files must be in the model's folder.
-func Load(file string, options ...Option) (*Model, error) {
+func Load(file string, options ...Option) (_ *Model, err error) {
 	contents, err := pages.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer contents.Close()
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // should the file be cut short meanwhile
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if err != nil && contents.IsCutShort() {
+			err = fmt.Errorf("loading %s: the file was cut short meanwhile", file)
+		}
+	}()
 	g, err := read(file, contents.Data, os.DirFS(filepath.Dir(file)))
 	if err != nil {
 		return nil, err

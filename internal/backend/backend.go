@@ -63,7 +63,8 @@ type Limits struct {
 // An Engine holds what one model keeps on a device. It is safe for many goroutines.
 type Engine interface {
 	Limits() Limits
-	// Prepare readies a node that the driver supports.
+	// Prepare readies a node that the driver supports. It copies what it needs of constants, whose memory may be
+	// unmapped after the load.
 	Prepare(n *ir.Node) (Operator, error)
 	// Copy adds the steps that copy src to dst. They have one type and one shape with elements in it, and any strides.
 	Copy(b Builder, dst, src Operand) error

@@ -1,7 +1,11 @@
 // Package pages asks the system for what makes large weights cheap: files that are mapped and not copied, and huge pages.
 package pages
 
-import "os"
+import (
+	"bytes"
+	"os"
+	"runtime"
+)
 
 // A File is the contents of a file, which must not be written to, nor used after Close. If the file is cut short
 // meanwhile, reading them faults; see debug.SetPanicOnFault.
@@ -24,6 +28,15 @@ func (f File) Shed() {
 	if f.mapped {
 		shed(f.Data)
 	}
+}
+
+// IsCutShort reports whether the end of the contents has gone. The caller must have set debug.SetPanicOnFault.
+func (f File) IsCutShort() (gone bool) {
+	defer func() { gone = recover() != nil }()
+	if f.mapped {
+		runtime.KeepAlive(bytes.Clone(f.Data[len(f.Data)-1:]))
+	}
+	return false
 }
 
 // Close releases the contents.
