@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/npy", "internal/picture", "internal/hub"},
 	{"vision"},
 	{".", "gpu"},
-	{"graph", "internal/onnx"},
+	{"graph", "internal/onnx", "internal/tflite"},
 	{"internal/bridge"},
 	{"internal/lower"},
 	{"internal/passes", "internal/plan"},

@@ -15,7 +15,8 @@ import (
 	"github.com/anylane/anylane/internal/plan"
 )
 
-// Load reads a model file and prepares it to run. Weights that are kept in other files must be in the model's folder.
+// Load reads a model file and prepares it to run. It tells ONNX from TFLite by the contents. Weights that are kept in
+// other files must be in the model's folder.
 func Load(file string, options ...Option) (_ *Model, err error) {
 	contents, err := pages.Open(file)
 	if err != nil {

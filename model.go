@@ -57,6 +57,9 @@ type Port struct {
 	Shape    []int    // -1 for a dimension that varies
 	DimNames []string // for each dimension, the model's name for it or ""
 	AnyRank  bool     // even the number of dimensions is open, and Shape is nil
+	// If Scale is not 0 the elements are quantised: each, q, stands for the number (q − ZeroPoint) · Scale.
+	Scale     float32
+	ZeroPoint int
 }
 
 // String gives the type and shape, as in "float32[batch 3 224 224]".
@@ -67,7 +70,7 @@ func (p Port) String() string {
 func ports(list []ir.Port) []Port {
 	out := make([]Port, len(list))
 	for i, p := range list {
-		out[i] = Port{p.Name, p.Type, slices.Clone(p.Shape), make([]string, len(p.Shape)), p.Unranked}
+		out[i] = Port{p.Name, p.Type, slices.Clone(p.Shape), make([]string, len(p.Shape)), p.Unranked, p.Scale, p.ZeroPoint}
 		copy(out[i].DimNames, p.DimNames)
 	}
 	return out

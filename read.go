@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/tflite"
 )
 
 // nameless is what messages call a model that came from memory.
@@ -47,7 +48,12 @@ func ReadBytes(data []byte) (*graph.Graph, error) { return read(nameless, data, 
 
 func read(name string, data []byte, folder fs.FS) (_ *graph.Graph, err error) {
 	defer recoverInto(&err)
-	source, err := onnx.Import(data, folder)
+	var source *ir.Model
+	if tflite.Recognise(data) {
+		source, err = tflite.Import(data)
+	} else {
+		source, err = onnx.Import(data, folder)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("loading %s: %w", name, err)
 	}

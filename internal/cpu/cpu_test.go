@@ -27,7 +27,7 @@ func TestOperators(t *testing.T) {
 
 func TestModels(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) {
-		suite.Models(t, slices.Concat(suite.Float, suite.Dynamic, suite.Quantised), on)
+		suite.Models(t, slices.Concat(suite.Float, suite.Dynamic, suite.Quantised, suite.TFLite), on)
 	})
 }
 

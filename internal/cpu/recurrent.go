@@ -142,6 +142,11 @@ func (t *recurrentTask) open(w *worker, gates, x, state, memory []float32) {
 		w.line(kernel.Tanh, candidate, candidate, nil, nil)
 		w.line(kernel.Mul, input, input, candidate, nil)
 		w.line(kernel.MulAdd, memory, forget, memory, input)
+		if bound := float32(t.op.MemoryClip); bound > 0 {
+			for i, m := range memory {
+				memory[i] = min(max(m, -bound), bound)
+			}
+		}
 		w.line(kernel.Tanh, state, memory, nil, nil)
 		w.line(kernel.Mul, state, state, output, nil)
 	}

@@ -20,12 +20,12 @@ func DraftOf(m *Model) *Draft {
 	return &Draft{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs}
 }
 
-// Ports describes the inputs and the outputs so far. The caller must not change them.
+// Ports describes the inputs and the outputs so far. The caller must not change their shapes.
 func (d *Draft) Ports() (inputs, outputs []Port) {
 	if d == nil {
 		return nil, nil
 	}
-	return d.inputs, d.outputs
+	return d.described()
 }
 
 // ShedWith sets the Shed of the model.
@@ -51,7 +51,9 @@ func (d *Draft) Input(name string, info Info) *Value {
 			info.Shape[i], names[i] = Unknown, d.dimNames[index]
 		}
 	}
-	d.inputs = d.add(d.inputs, "inputs", Port{name, info.Type, info.Shape, info.Unranked, names})
+	d.inputs = d.add(d.inputs, "inputs", Port{
+		Name: name, Type: info.Type, Shape: info.Shape, Unranked: info.Unranked, DimNames: names,
+	})
 	return d.builder.Input(name, info)
 }
 
@@ -78,7 +80,6 @@ func (d *Draft) Model() (*Model, error) {
 	case len(d.outputs) == 0:
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
-	return &Model{
-		Graph: new(d.builder.Graph), Inputs: slices.Clone(d.inputs), Outputs: slices.Clone(d.outputs), Shed: d.shed,
-	}, nil
+	inputs, outputs := d.described()
+	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Shed: d.shed}, nil
 }

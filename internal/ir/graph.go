@@ -110,6 +110,9 @@ type Port struct {
 	Shape    Shape
 	Unranked bool
 	DimNames []string // empty, or one for each dimension, where "" is no name
+	// If Scale is not 0, an element q stands for (q − ZeroPoint) · Scale.
+	Scale     float32
+	ZeroPoint int
 }
 
 // Prune removes the nodes on which no output depends.

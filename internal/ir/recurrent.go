@@ -62,6 +62,7 @@ type Recurrent struct {
 	// Activations are of the gates, then the candidate, then an LSTM's memory. An RNN has only the first.
 	Activations [3]Activation
 	Clip        float64 // if above zero, bounds the arguments of the first two activations
+	MemoryClip  float64 // if above zero, bounds an LSTM's memory
 	ResetAfter  bool    // a GRU resets the state after multiplying it by the weights
 	Coupled     bool    // an LSTM's forget gate is 1 less its input gate
 }

@@ -2,27 +2,15 @@ package onnx
 
 import "github.com/anylane/anylane/internal/ir"
 
-// A Summary is what a file says of itself, whether or not the model can run.
-type Summary struct {
-	Producer  string
-	IRVersion int64
-	Opsets    map[string]int64 // the version of each domain; the default one is "ai.onnx"
-	// Operators counts the nodes of each kind, in nested graphs and functions too. A kind outside the default domain
-	// is named as in "com.microsoft.Gelu".
-	Operators      map[string]int
-	Parameters     int64 // the elements in initialisers and constant nodes
-	ParameterBytes int64
-	// Inputs and Outputs are as declared. The Type is zero for what a tensor cannot hold.
-	Inputs, Outputs []ir.Port
-}
+type summary ir.Summary
 
 // Describe summarises a model without decoding its weights.
-func Describe(data []byte) (Summary, error) {
+func Describe(data []byte) (ir.Summary, error) {
 	file, err := readModel(data)
 	if err != nil {
-		return Summary{}, err
+		return ir.Summary{}, err
 	}
-	s := Summary{
+	s := summary{
 		Producer: file.producer, IRVersion: file.irVersion, Opsets: map[string]int64{}, Operators: map[string]int{},
 	}
 	for name, version := range file.opsets {
@@ -41,10 +29,10 @@ func Describe(data []byte) (Summary, error) {
 	for _, fn := range file.functions {
 		s.count(&fileGraph{nodes: fn.nodes})
 	}
-	return s, nil
+	return ir.Summary(s), nil
 }
 
-func (s *Summary) count(g *fileGraph) {
+func (s *summary) count(g *fileGraph) {
 	for _, t := range g.initialisers {
 		s.weigh(t)
 	}
@@ -61,7 +49,7 @@ func (s *Summary) count(g *fileGraph) {
 	}
 }
 
-func (s *Summary) weigh(t *fileTensor) {
+func (s *summary) weigh(t *fileTensor) {
 	if t.values != nil {
 		t = t.values
 	}

@@ -146,7 +146,7 @@ func readModel(data []byte) (*fileModel, error) {
 	default:
 		return m, nil
 	}
-	return nil, fmt.Errorf("the file is cut short, damaged or not an ONNX model: %w", r.err)
+	return nil, fmt.Errorf("the file is cut short, damaged or not an ONNX or TFLite model: %w", r.err)
 }
 
 func (r *reader) opset(into opsets, message field) {

@@ -91,7 +91,7 @@ func TestBadModelsNameTheCause(t *testing.T) {
 	for want, data := range map[string][]byte{
 		"it has no graph":                  nil,
 		"cut short":                        model(x, node("Relu", "x", "y"), y)[:20],
-		"not an ONNX model":                []byte("version https://git-lfs.github.com/spec/v1\n"),
+		"not an ONNX or TFLite model":      []byte("version https://git-lfs.github.com/spec/v1\n"),
 		"no outputs":                       model(x),
 		`two inputs are named "x"`:         model(x, x, output("x")),
 		`"y" is used before`:               model(x, node("Add", "x,y", "y"), y),

@@ -61,6 +61,9 @@ func (c *cell) step(gates, state, memory []float64) {
 		gate := func(which int) float64 { return c.activate(0, gates[which*n+j]+c.peepholes[which*n+j]*memory[j]) }
 		input := gate(0)
 		memory[j] = pick(c.Coupled, 1-input, gate(2))*memory[j] + input*c.activate(1, gates[3*n+j])
+		if c.MemoryClip > 0 {
+			memory[j] = min(max(memory[j], -c.MemoryClip), c.MemoryClip)
+		}
 		state[j] = gate(1) * c.activate(2, memory[j])
 	}
 }

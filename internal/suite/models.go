@@ -20,6 +20,7 @@ var (
 	Float     = []string{"mnist", "ultraface", "squeezenet", "yolox-nano"}
 	Dynamic   = []string{"silero-vad", "ppocr-orientation", "yunet", "vittrack"}
 	Quantised = []string{"shufflenet-int8", "squeezenet-qdq", "vittrack-int8", "squeezenet-f16"}
+	TFLite    = []string{"resnet8-int8", "resnet8", "blazeface", "mobilenet-v2-uint8"}
 )
 
 // A Case is a real model with inputs and the outputs that another engine gave for them.
@@ -74,7 +75,11 @@ func (c Case) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
 		t.Fatal(err)
 	}
 	for name, want := range c.Expected {
-		if err := Compare(out[name], want, c.Tolerance); err != nil {
+		got := out[name]
+		if ir.IsOctet(want.Type()) && got.Type() == want.Type() { // quantised, and so held to the tolerance too
+			got, want = tensor.Of(ir.Floats(got), got.Shape()...), tensor.Of(ir.Floats(want), want.Shape()...)
+		}
+		if err := Compare(got, want, c.Tolerance); err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if strings.Contains(c.Task, "classifier") && top(out[name]) != top(want) {
 			t.Errorf("%s: the top class is %d, want %d", name, top(out[name]), top(want))

@@ -1,0 +1,15 @@
+package ir
+
+// A Summary is what a file says of itself, whether or not the model can run.
+type Summary struct {
+	Producer  string
+	IRVersion int64
+	Opsets    map[string]int64 // the version of each domain; ONNX's default one is "ai.onnx"
+	// Operators counts the nodes of each kind, in nested graphs and functions too. A kind outside the default domain
+	// is named as in "com.microsoft.Gelu".
+	Operators      map[string]int
+	Parameters     int64 // the elements in initialisers and constant nodes
+	ParameterBytes int64
+	// Inputs and Outputs are as declared. The Type is zero for what a tensor cannot hold.
+	Inputs, Outputs []Port
+}

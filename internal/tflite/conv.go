@@ -1,0 +1,108 @@
+package tflite
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func convolutions() family {
+	return family{"Convolution and pooling", lowerings{
+		"CONV_2D":           func(n *node) { n.outActivated(n.convolve(n.window(4), n.weights(1)), 3) },
+		"DEPTHWISE_CONV_2D": func(n *node) { n.outActivated(n.convolve(n.window(5), n.weights(1, 3, 1, 2, 0)), 4) },
+		"CONV_3D":           conv3D,
+		"TRANSPOSE_CONV":    transposeConv,
+		"AVERAGE_POOL_2D":   func(n *node) { n.outActivated(n.pool(n.in(0), true), 5) },
+		"MAX_POOL_2D":       func(n *node) { n.outActivated(n.pool(n.in(0), false), 5) },
+		"L2_POOL_2D":        func(n *node) { n.outActivated(n.Map(ir.Sqrt, n.pool(square(n, n.in(0)), true)), 5) },
+
+		"Convolution2DTransposeBias": transposeConvBias,
+	}}
+}
+
+func (n *node) padding(code int) ir.Padding {
+	if code != 0 && code != 1 {
+		n.failf("its padding is neither SAME nor VALID")
+	} else if code == 0 {
+		return ir.SameUpper
+	}
+	return ir.Explicit
+}
+
+// pair returns a height and a width from two fields of the options, which hold the width first.
+func (n *node) pair(field, otherwise int) []int {
+	return []int{n.options.integer(field+1, otherwise), n.options.integer(field, otherwise)}
+}
+
+// strided reads the first three fields, which the options of all windows share.
+func (n *node) strided() ir.Window {
+	return ir.Window{Padding: n.padding(n.options.enum(0)), Strides: n.pair(1, 0)}
+}
+
+func (n *node) window(dilationField int) ir.Window {
+	w := n.strided()
+	w.Dilations = n.pair(dilationField, 1)
+	return w
+}
+
+// convolve finds the number of groups from the channels that the weights expect.
+func (n *node) convolve(window ir.Window, weights *ir.Value) *ir.Value {
+	x, channels := n.in(0), n.stored(0).Dim(-1)
+	if declared := n.source(0).shape; channels == ir.Unknown && len(declared) > 0 {
+		channels = declared[len(declared)-1]
+	}
+	return n.Add(ir.Conv{Window: window, Groups: max(1, channels/max(1, weights.Dim(-1)))}, x, weights, n.bias(2, 0, 1))
+}
+
+func conv3D(n *node) {
+	window := ir.Window{
+		Padding:   n.padding(n.options.enum(0)),
+		Strides:   append([]int{n.options.integer(1, 0)}, n.pair(2, 0)...),
+		Dilations: append([]int{n.options.integer(5, 1)}, n.pair(6, 1)...),
+	}
+	n.outActivated(n.convolve(window, n.weights(1, 4, 0, 1, 2, 3)), 4)
+}
+
+func (n *node) pool(x *ir.Value, average bool) *ir.Value {
+	window := n.strided()
+	window.Size = n.pair(3, 0)
+	return n.Add(ir.Pool{Window: window, Average: average}, x)
+}
+
+// transposeConv takes the shape of its result first, and its input third. Sides that only a run decides must be those
+// that Keras gives, or the run fails.
+func transposeConv(n *node) {
+	op := ir.ConvTranspose{Window: n.strided(), Groups: 1}
+	shape, x, weights := n.list(0), n.in(2), n.in(1)
+	sides, _ := shape.Ints()
+	if len(sides) != 4 {
+		n.failf("the shape of its result is %v, expected 4 numbers", shape.Info)
+		return
+	}
+	if !slices.Contains(sides[1:3], ir.UnknownInt) {
+		op.Output = []int{int(int32(sides[1])), int(int32(sides[2]))}
+		n.outActivated(n.Add(op, x, weights, n.bias(3, 2, 1)), 3)
+		return
+	}
+	if op.Padding == ir.Explicit {
+		op.Extra = []int{max(0, op.Strides[0]-weights.Dim(1)), max(0, op.Strides[1]-weights.Dim(2))}
+	}
+	y := n.Add(op, x, weights, n.bias(3, 2, 1))
+	n.outActivated(n.reshape(y, n.dim(y, 0), n.cut(shape, 0, 1, 3), n.dim(y, 3)), 3)
+}
+
+// transposeConvBias is MediaPipe's. Its options are three 32-bit numbers: the padding, counted from 1, and the strides
+// across and down.
+func transposeConvBias(n *node) {
+	var options struct{ Padding, Across, Down int32 }
+	if _, err := binary.Decode(n.custom, binary.LittleEndian, &options); err != nil {
+		n.failf("its options are %d bytes, expected %d", len(n.custom), binary.Size(options))
+	}
+	window := ir.Window{Padding: n.padding(int(options.Padding) - 1), Strides: []int{int(options.Down), int(options.Across)}}
+	op, x := ir.ConvTranspose{Window: window, Groups: 1}, n.in(0)
+	if declared := n.target().shape; len(declared) == 4 && x.Rank() == 4 && x.Shape.Spatial().Known() {
+		op.Output = declared.Spatial()
+	}
+	n.out(n.Add(op, x, n.weights(1), n.bias(2, 0, 1)))
+}

@@ -1,0 +1,120 @@
+package tflite_test
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/passes"
+	"github.com/anylane/anylane/internal/tflite"
+)
+
+func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
+	_, err := anylane.LoadBytes(recorded("file")["unsupported"]["file"].Bytes())
+	refusal, ok := errors.AsType[*anylane.UnsupportedError](err)
+	if !ok {
+		t.Fatalf("got %v", err)
+	}
+	var got []string
+	for _, n := range refusal.Nodes {
+		got = append(got, n.Operator+": "+n.Reason)
+	}
+	want := []string{
+		"input: the type string is not supported",
+		"SVDF: this operator is not supported", "SVDF: this operator is not supported",
+		"FlexErf: this operator is not supported", "TRANSPOSE: input 1 must be a constant",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestErrorsNameTheCause(t *testing.T) {
+	files := recorded("file")
+	for name, want := range map[string]string{
+		"short weights":  `operator 0 (ADD): tensor "t1": float32[2 4] needs 32 bytes, got 24`,
+		"no buffer":      "corrupt: tensor 1: it uses buffer 9 of 2",
+		"no data":        `tensor "t1" has no data, and no earlier operator makes it`,
+		"no input":       "operator 0 (CONV_2D): input 1 is missing",
+		"wrong type":     `its result is float32, but tensor "t1" is int32`,
+		"wrong shape":    "[2 3] and [4]",
+		"bad scale":      `tensor "t0" has a scale of NaN`,
+		"bad zero point": `tensor "t0" has a zero point that is not int8`,
+	} {
+		if _, err := anylane.LoadBytes(files[name]["file"].Bytes()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", name, err, want)
+		}
+	}
+}
+
+func TestATruncatedFileSaysSo(t *testing.T) {
+	said := regexp.MustCompile(`truncated or corrupt: .* needs \d+ bytes at \d+, but the file ends at \d+|cut short`)
+	for _, name := range []string{"resnet8-int8", "mobilenet-v2-uint8"} {
+		data := must(os.ReadFile(need.Shared(t, "models", name, "model.tflite")))
+		if archive := bytes.Index(data, []byte("PK\x03\x04")); archive > 0 {
+			data = data[:archive] // labels, which follow the model and are no part of it
+		}
+		for length := 1; length < len(data); length += 1 + min(length, len(data)-length)/2 {
+			if _, err := anylane.LoadBytes(data[:length]); err == nil || !said.MatchString(err.Error()) {
+				t.Errorf("%s cut to %d of %d bytes: got %v", name, length, len(data), err)
+			}
+		}
+	}
+}
+
+// survive reads a file with nothing in the way that would turn a panic into an error.
+func survive(t *testing.T, data []byte) {
+	before := slices.Clone(data)
+	_, unreadable := tflite.Describe(data)
+	if model, err := tflite.Import(data); err == nil {
+		if unreadable != nil {
+			t.Errorf("Describe fails where Import does not: %v", unreadable)
+		}
+		_, _ = passes.Optimise(model.Graph)
+	}
+	if !slices.Equal(data, before) {
+		t.Error("the file has changed")
+	}
+}
+
+func TestDamageNeverPanics(t *testing.T) {
+	rounds := 60
+	if os.Getenv("ANYLANE_TEST_FULL") != "" {
+		rounds = 3000
+	}
+	cases, random := recorded("model"), rand.New(rand.NewPCG(1, 1))
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		t.Run(name, func(t *testing.T) {
+			for range rounds {
+				data := slices.Clone(cases[name]["model"].Bytes())
+				for range 1 + random.IntN(2) {
+					// Most fields are small numbers of four bytes.
+					at := random.IntN(len(data))
+					words := [][]byte{{byte(random.IntN(8)), 0, 0, 0}, {255, 255, 255, 255}, {255, 255, 255, 127}}
+					if choice := random.IntN(2 * len(words)); choice < len(words) {
+						copy(data[at&^3:], words[choice])
+					} else {
+						data[at] ^= 1 << random.IntN(8)
+					}
+				}
+				survive(t, data)
+			}
+		})
+	}
+}
+
+func FuzzImport(f *testing.F) {
+	for _, c := range recorded("model") {
+		f.Add(c["model"].Bytes())
+	}
+	f.Fuzz(survive)
+}

@@ -1,0 +1,23 @@
+package tflite
+
+import "github.com/anylane/anylane/internal/ir"
+
+// Describe summarises a model without decoding its weights.
+func Describe(data []byte) (ir.Summary, error) {
+	f, err := readFile(data)
+	if err != nil {
+		return ir.Summary{}, err
+	}
+	s := ir.Summary{
+		Producer: f.description, Opsets: map[string]int64{"tflite": schemaVersion}, Operators: map[string]int{},
+		Inputs: f.ports(f.inputs), Outputs: f.ports(f.outputs),
+	}
+	for _, o := range f.operators {
+		s.Operators[o.kind]++
+	}
+	for _, t := range f.tensors {
+		s.ParameterBytes += int64(len(t.data))
+		s.Parameters += int64(len(t.data) / max(1, ir.Width(t.typ())))
+	}
+	return s, nil
+}

@@ -1,0 +1,125 @@
+package tflite
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+func detections() family {
+	return family{"Detection", lowerings{"TFLite_Detection_PostProcess": detect}}
+}
+
+// mostDetections bounds each count in the options, so that their product fits 32 bits.
+const mostDetections = 1 << 15
+
+// A detector is the last operator of an SSD. It takes, for each anchor, a box relative to it and a score for each
+// class, and returns the best boxes with their classes, their scores and their number. Unused rows are zero.
+type detector struct {
+	*node
+	settings map[string]float64
+}
+
+func (d detector) setting(name string) float64 {
+	v, ok := d.settings[name]
+	if !ok {
+		d.failf("the option %q is missing", name)
+	}
+	return v
+}
+
+func (d detector) count(name string) int {
+	v := d.setting(name)
+	if !(v >= 1 && v <= mostDetections) {
+		d.failf("the option %q is %v, expected 1 to %d", name, v, mostDetections)
+		return 1
+	}
+	return int(v)
+}
+
+func detect(n *node) {
+	settings, ok := readOptions(n.custom)
+	if !ok {
+		n.failf("its options are not a FlexBuffer map")
+		return
+	}
+	d := detector{n, settings}
+	most, classes, each := d.count("max_detections"), d.count("num_classes"), d.count("max_classes_per_detection")
+	// The scores may start with one for the background.
+	scores := n.cut(n.reshape(n.in(1), n.dims(n.stored(1), 1, 3)), 1, -classes, toEnd)
+	boxes := d.decode()
+	var found detected
+	if settings["use_regular_nms"] != 0 {
+		found = d.byClass(boxes, scores, most)
+	} else {
+		found = d.byAnchor(boxes, scores, most, min(each, classes), each)
+	}
+	fill := func(rows *ir.Value, shape ...int) *ir.Value {
+		missing := n.Map(ir.Sub, ints(most*each), n.dim(rows, 0))
+		return n.reshape(n.Add(ir.Pad{}, rows, n.join(0, ints(0), missing), nil, ints(0)), ints(shape...))
+	}
+	n.out(fill(found.boxes, 1, most*each, 4))
+	n.out(fill(n.Cast(found.classes, tensor.Float32), 1, most*each))
+	n.out(fill(found.scores, 1, most*each))
+	n.out(n.Cast(found.count, tensor.Float32))
+}
+
+// decode returns the corners of each box, from a centre and the logarithm of a size that are relative to its anchor's.
+func (d detector) decode() *ir.Value {
+	codes, anchors := d.reshape(d.in(0), d.dims(d.stored(0), 1, 3)), d.in(2)
+	part := func(from int, y, x string) *ir.Value {
+		scales := tensor.Of([]float32{float32(d.setting(y)), float32(d.setting(x))}, 2)
+		return d.Map(ir.Div, d.cut(codes, 1, from, from+2), ir.Const(scales))
+	}
+	sizes := d.cut(anchors, 1, 2, 4)
+	centre := d.Map(ir.MulAdd, part(0, "y_scale", "x_scale"), sizes, d.cut(anchors, 1, 0, 2))
+	half := d.with(ir.Mul, d.Map(ir.Mul, d.Map(ir.Exp, part(2, "h_scale", "w_scale")), sizes), 0.5)
+	return d.join(1, d.Map(ir.Sub, centre, half), d.Map(ir.Add, centre, half))
+}
+
+// detected has a row for each class of each box that is kept.
+type detected struct{ boxes, classes, scores, count *ir.Value }
+
+// suppress returns the class and the anchor of the boxes that are kept, by class and then from the best. The scores are
+// [anchors, classes].
+func (d detector) suppress(boxes, scores *ir.Value, most int) (classes, anchors *ir.Value) {
+	// A score may equal TFLite's threshold, but must exceed that of the primitive.
+	least := math.Nextafter32(float32(d.setting("nms_score_threshold")), float32(math.Inf(-1)))
+	kept := d.Add(ir.NonMaxSuppression{}, d.unsqueeze(boxes, 0), d.unsqueeze(d.transpose(scores, 1, 0), 0), ints(most),
+		ir.Scalar(tensor.Float32, d.setting("nms_iou_threshold")), ir.Scalar(tensor.Float32, float64(least)))
+	return d.at(kept, 1, 1), d.at(kept, 1, 2)
+}
+
+// best returns the largest elements along the last axis, and their places.
+func (d detector) best(x, count *ir.Value) (values, places *ir.Value) {
+	if found := d.AddAll(ir.TopK{Axis: -1}, x, count); found != nil {
+		return found[0], found[1]
+	}
+	return placeholder(), placeholder()
+}
+
+// byAnchor lets each box compete with its best score, and reports its best classes in a fixed number of rows.
+func (d detector) byAnchor(boxes, scores *ir.Value, most, classes, rows int) detected {
+	_, anchors := d.suppress(boxes, d.Add(ir.Reduce{Kind: ir.Largest, KeepDims: true}, scores, ints(1)), most)
+	values, places := d.best(d.Add(ir.Gather{}, scores, anchors), ints(classes))
+	corners := d.Add(ir.Expand{}, d.unsqueeze(d.Add(ir.Gather{}, boxes, anchors), 1), ints(classes, 4))
+	spread := func(x *ir.Value, shape ...int) *ir.Value {
+		x = d.Add(ir.Pad{}, x, ints(0, rows-classes), nil, ints(1))
+		return d.reshape(x, d.scaledDim(x, 0, ir.Mul, rows), ints(shape...))
+	}
+	return detected{spread(corners, 4), spread(places), spread(values), d.dim(anchors, 0)}
+}
+
+// byClass lets boxes compete within each class, and keeps the best of all.
+func (d detector) byClass(boxes, scores *ir.Value, most int) detected {
+	const name, usual = "detections_per_class", 100
+	if _, given := d.settings[name]; !given {
+		d.settings[name] = usual
+	}
+	classes, anchors := d.suppress(boxes, scores, d.count(name))
+	count := d.Map(ir.Min, d.dim(anchors, 0), ints(most))
+	values, places := d.best(d.Add(ir.GatherND{}, scores, d.join(1, d.unsqueeze(anchors, 1), d.unsqueeze(classes, 1))), count)
+	corners := d.Add(ir.Gather{}, boxes, d.Add(ir.Gather{}, anchors, places))
+	return detected{corners, d.Add(ir.Gather{}, classes, places), values, count}
+}

@@ -1,0 +1,35 @@
+package tflite
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A Family lists supported operators.
+type Family struct {
+	Title     string
+	Operators []string
+}
+
+func Families() (all []Family) {
+	for _, f := range families() {
+		all = append(all, Family{f.title, slices.Sorted(maps.Keys(f.table))})
+	}
+	return all
+}
+
+// ImportOpen is Import as if the file left open all but the last dimension of each input.
+func ImportOpen(data []byte) (*ir.Model, error) {
+	f, err := readFile(data)
+	if err != nil {
+		return nil, err
+	}
+	for _, index := range f.inputs {
+		if t := &f.tensors[index]; len(t.shape) > 0 {
+			t.signature = append(ir.UnknownShape(len(t.shape)-1), t.shape[len(t.shape)-1])
+		}
+	}
+	return f.model()
+}

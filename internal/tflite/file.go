@@ -1,0 +1,156 @@
+package tflite
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// The numbers that are passed to a table's methods here are those of the fields in TFLite's schema.
+
+const (
+	identifier    = "TFL3" // the second four bytes of a file
+	schemaVersion = 3
+	absent        = -1 // in place of an optional input's tensor
+)
+
+// Sparse weights and variables may come to growthFactor times the size of the file, and growthSpare bytes besides. So
+// may what is folded.
+const (
+	growthFactor = 16
+	growthSpare  = 64 << 20
+)
+
+// Recognise reports whether data starts as a TFLite file does.
+func Recognise(data []byte) bool { return len(data) >= 8 && string(data[4:8]) == identifier }
+
+// A file is the first graph of a model, which is the one that LiteRT runs. Its indices have been checked.
+type file struct {
+	*reader
+	description     string
+	tensors         []fileTensor
+	inputs, outputs []int
+	operators       []fileOperator
+	unstored        int64 // the bytes of constants that may still be made
+}
+
+type fileTensor struct {
+	name      string
+	element   element
+	shape     ir.Shape
+	signature ir.Shape // the shape, with Unknown where a run may choose
+	data      []byte   // empty unless the tensor is a constant
+	external  bool     // its data is in another file
+	variable  bool     // it is the state of a recurrent operator
+	sparsity  table
+
+	scales  []float32
+	zeros   []int64
+	axis    int  // along which there are several scales
+	special bool // it is quantised in some other way
+}
+
+type fileOperator struct {
+	kind          string
+	reads, writes []int
+	options       table
+	custom        []byte
+}
+
+func readFile(data []byte) (*file, error) {
+	if !Recognise(data) {
+		return nil, errors.New("the file is not a TFLite model")
+	}
+	f := &file{reader: newReader(data), unstored: growthSpare + growthFactor*int64(len(data))}
+	root := f.tableAt(f.follow(0))
+	if version := root.integer(0, 0); f.err == nil && version != schemaVersion {
+		return nil, fmt.Errorf("the TFLite file has version %d of the schema, expected %d", version, schemaVersion)
+	}
+	f.description = root.text(3)
+	kinds, buffers := tables(root, 1, "operator code", readKind), tables(root, 4, "buffer", readBuffer)
+	graphs := tables(root, 2, "graph", func(t table) table { return t })
+	if len(graphs) == 0 {
+		f.corruptf("there is no graph")
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	f.place = place{"the graph", -1}
+	f.tensors = tables(graphs[0], 0, "tensor", func(t table) fileTensor { return readTensor(t, buffers) })
+	f.inputs, f.outputs = f.indices(graphs[0], 1, 0), f.indices(graphs[0], 2, 0)
+	f.operators = tables(graphs[0], 3, "operator", func(t table) fileOperator { return f.readOperator(t, kinds) })
+	return f, f.err
+}
+
+// readKind returns an operator's name. Codes outgrew their first field, and a file may fill either or both.
+func readKind(t table) string {
+	switch code := max(t.enum(0), t.integer(3, 0)); {
+	case code >= len(builtins):
+		return fmt.Sprint("BUILTIN_", code)
+	case builtins[code] == "CUSTOM":
+		return t.text(1)
+	default:
+		return builtins[code]
+	}
+}
+
+// readBuffer returns a constant's bytes. A model of over 2 GB has them after the FlatBuffer.
+func readBuffer(t table) []byte {
+	if offset := t.scalar(1, 8, 0); offset != 0 && offset != 1 {
+		return t.span(offset, t.scalar(2, 8, 0))
+	}
+	return t.bytes(0)
+}
+
+func readTensor(t table, buffers [][]byte) fileTensor {
+	quantisation := t.table(4)
+	f := fileTensor{
+		name: t.text(3), element: element(t.enum(1)), shape: t.integers(0), signature: t.integers(7),
+		external: t.integer(10, 0) != 0, variable: t.flag(5), sparsity: t.table(6),
+		scales: list(quantisation, 2, 4, func(at int64) float32 {
+			return math.Float32frombits(uint32(t.unsigned(at, 4)))
+		}),
+		zeros: list(quantisation, 3, 8, func(at int64) int64 { return t.signed(at, 8) }),
+		axis:  quantisation.integer(6, 0), special: quantisation.enum(4) != 0,
+	}
+	if buffer := t.integer(2, 0); buffer > 0 && buffer < len(buffers) {
+		f.data = buffers[buffer]
+	} else if buffer != 0 {
+		t.corruptf("it uses buffer %d of %d", uint32(buffer), len(buffers))
+	}
+	if len(f.signature) != len(f.shape) {
+		f.signature = f.shape
+	}
+	switch {
+	case len(f.shape) >= ir.MaxRank:
+		t.corruptf("it has %d dimensions", len(f.shape))
+	case slices.ContainsFunc(slices.Concat(f.shape, f.signature), func(d int) bool { return d < ir.Unknown }):
+		t.corruptf("its shape %d or %d has a negative dimension", f.shape, f.signature)
+	}
+	return f
+}
+
+func (f *file) readOperator(t table, kinds []string) fileOperator {
+	o := fileOperator{reads: f.indices(t, 1, absent), writes: f.indices(t, 2, 0), options: t.table(4), custom: t.bytes(5)}
+	if index := t.integer(0, 0); index >= 0 && index < len(kinds) {
+		o.kind = kinds[index]
+	} else {
+		t.corruptf("it uses operator code %d of %d", uint32(index), len(kinds))
+	}
+	t.spend(len(o.custom))
+	return o
+}
+
+// indices reads a list of tensors.
+func (f *file) indices(t table, field, least int) []int {
+	all := t.integers(field)
+	for _, index := range all {
+		if index < least || index >= len(f.tensors) {
+			t.corruptf("it uses tensor %d of %d", index, len(f.tensors))
+		}
+	}
+	return all
+}

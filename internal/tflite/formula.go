@@ -1,0 +1,83 @@
+package tflite
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Dimensions are int64 vectors here. They fold to constants where they are known, so that one formula serves fixed and
+// changing sizes.
+
+// toEnd is the end of a slice that keeps all the rest. It fits an int everywhere.
+const toEnd = math.MaxInt32
+
+func ints(list ...int) *ir.Value { return ir.Ints(list...) }
+
+// with applies a function to x and numbers of its type.
+func (n *node) with(f ir.Func, x *ir.Value, numbers ...float64) *ir.Value {
+	in := []*ir.Value{x}
+	for _, number := range numbers {
+		in = append(in, ir.Scalar(x.Type, number))
+	}
+	return n.Map(f, in...)
+}
+
+// dims returns the dimensions of x from one axis up to another.
+func (n *node) dims(x *ir.Value, from, to int) *ir.Value {
+	return n.cut(n.Add(ir.ShapeOf{}, x), 0, from, to)
+}
+
+func (n *node) dim(x *ir.Value, axis int) *ir.Value { return n.dims(x, axis, axis+1) }
+
+func (n *node) cut(x *ir.Value, axis, from, to int) *ir.Value {
+	return n.Add(ir.Slice{}, x, ints(from), ints(to), ints(axis))
+}
+
+// at returns one slice along an axis, without that axis.
+func (n *node) at(x *ir.Value, axis, place int) *ir.Value {
+	return n.Add(ir.Squeeze{}, n.cut(x, axis, place, place+1), ints(axis))
+}
+
+func (n *node) join(axis int, parts ...*ir.Value) *ir.Value {
+	return n.Add(ir.Concat{Axis: axis}, parts...)
+}
+
+// list returns the integers in input i as an int64 vector.
+func (n *node) list(i int) *ir.Value {
+	v := n.stored(i)
+	if !ir.IsIndex(v.Type) {
+		n.failf("input %d is %v, expected int32 or int64", i, v.Type)
+	}
+	if v = n.Cast(v, tensor.Int64); v.Rank() == 1 {
+		return v
+	}
+	return n.reshape(v, ints(-1))
+}
+
+// reshape gives x the shape that the parts make when joined.
+func (n *node) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
+	return n.Add(ir.Reshape{AllowZero: true}, x, n.join(0, parts...))
+}
+
+func (n *node) transpose(x *ir.Value, order ...int) *ir.Value {
+	return n.Add(ir.Transpose{Order: append([]int{}, order...)}, x)
+}
+
+func (n *node) unsqueeze(x *ir.Value, axis int) *ir.Value {
+	return n.Add(ir.Unsqueeze{}, x, ints(axis))
+}
+
+// plus adds y, unless it is left out.
+func (n *node) plus(x, y *ir.Value) *ir.Value {
+	if y == nil {
+		return x
+	}
+	return n.Map(ir.Add, x, y)
+}
+
+// zero returns the element that stands for 0 in input i.
+func (n *node) zero(i int) *ir.Value {
+	return n.quantise(ir.Scalar(n.in(i).Type, 0), n.source(i))
+}

@@ -1,0 +1,155 @@
+// Package tflite turns a TFLite file into a graph of primitives.
+//
+// flatbuffer.go, file.go and tensors.go read the file. Each family of operators has a file with a table and the
+// functions that lower them, written with node.go and formula.go. An operator on quantised tensors becomes dequantise,
+// operator, quantise, unless it only moves elements.
+package tflite
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
+)
+
+// A value is what a tensor holds so far.
+type value struct {
+	*ir.Value
+	imaginary *ir.Value // of a complex tensor
+	lost      bool      // its operator was refused
+}
+
+// An importer holds what lasts for one import.
+type importer struct {
+	ir.Builder
+	*file
+	values      []value // by tensor
+	unsupported []ir.UnsupportedNode
+}
+
+// Import reads a model. Its constants may share memory with data, which is never changed. If operators or types are not
+// supported, the error is one *ir.UnsupportedError.
+func Import(data []byte) (*ir.Model, error) {
+	f, err := readFile(data)
+	if err != nil {
+		return nil, err
+	}
+	return f.model()
+}
+
+func (f *file) model() (*ir.Model, error) {
+	m := &importer{file: f, values: make([]value, len(f.tensors))}
+	m.Fold = new(ref.Budget(f.unstored)).Fold
+	model := &ir.Model{Inputs: f.ports(f.inputs), Outputs: f.ports(f.outputs)}
+	for i, index := range f.inputs {
+		port := model.Inputs[i]
+		if m.values[index].lost = !m.admits(index, port.Name, "input"); !m.values[index].lost {
+			m.values[index].Value = m.Input(port.Name, ir.Info{Type: port.Type, Shape: port.Shape})
+		}
+	}
+	for i := 0; i < len(f.operators) && m.Err == nil; i++ {
+		m.lower(i)
+	}
+	for i, index := range f.outputs {
+		if port := &model.Outputs[i]; !m.values[index].lost && m.admits(index, port.Name, "output") {
+			v := m.value(index).Value
+			port.Shape, m.Graph.Outputs = v.Shape, append(m.Graph.Outputs, v)
+		}
+	}
+	switch {
+	case m.unsupported != nil:
+		return nil, &ir.UnsupportedError{Nodes: m.unsupported}
+	case f.err != nil:
+		return nil, f.err
+	case m.Err != nil:
+		return nil, fmt.Errorf("the TFLite model is corrupt or invalid: %w", m.Err)
+	case len(model.Outputs) == 0:
+		return nil, errors.New("the TFLite model has no outputs")
+	}
+	model.Graph = new(m.Graph) // a copy, so that the model does not keep the importer alive
+	model.Graph.Prune()
+	return model, nil
+}
+
+func (m *importer) refuse(name, operator string, reason error) {
+	m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: name, Operator: operator, Reason: reason.Error()})
+}
+
+// admits reports whether a tensor can be an input or an output of the model.
+func (m *importer) admits(index int, name, role string) bool {
+	t := &m.tensors[index]
+	if err := t.supported(); err != nil {
+		m.refuse(name, role, err)
+		return false
+	}
+	if t.quantised() {
+		_, err := t.quantisation()
+		m.Fail(err)
+	}
+	return true
+}
+
+// value returns a tensor, or after a failure a placeholder.
+func (m *importer) value(index int) value {
+	t := &m.tensors[index]
+	if m.values[index].Value != nil {
+		return m.values[index]
+	}
+	if err := t.supported(); err != nil {
+		m.Fail(err)
+	} else if !t.constant() {
+		m.Fail(fmt.Errorf("tensor %q has no data, and no earlier operator makes it", t.name))
+	} else if contents, err := m.contents(t); err != nil {
+		m.Fail(fmt.Errorf("tensor %q: %w", t.name, err))
+	} else {
+		m.values[index].Value = ir.Const(contents)
+		return m.values[index]
+	}
+	return value{Value: placeholder()}
+}
+
+// lower adds an operator to the graph. One that is refused, and all that depend on it, lose their outputs, so that the
+// import can go on to find the other refusals.
+func (m *importer) lower(index int) {
+	o := &m.operators[index]
+	m.Label, m.place = fmt.Sprint("#", index), place{"operator", index}
+	if len(o.writes) > 0 && m.tensors[o.writes[0]].name != "" {
+		m.Label = m.tensors[o.writes[0]].name
+	}
+	n := &node{importer: m, fileOperator: o}
+	lower, lost := operators()[o.kind], false
+	for _, input := range o.reads {
+		lost = lost || input != absent && m.values[input].lost
+	}
+	if lower == nil {
+		n.refusef("this operator is not supported")
+	} else if !lost {
+		lower(n)
+		if n.made < len(o.writes) {
+			n.failf("it has %d outputs, expected %d", len(o.writes), n.made)
+		}
+	}
+	if reason, refused := errors.AsType[refusal](m.Err); refused {
+		m.refuse(m.Label, o.kind, reason)
+		m.Err, lost = nil, true
+	} else if m.Err != nil {
+		m.Err = fmt.Errorf("operator %d (%s): %w", index, o.kind, m.Err)
+	}
+	for _, output := range o.writes {
+		m.values[output].lost = lost
+	}
+}
+
+// ports describes tensors under names that differ, as those in a file need not.
+func (f *file) ports(indices []int) (ports []ir.Port) {
+	taken := map[string]bool{"": true}
+	for _, index := range indices {
+		port := f.tensors[index].port()
+		for taken[port.Name] {
+			port.Name += fmt.Sprint("#", len(ports))
+		}
+		ports, taken[port.Name] = append(ports, port), true
+	}
+	return ports
+}

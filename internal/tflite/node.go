@@ -1,0 +1,169 @@
+package tflite
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A node is an operator of the file while it is being lowered. After a failure its methods hand out placeholders, so
+// that a lowering need check nothing but what it indexes or loops over. Every value is ranked until then.
+type node struct {
+	*importer
+	*fileOperator
+	made int // how many outputs have their values
+}
+
+func placeholder() *ir.Value { return &ir.Value{Info: ir.Info{Type: tensor.Float32, Unranked: true}} }
+
+func (n *node) failf(format string, args ...any) { n.Fail(fmt.Errorf(format, args...)) }
+
+func (n *node) refusef(format string, args ...any) { n.Fail(refusal(fmt.Sprintf(format, args...))) }
+
+// has reports whether an optional input is given.
+func (n *node) has(i int) bool {
+	return i < len(n.reads) && n.reads[i] != absent
+}
+
+// source returns what the file says of input i.
+func (n *node) source(i int) *fileTensor {
+	if !n.has(i) {
+		n.failf("input %d is missing", i)
+		return &fileTensor{}
+	}
+	return &n.tensors[n.reads[i]]
+}
+
+// target returns what the file says of the next output.
+func (n *node) target() *fileTensor {
+	if n.made >= len(n.writes) {
+		n.failf("output %d is missing", n.made)
+		return &fileTensor{}
+	}
+	return &n.tensors[n.writes[n.made]]
+}
+
+// parts returns input i, which may be complex.
+func (n *node) parts(i int) value {
+	if n.source(i); n.Err != nil {
+		return value{Value: placeholder()}
+	}
+	return n.value(n.reads[i])
+}
+
+// stored returns the elements of input i as they are, even if they are quantised.
+func (n *node) stored(i int) *ir.Value {
+	v := n.parts(i)
+	if v.imaginary != nil {
+		n.refusef("complex inputs are not supported")
+	}
+	return v.Value
+}
+
+// in returns the numbers that input i stands for.
+func (n *node) in(i int) *ir.Value { return n.real(n.stored(i), n.source(i), 0) }
+
+// real dequantises x if the tensor that it holds is quantised. Its axis of scales has moved by shift.
+func (n *node) real(x *ir.Value, t *fileTensor, shift int) *ir.Value {
+	if !t.quantised() {
+		return x
+	}
+	q, err := t.quantisation()
+	n.Fail(err)
+	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: q.Axis + shift}}, x, q.scale, q.zero)
+}
+
+// quantise gives real numbers the form of a tensor.
+func (n *node) quantise(y *ir.Value, t *fileTensor) *ir.Value {
+	if !t.quantised() || !ir.IsFloat(y.Type) {
+		return y
+	}
+	q, err := t.quantisation()
+	n.Fail(err)
+	return n.Add(ir.Quantise{Grain: q.Grain, To: t.typ()}, n.Cast(y, tensor.Float32), q.scale, q.zero)
+}
+
+// rescaled returns input i in the form of the next output.
+func (n *node) rescaled(i int) *ir.Value {
+	if !n.target().quantised() || n.source(i).sameScale(n.target()) {
+		return n.stored(i)
+	}
+	return n.quantise(n.in(i), n.target())
+}
+
+// all returns each input, of which there is at least one.
+func (n *node) all(input func(i int) *ir.Value) []*ir.Value {
+	list := make([]*ir.Value, max(1, len(n.reads)))
+	for i := range list {
+		list[i] = input(i)
+	}
+	return list
+}
+
+// known returns the integers in input i, which must be a constant with a number of them, unless that is ir.Unknown.
+func (n *node) known(i, count int) []int {
+	v := n.stored(i)
+	wide, ok := v.KnownInts()
+	switch {
+	case !ir.IsIndex(v.Type) || v.Len() > 2*ir.MaxRank:
+		n.failf("input %d is %v, expected a short list of integers", i, v.Info)
+	case !ok:
+		n.refusef("input %d must be a constant", i)
+	case count != ir.Unknown && len(wide) != count:
+		n.failf("input %d has %d numbers, expected %d", i, len(wide), count)
+	}
+	if n.Err != nil {
+		return make([]int, max(count, 0))
+	}
+	list := make([]int, len(wide))
+	for i, e := range wide {
+		list[i] = int(min(max(e, -math.MaxInt32), math.MaxInt32))
+	}
+	return list
+}
+
+// axis counts an axis from 0. The rank may be that of a result.
+func (n *node) axis(axis, rank int) int {
+	axis, err := ir.Axis(axis, rank)
+	if n.Fail(err); n.Err != nil {
+		return 0
+	}
+	return axis
+}
+
+// out gives the next output its value, which is quantised if it is real and the file says so.
+func (n *node) out(y *ir.Value) { n.outParts(value{Value: n.quantise(y, n.target())}) }
+
+// outCast is out for places and sizes, whose integer type the file chooses.
+func (n *node) outCast(y *ir.Value) {
+	n.Fail(n.target().supported())
+	n.out(n.Cast(y, n.target().typ()))
+}
+
+func (n *node) outParts(y value) {
+	t := n.target()
+	if y.imaginary == nil || t.element != complex64Element {
+		if n.Fail(t.supported()); y.Type != t.typ() || y.imaginary != nil {
+			n.failf("its result is %v, but tensor %q is %v", y.Type, t.name, t.element)
+		}
+	}
+	if y.Unranked {
+		n.refusef("the rank of its result must be known at load")
+	}
+	if n.Err == nil {
+		n.values[n.writes[n.made]] = y
+	}
+	n.made++
+}
+
+// outActivated is out after the activation in a field of the options.
+func (n *node) outActivated(y *ir.Value, field int) {
+	if code := n.options.enum(field); code >= len(fused) {
+		n.refusef("the fused activation %d is not supported", code)
+	} else {
+		y = fused[code](n, y)
+	}
+	n.out(y)
+}

@@ -1,0 +1,127 @@
+package tflite_test
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/tflite"
+	"github.com/anylane/anylane/tensor"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// recorded returns the cases that testdata/generate.py made and that have a given part. A "model" comes with its inputs
+// and LiteRT's outputs by name, and a "file" is not meant to run.
+func recorded(part string) map[string]anylane.Tensors {
+	file := must(os.Open(filepath.Join("testdata", "cases.npz.gz")))
+	defer file.Close()
+	cases := map[string]anylane.Tensors{}
+	for key, array := range must(npy.DecodeArchive(must(io.ReadAll(must(gzip.NewReader(file)))))) {
+		name, port, _ := strings.Cut(key, ":")
+		if cases[name] == nil {
+			cases[name] = anylane.Tensors{}
+		}
+		cases[name][port] = array
+	}
+	maps.DeleteFunc(cases, func(_ string, c anylane.Tensors) bool { return c[part] == nil })
+	return cases
+}
+
+// agree holds quantised outputs to one quantum. LiteRT rounds the activations of a dynamic-range model to 8 bits, where
+// anylane keeps them as they are.
+func agree(name string, port ir.Port, got, want *tensor.Tensor) error {
+	switch {
+	case strings.Contains(name, "dynamic"):
+		return suite.Compare(got, want, 0.02)
+	case port.Scale == 0 || got.String() != want.String():
+		return suite.Compare(got, want, 1e-5)
+	}
+	for i, a, b := 0, ir.Floats(got), ir.Floats(want); i < len(a); i++ {
+		if math.Abs(a[i]-b[i]) > 1 {
+			return fmt.Errorf("element %d of %v is %v, want %v", i, want, a[i], b[i])
+		}
+	}
+	return nil
+}
+
+// check runs a model as it is written and then compiled.
+func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors) {
+	in, list := anylane.Tensors{}, []*tensor.Tensor{}
+	for _, port := range model.Inputs {
+		in[port.Name], list = arrays[port.Name], append(list, arrays[port.Name])
+	}
+	plain, err := ref.Run(t.Context(), model.Graph, list...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiled, err := anylane.Compile((*graph.Graph)(ir.DraftOf(model)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer compiled.Close()
+	out, err := compiled.Run(t.Context(), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, port := range model.Outputs {
+		if err := agree(name, port, plain[i], arrays[port.Name]); err != nil {
+			t.Errorf("output %d: %v", i, err)
+		} else if err := agree(name, port, out[port.Name], arrays[port.Name]); err != nil {
+			t.Errorf("output %d, compiled: %v", i, err)
+		}
+	}
+}
+
+func TestAgreesWithLiteRT(t *testing.T) {
+	cases, seen := recorded("model"), map[string]int{}
+	for _, name := range slices.Sorted(maps.Keys(cases)) {
+		data := cases[name]["model"].Bytes()
+		maps.Copy(seen, must(tflite.Describe(data)).Operators)
+		for sizes, read := range map[string]func([]byte) (*ir.Model, error){"": tflite.Import, "/open": tflite.ImportOpen} {
+			t.Run(name+sizes, func(t *testing.T) {
+				model, err := read(data)
+				if err != nil {
+					t.Fatal(err)
+				}
+				check(t, name, model, cases[name])
+			})
+		}
+	}
+	for _, family := range tflite.Families() {
+		for _, name := range family.Operators {
+			if seen[name] == 0 {
+				t.Errorf("testdata/generate.py has no case of %s", name)
+			}
+		}
+	}
+}
+
+func TestThePageListsEveryOperator(t *testing.T) {
+	var table strings.Builder
+	for _, family := range tflite.Families() {
+		fmt.Fprintf(&table, "| %s | %s |\n", family.Title, strings.Join(family.Operators, ", "))
+	}
+	if !strings.Contains(string(must(os.ReadFile(filepath.Join(need.Root(), "docs", "tflite.md")))), table.String()) {
+		t.Errorf("docs/tflite.md should hold these rows:\n%s", &table)
+	}
+}

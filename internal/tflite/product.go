@@ -1,0 +1,30 @@
+package tflite
+
+import "github.com/anylane/anylane/internal/ir"
+
+func products() family {
+	return family{"Matrix products", lowerings{"FULLY_CONNECTED": fullyConnected, "BATCH_MATMUL": batchMatMul}}
+}
+
+// fullyConnected cuts its input into rows as long as those of the weights, unless it is told to keep its dimensions.
+func fullyConnected(n *node) {
+	if n.options.enum(1) != 0 {
+		n.refusef("shuffled weights are not supported")
+	}
+	x, weights := n.stored(0), n.weights(1, 1, 0)
+	if !n.options.flag(2) && (x.Rank() != 2 || x.Dim(1) != weights.Dim(0)) {
+		x = n.reshape(x, ints(-1), n.dim(weights, 0))
+	}
+	n.outActivated(n.plus(n.Add(ir.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)), 0)
+}
+
+func batchMatMul(n *node) {
+	order := func(i int) []int {
+		if !n.options.flag(i) {
+			return nil
+		}
+		rank := max(2, n.stored(i).Rank())
+		return append(ir.Iota(rank-2), rank-1, rank-2)
+	}
+	n.out(n.Add(ir.MatMul{}, n.weights(0, order(0)...), n.weights(1, order(1)...)))
+}

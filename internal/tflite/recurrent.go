@@ -1,0 +1,54 @@
+package tflite
+
+import "github.com/anylane/anylane/internal/ir"
+
+func recurrents() family {
+	return family{"Recurrent networks", lowerings{"UNIDIRECTIONAL_SEQUENCE_LSTM": sequenceLSTM}}
+}
+
+// The first of each group of an LSTM's inputs. The gates are in the order input, forget, candidate, output.
+const (
+	lstmWeights    = 1
+	lstmRecurrent  = 5
+	lstmPeepholes  = 9
+	lstmBiases     = 12
+	lstmProjection = 16
+	lstmState      = 18
+	lstmMemory     = 19
+	lstmNorms      = 20
+)
+
+// sequenceLSTM is the cell of Keras. Its state is a variable that LiteRT keeps between runs; here each starts afresh.
+func sequenceLSTM(n *node) {
+	const tanhCode = 4
+	switch {
+	case n.source(0).quantised():
+		n.refusef("integer activations are not supported")
+	case !n.has(lstmWeights) || n.has(lstmPeepholes+1) || n.has(lstmProjection) || n.has(lstmNorms+1) || n.options.flag(5):
+		n.refusef("coupled gates, peepholes, projections, layer norms and diagonal weights are not supported")
+	case n.options.enum(0) != tanhCode:
+		n.refusef("only the activation tanh is supported")
+	}
+	gates := func(first int, read func(i int) *ir.Value) *ir.Value {
+		return n.join(-1, read(first), read(first+3), read(first+1), read(first+2))
+	}
+	turned := func(i int) *ir.Value { return n.weights(i, 1, 0) }
+	steps := func(x *ir.Value) *ir.Value {
+		if n.options.flag(3) {
+			return x
+		}
+		return n.transpose(x, 1, 0, 2)
+	}
+	x := steps(n.in(0))
+	op := ir.Recurrent{Cell: ir.LSTM, MemoryClip: n.options.float(1), Activations: [3]ir.Activation{
+		{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve},
+	}}
+	first := func(i int) *ir.Value {
+		if n.source(i).variable {
+			return nil
+		}
+		return n.in(i)
+	}
+	projected := n.Map(ir.Add, n.Add(ir.MatMul{}, x, gates(lstmWeights, turned)), gates(lstmBiases, n.in))
+	n.out(steps(n.Add(op, projected, gates(lstmRecurrent, turned), nil, first(lstmState), first(lstmMemory))))
+}

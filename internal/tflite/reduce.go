@@ -1,0 +1,46 @@
+package tflite
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+func reductions() family {
+	return family{"Reductions", lowerings{
+		"MEAN": reduce(ir.Mean), "SUM": reduce(ir.Sum), "REDUCE_PROD": reduce(ir.Product),
+		"REDUCE_MAX": reduce(ir.Largest), "REDUCE_ANY": reduce(ir.Largest),
+		"REDUCE_MIN": reduce(ir.Smallest), "REDUCE_ALL": reduce(ir.Smallest),
+		"ARG_MAX": argReduce(false), "ARG_MIN": argReduce(true), "TOPK_V2": topK, "CUMSUM": cumulate,
+	}}
+}
+
+// reduce allows an axis to be listed twice.
+func reduce(kind ir.Reduction) func(*node) {
+	return func(n *node) {
+		x, axes := n.in(0), n.known(1, ir.Unknown)
+		for i, axis := range axes {
+			axes[i] = n.axis(axis, x.Rank())
+		}
+		slices.Sort(axes)
+		n.out(n.Add(ir.Reduce{Kind: kind, KeepDims: n.options.flag(0), EmptyIsNone: true}, x, ints(slices.Compact(axes)...)))
+	}
+}
+
+func argReduce(smallest bool) func(*node) {
+	return func(n *node) {
+		axis := n.known(1, 1)[0]
+		n.outCast(n.Add(ir.Squeeze{}, n.Add(ir.ArgReduce{Axis: axis, Smallest: smallest}, n.in(0)), ints(axis)))
+	}
+}
+
+func topK(n *node) {
+	if found := n.AddAll(ir.TopK{Axis: -1}, n.stored(0), n.stored(1)); found != nil {
+		n.out(found[0])
+		n.outCast(found[1])
+	}
+}
+
+func cumulate(n *node) {
+	n.out(n.Add(ir.Cumulate{Exclusive: n.options.flag(0), Reverse: n.options.flag(1)}, n.in(0), n.stored(1)))
+}

@@ -1,0 +1,36 @@
+package tflite
+
+import "github.com/anylane/anylane/internal/ir"
+
+// A complex tensor is a pair of real values, so that it cannot be an input or an output of a model.
+func signals() family {
+	return family{"Signals", lowerings{
+		"RFFT2D": fourier,
+		"REAL":   func(n *node) { n.out(n.complexInput().Value) },
+		"IMAG":   func(n *node) { n.out(n.complexInput().imaginary) },
+		"COMPLEX_ABS": func(n *node) {
+			z := n.complexInput()
+			n.out(n.Map(ir.Sqrt, n.Map(ir.Add, square(n, z.Value), square(n, z.imaginary))))
+		},
+	}}
+}
+
+func (n *node) complexInput() value {
+	z := n.parts(0)
+	if z.imaginary == nil {
+		n.failf("its input is not complex")
+		z.imaginary = placeholder()
+	}
+	return z
+}
+
+// fourier transforms the last two axes. A converter writes a transform of one axis as one with a single row.
+func fourier(n *node) {
+	x, lengths := n.in(0), n.known(1, 2)
+	rank := x.Rank()
+	y := n.Add(ir.DFT{OneSided: true}, n.unsqueeze(x, -1), ints(lengths[1]), ints(rank-1))
+	if lengths[0] != 1 || x.Dim(-2) != 1 {
+		y = n.Add(ir.DFT{}, y, ints(lengths[0]), ints(rank-2))
+	}
+	n.outParts(value{Value: n.at(y, rank, 0), imaginary: n.at(y, rank, 1)})
+}

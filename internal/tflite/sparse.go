@@ -1,0 +1,96 @@
+package tflite
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+var errSparse = errors.New("its sparse indices do not fit its shape and its data")
+
+// A level is one of the nested loops that visit the stored elements of a sparse tensor. Either it counts up to its
+// size, or the segment of each turn of the loops around it lists the indices.
+type level struct {
+	size, stride      int
+	segments, indices []int
+}
+
+func readLevel(t table) level {
+	if t.enum(0) == 0 {
+		return level{size: t.integer(1, 0)}
+	}
+	numbers := func(field int) []int {
+		width := map[int]int{1: 4, 2: 2, 3: 1}[t.enum(field)]
+		if width == 0 {
+			t.corruptf("its sparse indices have the type %d", t.enum(field))
+			return nil
+		}
+		return list(t.table(field+1), 0, width, func(at int64) int { return int(int32(t.unsigned(at, width))) })
+	}
+	return level{segments: append([]int{}, numbers(2)...), indices: numbers(4)}
+}
+
+// readLevels returns the loops from the outermost. Those past the tensor's rank run within a block.
+func readLevels(t *fileTensor) ([]level, error) {
+	order, blocked := t.sparsity.integers(0), t.sparsity.integers(1)
+	levels, rank := tables(t.sparsity, 2, "sparse dimension", readLevel), len(t.shape)
+	if t.sparsity.err != nil {
+		return nil, t.sparsity.err
+	}
+	axes, err := ir.Axes(blocked, rank)
+	if err != nil || len(levels) != rank+len(axes) || !slices.Equal(slices.Sorted(slices.Values(order)), ir.Iota(len(levels))) {
+		return nil, errSparse
+	}
+	sizes, strides := slices.Clone(t.shape), ir.Dense(t.shape).Strides
+	for i, axis := range axes {
+		block := levels[slices.Index(order, rank+i)].size
+		if block < 1 || sizes[axis]%block != 0 {
+			return nil, errSparse
+		}
+		sizes, strides = append(sizes, block), append(strides, strides[axis])
+		sizes[axis], strides[axis] = sizes[axis]/block, strides[axis]*block
+	}
+	for i, axis := range order {
+		levels[i].size, levels[i].stride = sizes[axis], strides[axis]
+	}
+	return levels, nil
+}
+
+// densify puts the elements of a sparse tensor in their places among zeros.
+func densify(t *fileTensor, dense *tensor.Tensor) error {
+	levels, err := readLevels(t)
+	if err != nil || dense.Len() == 0 {
+		return err
+	}
+	places := []int{0}
+	for _, l := range levels {
+		var inner []int
+		for turn, place := range places {
+			var indices []int
+			if l.segments == nil {
+				indices = ir.Iota(l.size)
+			} else if turn+1 < len(l.segments) && slices.IsSorted([]int{0, l.segments[turn], l.segments[turn+1], len(l.indices)}) {
+				indices = l.indices[l.segments[turn]:l.segments[turn+1]]
+			} else {
+				return errSparse
+			}
+			for _, index := range indices {
+				if index < 0 || index >= l.size || len(inner) == dense.Len() {
+					return errSparse
+				}
+				inner = append(inner, place+index*l.stride)
+			}
+		}
+		places = inner
+	}
+	width := ir.Width(dense.Type())
+	if len(places)*width != len(t.data) {
+		return errSparse
+	}
+	for i, place := range places {
+		copy(dense.Bytes()[place*width:][:width], t.data[i*width:])
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+"""Writes small TFLite models, and records what LiteRT makes of them."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ARRAYS: dict[str, Array] = {}
+COUNTS: Counter[str] = Counter()
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """An input or a constant. For an output, only the type and the quantisation count."""
+
+    data: Array
+    scale: Any = None
+    zero: Any = 0
+    axis: int = 0
+    constant: bool = False
+    varying: tuple[int, ...] = ()  # the axes whose sizes the file leaves open
+    fields: dict[str, Any] = field(default_factory=dict)  # of the schema, in place of what the data says
+
+
+@dataclass(frozen=True)
+class Operator:
+    kind: str
+    inputs: "list[Tensor | Operator | None]"
+    outputs: list[Tensor]
+    options: Any = None  # a table, or a custom operator's bytes
+
+
+def options(table: str, **fields: Any) -> Any:
+    made = getattr(schema, f"{table}OptionsT")()
+    for name, value in fields.items():
+        getattr(made, name)
+        setattr(made, name, value)
+    return made
+
+
+class Writer:
+    def __init__(self) -> None:
+        self.model, self.graph = schema.ModelT(), schema.SubGraphT()
+        self.model.version, self.model.subgraphs = 3, [self.graph]
+        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+        self.graph.tensors, self.graph.operators, self.graph.inputs = [], [], []
+        self.inputs: dict[str, Array] = {}
+        self.places: dict[int, int] = {}
+
+    def declare(self, t: Tensor) -> int:
+        entry = schema.TensorT()
+        entry.name, entry.shape = f"t{len(self.graph.tensors)}", list(t.data.shape)
+        entry.type = getattr(schema.TensorType, t.data.dtype.name.upper())
+        if t.varying:
+            entry.shapeSignature = [-1 if i in t.varying else d for i, d in enumerate(entry.shape)]
+        if t.scale is not None:
+            q = entry.quantization = schema.QuantizationParametersT()
+            q.scale, q.quantizedDimension = np.ravel(t.scale).astype(np.float32), t.axis
+            q.zeroPoint = np.full(len(q.scale), t.zero, np.int64)
+        if t.constant:
+            entry.buffer = len(self.model.buffers)
+            self.model.buffers.append(schema.BufferT())
+            self.model.buffers[-1].data = np.frombuffer(t.data.tobytes(), np.uint8)
+        for name, value in t.fields.items():
+            setattr(entry, name, value)
+        self.graph.tensors.append(entry)
+        return len(self.graph.tensors) - 1
+
+    def operand(self, x: Tensor | Operator | None) -> int:
+        if x is None:
+            return -1
+        if id(x) not in self.places:
+            self.places[id(x)] = self.apply(x)[0] if isinstance(x, Operator) else self.declare(x)
+            if isinstance(x, Tensor) and not x.constant and "isVariable" not in x.fields:
+                self.graph.inputs.append(self.places[id(x)])
+                self.inputs[self.graph.tensors[-1].name] = x.data
+        return self.places[id(x)]
+
+    def apply(self, operator: Operator) -> list[int]:
+        entry, code = schema.OperatorT(), schema.OperatorCodeT()
+        entry.inputs = [self.operand(x) for x in operator.inputs]
+        entry.outputs = [self.declare(replace(t, constant=False, varying=())) for t in operator.outputs]
+        if isinstance(operator.options, bytes):
+            code.builtinCode, code.customCode = schema.BuiltinOperator.CUSTOM, operator.kind
+            entry.customOptions = list(operator.options)
+        else:
+            code.builtinCode = getattr(schema.BuiltinOperator, operator.kind)
+            if operator.options:
+                entry.builtinOptions = operator.options
+                entry.builtinOptionsType = getattr(schema.BuiltinOptions, type(operator.options).__name__[:-1])
+        code.version = 2 if operator.kind == "BROADCAST_TO" else 1  # LiteRT has dropped its first
+        code.deprecatedBuiltinCode, entry.opcodeIndex = min(code.builtinCode, 127), len(self.model.operatorCodes)
+        self.model.operatorCodes.append(code)
+        self.graph.operators.append(entry)
+        return list(entry.outputs)
+
+    def file(self, *last: Operator) -> bytes:
+        self.graph.outputs = [place for operator in last for place in self.apply(operator)]
+        builder = flatbuffers.Builder()
+        builder.Finish(self.model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+
+def keep(name: str, *last: Operator) -> None:
+    """Record a model that is not meant to run."""
+    ARRAYS[f"{name}:file"] = np.frombuffer(Writer().file(*last), np.uint8)
+
+
+def record(name: str, operator: Operator, tuned: bool = False, counted: bool = False) -> None:
+    """Record a model with the outputs of the reference kernels, or of the tuned ones that LiteRT usually runs.
+
+    With counted, the last output says how many rows of the others LiteRT has written.
+    """
+    writer = Writer()
+    file = writer.file(operator)
+    kernels = OpResolverType.AUTO if tuned else OpResolverType.BUILTIN_REF
+    interpreter = Interpreter(model_content=file, experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    for port in interpreter.get_input_details():
+        interpreter.set_tensor(port["index"], writer.inputs[port["name"]])
+    interpreter.invoke()
+    outputs = {f"t{place}": interpreter.get_tensor(place) for place in writer.graph.outputs}
+    if counted:
+        *lists, count = outputs.values()
+        for rows in lists:
+            rows[:, int(count[0]) :] = 0
+    COUNTS[name] += 1
+    name = f"{name}-{COUNTS[name]}"
+    ARRAYS[f"{name}:model"] = np.frombuffer(file, np.uint8)
+    ARRAYS.update({f"{name}:{port}": array for port, array in (writer.inputs | outputs).items()})

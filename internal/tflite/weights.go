@@ -1,0 +1,41 @@
+package tflite
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// weights returns the numbers in input i with their axes in another order, or as they are without one. Quantised
+// weights are turned first, so that they reach their operator as a constant that is dequantised.
+func (n *node) weights(i int, order ...int) *ir.Value {
+	w, t := n.stored(i), *n.source(i)
+	if t.quantised() && !n.source(0).quantised() && w.Const != nil {
+		// Dynamic-range weights are signed and symmetric, though the first converters called them uint8.
+		if t.zeros = []int64{0}; w.Type == tensor.Uint8 {
+			w, t.element = ir.Const(tensor.OfBytes(tensor.Int8, w.Const.Bytes(), w.Shape...)), int8Element
+		}
+	}
+	if order == nil {
+		return n.real(w, &t, 0)
+	}
+	return n.real(n.transpose(w, order...), &t, max(0, slices.Index(order, t.axis))-t.axis)
+}
+
+// bias returns the optional input i, which is added to the products of inputs x and w. An integer bias is in units of
+// their scales' product, whatever scale the file gives it.
+func (n *node) bias(i, x, w int) *ir.Value {
+	if !n.has(i) {
+		return nil
+	}
+	b := n.stored(i)
+	if !ir.IsInteger(b.Type) || !n.source(x).quantised() || !n.source(w).quantised() {
+		return b
+	}
+	scales := slices.Clone(n.source(w).scales)
+	for j := range scales {
+		scales[j] *= n.source(x).scales[0]
+	}
+	return n.Add(ir.Dequantise{}, b, ir.Const(tensor.Of(scales, len(scales))))
+}
