@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/tflite"
 	"github.com/spf13/cobra"
 )
 
@@ -43,11 +44,17 @@ type inspection struct {
 }
 
 type portEntry struct {
-	Name     string   `json:"name"`
-	Type     string   `json:"type"`
-	Shape    []int    `json:"shape"` // null if even the rank is open
-	DimNames []string `json:"dim_names,omitempty"`
-	text     string
+	Name         string             `json:"name"`
+	Type         string             `json:"type"`
+	Shape        []int              `json:"shape"` // null if even the rank is open
+	DimNames     []string           `json:"dim_names,omitempty"`
+	Quantisation *quantisationEntry `json:"quantisation,omitempty"`
+	text         string
+}
+
+type quantisationEntry struct {
+	Scale     float32 `json:"scale"`
+	ZeroPoint int     `json:"zero_point"`
 }
 
 type nodeEntry struct {
@@ -85,7 +92,11 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	summary, unreadable := onnx.Describe(data)
+	describe := onnx.Describe
+	if tflite.Recognise(data) {
+		describe = tflite.Describe
+	}
+	summary, unreadable := describe(data)
 	found := inspection{
 		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
 		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,
@@ -148,6 +159,7 @@ func declared(ports []ir.Port) (list portList) {
 	for _, p := range ports {
 		list = append(list, anylane.Port{
 			Name: p.Name, Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, AnyRank: p.Unranked,
+			Scale: p.Scale, ZeroPoint: p.ZeroPoint,
 		})
 	}
 	return list
@@ -159,6 +171,10 @@ func portEntries(ports portList) []portEntry {
 		entries[i] = portEntry{Name: p.Name, Type: p.Type.String(), DimNames: p.DimNames, text: p.String()}
 		if !p.AnyRank {
 			entries[i].Shape = append([]int{}, p.Shape...)
+		}
+		if p.Scale != 0 {
+			entries[i].Quantisation = &quantisationEntry{p.Scale, p.ZeroPoint}
+			entries[i].text += fmt.Sprintf(", scale %v, zero point %d", p.Scale, p.ZeroPoint)
 		}
 		if p.Type == 0 {
 			entries[i].Type, entries[i].text = "unsupported", "of an unsupported type"

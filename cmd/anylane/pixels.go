@@ -17,8 +17,8 @@ import (
 
 // A colourFlag is a number for each of red, green and blue. One number stands for all three.
 type colourFlag struct {
-	values  [3]float64
-	divisor bool
+	values         [3]float64
+	divisor, given bool
 }
 
 func (*colourFlag) Type() string     { return "R,G,B" }
@@ -29,6 +29,7 @@ func (c *colourFlag) Set(text string) (err error) {
 	if len(fields) != 1 && len(fields) != 3 {
 		return errors.New("expected one number, or three with commas between them")
 	}
+	c.given = true
 	for i := range c.values {
 		if c.values[i], err = parseNumber(fields[i%len(fields)]); err != nil {
 			return err
@@ -76,7 +77,7 @@ type pixelFlags struct {
 }
 
 func (p *pixelFlags) addFlags(cmd *cobra.Command) {
-	p.std = colourFlag{[3]float64{1, 1, 1}, true}
+	p.std = colourFlag{values: [3]float64{1, 1, 1}, divisor: true}
 	flags := cmd.Flags()
 	flags.Var(&p.scale, "scale", "multiply pixels by this (default 1/255 for a float input, else 1)")
 	flags.Var(&p.mean, "mean", "subtract this from pixels, after --scale")
@@ -85,12 +86,26 @@ func (p *pixelFlags) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&p.crop, "crop", false, "resize an image by its shorter side and cut at the centre, not stretch it")
 }
 
-func (p *pixelFlags) levels(typ tensor.Type) picture.Levels {
+// makesReals reports whether the flags turn pixels into the numbers that a quantised port's elements stand for, and not
+// into the elements themselves.
+func (p *pixelFlags) makesReals(port anylane.Port) bool {
+	return port.Scale != 0 && p.scale != 0 && (p.scale != 1 || port.Type.Bits() > 8)
+}
+
+func (p *pixelFlags) levels(port anylane.Port) picture.Levels {
 	levels := picture.Levels{Scale: float64(p.scale), Mean: p.mean.values, Std: p.std.values, BGR: p.bgr}
 	if p.scale == 0 {
-		if levels.Scale = 1; ir.IsFloat(typ) {
+		if levels.Scale = 1; ir.IsFloat(port.Type) {
 			levels.Scale = 1.0 / 255
 		}
+	}
+	if p.makesReals(port) {
+		for i := range levels.Std {
+			levels.Std[i] *= float64(port.Scale)
+			levels.Mean[i] -= float64(port.ZeroPoint) * levels.Std[i]
+		}
+	} else if port.Scale != 0 && port.Type == tensor.Int8 && !p.mean.given {
+		levels.Mean = [3]float64{128, 128, 128}
 	}
 	return levels
 }
@@ -108,10 +123,14 @@ func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port) (*tensor.Ten
 	if photo, err = layout.Fit(photo, p.crop); err != nil {
 		return nil, err
 	}
-	values, shape := layout.Values(photo, p.levels(port.Type))
+	values, shape := layout.Values(photo, p.levels(port))
 	if !ir.IsFloat(port.Type) {
+		low, high := math.Inf(-1), math.Inf(1)
+		if p.makesReals(port) {
+			low, high = ir.Bounds(port.Type)
+		}
 		for i, v := range values {
-			values[i] = float32(math.Round(float64(v)))
+			values[i] = float32(min(max(math.Round(float64(v)), low), high))
 		}
 	}
 	t, err := convert(tensor.Of(values, shape...), port.Type)

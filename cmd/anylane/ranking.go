@@ -77,14 +77,18 @@ func (f *rankingFlags) print(report table, outputs portList, out anylane.Tensors
 		return fmt.Errorf("%s has %d lines, but no output has that many classes: %v; give one label on each line",
 			f.labels, len(labels), outputs)
 	}
-	t := out[outputs[i].Name]
-	for row, scores := range slices.Collect(slices.Chunk(ir.Floats(t), classes(t.Shape()))) {
+	port, t := outputs[i], out[outputs[i].Name]
+	all := ir.Floats(t)
+	for j := 0; j < len(all) && port.Scale != 0; j++ {
+		all[j] = (all[j] - float64(port.ZeroPoint)) * float64(port.Scale)
+	}
+	for row, scores := range slices.Collect(slices.Chunk(all, classes(t.Shape()))) {
 		if row > 0 {
 			report.row()
 		}
-		// An integer score is quantised, and its softmax would mean nothing.
+		// The softmax of integers whose scale is unknown would mean nothing.
 		var chances []float64
-		if ir.IsFloat(t.Type()) && !areProbabilities(scores) {
+		if (ir.IsFloat(t.Type()) || port.Scale != 0) && !areProbabilities(scores) {
 			chances = softmax(scores)
 		}
 		order := ir.Iota(len(scores))

@@ -99,7 +99,7 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 	if format == ".npy" {
 		return npy.Write(w, only)
 	}
-	photo, err := picture.Image(only, f.inputs.pixels.levels(only.Type()))
+	photo, err := picture.Image(only, f.inputs.pixels.levels(outputs[0]))
 	if err != nil {
 		return fmt.Errorf("the output is %v: %w", only, err)
 	}

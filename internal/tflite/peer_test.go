@@ -30,7 +30,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// recorded returns the cases that testdata/generate.py made and that have a given part. A "model" comes with its inputs
+// recorded returns the cases that testdata/record.py made and that have a given part. A "model" comes with its inputs
 // and LiteRT's outputs by name, and a "file" is not meant to run.
 func recorded(part string) map[string]anylane.Tensors {
 	file := must(os.Open(filepath.Join("testdata", "cases.npz.gz")))
@@ -110,7 +110,7 @@ func TestAgreesWithLiteRT(t *testing.T) {
 	for _, family := range tflite.Families() {
 		for _, name := range family.Operators {
 			if seen[name] == 0 {
-				t.Errorf("testdata/generate.py has no case of %s", name)
+				t.Errorf("testdata/record.py has no case of %s", name)
 			}
 		}
 	}
