@@ -1,6 +1,9 @@
 package tflite
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
+)
 
 type activation func(n *node, x *ir.Value) *ir.Value
 
@@ -22,17 +25,17 @@ func activations() family {
 	return family{"Activations and norms", table}
 }
 
-func relu(n *node, x *ir.Value) *ir.Value { return n.with(ir.Max, x, 0) }
+func relu(n *node, x *ir.Value) *ir.Value { return lower.Relu(n.Builder, x) }
 
 func clamp(low, high float64) activation {
 	return func(n *node, x *ir.Value) *ir.Value { return n.with(ir.Clamp, x, low, high) }
 }
 
-func leakyRelu(n *node, x *ir.Value) *ir.Value { return n.with(ir.PRelu, x, n.options.float(0)) }
-
-func elu(n *node, x *ir.Value) *ir.Value {
-	return n.Map(ir.Add, relu(n, x), n.with(ir.Sub, n.Map(ir.Exp, n.with(ir.Min, x, 0)), 1))
+func leakyRelu(n *node, x *ir.Value) *ir.Value {
+	return lower.LeakyRelu(n.Builder, x, n.options.float(0))
 }
+
+func elu(n *node, x *ir.Value) *ir.Value { return lower.Elu(n.Builder, x, 1, 1) }
 
 func gelu(n *node, x *ir.Value) *ir.Value {
 	if n.options.flag(0) {
@@ -42,25 +45,16 @@ func gelu(n *node, x *ir.Value) *ir.Value {
 }
 
 func softmax(n *node, x *ir.Value) *ir.Value {
-	return n.Add(ir.Softmax{Axis: -1}, n.with(ir.Mul, x, n.options.float(0)))
+	return n.Add(ir.Softmax{Axis: -1}, lower.Times(n.Builder, x, n.options.float(0)))
 }
 
 func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ir.Softmax{Axis: -1, Log: true}, x) }
 
-// normalise divides by the length along the last axis, but by no less than LiteRT does.
-func normalise(n *node) {
-	const least = 1e-6
-	x := n.in(0)
-	length := n.Map(ir.Sqrt, n.Add(ir.Reduce{Kind: ir.Sum, KeepDims: true}, square(n, x), ints(-1)))
-	n.outActivated(n.Map(ir.Div, x, n.with(ir.Max, length, least)), 0)
-}
+func normalise(n *node) { n.outActivated(lower.UnitNorm(n.Builder, n.in(0), 2, -1), 0) }
 
-// localResponse sums squares over nearby channels, as the mean of a pool along them.
+// localResponse has a radius, then a bias, an alpha for the sum of squares and not their mean, and a beta.
 func localResponse(n *node, x *ir.Value) *ir.Value {
-	radius := n.options.integer(0, 0)
-	window := ir.Window{Size: []int{2*radius + 1}, Pads: []int{radius, radius}}
-	rows := n.reshape(square(n, x), ints(-1), n.dims(x, -1, toEnd), ints(1))
-	mean := n.reshape(n.Add(ir.Pool{Window: window, Average: true, CountPads: true}, rows), n.dims(x, 0, toEnd))
-	base := n.with(ir.MulAdd, mean, n.options.float(2)*float64(window.Size[0]), n.options.float(1))
-	return n.Map(ir.Mul, x, n.with(ir.Pow, base, -n.options.float(3)))
+	size, o := 2*n.options.integer(0, 0)+1, n.options
+	y := lower.LocalResponseNorm(n.Builder, n.Add(ir.ChannelsFirst(4), x), size, o.float(2)*float64(size), o.float(3), o.float(1))
+	return n.Add(ir.ChannelsLast(4), y)
 }

@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -41,7 +42,7 @@ func square(n *node, x *ir.Value) *ir.Value { return n.Map(ir.Mul, x, x) }
 func addAll(n *node) {
 	var sum *ir.Value
 	for _, x := range n.all(n.in) {
-		sum = n.plus(x, sum)
+		sum = lower.Plus(n.Builder, x, sum)
 	}
 	n.out(sum)
 }

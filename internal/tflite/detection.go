@@ -106,7 +106,7 @@ func (d detector) byAnchor(boxes, scores *ir.Value, most, classes, rows int) det
 	corners := d.Add(ir.Expand{}, d.unsqueeze(d.Add(ir.Gather{}, boxes, anchors), 1), ints(classes, 4))
 	spread := func(x *ir.Value, shape ...int) *ir.Value {
 		x = d.Add(ir.Pad{}, x, ints(0, rows-classes), nil, ints(1))
-		return d.reshape(x, d.scaledDim(x, 0, ir.Mul, rows), ints(shape...))
+		return d.reshape(x, d.Map(ir.Mul, d.dim(x, 0), ints(rows)), ints(shape...))
 	}
 	return detected{spread(corners, 4), spread(places), spread(values), d.dim(anchors, 0)}
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/tensor"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 // Dimensions are int64 vectors here. They fold to constants where they are known, so that one formula serves fixed and
@@ -19,7 +19,7 @@ func ints(list ...int) *ir.Value { return ir.Ints(list...) }
 func (n *node) with(f ir.Func, x *ir.Value, numbers ...float64) *ir.Value {
 	in := []*ir.Value{x}
 	for _, number := range numbers {
-		in = append(in, ir.Scalar(x.Type, number))
+		in = append(in, lower.Like(x, number))
 	}
 	return n.Map(f, in...)
 }
@@ -29,10 +29,10 @@ func (n *node) dims(x *ir.Value, from, to int) *ir.Value {
 	return n.cut(n.Add(ir.ShapeOf{}, x), 0, from, to)
 }
 
-func (n *node) dim(x *ir.Value, axis int) *ir.Value { return n.dims(x, axis, axis+1) }
+func (n *node) dim(x *ir.Value, axis int) *ir.Value { return lower.Dim(n.Builder, x, axis) }
 
 func (n *node) cut(x *ir.Value, axis, from, to int) *ir.Value {
-	return n.Add(ir.Slice{}, x, ints(from), ints(to), ints(axis))
+	return lower.Slice(n.Builder, x, axis, ints(from), ints(to))
 }
 
 // at returns one slice along an axis, without that axis.
@@ -45,20 +45,11 @@ func (n *node) join(axis int, parts ...*ir.Value) *ir.Value {
 }
 
 // list returns the integers in input i as an int64 vector.
-func (n *node) list(i int) *ir.Value {
-	v := n.stored(i)
-	if !ir.IsIndex(v.Type) {
-		n.failf("input %d is %v, expected int32 or int64", i, v.Type)
-	}
-	if v = n.Cast(v, tensor.Int64); v.Rank() == 1 {
-		return v
-	}
-	return n.reshape(v, ints(-1))
-}
+func (n *node) list(i int) *ir.Value { return lower.List(n.Builder, n.stored(i)) }
 
 // reshape gives x the shape that the parts make when joined.
 func (n *node) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
-	return n.Add(ir.Reshape{AllowZero: true}, x, n.join(0, parts...))
+	return lower.Reshape(n.Builder, x, parts...)
 }
 
 func (n *node) transpose(x *ir.Value, order ...int) *ir.Value {
@@ -67,14 +58,6 @@ func (n *node) transpose(x *ir.Value, order ...int) *ir.Value {
 
 func (n *node) unsqueeze(x *ir.Value, axis int) *ir.Value {
 	return n.Add(ir.Unsqueeze{}, x, ints(axis))
-}
-
-// plus adds y, unless it is left out.
-func (n *node) plus(x, y *ir.Value) *ir.Value {
-	if y == nil {
-		return x
-	}
-	return n.Map(ir.Add, x, y)
 }
 
 // zero returns the element that stands for 0 in input i.

@@ -22,7 +22,7 @@ type value struct {
 
 // An importer holds what lasts for one import.
 type importer struct {
-	ir.Builder
+	*ir.Builder
 	*file
 	values      []value // by tensor
 	unsupported []ir.UnsupportedNode
@@ -39,7 +39,7 @@ func Import(data []byte) (*ir.Model, error) {
 }
 
 func (f *file) model() (*ir.Model, error) {
-	m := &importer{file: f, values: make([]value, len(f.tensors))}
+	m := &importer{Builder: new(ir.Builder), file: f, values: make([]value, len(f.tensors))}
 	m.Fold = new(ref.Budget(f.unstored)).Fold
 	model := &ir.Model{Inputs: f.ports(f.inputs), Outputs: f.ports(f.outputs)}
 	for i, index := range f.inputs {
@@ -49,7 +49,7 @@ func (f *file) model() (*ir.Model, error) {
 		}
 	}
 	for i := 0; i < len(f.operators) && m.Err == nil; i++ {
-		m.lower(i)
+		m.add(i)
 	}
 	for i, index := range f.outputs {
 		if port := &model.Outputs[i]; !m.values[index].lost && m.admits(index, port.Name, "output") {
@@ -109,23 +109,23 @@ func (m *importer) value(index int) value {
 	return value{Value: placeholder()}
 }
 
-// lower adds an operator to the graph. One that is refused, and all that depend on it, lose their outputs, so that the
+// add lowers an operator. One that is refused, and all that depend on it, lose their outputs, so that the
 // import can go on to find the other refusals.
-func (m *importer) lower(index int) {
+func (m *importer) add(index int) {
 	o := &m.operators[index]
 	m.Label, m.place = fmt.Sprint("#", index), place{"operator", index}
 	if len(o.writes) > 0 && m.tensors[o.writes[0]].name != "" {
 		m.Label = m.tensors[o.writes[0]].name
 	}
 	n := &node{importer: m, fileOperator: o}
-	lower, lost := operators()[o.kind], false
+	lowering, lost := operators()[o.kind], false
 	for _, input := range o.reads {
 		lost = lost || input != absent && m.values[input].lost
 	}
-	if lower == nil {
+	if lowering == nil {
 		n.refusef("this operator is not supported")
 	} else if !lost {
-		lower(n)
+		lowering(n)
 		if n.made < len(o.writes) {
 			n.failf("it has %d outputs, expected %d", len(o.writes), n.made)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 func movements() family {
@@ -70,19 +71,7 @@ func transpose(n *node, x *ir.Value) *ir.Value {
 
 func broadcast(n *node, x *ir.Value) *ir.Value { return n.Add(ir.Expand{}, x, n.list(1)) }
 
-// tile gives each axis another before it, along which it is repeated.
-func tile(n *node, x *ir.Value) *ir.Value {
-	times, y := n.list(1), x
-	for axis := range x.Rank() {
-		count := n.cut(times, 0, axis, axis+1)
-		if known, ok := count.KnownInts(); ok && slices.Equal(known, []int64{1}) {
-			continue
-		}
-		repeated := n.Add(ir.Expand{}, n.unsqueeze(y, axis), n.join(0, count, ints(slices.Repeat([]int{1}, x.Rank()-axis)...)))
-		y = n.reshape(repeated, n.dims(y, 0, axis), n.Map(ir.Mul, count, n.dim(y, axis)), n.dims(y, axis+1, toEnd))
-	}
-	return y
-}
+func tile(n *node, x *ir.Value) *ir.Value { return lower.Tile(n.Builder, x, n.stored(1)) }
 
 func pack(n *node) {
 	parts, axis := n.all(n.rescaled), n.options.integer(1, 0)
@@ -123,60 +112,33 @@ func mirrorPad(n *node, x *ir.Value) *ir.Value {
 	return x
 }
 
-// scaledDim multiplies or divides a dimension by a number.
-func (n *node) scaledDim(x *ir.Value, axis int, f ir.Func, by int) *ir.Value {
-	if by < 1 {
-		n.failf("its block size is %d, expected at least 1", by)
-	}
-	return n.Map(f, n.dim(x, axis), ints(by))
-}
-
 func spaceToDepth(n *node, x *ir.Value) *ir.Value {
 	block := n.options.integer(0, 0)
-	rows, columns := n.scaledDim(x, 1, ir.Div, block), n.scaledDim(x, 2, ir.Div, block)
-	run := n.scaledDim(x, 3, ir.Mul, block)
-	y := n.transpose(n.reshape(x, n.dim(x, 0), rows, ints(block), columns, run), 0, 1, 3, 2, 4)
-	return n.reshape(y, n.dim(x, 0), rows, columns, n.Map(ir.Mul, run, ints(block)))
+	return lower.Rearrange(n.Builder, x, "n hi wj c", "n h w ijc", map[rune]int{'i': block, 'j': block})
 }
 
 func depthToSpace(n *node, x *ir.Value) *ir.Value {
 	block := n.options.integer(0, 0)
-	run := n.scaledDim(x, 3, ir.Div, block)
-	y := n.transpose(n.reshape(x, n.dims(x, 0, 3), ints(block), run), 0, 1, 3, 2, 4)
-	return n.reshape(y, n.dim(x, 0), n.scaledDim(x, 1, ir.Mul, block), n.scaledDim(x, 2, ir.Mul, block),
-		n.Map(ir.Div, run, ints(block)))
+	return lower.Rearrange(n.Builder, x, "n h w ijc", "n hi wj c", map[rune]int{'i': block, 'j': block})
 }
 
-// blockOrder takes [N, place, phase, place, phase..., C] to [phases..., N, places..., C].
-func blockOrder(axes int) []int {
-	var phases, places []int
-	for i := range axes {
-		phases, places = append(phases, 2+2*i), append(places, 1+2*i)
+// phases says how x lies before and after the blocks of input 1 move from its one or two spatial axes to its batch.
+func (n *node) phases(x *ir.Value) (space, batch string, blocks map[rune]int, axes *ir.Value) {
+	if x.Rank() == 3 {
+		return "n hi c", "in h c", map[rune]int{'i': n.known(1, 1)[0]}, ints(1)
 	}
-	return slices.Concat(phases, []int{0}, places, []int{1 + 2*axes})
+	sizes := n.known(1, 2)
+	return "n hi wj c", "ijn h w c", map[rune]int{'i': sizes[0], 'j': sizes[1]}, ints(1, 2)
 }
 
 func spaceToBatch(n *node, x *ir.Value) *ir.Value {
-	axes := max(1, x.Rank()-2)
-	x = n.Add(ir.Pad{}, x, n.amounts(2), n.zero(0), ints(ir.Iota(1 + axes)[1:]...))
-	batch, split, places := n.dim(x, 0), n.dim(x, 0), ints()
-	for i, block := range n.known(1, axes) {
-		side := n.scaledDim(x, 1+i, ir.Div, block)
-		batch, split, places = n.Map(ir.Mul, batch, ints(block)), n.join(0, split, side, ints(block)), n.join(0, places, side)
-	}
-	channels := n.dim(x, 1+axes)
-	return n.reshape(n.transpose(n.reshape(x, split, channels), blockOrder(axes)...), batch, places, channels)
+	space, batch, blocks, axes := n.phases(x)
+	return lower.Rearrange(n.Builder, n.Add(ir.Pad{}, x, n.amounts(2), n.zero(0), axes), space, batch, blocks)
 }
 
 func batchToSpace(n *node, x *ir.Value) *ir.Value {
-	axes := max(1, x.Rank()-2)
-	blocks, batch, sides := n.known(1, axes), n.dim(x, 0), ints()
-	for i, block := range blocks {
-		batch, sides = n.Map(ir.Div, batch, ints(block)), n.join(0, sides, n.scaledDim(x, 1+i, ir.Mul, block))
-	}
-	y := n.transpose(n.reshape(x, ints(blocks...), batch, n.dims(x, 1, toEnd)), ir.Inverse(blockOrder(axes))...)
-	y = n.reshape(y, batch, sides, n.dim(x, 1+axes))
-	crops := n.Cast(n.amounts(2), sides.Type)
-	return n.Add(ir.Slice{}, y, n.cut(crops, 0, 0, axes), n.Map(ir.Sub, sides, n.cut(crops, 0, axes, toEnd)),
-		ints(ir.Iota(1 + axes)[1:]...))
+	space, batch, blocks, axes := n.phases(x)
+	y, crops := lower.Rearrange(n.Builder, x, batch, space, blocks), lower.List(n.Builder, n.amounts(2))
+	ends := n.Map(ir.Sub, n.dims(y, 1, -1), n.cut(crops, 0, axes.Len(), toEnd))
+	return n.Add(ir.Slice{}, y, n.cut(crops, 0, 0, axes.Len()), ends, axes)
 }

@@ -1,6 +1,9 @@
 package tflite
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
+)
 
 func products() family {
 	return family{"Matrix products", lowerings{"FULLY_CONNECTED": fullyConnected, "BATCH_MATMUL": batchMatMul}}
@@ -15,7 +18,7 @@ func fullyConnected(n *node) {
 	if !n.options.flag(2) && (x.Rank() != 2 || x.Dim(1) != weights.Dim(0)) {
 		x = n.reshape(x, ints(-1), n.dim(weights, 0))
 	}
-	n.outActivated(n.plus(n.Add(ir.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)), 0)
+	n.outActivated(lower.Plus(n.Builder, n.Add(ir.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)), 0)
 }
 
 func batchMatMul(n *node) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 func slicing() family {
@@ -104,38 +105,26 @@ func lookUp(n *node) {
 	n.out(y)
 }
 
-// outPieces gives each output the next so many slices of x along an axis.
-func (n *node) outPieces(x *ir.Value, axis int, size func(output int) *ir.Value) {
-	start := ints(0)
-	for i := range n.writes {
-		end := n.Map(ir.Add, start, size(i))
-		n.out(n.Add(ir.Slice{}, x, start, end, ints(axis)))
-		start = end
-	}
-	if covered, ok := start.KnownInts(); ok && x.Dim(axis) != ir.Unknown && !slices.Equal(covered, []int64{int64(x.Dim(axis))}) {
-		n.failf("its outputs cover %v of axis %d of %v", covered, axis, x.Shape)
+// outPieces cuts x along an axis into the outputs.
+func (n *node) outPieces(x *ir.Value, axis int, sizes *ir.Value) {
+	for _, piece := range lower.Split(n.Builder, x, axis, sizes, len(n.writes)) {
+		n.out(piece)
 	}
 }
 
 func split(n *node) {
-	x := n.stored(1)
-	axis := n.axis(n.known(0, 1)[0], x.Rank())
-	size := n.Map(ir.Div, n.dim(x, axis), ints(len(n.writes)))
-	n.outPieces(x, axis, func(int) *ir.Value { return size })
+	x, axis, count := n.stored(1), n.known(0, 1)[0], ints(len(n.writes))
+	n.outPieces(x, axis, n.Add(ir.Expand{}, n.Map(ir.Div, n.dim(x, axis), count), count))
 }
 
 // splitBySizes gives the output whose size is -1 what the others leave.
 func splitBySizes(n *node) {
-	x, sizes := n.stored(0), n.list(1)
-	axis := n.axis(n.known(2, 1)[0], x.Rank())
-	rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ir.Reduce{Kind: ir.Sum}, n.with(ir.Max, sizes, 0)))
-	n.outPieces(x, axis, func(i int) *ir.Value {
-		size := n.Add(ir.Gather{}, sizes, ints(i))
-		if known, ok := size.KnownInts(); ok && known[0] >= 0 {
-			return size
-		}
-		return n.Map(ir.Where, n.with(ir.Less, size, 0), rest, size)
-	})
+	x, sizes, axis := n.stored(0), n.list(1), n.known(2, 1)[0]
+	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
+		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ir.Reduce{Kind: ir.Sum}, n.with(ir.Max, sizes, 0)))
+		sizes = n.Map(ir.Where, n.with(ir.Less, sizes, 0), rest, sizes)
+	}
+	n.outPieces(x, axis, sizes)
 }
 
 func unpack(n *node) {

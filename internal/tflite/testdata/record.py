@@ -176,7 +176,7 @@ def arithmetic() -> None:
         one(form, "ABS", [form.x(3, 7)], form.y())
         one(form, "EXP", [form.x(3, 7)], form.y(9))
     x, positive = FLOAT.x(3, 7), Tensor(abs(FLOAT.x(3, 7).data) + np.float32(0.25))
-    one(INT8, "RSQRT", [Tensor(np.arange(-100, 127, 7, np.int8), 0.02, -128)], INT8.fixed(0.006, 0))
+    one(INT8, "RSQRT", [Tensor(np.arange(-100, 127, 7, dtype=np.int8), 0.02, -128)], INT8.fixed(0.006, 0))
     for kind in ("NEG", "SIGN", "FLOOR", "CEIL", "ROUND", "SQUARE", "SIN", "COS"):
         one(FLOAT, kind, [like(x, np.round(x.data * 4) / 2)], x)
     for kind in ("SQRT", "RSQRT", "LOG"):
@@ -194,8 +194,8 @@ def arithmetic() -> None:
         one(FLOAT, "CAST", [source], target)
     for form in (INT8, UINT8, INT16):
         one(form, "DEQUANTIZE", [form.x(3, 7)], x)
-        for source in (FLOAT, INT8) if form == INT16 else USUAL:
-            one(form, "QUANTIZE", [source.x(3, 7)], form.y(1.7))
+        for before in (FLOAT, INT8) if form == INT16 else USUAL:
+            one(form, "QUANTIZE", [before.x(3, 7)], form.y(1.7))
     one(INT8, "DEQUANTIZE", INT8.layer(x, 3, 4, 2, axis=1)[:1], x)
 
 
