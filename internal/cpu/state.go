@@ -27,6 +27,7 @@ type worker struct {
 	// The arguments of the kernels, which would otherwise be allocated for each call.
 	gemm      kernel.Gemm
 	window    kernel.Window
+	depthwise kernel.Depthwise
 	rows      kernel.Rows
 	transform kernel.Transform
 	starts    [mostRows]int

@@ -66,6 +66,7 @@ func (s *state) end() {
 	}
 	for _, each := range used { // the kernels' last arguments would keep the caller's tensors from being freed
 		each.gemm, each.window, each.rows, each.transform = kernel.Gemm{}, kernel.Window{}, kernel.Rows{}, kernel.Transform{}
+		each.depthwise.In.Data, each.depthwise.Out.Data = nil, nil
 		clear(each.registers[:])
 	}
 	s.ctx, s.ports = nil, nil

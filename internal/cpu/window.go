@@ -46,6 +46,7 @@ type windowTask struct {
 	strides   [windowAxes]int // of the input
 	stretches [windowAxes][]stretch
 	weights   packed
+	square    bool // kernel.Depthwise does it, edges and all
 }
 
 func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slides []ir.Slide, pool ir.Pool) {
@@ -55,12 +56,16 @@ func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slide
 		if given := axis - windowAxes + len(slides); given >= 0 {
 			t.slides[axis], t.strides[axis] = slides[given], t.in.Strides[1+given]
 		}
-		t.stretches[axis] = stretches(t.slides[axis], pool)
 		taps *= t.slides[axis].Size
+	}
+	t.square = t.kind == kernel.Weighted && t.residual == nil && len(slides) == 2 && t.in.Buffer != nil &&
+		e.isSquare(slides[0], slides[1])
+	for axis := 0; axis < windowAxes && !t.square; axis++ {
+		t.stretches[axis] = stretches(t.slides[axis], pool)
 	}
 	height, width, channels := t.slides[1].Out, t.slides[2].Out, t.out.Shape[1]
 	t.matrices = t.in.Shape[0] * t.slides[0].Out
-	t.rows = splitBy(height, 1, max(8, bandFloats/(width*channels)))
+	t.rows = splitBy(height, 2, max(8, bandFloats/(width*channels)))
 	t.columns = whole(channels, max(2*e.set.Lanes, cacheLine/4))
 	work := float64(t.out.Shape.Len()) * float64(taps+4)
 	// The threads divide a small image by channels, as they do the products on either side of it.
@@ -70,6 +75,15 @@ func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slide
 	t.grid = e.newGrid(t.matrices, t.rows, t.columns, work)
 	t.byColumns = true
 	b.Emit(name, &step{task: t, tiles: t.tiles})
+}
+
+// isSquare reports whether kernel.Depthwise takes a filter.
+func (e *engine) isSquare(down, across ir.Slide) bool {
+	suits := func(s ir.Slide) bool {
+		return s.Size == down.Size && s.Stride == down.Stride && s.Dilation == 1 &&
+			s.Before <= s.Size/2 && (s.Out-1)*s.Stride+s.Size/2-s.Before < s.In
+	}
+	return suits(down) && suits(across) && e.set.HasDepthwise(down.Size, down.Stride)
 }
 
 func (e *engine) emitDepthwise(b backend.Builder, x backend.Operand, slides []ir.Slide, weights packed, f finish) {
@@ -87,13 +101,18 @@ func (t *windowTask) band(w *worker, b block) {
 	width := t.slides[2].Out
 	pixels := block{row: (b.matrix*t.slides[1].Out + b.row) * width, rows: b.rows * width, column: b.column,
 		columns: b.columns}
+	out, residual := t.place(w, pixels)
+	origin := t.in.Offset + image*t.in.Strides[0] + b.column
+	if t.square {
+		t.squares(w, b, w.floats(t.in.Buffer)[origin:], out)
+		t.complete(w, pixels)
+		return
+	}
 	k := &w.window
 	k.Kind, k.Channels, k.Epilogue = t.kind, b.columns, t.clamp
 	if t.kind == kernel.Weighted {
 		k.Weights, k.Bias = w.floats(t.weights.buffer)[b.column:], w.floats(t.weights.bias)[b.column:]
 	}
-	out, residual := t.place(w, pixels)
-	origin := t.in.Offset + image*t.in.Strides[0] + b.column
 	var box [windowAxes]stretch
 	for _, box[0] = range t.stretches[0] {
 		if z < box[0].end {
@@ -113,6 +132,18 @@ func (t *windowTask) band(w *worker, b block) {
 		}
 	}
 	t.complete(w, pixels)
+}
+
+// squares computes a band of one image by kernel.Depthwise.
+func (t *windowTask) squares(w *worker, b block, in []float32, out kernel.Matrix) {
+	k, down, across := &w.depthwise, &t.slides[1], &t.slides[2]
+	k.In = kernel.Square{Matrix: kernel.Matrix{Data: in, Pitch: max(t.strides[2], 0)}, Step: max(t.strides[1], 0)}
+	k.Out = kernel.Square{Matrix: out, Step: across.Out * out.Pitch}
+	k.Height, k.Width, k.Rows, k.Columns, k.Channels = down.In, across.In, b.rows, across.Out, b.columns
+	k.Top, k.Left, k.Size, k.Stride = b.row*down.Stride-down.Before, -across.Before, down.Size, down.Stride
+	k.Weights = kernel.Matrix{Data: w.floats(t.weights.buffer)[b.column:], Pitch: w.set.Padded(t.columns.length)}
+	k.Bias, k.Clamps, k.Low, k.High = w.floats(t.weights.bias)[b.column:], t.clamp.Clamps, t.clamp.Low, t.clamp.High
+	w.set.Depthwise(k)
 }
 
 // rectangle computes a box of outputs in lines along one axis.

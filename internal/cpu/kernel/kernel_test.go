@@ -120,6 +120,41 @@ func TestWindow(t *testing.T) {
 	})
 }
 
+func TestDepthwise(t *testing.T) {
+	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
+		for range 600 {
+			d := &Depthwise{Size: 3 + 2*r.IntN(3), Stride: 1 + r.IntN(2), Channels: 1 + r.IntN(3*s.Lanes), Low: -1, High: 2}
+			if !s.HasDepthwise(d.Size, d.Stride) {
+				continue
+			}
+			slide := func(most int) (length, first, count int) {
+				length = 1 + r.IntN(most)
+				centre := r.IntN(min(length, d.Size))
+				return length, centre - d.Size/2, max(1, (length-1-centre)/d.Stride+1-r.IntN(3))
+			}
+			d.Height, d.Top, d.Rows = slide(9)
+			d.Width, d.Left, d.Columns = slide(15)
+			in, out := matrix(r, d.Height*d.Width, d.Channels), matrix(r, d.Rows*d.Columns, d.Channels)
+			d.In, d.Out, d.Clamps = Square{in, d.Width * in.Pitch}, Square{out, d.Columns * out.Pitch}, r.IntN(2) == 0
+			d.Weights, d.Bias = matrix(r, d.Size*d.Size, s.Padded(d.Channels)), random(r, s.Padded(d.Channels))
+			what := fmt.Sprintf("%d by %d on %d×%d×%d", d.Size, d.Stride, d.Height, d.Width, d.Channels)
+			check(t, what, out, d.Rows*d.Columns, d.Channels, func(pixel, c int) float64 {
+				sum := float64(d.Bias[c])
+				for tap := range d.Size * d.Size {
+					y, x := d.Top+pixel/d.Columns*d.Stride+tap/d.Size, d.Left+pixel%d.Columns*d.Stride+tap%d.Size
+					if y >= 0 && y < d.Height && x >= 0 && x < d.Width {
+						sum += float64(in.Data[(y*d.Width+x)*in.Pitch+c]) * float64(d.Weights.Data[tap*d.Weights.Pitch+c])
+					}
+				}
+				if d.Clamps {
+					return min(max(sum, -1), 2)
+				}
+				return sum
+			}, func() { s.Depthwise(d) })
+		}
+	})
+}
+
 func TestTransform(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for kind, m := range transformMatrices {

@@ -27,7 +27,8 @@ type Set struct {
 	gemv       func(*tileArgs)
 	peak       func(*tileArgs)
 	window     [windowKinds][TileRows]func(*tileArgs)
-	slide      [6][3]func(*tileArgs) // by the taps in a run, and stride
+	slide      [6][3]func(*tileArgs)                         // by the taps in a run, and stride
+	depthwise  [largestFilter + 1][3][2]func(*depthwiseArgs) // by size, stride and rows
 	maps       [funcCount]func(*rowArgs)
 	rows       [rowKinds]func(*rowArgs)
 	weave      func(*rowArgs)

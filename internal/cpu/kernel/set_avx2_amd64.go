@@ -8,6 +8,20 @@ var avx2 = Set{
 	Name:  "avx2",
 	Lanes: 8,
 	Panel: 16,
+	depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
+		3: {
+			1: {depthwise_3s1_1_avx2, depthwise_3s1_2_avx2},
+			2: {depthwise_3s2_1_avx2, depthwise_3s2_2_avx2},
+		},
+		5: {
+			1: {depthwise_5s1_1_avx2, depthwise_5s1_2_avx2},
+			2: {depthwise_5s2_1_avx2, depthwise_5s2_2_avx2},
+		},
+		7: {
+			1: {depthwise_7s1_1_avx2},
+			2: {depthwise_7s2_1_avx2, depthwise_7s2_2_avx2},
+		},
+	},
 	gemm: [TileRows][]func(*tileArgs){
 		{gemm_1x8_avx2, gemm_1x16_avx2},
 		{gemm_2x8_avx2, gemm_2x16_avx2},
@@ -77,6 +91,17 @@ var avx2 = Set{
 	},
 }
 
+func depthwise_3s1_1_avx2(p *depthwiseArgs)
+func depthwise_3s1_2_avx2(p *depthwiseArgs)
+func depthwise_3s2_1_avx2(p *depthwiseArgs)
+func depthwise_3s2_2_avx2(p *depthwiseArgs)
+func depthwise_5s1_1_avx2(p *depthwiseArgs)
+func depthwise_5s1_2_avx2(p *depthwiseArgs)
+func depthwise_5s2_1_avx2(p *depthwiseArgs)
+func depthwise_5s2_2_avx2(p *depthwiseArgs)
+func depthwise_7s1_1_avx2(p *depthwiseArgs)
+func depthwise_7s2_1_avx2(p *depthwiseArgs)
+func depthwise_7s2_2_avx2(p *depthwiseArgs)
 func gemm_1x8_avx2(p *tileArgs)
 func gemm_1x16_avx2(p *tileArgs)
 func gemm_2x8_avx2(p *tileArgs)

@@ -8,6 +8,20 @@ var avx512 = Set{
 	Name:  "avx512",
 	Lanes: 16,
 	Panel: 64,
+	depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
+		3: {
+			1: {depthwise_3s1_1_avx512, depthwise_3s1_2_avx512},
+			2: {depthwise_3s2_1_avx512, depthwise_3s2_2_avx512},
+		},
+		5: {
+			1: {depthwise_5s1_1_avx512, depthwise_5s1_2_avx512},
+			2: {depthwise_5s2_1_avx512, depthwise_5s2_2_avx512},
+		},
+		7: {
+			1: {depthwise_7s1_1_avx512},
+			2: {depthwise_7s2_1_avx512, depthwise_7s2_2_avx512},
+		},
+	},
 	gemm: [TileRows][]func(*tileArgs){
 		{gemm_1x16_avx512, gemm_1x32_avx512, gemm_1x48_avx512, gemm_1x64_avx512},
 		{gemm_2x16_avx512, gemm_2x32_avx512, gemm_2x48_avx512, gemm_2x64_avx512},
@@ -77,6 +91,17 @@ var avx512 = Set{
 	},
 }
 
+func depthwise_3s1_1_avx512(p *depthwiseArgs)
+func depthwise_3s1_2_avx512(p *depthwiseArgs)
+func depthwise_3s2_1_avx512(p *depthwiseArgs)
+func depthwise_3s2_2_avx512(p *depthwiseArgs)
+func depthwise_5s1_1_avx512(p *depthwiseArgs)
+func depthwise_5s1_2_avx512(p *depthwiseArgs)
+func depthwise_5s2_1_avx512(p *depthwiseArgs)
+func depthwise_5s2_2_avx512(p *depthwiseArgs)
+func depthwise_7s1_1_avx512(p *depthwiseArgs)
+func depthwise_7s2_1_avx512(p *depthwiseArgs)
+func depthwise_7s2_2_avx512(p *depthwiseArgs)
 func gemm_1x16_avx512(p *tileArgs)
 func gemm_1x32_avx512(p *tileArgs)
 func gemm_1x48_avx512(p *tileArgs)

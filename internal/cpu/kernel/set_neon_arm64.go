@@ -8,6 +8,20 @@ var neon = Set{
 	Name:  "neon",
 	Lanes: 4,
 	Panel: 16,
+	depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
+		3: {
+			1: {depthwise_3s1_1_neon, depthwise_3s1_2_neon},
+			2: {depthwise_3s2_1_neon, depthwise_3s2_2_neon},
+		},
+		5: {
+			1: {depthwise_5s1_1_neon, depthwise_5s1_2_neon},
+			2: {depthwise_5s2_1_neon, depthwise_5s2_2_neon},
+		},
+		7: {
+			1: {depthwise_7s1_1_neon},
+			2: {depthwise_7s2_1_neon, depthwise_7s2_2_neon},
+		},
+	},
 	gemm: [TileRows][]func(*tileArgs){
 		{gemm_1x4_neon, gemm_1x8_neon, gemm_1x12_neon, gemm_1x16_neon},
 		{gemm_2x4_neon, gemm_2x8_neon, gemm_2x12_neon, gemm_2x16_neon},
@@ -77,6 +91,17 @@ var neon = Set{
 	},
 }
 
+func depthwise_3s1_1_neon(p *depthwiseArgs)
+func depthwise_3s1_2_neon(p *depthwiseArgs)
+func depthwise_3s2_1_neon(p *depthwiseArgs)
+func depthwise_3s2_2_neon(p *depthwiseArgs)
+func depthwise_5s1_1_neon(p *depthwiseArgs)
+func depthwise_5s1_2_neon(p *depthwiseArgs)
+func depthwise_5s2_1_neon(p *depthwiseArgs)
+func depthwise_5s2_2_neon(p *depthwiseArgs)
+func depthwise_7s1_1_neon(p *depthwiseArgs)
+func depthwise_7s2_1_neon(p *depthwiseArgs)
+func depthwise_7s2_2_neon(p *depthwiseArgs)
 func gemm_1x4_neon(p *tileArgs)
 func gemm_1x8_neon(p *tileArgs)
 func gemm_1x12_neon(p *tileArgs)
