@@ -27,7 +27,8 @@ var kernelFuncs = map[ir.Func]kernel.Func{
 	ir.Silu: kernel.Silu, ir.Tanh: kernel.Tanh, ir.Erf: kernel.Erf, ir.Gelu: kernel.Gelu, ir.GeluTanh: kernel.GeluTanh,
 	ir.HardSwish: kernel.HardSwish, ir.Add: kernel.Add, ir.Sub: kernel.Sub, ir.Mul: kernel.Mul, ir.Div: kernel.Div,
 	ir.Max: kernel.Max, ir.Min: kernel.Min, ir.PRelu: kernel.PRelu, ir.Equal: kernel.Equal, ir.Less: kernel.Less,
-	ir.Clamp: kernel.Clamp, ir.MulAdd: kernel.MulAdd, ir.Where: kernel.Where,
+	ir.Clamp: kernel.Clamp, ir.MulAdd: kernel.MulAdd, ir.Where: kernel.Where, ir.Quantised: kernel.Quantised,
+	ir.Dequantised: kernel.Dequantised,
 }
 
 // evaluates reports whether registers can hold every value of a chain.
@@ -44,9 +45,10 @@ type instruction struct {
 	operand int
 	scalar  []float32
 
-	apply func(out kernel.Matrix, in *[3]kernel.Matrix, rows, columns int) // or else the kernel
-	f     kernel.Func
-	args  []int
+	apply  func(out kernel.Matrix, in *[3]kernel.Matrix, rows, columns int) // or else the kernel
+	f      kernel.Func
+	args   []int
+	bounds [2]float32 // of Quantised
 
 	integer bool
 	memory  int // which part of the worker's temporary is behind the register
@@ -133,7 +135,7 @@ func (c *formulaCompiler) link(l ir.Link, value int) {
 		in.apply = each(func(x, _, _ float32) float32 { return float32(kind(x != 0)) })
 	case l.Func == ir.Quantised:
 		low, high := ir.Bounds(to)
-		in.apply = each(func(x, y, z float32) float32 { return float32(ref.Level(float64(x/y), float64(z), low, high)) })
+		in.f, in.bounds = f, [2]float32{float32(low), float32(high)}
 	case l.Func == ir.Cast:
 		narrow := narrower(to)
 		in.integer, in.apply = true, each(func(x, _, _ int64) int64 { return narrow(x) })

@@ -190,12 +190,17 @@ type padTask struct {
 	tiles    int
 }
 
-// pad returns an input that is Pitched and holds every window whole.
-func (e *engine) pad(b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
-	shape := slices.Clone(x.Shape)
+func paddedShape(x ir.Shape, slides []ir.Slide) ir.Shape {
+	shape := slices.Clone(x)
 	for i, s := range slides {
 		shape[1+i] = max(s.Before+s.In, (s.Out-1)*s.Stride+s.Span())
 	}
+	return shape
+}
+
+// pad returns an input that is Pitched and holds every window whole.
+func (e *engine) pad(b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
+	shape := paddedShape(x.Shape, slides)
 	if slices.Equal(shape, x.Shape) {
 		return b.Arrange(x, backend.Pitched)
 	}
@@ -205,23 +210,30 @@ func (e *engine) pad(b backend.Builder, x backend.Operand, slides []ir.Slide) ba
 	return t.dst
 }
 
+// source returns the pixels for a line, unless that lies in the border.
+func (t *padTask) source(line int) (from plane, inside bool) {
+	shape, across := t.dst.Shape, len(t.slides)
+	from, inside = plane{t.src.Offset, t.src.Strides[across], t.src.Strides[across+1]}, t.src.Buffer != nil
+	for axis := across - 1; axis > 0; axis-- {
+		at := line%shape[axis] - t.slides[axis-1].Before
+		inside = inside && at >= 0 && at < t.src.Shape[axis]
+		from.offset, line = from.offset+at*t.src.Strides[axis], line/shape[axis]
+	}
+	from.offset += line * t.src.Strides[0]
+	return from, inside
+}
+
 func (t *padTask) tile(w *worker, tile int) {
 	shape, across := t.dst.Shape, len(t.slides)
 	channels, s := shape[across+1], t.slides[across-1]
 	length := shape[across] * channels
 	for line, end := span(shape[:across].Len(), t.tiles, tile); line < end; line++ {
 		dst := w.floats(t.dst.Buffer)[line*length:][:length]
-		from, inside, rest := plane{t.src.Offset, t.src.Strides[across], t.src.Strides[across+1]}, t.src.Buffer != nil, line
-		for axis := across - 1; axis > 0; axis-- {
-			at := rest%shape[axis] - t.slides[axis-1].Before
-			inside = inside && at >= 0 && at < t.src.Shape[axis]
-			from.offset, rest = from.offset+at*t.src.Strides[axis], rest/shape[axis]
-		}
+		from, inside := t.source(line)
 		if !inside {
 			clear(dst)
 			continue
 		}
-		from.offset += rest * t.src.Strides[0]
 		clear(dst[:s.Before*channels])
 		clear(dst[(s.Before+s.In)*channels:])
 		rows, columns := s.In, channels

@@ -41,7 +41,7 @@ func narrower(t tensor.Type) func(int64) int64 {
 type loader func(w *worker, offered kernel.Matrix, src []byte, from plane, rows, columns int) kernel.Matrix
 
 // A storer writes a register to an output.
-type storer func(dst []byte, to plane, from kernel.Matrix, rows, columns int)
+type storer func(w *worker, dst []byte, to plane, from kernel.Matrix, rows, columns int)
 
 type number interface {
 	float32 | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32
@@ -69,7 +69,7 @@ func loadWith[T any, R content](convert converter[T, R]) loader {
 }
 
 func storeWith[R content, T any](convert converter[R, T]) storer {
-	return func(dst []byte, to plane, from kernel.Matrix, rows, columns int) {
+	return func(_ *worker, dst []byte, to plane, from kernel.Matrix, rows, columns int) {
 		for row := range rows {
 			convert(as[T](dst), to.offset+row*to.row, to.column, as[R](from.Data), row*from.Pitch, 1, columns)
 		}
@@ -92,8 +92,8 @@ func trafficOf[T number]() traffic {
 func trafficFor(t tensor.Type) traffic {
 	return map[tensor.Type]func() traffic{
 		tensor.Float32: floatTraffic, tensor.Float16: halfTraffic, tensor.Bool: trafficOf[uint8],
-		tensor.Int8: trafficOf[int8], tensor.Int16: trafficOf[int16], tensor.Int32: trafficOf[int32],
-		tensor.Int64: trafficOf[int64], tensor.Uint8: trafficOf[uint8], tensor.Uint16: trafficOf[uint16],
+		tensor.Int8: octetTraffic[int8], tensor.Int16: trafficOf[int16], tensor.Int32: trafficOf[int32],
+		tensor.Int64: trafficOf[int64], tensor.Uint8: octetTraffic[uint8], tensor.Uint16: trafficOf[uint16],
 		tensor.Uint32: trafficOf[uint32],
 	}[t]()
 }
@@ -114,6 +114,33 @@ func loadFloats(w *worker, out kernel.Matrix, src []byte, from plane, rows, colu
 	}
 	w.move(out.Data, plane{0, columns, 1}, as[float32](src), from, rows, columns)
 	return out
+}
+
+// octetTraffic has kernels for rows of bytes that are read as float32, or were made so by quantising.
+func octetTraffic[T int8 | uint8]() traffic {
+	t, signed := trafficOf[T](), ^T(0) < 0
+	load, store := t.load[0], t.store[0]
+	t.load[0] = func(w *worker, out kernel.Matrix, src []byte, from plane, rows, columns int) kernel.Matrix {
+		if from.column != 1 || from.row <= 0 {
+			return load(w, out, src, from, rows, columns)
+		}
+		c := &w.conversion
+		c.Codes, c.Reals = kernel.Bytes{Data: src[from.offset:], Pitch: from.row}, out
+		c.Signed, c.Scale, c.Zero, c.Rows, c.Columns = signed, 1, 0, rows, columns
+		w.set.Decode(c)
+		return out
+	}
+	t.store[0] = func(w *worker, dst []byte, to plane, from kernel.Matrix, rows, columns int) {
+		if to.column != 1 {
+			store(w, dst, to, from, rows, columns)
+			return
+		}
+		c := &w.conversion
+		c.Codes, c.Reals = kernel.Bytes{Data: dst[to.offset:], Pitch: to.row}, from
+		c.Signed, c.Rows, c.Columns = signed, rows, columns
+		w.set.Encode(c)
+	}
+	return t
 }
 
 func halfTraffic() traffic {

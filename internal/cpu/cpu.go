@@ -95,6 +95,16 @@ func tuned(n *ir.Node) preparer {
 			return counterFor(n.Inputs[0].Type)
 		}
 	}
+	switch op := ir.Unfuse(n).Head.(type) {
+	case ir.Integer:
+		return when(finishesIntegers(n) && hasElements(n.Inputs[ir.IntegerWeights]), (*engine).integer)
+	case ir.NarrowMatMul:
+		return when(multipliesNarrow(op, n), (*engine).narrowMatMul)
+	case ir.Pool:
+		if ir.IsOctet(n.Inputs[0].Type) {
+			return when(!op.Average && ir.Flops(op, nil, nil) <= mostTaps, (*engine).integerPool)
+		}
+	}
 	if n.Input(0) == nil || n.Inputs[0].Type != tensor.Float32 {
 		return nil
 	}
@@ -108,7 +118,8 @@ func tuned(n *ir.Node) preparer {
 	case ir.Pool:
 		return when(len(op.Size) <= windowAxes, (*engine).pool)
 	case ir.Reduce:
-		return when(op.Kind == ir.Sum || op.Kind == ir.Mean || op.Kind == ir.Largest, (*engine).reduce)
+		return when(op.Kind == ir.Sum || op.Kind == ir.Mean || op.Kind == ir.Largest || op.Kind == ir.Smallest,
+			(*engine).reduce)
 	case ir.Attention:
 		return when(attends(op, n), (*engine).attention)
 	case ir.Recurrent:
@@ -146,7 +157,7 @@ func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) {
 
 // Limits implements backend.Engine.
 func (*engine) Limits() backend.Limits {
-	return backend.Limits{Alignment: cacheLine, Arena: math.MaxInt - cacheLine, Host: true}
+	return backend.Limits{Alignment: cacheLine, Arena: math.MaxInt - 2*cacheLine, Host: true}
 }
 
 // memory is a constant of the model.

@@ -3,6 +3,7 @@ package cpu_test
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anylane/anylane"
@@ -13,9 +14,12 @@ import (
 	"github.com/anylane/anylane/internal/suite"
 )
 
-func eachSet(t *testing.T, test func(t *testing.T, on anylane.Option)) {
+// eachSet leaves out the extensions, which differ from their bases only in integer products.
+func eachSet(t *testing.T, test func(t *testing.T, on anylane.Option)) { eachOf(t, false, test) }
+
+func eachOf(t *testing.T, extensions bool, test func(t *testing.T, on anylane.Option)) {
 	for _, set := range kernel.Available() {
-		if only := os.Getenv("ANYLANE_ISA"); only == "" || only == set.Name {
+		if only := os.Getenv("ANYLANE_ISA"); (set.Base != "") == extensions && (only == "" || only == set.Name) {
 			t.Run(set.Name, func(t *testing.T) { test(t, anylane.On(backend.NewDevice(cpu.Driver{Kernels: set}))) })
 		}
 	}
@@ -23,12 +27,40 @@ func eachSet(t *testing.T, test func(t *testing.T, on anylane.Option)) {
 
 func TestOperators(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) { suite.Operators(t, nil, 1e-5, on) })
+	eachOf(t, true, func(t *testing.T, on anylane.Option) {
+		suite.Operators(t, func(name string) bool { return strings.HasPrefix(name, "integer/") }, 1e-5, on)
+	})
 }
 
 func TestModels(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) {
 		suite.Models(t, slices.Concat(suite.Float, suite.Dynamic, suite.Quantised, suite.TFLite), on)
 	})
+	eachOf(t, true, func(t *testing.T, on anylane.Option) {
+		suite.Models(t, slices.Concat(suite.Quantised, suite.TFLite), on)
+	})
+}
+
+func TestQuantisedModelsRunOnIntegerKernels(t *testing.T) {
+	for _, name := range []string{"shufflenet-int8", "squeezenet-qdq", "vittrack-int8", "resnet8-int8", "mobilenet-v2-uint8"} {
+		c, products := suite.ReadCase(t, name), 0
+		steps, err := c.Check(t).Profile(t.Context(), c.Inputs)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range steps {
+			if strings.HasPrefix(s.Kernel, "integer ") {
+				products++
+			}
+			// The convolutions of vittrack are not quantised in its file.
+			if s.Kernel == "plain" || strings.HasPrefix(s.Node, "Conv") && name != "vittrack-int8" {
+				t.Errorf("%s: %s ran on the kernel %q", name, s.Node, s.Kernel)
+			}
+		}
+		if products < 10 {
+			t.Errorf("%s has only %d integer products", name, products)
+		}
+	}
 }
 
 // BenchmarkProduct multiplies 1024×1024 matrices on one thread. Each product is set beside the peak as measured just

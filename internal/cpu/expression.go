@@ -74,7 +74,7 @@ func (x *expression) sweep(w *worker, column, height, columns int) {
 			w.registers[i] = out
 		}
 		if !direct {
-			x.store(w.bytes(x.out.Buffer), to, w.registers[len(x.code)-1], rows, columns)
+			x.store(w, w.bytes(x.out.Buffer), to, w.registers[len(x.code)-1], rows, columns)
 		}
 	}
 }
@@ -88,6 +88,6 @@ func (in *instruction) run(w *worker, out kernel.Matrix, rows, columns int) {
 		in.apply(out, &r.In, rows, columns)
 		return
 	}
-	r.Out, r.Rows, r.Columns = out, rows, columns
+	r.Out, r.Rows, r.Columns, r.X, r.Y = out, rows, columns, in.bounds[0], in.bounds[1]
 	w.set.Map(in.f, r)
 }

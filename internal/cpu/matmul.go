@@ -13,6 +13,33 @@ func rightMatrices(v ir.View) ir.View {
 	return v
 }
 
+// productStackers returns two ways to see the output of a product. With one matrix on the right, the rows of all those
+// on the left make one tall product. Otherwise each is a product of its own.
+func productStackers(left, right ir.View) []stacker {
+	each := func(v ir.View) (ir.View, bool) {
+		_, _, v = ir.MatMul{}.Matrices(left, right, v)
+		return v, true
+	}
+	tall := func(v ir.View) (ir.View, bool) {
+		v, _ = each(v)
+		v, ok := asMatrix(v)
+		return v, ok && right.Shape[:max(0, len(right.Shape)-2)].Len() == 1
+	}
+	return []stacker{tall, each}
+}
+
+// leftRows returns where each left operand starts, and from there each of its rows, for one of the productStackers.
+func leftRows(left, right ir.View, out ir.Shape, stacker int) (stack, lines ir.View) {
+	left, _, _ = ir.MatMul{}.Matrices(left, right, ir.Dense(out))
+	rank := len(left.Shape)
+	if left.Shape[rank-1] == 0 {
+		left.Strides = make([]int, rank)
+	}
+	outer := []int{0, rank - 2}[stacker]
+	return ir.View{Shape: left.Shape[:outer], Strides: left.Strides[:outer], Offset: left.Offset},
+		ir.View{Shape: left.Shape[outer : rank-1], Strides: left.Strides[outer : rank-1]}
+}
+
 func (e *engine) matMul(n *ir.Node) backend.Operator {
 	right, constant := n.Inputs[1], n.Inputs[1].Const != nil
 	reads, columns := backend.Strided, ir.Unknown
@@ -36,30 +63,14 @@ func (e *engine) matMul(n *ir.Node) backend.Operator {
 		if !constant {
 			p.weights = e.packOperand(b, in[1].Buffer, rightMatrices(in[1].View))
 		}
-		left, _, _ := ir.MatMul{}.Matrices(in[0].View, in[1].View, ir.Dense(head[0].Shape))
-		if p.slabs = slabs([]int{0}, p.weights.depth); p.weights.depth == 0 {
-			left.Strides = make([]int, len(left.Strides))
-		}
-		rank := len(left.Shape)
-		each := func(v ir.View) (ir.View, bool) {
-			_, _, v = ir.MatMul{}.Matrices(in[0].View, in[1].View, v)
-			return v, true
-		}
-		// With one matrix on the right, the rows of all those on the left make one tall product.
-		tall := func(v ir.View) (ir.View, bool) {
-			v, _ = each(v)
-			v, ok := asMatrix(v)
-			return v, ok && p.weights.stack.Shape.Len() == 1
-		}
+		p.slabs = slabs([]int{0}, p.weights.depth)
 		t.plan(e, b, in, out[0], head[0].Shape, func(f finish, stacker int) {
-			outer := []int{0, rank - 2}[stacker]
-			p.stack = ir.View{Shape: left.Shape[:outer], Strides: left.Strides[:outer], Offset: left.Offset}
-			p.lines = ir.View{Shape: left.Shape[outer : rank-1], Strides: left.Strides[outer : rank-1]}
-			if p.finish = f; outer > 0 {
+			p.stack, p.lines = leftRows(in[0].View, in[1].View, head[0].Shape, stacker)
+			if p.finish = f; len(p.stack.Shape) > 0 {
 				p.weights.stack = p.weights.stack.Broadcast(p.stack.Shape)
 			}
 			e.emitProduct(b, "gemm", p)
-		}, tall, each)
+		}, productStackers(in[0].View, in[1].View)...)
 		return nil
 	}
 	return backend.Operator{Reads: t.layouts(backend.Rows, reads), Writes: backend.Rows, Plan: plan}

@@ -54,11 +54,16 @@ type product struct {
 
 // emitProduct fills in the tiling of a product, whose other fields are set, and emits it.
 func (e *engine) emitProduct(b backend.Builder, name string, p *product) {
-	last := len(p.out.Shape) - 1
-	m, n, k := p.out.Shape[last-1], p.out.Shape[last], p.weights.depth
-	p.lines, p.matrices = ir.Coalesce(p.lines)[0], p.out.Shape[:last-1].Len()
-	perRow := max(len(p.slabs[0].taps)*p.slabs[0].depth, min(n, 512), 1)
-	p.rows = splitBy(m, kernel.TileRows, min(mostRows, blockFloats/perRow))
+	perRow := max(len(p.slabs[0].taps)*p.slabs[0].depth, min(p.out.Shape[len(p.out.Shape)-1], 512), 1)
+	p.lines, p.grid = ir.Coalesce(p.lines)[0], e.productGrid(p.out.Shape, p.weights.depth, min(mostRows, blockFloats/perRow))
+	b.Emit(name, &step{task: p, tiles: p.tiles})
+}
+
+// productGrid cuts a stack of products with sums of k terms into blocks of at most so many rows.
+func (e *engine) productGrid(out ir.Shape, k, rows int) (p grid) {
+	last := len(out) - 1
+	m, n := out[last-1], out[last]
+	p.matrices, p.rows = out[:last-1].Len(), splitBy(m, kernel.TileRows, rows)
 	p.columns = splitBy(n, e.set.Panel, mostColumns)
 	// Weights that are read once cost as much as several rows.
 	p.tiles = e.tiles(float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8),
@@ -79,7 +84,7 @@ func (e *engine) emitProduct(b backend.Builder, name string, p *product) {
 		}
 		p.tiles = p.matrices * p.rows.parts * p.columns.parts
 	}
-	b.Emit(name, &step{task: p, tiles: p.tiles})
+	return p
 }
 
 func (p *product) tile(w *worker, tile int) {

@@ -23,7 +23,8 @@ func (e *engine) reduce(n *ir.Node) backend.Operator {
 			scale /= float32(length)
 		}
 		// Neighbouring axes with a run of memory inside them are folded as whole rows; all else is moved to the end.
-		if inner := x.Shape[end:].Len(); end-first == len(axes) && inner > 1 && x.Contiguous(end) {
+		if inner := x.Shape[end:].Len(); end-first == len(axes) && inner > 1 && x.Contiguous(end) &&
+			op.Kind != ir.Smallest {
 			if view, ok := x.Reshape(ir.Shape{x.Shape[:first].Len(), length, inner}); ok {
 				t := &columnTask{in: x.With(view), out: out[0], kind: kernel.Total, scale: scale}
 				if op.Kind == ir.Largest {
@@ -40,6 +41,8 @@ func (e *engine) reduce(n *ir.Node) backend.Operator {
 			in: []rows{{x.Buffer, x.Offset, length}}, x: scale}
 		if op.Kind == ir.Largest {
 			t.kind = kernel.RowLargest
+		} else if op.Kind == ir.Smallest {
+			t.kind = kernel.RowSmallest
 		}
 		e.emitRows(b, "reduce", t, ir.Shape{out[0].Shape.Len(), length})
 		return nil

@@ -25,13 +25,18 @@ type worker struct {
 	scratch []float32
 	origin  int // the element of an operand inScratch with which the scratch begins
 	// The arguments of the kernels, which would otherwise be allocated for each call.
-	gemm      kernel.Gemm
-	window    kernel.Window
-	depthwise kernel.Depthwise
-	rows      kernel.Rows
-	transform kernel.Transform
-	starts    [mostRows]int
-	taps      [mostTaps]kernel.Tap
+	gemm       kernel.Gemm
+	window     kernel.Window
+	depthwise  kernel.Depthwise
+	rows       kernel.Rows
+	transform  kernel.Transform
+	starts     [mostRows]int
+	taps       [mostTaps]kernel.Tap
+	dot        kernel.Dot
+	levels     kernel.Levels
+	conversion kernel.Conversion
+	narrow     kernel.Narrow
+	tap        [1]int
 	// The tiles of an element-wise chain, and the memory behind those that are not read in place.
 	registers [mostRegisters]kernel.Matrix
 	temporary []float32
@@ -78,7 +83,7 @@ func (s *state) grow(p *backend.Program) {
 		}
 	}
 	for _, size := range p.Arenas {
-		s.arena = enough(s.arena, size)
+		s.arena = enough(s.arena, size+cacheLine) // for worker.roomy
 	}
 	for _, each := range s.seats {
 		each.scratch, each.temporary = enough(each.scratch, scratch), enough(each.temporary, temporary)

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -13,9 +14,10 @@ import (
 // A tail is the chain of a fused node, taken apart. As far as it begins with a bias, a residual and a clamp, in that
 // order, the kernel does it in registers. The rest is applied to each block of the output while that is in cache.
 type tail struct {
-	split    int       // the inputs of the head
-	bias     []float32 // for the head to add to its own, or nil
-	residual int       // among the inputs of the chain, or 0
+	split    int         // the inputs of the head
+	head     tensor.Type // of the head's own result, if that may be other than float32
+	bias     []float32   // for the head to add to its own, or nil
+	residual int         // among the inputs of the chain, or 0
 	clamp    kernel.Epilogue
 	rest     *formula // nil when nothing is left
 	separate *formula // all but the bias, for operands that do not suit
@@ -154,7 +156,7 @@ func (t *tail) plan(
 	if slices.Equal(shape, out.Shape) && attempt(t, in[t.split:], out) {
 		return
 	}
-	temporary := b.Temporary(tensor.Float32, shape)
+	temporary := b.Temporary(cmp.Or(t.head, tensor.Float32), shape)
 	if attempt(new(tail), nil, temporary); t.separate == nil {
 		_ = e.Copy(b, out, temporary.With(temporary.Broadcast(out.Shape)))
 		return

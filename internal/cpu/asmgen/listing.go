@@ -14,6 +14,7 @@ type listing struct {
 	foreign map[int]string // instructions for llvm-mc, by line
 	data    []uint32
 	labels  int
+	arch    string
 }
 
 func (l *listing) raw(format string, args ...any) {
@@ -22,7 +23,7 @@ func (l *listing) raw(format string, args ...any) {
 
 func (l *listing) emit(format string, args ...any) { l.raw("\t"+format, args...) }
 
-// encode emits an arm64 instruction in LLVM's syntax.
+// encode emits an instruction in LLVM's syntax.
 func (l *listing) encode(format string, args ...any) {
 	if l.foreign == nil {
 		l.foreign = map[int]string{}
@@ -63,7 +64,12 @@ func (l *listing) finish() (string, error) {
 	return "#include \"go_asm.h\"\n#include \"textflag.h\"\n\n" + strings.Join(l.lines, "\n") + "\n", nil
 }
 
-var encoding = regexp.MustCompile(`encoding: \[0x(..),0x(..),0x(..),0x(..)\]`)
+var encoding = regexp.MustCompile(`encoding: \[(.*)\]`)
+
+// architectures has what llvm-mc is told about each.
+var architectures = map[string][]string{
+	"arm64": {"-triple=aarch64", "-mattr=+dotprod,+i8mm"}, "amd64": {"-triple=x86_64"},
+}
 
 func (l *listing) assemble() error {
 	var lines []int
@@ -77,7 +83,7 @@ func (l *listing) assemble() error {
 	if lines == nil {
 		return nil
 	}
-	command := exec.Command(assembler, "-triple=aarch64", "-show-encoding")
+	command := exec.Command(assembler, append(architectures[l.arch], "-show-encoding")...)
 	command.Stdin, command.Stderr = strings.NewReader(source.String()), &complaints
 	output, err := command.Output()
 	if err != nil {
@@ -88,7 +94,13 @@ func (l *listing) assemble() error {
 		return fmt.Errorf("%s encoded %d of %d instructions", assembler, len(words), len(lines))
 	}
 	for i, w := range words {
-		l.lines[lines[i]] = fmt.Sprintf("\tWORD $0x%s%s%s%s // %s", w[4], w[3], w[2], w[1], l.foreign[lines[i]])
+		bytes := strings.Split(w[1], ",")
+		text := "BYTE $" + strings.Join(bytes, "; BYTE $")
+		if l.arch == "arm64" {
+			slices.Reverse(bytes)
+			text = "WORD $0x" + strings.ReplaceAll(strings.Join(bytes, ""), "0x", "")
+		}
+		l.lines[lines[i]] = fmt.Sprintf("\t%s // %s", text, l.foreign[lines[i]])
 	}
 	return nil
 }

@@ -32,6 +32,9 @@ const (
 	opXor
 	opZipLow // interleaves the low halves within each group of four lanes
 	opZipHigh
+	opSubInt // of int32, as are the next two
+	opMulInt
+	opMaxInt
 
 	opSqrt // of one operand from here on
 	opFloor
@@ -39,6 +42,8 @@ const (
 	opRound
 	opExponent // shifts the bits left by 23
 	opMove
+	opToFloat // from int32
+	opToInt   // to the nearest, or to even
 
 	opMulAdd
 	opIfLess // a < b ? c : d

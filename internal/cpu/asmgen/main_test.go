@@ -11,7 +11,7 @@ import (
 func TestCommittedAssemblyIsCurrent(t *testing.T) {
 	for _, target := range targets {
 		t.Run(target.name, func(t *testing.T) {
-			if target.arch == "arm64" {
+			if target.arch == "arm64" || target.name == "avxvnni" {
 				need.Program(t, assembler, "llvm-19")
 			}
 			files, err := target.files()

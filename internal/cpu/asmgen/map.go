@@ -83,6 +83,7 @@ func (g *generator) maps() string {
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 	}
+	fmt.Fprintf(&table, "Quantised: %s,\n", g.kernel("map_quantised", "rowArgs", g.quantised))
 	return fmt.Sprintf("maps: [funcCount]func(*rowArgs){\n%sFill: %s,\nBlend: %s,\n},\ntranspose: %s,\nweave: %s,\n",
 		&table,
 		g.kernel("map_fill", "rowArgs", g.fill), g.kernel("map_blend", "rowArgs", g.blend),

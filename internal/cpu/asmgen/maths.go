@@ -96,4 +96,5 @@ var functions = []struct {
 	{"Clamp", 3, false, func(a, b, c *term) *term { return a.clamp(b, c) }},
 	{"MulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c) }},
 	{"Where", 3, true, func(a, b, c *term) *term { return apply(opIfEqual, a, number(0), c, b) }},
+	{"Dequantised", 3, false, func(a, b, c *term) *term { return a.minus(c).times(b) }},
 }

@@ -15,6 +15,7 @@ var neonMnemonics = map[opcode]string{
 	opAnd: "and", opXor: "eor", opZipLow: "zip1", opZipHigh: "zip2",
 	opSqrt: "fsqrt", opFloor: "frintm", opCeil: "frintp", opRound: "frintn", opMove: "mov", opMulAdd: "fmla",
 	opIfLess: "fcmgt", opIfEqual: "fcmeq",
+	opSubInt: "sub", opMulInt: "mul", opMaxInt: "smax", opToFloat: "scvtf", opToInt: "fcvtns",
 }
 
 // s returns an operand, after loading a field.
@@ -89,7 +90,7 @@ func (n neon) prefetch(a address, near bool) {
 }
 
 // lanes moves the lanes of a tail one by one.
-func (n neon) lanes(mnemonic string, v vec, a address) {
+func (n neon) lanes(mnemonic, size string, v vec, a address) {
 	done := n.name("lanes")
 	n.point(a)
 	for lane := range 3 {
@@ -97,13 +98,13 @@ func (n neon) lanes(mnemonic string, v vec, a address) {
 			n.emit("CMP $%d, R13", lane)
 			n.emit("BEQ %s", done)
 		}
-		n.encode("%s {v%d.s}[%d], [x15], #4", mnemonic, v, lane)
+		n.encode("%s {v%d.%s}[%d], [x15], #%d", mnemonic, v, size, lane, map[string]int{"b": 1, "s": 4}[size])
 	}
 	n.label(done)
 }
 
-func (n neon) loadTail(d vec, a address)  { n.constant(d, 0); n.lanes("ld1", d, a) }
-func (n neon) storeTail(a address, s vec) { n.lanes("st1", s, a) }
+func (n neon) loadTail(d vec, a address)  { n.constant(d, 0); n.lanes("ld1", "s", d, a) }
+func (n neon) storeTail(a address, s vec) { n.lanes("st1", "s", s, a) }
 
 func (n neon) loadFactors(d vec, a address, count int) {
 	n.encode("ldr %s%d, %s", map[int]string{1: "s", 4: "q"}[count], d, n.a(a, 4*count))

@@ -6,19 +6,18 @@ import (
 )
 
 func (g *generator) rowKernels() string {
-	return fmt.Sprintf("rows: [rowKinds]func(*rowArgs){\nSoftmax: %s,\nNorm: %s,\nRowTotal: %s,\nRowLargest: %s,\n},\n",
+	return fmt.Sprintf("rows: [rowKinds]func(*rowArgs){\nSoftmax: %s,\nNorm: %s,\nRowTotal: %s,\nRowLargest: %s,\n"+
+		"RowSmallest: %s,\n},\n",
 		g.kernel("row_softmax", "rowArgs", g.softmax), g.kernel("row_norm", "rowArgs", g.norm),
 		g.kernel("row_total", "rowArgs", func() { g.reduceRows(opAdd) }),
-		g.kernel("row_largest", "rowArgs", func() { g.reduceRows(opMax) }))
+		g.kernel("row_largest", "rowArgs", func() { g.reduceRows(opMax) }),
+		g.kernel("row_smallest", "rowArgs", func() { g.reduceRows(opMin) }))
 }
 
-// foldRow sums a formula along a row, or finds its largest value, and leaves that in every lane of a register. With
+// foldRow sums a formula along a row, or finds an extreme value, and leaves that in every lane of a register. With
 // keep it also stores the formula in the output row.
 func (g *generator) foldRow(op opcode, unroll int, formula *term, keep bool) vec {
-	neutral := number(0)
-	if op == opMax {
-		neutral = number(math.Inf(-1))
-	}
+	neutral := number(map[opcode]float64{opMax: math.Inf(-1), opMin: math.Inf(1)}[op])
 	partial := g.take(unroll)
 	for _, v := range partial {
 		g.constant(v, *neutral.bits)

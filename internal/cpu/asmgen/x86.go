@@ -15,6 +15,7 @@ var x86Mnemonics = map[opcode]string{
 	opAdd: "VADDPS", opSub: "VSUBPS", opMul: "VMULPS", opDiv: "VDIVPS", opMax: "VMAXPS", opMin: "VMINPS",
 	opAnd: "VANDPS", opXor: "VXORPS", opZipLow: "VUNPCKLPS", opZipHigh: "VUNPCKHPS",
 	opSqrt: "VSQRTPS", opExponent: "VPSLLD $23,", opMove: "VMOVAPS", opMulAdd: "VFMADD231PS",
+	opSubInt: "VPSUBD", opMulInt: "VPMULLD", opMaxInt: "VPMAXSD", opToFloat: "VCVTDQ2PS", opToInt: "VCVTPS2DQ",
 }
 
 // The immediates of a rounding that raises no exception, and of the ordered, quiet comparisons.

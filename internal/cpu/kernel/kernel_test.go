@@ -199,7 +199,9 @@ func TestMap(t *testing.T) {
 				for range 3 {
 					m.In[0].Data[r.IntN(columns)] = []float32{0, 2.5, float32(math.NaN())}[r.IntN(3)]
 				}
-				m.In[1].Data[0] = 2.5
+				if m.In[1].Data[0] = 2.5; f == Quantised {
+					m.X, m.Y = -2, 3
+				}
 				check(t, fmt.Sprintf("function %d, %d columns", f, columns), m.Out, m.Rows, columns, func(i, j int) float64 {
 					at := func(n, j int) float64 { return float64(m.In[n].Data[i*m.In[n].Pitch+j]) }
 					switch f {
@@ -209,6 +211,11 @@ func TestMap(t *testing.T) {
 						return at(0, 0)
 					case Blend:
 						return at(0, j) + at(1, j)/4
+					case Quantised:
+						if level := math.RoundToEven(float64(float32(at(0, j)/at(1, j)))) + at(2, j); level > -2 {
+							return min(level, 3)
+						}
+						return -2
 					}
 					return twins[f](at(0, j), at(1, j), at(2, j))
 				}, func() { s.Map(f, m) })

@@ -37,6 +37,8 @@ const (
 	Clamp // NaN if a is; neither bound may be
 	MulAdd
 	Where
+	Dequantised // (a − c) · b
+	Quantised   // round(a / b) + c, held between X and Y; X for a NaN
 	funcCount
 )
 
@@ -115,6 +117,11 @@ func (r *Rows) plain(f Func) {
 			for i := range out {
 				out[i] = a[i]*r.X + b[i]*r.Y
 			}
+		case Quantised:
+			for i := range out {
+				level := math.RoundToEven(float64(a[i]/b[i])) + float64(c[i])
+				out[i] = float32(choose(level > float64(r.X), min(level, float64(r.Y)), float64(r.X)))
+			}
 		default:
 			for i := range out {
 				out[i] = float32(twin(float64(a[i]), float64(b[i]), float64(c[i])))
@@ -160,4 +167,6 @@ var twins = [funcCount]func(a, b, c float64) float64{
 	Clamp:      func(a, b, c float64) float64 { return min(max(a, b), c) },
 	MulAdd:     func(a, b, c float64) float64 { return a*b + c },
 	Where:      func(a, b, c float64) float64 { return choose(a != 0, b, c) },
+
+	Dequantised: func(a, b, c float64) float64 { return (a - c) * b },
 }

@@ -2823,6 +2823,192 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func map_dequantised_avx2(p *rowArgs)
+TEXT ·map_dequantised_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y0
+	VMOVUPS 32(CX), Y1
+	VMOVUPS 64(CX), Y2
+	VMOVUPS (SI), Y3
+	VMOVUPS 32(SI), Y4
+	VMOVUPS 64(SI), Y5
+	VSUBPS Y3, Y0, Y0
+	VSUBPS Y4, Y1, Y1
+	VSUBPS Y5, Y2, Y2
+	VMOVUPS (DX), Y3
+	VMOVUPS 32(DX), Y4
+	VMOVUPS 64(DX), Y5
+	VMULPS Y3, Y0, Y0
+	VMULPS Y4, Y1, Y1
+	VMULPS Y5, Y2, Y2
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y0
+	VMOVUPS (SI), Y1
+	VSUBPS Y1, Y0, Y0
+	VMOVUPS (DX), Y1
+	VMULPS Y1, Y0, Y0
+	VMOVUPS Y0, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y0
+	VMASKMOVPS (SI), Y15, Y1
+	VSUBPS Y1, Y0, Y0
+	VMASKMOVPS (DX), Y15, Y1
+	VMULPS Y1, Y0, Y0
+	VMASKMOVPS Y0, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
+// func map_quantised_avx2(p *rowArgs)
+TEXT ·map_quantised_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VBROADCASTSS rowArgs_x(AX), Y0
+	VBROADCASTSS rowArgs_y(AX), Y1
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+	MOVQ rowArgs_b(AX), R13
+	MOVQ rowArgs_c(AX), R14
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	MOVQ R13, DX
+	MOVQ R14, SI
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $3
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y2
+	VMOVUPS 32(CX), Y3
+	VMOVUPS 64(CX), Y4
+	VMOVUPS (DX), Y5
+	VMOVUPS 32(DX), Y6
+	VMOVUPS 64(DX), Y7
+	VDIVPS Y5, Y2, Y2
+	VDIVPS Y6, Y3, Y3
+	VDIVPS Y7, Y4, Y4
+	VROUNDPS $8, Y2, Y2
+	VROUNDPS $8, Y3, Y3
+	VROUNDPS $8, Y4, Y4
+	VMOVUPS (SI), Y5
+	VMOVUPS 32(SI), Y6
+	VMOVUPS 64(SI), Y7
+	VADDPS Y5, Y2, Y2
+	VADDPS Y6, Y3, Y3
+	VADDPS Y7, Y4, Y4
+	VCMPPS $17, Y2, Y0, Y5
+	VBLENDVPS Y5, Y2, Y0, Y5
+	VCMPPS $17, Y3, Y0, Y6
+	VBLENDVPS Y6, Y3, Y0, Y6
+	VCMPPS $17, Y4, Y0, Y7
+	VBLENDVPS Y7, Y4, Y0, Y7
+	VMINPS Y5, Y1, Y5
+	VMINPS Y6, Y1, Y6
+	VMINPS Y7, Y1, Y7
+	VMOVUPS Y5, (BX)
+	VMOVUPS Y6, 32(BX)
+	VMOVUPS Y7, 64(BX)
+	ADDQ $96, BX
+	ADDQ $96, CX
+	ADDQ $96, DX
+	ADDQ $96, SI
+	ADDQ $-3, DI
+	CMPQ DI, $3
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y2
+	VMOVUPS (DX), Y3
+	VDIVPS Y3, Y2, Y2
+	VROUNDPS $8, Y2, Y2
+	VMOVUPS (SI), Y3
+	VADDPS Y3, Y2, Y2
+	VCMPPS $17, Y2, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y3
+	VMINPS Y3, Y1, Y3
+	VMOVUPS Y3, (BX)
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $32, DX
+	ADDQ $32, SI
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y2
+	VMASKMOVPS (DX), Y15, Y3
+	VDIVPS Y3, Y2, Y2
+	VROUNDPS $8, Y2, Y2
+	VMASKMOVPS (SI), Y15, Y3
+	VADDPS Y3, Y2, Y2
+	VCMPPS $17, Y2, Y0, Y3
+	VBLENDVPS Y3, Y2, Y0, Y3
+	VMINPS Y3, Y1, Y3
+	VMASKMOVPS Y3, Y15, (BX)
+skip6:
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ rowArgs_bPitch(AX), R13
+	ADDQ rowArgs_cPitch(AX), R14
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 // func map_fill_avx2(p *rowArgs)
 TEXT ·map_fill_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX

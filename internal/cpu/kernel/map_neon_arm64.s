@@ -3851,6 +3851,286 @@ skip6:
 	BNE row1
 	RET
 
+// func map_dequantised_neon(p *rowArgs)
+TEXT ·map_dequantised_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x3dc00485 // ldr q5, [x4, #16]
+	WORD $0x3dc00886 // ldr q6, [x4, #32]
+	WORD $0x3dc00c87 // ldr q7, [x4, #48]
+	WORD $0x4ea4d400 // fsub v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5d421 // fsub v1.4s, v1.4s, v5.4s
+	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	WORD $0x3d800c23 // str q3, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00040 // ldr q0, [x2, #0]
+	WORD $0x3dc00081 // ldr q1, [x4, #0]
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes8:
+	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes9:
+	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
+// func map_quantised_neon(p *rowArgs)
+TEXT ·map_quantised_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $rowArgs_x, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $rowArgs_y, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+	MOVD rowArgs_b(R0), R11
+	MOVD rowArgs_c(R0), R12
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	MOVD R11, R3
+	MOVD R12, R4
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
+	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x6e27fc63 // fdiv v3.4s, v3.4s, v7.4s
+	WORD $0x6e28fc84 // fdiv v4.4s, v4.4s, v8.4s
+	WORD $0x6e29fca5 // fdiv v5.4s, v5.4s, v9.4s
+	WORD $0x4e218842 // frintn v2.4s, v2.4s
+	WORD $0x4e218863 // frintn v3.4s, v3.4s
+	WORD $0x4e218884 // frintn v4.4s, v4.4s
+	WORD $0x4e2188a5 // frintn v5.4s, v5.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x3dc00487 // ldr q7, [x4, #16]
+	WORD $0x3dc00888 // ldr q8, [x4, #32]
+	WORD $0x3dc00c89 // ldr q9, [x4, #48]
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x6ea0e446 // fcmgt v6.4s, v2.4s, v0.4s
+	WORD $0x6e601c46 // bsl v6.16b, v2.16b, v0.16b
+	WORD $0x6ea0e467 // fcmgt v7.4s, v3.4s, v0.4s
+	WORD $0x6e601c67 // bsl v7.16b, v3.16b, v0.16b
+	WORD $0x6ea0e488 // fcmgt v8.4s, v4.4s, v0.4s
+	WORD $0x6e601c88 // bsl v8.16b, v4.16b, v0.16b
+	WORD $0x6ea0e4a9 // fcmgt v9.4s, v5.4s, v0.4s
+	WORD $0x6e601ca9 // bsl v9.16b, v5.16b, v0.16b
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0x3d800828 // str q8, [x1, #32]
+	WORD $0x3d800c29 // str q9, [x1, #48]
+	ADD $64, R1
+	ADD $64, R2
+	ADD $64, R3
+	ADD $64, R4
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	WORD $0x4e218842 // frintn v2.4s, v2.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
+	WORD $0x3d800023 // str q3, [x1, #0]
+	ADD $16, R1
+	ADD $16, R2
+	ADD $16, R3
+	ADD $16, R4
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes7:
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes8:
+	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
+	WORD $0x4e218842 // frintn v2.4s, v2.4s
+	WORD $0x6f00e403 // movi v3.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes9
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes9
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes9:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
+	WORD $0x6e601c43 // bsl v3.16b, v2.16b, v0.16b
+	WORD $0x4ea3f423 // fmin v3.4s, v1.4s, v3.4s
+	ADD $0, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes10
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes10
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes10:
+skip6:
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	MOVD rowArgs_bPitch(R0), R15
+	ADD R15, R11
+	MOVD rowArgs_cPitch(R0), R15
+	ADD R15, R12
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 // func map_fill_neon(p *rowArgs)
 TEXT ·map_fill_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0

@@ -10,10 +10,11 @@ type RowKind uint8
 
 // The row kernels, on the rows of In[0].
 const (
-	Softmax    RowKind = iota
-	Norm               // (a − X·mean) / √(its mean square + Y) · In[1] + In[2], where X is 1, or 0 for the RMS form
-	RowTotal           // one column: the sum, times X
-	RowLargest         // one column: the largest, times X; a NaN may be missed
+	Softmax     RowKind = iota
+	Norm                // (a − X·mean) / √(its mean square + Y) · In[1] + In[2], where X is 1, or 0 for the RMS form
+	RowTotal            // one column: the sum, times X
+	RowLargest          // one column: the largest, times X; a NaN may be missed
+	RowSmallest         // likewise
 	rowKinds
 )
 
@@ -55,6 +56,8 @@ func (r *Rows) plainFold(kind RowKind, row int) {
 		r.Out.Row(row, 1)[0] = float32(sum(same)) * r.X
 	case RowLargest:
 		r.Out.Row(row, 1)[0] = slices.Max(x) * r.X
+	case RowSmallest:
+		r.Out.Row(row, 1)[0] = slices.Min(x) * r.X
 	case Softmax:
 		largest, out := float64(slices.Max(x)), r.Out.Row(row, r.Columns)
 		total := sum(func(v float64) float64 { return math.Exp(v - largest) })

@@ -638,6 +638,84 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func row_smallest_avx2(p *rowArgs)
+TEXT ·row_smallest_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VBROADCASTSS rowArgs_x(AX), Y0
+	VPBROADCASTD rowArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	VBROADCASTSS constants<>+80(SB), Y1
+	VBROADCASTSS constants<>+80(SB), Y2
+	VBROADCASTSS constants<>+80(SB), Y3
+	VBROADCASTSS constants<>+80(SB), Y4
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Y5
+	VMOVUPS 32(CX), Y6
+	VMOVUPS 64(CX), Y7
+	VMOVUPS 96(CX), Y8
+	VMINPS Y5, Y1, Y1
+	VMINPS Y6, Y2, Y2
+	VMINPS Y7, Y3, Y3
+	VMINPS Y8, Y4, Y4
+	ADDQ $128, BX
+	ADDQ $128, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Y5
+	VMINPS Y5, Y1, Y1
+	ADDQ $32, BX
+	ADDQ $32, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS (CX), Y15, Y5
+	MOVQ rowArgs_ones(AX), R8
+	VMASKMOVPS (R8), Y15, Y6
+	VXORPS Y7, Y7, Y7
+	VBROADCASTSS constants<>+80(SB), Y8
+	VCMPPS $0, Y7, Y6, Y9
+	VBLENDVPS Y9, Y8, Y5, Y9
+	VMINPS Y9, Y1, Y1
+skip6:
+	VMINPS Y2, Y1, Y1
+	VMINPS Y3, Y1, Y1
+	VMINPS Y4, Y1, Y1
+	VPERM2F128 $1, Y1, Y1, Y2
+	VMINPS Y2, Y1, Y1
+	VPERMILPS $0x4e, Y1, Y2
+	VMINPS Y2, Y1, Y1
+	VPERMILPS $0xb1, Y1, Y2
+	VMINPS Y2, Y1, Y1
+	MOVQ R11, BX
+	MOVQ R12, CX
+	VMULPS Y0, Y1, Y1
+	VMOVSS X1, (BX)
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x00000001
 DATA constants<>+8(SB)/4, $0x00000002
@@ -658,4 +736,5 @@ DATA constants<>+64(SB)/4, $0x3eaaabd8
 DATA constants<>+68(SB)/4, $0x3f7ffefe
 DATA constants<>+72(SB)/4, $0x40000000
 DATA constants<>+76(SB)/4, $0x3f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $80
+DATA constants<>+80(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $84

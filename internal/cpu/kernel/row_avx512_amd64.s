@@ -690,6 +690,86 @@ skip6:
 	VZEROUPPER
 	RET
 
+// func row_smallest_avx512(p *rowArgs)
+TEXT ·row_smallest_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VBROADCASTSS rowArgs_x(AX), Z0
+	VPBROADCASTD rowArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+	MOVQ rowArgs_rows(AX), R9
+	MOVQ rowArgs_out(AX), R11
+	MOVQ rowArgs_a(AX), R12
+row1:
+	MOVQ R11, BX
+	MOVQ R12, CX
+	VBROADCASTSS constants<>+112(SB), Z1
+	VBROADCASTSS constants<>+112(SB), Z2
+	VBROADCASTSS constants<>+112(SB), Z3
+	VBROADCASTSS constants<>+112(SB), Z4
+	MOVQ rowArgs_vectors(AX), DI
+	CMPQ DI, $4
+	JLT skip2
+sweep3:
+	VMOVUPS (CX), Z5
+	VMOVUPS 64(CX), Z6
+	VMOVUPS 128(CX), Z7
+	VMOVUPS 192(CX), Z8
+	VMINPS Z5, Z1, Z1
+	VMINPS Z6, Z2, Z2
+	VMINPS Z7, Z3, Z3
+	VMINPS Z8, Z4, Z4
+	ADDQ $256, BX
+	ADDQ $256, CX
+	ADDQ $-4, DI
+	CMPQ DI, $4
+	JGE sweep3
+skip2:
+	CMPQ DI, $1
+	JLT skip4
+sweep5:
+	VMOVUPS (CX), Z5
+	VMINPS Z5, Z1, Z1
+	ADDQ $64, BX
+	ADDQ $64, CX
+	ADDQ $-1, DI
+	CMPQ DI, $1
+	JGE sweep5
+skip4:
+	MOVQ rowArgs_tail(AX), R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z (CX), K1, Z5
+	MOVQ rowArgs_ones(AX), R8
+	VMOVUPS.Z (R8), K1, Z6
+	VXORPS Z7, Z7, Z7
+	VBROADCASTSS constants<>+112(SB), Z8
+	VCMPPS $0, Z7, Z6, K2
+	VBLENDMPS Z8, Z5, K2, Z9
+	VMINPS Z9, Z1, Z1
+skip6:
+	VMINPS Z2, Z1, Z1
+	VMINPS Z3, Z1, Z1
+	VMINPS Z4, Z1, Z1
+	VSHUFF32X4 $0x4e, Z1, Z1, Z2
+	VMINPS Z2, Z1, Z1
+	VSHUFF32X4 $0xb1, Z1, Z1, Z2
+	VMINPS Z2, Z1, Z1
+	VPERMILPS $0x4e, Z1, Z2
+	VMINPS Z2, Z1, Z1
+	VPERMILPS $0xb1, Z1, Z2
+	VMINPS Z2, Z1, Z1
+	MOVQ R11, BX
+	MOVQ R12, CX
+	VMULPS Z0, Z1, Z1
+	VMOVSS X1, (BX)
+	ADDQ rowArgs_outPitch(AX), R11
+	ADDQ rowArgs_aPitch(AX), R12
+	ADDQ $-1, R9
+	CMPQ R9, $0
+	JNE row1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x00000001
 DATA constants<>+8(SB)/4, $0x00000002
@@ -718,4 +798,5 @@ DATA constants<>+96(SB)/4, $0x3eaaabd8
 DATA constants<>+100(SB)/4, $0x3f7ffefe
 DATA constants<>+104(SB)/4, $0x40000000
 DATA constants<>+108(SB)/4, $0x3f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $112
+DATA constants<>+112(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $116

@@ -849,6 +849,100 @@ skip6:
 	BNE row1
 	RET
 
+// func row_smallest_neon(p *rowArgs)
+TEXT ·row_smallest_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $rowArgs_x, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD rowArgs_tail(R0), R13
+	MOVD rowArgs_rows(R0), R7
+	MOVD rowArgs_out(R0), R9
+	MOVD rowArgs_a(R0), R10
+row1:
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x3dc031c1 // ldr q1, [x14, #192]
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	MOVD rowArgs_vectors(R0), R5
+	CMP $4, R5
+	BLT skip2
+sweep3:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x3dc00446 // ldr q6, [x2, #16]
+	WORD $0x3dc00847 // ldr q7, [x2, #32]
+	WORD $0x3dc00c48 // ldr q8, [x2, #48]
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	WORD $0x4ea6f442 // fmin v2.4s, v2.4s, v6.4s
+	WORD $0x4ea7f463 // fmin v3.4s, v3.4s, v7.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	ADD $64, R1
+	ADD $64, R2
+	ADD $-4, R5
+	CMP $4, R5
+	BGE sweep3
+skip2:
+	CMP $1, R5
+	BLT skip4
+sweep5:
+	WORD $0x3dc00045 // ldr q5, [x2, #0]
+	WORD $0x4ea5f421 // fmin v1.4s, v1.4s, v5.4s
+	ADD $16, R1
+	ADD $16, R2
+	ADD $-1, R5
+	CMP $1, R5
+	BGE sweep5
+skip4:
+	MOVD rowArgs_tail(R0), R6
+	CMP $0, R6
+	BEQ skip6
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R2, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes7
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes7
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes7:
+	MOVD rowArgs_ones(R0), R6
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R6, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes8
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes8
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes8:
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x3dc031c8 // ldr q8, [x14, #192]
+	WORD $0x4e26e4e9 // fcmeq v9.4s, v7.4s, v6.4s
+	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
+	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
+skip6:
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x6ea1f421 // fminp v1.4s, v1.4s, v1.4s
+	WORD $0x6ea1f421 // fminp v1.4s, v1.4s, v1.4s
+	MOVD R9, R1
+	MOVD R10, R2
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0xbd000021 // str s1, [x1, #0]
+	MOVD rowArgs_outPitch(R0), R15
+	ADD R15, R9
+	MOVD rowArgs_aPitch(R0), R15
+	ADD R15, R10
+	ADD $-1, R7
+	CMP $0, R7
+	BNE row1
+	RET
+
 DATA constants<>+0(SB)/4, $0xff800000
 DATA constants<>+4(SB)/4, $0xff800000
 DATA constants<>+8(SB)/4, $0xff800000
@@ -897,4 +991,8 @@ DATA constants<>+176(SB)/4, $0x3f800000
 DATA constants<>+180(SB)/4, $0x3f800000
 DATA constants<>+184(SB)/4, $0x3f800000
 DATA constants<>+188(SB)/4, $0x3f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+DATA constants<>+192(SB)/4, $0x7f800000
+DATA constants<>+196(SB)/4, $0x7f800000
+DATA constants<>+200(SB)/4, $0x7f800000
+DATA constants<>+204(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $208

@@ -22,6 +22,8 @@ type Set struct {
 	Name  string
 	Lanes int // float32 in a vector
 	Panel int // columns in a full panel of packed weights
+	Dots  Dots
+	Base  string // for an extension, the set from which it differs only in Dots
 
 	gemm       [TileRows][]func(*tileArgs) // by rows and vectors
 	gemv       func(*tileArgs)
@@ -34,12 +36,16 @@ type Set struct {
 	weave      func(*rowArgs)
 	transpose  func(*rowArgs)
 	transforms [transformKinds][6]func(*tileArgs) // by columns
+
+	levels                       [results][2]func(*levelArgs) // without and with Zeros
+	decode, encode, widen        func(*levelArgs)
+	narrowMultiply, narrowExpand [2]func(*narrowArgs) // for 4 and 8 bits
 }
 
-var plain = Set{Name: "go", Lanes: 4, Panel: 4}
+var plain = Set{Name: "go", Lanes: 4, Panel: 4, Dots: Dots{Group: 1, Step: 1, Unit: 4}}
 
 // names lists the instruction sets of each architecture, from the lowest.
-var names = [][]string{{"go", "avx2", "avx512"}, {"go", "neon"}}
+var names = [][]string{{"go", "avx2", "avxvnni", "avx512", "avx512vnni"}, {"go", "neon", "dotprod", "i8mm"}}
 
 // Available returns the sets that this processor runs, the best first.
 func Available() []*Set { return append(accelerated(), &plain) }

@@ -22,6 +22,26 @@ var avx2 = Set{
 			2: {depthwise_7s2_1_avx2, depthwise_7s2_2_avx2},
 		},
 	},
+	Dots: Dots{
+		Group: 2, Step: 4, Offset: 0, Unit: 8,
+		tiles: [dotKinds][TileRows / 2][]func(*dotArgs){
+			Across: {
+				{dot_across_2x8_avx2, dot_across_2x16_avx2},
+				{dot_across_4x8_avx2, dot_across_4x16_avx2},
+				{dot_across_6x8_avx2, dot_across_6x16_avx2},
+			},
+			Along: {
+				{dot_along_2x8_avx2, dot_along_2x16_avx2},
+				{dot_along_4x8_avx2, dot_along_4x16_avx2},
+				{dot_along_6x8_avx2, dot_along_6x16_avx2},
+			},
+			Greatest: {
+				{dot_greatest_2x8_avx2, dot_greatest_2x16_avx2},
+				{dot_greatest_4x8_avx2, dot_greatest_4x16_avx2},
+				{dot_greatest_6x8_avx2, dot_greatest_6x16_avx2},
+			},
+		},
+	},
 	gemm: [TileRows][]func(*tileArgs){
 		{gemm_1x8_avx2, gemm_1x16_avx2},
 		{gemm_2x8_avx2, gemm_2x16_avx2},
@@ -32,45 +52,59 @@ var avx2 = Set{
 	},
 	gemv: gemv_avx2,
 	peak: peak_avx2,
-	maps: [funcCount]func(*rowArgs){
-		Copy:       map_copy_avx2,
-		Abs:        map_abs_avx2,
-		Neg:        map_neg_avx2,
-		Floor:      map_floor_avx2,
-		Ceil:       map_ceil_avx2,
-		Round:      map_round_avx2,
-		Sqrt:       map_sqrt_avx2,
-		Reciprocal: map_reciprocal_avx2,
-		Exp:        map_exp_avx2,
-		Sigmoid:    map_sigmoid_avx2,
-		Silu:       map_silu_avx2,
-		Tanh:       map_tanh_avx2,
-		Erf:        map_erf_avx2,
-		Gelu:       map_gelu_avx2,
-		GeluTanh:   map_gelutanh_avx2,
-		HardSwish:  map_hardswish_avx2,
-		Add:        map_add_avx2,
-		Sub:        map_sub_avx2,
-		Mul:        map_mul_avx2,
-		Div:        map_div_avx2,
-		Max:        map_max_avx2,
-		Min:        map_min_avx2,
-		PRelu:      map_prelu_avx2,
-		Equal:      map_equal_avx2,
-		Less:       map_less_avx2,
-		Clamp:      map_clamp_avx2,
-		MulAdd:     map_muladd_avx2,
-		Where:      map_where_avx2,
-		Fill:       map_fill_avx2,
-		Blend:      map_blend_avx2,
+	levels: [results][2]func(*levelArgs){
+		Sums:    {level_sums_avx2, level_sums_centred_avx2},
+		Reals:   {level_reals_avx2, level_reals_centred_avx2},
+		Codes:   {level_codes_avx2, level_codes_centred_avx2},
+		Recodes: {level_recodes_avx2, level_recodes_centred_avx2},
 	},
-	transpose: transpose_avx2,
-	weave:     weave_avx2,
+	decode: decode_avx2,
+	encode: encode_avx2,
+	widen:  widen_avx2,
+	maps: [funcCount]func(*rowArgs){
+		Copy:        map_copy_avx2,
+		Abs:         map_abs_avx2,
+		Neg:         map_neg_avx2,
+		Floor:       map_floor_avx2,
+		Ceil:        map_ceil_avx2,
+		Round:       map_round_avx2,
+		Sqrt:        map_sqrt_avx2,
+		Reciprocal:  map_reciprocal_avx2,
+		Exp:         map_exp_avx2,
+		Sigmoid:     map_sigmoid_avx2,
+		Silu:        map_silu_avx2,
+		Tanh:        map_tanh_avx2,
+		Erf:         map_erf_avx2,
+		Gelu:        map_gelu_avx2,
+		GeluTanh:    map_gelutanh_avx2,
+		HardSwish:   map_hardswish_avx2,
+		Add:         map_add_avx2,
+		Sub:         map_sub_avx2,
+		Mul:         map_mul_avx2,
+		Div:         map_div_avx2,
+		Max:         map_max_avx2,
+		Min:         map_min_avx2,
+		PRelu:       map_prelu_avx2,
+		Equal:       map_equal_avx2,
+		Less:        map_less_avx2,
+		Clamp:       map_clamp_avx2,
+		MulAdd:      map_muladd_avx2,
+		Where:       map_where_avx2,
+		Dequantised: map_dequantised_avx2,
+		Quantised:   map_quantised_avx2,
+		Fill:        map_fill_avx2,
+		Blend:       map_blend_avx2,
+	},
+	transpose:      transpose_avx2,
+	weave:          weave_avx2,
+	narrowMultiply: [2]func(*narrowArgs){narrow_multiply4_avx2, narrow_multiply8_avx2},
+	narrowExpand:   [2]func(*narrowArgs){narrow_expand4_avx2, narrow_expand8_avx2},
 	rows: [rowKinds]func(*rowArgs){
-		Softmax:    row_softmax_avx2,
-		Norm:       row_norm_avx2,
-		RowTotal:   row_total_avx2,
-		RowLargest: row_largest_avx2,
+		Softmax:     row_softmax_avx2,
+		Norm:        row_norm_avx2,
+		RowTotal:    row_total_avx2,
+		RowLargest:  row_largest_avx2,
+		RowSmallest: row_smallest_avx2,
 	},
 	window: [windowKinds][TileRows]func(*tileArgs){
 		Weighted: {window_weighted_1_avx2, window_weighted_2_avx2, window_weighted_3_avx2, window_weighted_4_avx2, window_weighted_5_avx2, window_weighted_6_avx2},
@@ -102,6 +136,24 @@ func depthwise_5s2_2_avx2(p *depthwiseArgs)
 func depthwise_7s1_1_avx2(p *depthwiseArgs)
 func depthwise_7s2_1_avx2(p *depthwiseArgs)
 func depthwise_7s2_2_avx2(p *depthwiseArgs)
+func dot_across_2x8_avx2(p *dotArgs)
+func dot_across_2x16_avx2(p *dotArgs)
+func dot_across_4x8_avx2(p *dotArgs)
+func dot_across_4x16_avx2(p *dotArgs)
+func dot_across_6x8_avx2(p *dotArgs)
+func dot_across_6x16_avx2(p *dotArgs)
+func dot_along_2x8_avx2(p *dotArgs)
+func dot_along_2x16_avx2(p *dotArgs)
+func dot_along_4x8_avx2(p *dotArgs)
+func dot_along_4x16_avx2(p *dotArgs)
+func dot_along_6x8_avx2(p *dotArgs)
+func dot_along_6x16_avx2(p *dotArgs)
+func dot_greatest_2x8_avx2(p *dotArgs)
+func dot_greatest_2x16_avx2(p *dotArgs)
+func dot_greatest_4x8_avx2(p *dotArgs)
+func dot_greatest_4x16_avx2(p *dotArgs)
+func dot_greatest_6x8_avx2(p *dotArgs)
+func dot_greatest_6x16_avx2(p *dotArgs)
 func gemm_1x8_avx2(p *tileArgs)
 func gemm_1x16_avx2(p *tileArgs)
 func gemm_2x8_avx2(p *tileArgs)
@@ -116,6 +168,17 @@ func gemm_6x8_avx2(p *tileArgs)
 func gemm_6x16_avx2(p *tileArgs)
 func gemv_avx2(p *tileArgs)
 func peak_avx2(p *tileArgs)
+func level_sums_avx2(p *levelArgs)
+func level_sums_centred_avx2(p *levelArgs)
+func level_reals_avx2(p *levelArgs)
+func level_reals_centred_avx2(p *levelArgs)
+func level_codes_avx2(p *levelArgs)
+func level_codes_centred_avx2(p *levelArgs)
+func level_recodes_avx2(p *levelArgs)
+func level_recodes_centred_avx2(p *levelArgs)
+func decode_avx2(p *levelArgs)
+func encode_avx2(p *levelArgs)
+func widen_avx2(p *levelArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)
@@ -144,14 +207,21 @@ func map_less_avx2(p *rowArgs)
 func map_clamp_avx2(p *rowArgs)
 func map_muladd_avx2(p *rowArgs)
 func map_where_avx2(p *rowArgs)
+func map_dequantised_avx2(p *rowArgs)
+func map_quantised_avx2(p *rowArgs)
 func map_fill_avx2(p *rowArgs)
 func map_blend_avx2(p *rowArgs)
 func transpose_avx2(p *rowArgs)
 func weave_avx2(p *rowArgs)
+func narrow_multiply4_avx2(p *narrowArgs)
+func narrow_expand4_avx2(p *narrowArgs)
+func narrow_multiply8_avx2(p *narrowArgs)
+func narrow_expand8_avx2(p *narrowArgs)
 func row_softmax_avx2(p *rowArgs)
 func row_norm_avx2(p *rowArgs)
 func row_total_avx2(p *rowArgs)
 func row_largest_avx2(p *rowArgs)
+func row_smallest_avx2(p *rowArgs)
 func window_weighted_1_avx2(p *tileArgs)
 func window_weighted_2_avx2(p *tileArgs)
 func window_weighted_3_avx2(p *tileArgs)

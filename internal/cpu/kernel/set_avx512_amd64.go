@@ -22,6 +22,26 @@ var avx512 = Set{
 			2: {depthwise_7s2_1_avx512, depthwise_7s2_2_avx512},
 		},
 	},
+	Dots: Dots{
+		Group: 2, Step: 4, Offset: 0, Unit: 16,
+		tiles: [dotKinds][TileRows / 2][]func(*dotArgs){
+			Across: {
+				{dot_across_2x16_avx512, dot_across_2x32_avx512, dot_across_2x48_avx512, dot_across_2x64_avx512},
+				{dot_across_4x16_avx512, dot_across_4x32_avx512, dot_across_4x48_avx512, dot_across_4x64_avx512},
+				{dot_across_6x16_avx512, dot_across_6x32_avx512, dot_across_6x48_avx512, dot_across_6x64_avx512},
+			},
+			Along: {
+				{dot_along_2x16_avx512, dot_along_2x32_avx512, dot_along_2x48_avx512, dot_along_2x64_avx512},
+				{dot_along_4x16_avx512, dot_along_4x32_avx512, dot_along_4x48_avx512, dot_along_4x64_avx512},
+				{dot_along_6x16_avx512, dot_along_6x32_avx512, dot_along_6x48_avx512, dot_along_6x64_avx512},
+			},
+			Greatest: {
+				{dot_greatest_2x16_avx512, dot_greatest_2x32_avx512, dot_greatest_2x48_avx512, dot_greatest_2x64_avx512},
+				{dot_greatest_4x16_avx512, dot_greatest_4x32_avx512, dot_greatest_4x48_avx512, dot_greatest_4x64_avx512},
+				{dot_greatest_6x16_avx512, dot_greatest_6x32_avx512, dot_greatest_6x48_avx512, dot_greatest_6x64_avx512},
+			},
+		},
+	},
 	gemm: [TileRows][]func(*tileArgs){
 		{gemm_1x16_avx512, gemm_1x32_avx512, gemm_1x48_avx512, gemm_1x64_avx512},
 		{gemm_2x16_avx512, gemm_2x32_avx512, gemm_2x48_avx512, gemm_2x64_avx512},
@@ -32,45 +52,59 @@ var avx512 = Set{
 	},
 	gemv: gemv_avx512,
 	peak: peak_avx512,
-	maps: [funcCount]func(*rowArgs){
-		Copy:       map_copy_avx512,
-		Abs:        map_abs_avx512,
-		Neg:        map_neg_avx512,
-		Floor:      map_floor_avx512,
-		Ceil:       map_ceil_avx512,
-		Round:      map_round_avx512,
-		Sqrt:       map_sqrt_avx512,
-		Reciprocal: map_reciprocal_avx512,
-		Exp:        map_exp_avx512,
-		Sigmoid:    map_sigmoid_avx512,
-		Silu:       map_silu_avx512,
-		Tanh:       map_tanh_avx512,
-		Erf:        map_erf_avx512,
-		Gelu:       map_gelu_avx512,
-		GeluTanh:   map_gelutanh_avx512,
-		HardSwish:  map_hardswish_avx512,
-		Add:        map_add_avx512,
-		Sub:        map_sub_avx512,
-		Mul:        map_mul_avx512,
-		Div:        map_div_avx512,
-		Max:        map_max_avx512,
-		Min:        map_min_avx512,
-		PRelu:      map_prelu_avx512,
-		Equal:      map_equal_avx512,
-		Less:       map_less_avx512,
-		Clamp:      map_clamp_avx512,
-		MulAdd:     map_muladd_avx512,
-		Where:      map_where_avx512,
-		Fill:       map_fill_avx512,
-		Blend:      map_blend_avx512,
+	levels: [results][2]func(*levelArgs){
+		Sums:    {level_sums_avx512, level_sums_centred_avx512},
+		Reals:   {level_reals_avx512, level_reals_centred_avx512},
+		Codes:   {level_codes_avx512, level_codes_centred_avx512},
+		Recodes: {level_recodes_avx512, level_recodes_centred_avx512},
 	},
-	transpose: transpose_avx512,
-	weave:     weave_avx512,
+	decode: decode_avx512,
+	encode: encode_avx512,
+	widen:  widen_avx512,
+	maps: [funcCount]func(*rowArgs){
+		Copy:        map_copy_avx512,
+		Abs:         map_abs_avx512,
+		Neg:         map_neg_avx512,
+		Floor:       map_floor_avx512,
+		Ceil:        map_ceil_avx512,
+		Round:       map_round_avx512,
+		Sqrt:        map_sqrt_avx512,
+		Reciprocal:  map_reciprocal_avx512,
+		Exp:         map_exp_avx512,
+		Sigmoid:     map_sigmoid_avx512,
+		Silu:        map_silu_avx512,
+		Tanh:        map_tanh_avx512,
+		Erf:         map_erf_avx512,
+		Gelu:        map_gelu_avx512,
+		GeluTanh:    map_gelutanh_avx512,
+		HardSwish:   map_hardswish_avx512,
+		Add:         map_add_avx512,
+		Sub:         map_sub_avx512,
+		Mul:         map_mul_avx512,
+		Div:         map_div_avx512,
+		Max:         map_max_avx512,
+		Min:         map_min_avx512,
+		PRelu:       map_prelu_avx512,
+		Equal:       map_equal_avx512,
+		Less:        map_less_avx512,
+		Clamp:       map_clamp_avx512,
+		MulAdd:      map_muladd_avx512,
+		Where:       map_where_avx512,
+		Dequantised: map_dequantised_avx512,
+		Quantised:   map_quantised_avx512,
+		Fill:        map_fill_avx512,
+		Blend:       map_blend_avx512,
+	},
+	transpose:      transpose_avx512,
+	weave:          weave_avx512,
+	narrowMultiply: [2]func(*narrowArgs){narrow_multiply4_avx512, narrow_multiply8_avx512},
+	narrowExpand:   [2]func(*narrowArgs){narrow_expand4_avx512, narrow_expand8_avx512},
 	rows: [rowKinds]func(*rowArgs){
-		Softmax:    row_softmax_avx512,
-		Norm:       row_norm_avx512,
-		RowTotal:   row_total_avx512,
-		RowLargest: row_largest_avx512,
+		Softmax:     row_softmax_avx512,
+		Norm:        row_norm_avx512,
+		RowTotal:    row_total_avx512,
+		RowLargest:  row_largest_avx512,
+		RowSmallest: row_smallest_avx512,
 	},
 	window: [windowKinds][TileRows]func(*tileArgs){
 		Weighted: {window_weighted_1_avx512, window_weighted_2_avx512, window_weighted_3_avx512, window_weighted_4_avx512, window_weighted_5_avx512, window_weighted_6_avx512},
@@ -102,6 +136,42 @@ func depthwise_5s2_2_avx512(p *depthwiseArgs)
 func depthwise_7s1_1_avx512(p *depthwiseArgs)
 func depthwise_7s2_1_avx512(p *depthwiseArgs)
 func depthwise_7s2_2_avx512(p *depthwiseArgs)
+func dot_across_2x16_avx512(p *dotArgs)
+func dot_across_2x32_avx512(p *dotArgs)
+func dot_across_2x48_avx512(p *dotArgs)
+func dot_across_2x64_avx512(p *dotArgs)
+func dot_across_4x16_avx512(p *dotArgs)
+func dot_across_4x32_avx512(p *dotArgs)
+func dot_across_4x48_avx512(p *dotArgs)
+func dot_across_4x64_avx512(p *dotArgs)
+func dot_across_6x16_avx512(p *dotArgs)
+func dot_across_6x32_avx512(p *dotArgs)
+func dot_across_6x48_avx512(p *dotArgs)
+func dot_across_6x64_avx512(p *dotArgs)
+func dot_along_2x16_avx512(p *dotArgs)
+func dot_along_2x32_avx512(p *dotArgs)
+func dot_along_2x48_avx512(p *dotArgs)
+func dot_along_2x64_avx512(p *dotArgs)
+func dot_along_4x16_avx512(p *dotArgs)
+func dot_along_4x32_avx512(p *dotArgs)
+func dot_along_4x48_avx512(p *dotArgs)
+func dot_along_4x64_avx512(p *dotArgs)
+func dot_along_6x16_avx512(p *dotArgs)
+func dot_along_6x32_avx512(p *dotArgs)
+func dot_along_6x48_avx512(p *dotArgs)
+func dot_along_6x64_avx512(p *dotArgs)
+func dot_greatest_2x16_avx512(p *dotArgs)
+func dot_greatest_2x32_avx512(p *dotArgs)
+func dot_greatest_2x48_avx512(p *dotArgs)
+func dot_greatest_2x64_avx512(p *dotArgs)
+func dot_greatest_4x16_avx512(p *dotArgs)
+func dot_greatest_4x32_avx512(p *dotArgs)
+func dot_greatest_4x48_avx512(p *dotArgs)
+func dot_greatest_4x64_avx512(p *dotArgs)
+func dot_greatest_6x16_avx512(p *dotArgs)
+func dot_greatest_6x32_avx512(p *dotArgs)
+func dot_greatest_6x48_avx512(p *dotArgs)
+func dot_greatest_6x64_avx512(p *dotArgs)
 func gemm_1x16_avx512(p *tileArgs)
 func gemm_1x32_avx512(p *tileArgs)
 func gemm_1x48_avx512(p *tileArgs)
@@ -128,6 +198,17 @@ func gemm_6x48_avx512(p *tileArgs)
 func gemm_6x64_avx512(p *tileArgs)
 func gemv_avx512(p *tileArgs)
 func peak_avx512(p *tileArgs)
+func level_sums_avx512(p *levelArgs)
+func level_sums_centred_avx512(p *levelArgs)
+func level_reals_avx512(p *levelArgs)
+func level_reals_centred_avx512(p *levelArgs)
+func level_codes_avx512(p *levelArgs)
+func level_codes_centred_avx512(p *levelArgs)
+func level_recodes_avx512(p *levelArgs)
+func level_recodes_centred_avx512(p *levelArgs)
+func decode_avx512(p *levelArgs)
+func encode_avx512(p *levelArgs)
+func widen_avx512(p *levelArgs)
 func map_copy_avx512(p *rowArgs)
 func map_abs_avx512(p *rowArgs)
 func map_neg_avx512(p *rowArgs)
@@ -156,14 +237,21 @@ func map_less_avx512(p *rowArgs)
 func map_clamp_avx512(p *rowArgs)
 func map_muladd_avx512(p *rowArgs)
 func map_where_avx512(p *rowArgs)
+func map_dequantised_avx512(p *rowArgs)
+func map_quantised_avx512(p *rowArgs)
 func map_fill_avx512(p *rowArgs)
 func map_blend_avx512(p *rowArgs)
 func transpose_avx512(p *rowArgs)
 func weave_avx512(p *rowArgs)
+func narrow_multiply4_avx512(p *narrowArgs)
+func narrow_expand4_avx512(p *narrowArgs)
+func narrow_multiply8_avx512(p *narrowArgs)
+func narrow_expand8_avx512(p *narrowArgs)
 func row_softmax_avx512(p *rowArgs)
 func row_norm_avx512(p *rowArgs)
 func row_total_avx512(p *rowArgs)
 func row_largest_avx512(p *rowArgs)
+func row_smallest_avx512(p *rowArgs)
 func window_weighted_1_avx512(p *tileArgs)
 func window_weighted_2_avx512(p *tileArgs)
 func window_weighted_3_avx512(p *tileArgs)

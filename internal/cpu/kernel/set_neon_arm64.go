@@ -22,6 +22,26 @@ var neon = Set{
 			2: {depthwise_7s2_1_neon, depthwise_7s2_2_neon},
 		},
 	},
+	Dots: Dots{
+		Group: 2, Step: 4, Offset: 0, Unit: 8,
+		tiles: [dotKinds][TileRows / 2][]func(*dotArgs){
+			Across: {
+				{dot_across_2x8_neon, dot_across_2x16_neon},
+				{dot_across_4x8_neon, dot_across_4x16_neon},
+				{dot_across_6x8_neon, dot_across_6x16_neon},
+			},
+			Along: {
+				{dot_along_2x8_neon, dot_along_2x16_neon},
+				{dot_along_4x8_neon, dot_along_4x16_neon},
+				{dot_along_6x8_neon, dot_along_6x16_neon},
+			},
+			Greatest: {
+				{dot_greatest_2x8_neon, dot_greatest_2x16_neon},
+				{dot_greatest_4x8_neon, dot_greatest_4x16_neon},
+				{dot_greatest_6x8_neon, dot_greatest_6x16_neon},
+			},
+		},
+	},
 	gemm: [TileRows][]func(*tileArgs){
 		{gemm_1x4_neon, gemm_1x8_neon, gemm_1x12_neon, gemm_1x16_neon},
 		{gemm_2x4_neon, gemm_2x8_neon, gemm_2x12_neon, gemm_2x16_neon},
@@ -32,45 +52,59 @@ var neon = Set{
 	},
 	gemv: gemv_neon,
 	peak: peak_neon,
-	maps: [funcCount]func(*rowArgs){
-		Copy:       map_copy_neon,
-		Abs:        map_abs_neon,
-		Neg:        map_neg_neon,
-		Floor:      map_floor_neon,
-		Ceil:       map_ceil_neon,
-		Round:      map_round_neon,
-		Sqrt:       map_sqrt_neon,
-		Reciprocal: map_reciprocal_neon,
-		Exp:        map_exp_neon,
-		Sigmoid:    map_sigmoid_neon,
-		Silu:       map_silu_neon,
-		Tanh:       map_tanh_neon,
-		Erf:        map_erf_neon,
-		Gelu:       map_gelu_neon,
-		GeluTanh:   map_gelutanh_neon,
-		HardSwish:  map_hardswish_neon,
-		Add:        map_add_neon,
-		Sub:        map_sub_neon,
-		Mul:        map_mul_neon,
-		Div:        map_div_neon,
-		Max:        map_max_neon,
-		Min:        map_min_neon,
-		PRelu:      map_prelu_neon,
-		Equal:      map_equal_neon,
-		Less:       map_less_neon,
-		Clamp:      map_clamp_neon,
-		MulAdd:     map_muladd_neon,
-		Where:      map_where_neon,
-		Fill:       map_fill_neon,
-		Blend:      map_blend_neon,
+	levels: [results][2]func(*levelArgs){
+		Sums:    {level_sums_neon, level_sums_centred_neon},
+		Reals:   {level_reals_neon, level_reals_centred_neon},
+		Codes:   {level_codes_neon, level_codes_centred_neon},
+		Recodes: {level_recodes_neon, level_recodes_centred_neon},
 	},
-	transpose: transpose_neon,
-	weave:     weave_neon,
+	decode: decode_neon,
+	encode: encode_neon,
+	widen:  widen_neon,
+	maps: [funcCount]func(*rowArgs){
+		Copy:        map_copy_neon,
+		Abs:         map_abs_neon,
+		Neg:         map_neg_neon,
+		Floor:       map_floor_neon,
+		Ceil:        map_ceil_neon,
+		Round:       map_round_neon,
+		Sqrt:        map_sqrt_neon,
+		Reciprocal:  map_reciprocal_neon,
+		Exp:         map_exp_neon,
+		Sigmoid:     map_sigmoid_neon,
+		Silu:        map_silu_neon,
+		Tanh:        map_tanh_neon,
+		Erf:         map_erf_neon,
+		Gelu:        map_gelu_neon,
+		GeluTanh:    map_gelutanh_neon,
+		HardSwish:   map_hardswish_neon,
+		Add:         map_add_neon,
+		Sub:         map_sub_neon,
+		Mul:         map_mul_neon,
+		Div:         map_div_neon,
+		Max:         map_max_neon,
+		Min:         map_min_neon,
+		PRelu:       map_prelu_neon,
+		Equal:       map_equal_neon,
+		Less:        map_less_neon,
+		Clamp:       map_clamp_neon,
+		MulAdd:      map_muladd_neon,
+		Where:       map_where_neon,
+		Dequantised: map_dequantised_neon,
+		Quantised:   map_quantised_neon,
+		Fill:        map_fill_neon,
+		Blend:       map_blend_neon,
+	},
+	transpose:      transpose_neon,
+	weave:          weave_neon,
+	narrowMultiply: [2]func(*narrowArgs){narrow_multiply4_neon, narrow_multiply8_neon},
+	narrowExpand:   [2]func(*narrowArgs){narrow_expand4_neon, narrow_expand8_neon},
 	rows: [rowKinds]func(*rowArgs){
-		Softmax:    row_softmax_neon,
-		Norm:       row_norm_neon,
-		RowTotal:   row_total_neon,
-		RowLargest: row_largest_neon,
+		Softmax:     row_softmax_neon,
+		Norm:        row_norm_neon,
+		RowTotal:    row_total_neon,
+		RowLargest:  row_largest_neon,
+		RowSmallest: row_smallest_neon,
 	},
 	window: [windowKinds][TileRows]func(*tileArgs){
 		Weighted: {window_weighted_1_neon, window_weighted_2_neon, window_weighted_3_neon, window_weighted_4_neon, window_weighted_5_neon, window_weighted_6_neon},
@@ -102,6 +136,24 @@ func depthwise_5s2_2_neon(p *depthwiseArgs)
 func depthwise_7s1_1_neon(p *depthwiseArgs)
 func depthwise_7s2_1_neon(p *depthwiseArgs)
 func depthwise_7s2_2_neon(p *depthwiseArgs)
+func dot_across_2x8_neon(p *dotArgs)
+func dot_across_2x16_neon(p *dotArgs)
+func dot_across_4x8_neon(p *dotArgs)
+func dot_across_4x16_neon(p *dotArgs)
+func dot_across_6x8_neon(p *dotArgs)
+func dot_across_6x16_neon(p *dotArgs)
+func dot_along_2x8_neon(p *dotArgs)
+func dot_along_2x16_neon(p *dotArgs)
+func dot_along_4x8_neon(p *dotArgs)
+func dot_along_4x16_neon(p *dotArgs)
+func dot_along_6x8_neon(p *dotArgs)
+func dot_along_6x16_neon(p *dotArgs)
+func dot_greatest_2x8_neon(p *dotArgs)
+func dot_greatest_2x16_neon(p *dotArgs)
+func dot_greatest_4x8_neon(p *dotArgs)
+func dot_greatest_4x16_neon(p *dotArgs)
+func dot_greatest_6x8_neon(p *dotArgs)
+func dot_greatest_6x16_neon(p *dotArgs)
 func gemm_1x4_neon(p *tileArgs)
 func gemm_1x8_neon(p *tileArgs)
 func gemm_1x12_neon(p *tileArgs)
@@ -128,6 +180,17 @@ func gemm_6x12_neon(p *tileArgs)
 func gemm_6x16_neon(p *tileArgs)
 func gemv_neon(p *tileArgs)
 func peak_neon(p *tileArgs)
+func level_sums_neon(p *levelArgs)
+func level_sums_centred_neon(p *levelArgs)
+func level_reals_neon(p *levelArgs)
+func level_reals_centred_neon(p *levelArgs)
+func level_codes_neon(p *levelArgs)
+func level_codes_centred_neon(p *levelArgs)
+func level_recodes_neon(p *levelArgs)
+func level_recodes_centred_neon(p *levelArgs)
+func decode_neon(p *levelArgs)
+func encode_neon(p *levelArgs)
+func widen_neon(p *levelArgs)
 func map_copy_neon(p *rowArgs)
 func map_abs_neon(p *rowArgs)
 func map_neg_neon(p *rowArgs)
@@ -156,14 +219,21 @@ func map_less_neon(p *rowArgs)
 func map_clamp_neon(p *rowArgs)
 func map_muladd_neon(p *rowArgs)
 func map_where_neon(p *rowArgs)
+func map_dequantised_neon(p *rowArgs)
+func map_quantised_neon(p *rowArgs)
 func map_fill_neon(p *rowArgs)
 func map_blend_neon(p *rowArgs)
 func transpose_neon(p *rowArgs)
 func weave_neon(p *rowArgs)
+func narrow_multiply4_neon(p *narrowArgs)
+func narrow_expand4_neon(p *narrowArgs)
+func narrow_multiply8_neon(p *narrowArgs)
+func narrow_expand8_neon(p *narrowArgs)
 func row_softmax_neon(p *rowArgs)
 func row_norm_neon(p *rowArgs)
 func row_total_neon(p *rowArgs)
 func row_largest_neon(p *rowArgs)
+func row_smallest_neon(p *rowArgs)
 func window_weighted_1_neon(p *tileArgs)
 func window_weighted_2_neon(p *tileArgs)
 func window_weighted_3_neon(p *tileArgs)
