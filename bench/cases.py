@@ -21,6 +21,7 @@ class Case:
     classifier: bool = False
     forms: dict[str, Path] = field(default_factory=dict)  # other files of the model, which the peer may run instead
     tolerance: float = TOLERANCE
+    forms_tolerance: float = 0.0  # for the forms, if they are further from the model than that
 
 
 def exported(name: str) -> Path:

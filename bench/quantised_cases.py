@@ -14,6 +14,8 @@ from photos import photos
 # Two engines that round one activation differently go on to differ in many, each by a whole quantum.
 STATIC_TOLERANCE = 0.15
 DYNAMIC_TOLERANCE = 0.05
+# The peer's other files quantise other values, and so differ from its own result for the first as two models do.
+FORMS_TOLERANCE = 0.3
 
 
 def derived(script: str, recipe: str, name: str, source: Path) -> Path:
@@ -38,12 +40,14 @@ def classifier(name: str, trained: bool) -> Case:
 
 def minilm(batch: int, length: int) -> Case:
     forms = {"fused offline": quantised("minilm-optimised", "dynamic")}
-    return Case(quantised("minilm", "dynamic"), sentences(*[length] * batch), False, forms, DYNAMIC_TOLERANCE)
+    inputs = sentences(*[length] * batch)
+    return Case(quantised("minilm", "dynamic"), inputs, False, forms, DYNAMIC_TOLERANCE, FORMS_TOLERANCE)
 
 
 def distilgpt2() -> Case:
-    model, other = (quantised("distilgpt2-dynamo", recipe) for recipe in ("4bit-int8", "4bit-float"))
-    return Case(model, continuation([464], 64) | cache(64), False, {"float activations": other}, DYNAMIC_TOLERANCE)
+    model, other = (quantised("distilgpt2-dynamo", recipe) for recipe in ("4bit-float", "4bit-int8"))
+    inputs = continuation([464], 64) | cache(64)
+    return Case(model, inputs, False, {"int8 activations": other}, forms_tolerance=FORMS_TOLERANCE)
 
 
 def tflite_mobilenet(form: str) -> Case:

@@ -53,7 +53,7 @@ def fastest(default: OnnxRuntime, case: Case, threads: int, seconds: float) -> O
     if len(engines) == 1:
         return default
     for engine in engines[1:]:
-        compare(engine.run(case.inputs), default.outputs, tolerance=case.tolerance)
+        compare(engine.run(case.inputs), default.outputs, tolerance=max(case.tolerance, case.forms_tolerance))
     wait_until_idle()
     trials = [[turn(engine, seconds / 2) for engine in engines] for _ in range(2)]
     best = [min(times) for times in zip(*trials, strict=True)]
@@ -78,7 +78,8 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
         theirs = LiteRT(Settings(case.model, f"LiteRT {litert.VERSION} with XNNPACK"), threads)
     else:
         theirs = OnnxRuntime(Settings(case.model), threads)
-    error = compare(got, theirs.run(case.inputs), case.classifier, case.tolerance)
+    want = {key: array.copy() for key, array in theirs.run(case.inputs).items()}
+    error = compare(got, want, case.classifier, case.tolerance)
     if isinstance(theirs, OnnxRuntime) and not options.default_settings:
         theirs = fastest(theirs, case, threads, options.seconds)
     engines: list[Timed] = [ours, theirs]
@@ -86,7 +87,7 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
         engines += second_peer(case, threads, theirs.outputs)
     wait_until_idle()
     rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
-    error = max(error, compare(ours.run(case.inputs), theirs.outputs, case.classifier, case.tolerance))
+    error = max(error, compare(ours.run(case.inputs), want, case.classifier, case.tolerance))
     our_ms, their_ms, *others = (median(times) for times in zip(*rounds, strict=True))
     ratios = [a / b for a, b, *_ in rounds]
     return Row(

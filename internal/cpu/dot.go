@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -32,7 +34,7 @@ type dotTask struct {
 	element      int     // bytes in one of the input, by which emitDot multiplies the places that follow
 	stack, lines ir.View // as in a product
 	offsets      []int   // of the taps
-	chunk        int
+	chunk        int     // columns; or 0 when the sums never leave registers
 }
 
 // slide makes the rows the windows of an input that needs no padding.
@@ -70,13 +72,18 @@ func (e *engine) emitDot(b backend.Builder, name string, t *dotTask) {
 		cost = t.taps * t.steps
 	}
 	t.chunk = min(t.width, max(leastChunk, min(mostChunk, chunkWeights/max(t.depth, 1)/leastChunk*leastChunk)))
-	t.grid = e.productGrid(t.out.Shape, cost, min(mostRows-2, chunkSums/t.chunk))
+	rows := chunkSums / t.chunk
+	if t.result == kernel.Codes && !t.centred && e.set.CodesAtOnce(t.integerWeights.columns) {
+		// Without scratch, a block need only keep its rows in L2, or in L1 if they are short.
+		t.chunk, rows = 0, max(rows, 2*chunkWeights/max(t.depth, t.width))
+	}
+	t.grid = e.productGrid(t.out.Shape, cost, min(mostRows, rows))
 	if t.formula != nil {
 		head := &t.expression.in[0]
 		head.Buffer, head.Offset, head.Strides = inScratch, 0, make([]int, len(head.Shape))
 		copy(head.Strides[len(head.Shape)-2:], []int{t.chunk, 1})
 	}
-	b.Emit(name, &step{task: t, tiles: t.tiles, scratch: (t.rows.longest() + 1) * (t.chunk + e.set.Dots.Unit)})
+	b.Emit(name, &step{task: t, tiles: t.tiles, scratch: t.rows.longest() * (t.chunk + e.set.Dots.Unit)})
 }
 
 func (t *dotTask) tile(w *worker, tile int) {
@@ -88,11 +95,10 @@ func (t *dotTask) tile(w *worker, tile int) {
 func (t *dotTask) multiply(w *worker, b block) {
 	d, l := &w.dot, &w.levels
 	in, packed, factors := w.roomy(t.in), w.bytes(t.packed), as[int32](w.bytes(t.factors))
-	d.Kind, d.In, d.Taps, d.Steps, d.Starts = t.kind, in, t.offsets, t.steps, w.starts[:b.rows+b.rows%2]
-	locate(d.Starts[:b.rows], &t.lines, b.row, t.stack.At(b.matrix, len(t.stack.Shape)))
-	d.Starts[len(d.Starts)-1] = d.Starts[b.rows-1]
+	d.Kind, d.In, d.Taps, d.Steps, d.Starts = t.kind, in, t.offsets, t.steps, w.starts[:b.rows]
+	locate(d.Starts, &t.lines, b.row, t.stack.At(b.matrix, len(t.stack.Shape)))
 	l.Result, l.Rows, l.Sums, l.Pitch, l.Zeros = t.result, b.rows, as[int32](w.scratch), t.chunk, nil
-	if t.coding != nil {
+	if d.Then = nil; t.coding != nil {
 		l.Coding = t.coding.Coding
 	}
 	if t.centred {
@@ -102,18 +108,22 @@ func (t *dotTask) multiply(w *worker, b block) {
 		w.set.Dot(d)
 	}
 	matrix := t.which.At(b.matrix, len(t.which.Shape))
-	for end := b.column + b.columns; b.column < end; b.column += t.chunk {
-		b.columns = min(t.chunk, end-b.column)
+	for end := b.column + b.columns; b.column < end; b.column += b.columns {
+		b.columns = min(cmp.Or(t.chunk, b.columns), end-b.column)
 		f := t.integerWeights.factors(factors, matrix, b.column)
 		d.Weights, d.Initial = packed[matrix*t.size+b.column*t.depth:], f.initial
 		if d.Out, d.Pitch, d.Columns = l.Sums, t.chunk, b.columns; t.kind != kernel.Across {
 			d.In = in[b.column:]
 		}
-		w.set.Dot(d)
 		if l.Columns, l.Scale, l.Bias = b.columns, f.scale, f.bias; t.centred {
 			l.Zeros = f.zeros
 		}
-		t.level(w, b)
+		if t.chunk == 0 {
+			d.Then, l.Out = l, w.bytesOf(&t.out, b)
+		}
+		if w.set.Dot(d); d.Then == nil {
+			t.level(w, b)
+		}
 	}
 }
 
@@ -217,8 +227,8 @@ func (t *stageTask) recode(w *worker, dst []byte, from plane, rows, columns int)
 	}
 	if t.dst.Type == tensor.Uint8 {
 		move(dst, plane{0, columns, 1}, src, from, rows, columns)
-		for i := 0; signed && i < len(dst); i++ {
-			dst[i] ^= 0x80
+		if signed {
+			flipSigns(dst)
 		}
 		return
 	}
@@ -230,6 +240,15 @@ func (t *stageTask) recode(w *worker, dst []byte, from plane, rows, columns int)
 	c.Codes, c.Shorts = kernel.Bytes{Data: src[from.offset:], Pitch: from.row}, kernel.Bytes{Data: dst, Pitch: 2 * columns}
 	c.Signed, c.Rows, c.Columns = signed, rows, columns
 	w.set.Widen(c)
+}
+
+func flipSigns(codes []byte) {
+	for ; len(codes) >= 8; codes = codes[8:] {
+		binary.NativeEndian.PutUint64(codes, binary.NativeEndian.Uint64(codes)^0x8080808080808080)
+	}
+	for i := range codes {
+		codes[i] ^= 0x80
+	}
 }
 
 func fill[T any](s []T, v T) {

@@ -124,7 +124,7 @@ func (q *integer) pack(b stepper, p *integerWeights, in []backend.Operand) *back
 func (q *integer) workOut(
 	b stepper, p *integerWeights, packed *backend.Buffer, in []backend.Operand, c *coding,
 ) *backend.Buffer {
-	t := &factorTask{integerWeights: p, packed: packed, coding: c}
+	t := &factorTask{integerWeights: p, packed: packed, coding: c, centred: q.centred}
 	copy(t.parameters[ir.IntegerInputZero:], in[ir.IntegerInputZero:q.tail.split])
 	t.out = b.Temporary(tensor.Int32, ir.Shape{p.factorsLength()}).Buffer
 	b.Emit("factors", &step{task: t, tiles: 1})
@@ -190,7 +190,7 @@ func (e *engine) integerPool(n *ir.Node) backend.Operator {
 		t.integerWeights = e.newIntegerWeights(kernel.Greatest, ir.Dense(ir.Shape{0, channels}), x.Type, 1)
 		t.depth = 0
 		factors := make([]int32, t.factorsLength())
-		affine(t.integerWeights.factors(factors, 0, 0).scale[:channels], nil, 0, 0, 1)
+		fill(t.integerWeights.factors(factors, 0, 0).scale[:channels], 1)
 		t.factors = b.Constant(tensor.Of(factors, len(factors))).Buffer
 		t.finish, _ = new(tail).bind(nil, out[0], asMatrix)
 		t.slide(e.stage(b, t, x, slides), slides)

@@ -127,6 +127,7 @@ type factors struct {
 // the ones starts from.
 const (
 	factorsBorder = 0
+	factorsFactor = 1 // what the sum of a column is multiplied by, and then taken off
 	factorsOnes   = 16
 	factorsFirst  = 32
 )
@@ -144,6 +145,7 @@ type factorTask struct {
 	parameters  [ir.IntegerBias + 1]backend.Operand
 	packed, out *backend.Buffer
 	coding      *coding // or nil for real results
+	centred     bool
 }
 
 func (t *factorTask) tile(w *worker, _ int) {
@@ -157,13 +159,21 @@ func (t *factorTask) tile(w *worker, _ int) {
 	if t.kind == kernel.Across {
 		start += w.set.Dots.Offset
 	}
-	all[factorsOnes] = start * int32(t.taps*t.run)
-	zeros, scale := w.dense(t.parameters[ir.IntegerWeightsZero]), as[float32](w.dense(t.parameters[ir.IntegerScale]))
+	all[factorsFactor], all[factorsOnes] = -start, start*int32(t.taps*t.run)
+	points, scale := w.dense(t.parameters[ir.IntegerWeightsZero]), as[float32](w.dense(t.parameters[ir.IntegerScale]))
 	bias := as[float32](w.dense(t.parameters[ir.IntegerBias]))
 	for matrix := range t.matrices() {
 		f, first := t.factors(all, matrix, 0), matrix*t.perMatrix
-		for j, sum := range t.columnSums(packed, matrix)[:t.columns] {
-			f.initial[j], f.zeros[j] = start*sum, t.zero(zeros, matrix, j)
+		// The kernel that takes multiples of zero points off sums is the one that multiplies integers.
+		l := &w.levels
+		l.Result, l.Rows, l.Pitch, l.Totals, l.Sums = kernel.Sums, 1, 0, all[factorsFactor:], as[int32](zeros[:])
+		for j := 0; j < t.columns; j += len(l.Sums) {
+			l.Columns, l.Zeros = min(len(l.Sums), t.columns-j), t.columnSums(packed, matrix)[j:]
+			l.Out = kernel.Bytes{Data: as[byte](f.initial[j:])}
+			w.set.Level(l)
+		}
+		for j := 0; j < t.columns && t.centred; j++ {
+			f.zeros[j] = t.zero(points, matrix, j)
 		}
 		affine(f.scale[:t.columns], scale, first, gain, 0)
 		affine(f.bias[:t.columns], bias, first, gain, shift)
@@ -173,16 +183,16 @@ func (t *factorTask) tile(w *worker, _ int) {
 // affine sets dst to the elements of src from the first on, times gain plus shift. One element serves for all, and none
 // counts as zeros.
 func affine(dst, src []float32, first int, gain, shift float32) {
-	if len(src) > 1 {
+	switch {
+	case len(src) > 1 && gain == 1 && shift == 0:
+		copy(dst, src[first:])
+	case len(src) > 1:
 		for j, v := range src[first:][:len(dst)] {
 			dst[j] = v*gain + shift
 		}
-		return
-	}
-	if len(src) == 1 {
-		shift += src[0] * gain
-	}
-	for j := range dst {
-		dst[j] = shift
+	case len(src) == 1:
+		fill(dst, shift+src[0]*gain)
+	default:
+		fill(dst, shift)
 	}
 }

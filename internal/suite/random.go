@@ -215,6 +215,9 @@ var growths = []growth{
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
 		mean := func(v *ir.Value) *ir.Value { return g.add(ir.Reduce{Kind: ir.Mean, KeepDims: true}, v, ir.Ints(axis)) }
 		d := g.apply(ir.Sub, x, mean(x))
+		if d == nil || !slices.ContainsFunc(ir.Floats(g.result(d)), func(v float64) bool { return v != 0 }) {
+			return nil // the norm of equal values would be nothing but their rounding errors, magnified
+		}
 		return g.apply(ir.Div, d, g.apply(ir.Sqrt, g.apply(ir.Add, mean(g.apply(ir.Pow, d, number(2))), number(0.1))))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -27,7 +28,8 @@ type integerMachine interface {
 	weigh(sums tile, spare []vec, firstRow, k, panel reg)
 	// loadBytes puts a byte in each lane. A tail is as long as the field says, and as was given to setTail.
 	loadBytes(d vec, a address, tail field)
-	// storeBytes stores one, two or four vectors of numbers up to 255, with the bits of flip inverted, and spoils them.
+	// storeBytes stores one, two or four vectors of numbers up to 255, of which a negative one becomes 0, with the bits
+	// of flip inverted. It spoils the vectors.
 	storeBytes(a address, vs []vec, flip vec, tail field)
 	// loadShorts fills a vector with 16-bit numbers from bytes.
 	loadShorts(d vec, a address)
@@ -134,15 +136,62 @@ func (g *generator) dot(kind string, rows, vectors int) {
 			g.add(tap, 8)
 		})
 		turn()
-		g.set(k, g.p("out"))
-		g.set(end, g.p("pitch"))
-		for _, row := range sums {
-			for j, v := range row {
-				g.store(address{base: k, offset: j * g.size()}, v)
-			}
-			g.add(k, end)
-		}
-		g.save(g.p("out"), k)
+		g.storeSums(sums, spare, k, end)
 	})
 	g.save(g.p("ahead"), ahead)
+}
+
+// storeSums stores a tile as it is, or if there is a scale as the codes that kernel.Codes describes.
+func (g *generator) storeSums(sums tile, spare []vec, r, pitch reg) {
+	eachRow := func(store func(row []vec)) {
+		g.set(r, g.p("out"))
+		g.set(pitch, g.p("pitch"))
+		for _, row := range sums {
+			store(row)
+			g.add(r, pitch)
+		}
+		g.save(g.p("out"), r)
+	}
+	done := g.listing.name("stored")
+	g.when(r, "scale", func() {
+		scale, bias, bound := spare[0], spare[1], spare[2]
+		g.set(pitch, g.p("bias"))
+		g.splat(bound, g.p("high"))
+		for j := range sums[0] {
+			g.load(scale, address{base: r, offset: j * g.size()})
+			g.load(bias, address{base: pitch, offset: j * g.size()})
+			for i, row := range sums {
+				value := row[j]
+				if g.apply(opToFloat, row[j], row[j]); g.byLane {
+					value = spare[3+i%4]
+				}
+				g.apply(opMulAdd, value, row[j], scale, bias)
+				g.apply(opMin, row[j], bound, value)
+			}
+		}
+		g.when(r, "hasLow", func() {
+			g.splat(bound, g.p("low"))
+			for _, v := range slices.Concat(sums...) {
+				g.apply(opMax, v, bound, v)
+			}
+		})
+		g.splat(bound, g.p("flip"))
+		eachRow(func(row []vec) {
+			for _, v := range row {
+				g.apply(opToInt, v, v)
+			}
+			if len(row) == 3 {
+				g.integers().storeBytes(address{base: r, offset: 2 * g.lanes}, row[2:], bound, "")
+				row = row[:2]
+			}
+			g.integers().storeBytes(address{base: r}, row, bound, "")
+		})
+		g.jump(done)
+	})
+	eachRow(func(row []vec) {
+		for j, v := range row {
+			g.store(address{base: r, offset: j * g.size()}, v)
+		}
+	})
+	g.label(done)
 }

@@ -129,8 +129,8 @@ func (n neonIntegers) loadBytes(d vec, a address, tail field) {
 }
 
 func (n neonIntegers) storeBytes(a address, vs []vec, flip vec, tail field) {
-	for i := 0; i < len(vs); i += 2 {
-		n.instruction("uzp1", "8h", vs[i], vs[i], vs[min(i+1, len(vs)-1)])
+	for i, v := range vs {
+		n.encode([]string{"sqxtun v%d.4h, v%d.4s", "sqxtun2 v%d.8h, v%d.4s"}[i%2], vs[i&2], v)
 	}
 	n.instruction("uzp1", "16b", vs[0], vs[0], vs[(len(vs)-1)&2])
 	if n.apply(opXor, vs[0], vs[0], flip); tail != "" {

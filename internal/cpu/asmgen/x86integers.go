@@ -101,8 +101,11 @@ func (x x86Integers) loadBytes(d vec, a address, tail field) {
 func (x x86Integers) storeBytes(a address, vs []vec, flip vec, tail field) {
 	v, lanes := vs[0], x.target.lanes
 	if len(vs) == 1 && x.width == "Z" {
-		x.arithmetic(opXor, v, v, flip)
-		x.emit("VPMOVDB %s, %s%s", x.v(v), map[bool]string{true: "K1, "}[tail != ""], x.a(a))
+		x.emit("VPMOVSDW %s, Y%d", x.v(v), v)
+		x.emit("VPACKUSWB Y%d, Y%[1]d, Y%[1]d", v)
+		x.emit("VPERMQ $8, Y%d, Y%[1]d", v)
+		x.emit("VXORPS X%d, X%d, X%[2]d", flip, v)
+		x.emit("VMOVDQU8 X%d, %s%s", v, map[bool]string{true: "K1, "}[tail != ""], x.a(a))
 		return
 	}
 	for i := 0; i < len(vs); i += 2 {

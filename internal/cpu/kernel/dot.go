@@ -1,6 +1,9 @@
 package kernel
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
 // Dots says how an instruction set multiplies bytes.
 type Dots struct {
@@ -40,13 +43,16 @@ const (
 type Dot struct {
 	Kind           DotKind
 	In             []byte
-	Starts         []int // one for each row, of which there is an even number
+	Starts         []int // one for each row
 	Taps           []int
 	Steps          int
 	Weights        []byte
 	Initial, Out   []int32
 	Pitch, Columns int
-	args           dotArgs
+	// Then, if set, has the Scale, Bias, Coding and Out with which the sums become Codes while they are in registers.
+	// That needs Set.CodesAtOnce, and takes the place of Out.
+	Then *Levels
+	args dotArgs
 }
 
 // dotArgs is what the assembly reads, with distances in bytes. It moves starts, out and ahead on as it goes.
@@ -58,6 +64,16 @@ type dotArgs struct {
 	aheadStep                 int
 	out                       uintptr
 	pitch                     int
+	scale, bias               uintptr
+	hasLow                    int
+	low, high                 float32
+	flip                      uint32
+	last                      [2]int // the start of a row that is left over, which is computed twice
+}
+
+// CodesAtOnce reports whether a Dot of so many columns can have Then.
+func (s *Set) CodesAtOnce(columns int) bool {
+	return s.decode != nil && columns == s.Dots.Width(columns)
 }
 
 // dotUnroll is the bytes of a row in one turn of the main loop.
@@ -70,35 +86,59 @@ func (s *Set) Dot(d *Dot) {
 	if d.Kind == Across {
 		reach = d.Steps * s.Dots.Step
 	}
-	if !within(d.Taps, len(d.In)) || !within(d.Starts, len(d.In)-slices.Max(d.Taps)-reach) || reach < 0 || rows%2 != 0 ||
-		len(d.Weights) < depth*width || len(d.Initial) < width || d.Pitch < 0 || len(d.Out) < (rows-1)*d.Pitch+width {
+	if !within(d.Taps, len(d.In)) || !within(d.Starts, len(d.In)-slices.Max(d.Taps)-reach) || reach < 0 ||
+		len(d.Weights) < depth*width || len(d.Initial) < width {
 		panic("kernel: the operands of an integer product are smaller than their use")
 	}
-	tiles := &s.Dots.tiles[d.Kind]
+	p, tiles := &d.args, &s.Dots.tiles[d.Kind]
+	out, pitch, size := d.aim(s, width)
 	if tiles[0] == nil {
 		d.plain(depth)
 		return
 	}
-	p := &d.args
-	p.in, p.taps, p.pitch = address(d.In), address(d.Taps), 4*d.Pitch
+	p.in, p.taps, p.last = address(d.In), address(d.Taps), [2]int{d.Starts[rows-1], d.Starts[rows-1]}
 	p.tapsEnd, p.unrolled, p.rest = p.taps+uintptr(8*len(d.Taps)), reach&^(dotUnroll-1), reach&(dotUnroll-1)
 	// As in Gemm, the next panel is fetched while this one is in use.
 	turns := max(1, (rows+TileRows-1)/TileRows*len(d.Taps)*(reach/dotUnroll))
 	p.aheadStep = min(s.Panel*s.Dots.Group, (s.Panel*depth+turns-1)/turns)
 	for column := 0; column < width; column += s.Panel {
-		p.starts, p.initial, p.out = address(d.Starts), address(d.Initial[column:]), address(d.Out[column:])
+		p.starts, p.initial, p.out, p.pitch = address(d.Starts), address(d.Initial[column:]), out+uintptr(size*column), pitch
 		p.weights = address(d.Weights) + uintptr(column*depth)
 		if p.ahead = p.weights + uintptr(s.Panel*depth); d.Kind != Across {
 			p.in = address(d.In[column:])
 		}
-		variant := int(uint32(min(s.Panel, width-column))/uint32(s.Dots.Unit)) - 1
+		if d.Then != nil {
+			p.scale, p.bias = address(d.Then.Scale[column:]), address(d.Then.Bias[column:])
+		}
+		variant := min(s.Panel, width-column)>>bits.TrailingZeros(uint(s.Dots.Unit)) - 1
 		if p.tiles = rows / TileRows; p.tiles > 0 {
 			tiles[TileRows/2-1][variant](p)
 		}
-		if p.tiles = 1; rows%TileRows > 0 {
+		if p.tiles = 1; rows%TileRows > 1 {
 			tiles[rows%TileRows/2-1][variant](p)
 		}
+		if p.tiles, p.starts, p.pitch = 1, address(p.last[:]), 0; rows%2 == 1 {
+			tiles[0][variant](p)
+		}
 	}
+}
+
+// aim checks where the results go, and returns that with the bytes in a row and in a result.
+func (d *Dot) aim(s *Set, width int) (out uintptr, pitch, size int) {
+	p, l, rows := &d.args, d.Then, len(d.Starts)
+	if l == nil {
+		if p.scale = 0; d.Pitch < 0 || rows < 1 || len(d.Out) < (rows-1)*d.Pitch+width {
+			panic("kernel: the sums are smaller than their use")
+		}
+		return address(d.Out), 4 * d.Pitch, 4
+	}
+	if !s.CodesAtOnce(d.Columns) || min(len(l.Scale), len(l.Bias)) < width {
+		panic("kernel: these sums cannot become codes at once")
+	}
+	if p.low, p.high, p.flip, p.hasLow = l.Low, l.High, signs(l.Signed, 0x80808080), 0; l.Low > 0 {
+		p.hasLow = 1
+	}
+	return l.Out.address(rows, width), l.Out.Pitch, 1
 }
 
 // plain has panels of four columns, and groups of one.

@@ -97,6 +97,65 @@ skip5:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip8
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
+	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
+	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip9:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored7
+skip8:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -106,6 +165,7 @@ skip5:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored7:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -240,6 +300,97 @@ skip5:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip8
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
+	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
+	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
+	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip9:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored7
+skip8:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -253,6 +404,7 @@ skip5:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored7:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -389,6 +541,101 @@ skip5:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip8
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
+	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
+	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
+	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
+	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
+	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip9:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0xfd000038 // str d24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
+	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
+	WORD $0xfd00003a // str d26, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored7
+skip8:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -404,6 +651,7 @@ skip5:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored7:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -598,6 +846,161 @@ skip5:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip8
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
+	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
+	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
+	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
+	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
+	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
+	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
+	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
+	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
+	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
+	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
+	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
+	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
+	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
+	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
+	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip9:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
+	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
+	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
+	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
+	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
+	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored7
+skip8:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -621,6 +1024,7 @@ skip5:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored7:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -793,6 +1197,137 @@ skip5:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip8
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
+	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
+	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
+	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
+	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
+	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
+	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
+	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
+	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
+	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
+	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip9:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0xfd000034 // str d20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
+	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
+	WORD $0xfd000036 // str d22, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0xfd000038 // str d24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
+	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
+	WORD $0xfd00003a // str d26, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored7
+skip8:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -814,6 +1349,7 @@ skip5:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored7:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1068,6 +1604,225 @@ skip5:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip8
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
+	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
+	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
+	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
+	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
+	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
+	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
+	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
+	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
+	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
+	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
+	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
+	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
+	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
+	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
+	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
+	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
+	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
+	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
+	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
+	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
+	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
+	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
+	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
+	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip9:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
+	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
+	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
+	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
+	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
+	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
+	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
+	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
+	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
+	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
+	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
+	WORD $0x3d80002c // str q12, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
+	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
+	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
+	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
+	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
+	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored7
+skip8:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -1101,6 +1856,7 @@ skip5:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored7:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1148,6 +1904,65 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
+	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
+	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -1157,6 +1972,7 @@ tap2:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1215,6 +2031,97 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
+	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
+	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
+	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -1228,6 +2135,7 @@ tap2:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1291,6 +2199,101 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
+	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
+	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
+	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
+	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
+	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0xfd000038 // str d24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
+	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
+	WORD $0xfd00003a // str d26, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -1306,6 +2309,7 @@ tap2:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1390,6 +2394,161 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
+	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
+	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
+	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
+	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
+	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
+	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
+	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
+	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
+	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
+	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
+	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
+	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
+	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
+	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
+	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
+	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
+	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
+	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
+	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
+	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -1413,6 +2572,7 @@ tap2:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1492,6 +2652,137 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
+	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
+	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
+	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
+	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
+	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
+	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
+	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
+	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
+	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
+	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0xfd000034 // str d20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
+	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
+	WORD $0xfd000036 // str d22, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0xfd000038 // str d24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
+	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
+	WORD $0xfd00003a // str d26, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -1513,6 +2804,7 @@ tap2:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1623,6 +2915,225 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
+	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
+	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
+	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
+	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
+	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
+	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
+	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
+	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
+	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
+	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
+	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
+	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
+	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
+	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
+	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
+	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
+	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
+	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
+	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
+	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
+	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
+	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
+	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
+	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
+	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
+	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
+	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
+	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
+	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
+	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
+	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
+	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
+	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
+	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
+	WORD $0x3d80002c // str q12, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
+	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
+	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
+	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
+	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
+	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -1656,6 +3167,7 @@ tap2:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1713,6 +3225,65 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
+	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
+	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -1722,6 +3293,7 @@ tap2:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1807,6 +3379,97 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
+	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
+	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
+	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -1820,6 +3483,7 @@ tap2:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -1905,6 +3569,101 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
+	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
+	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
+	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
+	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
+	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0xfd000038 // str d24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
+	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
+	WORD $0xfd00003a // str d26, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -1920,6 +3679,7 @@ tap2:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -2061,6 +3821,161 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
+	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
+	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
+	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
+	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
+	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
+	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
+	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
+	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
+	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
+	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
+	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
+	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
+	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
+	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
+	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
+	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
+	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
+	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
+	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
+	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -2084,6 +3999,7 @@ tap2:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -2197,6 +4113,137 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
+	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
+	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
+	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
+	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
+	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
+	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
+	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
+	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
+	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
+	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0xfd000034 // str d20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
+	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
+	WORD $0xfd000036 // str d22, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0xfd000038 // str d24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
+	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
+	WORD $0xfd00003a // str d26, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0xfd00003c // str d28, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
+	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
+	WORD $0xfd00003e // str d30, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -2218,6 +4265,7 @@ tap2:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)
@@ -2415,6 +4463,225 @@ tap2:
 	MOVD dotArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD dotArgs_scale(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD dotArgs_bias(R0), R2
+	ADD $dotArgs_high, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
+	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
+	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
+	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
+	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
+	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
+	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
+	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
+	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
+	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
+	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
+	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
+	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
+	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
+	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
+	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
+	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
+	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
+	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
+	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
+	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
+	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
+	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
+	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
+	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
+	MOVD dotArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip5
+	ADD $dotArgs_low, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
+	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
+	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
+	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
+	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
+	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
+	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
+	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
+	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
+	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
+	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
+	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
+	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
+	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
+	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
+	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
+	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
+	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
+	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
+	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
+skip5:
+	ADD $dotArgs_flip, R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	MOVD dotArgs_out(R0), R1
+	MOVD dotArgs_pitch(R0), R2
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
+	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
+	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
+	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
+	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
+	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
+	WORD $0x3d800028 // str q8, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
+	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
+	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
+	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
+	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
+	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
+	WORD $0x3d80002c // str q12, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
+	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
+	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
+	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
+	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
+	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
+	WORD $0x3d800030 // str q16, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
+	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
+	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
+	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
+	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
+	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
+	WORD $0x3d800034 // str q20, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
+	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
+	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
+	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
+	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
+	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
+	WORD $0x3d800038 // str q24, [x1, #0]
+	ADD R2, R1
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
+	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
+	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
+	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
+	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
+	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
+	WORD $0x3d80003c // str q28, [x1, #0]
+	ADD R2, R1
+	MOVD R1, dotArgs_out(R0)
+	B stored3
+skip4:
 	MOVD dotArgs_out(R0), R1
 	MOVD dotArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -2448,6 +4715,7 @@ tap2:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, dotArgs_out(R0)
+stored3:
 	MOVD dotArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, dotArgs_tiles(R0)

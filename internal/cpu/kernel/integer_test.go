@@ -50,7 +50,7 @@ func TestDot(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for i := range 3 * 5 * 20 {
 			d := &Dot{Kind: DotKind(i % 3), Steps: r.IntN(11), Columns: 1 + r.IntN(2*s.Panel+1)}
-			rows, width := []int{2, 4, 6, 8, 16}[i/3%5], s.Dots.Width(d.Columns)
+			rows, width := []int{1, 4, 6, 9, 17}[i/3%5], s.Dots.Width(d.Columns)
 			d.Starts, d.Taps, d.Pitch = r.Perm(40)[:rows], r.Perm(9)[:1+r.IntN(3)], width+r.IntN(3)
 			reach, depth := width, 2*len(d.Taps)
 			if d.Kind == Across {
@@ -83,8 +83,28 @@ func TestDot(t *testing.T) {
 						got, want)
 				}
 			}
+			if d.Columns = width; s.CodesAtOnce(width) {
+				checkCodesAtOnce(t, s, r, d)
+			}
 		}
 	})
+}
+
+// checkCodesAtOnce wants just what Level makes of the sums in d.
+func checkCodesAtOnce(t *testing.T, s *Set, r *rand.Rand, d *Dot) {
+	rows, coding := len(d.Starts), Coding{Low: float32(9 * r.IntN(2)), High: 250, Signed: r.IntN(2) == 0}
+	l := &Levels{Result: Codes, Rows: rows, Columns: d.Columns, Sums: d.Out, Pitch: d.Pitch, Coding: coding,
+		Scale: random(r, d.Columns), Bias: random(r, d.Columns), Out: byteRows(r, rows, d.Columns, 1)}
+	for j := range l.Scale {
+		l.Scale[j], l.Bias[j] = l.Scale[j]*[]float32{1e-7, 1e-7, 1e-3, 1e3}[j%4], 100*l.Bias[j]
+	}
+	apart := *l
+	apart.Out.Data = slices.Clone(l.Out.Data)
+	s.Level(&apart)
+	d.Then = l
+	if s.Dot(d); !slices.Equal(l.Out.Data, apart.Out.Data) {
+		t.Fatalf("kind %d, %d×%d: got codes %v, want %v", d.Kind, rows, d.Columns, l.Out.Data, apart.Out.Data)
+	}
 }
 
 // TestLevel has factors that are small multiples of powers of two, so that every step is exact and ties occur.

@@ -531,8 +531,10 @@ sweep3:
 	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
 	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
 	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
-	WORD $0x4e4c196b // uzp1 v11.8h, v11.8h, v12.8h
-	WORD $0x4e4e19ad // uzp1 v13.8h, v13.8h, v14.8h
+	WORD $0x2e61296b // sqxtun v11.4h, v11.4s
+	WORD $0x6e61298b // sqxtun2 v11.8h, v12.4s
+	WORD $0x2e6129ad // sqxtun v13.4h, v13.4s
+	WORD $0x6e6129cd // sqxtun2 v13.8h, v14.4s
 	WORD $0x4e0d196b // uzp1 v11.16b, v11.16b, v13.16b
 	WORD $0x6e221d6b // eor v11.16b, v11.16b, v2.16b
 	WORD $0x3d80002b // str q11, [x1, #0]
@@ -563,7 +565,8 @@ sweep5:
 	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
 	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e4818e7 // uzp1 v7.8h, v7.8h, v8.8h
+	WORD $0x2e6128e7 // sqxtun v7.4h, v7.4s
+	WORD $0x6e612907 // sqxtun2 v7.8h, v8.4s
 	WORD $0x4e0718e7 // uzp1 v7.16b, v7.16b, v7.16b
 	WORD $0x6e221ce7 // eor v7.16b, v7.16b, v2.16b
 	WORD $0xfd000027 // str d7, [x1, #0]
@@ -586,7 +589,7 @@ sweep7:
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
 	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4e4518a5 // uzp1 v5.8h, v5.8h, v5.8h
+	WORD $0x2e6128a5 // sqxtun v5.4h, v5.4s
 	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
 	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
 	WORD $0xbd000025 // str s5, [x1, #0]
@@ -609,7 +612,7 @@ skip6:
 	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
 	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
 	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4e4518a5 // uzp1 v5.8h, v5.8h, v5.8h
+	WORD $0x2e6128a5 // sqxtun v5.4h, v5.4s
 	WORD $0x4e0518a5 // uzp1 v5.16b, v5.16b, v5.16b
 	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
 	ADD $0, R1, R15
@@ -709,8 +712,10 @@ sweep3:
 	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
 	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
 	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
-	WORD $0x4e4d198c // uzp1 v12.8h, v12.8h, v13.8h
-	WORD $0x4e4f19ce // uzp1 v14.8h, v14.8h, v15.8h
+	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
+	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
+	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
+	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
 	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
 	WORD $0x6e231d8c // eor v12.16b, v12.16b, v3.16b
 	WORD $0x3d80002c // str q12, [x1, #0]
@@ -748,7 +753,8 @@ sweep5:
 	WORD $0x4ea9f449 // fmin v9.4s, v2.4s, v9.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
+	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
 	WORD $0x4e081908 // uzp1 v8.16b, v8.16b, v8.16b
 	WORD $0x6e231d08 // eor v8.16b, v8.16b, v3.16b
 	WORD $0xfd000028 // str d8, [x1, #0]
@@ -775,7 +781,7 @@ sweep7:
 	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
 	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4e4618c6 // uzp1 v6.8h, v6.8h, v6.8h
+	WORD $0x2e6128c6 // sqxtun v6.4h, v6.4s
 	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
 	WORD $0x6e231cc6 // eor v6.16b, v6.16b, v3.16b
 	WORD $0xbd000026 // str s6, [x1, #0]
@@ -802,7 +808,7 @@ skip6:
 	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
 	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
 	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
-	WORD $0x4e4618c6 // uzp1 v6.8h, v6.8h, v6.8h
+	WORD $0x2e6128c6 // sqxtun v6.4h, v6.4s
 	WORD $0x4e0618c6 // uzp1 v6.16b, v6.16b, v6.16b
 	WORD $0x6e231cc6 // eor v6.16b, v6.16b, v3.16b
 	ADD $0, R1, R15
@@ -937,8 +943,10 @@ sweep3:
 	WORD $0x4e2bf4cb // fmax v11.4s, v6.4s, v11.4s
 	WORD $0x4eabf4eb // fmin v11.4s, v7.4s, v11.4s
 	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
-	WORD $0x4e4b194a // uzp1 v10.8h, v10.8h, v11.8h
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
+	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
+	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
+	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
 	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
 	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -990,7 +998,8 @@ sweep5:
 	WORD $0x4e29f4c9 // fmax v9.4s, v6.4s, v9.4s
 	WORD $0x4ea9f4e9 // fmin v9.4s, v7.4s, v9.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e491908 // uzp1 v8.8h, v8.8h, v9.8h
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
+	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
 	WORD $0x4e081908 // uzp1 v8.16b, v8.16b, v8.16b
 	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
 	WORD $0xfd000028 // str d8, [x1, #0]
@@ -1024,7 +1033,7 @@ sweep7:
 	WORD $0x4e28f4c8 // fmax v8.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e8 // fmin v8.4s, v7.4s, v8.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e481908 // uzp1 v8.8h, v8.8h, v8.8h
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
 	WORD $0x4e081908 // uzp1 v8.16b, v8.16b, v8.16b
 	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
 	WORD $0xbd000028 // str s8, [x1, #0]
@@ -1066,7 +1075,7 @@ lanes9:
 	WORD $0x4e28f4c8 // fmax v8.4s, v6.4s, v8.4s
 	WORD $0x4ea8f4e8 // fmin v8.4s, v7.4s, v8.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e481908 // uzp1 v8.8h, v8.8h, v8.8h
+	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
 	WORD $0x4e081908 // uzp1 v8.16b, v8.16b, v8.16b
 	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
 	ADD $0, R1, R15
@@ -1221,8 +1230,10 @@ sweep3:
 	WORD $0x4e2cf4ec // fmax v12.4s, v7.4s, v12.4s
 	WORD $0x4eacf50c // fmin v12.4s, v8.4s, v12.4s
 	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4e4a1929 // uzp1 v9.8h, v9.8h, v10.8h
-	WORD $0x4e4c196b // uzp1 v11.8h, v11.8h, v12.8h
+	WORD $0x2e612929 // sqxtun v9.4h, v9.4s
+	WORD $0x6e612949 // sqxtun2 v9.8h, v10.4s
+	WORD $0x2e61296b // sqxtun v11.4h, v11.4s
+	WORD $0x6e61298b // sqxtun2 v11.8h, v12.4s
 	WORD $0x4e0b1929 // uzp1 v9.16b, v9.16b, v11.16b
 	WORD $0x6e231d29 // eor v9.16b, v9.16b, v3.16b
 	WORD $0x3d800029 // str q9, [x1, #0]
@@ -1281,7 +1292,8 @@ sweep5:
 	WORD $0x4e2af4ea // fmax v10.4s, v7.4s, v10.4s
 	WORD $0x4eaaf50a // fmin v10.4s, v8.4s, v10.4s
 	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4e4a1929 // uzp1 v9.8h, v9.8h, v10.8h
+	WORD $0x2e612929 // sqxtun v9.4h, v9.4s
+	WORD $0x6e612949 // sqxtun2 v9.8h, v10.4s
 	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
 	WORD $0x6e231d29 // eor v9.16b, v9.16b, v3.16b
 	WORD $0xfd000029 // str d9, [x1, #0]
@@ -1319,7 +1331,7 @@ sweep7:
 	WORD $0x4e29f4e9 // fmax v9.4s, v7.4s, v9.4s
 	WORD $0x4ea9f509 // fmin v9.4s, v8.4s, v9.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e491929 // uzp1 v9.8h, v9.8h, v9.8h
+	WORD $0x2e612929 // sqxtun v9.4h, v9.4s
 	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
 	WORD $0x6e231d29 // eor v9.16b, v9.16b, v3.16b
 	WORD $0xbd000029 // str s9, [x1, #0]
@@ -1365,7 +1377,7 @@ lanes9:
 	WORD $0x4e29f4e9 // fmax v9.4s, v7.4s, v9.4s
 	WORD $0x4ea9f509 // fmin v9.4s, v8.4s, v9.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e491929 // uzp1 v9.8h, v9.8h, v9.8h
+	WORD $0x2e612929 // sqxtun v9.4h, v9.4s
 	WORD $0x4e091929 // uzp1 v9.16b, v9.16b, v9.16b
 	WORD $0x6e231d29 // eor v9.16b, v9.16b, v3.16b
 	ADD $0, R1, R15
@@ -1562,8 +1574,10 @@ sweep3:
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
 	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
-	WORD $0x4e451884 // uzp1 v4.8h, v4.8h, v5.8h
+	WORD $0x2e612842 // sqxtun v2.4h, v2.4s
+	WORD $0x6e612862 // sqxtun2 v2.8h, v3.4s
+	WORD $0x2e612884 // sqxtun v4.4h, v4.4s
+	WORD $0x6e6128a4 // sqxtun2 v4.8h, v5.4s
 	WORD $0x4e041842 // uzp1 v2.16b, v2.16b, v4.16b
 	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
 	WORD $0x3d800022 // str q2, [x1, #0]
@@ -1582,7 +1596,8 @@ sweep5:
 	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
-	WORD $0x4e431842 // uzp1 v2.8h, v2.8h, v3.8h
+	WORD $0x2e612842 // sqxtun v2.4h, v2.4s
+	WORD $0x6e612862 // sqxtun2 v2.8h, v3.4s
 	WORD $0x4e021842 // uzp1 v2.16b, v2.16b, v2.16b
 	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
 	WORD $0xfd000022 // str d2, [x1, #0]
@@ -1598,7 +1613,7 @@ sweep7:
 	WORD $0x3dc00042 // ldr q2, [x2, #0]
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
+	WORD $0x2e612842 // sqxtun v2.4h, v2.4s
 	WORD $0x4e021842 // uzp1 v2.16b, v2.16b, v2.16b
 	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
 	WORD $0xbd000022 // str s2, [x1, #0]
@@ -1623,7 +1638,7 @@ skip6:
 lanes9:
 	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
 	WORD $0x4e21a842 // fcvtns v2.4s, v2.4s
-	WORD $0x4e421842 // uzp1 v2.8h, v2.8h, v2.8h
+	WORD $0x2e612842 // sqxtun v2.4h, v2.4s
 	WORD $0x4e021842 // uzp1 v2.16b, v2.16b, v2.16b
 	WORD $0x6e201c42 // eor v2.16b, v2.16b, v0.16b
 	ADD $0, R1, R15
