@@ -25,7 +25,8 @@ var layers = [][]string{
 	{"internal/cpu", "internal/clgpu"},
 	{"internal/backend", "internal/ref"},
 	{"internal/ir"},
-	{"opencl", "internal/cpu/kernel", "internal/cpu/asmgen", "tensor", "internal/need", "internal/pages"},
+	{"opencl", "internal/cpu/kernel", "internal/cpu/asmgen", "tensor", "internal/need"},
+	{"internal/pages"},
 }
 
 // home returns the longest entry of layers that holds a package, and its row.

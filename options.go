@@ -22,7 +22,7 @@ func On(device *Device) Option { return func(t *plan.Target) { t.Device = backen
 func Strict() Option { return func(t *plan.Target) { t.Strict = true } }
 
 // Threads limits the CPU threads that one run uses. The default, and 0, is GOMAXPROCS, which also limits all runs
-// together. Results do not depend on it.
+// together; on Arm Linux and Android with big and little cores, it is the number of big ones. Results do not depend on it.
 func Threads(n int) Option { return func(t *plan.Target) { t.Settings.Threads = n } }
 
 // A PrecisionMode says how exactly a model's float32 values are kept. Inputs and outputs are float32 in every mode.

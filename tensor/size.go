@@ -6,8 +6,9 @@ import (
 	"slices"
 )
 
-// maxBytes is the most that the Go runtime can be asked for without a panic, less a margin for alignment.
-const maxBytes = min(math.MaxInt-1<<16, 1<<46)
+// maxBytes is within what the Go runtime can be asked for without a panic. Where an int has 32 bits it is 1 GiB, so
+// that a dimension with its padding, or the sum of two, cannot overflow.
+const maxBytes = min(math.MaxInt/2, 1<<46)
 
 // Size returns the bytes that a tensor of this type and shape takes. It fails for a type that is not valid, a negative
 // dimension, and a size too large to address, even when another dimension is zero.

@@ -15,6 +15,8 @@ import (
 	"fmt"
 	"slices"
 	"unsafe"
+
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // A Tensor is an array with an element type and a shape. The zero Tensor holds nothing until it is Reset.
@@ -149,6 +151,7 @@ func (t *Tensor) String() string {
 
 // allocate returns memory that is aligned for every element type.
 func allocate(size int) []byte {
+	pages.Require(int64(size))
 	words := make([]uint64, (size+7)/8)
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), len(words)*8)[:size]
 }

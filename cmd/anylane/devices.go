@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -53,7 +52,7 @@ func listDevices(cmd *cobra.Command, asJSON bool) error {
 		return err
 	}
 	host := cpuEntry{
-		ID: "cpu", Name: driver.Name(), Kind: opencl.CPU, Threads: runtime.GOMAXPROCS(0),
+		ID: "cpu", Name: driver.Name(), Kind: opencl.CPU, Threads: cpu.DefaultThreads(),
 		Lanes: opencl.Lanes{Size: driver.Kernels.Lanes, Source: "instruction set"},
 	}
 	for _, set := range kernel.Available() {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/opencl"
 	"github.com/spf13/cobra"
 )
@@ -104,7 +105,7 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	flags := cmd.Flags()
 	flags.Var(&t.device, "device", "cpu, gpu, auto (a GPU if there is one) or opencl:N")
 	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (it computes in 16 too)")
-	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each core)")
+	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each big core)")
 	flags.BoolVar(&t.strict, "strict", false, "fail rather than send tensor arithmetic back to the CPU")
 	for flag, words := range map[string][]string{
 		"device": append(slices.Clone(deviceWords), "opencl:0"), "precision": slices.Sorted(maps.Keys(precisions)),
@@ -115,7 +116,7 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 
 func (t *target) threadCount() int {
 	if t.threads == 0 {
-		return runtime.GOMAXPROCS(0)
+		return cpu.DefaultThreads()
 	}
 	return min(int(t.threads), runtime.GOMAXPROCS(0))
 }

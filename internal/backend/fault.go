@@ -1,8 +1,11 @@
 package backend
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
+
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // A StepError is the failure of one step of a run, such as an index that is out of range.
@@ -16,6 +19,9 @@ func (e *StepError) Unwrap() error { return e.Err }
 
 // Fault turns a recovered panic into an error, so that a bug in anylane costs a service one request and no more.
 func Fault(recovered any) error {
+	if err, ok := recovered.(error); ok && errors.Is(err, pages.ErrNoMemory) {
+		return err
+	}
 	stack := make([]byte, 4<<10)
 	return fmt.Errorf("internal error in anylane: %v\n%s", recovered, stack[:runtime.Stack(stack, false)])
 }

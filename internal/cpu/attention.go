@@ -49,7 +49,7 @@ func (e *engine) attention(n *ir.Node) backend.Operator {
 		last := len(y.Shape) - 1
 		batch, m, width := y.Shape[:last-1], y.Shape[last-1], y.Shape[last]
 		keys, d := in[2].Info().Dim(-2), in[0].Info().Dim(-1)
-		if keys == 0 || d == 0 {
+		if keys == 0 || d == 0 || float64(keys)*float64(scoreRows+d+width) > math.MaxInt/8 { // no scratch holds that
 			return e.plainly(b, op, in, y)
 		}
 		stack := func(o backend.Operand, rows, columns int) backend.Operand {

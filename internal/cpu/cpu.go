@@ -6,6 +6,7 @@
 package cpu
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -59,11 +60,9 @@ func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 
 // Open implements backend.Driver.
 func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
-	threads := runtime.GOMAXPROCS(0)
-	if s.Threads > 0 {
-		threads = min(threads, s.Threads)
-	}
-	return &engine{set: d.Kernels, threads: threads, packings: map[packing]weak.Pointer[backend.Buffer]{}}, nil
+	threads := min(cmp.Or(s.Threads, DefaultThreads()), runtime.GOMAXPROCS(0))
+	uneven := threads > DefaultThreads()
+	return &engine{set: d.Kernels, threads: threads, uneven: uneven, packings: map[packing]weak.Pointer[backend.Buffer]{}}, nil
 }
 
 // Close implements backend.Driver.
@@ -72,6 +71,7 @@ func (Driver) Close() error { return nil }
 type engine struct {
 	set      *kernel.Set
 	threads  int
+	uneven   bool                                     // some of the threads are on little cores
 	packings map[packing]weak.Pointer[backend.Buffer] // used only at load, which is on one goroutine
 }
 

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -112,7 +113,7 @@ func enough[T byte | float32](s []T, n int) []T {
 	if n <= len(s) {
 		return s
 	}
-	return aligned[T](max(n, len(s)+len(s)/4))
+	return aligned[T](max(n, len(s)+min(len(s)/4, math.MaxInt-cacheLine-len(s))))
 }
 
 // Run implements backend.State.

@@ -48,6 +48,7 @@ type team struct {
 	running atomic.Bool
 	limit   atomic.Int32 // GOMAXPROCS, as of the first shared step of a run
 	mode    kernel.FloatMode
+	place   placement // the caller's
 	_       [2 * cacheLine]byte
 	current *step        // written only while no tile is left
 	left    atomic.Int32 // tiles that are not finished
@@ -56,7 +57,9 @@ type team struct {
 
 func (s *state) begin() {
 	pool.busy.Add(1)
-	s.mode = kernel.FlushDenormals()
+	if s.mode = kernel.FlushDenormals(); !s.brief && !s.uneven {
+		s.place.hold()
+	}
 }
 
 func (s *state) end() {
@@ -70,6 +73,7 @@ func (s *state) end() {
 		clear(each.registers[:])
 	}
 	s.ctx, s.ports = nil, nil
+	s.place.release()
 	s.mode.Restore()
 	pool.busy.Add(-1)
 }
@@ -131,8 +135,12 @@ func (s *state) recruit(tiles int) int {
 }
 
 func help() {
+	var place placement
 	for s := range pool.seats {
 		mode := kernel.FlushDenormals()
+		if !s.uneven {
+			place.hold()
+		}
 		// A helper also leaves when callers have come who need its core.
 		for idle := 0; idle < patience && s.running.Load() && pool.busy.Load() <= s.limit.Load(); idle++ {
 			if s.serve() {
@@ -140,6 +148,7 @@ func help() {
 			}
 			pause(idle)
 		}
+		place.release()
 		mode.Restore()
 		pool.helping.Add(-1)
 		pool.busy.Add(-1)

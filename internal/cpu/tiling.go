@@ -8,6 +8,8 @@ const (
 	mostWork = 4_000_000
 	// tilesPerThread leaves something for a fast core to take from a slow one.
 	tilesPerThread = 4
+	// unevenTiles is the same where some cores are little: at a third of the speed, one then ends a fifth late at most.
+	unevenTiles = 16
 )
 
 // tiles returns into how many tiles to cut work of so many operations on single float32, given how many it can be.
@@ -15,7 +17,11 @@ func (e *engine) tiles(operations float64, most int) int {
 	work := operations / float64(e.set.Lanes)
 	n := int(min(work/mostWork+1, 1<<30))
 	if e.threads > 1 {
-		if n = max(n, int(min(work/leastWork, float64(tilesPerThread*e.threads)))); n > e.threads {
+		each := tilesPerThread
+		if e.uneven {
+			each = unevenTiles
+		}
+		if n = max(n, int(min(work/leastWork, float64(each*e.threads)))); n > e.threads {
 			n = ceilDiv(n, e.threads) * e.threads
 		}
 	}

@@ -123,8 +123,10 @@ func (c Concat) Infer(in []Info) ([]Info, error) {
 		for i, d := range shape {
 			merged, ok := agree(out.Shape[i], d)
 			if i == axis {
-				merged, ok = out.Shape[i]+d, out.Shape[i] <= math.MaxInt-max(d, 0)
-				if d == Unknown || out.Shape[i] == Unknown {
+				if out.Shape[i] > math.MaxInt-max(d, 0) {
+					return nil, fmt.Errorf("the result is too large along axis %d", axis)
+				}
+				if merged, ok = out.Shape[i]+d, true; d == Unknown || out.Shape[i] == Unknown {
 					merged = Unknown
 				}
 			}

@@ -131,8 +131,10 @@ func (r Resize) Scalings(in []Info) ([]Scaling, error) {
 		if scale == 1 {
 			size = float64(s.In)
 		}
-		if !(scale > 0 && size <= math.MaxInt32) {
+		if !(scale > 0) {
 			return nil, fmt.Errorf("cannot scale by %v", scale)
+		} else if !(size <= math.MaxInt32) {
+			return nil, fmt.Errorf("cannot scale by %v: the result is too large", scale)
 		}
 		if s.Scale = scale; s.In != Unknown {
 			s.Out = int(size)
