@@ -50,7 +50,7 @@ var errUnfused = errors.New("its parts run faster by themselves")
 // Supports implements backend.Driver. It refuses only fusions that would take a node off its tuned path.
 func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	switch n.Op.(type) {
-	case ir.Chain, ir.Fused, ir.Attention:
+	case ir.Chain, ir.Fused, ir.Attention, ir.ImageChain:
 		if tuned(n) == nil {
 			return errUnfused
 		}
@@ -82,6 +82,9 @@ type preparer func(*engine, *ir.Node) backend.Operator
 func tuned(n *ir.Node) preparer {
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return when(evaluates(chain, n.Infos()), (*engine).elementwise)
+	}
+	if chain, ok := ir.ImageChainOf(n.Op); ok {
+		return when(chainsImages(chain), (*engine).images)
 	}
 	switch op := n.Op.(type) {
 	case ir.Gather, ir.GatherND, ir.GatherElements:

@@ -42,6 +42,7 @@ type worker struct {
 	registers [mostRegisters]kernel.Matrix
 	temporary []float32
 	planes    [mostRegisters / 2]plane // of its operands, then its output
+	bands     []*band                  // of an image chain
 	// packed says what an attention step left in the scratch.
 	packed struct {
 		turn   uint64

@@ -21,6 +21,9 @@ func (n Neighbourhood) infer(in []Info) ([]Info, error) {
 	if n.Width%2 != 1 || n.Height%2 != 1 || max(n.Width, n.Height) > WidestFilter {
 		return nil, fmt.Errorf("the window is %d×%d, expected odd sides from 1 to %d", n.Width, n.Height, WidestFilter)
 	}
+	if n.Border > Reflect {
+		return nil, errors.New("a filter's border cannot wrap round")
+	}
 	shape, err := onlyImage(in)
 	return []Info{{Type: tensor.Uint8, Shape: shape}}, err
 }

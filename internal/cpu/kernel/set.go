@@ -33,6 +33,7 @@ type Set struct {
 	depthwise  [largestFilter + 1][3][2]func(*depthwiseArgs) // by size, stride and rows
 	maps       [funcCount]func(*rowArgs)
 	rows       [rowKinds]func(*rowArgs)
+	lines      [lineKinds]func(*lineArgs)
 	weave      func(*rowArgs)
 	transpose  func(*rowArgs)
 	transforms [transformKinds][6]func(*tileArgs) // by columns

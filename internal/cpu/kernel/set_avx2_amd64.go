@@ -61,6 +61,35 @@ var avx2 = Set{
 	decode: decode_avx2,
 	encode: encode_avx2,
 	widen:  widen_avx2,
+	lines: [lineKinds]func(*lineArgs){
+		bytesToWords:   line_bytestowords_avx2,
+		wordsToBytes:   line_wordstobytes_avx2,
+		bytesByWords:   line_bytesbywords_avx2,
+		bytesToFloats:  line_bytestofloats_avx2,
+		floatsToBytes:  line_floatstobytes_avx2,
+		bytesByFloats:  line_bytesbyfloats_avx2,
+		leastByte:      line_leastbyte_avx2,
+		greatestByte:   line_greatestbyte_avx2,
+		totalByte:      line_totalbyte_avx2,
+		medianOfNine:   line_medianofnine_avx2,
+		medianOfMany:   line_medianofmany_avx2,
+		thresholdBytes: line_thresholdbytes_avx2,
+		blendWords:     line_blendwords_avx2,
+		rampBytes:      line_rampbytes_avx2,
+		split3:         line_split3_avx2,
+		join3:          line_join3_avx2,
+		split4:         line_split4_avx2,
+		join4:          line_join4_avx2,
+		chromaPairs:    line_chromapairs_avx2,
+		chromaHalves:   line_chromahalves_avx2,
+		chromaWhole:    line_chromawhole_avx2,
+		pickOne:        line_pickone_avx2,
+		pickTwo:        line_picktwo_avx2,
+		pickMany:       line_pickmany_avx2,
+		warpNearest:    line_warpnearest_avx2,
+		warpGrey:       line_warpgrey_avx2,
+		warpColour:     line_warpcolour_avx2,
+	},
 	maps: [funcCount]func(*rowArgs){
 		Copy:        map_copy_avx2,
 		Abs:         map_abs_avx2,
@@ -179,6 +208,33 @@ func level_recodes_centred_avx2(p *levelArgs)
 func decode_avx2(p *levelArgs)
 func encode_avx2(p *levelArgs)
 func widen_avx2(p *levelArgs)
+func line_bytestowords_avx2(p *lineArgs)
+func line_wordstobytes_avx2(p *lineArgs)
+func line_bytesbywords_avx2(p *lineArgs)
+func line_bytestofloats_avx2(p *lineArgs)
+func line_floatstobytes_avx2(p *lineArgs)
+func line_bytesbyfloats_avx2(p *lineArgs)
+func line_leastbyte_avx2(p *lineArgs)
+func line_greatestbyte_avx2(p *lineArgs)
+func line_totalbyte_avx2(p *lineArgs)
+func line_medianofnine_avx2(p *lineArgs)
+func line_medianofmany_avx2(p *lineArgs)
+func line_thresholdbytes_avx2(p *lineArgs)
+func line_blendwords_avx2(p *lineArgs)
+func line_rampbytes_avx2(p *lineArgs)
+func line_split3_avx2(p *lineArgs)
+func line_join3_avx2(p *lineArgs)
+func line_split4_avx2(p *lineArgs)
+func line_join4_avx2(p *lineArgs)
+func line_chromapairs_avx2(p *lineArgs)
+func line_chromahalves_avx2(p *lineArgs)
+func line_chromawhole_avx2(p *lineArgs)
+func line_pickone_avx2(p *lineArgs)
+func line_picktwo_avx2(p *lineArgs)
+func line_pickmany_avx2(p *lineArgs)
+func line_warpnearest_avx2(p *lineArgs)
+func line_warpgrey_avx2(p *lineArgs)
+func line_warpcolour_avx2(p *lineArgs)
 func map_copy_avx2(p *rowArgs)
 func map_abs_avx2(p *rowArgs)
 func map_neg_avx2(p *rowArgs)

@@ -61,6 +61,35 @@ var avx512 = Set{
 	decode: decode_avx512,
 	encode: encode_avx512,
 	widen:  widen_avx512,
+	lines: [lineKinds]func(*lineArgs){
+		bytesToWords:   line_bytestowords_avx512,
+		wordsToBytes:   line_wordstobytes_avx512,
+		bytesByWords:   line_bytesbywords_avx512,
+		bytesToFloats:  line_bytestofloats_avx512,
+		floatsToBytes:  line_floatstobytes_avx512,
+		bytesByFloats:  line_bytesbyfloats_avx512,
+		leastByte:      line_leastbyte_avx512,
+		greatestByte:   line_greatestbyte_avx512,
+		totalByte:      line_totalbyte_avx512,
+		medianOfNine:   line_medianofnine_avx512,
+		medianOfMany:   line_medianofmany_avx512,
+		thresholdBytes: line_thresholdbytes_avx512,
+		blendWords:     line_blendwords_avx512,
+		rampBytes:      line_rampbytes_avx512,
+		split3:         line_split3_avx512,
+		join3:          line_join3_avx512,
+		split4:         line_split4_avx512,
+		join4:          line_join4_avx512,
+		chromaPairs:    line_chromapairs_avx512,
+		chromaHalves:   line_chromahalves_avx512,
+		chromaWhole:    line_chromawhole_avx512,
+		pickOne:        line_pickone_avx512,
+		pickTwo:        line_picktwo_avx512,
+		pickMany:       line_pickmany_avx512,
+		warpNearest:    line_warpnearest_avx512,
+		warpGrey:       line_warpgrey_avx512,
+		warpColour:     line_warpcolour_avx512,
+	},
 	maps: [funcCount]func(*rowArgs){
 		Copy:        map_copy_avx512,
 		Abs:         map_abs_avx512,
@@ -209,6 +238,33 @@ func level_recodes_centred_avx512(p *levelArgs)
 func decode_avx512(p *levelArgs)
 func encode_avx512(p *levelArgs)
 func widen_avx512(p *levelArgs)
+func line_bytestowords_avx512(p *lineArgs)
+func line_wordstobytes_avx512(p *lineArgs)
+func line_bytesbywords_avx512(p *lineArgs)
+func line_bytestofloats_avx512(p *lineArgs)
+func line_floatstobytes_avx512(p *lineArgs)
+func line_bytesbyfloats_avx512(p *lineArgs)
+func line_leastbyte_avx512(p *lineArgs)
+func line_greatestbyte_avx512(p *lineArgs)
+func line_totalbyte_avx512(p *lineArgs)
+func line_medianofnine_avx512(p *lineArgs)
+func line_medianofmany_avx512(p *lineArgs)
+func line_thresholdbytes_avx512(p *lineArgs)
+func line_blendwords_avx512(p *lineArgs)
+func line_rampbytes_avx512(p *lineArgs)
+func line_split3_avx512(p *lineArgs)
+func line_join3_avx512(p *lineArgs)
+func line_split4_avx512(p *lineArgs)
+func line_join4_avx512(p *lineArgs)
+func line_chromapairs_avx512(p *lineArgs)
+func line_chromahalves_avx512(p *lineArgs)
+func line_chromawhole_avx512(p *lineArgs)
+func line_pickone_avx512(p *lineArgs)
+func line_picktwo_avx512(p *lineArgs)
+func line_pickmany_avx512(p *lineArgs)
+func line_warpnearest_avx512(p *lineArgs)
+func line_warpgrey_avx512(p *lineArgs)
+func line_warpcolour_avx512(p *lineArgs)
 func map_copy_avx512(p *rowArgs)
 func map_abs_avx512(p *rowArgs)
 func map_neg_avx512(p *rowArgs)

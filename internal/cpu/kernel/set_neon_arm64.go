@@ -61,6 +61,35 @@ var neon = Set{
 	decode: decode_neon,
 	encode: encode_neon,
 	widen:  widen_neon,
+	lines: [lineKinds]func(*lineArgs){
+		bytesToWords:   line_bytestowords_neon,
+		wordsToBytes:   line_wordstobytes_neon,
+		bytesByWords:   line_bytesbywords_neon,
+		bytesToFloats:  line_bytestofloats_neon,
+		floatsToBytes:  line_floatstobytes_neon,
+		bytesByFloats:  line_bytesbyfloats_neon,
+		leastByte:      line_leastbyte_neon,
+		greatestByte:   line_greatestbyte_neon,
+		totalByte:      line_totalbyte_neon,
+		medianOfNine:   line_medianofnine_neon,
+		medianOfMany:   line_medianofmany_neon,
+		thresholdBytes: line_thresholdbytes_neon,
+		blendWords:     line_blendwords_neon,
+		rampBytes:      line_rampbytes_neon,
+		split3:         line_split3_neon,
+		join3:          line_join3_neon,
+		split4:         line_split4_neon,
+		join4:          line_join4_neon,
+		chromaPairs:    line_chromapairs_neon,
+		chromaHalves:   line_chromahalves_neon,
+		chromaWhole:    line_chromawhole_neon,
+		pickOne:        line_pickone_neon,
+		pickTwo:        line_picktwo_neon,
+		pickMany:       line_pickmany_neon,
+		warpNearest:    line_warpnearest_neon,
+		warpGrey:       line_warpgrey_neon,
+		warpColour:     line_warpcolour_neon,
+	},
 	maps: [funcCount]func(*rowArgs){
 		Copy:        map_copy_neon,
 		Abs:         map_abs_neon,
@@ -191,6 +220,33 @@ func level_recodes_centred_neon(p *levelArgs)
 func decode_neon(p *levelArgs)
 func encode_neon(p *levelArgs)
 func widen_neon(p *levelArgs)
+func line_bytestowords_neon(p *lineArgs)
+func line_wordstobytes_neon(p *lineArgs)
+func line_bytesbywords_neon(p *lineArgs)
+func line_bytestofloats_neon(p *lineArgs)
+func line_floatstobytes_neon(p *lineArgs)
+func line_bytesbyfloats_neon(p *lineArgs)
+func line_leastbyte_neon(p *lineArgs)
+func line_greatestbyte_neon(p *lineArgs)
+func line_totalbyte_neon(p *lineArgs)
+func line_medianofnine_neon(p *lineArgs)
+func line_medianofmany_neon(p *lineArgs)
+func line_thresholdbytes_neon(p *lineArgs)
+func line_blendwords_neon(p *lineArgs)
+func line_rampbytes_neon(p *lineArgs)
+func line_split3_neon(p *lineArgs)
+func line_join3_neon(p *lineArgs)
+func line_split4_neon(p *lineArgs)
+func line_join4_neon(p *lineArgs)
+func line_chromapairs_neon(p *lineArgs)
+func line_chromahalves_neon(p *lineArgs)
+func line_chromawhole_neon(p *lineArgs)
+func line_pickone_neon(p *lineArgs)
+func line_picktwo_neon(p *lineArgs)
+func line_pickmany_neon(p *lineArgs)
+func line_warpnearest_neon(p *lineArgs)
+func line_warpgrey_neon(p *lineArgs)
+func line_warpcolour_neon(p *lineArgs)
 func map_copy_neon(p *rowArgs)
 func map_abs_neon(p *rowArgs)
 func map_neg_neon(p *rowArgs)

@@ -1,0 +1,146 @@
+package main
+
+// The registers of the kernels that resample a row. Those from pickFrom on hold the start of each quad's window.
+const (
+	pickOut reg = iota + 1
+	pickStep
+	pickWindows
+	pickEnd
+	pickPatterns
+	pickWeights
+	pickIn
+	pickTap
+	pickFrom
+)
+
+// pick resamples a row, a quad of results at a time. Each comes from a window of 16 bytes, by a pattern of its own. The
+// quads are stored a step apart, so that each overwrites what the one before had no room to compute.
+func (p painter) pick(prepare func() func(result, pattern vec)) {
+	own, quads := p.take(2), p.size()/16
+	result, pattern, compute := own[0], own[1], prepare()
+	for r, f := range []field{p.p("out"), p.p("step"), p.p("taps"), p.p("tapsEnd"), p.item("in", 8), p.p("weights"), p.p("in")} {
+		p.set(pickOut+reg(r), f)
+	}
+	loop := func(store func()) {
+		p.repeat("quads", pickWindows, unequal, pickEnd, func() {
+			for quad := range quads {
+				p.fetch(pickFrom+reg(quad), address{base: pickWindows, offset: 8 * quad})
+			}
+			p.load(pattern, address{base: pickPatterns})
+			compute(result, pattern)
+			store()
+			p.add(pickWindows, 8*quads)
+			p.add(pickPatterns, p.size())
+		})
+	}
+	if quads > 1 {
+		p.unless(pickStep, unequal, 16, func() {
+			loop(func() { p.store(address{base: pickOut}, result); p.add(pickOut, p.size()) })
+			p.leave()
+		})
+	}
+	loop(func() {
+		for quad := range quads {
+			p.storeQuad(address{base: pickOut}, result, quad)
+			p.add(pickOut, pickStep)
+		}
+	})
+}
+
+func (p painter) window(d, pattern vec, from reg) {
+	for quad := range p.size() / 16 {
+		p.loadQuad(d, quad, address{base: from, index: pickFrom + reg(quad)})
+	}
+	p.do(pickBytes, d, d, pattern)
+}
+
+// pickOne copies bytes.
+func (p painter) pickOne() func(result, pattern vec) {
+	return func(result, pattern vec) { p.window(result, pattern, pickIn) }
+}
+
+// pickTwo blends the two bytes of each word, to seven binary places.
+func (p painter) pickTwo() func(result, pattern vec) {
+	lowBytes, own := p.words(0x7f80), p.take(2)
+	second, fraction := own[0], own[1]
+	return func(result, pattern vec) {
+		p.window(result, pattern, pickIn)
+		p.change(rightWords, second, result, 1)
+		p.change(leftWords, result, result, 7)
+		p.apply(opAnd, result, result, lowBytes)
+		p.apply(opAnd, second, second, lowBytes)
+		p.load(fraction, address{base: pickWeights})
+		p.add(pickWeights, p.size())
+		p.blend(result, second, fraction)
+	}
+}
+
+// pickMany sums in float32, while the windows move on by a pixel for each tap.
+func (p painter) pickMany() func(result, pattern vec) {
+	own := p.take(2)
+	return func(result, pattern vec) {
+		p.constant(result, 0)
+		p.set(pickTap, pickIn)
+		p.repeat("tap", pickTap, unequal, p.item("in", 16), func() {
+			p.window(own[0], pattern, pickTap)
+			p.change(intsToFloats, own[0], own[0], 0)
+			p.applyFrom(opMulAdd, result, own[0], address{base: pickWeights}, own[1])
+			p.add(pickWeights, p.size())
+			p.add(pickTap, p.p("channels"))
+		})
+	}
+}
+
+// warp writes four bytes for each pixel, from the places that two rows of terms and the first two numbers add up to.
+// The next numbers are the bytes in a pixel and in a row. It blends no channel, the first, or the even and the odd ones.
+func (p painter) warp(halves int) {
+	const places, top, bottom = 10, lineFree, lineFree + 1
+	n, lowBytes, own, corners := p.numbers(4), p.words(0x7f80), p.take(6), p.take(4)
+	place, offsets, spare := own[:2], own[2], own[3]
+	p.set(top, p.item("in", 16))
+	p.set(bottom, p.item("in", 24))
+	p.blocks(p.lanes, func() {
+		for axis, v := range place {
+			p.load(v, p.row("in", axis, 4))
+			p.do(addInts, v, v, n[axis])
+			p.change(rightInts, own[2+axis], v, places)
+			p.do(mulInts, own[2+axis], own[2+axis], n[2+axis])
+		}
+		p.do(addInts, offsets, offsets, spare)
+		if p.gather(corners[0], top, offsets, spare); halves == 0 {
+			p.store(p.row("out", 0, 4), corners[0])
+			return
+		}
+		if p.gather(corners[2], bottom, offsets, spare); halves == 1 {
+			p.change(rightInts, corners[1], corners[0], 8)
+			p.change(rightInts, corners[3], corners[2], 8)
+		} else {
+			p.do(addInts, offsets, offsets, n[2])
+			p.gather(corners[1], top, offsets, spare)
+			p.gather(corners[3], bottom, offsets, spare)
+		}
+		for _, v := range place { // the fraction, in 15 bits of both words
+			p.change(leftInts, v, v, 32-places)
+			p.change(rightInts, spare, v, 17)
+			p.change(rightInts, v, v, 1)
+			p.do(orBits, v, v, spare)
+		}
+		// The first half works on copies, of which there are only three: each is used up before the last is made.
+		for half, result := range [][]vec{{own[4], own[5], own[2], own[5]}, corners}[:halves] {
+			for i, v := range result {
+				p.change([]pixelUnary{leftWords, rightWords}[half], v, corners[i], []int{7, 1}[half])
+				if p.apply(opAnd, v, v, lowBytes); i%2 == 1 {
+					p.blend(result[i-1], v, place[0])
+				}
+			}
+			p.blend(result[0], result[2], place[1])
+			p.constant(spare, 0x01000100)
+			p.do(scaleWords, result[0], result[0], spare)
+		}
+		if halves == 2 {
+			p.change(leftWords, corners[0], corners[0], 8)
+			p.do(orBits, own[4], own[4], corners[0])
+		}
+		p.store(p.row("out", 0, 4), own[4])
+	})
+}

@@ -1,0 +1,132 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// resize adds a stage that scales each row that is needed, and one that blends those and draws any bars.
+func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
+	sampling := kernel.TwoTaps
+	switch {
+	case p.Across.Taps == 1 && (p.Rounded || p.Down.Taps == 1):
+		sampling = kernel.OneTap
+	case p.Rounded:
+		sampling = kernel.ManyTaps
+	}
+	skip, size := p.From.X*t.channels, p.To.Width*t.channels
+	if sampling != kernel.OneTap || p.From.Width != p.To.Width {
+		t.across(sampling, p)
+		skip = 0
+	}
+	down, taps := p.Down, p.Down.Taps
+	if s := t.last(); s.kept > 0 {
+		s.kept = taps
+	}
+	weighing := kernel.WeighFloats(kernel.OnlyPass, down.Weight, 0, false)
+	var bars []byte
+	if op.Fit == ir.NotLarger {
+		bars = slices.Repeat(op.Bars[:t.channels], op.Width)
+	}
+	left := p.To.X * t.channels
+	t.width = op.Width
+	t.add(op.Height, 2*taps, func(b *band, out []byte, y int) {
+		if y -= p.To.Y; y < 0 || y >= p.To.Height {
+			copy(out, bars)
+			return
+		}
+		copy(out[:left], bars)
+		copy(out[left+size:], bars)
+		// A row with no weight, as in a third of the size, is not even made.
+		first, end := y*taps, (y+1)*taps
+		for down.Weight[first] == 0 {
+			first++
+		}
+		for down.Weight[end-1] == 0 {
+			end--
+		}
+		l := b.on(out[left:], size)
+		for _, row := range down.Index[first:end] {
+			l.In = append(l.In, b.before.row(p.From.Y + int(row))[skip:])
+		}
+		switch part := weighing.Part(first, end-first); {
+		case sampling == kernel.TwoTaps:
+			l.In = append(l.In[:1], l.In[len(l.In)-1])
+			t.set.Blend(l, float32(down.Weight[end-1]))
+		case len(l.In) == 1:
+			copy(l.Out, l.In[0][:size])
+		default:
+			t.set.Weigh(l, &part)
+		}
+	})
+}
+
+func (t *bandTask) across(sampling kernel.Sampling, p ir.Placement) {
+	picking := t.set.NewPicking(sampling, p.From.Width, t.channels, p.Across.Taps, p.Across.Index, p.Across.Weight)
+	skip := p.From.X * t.channels
+	if t.width = p.To.Width; sampling != kernel.ManyTaps {
+		t.each(4, func(b *band, out, in []byte) { t.set.Pick(b.on(out, 0, in[skip:]), picking) }).size = picking.Size
+		return
+	}
+	sums, round := t.reserve(picking.Size), kernel.WeighFloats(kernel.SecondPass, []float64{1}, 0, false)
+	t.each(8*p.Across.Taps, func(b *band, out, in []byte) {
+		t.set.Pick(b.on(b.memory[sums:], 0, in[skip:]), picking)
+		t.set.Weigh(b.on(out, len(out), b.memory[sums:]), &round)
+	})
+}
+
+// warp adds a stage with four bytes for each pixel, and if that is too many, one that drops the rest.
+func (t *bandTask) warp(op ir.Warp) {
+	in, channels := &t.in[0], t.channels
+	fixed := func(term [4]int32, axis int) int64 { return int64(term[2*axis])<<ir.WarpBits + int64(term[2*axis+1]) }
+	columns, rows := op.Terms()
+	var terms [2][]int64
+	for _, term := range columns {
+		terms[0], terms[1] = append(terms[0], fixed(term, 0)), append(terms[1], fixed(term, 1))
+	}
+	height, width, pitch := in.Shape[0], in.Shape[1], in.Strides[0]
+	warping := kernel.NewWarping(terms[0], terms[1], width, height, channels, pitch, op.Blend)
+	corner := func(image []byte, x, y int) []byte {
+		if x, y = op.Border.Source(x, width), op.Border.Source(y, height); x < 0 || y < 0 {
+			return op.Colour[:]
+		}
+		return image[y*pitch+x*channels:]
+	}
+	edge := func(out, image []byte, x, y int64) {
+		left, top := int(x>>ir.WarpBits), int(y>>ir.WarpBits)
+		a := corner(image, left, top)
+		if !op.Blend {
+			copy(out, a[:channels])
+			return
+		}
+		b, c, d := corner(image, left+1, top), corner(image, left, top+1), corner(image, left+1, top+1)
+		for i := range channels {
+			out[i] = kernel.BlendCorners(a[i], b[i], c[i], d[i], x, y)
+		}
+	}
+	outside := slices.Repeat(op.Colour[:], op.Width)
+	t.width, t.channels = op.Width, 4
+	t.add(op.Height, 32, func(b *band, out []byte, y int) {
+		image, origin := b.before.image, [2]int64{fixed(rows[y], 0), fixed(rows[y], 1)}
+		from, to := 0, op.Width
+		if op.Border == ir.Constant {
+			from, to = warping.Between(origin, [2]int{-1, -1}, [2]int{width, height})
+			copy(out[:4*from], outside)
+			copy(out[4*to:], outside)
+		}
+		first, end := t.set.Warp(b.on(out, 0, image), warping, origin)
+		for _, part := range [2][2]int{{from, min(first, to)}, {max(end, from), to}} {
+			for x := part[0]; x < part[1]; x++ {
+				edge(out[4*x:], image, origin[0]+terms[0][x], origin[1]+terms[1][x])
+			}
+		}
+	})
+	if channels < 4 {
+		t.recolour(ir.Recolour{Mixes: copiesOf(ir.Iota(channels))})
+	}
+}
+
+// The kernels take coordinates as the primitive defines them.
+var _ = [1]int{}[ir.WarpBits-kernel.WarpBits]

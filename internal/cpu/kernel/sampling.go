@@ -1,0 +1,142 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+)
+
+// A Sampling is how a row is resampled, and so what the result holds.
+type Sampling uint8
+
+// The samplings, in the order of their kernels.
+const (
+	OneTap   Sampling = iota // bytes
+	TwoTaps                  // words with seven binary places, for Blend
+	ManyTaps                 // float32
+)
+
+// A Picking resamples a row of pixels.
+//
+// The assembly makes a quad of 16 bytes from a window of 16, which a shuffle sorts by a pattern. The more an image
+// shrinks, the fewer of a quad's results fit one window, and the more the quads overlap in the output.
+type Picking struct {
+	Sampling
+	Count, Size int // the results, and the bytes that they need with room for a last quad
+
+	channels, taps, span int       // span is the bytes of the input that are read
+	first                []int32   // for each pixel, the place of its first tap
+	weights              []float32 // for each pixel and tap
+	step                 int       // between quads, in bytes
+	windows              []uintptr
+	patterns, table      []byte
+}
+
+// fraction returns a weight from 0 to 1 in 15 bits.
+func fraction(weight float32) int { return min(int(weight*(1<<15)+0.5), math.MaxInt16) }
+
+// NewPicking takes, for each pixel of the result, the same number of neighbouring pixels among so many, and their
+// weights.
+func (s *Set) NewPicking(kind Sampling, pixels, channels, taps int, index []int32, weights []float64) *Picking {
+	p := &Picking{Sampling: kind, Count: len(index) / taps * channels, channels: channels, taps: taps, span: pixels * channels}
+	for i := 0; i < len(index); i += taps {
+		p.first = append(p.first, index[i]*int32(channels))
+	}
+	for _, w := range weights {
+		p.weights = append(p.weights, float32(w))
+	}
+	width, reach, slide := 1<<kind, 0, (taps-1)*channels
+	if p.Size = p.Count * width; kind == TwoTaps {
+		reach, slide = slide, 0
+	}
+	if s.lines[pickOne+lineKind(kind)] == nil || p.span-slide < 16 {
+		return p
+	}
+	places := make([]int, p.Count)
+	for i := range places {
+		places[i] = int(p.first[i/channels]) + i%channels
+	}
+	each := 16 / width
+	for !fitWindows(places, each, reach) {
+		each--
+	}
+	perVector := s.Lanes / 4
+	quads := (p.Count + each*perVector - 1) / (each * perVector) * perVector
+	p.step, p.Size = each*width, (quads-1)*each*width+16
+	p.windows, p.patterns = make([]uintptr, quads), slices.Repeat([]byte{128}, 16*quads)
+	p.table = make([]byte, 16*quads*[...]int{OneTap: 0, TwoTaps: 1, ManyTaps: taps}[kind])
+	for quad := 0; quad*each < p.Count; quad++ {
+		group := places[quad*each : min((quad+1)*each, p.Count)]
+		window := min(slices.Min(group), p.span-slide-16)
+		p.windows[quad] = uintptr(window)
+		for i, place := range group {
+			at, weights := 16*quad+i*width, p.weights[(quad*each+i)/channels*taps:][:taps]
+			switch p.patterns[at] = byte(place - window); kind {
+			case TwoTaps:
+				p.patterns[at+1] = byte(place + reach - window)
+				elements[int16](p.table[at:], 1)[0] = int16(fraction(weights[taps-1]))
+			case ManyTaps:
+				vector := 16 * perVector
+				for tap, w := range weights {
+					elements[float32](p.table[(at/vector*taps+tap)*vector+at%vector:], 1)[0] = w
+				}
+			}
+		}
+	}
+	return p
+}
+
+func fitWindows(places []int, each, reach int) bool {
+	for group := range slices.Chunk(places, each) {
+		if slices.Max(group)+reach-slices.Min(group) >= 16 {
+			return false
+		}
+	}
+	return true
+}
+
+// Pick resamples l.In[0] into l.Out, which has k.Size bytes. It ignores l.Count. The picking must be from this set.
+func (s *Set) Pick(l *Line, k *Picking) {
+	in := l.In[0]
+	if k.windows != nil {
+		p := &l.args
+		p.in[0], p.in[1], p.out[0] = start(in, k.span), address(k.patterns), start(l.Out, k.Size)
+		p.in[2], p.channels, p.step = p.in[0]+uintptr(k.taps*k.channels), k.channels, k.step
+		p.taps, p.weights = address(k.windows), address(k.table)
+		p.tapsEnd = p.taps + 8*uintptr(len(k.windows))
+		s.lines[pickOne+lineKind(k.Sampling)](p)
+		return
+	}
+	for pixel, first := range k.first {
+		weights := k.weights[pixel*k.taps:][:k.taps]
+		for c := range k.channels {
+			switch i, taps := pixel*k.channels+c, in[int(first)+c:]; k.Sampling {
+			case OneTap:
+				l.Out[i] = taps[0]
+			case TwoTaps:
+				a, b := int(taps[0])<<7, int(taps[(k.taps-1)*k.channels])<<7
+				elements[int16](l.Out, k.Count)[i] = int16(a + scaled(b-a, fraction(weights[k.taps-1])))
+			default:
+				var sum float32
+				for tap, w := range weights {
+					sum += w * float32(taps[tap*k.channels])
+				}
+				elements[float32](l.Out, k.Count)[i] = sum
+			}
+		}
+	}
+}
+
+// Blend rounds to bytes what lies between two rows of words from TwoTaps, given the weight of the second.
+func (s *Set) Blend(l *Line, weight float32) {
+	f := fraction(weight)
+	if run := s.line(blendWords, l.Count, 1); run != nil {
+		p := l.aim(2, 1)
+		p.in[1], p.numbers[0] = start(l.In[1], 2*l.Count), bothWords(f)
+		run(p)
+		return
+	}
+	b := elements[int16](l.In[1], l.Count)
+	for i, a := range elements[int16](l.In[0], l.Count) {
+		l.Out[i] = uint8(scaled(int(a)+scaled(int(b[i]-a), f), 1<<8))
+	}
+}
