@@ -59,14 +59,20 @@ func (e *engine) reshape(b emitter, k blocks, taps int, y, x backend.Operand) {
 	})
 }
 
-// reshaped returns a copy in blocks of x [batch..., lines, taps·channels]. A matrix that repeats is copied once.
-func (e *engine) reshaped(b emitter, k blocks, taps int, x backend.Operand) backend.Operand {
-	batch := x.Shape[:len(x.Shape)-2]
-	for axis := range batch {
+// once returns a batch of matrices without the repetitions of those that are broadcast.
+func once(x backend.Operand) backend.Operand {
+	for axis := range len(x.Shape) - 2 {
 		if x.Strides[axis] == 0 {
 			x.View = x.Narrow(axis, 0, 1, 1)
 		}
 	}
+	return x
+}
+
+// reshaped returns a copy in blocks of x [batch..., lines, taps·channels]. A matrix that repeats is copied once.
+func (e *engine) reshaped(b emitter, k blocks, taps int, x backend.Operand) backend.Operand {
+	batch := x.Shape[:len(x.Shape)-2]
+	x = once(x)
 	rows, width := k.size(x.Shape[len(batch)], paddedDepth(taps, x.Shape[len(batch)+1]/taps))
 	y := b.Temporary(stored(x), slices.Concat(x.Shape[:len(batch)], ir.Shape{rows, width}))
 	e.reshape(b, k, taps, y, x)

@@ -23,49 +23,58 @@ type convolution struct {
 
 func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node) (preparer, error) {
 	f, in := ir.Unfuse(n), n.Infos()
-	rank := max(in[0].Rank(), in[1].Rank())
-	if size != nil {
-		rank = len(size) + 2
-	}
-	if rank == ir.Unknown {
-		return nil, errors.New("its number of spatial axes is not known")
+	axes, err := spatialAxes(size, in[0], in[1])
+	if err != nil {
+		return nil, err
 	}
 	c.biased, c.split = !ir.At(in[:f.Split], 2).Absent(), f.Split
 	chain, inputs := f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...)
 	if c.biased {
-		chain, inputs = withBias(chain, len(inputs)), slices.Insert(inputs, 1, in[2])
+		chain, inputs = startingWith(ir.Add, chain, len(inputs)), slices.Insert(inputs, 1, in[2])
 	}
-	t, err := d.checkedTail(chain, inputs, true, productArgumentBytes+windowArgumentBytes(rank-2))
-	if err = errors.Join(checkSpatialAxes(rank-2), err); err != nil {
+	t, err := d.checkedTail(chain, inputs, true, productArgumentBytes+windowArgumentBytes(axes))
+	if err != nil {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
 		var pixels ir.Shape
 		if head, err := f.Head.Infer(in[:f.Split]); err == nil && !head[0].Unranked {
-			pixels = head[0].Shape[:rank-1]
+			pixels = head[0].Shape[:axes+1]
 		}
 		c.product = e.newProduct(n, t, pixels)
 		reads := []backend.Layout{backend.Pitched, backend.Dense, backend.Dense}[:f.Split-flag(c.biased)]
 		var err error
 		if w := in[1]; w.Const.Len() > 0 {
-			if reads[1] = backend.Absorbed; c.isDepthwise(w.Shape) {
+			if reads[1] = backend.Absorbed; isDepthwise(c.groups, w.Shape) {
 				c.taps, err = e.holdTaps(w.Const)
 				t.tame = t.tame && fitsHalf(w.Const)
 			} else {
-				err = c.absorb(w.Const, c.filters(ir.Dense(w.Shape)), w.Shape.Spatial().Len())
+				err = c.absorb(w.Const, filters(ir.Dense(w.Shape), c.groups), w.Shape.Spatial().Len())
 			}
 		}
 		return backend.Operator{Reads: append(reads, t.reads()...), Writes: backend.Pitched, Plan: c.planConv}, err
 	}, nil
 }
 
-func (c *convolution) isDepthwise(weights ir.Shape) bool {
-	return c.groups > 1 && weights[len(weights)-1] == 1
+// spatialAxes returns how many a convolution has, if the kernels can slide over them.
+func spatialAxes(size []int, x, w ir.Info) (int, error) {
+	rank := max(x.Rank(), w.Rank())
+	if size != nil {
+		rank = len(size) + 2
+	}
+	if rank == ir.Unknown {
+		return 0, errors.New("its number of spatial axes is not known")
+	}
+	return rank - 2, checkSpatialAxes(rank - 2)
+}
+
+func isDepthwise(groups int, weights ir.Shape) bool {
+	return groups > 1 && weights[len(weights)-1] == 1
 }
 
 // filters returns dense weights as [groups, columns, taps·channels].
-func (c *convolution) filters(w ir.View) ir.View {
-	v := ir.Dense(ir.Shape{c.groups, w.Shape[0] / c.groups, w.Shape[1:].Len()})
+func filters(w ir.View, groups int) ir.View {
+	v := ir.Dense(ir.Shape{groups, w.Shape[0] / groups, w.Shape[1:].Len()})
 	v.Offset = w.Offset
 	return v
 }
@@ -78,31 +87,42 @@ func isPointwise(slides []ir.Slide) bool {
 }
 
 func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) error {
-	x, w, groups := in[0], in[1], c.groups
+	x, w := in[0], in[1]
 	slides, err := c.slides(x.Shape.Spatial(), w.Shape.Spatial())
 	if err != nil {
 		return err
 	}
-	head := ir.Shape{x.Shape[0]}
 	for i := range slides {
 		if s := &slides[i]; c.transposed {
 			s.In, s.Out = s.Out, s.In
 		}
-		head = append(head, slides[i].Out)
 	}
-	j := job{
-		left: asMatrix(x), right: w.With(c.filters(w.View)), window: windowOf(slides),
-		head:     withRank(ir.Dense(append(head, w.Shape[0])), len(out[0].Shape)).Shape,
-		operands: c.tail.operands(c.engine, out[0], in[c.split-flag(c.biased):]),
-	}
-	if j.window.Transposed = c.transposed; c.isDepthwise(w.Shape) {
+	j := convJob(x, w, c.groups, slides, c.tail.operands(c.engine, out[0], in[c.split-flag(c.biased):]))
+	if j.window.Transposed = c.transposed; isDepthwise(c.groups, w.Shape) {
 		c.depthwise(b, j, w)
-		return nil
+	} else {
+		c.plan(b, j.inGroups(c.groups, isPointwise(slides) && !c.transposed))
 	}
-	if isPointwise(slides) && !c.transposed || x.Shape[len(x.Shape)-1] == 0 {
+	return nil
+}
+
+// convJob returns a convolution as a depthwise kernel takes it.
+func convJob(x, w backend.Operand, groups int, slides []ir.Slide, operands []backend.Operand) job {
+	head := ir.Shape{x.Shape[0]}
+	for _, s := range slides {
+		head = append(head, s.Out)
+	}
+	return job{
+		left: asMatrix(x), right: w.With(filters(w.View, groups)), window: windowOf(slides),
+		head: withRank(ir.Dense(append(head, w.Shape[0])), len(operands[0].Shape)).Shape, operands: operands,
+	}
+}
+
+// inGroups makes a convolution's job a product whose batch is the groups.
+func (j job) inGroups(groups int, pointwise bool) job {
+	if pointwise || j.left.Shape[kernelRank-1] == 0 {
 		j.window = window{}
 	}
-	// The groups become the batch.
 	grouped := func(v ir.View) ir.View {
 		last := len(v.Shape) - 1
 		v = v.Insert(0)
@@ -112,6 +132,5 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 	}
 	j.left.View, _ = flatten(grouped(j.left.View), 1, kernelRank)
 	j.head, j.operands = grouped(ir.Dense(j.head)).Shape, each(j.operands, grouped)
-	c.plan(b, j)
-	return nil
+	return j
 }

@@ -3,7 +3,6 @@ package clgpu
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -20,11 +19,7 @@ func (e *engine) holdTaps(w *tensor.Tensor) (backend.Operand, error) {
 	if err != nil {
 		return backend.Operand{}, err
 	}
-	held, err := e.Hold(taps[0])
-	if err != nil {
-		return backend.Operand{}, err
-	}
-	return e.inMemory(held.(*memory).buffer, w.Type(), ir.Dense(taps[0].Shape())), nil
+	return e.held(taps[0])
 }
 
 // unrolledSide is the window that has a kernel of its own, being in nearly every network for phones.
@@ -39,32 +34,16 @@ func (c *convolution) depthwise(b backend.Builder, j job, w backend.Operand) {
 	side := unrolledSide * flag(axes[0].Size == unrolledSide && axes[1].Size == unrolledSide && !j.window.Volume)
 	s := spec{kernel: "depthwise", defines: fmt.Sprintf("SIDE=%d %s", side, j.window.defines())}
 	s = s.role('X', stored(x)).role('W', stored(taps))
-	// A tail that cannot be walked like the result runs by itself, after a kernel that only stores.
-	plain := plainTail(tensor.Float32, headInput)
-	whole, bare := s, s
-	whole.tail, bare.tail = c.tail.spec(j.operands), plain.spec([]backend.Operand{{Type: tensor.Float32}})
-	out, fused := flattenAll(j.operands, 0, last)
-	var parts backend.Operand
-	s, t := whole, c.tail
-	if fused = fused && slices.Equal(j.head, j.operands[0].Shape); !fused {
-		parts = b.Temporary(tensor.Float32, j.head)
-		s, t, out = bare, plain, []backend.Operand{asMatrix(parts)}
-	}
-	out = each(out, func(v ir.View) ir.View { return withRank(v, kernelRank) })
-	channels := j.head[last]
-	l := c.launch(s, j.head[:last].Len()*ceilDiv(channels, 4))
-	if c.leastRows > 0 && len(j.operands) > 1+flag(c.biased) {
-		apart := elementwiseSpec(c.tail, j.operands, true)
-		l.spares = []*function{c.function(whole), c.function(bare), c.function(apart)}
-	}
+	e, channels := c.ending(b, s, j, 0, 1), j.head[last]
+	out := each(e.out, func(v ir.View) ir.View { return withRank(v, kernelRank) })
+	l := c.launch(e.spec, j.head[:last].Len()*ceilDiv(channels, 4))
+	l.spares = e.spares
 	l.ints(channels, channels/c.groups, j.window.taps())
 	l.operand(x)
 	l.ints(x.Strides[2], flag(x.Buffer != nil && channels == c.groups && inQuads(x.View) && inQuads(taps.View)))
 	l.operand(taps)
 	j.window.pass(l)
-	t.pass(l, out, allInQuads(out))
+	e.tail.pass(l, out, allInQuads(out))
 	b.Emit("depthwise", l)
-	if !fused {
-		c.elementwise(b, "elementwise", c.tail, j.operands, &sums{parts, 1, 0})
-	}
+	c.finish(b, "elementwise", j, e)
 }

@@ -108,6 +108,7 @@ var paths = map[string]func(s *sketch){
 			s.Add(ir.Gather{Axis: 1}, indices, s.Given(tensor.Of([]int32{1, -2, 1}, 3))),
 			s.Add(ir.Cumulate{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
 	},
+	"quantised": (*sketch).quantisedLayers,
 	"layers": func(s *sketch) {
 		x := s.relu(s.conv(s.In(1, 9, 7, 3), s.Weights(12, 3, 3, 3), s.Weights(12), 1, 1))
 		y := s.conv(s.conv(x, s.Weights(12, 3, 3, 1), nil, 1, 12), s.Weights(12, 5, 3, 12), nil, 1, 1)
@@ -175,7 +176,7 @@ func inRuntime(t *testing.T, library string, test func(d *Driver), environment .
 
 // verifyEachKernel launches each kernel but the rarest once.
 func verifyEachKernel(t *testing.T, d *Driver) {
-	verifyPaths(t, d, backend.Mixed, "layers")
+	verifyPaths(t, d, backend.Mixed, "layers", "quantised")
 	verifyPaths(t, pretend(d, opencl.NVIDIA), backend.F32, "attention in one tile")
 	verifyMethod(t, d, sliding(matrices(0, 37, 7)), method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 16, Right: panels})
 }

@@ -35,19 +35,27 @@ func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
 
 // multiply plans an ir.MatMul of the first two inputs. The others are the tail's.
 func (p *product) multiply(b emitter, in []backend.Operand, out backend.Operand) error {
-	var op ir.MatMul
-	result, err := op.Infer(backend.Infos(in[:2]))
-	if err != nil {
-		return err
+	j, err := matMulJob(in[0], in[1], p.tail.operands(p.engine, out, in[2:]))
+	if err == nil {
+		p.plan(b, j)
 	}
-	left, right, head := op.Matrices(in[0].View, in[1].View, withRank(ir.Dense(result[0].Shape), len(out.Shape)))
+	return err
+}
+
+func matMulJob(x, y backend.Operand, operands []backend.Operand) (job, error) {
+	var op ir.MatMul
+	result, err := op.Infer([]ir.Info{x.Info(), y.Info().As(x.Type)})
+	if err != nil {
+		return job{}, err
+	}
+	left, right, head := op.Matrices(x.View, y.View, withRank(ir.Dense(result[0].Shape), len(operands[0].Shape)))
 	rank := len(head.Shape)
-	j := job{left: in[0].With(left), right: transposed(in[1].With(right)), head: head.Shape}
-	j.operands = each(p.tail.operands(p.engine, out, in[2:]), func(v ir.View) ir.View {
-		if len(in[1].Shape) == 1 {
+	j := job{left: x.With(left), right: transposed(y.With(right)), head: head.Shape}
+	j.operands = each(operands, func(v ir.View) ir.View {
+		if len(y.Shape) == 1 {
 			v = v.Insert(len(v.Shape))
 		}
-		if len(in[0].Shape) == 1 {
+		if len(x.Shape) == 1 {
 			v = v.Insert(len(v.Shape) - 1)
 		}
 		return v
@@ -58,6 +66,5 @@ func (p *product) multiply(b emitter, in []backend.Operand, out backend.Operand)
 		j.left.View = rows
 		j.right.View = ir.View{Shape: j.right.Shape[rank-2:], Strides: j.right.Strides[rank-2:], Offset: right.Offset}
 	}
-	p.plan(b, j)
-	return nil
+	return j, nil
 }

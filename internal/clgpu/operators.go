@@ -71,6 +71,16 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 	case ir.Cumulate:
 		return lowerCumulate(op), nil
 	}
+	switch op := ir.Unfuse(n).Head.(type) {
+	case ir.Integer:
+		return d.lowerInteger(op, n)
+	case ir.NarrowMatMul:
+		return d.lowerNarrow(op, n)
+	case ir.Pool:
+		if !op.Average && ir.IsOctet(n.Inputs[0].Type) {
+			return lowerPool(op)
+		}
+	}
 	prepare, err := d.lowerFloating(n)
 	if err == nil && !ir.IsFloat(n.Inputs[0].Type) {
 		return nil, fmt.Errorf("its kernel is for floating-point types, not %v", n.Inputs[0].Type)

@@ -20,6 +20,8 @@ func lowerPool(op ir.Pool) (preparer, error) {
 		t, lowest := plainTail(tensor.Float32, headInput), -math.MaxFloat32
 		if isHalf(y[0]) {
 			lowest = -largestHalf
+		} else if ir.IsInteger(x.Type) {
+			lowest, _ = ir.Bounds(x.Type)
 		}
 		pixels, channels := y[0].Shape[2], y[0].Shape[3]
 		l := e.launch(spec{kernel: "pool", defines: w.defines(), tail: t.spec(y)}.role('X', stored(x)),

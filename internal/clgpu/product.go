@@ -62,7 +62,8 @@ type product struct {
 	tail    *tail
 	weights *weights // nil when the right operand is not a constant
 	// leastRows is the fewest rows that it can have, or 0 if its shapes are fixed.
-	leastRows int
+	leastRows  int
+	splittable bool // an ending may be asked for several splits
 }
 
 // A job is a product's operands for one set of shapes.

@@ -35,6 +35,15 @@ func (e *engine) inMemory(buffer *opencl.Buffer, t tensor.Type, v ir.View) backe
 	return backend.Operand{View: v, Type: t, Buffer: held}
 }
 
+// held is Hold for a constant that a kernel reads.
+func (e *engine) held(t *tensor.Tensor) (backend.Operand, error) {
+	held, err := e.Hold(t)
+	if err != nil {
+		return backend.Operand{}, err
+	}
+	return e.inMemory(held.(*memory).buffer, t.Type(), ir.Dense(t.Shape())), nil
+}
+
 // runOnce runs a script while a model loads.
 func (e *engine) runOnce(s *script) (err error) {
 	e.loading.Lock()

@@ -14,15 +14,18 @@ var kernelFiles embed.FS
 
 // includes lists the files that come before a kernel's own, after the prelude and the tail.
 var includes = map[string][]string{
-	"depthwise": {"tail", "window"},
-	"pool":      {"tail", "window"},
-	"resize":    {"tail"},
-	"direct":    {"window", "product"},
-	"tiled":     {"window", "product"},
-	"reduce":    {"team"},
-	"extreme":   {"team"},
-	"softmax":   {"team"},
-	"norm":      {"team"},
+	"depthwise":         {"tail", "window"},
+	"pool":              {"tail", "window"},
+	"integer":           {"tail", "sums", "window", "dot"},
+	"integer_depthwise": {"tail", "sums", "window"},
+	"nibbles":           {"tail"},
+	"resize":            {"tail"},
+	"direct":            {"window", "product"},
+	"tiled":             {"window", "product"},
+	"reduce":            {"team"},
+	"extreme":           {"team"},
+	"softmax":           {"team"},
+	"norm":              {"team"},
 }
 
 // A spec is all that decides the text of a program. It is cheap to make and to compare.

@@ -12,7 +12,7 @@ import (
 )
 
 // withoutKernels are the families of the suite that go to the CPU.
-var withoutKernels = []string{"recurrent", "sample", "integer"}
+var withoutKernels = []string{"recurrent", "sample"}
 
 // verifyOperators runs every nth case of the suite that all devices share.
 func verifyOperators(t *testing.T, d *Driver, precision backend.Precision, n int) {
@@ -32,16 +32,19 @@ func TestOperators(t *testing.T) {
 
 // verifyModels runs the real models, or unless the run is full the smallest. Only a recurrent network may use the CPU.
 func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
-	names := slices.Concat(suite.Float, suite.Dynamic, []string{"squeezenet-f16"})
+	names := slices.Concat(suite.Float, suite.Dynamic, suite.Quantised, suite.TFLite)
 	for _, name := range subset(names, len(names)) {
 		t.Run(precision.String()+"/"+name, func(t *testing.T) {
 			c := suite.ReadCase(t, name)
 			if precision != backend.F32 {
-				c.Tolerance = 0.02
+				c.Tolerance = max(c.Tolerance, 0.02)
 			}
 			m := c.Check(t, anylane.On(backend.NewDevice(d)), anylane.Precision(precision))
 			if left := m.Fallbacks(); len(left) > 0 && name != "silero-vad" {
 				t.Errorf("nodes went to the CPU: %v", left)
+			}
+			if strings.Contains(name, "int8") || strings.Contains(name, "qdq") {
+				verifyIntegerKernels(t, m, c.Inputs)
 			}
 		})
 	}

@@ -80,9 +80,9 @@ func plainTail(t tensor.Type, kind inputKind) *tail {
 	return &tail{formula: formula, inputs: []tailInput{{kind: kind, typ: t}}, tame: true}
 }
 
-// withBias returns a chain of the given number of inputs that first adds a new second input to its first.
-func withBias(chain ir.Chain, inputs int) ir.Chain {
-	links := []ir.Link{{Map: ir.Map{Func: ir.Add}, Args: []int{0, 1}}}
+// startingWith returns a chain of the given number of inputs that first applies f to its first input and a new second.
+func startingWith(f ir.Func, chain ir.Chain, inputs int) ir.Chain {
+	links := []ir.Link{{Map: ir.Map{Func: f}, Args: []int{0, 1}}}
 	for _, link := range chain.Links {
 		link.Args = slices.Clone(link.Args)
 		for i, arg := range link.Args {

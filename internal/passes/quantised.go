@@ -249,18 +249,16 @@ func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 // spread returns a scale or a zero point in a shape that broadcasts to that of x, or nil if too little is known.
 func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
-	rank, length := c.x.Rank(), c.x.Dim(c.Axis)
+	rank := c.x.Rank()
 	switch {
 	case v.Len() == 1:
 		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
-	case rank < 1 || v.Len() == ir.Unknown || c.Block > 0 && length == ir.Unknown:
+	case rank < 1 || v.Len() == ir.Unknown:
 		return nil
 	case c.Block > 0:
-		blocks := ir.Iota(length)
-		for i := range blocks {
-			blocks[i] /= c.Block
-		}
-		return r.emit(ir.Gather{Axis: c.Axis}, v, ir.Ints(blocks...))
+		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
+		places := r.emit(ir.Range{}, ir.Ints(0), length, ir.Ints(1))
+		return r.emit(ir.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, ir.Ints(c.Block)))
 	}
 	shape := slices.Repeat([]int{1}, rank-(c.Axis+rank)%rank)
 	shape[0] = v.Len()

@@ -22,7 +22,7 @@ kernel void pool(int items, int channels, int average, float lowest, INPUT(X, x)
         for (tap.y = first.y; tap.y < end.y; tap.y++)
             for (tap.x = first.x; tap.x < end.x; tap.x++) {
                 global const X *p = x + x_at + source(w, o, tap) * pitch + channel;
-                float4 v = X_WIDEN4(FETCH4(X, p, 1, count, aligned));
+                float4 v = convert_float4(X_WIDEN4(FETCH4(X, p, 1, count, aligned)));
                 result = average ? result + v : fmax(result, v);
             }
     if (average) {

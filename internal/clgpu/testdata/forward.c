@@ -171,7 +171,15 @@ cl_mem clCreateImage(cl_context c, cl_mem_flags flags, const cl_image_format *fo
     return counted(image);
 }
 
-// The compiler is made to reject the types that the device lacks.
+// A vendor's dot product of four bytes, as its extension defines it, for a compiler that has none.
+#define DOT(extension, function, parameters, a, b, sum)                                                         \
+    (says(CL_DEVICE_EXTENSIONS, extension)                                                                      \
+         ? "#undef " extension "\n#define " extension " 1\n#define " function " emulated_" function "\n"        \
+           "int " function "(" parameters ") { int4 p = convert_int4(" a ") * convert_int4(" b "); return " sum \
+           " + p.x + p.y + p.z + p.w; }\n"                                                                      \
+         : "\n")
+
+// The compiler is made to reject the types that the device lacks, and to know its dot products.
 cl_program clCreateProgramWithSource(cl_context c, cl_uint count, const char **texts, const size_t *sizes,
                                      cl_int *status) {
     MAY_MAKE_NOTHING;
@@ -181,9 +189,12 @@ cl_program clCreateProgramWithSource(cl_context c, cl_uint count, const char **t
         says(CL_DEVICE_EXTENSIONS, "cl_khr_fp16") ? "\n" : "#pragma clang poison half2 half4 half8 half16\n",
         says(CL_DEVICE_EXTENSIONS, "cl_khr_fp64") ? "\n" : "#pragma clang poison double double2 double4\n",
         longs ? "\n" : "#pragma clang poison long ulong long4 ulong4\n",
+        DOT("cl_arm_integer_dot_product_int8", "arm_dot", "char4 a, char4 b", "a", "b", "0"),
+        DOT("cl_arm_integer_dot_product_accumulate_int8", "arm_dot_acc", "char4 a, char4 b, int c", "a", "b", "c"),
+        DOT("cl_qcom_dot_product8", "qcom_dot8_acc", "uint a, uint b, int c", "as_char4(a)", "as_uchar4(b)", "c"),
         texts[0],
     };
-    return counted(real->clCreateProgramWithSource(c, 4, all, (size_t[]){0, 0, 0, sizes[0]}, status));
+    return counted(real->clCreateProgramWithSource(c, 7, all, (size_t[7]){[6] = sizes[0]}, status));
 }
 
 cl_program clCreateProgramWithBinary(cl_context c, cl_uint count, const cl_device_id *devices, const size_t *sizes,
