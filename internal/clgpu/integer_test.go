@@ -38,19 +38,20 @@ func (s *sketch) quantisedLayers() {
 	}
 }
 
-// verifyIntegerKernels checks that a quantised model has convolutions, and leaves none to a floating-point kernel.
-func verifyIntegerKernels(t *testing.T, m *anylane.Model, in anylane.Tensors) {
+// verifyIntegerKernels checks that integer kernels do every quantised convolution and product of a model. Those that
+// are only quantised in their matrix products may have other convolutions.
+func verifyIntegerKernels(t *testing.T, m *anylane.Model, in anylane.Tensors, onlyProducts bool) {
 	steps, err := m.Profile(t.Context(), in)
 	check(t, err)
 	count := 0
 	for _, step := range steps {
-		if strings.HasPrefix(step.Node, "Conv") {
+		if strings.HasPrefix(step.Node, "Conv") && !onlyProducts {
 			t.Errorf("%s ran as %s", step.Node, step.Kernel)
 		}
-		count += flag(strings.HasPrefix(step.Node, "IntegerConv") && strings.HasPrefix(step.Kernel, "integer_"))
+		count += flag(strings.HasPrefix(step.Kernel, "integer_"))
 	}
 	if count == 0 {
-		t.Errorf("no integer convolution among %v", steps)
+		t.Error("no integer kernel ran")
 	}
 }
 

@@ -44,7 +44,7 @@ func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
 				t.Errorf("nodes went to the CPU: %v", left)
 			}
 			if strings.Contains(name, "int8") || strings.Contains(name, "qdq") {
-				verifyIntegerKernels(t, m, c.Inputs)
+				verifyIntegerKernels(t, m, c.Inputs, name == "vittrack-int8")
 			}
 		})
 	}

@@ -253,7 +253,7 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 	switch {
 	case v.Len() == 1:
 		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
-	case rank < 1 || v.Len() == ir.Unknown:
+	case rank < 1 || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
 		return nil
 	case c.Block > 0:
 		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
