@@ -89,10 +89,14 @@ func skewed(zero ir.Info) bool {
 	return zero.Const == nil || slices.ContainsFunc(ir.Integers(zero.Const), func(z int64) bool { return z != middle })
 }
 
+func hasKhronosDot(device *opencl.Info) bool {
+	return device.Version.AtLeast(3, 0) && device.HasExtension("cl_khr_integer_dot_product")
+}
+
 // dotDefines tells dot.cl which extensions a device lists.
 func dotDefines(device *opencl.Info) string {
 	has := func(extension string) int { return flag(device.HasExtension(extension)) }
-	return fmt.Sprintf("DOT_KHR=%d DOT_ARM=%d DOT_ARM_ACCUMULATE=%d DOT_QCOM=%d", has("cl_khr_integer_dot_product"),
+	return fmt.Sprintf("DOT_KHR=%d DOT_ARM=%d DOT_ARM_ACCUMULATE=%d DOT_QCOM=%d", flag(hasKhronosDot(device)),
 		has("cl_arm_integer_dot_product_int8"), has("cl_arm_integer_dot_product_accumulate_int8"),
 		has("cl_qcom_dot_product8"))
 }

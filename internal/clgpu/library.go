@@ -83,7 +83,7 @@ func (l *library) build(context *opencl.Context, f *function) error {
 	}
 	l.compiler.Lock()
 	defer l.compiler.Unlock()
-	source, options := f.source(&l.device.Info), buildOptions(&l.device.Info)
+	source, options := f.source(&l.device.Info), buildOptions(&l.device.Info, f.kernel)
 	key := digest(l.identity, source, options)
 	if binary := l.folder.loadProgram(key); binary != nil && f.adopt(context.BuildBinary(binary, options)) == nil {
 		return nil
@@ -112,10 +112,15 @@ func (f *function) adopt(program *opencl.Program, err error) error {
 	return nil
 }
 
-func buildOptions(device *opencl.Info) string {
+func buildOptions(device *opencl.Info, kernel string) string {
+	options := "-cl-std=CL1.2 -w"
+	// Compilers declare Khronos's dot product only in the newer language.
+	if slices.Contains(includes[kernel], "dot") && hasKhronosDot(device) {
+		options = "-cl-std=CL3.0 -w"
+	}
 	// These always offer exact division, without which a whole quotient can come out just short and be floored.
 	if device.Family == opencl.NVIDIA || device.Family == opencl.AMD {
-		return "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+		options += " -cl-fp32-correctly-rounded-divide-sqrt"
 	}
-	return "-cl-std=CL1.2 -w"
+	return options
 }

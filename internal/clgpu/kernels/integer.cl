@@ -8,7 +8,7 @@
 // FLIP moves the input and its zero point by 128, where that gives them the sign that dot4 takes.
 #define FLIP (((X)-1 < 0) == DOT_UNSIGNED ? 0x80 * EACH_BYTE : 0)
 
-INLINE void accumulate(int4 *sums, int *total, uint x, uint4 w) {
+INLINE void accumulate(private int4 *sums, private int *total, uint x, uint4 w) {
     *sums = (int4)(dot4(x, w.x, sums->x), dot4(x, w.y, sums->y), dot4(x, w.z, sums->z), dot4(x, w.w, sums->w));
 #if SKEWED
     *total = dot4(x, EACH_BYTE, *total);
