@@ -7,15 +7,23 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"github.com/anylane/anylane/internal/ir"
 )
 
-// peerCases returns the cases that testdata/generate.py made with ONNX Runtime.
-func peerCases(t testing.TB) (cases []testCase) {
+// peerCases returns the cases that testdata/generate.py and quantised.py made with ONNX Runtime.
+func peerCases(t testing.TB) []testCase {
 	t.Helper()
-	unzipped, err := gzip.NewReader(bytes.NewReader(read(t, filepath.Join("testdata", "cases.tar.gz"))))
+	return append(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz")...)
+}
+
+func archived(t testing.TB, file string) (cases []testCase) {
+	t.Helper()
+	unzipped, err := gzip.NewReader(bytes.NewReader(read(t, filepath.Join("testdata", file))))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,11 +53,16 @@ func peerCases(t testing.TB) (cases []testCase) {
 	return cases
 }
 
+// rounds matches the cases in which a result is quantised after other arithmetic.
+var rounds = regexp.MustCompile("QLinear|QGemm|QDQ")
+
 func TestAgreesWithONNXRuntime(t *testing.T) {
 	for _, c := range peerCases(t) {
 		tol := tolerance{1e-4, 2e-5}
-		if strings.Contains(c.name, "QLinear") || c.name == "com.microsoft.QGemm_1" {
+		if ir.IsOctet(decode(t, c.sets[0].outputs)[0].Type()) && rounds.MatchString(c.name) {
 			tol = tolerance{absolute: 1} // one quantum
+		} else if strings.Contains(c.name, "DynamicQuantizeLSTM") {
+			tol = tolerance{absolute: 0.02} // ONNX Runtime also rounds the activations, to 1/128 or 1/64
 		}
 		c.check(t, tol, true)
 	}

@@ -109,10 +109,8 @@ func quantisedLeakyRelu(n *node) {
 }
 
 func quantisedSoftmax(n *node) {
-	plain := *n
-	plain.opset, plain.inputs = int64(n.integer("opset", 13)), values(n.real(0, 0))
-	softmax(false)(&plain)
-	n.requantise(first(plain.outputs), 3)
+	n.opset = int64(n.integer("opset", 13))
+	n.requantise(first(n.as(softmax(false), n.real(0, 0))), 3)
 }
 
 func quantisedConcat(n *node) {

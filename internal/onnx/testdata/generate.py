@@ -393,13 +393,17 @@ def main() -> None:
         exported,
     ):
         add()
+    save("cases.tar.gz")
+
+
+def save(file: str) -> None:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
         for name, data in FILES.items():
             entry = tarfile.TarInfo(name)
             entry.size = len(data)
             tar.addfile(entry, io.BytesIO(data))
-    Path(__file__).with_name("cases.tar.gz").write_bytes(gzip.compress(archive.getvalue(), mtime=0))
+    Path(__file__).with_name(file).write_bytes(gzip.compress(archive.getvalue(), mtime=0))
 
 
 if __name__ == "__main__":
