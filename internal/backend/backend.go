@@ -78,6 +78,14 @@ type Engine interface {
 	Close() error
 }
 
+// A Joiner is an Engine that can run neighbouring steps as one.
+type Joiner interface {
+	// Join returns the kernel and the work of a step that does both, or no work. The steps are of one node, or else
+	// nothing reads the output of the first but the node of the second, as its first input. Join may move a buffer
+	// between them to InScratch.
+	Join(first, second any) (kernel string, work any)
+}
+
 // Memory is an allocation on a device.
 type Memory interface {
 	// Read copies the first len(into) bytes to the host.

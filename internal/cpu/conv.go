@@ -139,10 +139,16 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 		}, asMatrix)
 		return nil
 	}
-	p := c.gathering(c.pad(b, x, slides), slides)
+	x = c.pad(b, x, slides)
+	p, down := c.gathering(x, slides), slides[0]
+	down.In, down.Before = x.Shape[1], 0
 	p.weights = weights
 	c.tail.plan(c.engine, b, in, out[0], result[0].Shape, func(f finish, _ int) {
 		p.finish = f
+		p.tiers = newTier(tier{
+			task: p, from: x.Buffer, to: f.out.Buffer, down: down, weights: weights.size * c.op.Groups,
+			least: ceilDiv(banding.leastPixels, slides[len(slides)-1].Out),
+		}, result[0].Shape)
 		c.emitProduct(b, "conv", p)
 	}, c.byGroup)
 	return nil
@@ -206,7 +212,11 @@ func (e *engine) pad(b backend.Builder, x backend.Operand, slides []ir.Slide) ba
 	}
 	t := &padTask{src: x, dst: b.Temporary(tensor.Float32, shape), slides: slides}
 	t.tiles = e.tiles(4*float64(shape.Len()), shape[:len(shape)-2].Len())
-	b.Emit("pad", &step{task: t, tiles: t.tiles})
+	down := still(shape[1])
+	down.In, down.Before = x.Shape[1], slides[0].Before
+	b.Emit("pad", &step{
+		task: t, tiles: t.tiles, tiers: newTier(tier{task: t, from: x.Buffer, to: t.dst.Buffer, down: down}, shape),
+	})
 	return t.dst
 }
 
@@ -224,16 +234,22 @@ func (t *padTask) source(line int) (from plane, inside bool) {
 }
 
 func (t *padTask) tile(w *worker, tile int) {
+	first, end := span(t.dst.Shape[:len(t.slides)].Len(), t.tiles, tile)
+	t.strip(w, first, end)
+}
+
+func (t *padTask) strip(w *worker, first, end int) {
 	shape, across := t.dst.Shape, len(t.slides)
 	channels, s := shape[across+1], t.slides[across-1]
 	length := shape[across] * channels
-	for line, end := span(shape[:across].Len(), t.tiles, tile); line < end; line++ {
-		dst := w.floats(t.dst.Buffer)[line*length:][:length]
+	for line := first; line < end; line++ {
+		dst := w.from(t.dst.Buffer, line*length)[:length]
 		from, inside := t.source(line)
 		if !inside {
 			clear(dst)
 			continue
 		}
+		from.offset -= w.originOf(t.src.Buffer)
 		clear(dst[:s.Before*channels])
 		clear(dst[(s.Before+s.In)*channels:])
 		rows, columns := s.In, channels

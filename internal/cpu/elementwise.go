@@ -3,11 +3,13 @@ package cpu
 import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 type chainTask struct {
 	grid
 	expression
+	rowFloats int // of an image, as a tier
 }
 
 // chainReads returns the layouts for the operands of a chain.
@@ -46,7 +48,24 @@ func (e *engine) emitChain(b backend.Builder, f *formula, in []backend.Operand, 
 	shape, last := t.out.Shape, len(t.out.Shape)-1
 	t.grid = e.newGrid(shape[:last-1].Len(), whole(shape[last-1], 1), whole(shape[last], chainColumns),
 		float64(shape.Len())*float64(2+2*len(f.code)))
-	b.Emit("chain", &step{task: t, tiles: t.tiles})
+	work := &step{task: t, tiles: t.tiles}
+	if out.Type == tensor.Float32 && len(out.Shape) == 4 && out.Contiguous(0) {
+		work.tiers = newTier(tier{task: t, to: out.Buffer, down: still(out.Shape[1])}, out.Shape)
+		t.rowFloats = work.tiers[0].rowFloats
+	}
+	b.Emit("chain", work)
+}
+
+func (t *chainTask) strip(w *worker, first, end int) {
+	height, width := t.rows.length, t.columns.length
+	for at, left := first*t.rowFloats, (end-first)*t.rowFloats; left > 0; {
+		b := block{matrix: at / width / height, row: at / width % height, rows: 1, column: at % width}
+		if b.columns = min(left, width-b.column); b.columns == width {
+			b.rows = min(left/width, height-b.row)
+		}
+		t.evaluate(w, b)
+		at, left = at+b.rows*b.columns, left-b.rows*b.columns
+	}
 }
 
 func (t *chainTask) tile(w *worker, tile int) {

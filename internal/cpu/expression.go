@@ -28,9 +28,7 @@ func (x *expression) evaluate(w *worker, b block) {
 			o = &x.in[i]
 		}
 		p := planeOf(&o.View, b)
-		if o.Buffer == inScratch {
-			p.offset -= w.origin
-		}
+		p.offset -= w.originOf(o.Buffer)
 		planes[i], flat = p, flat && (b.rows == 1 || p.row == b.columns*p.column)
 	}
 	// Rows that follow each other in every operand are cut afresh, into rows of the length that suits the kernels.

@@ -51,16 +51,31 @@ func (s *state) bytes(b *backend.Buffer) []byte {
 func (w *worker) bytes(b *backend.Buffer) []byte {
 	if b == inScratch {
 		return as[byte](w.scratch)
+	} else if b != nil && b.Space == backend.InScratch {
+		return as[byte](w.windows[b.Index].data)
 	}
 	return w.state.bytes(b)
 }
+
+// originOf returns the element of a buffer with which its memory begins.
+func (w *worker) originOf(b *backend.Buffer) int {
+	if b == inScratch {
+		return w.origin
+	} else if b != nil && b.Space == backend.InScratch {
+		return w.windows[b.Index].origin
+	}
+	return 0
+}
+
+// from returns a buffer from an element on.
+func (w *worker) from(b *backend.Buffer, at int) []float32 { return w.floats(b)[at-w.originOf(b):] }
 
 func (w *worker) floats(b *backend.Buffer) []float32 { return as[float32](w.bytes(b)) }
 
 // view returns a block of a stack of matrices whose rows are contiguous, from its first row on.
 func (w *worker) view(o *backend.Operand, b block) kernel.Matrix {
 	p := planeOf(&o.View, b)
-	return kernel.Matrix{Data: w.floats(o.Buffer)[p.offset:], Pitch: p.row}
+	return kernel.Matrix{Data: w.from(o.Buffer, p.offset), Pitch: p.row}
 }
 
 // fixed wraps weights that an operator has packed, so that a task can take them or an operand alike.

@@ -11,7 +11,7 @@ import (
 const (
 	slabDepth   = 512      // a panel of this is 32 KB with AVX2 or NEON and 128 KB with AVX-512
 	blockFloats = 48 << 10 // of the left operand, or of the output: under half of the smallest L2 in use, 512 KB
-	mostRows    = 240
+	mostRows    = kernel.MostEven
 	mostColumns = 4096
 )
 
@@ -50,13 +50,13 @@ type product struct {
 	lines   ir.View // where each of its rows starts, from there
 	slabs   []slab
 	weights packed
+	tiers  []tier // for a convolution
 }
 
 // emitProduct fills in the tiling of a product, whose other fields are set, and emits it.
 func (e *engine) emitProduct(b backend.Builder, name string, p *product) {
-	perRow := max(len(p.slabs[0].taps)*p.slabs[0].depth, min(p.out.Shape[len(p.out.Shape)-1], 512), 1)
-	p.lines, p.grid = ir.Coalesce(p.lines)[0], e.productGrid(p.out.Shape, p.weights.depth, min(mostRows, blockFloats/perRow))
-	b.Emit(name, &step{task: p, tiles: p.tiles})
+	p.lines, p.grid = ir.Coalesce(p.lines)[0], e.productGrid(p.out.Shape, p.weights.depth, p.blockRows())
+	b.Emit(name, &step{task: p, tiles: p.tiles, tiers: p.tiers})
 }
 
 // productGrid cuts a stack of products with sums of k terms into blocks of at most so many rows.
@@ -87,6 +87,25 @@ func (e *engine) productGrid(out ir.Shape, k, rows int) (p grid) {
 	return p
 }
 
+// blockRows returns how many rows stay in L2.
+func (p *product) blockRows() int {
+	perRow := max(len(p.slabs[0].taps)*p.slabs[0].depth, min(p.weights.columns, 512), 1)
+	return min(mostRows, blockFloats/perRow)
+}
+
+func (p *product) strip(w *worker, first, end int) {
+	width := p.rows.length / (p.tiers[0].images * p.tiers[0].down.Out)
+	band := grid{
+		matrices: p.matrices, rows: splitBy((end-first)*width, kernel.TileRows, p.blockRows()), tiles: 1,
+		columns: splitBy(p.columns.length, p.columns.unit, mostColumns),
+	}
+	for i, count := band.blocks(0); i < count; i++ {
+		b := band.block(i)
+		b.row += first * width
+		p.multiply(w, b)
+	}
+}
+
 func (p *product) tile(w *worker, tile int) {
 	for i, end := p.blocks(tile); i < end; i++ {
 		p.multiply(w, p.block(i))
@@ -95,8 +114,15 @@ func (p *product) tile(w *worker, tile int) {
 
 func (p *product) multiply(w *worker, b block) {
 	g := &w.gemm
-	g.In, g.Starts, g.Columns = w.floats(p.in), w.starts[:b.rows], b.columns
-	locate(g.Starts, &p.lines, b.row, p.stack.At(b.matrix, len(p.stack.Shape)))
+	base, last := p.stack.At(b.matrix, len(p.stack.Shape))-w.originOf(p.in), len(p.lines.Shape)-1
+	if length := p.lines.Shape[last]; b.row%length+b.rows <= length {
+		g.In = w.floats(p.in)[base+p.lines.At(b.row, last+1):]
+		g.Evenly(b.rows, p.lines.Strides[last])
+	} else {
+		g.In, g.Starts = w.floats(p.in), w.starts[:b.rows]
+		locate(g.Starts, &p.lines, b.row, base)
+	}
+	g.Columns = b.columns
 	g.Weights, g.Bias = p.weights.panels(w, b.matrix, b.column)
 	g.Epilogue = p.clamp
 	g.Out, g.Residual = p.place(w, b)
@@ -118,10 +144,8 @@ func (w *worker) accumulate(slabs []slab) {
 // times sets out to the plain product of at most mostRows rows and some packed columns.
 func (w *worker) times(out, left kernel.Matrix, rows int, right kernel.Panels, columns int, slabs []slab) {
 	g := &w.gemm
-	g.In, g.Starts = left.Data, w.starts[:rows]
-	for i := range g.Starts {
-		g.Starts[i] = i * left.Pitch
-	}
+	g.In = left.Data
+	g.Evenly(rows, left.Pitch)
 	for column := 0; column < columns; column += mostColumns {
 		g.Out, g.Weights, g.Columns = out.From(0, column), right.From(column), min(mostColumns, columns-column)
 		g.Bias, g.Epilogue = zeros[:], kernel.Epilogue{}

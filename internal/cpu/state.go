@@ -18,6 +18,7 @@ type task interface {
 type step struct {
 	task
 	tiles, scratch int
+	tiers         []tier // the same work row by row, if it can be done so
 }
 
 // A worker is what one thread uses during a run.
@@ -43,6 +44,9 @@ type worker struct {
 	temporary []float32
 	planes    [mostRegisters / 2]plane // of its operands, then its output
 	bands     []*band                  // of an image chain
+	// The values inside a cascade, and the step that they belong to.
+	windows    [mostTiers]window
+	windowTurn uint64
 	// packed says what an attention step left in the scratch.
 	packed struct {
 		turn   uint64

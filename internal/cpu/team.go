@@ -22,6 +22,9 @@ const (
 	eagerness = 1 << 9
 	// patience is how many times a helper looks for work before it sleeps, which is several times what waking it costs.
 	patience = 16 * eagerness
+	// linger is how many times it looks for another run, about what waking it costs. Runs often follow each other
+	// closely, as the stages of a model and the steps of a decoder do.
+	linger = 4 * eagerness
 )
 
 // pause is the body of a loop that has been waiting for so many turns.
@@ -68,7 +71,8 @@ func (s *state) end() {
 		used = s.seats
 	}
 	for _, each := range used { // the kernels' last arguments would keep the caller's tensors from being freed
-		each.gemm, each.window, each.rows, each.transform = kernel.Gemm{}, kernel.Window{}, kernel.Rows{}, kernel.Transform{}
+		each.gemm.Forget()
+		each.window, each.rows, each.transform = kernel.Window{}, kernel.Rows{}, kernel.Transform{}
 		each.depthwise.In.Data, each.depthwise.Out.Data = nil, nil
 		clear(each.registers[:])
 	}
@@ -136,7 +140,8 @@ func (s *state) recruit(tiles int) int {
 
 func help() {
 	var place placement
-	for s := range pool.seats {
+	for {
+		s := await()
 		mode := kernel.FlushDenormals()
 		if !s.uneven {
 			place.hold()
@@ -154,6 +159,14 @@ func help() {
 		pool.busy.Add(-1)
 		s.taken.Store(false)
 	}
+}
+
+// await returns the next seat to fill.
+func await() *seat {
+	for turns := 0; turns < linger && len(pool.seats) == 0; turns++ {
+		pause(turns)
+	}
+	return <-pool.seats
 }
 
 // serve runs this seat's tiles, then those that others have not reached. It reports whether there were any.

@@ -67,14 +67,19 @@ func (e *engine) emitWindow(b backend.Builder, name string, t *windowTask, slide
 	t.matrices = t.in.Shape[0] * t.slides[0].Out
 	t.rows = splitBy(height, 2, max(8, bandFloats/(width*channels)))
 	t.columns = whole(channels, max(2*e.set.Lanes, cacheLine/4))
-	work := float64(t.out.Shape.Len()) * float64(taps+4)
+	operations := float64(t.out.Shape.Len()) * float64(taps+4)
 	// The threads divide a small image by channels, as they do the products on either side of it.
 	if channels > height*width {
-		t.columns.parts = e.tiles(work/float64(t.matrices), min(e.threads, t.columns.units()))
+		t.columns.parts = e.tiles(operations/float64(t.matrices), min(e.threads, t.columns.units()))
 	}
-	t.grid = e.newGrid(t.matrices, t.rows, t.columns, work)
+	t.grid = e.newGrid(t.matrices, t.rows, t.columns, operations)
 	t.byColumns = true
-	b.Emit(name, &step{task: t, tiles: t.tiles})
+	work := &step{task: t, tiles: t.tiles}
+	if len(slides) == 2 {
+		work.tiers = newTier(tier{task: t, from: t.in.Buffer, to: t.out.Buffer, down: slides[0]},
+			ir.Shape{t.matrices, height, width, channels})
+	}
+	b.Emit(name, work)
 }
 
 // isSquare reports whether kernel.Depthwise takes a filter.
@@ -96,6 +101,11 @@ func (t *windowTask) tile(w *worker, tile int) {
 	}
 }
 
+func (t *windowTask) strip(w *worker, first, end int) {
+	height := t.slides[1].Out
+	t.band(w, block{matrix: first / height, row: first % height, rows: end - first, columns: t.columns.length})
+}
+
 func (t *windowTask) band(w *worker, b block) {
 	image, z := b.matrix/t.slides[0].Out, b.matrix%t.slides[0].Out
 	width := t.slides[2].Out
@@ -104,7 +114,7 @@ func (t *windowTask) band(w *worker, b block) {
 	out, residual := t.place(w, pixels)
 	origin := t.in.Offset + image*t.in.Strides[0] + b.column
 	if t.square {
-		t.squares(w, b, w.floats(t.in.Buffer)[origin:], out)
+		t.squares(w, b, origin, out)
 		t.complete(w, pixels)
 		return
 	}
@@ -135,12 +145,15 @@ func (t *windowTask) band(w *worker, b block) {
 }
 
 // squares computes a band of one image by kernel.Depthwise.
-func (t *windowTask) squares(w *worker, b block, in []float32, out kernel.Matrix) {
+func (t *windowTask) squares(w *worker, b block, origin int, out kernel.Matrix) {
 	k, down, across := &w.depthwise, &t.slides[1], &t.slides[2]
-	k.In = kernel.Square{Matrix: kernel.Matrix{Data: in, Pitch: max(t.strides[2], 0)}, Step: max(t.strides[1], 0)}
+	top := b.row*down.Stride - down.Before
+	first, end := max(top, 0), min(down.In, top+(b.rows-1)*down.Stride+down.Size)
+	k.In.Data = w.from(t.in.Buffer, origin+first*t.strides[1])
+	k.In.Pitch, k.In.Step = max(t.strides[2], 0), max(t.strides[1], 0) // the stride of an axis of 1 can be anything
 	k.Out = kernel.Square{Matrix: out, Step: across.Out * out.Pitch}
-	k.Height, k.Width, k.Rows, k.Columns, k.Channels = down.In, across.In, b.rows, across.Out, b.columns
-	k.Top, k.Left, k.Size, k.Stride = b.row*down.Stride-down.Before, -across.Before, down.Size, down.Stride
+	k.Height, k.Width, k.Rows, k.Columns, k.Channels = end-first, across.In, b.rows, across.Out, b.columns
+	k.Top, k.Left, k.Size, k.Stride = top-first, -across.Before, down.Size, down.Stride
 	k.Weights = kernel.Matrix{Data: w.floats(t.weights.buffer)[b.column:], Pitch: w.set.Padded(t.columns.length)}
 	k.Bias, k.Clamps, k.Low, k.High = w.floats(t.weights.bias)[b.column:], t.clamp.Clamps, t.clamp.Low, t.clamp.High
 	w.set.Depthwise(k)
@@ -159,7 +172,7 @@ func (t *windowTask) rectangle(w *worker, box *[windowAxes]stretch, along, at in
 	k.Pixels = box[along].end - box[along].first
 	for line := range box[across].end - box[across].first {
 		if len(k.Taps) > 0 {
-			k.In.Data = w.floats(t.in.Buffer)[at+line*t.slides[across].Stride*t.strides[across]:]
+			k.In.Data = w.from(t.in.Buffer, at+line*t.slides[across].Stride*t.strides[across])
 			k.In.Pitch = t.slides[along].Stride * t.strides[along]
 		}
 		k.Out, k.Residual = out.From(line*outSteps[across], 0), residual.From(line*outSteps[across], 0)

@@ -19,7 +19,7 @@ type block struct {
 // which they come to life, and each goes into the tightest gap that those still alive leave. That takes their number
 // times the few that are alive at once, and memory that was just freed, and is still in cache, is what gets used next.
 func place(blocks []block, limit int) (sizes []int, err error) {
-	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.first == 0 })
+	blocks = slices.DeleteFunc(blocks, func(b block) bool { return b.first == 0 || b.Space != backend.InArena })
 	slices.SortStableFunc(blocks, func(a, b block) int { return cmp.Or(a.first-b.first, b.room-a.room) })
 	var alive [][]block // for each arena, by offset
 	for _, b := range blocks {

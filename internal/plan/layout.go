@@ -176,4 +176,5 @@ func (p *planner) operate(n *node) {
 	if len(p.result.Steps) > first {
 		p.result.Steps[len(p.result.Steps)-1].Flops = ir.Flops(n.op, p.describe(n), out[0].Shape)
 	}
+	p.join(n, first)
 }

@@ -35,6 +35,7 @@ type planner struct {
 	of      []*value // by number; the output of a choice is the very value that was chosen
 	visited []bool
 	infos   []ir.Info // reused for each node
+	writer  writer
 	emitter
 }
 

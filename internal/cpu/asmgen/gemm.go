@@ -32,13 +32,18 @@ func (g *generator) gemms() string {
 func (g *generator) gemm(rows, vectors int) {
 	const k, end, panel, tap, ahead, aheadStep, firstRow reg = 1, 2, 3, 4, 5, 6, 7
 	sums := g.tile(rows, vectors)
+	// One vector for each row is too few sums to hide the latency, and so odd steps get their own.
+	odd := sums
+	if vectors == 1 && !g.byLane {
+		odd = g.tile(rows, vectors)
+	}
 	spare := g.take(len(g.free))
 	width := vectors * g.size()
 	multiply := func(steps int) {
 		if g.byLane {
 			g.multiplyByLane(sums, spare, firstRow, k, panel, steps)
 		} else {
-			g.multiplyByBroadcast(sums, spare, firstRow, k, panel, steps)
+			g.multiplyByBroadcast([2]tile{sums, odd}, spare, firstRow, k, panel, steps)
 		}
 		g.add(panel, steps*width)
 		g.add(k, 4*steps)
@@ -63,9 +68,12 @@ func (g *generator) gemm(rows, vectors int) {
 			}
 		})
 		g.set(k, g.p("bias"))
-		for _, row := range sums {
+		for i, row := range sums {
 			for j, v := range row {
 				g.load(v, address{base: k, offset: j * g.size()})
+				if odd[i][j] != v {
+					g.constant(odd[i][j], 0)
+				}
 			}
 		}
 		g.set(panel, g.p("weights"))
@@ -86,6 +94,11 @@ func (g *generator) gemm(rows, vectors int) {
 			g.below("rest", k, end, func() { multiply(1) })
 			g.add(tap, 8)
 		})
+		for i, row := range sums {
+			if odd[i][0] != row[0] {
+				g.apply(opAdd, row[0], row[0], odd[i][0])
+			}
+		}
 		done := g.listing.name("stored")
 		g.when(k, "tail", func() {
 			g.finishTile(sums, 0, k, end, spare, true)
@@ -143,15 +156,19 @@ func (g *generator) gemv() {
 }
 
 // multiplyByBroadcast holds a row of the panel, and spreads each factor over a vector.
-func (g *generator) multiplyByBroadcast(sums tile, spare []vec, firstRow, k, panel reg, steps int) {
-	vectors := len(sums[0])
+func (g *generator) multiplyByBroadcast(sums [2]tile, spare []vec, firstRow, k, panel reg, steps int) {
+	vectors := len(sums[0][0])
 	weights, factors := spare[:vectors], spare[vectors:]
 	for step := range steps {
 		for j, w := range weights {
 			g.load(w, address{base: panel, offset: (step*vectors + j) * g.size()})
 		}
-		for i, row := range sums {
+		for i, row := range sums[step%2] {
 			factor := factors[i%len(factors)]
+			if x, ok := g.machine.(avx512); ok && vectors == 1 {
+				x.mulAddOne(row[0], weights[0], address{firstRow + reg(i), k, 4 * step})
+				continue
+			}
 			g.loadFactors(factor, address{firstRow + reg(i), k, 4 * step}, 1)
 			for j, sum := range row {
 				g.mulAddLane(sum, weights[j], factor, 0)

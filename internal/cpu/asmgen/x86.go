@@ -176,6 +176,11 @@ func (x avx512) setTail(count field) {
 func (x avx512) loadTail(d vec, a address)  { x.emit("VMOVUPS.Z %s, K1, %s", x.a(a), x.v(d)) }
 func (x avx512) storeTail(a address, s vec) { x.emit("VMOVUPS %s, K1, %s", x.v(s), x.a(a)) }
 
+// mulAddOne adds to d the product of v and the one number at an address.
+func (x avx512) mulAddOne(d, v vec, a address) {
+	x.emit("VFMADD231PS.BCST %s, %s, %s", x.a(a), x.v(v), x.v(d))
+}
+
 func (x avx512) loadQuad(d vec, group int, a address) {
 	if group == 0 {
 		x.emit("VBROADCASTF32X4 %s, %s", x.a(a), x.v(d))

@@ -9,11 +9,11 @@ import (
 //
 //	Out[i][j] = Epilogue(Bias[j] + Σ over t and k of In[Starts[i]+Taps[t]+k] · W[t·Depth+k][j])
 //
-// With several taps a row is the window of a convolution. The terms are added in order, so that a result does not
+// With several taps a row is the window of a convolution. The order in which terms are added does not
 // depend on how rows and columns were divided among calls.
 type Gemm struct {
 	In      []float32
-	Starts  []int // one for each row
+	Starts  []int // one for each row; see also Evenly
 	Taps    []int
 	Depth   int
 	Weights Panels
@@ -23,7 +23,29 @@ type Gemm struct {
 	Out     Matrix
 	Columns int
 	Epilogue
-	args tileArgs
+	args  tileArgs
+	even  [MostEven]int // the multiples of a pitch
+	evens int           // how many are filled in
+}
+
+// MostEven is the most rows for Evenly.
+const MostEven = 240
+
+// Evenly sets the Starts to those of rows that lie a pitch apart. That is quicker than listing them, and they need
+// less checking.
+func (g *Gemm) Evenly(rows, pitch int) {
+	if g.even[1] != pitch {
+		g.evens = 0
+	}
+	for ; g.evens < max(rows, 2); g.evens++ {
+		g.even[g.evens] = g.evens * pitch
+	}
+	g.Starts = g.even[:rows]
+}
+
+// Forget drops the operands, so that they can be freed.
+func (g *Gemm) Forget() {
+	g.In, g.Weights.Data, g.Bias, g.Out.Data, g.Residual.Data = nil, nil, nil, nil, nil
 }
 
 // Panels is a matrix that has been cut into panels of Set.Panel columns, each stored whole, row by row. The last is
@@ -42,7 +64,11 @@ const gemvPanels = 4
 // Gemm computes g, which has at least one row, tap and column.
 func (s *Set) Gemm(g *Gemm) {
 	rows, depth := len(g.Starts), len(g.Taps)*g.Depth
-	if !within(g.Taps, len(g.In)) || !within(g.Starts, len(g.In)-slices.Max(g.Taps)-g.Depth) || g.Depth < 0 ||
+	extremes := g.Starts
+	if &g.Starts[0] == &g.even[0] {
+		extremes = g.Starts[rows-1:]
+	}
+	if !within(g.Taps, len(g.In)) || !within(extremes, len(g.In)-slices.Max(g.Taps)-g.Depth) || g.Depth < 0 ||
 		g.Skip < 0 || g.Skip+depth > g.Weights.Rows || len(g.Bias) < s.Padded(g.Columns) ||
 		len(g.Weights.Data) < g.Weights.Rows*s.Padded(g.Columns) {
 		panic("kernel: the operands of a product are smaller than their use")
@@ -83,7 +109,7 @@ func (s *Set) Gemm(g *Gemm) {
 			if next == nil {
 				next = g.Weights.Data[min(len(g.Weights.Data), (column+s.Panel)*g.Weights.Rows+g.Skip*s.Panel):]
 			}
-			if p.ahead = address(next); len(next) < s.Panel*depth {
+			if p.ahead, p.aheadStep = address(next), min(aheadStep, 4*len(next)/turns); len(next) < 2*s.Panel {
 				p.ahead, p.aheadStep = p.weights, 0
 			}
 		}

@@ -70,6 +70,9 @@ func TestGemm(t *testing.T) {
 			for columns := 1; columns <= max(2, 10-7*(rows-1))*s.Panel+1; columns += 1 + r.IntN(2) {
 				g := &Gemm{Depth: r.IntN(11), Skip: r.IntN(3), Columns: columns, Out: matrix(r, rows, columns)}
 				g.Starts, g.Taps = r.Perm(40)[:rows], r.Perm(9)[:1+r.IntN(3)]
+				if r.IntN(2) == 0 {
+					g.Evenly(rows, r.IntN(12))
+				}
 				g.In, g.Bias = random(r, slices.Max(g.Starts)+slices.Max(g.Taps)+g.Depth), random(r, s.Padded(columns))
 				g.Weights.Rows = g.Skip + len(g.Taps)*g.Depth
 				g.Weights.Data = random(r, g.Weights.Rows*s.Padded(columns))
@@ -296,6 +299,14 @@ func TestShortSlicesNeverReachAssembly(t *testing.T) {
 					In: random(r, 7), Starts: []int{0}, Taps: []int{0}, Depth: 8, Columns: 1, Out: matrix(r, 1, 1),
 					Weights: Panels{random(r, 8*s.Lanes), 8}, Bias: random(r, s.Lanes),
 				})
+			},
+			"even": func() {
+				g := &Gemm{
+					In: random(r, 23), Taps: []int{0}, Depth: 8, Columns: 1, Out: matrix(r, 3, 1),
+					Weights: Panels{random(r, 8*s.Lanes), 8}, Bias: random(r, s.Lanes),
+				}
+				g.Evenly(3, 8)
+				s.Gemm(g)
 			},
 			"window": func() {
 				s.Window(&Window{Kind: Total, In: matrix(r, 1, 4), Out: matrix(r, 1, 4), Pixels: 1, Channels: 4,
