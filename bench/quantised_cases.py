@@ -13,7 +13,8 @@ from photos import photos
 
 # Two engines that round one activation differently go on to differ in many, each by a whole quantum.
 STATIC_TOLERANCE = 0.15
-DYNAMIC_TOLERANCE = 0.05
+# On MiniLM with 128 tokens, ONNX Runtime differs by 0.13 from itself with its optimisations off.
+DYNAMIC_TOLERANCE = 0.2
 # The peer's other files quantise other values, and so differ from its own result for the first as two models do.
 FORMS_TOLERANCE = 0.3
 
