@@ -18,6 +18,7 @@ var layers = [][]string{
 	{"internal/npy", "internal/picture", "internal/hub"},
 	{"vision"},
 	{".", "gpu"},
+	{"internal/modelfile"},
 	{"graph", "internal/onnx", "internal/tflite"},
 	{"internal/bridge"},
 	{"internal/lower"},

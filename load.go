@@ -18,9 +18,13 @@ import (
 // Load reads a model file and prepares it to run. It tells ONNX from TFLite by the contents. Weights that are kept in
 // other files must be in the model's folder.
 func Load(file string, options ...Option) (_ *Model, err error) {
-	contents, err := pages.Open(file)
-	if err != nil {
-		return nil, err
+	contents := pages.Map(file)
+	if contents.Data == nil {
+		g, err := Read(file, options...)
+		if err != nil {
+			return nil, err
+		}
+		return load(file, g, options)
 	}
 	defer contents.Close()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
@@ -29,7 +33,7 @@ func Load(file string, options ...Option) (_ *Model, err error) {
 			err = fmt.Errorf("loading %s: the file was cut short meanwhile", file)
 		}
 	}()
-	g, err := read(file, contents.Data, os.DirFS(filepath.Dir(file)))
+	g, err := read(file, contents.Data, os.DirFS(filepath.Dir(file)), options)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +44,7 @@ func Load(file string, options ...Option) (_ *Model, err error) {
 
 // LoadFS is Load for a file system, such as an embed.FS.
 func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
-	g, err := ReadFS(files, name)
+	g, err := ReadFS(files, name, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +53,7 @@ func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
 
 // LoadBytes is Load for a model in memory. The model keeps no reference to data.
 func LoadBytes(data []byte, options ...Option) (*Model, error) {
-	g, err := ReadBytes(data)
+	g, err := ReadBytes(data, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +109,9 @@ func compile(source *ir.Model, options []Option) (*Model, error) {
 // optimise replaces the graph of a model by the best one for the target that the options describe.
 func optimise(source *ir.Model, options []Option) (target plan.Target, err error) {
 	if target, err = targetOf(options); err != nil {
+		return target, err
+	}
+	if err = target.Limits.Admits(source.Graph); err != nil {
 		return target, err
 	}
 	if source.Graph, err = passes.Optimise(source.Graph); err != nil {

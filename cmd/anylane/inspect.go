@@ -11,8 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/onnx"
-	"github.com/anylane/anylane/internal/tflite"
+	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/spf13/cobra"
 )
 
@@ -88,15 +87,11 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	data, err := file.read()
+	data, err := file.read(f.target.limits)
 	if err != nil {
 		return err
 	}
-	describe := onnx.Describe
-	if tflite.Recognise(data) {
-		describe = tflite.Describe
-	}
-	summary, unreadable := describe(data)
+	summary, unreadable := modelfile.Describe(data, ir.Limits(f.target.limits))
 	found := inspection{
 		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
 		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,

@@ -14,6 +14,8 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/internal/hub"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/spf13/cobra"
 )
 
@@ -58,11 +60,11 @@ func (f *modelFile) Open(name string) (fs.File, error) {
 	return file, err
 }
 
-func (f *modelFile) read() ([]byte, error) {
+func (f *modelFile) read(limits anylane.Limits) ([]byte, error) {
 	if f.repository == nil {
-		return os.ReadFile(f.name)
+		return modelfile.Read(modelfile.Local{}, f.name, ir.Limits(limits))
 	}
-	return fs.ReadFile(f, f.name)
+	return modelfile.Read(f, f.name, ir.Limits(limits))
 }
 
 func (f *modelFile) load(options []anylane.Option) (model *anylane.Model, err error) {
@@ -71,8 +73,8 @@ func (f *modelFile) load(options []anylane.Option) (model *anylane.Model, err er
 	} else {
 		model, err = anylane.LoadFS(f, f.name, options...)
 	}
-	if err != nil && f.canReread() {
-		if data, unreadable := f.read(); unreadable == nil {
+	if err != nil && !errors.Is(err, anylane.ErrLimit) && f.canReread() {
+		if data, unreadable := f.read(anylane.Limits{}); unreadable == nil {
 			err = cmp.Or(unmask(f.name, data), err)
 		}
 	}

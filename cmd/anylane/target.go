@@ -98,6 +98,7 @@ type target struct {
 	precision precisionName
 	threads   count
 	strict    bool
+	limits    anylane.Limits
 }
 
 func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
@@ -107,6 +108,7 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (it computes in 16 too)")
 	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each big core)")
 	flags.BoolVar(&t.strict, "strict", false, "fail rather than send tensor arithmetic back to the CPU")
+	addLimitFlags(cmd, &t.limits)
 	for flag, words := range map[string][]string{
 		"device": append(slices.Clone(deviceWords), "opencl:0"), "precision": slices.Sorted(maps.Keys(precisions)),
 	} {
@@ -124,6 +126,7 @@ func (t *target) threadCount() int {
 func (t *target) options(device *gpu.Device) []anylane.Option {
 	options := []anylane.Option{
 		anylane.On(device), anylane.Precision(precisions[string(t.precision)]), anylane.Threads(int(t.threads)),
+		anylane.Limit(t.limits),
 	}
 	if t.strict {
 		options = append(options, anylane.Strict())

@@ -126,6 +126,9 @@ type Program struct {
 	Constants []byte // all that was passed to Builder.Constant
 }
 
+// Plain is the Kernel of a step that package ref computes.
+const Plain = "plain"
+
 // A Step is one launch of a kernel.
 type Step struct {
 	Node   string // the op and its name in the model

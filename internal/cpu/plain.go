@@ -17,7 +17,7 @@ type plainStep struct {
 // plain returns the Plan of an operator whose operands are Dense.
 func plain(op ir.Op) func(b backend.Builder, in, out []backend.Operand) error {
 	return func(b backend.Builder, in, out []backend.Operand) error {
-		b.Emit("plain", &plainStep{op, in, out})
+		b.Emit(backend.Plain, &plainStep{op, in, out})
 		return nil
 	}
 }
@@ -64,7 +64,7 @@ func (p *plainStep) run(s *state) error {
 			in[i] = tensor.OfBytes(o.Type, s.dense(o), o.Shape...)
 		}
 	}
-	out, err := ref.Eval(s.ctx, p.op, in...)
+	out, err := ref.Await(s.ctx, p.op, in...)
 	for i, t := range out {
 		copy(s.dense(p.out[i]), t.Bytes())
 	}

@@ -74,6 +74,7 @@ func (s *state) end() {
 		each.gemm.Forget()
 		each.window, each.rows, each.transform = kernel.Window{}, kernel.Rows{}, kernel.Transform{}
 		each.depthwise.In.Data, each.depthwise.Out.Data = nil, nil
+		each.dot, each.levels, each.conversion, each.narrow = kernel.Dot{}, kernel.Levels{}, kernel.Conversion{}, kernel.Narrow{}
 		clear(each.registers[:])
 	}
 	s.ctx, s.ports = nil, nil

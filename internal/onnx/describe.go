@@ -5,8 +5,8 @@ import "github.com/anylane/anylane/internal/ir"
 type summary ir.Summary
 
 // Describe summarises a model without decoding its weights.
-func Describe(data []byte) (ir.Summary, error) {
-	file, err := readModel(data)
+func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
+	file, err := readModel(data, limits.Filled())
 	if err != nil {
 		return ir.Summary{}, err
 	}

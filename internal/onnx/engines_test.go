@@ -59,7 +59,7 @@ func compiled(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tenso
 }
 
 func plainly(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	model, err := onnx.Import(data, folder)
+	model, err := onnx.Import(data, folder, ir.Limits{})
 	if err != nil {
 		return nil, err
 	}

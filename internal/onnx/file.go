@@ -114,8 +114,8 @@ func domain(name string) string {
 	return name
 }
 
-func readModel(data []byte) (*fileModel, error) {
-	var r reader
+func readModel(data []byte, limits ir.Limits) (*fileModel, error) {
+	r := reader{limits: limits}
 	var version string
 	m := &fileModel{opsets: opsets{}}
 	for f := range r.fields(field{kind: protowire.BytesType, bytes: data}) {
@@ -138,7 +138,12 @@ func readModel(data []byte) (*fileModel, error) {
 		m.producer += " " + version
 	}
 	switch {
+	case errors.Is(r.err, ir.ErrLimit):
+		return nil, r.err
 	case r.err != nil:
+	case r.outside+float64(len(data)) > float64(limits.FileBytes):
+		return nil, ir.Past("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",
+			r.outside+float64(len(data)))
 	case m.graph == nil:
 		r.err = errors.New("it has no graph")
 	case len(m.opsets) == 0:
@@ -217,6 +222,9 @@ func (r *reader) function(message field) *fileFunction {
 }
 
 func (r *reader) node(message field) *fileNode {
+	if r.nodes++; r.nodes > r.limits.Nodes {
+		r.failf("%w", ir.Past("Nodes", r.limits.Nodes, "the file has %d or more nodes", r.nodes))
+	}
 	n := &fileNode{cost: 1}
 	defer func() { r.cost += n.cost }()
 	for f := range r.fields(message) {
@@ -350,6 +358,12 @@ func (r *reader) tensor(message field) *fileTensor {
 		case 14:
 			t.outside = f.integer() == 1
 		}
+	}
+	if size := float64(t.element.bits()) / 8; t.outside {
+		for _, d := range t.dims {
+			size *= float64(max(d, 0))
+		}
+		r.outside += size
 	}
 	return t
 }

@@ -16,6 +16,7 @@ const toEnd int64 = math.MaxInt64
 // A builder writes formulas of primitives. Dimensions are int64 vectors of one element, and shapes are lists of those:
 // both fold to constants where they are known, so that one formula serves fixed and changing sizes.
 type builder struct {
+	limits ir.Limits
 	ir.Builder
 	steps int   // how many are left
 	fatal error // a fault of the whole file, which no untaken branch excuses
@@ -35,7 +36,7 @@ func (b *builder) abort(err error) {
 // spend counts steps of work, and reports whether the import may go on.
 func (b *builder) spend(steps int) bool {
 	if b.steps = max(b.steps-steps, -1); b.steps < 0 && b.fatal == nil {
-		b.fatal = fmt.Errorf("the model's functions and nested graphs expand to over %d times its size", stepFactor)
+		b.fatal = ir.Past("Nodes", b.limits.Nodes, "the model's functions and nested graphs expand to too many nodes")
 	}
 	if b.fatal != nil {
 		b.Fail(b.fatal)

@@ -22,8 +22,8 @@ import (
 // survive imports any bytes and, if they are a model without inputs, runs its nodes for as long as they are small.
 // Either may fail, but neither may panic, and a node must give what was inferred at load.
 func survive(t *testing.T, data []byte) {
-	_, undescribed := onnx.Describe(data)
-	m, err := onnx.Import(data, nil)
+	_, undescribed := onnx.Describe(data, ir.Limits{})
+	m, err := onnx.Import(data, nil, ir.Limits{})
 	if err == nil && undescribed != nil {
 		t.Fatalf("the model imports, but Describe gives %v", undescribed)
 	}

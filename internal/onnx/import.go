@@ -17,10 +17,9 @@ import (
 )
 
 const (
-	// A step is a node read, a name followed or a primitive made. An import may take stepFactor times the steps of
-	// reading each node once, and stepSpare besides, so that functions which call each other twice over come to an end.
-	stepFactor = 32
-	stepSpare  = 1 << 19
+	// A step is a node read, a name followed or a primitive made. Beyond reading the file once, an import may take so
+	// many for each node that the limits allow, so that functions which call each other twice over come to an end.
+	stepsPerNode = 3
 	// Folding may make foldFactor times the size of the weights, and foldSpare bytes besides, counting an operation as
 	// a byte. Past that, the rest is computed when the model runs.
 	foldFactor = 8
@@ -34,6 +33,7 @@ type importer struct {
 	operators map[operatorID]operator
 	functions map[operatorID]*fileFunction
 	foldRoom  ref.Budget
+	made      int // nodes, in all graphs
 
 	unsupported []ir.UnsupportedNode
 	surveyed    map[*fileNode]bool
@@ -41,8 +41,9 @@ type importer struct {
 
 // Import reads a model. Its constants may share memory with data, which is never changed. The folder holds external
 // weight files, and may be nil. If operators or types are not supported, the error is one *ir.UnsupportedError.
-func Import(data []byte, folder fs.FS) (*ir.Model, error) {
-	file, err := readModel(data)
+func Import(data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
+	limits = limits.Filled()
+	file, err := readModel(data, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +54,8 @@ func Import(data []byte, folder fs.FS) (*ir.Model, error) {
 		foldRoom:  foldSpare,
 		surveyed:  map[*fileNode]bool{},
 	}
-	m.Fold, m.steps = m.fold, stepSpare+stepFactor*min(file.cost, math.MaxInt32/2/stepFactor)
+	m.Fold, m.steps = m.fold, min(file.cost, math.MaxInt32/2)+stepsPerNode*min(limits.Nodes, math.MaxInt32/8)+leastMessages
+	m.limits = limits
 	for _, fn := range file.functions {
 		m.functions[fn.operatorID] = fn
 	}
@@ -69,12 +71,14 @@ func Import(data []byte, folder fs.FS) (*ir.Model, error) {
 	if m.Err != nil {
 		return nil, m.Err
 	}
+	listed := map[string]bool{}
 	for i, v := range top.graph(file.graph) {
 		p := file.graph.outputs[i]
 		switch {
 		case v.sequence != nil || v.present != nil:
 			m.refuse(p.name, "output", onlyTensors)
-		case v.tensor != nil && !slices.ContainsFunc(model.Outputs, func(q ir.Port) bool { return q.Name == p.name }):
+		case v.tensor != nil && !listed[p.name]:
+			listed[p.name] = true
 			model.Outputs = append(model.Outputs, p.inferred(v.tensor.Info))
 			m.Graph.Outputs = append(m.Graph.Outputs, v.tensor)
 		}
@@ -139,7 +143,13 @@ func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
 	if !m.spend(1) {
 		return nil
 	}
-	return m.foldRoom.Fold(n)
+	folded := m.foldRoom.Fold(n)
+	if folded == nil {
+		if m.made++; m.made > m.limits.Nodes {
+			m.abort(ir.Past("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.made))
+		}
+	}
+	return folded
 }
 
 // constant returns a tensor of the file.

@@ -19,7 +19,7 @@ import (
 
 func mustImport(t *testing.T, data []byte) *ir.Model {
 	t.Helper()
-	m, err := onnx.Import(data, nil)
+	m, err := onnx.Import(data, nil, ir.Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 		node("Loop", "d", "f", graphAttribute("body", node("Fourth", "x", "g"))),
 		node("Own", "d", "h"), node("Cast", "x", "i", intAttribute("to", 16)), node("Abs", "x,x", "j"), output("f"),
 	), function("Own", node("Fifth", "in", "out")))
-	_, err := onnx.Import(data, nil)
+	_, err := onnx.Import(data, nil, ir.Limits{})
 	unsupported, ok := errors.AsType[*ir.UnsupportedError](err)
 	if !ok {
 		t.Fatalf("got %v, want a list of nodes", err)
@@ -61,7 +61,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 	}, got); diff != "" {
 		t.Error(diff)
 	}
-	summary, err := onnx.Describe(data)
+	summary, err := onnx.Describe(data, ir.Limits{})
 	if err != nil || summary.Operators["Relu"] != 2 || summary.Operators["Fifth"] != 1 || len(summary.Inputs) != 3 {
 		t.Errorf("Describe gives %+v, %v", summary, err)
 	}
@@ -76,11 +76,6 @@ func TestBadModelsNameTheCause(t *testing.T) {
 		}
 		return model(initialiser("y", float32Type, []int64{4}, parts...), y)
 	}
-	nested := slices.Concat(node("Relu", "x", "y"), y)
-	for range 70 {
-		nested = slices.Concat(node("Loop", "", "y", graphAttribute("body", nested)), y)
-	}
-	recursion := function("F", node("F", "in", "out"))
 	doubling, rereading := function("F40", node("Relu", "in", "out")), y
 	for i := range 40 {
 		callee := fmt.Sprint("F", i+1)
@@ -102,9 +97,7 @@ func TestBadModelsNameTheCause(t *testing.T) {
 		"needs 16 bytes, got 3":            model(initialiser("y", float32Type, []int64{4}, text(9, "abc")), y),
 		"-1 cannot be a dimension":         model(initialiser("y", float32Type, []int64{-1}), y),
 		"too large to address":             model(initialiser("y", float32Type, []int64{1 << 30, 1 << 30}), y),
-		"its graphs are nested more than":  model(x, nested),
-		"functions are nested more than":   append(model(x, node("F", "x", "y"), y), recursion...),
-		"expand to over":                   append(model(x, node("F0", "x", "y"), y), doubling...),
+		"expand to too many":               append(model(x, node("F0", "x", "y"), y), doubling...),
 		`"../w" is outside`:                outside("location", "../w"),
 		`"/w" is outside`:                  outside("location", "/w"),
 		`"a\\..\\..\\w" is outside`:        outside("location", `a\..\..\w`),
@@ -115,12 +108,12 @@ func TestBadModelsNameTheCause(t *testing.T) {
 		"is not a regular file":            outside(),
 		`reads "w" more than 8 times over`: model(rereading),
 	} {
-		_, err := onnx.Import(data, fstest.MapFS{"w": {Data: make([]byte, 16)}})
+		_, err := onnx.Import(data, fstest.MapFS{"w": {Data: make([]byte, 16)}}, ir.Limits{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-	_, err := onnx.Import(outside("location", "w"), nil)
+	_, err := onnx.Import(outside("location", "w"), nil, ir.Limits{})
 	if err == nil || !strings.Contains(err.Error(), "from a path") {
 		t.Errorf("without a folder: got %v, want advice", err)
 	}
@@ -175,7 +168,7 @@ func TestPorts(t *testing.T) {
 	if diff := cmp.Diff(want, append(m.Inputs, m.Outputs...)); diff != "" {
 		t.Error(diff)
 	}
-	summary, err := onnx.Describe(data)
+	summary, err := onnx.Describe(data, ir.Limits{})
 	if err != nil || summary.Parameters != 3 || summary.ParameterBytes != 12 || summary.Opsets["ai.onnx"] != 18 {
 		t.Errorf("Describe gives %+v, %v", summary, err)
 	}

@@ -3,6 +3,7 @@ package onnx_test
 import (
 	"testing"
 
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/onnx"
 )
@@ -15,7 +16,7 @@ func TestRealModelsImport(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data := read(t, need.Shared(t, "models", name, "model.onnx"))
 			model := mustImport(t, data)
-			summary, err := onnx.Describe(data)
+			summary, err := onnx.Describe(data, ir.Limits{})
 			if err != nil || len(summary.Inputs) != len(model.Inputs) || len(summary.Outputs) != len(model.Outputs) {
 				t.Fatalf("Describe gives %+v, %v; Import gives %+v and %+v", summary, err, model.Inputs, model.Outputs)
 			}

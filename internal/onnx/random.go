@@ -20,7 +20,7 @@ func randoms() family {
 }
 
 func (n *node) noise(normal bool, shape *ir.Value) *ir.Value {
-	op := ir.Random{Normal: normal, Seeded: n.has("seed"), Seed: uint64(n.steps)}
+	op := ir.Random{Normal: normal, Seeded: n.has("seed"), Seed: uint64(n.made)}
 	if op.Seeded {
 		op.Seed = math.Float64bits(n.float("seed", 0))
 	}

@@ -88,8 +88,8 @@ func (s *scope) graph(g *fileGraph) []value {
 
 // walk goes on past a node that fails, so as to list all that are not supported, and then reports the first failure.
 func (s *scope) walk(nodes []*fileNode, outputs []string) []value {
-	if s.depth > maxNesting {
-		s.abort(fmt.Errorf("graphs and functions are nested more than %d deep", maxNesting))
+	if s.depth > s.limits.Nesting {
+		s.abort(ir.Past("Nesting", s.limits.Nesting, "graphs and functions are nested %d or more deep", s.depth))
 	}
 	s.spend(len(outputs))
 	first, label := s.Err, s.Label
@@ -157,7 +157,7 @@ func (m *importer) survey(n *fileNode, depth int) {
 		}
 	}
 	for _, inner := range below {
-		if m.spend(1) && !m.surveyed[inner] && depth < maxNesting {
+		if m.spend(1) && !m.surveyed[inner] && depth < m.limits.Nesting {
 			m.survey(inner, depth+1)
 			m.surveyed[inner] = true
 		}

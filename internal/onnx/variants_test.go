@@ -3,6 +3,7 @@ package onnx_test
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
 )
 
@@ -45,7 +46,7 @@ var variants = map[string]variant{
 
 // frozen turns all but the first few inputs into initialisers.
 func frozen(model []byte, inputs [][]byte, free int) ([]byte, [][]byte) {
-	summary, _ := onnx.Describe(model)
+	summary, _ := onnx.Describe(model, ir.Limits{})
 	var initialisers []byte
 	for i := free; i < len(inputs); i++ {
 		initialisers = append(initialisers, message(5, inputs[i], text(8, summary.Inputs[i].Name))...)

@@ -127,7 +127,7 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 // ReadTensor reads a file that holds one tensor, such as the .pb files of ONNX's test cases. The name may be empty, and
 // the tensor may share memory with data.
 func ReadTensor(data []byte) (name string, t *tensor.Tensor, err error) {
-	var r reader
+	r := reader{limits: ir.Limits{}.Filled()}
 	stored := r.tensor(field{kind: protowire.BytesType, bytes: data})
 	if r.err != nil {
 		return "", nil, fmt.Errorf("the file is cut short, damaged or not an ONNX tensor: %w", r.err)

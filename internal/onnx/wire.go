@@ -7,14 +7,16 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/anylane/anylane/internal/ir"
 )
 
+// messagesPerNode bounds the memory that reading takes: an empty message is two bytes in the file but a struct here.
+// Attributes, initialisers and declared shapes come to about this many for each node.
 const (
-	// maxMessages bounds the memory that reading takes: an empty message is two bytes in the file but a struct here.
-	// A large language model has under 100,000.
-	maxMessages = 1 << 20
-	// maxNesting bounds graphs within graphs and functions that call functions. Real models reach about 6.
-	maxNesting = 64
+	messagesPerNode = 4
+	leastMessages   = 1000 // so that a very low limit still admits any ports
+	plainDepth      = 10   // of the messages in a model with no nested graph
 )
 
 // A field is one entry of a protocol buffer message.
@@ -41,9 +43,11 @@ func (f field) joined(before []byte) []byte {
 
 // A reader walks messages and keeps the first fault in them.
 type reader struct {
-	err             error
-	messages, depth int
-	cost            int // of all the nodes so far
+	limits                 ir.Limits
+	err                    error
+	messages, depth, nodes int
+	outside                float64 // bytes of external weights
+	cost                   int     // of all the nodes so far
 }
 
 func (r *reader) failf(format string, args ...any) {
@@ -60,10 +64,11 @@ func (r *reader) fields(message field) iter.Seq[field] {
 		switch r.messages++; {
 		case message.kind != protowire.BytesType:
 			r.failf("field %d is not a message", message.number)
-		case r.messages > maxMessages:
-			r.failf("it has more than %d parts", maxMessages)
-		case r.depth > 3*maxNesting: // a graph holds a node, which holds an attribute
-			r.failf("its graphs are nested more than %d deep", maxNesting)
+		case r.messages/messagesPerNode > r.limits.Nodes+leastMessages:
+			r.failf("%w", ir.Past("Nodes", r.limits.Nodes, "the file has %d or more parts, at %d to a node", r.messages,
+				messagesPerNode))
+		case r.depth > 3*r.limits.Nesting+plainDepth: // a graph holds a node, which holds an attribute
+			r.failf("%w", ir.Past("Nesting", r.limits.Nesting, "graphs are nested %d or more deep", r.limits.Nesting+1))
 		}
 		for rest := message.bytes; len(rest) > 0 && r.err == nil; {
 			number, kind, size := protowire.ConsumeField(rest)

@@ -3,29 +3,19 @@ package pages
 
 import (
 	"bytes"
-	"os"
 	"runtime"
 )
 
 // A File is the contents of a file, which must not be written to, nor used after Close. If the file is cut short
 // meanwhile, reading them faults; see debug.SetPanicOnFault.
-type File struct {
-	Data   []byte
-	mapped bool
-}
+type File struct{ Data []byte }
 
-// Open maps a file, or reads one that cannot be mapped, such as a pipe.
-func Open(name string) (File, error) {
-	if data := mapFile(name); data != nil {
-		return File{data, true}, nil
-	}
-	data, err := os.ReadFile(name)
-	return File{Data: data}, err
-}
+// Map maps a file. Its Data is nil where that cannot be done, as for a pipe or on a system other than Linux.
+func Map(name string) File { return File{mapFile(name)} }
 
 // Shed gives back the memory behind what has been read so far. The contents stay, and are fetched again when needed.
 func (f File) Shed() {
-	if f.mapped {
+	if f.Data != nil {
 		shed(f.Data)
 	}
 }
@@ -33,7 +23,7 @@ func (f File) Shed() {
 // IsCutShort reports whether the end of the contents has gone. The caller must have set debug.SetPanicOnFault.
 func (f File) IsCutShort() (gone bool) {
 	defer func() { gone = recover() != nil }()
-	if f.mapped {
+	if f.Data != nil {
 		runtime.KeepAlive(bytes.Clone(f.Data[len(f.Data)-1:]))
 	}
 	return false
@@ -41,7 +31,7 @@ func (f File) IsCutShort() (gone bool) {
 
 // Close releases the contents.
 func (f File) Close() {
-	if f.mapped {
+	if f.Data != nil {
 		unmap(f.Data)
 	}
 }

@@ -2,26 +2,25 @@ package pages
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 )
 
 func TestContentsOutlastShed(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "file")
-	if _, err := Open(name); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("a missing file gives %v", err)
+	if Map(name).Data != nil {
+		t.Error("a missing file was mapped")
 	}
 	for _, repeats := range []int{0, 1, 100_003} {
 		want := bytes.Repeat([]byte("abc"), repeats)
 		if err := os.WriteFile(name, want, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		file, err := Open(name)
-		if err != nil {
-			t.Fatal(err)
+		file := Map(name)
+		if file.Data == nil && runtime.GOOS != "linux" {
+			t.Skip("files are not mapped on this system")
 		}
 		for range 2 {
 			if !bytes.Equal(file.Data, want) {

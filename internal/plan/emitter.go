@@ -14,6 +14,7 @@ type emitter struct {
 	blocks    []block // until they are placed, a buffer's Index is its place in this list
 	label     string
 	now       int // counts nodes, from 1
+	mostSteps int
 	err       error
 }
 
@@ -67,6 +68,9 @@ func (e *emitter) copy(dst, src backend.Operand) {
 // Emit implements backend.Builder.
 func (e *emitter) Emit(kernel string, work any) {
 	e.result.Steps = append(e.result.Steps, backend.Step{Node: e.label, Kernel: kernel, Work: work})
+	if len(e.result.Steps) > e.mostSteps && e.err == nil {
+		e.err = ir.Past("Nodes", e.mostSteps, "the run has %d or more steps", len(e.result.Steps))
+	}
 }
 
 // Temporary implements backend.Builder.

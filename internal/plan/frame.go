@@ -26,6 +26,7 @@ type frame struct {
 	slots   []*slot
 	runners []runner
 	profile *[]Timing
+	meter   *meter // of the session
 }
 
 type runner interface {
@@ -105,6 +106,7 @@ type segmentRunner struct {
 	ports []backend.Port
 	key   []byte
 	last  *plan
+	share
 }
 
 func (s *segment) start() (runner, error) {
@@ -154,6 +156,9 @@ func (r *segmentRunner) find(ctx context.Context, f *frame) (*plan, error) {
 func (r *segmentRunner) run(ctx context.Context, f *frame) error {
 	p, err := r.find(ctx, f)
 	if err != nil {
+		return err
+	}
+	if err := f.meter.charge(&r.share, p.bytes); err != nil {
 		return err
 	}
 	defer clear(r.ports)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
 )
 
 // lay decides where each value lives and emits the steps, in two walks.
@@ -175,6 +176,9 @@ func (p *planner) operate(n *node) {
 	}
 	if len(p.result.Steps) > first {
 		p.result.Steps[len(p.result.Steps)-1].Flops = ir.Flops(n.op, p.describe(n), out[0].Shape)
+	}
+	if slices.ContainsFunc(p.result.Steps[first:], func(s backend.Step) bool { return s.Kernel == backend.Plain }) {
+		p.result.bytes = max(p.result.bytes, ref.Footprint(n.op, p.describe(n)))
 	}
 	p.join(n, first)
 }

@@ -23,6 +23,7 @@ type Model struct {
 	Inputs, Outputs []ir.Port
 	Fallbacks       []ir.UnsupportedNode
 
+	limits  ir.Limits
 	routine *routine
 	engines [alone]backend.Engine
 	tickets chan struct{} // one is put in for each run in progress
@@ -43,7 +44,7 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 	// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
 	m := &Model{
 		Inputs: source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
-		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}),
+		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}), limits: target.Limits.Filled(),
 	}
 	c := &compiler{target: target, shed: source.Shed}
 	m.routine, err = c.routine(source.Graph)
@@ -126,6 +127,10 @@ func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profil
 			err = errors.Join(backend.Fault(fault), s.frame.close())
 			return
 		}
+		if s.frame.meter.held > float64(m.limits.RunBytes) { // by several runs, each of which was within the limit
+			err = errors.Join(err, s.frame.close())
+			return
+		}
 		m.mutex.Lock()
 		m.idle = append(m.idle, s)
 		m.mutex.Unlock()
@@ -147,5 +152,6 @@ func (m *Model) session() (*session, error) {
 		return nil, err
 	}
 	n := len(m.Outputs)
+	f.meter = &meter{Limits: m.limits}
 	return &session{Model: m, frame: f, in: make([]slot, len(m.Inputs)), out: make([]slot, n), spare: make([]slot, n)}, nil
 }

@@ -74,7 +74,7 @@ func (p *planner) pad(op ir.Pad, n *node, whole backend.Operand) {
 	for axis := len(before) - 1; axis >= 0; axis-- {
 		start, length := max(before[axis], 0), done.Shape[axis]
 		for _, side := range [][2]int{{-start, 0}, {length, whole.Shape[axis] - start}} {
-			for at, end := side[0], side[1]; at < end; {
+			for at, end := side[0], side[1]; at < end && p.err == nil; {
 				count, source := end-at, constant
 				if op.Border == ir.Constant {
 					source.View = constant.Broadcast(done.Narrow(axis, at, count, 1).Shape)

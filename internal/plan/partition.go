@@ -28,6 +28,7 @@ type Target struct {
 	Fallback backend.Driver // runs whatever the device cannot; nil when that is nothing
 	Strict   bool           // refuse to send arithmetic to the fallback
 	Settings backend.Settings
+	Limits   ir.Limits
 }
 
 // A partition divides the nodes of one graph among stages.

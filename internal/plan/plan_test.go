@@ -116,7 +116,7 @@ func TestAnEndlessLoopStopsWithItsContext(t *testing.T) {
 	s.Out(s.Add(ir.Loop{Body: body, Carried: 1}, nil, nil, s.In()))
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	if _, err := s.Compile(t).Run(ctx, s.Inputs); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := s.Compile(t, anylane.Limit(anylane.Limits{LoopTurns: 1 << 62})).Run(ctx, s.Inputs); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }

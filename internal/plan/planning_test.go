@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 // BenchmarkPlanning plans, without running, for inputs whose open dimensions never repeat in 10,000 turns. It also
 // reports by how much the heap has grown since the cache filled.
 func BenchmarkPlanning(b *testing.B) {
-	source, driver := must(onnx.Import(must(os.ReadFile(*modelFile)), nil)), must(cpu.Default())
+	source, driver := must(onnx.Import(must(os.ReadFile(*modelFile)), nil, ir.Limits{})), must(cpu.Default())
 	target := Target{Device: driver}
 	source.Graph = must(passes.Fuse(must(passes.Optimise(source.Graph)), func(n *ir.Node) bool {
 		return driver.Supports(n, target.Settings) == nil

@@ -42,6 +42,7 @@ func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, prof
 		return err
 	}
 	s.diverted = s.diverted[:0]
+	s.frame.meter.begin()
 	for i, port := range s.Outputs {
 		if carried := stream.output(i); carried != nil {
 			s.frame.out[i] = carried
@@ -109,6 +110,8 @@ func (s *session) takeInputs(in Tensors, stream *Stream) error {
 		s.in[i].host, s.frame.in[i] = t, source
 		if typ, shape := source.describe(); typ != port.Type || !fits(shape, port) {
 			return &InputError{port.Name, fmt.Sprintf("%v%v", typ, shape), Describe(*port)}
+		} else if err := s.limits.AdmitsRank(shape); err != nil {
+			return fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 type plan struct {
 	backend.Program
 	outputs []ir.Info // with Const for one that the planner worked out itself
+	bytes   float64   // that a run of it takes
 	key     []byte
 	used    uint64
 }
@@ -32,6 +34,8 @@ type value struct {
 type planner struct {
 	*segment
 	ctx     context.Context
+	meter   *meter
+	kept    float64  // bytes of the values that it has worked out itself
 	of      []*value // by number; the output of a choice is the very value that was chosen
 	visited []bool
 	infos   []ir.Info // reused for each node
@@ -40,8 +44,8 @@ type planner struct {
 }
 
 func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
-	p := &planner{segment: s, ctx: ctx, of: make([]*value, len(s.values)), visited: make([]bool, len(s.nodes))}
-	p.emitter = emitter{engine: s.engine, alignment: s.limits.Alignment, result: new(plan)}
+	p := &planner{segment: s, ctx: ctx, meter: &meter{Limits: f.meter.Limits}, of: make([]*value, len(s.values)), visited: make([]bool, len(s.nodes))}
+	p.emitter = emitter{engine: s.engine, alignment: s.limits.Alignment, result: new(plan), mostSteps: f.meter.Nodes}
 	values := slices.Clone(s.values)
 	for i := range values {
 		p.of[i] = &values[i]
@@ -66,7 +70,14 @@ func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
 		p.blocks[i].room = p.aligned(b.Size) // only now, since an engine may have lowered it
 	}
 	p.result.Arenas, err = place(p.blocks, s.limits.Arena)
-	return p.result, err
+	p.result.bytes += p.kept + float64(len(p.result.Constants))
+	for _, size := range p.result.Arenas {
+		p.result.bytes += float64(size)
+	}
+	for _, v := range p.result.outputs {
+		p.result.bytes += bytesOf(v)
+	}
+	return p.result, cmp.Or(p.meter.fits(p.result.bytes), err)
 }
 
 // resolve works out the shape of a value, and its contents if it is shape arithmetic.
@@ -91,6 +102,10 @@ func (p *planner) resolve(id int) error {
 	for i, info := range out {
 		if info.Len() == ir.Unknown {
 			return fmt.Errorf("%s: the shape %v of its result is not determined", n.label, info.Shape)
+		}
+		// This comes before any operator makes tables for the value.
+		if err := cmp.Or(p.meter.AdmitsRank(info.Shape), p.meter.fits(bytesOf(info))); err != nil {
+			return fmt.Errorf("%s: %w", n.label, err)
 		}
 		p.of[n.out[i]].Info = info
 	}
@@ -135,9 +150,12 @@ func (p *planner) evaluate(n *node) ([]ir.Info, error) {
 	for i, v := range in {
 		constants[i] = v.Const
 	}
-	results, err := ref.Eval(p.ctx, n.op, constants...)
+	if err := p.meter.fits(p.kept + ref.Footprint(n.op, in)); err != nil {
+		return nil, err
+	}
+	results, err := ref.Await(p.ctx, n.op, constants...)
 	for i, t := range results {
-		out[i] = ir.InfoOf(t)
+		out[i], p.kept = ir.InfoOf(t), p.kept+float64(len(t.Bytes()))
 	}
 	return out, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
@@ -51,6 +52,7 @@ func outline(values []*ir.Value) []*ir.Value {
 type soloRunner struct {
 	*solo
 	frames []*frame // for each nested routine
+	share
 }
 
 func (s *solo) start() (runner, error) {
@@ -73,6 +75,9 @@ func (r *soloRunner) close() (err error) {
 }
 
 func (r *soloRunner) run(ctx context.Context, f *frame) (err error) {
+	for _, inner := range r.frames {
+		inner.meter = f.meter
+	}
 	if _, ok := r.op.(ir.If); ok {
 		err = r.branch(ctx, f)
 	} else {
@@ -129,11 +134,19 @@ func (r *soloRunner) compute(ctx context.Context, f *frame) (err error) {
 		if _, err := ir.Infer(loop, infos); err != nil {
 			return err
 		}
-		out, err = ref.Loop(ctx, loop, in, r.body(ctx, f))
+		if in[0] != nil && in[1] == nil { // nothing can end it early
+			if err := f.meter.spin(ir.Integers(in[0])[0]); err != nil {
+				return err
+			}
+		}
+		out, err = ref.Loop(ctx, loop, in, r.body(ctx, f, loop))
 	} else {
+		if err := f.meter.charge(&r.share, ref.Footprint(r.op, infos)); err != nil {
+			return err
+		}
 		start := time.Now()
-		if out, err = ref.Eval(ctx, r.op, in...); f.profile != nil {
-			*f.profile = append(*f.profile, Timing{Node: r.label, Kernel: "plain", Duration: time.Since(start)})
+		if out, err = ref.Await(ctx, r.op, in...); f.profile != nil {
+			*f.profile = append(*f.profile, Timing{Node: r.label, Kernel: backend.Plain, Duration: time.Since(start)})
 		}
 	}
 	for i, t := range out {
@@ -144,12 +157,15 @@ func (r *soloRunner) compute(ctx context.Context, f *frame) (err error) {
 
 // body returns the function that runs one turn of a loop. Turns write to two sets of slots in alternation, since each
 // reads what the last one wrote.
-func (r *soloRunner) body(ctx context.Context, f *frame) func([]*tensor.Tensor) ([]*tensor.Tensor, error) {
-	inner := r.frames[0]
+func (r *soloRunner) body(ctx context.Context, f *frame, loop ir.Loop) func([]*tensor.Tensor) ([]*tensor.Tensor, error) {
+	inner, collected := r.frames[0], 0.0
 	inputs, results := make([]slot, len(inner.in)), make([]*tensor.Tensor, len(inner.out))
 	now, next := make([]slot, len(inner.out)), make([]slot, len(inner.out))
 	return func(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
-		now, next = next, now
+		if err := f.meter.spin(1); err != nil {
+			return nil, err
+		}
+		now, next, f.meter.turns = next, now, f.meter.turns+1
 		for i, t := range args {
 			inputs[i].host, inner.in[i] = t, &inputs[i]
 		}
@@ -157,8 +173,16 @@ func (r *soloRunner) body(ctx context.Context, f *frame) func([]*tensor.Tensor) 
 			inner.out[i] = &now[i]
 		}
 		err := inner.run(ctx, f.profile)
+		carried := 0.0
 		for i := range now {
-			results[i] = now[i].host
+			if results[i] = now[i].host; i > loop.Carried {
+				collected += float64(len(results[i].Bytes()))
+			} else {
+				carried += float64(len(results[i].Bytes()))
+			}
+		}
+		if err == nil { // both are held twice over, and then copied out
+			err = f.meter.charge(&r.share, 3*(carried+collected))
 		}
 		return results, err
 	}

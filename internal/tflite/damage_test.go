@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/tflite"
@@ -74,8 +75,8 @@ func TestATruncatedFileSaysSo(t *testing.T) {
 // survive reads a file with nothing in the way that would turn a panic into an error.
 func survive(t *testing.T, data []byte) {
 	before := slices.Clone(data)
-	_, unreadable := tflite.Describe(data)
-	if model, err := tflite.Import(data); err == nil {
+	_, unreadable := tflite.Describe(data, ir.Limits{})
+	if model, err := tflite.Import(data, ir.Limits{}); err == nil {
 		if unreadable != nil {
 			t.Errorf("Describe fails where Import does not: %v", unreadable)
 		}

@@ -3,8 +3,8 @@ package tflite
 import "github.com/anylane/anylane/internal/ir"
 
 // Describe summarises a model without decoding its weights.
-func Describe(data []byte) (ir.Summary, error) {
-	f, err := readFile(data)
+func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
+	f, err := readFile(data, limits)
 	if err != nil {
 		return ir.Summary{}, err
 	}

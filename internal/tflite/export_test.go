@@ -22,7 +22,7 @@ func Families() (all []Family) {
 
 // ImportOpen is Import as if the file left open all but the last dimension of each input.
 func ImportOpen(data []byte) (*ir.Model, error) {
-	f, err := readFile(data)
+	f, err := readFile(data, ir.Limits{})
 	if err != nil {
 		return nil, err
 	}

@@ -60,11 +60,12 @@ type fileOperator struct {
 	custom        []byte
 }
 
-func readFile(data []byte) (*file, error) {
+func readFile(data []byte, limits ir.Limits) (*file, error) {
 	if !Recognise(data) {
 		return nil, errors.New("the file is not a TFLite model")
 	}
 	f := &file{reader: newReader(data), unstored: growthSpare + growthFactor*int64(len(data))}
+	f.mostNodes = limits.Filled().Nodes
 	root := f.tableAt(f.follow(0))
 	if version := root.integer(0, 0); f.err == nil && version != schemaVersion {
 		return nil, fmt.Errorf("the TFLite file has version %d of the schema, expected %d", version, schemaVersion)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/anylane/anylane/internal/ir"
 )
 
 // Offsets may all point at one long list, so that a small file could take quadratic time and memory. A reader therefore
@@ -17,10 +19,11 @@ const (
 // A reader follows the offsets of a FlatBuffer, and checks each. After the first fault it keeps the error and returns
 // zeros and empty lists, so that a caller can read a whole table and check once.
 type reader struct {
-	data  []byte
-	room  int64 // the bytes that may still be decoded
-	place place
-	err   error
+	mostNodes int
+	data      []byte
+	room      int64 // the bytes that may still be decoded
+	place     place
+	err       error
 }
 
 // A place is the part of the file that is being read, for messages.
@@ -175,6 +178,9 @@ func (t table) integers(field int) []int {
 	return list(t, field, 4, func(at int64) int { return int(t.signed(at, 4)) })
 }
 
+// partsPerNode bounds the tensors and the buffers of a file, each of which takes more memory here than there.
+const partsPerNode = 2
+
 // tables decodes a vector of tables, and names each in messages by its kind and its index.
 func tables[T any](t table, field int, kind string, decode func(table) T) []T {
 	if t.reader == nil {
@@ -182,6 +188,9 @@ func tables[T any](t table, field int, kind string, decode func(table) T) []T {
 	}
 	defer func(outer place) { t.place = outer }(t.place)
 	t.place = place{"the list of " + kind + "s", -1}
+	if _, data := t.vector(field, 4); t.err == nil && len(data)/4/partsPerNode > t.mostNodes {
+		t.err = ir.Past("Nodes", t.mostNodes, "the file has %d %ss, at up to %d to a node", len(data)/4, kind, partsPerNode)
+	}
 	index := 0
 	return list(t, field, 4, func(at int64) T {
 		t.place = place{kind, index}

@@ -30,8 +30,8 @@ type importer struct {
 
 // Import reads a model. Its constants may share memory with data, which is never changed. If operators or types are not
 // supported, the error is one *ir.UnsupportedError.
-func Import(data []byte) (*ir.Model, error) {
-	f, err := readFile(data)
+func Import(data []byte, limits ir.Limits) (*ir.Model, error) {
+	f, err := readFile(data, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +49,9 @@ func (f *file) model() (*ir.Model, error) {
 		}
 	}
 	for i := 0; i < len(f.operators) && m.Err == nil; i++ {
-		m.add(i)
+		if m.add(i); len(m.Graph.Nodes) > f.mostNodes {
+			return nil, ir.Past("Nodes", f.mostNodes, "the model expands to %d or more nodes", len(m.Graph.Nodes))
+		}
 	}
 	for i, index := range f.outputs {
 		if port := &model.Outputs[i]; !m.values[index].lost && m.admits(index, port.Name, "output") {

@@ -96,8 +96,8 @@ func TestAgreesWithLiteRT(t *testing.T) {
 	cases, seen := recorded("model"), map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		data := cases[name]["model"].Bytes()
-		maps.Copy(seen, must(tflite.Describe(data)).Operators)
-		for sizes, read := range map[string]func([]byte) (*ir.Model, error){"": tflite.Import, "/open": tflite.ImportOpen} {
+		maps.Copy(seen, must(tflite.Describe(data, ir.Limits{})).Operators)
+		for sizes, read := range map[string]func([]byte) (*ir.Model, error){"": func(data []byte) (*ir.Model, error) { return tflite.Import(data, ir.Limits{}) }, "/open": tflite.ImportOpen} {
 			t.Run(name+sizes, func(t *testing.T) {
 				model, err := read(data)
 				if err != nil {

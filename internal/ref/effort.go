@@ -1,0 +1,100 @@
+package ref
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// elementBytes is what Eval takes for each element that it reads or writes: the element, and two or three wide copies.
+const elementBytes = 32
+
+// Footprint bounds the bytes that Eval allocates for an op that is not ir.Nesting, given whole shapes. It is 0 for
+// inputs that the op refuses.
+func Footprint(op ir.Op, in []ir.Info) float64 {
+	out, err := ir.Infer(op, in)
+	if err != nil {
+		return 0
+	}
+	var given, made float64
+	for _, v := range in {
+		given += float64(v.Len())
+	}
+	for _, v := range out {
+		if v.Len() != ir.Unknown {
+			made += float64(v.Len())
+		} else { // at most a place along each axis for each element
+			made += given * float64(1+ir.At(in, 0).Rank()) / 4
+		}
+	}
+	switch op := op.(type) {
+	case ir.Attention:
+		scores, _ := op.Weights(in)
+		made += float64(scores.Len()) * float64(1+len(op.Scores.Links))
+	case ir.Chain:
+		made *= float64(len(op.Links))
+	case ir.Fused:
+		made *= float64(1 + len(op.Tail.Links))
+	case ir.Resize: // one axis may grow before another shrinks
+		most := 1.0
+		for axis, d := range out[0].Shape {
+			most *= float64(max(d, in[0].Dim(axis)))
+		}
+		made = most
+	}
+	return elementBytes * (given + made)
+}
+
+// briefWork is the bytes, and the operations, that Eval gets through in a few milliseconds at worst.
+const briefWork = 1 << 20
+
+// Await is Eval for a caller that must return soon after its context ends. Not every loop here looks at the context, so
+// that long work is done on copies of the inputs, by a goroutine that can be left to finish.
+func Await(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	if ctx.Done() == nil || isBrief(op, in) {
+		return Eval(ctx, op, in...)
+	}
+	copies := make([]*tensor.Tensor, len(in))
+	for i, t := range in {
+		if t != nil {
+			copies[i] = tensor.New(t.Type(), t.Shape()...)
+			for to, from := copies[i].Bytes(), t.Bytes(); len(to) > 0 && ctx.Err() == nil; {
+				n := copy(to[:min(len(to), briefWork)], from)
+				to, from = to[n:], from[n:]
+			}
+		}
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var out []*tensor.Tensor
+	var err error
+	done := make(chan any, 1)
+	go func() {
+		defer func() { done <- recover() }()
+		out, err = Eval(ctx, op, copies...)
+	}()
+	select {
+	case fault := <-done:
+		if cause, ok := fault.(error); ok {
+			panic(fmt.Errorf("in %s: %w", ir.Name(op), cause))
+		} else if fault != nil {
+			panic(fault)
+		}
+		return out, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func isBrief(op ir.Op, in []*tensor.Tensor) bool {
+	infos := make([]ir.Info, len(in))
+	for i, t := range in {
+		infos[i] = ir.InfoOf(t)
+	}
+	out, err := ir.Infer(op, infos)
+	return err != nil || Footprint(op, infos) < briefWork &&
+		(len(out) == 0 || out[0].Len() == ir.Unknown || ir.Flops(op, infos, out[0].Shape) < briefWork)
+}
