@@ -164,7 +164,7 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, cmd := range rootCommand().Commands() {
-		words := regexp.MustCompile(`--[a-z]+`).FindAllString(cmd.Flags().FlagUsages(), -1)
+		words := regexp.MustCompile(`--[a-z-]+`).FindAllString(cmd.Flags().FlagUsages(), -1)
 		for _, word := range append(words, "anylane "+cmd.Name()) {
 			if !bytes.Contains(page, []byte(word)) {
 				t.Errorf("docs/cli.md does not mention %s", word)
