@@ -57,7 +57,7 @@ func (s *tier) needs(first, end int) (int, int) {
 // scratch, that slides down the images.
 type cascade struct {
 	tiers []tier
-	rows   split // of the last tier, into tiles
+	rows  split // of the last tier, into tiles
 }
 
 // A window is the rows of a value that a worker has.

@@ -50,7 +50,7 @@ type product struct {
 	lines   ir.View // where each of its rows starts, from there
 	slabs   []slab
 	weights packed
-	tiers  []tier // for a convolution
+	tiers   []tier // for a convolution
 }
 
 // emitProduct fills in the tiling of a product, whose other fields are set, and emits it.

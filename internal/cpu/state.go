@@ -18,7 +18,7 @@ type task interface {
 type step struct {
 	task
 	tiles, scratch int
-	tiers         []tier // the same work row by row, if it can be done so
+	tiers          []tier // the same work row by row, if it can be done so
 }
 
 // A worker is what one thread uses during a run.

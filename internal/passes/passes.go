@@ -19,7 +19,7 @@ func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
 	passes := [][]rule{
 		{widenHalves},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
-		{absorbPad, absorbAffine, hoistOverReshape},
+		{absorbPad, absorbSpaceToDepth, absorbAffine, hoistOverReshape},
 		{splitPhases},
 	}
 	if isQuantised(g) {

@@ -18,6 +18,17 @@ func conv(s *suite.Sketch, x *ir.Value) *ir.Value {
 	return s.Add(ir.ChannelsFirst(4), s.Add(op, s.Add(ir.ChannelsLast(4), x), s.Weights(4, 3, 3, x.Dim(1))))
 }
 
+// phases stacks slices of every other row and column of a picture, each from 2·row + column on.
+func phases(s *suite.Sketch, list ...int) *ir.Value {
+	picture := s.In(2, 3, 6, 10)
+	var parts []*ir.Value
+	for _, phase := range list {
+		rows := s.Add(ir.Slice{}, picture, ir.Ints(phase/2), ir.Ints(99), ir.Ints(2), ir.Ints(2))
+		parts = append(parts, s.Add(ir.Slice{}, rows, ir.Ints(phase%2), ir.Ints(99), ir.Ints(3), ir.Ints(2)))
+	}
+	return s.Add(ir.Concat{Axis: 1}, parts...)
+}
+
 func mean(s *suite.Sketch, x *ir.Value) *ir.Value {
 	return s.Add(ir.Reduce{Kind: ir.Mean, KeepDims: true}, x, ir.Ints(-1))
 }
@@ -45,6 +56,10 @@ func TestRewrites(t *testing.T) {
 				y := conv(s, s.Add(ir.ChannelsFirst(4), x))
 				return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
 			}},
+		"every other pixel, stacked, joins a convolution": {"Transpose Conv Transpose",
+			func(s *suite.Sketch, _ *ir.Value) *ir.Value { return conv(s, phases(s, 2, 0, 3, 1)) }},
+		"not if a phase is missing": {"Slice Slice Slice Slice Slice Concat Transpose Conv Transpose",
+			func(s *suite.Sketch, _ *ir.Value) *ir.Value { return conv(s, phases(s, 0, 2, 1, 1)) }},
 		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			y := s.Add(ir.MatMul{}, x, s.Weights(7, 3))
 			s.Out(y)

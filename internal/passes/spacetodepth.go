@@ -1,0 +1,94 @@
+package passes
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// imagePlanes is the most channels of a picture. With more, a 3×3 filter is worth keeping for Winograd's method.
+const imagePlanes = 4
+
+// absorbSpaceToDepth lets a convolution read a picture itself, where it reads a concatenation of all the slices that take
+// every n-th row and column. Its filters, strides and pads grow n times, and nothing is copied.
+func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	conv, ok := op.(ir.Conv)
+	if !ok || in[0].Rank() != 4 || in[1].Const == nil || conv.Groups != 1 || conv.Padding != ir.Explicit || conv.Ceil ||
+		slices.ContainsFunc(conv.Dilations, func(d int) bool { return d != 1 }) {
+		return nil
+	}
+	x, order := in[0], ir.Iota(4)
+	if turn, behind, ok := producer[ir.Transpose](x); ok {
+		x, order = behind[0], turn.Resolve(4)
+	}
+	concat, parts, ok := producer[ir.Concat](x)
+	n := int(math.Sqrt(float64(len(parts))))
+	if axis, _ := ir.Axis(concat.Axis, 4); !ok || axis != order[3] || n < 2 || n*n != len(parts) {
+		return nil
+	}
+	picture, _ := sliced(parts[0])
+	var phases []int
+	for _, part := range parts {
+		phases = append(phases, phaseOf(part, picture, order, n))
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(phases)), ir.Iota(n*n)) {
+		return nil
+	}
+	filters, height, width, planes := in[1].Dim(0), in[1].Dim(1), in[1].Dim(2), picture.Dim(order[3])
+	w := r.add(ir.Reshape{}, in[1], ir.Ints(filters, height, width, n*n, planes))
+	w = r.add(ir.Gather{Axis: 3}, w, ir.Ints(ir.Inverse(phases)...))
+	w = r.add(ir.Reshape{}, w, ir.Ints(filters, height, width, n, n, planes))
+	w = r.add(ir.Transpose{Order: []int{0, 1, 3, 2, 4, 5}}, w)
+	w = r.add(ir.Reshape{}, w, ir.Ints(filters, height*n, width*n, planes))
+	grown := ir.Conv{Window: ir.Window{Strides: []int{n, n}, Pads: make([]int, 4)}, Groups: 1}
+	for i, stride := range conv.Strides {
+		grown.Strides[i] *= stride
+	}
+	for i, pad := range conv.Pads {
+		grown.Pads[i] = n * pad
+	}
+	if !slices.IsSorted(order) {
+		picture = r.add(ir.Transpose{Order: order}, picture)
+	}
+	return r.add(grown, picture, w, input(in, 2))
+}
+
+// sliced returns the value of which v is a slice, however many times over, and the slices from the first on.
+func sliced(v *ir.Value) (whole *ir.Value, cuts []*ir.Node) {
+	for _, in, ok := producer[ir.Slice](v); ok; _, in, ok = producer[ir.Slice](v) {
+		v, cuts = in[0], slices.Insert(cuts, 0, v.Node)
+	}
+	return v, cuts
+}
+
+// phaseOf returns n·row + column if a value is every n-th row and column of a picture from those on, and otherwise -1.
+// The order of the axes makes both channels-last.
+func phaseOf(v, picture *ir.Value, order []int, n int) int {
+	whole, cuts := sliced(v)
+	if whole != picture || picture.Rank() != 4 || v.Rank() != 4 {
+		return -1
+	}
+	shape := slices.Clone(picture.Shape)
+	if shape[order[0]] == ir.Unknown {
+		shape[order[0]] = 1
+	}
+	if slices.Min(shape) < 1 || shape[order[3]] > imagePlanes || shape[order[1]]%n != 0 || shape[order[2]]%n != 0 {
+		return -1
+	}
+	all := ir.Dense(shape)
+	view := all
+	for _, cut := range cuts {
+		if slices.ContainsFunc(cut.Inputs[1:], func(v *ir.Value) bool { return v != nil && v.Const == nil }) {
+			return -1
+		}
+		view, _ = ir.Slice{}.View(view, cut.Infos(), nil)
+	}
+	for phase := range n * n {
+		want := all.Narrow(order[1], phase/n, shape[order[1]]/n, n).Narrow(order[2], phase%n, shape[order[2]]/n, n)
+		if slices.Equal(view.Shape, want.Shape) && view.Same(want) {
+			return phase
+		}
+	}
+	return -1
+}
