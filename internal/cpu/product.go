@@ -13,6 +13,8 @@ const (
 	blockFloats = 48 << 10 // of the left operand, or of the output: under half of the smallest L2 in use, 512 KB
 	mostRows    = kernel.MostEven
 	mostColumns = 4096
+	// sharedFloats is the most weights that can be counted on to stay in L3 while all the rows pass by.
+	sharedFloats = 2 << 20
 )
 
 // A slab is a run of the taps of a product, or part of one tap.
@@ -65,11 +67,16 @@ func (e *engine) productGrid(out ir.Shape, k, rows int) (p grid) {
 	m, n := out[last-1], out[last]
 	p.matrices, p.rows = out[:last-1].Len(), splitBy(m, kernel.TileRows, rows)
 	p.columns = splitBy(n, e.set.Panel, mostColumns)
+	// Each slab comes back to the sums of the block, which must then still be in L2.
+	narrowed := k > slabDepth && p.rows.longest()*n > 2*blockFloats
+	if narrowed {
+		p.columns = splitBy(n, e.set.Panel, slabDepth)
+	}
 	// Weights that are read once cost as much as several rows.
 	p.tiles = e.tiles(float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8),
 		p.matrices*p.rows.units()*p.columns.units())
 	// Each thread reads all of the operand that is not divided, so that the smaller one should be it.
-	p.byColumns = n > m
+	p.byColumns = n > m || narrowed && float64(k)*float64(n) > sharedFloats
 	first, second := &p.rows, &p.columns
 	if p.byColumns {
 		first, second = second, first
