@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 
@@ -27,6 +28,12 @@ func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
 	for i, after := range ir.Floats(to) {
 		if after != before[i] && (!rounds || math.IsInf(after, 0)) {
 			return nil, fmt.Errorf("the value %v does not fit in %v", before[i], typ)
+		}
+	}
+	if !rounds && ir.IsFloat(typ) && from.Type().Bits() == 64 { // before has itself been rounded
+		back := tensor.New(from.Type(), from.Shape()...)
+		if ir.StoreFloats(back, before); !bytes.Equal(back.Bytes(), from.Bytes()) {
+			return nil, fmt.Errorf("a value has more digits than fit in %v", typ)
 		}
 	}
 	return to, nil

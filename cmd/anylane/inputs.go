@@ -23,11 +23,13 @@ import (
 type inputFlags struct {
 	pixels pixelFlags
 	shapes shapeFlag
+	limits fileLimits
 }
 
 func (f *inputFlags) addFlags(cmd *cobra.Command) {
 	f.pixels.addFlags(cmd)
 	f.shapes.addFlag(cmd)
+	f.limits.addFlags(cmd)
 }
 
 // An offer is an array or a photo from a file.
@@ -46,7 +48,7 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 	}
 	var named, unnamed []offer
 	for _, arg := range args {
-		offers, err := readArgument(cmd, arg, ports)
+		offers, err := f.readArgument(cmd, arg, ports)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -113,23 +115,21 @@ func splitArgument(arg string, ports portList) (input, file string, err error) {
 }
 
 // readArgument tells formats apart by their contents, except for .pb, which has no mark.
-func readArgument(cmd *cobra.Command, arg string, ports portList) ([]offer, error) {
+func (f *inputFlags) readArgument(cmd *cobra.Command, arg string, ports portList) ([]offer, error) {
 	input, file, err := splitArgument(arg, ports)
 	if err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(file)
+	data, err := f.limits.read(file)
 	if err != nil {
 		return nil, err
 	}
 	offers := []offer{{file: file, input: input}}
 	switch o := &offers[0]; {
-	case len(data) == 0:
-		err = errors.New("the file is empty")
 	case bytes.HasPrefix(data, []byte(npy.Magic)):
 		o.array, err = npy.Read(bytes.NewReader(data))
 	case bytes.HasPrefix(data, []byte(npy.ArchiveMagic)):
-		offers, err = unpackArchive(cmd, *o, data, ports)
+		offers, err = f.unpackArchive(cmd, *o, data, ports)
 	case strings.EqualFold(filepath.Ext(file), ".pb"):
 		var name string
 		if name, o.array, err = onnx.ReadTensor(data); input == "" && ports.has(name) {
@@ -146,28 +146,39 @@ func readArgument(cmd *cobra.Command, arg string, ports portList) ([]offer, erro
 	return offers, nil
 }
 
-// unpackArchive takes arrays by name. A lone array serves like a .npy file, whatever its name.
-func unpackArchive(cmd *cobra.Command, whole offer, data []byte, ports portList) (offers []offer, err error) {
-	arrays, err := npy.DecodeArchive(data)
+// unpackArchive takes arrays by name, and unpacks no others. A lone array serves like a .npy file, whatever its name.
+func (f *inputFlags) unpackArchive(cmd *cobra.Command, whole offer, data []byte, ports portList) ([]offer, error) {
+	archive, err := npy.OpenArchive(data)
 	if err != nil {
 		return nil, err
 	}
-	var unused []string
-	for _, name := range slices.Sorted(maps.Keys(arrays)) {
-		switch {
-		case name == whole.input || whole.input == "" && ports.has(name):
-			offers = append(offers, offer{file: whole.file, input: name, array: arrays[name]})
-		case len(arrays) == 1:
-			offers = append(offers, offer{file: whole.file, input: whole.input, array: arrays[name]})
-		default:
+	var offers []offer
+	var used, unused []string
+	var size uint64
+	for _, name := range slices.Sorted(maps.Keys(archive)) {
+		o := whole
+		if whole.input == "" && ports.has(name) {
+			o.input = name
+		} else if name != whole.input && len(archive) > 1 {
 			unused = append(unused, name)
+			continue
 		}
+		size += archive.Size(name)
+		if err := f.limits.checkBytes(max(size, archive.Size(name))); err != nil { // the sum may have wrapped round
+			return nil, fmt.Errorf("unpacked, %w", err)
+		}
+		offers, used = append(offers, o), append(used, name)
 	}
 	if len(offers) == 0 {
 		return nil, fmt.Errorf("its arrays are named %q, but the model has %v", unused, ports)
 	}
 	if len(unused) > 0 && whole.input == "" {
 		note(cmd, "%s: ignoring %q, for which the model has no input", whole.file, unused)
+	}
+	for i, name := range used {
+		if offers[i].array, err = archive.Read(name); err != nil {
+			return nil, err
+		}
 	}
 	return offers, nil
 }

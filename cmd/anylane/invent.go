@@ -14,9 +14,8 @@ import (
 )
 
 const (
-	usualSide   = 224     // of an image
-	usualLength = 128     // of a sequence
-	mostMadeUp  = 1 << 30 // bytes in one input, so that a mistyped shape is an error and not a crash
+	usualSide   = 224 // of an image
+	usualLength = 128 // of a sequence
 )
 
 // complete reads the inputs that a command line gives, and makes up the rest. They are the same every time.
@@ -45,8 +44,12 @@ func (f *inputFlags) complete(cmd *cobra.Command, model *anylane.Model, args []s
 			sizes.learn(p, p.Shape)
 			guessed = append(guessed, p)
 		}
-		if size, err := tensor.Size(p.Type, p.Shape...); err != nil || size > mostMadeUp {
-			return nil, fmt.Errorf("input %q would be %v, which is too large to make up; give a file", p.Name, p)
+		size, err := tensor.Size(p.Type, p.Shape...)
+		if err == nil {
+			err = f.limits.checkBytes(uint64(size))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("input %q would be %v, which is too large to make up: %w", p.Name, p, err)
 		}
 		in[p.Name] = invent(p, random)
 	}

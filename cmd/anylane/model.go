@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,7 +23,6 @@ type modelFile struct {
 	name       string
 	repository fs.FS         // nil for a local file
 	fetching   time.Duration // spent opening the repository's files, which is nearly all downloading
-	fetched    bool
 }
 
 func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
@@ -56,7 +54,7 @@ func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
 func (f *modelFile) Open(name string) (fs.File, error) {
 	start := time.Now()
 	file, err := f.repository.Open(name)
-	f.fetching, f.fetched = f.fetching+time.Since(start), f.fetched || err == nil
+	f.fetching += time.Since(start)
 	return file, err
 }
 
@@ -67,27 +65,11 @@ func (f *modelFile) read(limits anylane.Limits) ([]byte, error) {
 	return modelfile.Read(f, f.name, ir.Limits(limits))
 }
 
-func (f *modelFile) load(options []anylane.Option) (model *anylane.Model, err error) {
+func (f *modelFile) load(options []anylane.Option) (*anylane.Model, error) {
 	if f.repository == nil {
-		model, err = anylane.Load(f.name, options...)
-	} else {
-		model, err = anylane.LoadFS(f, f.name, options...)
+		return anylane.Load(f.name, options...)
 	}
-	if err != nil && !errors.Is(err, anylane.ErrLimit) && f.canReread() {
-		if data, unreadable := f.read(anylane.Limits{}); unreadable == nil {
-			err = cmp.Or(unmask(f.name, data), err)
-		}
-	}
-	return model, err
-}
-
-// canReread rules out a pipe, and a download that would be tried again.
-func (f *modelFile) canReread() bool {
-	if f.repository != nil {
-		return f.fetched
-	}
-	info, err := os.Stat(f.name)
-	return err == nil && info.Mode().IsRegular()
+	return anylane.LoadFS(f, f.name, options...)
 }
 
 // A loadedModel is a model together with the device that was opened for it.

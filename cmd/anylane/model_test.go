@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/anylane/anylane/tensor"
@@ -16,17 +17,9 @@ import (
 func TestImpostorsAreNamed(t *testing.T) {
 	s := newShell(t)
 	for contents, want := range map[string]string{
-		"": "empty",
 		"version https://git-lfs.github.com/spec/v1\noid sha256:0\n": "Git LFS pointer",
-		"\n<!DOCTYPE html>\n<html>":                                  "web page",
-		"PK\x03\x04\x00\x00\x08\x08\x00\x00model/data.pkl":           "PyTorch checkpoint",
-		"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19.":                   "PyTorch checkpoint",
-		"\x98\x2c\x00\x00\x00\x00\x00\x00{\"__metadata__\"":          "safetensors",
-		"\x93NUMPY\x01\x00":                                          "NumPy file",
-		"\xff\xd8\xff\xe0\x00\x10JFIF":                               "an image",
-		"\x1f\x8b\x08\x00":                                           "archive",
-		string(coffeePhoto):                                          "an image",
-		string(upscalerModel[:1000]):                                 "cut short",
+		string(coffeePhoto):          "an image",
+		string(upscalerModel[:1000]): "cut short",
 	} {
 		s.write("model.onnx", []byte(contents))
 		s.refuses(exitFailure, map[string]string{"run model.onnx": want, "inspect model.onnx": want})
@@ -46,6 +39,18 @@ func TestNamesAreEscaped(t *testing.T) {
 	} {
 		s.match(s.succeeds(line), `\\x1b\[2J`)
 	}
+	s.match(s.succeeds("bench good.onnx --runs 1 --profile --json --trace trace.json"), `\\u202e`)
+	s.succeeds("run good.onnx x.npy -o out.npz")
+	for _, file := range []string{"trace.json", "out.npz"} {
+		for _, part := range []string{"\x1b[", "\u009b", "\u202e"} {
+			if strings.Contains(string(s.read(file)), part) {
+				t.Errorf("%s holds %q", file, part)
+			}
+		}
+	}
+	s.refuses(exitUsage, map[string]string{
+		"run good.onnx z=x.npy": `\\x1b`, "bench good.onnx --shape z=1": `\\x1b`, "run good.onnx x.npy x.npy": `\\x1b`,
+	})
 	s.refuses(exitFailure, map[string]string{"run good.onnx": `\\x1b`, "run bad.onnx": `\\x1b`})
 	var found inspection
 	if s.decode(s.succeeds("inspect good.onnx --json"), &found); found.Inputs[0].Name != name {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -121,5 +120,5 @@ func writeTrace(w io.Writer, device string, steps []cost) error {
 		})
 		start += 1000 * step.Median
 	}
-	return json.NewEncoder(w).Encode(object{"traceEvents": events})
+	return printJSON(w, object{"traceEvents": events})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strings"
 
@@ -30,11 +29,11 @@ func (f *rankingFlags) addFlags(cmd *cobra.Command) {
 
 func (f *rankingFlags) wanted() bool { return f.labels != "" || f.top > 0 }
 
-func (f *rankingFlags) readLabels() ([]string, error) {
+func (f *rankingFlags) readLabels(limits *fileLimits) ([]string, error) {
 	if f.labels == "" {
 		return nil, nil
 	}
-	data, err := os.ReadFile(f.labels)
+	data, err := limits.read(f.labels)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	}

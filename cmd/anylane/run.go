@@ -51,7 +51,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if f.output != "" && format != ".npz" && format != ".npy" && imageEncoders[format] == nil {
 		return misuse("the output %q should end in .npz, .npy, .png or .jpg", f.output)
 	}
-	labels, err := f.ranking.readLabels()
+	labels, err := f.ranking.readLabels(&f.inputs.limits)
 	if err != nil {
 		return err
 	}
@@ -85,6 +85,11 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if f.output != "" {
 		if err := save(f.output, func(w io.Writer) error { return f.encode(w, outputs, out) }); err != nil {
 			return err
+		}
+	}
+	for _, p := range outputs {
+		if member := npy.MemberName(p.Name); format == ".npz" && member != p.Name {
+			note(cmd, "output %q is saved as %q, which is safe to unzip", p.Name, member)
 		}
 	}
 	return report.Flush()

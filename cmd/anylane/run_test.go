@@ -121,7 +121,7 @@ func TestBadInputsAreNamed(t *testing.T) {
 		"run pair.onnx three.txt":                      `three.txt: it is not .npy`,
 		"run bytes.onnx photo.png --mean 128":          `-26 does not fit in uint8; set --scale`,
 		"run pair.onnx a.npy a.npy --labels three.txt": `three.txt has 3 lines.*float32\[2\]`,
-		"run pair.onnx a.npy a.npy --labels empty":     `empty is empty`,
+		"run pair.onnx a.npy a.npy --labels empty":     `empty: the file is empty`,
 		"run pair.onnx a.npy a.npy -o absent/out.npz":  `absent.out.npz`,
 		"run pair.onnx --precision f16":                `use mixed`,
 	})
@@ -145,6 +145,8 @@ func TestConvertKeepsEveryValue(t *testing.T) {
 		{tensor.Of([]int64{-1}), tensor.Uint64, false},
 		{tensor.Of([]uint64{1 << 63}), tensor.Int64, false},
 		{tensor.Of([]int64{1<<24 + 1}), tensor.Float32, false},
+		{tensor.Of([]int64{1<<60 + 1}), tensor.Float64, false},
+		{tensor.Of([]int64{1 << 60, -7}, 2), tensor.Float32, true},
 		{tensor.Of([]int64{0, 1}, 2), tensor.Bool, true},
 		{tensor.Of([]int64{2}), tensor.Bool, false},
 		{tensor.Of([]float64{0.1, math.NaN(), math.Inf(-1)}, 3), tensor.Float32, true},

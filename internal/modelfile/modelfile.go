@@ -2,6 +2,7 @@
 package modelfile
 
 import (
+	"errors"
 	"bytes"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/anylane/anylane/internal/impostor"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/pages"
@@ -52,14 +54,16 @@ func Read(files fs.FS, name string, limits ir.Limits) ([]byte, error) {
 }
 
 // Import reads a model, whose constants may share memory with data. The folder holds external weights, and may be nil.
-func Import(data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
-	if err := admit(int64(len(data)), limits); err != nil {
-		return nil, err
-	}
+func Import(data []byte, folder fs.FS, limits ir.Limits) (model *ir.Model, err error) {
 	if tflite.Recognise(data) {
-		return tflite.Import(data, limits)
+		model, err = tflite.Import(data, limits)
+	} else {
+		model, err = onnx.Import(data, folder, limits)
 	}
-	return onnx.Import(data, folder, limits)
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ir.ErrLimit) {
+		err = impostor.OfModel(data, err)
+	}
+	return model, err
 }
 
 // Describe summarises a model without decoding its weights.

@@ -25,6 +25,9 @@ var codes = []string{
 	tensor.Uint8: "u1", tensor.Uint16: "u2", tensor.Uint32: "u4", tensor.Uint64: "u8",
 }
 
+// maxRank is NumPy's own.
+const maxRank = 64
+
 var errHeader = errors.New("it is not a .npy file, or its header is damaged")
 
 // Read reads one array, in either byte order and in C or Fortran order.
@@ -39,6 +42,9 @@ func Read(r io.Reader) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("it holds elements of type %q, expected bool or real numbers of up to 64 bits", descr)
 	}
 	typ, shape := tensor.Type(code), header.Descr.Shape
+	if len(shape) > maxRank {
+		return nil, errHeader
+	}
 	size, err := tensor.Size(typ, shape...)
 	if err != nil {
 		return nil, err
@@ -73,6 +79,9 @@ func readHeader(r io.Reader) (header npy.Header, err error) {
 	}
 	if major := start[len(Magic)]; major > 1 && binary.LittleEndian.Uint32(start[len(Magic)+2:]) > math.MaxUint16 {
 		return header, errHeader
+	}
+	if start[len(Magic)] == 3 { // which differs only in allowing UTF-8 in the names of fields
+		start[len(Magic)] = 2
 	}
 	defer func() {
 		if recover() != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 
@@ -117,6 +118,7 @@ func domain(name string) string {
 func readModel(data []byte, limits ir.Limits) (*fileModel, error) {
 	r := reader{limits: limits}
 	var version string
+	var faultWithin bool // a field that is all there
 	m := &fileModel{opsets: opsets{}}
 	for f := range r.fields(field{kind: protowire.BytesType, bytes: data}) {
 		switch f.number {
@@ -133,6 +135,7 @@ func readModel(data []byte, limits ir.Limits) (*fileModel, error) {
 		case 25:
 			m.functions = append(m.functions, r.function(f))
 		}
+		faultWithin = r.err != nil
 	}
 	if m.cost = r.cost; version != "" {
 		m.producer += " " + version
@@ -140,6 +143,9 @@ func readModel(data []byte, limits ir.Limits) (*fileModel, error) {
 	switch {
 	case errors.Is(r.err, ir.ErrLimit):
 		return nil, r.err
+	case errors.Is(r.err, io.ErrUnexpectedEOF) && m.irVersion > 0 && !faultWithin:
+		return nil, fmt.Errorf("the file is cut short: it starts as an ONNX model, but ends in the middle after %d "+
+			"bytes; download or copy it again", len(data))
 	case r.err != nil:
 	case r.outside+float64(len(data)) > float64(limits.FileBytes):
 		return nil, ir.Past("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",

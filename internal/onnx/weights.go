@@ -10,9 +10,11 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/anylane/anylane/internal/impostor"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
@@ -87,6 +89,9 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 	name := path.Clean(strings.ReplaceAll(entries["location"], `\`, "/"))
 	offset, err := strconv.ParseInt(cmp.Or(entries["offset"], "0"), 10, 64)
 	switch length := cmp.Or(entries["length"], "0"); {
+	case strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }):
+		// The name would reach the system's error messages, and a downloader's folder.
+		return nil, fmt.Errorf("the name of its file, %q, has a control character", entries["location"])
 	case !fs.ValidPath(name):
 		return nil, fmt.Errorf("its file %q is outside the model's folder", entries["location"])
 	case w.folder == nil:
@@ -104,7 +109,8 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%q is not a regular file", name)
 	case offset > info.Size()-size:
-		return nil, fmt.Errorf("it needs %d bytes at offset %d of %q, which has %d", size, offset, name, info.Size())
+		return nil, fmt.Errorf("it needs %d bytes at offset %d of %q, which has %d: %w",
+			size, offset, name, info.Size(), w.whyShort(name))
 	case w.consumed[name]/maxRereads > info.Size():
 		return nil, fmt.Errorf("the model reads %q more than %d times over", name, maxRereads)
 	}
@@ -122,6 +128,18 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 		_, err = io.ReadFull(file, data)
 	}
 	return data, errors.Join(err, file.Close())
+}
+
+// whyShort explains an external file that ends too soon.
+func (w *weights) whyShort(name string) error {
+	cutShort := errors.New("it is cut short; download it again")
+	file, err := w.folder.Open(name)
+	if err != nil {
+		return cutShort
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, impostor.Telling))
+	return cmp.Or(impostor.OfAnyFile(start), cutShort)
 }
 
 // ReadTensor reads a file that holds one tensor, such as the .pb files of ONNX's test cases. The name may be empty, and

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/tensor"
+)
+
+// refusesCheaply holds each refusal to 200 MB.
+func (s *shell) refusesCheaply(patterns map[string]string) {
+	s.Helper()
+	for line, pattern := range patterns {
+		cmd := s.command(line)
+		text, _ := cmd.CombinedOutput()
+		s.match(string(text), pattern)
+		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss // in KiB
+		if status := cmd.ProcessState.ExitCode(); status != exitFailure || peak > 200e6/1024 {
+			s.Errorf("%s: status %d, with %d KiB", line, status, peak)
+		}
+	}
+}
+
+// writeSparse writes a file that goes on with zeros, which take no room.
+func (s *shell) writeSparse(name string, start []byte, size int64) {
+	s.write(name, start)
+	s.check(os.Truncate(s.path(name), size))
+}
+
+func TestHugeArraysAreRefusedCheaply(t *testing.T) {
+	s := newShell(t)
+	s.write("pair.onnx", pair())
+	header := func(length int64) []byte {
+		text := fmt.Sprintf("{'descr': '<f4', 'fortran_order': True, 'shape': (%d,), }\n", length)
+		return append(binary.LittleEndian.AppendUint16([]byte(npy.Magic+"\x01\x00"), uint16(len(text))), text...)
+	}
+	// The members claim a size, and hold only a header.
+	archive := func(name string, length int64, claimed uint64) {
+		var contents bytes.Buffer
+		w := zip.NewWriter(&contents)
+		for _, name := range []string{"a.npy", "b.npy"} {
+			member, err := w.CreateRaw(&zip.FileHeader{
+				Name: name, CompressedSize64: uint64(len(header(length))), UncompressedSize64: claimed,
+			})
+			s.check(err)
+			_, err = member.Write(header(length))
+			s.check(err)
+		}
+		s.check(w.Close())
+		s.write(name, contents.Bytes())
+	}
+	archive("bomb.npz", 1<<32, 1<<34)
+	archive("halves.npz", 150e6, 600e6)
+	archive("liar.npz", 100e6, 400e6)
+	archive("modest.npz", 400e6, 100)
+	s.write("liar.npy", header(400e6))
+	s.write("overflow.npy", header(1<<62))
+	s.write("header.npy", []byte(npy.Magic+"\x02\x00\xff\xff\xff\x7f{"))
+	s.write("liar.pb", slices.Concat(field(1, 400_000_000), field(2, onnxFloat), field(9, "1234")))
+	s.write("overflow.pb", slices.Concat(field(1, 1<<30), field(1, 1<<30), field(1, 1<<30), field(2, onnxFloat)))
+	s.writeSparse("large.npy", header(1<<29), 1<<31)
+	s.refusesCheaply(map[string]string{
+		"run pair.onnx bomb.npz":                  `bomb.npz: unpacked, 16 GiB is over the limit of 1.0 GiB, which --max-input`,
+		"run pair.onnx halves.npz":                `unpacked, 1.1 GiB is over the limit`,
+		"run pair.onnx liar.npz":                  `its array "a": .*(cut short|EOF)`,
+		"run pair.onnx modest.npz":                `its array "a": .*(cut short|EOF)`,
+		"run pair.onnx liar.npy":                  `cut short`,
+		"run pair.onnx overflow.npy":              `overflow.npy: .*(large|damaged)`,
+		"run pair.onnx header.npy":                `damaged`,
+		"run pair.onnx liar.pb":                   `1600000000 bytes`,
+		"run pair.onnx overflow.pb":               `overflow.pb: .*large`,
+		"bench pair.onnx large.npy":               `large.npy: 2.0 GiB is over the limit`,
+		"run pair.onnx --labels large.npy":        `large.npy: 2.0 GiB is over the limit`,
+		"run pair.onnx /dev/zero --max-input 1MB": `over the limit`,
+	})
+}
+
+func TestAFullDiskLeavesTheOldOutput(t *testing.T) {
+	s := newShell(t)
+	s.write("model.onnx", identity(onnxFloat, "n"))
+	s.writeArray("x.npy", tensor.New(tensor.Float32, 10_000))
+	s.write("out/old.npz", []byte("old"))
+	for _, output := range []string{"out/old.npz", "out/new.npz"} {
+		cmd := s.command("run model.onnx x.npy -o " + output)
+		limited := exec.Command("sh", append([]string{"-c", `ulimit -f 8 && exec "$@"`, "sh"}, cmd.Args...)...)
+		limited.Dir, limited.Env = cmd.Dir, cmd.Env
+		text, err := limited.CombinedOutput()
+		s.match(fmt.Sprint(string(text), err), output+`.*file too large\nexit status 1`)
+	}
+	if left, err := os.ReadDir(s.path("out")); err != nil || len(left) != 1 || string(s.read("out/old.npz")) != "old" {
+		t.Errorf("the folder has %v (%v), and the file %.20q", left, err, s.read("out/old.npz"))
+	}
+}
+
+func TestAnInterruptLeavesTheOldOutput(t *testing.T) {
+	s := newShell(t)
+	s.write("model.onnx", identity(onnxFloat, "n"))
+	s.write("old.json", []byte("old"))
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
+		cmd := s.command("bench model.onnx --time 1h --trace old.json")
+		notes, err := cmd.StderrPipe()
+		s.check(err)
+		s.check(cmd.Start())
+		_, err = notes.Read(make([]byte, 1)) // of the note on the shape, which comes before the first run
+		s.check(err)
+		s.check(cmd.Process.Signal(signal))
+		if err := cmd.Wait(); err == nil || string(s.read("old.json")) != "old" {
+			t.Errorf("%v: %v, and the file has %.20q", signal, err, s.read("old.json"))
+		}
+	}
+}

@@ -1,0 +1,103 @@
+// Package impostor recognises the files that people give in place of the one they meant, and says what to do.
+package impostor
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Telling is how many bytes from the start of a file are looked at. In an archive they name the first member.
+const Telling = 512
+
+// A kind of file has one of its marks at an offset, and the text within somewhere in its first bytes.
+type kind struct {
+	offset int
+	marks  []string
+	within string
+	what   string
+}
+
+const (
+	checkpoint = "a PyTorch checkpoint; export the model with torch.onnx.export"
+	misplaced  = "; the model comes before its inputs"
+)
+
+// leftovers are what a download leaves when it does not fetch the file. Their marks are in lower case.
+var leftovers = []kind{
+	{marks: []string{"version https://git-lfs", "version https://hawser"},
+		what: `a Git LFS pointer; run "git lfs pull", or download the file itself`},
+	{marks: []string{"/annex/objects/"}, what: `a git-annex pointer; run "git annex get"`},
+	{marks: []string{"<!doctype", "<html", "<head>", "<!--", "<?xml", "<meta ", "<script", "<body", "from: <saved by"},
+		what: "a web page; download the raw file"},
+}
+
+var notModels = []kind{
+	{marks: []string{"PK"}, within: "data.pkl", what: checkpoint},
+	{marks: []string{"PK"}, within: "/data/0", what: checkpoint}, // TorchScript starts with its weights
+	{marks: []string{"PK"}, within: "/.data/", what: checkpoint},
+	{marks: []string{"PK"}, within: "/data/weights/", what: checkpoint},
+	{marks: []string{"\x80"}, within: "\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19", what: checkpoint}, // the format before 1.6
+	{marks: []string{"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"}, what: "a Python pickle; export the model to ONNX"},
+	{offset: 5, marks: []string{"\x00\x00\x00{\""},
+		what: "a safetensors file, which holds weights but no graph; export the model with torch.onnx.export"},
+	{marks: []string{"GGUF"}, what: "a GGUF file; use an ONNX export of the model"},
+	{offset: 4, marks: []string{"ORTM"}, what: "in ONNX Runtime's own format; use the .onnx file that it was made from"},
+	{marks: []string{"\x89HDF"}, what: "a Keras or other HDF5 file; convert the model to TFLite or ONNX"},
+	{marks: []string{"PK"}, within: "keras_version", what: "a Keras file; convert the model to TFLite or ONNX"},
+	{marks: []string{"\x93NUMPY"}, what: "a NumPy file" + misplaced},
+	{marks: []string{"PK"}, within: ".npy", what: "a NumPy file" + misplaced},
+	{marks: []string{"\x89PNG", "\xff\xd8\xff", "GIF8", "II*\x00", "MM\x00*"}, what: "an image" + misplaced},
+	{offset: 8, marks: []string{"WEBPVP8"}, what: "an image" + misplaced},
+	{marks: []string{"PK\x03\x04", "\x00\x00PK\x03\x04", "\x1f\x8b\x08", "\xfd7zXZ", "7z\xbc\xaf", "\x28\xb5\x2f\xfd"},
+		what: "an archive; unpack it first"},
+	{offset: 257, marks: []string{"ustar"}, what: "an archive; unpack it first"},
+}
+
+func recognise(kinds []kind, start string) error {
+	for _, k := range kinds {
+		marked := func(mark string) bool { return strings.HasPrefix(start[min(k.offset, len(start)):], mark) }
+		if slices.ContainsFunc(k.marks, marked) && strings.Contains(start, k.within) {
+			return errors.New("it is " + k.what)
+		}
+	}
+	return nil
+}
+
+func startOf(contents []byte) string { return string(contents[:min(len(contents), Telling)]) }
+
+func asText(start string) string { return strings.TrimSpace(strings.TrimPrefix(start, "\ufeff")) }
+
+// OfAnyFile returns an error for what a failed download leaves, and otherwise nil.
+func OfAnyFile(contents []byte) error {
+	if len(contents) == 0 {
+		return errors.New("the file is empty")
+	}
+	return recognise(leftovers, strings.ToLower(asText(startOf(contents))))
+}
+
+// OfModel explains why contents could not be read as a model. It returns failure if it knows no better.
+func OfModel(contents []byte, failure error) error {
+	// A downloader that sets the size first leaves zeros where nothing has come yet.
+	const unwritten = 1 << 10
+	start := startOf(contents)
+	what := OfAnyFile(contents)
+	if what == nil {
+		what = recognise(notModels, start)
+	}
+	// Both formats have a control character in their first four bytes.
+	isControl := func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) }
+	if what == nil && len(start) >= 4 && !strings.ContainsFunc(start, isControl) {
+		what = fmt.Errorf("it is text, which starts %.60q", asText(start))
+	}
+	switch {
+	case what != nil:
+		return fmt.Errorf("not a model: %w", what)
+	case bytes.HasSuffix(contents, make([]byte, unwritten)):
+		return fmt.Errorf("%w; it ends in zeros, as an unfinished download does", failure)
+	}
+	return failure
+}
