@@ -23,7 +23,7 @@ func (s *shell) refusesCheaply(patterns map[string]string) {
 		text, _ := cmd.CombinedOutput()
 		s.match(string(text), pattern)
 		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss // in KiB
-		if status := cmd.ProcessState.ExitCode(); status != exitFailure || peak > 200e6/1024 {
+		if status := cmd.ProcessState.ExitCode(); status != exitFailure || peak > 200_000_000/1024 {
 			s.Errorf("%s: status %d, with %d KiB", line, status, peak)
 		}
 	}
@@ -75,7 +75,7 @@ func TestHugeArraysAreRefusedCheaply(t *testing.T) {
 		"run pair.onnx liar.npy":                  `cut short`,
 		"run pair.onnx overflow.npy":              `overflow.npy: .*(large|damaged)`,
 		"run pair.onnx header.npy":                `damaged`,
-		"run pair.onnx liar.pb":                   `1600000000 bytes`,
+		"run pair.onnx liar.pb":                   `needs 400000000 elements`,
 		"run pair.onnx overflow.pb":               `overflow.pb: .*large`,
 		"bench pair.onnx large.npy":               `large.npy: 2.0 GiB is over the limit`,
 		"run pair.onnx --labels large.npy":        `large.npy: 2.0 GiB is over the limit`,

@@ -51,11 +51,13 @@ func refuseUnknownWords(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "help":
+			cmd.Example = "  anylane help run"
 			cmd.Args = func(_ *cobra.Command, args []string) error {
 				_, _, err := root.Find(args)
 				return err
 			}
 		case "completion":
+			cmd.Example = "  anylane completion fish | source\n  source <(anylane completion bash)"
 			cmd.RunE = func(*cobra.Command, []string) error {
 				return misuse("name a shell: bash, zsh, fish or powershell")
 			}

@@ -120,12 +120,34 @@ func (s *shell) decode(text string, into any) {
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	s := newShell(t)
-	for _, name := range []string{"", "demo", "run", "bench", "inspect", "tune", "devices", "doctor"} {
-		s.match(s.succeeds("help "+name), `^Examples:\n  anylane `+name)
+	s.match(s.succeeds("--help"), `^Examples:\n  anylane `)
+	for _, cmd := range rootCommand().Commands() {
+		s.match(s.succeeds("help "+cmd.Name()), `^Examples:\n  anylane `+cmd.Name())
+	}
+	for _, shell := range []string{"zsh", "fish", "powershell"} {
+		s.match(s.succeeds("completion "+shell), `__complete`)
 	}
 	s.match(s.succeeds("--version"), `^anylane version \S+ \(go`)
 	s.match(s.succeeds("completion bash"), `__start_anylane`)
 	s.match(s.succeeds("__complete run --precision m"), `^mixed$`)
+}
+
+func TestEveryExampleIsACommandLine(t *testing.T) {
+	example := regexp.MustCompile(`anylane ([^|)#\n]*)`)
+	for _, cmd := range append(rootCommand().Commands(), rootCommand()) {
+		for _, found := range example.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", ""), -1) {
+			named, args, err := rootCommand().Find(strings.Fields(found[1]))
+			if err == nil {
+				err = named.ParseFlags(args)
+			}
+			if err == nil {
+				err = named.ValidateArgs(named.Flags().Args())
+			}
+			if err != nil {
+				t.Errorf("%s: %v", found[0], err)
+			}
+		}
+	}
 }
 
 func TestWrongUsage(t *testing.T) {
