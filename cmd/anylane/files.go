@@ -39,12 +39,12 @@ type fileLimits struct {
 
 func (l *fileLimits) addFlags(cmd *cobra.Command) {
 	l.bytes = usualInputBytes
-	cmd.Flags().Var(&l.bytes, "max-input", "refuse an input file that is larger than this, or unpacks to more")
+	cmd.Flags().Var(&l.bytes, "max-input-bytes", "refuse an input file that is larger than this, or unpacks to more")
 }
 
 func (l *fileLimits) checkBytes(size uint64) error {
 	if size > uint64(l.bytes) {
-		return fmt.Errorf("%s is over the limit of %v, which --max-input changes", humanize.IBytes(size), l.bytes)
+		return fmt.Errorf("%s is over the limit of %v, which --max-input-bytes changes", humanize.IBytes(size), l.bytes)
 	}
 	return nil
 }

@@ -68,18 +68,18 @@ func TestHugeArraysAreRefusedCheaply(t *testing.T) {
 	s.write("overflow.pb", slices.Concat(field(1, 1<<30), field(1, 1<<30), field(1, 1<<30), field(2, onnxFloat)))
 	s.writeSparse("large.npy", header(1<<29), 1<<31)
 	s.refusesCheaply(map[string]string{
-		"run pair.onnx bomb.npz":                  `bomb.npz: unpacked, 16 GiB is over the limit of 1.0 GiB, which --max-input`,
-		"run pair.onnx halves.npz":                `unpacked, 1.1 GiB is over the limit`,
-		"run pair.onnx liar.npz":                  `its array "a": .*(cut short|EOF)`,
-		"run pair.onnx modest.npz":                `its array "a": .*(cut short|EOF)`,
-		"run pair.onnx liar.npy":                  `cut short`,
-		"run pair.onnx overflow.npy":              `overflow.npy: .*(large|damaged)`,
-		"run pair.onnx header.npy":                `damaged`,
-		"run pair.onnx liar.pb":                   `needs 400000000 elements`,
-		"run pair.onnx overflow.pb":               `overflow.pb: .*large`,
-		"bench pair.onnx large.npy":               `large.npy: 2.0 GiB is over the limit`,
-		"run pair.onnx --labels large.npy":        `large.npy: 2.0 GiB is over the limit`,
-		"run pair.onnx /dev/zero --max-input 1MB": `over the limit`,
+		"run pair.onnx bomb.npz":                        `bomb.npz: unpacked, 16 GiB is over the limit of 1.0 GiB, which --max-input-bytes`,
+		"run pair.onnx halves.npz":                      `unpacked, 1.1 GiB is over the limit`,
+		"run pair.onnx liar.npz":                        `its array "a": .*(cut short|EOF)`,
+		"run pair.onnx modest.npz":                      `its array "a": .*(cut short|EOF)`,
+		"run pair.onnx liar.npy":                        `cut short`,
+		"run pair.onnx overflow.npy":                    `overflow.npy: .*(large|damaged)`,
+		"run pair.onnx header.npy":                      `damaged`,
+		"run pair.onnx liar.pb":                         `needs 400000000 elements`,
+		"run pair.onnx overflow.pb":                     `overflow.pb: .*large`,
+		"bench pair.onnx large.npy":                     `large.npy: 2.0 GiB is over the limit`,
+		"run pair.onnx --labels large.npy":              `large.npy: 2.0 GiB is over the limit`,
+		"run pair.onnx /dev/zero --max-input-bytes 1MB": `over the limit`,
 	})
 }
 

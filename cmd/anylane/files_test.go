@@ -75,10 +75,10 @@ func TestTheLimitOnInputsCanBeChanged(t *testing.T) {
 	s.writeArray("x.npy", tensor.New(tensor.Float32, 1e6))
 	s.writeCompressed("x.npz", map[string][]byte{"x.npy": s.read("x.npy")})
 	for _, line := range []string{"run model.onnx x.npy", "run model.onnx x.npz", "bench model.onnx --runs 1 --shape n=1000000"} {
-		s.refuses(exitFailure, map[string]string{line + " --max-input 3MB": `3.8 MiB is over the limit of 2.9 MiB`})
-		s.succeeds(line + " --max-input 4MiB")
+		s.refuses(exitFailure, map[string]string{line + " --max-input-bytes 3MB": `3.8 MiB is over the limit of 2.9 MiB`})
+		s.succeeds(line + " --max-input-bytes 4MiB")
 	}
-	s.refuses(exitUsage, map[string]string{"run m --max-input 0": `such as 500MB`, "run m --max-input x": `such as 500MB`})
+	s.refuses(exitUsage, map[string]string{"run m --max-input-bytes 0": `such as 500MB`, "run m --max-input-bytes x": `such as 500MB`})
 }
 
 func TestOutputsWithOddNamesAreSavedSafelyAndReadBack(t *testing.T) {

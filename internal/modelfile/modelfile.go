@@ -55,6 +55,9 @@ func Read(files fs.FS, name string, limits ir.Limits) ([]byte, error) {
 
 // Import reads a model, whose constants may share memory with data. The folder holds external weights, and may be nil.
 func Import(data []byte, folder fs.FS, limits ir.Limits) (model *ir.Model, err error) {
+	if err := admit(int64(len(data)), limits); err != nil {
+		return nil, err
+	}
 	if tflite.Recognise(data) {
 		model, err = tflite.Import(data, limits)
 	} else {
