@@ -3,6 +3,7 @@ package opencl
 import (
 	"fmt"
 
+	"github.com/anylane/anylane/internal/rewrap"
 	"github.com/anylane/anylane/opencl/internal/driver"
 )
 
@@ -60,9 +61,13 @@ func (c *Context) WrapMemory(flags MemoryFlags, memory []byte) (*Buffer, error) 
 	return c.newBuffer(flags, useHostMemory, len(memory), memory)
 }
 
-// Rewrap opens a closed buffer from [Context.WrapMemory] again, around other memory. It allocates nothing. Kernels must
-// be given the buffer anew.
-func (b *Buffer) Rewrap(flags MemoryFlags, memory []byte) error {
+func init() {
+	rewrap.Buffer = func(buffer any, flags uint32, memory []byte) error {
+		return buffer.(*Buffer).rewrap(MemoryFlags(flags), memory)
+	}
+}
+
+func (b *Buffer) rewrap(flags MemoryFlags, memory []byte) error {
 	if b == nil || b.handle != 0 || b.loan == nil || b.whole != nil || b.loan.holders.Load() != 0 {
 		return invalid("only a buffer from WrapMemory can wrap other memory, once it and its parts and images are closed")
 	}

@@ -319,8 +319,8 @@ func TestGoroutinesShareAContextAndAQueue(t *testing.T) {
 func TestRewrap(t *testing.T) {
 	b := newBench(t, openRuntime(t, "Intel"))
 	buffer, other := keep(b.context.WrapMemory(ReadOnly, Bytes([]float32{1, 2})))(t), []float32{3, 4, 5}
-	says(t, buffer.Rewrap(ReadOnly, Bytes(other)), "closed")
+	says(t, buffer.rewrap(ReadOnly, Bytes(other)), "closed")
 	check(t, buffer.Close())
-	check(t, buffer.Rewrap(ReadOnly, Bytes(other)))
+	check(t, buffer.rewrap(ReadOnly, Bytes(other)))
 	b.expect(buffer, 3, 4, 5)
 }

@@ -29,7 +29,7 @@ type Tensor struct {
 
 // Of returns a tensor that shares its memory with data. With no dimensions it is a scalar.
 func Of[T Element](data []T, shape ...int) *Tensor {
-	typ := TypeOf[T]()
+	typ := typeOf[T]()
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*(typ.Bits()/8))
 	t := &Tensor{typ: typ, shape: slices.Clone(shape), data: raw}
 	if size, err := Size(typ, shape...); err != nil {
@@ -85,7 +85,7 @@ func Data[T Element](t *Tensor) ([]T, error) {
 	if err := t.Err(); err != nil {
 		return nil, err
 	}
-	if want := TypeOf[T](); t.typ != want {
+	if want := typeOf[T](); t.typ != want {
 		return nil, fmt.Errorf("the tensor holds %v, not %v", t.typ, want)
 	}
 	if len(t.data) == 0 {

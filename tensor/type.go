@@ -56,8 +56,8 @@ func (t Type) String() string {
 	return types[t].name
 }
 
-// TypeOf returns the Type of tensors that hold T.
-func TypeOf[T Element]() Type {
+// typeOf returns the Type of tensors that hold T.
+func typeOf[T Element]() Type {
 	switch any((*T)(nil)).(type) {
 	case *float32:
 		return Float32

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/rewrap"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -78,7 +79,7 @@ func (s *state) lend(p *port, host []byte, input bool) (err error) {
 	if p.lent == nil {
 		p.lent, err = s.context.WrapMemory(flags, host)
 	} else {
-		err = p.lent.Rewrap(flags, host)
+		err = rewrap.Buffer(p.lent, uint32(flags), host)
 	}
 	p.current, p.loans, s.stale = p.lent, p.loans+1, true
 	return err

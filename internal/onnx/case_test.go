@@ -2,6 +2,7 @@ package onnx_test
 
 import (
 	"io/fs"
+	"os"
 	"slices"
 	"testing"
 
@@ -86,4 +87,13 @@ func (c testCase) check(t *testing.T, tol tolerance, varied bool) {
 			}
 		}
 	}
+}
+
+func read(t testing.TB, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }

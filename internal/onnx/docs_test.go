@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/golden"
 	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/onnx"
 )
@@ -52,7 +53,7 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 		}
 	}
 	differ := strings.Count(differing.String(), "\n")
-	golden(t, filepath.Join(need.Root(), "docs", "operators.md"), fmt.Sprintf(
+	golden.Check(t, filepath.Join(need.Root(), "docs", "operators.md"), fmt.Sprintf(
 		string(read(t, filepath.Join("testdata", "operators.md.in"))), len(rows), &families, &notes,
 		nodeCases-failing, refused, failing-refused-differ, differ, &differing))
 }

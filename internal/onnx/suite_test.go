@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/golden"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/onnx"
@@ -75,7 +76,7 @@ func TestSuite(t *testing.T) {
 			fmt.Fprintf(&list, "%s\t%s\n", name, reason)
 		}
 	}
-	golden(t, filepath.Join("testdata", "not_passing.tsv"), list.String())
+	golden.Check(t, filepath.Join("testdata", "not_passing.tsv"), list.String())
 }
 
 // refusal returns why a case is not supported, or "".
