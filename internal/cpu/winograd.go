@@ -31,7 +31,7 @@ func (e *engine) chooseTiling(op ir.Conv, weights, out ir.Shape) int {
 		return -1
 	}
 	const (
-		memoryRate = 8.0 // bytes of weights that come from memory in a cycle
+		memoryRate = 4.0 // bytes of weights that come from memory in a cycle, beside the arithmetic
 		tileStart  = 12  // what starting and finishing a row of sums costs, as steps of depth
 		perVector  = 4.0 // cycles to transform one vector at one point, with the cache misses that follow from it
 		perCall    = 150

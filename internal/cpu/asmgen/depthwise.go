@@ -37,7 +37,7 @@ type square struct {
 	*generator
 	size, stride int
 	sums         tile  // by row, from the oldest window
-	held         []vec // the first taps, then the bias and the bounds, as far as registers last; the rest are in scratch
+	held         []vec // the first taps, then the bounds, as far as registers last; the rest, and the bias, are in scratch
 	input, spare vec
 }
 
@@ -52,7 +52,7 @@ func (g *generator) newSquare(size, stride, rows int) square {
 	if g.byLane {
 		s.spare = g.take(1)[0]
 	}
-	s.held = g.take(min(len(g.free), size*size+3))
+	s.held = g.take(min(len(g.free), size*size+2))
 	return s
 }
 
@@ -79,13 +79,17 @@ func (s square) fetch(i int, into vec) vec {
 	return into
 }
 
-func (s square) overChannels() {
-	s.setTail(s.p("tail"))
+func (s square) setLimits() {
 	for i, name := range []string{"scratch", "width", "inPitch", "inStep", "firstRow", "endRow", "warm", "stop"} {
 		s.set(squareScratch+reg(i), s.p(name))
 	}
+}
+
+func (s square) overChannels() {
+	s.setTail(s.p("tail"))
+	s.setLimits()
 	for i, name := range []string{"low", "high"} {
-		s.keep(s.size*s.size+1+i, func(v vec) { s.splat(v, s.p(name)) })
+		s.keep(s.size*s.size+i, func(v vec) { s.splat(v, s.p(name)) })
 	}
 	s.when(squareRow, "vectors", func() {
 		s.countdown(squareRow, "vectors", func() {
@@ -105,7 +109,8 @@ func (s square) line(tail bool) {
 		s.add(squareRow, s.p("weightPitch"))
 	}
 	s.set(squareRow, s.p("bias"))
-	s.keep(s.size*s.size, func(v vec) { s.load(v, address{base: squareRow}) })
+	s.load(s.input, address{base: squareRow})
+	s.store(s.slot(s.size*s.size+2), s.input)
 	for _, sum := range slices.Concat(s.sums...) {
 		s.begin(sum)
 	}
@@ -134,16 +139,62 @@ func (s square) line(tail bool) {
 				s.jumpIf(squareColumn, atLeast, squareStop, done)
 			}
 		}
+		if !tail {
+			s.unless(squareColumn, atLeast, s.p("inner"), s.interior)
+		}
 	})
 	if s.size <= 3 {
 		s.label(done)
 	}
 }
 
-// begin sets a sum to the bias.
-func (s square) begin(sum vec) {
-	if bias := s.fetch(s.size*s.size, sum); bias != sum {
-		s.apply(opMove, sum, bias)
+// interior runs the unrolled windows where nothing is outside the image, without their tests.
+func (s square) interior() {
+	const outStep, outPitch, inner = squareFirst, squareEnd, squareWarm
+	s.set(outStep, s.p("outStep"))
+	s.set(outPitch, s.p("outPitch"))
+	s.set(inner, s.p("inner"))
+	steps := []reg{0, squareStep, squareWidth, squareStop, squareRow} // from the first row to each
+	loop := func(clamps bool) {
+		for y := 2; y < s.height(); y++ {
+			s.set(steps[y], steps[y-1])
+			s.add(steps[y], squareStep)
+		}
+		s.repeat("interior", squareColumn, less, inner, func() {
+			for oldest := range s.sums[0] {
+				for last := s.size - s.stride; last < s.size; last++ {
+					for y := range s.height() {
+						s.load(s.input, address{base: squarePixel, index: steps[y]})
+						s.spread(oldest, y, last)
+					}
+					s.add(squarePixel, squarePitch)
+				}
+				if clamps {
+					s.clamp(oldest)
+				}
+				for i, row := range s.sums {
+					s.store(address{base: squareOut, index: outStep * reg(i)}, row[oldest])
+					s.begin(row[oldest])
+				}
+				s.add(squareOut, outPitch)
+			}
+			s.add(squareColumn, len(s.sums[0])*s.stride)
+		})
+	}
+	s.when(squareRow, "clamps", func() { loop(true) })
+	s.unless(squareColumn, atLeast, inner, func() { loop(false) })
+	s.setLimits()
+}
+
+// begin sets a sum to the bias. A load leaves the pipes to the arithmetic, which on some cores a move does not.
+func (s square) begin(sum vec) { s.load(sum, s.slot(s.size*s.size+2)) }
+
+func (s square) clamp(oldest int) {
+	for i, op := range []opcode{opMax, opMin} {
+		bound := s.fetch(s.size*s.size+i, s.input)
+		for _, row := range s.sums {
+			s.apply(op, row[oldest], bound, row[oldest])
+		}
 	}
 }
 
@@ -157,14 +208,7 @@ func (s square) window(oldest int, tail bool) {
 		s.add(squarePixel, squarePitch)
 	}
 	s.unless(squareColumn, less, squareWarm, func() {
-		s.when(squareRow, "clamps", func() {
-			for i, op := range []opcode{opMax, opMin} {
-				bound := s.fetch(s.size*s.size+1+i, s.input)
-				for _, row := range s.sums {
-					s.apply(op, row[oldest], bound, row[oldest])
-				}
-			}
-		})
+		s.when(squareRow, "clamps", func() { s.clamp(oldest) })
 		if s.write(address{base: squareOut}, s.sums[0][oldest], tail); len(s.sums) > 1 {
 			s.set(squareRow, s.p("outStep"))
 			s.write(address{base: squareOut, index: squareRow}, s.sums[1][oldest], tail)
@@ -173,34 +217,41 @@ func (s square) window(oldest int, tail bool) {
 	})
 }
 
+// height returns the rows of the input that the windows cover.
+func (s square) height() int { return (len(s.sums)-1)*s.stride + s.size }
+
 // column adds a column of the input, which is at x in the oldest window, to the sums.
 func (s square) column(oldest, x int, tail bool) {
-	height := (len(s.sums)-1)*s.stride + s.size
 	s.set(squareRow, squarePixel)
-	for y := range height {
+	for y := range s.height() {
 		add := func() {
 			s.read(s.input, address{base: squareRow}, tail)
-			for i, row := range s.sums {
-				for younger := 0; younger*s.stride <= x && y >= i*s.stride && y < i*s.stride+s.size; younger++ {
-					sum, tap := row[(oldest+younger)%len(row)], (y-i*s.stride)*s.size+x-younger*s.stride
-					if tap < len(s.held) {
-						s.apply(opMulAdd, sum, s.input, s.held[tap], sum)
-					} else {
-						s.applyFrom(opMulAdd, sum, s.input, s.slot(tap), s.spare)
-					}
-				}
-			}
+			s.spread(oldest, y, x)
 		}
 		switch {
 		case y < s.size/2:
 			s.unless(squareFirst, atLeast, y+1, add)
-		case y >= height-s.size/2:
+		case y >= s.height()-s.size/2:
 			s.unless(squareEnd, less, y+1, add)
 		default:
 			add()
 		}
-		if y < height-1 {
+		if y < s.height()-1 {
 			s.add(squareRow, squareStep)
+		}
+	}
+}
+
+// spread adds the input, which is at y and x in the oldest window of the first row, to every window that holds it.
+func (s square) spread(oldest, y, x int) {
+	for i, row := range s.sums {
+		for younger := 0; younger*s.stride <= x && y >= i*s.stride && y < i*s.stride+s.size; younger++ {
+			sum, tap := row[(oldest+younger)%len(row)], (y-i*s.stride)*s.size+x-younger*s.stride
+			if tap < len(s.held) {
+				s.apply(opMulAdd, sum, s.input, s.held[tap], sum)
+			} else {
+				s.applyFrom(opMulAdd, sum, s.input, s.slot(tap), s.spare)
+			}
 		}
 	}
 }

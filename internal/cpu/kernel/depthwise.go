@@ -25,6 +25,7 @@ type depthwiseArgs struct {
 	in, out, weights, bias, scratch                 uintptr
 	inPitch, inStep, outPitch, outStep, weightPitch int
 	column, warm, stop, width                       int // of the input: the first, and those after the first and last window
+	inner                                           int // the column before which a turn of a 3×3 kernel meets no edge
 	firstRow, endRow                                int // of those in the windows, the ones that are inside
 	vectors, tail, clamps                           int
 	low, high                                       float32
@@ -57,14 +58,18 @@ func (s *Set) Depthwise(d *Depthwise) {
 		p.clamps = 1
 	}
 	// The windows before the first are begun, and thrown away, so that the first one has all its columns.
+	turn := (d.Size + d.Stride - 1) / d.Stride * d.Stride
 	p.warm = d.Left + d.Size
-	p.column, p.stop = p.warm-(d.Size+d.Stride-1)/d.Stride*d.Stride, p.warm+(d.Columns-1)*d.Stride
+	p.column, p.stop = p.warm-turn, p.warm+(d.Columns-1)*d.Stride
 	for row, rows := 0, 2; row < d.Rows; row += rows {
 		if kernels[1] == nil || row+1 == d.Rows {
 			rows = 1
 		}
 		y := d.Top + row*d.Stride
-		p.firstRow, p.endRow = -y, d.Height-y
+		p.firstRow, p.endRow, p.inner = -y, d.Height-y, 0
+		if y >= 0 && y+(rows-1)*d.Stride+d.Size <= d.Height {
+			p.inner = min(d.Width, p.stop) - turn + 1
+		}
 		p.in, p.out = in+uintptr(y*p.inStep+p.column*p.inPitch), out+uintptr(row*p.outStep)
 		p.weights, p.bias, p.vectors = weights, address(d.Bias), d.Channels/s.Lanes
 		kernels[rows-1](p)

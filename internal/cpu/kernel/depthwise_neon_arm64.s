@@ -19,9 +19,9 @@ TEXT ·depthwise_3s1_1_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_warm(R0), R11
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
-	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	ADD $depthwiseArgs_high, R0, R15
-	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
+	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -55,10 +55,11 @@ vectors2:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0006e // ldr q14, [x3, #0]
-	WORD $0x4eae1dc0 // mov v0.16b, v14.16b
-	WORD $0x4eae1dc1 // mov v1.16b, v14.16b
-	WORD $0x4eae1dc2 // mov v2.16b, v14.16b
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3d802ca3 // str q3, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -97,14 +98,14 @@ skip5:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip10
-	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
 skip10:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip9:
-	WORD $0x4eae1dc0 // mov v0.16b, v14.16b
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	CMP R12, R1
 	BGE done3
 	CMP $0, R1
@@ -141,14 +142,14 @@ skip11:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip16
-	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
+	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
 skip16:
 	WORD $0x3d800081 // str q1, [x4, #0]
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip15:
-	WORD $0x4eae1dc1 // mov v1.16b, v14.16b
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	CMP R12, R1
 	BGE done3
 	CMP $0, R1
@@ -185,14 +186,150 @@ skip17:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip22
-	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4e22f5c2 // fmax v2.4s, v14.4s, v2.4s
+	WORD $0x4ea2f5e2 // fmin v2.4s, v15.4s, v2.4s
 skip22:
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip21:
-	WORD $0x4eae1dc2 // mov v2.16b, v14.16b
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	MOVD depthwiseArgs_inner(R0), R15
+	CMP R15, R1
+	BGE skip23
+	MOVD depthwiseArgs_outStep(R0), R9
+	MOVD depthwiseArgs_outPitch(R0), R10
+	MOVD depthwiseArgs_inner(R0), R11
+	MOVD depthwiseArgs_clamps(R0), R3
+	CMP $0, R3
+	BEQ skip24
+	MOVD R8, R6
+	ADD R8, R6
+interior25:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
+	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
+	WORD $0x3ce86843 // ldr q3, [x2, x8]
+	WORD $0x4e2acc60 // fmla v0.4s, v3.4s, v10.4s
+	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
+	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
+	WORD $0x3ce66843 // ldr q3, [x2, x6]
+	WORD $0x4e2dcc60 // fmla v0.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc62 // fmla v2.4s, v3.4s, v11.4s
+	ADD R7, R2
+	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
+	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x3ce86843 // ldr q3, [x2, x8]
+	WORD $0x4e2acc61 // fmla v1.4s, v3.4s, v10.4s
+	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
+	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
+	WORD $0x3ce66843 // ldr q3, [x2, x6]
+	WORD $0x4e2dcc61 // fmla v1.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc62 // fmla v2.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
+	ADD R7, R2
+	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
+	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x3ce86843 // ldr q3, [x2, x8]
+	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
+	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	WORD $0x3ce66843 // ldr q3, [x2, x6]
+	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc60 // fmla v0.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	ADD R7, R2
+	WORD $0x4e22f5c2 // fmax v2.4s, v14.4s, v2.4s
+	WORD $0x4ea2f5e2 // fmin v2.4s, v15.4s, v2.4s
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	ADD R10, R4
+	ADD $3, R1
+	CMP R11, R1
+	BLT interior25
+skip24:
+	CMP R11, R1
+	BGE skip26
+	MOVD R8, R6
+	ADD R8, R6
+interior27:
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
+	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
+	WORD $0x3ce86843 // ldr q3, [x2, x8]
+	WORD $0x4e2acc60 // fmla v0.4s, v3.4s, v10.4s
+	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
+	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
+	WORD $0x3ce66843 // ldr q3, [x2, x6]
+	WORD $0x4e2dcc60 // fmla v0.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc62 // fmla v2.4s, v3.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
+	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
+	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
+	WORD $0x3ce86843 // ldr q3, [x2, x8]
+	WORD $0x4e2acc61 // fmla v1.4s, v3.4s, v10.4s
+	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
+	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
+	WORD $0x3ce66843 // ldr q3, [x2, x6]
+	WORD $0x4e2dcc61 // fmla v1.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc62 // fmla v2.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00043 // ldr q3, [x2, #0]
+	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
+	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x3ce86843 // ldr q3, [x2, x8]
+	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
+	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
+	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
+	WORD $0x3ce66843 // ldr q3, [x2, x6]
+	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc60 // fmla v0.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	ADD R10, R4
+	ADD $3, R1
+	CMP R11, R1
+	BLT interior27
+skip26:
+	MOVD depthwiseArgs_scratch(R0), R5
+	MOVD depthwiseArgs_width(R0), R6
+	MOVD depthwiseArgs_inPitch(R0), R7
+	MOVD depthwiseArgs_inStep(R0), R8
+	MOVD depthwiseArgs_firstRow(R0), R9
+	MOVD depthwiseArgs_endRow(R0), R10
+	MOVD depthwiseArgs_warm(R0), R11
+	MOVD depthwiseArgs_stop(R0), R12
+skip23:
 	CMP R12, R1
 	BLT window4
 done3:
@@ -216,7 +353,7 @@ done3:
 skip1:
 	MOVD depthwiseArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip23
+	BEQ skip28
 	MOVD depthwiseArgs_weights(R0), R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	MOVD depthwiseArgs_weightPitch(R0), R15
@@ -246,253 +383,254 @@ skip1:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0006e // ldr q14, [x3, #0]
-	WORD $0x4eae1dc0 // mov v0.16b, v14.16b
-	WORD $0x4eae1dc1 // mov v1.16b, v14.16b
-	WORD $0x4eae1dc2 // mov v2.16b, v14.16b
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3d802ca3 // str q3, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
-window25:
+window30:
 	CMP $0, R1
-	BLT skip26
+	BLT skip31
 	CMP R6, R1
-	BGE skip27
+	BGE skip32
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip28
+	BGE skip33
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes34
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes34
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes29:
+lanes34:
 	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
 	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-skip28:
+skip33:
 	ADD R8, R3
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes35
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes35
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes30:
+lanes35:
 	WORD $0x4e2acc60 // fmla v0.4s, v3.4s, v10.4s
 	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
 	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
 	ADD R8, R3
 	CMP $3, R10
-	BLT skip31
+	BLT skip36
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes37
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes37
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes32:
+lanes37:
 	WORD $0x4e2dcc60 // fmla v0.4s, v3.4s, v13.4s
 	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
 	WORD $0x4e2bcc62 // fmla v2.4s, v3.4s, v11.4s
+skip36:
+skip32:
 skip31:
-skip27:
-skip26:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip33
+	BLT skip38
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip34
-	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-skip34:
+	BEQ skip39
+	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
+	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
+skip39:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes35
+	BEQ lanes40
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes35
+	BEQ lanes40
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes35:
+lanes40:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip33:
-	WORD $0x4eae1dc0 // mov v0.16b, v14.16b
+skip38:
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	CMP R12, R1
-	BGE done24
+	BGE done29
 	CMP $0, R1
-	BLT skip36
+	BLT skip41
 	CMP R6, R1
-	BGE skip37
+	BGE skip42
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip38
+	BGE skip43
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes39
+	BEQ lanes44
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes39
+	BEQ lanes44
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes39:
+lanes44:
 	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
 	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
 	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-skip38:
+skip43:
 	ADD R8, R3
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes40
+	BEQ lanes45
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes40
+	BEQ lanes45
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes40:
+lanes45:
 	WORD $0x4e2acc61 // fmla v1.4s, v3.4s, v10.4s
 	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
 	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
 	ADD R8, R3
 	CMP $3, R10
-	BLT skip41
+	BLT skip46
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes42
+	BEQ lanes47
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes42
+	BEQ lanes47
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes42:
+lanes47:
 	WORD $0x4e2dcc61 // fmla v1.4s, v3.4s, v13.4s
 	WORD $0x4e2ccc62 // fmla v2.4s, v3.4s, v12.4s
 	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
+skip46:
+skip42:
 skip41:
-skip37:
-skip36:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip43
+	BLT skip48
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip44
-	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-skip44:
+	BEQ skip49
+	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
+	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
+skip49:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes45
+	BEQ lanes50
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes45
+	BEQ lanes50
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes45:
+lanes50:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip43:
-	WORD $0x4eae1dc1 // mov v1.16b, v14.16b
+skip48:
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	CMP R12, R1
-	BGE done24
+	BGE done29
 	CMP $0, R1
-	BLT skip46
+	BLT skip51
 	CMP R6, R1
-	BGE skip47
+	BGE skip52
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip48
+	BGE skip53
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes49:
+lanes54:
 	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
 	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
 	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-skip48:
+skip53:
 	ADD R8, R3
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes50
+	BEQ lanes55
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes50
+	BEQ lanes55
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes50:
+lanes55:
 	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
 	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
 	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
 	ADD R8, R3
 	CMP $3, R10
-	BLT skip51
+	BLT skip56
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes52
+	BEQ lanes57
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes52
+	BEQ lanes57
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes52:
+lanes57:
 	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
 	WORD $0x4e2ccc60 // fmla v0.4s, v3.4s, v12.4s
 	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
+skip56:
+skip52:
 skip51:
-skip47:
-skip46:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip53
+	BLT skip58
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip54
-	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-skip54:
+	BEQ skip59
+	WORD $0x4e22f5c2 // fmax v2.4s, v14.4s, v2.4s
+	WORD $0x4ea2f5e2 // fmin v2.4s, v15.4s, v2.4s
+skip59:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes55
+	BEQ lanes60
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes55
+	BEQ lanes60
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes55:
+lanes60:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip53:
-	WORD $0x4eae1dc2 // mov v2.16b, v14.16b
+skip58:
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	CMP R12, R1
-	BLT window25
-done24:
-skip23:
+	BLT window30
+done29:
+skip28:
 	RET
 
 // func depthwise_3s1_2_neon(p *depthwiseArgs)
@@ -509,9 +647,9 @@ TEXT ·depthwise_3s1_2_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_warm(R0), R11
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
-	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
+	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
 	ADD $depthwiseArgs_high, R0, R15
-	WORD $0x4d40c9f3 // ld1r {v19.4s}, [x15]
+	WORD $0x4d40c9f2 // ld1r {v18.4s}, [x15]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -545,13 +683,14 @@ vectors2:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc00071 // ldr q17, [x3, #0]
-	WORD $0x4eb11e20 // mov v0.16b, v17.16b
-	WORD $0x4eb11e21 // mov v1.16b, v17.16b
-	WORD $0x4eb11e22 // mov v2.16b, v17.16b
-	WORD $0x4eb11e23 // mov v3.16b, v17.16b
-	WORD $0x4eb11e24 // mov v4.16b, v17.16b
-	WORD $0x4eb11e25 // mov v5.16b, v17.16b
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3d802ca6 // str q6, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
+	WORD $0x3dc02ca5 // ldr q5, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -601,10 +740,10 @@ skip5:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip10
-	WORD $0x4e20f640 // fmax v0.4s, v18.4s, v0.4s
-	WORD $0x4e23f643 // fmax v3.4s, v18.4s, v3.4s
-	WORD $0x4ea0f660 // fmin v0.4s, v19.4s, v0.4s
-	WORD $0x4ea3f663 // fmin v3.4s, v19.4s, v3.4s
+	WORD $0x4e20f620 // fmax v0.4s, v17.4s, v0.4s
+	WORD $0x4e23f623 // fmax v3.4s, v17.4s, v3.4s
+	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
+	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
 skip10:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD depthwiseArgs_outStep(R0), R3
@@ -612,8 +751,8 @@ skip10:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip9:
-	WORD $0x4eb11e20 // mov v0.16b, v17.16b
-	WORD $0x4eb11e23 // mov v3.16b, v17.16b
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	CMP R12, R1
 	BGE done3
 	CMP $0, R1
@@ -661,10 +800,10 @@ skip11:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip16
-	WORD $0x4e21f641 // fmax v1.4s, v18.4s, v1.4s
-	WORD $0x4e24f644 // fmax v4.4s, v18.4s, v4.4s
-	WORD $0x4ea1f661 // fmin v1.4s, v19.4s, v1.4s
-	WORD $0x4ea4f664 // fmin v4.4s, v19.4s, v4.4s
+	WORD $0x4e21f621 // fmax v1.4s, v17.4s, v1.4s
+	WORD $0x4e24f624 // fmax v4.4s, v17.4s, v4.4s
+	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
+	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
 skip16:
 	WORD $0x3d800081 // str q1, [x4, #0]
 	MOVD depthwiseArgs_outStep(R0), R3
@@ -672,8 +811,8 @@ skip16:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip15:
-	WORD $0x4eb11e21 // mov v1.16b, v17.16b
-	WORD $0x4eb11e24 // mov v4.16b, v17.16b
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
 	CMP R12, R1
 	BGE done3
 	CMP $0, R1
@@ -721,10 +860,10 @@ skip17:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip22
-	WORD $0x4e22f642 // fmax v2.4s, v18.4s, v2.4s
-	WORD $0x4e25f645 // fmax v5.4s, v18.4s, v5.4s
-	WORD $0x4ea2f662 // fmin v2.4s, v19.4s, v2.4s
-	WORD $0x4ea5f665 // fmin v5.4s, v19.4s, v5.4s
+	WORD $0x4e22f622 // fmax v2.4s, v17.4s, v2.4s
+	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
+	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
+	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
 skip22:
 	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD depthwiseArgs_outStep(R0), R3
@@ -732,8 +871,226 @@ skip22:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip21:
-	WORD $0x4eb11e22 // mov v2.16b, v17.16b
-	WORD $0x4eb11e25 // mov v5.16b, v17.16b
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3dc02ca5 // ldr q5, [x5, #176]
+	MOVD depthwiseArgs_inner(R0), R15
+	CMP R15, R1
+	BGE skip23
+	MOVD depthwiseArgs_outStep(R0), R9
+	MOVD depthwiseArgs_outPitch(R0), R10
+	MOVD depthwiseArgs_inner(R0), R11
+	MOVD depthwiseArgs_clamps(R0), R3
+	CMP $0, R3
+	BEQ skip24
+	MOVD R8, R6
+	ADD R8, R6
+	MOVD R6, R12
+	ADD R8, R12
+interior25:
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	WORD $0x3ce86846 // ldr q6, [x2, x8]
+	WORD $0x4e2dccc0 // fmla v0.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
+	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	WORD $0x3ce66846 // ldr q6, [x2, x6]
+	WORD $0x4e30ccc0 // fmla v0.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc1 // fmla v1.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc2 // fmla v2.4s, v6.4s, v14.4s
+	WORD $0x4e2dccc3 // fmla v3.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
+	WORD $0x3cec6846 // ldr q6, [x2, x12]
+	WORD $0x4e30ccc3 // fmla v3.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc5 // fmla v5.4s, v6.4s, v14.4s
+	ADD R7, R2
+	WORD $0x4e20f620 // fmax v0.4s, v17.4s, v0.4s
+	WORD $0x4e23f623 // fmax v3.4s, v17.4s, v3.4s
+	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
+	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3ca96883 // str q3, [x4, x9]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4e2accc1 // fmla v1.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
+	WORD $0x3ce86846 // ldr q6, [x2, x8]
+	WORD $0x4e2dccc1 // fmla v1.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
+	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	WORD $0x3ce66846 // ldr q6, [x2, x6]
+	WORD $0x4e30ccc1 // fmla v1.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc2 // fmla v2.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc0 // fmla v0.4s, v6.4s, v14.4s
+	WORD $0x4e2dccc4 // fmla v4.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
+	WORD $0x3cec6846 // ldr q6, [x2, x12]
+	WORD $0x4e30ccc4 // fmla v4.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc5 // fmla v5.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc3 // fmla v3.4s, v6.4s, v14.4s
+	ADD R7, R2
+	WORD $0x4e21f621 // fmax v1.4s, v17.4s, v1.4s
+	WORD $0x4e24f624 // fmax v4.4s, v17.4s, v4.4s
+	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
+	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3ca96884 // str q4, [x4, x9]
+	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	WORD $0x3ce86846 // ldr q6, [x2, x8]
+	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc1 // fmla v1.4s, v6.4s, v11.4s
+	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
+	WORD $0x3ce66846 // ldr q6, [x2, x6]
+	WORD $0x4e30ccc2 // fmla v2.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc0 // fmla v0.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc1 // fmla v1.4s, v6.4s, v14.4s
+	WORD $0x4e2dccc5 // fmla v5.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc3 // fmla v3.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
+	WORD $0x3cec6846 // ldr q6, [x2, x12]
+	WORD $0x4e30ccc5 // fmla v5.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc3 // fmla v3.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc4 // fmla v4.4s, v6.4s, v14.4s
+	ADD R7, R2
+	WORD $0x4e22f622 // fmax v2.4s, v17.4s, v2.4s
+	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
+	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
+	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3ca96885 // str q5, [x4, x9]
+	WORD $0x3dc02ca5 // ldr q5, [x5, #176]
+	ADD R10, R4
+	ADD $3, R1
+	CMP R11, R1
+	BLT interior25
+skip24:
+	CMP R11, R1
+	BGE skip26
+	MOVD R8, R6
+	ADD R8, R6
+	MOVD R6, R12
+	ADD R8, R12
+interior27:
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
+	WORD $0x3ce86846 // ldr q6, [x2, x8]
+	WORD $0x4e2dccc0 // fmla v0.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
+	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	WORD $0x3ce66846 // ldr q6, [x2, x6]
+	WORD $0x4e30ccc0 // fmla v0.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc1 // fmla v1.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc2 // fmla v2.4s, v6.4s, v14.4s
+	WORD $0x4e2dccc3 // fmla v3.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
+	WORD $0x3cec6846 // ldr q6, [x2, x12]
+	WORD $0x4e30ccc3 // fmla v3.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc5 // fmla v5.4s, v6.4s, v14.4s
+	ADD R7, R2
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3ca96883 // str q3, [x4, x9]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4e2accc1 // fmla v1.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
+	WORD $0x3ce86846 // ldr q6, [x2, x8]
+	WORD $0x4e2dccc1 // fmla v1.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
+	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
+	WORD $0x3ce66846 // ldr q6, [x2, x6]
+	WORD $0x4e30ccc1 // fmla v1.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc2 // fmla v2.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc0 // fmla v0.4s, v6.4s, v14.4s
+	WORD $0x4e2dccc4 // fmla v4.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
+	WORD $0x3cec6846 // ldr q6, [x2, x12]
+	WORD $0x4e30ccc4 // fmla v4.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc5 // fmla v5.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc3 // fmla v3.4s, v6.4s, v14.4s
+	ADD R7, R2
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3ca96884 // str q4, [x4, x9]
+	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00046 // ldr q6, [x2, #0]
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
+	WORD $0x3ce86846 // ldr q6, [x2, x8]
+	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc1 // fmla v1.4s, v6.4s, v11.4s
+	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
+	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
+	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
+	WORD $0x3ce66846 // ldr q6, [x2, x6]
+	WORD $0x4e30ccc2 // fmla v2.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc0 // fmla v0.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc1 // fmla v1.4s, v6.4s, v14.4s
+	WORD $0x4e2dccc5 // fmla v5.4s, v6.4s, v13.4s
+	WORD $0x4e2cccc3 // fmla v3.4s, v6.4s, v12.4s
+	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
+	WORD $0x3cec6846 // ldr q6, [x2, x12]
+	WORD $0x4e30ccc5 // fmla v5.4s, v6.4s, v16.4s
+	WORD $0x4e2fccc3 // fmla v3.4s, v6.4s, v15.4s
+	WORD $0x4e2eccc4 // fmla v4.4s, v6.4s, v14.4s
+	ADD R7, R2
+	WORD $0x3d800082 // str q2, [x4, #0]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3ca96885 // str q5, [x4, x9]
+	WORD $0x3dc02ca5 // ldr q5, [x5, #176]
+	ADD R10, R4
+	ADD $3, R1
+	CMP R11, R1
+	BLT interior27
+skip26:
+	MOVD depthwiseArgs_scratch(R0), R5
+	MOVD depthwiseArgs_width(R0), R6
+	MOVD depthwiseArgs_inPitch(R0), R7
+	MOVD depthwiseArgs_inStep(R0), R8
+	MOVD depthwiseArgs_firstRow(R0), R9
+	MOVD depthwiseArgs_endRow(R0), R10
+	MOVD depthwiseArgs_warm(R0), R11
+	MOVD depthwiseArgs_stop(R0), R12
+skip23:
 	CMP R12, R1
 	BLT window4
 done3:
@@ -757,7 +1114,7 @@ done3:
 skip1:
 	MOVD depthwiseArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip23
+	BEQ skip28
 	MOVD depthwiseArgs_weights(R0), R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	MOVD depthwiseArgs_weightPitch(R0), R15
@@ -787,49 +1144,50 @@ skip1:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc00071 // ldr q17, [x3, #0]
-	WORD $0x4eb11e20 // mov v0.16b, v17.16b
-	WORD $0x4eb11e21 // mov v1.16b, v17.16b
-	WORD $0x4eb11e22 // mov v2.16b, v17.16b
-	WORD $0x4eb11e23 // mov v3.16b, v17.16b
-	WORD $0x4eb11e24 // mov v4.16b, v17.16b
-	WORD $0x4eb11e25 // mov v5.16b, v17.16b
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3d802ca6 // str q6, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
+	WORD $0x3dc02ca5 // ldr q5, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
-window25:
+window30:
 	CMP $0, R1
-	BLT skip26
+	BLT skip31
 	CMP R6, R1
-	BGE skip27
+	BGE skip32
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip28
+	BGE skip33
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes29
+	BEQ lanes34
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes29
+	BEQ lanes34
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes29:
+lanes34:
 	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-skip28:
+skip33:
 	ADD R8, R3
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes30
+	BEQ lanes35
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes30
+	BEQ lanes35
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes30:
+lanes35:
 	WORD $0x4e2dccc0 // fmla v0.4s, v6.4s, v13.4s
 	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
@@ -841,12 +1199,12 @@ lanes30:
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes36
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes36
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes31:
+lanes36:
 	WORD $0x4e30ccc0 // fmla v0.4s, v6.4s, v16.4s
 	WORD $0x4e2fccc1 // fmla v1.4s, v6.4s, v15.4s
 	WORD $0x4e2eccc2 // fmla v2.4s, v6.4s, v14.4s
@@ -855,94 +1213,94 @@ lanes31:
 	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
 	ADD R8, R3
 	CMP $4, R10
-	BLT skip32
+	BLT skip37
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes33
+	BEQ lanes38
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes33
+	BEQ lanes38
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes33:
+lanes38:
 	WORD $0x4e30ccc3 // fmla v3.4s, v6.4s, v16.4s
 	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
 	WORD $0x4e2eccc5 // fmla v5.4s, v6.4s, v14.4s
+skip37:
 skip32:
-skip27:
-skip26:
+skip31:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip34
+	BLT skip39
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip35
-	WORD $0x4e20f640 // fmax v0.4s, v18.4s, v0.4s
-	WORD $0x4e23f643 // fmax v3.4s, v18.4s, v3.4s
-	WORD $0x4ea0f660 // fmin v0.4s, v19.4s, v0.4s
-	WORD $0x4ea3f663 // fmin v3.4s, v19.4s, v3.4s
-skip35:
+	BEQ skip40
+	WORD $0x4e20f620 // fmax v0.4s, v17.4s, v0.4s
+	WORD $0x4e23f623 // fmax v3.4s, v17.4s, v3.4s
+	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
+	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
+skip40:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes36
+	BEQ lanes41
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes36
+	BEQ lanes41
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes36:
+lanes41:
 	MOVD depthwiseArgs_outStep(R0), R3
 	ADD $0, R4, R15
 	ADD R3, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes37
+	BEQ lanes42
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes37
+	BEQ lanes42
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes37:
+lanes42:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip34:
-	WORD $0x4eb11e20 // mov v0.16b, v17.16b
-	WORD $0x4eb11e23 // mov v3.16b, v17.16b
+skip39:
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	CMP R12, R1
-	BGE done24
+	BGE done29
 	CMP $0, R1
-	BLT skip38
+	BLT skip43
 	CMP R6, R1
-	BGE skip39
+	BGE skip44
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip40
+	BGE skip45
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes41
+	BEQ lanes46
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes41
+	BEQ lanes46
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes41:
+lanes46:
 	WORD $0x4e2accc1 // fmla v1.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-skip40:
+skip45:
 	ADD R8, R3
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes42
+	BEQ lanes47
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes42
+	BEQ lanes47
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes42:
+lanes47:
 	WORD $0x4e2dccc1 // fmla v1.4s, v6.4s, v13.4s
 	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
@@ -954,12 +1312,12 @@ lanes42:
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes43
+	BEQ lanes48
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes43
+	BEQ lanes48
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes43:
+lanes48:
 	WORD $0x4e30ccc1 // fmla v1.4s, v6.4s, v16.4s
 	WORD $0x4e2fccc2 // fmla v2.4s, v6.4s, v15.4s
 	WORD $0x4e2eccc0 // fmla v0.4s, v6.4s, v14.4s
@@ -968,94 +1326,94 @@ lanes43:
 	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
 	ADD R8, R3
 	CMP $4, R10
-	BLT skip44
+	BLT skip49
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes45
+	BEQ lanes50
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes45
+	BEQ lanes50
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes45:
+lanes50:
 	WORD $0x4e30ccc4 // fmla v4.4s, v6.4s, v16.4s
 	WORD $0x4e2fccc5 // fmla v5.4s, v6.4s, v15.4s
 	WORD $0x4e2eccc3 // fmla v3.4s, v6.4s, v14.4s
+skip49:
 skip44:
-skip39:
-skip38:
+skip43:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip46
+	BLT skip51
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip47
-	WORD $0x4e21f641 // fmax v1.4s, v18.4s, v1.4s
-	WORD $0x4e24f644 // fmax v4.4s, v18.4s, v4.4s
-	WORD $0x4ea1f661 // fmin v1.4s, v19.4s, v1.4s
-	WORD $0x4ea4f664 // fmin v4.4s, v19.4s, v4.4s
-skip47:
+	BEQ skip52
+	WORD $0x4e21f621 // fmax v1.4s, v17.4s, v1.4s
+	WORD $0x4e24f624 // fmax v4.4s, v17.4s, v4.4s
+	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
+	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
+skip52:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes48
+	BEQ lanes53
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes48
+	BEQ lanes53
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes48:
+lanes53:
 	MOVD depthwiseArgs_outStep(R0), R3
 	ADD $0, R4, R15
 	ADD R3, R15
 	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
-lanes49:
+lanes54:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip46:
-	WORD $0x4eb11e21 // mov v1.16b, v17.16b
-	WORD $0x4eb11e24 // mov v4.16b, v17.16b
+skip51:
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
 	CMP R12, R1
-	BGE done24
+	BGE done29
 	CMP $0, R1
-	BLT skip50
+	BLT skip55
 	CMP R6, R1
-	BGE skip51
+	BGE skip56
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip52
+	BGE skip57
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes53
+	BEQ lanes58
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes53
+	BEQ lanes58
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes53:
+lanes58:
 	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
 	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
 	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
-skip52:
+skip57:
 	ADD R8, R3
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes54
+	BEQ lanes59
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes54
+	BEQ lanes59
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes54:
+lanes59:
 	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
 	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
 	WORD $0x4e2bccc1 // fmla v1.4s, v6.4s, v11.4s
@@ -1067,12 +1425,12 @@ lanes54:
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes55
+	BEQ lanes60
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes55
+	BEQ lanes60
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes55:
+lanes60:
 	WORD $0x4e30ccc2 // fmla v2.4s, v6.4s, v16.4s
 	WORD $0x4e2fccc0 // fmla v0.4s, v6.4s, v15.4s
 	WORD $0x4e2eccc1 // fmla v1.4s, v6.4s, v14.4s
@@ -1081,64 +1439,64 @@ lanes55:
 	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
 	ADD R8, R3
 	CMP $4, R10
-	BLT skip56
+	BLT skip61
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes57
+	BEQ lanes62
 	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes57
+	BEQ lanes62
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
-lanes57:
+lanes62:
 	WORD $0x4e30ccc5 // fmla v5.4s, v6.4s, v16.4s
 	WORD $0x4e2fccc3 // fmla v3.4s, v6.4s, v15.4s
 	WORD $0x4e2eccc4 // fmla v4.4s, v6.4s, v14.4s
+skip61:
 skip56:
-skip51:
-skip50:
+skip55:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip58
+	BLT skip63
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip59
-	WORD $0x4e22f642 // fmax v2.4s, v18.4s, v2.4s
-	WORD $0x4e25f645 // fmax v5.4s, v18.4s, v5.4s
-	WORD $0x4ea2f662 // fmin v2.4s, v19.4s, v2.4s
-	WORD $0x4ea5f665 // fmin v5.4s, v19.4s, v5.4s
-skip59:
+	BEQ skip64
+	WORD $0x4e22f622 // fmax v2.4s, v17.4s, v2.4s
+	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
+	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
+	WORD $0x4ea5f645 // fmin v5.4s, v18.4s, v5.4s
+skip64:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes60
+	BEQ lanes65
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes60
+	BEQ lanes65
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes60:
+lanes65:
 	MOVD depthwiseArgs_outStep(R0), R3
 	ADD $0, R4, R15
 	ADD R3, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes61
+	BEQ lanes66
 	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes61
+	BEQ lanes66
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
-lanes61:
+lanes66:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip58:
-	WORD $0x4eb11e22 // mov v2.16b, v17.16b
-	WORD $0x4eb11e25 // mov v5.16b, v17.16b
+skip63:
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3dc02ca5 // ldr q5, [x5, #176]
 	CMP R12, R1
-	BLT window25
-done24:
-skip23:
+	BLT window30
+done29:
+skip28:
 	RET
 
 // func depthwise_3s2_1_neon(p *depthwiseArgs)
@@ -1155,9 +1513,9 @@ TEXT ·depthwise_3s2_1_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_warm(R0), R11
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
-	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	ADD $depthwiseArgs_high, R0, R15
-	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -1191,9 +1549,10 @@ vectors2:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0006d // ldr q13, [x3, #0]
-	WORD $0x4ead1da0 // mov v0.16b, v13.16b
-	WORD $0x4ead1da1 // mov v1.16b, v13.16b
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3d802ca2 // str q2, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -1252,14 +1611,14 @@ skip9:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip14
-	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
-	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
+	WORD $0x4e20f5a0 // fmax v0.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5c0 // fmin v0.4s, v14.4s, v0.4s
 skip14:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip13:
-	WORD $0x4ead1da0 // mov v0.16b, v13.16b
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	CMP R12, R1
 	BGE done3
 	CMP $0, R1
@@ -1316,14 +1675,132 @@ skip19:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip24
-	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
-	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
+	WORD $0x4e21f5a1 // fmax v1.4s, v13.4s, v1.4s
+	WORD $0x4ea1f5c1 // fmin v1.4s, v14.4s, v1.4s
 skip24:
 	WORD $0x3d800081 // str q1, [x4, #0]
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip23:
-	WORD $0x4ead1da1 // mov v1.16b, v13.16b
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	MOVD depthwiseArgs_inner(R0), R15
+	CMP R15, R1
+	BGE skip25
+	MOVD depthwiseArgs_outStep(R0), R9
+	MOVD depthwiseArgs_outPitch(R0), R10
+	MOVD depthwiseArgs_inner(R0), R11
+	MOVD depthwiseArgs_clamps(R0), R3
+	CMP $0, R3
+	BEQ skip26
+	MOVD R8, R6
+	ADD R8, R6
+interior27:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e29cc40 // fmla v0.4s, v2.4s, v9.4s
+	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
+	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+	ADD R7, R2
+	WORD $0x4e20f5a0 // fmax v0.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5c0 // fmin v0.4s, v14.4s, v0.4s
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2bcc41 // fmla v1.4s, v2.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2ccc41 // fmla v1.4s, v2.4s, v12.4s
+	WORD $0x4e2acc40 // fmla v0.4s, v2.4s, v10.4s
+	ADD R7, R2
+	WORD $0x4e21f5a1 // fmax v1.4s, v13.4s, v1.4s
+	WORD $0x4ea1f5c1 // fmin v1.4s, v14.4s, v1.4s
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	ADD R10, R4
+	ADD $4, R1
+	CMP R11, R1
+	BLT interior27
+skip26:
+	CMP R11, R1
+	BGE skip28
+	MOVD R8, R6
+	ADD R8, R6
+interior29:
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e29cc40 // fmla v0.4s, v2.4s, v9.4s
+	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
+	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+	ADD R7, R2
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2bcc41 // fmla v1.4s, v2.4s, v11.4s
+	ADD R7, R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x3ce86842 // ldr q2, [x2, x8]
+	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e2ccc41 // fmla v1.4s, v2.4s, v12.4s
+	WORD $0x4e2acc40 // fmla v0.4s, v2.4s, v10.4s
+	ADD R7, R2
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	ADD R10, R4
+	ADD $4, R1
+	CMP R11, R1
+	BLT interior29
+skip28:
+	MOVD depthwiseArgs_scratch(R0), R5
+	MOVD depthwiseArgs_width(R0), R6
+	MOVD depthwiseArgs_inPitch(R0), R7
+	MOVD depthwiseArgs_inStep(R0), R8
+	MOVD depthwiseArgs_firstRow(R0), R9
+	MOVD depthwiseArgs_endRow(R0), R10
+	MOVD depthwiseArgs_warm(R0), R11
+	MOVD depthwiseArgs_stop(R0), R12
+skip25:
 	CMP R12, R1
 	BLT window4
 done3:
@@ -1347,7 +1824,7 @@ done3:
 skip1:
 	MOVD depthwiseArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip25
+	BEQ skip30
 	MOVD depthwiseArgs_weights(R0), R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	MOVD depthwiseArgs_weightPitch(R0), R15
@@ -1377,84 +1854,48 @@ skip1:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0006d // ldr q13, [x3, #0]
-	WORD $0x4ead1da0 // mov v0.16b, v13.16b
-	WORD $0x4ead1da1 // mov v1.16b, v13.16b
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x3d802ca2 // str q2, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
-window27:
+window32:
 	CMP $0, R1
-	BLT skip28
+	BLT skip33
 	CMP R6, R1
-	BGE skip29
+	BGE skip34
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip30
+	BGE skip35
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes31
+	BEQ lanes36
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes31
+	BEQ lanes36
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes31:
+lanes36:
 	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-skip30:
+skip35:
 	ADD R8, R3
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes32
+	BEQ lanes37
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes32
+	BEQ lanes37
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes32:
+lanes37:
 	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
 	ADD R8, R3
 	CMP $3, R10
-	BLT skip33
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes34
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes34
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes34:
-	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
-skip33:
-skip29:
-skip28:
-	ADD $1, R1
-	ADD R7, R2
-	CMP $0, R1
-	BLT skip35
-	CMP R6, R1
-	BGE skip36
-	MOVD R2, R3
-	CMP $1, R9
-	BGE skip37
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes38
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes38
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes38:
-	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-skip37:
-	ADD R8, R3
+	BLT skip38
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
@@ -1465,122 +1906,122 @@ skip37:
 	BEQ lanes39
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
 lanes39:
+	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+skip38:
+skip34:
+skip33:
+	ADD $1, R1
+	ADD R7, R2
+	CMP $0, R1
+	BLT skip40
+	CMP R6, R1
+	BGE skip41
+	MOVD R2, R3
+	CMP $1, R9
+	BGE skip42
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes43
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes43
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes43:
+	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+skip42:
+	ADD R8, R3
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes44
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes44
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes44:
 	WORD $0x4e29cc40 // fmla v0.4s, v2.4s, v9.4s
 	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
 	ADD R8, R3
 	CMP $3, R10
-	BLT skip40
+	BLT skip45
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes41
+	BEQ lanes46
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes41
+	BEQ lanes46
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes41:
+lanes46:
 	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
 	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+skip45:
+skip41:
 skip40:
-skip36:
-skip35:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip42
+	BLT skip47
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip43
-	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
-	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
-skip43:
+	BEQ skip48
+	WORD $0x4e20f5a0 // fmax v0.4s, v13.4s, v0.4s
+	WORD $0x4ea0f5c0 // fmin v0.4s, v14.4s, v0.4s
+skip48:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes44
+	BEQ lanes49
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes44
+	BEQ lanes49
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes44:
+lanes49:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip42:
-	WORD $0x4ead1da0 // mov v0.16b, v13.16b
+skip47:
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	CMP R12, R1
-	BGE done26
+	BGE done31
 	CMP $0, R1
-	BLT skip45
+	BLT skip50
 	CMP R6, R1
-	BGE skip46
+	BGE skip51
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip47
+	BGE skip52
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes48
+	BEQ lanes53
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes48
+	BEQ lanes53
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes48:
+lanes53:
 	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
-skip47:
+skip52:
 	ADD R8, R3
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes49:
+lanes54:
 	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
 	ADD R8, R3
 	CMP $3, R10
-	BLT skip50
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes51
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes51
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes51:
-	WORD $0x4e2bcc41 // fmla v1.4s, v2.4s, v11.4s
-skip50:
-skip46:
-skip45:
-	ADD $1, R1
-	ADD R7, R2
-	CMP $0, R1
-	BLT skip52
-	CMP R6, R1
-	BGE skip53
-	MOVD R2, R3
-	CMP $1, R9
-	BGE skip54
-	WORD $0x6f00e402 // movi v2.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes55
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes55
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes55:
-	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-skip54:
-	ADD R8, R3
+	BLT skip55
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
@@ -1591,53 +2032,90 @@ skip54:
 	BEQ lanes56
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
 lanes56:
-	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
-	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
-	ADD R8, R3
-	CMP $3, R10
+	WORD $0x4e2bcc41 // fmla v1.4s, v2.4s, v11.4s
+skip55:
+skip51:
+skip50:
+	ADD $1, R1
+	ADD R7, R2
+	CMP $0, R1
 	BLT skip57
+	CMP R6, R1
+	BGE skip58
+	MOVD R2, R3
+	CMP $1, R9
+	BGE skip59
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes58
+	BEQ lanes60
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes58
+	BEQ lanes60
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes58:
+lanes60:
+	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
+	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+skip59:
+	ADD R8, R3
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes61
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes61
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes61:
+	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
+	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
+	ADD R8, R3
+	CMP $3, R10
+	BLT skip62
+	WORD $0x6f00e402 // movi v2.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes63
+	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes63
+	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+lanes63:
 	WORD $0x4e2ccc41 // fmla v1.4s, v2.4s, v12.4s
 	WORD $0x4e2acc40 // fmla v0.4s, v2.4s, v10.4s
+skip62:
+skip58:
 skip57:
-skip53:
-skip52:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip59
+	BLT skip64
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip60
-	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
-	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
-skip60:
+	BEQ skip65
+	WORD $0x4e21f5a1 // fmax v1.4s, v13.4s, v1.4s
+	WORD $0x4ea1f5c1 // fmin v1.4s, v14.4s, v1.4s
+skip65:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes61
+	BEQ lanes66
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes61
+	BEQ lanes66
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes61:
+lanes66:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip59:
-	WORD $0x4ead1da1 // mov v1.16b, v13.16b
+skip64:
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	CMP R12, R1
-	BLT window27
-done26:
-skip25:
+	BLT window32
+done31:
+skip30:
 	RET
 
 // func depthwise_3s2_2_neon(p *depthwiseArgs)
@@ -1654,9 +2132,9 @@ TEXT ·depthwise_3s2_2_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_warm(R0), R11
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
-	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
+	WORD $0x4d40c9ef // ld1r {v15.4s}, [x15]
 	ADD $depthwiseArgs_high, R0, R15
-	WORD $0x4d40c9f1 // ld1r {v17.4s}, [x15]
+	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -1690,11 +2168,12 @@ vectors2:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
-	WORD $0x4eaf1de0 // mov v0.16b, v15.16b
-	WORD $0x4eaf1de1 // mov v1.16b, v15.16b
-	WORD $0x4eaf1de2 // mov v2.16b, v15.16b
-	WORD $0x4eaf1de3 // mov v3.16b, v15.16b
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3d802ca4 // str q4, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -1770,10 +2249,10 @@ skip9:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip14
-	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4ea0f620 // fmin v0.4s, v17.4s, v0.4s
-	WORD $0x4ea2f622 // fmin v2.4s, v17.4s, v2.4s
+	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
+	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
 skip14:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD depthwiseArgs_outStep(R0), R3
@@ -1781,8 +2260,8 @@ skip14:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip13:
-	WORD $0x4eaf1de0 // mov v0.16b, v15.16b
-	WORD $0x4eaf1de2 // mov v2.16b, v15.16b
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	CMP R12, R1
 	BGE done3
 	CMP $0, R1
@@ -1856,10 +2335,10 @@ skip19:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip24
-	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4ea1f621 // fmin v1.4s, v17.4s, v1.4s
-	WORD $0x4ea3f623 // fmin v3.4s, v17.4s, v3.4s
+	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
+	WORD $0x4e23f5e3 // fmax v3.4s, v15.4s, v3.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
 skip24:
 	WORD $0x3d800081 // str q1, [x4, #0]
 	MOVD depthwiseArgs_outStep(R0), R3
@@ -1867,8 +2346,198 @@ skip24:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
 skip23:
-	WORD $0x4eaf1de1 // mov v1.16b, v15.16b
-	WORD $0x4eaf1de3 // mov v3.16b, v15.16b
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	MOVD depthwiseArgs_inner(R0), R15
+	CMP R15, R1
+	BGE skip25
+	MOVD depthwiseArgs_outStep(R0), R9
+	MOVD depthwiseArgs_outPitch(R0), R10
+	MOVD depthwiseArgs_inner(R0), R11
+	MOVD depthwiseArgs_clamps(R0), R3
+	CMP $0, R3
+	BEQ skip26
+	MOVD R8, R6
+	ADD R8, R6
+	MOVD R6, R12
+	ADD R8, R12
+	MOVD R12, R3
+	ADD R8, R3
+interior27:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
+	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	ADD R7, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2bcc80 // fmla v0.4s, v4.4s, v11.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2ecc80 // fmla v0.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc81 // fmla v1.4s, v4.4s, v12.4s
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2bcc82 // fmla v2.4s, v4.4s, v11.4s
+	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2ecc82 // fmla v2.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	ADD R7, R2
+	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
+	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3ca96882 // str q2, [x4, x9]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2dcc81 // fmla v1.4s, v4.4s, v13.4s
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
+	ADD R7, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2bcc81 // fmla v1.4s, v4.4s, v11.4s
+	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2ecc81 // fmla v1.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc80 // fmla v0.4s, v4.4s, v12.4s
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2bcc83 // fmla v3.4s, v4.4s, v11.4s
+	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2ecc83 // fmla v3.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc82 // fmla v2.4s, v4.4s, v12.4s
+	ADD R7, R2
+	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
+	WORD $0x4e23f5e3 // fmax v3.4s, v15.4s, v3.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3ca96883 // str q3, [x4, x9]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	ADD R10, R4
+	ADD $4, R1
+	CMP R11, R1
+	BLT interior27
+skip26:
+	CMP R11, R1
+	BGE skip28
+	MOVD R8, R6
+	ADD R8, R6
+	MOVD R6, R12
+	ADD R8, R12
+	MOVD R12, R3
+	ADD R8, R3
+interior29:
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
+	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	ADD R7, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2bcc80 // fmla v0.4s, v4.4s, v11.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2ecc80 // fmla v0.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc81 // fmla v1.4s, v4.4s, v12.4s
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2bcc82 // fmla v2.4s, v4.4s, v11.4s
+	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2ecc82 // fmla v2.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	ADD R7, R2
+	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3ca96882 // str q2, [x4, x9]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	ADD R10, R4
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2dcc81 // fmla v1.4s, v4.4s, v13.4s
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
+	ADD R7, R2
+	WORD $0x3dc00044 // ldr q4, [x2, #0]
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+	WORD $0x3ce86844 // ldr q4, [x2, x8]
+	WORD $0x4e2bcc81 // fmla v1.4s, v4.4s, v11.4s
+	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
+	WORD $0x3ce66844 // ldr q4, [x2, x6]
+	WORD $0x4e2ecc81 // fmla v1.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc80 // fmla v0.4s, v4.4s, v12.4s
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	WORD $0x3cec6844 // ldr q4, [x2, x12]
+	WORD $0x4e2bcc83 // fmla v3.4s, v4.4s, v11.4s
+	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x4e2ecc83 // fmla v3.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc82 // fmla v2.4s, v4.4s, v12.4s
+	ADD R7, R2
+	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3ca96883 // str q3, [x4, x9]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
+	ADD R10, R4
+	ADD $4, R1
+	CMP R11, R1
+	BLT interior29
+skip28:
+	MOVD depthwiseArgs_scratch(R0), R5
+	MOVD depthwiseArgs_width(R0), R6
+	MOVD depthwiseArgs_inPitch(R0), R7
+	MOVD depthwiseArgs_inStep(R0), R8
+	MOVD depthwiseArgs_firstRow(R0), R9
+	MOVD depthwiseArgs_endRow(R0), R10
+	MOVD depthwiseArgs_warm(R0), R11
+	MOVD depthwiseArgs_stop(R0), R12
+skip25:
 	CMP R12, R1
 	BLT window4
 done3:
@@ -1892,7 +2561,7 @@ done3:
 skip1:
 	MOVD depthwiseArgs_tail(R0), R3
 	CMP $0, R3
-	BEQ skip25
+	BEQ skip30
 	MOVD depthwiseArgs_weights(R0), R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	MOVD depthwiseArgs_weightPitch(R0), R15
@@ -1922,74 +2591,23 @@ skip1:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
-	WORD $0x4eaf1de0 // mov v0.16b, v15.16b
-	WORD $0x4eaf1de1 // mov v1.16b, v15.16b
-	WORD $0x4eaf1de2 // mov v2.16b, v15.16b
-	WORD $0x4eaf1de3 // mov v3.16b, v15.16b
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3d802ca4 // str q4, [x5, #176]
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
-window27:
+window32:
 	CMP $0, R1
-	BLT skip28
+	BLT skip33
 	CMP R6, R1
-	BGE skip29
+	BGE skip34
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip30
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes31
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes31
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes31:
-	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-skip30:
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes32
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes32
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes32:
-	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes33
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes33
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes33:
-	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
-	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes34
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes34
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes34:
-	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
-	ADD R8, R3
-	CMP $5, R10
-	BLT skip35
+	BGE skip35
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -2000,33 +2618,48 @@ lanes34:
 	BEQ lanes36
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes36:
-	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
 skip35:
-skip29:
-skip28:
-	ADD $1, R1
-	ADD R7, R2
-	CMP $0, R1
-	BLT skip37
-	CMP R6, R1
-	BGE skip38
-	MOVD R2, R3
-	CMP $1, R9
-	BGE skip39
+	ADD R8, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes40
+	BEQ lanes37
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes40
+	BEQ lanes37
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes40:
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-skip39:
+lanes37:
+	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
 	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes38
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes38
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes38:
+	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
+	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes39
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes39
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes39:
+	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
+	ADD R8, R3
+	CMP $5, R10
+	BLT skip40
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -2037,39 +2670,19 @@ skip39:
 	BEQ lanes41
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes41:
-	WORD $0x4e2bcc80 // fmla v0.4s, v4.4s, v11.4s
-	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes42
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes42
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes42:
-	WORD $0x4e2ecc80 // fmla v0.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc81 // fmla v1.4s, v4.4s, v12.4s
-	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
-	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes43
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes43
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes43:
-	WORD $0x4e2bcc82 // fmla v2.4s, v4.4s, v11.4s
-	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
-	ADD R8, R3
-	CMP $5, R10
-	BLT skip44
+	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+skip40:
+skip34:
+skip33:
+	ADD $1, R1
+	ADD R7, R2
+	CMP $0, R1
+	BLT skip42
+	CMP R6, R1
+	BGE skip43
+	MOVD R2, R3
+	CMP $1, R9
+	BGE skip44
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -2080,109 +2693,114 @@ lanes43:
 	BEQ lanes45
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes45:
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
+skip44:
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes46
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes46
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes46:
+	WORD $0x4e2bcc80 // fmla v0.4s, v4.4s, v11.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes47
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes47
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes47:
+	WORD $0x4e2ecc80 // fmla v0.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc81 // fmla v1.4s, v4.4s, v12.4s
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes48
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes48
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes48:
+	WORD $0x4e2bcc82 // fmla v2.4s, v4.4s, v11.4s
+	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
+	ADD R8, R3
+	CMP $5, R10
+	BLT skip49
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes50
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes50
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes50:
 	WORD $0x4e2ecc82 // fmla v2.4s, v4.4s, v14.4s
 	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
-skip44:
-skip38:
-skip37:
+skip49:
+skip43:
+skip42:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip46
+	BLT skip51
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip47
-	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4ea0f620 // fmin v0.4s, v17.4s, v0.4s
-	WORD $0x4ea2f622 // fmin v2.4s, v17.4s, v2.4s
-skip47:
+	BEQ skip52
+	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
+	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+skip52:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes48
+	BEQ lanes53
 	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes48
+	BEQ lanes53
 	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
-lanes48:
+lanes53:
 	MOVD depthwiseArgs_outStep(R0), R3
 	ADD $0, R4, R15
 	ADD R3, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes49
+	BEQ lanes54
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
-lanes49:
+lanes54:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip46:
-	WORD $0x4eaf1de0 // mov v0.16b, v15.16b
-	WORD $0x4eaf1de2 // mov v2.16b, v15.16b
+skip51:
+	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
+	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	CMP R12, R1
-	BGE done26
+	BGE done31
 	CMP $0, R1
-	BLT skip50
+	BLT skip55
 	CMP R6, R1
-	BGE skip51
+	BGE skip56
 	MOVD R2, R3
 	CMP $1, R9
-	BGE skip52
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes53
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes53
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes53:
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-skip52:
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes54
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes54
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes54:
-	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes55
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes55
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes55:
-	WORD $0x4e2dcc81 // fmla v1.4s, v4.4s, v13.4s
-	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes56
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes56
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes56:
-	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
-	ADD R8, R3
-	CMP $5, R10
-	BLT skip57
+	BGE skip57
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -2193,33 +2811,48 @@ lanes56:
 	BEQ lanes58
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes58:
-	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
+	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
 skip57:
-skip51:
-skip50:
-	ADD $1, R1
-	ADD R7, R2
-	CMP $0, R1
-	BLT skip59
-	CMP R6, R1
-	BGE skip60
-	MOVD R2, R3
-	CMP $1, R9
-	BGE skip61
+	ADD R8, R3
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes62
+	BEQ lanes59
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes62
+	BEQ lanes59
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes62:
-	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-skip61:
+lanes59:
+	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
 	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes60
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes60
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes60:
+	WORD $0x4e2dcc81 // fmla v1.4s, v4.4s, v13.4s
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes61
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes61
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes61:
+	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
+	ADD R8, R3
+	CMP $5, R10
+	BLT skip62
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -2230,39 +2863,19 @@ skip61:
 	BEQ lanes63
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes63:
-	WORD $0x4e2bcc81 // fmla v1.4s, v4.4s, v11.4s
-	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes64
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes64
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes64:
-	WORD $0x4e2ecc81 // fmla v1.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc80 // fmla v0.4s, v4.4s, v12.4s
-	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
-	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
-	ADD R8, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes65
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes65
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes65:
-	WORD $0x4e2bcc83 // fmla v3.4s, v4.4s, v11.4s
-	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
-	ADD R8, R3
-	CMP $5, R10
-	BLT skip66
+	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
+skip62:
+skip56:
+skip55:
+	ADD $1, R1
+	ADD R7, R2
+	CMP $0, R1
+	BLT skip64
+	CMP R6, R1
+	BGE skip65
+	MOVD R2, R3
+	CMP $1, R9
+	BGE skip66
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -2273,52 +2886,109 @@ lanes65:
 	BEQ lanes67
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes67:
+	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
+	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+skip66:
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes68
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes68
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes68:
+	WORD $0x4e2bcc81 // fmla v1.4s, v4.4s, v11.4s
+	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes69
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes69
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes69:
+	WORD $0x4e2ecc81 // fmla v1.4s, v4.4s, v14.4s
+	WORD $0x4e2ccc80 // fmla v0.4s, v4.4s, v12.4s
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	ADD R8, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes70
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes70
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes70:
+	WORD $0x4e2bcc83 // fmla v3.4s, v4.4s, v11.4s
+	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
+	ADD R8, R3
+	CMP $5, R10
+	BLT skip71
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes72
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes72
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes72:
 	WORD $0x4e2ecc83 // fmla v3.4s, v4.4s, v14.4s
 	WORD $0x4e2ccc82 // fmla v2.4s, v4.4s, v12.4s
-skip66:
-skip60:
-skip59:
+skip71:
+skip65:
+skip64:
 	ADD $1, R1
 	ADD R7, R2
 	CMP R11, R1
-	BLT skip68
+	BLT skip73
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
-	BEQ skip69
-	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4ea1f621 // fmin v1.4s, v17.4s, v1.4s
-	WORD $0x4ea3f623 // fmin v3.4s, v17.4s, v3.4s
-skip69:
+	BEQ skip74
+	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
+	WORD $0x4e23f5e3 // fmax v3.4s, v15.4s, v3.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+skip74:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes70
+	BEQ lanes75
 	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes70
+	BEQ lanes75
 	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
-lanes70:
+lanes75:
 	MOVD depthwiseArgs_outStep(R0), R3
 	ADD $0, R4, R15
 	ADD R3, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes71
+	BEQ lanes76
 	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes71
+	BEQ lanes76
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
-lanes71:
+lanes76:
 	MOVD depthwiseArgs_outPitch(R0), R15
 	ADD R15, R4
-skip68:
-	WORD $0x4eaf1de1 // mov v1.16b, v15.16b
-	WORD $0x4eaf1de3 // mov v3.16b, v15.16b
+skip73:
+	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
+	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	CMP R12, R1
-	BLT window27
-done26:
-skip25:
+	BLT window32
+done31:
+skip30:
 	RET
 
 // func depthwise_5s1_1_neon(p *depthwiseArgs)
@@ -2336,10 +3006,10 @@ TEXT ·depthwise_5s1_1_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
-	WORD $0x3d8068a5 // str q5, [x5, #416]
+	WORD $0x3d8064a5 // str q5, [x5, #400]
 	ADD $depthwiseArgs_high, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
-	WORD $0x3d806ca5 // str q5, [x5, #432]
+	WORD $0x3d8068a5 // str q5, [x5, #416]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -2422,12 +3092,12 @@ vectors2:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3d8064a5 // str q5, [x5, #400]
-	WORD $0x3dc064a0 // ldr q0, [x5, #400]
-	WORD $0x3dc064a1 // ldr q1, [x5, #400]
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
-	WORD $0x3dc064a3 // ldr q3, [x5, #400]
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
+	WORD $0x3d806ca5 // str q5, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
+	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -2492,9 +3162,9 @@ skip5:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip12
-	WORD $0x3dc068a5 // ldr q5, [x5, #416]
+	WORD $0x3dc064a5 // ldr q5, [x5, #400]
 	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
-	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
+	WORD $0x3dc068a5 // ldr q5, [x5, #416]
 	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 skip12:
 	WORD $0x3d800080 // str q0, [x4, #0]
@@ -2505,7 +3175,7 @@ skip11:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -2607,12 +3277,12 @@ skip1:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3d8064a5 // str q5, [x5, #400]
-	WORD $0x3dc064a0 // ldr q0, [x5, #400]
-	WORD $0x3dc064a1 // ldr q1, [x5, #400]
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
-	WORD $0x3dc064a3 // ldr q3, [x5, #400]
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
+	WORD $0x3d806ca5 // str q5, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
+	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -2722,9 +3392,9 @@ skip16:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip28
-	WORD $0x3dc068a5 // ldr q5, [x5, #416]
+	WORD $0x3dc064a5 // ldr q5, [x5, #400]
 	WORD $0x4e20f4a0 // fmax v0.4s, v5.4s, v0.4s
-	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
+	WORD $0x3dc068a5 // ldr q5, [x5, #416]
 	WORD $0x4ea0f4a0 // fmin v0.4s, v5.4s, v0.4s
 skip28:
 	ADD $0, R4, R15
@@ -2743,7 +3413,7 @@ skip27:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
 	CMP R12, R1
 	BLT window15
 skip13:
@@ -2764,10 +3434,10 @@ TEXT ·depthwise_5s1_2_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	WORD $0x3d8068aa // str q10, [x5, #416]
+	WORD $0x3d8064aa // str q10, [x5, #400]
 	ADD $depthwiseArgs_high, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	WORD $0x3d806caa // str q10, [x5, #432]
+	WORD $0x3d8068aa // str q10, [x5, #416]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -2855,17 +3525,17 @@ vectors2:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x3d8064aa // str q10, [x5, #400]
-	WORD $0x3dc064a0 // ldr q0, [x5, #400]
-	WORD $0x3dc064a1 // ldr q1, [x5, #400]
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
-	WORD $0x3dc064a3 // ldr q3, [x5, #400]
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
-	WORD $0x3dc064a5 // ldr q5, [x5, #400]
-	WORD $0x3dc064a6 // ldr q6, [x5, #400]
-	WORD $0x3dc064a7 // ldr q7, [x5, #400]
-	WORD $0x3dc064a8 // ldr q8, [x5, #400]
-	WORD $0x3dc064a9 // ldr q9, [x5, #400]
+	WORD $0x3d806caa // str q10, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
+	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
+	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
+	WORD $0x3dc06ca6 // ldr q6, [x5, #432]
+	WORD $0x3dc06ca7 // ldr q7, [x5, #432]
+	WORD $0x3dc06ca8 // ldr q8, [x5, #432]
+	WORD $0x3dc06ca9 // ldr q9, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -2967,10 +3637,10 @@ skip5:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip12
-	WORD $0x3dc068aa // ldr q10, [x5, #416]
+	WORD $0x3dc064aa // ldr q10, [x5, #400]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x3dc06caa // ldr q10, [x5, #432]
+	WORD $0x3dc068aa // ldr q10, [x5, #416]
 	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
 	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
 skip12:
@@ -2984,12 +3654,12 @@ skip11:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x3dc064a9 // ldr q9, [x5, #400]
+	WORD $0x3dc06ca9 // ldr q9, [x5, #432]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -3096,17 +3766,17 @@ skip1:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x3d8064aa // str q10, [x5, #400]
-	WORD $0x3dc064a0 // ldr q0, [x5, #400]
-	WORD $0x3dc064a1 // ldr q1, [x5, #400]
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
-	WORD $0x3dc064a3 // ldr q3, [x5, #400]
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
-	WORD $0x3dc064a5 // ldr q5, [x5, #400]
-	WORD $0x3dc064a6 // ldr q6, [x5, #400]
-	WORD $0x3dc064a7 // ldr q7, [x5, #400]
-	WORD $0x3dc064a8 // ldr q8, [x5, #400]
-	WORD $0x3dc064a9 // ldr q9, [x5, #400]
+	WORD $0x3d806caa // str q10, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
+	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
+	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
+	WORD $0x3dc06ca6 // ldr q6, [x5, #432]
+	WORD $0x3dc06ca7 // ldr q7, [x5, #432]
+	WORD $0x3dc06ca8 // ldr q8, [x5, #432]
+	WORD $0x3dc06ca9 // ldr q9, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -3262,10 +3932,10 @@ skip16:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip29
-	WORD $0x3dc068aa // ldr q10, [x5, #416]
+	WORD $0x3dc064aa // ldr q10, [x5, #400]
 	WORD $0x4e20f540 // fmax v0.4s, v10.4s, v0.4s
 	WORD $0x4e25f545 // fmax v5.4s, v10.4s, v5.4s
-	WORD $0x3dc06caa // ldr q10, [x5, #432]
+	WORD $0x3dc068aa // ldr q10, [x5, #416]
 	WORD $0x4ea0f540 // fmin v0.4s, v10.4s, v0.4s
 	WORD $0x4ea5f545 // fmin v5.4s, v10.4s, v5.4s
 skip29:
@@ -3296,12 +3966,12 @@ skip28:
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
 	WORD $0x4ea81d07 // mov v7.16b, v8.16b
 	WORD $0x4ea91d28 // mov v8.16b, v9.16b
-	WORD $0x3dc064a9 // ldr q9, [x5, #400]
+	WORD $0x3dc06ca9 // ldr q9, [x5, #432]
 	CMP R12, R1
 	BLT window15
 skip13:
@@ -3321,10 +3991,9 @@ TEXT ·depthwise_5s2_1_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_warm(R0), R11
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
-	WORD $0x4d40c9ff // ld1r {v31.4s}, [x15]
+	WORD $0x4d40c9fe // ld1r {v30.4s}, [x15]
 	ADD $depthwiseArgs_high, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	WORD $0x3d806ca3 // str q3, [x5, #432]
+	WORD $0x4d40c9ff // ld1r {v31.4s}, [x15]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -3406,10 +4075,11 @@ vectors2:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0007e // ldr q30, [x3, #0]
-	WORD $0x4ebe1fc0 // mov v0.16b, v30.16b
-	WORD $0x4ebe1fc1 // mov v1.16b, v30.16b
-	WORD $0x4ebe1fc2 // mov v2.16b, v30.16b
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3d806ca3 // str q3, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -3504,9 +4174,8 @@ skip11:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip18
-	WORD $0x4e20f7e0 // fmax v0.4s, v31.4s, v0.4s
-	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4e20f7c0 // fmax v0.4s, v30.4s, v0.4s
+	WORD $0x4ea0f7e0 // fmin v0.4s, v31.4s, v0.4s
 skip18:
 	WORD $0x3d800080 // str q0, [x4, #0]
 	MOVD depthwiseArgs_outPitch(R0), R15
@@ -3514,7 +4183,7 @@ skip18:
 skip17:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x4ebe1fc2 // mov v2.16b, v30.16b
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -3615,10 +4284,11 @@ skip1:
 	MOVD depthwiseArgs_weightPitch(R0), R15
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
-	WORD $0x3dc0007e // ldr q30, [x3, #0]
-	WORD $0x4ebe1fc0 // mov v0.16b, v30.16b
-	WORD $0x4ebe1fc1 // mov v1.16b, v30.16b
-	WORD $0x4ebe1fc2 // mov v2.16b, v30.16b
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3d806ca3 // str q3, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -3803,9 +4473,8 @@ skip33:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip45
-	WORD $0x4e20f7e0 // fmax v0.4s, v31.4s, v0.4s
-	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4e20f7c0 // fmax v0.4s, v30.4s, v0.4s
+	WORD $0x4ea0f7e0 // fmin v0.4s, v31.4s, v0.4s
 skip45:
 	ADD $0, R4, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
@@ -3821,7 +4490,7 @@ lanes46:
 skip44:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x4ebe1fc2 // mov v2.16b, v30.16b
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
 	CMP R12, R1
 	BLT window21
 skip19:
@@ -3842,10 +4511,10 @@ TEXT ·depthwise_5s2_2_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	WORD $0x3d8068a6 // str q6, [x5, #416]
+	WORD $0x3d8064a6 // str q6, [x5, #400]
 	ADD $depthwiseArgs_high, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	WORD $0x3d806ca6 // str q6, [x5, #432]
+	WORD $0x3d8068a6 // str q6, [x5, #416]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -3929,13 +4598,13 @@ vectors2:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x3d8064a6 // str q6, [x5, #400]
-	WORD $0x3dc064a0 // ldr q0, [x5, #400]
-	WORD $0x3dc064a1 // ldr q1, [x5, #400]
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
-	WORD $0x3dc064a3 // ldr q3, [x5, #400]
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
-	WORD $0x3dc064a5 // ldr q5, [x5, #400]
+	WORD $0x3d806ca6 // str q6, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
+	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
+	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -4065,10 +4734,10 @@ skip11:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip18
-	WORD $0x3dc068a6 // ldr q6, [x5, #416]
+	WORD $0x3dc064a6 // ldr q6, [x5, #400]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x3dc06ca6 // ldr q6, [x5, #432]
+	WORD $0x3dc068a6 // ldr q6, [x5, #416]
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 skip18:
@@ -4080,10 +4749,10 @@ skip18:
 skip17:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	WORD $0x3dc064a5 // ldr q5, [x5, #400]
+	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -4186,13 +4855,13 @@ skip1:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x3d8064a6 // str q6, [x5, #400]
-	WORD $0x3dc064a0 // ldr q0, [x5, #400]
-	WORD $0x3dc064a1 // ldr q1, [x5, #400]
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
-	WORD $0x3dc064a3 // ldr q3, [x5, #400]
-	WORD $0x3dc064a4 // ldr q4, [x5, #400]
-	WORD $0x3dc064a5 // ldr q5, [x5, #400]
+	WORD $0x3d806ca6 // str q6, [x5, #432]
+	WORD $0x3dc06ca0 // ldr q0, [x5, #432]
+	WORD $0x3dc06ca1 // ldr q1, [x5, #432]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
+	WORD $0x3dc06ca3 // ldr q3, [x5, #432]
+	WORD $0x3dc06ca4 // ldr q4, [x5, #432]
+	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -4448,10 +5117,10 @@ skip35:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip49
-	WORD $0x3dc068a6 // ldr q6, [x5, #416]
+	WORD $0x3dc064a6 // ldr q6, [x5, #400]
 	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
 	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x3dc06ca6 // ldr q6, [x5, #432]
+	WORD $0x3dc068a6 // ldr q6, [x5, #416]
 	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
 	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
 skip49:
@@ -4480,10 +5149,10 @@ lanes51:
 skip48:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
-	WORD $0x3dc064a2 // ldr q2, [x5, #400]
+	WORD $0x3dc06ca2 // ldr q2, [x5, #432]
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
-	WORD $0x3dc064a5 // ldr q5, [x5, #400]
+	WORD $0x3dc06ca5 // ldr q5, [x5, #432]
 	CMP R12, R1
 	BLT window21
 skip19:
@@ -4504,10 +5173,10 @@ TEXT ·depthwise_7s1_1_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
 	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
-	WORD $0x3d80c8a7 // str q7, [x5, #800]
+	WORD $0x3d80c4a7 // str q7, [x5, #784]
 	ADD $depthwiseArgs_high, R0, R15
 	WORD $0x4d40c9e7 // ld1r {v7.4s}, [x15]
-	WORD $0x3d80cca7 // str q7, [x5, #816]
+	WORD $0x3d80c8a7 // str q7, [x5, #800]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -4688,14 +5357,14 @@ vectors2:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
-	WORD $0x3d80c4a7 // str q7, [x5, #784]
-	WORD $0x3dc0c4a0 // ldr q0, [x5, #784]
-	WORD $0x3dc0c4a1 // ldr q1, [x5, #784]
-	WORD $0x3dc0c4a2 // ldr q2, [x5, #784]
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
-	WORD $0x3dc0c4a4 // ldr q4, [x5, #784]
-	WORD $0x3dc0c4a5 // ldr q5, [x5, #784]
-	WORD $0x3dc0c4a6 // ldr q6, [x5, #784]
+	WORD $0x3d80cca7 // str q7, [x5, #816]
+	WORD $0x3dc0cca0 // ldr q0, [x5, #816]
+	WORD $0x3dc0cca1 // ldr q1, [x5, #816]
+	WORD $0x3dc0cca2 // ldr q2, [x5, #816]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
+	WORD $0x3dc0cca4 // ldr q4, [x5, #816]
+	WORD $0x3dc0cca5 // ldr q5, [x5, #816]
+	WORD $0x3dc0cca6 // ldr q6, [x5, #816]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -4820,9 +5489,9 @@ skip5:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip14
-	WORD $0x3dc0c8a7 // ldr q7, [x5, #800]
+	WORD $0x3dc0c4a7 // ldr q7, [x5, #784]
 	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
-	WORD $0x3dc0cca7 // ldr q7, [x5, #816]
+	WORD $0x3dc0c8a7 // ldr q7, [x5, #800]
 	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 skip14:
 	WORD $0x3d800080 // str q0, [x4, #0]
@@ -4835,7 +5504,7 @@ skip13:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-	WORD $0x3dc0c4a6 // ldr q6, [x5, #784]
+	WORD $0x3dc0cca6 // ldr q6, [x5, #816]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -5035,14 +5704,14 @@ skip1:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
-	WORD $0x3d80c4a7 // str q7, [x5, #784]
-	WORD $0x3dc0c4a0 // ldr q0, [x5, #784]
-	WORD $0x3dc0c4a1 // ldr q1, [x5, #784]
-	WORD $0x3dc0c4a2 // ldr q2, [x5, #784]
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
-	WORD $0x3dc0c4a4 // ldr q4, [x5, #784]
-	WORD $0x3dc0c4a5 // ldr q5, [x5, #784]
-	WORD $0x3dc0c4a6 // ldr q6, [x5, #784]
+	WORD $0x3d80cca7 // str q7, [x5, #816]
+	WORD $0x3dc0cca0 // ldr q0, [x5, #816]
+	WORD $0x3dc0cca1 // ldr q1, [x5, #816]
+	WORD $0x3dc0cca2 // ldr q2, [x5, #816]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
+	WORD $0x3dc0cca4 // ldr q4, [x5, #816]
+	WORD $0x3dc0cca5 // ldr q5, [x5, #816]
+	WORD $0x3dc0cca6 // ldr q6, [x5, #816]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -5230,9 +5899,9 @@ skip18:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip34
-	WORD $0x3dc0c8a7 // ldr q7, [x5, #800]
+	WORD $0x3dc0c4a7 // ldr q7, [x5, #784]
 	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
-	WORD $0x3dc0cca7 // ldr q7, [x5, #816]
+	WORD $0x3dc0c8a7 // ldr q7, [x5, #800]
 	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
 skip34:
 	ADD $0, R4, R15
@@ -5253,7 +5922,7 @@ skip33:
 	WORD $0x4ea41c83 // mov v3.16b, v4.16b
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
-	WORD $0x3dc0c4a6 // ldr q6, [x5, #784]
+	WORD $0x3dc0cca6 // ldr q6, [x5, #816]
 	CMP R12, R1
 	BLT window17
 skip15:
@@ -5274,10 +5943,10 @@ TEXT ·depthwise_7s2_1_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x3d80c8a4 // str q4, [x5, #800]
+	WORD $0x3d80c4a4 // str q4, [x5, #784]
 	ADD $depthwiseArgs_high, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x3d80cca4 // str q4, [x5, #816]
+	WORD $0x3d80c8a4 // str q4, [x5, #800]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -5455,11 +6124,11 @@ vectors2:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3d80c4a4 // str q4, [x5, #784]
-	WORD $0x3dc0c4a0 // ldr q0, [x5, #784]
-	WORD $0x3dc0c4a1 // ldr q1, [x5, #784]
-	WORD $0x3dc0c4a2 // ldr q2, [x5, #784]
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
+	WORD $0x3d80cca4 // str q4, [x5, #816]
+	WORD $0x3dc0cca0 // ldr q0, [x5, #816]
+	WORD $0x3dc0cca1 // ldr q1, [x5, #816]
+	WORD $0x3dc0cca2 // ldr q2, [x5, #816]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -5621,9 +6290,9 @@ skip13:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip22
-	WORD $0x3dc0c8a4 // ldr q4, [x5, #800]
+	WORD $0x3dc0c4a4 // ldr q4, [x5, #784]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x3dc0cca4 // ldr q4, [x5, #816]
+	WORD $0x3dc0c8a4 // ldr q4, [x5, #800]
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 skip22:
 	WORD $0x3d800080 // str q0, [x4, #0]
@@ -5633,7 +6302,7 @@ skip21:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -5830,11 +6499,11 @@ skip1:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x3d80c4a4 // str q4, [x5, #784]
-	WORD $0x3dc0c4a0 // ldr q0, [x5, #784]
-	WORD $0x3dc0c4a1 // ldr q1, [x5, #784]
-	WORD $0x3dc0c4a2 // ldr q2, [x5, #784]
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
+	WORD $0x3d80cca4 // str q4, [x5, #816]
+	WORD $0x3dc0cca0 // ldr q0, [x5, #816]
+	WORD $0x3dc0cca1 // ldr q1, [x5, #816]
+	WORD $0x3dc0cca2 // ldr q2, [x5, #816]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -6122,9 +6791,9 @@ skip41:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip57
-	WORD $0x3dc0c8a4 // ldr q4, [x5, #800]
+	WORD $0x3dc0c4a4 // ldr q4, [x5, #784]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x3dc0cca4 // ldr q4, [x5, #816]
+	WORD $0x3dc0c8a4 // ldr q4, [x5, #800]
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 skip57:
 	ADD $0, R4, R15
@@ -6142,7 +6811,7 @@ skip56:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
 	CMP R12, R1
 	BLT window25
 skip23:
@@ -6163,10 +6832,10 @@ TEXT ·depthwise_7s2_2_neon(SB), NOSPLIT, $0-8
 	MOVD depthwiseArgs_stop(R0), R12
 	ADD $depthwiseArgs_low, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	WORD $0x3d80c8a8 // str q8, [x5, #800]
+	WORD $0x3d80c4a8 // str q8, [x5, #784]
 	ADD $depthwiseArgs_high, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	WORD $0x3d80cca8 // str q8, [x5, #816]
+	WORD $0x3d80c8a8 // str q8, [x5, #800]
 	MOVD depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
@@ -6348,15 +7017,15 @@ vectors2:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x3d80c4a8 // str q8, [x5, #784]
-	WORD $0x3dc0c4a0 // ldr q0, [x5, #784]
-	WORD $0x3dc0c4a1 // ldr q1, [x5, #784]
-	WORD $0x3dc0c4a2 // ldr q2, [x5, #784]
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
-	WORD $0x3dc0c4a4 // ldr q4, [x5, #784]
-	WORD $0x3dc0c4a5 // ldr q5, [x5, #784]
-	WORD $0x3dc0c4a6 // ldr q6, [x5, #784]
-	WORD $0x3dc0c4a7 // ldr q7, [x5, #784]
+	WORD $0x3d80cca8 // str q8, [x5, #816]
+	WORD $0x3dc0cca0 // ldr q0, [x5, #816]
+	WORD $0x3dc0cca1 // ldr q1, [x5, #816]
+	WORD $0x3dc0cca2 // ldr q2, [x5, #816]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
+	WORD $0x3dc0cca4 // ldr q4, [x5, #816]
+	WORD $0x3dc0cca5 // ldr q5, [x5, #816]
+	WORD $0x3dc0cca6 // ldr q6, [x5, #816]
+	WORD $0x3dc0cca7 // ldr q7, [x5, #816]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -6606,10 +7275,10 @@ skip13:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip22
-	WORD $0x3dc0c8a8 // ldr q8, [x5, #800]
+	WORD $0x3dc0c4a8 // ldr q8, [x5, #784]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x3dc0cca8 // ldr q8, [x5, #816]
+	WORD $0x3dc0c8a8 // ldr q8, [x5, #800]
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 skip22:
@@ -6622,11 +7291,11 @@ skip21:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	WORD $0x3dc0c4a7 // ldr q7, [x5, #784]
+	WORD $0x3dc0cca7 // ldr q7, [x5, #816]
 	CMP R12, R1
 	BLT window4
 	MOVD depthwiseArgs_in(R0), R3
@@ -6827,15 +7496,15 @@ skip1:
 	ADD R15, R3
 	MOVD depthwiseArgs_bias(R0), R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x3d80c4a8 // str q8, [x5, #784]
-	WORD $0x3dc0c4a0 // ldr q0, [x5, #784]
-	WORD $0x3dc0c4a1 // ldr q1, [x5, #784]
-	WORD $0x3dc0c4a2 // ldr q2, [x5, #784]
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
-	WORD $0x3dc0c4a4 // ldr q4, [x5, #784]
-	WORD $0x3dc0c4a5 // ldr q5, [x5, #784]
-	WORD $0x3dc0c4a6 // ldr q6, [x5, #784]
-	WORD $0x3dc0c4a7 // ldr q7, [x5, #784]
+	WORD $0x3d80cca8 // str q8, [x5, #816]
+	WORD $0x3dc0cca0 // ldr q0, [x5, #816]
+	WORD $0x3dc0cca1 // ldr q1, [x5, #816]
+	WORD $0x3dc0cca2 // ldr q2, [x5, #816]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
+	WORD $0x3dc0cca4 // ldr q4, [x5, #816]
+	WORD $0x3dc0cca5 // ldr q5, [x5, #816]
+	WORD $0x3dc0cca6 // ldr q6, [x5, #816]
+	WORD $0x3dc0cca7 // ldr q7, [x5, #816]
 	MOVD depthwiseArgs_column(R0), R1
 	MOVD depthwiseArgs_in(R0), R2
 	MOVD depthwiseArgs_out(R0), R4
@@ -7247,10 +7916,10 @@ skip43:
 	MOVD depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip61
-	WORD $0x3dc0c8a8 // ldr q8, [x5, #800]
+	WORD $0x3dc0c4a8 // ldr q8, [x5, #784]
 	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
 	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x3dc0cca8 // ldr q8, [x5, #816]
+	WORD $0x3dc0c8a8 // ldr q8, [x5, #800]
 	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 skip61:
@@ -7280,11 +7949,11 @@ skip60:
 	WORD $0x4ea11c20 // mov v0.16b, v1.16b
 	WORD $0x4ea21c41 // mov v1.16b, v2.16b
 	WORD $0x4ea31c62 // mov v2.16b, v3.16b
-	WORD $0x3dc0c4a3 // ldr q3, [x5, #784]
+	WORD $0x3dc0cca3 // ldr q3, [x5, #816]
 	WORD $0x4ea51ca4 // mov v4.16b, v5.16b
 	WORD $0x4ea61cc5 // mov v5.16b, v6.16b
 	WORD $0x4ea71ce6 // mov v6.16b, v7.16b
-	WORD $0x3dc0c4a7 // ldr q7, [x5, #784]
+	WORD $0x3dc0cca7 // ldr q7, [x5, #816]
 	CMP R12, R1
 	BLT window25
 skip23:
