@@ -17,11 +17,14 @@ type StepError struct {
 func (e *StepError) Error() string { return fmt.Sprintf("%s: %v", e.Node, e.Err) }
 func (e *StepError) Unwrap() error { return e.Err }
 
+// ErrFault marks a bug in anylane.
+var ErrFault = errors.New("internal error in anylane")
+
 // Fault turns a recovered panic into an error, so that a bug in anylane costs a service one request and no more.
 func Fault(recovered any) error {
 	if err, ok := recovered.(error); ok && errors.Is(err, pages.ErrNoMemory) {
 		return err
 	}
 	stack := make([]byte, 4<<10)
-	return fmt.Errorf("internal error in anylane: %v\n%s", recovered, stack[:runtime.Stack(stack, false)])
+	return fmt.Errorf("%w: %v\n%s", ErrFault, recovered, stack[:runtime.Stack(stack, false)])
 }

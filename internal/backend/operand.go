@@ -14,7 +14,7 @@ const (
 	InPort                   // port number Index
 	InConstants              // Program.Constants
 	InMemory                 // a constant of the model, from Engine.Hold
-	InScratch // wherever a Joiner keeps it
+	InScratch                // wherever a Joiner keeps it
 )
 
 // A Buffer is a stretch of memory. Buffers in an arena are placed after all steps have been emitted, so a step keeps

@@ -16,6 +16,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/internal/suite"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -30,6 +31,7 @@ func survive(t *testing.T, data []byte) {
 	if err != nil {
 		return
 	}
+	suite.Survive(t, data)
 	if checkClosed(t, m.Graph); len(m.Inputs) > 0 {
 		return
 	}
@@ -183,6 +185,17 @@ func (m misuser) spoil(c testCase, rows []onnx.OperatorRow) []byte {
 			return message(1, name)
 		}, 1))
 	}, 7, 1)
+}
+
+// FuzzMisuse lets the fuzzer steer what TestMisusedOperatorsDoNotPanic does by chance.
+func FuzzMisuse(f *testing.F) {
+	rows, cases := onnx.OperatorRows(), peerCases(f)
+	f.Add(uint16(0), uint64(1))
+	f.Fuzz(func(t *testing.T, which uint16, seed uint64) {
+		m := misuser{rand.New(rand.NewPCG(seed, 2))}
+		survive(t, m.invent(rows[int(which)%len(rows)]))
+		survive(t, m.spoil(cases[int(which)%len(cases)], rows))
+	})
 }
 
 func TestMisusedOperatorsDoNotPanic(t *testing.T) {

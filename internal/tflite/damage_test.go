@@ -15,7 +15,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/passes"
+	"github.com/anylane/anylane/internal/suite"
 	"github.com/anylane/anylane/internal/tflite"
 )
 
@@ -72,15 +72,15 @@ func TestATruncatedFileSaysSo(t *testing.T) {
 	}
 }
 
-// survive reads a file with nothing in the way that would turn a panic into an error.
+// survive reads a file with nothing in the way that would turn a panic into an error, and then runs it.
 func survive(t *testing.T, data []byte) {
 	before := slices.Clone(data)
 	_, unreadable := tflite.Describe(data, ir.Limits{})
-	if model, err := tflite.Import(data, ir.Limits{}); err == nil {
+	if _, err := tflite.Import(data, ir.Limits{}); err == nil {
 		if unreadable != nil {
 			t.Errorf("Describe fails where Import does not: %v", unreadable)
 		}
-		_, _ = passes.Optimise(model.Graph)
+		suite.Survive(t, data)
 	}
 	if !slices.Equal(data, before) {
 		t.Error("the file has changed")

@@ -1,0 +1,151 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+const (
+	soakGoroutines = 64
+	soakShapes     = 80 // for each model: more than the plans that it keeps
+	soakRounds     = 10
+)
+
+// soaked draws each kind of model for a size.
+var soaked = []func(s *Sketch, n int){
+	func(s *Sketch, n int) {
+		same := ir.Window{Padding: ir.SameUpper}
+		x := s.relu(s.Add(ir.Conv{Window: same, Groups: 1}, s.In(1, 5+n%9, 5+n/9, 8), s.Weights(24, 3, 3, 8)))
+		s.Out(s.Add(ir.Softmax{Axis: -1}, s.Add(ir.Conv{Window: same, Groups: 24}, x, s.Weights(24, 3, 3, 1))))
+	},
+	func(s *Sketch, n int) {
+		x := s.Map(ir.Gelu, s.Add(ir.MatMul{}, s.In(2, 1+n, 64), s.Weights(64, 96)))
+		scores := s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, x))
+		s.Out(s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: -1}, scores), x))
+	},
+	func(s *Sketch, n int) {
+		x := s.real(tensor.Uint8, 3+n, 40)
+		y := s.Add(ir.MatMul{}, x, s.dequantisedWeights(schemes[0], 1, 40, 32))
+		s.Out(s.quantised(y, tensor.Uint8), s.Add(ir.NonZero{}, s.Map(ir.Less, y, number(-1))))
+	},
+}
+
+// A soakJob is a run with its result from when nothing else was running.
+type soakJob struct {
+	model    *anylane.Model
+	in, want anylane.Tensors
+}
+
+func soakJobs(t *testing.T, options []anylane.Option) (jobs []soakJob) {
+	for _, draw := range soaked {
+		var model *anylane.Model
+		for n := range soakShapes {
+			s := NewSketch(uint64(n))
+			s.Vague = true
+			if draw(s, n); n == 0 {
+				model = s.Compile(t, options...)
+			}
+			jobs = append(jobs, soakJob{model: model, in: s.Inputs})
+		}
+	}
+	for _, name := range []string{"mnist", "silero-vad", "resnet8-int8"} {
+		c := ReadCase(t, name)
+		jobs = append(jobs, slices.Repeat([]soakJob{{model: c.Check(t, options...), in: c.Inputs}}, soakShapes/8)...)
+	}
+	for i, job := range jobs {
+		var err error
+		if jobs[i].want, err = job.model.Run(t.Context(), job.in); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return jobs
+}
+
+// do runs the job, and one time in sixteen lets its context end at about the same moment.
+func (j soakJob) do(ctx context.Context, r *rand.Rand, out anylane.Tensors) error {
+	if r.IntN(16) == 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(r.IntN(2000))*time.Microsecond)
+		defer cancel()
+	}
+	if err := j.model.RunInto(ctx, j.in, out); errors.Is(err, context.DeadlineExceeded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for name, want := range j.want {
+		if got := out[name]; !slices.Equal(got.Shape(), want.Shape()) || !slices.Equal(got.Bytes(), want.Bytes()) {
+			return fmt.Errorf("%s differs from that of a run by itself: %w", name, Compare(got, want, 0))
+		}
+	}
+	return nil
+}
+
+// A census is what must not grow.
+type census struct{ heap, resident, goroutines, files, handles int64 }
+
+func takeCensus(handles func() int64) census {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	files, _ := os.ReadDir("/proc/self/fd")
+	c := census{heap: int64(stats.HeapAlloc), goroutines: int64(runtime.NumGoroutine()), files: int64(len(files)),
+		handles: handles()}
+	pages, _ := os.ReadFile("/proc/self/statm")
+	_, _ = fmt.Sscan(string(pages), new(int), &c.resident)
+	c.resident *= int64(os.Getpagesize())
+	return c
+}
+
+// Soak shares several models among many goroutines, for as long as ANYLANE_TEST_SOAK says or else two seconds. Every
+// result must be the same, bit for bit, as from a run by itself, and nothing may grow in the second half.
+func Soak(t *testing.T, handles func() int64, options ...anylane.Option) {
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("ANYLANE_TEST_SOAK"), "2s"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	jobs := soakJobs(t, options)
+	var runs atomic.Int64
+	var counts []census
+	for round := 0; round < soakRounds && !t.Failed(); round++ {
+		var all sync.WaitGroup
+		end := time.Now().Add(length / soakRounds)
+		for g := range soakGoroutines {
+			all.Go(func() {
+				r, out := rand.New(rand.NewPCG(uint64(round), uint64(g))), anylane.Tensors{}
+				for done := 0; done < 4 || time.Now().Before(end); done++ {
+					if err := jobs[r.IntN(len(jobs))].do(t.Context(), r, out); err != nil {
+						t.Error(err)
+						return
+					}
+					runs.Add(1)
+				}
+			})
+		}
+		all.Wait()
+		time.Sleep(20 * time.Millisecond) // for the goroutines to be gone
+		counts = append(counts, takeCensus(handles))
+		t.Logf("after %d runs: %+v", runs.Load(), counts[round])
+	}
+	// Until every session has met its largest shapes, memory and handles still rise a little.
+	if half, last := counts[len(counts)/2], counts[len(counts)-1]; length >= time.Minute &&
+		(last.resident > half.resident*11/10+16<<20 || last.handles > half.handles*11/10) ||
+		last.heap > half.heap*5/4+4<<20 || last.files > half.files ||
+		last.goroutines > half.goroutines+int64(runtime.GOMAXPROCS(0)) {
+		t.Errorf("%+v has grown to %+v", half, last)
+	}
+}
