@@ -26,7 +26,10 @@ var lengthy = map[string]func(s *suite.Sketch, size func(long int) *ir.Value) *i
 		return s.Add(ir.Conv{Groups: 1, Window: ir.Window{Padding: ir.SameUpper}}, x, s.Weights(16, 31, 31, 64))
 	},
 	"one long sum": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
-		return s.Add(ir.Softmax{}, s.Map(ir.Sin, s.Add(ir.Expand{}, s.In(), size(100_000_000))))
+		return s.Add(ir.Reduce{Kind: ir.Sum}, s.Map(ir.Sin, s.Add(ir.Expand{}, s.In(), size(100_000_000))))
+	},
+	"one long softmax": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
+		return s.Add(ir.Softmax{}, s.Add(ir.Expand{}, s.In(), size(20_000_000)))
 	},
 	"sort": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
 		x := s.Map(ir.Sin, s.Cast(s.Add(ir.Range{}, ir.Scalar(tensor.Int64, 0), s.Add(ir.Reshape{}, size(5_000_000), ir.Ints[int]()),

@@ -154,6 +154,15 @@ func (c *formulaCompiler) link(l ir.Link, value int) {
 	c.emit(value, in)
 }
 
+// cost estimates the operations for each element. A function that has no kernel takes one element at a time.
+func (f *formula) cost(lanes int) int {
+	cost := 2 + 2*len(f.code)
+	for _, in := range f.code {
+		cost += 16 * lanes * kind(in.apply != nil)
+	}
+	return cost
+}
+
 // assignMemory lets a register use the memory of one that is no longer needed.
 func (f *formula) assignMemory() {
 	lastUse := make([]int, len(f.code))

@@ -47,7 +47,7 @@ func (e *engine) emitChain(b backend.Builder, f *formula, in []backend.Operand, 
 	}
 	shape, last := t.out.Shape, len(t.out.Shape)-1
 	t.grid = e.newGrid(shape[:last-1].Len(), whole(shape[last-1], 1), whole(shape[last], chainColumns),
-		float64(shape.Len())*float64(2+2*len(f.code)))
+		float64(shape.Len())*float64(f.cost(e.set.Lanes)))
 	work := &step{task: t, tiles: t.tiles}
 	if out.Type == tensor.Float32 && len(out.Shape) == 4 && out.Contiguous(0) {
 		work.tiers = newTier(tier{task: t, to: out.Buffer, down: still(out.Shape[1])}, out.Shape)

@@ -145,3 +145,13 @@ func TestSharedWeightsArePackedOnce(t *testing.T) {
 		t.Errorf("a matrix of 1 MB takes %d bytes", grown)
 	}
 }
+
+func TestRowsThatAreTooLongForOneCall(t *testing.T) {
+	s := suite.NewSketch(1)
+	x := s.In(2, 1<<21+77)
+	for _, kind := range []ir.Reduction{ir.Largest, ir.Smallest} {
+		s.Out(s.Add(ir.Reduce{Kind: kind}, x, ir.Ints(1)))
+	}
+	s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, s.Map(ir.Abs, x)), s.Add(ir.Softmax{Axis: 1}, x))
+	s.Check(t, 1e-4)
+}

@@ -73,7 +73,7 @@ func (e *engine) productGrid(out ir.Shape, k, rows int) (p grid) {
 		p.columns = splitBy(n, e.set.Panel, slabDepth)
 	}
 	// Weights that are read once cost as much as several rows.
-	p.tiles = e.tiles(float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8),
+	p.tiles = e.tilesOf(mostArithmetic, float64(p.matrices)*float64(m+4)*float64(n)*float64(k+8),
 		p.matrices*p.rows.units()*p.columns.units())
 	// Each thread reads all of the operand that is not divided, so that the smaller one should be it.
 	p.byColumns = n > m || narrowed && float64(k)*float64(n) > sharedFloats
@@ -142,6 +142,9 @@ func (p *product) multiply(w *worker, b block) {
 func (w *worker) accumulate(slabs []slab) {
 	g, clamps := &w.gemm, w.gemm.Clamps
 	for i, s := range slabs {
+		if i%16 == 15 && w.ctx.Err() != nil { // a sum is never divided among tiles, however long
+			return
+		}
 		g.Taps, g.Depth, g.Skip, g.Clamps = s.taps, s.depth, s.skip, clamps && i == len(slabs)-1
 		w.set.Gemm(g)
 		g.Bias, g.Residual = zeros[:], g.Out

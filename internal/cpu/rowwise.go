@@ -36,10 +36,35 @@ func (t *rowTask) tile(w *worker, tile int) {
 		for i, in := range t.in {
 			r.In[i] = w.matrix(in, first)
 		}
-		if w.set.Fold(t.kind, r); t.logarithm {
+		if t.columns > longRow {
+			t.foldInPieces(w)
+		} else if w.set.Fold(t.kind, r); t.logarithm {
 			takeLogarithms(r)
 		}
 	}
+}
+
+// longRow is the most that one call of a kernel takes, so that it soon ends. Past it, a softmax or a norm is plain.
+const longRow = 1 << 21
+
+// foldInPieces reduces the worker's one row.
+func (t *rowTask) foldInPieces(w *worker) {
+	r, row := &w.rows, w.rows.In[0].Data[:t.columns]
+	var total float32
+	for first := 0; first < len(row) && w.ctx.Err() == nil; first += longRow {
+		r.In[0].Data, r.Columns = row[first:], min(longRow, len(row)-first)
+		switch w.set.Fold(t.kind, r); {
+		case first == 0:
+			total = r.Out.Data[0]
+		case t.kind == kernel.RowTotal:
+			total += r.Out.Data[0]
+		case t.kind == kernel.RowLargest:
+			total = max(total, r.Out.Data[0])
+		default:
+			total = min(total, r.Out.Data[0])
+		}
+	}
+	r.Out.Data[0] = total
 }
 
 // takeLogarithms turns a softmax into its logarithm, which is the input less a constant. The largest probability gives
@@ -64,6 +89,9 @@ func (e *engine) softmax(n *ir.Node) backend.Operator {
 	op := n.Op.(ir.Softmax)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
+		if in[0].Shape[axis] > longRow {
+			return e.plainly(b, op, in, out[0])
+		}
 		x := b.Arrange(lastly(in[0], axis), backend.Pitched)
 		return e.through(b, lastly(out[0], axis), backend.Pitched, func(out backend.Operand) error {
 			t := &rowTask{kind: kernel.Softmax, out: rowsOf(out), in: []rows{rowsOf(x)}, logarithm: op.Log}
@@ -80,6 +108,9 @@ func (e *engine) norm(n *ir.Node) backend.Operator {
 		t := &rowTask{kind: kernel.Norm, out: rowsOf(out[0]), in: []rows{rowsOf(in[0])}}
 		t.x, t.y = float32(kind(!op.RMS)), float32(op.Epsilon)
 		length := in[0].Shape[len(in[0].Shape)-1]
+		if length > longRow {
+			return e.plainly(b, op, in, out[0])
+		}
 		for i, neutral := range []float32{1, 0} {
 			var vector backend.Operand
 			if 1+i < len(in) && in[1+i].Type != 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // A task is the work of a step. Its tiles may run in any order and at once, each within a few hundred microseconds.
@@ -78,7 +79,7 @@ func (e *engine) NewState() (backend.State, error) {
 }
 
 // grow makes room for a program. Memory that has to grow gets a margin, since a decoder's grows with every token.
-func (s *state) grow(p *backend.Program) {
+func (s *state) grow(ctx context.Context, p *backend.Program) (err error) {
 	scratch, temporary := 0, 0
 	for _, each := range p.Steps {
 		if work, ok := each.Work.(*step); ok {
@@ -89,12 +90,19 @@ func (s *state) grow(p *backend.Program) {
 		}
 	}
 	for _, size := range p.Arenas {
-		s.arena = enough(s.arena, size+cacheLine) // for worker.roomy
+		old, need := s.arena, size+cacheLine // for worker.roomy
+		if need <= max(len(old), pages.Brief) {
+			s.arena = enough(old, need)
+		} else if s.arena, err = pages.Await(ctx, func() []byte { return enough(old, need) }); err != nil {
+			s.ready = nil
+			return err
+		}
 	}
 	for _, each := range s.seats {
 		each.scratch, each.temporary = enough(each.scratch, scratch), enough(each.temporary, temporary)
 	}
 	s.ready, s.brief = p, s.isBrief(p)
+	return nil
 }
 
 // leastRun is the work, in operations on vectors, below which a run is over before a sleeping helper would arrive.
@@ -124,7 +132,9 @@ func enough[T byte | float32](s []T, n int) []T {
 // Run implements backend.State.
 func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) error {
 	if p != s.ready {
-		s.grow(p)
+		if err := s.grow(ctx, p); err != nil {
+			return err
+		}
 	}
 	s.ctx, s.ports, s.constants = ctx, ports, p.Constants
 	s.begin()

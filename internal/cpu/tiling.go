@@ -4,8 +4,10 @@ const (
 	// leastWork is the least that is worth a tile, in vector instructions: a few microseconds, against the fraction of
 	// one that it takes to hand a tile to another core.
 	leastWork = 8_000
-	// mostWork keeps a tile to about a millisecond, after which the context is looked at.
-	mostWork = 4_000_000
+	// These keep a tile to about a millisecond, after which the context is looked at: one that goes at the speed of
+	// memory, which it may be the first to touch, and one that goes at the speed of arithmetic.
+	mostWork       = 250_000
+	mostArithmetic = 4_000_000
 	// tilesPerThread leaves something for a fast core to take from a slow one.
 	tilesPerThread = 4
 	// unevenTiles is the same where some cores are little: at a third of the speed, one then ends a fifth late at most.
@@ -14,8 +16,12 @@ const (
 
 // tiles returns into how many tiles to cut work of so many operations on single float32, given how many it can be.
 func (e *engine) tiles(operations float64, most int) int {
+	return e.tilesOf(mostWork, operations, most)
+}
+
+func (e *engine) tilesOf(size, operations float64, most int) int {
 	work := operations / float64(e.set.Lanes)
-	n := int(min(work/mostWork+1, 1<<30))
+	n := int(min(work/size+1, 1<<30))
 	if e.threads > 1 {
 		each := tilesPerThread
 		if e.uneven {

@@ -2,8 +2,8 @@
 package modelfile
 
 import (
-	"errors"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"

@@ -162,7 +162,7 @@ func (r *segmentRunner) run(ctx context.Context, f *frame) error {
 		return err
 	}
 	defer clear(r.ports)
-	if err := r.connect(p, f); err != nil || len(p.Steps) == 0 {
+	if err := r.connect(ctx, p, f); err != nil || len(p.Steps) == 0 {
 		return err
 	}
 	if r.state == nil {
@@ -183,7 +183,7 @@ func (r *segmentRunner) run(ctx context.Context, f *frame) error {
 }
 
 // connect sizes the outputs and points each port at its slot.
-func (r *segmentRunner) connect(p *plan, f *frame) error {
+func (r *segmentRunner) connect(ctx context.Context, p *plan, f *frame) error {
 	for i, from := range r.in {
 		switch s := f.slots[from]; {
 		case p.Ports[i] == 0:
@@ -208,7 +208,9 @@ func (r *segmentRunner) connect(p *plan, f *frame) error {
 			}
 			r.ports[port].Resident = s.memory
 		default:
-			s.reset(v.Type, v.Shape)
+			if err := s.makeRoom(ctx, v); err != nil {
+				return err
+			}
 			r.ports[port].Host = s.host.Bytes()
 		}
 	}

@@ -1,7 +1,11 @@
 package plan
 
 import (
+	"context"
+
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -30,6 +34,20 @@ func (s *slot) reset(t tensor.Type, shape []int) {
 		s.host = new(tensor.Tensor)
 	}
 	s.host.Reset(t, shape...)
+}
+
+// makeRoom is reset for a value that may be so large that the context ends while it is allocated.
+func (s *slot) makeRoom(ctx context.Context, v ir.Info) error {
+	if size := bytesOf(v); size > pages.Brief && size > float64(cap(s.host.Bytes())) {
+		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return tensor.New(v.Type, v.Shape...) })
+		if err != nil {
+			return err
+		}
+		s.reset(v.Type, []int{0})
+		*s.host = *fresh
+	}
+	s.reset(v.Type, v.Shape)
+	return nil
 }
 
 // set makes the slot hold a copy of t.

@@ -1,10 +1,12 @@
 package ref
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -59,7 +61,11 @@ func Await(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tenso
 	copies := make([]*tensor.Tensor, len(in))
 	for i, t := range in {
 		if t != nil {
-			copies[i] = tensor.New(t.Type(), t.Shape()...)
+			var err error
+			typ, shape := t.Type(), slices.Clone(t.Shape())
+			if copies[i], err = pages.Await(ctx, func() *tensor.Tensor { return tensor.New(typ, shape...) }); err != nil {
+				return nil, err
+			}
 			for to, from := copies[i].Bytes(), t.Bytes(); len(to) > 0 && ctx.Err() == nil; {
 				n := copy(to[:min(len(to), briefWork)], from)
 				to, from = to[n:], from[n:]
@@ -69,24 +75,15 @@ func Await(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tenso
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	var out []*tensor.Tensor
-	var err error
-	done := make(chan any, 1)
-	go func() {
-		defer func() { done <- recover() }()
-		out, err = Eval(ctx, op, copies...)
-	}()
-	select {
-	case fault := <-done:
-		if cause, ok := fault.(error); ok {
-			panic(fmt.Errorf("in %s: %w", ir.Name(op), cause))
-		} else if fault != nil {
-			panic(fault)
-		}
-		return out, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	type result struct {
+		out []*tensor.Tensor
+		err error
 	}
+	r, err := pages.Await(ctx, func() (r result) {
+		r.out, r.err = Eval(ctx, op, copies...)
+		return r
+	})
+	return r.out, cmp.Or(err, r.err)
 }
 
 func isBrief(op ir.Op, in []*tensor.Tensor) bool {
