@@ -6,14 +6,16 @@ import (
 	"time"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/vision"
 )
 
 // An Engine holds one model. Its methods are called one at a time, Load first, and Run before Time.
 type Engine struct {
-	options []anylane.Option
-	model   *anylane.Model
-	runInto func(ctx context.Context, in, out anylane.Tensors) error
-	in, out anylane.Tensors
+	options  []anylane.Option
+	model    *anylane.Model
+	pipeline *vision.Pipeline
+	runInto  func(ctx context.Context, in, out anylane.Tensors) error
+	in, out  anylane.Tensors
 }
 
 // A Model says what to load. With Carry, runs go through a stream.

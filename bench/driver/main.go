@@ -1,5 +1,5 @@
 // Driver lets the Python programs in bench/ load, run and time a model. It serves JSON-RPC on standard input and
-// output, and uses anylane's public API alone.
+// output, and times anylane's public API alone.
 package main
 
 import (

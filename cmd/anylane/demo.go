@@ -13,8 +13,8 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/vision"
 	"github.com/spf13/cobra"
-	"golang.org/x/image/draw"
 )
 
 var (
@@ -45,7 +45,7 @@ With PHOTO, write that photo at twice its size.`,
 	}
 	f.target.addFlags(cmd, "cpu")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
-		"write to `OUT`.png or .jpg (default anylane-demo.png, or upscaled.png for a PHOTO)")
+		"write to `OUT`"+imageExtensions+" (default anylane-demo.png, or upscaled.png for a PHOTO)")
 	return cmd
 }
 
@@ -58,7 +58,7 @@ func (f *demoFlags) run(cmd *cobra.Command, args []string) (err error) {
 	output := cmp.Or(f.output, usual)
 	encode := imageEncoders[extension(output)]
 	if encode == nil {
-		return misuse("the output %q should end in .png or .jpg", output)
+		return misuse("the output %q should end in %s", output, imageExtensions)
 	}
 	result, err := produce(cmd)
 	if err == nil {
@@ -119,8 +119,15 @@ func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	small := picture.Resize(original, original.Rect.Size().Div(2), draw.CatmullRom)
-	bicubic := picture.Resize(small, original.Rect.Size(), draw.CatmullRom)
+	size := original.Rect.Size()
+	small, err := picture.ApplyRGBA(original, vision.Resize(size.X/2, size.Y/2, vision.Bicubic))
+	if err != nil {
+		return nil, err
+	}
+	bicubic, err := picture.ApplyRGBA(small, vision.Resize(size.X, size.Y, vision.Bicubic))
+	if err != nil {
+		return nil, err
+	}
 	note(cmd, "upscaling a photo from %s to %s", describeSize(small), describeSize(original))
 	ids := []deviceID{f.target.device}
 	if !cmd.Flags().Changed("device") {
@@ -157,7 +164,11 @@ func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
 // timeUpscale returns the median of a few runs in milliseconds, after one that plans and builds kernels.
 func timeUpscale(cmd *cobra.Command, model *anylane.Model, photo *image.RGBA) (*image.RGBA, float64, error) {
 	const runs = 3 // a driver that is really a CPU can take a second for each
-	in, out := upscalerInput(photo), anylane.Tensors{}
+	in, err := upscalerInput(photo)
+	if err != nil {
+		return nil, 0, err
+	}
+	out := anylane.Tensors{}
 	times, err := repeat(cmd.Context(), 1+runs, 0, func() error { return model.RunInto(cmd.Context(), in, out) })
 	if err != nil {
 		return nil, 0, err

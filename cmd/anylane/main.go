@@ -38,7 +38,8 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		demoCommand(), runCommand(), benchCommand(), inspectCommand(), tuneCommand(), devicesCommand(), doctorCommand(),
+		demoCommand(), runCommand(), benchCommand(), inspectCommand(), tuneCommand(), filterCommand(),
+		devicesCommand(), doctorCommand(),
 	)
 	refuseUnknownWords(root)
 	return root

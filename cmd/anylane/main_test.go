@@ -174,7 +174,7 @@ func TestWrongUsage(t *testing.T) {
 		"tune m --device cpu":      `needs no tuning`,
 		"tune m --budget -1s":      `more than 0`,
 		"demo a.png b.png":         `at most 1`,
-		"demo -o picture.gif":      `.png or .jpg`,
+		"demo -o picture.gif":      `.png, .jpg, .ppm`,
 		"devices all":              `"all"`,
 	})
 }

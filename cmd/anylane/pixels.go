@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"image"
 	"math"
-	"strconv"
 	"strings"
 
 	"github.com/anylane/anylane"
@@ -31,7 +30,7 @@ func (c *colourFlag) Set(text string) (err error) {
 	}
 	c.given = true
 	for i := range c.values {
-		if c.values[i], err = parseNumber(fields[i%len(fields)]); err != nil {
+		if c.values[i], err = picture.ParseNumber(fields[i%len(fields)]); err != nil {
 			return err
 		}
 		if c.divisor && c.values[i] == 0 {
@@ -48,25 +47,11 @@ func (scaleFlag) Type() string     { return "S" }
 func (s scaleFlag) String() string { return fmt.Sprint(float64(s)) }
 
 func (s *scaleFlag) Set(text string) error {
-	value, err := parseNumber(text)
+	value, err := picture.ParseNumber(text)
 	if *s = scaleFlag(value); err == nil && value == 0 {
 		return errors.New("expected a number other than 0")
 	}
 	return err
-}
-
-// parseNumber also takes a fraction such as 1/127.5.
-func parseNumber(text string) (float64, error) {
-	above, below, isFraction := strings.Cut(strings.TrimSpace(text), "/")
-	if !isFraction {
-		below = "1"
-	}
-	a, errA := strconv.ParseFloat(above, 64)
-	b, errB := strconv.ParseFloat(below, 64)
-	if errA != nil || errB != nil || math.IsNaN(a/b) || math.IsInf(a/b, 0) {
-		return 0, fmt.Errorf("%q is not a number", text)
-	}
-	return a / b, nil
 }
 
 // pixelFlags say how an image becomes a tensor.
@@ -120,20 +105,21 @@ func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port) (*tensor.Ten
 	if err != nil {
 		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
 	}
-	if photo, err = layout.Fit(photo, p.crop); err != nil {
+	reals, err := layout.Tensor(photo, p.crop, p.levels(port))
+	if err != nil {
 		return nil, err
 	}
-	values, shape := layout.Values(photo, p.levels(port))
 	if !ir.IsFloat(port.Type) {
 		low, high := math.Inf(-1), math.Inf(1)
 		if p.makesReals(port) {
 			low, high = ir.Bounds(port.Type)
 		}
+		values := ir.Elements[float32](reals)
 		for i, v := range values {
 			values[i] = float32(min(max(math.Round(float64(v)), low), high))
 		}
 	}
-	t, err := convert(tensor.Of(values, shape...), port.Type)
+	t, err := convert(reals, port.Type)
 	if err != nil {
 		return nil, fmt.Errorf("%w; set --scale, --mean and --std so that every pixel does", err)
 	}

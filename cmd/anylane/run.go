@@ -42,14 +42,14 @@ becomes (value * scale - mean) / std.`,
 	f.inputs.addFlags(cmd)
 	f.ranking.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
-		"write every output by name to `OUT`.npz, or the only one to .npy, .png or .jpg")
+		"write every output by name to `OUT`.npz, or the only one to .npy, "+imageExtensions)
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	format := extension(f.output)
 	if f.output != "" && format != ".npz" && format != ".npy" && imageEncoders[format] == nil {
-		return misuse("the output %q should end in .npz, .npy, .png or .jpg", f.output)
+		return misuse("the output %q should end in .npz, .npy, %s", f.output, imageExtensions)
 	}
 	labels, err := f.ranking.readLabels(&f.inputs.limits)
 	if err != nil {

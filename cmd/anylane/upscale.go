@@ -3,11 +3,10 @@ package main
 import (
 	"context"
 	"image"
+	"image/draw"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/picture"
-	"github.com/anylane/anylane/tensor"
-	"golang.org/x/image/draw"
 )
 
 const (
@@ -20,9 +19,9 @@ const (
 
 var unitLevels = picture.Levels{Scale: 1.0 / 255, Std: [3]float64{1, 1, 1}}
 
-func upscalerInput(photo *image.RGBA) anylane.Tensors {
-	values, shape := picture.Layout{Channels: 3, Batched: true}.Values(photo, unitLevels)
-	return anylane.Tensors{"image": tensor.Of(values, shape...)}
+func upscalerInput(photo *image.RGBA) (anylane.Tensors, error) {
+	t, err := picture.Layout{Size: photo.Rect.Size(), Channels: 3, Batched: true}.Tensor(photo, false, unitLevels)
+	return anylane.Tensors{"image": t}, err
 }
 
 func upscalerOutput(out anylane.Tensors) (*image.RGBA, error) {
@@ -39,7 +38,11 @@ func upscale(
 		for x := 0; x < size.X; x += side {
 			tile := image.Rect(x, y, x+side, y+side).Intersect(photo.Rect)
 			seen := photo.SubImage(tile.Inset(-reach)).(*image.RGBA)
-			if err := model.RunInto(ctx, upscalerInput(seen), out); err != nil {
+			in, err := upscalerInput(seen)
+			if err == nil {
+				err = model.RunInto(ctx, in, out)
+			}
+			if err != nil {
 				return nil, err
 			}
 			part, err := upscalerOutput(out)

@@ -1,15 +1,16 @@
 package picture
 
 import (
+	"context"
 	"errors"
 	"image"
-	"image/color"
+	"image/draw"
 	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
-	"golang.org/x/image/draw"
+	"github.com/anylane/anylane/vision"
 )
 
 // A Layout says how one image lies in a tensor.
@@ -45,36 +46,20 @@ func LayoutOf(shape []int) (Layout, error) {
 	return l, errors.New("that is not one image of 1 or 3 channels, as NCHW, NHWC, CHW or HWC")
 }
 
-// Fit resizes a photo to the layout's size; with crop it keeps the proportions and cuts at the centre. One open side
-// follows the photo's proportions, and with two the photo stays as it is.
-func (l Layout) Fit(photo *image.RGBA, crop bool) (*image.RGBA, error) {
-	size, part := l.Size, photo.Rect
+// sizeFor returns the size to which a photo is resized. One open side follows its proportions, and with two it stays.
+func (l Layout) sizeFor(photo image.Point) image.Point {
 	scaled := func(side, by, over int) int {
 		return int(min(max(math.Round(float64(side)*float64(by)/float64(over)), 1), math.MaxInt32))
 	}
-	width, height := scaled(part.Dy(), size.X, size.Y), scaled(part.Dx(), size.Y, size.X)
-	switch {
-	case size.X < 0 && size.Y < 0, size == part.Size():
-		return photo, nil
+	switch size := l.Size; {
+	case size.X < 0 && size.Y < 0:
+		return photo
 	case size.X < 0:
-		size.X = scaled(size.Y, part.Dx(), part.Dy())
+		return image.Pt(scaled(size.Y, photo.X, photo.Y), size.Y)
 	case size.Y < 0:
-		size.Y = scaled(size.X, part.Dy(), part.Dx())
-	case crop:
-		kept := image.Pt(min(width, part.Dx()), min(height, part.Dy()))
-		part = image.Rectangle{Max: kept}.Add(part.Min).Add(part.Size().Sub(kept).Div(2))
+		return image.Pt(size.X, scaled(size.X, photo.Y, photo.X))
 	}
-	if err := CheckSize(size); err != nil {
-		return nil, err
-	}
-	return Resize(photo.SubImage(part), size, draw.BiLinear), nil
-}
-
-// Resize scales a whole image. The kernels of package draw are antialiased.
-func Resize(from image.Image, size image.Point, filter draw.Scaler) *image.RGBA {
-	to := image.NewRGBA(image.Rectangle{Max: size})
-	filter.Scale(to, to.Rect, from, from.Bounds(), draw.Src, nil)
-	return to
+	return l.Size
 }
 
 // index returns the place of a channel of a pixel, which is counted row by row.
@@ -99,37 +84,34 @@ func (v Levels) colourOf(channel, channels int) int {
 	return channel
 }
 
-// Values returns the elements and the shape of the tensor for a photo, at the photo's own size.
-func (l Layout) Values(photo *image.RGBA, v Levels) (values []float32, shape []int) {
-	width, height := photo.Rect.Dx(), photo.Rect.Dy()
-	values = make([]float32, width*height*l.Channels)
-	for channel := range l.Channels {
-		colour := v.colourOf(channel, l.Channels)
-		var table [256]float32
-		for i := range table {
-			table[i] = float32((float64(i)*v.Scale - v.Mean[colour]) / v.Std[colour])
-		}
-		for y := range height {
-			for x := range width {
-				pixel := photo.Pix[y*photo.Stride+4*x:]
-				level := pixel[colour]
-				if l.Channels == 1 {
-					level, _, _ = color.RGBToYCbCr(pixel[0], pixel[1], pixel[2])
-				}
-				values[l.index(y*width+x, channel, width*height)] = table[level]
-			}
-		}
+// Tensor returns a photo as float32, resized to the layout. With crop it keeps its proportions and is cut at the centre.
+func (l Layout) Tensor(photo *image.RGBA, crop bool, v Levels) (*tensor.Tensor, error) {
+	size, fit := l.sizeFor(photo.Bounds().Size()), vision.Resize
+	if err := CheckSize(size); err != nil {
+		return nil, err
 	}
-	if shape = []int{l.Channels, height, width}; l.ChannelsLast {
-		shape = []int{height, width, l.Channels}
+	if crop && min(l.Size.X, l.Size.Y) > 0 {
+		fit = vision.Cover
 	}
-	if l.Batched {
-		shape = slices.Insert(shape, 0, 1)
+	steps := []vision.Step{fit(size.X, size.Y, vision.Antialiased)}
+	if l.Channels == 1 {
+		steps = append(steps, vision.Convert(vision.Gray))
 	}
-	return values, shape
+	p, err := vision.Compile(vision.FormatOf(photo), append(steps, vision.Normalise(vision.Normalisation{
+		Scale: v.Scale, Mean: v.Mean, Std: v.Std, BGR: v.BGR, ChannelsLast: l.ChannelsLast,
+	})))
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	t, err := p.Tensor(context.Background(), photo)
+	if err != nil || l.Batched {
+		return t, err
+	}
+	return tensor.OfBytes(t.Type(), t.Bytes(), t.Shape()[1:]...), nil
 }
 
-// Image is the inverse of Layout.Values. It clamps what is out of range.
+// Image is the inverse of Layout.Tensor. It clamps what is out of range.
 func Image(t *tensor.Tensor, v Levels) (*image.RGBA, error) {
 	l, err := LayoutOf(t.Shape())
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -34,6 +35,16 @@ func decode(t *testing.T, name string) *image.RGBA {
 	return photo
 }
 
+func values(t *testing.T, layout Layout, photo *image.RGBA, levels Levels) ([]float32, []int) {
+	t.Helper()
+	layout.Size = image.Pt(-1, -1)
+	made, err := layout.Tensor(photo, false, levels)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ir.Elements[float32](made), made.Shape()
+}
+
 func TestEveryFormGivesTheSamePixels(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.*")
 	if len(files) < 20 {
@@ -49,8 +60,8 @@ func TestEveryFormGivesTheSamePixels(t *testing.T) {
 		case strings.HasSuffix(name, ".jpg"):
 			slack = 2
 		}
-		want, wantShape := layout.Values(decode(t, "clean.png"), plainLevels)
-		got, shape := layout.Values(decode(t, name), plainLevels)
+		want, wantShape := values(t, layout, decode(t, "clean.png"), plainLevels)
+		got, shape := values(t, layout, decode(t, name), plainLevels)
 		if !slices.Equal(shape, wantShape) ||
 			!slices.EqualFunc(got, want, func(a, b float32) bool { return max(a-b, b-a) <= slack }) {
 			t.Errorf("%s: shape %v, starting with %v; want %v and %v", name, shape, got[0], wantShape, want[0])
@@ -95,8 +106,8 @@ func TestTheLayoutFollowsTheShape(t *testing.T) {
 	} {
 		var got []int
 		if layout, err := LayoutOf(c.declared); err == nil {
-			if fitted, err := layout.Fit(photo, false); err == nil {
-				_, got = layout.Values(fitted, plainLevels)
+			if fitted, err := layout.Tensor(photo, false, plainLevels); err == nil {
+				got = fitted.Shape()
 			}
 		}
 		if !slices.Equal(got, c.want) {
@@ -107,7 +118,11 @@ func TestTheLayoutFollowsTheShape(t *testing.T) {
 
 func TestCropCutsAtTheCentre(t *testing.T) {
 	photo := decode(t, "clean.png")
-	fitted, err := Layout{Size: image.Pt(4, 8)}.Fit(photo, true)
+	cut, err := Layout{Size: image.Pt(4, 8), Channels: 3}.Tensor(photo, true, plainLevels)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fitted, err := Image(cut, plainLevels)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -122,7 +137,7 @@ func TestLevelsAreInRGBOrderAndImageUndoesThem(t *testing.T) {
 	photo := decode(t, "clean.png") // starts with 200, 30, 40
 	levels := Levels{Scale: 0.5, Mean: [3]float64{10, 5, 4}, Std: [3]float64{2, 5, 4}, BGR: true}
 	for _, layout := range []Layout{{Channels: 3, Batched: true}, {Channels: 3, ChannelsLast: true}} {
-		values, shape := layout.Values(photo, levels)
+		values, shape := values(t, layout, photo, levels)
 		step := 24 * 16
 		if layout.ChannelsLast {
 			step = 1

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/vision"
+	"github.com/spf13/cobra"
+)
+
+// A borderName is a key of picture.Borders.
+type borderName string
+
+func (b borderName) String() string { return string(b) }
+func (borderName) Type() string     { return "BORDER" }
+
+func (b *borderName) Set(text string) error {
+	*b = borderName(strings.ToLower(text))
+	if _, ok := picture.Borders()[string(*b)]; !ok {
+		return errors.New("expected replicate, reflect or constant")
+	}
+	return nil
+}
+
+type filterFlags struct {
+	target target
+	border borderName
+	output string
+}
+
+func filterCommand() *cobra.Command {
+	f := filterFlags{border: "replicate"}
+	var forms strings.Builder
+	for _, form := range picture.StepForms {
+		fmt.Fprintf(&forms, "\n  %-30s %s", form.Syntax, form.Meaning)
+	}
+	cmd := &cobra.Command{
+		Use:   "filter IN STEP... -o OUT",
+		Short: "Blur, resize or otherwise filter an image",
+		Long:  "Apply steps to an image, in order. N is the side of a square: an odd number up to 9.\n" + forms.String(),
+		Example: `  anylane filter photo.jpg gaussian:3 gaussian:5 -o soft.png
+  anylane filter scan.pgm median:3 threshold:128 -o clean.pgm --border reflect
+  anylane filter frame.ppm resize:640x480:area convert:gray sobel -o edges.pgm --device gpu`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) < 2 {
+				return errors.New("name an image, and at least one step such as gaussian:5")
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	f.target.addFlags(cmd, "cpu")
+	cmd.Flags().Var(&f.border, "border",
+		"what lies past the edge: replicate (aa|abcd), reflect (cb|abcd) or constant (black)")
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to `OUT`"+imageExtensions)
+	_ = cmd.RegisterFlagCompletionFunc("border",
+		cobra.FixedCompletions(slices.Sorted(maps.Keys(picture.Borders())), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
+	encode := imageEncoders[extension(f.output)]
+	if encode == nil {
+		return misuse("name an output with -o, ending in %s", imageExtensions)
+	}
+	steps := []vision.Step{picture.Borders()[string(f.border)]}
+	for _, text := range args[1:] {
+		step, err := picture.ParseStep(text)
+		if err != nil {
+			return usageError{err}
+		}
+		steps = append(steps, step)
+	}
+	data, err := os.ReadFile(args[0])
+	if err != nil {
+		return err
+	}
+	photo, err := picture.Read(data, keepsAlpha(f.output))
+	if err != nil {
+		return fmt.Errorf("%s: %w", args[0], err)
+	}
+	if photo, err = f.apply(cmd, photo, steps); err != nil {
+		return err
+	}
+	return save(f.output, func(w io.Writer) error { return encode(w, photo) })
+}
+
+func (f *filterFlags) apply(cmd *cobra.Command, photo image.Image, steps []vision.Step) (image.Image, error) {
+	device, err := f.target.device.open(cmd)
+	if err != nil {
+		return nil, err
+	}
+	defer device.Close()
+	pipeline, err := vision.Compile(vision.FormatOf(photo), steps, f.target.options(device)...)
+	if err != nil {
+		return nil, err
+	}
+	defer pipeline.Close()
+	return pipeline.Apply(cmd.Context(), photo)
+}

@@ -1,0 +1,250 @@
+package picture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/anylane/anylane/vision"
+)
+
+// Apply runs some steps once, on the CPU.
+func Apply(m image.Image, steps ...vision.Step) (image.Image, error) {
+	p, err := vision.Compile(vision.FormatOf(m), steps)
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	return p.Apply(context.Background(), m)
+}
+
+// ApplyRGBA is Apply for a result in RGBA.
+func ApplyRGBA(m image.Image, steps ...vision.Step) (*image.RGBA, error) {
+	m, err := Apply(m, append(slices.Clip(steps), vision.Convert(vision.RGBA))...)
+	rgba, _ := m.(*image.RGBA)
+	return rgba, err
+}
+
+// Borders are the steps that set the border, by name.
+func Borders() map[string]vision.Step {
+	return map[string]vision.Step{
+		"replicate": vision.ReplicateBorder(), "reflect": vision.ReflectBorder(), "constant": vision.ConstantBorder(color.Black),
+	}
+}
+
+// A StepForm is how a step is written, and what it does.
+type StepForm struct {
+	Syntax, Meaning string
+	parse           func(a *arguments) vision.Step
+}
+
+// Name returns the word that the step starts with.
+func (f StepForm) Name() string {
+	name, _, _ := strings.Cut(f.Syntax, ":")
+	return strings.TrimSuffix(name, "[")
+}
+
+// StepForms lists the steps that ParseStep knows.
+var StepForms = []StepForm{
+	{"gaussian:N[:SIGMA]", "blur; the kernels for 3 and 5 are binomial", func(a *arguments) vision.Step {
+		size := a.whole()
+		if len(a.fields) > 0 {
+			return vision.GaussianSigma(size, a.numbers(1)[0])
+		}
+		return vision.Gaussian(size)
+	}},
+	{"box:N", "the mean of a square", sized(vision.Box)},
+	{"median:N", "its middle level", sized(vision.Median)},
+	{"erode:N", "its lowest level", sized(vision.Erode)},
+	{"dilate:N", "its highest level", sized(vision.Dilate)},
+	{"sobel[:x|y|xy][:N]", "the size of the gradient; by default xy, the sum of both, and 3", func(a *arguments) vision.Step {
+		along := word(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y}, "xy")
+		if len(a.fields) > 0 {
+			return vision.Sobel(a.whole(), along)
+		}
+		return vision.Sobel(3, along)
+	}},
+	{"convolve:WxH:K,K,...[:OFFSET]", "any kernel, row by row; a weight may be a fraction", func(a *arguments) vision.Step {
+		size, offset := a.size(), 0.0
+		kernel := a.numbers(size.X * size.Y)
+		if len(a.fields) > 0 {
+			offset = a.numbers(1)[0]
+		}
+		return vision.Convolve(size.X, size.Y, kernel, offset)
+	}},
+	{"threshold:LEVEL[:RULE]", "binary (the default), inverted, truncate, zero or zero-inverted", func(a *arguments) vision.Step {
+		level := a.whole()
+		if level < 0 || level > 255 {
+			a.fail(errors.New("the level must be from 0 to 255"))
+		}
+		return vision.Threshold(uint8(level), word(a, map[string]vision.Rule{
+			"binary": vision.Binary, "inverted": vision.BinaryInverted, "truncate": vision.Truncate, "zero": vision.ToZero,
+			"zero-inverted": vision.ToZeroInverted,
+		}, "binary"))
+	}},
+	{"resize:WxH[:METHOD]", "nearest, bilinear (the default), area, antialiased or bicubic", resizing(vision.Resize)},
+	{"cover:WxH[:METHOD]", "cut the centre to those proportions, and resize it", resizing(vision.Cover)},
+	{"letterbox:WxH[:METHOD]", "keep the proportions, between black bars", resizing(func(w, h int, m vision.Method) vision.Step {
+		return vision.Letterbox(w, h, m, color.Black)
+	})},
+	{"crop:WxH:X,Y", "keep the part that starts there", func(a *arguments) vision.Step {
+		part := image.Rectangle{Max: a.size()}
+		return vision.Crop(part.Add(a.pair(",")))
+	}},
+	{"rotate:DEGREES", "clockwise, by a multiple of 90", sized(vision.Rotate)},
+	{"mirror", "swap left and right", func(*arguments) vision.Step { return vision.Mirror() }},
+	{"warp:WxH:A,B,C,D,E,F[:METHOD]", "move (x, y) to (Ax+By+C, Dx+Ey+F); nearest or bilinear", func(a *arguments) vision.Step {
+		size, m := a.size(), a.numbers(6)
+		return vision.Warp([6]float64(m), size.X, size.Y, a.method())
+	}},
+	{"convert:FORMAT", "gray, rgb or rgba", func(a *arguments) vision.Step {
+		return vision.Convert(word(a, map[string]vision.Format{
+			"gray": vision.Gray, "grey": vision.Gray, "rgb": vision.RGB, "rgba": vision.NRGBA,
+		}, ""))
+	}},
+}
+
+func sized(step func(int) vision.Step) func(*arguments) vision.Step {
+	return func(a *arguments) vision.Step { return step(a.whole()) }
+}
+
+func resizing(step func(width, height int, m vision.Method) vision.Step) func(*arguments) vision.Step {
+	return func(a *arguments) vision.Step {
+		size := a.size()
+		return step(size.X, size.Y, a.method())
+	}
+}
+
+// ParseStep reads a step such as gaussian:5.
+func ParseStep(text string) (vision.Step, error) {
+	fields := strings.Split(strings.ToLower(text), ":")
+	var names []string
+	for _, form := range StepForms {
+		if names = append(names, form.Name()); form.Name() != fields[0] {
+			continue
+		}
+		a := &arguments{fields: fields[1:]}
+		step := form.parse(a)
+		if len(a.fields) > 0 {
+			a.fail(fmt.Errorf("%q is not expected there", a.fields[0]))
+		}
+		if a.err == nil {
+			a.err = check(step)
+		}
+		if a.err != nil {
+			return step, fmt.Errorf("the step %q: %w; write %s", text, a.err, form.Syntax)
+		}
+		return step, nil
+	}
+	return vision.Step{}, fmt.Errorf("there is no step %q; expected one of %s", fields[0], strings.Join(names, ", "))
+}
+
+// check returns the mistake in a step's arguments, if any, without the words that say which step it is.
+func check(step vision.Step) error {
+	p, err := vision.Compile(vision.Gray, []vision.Step{step})
+	return cmp.Or(errors.Unwrap(err), err, p.Close())
+}
+
+// arguments are what follows the name of a step. They keep the first mistake.
+type arguments struct {
+	fields []string
+	err    error
+}
+
+func (a *arguments) fail(err error) {
+	if a.err == nil {
+		a.err = err
+	}
+}
+
+func (a *arguments) next() (field string) {
+	if len(a.fields) == 0 {
+		a.fail(errors.New("a part is missing"))
+		return ""
+	}
+	field, a.fields = a.fields[0], a.fields[1:]
+	return field
+}
+
+func (a *arguments) parseWhole(text string) int {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		a.fail(fmt.Errorf("%q is not a whole number below 2³¹", text))
+	}
+	return int(n)
+}
+
+func (a *arguments) whole() int { return a.parseWhole(a.next()) }
+
+func (a *arguments) pair(separator string) image.Point {
+	field := a.next()
+	x, y, found := strings.Cut(field, separator)
+	if !found {
+		a.fail(fmt.Errorf("%q is not two numbers with %q between them", field, separator))
+	}
+	return image.Pt(a.parseWhole(x), a.parseWhole(y))
+}
+
+func (a *arguments) size() image.Point {
+	size := a.pair("x")
+	if a.fail(CheckSize(size)); a.err != nil {
+		return image.Point{}
+	}
+	return size
+}
+
+// numbers returns a list of n, or after a mistake of at least 6.
+func (a *arguments) numbers(n int) (list []float64) {
+	for field := range strings.SplitSeq(a.next(), ",") {
+		value, err := ParseNumber(field)
+		list = append(list, value)
+		a.fail(err)
+	}
+	if len(list) != n {
+		a.fail(fmt.Errorf("got %d numbers, expected %d", len(list), n))
+		return make([]float64, 6)
+	}
+	return list
+}
+
+func (a *arguments) method() vision.Method {
+	return word(a, map[string]vision.Method{
+		"nearest": vision.Nearest, "bilinear": vision.Bilinear, "area": vision.Area, "antialiased": vision.Antialiased,
+		"bicubic": vision.Bicubic,
+	}, "bilinear")
+}
+
+// word takes one of some words. If there is a usual one, it may be left out.
+func word[T any](a *arguments, meanings map[string]T, usual string) T {
+	if usual != "" && (len(a.fields) == 0 || strings.IndexAny(a.fields[0], "0123456789") == 0) {
+		return meanings[usual]
+	}
+	field := a.next()
+	meaning, ok := meanings[field]
+	if !ok {
+		a.fail(fmt.Errorf("%q is not one of %s", field, strings.Join(slices.Sorted(maps.Keys(meanings)), ", ")))
+	}
+	return meaning
+}
+
+// ParseNumber also takes a fraction such as 1/127.5.
+func ParseNumber(text string) (float64, error) {
+	above, below, isFraction := strings.Cut(strings.TrimSpace(text), "/")
+	if !isFraction {
+		below = "1"
+	}
+	a, errA := strconv.ParseFloat(above, 64)
+	b, errB := strconv.ParseFloat(below, 64)
+	if errA != nil || errB != nil || math.IsNaN(a/b) || math.IsInf(a/b, 0) {
+		return 0, fmt.Errorf("%q is not a number", text)
+	}
+	return a / b, nil
+}
