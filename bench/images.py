@@ -74,8 +74,9 @@ def checked() -> Iterator[Case]:
     filters += [f"sobel:{along}:{n}" for along in ("x", "y", "xy") for n in (3, 5, 7)]
     for kernel in (random.normal(0, 0.1, (9, 9)), random.normal(0, 0.3, (3, 5)), np.outer([1, -2, 4], [0.1] * 7)):
         filters.append(f"convolve:{kernel.shape[1]}x{kernel.shape[0]}:{','.join(map(str, kernel.flat))}:60")
+    # No place is halfway between two pixels, where OpenCV's own code and its IPP code take different ones.
     for method in ("nearest", "bilinear"):
-        filters += [f"warp:90x50:{m}:{method}" for m in ("1/2,-1/4,5,1/4,3/8,3/2", "-4,0,70.25,0,2,3.25")]
+        filters += [f"warp:90x50:{m}:{method}" for m in ("1/2,-1/4,5.01,1/4,3/8,1.52", "-4,0,70.25,0,2,3.25")]
     filters += ["warp:300x90:0.93,0.21,-7.3,-0.17,1.09,11.2:bilinear"]
     others = [f"threshold:{level}:{rule}" for rule in peers.RULES for level in (0, 100, 255)]
     others += [f"rotate:{degrees}" for degrees in peers.TURNS] + ["mirror"]

@@ -230,7 +230,7 @@ func (t *bandTask) tile(w *worker, tile int) {
 	for y, end := span(b.height, t.tiles, tile); y < end && (y%64 != 0 || w.ctx.Err() == nil); y++ {
 		var out []byte // a stage that makes a tensor finds its own
 		if len(t.out.Shape) == 3 {
-			out = w.rowOf(&t.out, y)[:b.size]
+			out, b.Ahead[1] = w.rowOf(&t.out, y)[:b.size], w.rowOf(&t.out, min(y+1, end-1))
 		}
 		b.draw(b, out, y)
 	}

@@ -17,6 +17,9 @@ func (b *band) over(y, height int) {
 	for i := range height {
 		b.near = append(b.near, b.before.row(y+i-height/2))
 	}
+	if source, next := b.before, y+height/2+1; source.image != nil && next < source.height {
+		b.Ahead[0] = source.image[next*source.pitch:]
+	}
 }
 
 // at sets the operands of a kernel to spots in some rows.
@@ -81,6 +84,8 @@ func wordSweeps(op ir.ImageConv, weights []float64, separate bool, channels int)
 		w, ok := kernel.WeighWords(pass, weights, q)
 		sweeps, exact = append(sweeps, sweep{w, spots}), exact && ok
 	}
+	// Small weights cost half as much in one pass, which then wins up to 3×3.
+	separate = separate && (len(multiples) > 9 || max(-q.Low, q.High) > 255*kernel.PairedWeight)
 	if column, row := wholeFactors(multiples, op.Width); separate && column != nil {
 		add(kernel.FirstPass, column, 1, 0)
 		add(kernel.SecondPass, row, op.Width, 2*channels)
@@ -184,8 +189,8 @@ func (t *bandTask) rank(op ir.ImageRank) {
 	size, choice := t.last().size, [...]kernel.Choice{kernel.Darkest, kernel.Median, kernel.Brightest}[op.Rank]
 	wide := size + 2*t.last().margin
 	_, spots := spotsOf(slices.Repeat([]int{1}, op.Width*op.Height), op.Width, t.channels)
-	if op.Rank == ir.Median {
-		t.add(t.last().height, len(spots)*len(spots)/8, func(b *band, out []byte, y int) {
+	if op.Rank == ir.Median || len(spots) <= 9 {
+		t.add(t.last().height, 1+len(spots)*len(spots)/8, func(b *band, out []byte, y int) {
 			b.over(y, op.Height)
 			t.set.Choose(b.at(out, size, b.near, spots), choice)
 		})

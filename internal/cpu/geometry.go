@@ -9,6 +9,13 @@ import (
 
 // resize adds a stage that scales each row that is needed, and one that blends those and draws any bars.
 func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
+	if p.DownFirst {
+		down, across := p.Passes()
+		t.resize(ir.ImageResize{Width: down.To.Width, Height: down.To.Height}, down)
+		p = across
+	}
+	halves := p.From.Width == 2*p.To.Width && p.From.Height == 2*p.To.Height && t.channels != 3 &&
+		(op.Sampler == ir.Bilinear || op.Sampler == ir.Area)
 	sampling := kernel.TwoTaps
 	switch {
 	case p.Across.Taps == 1 && (p.Rounded || p.Down.Taps == 1):
@@ -17,7 +24,7 @@ func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
 		sampling = kernel.ManyTaps
 	}
 	skip, size := p.From.X*t.channels, p.To.Width*t.channels
-	if sampling != kernel.OneTap || p.From.Width != p.To.Width {
+	if !halves && (sampling != kernel.OneTap || p.From.Width != p.To.Width) {
 		t.across(sampling, p)
 		skip = 0
 	}
@@ -25,7 +32,7 @@ func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
 	if s := t.last(); s.kept > 0 {
 		s.kept = taps
 	}
-	weighing := kernel.WeighFloats(kernel.OnlyPass, down.Weight, 0, false)
+	weights, channels := kernel.Fixed(down.Weight), t.channels
 	var bars []byte
 	if op.Fit == ir.NotLarger {
 		bars = slices.Repeat(op.Bars[:t.channels], op.Width)
@@ -51,14 +58,16 @@ func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
 		for _, row := range down.Index[first:end] {
 			l.In = append(l.In, b.before.row(p.From.Y + int(row))[skip:])
 		}
-		switch part := weighing.Part(first, end-first); {
+		switch {
+		case halves:
+			t.set.Halve(l, channels)
 		case sampling == kernel.TwoTaps:
 			l.In = append(l.In[:1], l.In[len(l.In)-1])
-			t.set.Blend(l, float32(down.Weight[end-1]))
+			t.set.Blend(l, weights[end-1])
 		case len(l.In) == 1:
 			copy(l.Out, l.In[0][:size])
 		default:
-			t.set.Weigh(l, &part)
+			t.set.WeighExactly(l, weights[first:end])
 		}
 	})
 }
@@ -70,10 +79,10 @@ func (t *bandTask) across(sampling kernel.Sampling, p ir.Placement) {
 		t.each(4, func(b *band, out, in []byte) { t.set.Pick(b.on(out, 0, in[skip:]), picking) }).size = picking.Size
 		return
 	}
-	sums, round := t.reserve(picking.Size), kernel.WeighFloats(kernel.SecondPass, []float64{1}, 0, false)
+	sums := t.reserve(picking.Size)
 	t.each(8*p.Across.Taps, func(b *band, out, in []byte) {
 		t.set.Pick(b.on(b.memory[sums:], 0, in[skip:]), picking)
-		t.set.Weigh(b.on(out, len(out), b.memory[sums:]), &round)
+		t.set.Round(b.on(out, len(out), b.memory[sums:]))
 	})
 }
 
@@ -128,5 +137,5 @@ func (t *bandTask) warp(op ir.Warp) {
 	}
 }
 
-// The kernels take coordinates as the primitive defines them.
-var _ = [1]int{}[ir.WarpBits-kernel.WarpBits]
+// The kernels take coordinates and weights as the primitives define them.
+var _, _ = [1]int{}[ir.WarpBits-kernel.WarpBits], [1]int{}[ir.WeightBits-kernel.WeightBits]

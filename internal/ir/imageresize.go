@@ -59,7 +59,22 @@ func (r ImageResize) Infer(in []Info) ([]Info, error) {
 type Placement struct {
 	From, To     Rect
 	Across, Down Filter
-	Rounded      bool // rows are scaled to whole levels first; otherwise neither filter has more than two taps
+	// Rounded says that one axis is scaled to whole levels before the other, with weights that have WeightBits, so that
+	// every device gets the same. Otherwise neither filter has more than two taps.
+	Rounded   bool
+	DownFirst bool // the order of those axes
+}
+
+// WeightBits is the most binary places with which a weighted sum of levels fits an int32, given that weights may be
+// negative. Pillow has as many.
+const WeightBits = 22
+
+// Passes returns two placements that each scale one axis, and together do one that is DownFirst.
+func (p Placement) Passes() (down, across Placement) {
+	between := Rect{0, 0, p.From.Width, p.To.Height}
+	same := func(n int) Filter { return NearestPixel.filter(n, n) }
+	return Placement{From: p.From, To: between, Across: same(between.Width), Down: p.Down, Rounded: true},
+		Placement{From: between, To: p.To, Across: p.Across, Down: same(between.Height), Rounded: true}
 }
 
 // Place works out the resize of an image with a known shape.
@@ -82,7 +97,27 @@ func (r ImageResize) Place(image Shape) Placement {
 		p.Rounded = true
 	}
 	p.Across, p.Down = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
+	if p.Rounded {
+		r.Sampler.round(p.Across)
+		r.Sampler.round(p.Down)
+		// This is Pillow's rule, and the order shows where a bicubic filter overshoots black or white.
+		lost := p.From.Height - p.To.Height
+		p.DownFirst = r.Sampler != Area && lost > 0 && lost > 2*(p.From.Width-p.To.Width)
+	}
 	return p
+}
+
+// round gives weights WeightBits. Pillow rounds each by itself. For an area, each makes up for the errors of those
+// before it, which would otherwise all lean one way.
+func (s Sampler) round(f Filter) {
+	var owed float64
+	for i, w := range f.Weight {
+		if s == Area && i%f.Taps > 0 && w != 0 {
+			w += owed
+		}
+		f.Weight[i] = math.Round(w*(1<<WeightBits)) / (1 << WeightBits)
+		owed = w - f.Weight[i]
+	}
 }
 
 // centre returns the largest middle part of r that has the proportions of like.

@@ -138,18 +138,23 @@ func imageResize(op ir.ImageResize, c *call) painter {
 		for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
 			sum += f.Weight[t] * at(int(f.Index[t]))
 		}
+		if p.Rounded {
+			return float64(ir.Level(sum))
+		}
 		return sum
 	}
 	return func(x, y, channel int) uint8 {
 		if x, y = x-p.To.X, y-p.To.Y; x < 0 || y < 0 || x >= p.To.Width || y >= p.To.Height {
 			return op.Bars[channel]
 		}
+		at := func(x, y int) float64 { return float64(in.at(p.From.X+x, p.From.Y+y, channel)) }
+		if p.DownFirst {
+			return ir.Level(filter(p.Across, x, func(x int) float64 {
+				return filter(p.Down, y, func(y int) float64 { return at(x, y) })
+			}))
+		}
 		return ir.Level(filter(p.Down, y, func(y int) float64 {
-			across := filter(p.Across, x, func(x int) float64 { return float64(in.at(p.From.X+x, p.From.Y+y, channel)) })
-			if p.Rounded {
-				return float64(ir.Level(across))
-			}
-			return across
+			return filter(p.Across, x, func(x int) float64 { return at(x, y) })
 		}))
 	}
 }

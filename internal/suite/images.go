@@ -114,8 +114,8 @@ func (all imageCases) addFilters() {
 
 func (all imageCases) addGeometry() {
 	for method, name := range []string{"nearest", "bilinear", "area", "antialiased", "bicubic"} {
-		m, off := vision.Method(method), float64(min(method, 1))
-		for _, to := range []image.Point{{1, 1}, {13, 7}, {131, 5}, {200, 23}} {
+		m, off := vision.Method(method), []float64{0, 1, 1, 0, 0}[method]
+		for _, to := range []image.Point{{1, 1}, {13, 7}, {131, 23}, {200, 5}} {
 			all.add(fmt.Sprintf("resize/%s/%dx%d", name, to.X, to.Y), channelCounts, off, vision.Resize(to.X, to.Y, m))
 		}
 		all.add("resize/cover/"+name, channelCounts, off, vision.Median(3), vision.Cover(70, 5, m), vision.Dilate(3))

@@ -51,6 +51,7 @@ func (p painter) decode(form chromaForm) {
 		sides = 2
 	}
 	p.blocks(p.size()/2, func() {
+		p.ahead(p.size()/2, 8, nextResult)
 		p.load(luma[0], p.row("in", 0, 2))
 		p.do(subBytesClamped, luma[0], luma[0], n[0])
 		part(luma)

@@ -35,6 +35,7 @@ const (
 	rightSignedWords
 	leftInts
 	rightInts
+	rightSignedInts
 )
 
 // A pixelMachine emits the instructions of the kernels for images. A quad is 16 bytes, and a width is in bytes.
@@ -44,6 +45,12 @@ type pixelMachine interface {
 	change(op pixelUnary, d, a vec, bits int)
 	// mulAddWords adds a·b to d, and may change a.
 	mulAddWords(d, a, b vec)
+	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights. It
+	// may change a and b. The words are in an order that only contractPairs undoes.
+	mulAddPairs(d []vec, a, b, weights vec, spare []vec)
+	contractPairs(d, b vec)
+	// addNeighbours turns each two bytes of d into their sum, given a vector of ones.
+	addNeighbours(d, ones vec)
 	// highWords keeps the upper half of an unsigned product.
 	highWords(d, by, spare vec)
 	// expand loads whole vectors of bytes into vectors of wider elements.
@@ -52,7 +59,8 @@ type pixelMachine interface {
 	expandOne(d vec, a address)
 	// contract clamps the signed elements of d, then of b, into d: words to unsigned bytes, or ints to signed words.
 	contract(d, b, spare vec, width int)
-	// loadPlanes and storePlanes move a vector of pixels, with a channel in each of some consecutive registers.
+	// loadPlanes and storePlanes move a vector of pixels, with a channel in each of three or four consecutive
+	// registers. There is one more spare than those, and storePlanes may change them all.
 	loadPlanes(planes []vec, from reg, spare []vec)
 	storePlanes(to reg, planes []vec, spare []vec)
 	// gather loads four bytes from each of the offsets.
@@ -63,13 +71,12 @@ func (g *generator) pixelMachine() pixelMachine {
 	if g.target.arch == "arm64" {
 		return neonPixels{neon{g.listing}}
 	}
-	return x86Pixels{x86{g.listing, map[int]string{8: "Y", 16: "Z"}[g.lanes]}, g.machine, g.lanes / 4}
+	return x86Pixels{x86{g.listing, map[int]string{8: "Y", 16: "Z"}[g.lanes]}, g.lanes / 4}
 }
 
 type x86Pixels struct {
 	x86
-	quadMover machine
-	quads     int // in a vector
+	quads int // in a vector
 }
 
 var (
@@ -80,7 +87,7 @@ var (
 	}
 	x86PixelUnaries = [...]string{
 		absWords: "VPABSW", intsToFloats: "VCVTDQ2PS", floatsToInts: "VCVTTPS2DQ", leftWords: "VPSLLW",
-		rightWords: "VPSRLW", rightSignedWords: "VPSRAW", leftInts: "VPSLLD", rightInts: "VPSRLD",
+		rightWords: "VPSRLW", rightSignedWords: "VPSRAW", leftInts: "VPSLLD", rightInts: "VPSRLD", rightSignedInts: "VPSRAD",
 	}
 )
 
@@ -102,6 +109,18 @@ func (x x86Pixels) change(op pixelUnary, d, a vec, bits int) {
 
 func (x x86Pixels) mulAddWords(d, a, b vec) { x.binary("VPMULLW", a, a, b); x.do(addWords, d, d, a) }
 func (x x86Pixels) highWords(d, by, _ vec)  { x.binary("VPMULHUW", d, d, by) }
+
+func (x x86Pixels) mulAddPairs(d []vec, a, b, weights vec, spare []vec) {
+	x.binary("VPUNPCKLBW", spare[0], a, b)
+	x.binary("VPUNPCKHBW", a, a, b)
+	for i, v := range []vec{spare[0], a} {
+		x.binary("VPMADDUBSW", v, v, weights)
+		x.do(addWords, d[i], d[i], v)
+	}
+}
+
+func (x x86Pixels) contractPairs(d, b vec)    { x.binary("VPACKUSWB", d, d, b) }
+func (x x86Pixels) addNeighbours(d, ones vec) { x.binary("VPMADDUBSW", d, d, ones) }
 
 func (x x86Pixels) expand(d []vec, a address, width int) {
 	for _, v := range d {
@@ -140,10 +159,41 @@ func (x x86Pixels) collect(d vec, from []vec, spare vec, source func(i int) (reg
 	}
 }
 
+// regroup sets quad i of d to the one that source gives.
+func (x x86Pixels) regroup(d vec, from []vec, spare vec, source func(i int) (register, quad int)) {
+	if x.quads == 2 {
+		low, lowQuad := source(0)
+		high, highQuad := source(1)
+		x.binary(fmt.Sprintf("VPERM2I128 $%#x,", lowQuad|(2+highQuad)<<4), d, from[low], from[high])
+		return
+	}
+	// The first step takes from two registers, and each other from one more.
+	for r := 1; r < len(from); r++ {
+		var order []uint32
+		for i := range x.quads {
+			register, quad := source(i)
+			if register == r {
+				quad += x.quads
+			} else if r > 1 {
+				quad = i
+			}
+			order = append(order, uint32(2*quad), 0, uint32(2*quad+1), 0)
+		}
+		if x.emit("VMOVUPS constants<>+%d(SB), %s", x.pool(order...), x.v([]vec{d, spare}[min(r-1, 1)])); r == 1 {
+			x.binary("VPERMI2Q", d, from[0], from[1])
+		} else {
+			x.binary("VPERMT2Q", d, spare, from[r])
+		}
+	}
+}
+
 func (x x86Pixels) loadPlanes(planes []vec, from reg, spare []vec) {
 	n := len(planes)
-	for i := range n * x.quads {
-		x.quadMover.loadQuad(spare[i%n], i/n, address{base: from, offset: 16 * i})
+	for i, v := range planes {
+		x.load(v, address{base: from, offset: 16 * x.quads * i})
+	}
+	for part := range n {
+		x.regroup(spare[part], planes, spare[n], func(i int) (int, int) { return (i*n + part) / x.quads, (i*n + part) % x.quads })
 	}
 	for channel, v := range planes {
 		x.collect(v, spare[:n], spare[n], func(i int) (int, int) { return (i*n + channel) / 16, (i*n + channel) % 16 })
@@ -153,10 +203,21 @@ func (x x86Pixels) loadPlanes(planes []vec, from reg, spare []vec) {
 func (x x86Pixels) storePlanes(to reg, planes []vec, spare []vec) {
 	n := len(planes)
 	for part := range n {
-		x.collect(spare[part], planes, spare[n], func(i int) (int, int) { return (16*part + i) % n, (16*part + i) / n })
+		if half := []string{"L", "H"}[part%2]; n == 3 {
+			x.collect(spare[part], planes, spare[n], func(i int) (int, int) { return (16*part + i) % n, (16*part + i) / n })
+		} else {
+			x.binary("VPUNPCK"+half+"BW", spare[part], planes[part&2], planes[part|1])
+		}
 	}
-	for i := range n * x.quads {
-		x.quadMover.storeQuad(address{base: to, offset: 16 * i}, spare[i%n], i/n)
+	if n == 4 {
+		for part, v := range planes {
+			x.binary("VPUNPCK"+[]string{"L", "H"}[part%2]+"WD", v, spare[part/2], spare[2+part/2])
+		}
+		planes, spare = spare, append(planes[:n:n], spare[n])
+	}
+	for i, v := range planes[:n] {
+		x.regroup(v, spare[:n], spare[n], func(quad int) (int, int) { return (i*x.quads + quad) % n, (i*x.quads + quad) / n })
+		x.store(address{base: to, offset: 16 * x.quads * i}, v)
 	}
 }
 
@@ -183,6 +244,7 @@ var (
 	neonPixelUnaries = [...][2]string{
 		absWords: {"abs", "8h"}, intsToFloats: {"scvtf", "4s"}, floatsToInts: {"fcvtzs", "4s"}, leftWords: {"shl", "8h"},
 		rightWords: {"ushr", "8h"}, rightSignedWords: {"sshr", "8h"}, leftInts: {"shl", "4s"}, rightInts: {"ushr", "4s"},
+		rightSignedInts: {"sshr", "4s"},
 	}
 )
 
@@ -205,6 +267,21 @@ func (n neonPixels) change(op pixelUnary, d, a vec, bits int) {
 }
 
 func (n neonPixels) mulAddWords(d, a, b vec) { n.instruction("mla", "8h", d, a, b) }
+
+func (n neonPixels) mulAddPairs(d []vec, a, b, weights vec, spare []vec) {
+	weight, wide := spare[0], spare[1]
+	for i, v := range []vec{a, b} {
+		n.encode("dup v%d.8b, v%d.b[%d]", weight, weights, i)
+		n.encode("sxtl v%d.8h, v%[1]d.8b", weight)
+		n.encode("uxtl v%d.8h, v%d.8b", wide, v)
+		n.encode("uxtl2 v%d.8h, v%[1]d.16b", v)
+		n.mulAddWords(d[0], wide, weight)
+		n.mulAddWords(d[1], v, weight)
+	}
+}
+
+func (n neonPixels) contractPairs(d, b vec) { n.contract(d, b, 0, 2) }
+func (n neonPixels) addNeighbours(d, _ vec) { n.encode("uaddlp v%d.8h, v%[1]d.16b", d) }
 
 func (n neonPixels) highWords(d, by, spare vec) {
 	n.encode("umull v%d.4s, v%d.4h, v%d.4h", spare, d, by)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"strings"
 )
 
@@ -37,6 +36,13 @@ func (g *generator) pixelKernels() string {
 	add("bytesToFloats", func() { p.weighFloats(1, false) })
 	add("floatsToBytes", func() { p.weighFloats(4, true) })
 	add("bytesByFloats", func() { p.weighFloats(1, true) })
+	add("bytesByPairs", p.weighPairs)
+	add("bytesByInts", p.weighInts)
+	add("roundInts", p.roundInts)
+	add("halveBytes", p.halve)
+	add("leastOfNine", func() { p.foldNine(minBytes) })
+	add("greatestOfNine", func() { p.foldNine(maxBytes) })
+	add("medianOf25", func() { p.medianOfFew(25) })
 	add("leastByte", func() { p.foldBytes(minBytes) })
 	add("greatestByte", func() { p.foldBytes(maxBytes) })
 	add("totalByte", func() { p.foldBytes(addBytesClamped) })
@@ -77,12 +83,36 @@ func (p painter) blocks(size int, body func()) {
 	p.label(done)
 }
 
+// The rows that a kernel may prefetch: the next that its chain reads from memory, and the next that it writes there.
+const nextSource, nextResult = 0, 1
+
+// ahead prefetches the part of some of those rows that goes with a block, of so many bytes for each element. A kernel
+// that only computes, between two that only wait for memory, so hides their waiting.
+func (p painter) ahead(block, width int, rows ...int) {
+	for _, index := range rows {
+		a := p.row("ahead", index, width)
+		for ; a.offset < block*width; a.offset += 64 {
+			p.prefetch(a, false)
+		}
+	}
+}
+
+// aheadOfPass shares those rows between the two passes of a filter.
+func (p painter) aheadOfPass(block int, first, last bool) {
+	if first {
+		p.ahead(block, 1, nextSource)
+	}
+	if last {
+		p.ahead(block, 1, nextResult)
+	}
+}
+
 // item names an element of an array among the arguments.
 func (p painter) item(name string, offset int) field {
 	return field(fmt.Sprintf("(%s+%d)", p.p(name), offset))
 }
 
-// row points lineRow at the block in one of the rows that "in" or "out" lists, whose elements have a width.
+// row points lineRow at the block in one of the rows that an array lists, whose elements have a width.
 func (p painter) row(list string, index, width int) address {
 	p.set(lineRow, p.item(list, 8*index))
 	for range width {
@@ -135,124 +165,5 @@ func (p painter) eachTap(width int, body func(row address)) {
 		body(address{base: lineRow})
 		p.add(lineTap, 8)
 		p.add(lineWeight, 4)
-	})
-}
-
-// weighWords sums two vectors of bytes, or as many words, in 16 bits.
-func (p painter) weighWords(width int, toBytes bool) {
-	n, sums, x, weight := p.numbers(4), p.take(4), p.take(4), p.take(1)[0]
-	offset, half, zero := n[0], n[1], p.words(0)
-	each := func(flag string, body func(v vec)) {
-		p.when(lineRow, flag, func() {
-			for _, v := range sums {
-				body(v)
-			}
-		})
-	}
-	p.blocks(2*p.size(), func() {
-		for _, v := range sums {
-			p.apply(opMove, v, offset)
-		}
-		p.eachTap(width, func(row address) {
-			if p.loadOne(weight, address{base: lineWeight}); width == 1 {
-				p.expand(x, row, 2)
-			} else {
-				p.loadAll(x, row)
-			}
-			for i, v := range sums {
-				p.mulAddWords(v, x[i], weight)
-			}
-		})
-		if !toBytes {
-			p.storeAll(p.row("out", 0, 2), sums...)
-			return
-		}
-		each("absolute", func(v vec) { p.change(absWords, v, v, 0); p.do(addWords, v, v, half) })
-		each("signed", func(v vec) { p.do(maxWords, v, v, zero) })
-		each("divides", func(v vec) { p.highWords(v, n[2], x[0]) })
-		each("dividesAgain", func(v vec) { p.highWords(v, n[3], x[0]) })
-		p.contract(sums[0], sums[1], x[0], 2)
-		p.contract(sums[2], sums[3], x[0], 2)
-		p.storeAll(p.row("out", 0, 1), sums[0], sums[2])
-	})
-}
-
-// expandFloats loads a vector of bytes as four of float32.
-func (p painter) expandFloats(d []vec, a address) {
-	p.expand(d, a, 4)
-	for _, v := range d {
-		p.change(intsToFloats, v, v, 0)
-	}
-}
-
-// weighFloats sums a vector of bytes, or as many float32, in float32.
-func (p painter) weighFloats(width int, toBytes bool) {
-	n, sums, x, own := p.numbers(2), p.take(4), p.take(4), p.take(3)
-	offset, signMask, weight, half, white := n[0], n[1], own[0], own[1], own[2]
-	p.constant(half, math.Float32bits(0.5))
-	p.constant(white, math.Float32bits(255))
-	p.blocks(p.size(), func() {
-		for _, v := range sums {
-			p.apply(opMove, v, offset)
-		}
-		p.eachTap(width, func(row address) {
-			if p.loadOne(weight, address{base: lineWeight}); width == 1 {
-				p.expandFloats(x, row)
-			} else {
-				p.loadAll(x, row)
-			}
-			for i, v := range sums {
-				p.apply(opMulAdd, v, x[i], weight, v)
-			}
-		})
-		if !toBytes {
-			p.storeAll(p.row("out", 0, 4), sums...)
-			return
-		}
-		for _, v := range sums {
-			p.apply(opAnd, v, v, signMask)
-			p.apply(opAdd, v, v, half)
-			p.apply(opMin, v, v, white)
-			p.change(floatsToInts, v, v, 0)
-		}
-		p.contract(sums[0], sums[1], x[0], 4)
-		p.contract(sums[2], sums[3], x[0], 4)
-		p.contract(sums[0], sums[2], x[0], 2)
-		p.store(p.row("out", 0, 1), sums[0])
-	})
-}
-
-func (p painter) ramp() {
-	x, scale, bias := p.take(4), p.take(4), p.take(4)
-	p.blocks(p.size(), func() {
-		p.expandFloats(x, p.row("in", 0, 1))
-		p.loadAll(scale, p.row("in", 1, 4))
-		p.loadAll(bias, p.row("in", 2, 4))
-		for i, v := range bias {
-			p.apply(opMulAdd, v, x[i], scale[i], v)
-		}
-		p.storeAll(p.row("out", 0, 4), bias...)
-	})
-}
-
-// blend moves a toward b by a fraction in 15 bits, and changes b.
-func (p painter) blend(a, b, fraction vec) {
-	p.do(subWords, b, b, a)
-	p.do(scaleWords, b, b, fraction)
-	p.do(addWords, a, a, b)
-}
-
-// blendRows blends two rows of words that have seven binary places, and rounds them to bytes.
-func (p painter) blendRows() {
-	fraction, unit, a, b := p.numbers(1)[0], p.words(1<<8), p.take(2), p.take(2)
-	p.blocks(p.size(), func() {
-		p.loadAll(a, p.row("in", 0, 2))
-		p.loadAll(b, p.row("in", 1, 2))
-		for i, v := range a {
-			p.blend(v, b[i], fraction)
-			p.do(scaleWords, v, v, unit)
-		}
-		p.contract(a[0], a[1], b[0], 2)
-		p.store(p.row("out", 0, 1), a[0])
 	})
 }

@@ -4,9 +4,8 @@ package main
 func (p painter) foldBytes(op pixelOp) {
 	neutral, results, x := p.numbers(1)[0], p.take(2), p.take(2)
 	p.blocks(2*p.size(), func() {
-		for _, v := range results {
-			p.apply(opMove, v, neutral)
-		}
+		p.aheadOfPass(2*p.size(), true, true)
+		p.startSums(results, neutral)
 		p.eachTap(1, func(row address) {
 			p.loadAll(x, row)
 			for i, v := range results {
@@ -17,38 +16,97 @@ func (p painter) foldBytes(op pixelOp) {
 	})
 }
 
+// nine runs body on a vector from each of nine rows, whose places stay in registers, and stores what it returns.
+func (p painter) nine(body func(v []vec) vec) {
+	all := p.take(9)
+	p.set(lineRow, p.p("taps"))
+	for i := range all {
+		p.fetch(lineTap+reg(i), address{base: lineRow, offset: 8 * i})
+	}
+	p.blocks(p.size(), func() {
+		p.aheadOfPass(p.size(), true, true)
+		for i, v := range all {
+			p.load(v, address{base: lineTap + reg(i), index: lineAt})
+		}
+		result := body(all)
+		p.store(p.row("out", 0, 1), result)
+	})
+}
+
+func (p painter) foldNine(op pixelOp) {
+	p.nine(func(v []vec) vec {
+		for i := 8; i > 0; i-- {
+			p.do(op, v[i/3], v[i/3], v[i])
+		}
+		return v[0]
+	})
+}
+
+// sorter returns a function that puts two of some registers in order, by exchanging one with a spare.
+func (p painter) sorter() func(v []vec, i, j int) {
+	spare := p.take(1)[0]
+	return func(v []vec, i, j int) {
+		p.do(minBytes, spare, v[i], v[j])
+		p.do(maxBytes, v[j], v[i], v[j])
+		v[i], spare = spare, v[i]
+	}
+}
+
 // medianOfNine sorts three groups of three. The median of all is then that of the greatest of their lows, the median of
 // their middles, and the least of their highs.
 func (p painter) medianOfNine() {
-	all := p.take(10)
-	p.set(lineTap, p.p("taps"))
-	p.blocks(p.size(), func() {
-		v, spare := append([]vec(nil), all[:9]...), all[9]
-		order := func(i, j int) {
-			p.do(minBytes, spare, v[i], v[j])
-			p.do(maxBytes, v[j], v[i], v[j])
-			v[i], spare = spare, v[i]
-		}
-		middle := func(i, j, k int) { // into j
-			order(i, j)
-			p.do(minBytes, v[j], v[j], v[k])
-			p.do(maxBytes, v[j], v[j], v[i])
-		}
-		for i := range v {
-			p.fetch(lineRow, address{base: lineTap, offset: 8 * i})
-			p.load(v[i], address{base: lineRow, index: lineAt})
-		}
+	order := p.sorter()
+	p.nine(func(v []vec) vec {
 		for i := 0; i < 9; i += 3 {
-			order(i, i+1)
-			order(i+1, i+2)
-			order(i, i+1)
+			order(v, i, i+1)
+			order(v, i+1, i+2)
+			order(v, i, i+1)
 		}
 		for i := 3; i < 9; i += 3 {
 			p.do(maxBytes, v[0], v[0], v[i])
 			p.do(minBytes, v[2], v[2], v[i+2])
 		}
-		middle(4, 1, 7)
-		middle(0, 1, 2)
+		for _, others := range [][2]int{{4, 7}, {0, 2}} {
+			order(v, others[0], 1)
+			p.do(minBytes, v[1], v[1], v[others[1]])
+			p.do(maxBytes, v[1], v[1], v[others[0]])
+		}
+		return v[1]
+	})
+}
+
+// medianOfFew holds just over half of the rows. Neither the least nor the greatest of those can be the median, so that
+// it drops both and takes one more row, until one level is left.
+func (p painter) medianOfFew(rows int) {
+	order, v := p.sorter(), p.take(rows/2+2)
+	p.set(lineTap, p.p("taps"))
+	p.blocks(p.size(), func() {
+		next := 0
+		take := func(d vec) {
+			p.fetch(lineRow, address{base: lineTap, offset: 8 * next})
+			p.load(d, address{base: lineRow, index: lineAt})
+			next++
+		}
+		for _, d := range v {
+			take(d)
+		}
+		for {
+			n := len(v)
+			for i := range n / 2 {
+				order(v, i, n-1-i)
+			}
+			for i := 1; i < (n+1)/2; i++ {
+				order(v, 0, i)
+			}
+			for i := n / 2; i < n-1; i++ {
+				order(v, i, n-1)
+			}
+			if next == rows {
+				break
+			}
+			v = v[:n-1]
+			take(v[0])
+		}
 		p.store(p.row("out", 0, 1), v[1])
 	})
 }

@@ -75,16 +75,17 @@ func (p painter) pickTwo() func(result, pattern vec) {
 	}
 }
 
-// pickMany sums in float32, while the windows move on by a pixel for each tap.
+// pickMany sums in ints, while the windows move on by a pixel for each tap.
 func (p painter) pickMany() func(result, pattern vec) {
 	own := p.take(2)
 	return func(result, pattern vec) {
-		p.constant(result, 0)
+		p.constant(result, 1<<(intBits-1))
 		p.set(pickTap, pickIn)
 		p.repeat("tap", pickTap, unequal, p.item("in", 16), func() {
 			p.window(own[0], pattern, pickTap)
-			p.change(intsToFloats, own[0], own[0], 0)
-			p.applyFrom(opMulAdd, result, own[0], address{base: pickWeights}, own[1])
+			p.load(own[1], address{base: pickWeights})
+			p.do(mulInts, own[0], own[0], own[1])
+			p.do(addInts, result, result, own[0])
 			p.add(pickWeights, p.size())
 			p.add(pickTap, p.p("channels"))
 		})
@@ -142,5 +143,48 @@ func (p painter) warp(halves int) {
 			p.do(orBits, own[4], own[4], corners[0])
 		}
 		p.store(p.row("out", 0, 4), own[4])
+	})
+}
+
+// blend moves a toward b by a fraction in 15 bits, and changes b.
+func (p painter) blend(a, b, fraction vec) {
+	p.do(subWords, b, b, a)
+	p.do(scaleWords, b, b, fraction)
+	p.do(addWords, a, a, b)
+}
+
+// blendRows blends two rows of words that have seven binary places, and rounds them to bytes.
+func (p painter) blendRows() {
+	fraction, unit, a, b := p.numbers(1)[0], p.words(1<<8), p.take(2), p.take(2)
+	p.blocks(p.size(), func() {
+		p.loadAll(a, p.row("in", 0, 2))
+		p.loadAll(b, p.row("in", 1, 2))
+		for i, v := range a {
+			p.blend(v, b[i], fraction)
+			p.do(scaleWords, v, v, unit)
+		}
+		p.contract(a[0], a[1], b[0], 2)
+		p.store(p.row("out", 0, 1), a[0])
+	})
+}
+
+// halve takes the mean of each square of four pixels, given the pattern that puts the levels of a channel side by side.
+func (p painter) halve() {
+	ones, quarter, pattern, x := p.words(0x0101), p.words(1<<13), p.take(1)[0], p.take(4)
+	p.set(lineRow, p.p("weights"))
+	p.load(pattern, address{base: lineRow})
+	p.blocks(p.size(), func() {
+		p.loadAll(x[:2], p.row("in", 0, 2))
+		p.loadAll(x[2:], p.row("in", 1, 2))
+		for _, v := range x {
+			p.do(pickBytes, v, v, pattern)
+			p.addNeighbours(v, ones)
+		}
+		for i, v := range x[:2] {
+			p.do(addWords, v, v, x[2+i])
+			p.do(scaleWords, v, v, quarter)
+		}
+		p.contract(x[0], x[1], x[2], 2)
+		p.store(p.row("out", 0, 1), x[0])
 	})
 }

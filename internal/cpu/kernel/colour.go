@@ -94,6 +94,7 @@ func (s *Set) ToColours(l *Line, d *Decoding) {
 		p.out[c] = start(l.Out[c*l.Count+skip:], 2*pairs)
 		p.numbers[2+2*c], p.numbers[3+2*c] = bothWords(w[0]), bothWords(w[1])
 	}
+	l.aimAhead()
 	run(p)
 	d.plain(l, 0, skip)
 	d.plain(l, skip+2*pairs, l.Count)

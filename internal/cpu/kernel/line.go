@@ -12,6 +12,13 @@ const (
 	bytesToFloats
 	floatsToBytes
 	bytesByFloats
+	bytesByPairs
+	bytesByInts
+	roundInts
+	halveBytes
+	leastOfNine
+	greatestOfNine
+	medianOf25
 	leastByte
 	greatestByte
 	totalByte
@@ -42,6 +49,8 @@ type Line struct {
 	In    [][]byte
 	Out   []byte
 	Count int
+	// Ahead may hold a row that is about to be read, and one that is about to be written, for a kernel to prefetch.
+	Ahead [2][]byte
 
 	args lineArgs
 	taps []uintptr
@@ -50,6 +59,7 @@ type Line struct {
 // lineArgs is what the assembly sees. Each kernel has its own use for the arrays.
 type lineArgs struct {
 	in, out                [4]uintptr
+	ahead                  [2]uintptr
 	count                  int
 	taps, tapsEnd, weights uintptr
 	step, channels         int
@@ -61,7 +71,7 @@ type lineArgs struct {
 // Forget drops the rows, so that they can be freed.
 func (l *Line) Forget() {
 	clear(l.In[:cap(l.In)])
-	l.Out = nil
+	l.Out, l.Ahead = nil, [2][]byte{}
 }
 
 // line returns a kernel, unless there is none or it takes more at once than the count, in vectors of bytes.
@@ -91,9 +101,19 @@ func (l *Line) aim(in, out int) *lineArgs {
 	for i, row := range l.In {
 		taps[i] = start(row, l.Count*in)
 	}
+	l.aimAhead()
 	p.taps = address(taps)
 	p.tapsEnd = p.taps + uintptr(len(taps))*unsafe.Sizeof(p.taps)
 	return p
+}
+
+// aimAhead never leaves an address of zero, whose prefetch would walk the page tables each time.
+func (l *Line) aimAhead() {
+	for i, row := range &l.Ahead {
+		if l.args.ahead[i] = address(row); row == nil {
+			l.args.ahead[i] = address(l.Out)
+		}
+	}
 }
 
 // elements returns the first n of a row that holds a wider type, and is aligned for it.

@@ -22,6 +22,9 @@ TEXT ·line_bytestowords_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -83,6 +86,9 @@ TEXT ·line_wordstobytes_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -113,25 +119,29 @@ tap3:
 	CMP $0, R3
 	BEQ skip4
 	WORD $0x4e60b884 // abs v4.8h, v4.8h
-	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
 	WORD $0x4e60b8a5 // abs v5.8h, v5.8h
-	WORD $0x4e6184a5 // add v5.8h, v5.8h, v1.8h
 	WORD $0x4e60b8c6 // abs v6.8h, v6.8h
-	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
 	WORD $0x4e60b8e7 // abs v7.8h, v7.8h
-	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
 skip4:
-	MOVD lineArgs_signed(R0), R3
+	MOVD lineArgs_divides(R0), R3
 	CMP $0, R3
 	BEQ skip5
+	MOVD lineArgs_absolute(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
+	WORD $0x4e6184a5 // add v5.8h, v5.8h, v1.8h
+	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
+	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
+skip6:
+	MOVD lineArgs_signed(R0), R3
+	CMP $0, R3
+	BEQ skip7
 	WORD $0x4e6d6484 // smax v4.8h, v4.8h, v13.8h
 	WORD $0x4e6d64a5 // smax v5.8h, v5.8h, v13.8h
 	WORD $0x4e6d64c6 // smax v6.8h, v6.8h, v13.8h
 	WORD $0x4e6d64e7 // smax v7.8h, v7.8h, v13.8h
-skip5:
-	MOVD lineArgs_divides(R0), R3
-	CMP $0, R3
-	BEQ skip6
+skip7:
 	WORD $0x2e62c088 // umull v8.4s, v4.4h, v2.4h
 	WORD $0x6e62c084 // umull2 v4.4s, v4.8h, v2.8h
 	WORD $0x4e445904 // uzp2 v4.8h, v8.8h, v4.8h
@@ -144,10 +154,9 @@ skip5:
 	WORD $0x2e62c0e8 // umull v8.4s, v7.4h, v2.4h
 	WORD $0x6e62c0e7 // umull2 v7.4s, v7.8h, v2.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-skip6:
 	MOVD lineArgs_dividesAgain(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x2e63c088 // umull v8.4s, v4.4h, v3.4h
 	WORD $0x6e63c084 // umull2 v4.4s, v4.8h, v3.8h
 	WORD $0x4e445904 // uzp2 v4.8h, v8.8h, v4.8h
@@ -160,7 +169,8 @@ skip6:
 	WORD $0x2e63c0e8 // umull v8.4s, v7.4h, v3.4h
 	WORD $0x6e63c0e7 // umull2 v7.4s, v7.8h, v3.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-skip7:
+skip8:
+skip5:
 	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
@@ -196,6 +206,12 @@ TEXT ·line_bytesbywords_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -227,25 +243,29 @@ tap3:
 	CMP $0, R3
 	BEQ skip4
 	WORD $0x4e60b884 // abs v4.8h, v4.8h
-	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
 	WORD $0x4e60b8a5 // abs v5.8h, v5.8h
-	WORD $0x4e6184a5 // add v5.8h, v5.8h, v1.8h
 	WORD $0x4e60b8c6 // abs v6.8h, v6.8h
-	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
 	WORD $0x4e60b8e7 // abs v7.8h, v7.8h
-	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
 skip4:
-	MOVD lineArgs_signed(R0), R3
+	MOVD lineArgs_divides(R0), R3
 	CMP $0, R3
 	BEQ skip5
+	MOVD lineArgs_absolute(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
+	WORD $0x4e6184a5 // add v5.8h, v5.8h, v1.8h
+	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
+	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
+skip6:
+	MOVD lineArgs_signed(R0), R3
+	CMP $0, R3
+	BEQ skip7
 	WORD $0x4e6d6484 // smax v4.8h, v4.8h, v13.8h
 	WORD $0x4e6d64a5 // smax v5.8h, v5.8h, v13.8h
 	WORD $0x4e6d64c6 // smax v6.8h, v6.8h, v13.8h
 	WORD $0x4e6d64e7 // smax v7.8h, v7.8h, v13.8h
-skip5:
-	MOVD lineArgs_divides(R0), R3
-	CMP $0, R3
-	BEQ skip6
+skip7:
 	WORD $0x2e62c088 // umull v8.4s, v4.4h, v2.4h
 	WORD $0x6e62c084 // umull2 v4.4s, v4.8h, v2.8h
 	WORD $0x4e445904 // uzp2 v4.8h, v8.8h, v4.8h
@@ -258,10 +278,9 @@ skip5:
 	WORD $0x2e62c0e8 // umull v8.4s, v7.4h, v2.4h
 	WORD $0x6e62c0e7 // umull2 v7.4s, v7.8h, v2.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-skip6:
 	MOVD lineArgs_dividesAgain(R0), R3
 	CMP $0, R3
-	BEQ skip7
+	BEQ skip8
 	WORD $0x2e63c088 // umull v8.4s, v4.4h, v3.4h
 	WORD $0x6e63c084 // umull2 v4.4s, v4.8h, v3.8h
 	WORD $0x4e445904 // uzp2 v4.8h, v8.8h, v4.8h
@@ -274,7 +293,8 @@ skip6:
 	WORD $0x2e63c0e8 // umull v8.4s, v7.4h, v3.4h
 	WORD $0x6e63c0e7 // umull2 v7.4s, v7.8h, v3.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-skip7:
+skip8:
+skip5:
 	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
@@ -307,6 +327,9 @@ TEXT ·line_bytestofloats_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-16, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -372,6 +395,9 @@ TEXT ·line_floatstobytes_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-16, R2
 block1:
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -448,6 +474,12 @@ TEXT ·line_bytesbyfloats_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-16, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -515,6 +547,749 @@ tap3:
 done2:
 	RET
 
+// func line_bytesbypairs_neon(p *lineArgs)
+TEXT ·line_bytesbypairs_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $(lineArgs_numbers+0), R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $(lineArgs_numbers+4), R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	ADD $(lineArgs_numbers+8), R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	ADD $(lineArgs_numbers+12), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6f00e40d // movi v13.2d, #0
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-32, R2
+block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4ea01c06 // mov v6.16b, v0.16b
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	MOVD lineArgs_taps(R0), R4
+	MOVD lineArgs_tapsEnd(R0), R7
+	MOVD lineArgs_weights(R0), R5
+	MOVD R1, R6
+tap3:
+	MOVD 0(R4), R3
+	ADD R6, R3
+	ADD $8, R4
+	MOVD 0(R4), R8
+	ADD R6, R8
+	ADD $0, R5, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x3dc00109 // ldr q9, [x8, #0]
+	WORD $0x0e01058a // dup v10.8b, v12.b[0]
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x2f08a50b // uxtl v11.8h, v8.8b
+	WORD $0x6f08a508 // uxtl2 v8.8h, v8.16b
+	WORD $0x4e6a9564 // mla v4.8h, v11.8h, v10.8h
+	WORD $0x4e6a9505 // mla v5.8h, v8.8h, v10.8h
+	WORD $0x0e03058a // dup v10.8b, v12.b[1]
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x2f08a52b // uxtl v11.8h, v9.8b
+	WORD $0x6f08a529 // uxtl2 v9.8h, v9.16b
+	WORD $0x4e6a9564 // mla v4.8h, v11.8h, v10.8h
+	WORD $0x4e6a9525 // mla v5.8h, v9.8h, v10.8h
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x3dc00509 // ldr q9, [x8, #16]
+	WORD $0x0e01058a // dup v10.8b, v12.b[0]
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x2f08a50b // uxtl v11.8h, v8.8b
+	WORD $0x6f08a508 // uxtl2 v8.8h, v8.16b
+	WORD $0x4e6a9566 // mla v6.8h, v11.8h, v10.8h
+	WORD $0x4e6a9507 // mla v7.8h, v8.8h, v10.8h
+	WORD $0x0e03058a // dup v10.8b, v12.b[1]
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x2f08a52b // uxtl v11.8h, v9.8b
+	WORD $0x6f08a529 // uxtl2 v9.8h, v9.16b
+	WORD $0x4e6a9566 // mla v6.8h, v11.8h, v10.8h
+	WORD $0x4e6a9527 // mla v7.8h, v9.8h, v10.8h
+	ADD $8, R4
+	ADD $4, R5
+	CMP R7, R4
+	BNE tap3
+	MOVD lineArgs_absolute(R0), R3
+	CMP $0, R3
+	BEQ skip4
+	WORD $0x4e60b884 // abs v4.8h, v4.8h
+	WORD $0x4e60b8a5 // abs v5.8h, v5.8h
+	WORD $0x4e60b8c6 // abs v6.8h, v6.8h
+	WORD $0x4e60b8e7 // abs v7.8h, v7.8h
+skip4:
+	MOVD lineArgs_divides(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD lineArgs_absolute(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
+	WORD $0x4e6184a5 // add v5.8h, v5.8h, v1.8h
+	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
+	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
+skip6:
+	MOVD lineArgs_signed(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	WORD $0x4e6d6484 // smax v4.8h, v4.8h, v13.8h
+	WORD $0x4e6d64a5 // smax v5.8h, v5.8h, v13.8h
+	WORD $0x4e6d64c6 // smax v6.8h, v6.8h, v13.8h
+	WORD $0x4e6d64e7 // smax v7.8h, v7.8h, v13.8h
+skip7:
+	WORD $0x2e62c088 // umull v8.4s, v4.4h, v2.4h
+	WORD $0x6e62c084 // umull2 v4.4s, v4.8h, v2.8h
+	WORD $0x4e445904 // uzp2 v4.8h, v8.8h, v4.8h
+	WORD $0x2e62c0a8 // umull v8.4s, v5.4h, v2.4h
+	WORD $0x6e62c0a5 // umull2 v5.4s, v5.8h, v2.8h
+	WORD $0x4e455905 // uzp2 v5.8h, v8.8h, v5.8h
+	WORD $0x2e62c0c8 // umull v8.4s, v6.4h, v2.4h
+	WORD $0x6e62c0c6 // umull2 v6.4s, v6.8h, v2.8h
+	WORD $0x4e465906 // uzp2 v6.8h, v8.8h, v6.8h
+	WORD $0x2e62c0e8 // umull v8.4s, v7.4h, v2.4h
+	WORD $0x6e62c0e7 // umull2 v7.4s, v7.8h, v2.8h
+	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
+	MOVD lineArgs_dividesAgain(R0), R3
+	CMP $0, R3
+	BEQ skip8
+	WORD $0x2e63c088 // umull v8.4s, v4.4h, v3.4h
+	WORD $0x6e63c084 // umull2 v4.4s, v4.8h, v3.8h
+	WORD $0x4e445904 // uzp2 v4.8h, v8.8h, v4.8h
+	WORD $0x2e63c0a8 // umull v8.4s, v5.4h, v3.4h
+	WORD $0x6e63c0a5 // umull2 v5.4s, v5.8h, v3.8h
+	WORD $0x4e455905 // uzp2 v5.8h, v8.8h, v5.8h
+	WORD $0x2e63c0c8 // umull v8.4s, v6.4h, v3.4h
+	WORD $0x6e63c0c6 // umull2 v6.4s, v6.8h, v3.8h
+	WORD $0x4e465906 // uzp2 v6.8h, v8.8h, v6.8h
+	WORD $0x2e63c0e8 // umull v8.4s, v7.4h, v3.4h
+	WORD $0x6e63c0e7 // umull2 v7.4s, v7.8h, v3.8h
+	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
+skip8:
+skip5:
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
+	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
+	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x3d800466 // str q6, [x3, #16]
+	CMP R2, R1
+	BEQ done2
+	ADD $32, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_bytesbyints_neon(p *lineArgs)
+TEXT ·line_bytesbyints_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $(lineArgs_numbers+0), R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	MOVD lineArgs_taps(R0), R4
+	MOVD lineArgs_tapsEnd(R0), R7
+	MOVD lineArgs_weights(R0), R5
+	MOVD R1, R6
+tap3:
+	MOVD 0(R4), R3
+	ADD R6, R3
+	ADD $0, R5, R15
+	WORD $0x4d40c9e9 // ld1r {v9.4s}, [x15]
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x6f08a4a7 // uxtl2 v7.8h, v5.16b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a4e8 // uxtl2 v8.4s, v7.8h
+	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0x4ea99ca5 // mul v5.4s, v5.4s, v9.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea99cc6 // mul v6.4s, v6.4s, v9.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea99ce7 // mul v7.4s, v7.4s, v9.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x4ea99d08 // mul v8.4s, v8.4s, v9.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	ADD $8, R4
+	ADD $4, R5
+	CMP R7, R4
+	BNE tap3
+	WORD $0x4f2a0421 // sshr v1.4s, v1.4s, #22
+	WORD $0x4f2a0442 // sshr v2.4s, v2.4s, #22
+	WORD $0x4f2a0463 // sshr v3.4s, v3.4s, #22
+	WORD $0x4f2a0484 // sshr v4.4s, v4.4s, #22
+	WORD $0x0e614821 // sqxtn v1.4h, v1.4s
+	WORD $0x4e614841 // sqxtn2 v1.8h, v2.4s
+	WORD $0x0e614863 // sqxtn v3.4h, v3.4s
+	WORD $0x4e614883 // sqxtn2 v3.8h, v4.4s
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e212861 // sqxtun2 v1.16b, v3.8h
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800061 // str q1, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_roundints_neon(p *lineArgs)
+TEXT ·line_roundints_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD (lineArgs_in+0)(R0), R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3dc00862 // ldr q2, [x3, #32]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x4f2a0400 // sshr v0.4s, v0.4s, #22
+	WORD $0x4f2a0421 // sshr v1.4s, v1.4s, #22
+	WORD $0x4f2a0442 // sshr v2.4s, v2.4s, #22
+	WORD $0x4f2a0463 // sshr v3.4s, v3.4s, #22
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x0e614842 // sqxtn v2.4h, v2.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_halvebytes_neon(p *lineArgs)
+TEXT ·line_halvebytes_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	WORD $0x3dc009c0 // ldr q0, [x14, #32]
+	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
+	MOVD lineArgs_weights(R0), R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD (lineArgs_in+0)(R0), R3
+	ADD R1, R3
+	ADD R1, R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1, R3
+	ADD R1, R3
+	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
+	WORD $0x6e202863 // uaddlp v3.8h, v3.16b
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
+	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
+	WORD $0x6e61b463 // sqrdmulh v3.8h, v3.8h, v1.8h
+	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
+	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e212883 // sqxtun2 v3.16b, v4.8h
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800063 // str q3, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_leastofnine_neon(p *lineArgs)
+TEXT ·line_leastofnine_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD lineArgs_taps(R0), R3
+	MOVD 0(R3), R4
+	MOVD 8(R3), R5
+	MOVD 16(R3), R6
+	MOVD 24(R3), R7
+	MOVD 32(R3), R8
+	MOVD 40(R3), R9
+	MOVD 48(R3), R10
+	MOVD 56(R3), R11
+	MOVD 64(R3), R12
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	WORD $0x3ce16880 // ldr q0, [x4, x1]
+	WORD $0x3ce168a1 // ldr q1, [x5, x1]
+	WORD $0x3ce168c2 // ldr q2, [x6, x1]
+	WORD $0x3ce168e3 // ldr q3, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16925 // ldr q5, [x9, x1]
+	WORD $0x3ce16946 // ldr q6, [x10, x1]
+	WORD $0x3ce16967 // ldr q7, [x11, x1]
+	WORD $0x3ce16988 // ldr q8, [x12, x1]
+	WORD $0x6e286c42 // umin v2.16b, v2.16b, v8.16b
+	WORD $0x6e276c42 // umin v2.16b, v2.16b, v7.16b
+	WORD $0x6e266c42 // umin v2.16b, v2.16b, v6.16b
+	WORD $0x6e256c21 // umin v1.16b, v1.16b, v5.16b
+	WORD $0x6e246c21 // umin v1.16b, v1.16b, v4.16b
+	WORD $0x6e236c21 // umin v1.16b, v1.16b, v3.16b
+	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
+	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_greatestofnine_neon(p *lineArgs)
+TEXT ·line_greatestofnine_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD lineArgs_taps(R0), R3
+	MOVD 0(R3), R4
+	MOVD 8(R3), R5
+	MOVD 16(R3), R6
+	MOVD 24(R3), R7
+	MOVD 32(R3), R8
+	MOVD 40(R3), R9
+	MOVD 48(R3), R10
+	MOVD 56(R3), R11
+	MOVD 64(R3), R12
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	WORD $0x3ce16880 // ldr q0, [x4, x1]
+	WORD $0x3ce168a1 // ldr q1, [x5, x1]
+	WORD $0x3ce168c2 // ldr q2, [x6, x1]
+	WORD $0x3ce168e3 // ldr q3, [x7, x1]
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x3ce16925 // ldr q5, [x9, x1]
+	WORD $0x3ce16946 // ldr q6, [x10, x1]
+	WORD $0x3ce16967 // ldr q7, [x11, x1]
+	WORD $0x3ce16988 // ldr q8, [x12, x1]
+	WORD $0x6e286442 // umax v2.16b, v2.16b, v8.16b
+	WORD $0x6e276442 // umax v2.16b, v2.16b, v7.16b
+	WORD $0x6e266442 // umax v2.16b, v2.16b, v6.16b
+	WORD $0x6e256421 // umax v1.16b, v1.16b, v5.16b
+	WORD $0x6e246421 // umax v1.16b, v1.16b, v4.16b
+	WORD $0x6e236421 // umax v1.16b, v1.16b, v3.16b
+	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
+	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800060 // str q0, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_medianof25_neon(p *lineArgs)
+TEXT ·line_medianof25_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD lineArgs_taps(R0), R4
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD 0(R4), R3
+	WORD $0x3ce16861 // ldr q1, [x3, x1]
+	MOVD 8(R4), R3
+	WORD $0x3ce16862 // ldr q2, [x3, x1]
+	MOVD 16(R4), R3
+	WORD $0x3ce16863 // ldr q3, [x3, x1]
+	MOVD 24(R4), R3
+	WORD $0x3ce16864 // ldr q4, [x3, x1]
+	MOVD 32(R4), R3
+	WORD $0x3ce16865 // ldr q5, [x3, x1]
+	MOVD 40(R4), R3
+	WORD $0x3ce16866 // ldr q6, [x3, x1]
+	MOVD 48(R4), R3
+	WORD $0x3ce16867 // ldr q7, [x3, x1]
+	MOVD 56(R4), R3
+	WORD $0x3ce16868 // ldr q8, [x3, x1]
+	MOVD 64(R4), R3
+	WORD $0x3ce16869 // ldr q9, [x3, x1]
+	MOVD 72(R4), R3
+	WORD $0x3ce1686a // ldr q10, [x3, x1]
+	MOVD 80(R4), R3
+	WORD $0x3ce1686b // ldr q11, [x3, x1]
+	MOVD 88(R4), R3
+	WORD $0x3ce1686c // ldr q12, [x3, x1]
+	MOVD 96(R4), R3
+	WORD $0x3ce1686d // ldr q13, [x3, x1]
+	MOVD 104(R4), R3
+	WORD $0x3ce1686e // ldr q14, [x3, x1]
+	WORD $0x6e2e6c20 // umin v0.16b, v1.16b, v14.16b
+	WORD $0x6e2e642e // umax v14.16b, v1.16b, v14.16b
+	WORD $0x6e2d6c41 // umin v1.16b, v2.16b, v13.16b
+	WORD $0x6e2d644d // umax v13.16b, v2.16b, v13.16b
+	WORD $0x6e2c6c62 // umin v2.16b, v3.16b, v12.16b
+	WORD $0x6e2c646c // umax v12.16b, v3.16b, v12.16b
+	WORD $0x6e2b6c83 // umin v3.16b, v4.16b, v11.16b
+	WORD $0x6e2b648b // umax v11.16b, v4.16b, v11.16b
+	WORD $0x6e2a6ca4 // umin v4.16b, v5.16b, v10.16b
+	WORD $0x6e2a64aa // umax v10.16b, v5.16b, v10.16b
+	WORD $0x6e296cc5 // umin v5.16b, v6.16b, v9.16b
+	WORD $0x6e2964c9 // umax v9.16b, v6.16b, v9.16b
+	WORD $0x6e286ce6 // umin v6.16b, v7.16b, v8.16b
+	WORD $0x6e2864e8 // umax v8.16b, v7.16b, v8.16b
+	WORD $0x6e216c07 // umin v7.16b, v0.16b, v1.16b
+	WORD $0x6e216401 // umax v1.16b, v0.16b, v1.16b
+	WORD $0x6e226ce0 // umin v0.16b, v7.16b, v2.16b
+	WORD $0x6e2264e2 // umax v2.16b, v7.16b, v2.16b
+	WORD $0x6e236c07 // umin v7.16b, v0.16b, v3.16b
+	WORD $0x6e236403 // umax v3.16b, v0.16b, v3.16b
+	WORD $0x6e246ce0 // umin v0.16b, v7.16b, v4.16b
+	WORD $0x6e2464e4 // umax v4.16b, v7.16b, v4.16b
+	WORD $0x6e256c07 // umin v7.16b, v0.16b, v5.16b
+	WORD $0x6e256405 // umax v5.16b, v0.16b, v5.16b
+	WORD $0x6e266ce0 // umin v0.16b, v7.16b, v6.16b
+	WORD $0x6e2664e6 // umax v6.16b, v7.16b, v6.16b
+	WORD $0x6e2e6d07 // umin v7.16b, v8.16b, v14.16b
+	WORD $0x6e2e650e // umax v14.16b, v8.16b, v14.16b
+	WORD $0x6e2e6d28 // umin v8.16b, v9.16b, v14.16b
+	WORD $0x6e2e652e // umax v14.16b, v9.16b, v14.16b
+	WORD $0x6e2e6d49 // umin v9.16b, v10.16b, v14.16b
+	WORD $0x6e2e654e // umax v14.16b, v10.16b, v14.16b
+	WORD $0x6e2e6d6a // umin v10.16b, v11.16b, v14.16b
+	WORD $0x6e2e656e // umax v14.16b, v11.16b, v14.16b
+	WORD $0x6e2e6d8b // umin v11.16b, v12.16b, v14.16b
+	WORD $0x6e2e658e // umax v14.16b, v12.16b, v14.16b
+	WORD $0x6e2e6dac // umin v12.16b, v13.16b, v14.16b
+	WORD $0x6e2e65ae // umax v14.16b, v13.16b, v14.16b
+	MOVD 112(R4), R3
+	WORD $0x3ce16860 // ldr q0, [x3, x1]
+	WORD $0x6e2c6c0d // umin v13.16b, v0.16b, v12.16b
+	WORD $0x6e2c640c // umax v12.16b, v0.16b, v12.16b
+	WORD $0x6e2b6c20 // umin v0.16b, v1.16b, v11.16b
+	WORD $0x6e2b642b // umax v11.16b, v1.16b, v11.16b
+	WORD $0x6e2a6c41 // umin v1.16b, v2.16b, v10.16b
+	WORD $0x6e2a644a // umax v10.16b, v2.16b, v10.16b
+	WORD $0x6e296c62 // umin v2.16b, v3.16b, v9.16b
+	WORD $0x6e296469 // umax v9.16b, v3.16b, v9.16b
+	WORD $0x6e286c83 // umin v3.16b, v4.16b, v8.16b
+	WORD $0x6e286488 // umax v8.16b, v4.16b, v8.16b
+	WORD $0x6e276ca4 // umin v4.16b, v5.16b, v7.16b
+	WORD $0x6e2764a7 // umax v7.16b, v5.16b, v7.16b
+	WORD $0x6e206da5 // umin v5.16b, v13.16b, v0.16b
+	WORD $0x6e2065a0 // umax v0.16b, v13.16b, v0.16b
+	WORD $0x6e216cad // umin v13.16b, v5.16b, v1.16b
+	WORD $0x6e2164a1 // umax v1.16b, v5.16b, v1.16b
+	WORD $0x6e226da5 // umin v5.16b, v13.16b, v2.16b
+	WORD $0x6e2265a2 // umax v2.16b, v13.16b, v2.16b
+	WORD $0x6e236cad // umin v13.16b, v5.16b, v3.16b
+	WORD $0x6e2364a3 // umax v3.16b, v5.16b, v3.16b
+	WORD $0x6e246da5 // umin v5.16b, v13.16b, v4.16b
+	WORD $0x6e2465a4 // umax v4.16b, v13.16b, v4.16b
+	WORD $0x6e266cad // umin v13.16b, v5.16b, v6.16b
+	WORD $0x6e2664a6 // umax v6.16b, v5.16b, v6.16b
+	WORD $0x6e2c6cc5 // umin v5.16b, v6.16b, v12.16b
+	WORD $0x6e2c64cc // umax v12.16b, v6.16b, v12.16b
+	WORD $0x6e2c6ce6 // umin v6.16b, v7.16b, v12.16b
+	WORD $0x6e2c64ec // umax v12.16b, v7.16b, v12.16b
+	WORD $0x6e2c6d07 // umin v7.16b, v8.16b, v12.16b
+	WORD $0x6e2c650c // umax v12.16b, v8.16b, v12.16b
+	WORD $0x6e2c6d28 // umin v8.16b, v9.16b, v12.16b
+	WORD $0x6e2c652c // umax v12.16b, v9.16b, v12.16b
+	WORD $0x6e2c6d49 // umin v9.16b, v10.16b, v12.16b
+	WORD $0x6e2c654c // umax v12.16b, v10.16b, v12.16b
+	WORD $0x6e2c6d6a // umin v10.16b, v11.16b, v12.16b
+	WORD $0x6e2c656c // umax v12.16b, v11.16b, v12.16b
+	MOVD 120(R4), R3
+	WORD $0x3ce1686d // ldr q13, [x3, x1]
+	WORD $0x6e2a6dab // umin v11.16b, v13.16b, v10.16b
+	WORD $0x6e2a65aa // umax v10.16b, v13.16b, v10.16b
+	WORD $0x6e296c0d // umin v13.16b, v0.16b, v9.16b
+	WORD $0x6e296409 // umax v9.16b, v0.16b, v9.16b
+	WORD $0x6e286c20 // umin v0.16b, v1.16b, v8.16b
+	WORD $0x6e286428 // umax v8.16b, v1.16b, v8.16b
+	WORD $0x6e276c41 // umin v1.16b, v2.16b, v7.16b
+	WORD $0x6e276447 // umax v7.16b, v2.16b, v7.16b
+	WORD $0x6e266c62 // umin v2.16b, v3.16b, v6.16b
+	WORD $0x6e266466 // umax v6.16b, v3.16b, v6.16b
+	WORD $0x6e256c83 // umin v3.16b, v4.16b, v5.16b
+	WORD $0x6e256485 // umax v5.16b, v4.16b, v5.16b
+	WORD $0x6e2d6d64 // umin v4.16b, v11.16b, v13.16b
+	WORD $0x6e2d656d // umax v13.16b, v11.16b, v13.16b
+	WORD $0x6e206c8b // umin v11.16b, v4.16b, v0.16b
+	WORD $0x6e206480 // umax v0.16b, v4.16b, v0.16b
+	WORD $0x6e216d64 // umin v4.16b, v11.16b, v1.16b
+	WORD $0x6e216561 // umax v1.16b, v11.16b, v1.16b
+	WORD $0x6e226c8b // umin v11.16b, v4.16b, v2.16b
+	WORD $0x6e226482 // umax v2.16b, v4.16b, v2.16b
+	WORD $0x6e236d64 // umin v4.16b, v11.16b, v3.16b
+	WORD $0x6e236563 // umax v3.16b, v11.16b, v3.16b
+	WORD $0x6e2a6cab // umin v11.16b, v5.16b, v10.16b
+	WORD $0x6e2a64aa // umax v10.16b, v5.16b, v10.16b
+	WORD $0x6e2a6cc5 // umin v5.16b, v6.16b, v10.16b
+	WORD $0x6e2a64ca // umax v10.16b, v6.16b, v10.16b
+	WORD $0x6e2a6ce6 // umin v6.16b, v7.16b, v10.16b
+	WORD $0x6e2a64ea // umax v10.16b, v7.16b, v10.16b
+	WORD $0x6e2a6d07 // umin v7.16b, v8.16b, v10.16b
+	WORD $0x6e2a650a // umax v10.16b, v8.16b, v10.16b
+	WORD $0x6e2a6d28 // umin v8.16b, v9.16b, v10.16b
+	WORD $0x6e2a652a // umax v10.16b, v9.16b, v10.16b
+	MOVD 128(R4), R3
+	WORD $0x3ce16864 // ldr q4, [x3, x1]
+	WORD $0x6e286c89 // umin v9.16b, v4.16b, v8.16b
+	WORD $0x6e286488 // umax v8.16b, v4.16b, v8.16b
+	WORD $0x6e276da4 // umin v4.16b, v13.16b, v7.16b
+	WORD $0x6e2765a7 // umax v7.16b, v13.16b, v7.16b
+	WORD $0x6e266c0d // umin v13.16b, v0.16b, v6.16b
+	WORD $0x6e266406 // umax v6.16b, v0.16b, v6.16b
+	WORD $0x6e256c20 // umin v0.16b, v1.16b, v5.16b
+	WORD $0x6e256425 // umax v5.16b, v1.16b, v5.16b
+	WORD $0x6e2b6c41 // umin v1.16b, v2.16b, v11.16b
+	WORD $0x6e2b644b // umax v11.16b, v2.16b, v11.16b
+	WORD $0x6e246d22 // umin v2.16b, v9.16b, v4.16b
+	WORD $0x6e246524 // umax v4.16b, v9.16b, v4.16b
+	WORD $0x6e2d6c49 // umin v9.16b, v2.16b, v13.16b
+	WORD $0x6e2d644d // umax v13.16b, v2.16b, v13.16b
+	WORD $0x6e206d22 // umin v2.16b, v9.16b, v0.16b
+	WORD $0x6e206520 // umax v0.16b, v9.16b, v0.16b
+	WORD $0x6e216c49 // umin v9.16b, v2.16b, v1.16b
+	WORD $0x6e216441 // umax v1.16b, v2.16b, v1.16b
+	WORD $0x6e236d22 // umin v2.16b, v9.16b, v3.16b
+	WORD $0x6e236523 // umax v3.16b, v9.16b, v3.16b
+	WORD $0x6e286c69 // umin v9.16b, v3.16b, v8.16b
+	WORD $0x6e286468 // umax v8.16b, v3.16b, v8.16b
+	WORD $0x6e286d63 // umin v3.16b, v11.16b, v8.16b
+	WORD $0x6e286568 // umax v8.16b, v11.16b, v8.16b
+	WORD $0x6e286cab // umin v11.16b, v5.16b, v8.16b
+	WORD $0x6e2864a8 // umax v8.16b, v5.16b, v8.16b
+	WORD $0x6e286cc5 // umin v5.16b, v6.16b, v8.16b
+	WORD $0x6e2864c8 // umax v8.16b, v6.16b, v8.16b
+	WORD $0x6e286ce6 // umin v6.16b, v7.16b, v8.16b
+	WORD $0x6e2864e8 // umax v8.16b, v7.16b, v8.16b
+	MOVD 136(R4), R3
+	WORD $0x3ce16862 // ldr q2, [x3, x1]
+	WORD $0x6e266c47 // umin v7.16b, v2.16b, v6.16b
+	WORD $0x6e266446 // umax v6.16b, v2.16b, v6.16b
+	WORD $0x6e256c82 // umin v2.16b, v4.16b, v5.16b
+	WORD $0x6e256485 // umax v5.16b, v4.16b, v5.16b
+	WORD $0x6e2b6da4 // umin v4.16b, v13.16b, v11.16b
+	WORD $0x6e2b65ab // umax v11.16b, v13.16b, v11.16b
+	WORD $0x6e236c0d // umin v13.16b, v0.16b, v3.16b
+	WORD $0x6e236403 // umax v3.16b, v0.16b, v3.16b
+	WORD $0x6e296c20 // umin v0.16b, v1.16b, v9.16b
+	WORD $0x6e296429 // umax v9.16b, v1.16b, v9.16b
+	WORD $0x6e226ce1 // umin v1.16b, v7.16b, v2.16b
+	WORD $0x6e2264e2 // umax v2.16b, v7.16b, v2.16b
+	WORD $0x6e246c27 // umin v7.16b, v1.16b, v4.16b
+	WORD $0x6e246424 // umax v4.16b, v1.16b, v4.16b
+	WORD $0x6e2d6ce1 // umin v1.16b, v7.16b, v13.16b
+	WORD $0x6e2d64ed // umax v13.16b, v7.16b, v13.16b
+	WORD $0x6e206c27 // umin v7.16b, v1.16b, v0.16b
+	WORD $0x6e206420 // umax v0.16b, v1.16b, v0.16b
+	WORD $0x6e266d21 // umin v1.16b, v9.16b, v6.16b
+	WORD $0x6e266526 // umax v6.16b, v9.16b, v6.16b
+	WORD $0x6e266c69 // umin v9.16b, v3.16b, v6.16b
+	WORD $0x6e266466 // umax v6.16b, v3.16b, v6.16b
+	WORD $0x6e266d63 // umin v3.16b, v11.16b, v6.16b
+	WORD $0x6e266566 // umax v6.16b, v11.16b, v6.16b
+	WORD $0x6e266cab // umin v11.16b, v5.16b, v6.16b
+	WORD $0x6e2664a6 // umax v6.16b, v5.16b, v6.16b
+	MOVD 144(R4), R3
+	WORD $0x3ce16867 // ldr q7, [x3, x1]
+	WORD $0x6e2b6ce5 // umin v5.16b, v7.16b, v11.16b
+	WORD $0x6e2b64eb // umax v11.16b, v7.16b, v11.16b
+	WORD $0x6e236c47 // umin v7.16b, v2.16b, v3.16b
+	WORD $0x6e236443 // umax v3.16b, v2.16b, v3.16b
+	WORD $0x6e296c82 // umin v2.16b, v4.16b, v9.16b
+	WORD $0x6e296489 // umax v9.16b, v4.16b, v9.16b
+	WORD $0x6e216da4 // umin v4.16b, v13.16b, v1.16b
+	WORD $0x6e2165a1 // umax v1.16b, v13.16b, v1.16b
+	WORD $0x6e276cad // umin v13.16b, v5.16b, v7.16b
+	WORD $0x6e2764a7 // umax v7.16b, v5.16b, v7.16b
+	WORD $0x6e226da5 // umin v5.16b, v13.16b, v2.16b
+	WORD $0x6e2265a2 // umax v2.16b, v13.16b, v2.16b
+	WORD $0x6e246cad // umin v13.16b, v5.16b, v4.16b
+	WORD $0x6e2464a4 // umax v4.16b, v5.16b, v4.16b
+	WORD $0x6e206da5 // umin v5.16b, v13.16b, v0.16b
+	WORD $0x6e2065a0 // umax v0.16b, v13.16b, v0.16b
+	WORD $0x6e2b6c0d // umin v13.16b, v0.16b, v11.16b
+	WORD $0x6e2b640b // umax v11.16b, v0.16b, v11.16b
+	WORD $0x6e2b6c20 // umin v0.16b, v1.16b, v11.16b
+	WORD $0x6e2b642b // umax v11.16b, v1.16b, v11.16b
+	WORD $0x6e2b6d21 // umin v1.16b, v9.16b, v11.16b
+	WORD $0x6e2b652b // umax v11.16b, v9.16b, v11.16b
+	WORD $0x6e2b6c69 // umin v9.16b, v3.16b, v11.16b
+	WORD $0x6e2b646b // umax v11.16b, v3.16b, v11.16b
+	MOVD 152(R4), R3
+	WORD $0x3ce16865 // ldr q5, [x3, x1]
+	WORD $0x6e296ca3 // umin v3.16b, v5.16b, v9.16b
+	WORD $0x6e2964a9 // umax v9.16b, v5.16b, v9.16b
+	WORD $0x6e216ce5 // umin v5.16b, v7.16b, v1.16b
+	WORD $0x6e2164e1 // umax v1.16b, v7.16b, v1.16b
+	WORD $0x6e206c47 // umin v7.16b, v2.16b, v0.16b
+	WORD $0x6e206440 // umax v0.16b, v2.16b, v0.16b
+	WORD $0x6e2d6c82 // umin v2.16b, v4.16b, v13.16b
+	WORD $0x6e2d648d // umax v13.16b, v4.16b, v13.16b
+	WORD $0x6e256c64 // umin v4.16b, v3.16b, v5.16b
+	WORD $0x6e256465 // umax v5.16b, v3.16b, v5.16b
+	WORD $0x6e276c83 // umin v3.16b, v4.16b, v7.16b
+	WORD $0x6e276487 // umax v7.16b, v4.16b, v7.16b
+	WORD $0x6e226c64 // umin v4.16b, v3.16b, v2.16b
+	WORD $0x6e226462 // umax v2.16b, v3.16b, v2.16b
+	WORD $0x6e296da3 // umin v3.16b, v13.16b, v9.16b
+	WORD $0x6e2965a9 // umax v9.16b, v13.16b, v9.16b
+	WORD $0x6e296c0d // umin v13.16b, v0.16b, v9.16b
+	WORD $0x6e296409 // umax v9.16b, v0.16b, v9.16b
+	WORD $0x6e296c20 // umin v0.16b, v1.16b, v9.16b
+	WORD $0x6e296429 // umax v9.16b, v1.16b, v9.16b
+	MOVD 160(R4), R3
+	WORD $0x3ce16864 // ldr q4, [x3, x1]
+	WORD $0x6e206c81 // umin v1.16b, v4.16b, v0.16b
+	WORD $0x6e206480 // umax v0.16b, v4.16b, v0.16b
+	WORD $0x6e2d6ca4 // umin v4.16b, v5.16b, v13.16b
+	WORD $0x6e2d64ad // umax v13.16b, v5.16b, v13.16b
+	WORD $0x6e236ce5 // umin v5.16b, v7.16b, v3.16b
+	WORD $0x6e2364e3 // umax v3.16b, v7.16b, v3.16b
+	WORD $0x6e246c27 // umin v7.16b, v1.16b, v4.16b
+	WORD $0x6e246424 // umax v4.16b, v1.16b, v4.16b
+	WORD $0x6e256ce1 // umin v1.16b, v7.16b, v5.16b
+	WORD $0x6e2564e5 // umax v5.16b, v7.16b, v5.16b
+	WORD $0x6e226c27 // umin v7.16b, v1.16b, v2.16b
+	WORD $0x6e226422 // umax v2.16b, v1.16b, v2.16b
+	WORD $0x6e206c41 // umin v1.16b, v2.16b, v0.16b
+	WORD $0x6e206440 // umax v0.16b, v2.16b, v0.16b
+	WORD $0x6e206c62 // umin v2.16b, v3.16b, v0.16b
+	WORD $0x6e206460 // umax v0.16b, v3.16b, v0.16b
+	WORD $0x6e206da3 // umin v3.16b, v13.16b, v0.16b
+	WORD $0x6e2065a0 // umax v0.16b, v13.16b, v0.16b
+	MOVD 168(R4), R3
+	WORD $0x3ce16867 // ldr q7, [x3, x1]
+	WORD $0x6e236ced // umin v13.16b, v7.16b, v3.16b
+	WORD $0x6e2364e3 // umax v3.16b, v7.16b, v3.16b
+	WORD $0x6e226c87 // umin v7.16b, v4.16b, v2.16b
+	WORD $0x6e226482 // umax v2.16b, v4.16b, v2.16b
+	WORD $0x6e216ca4 // umin v4.16b, v5.16b, v1.16b
+	WORD $0x6e2164a1 // umax v1.16b, v5.16b, v1.16b
+	WORD $0x6e276da5 // umin v5.16b, v13.16b, v7.16b
+	WORD $0x6e2765a7 // umax v7.16b, v13.16b, v7.16b
+	WORD $0x6e246cad // umin v13.16b, v5.16b, v4.16b
+	WORD $0x6e2464a4 // umax v4.16b, v5.16b, v4.16b
+	WORD $0x6e236c25 // umin v5.16b, v1.16b, v3.16b
+	WORD $0x6e236423 // umax v3.16b, v1.16b, v3.16b
+	WORD $0x6e236c41 // umin v1.16b, v2.16b, v3.16b
+	WORD $0x6e236443 // umax v3.16b, v2.16b, v3.16b
+	MOVD 176(R4), R3
+	WORD $0x3ce1686d // ldr q13, [x3, x1]
+	WORD $0x6e216da2 // umin v2.16b, v13.16b, v1.16b
+	WORD $0x6e2165a1 // umax v1.16b, v13.16b, v1.16b
+	WORD $0x6e256ced // umin v13.16b, v7.16b, v5.16b
+	WORD $0x6e2564e5 // umax v5.16b, v7.16b, v5.16b
+	WORD $0x6e2d6c47 // umin v7.16b, v2.16b, v13.16b
+	WORD $0x6e2d644d // umax v13.16b, v2.16b, v13.16b
+	WORD $0x6e246ce2 // umin v2.16b, v7.16b, v4.16b
+	WORD $0x6e2464e4 // umax v4.16b, v7.16b, v4.16b
+	WORD $0x6e216c87 // umin v7.16b, v4.16b, v1.16b
+	WORD $0x6e216481 // umax v1.16b, v4.16b, v1.16b
+	WORD $0x6e216ca4 // umin v4.16b, v5.16b, v1.16b
+	WORD $0x6e2164a1 // umax v1.16b, v5.16b, v1.16b
+	MOVD 184(R4), R3
+	WORD $0x3ce16862 // ldr q2, [x3, x1]
+	WORD $0x6e246c45 // umin v5.16b, v2.16b, v4.16b
+	WORD $0x6e246444 // umax v4.16b, v2.16b, v4.16b
+	WORD $0x6e276da2 // umin v2.16b, v13.16b, v7.16b
+	WORD $0x6e2765a7 // umax v7.16b, v13.16b, v7.16b
+	WORD $0x6e226cad // umin v13.16b, v5.16b, v2.16b
+	WORD $0x6e2264a2 // umax v2.16b, v5.16b, v2.16b
+	WORD $0x6e246ce5 // umin v5.16b, v7.16b, v4.16b
+	WORD $0x6e2464e4 // umax v4.16b, v7.16b, v4.16b
+	MOVD 192(R4), R3
+	WORD $0x3ce1686d // ldr q13, [x3, x1]
+	WORD $0x6e256da7 // umin v7.16b, v13.16b, v5.16b
+	WORD $0x6e2565a5 // umax v5.16b, v13.16b, v5.16b
+	WORD $0x6e226ced // umin v13.16b, v7.16b, v2.16b
+	WORD $0x6e2264e2 // umax v2.16b, v7.16b, v2.16b
+	WORD $0x6e256c47 // umin v7.16b, v2.16b, v5.16b
+	WORD $0x6e256445 // umax v5.16b, v2.16b, v5.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1, R3
+	WORD $0x3d800067 // str q7, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
 // func line_leastbyte_neon(p *lineArgs)
 TEXT ·line_leastbyte_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -525,6 +1300,12 @@ TEXT ·line_leastbyte_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD lineArgs_taps(R0), R4
@@ -566,6 +1347,12 @@ TEXT ·line_greatestbyte_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD lineArgs_taps(R0), R4
@@ -607,6 +1394,12 @@ TEXT ·line_totalbyte_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD lineArgs_taps(R0), R4
@@ -642,62 +1435,68 @@ done2:
 TEXT ·line_medianofnine_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_taps(R0), R4
+	MOVD lineArgs_taps(R0), R3
+	MOVD 0(R3), R4
+	MOVD 8(R3), R5
+	MOVD 16(R3), R6
+	MOVD 24(R3), R7
+	MOVD 32(R3), R8
+	MOVD 40(R3), R9
+	MOVD 48(R3), R10
+	MOVD 56(R3), R11
+	MOVD 64(R3), R12
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD 0(R4), R3
-	WORD $0x3ce16860 // ldr q0, [x3, x1]
-	MOVD 8(R4), R3
-	WORD $0x3ce16861 // ldr q1, [x3, x1]
-	MOVD 16(R4), R3
-	WORD $0x3ce16862 // ldr q2, [x3, x1]
-	MOVD 24(R4), R3
-	WORD $0x3ce16863 // ldr q3, [x3, x1]
-	MOVD 32(R4), R3
-	WORD $0x3ce16864 // ldr q4, [x3, x1]
-	MOVD 40(R4), R3
-	WORD $0x3ce16865 // ldr q5, [x3, x1]
-	MOVD 48(R4), R3
-	WORD $0x3ce16866 // ldr q6, [x3, x1]
-	MOVD 56(R4), R3
-	WORD $0x3ce16867 // ldr q7, [x3, x1]
-	MOVD 64(R4), R3
-	WORD $0x3ce16868 // ldr q8, [x3, x1]
-	WORD $0x6e216c09 // umin v9.16b, v0.16b, v1.16b
-	WORD $0x6e216401 // umax v1.16b, v0.16b, v1.16b
+	MOVD (lineArgs_ahead+0)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
+	WORD $0x3ce16881 // ldr q1, [x4, x1]
+	WORD $0x3ce168a2 // ldr q2, [x5, x1]
+	WORD $0x3ce168c3 // ldr q3, [x6, x1]
+	WORD $0x3ce168e4 // ldr q4, [x7, x1]
+	WORD $0x3ce16905 // ldr q5, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	WORD $0x3ce16968 // ldr q8, [x11, x1]
+	WORD $0x3ce16989 // ldr q9, [x12, x1]
 	WORD $0x6e226c20 // umin v0.16b, v1.16b, v2.16b
 	WORD $0x6e226422 // umax v2.16b, v1.16b, v2.16b
-	WORD $0x6e206d21 // umin v1.16b, v9.16b, v0.16b
-	WORD $0x6e206520 // umax v0.16b, v9.16b, v0.16b
-	WORD $0x6e246c69 // umin v9.16b, v3.16b, v4.16b
-	WORD $0x6e246464 // umax v4.16b, v3.16b, v4.16b
-	WORD $0x6e256c83 // umin v3.16b, v4.16b, v5.16b
+	WORD $0x6e236c41 // umin v1.16b, v2.16b, v3.16b
+	WORD $0x6e236443 // umax v3.16b, v2.16b, v3.16b
+	WORD $0x6e216c02 // umin v2.16b, v0.16b, v1.16b
+	WORD $0x6e216401 // umax v1.16b, v0.16b, v1.16b
+	WORD $0x6e256c80 // umin v0.16b, v4.16b, v5.16b
 	WORD $0x6e256485 // umax v5.16b, v4.16b, v5.16b
-	WORD $0x6e236d24 // umin v4.16b, v9.16b, v3.16b
-	WORD $0x6e236523 // umax v3.16b, v9.16b, v3.16b
-	WORD $0x6e276cc9 // umin v9.16b, v6.16b, v7.16b
-	WORD $0x6e2764c7 // umax v7.16b, v6.16b, v7.16b
-	WORD $0x6e286ce6 // umin v6.16b, v7.16b, v8.16b
+	WORD $0x6e266ca4 // umin v4.16b, v5.16b, v6.16b
+	WORD $0x6e2664a6 // umax v6.16b, v5.16b, v6.16b
+	WORD $0x6e246c05 // umin v5.16b, v0.16b, v4.16b
+	WORD $0x6e246404 // umax v4.16b, v0.16b, v4.16b
+	WORD $0x6e286ce0 // umin v0.16b, v7.16b, v8.16b
 	WORD $0x6e2864e8 // umax v8.16b, v7.16b, v8.16b
-	WORD $0x6e266d27 // umin v7.16b, v9.16b, v6.16b
-	WORD $0x6e266526 // umax v6.16b, v9.16b, v6.16b
+	WORD $0x6e296d07 // umin v7.16b, v8.16b, v9.16b
+	WORD $0x6e296509 // umax v9.16b, v8.16b, v9.16b
+	WORD $0x6e276c08 // umin v8.16b, v0.16b, v7.16b
+	WORD $0x6e276407 // umax v7.16b, v0.16b, v7.16b
+	WORD $0x6e256442 // umax v2.16b, v2.16b, v5.16b
+	WORD $0x6e266c63 // umin v3.16b, v3.16b, v6.16b
+	WORD $0x6e286442 // umax v2.16b, v2.16b, v8.16b
+	WORD $0x6e296c63 // umin v3.16b, v3.16b, v9.16b
+	WORD $0x6e216c80 // umin v0.16b, v4.16b, v1.16b
+	WORD $0x6e216481 // umax v1.16b, v4.16b, v1.16b
+	WORD $0x6e276c21 // umin v1.16b, v1.16b, v7.16b
+	WORD $0x6e206421 // umax v1.16b, v1.16b, v0.16b
+	WORD $0x6e216c44 // umin v4.16b, v2.16b, v1.16b
+	WORD $0x6e216441 // umax v1.16b, v2.16b, v1.16b
+	WORD $0x6e236c21 // umin v1.16b, v1.16b, v3.16b
 	WORD $0x6e246421 // umax v1.16b, v1.16b, v4.16b
-	WORD $0x6e256c42 // umin v2.16b, v2.16b, v5.16b
-	WORD $0x6e276421 // umax v1.16b, v1.16b, v7.16b
-	WORD $0x6e286c42 // umin v2.16b, v2.16b, v8.16b
-	WORD $0x6e206c69 // umin v9.16b, v3.16b, v0.16b
-	WORD $0x6e206460 // umax v0.16b, v3.16b, v0.16b
-	WORD $0x6e266c00 // umin v0.16b, v0.16b, v6.16b
-	WORD $0x6e296400 // umax v0.16b, v0.16b, v9.16b
-	WORD $0x6e206c23 // umin v3.16b, v1.16b, v0.16b
-	WORD $0x6e206420 // umax v0.16b, v1.16b, v0.16b
-	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
-	WORD $0x6e236400 // umax v0.16b, v0.16b, v3.16b
 	MOVD (lineArgs_out+0)(R0), R3
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
+	WORD $0x3d800061 // str q1, [x3, #0]
 	CMP R2, R1
 	BEQ done2
 	ADD $16, R1
@@ -720,9 +1519,9 @@ TEXT ·line_medianofmany_neon(SB), NOSPLIT, $0-8
 	MOVD lineArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	WORD $0x3dc00dc3 // ldr q3, [x14, #48]
-	WORD $0x3dc011c4 // ldr q4, [x14, #64]
-	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x3dc011c3 // ldr q3, [x14, #64]
+	WORD $0x3dc015c4 // ldr q4, [x14, #80]
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
 	MOVD $8, R8
 bit3:
 	WORD $0x6e238484 // sub v4.16b, v4.16b, v3.16b
@@ -828,7 +1627,7 @@ TEXT ·line_blendwords_neon(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R14
 	ADD $(lineArgs_numbers+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x3dc015c1 // ldr q1, [x14, #80]
+	WORD $0x3dc019c1 // ldr q1, [x14, #96]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-16, R2
@@ -1072,13 +1871,23 @@ TEXT ·line_chromapairs_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $(lineArgs_numbers+4), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
 	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x3dc01dce // ldr q14, [x14, #112]
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-8, R2
 block1:
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_in+0)(R0), R3
 	ADD R1, R3
 	ADD R1, R3
@@ -1088,12 +1897,12 @@ block1:
 	WORD $0x4f175484 // shl v4.8h, v4.8h, #7
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
 	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-	WORD $0x3dc021cc // ldr q12, [x14, #128]
+	WORD $0x3dc025cc // ldr q12, [x14, #144]
 	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
 	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
 	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
 	WORD $0x4e6c84a5 // add v5.8h, v5.8h, v12.8h
-	WORD $0x3dc025cc // ldr q12, [x14, #144]
+	WORD $0x3dc029cc // ldr q12, [x14, #160]
 	MOVD (lineArgs_in+8)(R0), R3
 	ADD R1, R3
 	ADD R1, R3
@@ -1185,13 +1994,23 @@ TEXT ·line_chromahalves_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $(lineArgs_numbers+4), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
 	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x3dc01dce // ldr q14, [x14, #112]
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-8, R2
 block1:
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_in+0)(R0), R3
 	ADD R1, R3
 	ADD R1, R3
@@ -1201,12 +2020,12 @@ block1:
 	WORD $0x4f175484 // shl v4.8h, v4.8h, #7
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
 	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-	WORD $0x3dc021cc // ldr q12, [x14, #128]
+	WORD $0x3dc025cc // ldr q12, [x14, #144]
 	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
 	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
 	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
 	WORD $0x4e6c84a5 // add v5.8h, v5.8h, v12.8h
-	WORD $0x3dc025cc // ldr q12, [x14, #144]
+	WORD $0x3dc029cc // ldr q12, [x14, #160]
 	MOVD (lineArgs_in+8)(R0), R3
 	ADD R1, R3
 	WORD $0xfd400066 // ldr d6, [x3, #0]
@@ -1300,13 +2119,23 @@ TEXT ·line_chromawhole_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $(lineArgs_numbers+4), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
 	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x3dc01dce // ldr q14, [x14, #112]
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-8, R2
 block1:
+	MOVD (lineArgs_ahead+8)(R0), R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	ADD R1, R3
+	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_in+0)(R0), R3
 	ADD R1, R3
 	ADD R1, R3
@@ -1316,12 +2145,12 @@ block1:
 	WORD $0x4f175484 // shl v4.8h, v4.8h, #7
 	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
 	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-	WORD $0x3dc021cc // ldr q12, [x14, #128]
+	WORD $0x3dc025cc // ldr q12, [x14, #144]
 	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
 	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
 	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
 	WORD $0x4e6c84a5 // add v5.8h, v5.8h, v12.8h
-	WORD $0x3dc025cc // ldr q12, [x14, #144]
+	WORD $0x3dc029cc // ldr q12, [x14, #160]
 	MOVD (lineArgs_in+8)(R0), R3
 	ADD R1, R3
 	ADD R1, R3
@@ -1464,7 +2293,7 @@ quads1:
 TEXT ·line_picktwo_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
 	MOVD lineArgs_out(R0), R1
 	MOVD lineArgs_step(R0), R2
 	MOVD lineArgs_taps(R0), R3
@@ -1508,14 +2337,14 @@ TEXT ·line_pickmany_neon(SB), NOSPLIT, $0-8
 quads1:
 	MOVD 0(R3), R9
 	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
 	MOVD R7, R8
 tap2:
 	WORD $0x3ce96902 // ldr q2, [x8, x9]
 	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x3dc000c3 // ldr q3, [x6, #0]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
+	WORD $0x4ea39c42 // mul v2.4s, v2.4s, v3.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	ADD $16, R6
 	MOVD lineArgs_channels(R0), R15
 	ADD R15, R8
@@ -1542,7 +2371,7 @@ TEXT ·line_warpnearest_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
 	MOVD (lineArgs_in+16)(R0), R8
 	MOVD (lineArgs_in+24)(R0), R9
 	MOVD $0, R1
@@ -1608,7 +2437,7 @@ TEXT ·line_warpgrey_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
 	MOVD (lineArgs_in+16)(R0), R8
 	MOVD (lineArgs_in+24)(R0), R9
 	MOVD $0, R1
@@ -1685,7 +2514,7 @@ block1:
 	WORD $0x6e6984e7 // sub v7.8h, v7.8h, v9.8h
 	WORD $0x6e66b4e7 // sqrdmulh v7.8h, v7.8h, v6.8h
 	WORD $0x4e678529 // add v9.8h, v9.8h, v7.8h
-	WORD $0x3dc015c8 // ldr q8, [x14, #80]
+	WORD $0x3dc019c8 // ldr q8, [x14, #96]
 	WORD $0x6e68b529 // sqrdmulh v9.8h, v9.8h, v8.8h
 	MOVD (lineArgs_out+0)(R0), R3
 	ADD R1, R3
@@ -1715,7 +2544,7 @@ TEXT ·line_warpcolour_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
 	MOVD (lineArgs_in+16)(R0), R8
 	MOVD (lineArgs_in+24)(R0), R9
 	MOVD $0, R1
@@ -1815,7 +2644,7 @@ block1:
 	WORD $0x6e6984e7 // sub v7.8h, v7.8h, v9.8h
 	WORD $0x6e66b4e7 // sqrdmulh v7.8h, v7.8h, v6.8h
 	WORD $0x4e678529 // add v9.8h, v9.8h, v7.8h
-	WORD $0x3dc015c8 // ldr q8, [x14, #80]
+	WORD $0x3dc019c8 // ldr q8, [x14, #96]
 	WORD $0x6e68b529 // sqrdmulh v9.8h, v9.8h, v8.8h
 	WORD $0x6f1f056b // ushr v11.8h, v11.8h, #1
 	WORD $0x4e241d6b // and v11.16b, v11.16b, v4.16b
@@ -1834,7 +2663,7 @@ block1:
 	WORD $0x6e6b85ad // sub v13.8h, v13.8h, v11.8h
 	WORD $0x6e66b5ad // sqrdmulh v13.8h, v13.8h, v6.8h
 	WORD $0x4e6d856b // add v11.8h, v11.8h, v13.8h
-	WORD $0x3dc015c8 // ldr q8, [x14, #80]
+	WORD $0x3dc019c8 // ldr q8, [x14, #96]
 	WORD $0x6e68b56b // sqrdmulh v11.8h, v11.8h, v8.8h
 	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
@@ -1866,32 +2695,40 @@ DATA constants<>+32(SB)/4, $0x01010101
 DATA constants<>+36(SB)/4, $0x01010101
 DATA constants<>+40(SB)/4, $0x01010101
 DATA constants<>+44(SB)/4, $0x01010101
-DATA constants<>+48(SB)/4, $0x80808080
-DATA constants<>+52(SB)/4, $0x80808080
-DATA constants<>+56(SB)/4, $0x80808080
-DATA constants<>+60(SB)/4, $0x80808080
-DATA constants<>+64(SB)/4, $0xffffffff
-DATA constants<>+68(SB)/4, $0xffffffff
-DATA constants<>+72(SB)/4, $0xffffffff
-DATA constants<>+76(SB)/4, $0xffffffff
-DATA constants<>+80(SB)/4, $0x01000100
-DATA constants<>+84(SB)/4, $0x01000100
-DATA constants<>+88(SB)/4, $0x01000100
-DATA constants<>+92(SB)/4, $0x01000100
-DATA constants<>+96(SB)/4, $0x7f807f80
-DATA constants<>+100(SB)/4, $0x7f807f80
-DATA constants<>+104(SB)/4, $0x7f807f80
-DATA constants<>+108(SB)/4, $0x7f807f80
-DATA constants<>+112(SB)/4, $0x00ff00ff
-DATA constants<>+116(SB)/4, $0x00ff00ff
-DATA constants<>+120(SB)/4, $0x00ff00ff
-DATA constants<>+124(SB)/4, $0x00ff00ff
-DATA constants<>+128(SB)/4, $0x00100010
-DATA constants<>+132(SB)/4, $0x00100010
-DATA constants<>+136(SB)/4, $0x00100010
-DATA constants<>+140(SB)/4, $0x00100010
-DATA constants<>+144(SB)/4, $0x40004000
-DATA constants<>+148(SB)/4, $0x40004000
-DATA constants<>+152(SB)/4, $0x40004000
-DATA constants<>+156(SB)/4, $0x40004000
-GLOBL constants<>(SB), RODATA|NOPTR, $160
+DATA constants<>+48(SB)/4, $0x20002000
+DATA constants<>+52(SB)/4, $0x20002000
+DATA constants<>+56(SB)/4, $0x20002000
+DATA constants<>+60(SB)/4, $0x20002000
+DATA constants<>+64(SB)/4, $0x80808080
+DATA constants<>+68(SB)/4, $0x80808080
+DATA constants<>+72(SB)/4, $0x80808080
+DATA constants<>+76(SB)/4, $0x80808080
+DATA constants<>+80(SB)/4, $0xffffffff
+DATA constants<>+84(SB)/4, $0xffffffff
+DATA constants<>+88(SB)/4, $0xffffffff
+DATA constants<>+92(SB)/4, $0xffffffff
+DATA constants<>+96(SB)/4, $0x01000100
+DATA constants<>+100(SB)/4, $0x01000100
+DATA constants<>+104(SB)/4, $0x01000100
+DATA constants<>+108(SB)/4, $0x01000100
+DATA constants<>+112(SB)/4, $0x7f807f80
+DATA constants<>+116(SB)/4, $0x7f807f80
+DATA constants<>+120(SB)/4, $0x7f807f80
+DATA constants<>+124(SB)/4, $0x7f807f80
+DATA constants<>+128(SB)/4, $0x00ff00ff
+DATA constants<>+132(SB)/4, $0x00ff00ff
+DATA constants<>+136(SB)/4, $0x00ff00ff
+DATA constants<>+140(SB)/4, $0x00ff00ff
+DATA constants<>+144(SB)/4, $0x00100010
+DATA constants<>+148(SB)/4, $0x00100010
+DATA constants<>+152(SB)/4, $0x00100010
+DATA constants<>+156(SB)/4, $0x00100010
+DATA constants<>+160(SB)/4, $0x40004000
+DATA constants<>+164(SB)/4, $0x40004000
+DATA constants<>+168(SB)/4, $0x40004000
+DATA constants<>+172(SB)/4, $0x40004000
+DATA constants<>+176(SB)/4, $0x00200000
+DATA constants<>+180(SB)/4, $0x00200000
+DATA constants<>+184(SB)/4, $0x00200000
+DATA constants<>+188(SB)/4, $0x00200000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

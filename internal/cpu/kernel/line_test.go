@@ -47,11 +47,11 @@ func weighing(words, twice bool) lineTest {
 		if r.IntN(2) == 0 {
 			q.Low = -255 * 25
 		}
-		q.High = 255 * 37
+		q.High = 255 * 67
 		weigh := func(pass Pass, in [][]byte, size int) []byte {
 			w := WeighFloats(pass, quarters(r, 3), float64(q.Offset)/4, q.Absolute)
 			if exact := true; words {
-				if w, exact = WeighWords(pass, []int{2, 3, max(min(q.Low, 1), -1)}, q); !exact {
+				if w, exact = WeighWords(pass, []int{2, 3 + 62*(n%2), max(min(q.Low, 1), -1)}, q); !exact {
 					panic("no exact division")
 				}
 			}
@@ -89,14 +89,20 @@ func picking(kind Sampling) lineTest {
 		k := s.NewPicking(kind, n, channels, count, index, weights)
 		l := &Line{In: [][]byte{levels(r, n*channels)}, Out: levels(rand.New(rand.NewPCG(0, 0)), k.Size)}
 		if s.Pick(l, k); kind != TwoTaps {
-			return l.Out[:k.Count<<kind]
+			made := slices.Clone(l.Out[:k.Count<<kind])
+			if kind == ManyTaps {
+				l = &Line{In: [][]byte{made}, Out: levels(r, k.Count), Count: k.Count}
+				s.Round(l)
+				made = append(made, l.Out...)
+			}
+			return made
 		}
 		other := levels(r, 2*k.Count)
 		for i := 1; i < len(other); i += 2 {
 			other[i] &= 0x3f
 		}
 		l = &Line{In: [][]byte{l.Out, other}, Out: levels(r, k.Count), Count: k.Count}
-		s.Blend(l, r.Float32())
+		s.Blend(l, r.Int32N(1<<WeightBits+1))
 		return l.Out
 	}
 }
@@ -136,7 +142,8 @@ var lineTests = map[string]lineTest{
 	"words": weighing(true, false), "words twice": weighing(true, true),
 	"floats": weighing(false, false), "floats twice": weighing(false, true),
 	"least": choosing(Darkest, 3), "greatest": choosing(Brightest, 1), "clamped": choosing(Clamped, 2),
-	"median of 9": choosing(Median, 9), "median of 25": choosing(Median, 25),
+	"median of 9": choosing(Median, 9), "median of 25": choosing(Median, 25), "median of 49": choosing(Median, 49),
+	"least of 9": choosing(Darkest, 9), "greatest of 9": choosing(Brightest, 9),
 	"one tap": picking(OneTap), "two taps": picking(TwoTaps), "many taps": picking(ManyTaps),
 	"pairs": decoding(1, 1), "halves": decoding(2, 1), "whole": decoding(2, 0),
 	"nearest": warping(false), "blended": warping(true),
@@ -152,6 +159,17 @@ var lineTests = map[string]lineTest{
 		join := &Line{In: taps(r, channels, n, 5), Out: levels(r, n*channels), Count: n}
 		s.Join(join)
 		return slices.Concat(split.Out, join.Out)
+	},
+	"exact sums": func(s *Set, r *rand.Rand, n int) []byte {
+		l := &Line{In: taps(r, 3, n, 7), Out: levels(r, n), Count: n}
+		s.WeighExactly(l, Fixed([]float64{-r.Float64() / 4, r.Float64(), r.Float64()}))
+		return l.Out
+	},
+	"halves of images": func(s *Set, r *rand.Rand, n int) []byte {
+		channels := 1 + r.IntN(4)
+		l := &Line{In: taps(r, 2, 2*n*channels, 7), Out: levels(r, n*channels), Count: n * channels}
+		s.Halve(l, channels)
+		return l.Out
 	},
 	"ramp": func(s *Set, r *rand.Rand, n int) []byte {
 		l := &Line{In: [][]byte{levels(r, n), levels(r, 4*n), levels(r, 4*n)}, Out: levels(r, 4*n), Count: n}

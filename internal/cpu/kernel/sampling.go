@@ -12,7 +12,7 @@ type Sampling uint8
 const (
 	OneTap   Sampling = iota // bytes
 	TwoTaps                  // words with seven binary places, for Blend
-	ManyTaps                 // float32
+	ManyTaps                 // ints, for Round
 )
 
 // A Picking resamples a row of pixels.
@@ -23,16 +23,28 @@ type Picking struct {
 	Sampling
 	Count, Size int // the results, and the bytes that they need with room for a last quad
 
-	channels, taps, span int       // span is the bytes of the input that are read
-	first                []int32   // for each pixel, the place of its first tap
-	weights              []float32 // for each pixel and tap
-	step                 int       // between quads, in bytes
+	channels, taps, span int     // span is the bytes of the input that are read
+	first                []int32 // for each pixel, the place of its first tap
+	weights              []int32 // for each pixel and tap
+	step                 int     // between quads, in bytes
 	windows              []uintptr
 	patterns, table      []byte
 }
 
+// WeightBits is the binary places of a weight.
+const WeightBits = 22
+
+// Fixed returns weights with those places.
+func Fixed(weights []float64) []int32 {
+	fixed := make([]int32, len(weights))
+	for i, w := range weights {
+		fixed[i] = int32(math.Round(w * (1 << WeightBits)))
+	}
+	return fixed
+}
+
 // fraction returns a weight from 0 to 1 in 15 bits.
-func fraction(weight float32) int { return min(int(weight*(1<<15)+0.5), math.MaxInt16) }
+func fraction(weight int32) int { return min(int(weight>>(WeightBits-16)+1)>>1, math.MaxInt16) }
 
 // NewPicking takes, for each pixel of the result, the same number of neighbouring pixels among so many, and their
 // weights.
@@ -41,9 +53,7 @@ func (s *Set) NewPicking(kind Sampling, pixels, channels, taps int, index []int3
 	for i := 0; i < len(index); i += taps {
 		p.first = append(p.first, index[i]*int32(channels))
 	}
-	for _, w := range weights {
-		p.weights = append(p.weights, float32(w))
-	}
+	p.weights = Fixed(weights)
 	width, reach, slide := 1<<kind, 0, (taps-1)*channels
 	if p.Size = p.Count * width; kind == TwoTaps {
 		reach, slide = slide, 0
@@ -77,7 +87,7 @@ func (s *Set) NewPicking(kind Sampling, pixels, channels, taps int, index []int3
 			case ManyTaps:
 				vector := 16 * perVector
 				for tap, w := range weights {
-					elements[float32](p.table[(at/vector*taps+tap)*vector+at%vector:], 1)[0] = w
+					elements[int32](p.table[(at/vector*taps+tap)*vector+at%vector:], 1)[0] = w
 				}
 			}
 		}
@@ -116,18 +126,18 @@ func (s *Set) Pick(l *Line, k *Picking) {
 				a, b := int(taps[0])<<7, int(taps[(k.taps-1)*k.channels])<<7
 				elements[int16](l.Out, k.Count)[i] = int16(a + scaled(b-a, fraction(weights[k.taps-1])))
 			default:
-				var sum float32
+				sum := int32(1 << (WeightBits - 1))
 				for tap, w := range weights {
-					sum += w * float32(taps[tap*k.channels])
+					sum += w * int32(taps[tap*k.channels])
 				}
-				elements[float32](l.Out, k.Count)[i] = sum
+				elements[int32](l.Out, k.Count)[i] = sum
 			}
 		}
 	}
 }
 
 // Blend rounds to bytes what lies between two rows of words from TwoTaps, given the weight of the second.
-func (s *Set) Blend(l *Line, weight float32) {
+func (s *Set) Blend(l *Line, weight int32) {
 	f := fraction(weight)
 	if run := s.line(blendWords, l.Count, 1); run != nil {
 		p := l.aim(2, 1)
@@ -138,5 +148,60 @@ func (s *Set) Blend(l *Line, weight float32) {
 	b := elements[int16](l.In[1], l.Count)
 	for i, a := range elements[int16](l.In[0], l.Count) {
 		l.Out[i] = uint8(scaled(int(a)+scaled(int(b[i]-a), f), 1<<8))
+	}
+}
+
+// Round makes bytes of a row of ints from ManyTaps.
+func (s *Set) Round(l *Line) {
+	if run := s.line(roundInts, l.Count, 1); run != nil {
+		run(l.aim(4, 1))
+		return
+	}
+	for i, sum := range elements[int32](l.In[0], l.Count) {
+		l.Out[i] = clampedLevel(int(sum >> WeightBits))
+	}
+}
+
+// WeighExactly sums the rows of l.In, with weights from Fixed, and rounds the sums to bytes.
+func (s *Set) WeighExactly(l *Line, weights []int32) {
+	const half = 1 << (WeightBits - 1)
+	if run := s.line(bytesByInts, l.Count, 1); run != nil {
+		p := l.aim(1, 1)
+		p.weights, p.numbers[0] = address(weights[:len(l.In):len(weights)]), half
+		run(p)
+		return
+	}
+	for i := range l.Out[:l.Count] {
+		sum := int32(half)
+		for tap, row := range l.In {
+			sum += weights[tap] * int32(row[i])
+		}
+		l.Out[i] = clampedLevel(int(sum >> WeightBits))
+	}
+}
+
+// pairings put the levels of one channel in two pixels side by side, by the number of channels.
+var pairings = func() (patterns [5][64]byte) {
+	for _, channels := range []int{1, 2, 4} {
+		for i := range patterns[channels] {
+			level := i % 16 / 2
+			patterns[channels][i] = byte(level + level/channels*channels + i%2*channels)
+		}
+	}
+	return patterns
+}()
+
+// Halve takes the mean of each square of four pixels in two rows. Only for three channels is there no assembly.
+func (s *Set) Halve(l *Line, channels int) {
+	if run := s.line(halveBytes, l.Count, 1); run != nil && channels != 3 && l.Count%channels == 0 {
+		p := l.aim(2, 1)
+		p.in[1], p.weights = start(l.In[1], 2*l.Count), address(pairings[channels][:])
+		run(p)
+		return
+	}
+	a, b := l.In[0], l.In[1]
+	for i := range l.Out[:l.Count] {
+		at := i + i/channels*channels
+		l.Out[i] = uint8((int(a[at]) + int(a[at+channels]) + int(b[at]) + int(b[at+channels]) + 2) >> 2)
 	}
 }

@@ -68,6 +68,13 @@ var avx2 = Set{
 		bytesToFloats:  line_bytestofloats_avx2,
 		floatsToBytes:  line_floatstobytes_avx2,
 		bytesByFloats:  line_bytesbyfloats_avx2,
+		bytesByPairs:   line_bytesbypairs_avx2,
+		bytesByInts:    line_bytesbyints_avx2,
+		roundInts:      line_roundints_avx2,
+		halveBytes:     line_halvebytes_avx2,
+		leastOfNine:    line_leastofnine_avx2,
+		greatestOfNine: line_greatestofnine_avx2,
+		medianOf25:     line_medianof25_avx2,
 		leastByte:      line_leastbyte_avx2,
 		greatestByte:   line_greatestbyte_avx2,
 		totalByte:      line_totalbyte_avx2,
@@ -214,6 +221,13 @@ func line_bytesbywords_avx2(p *lineArgs)
 func line_bytestofloats_avx2(p *lineArgs)
 func line_floatstobytes_avx2(p *lineArgs)
 func line_bytesbyfloats_avx2(p *lineArgs)
+func line_bytesbypairs_avx2(p *lineArgs)
+func line_bytesbyints_avx2(p *lineArgs)
+func line_roundints_avx2(p *lineArgs)
+func line_halvebytes_avx2(p *lineArgs)
+func line_leastofnine_avx2(p *lineArgs)
+func line_greatestofnine_avx2(p *lineArgs)
+func line_medianof25_avx2(p *lineArgs)
 func line_leastbyte_avx2(p *lineArgs)
 func line_greatestbyte_avx2(p *lineArgs)
 func line_totalbyte_avx2(p *lineArgs)

@@ -68,6 +68,13 @@ var avx512 = Set{
 		bytesToFloats:  line_bytestofloats_avx512,
 		floatsToBytes:  line_floatstobytes_avx512,
 		bytesByFloats:  line_bytesbyfloats_avx512,
+		bytesByPairs:   line_bytesbypairs_avx512,
+		bytesByInts:    line_bytesbyints_avx512,
+		roundInts:      line_roundints_avx512,
+		halveBytes:     line_halvebytes_avx512,
+		leastOfNine:    line_leastofnine_avx512,
+		greatestOfNine: line_greatestofnine_avx512,
+		medianOf25:     line_medianof25_avx512,
 		leastByte:      line_leastbyte_avx512,
 		greatestByte:   line_greatestbyte_avx512,
 		totalByte:      line_totalbyte_avx512,
@@ -244,6 +251,13 @@ func line_bytesbywords_avx512(p *lineArgs)
 func line_bytestofloats_avx512(p *lineArgs)
 func line_floatstobytes_avx512(p *lineArgs)
 func line_bytesbyfloats_avx512(p *lineArgs)
+func line_bytesbypairs_avx512(p *lineArgs)
+func line_bytesbyints_avx512(p *lineArgs)
+func line_roundints_avx512(p *lineArgs)
+func line_halvebytes_avx512(p *lineArgs)
+func line_leastofnine_avx512(p *lineArgs)
+func line_greatestofnine_avx512(p *lineArgs)
+func line_medianof25_avx512(p *lineArgs)
 func line_leastbyte_avx512(p *lineArgs)
 func line_greatestbyte_avx512(p *lineArgs)
 func line_totalbyte_avx512(p *lineArgs)

@@ -68,6 +68,13 @@ var neon = Set{
 		bytesToFloats:  line_bytestofloats_neon,
 		floatsToBytes:  line_floatstobytes_neon,
 		bytesByFloats:  line_bytesbyfloats_neon,
+		bytesByPairs:   line_bytesbypairs_neon,
+		bytesByInts:    line_bytesbyints_neon,
+		roundInts:      line_roundints_neon,
+		halveBytes:     line_halvebytes_neon,
+		leastOfNine:    line_leastofnine_neon,
+		greatestOfNine: line_greatestofnine_neon,
+		medianOf25:     line_medianof25_neon,
 		leastByte:      line_leastbyte_neon,
 		greatestByte:   line_greatestbyte_neon,
 		totalByte:      line_totalbyte_neon,
@@ -226,6 +233,13 @@ func line_bytesbywords_neon(p *lineArgs)
 func line_bytestofloats_neon(p *lineArgs)
 func line_floatstobytes_neon(p *lineArgs)
 func line_bytesbyfloats_neon(p *lineArgs)
+func line_bytesbypairs_neon(p *lineArgs)
+func line_bytesbyints_neon(p *lineArgs)
+func line_roundints_neon(p *lineArgs)
+func line_halvebytes_neon(p *lineArgs)
+func line_leastofnine_neon(p *lineArgs)
+func line_greatestofnine_neon(p *lineArgs)
+func line_medianof25_neon(p *lineArgs)
 func line_leastbyte_neon(p *lineArgs)
 func line_greatestbyte_neon(p *lineArgs)
 func line_totalbyte_neon(p *lineArgs)

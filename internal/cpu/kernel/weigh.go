@@ -10,6 +10,7 @@ import (
 type Weighing struct {
 	kind    lineKind
 	weights []uint32
+	pairs   []uint32 // the same, two bytes at a time, if an only pass has weights so small
 	numbers [4]uint32
 	// Each of these is 1 if the division of sums in words has that stage.
 	absolute, signed, divides, dividesAgain int
@@ -32,6 +33,9 @@ type Quotient struct {
 	Absolute                   bool
 }
 
+// PairedWeight is the largest for which an only pass takes two rows at once. More could saturate the sum of the two.
+const PairedWeight = 64
+
 // WeighWords returns a weighing with 16-bit sums, unless they cannot give exactly that quotient.
 func WeighWords(pass Pass, weights []int, q Quotient) (Weighing, bool) {
 	w := Weighing{kind: bytesToWords + lineKind(pass)}
@@ -40,6 +44,11 @@ func WeighWords(pass Pass, weights []int, q Quotient) (Weighing, bool) {
 	}
 	if pass == FirstPass {
 		return w, true
+	}
+	if pass == OnlyPass && !slices.ContainsFunc(weights, func(w int) bool { return max(w, -w) > PairedWeight }) {
+		for pair := range slices.Chunk(weights, 2) {
+			w.pairs = append(w.pairs, bothWords(pair[0]&255|pair[len(pair)-1]*(len(pair)-1)<<8))
+		}
 	}
 	half := q.Divisor / 2
 	low, high := q.Low+q.Offset, q.High+q.Offset
@@ -84,12 +93,6 @@ func WeighFloats(pass Pass, weights []float64, offset float64, absolute bool) We
 	return w
 }
 
-// Part returns the weighing that has only some of the weights.
-func (w Weighing) Part(first, count int) Weighing {
-	w.weights = w.weights[first : first+count]
-	return w
-}
-
 // SumSize returns the bytes in a sum.
 func (w *Weighing) SumSize() int {
 	if w.kind < bytesToFloats {
@@ -110,8 +113,13 @@ func (s *Set) Weigh(l *Line, w *Weighing) {
 	}
 	switch run := s.line(w.kind, l.Count, 4/size); {
 	case run != nil:
+		weights := w.weights[:len(l.In):len(w.weights)]
+		if w.pairs != nil {
+			run, weights = s.lines[bytesByPairs], w.pairs
+			l.In = append(l.In, l.In[:len(l.In)%2]...)
+		}
 		p := l.aim(in, out)
-		p.weights = address(w.weights[:len(l.In):len(w.weights)])
+		p.weights = address(weights)
 		p.absolute, p.signed, p.divides, p.dividesAgain = w.absolute, w.signed, w.divides, w.dividesAgain
 		*(*[4]uint32)(p.numbers[:]) = w.numbers
 		run(p)
@@ -173,77 +181,4 @@ func (w *Weighing) floatLevel(sum float32) uint8 {
 		return uint8(sum)
 	}
 	return 255
-}
-
-// A Choice makes one level of several.
-type Choice uint8
-
-// The choices.
-const (
-	Darkest   = Choice(leastByte)
-	Brightest = Choice(greatestByte)
-	Clamped   = Choice(totalByte)    // their sum, up to 255
-	Median    = Choice(medianOfMany) // of an odd number, up to 81
-)
-
-// Choose combines the rows of l.In.
-func (s *Set) Choose(l *Line, c Choice) {
-	kind, vectors, number := lineKind(c), 2, uint8(0)
-	switch {
-	case c == Darkest:
-		number = 255
-	case c == Median && len(l.In) == 9:
-		kind, vectors = medianOfNine, 1
-	case c == Median:
-		number = uint8(len(l.In) / 2)
-	}
-	if run := s.line(kind, l.Count, vectors); run != nil {
-		p := l.aim(1, 1)
-		p.numbers[0] = everyByte(number)
-		run(p)
-		return
-	}
-	out := l.Out[:l.Count]
-	if c == Median {
-		var levels [81]uint8
-		for i := range out {
-			for tap, row := range l.In {
-				levels[tap] = row[i]
-			}
-			slices.Sort(levels[:len(l.In)])
-			out[i] = levels[len(l.In)/2]
-		}
-		return
-	}
-	copy(out, l.In[0][:l.Count])
-	for _, row := range l.In[1:] {
-		for i, x := range row[:l.Count] {
-			switch c {
-			case Darkest:
-				out[i] = min(out[i], x)
-			case Brightest:
-				out[i] = max(out[i], x)
-			default:
-				out[i] += min(x, 255-out[i])
-			}
-		}
-	}
-}
-
-// Threshold turns each x of l.In[0] into x&masks[0] | masks[1], or above the level into x&masks[2] | masks[3].
-func (s *Set) Threshold(l *Line, level uint8, masks [4]uint8) {
-	if run := s.line(thresholdBytes, l.Count, 1); run != nil {
-		p := l.aim(1, 1)
-		p.numbers[0] = everyByte(level)
-		for i, mask := range masks {
-			p.numbers[1+i] = everyByte(mask)
-		}
-		run(p)
-		return
-	}
-	for i, x := range l.In[0][:l.Count] {
-		if l.Out[i] = x&masks[0] | masks[1]; x > level {
-			l.Out[i] = x&masks[2] | masks[3]
-		}
-	}
 }
