@@ -16,13 +16,13 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/tensor"
-	"golang.org/x/image/draw"
+	"github.com/anylane/anylane/vision"
 )
 
 // These are what the model was trained with.
 const side = 224
 
-var mean, deviation = [3]float32{0.485, 0.456, 0.406}, [3]float32{0.229, 0.224, 0.225}
+var mean, deviation = [3]float64{0.485, 0.456, 0.406}, [3]float64{0.229, 0.224, 0.225}
 
 func main() {
 	if len(os.Args) != 4 {
@@ -76,17 +76,12 @@ func readPhoto(name string) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	size := photo.Bounds().Size()
-	shorter := min(size.X, size.Y)
-	centre := image.Rect(0, 0, shorter, shorter).Add(image.Pt(size.X-shorter, size.Y-shorter).Div(2))
-	small := image.NewRGBA(image.Rect(0, 0, side, side))
-	draw.BiLinear.Scale(small, small.Rect, photo, centre, draw.Src, nil)
-
-	pixels := make([]float32, 3*side*side)
-	for c := range 3 {
-		for i := range side * side {
-			pixels[c*side*side+i] = (float32(small.Pix[4*i+c])/255 - mean[c]) / deviation[c]
-		}
+	p, err := vision.Compile(vision.FormatOf(photo), []vision.Step{
+		vision.Cover(side, side, vision.Antialiased), vision.Normalise(vision.Normalisation{Mean: mean, Std: deviation}),
+	})
+	if err != nil {
+		return nil, err
 	}
-	return tensor.Of(pixels, 1, 3, side, side), nil
+	defer p.Close()
+	return p.Tensor(context.Background(), photo)
 }

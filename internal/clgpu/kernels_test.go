@@ -176,7 +176,7 @@ func inRuntime(t *testing.T, library string, test func(d *Driver), environment .
 
 // verifyEachKernel launches each kernel but the rarest once.
 func verifyEachKernel(t *testing.T, d *Driver) {
-	verifyPaths(t, d, backend.Mixed, "layers", "quantised")
+	verifyPaths(t, d, backend.Mixed, "layers", "quantised", "images")
 	verifyPaths(t, pretend(d, opencl.NVIDIA), backend.F32, "attention in one tile")
 	verifyMethod(t, d, sliding(matrices(0, 37, 7)), method{M0: 4, N0: 4, K0: 16, Down: 8, Across: 16, Right: panels})
 }

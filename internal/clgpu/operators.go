@@ -60,6 +60,9 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 			}
 		}
 	}
+	if chain, ok := ir.ImageChainOf(n.Op); ok {
+		return lowerImages(chain)
+	}
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return d.lowerChain(chain, n)
 	}

@@ -88,7 +88,7 @@ func TestPhones(t *testing.T) {
 			d := newDriver(t, device, sharedCache())
 			// One compiler serves them all, and only the types that it rejects differ.
 			d.library.identity = fmt.Sprint(device.FP16, device.FP64, device.Int64)
-			if verifyPaths(t, d, backend.F16, "layers"); (b.images.Load() > 0) != (h.Pitch > 0) {
+			if verifyPaths(t, d, backend.F16, "layers", "images"); (b.images.Load() > 0) != (h.Pitch > 0) {
 				t.Errorf("%d images were made", b.images.Load())
 			}
 			if full() {
@@ -120,7 +120,7 @@ func TestLeastDevice(t *testing.T) {
 	device, b := forwarded(t, h.pose())
 	b.kernelGroup.Store(12)
 	d := newDriver(t, device, "")
-	verifyPaths(t, d, backend.F32, "lines", "movement")
+	verifyPaths(t, d, backend.F32, "lines", "movement", "images")
 
 	s := newSketch()
 	sum := s.conv(s.In(1, 3, 3, 4), s.Weights(4, 3, 3, 4), s.Weights(4), 1, 1)

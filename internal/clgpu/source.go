@@ -22,6 +22,8 @@ var includes = map[string][]string{
 	"resize":            {"tail"},
 	"direct":            {"window", "product"},
 	"tiled":             {"window", "product"},
+	"filter":            {"border"},
+	"pixel":             {"border"},
 	"reduce":            {"team"},
 	"extreme":           {"team"},
 	"softmax":           {"team"},

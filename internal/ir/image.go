@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -33,6 +34,8 @@ type Edge struct {
 	Border Border
 	Colour Pixel // of a Constant border
 }
+
+var errWraps = errors.New("the border of an image cannot wrap round")
 
 // LargestSide keeps every place in an image exact in a float32, and its rows' lengths far inside an int32.
 const LargestSide = 1 << 24

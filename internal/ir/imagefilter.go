@@ -22,7 +22,7 @@ func (n Neighbourhood) infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the window is %d×%d, expected odd sides from 1 to %d", n.Width, n.Height, WidestFilter)
 	}
 	if n.Border > Reflect {
-		return nil, errors.New("a filter's border cannot wrap round")
+		return nil, errWraps
 	}
 	shape, err := onlyImage(in)
 	return []Info{{Type: tensor.Uint8, Shape: shape}}, err
@@ -59,9 +59,16 @@ func (c ImageConv) Infer(in []Info) ([]Info, error) {
 
 // Separate returns a column and a row whose product is a kernel, if that changes no result by a hundredth of a level.
 func Separate(kernel []float64, width int) (column, row []float64, ok bool) {
-	pivot := 0
+	largest := 0
 	for i, w := range kernel {
-		if math.Abs(w) > math.Abs(kernel[pivot]) {
+		if math.Abs(w) > math.Abs(kernel[largest]) {
+			largest = i
+		}
+	}
+	pivot := largest
+	// With the least of its column as the unit, a kernel of binary fractions has factors that are such fractions too.
+	for i := pivot % width; i < len(kernel); i += width {
+		if w := math.Abs(kernel[i]); w < math.Abs(kernel[pivot]) && w > math.Abs(kernel[largest])/64 {
 			pivot = i
 		}
 	}

@@ -64,6 +64,9 @@ func (w Warp) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
+	if w.Border > Reflect {
+		return nil, errWraps
+	}
 	if w.Turn {
 		w = w.For(shape)
 		return one(tensor.Uint8, Shape{w.Height, w.Width, shape[2]})
