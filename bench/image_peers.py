@@ -24,7 +24,8 @@ RULES = {
 METHODS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR, "area": cv2.INTER_AREA}
 PILLOW_METHODS = {"antialiased": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 TURNS = {"90": cv2.ROTATE_90_CLOCKWISE, "180": cv2.ROTATE_180, "270": cv2.ROTATE_90_COUNTERCLOCKWISE}
-EXACT = {"median", "erode", "dilate", "threshold", "rotate", "mirror"}
+# The steps, and the methods of resizing and warping, that must give the very same levels.
+EXACT = {"median", "erode", "dilate", "threshold", "rotate", "mirror", "box", "sobel", "nearest", *PILLOW_METHODS}
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def difference(case: Case, got: Pixels, want: Pixels) -> int:
 
 
 def agrees(case: Case, off: int) -> bool:
-    return off <= (0 if case.name in peers.EXACT or case.step in ("gaussian:3", "gaussian:5") else 1)
+    return off <= (0 if peers.EXACT & set(case.step.split(":")) or case.step in ("gaussian:3", "gaussian:5") else 1)
 
 
 def check(ours: Ours, wanted: list[str]) -> bool:

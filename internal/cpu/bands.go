@@ -51,8 +51,9 @@ type bandTask struct {
 	stages          []*stage
 	in              []backend.Operand
 	out             backend.Operand
-	width, channels int // of the last stage so far
-	scratch         int // in bytes
+	width, channels int   // of the last stage so far
+	scratch         int   // in bytes
+	flat            *flat // set while the chain is one that needs no rings
 	work            float64
 	tiles           int
 }
@@ -131,7 +132,8 @@ func (t *bandTask) last() *stage { return t.stages[len(t.stages)-1] }
 // add appends a stage whose rows have the current width and channels, and take so many operations for each byte.
 func (t *bandTask) add(height, operations int, draw func(b *band, out []byte, y int)) *stage {
 	s := &stage{draw: draw, height: height, size: t.width * t.channels, kept: min(len(t.stages), 1)}
-	t.stages, t.work = append(t.stages, s), t.work+float64(height)*float64(s.size)*float64(operations)
+	t.stages, t.flat = append(t.stages, s), nil
+	t.work += float64(height) * float64(s.size) * float64(operations)
 	return s
 }
 
@@ -227,7 +229,13 @@ func (t *bandTask) tile(w *worker, tile int) {
 		}
 	}
 	w.bands[0].image, w.bands[0].pitch = w.rowOf(&t.in[0], 0), t.in[0].Strides[0]
-	for y, end := span(b.height, t.tiles, tile); y < end && (y%64 != 0 || w.ctx.Err() == nil); y++ {
+	for y, end := span(b.height, t.tiles, tile); y < end; y++ {
+		if f := t.flat; f != nil && y >= f.reach && y < b.height-f.reach {
+			rows := min(stripRows, min(end, b.height-f.reach)-y)
+			f.draw(b, w.rowOf(&t.out, y), y, rows)
+			y += rows - 1
+			continue
+		}
 		var out []byte // a stage that makes a tensor finds its own
 		if len(t.out.Shape) == 3 {
 			out, b.Ahead[1] = w.rowOf(&t.out, y)[:b.size], w.rowOf(&t.out, min(y+1, end-1))

@@ -80,14 +80,16 @@ func (t *bandTask) mix(mixes []ir.Mix) {
 			case s.constant != nil:
 				made[i] = s.constant
 			default:
-				made[i] = b.memory[s.at:]
+				if made[i] = b.memory[s.at:]; len(sources) == 1 {
+					made[i] = out
+				}
 				t.set.Weigh(b.at(made[i], width, [][]byte{planes}, s.spots), &s.Weighing)
 			}
 		}
-		if len(sources) == 1 {
-			copy(out, made[0])
-		} else {
+		if len(sources) > 1 {
 			t.set.Join(b.on(out, width, made[:len(sources)]...))
+		} else if &made[0][0] != &out[0] {
+			copy(out, made[0])
 		}
 	})
 }
@@ -99,16 +101,13 @@ func (t *bandTask) decode(op ir.FromYCbCr) {
 	if chroma[1].Buffer == nil {
 		chroma = chroma[:1]
 	}
-	width, planes, opaque := t.width, t.reserve(3*t.width), slices.Repeat([]byte{255}, t.width)
-	t.channels = op.Channels
+	t.channels, decoding.Channels = op.Channels, op.Channels
 	t.add(t.last().height, 4, func(b *band, out []byte, y int) {
-		rgb := b.memory[planes:]
-		l := b.on(rgb, width, b.before.row(y))
+		l := b.on(out, t.in[0].Shape[1], b.before.row(y))
 		for i := range chroma {
 			l.In = append(l.In, b.worker.rowOf(&chroma[i], (y+int(sampling[3]))>>sampling[1]))
 		}
 		t.set.ToColours(l, &decoding)
-		t.set.Join(b.on(out, width, [][]byte{rgb, rgb[width:], rgb[2*width:], opaque}[:op.Channels]...))
 	})
 }
 

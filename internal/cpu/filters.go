@@ -143,10 +143,13 @@ func sweepsOf(op ir.ImageConv, weights []float64, channels int) []sweep {
 	return []sweep{one(kernel.OnlyPass, weights, op.Width, channels)}
 }
 
+// longest returns the most bytes that a filter is asked for at once, and the bytes that it reads besides.
+func (t *bandTask) longest(n ir.Neighbourhood) (size, margins int) {
+	return max(t.width*t.channels, longestRun), (n.Width - 1) * t.channels
+}
+
 func (t *bandTask) conv(op ir.ImageConv) {
-	t.surround(op.Neighbourhood)
-	size := t.last().size
-	wide := size + 2*t.last().margin
+	size, margins := t.longest(op.Neighbourhood)
 	var all [][]sweep
 	var parts []int // where the result of each kernel goes, if there are several
 	operations := 0
@@ -159,23 +162,22 @@ func (t *bandTask) conv(op ir.ImageConv) {
 			parts = append(parts, t.reserve(size))
 		}
 	}
-	sums := t.reserve(4 * wide)
-	t.add(t.last().height, operations, func(b *band, out []byte, y int) {
-		b.over(y, op.Height)
+	sums := t.reserve(4 * (size + margins))
+	t.filter(op.Neighbourhood, operations, func(b *band, out []byte, near [][]byte) {
 		for i, sweeps := range all {
-			rows, to := b.near, out
+			rows, to := near, out
 			if parts != nil {
 				to = b.memory[parts[i]:]
 			}
 			if len(sweeps) == 2 {
-				t.set.Weigh(b.at(b.memory[sums:], wide, rows, sweeps[0].spots), &sweeps[0].Weighing)
+				t.set.Weigh(b.at(b.memory[sums:], len(out)+margins, rows, sweeps[0].spots), &sweeps[0].Weighing)
 				rows = [][]byte{b.memory[sums:]}
 			}
 			last := &sweeps[len(sweeps)-1]
-			t.set.Weigh(b.at(to, size, rows, last.spots), &last.Weighing)
+			t.set.Weigh(b.at(to, len(out), rows, last.spots), &last.Weighing)
 		}
 		if parts != nil {
-			l := b.on(out, size)
+			l := b.on(out, len(out))
 			for _, at := range parts {
 				l.In = append(l.In, b.memory[at:])
 			}
@@ -185,22 +187,19 @@ func (t *bandTask) conv(op ir.ImageConv) {
 }
 
 func (t *bandTask) rank(op ir.ImageRank) {
-	t.surround(op.Neighbourhood)
-	size, choice := t.last().size, [...]kernel.Choice{kernel.Darkest, kernel.Median, kernel.Brightest}[op.Rank]
-	wide := size + 2*t.last().margin
+	choice := [...]kernel.Choice{kernel.Darkest, kernel.Median, kernel.Brightest}[op.Rank]
 	_, spots := spotsOf(slices.Repeat([]int{1}, op.Width*op.Height), op.Width, t.channels)
 	if op.Rank == ir.Median || len(spots) <= 9 {
-		t.add(t.last().height, 1+len(spots)*len(spots)/8, func(b *band, out []byte, y int) {
-			b.over(y, op.Height)
-			t.set.Choose(b.at(out, size, b.near, spots), choice)
+		t.filter(op.Neighbourhood, 1+len(spots)*len(spots)/8, func(b *band, out []byte, rows [][]byte) {
+			t.set.Choose(b.at(out, len(out), rows, spots), choice)
 		})
 		return
 	}
-	columns := t.reserve(wide)
-	t.add(t.last().height, op.Width+op.Height, func(b *band, out []byte, y int) {
-		b.over(y, op.Height)
-		t.set.Choose(b.on(b.memory[columns:], wide, b.near...), choice)
-		t.set.Choose(b.at(out, size, [][]byte{b.memory[columns:]}, spots[:op.Width]), choice)
+	size, margins := t.longest(op.Neighbourhood)
+	columns := t.reserve(size + margins)
+	t.filter(op.Neighbourhood, op.Width+op.Height, func(b *band, out []byte, rows [][]byte) {
+		t.set.Choose(b.on(b.memory[columns:], len(out)+margins, rows...), choice)
+		t.set.Choose(b.at(out, len(out), [][]byte{b.memory[columns:]}, spots[:op.Width]), choice)
 	})
 }
 

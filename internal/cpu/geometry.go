@@ -14,7 +14,7 @@ func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
 		t.resize(ir.ImageResize{Width: down.To.Width, Height: down.To.Height}, down)
 		p = across
 	}
-	halves := p.From.Width == 2*p.To.Width && p.From.Height == 2*p.To.Height && t.channels != 3 &&
+	halves := p.From.Width == 2*p.To.Width && p.From.Height == 2*p.To.Height &&
 		(op.Sampler == ir.Bilinear || op.Sampler == ir.Area)
 	sampling := kernel.TwoTaps
 	switch {
@@ -97,22 +97,22 @@ func (t *bandTask) warp(op ir.Warp) {
 	}
 	height, width, pitch := in.Shape[0], in.Shape[1], in.Strides[0]
 	warping := kernel.NewWarping(terms[0], terms[1], width, height, channels, pitch, op.Blend)
-	corner := func(image []byte, x, y int) []byte {
-		if x, y = op.Border.Source(x, width), op.Border.Source(y, height); x < 0 || y < 0 {
-			return op.Colour[:]
-		}
-		return image[y*pitch+x*channels:]
-	}
 	edge := func(out, image []byte, x, y int64) {
-		left, top := int(x>>ir.WarpBits), int(y>>ir.WarpBits)
-		a := corner(image, left, top)
-		if !op.Blend {
-			copy(out, a[:channels])
-			return
+		var columns, rows [2]int
+		for i := range 2 {
+			columns[i] = op.Border.Source(int(x>>ir.WarpBits)+i, width)
+			rows[i] = op.Border.Source(int(y>>ir.WarpBits)+i, height)
 		}
-		b, c, d := corner(image, left+1, top), corner(image, left, top+1), corner(image, left+1, top+1)
-		for i := range channels {
-			out[i] = kernel.BlendCorners(a[i], b[i], c[i], d[i], x, y)
+		for c := range channels {
+			var corners [4]uint8
+			for i := range corners {
+				if corners[i] = op.Colour[c]; columns[i&1]|rows[i>>1] >= 0 {
+					corners[i] = image[rows[i>>1]*pitch+columns[i&1]*channels+c]
+				}
+			}
+			if out[c] = corners[0]; op.Blend {
+				out[c] = kernel.BlendCorners(corners[0], corners[1], corners[2], corners[3], x, y)
+			}
 		}
 	}
 	outside := slices.Repeat(op.Colour[:], op.Width)

@@ -17,12 +17,15 @@ import (
 	"github.com/anylane/anylane/vision"
 )
 
-// Noise returns a random image that is part of a larger one, so that it has a stride and starts at an odd place. A
+// Noise returns a random image that is mostly part of a larger one, with a stride and an odd corner. A
 // third of its levels are black or white, where sums overflow.
 func Noise(r *rand.Rand, format vision.Format, size image.Point) image.Image {
-	corner := image.Pt(r.IntN(4), r.IntN(4))
+	corner, gap := image.Pt(r.IntN(4), r.IntN(4)), r.IntN(3)
+	if r.IntN(3) == 0 {
+		corner.X, gap = 0, 0
+	}
 	part := image.Rectangle{Max: size}.Add(corner)
-	whole := image.Rectangle{Max: part.Max.Add(image.Pt(r.IntN(3), 0))}
+	whole := image.Rectangle{Max: part.Max.Add(image.Pt(gap, 0))}
 	levels := func(n int) []uint8 {
 		all := make([]uint8, n)
 		for i := range all {
@@ -37,7 +40,7 @@ func Noise(r *rand.Rand, format vision.Format, size image.Point) image.Image {
 	case vision.RGB, vision.BGR:
 		return (&vision.Packed{Pix: levels(3 * w * h), Stride: 3 * w, Rect: whole, BGR: format == vision.BGR}).SubImage(part)
 	case vision.RGBA:
-		return (&image.RGBA{Pix: levels((4*w + 1) * h), Stride: 4*w + 1, Rect: whole}).SubImage(part)
+		return (&image.RGBA{Pix: levels((4*w + gap) * h), Stride: 4*w + gap, Rect: whole}).SubImage(part)
 	case vision.NRGBA:
 		return (&image.NRGBA{Pix: levels(4 * w * h), Stride: 4 * w, Rect: whole}).SubImage(part)
 	case vision.YCbCr:
@@ -167,7 +170,7 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 			s, c := NewSketch(uint64(i)), all[name]
 			s.Public().Output("result", vision.Input(s.Public(), "image", c.format, c.steps...))
 			model := s.Compile(t, options...)
-			large := []image.Point{{4097, 3}, {3, 1025}, {262, 46}, {400, 10}}
+			large := []image.Point{{4097, 3}, {3, 1025}, {262, 46}, {400, 10}, {45, 120}}
 			if !full {
 				large = large[i/n%len(large):][:1]
 			}

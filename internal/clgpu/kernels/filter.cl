@@ -9,14 +9,18 @@ typedef struct {
 } Picture;
 
 // beyond is eight for bytes that are not all inside the image. There, the first is at least a margin before the row.
-static uchar8 beyond(const Picture *p, int row, int first, int margin) {
-    uchar levels[8];
+// It is not inlined, since that makes a program take several times as long to build.
+static __attribute__((noinline)) uchar8 beyond(Picture p, int row, int first, int margin) {
+    uchar8 levels = (uchar8)(0);
+    int at = first + margin * p.channels, pixel = at / p.channels, channel = at - pixel * p.channels;
     for (int i = 0; i < 8; i++) {
-        int at = first + i + margin * p->channels, pixel = at / p->channels, channel = at - pixel * p->channels;
-        int x = source(p->border, pixel - margin, p->width);
-        levels[i] = row < 0 || x < 0 ? p->colour >> 8 * channel : p->bytes[row * p->pitch + x * p->channels + channel];
+        int x = source(p.border, pixel - margin, p.width);
+        levels = levels.s12345670;
+        levels.s7 = row < 0 || x < 0 ? p.colour >> 8 * channel : p.bytes[row * p.pitch + x * p.channels + channel];
+        if (++channel == p.channels)
+            channel = 0, pixel++;
     }
-    return vload8(0, levels);
+    return levels;
 }
 
 // eight returns the bytes that lie some pixels to the side of those at a place. The row is one that source has found.
@@ -24,7 +28,7 @@ INLINE uchar8 eight(const Picture *p, int row, int at, int side) {
     at += side * p->channels;
     if (row >= 0 && at >= 0 && at + 8 <= p->width * p->channels)
         return vload8(0, p->bytes + (row * p->pitch + at));
-    return beyond(p, row, at, (int)abs(side));
+    return beyond(*p, row, at, (int)abs(side));
 }
 
 INLINE uchar8 middle(uchar8 a, uchar8 b, uchar8 c) { return max(min(a, b), min(max(a, b), c)); }
@@ -38,7 +42,11 @@ kernel void filter(int items, int4 size, int4 window, int4 details, INPUT(float,
         return;
     Picture p = {x + x_at, size.x, size.y, size.z, size.w, window.z, window.w};
     int length = p.width * p.channels, in_row = (length + 7) / 8, height = window.x, width = window.y;
-    int top = get_global_id(0) / in_row, at = (get_global_id(0) - top * in_row) * 8;
+    // The items at the left and right edges take much longer, and so come last, where they hold up no others.
+    int left = (width / 2 * p.channels + 7) / 8, edges = min(2 * left + 1, in_row), inner = in_row - edges;
+    int id = get_global_id(0), all_inner = items / in_row * inner, among = id < all_inner ? inner : edges;
+    int rank = id < all_inner ? id : id - all_inner, top = rank / among, column = rank - top * among;
+    int at = 8 * (column + (id < all_inner ? left : column < left ? 0 : inner));
     top *= ROWS;
 #define ROW(j) source(p.border, top + (j) - height / 2, p.height)
 #define READ(row, i) eight(&p, row, at, (i) - width / 2)

@@ -17,7 +17,7 @@ typedef struct {
     global const float *numbers;
 } Picture;
 
-INLINE int4 rounded(float4 levels) { return convert_int4(clamp(levels + 0.5f, 0.0f, 255.0f)); }
+INLINE int4 rounded(float4 levels) { return convert_int4(clamp(levels + 0.5f, (float4)(0.0f), (float4)(255.0f))); }
 
 INLINE int4 colour_at(const Picture *p, int x, int y) {
     global const uchar *at = p->bytes + (y * p->pitch + x * p->channels);
@@ -35,7 +35,9 @@ INLINE int4 colour_at(const Picture *p, int x, int y) {
 #endif
 }
 
-INLINE int4 whole_level(int4 sum) { return clamp((sum + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS, 0, 255); }
+INLINE int4 whole_level(int4 sum) {
+    return clamp((sum + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS, (int4)(0), (int4)(255));
+}
 
 INLINE float4 mixed(float4 v, global const float *m) {
     return v.x * vload4(0, m) + v.y * vload4(1, m) + v.z * vload4(2, m) + v.w * vload4(3, m) + vload4(4, m);
@@ -87,12 +89,12 @@ kernel void pixel(int items, int4 size, int4 place, int4 details, int alpha, INP
 
     if (alpha != 0) {
         int by = colour.w;
-        colour.xyz = alpha == 1 || by == 0 ? (colour.xyz * by + 127) / 255 : min((colour.xyz * 255 + by / 2) / by, 255);
+        colour.xyz = alpha == 1 || by == 0 ? (colour.xyz * by + 127) / 255 : min((colour.xyz * 255 + by / 2) / by, (int3)(255));
     }
     float4 levels = convert_float4(rounded(mixed(convert_float4(colour), numbers + MIXES)));
     float4 elements = mixed(levels, numbers + RAMPS);
 #ifndef REAL
-    elements = clamp(floor(elements + 0.5f), numbers[RAMPS + 20], numbers[RAMPS + 21]);
+    elements = clamp(floor(elements + 0.5f), (float4)(numbers[RAMPS + 20]), (float4)(numbers[RAMPS + 21]));
 #endif
     y += y_at + row * y_strides.x + column * y_strides.y;
     for (int c = 0; c < size.y; c++, elements = elements.yzwx)

@@ -29,15 +29,12 @@ const (
 	chromaWhole                    // a byte in each of two rows for each pixel
 )
 
-// decode turns luma and chroma into three planes. An element is a pair of pixels, and so a word of luma: the even
+// decode turns luma and chroma into pixels. An element is a pair of pixels, and so a word of luma: the even
 // pixels are the low bytes and the odd ones the high, which lines both up with their chroma. The numbers are black, the
 // weight of luma, and two weights of chroma for each plane. Operands have seven binary places, and weights thirteen.
-func (p painter) decode(form chromaForm) {
-	n, lowBytes, zero := p.numbers(2), p.words(0x7f80), p.words(0)
-	luma, first, second, own := p.take(2), p.take(2), p.take(2), p.take(5)
-	sum, term, weight := own[:2], own[2], own[3]
-	white := own[4]
-	p.constant(white, 0x00ff00ff)
+func (p painter) decode(form chromaForm, channels int) {
+	planes, n, lowBytes, own := p.take(channels), p.numbers(2), p.words(0x7f80), p.take(8)
+	luma, first, second, odd, term := own[:2], own[2:4], own[4:6], own[6], own[7]
 	// part puts the even and the odd bytes of pair[0] in the two registers, with seven binary places.
 	part := func(pair []vec) {
 		p.change(rightWords, pair[1], pair[0], 1)
@@ -51,7 +48,6 @@ func (p painter) decode(form chromaForm) {
 		sides = 2
 	}
 	p.blocks(p.size()/2, func() {
-		p.ahead(p.size()/2, 8, nextResult)
 		p.load(luma[0], p.row("in", 0, 2))
 		p.do(subBytesClamped, luma[0], luma[0], n[0])
 		part(luma)
@@ -78,24 +74,29 @@ func (p painter) decode(form chromaForm) {
 				p.do(subWords, v, v, term)
 			}
 		}
-		for plane := range 3 {
-			for side, v := range sum[:sides] {
-				p.splat(weight, p.item("numbers", 8+8*plane))
-				p.do(scaleWords, v, first[side], weight)
-				p.splat(weight, p.item("numbers", 12+8*plane))
-				p.do(scaleWords, term, second[side], weight)
+		for plane, even := range planes[:3] {
+			sums := []vec{even, odd}
+			for side, v := range sums[:sides] {
+				for i, to := range []vec{v, term} {
+					p.splat(to, p.item("numbers", 8+8*plane+4*i))
+					p.do(scaleWords, to, to, [][]vec{first, second}[i][side])
+				}
 				p.do(addWords, v, v, term)
 			}
-			p.do(addWords, sum[1], sum[sides-1], luma[1])
-			p.do(addWords, sum[0], sum[0], luma[0])
-			for _, v := range sum {
+			p.do(addWords, odd, sums[sides-1], luma[1])
+			p.do(addWords, even, even, luma[0])
+			for _, v := range sums {
 				p.change(rightSignedWords, v, v, 5)
-				p.do(maxWords, v, v, zero)
-				p.do(minWords, v, v, white)
 			}
-			p.change(leftWords, sum[1], sum[1], 8)
-			p.do(orBits, sum[0], sum[0], sum[1])
-			p.store(p.row("out", plane, 2), sum[0])
+			p.contractQuads(even, odd)
 		}
+		p.pattern(term, func(i int) int { return i/2 + i%2*8 })
+		for _, v := range planes[:3] {
+			p.do(pickBytes, v, v, term)
+		}
+		if channels == 4 {
+			p.constant(planes[3], 0xffffffff)
+		}
+		p.storePlanes(p.row("out", 0, 2*channels).base, planes, own)
 	})
 }

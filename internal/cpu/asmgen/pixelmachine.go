@@ -41,14 +41,19 @@ const (
 // A pixelMachine emits the instructions of the kernels for images. A quad is 16 bytes, and a width is in bytes.
 type pixelMachine interface {
 	fetch(d reg, a address)
+	// addShifted adds a register, shifted left by up to three bits.
+	addShifted(d, s reg, bits int)
+	// pattern sets each quad of d to the same bytes.
+	pattern(d vec, bytes func(i int) int)
 	do(op pixelOp, d, a, b vec)
 	change(op pixelUnary, d, a vec, bits int)
 	// mulAddWords adds a·b to d, and may change a.
 	mulAddWords(d, a, b vec)
 	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights. It
-	// may change a and b. The words are in an order that only contractPairs undoes.
+	// may change a and b. The words are in an order that only contractQuads undoes.
 	mulAddPairs(d []vec, a, b, weights vec, spare []vec)
-	contractPairs(d, b vec)
+	// contractQuads is contract for words, but within each quad.
+	contractQuads(d, b vec)
 	// addNeighbours turns each two bytes of d into their sum, given a vector of ones.
 	addNeighbours(d, ones vec)
 	// highWords keeps the upper half of an unsigned product.
@@ -93,6 +98,23 @@ var (
 
 func (x x86Pixels) fetch(d reg, a address) { x.emit("MOVQ %s, %s", x.a(a), x.s(d)) }
 
+func (x x86Pixels) addShifted(d, s reg, bits int) {
+	x.emit("LEAQ (%s)(%s*%d), %[1]s", x.s(d), x.s(s), 1<<bits)
+}
+
+// quadsOf returns the offset among the constants of so many quads that hold the same bytes.
+func (l *listing) quadsOf(quads int, bytes func(i int) int) int {
+	words := make([]uint32, 4*quads)
+	for i := range 16 * quads {
+		words[i/4] |= uint32(bytes(i%16)) << (8 * (i % 4))
+	}
+	return l.pool(words...)
+}
+
+func (x x86Pixels) pattern(d vec, bytes func(i int) int) {
+	x.emit("VMOVUPS constants<>+%d(SB), %s", x.quadsOf(x.quads, bytes), x.v(d))
+}
+
 func (x x86Pixels) binary(mnemonic string, d, a, b vec) {
 	x.emit("%s %s, %s, %s", mnemonic, x.v(b), x.v(a), x.v(d))
 }
@@ -119,7 +141,7 @@ func (x x86Pixels) mulAddPairs(d []vec, a, b, weights vec, spare []vec) {
 	}
 }
 
-func (x x86Pixels) contractPairs(d, b vec)    { x.binary("VPACKUSWB", d, d, b) }
+func (x x86Pixels) contractQuads(d, b vec)    { x.binary("VPACKUSWB", d, d, b) }
 func (x x86Pixels) addNeighbours(d, ones vec) { x.binary("VPMADDUBSW", d, d, ones) }
 
 func (x x86Pixels) expand(d []vec, a address, width int) {
@@ -144,15 +166,13 @@ func (x x86Pixels) contract(d, b, spare vec, width int) {
 // collect sets byte i of each quad of d to the one that source gives: a register among from, and a place in its quad.
 func (x x86Pixels) collect(d vec, from []vec, spare vec, source func(i int) (register, place int)) {
 	for r, v := range from {
-		pattern := make([]uint32, 4*x.quads)
-		for i := range 4 * len(pattern) {
-			register, place := source(i % 16)
-			if register != r {
-				place = 128
+		pattern := x.quadsOf(x.quads, func(i int) int {
+			if register, place := source(i); register == r {
+				return place
 			}
-			pattern[i/4] |= uint32(place) << (8 * (i % 4))
-		}
-		x.emit("VPSHUFB constants<>+%d(SB), %s, %s", x.pool(pattern...), x.v(v), x.v([]vec{d, spare}[min(r, 1)]))
+			return 128
+		})
+		x.emit("VPSHUFB constants<>+%d(SB), %s, %s", pattern, x.v(v), x.v([]vec{d, spare}[min(r, 1)]))
 		if r > 0 {
 			x.do(orBits, d, d, spare)
 		}
@@ -250,6 +270,12 @@ var (
 
 func (n neonPixels) fetch(d reg, a address) { n.emit("MOVD %d(R%d), R%d", a.offset, a.base, d) }
 
+func (n neonPixels) addShifted(d, s reg, bits int) { n.emit("ADD R%d<<%d, R%d", s, bits, d) }
+
+func (n neonPixels) pattern(d vec, bytes func(i int) int) {
+	n.encode("ldr q%d, [x14, #%d]", d, n.quadsOf(1, bytes))
+}
+
 func (n neonPixels) do(op pixelOp, d, a, b vec) {
 	if op == pickBytes {
 		n.encode("tbl v%d.16b, {v%d.16b}, v%d.16b", d, a, b)
@@ -280,7 +306,7 @@ func (n neonPixels) mulAddPairs(d []vec, a, b, weights vec, spare []vec) {
 	}
 }
 
-func (n neonPixels) contractPairs(d, b vec) { n.contract(d, b, 0, 2) }
+func (n neonPixels) contractQuads(d, b vec) { n.contract(d, b, 0, 2) }
 func (n neonPixels) addNeighbours(d, _ vec) { n.encode("uaddlp v%d.8h, v%[1]d.16b", d) }
 
 func (n neonPixels) highWords(d, by, spare vec) {

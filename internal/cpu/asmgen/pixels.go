@@ -39,7 +39,8 @@ func (g *generator) pixelKernels() string {
 	add("bytesByPairs", p.weighPairs)
 	add("bytesByInts", p.weighInts)
 	add("roundInts", p.roundInts)
-	add("halveBytes", p.halve)
+	add("halveBytes", func() { p.halve(false) })
+	add("halveTriples", func() { p.halve(true) })
 	add("leastOfNine", func() { p.foldNine(minBytes) })
 	add("greatestOfNine", func() { p.foldNine(maxBytes) })
 	add("medianOf25", func() { p.medianOfFew(25) })
@@ -55,9 +56,10 @@ func (g *generator) pixelKernels() string {
 		add(fmt.Sprint("split", channels), func() { p.split(channels) })
 		add(fmt.Sprint("join", channels), func() { p.join(channels) })
 	}
-	add("chromaPairs", func() { p.decode(chromaPairs) })
-	add("chromaHalves", func() { p.decode(chromaHalves) })
-	add("chromaWhole", func() { p.decode(chromaWhole) })
+	for form, name := range []string{"chromaPairs", "chromaHalves", "chromaWhole"} {
+		add(name, func() { p.decode(chromaForm(form), 3) })
+		add(name+"4", func() { p.decode(chromaForm(form), 4) })
+	}
 	add("pickOne", func() { p.pick(p.pickOne) })
 	add("pickTwo", func() { p.pick(p.pickTwo) })
 	add("pickMany", func() { p.pick(p.pickMany) })
@@ -83,27 +85,16 @@ func (p painter) blocks(size int, body func()) {
 	p.label(done)
 }
 
-// The rows that a kernel may prefetch: the next that its chain reads from memory, and the next that it writes there.
-const nextSource, nextResult = 0, 1
-
-// ahead prefetches the part of some of those rows that goes with a block, of so many bytes for each element. A kernel
-// that only computes, between two that only wait for memory, so hides their waiting.
-func (p painter) ahead(block, width int, rows ...int) {
-	for _, index := range rows {
-		a := p.row("ahead", index, width)
-		for ; a.offset < block*width; a.offset += 64 {
+// ahead prefetches the part that goes with a block of the next row that the chain reads from memory, of the next that
+// it writes there, or of both. A kernel that only computes so hides the waiting of those before and after it.
+func (p painter) ahead(block int, source, result bool) {
+	for index, wanted := range []bool{source, result} {
+		if !wanted {
+			continue
+		}
+		for a := p.row("ahead", index, 1); a.offset < block; a.offset += 64 {
 			p.prefetch(a, false)
 		}
-	}
-}
-
-// aheadOfPass shares those rows between the two passes of a filter.
-func (p painter) aheadOfPass(block int, first, last bool) {
-	if first {
-		p.ahead(block, 1, nextSource)
-	}
-	if last {
-		p.ahead(block, 1, nextResult)
 	}
 }
 
@@ -115,8 +106,10 @@ func (p painter) item(name string, offset int) field {
 // row points lineRow at the block in one of the rows that an array lists, whose elements have a width.
 func (p painter) row(list string, index, width int) address {
 	p.set(lineRow, p.item(list, 8*index))
-	for range width {
-		p.add(lineRow, lineAt)
+	for bit := range 4 {
+		if width>>bit&1 != 0 {
+			p.addShifted(lineRow, lineAt, bit)
+		}
 	}
 	return address{base: lineRow}
 }

@@ -4,7 +4,7 @@ package main
 func (p painter) foldBytes(op pixelOp) {
 	neutral, results, x := p.numbers(1)[0], p.take(2), p.take(2)
 	p.blocks(2*p.size(), func() {
-		p.aheadOfPass(2*p.size(), true, true)
+		p.ahead(2*p.size(), true, true)
 		p.startSums(results, neutral)
 		p.eachTap(1, func(row address) {
 			p.loadAll(x, row)
@@ -24,7 +24,7 @@ func (p painter) nine(body func(v []vec) vec) {
 		p.fetch(lineTap+reg(i), address{base: lineRow, offset: 8 * i})
 	}
 	p.blocks(p.size(), func() {
-		p.aheadOfPass(p.size(), true, true)
+		p.ahead(p.size(), true, true)
 		for i, v := range all {
 			p.load(v, address{base: lineTap + reg(i), index: lineAt})
 		}

@@ -168,23 +168,47 @@ func (p painter) blendRows() {
 	})
 }
 
-// halve takes the mean of each square of four pixels, given the pattern that puts the levels of a channel side by side.
-func (p painter) halve() {
-	ones, quarter, pattern, x := p.words(0x0101), p.words(1<<13), p.take(1)[0], p.take(4)
-	p.set(lineRow, p.p("weights"))
-	p.load(pattern, address{base: lineRow})
-	p.blocks(p.size(), func() {
-		p.loadAll(x[:2], p.row("in", 0, 2))
-		p.loadAll(x[2:], p.row("in", 1, 2))
+// halve takes the mean of each square of four pixels. Its third input is the pattern that puts the levels of a channel
+// side by side. Pixels of three bytes go four to a quad, and the fourth input closes the gaps that this leaves.
+func (p painter) halve(triples bool) {
+	ones, quarter, patterns, x := p.words(0x0101), p.words(1<<13), p.take(2), p.take(4)
+	for i, v := range patterns {
+		p.set(lineRow, p.item("in", 16+8*i))
+		p.load(v, address{base: lineRow})
+	}
+	quads, block := p.size()/16, p.size()
+	if triples {
+		block = 12 * quads
+	}
+	p.blocks(block, func() {
+		for row := range 2 {
+			at := p.row("in", row, 2)
+			if !triples {
+				p.loadAll(x[2*row:2*row+2], at)
+				continue
+			}
+			for i := range 2 * quads {
+				p.loadQuad(x[2*row+i%2], i/2, address{base: at.base, offset: 12 * i})
+			}
+		}
 		for _, v := range x {
-			p.do(pickBytes, v, v, pattern)
+			p.do(pickBytes, v, v, patterns[0])
 			p.addNeighbours(v, ones)
 		}
 		for i, v := range x[:2] {
 			p.do(addWords, v, v, x[2+i])
 			p.do(scaleWords, v, v, quarter)
 		}
-		p.contract(x[0], x[1], x[2], 2)
-		p.store(p.row("out", 0, 1), x[0])
+		to := p.row("out", 0, 1)
+		if !triples {
+			p.contract(x[0], x[1], x[2], 2)
+			p.store(to, x[0])
+			return
+		}
+		p.contractQuads(x[0], x[1])
+		p.do(pickBytes, x[0], x[0], patterns[1])
+		for quad := range quads {
+			p.storeQuad(address{base: to.base, offset: 12 * quad}, x[0], quad)
+		}
 	})
 }

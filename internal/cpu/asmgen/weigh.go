@@ -32,7 +32,7 @@ func (p painter) startSums(sums []vec, offset vec) {
 func (p painter) weighWords(width int, toBytes bool) {
 	n, sums, x, weight, zero := p.numbers(4), p.take(4), p.take(4), p.take(1)[0], p.words(0)
 	p.blocks(2*p.size(), func() {
-		p.aheadOfPass(2*p.size(), width == 1, toBytes)
+		p.ahead(2*p.size(), width == 1, toBytes)
 		p.startSums(sums, n[0])
 		p.eachTap(width, func(row address) {
 			if p.loadOne(weight, address{base: lineWeight}); width == 1 {
@@ -60,7 +60,7 @@ func (p painter) weighWords(width int, toBytes bool) {
 func (p painter) weighPairs() {
 	n, sums, x, spare, weights, zero := p.numbers(4), p.take(4), p.take(2), p.take(2), p.take(1)[0], p.words(0)
 	p.blocks(2*p.size(), func() {
-		p.aheadOfPass(2*p.size(), true, true)
+		p.ahead(2*p.size(), true, true)
 		p.startSums(sums, n[0])
 		p.eachTap(1, func(row address) {
 			p.add(lineTap, 8)
@@ -74,8 +74,8 @@ func (p painter) weighPairs() {
 			}
 		})
 		p.divide(sums, n, zero, x[0])
-		p.contractPairs(sums[0], sums[1])
-		p.contractPairs(sums[2], sums[3])
+		p.contractQuads(sums[0], sums[1])
+		p.contractQuads(sums[2], sums[3])
 		p.storeAll(p.row("out", 0, 1), sums[0], sums[2])
 	})
 }
@@ -138,7 +138,7 @@ func (p painter) weighFloats(width int, toBytes bool) {
 	p.constant(half, math.Float32bits(0.5))
 	p.constant(white, math.Float32bits(255))
 	p.blocks(p.size(), func() {
-		p.aheadOfPass(p.size(), width == 1, toBytes)
+		p.ahead(p.size(), width == 1, toBytes)
 		p.startSums(sums, offset)
 		p.eachTap(width, func(row address) {
 			if p.loadOne(weight, address{base: lineWeight}); width == 1 {

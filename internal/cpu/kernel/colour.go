@@ -55,6 +55,7 @@ type Decoding struct {
 	chroma      [3][2]int
 	// Pixel x has the chroma at (x + Phase) >> Shift.
 	Shift, Phase int
+	Channels     int // 3, or 4 with an opaque alpha
 }
 
 // NewDecoding takes the luma of black, and for each colour the weights, below 4, of luma and of each chroma. That of
@@ -68,7 +69,7 @@ func NewDecoding(black int, weights [3][3]float64) Decoding {
 	return d
 }
 
-// ToColours makes three planes that start l.Count apart in l.Out. The inputs are luma, then a row of each chroma or one in
+// ToColours makes l.Count pixels. The inputs are luma, then a row of each chroma or one in
 // which they alternate.
 func (s *Set) ToColours(l *Line, d *Decoding) {
 	skip, pairs := d.Phase, (l.Count-d.Phase)/2
@@ -79,7 +80,7 @@ func (s *Set) ToColours(l *Line, d *Decoding) {
 	case d.Shift == 0:
 		kind, size = chromaWhole, 2*pairs
 	}
-	run := s.line(kind, 2*pairs, 1)
+	run := s.line(kind+lineKind(d.Channels/4), 2*pairs, 1)
 	if run == nil || d.Shift != 1 && kind != chromaWhole {
 		d.plain(l, 0, l.Count)
 		return
@@ -91,10 +92,9 @@ func (s *Set) ToColours(l *Line, d *Decoding) {
 	}
 	p.numbers[0], p.numbers[1] = everyByte(uint8(d.black)), bothWords(d.luma)
 	for c, w := range d.chroma {
-		p.out[c] = start(l.Out[c*l.Count+skip:], 2*pairs)
 		p.numbers[2+2*c], p.numbers[3+2*c] = bothWords(w[0]), bothWords(w[1])
 	}
-	l.aimAhead()
+	p.out[0] = start(l.Out[skip*d.Channels:], 2*pairs*d.Channels)
 	run(p)
 	d.plain(l, 0, skip)
 	d.plain(l, skip+2*pairs, l.Count)
@@ -106,8 +106,10 @@ func (d *Decoding) plain(l *Line, from, to int) {
 		at := (x + d.Phase) >> d.Shift * step
 		first, second := (int(l.In[1][at])-128)<<7, (int(last[at+step-1])-128)<<7
 		luma := scaled(max(int(l.In[0][x])-d.black, 0)<<7, d.luma) + 16
+		pixel := l.Out[x*d.Channels:][:d.Channels]
+		pixel[d.Channels-1] = 255
 		for c, w := range &d.chroma {
-			l.Out[c*l.Count+x] = clampedLevel((luma + scaled(first, w[0]) + scaled(second, w[1])) >> 5)
+			pixel[c] = clampedLevel((luma + scaled(first, w[0]) + scaled(second, w[1])) >> 5)
 		}
 	}
 }

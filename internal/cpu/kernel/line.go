@@ -16,6 +16,7 @@ const (
 	bytesByInts
 	roundInts
 	halveBytes
+	halveTriples
 	leastOfNine
 	greatestOfNine
 	medianOf25
@@ -31,9 +32,12 @@ const (
 	split4
 	join3
 	join4
-	chromaPairs
+	chromaPairs // each of these three makes three channels, and the one after it four
+	chromaPairs4
 	chromaHalves
+	chromaHalves4
 	chromaWhole
+	chromaWhole4
 	pickOne
 	pickTwo
 	pickMany

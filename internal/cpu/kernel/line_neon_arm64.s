@@ -23,7 +23,7 @@ TEXT ·line_bytestowords_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
@@ -53,8 +53,7 @@ tap3:
 	CMP R7, R4
 	BNE tap3
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<1, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	WORD $0x3d800866 // str q6, [x3, #32]
@@ -87,7 +86,7 @@ TEXT ·line_wordstobytes_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
@@ -176,7 +175,7 @@ skip5:
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
 	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	CMP R2, R1
@@ -207,10 +206,10 @@ TEXT ·line_bytesbywords_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
@@ -300,7 +299,7 @@ skip5:
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
 	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	CMP R2, R1
@@ -328,7 +327,7 @@ TEXT ·line_bytestofloats_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -363,10 +362,7 @@ tap3:
 	CMP R7, R4
 	BNE tap3
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800463 // str q3, [x3, #16]
 	WORD $0x3d800864 // str q4, [x3, #32]
@@ -396,7 +392,7 @@ TEXT ·line_floatstobytes_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -448,7 +444,7 @@ tap3:
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e212882 // sqxtun2 v2.16b, v4.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -475,10 +471,10 @@ TEXT ·line_bytesbyfloats_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
@@ -535,7 +531,7 @@ tap3:
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e212882 // sqxtun2 v2.16b, v4.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -565,10 +561,10 @@ TEXT ·line_bytesbypairs_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
@@ -679,7 +675,7 @@ skip5:
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
 	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
 	CMP R2, R1
@@ -745,7 +741,7 @@ tap3:
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e212861 // sqxtun2 v1.16b, v3.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -766,10 +762,7 @@ TEXT ·line_roundints_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
 	WORD $0x3dc00862 // ldr q2, [x3, #32]
@@ -785,7 +778,7 @@ block1:
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -803,42 +796,94 @@ TEXT ·line_halvebytes_neon(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R14
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
 	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
-	MOVD lineArgs_weights(R0), R3
+	MOVD (lineArgs_in+16)(R0), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD (lineArgs_in+24)(R0), R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	ADD R1<<1, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e020063 // tbl v3.16b, {v3.16b}, v2.16b
-	WORD $0x6e202863 // uaddlp v3.8h, v3.16b
+	ADD R1<<1, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
 	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
 	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
 	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
 	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
 	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
-	WORD $0x4e658463 // add v3.8h, v3.8h, v5.8h
-	WORD $0x6e61b463 // sqrdmulh v3.8h, v3.8h, v1.8h
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
 	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
 	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
-	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
-	WORD $0x6e212883 // sqxtun2 v3.16b, v4.8h
+	WORD $0x4e6784a5 // add v5.8h, v5.8h, v7.8h
+	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	WORD $0x3d800063 // str q3, [x3, #0]
+	ADD R1<<0, R3
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
+	WORD $0x3d800064 // str q4, [x3, #0]
 	CMP R2, R1
 	BEQ done2
 	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_halvetriples_neon(p *lineArgs)
+TEXT ·line_halvetriples_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	WORD $0x3dc009c0 // ldr q0, [x14, #32]
+	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
+	MOVD (lineArgs_in+16)(R0), R3
+	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	MOVD (lineArgs_in+24)(R0), R3
+	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-12, R2
+block1:
+	MOVD (lineArgs_in+0)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	ADD $12, R3, R15
+	WORD $0x3dc001e5 // ldr q5, [x15]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $12, R3, R15
+	WORD $0x3dc001e7 // ldr q7, [x15]
+	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
+	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
+	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
+	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
+	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
+	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
+	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
+	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
+	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
+	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
+	WORD $0x4e6784a5 // add v5.8h, v5.8h, v7.8h
+	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
+	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
+	WORD $0x3d800064 // str q4, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $12, R1
 	CMP R2, R1
 	BLT block1
 	MOVD R2, R1
@@ -865,10 +910,10 @@ TEXT ·line_leastofnine_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x3ce16880 // ldr q0, [x4, x1]
 	WORD $0x3ce168a1 // ldr q1, [x5, x1]
@@ -888,7 +933,7 @@ block1:
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -919,10 +964,10 @@ TEXT ·line_greatestofnine_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x3ce16880 // ldr q0, [x4, x1]
 	WORD $0x3ce168a1 // ldr q1, [x5, x1]
@@ -942,7 +987,7 @@ block1:
 	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
 	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1278,7 +1323,7 @@ block1:
 	WORD $0x6e256c47 // umin v7.16b, v2.16b, v5.16b
 	WORD $0x6e256445 // umax v5.16b, v2.16b, v5.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800067 // str q7, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1301,10 +1346,10 @@ TEXT ·line_leastbyte_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -1324,7 +1369,7 @@ tap3:
 	CMP R7, R4
 	BNE tap3
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	CMP R2, R1
@@ -1348,10 +1393,10 @@ TEXT ·line_greatestbyte_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -1371,7 +1416,7 @@ tap3:
 	CMP R7, R4
 	BNE tap3
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	CMP R2, R1
@@ -1395,10 +1440,10 @@ TEXT ·line_totalbyte_neon(SB), NOSPLIT, $0-8
 	ADD $-32, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -1418,7 +1463,7 @@ tap3:
 	CMP R7, R4
 	BNE tap3
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
 	CMP R2, R1
@@ -1450,10 +1495,10 @@ TEXT ·line_medianofnine_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_ahead+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x3ce16881 // ldr q1, [x4, x1]
 	WORD $0x3ce168a2 // ldr q2, [x5, x1]
@@ -1495,7 +1540,7 @@ block1:
 	WORD $0x6e236c21 // umin v1.16b, v1.16b, v3.16b
 	WORD $0x6e246421 // umax v1.16b, v1.16b, v4.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1562,7 +1607,7 @@ tap4:
 	CMP $0, R8
 	BNE bit3
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
 	CMP R2, R1
@@ -1596,7 +1641,7 @@ TEXT ·line_thresholdbytes_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x6e202ce8 // uqsub v8.16b, v7.16b, v0.16b
 	WORD $0x6e256d08 // umin v8.16b, v8.16b, v5.16b
@@ -1609,7 +1654,7 @@ block1:
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800067 // str q7, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1633,13 +1678,11 @@ TEXT ·line_blendwords_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<1, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x6e628484 // sub v4.8h, v4.8h, v2.8h
@@ -1653,7 +1696,7 @@ block1:
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e212862 // sqxtun2 v2.16b, v3.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1674,7 +1717,7 @@ TEXT ·line_rampbytes_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x6f08a402 // uxtl2 v2.8h, v0.16b
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
@@ -1687,19 +1730,13 @@ block1:
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 	MOVD (lineArgs_in+16)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3dc00469 // ldr q9, [x3, #16]
 	WORD $0x3dc0086a // ldr q10, [x3, #32]
@@ -1709,10 +1746,7 @@ block1:
 	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
 	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3d800068 // str q8, [x3, #0]
 	WORD $0x3d800469 // str q9, [x3, #16]
 	WORD $0x3d80086a // str q10, [x3, #32]
@@ -1736,18 +1770,17 @@ TEXT ·line_split3_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<0, R3
+	ADD R1<<1, R3
 	WORD $0x4c404060 // ld3 {v0.16b-v2.16b}, [x3]
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	MOVD (lineArgs_out+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	MOVD (lineArgs_out+16)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1768,18 +1801,17 @@ TEXT ·line_join3_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	MOVD (lineArgs_in+16)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<0, R3
+	ADD R1<<1, R3
 	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
 	CMP R2, R1
 	BEQ done2
@@ -1800,22 +1832,19 @@ TEXT ·line_split4_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x4c400060 // ld4 {v0.16b-v3.16b}, [x3]
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	MOVD (lineArgs_out+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	MOVD (lineArgs_out+16)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	MOVD (lineArgs_out+24)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -1836,22 +1865,19 @@ TEXT ·line_join4_neon(SB), NOSPLIT, $0-8
 	ADD $-16, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
 	MOVD (lineArgs_in+16)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD (lineArgs_in+24)(R0), R3
-	ADD R1, R3
+	ADD R1<<0, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
 	BEQ done2
@@ -1868,114 +1894,177 @@ TEXT ·line_chromapairs_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	ADD $(lineArgs_numbers+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	ADD $(lineArgs_numbers+4), R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e202c84 // uqsub v4.16b, v4.16b, v0.16b
-	WORD $0x6f1f0485 // ushr v5.8h, v4.8h, #1
-	WORD $0x4f175484 // shl v4.8h, v4.8h, #7
-	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
-	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-	WORD $0x3dc025cc // ldr q12, [x14, #144]
-	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
-	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
-	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
-	WORD $0x4e6c84a5 // add v5.8h, v5.8h, v12.8h
-	WORD $0x3dc029cc // ldr q12, [x14, #160]
-	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6f1f04c8 // ushr v8.8h, v6.8h, #1
+	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
+	WORD $0x6f1f04c7 // ushr v7.8h, v6.8h, #1
 	WORD $0x4f1754c6 // shl v6.8h, v6.8h, #7
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
-	WORD $0x6e6c84c6 // sub v6.8h, v6.8h, v12.8h
-	WORD $0x6e6c8508 // sub v8.8h, v8.8h, v12.8h
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x3dc021cd // ldr q13, [x14, #128]
+	WORD $0x6e64b4c6 // sqrdmulh v6.8h, v6.8h, v4.8h
+	WORD $0x4e6d84c6 // add v6.8h, v6.8h, v13.8h
+	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
+	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
+	WORD $0x3dc025cd // ldr q13, [x14, #144]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0x6f1f050a // ushr v10.8h, v8.8h, #1
+	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
+	WORD $0x4e251d08 // and v8.16b, v8.16b, v5.16b
+	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
+	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
+	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
 	ADD $(lineArgs_numbers+8), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	WORD $0x4e65854b // add v11.8h, v10.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
+	WORD $0x4e67840c // add v12.8h, v0.8h, v7.8h
+	WORD $0x4e668400 // add v0.8h, v0.8h, v6.8h
+	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
 	ADD $(lineArgs_numbers+16), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
 	ADD $(lineArgs_numbers+20), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	WORD $0x4e65854b // add v11.8h, v10.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
+	WORD $0x4e67842c // add v12.8h, v1.8h, v7.8h
+	WORD $0x4e668421 // add v1.8h, v1.8h, v6.8h
+	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
 	ADD $(lineArgs_numbers+24), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
 	ADD $(lineArgs_numbers+28), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	WORD $0x4e65854b // add v11.8h, v10.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+16)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
+	WORD $0x4e67844c // add v12.8h, v2.8h, v7.8h
+	WORD $0x4e668442 // add v2.8h, v2.8h, v6.8h
+	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
+	WORD $0x6e212982 // sqxtun2 v2.16b, v12.8h
+	WORD $0x3dc029cd // ldr q13, [x14, #160]
+	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<1, R3
+	ADD R1<<2, R3
+	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
+	CMP R2, R1
+	BEQ done2
+	ADD $8, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_chromapairs4_neon(p *lineArgs)
+TEXT ·line_chromapairs4_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $(lineArgs_numbers+0), R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	ADD $(lineArgs_numbers+4), R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-8, R2
+block1:
+	MOVD (lineArgs_in+0)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
+	WORD $0x6f1f04e8 // ushr v8.8h, v7.8h, #1
+	WORD $0x4f1754e7 // shl v7.8h, v7.8h, #7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x6e65b4e7 // sqrdmulh v7.8h, v7.8h, v5.8h
+	WORD $0x4e6e84e7 // add v7.8h, v7.8h, v14.8h
+	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
+	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
+	WORD $0x3dc025ce // ldr q14, [x14, #144]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x6f1f052b // ushr v11.8h, v9.8h, #1
+	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
+	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
+	WORD $0x4e261d6b // and v11.16b, v11.16b, v6.16b
+	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
+	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
+	ADD $(lineArgs_numbers+8), R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
+	ADD $(lineArgs_numbers+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
+	WORD $0x4e68840d // add v13.8h, v0.8h, v8.8h
+	WORD $0x4e678400 // add v0.8h, v0.8h, v7.8h
+	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
+	ADD $(lineArgs_numbers+16), R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
+	ADD $(lineArgs_numbers+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
+	WORD $0x4e68842d // add v13.8h, v1.8h, v8.8h
+	WORD $0x4e678421 // add v1.8h, v1.8h, v7.8h
+	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
+	ADD $(lineArgs_numbers+24), R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
+	ADD $(lineArgs_numbers+28), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
+	WORD $0x4e68844d // add v13.8h, v2.8h, v8.8h
+	WORD $0x4e678442 // add v2.8h, v2.8h, v7.8h
+	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
+	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	WORD $0x3dc029ce // ldr q14, [x14, #160]
+	WORD $0x4e0e0000 // tbl v0.16b, {v0.16b}, v14.16b
+	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x3dc015c3 // ldr q3, [x14, #80]
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<3, R3
+	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
 	BEQ done2
 	ADD $8, R1
@@ -1991,116 +2080,183 @@ TEXT ·line_chromahalves_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	ADD $(lineArgs_numbers+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	ADD $(lineArgs_numbers+4), R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e202c84 // uqsub v4.16b, v4.16b, v0.16b
-	WORD $0x6f1f0485 // ushr v5.8h, v4.8h, #1
-	WORD $0x4f175484 // shl v4.8h, v4.8h, #7
-	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
-	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-	WORD $0x3dc025cc // ldr q12, [x14, #144]
-	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
-	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
-	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
-	WORD $0x4e6c84a5 // add v5.8h, v5.8h, v12.8h
-	WORD $0x3dc029cc // ldr q12, [x14, #160]
-	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	WORD $0xfd400066 // ldr d6, [x3, #0]
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	ADD R1<<1, R3
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
+	WORD $0x6f1f04c7 // ushr v7.8h, v6.8h, #1
 	WORD $0x4f1754c6 // shl v6.8h, v6.8h, #7
-	WORD $0x6e6c84c6 // sub v6.8h, v6.8h, v12.8h
-	MOVD (lineArgs_in+16)(R0), R3
-	ADD R1, R3
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x3dc021cd // ldr q13, [x14, #128]
+	WORD $0x6e64b4c6 // sqrdmulh v6.8h, v6.8h, v4.8h
+	WORD $0x4e6d84c6 // add v6.8h, v6.8h, v13.8h
+	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
+	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
+	WORD $0x3dc025cd // ldr q13, [x14, #144]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<0, R3
 	WORD $0xfd400068 // ldr d8, [x3, #0]
 	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
 	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
-	WORD $0x6e6c8508 // sub v8.8h, v8.8h, v12.8h
+	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
+	MOVD (lineArgs_in+16)(R0), R3
+	ADD R1<<0, R3
+	WORD $0xfd40006a // ldr d10, [x3, #0]
+	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
+	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
+	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
 	ADD $(lineArgs_numbers+8), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	WORD $0x4e65854b // add v11.8h, v10.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
+	WORD $0x4e67840c // add v12.8h, v0.8h, v7.8h
+	WORD $0x4e668400 // add v0.8h, v0.8h, v6.8h
+	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
 	ADD $(lineArgs_numbers+16), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
 	ADD $(lineArgs_numbers+20), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	WORD $0x4e65854b // add v11.8h, v10.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
+	WORD $0x4e67842c // add v12.8h, v1.8h, v7.8h
+	WORD $0x4e668421 // add v1.8h, v1.8h, v6.8h
+	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
 	ADD $(lineArgs_numbers+24), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
 	ADD $(lineArgs_numbers+28), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	WORD $0x4e65854b // add v11.8h, v10.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+16)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
+	WORD $0x4e67844c // add v12.8h, v2.8h, v7.8h
+	WORD $0x4e668442 // add v2.8h, v2.8h, v6.8h
+	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
+	WORD $0x6e212982 // sqxtun2 v2.16b, v12.8h
+	WORD $0x3dc029cd // ldr q13, [x14, #160]
+	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<1, R3
+	ADD R1<<2, R3
+	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
+	CMP R2, R1
+	BEQ done2
+	ADD $8, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_chromahalves4_neon(p *lineArgs)
+TEXT ·line_chromahalves4_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $(lineArgs_numbers+0), R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	ADD $(lineArgs_numbers+4), R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-8, R2
+block1:
+	MOVD (lineArgs_in+0)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
+	WORD $0x6f1f04e8 // ushr v8.8h, v7.8h, #1
+	WORD $0x4f1754e7 // shl v7.8h, v7.8h, #7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x6e65b4e7 // sqrdmulh v7.8h, v7.8h, v5.8h
+	WORD $0x4e6e84e7 // add v7.8h, v7.8h, v14.8h
+	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
+	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
+	WORD $0x3dc025ce // ldr q14, [x14, #144]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<0, R3
+	WORD $0xfd400069 // ldr d9, [x3, #0]
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
+	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
+	MOVD (lineArgs_in+16)(R0), R3
+	ADD R1<<0, R3
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x4f17556b // shl v11.8h, v11.8h, #7
+	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
+	ADD $(lineArgs_numbers+8), R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
+	ADD $(lineArgs_numbers+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
+	WORD $0x4e68840d // add v13.8h, v0.8h, v8.8h
+	WORD $0x4e678400 // add v0.8h, v0.8h, v7.8h
+	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
+	ADD $(lineArgs_numbers+16), R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
+	ADD $(lineArgs_numbers+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
+	WORD $0x4e68842d // add v13.8h, v1.8h, v8.8h
+	WORD $0x4e678421 // add v1.8h, v1.8h, v7.8h
+	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
+	ADD $(lineArgs_numbers+24), R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
+	ADD $(lineArgs_numbers+28), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
+	WORD $0x4e68844d // add v13.8h, v2.8h, v8.8h
+	WORD $0x4e678442 // add v2.8h, v2.8h, v7.8h
+	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
+	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	WORD $0x3dc029ce // ldr q14, [x14, #160]
+	WORD $0x4e0e0000 // tbl v0.16b, {v0.16b}, v14.16b
+	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x3dc015c3 // ldr q3, [x14, #80]
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<3, R3
+	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
 	BEQ done2
 	ADD $8, R1
@@ -2116,145 +2272,237 @@ TEXT ·line_chromawhole_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	ADD $(lineArgs_numbers+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	ADD $(lineArgs_numbers+4), R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
 	MOVD $0, R1
 	MOVD lineArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_ahead+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e202c84 // uqsub v4.16b, v4.16b, v0.16b
-	WORD $0x6f1f0485 // ushr v5.8h, v4.8h, #1
-	WORD $0x4f175484 // shl v4.8h, v4.8h, #7
-	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
-	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
-	WORD $0x3dc025cc // ldr q12, [x14, #144]
-	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
-	WORD $0x4e6c8484 // add v4.8h, v4.8h, v12.8h
-	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
-	WORD $0x4e6c84a5 // add v5.8h, v5.8h, v12.8h
-	WORD $0x3dc029cc // ldr q12, [x14, #160]
-	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
 	WORD $0x6f1f04c7 // ushr v7.8h, v6.8h, #1
 	WORD $0x4f1754c6 // shl v6.8h, v6.8h, #7
-	WORD $0x4e221cc6 // and v6.16b, v6.16b, v2.16b
-	WORD $0x4e221ce7 // and v7.16b, v7.16b, v2.16b
-	WORD $0x6e6c84c6 // sub v6.8h, v6.8h, v12.8h
-	WORD $0x6e6c84e7 // sub v7.8h, v7.8h, v12.8h
-	MOVD (lineArgs_in+16)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
+	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
+	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
+	WORD $0x3dc021cd // ldr q13, [x14, #128]
+	WORD $0x6e64b4c6 // sqrdmulh v6.8h, v6.8h, v4.8h
+	WORD $0x4e6d84c6 // add v6.8h, v6.8h, v13.8h
+	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
+	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
+	WORD $0x3dc025cd // ldr q13, [x14, #144]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<1, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x6f1f0509 // ushr v9.8h, v8.8h, #1
 	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
-	WORD $0x4e221d08 // and v8.16b, v8.16b, v2.16b
-	WORD $0x4e221d29 // and v9.16b, v9.16b, v2.16b
-	WORD $0x6e6c8508 // sub v8.8h, v8.8h, v12.8h
-	WORD $0x6e6c8529 // sub v9.8h, v9.8h, v12.8h
+	WORD $0x4e251d08 // and v8.16b, v8.16b, v5.16b
+	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
+	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
+	WORD $0x6e6d8529 // sub v9.8h, v9.8h, v13.8h
+	MOVD (lineArgs_in+16)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0x6f1f054b // ushr v11.8h, v10.8h, #1
+	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
+	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
+	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
+	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
+	WORD $0x6e6d856b // sub v11.8h, v11.8h, v13.8h
 	ADD $(lineArgs_numbers+8), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
 	ADD $(lineArgs_numbers+8), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4eb // sqrdmulh v11.8h, v7.8h, v13.8h
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
 	ADD $(lineArgs_numbers+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db52c // sqrdmulh v12.8h, v9.8h, v13.8h
-	WORD $0x4e6c856b // add v11.8h, v11.8h, v12.8h
-	WORD $0x4e65856b // add v11.8h, v11.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
+	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
+	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
+	WORD $0x4e67858c // add v12.8h, v12.8h, v7.8h
+	WORD $0x4e668400 // add v0.8h, v0.8h, v6.8h
+	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
+	ADD $(lineArgs_numbers+16), R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
+	ADD $(lineArgs_numbers+20), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
+	ADD $(lineArgs_numbers+16), R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
+	ADD $(lineArgs_numbers+20), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
+	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
+	WORD $0x4e67858c // add v12.8h, v12.8h, v7.8h
+	WORD $0x4e668421 // add v1.8h, v1.8h, v6.8h
+	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
+	ADD $(lineArgs_numbers+24), R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
+	ADD $(lineArgs_numbers+28), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
+	ADD $(lineArgs_numbers+24), R0, R15
+	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
+	ADD $(lineArgs_numbers+28), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
+	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
+	WORD $0x4e67858c // add v12.8h, v12.8h, v7.8h
+	WORD $0x4e668442 // add v2.8h, v2.8h, v6.8h
+	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
+	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
+	WORD $0x6e212982 // sqxtun2 v2.16b, v12.8h
+	WORD $0x3dc029cd // ldr q13, [x14, #160]
+	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
+	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
+	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	ADD R1<<1, R3
+	ADD R1<<2, R3
+	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
+	CMP R2, R1
+	BEQ done2
+	ADD $8, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_chromawhole4_neon(p *lineArgs)
+TEXT ·line_chromawhole4_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	ADD $(lineArgs_numbers+0), R0, R15
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	ADD $(lineArgs_numbers+4), R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-8, R2
+block1:
+	MOVD (lineArgs_in+0)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
+	WORD $0x6f1f04e8 // ushr v8.8h, v7.8h, #1
+	WORD $0x4f1754e7 // shl v7.8h, v7.8h, #7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x6e65b4e7 // sqrdmulh v7.8h, v7.8h, v5.8h
+	WORD $0x4e6e84e7 // add v7.8h, v7.8h, v14.8h
+	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
+	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
+	WORD $0x3dc025ce // ldr q14, [x14, #144]
+	MOVD (lineArgs_in+8)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x6f1f052a // ushr v10.8h, v9.8h, #1
+	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
+	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
+	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
+	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
+	WORD $0x6e6e854a // sub v10.8h, v10.8h, v14.8h
+	MOVD (lineArgs_in+16)(R0), R3
+	ADD R1<<1, R3
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x6f1f056c // ushr v12.8h, v11.8h, #1
+	WORD $0x4f17556b // shl v11.8h, v11.8h, #7
+	WORD $0x4e261d6b // and v11.16b, v11.16b, v6.16b
+	WORD $0x4e261d8c // and v12.16b, v12.16b, v6.16b
+	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
+	WORD $0x6e6e858c // sub v12.8h, v12.8h, v14.8h
+	ADD $(lineArgs_numbers+8), R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
+	ADD $(lineArgs_numbers+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
+	ADD $(lineArgs_numbers+8), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	ADD $(lineArgs_numbers+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678400 // add v0.8h, v0.8h, v7.8h
+	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
+	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
+	ADD $(lineArgs_numbers+16), R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
+	ADD $(lineArgs_numbers+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
 	ADD $(lineArgs_numbers+16), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	ADD $(lineArgs_numbers+20), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	ADD $(lineArgs_numbers+16), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4eb // sqrdmulh v11.8h, v7.8h, v13.8h
-	ADD $(lineArgs_numbers+20), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db52c // sqrdmulh v12.8h, v9.8h, v13.8h
-	WORD $0x4e6c856b // add v11.8h, v11.8h, v12.8h
-	WORD $0x4e65856b // add v11.8h, v11.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678421 // add v1.8h, v1.8h, v7.8h
+	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
+	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
+	ADD $(lineArgs_numbers+24), R0, R15
+	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
+	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
+	ADD $(lineArgs_numbers+28), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
 	ADD $(lineArgs_numbers+24), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4ca // sqrdmulh v10.8h, v6.8h, v13.8h
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	ADD $(lineArgs_numbers+28), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db50c // sqrdmulh v12.8h, v8.8h, v13.8h
-	WORD $0x4e6c854a // add v10.8h, v10.8h, v12.8h
-	ADD $(lineArgs_numbers+24), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db4eb // sqrdmulh v11.8h, v7.8h, v13.8h
-	ADD $(lineArgs_numbers+28), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6db52c // sqrdmulh v12.8h, v9.8h, v13.8h
-	WORD $0x4e6c856b // add v11.8h, v11.8h, v12.8h
-	WORD $0x4e65856b // add v11.8h, v11.8h, v5.8h
-	WORD $0x4e64854a // add v10.8h, v10.8h, v4.8h
-	WORD $0x4f1b054a // sshr v10.8h, v10.8h, #5
-	WORD $0x4e63654a // smax v10.8h, v10.8h, v3.8h
-	WORD $0x4e6e6d4a // smin v10.8h, v10.8h, v14.8h
-	WORD $0x4f1b056b // sshr v11.8h, v11.8h, #5
-	WORD $0x4e63656b // smax v11.8h, v11.8h, v3.8h
-	WORD $0x4e6e6d6b // smin v11.8h, v11.8h, v14.8h
-	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
-	WORD $0x4eab1d4a // orr v10.16b, v10.16b, v11.16b
-	MOVD (lineArgs_out+16)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678442 // add v2.8h, v2.8h, v7.8h
+	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
+	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	WORD $0x3dc029ce // ldr q14, [x14, #160]
+	WORD $0x4e0e0000 // tbl v0.16b, {v0.16b}, v14.16b
+	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x3dc015c3 // ldr q3, [x14, #80]
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<3, R3
+	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
 	BEQ done2
 	ADD $8, R1
@@ -2379,19 +2627,13 @@ TEXT ·line_warpnearest_neon(SB), NOSPLIT, $0-8
 	ADD $-4, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
 	WORD $0x6f3604a7 // ushr v7.4s, v5.4s, #10
 	WORD $0x4ea29ce7 // mul v7.4s, v7.4s, v2.4s
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
 	WORD $0x6f3604c8 // ushr v8.4s, v6.4s, #10
@@ -2410,10 +2652,7 @@ block1:
 	ADD R8, R15
 	WORD $0x4d4091eb // ld1 {v11.s}[3], [x15]
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3d80006b // str q11, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -2445,19 +2684,13 @@ TEXT ·line_warpgrey_neon(SB), NOSPLIT, $0-8
 	ADD $-4, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
 	WORD $0x6f3604a7 // ushr v7.4s, v5.4s, #10
 	WORD $0x4ea29ce7 // mul v7.4s, v7.4s, v2.4s
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
 	WORD $0x6f3604c8 // ushr v8.4s, v6.4s, #10
@@ -2517,10 +2750,7 @@ block1:
 	WORD $0x3dc019c8 // ldr q8, [x14, #96]
 	WORD $0x6e68b529 // sqrdmulh v9.8h, v9.8h, v8.8h
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -2552,19 +2782,13 @@ TEXT ·line_warpcolour_neon(SB), NOSPLIT, $0-8
 	ADD $-4, R2
 block1:
 	MOVD (lineArgs_in+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
 	WORD $0x6f3604a7 // ushr v7.4s, v5.4s, #10
 	WORD $0x4ea29ce7 // mul v7.4s, v7.4s, v2.4s
 	MOVD (lineArgs_in+8)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
 	WORD $0x6f3604c8 // ushr v8.4s, v6.4s, #10
@@ -2668,10 +2892,7 @@ block1:
 	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
 	MOVD (lineArgs_out+0)(R0), R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
-	ADD R1, R3
+	ADD R1<<2, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1
 	BEQ done2
@@ -2715,18 +2936,18 @@ DATA constants<>+112(SB)/4, $0x7f807f80
 DATA constants<>+116(SB)/4, $0x7f807f80
 DATA constants<>+120(SB)/4, $0x7f807f80
 DATA constants<>+124(SB)/4, $0x7f807f80
-DATA constants<>+128(SB)/4, $0x00ff00ff
-DATA constants<>+132(SB)/4, $0x00ff00ff
-DATA constants<>+136(SB)/4, $0x00ff00ff
-DATA constants<>+140(SB)/4, $0x00ff00ff
-DATA constants<>+144(SB)/4, $0x00100010
-DATA constants<>+148(SB)/4, $0x00100010
-DATA constants<>+152(SB)/4, $0x00100010
-DATA constants<>+156(SB)/4, $0x00100010
-DATA constants<>+160(SB)/4, $0x40004000
-DATA constants<>+164(SB)/4, $0x40004000
-DATA constants<>+168(SB)/4, $0x40004000
-DATA constants<>+172(SB)/4, $0x40004000
+DATA constants<>+128(SB)/4, $0x00100010
+DATA constants<>+132(SB)/4, $0x00100010
+DATA constants<>+136(SB)/4, $0x00100010
+DATA constants<>+140(SB)/4, $0x00100010
+DATA constants<>+144(SB)/4, $0x40004000
+DATA constants<>+148(SB)/4, $0x40004000
+DATA constants<>+152(SB)/4, $0x40004000
+DATA constants<>+156(SB)/4, $0x40004000
+DATA constants<>+160(SB)/4, $0x09010800
+DATA constants<>+164(SB)/4, $0x0b030a02
+DATA constants<>+168(SB)/4, $0x0d050c04
+DATA constants<>+172(SB)/4, $0x0f070e06
 DATA constants<>+176(SB)/4, $0x00200000
 DATA constants<>+180(SB)/4, $0x00200000
 DATA constants<>+184(SB)/4, $0x00200000

@@ -111,7 +111,8 @@ func decoding(rows, shift int) lineTest {
 	return func(s *Set, r *rand.Rand, n int) []byte {
 		d := NewDecoding(16, [3][3]float64{{1.164, 0, 1.596}, {1.164, -0.392, -0.813}, {1.164, 2.017, 0}})
 		d.Shift, d.Phase = shift, r.IntN(1<<shift)
-		l := &Line{In: [][]byte{levels(r, n)}, Out: levels(r, 3*n), Count: n}
+		d.Channels = 3 + r.IntN(2)
+		l := &Line{In: [][]byte{levels(r, n)}, Out: levels(r, d.Channels*n), Count: n}
 		for range rows {
 			l.In = append(l.In, levels(r, ((n-1+d.Phase)>>shift+1)*(3-rows)))
 		}

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"math"
 	"slices"
 )
@@ -182,25 +183,34 @@ func (s *Set) WeighExactly(l *Line, weights []int32) {
 
 // pairings put the levels of one channel in two pixels side by side, by the number of channels.
 var pairings = func() (patterns [5][64]byte) {
-	for _, channels := range []int{1, 2, 4} {
+	for channels := 1; channels < len(patterns); channels++ {
 		for i := range patterns[channels] {
 			level := i % 16 / 2
-			patterns[channels][i] = byte(level + level/channels*channels + i%2*channels)
+			patterns[channels][i] = byte(level+level/channels*channels+i%2*channels) % 16
 		}
 	}
 	return patterns
 }()
 
-// Halve takes the mean of each square of four pixels in two rows. Only for three channels is there no assembly.
+// withoutGaps closes up two groups of six bytes that start eight apart.
+var withoutGaps = bytes.Repeat([]byte{0, 1, 2, 3, 4, 5, 8, 9, 10, 11, 12, 13, 0, 0, 0, 0}, 4)
+
+// Halve takes the mean of each square of four pixels in two rows.
 func (s *Set) Halve(l *Line, channels int) {
-	if run := s.line(halveBytes, l.Count, 1); run != nil && channels != 3 && l.Count%channels == 0 {
+	kind, done := halveBytes, l.Count/channels*channels
+	if channels == 3 { // its quads reach a little beyond their pixels
+		kind, done = halveTriples, done-6
+	}
+	if run := s.line(kind, done, 1); run != nil {
 		p := l.aim(2, 1)
-		p.in[1], p.weights = start(l.In[1], 2*l.Count), address(pairings[channels][:])
+		p.count, p.in[1] = done, start(l.In[1], 2*l.Count)
+		p.in[2], p.in[3] = address(pairings[channels][:]), address(withoutGaps)
 		run(p)
-		return
+	} else {
+		done = 0
 	}
 	a, b := l.In[0], l.In[1]
-	for i := range l.Out[:l.Count] {
+	for i := done; i < l.Count; i++ {
 		at := i + i/channels*channels
 		l.Out[i] = uint8((int(a[at]) + int(a[at+channels]) + int(b[at]) + int(b[at+channels]) + 2) >> 2)
 	}

@@ -72,6 +72,7 @@ var avx2 = Set{
 		bytesByInts:    line_bytesbyints_avx2,
 		roundInts:      line_roundints_avx2,
 		halveBytes:     line_halvebytes_avx2,
+		halveTriples:   line_halvetriples_avx2,
 		leastOfNine:    line_leastofnine_avx2,
 		greatestOfNine: line_greatestofnine_avx2,
 		medianOf25:     line_medianof25_avx2,
@@ -88,8 +89,11 @@ var avx2 = Set{
 		split4:         line_split4_avx2,
 		join4:          line_join4_avx2,
 		chromaPairs:    line_chromapairs_avx2,
+		chromaPairs4:   line_chromapairs4_avx2,
 		chromaHalves:   line_chromahalves_avx2,
+		chromaHalves4:  line_chromahalves4_avx2,
 		chromaWhole:    line_chromawhole_avx2,
+		chromaWhole4:   line_chromawhole4_avx2,
 		pickOne:        line_pickone_avx2,
 		pickTwo:        line_picktwo_avx2,
 		pickMany:       line_pickmany_avx2,
@@ -225,6 +229,7 @@ func line_bytesbypairs_avx2(p *lineArgs)
 func line_bytesbyints_avx2(p *lineArgs)
 func line_roundints_avx2(p *lineArgs)
 func line_halvebytes_avx2(p *lineArgs)
+func line_halvetriples_avx2(p *lineArgs)
 func line_leastofnine_avx2(p *lineArgs)
 func line_greatestofnine_avx2(p *lineArgs)
 func line_medianof25_avx2(p *lineArgs)
@@ -241,8 +246,11 @@ func line_join3_avx2(p *lineArgs)
 func line_split4_avx2(p *lineArgs)
 func line_join4_avx2(p *lineArgs)
 func line_chromapairs_avx2(p *lineArgs)
+func line_chromapairs4_avx2(p *lineArgs)
 func line_chromahalves_avx2(p *lineArgs)
+func line_chromahalves4_avx2(p *lineArgs)
 func line_chromawhole_avx2(p *lineArgs)
+func line_chromawhole4_avx2(p *lineArgs)
 func line_pickone_avx2(p *lineArgs)
 func line_picktwo_avx2(p *lineArgs)
 func line_pickmany_avx2(p *lineArgs)

@@ -72,6 +72,7 @@ var avx512 = Set{
 		bytesByInts:    line_bytesbyints_avx512,
 		roundInts:      line_roundints_avx512,
 		halveBytes:     line_halvebytes_avx512,
+		halveTriples:   line_halvetriples_avx512,
 		leastOfNine:    line_leastofnine_avx512,
 		greatestOfNine: line_greatestofnine_avx512,
 		medianOf25:     line_medianof25_avx512,
@@ -88,8 +89,11 @@ var avx512 = Set{
 		split4:         line_split4_avx512,
 		join4:          line_join4_avx512,
 		chromaPairs:    line_chromapairs_avx512,
+		chromaPairs4:   line_chromapairs4_avx512,
 		chromaHalves:   line_chromahalves_avx512,
+		chromaHalves4:  line_chromahalves4_avx512,
 		chromaWhole:    line_chromawhole_avx512,
+		chromaWhole4:   line_chromawhole4_avx512,
 		pickOne:        line_pickone_avx512,
 		pickTwo:        line_picktwo_avx512,
 		pickMany:       line_pickmany_avx512,
@@ -255,6 +259,7 @@ func line_bytesbypairs_avx512(p *lineArgs)
 func line_bytesbyints_avx512(p *lineArgs)
 func line_roundints_avx512(p *lineArgs)
 func line_halvebytes_avx512(p *lineArgs)
+func line_halvetriples_avx512(p *lineArgs)
 func line_leastofnine_avx512(p *lineArgs)
 func line_greatestofnine_avx512(p *lineArgs)
 func line_medianof25_avx512(p *lineArgs)
@@ -271,8 +276,11 @@ func line_join3_avx512(p *lineArgs)
 func line_split4_avx512(p *lineArgs)
 func line_join4_avx512(p *lineArgs)
 func line_chromapairs_avx512(p *lineArgs)
+func line_chromapairs4_avx512(p *lineArgs)
 func line_chromahalves_avx512(p *lineArgs)
+func line_chromahalves4_avx512(p *lineArgs)
 func line_chromawhole_avx512(p *lineArgs)
+func line_chromawhole4_avx512(p *lineArgs)
 func line_pickone_avx512(p *lineArgs)
 func line_picktwo_avx512(p *lineArgs)
 func line_pickmany_avx512(p *lineArgs)

@@ -72,6 +72,7 @@ var neon = Set{
 		bytesByInts:    line_bytesbyints_neon,
 		roundInts:      line_roundints_neon,
 		halveBytes:     line_halvebytes_neon,
+		halveTriples:   line_halvetriples_neon,
 		leastOfNine:    line_leastofnine_neon,
 		greatestOfNine: line_greatestofnine_neon,
 		medianOf25:     line_medianof25_neon,
@@ -88,8 +89,11 @@ var neon = Set{
 		split4:         line_split4_neon,
 		join4:          line_join4_neon,
 		chromaPairs:    line_chromapairs_neon,
+		chromaPairs4:   line_chromapairs4_neon,
 		chromaHalves:   line_chromahalves_neon,
+		chromaHalves4:  line_chromahalves4_neon,
 		chromaWhole:    line_chromawhole_neon,
+		chromaWhole4:   line_chromawhole4_neon,
 		pickOne:        line_pickone_neon,
 		pickTwo:        line_picktwo_neon,
 		pickMany:       line_pickmany_neon,
@@ -237,6 +241,7 @@ func line_bytesbypairs_neon(p *lineArgs)
 func line_bytesbyints_neon(p *lineArgs)
 func line_roundints_neon(p *lineArgs)
 func line_halvebytes_neon(p *lineArgs)
+func line_halvetriples_neon(p *lineArgs)
 func line_leastofnine_neon(p *lineArgs)
 func line_greatestofnine_neon(p *lineArgs)
 func line_medianof25_neon(p *lineArgs)
@@ -253,8 +258,11 @@ func line_join3_neon(p *lineArgs)
 func line_split4_neon(p *lineArgs)
 func line_join4_neon(p *lineArgs)
 func line_chromapairs_neon(p *lineArgs)
+func line_chromapairs4_neon(p *lineArgs)
 func line_chromahalves_neon(p *lineArgs)
+func line_chromahalves4_neon(p *lineArgs)
 func line_chromawhole_neon(p *lineArgs)
+func line_chromawhole4_neon(p *lineArgs)
 func line_pickone_neon(p *lineArgs)
 func line_picktwo_neon(p *lineArgs)
 func line_pickmany_neon(p *lineArgs)

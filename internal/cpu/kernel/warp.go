@@ -77,8 +77,7 @@ func (s *Set) Warp(l *Line, w *Warping, origin [2]int64) (first, end int) {
 
 // BlendCorners is the arithmetic of Warp, for the four levels around a place, in the order of reading.
 func BlendCorners(a, b, c, d uint8, x, y int64) uint8 {
-	blend := func(from, to int, place int64) int {
-		return from + scaled(to-from, int(place&(1<<WarpBits-1))<<(15-WarpBits))
-	}
-	return uint8(scaled(blend(blend(int(a)<<7, int(b)<<7, x), blend(int(c)<<7, int(d)<<7, x), y), 1<<8))
+	across, down := int(x&(1<<WarpBits-1))<<(15-WarpBits), int(y&(1<<WarpBits-1))<<(15-WarpBits)
+	top, bottom := int(a)<<7+scaled((int(b)-int(a))<<7, across), int(c)<<7+scaled((int(d)-int(c))<<7, across)
+	return uint8((top + scaled(bottom-top, down) + 64) >> 7)
 }
