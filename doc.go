@@ -7,7 +7,7 @@
 //
 // # Making a model
 //
-// [Load], [LoadFS] and [LoadBytes] take a model file. [Compile] takes a graph that was built with package graph, and
+// [Load], [LoadFS] and [LoadBytes] take an ONNX or TFLite file. [Compile] takes a graph built with package graph, and
 // [Validate] says beforehand whether it would. [Read] returns a model file as a graph, to make part of a larger one.
 //
 // A [Model] runs on the CPU unless it is loaded [On] a device from package gpu. A program that does not import that
