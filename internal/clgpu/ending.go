@@ -24,9 +24,7 @@ func (p *product) ending(b emitter, s spec, j job, batch, splits int) ending {
 	whole, bare := s, s
 	whole.tail, bare.tail = p.tail.spec(j.operands), plain.spec([]backend.Operand{{Type: tensor.Float32}})
 	e, last := ending{spec: whole, tail: p.tail}, len(j.head)-1
-	// With other shapes, an operand that is not a constant may broadcast in another way.
-	varies := slices.ContainsFunc(p.tail.inputs, func(in tailInput) bool { return in.kind == memoryInput && !in.constant })
-	if p.leastRows > 0 && (varies || p.splittable) {
+	if p.leastRows > 0 && (p.splittable || p.tail.variesByRow(j.operands, batch)) {
 		e.spares = []*function{p.function(whole), p.function(bare), p.function(elementwiseSpec(p.tail, j.operands, true))}
 	}
 	out, walkable := flattenAll(j.operands, batch, last)
@@ -40,6 +38,18 @@ func (p *product) ending(b emitter, s spec, j job, batch, splits int) ending {
 		e.out, _ = flattenAll([]backend.Operand{parts}, 1+batch, 1+last)
 	}
 	return e
+}
+
+// variesByRow reports whether some input is other than a constant for each column, and so may broadcast in another way
+// when the shapes change.
+func (t *tail) variesByRow(operands []backend.Operand, batch int) bool {
+	inMemory := slices.DeleteFunc(slices.Clone(t.inputs), func(in tailInput) bool { return in.kind != memoryInput })
+	for i, o := range operands[1:] {
+		if stride, ok := o.Stride(batch, len(o.Shape)-1); !inMemory[i].constant || !ok || stride != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // finish runs the tail, if the kernel has not.

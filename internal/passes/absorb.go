@@ -68,6 +68,11 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if x.Node == nil || r.uses[x] != 1 {
 		return nil
 	}
+	switch x.Node.Op.(type) {
+	case ir.Conv, ir.ConvTranspose, ir.MatMul, ir.Norm:
+	default:
+		return nil // before anything is allocated for each of a number of channels that the file only claims
+	}
 	values, ok := perChannel(c, x)
 	if !ok || len(values) == 0 {
 		return nil
