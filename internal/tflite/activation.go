@@ -52,9 +52,9 @@ func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ir.Softmax{Axis: 
 
 func normalise(n *node) { n.outActivated(lower.UnitNorm(n.Builder, n.in(0), 2, -1), 0) }
 
-// localResponse has a radius, then a bias, an alpha for the sum of squares and not their mean, and a beta.
+// localResponse has a radius, and an alpha for the sum of the squares and not their mean.
 func localResponse(n *node, x *ir.Value) *ir.Value {
-	size, o := 2*n.options.integer(0, 0)+1, n.options
-	y := lower.LocalResponseNorm(n.Builder, n.Add(ir.ChannelsFirst(4), x), size, o.float(2)*float64(size), o.float(3), o.float(1))
-	return n.Add(ir.ChannelsLast(4), y)
+	size, x := 2*n.options.integer(0, 0)+1, n.Add(ir.ChannelsFirst(4), x)
+	bias, alpha, beta := n.options.float(1), n.options.float(2), n.options.float(3)
+	return n.Add(ir.ChannelsLast(4), lower.LocalResponseNorm(n.Builder, x, size, alpha*float64(size), beta, bias))
 }

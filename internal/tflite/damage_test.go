@@ -42,10 +42,13 @@ func TestUnsupportedOperatorsAreListedTogether(t *testing.T) {
 func TestErrorsNameTheCause(t *testing.T) {
 	files := recorded("file")
 	for name, want := range map[string]string{
-		"short weights":  `operator 0 (ADD): tensor "t1": float32[2 4] needs 32 bytes, got 24`,
-		"no buffer":      "corrupt: tensor 1: it uses buffer 9 of 2",
-		"no data":        `tensor "t1" has no data, and no earlier operator makes it`,
-		"no input":       "operator 0 (CONV_2D): input 1 is missing",
+		"short weights": `operator 0 (ADD): tensor "t1": float32[2 4] needs 32 bytes, got 24`,
+		"no buffer":     "corrupt: tensor 1: it uses buffer 9 of 2",
+		"no data":       `tensor "t1" has no data, and no earlier operator makes it`,
+		"no input":      "operator 0 (CONV_2D): input 1 is missing",
+		"endless":       "graphs are nested 65 or more deep",
+		"nested": `cannot run:
+  RNN (node "t1"): this operator is not supported`,
 		"wrong type":     `its result is float32, but tensor "t1" is int32`,
 		"wrong shape":    "[2 3] and [4]",
 		"bad scale":      `tensor "t0" has a scale of NaN`,

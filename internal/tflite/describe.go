@@ -8,16 +8,19 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 	if err != nil {
 		return ir.Summary{}, err
 	}
+	first := f.graphs[0]
 	s := ir.Summary{
 		Producer: f.description, Opsets: map[string]int64{"tflite": schemaVersion}, Operators: map[string]int{},
-		Inputs: f.ports(f.inputs), Outputs: f.ports(f.outputs),
+		Inputs: first.ports(first.inputs), Outputs: first.ports(first.outputs),
 	}
-	for _, o := range f.operators {
-		s.Operators[o.kind]++
-	}
-	for _, t := range f.tensors {
-		s.ParameterBytes += int64(len(t.data))
-		s.Parameters += int64(len(t.data) / max(1, ir.Width(t.typ())))
+	for _, g := range f.graphs {
+		for _, o := range g.operators {
+			s.Operators[o.kind]++
+		}
+		for _, t := range g.tensors {
+			s.ParameterBytes += int64(len(t.data))
+			s.Parameters += int64(len(t.data) / max(1, ir.Width(t.typ())))
+		}
 	}
 	return s, nil
 }

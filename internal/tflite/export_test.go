@@ -21,13 +21,13 @@ func Families() (all []Family) {
 }
 
 // ImportOpen is Import as if the file left open all but the last dimension of each input.
-func ImportOpen(data []byte) (*ir.Model, error) {
-	f, err := readFile(data, ir.Limits{})
+func ImportOpen(data []byte, limits ir.Limits) (*ir.Model, error) {
+	f, err := readFile(data, limits)
 	if err != nil {
 		return nil, err
 	}
-	for _, index := range f.inputs {
-		if t := &f.tensors[index]; len(t.shape) > 0 {
+	for _, index := range f.graphs[0].inputs {
+		if t := &f.graphs[0].tensors[index]; len(t.shape) > 0 {
 			t.signature = append(ir.UnknownShape(len(t.shape)-1), t.shape[len(t.shape)-1])
 		}
 	}

@@ -27,14 +27,19 @@ const (
 // Recognise reports whether data starts as a TFLite file does.
 func Recognise(data []byte) bool { return len(data) >= 8 && string(data[4:8]) == identifier }
 
-// A file is the first graph of a model, which is the one that LiteRT runs. Its indices have been checked.
+// A file is a model whose indices have been checked.
 type file struct {
 	*reader
-	description     string
+	description string
+	graphs      []*fileGraph // the first is the one that runs, and the others are those that it may call
+	limits      ir.Limits
+	unstored    int64 // the bytes of constants that may still be made
+}
+
+type fileGraph struct {
 	tensors         []fileTensor
 	inputs, outputs []int
 	operators       []fileOperator
-	unstored        int64 // the bytes of constants that may still be made
 }
 
 type fileTensor struct {
@@ -65,24 +70,23 @@ func readFile(data []byte, limits ir.Limits) (*file, error) {
 		return nil, errors.New("the file is not a TFLite model")
 	}
 	f := &file{reader: newReader(data), unstored: growthSpare + growthFactor*int64(len(data))}
-	f.mostNodes = limits.Filled().Nodes
+	f.limits = limits.Filled()
+	f.mostNodes = f.limits.Nodes
 	root := f.tableAt(f.follow(0))
 	if version := root.integer(0, 0); f.err == nil && version != schemaVersion {
 		return nil, fmt.Errorf("the TFLite file has version %d of the schema, expected %d", version, schemaVersion)
 	}
 	f.description = root.text(3)
 	kinds, buffers := tables(root, 1, "operator code", readKind), tables(root, 4, "buffer", readBuffer)
-	graphs := tables(root, 2, "graph", func(t table) table { return t })
-	if len(graphs) == 0 {
+	f.graphs = tables(root, 2, "graph", func(t table) *fileGraph {
+		g := &fileGraph{tensors: tables(t, 0, "tensor", func(t table) fileTensor { return readTensor(t, buffers) })}
+		g.inputs, g.outputs = g.indices(t, 1, 0), g.indices(t, 2, 0)
+		g.operators = tables(t, 3, "operator", func(t table) fileOperator { return g.readOperator(t, kinds) })
+		return g
+	})
+	if len(f.graphs) == 0 {
 		f.corruptf("there is no graph")
 	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	f.place = place{"the graph", -1}
-	f.tensors = tables(graphs[0], 0, "tensor", func(t table) fileTensor { return readTensor(t, buffers) })
-	f.inputs, f.outputs = f.indices(graphs[0], 1, 0), f.indices(graphs[0], 2, 0)
-	f.operators = tables(graphs[0], 3, "operator", func(t table) fileOperator { return f.readOperator(t, kinds) })
 	return f, f.err
 }
 
@@ -134,8 +138,8 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 	return f
 }
 
-func (f *file) readOperator(t table, kinds []string) fileOperator {
-	o := fileOperator{reads: f.indices(t, 1, absent), writes: f.indices(t, 2, 0), options: t.table(4), custom: t.bytes(5)}
+func (g *fileGraph) readOperator(t table, kinds []string) fileOperator {
+	o := fileOperator{reads: g.indices(t, 1, absent), writes: g.indices(t, 2, 0), options: t.table(4), custom: t.bytes(5)}
 	if index := t.integer(0, 0); index >= 0 && index < len(kinds) {
 		o.kind = kinds[index]
 	} else {
@@ -146,11 +150,11 @@ func (f *file) readOperator(t table, kinds []string) fileOperator {
 }
 
 // indices reads a list of tensors.
-func (f *file) indices(t table, field, least int) []int {
+func (g *fileGraph) indices(t table, field, least int) []int {
 	all := t.integers(field)
 	for _, index := range all {
-		if index < least || index >= len(f.tensors) {
-			t.corruptf("it uses tensor %d of %d", index, len(f.tensors))
+		if index < least || index >= len(g.tensors) {
+			t.corruptf("it uses tensor %d of %d", index, len(g.tensors))
 		}
 	}
 	return all

@@ -20,12 +20,29 @@ type value struct {
 	lost      bool      // its operator was refused
 }
 
-// An importer holds what lasts for one import.
+// A progress holds what lasts for one import.
+type progress struct {
+	*file
+	lowerings   lowerings
+	steps       int // tensors set up and nodes made, in every graph as often as it is called
+	unsupported []ir.UnsupportedNode
+}
+
+// An importer lowers one call of a graph.
 type importer struct {
 	*ir.Builder
-	*file
-	values      []value // by tensor
-	unsupported []ir.UnsupportedNode
+	*progress
+	*fileGraph
+	values []value // by tensor
+	depth  int
+}
+
+func (p *progress) enter(b *ir.Builder, graph, depth int) *importer {
+	g := p.graphs[graph]
+	if depth > 0 {
+		p.steps += len(g.tensors) + len(g.operators)
+	}
+	return &importer{b, p, g, make([]value, len(g.tensors)), depth}
 }
 
 // Import reads a model. Its constants may share memory with data, which is never changed. If operators or types are not
@@ -39,27 +56,24 @@ func Import(data []byte, limits ir.Limits) (*ir.Model, error) {
 }
 
 func (f *file) model() (*ir.Model, error) {
-	m := &importer{Builder: new(ir.Builder), file: f, values: make([]value, len(f.tensors))}
-	m.Fold = new(ref.Budget(f.unstored)).Fold
-	model := &ir.Model{Inputs: f.ports(f.inputs), Outputs: f.ports(f.outputs)}
-	for i, index := range f.inputs {
+	m := (&progress{file: f, lowerings: operators()}).enter(&ir.Builder{Fold: new(ref.Budget(f.unstored)).Fold}, 0, 0)
+	model := &ir.Model{Inputs: m.ports(m.inputs), Outputs: m.ports(m.outputs)}
+	for i, index := range m.inputs {
 		port := model.Inputs[i]
 		if m.values[index].lost = !m.admits(index, port.Name, "input"); !m.values[index].lost {
 			m.values[index].Value = m.Input(port.Name, ir.Info{Type: port.Type, Shape: port.Shape})
 		}
 	}
-	for i := 0; i < len(f.operators) && m.Err == nil; i++ {
-		if m.add(i); len(m.Graph.Nodes) > f.mostNodes {
-			return nil, ir.Past("Nodes", f.mostNodes, "the model expands to %d or more nodes", len(m.Graph.Nodes))
-		}
-	}
-	for i, index := range f.outputs {
+	m.addAll()
+	for i, index := range m.outputs {
 		if port := &model.Outputs[i]; !m.values[index].lost && m.admits(index, port.Name, "output") {
 			v := m.value(index).Value
 			port.Shape, m.Graph.Outputs = v.Shape, append(m.Graph.Outputs, v)
 		}
 	}
 	switch {
+	case errors.Is(m.Err, ir.ErrLimit):
+		return nil, m.Err
 	case m.unsupported != nil:
 		return nil, &ir.UnsupportedError{Nodes: m.unsupported}
 	case f.err != nil:
@@ -111,8 +125,18 @@ func (m *importer) value(index int) value {
 	return value{Value: placeholder()}
 }
 
-// add lowers an operator. One that is refused, and all that depend on it, lose their outputs, so that the
-// import can go on to find the other refusals.
+func (m *importer) addAll() {
+	for i := 0; i < len(m.operators) && m.Err == nil; i++ {
+		before := len(m.Graph.Nodes)
+		m.add(i)
+		if m.steps += len(m.Graph.Nodes) - before; m.steps > m.limits.Nodes {
+			m.Fail(ir.Past("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
+		}
+	}
+}
+
+// add lowers an operator. One that is refused, and all that depend on it, lose their outputs, so that the import can go
+// on to find the other refusals.
 func (m *importer) add(index int) {
 	o := &m.operators[index]
 	m.Label, m.place = fmt.Sprint("#", index), place{"operator", index}
@@ -120,7 +144,7 @@ func (m *importer) add(index int) {
 		m.Label = m.tensors[o.writes[0]].name
 	}
 	n := &node{importer: m, fileOperator: o}
-	lowering, lost := operators()[o.kind], false
+	lowering, lost := m.lowerings[o.kind], false
 	for _, input := range o.reads {
 		lost = lost || input != absent && m.values[input].lost
 	}
@@ -132,10 +156,12 @@ func (m *importer) add(index int) {
 			n.failf("it has %d outputs, expected %d", len(o.writes), n.made)
 		}
 	}
-	if reason, refused := errors.AsType[refusal](m.Err); refused {
+	if errors.Is(m.Err, errLost) {
+		m.Err, lost = nil, true
+	} else if reason, refused := errors.AsType[refusal](m.Err); refused {
 		m.refuse(m.Label, o.kind, reason)
 		m.Err, lost = nil, true
-	} else if m.Err != nil {
+	} else if m.Err != nil && !errors.Is(m.Err, ir.ErrLimit) {
 		m.Err = fmt.Errorf("operator %d (%s): %w", index, o.kind, m.Err)
 	}
 	for _, output := range o.writes {
@@ -144,10 +170,10 @@ func (m *importer) add(index int) {
 }
 
 // ports describes tensors under names that differ, as those in a file need not.
-func (f *file) ports(indices []int) (ports []ir.Port) {
+func (g *fileGraph) ports(indices []int) (ports []ir.Port) {
 	taken := map[string]bool{"": true}
 	for _, index := range indices {
-		port := f.tensors[index].port()
+		port := g.tensors[index].port()
 		for taken[port.Name] {
 			port.Name += fmt.Sprint("#", len(ports))
 		}

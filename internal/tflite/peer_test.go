@@ -93,13 +93,14 @@ func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors) {
 }
 
 func TestAgreesWithLiteRT(t *testing.T) {
+	readers := map[string]func([]byte, ir.Limits) (*ir.Model, error){"": tflite.Import, "/open": tflite.ImportOpen}
 	cases, seen := recorded("model"), map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		data := cases[name]["model"].Bytes()
 		maps.Copy(seen, must(tflite.Describe(data, ir.Limits{})).Operators)
-		for sizes, read := range map[string]func([]byte) (*ir.Model, error){"": func(data []byte) (*ir.Model, error) { return tflite.Import(data, ir.Limits{}) }, "/open": tflite.ImportOpen} {
+		for sizes, read := range readers {
 			t.Run(name+sizes, func(t *testing.T) {
-				model, err := read(data)
+				model, err := read(data, ir.Limits{})
 				if err != nil {
 					t.Fatal(err)
 				}

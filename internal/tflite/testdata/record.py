@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
-from writer import ARRAYS, Operator, Tensor, keep, options, record
+from writer import ARRAYS, Graph, Operator, Tensor, keep, options, record
 
 RNG = np.random.default_rng(1)
 SAME, VALID = 0, 1
@@ -362,10 +362,15 @@ def recurrent() -> None:
 
 def detections() -> None:
     kind, count = "TFLite_Detection_PostProcess", 24
-    for form, regular, (least, background) in itertools.product(
-        (FLOAT, UINT8), (False, True), ((0.25, 1), (0.9375, 0), (2.0, 1))
+    for form, regular, (least, background, each) in itertools.product(
+        (FLOAT, UINT8), (False, True), ((0.25, 1, 1), (0.9375, 0, 1), (2.0, 1, 1), (0.8, 1, 2))
     ):
-        settings = {"max_detections": 7, "max_classes_per_detection": 1, "num_classes": 3, "use_regular_nms": regular}
+        settings = {
+            "max_detections": 7,
+            "max_classes_per_detection": each,
+            "num_classes": 3,
+            "use_regular_nms": regular,
+        }
         thresholds = {"detections_per_class": 3, "nms_score_threshold": least, "nms_iou_threshold": 0.3}
         scales = {"y_scale": 10.0, "x_scale": 8.0, "h_scale": 5.0, "w_scale": 4.0}
         scores = 240 - 2 * RNG.permutation(count * (3 + background)).reshape(1, count, -1)  # none is equal to another
@@ -376,7 +381,40 @@ def detections() -> None:
         ]
         inputs: Any = [form.x(1, count, 4), levels[0], const(levels[1])]
         packed = bytes(flexbuffers.Dumps(settings | thresholds | scales))
-        record(f"{kind}-{form.name}", Operator(kind, inputs, [FLOAT.y()] * 4, packed), counted=True)
+        record(f"{kind}-{form.name}", Operator(kind, inputs, [FLOAT.y()] * 4, packed), counted=1 if regular else each)
+
+
+def control_flow() -> None:
+    """The loop is a recurrent layer as converters write it: it takes a row, and lengthens its result, in each turn."""
+    flag, rows, weights = like(BOOL, False), FLOAT.x(4, 2, 3), FLOAT.x(3, 3)
+    turn, state, states = ints(0, False), FLOAT.x(2, 3), FLOAT.x(1, 2, 3)
+    row = Operator("GATHER", [rows, turn], [state], options("Gather"))
+    recalled = Operator("FULLY_CONNECTED", [state, weights, None], [state], options("FullyConnected"))
+    new = Operator("TANH", [Operator("ADD", [row, recalled], [state], options("Add"))], [state])
+    longer = Operator(
+        "CONCATENATION", [states, Operator("EXPAND_DIMS", [new, ints(0)], [states])], [states], options("Concatenation")
+    )
+    carried = [turn, state, states, rows, weights]
+    body = Graph(carried, [Operator("ADD", [turn, ints(1)], [turn], options("Add")), new, longer, rows, weights])
+    for turns in (0, 4):
+        going = Graph(carried, [Operator("LESS", [turn, ints(turns)], [flag])])
+        inputs: Any = [const(turn), state, states, rows, const(weights)]
+        record(
+            "WHILE-float32",
+            Operator(
+                "WHILE", inputs, carried, options("While", condSubgraphIndex=1, bodySubgraphIndex=2), (going, body)
+            ),
+        )
+    branches = (
+        Graph([state], [Operator("RELU", [state], [state])]),
+        Graph([state], [Operator("NEG", [state], [state])]),
+    )
+    for taken in (False, True):
+        table = options("If", thenSubgraphIndex=1, elseSubgraphIndex=2)
+        record("IF-float32", Operator("IF", [like(flag, [taken]), state], [state], table, branches))
+    keep("endless", Operator("IF", [flag, flag], [flag], options("If")))
+    branches = (Graph([state], [Operator("RNN", [state], [state])]), branches[1])
+    keep("nested", Operator("RELU", [Operator("IF", [flag, state], [state], table, branches)], [state]))
 
 
 def refusals() -> None:
@@ -418,6 +456,7 @@ def main() -> None:
         signals,
         recurrent,
         detections,
+        control_flow,
         refusals,
     ):
         add()

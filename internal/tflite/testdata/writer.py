@@ -34,6 +34,13 @@ class Operator:
     inputs: "list[Tensor | Operator | None]"
     outputs: list[Tensor]
     options: Any = None  # a table, or a custom operator's bytes
+    graphs: "tuple[Graph, ...]" = ()  # that it calls; a model has at most one such operator
+
+
+@dataclass(frozen=True)
+class Graph:
+    inputs: list[Tensor]
+    outputs: list[Tensor | Operator]
 
 
 def options(table: str, **fields: Any) -> Any:
@@ -45,10 +52,14 @@ def options(table: str, **fields: Any) -> Any:
 
 
 class Writer:
-    def __init__(self) -> None:
-        self.model, self.graph = schema.ModelT(), schema.SubGraphT()
-        self.model.version, self.model.subgraphs = 3, [self.graph]
-        self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+    """Adds a graph to a model, or to a new one."""
+
+    def __init__(self, model: Any = None) -> None:
+        self.model, self.graph = model or schema.ModelT(), schema.SubGraphT()
+        if not model:
+            self.model.version, self.model.subgraphs = 3, []
+            self.model.buffers, self.model.operatorCodes = [schema.BufferT()], []
+        self.model.subgraphs.append(self.graph)
         self.graph.tensors, self.graph.operators, self.graph.inputs = [], [], []
         self.inputs: dict[str, Array] = {}
         self.places: dict[int, int] = {}
@@ -83,6 +94,11 @@ class Writer:
         return self.places[id(x)]
 
     def apply(self, operator: Operator) -> list[int]:
+        for graph in operator.graphs:
+            inner = Writer(self.model)
+            for x in graph.inputs:
+                inner.operand(x)
+            inner.graph.outputs = [inner.operand(y) for y in graph.outputs]
         entry, code = schema.OperatorT(), schema.OperatorCodeT()
         entry.inputs = [self.operand(x) for x in operator.inputs]
         entry.outputs = [self.declare(replace(t, constant=False, varying=())) for t in operator.outputs]
@@ -112,10 +128,10 @@ def keep(name: str, *last: Operator) -> None:
     ARRAYS[f"{name}:file"] = np.frombuffer(Writer().file(*last), np.uint8)
 
 
-def record(name: str, operator: Operator, tuned: bool = False, counted: bool = False) -> None:
+def record(name: str, operator: Operator, tuned: bool = False, counted: int = 0) -> None:
     """Record a model with the outputs of the reference kernels, or of the tuned ones that LiteRT usually runs.
 
-    With counted, the last output says how many rows of the others LiteRT has written.
+    With counted, LiteRT has written only so many rows of the other outputs for each that the last one counts.
     """
     writer = Writer()
     file = writer.file(operator)
@@ -129,7 +145,7 @@ def record(name: str, operator: Operator, tuned: bool = False, counted: bool = F
     if counted:
         *lists, count = outputs.values()
         for rows in lists:
-            rows[:, int(count[0]) :] = 0
+            rows[:, counted * int(count[0]) :] = 0
     COUNTS[name] += 1
     name = f"{name}-{COUNTS[name]}"
     ARRAYS[f"{name}:model"] = np.frombuffer(file, np.uint8)
