@@ -49,7 +49,11 @@ func (g *generator) integers() integerMachine {
 func (g *generator) dots() string {
 	var table strings.Builder
 	shape := g.integers().shape()
-	for _, kind := range []string{"Across", "Along", "Greatest"} {
+	kinds := []string{"Across", "Along", "Greatest"}
+	if g.base != "" { // an extension has only what it can do better
+		kinds = kinds[:map[string]int{"amd64": 2, "arm64": 1}[g.target.arch]]
+	}
+	for _, kind := range kinds {
 		table.WriteString(kind + ": {\n")
 		for rows := 2; rows <= tileRows; rows += 2 {
 			table.WriteString("{")

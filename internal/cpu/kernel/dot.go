@@ -20,6 +20,11 @@ func (d *Dots) Width(n int) int { return (n + d.Unit - 1) &^ (d.Unit - 1) }
 
 // extended returns the set with the integer products of an extension.
 func (s Set) extended(extension Set) Set {
+	for kind, tiles := range extension.Dots.tiles {
+		if tiles[0] == nil {
+			extension.Dots.tiles[kind] = s.Dots.tiles[kind]
+		}
+	}
 	s.Name, s.Base, s.Dots = extension.Name, s.Name, extension.Dots
 	return s
 }

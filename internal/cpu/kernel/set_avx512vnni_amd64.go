@@ -21,11 +21,6 @@ var avx512vnni = avx512.extended(Set{
 				{dot_along_4x16_avx512vnni, dot_along_4x32_avx512vnni, dot_along_4x48_avx512vnni, dot_along_4x64_avx512vnni},
 				{dot_along_6x16_avx512vnni, dot_along_6x32_avx512vnni, dot_along_6x48_avx512vnni, dot_along_6x64_avx512vnni},
 			},
-			Greatest: {
-				{dot_greatest_2x16_avx512vnni, dot_greatest_2x32_avx512vnni, dot_greatest_2x48_avx512vnni, dot_greatest_2x64_avx512vnni},
-				{dot_greatest_4x16_avx512vnni, dot_greatest_4x32_avx512vnni, dot_greatest_4x48_avx512vnni, dot_greatest_4x64_avx512vnni},
-				{dot_greatest_6x16_avx512vnni, dot_greatest_6x32_avx512vnni, dot_greatest_6x48_avx512vnni, dot_greatest_6x64_avx512vnni},
-			},
 		},
 	},
 })
@@ -54,15 +49,3 @@ func dot_along_6x16_avx512vnni(p *dotArgs)
 func dot_along_6x32_avx512vnni(p *dotArgs)
 func dot_along_6x48_avx512vnni(p *dotArgs)
 func dot_along_6x64_avx512vnni(p *dotArgs)
-func dot_greatest_2x16_avx512vnni(p *dotArgs)
-func dot_greatest_2x32_avx512vnni(p *dotArgs)
-func dot_greatest_2x48_avx512vnni(p *dotArgs)
-func dot_greatest_2x64_avx512vnni(p *dotArgs)
-func dot_greatest_4x16_avx512vnni(p *dotArgs)
-func dot_greatest_4x32_avx512vnni(p *dotArgs)
-func dot_greatest_4x48_avx512vnni(p *dotArgs)
-func dot_greatest_4x64_avx512vnni(p *dotArgs)
-func dot_greatest_6x16_avx512vnni(p *dotArgs)
-func dot_greatest_6x32_avx512vnni(p *dotArgs)
-func dot_greatest_6x48_avx512vnni(p *dotArgs)
-func dot_greatest_6x64_avx512vnni(p *dotArgs)

@@ -21,11 +21,6 @@ var avxvnni = avx2.extended(Set{
 				{dot_along_4x8_avxvnni, dot_along_4x16_avxvnni},
 				{dot_along_6x8_avxvnni, dot_along_6x16_avxvnni},
 			},
-			Greatest: {
-				{dot_greatest_2x8_avxvnni, dot_greatest_2x16_avxvnni},
-				{dot_greatest_4x8_avxvnni, dot_greatest_4x16_avxvnni},
-				{dot_greatest_6x8_avxvnni, dot_greatest_6x16_avxvnni},
-			},
 		},
 	},
 })
@@ -42,9 +37,3 @@ func dot_along_4x8_avxvnni(p *dotArgs)
 func dot_along_4x16_avxvnni(p *dotArgs)
 func dot_along_6x8_avxvnni(p *dotArgs)
 func dot_along_6x16_avxvnni(p *dotArgs)
-func dot_greatest_2x8_avxvnni(p *dotArgs)
-func dot_greatest_2x16_avxvnni(p *dotArgs)
-func dot_greatest_4x8_avxvnni(p *dotArgs)
-func dot_greatest_4x16_avxvnni(p *dotArgs)
-func dot_greatest_6x8_avxvnni(p *dotArgs)
-func dot_greatest_6x16_avxvnni(p *dotArgs)

@@ -16,16 +16,6 @@ var dotprod = neon.extended(Set{
 				{dot_across_4x8_dotprod, dot_across_4x16_dotprod},
 				{dot_across_6x8_dotprod, dot_across_6x16_dotprod},
 			},
-			Along: {
-				{dot_along_2x8_dotprod, dot_along_2x16_dotprod},
-				{dot_along_4x8_dotprod, dot_along_4x16_dotprod},
-				{dot_along_6x8_dotprod, dot_along_6x16_dotprod},
-			},
-			Greatest: {
-				{dot_greatest_2x8_dotprod, dot_greatest_2x16_dotprod},
-				{dot_greatest_4x8_dotprod, dot_greatest_4x16_dotprod},
-				{dot_greatest_6x8_dotprod, dot_greatest_6x16_dotprod},
-			},
 		},
 	},
 })
@@ -36,15 +26,3 @@ func dot_across_4x8_dotprod(p *dotArgs)
 func dot_across_4x16_dotprod(p *dotArgs)
 func dot_across_6x8_dotprod(p *dotArgs)
 func dot_across_6x16_dotprod(p *dotArgs)
-func dot_along_2x8_dotprod(p *dotArgs)
-func dot_along_2x16_dotprod(p *dotArgs)
-func dot_along_4x8_dotprod(p *dotArgs)
-func dot_along_4x16_dotprod(p *dotArgs)
-func dot_along_6x8_dotprod(p *dotArgs)
-func dot_along_6x16_dotprod(p *dotArgs)
-func dot_greatest_2x8_dotprod(p *dotArgs)
-func dot_greatest_2x16_dotprod(p *dotArgs)
-func dot_greatest_4x8_dotprod(p *dotArgs)
-func dot_greatest_4x16_dotprod(p *dotArgs)
-func dot_greatest_6x8_dotprod(p *dotArgs)
-func dot_greatest_6x16_dotprod(p *dotArgs)

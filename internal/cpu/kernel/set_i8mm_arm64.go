@@ -16,16 +16,6 @@ var i8mm = neon.extended(Set{
 				{dot_across_4x8_i8mm, dot_across_4x16_i8mm},
 				{dot_across_6x8_i8mm, dot_across_6x16_i8mm},
 			},
-			Along: {
-				{dot_along_2x8_i8mm, dot_along_2x16_i8mm},
-				{dot_along_4x8_i8mm, dot_along_4x16_i8mm},
-				{dot_along_6x8_i8mm, dot_along_6x16_i8mm},
-			},
-			Greatest: {
-				{dot_greatest_2x8_i8mm, dot_greatest_2x16_i8mm},
-				{dot_greatest_4x8_i8mm, dot_greatest_4x16_i8mm},
-				{dot_greatest_6x8_i8mm, dot_greatest_6x16_i8mm},
-			},
 		},
 	},
 })
@@ -36,15 +26,3 @@ func dot_across_4x8_i8mm(p *dotArgs)
 func dot_across_4x16_i8mm(p *dotArgs)
 func dot_across_6x8_i8mm(p *dotArgs)
 func dot_across_6x16_i8mm(p *dotArgs)
-func dot_along_2x8_i8mm(p *dotArgs)
-func dot_along_2x16_i8mm(p *dotArgs)
-func dot_along_4x8_i8mm(p *dotArgs)
-func dot_along_4x16_i8mm(p *dotArgs)
-func dot_along_6x8_i8mm(p *dotArgs)
-func dot_along_6x16_i8mm(p *dotArgs)
-func dot_greatest_2x8_i8mm(p *dotArgs)
-func dot_greatest_2x16_i8mm(p *dotArgs)
-func dot_greatest_4x8_i8mm(p *dotArgs)
-func dot_greatest_4x16_i8mm(p *dotArgs)
-func dot_greatest_6x8_i8mm(p *dotArgs)
-func dot_greatest_6x16_i8mm(p *dotArgs)
