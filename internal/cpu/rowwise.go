@@ -18,16 +18,51 @@ type rowTask struct {
 	count, columns int
 	x, y           float32
 	logarithm      bool
+	turned         bool
 	tiles          int
 }
 
 func (e *engine) emitRows(b backend.Builder, name string, t *rowTask, shape ir.Shape) {
 	t.count, t.columns = shape[:len(shape)-1].Len(), shape[len(shape)-1]
 	t.tiles = e.tiles(float64(t.count)*float64(10*t.columns+40*e.set.Lanes), t.count)
-	b.Emit(name, &step{task: t, tiles: t.tiles})
+	work := &step{task: t, tiles: t.tiles}
+	t.turned = t.kind == kernel.Softmax && !t.logarithm && t.columns <= e.set.Lanes/2 && t.count >= 2*e.set.Lanes
+	if t.turned {
+		work.scratch = (t.columns + 1) * chainColumns
+	}
+	b.Emit(name, work)
+}
+
+// turnedSoftmax takes short rows, such as the classes of a pixel, with a lane for each.
+func (t *rowTask) turnedSoftmax(w *worker, first, count int) {
+	in, out, r := w.matrix(t.in[0], first), w.matrix(t.out, first), &w.rows
+	folded, all := kernel.Matrix{Data: w.scratch}, kernel.Matrix{Data: w.scratch[chainColumns:], Pitch: chainColumns}
+	apply := func(f kernel.Func, out, a, b kernel.Matrix, rows int) {
+		r.Out, r.In[0], r.In[1], r.Rows, r.Columns = out, a, b, rows, count
+		w.set.Map(f, r)
+	}
+	fold := func(f kernel.Func) {
+		apply(kernel.Copy, folded, all, all, 1)
+		for i := 1; i < t.columns; i++ {
+			apply(f, folded, folded, all.From(i, 0), 1)
+		}
+	}
+	w.move(all.Data, plane{0, chainColumns, 1}, in.Data, plane{0, 1, in.Pitch}, t.columns, count)
+	fold(kernel.Max)
+	apply(kernel.Sub, all, all, folded, t.columns)
+	apply(kernel.Exp, all, all, all, t.columns)
+	fold(kernel.Add)
+	apply(kernel.Div, all, all, folded, t.columns)
+	w.move(out.Data, plane{0, out.Pitch, 1}, all.Data, plane{0, 1, chainColumns}, count, t.columns)
 }
 
 func (t *rowTask) tile(w *worker, tile int) {
+	if t.turned {
+		for first, end := span(t.count, t.tiles, tile); first < end; first += chainColumns {
+			t.turnedSoftmax(w, first, min(end-first, chainColumns))
+		}
+		return
+	}
 	r := &w.rows
 	// A few rows go in each call, since assembly cannot be preempted.
 	for first, end := span(t.count, t.tiles, tile); first < end; first += r.Rows {

@@ -20,7 +20,7 @@ func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
 		{widenHalves},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
 		{absorbPad, absorbSpaceToDepth, absorbAffine, hoistOverReshape},
-		{splitPhases},
+		{splitPhases, mergeSiblings},
 	}
 	if isQuantised(g) {
 		passes = slices.Insert(passes, 1,

@@ -60,6 +60,12 @@ func TestRewrites(t *testing.T) {
 			func(s *suite.Sketch, _ *ir.Value) *ir.Value { return conv(s, phases(s, 2, 0, 3, 1)) }},
 		"not if a phase is missing": {"Slice Slice Slice Slice Slice Concat Transpose Conv Transpose",
 			func(s *suite.Sketch, _ *ir.Value) *ir.Value { return conv(s, phases(s, 0, 2, 1, 1)) }},
+		"narrow convolutions of one value merge": {"Transpose Conv Slice Slice Slice Conv Concat Transpose",
+			func(s *suite.Sketch, _ *ir.Value) *ir.Value {
+				x := s.In(1, 5, 6, 7)
+				return s.Add(ir.Concat{Axis: 1}, conv(s, x), conv(s, x), conv(s, x),
+					s.Add(ir.ChannelsFirst(4), s.Add(ir.Conv{Groups: 1}, s.Add(ir.ChannelsLast(4), x), s.Weights(2, 1, 1, 5))))
+			}},
 		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			y := s.Add(ir.MatMul{}, x, s.Weights(7, 3))
 			s.Out(y)

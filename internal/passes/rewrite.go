@@ -25,6 +25,10 @@ type rewriter struct {
 	// unsigned has, for an int8 value, the uint8 one that is greater by 128.
 	unsigned map[*ir.Value]*ir.Value
 	made     map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
+	// The node of the old graph that is being rebuilt, the readers in that graph, and what mergeSiblings has made ahead.
+	current *ir.Node
+	readers map[*ir.Value][]*ir.Node
+	merged  map[*ir.Node]*ir.Value
 }
 
 func rewrite(g *ir.Graph, budget *ref.Budget, rules ...rule) (*ir.Graph, error) {
@@ -43,7 +47,7 @@ func rewrite(g *ir.Graph, budget *ref.Budget, rules ...rule) (*ir.Graph, error) 
 
 // append rebuilds the nodes of g on the given inputs, and returns its outputs.
 func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
-	readers, copies := g.Readers(), map[*ir.Value]*ir.Value{}
+	readers, copies, merged := g.Readers(), map[*ir.Value]*ir.Value{}, map[*ir.Node]*ir.Value{}
 	replace := func(old, with []*ir.Value) {
 		for i, v := range with {
 			copies[old[i]] = v
@@ -61,7 +65,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
 	}
 	replace(g.Inputs, inputs)
 	for _, n := range g.Nodes {
-		r.Label = n.Name
+		r.Label, r.current, r.readers, r.merged = n.Name, n, readers, merged
 		op, in := n.Op, find(n.Inputs)
 		switch branching, _ := op.(ir.If); {
 		case r.Err != nil:

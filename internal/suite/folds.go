@@ -20,7 +20,10 @@ func folds(all map[string]func(*Sketch)) {
 			}
 		}
 	}
-	for name, shape := range map[string][]int{"rows": {3, 5, 1009}, "pairs": {1, 211, 2}, "short": {37, 11, 13}} {
+	for name, shape := range map[string][]int{
+		"rows": {3, 5, 1009}, "pairs": {1, 211, 2}, "short": {37, 11, 13},
+		"few": {67, 1, 7}, "sixes": {50, 6, 5},
+	} {
 		all["softmax/"+name] = func(s *Sketch) {
 			x := s.Map(ir.Mul, s.In(shape...), number(30))
 			s.Out(s.Add(ir.Softmax{Axis: -1}, x), s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, x))
