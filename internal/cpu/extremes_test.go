@@ -95,6 +95,7 @@ var extremes = map[string]func(s *suite.Sketch){
 		y := s.Add(ir.MatMul{}, x, s.Weights(3, 2))
 		s.Out(s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 1, Log: true}, x), s.Add(ir.Norm{}, x),
 			s.Add(ir.Reduce{}, x, ir.Ints(1)), s.Map(ir.Max, y, number(0)), s.Map(ir.Clamp, x, number(0), number(6)))
+		s.Out(s.Add(ir.Softmax{Axis: 2}, s.Add(ir.Expand{}, x, ir.Ints(9, 4, 3))))
 	},
 }
 
