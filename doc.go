@@ -11,8 +11,8 @@
 // [Validate] says beforehand whether it would. [Read] returns a model file as a graph, to make part of a larger one.
 //
 // A [Model] runs on the CPU unless it is loaded [On] a device from package gpu. A program that does not import that
-// package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Threads], [Precision] and
-// [Strict] are the other options.
+// package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Threads], [Precision],
+// [Strict] and [Limit] are the other options.
 //
 // # Running it
 //
@@ -23,9 +23,9 @@
 // # Errors
 //
 // No input makes the package panic. A model that cannot run gets one [UnsupportedError] that lists every reason, and a
-// run with the wrong tensors an [InputError].
+// run with the wrong tensors an [InputError]. One that asks for more than its [Limits] allow gets [ErrLimit].
 //
 // # Environment
 //
-// ANYLANE_ISA caps the instruction set: go, avx2, avx512 or neon.
+// ANYLANE_ISA caps the instruction set: go, then avx2, avxvnni, avx512 and avx512vnni, or neon, dotprod and i8mm.
 package anylane
