@@ -1,7 +1,9 @@
 package graph_test
 
 import (
+	"errors"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/anylane/anylane"
@@ -39,4 +41,41 @@ func TestAGraphMayBeCalledTwiceAndStillCompiled(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+// This model has branches, whose graphs the caller and the callee share.
+func TestAModelFileMayBeCalledAndCompiledAtOnce(t *testing.T) {
+	c := suite.ReadCase(t, "silero-vad")
+	file, err := anylane.Read(c.Path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := graph.New()
+	inputs, outputs := anylane.Ports(file)
+	var arguments []graph.Value
+	for _, port := range inputs {
+		arguments = append(arguments, g.Input(port.Name, port.Type, c.Inputs[port.Name].Shape()...))
+	}
+	for i, v := range g.Call(file, arguments...) {
+		g.Output(outputs[i].Name, v)
+	}
+	var all sync.WaitGroup
+	for _, g := range []*graph.Graph{g, file, g, file} {
+		all.Go(func() {
+			model, err := anylane.Compile(g)
+			var out anylane.Tensors
+			if err == nil {
+				out, err = model.Run(t.Context(), c.Inputs)
+			}
+			for name, want := range c.Expected {
+				if err == nil {
+					err = suite.Compare(out[name], want, c.Tolerance)
+				}
+			}
+			if err = errors.Join(err, model.Close()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -119,7 +120,14 @@ func TestOperatorsAgreeWithPyTorch(t *testing.T) {
 	t.Run("fixed", func(t *testing.T) { agree(t, nil, false) })
 	t.Run("varying", func(t *testing.T) { agree(t, nil, true) })
 	t.Run("OpenCL", func(t *testing.T) {
-		t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+		switch runtime.GOARCH {
+		case "amd64":
+			t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+		case "arm", "arm64":
+			t.Setenv("ANYLANE_OPENCL", need.Oclgrind(t))
+		default:
+			t.Skip("no runtime is installed for this architecture")
+		}
 		device, err := gpu.OpenNamed("opencl:0", gpu.Cache(""))
 		if err != nil {
 			t.Fatal(err)

@@ -140,3 +140,6 @@ func is(t testing.TB, err, want error) {
 		t.Errorf("got error %v, want %v", err, want)
 	}
 }
+
+// This is the one runtime that runs under qemu.
+func TestKernelRunsOnOclgrind(t *testing.T) { newBench(t, openRuntime(t, "Oclgrind")).computes() }

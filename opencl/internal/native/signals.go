@@ -5,6 +5,8 @@ package native
 import (
 	"os/signal"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"syscall"
 )
@@ -43,12 +45,21 @@ func RestoreSignals() {
 	}
 }
 
+// hosted says whether this is a library inside a program that is not written in Go. That program may need any signal:
+// a Java virtual machine makes its ArithmeticException of SIGFPE.
+var hosted = sync.OnceValue(func() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.ContainsFunc(info.Settings, func(s debug.BuildSetting) bool {
+		return s.Key == "-buildmode" && (s.Value == "c-shared" || s.Value == "c-archive")
+	})
+})
+
 func restore(number syscall.Signal, saved *action) {
 	var now action
 	sigaction(number, nil, &now)
 	switch {
 	case now.handler == saved.handler && now.flags == saved.flags:
-	case number == syscall.SIGFPE && now.handler > ignoreSignal && now.flags&oneShot == 0:
+	case number == syscall.SIGFPE && now.handler > ignoreSignal && now.flags&oneShot == 0 && !hosted():
 		// A CPU runtime needs its handler to survive a division by zero in a kernel. Go tests its divisors instead of
 		// trapping, and asks only that a handler stay off the goroutine's small stack. A one-shot handler is LLVM's
 		// crash reporter, which would displace that of a runtime loaded earlier.

@@ -1,0 +1,49 @@
+// Libanylane is anylane as a shared library for C. The file anylane.h is its manual.
+//
+//	go build -buildmode=c-shared -o libanylane.so ./cmd/libanylane
+package main
+
+// #include "exports.h"
+import "C"
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/anylane/anylane/internal/pages"
+)
+
+func main() {}
+
+//export anylane_version
+func anylane_version() C.int32_t { return C.ANYLANE_VERSION }
+
+//export anylane_free
+func anylane_free(memory unsafe.Pointer) { C.free(memory) }
+
+// allocate returns n zeros that the caller releases with anylane_free. Unlike C.malloc, it does not abort.
+func allocate[T any](n int) []T {
+	memory := C.calloc(C.size_t(n)+1, C.size_t(unsafe.Sizeof(*new(T))))
+	if memory == nil {
+		panic(pages.ErrNoMemory)
+	}
+	return unsafe.Slice((*T)(memory), n+1)[:n]
+}
+
+// newText returns a copy of text that the caller releases with anylane_free.
+func newText(text string) *C.char {
+	bytes := allocate[byte](len(text))
+	copy(bytes, text)
+	return (*C.char)(unsafe.Pointer(unsafe.SliceData(bytes)))
+}
+
+// borrow returns the caller's memory as a slice, for the length of a call.
+func borrow[T any](name string, first *T, count C.size_t) ([]T, error) {
+	switch {
+	case first == nil && count > 0:
+		return nil, badArgument("%s is NULL", name)
+	case uint64(count) > min(math.MaxInt, 1<<46)/uint64(unsafe.Sizeof(*first)):
+		return nil, badArgument("%s has a length of %d, which cannot be addressed", name, count)
+	}
+	return unsafe.Slice(first, count), nil
+}
