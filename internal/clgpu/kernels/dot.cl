@@ -16,6 +16,7 @@ INLINE int dot4(uint x, uint w, int sum) { return sum + arm_dot(as_char4(x), as_
 #define DOT_UNSIGNED 1
 INLINE int dot4(uint x, uint w, int sum) { return qcom_dot8_acc(w, x, sum); }
 #else
+#define DOT_PLAIN
 INLINE int dot4(uint x, uint w, int sum) {
     int4 products = convert_int4(as_char4(x)) * convert_int4(as_char4(w));
     return sum + (products.x + products.y) + (products.z + products.w);

@@ -53,6 +53,7 @@ kernel void integer(int items, int rows, int columns, int channels, int batches,
         tap = next_tap(w, tap);
 #endif
         int c = 0;
+#ifndef DOT_PLAIN // which arithmetic bounds, and which would take five times as much code
         for (; aligned == 16 && c + 16 <= channels; c += 16, weights += 4 * run) {
             uint4 w0 = weights[0], w1 = weights[run], w2 = weights[2 * run], w3 = weights[3 * run];
             UNROLL for (int i = 0; i < ROWS; i++) {
@@ -66,6 +67,7 @@ kernel void integer(int items, int rows, int columns, int channels, int batches,
                 accumulate(sums + i, totals + i, v.w, w3);
             }
         }
+#endif
         for (; c < channels; c += 4, weights += run) {
             uint4 w0 = *weights;
             int count = channels - c;
