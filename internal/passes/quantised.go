@@ -257,8 +257,9 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 		return nil
 	case c.Block > 0:
 		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
-		places := r.emit(ir.Range{}, ir.Ints(0), length, ir.Ints(1))
-		return r.emit(ir.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, ir.Ints(c.Block)))
+		number := func(n int) *ir.Value { return ir.Scalar(tensor.Int32, float64(n)) } // not every GPU has int64
+		places := r.emit(ir.Range{}, number(0), r.Cast(length, tensor.Int32), number(1))
+		return r.emit(ir.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, number(c.Block)))
 	}
 	shape := slices.Repeat([]int{1}, rank-(c.Axis+rank)%rank)
 	shape[0] = v.Len()
