@@ -10,6 +10,7 @@ import (
 	"image/draw"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -115,6 +116,27 @@ func TestGaussiansAreBinomialAndRoundToNearest(t *testing.T) {
 			want.Pix[i] = uint8((sum + 1<<(4*r-1)) >> (4 * r))
 		}
 		alike(t, apply(t, m, Gaussian(len(line))), want, 0)
+	}
+}
+
+// An image without gaps between its rows takes another path on the CPU.
+func TestWholeImagesAreFilteredLikeParts(t *testing.T) {
+	for _, format := range []Format{Gray, RGB, NRGBA} {
+		for _, border := range []Step{ReplicateBorder(), ReflectBorder(), ConstantBorder(color.Gray{99})} {
+			for _, step := range []Step{Erode(3), Dilate(3), Median(3), Median(5), Dilate(7), Gaussian(3), Box(9)} {
+				p := compile(t, format, border, step)
+				for _, size := range []image.Point{{9, 12}, {70, 61}, {1500, 13}} {
+					part := apply(t, noise(format, size.X+1, size.Y)).(interface {
+						SubImage(image.Rectangle) image.Image
+					}).SubImage(image.Rectangle{Max: size})
+					got, errGot := p.Apply(t.Context(), apply(t, part))
+					want, errWant := p.Apply(t.Context(), part)
+					if check(t, errors.Join(errGot, errWant)); !reflect.DeepEqual(got, want) {
+						alike(t, got, want, 0)
+					}
+				}
+			}
+		}
 	}
 }
 

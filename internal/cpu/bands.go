@@ -230,8 +230,8 @@ func (t *bandTask) tile(w *worker, tile int) {
 	}
 	w.bands[0].image, w.bands[0].pitch = w.rowOf(&t.in[0], 0), t.in[0].Strides[0]
 	for y, end := span(b.height, t.tiles, tile); y < end; y++ {
-		if f := t.flat; f != nil && y >= f.reach && y < b.height-f.reach {
-			rows := min(stripRows, min(end, b.height-f.reach)-y)
+		if f := t.flat; f != nil && y > f.reach && y < b.height-f.reach-1 {
+			rows := min(stripRows, min(end, b.height-f.reach-1)-y)
 			f.draw(b, w.rowOf(&t.out, y), y, rows)
 			y += rows - 1
 			continue

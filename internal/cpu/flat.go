@@ -24,9 +24,10 @@ type filter func(b *band, out []byte, rows [][]byte)
 // A flat runs a task that is only a filter.
 type flat struct {
 	apply             filter
-	reach, margin     int   // rows above, and bytes to the left
-	columns           []int // for each byte of a strip's row, where in the image's it is, or ^level
-	strip, stripAfter int   // in the scratch
+	twice             func(b *band, out, in []byte) // if not nil, a faster way to make two whole rows
+	reach, margin     int                           // rows above, and bytes to the left
+	columns           []int                         // for each byte of a strip's row, where in the image's it is, or ^level
+	strip, stripAfter int                           // in the scratch
 }
 
 // filter adds the stage for a filter, which must be ready for runs of longestRun or of a row.
@@ -75,11 +76,16 @@ func (f *flat) sweep(b *band, out, in []byte, pitch int) {
 	}
 }
 
-// draw makes some rows from y on, whose neighbours above and below are all in the image.
+// draw makes some rows from y on, beyond whose neighbours above and below the image has at least one more.
 func (f *flat) draw(b *band, out []byte, y, rows int) {
 	size, width := b.size, len(f.columns)
-	in, strip, after := b.before.image[(y-f.reach)*size:], b.memory[f.strip:], b.memory[f.stripAfter:][:rows*width]
-	if f.sweep(b, out[:rows*size], in, size); width == 0 {
+	start := (y - f.reach) * size
+	in, strip, after := b.before.image[start:], b.memory[f.strip:], b.memory[f.stripAfter:][:rows*width]
+	done := 0
+	for ; f.twice != nil && done+2 <= rows; done += 2 {
+		f.twice(b, out[done*size:], b.before.image[start+done*size-f.margin:])
+	}
+	if f.sweep(b, out[done*size:rows*size], in[done*size:], size); width == 0 {
 		return
 	}
 	for row := range rows + 2*f.reach {

@@ -68,7 +68,7 @@ type pixelMachine interface {
 	// registers. There is one more spare than those, and storePlanes may change them all.
 	loadPlanes(planes []vec, from reg, spare []vec)
 	storePlanes(to reg, planes []vec, spare []vec)
-	// gather loads four bytes from each of the offsets.
+	// gather loads four bytes from each of the offsets. It may change lineRow.
 	gather(d vec, base reg, offsets, spare vec)
 }
 
@@ -241,14 +241,21 @@ func (x x86Pixels) storePlanes(to reg, planes []vec, spare []vec) {
 	}
 }
 
+// gather loads the lanes one by one. VPGATHERDD takes twice as long on AMD's cores.
 func (x x86Pixels) gather(d vec, base reg, offsets, spare vec) {
-	x.arithmetic(opXor, d, d, d) // so as not to wait for what it held
-	if at := fmt.Sprintf("(%s)(%s*1)", x.s(base), x.v(offsets)); x.quads == 2 {
-		x.binary("VPCMPEQD", spare, spare, spare)
-		x.emit("VPGATHERDD %s, %s, %s", x.v(spare), at, x.v(d))
-	} else {
-		x.emit("KXNORW K0, K0, K2")
-		x.emit("VPGATHERDD %s, K2, %s", at, x.v(d))
+	x.emit("VMOVUPS %s, lineArgs_offsets(AX)", x.v(offsets))
+	for quad := range x.quads {
+		to := []vec{d, spare}[min(quad, 1)]
+		for lane := range 4 {
+			if x.emit("MOVL (lineArgs_offsets+%d)(AX), %s", 16*quad+4*lane, x.s(lineRow)); lane == 0 {
+				x.emit("VMOVD %s, X%d", x.a(address{base: base, index: lineRow}), to)
+			} else {
+				x.emit("VPINSRD $%d, %s, X%d, X%[3]d", lane, x.a(address{base: base, index: lineRow}), to)
+			}
+		}
+		if quad > 0 {
+			x.emit("VINSERTF%s $%d, X%d, %s, %[4]s", map[int]string{2: "128", 4: "32X4"}[x.quads], quad, to, x.v(d))
+		}
 	}
 }
 

@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // foldBytes combines a list of rows, two vectors at a time, starting from the first number.
 func (p painter) foldBytes(op pixelOp) {
 	neutral, results, x := p.numbers(1)[0], p.take(2), p.take(2)
@@ -52,26 +54,85 @@ func (p painter) sorter() func(v []vec, i, j int) {
 	}
 }
 
-// medianOfNine sorts three groups of three. The median of all is then that of the greatest of their lows, the median of
-// their middles, and the least of their highs.
+// sortThree is the first step to a median of nine. With three groups of three sorted, that is the median of the
+// greatest of their lows, the median of their middles, and the least of their highs.
+func sortThree(order func(v []vec, i, j int), group []vec) {
+	order(group, 0, 1)
+	order(group, 1, 2)
+	order(group, 0, 1)
+}
+
+// shareSorted leaves in four of two groups what a median needs of them: the greater low, both middles in order, and the
+// lesser high.
+func (p painter) shareSorted(order func(v []vec, i, j int), v []vec) (shared [4]vec) {
+	p.do(maxBytes, v[0], v[0], v[3])
+	p.do(minBytes, v[2], v[2], v[5])
+	order(v, 1, 4)
+	return [4]vec{v[0], v[1], v[4], v[2]}
+}
+
+// medianOfSorted changes only the third group.
+func (p painter) medianOfSorted(order func(v []vec, i, j int), shared [4]vec, third []vec) vec {
+	p.do(maxBytes, third[0], third[0], shared[0])
+	p.do(maxBytes, third[1], third[1], shared[1])
+	p.do(minBytes, third[1], third[1], shared[2])
+	p.do(minBytes, third[2], third[2], shared[3])
+	order(third, 0, 1)
+	p.do(minBytes, third[1], third[1], third[2])
+	p.do(maxBytes, third[1], third[1], third[0])
+	return third[1]
+}
+
 func (p painter) medianOfNine() {
 	order := p.sorter()
 	p.nine(func(v []vec) vec {
-		for i := 0; i < 9; i += 3 {
-			order(v, i, i+1)
-			order(v, i+1, i+2)
-			order(v, i, i+1)
+		for group := range slices.Chunk(v, 3) {
+			sortThree(order, group)
 		}
-		for i := 3; i < 9; i += 3 {
-			p.do(maxBytes, v[0], v[0], v[i])
-			p.do(minBytes, v[2], v[2], v[i+2])
+		return p.medianOfSorted(order, p.shareSorted(order, v), v[6:])
+	})
+}
+
+// twice runs body on three neighbours in each of four rows, and stores the two rows that it returns. Those share the
+// middle two, which come first. Most of these loads straddle two cache lines, so that sparing a third of them counts.
+func (p painter) twice(body func(v []vec) [2]vec) {
+	const rows, sides = lineTap, lineTap + 4
+	all := p.take(12)
+	for i, row := range []int{1, 2, 0, 3} {
+		p.set(rows+reg(i), p.item("in", 8*row))
+	}
+	p.blocks(p.size(), func() {
+		indices := []reg{lineAt, sides, sides + 1}
+		for i, r := range indices[1:] {
+			p.set(r, indices[i])
+			p.add(r, p.p("step"))
 		}
-		for _, others := range [][2]int{{4, 7}, {0, 2}} {
-			order(v, others[0], 1)
-			p.do(minBytes, v[1], v[1], v[others[1]])
-			p.do(maxBytes, v[1], v[1], v[others[0]])
+		for i, v := range all {
+			p.load(v, address{base: rows + reg(i/3), index: indices[i%3]})
 		}
-		return v[1]
+		for i, v := range body(all) {
+			p.store(p.row("out", i, 1), v)
+		}
+	})
+}
+
+func (p painter) foldTwice(op pixelOp) {
+	p.twice(func(v []vec) [2]vec {
+		for _, pair := range [][2]int{{0, 1}, {0, 2}, {3, 4}, {3, 5}, {0, 3}, {6, 7}, {6, 8}, {9, 10}, {9, 11}, {6, 0}, {9, 0}} {
+			p.do(op, v[pair[0]], v[pair[0]], v[pair[1]])
+		}
+		return [2]vec{v[6], v[9]}
+	})
+}
+
+func (p painter) medianTwice() {
+	order := p.sorter()
+	p.twice(func(v []vec) [2]vec {
+		for group := range slices.Chunk(v, 3) {
+			sortThree(order, group)
+		}
+		shared := p.shareSorted(order, v)
+		return [2]vec{p.medianOfSorted(order, shared, v[6:9]), p.medianOfSorted(order, shared, v[9:])}
 	})
 }
 

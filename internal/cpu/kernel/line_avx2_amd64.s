@@ -907,6 +907,204 @@ done2:
 	VZEROUPPER
 	RET
 
+// func line_leasttwice_avx2(p *lineArgs)
+TEXT ·line_leasttwice_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (lineArgs_in+8)(AX), SI
+	MOVQ (lineArgs_in+16)(AX), DI
+	MOVQ (lineArgs_in+0)(AX), R8
+	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ $0, BX
+	MOVQ lineArgs_count(AX), CX
+	ADDQ $-32, CX
+block1:
+	MOVQ BX, R10
+	ADDQ lineArgs_step(AX), R10
+	MOVQ R10, R11
+	ADDQ lineArgs_step(AX), R11
+	VMOVUPS (SI)(BX*1), Y0
+	VMOVUPS (SI)(R10*1), Y1
+	VMOVUPS (SI)(R11*1), Y2
+	VMOVUPS (DI)(BX*1), Y3
+	VMOVUPS (DI)(R10*1), Y4
+	VMOVUPS (DI)(R11*1), Y5
+	VMOVUPS (R8)(BX*1), Y6
+	VMOVUPS (R8)(R10*1), Y7
+	VMOVUPS (R8)(R11*1), Y8
+	VMOVUPS (R9)(BX*1), Y9
+	VMOVUPS (R9)(R10*1), Y10
+	VMOVUPS (R9)(R11*1), Y11
+	VPMINUB Y1, Y0, Y0
+	VPMINUB Y2, Y0, Y0
+	VPMINUB Y4, Y3, Y3
+	VPMINUB Y5, Y3, Y3
+	VPMINUB Y3, Y0, Y0
+	VPMINUB Y7, Y6, Y6
+	VPMINUB Y8, Y6, Y6
+	VPMINUB Y10, Y9, Y9
+	VPMINUB Y11, Y9, Y9
+	VPMINUB Y0, Y6, Y6
+	VPMINUB Y0, Y9, Y9
+	MOVQ (lineArgs_out+0)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Y6, (DX)
+	MOVQ (lineArgs_out+8)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Y9, (DX)
+	CMPQ BX, CX
+	JEQ done2
+	ADDQ $32, BX
+	CMPQ BX, CX
+	JLT block1
+	MOVQ CX, BX
+	JMP block1
+done2:
+	VZEROUPPER
+	RET
+
+// func line_greatesttwice_avx2(p *lineArgs)
+TEXT ·line_greatesttwice_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (lineArgs_in+8)(AX), SI
+	MOVQ (lineArgs_in+16)(AX), DI
+	MOVQ (lineArgs_in+0)(AX), R8
+	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ $0, BX
+	MOVQ lineArgs_count(AX), CX
+	ADDQ $-32, CX
+block1:
+	MOVQ BX, R10
+	ADDQ lineArgs_step(AX), R10
+	MOVQ R10, R11
+	ADDQ lineArgs_step(AX), R11
+	VMOVUPS (SI)(BX*1), Y0
+	VMOVUPS (SI)(R10*1), Y1
+	VMOVUPS (SI)(R11*1), Y2
+	VMOVUPS (DI)(BX*1), Y3
+	VMOVUPS (DI)(R10*1), Y4
+	VMOVUPS (DI)(R11*1), Y5
+	VMOVUPS (R8)(BX*1), Y6
+	VMOVUPS (R8)(R10*1), Y7
+	VMOVUPS (R8)(R11*1), Y8
+	VMOVUPS (R9)(BX*1), Y9
+	VMOVUPS (R9)(R10*1), Y10
+	VMOVUPS (R9)(R11*1), Y11
+	VPMAXUB Y1, Y0, Y0
+	VPMAXUB Y2, Y0, Y0
+	VPMAXUB Y4, Y3, Y3
+	VPMAXUB Y5, Y3, Y3
+	VPMAXUB Y3, Y0, Y0
+	VPMAXUB Y7, Y6, Y6
+	VPMAXUB Y8, Y6, Y6
+	VPMAXUB Y10, Y9, Y9
+	VPMAXUB Y11, Y9, Y9
+	VPMAXUB Y0, Y6, Y6
+	VPMAXUB Y0, Y9, Y9
+	MOVQ (lineArgs_out+0)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Y6, (DX)
+	MOVQ (lineArgs_out+8)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Y9, (DX)
+	CMPQ BX, CX
+	JEQ done2
+	ADDQ $32, BX
+	CMPQ BX, CX
+	JLT block1
+	MOVQ CX, BX
+	JMP block1
+done2:
+	VZEROUPPER
+	RET
+
+// func line_mediantwice_avx2(p *lineArgs)
+TEXT ·line_mediantwice_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (lineArgs_in+8)(AX), SI
+	MOVQ (lineArgs_in+16)(AX), DI
+	MOVQ (lineArgs_in+0)(AX), R8
+	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ $0, BX
+	MOVQ lineArgs_count(AX), CX
+	ADDQ $-32, CX
+block1:
+	MOVQ BX, R10
+	ADDQ lineArgs_step(AX), R10
+	MOVQ R10, R11
+	ADDQ lineArgs_step(AX), R11
+	VMOVUPS (SI)(BX*1), Y1
+	VMOVUPS (SI)(R10*1), Y2
+	VMOVUPS (SI)(R11*1), Y3
+	VMOVUPS (DI)(BX*1), Y4
+	VMOVUPS (DI)(R10*1), Y5
+	VMOVUPS (DI)(R11*1), Y6
+	VMOVUPS (R8)(BX*1), Y7
+	VMOVUPS (R8)(R10*1), Y8
+	VMOVUPS (R8)(R11*1), Y9
+	VMOVUPS (R9)(BX*1), Y10
+	VMOVUPS (R9)(R10*1), Y11
+	VMOVUPS (R9)(R11*1), Y12
+	VPMINUB Y2, Y1, Y0
+	VPMAXUB Y2, Y1, Y2
+	VPMINUB Y3, Y2, Y1
+	VPMAXUB Y3, Y2, Y3
+	VPMINUB Y1, Y0, Y2
+	VPMAXUB Y1, Y0, Y1
+	VPMINUB Y5, Y4, Y0
+	VPMAXUB Y5, Y4, Y5
+	VPMINUB Y6, Y5, Y4
+	VPMAXUB Y6, Y5, Y6
+	VPMINUB Y4, Y0, Y5
+	VPMAXUB Y4, Y0, Y4
+	VPMINUB Y8, Y7, Y0
+	VPMAXUB Y8, Y7, Y8
+	VPMINUB Y9, Y8, Y7
+	VPMAXUB Y9, Y8, Y9
+	VPMINUB Y7, Y0, Y8
+	VPMAXUB Y7, Y0, Y7
+	VPMINUB Y11, Y10, Y0
+	VPMAXUB Y11, Y10, Y11
+	VPMINUB Y12, Y11, Y10
+	VPMAXUB Y12, Y11, Y12
+	VPMINUB Y10, Y0, Y11
+	VPMAXUB Y10, Y0, Y10
+	VPMAXUB Y5, Y2, Y2
+	VPMINUB Y6, Y3, Y3
+	VPMINUB Y4, Y1, Y0
+	VPMAXUB Y4, Y1, Y4
+	VPMAXUB Y2, Y8, Y8
+	VPMAXUB Y0, Y7, Y7
+	VPMINUB Y4, Y7, Y7
+	VPMINUB Y3, Y9, Y9
+	VPMINUB Y7, Y8, Y1
+	VPMAXUB Y7, Y8, Y7
+	VPMINUB Y9, Y7, Y7
+	VPMAXUB Y1, Y7, Y7
+	VPMAXUB Y2, Y11, Y11
+	VPMAXUB Y0, Y10, Y10
+	VPMINUB Y4, Y10, Y10
+	VPMINUB Y3, Y12, Y12
+	VPMINUB Y10, Y11, Y8
+	VPMAXUB Y10, Y11, Y10
+	VPMINUB Y12, Y10, Y10
+	VPMAXUB Y8, Y10, Y10
+	MOVQ (lineArgs_out+0)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Y7, (DX)
+	MOVQ (lineArgs_out+8)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Y10, (DX)
+	CMPQ BX, CX
+	JEQ done2
+	ADDQ $32, BX
+	CMPQ BX, CX
+	JLT block1
+	MOVQ CX, BX
+	JMP block1
+done2:
+	VZEROUPPER
+	RET
+
 // func line_medianof25_avx2(p *lineArgs)
 TEXT ·line_medianof25_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1433,19 +1631,19 @@ block1:
 	VPMAXUB Y7, Y0, Y7
 	VPMAXUB Y5, Y2, Y2
 	VPMINUB Y6, Y3, Y3
-	VPMAXUB Y8, Y2, Y2
-	VPMINUB Y9, Y3, Y3
-	VPMINUB Y1, Y4, Y0
-	VPMAXUB Y1, Y4, Y1
-	VPMINUB Y7, Y1, Y1
-	VPMAXUB Y0, Y1, Y1
-	VPMINUB Y1, Y2, Y4
-	VPMAXUB Y1, Y2, Y1
-	VPMINUB Y3, Y1, Y1
-	VPMAXUB Y4, Y1, Y1
+	VPMINUB Y4, Y1, Y0
+	VPMAXUB Y4, Y1, Y4
+	VPMAXUB Y2, Y8, Y8
+	VPMAXUB Y0, Y7, Y7
+	VPMINUB Y4, Y7, Y7
+	VPMINUB Y3, Y9, Y9
+	VPMINUB Y7, Y8, Y1
+	VPMAXUB Y7, Y8, Y7
+	VPMINUB Y9, Y7, Y7
+	VPMAXUB Y1, Y7, Y7
 	MOVQ (lineArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
-	VMOVUPS Y1, (DX)
+	VMOVUPS Y7, (DX)
 	CMPQ BX, CX
 	JEQ done2
 	ADDQ $32, BX
@@ -2725,9 +2923,24 @@ block1:
 	VPSRLD $10, Y6, Y8
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y7, Y7
-	VXORPS Y11, Y11, Y11
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R10)(Y7*1), Y11
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X11
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y11, Y11
 	MOVQ (lineArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Y11, (DX)
@@ -2769,12 +2982,42 @@ block1:
 	VPSRLD $10, Y6, Y8
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y7, Y7
-	VXORPS Y11, Y11, Y11
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R10)(Y7*1), Y11
-	VXORPS Y13, Y13, Y13
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R11)(Y7*1), Y13
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X11
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y11, Y11
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R11)(DX*1), X13
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y13, Y13
 	VPSRLD $8, Y11, Y12
 	VPSRLD $8, Y13, Y14
 	VPSLLD $22, Y5, Y5
@@ -2845,19 +3088,79 @@ block1:
 	VPSRLD $10, Y6, Y8
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y7, Y7
-	VXORPS Y11, Y11, Y11
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R10)(Y7*1), Y11
-	VXORPS Y13, Y13, Y13
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R11)(Y7*1), Y13
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X11
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y11, Y11
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R11)(DX*1), X13
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y13, Y13
 	VPADDD Y2, Y7, Y7
-	VXORPS Y12, Y12, Y12
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R10)(Y7*1), Y12
-	VXORPS Y14, Y14, Y14
-	VPCMPEQD Y8, Y8, Y8
-	VPGATHERDD Y8, (R11)(Y7*1), Y14
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X12
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X12, X12
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X12, X12
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X12, X12
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y12, Y12
+	VMOVUPS Y7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R11)(DX*1), X14
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X14, X14
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X14, X14
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X14, X14
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF128 $1, X8, Y14, Y14
 	VPSLLD $22, Y5, Y5
 	VPSRLD $17, Y5, Y8
 	VPSRLD $1, Y5, Y5

@@ -940,6 +940,204 @@ done2:
 	VZEROUPPER
 	RET
 
+// func line_leasttwice_avx512(p *lineArgs)
+TEXT ·line_leasttwice_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (lineArgs_in+8)(AX), SI
+	MOVQ (lineArgs_in+16)(AX), DI
+	MOVQ (lineArgs_in+0)(AX), R8
+	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ $0, BX
+	MOVQ lineArgs_count(AX), CX
+	ADDQ $-64, CX
+block1:
+	MOVQ BX, R10
+	ADDQ lineArgs_step(AX), R10
+	MOVQ R10, R11
+	ADDQ lineArgs_step(AX), R11
+	VMOVUPS (SI)(BX*1), Z0
+	VMOVUPS (SI)(R10*1), Z1
+	VMOVUPS (SI)(R11*1), Z2
+	VMOVUPS (DI)(BX*1), Z3
+	VMOVUPS (DI)(R10*1), Z4
+	VMOVUPS (DI)(R11*1), Z5
+	VMOVUPS (R8)(BX*1), Z6
+	VMOVUPS (R8)(R10*1), Z7
+	VMOVUPS (R8)(R11*1), Z8
+	VMOVUPS (R9)(BX*1), Z9
+	VMOVUPS (R9)(R10*1), Z10
+	VMOVUPS (R9)(R11*1), Z11
+	VPMINUB Z1, Z0, Z0
+	VPMINUB Z2, Z0, Z0
+	VPMINUB Z4, Z3, Z3
+	VPMINUB Z5, Z3, Z3
+	VPMINUB Z3, Z0, Z0
+	VPMINUB Z7, Z6, Z6
+	VPMINUB Z8, Z6, Z6
+	VPMINUB Z10, Z9, Z9
+	VPMINUB Z11, Z9, Z9
+	VPMINUB Z0, Z6, Z6
+	VPMINUB Z0, Z9, Z9
+	MOVQ (lineArgs_out+0)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Z6, (DX)
+	MOVQ (lineArgs_out+8)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Z9, (DX)
+	CMPQ BX, CX
+	JEQ done2
+	ADDQ $64, BX
+	CMPQ BX, CX
+	JLT block1
+	MOVQ CX, BX
+	JMP block1
+done2:
+	VZEROUPPER
+	RET
+
+// func line_greatesttwice_avx512(p *lineArgs)
+TEXT ·line_greatesttwice_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (lineArgs_in+8)(AX), SI
+	MOVQ (lineArgs_in+16)(AX), DI
+	MOVQ (lineArgs_in+0)(AX), R8
+	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ $0, BX
+	MOVQ lineArgs_count(AX), CX
+	ADDQ $-64, CX
+block1:
+	MOVQ BX, R10
+	ADDQ lineArgs_step(AX), R10
+	MOVQ R10, R11
+	ADDQ lineArgs_step(AX), R11
+	VMOVUPS (SI)(BX*1), Z0
+	VMOVUPS (SI)(R10*1), Z1
+	VMOVUPS (SI)(R11*1), Z2
+	VMOVUPS (DI)(BX*1), Z3
+	VMOVUPS (DI)(R10*1), Z4
+	VMOVUPS (DI)(R11*1), Z5
+	VMOVUPS (R8)(BX*1), Z6
+	VMOVUPS (R8)(R10*1), Z7
+	VMOVUPS (R8)(R11*1), Z8
+	VMOVUPS (R9)(BX*1), Z9
+	VMOVUPS (R9)(R10*1), Z10
+	VMOVUPS (R9)(R11*1), Z11
+	VPMAXUB Z1, Z0, Z0
+	VPMAXUB Z2, Z0, Z0
+	VPMAXUB Z4, Z3, Z3
+	VPMAXUB Z5, Z3, Z3
+	VPMAXUB Z3, Z0, Z0
+	VPMAXUB Z7, Z6, Z6
+	VPMAXUB Z8, Z6, Z6
+	VPMAXUB Z10, Z9, Z9
+	VPMAXUB Z11, Z9, Z9
+	VPMAXUB Z0, Z6, Z6
+	VPMAXUB Z0, Z9, Z9
+	MOVQ (lineArgs_out+0)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Z6, (DX)
+	MOVQ (lineArgs_out+8)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Z9, (DX)
+	CMPQ BX, CX
+	JEQ done2
+	ADDQ $64, BX
+	CMPQ BX, CX
+	JLT block1
+	MOVQ CX, BX
+	JMP block1
+done2:
+	VZEROUPPER
+	RET
+
+// func line_mediantwice_avx512(p *lineArgs)
+TEXT ·line_mediantwice_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	MOVQ (lineArgs_in+8)(AX), SI
+	MOVQ (lineArgs_in+16)(AX), DI
+	MOVQ (lineArgs_in+0)(AX), R8
+	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ $0, BX
+	MOVQ lineArgs_count(AX), CX
+	ADDQ $-64, CX
+block1:
+	MOVQ BX, R10
+	ADDQ lineArgs_step(AX), R10
+	MOVQ R10, R11
+	ADDQ lineArgs_step(AX), R11
+	VMOVUPS (SI)(BX*1), Z1
+	VMOVUPS (SI)(R10*1), Z2
+	VMOVUPS (SI)(R11*1), Z3
+	VMOVUPS (DI)(BX*1), Z4
+	VMOVUPS (DI)(R10*1), Z5
+	VMOVUPS (DI)(R11*1), Z6
+	VMOVUPS (R8)(BX*1), Z7
+	VMOVUPS (R8)(R10*1), Z8
+	VMOVUPS (R8)(R11*1), Z9
+	VMOVUPS (R9)(BX*1), Z10
+	VMOVUPS (R9)(R10*1), Z11
+	VMOVUPS (R9)(R11*1), Z12
+	VPMINUB Z2, Z1, Z0
+	VPMAXUB Z2, Z1, Z2
+	VPMINUB Z3, Z2, Z1
+	VPMAXUB Z3, Z2, Z3
+	VPMINUB Z1, Z0, Z2
+	VPMAXUB Z1, Z0, Z1
+	VPMINUB Z5, Z4, Z0
+	VPMAXUB Z5, Z4, Z5
+	VPMINUB Z6, Z5, Z4
+	VPMAXUB Z6, Z5, Z6
+	VPMINUB Z4, Z0, Z5
+	VPMAXUB Z4, Z0, Z4
+	VPMINUB Z8, Z7, Z0
+	VPMAXUB Z8, Z7, Z8
+	VPMINUB Z9, Z8, Z7
+	VPMAXUB Z9, Z8, Z9
+	VPMINUB Z7, Z0, Z8
+	VPMAXUB Z7, Z0, Z7
+	VPMINUB Z11, Z10, Z0
+	VPMAXUB Z11, Z10, Z11
+	VPMINUB Z12, Z11, Z10
+	VPMAXUB Z12, Z11, Z12
+	VPMINUB Z10, Z0, Z11
+	VPMAXUB Z10, Z0, Z10
+	VPMAXUB Z5, Z2, Z2
+	VPMINUB Z6, Z3, Z3
+	VPMINUB Z4, Z1, Z0
+	VPMAXUB Z4, Z1, Z4
+	VPMAXUB Z2, Z8, Z8
+	VPMAXUB Z0, Z7, Z7
+	VPMINUB Z4, Z7, Z7
+	VPMINUB Z3, Z9, Z9
+	VPMINUB Z7, Z8, Z1
+	VPMAXUB Z7, Z8, Z7
+	VPMINUB Z9, Z7, Z7
+	VPMAXUB Z1, Z7, Z7
+	VPMAXUB Z2, Z11, Z11
+	VPMAXUB Z0, Z10, Z10
+	VPMINUB Z4, Z10, Z10
+	VPMINUB Z3, Z12, Z12
+	VPMINUB Z10, Z11, Z8
+	VPMAXUB Z10, Z11, Z10
+	VPMINUB Z12, Z10, Z10
+	VPMAXUB Z8, Z10, Z10
+	MOVQ (lineArgs_out+0)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Z7, (DX)
+	MOVQ (lineArgs_out+8)(AX), DX
+	LEAQ (DX)(BX*1), DX
+	VMOVUPS Z10, (DX)
+	CMPQ BX, CX
+	JEQ done2
+	ADDQ $64, BX
+	CMPQ BX, CX
+	JLT block1
+	MOVQ CX, BX
+	JMP block1
+done2:
+	VZEROUPPER
+	RET
+
 // func line_medianof25_avx512(p *lineArgs)
 TEXT ·line_medianof25_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -1472,19 +1670,19 @@ block1:
 	VPMAXUB Z7, Z0, Z7
 	VPMAXUB Z5, Z2, Z2
 	VPMINUB Z6, Z3, Z3
-	VPMAXUB Z8, Z2, Z2
-	VPMINUB Z9, Z3, Z3
-	VPMINUB Z1, Z4, Z0
-	VPMAXUB Z1, Z4, Z1
-	VPMINUB Z7, Z1, Z1
-	VPMAXUB Z0, Z1, Z1
-	VPMINUB Z1, Z2, Z4
-	VPMAXUB Z1, Z2, Z1
-	VPMINUB Z3, Z1, Z1
-	VPMAXUB Z4, Z1, Z1
+	VPMINUB Z4, Z1, Z0
+	VPMAXUB Z4, Z1, Z4
+	VPMAXUB Z2, Z8, Z8
+	VPMAXUB Z0, Z7, Z7
+	VPMINUB Z4, Z7, Z7
+	VPMINUB Z3, Z9, Z9
+	VPMINUB Z7, Z8, Z1
+	VPMAXUB Z7, Z8, Z7
+	VPMINUB Z9, Z7, Z7
+	VPMAXUB Z1, Z7, Z7
 	MOVQ (lineArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
-	VMOVUPS Z1, (DX)
+	VMOVUPS Z7, (DX)
 	CMPQ BX, CX
 	JEQ done2
 	ADDQ $64, BX
@@ -2946,9 +3144,42 @@ block1:
 	VPSRLD $10, Z6, Z8
 	VPMULLD Z3, Z8, Z8
 	VPADDD Z8, Z7, Z7
-	VXORPS Z11, Z11, Z11
-	KXNORW K0, K0, K2
-	VPGATHERDD (R10)(Z7*1), K2, Z11
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X11
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z11, Z11
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z11, Z11
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z11, Z11
 	MOVQ (lineArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Z11, (DX)
@@ -2990,12 +3221,78 @@ block1:
 	VPSRLD $10, Z6, Z8
 	VPMULLD Z3, Z8, Z8
 	VPADDD Z8, Z7, Z7
-	VXORPS Z11, Z11, Z11
-	KXNORW K0, K0, K2
-	VPGATHERDD (R10)(Z7*1), K2, Z11
-	VXORPS Z13, Z13, Z13
-	KXNORW K0, K0, K2
-	VPGATHERDD (R11)(Z7*1), K2, Z13
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X11
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z11, Z11
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z11, Z11
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z11, Z11
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R11)(DX*1), X13
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z13, Z13
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z13, Z13
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z13, Z13
 	VPSRLD $8, Z11, Z12
 	VPSRLD $8, Z13, Z14
 	VPSLLD $22, Z5, Z5
@@ -3066,19 +3363,151 @@ block1:
 	VPSRLD $10, Z6, Z8
 	VPMULLD Z3, Z8, Z8
 	VPADDD Z8, Z7, Z7
-	VXORPS Z11, Z11, Z11
-	KXNORW K0, K0, K2
-	VPGATHERDD (R10)(Z7*1), K2, Z11
-	VXORPS Z13, Z13, Z13
-	KXNORW K0, K0, K2
-	VPGATHERDD (R11)(Z7*1), K2, Z13
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X11
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X11, X11
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z11, Z11
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z11, Z11
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z11, Z11
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R11)(DX*1), X13
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X13, X13
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z13, Z13
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z13, Z13
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z13, Z13
 	VPADDD Z2, Z7, Z7
-	VXORPS Z12, Z12, Z12
-	KXNORW K0, K0, K2
-	VPGATHERDD (R10)(Z7*1), K2, Z12
-	VXORPS Z14, Z14, Z14
-	KXNORW K0, K0, K2
-	VPGATHERDD (R11)(Z7*1), K2, Z14
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R10)(DX*1), X12
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X12, X12
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X12, X12
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X12, X12
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z12, Z12
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z12, Z12
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R10)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R10)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R10)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z12, Z12
+	VMOVUPS Z7, lineArgs_offsets(AX)
+	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVD (R11)(DX*1), X14
+	MOVL (lineArgs_offsets+4)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X14, X14
+	MOVL (lineArgs_offsets+8)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X14, X14
+	MOVL (lineArgs_offsets+12)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X14, X14
+	MOVL (lineArgs_offsets+16)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+20)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+24)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+28)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $1, X8, Z14, Z14
+	MOVL (lineArgs_offsets+32)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+36)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+40)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+44)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $2, X8, Z14, Z14
+	MOVL (lineArgs_offsets+48)(AX), DX
+	VMOVD (R11)(DX*1), X8
+	MOVL (lineArgs_offsets+52)(AX), DX
+	VPINSRD $1, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+56)(AX), DX
+	VPINSRD $2, (R11)(DX*1), X8, X8
+	MOVL (lineArgs_offsets+60)(AX), DX
+	VPINSRD $3, (R11)(DX*1), X8, X8
+	VINSERTF32X4 $3, X8, Z14, Z14
 	VPSLLD $22, Z5, Z5
 	VPSRLD $17, Z5, Z8
 	VPSRLD $1, Z5, Z5

@@ -999,6 +999,210 @@ block1:
 done2:
 	RET
 
+// func line_leasttwice_neon(p *lineArgs)
+TEXT ·line_leasttwice_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD (lineArgs_in+8)(R0), R4
+	MOVD (lineArgs_in+16)(R0), R5
+	MOVD (lineArgs_in+0)(R0), R6
+	MOVD (lineArgs_in+24)(R0), R7
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD R1, R8
+	MOVD lineArgs_step(R0), R15
+	ADD R15, R8
+	MOVD R8, R9
+	MOVD lineArgs_step(R0), R15
+	ADD R15, R9
+	WORD $0x3ce16880 // ldr q0, [x4, x1]
+	WORD $0x3ce86881 // ldr q1, [x4, x8]
+	WORD $0x3ce96882 // ldr q2, [x4, x9]
+	WORD $0x3ce168a3 // ldr q3, [x5, x1]
+	WORD $0x3ce868a4 // ldr q4, [x5, x8]
+	WORD $0x3ce968a5 // ldr q5, [x5, x9]
+	WORD $0x3ce168c6 // ldr q6, [x6, x1]
+	WORD $0x3ce868c7 // ldr q7, [x6, x8]
+	WORD $0x3ce968c8 // ldr q8, [x6, x9]
+	WORD $0x3ce168e9 // ldr q9, [x7, x1]
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x3ce968eb // ldr q11, [x7, x9]
+	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
+	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
+	WORD $0x6e246c63 // umin v3.16b, v3.16b, v4.16b
+	WORD $0x6e256c63 // umin v3.16b, v3.16b, v5.16b
+	WORD $0x6e236c00 // umin v0.16b, v0.16b, v3.16b
+	WORD $0x6e276cc6 // umin v6.16b, v6.16b, v7.16b
+	WORD $0x6e286cc6 // umin v6.16b, v6.16b, v8.16b
+	WORD $0x6e2a6d29 // umin v9.16b, v9.16b, v10.16b
+	WORD $0x6e2b6d29 // umin v9.16b, v9.16b, v11.16b
+	WORD $0x6e206cc6 // umin v6.16b, v6.16b, v0.16b
+	WORD $0x6e206d29 // umin v9.16b, v9.16b, v0.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	MOVD (lineArgs_out+8)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x3d800069 // str q9, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_greatesttwice_neon(p *lineArgs)
+TEXT ·line_greatesttwice_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD (lineArgs_in+8)(R0), R4
+	MOVD (lineArgs_in+16)(R0), R5
+	MOVD (lineArgs_in+0)(R0), R6
+	MOVD (lineArgs_in+24)(R0), R7
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD R1, R8
+	MOVD lineArgs_step(R0), R15
+	ADD R15, R8
+	MOVD R8, R9
+	MOVD lineArgs_step(R0), R15
+	ADD R15, R9
+	WORD $0x3ce16880 // ldr q0, [x4, x1]
+	WORD $0x3ce86881 // ldr q1, [x4, x8]
+	WORD $0x3ce96882 // ldr q2, [x4, x9]
+	WORD $0x3ce168a3 // ldr q3, [x5, x1]
+	WORD $0x3ce868a4 // ldr q4, [x5, x8]
+	WORD $0x3ce968a5 // ldr q5, [x5, x9]
+	WORD $0x3ce168c6 // ldr q6, [x6, x1]
+	WORD $0x3ce868c7 // ldr q7, [x6, x8]
+	WORD $0x3ce968c8 // ldr q8, [x6, x9]
+	WORD $0x3ce168e9 // ldr q9, [x7, x1]
+	WORD $0x3ce868ea // ldr q10, [x7, x8]
+	WORD $0x3ce968eb // ldr q11, [x7, x9]
+	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
+	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
+	WORD $0x6e246463 // umax v3.16b, v3.16b, v4.16b
+	WORD $0x6e256463 // umax v3.16b, v3.16b, v5.16b
+	WORD $0x6e236400 // umax v0.16b, v0.16b, v3.16b
+	WORD $0x6e2764c6 // umax v6.16b, v6.16b, v7.16b
+	WORD $0x6e2864c6 // umax v6.16b, v6.16b, v8.16b
+	WORD $0x6e2a6529 // umax v9.16b, v9.16b, v10.16b
+	WORD $0x6e2b6529 // umax v9.16b, v9.16b, v11.16b
+	WORD $0x6e2064c6 // umax v6.16b, v6.16b, v0.16b
+	WORD $0x6e206529 // umax v9.16b, v9.16b, v0.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	MOVD (lineArgs_out+8)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x3d800069 // str q9, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
+// func line_mediantwice_neon(p *lineArgs)
+TEXT ·line_mediantwice_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD (lineArgs_in+8)(R0), R4
+	MOVD (lineArgs_in+16)(R0), R5
+	MOVD (lineArgs_in+0)(R0), R6
+	MOVD (lineArgs_in+24)(R0), R7
+	MOVD $0, R1
+	MOVD lineArgs_count(R0), R2
+	ADD $-16, R2
+block1:
+	MOVD R1, R8
+	MOVD lineArgs_step(R0), R15
+	ADD R15, R8
+	MOVD R8, R9
+	MOVD lineArgs_step(R0), R15
+	ADD R15, R9
+	WORD $0x3ce16881 // ldr q1, [x4, x1]
+	WORD $0x3ce86882 // ldr q2, [x4, x8]
+	WORD $0x3ce96883 // ldr q3, [x4, x9]
+	WORD $0x3ce168a4 // ldr q4, [x5, x1]
+	WORD $0x3ce868a5 // ldr q5, [x5, x8]
+	WORD $0x3ce968a6 // ldr q6, [x5, x9]
+	WORD $0x3ce168c7 // ldr q7, [x6, x1]
+	WORD $0x3ce868c8 // ldr q8, [x6, x8]
+	WORD $0x3ce968c9 // ldr q9, [x6, x9]
+	WORD $0x3ce168ea // ldr q10, [x7, x1]
+	WORD $0x3ce868eb // ldr q11, [x7, x8]
+	WORD $0x3ce968ec // ldr q12, [x7, x9]
+	WORD $0x6e226c20 // umin v0.16b, v1.16b, v2.16b
+	WORD $0x6e226422 // umax v2.16b, v1.16b, v2.16b
+	WORD $0x6e236c41 // umin v1.16b, v2.16b, v3.16b
+	WORD $0x6e236443 // umax v3.16b, v2.16b, v3.16b
+	WORD $0x6e216c02 // umin v2.16b, v0.16b, v1.16b
+	WORD $0x6e216401 // umax v1.16b, v0.16b, v1.16b
+	WORD $0x6e256c80 // umin v0.16b, v4.16b, v5.16b
+	WORD $0x6e256485 // umax v5.16b, v4.16b, v5.16b
+	WORD $0x6e266ca4 // umin v4.16b, v5.16b, v6.16b
+	WORD $0x6e2664a6 // umax v6.16b, v5.16b, v6.16b
+	WORD $0x6e246c05 // umin v5.16b, v0.16b, v4.16b
+	WORD $0x6e246404 // umax v4.16b, v0.16b, v4.16b
+	WORD $0x6e286ce0 // umin v0.16b, v7.16b, v8.16b
+	WORD $0x6e2864e8 // umax v8.16b, v7.16b, v8.16b
+	WORD $0x6e296d07 // umin v7.16b, v8.16b, v9.16b
+	WORD $0x6e296509 // umax v9.16b, v8.16b, v9.16b
+	WORD $0x6e276c08 // umin v8.16b, v0.16b, v7.16b
+	WORD $0x6e276407 // umax v7.16b, v0.16b, v7.16b
+	WORD $0x6e2b6d40 // umin v0.16b, v10.16b, v11.16b
+	WORD $0x6e2b654b // umax v11.16b, v10.16b, v11.16b
+	WORD $0x6e2c6d6a // umin v10.16b, v11.16b, v12.16b
+	WORD $0x6e2c656c // umax v12.16b, v11.16b, v12.16b
+	WORD $0x6e2a6c0b // umin v11.16b, v0.16b, v10.16b
+	WORD $0x6e2a640a // umax v10.16b, v0.16b, v10.16b
+	WORD $0x6e256442 // umax v2.16b, v2.16b, v5.16b
+	WORD $0x6e266c63 // umin v3.16b, v3.16b, v6.16b
+	WORD $0x6e246c20 // umin v0.16b, v1.16b, v4.16b
+	WORD $0x6e246424 // umax v4.16b, v1.16b, v4.16b
+	WORD $0x6e226508 // umax v8.16b, v8.16b, v2.16b
+	WORD $0x6e2064e7 // umax v7.16b, v7.16b, v0.16b
+	WORD $0x6e246ce7 // umin v7.16b, v7.16b, v4.16b
+	WORD $0x6e236d29 // umin v9.16b, v9.16b, v3.16b
+	WORD $0x6e276d01 // umin v1.16b, v8.16b, v7.16b
+	WORD $0x6e276507 // umax v7.16b, v8.16b, v7.16b
+	WORD $0x6e296ce7 // umin v7.16b, v7.16b, v9.16b
+	WORD $0x6e2164e7 // umax v7.16b, v7.16b, v1.16b
+	WORD $0x6e22656b // umax v11.16b, v11.16b, v2.16b
+	WORD $0x6e20654a // umax v10.16b, v10.16b, v0.16b
+	WORD $0x6e246d4a // umin v10.16b, v10.16b, v4.16b
+	WORD $0x6e236d8c // umin v12.16b, v12.16b, v3.16b
+	WORD $0x6e2a6d68 // umin v8.16b, v11.16b, v10.16b
+	WORD $0x6e2a656a // umax v10.16b, v11.16b, v10.16b
+	WORD $0x6e2c6d4a // umin v10.16b, v10.16b, v12.16b
+	WORD $0x6e28654a // umax v10.16b, v10.16b, v8.16b
+	MOVD (lineArgs_out+0)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x3d800067 // str q7, [x3, #0]
+	MOVD (lineArgs_out+8)(R0), R3
+	ADD R1<<0, R3
+	WORD $0x3d80006a // str q10, [x3, #0]
+	CMP R2, R1
+	BEQ done2
+	ADD $16, R1
+	CMP R2, R1
+	BLT block1
+	MOVD R2, R1
+	B block1
+done2:
+	RET
+
 // func line_medianof25_neon(p *lineArgs)
 TEXT ·line_medianof25_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -1529,19 +1733,19 @@ block1:
 	WORD $0x6e276407 // umax v7.16b, v0.16b, v7.16b
 	WORD $0x6e256442 // umax v2.16b, v2.16b, v5.16b
 	WORD $0x6e266c63 // umin v3.16b, v3.16b, v6.16b
-	WORD $0x6e286442 // umax v2.16b, v2.16b, v8.16b
-	WORD $0x6e296c63 // umin v3.16b, v3.16b, v9.16b
-	WORD $0x6e216c80 // umin v0.16b, v4.16b, v1.16b
-	WORD $0x6e216481 // umax v1.16b, v4.16b, v1.16b
-	WORD $0x6e276c21 // umin v1.16b, v1.16b, v7.16b
-	WORD $0x6e206421 // umax v1.16b, v1.16b, v0.16b
-	WORD $0x6e216c44 // umin v4.16b, v2.16b, v1.16b
-	WORD $0x6e216441 // umax v1.16b, v2.16b, v1.16b
-	WORD $0x6e236c21 // umin v1.16b, v1.16b, v3.16b
-	WORD $0x6e246421 // umax v1.16b, v1.16b, v4.16b
+	WORD $0x6e246c20 // umin v0.16b, v1.16b, v4.16b
+	WORD $0x6e246424 // umax v4.16b, v1.16b, v4.16b
+	WORD $0x6e226508 // umax v8.16b, v8.16b, v2.16b
+	WORD $0x6e2064e7 // umax v7.16b, v7.16b, v0.16b
+	WORD $0x6e246ce7 // umin v7.16b, v7.16b, v4.16b
+	WORD $0x6e236d29 // umin v9.16b, v9.16b, v3.16b
+	WORD $0x6e276d01 // umin v1.16b, v8.16b, v7.16b
+	WORD $0x6e276507 // umax v7.16b, v8.16b, v7.16b
+	WORD $0x6e296ce7 // umin v7.16b, v7.16b, v9.16b
+	WORD $0x6e2164e7 // umax v7.16b, v7.16b, v1.16b
 	MOVD (lineArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0x3d800061 // str q1, [x3, #0]
+	WORD $0x3d800067 // str q7, [x3, #0]
 	CMP R2, R1
 	BEQ done2
 	ADD $16, R1

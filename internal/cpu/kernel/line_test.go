@@ -77,6 +77,15 @@ func choosing(c Choice, count int) lineTest {
 	}
 }
 
+func choosingTwice(c Choice) lineTest {
+	return func(s *Set, r *rand.Rand, n int) []byte {
+		step := 1 + r.IntN(4)
+		l := &Line{In: taps(r, 1, 4*n+2*step, 0), Out: levels(r, 2*n), Count: n}
+		s.ChooseTwice(l, c, step)
+		return l.Out
+	}
+}
+
 func picking(kind Sampling) lineTest {
 	return func(s *Set, r *rand.Rand, n int) []byte {
 		channels, count, out := 1+r.IntN(4), min(1+int(kind)*int(kind+1)/2, n), 1+r.IntN(2*n)>>r.IntN(5)
@@ -145,7 +154,9 @@ var lineTests = map[string]lineTest{
 	"least": choosing(Darkest, 3), "greatest": choosing(Brightest, 1), "clamped": choosing(Clamped, 2),
 	"median of 9": choosing(Median, 9), "median of 25": choosing(Median, 25), "median of 49": choosing(Median, 49),
 	"least of 9": choosing(Darkest, 9), "greatest of 9": choosing(Brightest, 9),
-	"one tap": picking(OneTap), "two taps": picking(TwoTaps), "many taps": picking(ManyTaps),
+	"least twice": choosingTwice(Darkest), "greatest twice": choosingTwice(Brightest),
+	"median twice": choosingTwice(Median),
+	"one tap":      picking(OneTap), "two taps": picking(TwoTaps), "many taps": picking(ManyTaps),
 	"pairs": decoding(1, 1), "halves": decoding(2, 1), "whole": decoding(2, 0),
 	"nearest": warping(false), "blended": warping(true),
 	"threshold": func(s *Set, r *rand.Rand, n int) []byte {

@@ -59,6 +59,28 @@ func (s *Set) Choose(l *Line, c Choice) {
 	}
 }
 
+// ChooseTwice is Choose over squares of 3×3, for two rows. l.In[0] holds the four rows that those are over, each with a
+// margin of one step on both sides. In it and in l.Out, rows start l.Count apart, so that the margins overlap them.
+func (s *Set) ChooseTwice(l *Line, c Choice, step int) {
+	in, out, pitch := l.In[0], l.Out, l.Count
+	run := s.line([...]lineKind{Darkest: leastTwice, Brightest: greatestTwice, Median: medianTwice}[c], pitch, 1)
+	if run == nil {
+		l.In, l.Count = l.In[:0], 2*pitch
+		for i := range 9 {
+			l.In = append(l.In, in[i/3*pitch+i%3*step:])
+		}
+		s.Choose(l, c)
+		return
+	}
+	p := &l.args
+	p.count, p.step = pitch, step
+	for i := range p.in {
+		p.in[i] = start(in[i*pitch:], pitch+2*step)
+	}
+	p.out[0], p.out[1] = address(out), start(out[pitch:], pitch)
+	run(p)
+}
+
 // Threshold turns each x of l.In[0] into x&masks[0] | masks[1], or above the level into x&masks[2] | masks[3].
 func (s *Set) Threshold(l *Line, level uint8, masks [4]uint8) {
 	if run := s.line(thresholdBytes, l.Count, 1); run != nil {

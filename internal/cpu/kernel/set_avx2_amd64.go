@@ -75,6 +75,9 @@ var avx2 = Set{
 		halveTriples:   line_halvetriples_avx2,
 		leastOfNine:    line_leastofnine_avx2,
 		greatestOfNine: line_greatestofnine_avx2,
+		leastTwice:     line_leasttwice_avx2,
+		greatestTwice:  line_greatesttwice_avx2,
+		medianTwice:    line_mediantwice_avx2,
 		medianOf25:     line_medianof25_avx2,
 		leastByte:      line_leastbyte_avx2,
 		greatestByte:   line_greatestbyte_avx2,
@@ -232,6 +235,9 @@ func line_halvebytes_avx2(p *lineArgs)
 func line_halvetriples_avx2(p *lineArgs)
 func line_leastofnine_avx2(p *lineArgs)
 func line_greatestofnine_avx2(p *lineArgs)
+func line_leasttwice_avx2(p *lineArgs)
+func line_greatesttwice_avx2(p *lineArgs)
+func line_mediantwice_avx2(p *lineArgs)
 func line_medianof25_avx2(p *lineArgs)
 func line_leastbyte_avx2(p *lineArgs)
 func line_greatestbyte_avx2(p *lineArgs)

@@ -75,6 +75,9 @@ var avx512 = Set{
 		halveTriples:   line_halvetriples_avx512,
 		leastOfNine:    line_leastofnine_avx512,
 		greatestOfNine: line_greatestofnine_avx512,
+		leastTwice:     line_leasttwice_avx512,
+		greatestTwice:  line_greatesttwice_avx512,
+		medianTwice:    line_mediantwice_avx512,
 		medianOf25:     line_medianof25_avx512,
 		leastByte:      line_leastbyte_avx512,
 		greatestByte:   line_greatestbyte_avx512,
@@ -262,6 +265,9 @@ func line_halvebytes_avx512(p *lineArgs)
 func line_halvetriples_avx512(p *lineArgs)
 func line_leastofnine_avx512(p *lineArgs)
 func line_greatestofnine_avx512(p *lineArgs)
+func line_leasttwice_avx512(p *lineArgs)
+func line_greatesttwice_avx512(p *lineArgs)
+func line_mediantwice_avx512(p *lineArgs)
 func line_medianof25_avx512(p *lineArgs)
 func line_leastbyte_avx512(p *lineArgs)
 func line_greatestbyte_avx512(p *lineArgs)

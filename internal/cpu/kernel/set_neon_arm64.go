@@ -75,6 +75,9 @@ var neon = Set{
 		halveTriples:   line_halvetriples_neon,
 		leastOfNine:    line_leastofnine_neon,
 		greatestOfNine: line_greatestofnine_neon,
+		leastTwice:     line_leasttwice_neon,
+		greatestTwice:  line_greatesttwice_neon,
+		medianTwice:    line_mediantwice_neon,
 		medianOf25:     line_medianof25_neon,
 		leastByte:      line_leastbyte_neon,
 		greatestByte:   line_greatestbyte_neon,
@@ -244,6 +247,9 @@ func line_halvebytes_neon(p *lineArgs)
 func line_halvetriples_neon(p *lineArgs)
 func line_leastofnine_neon(p *lineArgs)
 func line_greatestofnine_neon(p *lineArgs)
+func line_leasttwice_neon(p *lineArgs)
+func line_greatesttwice_neon(p *lineArgs)
+func line_mediantwice_neon(p *lineArgs)
 func line_medianof25_neon(p *lineArgs)
 func line_leastbyte_neon(p *lineArgs)
 func line_greatestbyte_neon(p *lineArgs)
