@@ -1,4 +1,4 @@
-"""Checks package vision against OpenCV and Pillow, then times it and OpenCV in turn. A ratio is our time over theirs."""
+"""Checks package vision against OpenCV and Pillow, and times it beside OpenCV. A ratio is our time over theirs."""
 
 import argparse
 import base64
@@ -125,7 +125,8 @@ def measure(ours: Ours, case: Case, threads: int, options: argparse.Namespace) -
         sys.exit(f"{case.step}, {case.format}: {off} levels off")
     theirs = [Theirs(function, image) for function in peers.timed(case)]
     rounds = [
-        (turn(ours, options.seconds), min(turn(each, options.seconds) for each in theirs)) for _ in range(options.rounds)
+        (turn(ours, options.seconds), min(turn(each, options.seconds) for each in theirs))
+        for _ in range(options.rounds)
     ]
     us, them = (median(times) for times in zip(*rounds, strict=True))
     ratios = [a / b for a, b in rounds]

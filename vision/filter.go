@@ -178,8 +178,9 @@ func Threshold(level uint8, rule Rule) Step {
 	return Step{"Threshold", func(r *recipe) error {
 		same, white := ir.Outcome{Keep: 255}, ir.Outcome{Set: 255}
 		op, ok := map[Rule]ir.Threshold{
-			Binary: {Above: white}, BinaryInverted: {Rest: white}, Truncate: {Above: ir.Outcome{Set: level}, Rest: same},
-			ToZero: {Above: same}, ToZeroInverted: {Rest: same},
+			Binary: {Above: white}, BinaryInverted: {Rest: white},
+			Truncate: {Above: ir.Outcome{Set: level}, Rest: same},
+			ToZero:   {Above: same}, ToZeroInverted: {Rest: same},
 		}[rule]
 		if !ok {
 			return fmt.Errorf("there is no rule numbered %d", rule)

@@ -41,7 +41,8 @@ func Letterbox(width, height int, m Method, bars color.Color) Step {
 
 func resize(name string, width, height int, m Method, fit ir.Fit, bars color.Color) Step {
 	return Step{name, func(r *recipe) error {
-		return r.add(ir.ImageResize{Width: width, Height: height, Sampler: ir.Sampler(m), Fit: fit, Bars: r.format.pixel(bars)})
+		return r.add(ir.ImageResize{Width: width, Height: height, Sampler: ir.Sampler(m), Fit: fit,
+			Bars: r.format.pixel(bars)})
 	}}
 }
 

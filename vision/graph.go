@@ -20,7 +20,9 @@ func Input(g *graph.Graph, name string, format Format, steps ...Step) graph.Valu
 	if err != nil {
 		return bridge.Fail[graph.Value](d, err)
 	}
-	return bridge.Build[graph.Value](d, func(b *ir.Builder, _ []*ir.Value) *ir.Value { return r.emit(b, r.input(d, name)) })
+	return bridge.Build[graph.Value](d, func(b *ir.Builder, _ []*ir.Value) *ir.Value {
+		return r.emit(b, r.input(d, name))
+	})
 }
 
 // Feed sets, among the inputs of a run, those that [Input] declared under a name. They share the image's memory.
@@ -40,7 +42,8 @@ func Feed(in anylane.Tensors, name string, m image.Image) error {
 func Apply(g *graph.Graph, x graph.Value, format Format, steps ...Step) graph.Value {
 	return bridge.Build((*ir.Draft)(g), func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		r, err := lower(format, steps)
-		if x := in[0]; err == nil && (!format.isPacked() || x == nil || x.Rank() != 3 || x.Dim(2) != format.channels()) {
+		x := in[0]
+		if err == nil && (!format.isPacked() || x == nil || x.Rank() != 3 || x.Dim(2) != format.channels()) {
 			err = fmt.Errorf("the value is not an image in %v, as [height, width, channels]", format)
 		}
 		if err != nil {

@@ -51,7 +51,8 @@ type Frame struct {
 // Data that is too short is an error where the frame is used.
 func NewFrame(format Format, data []byte, width, height int) *Frame {
 	luma := int(min(max(float64(width)*float64(height), 0), float64(len(data))))
-	return &Frame{data[:luma], data[luma:], width, width + width%2, image.Rectangle{Max: image.Pt(width, height)}, format}
+	return &Frame{data[:luma], data[luma:], width, width + width%2, image.Rectangle{Max: image.Pt(width, height)},
+		format}
 }
 
 // ColorModel implements image.Image.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"slices"
 	"sync"
 
 	"github.com/anylane/anylane"
@@ -44,7 +45,7 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (*Pipeline,
 		_, isCPU := t.Device.(cpu.Driver)
 		p.onHost = isCPU || t.Device == nil
 	}
-	if p.model, err = anylane.Compile((*graph.Graph)(d), append(options[:len(options):len(options)], learnDevice)...); err != nil {
+	if p.model, err = anylane.Compile((*graph.Graph)(d), append(slices.Clip(options), learnDevice)...); err != nil {
 		return nil, err
 	}
 	return p, nil

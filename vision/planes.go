@@ -30,7 +30,8 @@ func (p *plane) trim() error {
 		return fmt.Errorf("its stride is %d, but a row has %d bytes", p.stride, row)
 	}
 	if len(p.pix) < row || (len(p.pix)-row)/p.stride < p.height-1 {
-		return fmt.Errorf("%d bytes are too few for %d rows of %d with a stride of %d", len(p.pix), p.height, row, p.stride)
+		return fmt.Errorf("%d bytes are too few for %d rows of %d with a stride of %d", len(p.pix), p.height, row,
+			p.stride)
 	}
 	p.pix = p.pix[:(p.height-1)*p.stride+row]
 	return nil
@@ -95,7 +96,8 @@ func planesOf(m image.Image) (p planes, err error) {
 		if !m.Format.isFrame() {
 			return p, fmt.Errorf("it is a Frame of %v, expected NV21, NV12, NV21Full or NV12Full", m.Format)
 		}
-		p.all = []plane{{m.Luma, bounds.Dy(), bounds.Dx(), 1, m.LumaStride}, chroma(m.Chroma, m.ChromaStride, 2, image.Pt(1, 1))}
+		p.all = []plane{{m.Luma, bounds.Dy(), bounds.Dx(), 1, m.LumaStride},
+			chroma(m.Chroma, m.ChromaStride, 2, image.Pt(1, 1))}
 	case *image.YCbCr:
 		shift := chromaShifts[m.SubsampleRatio]
 		if min(bounds.Min.X, bounds.Min.Y) < 0 && shift != (image.Point{}) {
@@ -105,7 +107,8 @@ func planesOf(m image.Image) (p planes, err error) {
 			shift = image.Point{}
 		}
 		p.all = []plane{
-			{m.Y, bounds.Dy(), bounds.Dx(), 1, m.YStride}, chroma(m.Cb, m.CStride, 1, shift), chroma(m.Cr, m.CStride, 1, shift),
+			{m.Y, bounds.Dy(), bounds.Dx(), 1, m.YStride}, chroma(m.Cb, m.CStride, 1, shift),
+			chroma(m.Cr, m.CStride, 1, shift),
 		}
 	default:
 		only, ok := packedPlane(m)
@@ -191,7 +194,8 @@ func (p planes) feed(in anylane.Tensors, name string) {
 func (p planes) overlap(memory []byte) bool {
 	start := func(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 	for _, each := range p.all {
-		if start(each.pix) < start(memory)+uintptr(len(memory)) && start(memory) < start(each.pix)+uintptr(len(each.pix)) {
+		if start(each.pix) < start(memory)+uintptr(len(memory)) &&
+			start(memory) < start(each.pix)+uintptr(len(each.pix)) {
 			return true
 		}
 	}

@@ -61,7 +61,8 @@ func (r *recipe) decode(to Format) {
 // add appends a primitive, once it has been checked as far as it can be without an image.
 func (r *recipe) add(op ir.ImageOp) error {
 	r.ops = append(r.ops, op)
-	_, err := ir.Infer(op, []ir.Info{{Type: tensor.Uint8, Shape: ir.Shape{ir.Unknown, ir.Unknown, r.format.channels()}}})
+	_, err := ir.Infer(op, []ir.Info{{Type: tensor.Uint8,
+		Shape: ir.Shape{ir.Unknown, ir.Unknown, r.format.channels()}}})
 	return err
 }
 

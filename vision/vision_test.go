@@ -87,7 +87,8 @@ func TestConvertingKeepsTheColours(t *testing.T) {
 	}
 	bounds := image.Rect(-2, 3, 9, 8)
 	for _, m := range []draw.Image{
-		image.NewPaletted(bounds, palette.Plan9), image.NewGray16(bounds), image.NewCMYK(bounds), image.NewNRGBA64(bounds),
+		image.NewPaletted(bounds, palette.Plan9), image.NewGray16(bounds), image.NewCMYK(bounds),
+		image.NewNRGBA64(bounds),
 	} {
 		draw.Draw(m, bounds, noise(RGB, 20, 20), image.Pt(4, 4), draw.Src)
 		all = append(all, m)
@@ -162,6 +163,18 @@ func TestGeometry(t *testing.T) {
 	}
 }
 
+func TestShrinkingVeryFarKeepsTheLevel(t *testing.T) {
+	const n = 900_000
+	for _, size := range []image.Point{{n, 1}, {1, n}} {
+		m := &image.Gray{Pix: bytes.Repeat([]byte{200}, n), Stride: size.X, Rect: image.Rectangle{Max: size}}
+		for _, method := range []Method{Area, Antialiased} {
+			if got := apply(t, m, Resize(1, 1, method)).(*image.Gray).Pix[0]; got != 200 {
+				t.Errorf("method %d turns %v pixels of 200 into %d", method, size, got)
+			}
+		}
+	}
+}
+
 func TestOpaquePhotosStayOpaque(t *testing.T) {
 	photo := apply(t, noise(RGB, 40, 5), Convert(RGBA))
 	for i, step := range []Step{
@@ -195,9 +208,11 @@ func TestApplyIntoChangesOnlyItsDestination(t *testing.T) {
 		whole := apply(t, noise(NRGBA, 300, 60)).(*image.NRGBA)
 		want, blurred := bytes.Clone(whole.Pix), apply(t, whole.SubImage(part), Gaussian(5)).(*image.NRGBA)
 		for y := range part.Dy() {
-			copy(want[whole.PixOffset(part.Min.X+to.X, part.Min.Y+to.Y+y):], blurred.Pix[y*blurred.Stride:][:blurred.Stride])
+			copy(want[whole.PixOffset(part.Min.X+to.X, part.Min.Y+to.Y+y):],
+				blurred.Pix[y*blurred.Stride:][:blurred.Stride])
 		}
-		if check(t, p.ApplyInto(t.Context(), whole.SubImage(part.Add(to)), whole.SubImage(part))); !bytes.Equal(whole.Pix, want) {
+		check(t, p.ApplyInto(t.Context(), whole.SubImage(part.Add(to)), whole.SubImage(part)))
+		if !bytes.Equal(whole.Pix, want) {
 			t.Errorf("moving by %v gives another picture", to)
 		}
 	}
@@ -215,7 +230,8 @@ func TestGoroutinesShareAPipeline(t *testing.T) {
 			m := noise(YCbCr, 200+i, 300)
 			got, errGot := shared.Apply(t.Context(), m)
 			want, errWant := alone.Apply(t.Context(), m)
-			if err := errors.Join(errGot, errWant); err != nil || !bytes.Equal(got.(*image.RGBA).Pix, want.(*image.RGBA).Pix) {
+			if err := errors.Join(errGot, errWant); err != nil ||
+				!bytes.Equal(got.(*image.RGBA).Pix, want.(*image.RGBA).Pix) {
 				t.Errorf("threads change the result: %v", err)
 			}
 		})
@@ -321,6 +337,11 @@ func TestBadImagesAreRefused(t *testing.T) {
 	says(t, p.TensorInto(ctx, new(tensor.Tensor), good), "end it with Normalise")
 	_, err := compile(t, Gray, Normalise(Normalisation{})).Apply(ctx, good)
 	says(t, err, "call Tensor")
+
+	if vast, err := Compile(RGBA, []Step{Resize(1<<24, 1<<24, Nearest)}); err == nil {
+		_, err = vast.Apply(ctx, image.NewRGBA(bounds))
+		says(t, errors.Join(err, vast.Close()), "")
+	}
 
 	ended, cancel := context.WithCancel(ctx)
 	if cancel(); !errors.Is(p.ApplyInto(ended, good, good), context.Canceled) {

@@ -35,7 +35,8 @@ func TestFilter(t *testing.T) {
 	}
 	for _, name := range []string{"out.png", "out.bmp", "out.tiff"} {
 		s.succeeds("filter deep.ppm letterbox:3x1 -o " + name)
-		if photo := s.readPhoto(name); photo.At(1, 0) != (color.RGBA{255, 128, 0, 255}) || photo.At(0, 0) != (color.RGBA{A: 255}) {
+		if photo := s.readPhoto(name); photo.At(1, 0) != (color.RGBA{255, 128, 0, 255}) ||
+			photo.At(0, 0) != (color.RGBA{A: 255}) {
 			t.Errorf("%s holds %v", name, photo.Pix)
 		}
 	}

@@ -77,7 +77,8 @@ func readPhoto(name string) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	p, err := vision.Compile(vision.FormatOf(photo), []vision.Step{
-		vision.Cover(side, side, vision.Antialiased), vision.Normalise(vision.Normalisation{Mean: mean, Std: deviation}),
+		vision.Cover(side, side, vision.Antialiased),
+		vision.Normalise(vision.Normalisation{Mean: mean, Std: deviation}),
 	})
 	if err != nil {
 		return nil, err

@@ -33,7 +33,8 @@ func filteringOf(op ir.Op) *filtering {
 		}
 		return f
 	case ir.ImageRank:
-		f := &filtering{kind: "EXTREME", Neighbourhood: op.Neighbourhood, details: [4]int{-flag(op.Rank == ir.Greatest)}}
+		f := &filtering{kind: "EXTREME", Neighbourhood: op.Neighbourhood,
+			details: [4]int{-flag(op.Rank == ir.Greatest)}}
 		if op.Rank == ir.Median {
 			f.kind = []string{"MEDIAN", "MEDIAN_OF_NINE"}[flag(op.Width == 3 && op.Height == 3)]
 		}

@@ -27,7 +27,8 @@ func init() {
 	}
 	paths["more images"] = func(s *sketch) {
 		given(s, vision.RGBA, vision.ConstantBorder(nil), vision.Median(3), vision.Sobel(3, vision.X|vision.Y))
-		given(s, vision.Gray, vision.Median(5), vision.Dilate(3), vision.Threshold(150, vision.ToZero), vision.Rotate(90))
+		given(s, vision.Gray, vision.Median(5), vision.Dilate(3), vision.Threshold(150, vision.ToZero),
+			vision.Rotate(90))
 		given(s, vision.YCbCr, vision.Warp([6]float64{2, 0, 1, 0.5, 1, -1}, 9, 9, vision.Nearest))
 	}
 }

@@ -148,7 +148,8 @@ func (p *pixelPass) emit(e *engine, b backend.Builder, y backend.Operand) {
 	l.vector(p.place[:]...)
 	l.vector(p.details[:]...)
 	l.ints(int(p.alpha))
-	for _, o := range []backend.Operand{table(b, singles(numbers...)), table(b, p.columns), table(b, p.rows), p.x, p.first, p.second} {
+	tables := []backend.Operand{table(b, singles(numbers...)), table(b, p.columns), table(b, p.rows)}
+	for _, o := range append(tables, p.x, p.first, p.second) {
 		l.operand(o)
 	}
 	l.vector(p.chroma[:]...)

@@ -36,7 +36,9 @@ func (t *bandTask) recolour(op ir.Recolour) {
 			for i := 0; i < len(out); i += 4 {
 				from, to := in[i:i+4], out[i:i+4]
 				if copy(to, from); from[3] != 255 {
-					to[0], to[1], to[2] = op.Alpha.Apply(from[0], from[3]), op.Alpha.Apply(from[1], from[3]), op.Alpha.Apply(from[2], from[3])
+					for c, level := range from[:3] {
+						to[c] = op.Alpha.Apply(level, from[3])
+					}
 				}
 			}
 		})
@@ -65,7 +67,8 @@ func (t *bandTask) mix(mixes []ir.Mix) {
 			s.copies = -1
 		}
 		weights, s.spots = spotsOf(weights, t.channels, width)
-		if s.Weighing, s.at = kernel.WeighFloats(kernel.OnlyPass, weights, m[4], false), t.reserve(width); weights[0] == 0 {
+		s.Weighing, s.at = kernel.WeighFloats(kernel.OnlyPass, weights, m[4], false), t.reserve(width)
+		if weights[0] == 0 {
 			s.constant = slices.Repeat([]byte{ir.Level(m[4])}, width)
 		}
 	}

@@ -194,7 +194,9 @@ func (t *bandTask) rank(op ir.ImageRank) {
 			t.set.Choose(b.at(out, len(out), rows, spots), choice)
 		})
 		if t.flat != nil && op.Width == 3 && op.Height == 3 {
-			t.flat.twice = func(b *band, out, in []byte) { t.set.ChooseTwice(b.on(out, b.size, in), choice, t.channels) }
+			t.flat.twice = func(b *band, out, in []byte) {
+				t.set.ChooseTwice(b.on(out, b.size, in), choice, t.channels)
+			}
 		}
 		return
 	}

@@ -26,7 +26,7 @@ type flat struct {
 	apply             filter
 	twice             func(b *band, out, in []byte) // if not nil, a faster way to make two whole rows
 	reach, margin     int                           // rows above, and bytes to the left
-	columns           []int                         // for each byte of a strip's row, where in the image's it is, or ^level
+	columns           []int                         // where in a row each byte of the strip's is, or ^level
 	strip, stripAfter int                           // in the scratch
 }
 
@@ -39,7 +39,8 @@ func (t *bandTask) filter(n ir.Neighbourhood, operations int, apply filter) {
 		apply(b, out, b.near)
 	})
 	side := n.Width / 2
-	if len(t.stages) > 2 || len(t.out.Shape) != 3 || !t.in[0].Contiguous(0) || !t.out.Contiguous(0) || t.width <= 2*side {
+	if len(t.stages) > 2 || len(t.out.Shape) != 3 || !t.in[0].Contiguous(0) || !t.out.Contiguous(0) ||
+		t.width <= 2*side {
 		return
 	}
 	f := &flat{apply: apply, reach: n.Height / 2, margin: source.margin}

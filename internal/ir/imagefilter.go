@@ -48,7 +48,8 @@ func (c ImageConv) Infer(in []Info) ([]Info, error) {
 	}
 	for _, k := range c.Kernels {
 		if len(k) != c.Width*c.Height {
-			return nil, fmt.Errorf("a %d×%d kernel needs %d weights, got %d", c.Width, c.Height, c.Width*c.Height, len(k))
+			return nil, fmt.Errorf("a %d×%d kernel needs %d weights, got %d", c.Width, c.Height, c.Width*c.Height,
+				len(k))
 		}
 		if err := checkFinite("the kernel", k...); err != nil {
 			return nil, err

@@ -107,12 +107,12 @@ func (r ImageResize) Place(image Shape) Placement {
 	return p
 }
 
-// round gives weights WeightBits. Pillow rounds each by itself. For an area, each makes up for the errors of those
-// before it, which would otherwise all lean one way.
+// round gives weights WeightBits. Pillow rounds each by itself. For an area, and where so many errors could reach
+// half a level, each makes up for those before it.
 func (s Sampler) round(f Filter) {
 	var owed float64
 	for i, w := range f.Weight {
-		if s == Area && i%f.Taps > 0 && w != 0 {
+		if (s == Area || f.Taps > 1<<14) && i%f.Taps > 0 && w != 0 {
 			w += owed
 		}
 		f.Weight[i] = math.Round(w*(1<<WeightBits)) / (1 << WeightBits)
@@ -125,7 +125,8 @@ func (r Rect) centre(like Rect) Rect {
 	scaled := func(side, by, over, most int) int {
 		return int(min(max(math.Round(float64(side)*float64(by)/float64(over)), 1), float64(most)))
 	}
-	width, height := scaled(r.Height, like.Width, like.Height, r.Width), scaled(r.Width, like.Height, like.Width, r.Height)
+	width, height := scaled(r.Height, like.Width, like.Height, r.Width),
+		scaled(r.Width, like.Height, like.Width, r.Height)
 	return Rect{r.X + (r.Width-width)/2, r.Y + (r.Height-height)/2, width, height}
 }
 

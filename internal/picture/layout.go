@@ -84,7 +84,8 @@ func (v Levels) colourOf(channel, channels int) int {
 	return channel
 }
 
-// Tensor returns a photo as float32, resized to the layout. With crop it keeps its proportions and is cut at the centre.
+// Tensor returns a photo as float32, resized to the layout. With crop it keeps its proportions and is cut at the
+// centre.
 func (l Layout) Tensor(photo *image.RGBA, crop bool, v Levels) (*tensor.Tensor, error) {
 	size, fit := l.sizeFor(photo.Bounds().Size()), vision.Resize
 	if err := CheckSize(size); err != nil {

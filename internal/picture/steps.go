@@ -36,7 +36,8 @@ func ApplyRGBA(m image.Image, steps ...vision.Step) (*image.RGBA, error) {
 // Borders are the steps that set the border, by name.
 func Borders() map[string]vision.Step {
 	return map[string]vision.Step{
-		"replicate": vision.ReplicateBorder(), "reflect": vision.ReflectBorder(), "constant": vision.ConstantBorder(color.Black),
+		"replicate": vision.ReplicateBorder(), "reflect": vision.ReflectBorder(),
+		"constant": vision.ConstantBorder(color.Black),
 	}
 }
 
@@ -65,46 +66,51 @@ var StepForms = []StepForm{
 	{"median:N", "its middle level", sized(vision.Median)},
 	{"erode:N", "its lowest level", sized(vision.Erode)},
 	{"dilate:N", "its highest level", sized(vision.Dilate)},
-	{"sobel[:x|y|xy][:N]", "the size of the gradient; by default xy, the sum of both, and 3", func(a *arguments) vision.Step {
-		along := word(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y}, "xy")
-		if len(a.fields) > 0 {
-			return vision.Sobel(a.whole(), along)
-		}
-		return vision.Sobel(3, along)
-	}},
-	{"convolve:WxH:K,K,...[:OFFSET]", "any kernel, row by row; a weight may be a fraction", func(a *arguments) vision.Step {
-		size, offset := a.size(), 0.0
-		kernel := a.numbers(size.X * size.Y)
-		if len(a.fields) > 0 {
-			offset = a.numbers(1)[0]
-		}
-		return vision.Convolve(size.X, size.Y, kernel, offset)
-	}},
-	{"threshold:LEVEL[:RULE]", "binary (the default), inverted, truncate, zero or zero-inverted", func(a *arguments) vision.Step {
-		level := a.whole()
-		if level < 0 || level > 255 {
-			a.fail(errors.New("the level must be from 0 to 255"))
-		}
-		return vision.Threshold(uint8(level), word(a, map[string]vision.Rule{
-			"binary": vision.Binary, "inverted": vision.BinaryInverted, "truncate": vision.Truncate, "zero": vision.ToZero,
-			"zero-inverted": vision.ToZeroInverted,
-		}, "binary"))
-	}},
+	{"sobel[:x|y|xy][:N]", "the size of the gradient; by default xy, the sum of both, and 3",
+		func(a *arguments) vision.Step {
+			along := word(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y}, "xy")
+			if len(a.fields) > 0 {
+				return vision.Sobel(a.whole(), along)
+			}
+			return vision.Sobel(3, along)
+		}},
+	{"convolve:WxH:K,K,...[:OFFSET]", "any kernel, row by row; a weight may be a fraction",
+		func(a *arguments) vision.Step {
+			size, offset := a.size(), 0.0
+			kernel := a.numbers(size.X * size.Y)
+			if len(a.fields) > 0 {
+				offset = a.numbers(1)[0]
+			}
+			return vision.Convolve(size.X, size.Y, kernel, offset)
+		}},
+	{"threshold:LEVEL[:RULE]", "binary (the default), inverted, truncate, zero or zero-inverted",
+		func(a *arguments) vision.Step {
+			level := a.whole()
+			if level < 0 || level > 255 {
+				a.fail(errors.New("the level must be from 0 to 255"))
+			}
+			return vision.Threshold(uint8(level), word(a, map[string]vision.Rule{
+				"binary": vision.Binary, "inverted": vision.BinaryInverted, "truncate": vision.Truncate,
+				"zero": vision.ToZero, "zero-inverted": vision.ToZeroInverted,
+			}, "binary"))
+		}},
 	{"resize:WxH[:METHOD]", "nearest, bilinear (the default), area, antialiased or bicubic", resizing(vision.Resize)},
 	{"cover:WxH[:METHOD]", "cut the centre to those proportions, and resize it", resizing(vision.Cover)},
-	{"letterbox:WxH[:METHOD]", "keep the proportions, between black bars", resizing(func(w, h int, m vision.Method) vision.Step {
-		return vision.Letterbox(w, h, m, color.Black)
-	})},
+	{"letterbox:WxH[:METHOD]", "keep the proportions, between black bars",
+		resizing(func(w, h int, m vision.Method) vision.Step {
+			return vision.Letterbox(w, h, m, color.Black)
+		})},
 	{"crop:WxH:X,Y", "keep the part that starts there", func(a *arguments) vision.Step {
 		part := image.Rectangle{Max: a.size()}
 		return vision.Crop(part.Add(a.pair(",")))
 	}},
 	{"rotate:DEGREES", "clockwise, by a multiple of 90", sized(vision.Rotate)},
 	{"mirror", "swap left and right", func(*arguments) vision.Step { return vision.Mirror() }},
-	{"warp:WxH:A,B,C,D,E,F[:METHOD]", "move (x, y) to (Ax+By+C, Dx+Ey+F); nearest or bilinear", func(a *arguments) vision.Step {
-		size, m := a.size(), a.numbers(6)
-		return vision.Warp([6]float64(m), size.X, size.Y, a.method())
-	}},
+	{"warp:WxH:A,B,C,D,E,F[:METHOD]", "move (x, y) to (Ax+By+C, Dx+Ey+F); nearest or bilinear",
+		func(a *arguments) vision.Step {
+			size, m := a.size(), a.numbers(6)
+			return vision.Warp([6]float64(m), size.X, size.Y, a.method())
+		}},
 	{"convert:FORMAT", "gray, rgb or rgba", func(a *arguments) vision.Step {
 		return vision.Convert(word(a, map[string]vision.Format{
 			"gray": vision.Gray, "grey": vision.Gray, "rgb": vision.RGB, "rgba": vision.NRGBA,

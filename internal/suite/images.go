@@ -38,7 +38,8 @@ func Noise(r *rand.Rand, format vision.Format, size image.Point) image.Image {
 	case vision.Gray:
 		return (&image.Gray{Pix: levels(w * h), Stride: w, Rect: whole}).SubImage(part)
 	case vision.RGB, vision.BGR:
-		return (&vision.Packed{Pix: levels(3 * w * h), Stride: 3 * w, Rect: whole, BGR: format == vision.BGR}).SubImage(part)
+		return (&vision.Packed{Pix: levels(3 * w * h), Stride: 3 * w, Rect: whole,
+			BGR: format == vision.BGR}).SubImage(part)
 	case vision.RGBA:
 		return (&image.RGBA{Pix: levels((4*w + gap) * h), Stride: 4*w + gap, Rect: whole}).SubImage(part)
 	case vision.NRGBA:
@@ -75,7 +76,8 @@ var (
 	}
 	teal    = color.NRGBA{20, 130, 150, 200}
 	borders = map[string]vision.Step{
-		"replicate": vision.ReplicateBorder(), "reflect": vision.ReflectBorder(), "constant": vision.ConstantBorder(teal),
+		"replicate": vision.ReplicateBorder(), "reflect": vision.ReflectBorder(),
+		"constant": vision.ConstantBorder(teal),
 	}
 )
 
@@ -90,8 +92,10 @@ func (all imageCases) addFilters() {
 	exact := map[string]vision.Step{
 		"gaussian1": vision.Gaussian(1), "gaussian3": vision.Gaussian(3), "gaussian5": vision.Gaussian(5),
 		"box3": vision.Box(3), "box5": vision.Box(5), "box9": vision.Box(9),
-		"sobelx": vision.Sobel(3, vision.X), "sobel5": vision.Sobel(5, vision.X|vision.Y), "sobely7": vision.Sobel(7, vision.Y),
-		"median3": vision.Median(3), "median5": vision.Median(5), "erode3": vision.Erode(3), "dilate7": vision.Dilate(7),
+		"sobelx": vision.Sobel(3, vision.X), "sobel5": vision.Sobel(5, vision.X|vision.Y),
+		"sobely7": vision.Sobel(7, vision.Y),
+		"median3": vision.Median(3), "median5": vision.Median(5), "erode3": vision.Erode(3),
+		"dilate7": vision.Dilate(7),
 		"sharpen": vision.Convolve(3, 3, []float64{0, -1, 0, -1, 5, -1, 0, -1, 0}, 0),
 		"emboss":  vision.Convolve(3, 1, []float64{-0.25, 0.5, 0.75}, -20),
 		"nothing": vision.Convolve(1, 3, []float64{0, 0, 0}, 77),
@@ -107,7 +111,8 @@ func (all imageCases) addFilters() {
 			}
 		}
 		all.add("filter/median9/"+border, channelCounts[:1], 0, first, vision.Median(9))
-		all.add("chain/filters/"+border, channelCounts, 0, first, vision.Gaussian(3), vision.Gaussian(5), vision.Erode(3),
+		all.add("chain/filters/"+border, channelCounts, 0, first, vision.Gaussian(3), vision.Gaussian(5),
+			vision.Erode(3),
 			vision.Sobel(3, vision.X|vision.Y), vision.Threshold(90, vision.ToZero), vision.Median(3))
 	}
 	for rule := range vision.ToZeroInverted + 1 {
@@ -124,12 +129,14 @@ func (all imageCases) addGeometry() {
 		all.add("resize/cover/"+name, channelCounts, off, vision.Median(3), vision.Cover(70, 5, m), vision.Dilate(3))
 		all.add("resize/letterbox/"+name, channelCounts, off, vision.Letterbox(75, 21, m, teal))
 	}
-	all.add("resize/crop", channelCounts, 0, vision.Resize(150, 9, vision.Nearest), vision.Crop(image.Rect(3, 2, 140, 7)))
+	all.add("resize/crop", channelCounts, 0, vision.Resize(150, 9, vision.Nearest),
+		vision.Crop(image.Rect(3, 2, 140, 7)))
 	for quarters := range 4 {
 		all.add(fmt.Sprint("turn/", quarters), channelCounts, 0, vision.Rotate(90*quarters), vision.Mirror())
 	}
 	for border, first := range borders {
-		for name, m := range map[string][6]float64{"tilt": {0.9, 0.13, 4.3, -0.03, 1.1, 5.2}, "flip": {-3.1, 0, 110, 0.2, -2, 17}} {
+		for name, m := range map[string][6]float64{"tilt": {0.9, 0.13, 4.3, -0.03, 1.1, 5.2},
+			"flip": {-3.1, 0, 110, 0.2, -2, 17}} {
 			all.add("warp/nearest/"+name+"/"+border, channelCounts, 0, first, vision.Warp(m, 140, 23, vision.Nearest))
 			all.add("warp/bilinear/"+name+"/"+border, channelCounts, 1, first, vision.Warp(m, 140, 23, vision.Bilinear))
 		}
@@ -143,19 +150,21 @@ func (all imageCases) addColours() {
 	mean, std := [3]float64{0.485, 0.456, 0.406}, [3]float64{0.229, 0.224, 0.225}
 	for name, n := range map[string]vision.Normalisation{
 		"planes": {Mean: mean, Std: std}, "pixels": {Mean: mean, Std: std, ChannelsLast: true, BGR: true},
-		"uint8": {Type: tensor.Uint8, ChannelsLast: true}, "int8": {Type: tensor.Int8, Scale: 1.25, Mean: [3]float64{128, 9, 200}},
+		"uint8": {Type: tensor.Uint8, ChannelsLast: true},
+		"int8":  {Type: tensor.Int8, Scale: 1.25, Mean: [3]float64{128, 9, 200}},
 	} {
 		all.add("normalise/"+name, channelCounts, 1e-5, vision.Normalise(n))
 	}
 	// Decoding and resizing may each be a level off.
 	sources, n := []vision.Format{vision.NV21, vision.YCbCr}, vision.Normalisation{Scale: 1}
 	all.add("chain/letterbox", sources, 2, vision.Letterbox(96, 40, vision.Bilinear, teal), vision.Normalise(n))
-	all.add("chain/grey", sources, 3, vision.Cover(67, 3, vision.Antialiased), vision.Convert(vision.Gray), vision.Normalise(n))
+	all.add("chain/grey", sources, 3, vision.Cover(67, 3, vision.Antialiased), vision.Convert(vision.Gray),
+		vision.Normalise(n))
 	all.add("chain/turned", sources, 1, vision.Rotate(90), vision.Normalise(n))
 }
 
-// Images checks the steps of package vision on sizes from 1×1 to 4097×3. Unless the run is full, it takes only every nth
-// case, and the largest sizes take turns.
+// Images checks the steps of package vision on sizes from 1×1 to 4097×3. Unless the run is full, it takes only every
+// nth case, and the largest sizes take turns.
 func Images(t *testing.T, n int, options ...anylane.Option) {
 	all := imageCases{}
 	all.addFilters()

@@ -24,7 +24,8 @@ INLINE int4 colour_at(const Picture *p, int x, int y) {
 #ifdef DECODE
     global const float *w = p->numbers + DECODING;
     int2 c = ((int2)(x, y) + p->sampling.zw) >> p->sampling.xy;
-    float first = p->first[c.y * p->chroma.x + c.x * p->chroma.z], second = p->second[c.y * p->chroma.y + c.x * p->chroma.z];
+    float first = p->first[c.y * p->chroma.x + c.x * p->chroma.z];
+    float second = p->second[c.y * p->chroma.y + c.x * p->chroma.z];
     int4 colour = rounded(max(*at - w[0], 0.0f) * vload4(0, w + 1) + (first - 128.0f) * vload4(1, w + 1) +
                           (second - 128.0f) * vload4(2, w + 1));
     return (int4)(colour.xyz, 255);
@@ -69,7 +70,8 @@ kernel void pixel(int items, int4 size, int4 place, int4 details, int alpha, INP
             for (int i = 0; i < taps.x; i++)
                 sum += inner[1 + i] * colour_at(&p, across[0] + (details.w ? j : i), down[0] + (details.w ? i : j));
             // Unrounded, seven places of the first sum and fifteen of the second weight make up the whole.
-            total += details.z ? whole_level(sum) * outer[1 + j] : ((sum + (1 << 14)) >> 15) * ((outer[1 + j] + 64) >> 7);
+            total += details.z ? whole_level(sum) * outer[1 + j]
+                               : ((sum + (1 << 14)) >> 15) * ((outer[1 + j] + 64) >> 7);
         }
         colour = whole_level(total);
     }
@@ -89,7 +91,8 @@ kernel void pixel(int items, int4 size, int4 place, int4 details, int alpha, INP
 
     if (alpha != 0) {
         int by = colour.w;
-        colour.xyz = alpha == 1 || by == 0 ? (colour.xyz * by + 127) / 255 : min((colour.xyz * 255 + by / 2) / by, (int3)(255));
+        colour.xyz = alpha == 1 || by == 0 ? (colour.xyz * by + 127) / 255
+                                           : min((colour.xyz * 255 + by / 2) / by, (int3)(255));
     }
     float4 levels = convert_float4(rounded(mixed(convert_float4(colour), numbers + MIXES)));
     float4 elements = mixed(levels, numbers + RAMPS);

@@ -49,8 +49,8 @@ type pixelMachine interface {
 	change(op pixelUnary, d, a vec, bits int)
 	// mulAddWords adds a·b to d, and may change a.
 	mulAddWords(d, a, b vec)
-	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights. It
-	// may change a and b. The words are in an order that only contractQuads undoes.
+	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights.
+	// It may change a and b. The words are in an order that only contractQuads undoes.
 	mulAddPairs(d []vec, a, b, weights vec, spare []vec)
 	// contractQuads is contract for words, but within each quad.
 	contractQuads(d, b vec)
@@ -92,7 +92,8 @@ var (
 	}
 	x86PixelUnaries = [...]string{
 		absWords: "VPABSW", intsToFloats: "VCVTDQ2PS", floatsToInts: "VCVTTPS2DQ", leftWords: "VPSLLW",
-		rightWords: "VPSRLW", rightSignedWords: "VPSRAW", leftInts: "VPSLLD", rightInts: "VPSRLD", rightSignedInts: "VPSRAD",
+		rightWords: "VPSRLW", rightSignedWords: "VPSRAW", leftInts: "VPSLLD", rightInts: "VPSRLD",
+		rightSignedInts: "VPSRAD",
 	}
 )
 
@@ -213,7 +214,9 @@ func (x x86Pixels) loadPlanes(planes []vec, from reg, spare []vec) {
 		x.load(v, address{base: from, offset: 16 * x.quads * i})
 	}
 	for part := range n {
-		x.regroup(spare[part], planes, spare[n], func(i int) (int, int) { return (i*n + part) / x.quads, (i*n + part) % x.quads })
+		x.regroup(spare[part], planes, spare[n], func(i int) (int, int) {
+			return (i*n + part) / x.quads, (i*n + part) % x.quads
+		})
 	}
 	for channel, v := range planes {
 		x.collect(v, spare[:n], spare[n], func(i int) (int, int) { return (i*n + channel) / 16, (i*n + channel) % 16 })
@@ -224,7 +227,8 @@ func (x x86Pixels) storePlanes(to reg, planes []vec, spare []vec) {
 	n := len(planes)
 	for part := range n {
 		if half := []string{"L", "H"}[part%2]; n == 3 {
-			x.collect(spare[part], planes, spare[n], func(i int) (int, int) { return (16*part + i) % n, (16*part + i) / n })
+			x.collect(spare[part], planes, spare[n],
+				func(i int) (int, int) { return (16*part + i) % n, (16*part + i) / n })
 		} else {
 			x.binary("VPUNPCK"+half+"BW", spare[part], planes[part&2], planes[part|1])
 		}
@@ -236,12 +240,14 @@ func (x x86Pixels) storePlanes(to reg, planes []vec, spare []vec) {
 		planes, spare = spare, append(planes[:n:n], spare[n])
 	}
 	for i, v := range planes[:n] {
-		x.regroup(v, spare[:n], spare[n], func(quad int) (int, int) { return (i*x.quads + quad) % n, (i*x.quads + quad) / n })
+		x.regroup(v, spare[:n], spare[n], func(quad int) (int, int) {
+			return (i*x.quads + quad) % n, (i*x.quads + quad) / n
+		})
 		x.store(address{base: to, offset: 16 * x.quads * i}, v)
 	}
 }
 
-// gather loads the lanes one by one. VPGATHERDD takes twice as long on AMD's cores.
+// gather loads the lanes one by one. VPGATHERDD is slower on AMD's cores.
 func (x x86Pixels) gather(d vec, base reg, offsets, spare vec) {
 	x.emit("VMOVUPS %s, lineArgs_offsets(AX)", x.v(offsets))
 	for quad := range x.quads {
@@ -269,9 +275,9 @@ var (
 		scaleWords: {"sqrdmulh", "8h"}, addInts: {"add", "4s"}, mulInts: {"mul", "4s"},
 	}
 	neonPixelUnaries = [...][2]string{
-		absWords: {"abs", "8h"}, intsToFloats: {"scvtf", "4s"}, floatsToInts: {"fcvtzs", "4s"}, leftWords: {"shl", "8h"},
-		rightWords: {"ushr", "8h"}, rightSignedWords: {"sshr", "8h"}, leftInts: {"shl", "4s"}, rightInts: {"ushr", "4s"},
-		rightSignedInts: {"sshr", "4s"},
+		absWords: {"abs", "8h"}, intsToFloats: {"scvtf", "4s"}, floatsToInts: {"fcvtzs", "4s"},
+		leftWords: {"shl", "8h"}, rightWords: {"ushr", "8h"}, rightSignedWords: {"sshr", "8h"},
+		leftInts: {"shl", "4s"}, rightInts: {"ushr", "4s"}, rightSignedInts: {"sshr", "4s"},
 	}
 )
 

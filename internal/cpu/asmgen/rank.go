@@ -118,8 +118,10 @@ func (p painter) twice(body func(v []vec) [2]vec) {
 
 func (p painter) foldTwice(op pixelOp) {
 	p.twice(func(v []vec) [2]vec {
-		for _, pair := range [][2]int{{0, 1}, {0, 2}, {3, 4}, {3, 5}, {0, 3}, {6, 7}, {6, 8}, {9, 10}, {9, 11}, {6, 0}, {9, 0}} {
-			p.do(op, v[pair[0]], v[pair[0]], v[pair[1]])
+		for _, group := range [][]vec{v[:6], {v[6], v[7], v[8], v[0]}, {v[9], v[10], v[11], v[0]}} {
+			for _, other := range group[1:] {
+				p.do(op, group[0], group[0], other)
+			}
 		}
 		return [2]vec{v[6], v[9]}
 	})

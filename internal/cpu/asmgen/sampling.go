@@ -18,7 +18,8 @@ const (
 func (p painter) pick(prepare func() func(result, pattern vec)) {
 	own, quads := p.take(2), p.size()/16
 	result, pattern, compute := own[0], own[1], prepare()
-	for r, f := range []field{p.p("out"), p.p("step"), p.p("taps"), p.p("tapsEnd"), p.item("in", 8), p.p("weights"), p.p("in")} {
+	fields := []field{p.p("out"), p.p("step"), p.p("taps"), p.p("tapsEnd"), p.item("in", 8), p.p("weights"), p.p("in")}
+	for r, f := range fields {
 		p.set(pickOut+reg(r), f)
 	}
 	loop := func(store func()) {
@@ -93,7 +94,8 @@ func (p painter) pickMany() func(result, pattern vec) {
 }
 
 // warp writes four bytes for each pixel, from the places that two rows of terms and the first two numbers add up to.
-// The next numbers are the bytes in a pixel and in a row. It blends no channel, the first, or the even and the odd ones.
+// The next numbers are the bytes in a pixel and in a row. It blends no channel, the first, or the even and the odd
+// ones.
 func (p painter) warp(halves int) {
 	const places, top, bottom = 10, lineFree, lineFree + 1
 	n, lowBytes, own, corners := p.numbers(4), p.words(0x7f80), p.take(6), p.take(4)

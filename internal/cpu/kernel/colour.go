@@ -43,7 +43,8 @@ func (s *Set) Ramp(l *Line) {
 		run(p)
 		return
 	}
-	out, scale, bias := elements[float32](l.Out, l.Count), elements[float32](l.In[1], l.Count), elements[float32](l.In[2], l.Count)
+	out, scale, bias := elements[float32](l.Out, l.Count), elements[float32](l.In[1], l.Count),
+		elements[float32](l.In[2], l.Count)
 	for i, x := range l.In[0][:l.Count] {
 		out[i] = float32(x)*scale[i] + bias[i]
 	}

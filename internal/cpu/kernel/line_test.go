@@ -221,7 +221,8 @@ func TestWordsDivideExactly(t *testing.T) {
 			if q.Absolute {
 				quotient = math.Abs(quotient)
 			}
-			if got := w.wordLevel(uint16(sum) + uint16(w.numbers[0])); got != clampedLevel(int(math.Floor(quotient+0.5))) {
+			got := w.wordLevel(uint16(sum) + uint16(w.numbers[0]))
+			if got != clampedLevel(int(math.Floor(quotient+0.5))) {
 				t.Fatalf("%d/%d is %d", sum, divisor, got)
 			}
 		}

@@ -50,7 +50,8 @@ func fraction(weight int32) int { return min(int(weight>>(WeightBits-16)+1)>>1, 
 // NewPicking takes, for each pixel of the result, the same number of neighbouring pixels among so many, and their
 // weights.
 func (s *Set) NewPicking(kind Sampling, pixels, channels, taps int, index []int32, weights []float64) *Picking {
-	p := &Picking{Sampling: kind, Count: len(index) / taps * channels, channels: channels, taps: taps, span: pixels * channels}
+	p := &Picking{Sampling: kind, Count: len(index) / taps * channels, channels: channels, taps: taps,
+		span: pixels * channels}
 	for i := 0; i < len(index); i += taps {
 		p.first = append(p.first, index[i]*int32(channels))
 	}

@@ -18,7 +18,8 @@ type Warping struct {
 
 // NewWarping takes the terms, and the sides, the channels and the bytes between the rows of an image.
 func NewWarping(x, y []int64, width, height, channels, pitch int, blend bool) *Warping {
-	w := &Warping{terms: [2][]int64{x, y}, width: width, height: height, channels: channels, pitch: pitch, kind: warpNearest}
+	w := &Warping{terms: [2][]int64{x, y}, width: width, height: height, channels: channels, pitch: pitch,
+		kind: warpNearest}
 	if blend {
 		w.kind = warpGrey + lineKind(min(channels-1, 1))
 	}
@@ -40,7 +41,9 @@ func (w *Warping) Between(origin [2]int64, low, high [2]int) (first, end int) {
 	for axis, terms := range w.terms {
 		falls := terms[len(terms)-1] < terms[0]
 		crossing := func(bound int) int {
-			return sort.Search(len(terms), func(i int) bool { return (origin[axis]+terms[i])>>WarpBits >= int64(bound) != falls })
+			return sort.Search(len(terms), func(i int) bool {
+				return (origin[axis]+terms[i])>>WarpBits >= int64(bound) != falls
+			})
 		}
 		a, b := crossing(low[axis]), crossing(max(high[axis], low[axis]))
 		first, end = max(first, min(a, b)), min(end, max(a, b))
@@ -69,7 +72,8 @@ func (s *Set) Warp(l *Line, w *Warping, origin [2]int64) (first, end int) {
 	}
 	p := &l.args
 	p.count, p.out[0] = end-first, start(l.Out[4*first:], 4*(end-first))
-	p.in = [4]uintptr{address(w.wrapped[0][first:]), address(w.wrapped[1][first:]), address(image), address(image) + uintptr(w.pitch)}
+	p.in = [4]uintptr{address(w.wrapped[0][first:]), address(w.wrapped[1][first:]), address(image),
+		address(image) + uintptr(w.pitch)}
 	p.numbers = [8]uint32{uint32(origin[0]), uint32(origin[1]), uint32(w.channels), uint32(w.pitch)}
 	run(p)
 	return first, end

@@ -78,7 +78,8 @@ func WeighWords(pass Pass, weights []int, q Quotient) (Weighing, bool) {
 	return w, false
 }
 
-// WeighFloats returns a weighing with float32 sums. The offset and the absolute value apply to a pass that ends in bytes.
+// WeighFloats returns a weighing with float32 sums. The offset and the absolute value apply to a pass that ends in
+// bytes.
 func WeighFloats(pass Pass, weights []float64, offset float64, absolute bool) Weighing {
 	w := Weighing{kind: bytesToFloats + lineKind(pass), numbers: [4]uint32{1: math.MaxUint32}}
 	for _, weight := range weights {
