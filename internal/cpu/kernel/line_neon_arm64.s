@@ -1031,14 +1031,14 @@ block1:
 	WORD $0x3ce968eb // ldr q11, [x7, x9]
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
-	WORD $0x6e246c63 // umin v3.16b, v3.16b, v4.16b
-	WORD $0x6e256c63 // umin v3.16b, v3.16b, v5.16b
 	WORD $0x6e236c00 // umin v0.16b, v0.16b, v3.16b
+	WORD $0x6e246c00 // umin v0.16b, v0.16b, v4.16b
+	WORD $0x6e256c00 // umin v0.16b, v0.16b, v5.16b
 	WORD $0x6e276cc6 // umin v6.16b, v6.16b, v7.16b
 	WORD $0x6e286cc6 // umin v6.16b, v6.16b, v8.16b
+	WORD $0x6e206cc6 // umin v6.16b, v6.16b, v0.16b
 	WORD $0x6e2a6d29 // umin v9.16b, v9.16b, v10.16b
 	WORD $0x6e2b6d29 // umin v9.16b, v9.16b, v11.16b
-	WORD $0x6e206cc6 // umin v6.16b, v6.16b, v0.16b
 	WORD $0x6e206d29 // umin v9.16b, v9.16b, v0.16b
 	MOVD (lineArgs_out+0)(R0), R3
 	ADD R1<<0, R3
@@ -1088,14 +1088,14 @@ block1:
 	WORD $0x3ce968eb // ldr q11, [x7, x9]
 	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
 	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
-	WORD $0x6e246463 // umax v3.16b, v3.16b, v4.16b
-	WORD $0x6e256463 // umax v3.16b, v3.16b, v5.16b
 	WORD $0x6e236400 // umax v0.16b, v0.16b, v3.16b
+	WORD $0x6e246400 // umax v0.16b, v0.16b, v4.16b
+	WORD $0x6e256400 // umax v0.16b, v0.16b, v5.16b
 	WORD $0x6e2764c6 // umax v6.16b, v6.16b, v7.16b
 	WORD $0x6e2864c6 // umax v6.16b, v6.16b, v8.16b
+	WORD $0x6e2064c6 // umax v6.16b, v6.16b, v0.16b
 	WORD $0x6e2a6529 // umax v9.16b, v9.16b, v10.16b
 	WORD $0x6e2b6529 // umax v9.16b, v9.16b, v11.16b
-	WORD $0x6e2064c6 // umax v6.16b, v6.16b, v0.16b
 	WORD $0x6e206529 // umax v9.16b, v9.16b, v0.16b
 	MOVD (lineArgs_out+0)(R0), R3
 	ADD R1<<0, R3
