@@ -57,8 +57,10 @@ func (e *engine) integer(n *ir.Node) backend.Operator {
 		q.centred = slices.ContainsFunc(zeros.Buffer.Memory.(memory), func(zero byte) bool { return zero != middle })
 	}
 	if weights.Buffer != nil && zeros.Buffer != nil {
-		q.weights, reads[ir.IntegerWeights] = q.layOut(weights), backend.Absorbed
-		q.packed = q.pack(atLoad{e}, q.weights, constants[:])
+		if p := q.layOut(weights); p.isCompact() {
+			q.weights, reads[ir.IntegerWeights] = p, backend.Absorbed
+			q.packed = q.pack(atLoad{e}, p, constants[:])
+		}
 	}
 	if known && q.weights != nil {
 		q.factors = map[*coding]*backend.Buffer{}

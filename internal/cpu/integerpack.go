@@ -40,6 +40,13 @@ func (e *engine) newIntegerWeights(kind kernel.DotKind, from ir.View, typ tensor
 
 func (p *integerWeights) matrices() int { return p.from.Shape[:len(p.from.Shape)-2].Len() }
 
+// isCompact reports whether the packed weights and their factors are small enough to be kept. A stack of tiny matrices is
+// mostly padding; it is packed in each run, where its memory counts against the limit.
+func (p *integerWeights) isCompact() bool {
+	const spare, growth = 4 << 10, 32
+	return float64(p.matrices())*(float64(p.size)+16*float64(p.width)) <= spare+growth*float64(p.from.Shape.Len())
+}
+
 // length returns the bytes in all.
 func (p *integerWeights) length(set *kernel.Set) int {
 	return p.matrices()*p.size + (p.depth+4)*set.Dots.Unit

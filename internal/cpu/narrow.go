@@ -30,7 +30,7 @@ type narrowWeights struct {
 // narrowRun returns the rows in a run, which must be whole words, or else 0.
 func narrowRun(op ir.NarrowMatMul) int {
 	for run := mostRun; run*op.Bits >= 32; run /= 2 {
-		if op.Block%run == 0 || op.Blocks() == 1 {
+		if op.Block%run == 0 && op.Blocks() > 1 || op.Blocks() == 1 && (run < 2*op.Depth || run*op.Bits == 32) {
 			return run
 		}
 	}

@@ -59,9 +59,11 @@ func (l Limits) AdmitsRank(shape Shape) error {
 	return nil
 }
 
-// Admits checks a whole graph. Weights count once for each node that reads them, since each may pack a copy.
+// Admits checks a whole graph. Weights count once for each node that reads them, since each may pack a copy. Quantised
+// ones count for the nodes that read them dequantised.
 func (l Limits) Admits(g *Graph) error {
 	nodes, weights := 0, int64(0)
+	behind := map[*Value]int64{} // the bytes of the constant of which a value is a dequantised view
 	var walk func(g *Graph, depth int) error
 	walk = func(g *Graph, depth int) (err error) {
 		switch nodes += len(g.Nodes); {
@@ -76,8 +78,18 @@ func (l Limits) Admits(g *Graph) error {
 		for _, n := range g.Nodes {
 			for _, v := range slices.Concat(n.Inputs, n.Outputs) {
 				if v != nil {
-					weights, err = weights+int64(len(v.Const.Bytes())), cmp.Or(err, l.AdmitsRank(v.Shape))
+					weights, err = weights+int64(len(v.Const.Bytes()))+behind[v], cmp.Or(err, l.AdmitsRank(v.Shape))
 				}
+			}
+			var passed int64
+			switch n.Op.(type) {
+			case Dequantise:
+				passed = int64(len(n.Inputs[0].Const.Bytes()))
+			case Viewer:
+				passed = behind[n.Inputs[0]]
+			}
+			if passed > 0 {
+				weights, behind[n.Outputs[0]] = weights-passed, passed
 			}
 			if nesting, ok := n.Op.(Nesting); ok {
 				for _, inner := range nesting.Graphs() {

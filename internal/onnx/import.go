@@ -33,7 +33,8 @@ type importer struct {
 	operators map[operatorID]operator
 	functions map[operatorID]*fileFunction
 	foldRoom  ref.Budget
-	made      int // nodes, in all graphs
+	blockRoom float64 // the same for the scales and zero points of MatMulNBits
+	made      int     // nodes, in all graphs
 
 	unsupported []ir.UnsupportedNode
 	surveyed    map[*fileNode]bool
@@ -52,6 +53,7 @@ func Import(data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
 		operators: operators(),
 		functions: map[operatorID]*fileFunction{},
 		foldRoom:  foldSpare,
+		blockRoom: foldSpare,
 		surveyed:  map[*fileNode]bool{},
 	}
 	m.Fold, m.steps = m.fold, min(file.cost, math.MaxInt32/2)+stepsPerNode*min(limits.Nodes, math.MaxInt32/8)+leastMessages
@@ -165,6 +167,7 @@ func (m *importer) constant(t *fileTensor) *ir.Value {
 		m.abort(fmt.Errorf("tensor %q: %w", t.name, err))
 	} else if fresh {
 		m.foldRoom += foldFactor * ref.Budget(len(v.Const.Bytes()))
+		m.blockRoom += foldFactor * float64(len(v.Const.Bytes()))
 	}
 	return orPlaceholder(v)
 }

@@ -22,6 +22,14 @@ func integers(name string, values ...int64) []byte {
 	return initialiser(name, int64Type, []int64{int64(len(values))}, number(7, values...))
 }
 
+// zeros is an initialiser whose elements have so many bytes.
+func zeros(name string, typ, width int64, dims ...int64) []byte {
+	for _, d := range dims {
+		width *= d
+	}
+	return initialiser(name, typ, dims, message(9, make([]byte, width)))
+}
+
 func external(name, file string, dims ...int64) []byte {
 	return initialiser(name, float32Type, dims, number(14, 1), message(13, text(1, "location"), text(2, file)))
 }
@@ -61,6 +69,11 @@ func excesses() map[string]func() []byte {
 			uses := numbered(20_000, func(this, next string) []byte { return node("Add", this+",w", next) })
 			return model(input("v0", float32Type, 1), output("v20000"), uses,
 				initialiser("w", float32Type, []int64{1 << 18}, message(9, make([]byte, 1<<20))))
+		},
+		"FileBytes dequantised": func() []byte {
+			uses := numbered(20_000, func(this, next string) []byte { return node("MatMul", this+",real", next) })
+			return model(input("v0", float32Type, 1024), output("v20000"), zeros("w", int8Type, 1, 1024, 1024),
+				zeros("scale", float32Type, 4), node("DequantizeLinear", "w,scale", "real"), uses)
 		},
 		"Nodes many":       func() []byte { return model(bytes.Repeat(node("Relu", "x", "y"), 1_000_000)) },
 		"Nodes attributes": func() []byte { return model(node("Relu", "x", "y", bytes.Repeat(message(5), 5_000_000))) },

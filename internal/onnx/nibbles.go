@@ -1,6 +1,7 @@
 package onnx
 
 import (
+	"errors"
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -59,6 +60,11 @@ func matMulNBits(n *node) {
 		return
 	}
 	if scale = n.regroup(scale, columns, op.Blocks()); n.Err != nil {
+		return
+	}
+	// Each node makes its own scales and zero points, however many share those of the file.
+	if n.blockRoom -= 8 * float64(scale.Len()); n.blockRoom < 0 {
+		n.abort(errors.New("too many MatMulNBits nodes share their weights for a file of this size"))
 		return
 	}
 	zeros := make([]float32, columns*op.Blocks())

@@ -192,8 +192,9 @@ func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
 func matMulInteger(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.in(1), n.optional(3))) }
 
 func matMulIntegerToFloat(n *node) {
-	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)), n.mul(n.in(2), n.in(3))
-	n.out(n.plus(n.mul(n.Cast(sums, scale.Type), scale), n.optional(6)))
+	// Neither the sums nor the product of the scales need fit in float16.
+	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)), n.mul(n.wide(n.in(2)), n.wide(n.in(3)))
+	n.out(n.plus(n.Cast(n.mul(n.Cast(sums, scale.Type), scale), n.in(2).Type), n.optional(6)))
 }
 
 func dynamicQuantiseMatMul(n *node) {

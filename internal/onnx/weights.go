@@ -123,6 +123,7 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 	} else { // as in a zip archive
 		_, err = io.CopyN(io.Discard, file, offset)
 	}
+	pages.Require(size)
 	data := make([]byte, size)
 	if pages.Huge(data); err == nil {
 		_, err = io.ReadFull(file, data)

@@ -71,7 +71,11 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch x.Node.Op.(type) {
 	case ir.Conv, ir.ConvTranspose, ir.MatMul, ir.Norm:
 	default:
-		return nil // before anything is allocated for each of a number of channels that the file only claims
+		return nil
+	}
+	// The number of channels may be one that the file only claims.
+	if c.Const == nil || x.Dim(-1) == ir.Unknown || !r.budget.affords(8*float64(x.Dim(-1))) {
+		return nil
 	}
 	values, ok := perChannel(c, x)
 	if !ok || len(values) == 0 {
@@ -111,6 +115,9 @@ func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	weights, bias := n.Input(1), n.Input(2)
 	if weights != nil && weights.Const == nil || bias != nil && bias.Const == nil {
+		return nil
+	}
+	if weights != nil && !r.budget.affords(float64(weights.Len())) {
 		return nil
 	}
 	product := func(a, b float64) float64 { return a * b }

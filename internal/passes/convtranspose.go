@@ -46,7 +46,7 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 			ends[i] = int(^uint(0) >> 1)
 		}
 	}
-	if growth > mostPhaseGrowth {
+	if growth > mostPhaseGrowth || !r.budget.affords(growth*float64(weights.Len())) {
 		return nil
 	}
 	filters := weights.Dim(0) / t.Groups

@@ -13,9 +13,13 @@ import (
 func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	isHalf := func(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
 	widened := func(v *ir.Value) bool { return r.wide[v] != nil && v.Const == nil && v.Node != nil }
-	switch op.(type) {
-	case ir.Nesting, ir.DataDependent, ir.Quantise:
+	switch op := op.(type) {
+	case ir.Nesting, ir.DataDependent:
 		return nil
+	case ir.Quantise:
+		if !ir.IsOctet(op.To) { // rounding the quotient to float16 then moves it by more than a quantum
+			return nil
+		}
 	case ir.Viewer, ir.Concat, ir.Pad, ir.Gather, ir.ShapeOf:
 		// What is only moved, such as a table of embeddings or a cache, stays narrow.
 		if !slices.ContainsFunc(in, widened) {

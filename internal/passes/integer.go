@@ -25,17 +25,17 @@ func fuseIntegers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if _, ok := op.(ir.MatMul); ok {
 		return narrowProduct(r, in)
 	}
-	if wide := widened(in); !slices.Equal(wide, in) {
+	if wide := widened(r, in); !slices.Equal(wide, in) {
 		return r.emit(op, wide...)
 	}
 	return nil
 }
 
 // widened replaces each dequantised constant by its real values.
-func widened(in []*ir.Value) []*ir.Value {
+func widened(r *rewriter, in []*ir.Value) []*ir.Value {
 	in = slices.Clone(in)
 	for i, v := range in {
-		if c, ok := decoded(v); ok {
+		if c, ok := decoded(v); ok && c.x.Const != nil && r.budget.affords(float64(v.Len())) {
 			if real := c.constant(); real != nil {
 				in[i] = real
 			}
@@ -64,8 +64,8 @@ func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	flat := func(v *ir.Value) *ir.Value { return r.emit(ir.Reshape{}, v, ir.Ints(-1)) }
-	return r.emit(ir.Integer{Product: op}, x.x, w.x, x.zeroOf(x.x.Type), w.zeroOf(w.x.Type),
-		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(widened(in[2:]), 0))
+	return r.emit(ir.Integer{Product: op}, x.x, w.x, x.zeroOf(x.x.Type), flat(w.zeroOf(w.x.Type)),
+		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(widened(r, in[2:]), 0))
 }
 
 // narrowProduct keeps the weights of a matrix product in 8 bits, or in 4 if their codes span no more.
@@ -80,6 +80,10 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 	if w.Block > 0 && (w.Axis+2)%2 == 0 {
 		op.Block = w.Block
 	} else if !w.along(1) {
+		return nil
+	}
+	// A byte for each code, and a scale and a zero point for each block.
+	if !r.budget.affords(float64(columns) * (float64(depth)/4 + 2*float64(op.Blocks()))) {
 		return nil
 	}
 	given := w.x.Const.Bytes()

@@ -14,8 +14,10 @@ import (
 
 // Optimise applies the rewrites that suit every device. It leaves g as it is.
 func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
-	// Folding may widen and turn each weight, and make 16 MB besides.
-	budget := new(16<<20 + 4*constantBytes(g, map[*ir.Value]bool{}))
+	weights := constantBytes(g, map[*ir.Value]bool{})
+	// Folding may widen and turn each weight, and make 16 MB besides. Rules may widen, rescale and spread it for each of a
+	// few layers that share it.
+	budget := &allowance{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
 	passes := [][]rule{
 		{widenHalves},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
@@ -54,5 +56,5 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.Budget) {
 // Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, and the parts of
 // attention, as far as a device accepts the resulting nodes.
 func Fuse(g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
-	return rewrite(g, new(ref.Budget), fuser(accepts).fuse, fuser(accepts).attend, fuser(accepts).chainImages)
+	return rewrite(g, new(allowance), fuser(accepts).fuse, fuser(accepts).attend, fuser(accepts).chainImages)
 }

@@ -12,11 +12,27 @@ import (
 // A rule returns what replaces the only output of op applied to in, or nil to let it be.
 type rule func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value
 
+// An allowance bounds the constants that all the passes make. Without it, a long run of nodes that each make new weights
+// from the last would fill memory. What it does not cover is computed in a run, whose memory is limited.
+type allowance struct {
+	folding ref.Budget
+	rules   float64 // bytes
+}
+
+// affords takes from the allowance the bytes of so many float32, if they are there.
+func (a *allowance) affords(elements float64) bool {
+	if 4*elements > a.rules {
+		return false
+	}
+	a.rules -= 4 * elements
+	return true
+}
+
 // A rewriter runs one pass over one graph.
 type rewriter struct {
 	ir.Builder
 	rules  []rule
-	budget *ref.Budget
+	budget *allowance
 	// uses counts the reads of the elements of a value, by the nodes of the old graph. It is 0 for a value that a rule
 	// made along the way, so that rules which need it do not share a pass with rules which make many.
 	uses map[*ir.Value]int
@@ -31,9 +47,9 @@ type rewriter struct {
 	merged  map[*ir.Node]*ir.Value
 }
 
-func rewrite(g *ir.Graph, budget *ref.Budget, rules ...rule) (*ir.Graph, error) {
+func rewrite(g *ir.Graph, budget *allowance, rules ...rule) (*ir.Graph, error) {
 	r := &rewriter{rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{}}
-	r.Fold, r.wide, r.unsigned = budget.Fold, map[*ir.Value]*ir.Value{}, map[*ir.Value]*ir.Value{}
+	r.Fold, r.wide, r.unsigned = budget.folding.Fold, map[*ir.Value]*ir.Value{}, map[*ir.Value]*ir.Value{}
 	for _, v := range g.Inputs {
 		r.Input(v.Name, v.Like())
 	}

@@ -10,6 +10,12 @@ import (
 // imagePlanes is the most channels of a picture. With more, a 3×3 filter is worth keeping for Winograd's method.
 const imagePlanes = 4
 
+// Models take every second or fourth row and column, with a slice for each axis. These keep the search short.
+const (
+	mostPhases = 64
+	mostCuts   = 8
+)
+
 // absorbSpaceToDepth lets a convolution read a picture itself, where it reads a concatenation of all the slices that take
 // every n-th row and column. Its filters, strides and pads grow n times, and nothing is copied.
 func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
@@ -24,7 +30,7 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	concat, parts, ok := producer[ir.Concat](x)
 	n := int(math.Sqrt(float64(len(parts))))
-	if axis, _ := ir.Axis(concat.Axis, 4); !ok || axis != order[3] || n < 2 || n*n != len(parts) {
+	if axis, _ := ir.Axis(concat.Axis, 4); !ok || axis != order[3] || n < 2 || n*n != len(parts) || n*n > mostPhases {
 		return nil
 	}
 	picture, _ := sliced(parts[0])
@@ -54,9 +60,9 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	return r.add(grown, picture, w, input(in, 2))
 }
 
-// sliced returns the value of which v is a slice, however many times over, and the slices from the first on.
+// sliced returns the value of which v is a slice, up to mostCuts times over, and the slices from the first on.
 func sliced(v *ir.Value) (whole *ir.Value, cuts []*ir.Node) {
-	for _, in, ok := producer[ir.Slice](v); ok; _, in, ok = producer[ir.Slice](v) {
+	for _, in, ok := producer[ir.Slice](v); ok && len(cuts) < mostCuts; _, in, ok = producer[ir.Slice](v) {
 		v, cuts = in[0], slices.Insert(cuts, 0, v.Node)
 	}
 	return v, cuts

@@ -47,3 +47,22 @@ func TestAChainNeedsTwoBuffers(t *testing.T) {
 		t.Error("a block larger than the limit was placed")
 	}
 }
+
+func TestACrowdOfBlocksNeverOverlaps(t *testing.T) {
+	const life, room = 2 * crowd, 8
+	var blocks []block
+	for i := range 5 * life {
+		blocks = append(blocks, block{new(backend.Buffer), room, 1 + i, i + life})
+	}
+	sizes, err := place(slices.Clone(blocks), 1<<30)
+	if err != nil || len(sizes) != 1 {
+		t.Fatalf("got %v, %v", sizes, err)
+	}
+	busyUntil := map[int]int{}
+	for i, b := range blocks {
+		if b.Offset%room != 0 || b.Offset+room > sizes[0] || busyUntil[b.Offset] >= b.first {
+			t.Fatalf("block %d is at %d", i, b.Offset)
+		}
+		busyUntil[b.Offset] = b.last
+	}
+}

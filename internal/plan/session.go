@@ -34,6 +34,9 @@ type session struct {
 	diverted []int  // the outputs that do so in this run
 }
 
+// manyPorts is how many outputs are compared with all the other ports between two looks at the context.
+const manyPorts = 16
+
 func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) error {
 	defer clear(s.in)
 	defer clear(s.out)
@@ -47,6 +50,9 @@ func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, prof
 		if carried := stream.output(i); carried != nil {
 			s.frame.out[i] = carried
 			continue
+		}
+		if i%manyPorts == manyPorts-1 && ctx.Err() != nil {
+			return ctx.Err()
 		}
 		t := out[port.Name]
 		s.frame.out[i] = &s.out[i]

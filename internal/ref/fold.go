@@ -24,7 +24,10 @@ func (b *Budget) Fold(n *ir.Node) []*tensor.Tensor {
 	if *b < 0 {
 		return nil
 	}
-	out := Fold(n)
+	out, failed := fold(n)
+	if failed { // perhaps at its last element
+		*b -= Budget(Footprint(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
+	}
 	if _, free := n.Op.(ir.Reshaper); out != nil && !free {
 		*b -= Budget(ir.Flops(n.Op, n.Infos(), out[0].Shape()))
 		for _, t := range out {
@@ -37,14 +40,19 @@ func (b *Budget) Fold(n *ir.Node) []*tensor.Tensor {
 // Fold is for ir.Builder: it computes a node whose inputs are all constants. It leaves one that fails, so that the
 // error arises only if the node is ever run.
 func Fold(n *ir.Node) []*tensor.Tensor {
+	out, _ := fold(n)
+	return out
+}
+
+func fold(n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
 	case ir.Nesting, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
-		return nil
+		return nil, false
 	}
 	in, room := make([]*tensor.Tensor, len(n.Inputs)), foldGrowth
 	for i, v := range n.Inputs {
 		if v != nil && v.Const == nil {
-			return nil
+			return nil, false
 		} else if v != nil {
 			in[i] = v.Const
 			room += len(v.Const.Bytes())
@@ -52,18 +60,18 @@ func Fold(n *ir.Node) []*tensor.Tensor {
 	}
 	for _, v := range n.Outputs {
 		if room -= v.Len() * ir.Width(v.Type); v.Len() == ir.Unknown || room < 0 {
-			return nil
+			return nil, false
 		}
 	}
 	if len(n.Outputs) == 0 || ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape) > foldFlops {
-		return nil
+		return nil, false
 	}
 	if viewer, ok := n.Op.(ir.Viewer); ok && n.Outputs[0].Len() == in[0].Len() && in[0].Len() > 0 {
 		shape := n.Outputs[0].Shape
 		if v, _ := viewer.View(dense(in[0]), n.Infos(), shape); v.Same(ir.Dense(shape)) {
-			return []*tensor.Tensor{ir.Borrow(in[0].Type(), in[0].Bytes(), shape...)}
+			return []*tensor.Tensor{ir.Borrow(in[0].Type(), in[0].Bytes(), shape...)}, false
 		}
 	}
-	out, _ := Eval(context.Background(), n.Op, in...)
-	return out
+	out, err := Eval(context.Background(), n.Op, in...)
+	return out, err != nil
 }

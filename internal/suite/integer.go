@@ -185,6 +185,10 @@ func integerProducts(all map[string]func(*Sketch)) {
 func integerSums(all map[string]func(*Sketch)) {
 	matMul, conv := ir.Integer{Product: ir.MatMul{}}, ir.Integer{Product: ir.Conv{Window: ir.Window{Padding: ir.SameUpper}, Groups: 1}}
 	depthwise := ir.Integer{Product: ir.Conv{Window: ir.Window{Padding: ir.SameUpper}, Groups: 21}}
+	all["tiny-matrices"] = func(s *Sketch) {
+		s.Out(s.Add(matMul, s.Given(s.Codes(tensor.Uint8, 3, 1)), ir.Const(s.Codes(tensor.Int8, 50, 1, 2)),
+			middle(tensor.Uint8, 3), middle(tensor.Int8, -5)))
+	}
 	for _, q := range schemes {
 		all["extremes-"+q.name] = func(s *Sketch) {
 			filled := func(typ tensor.Type, end int, shape ...int) *tensor.Tensor {
@@ -223,7 +227,7 @@ func integerSums(all map[string]func(*Sketch)) {
 func narrowProducts(all map[string]func(*Sketch)) {
 	for _, op := range []ir.NarrowMatMul{
 		{Bits: 4, Depth: 256, Block: 32}, {Bits: 4, Depth: 601, Block: 128}, {Bits: 4, Depth: 37, Block: 5},
-		{Bits: 8, Depth: 301, Block: 16}, {Bits: 8, Depth: 53, Block: 53},
+		{Bits: 8, Depth: 301, Block: 16}, {Bits: 8, Depth: 53, Block: 53}, {Bits: 4, Depth: 3, Block: 128},
 	} {
 		all[fmt.Sprintf("narrow%d-%d", op.Bits, op.Depth)] = func(s *Sketch) {
 			const columns = 147
@@ -273,6 +277,12 @@ func quantisers(all map[string]func(*Sketch)) {
 	for _, typ := range []tensor.Type{tensor.Uint8, tensor.Int8} {
 		all["add-"+typ.String()] = func(s *Sketch) {
 			s.Out(s.quantised(s.Map(ir.Add, s.real(typ, 3, 7, 131), s.real(typ, 7, 1)), typ))
+		}
+		all["halves-"+typ.String()] = func(s *Sketch) {
+			scale, zero := ir.Scalar(tensor.Float16, 1./32), middle(typ, 4)
+			x := s.Add(ir.Dequantise{}, s.Given(s.Codes(typ, 5, 3)), scale, zero)
+			w := s.Add(ir.Dequantise{}, ir.Const(s.Tensor(tensor.Int8, 3, 19)), ir.Scalar(tensor.Float16, 0.25), nil)
+			s.Out(s.Add(ir.Quantise{To: typ}, s.Add(ir.MatMul{}, x, w), scale, zero))
 		}
 		all["pool-"+typ.String()] = func(s *Sketch) {
 			for _, channels := range []int{3, 67} {

@@ -100,7 +100,7 @@ func (m *importer) admits(index int, name, role string) bool {
 		return false
 	}
 	if t.quantised() {
-		_, err := t.quantisation()
+		_, err := m.quantisation(t)
 		m.Fail(err)
 	}
 	return true

@@ -70,7 +70,7 @@ func (n *node) real(x *ir.Value, t *fileTensor, shift int) *ir.Value {
 	if !t.quantised() {
 		return x
 	}
-	q, err := t.quantisation()
+	q, err := n.quantisation(t)
 	n.Fail(err)
 	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: q.Axis + shift}}, x, q.scale, q.zero)
 }
@@ -80,7 +80,7 @@ func (n *node) quantise(y *ir.Value, t *fileTensor) *ir.Value {
 	if !t.quantised() || !ir.IsFloat(y.Type) {
 		return y
 	}
-	q, err := t.quantisation()
+	q, err := n.quantisation(t)
 	n.Fail(err)
 	return n.Add(ir.Quantise{Grain: q.Grain, To: t.typ()}, n.Cast(y, tensor.Float32), q.scale, q.zero)
 }

@@ -96,7 +96,7 @@ func lookUp(n *node) {
 	rows, table := n.stored(0), n.source(1)
 	y := n.Add(ir.Gather{}, n.stored(1), rows)
 	if table.quantised() && ir.IsFloat(n.target().typ()) {
-		q, err := table.quantisation()
+		q, err := n.quantisation(table)
 		if n.Fail(err); err == nil && len(table.scales) > 1 && q.Axis == 0 {
 			q.scale, q.zero = n.Add(ir.Gather{}, q.scale, rows), n.Add(ir.Gather{}, q.zero, rows)
 		}

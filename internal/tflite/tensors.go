@@ -69,7 +69,11 @@ type quantisation struct {
 	scale, zero *ir.Value
 }
 
-func (t *fileTensor) quantisation() (quantisation, error) {
+// quantisation makes the operands anew for each use, and so counts them against what the file may make.
+func (f *file) quantisation(t *fileTensor) (quantisation, error) {
+	if f.unstored -= 8 * int64(len(t.scales)); f.unstored < 0 {
+		return quantisation{}, fmt.Errorf("the scales of tensor %q are used too often for a file of this size", t.name)
+	}
 	if i := slices.IndexFunc(t.scales, func(s float32) bool { return !(s >= 0 && s <= math.MaxFloat32) }); i >= 0 {
 		return quantisation{}, fmt.Errorf("tensor %q has a scale of %v", t.name, t.scales[i])
 	}
