@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -75,15 +76,20 @@ class Anylane:
         """Run once, outside any stream, and return the steps as anylane.Step has them."""
         return list(self.call("Profile", encode(inputs)))
 
+    def device_times(self, runs: int) -> list[list[dict[str, Any]]]:
+        """Profile the last run so many times."""
+        return list(self.call("Profiles", runs))
+
 
 class Driver:
     """The program in driver/, built from this checkout."""
 
     def __init__(self, device: str, precision: str = "f32", strict: bool = False) -> None:
         self.folder = tempfile.TemporaryDirectory()
-        program = Path(self.folder.name, "driver")
-        subprocess.run(["go", "build", "-o", program, "./bench/driver"], cwd=ROOT, check=True)
-        self.command = [str(program), f"-device={device}", f"-precision={PRECISIONS.index(precision)}"]
+        if not (program := os.environ.get("ANYLANE_BENCH_DRIVER")):
+            program = str(Path(self.folder.name, "driver"))
+            subprocess.run(["go", "build", "-o", program, "./bench/driver"], cwd=ROOT, check=True)
+        self.command = [program, f"-device={device}", f"-precision={PRECISIONS.index(precision)}"]
         self.command += ["-strict"] * strict
 
     @contextmanager

@@ -94,3 +94,15 @@ func (e *Engine) Profile(inputs map[string]Array, steps *[]anylane.Step) (err er
 	*steps, err = e.model.Profile(context.Background(), decode(inputs))
 	return err
 }
+
+// Profiles is Profile for the inputs of the last run, a number of times.
+func (e *Engine) Profiles(runs int, profiles *[][]anylane.Step) error {
+	for range runs {
+		steps, err := e.model.Profile(context.Background(), e.in)
+		if err != nil {
+			return err
+		}
+		*profiles = append(*profiles, steps)
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package clgpu
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -16,6 +17,9 @@ const (
 	attentionColumns     = 64
 	attentionLocalMemory = 16 * (64*9 + 64*17 + 16*9)
 )
+
+// mostAttentionParts is the widest head, in 32s, whose queries and sums fit a work-item's registers on tensor cores.
+const mostAttentionParts = 4
 
 // leastQueries is the fewest for which one fused kernel beats three. With fewer, as in decoding, its work-groups are
 // mostly padding and too few to fill a device.
@@ -39,6 +43,7 @@ func (d *Driver) lowerAttention(op ir.Attention, n *ir.Node) (preparer, error) {
 	return func(e *engine) (backend.Operator, error) {
 		rows, plain := ir.Shape{in[0].Dim(-2)}, plainTail(in[0].Type, headInput)
 		a := &attention{op: op, scores: e.newProduct(n, t, rows), values: e.newProduct(n, plain, rows)}
+		a.scores.exact, a.values.exact = true, true
 		reads := append([]backend.Layout{backend.Rows, backend.Strided, backend.Strided}, t.reads()...)
 		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: a.plan}, nil
 	}, nil
@@ -59,10 +64,7 @@ func (a *attention) plan(b backend.Builder, in, out []backend.Operand) error {
 			if a.fused(&both, shape, in, out[0]); a.scores.leastRows < leastQueries {
 				_ = a.apart(&both, shape, in, out[0]) // it cannot fail for shapes that the rule has accepted
 			}
-			for _, step := range both.Steps {
-				l := step.Work.(*launch)
-				a.spares = append(append(a.spares, l.function), l.spares...)
-			}
+			a.spares = both.functions()
 		})
 		b = sparing{b, a.spares}
 	}
@@ -108,10 +110,16 @@ func (a *attention) fused(b emitter, shape ir.Shape, in []backend.Operand, out b
 	operands := t.list(out, slices.Concat(batch, shape[len(shape)-2:]), in[3:])
 	s := spec{kernel: "attention", tail: t.spec(operands)}
 	s = s.role('Q', stored(in[0])).role('K', stored(in[1])).role('V', stored(in[2]))
+	queries, columns := attentionQueries, attentionColumns
+	parts := max(1, ceilDiv(max(in[0].Info().Dim(-1), in[2].Info().Dim(-1)), 32))
+	if isHalf(in[0]) && isHalf(in[1]) && isHalf(in[2]) && parts <= mostAttentionParts && e.onCores() {
+		s = spec{kernel: "attention_tensor", defines: fmt.Sprint("WEIGHT_SPACE=local PARTS=", parts), tail: s.tail}
+		queries, columns = attentionGroup, 32*parts
+	}
 	all := append([]backend.Operand{batched(in[0]), transposed(batched(in[1])), batched(in[2])}, operands...)
 	slabs(coalesce(all, 2), func(slab []backend.Operand) {
 		q, v := slab[0], slab[2]
-		size := append(q.Shape[:2:2], ceilDiv(q.Shape[2], attentionQueries), ceilDiv(v.Shape[3], attentionColumns))
+		size := append(q.Shape[:2:2], ceilDiv(q.Shape[2], queries), ceilDiv(v.Shape[3], columns))
 		l := e.launch(s, size.Len()*attentionGroup)
 		l.group, l.exact = attentionGroup, true
 		l.vector(size...)
@@ -120,7 +128,7 @@ func (a *attention) fused(b emitter, shape ir.Shape, in []backend.Operand, out b
 		for _, o := range slab[:3] {
 			l.strided(o)
 		}
-		t.pass(l, slab[3:], false)
-		b.Emit("attention", l)
+		t.pass(l, slab[3:], inQuads(slab[3].View))
+		b.Emit(s.kernel, l)
 	})
 }

@@ -11,14 +11,17 @@ import (
 const kernelRank = 4
 
 // inQuads reports whether every fourth element along the last axis starts four that are aligned and contiguous.
-func inQuads(v ir.View) bool {
+func inQuads(v ir.View) bool { return inRuns(v, 4) }
+
+// inRuns is inQuads for any number of elements.
+func inRuns(v ir.View, n int) bool {
 	last := len(v.Shape) - 1
 	for axis, stride := range v.Strides[:last] {
-		if stride%4 != 0 && v.Shape[axis] > 1 {
+		if stride%n != 0 && v.Shape[axis] > 1 {
 			return false
 		}
 	}
-	return v.Shape[last]%4 == 0 && v.Strides[last] == 1 && v.Offset%4 == 0
+	return v.Shape[last]%n == 0 && v.Strides[last] == 1 && v.Offset%n == 0
 }
 
 // each returns the operands seen through a change of view.

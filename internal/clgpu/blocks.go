@@ -25,12 +25,17 @@ type blocks struct {
 	Deep bool `json:"deep,omitempty"`
 	// Interleave takes one vector from each block of a run in turn, instead of one whole block after another.
 	Interleave bool `json:"interleave,omitempty"`
+	// Fragments orders the inside of a block as fragment.cl describes.
+	Fragments bool `json:"fragments,omitempty"`
 }
 
 func (k blocks) reshapes() bool { return k.Run > 0 }
 
 // size returns the number of rows, and of elements in each.
 func (k blocks) size(lines, depth int) (rows, width int) {
+	if k.Fragments {
+		depth = roundUp(max(depth, 1), deepestStep)
+	}
 	return ceilDiv(lines, k.Lines*k.Run), k.Lines * k.Run * roundUp(max(depth, 1), k.Depth)
 }
 
@@ -50,6 +55,10 @@ func reshapeSpec(to, from tensor.Type) spec {
 func (e *engine) reshape(b emitter, k blocks, taps int, y, x backend.Operand) {
 	slabs(coalesce([]backend.Operand{y, x}, 2), func(slab []backend.Operand) {
 		y, x := slab[0], slab[1]
+		if k.Fragments {
+			e.fragment(b, taps, y, x)
+			return
+		}
 		l := e.launch(reshapeSpec(stored(y), stored(x)), y.Shape.Len())
 		l.vector(y.Shape...)
 		l.ints(x.Shape[2], taps, x.Shape[3]/taps, k.Lines, k.Depth, k.Run, flag(k.Deep), flag(k.Interleave))
@@ -74,7 +83,11 @@ func (e *engine) reshaped(b emitter, k blocks, taps int, x backend.Operand) back
 	batch := x.Shape[:len(x.Shape)-2]
 	x = once(x)
 	rows, width := k.size(x.Shape[len(batch)], paddedDepth(taps, x.Shape[len(batch)+1]/taps))
-	y := b.Temporary(stored(x), slices.Concat(x.Shape[:len(batch)], ir.Shape{rows, width}))
+	t := stored(x)
+	if k.Fragments {
+		t = tensor.Float16
+	}
+	y := b.Temporary(t, slices.Concat(x.Shape[:len(batch)], ir.Shape{rows, width}))
 	e.reshape(b, k, taps, y, x)
 	return y.With(y.Broadcast(slices.Concat(batch, ir.Shape{rows, width})))
 }

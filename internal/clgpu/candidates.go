@@ -4,6 +4,8 @@ import "slices"
 
 // tileCandidates are the tiles worth trying, the likeliest first.
 var tileCandidates = []method{
+	{M0: 8, N0: 8, K0: 16, Down: 8, Across: 16},
+	{M0: 8, N0: 8, K0: 16, Down: 16, Across: 8},
 	{M0: 4, N0: 4, K0: 16, Down: 16, Across: 16},
 	{M0: 8, N0: 8, K0: 8, Down: 16, Across: 16},
 	{M0: 8, N0: 4, K0: 16, Down: 8, Across: 16},
@@ -16,6 +18,19 @@ var tileCandidates = []method{
 	{M0: 4, N0: 4, K0: 32, Down: 8, Across: 16},
 	{M0: 4, N0: 4, K0: 32, Down: 8, Across: 8},
 	{M0: 4, N0: 4, K0: 16, Down: 16, Across: 8},
+	{M0: 16, N0: 8, K0: 16, Down: 8, Across: 16},
+}
+
+// coreCandidates are those for tensor cores.
+var coreCandidates = []method{
+	{M0: 16, N0: 4, K0: 64, Down: 4, Across: 32},
+	{M0: 8, N0: 4, K0: 128, Down: 4, Across: 32},
+	{M0: 2, N0: 4, K0: 128, Down: 4, Across: 32},
+	{M0: 8, N0: 4, K0: 64, Down: 8, Across: 16},
+	{M0: 2, N0: 4, K0: 128, Down: 8, Across: 16},
+	{M0: 16, N0: 8, K0: 64, Down: 4, Across: 32},
+	{M0: 16, N0: 8, K0: 64, Down: 8, Across: 32},
+	{M0: 16, N0: 4, K0: 64, Down: 8, Across: 16},
 }
 
 // registerCandidates are the blocks worth trying in the style that has only registers.
@@ -35,11 +50,17 @@ func (d *Driver) candidates(p problem) []method {
 	add := func(m method, left, right blocks, image bool) {
 		rows, columns := m.tile()
 		m.Left, m.Right, m.Image = left, right, image && p.Constant && d.device.ImageFromBuffer
-		wasteful := m.tiled() && (rows >= 4*p.Rows || columns >= 4*p.Columns || !d.device.DedicatedLocalMemory) ||
+		wasteful := m.tiled() && (rows >= 4*max(p.Rows, 5) || columns >= 4*p.Columns || !d.device.DedicatedLocalMemory) ||
 			!m.tiled() && (rows > p.Rows || columns >= 2*p.Columns+4)
 		if !wasteful && p.allows(m) && m.runsOn(&d.device.Info) && !slices.Contains(all, m) {
 			all = append(all, m)
 		}
+	}
+	for _, m := range coreCandidates {
+		add(m, blocks{}, fragments, false)
+	}
+	if usual.Fragments {
+		return all
 	}
 	for _, m := range shapes {
 		add(m, blocks{}, usual, d.family.image)

@@ -3,6 +3,7 @@ package clgpu
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -19,6 +20,9 @@ type convolution struct {
 	split      int // the first of the node's inputs that belongs to the fused chain
 	// taps holds the constant weights of a depthwise convolution.
 	taps backend.Operand
+	// either holds the functions of both methods, for one that takes Winograd's for some of its shapes.
+	either  []*function
+	sparing sync.Once
 }
 
 func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node) (preparer, error) {
@@ -101,7 +105,7 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 	if j.window.Transposed = c.transposed; isDepthwise(c.groups, w.Shape) {
 		c.depthwise(b, j, w)
 	} else {
-		c.plan(b, j.inGroups(c.groups, isPointwise(slides) && !c.transposed))
+		c.planDense(b, j.inGroups(c.groups, isPointwise(slides) && !c.transposed))
 	}
 	return nil
 }

@@ -33,6 +33,7 @@ func (c *convolution) depthwise(b backend.Builder, j job, w backend.Operand) {
 	axes, x, last := j.window.Axes, j.left, len(j.head)-1
 	side := unrolledSide * flag(axes[0].Size == unrolledSide && axes[1].Size == unrolledSide && !j.window.Volume)
 	s := spec{kernel: "depthwise", defines: fmt.Sprintf("SIDE=%d %s", side, j.window.defines())}
+	s.packed = c.family.frugal
 	s = s.role('X', stored(x)).role('W', stored(taps))
 	e, channels := c.ending(b, s, j, 0, 1), j.head[last]
 	out := each(e.out, func(v ir.View) ir.View { return withRank(v, kernelRank) })

@@ -38,7 +38,8 @@ func (d *Driver) checkedTail(chain ir.Chain, in []ir.Info, headed bool, taken in
 	if err != nil {
 		return nil, err
 	}
-	if most := max(d.device.MaxArgumentBytes, 256); taken+t.argumentBytes() > most {
+	// A struct has padding, and the kernels that take one have a few more operands.
+	if most := max(d.device.MaxArgumentBytes>>flag(d.family.frugal), 256); taken+t.argumentBytes() > most {
 		return nil, fmt.Errorf("its operands take more than the %d bytes of arguments that a kernel may have", most)
 	}
 	return t, nil

@@ -26,7 +26,11 @@ type engine struct {
 	context   *opencl.Context
 	queue     *opencl.Queue // for reading resident memory
 	precision backend.Precision
+	threads   int
 	varied    atomic.Bool // some node has shapes that are not fixed
+	// family is the driver's, without what needs PTX if that does not build.
+	family family
+	ptx    int // as in spec
 
 	mutex     sync.Mutex
 	owned     []io.Closer
@@ -44,10 +48,14 @@ func (d *Driver) open(s backend.Settings) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{Driver: d, context: context, precision: s.Precision, functions: map[spec]*function{}}
+	e := &engine{
+		Driver: d, context: context, family: d.family, precision: s.Precision, threads: s.Threads,
+		functions: map[spec]*function{},
+	}
 	if e.queue, err = context.NewQueue(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
+	e.tryPTX()
 	return e, nil
 }
 
@@ -65,6 +73,7 @@ func (e *engine) Limits() backend.Limits {
 func (e *engine) function(s spec) *function {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
+	s.ptx = e.ptx
 	f := e.functions[s]
 	if f == nil {
 		f = e.library.borrow(s)

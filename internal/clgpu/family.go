@@ -12,6 +12,7 @@ type family struct {
 	group   int // work-items in a group, a power of two
 	perUnit int // work-items that keep one compute unit busy
 	busy    int // and the whole device
+	units   int // compute units
 	// pace is the arithmetic that a run which can be cancelled queues ahead.
 	pace float64
 	// weights are the blocks of a constant right operand, and image whether to read them through an image.
@@ -19,6 +20,15 @@ type family struct {
 	image   bool
 	// A product takes the first rule that it meets. The last has no conditions.
 	rules []rule
+	// coreRules are those for tensor cores.
+	coreRules []rule
+	// joins says that the groups of one launch can hand sums to each other, so that a split depth needs no second one.
+	joins bool
+	// frugal passes few arguments: values in one struct, and null for memory that is not used. NVIDIA's driver spends
+	// 0.1 µs of every launch on each value, and 0.5 µs on each buffer.
+	frugal bool
+	// leastWinogradGain is the arithmetic that Winograd's method must save to pay for two more launches, or 0 for never.
+	leastWinogradGain float64
 }
 
 // A rule is a method for products of at least some size. The method's right operand is left to the family.
@@ -62,7 +72,7 @@ var (
 // families has no row for a GPU that is not known, which goes by whether it has local memory of its own. The rows for
 // phones are reasoned from their designs, and have not been timed.
 var families = map[opencl.Family]family{
-	opencl.NVIDIA: desktop,
+	opencl.NVIDIA: nvidia,
 	opencl.AMD:    desktop,
 	opencl.Apple:  desktop,
 	opencl.Intel:  {group: 128, perUnit: 64, weights: panels, rules: desktopRules}, // a unit is only 8 or 16 lanes
@@ -97,9 +107,14 @@ func familyOf(device *opencl.Info) family {
 	}
 	f.image = f.image && device.ImageFromBuffer
 	f.group = min(f.group, floorPowerOfTwo(largestGroup(device)))
-	f.busy = f.perUnit * min(max(device.ComputeUnits, 1), 1<<12)
+	f.units = min(max(device.ComputeUnits, 1), 1<<12)
+	f.busy = f.perUnit * f.units
 	f.pace = 1e9 * float64(max(device.ComputeUnits, 1)) // a few milliseconds on a desktop, some tens on a phone
 	f.rules = slices.DeleteFunc(slices.Clone(f.rules), func(r rule) bool { return !r.runsOn(device) })
+	f.coreRules = slices.DeleteFunc(slices.Clone(f.coreRules), func(r rule) bool {
+		r.Right = fragments
+		return !hasTensorCores(device) || !r.runsOn(device)
+	})
 	return f
 }
 
@@ -110,6 +125,8 @@ func (f family) formFor(p problem) method {
 		return method{}
 	case p.Columns <= narrowColumns:
 		return method{Right: narrowBlocks, Image: f.image && p.Constant}
+	case p.Cores && p.Constant:
+		return method{Right: fragments}
 	}
 	return method{Right: f.weights, Image: f.image && p.Constant}
 }
@@ -117,6 +134,17 @@ func (f family) formFor(p problem) method {
 // rulesFor yields the rules that can serve a problem whose right operand has a given form, whatever its size.
 func (f family) rulesFor(p problem, form method, device *opencl.Info) iter.Seq[rule] {
 	return func(yield func(rule) bool) {
+		for i, r := range f.coreRules {
+			if r.Right = fragments; !p.Constant {
+				r.depth = max(r.depth, varyingCoreDepth)
+			}
+			if (form.onCores() || i < varyingCoreRules && p.Cores && !p.Constant) && !yield(r) {
+				return
+			}
+		}
+		if form.onCores() {
+			return
+		}
 		for _, r := range f.rules {
 			r.Right, r.Image, r.K0 = form.Right, form.Image, max(r.K0, form.Right.Depth)
 			if p.allows(r.method) && r.runsOn(device) && !yield(r) {
@@ -148,9 +176,18 @@ func (m method) leastSplit() int { return [...]int{leastSplit, leastTiledSplit}[
 
 // splits returns into how many parts a method cuts the depth of a problem, and the depth of each.
 func (f family) splits(p problem, m method) (count, chunk int) {
-	if count = m.Splits; count == 0 && p.depth() >= m.leastSplit() {
+	switch count = m.Splits; {
+	case count > 0:
+	case m.tiled() && f.joins:
+		count = f.joinedSplits(p, m)
+	case p.depth() >= m.leastSplit():
 		count = min(f.busy/max(p.items(m), 1), p.depth()/leastChunk, mostSplits)
 	}
-	chunk = roundUp(max(1, ceilDiv(p.depth(), max(count, 1))), m.K0)
+	return m.cut(p, count)
+}
+
+// cut returns the nearest to a number of parts that whole steps allow, and the depth of each.
+func (m method) cut(p problem, parts int) (count, chunk int) {
+	chunk = roundUp(max(1, ceilDiv(p.depth(), max(parts, 1))), m.K0)
 	return max(1, ceilDiv(p.depth(), chunk)), chunk
 }

@@ -1,6 +1,7 @@
 package clgpu
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -26,12 +27,13 @@ var floatFormulas = [ir.FuncCount]string{
 	ir.Sinh: "sinh($x)", ir.Cosh: "cosh($x)", ir.Tanh: "tanh($x)",
 	ir.Asinh: "asinh($x)", ir.Acosh: "acosh($x)", ir.Atanh: "atanh($x)",
 	ir.Sigmoid: "sigmoid($x)", ir.Softplus: "fmax($x, 0.0f) + log1p(exp(-fabs($x)))", ir.Silu: "$x * sigmoid($x)",
-	ir.Gelu:      "0.5f * $x * erfc(-M_SQRT1_2_F * $x)",
+	ir.Gelu:      "gelu($x)",
 	ir.GeluTanh:  "$x * sigmoid(1.5957691216f * ($x + 0.044715f * $x * $x * $x))",
 	ir.HardSwish: "$x * clamp($x * (1.0f / 6.0f) + 0.5f, 0.0f, 1.0f)", ir.IsNaN: "isnan($x) != 0",
 	ir.Add: "$x + $y", ir.Sub: "$x - $y", ir.Mul: "$x * $y", ir.Div: "$x / $y", ir.MulAdd: "$x * $y + $z",
 	ir.Mod: "modulo($x, $y)", ir.Rem: "fmod($x, $y)", ir.Pow: "$y == 2.0f ? $x * $x : pow($x, $y)",
 	ir.PRelu: "$x < 0.0f ? $x * $y : $x", ir.Dequantised: "($x - $z) * $y",
+	ir.Max: "larger($x, $y)", ir.Min: "smaller($x, $y)", ir.Clamp: "smaller(larger($x, $y), $z)",
 }
 
 var unsignedFormulas = [ir.FuncCount]string{
@@ -77,10 +79,10 @@ func expression(m ir.Map, t tensor.Type) string {
 		return fmt.Sprintf("fmin(fmax(rint($x / $y) + $z, %.1ff), %.1ff)", low, high)
 	case f == ir.Not && t == tensor.Bool:
 		return "!$x"
+	case ir.IsFloat(t):
+		return cmp.Or(floatFormulas[f], anyFormulas[f])
 	case anyFormulas[f] != "":
 		return anyFormulas[f]
-	case ir.IsFloat(t):
-		return floatFormulas[f]
 	case ir.IsSigned(t) && signedFormulas[f] != "":
 		return signedFormulas[f]
 	}

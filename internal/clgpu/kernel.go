@@ -3,6 +3,7 @@ package clgpu
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/opencl"
@@ -13,12 +14,14 @@ import (
 type kernel struct {
 	*opencl.Kernel
 	set           []setting
+	pack          []int32 // the first argument of a function that is packed
 	global, local [1]int
 }
 
 // A setting is an argument as the driver gets it.
 type setting struct {
 	count  uint8
+	null   bool
 	words  [4]int32
 	buffer *opencl.Buffer
 	image  *opencl.Image
@@ -100,28 +103,56 @@ func (s *state) kernelFor(l *launch) (*kernel, error) {
 
 // bind sets those arguments of a step that differ from what its kernel has.
 func (s *state) bind(k *kernel, step int) error {
-	arguments := s.program.Steps[step].Work.(*launch).arguments
-	k.set = extended(k.set, len(arguments))
-	for i := range arguments {
-		want, have := s.resolve(&arguments[i], step), &k.set[i]
-		if want == *have {
+	l := s.program.Steps[step].Work.(*launch)
+	k.set, s.pack = extended(k.set, len(l.arguments)), s.pack[:0]
+	index := flag(l.function.packed)
+	for i := range l.arguments {
+		want := s.resolve(&l.arguments[i], step)
+		if l.function.packed && want.count > 0 {
+			s.pack = append(padded(s.pack, int(want.count)), want.words[:want.count]...)
 			continue
 		}
-		var err error
-		switch *have = want; {
-		case want.buffer != nil:
-			err = k.SetArg(i, want.buffer)
-		case want.image != nil:
-			err = k.SetArg(i, want.image)
-		default:
-			err = k.SetArg(i, have.words[:have.count])
-		}
-		if err != nil {
-			*have = setting{}
+		if err := k.update(index, want); err != nil {
 			return err
 		}
+		index++
 	}
+	if s.pack = padded(s.pack, 4); slices.Equal(s.pack, k.pack) {
+		return nil
+	}
+	k.pack = k.pack[:0]
+	if err := k.SetArg(0, s.pack); err != nil {
+		return err
+	}
+	k.pack = append(k.pack, s.pack...)
 	return nil
+}
+
+// padded returns the words of a struct up to where a vector of n may start.
+func padded(words []int32, n int) []int32 {
+	for len(words)%n != 0 {
+		words = append(words, 0)
+	}
+	return words
+}
+
+func (k *kernel) update(index int, want setting) (err error) {
+	have := &k.set[index]
+	if want == *have {
+		return nil
+	}
+	switch *have = want; {
+	case want.buffer != nil || want.null:
+		err = k.SetArg(index, want.buffer)
+	case want.image != nil:
+		err = k.SetArg(index, want.image)
+	default:
+		err = k.SetArg(index, have.words[:have.count])
+	}
+	if err != nil {
+		*have = setting{}
+	}
+	return err
 }
 
 func (s *state) resolve(a *argument, step int) setting {
@@ -130,10 +161,14 @@ func (s *state) resolve(a *argument, step int) setting {
 		return setting{count: a.count, words: a.words, image: a.image}
 	case a.kind == stepArgument:
 		return setting{count: 1, words: [4]int32{int32(step)}}
+	case a.kind == arrivalsArgument:
+		return setting{buffer: s.arrivals}
 	case a.kind == offsetArgument && a.buffer == nil:
 		return setting{count: 1}
 	case a.kind == offsetArgument:
 		return setting{count: 1, words: [4]int32{a.words[0] + int32(a.buffer.Offset)/a.words[1]}}
+	case a.kind == bufferArgument && a.buffer == nil && s.family.frugal:
+		return setting{null: true}
 	case a.buffer == nil || a.buffer.Size == 0:
 		return setting{buffer: s.fault}
 	}

@@ -69,6 +69,16 @@ var paths = map[string]func(s *sketch){
 		s.attend(2, 37, 131, 43, 67)
 		s.attend(2, leastQueries-1, 5, 8, 4)
 	},
+	"attention of halves": func(s *sketch) {
+		s.attendHalves(2, 37, 131, 43, 27)
+		s.attendHalves(1, 131, 33, 32, 32)
+	},
+	"winograd": func(s *sketch) {
+		x := s.conv(s.In(3, 13, 10, 68), s.Weights(72, 3, 3, 68), s.Weights(72), 1, 1)
+		x = s.relu(s.Map(ir.Add, x, s.In(3, 13, 10, 72)))
+		padded := ir.Conv{Window: ir.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
+		s.Out(s.Add(padded, x, s.Weights(64, 3, 3, 72)))
+	},
 	"attention in one tile": func(s *sketch) { s.attend(1, leastQueries, 5, 8, 4) },
 	"lines": func(s *sketch) {
 		x := s.In(3, 37, 11)
@@ -121,14 +131,26 @@ var paths = map[string]func(s *sketch){
 
 // attend adds attention in which one query sees no key, and the others none of the first half.
 func (s *sketch) attend(batch, queries, keys, depth, width int) {
+	s.attendTo(s.In(batch, 1, queries, depth), s.In(batch, keys, depth), s.In(keys, width))
+}
+
+// attendHalves is attend for the results of layers.
+func (s *sketch) attendHalves(batch, queries, keys, depth, width int) {
+	layer := func(columns int, rows ...int) *ir.Value {
+		return s.Add(ir.MatMul{}, s.In(append(rows, 4)...), s.Weights(4, columns))
+	}
+	s.attendTo(layer(depth, batch, 1, queries), layer(depth, batch, keys), layer(width, keys))
+}
+
+func (s *sketch) attendTo(q, k, v *ir.Value) {
+	queries, keys := q.Dim(-2), k.Dim(-2)
 	seen := tensor.New(tensor.Bool, queries, keys)
 	for i := keys; i < seen.Len(); i++ {
 		ir.Elements[bool](seen)[i] = i%keys >= keys/2
 	}
 	scores := ir.Chain{Links: []ir.Link{{Map: ir.Map{Func: ir.Where}, Args: []int{1, 0, 2}}}}
-	s.Out(s.Add(ir.Attention{Scores: scores, ZeroNaN: true}, s.In(batch, 1, queries, depth),
-		s.Add(ir.Transpose{Order: []int{0, 2, 1}}, s.In(batch, keys, depth)), s.In(keys, width), s.Given(seen),
-		ir.Scalar(tensor.Float32, math.Inf(-1))))
+	s.Out(s.Add(ir.Attention{Scores: scores, ZeroNaN: true}, q, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, k), v,
+		s.Given(seen), ir.Scalar(tensor.Float32, math.Inf(-1))))
 }
 
 func verifyPaths(t *testing.T, d *Driver, precision backend.Precision, names ...string) {
@@ -193,7 +215,11 @@ func TestPoCL(t *testing.T) {
 }
 
 func TestOclgrindFindsNothing(t *testing.T) {
-	output := inRuntime(t, need.Oclgrind(t), func(d *Driver) {
+	inOclgrind(t, func(d *Driver) {
+		// To OpenCL 1.2, any sum that one group hands to another is a race.
+		apart := nvidia
+		apart.joins = false
+		families[opencl.NVIDIA] = apart
 		if !full() {
 			verifyEachKernel(t, d)
 			return
@@ -210,7 +236,19 @@ func TestOclgrindFindsNothing(t *testing.T) {
 		verifyPaths(t, d, backend.Mixed, "layers")
 		verifyPaths(t, d, backend.F32)
 		verifyPaths(t, pretend(d, opencl.NVIDIA), backend.F32)
-	}, "OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1", "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")
+	}, "OCLGRIND_DATA_RACES=1", "OCLGRIND_UNIFORM_WRITES=1")
+}
+
+func TestJoinsStayInBounds(t *testing.T) {
+	inOclgrind(t, func(d *Driver) {
+		m := method{M0: 4, N0: 4, K0: 16, Down: 4, Across: 8, Right: panels}
+		verifyMethod(t, pretend(d, opencl.NVIDIA), matrices(19, 37, 43), m)
+	})
+}
+
+// inOclgrind fails if the simulator reports anything.
+func inOclgrind(t *testing.T, test func(d *Driver), checks ...string) {
+	output := inRuntime(t, need.Oclgrind(t), test, append(checks, "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")...)
 	for line := range strings.Lines(output) {
 		if line != "PASS\n" && !strings.HasPrefix(line, "coverage:") {
 			t.Fatal(output)

@@ -27,8 +27,9 @@ const (
 	bufferArgument              // the allocation that holds buffer
 	offsetArgument              // where buffer is in it, in elements of words[1] bytes, plus words[0]
 	imageArgument
-	faultArgument // the state's record of an index out of range
-	stepArgument  // the number of the step
+	faultArgument    // the state's record of an index out of range
+	arrivalsArgument // the state's counts of the groups that have done their part of a tile
+	stepArgument     // the number of the step
 )
 
 // An argument is what a launch knows of a kernel's argument. Only a state knows the allocations.
@@ -65,7 +66,7 @@ func (l *launch) ints(values ...int) {
 
 func (l *launch) float(value float64) { l.vector(int(int32(math.Float32bits(float32(value))))) }
 
-// operand adds the two arguments of INPUT or OUTPUT. One without memory, which the kernel must leave alone, gets some
+// operand adds the two arguments of INPUT or OUTPUT. One without memory, which the kernel must leave alone, may get some
 // other allocation, since not every driver takes a null pointer.
 func (l *launch) operand(o backend.Operand) {
 	l.arguments = append(l.arguments, argument{kind: bufferArgument, buffer: o.Buffer},

@@ -32,6 +32,13 @@ type method struct {
 
 func (m method) tiled() bool { return m.Down > 0 }
 
+func (m method) onCores() bool { return m.Right.Fragments }
+
+// style names the method's kernel.
+func (m method) style() string {
+	return [...]string{"direct", "tiled", "tensor"}[flag(m.tiled())+flag(m.onCores())]
+}
+
 // form returns the part of a method that is fixed once weights have been reshaped.
 func (m method) form() method { return method{Right: m.Right, Image: m.Image} }
 
@@ -44,7 +51,7 @@ func (m method) items() int { return max(m.Down*m.Across, 1) }
 // String names the method in profiles.
 func (m method) String() string {
 	rows, columns := m.tile()
-	name := fmt.Sprintf("gemm_%s_%dx%dx%d", [...]string{"direct", "tiled"}[flag(m.tiled())], rows, columns, m.K0)
+	name := fmt.Sprintf("gemm_%s_%dx%dx%d", m.style(), rows, columns, m.K0)
 	switch {
 	case m.Left.reshapes():
 		name += "_both"
@@ -58,12 +65,18 @@ func among(n int, allowed ...int) bool { return slices.Contains(allowed, n) }
 
 // runsOn reports whether the kernels implement a method, and it is within the limits of a device.
 func (m method) runsOn(device *opencl.Info) bool {
+	if m.Splits < 0 || m.Splits > mostSplits {
+		return false
+	}
+	if m.onCores() {
+		return m.fitsCores(device)
+	}
 	valid := func(k blocks) bool {
 		return k == blocks{} || k.Run > 0 && k.Run <= 64 && among(k.Depth, 4, 8, 16) && m.K0%k.Depth == 0 &&
 			k.Lines > 0 && k.Lines <= 16 && (k.Deep || k.Lines%4 == 0)
 	}
-	if m.M0 < 1 || m.M0 > 8 || !among(m.N0, 4, 8, 16) || !among(m.K0, 4, 8, 16, 32) ||
-		m.Splits < 0 || m.Splits > mostSplits || !valid(m.Left) || !valid(m.Right) || m.Right.Lines%4 != 0 {
+	if m.M0 < 1 || m.M0 > 16 || !among(m.N0, 4, 8, 16) || !among(m.K0, 4, 8, 16, 32) ||
+		m.Left.Fragments || !valid(m.Left) || !valid(m.Right) || m.Right.Lines%4 != 0 {
 		return false
 	}
 	if !m.tiled() {
@@ -73,7 +86,7 @@ func (m method) runsOn(device *opencl.Info) bool {
 	rows, columns := m.tile()
 	return m.M0%4 == 0 && among(m.Down, 4, 8, 16, 32) && among(m.Across, 8, 16, 32) && !m.Left.reshapes() &&
 		!m.Right.Deep && columns/4 <= m.items() && m.items() <= largestGroup(device) &&
-		2*m.K0*(rows+4+columns)*4 <= device.LocalMemory
+		2*m.K0*(rows+4+columns)*4 < device.LocalMemory
 }
 
 // largestGroup returns the most items in a work-group of one dimension.

@@ -14,8 +14,9 @@ import (
 // pretend gives a driver the defaults of a family, on a device of few compute units so that small products fill it.
 func pretend(d *Driver, name opencl.Family) *Driver {
 	info := d.device.Info
-	info.Family, info.ComputeUnits = name, 2
+	info.Family, info.Generation, info.ComputeUnits = name, "9.0", 2
 	d.family = familyOf(&info)
+	d.family.leastWinogradGain = min(d.family.leastWinogradGain, 1)
 	return d
 }
 
@@ -79,7 +80,9 @@ func verifyPairings(t *testing.T, d *Driver, pairings []pairing) {
 func shipped(d *Driver) (pairings []pairing) {
 	constant, native := matrices(131, 137, 43), matrices(139, 131, 37)
 	native.Constant, native.Batch = false, 2
-	kinds := []problem{constant, native, sliding(matrices(0, 67, 7)), halved(constant, false), halved(constant, true)}
+	kinds := []problem{constant, native, sliding(matrices(0, 67, 7)), halved(constant, false), halved(constant, true),
+		onCores(matrices(131, 137, 262), tensor.Float16), onCores(native, tensor.Float32),
+		onCores(sliding(matrices(0, 67, 22)), tensor.Float16)}
 	d.device.DedicatedLocalMemory = true // so that the tuner offers tiles
 	own := d.family
 	defer func() { d.family = own }()

@@ -12,8 +12,8 @@ import (
 
 const (
 	// uploadPiece is how much is staged before its transfer starts, so that staging the next piece overlaps with it.
-	// Each piece costs a command, as much as copying some 50 KB.
-	uploadPiece = 256 << 10
+	// Each piece costs a command, in the time of which the bus moves half a megabyte.
+	uploadPiece = 2 << 20
 	// leastOverlapped is the smallest upload that is worth the events of a second queue.
 	leastOverlapped = 64 << 10
 	// leastLent is the smallest port that kernels use where it lies. Less is copied sooner than a buffer is made.
@@ -114,29 +114,31 @@ func (s *state) upload(queue *opencl.Queue, p *port, host []byte) (err error) {
 	case p.staged == nil:
 		return queue.StartWrite(p.current, 0, host, nil)
 	case p.firstStep == 0 || len(host) < leastOverlapped:
-		return p.stage(queue, host)
+		return s.stage(queue, p, host)
 	case s.uploading == nil:
 		if s.uploading, err = s.context.NewQueue(); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(queue.Flush(), p.stage(s.uploading, host), s.uploading.Marker(&s.uploaded)); err != nil {
+	if err := errors.Join(queue.Flush(), s.stage(s.uploading, p, host), s.uploading.Marker(&s.uploaded)); err != nil {
 		return err
 	}
 	return queue.After(&s.uploaded)
 }
 
-func (p *port) stage(queue *opencl.Queue, host []byte) error {
+func (s *state) stage(queue *opencl.Queue, p *port, host []byte) error {
+	s.copier.start(p.staged, host)
+	defer s.copier.end()
 	for at := 0; at < len(host); {
-		// The pieces grow, so that a large input is still only a few commands.
-		size := copy(p.staged[at:], host[at:min(len(host), at+max(uploadPiece, min(at, 16*uploadPiece)))])
-		if err := queue.StartWrite(p.current, at, p.staged[at:at+size], nil); err != nil {
+		end := min(len(host), at+uploadPiece)
+		s.copier.reach(end)
+		if err := queue.StartWrite(p.current, at, p.staged[at:end], nil); err != nil {
 			return err
 		}
 		if err := queue.Flush(); err != nil {
 			return err
 		}
-		at += size
+		at = end
 	}
 	return nil
 }
@@ -164,8 +166,10 @@ func (s *state) download(queue *opencl.Queue, ports []backend.Port) error {
 		return err
 	}
 	for i := s.program.Inputs; i < len(ports); i++ {
-		if copied(i) {
-			copy(ports[i].Host, s.ports[i].staged)
+		if host, staged := ports[i].Host, s.ports[i].staged; copied(i) && staged != nil {
+			s.copier.start(host, staged)
+			s.copier.reach(len(host))
+			s.copier.end()
 		}
 	}
 	if s.uploading != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -21,6 +22,7 @@ type problem struct {
 	Left, Right tensor.Type
 	Constant    bool // the right operand is
 	HalfMath    bool
+	Cores       bool `json:",omitempty"` // tensor cores may solve it
 }
 
 func (p problem) depth() int { return paddedDepth(p.Window.taps(), p.Channels) }
@@ -47,9 +49,14 @@ func (p problem) items(m method) int {
 	return int(min(tiles*int64(m.items()), mostBytes))
 }
 
+func (p problem) tiles(m method) int { return p.items(m) / m.items() }
+
 // allows reports whether a method can solve the problem. Under a window there is no left matrix to reshape, and the
 // taps of the right one need padding.
 func (p problem) allows(m method) bool {
+	if m.onCores() && !p.Cores {
+		return false
+	}
 	if p.Window.exists() {
 		return m.Right.reshapes() && !m.Left.reshapes()
 	}
@@ -64,6 +71,7 @@ type product struct {
 	// leastRows is the fewest rows that it can have, or 0 if its shapes are fixed.
 	leastRows  int
 	splittable bool // an ending may be asked for several splits
+	exact      bool // it stays off tensor cores
 }
 
 // A job is a product's operands for one set of shapes.
@@ -98,8 +106,8 @@ func (p *product) absorb(data *tensor.Tensor, v ir.View, taps int) (err error) {
 		t = tensor.Float16
 	}
 	m, tuned := p.tuning.form(weightShape{v.Shape[0], v.Shape[1], taps, v.Shape[2] / taps, t})
-	if !tuned {
-		m = p.family.formFor(problem{Columns: v.Shape[1], Constant: true})
+	if cores := t == tensor.Float16 && p.onCores(); !tuned || m.onCores() && !cores {
+		m = p.family.formFor(problem{Columns: v.Shape[1], Constant: true, Cores: cores})
 	}
 	p.weights, err = p.newWeights(m.form(), t, taps, data, v)
 	return err
@@ -116,6 +124,11 @@ func (p *product) problem(j job) problem {
 		q.Right = p.weights.Type
 	}
 	q.HalfMath = p.precision == backend.F16 && q.Left == tensor.Float16 && q.Right == tensor.Float16
+	if q.Constant {
+		q.Cores = p.weights.form.onCores()
+	} else {
+		q.Cores = !p.exact && !q.Window.exists() && p.onCores()
+	}
 	return q
 }
 
@@ -136,18 +149,36 @@ func (p *product) plan(b emitter, j job) {
 	p.solve(b, j, q, m)
 }
 
-func (p *product) spec(q problem, m method, operands []backend.Operand) spec {
-	kernel, image := "direct", q.Constant && p.weights.image != nil
-	if m.tiled() {
-		kernel = "tiled"
+// An access says how the operands of a product can be read.
+type access int
+
+const (
+	leftInQuads access = 1 << iota
+	rightInQuads
+	leftInOctets
+
+	inOctets = leftInQuads | rightInQuads | leftInOctets
+)
+
+func (p *product) spec(q problem, m method, aligned access, operands []backend.Operand) spec {
+	image, known := q.Constant && p.weights.image != nil, "aligned"
+	if m.tiled() && (q.Constant || p.leastRows == 0) {
+		known = strconv.Itoa(int(aligned &^ leftInOctets))
 	}
-	defines := fmt.Sprintf("M0=%d N0=%d K0=%d DOWN=%d ACROSS=%d IMAGE=%d HALF_MATH=%d %s %s %s", m.M0, m.N0, m.K0,
-		m.Down, m.Across, flag(image), flag(q.HalfMath), m.Left.defines("A"), m.Right.defines("B"), q.Window.defines())
-	return spec{kernel: kernel, defines: defines, tail: p.tail.spec(operands)}.role('A', q.Left).role('B', q.Right)
+	defines := fmt.Sprintf("M0=%d N0=%d K0=%d DOWN=%d ACROSS=%d IMAGE=%d HALF_MATH=%d ALIGNED=%s JOIN=%d %s %s %s",
+		m.M0, m.N0, m.K0, m.Down, m.Across, flag(image), flag(q.HalfMath && !m.onCores()), known, flag(p.family.joins),
+		m.Left.defines("A"), m.Right.defines("B"), q.Window.defines())
+	if m.onCores() {
+		defines += fmt.Sprintf(" WEIGHT_SPACE=global COPIED=%d WIDE_A=%d WIDE_B=%d", flag(aligned&leftInOctets != 0),
+			flag(q.Left != tensor.Float16), flag(q.Right != tensor.Float16))
+		q.Right = tensor.Float16
+	}
+	s := spec{kernel: m.style(), defines: defines, tail: p.tail.spec(operands), packed: p.family.frugal}
+	return s.role('A', q.Left).role('B', q.Right)
 }
 
 // spares returns the functions that the node may need when its shapes change.
-func (p *product) spares(q problem, operands []backend.Operand) []*function {
+func (p *product) spares(q problem, aligned access, operands []backend.Operand) []*function {
 	if p.leastRows == 0 {
 		return nil
 	}
@@ -160,15 +191,18 @@ func (p *product) spares(q problem, operands []backend.Operand) []*function {
 		if q.Constant && r.fill == 0 {
 			taken = r.rows
 		}
-		if spares = append(spares, p.function(p.spec(q, r.method, operands))); r.Left.reshapes() {
+		if spares = append(spares, p.function(p.spec(q, r.method, aligned, operands))); r.Left.reshapes() {
 			spares = append(spares, p.function(reshapeSpec(q.Left, q.Left)))
+		} else if r.onCores() && !q.Constant {
+			spares = append(spares, p.function(fragmentSpec(q.Right)),
+				p.function(p.spec(q, r.method, aligned^leftInOctets, operands)))
 		}
 	}
 	return spares
 }
 
-// sides returns the two operands as a method reads them, and the bits of the kernel's argument aligned.
-func (p *product) sides(b emitter, j job, m method) (left, right backend.Operand, aligned int) {
+// sides returns the two operands as a method reads them.
+func (p *product) sides(b emitter, j job, m method) (left, right backend.Operand, aligned access) {
 	rank := len(j.left.Shape)
 	if left = j.left; m.Left.reshapes() {
 		left = p.reshaped(b, m.Left, 1, left)
@@ -188,17 +222,27 @@ func (p *product) sides(b emitter, j job, m method) (left, right backend.Operand
 	default:
 		right = transposed(j.right)
 	}
-	return left, right, flag(inQuads(left.View)) | flag(inQuads(right.View))<<1
+	return left, right, leftInQuads*access(flag(inQuads(left.View))) |
+		rightInQuads*access(flag(inQuads(right.View))) | leftInOctets*access(flag(inRuns(left.View, 8)))
 }
 
-// solve emits the steps of a method. The kernel applies the tail itself if the depth is not split and the tail's
+// mostJoinedTiles is how many tiles of one launch can count their parts. Far fewer fill any device without splitting.
+const mostJoinedTiles = 4096
+
+// solve emits the steps of a method. The kernel applies the tail itself if it ends with whole sums and the tail's
 // operands can be walked like the result, in quads. Otherwise the element-wise kernel does.
 func (p *product) solve(b emitter, j job, q problem, m method) {
 	batch := j.head[:len(j.left.Shape)-2]
 	left, right, aligned := p.sides(b, j, m)
+	var extras []backend.Operand
+	if m.onCores() {
+		extras, aligned = p.coreOperands(b, j, q, aligned)
+	}
 	splits, chunk := p.family.splits(q, m)
 	out, fused := flattenAll(j.operands, len(batch), len(j.head)-1)
-	fused = fused && splits == 1 && slices.Equal(j.head, j.operands[0].Shape) && allInQuads(out)
+	tiles, joins := q.tiles(m), m.tiled() && p.family.joins
+	fused = fused && (splits == 1 || joins && tiles <= mostJoinedTiles) && slices.Equal(j.head, j.operands[0].Shape) &&
+		allInQuads(out) && !(m.tiled() && slices.ContainsFunc(out, func(o backend.Operand) bool { return !inQuads(o.View) }))
 	parts := backend.Operand{View: ir.View{}.Broadcast(slices.Concat(batch, ir.Shape{q.Rows, q.Columns}))}
 	if !fused {
 		// The kernel still has the tail's parameters, and ignores them.
@@ -206,10 +250,12 @@ func (p *product) solve(b emitter, j job, q problem, m method) {
 		padded := slices.Concat(ir.Shape{splits}, batch, ir.Shape{q.Rows, roundUp(q.Columns, 4)})
 		parts = b.Temporary(tensor.Float32, padded)
 		parts.View = ir.View{Shape: parts.Shape[1:], Strides: parts.Strides[1:]}
+	} else if splits > 1 {
+		parts = b.Temporary(tensor.Float32, ir.Shape{tiles, splits, m.items(), m.M0 * m.N0}).With(parts.View)
 	}
 	m.Image = q.Constant && p.weights.image != nil
-	s, spares, stride := p.spec(q, m, j.operands), p.spares(q, j.operands), parts.Shape.Len()
-	slabs(coalesce(append([]backend.Operand{parts, left, right}, out...), 2), func(slab []backend.Operand) {
+	s, spares, stride := p.spec(q, m, aligned, j.operands), p.spares(q, aligned, j.operands), parts.Shape.Len()
+	slabs(coalesce(slices.Concat([]backend.Operand{parts, left, right}, out, extras), 2), func(slab []backend.Operand) {
 		part := q
 		part.Batch = slab[0].Shape[:2].Len()
 		l := p.launch(s, part.items(m)*splits)
@@ -218,7 +264,7 @@ func (p *product) solve(b emitter, j job, q problem, m method) {
 		} else if m.Group > 0 {
 			l.group = m.Group
 		}
-		l.ints(q.Rows, q.Columns, q.Channels, q.depth(), slab[0].Shape[1], splits, chunk, aligned)
+		l.ints(q.Rows, q.Columns, q.Channels, q.depth(), slab[0].Shape[1], splits, chunk, int(aligned))
 		l.strided(slab[1])
 		if m.Image {
 			l.arguments = append(l.arguments, argument{kind: imageArgument, image: p.weights.image})
@@ -232,6 +278,13 @@ func (p *product) solve(b emitter, j job, q problem, m method) {
 			q.Window.pass(l)
 		}
 		p.tail.pass(l, slab[3:], fused)
+		if joins {
+			kind := [...]argumentKind{bufferArgument, arrivalsArgument}[flag(fused && splits > 1)]
+			l.arguments = append(l.arguments, argument{kind: kind})
+		}
+		for _, o := range slab[3+len(out):] {
+			l.strided(o)
+		}
 		b.Emit(m.String(), l)
 	})
 	if !fused {

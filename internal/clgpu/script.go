@@ -29,6 +29,15 @@ func (s *script) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
 }
 
+// functions returns all that the steps may need.
+func (s *script) functions() (all []*function) {
+	for _, step := range s.Steps {
+		l := step.Work.(*launch)
+		all = append(append(all, l.function), l.spares...)
+	}
+	return all
+}
+
 // inMemory returns a view of an allocation as an operand.
 func (e *engine) inMemory(buffer *opencl.Buffer, t tensor.Type, v ir.View) backend.Operand {
 	held := &backend.Buffer{Space: backend.InMemory, Size: buffer.Size(), Memory: &memory{e.queue, buffer}}

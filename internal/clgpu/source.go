@@ -21,9 +21,13 @@ var includes = map[string][]string{
 	"nibbles":           {"tail"},
 	"resize":            {"tail"},
 	"direct":            {"window", "product"},
-	"tiled":             {"window", "product"},
 	"filter":            {"border"},
 	"pixel":             {"border"},
+	"tiled":             {"window", "product", "tile"},
+	"tensor":            {"window", "product", "tile", "cores"},
+	"attention_tensor":  {"cores"},
+	"winograd_in":       {"window"},
+	"probe":             {"cores"},
 	"reduce":            {"team"},
 	"extreme":           {"team"},
 	"softmax":           {"team"},
@@ -36,6 +40,8 @@ type spec struct {
 	defines string // NAME=VALUE, with spaces between
 	roles   string // pairs of bytes: the letter by which the kernel knows an operand, and its type in memory
 	tail    tailSpec
+	ptx     int  // the macro PTX of prelude.cl
+	packed  bool // its values are one argument, as prelude.cl describes
 }
 
 // role returns a spec with one more operand.
@@ -84,7 +90,7 @@ func (s spec) source(device *opencl.Info) string {
 		file, _ := kernelFiles.ReadFile("kernels/" + name + ".cl")
 		text.Write(file)
 	}
-	fmt.Fprintf(&text, "#define INT64 %d\n", flag(device.Int64))
+	fmt.Fprintf(&text, "#define INT64 %d\n#define PTX %d\n#define PACKED %d\n", flag(device.Int64), s.ptx, flag(s.packed))
 	for define := range strings.FieldsSeq(s.defines) {
 		fmt.Fprintf(&text, "#define %s\n", strings.Replace(define, "=", " ", 1))
 	}

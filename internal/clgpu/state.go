@@ -24,14 +24,17 @@ type state struct {
 	arenas    []room
 	constants room
 	ports     []port
+	copier    copier
 	fault     *opencl.Buffer
-	faulted   [4]int32 // as gather.cl describes
+	faulted   [4]int32       // as gather.cl describes
+	arrivals  *opencl.Buffer // as tile.cl describes; they are 0 between launches
 
 	program *backend.Program // nil after a failure
 	stale   bool             // some allocation has changed since the arguments were set
 	checked bool             // some step may record a fault
 	steps   []*kernel
-	uploads []int // the input ports, in the order in which steps need them
+	pack    []int32 // room for bind
+	uploads []int   // the input ports, in the order in which steps need them
 	kernels map[*function]*kernelPool
 
 	events   []opencl.Event // for each step of a profile
@@ -50,8 +53,12 @@ func (e *engine) NewState() (backend.State, error) {
 
 func (e *engine) newState() (_ *state, err error) {
 	s := &state{engine: e, kernels: map[*function]*kernelPool{}}
+	s.copier.init(e.threads)
 	if s.queue, err = e.context.NewQueue(); err == nil {
 		s.fault, err = e.newBuffer(len(opencl.Bytes(s.faulted[:])), nil)
+	}
+	if err == nil && e.family.joins {
+		s.arrivals, err = e.context.NewBufferFrom(opencl.ReadWrite, make([]byte, 4*mostJoinedTiles))
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -196,8 +203,12 @@ func (s *state) enqueue(ctx context.Context, queue *opencl.Queue, ports []backen
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		for ; len(uploads) > 0 && s.ports[uploads[0]].firstStep == i; uploads = uploads[1:] {
-			if err := s.upload(queue, &s.ports[uploads[0]], ports[uploads[0]].Host); err != nil {
+		for ; len(uploads) > 0 && (timed || s.ports[uploads[0]].firstStep == i); uploads = uploads[1:] {
+			err := s.upload(queue, &s.ports[uploads[0]], ports[uploads[0]].Host)
+			if err == nil && timed { // the device's clock would count the wait for an input as the step's own
+				err = queue.Finish()
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -250,7 +261,7 @@ func (s *state) Close() error {
 	for _, arena := range s.arenas {
 		err = errors.Join(err, arena.Close())
 	}
-	return errors.Join(err, s.constants.Close(), s.fault.Close())
+	return errors.Join(err, s.constants.Close(), s.fault.Close(), s.arrivals.Close())
 }
 
 // A room is an allocation that grows.

@@ -192,10 +192,12 @@ func (t *tail) spec(operands []backend.Operand) tailSpec {
 	return tailSpec{t.formula, string(inputs), out}
 }
 
-// print writes the macros TAIL_PARAMETERS and TAIL, which declare and pass the operands, and three functions: apply
-// returns one element, finish1 stores it, and finish4 stores a quad.
+// print writes the macros TAIL_PARAMETERS, TAIL_LIST and TAIL, which declare, list and pass the operands, and four
+// functions: apply returns one element and finish1 stores it; apply4 and finish4 do so for a quad. Unless apply4 is
+// told that an operand may repeat along the last axis, it has no branch.
 func (s tailSpec) print(text *strings.Builder) {
 	parameters, names := "int quads, OUTPUT(OUT, out), int4 out_strides", "quads, out, out_at, out_strides"
+	list := "V(int, quads) LISTED_OUTPUT(V, M, OUT, out) V(int4, out_strides)"
 	var singles, quads []string // the formula's arguments; $ stands for a lane
 	var loads string
 	printRole(text, "OUT", s.out)
@@ -207,14 +209,16 @@ func (s tailSpec) print(text *strings.Builder) {
 		case scalarInput:
 			declared := ring(t)
 			parameters, names = parameters+", "+declared+" "+name, names+", "+name
+			list += fmt.Sprintf(" V(%s, %s)", declared, name)
 			singles, quads = append(singles, name), append(quads, name)
 		case memoryInput:
 			role, at := fmt.Sprintf("IN%d_", i), fmt.Sprintf("%[1]s + (%[1]s_at + place(at, %[1]s_strides))", name)
 			printRole(text, role, t)
 			parameters += fmt.Sprintf(", INPUT(%s, %[2]s), int4 %[2]s_strides", role, name)
+			list += fmt.Sprintf(" LISTED_INPUT(V, M, %s, %[2]s) V(int4, %[2]s_strides)", role, name)
 			names += fmt.Sprintf(", %[1]s, %[1]s_at, %[1]s_strides", name)
 			loads += fmt.Sprintf(
-				"    %[1]s4 q%[2]d = %[3]s_strides.w ? LOAD4(%[4]s, %[5]s) : (%[1]s4)LOAD(%[4]s, %[5]s);\n",
+				"    %[1]s4 q%[2]d = !repeats || %[3]s_strides.w ? LOAD4(%[4]s, %[5]s) : (%[1]s4)LOAD(%[4]s, %[5]s);\n",
 				valueType(t), i, name, role, at)
 			singles, quads = append(singles, "LOAD("+role+", "+at+")"), append(quads, fmt.Sprintf("q%d.$", i))
 		}
@@ -225,14 +229,19 @@ func (s tailSpec) print(text *strings.Builder) {
 		lanes = append(lanes, "formula("+strings.ReplaceAll(strings.Join(quads, ", "), "$", lane)+")")
 	}
 	fmt.Fprintf(text, `#define TAIL_PARAMETERS %s
+#define TAIL_LIST(V, M) %s
 #define TAIL %s
 %s
 INLINE %s apply(float head, int4 at, TAIL_PARAMETERS) { return formula(%s); }
 INLINE void finish1(float head, int4 at, TAIL_PARAMETERS) {
     STORE(OUT, out + (out_at + place(at, out_strides)), apply(head, at, TAIL));
 }
-INLINE void finish4(float4 head, int4 at, TAIL_PARAMETERS) {
-%s    STORE4(OUT, out + (out_at + place(at, out_strides)), (%s4)(%s));
+typedef %s4 result4;
+INLINE result4 apply4(float4 head, int4 at, bool repeats, TAIL_PARAMETERS) {
+%s    return (result4)(%s);
 }
-`, parameters, names, s.formula, result, strings.Join(singles, ", "), loads, result, strings.Join(lanes, ", "))
+INLINE void finish4(float4 head, int4 at, TAIL_PARAMETERS) {
+    STORE4(OUT, out + (out_at + place(at, out_strides)), apply4(head, at, true, TAIL));
+}
+`, parameters, list, names, s.formula, result, strings.Join(singles, ", "), result, loads, strings.Join(lanes, ", "))
 }

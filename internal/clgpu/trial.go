@@ -162,7 +162,7 @@ func (t *trial) check(ctx context.Context, m method) error {
 		return err
 	}
 	// A sum of n products of such numbers is about √n/3, and rounding errs by a few units in the last place of that.
-	tolerance := [...]float64{1e-4, 1e-2}[flag(p.HalfMath)] * math.Sqrt(float64(p.Columns)*float64(p.depth())) / 3
+	tolerance := [...]float64{1e-4, 1e-2}[flag(p.HalfMath || m.onCores())] * math.Sqrt(float64(p.Columns)*float64(p.depth())) / 3
 	for i, w := range want {
 		for j, sign := range signs {
 			w -= sign * float64(got[i*p.Columns+j])

@@ -2,8 +2,13 @@
 // The weights are [taps, channels]. SIDE, unless it is 0, is the size of a square window, whose loads can then all be
 // under way at once.
 
-kernel void depthwise(int items, int channels, int multiplier, int taps, INPUT(X, x), int pitch, int aligned,
-                      INPUT(W, weights), WINDOW_PARAMETERS, TAIL_PARAMETERS) {
+#define DEPTHWISE_LIST(V, M)                                                                                      \
+    V(int, channels) V(int, multiplier) V(int, taps) LISTED_INPUT(V, M, X, x) V(int, pitch) V(int, aligned)       \
+    LISTED_INPUT(V, M, W, weights) WINDOW_LIST(V) TAIL_LIST(V, M)
+
+DECLARE_PACK(DEPTHWISE_LIST)
+kernel void depthwise(PARAMETERS(DEPTHWISE_LIST)) {
+    UNPACK(DEPTHWISE_LIST);
     if (get_global_id(0) >= (uint)items)
         return;
     uint across = (channels + 3) / 4, pixel = (uint)get_global_id(0) / across;

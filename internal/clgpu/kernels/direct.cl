@@ -16,7 +16,9 @@ INLINE void transpose(real4 *v) {
     (*(global const A4 *)(a + (ROW_OF(A, (uint)(m)) * a_strides.z +        \
                                IN_ROW(A, (uint)(m), (uint)(k) / A_DEPTH + (dk) / A_DEPTH, (dk) % A_DEPTH))))
 
-kernel void direct(int items, PRODUCT_PARAMETERS) {
+DECLARE_PACK(PRODUCT_LIST)
+kernel void direct(PARAMETERS(PRODUCT_LIST)) {
+    UNPACK(PRODUCT_LIST);
     if (get_global_id(0) >= (uint)items)
         return;
     share s = SHARE(get_global_id(0), M0, N0);
@@ -37,7 +39,7 @@ kernel void direct(int items, PRODUCT_PARAMETERS) {
             real4 left[M0]; // along the depth
 #if !A_RUN
             UNROLL for (int i = 0; i < M0; i++)
-                left[i] = A_REAL4(fetch_a(a, a_strides.z, channels, aligned, w, row[i], c, live));
+                left[i] = A_REAL4(fetch_a(a, a_strides.z, channels, ALIGNED, w, row[i], c, live));
             c = advance(w, channels, c, 4);
 #elif A_DEEP
             UNROLL for (int i = 0; i < M0; i++)
@@ -53,7 +55,9 @@ kernel void direct(int items, PRODUCT_PARAMETERS) {
                 int n = min(COLUMN(j), (columns - 1) & ~3);
                 real4 right[4]; // along the columns
                 UNROLL for (int q = 0; q < 4; q++)
-                    right[q] = B_REAL4(live ? FETCH_B(B_DEEP ? n + q : n, k, B_DEEP ? dk : dk + q) : (fetched_b)0);
+                    right[q] = B_REAL4(live && (B_RUN || k + dk + q < channels)
+                                           ? FETCH_B(B_DEEP ? n + q : n, k, B_DEEP ? dk : dk + q)
+                                           : (fetched_b)0);
                 if (B_DEEP)
                     transpose(right);
                 UNROLL for (int i = 0; i < M0; i++) {

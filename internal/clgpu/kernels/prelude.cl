@@ -3,6 +3,8 @@
 // Each operand has a role, such as X, for which the host defines X and X4, the types in memory, and X_WIDEN, X_NARROW
 // and their forms for four elements, which convert to and from the type of arithmetic. A quad is four neighbouring
 // elements that start at a multiple of four, and so can move in one instruction.
+//
+// PTX is the major compute capability of a device that takes NVIDIA's assembly language, and otherwise 0.
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
@@ -12,6 +14,26 @@
 #define RESTRICT
 #define INPUT(T, name) global const T *RESTRICT name, int name##_at
 #define OUTPUT(T, name) global T *RESTRICT name, int name##_at
+
+// A kernel that is launched often gives its parameters after items as a list, in which V(type, name) is a value and
+// M(declaration) is memory. With PACKED all values arrive in one struct, and UNPACK gives them their names.
+#define LISTED_INPUT(V, M, T, name) M(global const T *RESTRICT name) V(int, name##_at)
+#define LISTED_OUTPUT(V, M, T, name) M(global T *RESTRICT name) V(int, name##_at)
+#define AS_MEMORY(declaration) , declaration
+#if PACKED
+#define AS_FIELD(T, name) T name;
+#define AS_VARIABLE(T, name) T name = values.name;
+#define NO_VALUE(T, name)
+#define NO_MEMORY(declaration)
+#define DECLARE_PACK(LIST) struct pack { int items; LIST(AS_FIELD, NO_MEMORY) };
+#define PARAMETERS(LIST) struct pack values LIST(NO_VALUE, AS_MEMORY)
+#define UNPACK(LIST) LIST(AS_VARIABLE, NO_MEMORY) int items = values.items
+#else
+#define AS_VALUE(T, name) , T name
+#define DECLARE_PACK(LIST)
+#define PARAMETERS(LIST) int items LIST(AS_VALUE, AS_MEMORY)
+#define UNPACK(LIST)
+#endif
 
 #define LOAD(T, p) T##_WIDEN(*(p))
 #define LOAD4(T, p) T##_WIDEN4(*(global const T##4 *)(p))
@@ -66,7 +88,40 @@ INLINE int4 unravel(uint i, int4 size) {
 #define LARGER(x, y) ((x) > (y) || (x) != (x) ? (x) : (y))
 #define SMALLER(x, y) ((x) < (y) || (x) != (x) ? (x) : (y))
 
+// publish makes what a group has written visible to other groups, and the reverse. OpenCL 1.2 has no such promise.
+INLINE void publish(void) {
+#if PTX
+    __asm__ volatile("membar.gl;" ::: "memory");
+#else
+    mem_fence(CLK_GLOBAL_MEM_FENCE);
+#endif
+}
+
+#if PTX >= 8
+INLINE float larger(float x, float y) {
+    __asm__("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+}
+
+INLINE float smaller(float x, float y) {
+    __asm__("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(y));
+    return x;
+}
+#else
+#define larger LARGER
+#define smaller SMALLER
+#endif
+
 INLINE float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }
+
+// gelu takes the normal distribution's tail as 2 to the power of a fitted polynomial, which errs by 1.3e-7 at most.
+INLINE float gelu(float x) {
+    float a = fabs(x), p = -6.08580308e-7f * a + 1.10999454e-5f;
+    p = ((p * a - 4.63141914e-5f) * a - 4.79176699e-4f) * a + 7.50080636e-3f;
+    p = ((p * a - 5.27794138e-2f) * a - 0.459126025f) * a - 1.15111279f;
+    float beyond = exp2(p * a - 1.0f);
+    return x * (x < 0.0f ? beyond : 1.0f - beyond);
+}
 
 INLINE float modulo(float x, float y) {
     float r = fmod(x, y);

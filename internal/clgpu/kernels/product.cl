@@ -1,4 +1,4 @@
-// What the two styles of matrix product share: how operands are read and what becomes of the sums.
+// What the styles of matrix product share: how operands are read and what becomes of the sums.
 //
 // The left operand A has m rows. With WINDOW they are the output pixels of a convolution, and the depth runs through
 // the channels of each tap in turn; the matrix itself is never made. Channels are padded to a multiple of four. The
@@ -22,6 +22,7 @@ typedef float4 real4;
 #define READ_IMAGE read_imagef
 #endif
 
+#define OPERAND LISTED_INPUT
 #define EACH_SUM UNROLL for (int i = 0; i < M0; i++) UNROLL for (int j = 0; j < N0 / 4; j++)
 
 #if HALF_MATH
@@ -43,35 +44,36 @@ typedef float4 real4;
 #define ROW_OF(T, line) ((line) / (T##_LINES * T##_RUN))
 
 // FETCH_B gives the quad of B that starts at column n and depth k + dk, in the form that B_REAL4 takes. The two parts
-// of the depth are apart for the compiler's sake: k is a multiple of K0.
+// of the depth are apart for the compiler's sake: k is a multiple of K0. An operand that is not reshaped has no
+// padding after its channels.
 #if IMAGE
 constant sampler_t exact = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
-#define B_PARAMETER read_only image2d_t b
+#define B_LIST(V, M) M(read_only image2d_t b)
 #undef B_REAL4
 #define B_REAL4
 typedef real4 fetched_b;
 #define FETCH_B(n, k, dk) READ_IMAGE(b, exact, (int2)(B_IN_ROW(n, k, dk) / 4, B_BATCH + ROW_OF(B, (uint)(n))))
 #else
-#define B_PARAMETER INPUT(B, b)
+#define B_LIST(V, M) OPERAND(V, M, B, b)
 typedef B4 fetched_b;
 #if B_RUN
 #define FETCH_B(n, k, dk) \
     (*(global const B4 *)(b + (b_at + B_BATCH + ROW_OF(B, (uint)(n)) * b_strides.z + B_IN_ROW(n, k, dk))))
 #else
 #define FETCH_B(n, k, dk)                                                                                        \
-    ((k) + (dk) >= channels ? (B4)0                                                                              \
-                            : FETCH4(B, b + (b_at + B_BATCH + ((k) + (dk)) * b_strides.z + (n) * b_strides.w),   \
-                                     b_strides.w, columns - (n), aligned & 2))
+    FETCH4(B, b + (b_at + B_BATCH + ((k) + (dk)) * b_strides.z + (n) * b_strides.w), b_strides.w, columns - (n), \
+           ALIGNED & 2)
 #endif
 #endif
 #define B_BATCH (s.batch.x * b_strides.x + s.batch.y * b_strides.y)
 #define B_IN_ROW(n, k, dk) IN_ROW(B, (uint)(n), (uint)(k) / B_DEPTH + (uint)(dk) / B_DEPTH, (uint)(dk) % B_DEPTH)
 
 // The first two of each operand's strides are for the two batch axes. The bits of aligned say that A, then B, can be
-// read in quads. Each split covers chunk of the depth.
-#define OPERAND_PARAMETERS                                                                                      \
-    int rows, int columns, int channels, int depth, int inner_batch, int splits, int chunk, int aligned,        \
-        INPUT(A, a), int4 a_strides, B_PARAMETER, int4 b_strides, OUTPUT(float, parts), int4 parts_strides
+// read in quads; ALIGNED is that argument, or its value if shapes cannot change it. Each split covers chunk of the depth.
+#define PRODUCT_LIST(V, M)                                                                                      \
+    V(int, rows) V(int, columns) V(int, channels) V(int, depth) V(int, inner_batch) V(int, splits)              \
+    V(int, chunk) V(int, aligned) OPERAND(V, M, A, a) V(int4, a_strides) B_LIST(V, M) V(int4, b_strides)        \
+    LISTED_OUTPUT(V, M, float, parts) V(int4, parts_strides) WINDOW_LIST(V) TAIL_LIST(V, M)
 
 // A share is the part of the work that falls to a work-item or a work-group.
 typedef struct {
@@ -97,7 +99,6 @@ INLINE share share_of(uint number, int2 tile, int rows, int columns, int inner_b
 
 // A cursor is a place in the depth of A, and a left_row the start of a row.
 #if WINDOW
-#define PRODUCT_PARAMETERS OPERAND_PARAMETERS, WINDOW_PARAMETERS, TAIL_PARAMETERS
 typedef origin left_row;
 typedef struct {
     int channel;
@@ -116,7 +117,7 @@ INLINE cursor advance(window w, int channels, cursor c, int by) {
     return c;
 }
 #else
-#define PRODUCT_PARAMETERS OPERAND_PARAMETERS, TAIL_PARAMETERS
+#define WINDOW_LIST(V)
 #define THE_WINDOW 0
 typedef int window;
 typedef int left_row;
@@ -138,7 +139,17 @@ INLINE cursor advance(window w, int channels, cursor c, int by) { return cursor_
 // fetch_a gives four elements along the depth of an operand that is not reshaped, or zeros unless live is set.
 INLINE A4 fetch_a(global const A *a, int pitch, int channels, int aligned, window w, left_row r, cursor c, bool live) {
     int pixel = source(w, r, c.tap);
-    if (!live || pixel < 0)
+#if WINDOW
+    live = live && pixel >= 0;
+#endif
+#if DOWN // a tile has many fetches under way, which must not be held up by branches
+    if (!(aligned & 1)) {
+        int count = live ? channels - c.channel : 0;
+        a += pixel * pitch + c.channel;
+        return (A4)(count > 0 ? a[0] : (A)0, count > 1 ? a[1] : (A)0, count > 2 ? a[2] : (A)0, count > 3 ? a[3] : (A)0);
+    }
+#endif
+    if (!live)
         return 0;
     global const A *p = a + (pixel * pitch + c.channel);
     return FETCH4(A, p, 1, channels - c.channel, aligned & 1);
@@ -151,7 +162,9 @@ INLINE A4 fetch_a(global const A *a, int pitch, int channels, int aligned, windo
         EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                      \
             finish4(sum[i][j], (int4)(s.batch, ROW(i), COLUMN(j)), TAIL);                                       \
     } else {                                                                                                    \
-        parts += parts_at + place((int4)(s.batch, 0, s.split), parts_strides);                                  \
-        EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                      \
-            *(global float4 *)(parts + (ROW(i) * parts_strides.z + COLUMN(j))) = sum[i][j];                     \
+        LEAVE_PARTS                                                                                             \
     }
+#define LEAVE_PARTS                                                                                             \
+    parts += parts_at + place((int4)(s.batch, 0, s.split), parts_strides);                                      \
+    EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                          \
+        *(global float4 *)(parts + (ROW(i) * parts_strides.z + COLUMN(j))) = sum[i][j];

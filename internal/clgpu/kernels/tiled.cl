@@ -18,21 +18,30 @@
 #define EACH_A UNROLL for (int i = 0; i < A_FETCHES; i++) if (TILE_ROWS % A_PASS == 0 || a_row + i * A_PASS < TILE_ROWS)
 #define EACH_B UNROLL for (int i = 0; i < B_FETCHES; i++) if (K0 % B_PASS == 0 || b_k + i * B_PASS < K0)
 
-#define FETCH_SLICES(k)                                                                                           \
-    EACH_A next_a[i] = fetch_a(a, a_strides.z, channels, aligned, w, row[i], c, (k) + a_k < s.end);               \
-    EACH_B next_b[i] = (k) + b_k + i * B_PASS < s.end ? FETCH_B(n, k, b_k + i * B_PASS) : (fetched_b)0;           \
+#define FETCH_SLICES(k, whole)                                                                                    \
+    EACH_A next_a[i] = fetch_a(a, a_strides.z, channels, ALIGNED, w, row[i], c, (whole) || (k) + a_k < s.end);    \
+    EACH_B next_b[i] = (whole) || (k) + b_k + i * B_PASS < b_end ? FETCH_B(n, k, b_k + i * B_PASS) : (fetched_b)0; \
     c = advance(w, channels, c, K0)
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled(int items, PRODUCT_PARAMETERS) {
+// Told that the operands never change, NVIDIA's compiler moves the fetches past the barrier and most of the products.
+#undef OPERAND
+#define OPERAND(V, M, T, name) M(global const T *name) V(int, name##_at)
+
+DECLARE_PACK(TILE_LIST)
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled(PARAMETERS(TILE_LIST)) {
+    UNPACK(TILE_LIST);
     // A is stored transposed, and the spare quad spreads those stores over the banks.
     local real4 slice_a[2][K0][TILE_ROWS / 4 + 1], slice_b[2][K0][TILE_COLUMNS / 4];
+    local int arrival;
     share s = SHARE(get_group_id(0), TILE_ROWS, TILE_COLUMNS);
     uint item = get_local_id(0);
-    // Each 32 items form a patch of 4×8, which needs the fewest distinct words of both slices.
-    int down = item / 32 / (ACROSS / 8) * 4 + item / 8 % 4, across = item / 32 % (ACROSS / 8) * 8 + item % 8;
+    // Each 32 items form a patch of 4×8, which needs the fewest distinct words of both slices. Each four are a square:
+    // NVIDIA's local memory serves quads twice as fast when such neighbours share them in pairs.
+    int down = item / 32 / (ACROSS / 8) * 4 + item / 16 % 2 * 2 + item % 2;
+    int across = item / 32 % (ACROSS / 8) * 8 + item / 2 % 8;
     int a_row = item / (K0 / 4), a_k = item % (K0 / 4) * 4;
     int b_k = item / (TILE_COLUMNS / 4), b_quad = item % (TILE_COLUMNS / 4);
-    int n = min(s.column + b_quad * 4, (columns - 1) & ~3);
+    int n = min(s.column + b_quad * 4, (columns - 1) & ~3), b_end = B_RUN ? s.end : min(s.end, channels);
 
     a += a_at + s.batch.x * a_strides.x + s.batch.y * a_strides.y;
     window w = THE_WINDOW;
@@ -41,7 +50,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled(int items, 
     EACH_A row[i] = locate(w, min(s.row + a_row + i * A_PASS, rows - 1));
     A4 next_a[A_FETCHES];
     fetched_b next_b[B_FETCHES];
-    FETCH_SLICES(s.start);
+    FETCH_SLICES(s.start, false);
     float4 sum[M0][N0 / 4];
     EACH_SUM sum[i][j] = 0.0f;
 
@@ -55,8 +64,12 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled(int items, 
             to[3 * (TILE_ROWS + 4)] = v.w;
         }
         EACH_B slice_b[side][b_k + i * B_PASS][b_quad] = B_REAL4(next_b[i]);
+        if (k + 2 * K0 <= b_end) {
+            FETCH_SLICES(k + K0, true);
+        } else {
+            FETCH_SLICES(k + K0, false);
+        }
         barrier(CLK_LOCAL_MEM_FENCE);
-        FETCH_SLICES(k + K0);
         BEGIN_STEP;
         UNROLL for (int dk = 0; dk < K0; dk++) {
             real4 right[N0 / 4];
@@ -73,5 +86,5 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void tiled(int items, 
         }
         END_STEP;
     }
-    DELIVER
+    DELIVER_TILE
 }

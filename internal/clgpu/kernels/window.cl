@@ -4,12 +4,15 @@
 #if VOLUME
 typedef int4 axes;
 #define WINDOW_PARAMETERS int4 x_course, int2 x_taps, int4 y_course, int2 y_taps, int4 z_course, int2 z_taps
+#define WINDOW_LIST(V) PLANE_LIST(V) V(int4, z_course) V(int2, z_taps)
 #define ALONG(vector, lane) (axes)(x_##vector.lane, y_##vector.lane, z_##vector.lane, 1)
 #else
 typedef int2 axes;
 #define WINDOW_PARAMETERS int4 x_course, int2 x_taps, int4 y_course, int2 y_taps
+#define WINDOW_LIST(V) PLANE_LIST(V)
 #define ALONG(vector, lane) (axes)(x_##vector.lane, y_##vector.lane)
 #endif
+#define PLANE_LIST(V) V(int4, x_course) V(int2, x_taps) V(int4, y_course) V(int2, y_taps)
 
 typedef struct {
     axes in, out, stride, before, size, dilation;

@@ -1,0 +1,102 @@
+package clgpu
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+func count(kernels []string, prefix string) (n int) {
+	for _, k := range kernels {
+		n += flag(strings.HasPrefix(k, prefix))
+	}
+	return n
+}
+
+func onCores(p problem, left tensor.Type) problem {
+	if p.Cores, p.Left = true, left; p.Constant {
+		p.Right = tensor.Float16
+	}
+	return p
+}
+
+// The inputs hold elements that become infinite as halves.
+func TestTensorCoresKeepTheRangeOfFloat32(t *testing.T) {
+	d, s := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA), newSketch()
+	large := func(shape ...int) *ir.Value {
+		x := s.noise(shape...)
+		for i := 5; i < x.Len(); i += 9973 {
+			ir.Elements[float32](x)[i] = 1e6
+		}
+		return s.Given(x)
+	}
+	s.Out(s.conv(large(1, 5, 7, 6), s.Weights(44, 3, 3, 6), nil, 1, 1),
+		s.Add(ir.MatMul{}, large(5, 8), s.Weights(8, leastRoundedColumns+4)))
+	if full() {
+		s.Out(s.Add(ir.MatMul{}, large(257, varyingCoreDepth+1), large(varyingCoreDepth+1, 131)))
+	}
+	if kernels := s.verify(t, d, backend.Mixed); count(kernels, "gemm_tensor") != 2+flag(full()) {
+		t.Errorf("the kernels are %v, expected all on tensor cores", kernels)
+	}
+}
+
+func TestWhenTensorCoresAreUsed(t *testing.T) {
+	for generation, want := range map[string]bool{"": false, "7.5": false, "8.0": true, "12.0": true} {
+		if got := hasTensorCores(&opencl.Info{Family: opencl.NVIDIA, Generation: generation}); got != want {
+			t.Errorf("compute capability %q: got %v", generation, got)
+		}
+	}
+	d, s := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA), newSketch()
+	s.Out(s.Add(ir.MatMul{}, s.In(5, 64), s.Weights(64, 36)))
+	if kernels := s.verify(t, d, backend.F32); count(kernels, "gemm_tensor") > 0 {
+		t.Errorf("f32 runs %v", kernels)
+	}
+}
+
+func TestPathsOfNVIDIA(t *testing.T) {
+	d := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	for _, c := range []struct {
+		path, kernel string
+		precision    backend.Precision
+	}{{"winograd", "winograd_out", backend.F32}, {"attention of halves", "attention_tensor", backend.Mixed}} {
+		s := newSketch()
+		paths[c.path](s)
+		if kernels := s.verify(t, d, c.precision); count(kernels, c.kernel) != 2 {
+			t.Errorf("%s ran as %v, expected %s twice", c.path, kernels, c.kernel)
+		}
+	}
+}
+
+// The device claims to be NVIDIA's, and so is given assembly that it cannot build.
+func TestPTXThatDoesNotBuild(t *testing.T) {
+	device := openLibrary(t, need.Intel(t))
+	device.Family, device.Generation = opencl.NVIDIA, "9.0"
+	s := newSketch()
+	s.Out(s.relu(s.Add(ir.MatMul{}, s.In(5, 1024), s.Weights(1024, 36))))
+	if kernels := s.verify(t, newDriver(t, device, ""), backend.Mixed); count(kernels, "gemm_tiled") != 1 ||
+		count(kernels, "gemm_finish") != 1 {
+		t.Errorf("the kernels are %v, expected plain tiles and a launch that adds their parts", kernels)
+	}
+}
+
+// TestRulesOfNVIDIA differs from TestShippedMethods in that values are packed, and splits joined.
+func TestRulesOfNVIDIA(t *testing.T) {
+	d := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	var pairings []pairing
+	for _, p := range []problem{
+		sliding(matrices(0, 67, 22)), onCores(sliding(matrices(0, 67, 70)), tensor.Float16),
+		onCores(matrices(131, 137, 390), tensor.Float16), matrices(131, 137, 70),
+	} {
+		for r := range d.family.rulesFor(p, d.family.formFor(p), &d.device.Info) {
+			pairings = append(pairings, pairing{p, r.method})
+		}
+	}
+	slices.Reverse(pairings)
+	verifyPairings(t, d, subset(pairings, 11))
+}
