@@ -137,7 +137,7 @@ LINE = "{:<20} {:<6} {:>10} {:>8} {:>10} {:>6} {:>10} {:>6} {:>7}"
 def measure(case: Case, precision: str, got: Arrays, want: Arrays, theirs: PyTorch, rounds: int) -> str:
     ours, sizes = case.ours[precision], PRODUCTS.get(case.name)
     error = compare(got, want, tolerance=TOLERANCES[precision])
-    turns = [partial(device_time if sizes else host_time, ours), theirs.time]
+    turns: list[Callable[[], float]] = [partial(device_time if sizes else host_time, ours), theirs.time]
     if sizes and precision == "f32":
         busy = blast(ours.device)
         other = clblast.Product(busy.on, case.inputs["a"], case.inputs["b"])

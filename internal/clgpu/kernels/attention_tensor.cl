@@ -88,7 +88,8 @@ attention_tensor(int items, int4 size, int queries, int keys, int depth, int wid
         }
         EACH(i, PARTS * 8) sum[i] *= scale;
         EACH(i, PARTS * 4)
-            multiply_quads(sum + 2 * i, sum + 2 * i + 1, weights, load_inputs(value_lines[start / 32 % 2] + 32 * i, lane));
+            multiply_quads(sum + 2 * i, sum + 2 * i + 1, weights,
+                           load_inputs(value_lines[start / 32 % 2] + 32 * i, lane));
     }
     EACH(bit, 2) total += FROM_LANE(total, 1 << bit);
     float4 factor = 1.0f / total;

@@ -51,7 +51,8 @@ INLINE float from_lane(float v, int flip) {
 }
 
 // FROM_LANE gives the quad of the lane whose number differs in the bits of flip. SHARE_WEIGHTS makes a fragment of
-// each lane's words. In plain C they need a board with a slot for each live fragment, and the whole group must take part.
+// each lane's words. In plain C they need a board with a slot for each live fragment, and the whole group must take
+// part.
 #define DECLARE_BOARD(items, slots)
 #define FROM_LANE(v, flip) \
     (float4)(from_lane((v).x, flip), from_lane((v).y, flip), from_lane((v).z, flip), from_lane((v).w, flip))

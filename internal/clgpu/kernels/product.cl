@@ -69,7 +69,8 @@ typedef B4 fetched_b;
 #define B_IN_ROW(n, k, dk) IN_ROW(B, (uint)(n), (uint)(k) / B_DEPTH + (uint)(dk) / B_DEPTH, (uint)(dk) % B_DEPTH)
 
 // The first two of each operand's strides are for the two batch axes. The bits of aligned say that A, then B, can be
-// read in quads; ALIGNED is that argument, or its value if shapes cannot change it. Each split covers chunk of the depth.
+// read in quads; ALIGNED is that argument, or its value if shapes cannot change it. Each split covers chunk of the
+// depth.
 #define PRODUCT_LIST(V, M)                                                                                      \
     V(int, rows) V(int, columns) V(int, channels) V(int, depth) V(int, inner_batch) V(int, splits)              \
     V(int, chunk) V(int, aligned) OPERAND(V, M, A, a) V(int4, a_strides) B_LIST(V, M) V(int4, b_strides)        \
