@@ -35,7 +35,7 @@ func (f Filtering) image() image.Image {
 func (e *Engine) Filter(f Filtering, reply *Result) error {
 	steps, src := []vision.Step{picture.Borders()[f.Border]}, f.image()
 	for _, text := range f.Steps {
-		step, err := picture.ParseStep(text)
+		step, err := picture.ParseStep(text, picture.UsualLimit)
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"image"
 	"io"
 	"math"
-	"os"
 	"time"
 
 	"github.com/anylane/anylane"
@@ -26,6 +25,7 @@ var (
 
 type demoFlags struct {
 	target target
+	limits fileLimits
 	output string
 }
 
@@ -44,6 +44,7 @@ With PHOTO, write that photo at twice its size.`,
 		RunE:    f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.limits.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
 		"write to `OUT`"+imageExtensions+" (default anylane-demo.png, or upscaled.png for a PHOTO)")
 	return cmd
@@ -86,15 +87,15 @@ func (f *demoFlags) withUpscaler(cmd *cobra.Command, id deviceID, use func(*anyl
 }
 
 func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image, err error) {
-	data, err := os.ReadFile(file)
+	data, err := f.limits.read(file)
 	if err != nil {
 		return nil, err
 	}
-	photo, err := picture.Decode(data)
+	photo, err := picture.Decode(data, f.limits.image())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	if err := picture.CheckSize(photo.Rect.Size().Mul(2)); err != nil {
+	if err := f.limits.image().Check(photo.Rect.Size().Mul(2)); err != nil {
 		return nil, fmt.Errorf("%s cannot be doubled: %w", file, err)
 	}
 	err = f.withUpscaler(cmd, f.target.device, func(model *anylane.Model) (err error) {
@@ -115,7 +116,7 @@ func describeSize(m image.Image) string {
 
 // compare runs the built-in photo through each device, and returns the picture for the first that works.
 func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
-	original, err := picture.Decode(coffeePhoto)
+	original, err := picture.Decode(coffeePhoto, picture.UsualLimit)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/anylane/anylane/internal/impostor"
+	"github.com/anylane/anylane/internal/picture"
 	"github.com/spf13/cobra"
 )
 
@@ -34,13 +35,17 @@ const usualInputBytes = 1 << 30
 
 // fileLimits bound the memory that a file other than a model can take.
 type fileLimits struct {
-	bytes byteCount
+	bytes  byteCount
+	pixels count
 }
 
 func (l *fileLimits) addFlags(cmd *cobra.Command) {
-	l.bytes = usualInputBytes
+	l.bytes, l.pixels = usualInputBytes, count(picture.UsualLimit)
+	cmd.Flags().Var(&l.pixels, "max-pixels", "refuse to read or make an image with more pixels")
 	cmd.Flags().Var(&l.bytes, "max-input-bytes", "refuse an input file that is larger than this, or unpacks to more")
 }
+
+func (l *fileLimits) image() picture.Limit { return picture.Limit(l.pixels) }
 
 func (l *fileLimits) checkBytes(size uint64) error {
 	if size > uint64(l.bytes) {
@@ -58,7 +63,7 @@ func (l *fileLimits) read(name string) ([]byte, error) {
 	defer file.Close()
 	var contents bytes.Buffer
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		if err := l.checkBytes(uint64(info.Size())); err != nil {
+		if err := cmp.Or(l.image().CheckFile(file), l.checkBytes(uint64(info.Size()))); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		contents.Grow(int(min(info.Size(), math.MaxInt32/2)) + bytes.MinRead)

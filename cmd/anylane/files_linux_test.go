@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"slices"
@@ -81,6 +82,33 @@ func TestHugeArraysAreRefusedCheaply(t *testing.T) {
 		"run pair.onnx --labels large.npy":              `large.npy: 2.0 GiB is over the limit`,
 		"run pair.onnx /dev/zero --max-input-bytes 1MB": `over the limit`,
 	})
+}
+
+func TestHugeImagesAreRefusedCheaply(t *testing.T) {
+	s := newShell(t)
+	s.write("model.onnx", identity(onnxFloat, 1, 3, 2, 2))
+	s.write("wide.onnx", identity(onnxFloat, 1, 3, 20_000, 20_000))
+	s.writePhoto("small.png")
+	png := s.read("small.png")
+	binary.BigEndian.PutUint64(png[16:], 20_000<<32|20_000)
+	binary.BigEndian.PutUint32(png[29:], crc32.ChecksumIEEE(png[12:29]))
+	s.write("claim.png", png)
+	s.writeSparse("whole.pgm", []byte("P5 20000 20000 255\n"), 400e6+19)
+	// A TIFF's description comes after its pixels: the width, the height, 8 bits and grey.
+	s.writeSparse("whole.tiff", binary.LittleEndian.AppendUint32([]byte("II*\x00"), 400e6+8), 400e6+8)
+	tiff, err := os.OpenFile(s.path("whole.tiff"), os.O_APPEND|os.O_WRONLY, 0)
+	s.check(err)
+	s.check(binary.Write(tiff, binary.LittleEndian, []uint16{
+		4, 256, 3, 1, 0, 20_000, 0, 257, 3, 1, 0, 20_000, 0, 258, 3, 1, 0, 8, 0, 262, 3, 1, 0, 1, 0, 0, 0,
+	}))
+	s.check(tiff.Close())
+	const want = `20000×20000 is over the limit of 268435456 pixels, which --max-pixels changes`
+	for _, file := range []string{"claim.png", "whole.pgm", "whole.tiff"} {
+		s.refusesCheaply(map[string]string{
+			"run model.onnx " + file: want, "demo " + file: want, "filter -o out.png " + file + " median:3": want,
+		})
+	}
+	s.refusesCheaply(map[string]string{"run wide.onnx small.png": want})
 }
 
 func TestAFullDiskLeavesTheOldOutput(t *testing.T) {

@@ -81,6 +81,19 @@ func TestTheLimitOnInputsCanBeChanged(t *testing.T) {
 	s.refuses(exitUsage, map[string]string{"run m --max-input-bytes 0": `such as 500MB`, "run m --max-input-bytes x": `such as 500MB`})
 }
 
+func TestTheLimitOnPixelsCanBeChanged(t *testing.T) {
+	s := newShell(t)
+	s.write("model.onnx", identity(onnxFloat, 1, 3, 2, 2))
+	s.writePhoto("photo.png") // 13×7
+	for line, pixels := range map[string]int{
+		"run model.onnx photo.png": 91, "demo photo.png": 4 * 91, "filter photo.png median:3 -o out.png": 91,
+	} {
+		s.refuses(exitFailure, map[string]string{fmt.Sprint(line, " --max-pixels ", pixels-1): `photo.png.* over the limit`})
+		s.succeeds(fmt.Sprint(line, " --max-pixels ", pixels))
+	}
+	s.refuses(exitUsage, map[string]string{"filter photo.png resize:10x10 -o out.png --max-pixels 99": `over the limit`})
+}
+
 func TestOutputsWithOddNamesAreSavedSafelyAndReadBack(t *testing.T) {
 	s := newShell(t)
 	s.write("first.onnx", onnxModel(onnxInput("x", onnxFloat, 1), onnxOutput("../up", "Neg", "x"), onnxOutput("z", "Abs", "x")))

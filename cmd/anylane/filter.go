@@ -6,7 +6,6 @@ import (
 	"image"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -31,6 +30,7 @@ func (b *borderName) Set(text string) error {
 
 type filterFlags struct {
 	target target
+	limits fileLimits
 	border borderName
 	output string
 }
@@ -57,6 +57,7 @@ func filterCommand() *cobra.Command {
 		RunE: f.run,
 	}
 	f.target.addFlags(cmd, "cpu")
+	f.limits.addFlags(cmd)
 	cmd.Flags().Var(&f.border, "border",
 		"what lies past the edge: replicate (aa|abcd), reflect (cb|abcd) or constant (black)")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to `OUT`"+imageExtensions)
@@ -72,17 +73,17 @@ func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	steps := []vision.Step{picture.Borders()[string(f.border)]}
 	for _, text := range args[1:] {
-		step, err := picture.ParseStep(text)
+		step, err := picture.ParseStep(text, f.limits.image())
 		if err != nil {
 			return usageError{err}
 		}
 		steps = append(steps, step)
 	}
-	data, err := os.ReadFile(args[0])
+	data, err := f.limits.read(args[0])
 	if err != nil {
 		return err
 	}
-	photo, err := picture.Read(data, keepsAlpha(f.output))
+	photo, err := picture.Read(data, keepsAlpha(f.output), f.limits.image())
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}

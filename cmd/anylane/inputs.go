@@ -80,7 +80,7 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 
 func (f *inputFlags) accept(cmd *cobra.Command, o offer, port anylane.Port) (*tensor.Tensor, error) {
 	if o.photo != nil {
-		return f.pixels.tensorOf(o.photo, port)
+		return f.pixels.tensorOf(o.photo, port, f.limits.image())
 	}
 	if shape, ok := f.shapes[port.Name]; ok && !slices.Equal(shape, o.array.Shape()) {
 		return nil, misuse("it is %v, but --shape says %v", o.array, shape)
@@ -136,7 +136,7 @@ func (f *inputFlags) readArgument(cmd *cobra.Command, arg string, ports portList
 			o.input = name
 		}
 	default:
-		if o.photo, err = picture.Decode(data); errors.Is(err, image.ErrFormat) {
+		if o.photo, err = picture.Decode(data, f.limits.image()); errors.Is(err, image.ErrFormat) {
 			err = errors.New("it is not .npy, .npz, .pb or an image (" + picture.Formats + ")")
 		}
 	}

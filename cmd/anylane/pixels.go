@@ -96,7 +96,7 @@ func (p *pixelFlags) levels(port anylane.Port) picture.Levels {
 }
 
 // tensorOf lays a photo out as an input wants it.
-func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port) (*tensor.Tensor, error) {
+func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port, limit picture.Limit) (*tensor.Tensor, error) {
 	shape := port.Shape
 	if port.AnyRank {
 		shape = ir.UnknownShape(4)
@@ -105,6 +105,7 @@ func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port) (*tensor.Ten
 	if err != nil {
 		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
 	}
+	layout.Limit = limit
 	reals, err := layout.Tensor(photo, p.crop, p.levels(port))
 	if err != nil {
 		return nil, err

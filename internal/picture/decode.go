@@ -10,6 +10,8 @@ import (
 	_ "image/gif" // each of these registers its format
 	_ "image/jpeg"
 	_ "image/png"
+	"io"
+	"strings"
 
 	"github.com/bep/imagemeta"
 	"github.com/anylane/anylane/vision"
@@ -18,18 +20,15 @@ import (
 	_ "golang.org/x/image/webp"
 )
 
-// MaxPixels is above the 200 million of the largest phone cameras. Each takes about 10 bytes while it is decoded.
-const MaxPixels = 1 << 28
-
 // Formats names what Read reads.
 const Formats = "PNG, JPEG, WebP, BMP, TIFF, GIF, or binary PPM or PGM"
 
 // Read reads an image file, and turns the picture as its EXIF data says. Unless alpha is kept, what is transparent
 // becomes white. A colour profile is ignored, as it is when models are trained. The result may share its memory with
 // data. The error for an unknown format matches image.ErrFormat.
-func Read(data []byte, keepAlpha bool) (image.Image, error) {
+func Read(data []byte, keepAlpha bool, limit Limit) (image.Image, error) {
 	if isNetpbm(data) {
-		return decodeNetpbm(data)
+		return decodeNetpbm(data, limit)
 	}
 	header, format, err := image.DecodeConfig(bytes.NewReader(data))
 	if errors.Is(err, image.ErrFormat) {
@@ -37,21 +36,23 @@ func Read(data []byte, keepAlpha bool) (image.Image, error) {
 	}
 	var photo image.Image
 	if err == nil {
-		if err := CheckSize(image.Pt(header.Width, header.Height)); err != nil {
+		if err := limit.Check(image.Pt(header.Width, header.Height)); err != nil {
 			return nil, err
 		}
 		photo, _, err = image.Decode(bytes.NewReader(data))
 	}
 	if err != nil {
-		return nil, damaged(err)
+		return nil, undecodable(format, err)
 	}
+	found := tagsOf(data, format)
+	correct(photo, format, found)
 	if m, ok := photo.(interface{ Opaque() bool }); !keepAlpha && (!ok || !m.Opaque()) {
 		white := image.NewRGBA(photo.Bounds())
 		draw.Draw(white, white.Rect, image.White, image.Point{}, draw.Src)
 		draw.Draw(white, white.Rect, photo, white.Rect.Min, draw.Over)
 		photo = white
 	}
-	turn, ok := turns[orientation(data, format)]
+	turn, ok := turns[found["Orientation"]]
 	if !ok {
 		return photo, nil
 	}
@@ -63,8 +64,8 @@ func Read(data []byte, keepAlpha bool) (image.Image, error) {
 }
 
 // Decode is Read for a caller that wants opaque RGBA, with bounds from (0, 0).
-func Decode(data []byte) (*image.RGBA, error) {
-	photo, err := Read(data, false)
+func Decode(data []byte, limit Limit) (*image.RGBA, error) {
+	photo, err := Read(data, false, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -73,35 +74,47 @@ func Decode(data []byte) (*image.RGBA, error) {
 
 func damaged(cause error) error { return fmt.Errorf("the image is cut short or damaged: %w", cause) }
 
-// CheckSize refuses an image that is empty or has more than MaxPixels.
-func CheckSize(size image.Point) error {
-	if pixels := float64(size.X) * float64(size.Y); min(size.X, size.Y) < 1 || pixels > MaxPixels {
-		return fmt.Errorf("an image of %d×%d is outside the limits of 1 to %d pixels", size.X, size.Y, MaxPixels)
+// undecodable does not blame the file for sure, since the decoders do not tell every form that they lack from damage.
+func undecodable(format string, cause error) error {
+	if errors.Is(cause, io.ErrUnexpectedEOF) || errors.Is(cause, io.EOF) {
+		return damaged(cause)
 	}
-	return nil
+	return fmt.Errorf("the image is cut short, damaged, or a form of %s that cannot be read (%w); "+
+		"if it opens elsewhere, save it as PNG", strings.ToUpper(format), cause)
 }
 
 var exifFormats = map[string]imagemeta.ImageFormat{
 	"jpeg": imagemeta.JPEG, "png": imagemeta.PNG, "tiff": imagemeta.TIFF, "webp": imagemeta.WebP,
 }
 
-// orientation gives 0 where there is no EXIF data or it is damaged, since a viewer shows such a picture as it is.
-func orientation(data []byte, format string) (value uint16) {
+// tags are the first whole number of each name in a file's EXIF data.
+type tags map[string]uint32
+
+// tagsOf gives what there is before any damage, since a viewer too would show the picture.
+func tagsOf(data []byte, format string) tags {
+	found := tags{}
 	_, _ = imagemeta.Decode(imagemeta.Options{
 		R: bytes.NewReader(data), ImageFormat: exifFormats[format], Sources: imagemeta.EXIF,
 		HandleTag: func(tag imagemeta.TagInfo) error {
-			if tag.Tag != "Orientation" {
-				return nil
+			if _, seen := found[tag.Tag]; !seen {
+				switch value := tag.Value.(type) {
+				case uint16:
+					found[tag.Tag] = uint32(value)
+				case uint32:
+					found[tag.Tag] = value
+				}
 			}
-			value, _ = tag.Value.(uint16)
-			return imagemeta.ErrStopWalking
+			if tag.Tag == "Orientation" { // tags are sorted, and this is the last that matters
+				return imagemeta.ErrStopWalking
+			}
+			return nil
 		},
 	})
-	return value
+	return found
 }
 
 // turns say how to set upright a picture of each EXIF orientation.
-var turns = map[uint16]struct {
+var turns = map[uint32]struct {
 	degrees  int
 	mirrored bool
 }{2: {0, true}, 3: {180, false}, 4: {180, true}, 5: {90, true}, 6: {90, false}, 7: {270, true}, 8: {270, false}}

@@ -19,6 +19,7 @@ type Layout struct {
 	Channels     int         // 1 or 3
 	ChannelsLast bool
 	Batched      bool
+	Limit        Limit // on the size that a photo is given
 }
 
 // LayoutOf recognises a shape, in which an open dimension is negative, as NCHW, NHWC, CHW or HWC. Where it could be
@@ -88,7 +89,7 @@ func (v Levels) colourOf(channel, channels int) int {
 // centre.
 func (l Layout) Tensor(photo *image.RGBA, crop bool, v Levels) (*tensor.Tensor, error) {
 	size, fit := l.sizeFor(photo.Bounds().Size()), vision.Resize
-	if err := CheckSize(size); err != nil {
+	if err := l.Limit.Check(size); err != nil {
 		return nil, err
 	}
 	if crop && min(l.Size.X, l.Size.Y) > 0 {

@@ -22,23 +22,30 @@ func isNetpbm(data []byte) bool {
 	return bytes.HasPrefix(data, []byte("P5")) || bytes.HasPrefix(data, []byte("P6"))
 }
 
-func decodeNetpbm(data []byte) (image.Image, error) {
+func readNetpbmHeader(data []byte) (size image.Point, white int, rest []byte, err error) {
 	header := netpbmHeader.FindSubmatch(data)
 	if header == nil {
-		return nil, damaged(errors.New("its header lacks a width, a height or a greatest level"))
+		return size, 0, nil, damaged(errors.New("its header lacks a width, a height or a greatest level"))
 	}
 	var fields [3]int
 	for i := range fields {
 		fields[i], _ = strconv.Atoi(string(header[1+i]))
 	}
-	size, white := image.Pt(fields[0], fields[1]), fields[2]
-	if err := CheckSize(size); err != nil {
+	return image.Pt(fields[0], fields[1]), fields[2], data[len(header[0]):], nil
+}
+
+func decodeNetpbm(data []byte, limit Limit) (image.Image, error) {
+	size, white, pix, err := readNetpbmHeader(data)
+	if err == nil {
+		err = limit.Check(size)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if white < 1 || white > 0xffff {
 		return nil, damaged(fmt.Errorf("its greatest level is %d, expected 1 to 65535", white))
 	}
-	channels, width, pix := 1+2*int(data[1]-'5'), 1+min(white>>8, 1), data[len(header[0]):]
+	channels, width := 1+2*int(data[1]-'5'), 1+min(white>>8, 1)
 	count := size.X * size.Y * channels
 	if len(pix) < count*width {
 		return nil, damaged(fmt.Errorf("%d×%d pixels need %d bytes, got %d", size.X, size.Y, count*width, len(pix)))

@@ -28,7 +28,7 @@ func read(t *testing.T, name string) []byte {
 
 func decode(t *testing.T, name string) *image.RGBA {
 	t.Helper()
-	photo, err := Decode(read(t, name))
+	photo, err := Decode(read(t, name), UsualLimit)
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
@@ -53,12 +53,14 @@ func TestEveryFormGivesTheSamePixels(t *testing.T) {
 	for _, file := range files {
 		name, layout, slack := filepath.Base(file), Layout{Channels: 3}, float32(0)
 		switch {
-		case name == "generate.py":
+		case name == "generate.py", strings.HasPrefix(name, "fax"):
 			continue
 		case strings.HasPrefix(name, "grey"):
 			layout.Channels = 1
 		case strings.HasSuffix(name, ".jpg"):
 			slack = 2
+		case strings.HasPrefix(name, "lossy"):
+			slack = 6 // where the wrong range of levels would make 20
 		}
 		want, wantShape := values(t, layout, decode(t, "clean.png"), plainLevels)
 		got, shape := values(t, layout, decode(t, name), plainLevels)
@@ -69,19 +71,41 @@ func TestEveryFormGivesTheSamePixels(t *testing.T) {
 	}
 }
 
+func TestAFaxIsNotInverted(t *testing.T) {
+	for _, name := range []string{"fax-black-is-zero.tiff", "fax-white-is-zero.tiff"} {
+		if photo := decode(t, name); photo.RGBAAt(12, 12).R != 0 || photo.RGBAAt(20, 12).R != 255 {
+			t.Errorf("%s has %v for black and %v for white", name, photo.At(12, 12), photo.At(20, 12))
+		}
+	}
+}
+
+func TestTheLimitHoldsForEveryForm(t *testing.T) {
+	const pixels Limit = 24 * 16
+	files, _ := filepath.Glob("testdata/*.*")
+	for _, file := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, ".py") }) {
+		data := read(t, filepath.Base(file))
+		for _, limit := range []Limit{pixels - 1, pixels} {
+			_, err := Decode(data, limit)
+			if early := limit.CheckFile(bytes.NewReader(data)); (err == nil) != (limit == pixels) || (early == nil) != (err == nil) {
+				t.Errorf("%s with a limit of %d: %v, and from the header %v", file, limit, err, early)
+			}
+		}
+	}
+}
+
 func TestBadFilesAreRefused(t *testing.T) {
-	if _, err := Decode([]byte("plain text, long enough for any mark")); !errors.Is(err, image.ErrFormat) {
+	if _, err := Decode([]byte("plain text, long enough for any mark"), UsualLimit); !errors.Is(err, image.ErrFormat) {
 		t.Errorf("text: %v", err)
 	}
 	for _, name := range []string{"clean.png", "colour.bmp", "colour.gif", "colour.tiff", "colour.webp", "cmyk.jpg"} {
 		data := read(t, name)
-		if _, err := Decode(data[:len(data)/2]); err == nil || !strings.Contains(err.Error(), "cut short") {
+		if _, err := Decode(data[:len(data)/2], UsualLimit); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Errorf("half of %s: %v", name, err)
 		}
 	}
 	huge := read(t, "colour.bmp")
 	binary.LittleEndian.PutUint64(huge[18:], 100_000<<32|100_000)
-	if _, err := Decode(huge); err == nil || !strings.Contains(err.Error(), "100000×100000") {
+	if _, err := Decode(huge, UsualLimit); err == nil || !strings.Contains(err.Error(), "100000×100000") {
 		t.Errorf("a huge image: %v", err)
 	}
 }

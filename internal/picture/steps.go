@@ -130,14 +130,14 @@ func resizing(step func(width, height int, m vision.Method) vision.Step) func(*a
 }
 
 // ParseStep reads a step such as gaussian:5.
-func ParseStep(text string) (vision.Step, error) {
+func ParseStep(text string, limit Limit) (vision.Step, error) {
 	fields := strings.Split(strings.ToLower(text), ":")
 	var names []string
 	for _, form := range StepForms {
 		if names = append(names, form.Name()); form.Name() != fields[0] {
 			continue
 		}
-		a := &arguments{fields: fields[1:]}
+		a := &arguments{fields: fields[1:], limit: limit}
 		step := form.parse(a)
 		if len(a.fields) > 0 {
 			a.fail(fmt.Errorf("%q is not expected there", a.fields[0]))
@@ -162,6 +162,7 @@ func check(step vision.Step) error {
 // arguments are what follows the name of a step. They keep the first mistake.
 type arguments struct {
 	fields []string
+	limit  Limit
 	err    error
 }
 
@@ -201,7 +202,7 @@ func (a *arguments) pair(separator string) image.Point {
 
 func (a *arguments) size() image.Point {
 	size := a.pair("x")
-	if a.fail(CheckSize(size)); a.err != nil {
+	if a.fail(a.limit.Check(size)); a.err != nil {
 		return image.Point{}
 	}
 	return size

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 FOLDER = Path(__file__).parent
+PHOTOMETRIC = 0x0106
 ORIENTATION = 0x0112
 Turn = Image.Transpose
 # What a camera did to the pixels that each EXIF orientation undoes.
@@ -37,7 +38,13 @@ def main() -> None:
     clear = np.array(clean.convert("RGBA"))
     clear[8:, 16:] = 0  # the white block, as transparent black
     Image.fromarray(clear).save(FOLDER / "alpha.png")
+    Image.fromarray(clear).save(FOLDER / "lossy-alpha.webp", quality=100, exact=True)
+    clean.save(FOLDER / "lossy.webp", quality=100)
     grey = clean.convert("L")
+    grey.convert("LA").save(FOLDER / "grey-alpha.png")
+    fax = grey.convert("1", dither=Image.Dither.NONE)
+    fax.save(FOLDER / "fax-black-is-zero.tiff", compression="group4")
+    fax.save(FOLDER / "fax-white-is-zero.tiff", compression="group4", tiffinfo={PHOTOMETRIC: 0})
     grey.save(FOLDER / "grey-8.png")
     Image.fromarray(np.array(grey).astype(np.uint16) * np.uint16(257)).save(FOLDER / "grey-16.png")
 
@@ -50,6 +57,11 @@ def main() -> None:
                 turned.save(file, exif=exif, quality=100, subsampling=0)
             else:
                 turned.save(file, exif=exif, lossless=True)
+    # Some phones give the orientation four bytes.
+    short, long = bytes.fromhex("0112 0003 00000001 00060000"), bytes.fromhex("0112 0004 00000001 00000006")
+    photo = (FOLDER / "turned-6.jpg").read_bytes()
+    assert short in photo
+    (FOLDER / "turned-6-long.jpg").write_bytes(photo.replace(short, long))
 
 
 if __name__ == "__main__":
