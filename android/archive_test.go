@@ -17,6 +17,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/anylane/anylane/internal/golden"
 	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/opencl"
 )
@@ -152,6 +153,14 @@ func checkClasses(t *testing.T, file string) (symbols []string) {
 			t.Errorf("%s was not compiled for Java 8", source)
 		}
 	}
+	javap := []string{"javap", "-protected", "-constants", "-cp", file}
+	for _, name := range files(jar.File) {
+		if class, ok := strings.CutSuffix(name, ".class"); ok {
+			javap = append(javap, class)
+		}
+	}
+	public := matches(`(?m)^(public [^}]*}\n)`, run(t, javap...))
+	golden.Check(t, "../api/java.txt", strings.Join(public, ""))
 	for _, name := range matches(`native \S+ (\w+)\(`, run(t, "javap", "-p", "-cp", file, "anylane.Native")) {
 		symbols = append(symbols, "Java_anylane_Native_"+name)
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"math/bits"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +12,11 @@ import (
 	"strings"
 	"testing"
 	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/anylane/anylane/internal/golden"
 )
 
 const beTheCommand = "ANYLANE_TEST_BE_THE_COMMAND"
@@ -193,4 +200,24 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheFlagsAreAsListed(t *testing.T) {
+	if bits.UintSize == 32 {
+		t.Skip("the listing has the limits of a 64-bit program")
+	}
+	var listing strings.Builder
+	root := rootCommand()
+	root.InitDefaultVersionFlag()
+	for _, cmd := range append([]*cobra.Command{root}, root.Commands()...) {
+		fmt.Fprintln(&listing, strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			names := "--" + f.Name
+			if f.Shorthand != "" {
+				names += " -" + f.Shorthand
+			}
+			fmt.Fprintf(&listing, "%s %s %s = %q\n", cmd.CommandPath(), names, f.Value.Type(), f.DefValue)
+		})
+	}
+	golden.Check(t, "../../api/command.txt", listing.String())
 }
