@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from pathlib import Path
 from statistics import median
 
@@ -33,6 +33,15 @@ RUNS = 10  # in a turn that is timed on the device
 def product(m: int, n: int, k: int) -> Network:
     inputs: dict[str, tuple[torch.Tensor, list[str]]] = {"a": (torch.randn(m, k), []), "b": (torch.randn(k, n), [])}
     return Network(torch.nn.Identity(), lambda _, a, b: a @ b, inputs, ["c"])
+
+
+def series(side: int, length: int) -> Network:
+    """Products in a row, so that the device never waits for a launch. The right operand keeps the size of a row."""
+    inputs: dict[str, tuple[torch.Tensor, list[str]]] = {
+        "a": (torch.randn(side, side), []),
+        "b": (torch.linalg.qr(torch.randn(side, side))[0].contiguous(), []),
+    }
+    return Network(torch.nn.Identity(), lambda _, a, b: reduce(torch.matmul, [b] * length, a), inputs, ["c"])
 
 
 def classifier(architecture: str, batch: int) -> Network:
@@ -63,8 +72,10 @@ PRODUCTS = {
     f"gemm-{m}x{n}x{k}": (m, n, k)
     for m, n, k in [(256, 256, 256), (1024, 1024, 1024), (1000, 1001, 1003), (4096, 4096, 4096), (1, 4096, 4096)]
 }
+SERIES = {"gemm-256-series": 200}  # the products in a run, for each of which the time is given
 CASES: dict[str, Callable[[], Network]] = {
     **{name: partial(product, *sizes) for name, sizes in PRODUCTS.items()},
+    "gemm-256-series": partial(series, 256, SERIES["gemm-256-series"]),
     "resnet50-1": partial(classifier, "resnet50", 1),
     "resnet50-32": partial(classifier, "resnet50", 32),
     "mobilenet-v2-1": partial(classifier, "mobilenet_v2", 1),
@@ -138,11 +149,13 @@ def measure(case: Case, precision: str, got: Arrays, want: Arrays, theirs: PyTor
     ours, sizes = case.ours[precision], PRODUCTS.get(case.name)
     error = compare(got, want, tolerance=TOLERANCES[precision])
     turns: list[Callable[[], float]] = [partial(device_time if sizes else host_time, ours), theirs.time]
-    if sizes and precision == "f32":
+    if length := SERIES.get(case.name):
+        turns = [lambda: host_time(ours) / length, lambda: theirs.time() / length]
+    if (sizes or length) and precision == "f32":
         busy = blast(ours.device)
         other = clblast.Product(busy.on, case.inputs["a"], case.inputs["b"])
-        compare({"c": other.run()}, want, tolerance=TOLERANCES[precision])
-        turns.append(partial(other.time, RUNS, busy))
+        compare({"c": other.run()}, {"c": case.inputs["a"] @ case.inputs["b"]}, tolerance=TOLERANCES[precision])
+        turns.append(partial(other.time, length or RUNS, busy))
     times = [median(each) for each in zip(*([turn() for turn in turns] for _ in range(rounds)), strict=True)]
     rate = f"{2e-12 * np.prod(sizes, dtype=float) / times[0]:.1f}" if sizes else ""
     peers = [text for t in times[1:] for text in (f"{1e3 * t:.4g}", f"{t / times[0]:.2f}")] + ["", ""]
