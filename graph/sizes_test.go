@@ -69,7 +69,7 @@ func TestMemoryThatTheSystemRefusesIsAnError(t *testing.T) {
 			y = g.Sum(y)
 		}
 		g.Output("y", y)
-		model, err := anylane.Compile(g)
+		model, err := anylane.Compile(g, anylane.Limit(anylane.Limits{RunBytes: 1 << 50}))
 		if err == nil {
 			_, err = model.Run(t.Context(), anylane.Tensors{"x": tensor.New(tensor.Float32)})
 		}
