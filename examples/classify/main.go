@@ -66,6 +66,7 @@ func classify(modelFile, labelFile, photoFile string) (string, error) {
 }
 
 // readPhoto scales the square at the centre of a photo, and lays it out as planes of red, green and blue.
+// The standard library does not turn a photo as its EXIF data says.
 func readPhoto(name string) (*tensor.Tensor, error) {
 	file, err := os.Open(name)
 	if err != nil {
@@ -78,6 +79,7 @@ func readPhoto(name string) (*tensor.Tensor, error) {
 	}
 	p, err := vision.Compile(vision.FormatOf(photo), []vision.Step{
 		vision.Cover(side, side, vision.Antialiased),
+		vision.Convert(vision.RGB), // a grey photo would give one plane
 		vision.Normalise(vision.Normalisation{Mean: mean, Std: deviation}),
 	})
 	if err != nil {
