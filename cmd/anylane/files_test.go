@@ -5,8 +5,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"reflect"
+	"strings"
 	"testing"
 
+	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/tensor"
 )
@@ -92,6 +95,24 @@ func TestTheLimitOnPixelsCanBeChanged(t *testing.T) {
 		s.succeeds(fmt.Sprint(line, " --max-pixels ", pixels))
 	}
 	s.refuses(exitUsage, map[string]string{"filter photo.png resize:10x10 -o out.png --max-pixels 99": `over the limit`})
+}
+
+func TestAModelPastALimitIsToldTheFlag(t *testing.T) {
+	s := newShell(t)
+	s.write("pair.onnx", pair())
+	s.write("image.onnx", identity(onnxFloat, 1, 3, 2, 2))
+	s.refuses(exitFailure, map[string]string{
+		"run pair.onnx --max-file-bytes 10":               `FileBytes of 10; --max-file-bytes changes that$`,
+		"run pair.onnx --max-nodes 1":                     `Nodes of 1; --max-nodes changes that$`,
+		"run image.onnx --max-rank 3":                     `Rank of 3; --max-rank changes that$`,
+		"bench pair.onnx --shape n=99 --max-run-bytes 10": `RunBytes of 10; --max-run-bytes changes that$`,
+	})
+	flags := runCommand().Flags()
+	for field := range reflect.TypeFor[anylane.Limits]().Fields() {
+		if flags.Lookup(strings.TrimPrefix(limitFlags[field.Name], "--")) == nil {
+			t.Errorf("the limit %s has no flag", field.Name)
+		}
+	}
 }
 
 func TestOutputsWithOddNamesAreSavedSafelyAndReadBack(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -116,7 +117,7 @@ func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
 
 // blameGuesses adds a remedy to the failure of a first run.
 func blameGuesses(err error, args []string) error {
-	if len(args) > 0 {
+	if len(args) > 0 || errors.Is(err, anylane.ErrLimit) {
 		return err
 	}
 	return fmt.Errorf("%w\nThe inputs were made up. Give their shapes with --shape, or real ones as files", err)

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"strings"
+
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/spf13/cobra"
@@ -15,4 +19,20 @@ func addLimitFlags(cmd *cobra.Command, limits *anylane.Limits) {
 	flags.IntVar(&limits.Rank, "max-rank", usual.Rank, "refuse a value with more dimensions")
 	flags.Int64Var(&limits.RunBytes, "max-run-bytes", usual.RunBytes, "refuse a run that needs more memory")
 	flags.Int64Var(&limits.LoopTurns, "max-loop-turns", usual.LoopTurns, "stop a run whose loops make more turns")
+}
+
+// limitFlags are by the field of anylane.Limits that they set.
+var limitFlags = map[string]string{
+	"FileBytes": "--max-file-bytes", "Nodes": "--max-nodes", "Nesting": "--max-nesting", "Rank": "--max-rank",
+	"RunBytes": "--max-run-bytes", "LoopTurns": "--max-loop-turns",
+}
+
+// withLimitFlag adds the remedy to an error for a limit, in which the library names only the field.
+func withLimitFlag(err error) error {
+	for field, flag := range limitFlags {
+		if errors.Is(err, anylane.ErrLimit) && strings.Contains(err.Error(), fmt.Sprint(anylane.ErrLimit, " ", field)) {
+			return fmt.Errorf("%w; %s changes that", err, flag)
+		}
+	}
+	return err
 }

@@ -90,7 +90,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	note(cmd, "anylane: %s", strings.TrimSpace(err.Error()))
+	note(cmd, "anylane: %s", strings.TrimSpace(withLimitFlag(err).Error()))
 	if started && !errors.As(err, new(usageError)) {
 		return exitFailure
 	}
