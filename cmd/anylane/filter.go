@@ -44,7 +44,8 @@ func filterCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "filter IN STEP... -o OUT",
 		Short: "Blur, resize or otherwise filter an image",
-		Long:  "Apply steps to an image, in order. N is the side of a square: odd, and up to 9.\n" + forms.String(),
+		Long: "Apply steps to an image, in order. N is the side of a square: odd, and up to 9, or for sobel 3 to 7.\n" +
+			forms.String(),
 		Example: `  anylane filter photo.jpg gaussian:3 gaussian:5 -o soft.png
   anylane filter scan.pgm median:3 threshold:128 -o clean.pgm --border reflect
   anylane filter frame.ppm resize:640x480:area convert:gray sobel -o edges.pgm --device gpu`,
