@@ -28,7 +28,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	for row := range slices.Chunk(blurred.(*image.Gray).Pix, 5) {
-		fmt.Println(row)
+		fmt.Printf("%d\n", row)
 	}
 	// Output:
 	// [0 10 20 10 0]
@@ -49,7 +49,7 @@ func ExamplePipeline_ApplyInto() {
 	if err := p.ApplyInto(context.Background(), middle, middle); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(ramp.Pix)
+	fmt.Printf("%d\n", ramp.Pix)
 	// Output: [10 0 255 255 210]
 }
 

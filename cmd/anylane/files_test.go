@@ -103,6 +103,7 @@ func TestAModelPastALimitIsToldTheFlag(t *testing.T) {
 	s.write("image.onnx", identity(onnxFloat, 1, 3, 2, 2))
 	s.refuses(exitFailure, map[string]string{
 		"run pair.onnx --max-file-bytes 10":               `FileBytes of 10; --max-file-bytes changes that$`,
+		"run pair.onnx --max-file-bytes 0.02kB":           `FileBytes of 20;`,
 		"run pair.onnx --max-nodes 1":                     `Nodes of 1; --max-nodes changes that$`,
 		"run image.onnx --max-rank 3":                     `Rank of 3; --max-rank changes that$`,
 		"bench pair.onnx --shape n=99 --max-run-bytes 10": `RunBytes of 10; --max-run-bytes changes that$`,

@@ -156,8 +156,6 @@ const (
 	leftInQuads access = 1 << iota
 	rightInQuads
 	leftInOctets
-
-	inOctets = leftInQuads | rightInQuads | leftInOctets
 )
 
 func (p *product) spec(q problem, m method, aligned access, operands []backend.Operand) spec {

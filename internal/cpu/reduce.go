@@ -39,9 +39,10 @@ func (e *engine) reduce(n *ir.Node) backend.Operator {
 		x = b.Arrange(lastly(x, axes...), backend.Dense)
 		t := &rowTask{kind: kernel.RowTotal, out: rows{out[0].Buffer, out[0].Offset, 1},
 			in: []rows{{x.Buffer, x.Offset, length}}, x: scale}
-		if op.Kind == ir.Largest {
+		switch op.Kind {
+		case ir.Largest:
 			t.kind = kernel.RowLargest
-		} else if op.Kind == ir.Smallest {
+		case ir.Smallest:
 			t.kind = kernel.RowSmallest
 		}
 		e.emitRows(b, "reduce", t, ir.Shape{out[0].Shape.Len(), length})

@@ -71,7 +71,7 @@ type lineArgs struct {
 	taps, tapsEnd, weights uintptr
 	step, channels         int
 	numbers                [8]uint32
-	offsets                [16]int32 // for the assembly's own use
+	offsets                [16]int32 //nolint:unused // for the assembly's own use
 	// The stages of a division, as a Weighing has them.
 	absolute, signed, divides, dividesAgain int
 }

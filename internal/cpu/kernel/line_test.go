@@ -50,7 +50,8 @@ func weighing(words, twice bool) lineTest {
 		q.High = 255 * 67
 		weigh := func(pass Pass, in [][]byte, size int) []byte {
 			w := WeighFloats(pass, quarters(r, 3), float64(q.Offset)/4, q.Absolute)
-			if exact := true; words {
+			if words {
+				var exact bool
 				if w, exact = WeighWords(pass, []int{2, 3 + 62*(n%2), max(min(q.Low, 1), -1)}, q); !exact {
 					panic("no exact division")
 				}
