@@ -178,21 +178,22 @@ func (e *engine) stage(b backend.Builder, t *dotTask, x backend.Operand, slides 
 		}
 	}
 	if x.Type == typ && x.Buffer != nil && (exact || x.Buffer.Space == backend.InArena) && slices.Equal(shape, x.Shape) &&
-		x.Contiguous(last) && (t.run <= x.Shape[last] || x.Contiguous(last-1)) {
+		backend.Rows.Admits(x.View) && (t.run <= x.Shape[last] || x.Contiguous(last-1)) {
 		return x
 	}
-	staged := b.Temporary(typ, ir.Shape{max(shape.Len(), 1)}).With(ir.Dense(shape))
+	if slices.Contains(shape, 0) { // the kernels still want somewhere to read nothing from
+		return b.Temporary(typ, ir.Shape{1}).With(ir.Dense(shape))
+	}
+	staged := b.Temporary(typ, shape)
 	s := &stageTask{padTask{src: x, dst: staged, slides: slides}, t.factors}
-	if slides == nil { // each row is an image of one pixel
+	if slides == nil { // each matrix is a line of pixels
 		s.src.View, s.dst.View, s.slides = x.Insert(0).Insert(0), staged.Insert(0).Insert(0), nil
 		for _, length := range s.src.Shape.Spatial() {
 			s.slides = append(s.slides, still(length))
 		}
 	}
-	if shape.Len() > 0 {
-		s.tiles = e.tiles(2*float64(shape.Len()), s.dst.Shape[:len(s.dst.Shape)-2].Len())
-		b.Emit("stage", &step{task: s, tiles: s.tiles, scratch: s.dst.Shape[len(s.dst.Shape)-2:].Len()/4 + 1})
-	}
+	s.tiles = e.tiles(2*float64(shape.Len()), s.dst.Shape[:len(s.dst.Shape)-2].Len())
+	b.Emit("stage", &step{task: s, tiles: s.tiles, scratch: s.dst.Shape[len(s.dst.Shape)-2:].Len()/4 + 1})
 	return staged
 }
 

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/tensor"
 )
 
 func TestRandomQuantisedGraphs(t *testing.T) {
@@ -35,4 +39,37 @@ func TestRandomQuantisedGraphs(t *testing.T) {
 	}
 	eachSet(t, check)
 	eachOf(t, true, check)
+}
+
+func integerConv(s *suite.Sketch, conv ir.Conv, x *ir.Value, weights ...int) *ir.Value {
+	return s.Add(ir.Integer{Product: conv}, x, ir.Const(s.Codes(tensor.Int8, weights...)),
+		ir.Scalar(tensor.Uint8, 3), ir.Scalar(tensor.Int8, 0))
+}
+
+// An input of few channels reaches the operator with any strides, and without padding nothing else makes it be copied.
+func TestIntegerConvolutionsOfMirroredImages(t *testing.T) {
+	check := func(t *testing.T, on anylane.Option) {
+		s := suite.NewSketch(1)
+		for _, channels := range []int{1, 3, 4} {
+			for axis := range 4 {
+				x := s.Map(ir.Not, s.Given(s.Codes(tensor.Uint8, 2, 5, 6, channels)))
+				x = s.Add(ir.Slice{}, x, ir.Ints(-1), ir.Ints(-9), ir.Ints(axis), ir.Ints(-1))
+				s.Out(integerConv(s, ir.Conv{Groups: 1}, x, 5, 3, 2, channels),
+					integerConv(s, ir.Conv{Groups: channels}, x, channels, 3, 2, 1))
+			}
+		}
+		s.Check(t, 0, on)
+	}
+	eachSet(t, check)
+	eachOf(t, true, check)
+}
+
+func TestIntegerPaddingThatOverflowsIsRefused(t *testing.T) {
+	const far = 1<<22 - 1 // the padded input has 2⁶⁸ elements
+	s := suite.NewSketch(1)
+	window := ir.Window{Size: []int{1, 1, 1}, Strides: slices.Repeat([]int{far}, 3), Pads: []int{far, far, far, 0, 0, 0}}
+	s.Out(integerConv(s, ir.Conv{Window: window, Groups: 1}, s.Given(s.Codes(tensor.Uint8, 1, 1, 1, 1, 4)), 4, 1, 1, 1, 4))
+	if _, err := s.Compile(t).Run(t.Context(), s.Inputs); !strings.Contains(fmt.Sprint(err), "too large to address") {
+		t.Errorf("got %v", err)
+	}
 }
