@@ -73,3 +73,16 @@ func TestIntegerPaddingThatOverflowsIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A scale whose length only a run decides may turn out to be one for all, and then its axis means nothing.
+func TestScalesOfUnknownLength(t *testing.T) {
+	for _, grain := range []ir.Grain{{Axis: 0}, {Axis: 1}, {Axis: 1, Block: 2}, {Axis: -5}} {
+		t.Run(fmt.Sprint(grain), func(t *testing.T) {
+			s := suite.NewSketch(1)
+			s.Unranked = true
+			x := s.Add(ir.Dequantise{Grain: grain}, s.Given(s.Codes(tensor.Uint8, 4, 6)), s.Given(tensor.Of([]float32{0.5})), nil)
+			s.Out(x, s.Add(ir.Transpose{Order: []int{1, 0}}, x), s.Add(ir.Gather{}, x, ir.Ints(2, 3)))
+			s.Check(t, 0)
+		})
+	}
+}

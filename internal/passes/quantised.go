@@ -37,6 +37,11 @@ func decoded(v *ir.Value) (coding, bool) {
 // uniform reports whether one scale and one zero point serve every element.
 func (c coding) uniform() bool { return c.scale.Len() == 1 && (c.zero == nil || c.zero.Len() == 1) }
 
+// sized reports whether it is known if the scale and the zero point have one element or more.
+func (c coding) sized() bool {
+	return c.scale.Len() != ir.Unknown && (c.zero == nil || c.zero.Len() != ir.Unknown)
+}
+
 // along reports whether the scale and the zero point vary at most along one axis of x.
 func (c coding) along(axis int) bool {
 	rank := c.x.Rank()
@@ -126,7 +131,7 @@ func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 // delayDequantise moves integers, and takes their maxima, before they are dequantised.
 func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	c, ok := decoded(input(in, 0))
-	if !ok {
+	if !ok || !c.sized() {
 		return nil
 	}
 	moved := append([]*ir.Value{c.x}, in[1:]...)
@@ -250,10 +255,11 @@ func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 // spread returns a scale or a zero point in a shape that broadcasts to that of x, or nil if too little is known.
 func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 	rank := c.x.Rank()
+	axis, err := ir.Axis(c.Axis, max(rank, 0))
 	switch {
 	case v.Len() == 1:
 		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
-	case rank < 1 || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
+	case err != nil || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
 		return nil
 	case c.Block > 0:
 		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
@@ -261,7 +267,7 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 		places := r.emit(ir.Range{}, number(0), r.Cast(length, tensor.Int32), number(1))
 		return r.emit(ir.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, number(c.Block)))
 	}
-	shape := slices.Repeat([]int{1}, rank-(c.Axis+rank)%rank)
+	shape := slices.Repeat([]int{1}, rank-axis)
 	shape[0] = v.Len()
 	return r.emit(ir.Reshape{AllowZero: true}, v, ir.Ints(shape...))
 }
