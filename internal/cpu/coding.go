@@ -102,14 +102,3 @@ func codingOf(n *ir.Node) *coding {
 	}
 	return c
 }
-
-// wholeTail returns a node's tail with nothing taken into the kernel of its head.
-func wholeTail(n *ir.Node) *tail {
-	fused, in := ir.Unfuse(n), tailInfos(n)
-	t := &tail{split: fused.Split, head: in[0].Type, reads: chainReads(in[1:])}
-	if len(fused.Tail.Links) > 0 {
-		t.rest = compile(fused.Tail, in, 0)
-		t.separate = t.rest
-	}
-	return t
-}

@@ -163,17 +163,23 @@ func (c *convolution) byGroup(v ir.View) (ir.View, bool) {
 	return v, ok
 }
 
-// gathering returns the product whose rows are the windows of an input that needs no padding.
-func (c *convolution) gathering(x backend.Operand, slides []ir.Slide) *product {
+// windowsOf returns where each window starts in an input that needs no padding, and from there each of its taps.
+func windowsOf(x ir.View, slides []ir.Slide) (lines, window ir.View) {
 	last := len(x.Shape) - 1
-	depth := x.Shape[last] / c.op.Groups
-	lines := ir.View{Shape: slices.Clone(x.Shape[:last]), Strides: slices.Clone(x.Strides[:last])}
-	window := ir.View{Shape: make(ir.Shape, last), Strides: make([]int, last)}
+	lines = ir.View{Shape: slices.Clone(x.Shape[:last]), Strides: slices.Clone(x.Strides[:last])}
+	window = ir.View{Shape: make(ir.Shape, len(slides), last), Strides: make([]int, len(slides), last)}
 	for i, s := range slides {
 		lines.Shape[1+i], lines.Strides[1+i] = s.Out, s.Stride*x.Strides[1+i]
 		window.Shape[i], window.Strides[i] = s.Size, s.Dilation*x.Strides[1+i]
 	}
-	window.Shape[last-1], window.Strides[last-1] = depth, 1
+	return lines, window
+}
+
+// gathering returns the product whose rows are the windows of an input that needs no padding.
+func (c *convolution) gathering(x backend.Operand, slides []ir.Slide) *product {
+	lines, window := windowsOf(x.View, slides)
+	depth := x.Shape[len(x.Shape)-1] / c.op.Groups
+	window.Shape, window.Strides = append(window.Shape, depth), append(window.Strides, 1)
 	// Taps that lie side by side in memory, as a row of an undilated window does, become one deeper tap.
 	if window = ir.Coalesce(window)[0]; window.Strides[len(window.Shape)-1] != 1 {
 		window = window.Insert(len(window.Shape))

@@ -1,8 +1,8 @@
 // Package cpu is the back end for the processor's vector units.
 //
-// It runs every primitive: float32 on the kernels of package kernel, and whatever has no tuned path through package
-// ref. A step is a task of independent tiles, which a team of threads shares. The order of the arithmetic never depends
-// on how a task is tiled, so that neither do the results.
+// It runs every primitive: float32, 8-bit products and images on the kernels of package kernel, and whatever has no
+// tuned path through package ref. A step is a task of independent tiles, which a team of threads shares. The order of
+// the arithmetic never depends on how a task is tiled, so that neither do the results.
 package cpu
 
 import (

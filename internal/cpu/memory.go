@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
 )
 
@@ -28,6 +29,15 @@ func as[To, From any](s []From) []To {
 		return nil
 	}
 	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), n)
+}
+
+func fill[T any](s []T, v T) {
+	if len(s) > 0 {
+		s[0] = v
+	}
+	for done := 1; done < len(s); done *= 2 {
+		copy(s[done:], s[:done])
+	}
 }
 
 // inScratch is the buffer of an operand that lives in a worker's scratch, from worker.origin on.
@@ -76,6 +86,22 @@ func (w *worker) floats(b *backend.Buffer) []float32 { return as[float32](w.byte
 func (w *worker) view(o *backend.Operand, b block) kernel.Matrix {
 	p := planeOf(&o.View, b)
 	return kernel.Matrix{Data: w.from(o.Buffer, p.offset), Pitch: p.row}
+}
+
+// bytesOf is view for any type.
+func (w *worker) bytesOf(o *backend.Operand, b block) kernel.Bytes {
+	p, width := planeOf(&o.View, b), ir.Width(o.Type)
+	return kernel.Bytes{Data: w.bytes(o.Buffer)[p.offset*width:], Pitch: p.row * width}
+}
+
+// roomy returns a buffer's memory, and in the arena the line after it too. The kernels read whole steps and vectors
+// of bytes, and ignore what is too much.
+func (w *worker) roomy(b *backend.Buffer) []byte {
+	data := w.bytes(b)
+	if b.Space == backend.InArena {
+		return data[:len(data)+cacheLine]
+	}
+	return data
 }
 
 // fixed wraps weights that an operator has packed, so that a task can take them or an operand alike.

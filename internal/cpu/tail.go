@@ -37,6 +37,17 @@ func finishes(n *ir.Node) bool {
 	return len(chain.Links) == 0 || n.Outputs[0].Type == tensor.Float32 && evaluates(chain, tailInfos(n))
 }
 
+// wholeTail returns a node's tail with nothing taken into the kernel of its head.
+func wholeTail(n *ir.Node) *tail {
+	fused, in := ir.Unfuse(n), tailInfos(n)
+	t := &tail{split: fused.Split, head: in[0].Type, reads: chainReads(in[1:])}
+	if len(fused.Tail.Links) > 0 {
+		t.rest = compile(fused.Tail, in, 0)
+		t.separate = t.rest
+	}
+	return t
+}
+
 // newTail takes a node's tail apart. A bias is looked for only if the head has packed so many columns of its own.
 func newTail(n *ir.Node, columns int) *tail {
 	fused, in := ir.Unfuse(n), tailInfos(n)
