@@ -11,14 +11,19 @@ type Conv struct {
 
 // Infer implements Op.
 func (c Conv) Infer(in []Info) ([]Info, error) {
-	x, w, err := filterShapes(in, c.Size, c.Groups)
+	return inferFilter(in, c.Size, c.Groups, c.Slides)
+}
+
+// inferFilter is the rule of a convolution whose slides each give, as Out, a side of the result.
+func inferFilter(in []Info, size []int, groups int, lay func(in Shape, size []int) ([]Slide, error)) ([]Info, error) {
+	x, w, err := filterShapes(in, size, groups)
 	if err != nil {
 		return nil, err
 	}
 	if x == nil {
 		return unranked(in[0].Type)
 	}
-	slides, err := c.Slides(x.Spatial(), w.Spatial())
+	slides, err := lay(x.Spatial(), w.Spatial())
 	if err != nil {
 		return nil, err
 	}

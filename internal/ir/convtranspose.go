@@ -61,20 +61,11 @@ func (c ConvTranspose) Slides(in Shape, size []int) ([]Slide, error) {
 
 // Infer implements Op.
 func (c ConvTranspose) Infer(in []Info) ([]Info, error) {
-	x, w, err := filterShapes(in, c.Size, c.Groups)
-	if err != nil {
-		return nil, err
-	}
-	if x == nil {
-		return unranked(in[0].Type)
-	}
-	slides, err := c.Slides(x.Spatial(), w.Spatial())
-	if err != nil {
-		return nil, err
-	}
-	shape := windowed(x[0], slides, w[0])
-	for i, s := range slides {
-		shape[1+i] = s.In
-	}
-	return one(in[0].Type, shape)
+	return inferFilter(in, c.Size, c.Groups, func(in Shape, size []int) ([]Slide, error) {
+		slides, err := c.Slides(in, size)
+		for i, s := range slides {
+			slides[i].Out = s.In
+		}
+		return slides, err
+	})
 }

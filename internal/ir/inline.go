@@ -1,9 +1,22 @@
 package ir
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
+
+// Copies has what stands for each value of a graph that is being rebuilt.
+type Copies map[*Value]*Value
+
+// Of returns the copy of each value. Constants, and inputs that are left out, stand for themselves.
+func (c Copies) Of(values []*Value) []*Value {
+	found := make([]*Value, len(values))
+	for i, v := range values {
+		found[i] = cmp.Or(c[v], v)
+	}
+	return found
+}
 
 // Inline adds the nodes of a model, applied to the given inputs, and returns its outputs. It leaves the model as it is.
 func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
@@ -11,29 +24,20 @@ func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
 		b.Fail(fmt.Errorf("got %d inputs, expected %d", len(inputs), len(m.Inputs)))
 		return nil
 	}
-	copies := map[*Value]*Value{}
+	copies := Copies{}
 	for i, v := range m.Graph.Inputs {
 		if copies[v] = inputs[i]; !inputs[i].always(v.Info) {
 			b.Fail(fmt.Errorf("input %q is %v, expected %v", m.Inputs[i].Name, inputs[i].Info, v.Info))
 		}
 	}
-	find := func(values []*Value) []*Value {
-		found := slices.Clone(values)
-		for i, v := range values {
-			if c := copies[v]; c != nil {
-				found[i] = c
-			}
-		}
-		return found
-	}
 	defer func(label string) { b.Label = label }(b.Label)
 	for _, n := range m.Graph.Nodes {
 		b.Label = n.Name
-		for i, v := range b.AddAll(n.Op, find(n.Inputs)...) {
+		for i, v := range b.AddAll(n.Op, copies.Of(n.Inputs)...) {
 			copies[n.Outputs[i]] = v
 		}
 	}
-	return find(m.Graph.Outputs)
+	return copies.Of(m.Graph.Outputs)
 }
 
 // always reports whether v fits a description on every run. A dimension that varies does not fit a fixed one, which

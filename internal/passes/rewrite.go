@@ -63,26 +63,17 @@ func rewrite(g *ir.Graph, budget *allowance, rules ...rule) (*ir.Graph, error) {
 
 // append rebuilds the nodes of g on the given inputs, and returns its outputs.
 func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
-	readers, copies, merged := g.Readers(), map[*ir.Value]*ir.Value{}, map[*ir.Node]*ir.Value{}
+	readers, copies, merged := g.Readers(), ir.Copies{}, map[*ir.Node]*ir.Value{}
 	replace := func(old, with []*ir.Value) {
 		for i, v := range with {
 			copies[old[i]] = v
 			r.uses[v] += len(readers[old[i]])
 		}
 	}
-	find := func(values []*ir.Value) []*ir.Value {
-		found := slices.Clone(values)
-		for i, v := range values {
-			if c := copies[v]; c != nil {
-				found[i] = c
-			}
-		}
-		return found
-	}
 	replace(g.Inputs, inputs)
 	for _, n := range g.Nodes {
 		r.Label, r.current, r.readers, r.merged = n.Name, n, readers, merged
-		op, in := n.Op, find(n.Inputs)
+		op, in := n.Op, copies.Of(n.Inputs)
 		switch branching, _ := op.(ir.If); {
 		case r.Err != nil:
 			return nil
@@ -94,7 +85,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
 			replace(n.Outputs, r.AddAll(r.nested(op), in...))
 		}
 	}
-	return find(g.Outputs)
+	return copies.Of(g.Outputs)
 }
 
 // nested runs the pass on the graphs inside an op. One that turns out to be faulty is kept as it is: it may never run.

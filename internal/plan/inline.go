@@ -39,18 +39,9 @@ func inline(g *ir.Graph, dynamic map[*ir.Node]bool) *flat {
 }
 
 func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool, within []*branching) []*ir.Value {
-	copies := map[*ir.Value]*ir.Value{}
+	copies := ir.Copies{}
 	for i, v := range g.Inputs {
 		copies[v] = inputs[i]
-	}
-	find := func(values []*ir.Value) []*ir.Value {
-		found := slices.Clone(values)
-		for i, v := range values {
-			if c := copies[v]; c != nil {
-				found[i] = c
-			}
-		}
-		return found
 	}
 	add := func(n *ir.Node, outputs []*ir.Value, within []*branching) {
 		for _, v := range outputs {
@@ -66,7 +57,7 @@ func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool
 		}
 	}
 	for _, n := range g.Nodes {
-		in := find(n.Inputs)
+		in := copies.Of(n.Inputs)
 		op, ok := n.Op.(ir.If)
 		if !ok || dynamic[n] {
 			add(&ir.Node{Name: n.Name, Op: n.Op, Inputs: in}, n.Outputs, within)
@@ -80,5 +71,5 @@ func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool
 		}
 		f.all = append(f.all, b)
 	}
-	return find(g.Outputs)
+	return copies.Of(g.Outputs)
 }
