@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -43,7 +44,7 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		phases, taps, conv.Pads[i], conv.Pads[axes+i] = append(phases, s.Stride), append(taps, count), count-1, extra
 		starts, ends = append(starts, s.Before), append(ends, s.Before+s.In-(s.Out+extra)*s.Stride)
 		if growth *= float64(count*s.Stride) / float64(s.Size); ends[i] == 0 {
-			ends[i] = int(^uint(0) >> 1)
+			ends[i] = math.MaxInt
 		}
 	}
 	if growth > mostPhaseGrowth || !r.budget.affords(growth*float64(weights.Len())) {

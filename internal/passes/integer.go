@@ -44,12 +44,6 @@ func widened(r *rewriter, in []*ir.Value) []*ir.Value {
 	return in
 }
 
-// decodedOctets is decoded for float32 from 8 bits.
-func decodedOctets(v *ir.Value) (coding, bool) {
-	c, ok := decoded(v)
-	return c, ok && ir.IsOctet(c.x.Type) && v.Type == tensor.Float32
-}
-
 func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	x, left := decodedOctets(in[0])
 	w, right := decodedOctets(in[1])

@@ -35,6 +35,14 @@ func scalar(v, x *ir.Value) (float64, bool) {
 	return ir.Floats(v.Const)[0], true
 }
 
+// only returns the element of a constant that has just one.
+func only(v *ir.Value) (float64, bool) {
+	if v == nil || v.Const.Len() != 1 {
+		return 0, false
+	}
+	return ir.Floats(v.Const)[0], true
+}
+
 // equals reports whether v is a scalar beside x, with the given value.
 func equals(v, x *ir.Value, want float64) bool {
 	got, ok := scalar(v, x)

@@ -53,8 +53,8 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.Budget) {
 	return total
 }
 
-// Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, and the parts of
-// attention, as far as a device accepts the resulting nodes.
+// Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, the parts of
+// attention, and image ops, as far as a device accepts the resulting nodes.
 func Fuse(g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
 	return rewrite(g, new(allowance), fuser(accepts).fuse, fuser(accepts).attend, fuser(accepts).chainImages)
 }

@@ -1,11 +1,9 @@
 package passes
 
 import (
-	"context"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -20,63 +18,6 @@ func isQuantised(g *ir.Graph) bool {
 		}
 		return false
 	})
-}
-
-// A coding is the inputs of a Quantise or a Dequantise.
-type coding struct {
-	ir.Grain
-	x, scale, zero *ir.Value // zero may be nil
-}
-
-// decoded returns how v is made from integers, if it is.
-func decoded(v *ir.Value) (coding, bool) {
-	op, in, ok := producer[ir.Dequantise](v)
-	return coding{op.Grain, input(in, 0), input(in, 1), input(in, 2)}, ok
-}
-
-// uniform reports whether one scale and one zero point serve every element.
-func (c coding) uniform() bool { return c.scale.Len() == 1 && (c.zero == nil || c.zero.Len() == 1) }
-
-// sized reports whether it is known if the scale and the zero point have one element or more.
-func (c coding) sized() bool {
-	return c.scale.Len() != ir.Unknown && (c.zero == nil || c.zero.Len() != ir.Unknown)
-}
-
-// along reports whether the scale and the zero point vary at most along one axis of x.
-func (c coding) along(axis int) bool {
-	rank := c.x.Rank()
-	return c.uniform() || c.Block == 0 && rank > 0 && (c.Axis+rank)%rank == (axis+rank)%rank
-}
-
-// zeroOf returns the zero point, or if that is left out a 0 of the given type.
-func (c coding) zeroOf(t tensor.Type) *ir.Value {
-	if c.zero == nil {
-		return ir.Scalar(t, 0)
-	}
-	return c.zero
-}
-
-// decode dequantises other integers in the same way.
-func (c coding) decode(r *rewriter, x *ir.Value) *ir.Value {
-	return r.emit(ir.Dequantise{Grain: c.Grain}, x, c.scale, c.zero)
-}
-
-// constant returns the real values, if they are known at load.
-func (c coding) constant() *ir.Value {
-	if c.x.Const == nil || c.scale.Const == nil || c.zeroOf(c.x.Type).Const == nil {
-		return nil
-	}
-	out, _ := ref.Eval(context.Background(), ir.Dequantise{Grain: c.Grain}, c.x.Const, c.scale.Const,
-		c.zeroOf(c.x.Type).Const)
-	return ir.Const(out[0])
-}
-
-// only returns the element of a constant that has just one.
-func only(v *ir.Value) (float64, bool) {
-	if v == nil || v.Const.Len() != 1 {
-		return 0, false
-	}
-	return ir.Floats(v.Const)[0], true
 }
 
 // selects reports whether each element of an op's output is one of its first input, whatever their type.
@@ -250,24 +191,4 @@ func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	return r.emit(m, c.x, scale, zero)
-}
-
-// spread returns a scale or a zero point in a shape that broadcasts to that of x, or nil if too little is known.
-func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
-	rank := c.x.Rank()
-	axis, err := ir.Axis(c.Axis, max(rank, 0))
-	switch {
-	case v.Len() == 1:
-		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
-	case err != nil || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
-		return nil
-	case c.Block > 0:
-		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
-		number := func(n int) *ir.Value { return ir.Scalar(tensor.Int32, float64(n)) } // not every GPU has int64
-		places := r.emit(ir.Range{}, number(0), r.Cast(length, tensor.Int32), number(1))
-		return r.emit(ir.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, number(c.Block)))
-	}
-	shape := slices.Repeat([]int{1}, rank-axis)
-	shape[0] = v.Len()
-	return r.emit(ir.Reshape{AllowZero: true}, v, ir.Ints(shape...))
 }
