@@ -1,7 +1,7 @@
 // Package onnx turns an ONNX file into a graph of primitives. The history of operator sets ends here.
 //
-// wire.go, file.go and weights.go read the file, and scope.go walks its graphs. Each family of operators has a file
-// with a table and the functions that lower them, written with node.go and formula.go.
+// wire.go, read.go and weights.go read the file into the types of file.go, and scope.go walks its graphs. Each family of
+// operators has a file with a table and the functions that lower them, written with node.go and formula.go.
 package onnx
 
 import (
