@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -127,8 +128,8 @@ func (e *engine) Allocate(size int) (backend.Memory, error) {
 // Close implements backend.Engine.
 func (e *engine) Close() error {
 	err := e.queue.Close()
-	for i := len(e.owned) - 1; i >= 0; i-- {
-		err = errors.Join(err, e.owned[i].Close())
+	for _, resource := range slices.Backward(e.owned) {
+		err = errors.Join(err, resource.Close())
 	}
 	for _, f := range e.functions {
 		e.library.giveBack(f)

@@ -100,8 +100,8 @@ func (s *state) reservePort(p *port, size int) (err error) {
 	if err := p.unstage(s.queue); err != nil {
 		return err
 	}
-	if p.staging, err = s.context.NewBuffer(opencl.ReadWrite|opencl.HostVisible, p.own.size()); err == nil {
-		p.staged, err = s.queue.Map(p.staging, opencl.MapReadWrite, 0, p.own.size())
+	if p.staging, err = s.context.NewBuffer(opencl.ReadWrite|opencl.HostVisible, p.own.Size()); err == nil {
+		p.staged, err = s.queue.Map(p.staging, opencl.MapReadWrite, 0, p.own.Size())
 	}
 	return err
 }

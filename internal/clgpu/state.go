@@ -263,31 +263,3 @@ func (s *state) Close() error {
 	}
 	return errors.Join(err, s.constants.Close(), s.fault.Close(), s.arrivals.Close())
 }
-
-// A room is an allocation that grows.
-type room struct{ *opencl.Buffer }
-
-func (r room) size() int {
-	if r.Buffer == nil {
-		return 0
-	}
-	return r.Size()
-}
-
-// grownSize returns what to allocate for size bytes. Room that has had to grow is given half as much again, since a
-// decoder asks for a little more with every token.
-func (e *engine) grownSize(old, size int) int {
-	return max(size, int(min(int64(old)*3/2, int64(e.largestBuffer()))))
-}
-
-// reserve makes room for size bytes, and forgets the contents if it has to grow.
-func (r *room) reserve(e *engine, size int) (err error) {
-	old := r.size()
-	if size <= old {
-		return nil
-	}
-	if err, r.Buffer = r.Close(), nil; err == nil {
-		r.Buffer, err = e.newBuffer(e.grownSize(old, size), nil)
-	}
-	return err
-}
