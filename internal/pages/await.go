@@ -2,11 +2,15 @@ package pages
 
 import (
 	"context"
-	"fmt"
+	"runtime"
 )
 
 // Brief is the bytes that can be allocated, cleared and touched within a few milliseconds.
 const Brief = 8 << 20
+
+// abandoned has a place for each piece of work that was left to finish. No more begins while those take half of the
+// processors, or a stream of cancelled runs would fill all of them with work that nobody wants, and make deadlines late.
+var abandoned = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 
 // Await returns the result of work that cannot be stopped, such as clearing a large allocation, or the context's error
 // if that ends first. The work is then left to finish, and so must share nothing with its caller.
@@ -14,25 +18,39 @@ func Await[T any](ctx context.Context, work func() T) (result T, err error) {
 	if ctx.Done() == nil {
 		return work(), nil
 	}
-	done, faults := make(chan T, 1), make(chan error, 1)
+	select {
+	case abandoned <- struct{}{}:
+		<-abandoned
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return result, ctx.Err()
+	}
+	var made T
+	var fault any
+	done := make(chan struct{})
 	go func() {
-		defer func() {
-			if fault := recover(); fault != nil {
-				cause, ok := fault.(error)
-				if !ok {
-					cause = fmt.Errorf("%v", fault)
-				}
-				faults <- cause
-			}
-		}()
-		done <- work()
+		defer close(done)
+		defer func() { fault = recover() }()
+		made = work()
 	}()
 	select {
-	case result = <-done:
-		return result, nil
-	case fault := <-faults:
-		panic(fault)
+	case <-done:
 	case <-ctx.Done():
+		go holdPlace(done)
 		return result, ctx.Err()
+	}
+	if fault != nil {
+		panic(fault)
+	}
+	return made, nil
+}
+
+func holdPlace(done <-chan struct{}) {
+	select {
+	case abandoned <- struct{}{}:
+		<-done
+		<-abandoned
+	case <-done:
 	}
 }

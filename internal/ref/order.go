@@ -64,14 +64,16 @@ func unique(op ir.Unique, c *call) {
 	shape, elements := slices.Clone(c.infos[0].Shape), ordering(c.in[0])
 	outer, length, inner := around(shape, op.Axis)
 	compare := func(a, b int) (order int) {
-		for i := 0; i < outer*inner && order == 0; i++ {
+		for i := 0; i < outer*inner && order == 0 && c.ctx.Err() == nil; i++ { // a sort of equal things soon ends
 			start := i/inner*length*inner + i%inner
 			order = elements(start+a*inner, start+b*inner)
 		}
 		return order
 	}
 	sorted := ir.Iota(length)
-	slices.SortStableFunc(sorted, compare)
+	if slices.SortStableFunc(sorted, compare); c.ctx.Err() != nil {
+		return
+	}
 	var groups [][]int
 	for i, at := range sorted {
 		if i == 0 || compare(sorted[i-1], at) != 0 {
