@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/backend", "internal/ref"},
 	{"internal/ir"},
 	{"opencl", "internal/cpu/kernel", "internal/cpu/asmgen", "tensor", "internal/need"},
-	{"internal/impostor", "internal/pages", "internal/rewrap", "internal/golden"},
+	{"internal/cache", "internal/impostor", "internal/pages", "internal/rewrap", "internal/golden"},
 }
 
 // home returns the longest entry of layers that holds a package, and its row.

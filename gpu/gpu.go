@@ -18,13 +18,12 @@ package gpu
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cache"
 	"github.com/anylane/anylane/internal/clgpu"
 	"github.com/anylane/anylane/opencl"
 )
@@ -51,17 +50,6 @@ func Use(device *opencl.Device) Option {
 // nothing is kept. The default is the environment variable ANYLANE_CACHE, or else anylane in [os.UserCacheDir]. Whoever
 // can write there can make the driver run their code. A folder that is damaged or cannot be written only costs time.
 func Cache(folder string) Option { return func(o *options) { o.cache = folder } }
-
-func defaultCache() string {
-	if folder := os.Getenv("ANYLANE_CACHE"); folder != "" {
-		return folder
-	}
-	folder, err := os.UserCacheDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(folder, "anylane")
-}
 
 // OpenNamed opens the device that a flag or a setting names. It returns nil, which stands for the CPU, for "cpu"; what
 // [Open] does for "gpu"; the same for "auto", but nil if that fails; and for "opencl:N" that one of [opencl.Devices],
@@ -95,7 +83,8 @@ func OpenNamed(name string, choices ...Option) (*Device, error) {
 // none, the error matches [opencl.ErrNoDevice] and says what was tried and what to do. A device older than OpenCL 1.2
 // is refused with an error that matches [errors.ErrUnsupported].
 func Open(choices ...Option) (_ *Device, err error) {
-	o := options{cache: defaultCache()}
+	folder, _ := cache.Folder() // without one, nothing is kept
+	o := options{cache: folder}
 	for _, choose := range choices {
 		if choose != nil {
 			choose(&o)

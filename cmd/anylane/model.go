@@ -12,6 +12,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/internal/cache"
 	"github.com/anylane/anylane/internal/hub"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
@@ -33,16 +34,13 @@ func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	cache := os.Getenv("ANYLANE_CACHE")
-	if cache == "" {
-		if cache, err = os.UserCacheDir(); err != nil {
-			return nil, fmt.Errorf("%w; set ANYLANE_CACHE to a folder for downloads", err)
-		}
-		cache = filepath.Join(cache, "anylane")
+	folder, err := cache.Folder()
+	if err != nil {
+		return nil, fmt.Errorf("%w; set ANYLANE_CACHE to a folder for downloads", err)
 	}
 	repository, err := hub.Open(cmd.Context(), id, hub.Settings{
 		Endpoint: os.Getenv("HF_ENDPOINT"), Token: strings.TrimSpace(os.Getenv("HF_TOKEN")),
-		Cache: filepath.Join(cache, "hub"),
+		Cache: filepath.Join(folder, "hub"),
 		Watch: func(name string, size int64) io.WriteCloser {
 			return newProgress(cmd, "downloading "+name, size, true)
 		},
