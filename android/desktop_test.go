@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/suite"
 )
 
 func TestClientsOnTheDesktop(t *testing.T) {
@@ -28,6 +29,11 @@ func TestClientsOnTheDesktop(t *testing.T) {
 	gcc("-shared", "-fPIC", "-o", in("greedy.so"), "-DTAKES_SIGNALS", "../opencl/testdata/driver.c")
 	sources, _ := filepath.Glob("java/anylane/*.java")
 	run(t, slices.Concat([]string{"javac", "-Werror", "-Xlint:all", "-d", folder, "testdata/Client.java"}, sources)...)
+
+	t.Run("variables that were never set", func(t *testing.T) {
+		gcc("-o", in("unset"), "testdata/unset.c", "-lanylane", "-Wl,-rpath,"+folder)
+		says(t, run(t, "GOGC=5", in("unset"), suite.ReadCase(t, "mnist").Path), "passed")
+	})
 
 	driver := func(file string) []string { return []string{"ANYLANE_OPENCL=" + file} }
 	type scene struct {

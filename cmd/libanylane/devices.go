@@ -19,7 +19,8 @@ func anylane_devices(list **C.anylane_device, count *C.size_t, message **C.char)
 		if list == nil || count == nil {
 			return badArgument("list or count is NULL")
 		}
-		*list, *count = nil, 0
+		wipe(list)
+		*count = 0
 		host, err := cpu.Default()
 		if err != nil {
 			return err
@@ -51,7 +52,7 @@ func anylane_diagnose(asJSON C.int32_t, report, message **C.char) C.anylane_stat
 		if report == nil {
 			return badArgument("report is NULL")
 		}
-		if *report = nil; asJSON == 0 {
+		if wipe(report); asJSON == 0 {
 			*report = newText(opencl.Diagnose().String())
 			return nil
 		}

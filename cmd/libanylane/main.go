@@ -37,6 +37,13 @@ func newText(text string) *C.char {
 	return (*C.char)(unsafe.Pointer(unsafe.SliceData(bytes)))
 }
 
+// wipe zeroes a variable of the caller's, and must come before any pointer is stored there, even nil. During a collection
+// such a store hands the old value to the collector, and a variable that was never set may hold a stale address in Go's
+// heap, left on the stack by an earlier call. Bytes are written without that.
+func wipe[T any](variable *T) {
+	clear(unsafe.Slice((*byte)(unsafe.Pointer(variable)), unsafe.Sizeof(*variable)))
+}
+
 // borrow returns the caller's memory as a slice, for the length of a call.
 func borrow[T any](name string, first *T, count C.size_t) ([]T, error) {
 	switch {

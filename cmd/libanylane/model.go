@@ -71,6 +71,7 @@ func anylane_describe(handle C.anylane_handle, out *C.anylane_description, messa
 			if out == nil {
 				return badArgument("description is NULL")
 			}
+			wipe(out)
 			*out = m.description
 			return nil
 		})
