@@ -126,7 +126,7 @@ func octetTraffic[T int8 | uint8]() traffic {
 		}
 		c := &w.conversion
 		c.Codes, c.Reals = kernel.Bytes{Data: src[from.offset:], Pitch: from.row}, out
-		c.Signed, c.Scale, c.Zero, c.Rows, c.Columns = signed, 1, 0, rows, columns
+		c.Signed, c.Rows, c.Columns = signed, rows, columns
 		w.set.Decode(c)
 		return out
 	}

@@ -134,13 +134,13 @@ func (g *generator) writeBytes(vs []vec, flip vec, tail field) {
 	g.release(vs...)
 }
 
-// decode turns bytes into (byte with flip inverted + shift) · gain.
+// decode turns bytes into floats: the byte with the bits of flip inverted, plus shift.
 func (g *generator) decode() {
 	g.setTail(g.p("tail"))
-	in, flip, shift, gain := stream{rowA, "in", 1, true}, g.given("flip"), g.given("shift"), g.given("gain")
+	in, flip, shift := stream{rowA, "in", 1, true}, g.given("flip"), g.given("shift")
 	g.walk([]stream{levelOut(4), in}, func() {}, func(count int, tail field) {
 		codes := g.readBytes(in, count, tail)
-		results := g.evaluate(apply(opToFloat, apply(opXor, held(codes...), flip)).plus(shift).times(gain), count, false)
+		results := g.evaluate(apply(opToFloat, apply(opXor, held(codes...), flip)).plus(shift), count, false)
 		g.writeOut(results, tail != "")
 		g.release(append(results, codes...)...)
 	})

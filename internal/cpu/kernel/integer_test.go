@@ -156,14 +156,14 @@ func TestLevel(t *testing.T) {
 func TestConversions(t *testing.T) {
 	eachSet(t, func(t *testing.T, s *Set, r *rand.Rand) {
 		for columns := 1; columns <= 17*s.Lanes; columns += 1 + r.IntN(3) {
-			c := &Conversion{Signed: r.IntN(2) == 0, Scale: 0.5, Zero: 3, Rows: 1 + r.IntN(3), Columns: columns}
+			c := &Conversion{Signed: r.IntN(2) == 0, Rows: 1 + r.IntN(3), Columns: columns}
 			c.Codes, c.Reals, c.Shorts = byteRows(r, c.Rows, columns, 1), matrix(r, c.Rows, columns), byteRows(r, c.Rows, 2*columns, 2)
 			code := func(i, j int) int {
 				flip := 128 * kindOf(c.Signed)
 				return (int(c.Codes.Data[i*c.Codes.Pitch+j]) ^ flip) - flip
 			}
 			check(t, fmt.Sprint("decoding ", columns), c.Reals, c.Rows, columns,
-				func(i, j int) float64 { return float64(code(i, j)-3) / 2 }, func() { s.Decode(c) })
+				func(i, j int) float64 { return float64(code(i, j)) }, func() { s.Decode(c) })
 			codes, shorts := slices.Clone(c.Codes.Data), slices.Clone(c.Shorts.Data)
 			for at := range c.Rows * columns {
 				i, j := at/columns, at%columns

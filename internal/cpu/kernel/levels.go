@@ -140,26 +140,25 @@ type Conversion struct {
 	Codes         Bytes
 	Signed        bool
 	Reals         Matrix
-	Scale, Zero   float32 // for Decode
 	Shorts        Bytes
 	Rows, Columns int
 	args          levelArgs
 }
 
-// Decode sets Reals to (Codes − Zero) · Scale.
+// Decode sets Reals to Codes.
 func (s *Set) Decode(c *Conversion) {
 	p := &c.args
 	p.in, p.inPitch = c.Codes.address(c.Rows, c.Columns), c.Codes.Pitch
 	p.out, p.outPitch = c.Reals.address(c.Rows, c.Columns), 4*c.Reals.Pitch
-	p.flip, p.gain = signs(c.Signed, 0x80), c.Scale
-	if p.shift = -c.Zero - float32(p.flip); s.decode != nil {
+	p.flip = signs(c.Signed, 0x80)
+	if p.shift = -float32(p.flip); s.decode != nil {
 		s.extent(p, c.Rows, c.Columns)
 		s.decode(p)
 		return
 	}
 	for i := range c.Rows {
 		for j, out := 0, c.Reals.Row(i, c.Columns); j < len(out); j++ {
-			out[j] = (float32(c.Codes.Data[i*c.Codes.Pitch+j]^byte(p.flip)) + p.shift) * p.gain
+			out[j] = float32(c.Codes.Data[i*c.Codes.Pitch+j]^byte(p.flip)) + p.shift
 		}
 	}
 }

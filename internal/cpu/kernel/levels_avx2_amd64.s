@@ -950,7 +950,6 @@ TEXT ·decode_avx2(SB), NOSPLIT, $0-8
 	VPCMPGTD constants<>+0(SB), Y15, Y15
 	VBROADCASTSS levelArgs_flip(AX), Y0
 	VBROADCASTSS levelArgs_shift(AX), Y1
-	VBROADCASTSS levelArgs_gain(AX), Y2
 rows1:
 	MOVQ levelArgs_out(AX), BX
 	MOVQ levelArgs_out(AX), R8
@@ -964,18 +963,16 @@ rows1:
 	CMPQ DI, $2
 	JLT skip2
 sweep3:
-	VPMOVZXBD (CX), Y3
-	VPMOVZXBD 8(CX), Y4
+	VPMOVZXBD (CX), Y2
+	VPMOVZXBD 8(CX), Y3
+	VXORPS Y0, Y2, Y4
 	VXORPS Y0, Y3, Y5
-	VXORPS Y0, Y4, Y6
+	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
-	VCVTDQ2PS Y6, Y6
+	VADDPS Y1, Y4, Y4
 	VADDPS Y1, Y5, Y5
-	VADDPS Y1, Y6, Y6
-	VMULPS Y2, Y5, Y5
-	VMULPS Y2, Y6, Y6
-	VMOVUPS Y5, (BX)
-	VMOVUPS Y6, 32(BX)
+	VMOVUPS Y4, (BX)
+	VMOVUPS Y5, 32(BX)
 	ADDQ $64, BX
 	ADDQ $16, CX
 	ADDQ $-2, DI
@@ -985,12 +982,11 @@ skip2:
 	CMPQ DI, $1
 	JLT skip4
 sweep5:
-	VPMOVZXBD (CX), Y3
-	VXORPS Y0, Y3, Y4
-	VCVTDQ2PS Y4, Y4
-	VADDPS Y1, Y4, Y4
-	VMULPS Y2, Y4, Y4
-	VMOVUPS Y4, (BX)
+	VPMOVZXBD (CX), Y2
+	VXORPS Y0, Y2, Y3
+	VCVTDQ2PS Y3, Y3
+	VADDPS Y1, Y3, Y3
+	VMOVUPS Y3, (BX)
 	ADDQ $32, BX
 	ADDQ $8, CX
 	ADDQ $-1, DI
@@ -1000,32 +996,31 @@ skip4:
 	MOVQ levelArgs_tail(AX), R8
 	CMPQ R8, $0
 	JEQ skip6
-	VPINSRB $0, (CX), X3, X3
+	VPINSRB $0, (CX), X2, X2
 	CMPQ levelArgs_tail(AX), $1
 	JEQ bytes7
-	VPINSRB $1, 1(CX), X3, X3
+	VPINSRB $1, 1(CX), X2, X2
 	CMPQ levelArgs_tail(AX), $2
 	JEQ bytes7
-	VPINSRB $2, 2(CX), X3, X3
+	VPINSRB $2, 2(CX), X2, X2
 	CMPQ levelArgs_tail(AX), $3
 	JEQ bytes7
-	VPINSRB $3, 3(CX), X3, X3
+	VPINSRB $3, 3(CX), X2, X2
 	CMPQ levelArgs_tail(AX), $4
 	JEQ bytes7
-	VPINSRB $4, 4(CX), X3, X3
+	VPINSRB $4, 4(CX), X2, X2
 	CMPQ levelArgs_tail(AX), $5
 	JEQ bytes7
-	VPINSRB $5, 5(CX), X3, X3
+	VPINSRB $5, 5(CX), X2, X2
 	CMPQ levelArgs_tail(AX), $6
 	JEQ bytes7
-	VPINSRB $6, 6(CX), X3, X3
+	VPINSRB $6, 6(CX), X2, X2
 bytes7:
-	VPMOVZXBD X3, Y3
-	VXORPS Y0, Y3, Y4
-	VCVTDQ2PS Y4, Y4
-	VADDPS Y1, Y4, Y4
-	VMULPS Y2, Y4, Y4
-	VMASKMOVPS Y4, Y15, (BX)
+	VPMOVZXBD X2, Y2
+	VXORPS Y0, Y2, Y3
+	VCVTDQ2PS Y3, Y3
+	VADDPS Y1, Y3, Y3
+	VMASKMOVPS Y3, Y15, (BX)
 skip6:
 	MOVQ levelArgs_rows(AX), R8
 	ADDQ $-1, R8

@@ -1406,8 +1406,6 @@ TEXT ·decode_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $levelArgs_shift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $levelArgs_gain, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 rows1:
 	MOVD levelArgs_out(R0), R1
 	MOVD levelArgs_out(R0), R6
@@ -1423,38 +1421,34 @@ rows1:
 	CMP $4, R5
 	BLT skip2
 sweep3:
-	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xbd400443 // ldr s3, [x2, #4]
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0xbd400444 // ldr s4, [x2, #4]
+	WORD $0xbd400844 // ldr s4, [x2, #8]
 	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
 	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
-	WORD $0xbd400845 // ldr s5, [x2, #8]
+	WORD $0xbd400c45 // ldr s5, [x2, #12]
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0xbd400c46 // ldr s6, [x2, #12]
-	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
-	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x6e201c46 // eor v6.16b, v2.16b, v0.16b
 	WORD $0x6e201c67 // eor v7.16b, v3.16b, v0.16b
 	WORD $0x6e201c88 // eor v8.16b, v4.16b, v0.16b
 	WORD $0x6e201ca9 // eor v9.16b, v5.16b, v0.16b
-	WORD $0x6e201cca // eor v10.16b, v6.16b, v0.16b
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
 	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
 	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
 	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
-	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
-	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
-	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
-	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
-	WORD $0x3d800027 // str q7, [x1, #0]
-	WORD $0x3d800428 // str q8, [x1, #16]
-	WORD $0x3d800829 // str q9, [x1, #32]
-	WORD $0x3d800c2a // str q10, [x1, #48]
+	WORD $0x3d800026 // str q6, [x1, #0]
+	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0x3d800828 // str q8, [x1, #32]
+	WORD $0x3d800c29 // str q9, [x1, #48]
 	ADD $64, R1
 	ADD $16, R2
 	ADD $-4, R5
@@ -1464,22 +1458,20 @@ skip2:
 	CMP $2, R5
 	BLT skip4
 sweep5:
-	WORD $0xbd400043 // ldr s3, [x2, #0]
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xbd400443 // ldr s3, [x2, #4]
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0xbd400444 // ldr s4, [x2, #4]
-	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
-	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x6e201c44 // eor v4.16b, v2.16b, v0.16b
 	WORD $0x6e201c65 // eor v5.16b, v3.16b, v0.16b
-	WORD $0x6e201c86 // eor v6.16b, v4.16b, v0.16b
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
 	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
-	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
-	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
-	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
-	WORD $0x3d800025 // str q5, [x1, #0]
-	WORD $0x3d800426 // str q6, [x1, #16]
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
 	ADD $32, R1
 	ADD $8, R2
 	ADD $-2, R5
@@ -1489,14 +1481,13 @@ skip4:
 	CMP $1, R5
 	BLT skip6
 sweep7:
-	WORD $0xbd400043 // ldr s3, [x2, #0]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6e201c64 // eor v4.16b, v3.16b, v0.16b
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
-	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0xbd400042 // ldr s2, [x2, #0]
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6e201c43 // eor v3.16b, v2.16b, v0.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
+	WORD $0x3d800023 // str q3, [x1, #0]
 	ADD $16, R1
 	ADD $4, R2
 	ADD $-1, R5
@@ -1507,28 +1498,27 @@ skip6:
 	CMP $0, R6
 	BEQ skip8
 	ADD $0, R2, R15
-	WORD $0x0ddf01e3 // ld1 {v3.b}[0], [x15], #1
+	WORD $0x0ddf01e2 // ld1 {v2.b}[0], [x15], #1
 	CMP $1, R13
 	BEQ lanes9
-	WORD $0x0ddf05e3 // ld1 {v3.b}[1], [x15], #1
+	WORD $0x0ddf05e2 // ld1 {v2.b}[1], [x15], #1
 	CMP $2, R13
 	BEQ lanes9
-	WORD $0x0ddf09e3 // ld1 {v3.b}[2], [x15], #1
+	WORD $0x0ddf09e2 // ld1 {v2.b}[2], [x15], #1
 lanes9:
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6e201c64 // eor v4.16b, v3.16b, v0.16b
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d484 // fadd v4.4s, v4.4s, v1.4s
-	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x6e201c43 // eor v3.16b, v2.16b, v0.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d463 // fadd v3.4s, v3.4s, v1.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes10
-	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes10
-	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes10:
 skip8:
 	MOVD levelArgs_rows(R0), R6
