@@ -127,7 +127,7 @@ func (p painter) roundInts() {
 func (p painter) expandFloats(d []vec, a address) {
 	p.expand(d, a, 4)
 	for _, v := range d {
-		p.change(intsToFloats, v, v, 0)
+		p.apply(opToFloat, v, v)
 	}
 }
 
