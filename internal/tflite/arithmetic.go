@@ -51,7 +51,9 @@ func floorDivide(n *node) {
 	if x, y := n.in(0), n.in(1); ir.IsFloat(x.Type) {
 		n.out(n.Map(ir.Floor, n.Map(ir.Div, x, y)))
 	} else {
-		n.out(n.Map(ir.Div, n.Map(ir.Sub, x, n.Map(ir.Mod, x, y)), y))
+		// The two remainders differ just where rounding towards zero went up. Subtracting one from x could wrap round.
+		raised := n.Map(ir.Not, n.Map(ir.Equal, n.Map(ir.Mod, x, y), n.Map(ir.Rem, x, y)))
+		n.out(n.Map(ir.Sub, n.Map(ir.Div, x, y), n.Cast(raised, x.Type)))
 	}
 }
 
