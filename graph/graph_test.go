@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"runtime"
@@ -75,5 +76,29 @@ func TestValidateAllocatesNoValuesAndPacksNoWeights(t *testing.T) {
 	}
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+func TestWideIntegersKeepEveryBit(t *testing.T) {
+	const odd = 1<<53 + 1 // the first that a float64 lacks
+	signed, unsigned := tensor.Of([]int64{odd, -3}, 1, 1, 2, 1), tensor.Of([]uint64{1<<63 + 1, 1}, 1, 1, 2, 1)
+	g := graph.New()
+	s, u := g.Input("s", tensor.Int64, signed.Shape()...), g.Input("u", tensor.Uint64, unsigned.Shape()...)
+	g.Output("signed pool", g.MaxPool2D(s, 1, 2))
+	g.Output("unsigned pool", g.MaxPool2D(u, 1, 2))
+	g.Output("unsigned mean", g.Mean(u))
+	model, err := anylane.Compile(g)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	out, err := model.Run(t.Context(), anylane.Tensors{"s": signed, "u": unsigned})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range map[string]uint64{"signed pool": odd, "unsigned pool": 1<<63 + 1, "unsigned mean": 1<<62 + 1} {
+		if got := binary.NativeEndian.Uint64(out[name].Bytes()); got != want {
+			t.Errorf("the %s is %d, want %d", name, got, want)
+		}
 	}
 }

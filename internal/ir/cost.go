@@ -61,7 +61,7 @@ func (Recurrent) Flops(in []Info, _ Shape) float64 {
 func (d DFT) Flops(in []Info, out Shape) float64 {
 	_, length, _ := d.Signal(in)
 	sum := 0.0
-	for length > 1 {
+	for length > 1 && out.Len() > 0 { // only an empty signal can be so long that this takes time
 		factor := SmallestFactor(length)
 		sum, length = sum+float64(factor), length/factor
 	}

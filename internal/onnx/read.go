@@ -264,7 +264,7 @@ func (r *reader) tensor(message field) *fileTensor {
 	}
 	if size := float64(t.element.bits()) / 8; t.outside {
 		for _, d := range t.dims {
-			size *= float64(max(d, 0))
+			size = min(size*float64(max(d, 0)), math.MaxInt64) // an infinity times a later 0 would be NaN
 		}
 		r.outside += size
 	}

@@ -101,6 +101,9 @@ func roiAlign(op ir.RoiAlign, c *call) error {
 		columns := binTaps(op, regions[4*r], regions[4*r+2], bin%op.Width, op.Width, width)
 		share := 4 / float64(len(rows)*len(columns))
 		for i := range len(rows) * len(columns) {
+			if i%len(columns) == 0 && c.ctx.Err() != nil {
+				return c.ctx.Err()
+			}
 			row, column := rows[i/len(columns)], columns[i%len(columns)]
 			for k, v := range x[((int(images[r])*height+row.at)*width+column.at)*channels:][:channels] {
 				if v *= row.weight * column.weight; !op.Largest {

@@ -39,12 +39,11 @@ func Footprint(op ir.Op, in []ir.Info) float64 {
 		made *= float64(len(op.Links))
 	case ir.Fused:
 		made *= float64(1 + len(op.Tail.Links))
-	case ir.Resize: // one axis may grow before another shrinks
-		most := 1.0
-		for axis, d := range out[0].Shape {
-			most *= float64(max(d, in[0].Dim(axis)))
+	case ir.Unique: // it sorts the slices even if they are empty
+		if in[0].Len() == 0 {
+			outer, length, _ := around(in[0].Shape, op.Axis)
+			made = float64(outer) + 2*float64(length)
 		}
-		made = most
 	}
 	return elementBytes * (given + made)
 }

@@ -48,6 +48,8 @@ func fold(n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
 	case ir.Nesting, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
 		return nil, false
+	case ir.RoiAlign: // its work depends on the regions, and so is not in its Flops
+		return nil, false
 	}
 	in, room := make([]*tensor.Tensor, len(n.Inputs)), foldGrowth
 	for i, v := range n.Inputs {

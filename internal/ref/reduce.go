@@ -36,9 +36,12 @@ func reduceIn[T wide](op ir.Reduce, c *call, fold formula[T], low, high T) {
 	for i, at := range ir.Dense(kept).Broadcast(c.infos[0].Shape).All() {
 		out[at] = fold(out[at], x[i], 0)
 	}
-	if op.Kind == ir.Mean && (len(x) > 0 || ir.IsFloat(c.in[0].Type())) {
-		for i := range out {
-			out[i] /= T(len(x) / len(out))
+	if typ := c.in[0].Type(); op.Kind == ir.Mean && (len(x) > 0 || ir.IsFloat(typ)) {
+		count := len(x) / len(out)
+		for i, sum := range out {
+			if out[i] = sum / T(count); typ == tensor.Uint64 {
+				out[i] = T(uint64(sum) / uint64(count))
+			}
 		}
 	}
 	store(c.out[0], out)

@@ -15,8 +15,9 @@ func resize(op ir.Resize, c *call) {
 	}
 	out := resizeIn[float64](op, c)
 	if ir.IsInteger(typ) {
+		low, high := ir.Bounds(typ)
 		for i, v := range out {
-			out[i] = min(max(math.RoundToEven(v), lowest(typ)), lowest(typ)+math.Ldexp(1, typ.Bits())-1)
+			out[i] = min(max(math.RoundToEven(v), low), high)
 		}
 	}
 	store(c.out[0], out)
@@ -25,7 +26,12 @@ func resize(op ir.Resize, c *call) {
 func resizeIn[T wide](op ir.Resize, c *call) []T {
 	x, shape := load[T](c.in[0]), slices.Clone(c.infos[0].Shape)
 	scalings, _ := op.Scalings(c.infos)
-	for axis, s := range scalings {
+	// Axes that shrink come first, so that no value on the way is larger than both the input and the result.
+	order := ir.Iota(len(scalings))
+	grows := func(axis int) int { return pick(scalings[axis].Out > scalings[axis].In, 1, 0) }
+	slices.SortStableFunc(order, func(a, b int) int { return grows(a) - grows(b) })
+	for _, axis := range order {
+		s := scalings[axis]
 		if !op.Changes(s) {
 			continue
 		}

@@ -3,6 +3,7 @@ package ref
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
@@ -19,6 +20,9 @@ func taps(slides []ir.Slide, pixel int) iter.Seq2[int, int] {
 		s := slides[len(slides)-1]
 		o := pixel % s.Out
 		first, end := s.Taps(o, 0, s.In)
+		if first == end { // the other axes of an empty input may be of any length
+			return
+		}
 		for outerTap, outerPixel := range taps(slides[:len(slides)-1], pixel/s.Out) {
 			for t := first; t < end; t++ {
 				if !yield(outerTap*s.Size+t, outerPixel*s.In+o*s.Stride+t*s.Dilation-s.Before) {
@@ -40,7 +44,9 @@ func convIn[T wide](op ir.Conv, c *call) {
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
 	for pixel := 0; pixel < len(out)/filters && c.ctx.Err() == nil; pixel++ {
 		sums := out[pixel*filters:][:filters]
-		copy(sums, bias)
+		if copy(sums, bias); depth == 0 { // empty weights may have a kernel of any size
+			continue
+		}
 		for tap, source := range taps(slides, pixel) {
 			for f := range sums {
 				group := f / (filters / op.Groups)
@@ -60,20 +66,37 @@ func dot[T wide](a, b []T) (sum T) {
 
 // lowest returns the lowest finite value of a type.
 func lowest(t tensor.Type) float64 {
-	switch {
-	case ir.IsSigned(t):
-		return -math.Ldexp(1, t.Bits()-1)
-	case t == tensor.Float16:
+	switch t {
+	case tensor.Float16:
 		return -65504
-	case t == tensor.Float32:
+	case tensor.Float32:
 		return -math.MaxFloat32
-	case t == tensor.Float64:
+	case tensor.Float64:
 		return -math.MaxFloat64
 	}
-	return 0
+	low, _ := ir.Bounds(t)
+	return low
+}
+
+// maxPoolExactly is for 64-bit integers, which a float64 would round.
+func maxPoolExactly(op ir.Pool, c *call) {
+	typ, channels := c.in[0].Type(), c.infos[0].Dim(-1)
+	x, larger := ir.Integers(c.in[0]), IntegerFormula(ir.Max, typ)
+	out := slices.Repeat([]int64{int64(lowest(typ))}, c.out[0].Len())
+	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), nil)
+	for i := 0; i < len(out) && c.ctx.Err() == nil; i++ {
+		for _, source := range taps(slides, i/channels) {
+			out[i] = larger(out[i], x[source*channels+i%channels], 0)
+		}
+	}
+	store(c.out[0], out)
 }
 
 func pool(op ir.Pool, c *call) {
+	if typ := c.in[0].Type(); !op.Average && ir.IsInteger(typ) && typ.Bits() == 64 {
+		maxPoolExactly(op, c)
+		return
+	}
 	x, out, channels := ir.Floats(c.in[0]), make([]float64, c.out[0].Len()), c.infos[0].Dim(-1)
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), nil)
 	for pixel := 0; pixel < len(out)/channels && c.ctx.Err() == nil; pixel++ {
