@@ -126,6 +126,9 @@ func (p *Pipeline) TensorInto(ctx context.Context, dst *tensor.Tensor, src image
 }
 
 func (p *Pipeline) source(src image.Image) (planes, error) {
+	if p == nil || p.recipe == nil {
+		return planes{}, errors.New("the pipeline does not come from Compile")
+	}
 	from, err := planesOf(src)
 	if err != nil {
 		return from, fmt.Errorf("the image: %w", err)
@@ -138,11 +141,11 @@ func (p *Pipeline) source(src image.Image) (planes, error) {
 
 // measure checks an image, and returns the size of the one that the steps make of it.
 func (p *Pipeline) measure(src image.Image) (from planes, size image.Point, err error) {
-	if p.recipe.tensor != nil {
-		return from, size, errors.New("the pipeline ends with Normalise; call Tensor")
-	}
 	if from, err = p.source(src); err != nil {
 		return from, size, err
+	}
+	if p.recipe.tensor != nil {
+		return from, size, errors.New("the pipeline ends with Normalise; call Tensor")
 	}
 	shape, err := p.recipe.shape(from.all[0].height, from.all[0].width)
 	if err != nil {

@@ -351,3 +351,17 @@ func TestBadImagesAreRefused(t *testing.T) {
 		t.Error("a closed pipeline ran")
 	}
 }
+
+func TestAPipelineThatDidNotCompileIsAnError(t *testing.T) {
+	m := noise(Gray, 2, 2)
+	for _, p := range []*Pipeline{nil, {}} {
+		_, applied := p.Apply(t.Context(), m)
+		_, made := p.Tensor(t.Context(), m)
+		for _, err := range []error{applied, made, p.ApplyInto(t.Context(), m, m)} {
+			if err == nil || !strings.Contains(err.Error(), "Compile") {
+				t.Errorf("got %v", err)
+			}
+		}
+		check(t, p.Close())
+	}
+}
