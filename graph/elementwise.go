@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/tensor"
 )
 
 func (g *Graph) each(f ir.Func, operands ...Value) Value {
@@ -79,16 +78,8 @@ func (g *Graph) Clamp(x Value, low, high float64) Value {
 		return g.fail(fmt.Errorf("the bounds are %v and %v, expected numbers", low, high))
 	}
 	if ir.IsInteger(x.Type()) {
-		low, high = saturated(math.Ceil(low), x.Type()), saturated(math.Floor(high), x.Type())
+		least, greatest := ir.Bounds(x.Type())
+		low, high = min(max(math.Ceil(low), least), greatest), min(max(math.Floor(high), least), greatest)
 	}
 	return g.each(ir.Clamp, x, g.scalar(low, x), g.scalar(high, x))
-}
-
-// saturated holds v within the range of an integer type.
-func saturated(v float64, t tensor.Type) float64 {
-	count := math.Ldexp(1, t.Bits())
-	if ir.IsSigned(t) {
-		return min(max(v, -count/2), count/2-1)
-	}
-	return min(max(v, 0), count-1)
 }

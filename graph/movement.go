@@ -38,7 +38,8 @@ func (g *Graph) Slice(x Value, axis, start, end int) Value {
 	return g.StridedSlice(x, axis, start, end, 1)
 }
 
-// StridedSlice is Slice with a step between the elements that it keeps. With a step below zero it goes backwards.
+// StridedSlice is Slice with a step between the elements that it keeps. With a step below zero it goes backwards, and
+// a start before the first element is the first.
 func (g *Graph) StridedSlice(x Value, axis, start, end, step int) Value {
 	return g.apply(ir.Slice{}, x, g.ints(start), g.ints(end), g.ints(axis), g.ints(step))
 }

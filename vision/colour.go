@@ -8,8 +8,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Convert changes the format to Gray, RGB, BGR, RGBA or NRGBA. Grey is 0.299·red + 0.587·green + 0.114·blue, or if this
-// is the first step for YCbCr or a frame, the luma as it is. A format without alpha just drops it.
+// Convert changes the format to Gray, RGB, BGR, RGBA or NRGBA. Grey is 0.299·red + 0.587·green + 0.114·blue, or for
+// YCbCr or a frame that has at most been converted, the luma as it is. A format without alpha just drops it.
 func Convert(to Format) Step {
 	return Step{"Convert", func(r *recipe) error {
 		switch {

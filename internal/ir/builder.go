@@ -43,8 +43,11 @@ func (b *Builder) Add(op Op, inputs ...*Value) *Value {
 	if out := b.AddAll(op, inputs...); len(out) > 0 {
 		return out[0]
 	}
-	return &Value{Info: Info{Type: tensor.Float32, Unranked: true}}
+	return Placeholder()
 }
+
+// Placeholder returns what stands for a value after a mistake.
+func Placeholder() *Value { return &Value{Info: Info{Type: tensor.Float32, Unranked: true}} }
 
 // AddAll applies an op and returns its outputs, or nil after a mistake. When the rule of an op with one output already
 // knows the contents, as for the shape of a fixed-size value, the result is a constant and no node is added.

@@ -87,6 +87,22 @@ func ranked(name string, v Info, rank int) (Shape, error) {
 	return v.Shape, nil
 }
 
+// compatible reports whether two shapes could be the same.
+func compatible(a, b Shape) bool {
+	return slices.EqualFunc(a, b, func(x, y int) bool {
+		_, ok := agree(x, y)
+		return ok
+	})
+}
+
+// shaped checks that a value, if it is present, could have the given shape.
+func shaped(name string, v Info, want ...int) error {
+	if !v.Absent() && !v.Unranked && !compatible(v.Shape, want) {
+		return fmt.Errorf("%s has shape %v, expected %v", name, v.Shape, Shape(want))
+	}
+	return nil
+}
+
 // single checks that a value which is present has one element.
 func single(name string, v Info) error {
 	if n := v.Len(); !v.Absent() && n != Unknown && n != 1 {

@@ -87,19 +87,3 @@ func (s Scatter) Infer(in []Info) ([]Info, error) {
 	}
 	return []Info{in[0].Like()}, nil
 }
-
-// compatible reports whether two shapes could be the same.
-func compatible(a, b Shape) bool {
-	return slices.EqualFunc(a, b, func(x, y int) bool {
-		_, ok := agree(x, y)
-		return ok
-	})
-}
-
-// shaped checks that a value, if it is present, could have the given shape.
-func shaped(name string, v Info, want ...int) error {
-	if !v.Absent() && !v.Unranked && !compatible(v.Shape, want) {
-		return fmt.Errorf("%s has shape %v, expected %v", name, v.Shape, Shape(want))
-	}
-	return nil
-}

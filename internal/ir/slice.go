@@ -7,7 +7,7 @@ import (
 )
 
 // Slice keeps part of x. Its other inputs are the starts, the ends, and optionally the axes and the steps, which mean
-// what they do in Python.
+// what they do in Python, except that going backwards from before the first element starts at it, as in ONNX.
 type Slice struct{}
 
 // Controls implements Controlled.

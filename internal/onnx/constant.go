@@ -22,7 +22,7 @@ func (n *node) tensor(name string) *ir.Value {
 	t := n.required(name).tensor
 	if t == nil {
 		n.failf("the attribute %q is not a tensor", name)
-		return orPlaceholder(nil)
+		return ir.Placeholder()
 	}
 	return n.constant(t)
 }

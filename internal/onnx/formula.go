@@ -46,7 +46,7 @@ func (b *builder) spend(steps int) bool {
 
 func orPlaceholder(v *ir.Value) *ir.Value {
 	if v == nil {
-		return &ir.Value{Info: ir.Info{Type: tensor.Float32, Unranked: true}}
+		return ir.Placeholder()
 	}
 	return v
 }

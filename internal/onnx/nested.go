@@ -105,7 +105,7 @@ func (b *builder) choose(condition *ir.Value, then, otherwise func() []value) []
 // first returns the first tensor among values, which are missing after a failure.
 func first(list []value) *ir.Value {
 	if len(list) == 0 {
-		return orPlaceholder(nil)
+		return ir.Placeholder()
 	}
 	return orPlaceholder(list[0].tensor)
 }

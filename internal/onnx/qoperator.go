@@ -33,11 +33,15 @@ func (n *node) scaled(i, scale, zero, axis int) *ir.Value {
 	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: axis}}, n.in(i), n.in(scale), n.optional(zero))
 }
 
-func channelsLastConv(n *node) {
-	channels := 1
+func (n *node) channelAxis() int {
 	if n.flag("channels_last") {
-		channels = -1
+		return -1
 	}
+	return 1
+}
+
+func channelsLastConv(n *node) {
+	channels := n.channelAxis()
 	y := n.convolve(n.moveAxis(n.real(0, 1), channels, 1), n.real(3, 0), n.realBias(8, 1))
 	n.requantise(n.moveAxis(y, 1, channels), 6)
 }

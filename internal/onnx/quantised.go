@@ -122,10 +122,7 @@ func quantisedConcat(n *node) {
 }
 
 func quantisedPool(n *node) {
-	channels := 1
-	if n.flag("channels_last") {
-		channels = -1
-	}
+	channels := n.channelAxis()
 	x := n.moveAxis(n.real(0, 0), channels, 1)
 	if n.has("kernel_shape") {
 		x = n.averagePool(x)

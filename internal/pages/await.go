@@ -13,7 +13,8 @@ const Brief = 8 << 20
 var abandoned = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 
 // Await returns the result of work that cannot be stopped, such as clearing a large allocation, or the context's error
-// if that ends first. The work is then left to finish, and so must share nothing with its caller.
+// if that ends first. The work is then left to finish, and so must share nothing with its caller. It must not call
+// Await with another context, since once abandoned it could wait for the place that it holds itself.
 func Await[T any](ctx context.Context, work func() T) (result T, err error) {
 	if ctx.Done() == nil {
 		return work(), nil

@@ -101,6 +101,11 @@ func whole[T int64 | uint64](f ir.Func) formula[T] {
 	return pick(own != nil, own, shared[T](f))
 }
 
+// unsigned applies a function to the bits of uint64 elements that were loaded as int64.
+func unsigned(f formula[uint64]) formula[int64] {
+	return func(x, y, z int64) int64 { return int64(f(uint64(x), uint64(y), uint64(z))) }
+}
+
 func power[T int64 | uint64](x, y, _ T) T {
 	if y < 0 { // a fraction, which is dropped, unless x is 1 or -1
 		return pick(x == 1 || x+1 == 0, pick(y%2 == 0, 1, x), 0)

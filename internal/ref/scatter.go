@@ -82,11 +82,6 @@ func scatter(op ir.Scatter, c *call) error {
 	return err
 }
 
-// unsigned applies a function to the bits of uint64 elements that were loaded as int64.
-func unsigned(f formula[uint64]) formula[int64] {
-	return func(x, y, z int64) int64 { return int64(f(uint64(x), uint64(y), uint64(z))) }
-}
-
 func scatterIn[T wide](s selection, combine formula[T], c *call) {
 	x := load[T](c.in[0])
 	for i, update := range load[T](c.in[2]) {

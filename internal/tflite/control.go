@@ -17,7 +17,7 @@ func controlFlow() family { return family{"Control flow", lowerings{"IF": branch
 // call lowers, onto a builder, the graph that a field of the options names. It returns a number of outputs, which after
 // a failure are placeholders.
 func (n *node) call(b *ir.Builder, field int, in []*ir.Value, outputs int) []*ir.Value {
-	index, out := n.options.integer(field, 0), slices.Repeat([]*ir.Value{placeholder()}, outputs)
+	index, out := n.options.integer(field, 0), slices.Repeat([]*ir.Value{ir.Placeholder()}, outputs)
 	switch {
 	case index < 0 || index >= len(n.graphs):
 		n.failf("it uses graph %d of %d", index, len(n.graphs))

@@ -96,7 +96,7 @@ func (d detector) best(x, count *ir.Value) (values, places *ir.Value) {
 	if found := d.AddAll(ir.TopK{Axis: -1}, x, count); found != nil {
 		return found[0], found[1]
 	}
-	return placeholder(), placeholder()
+	return ir.Placeholder(), ir.Placeholder()
 }
 
 // byAnchor lets each box compete with its best score, and reports its best classes in a fixed number of rows.

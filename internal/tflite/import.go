@@ -122,7 +122,7 @@ func (m *importer) value(index int) value {
 		m.values[index].Value = ir.Const(contents)
 		return m.values[index]
 	}
-	return value{Value: placeholder()}
+	return value{Value: ir.Placeholder()}
 }
 
 func (m *importer) addAll() {

@@ -16,8 +16,6 @@ type node struct {
 	made int // how many outputs have their values
 }
 
-func placeholder() *ir.Value { return &ir.Value{Info: ir.Info{Type: tensor.Float32, Unranked: true}} }
-
 func (n *node) failf(format string, args ...any) { n.Fail(fmt.Errorf(format, args...)) }
 
 func (n *node) refusef(format string, args ...any) { n.Fail(refusal(fmt.Sprintf(format, args...))) }
@@ -48,7 +46,7 @@ func (n *node) target() *fileTensor {
 // parts returns input i, which may be complex.
 func (n *node) parts(i int) value {
 	if n.source(i); n.Err != nil {
-		return value{Value: placeholder()}
+		return value{Value: ir.Placeholder()}
 	}
 	return n.value(n.reads[i])
 }

@@ -19,7 +19,7 @@ func (n *node) complexInput() value {
 	z := n.parts(0)
 	if z.imaginary == nil {
 		n.failf("its input is not complex")
-		z.imaginary = placeholder()
+		z.imaginary = ir.Placeholder()
 	}
 	return z
 }
