@@ -37,7 +37,11 @@ func TestTheFirstMistakeNamesItsCall(t *testing.T) {
 		`GroupNorm: cannot divide .* into 4 groups`: func() { g.GroupNorm(image, 4, none, none, 0) },
 		`DepthToSpace: cannot divide axis 3`:        func() { g.DepthToSpace(image, 2) },
 		`Split: cannot split axis 1`:                func() { g.Split(x, 1, 1, 1) },
-		`FFT: .*a last dimension of 2`:              func() { g.FFT(x, 0) },
+		`Gemm: alpha is 0.5 and beta 0, expected whole`: func() {
+			square := g.Cast(zeros(2, 2), tensor.Int32)
+			g.Gemm(0.5, square, square, 0, none)
+		},
+		`FFT: .*a last dimension of 2`: func() { g.FFT(x, 0) },
 		`LSTM: StateWeights has shape \[6 2\], expected \[8 2\]`: func() {
 			g.LSTM(zeros(1, 1, 3), graph.Cell{InputWeights: zeros(6, 3), StateWeights: zeros(6, 2)})
 		},

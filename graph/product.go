@@ -1,9 +1,6 @@
 package graph
 
 import (
-	"fmt"
-	"math"
-
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/lower"
 )
@@ -15,9 +12,6 @@ func (g *Graph) MatMul(a, b Value) Value { return g.apply(ir.MatMul{}, a, b) }
 // Gemm returns alpha·MatMul(a, b) + beta·c. It broadcasts c, which is optional, and does not read it when beta is 0. To
 // transpose an operand, pass it through Transpose.
 func (g *Graph) Gemm(alpha float64, a, b Value, beta float64, c Value) Value {
-	if ir.IsInteger(a.Type()) && (alpha != math.Trunc(alpha) || beta != math.Trunc(beta)) {
-		return g.fail(fmt.Errorf("the factors are %v and %v, expected whole numbers for %v", alpha, beta, a.Type()))
-	}
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		return lower.Gemm(b, alpha, in[0], in[1], beta, in[2])
 	}, a, b, g.optional(c))

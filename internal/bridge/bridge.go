@@ -51,7 +51,7 @@ func Build[H Handle](d *ir.Draft, formula func(b *ir.Builder, in []*ir.Value) *i
 func BuildAll[H Handle](
 	d *ir.Draft, results int, formula func(b *ir.Builder, in []*ir.Value) []*ir.Value, operands ...H,
 ) []H {
-	out := slices.Repeat([]H{{d, &ir.Value{Info: ir.Info{Type: tensor.Float32, Unranked: true}}}}, results)
+	out := slices.Repeat([]H{{d, ir.Placeholder()}}, results)
 	if d == nil || d.Builder().Err != nil {
 		return out
 	}

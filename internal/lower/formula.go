@@ -6,6 +6,7 @@ package lower
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -68,6 +69,9 @@ func Reshape(b *ir.Builder, x *ir.Value, parts ...*ir.Value) *ir.Value {
 
 // Gemm is alpha·x·y + beta·z, where z may be left out. With a beta of 0 it is not read.
 func Gemm(b *ir.Builder, alpha float64, x, y *ir.Value, beta float64, z *ir.Value) *ir.Value {
+	if ir.IsInteger(x.Type) && (alpha != math.Trunc(alpha) || z != nil && beta != math.Trunc(beta)) {
+		b.Fail(fmt.Errorf("alpha is %v and beta %v, expected whole numbers for %v", alpha, beta, x.Type))
+	}
 	product := Times(b, b.Add(ir.MatMul{}, x, y), alpha)
 	if z == nil || beta == 0 {
 		return product

@@ -30,6 +30,9 @@ func offsetRotary(n *node) {
 // [batch, length], the cosines and sines have a row for each token.
 func (n *node) rotary(cos, sin, positions *ir.Value) {
 	x, headAxis := n.in(0), 1
+	if turned, angles := n.integer("rotary_embedding_dim", 0), cos.Dim(-1); turned != 0 && angles != ir.Unknown && turned != 2*angles {
+		n.refusef("rotary_embedding_dim is %d, expected twice the %d angles in a row of the cosines", turned, angles)
+	}
 	if positions != nil {
 		cos, sin = n.Add(ir.Gather{}, cos, positions), n.Add(ir.Gather{}, sin, positions)
 	}
