@@ -187,8 +187,8 @@ def arithmetic() -> None:
     for kind in ("FLOOR_DIV", "FLOOR_MOD"):
         one(FLOAT, kind, [x, like(x, [0.5, -0.25] * 3 + [2])], x)
         one(FLOAT, kind, [ints([7, -7, 6, -6], False), ints([[2], [-3]])], INT32)
-    for kind in (np.int8, np.int16, np.int32):
-        ends = Tensor(np.asarray([np.iinfo(kind).min, np.iinfo(kind).max, -7, 0], kind))
+    for dtype in (np.int8, np.int16, np.int32):
+        ends = Tensor(np.asarray([np.iinfo(dtype).min, np.iinfo(dtype).max, -7, 0], dtype))
         one(FLOAT, "FLOOR_DIV", [ends, like(ends, [[3], [-3], [1]])], ends)
     for kind in ("LOGICAL_AND", "LOGICAL_OR"):
         one(FLOAT, kind, [flags(3, 7), flags(7)], BOOL)
