@@ -20,6 +20,7 @@ func TestClientsOnTheDesktop(t *testing.T) {
 		run(t, slices.Concat([]string{need.Program(t, "gcc", "gcc"), "-Werror", header, "-L" + folder}, words)...)
 	}
 	need.Shared(t, "models")
+	need.OpenCLHeader(t, "cl_icd.h")
 	gcc("-std=c99", "-Wall", "-Wextra", "-pedantic", "-fsyntax-only", "../cmd/libanylane/anylane.h")
 	run(t, "CGO_ENABLED=1", "go", "build", "-buildmode=c-shared", "-o", in("libanylane.so"), "../cmd/libanylane")
 	gcc("-Wall", "-o", in("client"), "testdata/client.c", "-lanylane", "-pthread", "-Wl,-rpath,"+folder)

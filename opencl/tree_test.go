@@ -84,9 +84,7 @@ func (m tree) compile(name, source string, options ...string) string {
 // driver compiles testdata/driver.c.
 func (m tree) driver(name string, options ...string) string {
 	m.Helper()
-	if _, err := os.Stat("/usr/include/CL/cl_icd.h"); err != nil {
-		need.Missing(m, "the OpenCL headers", "apt-get install opencl-headers")
-	}
+	need.OpenCLHeader(m, "cl_icd.h")
 	return m.compile(name, "testdata/driver.c", options...)
 }
 

@@ -63,9 +63,7 @@ var forwarder struct {
 func loadForwarder(t *testing.T) {
 	t.Helper()
 	compiler, runtime := need.Program(t, "gcc", "gcc"), need.Intel(t)
-	if _, err := os.Stat("/usr/include/CL/cl_icd.h"); err != nil {
-		need.Missing(t, "the OpenCL headers", "apt-get install opencl-headers")
-	}
+	need.OpenCLHeader(t, "cl_icd.h")
 	openLibrary(t, runtime) // under the guard on signal handlers, and skips where nothing can be loaded
 	library, shared := filepath.Join(scratch, "forward.so"), filepath.Join(scratch, "board")
 	check(t, os.WriteFile(shared, make([]byte, unsafe.Sizeof(board{})), 0o600))

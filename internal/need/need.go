@@ -72,6 +72,12 @@ func Oclgrind(t testing.TB) string {
 	return first(t, "Oclgrind", "apt-get install oclgrind", "/usr/lib/oclgrind/liboclgrind-rt.so")
 }
 
+// OpenCLHeader returns the path of one of Khronos's C headers.
+func OpenCLHeader(t testing.TB, name string) string {
+	t.Helper()
+	return first(t, "the OpenCL headers", "apt-get install opencl-headers", "/usr/include/CL/"+name)
+}
+
 func setting(name, fallback string) string {
 	if value := os.Getenv(name); value != "" {
 		return value

@@ -14,15 +14,15 @@ import (
 
 func header(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile("/usr/include/CL/" + name)
+	text, err := os.ReadFile(need.OpenCLHeader(t, name))
 	if err != nil {
-		need.Missing(t, "the OpenCL headers", "apt-get install opencl-headers")
+		t.Fatal(err)
 	}
 	return string(text)
 }
 
 func TestSlotsAreThoseOfTheKhronosHeader(t *testing.T) {
-	header(t, "cl_icd.h")
+	need.OpenCLHeader(t, "cl_icd.h")
 	source := "#define CL_TARGET_OPENCL_VERSION 300\n#include <stddef.h>\n#include <CL/cl_icd.h>\n"
 	for _, s := range signatures {
 		if s.since != 0 {
