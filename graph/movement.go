@@ -25,8 +25,7 @@ func (g *Graph) Stack(axis int, values ...Value) Value {
 	return g.Concat(axis, slabs...)
 }
 
-// Split cuts x along an axis into parts of the given lengths, which add up to the whole. On an axis that varies
-// this is not checked, and the parts are cut as by Slice.
+// Split cuts x along an axis into parts of the given lengths, which add up to the whole.
 func (g *Graph) Split(x Value, axis int, lengths ...int) []Value {
 	return bridge.BuildAll(g.draft(), len(lengths), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
 		return lower.Split(b, in[0], axis, ir.Ints(lengths...), len(lengths))

@@ -11,7 +11,7 @@ func Flops(op Op, in []Info, out Shape) float64 {
 	switch op := op.(type) {
 	case Costly:
 		return op.Flops(in, out)
-	case Viewer, Concat, Pad, Spread, Gather, GatherElements, GatherND, ShapeOf:
+	case Viewer, Concat, Pad, Spread, Gather, GatherElements, GatherND, ShapeOf, ShapeCheck:
 		return 0
 	}
 	return float64(max(out.Len(), At(in, 0).Len()))

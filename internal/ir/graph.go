@@ -115,7 +115,7 @@ type Port struct {
 	ZeroPoint int
 }
 
-// Prune removes the nodes on which no output depends.
+// Prune removes the nodes on which no output and no ShapeCheck depends.
 func (g *Graph) Prune() {
 	live := map[*Node]bool{}
 	mark := func(values []*Value) {
@@ -127,6 +127,9 @@ func (g *Graph) Prune() {
 	}
 	mark(g.Outputs)
 	for _, n := range slices.Backward(g.Nodes) {
+		if _, asserts := n.Op.(ShapeCheck); asserts {
+			live[n] = true
+		}
 		if live[n] {
 			mark(n.Inputs)
 		}

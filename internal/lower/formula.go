@@ -42,7 +42,12 @@ func Wide(b *ir.Builder, x *ir.Value) *ir.Value {
 
 // Dim returns the listed dimensions.
 func Dim(b *ir.Builder, x *ir.Value, axes ...int) *ir.Value {
-	return b.Add(ir.Gather{}, b.Add(ir.ShapeOf{}, x), ir.Ints(axes...))
+	for _, axis := range axes {
+		if _, err := ir.Axis(axis, x.Rank()); err != nil && !x.Unranked {
+			b.Fail(err)
+		}
+	}
+	return b.Add(ir.Gather{}, Shape(b, x), ir.Ints(axes...))
 }
 
 // List joins integer scalars and vectors.

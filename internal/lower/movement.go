@@ -2,6 +2,7 @@ package lower
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,9 +14,7 @@ import (
 // above 0, give all but one part of each axis of x.
 func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) *ir.Value {
 	axes := strings.Fields(from)
-	if !x.Unranked && x.Rank() != len(axes) {
-		b.Fail(fmt.Errorf("the input has shape %v, expected %d dimensions", x.Shape, len(axes)))
-	}
+	RequireRank(b, "the input", x, len(axes))
 	lengths, split := map[rune]*ir.Value{}, []*ir.Value{}
 	for axis, word := range axes {
 		rest := Dim(b, x, axis)
@@ -24,10 +23,10 @@ func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) 
 			if !given {
 				continue
 			}
-			if known, ok := rest.KnownInts(); size < 1 || ok && known[0]%int64(size) != 0 {
-				b.Fail(fmt.Errorf("cannot divide axis %d of %v into blocks of %d", axis, x.Shape, size))
-			}
 			lengths[part] = ir.Ints(size)
+			message := fmt.Sprintf("cannot divide axis %d of %%v into blocks of %d", axis, size)
+			Require(b, lengths[part], ir.AtLeast, ir.Ints(1), message, Shape(b, x))
+			Require(b, rest, ir.MultipleOf, lengths[part], message, Shape(b, x))
 			rest = b.Map(ir.Div, rest, lengths[part])
 		}
 		for _, part := range word {
@@ -55,9 +54,8 @@ func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) 
 // those, and merges the pairs.
 func Tile(b *ir.Builder, x, repeats *ir.Value) *ir.Value {
 	repeats = List(b, repeats)
-	if given := repeats.Len(); given != ir.Unknown && given != x.Rank() {
-		b.Fail(fmt.Errorf("got %d repeats for %d dimensions", given, x.Rank()))
-	}
+	given, rank := Shape(b, repeats), Shape(b, Shape(b, x))
+	Require(b, given, ir.Matches, rank, "got %d repeats for %d dimensions", given, rank)
 	none, one := ir.Ints[int](), ir.Ints(1)
 	spread, stretched, merged := []*ir.Value{none}, []*ir.Value{none}, []*ir.Value{none}
 	for axis := range x.Rank() {
@@ -75,19 +73,32 @@ func Slice(b *ir.Builder, x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
 
 // Split cuts x along an axis into count parts, whose lengths are listed.
 func Split(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value, count int) (parts []*ir.Value) {
-	if given := lengths.Len(); given != ir.Unknown && given != count {
-		b.Fail(fmt.Errorf("got %d lengths for %d parts", given, count))
-	}
+	lengths = List(b, lengths)
+	given := Shape(b, lengths)
+	Require(b, given, ir.Matches, ir.Ints(count), "got %d lengths for %d parts", given, ir.Ints(count))
+	RequireSplit(b, x, axis, lengths)
+
 	start := ir.Ints(0)
 	for i := 0; i < count && b.Err == nil; i++ {
-		end := b.Map(ir.Add, start, b.Add(ir.Gather{}, List(b, lengths), ir.Ints(i)))
+		end := b.Map(ir.Add, start, b.Add(ir.Gather{}, lengths, ir.Ints(i)))
 		parts, start = append(parts, Slice(b, x, axis, start, end)), end
-	}
-	listed, _ := lengths.Ints()
-	total, known := start.KnownInts()
-	if whole := x.Dim(axis); known && (whole != ir.Unknown && total[0] != int64(whole) ||
-		slices.ContainsFunc(listed, func(n int64) bool { return n < 0 })) {
-		b.Fail(fmt.Errorf("cannot split axis %d of %v into %v", axis, x.Info, listed))
 	}
 	return parts
 }
+
+// RequireSplit asserts that a list of lengths divides an axis of x.
+func RequireSplit(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value) {
+	message := fmt.Sprintf("cannot split axis %d of %%v into %%v", axis)
+	shape, whole := Shape(b, x), Dim(b, x, axis)
+	Require(b, lengths, ir.AtLeast, ir.Ints(0), message, shape, lengths)
+
+	// Each length is capped just above the whole, so that the sum cannot wrap round to it.
+	capped := lengths
+	if listed, known := lengths.KnownInts(); !known || slices.ContainsFunc(listed, isHuge) {
+		capped = b.Map(ir.Min, lengths, b.Map(ir.Add, whole, ir.Ints(1)))
+	}
+	total := b.Add(ir.Reduce{Kind: ir.Sum, KeepDims: true}, capped)
+	Require(b, total, ir.Matches, whole, message, shape, lengths)
+}
+
+func isHuge(length int64) bool { return length > math.MaxInt32 }

@@ -1,10 +1,6 @@
 package lower
 
-import (
-	"fmt"
-
-	"github.com/anylane/anylane/internal/ir"
-)
+import "github.com/anylane/anylane/internal/ir"
 
 // Deviation is √(variance + epsilon).
 func Deviation(b *ir.Builder, variance *ir.Value, epsilon float64) *ir.Value {
@@ -19,8 +15,9 @@ func BatchNorm(b *ir.Builder, scale, bias, mean, variance *ir.Value, epsilon flo
 
 // GroupNorm normalises x [N, C, ...] and leaves it as [N, groups, rest]. 0 groups means one for each channel.
 func GroupNorm(b *ir.Builder, x *ir.Value, groups int, epsilon float64) *ir.Value {
-	if channels := x.Dim(1); groups > 0 && channels != ir.Unknown && channels%groups != 0 {
-		b.Fail(fmt.Errorf("cannot divide the channels of %v into %d groups", x.Info, groups))
+	if groups > 0 {
+		channels, count := Dim(b, x, 1), ir.Ints(groups)
+		Require(b, channels, ir.MultipleOf, count, "cannot divide %d channels into %d groups", channels, count)
 	}
 	return b.Add(ir.Norm{Epsilon: epsilon}, b.Add(ir.Reshape{}, x, ir.Ints(0, groups, -1)))
 }

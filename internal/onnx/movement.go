@@ -10,17 +10,16 @@ import (
 
 func movements() family {
 	return family{"Data movement", map[string]operator{
-		"Identity":  op(func(n *node) { n.outputs = append(n.outputs, n.anything(0)) }, 1, ""),
-		"Reshape":   op(reshape, 2, "shape allowzero"),
-		"Flatten":   op(func(n *node) { n.primitive(ir.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
-		"Squeeze":   op(withAxes(ir.Squeeze{}), 2, "axes"),
-		"Unsqueeze": op(withAxes(ir.Unsqueeze{}), 2, "axes"),
-		"Transpose": op(func(n *node) { n.primitive(ir.Transpose{Order: n.integers("perm")}) }, 1, "perm"),
-		"Expand":    direct(ir.Expand{}, 2),
-		"Concat":    op(func(n *node) { n.out(n.concat(n.integer("axis", 1), n.all()...)) }, many, "axis"),
-		"Slice":     op(slice, 5, "starts ends axes"),
-		"Split": op(split, 2, "axis split num_outputs").
-			noting("Where only a run decides the axis's length, the parts are not checked to add up to it, and end at its end."),
+		"Identity":      op(func(n *node) { n.outputs = append(n.outputs, n.anything(0)) }, 1, ""),
+		"Reshape":       op(reshape, 2, "shape allowzero"),
+		"Flatten":       op(func(n *node) { n.primitive(ir.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
+		"Squeeze":       op(withAxes(ir.Squeeze{}), 2, "axes"),
+		"Unsqueeze":     op(withAxes(ir.Unsqueeze{}), 2, "axes"),
+		"Transpose":     op(func(n *node) { n.primitive(ir.Transpose{Order: n.integers("perm")}) }, 1, "perm"),
+		"Expand":        direct(ir.Expand{}, 2),
+		"Concat":        op(func(n *node) { n.out(n.concat(n.integer("axis", 1), n.all()...)) }, many, "axis"),
+		"Slice":         op(slice, 5, "starts ends axes"),
+		"Split":         op(split, 2, "axis split num_outputs"),
 		"Pad":           op(pad, 4, "mode pads value"),
 		"Tile":          op(tile, 2, "").needsRanks(1),
 		"DepthToSpace":  op(depthToSpace, 1, "blocksize mode"),

@@ -105,6 +105,7 @@ type segment struct {
 	values  []value // as they are before planning; the first are the inputs
 	nodes   []node
 	outputs []int  // among values
+	checks  []int  // likewise
 	keyed   []bool // for each input
 	in, out []int  // slots
 	plans   cache
@@ -172,6 +173,9 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 	}
 	for _, v := range r.Outputs {
 		s.outputs = append(s.outputs, numbers[v])
+	}
+	for _, v := range r.checks {
+		s.checks = append(s.checks, numbers[v])
 	}
 	return s, nil
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 // choose is what remains of an inlined If, once for each of its outputs: it is its second input when its first is true,
@@ -27,6 +28,9 @@ type flat struct {
 	ir.Graph
 	within map[*ir.Node][]*branching
 	all    []*branching
+	// checks are the values that the planner resolves although nothing reads them: the output of each ir.ShapeCheck, or
+	// for one in a branch, of a choice that reaches it only when the branch is taken.
+	checks []*ir.Value
 }
 
 // inline copies g with every If opened up, except those that must be decided while running. It adds to those any If
@@ -61,11 +65,25 @@ func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool
 		op, ok := n.Op.(ir.If)
 		if !ok || dynamic[n] {
 			add(&ir.Node{Name: n.Name, Op: n.Op, Inputs: in}, n.Outputs, within)
+			if _, asserts := n.Op.(ir.ShapeCheck); asserts {
+				f.checks = append(f.checks, copies[n.Outputs[0]])
+			}
 			continue
 		}
 		b := &branching{origin: n, condition: in[0], inputs: in[1:]}
 		inner := append(slices.Clip(within), b)
-		yes, no := f.append(op.Then, b.inputs, dynamic, inner), f.append(op.Else, b.inputs, dynamic, inner)
+		firstThen := len(f.checks)
+		yes := f.append(op.Then, b.inputs, dynamic, inner)
+		firstElse := len(f.checks)
+		no := f.append(op.Else, b.inputs, dynamic, inner)
+		for i := firstThen; i < len(f.checks); i++ {
+			guard := &ir.Node{Name: n.Name, Op: choose{}, Inputs: []*ir.Value{in[0], f.checks[i], ir.Scalar(tensor.Bool, 1)}}
+			if i >= firstElse {
+				slices.Reverse(guard.Inputs[1:])
+			}
+			add(guard, []*ir.Value{{Info: f.checks[i].Info}}, inner)
+			f.checks[i] = guard.Outputs[0]
+		}
 		for i := range n.Outputs {
 			add(&ir.Node{Name: n.Name, Op: choose{}, Inputs: []*ir.Value{in[0], yes[i], no[i]}}, n.Outputs[i:i+1], inner)
 		}

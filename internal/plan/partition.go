@@ -100,7 +100,8 @@ func (p *partition) findPlanned() {
 		for _, v := range n.Outputs {
 			p.cheap[v], planned = cheap, planned && (measures || isSmall(v))
 		}
-		p.planned[n] = planned
+		_, asserts := n.Op.(ir.ShapeCheck) // all its inputs are controls
+		p.planned[n] = planned || asserts
 	}
 	for _, n := range slices.Backward(p.Nodes) {
 		_, measures := n.Op.(ir.ShapeOf)
@@ -182,7 +183,8 @@ func isLight(op ir.Op) bool {
 // A region is the graph of one stage.
 type region struct {
 	ir.Graph
-	place int
+	place  int
+	checks []*ir.Value
 }
 
 // regions cuts the graph at the levels. Values keep their identity across regions.
@@ -201,6 +203,9 @@ func (p *partition) regions() []*region {
 			r := regions[len(regions)-1]
 			r.Nodes, home[n] = append(r.Nodes, n), r
 		}
+	}
+	for _, v := range p.checks {
+		home[v.Node].checks = append(home[v.Node].checks, v)
 	}
 	exported := map[*ir.Value]bool{}
 	export := func(v *ir.Value) {

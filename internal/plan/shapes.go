@@ -56,6 +56,12 @@ func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
 			values[i].Const = f.slots[from].host.Clone()
 		}
 	}
+	// The checks come first, since their errors say more than those of the formulas that they guard.
+	for _, id := range s.checks {
+		if err := p.resolve(id); err != nil {
+			return nil, err
+		}
+	}
 	for _, id := range s.outputs {
 		if err := p.resolve(id); err != nil {
 			return nil, err
