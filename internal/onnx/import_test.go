@@ -94,7 +94,7 @@ func TestBadModelsNameTheCause(t *testing.T) {
 		`Gemm "y": cannot multiply [2 3]`: model(x, node("Gemm", "x,x", "y"), y),
 		`"axis" is not an integer`:        model(x, node("Softmax", "x", "y", message(5, text(1, "axis"))), y),
 		"cannot split axis 0":             model(x, node("Split", "x", "y,z", intAttribute("split", 2, 2)), y),
-		"channels of float32[1 3 2] into 2 groups": model(input("x", float32Type, 1, 3, 2), input("s", float32Type, 2),
+		"cannot divide 3 channels into 2 groups": model(input("x", float32Type, 1, 3, 2), input("s", float32Type, 2),
 			node("GroupNormalization", "x,s,s", "y", intAttribute("num_groups", 2)), y),
 		"twice the 4 angles": model(input("x", float32Type, 1, 1, 3, 8), input("c", float32Type, 1, 3, 4),
 			node("RotaryEmbedding", "x,c,c", "y", intAttribute("rotary_embedding_dim", 4)), y),
