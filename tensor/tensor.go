@@ -6,8 +6,9 @@
 // A tensor is dense, in row-major order, and lives in ordinary Go memory. [Of] wraps a slice, [OfBytes] raw bytes, and
 // [New] allocates zeros. With no dimensions a tensor is a scalar, and with a dimension of 0 it is empty.
 //
-// Making one never fails on the spot: a mistake such as data of the wrong length is kept in the tensor, and comes back
-// as an error from whatever uses it, or from [Tensor.Err]. Many goroutines may read a tensor while none changes it.
+// Making one never fails on the spot: a mistake such as data of the wrong length, or a size for which the system has no
+// memory, is kept in the tensor. It comes back as an error from whatever uses the tensor, or from [Tensor.Err]. Many
+// goroutines may read a tensor while none changes it.
 package tensor
 
 import (
@@ -55,13 +56,14 @@ func OfBytes(typ Type, data []byte, shape ...int) *Tensor {
 	case aligned(data, typ):
 		t.data = slices.Clip(data)
 	default:
-		t.data = allocate(size)
+		t.data, t.err = allocate(size)
 		copy(t.data, data)
 	}
 	return t
 }
 
-// New returns a tensor of zeros.
+// New returns a tensor of zeros. If the type or the shape is not valid, or the system refuses the memory, the tensor has
+// no elements and [Tensor.Err] says why.
 func New(typ Type, shape ...int) *Tensor {
 	t := new(Tensor)
 	t.Reset(typ, shape...)
@@ -69,13 +71,19 @@ func New(typ Type, shape ...int) *Tensor {
 }
 
 // Reset gives t a new type and shape and leaves its elements unspecified. It allocates only when the memory that t
-// already has is too small.
+// already has is too small. It fails as [New] does, and does nothing to a nil tensor.
 func (t *Tensor) Reset(typ Type, shape ...int) {
+	if t == nil {
+		return
+	}
 	t.typ, t.shape = typ, append(t.shape[:0], shape...)
+
 	var size int
 	size, t.err = Size(typ, shape...)
 	if t.err == nil && (size > cap(t.data) || !aligned(t.data, typ)) {
-		t.data = allocate(size)
+		t.data = nil // so that the collector can reuse it
+		t.data, t.err = allocate(size)
+		return
 	}
 	t.data = t.data[:size]
 }
@@ -94,7 +102,7 @@ func Data[T Element](t *Tensor) ([]T, error) {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.data))), t.Len()), nil
 }
 
-// Err returns the mistake with which t was made, if any. A nil tensor has one.
+// Err returns the reason why t could not be made, if any. A nil tensor has one.
 func (t *Tensor) Err() error {
 	switch {
 	case t == nil:
@@ -150,10 +158,12 @@ func (t *Tensor) String() string {
 }
 
 // allocate returns memory that is aligned for every element type.
-func allocate(size int) []byte {
-	pages.Require(int64(size))
-	words := make([]uint64, (size+7)/8)
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), len(words)*8)[:size]
+func allocate(size int) ([]byte, error) {
+	words, err := pages.Allocate[uint64]((size + 7) / 8)
+	if err != nil {
+		return nil, err
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(words))), len(words)*8)[:size], nil
 }
 
 func aligned(data []byte, typ Type) bool {

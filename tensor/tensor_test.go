@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -71,5 +72,38 @@ func TestResetStaysInsideTheCallersSlice(t *testing.T) {
 	clear(x.Bytes())
 	if memory[2] != 3 {
 		t.Error("a tensor grew into memory that it was not given")
+	}
+}
+
+func TestNewKeepsItsFailureInTheTensor(t *testing.T) {
+	type failure struct {
+		typ   tensor.Type
+		shape []int
+		says  string
+	}
+	failures := []failure{
+		{tensor.Float32, []int{2, -1}, "negative"},
+		{tensor.Float32, []int{math.MaxInt, math.MaxInt}, "too large"},
+		{0, []int{1}, "not an element type"},
+		{200, nil, "not an element type"},
+	}
+	if strconv.IntSize == 64 {
+		failures = append(failures, failure{tensor.Float32, []int{1 << 22, 1 << 21}, "out of memory"})
+	}
+
+	for _, f := range failures {
+		reused := tensor.New(tensor.Uint8, 3)
+		reused.Reset(f.typ, f.shape...)
+		for _, x := range []*tensor.Tensor{tensor.New(f.typ, f.shape...), reused, reused.Clone()} {
+			_, err := tensor.Data[float32](x)
+			if err == nil || !strings.Contains(err.Error(), f.says) || x.Len() != 0 {
+				t.Errorf("%v%v has %d elements and the error %v", f.typ, f.shape, x.Len(), err)
+			}
+		}
+
+		reused.Reset(tensor.Float32, 5)
+		if reused.Err() != nil || reused.Len() != 5 {
+			t.Errorf("after %v%v, Reset gives %d elements and %v", f.typ, f.shape, reused.Len(), reused.Err())
+		}
 	}
 }

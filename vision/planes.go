@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -133,8 +134,15 @@ func withAllChroma(m *image.YCbCr) (*image.YCbCr, error) {
 	if err := luma.trim(); err != nil {
 		return nil, err
 	}
-	all := image.NewYCbCr(m.Rect, image.YCbCrSubsampleRatio444)
-	all.Y, all.YStride = m.Y, m.YStride
+	area := luma.width * luma.height
+	chroma, err := pages.Allocate[byte](2 * area)
+	if err != nil {
+		return nil, err
+	}
+	all := &image.YCbCr{
+		Y: m.Y, Cb: chroma[:area], Cr: chroma[area:], YStride: m.YStride, CStride: luma.width,
+		SubsampleRatio: image.YCbCrSubsampleRatio444, Rect: m.Rect,
+	}
 	for i := range all.Cb {
 		from := m.COffset(m.Rect.Min.X+i%luma.width, m.Rect.Min.Y+i/luma.width)
 		if from < 0 || from >= min(len(m.Cb), len(m.Cr)) {

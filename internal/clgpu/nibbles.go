@@ -52,7 +52,7 @@ func (p *narrowProduct) packCodes(codes *tensor.Tensor) *tensor.Tensor {
 	op, width, pitch := p.op, panelWidth(p.columns), codes.Shape()[1]
 	perWord := 32 / op.Bits
 	each := ceilDiv(op.Block, perWord)
-	packed := tensor.New(tensor.Uint32, ceilDiv(p.columns, width), each*op.Blocks(), width)
+	packed := ir.Zeros(tensor.Uint32, ceilDiv(p.columns, width), each*op.Blocks(), width)
 	for column := range p.columns {
 		row := codes.Bytes()[column*pitch:]
 		words := ir.Elements[uint32](packed)[column/width*each*op.Blocks()*width+column%width:]
@@ -70,7 +70,7 @@ func (p *narrowProduct) packCodes(codes *tensor.Tensor) *tensor.Tensor {
 // packLevels returns the scales and the zero points as [blocks, 2, columns].
 func (p *narrowProduct) packLevels(levels ...*tensor.Tensor) *tensor.Tensor {
 	blocks, width := p.op.Blocks(), roundUp(p.columns, 4)
-	packed := tensor.New(tensor.Float32, blocks, len(levels), width)
+	packed := ir.Zeros(tensor.Float32, blocks, len(levels), width)
 	to := ir.Elements[float32](packed)
 	for which, t := range levels {
 		for i, level := range ir.Elements[float32](t) {

@@ -36,7 +36,7 @@ type trial struct {
 }
 
 func randomTensor(t tensor.Type, shape ...int) *tensor.Tensor {
-	x := tensor.New(t, shape...)
+	x := ir.Zeros(t, shape...)
 	values := make([]float64, x.Len())
 	for i := range values {
 		values[i] = 2*rand.Float64() - 1
@@ -86,7 +86,7 @@ func (t *trial) allocate() (err error) {
 	}
 	t.job = job{
 		left: place(t.left, 1, 0, 2), window: p.Window, head: ir.Shape{p.Batch, p.Rows, p.Columns},
-		operands: []backend.Operand{place(tensor.New(tensor.Float32, p.Rows, p.Batch, p.Columns), 1, 0, 2)},
+		operands: []backend.Operand{place(ir.Zeros(tensor.Float32, p.Rows, p.Batch, p.Columns), 1, 0, 2)},
 	}
 	switch {
 	case p.Constant:

@@ -15,8 +15,7 @@ const cacheLine = 64
 // aligned returns zeros that start on a cache line.
 func aligned[T byte | float32](n int) []T {
 	size := int(unsafe.Sizeof(T(0)))
-	pages.Require(int64(n) * int64(size))
-	all := make([]T, n+cacheLine/size)
+	all := pages.Make[T](n + cacheLine/size)
 	pages.Huge(as[byte](all))
 	skip := int(-uintptr(unsafe.Pointer(&all[0]))%cacheLine) / size
 	return all[skip : skip+n : skip+n]

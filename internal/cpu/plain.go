@@ -61,7 +61,7 @@ func (p *plainStep) run(s *state) error {
 	in := make([]*tensor.Tensor, len(p.in))
 	for i, o := range p.in {
 		if in[i] = o.Const; o.Const == nil && o.Type != 0 {
-			in[i] = tensor.OfBytes(o.Type, s.dense(o), o.Shape...)
+			in[i] = ir.Allocated(tensor.OfBytes(o.Type, s.dense(o), o.Shape...))
 		}
 	}
 	out, err := ref.Await(s.ctx, p.op, in...)

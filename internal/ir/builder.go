@@ -111,7 +111,7 @@ func Ints[T int | int64](list ...T) *Value {
 
 // Scalar returns a constant of no dimensions.
 func Scalar(t tensor.Type, value float64) *Value {
-	scalar := tensor.New(t)
+	scalar := Zeros(t)
 	StoreFloats(scalar, []float64{value})
 	return Const(scalar)
 }

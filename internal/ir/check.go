@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -137,7 +138,7 @@ func Axes[T int | int64](axes []T, rank int) ([]int, error) {
 
 // Iota returns 0, 1, ... n-1.
 func Iota(n int) []int {
-	list := make([]int, n)
+	list := pages.Make[int](n)
 	for i := range list {
 		list[i] = i
 	}

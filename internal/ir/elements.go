@@ -5,8 +5,10 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/anylane/anylane/tensor"
 	"github.com/x448/float16"
+
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
 )
 
 // Code that serves every element type widens its inputs to float64 or int64, computes, and narrows its results.
@@ -27,7 +29,7 @@ func Elements[T tensor.Element](t *tensor.Tensor) []T {
 // file have none.
 func Borrow(typ tensor.Type, data []byte, shape ...int) *tensor.Tensor {
 	if typ != tensor.Float32 || len(data) == 0 || len(data)%4 != 0 || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
-		return tensor.OfBytes(typ, data, shape...)
+		return Allocated(tensor.OfBytes(typ, data, shape...))
 	}
 	return tensor.Of(unsafe.Slice((*float32)(unsafe.Pointer(&data[0])), len(data)/4), shape...)
 }
@@ -38,7 +40,7 @@ func StoreFloats(t *tensor.Tensor, values []float64) {
 		narrow(t, values)
 		return
 	}
-	whole := make([]int64, len(values))
+	whole := pages.Make[int64](len(values))
 	for i, v := range values {
 		whole[i] = Truncate(v, t.Type() == tensor.Uint64)
 	}
@@ -76,7 +78,7 @@ func convert[To, From number](to []To, from []From) {
 }
 
 func widen[T float64 | int64](t *tensor.Tensor) []T {
-	out := make([]T, t.Len())
+	out := pages.Make[T](t.Len())
 	switch t.Type() {
 	case tensor.Float32:
 		convert(out, Elements[float32](t))

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-
-	"github.com/anylane/anylane/tensor"
 )
 
 // Transpose makes axis i of its result axis Order[i] of x. A nil Order reverses the axes.
@@ -158,7 +156,7 @@ func withContents(v Info, ints []int64) Info {
 		v.Partial = ints
 		return v
 	}
-	v.Const = tensor.New(v.Type, v.Shape...)
+	v.Const = Zeros(v.Type, v.Shape...)
 	StoreIntegers(v.Const, ints)
 	return v
 }

@@ -1,6 +1,10 @@
 package ir
 
-import "math"
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/pages"
+)
 
 // A Filter resamples one axis: output o is the sum, over t below Taps, of input Index[o·Taps+t] times
 // Weight[o·Taps+t]. Every index is inside the input.
@@ -81,7 +85,7 @@ func (r Resize) Filter(s Scaling) Filter {
 	if r.Interpolation != Nearest {
 		f.Taps = 2 * int(math.Ceil(float64(r.Interpolation)/squeeze)) // Linear reaches 1 pixel each way, Cubic 2
 	}
-	f.Index, f.Weight = make([]int32, s.Out*f.Taps), make([]float64, s.Out*f.Taps)
+	f.Index, f.Weight = pages.Make[int32](s.Out*f.Taps), pages.Make[float64](s.Out*f.Taps)
 	last := float64(s.In - 1)
 	for o := range s.Out {
 		at, index, weight := r.source(s, o), f.Index[o*f.Taps:][:f.Taps], f.Weight[o*f.Taps:][:f.Taps]

@@ -161,7 +161,7 @@ func optional(n *node) {
 		if declared.sequence {
 			v.sequence = n.listed(typ)
 		} else {
-			v.tensor = ir.Const(tensor.New(typ, 0))
+			v.tensor = ir.Const(ir.Zeros(typ, 0))
 		}
 	}
 	v.present = present

@@ -33,7 +33,7 @@ func (s *scope) decodeNibbles(v value) value {
 		if len(packed) != int(pairs.dims[0]) {
 			return value{lost: true}
 		}
-		wide := tensor.New(info.Type, info.Shape...)
+		wide := ir.Zeros(info.Type, info.Shape...)
 		for i, codes := 0, wide.Bytes(); i < len(codes); i++ {
 			if codes[i] = (ir.NarrowMatMul{Bits: 4}).Code(packed, i); info.Type == tensor.Int8 {
 				codes[i] = (codes[i] ^ 8) - 8
@@ -90,7 +90,7 @@ func matMulNBits(n *node) {
 
 // single converts a constant to float32, however large: folding would not.
 func single(t *tensor.Tensor) *tensor.Tensor {
-	converted := tensor.New(tensor.Float32, t.Shape()...)
+	converted := ir.Zeros(tensor.Float32, t.Shape()...)
 	ir.StoreFloats(converted, ir.Floats(t))
 	return converted
 }

@@ -127,8 +127,8 @@ func (b *builder) row(x *ir.Value) *ir.Value {
 }
 
 func (b *builder) packItems(each ir.Info, items []*ir.Value) *sequence {
-	elements := []*ir.Value{ir.Const(tensor.New(each.Type, 0))}
-	rows := []*ir.Value{ir.Const(tensor.New(tensor.Int64, 0, rowLength))}
+	elements := []*ir.Value{ir.Const(ir.Zeros(each.Type, 0))}
+	rows := []*ir.Value{ir.Const(ir.Zeros(tensor.Int64, 0, rowLength))}
 	for _, x := range items {
 		elements, rows = append(elements, b.flat(x)), append(rows, b.row(x))
 	}

@@ -79,7 +79,7 @@ func unpack(varints []byte, typ tensor.Type) ([]byte, error) {
 	}
 	var r reader
 	values := r.integers(nil, field{bytes: varints})
-	narrow := tensor.New(typ, len(values))
+	narrow := ir.Zeros(typ, len(values))
 	ir.StoreIntegers(narrow, values)
 	return narrow.Bytes(), r.err
 }

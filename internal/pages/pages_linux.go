@@ -25,12 +25,6 @@ func mapFile(name string) []byte {
 	return data
 }
 
-func obtainable(size int) bool {
-	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
-	unmap(data)
-	return err == nil
-}
-
 func shed(data []byte)  { _ = unix.Madvise(data, unix.MADV_DONTNEED) }
 func unmap(data []byte) { _ = unix.Munmap(data) }
 

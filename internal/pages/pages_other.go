@@ -3,7 +3,6 @@
 package pages
 
 func mapFile(string) []byte { return nil }
-func obtainable(int) bool   { return true }
 func shed([]byte)           {}
 func unmap([]byte)          {}
 

@@ -142,7 +142,7 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 
 // combined returns the vector of f(old, value), or just the values when there is no old one.
 func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir.Value {
-	t := tensor.New(tensor.Float32, len(values))
+	t := ir.Zeros(tensor.Float32, len(values))
 	if values = slices.Clone(values); old != nil {
 		for i, v := range ir.Floats(old.Const) {
 			values[i] = f(v, values[i])
@@ -154,7 +154,7 @@ func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir
 
 // rescaled multiplies each run of weights by the next scale, going round and round the scales.
 func rescaled(weights *ir.Value, scale []float64, run int) *ir.Value {
-	t := tensor.New(tensor.Float32, weights.Shape...)
+	t := ir.Zeros(tensor.Float32, weights.Shape...)
 	from, to := ir.Elements[float32](weights.Const), ir.Elements[float32](t)
 	for len(from) > 0 {
 		for _, s := range scale {

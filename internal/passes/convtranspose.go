@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/tensor"
 )
 
 // mostPhaseGrowth bounds the zeros with which splitPhases may fill out a kernel.
@@ -75,7 +74,7 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 func phaseFilters(weights *ir.Value, groups int, slides []ir.Slide, phases, taps []int) *ir.Value {
 	filters, size := weights.Dim(0)/groups, weights.Shape.Spatial().Len()
 	allPhases, allTaps, row := ir.Shape(phases).Len(), ir.Shape(taps).Len(), weights.Dim(-1)*ir.Width(weights.Type)
-	split := tensor.New(weights.Type, slices.Concat([]int{weights.Dim(0) * allPhases}, taps, []int{weights.Dim(-1)})...)
+	split := ir.Zeros(weights.Type, slices.Concat([]int{weights.Dim(0) * allPhases}, taps, []int{weights.Dim(-1)})...)
 	for source := range size {
 		phase, tap := 0, 0
 		for i, stride := range ir.Dense(weights.Shape.Spatial()).Strides {

@@ -48,7 +48,7 @@ func (r *rewriter) widen(v *ir.Value) *ir.Value {
 	switch {
 	case r.wide[v] != nil:
 	case v.Const != nil: // weights are packed as float32 in any case
-		t := tensor.New(tensor.Float32, v.Shape...)
+		t := ir.Zeros(tensor.Float32, v.Shape...)
 		ir.StoreFloats(t, ir.Floats(v.Const))
 		r.wide[v] = ir.Const(t)
 	default:

@@ -46,7 +46,7 @@ func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	for _, n := range group {
 		bias := n.Input(2)
 		if bias == nil {
-			bias = ir.Const(tensor.New(tensor.Float32, n.Inputs[1].Dim(0)))
+			bias = ir.Const(ir.Zeros(tensor.Float32, n.Inputs[1].Dim(0)))
 		}
 		weights, biases = append(weights, n.Inputs[1]), append(biases, bias)
 	}

@@ -69,7 +69,7 @@ func (c *compiler) routine(g *ir.Graph) (*routine, error) {
 		for i, v := range values {
 			if _, ok := numbers[v]; !ok {
 				if numbers[v] = r.slots; v.Const != nil {
-					r.constants[r.slots] = v.Const.Clone()
+					r.constants[r.slots] = ir.Allocated(v.Const.Clone())
 				}
 				r.slots++
 			}
@@ -183,7 +183,7 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 // keep retains what a node needs of a constant: its contents for the planner, or a place on the device.
 func (c *compiler) keep(place int, v *value, t *tensor.Tensor, known, placed bool) error {
 	if v.Shape = slices.Clone(v.Shape); v.Const == nil && (known || len(t.Bytes()) <= keptConstant) {
-		v.Const = t.Clone()
+		v.Const = ir.Allocated(t.Clone())
 	}
 	if !placed || t.Len() == 0 {
 		return nil

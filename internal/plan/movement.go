@@ -3,7 +3,6 @@ package plan
 import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/tensor"
 )
 
 // move lowers data movement to views and strided copies.
@@ -67,7 +66,7 @@ func (p *planner) pad(op ir.Pad, n *node, whole backend.Operand) {
 		if len(n.in) > 2 && n.in[2] >= 0 {
 			constant = p.locate(p.of[n.in[2]])
 		} else {
-			constant = p.Constant(tensor.New(whole.Type))
+			constant = p.Constant(ir.Zeros(whole.Type))
 		}
 		constant.View = ir.View{Offset: constant.Offset}
 	}

@@ -69,7 +69,7 @@ func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, prof
 	}
 	for _, i := range s.diverted {
 		if shares(s.out[i].host, s.out[:i]) {
-			out[s.Outputs[i].Name] = s.spare[i].host.Clone()
+			out[s.Outputs[i].Name] = ir.Allocated(s.spare[i].host.Clone())
 		} else {
 			s.out[i].set(s.spare[i].host)
 		}

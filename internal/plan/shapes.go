@@ -53,7 +53,7 @@ func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
 	for i, from := range s.in {
 		typ, shape := f.slots[from].describe()
 		if values[i].Info = (ir.Info{Type: typ, Shape: slices.Clone(shape)}); s.keyed[i] {
-			values[i].Const = f.slots[from].host.Clone()
+			values[i].Const = ir.Allocated(f.slots[from].host.Clone())
 		}
 	}
 	// The checks come first, since their errors say more than those of the formulas that they guard.

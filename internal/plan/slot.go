@@ -34,16 +34,18 @@ func (s *slot) reset(t tensor.Type, shape []int) {
 		s.host = new(tensor.Tensor)
 	}
 	s.host.Reset(t, shape...)
+	ir.Allocated(s.host)
 }
 
 // makeRoom is reset for a value that may be so large that the context ends while it is allocated.
 func (s *slot) makeRoom(ctx context.Context, v ir.Info) error {
 	if size := bytesOf(v); size > pages.Brief && size > float64(cap(s.host.Bytes())) {
-		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return tensor.New(v.Type, v.Shape...) })
+		s.reset(v.Type, []int{0})
+		*s.host = tensor.Tensor{} // so that the collector can reuse the old memory
+		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(v.Type, v.Shape...) })
 		if err != nil {
 			return err
 		}
-		s.reset(v.Type, []int{0})
 		*s.host = *fresh
 	}
 	s.reset(v.Type, v.Shape)

@@ -96,7 +96,7 @@ func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, err
 		return nil, fmt.Errorf("nothing has been carried into input %q", input)
 	}
 	t, err := s.input(i).fetch()
-	return t.Clone(), err
+	return ir.Allocated(t.Clone()), err
 }
 
 // Close releases what the stream carries.

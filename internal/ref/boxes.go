@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -35,7 +36,7 @@ func setting(t *tensor.Tensor, otherwise float64) float64 {
 func suppress(op ir.NonMaxSuppression, c *call) {
 	numbers, scores := ir.Floats(c.in[0]), ir.Floats(c.in[1])
 	limit, overlap, least := setting(c.input(2), 0), float32(setting(c.input(3), 0)), setting(c.input(4), math.Inf(-1))
-	boxes := make([]box, len(numbers)/4)
+	boxes := pages.Make[box](len(numbers) / 4)
 	for i := range boxes {
 		for axis := range 2 {
 			a, b := numbers[4*i+axis], numbers[4*i+2+axis]
@@ -57,7 +58,7 @@ func suppress(op ir.NonMaxSuppression, c *call) {
 				break
 			}
 			if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(image[i]) > overlap }) {
-				kept, out = append(kept, image[i]), append(out, int64(row/classes), int64(row%classes), int64(i))
+				kept, out = pages.Append(kept, image[i]), pages.Append(out, int64(row/classes), int64(row%classes), int64(i))
 			}
 		}
 	}
@@ -89,7 +90,7 @@ func binTaps(op ir.RoiAlign, low, high float64, bin, bins, length int) (all []ta
 }
 
 func roiAlign(op ir.RoiAlign, c *call) error {
-	x, regions, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), make([]float64, c.out[0].Len())
+	x, regions, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), pages.Make[float64](c.out[0].Len())
 	images, shape := ir.Integers(c.in[2]), c.infos[0].Shape
 	height, width, channels := shape[1], shape[2], shape[3]
 	for bin := 0; bin < len(out)/channels && c.ctx.Err() == nil; bin++ {

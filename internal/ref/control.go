@@ -7,13 +7,14 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
 func branch(op ir.If, c *call) error {
 	out, err := Run(c.ctx, op.Branch(c.in[0]), c.in[1:]...)
 	for i, t := range out {
-		c.out[i] = t.Clone()
+		c.out[i] = ir.Allocated(t.Clone())
 	}
 	return err
 }
@@ -57,7 +58,7 @@ func Loop(
 		next := slices.Clone(out[1 : 1+op.Carried])
 		for i, t := range next {
 			if t == args[0] || t == args[1] {
-				next[i] = t.Clone()
+				next[i] = ir.Allocated(t.Clone())
 			}
 		}
 		copy(args[2:], next)
@@ -65,7 +66,7 @@ func Loop(
 	}
 	var out []*tensor.Tensor
 	for _, t := range args[2 : 2+op.Carried] {
-		out = append(out, t.Clone())
+		out = append(out, ir.Allocated(t.Clone()))
 	}
 	for i, s := range stacks {
 		collected := op.Body.Outputs[1+op.Carried+i]
@@ -74,7 +75,7 @@ func Loop(
 				s.shape = append(s.shape, max(d, 0))
 			}
 		}
-		out = append(out, tensor.OfBytes(collected.Type, s.data, append([]int{s.count}, s.shape...)...))
+		out = append(out, ir.Allocated(tensor.OfBytes(collected.Type, s.data, append([]int{s.count}, s.shape...)...)))
 	}
 	return out, nil
 }
@@ -92,6 +93,6 @@ func (s *stack) push(t *tensor.Tensor) error {
 	} else if !slices.Equal(s.shape, t.Shape()) {
 		return fmt.Errorf("a collected value changes shape from %v to %v", s.shape, t.Shape())
 	}
-	s.count, s.data = s.count+1, append(s.data, t.Bytes()...)
+	s.count, s.data = s.count+1, pages.Append(s.data, t.Bytes()...)
 	return nil
 }

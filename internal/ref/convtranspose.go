@@ -1,13 +1,16 @@
 package ref
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
+)
 
 func convTranspose(op ir.ConvTranspose, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), convTransposeIn[float64], convTransposeIn[int64])(op, c)
 }
 
 func convTransposeIn[T wide](op ir.ConvTranspose, c *call) {
-	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), make([]T, c.out[0].Len())
+	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), kernel)
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()

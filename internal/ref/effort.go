@@ -62,7 +62,7 @@ func Await(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tenso
 		if t != nil {
 			var err error
 			typ, shape := t.Type(), slices.Clone(t.Shape())
-			if copies[i], err = pages.Await(ctx, func() *tensor.Tensor { return tensor.New(typ, shape...) }); err != nil {
+			if copies[i], err = pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(typ, shape...) }); err != nil {
 				return nil, err
 			}
 			for to, from := copies[i].Bytes(), t.Bytes(); len(to) > 0 && ctx.Err() == nil; {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -159,7 +160,7 @@ func applyIn[T wide](f formula[T], c *call) {
 		if i >= len(c.in) {
 			args[i] = args[0]
 		} else if args[i] = load[T](c.in[i]); len(args[i]) != shape.Len() {
-			stretched := make([]T, shape.Len())
+			stretched := pages.Make[T](shape.Len())
 			for j, at := range dense(c.in[i]).Broadcast(shape).All() {
 				stretched[j] = args[i][at]
 			}

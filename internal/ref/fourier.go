@@ -6,14 +6,15 @@ import (
 	"math/cmplx"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 func dft(op ir.DFT, c *call) {
 	axis, length, _ := op.Signal(c.infos)
-	x, out, shape := ir.Floats(c.in[0]), make([]float64, c.out[0].Len()), c.out[0].Shape()
+	x, out, shape := ir.Floats(c.in[0]), pages.Make[float64](c.out[0].Len()), c.out[0].Shape()
 	outer, given, inner := around(c.infos[0].Shape[:len(shape)-1], axis)
 	partsIn, partsOut := c.infos[0].Dim(-1), shape[len(shape)-1]
-	roots, signal, spectrum := make([]complex128, length), make([]complex128, length), make([]complex128, length)
+	roots, signal, spectrum := pages.Make[complex128](length), pages.Make[complex128](length), pages.Make[complex128](length)
 	for i := range roots {
 		roots[i] = cmplx.Rect(1, pick(op.Inverse, 2.0, -2.0)*math.Pi*float64(i)/float64(length))
 	}

@@ -1,9 +1,12 @@
 package ref
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
+)
 
 func gridSample(op ir.GridSample, c *call) {
-	x, grid, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), make([]float64, c.out[0].Len())
+	x, grid, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), pages.Make[float64](c.out[0].Len())
 	image, channels := c.infos[0].Shape.Spatial(), c.infos[0].Dim(-1)
 	points := len(out) / channels
 	var along []ir.GridTap

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -66,7 +67,7 @@ func imageOp(op ir.ImageOp, c *call) {
 	case ir.FromYCbCr:
 		level = fromYCbCr(op, c)
 	case ir.Levels:
-		values := make([]float64, c.out[0].Len())
+		values := pages.Make[float64](c.out[0].Len())
 		for i := range values {
 			r := op.Ramps[i%len(op.Ramps)]
 			values[i] = op.Of(r, in.levels[i/len(op.Ramps)*in.channels+r.Channel])

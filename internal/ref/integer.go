@@ -2,12 +2,13 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
 // centred returns t less its zero points as int32. Each serves a run of elements, and they go round and round.
 func centred(t, zero *tensor.Tensor, run int) *tensor.Tensor {
-	values, zeros, out := ir.Integers(t), ir.Integers(zero), tensor.New(tensor.Int32, t.Shape()...)
+	values, zeros, out := ir.Integers(t), ir.Integers(zero), ir.Zeros(tensor.Int32, t.Shape()...)
 	for i := range values {
 		values[i] -= zeros[i/run%len(zeros)]
 	}
@@ -37,9 +38,9 @@ func integer(op ir.Integer, c *call) error {
 }
 
 func narrowMatMul(op ir.NarrowMatMul, c *call) {
-	x, codes, out := ir.Floats(c.in[0]), c.in[1].Bytes(), make([]float64, c.out[0].Len())
+	x, codes, out := ir.Floats(c.in[0]), c.in[1].Bytes(), pages.Make[float64](c.out[0].Len())
 	scale, zero := ir.Floats(c.in[2]), ir.Floats(c.in[3])
-	columns, weights := c.infos[1].Dim(0), make([]float64, op.Depth)
+	columns, weights := c.infos[1].Dim(0), pages.Make[float64](op.Depth)
 	for column := 0; column < columns && c.ctx.Err() == nil; column++ {
 		for k := range weights {
 			block := column*op.Blocks() + k/op.Block

@@ -1,13 +1,16 @@
 package ref
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
+)
 
 func matMul(op ir.MatMul, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), matMulIn[float64], matMulIn[int64])(op, c)
 }
 
 func matMulIn[T wide](op ir.MatMul, c *call) {
-	x, y, out := load[T](c.in[0]), load[T](c.in[1]), make([]T, c.out[0].Len())
+	x, y, out := load[T](c.in[0]), load[T](c.in[1]), pages.Make[T](c.out[0].Len())
 	a, b, product := op.Matrices(dense(c.in[0]), dense(c.in[1]), dense(c.out[0]))
 	rank := len(product.Shape)
 	rows, columns, depth := product.Shape[rank-2], product.Shape[rank-1], a.Shape[rank-1]

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -114,7 +115,7 @@ func count(c *call) {
 }
 
 func countIn[T wide](c *call) {
-	start, step, out := load[T](c.in[0])[0], load[T](c.in[2])[0], make([]T, c.out[0].Len())
+	start, step, out := load[T](c.in[0])[0], load[T](c.in[2])[0], pages.Make[T](c.out[0].Len())
 	for i := range out {
 		out[i] = start + T(i)*step
 	}

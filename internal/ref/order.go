@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -38,14 +39,14 @@ func topK(op ir.TopK, c *call) {
 	compare, sign := ordering(c.in[0]), pick(op.Smallest, 1, -1)
 	outer, length, inner := around(c.infos[0].Shape, op.Axis)
 	places := ir.Elements[int64](c.out[1])
-	k, picked := len(places)/outer/inner, selection{make([]int, len(places)), 1}
+	k, picked := len(places)/outer/inner, selection{pages.Make[int](len(places)), 1}
 	better := func(a, b int) int { return cmp.Or(sign*compare(a, b), a-b) }
 	for line := 0; line < outer*inner && c.ctx.Err() == nil; line++ {
 		// Candidates pile up to 2k and are then cut to the best k, whose worst bars most of the rest.
 		start, best, bar := line/inner*length*inner+line%inner, []int(nil), -1
 		for j := range length {
 			if at := start + j*inner; bar < 0 || better(at, bar) < 0 {
-				best = append(best, at)
+				best = pages.Append(best, at)
 			}
 			if len(best) == 2*k || j == length-1 {
 				slices.SortFunc(best, better)
@@ -77,28 +78,29 @@ func unique(op ir.Unique, c *call) {
 	var groups [][]int
 	for i, at := range sorted {
 		if i == 0 || compare(sorted[i-1], at) != 0 {
-			groups = append(groups, nil)
+			groups = pages.Append(groups, sorted[i:i])
 		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], at)
+		last := len(groups) - 1
+		groups[last] = groups[last][:len(groups[last])+1]
 	}
 	if !op.Sorted {
 		slices.SortFunc(groups, func(a, b []int) int { return a[0] - b[0] })
 	}
-	firsts, inverse, counts := make([]int64, len(groups)), make([]int64, length), make([]int64, len(groups))
+	firsts, inverse, counts := pages.Make[int64](len(groups)), pages.Make[int64](length), pages.Make[int64](len(groups))
 	for i, group := range groups {
 		firsts[i], counts[i] = int64(group[0]), int64(len(group))
 		for _, at := range group {
 			inverse[at] = int64(i)
 		}
 	}
-	picked := selection{make([]int, outer*len(groups)), inner}
+	picked := selection{pages.Make[int](outer * len(groups)), inner}
 	for i := range picked.starts {
 		picked.starts[i] = (i/len(groups)*length + groups[i%len(groups)][0]) * inner
 	}
 	axis, _ := ir.Axis(op.Axis, len(shape))
 	shape[axis] = len(groups)
 	c.out = []*tensor.Tensor{
-		tensor.New(c.in[0].Type(), shape...),
+		ir.Zeros(c.in[0].Type(), shape...),
 		tensor.Of(firsts, len(groups)), tensor.Of(inverse, length), tensor.Of(counts, len(groups)),
 	}
 	picked.take(c.out[0], c.in[0])
@@ -108,11 +110,11 @@ func nonZero(c *call) {
 	var found []int
 	for i, v := range ir.Floats(c.in[0]) {
 		if v != 0 {
-			found = append(found, i)
+			found = pages.Append(found, i)
 		}
 	}
 	whole := dense(c.in[0])
-	out := make([]int64, 0, len(whole.Shape)*len(found))
+	out := pages.Make[int64](len(whole.Shape) * len(found))[:0]
 	for axis, length := range whole.Shape {
 		for _, at := range found {
 			out = append(out, int64(at/whole.Strides[axis]%length))

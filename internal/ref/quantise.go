@@ -27,7 +27,7 @@ func quantise(op ir.Quantise, c *call) {
 	for i := range x {
 		x[i] /= scale(i)
 	}
-	quotients := tensor.New(c.in[0].Type(), len(x))
+	quotients := ir.Zeros(c.in[0].Type(), len(x))
 	store(quotients, x)
 	low, high := ir.Bounds(op.To)
 	for i, v := range ir.Floats(quotients) {

@@ -9,7 +9,7 @@ import (
 
 func random(op ir.Random, c *call) {
 	infos, _ := op.Infer(c.infos)
-	c.out[0] = tensor.New(tensor.Float32, infos[0].Shape...)
+	c.out[0] = ir.Zeros(tensor.Float32, infos[0].Shape...)
 	source := rand.New(rand.NewPCG(op.Seed, pick(op.Seeded, 0, rand.Uint64())))
 	out := ir.Elements[float32](c.out[0])
 	for i := range out {

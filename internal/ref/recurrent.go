@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 var curves = [...]func(x, alpha, beta float64) float64{
@@ -88,14 +89,14 @@ func recur(op ir.Recurrent, c *call) error {
 	shape := c.out[0].Shape()
 	steps, batch, size := shape[0], shape[1], shape[2]
 	orZeros := func(input, length int) []float64 {
-		return pick(c.input(input) != nil, load[float64](c.input(input)), make([]float64, length))
+		return pick(c.input(input) != nil, load[float64](c.input(input)), pages.Make[float64](length))
 	}
 	unit := &cell{op, ir.Floats(c.in[ir.RecurrentWeights]),
 		orZeros(ir.RecurrentPeepholes, 3*size), orZeros(ir.RecurrentBias, size)}
 	x, width := ir.Floats(c.in[ir.RecurrentInput]), op.Cell.Gates()*size
 	lengths := load[int64](c.input(ir.RecurrentLengths))
 	results := [][]float64{
-		make([]float64, c.out[0].Len()),
+		pages.Make[float64](c.out[0].Len()),
 		orZeros(ir.RecurrentState, batch*size), orZeros(ir.RecurrentMemory, batch*size),
 	}
 	for b := range batch {

@@ -32,7 +32,7 @@ func reduceIn[T wide](op ir.Reduce, c *call, fold formula[T], low, high T) {
 		kept[axis] = 1
 	}
 	start := [...]T{ir.Largest: low, ir.Smallest: high, ir.Product: 1}[op.Kind]
-	out := slices.Repeat([]T{start}, kept.Len())
+	out := filled(start, kept.Len())
 	for i, at := range ir.Dense(kept).Broadcast(c.infos[0].Shape).All() {
 		out[at] = fold(out[at], x[i], 0)
 	}

@@ -42,7 +42,7 @@ func Eval(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor
 			return []*tensor.Tensor{infos[0].Const}, nil
 		}
 		for i, v := range infos {
-			c.out[i] = tensor.New(v.Type, v.Shape...)
+			c.out[i] = ir.Zeros(v.Type, v.Shape...)
 			pages.Huge(c.out[i].Bytes())
 		}
 		if !slices.ContainsFunc(infos, func(v ir.Info) bool { return v.Len() > 0 }) {
@@ -198,6 +198,15 @@ func store[T wide](t *tensor.Tensor, values []T) {
 	case []int64:
 		ir.StoreIntegers(t, values)
 	}
+}
+
+// filled returns n copies of a value.
+func filled[T wide](value T, n int) []T {
+	list := pages.Make[T](n)
+	for i := range list {
+		list[i] = value
+	}
+	return list
 }
 
 // dense returns the view of a whole tensor.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 func resize(op ir.Resize, c *call) {
@@ -37,7 +38,7 @@ func resizeIn[T wide](op ir.Resize, c *call) []T {
 		}
 		f := op.Filter(s)
 		outer, _, inner := around(shape, axis)
-		out := make([]T, outer*s.Out*inner)
+		out := pages.Make[T](outer * s.Out * inner)
 		for i := range out {
 			line, o := x[i/inner/s.Out*s.In*inner+i%inner:], i/inner%s.Out
 			if f.Outside != nil && f.Outside[o] {

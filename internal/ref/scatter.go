@@ -2,6 +2,7 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -17,7 +18,7 @@ func selectElements(axis int, c *call) (selection, error) {
 	own := ir.View{Shape: c.infos[1].Shape, Strides: ir.Dense(shape).Strides}
 	stride := own.Strides[axis]
 	own.Strides[axis] = 0
-	s := selection{make([]int, len(indices)), 1}
+	s := selection{pages.Make[int](len(indices)), 1}
 	for i, at := range own.All() {
 		index, err := ir.Index(indices[i], shape[axis])
 		if err != nil {
@@ -31,7 +32,7 @@ func selectElements(axis int, c *call) (selection, error) {
 func selectTuples(batch int, c *call) (selection, error) {
 	shape, tuples, indices := c.infos[0].Shape, c.infos[1].Shape, ir.Integers(c.in[1])
 	width, each := tuples[len(tuples)-1], tuples[batch:len(tuples)-1].Len()
-	s := selection{make([]int, tuples[:len(tuples)-1].Len()), shape[batch+width:].Len()}
+	s := selection{pages.Make[int](tuples[:len(tuples)-1].Len()), shape[batch+width:].Len()}
 	for i := range s.starts {
 		at := i / each
 		for j, index := range indices[i*width:][:width] {

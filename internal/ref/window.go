@@ -3,9 +3,9 @@ package ref
 import (
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -38,7 +38,7 @@ func conv(op ir.Conv, c *call) {
 }
 
 func convIn[T wide](op ir.Conv, c *call) {
-	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), make([]T, c.out[0].Len())
+	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), kernel)
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
@@ -82,7 +82,7 @@ func lowest(t tensor.Type) float64 {
 func maxPoolExactly(op ir.Pool, c *call) {
 	typ, channels := c.in[0].Type(), c.infos[0].Dim(-1)
 	x, larger := ir.Integers(c.in[0]), IntegerFormula(ir.Max, typ)
-	out := slices.Repeat([]int64{int64(lowest(typ))}, c.out[0].Len())
+	out := filled(int64(lowest(typ)), c.out[0].Len())
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), nil)
 	for i := 0; i < len(out) && c.ctx.Err() == nil; i++ {
 		for _, source := range taps(slides, i/channels) {
@@ -97,7 +97,7 @@ func pool(op ir.Pool, c *call) {
 		maxPoolExactly(op, c)
 		return
 	}
-	x, out, channels := ir.Floats(c.in[0]), make([]float64, c.out[0].Len()), c.infos[0].Dim(-1)
+	x, out, channels := ir.Floats(c.in[0]), pages.Make[float64](c.out[0].Len()), c.infos[0].Dim(-1)
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), nil)
 	for pixel := 0; pixel < len(out)/channels && c.ctx.Err() == nil; pixel++ {
 		counted := 1.0

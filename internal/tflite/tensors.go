@@ -88,7 +88,7 @@ func (f *file) quantisation(t *fileTensor) (quantisation, error) {
 	if len(zeros) > 1 {
 		shape = []int{len(zeros)}
 	}
-	zero := tensor.New(t.typ(), shape...)
+	zero := ir.Zeros(t.typ(), shape...)
 	if ir.StoreIntegers(zero, zeros); !slices.Equal(ir.Integers(zero), zeros) {
 		return quantisation{}, fmt.Errorf("tensor %q has a zero point that is not %v", t.name, t.typ())
 	}
@@ -119,7 +119,7 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 	if f.unstored -= int64(size); f.unstored < 0 {
 		return nil, fmt.Errorf("its shape %v is too large for a file of this size", t.shape)
 	}
-	c := tensor.New(t.typ(), t.shape...)
+	c := ir.Zeros(t.typ(), t.shape...)
 	switch {
 	case t.sparsity.reader != nil:
 		return c, densify(t, c)
