@@ -39,9 +39,9 @@ func (t *argTask) tile(w *worker, tile int) {
 			if v *= t.sign; v < best {
 				continue
 			}
-			// A NaN counts as the largest number, and as equal to another.
+			// A NaN comes before any number, and counts as equal to another.
 			vNaN, bestNaN := v != v, best != best
-			if v > best || t.last && (v == best || vNaN && bestNaN) || vNaN != bestNaN && vNaN == (t.sign > 0) {
+			if v > best || t.last && (v == best || vNaN && bestNaN) || vNaN && !bestNaN {
 				place, best = i, v
 			}
 		}

@@ -61,7 +61,7 @@ const (
 	Equal
 	Less
 	LessEqual
-	Clamp  // min(max(x, y), z); NaN if x is
+	Clamp  // min(max(x, y), z); NaN if any of them is
 	MulAdd // x·y + z
 	Where  // x ? y : z
 	// The passes lower Quantise and Dequantise to these two, whose scale y and zero point z are float32 and broadcast.

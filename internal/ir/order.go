@@ -24,6 +24,7 @@ func resized(x Info, axis, length int) (Info, error) {
 }
 
 // ArgReduce finds, as int64, the first place along an axis of the largest element. The axis stays, as a dimension of 1.
+// As in NumPy, a NaN is chosen before any number, also when the smallest is wanted.
 type ArgReduce struct {
 	Axis           int
 	Smallest, Last bool

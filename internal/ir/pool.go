@@ -3,7 +3,8 @@ package ir
 import "errors"
 
 // Pool reduces each window of x [N, spatial..., C] to its largest element or its mean. The largest of no elements is
-// the lowest finite value of the type, and their mean is 0. Whether a NaN counts as largest is not specified.
+// the lowest finite value of the type, and their mean is 0. A window that holds a NaN gives NaN. Equal values are exactly
+// their own mean.
 type Pool struct {
 	Window
 	Average   bool

@@ -6,7 +6,7 @@ import "slices"
 type Reduction uint8
 
 // The reductions. Over no elements they give 0, NaN (0 for integers), the lowest value, the highest value and 1.
-// Whether a NaN counts as largest or smallest is not specified.
+// Each gives NaN if an element is NaN. Equal values are exactly their own mean.
 const (
 	Sum Reduction = iota
 	Mean

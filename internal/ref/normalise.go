@@ -42,8 +42,8 @@ func norm(op ir.Norm, c *call) {
 	scale, bias := load[float64](c.input(1)), load[float64](c.input(2))
 	alongAxis(c, -1, func(line []float64) {
 		var mean, variance float64
-		for _, v := range line {
-			mean += pick(op.RMS, 0, v) / float64(len(line))
+		if !op.RMS {
+			mean = meanOf(line, float64(len(line)))
 		}
 		for _, v := range line {
 			variance += (v - mean) * (v - mean) / float64(len(line))

@@ -22,6 +22,10 @@ func ordering(t *tensor.Tensor) func(i, j int) int {
 
 func argReduce(op ir.ArgReduce, c *call) {
 	compare, sign := ordering(c.in[0]), pick(op.Smallest, -1, 1)
+	if op.Smallest && ir.IsFloat(c.in[0].Type()) {
+		x := ir.Floats(c.in[0])
+		compare = func(i, j int) int { return cmp.Compare(x[i], x[j]) } // for which NaN is the smallest
+	}
 	_, length, inner := around(c.infos[0].Shape, op.Axis)
 	out := ir.Elements[int64](c.out[0])
 	for i := range out {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -33,7 +34,8 @@ func reduceIn[T wide](op ir.Reduce, c *call, fold formula[T], low, high T) {
 	}
 	start := [...]T{ir.Largest: low, ir.Smallest: high, ir.Product: 1}[op.Kind]
 	out := filled(start, kept.Len())
-	for i, at := range ir.Dense(kept).Broadcast(c.infos[0].Shape).All() {
+	targets := ir.Dense(kept).Broadcast(c.infos[0].Shape)
+	for i, at := range targets.All() {
 		out[at] = fold(out[at], x[i], 0)
 	}
 	if typ := c.in[0].Type(); op.Kind == ir.Mean && (len(x) > 0 || ir.IsFloat(typ)) {
@@ -43,6 +45,36 @@ func reduceIn[T wide](op ir.Reduce, c *call, fold formula[T], low, high T) {
 				out[i] = T(uint64(sum) / uint64(count))
 			}
 		}
+		keepEqualValues(out, x, targets)
 	}
 	store(c.out[0], out)
+}
+
+// keepEqualValues makes each mean of equal values exact, although their sum may have rounded or overflowed. The view
+// says to which mean each element of x belongs.
+func keepEqualValues[T wide](means, x []T, targets ir.View) {
+	last, varies := pages.Make[T](len(means)), pages.Make[bool](len(means))
+	for i, at := range targets.All() {
+		last[at] = x[i]
+	}
+	for i, at := range targets.All() {
+		varies[at] = varies[at] || x[i] != last[at]
+	}
+	for i := range means {
+		if len(x) > 0 && !varies[i] {
+			means[i] = last[i]
+		}
+	}
+}
+
+// meanOf returns the mean of count values, of which those that are not listed are 0. The mean of none is 0.
+func meanOf(values []float64, count float64) float64 {
+	if count > 0 && count == float64(len(values)) && slices.Min(values) == slices.Max(values) {
+		return values[0]
+	}
+	var sum float64
+	for _, v := range values {
+		sum += v
+	}
+	return sum / max(count, 1)
 }

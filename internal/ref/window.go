@@ -99,6 +99,7 @@ func pool(op ir.Pool, c *call) {
 	}
 	x, out, channels := ir.Floats(c.in[0]), pages.Make[float64](c.out[0].Len()), c.infos[0].Dim(-1)
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), nil)
+	var window []float64
 	for pixel := 0; pixel < len(out)/channels && c.ctx.Err() == nil; pixel++ {
 		counted := 1.0
 		for i, rest := len(slides)-1, pixel; i >= 0; i-- {
@@ -106,12 +107,18 @@ func pool(op ir.Pool, c *call) {
 			rest /= slides[i].Out
 		}
 		for channel := range channels {
-			sum, largest := 0.0, lowest(c.in[0].Type())
+			window = window[:0]
 			for _, source := range taps(slides, pixel) {
-				v := x[source*channels+channel]
-				sum, largest = sum+v, max(largest, v)
+				window = append(window, x[source*channels+channel])
 			}
-			out[pixel*channels+channel] = pick(op.Average, sum/max(counted, 1), largest)
+			switch result := &out[pixel*channels+channel]; {
+			case op.Average:
+				*result = meanOf(window, counted)
+			case len(window) == 0:
+				*result = lowest(c.in[0].Type())
+			default:
+				*result = slices.Max(window)
+			}
 		}
 	}
 	store(c.out[0], out)
