@@ -3,6 +3,7 @@ package ref
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
