@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -30,22 +29,28 @@ func findModel(cmd *cobra.Command, arg string) (*modelFile, error) {
 	if !strings.HasPrefix(arg, hub.Prefix) {
 		return &modelFile{name: arg}, nil
 	}
-	id, name, err := hub.Split(arg)
+	reference, err := hub.Parse(arg)
 	if err != nil {
 		return nil, usageError{err}
 	}
+
 	folder, err := cache.Folder()
 	if err != nil {
 		return nil, fmt.Errorf("%w; set ANYLANE_CACHE to a folder for downloads", err)
 	}
-	repository, err := hub.Open(cmd.Context(), id, hub.Settings{
-		Endpoint: os.Getenv("HF_ENDPOINT"), Token: strings.TrimSpace(os.Getenv("HF_TOKEN")),
+	settings := hub.Settings{
 		Cache: filepath.Join(folder, "hub"),
 		Watch: func(name string, size int64) io.WriteCloser {
 			return newProgress(cmd, "downloading "+name, size, true)
 		},
-	})
-	return &modelFile{name: name, repository: repository}, err
+		Notify: func(message string) { note(cmd, "%s", message) },
+	}
+	if err := settings.ReadEnvironment(); err != nil {
+		return nil, err
+	}
+
+	repository, err := hub.Open(cmd.Context(), reference, settings)
+	return &modelFile{name: reference.File, repository: repository}, err
 }
 
 // Open implements fs.FS, so that weights in other files are downloaded as the model asks for them.

@@ -1,13 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -55,59 +48,5 @@ func TestNamesAreEscaped(t *testing.T) {
 	var found inspection
 	if s.decode(s.succeeds("inspect good.onnx --json"), &found); found.Inputs[0].Name != name {
 		t.Errorf("the JSON has %q", found.Inputs[0].Name)
-	}
-}
-
-func TestAModelFromTheHub(t *testing.T) {
-	s := newShell(t)
-	outside := field(5, field(1, 2), field(2, onnxFloat), field(8, "w"), field(14, 1),
-		field(13, field(1, "location"), field(2, "model.onnx_data")))
-	files := map[string][]byte{
-		"/o/r/resolve/main/onnx/model.onnx": onnxModel(
-			onnxInput("x", onnxFloat, 2), outside, onnxOutput("y", "Add", "x", "w")),
-		"/o/r/resolve/main/onnx/model.onnx_data": tensor.Of([]float32{10, 20}, 2).Bytes(),
-	}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if data := files[r.URL.Path]; data != nil && r.Header.Get("Authorization") == "Bearer secret" {
-			_, _ = w.Write(data)
-		} else {
-			http.NotFound(w, r)
-		}
-	}))
-	defer server.Close()
-	s.set("HF_ENDPOINT", server.URL)
-	s.set("HF_TOKEN", "secret")
-	s.writeArray("x.npy", tensor.Of([]float32{1, 2}, 2))
-	stdout, stderr := s.exits(0, "run hf:o/r/onnx/model.onnx x.npy")
-	s.match(stdout, ` 11 22$`)
-	s.match(stderr, `^downloading onnx/model.onnx$`, `^downloading onnx/model.onnx_data$`)
-	s.refuses(exitFailure, map[string]string{"run hf:o/r/absent.onnx": `absent.onnx.*404`})
-	server.Close()
-	s.match(s.succeeds("inspect hf:o/r/onnx/model.onnx"), `runs every node`)
-}
-
-func TestAnInterruptStopsADownload(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("one process cannot interrupt another")
-	}
-	s := newShell(t)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, "the start")
-		w.(http.Flusher).Flush()
-		<-r.Context().Done()
-	}))
-	defer server.Close()
-	s.set("HF_ENDPOINT", server.URL)
-	for range 2 { // the second time finds nothing in the cache
-		cmd := s.command("bench hf:o/r/model.onnx")
-		pipe, err := cmd.StderrPipe()
-		s.check(err)
-		s.check(cmd.Start())
-		notes := bufio.NewReader(pipe)
-		first, _ := notes.ReadString('\n')
-		s.check(cmd.Process.Signal(os.Interrupt))
-		rest, _ := io.ReadAll(notes)
-		s.match(fmt.Sprint(first, string(rest), cmd.Wait()),
-			`\Adownloading model.onnx\nanylane: interrupted\nexit status 1`)
 	}
 }

@@ -28,9 +28,9 @@ func runCommand() *cobra.Command {
 		Short: "Run a model on arrays or images",
 		Long: `Run a model once, and print or save its outputs.
 
-MODEL is a file or hf:OWNER/REPO/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb or an image. Files without
-a name fill the remaining inputs in order. An image is resized and laid out as its input wants, and each pixel
-becomes (value * scale - mean) / std.`,
+MODEL is a file or hf:OWNER/REPO[@REVISION]/PATH. A FILE is .npy, .npz (inputs by name), ONNX's .pb or an image.
+Files without a name fill the remaining inputs in order. An image is resized and laid out as its input wants, and
+each pixel becomes (value * scale - mean) / std.`,
 		Example: `  anylane run resnet50.onnx cat.jpg --crop --mean 0.485,0.456,0.406 \
       --std 0.229,0.224,0.225 --labels imagenet.txt
   anylane run model.onnx inputs.npz -o outputs.npz

@@ -1,108 +1,200 @@
 package hub
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
+	"io/fs"
 	"net/http"
-	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
-
-	"github.com/natefinch/atomic"
+	"time"
 )
 
-const mostRedirects = 10 // as in net/http
+var (
+	errBroken  = errors.New("the transfer did not finish")
+	errDamaged = errors.New("the file is damaged")
+)
 
-var remedies = map[int]string{
-	http.StatusUnauthorized: "check the name, and set HF_TOKEN if the repository is private or gated",
-	http.StatusForbidden:    "check the name, and that HF_TOKEN's account has been given access",
-	http.StatusNotFound:     "check the owner, the repository and the path",
+// download adds a file to its commit's snapshot. Contents that another commit has too are not fetched again.
+func (r *Repository) download(m metadata) error {
+	lock, err := r.cache.lock(r.ctx, m.hash, func() { r.notify("waiting for another download of %s", m.name) })
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	if r.cache.has(m.commit, m.name) {
+		return nil
+	}
+	if !isFile(r.cache.blobPath(m.hash)) {
+		if err := r.downloadBlob(m); err != nil {
+			return err
+		}
+	}
+	return r.cache.link(m.hash, m.commit, m.name)
 }
 
-// download leaves either the whole file or none.
-func (r *Repository) download(address *url.URL, name, file string) error {
-	response, checksum, err := r.get(address)
+// downloadBlob keeps what it has of a transfer that fails, for a later one to resume. The caller holds the lock.
+func (r *Repository) downloadBlob(m metadata) error {
+	blob := r.cache.blobPath(m.hash)
+	if err := makeParent(blob); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(blob+".incomplete", os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
+		return err
+	}
+
+	t := &transfer{Repository: r, metadata: m, file: file}
+	err = errors.Join(t.run(), file.Close())
+	if err == nil {
+		return os.Rename(file.Name(), blob)
+	}
+	if t.offset == 0 || errors.Is(err, errDamaged) {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return err
+}
+
+// A transfer fills the incomplete file of a blob.
+type transfer struct {
+	*Repository
+	metadata
+	file   *os.File
+	offset int64 // the bytes in the file
+}
+
+func (t *transfer) run() (err error) {
+	t.offset, err = t.file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	inherited := t.offset > 0
+
+	err = t.complete()
+	if inherited && errors.Is(err, errDamaged) { // the damage may be in what an earlier process left
+		if err := t.restart(); err != nil {
+			return err
+		}
+		err = t.complete()
+	}
+	if err != nil {
+		return err
+	}
+	return t.file.Sync()
+}
+
+func (t *transfer) restart() error {
+	t.offset = 0
+	_, err := t.file.Seek(0, io.SeekStart)
+	return errors.Join(err, t.file.Truncate(0))
+}
+
+// complete resumes after each break, until several tries in a row have got no further.
+func (t *transfer) complete() error {
+	furthest, failures := t.offset, 0
+	for t.size < 0 || t.offset < t.size {
+		err := t.fetchRest()
+		if err == nil {
+			break
+		}
+		if t.offset > furthest {
+			furthest, failures = t.offset, 0
+		} else {
+			failures++
+		}
+		if !errors.Is(err, errBroken) || failures > maxRetries || t.ctx.Err() != nil {
+			return err
+		}
+
+		t.notify("%s: %v; resuming", t.name, err)
+		select {
+		case <-time.After(time.Duration(failures) * t.backoff):
+		case <-t.ctx.Done():
+			return t.ctx.Err()
+		}
+	}
+	return t.verify()
+}
+
+// fetchRest asks by the commit, and never by a branch, which may have moved meanwhile.
+func (t *transfer) fetchRest() error {
+	response, err := t.send(request{
+		method: http.MethodGet, revision: t.metadata.commit, name: t.name, offset: t.offset, retries: maxRetries,
+	})
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	framed := response.ContentLength >= 0 || response.TransferEncoding != nil || response.ProtoMajor > 1
-	switch {
-	case response.StatusCode != http.StatusOK:
-		return fmt.Errorf("the server answered %q; %s", response.Status,
-			cmp.Or(remedies[response.StatusCode], "try again later"))
-	case strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
-		return errors.New("the server sent a web page; check HF_ENDPOINT, and whether the network wants you to sign in")
-	case !framed && checksum == "":
-		return errors.New("the server gives neither a length nor a checksum, so a broken download could not be noticed")
+	if err := t.accept(response); err != nil {
+		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
-		return fmt.Errorf("%w; set ANYLANE_CACHE to a folder that can be written", err)
+
+	body, remaining := io.Reader(response.Body), response.ContentLength
+	if t.size >= 0 {
+		remaining = t.size - t.offset
+		body = io.LimitReader(body, remaining+1) // one more shows that the file is too long
 	}
-	body := io.Reader(response.Body)
-	if checksum != "" {
-		body = &checkedReader{body, sha256.New(), checksum}
-	}
-	if r.Watch != nil {
-		watcher := r.Watch(name, response.ContentLength)
+	if t.Watch != nil {
+		watcher := t.Watch(t.name, remaining)
 		defer watcher.Close()
 		body = io.TeeReader(body, watcher)
 	}
-	if err := atomic.WriteFile(file, body); err != nil {
-		return fmt.Errorf("it did not finish, and nothing was kept: %w", err)
+
+	n, err := io.Copy(t.file, body)
+	t.offset += n
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && failure.Op == "write" {
+		return failure
+	}
+	if err == nil && t.offset < t.size {
+		err = io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errBroken, err)
 	}
 	return nil
 }
 
-// get also returns the file's SHA-256, where the hub gives it: for a large file, in the redirect to its store.
-func (r *Repository) get(address *url.URL) (response *http.Response, checksum string, err error) {
-	request, err := http.NewRequestWithContext(r.ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, "", err
+// accept checks that the body of a response continues the file, which it empties if the body is the whole.
+func (t *transfer) accept(response *http.Response) error {
+	status := response.StatusCode
+	continues := strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.offset))
+	framed := response.ContentLength >= 0 || response.TransferEncoding != nil || response.ProtoMajor > 1
+	switch {
+	case status == http.StatusRequestedRangeNotSatisfiable, status == http.StatusPartialContent && !continues:
+		if err := t.restart(); err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: the server did not send the range that was asked for", errBroken)
+	case status != http.StatusOK && status != http.StatusPartialContent:
+		return refusal(response)
+	case isWebPage(response):
+		return errWebPage
+	case !framed && t.size < 0 && t.checksum == "":
+		return errors.New("the server gives neither a length nor a checksum, so a broken download could not be noticed")
+	case status == http.StatusOK:
+		return t.restart()
 	}
-	request.Header.Set("User-Agent", "anylane")
-	request.Header.Set("Accept-Encoding", "identity") // so that the length is the file's
-	if r.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+r.Token)
+	return nil
+}
+
+func (t *transfer) verify() error {
+	if t.size >= 0 && t.offset != t.size {
+		return fmt.Errorf("%w: it is longer than the %d bytes that the server stated", errDamaged, t.size)
 	}
-	client := http.Client{CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
-		// The standard client would still send the token to a subdomain, to another port, and without TLS.
-		if next.URL.Scheme != address.Scheme || next.URL.Host != address.Host {
-			next.Header.Del("Authorization")
-		}
-		if tag := strings.Trim(next.Response.Header.Get("X-Linked-Etag"), `"`); len(tag) == 2*sha256.Size {
-			checksum = tag
-		}
-		if len(earlier) >= mostRedirects {
-			return errors.New("too many redirects")
-		}
+	if t.checksum == "" {
 		return nil
-	}}
-	response, err = client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		err = failure.Err // the caller names the address, and that of a redirect may hold a signature
 	}
-	return response, checksum, err
-}
 
-// A checkedReader fails at its end unless what it read has the right sum.
-type checkedReader struct {
-	source io.Reader
-	sum    hash.Hash
-	want   string
-}
-
-func (c *checkedReader) Read(p []byte) (int, error) {
-	n, err := c.source.Read(p)
-	c.sum.Write(p[:n])
-	if errors.Is(err, io.EOF) && !strings.EqualFold(hex.EncodeToString(c.sum.Sum(nil)), c.want) {
-		err = errors.New("the checksum is wrong")
+	sum := sha256.New()
+	if _, err := io.Copy(sum, io.NewSectionReader(t.file, 0, t.offset)); err != nil {
+		return err
 	}
-	return n, err
+	if hex.EncodeToString(sum.Sum(nil)) != t.checksum {
+		return fmt.Errorf("%w: the checksum is wrong", errDamaged)
+	}
+	return nil
 }
