@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/spf13/cobra"
@@ -35,11 +36,13 @@ type inspection struct {
 	Device string `json:"device"`
 	Loads  bool   `json:"loads"`
 	// Error says why the model does not load or, if it does, why the FLOPs are unknown.
-	Error       string           `json:"error,omitempty"`
-	Unsupported []nodeEntry      `json:"unsupported"`
-	Fallbacks   []nodeEntry      `json:"fallbacks"`
-	Flops       *float64         `json:"flops,omitempty"`
-	Shapes      map[string][]int `json:"shapes,omitempty"`
+	Error       string      `json:"error,omitempty"`
+	Unsupported []nodeEntry `json:"unsupported"`
+	Fallbacks   []nodeEntry `json:"fallbacks"`
+	Flops       *float64    `json:"flops,omitempty"`
+	// FlopsDependOn names the first node whose sizes depend on data. Flops is then a lower bound.
+	FlopsDependOn string           `json:"flops_depend_on,omitempty"`
+	Shapes        map[string][]int `json:"shapes,omitempty"`
 }
 
 type portEntry struct {
@@ -70,7 +73,8 @@ func inspectCommand() *cobra.Command {
 		Long: `Show a model's inputs, outputs, size, operators and FLOPs, and the nodes that the device cannot
 run. A model that does not load is described too.
 
-Counting FLOPs takes one run, with inputs as for "anylane bench".`,
+FLOPs are counted from the shapes of the inputs, which are as for "anylane bench". Where sizes depend on data, the
+count is a lower bound, unless input files are given: the model is then run once.`,
 		Example: `  anylane inspect model.onnx
   anylane inspect model.onnx --device gpu --shape images=1x3x640x640 --json`,
 		Args: needsModel,
@@ -82,6 +86,7 @@ Counting FLOPs takes one run, with inputs as for "anylane bench".`,
 	return cmd
 }
 
+// run prints each part of the report as soon as it is known, since loading a large model takes a while.
 func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	file, err := findModel(cmd, args[0])
 	if err != nil {
@@ -91,61 +96,115 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	summary, unreadable := modelfile.Describe(data, ir.Limits(f.target.limits))
-	found := inspection{
-		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
-		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,
-		Inputs: portEntries(declared(summary.Inputs)), Outputs: portEntries(declared(summary.Outputs)),
-		Unsupported: []nodeEntry{}, Fallbacks: []nodeEntry{},
-	}
 	device, err := f.target.device.open(cmd)
 	if err != nil {
 		return err
 	}
 	defer device.Close()
-	found.Device = device.String()
-	model, err := file.load(f.target.options(device))
-	switch {
-	case err == nil:
-		defer model.Close()
-		if err := f.examine(cmd, model, args[1:], &found); err != nil {
+	options := f.target.options(device)
+
+	summary, err := modelfile.Describe(data, ir.Limits(f.target.limits))
+	if err != nil {
+		_, reason := file.readGraph(options) // which says what the file is instead
+		return cmp.Or(reason, err)
+	}
+	found := inspection{
+		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
+		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,
+		Inputs: portEntries(declared(summary.Inputs)), Outputs: portEntries(declared(summary.Outputs)),
+		Device: device.String(), Unsupported: []nodeEntry{}, Fallbacks: []nodeEntry{},
+	}
+	if err := f.show(cmd, found.printContents); err != nil {
+		return err
+	}
+
+	g, err := file.readGraph(options)
+	if err == nil {
+		inputs, outputs := anylane.Ports(g)
+		found.Inputs, found.Outputs = portEntries(inputs), portEntries(outputs)
+	}
+	if err := f.show(cmd, found.printPorts); err != nil {
+		return err
+	}
+
+	var model *anylane.Model
+	if err == nil {
+		model, err = anylane.Compile(g, options...)
+	}
+	defer model.Close()
+	found.recordLoad(model, err)
+	if err := f.show(cmd, found.printVerdict); err != nil {
+		return err
+	}
+
+	if found.Loads {
+		if err := f.countFlops(cmd, g, model, args[1:], &found); err != nil {
 			return err
 		}
-	case unreadable != nil || cmd.Context().Err() != nil:
-		return err
-	default:
-		found.Error = err.Error()
-		if refusal, ok := errors.AsType[*anylane.UnsupportedError](err); ok {
-			found.Unsupported = nodeEntries(refusal.Nodes)
+		if err := f.show(cmd, found.printFlops); err != nil {
+			return err
 		}
 	}
 	if f.json {
 		return printJSON(cmd.OutOrStdout(), found)
 	}
-	return found.print(newTable(cmd))
+	return nil
 }
 
-// examine adds what only a loaded model can tell. A failure of made-up inputs is a finding, not an error.
-func (f *inspectFlags) examine(cmd *cobra.Command, model *anylane.Model, files []string, found *inspection) error {
-	found.Loads, found.Device, found.Fallbacks = true, model.Device(), nodeEntries(model.Fallbacks())
-	found.Inputs, found.Outputs = portEntries(model.Inputs()), portEntries(model.Outputs())
-	in, err := f.inputs.complete(cmd, model, files)
+// show prints a part of the report, unless that is to be JSON. It fails after an interrupt.
+func (f *inspectFlags) show(cmd *cobra.Command, part func(table)) error {
+	if err := cmd.Context().Err(); err != nil || f.json {
+		return err
+	}
+	report := newTable(cmd)
+	part(report)
+	return report.Flush()
+}
+
+func (s *inspection) recordLoad(model *anylane.Model, err error) {
+	if err == nil {
+		s.Loads, s.Device, s.Fallbacks = true, model.Device(), nodeEntries(model.Fallbacks())
+		return
+	}
+	s.Error = err.Error()
+	if refusal, ok := errors.AsType[*anylane.UnsupportedError](err); ok {
+		s.Unsupported = nodeEntries(refusal.Nodes)
+	}
+}
+
+// countFlops fails only for a mistake in the command line. Inputs that the model refuses are a finding.
+func (f *inspectFlags) countFlops(
+	cmd *cobra.Command, g *graph.Graph, model *anylane.Model, files []string, found *inspection,
+) error {
+	in, ports, err := f.inputs.read(cmd, model, files)
+	if err == nil {
+		err = assumeShapes(cmd, ports, in)
+	}
 	if err != nil && (len(files) > 0 || len(f.inputs.shapes) > 0) {
 		return err
 	}
-	var steps []anylane.Step
-	if err == nil {
-		if steps, err = model.Profile(cmd.Context(), in); err != nil {
-			err = blameGuesses(err, files)
-		}
-	}
 	if err != nil {
 		found.Error = err.Error()
-		return cmd.Context().Err()
+		return nil
 	}
-	found.Flops, found.Shapes = new(float64), shapesOf(in)
-	for _, step := range steps {
-		*found.Flops += step.Flops
+
+	cost, err := inferFlops(cmd.Context(), g, ports, in)
+	if err == nil && cost.Dynamic != "" && len(files) > 0 {
+		if err := f.inputs.inventMissing(ports, in); err != nil {
+			return err
+		}
+		note(cmd, "running the model to count its FLOPs, since %s depends on the data", cost.Dynamic)
+		cost, err = measureFlops(cmd.Context(), model, in)
+	}
+	if err != nil {
+		found.Error = blameGuesses(err, files).Error()
+		return nil
+	}
+
+	found.Flops, found.FlopsDependOn = &cost.Flops, cost.Dynamic
+	found.Shapes = map[string][]int{}
+	for _, p := range ports {
+		found.Shapes[p.Name] = append([]int{}, p.Shape...)
 	}
 	return nil
 }
@@ -186,7 +245,7 @@ func nodeEntries(nodes []anylane.UnsupportedNode) []nodeEntry {
 	return entries
 }
 
-func (s inspection) print(report table) error {
+func (s *inspection) printContents(report table) {
 	report.row("file", humanize.Bytes(uint64(s.Bytes)))
 	if s.Producer != "" {
 		report.row("producer", s.Producer)
@@ -196,16 +255,6 @@ func (s inspection) print(report table) error {
 	}
 	report.row("parameters",
 		fmt.Sprintf("%s (%s)", humanize.Comma(s.Parameters), humanize.Bytes(uint64(s.ParameterBytes))))
-	if s.Flops != nil {
-		report.row("work", humanize.SIWithDigits(*s.Flops, 2, "FLOP")+" for each run")
-	}
-	report.row()
-	for _, p := range s.Inputs {
-		report.row("input", p.Name, p.text)
-	}
-	for _, p := range s.Outputs {
-		report.row("output", p.Name, p.text)
-	}
 	report.row()
 	report.row("nodes", "operator")
 	for _, name := range slices.SortedFunc(maps.Keys(s.Operators), func(a, b string) int {
@@ -214,11 +263,19 @@ func (s inspection) print(report table) error {
 		report.row(s.Operators[name], name)
 	}
 	report.row()
-	s.printVerdict(report)
-	return report.Flush()
 }
 
-func (s inspection) printVerdict(report table) {
+func (s *inspection) printPorts(report table) {
+	for _, p := range s.Inputs {
+		report.row("input", p.Name, p.text)
+	}
+	for _, p := range s.Outputs {
+		report.row("output", p.Name, p.text)
+	}
+	report.row()
+}
+
+func (s *inspection) printVerdict(report table) {
 	explanation := s.Error
 	switch {
 	case len(s.Unsupported) > 0:
@@ -247,10 +304,29 @@ func (s inspection) printVerdict(report table) {
 		}
 		report.row("", n.Operator, which, n.Reason)
 	}
-	if s.Loads && explanation != "" {
+	printIndented(report, explanation)
+}
+
+func (s *inspection) printFlops(report table) {
+	report.row()
+	if s.Flops == nil {
 		report.row("Its FLOPs are unknown:")
+		printIndented(report, s.Error)
+		return
 	}
-	for line := range strings.Lines(explanation) {
+
+	work := humanize.SIWithDigits(*s.Flops, 2, "FLOP") + " for each run"
+	if s.FlopsDependOn == "" {
+		report.row("work", work)
+		return
+	}
+	report.row("work", "at least "+work)
+	report.row("", fmt.Sprintf("The rest depends on the data, from %s on.", s.FlopsDependOn))
+	report.row("", "Give real inputs as files to count it in a run.")
+}
+
+func printIndented(report table, text string) {
+	for line := range strings.Lines(text) {
 		report.row("", strings.TrimSpace(line))
 	}
 }

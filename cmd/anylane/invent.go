@@ -25,40 +25,63 @@ func (f *inputFlags) complete(cmd *cobra.Command, model *anylane.Model, args []s
 	if err != nil {
 		return nil, err
 	}
+	if err := assumeShapes(cmd, ports, in); err != nil {
+		return nil, err
+	}
+	return in, f.inventMissing(ports, in)
+}
+
+// assumeShapes gives each port a whole shape: that of its tensor, or else a guess.
+func assumeShapes(cmd *cobra.Command, ports portList, given anylane.Tensors) error {
 	sizes := dimensionSizes{}
-	for _, p := range ports {
-		if t := in[p.Name]; t != nil {
+	for i, p := range ports {
+		if t := given[p.Name]; t != nil {
 			sizes.learn(p, t.Shape())
+			ports[i].Shape = t.Shape()
 		}
 	}
-	random := rand.New(rand.NewPCG(1, 2))
+
 	var guessed portList
-	for _, p := range ports {
-		if in[p.Name] != nil {
+	for i, p := range ports {
+		if given[p.Name] != nil {
 			continue
 		}
 		if p.AnyRank {
-			return nil, fmt.Errorf("the model leaves the shape of input %q open; give it with --shape", p.Name)
+			return fmt.Errorf("the model leaves the shape of input %q open; give it with --shape", p.Name)
 		}
-		if sizes.apply(p); slices.Contains(p.Shape, ir.Unknown) {
-			p.Shape = usualShape(p)
-			sizes.learn(p, p.Shape)
-			guessed = append(guessed, p)
+		sizes.apply(p)
+		if slices.Contains(p.Shape, ir.Unknown) {
+			ports[i].Shape = usualShape(p)
+			sizes.learn(p, ports[i].Shape)
+			guessed = append(guessed, ports[i])
+		}
+	}
+	if len(guessed) > 0 {
+		note(cmd, "assuming %v; --shape changes that", guessed)
+	}
+	return nil
+}
+
+// inventMissing adds a tensor for each port that has none. The ports' shapes are whole.
+func (f *inputFlags) inventMissing(ports portList, in anylane.Tensors) error {
+	random := newInputRandom()
+	for _, p := range ports {
+		if in[p.Name] != nil {
+			continue
 		}
 		size, err := tensor.Size(p.Type, p.Shape...)
 		if err == nil {
 			err = f.limits.checkBytes(uint64(size))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("input %q would be %v, which is too large to make up: %w", p.Name, p, err)
+			return fmt.Errorf("input %q would be %v, which is too large to make up: %w", p.Name, p, err)
 		}
 		in[p.Name] = invent(p, random)
 	}
-	if len(guessed) > 0 {
-		note(cmd, "assuming %v; --shape changes that", guessed)
-	}
-	return in, nil
+	return nil
 }
+
+func newInputRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
 // usualShape guesses the open dimensions from their names and places.
 func usualShape(p anylane.Port) []int {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
+	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/cache"
 	"github.com/anylane/anylane/internal/hub"
 	"github.com/anylane/anylane/internal/ir"
@@ -66,6 +67,13 @@ func (f *modelFile) read(limits anylane.Limits) ([]byte, error) {
 		return modelfile.Read(modelfile.Local{}, f.name, ir.Limits(limits))
 	}
 	return modelfile.Read(f, f.name, ir.Limits(limits))
+}
+
+func (f *modelFile) readGraph(options []anylane.Option) (*graph.Graph, error) {
+	if f.repository == nil {
+		return anylane.Read(f.name, options...)
+	}
+	return anylane.ReadFS(f, f.name, options...)
 }
 
 func (f *modelFile) load(options []anylane.Option) (*anylane.Model, error) {

@@ -1,0 +1,333 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+// These keep a count to about a second, whatever the graph.
+const (
+	foldBudget = 2e8     // bytes and operations together, to compute the values that decide shapes
+	loopBudget = 200_000 // nodes that are visited in the bodies of loops
+)
+
+// A Cost is the arithmetic of one run.
+type Cost struct {
+	Flops float64
+	// Dynamic names the first node whose work, or the size of whose result, only a run can tell. Flops then leaves out all
+	// that depends on it, and is a lower bound.
+	Dynamic string
+}
+
+// CountFlops finds the cost of g by shape inference, for inputs whose shapes are known and whose contents may be. It
+// computes only values that decide a shape, a branch or a trip count.
+func CountFlops(ctx context.Context, g *ir.Graph, inputs []ir.Info) (_ Cost, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = backend.Fault(fault)
+		}
+	}()
+
+	c := &flopCounter{ctx: ctx, foldRoom: foldBudget, loopRoom: loopBudget, readers: map[*ir.Graph]readers{}}
+	in := make([]*lazyValue, len(inputs))
+	for i, info := range inputs {
+		in[i] = &lazyValue{Info: info}
+	}
+	_, err = c.walk(g, in)
+	return c.Cost, cmp.Or(ctx.Err(), err)
+}
+
+type readers = map[*ir.Value][]*ir.Node
+
+type flopCounter struct {
+	Cost
+	ctx      context.Context
+	foldRoom float64
+	loopRoom int
+	visits   int
+	readers  map[*ir.Graph]readers
+}
+
+// A lazyValue is a value whose contents are computed only if a shape needs them.
+type lazyValue struct {
+	ir.Info
+	producer *lazyNode // nil if the contents are known already, or cannot be
+	static   bool      // it follows from shapes and constants alone
+}
+
+type lazyNode struct {
+	op      ir.Op
+	in, out []*lazyValue
+}
+
+func (v *lazyValue) computable() bool { return v.Absent() || v.Const != nil || v.producer != nil }
+
+func constant(t *tensor.Tensor) *lazyValue { return &lazyValue{Info: ir.InfoOf(t), static: true} }
+
+func infosOf(values []*lazyValue) []ir.Info {
+	infos := make([]ir.Info, len(values))
+	for i, v := range values {
+		infos[i] = v.Info
+	}
+	return infos
+}
+
+func opaque(infos []ir.Info) []*lazyValue {
+	values := make([]*lazyValue, len(infos))
+	for i, info := range infos {
+		values[i] = &lazyValue{Info: info.Like()}
+	}
+	return values
+}
+
+func every(values []*lazyValue, holds func(*lazyValue) bool) bool {
+	return !slices.ContainsFunc(values, func(v *lazyValue) bool { return !holds(v) })
+}
+
+func isSized(v *lazyValue) bool { return v.Len() != ir.Unknown }
+
+func (c *flopCounter) markDynamic(n *ir.Node) {
+	if c.Dynamic == "" {
+		c.Dynamic = n.String()
+	}
+}
+
+// walk adds the cost of a graph, and returns its outputs.
+func (c *flopCounter) walk(g *ir.Graph, inputs []*lazyValue) ([]*lazyValue, error) {
+	if c.readers[g] == nil {
+		c.readers[g] = g.Readers()
+	}
+	values := map[*ir.Value]*lazyValue{nil: {static: true}}
+	for i, v := range g.Inputs {
+		values[v] = inputs[i]
+	}
+	lookUp := func(list []*ir.Value) []*lazyValue {
+		found := make([]*lazyValue, len(list))
+		for i, v := range list {
+			if values[v] == nil {
+				values[v] = constant(v.Const)
+			}
+			found[i] = values[v]
+		}
+		return found
+	}
+
+	c.visits += 1 + len(g.Nodes)
+	for _, n := range g.Nodes {
+		out, err := c.visit(n, lookUp(n.Inputs), isRead(n, c.readers[g]))
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", n, err)
+		}
+		for i, v := range n.Outputs {
+			values[v] = out[i]
+		}
+	}
+	return lookUp(g.Outputs), c.ctx.Err()
+}
+
+// visit adds the cost of a node, unless it is there only for its shape, and returns its outputs.
+func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValue, error) {
+	_, random := n.Op.(ir.Random)
+	for i, v := range in {
+		if random || ir.IsControl(n.Op, i) {
+			c.contents(v)
+		}
+	}
+	infos, err := ir.Infer(n.Op, infosOf(in))
+	if err != nil {
+		return nil, err
+	}
+
+	switch op := n.Op.(type) {
+	case ir.Failure:
+		return nil, op.Err
+	case ir.If:
+		return c.branch(n, op, in)
+	case ir.Loop:
+		return c.loop(n, op, in, infos)
+	}
+
+	out := c.derive(n.Op, in, infos)
+	isShapeArithmetic := every(out, func(v *lazyValue) bool { return v.static && v.Len() <= smallValue })
+	switch {
+	case !runs:
+	case !every(in, isSized) || !every(out, isSized):
+		c.markDynamic(n)
+	case !isShapeArithmetic && !runsAlone(n.Op):
+		c.Flops += ir.Flops(n.Op, infosOf(in), out[0].Shape)
+	}
+	return out, nil
+}
+
+// derive returns the outputs of an op that has no nested graph.
+func (c *flopCounter) derive(op ir.Op, in []*lazyValue, infos []ir.Info) []*lazyValue {
+	node := &lazyNode{op: op, in: in}
+	computable := every(in, (*lazyValue).computable)
+	static := every(in, func(v *lazyValue) bool { return v.static })
+	switch op.(type) {
+	case ir.ShapeOf:
+		computable, static = false, true // its rule has given all that can be known
+	case ir.Random, ir.RoiAlign: // the one differs between runs, and the other's work has no bound in its shapes
+		computable, static = false, false
+	}
+
+	for _, info := range infos {
+		v := &lazyValue{Info: info, static: static}
+		if computable && info.Const == nil {
+			v.producer = node
+		}
+		node.out = append(node.out, v)
+	}
+	if runsAlone(op) && !every(node.out, isSized) {
+		c.contents(node.out[0])
+	}
+	return node.out
+}
+
+// contents computes a value if it can within the budget, and otherwise returns nil.
+func (c *flopCounter) contents(v *lazyValue) *tensor.Tensor {
+	node := v.producer
+	if node == nil {
+		return v.Const
+	}
+	for _, output := range node.out {
+		output.producer = nil // one try is enough
+	}
+
+	in := make([]*tensor.Tensor, len(node.in))
+	for i, operand := range node.in {
+		in[i] = c.contents(operand)
+		if in[i] == nil && !operand.Absent() {
+			return nil
+		}
+	}
+	work := foldCost(node)
+	if work > c.foldRoom {
+		return nil
+	}
+	c.foldRoom -= work
+
+	results, err := ref.Await(c.ctx, node.op, in...)
+	if err != nil {
+		return nil
+	}
+	for i, t := range results {
+		node.out[i].Info = ir.InfoOf(t)
+	}
+	return v.Const
+}
+
+func foldCost(node *lazyNode) float64 {
+	in := infosOf(node.in)
+	bytes := ref.Footprint(node.op, in)
+	if _, ok := node.op.(ir.NonMaxSuppression); ok { // each box may be compared with every other
+		return bytes + float64(in[0].Len())*float64(in[1].Len())
+	}
+	if !isSized(node.out[0]) {
+		return bytes
+	}
+	return bytes + ir.Flops(node.op, in, node.out[0].Shape)
+}
+
+// branch counts the branch that is taken or, where data decides that, the cheaper of those that can run.
+func (c *flopCounter) branch(n *ir.Node, op ir.If, in []*lazyValue) ([]*lazyValue, error) {
+	if condition := in[0].Const; condition != nil {
+		return c.walk(op.Branch(condition), in[1:])
+	}
+	c.markDynamic(n)
+
+	before := c.Flops
+	yes, yesErr := c.walk(op.Then, in[1:])
+	afterYes := c.Flops
+	c.Flops = before
+	no, noErr := c.walk(op.Else, in[1:])
+	switch {
+	case yesErr != nil:
+		return no, noErr
+	case noErr != nil:
+		c.Flops = afterYes
+		return yes, nil
+	}
+
+	c.Flops = min(c.Flops, afterYes)
+	either := make([]ir.Info, len(yes))
+	for i := range either {
+		either[i] = ir.Either(yes[i].Info, no[i].Info)
+	}
+	return opaque(either), nil
+}
+
+// loop unrolls a loop for as long as it is known to go on. If it cannot see the end, the outputs are as inferred.
+func (c *flopCounter) loop(n *ir.Node, op ir.Loop, in []*lazyValue, inferred []ir.Info) ([]*lazyValue, error) {
+	giveUp := func() ([]*lazyValue, error) {
+		c.markDynamic(n)
+		return opaque(inferred), nil
+	}
+	tripCount := int64(math.MaxInt64)
+	if !in[0].Absent() {
+		if c.contents(in[0]) == nil {
+			return giveUp()
+		}
+		tripCount = ir.Integers(in[0].Const)[0]
+	}
+
+	condition, conditional := in[1], !in[1].Absent()
+	if !conditional {
+		condition = constant(tensor.Of([]bool{true}))
+	}
+	state := slices.Clone(in[2:])
+	var collected []*lazyValue
+	turn := int64(0)
+	for ; turn < tripCount; turn++ {
+		if conditional {
+			if c.contents(condition).Len() != 1 {
+				return giveUp()
+			}
+			if condition.Const.Bytes()[0] == 0 {
+				break
+			}
+			condition = constant(tensor.Of([]bool{true}))
+		}
+		if c.loopRoom < 0 {
+			return giveUp()
+		}
+
+		visits, room := c.visits, c.loopRoom
+		out, err := c.walk(op.Body, append([]*lazyValue{constant(tensor.Of([]int64{turn})), condition}, state...))
+		if err != nil {
+			return nil, err
+		}
+		c.loopRoom = room - (c.visits - visits)
+		condition, collected = out[0], out[1+op.Carried:]
+		copy(state, out[1:1+op.Carried])
+	}
+	return append(state[:op.Carried], stacked(inferred[op.Carried:], collected, int(turn))...), nil
+}
+
+// stacked describes what a loop has collected, from the values of its last turn if there was one.
+func stacked(inferred []ir.Info, last []*lazyValue, turns int) []*lazyValue {
+	out := opaque(inferred)
+	for i, v := range out {
+		if turns == 0 { // as in a run, what is unknown of an empty result is 0
+			shape := ir.Shape{0}
+			for _, d := range v.Shape[min(1, len(v.Shape)):] {
+				shape = append(shape, max(d, 0))
+			}
+			v.Info = ir.Info{Type: v.Type, Shape: shape}
+			continue
+		}
+		info := ir.Info{Type: v.Type, Shape: append(ir.Shape{turns}, last[i].Shape...)}
+		if !last[i].Unranked && info.Check() == nil {
+			v.Info = info
+		}
+	}
+	return out
+}
