@@ -103,7 +103,7 @@ func compile(source *ir.Model, options []Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{planned, target.Device.Name()}, nil
+	return newModel(planned, target.Device.Name()), nil
 }
 
 // optimise replaces the graph of a model by the best one for the target that the options describe.

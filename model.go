@@ -2,6 +2,7 @@ package anylane
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -15,9 +16,22 @@ type Tensors map[string]*tensor.Tensor
 
 // A Model is ready to run. It is immutable and safe for many goroutines. The first run with new input shapes plans for
 // them, which takes well under a millisecond for most models; the most recent plans are kept.
+//
+// The memory of a run is kept for the next, and goes back to the system once no run has needed it for 30 seconds.
 type Model struct {
-	planned *plan.Model
-	device  string
+	handle *handle[*plan.Model]
+	device string
+}
+
+// isZero reports whether m is nil or the zero Model, which describes nothing and cannot run.
+func (m *Model) isZero() bool { return m == nil || m.handle == nil }
+
+func (m *Model) run(ctx context.Context, in, out Tensors, stream *plan.Stream, profile *[]plan.Timing) error {
+	if m.isZero() {
+		return errNoModel
+	}
+	defer runtime.KeepAlive(m.handle)
+	return m.handle.planned.Run(ctx, in, out, stream, profile)
 }
 
 // Run computes every output. The results are ordinary Go memory that belongs to the caller. A run stops early, with the
@@ -31,7 +45,7 @@ func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
 // with rare operators, loops or sizes that depend on data. An output may be, or share memory with, an input; that
 // costs a copy. After an error the contents of out are unspecified.
 func (m *Model) RunInto(ctx context.Context, in, out Tensors) error {
-	return m.planned.Run(ctx, in, out, nil, nil)
+	return m.run(ctx, in, out, nil, nil)
 }
 
 func collect(run func(out Tensors) error) (Tensors, error) {
@@ -42,12 +56,13 @@ func collect(run func(out Tensors) error) (Tensors, error) {
 	return out, nil
 }
 
-// Close waits for the runs in progress and releases the model. Later runs fail with [ErrClosed].
+// Close waits for the runs in progress and releases the model. Later runs fail with [ErrClosed]. A model that is
+// dropped without Close is released too, but only when the garbage collector finds it.
 func (m *Model) Close() error {
-	if m == nil {
+	if m.isZero() {
 		return nil
 	}
-	return m.planned.Close()
+	return m.handle.planned.Close()
 }
 
 // A Port describes an input or an output.
@@ -77,16 +92,36 @@ func ports(list []ir.Port) []Port {
 }
 
 // Inputs describes the inputs, all of which a run needs.
-func (m *Model) Inputs() []Port { return ports(m.planned.Inputs) }
+func (m *Model) Inputs() []Port {
+	if m.isZero() {
+		return nil
+	}
+	return ports(m.handle.planned.Inputs)
+}
 
 // Outputs describes the outputs.
-func (m *Model) Outputs() []Port { return ports(m.planned.Outputs) }
+func (m *Model) Outputs() []Port {
+	if m.isZero() {
+		return nil
+	}
+	return ports(m.handle.planned.Outputs)
+}
 
 // Device describes what the model runs on, such as "CPU (avx512)".
-func (m *Model) Device() string { return m.device }
+func (m *Model) Device() string {
+	if m.isZero() {
+		return ""
+	}
+	return m.device
+}
 
 // Fallbacks lists the nodes that run on the CPU because the device cannot take them.
-func (m *Model) Fallbacks() []UnsupportedNode { return slices.Clone(m.planned.Fallbacks) }
+func (m *Model) Fallbacks() []UnsupportedNode {
+	if m.isZero() {
+		return nil
+	}
+	return slices.Clone(m.handle.planned.Fallbacks)
+}
 
 // A Step is one kernel of a profiled run.
 type Step struct {
@@ -99,7 +134,7 @@ type Step struct {
 // Profile runs the model once and returns the time of each step.
 func (m *Model) Profile(ctx context.Context, in Tensors) ([]Step, error) {
 	var timings []plan.Timing
-	if err := m.planned.Run(ctx, in, Tensors{}, nil, &timings); err != nil {
+	if err := m.run(ctx, in, Tensors{}, nil, &timings); err != nil {
 		return nil, err
 	}
 	steps := make([]Step, len(timings))

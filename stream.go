@@ -2,6 +2,7 @@ package anylane
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
@@ -10,17 +11,31 @@ import (
 // A Stream carries some outputs of each run into inputs of the next, such as a key-value cache or a recurrent state.
 // They stay on the device. A stream is for one goroutine at a time, and a model can have many.
 type Stream struct {
-	model   *plan.Model
-	carried *plan.Stream // nil once closed
+	model  Model
+	handle *handle[*plan.Stream] // nil once closed
+}
+
+// usable returns the reason why the stream cannot run, if any.
+func (s *Stream) usable() error {
+	switch {
+	case s == nil || s.model.isZero():
+		return errNoStream
+	case s.handle == nil:
+		return ErrClosed
+	}
+	return nil
 }
 
 // NewStream returns a stream in which each output that is a key of carry becomes the input that is its value.
 func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
-	carried, err := m.planned.NewStream(carry)
+	if m.isZero() {
+		return nil, errNoModel
+	}
+	carried, err := m.handle.planned.NewStream(carry)
 	if err != nil {
 		return nil, err
 	}
-	return &Stream{m.planned, carried}, nil
+	return &Stream{*m, newHandle(carried)}, nil
 }
 
 // Run is [Model.Run] without the carried outputs. The first run must be given the carried inputs too; giving one later
@@ -31,26 +46,29 @@ func (s *Stream) Run(ctx context.Context, in Tensors) (Tensors, error) {
 
 // RunInto is Run for a caller that reuses its outputs, as with [Model.RunInto].
 func (s *Stream) RunInto(ctx context.Context, in, out Tensors) error {
-	if s.carried == nil {
-		return ErrClosed
+	if err := s.usable(); err != nil {
+		return err
 	}
-	return s.model.Run(ctx, in, out, s.carried, nil)
+	defer runtime.KeepAlive(s)
+	return s.model.run(ctx, in, out, s.handle.planned, nil)
 }
 
 // Carried returns a copy of what the next run will get for a carried input.
 func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, error) {
-	if s.carried == nil {
-		return nil, ErrClosed
+	if err := s.usable(); err != nil {
+		return nil, err
 	}
-	return s.carried.Carried(ctx, input)
+	defer runtime.KeepAlive(s)
+	return s.handle.planned.Carried(ctx, input)
 }
 
-// Close releases what the stream carries. Closing the model also releases what its streams keep on a GPU.
+// Close releases what the stream carries. Closing the model also releases what its streams keep on a GPU. A stream that
+// is dropped without Close is released when the garbage collector finds it.
 func (s *Stream) Close() error {
-	if s == nil || s.carried == nil {
+	if s == nil || s.handle == nil {
 		return nil
 	}
-	carried := s.carried
-	s.carried = nil
+	carried := s.handle.planned
+	s.handle = nil
 	return carried.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -20,8 +21,10 @@ import (
 type Pipeline struct {
 	recipe *recipe
 	model  *anylane.Model
-	onHost bool      // so that a run leaves the gaps between the rows of its output alone
-	spares sync.Pool // of tensors, for results that cannot go straight to their image
+	onHost bool // so that a run leaves the gaps between the rows of its output alone
+	// spares hold tensors for results that cannot go straight to their image. There is a pool for each power of two, so
+	// that small images do not keep the tensor of a large one in use.
+	spares [bits.UintSize]sync.Pool
 }
 
 // The names of a pipeline's ports.
@@ -40,7 +43,6 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (*Pipeline,
 	}
 	d.Output(resultName, result)
 	p := &Pipeline{recipe: r}
-	p.spares.New = func() any { return new(tensor.Tensor) }
 	learnDevice := func(t *plan.Target) {
 		_, isCPU := t.Device.(cpu.Driver)
 		p.onHost = isCPU || t.Device == nil
@@ -51,7 +53,8 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (*Pipeline,
 	return p, nil
 }
 
-// Close waits for the images in progress and releases the pipeline.
+// Close waits for the images in progress and releases the pipeline. One that is dropped without Close is released when
+// the garbage collector finds it.
 func (p *Pipeline) Close() error {
 	if p == nil {
 		return nil
@@ -91,8 +94,13 @@ func (p *Pipeline) ApplyInto(ctx context.Context, dst, src image.Image) error {
 	if (p.onHost || to.stride == row) && !from.overlap(to.pix) {
 		return p.run(ctx, tensor.Of(to.pix, len(to.pix)), from, to.stride)
 	}
-	spare := p.spares.Get().(*tensor.Tensor)
-	defer p.spares.Put(spare)
+
+	pool := &p.spares[bits.Len(uint(row*to.height))]
+	spare, ok := pool.Get().(*tensor.Tensor)
+	if !ok {
+		spare = new(tensor.Tensor)
+	}
+	defer pool.Put(spare)
 	if err := p.run(ctx, spare, from, row); err != nil {
 		return err
 	}

@@ -72,6 +72,8 @@ type Engine interface {
 	Hold(t *tensor.Tensor) (Memory, error)
 	// Allocate returns memory for a value that stays on the device between runs. A Host engine is never asked.
 	Allocate(size int) (Memory, error)
+	// Scratch returns the bytes that a state needs for a program beside its arenas, constants and ports.
+	Scratch(p *Program) float64
 	// NewState returns what one run at a time needs.
 	NewState() (State, error)
 	// Close releases all that the engine holds. Its states and allocations are released first.
@@ -145,6 +147,8 @@ type Port struct {
 
 // A State runs one program at a time, on any goroutine. It owns the arenas, and grows them as programs need.
 type State interface {
+	// Reserve allocates the host memory that Run would for a program, so that a caller can choose the moment.
+	Reserve(ctx context.Context, p *Program) error
 	// Run returns once the outputs are in their ports. Once warm it does not allocate. It checks ctx between steps.
 	// When times is not nil, it receives the duration of each step.
 	Run(ctx context.Context, p *Program, ports []Port, times []time.Duration) error

@@ -125,6 +125,9 @@ func (e *engine) Allocate(size int) (backend.Memory, error) {
 	return &memory{e.queue, buffer}, nil
 }
 
+// Scratch implements backend.Engine. Kernels take their temporaries from the arenas.
+func (*engine) Scratch(*backend.Program) float64 { return 0 }
+
 // Close implements backend.Engine.
 func (e *engine) Close() error {
 	err := e.queue.Close()

@@ -44,11 +44,28 @@ type state struct {
 
 // NewState implements backend.Engine.
 func (e *engine) NewState() (backend.State, error) {
+	if err := e.emptyLoader(); err != nil {
+		return nil, err
+	}
 	s, err := e.newState()
 	if err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// emptyLoader frees the temporaries in which weights were reshaped, which no run needs.
+func (e *engine) emptyLoader() (err error) {
+	e.loading.Lock()
+	defer e.loading.Unlock()
+	if e.loader == nil {
+		return nil
+	}
+	for _, arena := range e.loader.arenas {
+		err = errors.Join(err, arena.Close())
+	}
+	e.loader.arenas, e.loader.program = nil, nil
+	return err
 }
 
 func (e *engine) newState() (_ *state, err error) {
@@ -65,6 +82,9 @@ func (e *engine) newState() (_ *state, err error) {
 	}
 	return s, nil
 }
+
+// Reserve implements backend.State. All that a state keeps is the driver's memory.
+func (*state) Reserve(context.Context, *backend.Program) error { return nil }
 
 // Run implements backend.State.
 func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) (err error) {

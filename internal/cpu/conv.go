@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -82,7 +81,7 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 		c.weights, c.tiled[only] = nil, func() *packed { return tiled }
 	} else {
 		for i, t := range tilings {
-			c.tiled[i] = sync.OnceValue(func() *packed { return e.transformWeights(direct, t, direct.panel) })
+			c.tiled[i] = whileNeeded(func() *packed { return e.transformWeights(direct, t, direct.panel) })
 		}
 	}
 	// An image of a few planes is turned channels-last while it is being padded.

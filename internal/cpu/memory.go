@@ -1,7 +1,9 @@
 package cpu
 
 import (
+	"sync"
 	"unsafe"
+	"weak"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -12,13 +14,41 @@ import (
 // cacheLine is also the width of the widest vector, which takes twice as long to load when it straddles two lines.
 const cacheLine = 64
 
-// aligned returns zeros that start on a cache line.
+// aligned returns zeros that start on a cache line. It panics as pages.Make does.
 func aligned[T byte | float32](n int) []T {
+	made, err := tryAligned[T](n)
+	if err != nil {
+		panic(err)
+	}
+	return made
+}
+
+func tryAligned[T byte | float32](n int) ([]T, error) {
 	size := int(unsafe.Sizeof(T(0)))
-	all := pages.Make[T](n + cacheLine/size)
+	all, err := pages.Allocate[T](n + cacheLine/size)
+	if err != nil {
+		return nil, err
+	}
 	pages.Huge(as[byte](all))
 	skip := int(-uintptr(unsafe.Pointer(&all[0]))%cacheLine) / size
-	return all[skip : skip+n : skip+n]
+	return all[skip : skip+n : skip+n], nil
+}
+
+// whileNeeded returns a function that makes a value on first need, and again once all who got it have dropped it. Unlike
+// sync.OnceValue, it also tries again after the system has refused the memory.
+func whileNeeded[T any](create func() *T) func() *T {
+	var mutex sync.Mutex
+	var last weak.Pointer[T]
+	return func() *T {
+		mutex.Lock()
+		defer mutex.Unlock()
+		value := last.Value()
+		if value == nil {
+			value = create()
+			last = weak.Make(value)
+		}
+		return value
+	}
 }
 
 // as reinterprets memory, which is aligned for the new type.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"time"
+	"unsafe"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -78,9 +79,8 @@ func (e *engine) NewState() (backend.State, error) {
 	return s, nil
 }
 
-// grow makes room for a program. Memory that has to grow gets a margin, since a decoder's grows with every token.
-func (s *state) grow(ctx context.Context, p *backend.Program) (err error) {
-	scratch, temporary := 0, 0
+// scratchOf returns the float32 of scratch and of temporaries that each thread needs for a program.
+func scratchOf(p *backend.Program) (scratch, temporary int) {
 	for _, each := range p.Steps {
 		if work, ok := each.Work.(*step); ok {
 			scratch = max(scratch, work.scratch)
@@ -89,19 +89,46 @@ func (s *state) grow(ctx context.Context, p *backend.Program) (err error) {
 			}
 		}
 	}
+	return scratch, temporary
+}
+
+// threadsFor returns how many threads may work on a program.
+func (e *engine) threadsFor(brief bool) int {
+	if brief {
+		return 1
+	}
+	return e.threads
+}
+
+// Scratch implements backend.Engine.
+func (e *engine) Scratch(p *backend.Program) float64 {
+	scratch, temporary := scratchOf(p)
+	return 4 * (float64(scratch) + float64(temporary)) * float64(e.threadsFor(e.isBrief(p)))
+}
+
+// Reserve implements backend.State.
+func (s *state) Reserve(ctx context.Context, p *backend.Program) error {
+	if p == s.ready {
+		return nil
+	}
+	s.ready, s.brief = nil, s.isBrief(p)
+
 	for _, size := range p.Arenas {
-		old, need := s.arena, size+cacheLine // for worker.roomy
-		if need <= max(len(old), pages.Brief) {
-			s.arena = enough(old, need)
-		} else if s.arena, err = pages.Await(ctx, func() []byte { return enough(old, need) }); err != nil {
-			s.ready = nil
+		if err := grow(ctx, &s.arena, size+cacheLine); err != nil { // the line is for worker.roomy
 			return err
 		}
 	}
-	for _, each := range s.seats {
-		each.scratch, each.temporary = enough(each.scratch, scratch), enough(each.temporary, temporary)
+
+	scratch, temporary := scratchOf(p)
+	for _, each := range s.seats[:s.threadsFor(s.brief)] {
+		if err := grow(ctx, &each.scratch, scratch); err != nil {
+			return err
+		}
+		if err := grow(ctx, &each.temporary, temporary); err != nil {
+			return err
+		}
 	}
-	s.ready, s.brief = p, s.isBrief(p)
+	s.ready = p
 	return nil
 }
 
@@ -122,19 +149,35 @@ func (e *engine) isBrief(p *backend.Program) bool {
 	return work < leastRun
 }
 
-func enough[T byte | float32](s []T, n int) []T {
-	if n <= len(s) {
-		return s
+// grow makes room for n elements, and forgets the contents if it has to allocate. Memory that grows gets a margin where
+// the system has one to give, since a decoder's grows with every token.
+func grow[T byte | float32](ctx context.Context, memory *[]T, n int) (err error) {
+	old := len(*memory)
+	if n <= old {
+		return nil
 	}
-	return aligned[T](max(n, len(s)+min(len(s)/4, math.MaxInt-cacheLine-len(s))))
+	*memory = nil // so that the collector can reuse it
+
+	allocate := func() []T {
+		if ample := old + min(old/4, math.MaxInt-cacheLine-old); ample > n {
+			if made, err := tryAligned[T](ample); err == nil {
+				return made
+			}
+		}
+		return aligned[T](n)
+	}
+	if n <= pages.Brief/int(unsafe.Sizeof(T(0))) {
+		*memory = allocate()
+		return nil
+	}
+	*memory, err = pages.Await(ctx, allocate)
+	return err
 }
 
 // Run implements backend.State.
 func (s *state) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) error {
-	if p != s.ready {
-		if err := s.grow(ctx, p); err != nil {
-			return err
-		}
+	if err := s.Reserve(ctx, p); err != nil {
+		return err
 	}
 	s.ctx, s.ports, s.constants = ctx, ports, p.Constants
 	s.begin()

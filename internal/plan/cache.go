@@ -1,6 +1,11 @@
 package plan
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/anylane/anylane/internal/pages"
+)
 
 // cachedPlans bounds the plans that a segment keeps. A service sees a few shapes often; a decoder sees each once, and
 // relies on planning being cheap instead.
@@ -11,6 +16,35 @@ type cache struct {
 	mutex sync.Mutex
 	plans map[string]*plan
 	clock uint64
+}
+
+// A planUse follows the need for a plan, which the runs of many sessions share.
+type planUse struct {
+	needed  atomic.Bool // since the last sweep
+	lastUse uint64      // the sweep that last found it so
+}
+
+// note reads before it writes, so that runs on several cores do not contend for the cache line.
+func (u *planUse) note() {
+	if !u.needed.Load() {
+		u.needed.Store(true)
+	}
+}
+
+// sweep drops the plans that no run has needed for idleSweeps, and returns how many are left.
+func (c *cache) sweep(now uint64) int {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	for key, p := range c.plans {
+		if p.use.needed.Swap(false) {
+			p.use.lastUse = now
+		}
+		if now-p.use.lastUse >= idleSweeps {
+			delete(c.plans, key)
+			pages.ScavengeAfter(scavengeDelay, p.ownBytes)
+		}
+	}
+	return len(c.plans)
 }
 
 func (c *cache) get(key []byte) *plan {
@@ -38,5 +72,6 @@ func (c *cache) put(p *plan) {
 		}
 		delete(c.plans, string(oldest.key))
 	}
+	p.use.note()
 	p.used, c.plans[string(p.key)] = c.clock, p
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -84,7 +85,7 @@ func (e *emitter) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
 func (e *emitter) Constant(t *tensor.Tensor) backend.Operand {
 	all := e.result.Constants
 	buffer := &backend.Buffer{Space: backend.InConstants, Offset: e.aligned(len(all)), Size: len(t.Bytes())}
-	e.result.Constants = append(append(all, make([]byte, buffer.Offset-len(all))...), t.Bytes()...)
+	e.result.Constants = pages.Append(append(all, make([]byte, buffer.Offset-len(all))...), t.Bytes()...)
 	return backend.Operand{View: ir.Dense(t.Shape()), Type: t.Type(), Buffer: buffer, Const: t}
 }
 

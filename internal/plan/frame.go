@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // A Timing is one step of a profiled run.
@@ -134,7 +135,7 @@ func (r *segmentRunner) find(ctx context.Context, f *frame) (*plan, error) {
 			if err != nil {
 				return nil, err
 			}
-			r.key = append(r.key, t.Bytes()...)
+			r.key = pages.Append(r.key, t.Bytes()...)
 		}
 	}
 	if r.last != nil && bytes.Equal(r.last.key, r.key) {
@@ -158,19 +159,25 @@ func (r *segmentRunner) run(ctx context.Context, f *frame) error {
 	if err != nil {
 		return err
 	}
+	p.use.note()
+	grows := p.bytes > max(r.held, pages.Brief)
 	if err := f.meter.charge(&r.share, p.bytes); err != nil {
 		return err
 	}
+	if !r.limits.Host { // a device keeps a copy of the inputs too
+		f.meter.keep(&r.demand, p.bytes+p.inputBytes())
+	}
+
 	defer clear(r.ports)
-	if err := r.connect(ctx, p, f); err != nil || len(p.Steps) == 0 {
+	if grows {
+		err = pages.InTurn(ctx, func() error { return r.makeRoom(ctx, p, f) })
+	} else {
+		err = r.makeRoom(ctx, p, f)
+	}
+	if err != nil || len(p.Steps) == 0 {
 		return err
 	}
-	if r.state == nil {
-		if r.state, err = r.engine.NewState(); err != nil {
-			r.state = nil
-			return err
-		}
-	}
+
 	if f.profile == nil {
 		return r.state.Run(ctx, &p.Program, r.ports, nil)
 	}
@@ -180,6 +187,28 @@ func (r *segmentRunner) run(ctx context.Context, f *frame) error {
 		*f.profile = append(*f.profile, Timing{s.Node, s.Kernel, s.Flops, times[i]})
 	}
 	return err
+}
+
+func (p *plan) inputBytes() (bytes float64) {
+	for _, size := range p.Ports[:p.Inputs] {
+		bytes += float64(size)
+	}
+	return bytes
+}
+
+// makeRoom allocates what the plan needs and the runner lacks.
+func (r *segmentRunner) makeRoom(ctx context.Context, p *plan, f *frame) error {
+	if err := r.connect(ctx, p, f); err != nil || len(p.Steps) == 0 {
+		return err
+	}
+	if r.state == nil {
+		state, err := r.engine.NewState()
+		if err != nil {
+			return err
+		}
+		r.state = state
+	}
+	return r.state.Reserve(ctx, &p.Program)
 }
 
 // connect sizes the outputs and points each port at its slot.

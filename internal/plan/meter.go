@@ -13,12 +13,15 @@ type meter struct {
 	turns int64
 	used  float64 // bytes, by this run
 	held  float64 // bytes, by the largest run of each stage: memory is kept for the next
+
+	demands []*demand // for all that the session keeps between runs
 }
 
 // A share is what one stage has been charged.
 type share struct {
 	run        uint64
 	used, held float64
+	demand     demand
 }
 
 func (m *meter) begin() { m.run, m.turns, m.used = m.run+1, 0, 0 }
@@ -44,7 +47,24 @@ func (m *meter) charge(s *share, bytes float64) error {
 	}
 	m.used, m.held = m.used+bytes-s.used, m.held+max(0, bytes-s.held)
 	s.used, s.held = bytes, max(s.held, bytes)
+	m.keep(&s.demand, bytes)
 	return nil
+}
+
+// keep notes that this run needs so many bytes of some memory that outlasts it.
+func (m *meter) keep(d *demand, bytes float64) {
+	if d.held == 0 && bytes > 0 {
+		m.demands = append(m.demands, d)
+	}
+	d.note(bytes)
+}
+
+// kept returns the bytes that closing the session would leave to the collector or free on a device.
+func (m *meter) kept() (bytes float64) {
+	for _, d := range m.demands {
+		bytes += d.held
+	}
+	return bytes
 }
 
 // spin checks that loops may make so many more turns.

@@ -8,8 +8,12 @@ package plan
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
+	"weak"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
@@ -29,10 +33,14 @@ type Model struct {
 	tickets chan struct{} // one is put in for each run in progress
 	closed  chan struct{}
 	closing sync.Once
+	sweeps  atomic.Uint64
 
-	mutex   sync.Mutex
-	idle    []*session // the last is the warmest
-	streams map[*Stream]bool
+	mutex      sync.Mutex                    // taken after a stream's, and never held across an allocation by package pages
+	sessions   int                           // idle or in a run
+	idle       []*session                    // the last is the warmest
+	streams    map[*Stream]bool              // those that may hold memory on a device
+	watched    map[weak.Pointer[Stream]]bool // those that may have memory to spare
+	isSweeping bool
 }
 
 // Compile prepares a model for its target.
@@ -61,21 +69,42 @@ func (m *Model) Close() (err error) {
 		for range cap(m.tickets) {
 			m.tickets <- struct{}{}
 		}
-		m.mutex.Lock()
-		defer m.mutex.Unlock()
-		for s := range m.streams {
-			err = errors.Join(err, s.release())
-		}
-		for _, s := range m.idle {
-			err = errors.Join(err, s.frame.close())
-		}
-		for _, engine := range m.engines {
-			if engine != nil {
-				err = errors.Join(err, engine.Close())
-			}
-		}
-		m.routine, m.idle, m.streams, m.engines = nil, nil, nil, [alone]backend.Engine{}
+		err = m.release()
 	})
+	return err
+}
+
+// HoldsDeviceMemory reports whether the model has anything that the garbage collector cannot free.
+func (m *Model) HoldsDeviceMemory() bool {
+	engine := m.engines[onDevice]
+	return engine != nil && !engine.Limits().Host
+}
+
+// Abandon is Close for a model that has no run in progress, and that nothing can run again.
+func (m *Model) Abandon() {
+	m.closing.Do(func() { _ = m.release() }) // there is no caller to tell
+}
+
+func (m *Model) release() (err error) {
+	m.mutex.Lock()
+	streams := slices.Collect(maps.Keys(m.streams))
+	m.streams = nil
+	m.mutex.Unlock()
+	for _, s := range streams {
+		err = errors.Join(err, s.Close())
+	}
+
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, s := range m.idle {
+		err = errors.Join(err, m.drop(s, idleTime))
+	}
+	for _, engine := range m.engines {
+		if engine != nil {
+			err = errors.Join(err, engine.Close())
+		}
+	}
+	m.routine, m.idle, m.watched, m.engines = nil, nil, nil, [alone]backend.Engine{}
 	return err
 }
 
@@ -118,22 +147,23 @@ func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profil
 		return err
 	}
 	defer m.leave()
+	if stream != nil {
+		stream.mutex.Lock()
+		defer stream.endRun()
+	}
+
 	s, err := m.session()
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if fault := recover(); fault != nil {
-			err = errors.Join(backend.Fault(fault), s.frame.close())
-			return
+		fault := recover()
+		if fault != nil {
+			err = backend.Fault(fault)
 		}
-		if s.frame.meter.held > float64(m.limits.RunBytes) { // by several runs, each of which was within the limit
-			err = errors.Join(err, s.frame.close())
-			return
+		if failure := m.putBack(s, fault == nil); failure != nil {
+			err = errors.Join(err, failure)
 		}
-		m.mutex.Lock()
-		m.idle = append(m.idle, s)
-		m.mutex.Unlock()
 	}()
 	return s.run(ctx, in, out, stream, profile)
 }
@@ -142,16 +172,42 @@ func (m *Model) session() (*session, error) {
 	m.mutex.Lock()
 	if last := len(m.idle) - 1; last >= 0 {
 		s := m.idle[last]
+		m.idle[last] = nil
 		m.idle = m.idle[:last]
 		m.mutex.Unlock()
 		return s, nil
 	}
 	m.mutex.Unlock()
+
 	f, err := m.routine.newFrame()
 	if err != nil {
 		return nil, err
 	}
-	n := len(m.Outputs)
 	f.meter = &meter{Limits: m.limits}
+
+	m.mutex.Lock()
+	m.sessions++
+	m.mutex.Unlock()
+	n := len(m.Outputs)
 	return &session{Model: m, frame: f, in: make([]slot, len(m.Inputs)), out: make([]slot, n), spare: make([]slot, n)}, nil
+}
+
+// putBack keeps a session for the next run, or closes it.
+func (m *Model) putBack(s *session, sound bool) error {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if !m.isSweeping {
+		m.startSweeping(s.frame.meter.kept())
+	}
+
+	s.use.needed = true
+	now := m.sweeps.Load()
+	switch {
+	case !sound, s.frame.meter.held > float64(m.limits.RunBytes): // by several runs, each of which was within the limit
+		return m.drop(s, idleTime)
+	case s.reviewed != now && s.expired(now): // under a steady load, a sweep may never find it idle
+		return m.drop(s, scavengeDelay)
+	}
+	m.idle = append(m.idle, s)
+	return nil
 }

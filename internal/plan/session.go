@@ -32,6 +32,9 @@ type session struct {
 	in, out  []slot // hold the caller's tensors during a run
 	spare    []slot // stand in for outputs that share memory with another tensor of the run
 	diverted []int  // the outputs that do so in this run
+
+	use, spareUse demand
+	reviewed      uint64 // the sweep as of which the demands are up to date
 }
 
 // manyPorts is how many outputs are compared with all the other ports between two looks at the context.
@@ -67,13 +70,16 @@ func (s *session) run(ctx context.Context, in, out Tensors, stream *Stream, prof
 	if err := s.frame.run(ctx, profile); err != nil {
 		return err
 	}
+	spareBytes := 0.0
 	for _, i := range s.diverted {
+		spareBytes += float64(len(s.spare[i].host.Bytes()))
 		if shares(s.out[i].host, s.out[:i]) {
 			out[s.Outputs[i].Name] = ir.Allocated(s.spare[i].host.Clone())
 		} else {
 			s.out[i].set(s.spare[i].host)
 		}
 	}
+	s.frame.meter.keep(&s.spareUse, spareBytes)
 	stream.advance()
 	return nil
 }

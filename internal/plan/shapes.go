@@ -17,8 +17,11 @@ type plan struct {
 	backend.Program
 	outputs []ir.Info // with Const for one that the planner worked out itself
 	bytes   float64   // that a run of it takes
-	key     []byte
-	used    uint64
+	// ownBytes are those of the tables and the values that the plan itself holds.
+	ownBytes float64
+	use      planUse
+	key      []byte
+	used     uint64
 }
 
 // A value is an ir.Value while it is being planned.
@@ -76,7 +79,8 @@ func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
 		p.blocks[i].room = p.aligned(b.Size) // only now, since an engine may have lowered it
 	}
 	p.result.Arenas, err = place(p.blocks, s.limits.Arena)
-	p.result.bytes += p.kept + float64(len(p.result.Constants))
+	p.result.ownBytes = p.kept + float64(len(p.result.Constants))
+	p.result.bytes += p.result.ownBytes + s.engine.Scratch(&p.result.Program)
 	for _, size := range p.result.Arenas {
 		p.result.bytes += float64(size)
 	}

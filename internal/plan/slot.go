@@ -30,7 +30,12 @@ func (s *slot) describe() (tensor.Type, []int) {
 
 // reset readies the slot for a value on the host.
 func (s *slot) reset(t tensor.Type, shape []int) {
-	if s.resident = false; s.host == nil {
+	s.resident = false
+	s.sizeHost(t, shape)
+}
+
+func (s *slot) sizeHost(t tensor.Type, shape []int) {
+	if s.host == nil {
 		s.host = new(tensor.Tensor)
 	}
 	s.host.Reset(t, shape...)
@@ -81,10 +86,53 @@ func (s *slot) fetch() (*tensor.Tensor, error) {
 	if !s.resident {
 		return s.host, nil
 	}
-	s.reset(s.typ, s.shape)
+	// If the memory is refused, the value must stay on the device.
+	s.sizeHost(s.typ, s.shape)
 	err := s.memory.Read(s.host.Bytes())
 	s.resident = err != nil
 	return s.host, err
+}
+
+// size returns the bytes of the value.
+func (s *slot) size() int {
+	if s.resident {
+		return ir.Shape(s.shape).Len() * ir.Width(s.typ)
+	}
+	return len(s.host.Bytes())
+}
+
+// shrink gives up the memory that the value does not need. If the value cannot be moved, it stays where it is.
+func (s *slot) shrink() {
+	if s.resident {
+		s.host = nil
+	} else {
+		_ = s.release() // the value is safe on the host
+	}
+	if max(s.capacity, cap(s.host.Bytes()))/2 <= s.size() {
+		return
+	}
+
+	if exact, err := s.copyOut(); err == nil {
+		_ = s.release()
+		s.host = exact
+	}
+}
+
+// copyOut returns a copy of the value, and leaves the slot as it is.
+func (s *slot) copyOut() (*tensor.Tensor, error) {
+	typ, shape := s.describe()
+	out := tensor.New(typ, shape...)
+	err := out.Err()
+	switch {
+	case err == nil && s.resident:
+		err = s.memory.Read(out.Bytes())
+	case err == nil:
+		copy(out.Bytes(), s.host.Bytes())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (s *slot) release() (err error) {

@@ -1,0 +1,34 @@
+package anylane
+
+import (
+	"errors"
+	"runtime"
+
+	"github.com/anylane/anylane/internal/plan"
+)
+
+var (
+	errNoModel  = errors.New("the model is nil, or does not come from Load or Compile")
+	errNoStream = errors.New("the stream is nil, or does not come from NewStream")
+)
+
+// A handle is the program's only way to a model or a stream, so that its cleanup runs when the program has dropped that.
+// It is apart from the public type because a program may copy that. A method must keep the handle alive until it is done.
+type handle[T resource] struct{ planned T }
+
+// A resource may hold memory that the collector cannot free.
+type resource interface {
+	HoldsDeviceMemory() bool
+	Abandon()
+}
+
+func newHandle[T resource](planned T) *handle[T] {
+	h := &handle[T]{planned}
+	if planned.HoldsDeviceMemory() {
+		// A driver may block, which would hold up the program's other cleanups.
+		runtime.AddCleanup(h, func(dropped T) { go dropped.Abandon() }, planned)
+	}
+	return h
+}
+
+func newModel(planned *plan.Model, device string) *Model { return &Model{newHandle(planned), device} }
