@@ -15,6 +15,7 @@ import (
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
 	"github.com/spf13/cobra"
 )
@@ -48,7 +49,7 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 	}
 	var named, unnamed []offer
 	for _, arg := range args {
-		offers, err := f.readArgument(cmd, arg, ports)
+		offers, err := f.readArgument(cmd, model, arg, ports)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -96,7 +97,7 @@ func (f *inputFlags) accept(cmd *cobra.Command, o offer, port anylane.Port) (*te
 }
 
 // splitArgument allows for "=" in both names and paths.
-func splitArgument(arg string, ports portList) (input, file string, err error) {
+func splitArgument(cmd *cobra.Command, model *anylane.Model, arg string, ports portList) (input, file string, err error) {
 	if _, err := os.Stat(arg); err == nil {
 		return "", arg, nil
 	}
@@ -109,14 +110,17 @@ func splitArgument(arg string, ports portList) (input, file string, err error) {
 		return input, file, nil
 	}
 	if name, _, ok := strings.Cut(arg, "="); ok {
+		if err := refuseInitialiser(cmd, model, name); err != nil {
+			return "", "", usageError{err}
+		}
 		return "", "", misuse("there is no file %q and no input %q; the model has %v", arg, name, ports)
 	}
 	return "", arg, nil
 }
 
 // readArgument tells formats apart by their contents, except for .pb, which has no mark.
-func (f *inputFlags) readArgument(cmd *cobra.Command, arg string, ports portList) ([]offer, error) {
-	input, file, err := splitArgument(arg, ports)
+func (f *inputFlags) readArgument(cmd *cobra.Command, model *anylane.Model, arg string, ports portList) ([]offer, error) {
+	input, file, err := splitArgument(cmd, model, arg, ports)
 	if err != nil {
 		return nil, err
 	}
@@ -129,11 +133,14 @@ func (f *inputFlags) readArgument(cmd *cobra.Command, arg string, ports portList
 	case bytes.HasPrefix(data, []byte(npy.Magic)):
 		o.array, err = npy.Read(bytes.NewReader(data))
 	case bytes.HasPrefix(data, []byte(npy.ArchiveMagic)):
-		offers, err = f.unpackArchive(cmd, *o, data, ports)
+		offers, err = f.unpackArchive(cmd, model, *o, data, ports)
 	case strings.EqualFold(filepath.Ext(file), ".pb"):
 		var name string
-		if name, o.array, err = onnx.ReadTensor(data); input == "" && ports.has(name) {
+		name, o.array, err = onnx.ReadTensor(data)
+		if input == "" && ports.has(name) {
 			o.input = name
+		} else if input == "" && err == nil {
+			err = refuseInitialiser(cmd, model, name)
 		}
 	default:
 		if o.photo, err = picture.Decode(data, f.limits.image()); errors.Is(err, image.ErrFormat) {
@@ -146,8 +153,21 @@ func (f *inputFlags) readArgument(cmd *cobra.Command, arg string, ports portList
 	return offers, nil
 }
 
+// refuseInitialiser fails if the model lists a name as an input but gives it a value. An array of that name is meant to
+// override the value, so that to ignore it, or to give it to another input, would be a wrong answer. The name must not be
+// one of the model's inputs: the library then refuses it before anything runs, and says why.
+func refuseInitialiser(cmd *cobra.Command, model *anylane.Model, name string) error {
+	_, err := model.Run(cmd.Context(), anylane.Tensors{name: nil})
+	if refusal, ok := errors.AsType[*anylane.InputError](err); ok && refusal.Got == plan.GotInitialiser {
+		return err
+	}
+	return nil
+}
+
 // unpackArchive takes arrays by name, and unpacks no others. A lone array serves like a .npy file, whatever its name.
-func (f *inputFlags) unpackArchive(cmd *cobra.Command, whole offer, data []byte, ports portList) ([]offer, error) {
+func (f *inputFlags) unpackArchive(
+	cmd *cobra.Command, model *anylane.Model, whole offer, data []byte, ports portList,
+) ([]offer, error) {
 	archive, err := npy.OpenArchive(data)
 	if err != nil {
 		return nil, err
@@ -156,6 +176,12 @@ func (f *inputFlags) unpackArchive(cmd *cobra.Command, whole offer, data []byte,
 	var used, unused []string
 	var size uint64
 	for _, name := range slices.Sorted(maps.Keys(archive)) {
+		if whole.input == "" && !ports.has(name) {
+			if err := refuseInitialiser(cmd, model, name); err != nil {
+				return nil, err
+			}
+		}
+
 		o := whole
 		if whole.input == "" && ports.has(name) {
 			o.input = name
@@ -174,6 +200,8 @@ func (f *inputFlags) unpackArchive(cmd *cobra.Command, whole offer, data []byte,
 	}
 	if len(unused) > 0 && whole.input == "" {
 		note(cmd, "%s: ignoring %q, for which the model has no input", whole.file, unused)
+	} else if len(unused) > 0 {
+		note(cmd, "%s: taking %q, and ignoring %q", whole.file, whole.input, unused)
 	}
 	for i, name := range used {
 		if offers[i].array, err = archive.Read(name); err != nil {

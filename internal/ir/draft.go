@@ -11,13 +11,14 @@ import (
 type Draft struct {
 	builder         Builder
 	inputs, outputs []Port
+	initialised     []string
 	dimNames        []string
 	shed            func()
 }
 
 // DraftOf returns a draft that starts as m.
 func DraftOf(m *Model) *Draft {
-	return &Draft{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs}
+	return &Draft{builder: Builder{Graph: *m.Graph}, inputs: m.Inputs, outputs: m.Outputs, initialised: m.Initialised}
 }
 
 // Ports describes the inputs and the outputs so far. The caller must not change their shapes.
@@ -81,5 +82,5 @@ func (d *Draft) Model() (*Model, error) {
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
 	inputs, outputs := d.described()
-	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Shed: d.shed}, nil
+	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised, Shed: d.shed}, nil
 }

@@ -99,6 +99,8 @@ type Graph struct {
 type Model struct {
 	Graph           *Graph
 	Inputs, Outputs []Port
+	// Initialised names what the file lists as inputs but gives values to. They are constants of the graph.
+	Initialised []string
 	// Shed, unless it is nil, frees the memory that reading the constants has taken. They stay valid.
 	Shed func()
 }

@@ -37,6 +37,9 @@ func OpenArchive(data []byte) (Archive, error) {
 			if plain, err := url.QueryUnescape(name); err == nil && MemberName(plain) == name {
 				name = plain
 			}
+			if archive[name] != nil {
+				return nil, fmt.Errorf("it has two arrays named %q", name)
+			}
 			archive[name] = member
 		}
 	}

@@ -70,6 +70,11 @@ func Import(data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
 		model.Inputs = append(model.Inputs, p.port())
 		top.names[p.name] = m.input(p)
 	}
+	for _, p := range file.graph.inputs {
+		if _, free := top.names[p.name]; !free {
+			model.Initialised = append(model.Initialised, p.name)
+		}
+	}
 	if m.Err != nil {
 		return nil, m.Err
 	}

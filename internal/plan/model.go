@@ -25,6 +25,7 @@ var ErrClosed = errors.New("the model or the stream is closed")
 // A Model is a graph that is ready to run. It is safe for many goroutines.
 type Model struct {
 	Inputs, Outputs []ir.Port
+	Initialised     []string // as in ir.Model
 	Fallbacks       []ir.UnsupportedNode
 
 	limits  ir.Limits
@@ -51,7 +52,8 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 	}
 	// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
 	m := &Model{
-		Inputs: source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
+		Initialised: source.Initialised,
+		Inputs:      source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
 		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}), limits: target.Limits.Filled(),
 	}
 	c := &compiler{target: target, shed: source.Shed}

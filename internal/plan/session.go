@@ -25,6 +25,9 @@ func (e *InputError) Error() string {
 	return fmt.Sprintf("input %q: got %s, expected %s", e.Name, e.Got, e.Want)
 }
 
+// GotInitialiser is the Got of an InputError for an input that the model's file has given a value.
+const GotInitialiser = "a value for an initialiser, which is a constant and cannot be overridden"
+
 // A session connects a caller's tensors to a frame, for one run at a time.
 type session struct {
 	*Model
@@ -140,7 +143,12 @@ func (s *session) stranger(in Tensors) error {
 			unknown = append(unknown, name)
 		}
 	}
-	return &InputError{slices.Min(unknown), "a name that the model does not have", fmt.Sprintf("one of %q", names)}
+
+	name, got := slices.Min(unknown), "a name that the model does not have"
+	if slices.Contains(s.Initialised, name) {
+		got = GotInitialiser
+	}
+	return &InputError{name, got, fmt.Sprintf("one of %q", names)}
 }
 
 func fits(shape []int, port *ir.Port) bool {
