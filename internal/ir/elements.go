@@ -3,6 +3,7 @@ package ir
 import (
 	"math"
 	"runtime"
+	"slices"
 	"unsafe"
 
 	"github.com/x448/float16"
@@ -23,6 +24,13 @@ func Integers(t *tensor.Tensor) []int64 { return widen[int64](t) }
 func Elements[T tensor.Element](t *tensor.Tensor) []T {
 	data, _ := tensor.Data[T](t)
 	return data
+}
+
+// HasDenormal reports whether t, which may be nil, is float32 with a denormal number in it.
+func HasDenormal(t *tensor.Tensor) bool {
+	const leastNormal = 0x1p-126
+	isDenormal := func(v float32) bool { return v != 0 && -leastNormal < v && v < leastNormal }
+	return t != nil && slices.ContainsFunc(Elements[float32](t), isDenormal)
 }
 
 // Borrow is tensor.OfBytes, but leaves float32 where they are on processors that need no alignment. Most weights in a

@@ -93,14 +93,19 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	r.Label = x.Node.Name
-	switch m.Func {
-	case ir.Add, ir.Sub:
+	// A product may flush denormal numbers, which would lose an epsilon or a tiny scale. A scale that is tiny in only
+	// some channels marks dead ones, and is folded all the same: left apart, it would be slow.
+	switch {
+	case (m.Func == ir.Add || m.Func == ir.Sub) && !ir.HasDenormal(c.Const):
 		return shifted(r, x.Node, values)
-	case ir.Mul, ir.Div:
+	case (m.Func == ir.Mul || m.Func == ir.Div) && max(slices.Max(values), -slices.Min(values)) >= leastFoldedScale:
 		return scaled(r, x.Node, values)
 	}
 	return nil
 }
+
+// leastFoldedScale leaves ordinary weights normal numbers.
+const leastFoldedScale = 0x1p-64
 
 func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	switch n.Op.(type) {

@@ -7,11 +7,17 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// mostPhaseGrowth bounds the zeros with which splitPhases may fill out a kernel.
-const mostPhaseGrowth = 16
+const (
+	// mostPhasesPerTap bounds the phases, which a stride that is much longer than the kernel makes many.
+	mostPhasesPerTap = 16
+	// mostPhaseBlocks bounds the convolutions that replace one. Without dilation there are two for each axis at most.
+	mostPhaseBlocks = 64
+)
 
-// splitPhases turns a transposed convolution into an ordinary one. The outputs that share a phase, their place modulo
-// the stride, all meet the same taps. So each phase gets filters of its own, and a reshuffle interleaves the results.
+// splitPhases rewrites a transposed convolution in its sub-pixel form: one of stride s is s² ordinary convolutions whose
+// outputs interleave. A phase is an output's place modulo the stride, and decides which taps reach it. Phases that read
+// the same inputs share one convolution. The others cannot, because filling their kernels out with zeros would carry a
+// NaN or an infinity beyond its window.
 func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	t, ok := op.(ir.ConvTranspose)
 	if !ok {
@@ -21,70 +27,195 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if x.Unranked || weights.Const == nil || weights.Len() == 0 || bias != nil && bias.Const == nil {
 		return nil
 	}
+	axes := phaseAxes(t, x.Shape.Spatial(), weights.Shape.Spatial())
+	if axes == nil || !r.budget.affords(float64(weights.Len())) {
+		return nil
+	}
+
+	extras := []int{0}
+	for _, axis := range axes {
+		extras = append(extras, axis.extra)
+	}
+	grid := r.apply(ir.Add, r.add(ir.Slice{}, r.add(ir.ShapeOf{}, x), ir.Ints(0), ir.Ints(-1)), ir.Ints(extras...))
+
+	s := subPixel{rewriter: r, x: x, weights: weights, bias: bias, grid: grid, groups: t.Groups, axes: axes}
+	return s.interleave(s.blocks(nil))
+}
+
+// A phaseAxis is one spatial axis of the sub-pixel form.
+type phaseAxis struct {
+	ir.Slide // as ir.ConvTranspose.Slides gives it
+	runs     []phaseRun
+	extra    int // how many more places each phase has than the input
+}
+
+// A phaseRun is neighbouring phases that read the same inputs. It lists the taps of each, of which there may be none.
+type phaseRun [][]int
+
+// offset returns how far behind an output's place is the input that a tap reads.
+func (a phaseAxis) offset(tap int) int { return tap * a.Dilation / a.Stride }
+
+// phaseAxes returns nil for a convolution that must stay as it is.
+func phaseAxes(t ir.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	// Unless the size of the result is given, what is cut from it does not depend on the size of the input.
-	sizes := slices.Clone(x.Shape.Spatial())
-	for i, n := range sizes {
+	image = slices.Clone(image)
+	for i, n := range image {
 		if n == ir.Unknown && t.Output != nil {
 			return nil
 		} else if n == ir.Unknown {
-			sizes[i] = 1 << 10
+			image[i] = 1 << 10
 		}
 	}
-	slides, err := t.Slides(sizes, weights.Shape.Spatial())
+	slides, err := t.Slides(image, kernel)
 	if err != nil {
 		return nil
 	}
-	axes := len(slides)
-	conv := ir.Conv{Window: ir.Window{Pads: make([]int, 2*axes)}, Groups: t.Groups}
-	var phases, taps, starts, ends []int
-	growth := 1.0
-	for i, s := range slides {
-		count, extra := (s.Span()+s.Stride-1)/s.Stride, max(0, (s.Before+s.In+s.Stride-1)/s.Stride-s.Out)
-		phases, taps, conv.Pads[i], conv.Pads[axes+i] = append(phases, s.Stride), append(taps, count), count-1, extra
-		starts, ends = append(starts, s.Before), append(ends, s.Before+s.In-(s.Out+extra)*s.Stride)
-		if growth *= float64(count*s.Stride) / float64(s.Size); ends[i] == 0 {
-			ends[i] = math.MaxInt
+
+	var axes []phaseAxis
+	phasesPerTap, blocks := 1.0, 1
+	for _, s := range slides {
+		phasesPerTap *= max(1, float64(s.Stride)/float64(s.Size))
+		if phasesPerTap > mostPhasesPerTap {
+			return nil
+		}
+		axis := newPhaseAxis(s)
+		if len(axis.runs) > mostPhaseBlocks/blocks {
+			return nil
+		}
+		axes = append(axes, axis)
+		blocks *= len(axis.runs)
+	}
+	return axes
+}
+
+func newPhaseAxis(s ir.Slide) phaseAxis {
+	phases := make([][]int, s.Stride)
+	for tap := range s.Size {
+		phase := tap * s.Dilation % s.Stride
+		phases[phase] = append(phases[phase], tap)
+	}
+
+	a := phaseAxis{Slide: s, extra: max(0, (s.Before+s.In+s.Stride-1)/s.Stride-s.Out)}
+	sameInput := func(tap, other int) bool { return a.offset(tap) == a.offset(other) }
+	for phase, taps := range phases {
+		if phase == 0 || !slices.EqualFunc(taps, phases[phase-1], sameInput) {
+			a.runs = append(a.runs, nil)
+		}
+		a.runs[len(a.runs)-1] = append(a.runs[len(a.runs)-1], taps)
+		if len(taps) > 0 { // so that no pad is negative
+			a.extra = max(a.extra, a.offset(taps[0]))
 		}
 	}
-	if growth > mostPhaseGrowth || !r.budget.affords(growth*float64(weights.Len())) {
-		return nil
+	return a
+}
+
+// A subPixel builds the sub-pixel form of one transposed convolution.
+type subPixel struct {
+	*rewriter
+	x, weights, bias *ir.Value
+	grid             *ir.Value // the batch, then the places of a phase along each axis
+	groups           int
+	axes             []phaseAxis
+}
+
+// filters returns how many each group has.
+func (s subPixel) filters() int { return s.weights.Dim(0) / s.groups }
+
+// blocks returns [N, places..., group, phases..., filter], for the given runs of the first axes and all of the others.
+func (s subPixel) blocks(runs []phaseRun) *ir.Value {
+	axis := len(runs)
+	if axis == len(s.axes) {
+		return s.block(runs)
 	}
-	filters := weights.Dim(0) / t.Groups
-	if bias != nil {
-		bias = r.add(ir.Reshape{}, bias, ir.Ints(t.Groups, 1, filters))
-		bias = r.add(ir.Reshape{}, r.add(ir.Concat{Axis: 1}, slices.Repeat([]*ir.Value{bias}, ir.Shape(phases).Len())...),
-			ir.Ints(-1))
+	var parts []*ir.Value
+	for _, run := range s.axes[axis].runs {
+		parts = append(parts, s.blocks(append(slices.Clip(runs), run)))
 	}
-	y := r.add(conv, x, phaseFilters(weights, t.Groups, slides, phases, taps), bias)
-	// From [N, places..., group, phases..., filter] to [N, place, phase, place, phase..., group, filter].
-	order := []int{0}
-	for i := range axes {
-		order = append(order, 1+i, 2+axes+i)
+	if len(parts) == 1 {
+		return parts[0]
 	}
-	shape := r.add(ir.Slice{}, r.add(ir.ShapeOf{}, y), ir.Ints(0), ir.Ints(-1))
-	y = r.add(ir.Reshape{AllowZero: true}, y,
-		r.add(ir.Concat{}, shape, ir.Ints(slices.Concat([]int{t.Groups}, phases, []int{filters})...)))
-	y = r.add(ir.Transpose{Order: append(order, 1+axes, 2+2*axes)}, y)
-	shape = r.add(ir.Concat{}, r.apply(ir.Mul, shape, ir.Ints(append([]int{1}, phases...)...)), ir.Ints(weights.Dim(0)))
-	y = r.add(ir.Reshape{AllowZero: true}, y, shape)
-	return r.add(ir.Slice{}, y, ir.Ints(starts...), ir.Ints(ends...), ir.Ints(ir.Iota(1 + axes)[1:]...))
+	return s.add(ir.Concat{Axis: 2 + len(s.axes) + axis}, parts...)
+}
+
+// block computes the phases of one run of each axis.
+func (s subPixel) block(runs []phaseRun) *ir.Value {
+	channels := ir.Shape{s.groups}
+	for _, run := range runs {
+		channels = append(channels, len(run))
+	}
+	channels = append(channels, s.filters())
+	shape := s.add(ir.Concat{}, s.grid, ir.Ints(channels...))
+
+	bias := ir.Scalar(s.x.Type, 0)
+	if s.bias != nil {
+		ones := slices.Repeat([]int{1}, len(runs))
+		bias = s.add(ir.Reshape{}, s.bias, ir.Ints(slices.Concat([]int{s.groups}, ones, []int{s.filters()})...))
+	}
+	if slices.ContainsFunc(runs, func(run phaseRun) bool { return len(run[0]) == 0 }) {
+		return s.add(ir.Expand{}, bias, shape)
+	}
+
+	in := []*ir.Value{s.x, s.phaseFilters(runs), nil}
+	if s.bias != nil {
+		in[2] = s.add(ir.Reshape{}, s.add(ir.Expand{}, bias, ir.Ints(channels...)), ir.Ints(-1))
+	}
+	return s.add(ir.Reshape{AllowZero: true}, s.add(ir.Conv{Window: s.window(runs), Groups: s.groups}, in...), shape)
+}
+
+func (s subPixel) window(runs []phaseRun) ir.Window {
+	w := ir.Window{Dilations: slices.Repeat([]int{1}, len(runs)), Pads: make([]int, 2*len(runs))}
+	for i, a := range s.axes {
+		taps := runs[i][0]
+		nearest, furthest := a.offset(taps[0]), a.offset(taps[len(taps)-1])
+		w.Pads[i], w.Pads[len(runs)+i] = furthest, a.extra-nearest
+		if len(taps) > 1 {
+			w.Dilations[i] = a.offset(taps[1]) - nearest
+		}
+	}
+	return w
 }
 
 // phaseFilters returns the weights [group · phases... · filter, taps..., channels], with the taps reversed.
-func phaseFilters(weights *ir.Value, groups int, slides []ir.Slide, phases, taps []int) *ir.Value {
-	filters, size := weights.Dim(0)/groups, weights.Shape.Spatial().Len()
-	allPhases, allTaps, row := ir.Shape(phases).Len(), ir.Shape(taps).Len(), weights.Dim(-1)*ir.Width(weights.Type)
-	split := ir.Zeros(weights.Type, slices.Concat([]int{weights.Dim(0) * allPhases}, taps, []int{weights.Dim(-1)})...)
-	for source := range size {
-		phase, tap := 0, 0
-		for i, stride := range ir.Dense(weights.Shape.Spatial()).Strides {
-			at := source / stride % slides[i].Size * slides[i].Dilation
-			phase, tap = phase*phases[i]+at%phases[i], tap*taps[i]+taps[i]-1-at/phases[i]
+func (s subPixel) phaseFilters(runs []phaseRun) *ir.Value {
+	var phases, kernel ir.Shape
+	for _, run := range runs {
+		phases, kernel = append(phases, len(run)), append(kernel, len(run[0]))
+	}
+	depth, filters := s.weights.Dim(-1), s.filters()
+	split := ir.Zeros(s.weights.Type, slices.Concat([]int{s.weights.Dim(0) * phases.Len()}, kernel, []int{depth})...)
+
+	row, size := depth*ir.Width(s.weights.Type), s.weights.Shape.Spatial().Len()
+	phaseStrides, tapStrides := ir.Dense(phases).Strides, ir.Dense(kernel).Strides
+	for i := range phases.Len() * kernel.Len() {
+		phase, tap, source := i/kernel.Len(), i%kernel.Len(), 0
+		for axis, run := range runs {
+			taps := run[phase/phaseStrides[axis]%len(run)]
+			source = source*s.axes[axis].Size + taps[len(taps)-1-tap/tapStrides[axis]%len(taps)]
 		}
-		for f := range weights.Dim(0) {
-			to := (f/filters*allPhases+phase)*filters + f%filters
-			copy(split.Bytes()[(to*allTaps+tap)*row:][:row], weights.Const.Bytes()[(f*size+source)*row:])
+		for f := range s.weights.Dim(0) {
+			to := (f/filters*phases.Len()+phase)*filters + f%filters
+			copy(split.Bytes()[(to*kernel.Len()+tap)*row:][:row], s.weights.Const.Bytes()[(f*size+source)*row:])
 		}
 	}
 	return ir.Const(split)
+}
+
+// interleave turns [N, places..., group, phases..., filter] into the result, and cuts the pads from it.
+func (s subPixel) interleave(y *ir.Value) *ir.Value {
+	order, strides := []int{0}, []int{1}
+	var starts, ends []int
+	for i, a := range s.axes {
+		order, strides = append(order, 1+i, 2+len(s.axes)+i), append(strides, a.Stride)
+
+		end := a.Before + a.In - (a.Out+a.extra)*a.Stride // counted back from the last place
+		if end == 0 {
+			end = math.MaxInt
+		}
+		starts, ends = append(starts, a.Before), append(ends, end)
+	}
+
+	y = s.add(ir.Transpose{Order: append(order, 1+len(s.axes), 2+2*len(s.axes))}, y)
+	shape := s.add(ir.Concat{}, s.apply(ir.Mul, s.grid, ir.Ints(strides...)), ir.Ints(s.weights.Dim(0)))
+	y = s.add(ir.Reshape{AllowZero: true}, y, shape)
+	return s.add(ir.Slice{}, y, ir.Ints(starts...), ir.Ints(ends...), ir.Ints(ir.Iota(1 + len(s.axes))[1:]...))
 }

@@ -70,9 +70,9 @@ func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
 		case 3:
 			return r.apply(ir.Mul, r.apply(ir.Mul, x, x), x)
 		case 0.5:
-			return r.apply(ir.Sqrt, x)
+			return halfPower(r, x)
 		case -0.5:
-			return r.apply(ir.Reciprocal, r.apply(ir.Sqrt, x))
+			return r.apply(ir.Reciprocal, halfPower(r, x))
 		}
 	}
 	return nil
