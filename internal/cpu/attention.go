@@ -77,6 +77,7 @@ func (e *engine) attention(n *ir.Node) backend.Operator {
 }
 
 func (t *attentionTask) tile(w *worker, tile int) {
+	defer kernel.FlushDenormals().Restore()
 	last := len(t.y.Shape) - 1
 	keys := kernel.Panels{Data: w.scratch[t.scoreSize:], Rows: t.q.Shape[last]}
 	values := kernel.Panels{Data: w.scratch[t.scoreSize+t.keySize:], Rows: t.keys}

@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -73,6 +74,9 @@ type formulaCompiler struct {
 // isScalar reports whether a chain takes an input into its code, and does not read it from memory.
 func isScalar(v ir.Info) bool { return v.Const != nil && v.Len() == 1 && v.Type == tensor.Float32 }
 
+// isNumber reports whether a value is a scalar constant other than NaN.
+func isNumber(v ir.Info) bool { return isScalar(v) && !math.IsNaN(ir.Floats(v.Const)[0]) }
+
 // compile compiles the links from first on. When that is not 0, the first operand is the result of the link before.
 func compile(chain ir.Chain, in []ir.Info, first int) *formula {
 	values, _ := chain.Trace(in)
@@ -126,6 +130,10 @@ func (c *formulaCompiler) register(value int, integer bool) int {
 func (c *formulaCompiler) link(l ir.Link, value int) {
 	from, to := c.values[l.Args[len(l.Args)-1]].Type, c.values[value].Type
 	in := instruction{integer: !ir.IsFloat(from)}
+	if l.Func == ir.Clamp && !in.integer && !(isNumber(c.values[l.Args[1]]) && isNumber(c.values[l.Args[2]])) {
+		c.clampByExtremes(l, value)
+		return
+	}
 	switch f, fast := kernelFuncs[l.Func]; {
 	case l.Func == ir.Cast && to == tensor.Float32:
 		in.integer, in.f = false, kernel.Copy
@@ -152,6 +160,13 @@ func (c *formulaCompiler) link(l ir.Link, value int) {
 		in.args = append(in.args, c.register(a, in.integer))
 	}
 	c.emit(value, in)
+}
+
+// clampByExtremes is for bounds that may be NaN, which kernel.Clamp would ignore.
+func (c *formulaCompiler) clampByExtremes(l ir.Link, value int) {
+	x, low, high := c.register(l.Args[0], false), c.register(l.Args[1], false), c.register(l.Args[2], false)
+	raised := c.emit(value, instruction{f: kernel.Max, args: []int{x, low}})
+	c.emit(value, instruction{f: kernel.Min, args: []int{raised, high}})
 }
 
 // cost estimates the operations for each element. A function that has no kernel takes one element at a time.

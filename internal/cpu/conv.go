@@ -14,8 +14,9 @@ type convolution struct {
 	op      ir.Conv
 	tail    *tail
 	weights *packed // nil when they are only known in a run; for a depthwise one, a padded row for each tap
-	// tiled makes the weights for each of the tilings on first need. It is empty when the weights are not constant.
-	tiled [len(tilings)]func() *packed
+	// tiled makes the weights for each of the tilings on first need. It is empty when the weights are not constant
+	// and finite.
+	tiled [len(tilings)]func() *tiledWeights
 }
 
 // isDepthwise reports whether each channel has one filter to itself.
@@ -55,8 +56,9 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	c.tail = newTail(n, weights.Dim(0))
 	matrices := c.matrices(ir.Dense(weights.Shape))
 	// When the shapes are fixed, only one form of the weights is ever needed.
+	tiles := suitsWinograd(c.op, weights.Shape) && e.hasFiniteSum(ir.Elements[float32](weights.Const))
 	only := -1
-	if out := tailInfos(n)[0]; out.Len() != ir.Unknown {
+	if out := tailInfos(n)[0]; tiles && out.Len() != ir.Unknown {
 		only = e.chooseTiling(c.op, weights.Shape, out.Shape)
 	}
 	if c.isDepthwise(weights.Shape) {
@@ -78,10 +80,10 @@ func (e *engine) conv(n *ir.Node) backend.Operator {
 	c.weights.bias = e.padRows(shape[0], shape[1], own, c.tail.bias)
 	if direct := c.weights; only >= 0 {
 		tiled := e.transformWeights(direct, tilings[only], e.panelsOf(weights.Const, matrices))
-		c.weights, c.tiled[only] = nil, func() *packed { return tiled }
-	} else {
+		c.weights, c.tiled[only] = nil, func() *tiledWeights { return tiled }
+	} else if tiles {
 		for i, t := range tilings {
-			c.tiled[i] = whileNeeded(func() *packed { return e.transformWeights(direct, t, direct.panel) })
+			c.tiled[i] = whileNeeded(func() *tiledWeights { return e.transformWeights(direct, t, direct.panel) })
 		}
 	}
 	// An image of a few planes is turned channels-last while it is being padded.

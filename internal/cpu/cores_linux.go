@@ -28,7 +28,7 @@ func allowedCores() (cores []int) {
 	return cores
 }
 
-// A placement keeps a thread, which is locked to its goroutine, on the fast cores for a while. The system would put one
+// A placement keeps a goroutine on one thread, and that on the fast cores, for a while. The system would put a thread
 // that has been asleep on a little core, and move it only after it had been busy for longer than many runs take.
 type placement struct {
 	before unix.CPUSet
@@ -38,9 +38,16 @@ type placement struct {
 // hold narrows the thread's cores to the fast ones, as long as there is one for each thread that is computing.
 func (p *placement) hold() {
 	cores := fastCores()
-	if int(pool.busy.Load()) > len(cores) || unix.SchedGetaffinity(0, &p.before) != nil {
+	if int(pool.busy.Load()) > len(cores) {
 		return
 	}
+	runtime.LockOSThread()
+	if unix.SchedGetaffinity(0, &p.before) != nil {
+		runtime.UnlockOSThread()
+		return
+	}
+	p.held = true
+
 	var fast unix.CPUSet
 	for _, core := range cores {
 		if p.before.IsSet(core) {
@@ -48,12 +55,13 @@ func (p *placement) hold() {
 		}
 	}
 	// This fails, harmlessly, for an app that Android has confined to the little cores.
-	p.held = unix.SchedSetaffinity(0, &fast) == nil
+	_ = unix.SchedSetaffinity(0, &fast)
 }
 
 func (p *placement) release() {
 	if p.held {
 		p.held = false
 		_ = unix.SchedSetaffinity(0, &p.before)
+		runtime.UnlockOSThread()
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/tensor"
 )
 
 // eachSet leaves out the extensions, which differ from their bases only in integer products.
@@ -30,6 +31,14 @@ func TestOperators(t *testing.T) {
 	eachOf(t, true, func(t *testing.T, on anylane.Option) {
 		suite.Operators(t, func(name string) bool { return strings.HasPrefix(name, "integer/") }, 1e-5, on)
 	})
+}
+
+func TestSpecialValues(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) { suite.SpecialValues(t, nil, on) })
+}
+
+func TestAnswers(t *testing.T) {
+	eachSet(t, func(t *testing.T, on anylane.Option) { suite.Answers(t, on) })
 }
 
 func TestModels(t *testing.T) {
@@ -90,6 +99,30 @@ func BenchmarkProduct(b *testing.B) {
 			}
 			slices.Sort(shares)
 			b.ReportMetric(100*shares[len(shares)/2], "%-of-peak")
+		})
+	}
+}
+
+// BenchmarkDenormalInputs shows whether convolutions and products keep their speed on denormal numbers.
+func BenchmarkDenormalInputs(b *testing.B) {
+	same := ir.Window{Padding: ir.SameUpper}
+	for name, scale := range map[string]float32{"normal": 1, "denormal": 1e-40} {
+		b.Run(name, func(b *testing.B) {
+			s := suite.NewSketch(1)
+			image := s.Tensor(tensor.Float32, 1, 56, 56, 64)
+			for i := range image.Len() {
+				ir.Elements[float32](image)[i] *= scale
+			}
+			x := s.Given(image)
+			s.Out(s.Add(ir.MatMul{}, x, s.Weights(64, 64)),
+				s.Map(ir.Silu, s.Add(ir.Conv{Window: same, Groups: 1}, x, s.Weights(64, 3, 3, 64))),
+				s.Add(ir.Conv{Window: same, Groups: 64}, x, s.Weights(64, 3, 3, 1)))
+			model, out := s.Compile(b, anylane.Threads(1)), anylane.Tensors{}
+			for b.Loop() {
+				if err := model.RunInto(b.Context(), s.Inputs, out); err != nil {
+					b.Fatal(err)
+				}
+			}
 		})
 	}
 }

@@ -133,6 +133,7 @@ func (t *narrowTask) tile(w *worker, tile int) {
 
 // direct multiplies one row by the codes.
 func (t *narrowTask) direct(w *worker, b block, x, out []float32) {
+	defer kernel.FlushDenormals().Restore()
 	factors, totals := w.scratch[w.set.Panel:][:t.runs*t.run], w.scratch[w.set.Panel+t.runs*t.run:]
 	clear(factors[copy(factors, x):])
 	r, runs := &w.rows, kernel.Matrix{Data: factors, Pitch: t.run}
@@ -150,6 +151,7 @@ func (t *narrowTask) direct(w *worker, b block, x, out []float32) {
 
 // expanded turns one slab of one panel at a time into float32, and multiplies all the rows by that.
 func (t *narrowTask) expanded(w *worker, b block, out kernel.Matrix) {
+	defer kernel.FlushDenormals().Restore()
 	g, tap := &w.gemm, w.tap[:]
 	g.In, g.Starts, g.Taps, g.Skip, g.Bias = w.floats(t.in), w.starts[:b.rows], tap, 0, zeros[:]
 	for column := 0; column < b.columns; column += w.set.Panel {

@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"github.com/anylane/anylane/internal/backend"
-	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
@@ -56,8 +55,6 @@ func (s *state) dense(o backend.Operand) []byte {
 }
 
 func (p *plainStep) run(s *state) error {
-	s.mode.Restore()
-	defer func() { s.mode = kernel.FlushDenormals() }()
 	in := make([]*tensor.Tensor, len(p.in))
 	for i, o := range p.in {
 		if in[i] = o.Const; o.Const == nil && o.Type != 0 {

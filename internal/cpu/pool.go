@@ -18,7 +18,7 @@ func (e *engine) pool(n *ir.Node) backend.Operator {
 	emit := func(b backend.Builder, out, x backend.Operand, slides []ir.Slide) {
 		t := &windowTask{kind: kernel.Largest, in: x}
 		if t.finish, _ = new(tail).bind(nil, out, asMatrix); op.Average {
-			t.kind = kernel.Total
+			t.kind = kernel.Mean
 		}
 		e.emitWindow(b, "pool", t, slides, op)
 	}

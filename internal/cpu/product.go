@@ -140,6 +140,7 @@ func (p *product) multiply(w *worker, b block) {
 // accumulate runs the worker's product slab by slab: the bias and the residual go with the first, the clamp with the
 // last.
 func (w *worker) accumulate(slabs []slab) {
+	defer kernel.FlushDenormals().Restore()
 	g, clamps := &w.gemm, w.gemm.Clamps
 	for i, s := range slabs {
 		if i%16 == 15 && w.ctx.Err() != nil { // a sum is never divided among tiles, however long

@@ -76,6 +76,7 @@ func (t *recurrentTask) length(w *worker, sequence int) int {
 }
 
 func (t *recurrentTask) tile(w *worker, tile int) {
+	defer kernel.FlushDenormals().Restore()
 	first, count := t.sequences.part(tile)
 	size, batch, width := t.size, t.sequences.length, t.size*t.op.Cell.Gates()
 	part := func(at, columns int) kernel.Matrix {

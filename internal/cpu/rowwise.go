@@ -84,20 +84,31 @@ const longRow = 1 << 21
 
 // foldInPieces reduces the worker's one row.
 func (t *rowTask) foldInPieces(w *worker) {
-	r, row := &w.rows, w.rows.In[0].Data[:t.columns]
+	r, row, kind := &w.rows, w.rows.In[0].Data[:t.columns], t.kind
+	if kind == kernel.RowMean && kernel.IsUniform(row, len(row), 1) {
+		r.Out.Data[0] = row[0]
+		return
+	}
+	if kind == kernel.RowMean {
+		kind = kernel.RowTotal
+	}
+
 	var total float32
 	for first := 0; first < len(row) && w.ctx.Err() == nil; first += longRow {
 		r.In[0].Data, r.Columns = row[first:], min(longRow, len(row)-first)
-		switch w.set.Fold(t.kind, r); {
+		switch w.set.Fold(kind, r); {
 		case first == 0:
 			total = r.Out.Data[0]
-		case t.kind == kernel.RowTotal:
+		case kind == kernel.RowTotal:
 			total += r.Out.Data[0]
-		case t.kind == kernel.RowLargest:
+		case kind == kernel.RowLargest:
 			total = max(total, r.Out.Data[0])
 		default:
 			total = min(total, r.Out.Data[0])
 		}
+	}
+	if t.kind == kernel.RowMean {
+		total /= float32(len(row))
 	}
 	r.Out.Data[0] = total
 }

@@ -53,7 +53,8 @@ func newTail(n *ir.Node, columns int) *tail {
 	fused, in := ir.Unfuse(n), tailInfos(n)
 	t := &tail{split: fused.Split, reads: chainReads(in[1:])}
 	links, done := fused.Tail.Links, 0
-	// others returns the further arguments of the next link, if it is f and the only reader of the result so far.
+	// others returns the further arguments of the next link, if it is f and the only reader of the result so far. A
+	// constant with a denormal number must stay out of the kernel, which would flush it.
 	others := func(f ir.Func) []int {
 		current := 0
 		if done > 0 {
@@ -67,7 +68,8 @@ func newTail(n *ir.Node, columns int) *tail {
 		if f != ir.Clamp && args[1] == current {
 			slices.Reverse(args)
 		}
-		if args[0] != current || slices.ContainsFunc(args[1:], func(a int) bool { return a == 0 || a >= len(in) }) {
+		unsuited := func(a int) bool { return a == 0 || a >= len(in) || ir.HasDenormal(in[a].Const) }
+		if args[0] != current || slices.ContainsFunc(args[1:], unsuited) {
 			return nil
 		}
 		return args[1:]
@@ -96,7 +98,7 @@ func newTail(n *ir.Node, columns int) *tail {
 func clampOf(f ir.Func, bounds []ir.Info) (kernel.Epilogue, bool) {
 	var values []float32
 	for _, v := range bounds {
-		if !isScalar(v) || math.IsNaN(ir.Floats(v.Const)[0]) {
+		if !isNumber(v) {
 			return kernel.Epilogue{}, false
 		}
 		values = append(values, ir.Elements[float32](v.Const)[0])

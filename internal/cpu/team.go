@@ -50,8 +50,7 @@ type team struct {
 	seats   []*seat
 	running atomic.Bool
 	limit   atomic.Int32 // GOMAXPROCS, as of the first shared step of a run
-	mode    kernel.FloatMode
-	place   placement // the caller's
+	place   placement    // the caller's
 	_       [2 * cacheLine]byte
 	current *step        // written only while no tile is left
 	left    atomic.Int32 // tiles that are not finished
@@ -60,7 +59,7 @@ type team struct {
 
 func (s *state) begin() {
 	pool.busy.Add(1)
-	if s.mode = kernel.FlushDenormals(); !s.brief && !s.uneven {
+	if !s.brief && !s.uneven {
 		s.place.hold()
 	}
 }
@@ -79,7 +78,6 @@ func (s *state) end() {
 	}
 	s.ctx, s.ports = nil, nil
 	s.place.release()
-	s.mode.Restore()
 	pool.busy.Add(-1)
 }
 
@@ -143,7 +141,6 @@ func help() {
 	var place placement
 	for {
 		s := await()
-		mode := kernel.FlushDenormals()
 		if !s.uneven {
 			place.hold()
 		}
@@ -155,7 +152,6 @@ func help() {
 			pause(idle)
 		}
 		place.release()
-		mode.Restore()
 		pool.helping.Add(-1)
 		pool.busy.Add(-1)
 		s.taken.Store(false)

@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"math"
-
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
@@ -107,20 +105,26 @@ func (t *windowTask) strip(w *worker, first, end int) {
 }
 
 func (t *windowTask) band(w *worker, b block) {
-	image, z := b.matrix/t.slides[0].Out, b.matrix%t.slides[0].Out
-	width := t.slides[2].Out
+	image, width := b.matrix/t.slides[0].Out, t.slides[2].Out
 	pixels := block{row: (b.matrix*t.slides[1].Out + b.row) * width, rows: b.rows * width, column: b.column,
 		columns: b.columns}
 	out, residual := t.place(w, pixels)
 	origin := t.in.Offset + image*t.in.Strides[0] + b.column
 	if t.square {
 		t.squares(w, b, origin, out)
-		t.complete(w, pixels)
-		return
+	} else {
+		t.rectangles(w, b, origin, out, residual)
 	}
+	t.complete(w, pixels)
+}
+
+// rectangles computes a band of one image by kernel.Window.
+func (t *windowTask) rectangles(w *worker, b block, origin int, out, residual kernel.Matrix) {
+	z, width := b.matrix%t.slides[0].Out, t.slides[2].Out
 	k := &w.window
 	k.Kind, k.Channels, k.Epilogue = t.kind, b.columns, t.clamp
 	if t.kind == kernel.Weighted {
+		defer kernel.FlushDenormals().Restore()
 		k.Weights, k.Bias = w.floats(t.weights.buffer)[b.column:], w.floats(t.weights.bias)[b.column:]
 	}
 	var box [windowAxes]stretch
@@ -141,11 +145,11 @@ func (t *windowTask) band(w *worker, b block) {
 			t.rectangle(w, &box, along, origin, out.From(corner, 0), residual.From(corner, 0))
 		}
 	}
-	t.complete(w, pixels)
 }
 
 // squares computes a band of one image by kernel.Depthwise.
 func (t *windowTask) squares(w *worker, b block, origin int, out kernel.Matrix) {
+	defer kernel.FlushDenormals().Restore()
 	k, down, across := &w.depthwise, &t.slides[1], &t.slides[2]
 	top := b.row*down.Stride - down.Before
 	first, end := max(top, 0), min(down.In, top+(b.rows-1)*down.Stride+down.Size)
@@ -162,8 +166,13 @@ func (t *windowTask) squares(w *worker, b block, origin int, out kernel.Matrix) 
 // rectangle computes a box of outputs in lines along one axis.
 func (t *windowTask) rectangle(w *worker, box *[windowAxes]stretch, along, at int, out, residual kernel.Matrix) {
 	k := &w.window
-	if k.Taps, k.Scale = t.listTaps(w, box, along), -math.MaxFloat32; t.kind == kernel.Total {
-		k.Scale = 1 / float32(max(1, box[0].counted*box[1].counted*box[2].counted))
+	k.Taps = t.listTaps(w, box, along)
+	if t.kind == kernel.Mean {
+		counted := box[0].counted * box[1].counted * box[2].counted
+		k.Kind, k.Divisor = kernel.Mean, float32(max(1, counted))
+		if counted > len(k.Taps) { // the padding counts as zeros
+			k.Kind = kernel.Total
+		}
 	}
 	for axis, s := range t.slides {
 		at += (box[axis].first*s.Stride + box[axis].firstTap*s.Dilation - s.Before) * t.strides[axis]

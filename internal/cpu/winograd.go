@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -13,21 +14,26 @@ import (
 type tiling struct {
 	side                  int
 	input, filter, output kernel.TransformKind
+	middleTap             float32 // a filter's, over the difference of its points 1 and 2
 }
 
 var tilings = [...]tiling{
-	{2, kernel.Input2, kernel.Filter2, kernel.Output2}, // 16 points for 36 products
-	{4, kernel.Input4, kernel.Filter4, kernel.Output4}, // 36 for 144
+	{2, kernel.Input2, kernel.Filter2, kernel.Output2, 1},                  // 16 points for 36 products
+	{4, kernel.Input4, kernel.Filter4, kernel.Output4, -0.75 * math.Sqrt2}, // 36 for 144
 }
 
 func (t tiling) points() int { return (t.side + 2) * (t.side + 2) }
+
+func suitsWinograd(op ir.Conv, weights ir.Shape) bool {
+	unit := func(list []int) bool { return !slices.ContainsFunc(list, func(n int) bool { return n != 1 }) }
+	return slices.Equal(weights.Spatial(), ir.Shape{3, 3}) && op.Groups == 1 && unit(op.Strides) && unit(op.Dilations)
+}
 
 // chooseTiling returns the index of the tiling that is quickest for a convolution, or -1 for the direct method. The
 // costs are in cycles of a core that starts two multiply-adds in each. They must not depend on the number of threads,
 // since the methods round differently.
 func (e *engine) chooseTiling(op ir.Conv, weights, out ir.Shape) int {
-	unit := func(list []int) bool { return !slices.ContainsFunc(list, func(n int) bool { return n != 1 }) }
-	if !slices.Equal(weights.Spatial(), ir.Shape{3, 3}) || op.Groups != 1 || !unit(op.Strides) || !unit(op.Dilations) {
+	if !suitsWinograd(op, weights) {
 		return -1
 	}
 	const (
@@ -52,7 +58,7 @@ func (e *engine) chooseTiling(op ir.Conv, weights, out ir.Shape) int {
 }
 
 // transformWeights turns the weights of a 3×3 convolution, given panel by panel, into a packed matrix for each point.
-func (e *engine) transformWeights(direct *packed, t tiling, panel func(column int) []float32) *packed {
+func (e *engine) transformWeights(direct *packed, t tiling, panel func(column int) []float32) *tiledWeights {
 	p := e.newPacked(ir.View{Shape: ir.Shape{t.points(), direct.depth / 9, direct.columns}})
 	data := aligned[float32](t.points() * p.size)
 	p.buffer, p.bias = fixed(data), direct.bias
@@ -65,7 +71,11 @@ func (e *engine) transformWeights(direct *packed, t tiling, panel func(column in
 			Step: (t.side + 2) * p.size}
 		e.set.Transform(t.filter, job)
 	}
-	return &p
+	tiled := &tiledWeights{packed: p}
+	if direct.buffer != nil {
+		tiled.direct = direct
+	}
+	return tiled
 }
 
 // A winogradTask takes a block of tiles through the input transform, the products and the output transform, in a
@@ -75,12 +85,13 @@ type winogradTask struct {
 	finish
 	tiling
 	in             backend.Operand // padded to whole tiles
-	weights        *packed
+	weights        *tiledWeights
 	slabs          []slab
-	height, width  int // of the output
-	across, down   int // tiles in an image
-	inputs, sums   int // floats from one point to the next
-	inPitch, pitch int // and from one tile to the next
+	directSlabs    []slab // for redo
+	height, width  int    // of the output
+	across, down   int    // tiles in an image
+	inputs, sums   int    // floats from one point to the next
+	inPitch, pitch int    // and from one tile to the next
 }
 
 // skewed returns a distance of at least n floats that is an odd number of cache lines, so that a column of such rows
@@ -93,6 +104,12 @@ func (e *engine) emitWinograd(b backend.Builder, x backend.Operand, slides []ir.
 	whole := slices.Clone(slides)
 	whole[0].Out, whole[1].Out = t.down*t.side, t.across*t.side
 	t.in, t.slabs = e.pad(b, x, whole), slabs([]int{0}, t.weights.depth)
+	taps := make([]int, 9)
+	for i := range taps {
+		taps[i] = i/3*t.in.Strides[1] + i%3*t.in.Strides[2]
+	}
+	t.directSlabs = slabs(taps, t.weights.depth)
+
 	count, depth, columns := x.Shape[0]*t.down*t.across, t.weights.depth, t.weights.columns
 	// Enough tiles to pay for streaming the weights past them, and beyond that only as many as stay in L2.
 	most := min(mostRows, max(5*kernel.TileRows, blockFloats/(t.points()*(depth+columns))))
@@ -117,18 +134,39 @@ func (t *winogradTask) corner(tile int) (image, y, x int) {
 	return line / t.down, line % t.down * t.side, tile % t.across * t.side
 }
 
+// padded returns the padded input from a pixel on.
+func (t *winogradTask) padded(w *worker, image, y, x int) []float32 {
+	return w.floats(t.in.Buffer)[t.in.Offset+image*t.in.Strides[0]+y*t.in.Strides[1]+x*t.in.Strides[2]:]
+}
+
 func (t *winogradTask) tile(w *worker, tile int) {
-	b, job, side := t.block(tile), &w.transform, t.side+2
-	job.Scratch = w.scratch[:kernel.TransformScratch]
+	b := t.block(tile)
+	w.transform.Scratch = w.scratch[:kernel.TransformScratch]
 	inputs := w.scratch[kernel.TransformScratch:]
 	sums := inputs[t.points()*t.inputs:]
 
+	t.multiply(w, b, inputs, sums)
+	for first := 0; first < b.rows; {
+		count := min(b.rows-first, t.across-(b.row+first)%t.across)
+		strip := block{row: b.row + first, rows: count, column: b.column, columns: b.columns}
+		pixels, lines := t.transformOutputs(w, strip, sums[first*t.pitch:])
+		for range lines {
+			t.complete(w, pixels)
+			pixels.row += t.width
+		}
+		first += count
+	}
+}
+
+// multiply transforms the inputs of a block of tiles, and finds the sums at each point.
+func (t *winogradTask) multiply(w *worker, b block, inputs, sums []float32) {
+	defer kernel.FlushDenormals().Restore()
+	job := &w.transform
 	job.Channels, job.In.Step, job.In.Pitch = t.weights.depth, t.in.Strides[1], t.in.Strides[2]
-	job.Out.Step, job.Out.Pitch = side*t.inputs, t.inputs
+	job.Out.Step, job.Out.Pitch = (t.side+2)*t.inputs, t.inputs
 	for i := range b.rows {
 		image, y, x := t.corner(b.row + i)
-		job.In.Data = w.floats(t.in.Buffer)[t.in.Offset+image*t.in.Strides[0]+y*job.In.Step+x*job.In.Pitch:]
-		job.Out.Data = inputs[i*t.inPitch:]
+		job.In.Data, job.Out.Data = t.padded(w, image, y, x), inputs[i*t.inPitch:]
 		w.set.Transform(t.input, job)
 	}
 
@@ -141,24 +179,28 @@ func (t *winogradTask) tile(w *worker, tile int) {
 			b.rows, weights, b.columns, t.slabs)
 	}
 	w.gemm.Next = nil
+}
 
-	job.Channels, job.In.Step, job.In.Pitch = b.columns, side*t.sums, t.sums
+// transformOutputs stores some tiles that lie side by side. It returns their first line of pixels, and how many lines
+// they have.
+func (t *winogradTask) transformOutputs(w *worker, b block, sums []float32) (pixels block, lines int) {
+	defer kernel.FlushDenormals().Restore()
+	image, y, left := t.corner(b.row)
+	job := &w.transform
+	job.Channels, job.In.Step, job.In.Pitch = b.columns, (t.side+2)*t.sums, t.sums
 	job.Bias, job.Epilogue = w.floats(t.weights.bias)[b.column:], t.clamp
-	for i, first := 0, 0; i < b.rows; i++ {
-		image, y, x := t.corner(b.row + i)
-		pixels := block{row: (image*t.height+y)*t.width + x, column: b.column, columns: b.columns}
-		job.Out.Matrix, job.Residual = t.place(w, pixels)
-		job.Out.Step, job.ResidualStep = t.width*job.Out.Pitch, t.width*job.Residual.Pitch
-		job.In.Data, job.Rows, job.Columns = sums[i*t.pitch:], min(t.side, t.height-y), min(t.side, t.width-x)
-		w.set.Transform(t.output, job)
-		if x+t.side < t.width && i+1 < b.rows {
-			continue
-		}
-		// A run of tiles has ended, and with it some lines of pixels.
-		pixels.row, pixels.rows, first = pixels.row-(i-first)*t.side, (i-first)*t.side+job.Columns, i+1
-		for range job.Rows {
-			t.complete(w, pixels)
-			pixels.row += t.width
+
+	pixels = block{row: (image*t.height+y)*t.width + left, column: b.column, columns: b.columns}
+	pixels.rows, lines = min(b.rows*t.side, t.width-left), min(t.side, t.height-y)
+	out, residual := t.place(w, pixels)
+	job.Out.Step, job.ResidualStep = t.width*out.Pitch, t.width*residual.Pitch
+	for i := range b.rows {
+		x := i * t.side
+		job.In.Data, job.Rows, job.Columns = sums[i*t.pitch:], lines, min(t.side, pixels.rows-x)
+		job.Out.Matrix, job.Residual = out.From(x, 0), residual.From(x, 0)
+		if finite := w.set.Transform(t.output, job); !finite {
+			t.redo(w, image, y, left+x, b.column)
 		}
 	}
+	return pixels, lines
 }

@@ -1,8 +1,6 @@
 package suite
 
 import (
-	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,22 +38,26 @@ func ReadCase(t testing.TB, name string) Case {
 // ReadFolder reads the case in a folder: model.*, case.json, inputs.npz and expected.npz.
 func ReadFolder(t testing.TB, folder string) (c Case) {
 	t.Helper()
-	description, err := os.ReadFile(filepath.Join(folder, "case.json"))
-	if err == nil {
-		err = json.Unmarshal(description, &c)
+	readDescription(t, folder, &c)
+	c.Path = modelIn(t, folder)
+
+	var err error
+	if c.Inputs, err = npy.ReadArchive(filepath.Join(folder, "inputs.npz")); err != nil {
+		t.Fatal(err)
 	}
-	if err == nil {
-		c.Inputs, err = npy.ReadArchive(filepath.Join(folder, "inputs.npz"))
+	if c.Expected, err = npy.ReadArchive(filepath.Join(folder, "expected.npz")); err != nil {
+		t.Fatal(err)
 	}
-	if err == nil {
-		c.Expected, err = npy.ReadArchive(filepath.Join(folder, "expected.npz"))
-	}
-	models, _ := filepath.Glob(filepath.Join(folder, "model.*"))
-	if err != nil || len(models) == 0 {
-		t.Fatalf("no case in %s: %v", folder, err)
-	}
-	c.Path = models[0]
 	return c
+}
+
+func modelIn(t testing.TB, folder string) string {
+	t.Helper()
+	models, _ := filepath.Glob(filepath.Join(folder, "model.*"))
+	if len(models) == 0 {
+		t.Fatalf("no model in %s", folder)
+	}
+	return models[0]
 }
 
 // Check loads and runs the case, and returns the model, which is closed when the test ends.

@@ -215,6 +215,9 @@ func equalValues(all map[string]func(*specialCase)) {
 			}
 		}
 	}
+	all["equal/mean-huge-row"] = func(c *specialCase) {
+		c.expect(0.1, c.Add(ir.Reduce{Kind: ir.Mean}, c.all(0.1, 1<<21+77)))
+	}
 	for name, window := range poolWindows {
 		all["equal/pool-"+name] = func(c *specialCase) {
 			for _, v := range values {

@@ -28,6 +28,10 @@ const (
 	opDiv
 	opMax // NaN if the second operand is, as is opMin
 	opMin
+	// IEEE 754's maximum and minimum, which are NaN if either operand is. They only accumulate: the destination is the
+	// first operand, and the second may be overwritten.
+	opMaximum
+	opMinimum
 	opAnd
 	opXor
 	opZipLow // interleaves the low halves within each group of four lanes

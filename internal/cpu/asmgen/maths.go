@@ -4,13 +4,17 @@ import "math"
 
 // The polynomials are minimax fits. The errors that result are stated, and tested, in package kernel.
 
+// Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits; 126 more makes that an exponent field.
+const rounder = 3<<22 + 126
+
 // reduced splits e^(sign·x) into 2^(n−1) and the r, within ±ln 2 / 2, for which it is 2ⁿ·e^(sign·r). Halving the power
 // keeps it finite for every finite result, and makes it 0 below the normal numbers.
-func reduced(x *term, sign float64) (half, r *term) {
-	// Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits; 126 more makes that an exponent field.
-	const rounder = 3<<22 + 126
-	shifted := x.mulAdd(number(sign*math.Log2E), number(rounder))
-	return apply(opExponent, shifted), shifted.minus(number(rounder)).mulAdd(number(-sign*math.Ln2), x)
+func reduced(x *term, sign float64) (half, r *term) { return reducedBy(x, sign, number(rounder)) }
+
+// reducedBy is reduced with a given rounder. One that is greater by k makes the power 2ᵏ times as large.
+func reducedBy(x *term, sign float64, rounder *term) (half, r *term) {
+	shifted := x.mulAdd(number(sign*math.Log2E), rounder)
+	return apply(opExponent, shifted), shifted.minus(rounder).mulAdd(number(-sign*math.Ln2), x)
 }
 
 // twiceExp returns the coefficients of 2·e^(sign·r), for a reduced r.
@@ -22,11 +26,26 @@ func twiceExp(sign float64) []float64 {
 	return coefficients
 }
 
-// Beyond these, e^x is 0 and infinite.
-const lowestExponent, highestExponent = -87.6, 89
+const (
+	// Beyond these, the power that reduced gives is 0 and infinite.
+	lowestExponent, highestExponent = -87.6, 89
+	// denormalBits is the power of 2 that makes every denormal number, and half the least of them, a normal one.
+	denormalBits = 25
+	// Below this, e^x rounds to 0.
+	lowestDenormalExponent = lowestExponent - denormalBits*math.Ln2
+)
 
+// exp computes the results below 1 too large by 2^denormalBits, so that its last product underflows gradually.
 func exp(x *term) *term {
-	half, r := reduced(x.clamp(number(lowestExponent), number(highestExponent)), 1)
+	x = x.clamp(number(lowestDenormalExponent), number(highestExponent))
+	ifNegative := func(yes, no float64) *term { return apply(opIfLess, x, number(0), number(yes), number(no)) }
+	half, r := reducedBy(x, 1, ifNegative(rounder+denormalBits, rounder))
+	return r.polynomial(twiceExp(1)...).times(half).times(ifNegative(1.0/(1<<denormalBits), 1))
+}
+
+// raisedExp returns 2^denormalBits · e^x, for an x of at most 0. It is never denormal, and a softmax cancels the factor.
+func raisedExp(x *term) *term {
+	half, r := reducedBy(apply(opMax, number(lowestDenormalExponent), x), 1, number(rounder+denormalBits))
 	return r.polynomial(twiceExp(1)...).times(half)
 }
 

@@ -12,7 +12,7 @@ func newNEON(l *listing) machine { return neon{l} }
 
 var neonMnemonics = map[opcode]string{
 	opAdd: "fadd", opSub: "fsub", opMul: "fmul", opDiv: "fdiv", opMax: "fmax", opMin: "fmin",
-	opAnd: "and", opXor: "eor", opZipLow: "zip1", opZipHigh: "zip2",
+	opMaximum: "fmax", opMinimum: "fmin", opAnd: "and", opXor: "eor", opZipLow: "zip1", opZipHigh: "zip2",
 	opSqrt: "fsqrt", opFloor: "frintm", opCeil: "frintp", opRound: "frintn", opMove: "mov", opMulAdd: "fmla",
 	opIfLess: "fcmgt", opIfEqual: "fcmeq",
 	opSubInt: "sub", opMulInt: "mul", opMaxInt: "smax", opToFloat: "scvtf", opToInt: "fcvtns",

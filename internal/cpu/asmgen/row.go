@@ -10,14 +10,14 @@ func (g *generator) rowKernels() string {
 		"RowSmallest: %s,\n},\n",
 		g.kernel("row_softmax", "rowArgs", g.softmax), g.kernel("row_norm", "rowArgs", g.norm),
 		g.kernel("row_total", "rowArgs", func() { g.reduceRows(opAdd) }),
-		g.kernel("row_largest", "rowArgs", func() { g.reduceRows(opMax) }),
-		g.kernel("row_smallest", "rowArgs", func() { g.reduceRows(opMin) }))
+		g.kernel("row_largest", "rowArgs", func() { g.reduceRows(opMaximum) }),
+		g.kernel("row_smallest", "rowArgs", func() { g.reduceRows(opMinimum) }))
 }
 
 // foldRow sums a formula along a row, or finds an extreme value, and leaves that in every lane of a register. With
 // keep it also stores the formula in the output row.
 func (g *generator) foldRow(op opcode, unroll int, formula *term, keep bool) vec {
-	neutral := number(map[opcode]float64{opMax: math.Inf(-1), opMin: math.Inf(1)}[op])
+	neutral := number(map[opcode]float64{opMax: math.Inf(-1), opMaximum: math.Inf(-1), opMinimum: math.Inf(1)}[op])
 	partial := g.take(unroll)
 	for _, v := range partial {
 		g.constant(v, *neutral.bits)
@@ -57,8 +57,8 @@ func (g *generator) update(v vec, formula *term) vec {
 func (g *generator) softmax() {
 	x := &term{from: rowA}
 	g.eachRow([]reg{rowOut, rowA}, func() {
-		largest := g.foldRow(opMax, 4, x, false)
-		total := g.foldRow(opAdd, min(4, g.vectors/6), exp(x.minus(held(largest))), true)
+		largest := g.foldRow(opMax, 4, x, false) // a NaN that this misses still spoils the total
+		total := g.foldRow(opAdd, min(4, g.vectors/6), raisedExp(x.minus(held(largest))), true)
 		scale := g.update(total, number(1).over(held(total)))
 		g.mapRow(4, []reg{rowOut}, (&term{from: rowOut}).times(held(scale)))
 	})
@@ -66,26 +66,28 @@ func (g *generator) softmax() {
 
 func (g *generator) norm() {
 	x, pointers, given := &term{from: rowA}, []reg{rowOut, rowA, rowB, rowC}, g.take(3)
-	meanScale, varianceScale, epsilon := given[0], given[1], given[2]
-	g.splat(meanScale, g.p("x"))
-	g.splat(varianceScale, g.p("y"))
+	centres, count, epsilon := given[0], given[1], given[2]
+	g.splat(centres, g.p("x"))
+	g.splat(count, g.p("y"))
 	g.splat(epsilon, g.p("z"))
 	g.eachRow(pointers, func() {
 		mean := g.foldRow(opAdd, 4, x, false)
-		mean = g.update(mean, held(mean).times(held(meanScale)))
+		mean = g.update(mean, apply(opIfEqual, held(centres), number(0), number(0), held(mean).over(held(count))))
 		centred := x.minus(held(mean))
 		squares := g.foldRow(opAdd, 4, centred.times(centred), false)
-		scale := g.update(squares, number(1).over(apply(opSqrt, held(squares).mulAdd(held(varianceScale), held(epsilon)))))
+		scale := g.update(squares, number(1).over(apply(opSqrt, held(squares).over(held(count)).plus(held(epsilon)))))
 		g.mapRow(2, pointers, centred.times(held(scale)).mulAdd(&term{from: rowB}, &term{from: rowC}))
 	})
 }
 
 func (g *generator) reduceRows(op opcode) {
-	scale := g.take(1)[0]
-	g.splat(scale, g.p("x"))
+	divisor := g.take(1)[0]
+	g.splat(divisor, g.p("x"))
 	g.eachRow([]reg{rowOut, rowA}, func() {
 		result := g.foldRow(op, 4, &term{from: rowA}, false)
-		g.apply(opMul, result, result, scale)
+		if op == opAdd {
+			g.apply(opDiv, result, result, divisor)
+		}
 		g.storeOne(address{base: rowOut}, result)
 	})
 }

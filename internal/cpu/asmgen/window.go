@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -17,7 +18,7 @@ func (g *generator) windows() string {
 	for _, kind := range []struct {
 		name string
 		op   opcode
-	}{{"Weighted", opMulAdd}, {"Largest", opMax}, {"Total", opAdd}} {
+	}{{"Weighted", opMulAdd}, {"Largest", opMaximum}, {"Total", opAdd}} {
 		table.WriteString(kind.name + ": {")
 		for pixels := 1; pixels <= tileRows; pixels++ {
 			name := fmt.Sprintf("window_%s_%d", strings.ToLower(kind.name), pixels)
@@ -25,7 +26,8 @@ func (g *generator) windows() string {
 		}
 		table.WriteString("},\n")
 	}
-	table.WriteString("},\nslide: [6][3]func(*tileArgs){\n")
+	fmt.Fprintf(&table, "},\nmean: %s,\n", g.kernel("window_mean", "tileArgs", g.windowMean))
+	table.WriteString("slide: [6][3]func(*tileArgs){\n")
 	for _, run := range []int{3, 5} {
 		fmt.Fprintf(&table, "%d: {", run)
 		for stride := 1; stride <= 2; stride++ {
@@ -34,7 +36,7 @@ func (g *generator) windows() string {
 		}
 		table.WriteString("},\n")
 	}
-	return fmt.Sprintf("window: [windowKinds][TileRows]func(*tileArgs){\n%s},\n", &table)
+	return fmt.Sprintf("window: [Mean][TileRows]func(*tileArgs){\n%s},\n", &table)
 }
 
 // The registers of a window. Those from windowPixel up are each kernel's own.
@@ -64,14 +66,19 @@ func (g *generator) overChannels(op opcode, pixels, run int, fold func(sums tile
 			g.add(windowTap, 16*run)
 		})
 		if op == opAdd {
-			g.splat(spare[0], g.p("scale"))
+			g.splat(spare[0], g.p("divisor"))
 			for _, v := range slices.Concat(sums...) {
-				g.apply(opMul, v, v, spare[0])
+				g.apply(opDiv, v, v, spare[0])
 			}
 		}
 		g.finishTile(sums, windowColumn, windowAt, windowTap, spare, tail)
 		g.add(windowColumn, vectors*g.size())
 	}
+	g.eachWindowBlock(block)
+}
+
+// eachWindowBlock runs block over the channels of each tile. The block moves windowColumn past its vectors.
+func (g *generator) eachWindowBlock(block func(vectors int, tail bool)) {
 	g.setTail(g.p("tail"))
 	g.countdown(windowAt, "tiles", func() {
 		g.set(windowColumn, 0)
@@ -104,6 +111,43 @@ func (g *generator) window(op opcode, pixels int) {
 				g.add(windowAt, windowPixel)
 			}
 		}
+	})
+}
+
+// windowMean averages the taps of one pixel at a time. It finds their range too, because where that is one value, the
+// mean is that value, however the sum has rounded.
+func (g *generator) windowMean() {
+	divisor := g.take(1)[0]
+	g.eachWindowBlock(func(vectors int, tail bool) {
+		sums, lows, highs := g.take(vectors), g.take(vectors), g.take(vectors)
+		for j := range vectors {
+			g.constant(sums[j], 0)
+			g.constant(lows[j], *number(math.Inf(1)).bits)
+			g.constant(highs[j], *number(math.Inf(-1)).bits)
+		}
+
+		g.set(windowIn, g.p("in"))
+		g.add(windowIn, windowColumn)
+		g.set(windowTap, g.p("taps"))
+		g.repeat("tap", windowTap, less, g.p("tapsEnd"), func() {
+			g.element(windowAt, windowIn, address{base: windowTap})
+			inputs := g.evaluate(&term{from: windowAt}, vectors, tail)
+			for j, input := range inputs {
+				g.apply(opAdd, sums[j], sums[j], input)
+				g.apply(opMin, lows[j], lows[j], input)
+				g.apply(opMax, highs[j], highs[j], input)
+			}
+			g.release(inputs...)
+			g.add(windowTap, 16)
+		})
+
+		// The range may have missed a NaN, which the clamp passes on from the sum.
+		g.splat(divisor, g.p("divisor"))
+		quotient, low, high := held(sums...).over(held(divisor)), held(lows...), held(highs...)
+		means := g.evaluate(apply(opIfEqual, low, high, quotient.clamp(low, high), quotient), vectors, tail)
+		g.finishTile(tile{means}, windowColumn, windowAt, windowTap, sums, tail)
+		g.release(slices.Concat(sums, lows, highs, means)...)
+		g.add(windowColumn, vectors*g.size())
 	})
 }
 
@@ -153,8 +197,8 @@ func (g *generator) startWindow(op opcode, sums tile, column, r reg) {
 				g.apply(opMove, v, sums[0][j])
 			case op == opMulAdd:
 				g.load(v, address{base: r, offset: j * g.size()})
-			case op == opMax:
-				g.splat(v, g.p("scale"))
+			case op == opMaximum:
+				g.constant(v, *number(math.Inf(-1)).bits)
 			default:
 				g.constant(v, 0)
 			}

@@ -71,8 +71,11 @@ func (g *generator) transforms() string {
 }
 
 // transform takes one square through both passes, a vector of channels at a time. Between them it is kept at starts.
+// An output transform leaves a checksum there, which is finite only if its results are. The first and the last result
+// of a line depend on all that the others do, so that it sums only those.
 func (g *generator) transform(t transform, columns int, finishes bool) {
 	const channel, between, from, at, step, left, spare reg = 1, 2, 3, 4, 5, 6, 7
+	var checksum []vec
 	line := func(count int, load func(v vec, i int)) []vec {
 		x := make([]*term, t.in)
 		for i := range x {
@@ -104,6 +107,10 @@ func (g *generator) transform(t transform, columns int, finishes bool) {
 		g.set(spare, g.p("residual"))
 		g.repeat("row", left, unequal, 0, func() {
 			results := line(columns, func(v vec, i int) { g.load(v, address{base: between, offset: i * g.size()}) })
+			if finishes {
+				g.apply(opAdd, checksum[0], checksum[0], results[0])
+				g.apply(opAdd, checksum[1], checksum[1], results[columns-1])
+			}
 			g.storeLine(results, finishes, tail, channel, at, step)
 			g.release(results...)
 			g.add(between, t.in*g.size())
@@ -114,9 +121,22 @@ func (g *generator) transform(t transform, columns int, finishes bool) {
 		g.add(channel, g.size())
 	}
 	g.setTail(g.p("tail"))
+	if finishes {
+		checksum = g.take(2)
+		g.constant(checksum[0], 0)
+		g.constant(checksum[1], 0)
+	}
+
 	g.set(channel, 0)
 	g.below("channel", channel, g.p("unrolled"), func() { square(false) })
 	g.when(at, "tail", func() { square(true) })
+
+	if finishes {
+		g.apply(opAdd, checksum[0], checksum[0], checksum[1])
+		g.fold(opAdd, checksum[0], checksum[1])
+		g.set(at, g.p("starts"))
+		g.storeOne(address{base: at}, checksum[0])
+	}
 }
 
 // storeLine stores one row of a square, and moves on to the next.

@@ -21,6 +21,12 @@ var x86Mnemonics = map[opcode]string{
 // The immediates of a rounding that raises no exception, and of the ordered, quiet comparisons.
 var x86Modes = map[opcode]int{opRound: 8, opFloor: 9, opCeil: 10, opIfLess: 0x11, opIfEqual: 0}
 
+// x86Extremes has the instruction behind opMaximum and opMinimum. It would lose a NaN in its first operand.
+var x86Extremes = map[opcode]string{opMaximum: "VMAXPS", opMinimum: "VMINPS"}
+
+// The immediates of the comparisons that ask whether an operand is NaN, and whether neither is.
+const x86Unordered, x86Ordered = 3, 7
+
 func (x x86) s(s scalar) string {
 	switch s := s.(type) {
 	case reg:
@@ -87,12 +93,31 @@ func (x x86) constant(d vec, bits uint32) {
 	x.emit("VBROADCASTSS constants<>+%d(SB), %s", x.pool(bits), x.v(d))
 }
 
-func (x x86) applyFrom(op opcode, d, operand vec, a address, _ vec) {
+func (x x86) applyFrom(op opcode, d, operand vec, a address, spare vec) {
+	if x86Extremes[op] != "" {
+		x.accumulateExtreme(op, d, x.a(a), spare)
+		return
+	}
 	x.emit("%s %s, %s, %s", x86Mnemonics[op], x.a(a), x.v(operand), x.v(d))
+}
+
+// accumulateExtreme applies opMaximum or opMinimum to d and a source, and keeps the lanes of d that are NaN. AVX-512
+// masks those lanes out. AVX2 sets all their bits, which is a NaN too.
+func (x x86) accumulateExtreme(op opcode, d vec, source string, spare vec) {
+	if x.width == "Z" {
+		x.emit("VCMPPS $%d, %s, %[2]s, K2", x86Ordered, x.v(d))
+		x.emit("%s %s, %s, K2, %[3]s", x86Extremes[op], source, x.v(d))
+		return
+	}
+	x.emit("%s %s, %s, %s", x86Extremes[op], source, x.v(d), x.v(spare))
+	x.emit("VCMPPS $%d, %s, %[2]s, %[2]s", x86Unordered, x.v(d))
+	x.emit("VORPS %s, %s, %[2]s", x.v(spare), x.v(d))
 }
 
 func (x x86) arithmetic(op opcode, d vec, o ...vec) {
 	switch {
+	case x86Extremes[op] != "":
+		x.accumulateExtreme(op, d, x.v(o[1]), o[1])
 	case len(o) == 1:
 		x.emit("%s %s, %s", x86Mnemonics[op], x.v(o[0]), x.v(d))
 	case len(o) == 2:

@@ -99,22 +99,24 @@ func TestWindow(t *testing.T) {
 		for kind := range windowKinds {
 			for _, pixels := range []int{1, 2, 3, 4, 5, 6, 7, 14} {
 				for channels := 1; channels <= 5*s.Lanes; channels += 1 + r.IntN(2) {
-					w := &Window{Kind: kind, Pixels: pixels, Channels: channels, Scale: 0.3, Out: matrix(r, pixels, channels)}
+					w := &Window{Kind: kind, Pixels: pixels, Channels: channels, Out: matrix(r, pixels, channels)}
 					run, stride, gap := 1+r.IntN(5), 1+r.IntN(3), channels+r.IntN(2)
 					for n := range run * (1 + r.IntN(3)) {
 						w.Taps = append(w.Taps, Tap{n%run*gap + n/run*(5*gap+1), n * s.Padded(channels)})
 					}
 					w.In = Matrix{random(r, (pixels-1)*stride*gap+w.Taps[len(w.Taps)-1].In+channels), stride * gap}
+					w.In.Data[r.IntN(len(w.In.Data))], w.Divisor = float32(math.NaN()), float32(len(w.Taps))
 					w.Weights, w.Bias = random(r, len(w.Taps)*s.Padded(channels)), random(r, s.Padded(channels))
 					var finish func(float64, int, int) float64
 					w.Epilogue, finish = epilogue(r, pixels, channels)
 					check(t, fmt.Sprintf("kind %d, %d×%d", kind, pixels, channels), w.Out, pixels, channels, func(i, j int) float64 {
-						sums := [...]float64{Weighted: float64(w.Bias[j]), Largest: 0.3, Total: 0}
+						sums := [...]float64{Weighted: float64(w.Bias[j]), Largest: math.Inf(-1), Total: 0, Mean: 0}
 						for _, tap := range w.Taps {
 							x := float64(w.In.Data[i*w.In.Pitch+tap.In+j])
 							sums[Weighted] += x * float64(w.Weights[tap.Weights+j])
-							sums[Largest], sums[Total] = max(sums[Largest], x), sums[Total]+0.3*x
+							sums[Largest], sums[Total] = max(sums[Largest], x), sums[Total]+x/float64(len(w.Taps))
 						}
+						sums[Mean] = sums[Total]
 						return finish(sums[kind], i, j)
 					}, func() { s.Window(w) })
 				}
@@ -180,7 +182,17 @@ func TestTransform(t *testing.T) {
 						sum += float64(m[pixel/columns][i/side]) * float64(m[pixel%columns][i%side]) * float64(in.Row(i, n)[c])
 					}
 					return finish(sum, pixel, c)
-				}, func() { s.Transform(TransformKind(kind), job) })
+				}, func() {
+					if finite := s.Transform(TransformKind(kind), job); len(m) < side && !finite {
+						t.Errorf("kind %d, %d channels: finite results are reported as not finite", kind, n)
+					}
+				})
+
+				in.Row(r.IntN(side*side), n)[r.IntN(n)] = float32(math.Inf(1))
+				finite := s.Transform(TransformKind(kind), job)
+				if len(m) < side && finite && slices.ContainsFunc(out.Data, func(v float32) bool { return !IsFinite(v) }) {
+					t.Errorf("kind %d, %d channels: an infinity was missed", kind, n)
+				}
 			}
 		}
 	})
@@ -259,6 +271,9 @@ func TestFold(t *testing.T) {
 				m, width := operands(r, 1+r.IntN(3), columns), columns
 				for i := range m.In[0].Data {
 					m.In[0].Data[i] -= 7 // so that the zeros that fill a tail would show
+				}
+				if m.Rows > 1 {
+					m.In[0].Data[r.IntN(columns)] = float32(math.NaN())
 				}
 				if kind == Norm {
 					m.X = float32(columns % 2)

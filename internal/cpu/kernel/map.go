@@ -16,7 +16,7 @@ const (
 	Round
 	Sqrt
 	Reciprocal
-	Exp      // relative error 6e-7; 0 below −87
+	Exp      // relative error 6e-7
 	Sigmoid  // relative error 6e-7
 	Silu     // relative error 6e-7
 	Tanh     // relative error 1e-6

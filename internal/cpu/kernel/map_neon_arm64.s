@@ -661,84 +661,112 @@ sweep3:
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
-	WORD $0x3dc019c5 // ldr q5, [x14, #96]
-	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
-	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
-	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
-	WORD $0x4e20cc47 // fmla v7.4s, v2.4s, v0.4s
-	WORD $0x4ea51ca8 // mov v8.16b, v5.16b
-	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
-	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
-	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d4c5 // fsub v5.4s, v6.4s, v0.4s
-	WORD $0x4ea0d4ea // fsub v10.4s, v7.4s, v0.4s
-	WORD $0x4ea0d50b // fsub v11.4s, v8.4s, v0.4s
-	WORD $0x4ea0d52c // fsub v12.4s, v9.4s, v0.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c6 // ldr q6, [x14, #96]
+	WORD $0x6ea1e407 // fcmgt v7.4s, v0.4s, v1.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x6ea2e408 // fcmgt v8.4s, v0.4s, v2.4s
+	WORD $0x6e661ca8 // bsl v8.16b, v5.16b, v6.16b
+	WORD $0x6ea3e409 // fcmgt v9.4s, v0.4s, v3.4s
+	WORD $0x6e661ca9 // bsl v9.16b, v5.16b, v6.16b
+	WORD $0x6ea4e40a // fcmgt v10.4s, v0.4s, v4.4s
+	WORD $0x6e661caa // bsl v10.16b, v5.16b, v6.16b
 	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
-	WORD $0x4e20cca1 // fmla v1.4s, v5.4s, v0.4s
-	WORD $0x4e20cd42 // fmla v2.4s, v10.4s, v0.4s
-	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
-	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
+	WORD $0x4ea71ce5 // mov v5.16b, v7.16b
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	WORD $0x4ea81d06 // mov v6.16b, v8.16b
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4ea91d2b // mov v11.16b, v9.16b
+	WORD $0x4e20cc6b // fmla v11.4s, v3.4s, v0.4s
+	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
+	WORD $0x4e20cc8c // fmla v12.4s, v4.4s, v0.4s
+	WORD $0x4ea7d4a7 // fsub v7.4s, v5.4s, v7.4s
+	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
+	WORD $0x4ea9d569 // fsub v9.4s, v11.4s, v9.4s
+	WORD $0x4eaad58a // fsub v10.4s, v12.4s, v10.4s
 	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc025c5 // ldr q5, [x14, #144]
-	WORD $0x4ea51caa // mov v10.16b, v5.16b
-	WORD $0x4e21cc0a // fmla v10.4s, v0.4s, v1.4s
-	WORD $0x4ea51cab // mov v11.16b, v5.16b
-	WORD $0x4e22cc0b // fmla v11.4s, v0.4s, v2.4s
-	WORD $0x4ea51cac // mov v12.16b, v5.16b
-	WORD $0x4e23cc0c // fmla v12.4s, v0.4s, v3.4s
-	WORD $0x4ea51cad // mov v13.16b, v5.16b
-	WORD $0x4e24cc0d // fmla v13.4s, v0.4s, v4.4s
-	WORD $0x3dc029c0 // ldr q0, [x14, #160]
-	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
-	WORD $0x4ea01c0e // mov v14.16b, v0.16b
-	WORD $0x4e22cd6e // fmla v14.4s, v11.4s, v2.4s
-	WORD $0x4ea01c0f // mov v15.16b, v0.16b
-	WORD $0x4e23cd8f // fmla v15.4s, v12.4s, v3.4s
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4e20cced // fmla v13.4s, v7.4s, v0.4s
+	WORD $0x4ea21c4e // mov v14.16b, v2.16b
+	WORD $0x4e20cd0e // fmla v14.4s, v8.4s, v0.4s
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
+	WORD $0x4e20cd2f // fmla v15.4s, v9.4s, v0.4s
+	WORD $0x4ea41c90 // mov v16.16b, v4.16b
+	WORD $0x4e20cd50 // fmla v16.4s, v10.4s, v0.4s
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc029c7 // ldr q7, [x14, #160]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e2dcc08 // fmla v8.4s, v0.4s, v13.4s
+	WORD $0x4ea71ce9 // mov v9.16b, v7.16b
+	WORD $0x4e2ecc09 // fmla v9.4s, v0.4s, v14.4s
+	WORD $0x4ea71cea // mov v10.16b, v7.16b
+	WORD $0x4e2fcc0a // fmla v10.4s, v0.4s, v15.4s
+	WORD $0x4ea71cf1 // mov v17.16b, v7.16b
+	WORD $0x4e30cc11 // fmla v17.4s, v0.4s, v16.4s
 	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
-	WORD $0x4ea01c0a // mov v10.16b, v0.16b
-	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
-	WORD $0x4ea01c0b // mov v11.16b, v0.16b
-	WORD $0x4e22cdcb // fmla v11.4s, v14.4s, v2.4s
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
-	WORD $0x4ea01c0d // mov v13.16b, v0.16b
-	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4e2dcd07 // fmla v7.4s, v8.4s, v13.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e2ecd32 // fmla v18.4s, v9.4s, v14.4s
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4e2fcd53 // fmla v19.4s, v10.4s, v15.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e30ce34 // fmla v20.4s, v17.4s, v16.4s
 	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
-	WORD $0x4ea01c0e // mov v14.16b, v0.16b
-	WORD $0x4e22cd6e // fmla v14.4s, v11.4s, v2.4s
-	WORD $0x4ea01c0f // mov v15.16b, v0.16b
-	WORD $0x4e23cd8f // fmla v15.4s, v12.4s, v3.4s
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4e2dcce8 // fmla v8.4s, v7.4s, v13.4s
+	WORD $0x4ea01c09 // mov v9.16b, v0.16b
+	WORD $0x4e2ece49 // fmla v9.4s, v18.4s, v14.4s
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
-	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
-	WORD $0x4ea01c0b // mov v11.16b, v0.16b
-	WORD $0x4e22cdcb // fmla v11.4s, v14.4s, v2.4s
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
-	WORD $0x4ea01c0d // mov v13.16b, v0.16b
-	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
+	WORD $0x4e2fce6a // fmla v10.4s, v19.4s, v15.4s
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4e30ce91 // fmla v17.4s, v20.4s, v16.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4ea01c07 // mov v7.16b, v0.16b
+	WORD $0x4e2dcd07 // fmla v7.4s, v8.4s, v13.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e2ecd32 // fmla v18.4s, v9.4s, v14.4s
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4e2fcd53 // fmla v19.4s, v10.4s, v15.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e30ce34 // fmla v20.4s, v17.4s, v16.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4ea01c08 // mov v8.16b, v0.16b
+	WORD $0x4e2dcce8 // fmla v8.4s, v7.4s, v13.4s
+	WORD $0x4ea01c09 // mov v9.16b, v0.16b
+	WORD $0x4e2ece49 // fmla v9.4s, v18.4s, v14.4s
+	WORD $0x4ea01c0a // mov v10.16b, v0.16b
+	WORD $0x4e2fce6a // fmla v10.4s, v19.4s, v15.4s
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4e30ce91 // fmla v17.4s, v20.4s, v16.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
 	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
-	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	WORD $0x6e29ddad // fmul v13.4s, v13.4s, v9.4s
-	WORD $0x3d80002a // str q10, [x1, #0]
-	WORD $0x3d80042b // str q11, [x1, #16]
-	WORD $0x3d80082c // str q12, [x1, #32]
-	WORD $0x3d800c2d // str q13, [x1, #48]
+	WORD $0x4f37556b // shl v11.4s, v11.4s, #23
+	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x6e2cde31 // fmul v17.4s, v17.4s, v12.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc039c5 // ldr q5, [x14, #224]
+	WORD $0x3dc009c6 // ldr q6, [x14, #32]
+	WORD $0x6ea1e407 // fcmgt v7.4s, v0.4s, v1.4s
+	WORD $0x6e661ca7 // bsl v7.16b, v5.16b, v6.16b
+	WORD $0x6ea2e40b // fcmgt v11.4s, v0.4s, v2.4s
+	WORD $0x6e661cab // bsl v11.16b, v5.16b, v6.16b
+	WORD $0x6ea3e40c // fcmgt v12.4s, v0.4s, v3.4s
+	WORD $0x6e661cac // bsl v12.16b, v5.16b, v6.16b
+	WORD $0x6ea4e40d // fcmgt v13.4s, v0.4s, v4.4s
+	WORD $0x6e661cad // bsl v13.16b, v5.16b, v6.16b
+	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x6e2dde31 // fmul v17.4s, v17.4s, v13.4s
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	WORD $0x3d800c31 // str q17, [x1, #48]
 	ADD $64, R1
 	ADD $64, R2
 	ADD $-4, R5
@@ -753,27 +781,38 @@ sweep5:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x3dc011c1 // ldr q1, [x14, #64]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc015c2 // ldr q2, [x14, #80]
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x6ea1e404 // fcmgt v4.4s, v0.4s, v1.4s
+	WORD $0x6e631c44 // bsl v4.16b, v2.16b, v3.16b
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
 	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc029c0 // ldr q0, [x14, #160]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc031c3 // ldr q3, [x14, #192]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc029c4 // ldr q4, [x14, #160]
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc035c4 // ldr q4, [x14, #208]
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc039c2 // ldr q2, [x14, #224]
+	WORD $0x3dc009c3 // ldr q3, [x14, #32]
+	WORD $0x6ea1e405 // fcmgt v5.4s, v0.4s, v1.4s
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x3d800024 // str q4, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $-1, R5
@@ -797,34 +836,45 @@ lanes7:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x3dc011c1 // ldr q1, [x14, #64]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc015c2 // ldr q2, [x14, #80]
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x6ea1e404 // fcmgt v4.4s, v0.4s, v1.4s
+	WORD $0x6e631c44 // bsl v4.16b, v2.16b, v3.16b
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
+	WORD $0x4ea41c82 // mov v2.16b, v4.16b
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
 	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc029c0 // ldr q0, [x14, #160]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc031c3 // ldr q3, [x14, #192]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea11c23 // mov v3.16b, v1.16b
+	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc029c4 // ldr q4, [x14, #160]
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x3dc035c4 // ldr q4, [x14, #208]
+	WORD $0x4e23cc04 // fmla v4.4s, v0.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x3dc039c2 // ldr q2, [x14, #224]
+	WORD $0x3dc009c3 // ldr q3, [x14, #32]
+	WORD $0x6ea1e405 // fcmgt v5.4s, v0.4s, v1.4s
+	WORD $0x6e631c45 // bsl v5.16b, v2.16b, v3.16b
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes8
-	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes8
-	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
 lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
@@ -851,7 +901,7 @@ row1:
 	CMP $4, R5
 	BLT skip2
 sweep3:
-	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
@@ -860,12 +910,12 @@ sweep3:
 	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
 	WORD $0x4e23f403 // fmax v3.4s, v0.4s, v3.4s
 	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
-	WORD $0x3dc039c0 // ldr q0, [x14, #224]
+	WORD $0x3dc041c0 // ldr q0, [x14, #256]
 	WORD $0x4ea1f401 // fmin v1.4s, v0.4s, v1.4s
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
+	WORD $0x3dc045c0 // ldr q0, [x14, #272]
 	WORD $0x3dc019c5 // ldr q5, [x14, #96]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
@@ -875,18 +925,17 @@ sweep3:
 	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
 	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
 	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d4c5 // fsub v5.4s, v6.4s, v0.4s
-	WORD $0x4ea0d4ea // fsub v10.4s, v7.4s, v0.4s
-	WORD $0x4ea0d50b // fsub v11.4s, v8.4s, v0.4s
-	WORD $0x4ea0d52c // fsub v12.4s, v9.4s, v0.4s
-	WORD $0x3dc041c0 // ldr q0, [x14, #256]
-	WORD $0x4e20cca1 // fmla v1.4s, v5.4s, v0.4s
-	WORD $0x4e20cd42 // fmla v2.4s, v10.4s, v0.4s
-	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
-	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
-	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4ea5d4c0 // fsub v0.4s, v6.4s, v5.4s
+	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
+	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
+	WORD $0x4ea5d52c // fsub v12.4s, v9.4s, v5.4s
+	WORD $0x3dc049c5 // ldr q5, [x14, #288]
+	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
+	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
+	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
+	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
+	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51caa // mov v10.16b, v5.16b
 	WORD $0x4e21cc0a // fmla v10.4s, v0.4s, v1.4s
 	WORD $0x4ea51cab // mov v11.16b, v5.16b
@@ -895,25 +944,7 @@ sweep3:
 	WORD $0x4e23cc0c // fmla v12.4s, v0.4s, v3.4s
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e24cc0d // fmla v13.4s, v0.4s, v4.4s
-	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
-	WORD $0x4ea01c0e // mov v14.16b, v0.16b
-	WORD $0x4e22cd6e // fmla v14.4s, v11.4s, v2.4s
-	WORD $0x4ea01c0f // mov v15.16b, v0.16b
-	WORD $0x4e23cd8f // fmla v15.4s, v12.4s, v3.4s
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
-	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
-	WORD $0x4ea01c0a // mov v10.16b, v0.16b
-	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
-	WORD $0x4ea01c0b // mov v11.16b, v0.16b
-	WORD $0x4e22cdcb // fmla v11.4s, v14.4s, v2.4s
-	WORD $0x4ea01c0c // mov v12.16b, v0.16b
-	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
-	WORD $0x4ea01c0d // mov v13.16b, v0.16b
-	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -923,6 +954,24 @@ sweep3:
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
 	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
 	WORD $0x3dc031c0 // ldr q0, [x14, #192]
+	WORD $0x4ea01c0a // mov v10.16b, v0.16b
+	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
+	WORD $0x4ea01c0b // mov v11.16b, v0.16b
+	WORD $0x4e22cdcb // fmla v11.4s, v14.4s, v2.4s
+	WORD $0x4ea01c0c // mov v12.16b, v0.16b
+	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
+	WORD $0x4ea01c0d // mov v13.16b, v0.16b
+	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
+	WORD $0x4ea01c0e // mov v14.16b, v0.16b
+	WORD $0x4e22cd6e // fmla v14.4s, v11.4s, v2.4s
+	WORD $0x4ea01c0f // mov v15.16b, v0.16b
+	WORD $0x4e23cd8f // fmla v15.4s, v12.4s, v3.4s
+	WORD $0x4ea01c10 // mov v16.16b, v0.16b
+	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	WORD $0x4e21ccaa // fmla v10.4s, v5.4s, v1.4s
 	WORD $0x4ea01c0b // mov v11.16b, v0.16b
@@ -962,32 +1011,32 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc039c1 // ldr q1, [x14, #224]
+	WORD $0x3dc041c1 // ldr q1, [x14, #256]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc041c3 // ldr q3, [x14, #256]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc031c3 // ldr q3, [x14, #192]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc035c2 // ldr q2, [x14, #208]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	WORD $0x3d800021 // str q1, [x1, #0]
@@ -1000,7 +1049,7 @@ skip4:
 	MOVD rowArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip6
-	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R2, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
@@ -1012,29 +1061,29 @@ skip4:
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes7:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc039c1 // ldr q1, [x14, #224]
+	WORD $0x3dc041c1 // ldr q1, [x14, #256]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc041c3 // ldr q3, [x14, #256]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc031c3 // ldr q3, [x14, #192]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc035c2 // ldr q2, [x14, #208]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	ADD $0, R1, R15
@@ -1071,7 +1120,7 @@ row1:
 	CMP $4, R5
 	BLT skip2
 sweep3:
-	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
@@ -1080,12 +1129,12 @@ sweep3:
 	WORD $0x4e22f406 // fmax v6.4s, v0.4s, v2.4s
 	WORD $0x4e23f407 // fmax v7.4s, v0.4s, v3.4s
 	WORD $0x4e24f408 // fmax v8.4s, v0.4s, v4.4s
-	WORD $0x3dc039c0 // ldr q0, [x14, #224]
+	WORD $0x3dc041c0 // ldr q0, [x14, #256]
 	WORD $0x4ea5f405 // fmin v5.4s, v0.4s, v5.4s
 	WORD $0x4ea6f406 // fmin v6.4s, v0.4s, v6.4s
 	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
 	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
+	WORD $0x3dc045c0 // ldr q0, [x14, #272]
 	WORD $0x3dc019c9 // ldr q9, [x14, #96]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
@@ -1095,18 +1144,17 @@ sweep3:
 	WORD $0x4e20ccec // fmla v12.4s, v7.4s, v0.4s
 	WORD $0x4ea91d2d // mov v13.16b, v9.16b
 	WORD $0x4e20cd0d // fmla v13.4s, v8.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d549 // fsub v9.4s, v10.4s, v0.4s
-	WORD $0x4ea0d56e // fsub v14.4s, v11.4s, v0.4s
-	WORD $0x4ea0d58f // fsub v15.4s, v12.4s, v0.4s
-	WORD $0x4ea0d5b0 // fsub v16.4s, v13.4s, v0.4s
-	WORD $0x3dc041c0 // ldr q0, [x14, #256]
-	WORD $0x4e20cd25 // fmla v5.4s, v9.4s, v0.4s
-	WORD $0x4e20cdc6 // fmla v6.4s, v14.4s, v0.4s
-	WORD $0x4e20cde7 // fmla v7.4s, v15.4s, v0.4s
-	WORD $0x4e20ce08 // fmla v8.4s, v16.4s, v0.4s
-	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc025c9 // ldr q9, [x14, #144]
+	WORD $0x4ea9d540 // fsub v0.4s, v10.4s, v9.4s
+	WORD $0x4ea9d56e // fsub v14.4s, v11.4s, v9.4s
+	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
+	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
+	WORD $0x3dc049c9 // ldr q9, [x14, #288]
+	WORD $0x4e29cc05 // fmla v5.4s, v0.4s, v9.4s
+	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
+	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
+	WORD $0x4e29ce08 // fmla v8.4s, v16.4s, v9.4s
+	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x3dc029c9 // ldr q9, [x14, #160]
 	WORD $0x4ea91d2e // mov v14.16b, v9.16b
 	WORD $0x4e25cc0e // fmla v14.4s, v0.4s, v5.4s
 	WORD $0x4ea91d2f // mov v15.16b, v9.16b
@@ -1115,25 +1163,7 @@ sweep3:
 	WORD $0x4e27cc10 // fmla v16.4s, v0.4s, v7.4s
 	WORD $0x4ea91d31 // mov v17.16b, v9.16b
 	WORD $0x4e28cc11 // fmla v17.4s, v0.4s, v8.4s
-	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4ea01c09 // mov v9.16b, v0.16b
-	WORD $0x4e25cdc9 // fmla v9.4s, v14.4s, v5.4s
-	WORD $0x4ea01c12 // mov v18.16b, v0.16b
-	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
-	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
-	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
-	WORD $0x4ea01c0e // mov v14.16b, v0.16b
-	WORD $0x4e25cd2e // fmla v14.4s, v9.4s, v5.4s
-	WORD $0x4ea01c0f // mov v15.16b, v0.16b
-	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
-	WORD $0x4ea01c11 // mov v17.16b, v0.16b
-	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
-	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x4ea01c09 // mov v9.16b, v0.16b
 	WORD $0x4e25cdc9 // fmla v9.4s, v14.4s, v5.4s
 	WORD $0x4ea01c12 // mov v18.16b, v0.16b
@@ -1143,6 +1173,24 @@ sweep3:
 	WORD $0x4ea01c14 // mov v20.16b, v0.16b
 	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
 	WORD $0x3dc031c0 // ldr q0, [x14, #192]
+	WORD $0x4ea01c0e // mov v14.16b, v0.16b
+	WORD $0x4e25cd2e // fmla v14.4s, v9.4s, v5.4s
+	WORD $0x4ea01c0f // mov v15.16b, v0.16b
+	WORD $0x4e26ce4f // fmla v15.4s, v18.4s, v6.4s
+	WORD $0x4ea01c10 // mov v16.16b, v0.16b
+	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
+	WORD $0x4ea01c11 // mov v17.16b, v0.16b
+	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x4ea01c09 // mov v9.16b, v0.16b
+	WORD $0x4e25cdc9 // fmla v9.4s, v14.4s, v5.4s
+	WORD $0x4ea01c12 // mov v18.16b, v0.16b
+	WORD $0x4e26cdf2 // fmla v18.4s, v15.4s, v6.4s
+	WORD $0x4ea01c13 // mov v19.16b, v0.16b
+	WORD $0x4e27ce13 // fmla v19.4s, v16.4s, v7.4s
+	WORD $0x4ea01c14 // mov v20.16b, v0.16b
+	WORD $0x4e28ce34 // fmla v20.4s, v17.4s, v8.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
 	WORD $0x4e25cd2e // fmla v14.4s, v9.4s, v5.4s
 	WORD $0x4ea01c0f // mov v15.16b, v0.16b
@@ -1181,32 +1229,32 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc039c2 // ldr q2, [x14, #224]
+	WORD $0x3dc041c2 // ldr q2, [x14, #256]
 	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc025c4 // ldr q4, [x14, #144]
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc035c3 // ldr q3, [x14, #208]
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	WORD $0x3d800021 // str q1, [x1, #0]
 	ADD $16, R1
@@ -1218,7 +1266,7 @@ skip4:
 	MOVD rowArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip6
-	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R2, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
@@ -1230,29 +1278,29 @@ skip4:
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes7:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc039c2 // ldr q2, [x14, #224]
+	WORD $0x3dc041c2 // ldr q2, [x14, #256]
 	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d460 // fsub v0.4s, v3.4s, v0.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc025c4 // ldr q4, [x14, #144]
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
-	WORD $0x4e22cc80 // fmla v0.4s, v4.4s, v2.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
-	WORD $0x4e22cc04 // fmla v4.4s, v0.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	WORD $0x3dc035c3 // ldr q3, [x14, #208]
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	ADD $0, R1, R15
 	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
@@ -1296,17 +1344,17 @@ sweep3:
 	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
 	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
 	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
-	WORD $0x3dc051c4 // ldr q4, [x14, #320]
+	WORD $0x3dc059c4 // ldr q4, [x14, #352]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x3dc055c4 // ldr q4, [x14, #336]
+	WORD $0x3dc05dc4 // ldr q4, [x14, #368]
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	WORD $0x3dc015c4 // ldr q4, [x14, #80]
+	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
 	WORD $0x3dc019c5 // ldr q5, [x14, #96]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cc06 // fmla v6.4s, v0.4s, v4.4s
@@ -1316,18 +1364,17 @@ sweep3:
 	WORD $0x4e24cc48 // fmla v8.4s, v2.4s, v4.4s
 	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
 	WORD $0x4e24cc69 // fmla v9.4s, v3.4s, v4.4s
-	WORD $0x3dc019c4 // ldr q4, [x14, #96]
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4ea // fsub v10.4s, v7.4s, v4.4s
-	WORD $0x4ea4d50b // fsub v11.4s, v8.4s, v4.4s
-	WORD $0x4ea4d52c // fsub v12.4s, v9.4s, v4.4s
-	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	WORD $0x4e24cd41 // fmla v1.4s, v10.4s, v4.4s
-	WORD $0x4e24cd62 // fmla v2.4s, v11.4s, v4.4s
-	WORD $0x4e24cd83 // fmla v3.4s, v12.4s, v4.4s
-	WORD $0x3dc021c4 // ldr q4, [x14, #128]
-	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4ea5d4c4 // fsub v4.4s, v6.4s, v5.4s
+	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
+	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
+	WORD $0x4ea5d52c // fsub v12.4s, v9.4s, v5.4s
+	WORD $0x3dc021c5 // ldr q5, [x14, #128]
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	WORD $0x4e25cd41 // fmla v1.4s, v10.4s, v5.4s
+	WORD $0x4e25cd62 // fmla v2.4s, v11.4s, v5.4s
+	WORD $0x4e25cd83 // fmla v3.4s, v12.4s, v5.4s
+	WORD $0x3dc025c4 // ldr q4, [x14, #144]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51caa // mov v10.16b, v5.16b
 	WORD $0x4e20cc8a // fmla v10.4s, v4.4s, v0.4s
 	WORD $0x4ea51cab // mov v11.16b, v5.16b
@@ -1336,7 +1383,7 @@ sweep3:
 	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e23cc8d // fmla v13.4s, v4.4s, v3.4s
-	WORD $0x3dc029c4 // ldr q4, [x14, #160]
+	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e20cd45 // fmla v5.4s, v10.4s, v0.4s
 	WORD $0x4ea41c8e // mov v14.16b, v4.16b
@@ -1345,7 +1392,7 @@ sweep3:
 	WORD $0x4e22cd8f // fmla v15.4s, v12.4s, v2.4s
 	WORD $0x4ea41c90 // mov v16.16b, v4.16b
 	WORD $0x4e23cdb0 // fmla v16.4s, v13.4s, v3.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
+	WORD $0x3dc031c4 // ldr q4, [x14, #192]
 	WORD $0x4ea41c8a // mov v10.16b, v4.16b
 	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
 	WORD $0x4ea41c8b // mov v11.16b, v4.16b
@@ -1354,7 +1401,7 @@ sweep3:
 	WORD $0x4e22cdec // fmla v12.4s, v15.4s, v2.4s
 	WORD $0x4ea41c8d // mov v13.16b, v4.16b
 	WORD $0x4e23ce0d // fmla v13.4s, v16.4s, v3.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	WORD $0x3dc035c4 // ldr q4, [x14, #208]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e20cd45 // fmla v5.4s, v10.4s, v0.4s
 	WORD $0x4ea41c8e // mov v14.16b, v4.16b
@@ -1371,8 +1418,8 @@ sweep3:
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
 	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x3dc059c1 // ldr q1, [x14, #352]
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc061c1 // ldr q1, [x14, #384]
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e20ccc2 // fmla v2.4s, v6.4s, v0.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -1385,7 +1432,7 @@ sweep3:
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
 	WORD $0x4e28cde4 // fmla v4.4s, v15.4s, v8.4s
 	WORD $0x4e29ce0a // fmla v10.4s, v16.4s, v9.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
 	WORD $0x4e20d441 // fadd v1.4s, v2.4s, v0.4s
 	WORD $0x4e20d465 // fadd v5.4s, v3.4s, v0.4s
 	WORD $0x4e20d486 // fadd v6.4s, v4.4s, v0.4s
@@ -1409,36 +1456,36 @@ skip2:
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	WORD $0x3dc051c1 // ldr q1, [x14, #320]
+	WORD $0x3dc059c1 // ldr q1, [x14, #352]
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc015c1 // ldr q1, [x14, #80]
+	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
-	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc021c1 // ldr q1, [x14, #128]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x3dc029c1 // ldr q1, [x14, #160]
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x3dc031c1 // ldr q1, [x14, #192]
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc025c1 // ldr q1, [x14, #144]
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x3dc02dc1 // ldr q1, [x14, #176]
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x3dc035c1 // ldr q1, [x14, #208]
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x3dc059c3 // ldr q3, [x14, #352]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc63 // fdiv v3.4s, v3.4s, v0.4s
-	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $-1, R5
@@ -1459,43 +1506,43 @@ skip4:
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
 	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	WORD $0x3dc051c1 // ldr q1, [x14, #320]
+	WORD $0x3dc059c1 // ldr q1, [x14, #352]
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc015c1 // ldr q1, [x14, #80]
+	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
-	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc021c1 // ldr q1, [x14, #128]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x3dc029c1 // ldr q1, [x14, #160]
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
-	WORD $0x3dc031c1 // ldr q1, [x14, #192]
-	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc025c1 // ldr q1, [x14, #144]
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x3dc02dc1 // ldr q1, [x14, #176]
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	WORD $0x3dc035c1 // ldr q1, [x14, #208]
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x3dc059c3 // ldr q3, [x14, #352]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc63 // fdiv v3.4s, v3.4s, v0.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes8
-	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes8
-	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
@@ -1526,7 +1573,7 @@ sweep3:
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
 	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc05dc4 // ldr q4, [x14, #368]
+	WORD $0x3dc065c4 // ldr q4, [x14, #400]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
@@ -1535,13 +1582,13 @@ sweep3:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc061c8 // ldr q8, [x14, #384]
+	WORD $0x3dc069c8 // ldr q8, [x14, #416]
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-	WORD $0x3dc065c8 // ldr q8, [x14, #400]
-	WORD $0x3dc069c9 // ldr q9, [x14, #416]
+	WORD $0x3dc06dc8 // ldr q8, [x14, #432]
+	WORD $0x3dc071c9 // ldr q9, [x14, #448]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x4ea91d2b // mov v11.16b, v9.16b
@@ -1550,24 +1597,6 @@ sweep3:
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
 	WORD $0x4ea91d2d // mov v13.16b, v9.16b
 	WORD $0x4e27cd0d // fmla v13.4s, v8.4s, v7.4s
-	WORD $0x3dc06dc8 // ldr q8, [x14, #432]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	WORD $0x4ea81d0e // mov v14.16b, v8.16b
-	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
-	WORD $0x3dc071c8 // ldr q8, [x14, #448]
-	WORD $0x4ea81d0a // mov v10.16b, v8.16b
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4ea81d0b // mov v11.16b, v8.16b
-	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	WORD $0x4ea81d0c // mov v12.16b, v8.16b
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	WORD $0x4ea81d0d // mov v13.16b, v8.16b
-	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
 	WORD $0x3dc075c8 // ldr q8, [x14, #464]
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
 	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
@@ -1595,21 +1624,39 @@ sweep3:
 	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
 	WORD $0x4ea81d10 // mov v16.16b, v8.16b
 	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x3dc081c8 // ldr q8, [x14, #512]
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4ea81d0b // mov v11.16b, v8.16b
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	WORD $0x4ea81d0d // mov v13.16b, v8.16b
+	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
+	WORD $0x3dc085c8 // ldr q8, [x14, #528]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4ea81d0e // mov v14.16b, v8.16b
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
 	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
 	WORD $0x6e21ddce // fmul v14.4s, v14.4s, v1.4s
 	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
 	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
 	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
 	WORD $0x4ea9f409 // fmin v9.4s, v0.4s, v9.4s
 	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
 	WORD $0x4eaff40f // fmin v15.4s, v0.4s, v15.4s
 	WORD $0x4eb0f410 // fmin v16.4s, v0.4s, v16.4s
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
 	WORD $0x3dc019c1 // ldr q1, [x14, #96]
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e20cd22 // fmla v2.4s, v9.4s, v0.4s
@@ -1619,18 +1666,17 @@ sweep3:
 	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
 	WORD $0x4ea11c25 // mov v5.16b, v1.16b
 	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d441 // fsub v1.4s, v2.4s, v0.4s
-	WORD $0x4ea0d466 // fsub v6.4s, v3.4s, v0.4s
-	WORD $0x4ea0d487 // fsub v7.4s, v4.4s, v0.4s
-	WORD $0x4ea0d4a8 // fsub v8.4s, v5.4s, v0.4s
-	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
-	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
-	WORD $0x4e20ccce // fmla v14.4s, v6.4s, v0.4s
-	WORD $0x4e20ccef // fmla v15.4s, v7.4s, v0.4s
-	WORD $0x4e20cd10 // fmla v16.4s, v8.4s, v0.4s
-	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc025c1 // ldr q1, [x14, #144]
+	WORD $0x4ea1d440 // fsub v0.4s, v2.4s, v1.4s
+	WORD $0x4ea1d466 // fsub v6.4s, v3.4s, v1.4s
+	WORD $0x4ea1d487 // fsub v7.4s, v4.4s, v1.4s
+	WORD $0x4ea1d4a8 // fsub v8.4s, v5.4s, v1.4s
+	WORD $0x3dc021c1 // ldr q1, [x14, #128]
+	WORD $0x4e21cc09 // fmla v9.4s, v0.4s, v1.4s
+	WORD $0x4e21ccce // fmla v14.4s, v6.4s, v1.4s
+	WORD $0x4e21ccef // fmla v15.4s, v7.4s, v1.4s
+	WORD $0x4e21cd10 // fmla v16.4s, v8.4s, v1.4s
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc029c1 // ldr q1, [x14, #160]
 	WORD $0x4ea11c26 // mov v6.16b, v1.16b
 	WORD $0x4e29cc06 // fmla v6.4s, v0.4s, v9.4s
 	WORD $0x4ea11c27 // mov v7.16b, v1.16b
@@ -1639,7 +1685,7 @@ sweep3:
 	WORD $0x4e2fcc08 // fmla v8.4s, v0.4s, v15.4s
 	WORD $0x4ea11c2a // mov v10.16b, v1.16b
 	WORD $0x4e30cc0a // fmla v10.4s, v0.4s, v16.4s
-	WORD $0x3dc029c0 // ldr q0, [x14, #160]
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
 	WORD $0x4ea01c0b // mov v11.16b, v0.16b
@@ -1648,7 +1694,7 @@ sweep3:
 	WORD $0x4e2fcd0c // fmla v12.4s, v8.4s, v15.4s
 	WORD $0x4ea01c0d // mov v13.16b, v0.16b
 	WORD $0x4e30cd4d // fmla v13.4s, v10.4s, v16.4s
-	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x3dc031c0 // ldr q0, [x14, #192]
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4e29cc26 // fmla v6.4s, v1.4s, v9.4s
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
@@ -1657,7 +1703,7 @@ sweep3:
 	WORD $0x4e2fcd88 // fmla v8.4s, v12.4s, v15.4s
 	WORD $0x4ea01c0a // mov v10.16b, v0.16b
 	WORD $0x4e30cdaa // fmla v10.4s, v13.4s, v16.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
 	WORD $0x4ea01c0b // mov v11.16b, v0.16b
@@ -1674,8 +1720,8 @@ sweep3:
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x3dc059c6 // ldr q6, [x14, #352]
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x3dc061c6 // ldr q6, [x14, #384]
 	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
 	WORD $0x4e20cc47 // fmla v7.4s, v2.4s, v0.4s
 	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
@@ -1688,7 +1734,7 @@ sweep3:
 	WORD $0x4e23cd68 // fmla v8.4s, v11.4s, v3.4s
 	WORD $0x4e24cd89 // fmla v9.4s, v12.4s, v4.4s
 	WORD $0x4e25cdaa // fmla v10.4s, v13.4s, v5.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
 	WORD $0x4e20d4e1 // fadd v1.4s, v7.4s, v0.4s
 	WORD $0x4e20d502 // fadd v2.4s, v8.4s, v0.4s
 	WORD $0x4e20d523 // fadd v3.4s, v9.4s, v0.4s
@@ -1711,16 +1757,12 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
+	WORD $0x3dc065c1 // ldr q1, [x14, #400]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc069c2 // ldr q2, [x14, #416]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc065c1 // ldr q1, [x14, #400]
-	WORD $0x3dc069c3 // ldr q3, [x14, #416]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc071c3 // ldr q3, [x14, #448]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc075c1 // ldr q1, [x14, #464]
@@ -1729,37 +1771,41 @@ sweep5:
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc081c3 // ldr q3, [x14, #512]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc055c1 // ldr q1, [x14, #336]
+	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc029c0 // ldr q0, [x14, #160]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc031c1 // ldr q1, [x14, #192]
-	WORD $0x3dc059c3 // ldr q3, [x14, #352]
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc63 // fdiv v3.4s, v3.4s, v0.4s
-	WORD $0x3d800023 // str q3, [x1, #0]
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc035c1 // ldr q1, [x14, #208]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
+	WORD $0x3d800022 // str q2, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $-1, R5
@@ -1779,16 +1825,12 @@ skip4:
 	BEQ lanes7
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
-	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
+	WORD $0x3dc065c1 // ldr q1, [x14, #400]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc069c2 // ldr q2, [x14, #416]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc065c1 // ldr q1, [x14, #400]
-	WORD $0x3dc069c3 // ldr q3, [x14, #416]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc071c3 // ldr q3, [x14, #448]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc075c1 // ldr q1, [x14, #464]
@@ -1797,44 +1839,48 @@ lanes7:
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc081c3 // ldr q3, [x14, #512]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc055c1 // ldr q1, [x14, #336]
+	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
-	WORD $0x3dc015c0 // ldr q0, [x14, #80]
+	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc019c0 // ldr q0, [x14, #96]
-	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc01dc3 // ldr q3, [x14, #112]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x4ea21c43 // mov v3.16b, v2.16b
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc021c0 // ldr q0, [x14, #128]
-	WORD $0x3dc025c3 // ldr q3, [x14, #144]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc029c0 // ldr q0, [x14, #160]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
-	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x3dc025c0 // ldr q0, [x14, #144]
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	WORD $0x3dc031c2 // ldr q2, [x14, #192]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc031c1 // ldr q1, [x14, #192]
-	WORD $0x3dc059c3 // ldr q3, [x14, #352]
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc031c0 // ldr q0, [x14, #192]
-	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
-	WORD $0x6e20fc63 // fdiv v3.4s, v3.4s, v0.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc035c1 // ldr q1, [x14, #208]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
+	WORD $0x3dc035c0 // ldr q0, [x14, #208]
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes8
-	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes8
-	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
@@ -1869,13 +1915,13 @@ sweep3:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc061c8 // ldr q8, [x14, #384]
+	WORD $0x3dc069c8 // ldr q8, [x14, #416]
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-	WORD $0x3dc065c8 // ldr q8, [x14, #400]
-	WORD $0x3dc069c9 // ldr q9, [x14, #416]
+	WORD $0x3dc06dc8 // ldr q8, [x14, #432]
+	WORD $0x3dc071c9 // ldr q9, [x14, #448]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x4ea91d2b // mov v11.16b, v9.16b
@@ -1884,24 +1930,6 @@ sweep3:
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
 	WORD $0x4ea91d2d // mov v13.16b, v9.16b
 	WORD $0x4e27cd0d // fmla v13.4s, v8.4s, v7.4s
-	WORD $0x3dc06dc8 // ldr q8, [x14, #432]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	WORD $0x4ea81d0e // mov v14.16b, v8.16b
-	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
-	WORD $0x3dc071c8 // ldr q8, [x14, #448]
-	WORD $0x4ea81d0a // mov v10.16b, v8.16b
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4ea81d0b // mov v11.16b, v8.16b
-	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	WORD $0x4ea81d0c // mov v12.16b, v8.16b
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	WORD $0x4ea81d0d // mov v13.16b, v8.16b
-	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
 	WORD $0x3dc075c8 // ldr q8, [x14, #464]
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
 	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
@@ -1929,21 +1957,39 @@ sweep3:
 	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
 	WORD $0x4ea81d10 // mov v16.16b, v8.16b
 	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x3dc081c8 // ldr q8, [x14, #512]
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4ea81d0b // mov v11.16b, v8.16b
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	WORD $0x4ea81d0d // mov v13.16b, v8.16b
+	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
+	WORD $0x3dc085c8 // ldr q8, [x14, #528]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4ea81d0e // mov v14.16b, v8.16b
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
 	WORD $0x6e20dd29 // fmul v9.4s, v9.4s, v0.4s
 	WORD $0x6e21ddce // fmul v14.4s, v14.4s, v1.4s
 	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
 	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
-	WORD $0x3dc035c4 // ldr q4, [x14, #208]
+	WORD $0x3dc03dc4 // ldr q4, [x14, #240]
 	WORD $0x4e29f489 // fmax v9.4s, v4.4s, v9.4s
 	WORD $0x4e2ef48e // fmax v14.4s, v4.4s, v14.4s
 	WORD $0x4e2ff48f // fmax v15.4s, v4.4s, v15.4s
 	WORD $0x4e30f490 // fmax v16.4s, v4.4s, v16.4s
-	WORD $0x3dc039c4 // ldr q4, [x14, #224]
+	WORD $0x3dc041c4 // ldr q4, [x14, #256]
 	WORD $0x4ea9f489 // fmin v9.4s, v4.4s, v9.4s
 	WORD $0x4eaef48e // fmin v14.4s, v4.4s, v14.4s
 	WORD $0x4eaff48f // fmin v15.4s, v4.4s, v15.4s
 	WORD $0x4eb0f490 // fmin v16.4s, v4.4s, v16.4s
-	WORD $0x3dc03dc4 // ldr q4, [x14, #240]
+	WORD $0x3dc045c4 // ldr q4, [x14, #272]
 	WORD $0x3dc019c5 // ldr q5, [x14, #96]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cd26 // fmla v6.4s, v9.4s, v4.4s
@@ -1953,18 +1999,17 @@ sweep3:
 	WORD $0x4e24cde8 // fmla v8.4s, v15.4s, v4.4s
 	WORD $0x4ea51caa // mov v10.16b, v5.16b
 	WORD $0x4e24ce0a // fmla v10.4s, v16.4s, v4.4s
-	WORD $0x3dc019c4 // ldr q4, [x14, #96]
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4eb // fsub v11.4s, v7.4s, v4.4s
-	WORD $0x4ea4d50c // fsub v12.4s, v8.4s, v4.4s
-	WORD $0x4ea4d54d // fsub v13.4s, v10.4s, v4.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cca9 // fmla v9.4s, v5.4s, v4.4s
-	WORD $0x4e24cd6e // fmla v14.4s, v11.4s, v4.4s
-	WORD $0x4e24cd8f // fmla v15.4s, v12.4s, v4.4s
-	WORD $0x4e24cdb0 // fmla v16.4s, v13.4s, v4.4s
-	WORD $0x3dc045c4 // ldr q4, [x14, #272]
-	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4ea5d4c4 // fsub v4.4s, v6.4s, v5.4s
+	WORD $0x4ea5d4eb // fsub v11.4s, v7.4s, v5.4s
+	WORD $0x4ea5d50c // fsub v12.4s, v8.4s, v5.4s
+	WORD $0x4ea5d54d // fsub v13.4s, v10.4s, v5.4s
+	WORD $0x3dc049c5 // ldr q5, [x14, #288]
+	WORD $0x4e25cc89 // fmla v9.4s, v4.4s, v5.4s
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4e25cd8f // fmla v15.4s, v12.4s, v5.4s
+	WORD $0x4e25cdb0 // fmla v16.4s, v13.4s, v5.4s
+	WORD $0x3dc04dc4 // ldr q4, [x14, #304]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51cab // mov v11.16b, v5.16b
 	WORD $0x4e29cc8b // fmla v11.4s, v4.4s, v9.4s
 	WORD $0x4ea51cac // mov v12.16b, v5.16b
@@ -1973,25 +2018,7 @@ sweep3:
 	WORD $0x4e2fcc8d // fmla v13.4s, v4.4s, v15.4s
 	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
 	WORD $0x4e30cc91 // fmla v17.4s, v4.4s, v16.4s
-	WORD $0x3dc049c4 // ldr q4, [x14, #288]
-	WORD $0x4ea41c85 // mov v5.16b, v4.16b
-	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
-	WORD $0x4ea41c92 // mov v18.16b, v4.16b
-	WORD $0x4e2ecd92 // fmla v18.4s, v12.4s, v14.4s
-	WORD $0x4ea41c93 // mov v19.16b, v4.16b
-	WORD $0x4e2fcdb3 // fmla v19.4s, v13.4s, v15.4s
-	WORD $0x4ea41c94 // mov v20.16b, v4.16b
-	WORD $0x4e30ce34 // fmla v20.4s, v17.4s, v16.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4ea41c8b // mov v11.16b, v4.16b
-	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
-	WORD $0x4ea41c8c // mov v12.16b, v4.16b
-	WORD $0x4e2ece4c // fmla v12.4s, v18.4s, v14.4s
-	WORD $0x4ea41c8d // mov v13.16b, v4.16b
-	WORD $0x4e2fce6d // fmla v13.4s, v19.4s, v15.4s
-	WORD $0x4ea41c91 // mov v17.16b, v4.16b
-	WORD $0x4e30ce91 // fmla v17.4s, v20.4s, v16.4s
-	WORD $0x3dc04dc4 // ldr q4, [x14, #304]
+	WORD $0x3dc051c4 // ldr q4, [x14, #320]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -2001,6 +2028,24 @@ sweep3:
 	WORD $0x4ea41c94 // mov v20.16b, v4.16b
 	WORD $0x4e30ce34 // fmla v20.4s, v17.4s, v16.4s
 	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	WORD $0x4ea41c8b // mov v11.16b, v4.16b
+	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
+	WORD $0x4ea41c8c // mov v12.16b, v4.16b
+	WORD $0x4e2ece4c // fmla v12.4s, v18.4s, v14.4s
+	WORD $0x4ea41c8d // mov v13.16b, v4.16b
+	WORD $0x4e2fce6d // fmla v13.4s, v19.4s, v15.4s
+	WORD $0x4ea41c91 // mov v17.16b, v4.16b
+	WORD $0x4e30ce91 // fmla v17.4s, v20.4s, v16.4s
+	WORD $0x3dc055c4 // ldr q4, [x14, #336]
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4e2ecd92 // fmla v18.4s, v12.4s, v14.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e2fcdb3 // fmla v19.4s, v13.4s, v15.4s
+	WORD $0x4ea41c94 // mov v20.16b, v4.16b
+	WORD $0x4e30ce34 // fmla v20.4s, v17.4s, v16.4s
+	WORD $0x3dc035c4 // ldr q4, [x14, #208]
 	WORD $0x4ea41c8b // mov v11.16b, v4.16b
 	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	WORD $0x4ea41c8c // mov v12.16b, v4.16b
@@ -2041,13 +2086,9 @@ skip2:
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc069c2 // ldr q2, [x14, #416]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc065c1 // ldr q1, [x14, #400]
-	WORD $0x3dc069c3 // ldr q3, [x14, #416]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc071c3 // ldr q3, [x14, #448]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc075c1 // ldr q1, [x14, #464]
@@ -2056,32 +2097,36 @@ sweep5:
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc035c2 // ldr q2, [x14, #208]
-	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
-	WORD $0x3dc039c1 // ldr q1, [x14, #224]
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03dc2 // ldr q2, [x14, #240]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x3dc081c3 // ldr q3, [x14, #512]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x3dc03dc2 // ldr q2, [x14, #240]
+	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
+	WORD $0x3dc041c1 // ldr q1, [x14, #256]
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x3dc045c2 // ldr q2, [x14, #272]
-	WORD $0x3dc025c4 // ldr q4, [x14, #144]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc049c2 // ldr q2, [x14, #288]
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc04dc2 // ldr q2, [x14, #304]
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x3dc051c2 // ldr q2, [x14, #320]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x3dc055c2 // ldr q2, [x14, #336]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x3dc035c3 // ldr q3, [x14, #208]
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1
@@ -2104,13 +2149,9 @@ skip4:
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc069c2 // ldr q2, [x14, #416]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc065c1 // ldr q1, [x14, #400]
-	WORD $0x3dc069c3 // ldr q3, [x14, #416]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc071c3 // ldr q3, [x14, #448]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc075c1 // ldr q1, [x14, #464]
@@ -2119,32 +2160,36 @@ lanes7:
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc035c2 // ldr q2, [x14, #208]
-	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
-	WORD $0x3dc039c1 // ldr q1, [x14, #224]
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03dc2 // ldr q2, [x14, #240]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x3dc081c3 // ldr q3, [x14, #512]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x3dc03dc2 // ldr q2, [x14, #240]
+	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
+	WORD $0x3dc041c1 // ldr q1, [x14, #256]
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x3dc045c2 // ldr q2, [x14, #272]
-	WORD $0x3dc025c4 // ldr q4, [x14, #144]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc049c2 // ldr q2, [x14, #288]
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc04dc2 // ldr q2, [x14, #304]
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x3dc051c2 // ldr q2, [x14, #320]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x3dc055c2 // ldr q2, [x14, #336]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x3dc035c3 // ldr q3, [x14, #208]
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
@@ -2188,8 +2233,8 @@ sweep3:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc081c8 // ldr q8, [x14, #512]
-	WORD $0x3dc085c9 // ldr q9, [x14, #528]
+	WORD $0x3dc089c8 // ldr q8, [x14, #544]
+	WORD $0x3dc08dc9 // ldr q9, [x14, #560]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x4ea91d2b // mov v11.16b, v9.16b
@@ -2202,17 +2247,17 @@ sweep3:
 	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
 	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
 	WORD $0x6e23ddad // fmul v13.4s, v13.4s, v3.4s
-	WORD $0x3dc035c4 // ldr q4, [x14, #208]
+	WORD $0x3dc03dc4 // ldr q4, [x14, #240]
 	WORD $0x4e2af48a // fmax v10.4s, v4.4s, v10.4s
 	WORD $0x4e2bf48b // fmax v11.4s, v4.4s, v11.4s
 	WORD $0x4e2cf48c // fmax v12.4s, v4.4s, v12.4s
 	WORD $0x4e2df48d // fmax v13.4s, v4.4s, v13.4s
-	WORD $0x3dc039c4 // ldr q4, [x14, #224]
+	WORD $0x3dc041c4 // ldr q4, [x14, #256]
 	WORD $0x4eaaf48a // fmin v10.4s, v4.4s, v10.4s
 	WORD $0x4eabf48b // fmin v11.4s, v4.4s, v11.4s
 	WORD $0x4eacf48c // fmin v12.4s, v4.4s, v12.4s
 	WORD $0x4eadf48d // fmin v13.4s, v4.4s, v13.4s
-	WORD $0x3dc03dc4 // ldr q4, [x14, #240]
+	WORD $0x3dc045c4 // ldr q4, [x14, #272]
 	WORD $0x3dc019c5 // ldr q5, [x14, #96]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e24cd46 // fmla v6.4s, v10.4s, v4.4s
@@ -2222,18 +2267,17 @@ sweep3:
 	WORD $0x4e24cd88 // fmla v8.4s, v12.4s, v4.4s
 	WORD $0x4ea51ca9 // mov v9.16b, v5.16b
 	WORD $0x4e24cda9 // fmla v9.4s, v13.4s, v4.4s
-	WORD $0x3dc019c4 // ldr q4, [x14, #96]
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4ee // fsub v14.4s, v7.4s, v4.4s
-	WORD $0x4ea4d50f // fsub v15.4s, v8.4s, v4.4s
-	WORD $0x4ea4d530 // fsub v16.4s, v9.4s, v4.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24ccaa // fmla v10.4s, v5.4s, v4.4s
-	WORD $0x4e24cdcb // fmla v11.4s, v14.4s, v4.4s
-	WORD $0x4e24cdec // fmla v12.4s, v15.4s, v4.4s
-	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	WORD $0x3dc045c4 // ldr q4, [x14, #272]
-	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4ea5d4c4 // fsub v4.4s, v6.4s, v5.4s
+	WORD $0x4ea5d4ee // fsub v14.4s, v7.4s, v5.4s
+	WORD $0x4ea5d50f // fsub v15.4s, v8.4s, v5.4s
+	WORD $0x4ea5d530 // fsub v16.4s, v9.4s, v5.4s
+	WORD $0x3dc049c5 // ldr q5, [x14, #288]
+	WORD $0x4e25cc8a // fmla v10.4s, v4.4s, v5.4s
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
+	WORD $0x4e25ce0d // fmla v13.4s, v16.4s, v5.4s
+	WORD $0x3dc04dc4 // ldr q4, [x14, #304]
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51cae // mov v14.16b, v5.16b
 	WORD $0x4e2acc8e // fmla v14.4s, v4.4s, v10.4s
 	WORD $0x4ea51caf // mov v15.16b, v5.16b
@@ -2242,25 +2286,7 @@ sweep3:
 	WORD $0x4e2ccc90 // fmla v16.4s, v4.4s, v12.4s
 	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
 	WORD $0x4e2dcc91 // fmla v17.4s, v4.4s, v13.4s
-	WORD $0x3dc049c4 // ldr q4, [x14, #288]
-	WORD $0x4ea41c85 // mov v5.16b, v4.16b
-	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
-	WORD $0x4ea41c92 // mov v18.16b, v4.16b
-	WORD $0x4e2bcdf2 // fmla v18.4s, v15.4s, v11.4s
-	WORD $0x4ea41c93 // mov v19.16b, v4.16b
-	WORD $0x4e2cce13 // fmla v19.4s, v16.4s, v12.4s
-	WORD $0x4ea41c94 // mov v20.16b, v4.16b
-	WORD $0x4e2dce34 // fmla v20.4s, v17.4s, v13.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4ea41c8e // mov v14.16b, v4.16b
-	WORD $0x4e2accae // fmla v14.4s, v5.4s, v10.4s
-	WORD $0x4ea41c8f // mov v15.16b, v4.16b
-	WORD $0x4e2bce4f // fmla v15.4s, v18.4s, v11.4s
-	WORD $0x4ea41c90 // mov v16.16b, v4.16b
-	WORD $0x4e2cce70 // fmla v16.4s, v19.4s, v12.4s
-	WORD $0x4ea41c91 // mov v17.16b, v4.16b
-	WORD $0x4e2dce91 // fmla v17.4s, v20.4s, v13.4s
-	WORD $0x3dc04dc4 // ldr q4, [x14, #304]
+	WORD $0x3dc051c4 // ldr q4, [x14, #320]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -2270,6 +2296,24 @@ sweep3:
 	WORD $0x4ea41c94 // mov v20.16b, v4.16b
 	WORD $0x4e2dce34 // fmla v20.4s, v17.4s, v13.4s
 	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	WORD $0x4ea41c8e // mov v14.16b, v4.16b
+	WORD $0x4e2accae // fmla v14.4s, v5.4s, v10.4s
+	WORD $0x4ea41c8f // mov v15.16b, v4.16b
+	WORD $0x4e2bce4f // fmla v15.4s, v18.4s, v11.4s
+	WORD $0x4ea41c90 // mov v16.16b, v4.16b
+	WORD $0x4e2cce70 // fmla v16.4s, v19.4s, v12.4s
+	WORD $0x4ea41c91 // mov v17.16b, v4.16b
+	WORD $0x4e2dce91 // fmla v17.4s, v20.4s, v13.4s
+	WORD $0x3dc055c4 // ldr q4, [x14, #336]
+	WORD $0x4ea41c85 // mov v5.16b, v4.16b
+	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
+	WORD $0x4ea41c92 // mov v18.16b, v4.16b
+	WORD $0x4e2bcdf2 // fmla v18.4s, v15.4s, v11.4s
+	WORD $0x4ea41c93 // mov v19.16b, v4.16b
+	WORD $0x4e2cce13 // fmla v19.4s, v16.4s, v12.4s
+	WORD $0x4ea41c94 // mov v20.16b, v4.16b
+	WORD $0x4e2dce34 // fmla v20.4s, v17.4s, v13.4s
+	WORD $0x3dc035c4 // ldr q4, [x14, #208]
 	WORD $0x4ea41c8e // mov v14.16b, v4.16b
 	WORD $0x4e2accae // fmla v14.4s, v5.4s, v10.4s
 	WORD $0x4ea41c8f // mov v15.16b, v4.16b
@@ -2310,35 +2354,35 @@ skip2:
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc081c2 // ldr q2, [x14, #512]
-	WORD $0x3dc085c3 // ldr q3, [x14, #528]
+	WORD $0x3dc089c2 // ldr q2, [x14, #544]
+	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x3dc035c1 // ldr q1, [x14, #208]
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc039c2 // ldr q2, [x14, #224]
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
 	WORD $0x3dc03dc1 // ldr q1, [x14, #240]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x3dc041c2 // ldr q2, [x14, #256]
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
 	WORD $0x3dc045c1 // ldr q1, [x14, #272]
-	WORD $0x3dc025c4 // ldr q4, [x14, #144]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc049c1 // ldr q1, [x14, #288]
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc04dc1 // ldr q1, [x14, #304]
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc051c1 // ldr q1, [x14, #320]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc055c1 // ldr q1, [x14, #336]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc035c3 // ldr q3, [x14, #208]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1
@@ -2361,35 +2405,35 @@ skip4:
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc081c2 // ldr q2, [x14, #512]
-	WORD $0x3dc085c3 // ldr q3, [x14, #528]
+	WORD $0x3dc089c2 // ldr q2, [x14, #544]
+	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x3dc035c1 // ldr q1, [x14, #208]
-	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc039c2 // ldr q2, [x14, #224]
-	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
 	WORD $0x3dc03dc1 // ldr q1, [x14, #240]
-	WORD $0x3dc019c3 // ldr q3, [x14, #96]
-	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc019c1 // ldr q1, [x14, #96]
-	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	WORD $0x3dc041c2 // ldr q2, [x14, #256]
+	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
 	WORD $0x3dc045c1 // ldr q1, [x14, #272]
-	WORD $0x3dc025c4 // ldr q4, [x14, #144]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x3dc019c3 // ldr q3, [x14, #96]
+	WORD $0x4ea31c64 // mov v4.16b, v3.16b
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc049c1 // ldr q1, [x14, #288]
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc04dc1 // ldr q1, [x14, #304]
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x3dc029c3 // ldr q3, [x14, #160]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc051c1 // ldr q1, [x14, #320]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc031c3 // ldr q3, [x14, #192]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc055c1 // ldr q1, [x14, #336]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc035c3 // ldr q3, [x14, #208]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	ADD $0, R1, R15
 	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
@@ -2425,12 +2469,12 @@ row1:
 	CMP $4, R5
 	BLT skip2
 sweep3:
-	WORD $0x3dc089c0 // ldr q0, [x14, #544]
+	WORD $0x3dc091c0 // ldr q0, [x14, #576]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
 	WORD $0x3dc00c44 // ldr q4, [x2, #48]
-	WORD $0x3dc08dc5 // ldr q5, [x14, #560]
+	WORD $0x3dc095c5 // ldr q5, [x14, #592]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e21cc06 // fmla v6.4s, v0.4s, v1.4s
 	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
@@ -2466,9 +2510,9 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0x3dc089c0 // ldr q0, [x14, #544]
+	WORD $0x3dc091c0 // ldr q0, [x14, #576]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x3dc08dc2 // ldr q2, [x14, #560]
+	WORD $0x3dc095c2 // ldr q2, [x14, #592]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -2485,7 +2529,7 @@ skip4:
 	MOVD rowArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip6
-	WORD $0x3dc089c0 // ldr q0, [x14, #544]
+	WORD $0x3dc091c0 // ldr q0, [x14, #576]
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R2, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
@@ -2496,7 +2540,7 @@ skip4:
 	BEQ lanes7
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes7:
-	WORD $0x3dc08dc2 // ldr q2, [x14, #560]
+	WORD $0x3dc095c2 // ldr q2, [x14, #592]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -4404,136 +4448,144 @@ DATA constants<>+32(SB)/4, $0x3f800000
 DATA constants<>+36(SB)/4, $0x3f800000
 DATA constants<>+40(SB)/4, $0x3f800000
 DATA constants<>+44(SB)/4, $0x3f800000
-DATA constants<>+48(SB)/4, $0xc2af3333
-DATA constants<>+52(SB)/4, $0xc2af3333
-DATA constants<>+56(SB)/4, $0xc2af3333
-DATA constants<>+60(SB)/4, $0xc2af3333
+DATA constants<>+48(SB)/4, $0xc2d1db7c
+DATA constants<>+52(SB)/4, $0xc2d1db7c
+DATA constants<>+56(SB)/4, $0xc2d1db7c
+DATA constants<>+60(SB)/4, $0xc2d1db7c
 DATA constants<>+64(SB)/4, $0x42b20000
 DATA constants<>+68(SB)/4, $0x42b20000
 DATA constants<>+72(SB)/4, $0x42b20000
 DATA constants<>+76(SB)/4, $0x42b20000
-DATA constants<>+80(SB)/4, $0x3fb8aa3b
-DATA constants<>+84(SB)/4, $0x3fb8aa3b
-DATA constants<>+88(SB)/4, $0x3fb8aa3b
-DATA constants<>+92(SB)/4, $0x3fb8aa3b
+DATA constants<>+80(SB)/4, $0x4b400097
+DATA constants<>+84(SB)/4, $0x4b400097
+DATA constants<>+88(SB)/4, $0x4b400097
+DATA constants<>+92(SB)/4, $0x4b400097
 DATA constants<>+96(SB)/4, $0x4b40007e
 DATA constants<>+100(SB)/4, $0x4b40007e
 DATA constants<>+104(SB)/4, $0x4b40007e
 DATA constants<>+108(SB)/4, $0x4b40007e
-DATA constants<>+112(SB)/4, $0xbf317218
-DATA constants<>+116(SB)/4, $0xbf317218
-DATA constants<>+120(SB)/4, $0xbf317218
-DATA constants<>+124(SB)/4, $0xbf317218
-DATA constants<>+128(SB)/4, $0x3c883131
-DATA constants<>+132(SB)/4, $0x3c883131
-DATA constants<>+136(SB)/4, $0x3c883131
-DATA constants<>+140(SB)/4, $0x3c883131
-DATA constants<>+144(SB)/4, $0x3dab9523
-DATA constants<>+148(SB)/4, $0x3dab9523
-DATA constants<>+152(SB)/4, $0x3dab9523
-DATA constants<>+156(SB)/4, $0x3dab9523
-DATA constants<>+160(SB)/4, $0x3eaaabd8
-DATA constants<>+164(SB)/4, $0x3eaaabd8
-DATA constants<>+168(SB)/4, $0x3eaaabd8
-DATA constants<>+172(SB)/4, $0x3eaaabd8
-DATA constants<>+176(SB)/4, $0x3f7ffefe
-DATA constants<>+180(SB)/4, $0x3f7ffefe
-DATA constants<>+184(SB)/4, $0x3f7ffefe
-DATA constants<>+188(SB)/4, $0x3f7ffefe
-DATA constants<>+192(SB)/4, $0x40000000
-DATA constants<>+196(SB)/4, $0x40000000
-DATA constants<>+200(SB)/4, $0x40000000
-DATA constants<>+204(SB)/4, $0x40000000
-DATA constants<>+208(SB)/4, $0xc2b20000
-DATA constants<>+212(SB)/4, $0xc2b20000
-DATA constants<>+216(SB)/4, $0xc2b20000
-DATA constants<>+220(SB)/4, $0xc2b20000
-DATA constants<>+224(SB)/4, $0x42af3333
-DATA constants<>+228(SB)/4, $0x42af3333
-DATA constants<>+232(SB)/4, $0x42af3333
-DATA constants<>+236(SB)/4, $0x42af3333
-DATA constants<>+240(SB)/4, $0xbfb8aa3b
-DATA constants<>+244(SB)/4, $0xbfb8aa3b
-DATA constants<>+248(SB)/4, $0xbfb8aa3b
-DATA constants<>+252(SB)/4, $0xbfb8aa3b
-DATA constants<>+256(SB)/4, $0x3f317218
-DATA constants<>+260(SB)/4, $0x3f317218
-DATA constants<>+264(SB)/4, $0x3f317218
-DATA constants<>+268(SB)/4, $0x3f317218
-DATA constants<>+272(SB)/4, $0xbc883131
-DATA constants<>+276(SB)/4, $0xbc883131
-DATA constants<>+280(SB)/4, $0xbc883131
-DATA constants<>+284(SB)/4, $0xbc883131
-DATA constants<>+288(SB)/4, $0xbeaaabd8
-DATA constants<>+292(SB)/4, $0xbeaaabd8
-DATA constants<>+296(SB)/4, $0xbeaaabd8
-DATA constants<>+300(SB)/4, $0xbeaaabd8
-DATA constants<>+304(SB)/4, $0xc0000000
-DATA constants<>+308(SB)/4, $0xc0000000
-DATA constants<>+312(SB)/4, $0xc0000000
-DATA constants<>+316(SB)/4, $0xc0000000
-DATA constants<>+320(SB)/4, $0xc1a00000
-DATA constants<>+324(SB)/4, $0xc1a00000
-DATA constants<>+328(SB)/4, $0xc1a00000
-DATA constants<>+332(SB)/4, $0xc1a00000
-DATA constants<>+336(SB)/4, $0x41a00000
-DATA constants<>+340(SB)/4, $0x41a00000
-DATA constants<>+344(SB)/4, $0x41a00000
-DATA constants<>+348(SB)/4, $0x41a00000
-DATA constants<>+352(SB)/4, $0xbf800000
-DATA constants<>+356(SB)/4, $0xbf800000
-DATA constants<>+360(SB)/4, $0xbf800000
-DATA constants<>+364(SB)/4, $0xbf800000
-DATA constants<>+368(SB)/4, $0x3fb504f3
-DATA constants<>+372(SB)/4, $0x3fb504f3
-DATA constants<>+376(SB)/4, $0x3fb504f3
-DATA constants<>+380(SB)/4, $0x3fb504f3
-DATA constants<>+384(SB)/4, $0x41fae148
-DATA constants<>+388(SB)/4, $0x41fae148
-DATA constants<>+392(SB)/4, $0x41fae148
-DATA constants<>+396(SB)/4, $0x41fae148
-DATA constants<>+400(SB)/4, $0x313f1211
-DATA constants<>+404(SB)/4, $0x313f1211
-DATA constants<>+408(SB)/4, $0x313f1211
-DATA constants<>+412(SB)/4, $0x313f1211
-DATA constants<>+416(SB)/4, $0xb479ce09
-DATA constants<>+420(SB)/4, $0xb479ce09
-DATA constants<>+424(SB)/4, $0xb479ce09
-DATA constants<>+428(SB)/4, $0xb479ce09
-DATA constants<>+432(SB)/4, $0x36fa64c6
-DATA constants<>+436(SB)/4, $0x36fa64c6
-DATA constants<>+440(SB)/4, $0x36fa64c6
-DATA constants<>+444(SB)/4, $0x36fa64c6
-DATA constants<>+448(SB)/4, $0xb8e1e655
-DATA constants<>+452(SB)/4, $0xb8e1e655
-DATA constants<>+456(SB)/4, $0xb8e1e655
-DATA constants<>+460(SB)/4, $0xb8e1e655
-DATA constants<>+464(SB)/4, $0xb898bdaf
-DATA constants<>+468(SB)/4, $0xb898bdaf
-DATA constants<>+472(SB)/4, $0xb898bdaf
-DATA constants<>+476(SB)/4, $0xb898bdaf
-DATA constants<>+480(SB)/4, $0x3d94d5e0
-DATA constants<>+484(SB)/4, $0x3d94d5e0
-DATA constants<>+488(SB)/4, $0x3d94d5e0
-DATA constants<>+492(SB)/4, $0x3d94d5e0
-DATA constants<>+496(SB)/4, $0x3fcc4223
-DATA constants<>+500(SB)/4, $0x3fcc4223
-DATA constants<>+504(SB)/4, $0x3fcc4223
-DATA constants<>+508(SB)/4, $0x3fcc4223
-DATA constants<>+512(SB)/4, $0x3d922279
-DATA constants<>+516(SB)/4, $0x3d922279
-DATA constants<>+520(SB)/4, $0x3d922279
-DATA constants<>+524(SB)/4, $0x3d922279
-DATA constants<>+528(SB)/4, $0x3fcc422a
-DATA constants<>+532(SB)/4, $0x3fcc422a
-DATA constants<>+536(SB)/4, $0x3fcc422a
-DATA constants<>+540(SB)/4, $0x3fcc422a
-DATA constants<>+544(SB)/4, $0x3e2aaaab
-DATA constants<>+548(SB)/4, $0x3e2aaaab
-DATA constants<>+552(SB)/4, $0x3e2aaaab
-DATA constants<>+556(SB)/4, $0x3e2aaaab
-DATA constants<>+560(SB)/4, $0x3f000000
-DATA constants<>+564(SB)/4, $0x3f000000
-DATA constants<>+568(SB)/4, $0x3f000000
-DATA constants<>+572(SB)/4, $0x3f000000
-GLOBL constants<>(SB), RODATA|NOPTR, $576
+DATA constants<>+112(SB)/4, $0x3fb8aa3b
+DATA constants<>+116(SB)/4, $0x3fb8aa3b
+DATA constants<>+120(SB)/4, $0x3fb8aa3b
+DATA constants<>+124(SB)/4, $0x3fb8aa3b
+DATA constants<>+128(SB)/4, $0xbf317218
+DATA constants<>+132(SB)/4, $0xbf317218
+DATA constants<>+136(SB)/4, $0xbf317218
+DATA constants<>+140(SB)/4, $0xbf317218
+DATA constants<>+144(SB)/4, $0x3c883131
+DATA constants<>+148(SB)/4, $0x3c883131
+DATA constants<>+152(SB)/4, $0x3c883131
+DATA constants<>+156(SB)/4, $0x3c883131
+DATA constants<>+160(SB)/4, $0x3dab9523
+DATA constants<>+164(SB)/4, $0x3dab9523
+DATA constants<>+168(SB)/4, $0x3dab9523
+DATA constants<>+172(SB)/4, $0x3dab9523
+DATA constants<>+176(SB)/4, $0x3eaaabd8
+DATA constants<>+180(SB)/4, $0x3eaaabd8
+DATA constants<>+184(SB)/4, $0x3eaaabd8
+DATA constants<>+188(SB)/4, $0x3eaaabd8
+DATA constants<>+192(SB)/4, $0x3f7ffefe
+DATA constants<>+196(SB)/4, $0x3f7ffefe
+DATA constants<>+200(SB)/4, $0x3f7ffefe
+DATA constants<>+204(SB)/4, $0x3f7ffefe
+DATA constants<>+208(SB)/4, $0x40000000
+DATA constants<>+212(SB)/4, $0x40000000
+DATA constants<>+216(SB)/4, $0x40000000
+DATA constants<>+220(SB)/4, $0x40000000
+DATA constants<>+224(SB)/4, $0x33000000
+DATA constants<>+228(SB)/4, $0x33000000
+DATA constants<>+232(SB)/4, $0x33000000
+DATA constants<>+236(SB)/4, $0x33000000
+DATA constants<>+240(SB)/4, $0xc2b20000
+DATA constants<>+244(SB)/4, $0xc2b20000
+DATA constants<>+248(SB)/4, $0xc2b20000
+DATA constants<>+252(SB)/4, $0xc2b20000
+DATA constants<>+256(SB)/4, $0x42af3333
+DATA constants<>+260(SB)/4, $0x42af3333
+DATA constants<>+264(SB)/4, $0x42af3333
+DATA constants<>+268(SB)/4, $0x42af3333
+DATA constants<>+272(SB)/4, $0xbfb8aa3b
+DATA constants<>+276(SB)/4, $0xbfb8aa3b
+DATA constants<>+280(SB)/4, $0xbfb8aa3b
+DATA constants<>+284(SB)/4, $0xbfb8aa3b
+DATA constants<>+288(SB)/4, $0x3f317218
+DATA constants<>+292(SB)/4, $0x3f317218
+DATA constants<>+296(SB)/4, $0x3f317218
+DATA constants<>+300(SB)/4, $0x3f317218
+DATA constants<>+304(SB)/4, $0xbc883131
+DATA constants<>+308(SB)/4, $0xbc883131
+DATA constants<>+312(SB)/4, $0xbc883131
+DATA constants<>+316(SB)/4, $0xbc883131
+DATA constants<>+320(SB)/4, $0xbeaaabd8
+DATA constants<>+324(SB)/4, $0xbeaaabd8
+DATA constants<>+328(SB)/4, $0xbeaaabd8
+DATA constants<>+332(SB)/4, $0xbeaaabd8
+DATA constants<>+336(SB)/4, $0xc0000000
+DATA constants<>+340(SB)/4, $0xc0000000
+DATA constants<>+344(SB)/4, $0xc0000000
+DATA constants<>+348(SB)/4, $0xc0000000
+DATA constants<>+352(SB)/4, $0xc1a00000
+DATA constants<>+356(SB)/4, $0xc1a00000
+DATA constants<>+360(SB)/4, $0xc1a00000
+DATA constants<>+364(SB)/4, $0xc1a00000
+DATA constants<>+368(SB)/4, $0x41a00000
+DATA constants<>+372(SB)/4, $0x41a00000
+DATA constants<>+376(SB)/4, $0x41a00000
+DATA constants<>+380(SB)/4, $0x41a00000
+DATA constants<>+384(SB)/4, $0xbf800000
+DATA constants<>+388(SB)/4, $0xbf800000
+DATA constants<>+392(SB)/4, $0xbf800000
+DATA constants<>+396(SB)/4, $0xbf800000
+DATA constants<>+400(SB)/4, $0x3fb504f3
+DATA constants<>+404(SB)/4, $0x3fb504f3
+DATA constants<>+408(SB)/4, $0x3fb504f3
+DATA constants<>+412(SB)/4, $0x3fb504f3
+DATA constants<>+416(SB)/4, $0x41fae148
+DATA constants<>+420(SB)/4, $0x41fae148
+DATA constants<>+424(SB)/4, $0x41fae148
+DATA constants<>+428(SB)/4, $0x41fae148
+DATA constants<>+432(SB)/4, $0x313f1211
+DATA constants<>+436(SB)/4, $0x313f1211
+DATA constants<>+440(SB)/4, $0x313f1211
+DATA constants<>+444(SB)/4, $0x313f1211
+DATA constants<>+448(SB)/4, $0xb479ce09
+DATA constants<>+452(SB)/4, $0xb479ce09
+DATA constants<>+456(SB)/4, $0xb479ce09
+DATA constants<>+460(SB)/4, $0xb479ce09
+DATA constants<>+464(SB)/4, $0x36fa64c6
+DATA constants<>+468(SB)/4, $0x36fa64c6
+DATA constants<>+472(SB)/4, $0x36fa64c6
+DATA constants<>+476(SB)/4, $0x36fa64c6
+DATA constants<>+480(SB)/4, $0xb8e1e655
+DATA constants<>+484(SB)/4, $0xb8e1e655
+DATA constants<>+488(SB)/4, $0xb8e1e655
+DATA constants<>+492(SB)/4, $0xb8e1e655
+DATA constants<>+496(SB)/4, $0xb898bdaf
+DATA constants<>+500(SB)/4, $0xb898bdaf
+DATA constants<>+504(SB)/4, $0xb898bdaf
+DATA constants<>+508(SB)/4, $0xb898bdaf
+DATA constants<>+512(SB)/4, $0x3d94d5e0
+DATA constants<>+516(SB)/4, $0x3d94d5e0
+DATA constants<>+520(SB)/4, $0x3d94d5e0
+DATA constants<>+524(SB)/4, $0x3d94d5e0
+DATA constants<>+528(SB)/4, $0x3fcc4223
+DATA constants<>+532(SB)/4, $0x3fcc4223
+DATA constants<>+536(SB)/4, $0x3fcc4223
+DATA constants<>+540(SB)/4, $0x3fcc4223
+DATA constants<>+544(SB)/4, $0x3d922279
+DATA constants<>+548(SB)/4, $0x3d922279
+DATA constants<>+552(SB)/4, $0x3d922279
+DATA constants<>+556(SB)/4, $0x3d922279
+DATA constants<>+560(SB)/4, $0x3fcc422a
+DATA constants<>+564(SB)/4, $0x3fcc422a
+DATA constants<>+568(SB)/4, $0x3fcc422a
+DATA constants<>+572(SB)/4, $0x3fcc422a
+DATA constants<>+576(SB)/4, $0x3e2aaaab
+DATA constants<>+580(SB)/4, $0x3e2aaaab
+DATA constants<>+584(SB)/4, $0x3e2aaaab
+DATA constants<>+588(SB)/4, $0x3e2aaaab
+DATA constants<>+592(SB)/4, $0x3f000000
+DATA constants<>+596(SB)/4, $0x3f000000
+DATA constants<>+600(SB)/4, $0x3f000000
+DATA constants<>+604(SB)/4, $0x3f000000
+GLOBL constants<>(SB), RODATA|NOPTR, $608

@@ -108,12 +108,7 @@ sweep10:
 	WORD $0x4e27f527 // fmax v7.4s, v9.4s, v7.4s
 	WORD $0x4e28f528 // fmax v8.4s, v9.4s, v8.4s
 	WORD $0x3dc009c9 // ldr q9, [x14, #32]
-	WORD $0x4ea5f525 // fmin v5.4s, v9.4s, v5.4s
-	WORD $0x4ea6f526 // fmin v6.4s, v9.4s, v6.4s
-	WORD $0x4ea7f527 // fmin v7.4s, v9.4s, v7.4s
-	WORD $0x4ea8f528 // fmin v8.4s, v9.4s, v8.4s
-	WORD $0x3dc00dc9 // ldr q9, [x14, #48]
-	WORD $0x3dc011ca // ldr q10, [x14, #64]
+	WORD $0x3dc00dca // ldr q10, [x14, #48]
 	WORD $0x4eaa1d4b // mov v11.16b, v10.16b
 	WORD $0x4e29ccab // fmla v11.4s, v5.4s, v9.4s
 	WORD $0x4eaa1d4c // mov v12.16b, v10.16b
@@ -122,18 +117,17 @@ sweep10:
 	WORD $0x4e29cced // fmla v13.4s, v7.4s, v9.4s
 	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
 	WORD $0x4e29cd0e // fmla v14.4s, v8.4s, v9.4s
-	WORD $0x3dc011c9 // ldr q9, [x14, #64]
-	WORD $0x4ea9d56a // fsub v10.4s, v11.4s, v9.4s
-	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
-	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
-	WORD $0x4ea9d5d1 // fsub v17.4s, v14.4s, v9.4s
+	WORD $0x4eaad569 // fsub v9.4s, v11.4s, v10.4s
+	WORD $0x4eaad58f // fsub v15.4s, v12.4s, v10.4s
+	WORD $0x4eaad5b0 // fsub v16.4s, v13.4s, v10.4s
+	WORD $0x4eaad5d1 // fsub v17.4s, v14.4s, v10.4s
+	WORD $0x3dc011ca // ldr q10, [x14, #64]
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	WORD $0x4e2acde6 // fmla v6.4s, v15.4s, v10.4s
+	WORD $0x4e2ace07 // fmla v7.4s, v16.4s, v10.4s
+	WORD $0x4e2ace28 // fmla v8.4s, v17.4s, v10.4s
 	WORD $0x3dc015c9 // ldr q9, [x14, #80]
-	WORD $0x4e29cd45 // fmla v5.4s, v10.4s, v9.4s
-	WORD $0x4e29cde6 // fmla v6.4s, v15.4s, v9.4s
-	WORD $0x4e29ce07 // fmla v7.4s, v16.4s, v9.4s
-	WORD $0x4e29ce28 // fmla v8.4s, v17.4s, v9.4s
-	WORD $0x3dc019c9 // ldr q9, [x14, #96]
-	WORD $0x3dc01dca // ldr q10, [x14, #112]
+	WORD $0x3dc019ca // ldr q10, [x14, #96]
 	WORD $0x4eaa1d4f // mov v15.16b, v10.16b
 	WORD $0x4e25cd2f // fmla v15.4s, v9.4s, v5.4s
 	WORD $0x4eaa1d50 // mov v16.16b, v10.16b
@@ -142,7 +136,25 @@ sweep10:
 	WORD $0x4e27cd31 // fmla v17.4s, v9.4s, v7.4s
 	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
 	WORD $0x4e28cd32 // fmla v18.4s, v9.4s, v8.4s
+	WORD $0x3dc01dc9 // ldr q9, [x14, #112]
+	WORD $0x4ea91d2a // mov v10.16b, v9.16b
+	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
+	WORD $0x4ea91d33 // mov v19.16b, v9.16b
+	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
+	WORD $0x4ea91d34 // mov v20.16b, v9.16b
+	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
 	WORD $0x3dc021c9 // ldr q9, [x14, #128]
+	WORD $0x4ea91d2f // mov v15.16b, v9.16b
+	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
+	WORD $0x4ea91d30 // mov v16.16b, v9.16b
+	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
+	WORD $0x4ea91d32 // mov v18.16b, v9.16b
+	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
+	WORD $0x3dc025c9 // ldr q9, [x14, #144]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
 	WORD $0x4ea91d33 // mov v19.16b, v9.16b
@@ -152,24 +164,6 @@ sweep10:
 	WORD $0x4ea91d35 // mov v21.16b, v9.16b
 	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
 	WORD $0x3dc025c9 // ldr q9, [x14, #144]
-	WORD $0x4ea91d2f // mov v15.16b, v9.16b
-	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
-	WORD $0x4ea91d30 // mov v16.16b, v9.16b
-	WORD $0x4e26ce70 // fmla v16.4s, v19.4s, v6.4s
-	WORD $0x4ea91d31 // mov v17.16b, v9.16b
-	WORD $0x4e27ce91 // fmla v17.4s, v20.4s, v7.4s
-	WORD $0x4ea91d32 // mov v18.16b, v9.16b
-	WORD $0x4e28ceb2 // fmla v18.4s, v21.4s, v8.4s
-	WORD $0x3dc029c9 // ldr q9, [x14, #160]
-	WORD $0x4ea91d2a // mov v10.16b, v9.16b
-	WORD $0x4e25cdea // fmla v10.4s, v15.4s, v5.4s
-	WORD $0x4ea91d33 // mov v19.16b, v9.16b
-	WORD $0x4e26ce13 // fmla v19.4s, v16.4s, v6.4s
-	WORD $0x4ea91d34 // mov v20.16b, v9.16b
-	WORD $0x4e27ce34 // fmla v20.4s, v17.4s, v7.4s
-	WORD $0x4ea91d35 // mov v21.16b, v9.16b
-	WORD $0x4e28ce55 // fmla v21.4s, v18.4s, v8.4s
-	WORD $0x3dc029c9 // ldr q9, [x14, #160]
 	WORD $0x4ea91d2f // mov v15.16b, v9.16b
 	WORD $0x4e25cd4f // fmla v15.4s, v10.4s, v5.4s
 	WORD $0x4ea91d30 // mov v16.16b, v9.16b
@@ -208,29 +202,27 @@ sweep12:
 	WORD $0x3dc005c6 // ldr q6, [x14, #16]
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x3dc009c5 // ldr q5, [x14, #32]
-	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
-	WORD $0x3dc00dc6 // ldr q6, [x14, #48]
-	WORD $0x3dc011c7 // ldr q7, [x14, #64]
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c7 // ldr q7, [x14, #96]
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
-	WORD $0x3dc011c6 // ldr q6, [x14, #64]
-	WORD $0x4ea6d4e6 // fsub v6.4s, v7.4s, v6.4s
-	WORD $0x3dc015c8 // ldr q8, [x14, #80]
-	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	WORD $0x3dc019c6 // ldr q6, [x14, #96]
-	WORD $0x3dc01dc8 // ldr q8, [x14, #112]
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	WORD $0x3dc021c6 // ldr q6, [x14, #128]
-	WORD $0x4e25cd06 // fmla v6.4s, v8.4s, v5.4s
-	WORD $0x3dc025c8 // ldr q8, [x14, #144]
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e25cd06 // fmla v6.4s, v8.4s, v5.4s
-	WORD $0x3dc029c8 // ldr q8, [x14, #160]
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc021c7 // ldr q7, [x14, #128]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x3d800027 // str q7, [x1, #0]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	ADD $16, R1
 	ADD $16, R2
 	ADD $-1, R5
@@ -254,35 +246,33 @@ lanes14:
 	WORD $0x3dc005c6 // ldr q6, [x14, #16]
 	WORD $0x4e25f4c6 // fmax v6.4s, v6.4s, v5.4s
 	WORD $0x3dc009c5 // ldr q5, [x14, #32]
-	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
-	WORD $0x3dc00dc6 // ldr q6, [x14, #48]
-	WORD $0x3dc011c7 // ldr q7, [x14, #64]
+	WORD $0x3dc00dc7 // ldr q7, [x14, #48]
+	WORD $0x4ea71ce8 // mov v8.16b, v7.16b
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
+	WORD $0x3dc011c5 // ldr q5, [x14, #64]
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	WORD $0x3dc015c5 // ldr q5, [x14, #80]
+	WORD $0x3dc019c7 // ldr q7, [x14, #96]
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
-	WORD $0x3dc011c6 // ldr q6, [x14, #64]
-	WORD $0x4ea6d4e6 // fsub v6.4s, v7.4s, v6.4s
-	WORD $0x3dc015c8 // ldr q8, [x14, #80]
-	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	WORD $0x3dc019c6 // ldr q6, [x14, #96]
-	WORD $0x3dc01dc8 // ldr q8, [x14, #112]
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	WORD $0x3dc021c6 // ldr q6, [x14, #128]
-	WORD $0x4e25cd06 // fmla v6.4s, v8.4s, v5.4s
-	WORD $0x3dc025c8 // ldr q8, [x14, #144]
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e25cd06 // fmla v6.4s, v8.4s, v5.4s
-	WORD $0x3dc029c8 // ldr q8, [x14, #160]
-	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
-	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
+	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc021c7 // ldr q7, [x14, #128]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x3dc025c5 // ldr q5, [x14, #144]
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	WORD $0x3dc025c7 // ldr q7, [x14, #144]
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes15
-	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes15
-	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes15:
 	MOVD rowArgs_ones(R0), R6
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -296,9 +286,9 @@ lanes15:
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
 lanes16:
 	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4e25e4c9 // fcmeq v9.4s, v6.4s, v5.4s
-	WORD $0x6e681ce9 // bsl v9.16b, v7.16b, v8.16b
+	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 skip13:
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -308,7 +298,7 @@ skip13:
 	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
 	MOVD R9, R1
 	MOVD R10, R2
-	WORD $0x3dc02dc2 // ldr q2, [x14, #176]
+	WORD $0x3dc029c2 // ldr q2, [x14, #160]
 	WORD $0x6e21fc42 // fdiv v2.4s, v2.4s, v1.4s
 	MOVD rowArgs_vectors(R0), R5
 	CMP $4, R5
@@ -468,11 +458,15 @@ skip6:
 	MOVD R10, R2
 	MOVD R11, R3
 	MOVD R12, R4
-	WORD $0x6e20dc64 // fmul v4.4s, v3.4s, v0.4s
-	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6e21fc64 // fdiv v4.4s, v3.4s, v1.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e20e4a7 // fcmeq v7.4s, v5.4s, v0.4s
+	WORD $0x6e641cc7 // bsl v7.16b, v6.16b, v4.16b
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
 	MOVD rowArgs_vectors(R0), R5
 	CMP $4, R5
 	BLT skip9
@@ -481,18 +475,18 @@ sweep10:
 	WORD $0x3dc00449 // ldr q9, [x2, #16]
 	WORD $0x3dc0084a // ldr q10, [x2, #32]
 	WORD $0x3dc00c4b // ldr q11, [x2, #48]
-	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
-	WORD $0x4ea4d529 // fsub v9.4s, v9.4s, v4.4s
-	WORD $0x4ea4d54a // fsub v10.4s, v10.4s, v4.4s
-	WORD $0x4ea4d56b // fsub v11.4s, v11.4s, v4.4s
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x4ea7d529 // fsub v9.4s, v9.4s, v7.4s
+	WORD $0x4ea7d54a // fsub v10.4s, v10.4s, v7.4s
+	WORD $0x4ea7d56b // fsub v11.4s, v11.4s, v7.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
 	WORD $0x6e2add4a // fmul v10.4s, v10.4s, v10.4s
 	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
 	ADD $64, R1
 	ADD $64, R2
 	ADD $-4, R5
@@ -503,7 +497,7 @@ skip9:
 	BLT skip11
 sweep12:
 	WORD $0x3dc00048 // ldr q8, [x2, #0]
-	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	ADD $16, R1
@@ -525,7 +519,7 @@ skip11:
 	BEQ lanes14
 	WORD $0x4ddf81e8 // ld1 {v8.s}[2], [x15], #4
 lanes14:
-	WORD $0x4ea4d508 // fsub v8.4s, v8.4s, v4.4s
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
 	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
 	MOVD rowArgs_ones(R0), R6
 	WORD $0x6f00e409 // movi v9.2d, #0
@@ -544,36 +538,36 @@ lanes15:
 	WORD $0x6e681d6c // bsl v12.16b, v11.16b, v8.16b
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 skip13:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
 	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
 	MOVD R9, R1
 	MOVD R10, R2
 	MOVD R11, R3
 	MOVD R12, R4
-	WORD $0x4ea21c45 // mov v5.16b, v2.16b
-	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
-	WORD $0x3dc02dc6 // ldr q6, [x14, #176]
-	WORD $0x6e25fcc6 // fdiv v6.4s, v6.4s, v5.4s
+	WORD $0x6e21fc64 // fdiv v4.4s, v3.4s, v1.4s
+	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x3dc029c5 // ldr q5, [x14, #160]
+	WORD $0x6e24fca5 // fdiv v5.4s, v5.4s, v4.4s
 	MOVD rowArgs_vectors(R0), R5
 	CMP $2, R5
 	BLT skip16
 sweep17:
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x3dc00445 // ldr q5, [x2, #16]
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x3dc00444 // ldr q4, [x2, #16]
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x4ea7d484 // fsub v4.4s, v4.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc00089 // ldr q9, [x4, #0]
 	WORD $0x3dc0048a // ldr q10, [x4, #16]
-	WORD $0x4e27cc69 // fmla v9.4s, v3.4s, v7.4s
-	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
+	WORD $0x4e26cc69 // fmla v9.4s, v3.4s, v6.4s
+	WORD $0x4e28cc8a // fmla v10.4s, v4.4s, v8.4s
 	WORD $0x3d800029 // str q9, [x1, #0]
 	WORD $0x3d80042a // str q10, [x1, #16]
 	ADD $32, R1
@@ -588,12 +582,12 @@ skip16:
 	BLT skip18
 sweep19:
 	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
-	WORD $0x3dc00087 // ldr q7, [x4, #0]
-	WORD $0x4e25cc67 // fmla v7.4s, v3.4s, v5.4s
-	WORD $0x3d800027 // str q7, [x1, #0]
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	WORD $0x3d800026 // str q6, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $16, R3
@@ -615,37 +609,37 @@ skip18:
 	BEQ lanes21
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes21:
-	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4ea7d463 // fsub v3.4s, v3.4s, v7.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R3, R15
-	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes22
-	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes22
-	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes22:
-	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes23
-	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes23
-	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes23:
-	WORD $0x4e25cc67 // fmla v7.4s, v3.4s, v5.4s
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes24
-	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes24
-	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
 lanes24:
 skip20:
 	MOVD rowArgs_outPitch(R0), R15
@@ -744,7 +738,7 @@ skip6:
 	WORD $0x6e21d421 // faddp v1.4s, v1.4s, v1.4s
 	MOVD R9, R1
 	MOVD R10, R2
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	WORD $0xbd000021 // str s1, [x1, #0]
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -838,7 +832,6 @@ skip6:
 	WORD $0x6e21f421 // fmaxp v1.4s, v1.4s, v1.4s
 	MOVD R9, R1
 	MOVD R10, R2
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0xbd000021 // str s1, [x1, #0]
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -862,10 +855,10 @@ TEXT ·row_smallest_neon(SB), NOSPLIT, $0-8
 row1:
 	MOVD R9, R1
 	MOVD R10, R2
-	WORD $0x3dc031c1 // ldr q1, [x14, #192]
-	WORD $0x3dc031c2 // ldr q2, [x14, #192]
-	WORD $0x3dc031c3 // ldr q3, [x14, #192]
-	WORD $0x3dc031c4 // ldr q4, [x14, #192]
+	WORD $0x3dc02dc1 // ldr q1, [x14, #176]
+	WORD $0x3dc02dc2 // ldr q2, [x14, #176]
+	WORD $0x3dc02dc3 // ldr q3, [x14, #176]
+	WORD $0x3dc02dc4 // ldr q4, [x14, #176]
 	MOVD rowArgs_vectors(R0), R5
 	CMP $4, R5
 	BLT skip2
@@ -920,7 +913,7 @@ lanes7:
 	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
 lanes8:
 	WORD $0x6f00e407 // movi v7.2d, #0
-	WORD $0x3dc031c8 // ldr q8, [x14, #192]
+	WORD $0x3dc02dc8 // ldr q8, [x14, #176]
 	WORD $0x4e26e4e9 // fcmeq v9.4s, v7.4s, v6.4s
 	WORD $0x6e651d09 // bsl v9.16b, v8.16b, v5.16b
 	WORD $0x4ea9f421 // fmin v1.4s, v1.4s, v9.4s
@@ -932,7 +925,6 @@ skip6:
 	WORD $0x6ea1f421 // fminp v1.4s, v1.4s, v1.4s
 	MOVD R9, R1
 	MOVD R10, R2
-	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0xbd000021 // str s1, [x1, #0]
 	MOVD rowArgs_outPitch(R0), R15
 	ADD R15, R9
@@ -947,52 +939,48 @@ DATA constants<>+0(SB)/4, $0xff800000
 DATA constants<>+4(SB)/4, $0xff800000
 DATA constants<>+8(SB)/4, $0xff800000
 DATA constants<>+12(SB)/4, $0xff800000
-DATA constants<>+16(SB)/4, $0xc2af3333
-DATA constants<>+20(SB)/4, $0xc2af3333
-DATA constants<>+24(SB)/4, $0xc2af3333
-DATA constants<>+28(SB)/4, $0xc2af3333
-DATA constants<>+32(SB)/4, $0x42b20000
-DATA constants<>+36(SB)/4, $0x42b20000
-DATA constants<>+40(SB)/4, $0x42b20000
-DATA constants<>+44(SB)/4, $0x42b20000
-DATA constants<>+48(SB)/4, $0x3fb8aa3b
-DATA constants<>+52(SB)/4, $0x3fb8aa3b
-DATA constants<>+56(SB)/4, $0x3fb8aa3b
-DATA constants<>+60(SB)/4, $0x3fb8aa3b
-DATA constants<>+64(SB)/4, $0x4b40007e
-DATA constants<>+68(SB)/4, $0x4b40007e
-DATA constants<>+72(SB)/4, $0x4b40007e
-DATA constants<>+76(SB)/4, $0x4b40007e
-DATA constants<>+80(SB)/4, $0xbf317218
-DATA constants<>+84(SB)/4, $0xbf317218
-DATA constants<>+88(SB)/4, $0xbf317218
-DATA constants<>+92(SB)/4, $0xbf317218
-DATA constants<>+96(SB)/4, $0x3c883131
-DATA constants<>+100(SB)/4, $0x3c883131
-DATA constants<>+104(SB)/4, $0x3c883131
-DATA constants<>+108(SB)/4, $0x3c883131
-DATA constants<>+112(SB)/4, $0x3dab9523
-DATA constants<>+116(SB)/4, $0x3dab9523
-DATA constants<>+120(SB)/4, $0x3dab9523
-DATA constants<>+124(SB)/4, $0x3dab9523
-DATA constants<>+128(SB)/4, $0x3eaaabd8
-DATA constants<>+132(SB)/4, $0x3eaaabd8
-DATA constants<>+136(SB)/4, $0x3eaaabd8
-DATA constants<>+140(SB)/4, $0x3eaaabd8
-DATA constants<>+144(SB)/4, $0x3f7ffefe
-DATA constants<>+148(SB)/4, $0x3f7ffefe
-DATA constants<>+152(SB)/4, $0x3f7ffefe
-DATA constants<>+156(SB)/4, $0x3f7ffefe
-DATA constants<>+160(SB)/4, $0x40000000
-DATA constants<>+164(SB)/4, $0x40000000
-DATA constants<>+168(SB)/4, $0x40000000
-DATA constants<>+172(SB)/4, $0x40000000
-DATA constants<>+176(SB)/4, $0x3f800000
-DATA constants<>+180(SB)/4, $0x3f800000
-DATA constants<>+184(SB)/4, $0x3f800000
-DATA constants<>+188(SB)/4, $0x3f800000
-DATA constants<>+192(SB)/4, $0x7f800000
-DATA constants<>+196(SB)/4, $0x7f800000
-DATA constants<>+200(SB)/4, $0x7f800000
-DATA constants<>+204(SB)/4, $0x7f800000
-GLOBL constants<>(SB), RODATA|NOPTR, $208
+DATA constants<>+16(SB)/4, $0xc2d1db7c
+DATA constants<>+20(SB)/4, $0xc2d1db7c
+DATA constants<>+24(SB)/4, $0xc2d1db7c
+DATA constants<>+28(SB)/4, $0xc2d1db7c
+DATA constants<>+32(SB)/4, $0x3fb8aa3b
+DATA constants<>+36(SB)/4, $0x3fb8aa3b
+DATA constants<>+40(SB)/4, $0x3fb8aa3b
+DATA constants<>+44(SB)/4, $0x3fb8aa3b
+DATA constants<>+48(SB)/4, $0x4b400097
+DATA constants<>+52(SB)/4, $0x4b400097
+DATA constants<>+56(SB)/4, $0x4b400097
+DATA constants<>+60(SB)/4, $0x4b400097
+DATA constants<>+64(SB)/4, $0xbf317218
+DATA constants<>+68(SB)/4, $0xbf317218
+DATA constants<>+72(SB)/4, $0xbf317218
+DATA constants<>+76(SB)/4, $0xbf317218
+DATA constants<>+80(SB)/4, $0x3c883131
+DATA constants<>+84(SB)/4, $0x3c883131
+DATA constants<>+88(SB)/4, $0x3c883131
+DATA constants<>+92(SB)/4, $0x3c883131
+DATA constants<>+96(SB)/4, $0x3dab9523
+DATA constants<>+100(SB)/4, $0x3dab9523
+DATA constants<>+104(SB)/4, $0x3dab9523
+DATA constants<>+108(SB)/4, $0x3dab9523
+DATA constants<>+112(SB)/4, $0x3eaaabd8
+DATA constants<>+116(SB)/4, $0x3eaaabd8
+DATA constants<>+120(SB)/4, $0x3eaaabd8
+DATA constants<>+124(SB)/4, $0x3eaaabd8
+DATA constants<>+128(SB)/4, $0x3f7ffefe
+DATA constants<>+132(SB)/4, $0x3f7ffefe
+DATA constants<>+136(SB)/4, $0x3f7ffefe
+DATA constants<>+140(SB)/4, $0x3f7ffefe
+DATA constants<>+144(SB)/4, $0x40000000
+DATA constants<>+148(SB)/4, $0x40000000
+DATA constants<>+152(SB)/4, $0x40000000
+DATA constants<>+156(SB)/4, $0x40000000
+DATA constants<>+160(SB)/4, $0x3f800000
+DATA constants<>+164(SB)/4, $0x3f800000
+DATA constants<>+168(SB)/4, $0x3f800000
+DATA constants<>+172(SB)/4, $0x3f800000
+DATA constants<>+176(SB)/4, $0x7f800000
+DATA constants<>+180(SB)/4, $0x7f800000
+DATA constants<>+184(SB)/4, $0x7f800000
+DATA constants<>+188(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $192

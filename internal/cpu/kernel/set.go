@@ -28,7 +28,8 @@ type Set struct {
 	gemm       [TileRows][]func(*tileArgs) // by rows and vectors
 	gemv       func(*tileArgs)
 	peak       func(*tileArgs)
-	window     [windowKinds][TileRows]func(*tileArgs)
+	window     [Mean][TileRows]func(*tileArgs)
+	mean       func(*tileArgs)                               // of one pixel
 	slide      [6][3]func(*tileArgs)                         // by the taps in a run, and stride
 	depthwise  [largestFilter + 1][3][2]func(*depthwiseArgs) // by size, stride and rows
 	maps       [funcCount]func(*rowArgs)

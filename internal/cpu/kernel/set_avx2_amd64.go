@@ -149,11 +149,12 @@ var avx2 = Set{
 		RowLargest:  row_largest_avx2,
 		RowSmallest: row_smallest_avx2,
 	},
-	window: [windowKinds][TileRows]func(*tileArgs){
+	window: [Mean][TileRows]func(*tileArgs){
 		Weighted: {window_weighted_1_avx2, window_weighted_2_avx2, window_weighted_3_avx2, window_weighted_4_avx2, window_weighted_5_avx2, window_weighted_6_avx2},
 		Largest:  {window_largest_1_avx2, window_largest_2_avx2, window_largest_3_avx2, window_largest_4_avx2, window_largest_5_avx2, window_largest_6_avx2},
 		Total:    {window_total_1_avx2, window_total_2_avx2, window_total_3_avx2, window_total_4_avx2, window_total_5_avx2, window_total_6_avx2},
 	},
+	mean: window_mean_avx2,
 	slide: [6][3]func(*tileArgs){
 		3: {1: window_slide_3s1_avx2, 2: window_slide_3s2_avx2},
 		5: {1: window_slide_5s1_avx2, 2: window_slide_5s2_avx2},
@@ -324,6 +325,7 @@ func window_total_3_avx2(p *tileArgs)
 func window_total_4_avx2(p *tileArgs)
 func window_total_5_avx2(p *tileArgs)
 func window_total_6_avx2(p *tileArgs)
+func window_mean_avx2(p *tileArgs)
 func window_slide_3s1_avx2(p *tileArgs)
 func window_slide_3s2_avx2(p *tileArgs)
 func window_slide_5s1_avx2(p *tileArgs)

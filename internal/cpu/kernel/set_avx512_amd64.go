@@ -149,11 +149,12 @@ var avx512 = Set{
 		RowLargest:  row_largest_avx512,
 		RowSmallest: row_smallest_avx512,
 	},
-	window: [windowKinds][TileRows]func(*tileArgs){
+	window: [Mean][TileRows]func(*tileArgs){
 		Weighted: {window_weighted_1_avx512, window_weighted_2_avx512, window_weighted_3_avx512, window_weighted_4_avx512, window_weighted_5_avx512, window_weighted_6_avx512},
 		Largest:  {window_largest_1_avx512, window_largest_2_avx512, window_largest_3_avx512, window_largest_4_avx512, window_largest_5_avx512, window_largest_6_avx512},
 		Total:    {window_total_1_avx512, window_total_2_avx512, window_total_3_avx512, window_total_4_avx512, window_total_5_avx512, window_total_6_avx512},
 	},
+	mean: window_mean_avx512,
 	slide: [6][3]func(*tileArgs){
 		3: {1: window_slide_3s1_avx512, 2: window_slide_3s2_avx512},
 		5: {1: window_slide_5s1_avx512, 2: window_slide_5s2_avx512},
@@ -354,6 +355,7 @@ func window_total_3_avx512(p *tileArgs)
 func window_total_4_avx512(p *tileArgs)
 func window_total_5_avx512(p *tileArgs)
 func window_total_6_avx512(p *tileArgs)
+func window_mean_avx512(p *tileArgs)
 func window_slide_3s1_avx512(p *tileArgs)
 func window_slide_3s2_avx512(p *tileArgs)
 func window_slide_5s1_avx512(p *tileArgs)

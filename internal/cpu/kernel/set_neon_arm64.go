@@ -149,11 +149,12 @@ var neon = Set{
 		RowLargest:  row_largest_neon,
 		RowSmallest: row_smallest_neon,
 	},
-	window: [windowKinds][TileRows]func(*tileArgs){
+	window: [Mean][TileRows]func(*tileArgs){
 		Weighted: {window_weighted_1_neon, window_weighted_2_neon, window_weighted_3_neon, window_weighted_4_neon, window_weighted_5_neon, window_weighted_6_neon},
 		Largest:  {window_largest_1_neon, window_largest_2_neon, window_largest_3_neon, window_largest_4_neon, window_largest_5_neon, window_largest_6_neon},
 		Total:    {window_total_1_neon, window_total_2_neon, window_total_3_neon, window_total_4_neon, window_total_5_neon, window_total_6_neon},
 	},
+	mean: window_mean_neon,
 	slide: [6][3]func(*tileArgs){
 		3: {1: window_slide_3s1_neon, 2: window_slide_3s2_neon},
 		5: {1: window_slide_5s1_neon, 2: window_slide_5s2_neon},
@@ -336,6 +337,7 @@ func window_total_3_neon(p *tileArgs)
 func window_total_4_neon(p *tileArgs)
 func window_total_5_neon(p *tileArgs)
 func window_total_6_neon(p *tileArgs)
+func window_mean_neon(p *tileArgs)
 func window_slide_3s1_neon(p *tileArgs)
 func window_slide_3s2_neon(p *tileArgs)
 func window_slide_5s1_neon(p *tileArgs)

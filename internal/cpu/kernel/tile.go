@@ -35,7 +35,7 @@ type tileArgs struct {
 	pitch, residualPitch  int
 	outStep, residualStep int
 	hasLow, hasHigh       int
-	low, high, scale      float32
+	low, high, divisor    float32
 }
 
 // aim checks the output and the residual, and points the arguments at them.

@@ -1,13 +1,16 @@
 package kernel
 
+import "math"
+
 // A WindowKind says how the taps of a window are folded.
 type WindowKind uint8
 
 // The kinds of window.
 const (
 	Weighted WindowKind = iota // the bias, plus each input times its weight
-	Largest                    // of the inputs and Scale; a NaN may be missed
-	Total                      // the sum, times Scale
+	Largest                    // NaN if an input is; of no inputs, the lowest finite number
+	Total                      // the sum, over Divisor
+	Mean                       // the same, but equal inputs give exactly their value; Divisor is their number, or 1 for none
 	windowKinds
 )
 
@@ -22,7 +25,7 @@ type Window struct {
 	Pixels, Channels int
 	Taps             []Tap
 	Weights, Bias    []float32 // for each tap and once, padded to whole vectors
-	Scale            float32
+	Divisor          float32
 	Epilogue
 	args tileArgs
 }
@@ -45,9 +48,13 @@ func (s *Set) Window(w *Window) {
 	p := &w.args
 	p.aim(w.Out, &w.Epilogue, w.Pixels, w.Channels)
 	p.in, p.inPitch = w.In.address(w.Pixels, most.In+w.Channels), 4*w.In.Pitch
-	p.taps, p.weights, p.bias, p.scale = address(w.Taps), address(w.Weights), address(w.Bias), w.Scale
+	p.taps, p.weights, p.bias, p.divisor = address(w.Taps), address(w.Weights), address(w.Bias), w.Divisor
 	p.tapsEnd = p.taps + uintptr(16*len(w.Taps))
 	p.unrolled, p.rest, p.tail = 4*(w.Channels&^(2*s.Lanes-1)), w.Channels&s.Lanes, w.Channels&(s.Lanes-1)
+	if w.Kind == Mean {
+		p.repeat(w.Pixels, 1, s.mean)
+		return
+	}
 	left := w.Pixels
 	if run, stride := w.runs(); left >= slidePixels && run < len(s.slide) && s.slide[run][stride] != nil {
 		p.inGap, p.weightGap = 4*(w.Taps[1].In-w.Taps[0].In), 4*(w.Taps[1].Weights-w.Taps[0].Weights)
@@ -97,17 +104,36 @@ func (w *Window) plain() {
 					sum += w.In.Data[at+t.In] * w.Weights[t.Weights+c]
 				}
 			case Largest:
-				sum = w.Scale
-				for _, t := range w.Taps {
-					sum = max(sum, w.In.Data[at+t.In])
-				}
+				sum = w.largest(at)
 			default:
-				for _, t := range w.Taps {
-					sum += w.In.Data[at+t.In]
-				}
-				sum *= w.Scale
+				sum = w.average(at)
 			}
 			w.Out.Data[pixel*w.Out.Pitch+c] = w.apply(sum, pixel, c)
 		}
 	}
+}
+
+func (w *Window) largest(at int) float32 {
+	if len(w.Taps) == 0 {
+		return -math.MaxFloat32
+	}
+	largest := float32(math.Inf(-1))
+	for _, t := range w.Taps {
+		largest = max(largest, w.In.Data[at+t.In])
+	}
+	return largest
+}
+
+func (w *Window) average(at int) float32 {
+	var sum, value float32
+	equal := w.Kind == Mean
+	for _, t := range w.Taps {
+		value = w.In.Data[at+t.In]
+		sum += value
+		equal = equal && value == w.In.Data[at+w.Taps[0].In]
+	}
+	if equal {
+		return value
+	}
+	return sum / w.Divisor
 }

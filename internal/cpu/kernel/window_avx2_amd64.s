@@ -1585,8 +1585,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Y0
-	VBROADCASTSS tileArgs_scale(AX), Y1
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
 	MOVQ tileArgs_weights(AX), R8
@@ -1595,8 +1595,12 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
-	VMAXPS 32(DX), Y1, Y1
+	VMAXPS (DX), Y0, Y4
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y4, Y0, Y0
+	VMAXPS 32(DX), Y1, Y5
+	VCMPPS $3, Y1, Y1, Y1
+	VORPS Y5, Y1, Y1
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1634,7 +1638,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
 	MOVQ tileArgs_weights(AX), R8
@@ -1643,7 +1647,9 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
+	VMAXPS (DX), Y0, Y3
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y3, Y0, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -1675,7 +1681,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
 	MOVQ tileArgs_weights(AX), R8
@@ -1685,7 +1691,9 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMASKMOVPS (DX), Y15, Y3
-	VMAXPS Y3, Y0, Y0
+	VMAXPS Y3, Y0, Y3
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y3, Y0, Y0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -1743,8 +1751,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Y0
-	VBROADCASTSS tileArgs_scale(AX), Y1
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	MOVQ tileArgs_in(AX), DI
@@ -1755,11 +1763,19 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
-	VMAXPS 32(DX), Y1, Y1
+	VMAXPS (DX), Y0, Y6
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y6, Y0, Y0
+	VMAXPS 32(DX), Y1, Y7
+	VCMPPS $3, Y1, Y1, Y1
+	VORPS Y7, Y1, Y1
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
-	VMAXPS 32(DX), Y3, Y3
+	VMAXPS (DX), Y2, Y8
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y8, Y2, Y2
+	VMAXPS 32(DX), Y3, Y9
+	VCMPPS $3, Y3, Y3, Y3
+	VORPS Y9, Y3, Y3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1807,7 +1823,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
@@ -1817,9 +1833,13 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
+	VMAXPS (DX), Y0, Y5
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y5, Y0, Y0
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
+	VMAXPS (DX), Y2, Y7
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y7, Y2, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -1857,7 +1877,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
@@ -1868,10 +1888,14 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMASKMOVPS (DX), Y15, Y5
-	VMAXPS Y5, Y0, Y0
+	VMAXPS Y5, Y0, Y5
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y5, Y0, Y0
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y7
-	VMAXPS Y7, Y2, Y2
+	VMAXPS Y7, Y2, Y7
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y7, Y2, Y2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -1936,8 +1960,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Y0
-	VBROADCASTSS tileArgs_scale(AX), Y1
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -1950,14 +1974,26 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
-	VMAXPS 32(DX), Y1, Y1
+	VMAXPS (DX), Y0, Y8
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y8, Y0, Y0
+	VMAXPS 32(DX), Y1, Y9
+	VCMPPS $3, Y1, Y1, Y1
+	VORPS Y9, Y1, Y1
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
-	VMAXPS 32(DX), Y3, Y3
+	VMAXPS (DX), Y2, Y10
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y10, Y2, Y2
+	VMAXPS 32(DX), Y3, Y11
+	VCMPPS $3, Y3, Y3, Y3
+	VORPS Y11, Y3, Y3
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
-	VMAXPS 32(DX), Y5, Y5
+	VMAXPS (DX), Y4, Y8
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y8, Y4, Y4
+	VMAXPS 32(DX), Y5, Y9
+	VCMPPS $3, Y5, Y5, Y5
+	VORPS Y9, Y5, Y5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2015,7 +2051,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
@@ -2026,11 +2062,17 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
+	VMAXPS (DX), Y0, Y7
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y7, Y0, Y0
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
+	VMAXPS (DX), Y2, Y9
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y9, Y2, Y2
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
+	VMAXPS (DX), Y4, Y7
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y7, Y4, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2074,7 +2116,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	MOVQ tileArgs_in(AX), DI
@@ -2086,13 +2128,19 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMASKMOVPS (DX), Y15, Y7
-	VMAXPS Y7, Y0, Y0
+	VMAXPS Y7, Y0, Y7
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y7, Y0, Y0
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y9
-	VMAXPS Y9, Y2, Y2
+	VMAXPS Y9, Y2, Y9
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y9, Y2, Y2
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y7
-	VMAXPS Y7, Y4, Y4
+	VMAXPS Y7, Y4, Y7
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y7, Y4, Y4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -2164,8 +2212,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Y0
-	VBROADCASTSS tileArgs_scale(AX), Y1
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -2180,17 +2228,33 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
-	VMAXPS 32(DX), Y1, Y1
+	VMAXPS (DX), Y0, Y10
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y10, Y0, Y0
+	VMAXPS 32(DX), Y1, Y11
+	VCMPPS $3, Y1, Y1, Y1
+	VORPS Y11, Y1, Y1
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
-	VMAXPS 32(DX), Y3, Y3
+	VMAXPS (DX), Y2, Y12
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y12, Y2, Y2
+	VMAXPS 32(DX), Y3, Y13
+	VCMPPS $3, Y3, Y3, Y3
+	VORPS Y13, Y3, Y3
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
-	VMAXPS 32(DX), Y5, Y5
+	VMAXPS (DX), Y4, Y10
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y10, Y4, Y4
+	VMAXPS 32(DX), Y5, Y11
+	VCMPPS $3, Y5, Y5, Y5
+	VORPS Y11, Y5, Y5
 	ADDQ R9, DX
-	VMAXPS (DX), Y6, Y6
-	VMAXPS 32(DX), Y7, Y7
+	VMAXPS (DX), Y6, Y12
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y12, Y6, Y6
+	VMAXPS 32(DX), Y7, Y13
+	VCMPPS $3, Y7, Y7, Y7
+	VORPS Y13, Y7, Y7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2258,7 +2322,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
@@ -2270,13 +2334,21 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
+	VMAXPS (DX), Y0, Y9
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y9, Y0, Y0
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
+	VMAXPS (DX), Y2, Y11
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y11, Y2, Y2
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
+	VMAXPS (DX), Y4, Y9
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y9, Y4, Y4
 	ADDQ R9, DX
-	VMAXPS (DX), Y6, Y6
+	VMAXPS (DX), Y6, Y11
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y11, Y6, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2326,7 +2398,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
@@ -2339,16 +2411,24 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMASKMOVPS (DX), Y15, Y9
-	VMAXPS Y9, Y0, Y0
+	VMAXPS Y9, Y0, Y9
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y9, Y0, Y0
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y11
-	VMAXPS Y11, Y2, Y2
+	VMAXPS Y11, Y2, Y11
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y11, Y2, Y2
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y9
-	VMAXPS Y9, Y4, Y4
+	VMAXPS Y9, Y4, Y9
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y9, Y4, Y4
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y11
-	VMAXPS Y11, Y6, Y6
+	VMAXPS Y11, Y6, Y11
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y11, Y6, Y6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -2427,8 +2507,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Y0
-	VBROADCASTSS tileArgs_scale(AX), Y1
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -2445,20 +2525,40 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
-	VMAXPS 32(DX), Y1, Y1
+	VMAXPS (DX), Y0, Y12
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y12, Y0, Y0
+	VMAXPS 32(DX), Y1, Y13
+	VCMPPS $3, Y1, Y1, Y1
+	VORPS Y13, Y1, Y1
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
-	VMAXPS 32(DX), Y3, Y3
+	VMAXPS (DX), Y2, Y14
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y14, Y2, Y2
+	VMAXPS 32(DX), Y3, Y12
+	VCMPPS $3, Y3, Y3, Y3
+	VORPS Y12, Y3, Y3
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
-	VMAXPS 32(DX), Y5, Y5
+	VMAXPS (DX), Y4, Y13
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y13, Y4, Y4
+	VMAXPS 32(DX), Y5, Y14
+	VCMPPS $3, Y5, Y5, Y5
+	VORPS Y14, Y5, Y5
 	ADDQ R9, DX
-	VMAXPS (DX), Y6, Y6
-	VMAXPS 32(DX), Y7, Y7
+	VMAXPS (DX), Y6, Y12
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y12, Y6, Y6
+	VMAXPS 32(DX), Y7, Y13
+	VCMPPS $3, Y7, Y7, Y7
+	VORPS Y13, Y7, Y7
 	ADDQ R9, DX
-	VMAXPS (DX), Y8, Y8
-	VMAXPS 32(DX), Y9, Y9
+	VMAXPS (DX), Y8, Y14
+	VCMPPS $3, Y8, Y8, Y8
+	VORPS Y14, Y8, Y8
+	VMAXPS 32(DX), Y9, Y12
+	VCMPPS $3, Y9, Y9, Y9
+	VORPS Y12, Y9, Y9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2536,7 +2636,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
@@ -2549,15 +2649,25 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
+	VMAXPS (DX), Y0, Y11
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y11, Y0, Y0
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
+	VMAXPS (DX), Y2, Y13
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y13, Y2, Y2
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
+	VMAXPS (DX), Y4, Y11
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y11, Y4, Y4
 	ADDQ R9, DX
-	VMAXPS (DX), Y6, Y6
+	VMAXPS (DX), Y6, Y13
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y13, Y6, Y6
 	ADDQ R9, DX
-	VMAXPS (DX), Y8, Y8
+	VMAXPS (DX), Y8, Y11
+	VCMPPS $3, Y8, Y8, Y8
+	VORPS Y11, Y8, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2613,7 +2723,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
@@ -2627,19 +2737,29 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMASKMOVPS (DX), Y15, Y11
-	VMAXPS Y11, Y0, Y0
+	VMAXPS Y11, Y0, Y11
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y11, Y0, Y0
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y2, Y2
+	VMAXPS Y13, Y2, Y13
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y13, Y2, Y2
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y11
-	VMAXPS Y11, Y4, Y4
+	VMAXPS Y11, Y4, Y11
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y11, Y4, Y4
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y6, Y6
+	VMAXPS Y13, Y6, Y13
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y13, Y6, Y6
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y11
-	VMAXPS Y11, Y8, Y8
+	VMAXPS Y11, Y8, Y11
+	VCMPPS $3, Y8, Y8, Y8
+	VORPS Y11, Y8, Y8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -2725,8 +2845,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Y0
-	VBROADCASTSS tileArgs_scale(AX), Y1
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y1, Y3
 	VMOVAPS Y0, Y4
@@ -2745,23 +2865,47 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
-	VMAXPS 32(DX), Y1, Y1
+	VMAXPS (DX), Y0, Y14
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y14, Y0, Y0
+	VMAXPS 32(DX), Y1, Y14
+	VCMPPS $3, Y1, Y1, Y1
+	VORPS Y14, Y1, Y1
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
-	VMAXPS 32(DX), Y3, Y3
+	VMAXPS (DX), Y2, Y14
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y14, Y2, Y2
+	VMAXPS 32(DX), Y3, Y14
+	VCMPPS $3, Y3, Y3, Y3
+	VORPS Y14, Y3, Y3
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
-	VMAXPS 32(DX), Y5, Y5
+	VMAXPS (DX), Y4, Y14
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y14, Y4, Y4
+	VMAXPS 32(DX), Y5, Y14
+	VCMPPS $3, Y5, Y5, Y5
+	VORPS Y14, Y5, Y5
 	ADDQ R9, DX
-	VMAXPS (DX), Y6, Y6
-	VMAXPS 32(DX), Y7, Y7
+	VMAXPS (DX), Y6, Y14
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y14, Y6, Y6
+	VMAXPS 32(DX), Y7, Y14
+	VCMPPS $3, Y7, Y7, Y7
+	VORPS Y14, Y7, Y7
 	ADDQ R9, DX
-	VMAXPS (DX), Y8, Y8
-	VMAXPS 32(DX), Y9, Y9
+	VMAXPS (DX), Y8, Y14
+	VCMPPS $3, Y8, Y8, Y8
+	VORPS Y14, Y8, Y8
+	VMAXPS 32(DX), Y9, Y14
+	VCMPPS $3, Y9, Y9, Y9
+	VORPS Y14, Y9, Y9
 	ADDQ R9, DX
-	VMAXPS (DX), Y10, Y10
-	VMAXPS 32(DX), Y11, Y11
+	VMAXPS (DX), Y10, Y14
+	VCMPPS $3, Y10, Y10, Y10
+	VORPS Y14, Y10, Y10
+	VMAXPS 32(DX), Y11, Y14
+	VCMPPS $3, Y11, Y11, Y11
+	VORPS Y14, Y11, Y11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2849,7 +2993,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
@@ -2863,17 +3007,29 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Y0, Y0
+	VMAXPS (DX), Y0, Y13
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y13, Y0, Y0
 	ADDQ R9, DX
-	VMAXPS (DX), Y2, Y2
+	VMAXPS (DX), Y2, Y13
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y13, Y2, Y2
 	ADDQ R9, DX
-	VMAXPS (DX), Y4, Y4
+	VMAXPS (DX), Y4, Y13
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y13, Y4, Y4
 	ADDQ R9, DX
-	VMAXPS (DX), Y6, Y6
+	VMAXPS (DX), Y6, Y13
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y13, Y6, Y6
 	ADDQ R9, DX
-	VMAXPS (DX), Y8, Y8
+	VMAXPS (DX), Y8, Y13
+	VCMPPS $3, Y8, Y8, Y8
+	VORPS Y13, Y8, Y8
 	ADDQ R9, DX
-	VMAXPS (DX), Y10, Y10
+	VMAXPS (DX), Y10, Y13
+	VCMPPS $3, Y10, Y10, Y10
+	VORPS Y13, Y10, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2935,7 +3091,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Y0
+	VBROADCASTSS constants<>+32(SB), Y0
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y6
@@ -2950,22 +3106,34 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y0, Y0
+	VMAXPS Y13, Y0, Y13
+	VCMPPS $3, Y0, Y0, Y0
+	VORPS Y13, Y0, Y0
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y2, Y2
+	VMAXPS Y13, Y2, Y13
+	VCMPPS $3, Y2, Y2, Y2
+	VORPS Y13, Y2, Y2
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y4, Y4
+	VMAXPS Y13, Y4, Y13
+	VCMPPS $3, Y4, Y4, Y4
+	VORPS Y13, Y4, Y4
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y6, Y6
+	VMAXPS Y13, Y6, Y13
+	VCMPPS $3, Y6, Y6, Y6
+	VORPS Y13, Y6, Y6
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y8, Y8
+	VMAXPS Y13, Y8, Y13
+	VCMPPS $3, Y8, Y8, Y8
+	VORPS Y13, Y8, Y8
 	ADDQ R9, DX
 	VMASKMOVPS (DX), Y15, Y13
-	VMAXPS Y13, Y10, Y10
+	VMAXPS Y13, Y10, Y13
+	VCMPPS $3, Y10, Y10, Y10
+	VORPS Y13, Y10, Y10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -3073,9 +3241,9 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Y2
-	VMULPS Y2, Y0, Y0
-	VMULPS Y2, Y1, Y1
+	VBROADCASTSS tileArgs_divisor(AX), Y2
+	VDIVPS Y2, Y0, Y0
+	VDIVPS Y2, Y1, Y1
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3123,8 +3291,8 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Y2
-	VMULPS Y2, Y0, Y0
+	VBROADCASTSS tileArgs_divisor(AX), Y2
+	VDIVPS Y2, Y0, Y0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3167,8 +3335,8 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Y2
-	VMULPS Y2, Y0, Y0
+	VBROADCASTSS tileArgs_divisor(AX), Y2
+	VDIVPS Y2, Y0, Y0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3243,11 +3411,11 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Y4
-	VMULPS Y4, Y0, Y0
-	VMULPS Y4, Y1, Y1
-	VMULPS Y4, Y2, Y2
-	VMULPS Y4, Y3, Y3
+	VBROADCASTSS tileArgs_divisor(AX), Y4
+	VDIVPS Y4, Y0, Y0
+	VDIVPS Y4, Y1, Y1
+	VDIVPS Y4, Y2, Y2
+	VDIVPS Y4, Y3, Y3
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3308,9 +3476,9 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Y4
-	VMULPS Y4, Y0, Y0
-	VMULPS Y4, Y2, Y2
+	VBROADCASTSS tileArgs_divisor(AX), Y4
+	VDIVPS Y4, Y0, Y0
+	VDIVPS Y4, Y2, Y2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3363,9 +3531,9 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Y4
-	VMULPS Y4, Y0, Y0
-	VMULPS Y4, Y2, Y2
+	VBROADCASTSS tileArgs_divisor(AX), Y4
+	VDIVPS Y4, Y0, Y0
+	VDIVPS Y4, Y2, Y2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3452,13 +3620,13 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Y6
-	VMULPS Y6, Y0, Y0
-	VMULPS Y6, Y1, Y1
-	VMULPS Y6, Y2, Y2
-	VMULPS Y6, Y3, Y3
-	VMULPS Y6, Y4, Y4
-	VMULPS Y6, Y5, Y5
+	VBROADCASTSS tileArgs_divisor(AX), Y6
+	VDIVPS Y6, Y0, Y0
+	VDIVPS Y6, Y1, Y1
+	VDIVPS Y6, Y2, Y2
+	VDIVPS Y6, Y3, Y3
+	VDIVPS Y6, Y4, Y4
+	VDIVPS Y6, Y5, Y5
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3532,10 +3700,10 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Y6
-	VMULPS Y6, Y0, Y0
-	VMULPS Y6, Y2, Y2
-	VMULPS Y6, Y4, Y4
+	VBROADCASTSS tileArgs_divisor(AX), Y6
+	VDIVPS Y6, Y0, Y0
+	VDIVPS Y6, Y2, Y2
+	VDIVPS Y6, Y4, Y4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3598,10 +3766,10 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Y6
-	VMULPS Y6, Y0, Y0
-	VMULPS Y6, Y2, Y2
-	VMULPS Y6, Y4, Y4
+	VBROADCASTSS tileArgs_divisor(AX), Y6
+	VDIVPS Y6, Y0, Y0
+	VDIVPS Y6, Y2, Y2
+	VDIVPS Y6, Y4, Y4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3700,15 +3868,15 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Y8
-	VMULPS Y8, Y0, Y0
-	VMULPS Y8, Y1, Y1
-	VMULPS Y8, Y2, Y2
-	VMULPS Y8, Y3, Y3
-	VMULPS Y8, Y4, Y4
-	VMULPS Y8, Y5, Y5
-	VMULPS Y8, Y6, Y6
-	VMULPS Y8, Y7, Y7
+	VBROADCASTSS tileArgs_divisor(AX), Y8
+	VDIVPS Y8, Y0, Y0
+	VDIVPS Y8, Y1, Y1
+	VDIVPS Y8, Y2, Y2
+	VDIVPS Y8, Y3, Y3
+	VDIVPS Y8, Y4, Y4
+	VDIVPS Y8, Y5, Y5
+	VDIVPS Y8, Y6, Y6
+	VDIVPS Y8, Y7, Y7
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3795,11 +3963,11 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Y8
-	VMULPS Y8, Y0, Y0
-	VMULPS Y8, Y2, Y2
-	VMULPS Y8, Y4, Y4
-	VMULPS Y8, Y6, Y6
+	VBROADCASTSS tileArgs_divisor(AX), Y8
+	VDIVPS Y8, Y0, Y0
+	VDIVPS Y8, Y2, Y2
+	VDIVPS Y8, Y4, Y4
+	VDIVPS Y8, Y6, Y6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3872,11 +4040,11 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Y8
-	VMULPS Y8, Y0, Y0
-	VMULPS Y8, Y2, Y2
-	VMULPS Y8, Y4, Y4
-	VMULPS Y8, Y6, Y6
+	VBROADCASTSS tileArgs_divisor(AX), Y8
+	VDIVPS Y8, Y0, Y0
+	VDIVPS Y8, Y2, Y2
+	VDIVPS Y8, Y4, Y4
+	VDIVPS Y8, Y6, Y6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3987,17 +4155,17 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Y10
-	VMULPS Y10, Y0, Y0
-	VMULPS Y10, Y1, Y1
-	VMULPS Y10, Y2, Y2
-	VMULPS Y10, Y3, Y3
-	VMULPS Y10, Y4, Y4
-	VMULPS Y10, Y5, Y5
-	VMULPS Y10, Y6, Y6
-	VMULPS Y10, Y7, Y7
-	VMULPS Y10, Y8, Y8
-	VMULPS Y10, Y9, Y9
+	VBROADCASTSS tileArgs_divisor(AX), Y10
+	VDIVPS Y10, Y0, Y0
+	VDIVPS Y10, Y1, Y1
+	VDIVPS Y10, Y2, Y2
+	VDIVPS Y10, Y3, Y3
+	VDIVPS Y10, Y4, Y4
+	VDIVPS Y10, Y5, Y5
+	VDIVPS Y10, Y6, Y6
+	VDIVPS Y10, Y7, Y7
+	VDIVPS Y10, Y8, Y8
+	VDIVPS Y10, Y9, Y9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -4097,12 +4265,12 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Y10
-	VMULPS Y10, Y0, Y0
-	VMULPS Y10, Y2, Y2
-	VMULPS Y10, Y4, Y4
-	VMULPS Y10, Y6, Y6
-	VMULPS Y10, Y8, Y8
+	VBROADCASTSS tileArgs_divisor(AX), Y10
+	VDIVPS Y10, Y0, Y0
+	VDIVPS Y10, Y2, Y2
+	VDIVPS Y10, Y4, Y4
+	VDIVPS Y10, Y6, Y6
+	VDIVPS Y10, Y8, Y8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -4185,12 +4353,12 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Y10
-	VMULPS Y10, Y0, Y0
-	VMULPS Y10, Y2, Y2
-	VMULPS Y10, Y4, Y4
-	VMULPS Y10, Y6, Y6
-	VMULPS Y10, Y8, Y8
+	VBROADCASTSS tileArgs_divisor(AX), Y10
+	VDIVPS Y10, Y0, Y0
+	VDIVPS Y10, Y2, Y2
+	VDIVPS Y10, Y4, Y4
+	VDIVPS Y10, Y6, Y6
+	VDIVPS Y10, Y8, Y8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -4313,19 +4481,19 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Y12
-	VMULPS Y12, Y0, Y0
-	VMULPS Y12, Y1, Y1
-	VMULPS Y12, Y2, Y2
-	VMULPS Y12, Y3, Y3
-	VMULPS Y12, Y4, Y4
-	VMULPS Y12, Y5, Y5
-	VMULPS Y12, Y6, Y6
-	VMULPS Y12, Y7, Y7
-	VMULPS Y12, Y8, Y8
-	VMULPS Y12, Y9, Y9
-	VMULPS Y12, Y10, Y10
-	VMULPS Y12, Y11, Y11
+	VBROADCASTSS tileArgs_divisor(AX), Y12
+	VDIVPS Y12, Y0, Y0
+	VDIVPS Y12, Y1, Y1
+	VDIVPS Y12, Y2, Y2
+	VDIVPS Y12, Y3, Y3
+	VDIVPS Y12, Y4, Y4
+	VDIVPS Y12, Y5, Y5
+	VDIVPS Y12, Y6, Y6
+	VDIVPS Y12, Y7, Y7
+	VDIVPS Y12, Y8, Y8
+	VDIVPS Y12, Y9, Y9
+	VDIVPS Y12, Y10, Y10
+	VDIVPS Y12, Y11, Y11
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -4438,13 +4606,13 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Y12
-	VMULPS Y12, Y0, Y0
-	VMULPS Y12, Y2, Y2
-	VMULPS Y12, Y4, Y4
-	VMULPS Y12, Y6, Y6
-	VMULPS Y12, Y8, Y8
-	VMULPS Y12, Y10, Y10
+	VBROADCASTSS tileArgs_divisor(AX), Y12
+	VDIVPS Y12, Y0, Y0
+	VDIVPS Y12, Y2, Y2
+	VDIVPS Y12, Y4, Y4
+	VDIVPS Y12, Y6, Y6
+	VDIVPS Y12, Y8, Y8
+	VDIVPS Y12, Y10, Y10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -4537,13 +4705,13 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Y12
-	VMULPS Y12, Y0, Y0
-	VMULPS Y12, Y2, Y2
-	VMULPS Y12, Y4, Y4
-	VMULPS Y12, Y6, Y6
-	VMULPS Y12, Y8, Y8
-	VMULPS Y12, Y10, Y10
+	VBROADCASTSS tileArgs_divisor(AX), Y12
+	VDIVPS Y12, Y0, Y0
+	VDIVPS Y12, Y2, Y2
+	VDIVPS Y12, Y4, Y4
+	VDIVPS Y12, Y6, Y6
+	VDIVPS Y12, Y8, Y8
+	VDIVPS Y12, Y10, Y10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -4603,6 +4771,199 @@ skip17:
 	VMASKMOVPS Y8, Y15, (DX)
 	ADDQ CX, DX
 	VMASKMOVPS Y10, Y15, (DX)
+	ADDQ $32, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_mean_avx2(p *tileArgs)
+TEXT ·window_mean_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	VXORPS Y1, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+32(SB), Y5
+	VXORPS Y2, Y2, Y2
+	VBROADCASTSS constants<>+36(SB), Y4
+	VBROADCASTSS constants<>+32(SB), Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Y7
+	VMOVUPS 32(DX), Y8
+	VADDPS Y7, Y1, Y1
+	VMINPS Y7, Y3, Y3
+	VMAXPS Y7, Y5, Y5
+	VADDPS Y8, Y2, Y2
+	VMINPS Y8, Y4, Y4
+	VMAXPS Y8, Y6, Y6
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	VBROADCASTSS tileArgs_divisor(AX), Y0
+	VDIVPS Y0, Y1, Y7
+	VDIVPS Y0, Y2, Y8
+	VMAXPS Y7, Y3, Y9
+	VMAXPS Y8, Y4, Y10
+	VMINPS Y9, Y5, Y9
+	VMINPS Y10, Y6, Y10
+	VCMPPS $0, Y5, Y3, Y11
+	VBLENDVPS Y11, Y9, Y7, Y11
+	VCMPPS $0, Y6, Y4, Y12
+	VBLENDVPS Y12, Y10, Y8, Y12
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y11, Y11
+	VADDPS 32(DX), Y12, Y12
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y11, Y1, Y11
+	VMAXPS Y12, Y1, Y12
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y11, Y1, Y11
+	VMINPS Y12, Y1, Y12
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y11, (DX)
+	VMOVUPS Y12, 32(DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	VXORPS Y1, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Y4
+	VADDPS Y4, Y1, Y1
+	VMINPS Y4, Y2, Y2
+	VMAXPS Y4, Y3, Y3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	VBROADCASTSS tileArgs_divisor(AX), Y0
+	VDIVPS Y0, Y1, Y4
+	VMAXPS Y4, Y2, Y5
+	VMINPS Y5, Y3, Y5
+	VCMPPS $0, Y3, Y2, Y6
+	VBLENDVPS Y6, Y5, Y4, Y6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y6, Y6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y6, Y1, Y6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y6, Y1, Y6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y6, (DX)
+	ADDQ $32, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	VXORPS Y1, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMASKMOVPS (DX), Y15, Y4
+	VADDPS Y4, Y1, Y1
+	VMINPS Y4, Y2, Y2
+	VMAXPS Y4, Y3, Y3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	VBROADCASTSS tileArgs_divisor(AX), Y0
+	VDIVPS Y0, Y1, Y4
+	VMAXPS Y4, Y2, Y5
+	VMINPS Y5, Y3, Y5
+	VCMPPS $0, Y3, Y2, Y6
+	VBLENDVPS Y6, Y5, Y4, Y6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS (DX), Y15, Y1
+	VADDPS Y1, Y6, Y6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y6, Y1, Y6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y6, Y1, Y6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS Y6, Y15, (DX)
 	ADDQ $32, BX
 skip13:
 	MOVQ tileArgs_in(AX), DX
@@ -6281,4 +6642,6 @@ DATA constants<>+16(SB)/4, $0x00000004
 DATA constants<>+20(SB)/4, $0x00000005
 DATA constants<>+24(SB)/4, $0x00000006
 DATA constants<>+28(SB)/4, $0x00000007
-GLOBL constants<>(SB), RODATA|NOPTR, $32
+DATA constants<>+32(SB)/4, $0xff800000
+DATA constants<>+36(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $40

@@ -1585,8 +1585,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Z0
-	VBROADCASTSS tileArgs_scale(AX), Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
 	MOVQ tileArgs_weights(AX), R8
@@ -1595,8 +1595,10 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
-	VMAXPS 64(DX), Z1, Z1
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
+	VCMPPS $7, Z1, Z1, K2
+	VMAXPS 64(DX), Z1, K2, Z1
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1634,7 +1636,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
 	MOVQ tileArgs_weights(AX), R8
@@ -1643,7 +1645,8 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -1675,7 +1678,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
 	MOVQ tileArgs_weights(AX), R8
@@ -1685,7 +1688,8 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMOVUPS.Z (DX), K1, Z3
-	VMAXPS Z3, Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS Z3, Z0, K2, Z0
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -1743,8 +1747,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Z0
-	VBROADCASTSS tileArgs_scale(AX), Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	MOVQ tileArgs_in(AX), DI
@@ -1755,11 +1759,15 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
-	VMAXPS 64(DX), Z1, Z1
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
+	VCMPPS $7, Z1, Z1, K2
+	VMAXPS 64(DX), Z1, K2, Z1
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
-	VMAXPS 64(DX), Z3, Z3
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
+	VCMPPS $7, Z3, Z3, K2
+	VMAXPS 64(DX), Z3, K2, Z3
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -1807,7 +1815,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
@@ -1817,9 +1825,11 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -1857,7 +1867,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	MOVQ tileArgs_in(AX), DI
 	ADDQ BX, DI
@@ -1868,10 +1878,12 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMOVUPS.Z (DX), K1, Z5
-	VMAXPS Z5, Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS Z5, Z0, K2, Z0
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z7
-	VMAXPS Z7, Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS Z7, Z2, K2, Z2
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -1936,8 +1948,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Z0
-	VBROADCASTSS tileArgs_scale(AX), Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -1950,14 +1962,20 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
-	VMAXPS 64(DX), Z1, Z1
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
+	VCMPPS $7, Z1, Z1, K2
+	VMAXPS 64(DX), Z1, K2, Z1
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
-	VMAXPS 64(DX), Z3, Z3
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
+	VCMPPS $7, Z3, Z3, K2
+	VMAXPS 64(DX), Z3, K2, Z3
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
-	VMAXPS 64(DX), Z5, Z5
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
+	VCMPPS $7, Z5, Z5, K2
+	VMAXPS 64(DX), Z5, K2, Z5
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2015,7 +2033,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
@@ -2026,11 +2044,14 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2074,7 +2095,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	MOVQ tileArgs_in(AX), DI
@@ -2086,13 +2107,16 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMOVUPS.Z (DX), K1, Z7
-	VMAXPS Z7, Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS Z7, Z0, K2, Z0
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z9
-	VMAXPS Z9, Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS Z9, Z2, K2, Z2
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z7
-	VMAXPS Z7, Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS Z7, Z4, K2, Z4
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -2164,8 +2188,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Z0
-	VBROADCASTSS tileArgs_scale(AX), Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -2180,17 +2204,25 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
-	VMAXPS 64(DX), Z1, Z1
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
+	VCMPPS $7, Z1, Z1, K2
+	VMAXPS 64(DX), Z1, K2, Z1
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
-	VMAXPS 64(DX), Z3, Z3
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
+	VCMPPS $7, Z3, Z3, K2
+	VMAXPS 64(DX), Z3, K2, Z3
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
-	VMAXPS 64(DX), Z5, Z5
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
+	VCMPPS $7, Z5, Z5, K2
+	VMAXPS 64(DX), Z5, K2, Z5
 	ADDQ R9, DX
-	VMAXPS (DX), Z6, Z6
-	VMAXPS 64(DX), Z7, Z7
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS (DX), Z6, K2, Z6
+	VCMPPS $7, Z7, Z7, K2
+	VMAXPS 64(DX), Z7, K2, Z7
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2258,7 +2290,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
@@ -2270,13 +2302,17 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
 	ADDQ R9, DX
-	VMAXPS (DX), Z6, Z6
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS (DX), Z6, K2, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2326,7 +2362,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
@@ -2339,16 +2375,20 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMOVUPS.Z (DX), K1, Z9
-	VMAXPS Z9, Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS Z9, Z0, K2, Z0
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z11
-	VMAXPS Z11, Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS Z11, Z2, K2, Z2
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z9
-	VMAXPS Z9, Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS Z9, Z4, K2, Z4
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z11
-	VMAXPS Z11, Z6, Z6
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS Z11, Z6, K2, Z6
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -2427,8 +2467,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Z0
-	VBROADCASTSS tileArgs_scale(AX), Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -2445,20 +2485,30 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
-	VMAXPS 64(DX), Z1, Z1
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
+	VCMPPS $7, Z1, Z1, K2
+	VMAXPS 64(DX), Z1, K2, Z1
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
-	VMAXPS 64(DX), Z3, Z3
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
+	VCMPPS $7, Z3, Z3, K2
+	VMAXPS 64(DX), Z3, K2, Z3
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
-	VMAXPS 64(DX), Z5, Z5
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
+	VCMPPS $7, Z5, Z5, K2
+	VMAXPS 64(DX), Z5, K2, Z5
 	ADDQ R9, DX
-	VMAXPS (DX), Z6, Z6
-	VMAXPS 64(DX), Z7, Z7
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS (DX), Z6, K2, Z6
+	VCMPPS $7, Z7, Z7, K2
+	VMAXPS 64(DX), Z7, K2, Z7
 	ADDQ R9, DX
-	VMAXPS (DX), Z8, Z8
-	VMAXPS 64(DX), Z9, Z9
+	VCMPPS $7, Z8, Z8, K2
+	VMAXPS (DX), Z8, K2, Z8
+	VCMPPS $7, Z9, Z9, K2
+	VMAXPS 64(DX), Z9, K2, Z9
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2536,7 +2586,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
@@ -2549,15 +2599,20 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
 	ADDQ R9, DX
-	VMAXPS (DX), Z6, Z6
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS (DX), Z6, K2, Z6
 	ADDQ R9, DX
-	VMAXPS (DX), Z8, Z8
+	VCMPPS $7, Z8, Z8, K2
+	VMAXPS (DX), Z8, K2, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2613,7 +2668,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
@@ -2627,19 +2682,24 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMOVUPS.Z (DX), K1, Z11
-	VMAXPS Z11, Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS Z11, Z0, K2, Z0
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z13
-	VMAXPS Z13, Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS Z13, Z2, K2, Z2
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z11
-	VMAXPS Z11, Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS Z11, Z4, K2, Z4
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z13
-	VMAXPS Z13, Z6, Z6
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS Z13, Z6, K2, Z6
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z11
-	VMAXPS Z11, Z8, Z8
+	VCMPPS $7, Z8, Z8, K2
+	VMAXPS Z11, Z8, K2, Z8
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -2725,8 +2785,8 @@ tiles1:
 	CMPQ BX, tileArgs_unrolled(AX)
 	JGE skip2
 wide3:
-	VBROADCASTSS tileArgs_scale(AX), Z0
-	VBROADCASTSS tileArgs_scale(AX), Z1
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z1, Z3
 	VMOVAPS Z0, Z4
@@ -2745,23 +2805,35 @@ wide3:
 tap4:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
-	VMAXPS 64(DX), Z1, Z1
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
+	VCMPPS $7, Z1, Z1, K2
+	VMAXPS 64(DX), Z1, K2, Z1
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
-	VMAXPS 64(DX), Z3, Z3
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
+	VCMPPS $7, Z3, Z3, K2
+	VMAXPS 64(DX), Z3, K2, Z3
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
-	VMAXPS 64(DX), Z5, Z5
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
+	VCMPPS $7, Z5, Z5, K2
+	VMAXPS 64(DX), Z5, K2, Z5
 	ADDQ R9, DX
-	VMAXPS (DX), Z6, Z6
-	VMAXPS 64(DX), Z7, Z7
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS (DX), Z6, K2, Z6
+	VCMPPS $7, Z7, Z7, K2
+	VMAXPS 64(DX), Z7, K2, Z7
 	ADDQ R9, DX
-	VMAXPS (DX), Z8, Z8
-	VMAXPS 64(DX), Z9, Z9
+	VCMPPS $7, Z8, Z8, K2
+	VMAXPS (DX), Z8, K2, Z8
+	VCMPPS $7, Z9, Z9, K2
+	VMAXPS 64(DX), Z9, K2, Z9
 	ADDQ R9, DX
-	VMAXPS (DX), Z10, Z10
-	VMAXPS 64(DX), Z11, Z11
+	VCMPPS $7, Z10, Z10, K2
+	VMAXPS (DX), Z10, K2, Z10
+	VCMPPS $7, Z11, Z11, K2
+	VMAXPS 64(DX), Z11, K2, Z11
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
@@ -2849,7 +2921,7 @@ skip2:
 	MOVQ tileArgs_rest(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
@@ -2863,17 +2935,23 @@ skip2:
 tap9:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
-	VMAXPS (DX), Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS (DX), Z0, K2, Z0
 	ADDQ R9, DX
-	VMAXPS (DX), Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS (DX), Z2, K2, Z2
 	ADDQ R9, DX
-	VMAXPS (DX), Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS (DX), Z4, K2, Z4
 	ADDQ R9, DX
-	VMAXPS (DX), Z6, Z6
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS (DX), Z6, K2, Z6
 	ADDQ R9, DX
-	VMAXPS (DX), Z8, Z8
+	VCMPPS $7, Z8, Z8, K2
+	VMAXPS (DX), Z8, K2, Z8
 	ADDQ R9, DX
-	VMAXPS (DX), Z10, Z10
+	VCMPPS $7, Z10, Z10, K2
+	VMAXPS (DX), Z10, K2, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
@@ -2935,7 +3013,7 @@ skip8:
 	MOVQ tileArgs_tail(AX), DX
 	CMPQ DX, $0
 	JEQ skip13
-	VBROADCASTSS tileArgs_scale(AX), Z0
+	VBROADCASTSS constants<>+64(SB), Z0
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z6
@@ -2950,22 +3028,28 @@ tap14:
 	MOVQ (CX), DX
 	LEAQ (DI)(DX*4), DX
 	VMOVUPS.Z (DX), K1, Z13
-	VMAXPS Z13, Z0, Z0
+	VCMPPS $7, Z0, Z0, K2
+	VMAXPS Z13, Z0, K2, Z0
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z15
-	VMAXPS Z15, Z2, Z2
+	VCMPPS $7, Z2, Z2, K2
+	VMAXPS Z15, Z2, K2, Z2
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z13
-	VMAXPS Z13, Z4, Z4
+	VCMPPS $7, Z4, Z4, K2
+	VMAXPS Z13, Z4, K2, Z4
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z15
-	VMAXPS Z15, Z6, Z6
+	VCMPPS $7, Z6, Z6, K2
+	VMAXPS Z15, Z6, K2, Z6
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z13
-	VMAXPS Z13, Z8, Z8
+	VCMPPS $7, Z8, Z8, K2
+	VMAXPS Z13, Z8, K2, Z8
 	ADDQ R9, DX
 	VMOVUPS.Z (DX), K1, Z15
-	VMAXPS Z15, Z10, Z10
+	VCMPPS $7, Z10, Z10, K2
+	VMAXPS Z15, Z10, K2, Z10
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
@@ -3073,9 +3157,9 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Z2
-	VMULPS Z2, Z0, Z0
-	VMULPS Z2, Z1, Z1
+	VBROADCASTSS tileArgs_divisor(AX), Z2
+	VDIVPS Z2, Z0, Z0
+	VDIVPS Z2, Z1, Z1
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3123,8 +3207,8 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Z2
-	VMULPS Z2, Z0, Z0
+	VBROADCASTSS tileArgs_divisor(AX), Z2
+	VDIVPS Z2, Z0, Z0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3167,8 +3251,8 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Z2
-	VMULPS Z2, Z0, Z0
+	VBROADCASTSS tileArgs_divisor(AX), Z2
+	VDIVPS Z2, Z0, Z0
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3243,11 +3327,11 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Z4
-	VMULPS Z4, Z0, Z0
-	VMULPS Z4, Z1, Z1
-	VMULPS Z4, Z2, Z2
-	VMULPS Z4, Z3, Z3
+	VBROADCASTSS tileArgs_divisor(AX), Z4
+	VDIVPS Z4, Z0, Z0
+	VDIVPS Z4, Z1, Z1
+	VDIVPS Z4, Z2, Z2
+	VDIVPS Z4, Z3, Z3
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3308,9 +3392,9 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Z4
-	VMULPS Z4, Z0, Z0
-	VMULPS Z4, Z2, Z2
+	VBROADCASTSS tileArgs_divisor(AX), Z4
+	VDIVPS Z4, Z0, Z0
+	VDIVPS Z4, Z2, Z2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3363,9 +3447,9 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Z4
-	VMULPS Z4, Z0, Z0
-	VMULPS Z4, Z2, Z2
+	VBROADCASTSS tileArgs_divisor(AX), Z4
+	VDIVPS Z4, Z0, Z0
+	VDIVPS Z4, Z2, Z2
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3452,13 +3536,13 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Z6
-	VMULPS Z6, Z0, Z0
-	VMULPS Z6, Z1, Z1
-	VMULPS Z6, Z2, Z2
-	VMULPS Z6, Z3, Z3
-	VMULPS Z6, Z4, Z4
-	VMULPS Z6, Z5, Z5
+	VBROADCASTSS tileArgs_divisor(AX), Z6
+	VDIVPS Z6, Z0, Z0
+	VDIVPS Z6, Z1, Z1
+	VDIVPS Z6, Z2, Z2
+	VDIVPS Z6, Z3, Z3
+	VDIVPS Z6, Z4, Z4
+	VDIVPS Z6, Z5, Z5
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3532,10 +3616,10 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Z6
-	VMULPS Z6, Z0, Z0
-	VMULPS Z6, Z2, Z2
-	VMULPS Z6, Z4, Z4
+	VBROADCASTSS tileArgs_divisor(AX), Z6
+	VDIVPS Z6, Z0, Z0
+	VDIVPS Z6, Z2, Z2
+	VDIVPS Z6, Z4, Z4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3598,10 +3682,10 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Z6
-	VMULPS Z6, Z0, Z0
-	VMULPS Z6, Z2, Z2
-	VMULPS Z6, Z4, Z4
+	VBROADCASTSS tileArgs_divisor(AX), Z6
+	VDIVPS Z6, Z0, Z0
+	VDIVPS Z6, Z2, Z2
+	VDIVPS Z6, Z4, Z4
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3700,15 +3784,15 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Z8
-	VMULPS Z8, Z0, Z0
-	VMULPS Z8, Z1, Z1
-	VMULPS Z8, Z2, Z2
-	VMULPS Z8, Z3, Z3
-	VMULPS Z8, Z4, Z4
-	VMULPS Z8, Z5, Z5
-	VMULPS Z8, Z6, Z6
-	VMULPS Z8, Z7, Z7
+	VBROADCASTSS tileArgs_divisor(AX), Z8
+	VDIVPS Z8, Z0, Z0
+	VDIVPS Z8, Z1, Z1
+	VDIVPS Z8, Z2, Z2
+	VDIVPS Z8, Z3, Z3
+	VDIVPS Z8, Z4, Z4
+	VDIVPS Z8, Z5, Z5
+	VDIVPS Z8, Z6, Z6
+	VDIVPS Z8, Z7, Z7
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -3795,11 +3879,11 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Z8
-	VMULPS Z8, Z0, Z0
-	VMULPS Z8, Z2, Z2
-	VMULPS Z8, Z4, Z4
-	VMULPS Z8, Z6, Z6
+	VBROADCASTSS tileArgs_divisor(AX), Z8
+	VDIVPS Z8, Z0, Z0
+	VDIVPS Z8, Z2, Z2
+	VDIVPS Z8, Z4, Z4
+	VDIVPS Z8, Z6, Z6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -3872,11 +3956,11 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Z8
-	VMULPS Z8, Z0, Z0
-	VMULPS Z8, Z2, Z2
-	VMULPS Z8, Z4, Z4
-	VMULPS Z8, Z6, Z6
+	VBROADCASTSS tileArgs_divisor(AX), Z8
+	VDIVPS Z8, Z0, Z0
+	VDIVPS Z8, Z2, Z2
+	VDIVPS Z8, Z4, Z4
+	VDIVPS Z8, Z6, Z6
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -3987,17 +4071,17 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Z10
-	VMULPS Z10, Z0, Z0
-	VMULPS Z10, Z1, Z1
-	VMULPS Z10, Z2, Z2
-	VMULPS Z10, Z3, Z3
-	VMULPS Z10, Z4, Z4
-	VMULPS Z10, Z5, Z5
-	VMULPS Z10, Z6, Z6
-	VMULPS Z10, Z7, Z7
-	VMULPS Z10, Z8, Z8
-	VMULPS Z10, Z9, Z9
+	VBROADCASTSS tileArgs_divisor(AX), Z10
+	VDIVPS Z10, Z0, Z0
+	VDIVPS Z10, Z1, Z1
+	VDIVPS Z10, Z2, Z2
+	VDIVPS Z10, Z3, Z3
+	VDIVPS Z10, Z4, Z4
+	VDIVPS Z10, Z5, Z5
+	VDIVPS Z10, Z6, Z6
+	VDIVPS Z10, Z7, Z7
+	VDIVPS Z10, Z8, Z8
+	VDIVPS Z10, Z9, Z9
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -4097,12 +4181,12 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Z10
-	VMULPS Z10, Z0, Z0
-	VMULPS Z10, Z2, Z2
-	VMULPS Z10, Z4, Z4
-	VMULPS Z10, Z6, Z6
-	VMULPS Z10, Z8, Z8
+	VBROADCASTSS tileArgs_divisor(AX), Z10
+	VDIVPS Z10, Z0, Z0
+	VDIVPS Z10, Z2, Z2
+	VDIVPS Z10, Z4, Z4
+	VDIVPS Z10, Z6, Z6
+	VDIVPS Z10, Z8, Z8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -4185,12 +4269,12 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Z10
-	VMULPS Z10, Z0, Z0
-	VMULPS Z10, Z2, Z2
-	VMULPS Z10, Z4, Z4
-	VMULPS Z10, Z6, Z6
-	VMULPS Z10, Z8, Z8
+	VBROADCASTSS tileArgs_divisor(AX), Z10
+	VDIVPS Z10, Z0, Z0
+	VDIVPS Z10, Z2, Z2
+	VDIVPS Z10, Z4, Z4
+	VDIVPS Z10, Z6, Z6
+	VDIVPS Z10, Z8, Z8
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -4313,19 +4397,19 @@ tap4:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap4
-	VBROADCASTSS tileArgs_scale(AX), Z12
-	VMULPS Z12, Z0, Z0
-	VMULPS Z12, Z1, Z1
-	VMULPS Z12, Z2, Z2
-	VMULPS Z12, Z3, Z3
-	VMULPS Z12, Z4, Z4
-	VMULPS Z12, Z5, Z5
-	VMULPS Z12, Z6, Z6
-	VMULPS Z12, Z7, Z7
-	VMULPS Z12, Z8, Z8
-	VMULPS Z12, Z9, Z9
-	VMULPS Z12, Z10, Z10
-	VMULPS Z12, Z11, Z11
+	VBROADCASTSS tileArgs_divisor(AX), Z12
+	VDIVPS Z12, Z0, Z0
+	VDIVPS Z12, Z1, Z1
+	VDIVPS Z12, Z2, Z2
+	VDIVPS Z12, Z3, Z3
+	VDIVPS Z12, Z4, Z4
+	VDIVPS Z12, Z5, Z5
+	VDIVPS Z12, Z6, Z6
+	VDIVPS Z12, Z7, Z7
+	VDIVPS Z12, Z8, Z8
+	VDIVPS Z12, Z9, Z9
+	VDIVPS Z12, Z10, Z10
+	VDIVPS Z12, Z11, Z11
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
@@ -4438,13 +4522,13 @@ tap9:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap9
-	VBROADCASTSS tileArgs_scale(AX), Z12
-	VMULPS Z12, Z0, Z0
-	VMULPS Z12, Z2, Z2
-	VMULPS Z12, Z4, Z4
-	VMULPS Z12, Z6, Z6
-	VMULPS Z12, Z8, Z8
-	VMULPS Z12, Z10, Z10
+	VBROADCASTSS tileArgs_divisor(AX), Z12
+	VDIVPS Z12, Z0, Z0
+	VDIVPS Z12, Z2, Z2
+	VDIVPS Z12, Z4, Z4
+	VDIVPS Z12, Z6, Z6
+	VDIVPS Z12, Z8, Z8
+	VDIVPS Z12, Z10, Z10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip10
@@ -4537,13 +4621,13 @@ tap14:
 	ADDQ $16, CX
 	CMPQ CX, tileArgs_tapsEnd(AX)
 	JLT tap14
-	VBROADCASTSS tileArgs_scale(AX), Z12
-	VMULPS Z12, Z0, Z0
-	VMULPS Z12, Z2, Z2
-	VMULPS Z12, Z4, Z4
-	VMULPS Z12, Z6, Z6
-	VMULPS Z12, Z8, Z8
-	VMULPS Z12, Z10, Z10
+	VBROADCASTSS tileArgs_divisor(AX), Z12
+	VDIVPS Z12, Z0, Z0
+	VDIVPS Z12, Z2, Z2
+	VDIVPS Z12, Z4, Z4
+	VDIVPS Z12, Z6, Z6
+	VDIVPS Z12, Z8, Z8
+	VDIVPS Z12, Z10, Z10
 	MOVQ tileArgs_residual(AX), DX
 	CMPQ DX, $0
 	JEQ skip15
@@ -4603,6 +4687,199 @@ skip17:
 	VMOVUPS Z8, K1, (DX)
 	ADDQ CX, DX
 	VMOVUPS Z10, K1, (DX)
+	ADDQ $64, BX
+skip13:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_mean_avx512(p *tileArgs)
+TEXT ·window_mean_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	VXORPS Z1, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z5
+	VXORPS Z2, Z2, Z2
+	VBROADCASTSS constants<>+68(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Z7
+	VMOVUPS 64(DX), Z8
+	VADDPS Z7, Z1, Z1
+	VMINPS Z7, Z3, Z3
+	VMAXPS Z7, Z5, Z5
+	VADDPS Z8, Z2, Z2
+	VMINPS Z8, Z4, Z4
+	VMAXPS Z8, Z6, Z6
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	VBROADCASTSS tileArgs_divisor(AX), Z0
+	VDIVPS Z0, Z1, Z7
+	VDIVPS Z0, Z2, Z8
+	VMAXPS Z7, Z3, Z9
+	VMAXPS Z8, Z4, Z10
+	VMINPS Z9, Z5, Z9
+	VMINPS Z10, Z6, Z10
+	VCMPPS $0, Z5, Z3, K2
+	VBLENDMPS Z9, Z7, K2, Z11
+	VCMPPS $0, Z6, Z4, K2
+	VBLENDMPS Z10, Z8, K2, Z12
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z11, Z11
+	VADDPS 64(DX), Z12, Z12
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z11, Z1, Z11
+	VMAXPS Z12, Z1, Z12
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z11, Z1, Z11
+	VMINPS Z12, Z1, Z12
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z11, (DX)
+	VMOVUPS Z12, 64(DX)
+	ADDQ $128, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	MOVQ tileArgs_rest(AX), DX
+	CMPQ DX, $0
+	JEQ skip8
+	VXORPS Z1, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap9:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Z4
+	VADDPS Z4, Z1, Z1
+	VMINPS Z4, Z2, Z2
+	VMAXPS Z4, Z3, Z3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap9
+	VBROADCASTSS tileArgs_divisor(AX), Z0
+	VDIVPS Z0, Z1, Z4
+	VMAXPS Z4, Z2, Z5
+	VMINPS Z5, Z3, Z5
+	VCMPPS $0, Z3, Z2, K2
+	VBLENDMPS Z5, Z4, K2, Z6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip10
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z6, Z6
+skip10:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z6, Z1, Z6
+skip11:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z6, Z1, Z6
+skip12:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ $64, BX
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	VXORPS Z1, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap14:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS.Z (DX), K1, Z4
+	VADDPS Z4, Z1, Z1
+	VMINPS Z4, Z2, Z2
+	VMAXPS Z4, Z3, Z3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap14
+	VBROADCASTSS tileArgs_divisor(AX), Z0
+	VDIVPS Z0, Z1, Z4
+	VMAXPS Z4, Z2, Z5
+	VMINPS Z5, Z3, Z5
+	VCMPPS $0, Z3, Z2, K2
+	VBLENDMPS Z5, Z4, K2, Z6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip15
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS Z1, Z6, Z6
+skip15:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z6, Z1, Z6
+skip16:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z6, Z1, Z6
+skip17:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z6, K1, (DX)
 	ADDQ $64, BX
 skip13:
 	MOVQ tileArgs_in(AX), DX
@@ -6256,4 +6533,6 @@ DATA constants<>+48(SB)/4, $0x0000000c
 DATA constants<>+52(SB)/4, $0x0000000d
 DATA constants<>+56(SB)/4, $0x0000000e
 DATA constants<>+60(SB)/4, $0x0000000f
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+64(SB)/4, $0xff800000
+DATA constants<>+68(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $72

@@ -2336,10 +2336,8 @@ tiles1:
 	CMP R15, R1
 	BGE skip2
 wide3:
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVD tileArgs_weights(R0), R6
@@ -2395,8 +2393,7 @@ skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
 	BEQ skip8
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVD tileArgs_weights(R0), R6
@@ -2442,8 +2439,7 @@ skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
 	BEQ skip13
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVD tileArgs_weights(R0), R6
@@ -2543,10 +2539,8 @@ tiles1:
 	CMP R15, R1
 	BGE skip2
 wide3:
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	MOVD tileArgs_in(R0), R5
@@ -2621,8 +2615,7 @@ skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
 	BEQ skip8
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
@@ -2679,8 +2672,7 @@ skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
 	BEQ skip13
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
 	ADD R1, R5
@@ -2817,10 +2809,8 @@ tiles1:
 	CMP R15, R1
 	BGE skip2
 wide3:
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -2914,8 +2904,7 @@ skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
 	BEQ skip8
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
@@ -2983,8 +2972,7 @@ skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
 	BEQ skip13
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	MOVD tileArgs_in(R0), R5
@@ -3158,10 +3146,8 @@ tiles1:
 	CMP R15, R1
 	BGE skip2
 wide3:
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -3274,8 +3260,7 @@ skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
 	BEQ skip8
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -3354,8 +3339,7 @@ skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
 	BEQ skip13
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -3566,10 +3550,8 @@ tiles1:
 	CMP R15, R1
 	BGE skip2
 wide3:
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -3701,8 +3683,7 @@ skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
 	BEQ skip8
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -3792,8 +3773,7 @@ skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
 	BEQ skip13
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -4041,10 +4021,8 @@ tiles1:
 	CMP R15, R1
 	BGE skip2
 wide3:
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
+	WORD $0x3dc001c1 // ldr q1, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
@@ -4195,8 +4173,7 @@ skip2:
 	MOVD tileArgs_rest(R0), R3
 	CMP $0, R3
 	BEQ skip8
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -4297,8 +4274,7 @@ skip8:
 	MOVD tileArgs_tail(R0), R3
 	CMP $0, R3
 	BEQ skip13
-	ADD $tileArgs_scale, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc001c0 // ldr q0, [x14, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
@@ -4601,10 +4577,10 @@ tap4:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap4
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip5
@@ -4659,9 +4635,9 @@ tap9:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap9
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip10
@@ -4717,9 +4693,9 @@ lanes15:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap14
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip16
@@ -4821,12 +4797,12 @@ tap4:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap4
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e24fc21 // fdiv v1.4s, v1.4s, v4.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
+	WORD $0x6e24fc63 // fdiv v3.4s, v3.4s, v4.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip5
@@ -4897,10 +4873,10 @@ tap9:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap9
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip10
@@ -4976,10 +4952,10 @@ lanes16:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap14
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24fc00 // fdiv v0.4s, v0.4s, v4.4s
+	WORD $0x6e24fc42 // fdiv v2.4s, v2.4s, v4.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip17
@@ -5112,14 +5088,14 @@ tap4:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap4
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x6e26fc00 // fdiv v0.4s, v0.4s, v6.4s
+	WORD $0x6e26fc21 // fdiv v1.4s, v1.4s, v6.4s
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x6e26fc63 // fdiv v3.4s, v3.4s, v6.4s
+	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip5
@@ -5206,11 +5182,11 @@ tap9:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap9
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x6e26fc00 // fdiv v0.4s, v0.4s, v6.4s
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip10
@@ -5306,11 +5282,11 @@ lanes17:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap14
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e6 // ld1r {v6.4s}, [x15]
-	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
-	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
-	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x6e26fc00 // fdiv v0.4s, v0.4s, v6.4s
+	WORD $0x6e26fc42 // fdiv v2.4s, v2.4s, v6.4s
+	WORD $0x6e26fc84 // fdiv v4.4s, v4.4s, v6.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip18
@@ -5474,16 +5450,16 @@ tap4:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap4
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc21 // fmul v1.4s, v1.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc63 // fmul v3.4s, v3.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
-	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x6e28fc00 // fdiv v0.4s, v0.4s, v8.4s
+	WORD $0x6e28fc21 // fdiv v1.4s, v1.4s, v8.4s
+	WORD $0x6e28fc42 // fdiv v2.4s, v2.4s, v8.4s
+	WORD $0x6e28fc63 // fdiv v3.4s, v3.4s, v8.4s
+	WORD $0x6e28fc84 // fdiv v4.4s, v4.4s, v8.4s
+	WORD $0x6e28fca5 // fdiv v5.4s, v5.4s, v8.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
+	WORD $0x6e28fce7 // fdiv v7.4s, v7.4s, v8.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip5
@@ -5586,12 +5562,12 @@ tap9:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap9
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28fc00 // fdiv v0.4s, v0.4s, v8.4s
+	WORD $0x6e28fc42 // fdiv v2.4s, v2.4s, v8.4s
+	WORD $0x6e28fc84 // fdiv v4.4s, v4.4s, v8.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip10
@@ -5707,12 +5683,12 @@ lanes18:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap14
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9e8 // ld1r {v8.4s}, [x15]
-	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
-	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
-	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
-	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x6e28fc00 // fdiv v0.4s, v0.4s, v8.4s
+	WORD $0x6e28fc42 // fdiv v2.4s, v2.4s, v8.4s
+	WORD $0x6e28fc84 // fdiv v4.4s, v4.4s, v8.4s
+	WORD $0x6e28fcc6 // fdiv v6.4s, v6.4s, v8.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip19
@@ -5907,18 +5883,18 @@ tap4:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap4
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
-	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
-	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
-	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2afc00 // fdiv v0.4s, v0.4s, v10.4s
+	WORD $0x6e2afc21 // fdiv v1.4s, v1.4s, v10.4s
+	WORD $0x6e2afc42 // fdiv v2.4s, v2.4s, v10.4s
+	WORD $0x6e2afc63 // fdiv v3.4s, v3.4s, v10.4s
+	WORD $0x6e2afc84 // fdiv v4.4s, v4.4s, v10.4s
+	WORD $0x6e2afca5 // fdiv v5.4s, v5.4s, v10.4s
+	WORD $0x6e2afcc6 // fdiv v6.4s, v6.4s, v10.4s
+	WORD $0x6e2afce7 // fdiv v7.4s, v7.4s, v10.4s
+	WORD $0x6e2afd08 // fdiv v8.4s, v8.4s, v10.4s
+	WORD $0x6e2afd29 // fdiv v9.4s, v9.4s, v10.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip5
@@ -6037,13 +6013,13 @@ tap9:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap9
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x6e2afc00 // fdiv v0.4s, v0.4s, v10.4s
+	WORD $0x6e2afc42 // fdiv v2.4s, v2.4s, v10.4s
+	WORD $0x6e2afc84 // fdiv v4.4s, v4.4s, v10.4s
+	WORD $0x6e2afcc6 // fdiv v6.4s, v6.4s, v10.4s
+	WORD $0x6e2afd08 // fdiv v8.4s, v8.4s, v10.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip10
@@ -6179,13 +6155,13 @@ lanes19:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap14
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9ea // ld1r {v10.4s}, [x15]
-	WORD $0x6e2adc00 // fmul v0.4s, v0.4s, v10.4s
-	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
-	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
-	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
-	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	WORD $0x6e2afc00 // fdiv v0.4s, v0.4s, v10.4s
+	WORD $0x6e2afc42 // fdiv v2.4s, v2.4s, v10.4s
+	WORD $0x6e2afc84 // fdiv v4.4s, v4.4s, v10.4s
+	WORD $0x6e2afcc6 // fdiv v6.4s, v6.4s, v10.4s
+	WORD $0x6e2afd08 // fdiv v8.4s, v8.4s, v10.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip20
@@ -6411,20 +6387,20 @@ tap4:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap4
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc21 // fmul v1.4s, v1.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc63 // fmul v3.4s, v3.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdce7 // fmul v7.4s, v7.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
-	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	WORD $0x6e2cfc00 // fdiv v0.4s, v0.4s, v12.4s
+	WORD $0x6e2cfc21 // fdiv v1.4s, v1.4s, v12.4s
+	WORD $0x6e2cfc42 // fdiv v2.4s, v2.4s, v12.4s
+	WORD $0x6e2cfc63 // fdiv v3.4s, v3.4s, v12.4s
+	WORD $0x6e2cfc84 // fdiv v4.4s, v4.4s, v12.4s
+	WORD $0x6e2cfca5 // fdiv v5.4s, v5.4s, v12.4s
+	WORD $0x6e2cfcc6 // fdiv v6.4s, v6.4s, v12.4s
+	WORD $0x6e2cfce7 // fdiv v7.4s, v7.4s, v12.4s
+	WORD $0x6e2cfd08 // fdiv v8.4s, v8.4s, v12.4s
+	WORD $0x6e2cfd29 // fdiv v9.4s, v9.4s, v12.4s
+	WORD $0x6e2cfd4a // fdiv v10.4s, v10.4s, v12.4s
+	WORD $0x6e2cfd6b // fdiv v11.4s, v11.4s, v12.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip5
@@ -6559,14 +6535,14 @@ tap9:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap9
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x6e2cfc00 // fdiv v0.4s, v0.4s, v12.4s
+	WORD $0x6e2cfc42 // fdiv v2.4s, v2.4s, v12.4s
+	WORD $0x6e2cfc84 // fdiv v4.4s, v4.4s, v12.4s
+	WORD $0x6e2cfcc6 // fdiv v6.4s, v6.4s, v12.4s
+	WORD $0x6e2cfd08 // fdiv v8.4s, v8.4s, v12.4s
+	WORD $0x6e2cfd4a // fdiv v10.4s, v10.4s, v12.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip10
@@ -6722,14 +6698,14 @@ lanes20:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R2
 	BLT tap14
-	ADD $tileArgs_scale, R0, R15
+	ADD $tileArgs_divisor, R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	WORD $0x6e2cdc00 // fmul v0.4s, v0.4s, v12.4s
-	WORD $0x6e2cdc42 // fmul v2.4s, v2.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
-	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
-	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x6e2cfc00 // fdiv v0.4s, v0.4s, v12.4s
+	WORD $0x6e2cfc42 // fdiv v2.4s, v2.4s, v12.4s
+	WORD $0x6e2cfc84 // fdiv v4.4s, v4.4s, v12.4s
+	WORD $0x6e2cfcc6 // fdiv v6.4s, v6.4s, v12.4s
+	WORD $0x6e2cfd08 // fdiv v8.4s, v8.4s, v12.4s
+	WORD $0x6e2cfd4a // fdiv v10.4s, v10.4s, v12.4s
 	MOVD tileArgs_residual(R0), R3
 	CMP $0, R3
 	BEQ skip21
@@ -6893,6 +6869,244 @@ lanes34:
 	BEQ lanes35
 	WORD $0x4d9f81ea // st1 {v10.s}[2], [x15], #4
 lanes35:
+	ADD $16, R1
+skip13:
+	MOVD tileArgs_in(R0), R3
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R3
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R3
+	ADD $-1, R3
+	MOVD R3, tileArgs_tiles(R0)
+	CMP $0, R3
+	BNE tiles1
+	RET
+
+// func window_mean_neon(p *tileArgs)
+TEXT ·window_mean_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+wide3:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x3dc005c3 // ldr q3, [x14, #16]
+	WORD $0x3dc001c5 // ldr q5, [x14, #0]
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x3dc005c4 // ldr q4, [x14, #16]
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_taps(R0), R2
+tap4:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x4ea7f463 // fmin v3.4s, v3.4s, v7.4s
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	ADD $16, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap4
+	ADD $tileArgs_divisor, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20fc27 // fdiv v7.4s, v1.4s, v0.4s
+	WORD $0x6e20fc48 // fdiv v8.4s, v2.4s, v0.4s
+	WORD $0x4e27f469 // fmax v9.4s, v3.4s, v7.4s
+	WORD $0x4e28f48a // fmax v10.4s, v4.4s, v8.4s
+	WORD $0x4ea9f4a9 // fmin v9.4s, v5.4s, v9.4s
+	WORD $0x4eaaf4ca // fmin v10.4s, v6.4s, v10.4s
+	WORD $0x4e23e4ab // fcmeq v11.4s, v5.4s, v3.4s
+	WORD $0x6e671d2b // bsl v11.16b, v9.16b, v7.16b
+	WORD $0x4e24e4cc // fcmeq v12.4s, v6.4s, v4.4s
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+skip5:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e2bf42b // fmax v11.4s, v1.4s, v11.4s
+	WORD $0x4e2cf42c // fmax v12.4s, v1.4s, v12.4s
+skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+skip7:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d80006b // str q11, [x3, #0]
+	WORD $0x3d80046c // str q12, [x3, #16]
+	ADD $32, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT wide3
+skip2:
+	MOVD tileArgs_rest(R0), R3
+	CMP $0, R3
+	BEQ skip8
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x3dc005c2 // ldr q2, [x14, #16]
+	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_taps(R0), R2
+tap9:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $16, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap9
+	ADD $tileArgs_divisor, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20fc24 // fdiv v4.4s, v1.4s, v0.4s
+	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
+	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
+	WORD $0x4e22e466 // fcmeq v6.4s, v3.4s, v2.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip10
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
+skip10:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
+skip11:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+skip12:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	ADD $16, R1
+skip8:
+	MOVD tileArgs_tail(R0), R3
+	CMP $0, R3
+	BEQ skip13
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x3dc005c2 // ldr q2, [x14, #16]
+	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_taps(R0), R2
+tap14:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $16, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap14
+	ADD $tileArgs_divisor, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20fc24 // fdiv v4.4s, v1.4s, v0.4s
+	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
+	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
+	WORD $0x4e22e466 // fcmeq v6.4s, v3.4s, v2.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip16
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
+skip16:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip18
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
+skip18:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+skip19:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+lanes20:
 	ADD $16, R1
 skip13:
 	MOVD tileArgs_in(R0), R3
@@ -9210,4 +9424,12 @@ skip13:
 	BNE tiles1
 	RET
 
-GLOBL constants<>(SB), RODATA|NOPTR, $4
+DATA constants<>+0(SB)/4, $0xff800000
+DATA constants<>+4(SB)/4, $0xff800000
+DATA constants<>+8(SB)/4, $0xff800000
+DATA constants<>+12(SB)/4, $0xff800000
+DATA constants<>+16(SB)/4, $0x7f800000
+DATA constants<>+20(SB)/4, $0x7f800000
+DATA constants<>+24(SB)/4, $0x7f800000
+DATA constants<>+28(SB)/4, $0x7f800000
+GLOBL constants<>(SB), RODATA|NOPTR, $32

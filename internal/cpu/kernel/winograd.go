@@ -58,8 +58,9 @@ type Transform struct {
 	args         tileArgs
 }
 
-// Transform computes t, which has at least one channel.
-func (s *Set) Transform(kind TransformKind, t *Transform) {
+// Transform computes t, which has at least one channel. For an Output kind it reports whether the results were finite
+// before the bias; it may deny that of results near the largest number.
+func (s *Set) Transform(kind TransformKind, t *Transform) (finite bool) {
 	matrix := transformMatrices[kind]
 	side, rows, columns, epilogue := len(matrix[0]), len(matrix), len(matrix), &Epilogue{}
 	finishes := rows < side
@@ -67,8 +68,7 @@ func (s *Set) Transform(kind TransformKind, t *Transform) {
 		rows, columns, epilogue = min(rows, t.Rows), min(columns, t.Columns), &t.Epilogue
 	}
 	if s.peak == nil {
-		t.plain(matrix, rows, columns, finishes)
-		return
+		return IsFinite(t.plain(matrix, rows, columns, finishes))
 	}
 	if min(t.In.Step, t.Out.Step, t.ResidualStep, rows-1, t.Channels-1) < 0 || len(t.Scratch) < TransformScratch ||
 		finishes && len(t.Bias) < s.Padded(t.Channels) {
@@ -85,9 +85,14 @@ func (s *Set) Transform(kind TransformKind, t *Transform) {
 	p.tiles, p.outStep, p.starts, p.bias = rows, 4*t.Out.Step, address(t.Scratch), address(t.Bias)
 	p.unrolled, p.tail = 4*(t.Channels&^(s.Lanes-1)), t.Channels&(s.Lanes-1)
 	s.transforms[kind][columns-1](p)
+	return IsFinite(t.Scratch[0])
 }
 
-func (t *Transform) plain(matrix [][]float32, rows, columns int, finishes bool) {
+// IsFinite reports whether v is neither infinite nor NaN.
+func IsFinite(v float32) bool { return math.Abs(float64(v)) <= math.MaxFloat32 }
+
+// plain returns the sum of the results before the bias.
+func (t *Transform) plain(matrix [][]float32, rows, columns int, finishes bool) (checksum float32) {
 	for c := range t.Channels {
 		for i, left := range matrix[:rows] {
 			var between [6]float32
@@ -101,6 +106,7 @@ func (t *Transform) plain(matrix [][]float32, rows, columns int, finishes bool) 
 				for x, factor := range right {
 					sum += factor * between[x]
 				}
+				checksum += sum
 				if finishes {
 					sum = t.apply(sum+t.Bias[c], j, i*t.ResidualStep+c)
 				}
@@ -108,4 +114,5 @@ func (t *Transform) plain(matrix [][]float32, rows, columns int, finishes bool) 
 			}
 		}
 	}
+	return checksum
 }

@@ -447,6 +447,8 @@ TEXT ·winograd_output2_2_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -459,20 +461,20 @@ channel2:
 	MOVD $4, R6
 column3:
 	MOVD R3, R4
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	ADD R5, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	ADD R5, R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	ADD R5, R4
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801041 // str q1, [x2, #64]
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	ADD R5, R4
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	ADD R5, R4
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801043 // str q3, [x2, #64]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -484,51 +486,53 @@ column3:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row4:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16882 // ldr q2, [x4, x1]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3ce16884 // ldr q4, [x4, x1]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R5, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 skip6:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip7
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
 skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD R5, R4
-	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3d800083 // str q3, [x4, #0]
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -558,56 +562,56 @@ skip1:
 	MOVD $4, R6
 column9:
 	MOVD R3, R4
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes10
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes10
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes10:
-	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes11
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes11
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes11:
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes12:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes11:
+	ADD R5, R4
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes12:
+	ADD R5, R4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
 lanes13:
 	ADD R5, R4
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801041 // str q1, [x2, #64]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801043 // str q3, [x2, #64]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -619,84 +623,86 @@ lanes13:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row14:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16882 // ldr q2, [x4, x1]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3ce16884 // ldr q4, [x4, x1]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes16
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes16
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R5, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes17
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes17
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes17:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip15:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip18
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 skip18:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip19
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
 skip19:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes20
-	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes20
-	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes20:
 	ADD R5, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes21
-	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes21
-	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes21:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
@@ -714,6 +720,11 @@ lanes21:
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
 skip8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_starts(R0), R4
+	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
 // func winograd_output2_1_neon(p *tileArgs)
@@ -721,6 +732,8 @@ TEXT ·winograd_output2_1_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -733,20 +746,20 @@ channel2:
 	MOVD $4, R6
 column3:
 	MOVD R3, R4
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	ADD R5, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	ADD R5, R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
 	ADD R5, R4
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801041 // str q1, [x2, #64]
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	ADD R5, R4
+	WORD $0x3dc00085 // ldr q5, [x4, #0]
+	ADD R5, R4
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801043 // str q3, [x2, #64]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -758,41 +771,43 @@ column3:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row4:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16881 // ldr q1, [x4, x1]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3ce16883 // ldr q3, [x4, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 skip6:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip7
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -822,56 +837,56 @@ skip1:
 	MOVD $4, R6
 column9:
 	MOVD R3, R4
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes10
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes10
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes10:
-	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes11
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes11
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes11:
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes12:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
+lanes11:
+	ADD R5, R4
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes12:
+	ADD R5, R4
+	WORD $0x6f00e405 // movi v5.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
 lanes13:
 	ADD R5, R4
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801041 // str q1, [x2, #64]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
+	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801043 // str q3, [x2, #64]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -883,57 +898,59 @@ lanes13:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row14:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16881 // ldr q1, [x4, x1]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3ce16883 // ldr q3, [x4, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes16
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes16
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes16:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 skip15:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip17
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 skip17:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip18
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 skip18:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes19
-	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes19
-	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes19:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
@@ -951,6 +968,11 @@ lanes19:
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
 skip8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_starts(R0), R4
+	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
 // func winograd_input4_6_neon(p *tileArgs)
@@ -1669,6 +1691,8 @@ TEXT ·winograd_output4_4_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -1681,10 +1705,6 @@ channel2:
 	MOVD $6, R6
 column3:
 	MOVD R3, R4
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	ADD R5, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	ADD R5, R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -1693,27 +1713,31 @@ column3:
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	ADD R5, R4
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -1725,82 +1749,84 @@ column3:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row4:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16881 // ldr q1, [x4, x1]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x3ce16883 // ldr q3, [x4, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
 	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
 	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4e22f422 // fmax v2.4s, v1.4s, v2.4s
-	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
-	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x4e29f469 // fmax v9.4s, v3.4s, v9.4s
+	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
 skip6:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip7
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
-	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	WORD $0x4ea9f469 // fmin v9.4s, v3.4s, v9.4s
+	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
 skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
-	ADD R5, R4
 	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD R5, R4
-	WORD $0x3d800087 // str q7, [x4, #0]
+	WORD $0x3d800084 // str q4, [x4, #0]
 	ADD R5, R4
-	WORD $0x3d800085 // str q5, [x4, #0]
+	WORD $0x3d800089 // str q9, [x4, #0]
+	ADD R5, R4
+	WORD $0x3d800087 // str q7, [x4, #0]
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -1830,93 +1856,93 @@ skip1:
 	MOVD $6, R6
 column9:
 	MOVD R3, R4
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes10
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes10
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes10:
-	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes11
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes11
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes11:
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes12:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes13:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes14:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes13:
+	ADD R5, R4
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes14:
+	ADD R5, R4
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes15:
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -1928,149 +1954,151 @@ lanes15:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row16:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16881 // ldr q1, [x4, x1]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
-	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x3ce16883 // ldr q3, [x4, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes18
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes18:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes19
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes19
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes19:
-	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4e23d484 // fadd v4.4s, v4.4s, v3.4s
 	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes20
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes20
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes20:
-	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
 	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes21
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes21
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes21:
-	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip22
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
-	WORD $0x4e22f422 // fmax v2.4s, v1.4s, v2.4s
-	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
-	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	WORD $0x4e24f464 // fmax v4.4s, v3.4s, v4.4s
+	WORD $0x4e29f469 // fmax v9.4s, v3.4s, v9.4s
+	WORD $0x4e27f467 // fmax v7.4s, v3.4s, v7.4s
 skip22:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip23
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
-	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
-	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+	WORD $0x4ea4f464 // fmin v4.4s, v3.4s, v4.4s
+	WORD $0x4ea9f469 // fmin v9.4s, v3.4s, v9.4s
+	WORD $0x4ea7f467 // fmin v7.4s, v3.4s, v7.4s
 skip23:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes24
-	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes24
-	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes24:
 	ADD R5, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
+	WORD $0x0d9f81e4 // st1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes25
-	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
+	WORD $0x0d9f91e4 // st1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes25
-	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
+	WORD $0x4d9f81e4 // st1 {v4.s}[2], [x15], #4
 lanes25:
+	ADD R5, R4
+	ADD $0, R4, R15
+	WORD $0x0d9f81e9 // st1 {v9.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0d9f91e9 // st1 {v9.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4d9f81e9 // st1 {v9.s}[2], [x15], #4
+lanes26:
 	ADD R5, R4
 	ADD $0, R4, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes26
+	BEQ lanes27
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
-lanes26:
-	ADD R5, R4
-	ADD $0, R4, R15
-	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes27
-	WORD $0x0d9f91e5 // st1 {v5.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes27
-	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
 lanes27:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
@@ -2088,6 +2116,11 @@ lanes27:
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
 skip8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_starts(R0), R4
+	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
 // func winograd_output4_3_neon(p *tileArgs)
@@ -2095,6 +2128,8 @@ TEXT ·winograd_output4_3_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2107,10 +2142,6 @@ channel2:
 	MOVD $6, R6
 column3:
 	MOVD R3, R4
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	ADD R5, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	ADD R5, R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -2119,27 +2150,31 @@ column3:
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	ADD R5, R4
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -2151,71 +2186,73 @@ column3:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row4:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d425 // fadd v5.4s, v1.4s, v2.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e24d466 // fadd v6.4s, v3.4s, v4.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
+	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e26d4a8 // fadd v8.4s, v5.4s, v6.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
-	WORD $0x3dc001c2 // ldr q2, [x14, #0]
-	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16882 // ldr q2, [x4, x1]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x3dc001c4 // ldr q4, [x14, #0]
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD tileArgs_bias(R0), R4
+	WORD $0x3ce16884 // ldr q4, [x4, x1]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R5, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R5, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
 skip6:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip7
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	WORD $0x4ea8f488 // fmin v8.4s, v4.4s, v8.4s
 skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD R5, R4
-	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3d800083 // str q3, [x4, #0]
 	ADD R5, R4
-	WORD $0x3d800086 // str q6, [x4, #0]
+	WORD $0x3d800088 // str q8, [x4, #0]
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -2245,93 +2282,93 @@ skip1:
 	MOVD $6, R6
 column9:
 	MOVD R3, R4
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes10
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes10
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes10:
-	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes11
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes11
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes11:
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes12:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes13:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes14:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes13:
+	ADD R5, R4
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes14:
+	ADD R5, R4
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes15:
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -2343,121 +2380,123 @@ lanes15:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row16:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d425 // fadd v5.4s, v1.4s, v2.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e24d466 // fadd v6.4s, v3.4s, v4.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
+	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e26d4a8 // fadd v8.4s, v5.4s, v6.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x4e26d4c6 // fadd v6.4s, v6.4s, v6.4s
-	WORD $0x3dc001c2 // ldr q2, [x14, #0]
-	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16882 // ldr q2, [x4, x1]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e28d508 // fadd v8.4s, v8.4s, v8.4s
+	WORD $0x3dc001c4 // ldr q4, [x14, #0]
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD tileArgs_bias(R0), R4
+	WORD $0x3ce16884 // ldr q4, [x4, x1]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes18
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes18:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R5, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes19
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes19
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes19:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R5, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes20
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes20
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes20:
-	WORD $0x4e22d4c6 // fadd v6.4s, v6.4s, v2.4s
+	WORD $0x4e24d508 // fadd v8.4s, v8.4s, v4.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip21
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	WORD $0x4e26f446 // fmax v6.4s, v2.4s, v6.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	WORD $0x4e28f488 // fmax v8.4s, v4.4s, v8.4s
 skip21:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip22
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	WORD $0x4ea6f446 // fmin v6.4s, v2.4s, v6.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+	WORD $0x4ea8f488 // fmin v8.4s, v4.4s, v8.4s
 skip22:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes23
-	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes23
-	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes23:
 	ADD R5, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes24
-	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes24
-	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes24:
 	ADD R5, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes25
-	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	WORD $0x0d9f91e8 // st1 {v8.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes25
-	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
 lanes25:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
@@ -2475,6 +2514,11 @@ lanes25:
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
 skip8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_starts(R0), R4
+	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
 // func winograd_output4_2_neon(p *tileArgs)
@@ -2482,6 +2526,8 @@ TEXT ·winograd_output4_2_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2494,10 +2540,6 @@ channel2:
 	MOVD $6, R6
 column3:
 	MOVD R3, R4
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	ADD R5, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	ADD R5, R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -2506,27 +2548,31 @@ column3:
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	ADD R5, R4
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -2538,60 +2584,62 @@ column3:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row4:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d425 // fadd v5.4s, v1.4s, v2.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
+	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16882 // ldr q2, [x4, x1]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3ce16884 // ldr q4, [x4, x1]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R5, R4
-	WORD $0x3dc00082 // ldr q2, [x4, #0]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00084 // ldr q4, [x4, #0]
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 skip6:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip7
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
 skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800082 // str q2, [x4, #0]
 	ADD R5, R4
-	WORD $0x3d800081 // str q1, [x4, #0]
+	WORD $0x3d800083 // str q3, [x4, #0]
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -2621,93 +2669,93 @@ skip1:
 	MOVD $6, R6
 column9:
 	MOVD R3, R4
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes10
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes10
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes10:
-	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes11
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes11
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes11:
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes12:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes13:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes14:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes13:
+	ADD R5, R4
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes14:
+	ADD R5, R4
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes15:
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -2719,93 +2767,95 @@ lanes15:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row16:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d425 // fadd v5.4s, v1.4s, v2.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
-	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
+	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
+	WORD $0x4e26d4a7 // fadd v7.4s, v5.4s, v6.4s
+	WORD $0x4e27d442 // fadd v2.4s, v2.4s, v7.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16882 // ldr q2, [x4, x1]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x3ce16884 // ldr q4, [x4, x1]
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes18
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes18:
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R5, R4
-	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes19
-	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes19
-	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
 lanes19:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip20
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
 skip20:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip21
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
 skip21:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes22
-	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes22
-	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes22:
 	ADD R5, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes23
-	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes23
-	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes23:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
@@ -2823,6 +2873,11 @@ lanes23:
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
 skip8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_starts(R0), R4
+	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
 // func winograd_output4_1_neon(p *tileArgs)
@@ -2830,6 +2885,8 @@ TEXT ·winograd_output4_1_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD tileArgs_tail(R0), R13
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
 	MOVD $0, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2842,10 +2899,6 @@ channel2:
 	MOVD $6, R6
 column3:
 	MOVD R3, R4
-	WORD $0x3dc00080 // ldr q0, [x4, #0]
-	ADD R5, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	ADD R5, R4
 	WORD $0x3dc00082 // ldr q2, [x4, #0]
 	ADD R5, R4
 	WORD $0x3dc00083 // ldr q3, [x4, #0]
@@ -2854,27 +2907,31 @@ column3:
 	ADD R5, R4
 	WORD $0x3dc00085 // ldr q5, [x4, #0]
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x3dc00086 // ldr q6, [x4, #0]
+	ADD R5, R4
+	WORD $0x3dc00087 // ldr q7, [x4, #0]
+	ADD R5, R4
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -2886,45 +2943,47 @@ column3:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row4:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16881 // ldr q1, [x4, x1]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3ce16883 // ldr q3, [x4, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x3dc00081 // ldr q1, [x4, #0]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00083 // ldr q3, [x4, #0]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip6
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 skip6:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip7
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 skip7:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
-	WORD $0x3d800080 // str q0, [x4, #0]
+	WORD $0x3d800082 // str q2, [x4, #0]
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R4
@@ -2954,93 +3013,93 @@ skip1:
 	MOVD $6, R6
 column9:
 	MOVD R3, R4
-	WORD $0x6f00e400 // movi v0.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes10
-	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes10
-	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
-lanes10:
-	ADD R5, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes11
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes11
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes11:
-	ADD R5, R4
 	WORD $0x6f00e402 // movi v2.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e2 // ld1 {v2.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x0ddf91e2 // ld1 {v2.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes12
+	BEQ lanes10
 	WORD $0x4ddf81e2 // ld1 {v2.s}[2], [x15], #4
-lanes12:
+lanes10:
 	ADD R5, R4
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes13
+	BEQ lanes11
 	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
-lanes13:
+lanes11:
 	ADD R5, R4
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes14
+	BEQ lanes12
 	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes14:
+lanes12:
 	ADD R5, R4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	ADD $0, R4, R15
 	WORD $0x0ddf81e5 // ld1 {v5.s}[0], [x15], #4
 	CMP $1, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x0ddf91e5 // ld1 {v5.s}[1], [x15], #4
 	CMP $2, R13
-	BEQ lanes15
+	BEQ lanes13
 	WORD $0x4ddf81e5 // ld1 {v5.s}[2], [x15], #4
+lanes13:
+	ADD R5, R4
+	WORD $0x6f00e406 // movi v6.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91e6 // ld1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81e6 // ld1 {v6.s}[2], [x15], #4
+lanes14:
+	ADD R5, R4
+	WORD $0x6f00e407 // movi v7.2d, #0
+	ADD $0, R4, R15
+	WORD $0x0ddf81e7 // ld1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91e7 // ld1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81e7 // ld1 {v7.s}[2], [x15], #4
 lanes15:
 	ADD R5, R4
-	WORD $0x4e22d426 // fadd v6.4s, v1.4s, v2.4s
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x4e24d467 // fadd v7.4s, v3.4s, v4.4s
-	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
-	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc00dc2 // ldr q2, [x14, #48]
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e24d468 // fadd v8.4s, v3.4s, v4.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e26d4a9 // fadd v9.4s, v5.4s, v6.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
-	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
-	WORD $0x4e23d422 // fadd v2.4s, v1.4s, v3.4s
-	WORD $0x4e27d4e7 // fadd v7.4s, v7.4s, v7.4s
-	WORD $0x3dc001c4 // ldr q4, [x14, #0]
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc029c6 // ldr q6, [x14, #160]
-	WORD $0x4e26cc65 // fmla v5.4s, v3.4s, v6.4s
-	WORD $0x4e24cc25 // fmla v5.4s, v1.4s, v4.4s
-	WORD $0x3d800040 // str q0, [x2, #0]
-	WORD $0x3d801842 // str q2, [x2, #96]
-	WORD $0x3d803047 // str q7, [x2, #192]
-	WORD $0x3d804845 // str q5, [x2, #288]
+	WORD $0x3dc00dc4 // ldr q4, [x14, #48]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
+	WORD $0x3dc019c4 // ldr q4, [x14, #96]
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	WORD $0x4e25d464 // fadd v4.4s, v3.4s, v5.4s
+	WORD $0x4e29d529 // fadd v9.4s, v9.4s, v9.4s
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc029c8 // ldr q8, [x14, #160]
+	WORD $0x4e28cca7 // fmla v7.4s, v5.4s, v8.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x3d800042 // str q2, [x2, #0]
+	WORD $0x3d801844 // str q4, [x2, #96]
+	WORD $0x3d803049 // str q9, [x2, #192]
+	WORD $0x3d804847 // str q7, [x2, #288]
 	ADD $16, R2
 	MOVD tileArgs_inPitch(R0), R15
 	ADD R15, R3
@@ -3052,61 +3111,63 @@ lanes15:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_residual(R0), R7
 row16:
-	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x3dc00842 // ldr q2, [x2, #32]
-	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc01044 // ldr q4, [x2, #64]
-	WORD $0x3dc01445 // ldr q5, [x2, #80]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00844 // ldr q4, [x2, #32]
+	WORD $0x3dc00c45 // ldr q5, [x2, #48]
+	WORD $0x3dc01046 // ldr q6, [x2, #64]
+	WORD $0x3dc01447 // ldr q7, [x2, #80]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	MOVD tileArgs_bias(R0), R4
-	WORD $0x3ce16881 // ldr q1, [x4, x1]
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x3ce16883 // ldr q3, [x4, x1]
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	MOVD tileArgs_residual(R0), R4
 	CMP $0, R4
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R5
 	ADD R1, R4
-	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $0, R4, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes18
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	WORD $0x0ddf91e3 // ld1 {v3.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes18
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+	WORD $0x4ddf81e3 // ld1 {v3.s}[2], [x15], #4
 lanes18:
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R4
 	CMP $0, R4
 	BEQ skip19
 	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e20f420 // fmax v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
 skip19:
 	MOVD tileArgs_hasHigh(R0), R4
 	CMP $0, R4
 	BEQ skip20
 	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
 skip20:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_pitch(R0), R5
 	ADD R1, R4
 	ADD $0, R4, R15
-	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
+	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes21
-	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
+	WORD $0x0d9f91e2 // st1 {v2.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes21
-	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
+	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes21:
 	MOVD tileArgs_out(R0), R4
 	MOVD tileArgs_outStep(R0), R15
@@ -3124,6 +3185,11 @@ lanes21:
 	MOVD R7, tileArgs_residual(R0)
 	ADD $16, R1
 skip8:
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	WORD $0x6e20d400 // faddp v0.4s, v0.4s, v0.4s
+	MOVD tileArgs_starts(R0), R4
+	WORD $0xbd000080 // str s0, [x4, #0]
 	RET
 
 DATA constants<>+0(SB)/4, $0x3f000000

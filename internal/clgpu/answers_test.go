@@ -1,0 +1,13 @@
+package clgpu
+
+import (
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/suite"
+)
+
+func TestAnswers(t *testing.T) {
+	suite.Answers(t, anylane.On(backend.NewDevice(newDriver(t, mainDevice(t), sharedCache()))))
+}
