@@ -82,11 +82,12 @@ class Anylane:
 
 
 class Driver:
-    """The program in driver/, built from this checkout."""
+    """The program in driver/: the given build, or else one from this checkout."""
 
-    def __init__(self, device: str, precision: str = "f32", strict: bool = False) -> None:
+    def __init__(self, device: str, precision: str = "f32", strict: bool = False, program: str | None = None) -> None:
         self.folder = tempfile.TemporaryDirectory()
-        if not (program := os.environ.get("ANYLANE_BENCH_DRIVER")):
+        program = program or os.environ.get("ANYLANE_BENCH_DRIVER")
+        if not program:
             program = str(Path(self.folder.name, "driver"))
             subprocess.run(["go", "build", "-o", program, "./bench/driver"], cwd=ROOT, check=True)
         self.command = [program, f"-device={device}", f"-precision={PRECISIONS.index(precision)}"]

@@ -104,6 +104,11 @@ func TestRewrites(t *testing.T) {
 			y := s.Map(ir.Div, d, s.Map(ir.Sqrt, s.Map(ir.Add, mean(s, s.Map(ir.Pow, d, number(2))), number(1e-5))))
 			return s.Map(ir.Add, s.Map(ir.Mul, y, s.Weights(7)), s.Weights(7))
 		}},
+		"layer norm by a power": {"LayerNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			d := s.Map(ir.Sub, x, mean(s, x))
+			variance := mean(s, s.Map(ir.Pow, d, number(2)))
+			return s.Map(ir.Mul, d, s.Map(ir.Pow, s.Map(ir.Add, variance, number(1e-5)), number(-0.5)))
+		}},
 		"RMS norm": {"RMSNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			scale := s.Map(ir.Div, number(1), s.Map(ir.Sqrt, s.Map(ir.Add, mean(s, s.Map(ir.Pow, x, number(2))), number(1e-6))))
 			return s.Map(ir.Mul, s.Weights(7), s.Map(ir.Mul, x, scale))
