@@ -1,102 +1,143 @@
 package anylane
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"runtime/debug"
 
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
 )
 
 // Load reads a model file and prepares it to run. It tells ONNX from TFLite by the contents. Weights that are kept in
-// other files must be in the model's folder.
-func Load(file string, options ...Option) (_ *Model, err error) {
-	contents := pages.Map(file)
-	if contents.Data == nil {
-		g, err := Read(file, options...)
-		if err != nil {
-			return nil, err
-		}
-		return load(file, g, options)
-	}
-	defer contents.Close()
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if err != nil && contents.IsCutShort() {
-			err = fmt.Errorf("loading %s: the file was cut short meanwhile", file)
-		}
-	}()
-	g, err := read(file, contents.Data, os.DirFS(filepath.Dir(file)), options)
-	if err != nil {
-		return nil, err
-	}
-	contents.Shed()
-	(*ir.Draft)(g).ShedWith(contents.Shed)
-	return load(file, g, options)
+// other files must be in the model's folder; a symbolic link may also lead to the folder where the model file really
+// lies. Load fails if a file changes meanwhile.
+func Load(file string, options ...Option) (*Model, error) {
+	return LoadFS(modelfile.Local{}, file, options...)
 }
 
 // LoadFS is Load for a file system, such as an embed.FS.
 func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
-	g, err := ReadFS(files, name, options...)
-	if err != nil {
-		return nil, err
+	var model *Model
+	err := withScratch(options, func(target plan.Target) error {
+		return withFile(files, name, target, func(source *ir.Model) (err error) {
+			model, err = compile(source, target)
+			return err
+		})
+	})
+	if err != nil && model != nil {
+		return nil, errors.Join(err, model.Close())
 	}
-	return load(name, g, options)
+	return model, err
 }
 
 // LoadBytes is Load for a model in memory. The model keeps no reference to data.
-func LoadBytes(data []byte, options ...Option) (*Model, error) {
-	g, err := ReadBytes(data, options...)
-	if err != nil {
-		return nil, err
-	}
-	return load(nameless, g, options)
-}
-
-func load(name string, g *graph.Graph, options []Option) (*Model, error) {
-	model, err := Compile(g, options...)
-	if err != nil {
-		return nil, fmt.Errorf("loading %s: %w", name, err)
-	}
-	return model, nil
+func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
+	err = withScratch(options, func(target plan.Target) error {
+		source, err := modelfile.Import(target.Load, data, nil, target.Limits)
+		if err == nil {
+			model, err = compile(source, target)
+		}
+		return loadError(nameless, err)
+	})
+	return model, err
 }
 
 // Compile prepares a graph to run. The model keeps no reference to the graph or its constants.
-func Compile(g *graph.Graph, options ...Option) (_ *Model, err error) {
-	defer recoverInto(&err)
+func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 	source, err := (*ir.Draft)(g).Model()
 	if err != nil {
 		return nil, err
 	}
-	return compile(source, options)
+	err = withScratch(options, func(target plan.Target) (err error) {
+		model, err = compile(source, target)
+		return err
+	})
+	return model, err
 }
 
 // Validate returns the error that Compile would for a mistake in g, or for anything that the device and the options
 // rule out. It allocates no memory for values, packs no weights, and builds nothing on the device; only constants that
 // fold together, such as a batch norm into weights, are computed.
-func Validate(g *graph.Graph, options ...Option) (err error) {
-	defer recoverInto(&err)
+func Validate(g *graph.Graph, options ...Option) error {
 	source, err := (*ir.Draft)(g).Model()
 	if err != nil {
 		return err
 	}
-	target, err := optimise(source, options)
-	if err == nil {
-		_, err = plan.Fallbacks(source.Graph, target)
+	return withScratch(options, func(target plan.Target) error {
+		if err := optimise(source, target); err != nil {
+			return err
+		}
+		_, err := plan.Fallbacks(source.Graph, target)
+		return err
+	})
+}
+
+// withTarget runs a load for the target that the options describe, and turns a panic into an error.
+func withTarget(options []Option, load func(plan.Target) error) (err error) {
+	defer recoverInto(&err)
+	target, err := targetOf(options)
+	if err != nil {
+		return err
+	}
+	if err := target.Load.Err(); err != nil {
+		return err
+	}
+
+	err = load(target)
+	if cancelled := target.Load.Err(); err != nil && cancelled != nil && !errors.Is(err, cancelled) {
+		return cancelled // which a stage may have reported as a fault of its own
 	}
 	return err
 }
 
-func compile(source *ir.Model, options []Option) (*Model, error) {
-	target, err := optimise(source, options)
+// withScratch is withTarget for a load that keeps no constant, so that they can be in mapped files and scratch memory.
+func withScratch(options []Option, load func(plan.Target) error) error {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	var scratch pages.Scratch
+	defer scratch.Close()
+	return withTarget(options, func(target plan.Target) error {
+		target.Load.Scratch = &scratch
+		return load(target)
+	})
+}
+
+// withFile imports a model file and uses it. If a file has changed by then, that is the error, whatever else went wrong.
+func withFile(files fs.FS, name string, target plan.Target, use func(*ir.Model) error) (err error) {
+	if files == nil {
+		return errors.New("the file system is nil")
+	}
+	file, err := modelfile.Open(target.Load, files, name, target.Limits)
 	if err != nil {
+		return err
+	}
+	defer file.Close()
+	defer func() { err = loadError(name, cmp.Or(file.Verify(), err)) }()
+	defer recoverInto(&err)
+
+	source, err := file.Import()
+	if err != nil {
+		return err
+	}
+	return use(source)
+}
+
+func loadError(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("loading %s: %w", name, err)
+}
+
+func compile(source *ir.Model, target plan.Target) (*Model, error) {
+	if err := optimise(source, target); err != nil {
 		return nil, err
 	}
 	planned, err := plan.Compile(source, target)
@@ -106,21 +147,18 @@ func compile(source *ir.Model, options []Option) (*Model, error) {
 	return newModel(planned, target.Device.Name()), nil
 }
 
-// optimise replaces the graph of a model by the best one for the target that the options describe.
-func optimise(source *ir.Model, options []Option) (target plan.Target, err error) {
-	if target, err = targetOf(options); err != nil {
-		return target, err
-	}
+// optimise replaces the graph of a model by the best one for the target.
+func optimise(source *ir.Model, target plan.Target) (err error) {
 	if err = target.Limits.Admits(source.Graph); err != nil {
-		return target, err
+		return err
 	}
-	if source.Graph, err = passes.Optimise(source.Graph); err != nil {
-		return target, err
+	if source.Graph, err = passes.Optimise(target.Load, source.Graph); err != nil {
+		return err
 	}
-	source.Graph, err = passes.Fuse(source.Graph, func(n *ir.Node) bool {
+	source.Graph, err = passes.Fuse(target.Load, source.Graph, func(n *ir.Node) bool {
 		return target.Device.Supports(n, target.Settings) == nil
 	})
-	return target, err
+	return err
 }
 
 func recoverInto(err *error) {

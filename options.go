@@ -1,6 +1,8 @@
 package anylane
 
 import (
+	"context"
+	"errors"
 	"fmt"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -40,13 +42,20 @@ func Precision(mode PrecisionMode) Option {
 	return func(t *plan.Target) { t.Settings.Precision = mode }
 }
 
+// Context stops a load when ctx ends; the error then matches ctx.Err(). It serves every function that takes options. The
+// model does not keep ctx, and its runs have contexts of their own.
+func Context(ctx context.Context) Option { return func(t *plan.Target) { t.Load.Context = ctx } }
+
 func targetOf(options []Option) (t plan.Target, err error) {
+	t.Load.Context = context.Background()
 	for _, set := range options {
 		if set != nil {
 			set(&t)
 		}
 	}
 	switch {
+	case t.Load.Context == nil:
+		return t, errors.New("the context is nil")
 	case t.Settings.Threads < 0:
 		return t, fmt.Errorf("%d threads, expected 0 or more", t.Settings.Threads)
 	case t.Settings.Precision > F16:

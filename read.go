@@ -1,16 +1,12 @@
 package anylane
 
 import (
-	"errors"
-	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
+	"github.com/anylane/anylane/internal/plan"
 )
 
 // nameless is what messages call a model that came from memory.
@@ -18,52 +14,37 @@ const nameless = "the model"
 
 // Read is the first half of [Load]: it returns a model file as a graph, to [Validate], to [Compile] for several
 // devices, or to make part of another with [graph.Graph.Call].
-// Of the options, only [Limit] matters here.
+// Of the options, only [Limit] and [Context] matter here.
 func Read(file string, options ...Option) (*graph.Graph, error) {
-	return readFrom(modelfile.Local{}, file, os.DirFS(filepath.Dir(file)), options)
+	return ReadFS(modelfile.Local{}, file, options...)
 }
 
 // ReadFS is Read for a file system.
 func ReadFS(files fs.FS, name string, options ...Option) (*graph.Graph, error) {
-	if files == nil {
-		return nil, errors.New("the file system is nil")
-	}
-	folder, err := fs.Sub(files, path.Dir(name))
+	var model *ir.Model
+	err := withTarget(options, func(target plan.Target) error {
+		return withFile(files, name, target, func(source *ir.Model) error {
+			model = source
+			return nil
+		})
+	})
 	if err != nil {
 		return nil, err
 	}
-	return readFrom(files, name, folder, options)
+	return (*graph.Graph)(ir.DraftOf(model)), nil
 }
 
 // ReadBytes is Read for a model in memory. The graph shares data, which must not change while the graph is in use.
 func ReadBytes(data []byte, options ...Option) (*graph.Graph, error) {
-	return read(nameless, data, nil, options)
-}
-
-func readFrom(files fs.FS, name string, folder fs.FS, options []Option) (_ *graph.Graph, err error) {
-	defer recoverInto(&err)
-	target, err := targetOf(options)
+	var model *ir.Model
+	err := withTarget(options, func(target plan.Target) (err error) {
+		model, err = modelfile.Import(target.Load, data, nil, target.Limits)
+		return loadError(nameless, err)
+	})
 	if err != nil {
 		return nil, err
 	}
-	data, err := modelfile.Read(files, name, target.Limits)
-	if err != nil {
-		return nil, err
-	}
-	return read(name, data, folder, options)
-}
-
-func read(name string, data []byte, folder fs.FS, options []Option) (_ *graph.Graph, err error) {
-	defer recoverInto(&err)
-	target, err := targetOf(options)
-	if err != nil {
-		return nil, err
-	}
-	source, err := modelfile.Import(data, folder, target.Limits)
-	if err != nil {
-		return nil, fmt.Errorf("loading %s: %w", name, err)
-	}
-	return (*graph.Graph)(ir.DraftOf(source)), nil
+	return (*graph.Graph)(ir.DraftOf(model)), nil
 }
 
 // Ports describes the inputs and the outputs of a graph, in order.

@@ -78,7 +78,7 @@ func (f *demoFlags) withUpscaler(cmd *cobra.Command, id deviceID, use func(*anyl
 		return err
 	}
 	defer device.Close()
-	model, err := anylane.LoadBytes(upscalerModel, f.target.options(device)...)
+	model, err := anylane.LoadBytes(upscalerModel, f.target.options(cmd, device)...)
 	if err != nil {
 		return err
 	}

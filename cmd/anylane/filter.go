@@ -100,7 +100,7 @@ func (f *filterFlags) apply(cmd *cobra.Command, photo image.Image, steps []visio
 		return nil, err
 	}
 	defer device.Close()
-	pipeline, err := vision.Compile(vision.FormatOf(photo), steps, f.target.options(device)...)
+	pipeline, err := vision.Compile(vision.FormatOf(photo), steps, f.target.options(cmd, device)...)
 	if err != nil {
 		return nil, err
 	}

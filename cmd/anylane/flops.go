@@ -52,7 +52,7 @@ func inferFlops(ctx context.Context, g *graph.Graph, ports portList, given anyla
 	if err != nil {
 		return plan.Cost{}, err
 	}
-	optimised, err := passes.Optimise(source.Graph)
+	optimised, err := passes.Optimise(ir.Load{Context: ctx}, source.Graph)
 	if err != nil {
 		return plan.Cost{}, err
 	}

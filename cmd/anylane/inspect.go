@@ -101,7 +101,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer device.Close()
-	options := f.target.options(device)
+	options := f.target.options(cmd, device)
 
 	summary, err := modelfile.Describe(data, ir.Limits(f.target.limits))
 	if err != nil {
@@ -132,6 +132,9 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 		model, err = anylane.Compile(g, options...)
 	}
 	defer model.Close()
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
 	found.recordLoad(model, err)
 	if err := f.show(cmd, found.printVerdict); err != nil {
 		return err

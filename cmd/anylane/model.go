@@ -100,7 +100,7 @@ func (t *target) load(cmd *cobra.Command, arg string) (*loadedModel, error) {
 		return nil, err
 	}
 	start := time.Now()
-	model, err := file.load(t.options(device))
+	model, err := file.load(t.options(cmd, device))
 	if err != nil {
 		return nil, errors.Join(err, device.Close())
 	}

@@ -123,10 +123,10 @@ func (t *target) threadCount() int {
 	return min(int(t.threads), runtime.GOMAXPROCS(0))
 }
 
-func (t *target) options(device *gpu.Device) []anylane.Option {
+func (t *target) options(cmd *cobra.Command, device *gpu.Device) []anylane.Option {
 	options := []anylane.Option{
 		anylane.On(device), anylane.Precision(precisions[string(t.precision)]), anylane.Threads(int(t.threads)),
-		anylane.Limit(t.limits),
+		anylane.Limit(t.limits), anylane.Context(cmd.Context()),
 	}
 	if t.strict {
 		options = append(options, anylane.Strict())

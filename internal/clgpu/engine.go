@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -108,6 +110,14 @@ func (e *engine) newBuffer(size int, data []byte) (buffer *opencl.Buffer, err er
 
 // Hold implements backend.Engine.
 func (e *engine) Hold(t *tensor.Tensor) (backend.Memory, error) {
+	// A mapped file that is cut short faults, which inside a driver would end the process.
+	if pages.IsMapped(t.Bytes()) {
+		var scratch pages.Scratch
+		defer scratch.Close()
+		copied := ir.Load{Scratch: &scratch}.NewTensor(t.Type(), t.Shape()...)
+		pages.Copy(copied.Bytes(), t.Bytes())
+		t = copied
+	}
 	buffer, err := e.newBuffer(len(t.Bytes()), t.Bytes())
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -172,7 +173,7 @@ func (memory) Release() error           { return nil }
 // Hold implements backend.Engine. It copies, since t may be part of a model file.
 func (*engine) Hold(t *tensor.Tensor) (backend.Memory, error) {
 	m := aligned[byte](len(t.Bytes()))
-	copy(m, t.Bytes())
+	pages.Copy(m, t.Bytes())
 	return memory(m), nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -96,12 +97,40 @@ func (e *engine) packConstant(weights *tensor.Tensor, from ir.View) packed {
 		return p
 	}
 	p.buffer = fixed(aligned[float32](p.size * p.stack.Shape.Len()))
-	t, w := e.newPackTask(p, fixed(ir.Elements[float32](weights)), from), &worker{state: &state{engine: e}}
-	for i := range t.tiles {
-		t.tile(w, i)
+	w := &worker{state: &state{engine: e}}
+	for matrix := range p.stack.Shape.Len() {
+		panels := kernel.Panels{Data: w.floats(p.buffer)[matrix*p.size:], Rows: p.depth}
+		w.packInOrder(panels, p.columns, ir.Elements[float32](weights), planeOf(&from, block{matrix: matrix}))
 	}
 	e.packings[key] = weak.Make(p.buffer)
 	return p
+}
+
+// packInOrder is pack for a matrix that may be in a mapped file. It goes through the source once, a window at a time.
+func (w *worker) packInOrder(panels kernel.Panels, columns int, src []float32, from plane) {
+	const window = pages.Window / 4 // in elements
+	bandRows, bandColumns := panels.Rows, columns
+	if from.row > from.column {
+		bandRows = max(1, window/from.row)
+	} else {
+		bandColumns = max(1, window/max(1, from.column)/w.set.Panel) * w.set.Panel
+	}
+
+	for row := 0; row < panels.Rows; row += bandRows {
+		rows := min(bandRows, panels.Rows-row)
+		for first := 0; first < columns; first += bandColumns {
+			end := min(first+bandColumns, columns)
+			for column := first; column < end; column += w.set.Panel {
+				n := min(w.set.Panel, end-column)
+				pitch := w.set.Padded(n)
+				part := plane{from.offset + row*from.row + column*from.column, from.row, from.column}
+				w.move(panels.From(column).Data, plane{row * pitch, pitch, 1}, src, part, rows, n)
+			}
+			if read := rows * (end - first); 2*read >= window {
+				pages.Consumed(as[byte](src[:read]))
+			}
+		}
+	}
 }
 
 // packOperand emits the step that packs weights which are only known in a run.

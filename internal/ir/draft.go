@@ -13,7 +13,6 @@ type Draft struct {
 	inputs, outputs []Port
 	initialised     []string
 	dimNames        []string
-	shed            func()
 }
 
 // DraftOf returns a draft that starts as m.
@@ -28,9 +27,6 @@ func (d *Draft) Ports() (inputs, outputs []Port) {
 	}
 	return d.described()
 }
-
-// ShedWith sets the Shed of the model.
-func (d *Draft) ShedWith(shed func()) { d.shed = shed }
 
 // Builder returns what the nodes are added to.
 func (d *Draft) Builder() *Builder { return &d.builder }
@@ -82,5 +78,5 @@ func (d *Draft) Model() (*Model, error) {
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
 	inputs, outputs := d.described()
-	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised, Shed: d.shed}, nil
+	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised}, nil
 }

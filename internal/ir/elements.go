@@ -33,13 +33,19 @@ func HasDenormal(t *tensor.Tensor) bool {
 	return t != nil && slices.ContainsFunc(Elements[float32](t), isDenormal)
 }
 
-// Borrow is tensor.OfBytes, but leaves float32 where they are on processors that need no alignment. Most weights in a
-// file have none.
+// Borrow is tensor.OfBytes, but leaves float32 and float16 where they are on processors that need no alignment. Most
+// weights in a file have none.
 func Borrow(typ tensor.Type, data []byte, shape ...int) *tensor.Tensor {
-	if typ != tensor.Float32 || len(data) == 0 || len(data)%4 != 0 || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
-		return Allocated(tensor.OfBytes(typ, data, shape...))
+	if len(data) > 0 && (runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64") {
+		start := unsafe.Pointer(&data[0])
+		switch {
+		case typ == tensor.Float32 && len(data)%4 == 0:
+			return tensor.Of(unsafe.Slice((*float32)(start), len(data)/4), shape...)
+		case typ == tensor.Float16 && len(data)%2 == 0:
+			return tensor.Of(unsafe.Slice((*float16.Float16)(start), len(data)/2), shape...)
+		}
 	}
-	return tensor.Of(unsafe.Slice((*float32)(unsafe.Pointer(&data[0])), len(data)/4), shape...)
+	return Allocated(tensor.OfBytes(typ, data, shape...))
 }
 
 // StoreFloats narrows values into t. For an integer type it drops the fraction and wraps round, with NaN as 0.

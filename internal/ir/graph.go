@@ -101,8 +101,6 @@ type Model struct {
 	Inputs, Outputs []Port
 	// Initialised names what the file lists as inputs but gives values to. They are constants of the graph.
 	Initialised []string
-	// Shed, unless it is nil, frees the memory that reading the constants has taken. They stay valid.
-	Shed func()
 }
 
 // A Port names an input or an output of a model.

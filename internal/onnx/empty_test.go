@@ -68,7 +68,7 @@ func TestUniqueCountsEmptySlices(t *testing.T) {
 
 func TestAnEmptyTensorDoesNotHideOtherExternalWeights(t *testing.T) {
 	empty := external("unused", "w", append(slices.Repeat([]int64{math.MaxInt64}, 20), 0)...)
-	if _, err := onnx.Import(model(empty, external("y", "w", 1<<20, 1<<13), output("y")), nil, ir.Limits{}); !errors.Is(err, ir.ErrLimit) {
+	if _, err := onnx.Import(ir.Load{}, model(empty, external("y", "w", 1<<20, 1<<13), output("y")), nil, ir.Limits{}); !errors.Is(err, ir.ErrLimit) {
 		t.Errorf("got %v, want the limit FileBytes", err)
 	}
 }

@@ -59,7 +59,7 @@ func compiled(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tenso
 }
 
 func plainly(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	model, err := onnx.Import(data, folder, ir.Limits{})
+	model, err := onnx.Import(ir.Load{}, data, folder, ir.Limits{})
 	if err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func TestAFailedDownloadOfWeightsIsNamed(t *testing.T) {
 	} {
 		weights := initialiser("w", float32Type, []int64{100}, number(14, 1),
 			message(13, text(1, "location"), text(2, location)))
-		_, err := onnx.Import(model(weights, node("Relu", "w", "y"), output("y")), folder, ir.Limits{})
+		_, err := onnx.Import(ir.Load{}, model(weights, node("Relu", "w", "y"), output("y")), folder, ir.Limits{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", location, err)
 		}

@@ -17,6 +17,7 @@ const toEnd int64 = math.MaxInt64
 // both fold to constants where they are known, so that one formula serves fixed and changing sizes.
 type builder struct {
 	limits ir.Limits
+	load   ir.Load
 	ir.Builder
 	steps int   // how many are left
 	fatal error // a fault of the whole file, which no untaken branch excuses
@@ -37,6 +38,9 @@ func (b *builder) abort(err error) {
 func (b *builder) spend(steps int) bool {
 	if b.steps = max(b.steps-steps, -1); b.steps < 0 && b.fatal == nil {
 		b.fatal = ir.Past("Nodes", b.limits.Nodes, "the model's functions and nested graphs expand to too many nodes")
+	}
+	if b.fatal == nil {
+		b.fatal = b.load.Err()
 	}
 	if b.fatal != nil {
 		b.Fail(b.fatal)

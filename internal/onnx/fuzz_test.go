@@ -24,7 +24,7 @@ import (
 // Either may fail, but neither may panic, and a node must give what was inferred at load.
 func survive(t *testing.T, data []byte) {
 	_, undescribed := onnx.Describe(data, ir.Limits{})
-	m, err := onnx.Import(data, nil, ir.Limits{})
+	m, err := onnx.Import(ir.Load{}, data, nil, ir.Limits{})
 	if err == nil && undescribed != nil {
 		t.Fatalf("the model imports, but Describe gives %v", undescribed)
 	}

@@ -29,7 +29,7 @@ const (
 // An importer holds what lasts for one import.
 type importer struct {
 	builder
-	weights
+	weights   weights
 	operators map[operatorID]operator
 	functions map[operatorID]*fileFunction
 	foldRoom  ref.Budget
@@ -42,14 +42,14 @@ type importer struct {
 
 // Import reads a model. Its constants may share memory with data, which is never changed. The folder holds external
 // weight files, and may be nil. If operators or types are not supported, the error is one *ir.UnsupportedError.
-func Import(data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
+func Import(load ir.Load, data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
 	limits = limits.Filled()
-	file, err := readModel(data, limits)
+	file, err := readModel(load, data, limits)
 	if err != nil {
 		return nil, err
 	}
 	m := &importer{
-		weights:   weights{folder, map[*fileTensor]*ir.Value{}, map[string]int64{}},
+		weights:   weights{load: load, folder: folder, decoded: map[*fileTensor]*ir.Value{}, consumed: map[string]int64{}},
 		operators: operators(),
 		functions: map[operatorID]*fileFunction{},
 		foldRoom:  foldSpare,
@@ -57,7 +57,7 @@ func Import(data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
 		surveyed:  map[*fileNode]bool{},
 	}
 	m.Fold, m.steps = m.fold, min(file.cost, math.MaxInt32/2)+stepsPerNode*min(limits.Nodes, math.MaxInt32/8)+leastMessages
-	m.limits = limits
+	m.limits, m.load = limits, load
 	for _, fn := range file.functions {
 		m.functions[fn.operatorID] = fn
 	}
@@ -150,7 +150,7 @@ func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
 	if !m.spend(1) {
 		return nil
 	}
-	folded := m.foldRoom.Fold(n)
+	folded := m.foldRoom.Fold(m.load, n)
 	if folded == nil {
 		if m.made++; m.made > m.limits.Nodes {
 			m.abort(ir.Past("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.made))
@@ -164,7 +164,7 @@ func (m *importer) constant(t *fileTensor) *ir.Value {
 	if t.values != nil {
 		return m.dense(t)
 	}
-	fresh := m.decoded[t] == nil
+	fresh := m.weights.decoded[t] == nil
 	v, err := m.weights.constant(t)
 	if _, refused := errors.AsType[refusal](err); refused {
 		m.Fail(err)

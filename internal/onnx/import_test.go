@@ -19,7 +19,7 @@ import (
 
 func mustImport(t *testing.T, data []byte) *ir.Model {
 	t.Helper()
-	m, err := onnx.Import(data, nil, ir.Limits{})
+	m, err := onnx.Import(ir.Load{}, data, nil, ir.Limits{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 		node("Loop", "d", "f", graphAttribute("body", node("Fourth", "x", "g"))),
 		node("Own", "d", "h"), node("Cast", "x", "i", intAttribute("to", 16)), node("Abs", "x,x", "j"), output("f"),
 	), function("Own", node("Fifth", "in", "out")))
-	_, err := onnx.Import(data, nil, ir.Limits{})
+	_, err := onnx.Import(ir.Load{}, data, nil, ir.Limits{})
 	unsupported, ok := errors.AsType[*ir.UnsupportedError](err)
 	if !ok {
 		t.Fatalf("got %v, want a list of nodes", err)
@@ -112,12 +112,12 @@ func TestBadModelsNameTheCause(t *testing.T) {
 		"is not a regular file":            outside(),
 		`reads "w" more than 8 times over`: model(rereading),
 	} {
-		_, err := onnx.Import(data, fstest.MapFS{"w": {Data: make([]byte, 16)}}, ir.Limits{})
+		_, err := onnx.Import(ir.Load{}, data, fstest.MapFS{"w": {Data: make([]byte, 16)}}, ir.Limits{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
-	_, err := onnx.Import(outside("location", "w"), nil, ir.Limits{})
+	_, err := onnx.Import(ir.Load{}, outside("location", "w"), nil, ir.Limits{})
 	if err == nil || !strings.Contains(err.Error(), "from a path") {
 		t.Errorf("without a folder: got %v, want advice", err)
 	}

@@ -19,7 +19,7 @@ func (s *scope) decodeNibbles(v value) value {
 	if v.stored == nil || nibbleTypes[v.stored.element] == 0 {
 		return v
 	}
-	if s.decoded[v.stored] == nil {
+	if s.weights.decoded[v.stored] == nil {
 		info := ir.Info{Type: nibbleTypes[v.stored.element]}
 		for _, d := range v.stored.dims {
 			info.Shape = append(info.Shape, int(min(max(d, ir.Unknown-1), math.MaxInt)))
@@ -33,15 +33,15 @@ func (s *scope) decodeNibbles(v value) value {
 		if len(packed) != int(pairs.dims[0]) {
 			return value{lost: true}
 		}
-		wide := ir.Zeros(info.Type, info.Shape...)
+		wide := s.load.NewTensor(info.Type, info.Shape...)
 		for i, codes := 0, wide.Bytes(); i < len(codes); i++ {
 			if codes[i] = (ir.NarrowMatMul{Bits: 4}).Code(packed, i); info.Type == tensor.Int8 {
 				codes[i] = (codes[i] ^ 8) - 8
 			}
 		}
-		s.decoded[v.stored] = ir.Const(wide)
+		s.weights.decoded[v.stored] = ir.Const(wide)
 	}
-	return value{tensor: s.decoded[v.stored]}
+	return value{tensor: s.weights.decoded[v.stored]}
 }
 
 // matMulNBits computes in float32 whatever accuracy_level would allow.
@@ -78,19 +78,21 @@ func matMulNBits(n *node) {
 			zeros[i] = float32(op.Code(zero.Const.Bytes()[i/op.Blocks()*pitch:], i%op.Blocks()))
 		}
 	case ir.IsFloat(zero.Type) && zero.Len() == len(zeros):
-		zeros = ir.Elements[float32](single(zero.Const))
+		zeros = ir.Elements[float32](n.single(zero.Const))
 	default:
 		n.failf("the zero points are %v, expected %d rows of %d, packed or as floating point", zero.Info, columns,
 			op.Blocks())
 	}
 	y := n.Add(op, n.Cast(n.in(0), tensor.Float32), n.regroup(n.in(1), columns, -1),
-		n.regroup(ir.Const(single(n.in(2).Const)), scale.Shape...), ir.Const(tensor.Of(zeros, scale.Shape...)))
+		n.regroup(ir.Const(n.single(n.in(2).Const)), scale.Shape...), ir.Const(tensor.Of(zeros, scale.Shape...)))
 	n.out(n.plus(n.Cast(y, n.in(0).Type), n.optional(5)))
 }
 
 // single converts a constant to float32, however large: folding would not.
-func single(t *tensor.Tensor) *tensor.Tensor {
-	converted := ir.Zeros(tensor.Float32, t.Shape()...)
-	ir.StoreFloats(converted, ir.Floats(t))
+func (b *builder) single(t *tensor.Tensor) *tensor.Tensor {
+	converted, err := b.load.Float32(t)
+	if err != nil {
+		b.abort(err)
+	}
 	return converted
 }

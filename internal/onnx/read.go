@@ -21,8 +21,8 @@ func domain(name string) string {
 	return name
 }
 
-func readModel(data []byte, limits ir.Limits) (*fileModel, error) {
-	r := reader{limits: limits}
+func readModel(load ir.Load, data []byte, limits ir.Limits) (*fileModel, error) {
+	r := reader{load: load, limits: limits}
 	var version string
 	var faultWithin bool // a field that is all there
 	m := &fileModel{opsets: opsets{}}
@@ -47,6 +47,8 @@ func readModel(data []byte, limits ir.Limits) (*fileModel, error) {
 		m.producer += " " + version
 	}
 	switch {
+	case load.Err() != nil:
+		return nil, load.Err()
 	case errors.Is(r.err, ir.ErrLimit):
 		return nil, r.err
 	case errors.Is(r.err, io.ErrUnexpectedEOF) && m.irVersion > 0 && !faultWithin:

@@ -81,7 +81,7 @@ func TestSuite(t *testing.T) {
 
 // refusal returns why a case is not supported, or "".
 func (c testCase) refusal(t *testing.T) string {
-	_, err := onnx.Import(c.model, c.folder, ir.Limits{})
+	_, err := onnx.Import(ir.Load{}, c.model, c.folder, ir.Limits{})
 	if unsupported, ok := errors.AsType[*ir.UnsupportedError](err); ok {
 		return "refused: " + unsupported.Nodes[0].Operator + ": " + unsupported.Nodes[0].Reason
 	}

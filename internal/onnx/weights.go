@@ -24,8 +24,18 @@ import (
 // fill memory by naming the same ones again and again.
 const maxRereads = 8
 
+// unpackedBytes is how many bytes of varints are decoded at once. As int64 they take up to eight times as much.
+const unpackedBytes = 32 << 10
+
+// A Mapper is a folder that can lend the contents of a file, which then need no copy.
+type Mapper interface {
+	// Map returns the contents of a regular file, or nil if it must be read.
+	Map(name string) []byte
+}
+
 // weights turns the tensors of a file into constants.
 type weights struct {
+	load     ir.Load
 	folder   fs.FS
 	decoded  map[*fileTensor]*ir.Value
 	consumed map[string]int64 // the bytes read from each external file
@@ -63,7 +73,7 @@ func (w *weights) decode(t *fileTensor) (*tensor.Tensor, error) {
 	case t.outside:
 		data, err = w.external(t.external, int64(shape.Len()*ir.Width(typ)))
 	case len(t.varints) > 0:
-		data, err = unpack(t.varints, typ)
+		data, err = w.unpack(t.varints, typ)
 	}
 	if err != nil {
 		return nil, err
@@ -73,15 +83,34 @@ func (w *weights) decode(t *fileTensor) (*tensor.Tensor, error) {
 }
 
 // unpack narrows varints to elements. A float16 is stored as its bits.
-func unpack(varints []byte, typ tensor.Type) ([]byte, error) {
+func (w *weights) unpack(varints []byte, typ tensor.Type) ([]byte, error) {
+	const continued = 0x80 // set in every byte of a varint but its last
 	if typ == tensor.Float16 {
 		typ = tensor.Uint16
 	}
+	count := 0
+	for _, b := range varints {
+		if b < continued {
+			count++
+		}
+	}
+	elements := w.load.NewTensor(typ, count).Bytes()
+
 	var r reader
-	values := r.integers(nil, field{bytes: varints})
-	narrow := ir.Zeros(typ, len(values))
-	ir.StoreIntegers(narrow, values)
-	return narrow.Bytes(), r.err
+	var values []int64
+	for rest := elements; len(varints) > 0 && r.err == nil; {
+		end := min(unpackedBytes, len(varints))
+		for end < len(varints) && varints[end-1] >= continued {
+			end++
+		}
+		values = r.integers(values[:0], field{bytes: varints[:end]})
+		size := len(values) * ir.Width(typ)
+		ir.StoreIntegers(tensor.OfBytes(typ, rest[:size], len(values)), values)
+		pages.Consumed(varints[:end])
+		varints, rest = varints[end:], rest[size:]
+		r.err = cmp.Or(r.err, w.load.Err())
+	}
+	return elements, r.err
 }
 
 // external reads size bytes from a file beside the model.
@@ -114,21 +143,33 @@ func (w *weights) external(entries map[string]string, size int64) ([]byte, error
 	case w.consumed[name]/maxRereads > info.Size():
 		return nil, fmt.Errorf("the model reads %q more than %d times over", name, maxRereads)
 	}
+	if mapper, ok := w.folder.(Mapper); ok {
+		if contents := mapper.Map(name); contents != nil {
+			return contents[offset:][:size:size], nil
+		}
+	}
+	return w.read(name, offset, size)
+}
+
+func (w *weights) read(name string, offset, size int64) (_ []byte, err error) {
 	file, err := w.folder.Open(name)
 	if err != nil {
 		return nil, err
 	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+
 	if seeker, ok := file.(io.Seeker); ok {
 		_, err = seeker.Seek(offset, io.SeekStart)
 	} else { // as in a zip archive
 		_, err = io.CopyN(io.Discard, file, offset)
 	}
-	pages.Require(size)
-	data := make([]byte, size)
-	if pages.Huge(data); err == nil {
-		_, err = io.ReadFull(file, data)
+	if err != nil {
+		return nil, err
 	}
-	return data, errors.Join(err, file.Close())
+
+	data := w.load.NewTensor(tensor.Uint8, int(size)).Bytes()
+	_, err = io.ReadFull(w.load.Reader(file), data)
+	return data, err
 }
 
 // whyShort explains an external file that ends too soon.

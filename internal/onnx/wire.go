@@ -43,6 +43,7 @@ func (f field) joined(before []byte) []byte {
 
 // A reader walks messages and keeps the first fault in them.
 type reader struct {
+	load                   ir.Load
 	limits                 ir.Limits
 	err                    error
 	messages, depth, nodes int
@@ -62,6 +63,8 @@ func (r *reader) fields(message field) iter.Seq[field] {
 		r.depth++
 		defer func() { r.depth-- }()
 		switch r.messages++; {
+		case r.load.Err() != nil:
+			r.failf("%w", r.load.Err())
 		case message.kind != protowire.BytesType:
 			r.failf("field %d is not a message", message.number)
 		case r.messages/messagesPerNode > r.limits.Nodes+leastMessages:

@@ -7,22 +7,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func mapFile(name string) []byte {
-	// A pipe must be opened only once, by its reader.
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := os.Open(name)
+func mapFile(file *os.File, size int) []byte {
+	data, _ := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_PRIVATE)
+	return data
+}
+
+func mapZeros(size int) []byte {
+	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || int64(int(info.Size())) != info.Size() {
-		return nil
-	}
-	data, _ := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	_ = unix.Madvise(data, unix.MADV_HUGEPAGE)
 	return data
+}
+
+// revoke frees whole pages but keeps their addresses, so that a stale reference faults and never reads other data.
+func revoke(data []byte) {
+	if len(data) > 0 && unix.Mprotect(data, unix.PROT_NONE) == nil {
+		shed(data)
+	}
 }
 
 func shed(data []byte)  { _ = unix.Madvise(data, unix.MADV_DONTNEED) }

@@ -2,9 +2,13 @@
 
 package pages
 
-func mapFile(string) []byte { return nil }
-func shed([]byte)           {}
-func unmap([]byte)          {}
+import "os"
+
+func mapFile(*os.File, int) []byte { return nil }
+func mapZeros(int) []byte          { return nil }
+func revoke([]byte)                {}
+func shed([]byte)                  {}
+func unmap([]byte)                 {}
 
 // Huge does nothing on this system.
 func Huge([]byte) {}

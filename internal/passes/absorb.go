@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -93,15 +94,19 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	r.Label = x.Node.Name
+	var absorbed *ir.Value
 	// A product may flush denormal numbers, which would lose an epsilon or a tiny scale. A scale that is tiny in only
 	// some channels marks dead ones, and is folded all the same: left apart, it would be slow.
 	switch {
 	case (m.Func == ir.Add || m.Func == ir.Sub) && !ir.HasDenormal(c.Const):
-		return shifted(r, x.Node, values)
+		absorbed = shifted(r, x.Node, values)
 	case (m.Func == ir.Mul || m.Func == ir.Div) && max(slices.Max(values), -slices.Min(values)) >= leastFoldedScale:
-		return scaled(r, x.Node, values)
+		absorbed = scaled(r, x.Node, values)
 	}
-	return nil
+	if absorbed != nil && r.ledger != nil {
+		r.ledger.absorbed = append(r.ledger.absorbed, x)
+	}
+	return absorbed
 }
 
 // leastFoldedScale leaves ordinary weights normal numbers.
@@ -130,12 +135,12 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	case ir.Norm:
 		weights = combined(weights, scale, product)
 	case ir.Conv, ir.ConvTranspose:
-		weights = rescaled(weights, scale, weights.Len()/len(scale))
+		weights = rescaled(r, weights, scale, weights.Len()/len(scale))
 	case ir.MatMul:
 		if weights.Rank() != 2 {
 			return nil
 		}
-		return r.add(n.Op, n.Inputs[0], rescaled(weights, scale, 1))
+		return r.add(n.Op, n.Inputs[0], rescaled(r, weights, scale, 1))
 	default:
 		return nil
 	}
@@ -158,8 +163,8 @@ func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir
 }
 
 // rescaled multiplies each run of weights by the next scale, going round and round the scales.
-func rescaled(weights *ir.Value, scale []float64, run int) *ir.Value {
-	t := ir.Zeros(tensor.Float32, weights.Shape...)
+func rescaled(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.Value {
+	t := r.load.NewTensor(tensor.Float32, weights.Shape...)
 	from, to := ir.Elements[float32](weights.Const), ir.Elements[float32](t)
 	for len(from) > 0 {
 		for _, s := range scale {
@@ -169,6 +174,7 @@ func rescaled(weights *ir.Value, scale []float64, run int) *ir.Value {
 			from, to = from[run:], to[run:]
 		}
 	}
+	pages.Consumed(weights.Const.Bytes())
 	return ir.Const(t)
 }
 

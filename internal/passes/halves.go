@@ -29,6 +29,9 @@ func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !slices.ContainsFunc(in, isHalf) {
 		return nil
 	}
+	if cast, ok := op.(ir.Map); ok && cast.Func == ir.Cast && cast.To == tensor.Float32 && in[0].Const != nil {
+		return r.widen(in[0])
+	}
 	wide := slices.Clone(in)
 	for i, v := range in {
 		if isHalf(v) {
@@ -46,10 +49,10 @@ func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 func (r *rewriter) widen(v *ir.Value) *ir.Value {
 	switch {
-	case r.wide[v] != nil:
+	case r.wide[v] != nil && !r.isGone(r.wide[v]):
 	case v.Const != nil: // weights are packed as float32 in any case
-		t := ir.Zeros(tensor.Float32, v.Shape...)
-		ir.StoreFloats(t, ir.Floats(v.Const))
+		t, err := r.load.Float32(v.Const)
+		r.Fail(err)
 		r.wide[v] = ir.Const(t)
 	default:
 		return r.emit(ir.Map{Func: ir.Cast, To: tensor.Float32}, v)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -93,12 +94,14 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 		op.Bits = 4
 	}
 	pitch, blocks := (depth*op.Bits+7)/8, op.Blocks()
-	codes := make([]byte, columns*pitch)
+	packed := r.load.NewTensor(tensor.Uint8, columns, pitch)
+	codes := packed.Bytes()
 	for k := range depth {
 		for n, code := range given[k*columns:][:columns] {
 			codes[n*pitch+k*op.Bits/8] |= (code ^ sign - least) << (k * op.Bits % 8)
 		}
 	}
+	pages.Consumed(given)
 	byColumn := func(v *ir.Value, shift float64) *ir.Value {
 		given, all := ir.Floats(v.Const), make([]float32, columns*blocks)
 		for i := range all {
@@ -106,7 +109,7 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 		}
 		return ir.Const(tensor.Of(all, columns, blocks))
 	}
-	return r.emit(op, in[0], ir.Const(tensor.Of(codes, columns, pitch)), byColumn(w.scale, 0),
+	return r.emit(op, in[0], ir.Const(packed), byColumn(w.scale, 0),
 		byColumn(w.zeroOf(w.x.Type), float64(sign)-float64(least)))
 }
 

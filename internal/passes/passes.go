@@ -12,8 +12,9 @@ import (
 	"github.com/anylane/anylane/internal/ref"
 )
 
-// Optimise applies the rewrites that suit every device. It leaves g as it is.
-func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
+// Optimise applies the rewrites that suit every device. It leaves g as it is, except that constants in the load's scratch
+// memory are freed once the result has no use for them.
+func Optimise(load ir.Load, g *ir.Graph) (_ *ir.Graph, err error) {
 	weights := constantBytes(g, map[*ir.Value]bool{})
 	// Folding may widen and turn each weight, and make 16 MB besides. Rules may widen, rescale and spread it for each of a
 	// few layers that share it.
@@ -30,7 +31,7 @@ func Optimise(g *ir.Graph) (_ *ir.Graph, err error) {
 		passes = append(passes, []rule{absorbScale})
 	}
 	for _, rules := range passes {
-		if g, err = rewrite(g, budget, rules...); err != nil {
+		if g, err = rewrite(load, g, budget, rules...); err != nil {
 			return nil, err
 		}
 	}
@@ -55,6 +56,6 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.Budget) {
 
 // Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, the parts of
 // attention, and image ops, as far as a device accepts the resulting nodes.
-func Fuse(g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
-	return rewrite(g, new(allowance), fuser(accepts).fuse, fuser(accepts).attend, fuser(accepts).chainImages)
+func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
+	return rewrite(load, g, new(allowance), fuser(accepts).fuse, fuser(accepts).attend, fuser(accepts).chainImages)
 }

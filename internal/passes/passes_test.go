@@ -135,9 +135,9 @@ func TestRewrites(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := suite.NewSketch(1)
 			s.Out(c.build(s, s.In(2, 3, 5, 7)))
-			g, err := passes.Optimise(&s.Graph)
+			g, err := passes.Optimise(ir.Load{}, &s.Graph)
 			if err == nil {
-				g, err = passes.Fuse(g, func(*ir.Node) bool { return true })
+				g, err = passes.Fuse(ir.Load{}, g, func(*ir.Node) bool { return true })
 			}
 			if err != nil {
 				t.Fatal(err)
@@ -163,7 +163,7 @@ func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
 		x = s.Add(ir.Concat{}, x, x)
 	}
 	s.Out(x)
-	if g, err := passes.Optimise(&s.Graph); err != nil || len(g.Nodes) < 5 {
+	if g, err := passes.Optimise(ir.Load{}, &s.Graph); err != nil || len(g.Nodes) < 5 {
 		t.Errorf("got %v, and too few doublings left to the run", err)
 	}
 }
@@ -174,7 +174,7 @@ func TestANodeThatIsNotAbsorbedKeepsItsName(t *testing.T) {
 	y := s.Map(ir.Tanh, s.In(3))
 	s.Label = "second"
 	s.Out(s.Map(ir.Add, y, number(2)))
-	if g, err := passes.Optimise(&s.Graph); err != nil || g.Nodes[1].Name != "second" {
+	if g, err := passes.Optimise(ir.Load{}, &s.Graph); err != nil || g.Nodes[1].Name != "second" {
 		t.Errorf("got %v, %v", g, err)
 	}
 }

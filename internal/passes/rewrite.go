@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A rule returns what replaces the only output of op applied to in, or nil to let it be.
@@ -31,6 +32,7 @@ func (a *allowance) affords(elements float64) bool {
 // A rewriter runs one pass over one graph.
 type rewriter struct {
 	ir.Builder
+	load   ir.Load
 	rules  []rule
 	budget *allowance
 	// uses counts the reads of the elements of a value, by the nodes of the old graph. It is 0 for a value that a rule
@@ -45,15 +47,31 @@ type rewriter struct {
 	current *ir.Node
 	readers map[*ir.Value][]*ir.Node
 	merged  map[*ir.Node]*ir.Value
+	// ledger is nil in a nested graph, whose old form is kept if the pass fails.
+	ledger *ledger
 }
 
-func rewrite(g *ir.Graph, budget *allowance, rules ...rule) (*ir.Graph, error) {
-	r := &rewriter{rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{}}
-	r.Fold, r.wide, r.unsigned = budget.folding.Fold, map[*ir.Value]*ir.Value{}, map[*ir.Value]*ir.Value{}
+// rewrite runs a pass over a whole model.
+func rewrite(load ir.Load, g *ir.Graph, budget *allowance, rules ...rule) (*ir.Graph, error) {
+	r := newRewriter(load, budget, rules)
+	r.ledger = newLedger(load, g)
+	return r.rebuild(g)
+}
+
+func newRewriter(load ir.Load, budget *allowance, rules []rule) *rewriter {
+	r := &rewriter{
+		load: load, rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{},
+		wide: map[*ir.Value]*ir.Value{}, unsigned: map[*ir.Value]*ir.Value{},
+	}
+	r.Fold = func(n *ir.Node) []*tensor.Tensor { return budget.folding.Fold(load, n) }
+	return r
+}
+
+func (r *rewriter) rebuild(g *ir.Graph) (*ir.Graph, error) {
 	for _, v := range g.Inputs {
 		r.Input(v.Name, v.Like())
 	}
-	r.Graph.Outputs = r.append(g, r.Graph.Inputs)
+	r.Graph.Outputs = r.append(g, r.Graph.Inputs, r.ledger)
 	if r.Err != nil {
 		return nil, r.Err
 	}
@@ -61,8 +79,8 @@ func rewrite(g *ir.Graph, budget *allowance, rules ...rule) (*ir.Graph, error) {
 	return new(r.Graph), nil
 }
 
-// append rebuilds the nodes of g on the given inputs, and returns its outputs.
-func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
+// append rebuilds the nodes of g on the given inputs, and returns its outputs. The ledger is g's, or nil.
+func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir.Value {
 	readers, copies, merged := g.Readers(), ir.Copies{}, map[*ir.Node]*ir.Value{}
 	replace := func(old, with []*ir.Value) {
 		for i, v := range with {
@@ -73,16 +91,20 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value) []*ir.Value {
 	replace(g.Inputs, inputs)
 	for _, n := range g.Nodes {
 		r.Label, r.current, r.readers, r.merged = n.Name, n, readers, merged
-		op, in := n.Op, copies.Of(n.Inputs)
+		r.Fail(r.load.Err())
+		op, in, before := n.Op, copies.Of(n.Inputs), len(r.Graph.Nodes)
 		switch branching, _ := op.(ir.If); {
 		case r.Err != nil:
 			return nil
 		case branching.Then != nil && in[0].Const.Len() == 1:
-			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:]))
+			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:], nil))
 		case len(n.Outputs) == 1:
 			replace(n.Outputs, []*ir.Value{r.add(r.nested(op), in...)})
 		default:
 			replace(n.Outputs, r.AddAll(r.nested(op), in...))
+		}
+		if ledger != nil && r.Err == nil {
+			ledger.settle(n, copies, r.Graph.Nodes[before:])
 		}
 	}
 	return copies.Of(g.Outputs)
@@ -96,10 +118,11 @@ func (r *rewriter) nested(op ir.Op) ir.Op {
 	}
 	graphs := slices.Clone(nesting.Graphs())
 	for i, g := range graphs {
-		if better, err := rewrite(g, r.budget, r.rules...); err == nil {
+		if better, err := newRewriter(r.load, r.budget, r.rules).rebuild(g); err == nil {
 			graphs[i] = better
 		}
 	}
+	r.Fail(r.load.Err())
 	return nesting.WithGraphs(graphs)
 }
 
@@ -129,10 +152,17 @@ func (r *rewriter) emit(op ir.Op, in ...*ir.Value) *ir.Value {
 		}
 	}
 	// The inputs are kept beside the result, so that their addresses cannot pass to other values.
-	if r.made[key.String()] == nil {
-		r.made[key.String()] = append([]*ir.Value{r.Add(op, in...)}, in...)
+	made := r.made[key.String()]
+	if made == nil || r.isGone(made[0]) {
+		made = append([]*ir.Value{r.Add(op, in...)}, in...)
+		r.made[key.String()] = made
 	}
-	return r.made[key.String()][0]
+	return made[0]
+}
+
+// isGone reports whether a value that the pass made earlier has lost its memory or its node's weights since.
+func (r *rewriter) isGone(v *ir.Value) bool {
+	return r.load.Scratch.IsFreed(v.Const.Bytes()) || r.ledger != nil && r.ledger.superseded[v.Node]
 }
 
 func (r *rewriter) apply(f ir.Func, in ...*ir.Value) *ir.Value { return r.add(ir.Map{Func: f}, in...) }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -31,18 +32,15 @@ type compiler struct {
 	target  Target
 	engines [alone]backend.Engine // opened on first need
 	held    [alone]map[*tensor.Tensor]*backend.Buffer
-	shed    func()
-	unshed  int // bytes of constants that have been read since
+	// unread has the uses of constants that are still to be compiled.
+	unread *ir.References
 }
 
-// shedBytes is how much of a mapped file is kept in memory beside the weights that are made from it.
-const shedBytes = 4 << 20
-
-// consume notes that a constant has been read.
-func (c *compiler) consume(t *tensor.Tensor) {
-	if c.unshed += len(t.Bytes()); c.unshed >= shedBytes && c.shed != nil {
-		c.shed()
-		c.unshed = 0
+// consume notes that one use of a value has been compiled, so that memory which held a constant can go back.
+func (c *compiler) consume(v *ir.Value) {
+	if v != nil && v.Const != nil {
+		pages.Consumed(v.Const.Bytes())
+		c.unread.Drop(v)
 	}
 }
 
@@ -60,8 +58,26 @@ func (c *compiler) engine(place int) (engine backend.Engine, err error) {
 	return c.engines[place], nil
 }
 
+// model compiles the outermost graph. A panic, as on reading a mapped file that has been cut short, is an error, so that
+// the caller closes the engines.
+func (c *compiler) model(g *ir.Graph) (_ *routine, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = backend.Fault(fault)
+		}
+	}()
+	return c.routine(g)
+}
+
 func (c *compiler) routine(g *ir.Graph) (*routine, error) {
-	p := divide(g, c.target)
+	p, err := divide(g, c.target)
+	if err != nil {
+		return nil, err
+	}
+	// Inlining an If turns its one use of a constant into those of its branches.
+	p.EachUse(c.unread.Add)
+	g.EachUse(c.unread.Drop)
+
 	r := &routine{inputs: len(g.Inputs), constants: map[int]*tensor.Tensor{}, resident: map[int]bool{}}
 	numbers := map[*ir.Value]int{nil: -1}
 	slots := func(values []*ir.Value) []int {
@@ -69,7 +85,7 @@ func (c *compiler) routine(g *ir.Graph) (*routine, error) {
 		for i, v := range values {
 			if _, ok := numbers[v]; !ok {
 				if numbers[v] = r.slots; v.Const != nil {
-					r.constants[r.slots] = ir.Allocated(v.Const.Clone())
+					r.constants[r.slots] = retained(v.Const)
 				}
 				r.slots++
 			}
@@ -83,6 +99,9 @@ func (c *compiler) routine(g *ir.Graph) (*routine, error) {
 		var err error
 		if n := region.Nodes[0]; region.place == alone {
 			s, err = c.solo(n, slots(n.Inputs), slots(n.Outputs))
+			for _, v := range n.Inputs {
+				c.consume(v)
+			}
 		} else {
 			s, err = c.segment(region, p.planned, slots(region.Inputs), slots(region.Outputs))
 		}
@@ -142,6 +161,9 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 	}
 	readers := r.Readers()
 	for index, n := range r.Nodes {
+		if err := c.target.Load.Err(); err != nil {
+			return nil, err
+		}
 		added := node{label: n.String(), op: n.Op, planned: planned[n]}
 		_, measures := n.Op.(ir.ShapeOf)
 		runs := !added.planned && isRead(n, readers)
@@ -161,7 +183,7 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 				if err := c.keep(r.place, &s.values[id], v.Const, known, placed); err != nil {
 					return nil, fmt.Errorf("%v: %w", n, err)
 				}
-				c.consume(v.Const)
+				c.consume(v)
 			case known && id < len(in):
 				s.keyed[id] = true
 			}
@@ -180,10 +202,17 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 	return s, nil
 }
 
+// retained returns a copy of a constant, which outlasts the load.
+func retained(t *tensor.Tensor) *tensor.Tensor {
+	kept := ir.Load{}.NewTensor(t.Type(), t.Shape()...)
+	pages.Copy(kept.Bytes(), t.Bytes())
+	return kept
+}
+
 // keep retains what a node needs of a constant: its contents for the planner, or a place on the device.
 func (c *compiler) keep(place int, v *value, t *tensor.Tensor, known, placed bool) error {
 	if v.Shape = slices.Clone(v.Shape); v.Const == nil && (known || len(t.Bytes()) <= keptConstant) {
-		v.Const = ir.Allocated(t.Clone())
+		v.Const = retained(t)
 	}
 	if !placed || t.Len() == 0 {
 		return nil

@@ -56,8 +56,8 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 		Inputs:      source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
 		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}), limits: target.Limits.Filled(),
 	}
-	c := &compiler{target: target, shed: source.Shed}
-	m.routine, err = c.routine(source.Graph)
+	c := &compiler{target: target, unread: target.Load.References(source.Graph)}
+	m.routine, err = c.model(source.Graph)
 	if m.engines = c.engines; err != nil {
 		return nil, errors.Join(err, m.Close())
 	}

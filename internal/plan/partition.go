@@ -29,6 +29,7 @@ type Target struct {
 	Strict   bool           // refuse to send arithmetic to the fallback
 	Settings backend.Settings
 	Limits   ir.Limits
+	Load     ir.Load
 }
 
 // A partition divides the nodes of one graph among stages.
@@ -42,8 +43,11 @@ type partition struct {
 }
 
 // divide partitions g. An If stays inlined if all of it falls into one stage that can run.
-func divide(g *ir.Graph, target Target) *partition {
+func divide(g *ir.Graph, target Target) (*partition, error) {
 	for dynamic := map[*ir.Node]bool{}; ; {
+		if err := target.Load.Err(); err != nil {
+			return nil, err
+		}
 		before := len(dynamic)
 		p := &partition{flat: inline(g, dynamic), target: target}
 		if len(dynamic) > before {
@@ -60,7 +64,7 @@ func divide(g *ir.Graph, target Target) *partition {
 			}
 		}
 		if len(dynamic) == before {
-			return p
+			return p, nil
 		}
 	}
 }
@@ -236,21 +240,31 @@ func Fallbacks(g *ir.Graph, target Target) ([]ir.UnsupportedNode, error) {
 	if err := target.Device.Check(target.Settings); err != nil {
 		return nil, err
 	}
-	refused := refusals(g, target)
+	refused, err := refusals(g, target)
+	if err != nil {
+		return nil, err
+	}
 	if len(refused) > 0 && (target.Strict || target.Fallback == nil) {
 		return nil, &ir.UnsupportedError{Nodes: refused}
 	}
 	return refused, nil
 }
 
-func refusals(g *ir.Graph, target Target) (refused []ir.UnsupportedNode) {
-	p := divide(g, target)
+func refusals(g *ir.Graph, target Target) (refused []ir.UnsupportedNode, _ error) {
+	p, err := divide(g, target)
+	if err != nil {
+		return nil, err
+	}
 	readers := p.Readers()
 	for _, n := range p.Nodes {
 		err := p.refusal[n]
 		if nested, ok := n.Op.(ir.Nesting); ok {
 			for _, inner := range nested.Graphs() {
-				refused = append(refused, refusals(inner, target)...)
+				within, err := refusals(inner, target)
+				if err != nil {
+					return nil, err
+				}
+				refused = append(refused, within...)
 			}
 		} else if runsAlone(n.Op) && target.Fallback != nil {
 			err = errors.New("the size of its result depends on the data")
@@ -259,7 +273,7 @@ func refusals(g *ir.Graph, target Target) (refused []ir.UnsupportedNode) {
 			refused = append(refused, ir.UnsupportedNode{Node: n.Name, Operator: ir.Name(n.Op), Reason: err.Error()})
 		}
 	}
-	return refused
+	return refused, nil
 }
 
 func isRead(n *ir.Node, readers map[*ir.Value][]*ir.Node) bool {

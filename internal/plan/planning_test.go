@@ -26,9 +26,9 @@ func must[T any](value T, err error) T {
 // BenchmarkPlanning plans, without running, for inputs whose open dimensions never repeat in 10,000 turns. It also
 // reports by how much the heap has grown since the cache filled.
 func BenchmarkPlanning(b *testing.B) {
-	source, driver := must(onnx.Import(must(os.ReadFile(*modelFile)), nil, ir.Limits{})), must(cpu.Default())
+	source, driver := must(onnx.Import(ir.Load{}, must(os.ReadFile(*modelFile)), nil, ir.Limits{})), must(cpu.Default())
 	target := Target{Device: driver}
-	source.Graph = must(passes.Fuse(must(passes.Optimise(source.Graph)), func(n *ir.Node) bool {
+	source.Graph = must(passes.Fuse(ir.Load{}, must(passes.Optimise(ir.Load{}, source.Graph)), func(n *ir.Node) bool {
 		return driver.Supports(n, target.Settings) == nil
 	}))
 	model := must(Compile(source, target))

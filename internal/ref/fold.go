@@ -1,9 +1,8 @@
 package ref
 
 import (
-	"context"
-
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -20,11 +19,11 @@ const (
 type Budget float64
 
 // Fold is the function Fold for as long as the budget lasts.
-func (b *Budget) Fold(n *ir.Node) []*tensor.Tensor {
+func (b *Budget) Fold(load ir.Load, n *ir.Node) []*tensor.Tensor {
 	if *b < 0 {
 		return nil
 	}
-	out, failed := fold(n)
+	out, failed := fold(load, n)
 	if failed { // perhaps at its last element
 		*b -= Budget(Footprint(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
 	}
@@ -40,11 +39,11 @@ func (b *Budget) Fold(n *ir.Node) []*tensor.Tensor {
 // Fold is for ir.Builder: it computes a node whose inputs are all constants. It leaves one that fails, so that the
 // error arises only if the node is ever run.
 func Fold(n *ir.Node) []*tensor.Tensor {
-	out, _ := fold(n)
+	out, _ := fold(ir.Load{}, n)
 	return out
 }
 
-func fold(n *ir.Node) (out []*tensor.Tensor, failed bool) {
+func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
 	case ir.Nesting, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
 		return nil, false
@@ -74,6 +73,12 @@ func fold(n *ir.Node) (out []*tensor.Tensor, failed bool) {
 			return []*tensor.Tensor{ir.Borrow(in[0].Type(), in[0].Bytes(), shape...)}, false
 		}
 	}
-	out, err := Eval(context.Background(), n.Op, in...)
-	return out, err != nil
+	out, err := evalIn(load.Ctx(), load.Scratch, n.Op, in)
+	if err != nil {
+		return nil, true
+	}
+	for _, t := range in {
+		pages.Consumed(t.Bytes())
+	}
+	return out, false
 }

@@ -27,6 +27,11 @@ func (c *call) input(i int) *tensor.Tensor { return ir.At(c.infos, i).Const }
 
 // Eval applies op to its inputs, among which one that is left out is nil. The outputs share no memory with them.
 func Eval(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor, error) {
+	return evalIn(ctx, nil, op, in)
+}
+
+// evalIn is Eval with large outputs in scratch memory, which may be nil.
+func evalIn(ctx context.Context, scratch *pages.Scratch, op ir.Op, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	c := &call{ctx: ctx, in: in, infos: make([]ir.Info, len(in))}
 	for i, t := range in {
 		c.infos[i] = ir.InfoOf(t)
@@ -42,8 +47,7 @@ func Eval(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor
 			return []*tensor.Tensor{infos[0].Const}, nil
 		}
 		for i, v := range infos {
-			c.out[i] = ir.Zeros(v.Type, v.Shape...)
-			pages.Huge(c.out[i].Bytes())
+			c.out[i] = ir.Load{Scratch: scratch}.NewTensor(v.Type, v.Shape...)
 		}
 		if !slices.ContainsFunc(infos, func(v ir.Info) bool { return v.Len() > 0 }) {
 			return c.out, nil

@@ -79,7 +79,7 @@ func TestATruncatedFileSaysSo(t *testing.T) {
 func survive(t *testing.T, data []byte) {
 	before := slices.Clone(data)
 	_, unreadable := tflite.Describe(data, ir.Limits{})
-	if _, err := tflite.Import(data, ir.Limits{}); err == nil {
+	if _, err := tflite.Import(ir.Load{}, data, ir.Limits{}); err == nil {
 		if unreadable != nil {
 			t.Errorf("Describe fails where Import does not: %v", unreadable)
 		}

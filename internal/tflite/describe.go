@@ -4,7 +4,7 @@ import "github.com/anylane/anylane/internal/ir"
 
 // Describe summarises a model without decoding its weights.
 func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
-	f, err := readFile(data, limits)
+	f, err := readFile(ir.Load{}, data, limits)
 	if err != nil {
 		return ir.Summary{}, err
 	}

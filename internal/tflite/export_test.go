@@ -22,7 +22,7 @@ func Families() (all []Family) {
 
 // ImportOpen is Import as if the file left open all but the last dimension of each input.
 func ImportOpen(data []byte, limits ir.Limits) (*ir.Model, error) {
-	f, err := readFile(data, limits)
+	f, err := readFile(ir.Load{}, data, limits)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package tflite
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -19,6 +20,7 @@ const (
 // A reader follows the offsets of a FlatBuffer, and checks each. After the first fault it keeps the error and returns
 // zeros and empty lists, so that a caller can read a whole table and check once.
 type reader struct {
+	load      ir.Load
 	mostNodes int
 	data      []byte
 	room      int64 // the bytes that may still be decoded
@@ -195,6 +197,7 @@ func tables[T any](t table, field int, kind string, decode func(table) T) []T {
 	return list(t, field, 4, func(at int64) T {
 		t.place = place{kind, index}
 		index++
+		t.err = cmp.Or(t.err, t.load.Err())
 		return decode(t.tableAt(t.follow(at)))
 	})
 }

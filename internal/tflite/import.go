@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A value is what a tensor holds so far.
@@ -47,8 +48,8 @@ func (p *progress) enter(b *ir.Builder, graph, depth int) *importer {
 
 // Import reads a model. Its constants may share memory with data, which is never changed. If operators or types are not
 // supported, the error is one *ir.UnsupportedError.
-func Import(data []byte, limits ir.Limits) (*ir.Model, error) {
-	f, err := readFile(data, limits)
+func Import(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
+	f, err := readFile(load, data, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,9 @@ func Import(data []byte, limits ir.Limits) (*ir.Model, error) {
 }
 
 func (f *file) model() (*ir.Model, error) {
-	m := (&progress{file: f, lowerings: operators()}).enter(&ir.Builder{Fold: new(ref.Budget(f.unstored)).Fold}, 0, 0)
+	budget := ref.Budget(f.unstored)
+	fold := func(n *ir.Node) []*tensor.Tensor { return budget.Fold(f.load, n) }
+	m := (&progress{file: f, lowerings: operators()}).enter(&ir.Builder{Fold: fold}, 0, 0)
 	model := &ir.Model{Inputs: m.ports(m.inputs), Outputs: m.ports(m.outputs)}
 	for i, index := range m.inputs {
 		port := model.Inputs[i]
@@ -72,6 +75,8 @@ func (f *file) model() (*ir.Model, error) {
 		}
 	}
 	switch {
+	case f.load.Err() != nil:
+		return nil, f.load.Err()
 	case errors.Is(m.Err, ir.ErrLimit):
 		return nil, m.Err
 	case m.unsupported != nil:
@@ -129,6 +134,7 @@ func (m *importer) addAll() {
 	for i := 0; i < len(m.operators) && m.Err == nil; i++ {
 		before := len(m.Graph.Nodes)
 		m.add(i)
+		m.Fail(m.load.Err())
 		if m.steps += len(m.Graph.Nodes) - before; m.steps > m.limits.Nodes {
 			m.Fail(ir.Past("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
 		}

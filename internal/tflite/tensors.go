@@ -109,7 +109,7 @@ func (t *fileTensor) constant() bool {
 // against what it may make.
 func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 	if !t.variable && t.sparsity.reader == nil && t.element != int4Element {
-		c := tensor.OfBytes(t.typ(), t.data, t.shape...)
+		c := ir.Borrow(t.typ(), t.data, t.shape...)
 		return c, c.Err()
 	}
 	size, err := tensor.Size(t.typ(), t.shape...)
@@ -119,7 +119,7 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 	if f.unstored -= int64(size); f.unstored < 0 {
 		return nil, fmt.Errorf("its shape %v is too large for a file of this size", t.shape)
 	}
-	c := ir.Zeros(t.typ(), t.shape...)
+	c := f.load.NewTensor(t.typ(), t.shape...)
 	switch {
 	case t.sparsity.reader != nil:
 		return c, densify(t, c)

@@ -1,0 +1,54 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A ledger frees weights as soon as a pass has replaced them, so that a model's old and new weights are never all in
+// memory together. A constant is referred to by the old nodes that are still to be rebuilt, and by the new nodes.
+type ledger struct {
+	*ir.References
+	// uses counts every use of an old value, and of the new one that stands for it, be it only of its shape.
+	uses map[*ir.Value]int
+	// absorbed has the values whose nodes a rule has built again with other weights, while rebuilding the current node.
+	absorbed []*ir.Value
+	// superseded has the new nodes that nothing uses any more. Their weights may be gone.
+	superseded map[*ir.Node]bool
+}
+
+func newLedger(load ir.Load, g *ir.Graph) *ledger {
+	l := &ledger{References: load.References(g), uses: map[*ir.Value]int{}, superseded: map[*ir.Node]bool{}}
+	g.EachUse(func(v *ir.Value) { l.uses[v]++ })
+	return l
+}
+
+// settle passes the references of an old node on to the nodes that were added for it, and to its outputs.
+func (l *ledger) settle(old *ir.Node, copies ir.Copies, added []*ir.Node) {
+	for _, n := range added {
+		n.EachUse(l.Add)
+	}
+	outputs := copies.Of(old.Outputs)
+	for i, v := range outputs {
+		uses := l.uses[old.Outputs[i]]
+		l.uses[v] += uses
+		for range uses {
+			l.Add(v)
+		}
+	}
+
+	rebuilt := ir.Node{Op: old.Op, Inputs: copies.Of(old.Inputs)}
+	rebuilt.EachUse(l.Drop)
+	for _, v := range l.absorbed {
+		if l.uses[v] == 1 && slices.Contains(rebuilt.Inputs, v) && !l.superseded[v.Node] && !isUsedBy(v, added) {
+			l.superseded[v.Node] = true
+			v.Node.EachUse(l.Drop)
+		}
+	}
+	l.absorbed = l.absorbed[:0]
+}
+
+func isUsedBy(v *ir.Value, nodes []*ir.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *ir.Node) bool { return slices.Contains(n.Inputs, v) })
+}
