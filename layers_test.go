@@ -14,7 +14,7 @@ const module = "github.com/anylane/anylane"
 
 // layers lists the packages from the top. One may import those in later rows, and its own sub-packages.
 var layers = [][]string{
-	{"cmd", "android", "examples", "bench", "internal/suite"},
+	{"cmd", "android", "examples", "bench", "internal/suite", "internal/testing/stylecheck"},
 	{"internal/npy", "internal/picture", "internal/hub"},
 	{"vision"},
 	{".", "gpu"},
