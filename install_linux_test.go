@@ -95,6 +95,7 @@ func TestReleaseArchives(t *testing.T) {
 	}
 	need.Program(t, "zip", "zip")
 	need.Program(t, "unzip", "unzip")
+	need.Program(t, "shasum", "perl")
 	newOutsider(t).run(`git clone -q "$URL" checkout && ANDROID_CC= checkout/scripts/release dist \
 			linux/$(go env GOARCH) darwin/arm64 windows/amd64 android/arm64
 		cd dist && shasum -c SHA256SUMS

@@ -24,18 +24,16 @@ import (
 
 // An abi is one of Android's, with the compiler for Linux that stands in for the NDK's.
 type abi struct {
-	name, goarch, target    string
-	machine                 elf.Machine
-	compiler, debianPackage string
-	emulator                string // none for x86-64, where the word that Go takes from Android is glibc's own
+	name, goarch, target string
+	machine              elf.Machine
+	compiler             string
+	emulator             string // none for x86-64, where the word that Go takes from Android is glibc's own
 }
 
 var abis = []abi{
-	{"arm64-v8a", "arm64", "aarch64-linux-android", elf.EM_AARCH64,
-		"aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu", "qemu-aarch64"},
-	{"armeabi-v7a", "arm", "armv7a-linux-androideabi", elf.EM_ARM,
-		"arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf", "qemu-arm"},
-	{"x86_64", "amd64", "x86_64-linux-android", elf.EM_X86_64, "gcc", "gcc", ""},
+	{"arm64-v8a", "arm64", "aarch64-linux-android", elf.EM_AARCH64, "aarch64-linux-gnu-gcc", "qemu-aarch64"},
+	{"armeabi-v7a", "arm", "armv7a-linux-androideabi", elf.EM_ARM, "arm-linux-gnueabihf-gcc", "qemu-arm"},
+	{"x86_64", "amd64", "x86_64-linux-android", elf.EM_X86_64, "gcc", ""},
 }
 
 // An ndk is a folder that is laid out like one.
@@ -53,7 +51,7 @@ func standIn(t *testing.T, abis []abi) ndk {
 	check(t, err)
 	n := ndk(filepath.Join(cache, "anylane-test", "stand-in NDK"))
 	for _, a := range abis {
-		gcc, libraries := need.Program(t, a.compiler, a.debianPackage), filepath.Join(string(n), a.name)
+		gcc, libraries := need.Compiler(t, a.compiler), filepath.Join(string(n), a.name)
 		check(t, errors.Join(os.MkdirAll(libraries, 0o755), os.MkdirAll(filepath.Dir(n.compiler(a)), 0o755)))
 		run(t, gcc, "-c", "-fPIC", "-o", filepath.Join(libraries, "liblog.a"), "testdata/bionic.c")
 		words := slices.Concat([]string{gcc, "-I" + testdata, "-L" + libraries}, jniHeaders(t))
@@ -89,7 +87,8 @@ func TestArchive(t *testing.T) {
 		abis, only = abis[:1], []string{abis[0].name}
 	}
 	n := standIn(t, abis)
-	run(t, append([]string{"./pack", string(n), file}, only...)...)
+	path := "PATH=" + inJDK(t, "bin") + ":" + os.Getenv("PATH")
+	run(t, append([]string{path, "./pack", string(n), file}, only...)...)
 	archive, err := zip.OpenReader(file)
 	check(t, err)
 	defer archive.Close()
@@ -104,9 +103,9 @@ func TestArchive(t *testing.T) {
 		t.Fatalf("the archive holds %v", got)
 	}
 	t.Run("manifest", func(t *testing.T) {
-		apk, aapt := filepath.Join(t.TempDir(), "app.apk"), need.Program(t, "aapt", "aapt android-framework-res")
-		run(t, aapt, "package", "-M", filepath.Join(unpacked, "AndroidManifest.xml"), "-F", apk,
-			"-I", "/usr/share/android-framework-res/framework-res.apk")
+		aapt, framework := need.AAPT(t)
+		apk := filepath.Join(t.TempDir(), "app.apk")
+		run(t, aapt, "package", "-M", filepath.Join(unpacked, "AndroidManifest.xml"), "-F", apk, "-I", framework)
 		says(t, run(t, aapt, "dump", "xmltree", apk, "AndroidManifest.xml"), opencl.AndroidLibraries()...)
 	})
 	natives := checkClasses(t, filepath.Join(unpacked, "classes.jar"))
@@ -153,7 +152,7 @@ func checkClasses(t *testing.T, file string) (symbols []string) {
 			t.Errorf("%s was not compiled for Java 8", source)
 		}
 	}
-	javap := []string{"javap", "-protected", "-constants", "-cp", file}
+	javap := []string{inJDK(t, "bin/javap"), "-protected", "-constants", "-cp", file}
 	for _, name := range files(jar.File) {
 		if class, ok := strings.CutSuffix(name, ".class"); ok {
 			javap = append(javap, class)
@@ -161,7 +160,7 @@ func checkClasses(t *testing.T, file string) (symbols []string) {
 	}
 	public := matches(`(?m)^(public [^}]*}\n)`, run(t, javap...))
 	golden.Check(t, "../api/java.txt", strings.Join(public, ""))
-	for _, name := range matches(`native \S+ (\w+)\(`, run(t, "javap", "-p", "-cp", file, "anylane.Native")) {
+	for _, name := range matches(`native \S+ (\w+)\(`, run(t, inJDK(t, "bin/javap"), "-p", "-cp", file, "anylane.Native")) {
 		symbols = append(symbols, "Java_anylane_Native_"+name)
 	}
 	return symbols

@@ -17,7 +17,7 @@ func TestClientsOnTheDesktop(t *testing.T) {
 	in := func(name string) string { return filepath.Join(folder, name) }
 	gcc := func(words ...string) {
 		t.Helper()
-		run(t, slices.Concat([]string{need.Program(t, "gcc", "gcc"), "-Werror", header, "-L" + folder}, words)...)
+		run(t, slices.Concat([]string{need.Compiler(t, "gcc"), "-Werror", header, "-L" + folder}, words)...)
 	}
 	need.Shared(t, "models")
 	need.OpenCLHeader(t, "cl_icd.h")
@@ -29,7 +29,7 @@ func TestClientsOnTheDesktop(t *testing.T) {
 	gcc("-shared", "-fPIC", "-o", in("refuse.so"), "testdata/refuse.c")
 	gcc("-shared", "-fPIC", "-o", in("greedy.so"), "-DTAKES_SIGNALS", "../opencl/testdata/driver.c")
 	sources, _ := filepath.Glob("java/anylane/*.java")
-	run(t, slices.Concat([]string{"javac", "-Werror", "-Xlint:all", "-d", folder, "testdata/Client.java"}, sources)...)
+	run(t, slices.Concat([]string{inJDK(t, "bin/javac"), "-Werror", "-Xlint:all", "-d", folder, "testdata/Client.java"}, sources)...)
 
 	t.Run("variables that were never set", func(t *testing.T) {
 		gcc("-o", in("unset"), "testdata/unset.c", "-lanylane", "-Wl,-rpath,"+folder)
@@ -68,7 +68,7 @@ func TestClientsOnTheDesktop(t *testing.T) {
 			arguments := clientArguments(t, s.model, s.device, 4)
 			for _, client := range [][]string{
 				{in("client")},
-				{"java", "-Xcheck:jni", "-XX:+AllowUserSignalHandlers", "-XX:ErrorFile=" + in("crash.log"),
+				{inJDK(t, "bin/java"), "-Xcheck:jni", "-XX:+AllowUserSignalHandlers", "-XX:ErrorFile=" + in("crash.log"),
 					"-Djava.library.path=" + folder, "-cp", folder, "Client"},
 			} {
 				output := run(t, slices.Concat(s.environment, client, arguments)...)

@@ -16,10 +16,11 @@ import (
 // emulate returns the start of a command that runs under qemu, with Oclgrind as its driver.
 func emulate(t *testing.T, a abi) []string {
 	root, libc := need.Tool(t, "root-"+a.goarch), filepath.Join(t.TempDir(), "libc.so")
-	run(t, a.compiler, "-shared", "-fPIC", "-Wl,-soname,libc.so", "-o", libc, "testdata/libc.c")
+	driver := need.Tool(t, "root-"+a.goarch, "usr/lib/oclgrind/liboclgrind-rt.so")
+	run(t, need.Compiler(t, a.compiler), "-shared", "-fPIC", "-Wl,-soname,libc.so", "-o", libc, "testdata/libc.c")
 	headers, _ := filepath.Glob(root + "/usr/lib/*/oclgrind/*")
 	return []string{
-		"ANYLANE_OPENCL=" + root + "/usr/lib/oclgrind/liboclgrind-rt.so", "ANYLANE_CACHE=" + t.TempDir(),
+		"ANYLANE_OPENCL=" + driver, "ANYLANE_CACHE=" + t.TempDir(),
 		"OCLGRIND_PCH_DIR=" + strings.Join(headers, ""),
 		need.Program(t, a.emulator, "qemu-user"), "-L", root, "-E", "LD_PRELOAD=" + libc,
 	}

@@ -48,11 +48,7 @@ func says(t *testing.T, output string, phrases ...string) {
 	}
 }
 
-func inJDK(t *testing.T, name string) string {
-	javac, err := filepath.EvalSymlinks(need.Program(t, "javac", "default-jdk-headless"))
-	check(t, err)
-	return filepath.Join(javac, "..", "..", name)
-}
+func inJDK(t *testing.T, name string) string { return filepath.Join(need.JDK(t), name) }
 
 func jniHeaders(t *testing.T) []string {
 	return []string{"-I" + inJDK(t, "include"), "-I" + inJDK(t, "include/linux")}

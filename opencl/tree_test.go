@@ -15,12 +15,12 @@ import (
 	"github.com/anylane/anylane/opencl/internal/search"
 )
 
-// compilers gives each GOARCH's C compiler and its Debian package.
-var compilers = map[string][2]string{
-	"amd64": {"x86_64-linux-gnu-gcc", "gcc"},
-	"arm64": {"aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu"},
-	"arm":   {"arm-linux-gnueabihf-gcc", "gcc-arm-linux-gnueabihf"},
-	"386":   {"i686-linux-gnu-gcc", "gcc-i686-linux-gnu"},
+// compilers gives each GOARCH's C compiler.
+var compilers = map[string]string{
+	"amd64": "x86_64-linux-gnu-gcc",
+	"arm64": "aarch64-linux-gnu-gcc",
+	"arm":   "arm-linux-gnueabihf-gcc",
+	"386":   "i686-linux-gnu-gcc",
 }
 
 // compiled saves compiling again. Each copy of a library is loaded afresh, with its own state.
@@ -66,7 +66,7 @@ func (m tree) link(name, target string) {
 
 func (m tree) compile(name, source string, options ...string) string {
 	m.Helper()
-	compiler := need.Program(m, compilers[m.architecture][0], compilers[m.architecture][1])
+	compiler := need.Compiler(m, compilers[m.architecture])
 	file := m.file(name)
 	key := fmt.Sprint(compiler, source, options)
 	if library, done := compiled[key]; done {

@@ -62,7 +62,7 @@ var forwarder struct {
 
 func loadForwarder(t *testing.T) {
 	t.Helper()
-	compiler, runtime := need.Program(t, "gcc", "gcc"), need.Intel(t)
+	compiler, runtime := need.Compiler(t, "gcc"), need.Intel(t)
 	need.OpenCLHeader(t, "cl_icd.h")
 	openLibrary(t, runtime) // under the guard on signal handlers, and skips where nothing can be loaded
 	library, shared := filepath.Join(scratch, "forward.so"), filepath.Join(scratch, "board")

@@ -1,12 +1,11 @@
 // Package need finds what tests need from outside the repository: drivers, programs and reference data.
 //
-// A test that lacks one of them skips with a message that says how to get it. With ANYLANE_TEST_REQUIRE set, as the
-// CI scripts do, it fails instead.
+// A test that lacks one of them, or a part of one, skips with a message that says how to get it. With
+// ANYLANE_TEST_REQUIRE set, as the CI scripts do, it fails instead.
 package need
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -19,16 +18,6 @@ func Missing(t testing.TB, what, remedy string) {
 		t.Fatalf("%s is required: %s", what, remedy)
 	}
 	t.Skipf("needs %s: %s", what, remedy)
-}
-
-// Program returns the path of a program that the named Debian package installs.
-func Program(t testing.TB, name, debianPackage string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		Missing(t, name, "apt-get install "+debianPackage)
-	}
-	return path
 }
 
 // Root returns the top folder of the repository.
@@ -57,19 +46,22 @@ func Tool(t testing.TB, elements ...string) string {
 // Intel returns the library of Intel's OpenCL runtime for CPUs.
 func Intel(t testing.TB) string {
 	t.Helper()
-	return Tool(t, "intel", "lib", "intel-ocl-cpu", "libintelocl.so")
+	return loadable(t, Tool(t, "intel", "lib", "intel-ocl-cpu", "libintelocl.so"), "run .ci/install")
 }
 
 // PoCL returns the library of the Portable Computing Language runtime.
 func PoCL(t testing.TB) string {
 	t.Helper()
-	return first(t, "PoCL", "apt-get install pocl-opencl-icd", "/usr/lib/*/libpocl.so.2")
+	const remedy = "apt-get install pocl-opencl-icd"
+	first(t, "PoCL's library of built-in functions", remedy, "/usr/share/pocl/kernel-*.bc")
+	return loadable(t, first(t, "PoCL", remedy, "/usr/lib/*/libpocl.so.2"), remedy)
 }
 
 // Oclgrind returns the library of the simulator that checks kernels' memory accesses.
 func Oclgrind(t testing.TB) string {
 	t.Helper()
-	return first(t, "Oclgrind", "apt-get install oclgrind", "/usr/lib/oclgrind/liboclgrind-rt.so")
+	const remedy = "apt-get install oclgrind"
+	return loadable(t, first(t, "Oclgrind", remedy, "/usr/lib/oclgrind/liboclgrind-rt.so"), remedy)
 }
 
 // OpenCLHeader returns the path of one of Khronos's C headers.
@@ -88,8 +80,11 @@ func setting(name, fallback string) string {
 func first(t testing.TB, what, remedy, pattern string) string {
 	t.Helper()
 	paths, _ := filepath.Glob(pattern)
-	if len(paths) == 0 {
-		Missing(t, what, remedy)
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil { // a link may have outlived its target
+			return path
+		}
 	}
-	return paths[0]
+	Missing(t, what, remedy)
+	return ""
 }

@@ -30,7 +30,7 @@ func TestSlotsAreThoseOfTheKhronosHeader(t *testing.T) {
 				s.name, s.slot)
 		}
 	}
-	command := exec.Command(need.Program(t, "gcc", "gcc"), "-fsyntax-only", "-xc", "-")
+	command := exec.Command(need.Compiler(t, "gcc"), "-fsyntax-only", "-xc", "-")
 	command.Stdin = strings.NewReader(source)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
