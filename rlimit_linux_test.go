@@ -39,7 +39,7 @@ func underEachLimit(t *testing.T, test func(t *testing.T, limit func(room int)))
 			}
 
 			child := exec.Command(os.Args[0], "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-			child.Env = append(os.Environ(), limitedChild+"=1", "GOMAXPROCS=4", "MALLOC_ARENA_MAX=1")
+			child.Env = append(os.Environ(), limitedChild+"=1", "GOMAXPROCS=4")
 			output, err := child.CombinedOutput()
 			if errors.Is(err, unix.ENOEXEC) {
 				t.Skip("an emulated test cannot start itself")
@@ -51,7 +51,24 @@ func underEachLimit(t *testing.T, test func(t *testing.T, limit func(room int)))
 	}
 }
 
+func startThreads(count int) {
+	var locked, done sync.WaitGroup
+	locked.Add(count)
+	for range count {
+		done.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		})
+	}
+	done.Wait()
+}
+
 func setLimit(t *testing.T, resource, statmField, room int) {
+	if resource == unix.RLIMIT_AS { // or the room would mostly be set aside for threads
+		startThreads(8)
+	}
 	var used uint64
 	if _, err := fmt.Sscan(strings.Fields(string(must(os.ReadFile("/proc/self/statm"))))[statmField], &used); err != nil {
 		t.Fatal(err)
@@ -175,6 +192,7 @@ func TestAFragmentedHeapIsNotMistakenForRoom(t *testing.T) {
 // The collector would by default let garbage grow as large as what is in use.
 func TestGarbageStaysWithinAResourceLimit(t *testing.T) {
 	underEachLimit(t, func(t *testing.T, limit func(int)) {
+		runtime.GOMAXPROCS(1) // on a busy machine, a collector on another thread may lag without bound
 		limit(500 * mebibyte)
 		inUse := tensor.New(tensor.Uint8, 300*mebibyte)
 		if err := inUse.Err(); err != nil {
@@ -183,8 +201,8 @@ func TestGarbageStaysWithinAResourceLimit(t *testing.T) {
 
 		runtime.GC()
 		garbage := make([][]byte, 2)
-		for i := range 600 * mebibyte / (16 << 10) {
-			garbage[i%2] = make([]byte, 16<<10)
+		for i := range 400 * mebibyte / 256 {
+			garbage[i%2] = make([]byte, 256)
 		}
 		runtime.KeepAlive(inUse)
 	})

@@ -16,14 +16,15 @@ import (
 // free range that is long enough.
 
 const (
-	// runtimeReserve is what no allocation may take. The runtime needs it for its metadata, thread stacks and small
-	// objects, and grows the heap 4 MiB at a time.
+	// runtimeReserve is what no allocation may take. The runtime needs it for its metadata and small objects.
 	runtimeReserve = 16 << 20
+	// heapGrowth is the least by which the runtime grows the heap.
+	heapGrowth = 4 << 20
 	// smallReserve is what only small allocations may take, so that small runs go on after large ones have had the rest.
 	smallReserve = 16 << 20
 	// probeSize is the unit in which a free range is measured.
 	probeSize = 1 << 20
-	// mostPadding is added to a large allocation that grows the heap. Once it is freed, another of its size then still fits
+	// mostPadding is added to a large allocation. Once it is freed, another of its size then still fits
 	// after a few small objects have moved in.
 	mostPadding = 8 << 20
 )
@@ -56,10 +57,7 @@ func allocateByGrowing(size int64, allocate func(padding int)) bool {
 	admission.RLock()
 	defer admission.RUnlock()
 
-	var padding int64
-	if size > smallReserve {
-		padding = min(size/4, mostPadding)
-	}
+	padding := paddingFor(size)
 	total := pending.Add(size + padding)
 	defer pending.Add(-size - padding)
 
@@ -75,14 +73,33 @@ func allocateAfterCollecting(size int64, allocate func(padding int)) bool {
 	defer admission.Unlock()
 
 	runtime.GC()
-	if !canGrow(size) {
-		if size < checkInterval || !hasFreeRange(size) {
-			return false
-		}
-		runtime.GC() // frees the probes
+	padding := paddingFor(size)
+	switch {
+	case canGrow(size + padding):
+		allocate(int(padding))
+		return true
+	case size < checkInterval:
+		return false
 	}
-	allocate(0)
-	return true
+
+	// One probe to spare allows for what other goroutines allocate meanwhile.
+	if length := measureFreeRange(size+probeSize, size+padding); length > 0 {
+		runtime.GC() // frees the probes
+		allocate(int(min(padding, length-size)))
+		return true
+	}
+	if canGrow(size) {
+		allocate(0)
+		return true
+	}
+	return false
+}
+
+func paddingFor(size int64) int64 {
+	if size <= smallReserve {
+		return 0
+	}
+	return min(size/4, mostPadding)
 }
 
 // canGrow reports whether an allocation leaves the reserves alone, even if it fits into no free range.
@@ -95,26 +112,28 @@ func canGrow(size int64) bool {
 	return size+runtimeReserve <= room && size+runtimeReserve+smallReserve <= room+free
 }
 
-// hasFreeRange reports whether the heap has size free bytes in one piece. The runtime tells only their total. It hands out
-// the lowest address that fits, however, so that probes which are allocated in turn lie side by side in a free range.
-func hasFreeRange(size int64) bool {
+// measureFreeRange looks in the heap for at least so many free bytes in one piece. It returns how many there are, counting
+// little further than most, or 0. The runtime tells only the total of its free memory. It hands out the lowest address
+// that fits, however, so that probes which are allocated in turn lie side by side in a free range.
+func measureFreeRange(least, most int64) (length int64) {
 	room, _ := headroom()
 	mapped, free := heapSizes()
-	if size+runtimeReserve+smallReserve > room+free {
-		return false
+	if least+runtimeReserve+smallReserve > room+free {
+		return 0
 	}
 	// A probe that fits nowhere grows the heap. The less room there is for that, the sooner the search stops.
 	untouchable := max(0, runtimeReserve-room)
-	wanted := size + probeSize
 
-	var probes []*[probeSize]byte
-	var length int64
+	probes := make([]*[probeSize]byte, 0, free/probeSize+1) // growing it would put it between two probes
 	var end uintptr
-	for length < wanted && length+free-untouchable >= wanted {
+	for length < max(least, most) && free-untouchable >= max(probeSize, least-length) {
 		probe := new([probeSize]byte)
 		probes = append(probes, probe)
 
 		start := uintptr(unsafe.Pointer(probe))
+		if start != end && length >= least {
+			break
+		}
 		if start != end {
 			length = 0
 		}
@@ -123,12 +142,16 @@ func hasFreeRange(size int64) bool {
 
 		var nowMapped int64
 		nowMapped, free = heapSizes()
-		if nowMapped >= mapped+4*probeSize {
+		if nowMapped >= mapped+heapGrowth {
 			break
 		}
 	}
 	runtime.KeepAlive(probes)
-	return length >= wanted
+
+	if length < least {
+		return 0
+	}
+	return length
 }
 
 // heapSizes returns the bytes that the runtime has mapped, and how many of them it could allocate again.
@@ -169,8 +192,10 @@ func limitCollector(room int64) {
 
 	mapped, _ := heapSizes()
 	capacity := mapped + room
-	wanted := min(collector.chosen, capacity-min(capacity/4, 2*runtimeReserve+smallReserve))
-	if max(wanted-current, current-wanted) > runtimeReserve/4 { // each change stops the world
+	// While it works, the collector lets the heap pass its goal by a tenth.
+	margin := min(capacity/4, capacity/10+runtimeReserve+smallReserve)
+	wanted := min(collector.chosen, capacity-margin)
+	if max(wanted-current, current-wanted) > heapGrowth { // each change stops the world
 		debug.SetMemoryLimit(wanted)
 		collector.applied = wanted
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"os"
+	"runtime"
+	"runtime/metrics"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +16,12 @@ const (
 	heapArena = 64 << 20
 	// arenaMetadata is address space that the runtime takes beside its arenas.
 	arenaMetadata = 8 << 20
+	// spareThreads is how many threads the runtime usually has beyond GOMAXPROCS.
+	spareThreads = 4
+	// mallocArena is the address space that glibc reserves for a new thread's allocations.
+	mallocArena = 64 << 20
+	// usualStack is a thread's stack where no limit decides its size.
+	usualStack = 8 << 20
 )
 
 // headroom returns the bytes by which the heap can grow, if the process has a limit on its data or its address space.
@@ -35,8 +43,27 @@ func headroom() (room int64, limited bool) {
 		return count * int64(os.Getpagesize())
 	}
 
-	arenas := (addressLimit - used(0) - arenaMetadata) / heapArena
-	return max(0, min(dataLimit-used(5), arenas*heapArena, math.MaxInt64/2)), true
+	threads, stack := threadsToCome()
+	data := dataLimit - used(5) - threads*stack
+	addresses := addressLimit - used(0) - threads*(stack+mallocArena) - arenaMetadata
+	return max(0, min(data, addresses/heapArena*heapArena, math.MaxInt64/2)), true
+}
+
+// threadsToCome returns how many threads the C library may yet have to start, and the bytes of the stack of each. The
+// runtime ends the process if it cannot. A program without that library takes small stacks from the heap.
+func threadsToCome() (threads, stack int64) {
+	if runtime.NumCgoCall() == 0 { // the runtime itself makes one when it starts with the library
+		return 0, 0
+	}
+	started := []metrics.Sample{{Name: "/sched/threads/total:threads"}}
+	metrics.Read(started)
+	threads = int64(runtime.GOMAXPROCS(0)) + spareThreads - int64(started[0].Value.Uint64())
+
+	stack = resourceLimit(unix.RLIMIT_STACK)
+	if stack > math.MaxInt32 {
+		stack = usualStack
+	}
+	return max(0, threads), stack
 }
 
 func resourceLimit(resource int) int64 {
