@@ -28,7 +28,7 @@ func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
 	var model *Model
 	err := withScratch(options, func(target plan.Target) error {
 		return withFile(files, name, target, func(source *ir.Model) (err error) {
-			model, err = compile(source, target)
+			model, err = compile(ir.DraftOf(source), target)
 			return err
 		})
 	})
@@ -43,7 +43,7 @@ func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
 	err = withScratch(options, func(target plan.Target) error {
 		source, err := modelfile.Import(target.Load, data, nil, target.Limits)
 		if err == nil {
-			model, err = compile(source, target)
+			model, err = compile(ir.DraftOf(source), target)
 		}
 		return loadError(nameless, err)
 	})
@@ -52,12 +52,8 @@ func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
 
 // Compile prepares a graph to run. The model keeps no reference to the graph or its constants.
 func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
-	source, err := (*ir.Draft)(g).Model()
-	if err != nil {
-		return nil, err
-	}
 	err = withScratch(options, func(target plan.Target) (err error) {
-		model, err = compile(source, target)
+		model, err = compile((*ir.Draft)(g), target)
 		return err
 	})
 	return model, err
@@ -67,15 +63,12 @@ func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 // rule out. It allocates no memory for values, packs no weights, and builds nothing on the device; only constants that
 // fold together, such as a batch norm into weights, are computed.
 func Validate(g *graph.Graph, options ...Option) error {
-	source, err := (*ir.Draft)(g).Model()
-	if err != nil {
-		return err
-	}
 	return withScratch(options, func(target plan.Target) error {
-		if err := optimise(source, target); err != nil {
+		source, err := optimise((*ir.Draft)(g), target)
+		if err != nil {
 			return err
 		}
-		_, err := plan.Fallbacks(source.Graph, target)
+		_, err = plan.Fallbacks(source.Graph, target)
 		return err
 	})
 }
@@ -136,8 +129,9 @@ func loadError(name string, err error) error {
 	return fmt.Errorf("loading %s: %w", name, err)
 }
 
-func compile(source *ir.Model, target plan.Target) (*Model, error) {
-	if err := optimise(source, target); err != nil {
+func compile(draft *ir.Draft, target plan.Target) (*Model, error) {
+	source, err := optimise(draft, target)
+	if err != nil {
 		return nil, err
 	}
 	planned, err := plan.Compile(source, target)
@@ -147,18 +141,23 @@ func compile(source *ir.Model, target plan.Target) (*Model, error) {
 	return newModel(planned, target.Device.Name()), nil
 }
 
-// optimise replaces the graph of a model by the best one for the target.
-func optimise(source *ir.Model, target plan.Target) (err error) {
-	if err = target.Limits.Admits(source.Graph); err != nil {
-		return err
+// optimise returns the model of a draft, with the best graph for the target.
+func optimise(draft *ir.Draft, target plan.Target) (*ir.Model, error) {
+	source, err := draft.Model()
+	if err != nil {
+		return nil, err
 	}
+	if err := target.Limits.Admits(source.Graph); err != nil {
+		return nil, err
+	}
+
 	if source.Graph, err = passes.Optimise(target.Load, source.Graph); err != nil {
-		return err
+		return nil, err
 	}
 	source.Graph, err = passes.Fuse(target.Load, source.Graph, func(n *ir.Node) bool {
 		return target.Device.Supports(n, target.Settings) == nil
 	})
-	return err
+	return source, err
 }
 
 func recoverInto(err *error) {
