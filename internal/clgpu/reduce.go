@@ -48,6 +48,11 @@ func (d *Driver) lowerReduce(op ir.Reduce) preparer {
 		x := in[0]
 		e.settle(out[0], op.Kind != ir.Sum && op.Kind != ir.Product && isHalf(x))
 		folds := e.folds(op.Kind, x.Shape, axes)
+		if op.Kind == ir.Mean && ir.IsFloat(x.Type) {
+			e.mean(b, folds, out[0], x)
+			return nil
+		}
+
 		for i, f := range folds {
 			y := out[0]
 			if i < len(folds)-1 {
@@ -55,8 +60,8 @@ func (d *Driver) lowerReduce(op ir.Reduce) preparer {
 			}
 			s := spec{kernel: "reduce", defines: extremes(in[0].Type)}.role('X', stored(x)).role('Y', stored(y))
 			chunk := ceilDiv(f.length, f.pieces)
-			l := e.teams(s, d.accumulator(x.Type), f.outer*f.pieces*f.inner, f.length, chunk, f.inner)
-			l.ints(f.pieces, chunk, int(f.kind), max(f.divisor, flag(!ir.IsFloat(x.Type))))
+			l := e.teams(s, folding(d.accumulator(x.Type)), f.outer*f.pieces*f.inner, f.length, chunk, f.inner)
+			l.ints(f.pieces, chunk, int(f.kind), max(f.divisor, 1))
 			l.operand(x)
 			l.operand(y)
 			b.Emit("reduce", l)
@@ -64,6 +69,31 @@ func (d *Driver) lowerReduce(op ir.Reduce) preparer {
 		}
 		return nil
 	})
+}
+
+// mean emits the passes of mean.cl.
+func (e *engine) mean(b emitter, folds []fold, out, x backend.Operand) {
+	const partialFloats = 3
+
+	weight, total := 1, 1
+	for i, f := range folds {
+		y, last := out, i == len(folds)-1
+		if !last {
+			y = b.Temporary(tensor.Float32, ir.Shape{f.outer, f.pieces, f.inner, partialFloats})
+		}
+		if i == 0 || folds[i-1].pieces == 1 { // it starts on another run of axes
+			weight, total = total, total*f.length
+		}
+
+		s := spec{kernel: "mean"}.role('X', stored(x)).role('Y', stored(y))
+		chunk := ceilDiv(f.length, f.pieces)
+		l := e.teams(s, foldingPairs, f.outer*f.pieces*f.inner, f.length, chunk, f.inner)
+		l.ints(f.pieces, chunk, weight, total, flag(i > 0)|flag(!last)<<1)
+		l.operand(x)
+		l.operand(y)
+		b.Emit("reduce", l)
+		x, weight = y, weight*chunk
+	}
 }
 
 // folds returns a pass for each run of neighbouring axes, and two for a run that is too long for one team.
@@ -101,7 +131,7 @@ func lowerArgReduce(op ir.ArgReduce) preparer {
 		outer, length, inner := around(x.Shape, op.Axis)
 		defines := fmt.Sprintf("FLOATING=%d SIGNED=%d", flag(ir.IsFloat(x.Type)), flag(ir.IsSigned(x.Type)))
 		s := spec{kernel: "extreme", defines: defines}.role('X', stored(x))
-		l := e.teams(s, key, outer*inner, length, length, inner)
+		l := e.teams(s, folding(key), outer*inner, length, length, inner)
 		l.ints(flag(op.Smallest), flag(op.Last))
 		l.operand(x)
 		l.operand(asWords(out[0]))

@@ -15,7 +15,7 @@ var kernelFiles embed.FS
 // includes lists the files that come before a kernel's own, after the prelude and the tail.
 var includes = map[string][]string{
 	"depthwise":         {"tail", "window"},
-	"pool":              {"tail", "window"},
+	"pool":              {"tail", "window", "average"},
 	"integer":           {"tail", "sums", "window", "dot"},
 	"integer_depthwise": {"tail", "sums", "window"},
 	"nibbles":           {"tail"},
@@ -27,11 +27,13 @@ var includes = map[string][]string{
 	"tensor":            {"window", "product", "tile", "cores"},
 	"attention_tensor":  {"cores"},
 	"winograd_in":       {"window"},
+	"winograd_out":      {"window"},
 	"probe":             {"cores"},
 	"reduce":            {"team"},
 	"extreme":           {"team"},
 	"softmax":           {"team"},
-	"norm":              {"team"},
+	"mean":              {"team", "average"},
+	"norm":              {"team", "average"},
 }
 
 // A spec is all that decides the text of a program. It is cheap to make and to compare.

@@ -18,10 +18,16 @@ const (
 
 func floorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }
 
-// teams starts the launch of a kernel that includes team.cl, in which a team folds values of type t over share of a
-// line. It passes the first four arguments.
-func (e *engine) teams(s spec, t tensor.Type, lines, length, share, inner int) *launch {
-	s.defines += fmt.Sprintf(" GROUP=%d VALUE=%s RING=%s", e.family.group, valueType(t), ring(t))
+// folding returns the definitions with which team.cl folds values of type t.
+func folding(t tensor.Type) string { return fmt.Sprintf("VALUE=%s RING=%s", valueType(t), ring(t)) }
+
+// foldingPairs is folding for the two sums of average.cl.
+const foldingPairs = "VALUE=float2 RING=float2"
+
+// teams starts the launch of a kernel that includes team.cl, in which a team folds share of a line. It passes the first
+// four arguments.
+func (e *engine) teams(s spec, values string, lines, length, share, inner int) *launch {
+	s.defines += fmt.Sprintf(" GROUP=%d %s", e.family.group, values)
 	size := min(e.family.group/min(inner, leastNeighbours), share/leastShare)
 	if inner > 1 {
 		size = min(size, ceilDiv(e.family.busy, lines))
@@ -44,7 +50,7 @@ func (e *engine) softmax(b emitter, op ir.Softmax, zeroNaN bool, y, x backend.Op
 	outer, length, inner := around(x.Shape, op.Axis)
 	e.settle(y, !op.Log)
 	s := spec{kernel: "softmax"}.role('X', stored(x)).role('Y', stored(y))
-	l := e.teams(s, tensor.Float32, outer*inner, length, length, inner)
+	l := e.teams(s, folding(tensor.Float32), outer*inner, length, length, inner)
 	l.ints(flag(op.Log), flag(zeroNaN))
 	l.operand(x)
 	l.operand(y)
@@ -61,7 +67,7 @@ func lowerNorm(op ir.Norm, in []ir.Info) preparer {
 			operands[i].Type = in[0].Type
 			s = s.role("XSBY"[i], stored(operands[i]))
 		}
-		l := e.teams(s, tensor.Float32, outer, length, length, 1)
+		l := e.teams(s, foldingPairs, outer, length, length, 1)
 		l.ints(flag(op.RMS))
 		l.float(op.Epsilon)
 		l.ints(flag(operands[1].Buffer != nil), flag(operands[2].Buffer != nil))

@@ -92,11 +92,14 @@ func (c *convolution) winograd(b emitter, j job, out []backend.Operand) {
 	p.weights, p.leastRows = &weights{Operand: right, form: c.weights.form}, leastWinogradTiles*flag(c.leastRows > 0)
 	p.plan(b, job{left: left, right: right, head: products.Shape, operands: []backend.Operand{products}})
 
-	l = c.launch(spec{kernel: "winograd_out", tail: c.tail.spec(out)}, tiles*columns/4)
+	l = c.launch(spec{kernel: "winograd_out", defines: w.defines(), tail: c.tail.spec(out)}, tiles*columns/4)
 	l.group = min(l.group, 64) // each work-item has so many registers that larger groups would leave units idle
-	l.vector(j.window.Axes[1].Out, j.window.Axes[0].Out, w.Axes[1].Out, w.Axes[0].Out)
-	l.ints(columns / 4)
+	l.ints(columns/4, channels, span/channels)
 	l.operand(products)
+	l.operand(j.left)
+	l.ints(j.left.Strides[1])
+	l.operand(c.weights.Operand)
+	j.window.pass(l)
 	c.tail.pass(l, each(out, func(v ir.View) ir.View { return withRank(v, kernelRank) }), true)
 	b.Emit("winograd_out", l)
 }

@@ -1,13 +1,14 @@
 // Finds the place of the largest or the smallest element of each line, as a 64-bit integer in two words. Elements are
-// compared by unsigned keys of the same order, in which NaN is the largest. FLOATING and SIGNED say what they are.
+// compared by unsigned keys, of which the largest wins: flip reverses their order, and NaN wins either way. FLOATING and
+// SIGNED say what the elements are.
 
-INLINE VALUE key_of(global const X *p) {
+INLINE VALUE key_of(global const X *p, VALUE flip) {
 #if FLOATING
     float v = LOAD(X, p);
     uint bits = v == 0.0f ? 0 : as_uint(v);
-    return isnan(v) ? UINT_MAX : v < 0.0f ? ~bits : bits | 0x80000000;
+    return isnan(v) ? UINT_MAX : (v < 0.0f ? ~bits : bits | 0x80000000) ^ flip;
 #else
-    return (VALUE)*p ^ (VALUE)SIGNED << (8 * sizeof(VALUE) - 1);
+    return (VALUE)*p ^ (VALUE)SIGNED << (8 * sizeof(VALUE) - 1) ^ flip;
 #endif
 }
 
@@ -19,7 +20,7 @@ kernel void extreme(int lines, int length, int inner, int team_size, int smalles
     x += x_at + line / inner * length * inner + line % inner;
     VALUE best = 0, flip = -(VALUE)smallest;
     EACH_OWN(own) {
-        VALUE key = key_of(x + i * inner) ^ flip;
+        VALUE key = key_of(x + i * inner, flip);
         if (found < 0 || key > best || (last && key == best)) {
             best = key;
             found = i;

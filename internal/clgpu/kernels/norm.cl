@@ -3,19 +3,26 @@
 
 kernel void norm(int lines, int length, int inner, int team_size, int rms, float epsilon, int scaled, int shifted,
                  INPUT(X, x), INPUT(S, scale), INPUT(B, bias), OUTPUT(Y, y)) {
-    local float board[GROUP];
+    local float2 board[GROUP];
     team t = join(team_size, inner);
     int start = min(t.line, lines - 1) * length, own = t.line < lines ? length : 0;
     x += x_at + start;
     y += y_at + start;
-    float mean = 0.0f, squares = 0.0f;
-    EACH_OWN(rms ? 0 : own) mean += LOAD(X, x + i);
-    mean = agree(t, board, SUM, mean) / length;
+
+    float pivot = LOAD(X, x);
+    float2 sums = 0.0f;
+    EACH_OWN(rms ? 0 : own) {
+        float v = LOAD(X, x + i);
+        sums += (float2)(v, v - pivot);
+    }
+    sums = agree(t, board, SUM, sums);
+    float mean = average_of(sums.x, sums.y, pivot, length), squares = 0.0f;
     EACH_OWN(own) {
         float v = LOAD(X, x + i) - mean;
         squares += v * v;
     }
-    float factor = rsqrt(agree(t, board, SUM, squares) / length + epsilon);
+    float factor = rsqrt(agree(t, board, SUM, (float2)(squares, 0.0f)).x / length + epsilon);
+
     EACH_OWN(own) {
         float v = (LOAD(X, x + i) - mean) * factor;
         if (scaled)
