@@ -88,6 +88,13 @@ type Joiner interface {
 	Join(first, second any) (kernel string, work any)
 }
 
+// A Narrower is an Engine that keeps float32 values as halves below precision F32.
+type Narrower interface {
+	// PrepareWide is Prepare for a node that underflow would spoil. Its result stays in 32 bits. With operands set, its
+	// products round neither their weights nor any other operand to half.
+	PrepareWide(n *ir.Node, operands bool) (Operator, error)
+}
+
 // Memory is an allocation on a device.
 type Memory interface {
 	// Read copies the first len(into) bytes to the host.

@@ -34,7 +34,7 @@ type attention struct {
 	sparing        sync.Once
 }
 
-func (d *Driver) lowerAttention(op ir.Attention, n *ir.Node) (preparer, error) {
+func (d *Driver) lowerAttention(op ir.Attention, n *ir.Node, wide bool) (preparer, error) {
 	in := n.Infos()
 	t, err := d.checkedTail(op.Scores, append([]ir.Info{{Type: in[0].Type}}, in[3:]...), true, productArgumentBytes+16)
 	if err != nil {
@@ -44,6 +44,7 @@ func (d *Driver) lowerAttention(op ir.Attention, n *ir.Node) (preparer, error) {
 		rows, plain := ir.Shape{in[0].Dim(-2)}, plainTail(in[0].Type, headInput)
 		a := &attention{op: op, scores: e.newProduct(n, t, rows), values: e.newProduct(n, plain, rows)}
 		a.scores.exact, a.values.exact = true, true
+		a.scores.wide, a.values.wide = wide, wide
 		reads := append([]backend.Layout{backend.Rows, backend.Strided, backend.Strided}, t.reads()...)
 		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: a.plan}, nil
 	}, nil
@@ -94,6 +95,7 @@ func (a *attention) apart(b emitter, shape ir.Shape, in []backend.Operand, out b
 	if shape.Len() > 0 {
 		scores := b.Temporary(tensor.Float32, shape)
 		e.settle(scores, false)
+		e.settle(weights, !a.values.wide)
 		if err := a.scores.multiply(b, slices.Concat(in[:2], in[3:]), scores); err != nil {
 			return err
 		}
@@ -112,7 +114,8 @@ func (a *attention) fused(b emitter, shape ir.Shape, in []backend.Operand, out b
 	s = s.role('Q', stored(in[0])).role('K', stored(in[1])).role('V', stored(in[2]))
 	queries, columns := attentionQueries, attentionColumns
 	parts := max(1, ceilDiv(max(in[0].Info().Dim(-1), in[2].Info().Dim(-1)), 32))
-	if isHalf(in[0]) && isHalf(in[1]) && isHalf(in[2]) && parts <= mostAttentionParts && e.onCores() {
+	halves := isHalf(in[0]) && isHalf(in[1]) && isHalf(in[2]) && !a.values.wide
+	if halves && parts <= mostAttentionParts && e.onCores() {
 		s = spec{kernel: "attention_tensor", defines: fmt.Sprint("WEIGHT_SPACE=local PARTS=", parts), tail: s.tail}
 		queries, columns = attentionGroup, 32*parts
 	}

@@ -25,7 +25,7 @@ type convolution struct {
 	sparing sync.Once
 }
 
-func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node) (preparer, error) {
+func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node, wide bool) (preparer, error) {
 	f, in := ir.Unfuse(n), n.Infos()
 	axes, err := spatialAxes(size, in[0], in[1])
 	if err != nil {
@@ -46,6 +46,7 @@ func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node) (preparer, er
 			pixels = head[0].Shape[:axes+1]
 		}
 		c.product = e.newProduct(n, t, pixels)
+		c.wide = wide
 		reads := []backend.Layout{backend.Pitched, backend.Dense, backend.Dense}[:f.Split-flag(c.biased)]
 		var err error
 		if w := in[1]; w.Const.Len() > 0 {

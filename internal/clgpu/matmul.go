@@ -7,7 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
+func (d *Driver) lowerMatMul(n *ir.Node, wide bool) (preparer, error) {
 	f, in := ir.Unfuse(n), n.Infos()
 	t, err := d.checkedTail(f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...), true, productArgumentBytes)
 	if err != nil {
@@ -15,6 +15,7 @@ func (d *Driver) lowerMatMul(n *ir.Node) (preparer, error) {
 	}
 	return func(e *engine) (backend.Operator, error) {
 		p := e.newProduct(n, t, ir.Shape{in[0].Dim(-2)})
+		p.wide = wide
 		reads := append([]backend.Layout{backend.Rows, backend.Strided}, t.reads()...)
 		if right := in[1]; right.Const.Len() > 0 && right.Rank() <= 2 {
 			depth := right.Shape[0]

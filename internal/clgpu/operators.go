@@ -16,13 +16,28 @@ type preparer func(e *engine) (backend.Operator, error)
 
 // Supports implements backend.Driver.
 func (d *Driver) Supports(n *ir.Node, _ backend.Settings) error {
-	_, err := d.lower(n)
-	return err
+	if _, err := d.lower(n, false); err != nil {
+		return err
+	}
+	return d.checkDenormals(n)
 }
 
 // Prepare implements backend.Engine.
-func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) {
-	prepare, err := e.lower(n)
+func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) { return e.prepare(n, false) }
+
+// PrepareWide implements backend.Narrower.
+func (e *engine) PrepareWide(n *ir.Node, operands bool) (backend.Operator, error) {
+	operator, err := e.prepare(n, operands)
+	plan := operator.Plan
+	operator.Plan = func(b backend.Builder, in, out []backend.Operand) error {
+		e.settle(out[0], false)
+		return plan(b, in, out)
+	}
+	return operator, err
+}
+
+func (e *engine) prepare(n *ir.Node, wide bool) (backend.Operator, error) {
+	prepare, err := e.lower(n, wide)
 	if err != nil {
 		return backend.Operator{}, err
 	}
@@ -36,7 +51,8 @@ func shapesVary(n *ir.Node) bool {
 	return slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v != nil && v.Len() == ir.Unknown })
 }
 
-func (d *Driver) lower(n *ir.Node) (preparer, error) {
+// lower checks a node. With wide set, its products round no operand to half.
+func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 	for _, v := range n.Inputs {
 		if most := d.largestBuffer(); v != nil && len(v.Const.Bytes()) > most {
 			return nil, fmt.Errorf("a constant of %v is more than the %d bytes that %s allocates at once",
@@ -84,7 +100,7 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 			return lowerPool(op)
 		}
 	}
-	prepare, err := d.lowerFloating(n)
+	prepare, err := d.lowerFloating(n, wide)
 	if err == nil && !ir.IsFloat(n.Inputs[0].Type) {
 		return nil, fmt.Errorf("its kernel is for floating-point types, not %v", n.Inputs[0].Type)
 	}
@@ -92,18 +108,18 @@ func (d *Driver) lower(n *ir.Node) (preparer, error) {
 }
 
 // lowerFloating handles the primitives whose kernels compute in floating point.
-func (d *Driver) lowerFloating(n *ir.Node) (preparer, error) {
+func (d *Driver) lowerFloating(n *ir.Node, wide bool) (preparer, error) {
 	switch op := ir.Unfuse(n).Head.(type) {
 	case ir.Conv:
-		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides}, op.Size, n)
+		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides}, op.Size, n, wide)
 	case ir.ConvTranspose:
-		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides, transposed: true}, op.Size, n)
+		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides, transposed: true}, op.Size, n, wide)
 	case ir.MatMul:
-		return d.lowerMatMul(n)
+		return d.lowerMatMul(n, wide)
 	}
 	switch op := n.Op.(type) {
 	case ir.Attention:
-		return d.lowerAttention(op, n)
+		return d.lowerAttention(op, n, wide)
 	case ir.Pool:
 		return lowerPool(op)
 	case ir.Softmax:

@@ -23,6 +23,7 @@ type product struct {
 	leastRows  int
 	splittable bool // an ending may be asked for several splits
 	exact      bool // it stays off tensor cores
+	wide       bool // nor does it round weights or products to half
 }
 
 // A job is a product's operands for one set of shapes.
@@ -52,7 +53,7 @@ func (e *engine) newProduct(n *ir.Node, t *tail, rows ir.Shape) product {
 // absorb reshapes a constant right operand, seen as [groups, columns, taps·channels]. If half cannot hold it, nor is
 // it likely to hold the result.
 func (p *product) absorb(data *tensor.Tensor, v ir.View, taps int) (err error) {
-	t, fits := data.Type(), p.precision != backend.F32 && fitsHalf(data)
+	t, fits := data.Type(), p.precision != backend.F32 && !p.wide && fitsHalf(data)
 	if p.tail.tame = p.tail.tame && fits; fits && data.Len() > fewWeights {
 		t = tensor.Float16
 	}
@@ -74,11 +75,11 @@ func (p *product) problem(j job) problem {
 	if q.Constant {
 		q.Right = p.weights.Type
 	}
-	q.HalfMath = p.precision == backend.F16 && q.Left == tensor.Float16 && q.Right == tensor.Float16
+	q.HalfMath = p.precision == backend.F16 && !p.wide && q.Left == tensor.Float16 && q.Right == tensor.Float16
 	if q.Constant {
 		q.Cores = p.weights.form.onCores()
 	} else {
-		q.Cores = !p.exact && !q.Window.exists() && p.onCores()
+		q.Cores = !p.exact && !p.wide && !q.Window.exists() && p.onCores()
 	}
 	return q
 }

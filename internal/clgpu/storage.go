@@ -10,6 +10,7 @@ import (
 
 // Below precision f32, the float32 values that a network's layers pass to each other are kept as halves. Inputs,
 // outputs, sums along an axis, and whatever is computed from a value or a constant that half may not hold, are not.
+// Nor is what might underflow, which depends on its readers: the planner finds that, and calls PrepareWide.
 
 const (
 	// largestHalf is the largest finite number of half precision.

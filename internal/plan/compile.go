@@ -66,11 +66,15 @@ func (c *compiler) model(g *ir.Graph) (_ *routine, err error) {
 			err = backend.Fault(fault)
 		}
 	}()
-	return c.routine(g)
+	return c.routine(g, false)
 }
 
-func (c *compiler) routine(g *ir.Graph) (*routine, error) {
+func (c *compiler) routine(g *ir.Graph, nested bool) (*routine, error) {
 	p, err := divide(g, c.target)
+	if err != nil {
+		return nil, err
+	}
+	p.widths, err = c.widths(&p.Graph, nested)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +107,7 @@ func (c *compiler) routine(g *ir.Graph) (*routine, error) {
 				c.consume(v)
 			}
 		} else {
-			s, err = c.segment(region, p.planned, slots(region.Inputs), slots(region.Outputs))
+			s, err = c.segment(region, p, slots(region.Inputs), slots(region.Outputs))
 		}
 		if err != nil {
 			return nil, err
@@ -142,7 +146,7 @@ type node struct {
 // keptConstant is the size in bytes up to which a constant's contents stay visible to operators as they plan.
 const keptConstant = 1 << 10
 
-func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) (*segment, error) {
+func (c *compiler) segment(r *region, p *partition, in, out []int) (*segment, error) {
 	engine, err := c.engine(r.place)
 	if err != nil {
 		return nil, err
@@ -164,11 +168,11 @@ func (c *compiler) segment(r *region, planned map[*ir.Node]bool, in, out []int) 
 		if err := c.target.Load.Err(); err != nil {
 			return nil, err
 		}
-		added := node{label: n.String(), op: n.Op, planned: planned[n]}
+		added := node{label: n.String(), op: n.Op, planned: p.planned[n]}
 		_, measures := n.Op.(ir.ShapeOf)
 		runs := !added.planned && isRead(n, readers)
 		if runs && !moves(n.Op) {
-			if added.operator, err = engine.Prepare(n); err != nil {
+			if added.operator, err = prepare(engine, n, p.widths[n]); err != nil {
 				return nil, fmt.Errorf("%v: %w", n, err)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/plan/underflow"
 )
 
 // A graph runs as a sequence of stages. Each node takes the earliest level that its inputs allow and whose remainder
@@ -40,6 +41,7 @@ type partition struct {
 	planned map[*ir.Node]bool  // computed by the planner
 	cheap   map[*ir.Value]bool // could be
 	refusal map[*ir.Node]error // why a node is not on the device
+	widths  map[*ir.Node]underflow.Width
 }
 
 // divide partitions g. An If stays inlined if all of it falls into one stage that can run.

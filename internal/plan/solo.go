@@ -29,7 +29,7 @@ func (c *compiler) solo(n *ir.Node, in, out []int) (*solo, error) {
 	}
 	var outlines []*ir.Graph
 	for _, g := range nesting.Graphs() {
-		r, err := c.routine(g)
+		r, err := c.routine(g, true)
 		if err != nil {
 			return nil, err
 		}

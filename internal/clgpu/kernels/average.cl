@@ -8,8 +8,8 @@
 // quotient is exact whenever float holds the result, which OpenCL's division need not be. It corrects an estimate by
 // its remainder.
 INLINE float quotient(float x, float y) {
-    float inverse = 1.0f / y, estimate = x * inverse, remainder = fma(-estimate, y, x);
-    return isfinite(remainder) ? fma(remainder, inverse, estimate) : estimate;
+    float inverse = 1.0f / y, estimate = x * inverse, rest = fma(-estimate, y, x);
+    return isfinite(rest) ? fma(rest, inverse, estimate) : estimate;
 }
 
 INLINE float average_of(float sum, float differences, float pivot, float count) {

@@ -112,7 +112,11 @@ INLINE float smaller(float x, float y) {
 #define smaller SMALLER
 #endif
 
-INLINE float sigmoid(float x) { return 1.0f / (1.0f + exp(-x)); }
+// sigmoid takes no exponential that could overflow, which would make 0 of a result that is only denormal.
+INLINE float sigmoid(float x) {
+    float e = exp(-fabs(x));
+    return (x < 0.0f ? e : 1.0f) / (1.0f + e);
+}
 
 // gelu takes the normal distribution's tail as 2 to the power of a fitted polynomial, which errs by 1.3e-7 at most.
 INLINE float gelu(float x) {

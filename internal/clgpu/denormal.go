@@ -1,0 +1,58 @@
+package clgpu
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// leastNormal is the smallest float32 that is not denormal.
+const leastNormal = 0x1p-126
+
+func isDenormal[T float32 | float64](v T) bool { return v != 0 && v > -leastNormal && v < leastNormal }
+
+// checkDenormals refuses a node if the device would flush a denormal constant of its element-wise arithmetic, such as
+// the epsilon in log(x + 1e-38). It also refuses one that reads such a node's result, which may be that constant.
+// Products and convolutions may flush their weights and biases.
+func (d *Driver) checkDenormals(n *ir.Node) error {
+	if d.device.Denormals {
+		return nil
+	}
+
+	norm, _ := n.Op.(ir.Norm)
+	if isDenormal(norm.Epsilon) || slices.ContainsFunc(elementwiseInputs(n), mayHoldDenormalConstant) {
+		return fmt.Errorf("it needs a denormal constant, which %s would take for zero", d.Name())
+	}
+	return nil
+}
+
+// elementwiseInputs returns the inputs of a node that are not the operands of a product.
+func elementwiseInputs(n *ir.Node) []*ir.Value {
+	fused := ir.Unfuse(n)
+	switch fused.Head.(type) {
+	case ir.Conv, ir.ConvTranspose, ir.MatMul, ir.NarrowMatMul, ir.Integer:
+		return n.Inputs[fused.Split:]
+	case ir.Attention:
+		return n.Inputs[3:]
+	case ir.Gather, ir.GatherElements, ir.GatherND: // these copy bits
+		return nil
+	}
+	return n.Inputs
+}
+
+// mayHoldDenormalConstant reports whether a value is a constant with a denormal element, or is a view of the result of
+// a node that has one.
+func mayHoldDenormalConstant(v *ir.Value) bool {
+	for v != nil && v.Node != nil {
+		if _, views := v.Node.Op.(ir.Viewer); !views {
+			return slices.ContainsFunc(elementwiseInputs(v.Node), isDenormalConstant)
+		}
+		v = v.Node.Inputs[0]
+	}
+	return isDenormalConstant(v)
+}
+
+func isDenormalConstant(v *ir.Value) bool {
+	return v != nil && v.Const != nil && slices.ContainsFunc(ir.Elements[float32](v.Const), isDenormal)
+}

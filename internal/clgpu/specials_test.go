@@ -1,0 +1,173 @@
+package clgpu
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+func TestSpecialValues(t *testing.T) {
+	d := newDriver(t, mainDevice(t), sharedCache())
+	// Each convolution builds several programs.
+	quick := func(name string) bool {
+		return full() || !strings.Contains(name, "conv") && !strings.Contains(name, "transposed")
+	}
+	suite.SpecialValues(t, quick, on(d, backend.F32)...)
+
+	if full() {
+		t.Run("NVIDIA", func(t *testing.T) { suite.SpecialValues(t, nil, on(pretend(d, opencl.NVIDIA), backend.F32)...) })
+	}
+}
+
+// sprinkled adds an input of noise in which every nth element is one of the given values, in turn.
+func (s *sketch) sprinkled(every int, values []float64, shape ...int) *ir.Value {
+	x := s.noise(shape...)
+	for i := every / 2; i < x.Len(); i += every {
+		ir.Elements[float32](x)[i] = float32(values[i/every%len(values)])
+	}
+	return s.Given(x)
+}
+
+var notFinite = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}
+
+func TestWinogradKeepsNaNInItsWindows(t *testing.T) {
+	d, s := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA), newSketch()
+	x := s.conv(s.sprinkled(2309, notFinite, 3, 13, 10, 68), s.Weights(72, 3, 3, 68), s.Weights(72), 1, 1)
+	s.Out(s.relu(s.Map(ir.Add, x, s.In(3, 13, 10, 72))))
+
+	// These overflow only in the transforms.
+	weights := s.Weights(64, 3, 3, 72)
+	for i := range weights.Len() {
+		ir.Elements[float32](weights.Const)[i] /= 16
+	}
+	padded := ir.Conv{Window: ir.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
+	s.Out(s.Add(padded, s.sprinkled(2309, []float64{3e38}, 3, 13, 10, 72), weights))
+
+	if kernels := s.verify(t, d, backend.F32); count(kernels, "winograd_out") != 2 {
+		t.Errorf("the kernels are %v, expected Winograd's twice", kernels)
+	}
+}
+
+// The operands have ragged sizes, so that each kernel pads them.
+func TestNaNInHalves(t *testing.T) {
+	for _, name := range subset([]opencl.Family{opencl.NVIDIA, opencl.Mali, opencl.Adreno, opencl.AMD}, 4) {
+		d := pretend(newDriver(t, mainDevice(t), sharedCache()), name)
+		for _, precision := range subset(reducedPrecisions(d), 2) {
+			t.Run(string(name)+"/"+precision.String(), func(t *testing.T) {
+				s := newSketch()
+				layer := func(every, columns int, rows ...int) *ir.Value {
+					return s.Add(ir.MatMul{}, s.sprinkled(every, notFinite[:1], append(rows, 4)...), s.Weights(4, columns))
+				}
+				x := layer(97, 6, 1, 9, 11)
+				s.Out(s.relu(s.conv(x, s.Weights(44, 3, 3, 6), nil, 1, 1)), s.Add(ir.Softmax{Axis: 2}, x),
+					s.Add(ir.Pool{Window: ir.Window{Size: []int{2, 2}}}, x), s.Add(ir.Reduce{Kind: ir.Smallest}, x, ir.Ints(1)))
+
+				// Some queries are NaN, and one key of the last batch.
+				keys := s.Add(ir.Transpose{Order: []int{0, 2, 1}}, layer(500, 27, 2, 37))
+				s.Out(s.Add(ir.Attention{}, layer(31, 27, 2, 11), keys, layer(1000, 27, 37)))
+				s.verify(t, d, precision)
+			})
+		}
+	}
+}
+
+// results runs the sketch and returns the elements of each output.
+func (s *sketch) results(t *testing.T, options ...anylane.Option) (all [][]float64) {
+	t.Helper()
+	m := s.Compile(t, options...)
+	out, err := m.Run(t.Context(), s.Inputs)
+	check(t, err)
+	for _, port := range m.Outputs() {
+		all = append(all, ir.Floats(out[port.Name]))
+	}
+	return all
+}
+
+func TestMeansInSeveralPasses(t *testing.T) {
+	const length = 2*longestPiece + 5
+
+	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
+	mean := func(x *tensor.Tensor) *ir.Value { return s.Add(ir.Reduce{Kind: ir.Mean}, s.Given(x), ir.Ints(0, 2)) }
+	want := []float32{0.1, -1000.1, 3e38, 1e-42}
+	for _, v := range want {
+		s.Out(mean(filled(v, 3, 1, length)))
+	}
+
+	// The mean of these is whole, though that of no piece is.
+	ramp := filled(0, 3, 2, length)
+	for i := range ramp.Len() {
+		ir.Elements[float32](ramp)[i] = float32(100_000 + i/(2*length) + (i%length-length/2)/4096)
+	}
+	s.Out(mean(ramp))
+	want = append(want, 100_001)
+
+	// A first element that is an outlier must not be subtracted from all the others.
+	outlier := filled(0.1, length, 2, 1)
+	ir.Elements[float32](outlier)[0], ir.Elements[float32](outlier)[2] = 0x1p20, -0x1p20
+	s.Out(mean(outlier))
+
+	results := s.results(t, on(d, backend.F32)...)
+	for i, v := range want {
+		if got := results[i]; slices.Min(got) != float64(v) || slices.Max(got) != float64(v) {
+			t.Errorf("mean %d is %v, expected %v", i, got, v)
+		}
+	}
+	if got := results[len(want)][0]; math.Abs(got-0.1) > 1e-3 {
+		t.Errorf("the mean after an outlier is %v, expected about 0.1", got)
+	}
+}
+
+func TestMeansOfExtremeValues(t *testing.T) {
+	inf, s := float32(math.Inf(1)), newSketch()
+	rows := []float32{3e38, -3e38, 3e38, 2e38, inf, inf, inf, 1, 1, -inf, inf, -inf, -3e38, inf}
+	for _, row := range slices.Collect(slices.Chunk(rows, 2)) {
+		x := s.Given(tensor.Of(row, 1, 2, 1))
+		s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, x), s.Add(ir.Pool{Window: ir.Window{Size: []int{2}}, Average: true}, x))
+	}
+	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
+}
+
+func TestSigmoidReachesDenormals(t *testing.T) {
+	s := newSketch()
+	s.Out(s.Map(ir.Log, s.Map(ir.Sigmoid, s.Given(filled(-90, 4)))))
+	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
+}
+
+// The runtime keeps denormals whatever the device claims, so this checks where nodes run.
+func TestDenormalConstantsAvoidDevicesThatFlush(t *testing.T) {
+	tiny := ir.Scalar(tensor.Float32, 1e-38)
+	for name, c := range map[string]struct {
+		build func(s *sketch) *ir.Value
+		onCPU []string
+	}{
+		"chain": {func(s *sketch) *ir.Value { return s.Map(ir.Log, s.Map(ir.Add, s.In(5), tiny)) }, []string{"Add", "Log"}},
+		"norm":  {func(s *sketch) *ir.Value { return s.Add(ir.Norm{Epsilon: 1e-38}, s.In(5)) }, []string{"LayerNorm"}},
+		"epilogue": {func(s *sketch) *ir.Value {
+			logarithm := s.Map(ir.Log, s.Add(ir.Transpose{}, s.Map(ir.Max, s.In(4, 5), tiny)))
+			return s.Map(ir.Mul, s.Add(ir.MatMul{}, s.In(5, 3), s.Weights(3, 4)), logarithm)
+		}, []string{"Max", "Log"}},
+		"weights": {func(s *sketch) *ir.Value { return s.Add(ir.MatMul{}, s.In(5, 3), ir.Const(filled(1e-38, 3, 4))) }, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			device, s := mainDevice(t), newSketch()
+			device.Denormals = false
+			s.Out(c.build(s))
+
+			var onCPU []string
+			for _, n := range s.Compile(t, anylane.On(backend.NewDevice(newDriver(t, device, sharedCache())))).Fallbacks() {
+				onCPU = append(onCPU, n.Operator)
+			}
+			if !slices.Equal(onCPU, c.onCPU) {
+				t.Errorf("%v run on the CPU, expected %v", onCPU, c.onCPU)
+			}
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package underflow
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// operator adds the terms of a node, and returns that of its result.
+func (s *survey) operator(n *ir.Node) *term {
+	if chain, ok := ir.ChainOf(n.Op); ok {
+		return s.chain(chain, nil, n.Inputs)
+	}
+	fused := ir.Unfuse(n)
+	head := s.head(n, fused.Head, n.Inputs[:fused.Split])
+	return s.chain(fused.Tail, head, n.Inputs[fused.Split:])
+}
+
+// head is operator without an epilogue.
+func (s *survey) head(n *ir.Node, op ir.Op, in []*ir.Value) *term {
+	switch op := op.(type) {
+	case ir.Conv:
+		return s.convolution(n, op.Groups, in)
+	case ir.ConvTranspose:
+		return s.convolution(n, op.Groups, in)
+	case ir.MatMul:
+		return s.matMul(n, in[0], in[1])
+	case ir.Attention:
+		return s.attention(n, op, in)
+	case ir.NarrowMatMul:
+		x, weights := s.value(in[0]), s.value(in[2]).scaled(float64(int(1)<<op.Bits))
+		return s.add(times(x.magnitude, weights), carried(x, weights.gain()))
+	case ir.Integer:
+		const typicalSum = 1 << 14 // of products of bytes
+		if len(in) > ir.IntegerScale && in[ir.IntegerScale] != nil {
+			return s.add(times(ordinary, s.value(in[ir.IntegerScale]).scaled(typicalSum)))
+		}
+	case ir.Norm:
+		return s.norm(n, op)
+	case ir.Softmax:
+		if op.Log {
+			return s.add(ordinary)
+		}
+		return s.add(probability)
+	case ir.ArgReduce, ir.TopK, ir.NonZero, ir.Unique: // these tell tiny elements from each other, or from 0
+		return s.mixture(n, unbounded)
+	case ir.Nesting: // its graphs are surveyed by themselves, and may do anything
+		t := s.mixture(n, unbounded)
+		t.magnitude = unknown
+		t.least = negligible
+		return t
+	case ir.Reduce:
+		t := s.mixture(n, 1)
+		t.open = t.open || op.Kind == ir.Product
+		return t
+	case ir.Cumulate:
+		t := s.mixture(n, 1)
+		t.open = t.open || op.Product
+		return t
+	}
+	return s.mixture(n, 1)
+}
+
+// mixture is for an operator whose result is about as large as its operands, as when it moves or averages them.
+func (s *survey) mixture(n *ir.Node, gain float64) *term {
+	var operands []*term
+	for i, v := range n.Inputs {
+		if v != nil && ir.IsFloat(v.Type) && !ir.IsControl(n.Op, i) {
+			operands = append(operands, s.value(v))
+		}
+	}
+	if operands == nil {
+		return s.add(unknown)
+	}
+	return s.selection(gain, operands...)
+}
+
+// norm adds the terms of a norm, which amplifies a tiny input by up to 1/√ε.
+func (s *survey) norm(n *ir.Node, op ir.Norm) *term {
+	x, root := s.value(n.Inputs[0]), math.Sqrt(op.Epsilon)
+	from := edge{operand: x, gain: 1, carries: x.faint()}
+	if root*harmfulGain < 0.5 { // which leaves out the usual epsilons, 10⁻⁵ and 10⁻⁶
+		from.gain = unbounded
+	}
+
+	deviation := max(x.most, root, negligible)
+	t := s.add(magnitude{least: x.least / deviation, most: x.most / deviation}, from)
+	if scale := n.Input(1); scale != nil {
+		t = s.product(t, s.value(scale))
+	}
+	if bias := n.Input(2); bias != nil {
+		t = s.sum(t, s.value(bias))
+	}
+	return t
+}

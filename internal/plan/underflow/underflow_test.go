@@ -1,0 +1,142 @@
+package underflow_test
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/modelfile"
+	"github.com/anylane/anylane/internal/passes"
+	"github.com/anylane/anylane/internal/plan/underflow"
+	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/tensor"
+)
+
+// survey returns the widths that a graph needs once it is fused, in the order of its nodes.
+func survey(t *testing.T, g *ir.Graph, nested bool) (nodes []*ir.Node, widths []underflow.Width) {
+	t.Helper()
+	g, err := passes.Optimise(ir.Load{}, g)
+	if err == nil {
+		g, err = passes.Fuse(ir.Load{}, g, func(*ir.Node) bool { return true })
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	found, err := underflow.Survey(t.Context(), g, nested)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range g.Nodes {
+		if found[n] != underflow.Any {
+			nodes, widths = append(nodes, n), append(widths, found[n])
+		}
+	}
+	return nodes, widths
+}
+
+const side = 64
+
+func noise(deviation float64, shape ...int) *tensor.Tensor {
+	values, random := make([]float32, ir.Shape(shape).Len()), rand.New(rand.NewPCG(1, 2))
+	for i := range values {
+		values[i] = float32(deviation * random.NormFloat64())
+	}
+	return tensor.Of(values, shape...)
+}
+
+func dense(s *suite.Sketch, x *ir.Value) *ir.Value {
+	return s.Add(ir.MatMul{}, x, ir.Const(noise(0.05, side, side)))
+}
+
+func biased(s *suite.Sketch, x *ir.Value) *ir.Value {
+	return s.Map(ir.Silu, s.Map(ir.Add, dense(s, x), ir.Const(noise(0.1, side))))
+}
+
+// transformer adds layers that have no biases.
+func transformer(s *suite.Sketch, x *ir.Value, norm ir.Norm) *ir.Value {
+	for range 12 {
+		h := s.Add(norm, x)
+		x = s.Map(ir.Add, x, dense(s, s.Add(ir.Attention{}, dense(s, h), s.Add(ir.Transpose{}, dense(s, h)), dense(s, h))))
+		h = s.Add(norm, x)
+		x = s.Map(ir.Add, x, dense(s, s.Map(ir.Mul, s.Map(ir.Silu, dense(s, h)), dense(s, h))))
+	}
+	return s.Add(norm, x)
+}
+
+func unitLength(s *suite.Sketch, x *ir.Value) *ir.Value {
+	squares := s.Add(ir.Reduce{KeepDims: true}, s.Map(ir.Mul, x, x), ir.Ints(1))
+	return s.Map(ir.Div, x, s.Map(ir.Sqrt, squares))
+}
+
+func TestWhichNodesStayWide(t *testing.T) {
+	const result, operands = underflow.Result, underflow.Operands
+
+	for name, c := range map[string]struct {
+		build  func(s *suite.Sketch, x *ir.Value) *ir.Value
+		nested bool
+		want   []underflow.Width
+	}{
+		"classifier": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Add(ir.Softmax{Axis: 1}, biased(s, biased(s, x)))
+		}},
+		"probabilities that leave a nested graph": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Add(ir.Softmax{Axis: 1}, biased(s, x))
+		}, nested: true, want: []underflow.Width{result}},
+		"logarithm of a softmax": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Map(ir.Log, s.Add(ir.Softmax{Axis: 1}, biased(s, x)))
+		}, want: []underflow.Width{result}},
+		"threshold on a softmax": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Map(ir.Less, s.Add(ir.Softmax{Axis: 1}, biased(s, x)), ir.Scalar(tensor.Float32, 0.5))
+		}},
+		"unit length after layers with biases": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return unitLength(s, biased(s, biased(s, x)))
+		}, want: []underflow.Width{result, result, result}}, // the squares, their sum and its root
+		"logarithm of a layer without a bias": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return s.Map(ir.Log, dense(s, x))
+		}, want: []underflow.Width{operands}},
+		"dead channel": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			weights := noise(0.05, side, side)
+			for i := 0; i < weights.Len(); i += side {
+				ir.Elements[float32](weights)[i] = 1e-20
+			}
+			return dense(s, s.Add(ir.MatMul{}, x, ir.Const(weights)))
+		}},
+		"decoder": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			return dense(s, transformer(s, x, ir.Norm{RMS: true, Epsilon: 1e-6}))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := suite.NewSketch(1)
+			s.Out(c.build(s, s.In(side, side)))
+			if nodes, widths := survey(t, &s.Graph, c.nested); !slices.Equal(widths, c.want) {
+				t.Errorf("%v have the widths %v, expected %v", nodes, widths, c.want)
+			}
+		})
+	}
+}
+
+// Keeping the result of a light node costs little. Keeping a layer's operands takes it off tensor cores.
+func TestReferenceModelsKeepTheirHalves(t *testing.T) {
+	// The first has an If. The second has a norm that is spelt out, and two heads that end in a clamp to 1e-4.
+	allowed := map[string]int{"silero-vad": 1, "vittrack": 7}
+	for _, name := range slices.Concat(suite.Float, suite.Dynamic, suite.TFLite) {
+		t.Run(name, func(t *testing.T) {
+			data, err := os.ReadFile(suite.ReadCase(t, name).Path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			model, err := modelfile.Import(ir.Load{}, data, nil, ir.Limits{}.Filled())
+			if err != nil {
+				t.Fatal(err)
+			}
+
+			nodes, widths := survey(t, model.Graph, false)
+			if len(nodes) > allowed[name] || slices.Contains(widths, underflow.Operands) {
+				t.Errorf("%v have the widths %v", nodes, widths)
+			}
+		})
+	}
+}
