@@ -5,13 +5,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const usualTop = 5
@@ -28,28 +25,6 @@ func (f *rankingFlags) addFlags(cmd *cobra.Command) {
 }
 
 func (f *rankingFlags) wanted() bool { return f.labels != "" || f.top > 0 }
-
-func (f *rankingFlags) readLabels(limits *fileLimits) ([]string, error) {
-	if f.labels == "" {
-		return nil, nil
-	}
-	data, err := limits.read(f.labels)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	}
-	if err != nil {
-		return nil, err
-	}
-	text := strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n\t ")
-	if text == "" {
-		return nil, fmt.Errorf("%s is empty; give one label on each line", f.labels)
-	}
-	labels := strings.Split(text, "\n")
-	for i := range labels {
-		labels[i] = strings.TrimSpace(labels[i])
-	}
-	return labels, nil
-}
 
 // classes returns the last dimension that is not 1, since some classifiers end in [1 1000 1 1].
 func classes(shape []int) int {
