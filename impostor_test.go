@@ -55,6 +55,8 @@ func TestWhatIsNotAModelIsNamed(t *testing.T) {
 		{"\x93NUMPY\x01\x00", "NumPy file"},
 		{zip + "x.npy", "NumPy file"},
 		{"\xff\xd8\xff\xe0\x00\x10JFIF", "an image"},
+		{"\x00\x00\x00\x18ftypheic", "an image"},
+		{"<?xml version=\"1.0\"?>\n<svg>", "an SVG drawing"},
 		{zip + "model.onnx", "unpack it"},
 		{"\x1f\x8b\x08\x00", "unpack it"},
 		{strings.Repeat("\x00", 5000), "unfinished download"},

@@ -105,6 +105,7 @@ func TestReleaseArchives(t *testing.T) {
 		cd anylane-v0.9.0-linux-`+runtime.GOARCH+` && ./anylane --version && ./anylane demo
 		cat LICENSE && grep ==== THIRD-PARTY-LICENCES.txt`,
 		`^anylane version v0\.9\.0 `, demoResult, `Apache License`, `==== go: LICENSE`, `==== github.com/spf13/cobra`,
+		`==== github.com/gen2brain/heic: LICENSE.libde265`,
 		`^anylane-v0.9.0-darwin-arm64/anylane .*=arm64 .*=darwin$`,
 		`^anylane-v0.9.0-windows-amd64/anylane.exe .*=amd64 .*=windows$`,
 		`^anylane-v0.9.0-android-arm64-cpu/anylane .*=arm64 .*=android$`)

@@ -46,29 +46,37 @@ With PHOTO, write that photo at twice its size.`,
 	f.target.addFlags(cmd, "cpu")
 	f.limits.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
-		"write to `OUT`"+imageExtensions+" (default anylane-demo.png, or upscaled.png for a PHOTO)")
+		"write to `OUT`"+picture.Extensions+" (default anylane-demo.png, or upscaled.png for a PHOTO)")
 	return cmd
 }
 
 func (f *demoFlags) run(cmd *cobra.Command, args []string) (err error) {
-	usual, produce := "anylane-demo.png", f.compare
+	usual := "anylane-demo.png"
 	if len(args) > 0 {
 		usual = "upscaled.png"
-		produce = func(cmd *cobra.Command) (image.Image, error) { return f.enlarge(cmd, args[0]) }
 	}
 	output := cmp.Or(f.output, usual)
-	encode := imageEncoders[extension(output)]
-	if encode == nil {
-		return misuse("the output %q should end in %s", output, imageExtensions)
+	encoder := picture.Encoders[extension(output)]
+	if encoder == nil {
+		return misuse("the output %q should end in %s", output, picture.Extensions)
 	}
-	result, err := produce(cmd)
-	if err == nil {
-		err = save(output, func(w io.Writer) error { return encode(w, result) })
+
+	var result image.Image
+	var profile picture.Profile
+	if len(args) > 0 {
+		result, profile, err = f.enlarge(cmd, args[0])
+	} else {
+		result, err = f.compare(cmd)
 	}
-	if err == nil {
-		note(cmd, "wrote %s", output)
+	if err != nil {
+		return err
 	}
-	return err
+
+	if err := save(output, func(w io.Writer) error { return encoder.Encode(w, result, profile) }); err != nil {
+		return err
+	}
+	note(cmd, "wrote %s", output)
+	return nil
 }
 
 // withUpscaler loads the network on a device for as long as use runs.
@@ -86,17 +94,17 @@ func (f *demoFlags) withUpscaler(cmd *cobra.Command, id deviceID, use func(*anyl
 	return use(model)
 }
 
-func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image, err error) {
+func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image, profile picture.Profile, err error) {
 	data, err := f.limits.read(file)
 	if err != nil {
-		return nil, err
+		return nil, profile, err
 	}
 	photo, err := picture.Decode(data, f.limits.image())
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, profile, fmt.Errorf("%s: %w", file, err)
 	}
 	if err := f.limits.image().Check(photo.Rect.Size().Mul(2)); err != nil {
-		return nil, fmt.Errorf("%s cannot be doubled: %w", file, err)
+		return nil, profile, fmt.Errorf("%s cannot be doubled: %w", file, err)
 	}
 	err = f.withUpscaler(cmd, f.target.device, func(model *anylane.Model) (err error) {
 		bar, start := newProgress(cmd, "upscaling", percent, false), time.Now()
@@ -107,7 +115,7 @@ func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image,
 		return printLines(cmd.OutOrStdout(), fmt.Sprintf("%s to %s in %.2f s on %s",
 			describeSize(photo), describeSize(large), time.Since(start).Seconds(), model.Device()))
 	})
-	return large, err
+	return large, picture.ProfileOf(data), err
 }
 
 func describeSize(m image.Image) string {

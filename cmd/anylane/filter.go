@@ -61,16 +61,16 @@ func filterCommand() *cobra.Command {
 	f.limits.addFlags(cmd)
 	cmd.Flags().Var(&f.border, "border",
 		"what lies past the edge: replicate (aa|abcd), reflect (cb|abcd) or constant (black)")
-	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to `OUT`"+imageExtensions)
+	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to `OUT`"+picture.Extensions)
 	_ = cmd.RegisterFlagCompletionFunc("border",
 		cobra.FixedCompletions(slices.Sorted(maps.Keys(picture.Borders())), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
 func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
-	encode := imageEncoders[extension(f.output)]
-	if encode == nil {
-		return misuse("name an output with -o, ending in %s", imageExtensions)
+	encoder := picture.Encoders[extension(f.output)]
+	if encoder == nil {
+		return misuse("name an output with -o, ending in %s", picture.Extensions)
 	}
 	steps := []vision.Step{picture.Borders()[string(f.border)]}
 	for _, text := range args[1:] {
@@ -80,18 +80,29 @@ func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		steps = append(steps, step)
 	}
+
 	data, err := f.limits.read(args[0])
 	if err != nil {
 		return err
 	}
-	photo, err := picture.Read(data, keepsAlpha(f.output), f.limits.image())
+	photo, err := picture.Read(data, encoder.KeepsAlpha, f.limits.image())
 	if err != nil {
 		return fmt.Errorf("%s: %w", args[0], err)
 	}
+
+	// A profile for colour cannot describe a grey result, and it is too late to convert once the colours are gone.
+	profile := picture.ProfileOf(data)
+	if profile.IsRGB() && vision.FormatOf(photo) != vision.Gray && slices.ContainsFunc(args[1:], picture.MakesGrey) {
+		if photo, err = profile.ToSRGB(photo); err != nil {
+			return fmt.Errorf("%s: %w", args[0], err)
+		}
+		profile = picture.Profile{}
+	}
+
 	if photo, err = f.apply(cmd, photo, steps); err != nil {
 		return err
 	}
-	return save(f.output, func(w io.Writer) error { return encode(w, photo) })
+	return save(f.output, func(w io.Writer) error { return encoder.Encode(w, photo, profile) })
 }
 
 func (f *filterFlags) apply(cmd *cobra.Command, photo image.Image, steps []vision.Step) (image.Image, error) {

@@ -35,10 +35,11 @@ func (f *inputFlags) addFlags(cmd *cobra.Command) {
 
 // An offer is an array or a photo from a file.
 type offer struct {
-	file  string
-	input string // empty for the first that no other offer names
-	array *tensor.Tensor
-	photo *image.RGBA
+	file    string
+	input   string // empty for the first that no other offer names
+	array   *tensor.Tensor
+	photo   *image.RGBA
+	profile picture.Profile // of the photo
 }
 
 // read takes arguments of the form FILE or NAME=FILE. It also returns the ports as --shape has narrowed them.
@@ -81,7 +82,7 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 
 func (f *inputFlags) accept(cmd *cobra.Command, o offer, port anylane.Port) (*tensor.Tensor, error) {
 	if o.photo != nil {
-		return f.pixels.tensorOf(o.photo, port, f.limits.image())
+		return f.pixels.tensorOf(o.photo, o.profile, port, f.limits.image())
 	}
 	if shape, ok := f.shapes[port.Name]; ok && !slices.Equal(shape, o.array.Shape()) {
 		return nil, misuse("it is %v, but --shape says %v", o.array, shape)
@@ -143,6 +144,7 @@ func (f *inputFlags) readArgument(cmd *cobra.Command, model *anylane.Model, arg 
 			err = refuseInitialiser(cmd, model, name)
 		}
 	default:
+		o.profile = picture.ProfileOf(data)
 		if o.photo, err = picture.Decode(data, f.limits.image()); errors.Is(err, image.ErrFormat) {
 			err = errors.New("it is not .npy, .npz, .pb or an image (" + picture.Formats + ")")
 		}

@@ -59,6 +59,10 @@ type pixelFlags struct {
 	mean, std colourFlag
 	scale     scaleFlag
 	bgr, crop bool
+
+	// Of the first photo that became a tensor:
+	profile  picture.Profile
+	channels int
 }
 
 func (p *pixelFlags) addFlags(cmd *cobra.Command) {
@@ -95,8 +99,21 @@ func (p *pixelFlags) levels(port anylane.Port) picture.Levels {
 	return levels
 }
 
-// tensorOf lays a photo out as an input wants it.
-func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port, limit picture.Limit) (*tensor.Tensor, error) {
+// profileFor returns the colour profile of an output that is saved as an image. With the channels of the first photo,
+// it is taken to be a version of that photo. With others it is a mask, a depth map or the like, and has no profile.
+func (p *pixelFlags) profileFor(output *tensor.Tensor) picture.Profile {
+	layout, err := picture.LayoutOf(output.Shape())
+	if err != nil || layout.Channels != p.channels {
+		return picture.Profile{}
+	}
+	return p.profile
+}
+
+// tensorOf lays a photo out as an input wants it. The model gets the stored values, whatever their profile, since that
+// is what Pillow and OpenCV gave it in training.
+func (p *pixelFlags) tensorOf(
+	photo *image.RGBA, profile picture.Profile, port anylane.Port, limit picture.Limit,
+) (*tensor.Tensor, error) {
 	shape := port.Shape
 	if port.AnyRank {
 		shape = ir.UnknownShape(4)
@@ -105,6 +122,10 @@ func (p *pixelFlags) tensorOf(photo *image.RGBA, port anylane.Port, limit pictur
 	if err != nil {
 		return nil, fmt.Errorf("it is an image, but the input is %v: %w", port, err)
 	}
+	if p.channels == 0 {
+		p.profile, p.channels = profile, layout.Channels
+	}
+
 	layout.Limit = limit
 	reals, err := layout.Tensor(photo, p.crop, p.levels(port))
 	if err != nil {

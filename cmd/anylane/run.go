@@ -42,14 +42,14 @@ each pixel becomes (value * scale - mean) / std.`,
 	f.inputs.addFlags(cmd)
 	f.ranking.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
-		"write every output by name to `OUT`.npz, or the only one to .npy, "+imageExtensions)
+		"write every output by name to `OUT`.npz, or the only one to .npy, "+picture.Extensions)
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	format := extension(f.output)
-	if f.output != "" && format != ".npz" && format != ".npy" && imageEncoders[format] == nil {
-		return misuse("the output %q should end in .npz, .npy, %s", f.output, imageExtensions)
+	if f.output != "" && format != ".npz" && format != ".npy" && picture.Encoders[format] == nil {
+		return misuse("the output %q should end in .npz, .npy, %s", f.output, picture.Extensions)
 	}
 	labels, err := f.ranking.readLabels(&f.inputs.limits)
 	if err != nil {
@@ -108,7 +108,7 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 	if err != nil {
 		return fmt.Errorf("the output is %v: %w", only, err)
 	}
-	return imageEncoders[format](w, photo)
+	return picture.Encoders[format].Encode(w, photo, f.inputs.pixels.profileFor(only))
 }
 
 // sample gives all of a small tensor, and the start and the range of a large one.

@@ -31,6 +31,7 @@ var leftovers = []kind{
 	{marks: []string{"version https://git-lfs", "version https://hawser"},
 		what: `a Git LFS pointer; run "git lfs pull", or download the file itself`},
 	{marks: []string{"/annex/objects/"}, what: `a git-annex pointer; run "git annex get"`},
+	{marks: []string{"<?xml"}, within: "<svg", what: "an SVG drawing; save the picture as PNG"},
 	{marks: []string{"<!doctype", "<html", "<head>", "<!--", "<?xml", "<meta ", "<script", "<body", "from: <saved by"},
 		what: "a web page; download the raw file"},
 }
@@ -51,6 +52,7 @@ var notModels = []kind{
 	{marks: []string{"\x93NUMPY"}, what: "a NumPy file" + misplaced},
 	{marks: []string{"PK"}, within: ".npy", what: "a NumPy file" + misplaced},
 	{marks: []string{"\x89PNG", "\xff\xd8\xff", "GIF8", "II*\x00", "MM\x00*"}, what: "an image" + misplaced},
+	{offset: 4, marks: []string{"ftyphei", "ftypavi", "ftypmif1"}, what: "an image" + misplaced},
 	{offset: 8, marks: []string{"WEBPVP8"}, what: "an image" + misplaced},
 	{marks: []string{"PK\x03\x04", "\x00\x00PK\x03\x04", "\x1f\x8b\x08", "\xfd7zXZ", "7z\xbc\xaf", "\x28\xb5\x2f\xfd"},
 		what: "an archive; unpack it first"},

@@ -3,6 +3,7 @@ package picture
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"image"
@@ -14,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/bep/imagemeta"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/internal/picture/heif"
 	"github.com/anylane/anylane/vision"
 	_ "golang.org/x/image/bmp"
 	_ "golang.org/x/image/tiff"
@@ -21,46 +24,113 @@ import (
 )
 
 // Formats names what Read reads.
-const Formats = "PNG, JPEG, WebP, BMP, TIFF, GIF, or binary PPM or PGM"
+const Formats = "PNG, JPEG, HEIC, AVIF, WebP, BMP, TIFF, GIF, or binary PPM or PGM"
 
-// Read reads an image file, and turns the picture as its EXIF data says. Unless alpha is kept, what is transparent
-// becomes white. A colour profile is ignored, as it is when models are trained. The result may share its memory with
-// data. The error for an unknown format matches image.ErrFormat.
+// Read reads an image file, and sets the picture upright. Unless alpha is kept, what is transparent becomes white.
+// The pixels have the values that the file stores, in the colour space of ProfileOf(data). The result may share its
+// memory with data. The error for a file that is no image matches image.ErrFormat.
 func Read(data []byte, keepAlpha bool, limit Limit) (image.Image, error) {
-	if isNetpbm(data) {
-		return decodeNetpbm(data, limit)
-	}
-	header, format, err := image.DecodeConfig(bytes.NewReader(data))
-	if errors.Is(err, image.ErrFormat) {
-		return nil, fmt.Errorf("%w; expected %s", err, Formats)
-	}
-	var photo image.Image
-	if err == nil {
-		if err := limit.Check(image.Pt(header.Width, header.Height)); err != nil {
-			return nil, err
-		}
-		photo, _, err = image.Decode(bytes.NewReader(data))
-	}
+	photo, upright, err := decodeAny(data, limit)
 	if err != nil {
-		return nil, undecodable(format, err)
+		return nil, err
 	}
-	found := tagsOf(data, format)
-	correct(photo, format, found)
-	if m, ok := photo.(interface{ Opaque() bool }); !keepAlpha && (!ok || !m.Opaque()) {
+
+	if !keepAlpha && !isOpaque(photo) {
 		white := image.NewRGBA(photo.Bounds())
 		draw.Draw(white, white.Rect, image.White, image.Point{}, draw.Src)
 		draw.Draw(white, white.Rect, photo, white.Rect.Min, draw.Over)
 		photo = white
 	}
-	turn, ok := turns[found["Orientation"]]
-	if !ok {
+	if len(upright) == 0 {
 		return photo, nil
+	}
+	return Apply(photo, upright...)
+}
+
+func isOpaque(photo image.Image) bool {
+	m, ok := photo.(interface{ Opaque() bool })
+	return ok && m.Opaque()
+}
+
+// decodeAny returns the pixels as they are stored, and the steps that make of them the picture to show.
+func decodeAny(data []byte, limit Limit) (image.Image, []vision.Step, error) {
+	switch {
+	case isRawPhoto(data):
+		return nil, nil, unsupported("a camera's raw photo")
+	case isNetpbm(data):
+		photo, err := decodeNetpbm(data, limit)
+		return photo, nil, err
+	case heif.Is(data):
+		return decodeHEIF(data, limit)
+	}
+	return decodeRegistered(data, limit)
+}
+
+func decodeHEIF(data []byte, limit Limit) (image.Image, []vision.Step, error) {
+	file, err := heif.Parse(bytes.NewReader(data))
+	if err != nil {
+		return nil, nil, undecodable("HEIF", err)
+	}
+	if err := limit.Check(file.Largest); err != nil {
+		return nil, nil, err
+	}
+
+	photo, err := file.Decode(data)
+	if errors.Is(err, heif.ErrNotInBuild) || errors.Is(err, pages.ErrNoMemory) {
+		return nil, nil, fmt.Errorf("decoding %s: %w", strings.ToUpper(file.Format), err)
+	}
+	if err != nil {
+		return nil, nil, undecodable(file.Format, err)
+	}
+	if file.Grey && isOpaque(photo) {
+		return photo, append(file.Transforms, vision.Convert(vision.Gray)), nil
+	}
+	return photo, file.Transforms, nil
+}
+
+// decodeRegistered reads the formats that package image knows.
+func decodeRegistered(data []byte, limit Limit) (image.Image, []vision.Step, error) {
+	header, format, err := image.DecodeConfig(bytes.NewReader(data))
+	var photo image.Image
+	if err == nil {
+		if err := limit.Check(image.Pt(header.Width, header.Height)); err != nil {
+			return nil, nil, err
+		}
+		photo, _, err = image.Decode(bytes.NewReader(data))
+	}
+	if err != nil {
+		return nil, nil, explain(data, format, err)
+	}
+
+	found := tagsOf(data, format)
+	correct(photo, format, found)
+	if inks, ok := photo.(*image.CMYK); ok {
+		photo, err = inksToSRGB(inks, embeddedProfile(data))
+	}
+	return photo, exifTurn(found["Orientation"]), err
+}
+
+// explain says as much as is known of why package image refused a file.
+func explain(data []byte, format string, cause error) error {
+	if name := cmp.Or(unsupportedFormat(data), unsupportedJPEG(data)); name != "" {
+		return unsupported(name)
+	}
+	if errors.Is(cause, image.ErrFormat) {
+		return fmt.Errorf("%w; expected %s", cause, Formats)
+	}
+	return undecodable(format, cause)
+}
+
+func exifTurn(orientation uint32) []vision.Step {
+	turn, ok := turns[orientation]
+	if !ok {
+		return nil
 	}
 	steps := []vision.Step{vision.Rotate(turn.degrees)}
 	if turn.mirrored {
 		steps = append(steps, vision.Mirror())
 	}
-	return Apply(photo, steps...)
+	return steps
 }
 
 // Decode is Read for a caller that wants opaque RGBA, with bounds from (0, 0).

@@ -7,6 +7,8 @@ import (
 	"image"
 	"io"
 	"math"
+
+	"github.com/anylane/anylane/internal/picture/heif"
 )
 
 // A Limit is the most pixels that an image may have. 0 stands for UsualLimit.
@@ -38,6 +40,13 @@ func (l Limit) CheckFile(file io.ReaderAt) error {
 	start, _ := r.Peek(r.Size())
 	if size, _, _, err := readNetpbmHeader(start); err == nil {
 		return l.Check(size)
+	}
+	if heif.Is(start) {
+		container, err := heif.Parse(file)
+		if err != nil {
+			return nil
+		}
+		return l.Check(container.Largest)
 	}
 	if header, _, err := image.DecodeConfig(r); err == nil {
 		return l.Check(image.Pt(header.Width, header.Height))

@@ -66,8 +66,8 @@ func decodeNetpbm(data []byte, limit Limit) (image.Image, error) {
 	return &vision.Packed{Pix: pix[:count], Stride: 3 * size.X, Rect: image.Rectangle{Max: size}}, nil
 }
 
-// EncodePGM writes an image in grey, as binary PGM.
-func EncodePGM(w io.Writer, m image.Image) error {
+// encodePGM writes an image in grey, as binary PGM.
+func encodePGM(w io.Writer, m image.Image) error {
 	m, err := Apply(m, vision.Convert(vision.Gray))
 	if err != nil {
 		return err
@@ -75,8 +75,8 @@ func EncodePGM(w io.Writer, m image.Image) error {
 	return encodeNetpbm(w, "P5", m.Bounds(), m.(*image.Gray).Pix)
 }
 
-// EncodePPM writes an image in colour, as binary PPM.
-func EncodePPM(w io.Writer, m image.Image) error {
+// encodePPM writes an image in colour, as binary PPM.
+func encodePPM(w io.Writer, m image.Image) error {
 	m, err := Apply(m, vision.Convert(vision.RGB))
 	if err != nil {
 		return err

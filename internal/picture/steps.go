@@ -153,6 +153,11 @@ func ParseStep(text string, limit Limit) (vision.Step, error) {
 	return vision.Step{}, fmt.Errorf("there is no step %q; expected one of %s", fields[0], strings.Join(names, ", "))
 }
 
+// MakesGrey reports whether a step that ParseStep accepts takes the colour out of an image.
+func MakesGrey(text string) bool {
+	return strings.EqualFold(text, "convert:gray") || strings.EqualFold(text, "convert:grey")
+}
+
 // check returns the mistake in a step's arguments, if any, without the words that say which step it is.
 func check(step vision.Step) error {
 	p, err := vision.Compile(vision.Gray, []vision.Step{step})

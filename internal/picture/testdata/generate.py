@@ -32,6 +32,8 @@ def main() -> None:
     clean.save(FOLDER / "colour.webp", lossless=True)
     clean.quantize(6).save(FOLDER / "palette.png")
     clean.save(FOLDER / "progressive.jpg", progressive=True, quality=100, subsampling=0)
+    clean.save(FOLDER / "progressive-restarts.jpg", progressive=True, quality=100, subsampling=0, restart_marker_rows=1)
+    clean.save(FOLDER / "unsupported/restarts.jpg", progressive=True, restart_marker_rows=1)
     clean.convert("CMYK").save(FOLDER / "cmyk.jpg", quality=100, subsampling=0)
     clean.save(FOLDER / "damaged-exif.jpg", exif=b"Exif\0\0II*\0\xff\xff\xff\x7f", quality=100, subsampling=0)
 
