@@ -18,7 +18,7 @@ type picking struct {
 }
 
 func lowerGather(op ir.Gather) preparer {
-	return lowerPicking(func(x, indices ir.View) picking {
+	return lowerPicking(op.NoWrap, func(x, indices ir.View) picking {
 		axis, _ := ir.Axis(op.Axis, len(x.Shape))
 		return picking{
 			axis, 1, slices.Concat(x.Strides[:axis], make([]int, len(indices.Shape)), x.Strides[axis+1:]),
@@ -28,7 +28,7 @@ func lowerGather(op ir.Gather) preparer {
 }
 
 func lowerGatherElements(op ir.GatherElements) preparer {
-	return lowerPicking(func(x, indices ir.View) picking {
+	return lowerPicking(false, func(x, indices ir.View) picking {
 		axis, _ := ir.Axis(op.Axis, len(x.Shape))
 		return picking{axis, 1, slices.Concat(x.Strides[:axis], []int{0}, x.Strides[axis+1:]), indices.Strides}
 	})
@@ -38,7 +38,7 @@ func lowerGatherND(op ir.GatherND, tuples ir.Info) (preparer, error) {
 	if width := tuples.Dim(-1); width == ir.Unknown || width > widestTuple {
 		return nil, fmt.Errorf("its tuples are not known to have at most %d indices", widestTuple)
 	}
-	return lowerPicking(func(x, indices ir.View) picking {
+	return lowerPicking(op.NoWrap, func(x, indices ir.View) picking {
 		last := len(indices.Shape) - 1
 		rest := x.Strides[op.Batch+indices.Shape[last]:]
 		return picking{
@@ -48,7 +48,7 @@ func lowerGatherND(op ir.GatherND, tuples ir.Info) (preparer, error) {
 	}), nil
 }
 
-func lowerPicking(describe func(x, indices ir.View) picking) preparer {
+func lowerPicking(noWrap bool, describe func(x, indices ir.View) picking) preparer {
 	layouts := backend.Operator{Reads: []backend.Layout{backend.Strided, backend.Dense}, Writes: backend.Strided}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		p, y := describe(in[0].View, in[1].View), out[0]
@@ -70,7 +70,7 @@ func lowerPicking(describe func(x, indices ir.View) picking) preparer {
 			l.ints(p.width)
 			l.vector(lengths[:]...)
 			l.vector(steps[:]...)
-			l.ints(in[1].Type.Bits() / 32)
+			l.ints(in[1].Type.Bits()/32, flag(!noWrap))
 			for _, o := range slices.Backward(slab) {
 				l.strided(o)
 			}

@@ -15,6 +15,7 @@ type gatherTask struct {
 	indexed         ir.View // the axes of x along which a tuple counts
 	size            int     // bytes in a run
 	tiles           int
+	noWrap          bool
 }
 
 func (e *engine) gather(n *ir.Node) backend.Operator {
@@ -25,11 +26,13 @@ func (e *engine) gather(n *ir.Node) backend.Operator {
 		var first, end int
 		switch op := op.(type) {
 		case ir.Gather:
+			t.noWrap = op.NoWrap
 			first, _ = ir.Axis(op.Axis, len(x.Shape))
 			end = first + 1
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), picks.Len()}, Strides: []int{x.Shape[first:].Len(), 0}}
 			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{0, 1}}
 		case ir.GatherND:
+			t.noWrap = op.NoWrap
 			width, count := picks[len(picks)-1], picks[op.Batch:len(picks)-1].Len()
 			first, end = op.Batch, op.Batch+width
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), count}, Strides: []int{x.Shape[first:].Len(), 0}}
@@ -65,7 +68,7 @@ func gatherBy[T int32 | int64](t *gatherTask, w *worker, tile int, indices []T) 
 		for stop := min(end, run+t.origins.Shape[last]-run%t.origins.Shape[last]); run < stop; run++ {
 			start := origin
 			for k, length := range t.indexed.Shape {
-				at, err := ir.Index(int64(indices[tuple+k]), length)
+				at, err := ir.Index(int64(indices[tuple+k]), length, t.noWrap)
 				if err != nil {
 					w.fail(err)
 					return

@@ -8,12 +8,13 @@ import (
 // Gather picks the slices of x along an axis that its second input lists. An index below zero counts from the end; one
 // that is out of range fails the run.
 type Gather struct {
-	Axis int
+	Axis   int
+	NoWrap bool // an index below zero is out of range
 }
 
-// Index turns an index that may count from the end into one that counts from 0.
-func Index(index int64, n int) (int, error) {
-	if index < int64(-n) || index >= int64(n) {
+// Index turns an index that may count from the end, unless noWrap is set, into one that counts from 0.
+func Index(index int64, n int, noWrap bool) (int, error) {
+	if noWrap && index < 0 || index < int64(-n) || index >= int64(n) {
 		return 0, fmt.Errorf("index %d is outside a dimension of %d", index, n)
 	}
 	if index < 0 {
@@ -40,7 +41,7 @@ func (g Gather) Infer(in []Info) ([]Info, error) {
 	if x.Partial != nil && x.Rank() == 1 && tracked(out) && in[1].Const != nil {
 		picked := Integers(in[1].Const)
 		for i, index := range picked {
-			at, err := Index(index, len(x.Partial))
+			at, err := Index(index, len(x.Partial), g.NoWrap)
 			if err != nil {
 				return nil, err
 			}

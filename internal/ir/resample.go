@@ -23,6 +23,9 @@ func (r Resize) Changes(s Scaling) bool {
 
 // source returns where in the input the centre of output o lies.
 func (r Resize) source(s Scaling, o int) float64 {
+	if r.Stepping != Exact {
+		return r.steppedSource(s, o)
+	}
 	x, in, out := float64(o), float64(s.In), float64(s.Out)
 	switch r.Alignment {
 	case HalfPixelSymmetric:
@@ -46,9 +49,34 @@ func (r Resize) source(s Scaling, o int) float64 {
 	return (x+0.5)/s.Scale - 0.5
 }
 
+// steppedSource is source in an inexact arithmetic.
+func (r Resize) steppedSource(s Scaling, o int) float64 {
+	x, in, out := float64(o), float64(s.In), float64(s.Out)
+	switch {
+	case r.Alignment == AlignCorners && out > 1:
+		in, out = in-1, out-1
+	case r.Alignment == HalfPixel || r.Alignment == HalfPixelForNearest:
+		x += 0.5
+	}
+
+	var at float64
+	switch r.Stepping {
+	case Q10Steps:
+		at = math.Floor(x*math.Round(in*0x1p10/out)) / 0x1p10
+	case Q16Steps:
+		at = x * (math.Floor(in*0x1p16/out) + 1) / 0x1p16
+	default:
+		at = float64(float32(float32(x) * float32(in/out)))
+	}
+	if r.Alignment == HalfPixel {
+		return at - 0.5
+	}
+	return at
+}
+
 func (r Resize) round(at float64) float64 {
 	// A place that only rounding error keeps from a whole or half pixel is on it.
-	if snapped := math.Round(2*at) / 2; math.Abs(at-snapped) < 1e-6 {
+	if snapped := math.Round(2*at) / 2; r.Stepping == Exact && math.Abs(at-snapped) < 1e-6 {
 		at = snapped
 	}
 	switch r.Rounding {

@@ -30,6 +30,8 @@ func reshaped(x Info, shape Shape) ([]Info, error) {
 type Reshape struct {
 	reshaper
 	AllowZero bool
+	// SkipZeros gives a -1 beside a 0 a meaning for an empty x: what is left when the zeros of both shapes are ignored.
+	SkipZeros bool
 }
 
 // Infer implements Op.
@@ -68,6 +70,9 @@ func (r Reshape) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	}
 	have, want := left.Len(), taken.Len()
+	if r.SkipZeros && have == 0 && want == 0 {
+		have, want = withoutZeros(left).Len(), withoutZeros(taken).Len()
+	}
 	switch known := !x.Unranked && have != Unknown && want != Unknown; {
 	case rest != Unknown && !known:
 		shape[rest] = Unknown
@@ -80,6 +85,10 @@ func (r Reshape) Infer(in []Info) ([]Info, error) {
 		return mismatch()
 	}
 	return reshaped(x, shape)
+}
+
+func withoutZeros(s Shape) Shape {
+	return slices.DeleteFunc(slices.Clone(s), func(d int) bool { return d == 0 })
 }
 
 // Flatten makes x a matrix whose rows are counted by the axes before Axis.

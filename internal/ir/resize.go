@@ -42,6 +42,19 @@ const (
 	Up
 )
 
+// Stepping is the arithmetic that maps an output pixel to its place in the input. Its rounding errors decide the
+// nearest pixel wherever the exact place lies on a boundary. All but Exact serve only given sizes, and the alignments
+// Asymmetric, AlignCorners, HalfPixel and HalfPixelForNearest.
+type Stepping uint8
+
+// The steppings. The inexact ones are LiteRT's.
+const (
+	Exact        Stepping = iota
+	Float32Steps          // the step and its multiples are rounded to float32
+	Q10Steps              // the step is rounded to the nearest multiple of 2⁻¹⁰
+	Q16Steps              // the step is the next multiple of 2⁻¹⁶ above the exact one
+)
+
 // Fit says whether given sizes may change the aspect ratio.
 type Fit uint8
 
@@ -60,6 +73,7 @@ type Resize struct {
 	Interpolation  Interpolation
 	Alignment      Alignment
 	Rounding       Rounding
+	Stepping       Stepping
 	Fit            Fit
 	CubicA         float64
 	Antialias      bool

@@ -39,7 +39,8 @@ func (g GatherElements) Infer(in []Info) ([]Info, error) {
 // GatherND picks a slice of x for each tuple along the last axis of the indices. The first Batch axes of both are
 // walked together.
 type GatherND struct {
-	Batch int
+	Batch  int
+	NoWrap bool // an index below zero is out of range
 }
 
 // Infer implements Op.

@@ -90,7 +90,7 @@ func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 	case ir.Gather: // from a table with a scale for each row
 		if c.Block == 0 && c.along(op.Axis) && !c.uniform() && c.x.Rank() == 2 && (op.Axis+2)%2 == 0 {
-			return gatherRows(r, c, in[1])
+			return gatherRows(r, op, c, in[1])
 		}
 	case ir.Pad:
 		if value, known := only(input(in, 2)); c.uniform() && (input(in, 2) == nil || known && value == 0) {
@@ -118,7 +118,7 @@ func alwaysMeets(p ir.Pool) bool {
 	return len(p.Dilations) == 0 || slices.Max(p.Dilations) == 1
 }
 
-func gatherRows(r *rewriter, c coding, indices *ir.Value) *ir.Value {
+func gatherRows(r *rewriter, op ir.Gather, c coding, indices *ir.Value) *ir.Value {
 	if c.scale.Type != tensor.Float32 {
 		return nil
 	}
@@ -128,7 +128,7 @@ func gatherRows(r *rewriter, c coding, indices *ir.Value) *ir.Value {
 		}
 		return r.Cast(r.emit(ir.Unsqueeze{}, r.emit(ir.Gather{}, v, indices), ir.Ints(-1)), tensor.Float32)
 	}
-	return r.emit(ir.Map{Func: ir.Dequantised}, r.emit(ir.Gather{}, c.x, indices), picked(c.scale),
+	return r.emit(ir.Map{Func: ir.Dequantised}, r.emit(op, c.x, indices), picked(c.scale),
 		picked(c.zeroOf(c.x.Type)))
 }
 

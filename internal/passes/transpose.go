@@ -32,7 +32,7 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		inner = r.add(ir.Softmax{Axis: moved(order, op.Axis), Log: op.Log}, x)
 	case ir.Gather:
 		if in[1].Rank() == 1 {
-			inner = r.add(ir.Gather{Axis: moved(order, op.Axis)}, x, in[1])
+			inner = r.add(ir.Gather{Axis: moved(order, op.Axis), NoWrap: op.NoWrap}, x, in[1])
 		}
 	case ir.Slice:
 		if axes, ok := listed(input(in, 3), in[1].Len()); ok {

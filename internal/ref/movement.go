@@ -96,7 +96,7 @@ func gather(op ir.Gather, c *call) error {
 	indices := ir.Integers(c.in[1])
 	for o := range outer {
 		for i, index := range indices {
-			at, err := ir.Index(index, length)
+			at, err := ir.Index(index, length, op.NoWrap)
 			if err != nil {
 				return err
 			}

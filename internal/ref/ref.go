@@ -98,7 +98,7 @@ func compute(op ir.Op, c *call) error {
 	case ir.GatherElements:
 		return gatherSelected(selectElements, op.Axis, c)
 	case ir.GatherND:
-		return gatherSelected(selectTuples, op.Batch, c)
+		return gatherSelected(selectTuples, op, c)
 	case ir.Scatter:
 		return scatter(op, c)
 	case ir.ArgReduce:

@@ -20,7 +20,7 @@ func selectElements(axis int, c *call) (selection, error) {
 	own.Strides[axis] = 0
 	s := selection{pages.Make[int](len(indices)), 1}
 	for i, at := range own.All() {
-		index, err := ir.Index(indices[i], shape[axis])
+		index, err := ir.Index(indices[i], shape[axis], false)
 		if err != nil {
 			return s, err
 		}
@@ -29,14 +29,15 @@ func selectElements(axis int, c *call) (selection, error) {
 	return s, nil
 }
 
-func selectTuples(batch int, c *call) (selection, error) {
+func selectTuples(op ir.GatherND, c *call) (selection, error) {
+	batch := op.Batch
 	shape, tuples, indices := c.infos[0].Shape, c.infos[1].Shape, ir.Integers(c.in[1])
 	width, each := tuples[len(tuples)-1], tuples[batch:len(tuples)-1].Len()
 	s := selection{pages.Make[int](tuples[:len(tuples)-1].Len()), shape[batch+width:].Len()}
 	for i := range s.starts {
 		at := i / each
 		for j, index := range indices[i*width:][:width] {
-			place, err := ir.Index(index, shape[batch+j])
+			place, err := ir.Index(index, shape[batch+j], op.NoWrap)
 			if err != nil {
 				return s, err
 			}
@@ -55,7 +56,7 @@ func (s selection) take(dst, src *tensor.Tensor) {
 	}
 }
 
-func gatherSelected(selector func(int, *call) (selection, error), parameter int, c *call) error {
+func gatherSelected[P any](selector func(P, *call) (selection, error), parameter P, c *call) error {
 	s, err := selector(parameter, c)
 	if err == nil {
 		s.take(c.out[0], c.in[0])
@@ -63,8 +64,15 @@ func gatherSelected(selector func(int, *call) (selection, error), parameter int,
 	return err
 }
 
+func selectUpdated(op ir.Scatter, c *call) (selection, error) {
+	if op.ND {
+		return selectTuples(ir.GatherND{}, c)
+	}
+	return selectElements(op.Axis, c)
+}
+
 func scatter(op ir.Scatter, c *call) error {
-	s, err := pick(op.ND, selectTuples, selectElements)(pick(op.ND, 0, op.Axis), c)
+	s, err := selectUpdated(op, c)
 	switch typ := c.in[0].Type(); {
 	case err != nil:
 	case op.Combine == ir.Cast:

@@ -1,10 +1,10 @@
 // Picks elements by tuples of up to four indices. Index j of a tuple is below lengths[j], and moves steps[j] elements.
 // An index is one word or, low half first, two. The first of a run that is out of range is recorded in fault: the step,
-// the two halves, and the length.
+// the two halves, and the length. With wraps, an index below zero counts from the end.
 
-kernel void gather(int items, int4 size, int width, int4 lengths, int4 steps, int words, INPUT(int, indices),
-                   int4 indices_strides, INPUT(X, x), int4 x_strides, OUTPUT(Y, y), int4 y_strides, global int *fault,
-                   int step) {
+kernel void gather(int items, int4 size, int width, int4 lengths, int4 steps, int words, int wraps,
+                   INPUT(int, indices), int4 indices_strides, INPUT(X, x), int4 x_strides, OUTPUT(Y, y), int4 y_strides,
+                   global int *fault, int step) {
     if (get_global_id(0) >= (uint)items)
         return;
     int4 at = unravel(get_global_id(0), size);
@@ -12,7 +12,7 @@ kernel void gather(int items, int4 size, int width, int4 lengths, int4 steps, in
     int from = x_at + place(at, x_strides);
     for (int j = 0; j < width; j++, indices += words, lengths = lengths.yzwx, steps = steps.yzwx) {
         int low = indices[0], sign = low < 0 ? -1 : 0, high = words == 2 ? indices[1] : sign;
-        if (high != sign || low < -lengths.x || low >= lengths.x) {
+        if (high != sign || low < (wraps ? -lengths.x : 0) || low >= lengths.x) {
             if (atomic_cmpxchg(fault, 0, step + 1) == 0) {
                 fault[1] = low;
                 fault[2] = high;
