@@ -50,7 +50,19 @@ func softmax(n *node, x *ir.Value) *ir.Value {
 
 func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ir.Softmax{Axis: -1, Log: true}, x) }
 
-func normalise(n *node) { n.outActivated(lower.UnitNorm(n.Builder, n.in(0), 2, -1), 0) }
+// normalise divides by at least 1e-6. The integer kernels have no such floor, and leave a vector of zeros as it is.
+func normalise(n *node) {
+	x := n.in(0)
+	if n.source(0).quantised() || !ir.IsFloat(x.Type) {
+		n.outActivated(lower.UnitNorm(n.Builder, x, 2, -1), 0)
+		return
+	}
+
+	const leastNorm = 1e-6
+	wide := lower.Wide(n.Builder, x)
+	norm := n.Map(ir.Sqrt, n.Add(ir.Reduce{Kind: ir.Sum, KeepDims: true}, square(n, wide), ints(-1)))
+	n.outActivated(n.Cast(n.Map(ir.Div, wide, n.with(ir.Max, norm, leastNorm)), x.Type), 0)
+}
 
 // localResponse has a radius, and an alpha for the sum of the squares and not their mean.
 func localResponse(n *node, x *ir.Value) *ir.Value {

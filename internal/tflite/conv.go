@@ -10,11 +10,11 @@ import (
 func convolutions() family {
 	return family{"Convolution and pooling", lowerings{
 		"CONV_2D":           func(n *node) { n.outActivated(n.convolve(n.window(4), n.weights(1)), 3) },
-		"DEPTHWISE_CONV_2D": func(n *node) { n.outActivated(n.convolve(n.window(5), n.weights(1, 3, 1, 2, 0)), 4) },
+		"DEPTHWISE_CONV_2D": depthwiseConv,
 		"CONV_3D":           conv3D,
 		"TRANSPOSE_CONV":    transposeConv,
-		"AVERAGE_POOL_2D":   func(n *node) { n.outActivated(n.pool(n.in(0), true), 5) },
-		"MAX_POOL_2D":       func(n *node) { n.outActivated(n.pool(n.in(0), false), 5) },
+		"AVERAGE_POOL_2D":   averagePool,
+		"MAX_POOL_2D":       func(n *node) { n.outActivated(n.pool(n.unscaled(0), false), 5) },
 		"L2_POOL_2D":        func(n *node) { n.outActivated(n.Map(ir.Sqrt, n.pool(square(n, n.in(0)), true)), 5) },
 
 		"Convolution2DTransposeBias": transposeConvBias,
@@ -55,6 +55,11 @@ func (n *node) convolve(window ir.Window, weights *ir.Value) *ir.Value {
 	return n.Add(ir.Conv{Window: window, Groups: max(1, channels/max(1, weights.Dim(-1)))}, x, weights, n.bias(2, 0, 1))
 }
 
+func depthwiseConv(n *node) {
+	n.requireShape("the filter", n.stored(1), ints(1, ir.Unknown, ir.Unknown, ir.Unknown))
+	n.outActivated(n.convolve(n.window(5), n.weights(1, 3, 1, 2, 0)), 4)
+}
+
 func conv3D(n *node) {
 	window := ir.Window{
 		Padding:   n.padding(n.options.enum(0)),
@@ -70,6 +75,11 @@ func (n *node) pool(x *ir.Value, average bool) *ir.Value {
 	return n.Add(ir.Pool{Window: window, Average: average}, x)
 }
 
+func averagePool(n *node) {
+	mean := func(x *ir.Value) *ir.Value { return n.pool(x, true) }
+	n.outActivated(n.averaged(n.unscaled(0), mean), 5)
+}
+
 // transposeConv takes the shape of its result first, and its input third. Sides that only a run decides must be those
 // that Keras gives, or the run fails.
 func transposeConv(n *node) {
@@ -80,16 +90,28 @@ func transposeConv(n *node) {
 		n.failf("the shape of its result is %v, expected 4 numbers", shape.Info)
 		return
 	}
+
 	if !slices.Contains(sides[1:3], ir.UnknownInt) {
 		op.Output = []int{int(int32(sides[1])), int(int32(sides[2]))}
-		n.outActivated(n.Add(op, x, weights, n.bias(3, 2, 1)), 3)
-		return
-	}
-	if op.Padding == ir.Explicit {
+		n.requireConvolvesTo(op, x, weights)
+	} else if op.Padding == ir.Explicit {
 		op.Extra = []int{max(0, op.Strides[0]-weights.Dim(1)), max(0, op.Strides[1]-weights.Dim(2))}
 	}
+
 	y := n.Add(op, x, weights, n.bias(3, 2, 1))
-	n.outActivated(n.reshape(y, n.dim(y, 0), n.cut(shape, 0, 1, 3), n.dim(y, 3)), 3)
+	n.requireShape("its result", y, shape)
+	n.outActivated(y, 3)
+}
+
+// requireConvolvesTo asserts that the convolution which op transposes would give the sides of x.
+func (n *node) requireConvolvesTo(op ir.ConvTranspose, x, weights *ir.Value) {
+	span := ints(1)
+	if op.Padding == ir.Explicit {
+		span = n.dims(weights, 1, 3)
+	}
+	strides := ints(op.Strides...)
+	sides := n.Map(ir.Div, n.Map(ir.Sub, n.Map(ir.Add, ints(op.Output...), strides), span), strides)
+	n.requireShape("the input", x, ints(ir.Unknown), sides, ints(ir.Unknown))
 }
 
 // transposeConvBias is MediaPipe's. Its options are three 32-bit numbers: the padding, counted from 1, and the strides

@@ -46,6 +46,7 @@ func detect(n *node) {
 	}
 	d := detector{n, settings}
 	most, classes, each := d.count("max_detections"), d.count("num_classes"), d.count("max_classes_per_detection")
+	d.checkShapes(classes)
 	// The scores may start with one for the background.
 	scores := n.cut(n.reshape(n.in(1), n.dims(n.stored(1), 1, 3)), 1, -classes, toEnd)
 	boxes := d.decode()
@@ -63,6 +64,16 @@ func detect(n *node) {
 	n.out(fill(n.Cast(found.classes, tensor.Float32), 1, most*each))
 	n.out(fill(found.scores, 1, most*each))
 	n.out(n.Cast(found.count, tensor.Float32))
+}
+
+func (d detector) checkShapes(classes int) {
+	anchors, given := d.dim(d.stored(0), 1), d.dim(d.stored(1), 2)
+	d.requireShape("the list of anchors", d.stored(2), anchors, ints(4))
+	d.requireAtLeast(d.dim(d.stored(0), 2), 4, "a box has %d numbers, expected at least 4", d.dim(d.stored(0), 2))
+
+	const message = "there are scores for %d classes, expected %d and perhaps the background"
+	d.requireAtLeast(given, classes, message, given, ints(classes))
+	d.requireAtLeast(d.Map(ir.Sub, ints(classes+1), given), 0, message, given, ints(classes))
 }
 
 // decode returns the corners of each box, from a centre and the logarithm of a size that are relative to its anchor's.

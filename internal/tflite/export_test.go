@@ -21,8 +21,8 @@ func Families() (all []Family) {
 }
 
 // ImportOpen is Import as if the file left open all but the last dimension of each input.
-func ImportOpen(data []byte, limits ir.Limits) (*ir.Model, error) {
-	f, err := readFile(ir.Load{}, data, limits)
+func ImportOpen(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
+	f, err := readFile(load, data, limits)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (n *node) with(f ir.Func, x *ir.Value, numbers ...float64) *ir.Value {
 
 // dims returns the dimensions of x from one axis up to another.
 func (n *node) dims(x *ir.Value, from, to int) *ir.Value {
-	return n.cut(n.Add(ir.ShapeOf{}, x), 0, from, to)
+	return n.cut(n.shapeOf(x), 0, from, to)
 }
 
 func (n *node) dim(x *ir.Value, axis int) *ir.Value { return lower.Dim(n.Builder, x, axis) }
@@ -60,7 +60,13 @@ func (n *node) unsqueeze(x *ir.Value, axis int) *ir.Value {
 	return n.Add(ir.Unsqueeze{}, x, ints(axis))
 }
 
-// zero returns the element that stands for 0 in input i.
-func (n *node) zero(i int) *ir.Value {
-	return n.quantise(ir.Scalar(n.in(i).Type, 0), n.source(i))
+// zeroPoint returns the element that stands for 0 in a tensor.
+func zeroPoint(t *fileTensor) *ir.Value {
+	switch {
+	case t.typ() == 0: // refused where it is read or written
+		return ir.Placeholder()
+	case ir.IsInteger(t.typ()) && t.typ().Bits() <= 16 && len(t.zeros) > 0:
+		return ir.Scalar(t.typ(), float64(t.zeros[0]))
+	}
+	return ir.Scalar(t.typ(), 0)
 }

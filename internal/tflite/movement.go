@@ -14,9 +14,7 @@ func movements() family {
 		"PAD": moving(pad), "PADV2": moving(pad), "MIRROR_PAD": moving(mirrorPad),
 		"SPACE_TO_DEPTH": moving(spaceToDepth), "DEPTH_TO_SPACE": moving(depthToSpace),
 		"SPACE_TO_BATCH_ND": moving(spaceToBatch), "BATCH_TO_SPACE_ND": moving(batchToSpace),
-		"DENSIFY":       func(n *node) { n.out(n.stored(0)) },
-		"CONCATENATION": func(n *node) { n.outActivated(n.join(n.options.integer(0, 0), n.all(n.rescaled)...), 1) },
-		"PACK":          pack,
+		"CONCATENATION": concatenate, "PACK": pack, "DENSIFY": func(n *node) { n.out(n.stored(0)) },
 	}}
 }
 
@@ -37,14 +35,15 @@ func moving(move func(n *node, x *ir.Value) *ir.Value) func(*node) {
 
 // reshape takes the shape from the options unless the second input is a vector. There, [0] stands for a scalar.
 func reshape(n *node, x *ir.Value) *ir.Value {
+	op := ir.Reshape{AllowZero: true, SkipZeros: true}
 	if n.has(1) && n.stored(1).Rank() == 1 {
-		return n.reshape(x, n.list(1))
+		return n.Add(op, x, n.list(1))
 	}
 	shape := n.options.integers(0)
 	if slices.Equal(shape, []int{0}) {
 		shape = nil
 	}
-	return n.reshape(x, ints(shape...))
+	return n.Add(op, x, ints(shape...))
 }
 
 // squeeze goes by the declared shape when no axes are listed, so that the rank of its result is known.
@@ -56,7 +55,7 @@ func squeeze(n *node, x *ir.Value) *ir.Value {
 			return x
 		}
 	}
-	return n.Add(ir.Squeeze{}, x, ints(axes...))
+	return n.Add(ir.Squeeze{}, x, n.axisSet(axes, x.Rank()))
 }
 
 func expandDims(n *node, x *ir.Value) *ir.Value { return n.unsqueeze(x, n.known(1, 1)[0]) }
@@ -69,9 +68,24 @@ func transpose(n *node, x *ir.Value) *ir.Value {
 	return n.transpose(x, order...)
 }
 
-func broadcast(n *node, x *ir.Value) *ir.Value { return n.Add(ir.Expand{}, x, n.list(1)) }
+func broadcast(n *node, x *ir.Value) *ir.Value {
+	shape := n.list(1)
+	lower.RequireBroadcast(n.Builder, "the input", x, shape)
+	return n.Add(ir.Expand{}, x, shape)
+}
 
 func tile(n *node, x *ir.Value) *ir.Value { return lower.Tile(n.Builder, x, n.stored(1)) }
+
+// concatenate makes a vector of scalars.
+func concatenate(n *node) {
+	parts := n.all(n.rescaled)
+	if !slices.ContainsFunc(parts, func(part *ir.Value) bool { return part.Rank() != 0 }) {
+		for i, part := range parts {
+			parts[i] = n.unsqueeze(part, 0)
+		}
+	}
+	n.outActivated(n.join(n.options.integer(0, 0), parts...), 1)
+}
 
 func pack(n *node) {
 	parts, axis := n.all(n.rescaled), n.options.integer(1, 0)
@@ -82,34 +96,56 @@ func pack(n *node) {
 }
 
 // amounts turns input i, which has a start and an end for each axis, into the starts followed by the ends.
-func (n *node) amounts(i int) *ir.Value { return n.reshape(n.transpose(n.stored(i), 1, 0), ints(-1)) }
+func (n *node) amounts(i int) *ir.Value {
+	return lower.List(n.Builder, n.transpose(n.indices(i), 1, 0))
+}
+
+// margins is amounts for an operator that admits none below zero.
+func (n *node) margins(i int) *ir.Value {
+	amounts := n.amounts(i)
+	n.requireAtLeast(amounts, 0, "the amounts at the starts and then at the ends are %v, expected none below 0", amounts)
+	return amounts
+}
 
 func pad(n *node, x *ir.Value) *ir.Value {
 	if n.has(2) {
-		return n.Add(ir.Pad{}, x, n.amounts(1), n.rescaled(2))
+		return n.Add(ir.Pad{}, x, n.margins(1), n.rescaled(2))
 	}
-	return n.Add(ir.Pad{}, x, n.amounts(1), n.zero(0))
+	return n.Add(ir.Pad{}, x, n.margins(1), zeroPoint(n.target()))
 }
 
-// mirrorPad may be symmetric, which repeats the edge too.
+// mirrorPad may be symmetric, which repeats the edge too. It mirrors each element at most once.
 func mirrorPad(n *node, x *ir.Value) *ir.Value {
-	if !n.options.flag(0) {
-		return n.Add(ir.Pad{Border: ir.Reflect}, x, n.amounts(1))
+	n.requireShape("the list of amounts", n.stored(1), ints(x.Rank(), 2))
+	amounts, shape, symmetric := n.margins(1), n.shapeOf(x), n.options.flag(0)
+	room := shape
+	if !symmetric {
+		room = n.with(ir.Max, n.with(ir.Sub, shape, 1), 0)
 	}
-	for axis, ends := range slices.Collect(slices.Chunk(n.known(1, 2*x.Rank()), 2)) {
-		if length := x.Dim(axis); slices.Min(ends) < 0 || length != ir.Unknown && slices.Max(ends) > length {
-			n.failf("cannot mirror axis %d of %v by %v", axis, x.Shape, ends)
-		}
+	n.requireAtLeast(n.Map(ir.Sub, n.join(0, room, room), amounts), 0, "cannot mirror %v by %v", shape, amounts)
+	if !symmetric {
+		return n.Add(ir.Pad{Border: ir.Reflect}, x, amounts)
+	}
+
+	rank := x.Rank()
+	for axis := range rank {
+		before, after := n.cut(amounts, 0, axis, axis+1), n.cut(amounts, 0, rank+axis, rank+axis+1)
 		parts := []*ir.Value{x}
-		if ends[0] > 0 {
-			parts = slices.Insert(parts, 0, n.reverse(n.cut(x, axis, 0, ends[0]), axis))
+		if !isZero(before) {
+			parts = slices.Insert(parts, 0, n.reverse(lower.Slice(n.Builder, x, axis, ints(0), before), axis))
 		}
-		if ends[1] > 0 {
-			parts = append(parts, n.reverse(n.cut(x, axis, -ends[1], toEnd), axis))
+		if !isZero(after) {
+			parts = append(parts, lower.Slice(n.Builder, n.reverse(x, axis), axis, ints(0), after))
 		}
 		x = n.join(axis, parts...)
 	}
 	return x
+}
+
+// isZero reports whether a size is known at load to be 0.
+func isZero(size *ir.Value) bool {
+	list, known := size.KnownInts()
+	return known && slices.Equal(list, []int64{0})
 }
 
 func spaceToDepth(n *node, x *ir.Value) *ir.Value {
@@ -133,12 +169,14 @@ func (n *node) phases(x *ir.Value) (space, batch string, blocks map[rune]int, ax
 
 func spaceToBatch(n *node, x *ir.Value) *ir.Value {
 	space, batch, blocks, axes := n.phases(x)
-	return lower.Rearrange(n.Builder, n.Add(ir.Pad{}, x, n.amounts(2), n.zero(0), axes), space, batch, blocks)
+	return lower.Rearrange(n.Builder, n.Add(ir.Pad{}, x, n.amounts(2), zeroPoint(n.source(0)), axes), space, batch, blocks)
 }
 
 func batchToSpace(n *node, x *ir.Value) *ir.Value {
 	space, batch, blocks, axes := n.phases(x)
-	y, crops := lower.Rearrange(n.Builder, x, batch, space, blocks), lower.List(n.Builder, n.amounts(2))
-	ends := n.Map(ir.Sub, n.dims(y, 1, -1), n.cut(crops, 0, axes.Len(), toEnd))
-	return n.Add(ir.Slice{}, y, n.cut(crops, 0, 0, axes.Len()), ends, axes)
+	y, crops := lower.Rearrange(n.Builder, x, batch, space, blocks), n.margins(2)
+	sides := n.dims(y, 1, -1)
+	starts, ends := n.cut(crops, 0, 0, axes.Len()), n.Map(ir.Sub, sides, n.cut(crops, 0, axes.Len(), toEnd))
+	n.requireAtLeast(n.Map(ir.Sub, ends, starts), 0, "cannot crop sides of %v by %v", sides, crops)
+	return n.Add(ir.Slice{}, y, starts, ends, axes)
 }

@@ -3,6 +3,7 @@ package tflite
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
@@ -62,6 +63,25 @@ func (n *node) stored(i int) *ir.Value {
 
 // in returns the numbers that input i stands for.
 func (n *node) in(i int) *ir.Value { return n.real(n.stored(i), n.source(i), 0) }
+
+// unscaled is in for an operator whose kernel works on the stored integers and does not requantise them. They are read
+// with the quantisation of the next output, which a converter makes the same as their own.
+func (n *node) unscaled(i int) *ir.Value {
+	from, to := n.source(i), n.target()
+	if from.quantised() && to.quantised() && from.typ() == to.typ() {
+		return n.real(n.stored(i), to, 0)
+	}
+	return n.in(i)
+}
+
+// indices returns the integers in input i in a type that primitives take as indices.
+func (n *node) indices(i int) *ir.Value {
+	v := n.stored(i)
+	if v.Type == tensor.Int8 || v.Type == tensor.Int16 {
+		return n.Cast(v, tensor.Int32)
+	}
+	return v
+}
 
 // real dequantises x if the tensor that it holds is quantised. Its axis of scales has moved by shift.
 func (n *node) real(x *ir.Value, t *fileTensor, shift int) *ir.Value {
@@ -129,6 +149,16 @@ func (n *node) axis(axis, rank int) int {
 		return 0
 	}
 	return axis
+}
+
+// axisSet counts axes from 0, and drops those that are listed again.
+func (n *node) axisSet(axes []int, rank int) *ir.Value {
+	set := make([]int, len(axes))
+	for i, axis := range axes {
+		set[i] = n.axis(axis, rank)
+	}
+	slices.Sort(set)
+	return ints(slices.Compact(set)...)
 }
 
 // out gives the next output its value, which is quantised if it is real and the file says so.

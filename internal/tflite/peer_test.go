@@ -31,7 +31,8 @@ func must[T any](v T, err error) T {
 }
 
 // recorded returns the cases that testdata/record.py made and that have a given part. A "model" comes with its inputs
-// and LiteRT's outputs by name, and a "file" is not meant to run.
+// and LiteRT's outputs by name. A "rejected" one comes with inputs for which LiteRT fails, and the "cause" that an error
+// must name. A "file" is not meant to run.
 func recorded(part string) map[string]anylane.Tensors {
 	file := must(os.Open(filepath.Join("testdata", "cases.npz.gz")))
 	defer file.Close()
@@ -65,7 +66,7 @@ func agree(name string, port ir.Port, got, want *tensor.Tensor) error {
 }
 
 // check runs a model as it is written and then compiled.
-func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors) {
+func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors, options ...anylane.Option) {
 	in, list := anylane.Tensors{}, []*tensor.Tensor{}
 	for _, port := range model.Inputs {
 		in[port.Name], list = arrays[port.Name], append(list, arrays[port.Name])
@@ -74,7 +75,7 @@ func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	compiled, err := anylane.Compile((*graph.Graph)(ir.DraftOf(model)))
+	compiled, err := anylane.Compile((*graph.Graph)(ir.DraftOf(model)), options...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,15 +93,19 @@ func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors) {
 	}
 }
 
+// readers import a model with its own shapes, and with dynamic ones.
+var readers = map[string]func(ir.Load, []byte, ir.Limits) (*ir.Model, error){
+	"": tflite.Import, "/open": tflite.ImportOpen,
+}
+
 func TestAgreesWithLiteRT(t *testing.T) {
-	readers := map[string]func([]byte, ir.Limits) (*ir.Model, error){"": tflite.Import, "/open": tflite.ImportOpen}
 	cases, seen := recorded("model"), map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(cases)) {
 		data := cases[name]["model"].Bytes()
 		maps.Copy(seen, must(tflite.Describe(data, ir.Limits{})).Operators)
 		for sizes, read := range readers {
 			t.Run(name+sizes, func(t *testing.T) {
-				model, err := read(data, ir.Limits{})
+				model, err := read(ir.Load{}, data, ir.Limits{})
 				if err != nil {
 					t.Fatal(err)
 				}

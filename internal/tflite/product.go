@@ -18,7 +18,9 @@ func fullyConnected(n *node) {
 	if !n.options.flag(2) && (x.Rank() != 2 || x.Dim(1) != weights.Dim(0)) {
 		x = n.reshape(x, ints(-1), n.dim(weights, 0))
 	}
-	n.outActivated(lower.Plus(n.Builder, n.Add(ir.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)), 0)
+	product, bias := n.Add(ir.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)
+	lower.RequireBroadcast(n.Builder, "the bias", bias, n.dim(weights, 1))
+	n.outActivated(lower.Plus(n.Builder, product, bias), 0)
 }
 
 func batchMatMul(n *node) {

@@ -1,10 +1,6 @@
 package tflite
 
-import (
-	"slices"
-
-	"github.com/anylane/anylane/internal/ir"
-)
+import "github.com/anylane/anylane/internal/ir"
 
 func reductions() family {
 	return family{"Reductions", lowerings{
@@ -15,15 +11,19 @@ func reductions() family {
 	}}
 }
 
-// reduce allows an axis to be listed twice.
+// reduce allows an axis to be listed twice, and ignores the axes of a scalar.
 func reduce(kind ir.Reduction) func(*node) {
 	return func(n *node) {
-		x, axes := n.in(0), n.known(1, ir.Unknown)
-		for i, axis := range axes {
-			axes[i] = n.axis(axis, x.Rank())
+		read := n.in
+		if kind == ir.Largest || kind == ir.Smallest {
+			read = n.unscaled
 		}
-		slices.Sort(axes)
-		n.out(n.Add(ir.Reduce{Kind: kind, KeepDims: n.options.flag(0), EmptyIsNone: true}, x, ints(slices.Compact(axes)...)))
+		x, axes := read(0), n.known(1, ir.Unknown)
+		if x.Rank() == 0 {
+			n.out(x)
+			return
+		}
+		n.out(n.Add(ir.Reduce{Kind: kind, KeepDims: n.options.flag(0), EmptyIsNone: true}, x, n.axisSet(axes, x.Rank())))
 	}
 }
 
@@ -35,7 +35,7 @@ func argReduce(smallest bool) func(*node) {
 }
 
 func topK(n *node) {
-	if found := n.AddAll(ir.TopK{Axis: -1}, n.stored(0), n.stored(1)); found != nil {
+	if found := n.AddAll(ir.TopK{Axis: -1}, n.stored(0), n.indices(1)); found != nil {
 		n.out(found[0])
 		n.outCast(found[1])
 	}

@@ -1,14 +1,17 @@
 package tflite
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
 
 func resizes() family {
 	return family{"Resampling", lowerings{"RESIZE_BILINEAR": resizeBilinear, "RESIZE_NEAREST_NEIGHBOR": resizeNearest}}
 }
 
-// resize reads two flags of the options: that the corners align, and that pixels' centres lie at halves.
-func (n *node) resize(op ir.Resize, field int, halves ir.Alignment) {
-	op.Axes, op.Alignment, op.Rounding = []int{1, 2}, ir.Asymmetric, ir.Down
+// resizing reads two flags of the options: that the corners align, and that pixels' centres lie at halves.
+func (n *node) resizing(interpolation ir.Interpolation, field int, halves ir.Alignment) ir.Resize {
+	op := ir.Resize{Axes: []int{1, 2}, Interpolation: interpolation, Alignment: ir.Asymmetric, Rounding: ir.Down}
 	switch corners, centres := n.options.flag(field), n.options.flag(field+1); {
 	case corners && centres:
 		n.refusef("aligned corners together with half-pixel centres are not supported")
@@ -17,11 +20,25 @@ func (n *node) resize(op ir.Resize, field int, halves ir.Alignment) {
 	case centres:
 		op.Alignment = halves
 	}
-	n.out(n.Add(op, n.in(0), nil, nil, n.list(1)))
+	return op
 }
 
-func resizeBilinear(n *node) { n.resize(ir.Resize{Interpolation: ir.Linear}, 2, ir.HalfPixel) }
+// resizeBilinear follows LiteRT's fixed-point kernel only for int16. By default LiteRT leaves int8 to XNNPACK, whose
+// coordinates are floating-point.
+func resizeBilinear(n *node) {
+	op := n.resizing(ir.Linear, 2, ir.HalfPixel)
+	if n.source(0).typ() == tensor.Int16 {
+		op.Stepping = ir.Q10Steps
+	}
+	interpolate := func(x *ir.Value) *ir.Value { return n.Add(op, x, nil, nil, n.list(1)) }
+	n.out(n.averaged(n.unscaled(0), interpolate))
+}
 
 func resizeNearest(n *node) {
-	n.resize(ir.Resize{Interpolation: ir.Nearest}, 0, ir.HalfPixelForNearest)
+	op := n.resizing(ir.Nearest, 0, ir.HalfPixelForNearest)
+	op.Stepping = ir.Float32Steps
+	if ir.IsOctet(n.source(0).typ()) && op.Alignment == ir.Asymmetric {
+		op.Stepping = ir.Q16Steps
+	}
+	n.out(n.Add(op, n.unscaled(0), nil, nil, n.list(1)))
 }

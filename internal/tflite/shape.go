@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -10,13 +11,36 @@ func shapes() family {
 		"SHAPE":          func(n *node) { n.outCast(n.Add(ir.ShapeOf{}, n.parts(0).Value)) },
 		"RANK":           func(n *node) { n.out(ir.Scalar(tensor.Int32, float64(n.parts(0).Rank()))) },
 		"FILL":           func(n *node) { n.out(n.Add(ir.Expand{}, n.stored(1), n.list(0))) },
-		"ZEROS_LIKE":     func(n *node) { n.out(n.Add(ir.Expand{}, n.zero(0), n.Add(ir.ShapeOf{}, n.stored(0)))) },
-		"RANGE":          func(n *node) { n.out(n.Add(ir.Range{}, n.all(n.stored)...)) },
+		"ZEROS_LIKE":     func(n *node) { n.out(n.Add(ir.Expand{}, zeroPoint(n.source(0)), n.shapeOf(n.stored(0)))) },
+		"RANGE":          sequence,
 		"WHERE":          func(n *node) { n.out(n.transpose(n.Add(ir.NonZero{}, n.stored(0)), 1, 0)) },
 		"BROADCAST_ARGS": broadcastShapes,
 		"ONE_HOT":        oneHot,
 	}}
 }
+
+// sequence counts floating-point steps in their own type: from 0 to 0.3 there are three of 0.1, but in float64 four.
+func sequence(n *node) {
+	const wrongWay = "the step of a range is 0 or leads away from its limit"
+	start, limit, step := n.in(0), n.in(1), n.in(2)
+	if !ir.IsFloat(start.Type) {
+		wide := func(x *ir.Value) *ir.Value { return n.Cast(x, tensor.Int64) }
+		distance := n.Map(ir.Sub, wide(limit), wide(start))
+		n.requireAtLeast(n.Map(ir.Mul, distance, n.Map(ir.Sign, wide(step))), 0, wrongWay)
+		n.out(n.Add(ir.Range{}, start, limit, step))
+		return
+	}
+
+	steps := n.Map(ir.Div, n.Map(ir.Sub, limit, start), step)
+	zero := lower.Like(steps, 0)
+	valid := n.Map(ir.And, n.Map(ir.LessEqual, zero, steps), n.Cast(step, tensor.Bool))
+	n.requireAtLeast(n.Cast(valid, tensor.Int32), 1, wrongWay)
+	counts := n.Add(ir.Range{}, zero, n.Map(ir.Where, valid, steps, zero), lower.Like(steps, 1))
+	n.out(n.Map(ir.MulAdd, counts, n.scalar(step), n.scalar(start)))
+}
+
+// scalar drops the axes of a value of one element.
+func (n *node) scalar(x *ir.Value) *ir.Value { return n.reshape(x, ints()) }
 
 func broadcastShapes(n *node) {
 	both := n.Add(ir.Expand{}, n.Add(ir.Expand{}, ir.Scalar(tensor.Bool, 0), n.list(0)), n.list(1))
@@ -27,9 +51,13 @@ func oneHot(n *node) {
 	indices := n.stored(0)
 	rank := indices.Rank() + 1
 	axis := n.axis(n.options.integer(0, 0), rank)
-	classes := n.Add(ir.Range{}, ir.Scalar(indices.Type, 0), n.Cast(n.stored(1), indices.Type), ir.Scalar(indices.Type, 1))
+	depth := n.Cast(n.stored(1), indices.Type)
+	n.requireAtLeast(depth, 0, "the depth is %d, expected at least 0", depth)
+
+	classes := n.Add(ir.Range{}, ir.Scalar(indices.Type, 0), depth, ir.Scalar(indices.Type, 1))
 	for range rank - 1 - axis {
 		classes = n.unsqueeze(classes, -1)
 	}
-	n.out(n.Map(ir.Where, n.Map(ir.Equal, n.unsqueeze(indices, axis), classes), n.stored(2), n.stored(3)))
+	hot := n.Map(ir.Equal, n.unsqueeze(indices, axis), classes)
+	n.out(n.Map(ir.Where, hot, n.scalar(n.stored(2)), n.scalar(n.stored(3))))
 }

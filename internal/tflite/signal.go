@@ -1,18 +1,27 @@
 package tflite
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
+)
 
 // A complex tensor is a pair of real values, so that it cannot be an input or an output of a model.
 func signals() family {
 	return family{"Signals", lowerings{
-		"RFFT2D": fourier,
-		"REAL":   func(n *node) { n.out(n.complexInput().Value) },
-		"IMAG":   func(n *node) { n.out(n.complexInput().imaginary) },
-		"COMPLEX_ABS": func(n *node) {
-			z := n.complexInput()
-			n.out(n.Map(ir.Sqrt, n.Map(ir.Add, square(n, z.Value), square(n, z.imaginary))))
-		},
+		"RFFT2D":      fourier,
+		"REAL":        func(n *node) { n.out(n.complexInput().Value) },
+		"IMAG":        func(n *node) { n.out(n.complexInput().imaginary) },
+		"COMPLEX_ABS": magnitude,
 	}}
+}
+
+// magnitude is hypot, which squares only the ratio of the parts, and so neither overflows nor underflows.
+func magnitude(n *node) {
+	z := n.complexInput()
+	a, b := n.Map(ir.Abs, z.Value), n.Map(ir.Abs, z.imaginary)
+	small, large := n.Map(ir.Min, a, b), n.Map(ir.Max, a, b)
+	ratio := n.Map(ir.Where, n.Map(ir.Less, small, large), n.Map(ir.Div, small, large), lower.Like(a, 1))
+	n.out(n.Map(ir.Mul, large, n.Map(ir.Sqrt, n.with(ir.Add, square(n, ratio), 1))))
 }
 
 func (n *node) complexInput() value {

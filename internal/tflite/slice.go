@@ -1,6 +1,7 @@
 package tflite
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -10,7 +11,7 @@ import (
 func slicing() family {
 	return family{"Slicing and indexing", lowerings{
 		"SLICE": moving(slice), "STRIDED_SLICE": moving(stridedSlice), "GATHER": moving(gather),
-		"GATHER_ND":  moving(func(n *node, x *ir.Value) *ir.Value { return n.Add(ir.GatherND{}, x, n.stored(1)) }),
+		"GATHER_ND":  moving(gatherND),
 		"REVERSE_V2": moving(func(n *node, x *ir.Value) *ir.Value { return n.reverse(x, n.known(1, ir.Unknown)...) }),
 		"SPLIT":      split, "SPLIT_V": splitBySizes, "UNPACK": unpack, "EMBEDDING_LOOKUP": lookUp,
 	}}
@@ -23,7 +24,16 @@ func (n *node) reverse(x *ir.Value, axes ...int) *ir.Value {
 
 // slice takes starts and sizes, of which -1 is all the rest.
 func slice(n *node, x *ir.Value) *ir.Value {
-	starts, sizes := n.list(1), n.list(2)
+	starts, sizes, shape := n.list(1), n.list(2), n.shapeOf(x)
+	n.requireShape("the list of starts", starts, ints(x.Rank()))
+	n.requireShape("the list of sizes", sizes, ints(x.Rank()))
+
+	const message = "cannot take a slice of %v at %v from %v"
+	spare := n.Map(ir.Sub, n.Map(ir.Sub, shape, starts), n.with(ir.Max, sizes, 0))
+	n.requireAtLeast(starts, 0, message, sizes, starts, shape)
+	n.requireAtLeast(sizes, -1, message, sizes, starts, shape)
+	n.requireAtLeast(spare, 0, message, sizes, starts, shape)
+
 	ends := n.Map(ir.Where, n.with(ir.Less, sizes, 0), ints(toEnd), n.Map(ir.Add, starts, sizes))
 	return n.Add(ir.Slice{}, x, starts, ends)
 }
@@ -41,8 +51,8 @@ const (
 // stridedSlice is NumPy's indexing. It takes one entry at a time, since each is only a view.
 func stridedSlice(n *node, x *ir.Value) *ir.Value {
 	starts, ends, steps := n.list(1), n.list(2), n.known(3, ir.Unknown)
-	if n.options.flag(endsAreOffsets) {
-		ends = n.Map(ir.Add, starts, ends)
+	if bits.OnesCount32(uint32(n.options.integer(ellipsis, 0))) > 1 {
+		n.failf("it has more than one ellipsis")
 	}
 	marked := func(field, entry int) bool { return uint32(n.options.integer(field, 0))>>entry&1 != 0 }
 	axis := 0
@@ -51,9 +61,6 @@ func stridedSlice(n *node, x *ir.Value) *ir.Value {
 		direction := min(max(step, -1), 1)
 		if marked(fromStart, i) {
 			start = ints(min(direction, 0))
-		}
-		if marked(untilEnd, i) {
-			end = ints(direction * toEnd)
 		}
 		switch {
 		case marked(ellipsis, i):
@@ -66,43 +73,47 @@ func stridedSlice(n *node, x *ir.Value) *ir.Value {
 		case marked(newAxis, i):
 			x, axis = n.unsqueeze(x, axis), axis+1
 		case marked(shrink, i):
-			end = n.Map(ir.Where, n.with(ir.Equal, start, -1), ints(toEnd), n.with(ir.Add, start, 1))
-			x = n.Add(ir.Squeeze{}, n.Add(ir.Slice{}, x, start, end, ints(axis)), ints(axis))
+			x = n.shrink(x, axis, start)
 		case marked(fromStart, i) && marked(untilEnd, i) && step == 1:
 			axis++
 		default:
+			if marked(untilEnd, i) {
+				end = ints(direction * toEnd)
+			} else if n.options.flag(endsAreOffsets) {
+				end = n.offsetEnd(n.dim(x, axis), start, end, step)
+			}
+			if step < 0 && !marked(fromStart, i) {
+				// Going backwards from before the first element, ir.Slice starts at it. An end of 0 leaves it out.
+				tooEarly := n.with(ir.Less, n.Map(ir.Add, start, n.dim(x, axis)), 0)
+				end = n.Map(ir.Where, tooEarly, ints(0), end)
+			}
 			x, axis = n.Add(ir.Slice{}, x, start, end, ints(axis), ints(step)), axis+1
 		}
 	}
 	return x
 }
 
-func gather(n *node, x *ir.Value) *ir.Value {
-	indices, axis, batch := n.stored(1), n.axis(n.options.integer(0, 0), x.Rank()), n.options.integer(1, 0)
-	if batch < 0 {
-		batch += indices.Rank()
-	}
-	if batch == 0 {
-		return n.Add(ir.Gather{Axis: axis}, x, indices)
-	}
-	if batch != axis {
-		n.refusef("batch dimensions are supported only just before the axis")
-	}
-	return n.Add(ir.GatherND{Batch: batch}, x, n.unsqueeze(indices, -1))
+// fromZero turns a place that may count from the end of an axis into one that counts from its start, and is at least 0.
+func (n *node) fromZero(place, length *ir.Value) *ir.Value {
+	return n.with(ir.Max, n.Map(ir.Where, n.with(ir.Less, place, 0), n.Map(ir.Add, place, length), place), 0)
 }
 
-// lookUp takes the rows before it dequantises them, each perhaps with a scale of its own.
-func lookUp(n *node) {
-	rows, table := n.stored(0), n.source(1)
-	y := n.Add(ir.Gather{}, n.stored(1), rows)
-	if table.quantised() && ir.IsFloat(n.target().typ()) {
-		q, err := n.quantisation(table)
-		if n.Fail(err); err == nil && len(table.scales) > 1 && q.Axis == 0 {
-			q.scale, q.zero = n.Add(ir.Gather{}, q.scale, rows), n.Add(ir.Gather{}, q.zero, rows)
-		}
-		y = n.Add(ir.Dequantise{Grain: q.Grain}, y, q.scale, q.zero)
+// offsetEnd returns the end of a slice that is given relative to its first element.
+func (n *node) offsetEnd(length, start, offset *ir.Value, step int) *ir.Value {
+	first := n.fromZero(start, length)
+	if step < 0 {
+		first = n.Map(ir.Min, first, n.with(ir.Sub, length, 1))
 	}
-	n.out(y)
+	end := n.Map(ir.Add, first, offset)
+	return n.Map(ir.Where, n.with(ir.Less, end, 0), ints(-toEnd), end)
+}
+
+// shrink picks one slice along an axis, and drops the axis. A place before the start picks the first.
+func (n *node) shrink(x *ir.Value, axis int, place *ir.Value) *ir.Value {
+	length := n.dim(x, axis)
+	first := n.fromZero(place, length)
+	n.requireAtLeast(n.Map(ir.Sub, length, first), 1, "index %d is outside a dimension of %d", place, length)
+	return n.Add(ir.Squeeze{}, lower.Slice(n.Builder, x, axis, first, n.with(ir.Add, first, 1)), ints(axis))
 }
 
 // outPieces cuts x along an axis into the outputs.
@@ -122,13 +133,16 @@ func splitBySizes(n *node) {
 	x, sizes, axis := n.stored(0), n.list(1), n.known(2, 1)[0]
 	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
 		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ir.Reduce{Kind: ir.Sum}, n.with(ir.Max, sizes, 0)))
-		sizes = n.Map(ir.Where, n.with(ir.Less, sizes, 0), rest, sizes)
+		sizes = n.Map(ir.Where, n.with(ir.Equal, sizes, -1), rest, sizes)
 	}
 	n.outPieces(x, axis, sizes)
 }
 
 func unpack(n *node) {
+	x, axis, count := n.stored(0), n.options.integer(1, 0), ints(len(n.writes))
+	length := n.dim(x, axis)
+	lower.Require(n.Builder, length, ir.Matches, count, "cannot unpack an axis of %d into %d outputs", length, count)
 	for i := range n.writes {
-		n.out(n.at(n.stored(0), n.options.integer(1, 0), i))
+		n.out(n.at(x, axis, i))
 	}
 }

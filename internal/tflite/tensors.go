@@ -57,10 +57,18 @@ func (t *fileTensor) supported() error {
 	return nil
 }
 
-// quantised reports whether the tensor's integers stand for real numbers. Old converters write a scale of 0 for none.
-// A bias is wider, and its operator knows its scale.
+// quantised reports whether the tensor's integers stand for real numbers. A bias is wider, and its operator knows its
+// scale.
 func (t *fileTensor) quantised() bool {
-	return ir.IsInteger(t.typ()) && t.typ().Bits() <= 16 && len(t.scales) > 0 && !slices.Equal(t.scales, []float32{0})
+	return ir.IsInteger(t.typ()) && t.typ().Bits() <= 16 && t.hasScales()
+}
+
+// scaledInt32 reports whether the tensor is quantised to 32 bits.
+func (t *fileTensor) scaledInt32() bool { return t.typ() == tensor.Int32 && t.hasScales() }
+
+// hasScales allows for old converters, which write a scale of 0 for none.
+func (t *fileTensor) hasScales() bool {
+	return len(t.scales) > 0 && !slices.Equal(t.scales, []float32{0})
 }
 
 // A quantisation is the operands of ir.Quantise and ir.Dequantise.

@@ -11,16 +11,28 @@ import (
 // weights are turned first, so that they reach their operator as a constant that is dequantised.
 func (n *node) weights(i int, order ...int) *ir.Value {
 	w, t := n.stored(i), *n.source(i)
-	if t.quantised() && !n.source(0).quantised() && w.Const != nil {
-		// Dynamic-range weights are signed and symmetric, though the first converters called them uint8.
-		if t.zeros = []int64{0}; w.Type == tensor.Uint8 {
-			w, t.element = ir.Const(tensor.OfBytes(tensor.Int8, w.Const.Bytes(), w.Shape...)), int8Element
-		}
+	if t.quantised() && !n.source(0).quantised() {
+		w, t = n.symmetric(w, t)
 	}
 	if order == nil {
 		return n.real(w, &t, 0)
 	}
 	return n.real(n.transpose(w, order...), &t, max(0, slices.Index(order, t.axis))-t.axis)
+}
+
+// symmetric reinterprets dynamic-range weights. They are signed and have no zero point, though the first converters called
+// them uint8.
+func (n *node) symmetric(w *ir.Value, t fileTensor) (*ir.Value, fileTensor) {
+	t.zeros = []int64{0}
+	if w.Type != tensor.Uint8 {
+		return w, t
+	}
+
+	t.element = int8Element
+	if w.Const != nil {
+		return ir.Const(tensor.OfBytes(tensor.Int8, w.Const.Bytes(), w.Shape...)), t
+	}
+	return n.Cast(w, tensor.Int8), t
 }
 
 // bias returns the optional input i, which is added to the products of inputs x and w. An integer bias is in units of
@@ -30,6 +42,9 @@ func (n *node) bias(i, x, w int) *ir.Value {
 		return nil
 	}
 	b := n.stored(i)
+	if b.Rank() != 1 {
+		b = n.reshape(b, ints(-1))
+	}
 	if !ir.IsInteger(b.Type) || !n.source(x).quantised() || !n.source(w).quantised() {
 		return b
 	}

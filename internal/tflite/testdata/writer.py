@@ -128,25 +128,49 @@ def keep(name: str, *last: Operator) -> None:
     ARRAYS[f"{name}:file"] = np.frombuffer(Writer().file(*last), np.uint8)
 
 
-def record(name: str, operator: Operator, tuned: bool = False, counted: int = 0) -> None:
-    """Record a model with the outputs of the reference kernels, or of the tuned ones that LiteRT usually runs.
-
-    With counted, LiteRT has written only so many rows of the other outputs for each that the last one counts.
-    """
-    writer = Writer()
-    file = writer.file(operator)
+def interpret(writer: Writer, file: bytes, tuned: bool) -> dict[str, Array]:
+    """Return the outputs of the reference kernels, or of the tuned ones that LiteRT usually runs."""
     kernels = OpResolverType.AUTO if tuned else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=file, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     for port in interpreter.get_input_details():
         interpreter.set_tensor(port["index"], writer.inputs[port["name"]])
     interpreter.invoke()
-    outputs = {f"t{place}": interpreter.get_tensor(place) for place in writer.graph.outputs}
+    outputs = {}
+    for place, port in zip(writer.graph.outputs, interpreter.get_output_details(), strict=True):
+        empty = 0 in port["shape"]  # get_tensor refuses some of these
+        outputs[f"t{place}"] = np.zeros(port["shape"], port["dtype"]) if empty else interpreter.get_tensor(place)
+    return outputs
+
+
+def store(name: str, arrays: dict[str, Array]) -> None:
+    COUNTS[name] += 1
+    ARRAYS.update({f"{name}-{COUNTS[name]}:{part}": array for part, array in arrays.items()})
+
+
+def record(name: str, operator: Operator, tuned: bool = False, counted: int = 0) -> None:
+    """Record a model with its inputs and outputs.
+
+    With counted, LiteRT has written only so many rows of the other outputs for each that the last one counts.
+    """
+    writer = Writer()
+    file = writer.file(operator)
+    outputs = interpret(writer, file, tuned)
     if counted:
         *lists, count = outputs.values()
         for rows in lists:
             rows[:, counted * int(count[0]) :] = 0
-    COUNTS[name] += 1
-    name = f"{name}-{COUNTS[name]}"
-    ARRAYS[f"{name}:model"] = np.frombuffer(file, np.uint8)
-    ARRAYS.update({f"{name}:{port}": array for port, array in (writer.inputs | outputs).items()})
+    store(name, {"model": np.frombuffer(file, np.uint8)} | writer.inputs | outputs)
+
+
+def reject(cause: str, operator: Operator) -> None:
+    """Record a model with inputs for which LiteRT fails, and the words that anylane's error must hold."""
+    writer = Writer()
+    file = writer.file(operator)
+    try:
+        interpret(writer, file, tuned=False)
+    except RuntimeError:
+        parts = {"rejected": np.frombuffer(file, np.uint8), "cause": np.frombuffer(cause.encode(), np.uint8)}
+        store(f"rejected-{operator.kind}", parts | writer.inputs)
+    else:
+        raise ValueError(f"LiteRT runs the {operator.kind} that should fail with {cause!r}")
