@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -81,5 +82,24 @@ func TestAProgramWithoutTheGPUIsStatic(t *testing.T) {
 	if slices.ContainsFunc(file.Progs,
 		func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
 		t.Error("the program is dynamically linked")
+	}
+}
+
+// A tensor whose memory was refused has no elements, so that the engine would go on with nothing in their place.
+func TestTheEngineDoesNotIgnoreARefusedTensor(t *testing.T) {
+	unchecked := regexp.MustCompile(`tensor\.New\(|\w\.Clone\(\)`)
+	checked := regexp.MustCompile(`Allocated\(|\.Err\(\)`)
+	for _, folder := range []string{"ir", "ref", "lower", "passes", "plan", "cpu", "clgpu", "onnx", "tflite"} {
+		for _, file := range must(filepath.Glob(filepath.Join("internal", folder, "*.go"))) {
+			if strings.HasSuffix(file, "_test.go") {
+				continue
+			}
+			lines := strings.Split(string(must(os.ReadFile(file))), "\n")
+			for i, line := range lines {
+				if unchecked.MatchString(line) && !checked.MatchString(line+lines[i+1]) {
+					t.Errorf("%s:%d: use ir.Zeros or ir.Allocated, or check Err", file, i+1)
+				}
+			}
+		}
 	}
 }

@@ -207,3 +207,18 @@ func TestGarbageStaysWithinAResourceLimit(t *testing.T) {
 		runtime.KeepAlive(inUse)
 	})
 }
+
+func TestALoadOfManyNodesPastAResourceLimitFails(t *testing.T) {
+	underEachLimit(t, func(t *testing.T, limit func(int)) {
+		s := suite.NewSketch(1)
+		x := s.In(2, 2)
+		for range 100_000 {
+			x = s.Add(ir.Softmax{}, x)
+		}
+		s.Out(x)
+		limit(24 * mebibyte)
+
+		_, err := anylane.Compile(s.Public())
+		wantRefusal(t, err)
+	})
+}

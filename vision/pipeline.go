@@ -13,6 +13,7 @@ import (
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
 )
@@ -31,7 +32,8 @@ type Pipeline struct {
 const sourceName, pitchName, resultName = "image", "pitch", "result"
 
 // Compile prepares steps for images in a format. The options are a model's, such as anylane.On and anylane.Threads.
-func Compile(format Format, steps []Step, options ...anylane.Option) (*Pipeline, error) {
+func Compile(format Format, steps []Step, options ...anylane.Option) (_ *Pipeline, err error) {
+	defer pages.Recover(&err)
 	r, err := lower(format, steps)
 	if err != nil {
 		return nil, err

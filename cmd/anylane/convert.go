@@ -31,7 +31,7 @@ func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
 		}
 	}
 	if !rounds && ir.IsFloat(typ) && from.Type().Bits() == 64 { // before has itself been rounded
-		back := tensor.New(from.Type(), from.Shape()...)
+		back := ir.Zeros(from.Type(), from.Shape()...)
 		if ir.StoreFloats(back, before); !bytes.Equal(back.Bytes(), from.Bytes()) {
 			return nil, fmt.Errorf("a value has more digits than fit in %v", typ)
 		}

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
-	"github.com/spf13/cobra"
 )
 
 const (
@@ -111,7 +113,7 @@ func usualShape(p anylane.Port) []int {
 
 // invent fills an input with values that a model is likely to accept.
 func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
-	t := tensor.New(p.Type, p.Shape...)
+	t := ir.Zeros(p.Type, p.Shape...)
 	value := func(int) float64 { return float64(random.IntN(2)) } // a row of any table, whatever the vocabulary
 	named := func(pattern string) bool { return regexp.MustCompile("(?i)" + pattern).MatchString(p.Name) }
 	switch {
@@ -130,7 +132,7 @@ func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
 	case t.Len() == 1: // a count, a size or a length
 		value = func(int) float64 { return 1 }
 	}
-	values := make([]float64, t.Len())
+	values := pages.Make[float64](t.Len())
 	for i := range values {
 		values[i] = value(i)
 	}

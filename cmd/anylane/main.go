@@ -16,6 +16,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/anylane/anylane/internal/pages"
 )
 
 const exitFailure, exitUsage = 1, 2
@@ -83,7 +85,7 @@ func misuse(format string, values ...any) error { return usageError{fmt.Errorf(f
 func execute(ctx context.Context, root *cobra.Command) int {
 	started := false // until then, every error is in the flags or the arguments
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := executeGuarded(ctx, root)
 	if err == nil {
 		return 0
 	}
@@ -104,4 +106,11 @@ func needsModel(_ *cobra.Command, args []string) error {
 		return errors.New("name a model: a file, or hf:OWNER/REPO/PATH")
 	}
 	return nil
+}
+
+// executeGuarded also returns an error if the system refuses memory for an input or a result.
+func executeGuarded(ctx context.Context, root *cobra.Command) (cmd *cobra.Command, err error) {
+	cmd = root
+	defer pages.Recover(&err)
+	return root.ExecuteContextC(ctx)
 }

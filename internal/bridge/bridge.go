@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -65,7 +66,10 @@ func BuildAll[H Handle](
 	}
 	var made []*ir.Value
 	if b.Err == nil {
-		made = formula(b, in)
+		var err error
+		if made, err = build(formula, b, in); err != nil {
+			b.Fail(err)
+		}
 	}
 	if b.Err != nil {
 		if inNode, ok := errors.AsType[*ir.NodeError](b.Err); ok && inNode.Node.Name == place {
@@ -78,6 +82,12 @@ func BuildAll[H Handle](
 		out[i] = H{d, made[i]}
 	}
 	return out
+}
+
+// build calls a formula, and returns an error if the system refuses memory meanwhile.
+func build(formula func(*ir.Builder, []*ir.Value) []*ir.Value, b *ir.Builder, in []*ir.Value) (_ []*ir.Value, err error) {
+	defer pages.Recover(&err)
+	return formula(b, in), nil
 }
 
 // Fail records a mistake, unless there was an earlier one, and returns a placeholder.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -50,7 +51,7 @@ func filteringOf(op ir.Op) *filtering {
 }
 
 func singles(values ...float64) []float32 {
-	narrow := make([]float32, len(values))
+	narrow := pages.Make[float32](len(values))
 	for i, v := range values {
 		narrow[i] = float32(v)
 	}

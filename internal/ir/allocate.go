@@ -7,6 +7,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// NodeBytes is about what a stage of loading or planning allocates for one node, in objects too small to check one by one.
+const NodeBytes = 1 << 10
+
 // Zeros is tensor.New for code that goes on to use the elements. See Allocated.
 func Zeros(typ tensor.Type, shape ...int) *tensor.Tensor { return Allocated(tensor.New(typ, shape...)) }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -55,6 +56,7 @@ func (b *Builder) AddAll(op Op, inputs ...*Value) []*Value {
 	if b.Err != nil {
 		return nil
 	}
+	pages.Require(NodeBytes)
 	n := &Node{Name: b.Label, Op: op, Inputs: slices.Clone(inputs)}
 	infos, err := Infer(op, n.Infos())
 	if err != nil {

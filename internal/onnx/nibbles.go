@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -67,7 +68,7 @@ func matMulNBits(n *node) {
 		n.abort(errors.New("too many MatMulNBits nodes share their weights for a file of this size"))
 		return
 	}
-	zeros := make([]float32, columns*op.Blocks())
+	zeros := pages.Make[float32](columns * op.Blocks())
 	switch pitch := (op.Blocks()*op.Bits + 7) / 8; {
 	case zero == nil:
 		for i := range zeros {

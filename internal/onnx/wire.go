@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // messagesPerNode bounds the memory that reading takes: an empty message is two bytes in the file but a struct here.
@@ -38,7 +39,7 @@ func (f field) joined(before []byte) []byte {
 	if len(before) == 0 {
 		return f.bytes
 	}
-	return append(before, f.bytes...)
+	return pages.Append(before, f.bytes...)
 }
 
 // A reader walks messages and keeps the first fault in them.
@@ -60,6 +61,7 @@ func (r *reader) failf(format string, args ...any) {
 // fields yields the entries of the message in a field.
 func (r *reader) fields(message field) iter.Seq[field] {
 	return func(yield func(field) bool) {
+		pages.Require(ir.NodeBytes / messagesPerNode)
 		r.depth++
 		defer func() { r.depth-- }()
 		switch r.messages++; {
@@ -99,16 +101,16 @@ func (r *reader) integers(list []int64, f field) []int64 {
 			r.failf("%w", protowire.ParseError(size))
 			break
 		}
-		list, rest = append(list, int64(n)), rest[size:]
+		list, rest = pages.Append(list, int64(n)), rest[size:]
 	}
 	return list
 }
 
 // floats appends the elements of a repeated float, packed or not.
 func (r *reader) floats(list []float32, f field) []float32 {
-	added := make([]float32, (len(f.bytes)+3)/4)
+	added := pages.Make[float32]((len(f.bytes) + 3) / 4)
 	if _, err := binary.Decode(f.bytes, binary.LittleEndian, added); err != nil {
 		r.failf("a list of floats has %d bytes", len(f.bytes))
 	}
-	return append(list, added...)
+	return pages.Append(list, added...)
 }

@@ -13,6 +13,9 @@ import (
 var ErrNoMemory = errors.New("out of memory")
 
 const (
+	// leastRefused is the smallest allocation that can fail. Below it are the runtime's small objects, of which a program
+	// makes many unchecked.
+	leastRefused = 32 << 10
 	// checkInterval is the bytes of small allocations between two checks, so that they cost no system call each.
 	checkInterval = 1 << 20
 	// leastProbed is the smallest size that is put to a system with no resource limit. One that refuses less is about to
@@ -28,6 +31,11 @@ func Allocate[T any](n int) ([]T, error) {
 	width := max(1, int(unsafe.Sizeof(*new(T))))
 	if n < 0 || n > (math.MaxInt-mostPadding)/width {
 		return nil, fmt.Errorf("%w: %d elements cannot be addressed", ErrNoMemory, n)
+	}
+
+	if n*width < leastRefused {
+		unchecked.Add(int64(n * width))
+		return make([]T, n), nil
 	}
 
 	var made []T
@@ -46,7 +54,8 @@ func Make[T any](n int) []T {
 
 // Append is the built-in append, and panics as Make does.
 func Append[T any](list []T, added ...T) []T {
-	if len(added) > cap(list)-len(list) {
+	isLarge := len(list)+len(added) >= leastRefused/max(1, int(unsafe.Sizeof(*new(T))))
+	if isLarge && len(added) > cap(list)-len(list) {
 		grown := Make[T](len(list) + max(len(added), len(list)/2))
 		list = grown[:copy(grown, list)]
 	}
@@ -58,6 +67,16 @@ func Append[T any](list []T, added ...T) []T {
 func Require(size int64) {
 	if err := admit(size, func(int) {}); err != nil {
 		panic(err)
+	}
+}
+
+// Recover, when deferred, turns a panic of Make or Require into an error. It passes any other on.
+func Recover(err *error) {
+	fault := recover()
+	if refused, ok := fault.(error); ok && errors.Is(refused, ErrNoMemory) {
+		*err = refused
+	} else if fault != nil {
+		panic(fault)
 	}
 }
 

@@ -103,7 +103,7 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 	}
 	pages.Consumed(given)
 	byColumn := func(v *ir.Value, shift float64) *ir.Value {
-		given, all := ir.Floats(v.Const), make([]float32, columns*blocks)
+		given, all := ir.Floats(v.Const), pages.Make[float32](columns*blocks)
 		for i := range all {
 			all[i] = float32(given[(i%blocks*columns+i/blocks)%len(given)] + shift)
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // ErrClosed is the error of a run after Close.
@@ -46,6 +47,7 @@ type Model struct {
 
 // Compile prepares a model for its target.
 func Compile(source *ir.Model, target Target) (*Model, error) {
+	pages.Require(int64(len(source.Graph.Nodes)) * ir.NodeBytes)
 	fallbacks, err := Fallbacks(source.Graph, target)
 	if err != nil {
 		return nil, err

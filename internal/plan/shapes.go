@@ -8,6 +8,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -47,6 +48,7 @@ type planner struct {
 }
 
 func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
+	pages.Require(int64(len(s.nodes)) * ir.NodeBytes)
 	p := &planner{segment: s, ctx: ctx, meter: &meter{Limits: f.meter.Limits}, of: make([]*value, len(s.values)), visited: make([]bool, len(s.nodes))}
 	p.emitter = emitter{engine: s.engine, alignment: s.limits.Alignment, result: new(plan), mostSteps: f.meter.Nodes}
 	values := slices.Clone(s.values)
