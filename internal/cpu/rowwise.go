@@ -113,12 +113,31 @@ func (t *rowTask) foldInPieces(w *worker) {
 	r.Out.Data[0] = total
 }
 
+// nearlyCertain is the probability above which its rounding would cost its logarithm more than 1e-5 of its value. The sum
+// of the other probabilities then gives that logarithm.
+const nearlyCertain = 0.99
+
 // takeLogarithms turns a softmax into its logarithm, which is the input less a constant. The largest probability gives
 // that constant without underflow.
 func takeLogarithms(r *kernel.Rows) {
 	for row := range r.Rows {
 		x, out := r.In[0].Row(row, r.Columns), r.Out.Row(row, r.Columns)
-		largest, logarithm := slices.Max(x), float32(math.Log(float64(slices.Max(out))))
+		top, largest := 0, x[0]
+		for i, v := range x {
+			if v > largest {
+				top, largest = i, v
+			}
+		}
+
+		logarithm := float32(math.Log(float64(out[top])))
+		if out[top] > nearlyCertain {
+			out[top] = 0
+			var others float32
+			for _, p := range out {
+				others += p
+			}
+			logarithm = float32(math.Log1p(float64(-others)))
+		}
 		for i, v := range x {
 			out[i] = v - largest + logarithm
 		}

@@ -28,12 +28,16 @@ func alongAxis[T wide](c *call, axis int, change func(line []T)) {
 
 func softmax(op ir.Softmax, c *call) {
 	alongAxis(c, op.Axis, func(line []float64) {
-		largest, total := slices.Max(line), 0.0
-		for _, v := range line {
-			total += math.Exp(v - largest)
+		// The term of the largest element, which is 1, is kept apart so that a logarithm near 0 keeps its precision.
+		largest, rest := slices.Max(line), 0.0
+		top := slices.Index(line, largest)
+		for i, v := range line {
+			if i != top || math.IsInf(v, 0) {
+				rest += math.Exp(v - largest)
+			}
 		}
 		for i, v := range line {
-			line[i] = pick(op.Log, v-largest-math.Log(total), math.Exp(v-largest)/total)
+			line[i] = pick(op.Log, v-largest-math.Log1p(rest), math.Exp(v-largest)/(1+rest))
 		}
 	})
 }

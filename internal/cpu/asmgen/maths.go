@@ -63,10 +63,11 @@ func tanhOfHalf(x *term) *term {
 }
 
 // normalLogit returns the y for which the normal distribution function at x is 1 / (1 + e^−y). The fit ends at 5.6,
-// where that is within 1e-8 of 0 or 1; from there on y is a straight line.
+// where that is within 2e-8 of 0 or 1; from there on y is a straight line. It is a minimax fit of the distribution's
+// tail, whose error is within the smaller of 7e-8 and 7e-9 plus 3.5e-4 of the value.
 func normalLogit(x *term) *term {
 	return apply(opMin, number(5.6*5.6), x.times(x)).polynomial(
-		1.59576834, 0.0726735576, -7.28325644e-05, -0.000107717384, 7.46231238e-06, -2.32648869e-07, 2.7804427e-09,
+		1.59576845, 0.0726711974, -6.96812349e-05, -0.000109093678, 7.71038503e-06, -2.51370324e-07, 3.25318639e-09,
 	).times(x)
 }
 
