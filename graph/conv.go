@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 // Conv2D convolves x [N, H, W, C] with weights [filters, height, width, C/groups], which it does not flip. A bias is
@@ -19,7 +20,7 @@ func (g *Graph) Conv3D(x, weights Value, options ...Option) Value {
 
 func (g *Graph) conv(axes int, x, weights Value, options []Option) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
-		expect(b, "the array of weights", in[1], ir.UnknownShape(axes+2)...)
+		lower.RequireRank(b, "the array of weights", in[1], axes+2)
 		w := windowOf(b, axes, options, "Groups")
 		return b.Add(ir.Conv{Window: w.Window, Groups: w.groups}, in...)
 	}, x, weights)
@@ -29,7 +30,7 @@ func (g *Graph) conv(axes int, x, weights Value, options []Option) Value {
 // the M channels of the result that start at c·M. C must be fixed.
 func (g *Graph) DepthwiseConv2D(x, weights Value, options ...Option) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
-		expect(b, "the array of weights", in[1], ir.UnknownShape(3)...)
+		lower.RequireRank(b, "the array of weights", in[1], 3)
 		if in[0].Dim(-1) == ir.Unknown {
 			b.Fail(errors.New("the number of channels varies, expected a fixed one"))
 		}
@@ -42,7 +43,7 @@ func (g *Graph) DepthwiseConv2D(x, weights Value, options ...Option) Value {
 // [filters, height, width, C/groups]. The stride multiplies the size, and padding is cut from the result.
 func (g *Graph) ConvTranspose2D(x, weights Value, options ...Option) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
-		expect(b, "the array of weights", in[1], ir.UnknownShape(4)...)
+		lower.RequireRank(b, "the array of weights", in[1], 4)
 		w := windowOf(b, 2, options, "Groups", "OutputPadding")
 		return b.Add(ir.ConvTranspose{Window: w.Window, Groups: w.groups, Extra: w.extra}, in...)
 	}, x, weights)

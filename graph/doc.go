@@ -43,5 +43,7 @@
 //
 //	MatMul at main.go:21: cannot multiply [? 3] by [2 2]: 3 columns but 2 rows
 //
+// A mistake that depends on a dimension from Dim is an error of the run, with the same line and cause.
+//
 // A graph is for one goroutine while it is being built. After that it may be compiled any number of times, also at once.
 package graph

@@ -1,9 +1,8 @@
 package graph
 
 import (
-	"fmt"
-
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 )
 
 // FFT returns the discrete Fourier transform of the complex x [..., 2] along an axis other than the last, which holds
@@ -28,8 +27,9 @@ func (g *Graph) InverseRealFFT(x Value, length int) Value {
 }
 
 func (g *Graph) fourier(op ir.DFT, x, length Value, axis int) Value {
-	if parts := x.info().Dim(-1); parts != 2 && parts != ir.Unknown {
-		return g.fail(fmt.Errorf("the input is %v, expected a last dimension of 2 for complex numbers", x.info()))
-	}
-	return g.apply(op, x, length, g.ints(axis))
+	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
+		lower.Require(b, lower.Dim(b, in[0], -1), ir.Matches, ir.Ints(2),
+			"the input has shape %v, expected a last dimension of 2 for complex numbers", lower.Shape(b, in[0]))
+		return b.Add(op, in...)
+	}, x, length, g.ints(axis))
 }

@@ -1,7 +1,9 @@
 package graph
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
@@ -39,7 +41,8 @@ func New() *Graph { return new(Graph) }
 
 func (g *Graph) draft() *ir.Draft { return (*ir.Draft)(g) }
 
-// Dim returns a dimension for Input that each run may choose. The name is only for messages.
+// Dim returns a dimension for Input that each run may choose. The name is only for messages. It is a mistake to
+// give it to another method, or to a graph that has no Dim of that name.
 func (g *Graph) Dim(name string) int {
 	if g == nil {
 		return ir.Unknown
@@ -117,14 +120,12 @@ func (g *Graph) optional(v Value) Value {
 	return v
 }
 
-// expect checks, as far as it is known, the shape of an operand. A dimension that is ir.Unknown may be anything.
-func expect(b *ir.Builder, name string, v *ir.Value, shape ...int) {
-	if v != nil {
-		b.Fail(v.Expect(name, shape...))
+func (g *Graph) ints(list ...int) Value {
+	if slices.ContainsFunc(list, ir.IsNamedDim) {
+		return g.fail(errors.New("got a Dim, which only Input takes, expected a fixed number"))
 	}
+	return g.wrap(ir.Ints(list...))
 }
-
-func (g *Graph) ints(list ...int) Value { return g.wrap(ir.Ints(list...)) }
 
 // scalar returns a constant of the type of like.
 func (g *Graph) scalar(value float64, like Value) Value {

@@ -11,7 +11,7 @@ import (
 func (g *Graph) BatchNorm(x, scale, bias, mean, variance Value, epsilon float64) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		for i, name := range []string{"the scale", "the bias", "the mean", "the variance"} {
-			expect(b, name, in[1+i], in[0].Dim(-1))
+			lower.RequireShape(b, name, in[1+i], lower.Dim(b, in[0], -1))
 		}
 		factor, shift := lower.BatchNorm(b, in[1], in[2], in[3], in[4], epsilon)
 		return b.Map(ir.Add, b.Map(ir.Mul, in[0], factor), shift)
@@ -32,7 +32,7 @@ func (g *Graph) RMSNorm(x, scale Value, epsilon float64) Value {
 
 // GroupNorm is LayerNorm over all the pixels of each group of channels, in each image of x [N, ..., C].
 func (g *Graph) GroupNorm(x Value, groups int, scale, bias Value, epsilon float64) Value {
-	if channels := x.info().Dim(-1); groups < 1 || channels != ir.Unknown && channels%groups != 0 {
+	if groups < 1 {
 		return g.fail(fmt.Errorf("cannot divide the channels of %v into %d groups", x.info(), groups))
 	}
 	return g.groupNorm(x, groups, scale, bias, epsilon)
@@ -49,8 +49,9 @@ func (g *Graph) groupNorm(x Value, groups int, scale, bias Value, epsilon float6
 	})
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		y := in[0]
-		expect(b, "the scale", in[1], y.Dim(-1))
-		if expect(b, "the bias", in[2], y.Dim(-1)); in[1] != nil {
+		lower.RequireShape(b, "the scale", in[1], lower.Dim(b, y, -1))
+		lower.RequireShape(b, "the bias", in[2], lower.Dim(b, y, -1))
+		if in[1] != nil {
 			y = b.Map(ir.Mul, y, in[1])
 		}
 		return lower.Plus(b, y, in[2])

@@ -58,15 +58,14 @@ func (g *Graph) recurrent(op ir.Recurrent, x Value, cell Cell) []Value {
 		if c.Memory != nil && op.Cell != ir.LSTM {
 			b.Fail(errors.New("only an LSTM has a Memory"))
 		}
-		size, width := c.StateWeights.Dim(1), ir.Unknown
-		if size != ir.Unknown {
-			width = op.Cell.Gates() * size
-		}
-		expect(b, "the input", x, ir.UnknownShape(3)...)
-		expect(b, "StateWeights", c.StateWeights, width, size)
-		expect(b, "InputWeights", c.InputWeights, width, x.Dim(2))
-		expect(b, "InputBias", c.InputBias, width)
-		expect(b, "StateBias", c.StateBias, width)
+		lower.RequireRank(b, "the input", x, 3)
+		lower.RequireRank(b, "StateWeights", c.StateWeights, 2)
+		size := lower.Dim(b, c.StateWeights, 1)
+		width := b.Map(ir.Mul, size, ir.Ints(op.Cell.Gates()))
+		lower.RequireShape(b, "StateWeights", c.StateWeights, width, size)
+		lower.RequireShape(b, "InputWeights", c.InputWeights, width, lower.Dim(b, x, 2))
+		lower.RequireShape(b, "InputBias", c.InputBias, width)
+		lower.RequireShape(b, "StateBias", c.StateBias, width)
 		return lower.Recurrent(b, op, x, c)
 	}, x, cell.InputWeights, cell.StateWeights, g.optional(cell.InputBias), g.optional(cell.StateBias),
 		g.optional(cell.State), g.optional(cell.Memory), g.optional(cell.Lengths))

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -42,7 +43,7 @@ func (g *Graph) resize(x Value, scales, sizes *ir.Value, filter Filter) Value {
 		return g.fail(errors.New("the filter is not Nearest, Bilinear or Bicubic, or is Nearest with Antialias"))
 	}
 	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
-		expect(b, "the input", x, ir.UnknownShape(4)...)
+		lower.RequireRank(b, "the input", x, 4)
 		return b.Add(op, x, nil, scales, sizes)
 	})
 }

@@ -37,9 +37,6 @@ func (v Info) Check() error {
 	return err
 }
 
-// Expect reports a value that is present and cannot have the given shape, in which Unknown admits any dimension.
-func (v Info) Expect(name string, shape ...int) error { return shaped(name, v, shape...) }
-
 // An input is one row of a primitive's signature.
 type input struct {
 	name     string

@@ -12,7 +12,7 @@ type Draft struct {
 	builder         Builder
 	inputs, outputs []Port
 	initialised     []string
-	dimNames        []string
+	dimNames        map[int]string
 }
 
 // DraftOf returns a draft that starts as m.
@@ -31,21 +31,15 @@ func (d *Draft) Ports() (inputs, outputs []Port) {
 // Builder returns what the nodes are added to.
 func (d *Draft) Builder() *Builder { return &d.builder }
 
-// Dim returns the number, below Unknown, that stands for a named dimension in the shape of an input.
-func (d *Draft) Dim(name string) int {
-	if !slices.Contains(d.dimNames, name) {
-		d.dimNames = append(d.dimNames, name)
-	}
-	return Unknown - 1 - slices.Index(d.dimNames, name)
-}
-
 // Input adds an input, whose shape may hold numbers from Dim.
 func (d *Draft) Input(name string, info Info) *Value {
 	info.Shape = slices.Clone(info.Shape)
 	names := make([]string, len(info.Shape))
 	for i, n := range info.Shape {
-		if index := Unknown - 1 - n; n < Unknown && index < len(d.dimNames) {
-			info.Shape[i], names[i] = Unknown, d.dimNames[index]
+		if dimName, own := d.dimNames[n]; own {
+			info.Shape[i], names[i] = Unknown, dimName
+		} else if IsNamedDim(n) {
+			d.builder.Fail(fmt.Errorf("input %q: dimension %d is a Dim of another graph", name, i))
 		}
 	}
 	d.inputs = d.add(d.inputs, "inputs", Port{

@@ -71,9 +71,12 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 	switch {
 	case v.Len() == 1:
 		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
-	case err != nil || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
+	case err != nil || v.Unranked || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
 		return nil
-	case c.Block > 0:
+	}
+
+	c.requireFit(r, v, axis)
+	if c.Block > 0 {
 		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
 		number := func(n int) *ir.Value { return ir.Scalar(tensor.Int32, float64(n)) } // not every GPU has int64
 		places := r.emit(ir.Range{}, number(0), r.Cast(length, tensor.Int32), number(1))
@@ -82,4 +85,22 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 	shape := slices.Repeat([]int{1}, rank-axis)
 	shape[0] = v.Len()
 	return r.emit(ir.Reshape{AllowZero: true}, v, ir.Ints(shape...))
+}
+
+// requireFit keeps the part of the shape rule that broadcasting v, which is ranked, would lose.
+func (c coding) requireFit(r *rewriter, v *ir.Value, axis int) {
+	check := ir.ShapeCheck{Message: "the scale or zero point has shape %v, expected %v"}
+	got, want := r.emit(ir.ShapeOf{}, v), r.emit(ir.ShapeOf{}, c.x)
+	ones := func(n int) []int { return slices.Repeat([]int{1}, n) }
+	switch {
+	case c.Block > 0:
+		blocks, spare := ones(c.x.Rank()), make([]int, c.x.Rank())
+		blocks[axis], spare[axis] = c.Block, c.Block-1
+		want = r.Map(ir.Div, r.Map(ir.Add, want, ir.Ints(spare...)), ir.Ints(blocks...))
+	case v.Rank() == 1: // which may turn out to have one element
+		check.Relation, want = ir.BroadcastsTo, r.emit(ir.Gather{}, want, ir.Ints(axis))
+	default:
+		want = ir.Ints(ones(v.Rank())...)
+	}
+	r.emit(check, got, want, got, want)
 }
