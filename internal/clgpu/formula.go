@@ -22,6 +22,7 @@ var anyFormulas = [ir.FuncCount]string{
 var floatFormulas = [ir.FuncCount]string{
 	ir.Abs: "fabs($x)", ir.Neg: "-$x", ir.Floor: "floor($x)", ir.Ceil: "ceil($x)", ir.Round: "rint($x)",
 	ir.Sqrt: "sqrt($x)", ir.Reciprocal: "1.0f / $x", ir.Exp: "exp($x)", ir.Log: "log($x)", ir.Erf: "erf($x)",
+	ir.Expm1: "expm1($x)", ir.Log1p: "log1p($x)",
 	ir.Sin: "sin($x)", ir.Cos: "cos($x)", ir.Tan: "tan($x)",
 	ir.Asin: "asin($x)", ir.Acos: "acos($x)", ir.Atan: "atan($x)",
 	ir.Sinh: "sinh($x)", ir.Cosh: "cosh($x)", ir.Tanh: "tanh($x)",

@@ -30,3 +30,11 @@ func singleAxis(v Info, rank int) (int, error) {
 	}
 	return Unknown, nil
 }
+
+// LogCumSumExp is the logarithm of the running sum of the exponentials of x along an axis, without their overflow.
+type LogCumSumExp struct {
+	Axis int
+}
+
+// Infer implements Op.
+func (l LogCumSumExp) Infer(in []Info) ([]Info, error) { return Softmax{Axis: l.Axis}.Infer(in) }

@@ -22,6 +22,8 @@ const (
 	Reciprocal
 	Exp
 	Log
+	Expm1 // exp x − 1
+	Log1p // log(1 + x)
 	Sin
 	Cos
 	Tan
@@ -81,6 +83,7 @@ var funcs = [FuncCount]struct {
 	Floor: {"Floor", 1, floats, false}, Ceil: {"Ceil", 1, floats, false}, Round: {"Round", 1, floats, false},
 	Sqrt: {"Sqrt", 1, floats, false}, Reciprocal: {"Reciprocal", 1, floats, false},
 	Exp: {"Exp", 1, floats, false}, Log: {"Log", 1, floats, false},
+	Expm1: {"Expm1", 1, floats, false}, Log1p: {"Log1p", 1, floats, false},
 	Sin: {"Sin", 1, floats, false}, Cos: {"Cos", 1, floats, false}, Tan: {"Tan", 1, floats, false},
 	Asin: {"Asin", 1, floats, false}, Acos: {"Acos", 1, floats, false}, Atan: {"Atan", 1, floats, false},
 	Sinh: {"Sinh", 1, floats, false}, Cosh: {"Cosh", 1, floats, false}, Tanh: {"Tanh", 1, floats, false},

@@ -11,6 +11,8 @@ func activations() family {
 		"Clip":                  op(clip, 3, "min max"),
 		"PRelu":                 op(pRelu, 2, ""),
 		"Gelu":                  op(gelu, 1, "approximate"),
+		"GeGLU":                 op(gatedUnit(gelu), 2, "approximate"),
+		"SwiGLU":                op(gatedUnit(swishGate), 2, "alpha"),
 		"Selu":                  op(selu, 1, "alpha gamma"),
 		"Shrink":                op(shrink, 1, "bias lambd"),
 		"Dropout":               op(dropout, 3, "ratio seed is_test").noting("Inference only."),
@@ -124,6 +126,7 @@ func pRelu(n *node) {
 	if n.opset < 7 && slope.Rank() <= 1 {
 		slope = n.along(slope, x, 1)
 	}
+	n.requireBroadcast("the slope", slope, n.shape(x))
 	n.out(n.Map(ir.PRelu, x, slope))
 }
 
@@ -132,8 +135,22 @@ func gelu(n *node) {
 	n.primitive(ir.Map{Func: f})
 }
 
+func swishGate(n *node) { n.out(swish(&n.builder, n.in(0), n.float("alpha", 1), 0)) }
+
+// gatedUnit multiplies an activation of the first input by the second.
+func gatedUnit(activation func(*node)) func(*node) {
+	return func(n *node) {
+		gate, linear := n.in(0), n.in(1)
+		n.requireShape("the second input", linear, n.shape(gate))
+		n.out(n.mul(first(n.as(activation, gate)), linear))
+	}
+}
+
 func biased(f ir.Func) func(*node) {
-	return func(n *node) { n.out(n.Map(f, n.plus(n.in(0), n.optional(1)))) }
+	return func(n *node) {
+		n.requireShape("the bias", n.optional(1), n.dim(n.in(0), -1))
+		n.out(n.Map(f, n.plus(n.in(0), n.optional(1))))
+	}
 }
 
 func dropout(n *node) {
@@ -154,6 +171,12 @@ func dropout(n *node) {
 	}
 }
 
+// rowsFrom makes x a matrix whose rows hold the axes from one onwards. Unlike Flatten, it needs x to have that axis.
+func (b *builder) rowsFrom(x *ir.Value, axis int) *ir.Value {
+	b.require(b.rank(x), ir.AtLeast, index(axis+1), "axis %d is outside the shape %v", index(axis), b.shape(x))
+	return b.Add(ir.Flatten{Axis: axis}, x)
+}
+
 // alongAxis applies f along the node's axis. Before opset 13 that means all the axes from it onwards, as one.
 func (n *node) alongAxis(f func(x *ir.Value, axis int) *ir.Value) {
 	x := n.in(0)
@@ -162,7 +185,7 @@ func (n *node) alongAxis(f func(x *ir.Value, axis int) *ir.Value) {
 	} else if axis := n.integer("axis", 1); axis == -1 || axis == x.Rank()-1 && !x.Unranked {
 		n.out(f(x, axis))
 	} else {
-		n.out(n.reshape(f(n.Add(ir.Flatten{Axis: axis}, x), 1), n.shape(x)))
+		n.out(n.reshape(f(n.rowsFrom(x, axis), 1), n.shape(x)))
 	}
 }
 

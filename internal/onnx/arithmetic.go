@@ -30,6 +30,7 @@ func arithmetic() family {
 	for _, f := range []ir.Func{
 		ir.Abs, ir.Neg, ir.Sign, ir.Floor, ir.Ceil, ir.Round, ir.Sqrt, ir.Reciprocal, ir.Exp, ir.Log, ir.Sin, ir.Cos,
 		ir.Tan, ir.Asin, ir.Acos, ir.Atan, ir.Sinh, ir.Cosh, ir.Asinh, ir.Acosh, ir.Atanh, ir.Erf, ir.IsNaN, ir.Not,
+		ir.Expm1, ir.Log1p,
 	} {
 		table[f.String()] = direct(ir.Map{Func: f}, 1)
 	}

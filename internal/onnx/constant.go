@@ -86,6 +86,7 @@ func (b *builder) wrapped(indices, length *ir.Value) *ir.Value {
 
 func oneHot(n *node) {
 	axis, depth, pair := n.integer("axis", -1), n.Cast(n.in(1), tensor.Int64), n.in(2)
+	n.requireLength("the pair of values", pair, ints(2))
 	indices := n.unsqueeze(n.wrapped(n.in(0), depth), axis)
 	hot := n.Map(ir.Equal, indices, n.along(n.count(depth), indices, axis))
 	n.out(n.where(hot, n.at(pair, 0, 1), n.at(pair, 0, 0)))

@@ -91,7 +91,11 @@ func scan(n *node) {
 	if n.optional(0) != nil {
 		n.refusef("sequence_lens is not supported")
 	}
-	n.outputs = n.loop(n.dim(n.in(1), 0), nil, nil, func(t *turn) {
+	batch := n.dim(n.in(1), 0)
+	for _, x := range n.tensors(n.inputs[min(2, len(n.inputs)):]) {
+		n.require(n.dim(x, 0), ir.Matches, batch, "the inputs have batches of %d and %d", batch, n.dim(x, 0))
+	}
+	n.outputs = n.loop(batch, nil, nil, func(t *turn) {
 		in := n.tensors(n.inputs[1:])
 		for i, x := range in {
 			in[i] = n.Add(ir.Gather{}, x, t.number)
@@ -112,8 +116,12 @@ func (n *node) scan(in []*ir.Value, directions string) []value {
 		}
 		return 0
 	}
-	count := n.scalar(n.dim(in[states], setting("scan_input_axes", 0)))
-	out := n.loop(count, nil, values(in[:states]...), func(t *turn) {
+	count := n.dim(in[states], setting("scan_input_axes", 0))
+	for i := 1; states+i < len(in); i++ {
+		length := n.dim(in[states+i], setting("scan_input_axes", i))
+		n.require(length, ir.Matches, count, "the scanned inputs have lengths of %d and %d", count, length)
+	}
+	out := n.loop(n.scalar(count), nil, values(in[:states]...), func(t *turn) {
 		arguments := slices.Clone(t.carried)
 		for i, x := range in[states:] {
 			at := t.number

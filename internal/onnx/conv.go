@@ -14,6 +14,7 @@ func convolutions() family {
 		"ConvTranspose":         op(convTranspose, 3, convAttributes+" output_padding output_shape"),
 		"DeformConv":            op(deformConv, 5, convAttributes+" offset_group").needsRanks(1),
 		"Col2Im":                op(columnsToImage, 3, "dilations pads strides"),
+		"CausalConvWithState":   op(causalConv, 4, "activation dilation"),
 		"Conv":                  op(conv, 3, convAttributes),
 		microsoft + "FusedConv": op(fusedConv, 4, convAttributes+" activation activation_params"),
 	}}
@@ -76,6 +77,8 @@ func convTranspose(n *node) {
 			op.Output = output[2:]
 		}
 		w := n.ranked(n.in(1), rank)
+		n.require(n.dim(w, 0), ir.MultipleOf, ints(op.Groups), "cannot divide %d channels into %d groups",
+			n.dim(w, 0), ints(op.Groups))
 		depth, kernel := n.div(n.dim(w, 0), index(op.Groups)), n.dims(w, 2, toEnd)
 		grouped := n.moveAxis(n.reshape(w, ints(op.Groups), depth, n.dim(w, 1), kernel), 1, 2)
 		w = n.reshape(grouped, n.mul(n.dim(w, 1), index(op.Groups)), depth, kernel)
@@ -86,7 +89,8 @@ func convTranspose(n *node) {
 func conv(n *node) { n.out(n.convolve(n.in(0), n.in(1), n.optional(2))) }
 
 func fusedConv(n *node) {
-	n.out(n.activate(n.plus(n.convolve(n.in(0), n.in(1), n.optional(2)), n.optional(3)), n.floats("activation_params")))
+	y := n.plusOperand(n.convolve(n.in(0), n.in(1), n.optional(2)), "the addend", n.optional(3))
+	n.out(n.activate(y, n.floats("activation_params")))
 }
 
 // activate applies the activation that a fused operator names.
@@ -107,4 +111,45 @@ func (n *node) activate(x *ir.Value, parameters []float32) *ir.Value {
 	}
 	parameters = append(parameters, 0, 0)
 	return c.formula(&n.builder, x, float64(parameters[0]), float64(parameters[1]))
+}
+
+// causalConv is a depthwise convolution over the past samples and the new ones. Its second output is the next past.
+func causalConv(n *node) {
+	x, w, bias := n.ranked(n.in(0), 3), n.ranked(n.in(1), 3), n.optional(2)
+	dilation := n.positive("dilation", 1)
+	n.requireShape("the array of weights", w, n.dim(x, 1), ints(1, ir.Unknown))
+	n.require(n.dim(w, 2), ir.AtLeast, ints(1), "the kernel is empty")
+	n.requireShape("the bias", bias, n.dim(w, 0))
+
+	length, history := n.dim(x, 2), n.mul(n.sub(n.dim(w, 2), index(1)), index(dilation))
+	past := n.optional(3)
+	n.requireShape("the past state", past, n.dim(x, 0, 1), history)
+	if past == nil {
+		past = n.expand(like(x, 0), n.dim(x, 0, 1), history)
+	}
+	samples := n.concat(2, past, x)
+
+	y := first(n.choose(n.Map(ir.Equal, length, index(0)),
+		func() []value { return values(x) }, // no window fits
+		func() []value { return values(n.depthwise(samples, w, bias, dilation)) }))
+	if choice(n, "activation", "none", map[string]bool{"none": false, "silu": true, "swish": true}) {
+		y = n.Map(ir.Silu, y)
+	}
+	n.out(y, n.slice(samples, 2, length, ir.Ints(toEnd)))
+}
+
+// depthwise convolves each channel of x [N, C, length] with its own row of weights [C, 1, taps]. The bias may be nil.
+func (b *builder) depthwise(x, w, bias *ir.Value, dilation int) *ir.Value {
+	if channels := w.Dim(0); channels > 0 {
+		return b.filter(ir.Conv{Window: ir.Window{Dilations: []int{dilation}}, Groups: channels}, 3, x, w, bias)
+	}
+
+	// A convolution's groups are fixed at load, so that without them the windows are gathered.
+	c, taps := course{stride: 1, dilation: dilation}, b.dim(w, 2)
+	windows := b.Add(ir.Gather{Axis: 2}, x, b.reads(c, taps, b.windows(c, b.dim(x, 2), taps), 0, 1))
+	y := b.squeeze(b.matMul(w, windows), 2)
+	if bias != nil {
+		y = b.add(y, b.along(bias, y, 1))
+	}
+	return y
 }

@@ -40,19 +40,23 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 			fmt.Fprintf(&notes, "| %s | %s |\n", strings.Join(names, ", "), row.Note)
 		}
 	}
-	var failing, refused int
+	var failing, refused, differ int
 	var differing strings.Builder
+	var lastReason string
 	for line := range strings.Lines(string(read(t, filepath.Join("testdata", "not_passing.tsv")))) {
 		name, reason, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if name, ok := strings.CutPrefix(name, "node/"); ok {
 			if failing++; strings.HasPrefix(reason, "refused") {
 				refused++
 			} else if reason, ok := strings.CutPrefix(reason, "differs: "); ok {
-				fmt.Fprintf(&differing, "| `%s` | %s%s. |\n", name, strings.ToUpper(reason[:1]), reason[1:])
+				differ++
+				if reason != lastReason {
+					fmt.Fprintf(&differing, "| `%s` | %s%s. |\n", name, strings.ToUpper(reason[:1]), reason[1:])
+				}
+				lastReason = reason
 			}
 		}
 	}
-	differ := strings.Count(differing.String(), "\n")
 	golden.Check(t, filepath.Join(need.Root(), "docs", "operators.md"), fmt.Sprintf(
 		string(read(t, filepath.Join("testdata", "operators.md.in"))), len(rows), &families, &notes,
 		nodeCases-failing, refused, failing-refused-differ, differ, &differing))

@@ -109,6 +109,7 @@ func (n *node) diagonal(t term) term {
 		order := append(slices.DeleteFunc(ir.Iota(len(t.labels)), func(a int) bool { return a == i || a == j }), j, i)
 		x := n.transpose(t.Value, order...)
 		side := n.dim(x, -1)
+		n.require(n.dim(x, -2), ir.Matches, side, "a repeated subscript names dimensions of %d and %d", n.dim(x, -2), side)
 		x = n.reshape(x, n.dims(x, 0, -2), n.mul(side, side))
 		x = n.Add(ir.Slice{}, x, ints(0), ir.Ints(toEnd), ints(-1), n.add(side, index(1)))
 		return n.diagonal(term{x, ir.Permuted(t.labels, order[:len(order)-1])})

@@ -33,7 +33,7 @@ type importer struct {
 	operators map[operatorID]operator
 	functions map[operatorID]*fileFunction
 	foldRoom  ref.Budget
-	blockRoom float64 // the same for the scales and zero points of MatMulNBits
+	blockRoom float64 // the same for the scales and zero points of MatMulNBits, and for packed weights
 	made      int     // nodes, in all graphs
 
 	unsupported []ir.UnsupportedNode

@@ -306,3 +306,19 @@ func TestRandomNumbers(t *testing.T) {
 		}
 	}
 }
+
+// ONNX's suite counts the overhang, and so cannot check this.
+func TestAnAveragePoolDoesNotCountItsOverhang(t *testing.T) {
+	data := model(input("x", float32Type, 1, 1, 4), output("y"), node("AveragePool", "x", "y",
+		intAttribute("kernel_shape", 2), intAttribute("strides", 2), intAttribute("pads", 1, 0),
+		intAttribute("ceil_mode", 1), intAttribute("count_include_pad", 1)))
+	for name, run := range engines {
+		got, err := run(t.Context(), data, nil, []*tensor.Tensor{tensor.Of([]float32{2, 3, 5, 7}, 1, 1, 4)})
+		if err == nil {
+			err = suiteTolerance.compare(got, []*tensor.Tensor{tensor.Of([]float32{1, 4, 7}, 1, 1, 3)})
+		}
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

@@ -1,7 +1,10 @@
 package onnx
 
 import (
+	"math"
+
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 func indexing() family {
@@ -28,25 +31,65 @@ func gatherND(n *node) { n.primitive(ir.GatherND{Batch: n.integer("batch_dims", 
 
 func scatter(nd bool) func(*node) {
 	return func(n *node) {
-		n.primitive(ir.Scatter{ND: nd, Axis: n.integer("axis", 0), Combine: choice(n, "reduction", "none",
-			map[string]ir.Func{"none": ir.Cast, "add": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min})})
+		op := ir.Scatter{ND: nd, Axis: n.integer("axis", 0), Combine: choice(n, "reduction", "none",
+			map[string]ir.Func{"none": ir.Cast, "add": ir.Add, "mean": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min})}
+		if n.text("reduction", "") == "mean" {
+			n.outLike(n.scatterMean(op))
+			return
+		}
+		n.primitive(op)
 	}
+}
+
+// scatterMean averages each element with its updates, in a wide type. An integer mean is rounded down.
+func (n *node) scatterMean(sum ir.Scatter) *ir.Value {
+	x, updates, wide := n.in(0), n.in(2), tensor.Int64
+	switch {
+	case x.Type == tensor.Bool || updates.Type != x.Type:
+		n.failf("cannot average %v with updates of %v", x.Type, updates.Type)
+	case ir.IsFloat(x.Type):
+		wide = tensor.Float64
+	case x.Type == tensor.Uint64:
+		wide = tensor.Uint64
+	}
+	x, updates = n.Cast(x, wide), n.Cast(updates, wide)
+	total := func(part func(*ir.Value) *ir.Value) *ir.Value { return n.Add(sum, part(x), n.in(1), part(updates)) }
+
+	count := total(func(v *ir.Value) *ir.Value { return n.expand(like(v, 1), n.shape(v)) })
+	if wide == tensor.Float64 {
+		return n.div(n.Add(sum, x, n.in(1), updates), count)
+	}
+
+	// The high and low halves are summed apart, so that neither overflows, and then divided as in long division.
+	half := like(x, 32)
+	high := total(func(v *ir.Value) *ir.Value { return n.Map(ir.ShiftRight, v, half) })
+	low := total(func(v *ir.Value) *ir.Value { return n.Map(ir.And, v, like(v, math.MaxUint32)) })
+	carry := n.Map(ir.Mod, high, count)
+	high = n.div(n.sub(high, carry), count)
+	low = n.div(n.add(n.Map(ir.ShiftLeft, carry, half), low), count)
+	return n.add(n.Map(ir.ShiftLeft, high, half), low)
 }
 
 func tensorScatter(n *node) {
 	cache, update, axis := n.in(0), n.in(1), n.integer("axis", -2)
-	places := n.along(n.count(n.dim(update, axis)), update, axis)
+	room, length := n.dim(cache, axis), n.dim(update, axis)
+	n.require(room, ir.AtLeast, length, "the update has a length of %d, but the cache of %d", length, room)
+	n.requireShape("the update", update, n.Add(ir.Scatter{}, n.shape(cache), ints(axis), length))
+
+	places := n.along(n.count(length), update, axis)
 	if starts := n.optional(2); starts != nil {
+		n.requireLength("the list of write indices", starts, n.dim(cache, 0))
 		places = n.add(places, n.along(starts, update, 0))
 	}
 	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
-		places = n.Map(ir.Mod, places, n.dim(cache, axis))
+		places = n.Map(ir.Mod, places, room)
 	}
 	n.out(n.Add(ir.Scatter{Axis: axis}, cache, n.expand(places, n.shape(update)), update))
 }
 
 func reverseSequence(n *node) {
 	x, time := n.in(0), n.integer("time_axis", 0)
+	n.requireLength("the list of lengths", n.in(1), n.dim(x, n.integer("batch_axis", 1)))
 	steps, lengths := n.along(n.count(n.dim(x, time)), x, time), n.along(n.list(n.in(1)), x, n.integer("batch_axis", 1))
 	places := n.where(n.less(steps, lengths), n.sub(n.sub(lengths, index(1)), steps), steps)
 	n.out(n.Add(ir.GatherElements{Axis: time}, x, n.expand(places, n.shape(x))))

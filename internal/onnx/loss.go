@@ -20,6 +20,9 @@ func crossEntropy(n *node) {
 // loss weighs the log-probabilities [N, classes, ...] of the targets.
 func (n *node) loss(logs *ir.Value) *ir.Value {
 	targets, ignored := n.Cast(n.in(1), tensor.Int64), ir.Scalar(tensor.Bool, 0)
+	n.requireShape("the array of targets", targets, n.dim(logs, 0), n.dims(logs, 2, toEnd))
+	n.requireShape("the list of weights", n.optional(2), n.dim(logs, 1))
+
 	if n.has("ignore_index") {
 		ignored = n.Map(ir.Equal, targets, index(n.integer("ignore_index", 0)))
 		targets = n.where(ignored, index(0), targets)

@@ -75,7 +75,16 @@ func split(n *node) {
 	if given := n.integer("num_outputs", count); given != count {
 		n.failf("num_outputs is %d, but the node has %d", given, count)
 	}
-	n.out(n.chunks(x, axis, n.ceilDiv(n.dim(x, axis), index(count)), count)...)
+	whole := n.dim(x, axis)
+	length := n.ceilDiv(whole, index(count))
+	if n.has("num_outputs") { // only then may the last part be shorter
+		n.require(whole, ir.AtLeast, n.mul(length, ints(count-1)), "cannot split axis %d of %v into %d parts of %d",
+			ints(axis), n.shape(x), ints(count), length)
+	} else {
+		n.require(whole, ir.MultipleOf, ints(count), "cannot split axis %d of %v into %d equal parts",
+			ints(axis), n.shape(x), ints(count))
+	}
+	n.out(n.chunks(x, axis, length, count)...)
 }
 
 func pad(n *node) {
@@ -118,6 +127,7 @@ func centreCropPad(n *node) {
 	if axes == nil {
 		axes = n.axesFrom(x, 0)
 	}
+	n.requireLength("the shape", n.in(1), n.shape(axes))
 	growth := n.sub(n.list(n.in(1)), n.Add(ir.Gather{}, n.shape(x), axes))
 	before := n.div(growth, index(2))
 	n.out(n.Add(ir.Pad{}, x, n.list(before, n.sub(growth, before)), nil, axes))

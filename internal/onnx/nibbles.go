@@ -86,7 +86,7 @@ func matMulNBits(n *node) {
 	}
 	y := n.Add(op, n.Cast(n.in(0), tensor.Float32), n.regroup(n.in(1), columns, -1),
 		n.regroup(ir.Const(n.single(n.in(2).Const)), scale.Shape...), ir.Const(tensor.Of(zeros, scale.Shape...)))
-	n.out(n.plus(n.Cast(y, n.in(0).Type), n.optional(5)))
+	n.out(n.plusOperand(n.Cast(y, n.in(0).Type), "the bias", n.optional(5)))
 }
 
 // single converts a constant to float32, however large: folding would not.

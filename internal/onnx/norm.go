@@ -45,9 +45,23 @@ func (n *node) perChannel(x, scale, bias *ir.Value) *ir.Value {
 	return n.add(n.mul(x, fit(scale)), fit(bias))
 }
 
+// requireParameters checks the scale against a number of channels or groups, and the inputs after it against the scale.
+func (n *node) requireParameters(count *ir.Value) {
+	n.requireLength("the scale", n.in(1), count)
+	for i, name := range []string{"the bias", "the mean", "the variance"} {
+		n.requireLength(name, n.optional(2+i), n.product(n.shape(n.in(1))))
+	}
+}
+
 func batchNorm(n *node) {
 	x, scale := n.in(0), n.wide(n.in(1))
 	mean, variance := n.Cast(n.in(3), scale.Type), n.Cast(n.in(4), scale.Type)
+	if n.integer("spatial", 1) == 0 {
+		n.requireParameters(n.product(n.dims(x, 1, toEnd)))
+	} else {
+		n.requireParameters(n.product(n.dims(x, 1, 2))) // a vector has one channel
+	}
+
 	var running []*ir.Value
 	if n.flag("training_mode") {
 		momentum := n.float("momentum", 0.9)
@@ -69,14 +83,17 @@ func (n *node) grouped(groups int) *ir.Value {
 }
 
 func instanceNorm(n *node) {
+	n.requireParameters(n.dim(n.in(0), 1))
 	n.out(n.perChannel(n.reshape(n.grouped(0), n.shape(n.in(0))), n.in(1), n.in(2)))
 }
 
 func groupNorm(n *node) {
 	y, shape := n.grouped(n.positive("num_groups", 0)), n.shape(n.in(0))
 	if n.opset < 21 { // the parameters were for each group
+		n.requireParameters(n.dim(y, 1))
 		n.out(n.reshape(n.perChannel(y, n.in(1), n.in(2)), shape))
 	} else {
+		n.requireParameters(n.dim(n.in(0), 1))
 		n.out(n.perChannel(n.reshape(y, shape), n.in(1), n.in(2)))
 	}
 }
@@ -95,8 +112,10 @@ func (n *node) normalise(op ir.Norm, x *ir.Value, axis int, scale, bias *ir.Valu
 	case last:
 		y = n.Add(op, x)
 	default:
-		y = n.reshape(n.Add(op, n.Add(ir.Flatten{Axis: axis}, x)), n.shape(x))
+		y = n.reshape(n.Add(op, n.rowsFrom(x, axis)), n.shape(x))
 	}
+	n.requireBroadcast("the scale", scale, n.shape(x))
+	n.requireBroadcast("the bias", bias, n.shape(x))
 	return n.plus(n.mul(n.Cast(y, scale.Type), scale), bias)
 }
 
@@ -125,6 +144,12 @@ func layerNorm(rms bool) func(*node) {
 }
 
 func (n *node) skipNorm(rms bool, shift, bias *ir.Value) {
+	width := n.dim(n.in(0), -1)
+	n.requireBroadcast("the skip", n.in(1), n.shape(n.in(0)))
+	n.requireShape("the scale", n.in(2), width)
+	n.requireShape("the shift", shift, n.shape(n.in(2)))
+	n.requireShape("the bias", bias, n.shape(n.in(2)))
+
 	op, sum := ir.Norm{Epsilon: n.float("epsilon", 1e-12), RMS: rms}, n.add(n.plus(n.in(0), bias), n.in(1))
 	var mean, inverse *ir.Value
 	if n.wants(1) || n.wants(2) {
@@ -138,6 +163,16 @@ func skipRMSNorm(n *node)   { n.skipNorm(true, nil, n.optional(3)) }
 
 func embedLayerNorm(n *node) {
 	tokens, positions := n.in(0), n.optional(8)
+	n.requireRank("the array of tokens", tokens, 2)
+	n.requireShape("the array of segments", n.optional(1), n.shape(tokens))
+	n.requireShape("the mask", n.optional(7), n.shape(tokens))
+	n.requireShape("the array of positions", positions, ints(ir.Unknown), n.dim(tokens, 1))
+	n.requireBroadcast("the array of positions", positions, n.shape(tokens))
+	for i := 2; i <= 4; i++ {
+		n.requireShape("a table of embeddings", n.optional(i), ints(ir.Unknown), n.shape(n.in(5)))
+	}
+	n.requireShape("the bias", n.in(6), n.shape(n.in(5)))
+
 	if positions == nil {
 		positions = n.count(n.dim(tokens, 1))
 	}

@@ -65,7 +65,7 @@ func families() []family {
 	return []family{
 		arithmetic(), activations(), convolutions(), pools(), products(), norms(), reductions(), constants(),
 		movements(), indexing(), resizes(), samplers(), attentions(), rotations(), recurrents(), controlFlow(),
-		sequences(), signals(), quantised(), quantisedLayers(), randoms(), losses(),
+		sequences(), signals(), quantised(), quantisedLayers(), packings(), randoms(), losses(),
 	}
 }
 

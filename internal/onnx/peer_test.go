@@ -67,3 +67,13 @@ func TestAgreesWithONNXRuntime(t *testing.T) {
 		c.check(t, tol, true)
 	}
 }
+
+func TestAgreesWithONNXsReferenceEvaluator(t *testing.T) {
+	for _, c := range archived(t, "reference.tar.gz") {
+		tol := tolerance{1e-5, 1e-6}
+		if strings.HasPrefix(c.name, "DequantizePacked") {
+			tol = tolerance{} // its arithmetic is specified to the bit
+		}
+		c.check(t, tol, true)
+	}
+}

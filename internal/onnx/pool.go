@@ -55,6 +55,8 @@ func maxPool(n *node) {
 
 func maxUnpool(n *node) {
 	x, shape := n.in(0), n.optional(2)
+	n.requireShape("the array of indices", n.in(1), n.shape(x))
+	n.requireLength("the output shape", shape, n.shape(n.shape(x)))
 	if shape == nil {
 		size := n.integers("kernel_shape")
 		dims := []*ir.Value{n.dim(n.ranked(x, len(size)+2), 0, 1)}

@@ -15,6 +15,7 @@ func products() family {
 		"Einsum":                      op(einsumOfAnyRank, many, "equation"),
 		"Det":                         direct(ir.Determinant{}, 1),
 		"MatMul":                      direct(ir.MatMul{}, 2),
+		"GroupedMatMul":               op(groupedMatMul, 4, "transB"),
 		"Gemm":                        op(gemm, 3, gemmAttributes),
 		microsoft + "FusedGemm":       op(fusedGemm, 3, gemmAttributes+" activation activation_alpha activation_beta"),
 		microsoft + "FusedMatMul":     op(fusedMatMul, 2, transposeAttributes).needsRanks(2),
@@ -34,7 +35,11 @@ func (n *node) gemm(a, b, c *ir.Value) *ir.Value {
 	} else if n.flag("transA") { // a may have any rank
 		a = first(n.byRank(a, func(a *ir.Value) []value { return values(n.flipped(a)) }))
 	}
-	return lower.Gemm(&n.Builder, n.float("alpha", 1), a, matrix(b, "transB"), n.float("beta", 1), c)
+	b = matrix(b, "transB")
+	if c != nil && n.float("beta", 1) != 0 {
+		n.requireBroadcast("the addend", c, n.dims(a, 0, -1), n.dim(b, 1))
+	}
+	return lower.Gemm(&n.Builder, n.float("alpha", 1), a, b, n.float("beta", 1), c)
 }
 
 // flipped swaps the last two axes of a ranked value, unless it is a vector.
@@ -63,4 +68,35 @@ func fusedMatMul(n *node) {
 		return x
 	}
 	n.out(n.times(n.matMul(operand(n.in(0), "A"), operand(n.in(1), "B")), n.float("alpha", 1)))
+}
+
+// groupedMatMul multiplies each token by the matrices of the groups, or experts, that it selects.
+func groupedMatMul(n *node) {
+	x, w, selected := n.ranked(n.in(0), 2), n.ranked(n.in(1), 3), n.list(n.in(2))
+	if n.flag("transB") {
+		w = n.transpose(w, 0, 2, 1)
+	}
+	tokens, groups := n.dim(x, 0), n.dim(w, 0)
+	n.requireShape("the array of group indices", n.in(2), tokens, ints(ir.Unknown))
+	n.require(n.dim(w, 1), ir.Matches, n.dim(x, 1), "the tokens have %d elements, but the weights expect %d",
+		n.dim(x, 1), n.dim(w, 1))
+	n.requireShape("the bias", n.optional(3), n.dim(w, 0, 2))
+
+	// A negative index must fail, and not count from the end.
+	selected = n.where(n.less(selected, index(0)), n.sub(selected, groups), selected)
+	selected = n.reshape(selected, n.dim(n.in(2), 0, 1))
+
+	// Gathering copies a matrix for each selection, so that with more selections than groups every product is made.
+	gathering := func() []value {
+		return values(n.squeeze(n.matMul(n.unsqueeze(x, 1, 2), n.Add(ir.Gather{}, w, selected)), 2))
+	}
+	exhaustive := func() []value {
+		all := n.transpose(n.matMul(x, w), 1, 0, 2)
+		return values(n.Add(ir.GatherND{Batch: 1}, all, n.unsqueeze(selected, 2)))
+	}
+	y := first(n.choose(n.less(groups, n.product(n.shape(selected))), exhaustive, gathering))
+	if bias := n.optional(3); bias != nil {
+		y = n.add(y, n.Add(ir.Gather{}, bias, selected))
+	}
+	n.out(y)
 }

@@ -76,6 +76,10 @@ func quantisedLSTM(n *node) {
 	}
 	matrices := func(i, scale int) *ir.Value {
 		w := n.transpose(n.ranked(n.in(i), 3), 0, 2, 1)
+		for _, v := range []*ir.Value{w, n.in(scale), n.in(scale + 1)} {
+			n.requireDirections(v, 0, count)
+		}
+
 		var directions []*ir.Value
 		for d := range count {
 			directions = append(directions, n.unsqueeze(n.Add(ir.Dequantise{}, n.at(w, 0, d),

@@ -152,6 +152,7 @@ func (n *node) centred(x, zero *ir.Value, axis int) *ir.Value {
 		} else if zero.Rank() == 1 {
 			zero = n.along(zero, x, axis)
 		}
+		n.requireBroadcast("the zero point", zero, n.shape(x))
 		return values(zero)
 	})))
 }
@@ -191,11 +192,15 @@ func matMulInteger(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.i
 func matMulIntegerToFloat(n *node) {
 	// Neither the sums nor the product of the scales need fit in float16.
 	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)), n.mul(n.wide(n.in(2)), n.wide(n.in(3)))
+	n.requireBroadcast("the product of the scales", scale, n.shape(sums))
+	n.requireBroadcast("the bias", n.optional(6), n.shape(sums))
 	n.out(n.plus(n.Cast(n.mul(n.Cast(sums, scale.Type), scale), n.in(2).Type), n.optional(6)))
 }
 
 func dynamicQuantiseMatMul(n *node) {
 	a, scale, zero := n.quantiseDynamically(n.in(0))
 	sums := n.integerProduct(a, zero, n.in(1), n.optional(3))
+	n.requireBroadcast("the scale", n.in(2), n.shape(sums))
+	n.requireBroadcast("the bias", n.optional(4), n.shape(sums))
 	n.out(n.plus(n.mul(n.Cast(sums, scale.Type), n.mul(scale, n.in(2))), n.optional(4)))
 }

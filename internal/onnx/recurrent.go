@@ -67,9 +67,7 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 		if batchFirst {
 			x = n.transpose(x, 1, 0, 2)
 		}
-		if given := n.in(2).Dim(0); given != ir.Unknown && given != len(reversed) {
-			n.failf("the weights are for %d directions, expected %d", given, len(reversed))
-		}
+		n.requireCell(cell, len(reversed))
 		var results [3][]*ir.Value
 		for d, reverse := range reversed {
 			op := ir.Recurrent{
@@ -91,6 +89,37 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 	}
 }
 
+// requireCell checks what taking one direction's part of each input, and adding the biases, would not.
+func (n *node) requireCell(cell ir.Cell, directions int) {
+	for i := 1; i < len(n.inputs); i++ {
+		switch v := n.optional(i); {
+		case v == nil || i == 4: // the lengths serve both directions
+		case i == 5 || i == 6:
+			n.requireDirections(v, n.stateAxis(), directions)
+		default:
+			n.requireDirections(v, 0, directions)
+		}
+	}
+
+	size := n.dim(n.in(2), -1)
+	if n.has("hidden_size") {
+		declared := ints(n.integer("hidden_size", 0))
+		n.require(size, ir.Matches, declared, "hidden_size is %d, but the weights are for %d", declared, size)
+	}
+	width := n.mul(size, ints(cell.Gates()))
+	n.requireShape("the array of input weights", n.in(1), ints(directions), width, ints(ir.Unknown))
+	n.requireShape("the array of biases", n.optional(3), ints(directions), n.mul(width, ints(2)))
+}
+
+func (b *builder) requireDirections(v *ir.Value, axis, directions int) {
+	given := b.dim(v, axis)
+	b.require(given, ir.Matches, ints(directions), "an input of shape %v is for %d directions, expected %d",
+		b.shape(v), given, ints(directions))
+}
+
+// stateAxis returns the axis of the first states that counts directions.
+func (n *node) stateAxis() int { return min(max(n.integer("layout", 0), 0), 1) }
+
 // cell takes one direction's part of each input.
 func (n *node) cell(direction int) lower.Cell {
 	part := func(v *ir.Value, rank, axis int) *ir.Value {
@@ -99,7 +128,7 @@ func (n *node) cell(direction int) lower.Cell {
 		}
 		return n.at(n.ranked(v, rank), axis, direction)
 	}
-	stateAxis := min(max(n.integer("layout", 0), 0), 1)
+	stateAxis := n.stateAxis()
 	c := lower.Cell{
 		InputWeights: part(n.in(1), 3, 0), StateWeights: part(n.in(2), 3, 0), Lengths: n.optional(4),
 		State: part(n.optional(5), 3, stateAxis), Memory: part(n.optional(6), 3, stateAxis),

@@ -9,6 +9,7 @@ import (
 func reductions() family {
 	table := map[string]operator{
 		"CumSum": op(cumulate(false), 2, "exclusive reverse"), "CumProd": op(cumulate(true), 2, "exclusive reverse"),
+		"LogCumSumExp": op(func(n *node) { n.primitive(ir.LogCumSumExp{Axis: n.integer("axis", 0)}) }, 1, "axis"),
 	}
 	for name, formula := range map[string]func(n *node, x *ir.Value) *ir.Value{
 		"ReduceSum":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ir.Sum, x) },

@@ -21,6 +21,7 @@ func offsetRotary(n *node) {
 	}
 	positions := n.in(1)
 	if positions.Rank() < 2 {
+		n.requireLength("the first position", positions, ints(1))
 		positions = n.unsqueeze(n.add(n.count(n.dim(n.in(0), -2)), n.list(positions)), 0)
 	}
 	n.rotary(n.in(2), n.in(3), positions)
@@ -30,19 +31,36 @@ func offsetRotary(n *node) {
 // [batch, length], the cosines and sines have a row for each token.
 func (n *node) rotary(cos, sin, positions *ir.Value) {
 	x, headAxis := n.in(0), 1
-	if turned, angles := n.integer("rotary_embedding_dim", 0), cos.Dim(-1); turned != 0 && angles != ir.Unknown && turned != 2*angles {
-		n.refusef("rotary_embedding_dim is %d, expected twice the %d angles in a row of the cosines", turned, angles)
+	angles := n.dim(cos, -1)
+	turned := n.mul(angles, index(2))
+	n.requireShape("the table of sines", sin, n.shape(cos))
+	if declared := n.integer("rotary_embedding_dim", 0); declared != 0 {
+		n.require(turned, ir.Matches, ints(declared),
+			"rotary_embedding_dim is %d, expected twice the %d angles in a row of the cosines", ints(declared), angles)
 	}
+
 	if positions != nil {
+		n.requireRank("the table of cosines", cos, 2)
 		cos, sin = n.Add(ir.Gather{}, cos, positions), n.Add(ir.Gather{}, sin, positions)
 	}
+	n.requireShape("the array of cosines for the tokens", cos, ints(ir.Unknown), n.dim(x, -2), ints(ir.Unknown))
+	n.requireBroadcast("the array of cosines for the tokens", cos, n.dim(x, 0, -2), angles)
+
 	if x.Rank() == 3 {
-		size := n.mul(n.dim(cos, -1), index(2))
+		size := turned
 		if count := n.integer("num_heads", 0); count > 0 {
+			n.require(n.dim(x, 2), ir.MultipleOf, ints(count), "cannot divide a width of %d into %d heads",
+				n.dim(x, 2), ints(count))
 			size = n.div(n.dim(x, 2), index(count))
 		}
 		x, headAxis = n.reshape(x, n.dim(x, 0, 1), n.div(n.dim(x, 2), size), size), 2
 	}
+	fit := ir.Matches
+	if n.flag("rotary_embedding_dim") { // only then may the end of a head be left as it is
+		fit = ir.AtLeast
+	}
+	n.require(n.dim(x, -1), fit, turned, "cannot turn a head of %d by %d angles", n.dim(x, -1), angles)
+
 	y := n.rotate(n.ranked(x, 4), n.unsqueeze(cos, headAxis), n.unsqueeze(sin, headAxis), n.flag("interleaved"))
 	if headAxis == 2 {
 		y = n.regroup(y, 0, 0, -1)

@@ -50,6 +50,7 @@ func affineGrid(n *node) {
 // affineGrid works in float64, because a sum of products may nearly cancel.
 func (n *node) affineGrid(axes int) *ir.Value {
 	theta, spatial := n.in(0), n.pick(n.list(n.in(1)), ir.Iota(2 + axes)[2:]...)
+	n.requireShape("theta", theta, n.pick(n.list(n.in(1)), 0), ints(axes, axes+1))
 	columns := []*ir.Value{n.expand(double(1), spatial, ints(1))}
 	for axis := range axes {
 		length := n.pick(spatial, axis)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -208,7 +209,13 @@ func sequenceAt(n *node) {
 
 func sequenceMap(n *node) {
 	results := slices.Repeat([]value{{sequence: n.listed(tensor.Float32)}}, len(n.file.outputs))
-	n.outputs = n.loop(n.sequence(0).length, nil, results, func(t *turn) {
+	length := n.sequence(0).length
+	for _, v := range n.inputs[min(1, len(n.inputs)):] {
+		if v.sequence != nil {
+			n.require(v.sequence.length, ir.Matches, length, "the sequences have lengths of %d and %d", length, v.sequence.length)
+		}
+	}
+	n.outputs = n.loop(length, nil, results, func(t *turn) {
 		arguments := slices.Clone(n.inputs)
 		for i, v := range arguments {
 			if v.sequence != nil {
@@ -231,7 +238,12 @@ func splitToSequence(n *node) {
 // splitLazily cuts nothing until an element is asked for, so that the number of them need not be known.
 func (n *node) splitLazily(lengths *ir.Value) *sequence {
 	x, axis, drop := n.in(0), n.integer("axis", 0), n.optional(1) == nil && n.integer("keepdims", 1) == 0
-	if size, ok := known(lengths); lengths.Rank() > 1 || lengths.Rank() == 0 && ok && size < 1 {
+	switch lengths.Rank() {
+	case 0:
+		n.require(lengths, ir.AtLeast, ints(1), "the split is %d, expected a number above 0 or a list", lengths)
+	case 1:
+		lower.RequireSplit(&n.Builder, x, axis, lengths)
+	default:
 		n.failf("the split must be a number above 0 or a list")
 	}
 	s := &sequence{length: n.ceilDiv(n.scalar(n.dim(x, axis)), lengths)}
@@ -252,6 +264,15 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 	return s
 }
 
+// requireOneShape asserts that the elements of a packed sequence, which has some, all have the same shape.
+func (b *builder) requireOneShape(s *sequence) {
+	b.require(s.length, ir.AtLeast, ints(1), "the sequence is empty")
+	if s.each.Len() == ir.Unknown {
+		least, greatest := b.reduce(ir.Smallest, s.table, ints(0)), b.reduce(ir.Largest, s.table, ints(0))
+		b.require(least, ir.Matches, greatest, "cannot stack elements that differ in shape")
+	}
+}
+
 func concatFromSequence(n *node) {
 	s, axis, stack := n.sequence(0), n.integer("axis", 0), n.flag("new_axis")
 	items, ok := n.unroll(s)
@@ -264,7 +285,9 @@ func concatFromSequence(n *node) {
 		}
 		n.out(n.concat(axis, items...))
 	case stack:
-		n.out(n.restack(n.reshape(n.pack(s).elements, s.length, n.shape(s.at(n.place(s, index(0), 0)))), axis))
+		packed := n.pack(s)
+		n.requireOneShape(packed)
+		n.out(n.restack(n.reshape(packed.elements, s.length, n.shape(s.at(n.place(s, index(0), 0)))), axis))
 	default:
 		n.out(first(n.loop(n.sub(s.length, index(1)), nil, values(s.at(n.place(s, index(0), 0))), func(t *turn) {
 			t.carried[0].tensor = n.concat(axis, t.carried[0].tensor, s.at(n.add(t.number, index(1))))

@@ -38,6 +38,8 @@ func stft(n *node) {
 	} else if window != nil {
 		length = n.dim(window, 0)
 	}
+	n.requireShape("the window", window, length)
+	n.require(n.dim(signal, 1), ir.AtLeast, length, "a frame of %d does not fit a signal of %d", length, n.dim(signal, 1))
 	starts := n.Add(ir.Range{}, index(0), n.add(n.sub(n.dim(signal, 1), length), index(1)), step)
 	frames := n.Add(ir.Gather{Axis: 1}, signal, n.add(n.unsqueeze(starts, 1), n.count(length)))
 	if window != nil {

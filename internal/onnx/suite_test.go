@@ -2,12 +2,14 @@ package onnx_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,66 +19,105 @@ import (
 	"github.com/anylane/anylane/internal/onnx"
 )
 
-const nodeCases, otherCases = 1653, 140
+const nodeCases, otherCases = 2228, 140
 
+// suiteTolerance applies to each case that does not state its own.
 var suiteTolerance = tolerance{1e-3, 1e-7}
 
 // An exception is a case that runs but does not match at the suite's tolerance. It must match at its own.
 type exception struct {
 	tolerance
+	// Without a reason, the compiled model passes. Only the plain engine and constant folding do not, because they round
+	// every step to float16.
 	reason string
 }
+
+const lostInTheSum = "differs: this expansion adds 1 to a number too small for its type, " +
+	"as it does in ONNX's reference evaluator"
 
 // exceptions has a pattern of cases for each. Where the suite is said to err, ONNX Runtime gives our answer too.
 var exceptions = map[string]exception{
 	"node/test_bernoulli*": {shapesOnly, "random: the suite holds one draw of NumPy's generator"},
 	"node/test_dft_inverse*": {tolerance{1e-3, 1e-6},
 		"differs: the suite holds float32 noise of 2e-7 where the answer is 0"},
-	"node/test_l2normalization_axis_0": {shapesOnly,
-		"differs: a vector of zeros stays zero, as specified; the suite has NaN"},
-	"node/test_maxunpool_export_with_output_shape": {shapesOnly,
-		"differs: the indices count places in output_shape; the suite counts them in a smaller shape and pads"},
-	"node/test_qlinearmatmul_?D_int8_*": {shapesOnly,
-		"differs: the result saturates, as specified; the suite's wraps round"},
-	"node/test_resize_downsample_scales_*_align_corners": {shapesOnly,
-		"differs: the corners align, as specified; the suite divides by the length before it is rounded down"},
+	"node/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": {shapesOnly,
+		"differs: the suite counts a window's overhang as padding, where PyTorch and ONNX Runtime do not"},
+	"node/test_logsoftmax_small_log_probability_float[36][24]_*_expanded":       {suiteTolerance, lostInTheSum},
+	"node/test_logsoftmax_small_log_probability_float[36][24]_*_expanded_ver18": {suiteTolerance, lostInTheSum},
+	"node/test_logsoftmax_small_log_probability_float16_*_expanded":             {tolerance{1e-3, 1e-4}, ""},
+	"node/test_logsoftmax_small_log_probability_float16_*_expanded_ver18":       {tolerance{1e-3, 1e-4}, ""},
+	"node/test_attention_4d_causal_fp16*":                                       {tolerance{2e-3, 1e-7}, ""},
 }
 
-// TestSuite runs the cases of ONNX 1.20.0. Each passes, is refused as unsupported, or is one of the exceptions.
-func TestSuite(t *testing.T) {
-	root := need.Tool(t, "onnx", "lib", "python3*", "site-packages", "onnx", "backend", "test", "data")
-	suite := os.DirFS(root)
-	var cases []string
-	for _, group := range []string{"node", "pytorch-converted", "pytorch-operator", "simple"} {
-		found, _ := fs.Glob(suite, group+"/test_*")
-		cases = append(cases, found...)
-	}
-	if len(cases) != nodeCases+otherCases {
-		t.Fatalf("found %d cases in %s, which is not ONNX 1.20.0's suite", len(cases), root)
-	}
-	var list strings.Builder
-	for i, name := range cases {
-		var allowed exception
-		for pattern, e := range exceptions {
-			if matches, _ := path.Match(pattern, name); matches {
-				allowed = e
+// suiteCases returns the cases of ONNX 1.24.0, and those from PyTorch that ONNX shipped up to 1.20.
+func suiteCases(t *testing.T) (cases []testCase) {
+	t.Helper()
+	for root, groups := range map[string][]string{
+		need.Tool(t, "onnx-1.24.0"): {"node", "simple"},
+		need.Tool(t, "onnx", "lib", "python3*", "site-packages", "onnx", "backend", "test", "data"): {"pytorch-*"},
+	} {
+		suite := os.DirFS(root)
+		for _, group := range groups {
+			names, _ := fs.Glob(suite, group+"/test_*")
+			for _, name := range names {
+				cases = append(cases, readCase(t, suite, name))
 			}
 		}
-		c := readCase(t, suite, name)
+	}
+	if len(cases) != nodeCases+otherCases {
+		t.Fatalf("found %d cases, expected %d: run .ci/install on an empty folder", len(cases), nodeCases+otherCases)
+	}
+	slices.SortFunc(cases, func(a, b testCase) int { return strings.Compare(a.name, b.name) })
+	return cases
+}
+
+// statedTolerance returns the one that the suite gives a case.
+func (c testCase) statedTolerance(t *testing.T) tolerance {
+	data, err := fs.ReadFile(c.folder, "data.json")
+	if errors.Is(err, fs.ErrNotExist) {
+		return suiteTolerance
+	}
+	var stated struct{ Rtol, Atol float64 }
+	if err := cmp.Or(err, json.Unmarshal(data, &stated)); err != nil {
+		t.Fatal(err)
+	}
+	return tolerance{stated.Rtol, stated.Atol}
+}
+
+// TestSuite runs ONNX's own cases. Each passes, is refused as unsupported, or is one of the exceptions.
+func TestSuite(t *testing.T) {
+	var list strings.Builder
+	for i, c := range suiteCases(t) {
 		reason := c.refusal(t)
 		if reason == "" {
 			// Every case runs as declared, and a fixed third of them in each other variant.
-			c.check(t, cmp.Or(allowed.tolerance, suiteTolerance), i%3 == 0 || os.Getenv("ANYLANE_TEST_FULL") != "")
-			reason = allowed.reason
-			if strings.HasPrefix(reason, "differs") && c.run(t, plainly, asDeclared, suiteTolerance) == nil {
-				t.Errorf("%s passes, so remove its exception", name)
-			}
+			reason = c.conform(t, i%3 == 0 || os.Getenv("ANYLANE_TEST_FULL") != "")
 		}
 		if reason != "" {
-			fmt.Fprintf(&list, "%s\t%s\n", name, reason)
+			fmt.Fprintf(&list, "%s\t%s\n", c.name, reason)
 		}
 	}
 	golden.Check(t, filepath.Join("testdata", "not_passing.tsv"), list.String())
+}
+
+// conform checks a case that is supported, and returns the reason of its exception, or "".
+func (c testCase) conform(t *testing.T, varied bool) string {
+	stated := c.statedTolerance(t)
+	for pattern, allowed := range exceptions {
+		if matches, _ := path.Match(pattern, c.name); !matches {
+			continue
+		}
+		c.check(t, allowed.tolerance, varied)
+		if !strings.HasPrefix(allowed.reason, "random") && c.run(t, plainly, asDeclared, stated) == nil {
+			t.Errorf("%s passes, so remove its exception", c.name)
+		}
+		if err := c.run(t, compiled, asDeclared, stated); err != nil && allowed.reason == "" {
+			t.Errorf("%s, compiled: %v", c.name, err)
+		}
+		return allowed.reason
+	}
+	c.check(t, stated, varied)
+	return ""
 }
 
 // refusal returns why a case is not supported, or "".

@@ -38,6 +38,32 @@ func (b *builder) reads(c course, taps, windows *ir.Value, axis, axes int) *ir.V
 		b.trailing(b.mul(b.count(windows), index(c.stride)), axes-1-axis))
 }
 
+// windows returns how many fit along one axis of a padded image.
+func (b *builder) windows(c course, length, taps *ir.Value) *ir.Value {
+	padded := b.add(b.add(length, index(c.before)), index(c.after))
+	span := b.add(b.mul(b.sub(taps, index(1)), index(c.dilation)), index(1))
+	b.require(padded, ir.AtLeast, span, "a window that spans %d does not fit a padded side of %d", span, padded)
+	return b.add(b.div(b.sub(padded, span), index(c.stride)), index(1))
+}
+
+// requireDeformable checks the operands of a deformable convolution, whose reshapes accept any of the right size.
+func (n *node) requireDeformable(x, w *ir.Value) {
+	var sides []*ir.Value
+	for axis, c := range n.courses(x.Rank() - 2) {
+		sides = append(sides, n.windows(c, n.dim(x, 2+axis), n.dim(w, 2+axis)))
+	}
+	taps := n.mul(n.product(n.dims(w, 2, toEnd)), ints(n.positive("offset_group", 1)))
+	n.requireShape("the array of offsets", n.in(2), n.dim(x, 0), n.mul(taps, ints(len(sides))), n.list(sides...))
+	n.requireShape("the mask", n.optional(4), n.dim(x, 0), taps, n.list(sides...))
+	n.requireShape("the bias", n.optional(3), n.dim(w, 0))
+
+	channels := n.mul(n.dim(w, 1), ints(n.positive("group", 1)))
+	n.require(n.dim(x, 1), ir.Matches, channels, "the input has %d channels, but the weights expect %d", n.dim(x, 1), channels)
+	if size := n.integers("kernel_shape"); size != nil {
+		n.requireShape("the array of weights", w, ints(ir.Unknown, ir.Unknown), ints(size...))
+	}
+}
+
 // deformConv samples every tap of every window, and multiplies the samples by the weights.
 func deformConv(n *node) {
 	x, axes := n.in(0), n.in(0).Rank()-2
@@ -46,6 +72,7 @@ func deformConv(n *node) {
 		return
 	}
 	w, offsets := n.ranked(n.in(1), axes+2), n.ranked(n.in(2), axes+2)
+	n.requireDeformable(x, w)
 	batch, kernel, windows := n.dim(x, 0), n.dims(w, 2, toEnd), n.dims(offsets, 2, toEnd)
 	bands, taps, pixels := ints(n.positive("offset_group", 1)), n.product(kernel), n.product(windows)
 	images := n.mul(batch, bands)
@@ -77,15 +104,20 @@ func columnsToImage(n *node) {
 // columnsToImage adds each element into its place in the padded image, and then cuts the padding off.
 func (n *node) columnsToImage(axes int) *ir.Value {
 	x, image, block := n.ranked(n.in(0), 3), n.list(n.in(1)), n.list(n.in(2))
+	n.requireLength("the block shape", block, ints(axes))
 	places, padded, cuts := index(0), make([]*ir.Value, axes), make([]int, 2*axes)
+	columns := ints(1)
 	for axis, c := range n.courses(axes) {
 		taps := n.pick(block, axis)
 		padded[axis] = n.add(n.add(n.pick(image, axis), index(c.before)), index(c.after))
-		span := n.add(n.mul(n.sub(taps, index(1)), index(c.dilation)), index(1))
-		windows := n.add(n.div(n.sub(padded[axis], span), index(c.stride)), index(1))
+		windows := n.windows(c, n.pick(image, axis), taps)
+		columns = n.mul(columns, windows)
 		places = n.add(n.mul(places, padded[axis]), n.reads(c, taps, windows, axis, axes))
 		cuts[axis], cuts[axes+axis] = -c.before, -c.after
 	}
+	n.requireShape("the input", x, ints(ir.Unknown, ir.Unknown), columns)
+	n.require(n.dim(x, 1), ir.MultipleOf, n.product(block), "cannot divide %d rows into blocks of %v", n.dim(x, 1), block)
+
 	planes := n.list(n.dim(x, 0), n.div(n.dim(x, 1), n.product(block)))
 	places = n.expand(n.flat(places), planes, ints(1))
 	zeros := n.expand(like(x, 0), planes, n.product(n.list(padded...)))

@@ -14,7 +14,7 @@ func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	isHalf := func(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
 	widened := func(v *ir.Value) bool { return r.wide[v] != nil && v.Const == nil && v.Node != nil }
 	switch op := op.(type) {
-	case ir.Nesting, ir.DataDependent:
+	case ir.Nesting, ir.DataDependent, ir.BitCast:
 		return nil
 	case ir.Quantise:
 		if !ir.IsOctet(op.To) { // rounding the quotient to float16 then moves it by more than a quantum

@@ -1,6 +1,10 @@
 package ref
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+)
 
 func cumulate(op ir.Cumulate, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), cumulateIn[float64], cumulateIn[int64])(op, c)
@@ -14,6 +18,20 @@ func cumulateIn[T wide](op ir.Cumulate, c *call) {
 			at, before := pick(op.Reverse, len(line)-1-i, i), total
 			total = combine(total, line[at], 0)
 			line[at] = pick(op.Exclusive, before, total)
+		}
+	})
+}
+
+func logCumSumExp(op ir.LogCumSumExp, c *call) {
+	alongAxis(c, op.Axis, func(line []float64) {
+		total := math.Inf(-1)
+		for i, v := range line {
+			if v == total { // the difference of equal infinities would be NaN
+				total += math.Ln2
+			} else {
+				total = max(total, v) + math.Log1p(math.Exp(-math.Abs(total-v)))
+			}
+			line[i] = total
 		}
 	})
 }

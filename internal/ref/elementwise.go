@@ -55,6 +55,7 @@ func pick[T any](condition bool, yes, no T) T {
 var floatFormulas = [ir.FuncCount]formula[float64]{
 	ir.Floor: unary(math.Floor), ir.Ceil: unary(math.Ceil), ir.Round: unary(math.RoundToEven),
 	ir.Sqrt: unary(math.Sqrt), ir.Exp: unary(math.Exp), ir.Log: unary(math.Log), ir.Erf: unary(math.Erf),
+	ir.Expm1: unary(math.Expm1), ir.Log1p: unary(math.Log1p),
 	ir.Sin: unary(math.Sin), ir.Cos: unary(math.Cos), ir.Tan: unary(math.Tan),
 	ir.Asin: unary(math.Asin), ir.Acos: unary(math.Acos), ir.Atan: unary(math.Atan),
 	ir.Sinh: unary(math.Sinh), ir.Cosh: unary(math.Cosh), ir.Tanh: unary(math.Tanh),

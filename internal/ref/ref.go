@@ -113,6 +113,16 @@ func compute(op ir.Op, c *call) error {
 		poolPlaces(op, c)
 	case ir.Cumulate:
 		cumulate(op, c)
+	case ir.LogCumSumExp:
+		logCumSumExp(op, c)
+	case ir.BitCast:
+		copy(c.out[0].Bytes(), c.in[0].Bytes())
+	case ir.Pack:
+		return pack(op, c)
+	case ir.Unpack:
+		return unpack(op, c)
+	case ir.DequantiseGGUF:
+		dequantiseGGUF(op, c)
 	case ir.NonMaxSuppression:
 		suppress(op, c)
 	case ir.RoiAlign:
