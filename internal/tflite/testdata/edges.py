@@ -110,8 +110,8 @@ def resizes() -> None:
         x = of(RNG.integers(-32768, 32768, (1, 3, 4, 1)), np.int16, 0.1)
         edge(apply("RESIZE_BILINEAR", [x, ints([7, 23])], x, "ResizeBilinear", **fields))
 
-    x = of(np.arange(211).reshape(1, 211, 1, 1), np.uint8, 0.1)
-    edge(apply("RESIZE_NEAREST_NEIGHBOR", [x, ints([997, 1])], x, "ResizeNearestNeighbor"), tuned=True)
+    x = of(5 * np.arange(11).reshape(1, 11, 1, 1), np.uint8, 0.1)
+    edge(apply("RESIZE_NEAREST_NEIGHBOR", [x, ints([274, 1])], x, "ResizeNearestNeighbor"), tuned=True)
     x = of(RNG.integers(0, 256, (1, 3, 4, 1)), np.uint8)
     edge(apply("RESIZE_BILINEAR", [x, ints([6, 8])], x, "ResizeBilinear"))
 
