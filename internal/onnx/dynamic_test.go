@@ -107,7 +107,9 @@ func checkMisfits(t *testing.T, cases []testCase, nth int) {
 }
 
 func TestWhatIsRefusedForFixedShapesIsRefusedForDynamicOnes(t *testing.T) {
-	t.Run("recorded", func(t *testing.T) { checkMisfits(t, peerCases(t), 37) })
+	t.Run("recorded", func(t *testing.T) {
+		checkMisfits(t, append(peerCases(t), archived(t, "reference.tar.gz")...), 37)
+	})
 	t.Run("suite", func(t *testing.T) {
 		cases := slices.DeleteFunc(suiteCases(t), func(c testCase) bool {
 			// An expansion has no checks but those of its operators.

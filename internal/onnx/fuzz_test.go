@@ -209,7 +209,7 @@ func TestMisusedOperatorsDoNotPanic(t *testing.T) {
 			t.Fatalf("%v\nin the model %q\n%s", fault, data, debug.Stack())
 		}
 	}()
-	rows, cases := onnx.OperatorRows(), peerCases(t)
+	rows, cases := onnx.OperatorRows(), append(peerCases(t), archived(t, "reference.tar.gz")...)
 	for range rounds {
 		for _, row := range rows {
 			data = m.invent(row)

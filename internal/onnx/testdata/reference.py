@@ -45,7 +45,8 @@ def record(name: str, operator: str, *inputs: Array | None, outputs: str = "y", 
 
     folder = f"{operator}_{name}"
     FILES[f"{folder}/model.onnx"] = model.SerializeToString()
-    for side, arrays in ("input", list(given.values())), ("output", ReferenceEvaluator(model).run(None, given)):
+    answers = [np.asarray(answer) for answer in ReferenceEvaluator(model).run(None, given)]
+    for side, arrays in ("input", list(given.values())), ("output", answers):
         for place, array in enumerate(arrays):
             FILES[f"{folder}/test_data_set_0/{side}_{place}.pb"] = numpy_helper.from_array(array).SerializeToString()
 
