@@ -60,7 +60,8 @@ var workloads = map[string]workload{
 	"plan": func(s *suite.Sketch, _, count *ir.Value) *ir.Value { // the planner works out the range, and keeps it
 		length := s.Add(ir.Reshape{}, count, ir.Ints[int]())
 		places := s.Add(ir.Range{}, ir.Scalar(tensor.Int64, 0), length, ir.Scalar(tensor.Int64, 1))
-		return s.Add(ir.Expand{}, s.In(), s.Add(ir.Gather{}, places, ir.Ints(1)))
+		one := s.Add(ir.Expand{}, s.Cast(s.In(), tensor.Int64), s.Add(ir.Gather{}, places, ir.Ints(1)))
+		return s.Add(ir.Gather{}, places, s.Map(ir.Sub, one, one))
 	},
 }
 
