@@ -163,7 +163,7 @@ func TestAWarmRunAllocatesNothingAsTimePasses(t *testing.T) {
 				t.Fatal(err)
 			}
 		})
-		if allocations >= 10 { // a new session and its plan take ten times that; the runtime's timers take a few
+		if allocations > 0 {
 			t.Errorf("a run and the wait before it allocate %v times", allocations)
 		}
 	})

@@ -80,5 +80,5 @@ func exceedsMachine(size int64) bool {
 	if err := unix.Sysinfo(&machine); err != nil {
 		return false
 	}
-	return uint64(size) > (uint64(machine.Totalram)+uint64(machine.Totalswap))*uint64(machine.Unit)
+	return float64(size) > (float64(machine.Totalram)+float64(machine.Totalswap))*float64(machine.Unit)
 }
