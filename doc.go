@@ -12,7 +12,7 @@
 //
 // A [Model] runs on the CPU unless it is loaded [On] a device from package gpu. A program that does not import that
 // package builds, with CGO_ENABLED=0, into a static binary for any platform that Go supports. [Threads], [Precision],
-// [Strict] and [Limit] are the other options.
+// [Strict], [Limit] and [Context] are the other options.
 //
 // # Running it
 //

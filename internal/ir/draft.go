@@ -11,9 +11,12 @@ import (
 type Draft struct {
 	builder         Builder
 	inputs, outputs []Port
+	portNames       map[portName]bool // made when the first port is added
 	initialised     []string
 	dimNames        map[int]string
 }
+
+type portName struct{ kind, name string }
 
 // DraftOf returns a draft that starts as m.
 func DraftOf(m *Model) *Draft {
@@ -55,9 +58,20 @@ func (d *Draft) Output(name string, v *Value) {
 }
 
 func (d *Draft) add(ports []Port, kind string, port Port) []Port {
-	if slices.ContainsFunc(ports, func(p Port) bool { return p.Name == port.Name }) {
+	if d.portNames == nil {
+		d.portNames = map[portName]bool{}
+		for _, p := range d.inputs {
+			d.portNames[portName{"inputs", p.Name}] = true
+		}
+		for _, p := range d.outputs {
+			d.portNames[portName{"outputs", p.Name}] = true
+		}
+	}
+
+	if d.portNames[portName{kind, port.Name}] {
 		d.builder.Fail(fmt.Errorf("two %s are named %q", kind, port.Name))
 	}
+	d.portNames[portName{kind, port.Name}] = true
 	return append(ports, port)
 }
 

@@ -21,17 +21,18 @@ func levelOf(n *Node) level {
 	return l
 }
 
-// written returns the level to which v was quantised, before it was perhaps rearranged.
-func written(v *Value) level {
-	if v.Node != nil {
-		switch v.Node.Op.(type) {
+// written returns the level to which each value of g was quantised, before it was perhaps rearranged.
+func written(g *Graph) map[*Value]level {
+	levels := map[*Value]level{}
+	for _, n := range g.Nodes {
+		switch n.Op.(type) {
 		case Quantise:
-			return levelOf(v.Node)
+			levels[n.Outputs[0]] = levelOf(n)
 		case Viewer:
-			return written(v.Node.Inputs[0])
+			levels[n.Outputs[0]] = levels[n.Inputs[0]]
 		}
 	}
-	return level{}
+	return levels
 }
 
 // read returns the level by which every reader of v dequantises it, if they agree.
@@ -58,6 +59,7 @@ func read(v *Value, readers map[*Value][]*Node) (agreed level) {
 func (d *Draft) described() (inputs, outputs []Port) {
 	g := &d.builder.Graph
 	var readers map[*Value][]*Node
+	var levels map[*Value]level
 	describe := func(ports []Port, find func(i int) level) []Port {
 		ports = slices.Clone(ports)
 		for i := range ports {
@@ -69,9 +71,14 @@ func (d *Draft) described() (inputs, outputs []Port) {
 		return ports
 	}
 	return describe(d.inputs, func(i int) level {
-		if readers == nil {
-			readers = g.Readers()
-		}
-		return read(g.Inputs[i], readers)
-	}), describe(d.outputs, func(i int) level { return written(g.Outputs[i]) })
+			if readers == nil {
+				readers = g.Readers()
+			}
+			return read(g.Inputs[i], readers)
+		}), describe(d.outputs, func(i int) level {
+			if levels == nil {
+				levels = written(g)
+			}
+			return levels[g.Outputs[i]]
+		})
 }

@@ -96,16 +96,16 @@ func (l Load) References(g *Graph) *References {
 	return r
 }
 
-// Add counts a reference to v, if it is a constant.
+// Add counts a reference to v, if it is a constant that could be in scratch memory.
 func (r *References) Add(v *Value) {
-	if v.Const != nil {
+	if len(v.Const.Bytes()) >= pages.LeastScratch {
 		r.counts[unsafe.SliceData(v.Const.Bytes())]++
 	}
 }
 
 // Drop undoes Add.
 func (r *References) Drop(v *Value) {
-	if v.Const == nil {
+	if len(v.Const.Bytes()) < pages.LeastScratch {
 		return
 	}
 	first := unsafe.SliceData(v.Const.Bytes())

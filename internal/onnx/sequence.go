@@ -155,6 +155,10 @@ func (b *builder) pack(s *sequence) *sequence {
 // place counts a position from 0, and fails unless it is then below the length plus room.
 func (b *builder) place(s *sequence, position *ir.Value, room int) *ir.Value {
 	position, limit := b.wrapped(b.scalar(position), s.length), b.add(s.length, index(room))
+	at, fixed := known(position)
+	if end, bounded := known(limit); fixed && bounded && at >= 0 && at < end {
+		return position
+	}
 	return b.Add(ir.Gather{}, b.count(limit), b.where(b.less(position, index(0)), limit, position))
 }
 

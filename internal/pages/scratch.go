@@ -3,8 +3,8 @@ package pages
 import "os"
 
 const (
-	// leastScratch keeps the waste of rounding to pages, and the system calls of Free, small beside a block's contents.
-	leastScratch = 64 << 10
+	// LeastScratch keeps the waste of rounding to pages, and the system calls of Free, small beside a block's contents.
+	LeastScratch = 64 << 10
 	// regionBytes is the least that is mapped at once, so that neighbouring blocks share huge pages.
 	regionBytes = 16 << 20
 	// mostBlocks bounds the pieces into which Free can cut the regions; see mostFiles.
@@ -26,7 +26,7 @@ type Scratch struct {
 func (s *Scratch) Allocate(size int) []byte {
 	page := os.Getpagesize()
 	room := (size + page - 1) / page * page
-	if s == nil || room < leastScratch || len(s.blocks) >= mostBlocks {
+	if s == nil || size < LeastScratch || len(s.blocks) >= mostBlocks {
 		return nil
 	}
 

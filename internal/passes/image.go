@@ -6,6 +6,9 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
+// mostImageLinks is far more than any real pipeline has. Each step copies the chain so far, which would be quadratic.
+const mostImageLinks = 64
+
 // chainImages joins an image op to the ones before it, whose result nothing else reads.
 func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	after, ok := ir.ImageChainOf(op)
@@ -13,7 +16,7 @@ func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	before, ok := ir.ImageChainOf(in[0].Node.Op)
-	if !ok {
+	if !ok || len(before.Links)+len(after.Links) > mostImageLinks {
 		return nil
 	}
 	out, _ := op.Infer(infos(in))

@@ -10,7 +10,7 @@ import (
 // memory together. A constant is referred to by the old nodes that are still to be rebuilt, and by the new nodes.
 type ledger struct {
 	*ir.References
-	// uses counts every use of an old value, and of the new one that stands for it, be it only of its shape.
+	// uses counts every use of an old node's output, and of the new value that stands for it, be it only of its shape.
 	uses map[*ir.Value]int
 	// absorbed has the values whose nodes a rule has built again with other weights, while rebuilding the current node.
 	absorbed []*ir.Value
@@ -19,29 +19,35 @@ type ledger struct {
 }
 
 func newLedger(load ir.Load, g *ir.Graph) *ledger {
-	l := &ledger{References: load.References(g), uses: map[*ir.Value]int{}, superseded: map[*ir.Node]bool{}}
-	g.EachUse(func(v *ir.Value) { l.uses[v]++ })
+	l := &ledger{
+		References: load.References(g), uses: make(map[*ir.Value]int, 2*len(g.Nodes)), superseded: map[*ir.Node]bool{},
+	}
+	g.EachUse(func(v *ir.Value) {
+		if v.Node != nil {
+			l.uses[v]++
+		}
+	})
 	return l
 }
 
 // settle passes the references of an old node on to the nodes that were added for it, and to its outputs.
-func (l *ledger) settle(old *ir.Node, copies ir.Copies, added []*ir.Node) {
+// The inputs are the new values that stand for the old node's.
+func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.Copies, added []*ir.Node) {
 	for _, n := range added {
 		n.EachUse(l.Add)
 	}
-	outputs := copies.Of(old.Outputs)
-	for i, v := range outputs {
-		uses := l.uses[old.Outputs[i]]
+	for _, output := range old.Outputs {
+		v, uses := copies[output], l.uses[output]
 		l.uses[v] += uses
 		for range uses {
 			l.Add(v)
 		}
 	}
 
-	rebuilt := ir.Node{Op: old.Op, Inputs: copies.Of(old.Inputs)}
+	rebuilt := ir.Node{Op: old.Op, Inputs: inputs}
 	rebuilt.EachUse(l.Drop)
 	for _, v := range l.absorbed {
-		if l.uses[v] == 1 && slices.Contains(rebuilt.Inputs, v) && !l.superseded[v.Node] && !isUsedBy(v, added) {
+		if l.uses[v] == 1 && slices.Contains(inputs, v) && !l.superseded[v.Node] && !isUsedBy(v, added) {
 			l.superseded[v.Node] = true
 			v.Node.EachUse(l.Drop)
 		}

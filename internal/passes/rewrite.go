@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
@@ -43,10 +44,9 @@ type rewriter struct {
 	// unsigned has, for an int8 value, the uint8 one that is greater by 128.
 	unsigned map[*ir.Value]*ir.Value
 	made     map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
-	// The node of the old graph that is being rebuilt, the readers in that graph, and what mergeSiblings has made ahead.
-	current *ir.Node
-	readers map[*ir.Value][]*ir.Node
-	merged  map[*ir.Node]*ir.Value
+	// current is the node of the old graph that is being rebuilt, and siblings returns that graph's index.
+	current  *ir.Node
+	siblings func() *siblings
 	// ledger is nil in a nested graph, whose old form is kept if the pass fails.
 	ledger *ledger
 }
@@ -81,7 +81,8 @@ func (r *rewriter) rebuild(g *ir.Graph) (*ir.Graph, error) {
 
 // append rebuilds the nodes of g on the given inputs, and returns its outputs. The ledger is g's, or nil.
 func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir.Value {
-	readers, copies, merged := g.Readers(), ir.Copies{}, map[*ir.Node]*ir.Value{}
+	readers, copies := g.Readers(), ir.Copies{}
+	siblings := sync.OnceValue(func() *siblings { return newSiblings(g, readers) })
 	replace := func(old, with []*ir.Value) {
 		for i, v := range with {
 			copies[old[i]] = v
@@ -90,7 +91,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 	}
 	replace(g.Inputs, inputs)
 	for _, n := range g.Nodes {
-		r.Label, r.current, r.readers, r.merged = n.Name, n, readers, merged
+		r.Label, r.current, r.siblings = n.Name, n, siblings
 		r.Fail(r.load.Err())
 		op, in, before := n.Op, copies.Of(n.Inputs), len(r.Graph.Nodes)
 		switch branching, _ := op.(ir.If); {
@@ -104,7 +105,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 			replace(n.Outputs, r.AddAll(r.nested(op), in...))
 		}
 		if ledger != nil && r.Err == nil {
-			ledger.settle(n, copies, r.Graph.Nodes[before:])
+			ledger.settle(n, in, copies, r.Graph.Nodes[before:])
 		}
 	}
 	return copies.Of(g.Outputs)

@@ -1,8 +1,7 @@
 package passes
 
 import (
-	"reflect"
-	"slices"
+	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
@@ -15,30 +14,92 @@ const (
 	leastMergedDepth = 32
 )
 
+// hasFewFilters reports whether a node is a convolution that gains by being merged with others.
+func hasFewFilters(n *ir.Node) bool {
+	conv, ok := n.Op.(ir.Conv)
+	return ok && conv.Groups == 1 && n.Inputs[1].Const != nil && (n.Input(2) == nil || n.Inputs[2].Const != nil) &&
+		n.Inputs[1].Type == tensor.Float32 && n.Inputs[1].Dim(0) < mergedFilters &&
+		n.Inputs[1].Shape[1:].Len() >= leastMergedDepth
+}
+
+// A siblingKey is equal for convolutions that read the same windows.
+type siblingKey struct {
+	input   *ir.Value
+	windows string
+}
+
+func siblingKeyOf(n *ir.Node) siblingKey {
+	return siblingKey{n.Inputs[0], fmt.Sprintf("%#v %v", n.Op, n.Inputs[1].Shape[1:])}
+}
+
+// siblings indexes the convolutions of one graph that may be merged, so that finding a group takes constant time.
+type siblings struct {
+	// waiting has a stack for each number of filters, whose top is the latest in the graph. The entries index nodes.
+	waiting map[siblingKey]*[mergedFilters][]int
+	nodes   []*ir.Node
+	taken   map[*ir.Node]bool
+	merged  map[*ir.Node]*ir.Value // what has been made for a node ahead of its turn
+}
+
+func newSiblings(g *ir.Graph, readers map[*ir.Value][]*ir.Node) *siblings {
+	s := &siblings{
+		waiting: map[siblingKey]*[mergedFilters][]int{}, nodes: g.Nodes,
+		taken: map[*ir.Node]bool{}, merged: map[*ir.Node]*ir.Value{},
+	}
+	for i, n := range g.Nodes {
+		if !hasFewFilters(n) || readers[n.Outputs[0]] == nil {
+			continue
+		}
+		key, filters := siblingKeyOf(n), n.Inputs[1].Dim(0)
+		if s.waiting[key] == nil {
+			s.waiting[key] = new([mergedFilters][]int)
+		}
+		s.waiting[key][filters] = append(s.waiting[key][filters], i)
+	}
+	return s
+}
+
+// group takes a convolution, and then again and again the latest of its siblings whose filters still fit.
+func (s *siblings) group(first *ir.Node) []*ir.Node {
+	group, room := []*ir.Node{first}, mergedFilters-first.Inputs[1].Dim(0)
+	s.taken[first] = true
+	stacks := s.waiting[siblingKeyOf(first)]
+	for stacks != nil {
+		latest := -1
+		for filters := range min(room+1, mergedFilters) {
+			stack := stacks[filters]
+			for len(stack) > 0 && s.taken[s.nodes[stack[len(stack)-1]]] {
+				stack = stack[:len(stack)-1]
+			}
+			stacks[filters] = stack
+			if len(stack) > 0 {
+				latest = max(latest, stack[len(stack)-1])
+			}
+		}
+		if latest < 0 {
+			break
+		}
+
+		n := s.nodes[latest]
+		s.taken[n] = true
+		group = append(group, n)
+		room -= n.Inputs[1].Dim(0)
+	}
+	return group
+}
+
 // mergeSiblings makes one convolution of several with few filters that read the same windows, as the heads of a detector
 // do. Each becomes a slice of its result.
 func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	own := r.current
-	narrow := func(n *ir.Node) bool {
-		conv, ok := n.Op.(ir.Conv)
-		return ok && conv.Groups == 1 && n.Inputs[1].Const != nil && (n.Input(2) == nil || n.Inputs[2].Const != nil) &&
-			n.Inputs[1].Type == tensor.Float32 && n.Inputs[1].Dim(0) < mergedFilters &&
-			n.Inputs[1].Shape[1:].Len() >= leastMergedDepth
-	}
-	if _, ok := op.(ir.Conv); !ok || !narrow(own) || own.Inputs[1] != in[1] {
+	if _, ok := op.(ir.Conv); !ok || !hasFewFilters(own) || own.Inputs[1] != in[1] {
 		return nil
 	}
-	if r.merged[own] != nil {
-		return r.merged[own]
+	merged := r.siblings().merged
+	if merged[own] != nil {
+		return merged[own]
 	}
-	group, filters := []*ir.Node{own}, in[1].Dim(0)
-	for _, n := range r.readers[own.Inputs[0]] {
-		if n != nil && narrow(n) && r.merged[n] == nil && !slices.Contains(group, n) && n.Inputs[0] == own.Inputs[0] &&
-			reflect.DeepEqual(n.Op, op) && slices.Equal(n.Inputs[1].Shape[1:], in[1].Shape[1:]) &&
-			filters+n.Inputs[1].Dim(0) <= mergedFilters {
-			group, filters = append(group, n), filters+n.Inputs[1].Dim(0)
-		}
-	}
+	group := r.siblings().group(own)
 	if len(group) == 1 {
 		return nil
 	}
@@ -53,7 +114,7 @@ func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	all, first := r.emit(op, in[0], r.emit(ir.Concat{}, weights...), r.emit(ir.Concat{}, biases...)), 0
 	for _, n := range group {
 		end := first + n.Inputs[1].Dim(0)
-		r.merged[n], first = r.emit(ir.Slice{}, all, ir.Ints(first), ir.Ints(end), ir.Ints(-1)), end
+		merged[n], first = r.emit(ir.Slice{}, all, ir.Ints(first), ir.Ints(end), ir.Ints(-1)), end
 	}
-	return r.merged[own]
+	return merged[own]
 }

@@ -12,7 +12,8 @@ import (
 type block struct {
 	*backend.Buffer
 	room        int
-	first, last int // 0 for a buffer that was never used
+	first, last int  // 0 for a buffer that was never used
+	recent      bool // it is in the emitter's list of that name
 }
 
 // crowd is more blocks than a real model has alive at once. Among so many, only some blocks look for a gap, and the others

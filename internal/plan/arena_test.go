@@ -14,7 +14,8 @@ func TestLiveBlocksNeverOverlap(t *testing.T) {
 		blocks := rapid.SliceOf(rapid.Custom(func(t *rapid.T) block {
 			first := rapid.IntRange(1, 12).Draw(t, "first")
 			return block{
-				new(backend.Buffer), rapid.IntRange(1, 50).Draw(t, "room"), first, rapid.IntRange(first, 12).Draw(t, "last"),
+				Buffer: new(backend.Buffer), room: rapid.IntRange(1, 50).Draw(t, "room"),
+				first: first, last: rapid.IntRange(first, 12).Draw(t, "last"),
 			}
 		})).Draw(t, "blocks")
 		sizes, err := place(slices.Clone(blocks), limit)
@@ -38,7 +39,7 @@ func TestLiveBlocksNeverOverlap(t *testing.T) {
 func TestAChainNeedsTwoBuffers(t *testing.T) {
 	var blocks []block
 	for i := range 100 {
-		blocks = append(blocks, block{new(backend.Buffer), 64, 1 + i, 2 + i})
+		blocks = append(blocks, block{Buffer: new(backend.Buffer), room: 64, first: 1 + i, last: 2 + i})
 	}
 	if sizes, err := place(blocks, 1<<20); err != nil || !slices.Equal(sizes, []int{128}) {
 		t.Errorf("got %v, %v", sizes, err)
@@ -52,7 +53,7 @@ func TestACrowdOfBlocksNeverOverlaps(t *testing.T) {
 	const life, room = 2 * crowd, 8
 	var blocks []block
 	for i := range 5 * life {
-		blocks = append(blocks, block{new(backend.Buffer), room, 1 + i, i + life})
+		blocks = append(blocks, block{Buffer: new(backend.Buffer), room: room, first: 1 + i, last: i + life})
 	}
 	sizes, err := place(slices.Clone(blocks), 1<<30)
 	if err != nil || len(sizes) != 1 {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
@@ -13,6 +15,7 @@ type emitter struct {
 	alignment int
 	result    *plan
 	blocks    []block // until they are placed, a buffer's Index is its place in this list
+	recent    []int   // the blocks that have been in use since the last writer began
 	label     string
 	now       int // counts nodes, from 1
 	mostSteps int
@@ -48,9 +51,11 @@ func (e *emitter) touch(operands ...backend.Operand) {
 			e.result.Ports[o.Buffer.Index] = o.Buffer.Size
 		case o.Buffer.Space == backend.InArena:
 			b := &e.blocks[o.Buffer.Index]
-			if b.last = e.now; b.first == 0 {
-				b.first = e.now
+			if !b.recent {
+				b.recent = true
+				e.recent = append(e.recent, o.Buffer.Index)
 			}
+			b.first, b.last = cmp.Or(b.first, e.now), e.now
 		}
 	}
 }

@@ -53,9 +53,13 @@ func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool
 			n.Outputs = append(n.Outputs, copies[v])
 		}
 		f.Nodes, f.within[n] = append(f.Nodes, n), within
+		if len(within) == 0 {
+			return
+		}
+		_, err := ir.Infer(n.Op, n.Infos())
 		for _, b := range within {
 			b.nodes = append(b.nodes, n)
-			if _, err := ir.Infer(n.Op, n.Infos()); err != nil {
+			if err != nil {
 				dynamic[b.origin] = true
 			}
 		}

@@ -1,6 +1,10 @@
 package plan
 
-import "github.com/anylane/anylane/internal/backend"
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+)
 
 // A writer is the last node that an engine planned.
 type writer struct {
@@ -33,11 +37,16 @@ func (p *planner) join(n *node, first int) {
 		}
 		joined.Node += ", " + step.Node
 		// What the earlier steps read is still being read while this node writes.
-		for j := range p.blocks {
+		for _, j := range p.recent {
 			if b := &p.blocks[j]; b.last >= p.writer.now {
 				b.last = p.now
 			}
 		}
 	}
 	p.result.Steps, p.writer = steps, writer{p.of[n.out[0]], p.now, len(steps)}
+	p.recent = slices.DeleteFunc(p.recent, func(j int) bool {
+		b := &p.blocks[j]
+		b.recent = b.last >= p.now
+		return !b.recent
+	})
 }

@@ -44,19 +44,33 @@ type partition struct {
 	widths  map[*ir.Node]underflow.Width
 }
 
+// mostRounds keeps partitioning linear where each If that cannot be inlined stops the next from being so. After so many
+// rounds, none is inlined.
+const mostRounds = 8
+
 // divide partitions g. An If stays inlined if all of it falls into one stage that can run.
 func divide(g *ir.Graph, target Target) (*partition, error) {
-	for dynamic := map[*ir.Node]bool{}; ; {
+	dynamic := map[*ir.Node]bool{}
+	for round := 0; ; round++ {
+		if round == mostRounds {
+			for _, n := range g.Nodes {
+				dynamic[n] = true
+			}
+		}
+
+		before := len(dynamic)
+		p := &partition{flat: inline(g, dynamic), target: target}
 		if err := target.Load.Err(); err != nil {
 			return nil, err
 		}
-		before := len(dynamic)
-		p := &partition{flat: inline(g, dynamic), target: target}
 		if len(dynamic) > before {
 			continue
 		}
+
 		p.findPlanned()
-		p.assignLevels()
+		if err := p.assignLevels(); err != nil {
+			return nil, err
+		}
 		for _, b := range p.all {
 			if slices.ContainsFunc(b.nodes, func(n *ir.Node) bool {
 				return p.level[n] != p.level[b.nodes[0]] || p.level[n]%places == alone ||
@@ -134,10 +148,13 @@ func (p *partition) after(v *ir.Value, control bool) int {
 
 var errBetweenFallbacks = errors.New("it is light, and its inputs are on the CPU")
 
-func (p *partition) assignLevels() {
+func (p *partition) assignLevels() error {
 	p.level, p.refusal = map[*ir.Node]int{}, map[*ir.Node]error{}
 	gates := map[*branching]int{}
 	for _, n := range p.Nodes {
+		if err := p.target.Load.Err(); err != nil {
+			return err
+		}
 		level := 0
 		for i, v := range n.Inputs {
 			level = max(level, p.after(v, ir.IsControl(n.Op, i) && !runsAlone(n.Op)))
@@ -155,6 +172,7 @@ func (p *partition) assignLevels() {
 		place := p.place(n, level%places)
 		p.level[n] = level + (place-level%places+places)%places
 	}
+	return nil
 }
 
 // place decides where a node runs, given the place of the level that its inputs have reached.
