@@ -15,7 +15,7 @@ const module = "github.com/anylane/anylane"
 
 // layers lists the packages from the top. One may import those in later rows, and its own sub-packages.
 var layers = [][]string{
-	{"cmd", "android", "examples", "bench", "internal/suite", "internal/testing/stylecheck"},
+	{"cmd", "android", "examples", "bench", "internal/testing/guarded", "internal/suite", "internal/testing/stylecheck"},
 	{"internal/npy", "internal/picture", "internal/hub"},
 	{"vision"},
 	{".", "gpu"},
@@ -25,9 +25,14 @@ var layers = [][]string{
 	{"internal/lower"},
 	{"internal/passes", "internal/plan"},
 	{"internal/cpu", "internal/clgpu"},
+	{"internal/cpu/layers", "internal/cpu/quantised", "internal/cpu/imaging"},
+	{"internal/cpu/gemm"},
+	{"internal/cpu/elementwise"},
+	{"internal/cpu/task"},
+	{"internal/cpu/threadpool"},
 	{"internal/backend", "internal/ref"},
 	{"internal/ir"},
-	{"opencl", "internal/cpu/kernel", "internal/cpu/asmgen", "tensor", "internal/need"},
+	{"opencl", "internal/cpu/kernel", "tensor", "internal/need"},
 	{"internal/cache", "internal/impostor", "internal/pages", "internal/rewrap", "internal/golden"},
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/anylane/anylane/internal/cpu"
-	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/opencl"
 	"github.com/spf13/cobra"
 )
@@ -53,10 +53,10 @@ func listDevices(cmd *cobra.Command, asJSON bool) error {
 	}
 	host := cpuEntry{
 		ID: "cpu", Name: driver.Name(), Kind: opencl.CPU, Threads: cpu.DefaultThreads(),
-		Lanes: opencl.Lanes{Size: driver.Kernels.Lanes, Source: "instruction set"},
+		Lanes: opencl.Lanes{Size: driver.Lanes(), Source: "instruction set"},
 	}
-	for _, set := range kernel.Available() {
-		host.InstructionSets = append(host.InstructionSets, set.Name)
+	for _, features := range isa.Available() {
+		host.InstructionSets = append(host.InstructionSets, features.String())
 	}
 	entries, report := []any{host}, newTable(cmd)
 	report.row("device", "name", "kind", "lanes", "fp16", "details")

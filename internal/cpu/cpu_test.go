@@ -9,7 +9,8 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu"
-	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/suite"
 	"github.com/anylane/anylane/tensor"
@@ -19,9 +20,11 @@ import (
 func eachSet(t *testing.T, test func(t *testing.T, on anylane.Option)) { eachOf(t, false, test) }
 
 func eachOf(t *testing.T, extensions bool, test func(t *testing.T, on anylane.Option)) {
-	for _, set := range kernel.Available() {
-		if only := os.Getenv("ANYLANE_ISA"); (set.Base != "") == extensions && (only == "" || only == set.Name) {
-			t.Run(set.Name, func(t *testing.T) { test(t, anylane.On(backend.NewDevice(cpu.Driver{Kernels: set}))) })
+	for _, features := range isa.Available() {
+		name, only := features.String(), os.Getenv("ANYLANE_ISA")
+		isExtension := vector.Select(features).Name != name
+		if isExtension == extensions && (only == "" || only == name) {
+			t.Run(name, func(t *testing.T) { test(t, anylane.On(backend.NewDevice(cpu.Driver{Features: features}))) })
 		}
 	}
 }
@@ -58,7 +61,7 @@ func TestQuantisedModelsRunOnIntegerKernels(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, s := range steps {
-			if strings.HasPrefix(s.Kernel, "integer ") {
+			if strings.HasPrefix(s.Kernel, "int8 ") && s.Kernel != "int8 input" {
 				products++
 			}
 			// The convolutions of vittrack are not quantised in its file.
@@ -90,7 +93,7 @@ func BenchmarkProduct(b *testing.B) {
 			var shares []float64
 			for b.Loop() {
 				b.StopTimer()
-				peak, before := driver.Kernels.Peak(), b.Elapsed()
+				peak, before := driver.Peak(), b.Elapsed()
 				b.StartTimer()
 				if err := model.RunInto(b.Context(), s.Inputs, out); err != nil {
 					b.Fatal(err)

@@ -38,6 +38,14 @@ func (s Shape) Len() int {
 	return n
 }
 
+// Dim returns a dimension. A negative axis counts from the end.
+func (s Shape) Dim(axis int) int {
+	if axis < 0 {
+		axis += len(s)
+	}
+	return s[axis]
+}
+
 func (s Shape) String() string {
 	dims := make([]string, len(s))
 	for i, d := range s {

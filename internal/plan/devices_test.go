@@ -13,7 +13,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu"
-	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/suite"
 )
@@ -85,7 +85,7 @@ func TestRandomGraphsAcrossTwoDevices(t *testing.T) {
 	}
 	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s, device := suite.NewSketch(seed), remote{cpu.Driver{Kernels: kernel.Available()[0]}, seed, new(int)}
+			s, device := suite.NewSketch(seed), remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
 			s.Vague = seed%2 == 0
 			s.Tangle(12, s.Random.IntN)
 			model := s.Check(t, 1e-4, anylane.On(backend.NewDevice(device)))

@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu"
-	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/suite"
 	"github.com/anylane/anylane/tensor"
@@ -60,7 +60,7 @@ func TestSteps(t *testing.T) {
 			y = s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(4, 8, 6))
 			return product(s, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, y))
 		}},
-		"an If on a shape is decided by the planner": {"chain", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"an If on a shape is decided by the planner": {"elementwise", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			squeeze := nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value {
 				return []*ir.Value{b.Add(ir.Squeeze{}, in[0], ir.Ints(0))}
 			}, x.Like())
@@ -68,7 +68,7 @@ func TestSteps(t *testing.T) {
 			single := s.Map(ir.Equal, s.Add(ir.Gather{}, s.Add(ir.ShapeOf{}, x), ir.Ints(0)), ir.Ints(1))
 			return s.Map(ir.Tanh, s.Add(ir.If{Then: squeeze, Else: keep}, single, x))
 		}},
-		"a shape that follows from data ends a stage": {"reduce chain gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"a shape that follows from data ends a stage": {"reduce elementwise gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			mask := s.Given(tensor.Of([]float32{1, 1, 0, 1}, 4))
 			count := s.Cast(s.Add(ir.Reduce{KeepDims: true}, mask), tensor.Int64)
 			return product(s, s.Add(ir.Slice{}, x, ir.Ints(0), count))
@@ -132,7 +132,7 @@ func (p partial) Supports(n *ir.Node, s backend.Settings) error {
 }
 
 func TestWhatADeviceCannotRunGoesToTheCPUInOneRegion(t *testing.T) {
-	on := anylane.On(backend.NewDevice(partial{cpu.Driver{Kernels: kernel.Available()[0]}}))
+	on := anylane.On(backend.NewDevice(partial{cpu.Driver{Features: isa.Available()[0]}}))
 	s := suite.NewSketch(1)
 	x := product(s, s.In(5, 8))
 	s.Label = "first"

@@ -7,7 +7,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu"
-	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/internal/suite"
@@ -105,7 +105,7 @@ func TestAShapeCheckOfASizeThatDependsOnData(t *testing.T) {
 			for seed := range uint64(4) {
 				s := suite.NewSketch(1)
 				s.Out(check(s, s.Given(tensor.Of([]float32{1, 0, 1}, 3))))
-				device := remote{cpu.Driver{Kernels: kernel.Available()[0]}, seed, new(int)}
+				device := remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
 				model := s.Check(t, 0, anylane.On(backend.NewDevice(device)))
 				expectFailure(t, model, anylane.Tensors{"in0": tensor.Of([]float32{1, 1, 1}, 3)}, oddRows)
 			}

@@ -1,0 +1,90 @@
+package gemm
+
+import (
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// float32Format multiplies by packed weights, and accumulates in the output.
+type float32Format struct {
+	Direct
+	weights Packed
+	output  *elementwise.Output
+}
+
+// NewFloat32 returns a float32 product. The stack of the weights has the shape of that of the input.
+func NewFloat32(e *task.Engine, in Input, depth []DepthBlock, weights Packed, out elementwise.Output) *Product {
+	k := e.Matrix[matrix.Float32]
+	p := &Product{Kernel: k, Input: in, Output: out, Blocking: float32Blocking(depth, &weights)}
+	p.Format = &float32Format{Direct{k}, weights, &p.Output}
+	return p
+}
+
+// NewFloat32Conv returns the product whose rows are the windows of an image that needs no padding.
+func NewFloat32Conv(e *task.Engine, x backend.Operand, slides []ir.Slide, weights Packed, out elementwise.Output) *Product {
+	groups := weights.Stack.Shape.Len()
+	in, window := ConvInput(x, slides, groups)
+
+	// Taps that lie side by side in memory, as a row of an undilated window does, become one deeper tap.
+	window.Shape, window.Strides = append(window.Shape, x.Shape.Dim(-1)/groups), append(window.Strides, 1)
+	window = ir.Coalesce(window)[0]
+	if window.Strides[len(window.Shape)-1] != 1 {
+		window = window.Insert(len(window.Shape))
+	}
+	outer := len(window.Shape) - 1
+	taps := make([]int, window.Shape[:outer].Len())
+	for i := range taps {
+		taps[i] = window.At(i, outer)
+	}
+	return NewFloat32(e, in, SplitDepth(taps, window.Shape[outer], Unroll), weights, out)
+}
+
+func (f *float32Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
+	p := &f.weights
+	start := p.Stack.At(chunk.Matrix, len(p.Stack.Shape))
+	c.B, c.Bias = f.Kernel.From(PanelsOf(w.Floats(p.Buffer)[start:], p.Depth), chunk.Column), Zeros()
+	if p.Bias != nil {
+		c.Bias = w.Bytes(p.Bias)[4*(chunk.Matrix*p.BiasPitch+chunk.Column):]
+	}
+	out, epilogue := f.output.Block(w, chunk)
+	setOutput(c, out, epilogue)
+}
+
+func setOutput(c *matrix.Call, out kernel.Matrix, epilogue vector.Epilogue) {
+	c.C, c.Residual, c.Clamp, c.Requantise = out.Bytes(), epilogue.Residual.Bytes(), epilogue.Clamp, nil
+}
+
+// A Small is one block of a float32 product, for tasks that do their own blocking: Winograd's convolution, attention and
+// recurrent layers.
+type Small struct {
+	A             kernel.Matrix
+	B             matrix.Panels
+	C             kernel.Matrix
+	Rows, Columns int // no more than MostRows rows
+	Depth         []DepthBlock
+
+	Bias []float32 // or nil
+	vector.Epilogue
+	Next []float32 // the weights that will be used next, to prefetch; nil for those after B
+}
+
+// Multiply computes the block.
+func (s *Small) Multiply(w *task.Worker) {
+	k, c := w.Matrix[matrix.Float32], &locals.Of(w).call
+	c.A, c.Next = kernel.As[byte](s.A.Data), kernel.As[byte](s.Next)
+	c.SetEvenRows(s.Rows, 4*s.A.Pitch)
+	for column := 0; column < s.Columns; column += MostColumns {
+		c.B, c.Bias, c.Columns = k.From(s.B, column), Zeros(), min(MostColumns, s.Columns-column)
+		if s.Bias != nil {
+			c.Bias = kernel.As[byte](s.Bias[column:])
+		}
+		setOutput(c, s.C.From(0, column), vector.Epilogue{Residual: s.Residual.From(0, column), Clamp: s.Clamp})
+		accumulate(w, c, k, Direct{k}, s.Depth, task.Block{})
+	}
+	c.Next = nil
+}

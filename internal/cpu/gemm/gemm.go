@@ -1,0 +1,184 @@
+// Package gemm is the one driver of the CPU's matrix products. It does the cache blocking, the division among threads and
+// the epilogue for every number format, around the micro-kernels of package matrix.
+//
+// The loops are those of Goto and van de Geijn, "Anatomy of high-performance matrix multiplication" (2008), in BLIS's terms:
+//
+//	for each block of MC rows and some columns       shared among threads    Product.Tile
+//	  for each chunk of NC of its columns                                    Product.multiply
+//	    for each block of KC of the depth                                    accumulate
+//	      for each panel of NR columns, each tile of MR rows                 matrix.Kernel.Multiply
+//	  apply the epilogue
+//
+// Unlike there, A is not packed: a kernel reads its rows in place, so that a convolution needs no im2col matrix. No sum is
+// divided among threads.
+//
+//	gemm.go      the driver, and the Format through which a number format joins it
+//	blocking.go  the choice of MC, NC and KC, and of the threads' shares
+//	input.go     where the rows of A are, for matrix products and for convolutions
+//	pad.go       the border that a convolution's input needs
+//	float32.go   the float32 format; package quantised has the others
+//	pack.go      packing float32 weights into panels
+package gemm
+
+import (
+	"cmp"
+
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A Format is what a number format adds to the driver's loops. The driver sets the call's A, Starts, Taps, Depth, Skip and
+// Columns.
+type Format interface {
+	// BeginBlock does what the rows of a block need once, such as summing them.
+	BeginBlock(w *task.Worker, c *matrix.Call, block task.Block)
+	// BeginChunk sets the call's B, its bias, where its results go and what is done to them in registers.
+	BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block)
+	// Multiply computes one depth block. If there are more, the driver has the next add to C.
+	Multiply(w *task.Worker, c *matrix.Call, chunk task.Block)
+	// EndChunk turns accumulators that were stored as they are into results.
+	EndChunk(w *task.Worker, chunk task.Block)
+}
+
+// Direct is a Format that only calls a kernel. Others embed it for the methods that they do not need.
+type Direct struct{ Kernel *matrix.Kernel }
+
+// BeginBlock implements Format.
+func (Direct) BeginBlock(*task.Worker, *matrix.Call, task.Block) {}
+
+// BeginChunk implements Format.
+func (Direct) BeginChunk(*task.Worker, *matrix.Call, task.Block) {}
+
+// Multiply implements Format.
+func (d Direct) Multiply(_ *task.Worker, c *matrix.Call, _ task.Block) { d.Kernel.Multiply(c) }
+
+// EndChunk implements Format.
+func (Direct) EndChunk(*task.Worker, task.Block) {}
+
+// A Product is the task of a matrix product or a convolution, for one set of shapes.
+type Product struct {
+	Kernel *matrix.Kernel
+	Format Format
+	Input  Input
+	Output elementwise.Output
+	Blocking
+	// ChunksInScratch says that the format leaves the results of each chunk in the worker's scratch, NC to a row, if the
+	// epilogue has a program. That then reads them from there, and not from the output.
+	ChunksInScratch bool
+
+	grid       task.Grid
+	imageWidth int // the rows of the product in a row of the image, when fused depth-first
+}
+
+// Step divides the product among threads, and returns it as a step that needs no scratch. It is called once all the
+// exported fields are set.
+func (p *Product) Step(e *task.Engine) *task.Step {
+	p.Input.Rows = ir.Coalesce(p.Input.Rows)[0]
+	p.grid = p.newGrid(e)
+	p.ChunksInScratch = p.ChunksInScratch && p.Output.Program != nil
+	if p.ChunksInScratch {
+		results := &p.Output.In[0]
+		results.Buffer, results.Offset, results.Strides = task.ScratchBuffer, 0, make([]int, len(results.Shape))
+		copy(results.Strides[len(results.Shape)-2:], []int{p.NC, 1})
+	}
+	return &task.Step{Task: p, Tiles: p.grid.Tiles, Temporaries: p.Output.Temporaries()}
+}
+
+// BlockRows returns the most rows that a block has, after Step.
+func (p *Product) BlockRows() int { return p.grid.Rows.Longest() }
+
+// Tile implements task.Task.
+func (p *Product) Tile(w *task.Worker, tile int) {
+	for i, end := p.grid.BlocksOf(tile); i < end; i++ {
+		p.multiply(w, p.grid.Block(i))
+	}
+}
+
+// Stages returns task.Step.Stages for a convolution whose result has the given shape.
+func (p *Product) Stages(out ir.Shape, vertical ir.Slide, weights int) []task.Stage {
+	p.imageWidth = out.Dim(-2)
+	return task.StagesOf(task.Stage{
+		Task: p, In: p.Input.Buffer, Out: p.Output.Out.Buffer, Vertical: vertical, Weights: weights,
+		LeastRows: task.CeilDiv(task.FusionLimits.LeastPixels, p.imageWidth),
+	}, out)
+}
+
+// ComputeRows implements task.RowTask.
+func (p *Product) ComputeRows(w *task.Worker, first, end int) {
+	band := task.Grid{
+		Matrices: p.grid.Matrices, Rows: task.SplitBy((end-first)*p.imageWidth, p.Kernel.MR, p.MC),
+		Columns: task.SplitBy(p.grid.Columns.Length, p.Kernel.NR, MostColumns),
+	}
+	for i := range band.CountBlocks() {
+		b := band.Block(i)
+		b.Row += first * p.imageWidth
+		p.multiply(w, b)
+	}
+}
+
+func (p *Product) multiply(w *task.Worker, b task.Block) {
+	own := locals.Of(w)
+	c := &own.call
+	p.locateRows(w, own, b)
+	p.Format.BeginBlock(w, c, b)
+
+	a, chunk, end := c.A, b, b.Column+b.Columns
+	for ; chunk.Column < end; chunk.Column += chunk.Columns {
+		chunk.Columns = min(cmp.Or(p.NC, b.Columns), end-chunk.Column)
+		c.Columns = chunk.Columns
+		if p.Kernel.Format.IsPerChannel() {
+			c.A = a[chunk.Column:]
+		}
+		p.Format.BeginChunk(w, c, chunk)
+		accumulate(w, c, p.Kernel, p.Format, p.Depth, chunk)
+		p.Format.EndChunk(w, chunk)
+
+		if p.ChunksInScratch {
+			w.ScratchOrigin = chunk.Row*p.NC + chunk.Column
+			p.Output.Evaluate(w, chunk)
+		}
+	}
+
+	if !p.ChunksInScratch {
+		p.Output.Evaluate(w, b)
+	}
+}
+
+// accumulate runs a call for each depth block. The bias and the residual go with the first, and the clamp with the last.
+func accumulate(w *task.Worker, c *matrix.Call, k *matrix.Kernel, format Format, depth []DepthBlock, chunk task.Block) {
+	if k.C == matrix.F32 {
+		defer isa.FlushDenormals().Restore()
+	}
+	clamps := c.Clamp.Enabled
+	for i, block := range depth {
+		if i%16 == 15 && w.Cancelled() { // a sum is never divided among tiles, however long
+			return
+		}
+		if i > 0 {
+			c.Bias, c.Residual = Zeros(), c.C
+		}
+		c.Taps, c.Depth, c.Skip = block.Taps, block.Depth, block.Skip
+		c.Clamp.Enabled = clamps && i == len(depth)-1
+		format.Multiply(w, c, chunk)
+	}
+}
+
+// A local is what each worker needs to call the kernels.
+type local struct {
+	call   matrix.Call
+	starts [MostRows]int
+}
+
+var locals = task.NewLocal[local]()
+
+func (l *local) Forget() { l.call.Forget() }
+
+var zeros [MostColumns]uint32
+
+// Zeros returns a row of 32-bit zeros for the widest block, which must not be changed. It is the bias of a product that has
+// none.
+func Zeros() []byte { return kernel.As[byte](zeros[:]) }

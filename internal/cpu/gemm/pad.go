@@ -1,0 +1,98 @@
+package gemm
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A convolution with padding first copies its input into a border, so that every window is whole. That costs about 2%, and
+// also turns an image of planes channels-last.
+
+// A Padding copies a stack of images, line by line, into the middle of a dense one. A line is the pixels along the last
+// spatial axis.
+type Padding struct {
+	Src, Dst backend.Operand
+	Slides   []ir.Slide
+}
+
+// PaddedShape returns the shape that holds every window whole.
+func PaddedShape(x ir.Shape, slides []ir.Slide) ir.Shape {
+	shape := slices.Clone(x)
+	for i, s := range slides {
+		shape[1+i] = max(s.Before+s.In, (s.Out-1)*s.Stride+s.Span())
+	}
+	return shape
+}
+
+// Lines returns how many the result has.
+func (p *Padding) Lines() int { return p.Dst.Shape[:len(p.Slides)].Len() }
+
+// Source returns the pixels for a line of the result, unless that lies in the border.
+func (p *Padding) Source(line int) (from task.Plane, inside bool) {
+	shape, last := p.Dst.Shape, len(p.Slides)
+	from = task.Plane{Offset: p.Src.Offset, Row: p.Src.Strides[last], Column: p.Src.Strides[last+1]}
+	inside = p.Src.Buffer != nil
+	for axis := last - 1; axis > 0; axis-- {
+		at := line%shape[axis] - p.Slides[axis-1].Before
+		inside = inside && at >= 0 && at < p.Src.Shape[axis]
+		from.Offset += at * p.Src.Strides[axis]
+		line /= shape[axis]
+	}
+	from.Offset += line * p.Src.Strides[0]
+	return from, inside
+}
+
+// A zeroPadTask is a Padding of float32.
+type zeroPadTask struct {
+	Padding
+	tiles int
+}
+
+// PadWithZeros returns a float32 input that is Pitched and holds every window whole.
+func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
+	shape := PaddedShape(x.Shape, slides)
+	if slices.Equal(shape, x.Shape) {
+		return b.Arrange(x, backend.Pitched)
+	}
+
+	t := &zeroPadTask{Padding: Padding{Src: x, Dst: b.Temporary(tensor.Float32, shape), Slides: slides}}
+	t.tiles = e.CountTiles(4*float64(shape.Len()), t.Lines())
+	vertical := task.Identity(shape[1])
+	vertical.In, vertical.Before = x.Shape[1], slides[0].Before
+	stage := task.Stage{Task: t, In: x.Buffer, Out: t.Dst.Buffer, Vertical: vertical}
+	b.Emit("pad", &task.Step{Task: t, Tiles: t.tiles, Stages: task.StagesOf(stage, shape)})
+	return t.Dst
+}
+
+func (t *zeroPadTask) Tile(w *task.Worker, tile int) {
+	first, end := task.Span(t.Lines(), t.tiles, tile)
+	t.ComputeRows(w, first, end)
+}
+
+func (t *zeroPadTask) ComputeRows(w *task.Worker, first, end int) {
+	channels, s := t.Dst.Shape.Dim(-1), t.Slides[len(t.Slides)-1]
+	length := t.Dst.Shape.Dim(-2) * channels
+	for line := first; line < end; line++ {
+		dst := w.FloatsFrom(t.Dst.Buffer, line*length)[:length]
+		from, inside := t.Source(line)
+		if !inside {
+			clear(dst)
+			continue
+		}
+		clear(dst[:s.Before*channels])
+		clear(dst[(s.Before+s.In)*channels:])
+
+		from.Offset -= w.Origin(t.Src.Buffer)
+		rows, columns := s.In, channels
+		if channels == 1 {
+			rows, columns, from.Column = 1, s.In, from.Row
+		} else if from.Row == channels && from.Column == 1 {
+			rows, columns = 1, s.In*channels
+		}
+		w.CopyFloats(dst[s.Before*channels:], task.RowMajor(channels), w.Floats(t.Src.Buffer), from, rows, columns)
+	}
+}

@@ -1,0 +1,267 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func (g *generator) depthwiseFamily() string {
+	var table strings.Builder
+	for _, size := range []int{3, 5, 7} {
+		fmt.Fprintf(&table, "%d: {\n", size)
+		for stride := 1; stride <= 2; stride++ {
+			fmt.Fprintf(&table, "%d: {", stride)
+			for rows := 1; rows <= 2 && rows*overlap(size, stride) <= g.depthwiseSums; rows++ {
+				table.WriteString(g.kernel(fmt.Sprintf("depthwise_%ds%d_%d", size, stride, rows), "depthwiseArgs", func() {
+					g.newDepthwiseKernel(size, stride, rows).overChannels()
+				}) + ", ")
+			}
+			table.WriteString("},\n")
+		}
+		table.WriteString("},\n")
+	}
+	return fmt.Sprintf("depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){\n%s},\n", &table)
+}
+
+// overlap returns how many windows along a row can hold one input.
+func overlap(size, stride int) int { return (size + stride - 1) / stride }
+
+// A depthwiseKernel is one in the making. It takes one vector of channels along one or two rows of the output. Each
+// column of the input is loaded once and added to all the windows that hold it, and the oldest of those is then stored.
+// What lies outside the image is jumped over.
+type depthwiseKernel struct {
+	*generator
+	size, stride int
+	sums         tile  // by row, from the oldest window
+	held         []vec // the first taps, then the bounds, as far as registers last; the rest, and the bias, are in scratch
+	input, spare vec
+}
+
+// The general registers. Those from dwScratch on hold the fields that setLimits lists.
+const (
+	dwColumn reg = iota + 1
+	dwPixel
+	dwRow
+	dwOut
+	dwScratch
+	dwWidth
+	dwPitch
+	dwStep
+	dwFirstRow
+	dwEndRow
+	dwFirstEnd
+	dwLastEnd
+)
+
+func (g *generator) newDepthwiseKernel(size, stride, rows int) depthwiseKernel {
+	k := depthwiseKernel{generator: g, size: size, stride: stride, sums: g.tile(rows, overlap(size, stride)), input: g.take(1)[0]}
+	if g.byLane {
+		k.spare = g.take(1)[0]
+	}
+	k.held = g.take(min(len(g.free), size*size+2))
+	return k
+}
+
+func (k depthwiseKernel) slot(i int) address {
+	return address{base: dwScratch, offset: i * k.generator.size()}
+}
+
+// The constants are numbered: the taps, then the two bounds, then the bias.
+
+// keepConstant puts constant number i in its register or its slot.
+func (k depthwiseKernel) keepConstant(i int, load func(vec)) {
+	if i < len(k.held) {
+		load(k.held[i])
+		return
+	}
+	load(k.input)
+	k.store(k.slot(i), k.input)
+}
+
+// constantIn returns a register with constant number i, which is into unless it has one of its own.
+func (k depthwiseKernel) constantIn(i int, into vec) vec {
+	if i < len(k.held) {
+		return k.held[i]
+	}
+	k.load(into, k.slot(i))
+	return into
+}
+
+func (k depthwiseKernel) setLimits() {
+	for i, name := range []string{"scratch", "width", "inPitch", "inStep", "firstRow", "endRow", "firstEnd", "lastEnd"} {
+		k.set(dwScratch+reg(i), k.p(name))
+	}
+}
+
+func (k depthwiseKernel) overChannels() {
+	k.setTail(k.p("tail"))
+	k.setLimits()
+	for i, name := range []string{"low", "high"} {
+		k.keepConstant(k.size*k.size+i, func(v vec) { k.splat(v, k.p(name)) })
+	}
+	k.when(dwRow, "vectors", func() {
+		k.countdown(dwRow, "vectors", func() {
+			k.line(false)
+			for _, name := range []string{"in", "out", "weights", "bias"} {
+				k.advance(dwRow, name, k.generator.size())
+			}
+		})
+	})
+	k.when(dwRow, "tail", func() { k.line(true) })
+}
+
+func (k depthwiseKernel) line(tail bool) {
+	k.set(dwRow, k.p("weights"))
+	for tap := range k.size * k.size {
+		k.keepConstant(tap, func(v vec) { k.load(v, address{base: dwRow}) })
+		k.add(dwRow, k.p("weightPitch"))
+	}
+	k.set(dwRow, k.p("bias"))
+	k.load(k.input, address{base: dwRow})
+	k.store(k.slot(k.size*k.size+2), k.input)
+	for _, sum := range slices.Concat(k.sums...) {
+		k.begin(sum)
+	}
+	k.set(dwColumn, k.p("column"))
+	k.set(dwPixel, k.p("in"))
+	k.set(dwOut, k.p("out"))
+	// The sums of a small filter change their roles by unrolling. In a large one, moving them costs little.
+	windows, done := len(k.sums[0]), k.listing.name("done")
+	k.repeat("window", dwColumn, less, dwLastEnd, func() {
+		if k.size > 3 {
+			k.window(0, tail)
+			for _, row := range k.sums {
+				for i := 1; i < windows; i++ {
+					k.apply(opMove, row[i-1], row[i])
+				}
+				k.begin(row[windows-1])
+			}
+			return
+		}
+		for oldest := range windows {
+			k.window(oldest, tail)
+			for _, row := range k.sums {
+				k.begin(row[oldest])
+			}
+			if oldest < windows-1 {
+				k.jumpIf(dwColumn, atLeast, dwLastEnd, done)
+			}
+		}
+		if !tail {
+			k.unless(dwColumn, atLeast, k.p("interiorEnd"), k.interior)
+		}
+	})
+	if k.size <= 3 {
+		k.label(done)
+	}
+}
+
+// interior runs the unrolled windows where nothing is outside the image, without their tests.
+func (k depthwiseKernel) interior() {
+	const outStep, outPitch, interiorEnd = dwFirstRow, dwEndRow, dwFirstEnd
+	k.set(outStep, k.p("outStep"))
+	k.set(outPitch, k.p("outPitch"))
+	k.set(interiorEnd, k.p("interiorEnd"))
+	steps := []reg{0, dwStep, dwWidth, dwLastEnd, dwRow} // from the first row to each
+	loop := func(clamps bool) {
+		for y := 2; y < k.height(); y++ {
+			k.set(steps[y], steps[y-1])
+			k.add(steps[y], dwStep)
+		}
+		k.repeat("interior", dwColumn, less, interiorEnd, func() {
+			for oldest := range k.sums[0] {
+				for last := k.size - k.stride; last < k.size; last++ {
+					for y := range k.height() {
+						k.load(k.input, address{base: dwPixel, index: steps[y]})
+						k.addToWindows(oldest, y, last)
+					}
+					k.add(dwPixel, dwPitch)
+				}
+				if clamps {
+					k.clamp(oldest)
+				}
+				for i, row := range k.sums {
+					k.store(address{base: dwOut, index: outStep * reg(i)}, row[oldest])
+					k.begin(row[oldest])
+				}
+				k.add(dwOut, outPitch)
+			}
+			k.add(dwColumn, len(k.sums[0])*k.stride)
+		})
+	}
+	k.when(dwRow, "clamps", func() { loop(true) })
+	k.unless(dwColumn, atLeast, interiorEnd, func() { loop(false) })
+	k.setLimits()
+}
+
+// begin sets a sum to the bias. A load leaves the pipes to the arithmetic, which on some cores a move does not.
+func (k depthwiseKernel) begin(sum vec) { k.load(sum, k.slot(k.size*k.size+2)) }
+
+func (k depthwiseKernel) clamp(oldest int) {
+	for i, op := range []opcode{opMax, opMin} {
+		bound := k.constantIn(k.size*k.size+i, k.input)
+		for _, row := range k.sums {
+			k.apply(op, row[oldest], bound, row[oldest])
+		}
+	}
+}
+
+// window takes the last columns of the oldest window, and stores it unless it is one before the first.
+func (k depthwiseKernel) window(oldest int, tail bool) {
+	for last := k.size - k.stride; last < k.size; last++ {
+		k.unless(dwColumn, less, 0, func() {
+			k.unless(dwColumn, atLeast, dwWidth, func() { k.column(oldest, last, tail) })
+		})
+		k.add(dwColumn, 1)
+		k.add(dwPixel, dwPitch)
+	}
+	k.unless(dwColumn, less, dwFirstEnd, func() {
+		k.when(dwRow, "clamps", func() { k.clamp(oldest) })
+		k.write(address{base: dwOut}, k.sums[0][oldest], tail)
+		if len(k.sums) > 1 {
+			k.set(dwRow, k.p("outStep"))
+			k.write(address{base: dwOut, index: dwRow}, k.sums[1][oldest], tail)
+		}
+		k.add(dwOut, k.p("outPitch"))
+	})
+}
+
+// height returns the rows of the input that the windows cover.
+func (k depthwiseKernel) height() int { return (len(k.sums)-1)*k.stride + k.size }
+
+// column adds a column of the input, which is at x in the oldest window, to the sums.
+func (k depthwiseKernel) column(oldest, x int, tail bool) {
+	k.set(dwRow, dwPixel)
+	for y := range k.height() {
+		add := func() {
+			k.read(k.input, address{base: dwRow}, tail)
+			k.addToWindows(oldest, y, x)
+		}
+		switch {
+		case y < k.size/2:
+			k.unless(dwFirstRow, atLeast, y+1, add)
+		case y >= k.height()-k.size/2:
+			k.unless(dwEndRow, less, y+1, add)
+		default:
+			add()
+		}
+		if y < k.height()-1 {
+			k.add(dwRow, dwStep)
+		}
+	}
+}
+
+// addToWindows adds the input, which is at y and x in the oldest window of the first row, to every window that holds it.
+func (k depthwiseKernel) addToWindows(oldest, y, x int) {
+	for i, row := range k.sums {
+		for younger := 0; younger*k.stride <= x && y >= i*k.stride && y < i*k.stride+k.size; younger++ {
+			sum, tap := row[(oldest+younger)%len(row)], (y-i*k.stride)*k.size+x-younger*k.stride
+			if tap < len(k.held) {
+				k.apply(opMulAdd, sum, k.input, k.held[tap], sum)
+			} else {
+				k.applyFrom(opMulAdd, sum, k.input, k.slot(tap), k.spare)
+			}
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package main
+
+import "math"
+
+// The exponential reduces its argument as Cody and Waite (1980) do, and the other functions are built on it. Package vector
+// states and tests the errors that result.
+//
+// The polynomials are minimax fits. To derive them again, run Remez's algorithm (Sollya's fpminimax, say) on:
+//   - e^r for |r| ≤ ln 2 / 2, at degree 5 with the first two coefficients held to 1, for the least relative error;
+//   - logit(Φ(x)) / x as a polynomial of degree 6 in x², for x from 0 to 5.6, for the least error in Φ, the normal
+//     distribution function.
+
+// Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits; 126 more makes that an exponent field.
+const rounder = 3<<22 + 126
+
+// reduced splits e^(sign·x) into 2^(n−1) and the r, within ±ln 2 / 2, for which it is 2ⁿ·e^(sign·r). Halving the power
+// keeps it finite for every finite result, and makes it 0 below the normal numbers.
+func reduced(x *term, sign float64) (half, r *term) { return reducedBy(x, sign, number(rounder)) }
+
+// reducedBy is reduced with a given rounder. One that is greater by k makes the power 2ᵏ times as large.
+func reducedBy(x *term, sign float64, rounder *term) (half, r *term) {
+	shifted := x.mulAdd(number(sign*math.Log2E), rounder)
+	return apply(opExponent, shifted), shifted.minus(rounder).mulAdd(number(-sign*math.Ln2), x)
+}
+
+// twiceExp returns the coefficients of 2·e^(sign·r), for a reduced r.
+func twiceExp(sign float64) []float64 {
+	coefficients := []float64{1, 1, 0.499992307, 0.166671151, 0.0418902749, 0.00831250896}
+	for i := range coefficients {
+		coefficients[i] *= 2 * math.Pow(sign, float64(i))
+	}
+	return coefficients
+}
+
+const (
+	// Beyond these, the power that reduced gives is 0 and infinite.
+	lowestExponent, highestExponent = -87.6, 89
+	// denormalBits is the power of 2 that makes every denormal number, and half the least of them, a normal one.
+	denormalBits = 25
+	// Below this, e^x rounds to 0.
+	lowestDenormalExponent = lowestExponent - denormalBits*math.Ln2
+)
+
+// exp computes the results below 1 too large by 2^denormalBits, so that its last product underflows gradually.
+func exp(x *term) *term {
+	x = x.clamp(number(lowestDenormalExponent), number(highestExponent))
+	ifNegative := func(yes, no float64) *term { return apply(opIfLess, x, number(0), number(yes), number(no)) }
+	half, r := reducedBy(x, 1, ifNegative(rounder+denormalBits, rounder))
+	return r.polynomial(twiceExp(1)...).times(half).times(ifNegative(1.0/(1<<denormalBits), 1))
+}
+
+// raisedExp returns 2^denormalBits · e^x, for an x of at most 0. It is never denormal, and a softmax cancels the factor.
+func raisedExp(x *term) *term {
+	half, r := reducedBy(apply(opMax, number(lowestDenormalExponent), x), 1, number(rounder+denormalBits))
+	return r.polynomial(twiceExp(1)...).times(half)
+}
+
+// logistic returns scale / (1 + e^−x).
+func logistic(x, scale *term) *term {
+	half, r := reduced(x.clamp(number(-highestExponent), number(-lowestExponent)), -1)
+	return scale.over(r.polynomial(twiceExp(-1)...).mulAdd(half, number(1)))
+}
+
+// tanhOfHalf returns tanh(x/2) as m / (m + 2), where m = e^x − 1 is formed without cancellation near 0.
+func tanhOfHalf(x *term) *term {
+	half, r := reduced(x.clamp(number(-20), number(20)), 1)
+	m := r.polynomial(twiceExp(1)[1:]...).times(r).mulAdd(half, half.mulAdd(number(2), number(-1)))
+	return m.over(m.plus(number(2)))
+}
+
+// normalLogit returns the y for which the normal distribution function at x is 1 / (1 + e^−y). The fit ends at 5.6,
+// where that is within 2e-8 of 0 or 1; from there on y is a straight line. It is a minimax fit of the distribution's
+// tail, whose error is within the smaller of 7e-8 and 7e-9 plus 3.5e-4 of the value.
+func normalLogit(x *term) *term {
+	return apply(opMin, number(5.6*5.6), x.times(x)).polynomial(
+		1.59576845, 0.0726711974, -6.96812349e-05, -0.000109093678, 7.71038503e-06, -2.51370324e-07, 3.25318639e-09,
+	).times(x)
+}
+
+// passNaN returns a if it is NaN, and otherwise t.
+func passNaN(a, t *term) *term { return apply(opIfEqual, a, a, t, a) }
+
+const signBit = 1 << 31
+
+// A function is a vector.Func. Those marked long have so many temporaries that fewer are interleaved.
+var functions = []struct {
+	name    string
+	arity   int
+	long    bool
+	formula func(a, b, c *term) *term
+}{
+	{"Copy", 1, false, func(a, _, _ *term) *term { return a }},
+	{"Abs", 1, false, func(a, _, _ *term) *term { return apply(opAnd, a, raw(signBit-1)) }},
+	{"Neg", 1, false, func(a, _, _ *term) *term { return apply(opXor, a, raw(signBit)) }},
+	{"Floor", 1, false, func(a, _, _ *term) *term { return apply(opFloor, a) }},
+	{"Ceil", 1, false, func(a, _, _ *term) *term { return apply(opCeil, a) }},
+	{"Round", 1, false, func(a, _, _ *term) *term { return apply(opRound, a) }},
+	{"Sqrt", 1, false, func(a, _, _ *term) *term { return apply(opSqrt, a) }},
+	{"Reciprocal", 1, false, func(a, _, _ *term) *term { return number(1).over(a) }},
+	{"Exp", 1, true, func(a, _, _ *term) *term { return exp(a) }},
+	{"Sigmoid", 1, true, func(a, _, _ *term) *term { return logistic(a, number(1)) }},
+	{"Silu", 1, true, func(a, _, _ *term) *term { return logistic(a, a) }},
+	{"Tanh", 1, true, func(a, _, _ *term) *term { return tanhOfHalf(a.plus(a)) }},
+	{"Erf", 1, true, func(a, _, _ *term) *term { return tanhOfHalf(normalLogit(a.times(number(math.Sqrt2)))) }},
+	{"Gelu", 1, true, func(a, _, _ *term) *term { return logistic(normalLogit(a), a) }},
+	{"GeluTanh", 1, true, func(a, _, _ *term) *term {
+		slope := 2 * math.Sqrt(2/math.Pi)
+		return logistic(a.times(a).polynomial(slope, slope*0.044715).times(a), a)
+	}},
+	{"HardSwish", 1, false, func(a, _, _ *term) *term {
+		return a.polynomial(0.5, 1.0/6).clamp(number(0), number(1)).times(a)
+	}},
+	{"Add", 2, false, func(a, b, _ *term) *term { return a.plus(b) }},
+	{"Sub", 2, false, func(a, b, _ *term) *term { return a.minus(b) }},
+	{"Mul", 2, false, func(a, b, _ *term) *term { return a.times(b) }},
+	{"Div", 2, false, func(a, b, _ *term) *term { return a.over(b) }},
+	{"Max", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(opMax, a, b)) }},
+	{"Min", 2, false, func(a, b, _ *term) *term { return passNaN(a, apply(opMin, a, b)) }},
+	{"PRelu", 2, false, func(a, b, _ *term) *term { return apply(opIfLess, a, number(0), a.times(b), a) }},
+	{"Equal", 2, false, func(a, b, _ *term) *term { return apply(opIfEqual, a, b, number(1), number(0)) }},
+	{"Less", 2, false, func(a, b, _ *term) *term { return apply(opIfLess, a, b, number(1), number(0)) }},
+	{"Clamp", 3, false, func(a, b, c *term) *term { return a.clamp(b, c) }},
+	{"MulAdd", 3, false, func(a, b, c *term) *term { return a.mulAdd(b, c) }},
+	{"Where", 3, true, func(a, b, c *term) *term { return apply(opIfEqual, a, number(0), c, b) }},
+	{"Dequantise", 3, false, func(a, b, c *term) *term { return a.minus(c).times(b) }},
+}

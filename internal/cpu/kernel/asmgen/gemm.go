@@ -1,0 +1,267 @@
+package main
+
+// This file has the float32 GEMM micro-kernels, and the loops that those of every format share. A kernel is the rank-1
+// update loop of Goto and van de Geijn (2008), over rows of A that it reads in place.
+
+import (
+	"fmt"
+	"strings"
+)
+
+// gemmUnroll is the bytes of a row of A in one turn of the main loop: a vector on NEON.
+const gemmUnroll = 16
+
+const cacheLine = 64
+
+// The general registers of a GEMM kernel. There is one for each row of A, from gemmFirstRow on.
+const (
+	gemmK reg = iota + 1 // the byte of each row that is read next; outside the depth loop it is spare, as gemmEnd is
+	gemmEnd
+	gemmPanel
+	gemmTap
+	gemmAhead // where the prefetch has got to
+	gemmAheadStep
+	gemmFirstRow
+)
+
+// descriptor returns a matrix.Kernel as Go source.
+func (g *generator) descriptor(format, fields string) string {
+	return fmt.Sprintf("{\nName: %q, Format: %s, Needs: %s,\n%s},\n", g.target.name, format, g.needs, fields)
+}
+
+// tileFields writes a kernel for each size of tile, and returns the fields of a descriptor that describe those.
+func (g *generator) tileFields(name string, step tileShape, kr int, body func(rows, vectors int)) string {
+	var tiles strings.Builder
+	for rows := step.rows; rows <= g.gemmTile.rows; rows += step.rows {
+		tiles.WriteString("{")
+		for vectors := step.vectors; vectors <= g.gemmTile.vectors; vectors += step.vectors {
+			sized := fmt.Sprintf("%s_%dx%d", name, rows, vectors*g.lanes)
+			tiles.WriteString(g.kernel(sized, "tileArgs", func() { body(rows, vectors) }) + ", ")
+		}
+		tiles.WriteString("},\n")
+	}
+	return fmt.Sprintf("MR: %d, NR: %d, RowStep: %d, ColumnStep: %d, KR: %d, unroll: %d,\ntiles: [][]func(*tileArgs){\n%s},\n",
+		g.gemmTile.rows, g.gemmTile.vectors*g.lanes, step.rows, step.vectors*g.lanes, kr, gemmUnroll, &tiles)
+}
+
+// eachTile runs body for each tile, with the registers from gemmFirstRow on at its rows.
+func (g *generator) eachTile(rows int, body func()) {
+	g.set(gemmAhead, g.p("ahead"))
+	g.set(gemmAheadStep, g.p("aheadStep"))
+	g.countdown(gemmK, "tiles", func() {
+		g.set(gemmK, g.p("starts"))
+		g.set(gemmEnd, g.p("in"))
+		for i := range rows {
+			g.fetch(gemmFirstRow+reg(i), gemmEnd, address{base: gemmK, offset: i * g.pointerSize})
+		}
+		g.add(gemmK, rows*g.pointerSize)
+		g.save(g.p("starts"), gemmK)
+		body()
+	})
+	g.save(g.p("ahead"), gemmAhead)
+}
+
+// loadBias starts each row of accumulators from the bias.
+func (g *generator) loadBias(sums tile) {
+	g.set(gemmK, g.p("bias"))
+	for _, row := range sums {
+		for j, v := range row {
+			g.load(v, address{base: gemmK, offset: j * g.size()})
+		}
+	}
+}
+
+// eachTap runs body with gemmK at each tap. Body moves gemmPanel past the weights that it uses.
+func (g *generator) eachTap(body func()) {
+	g.set(gemmPanel, g.p("weights"))
+	g.set(gemmTap, g.p("taps"))
+	g.repeat("tap", gemmTap, less, g.p("tapsEnd"), func() {
+		g.fetch(gemmK, 0, address{base: gemmTap})
+		body()
+		g.add(gemmTap, g.pointerSize)
+	})
+}
+
+// depthLoop runs multiply for the depth steps of one tap. A step takes aStep bytes of each row and bStep of the panel.
+func (g *generator) depthLoop(aStep, bStep int, multiply func(steps int)) {
+	run := func(steps int) {
+		multiply(steps)
+		g.add(gemmPanel, steps*bStep)
+		g.add(gemmK, steps*aStep)
+	}
+	g.set(gemmEnd, gemmK)
+	g.add(gemmEnd, g.p("unrolled"))
+	g.below("depth", gemmK, gemmEnd, func() {
+		// Each turn reads several steps of this panel, and prefetches up to one step of the next.
+		for offset := 0; offset < bStep; offset += cacheLine {
+			g.prefetch(address{base: gemmAhead, offset: offset}, toL2)
+		}
+		g.add(gemmAhead, gemmAheadStep)
+		run(gemmUnroll / aStep)
+	})
+	g.add(gemmEnd, g.p("rest"))
+	g.below("rest", gemmK, gemmEnd, func() { run(1) })
+}
+
+func (g *generator) float32Family() string {
+	tiles := g.tileFields("gemm_f32", tileShape{1, 1}, 1, g.gemm)
+	return g.descriptor("Float32", fmt.Sprintf("A: F32, B: F32, C: F32,\n%sgemv: %s, gemvPanels: %d, peak: %s,\n", tiles,
+		g.kernel("gemv_f32", "tileArgs", g.gemv), g.gemvPanels, g.kernel("peak_f32", "tileArgs", g.peak)))
+}
+
+// gemm multiplies tiles of rows by one panel.
+func (g *generator) gemm(rows, vectors int) {
+	sums := g.tile(rows, vectors)
+	// One vector for each row is too few accumulators to hide the latency, and so odd steps get their own.
+	hasOddSums := vectors == 1 && !g.byLane
+	odd := sums
+	if hasOddSums {
+		odd = g.tile(rows, vectors)
+	}
+	spare, width := g.take(len(g.free)), vectors*g.size()
+
+	g.setTail(g.p("tail"))
+	g.eachTile(rows, func() {
+		g.prefetchResidual(rows, width)
+		g.loadBias(sums)
+		for i := 0; hasOddSums && i < rows; i++ {
+			g.constant(odd[i][0], 0)
+		}
+
+		g.eachTap(func() {
+			g.depthLoop(4, width, func(steps int) {
+				if g.byLane {
+					g.multiplyByLane(sums, spare, steps)
+				} else {
+					g.multiplyByBroadcast([2]tile{sums, odd}, spare, steps)
+				}
+			})
+		})
+		for i := 0; hasOddSums && i < rows; i++ {
+			g.apply(opAdd, sums[i][0], sums[i][0], odd[i][0])
+		}
+
+		done := g.listing.name("stored")
+		g.when(gemmK, "tail", func() {
+			g.epilogue(sums, 0, gemmK, gemmEnd, spare, true)
+			g.jump(done)
+		})
+		g.epilogue(sums, 0, gemmK, gemmEnd, spare, false)
+		g.label(done)
+		g.nextTile(gemmK)
+	})
+}
+
+func (g *generator) prefetchResidual(rows, width int) {
+	g.when(gemmK, "residual", func() {
+		for range rows {
+			for offset := 0; offset < width; offset += cacheLine {
+				g.prefetch(address{base: gemmK, offset: offset}, toL1)
+			}
+			g.add(gemmK, g.p("residualPitch"))
+		}
+	})
+}
+
+// multiplyByBroadcast holds a row of the panel, and broadcasts each element of A over a vector.
+func (g *generator) multiplyByBroadcast(sums [2]tile, spare []vec, steps int) {
+	vectors := len(sums[0][0])
+	weights, inputs := spare[:vectors], spare[vectors:]
+	for step := range steps {
+		for j, w := range weights {
+			g.load(w, address{base: gemmPanel, offset: (step*vectors + j) * g.size()})
+		}
+		for i, row := range sums[step%2] {
+			from, input := address{gemmFirstRow + reg(i), gemmK, 4 * step}, inputs[i%len(inputs)]
+			if x, ok := g.machine.(avx512); ok && vectors == 1 {
+				x.mulAddOne(row[0], weights[0], from)
+				continue
+			}
+			g.loadFactors(input, from, 1)
+			for j, sum := range row {
+				g.mulAddLane(sum, weights[j], input, 0)
+			}
+		}
+	}
+}
+
+// multiplyByLane holds the elements of all rows of A. It loads each vector of the panel one use ahead, for cores that run
+// in order.
+func (g *generator) multiplyByLane(sums tile, spare []vec, steps int) {
+	vectors := len(sums[0])
+	inputs, weights := spare[:len(sums)], spare[len(sums):]
+	g.load(weights[0], address{base: gemmPanel})
+	for i, input := range inputs {
+		g.loadFactors(input, address{base: gemmFirstRow + reg(i), index: gemmK}, steps)
+	}
+	for n := range steps * vectors {
+		if n+1 < steps*vectors {
+			g.load(weights[(n+1)%len(weights)], address{base: gemmPanel, offset: (n + 1) * g.size()})
+		}
+		for i, row := range sums {
+			g.mulAddLane(row[n%vectors], weights[n%len(weights)], inputs[i], n/vectors)
+		}
+	}
+}
+
+// gemv multiplies one row by groups of whole panels. One panel alone has too few accumulators to hide the latency of a
+// multiply-add, and reading several at once also draws more from memory.
+func (g *generator) gemv() {
+	const k, end, tap, row, firstPanel reg = 1, 2, 3, 4, 5
+	vectors, panels := g.gemmTile.vectors, reg(g.gemvPanels)
+	sums, input, spare := g.tile(1, g.gemvPanels*vectors), g.take(1)[0], g.take(4)
+	step := func() {
+		g.loadOne(input, address{base: k})
+		for j, sum := range sums[0] {
+			from := address{base: firstPanel + reg(j/vectors), offset: j % vectors * g.size()}
+			g.applyFrom(opMulAdd, sum, input, from, spare[j%len(spare)])
+		}
+		for i := range panels {
+			g.add(firstPanel+i, vectors*g.size())
+		}
+		g.add(k, 4)
+	}
+
+	g.set(k, g.p("starts"))
+	g.set(end, g.p("in"))
+	g.fetch(row, end, address{base: k})
+	g.countdown(k, "tiles", func() {
+		g.loadBias(sums)
+		g.advance(k, "bias", len(sums[0])*g.size())
+		g.set(k, g.p("weights"))
+		for i := range panels {
+			g.set(firstPanel+i, k)
+			g.add(k, g.p("panelStep"))
+		}
+		g.save(g.p("weights"), k)
+
+		g.set(tap, g.p("taps"))
+		g.repeat("tap", tap, less, g.p("tapsEnd"), func() {
+			g.fetch(k, row, address{base: tap})
+			g.set(end, k)
+			g.add(end, g.p("unrolled"))
+			g.add(end, g.p("rest"))
+			g.below("depth", k, end, step)
+			g.add(tap, g.pointerSize)
+		})
+
+		g.epilogue(sums, 0, k, end, spare, false)
+		g.nextTile(k)
+	})
+}
+
+// peak does nothing but the multiply-adds of the largest tile.
+func (g *generator) peak() {
+	const turns reg = 1
+	all := g.take(g.gemmTile.rows*g.gemmTile.vectors + 2)
+	for i, v := range all {
+		g.constant(v, 0x3a000001+uint32(i)*0x12345) // small numbers with many bits set, as real data has
+	}
+	g.set(turns, g.p("tiles"))
+	g.repeat("turn", turns, unequal, 0, func() {
+		for _, sum := range all[2:] {
+			g.mulAddLane(sum, all[0], all[1], 0)
+		}
+		g.add(turns, -1)
+	})
+}

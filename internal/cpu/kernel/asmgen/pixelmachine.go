@@ -1,0 +1,77 @@
+package main
+
+// A pixelOp is an operation on two vectors of integers. Bytes are unsigned.
+type pixelOp int
+
+const (
+	minBytes pixelOp = iota
+	maxBytes
+	addBytes
+	subBytes
+	addBytesClamped
+	subBytesClamped
+	pickBytes // from the same 16 bytes of the first operand, by the second; 0 for an index of 128
+	orBits
+	addWords
+	subWords
+	maxWords   // signed
+	scaleWords // the signed product over 2¹⁵, rounded
+	addInts
+	mulInts
+)
+
+// A pixelUnary is an operation on one vector, some with a count of bits.
+type pixelUnary int
+
+const (
+	absWords     pixelUnary = iota
+	floatsToInts            // toward zero
+	leftWords
+	rightWords
+	rightSignedWords
+	leftInts
+	rightInts
+	rightSignedInts
+)
+
+// A pixelMachine emits the instructions of the kernels for images. A quad is 16 bytes, and a width is in bytes.
+type pixelMachine interface {
+	// addShifted adds a register, shifted left by up to three bits.
+	addShifted(d, s reg, bits int)
+	// pattern sets each quad of d to the same bytes.
+	pattern(d vec, bytes func(i int) int)
+	do(op pixelOp, d, a, b vec)
+	change(op pixelUnary, d, a vec, bits int)
+	// mulAddWords adds a·b to d, and may change a.
+	mulAddWords(d, a, b vec)
+	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights.
+	// It may change a and b. The words are in an order that only contractQuads undoes.
+	mulAddPairs(d []vec, a, b, weights vec, spare []vec)
+	// contractQuads is contract for words, but within each quad.
+	contractQuads(d, b vec)
+	// addNeighbours turns each two bytes of d into their sum, given a vector of ones.
+	addNeighbours(d, ones vec)
+	// highWords keeps the upper half of an unsigned product.
+	highWords(d, by, spare vec)
+	// expand loads whole vectors of bytes into vectors of wider elements.
+	expand(d []vec, a address, width int)
+	// expandOne loads bytes into one vector of words.
+	expandOne(d vec, a address)
+	// contract clamps the signed elements of d, then of b, into d: words to unsigned bytes, or ints to signed words.
+	contract(d, b, spare vec, width int)
+	// loadPlanes and storePlanes move a vector of pixels, with a channel in each of three or four consecutive
+	// registers. There is one more spare than those, and storePlanes may change them all.
+	loadPlanes(planes []vec, from reg, spare []vec)
+	storePlanes(to reg, planes []vec, spare []vec)
+	// gather loads four bytes from each of the offsets. It may change lineRow.
+	gather(d vec, base reg, offsets, spare vec)
+}
+
+// quadsOf returns the offset among the constants of so many quads that hold the same bytes.
+func (l *listing) quadsOf(quads int, bytes func(i int) int) int {
+	words := make([]uint32, 4*quads)
+	for i := range 16 * quads {
+		words[i/4] |= uint32(bytes(i%16)) << (8 * (i % 4))
+	}
+	return l.pool(words...)
+}

@@ -1,0 +1,120 @@
+package main
+
+import "slices"
+
+// A target is an instruction set, with all that the kernels need to know about it.
+type target struct {
+	name, arch string
+	needs      string // its isa.Features, as Go source
+	base       string // for an extension, the target that has the families which it lacks
+	families   []string
+	machine    func(*listing) machine
+
+	pointerSize int   // in bytes, which is also that of Go's int
+	registers   int   // general registers that a kernel may use
+	vectors     int   // vector registers that it may use
+	tailMask    []vec // those that it may use besides, if it has no tail
+	lanes       int   // float32 in a vector
+	// byLane is set where a multiply-add takes its factor from one lane of a vector, and only ever adds to its result.
+	byLane bool
+
+	// The largest tile of a product leaves just enough registers for one row of B and the elements of A. It has three times
+	// the accumulators that hide the latency of a multiply-add.
+	gemmTile   tileShape
+	gemvPanels int // how many panels a single row is multiplied by at once
+	int8       int8Shape
+
+	// The tile of a window is pixels by vectors of channels. One that slides also holds a run of weights in registers.
+	windowTile    tileShape
+	slidePixels   int
+	depthwiseSums int // the most accumulators of a depthwise kernel; two rows of a 5×5 filter take 10
+}
+
+// A tileShape is the accumulators of a kernel.
+type tileShape struct{ rows, vectors int }
+
+// An int8Shape says how a target multiplies bytes. Package matrix explains the fields of its descriptors.
+type int8Shape struct {
+	kr            int
+	widensA       bool // to 16 bits
+	aOffset       int
+	columnVectors int // by which a tile grows
+}
+
+// aStep returns the bytes of a row of A in one depth step.
+func (s int8Shape) aStep() int {
+	if s.widensA {
+		return 2 * s.kr
+	}
+	return s.kr
+}
+
+// allFamilies is for a target that leaves none to Go.
+var allFamilies = []string{
+	"elementwise", "rows", "convert", "window", "depthwise", "winograd",
+	"float32", "int8", "int8depthwise", "int8maxpool", "requantise", "block", "pixel",
+}
+
+var (
+	avx512Target = target{
+		name: "avx512", arch: "amd64", needs: "isa.AVX512", families: allFamilies, machine: newAVX512,
+		pointerSize: 8, registers: 12, vectors: 32, lanes: 16,
+		gemmTile: tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1},
+		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
+	}
+	avx2Target = target{
+		name: "avx2", arch: "amd64", needs: "isa.AVX2", families: allFamilies, machine: newAVX2,
+		pointerSize: 8, registers: 12, vectors: 15, tailMask: []vec{15}, lanes: 8,
+		gemmTile: tileShape{6, 2}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 1},
+		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
+	}
+	neonTarget = target{
+		name: "neon", arch: "arm64", needs: "isa.NEON", families: allFamilies, machine: newNEON,
+		pointerSize: 8, registers: 12, vectors: 32, lanes: 4, byLane: true,
+		gemmTile: tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 2},
+		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
+	}
+)
+
+// targets lists those of each architecture from the fastest, which is the order in which kernels are chosen.
+var targets = []target{
+	avx512Target.extended("avx512vnni", "isa.AVX512VNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise"),
+	avx512Target,
+	avx2Target.extended("avxvnni", "isa.AVXVNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise"),
+	avx2Target,
+	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2}, "int8"),
+	neonTarget.extended("dotprod", "isa.DotProd", int8Shape{kr: 4, aOffset: 128, columnVectors: 2}, "int8"),
+	neonTarget,
+}
+
+// extended returns an extension of t, which has only the families that it does better.
+func (t target) extended(name, feature string, int8 int8Shape, families ...string) target {
+	t.base, t.name = t.name, name
+	t.needs += " | " + feature
+	t.int8, t.families = int8, families
+	return t
+}
+
+// provider returns the name of the target whose kernels of a family t uses, or "" if those are the Go fallbacks.
+func (t target) provider(family string) string {
+	if slices.Contains(t.families, family) {
+		return t.name
+	}
+	for _, base := range targets {
+		if base.name == t.base {
+			return base.provider(family)
+		}
+	}
+	return ""
+}
+
+// An architecture has what llvm-mc needs to encode the instructions that Go's assembler lacks.
+type architecture struct {
+	llvmFlags []string
+	usesWords bool // its instructions are 32-bit words, and not runs of bytes
+}
+
+var architectures = map[string]architecture{
+	"amd64": {llvmFlags: []string{"-triple=x86_64"}},
+	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm"}, usesWords: true},
+}

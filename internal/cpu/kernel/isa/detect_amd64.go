@@ -1,0 +1,25 @@
+//go:build !noasm
+
+package isa
+
+import "golang.org/x/sys/cpu"
+
+func detect() (f Features) {
+	x86 := &cpu.X86
+	if x86.HasAVX2 && x86.HasFMA {
+		f |= AVX2
+		if x86.HasAVXVNNI {
+			f |= AVXVNNI
+		}
+	}
+	if x86.HasAVX512F && x86.HasAVX512DQ && x86.HasAVX512BW && x86.HasAVX512VL {
+		f |= AVX512
+		if x86.HasAVX512VNNI {
+			f |= AVX512VNNI
+		}
+	}
+	return f
+}
+
+// flushBits are flush-to-zero and denormals-are-zero in MXCSR.
+const flushBits = 1<<15 | 1<<6

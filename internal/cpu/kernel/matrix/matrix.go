@@ -1,0 +1,118 @@
+// Package matrix holds the GEMM micro-kernels, as a table of descriptors.
+//
+// As in BLIS (Van Zee and van de Geijn, 2015), a micro-kernel computes one MR × NR tile of C = A·B in registers, and its
+// descriptor says how it wants the operands. The driver in package gemm does the rest: cache blocking, threads and
+// epilogues. A is read in place, through a list of where its rows start. B is packed into panels of NR columns.
+//
+//	matrix.go      the descriptor, and the choice of one by the processor's features
+//	multiply.go    the call of a kernel: its operands, their checks, and the loop over panels and tiles
+//	fallback.go    the kernels in Go
+//	requantise.go  from int32 accumulators to float32 or to quantised values
+//	block.go       block-quantised weights of 4 or 8 bits
+//	kernels_*.go   the table for each architecture; asmgen writes these and the assembly
+package matrix
+
+import (
+	"iter"
+
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
+)
+
+// A Format is the arithmetic that a kernel does. Kernels of one format give the same results, but for rounding.
+type Format uint8
+
+// The formats.
+const (
+	Float32       Format = iota // float32 throughout
+	Int8                        // uint8 times int8, summed exactly in int32
+	Int8Depthwise               // each column of uint8 times its own int16 weight for each tap, summed in int32
+	Int8MaxPool                 // the largest uint8 of each column over the taps; there is no B
+	BlockInt4                   // float32 times 4-bit weights with a scale and a zero point for each block
+	BlockInt8                   // the same with 8-bit weights
+	formats
+)
+
+// IsPerChannel reports whether column j of C reads only column j of A.
+func (f Format) IsPerChannel() bool { return f == Int8Depthwise || f == Int8MaxPool }
+
+// An Element is the type of an operand as a kernel reads or writes it.
+type Element uint8
+
+// The element types.
+const (
+	None Element = iota
+	U4
+	U8
+	I8
+	U16
+	I16
+	I32
+	F32
+)
+
+var elementBits = [...]int{U4: 4, U8: 8, I8: 8, U16: 16, I16: 16, I32: 32, F32: 32}
+
+// Bits returns the size of an element.
+func (e Element) Bits() int { return elementBits[e] }
+
+// Size returns the bytes in an element that has whole ones.
+func (e Element) Size() int { return elementBits[e] >> 3 }
+
+// A Kernel describes one micro-kernel.
+type Kernel struct {
+	Name   string
+	Format Format
+	Needs  isa.Features
+
+	// A may be wider than the format says. An Int8 kernel without dot-product instructions wants it widened to U16.
+	A, B, C Element
+	// AOffset is what the kernel subtracts from each element of A, where only signed bytes can be multiplied.
+	AOffset int32
+
+	// MR and NR are the rows and columns of the largest tile. Smaller ones come in multiples of RowStep and ColumnStep.
+	MR, NR              int
+	RowStep, ColumnStep int
+	// KR is the depth step: so many consecutive elements of a column lie side by side in a panel of B.
+	KR int
+
+	tiles      [][]func(*tileArgs) // by rows and columns, in steps
+	unroll     int                 // the bytes of a row of A in one turn of their main loop
+	gemv       func(*tileArgs)     // optional: one row times gemvPanels panels at once
+	gemvPanels int
+	peak       func(*tileArgs) // optional: nothing but the multiply-adds of the largest tile
+	fallback   func(*Call)     // in place of the tiles
+
+	requantisers *requantisers    // nil for those in Go
+	blockGEMV    func(*blockArgs) // nil for the one in Go
+	dequantise   func(*blockArgs) // likewise
+}
+
+// Padded rounds a count of columns up to the width that they take in a panel.
+func (k *Kernel) Padded(columns int) int { return (columns + k.ColumnStep - 1) &^ (k.ColumnStep - 1) }
+
+// Usable yields the kernels of a format that need no more than the given features, the fastest first. The last is in Go.
+func Usable(format Format, features isa.Features) iter.Seq[*Kernel] {
+	return func(yield func(*Kernel) bool) {
+		for i := range accelerated {
+			k := &accelerated[i]
+			if k.Format == format && features.Has(k.Needs) && !yield(k) {
+				return
+			}
+		}
+		yield(&fallbacks[format])
+	}
+}
+
+// A Set has a kernel for each format.
+type Set [formats]*Kernel
+
+// Select returns the fastest kernels that need no more than the given features.
+func Select(features isa.Features) (best Set) {
+	for format := range formats {
+		for k := range Usable(format, features) {
+			best[format] = k
+			break
+		}
+	}
+	return best
+}

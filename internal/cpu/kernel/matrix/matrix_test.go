@@ -1,0 +1,306 @@
+package matrix
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
+	"github.com/anylane/anylane/internal/testing/guarded"
+)
+
+// The kernels are compared with loops that are written here from their descriptions. Being in the table is what gets one
+// tested: each format has a test, which is given every kernel of that format that the processor can run.
+
+var formatTests = [formats]func(*testing.T, *Kernel, *rand.Rand){
+	Float32: testFloat32, Int8: testInt8, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
+	BlockInt4: testBlocks, BlockInt8: testBlocks,
+}
+
+func eachKernel(t *testing.T, format Format, test func(*testing.T, *Kernel, *rand.Rand)) {
+	for k := range Usable(format, isa.Available()[0]) {
+		t.Run(fmt.Sprint(k.Name, "/format", format), func(t *testing.T) { test(t, k, rand.New(rand.NewPCG(1, 2))) })
+	}
+}
+
+func TestKernels(t *testing.T) {
+	for format, test := range formatTests {
+		eachKernel(t, Format(format), test)
+	}
+}
+
+func TestSelectKeepsToTheFeatures(t *testing.T) {
+	for _, features := range isa.Available() {
+		set := Select(features)
+		for format, k := range set {
+			if k.Format != Format(format) || !features.Has(k.Needs) {
+				t.Errorf("%v: the kernel for format %d is of format %d, and needs %v", features, format, k.Format, k.Needs)
+			}
+		}
+		if set[Int8].Name != features.String() {
+			t.Errorf("%v multiplies bytes with the kernel for %s", features, set[Int8].Name)
+		}
+		// A panel of block-quantised weights is dequantised into one panel for the float32 kernel.
+		if max(set[BlockInt4].NR, set[BlockInt8].NR) > set[Float32].NR {
+			t.Errorf("%v: block-quantised panels are wider than float32 ones", features)
+		}
+	}
+}
+
+// randomCall returns a call without its operands, whose rows and taps start at random elements of A. It also returns the
+// elements of A that it reads.
+func randomCall(r *rand.Rand, k *Kernel, rows, columns int) (c *Call, elements int) {
+	c = &Call{Starts: r.Perm(40)[:rows], Taps: r.Perm(9)[:1+r.IntN(3)], Columns: columns}
+	for _, places := range [][]int{c.Starts, c.Taps} {
+		for i := range places {
+			places[i] *= k.A.Size()
+		}
+	}
+	if r.IntN(2) == 0 {
+		c.SetEvenRows(rows, r.IntN(12)*k.A.Size())
+	}
+
+	c.Depth, c.Skip = r.IntN(11)*k.KR, r.IntN(3)*k.KR
+	reach := c.Depth
+	if k.Format.IsPerChannel() {
+		c.Depth, reach = 1, k.Padded(columns)
+	}
+	c.B.Depth = c.Skip + len(c.Taps)*c.Depth
+	return c, (slices.Max(c.Starts)+slices.Max(c.Taps))/k.A.Size() + reach
+}
+
+// placeInB returns the element of the panels that a term of a column is multiplied by.
+func placeInB(k *Kernel, c *Call, tap, depth, column int) int {
+	first, row := column/k.NR*k.NR, c.Skip+tap*c.Depth+depth
+	width := k.Padded(min(k.NR, c.Columns-first))
+	return first*c.B.Depth + (row/k.KR*width+column-first)*k.KR + row%k.KR
+}
+
+func testFloat32(t *testing.T, k *Kernel, r *rand.Rand) {
+	for _, rows := range []int{1, 2, 3, 4, 5, 6, 7, 8, 13, 17} {
+		panels := 2
+		if rows == 1 {
+			panels = 10 // for the GEMV kernel
+		}
+		for columns := 1; columns <= panels*k.NR+1; columns += 1 + r.IntN(2) {
+			c, elements := randomCall(r, k, rows, columns)
+			a, b := guarded.Normal(r, elements), guarded.Normal(r, c.B.Depth*k.Padded(columns))
+			bias, out := guarded.Normal(r, k.Padded(columns)), guarded.Matrix(r, rows, columns)
+			residual, clamp, epilogue := guarded.Epilogue(r, rows, columns)
+			c.A, c.B.Data, c.Bias = kernel.As[byte](a), kernel.As[byte](b), kernel.As[byte](bias)
+			c.C, c.Residual, c.Clamp = out.Bytes(), residual.Bytes(), clamp
+
+			guarded.Check(t, fmt.Sprintf("%d×%d×%d", rows, columns, c.Depth), out, rows, columns, func(i, j int) float64 {
+				sum := float64(bias[j])
+				for n, tap := range c.Taps {
+					for depth := range c.Depth {
+						sum += float64(a[(c.Starts[i]+tap)/4+depth]) * float64(b[placeInB(k, c, n, depth, j)])
+					}
+				}
+				return epilogue(sum, i, j)
+			}, func() { k.Multiply(c) })
+		}
+	}
+}
+
+// int8Result returns one element of C.
+func int8Result(k *Kernel, c *Call, row, j int) int32 {
+	result := kernel.As[int32](c.Bias)[j]
+	for n, tap := range c.Taps {
+		x := c.A[c.Starts[row]+tap:]
+		switch k.Format {
+		case Int8MaxPool:
+			result = max(result, int32(x[j]))
+		case Int8Depthwise:
+			result += int32(x[j]) * int32(kernel.As[int16](c.B.Data)[placeInB(k, c, n, 0, j)])
+		default:
+			for depth := range c.Depth {
+				result += (int32(x[depth*k.A.Size()]) - k.AOffset) * int32(int8(c.B.Data[placeInB(k, c, n, depth, j)]))
+			}
+		}
+	}
+	return result
+}
+
+func testInt8(t *testing.T, k *Kernel, r *rand.Rand) {
+	for _, rows := range slices.Repeat([]int{1, 4, 6, 9, 17}, 20) {
+		c, elements := randomCall(r, k, rows, 1+r.IntN(2*k.NR+1))
+		width := k.Padded(c.Columns)
+		c.A, c.B.Data = guarded.Bits[byte](r, elements*k.A.Size()), guarded.Bits[byte](r, c.B.Depth*width*k.B.Size())
+		for i := 1; i < len(c.A) && k.A == U16; i += 2 {
+			c.A[i] = 0
+		}
+		c.Bias, c.C = guarded.Bits[byte](r, 4*width), guarded.Bytes(r, rows, 4*width, 4)
+
+		k.Multiply(c)
+		for at := range rows * c.Columns {
+			row, j := at/c.Columns, at%c.Columns
+			if got, want := kernel.As[int32](c.C.Data[row*c.C.Pitch:])[j], int8Result(k, c, row, j); got != want {
+				t.Fatalf("%d×%d×%d: row %d, column %d is %d, want %d", rows, c.Columns, c.Depth, row, j, got, want)
+			}
+		}
+		if k.CanRequantise(width) {
+			c.Columns = width
+			checkRequantisingInRegisters(t, k, r, c)
+		}
+	}
+}
+
+// checkRequantisingInRegisters wants just what Requantise makes of the accumulators in C.
+func checkRequantisingInRegisters(t *testing.T, k *Kernel, r *rand.Rand, c *Call) {
+	fused := &Requantisation{
+		Output: Requantised, Rows: len(c.Starts), Columns: c.Columns,
+		Accumulators: kernel.As[int32](c.C.Data), Pitch: c.C.Pitch / 4,
+		Scale: guarded.Normal(r, c.Columns), Shift: guarded.Normal(r, c.Columns),
+		Quantiser: Quantiser{Low: float32(9 * r.IntN(2)), High: 250, Signed: r.IntN(2) == 0},
+		Out:       guarded.Bytes(r, len(c.Starts), c.Columns, 1),
+	}
+	magnitudes := []float32{1e-7, 1e-7, 1e-3, 1e3}
+	for j := range fused.Scale {
+		fused.Scale[j] *= magnitudes[j%len(magnitudes)]
+		fused.Shift[j] *= 100
+	}
+	apart := *fused
+	apart.Out.Data = slices.Clone(fused.Out.Data)
+	k.Requantise(&apart)
+
+	c.Requantise = fused
+	k.Multiply(c)
+	if !slices.Equal(fused.Out.Data, apart.Out.Data) {
+		t.Fatalf("%d×%d: got %v, want %v", fused.Rows, c.Columns, fused.Out.Data, apart.Out.Data)
+	}
+}
+
+// exactRequantisation has small multiples of powers of two for its numbers, so that every step is exact and ties occur.
+func exactRequantisation(r *rand.Rand, k *Kernel, output Output) *Requantisation {
+	q := &Requantisation{Output: output, Rows: 1 + r.IntN(3), Columns: 1 + r.IntN(8*k.ColumnStep), RowSumsPitch: 2}
+	q.Quantiser = Quantiser{3, 250, QuantisedAdd{0.75, 0.5, -20.25, 7, 241}, r.IntN(2) == 0}
+	q.Pitch = k.Padded(q.Columns)
+
+	small := func(n int) []int32 {
+		values := guarded.Bits[int32](r, n)
+		for i := range values {
+			values[i] %= int32(3 + 10*n)
+		}
+		return values
+	}
+	q.Accumulators = small(q.Rows * q.Pitch)
+	if r.IntN(2) == 0 {
+		q.ZeroPoints, q.RowSums = small(q.Pitch), small(2*q.Rows-1)
+	}
+	q.Scale, q.Shift = guarded.Make[float32](q.Pitch), guarded.Make[float32](q.Pitch)
+	for j := range q.Pitch {
+		q.Scale[j], q.Shift[j] = float32(r.IntN(9)-4)/8, float32(r.IntN(999))/4
+	}
+
+	q.Out, q.Residual = guarded.Bytes(r, q.Rows, 4*q.Columns, 4), guarded.Bytes(r, q.Rows, q.Columns, 1)
+	if output >= Requantised {
+		q.Out = guarded.Bytes(r, q.Rows, q.Columns, 1)
+	}
+	return q
+}
+
+// storeExpected stores what one element of an exactRequantisation must be, in a row of the output.
+func storeExpected(q *Requantisation, out []byte, row, j int) {
+	sum := q.Accumulators[row*q.Pitch+j]
+	if q.ZeroPoints != nil {
+		sum -= q.ZeroPoints[j] * q.RowSums[2*row]
+	}
+	value := float64(sum)*float64(q.Scale[j]) + float64(q.Shift[j])
+	rounded := math.RoundToEven(min(max(value, 3), 250))
+	if q.Output == RequantisedSum {
+		residual := float64(q.Residual.Data[row*q.Residual.Pitch+j])
+		rounded = math.RoundToEven(min(max(rounded*0.75+residual/2-20.25, 7), 241))
+	}
+
+	switch {
+	case q.Output == Accumulated:
+		binary.NativeEndian.PutUint32(out[4*j:], uint32(sum))
+	case q.Output == Dequantised:
+		binary.NativeEndian.PutUint32(out[4*j:], math.Float32bits(float32(value)))
+	case q.Signed:
+		out[j] = byte(int(rounded) - 128)
+	default:
+		out[j] = byte(rounded)
+	}
+}
+
+func TestRequantise(t *testing.T) {
+	eachKernel(t, Int8, func(t *testing.T, k *Kernel, r *rand.Rand) {
+		for i := range 240 {
+			q := exactRequantisation(r, k, Output(i)%outputs)
+			want := slices.Clone(q.Out.Data)
+			for at := range q.Rows * q.Columns {
+				storeExpected(q, want[at/q.Columns*q.Out.Pitch:], at/q.Columns, at%q.Columns)
+			}
+			k.Requantise(q)
+			if !slices.Equal(q.Out.Data, want) {
+				t.Fatalf("output %d, %d×%d: got %v, want %v", q.Output, q.Rows, q.Columns, q.Out.Data, want)
+			}
+		}
+	})
+}
+
+func testBlocks(t *testing.T, k *Kernel, r *rand.Rand) {
+	bits := k.B.Bits()
+	for i := range 10 {
+		c := &BlockCall{Blocks: 1 + r.IntN(3), Words: 1 + r.IntN(3)}
+		c.Quantised, c.Scales = guarded.Bits[uint32](r, c.Blocks*c.Words*k.NR), guarded.Normal(r, c.Blocks*k.NR)
+		for j := range c.Scales {
+			c.Scales[j] /= float32(int(1) << bits)
+		}
+		c.ZeroPoints.Pitch = i % 2 * k.NR
+		c.ZeroPoints.Data = guarded.Normal(r, (c.Blocks-1)*c.ZeroPoints.Pitch+k.NR)
+		rows := c.Blocks * c.Words * k.KR
+		weight := func(row, j int) float64 {
+			block, quantised := row/k.KR/c.Words, c.Quantised[row/k.KR*k.NR+j]>>(row%k.KR*bits)%(1<<bits)
+			return (float64(quantised) - float64(c.ZeroPoints.Row(block, k.NR)[j])) * float64(c.Scales[block*k.NR+j])
+		}
+
+		c.Out = guarded.Matrix(r, rows, k.NR)
+		guarded.Check(t, fmt.Sprint("dequantising ", i), c.Out, rows, k.NR, weight, func() { k.Dequantise(c) })
+
+		x := guarded.Normal(r, rows)
+		c.A, c.NegatedSums, c.Out = guarded.Make[float32](rows), guarded.Make[float32](c.Blocks), guarded.Matrix(r, 1, k.NR)
+		clear(c.NegatedSums)
+		for row, v := range x {
+			c.A[row] = v * k.PlaceValue(row)
+			c.NegatedSums[row/k.KR/c.Words] -= v
+		}
+		guarded.Check(t, fmt.Sprint("multiplying ", i), c.Out, 1, k.NR, func(_, j int) (sum float64) {
+			for row, v := range x {
+				sum += float64(v) * weight(row, j)
+			}
+			return sum
+		}, func() { k.MultiplyBlocks(c) })
+	}
+}
+
+func TestShortSlicesNeverReachAssembly(t *testing.T) {
+	for _, format := range []Format{Float32, Int8} {
+		eachKernel(t, format, func(t *testing.T, k *Kernel, r *rand.Rand) {
+			row, width := 8*k.A.Size(), k.Padded(1)
+			for name, spoil := range map[string]func(*Call){
+				"A":           func(c *Call) { c.A = c.A[1:] },
+				"even rows":   func(c *Call) { c.SetEvenRows(3, row+k.A.Size()) },
+				"a tap":       func(c *Call) { c.Taps[0] = k.A.Size() },
+				"B":           func(c *Call) { c.B.Data = c.B.Data[1:] },
+				"rows of B":   func(c *Call) { c.Skip = k.KR },
+				"the bias":    func(c *Call) { c.Bias = c.Bias[1:] },
+				"the results": func(c *Call) { c.C.Pitch += 8 * width },
+			} {
+				c := &Call{
+					A: make([]byte, 3*row), Starts: []int{0, row, 2 * row}, Taps: []int{0}, Depth: 8, Columns: 1,
+					B: Panels{make([]byte, 8*width*k.B.Size()), 8}, Bias: make([]byte, 4*width), C: guarded.Bytes(r, 3, 4*width, 0),
+				}
+				k.Multiply(c)
+				spoil(c)
+				guarded.MustPanic(t, name, func() { k.Multiply(c) })
+			}
+		})
+	}
+}

@@ -1,9 +1,0 @@
-//go:build !noasm && (amd64 || arm64)
-
-package kernel
-
-func floatMode() uint32
-func setFloatMode(mode uint32)
-
-// Pause tells the core that this thread is waiting in a loop.
-func Pause()

@@ -1,0 +1,132 @@
+package vector
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/cpu/kernel"
+)
+
+// Softmax subtracts the row's maximum first, so that nothing overflows. LayerNorm (Ba, Kiros and Hinton, 2016) takes the
+// mean and then the variance in two passes, which loses nothing to cancellation.
+
+// A RowKind is a computation that needs a whole row.
+type RowKind uint8
+
+// The row kernels, on the rows of In[0]. In LayerNorm and RowMean, equal values are exactly their own mean, and Out must not
+// be the input.
+const (
+	Softmax   RowKind = iota
+	LayerNorm         // (a − X·mean) / √(its mean square + Y) · In[1] + In[2], where X is 1, or 0 for the RMS form
+	RowSum            // one column: the sum, over X
+	RowMax            // one column: the largest, or NaN if an element is
+	RowMin            // likewise
+	RowMean           // one column
+	rowKinds
+)
+
+// ones marks, through a load of the tail, which lanes are in it.
+var ones = [16]float32{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}
+
+// MapRows runs a row kernel on at least one row and column.
+func (s *Set) MapRows(kind RowKind, r *Rows) {
+	switch kind {
+	case RowMean:
+		r.X = float32(r.Columns)
+		s.mapRows(RowSum, r)
+		r.correctUniformMeans()
+	case LayerNorm:
+		s.mapRows(kind, r)
+		r.correctUniformNorms()
+	default:
+		s.mapRows(kind, r)
+	}
+}
+
+func (s *Set) mapRows(kind RowKind, r *Rows) {
+	var p *rowArgs
+	switch {
+	case s.rows[kind] == nil:
+		for row := range r.Rows {
+			r.reduceRow(kind, row)
+		}
+		return
+	case kind == Softmax:
+		p = s.aim(r, 1, r.Columns, r.Columns)
+	case kind == LayerNorm:
+		p = s.aim(r, 3, r.Columns, r.Columns)
+		p.x, p.y, p.z = r.X, float32(r.Columns), r.Y
+	default:
+		p = s.aim(r, 1, r.Columns, 1)
+	}
+	p.ones = kernel.Address(ones[:])
+	s.rows[kind](p)
+}
+
+// IsUniform reports whether count values that lie a stride apart are equal and not zero. The sum of such values may
+// round or overflow, so that their mean must be put right. For other data the answer takes one or two comparisons.
+func IsUniform(values []float32, count, stride int) bool {
+	for i := count - 1; i >= 0; i-- {
+		if v := values[i*stride]; v != values[0] || v == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Rows) correctUniformMeans() {
+	for row := range r.Rows {
+		if x := r.In[0].Row(row, r.Columns); IsUniform(x, len(x), 1) {
+			r.Out.Row(row, 1)[0] = x[0]
+		}
+	}
+}
+
+func (r *Rows) correctUniformNorms() {
+	if r.X == 0 {
+		return
+	}
+	for row := range r.Rows {
+		x := r.In[0].Row(row, r.Columns)
+		if !IsUniform(x, len(x), 1) || !kernel.IsFinite(x[0]) {
+			continue
+		}
+		normalised := 0 / float32(math.Sqrt(float64(r.Y))) // NaN without an epsilon
+		out, scale, bias := r.Out.Row(row, len(x)), r.In[1].Row(row, len(x)), r.In[2].Row(row, len(x))
+		for i := range out {
+			out[i] = normalised*scale[i] + bias[i]
+		}
+	}
+}
+
+func (r *Rows) reduceRow(kind RowKind, row int) {
+	x, n := r.In[0].Row(row, r.Columns), float64(r.Columns)
+	sum := func(f func(v float64) float64) (total float64) {
+		for _, v := range x {
+			total += f(float64(v))
+		}
+		return total
+	}
+	same := func(v float64) float64 { return v }
+	switch kind {
+	case RowSum:
+		r.Out.Row(row, 1)[0] = float32(sum(same) / float64(r.X))
+	case RowMax:
+		r.Out.Row(row, 1)[0] = slices.Max(x)
+	case RowMin:
+		r.Out.Row(row, 1)[0] = slices.Min(x)
+	case Softmax:
+		largest, out := float64(slices.Max(x)), r.Out.Row(row, r.Columns)
+		total := sum(func(v float64) float64 { return math.Exp(v - largest) })
+		for i, v := range x {
+			out[i] = float32(math.Exp(float64(v)-largest) / total)
+		}
+	default:
+		mean, out := choose(r.X == 0, 0, sum(same)/n), r.Out.Row(row, r.Columns)
+		deviation := math.Sqrt(sum(func(v float64) float64 { return (v - mean) * (v - mean) })/n + float64(r.Y))
+		scale, bias := r.In[1].Row(row, r.Columns), r.In[2].Row(row, r.Columns)
+		for i, v := range x {
+			out[i] = float32((float64(v)-mean)/deviation)*scale[i] + bias[i]
+		}
+	}
+}

@@ -1,0 +1,58 @@
+// Package vector holds the CPU's float32 kernels other than matrix products.
+//
+//	vector.go       the set of kernels for each instruction set, and the choice of one
+//	elementwise.go  arithmetic and activations
+//	rows.go         softmax, layer norm and reductions along a row
+//	transpose.go    transposition
+//	convert.go      between bytes and float32
+//	window.go       pooling, and depthwise convolution with any window
+//	depthwise.go    depthwise convolution with the usual square filters
+//	winograd.go     the transforms of Winograd's convolution
+//	tile.go         the epilogue, and what else the kernels that hold a tile of pixels share
+//	kernels_*.go    the sets for each architecture; asmgen writes these and the assembly
+package vector
+
+import "github.com/anylane/anylane/internal/cpu/kernel/isa"
+
+// A Set is the kernels of one instruction set. Where an entry is nil, the Go fallback runs.
+type Set struct {
+	Name  string
+	Needs isa.Features
+	Lanes int // float32 in a vector
+
+	elementwise [funcCount]func(*rowArgs)
+	transpose   func(*rowArgs)
+	interleave  func(*rowArgs)
+	rows        [rowKinds]func(*rowArgs)
+
+	bytesToFloats, floatsToBytes, widenBytes func(*convertArgs)
+
+	windowVectors int                     // the width of a window's tile
+	window        [Mean][]func(*tileArgs) // by pixels
+	mean          func(*tileArgs)         // of one pixel
+	slidePixels   int
+	slide         [6][3]func(*tileArgs) // by the taps in a run, and stride
+
+	depthwise  [largestFilter + 1][3][2]func(*depthwiseArgs) // by size, stride and rows
+	transforms [transformKinds][6]func(*tileArgs)            // by columns
+}
+
+var fallback = Set{Name: "go", Lanes: 4}
+
+// Select returns the fastest set that needs no more than the given features.
+func Select(features isa.Features) *Set {
+	for i := range accelerated {
+		if features.Has(accelerated[i].Needs) {
+			return &accelerated[i]
+		}
+	}
+	return &fallback
+}
+
+// Padded rounds a count up to whole vectors.
+func (s *Set) Padded(n int) int { return (n + s.Lanes - 1) &^ (s.Lanes - 1) }
+
+// split returns the whole vectors in a count, and the lanes that are left.
+func (s *Set) split(n int) (vectors, tail int) {
+	return int(uint32(n) / uint32(s.Lanes)), n & (s.Lanes - 1)
+}

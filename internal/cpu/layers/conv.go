@@ -1,0 +1,187 @@
+package layers
+
+import (
+	"sync"
+	"weak"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A convolution runs in one of three ways: as an indirect GEMM (package gemm), by Winograd's method (winograd.go), or, if it
+// is depthwise, by the window kernels (window.go).
+
+// A convolution is a prepared ir.Conv.
+type convolution struct {
+	engine   *task.Engine
+	op       ir.Conv
+	epilogue *elementwise.Epilogue
+	// weights is nil when they are only known in a run, or only needed transformed. For a depthwise convolution they are a
+	// padded row for each tap.
+	weights *gemm.Packed
+	// transformed returns the weights for each Winograd variant. An entry is nil where that variant cannot be used.
+	transformed [len(winogradVariants)]func() *winogradWeights
+}
+
+// Conv prepares an ir.Conv with its epilogue.
+func Conv(e *task.Engine, n *ir.Node) backend.Operator {
+	fused := ir.Unfuse(n)
+	c := &convolution{engine: e, op: fused.Head.(ir.Conv)}
+	head := &ir.Node{Inputs: n.Inputs[:fused.Split]}
+	weights, bias := head.Input(1), head.Input(2)
+	if weights.Const == nil || bias != nil && bias.Const == nil {
+		c.epilogue = elementwise.SplitEpilogue(n, ir.Unknown)
+		reads := c.epilogue.Reads(backend.Strided, backend.Dense, backend.Dense)
+		return backend.Operator{Reads: reads, Writes: backend.Pitched, Plan: c.plan}
+	}
+
+	c.epilogue = elementwise.SplitEpilogue(n, weights.Dim(0))
+	c.prepack(weights.Const, bias, elementwise.EpilogueInputs(n)[0])
+
+	input := backend.Pitched
+	if weights.Dim(-1)*c.op.Groups <= 4 { // an image of a few planes is turned channels-last while it is being padded
+		input = backend.Strided
+	}
+	reads := c.epilogue.Reads(input, backend.Absorbed, backend.Absorbed)
+	return backend.Operator{Reads: reads, Writes: backend.Pitched, Plan: c.plan}
+}
+
+// biasLayout returns the bias as a row for each matrix of the weights, and the pitch that the kernels want between rows.
+func (c *convolution) biasLayout(weights ir.Shape) (shape ir.Shape, pitch int) {
+	if gemm.IsDepthwise(c.op, weights) {
+		return ir.Shape{1, weights[0]}, c.engine.Vector.Padded(weights[0])
+	}
+	filters := weights[0] / c.op.Groups
+	return ir.Shape{c.op.Groups, filters}, c.engine.Matrix[matrix.Float32].Padded(filters)
+}
+
+// prepack readies constant weights for every method that a result of the given shape may be computed by.
+func (c *convolution) prepack(weights *tensor.Tensor, bias *ir.Value, result ir.Info) {
+	e, shape := c.engine, ir.Shape(weights.Shape())
+	matrices, elements := gemm.ConvMatrices(c.op, ir.Dense(shape)), ir.Elements[float32](weights)
+
+	var ownBias []float32
+	if bias != nil {
+		ownBias = ir.Elements[float32](bias.Const)
+	}
+	rows, pitch := c.biasLayout(shape)
+	direct := gemm.Layout(e, matrices.Shape)
+	direct.Bias, direct.BiasPitch = gemm.PadRows(rows[0], rows[1], pitch, ownBias, c.epilogue.Bias), pitch
+
+	if gemm.IsDepthwise(c.op, shape) {
+		taps := task.Aligned[float32](direct.Depth * pitch)
+		task.CopyPlane(taps, task.RowMajor(pitch), elements, task.PlaneOf(&matrices, task.Block{}), direct.Depth, direct.Columns)
+		direct.Buffer, c.weights = task.ConstantBuffer(taps), &direct
+		return
+	}
+
+	// When the shapes are fixed, only one form of the weights is ever needed.
+	mayTransform, isFixed := suitsWinograd(c.op, shape) && hasFiniteSum(e, elements), result.Len() != ir.Unknown
+	if mayTransform && isFixed {
+		if only, ok := chooseWinograd(e, shape, result.Shape); ok {
+			transformed := transformWeights(e, &direct, winogradVariants[only], gemm.PanelByPanel(e, weights, matrices))
+			c.transformed[only] = func() *winogradWeights { return transformed }
+			return
+		}
+	}
+
+	direct.Buffer, c.weights = gemm.Prepack(e, weights, matrices).Buffer, &direct
+	for i := 0; mayTransform && i < len(winogradVariants); i++ {
+		c.transformed[i] = whileNeeded(func() *winogradWeights {
+			return transformWeights(e, &direct, winogradVariants[i], direct.Panel)
+		})
+	}
+}
+
+// whileNeeded returns a function that makes a value on first need, and again once all who got it have dropped it. Unlike
+// sync.OnceValue, it also tries again after the system has refused the memory.
+func whileNeeded[T any](create func() *T) func() *T {
+	var mutex sync.Mutex
+	var last weak.Pointer[T]
+	return func() *T {
+		mutex.Lock()
+		defer mutex.Unlock()
+		value := last.Value()
+		if value == nil {
+			value = create()
+			last = weak.Make(value)
+		}
+		return value
+	}
+}
+
+// packedWeights returns the prepacked weights, or adds the steps that pack those among the inputs.
+func (c *convolution) packedWeights(b backend.Builder, in []backend.Operand) (p gemm.Packed, err error) {
+	if c.weights != nil {
+		return *c.weights, nil
+	}
+	weights := in[1]
+	matrices := gemm.ConvMatrices(c.op, weights.View)
+	rows, pitch := c.biasLayout(weights.Shape)
+
+	if !gemm.IsDepthwise(c.op, weights.Shape) {
+		p = gemm.EmitPack(c.engine, b, weights.Buffer, matrices)
+	} else if p.Buffer, err = gemm.EmitPadRows(c.engine, b, weights.With(matrices), pitch); err != nil {
+		return p, err
+	}
+
+	p.BiasPitch = pitch
+	if len(in) < 3 || in[2].Type == 0 {
+		p.Bias = gemm.PadRows(rows[0], rows[1], pitch)
+		return p, nil
+	}
+	bias, _ := in[2].Reshape(rows)
+	p.Bias, err = gemm.EmitPadRows(c.engine, b, in[2].With(bias), pitch)
+	return p, err
+}
+
+// winogradFor returns the variant and the weights to compute a result with, if Winograd's method is the quickest.
+func (c *convolution) winogradFor(weights, result ir.Shape) (winogradVariant, *winogradWeights) {
+	if suitsWinograd(c.op, weights) {
+		if i, ok := chooseWinograd(c.engine, weights, result); ok && c.transformed[i] != nil {
+			return winogradVariants[i], c.transformed[i]()
+		}
+	}
+	return winogradVariant{}, nil
+}
+
+func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
+	e, x, kernelShape := c.engine, in[0], in[1].Shape
+	result, err := c.op.Infer(backend.Infos(in[:c.epilogue.HeadInputs]))
+	if err != nil {
+		return err
+	}
+	slides, _ := c.op.Slides(x.Shape.Spatial(), kernelShape.Spatial())
+	head := elementwise.Head{Shape: result[0].Shape, Reshapers: []elementwise.Reshaper{elementwise.AsMatrix}}
+
+	if variant, transformed := c.winogradFor(kernelShape, head.Shape); transformed != nil {
+		head.Emit = func(output elementwise.Output, _ int) { emitWinograd(e, b, x, slides, variant, transformed, output) }
+		return c.epilogue.Plan(e, b, in, out[0], head)
+	}
+
+	weights, err := c.packedWeights(b, in[:c.epilogue.HeadInputs])
+	if err != nil {
+		return err
+	}
+	if gemm.IsDepthwise(c.op, kernelShape) {
+		x = b.Arrange(x, backend.Pitched)
+		head.Emit = func(output elementwise.Output, _ int) { emitDepthwise(e, b, x, slides, weights, output) }
+		return c.epilogue.Plan(e, b, in, out[0], head)
+	}
+
+	x = gemm.PadWithZeros(e, b, x, slides)
+	head.Reshapers[0] = gemm.ByGroup(c.op.Groups)
+	head.Emit = func(output elementwise.Output, _ int) {
+		product, vertical := gemm.NewFloat32Conv(e, x, slides, weights, output), slides[0]
+		vertical.In, vertical.Before = x.Shape[1], 0
+		step := product.Step(e)
+		step.Stages = product.Stages(head.Shape, vertical, weights.Size*c.op.Groups)
+		b.Emit("conv", step)
+	}
+	return c.epilogue.Plan(e, b, in, out[0], head)
+}

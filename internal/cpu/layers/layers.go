@@ -1,0 +1,57 @@
+// Package layers has the CPU's optimised operators on float32, and those that index. Images are channels-last.
+//
+//	matmul.go         matrix products
+//	conv.go           convolutions, and the choice of their method
+//	winograd.go       Winograd's convolution
+//	winograd_redo.go  its tiles that hold a NaN or an infinity
+//	window.go         depthwise convolution, and the windows of pooling
+//	pool.go           pooling
+//	attention.go      fused attention
+//	recurrent.go      RNN, GRU and LSTM
+//	rows.go           softmax, layer norm, and whatever else takes a row at a time
+//	reduce.go         sums, means, maxima and minima
+//	argreduce.go      ArgMax and ArgMin
+//	resize.go         resizing
+//	gridsample.go     sampling at the points of a grid
+//	gather.go         gathers
+//	integers.go       ranges, cumulative sums, and sums of integers
+package layers
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A local is what each worker needs to call the kernels.
+type local struct {
+	window    vector.Window
+	depthwise vector.Depthwise
+	transform vector.Transform
+	taps      [gemm.MostDepthwiseTaps]vector.Tap
+	// packedHead says whose keys and values an attention step has left in the scratch.
+	packedHead struct {
+		step   uint64
+		matrix int
+	}
+}
+
+var locals = task.NewLocal[local]()
+
+func (l *local) Forget() {
+	l.window, l.transform = vector.Window{}, vector.Transform{}
+	l.depthwise.In.Data, l.depthwise.Out.Data = nil, nil
+}
+
+// moveToEnd returns an operand with some axes moved to the end.
+func moveToEnd(o backend.Operand, axes ...int) backend.Operand {
+	others := slices.DeleteFunc(ir.Iota(len(o.Shape)), func(axis int) bool { return slices.Contains(axes, axis) })
+	return o.With(o.Permute(append(others, axes...)))
+}
+
+// channelUnit is the fewest channels that a thread is given: two vectors, and whole cache lines.
+func channelUnit(e *task.Engine) int { return max(2*e.Vector.Lanes, task.LineFloats) }

@@ -1,0 +1,52 @@
+package layers
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// mostTapsAtOnce are pooled in one pass. A larger window is separable: going along one axis at a time then saves more loads
+// than the values in between cost.
+const mostTapsAtOnce = 16
+
+// Pool prepares an ir.Pool of at most WindowAxes.
+func Pool(e *task.Engine, n *ir.Node) backend.Operator {
+	op, kind := n.Op.(ir.Pool), vector.MaxPool
+	if op.Average {
+		kind = vector.Mean
+	}
+	emit := func(b backend.Builder, out, x backend.Operand, slides []ir.Slide) {
+		t := &windowTask{kind: kind, in: x, out: elementwise.PlainOutput(out)}
+		b.Emit("pool", t.step(e, slides, op))
+	}
+
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		x := in[0]
+		if slices.Max(op.Size) > gemm.MostDepthwiseTaps || x.Buffer == nil {
+			return e.PlanReference(b, op, in, out[0])
+		}
+		slides, _ := op.Slides(x.Shape.Spatial(), nil)
+		for axis := 0; axis < len(slides)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
+			shape, alone := slices.Clone(x.Shape), make([]ir.Slide, len(slides))
+			for i := range alone {
+				alone[i] = task.Identity(shape[1+i])
+			}
+			shape[1+axis] = slides[axis].Out
+			alone[axis], slides[axis] = slides[axis], task.Identity(slides[axis].Out)
+
+			pooled := b.Temporary(tensor.Float32, shape)
+			emit(b, pooled, x, alone)
+			x = pooled
+		}
+		emit(b, out[0], x, slides)
+		return nil
+	}
+	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
+}

@@ -1,0 +1,122 @@
+package layers
+
+import (
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+var rowReductions = map[ir.Reduction]vector.RowKind{
+	ir.Sum: vector.RowSum, ir.Mean: vector.RowMean, ir.Largest: vector.RowMax, ir.Smallest: vector.RowMin,
+}
+
+// Reduce prepares an ir.Reduce other than a product.
+func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
+	op := n.Op.(ir.Reduce)
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		x := in[0]
+		axes, _, _ := op.Axes(backend.Infos(in))
+		if x.Buffer == nil || len(axes) == 0 {
+			return e.PlanReference(b, op, in, out[0])
+		}
+		length := x.Shape.Len() / out[0].Shape.Len()
+		if view, ok := asColumns(x.View, axes); ok && op.Kind != ir.Smallest {
+			t := &columnTask{in: x.With(view), out: out[0], reduction: op.Kind}
+			t.Grid = e.NewGrid(view.Shape[0], task.Whole(1, 1), task.Whole(view.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
+			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Columns.Longest()})
+			return nil
+		}
+
+		x = b.Arrange(moveToEnd(x, axes...), backend.Dense)
+		t := &rowTask{
+			kind: rowReductions[op.Kind], x: 1,
+			in: []rowOperand{{x.Buffer, x.Offset, length}}, out: rowOperand{out[0].Buffer, out[0].Offset, 1},
+		}
+		b.Emit("reduce", t.step(e, ir.Shape{out[0].Shape.Len(), length}))
+		return nil
+	}
+	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Plan: plan}
+}
+
+// asColumns returns a view as [outer, reduced, inner], if the axes are neighbours and have a run of memory inside them.
+func asColumns(x ir.View, axes []int) (ir.View, bool) {
+	first, end := axes[0], axes[len(axes)-1]+1
+	inner := x.Shape[end:].Len()
+	if end-first != len(axes) || inner <= 1 || !x.Contiguous(end) {
+		return x, false
+	}
+	return x.Reshape(ir.Shape{x.Shape[:first].Len(), x.Shape[first:end].Len(), inner})
+}
+
+// A columnTask reduces the middle axis of three, as a global pool does.
+type columnTask struct {
+	task.Grid
+	in, out   backend.Operand
+	reduction ir.Reduction
+}
+
+// columnRun is how many rows are summed before the sum joins the total. It keeps rounding errors from piling up, and
+// the rows in L1 while their columns are gone through.
+const columnRun = 32
+
+func (t *columnTask) Tile(w *task.Worker, tile int) {
+	length, pitch, taps := t.in.Shape[1], t.in.Strides[1], &locals.Of(w).taps
+	for i := range columnRun {
+		taps[i] = vector.Tap{In: i * pitch}
+	}
+	for i, end := t.BlocksOf(tile); i < end; i++ {
+		b := t.Block(i)
+		in := w.Floats(t.in.Buffer)[t.in.At(b.Matrix, 1)+b.Column:]
+		out := w.Floats(t.out.Buffer)[t.out.Offset+b.Matrix*t.Columns.Length+b.Column:][:b.Columns]
+		switch {
+		case t.reduction == ir.Largest:
+			t.maximum(w, out, in)
+		case t.reduction == ir.Mean && length <= columnRun:
+			t.reduceRun(w, vector.Mean, out, in, 0, nil)
+		default:
+			t.sum(w, out, in)
+		}
+	}
+}
+
+// reduceRun reduces the run of rows from the first on, and adds the residual, if there is one.
+func (t *columnTask) reduceRun(w *task.Worker, kind vector.WindowKind, out, in []float32, first int, residual []float32) {
+	own := locals.Of(w)
+	k := &own.window
+	k.Kind, k.Pixels, k.Channels, k.Divisor = kind, 1, len(out), 1
+	k.Taps = own.taps[:min(columnRun, t.in.Shape[1]-first)]
+	if kind == vector.Mean {
+		k.Divisor = float32(len(k.Taps))
+	}
+	k.In, k.Out = kernel.Matrix{Data: in[first*t.in.Strides[1]:]}, kernel.Matrix{Data: out}
+	k.Epilogue = vector.Epilogue{Residual: kernel.Matrix{Data: residual}}
+	w.Vector.Window(k)
+}
+
+func (t *columnTask) maximum(w *task.Worker, out, in []float32) {
+	t.reduceRun(w, vector.MaxPool, out, in, 0, nil)
+	for row := columnRun; row < t.in.Shape[1]; row += columnRun {
+		t.reduceRun(w, vector.MaxPool, w.Scratch[:len(out)], in, row, nil)
+		w.MapLine(vector.Max, out, out, w.Scratch, nil)
+	}
+}
+
+// sum finds the sums, or the means of more than one run of rows.
+func (t *columnTask) sum(w *task.Worker, out, in []float32) {
+	length, pitch := t.in.Shape[1], t.in.Strides[1]
+	t.reduceRun(w, vector.Sum, out, in, 0, nil)
+	for row := columnRun; row < length; row += columnRun {
+		t.reduceRun(w, vector.Sum, out, in, row, out)
+	}
+	if t.reduction != ir.Mean {
+		return
+	}
+	for column := range out {
+		out[column] /= float32(length)
+		if vector.IsUniform(in[column:], length, pitch) {
+			out[column] = in[column]
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package cpu
+
+import (
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/imaging"
+	"github.com/anylane/anylane/internal/cpu/layers"
+	"github.com/anylane/anylane/internal/cpu/quantised"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// preparerFor returns the optimised operator for a node, or nil when it has none.
+func preparerFor(n *ir.Node) task.Preparer {
+	if chain, ok := ir.ChainOf(n.Op); ok {
+		return onlyIf(elementwise.CanCompile(chain, n.Infos()), elementwise.Prepare)
+	}
+	if chain, ok := ir.ImageChainOf(n.Op); ok {
+		return onlyIf(imaging.CanChain(chain), imaging.Prepare)
+	}
+	if prepare := indexingPreparer(n); prepare != nil {
+		return prepare
+	}
+	if prepare := quantisedPreparer(n); prepare != nil {
+		return prepare
+	}
+	if n.Input(0) != nil && n.Inputs[0].Type == tensor.Float32 {
+		return float32Preparer(n)
+	}
+	return nil
+}
+
+func onlyIf(condition bool, prepare task.Preparer) task.Preparer {
+	if condition {
+		return prepare
+	}
+	return nil
+}
+
+// indexingPreparer is for the operators that make and use positions.
+func indexingPreparer(n *ir.Node) task.Preparer {
+	switch op := n.Op.(type) {
+	case ir.Gather, ir.GatherND, ir.GatherElements:
+		return layers.Gather
+	case ir.Range:
+		return layers.Summing[n.Inputs[0].Type]
+	case ir.Cumulate:
+		return onlyIf(!op.Product, layers.Summing[n.Inputs[0].Type])
+	case ir.Reduce:
+		return onlyIf(op.Kind == ir.Sum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
+	}
+	return nil
+}
+
+func quantisedPreparer(n *ir.Node) task.Preparer {
+	switch op := ir.Unfuse(n).Head.(type) {
+	case ir.Integer:
+		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ir.IntegerWeights].Len() != 0, quantised.PrepareInt8)
+	case ir.NarrowMatMul:
+		return onlyIf(quantised.CanPrepareBlocks(op, n), quantised.PrepareBlocks)
+	case ir.Pool:
+		taps := ir.Flops(op, nil, nil)
+		return onlyIf(ir.IsOctet(n.Inputs[0].Type) && !op.Average && taps <= gemm.MostDepthwiseTaps, quantised.PrepareMaxPool)
+	}
+	return nil
+}
+
+func float32Preparer(n *ir.Node) task.Preparer {
+	switch ir.Unfuse(n).Head.(type) {
+	case ir.Conv:
+		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.Conv)
+	case ir.MatMul:
+		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.MatMul)
+	}
+
+	switch op := n.Op.(type) {
+	case ir.Pool:
+		return onlyIf(len(op.Size) <= layers.WindowAxes, layers.Pool)
+	case ir.Reduce:
+		return onlyIf(op.Kind != ir.Product, layers.Reduce)
+	case ir.Attention:
+		return onlyIf(layers.CanAttend(op, n), layers.Attention)
+	case ir.Recurrent:
+		return onlyIf(layers.CanRecur(op, n), layers.Recurrent)
+	case ir.ArgReduce:
+		return layers.ArgReduce
+	case ir.GridSample:
+		return onlyIf(n.Inputs[1].Type == tensor.Float32 && n.Inputs[0].Rank() == 4, layers.GridSample)
+	case ir.Softmax:
+		return layers.Softmax
+	case ir.Norm:
+		return layers.Norm
+	case ir.Resize:
+		return onlyIf(op.Alignment != ir.CropAndResize, layers.Resize)
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package quantised
+
+import (
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// Accumulators that cannot be requantised in registers go to the scratch a chunk at a time, and are requantised from L1.
+const (
+	chunkAccumulators = 4 << 10  // half of the smallest L1 in use
+	chunkWeights      = 16 << 10 // bytes; shallow weights allow wide chunks, which write whole rows of the output
+	leastChunk        = 64       // columns, a multiple of every NR
+	mostChunk         = 256
+)
+
+// int8Format is the gemm.Format of an int8 product, depthwise convolution or max pool.
+type int8Format struct {
+	*layout
+	packed, parameters *backend.Buffer
+	needsRowSums       bool
+	output             matrix.Output
+	quantiser          matrix.Quantiser
+
+	product     gemm.Product
+	matrixOf    ir.View // the weights for each matrix of the input
+	inRegisters bool    // the kernel requantises, and there are no chunks
+}
+
+// emitWindows is emit for the windows of an image.
+func (f *int8Format) emitWindows(
+	e *task.Engine, b backend.Builder, name string, x backend.Operand, slides []ir.Slide, out elementwise.Output,
+) {
+	in, window := gemm.ConvInput(f.convertInput(e, b, x, slides), slides, f.matrices())
+	if f.tapDepth > x.Shape.Dim(-1)/f.matrices() { // a tap is a whole row of the window
+		window.Shape[len(slides)-1] = 1
+	}
+	var taps []int
+	for _, at := range window.All() {
+		taps = append(taps, at*f.kernel.A.Size())
+	}
+	f.emit(e, b, name, in, taps, out)
+}
+
+// emit adds the product, whose taps are so many bytes from the start of a row.
+func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gemm.Input, taps []int, out elementwise.Output) {
+	f.matrixOf = ir.Dense(f.from.Shape[:len(f.from.Shape)-2])
+	if len(in.Stack.Shape) > 0 {
+		f.matrixOf = f.matrixOf.Broadcast(in.Stack.Shape)
+	}
+	f.inRegisters = f.output == matrix.Requantised && !f.needsRowSums && f.kernel.CanRequantise(f.columns)
+
+	p := &f.product
+	*p = gemm.Product{Kernel: f.kernel, Format: f, Input: in, Output: out, Blocking: f.blocking(taps), ChunksInScratch: true}
+	step := p.Step(e)
+	step.Scratch = p.BlockRows() * (p.NC + f.kernel.ColumnStep) // the accumulators, then the row sums
+	b.Emit(name, step)
+}
+
+// blocking has one depth block, since bytes are small enough for that.
+func (f *int8Format) blocking(taps []int) gemm.Blocking {
+	b := gemm.Blocking{Depth: []gemm.DepthBlock{{Taps: taps, Depth: f.paddedTapDepth}}}
+
+	// A depth step costs about what a float32 multiply-add does. A per-channel tap also has to widen its input.
+	b.Cost = f.depth / f.kernel.KR
+	if f.kernel.Format.IsPerChannel() {
+		b.Cost *= 2
+	}
+
+	fitting := chunkWeights / max(f.columnSize, 1) / leastChunk * leastChunk
+	b.NC = min(f.width, max(leastChunk, min(mostChunk, fitting)))
+	b.MC = chunkAccumulators / b.NC
+	if f.inRegisters { // then a block need only keep its rows in L2, or in L1 if they are short
+		b.NC, b.MC = 0, max(b.MC, 2*chunkWeights/max(f.columnSize, f.width))
+	}
+	b.MC = min(b.MC, gemm.MostRows)
+	return b
+}
+
+func (f *int8Format) BeginBlock(w *task.Worker, c *matrix.Call, b task.Block) {
+	r := &locals.Of(w).requantisation
+	r.Output, r.Quantiser, r.Rows = f.output, f.quantiser, b.Rows
+	r.Accumulators, r.Pitch, r.ZeroPoints = kernel.As[int32](w.Scratch), f.product.NC, nil
+	c.Requantise = nil
+	if !f.needsRowSums {
+		return
+	}
+
+	r.RowSums, r.RowSumsPitch = r.Accumulators[b.Rows*r.Pitch:], f.kernel.ColumnStep
+	depth := &f.product.Depth[0]
+	c.Taps, c.Depth, c.Skip, c.Columns = depth.Taps, depth.Depth, 0, 1
+	c.B, c.Bias = f.panels(w.Bytes(f.packed), f.matrices(), 0), w.Bytes(f.parameters)[4*rowSumBiasAt:]
+	c.C = kernel.Bytes{Data: kernel.As[byte](r.RowSums), Pitch: 4 * r.RowSumsPitch}
+	f.kernel.Multiply(c)
+}
+
+func (f *int8Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
+	r, index := &locals.Of(w).requantisation, f.matrixOf.At(chunk.Matrix, len(f.matrixOf.Shape))
+	channels := f.channelsOf(kernel.As[int32](w.Bytes(f.parameters)), index, chunk.Column)
+	r.Columns, r.Scale, r.Shift = chunk.Columns, channels.scale, channels.shift
+	if f.needsRowSums {
+		r.ZeroPoints = channels.zeroPoints
+	}
+
+	c.B, c.Bias = f.panels(w.Bytes(f.packed), index, chunk.Column), kernel.As[byte](channels.initial)
+	if f.inRegisters {
+		c.Requantise, r.Out = r, w.ByteBlock(&f.product.Output.Out, chunk)
+	} else {
+		c.C = kernel.Bytes{Data: kernel.As[byte](w.Scratch), Pitch: 4 * r.Pitch}
+	}
+}
+
+func (f *int8Format) Multiply(_ *task.Worker, c *matrix.Call, _ task.Block) { f.kernel.Multiply(c) }
+
+func (f *int8Format) EndChunk(w *task.Worker, chunk task.Block) {
+	if f.inRegisters {
+		return
+	}
+	r, out := &locals.Of(w).requantisation, &f.product.Output
+	if f.product.ChunksInScratch {
+		r.Out = kernel.Bytes{Data: kernel.As[byte](w.Scratch), Pitch: 4 * r.Pitch}
+	} else {
+		r.Out = w.ByteBlock(&out.Out, chunk)
+	}
+	r.Residual = kernel.Bytes{Data: gemm.Zeros()}
+	if out.Residual != nil {
+		r.Residual = w.ByteBlock(out.Residual, chunk)
+	}
+	f.kernel.Requantise(r)
+}

@@ -1,0 +1,120 @@
+package quantised
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// An inputTask copies quantised values into the form that a kernel reads. It makes them unsigned, widens them if the kernel
+// wants that, and fills any border with the zero point.
+type inputTask struct {
+	gemm.Padding
+	parameters *backend.Buffer
+	tiles      int
+}
+
+// convertInput returns an input as the kernel reads it. There are no slides for a matrix product.
+func (f *int8Format) convertInput(e *task.Engine, b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
+	shape, typ := gemm.PaddedShape(x.Shape, slides), tensor.Uint8
+	if f.kernel.A == matrix.U16 {
+		typ = tensor.Uint16
+	}
+	if x.Type == typ && slices.Equal(shape, x.Shape) && f.readsInPlace(x) {
+		return x
+	}
+	if slices.Contains(shape, 0) { // the kernels still want somewhere to read nothing from
+		return b.Temporary(typ, ir.Shape{1}).With(ir.Dense(shape))
+	}
+
+	converted := b.Temporary(typ, shape)
+	t := &inputTask{Padding: gemm.Padding{Src: x, Dst: converted, Slides: slides}, parameters: f.parameters}
+	if slides == nil { // each matrix is a line of pixels
+		t.Src.View, t.Dst.View = x.Insert(0).Insert(0), converted.Insert(0).Insert(0)
+		for _, length := range t.Src.Shape.Spatial() {
+			t.Slides = append(t.Slides, task.Identity(length))
+		}
+	}
+	t.tiles = e.CountTiles(2*float64(shape.Len()), t.Lines())
+	lineBytes := t.Dst.Shape.Dim(-2) * t.Dst.Shape.Dim(-1)
+	b.Emit("int8 input", &task.Step{Task: t, Tiles: t.tiles, Scratch: lineBytes/4 + 1})
+	return converted
+}
+
+// readsInPlace reports whether the kernel can read x where it lies. It reads whole depth steps or whole vectors, which may
+// go past the end. Only the arena has room for that.
+func (l *layout) readsInPlace(x backend.Operand) bool {
+	overreads := l.tapDepth != l.paddedTapDepth
+	if l.kernel.Format.IsPerChannel() {
+		overreads = l.columns != l.width
+	}
+	if x.Buffer == nil || overreads && x.Buffer.Space != backend.InArena {
+		return false
+	}
+	tapsAreContiguous := l.tapDepth <= x.Shape.Dim(-1) || x.Contiguous(len(x.Shape)-2)
+	return backend.Rows.Admits(x.View) && tapsAreContiguous
+}
+
+func (t *inputTask) Tile(w *task.Worker, tile int) {
+	channels, s, width := t.Dst.Shape.Dim(-1), t.Slides[len(t.Slides)-1], ir.Width(t.Dst.Type)
+	length, zeroPoint := width*t.Dst.Shape.Dim(-2)*channels, kernel.As[int32](w.Bytes(t.parameters))[inputZeroPointAt]
+	for line, end := task.Span(t.Lines(), t.tiles, tile); line < end; line++ {
+		dst := w.Bytes(t.Dst.Buffer)[line*length:][:length]
+		from, inside := t.Source(line)
+		first, past := width*s.Before*channels, width*(s.Before+s.In)*channels
+		if !inside {
+			first, past = 0, 0
+		}
+
+		for _, border := range [2][]byte{dst[:first], dst[past:]} {
+			if width == 1 {
+				task.Fill(border, byte(zeroPoint))
+			} else {
+				task.Fill(kernel.As[uint16](border), uint16(zeroPoint))
+			}
+		}
+		if first < past {
+			t.convert(w, dst[first:past], from, s.In, channels)
+		}
+	}
+}
+
+func (t *inputTask) convert(w *task.Worker, dst []byte, from task.Plane, rows, columns int) {
+	src, signed := w.Bytes(t.Src.Buffer), t.Src.Type == tensor.Int8
+	if from.Row == columns && from.Column == 1 {
+		rows, columns = 1, rows*columns
+	}
+	if t.Dst.Type == tensor.Uint8 {
+		task.CopyPlane(dst, task.RowMajor(columns), src, from, rows, columns)
+		if signed {
+			flipSigns(dst)
+		}
+		return
+	}
+
+	if from.Column != 1 || from.Row < 0 { // the kernel that widens wants plain rows
+		gathered := kernel.As[byte](w.Scratch)
+		task.CopyPlane(gathered, task.RowMajor(columns), src, from, rows, columns)
+		src, from, rows, columns = gathered, task.Plane{}, 1, rows*columns
+	}
+	c := &locals.Of(w).conversion
+	c.Bytes, c.Widened = kernel.Bytes{Data: src[from.Offset:], Pitch: from.Row}, kernel.Bytes{Data: dst, Pitch: 2 * columns}
+	c.Signed, c.Rows, c.Columns = signed, rows, columns
+	w.Vector.WidenBytes(c)
+}
+
+func flipSigns(values []byte) {
+	for ; len(values) >= 8; values = values[8:] {
+		binary.NativeEndian.PutUint64(values, binary.NativeEndian.Uint64(values)^0x8080808080808080)
+	}
+	for i := range values {
+		values[i] ^= 0x80
+	}
+}

@@ -1,0 +1,205 @@
+package quantised
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// An int8Product is a prepared ir.Integer. What follows from constants alone is ready, and the rest is left to steps.
+type int8Product struct {
+	engine      *task.Engine
+	op          ir.Integer
+	epilogue    *elementwise.Epilogue
+	requantiser *requantiser // the epilogue in another form, or nil
+	asymmetric  bool         // some zero point of the weights may not be the middle of their type
+
+	// Each of these is nil unless what it follows from is constant.
+	layout     *layout
+	packed     *backend.Buffer
+	parameters map[*requantiser]*backend.Buffer // for results that are requantised, and under nil for others
+}
+
+// PrepareInt8 readies an ir.Integer that has weights, and whose epilogue can be fused.
+func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
+	q := &int8Product{
+		engine: e, op: ir.Unfuse(n).Head.(ir.Integer), asymmetric: true,
+		epilogue: elementwise.WholeEpilogue(n), requantiser: matchRequantiser(n),
+	}
+	if q.requantiser != nil {
+		q.epilogue.Rest, q.epilogue.Residual = nil, q.requantiser.residual
+	}
+
+	reads, writes := []backend.Layout{backend.Rows, backend.Strided, ir.IntegerBias: backend.Dense}, backend.Rows
+	if _, isConv := q.op.Product.(ir.Conv); isConv {
+		reads[ir.IntegerWeights], writes = backend.Dense, backend.Pitched
+		if channels := n.Inputs[0].Dim(-1); channels <= 4 && channels != ir.Unknown {
+			reads[ir.IntegerInput] = backend.Strided // planes are turned channels-last while they are converted
+		}
+	}
+
+	q.prepack(n.Inputs[:q.epilogue.HeadInputs])
+	if q.packed != nil {
+		reads[ir.IntegerWeights] = backend.Absorbed
+	}
+	for i := ir.IntegerInputZero; q.parameters != nil && i < len(reads); i++ {
+		reads[i] = backend.Absorbed
+	}
+	return backend.Operator{Reads: q.epilogue.Reads(reads...), Writes: writes, Plan: q.plan}
+}
+
+// prepack does all that the constants among the inputs allow.
+func (q *int8Product) prepack(inputs []*ir.Value) {
+	constants, allConstant := make([]backend.Operand, ir.IntegerBias+1), true
+	for i, v := range inputs {
+		if v != nil && v.Const != nil {
+			constants[i] = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Buffer: task.ConstantBuffer(v.Const.Bytes())}
+		} else if v != nil && i != ir.IntegerInput {
+			allConstant = false
+		}
+	}
+	weights, zeroPoints := constants[ir.IntegerWeights], constants[ir.IntegerWeightsZero]
+	if zeroPoints.Buffer == nil {
+		return
+	}
+
+	middle := signFlip(zeroPoints.Type, tensor.Int8)
+	q.asymmetric = slices.ContainsFunc(zeroPoints.Buffer.Memory.(task.Memory), func(z byte) bool { return z != middle })
+	if weights.Buffer == nil {
+		return
+	}
+
+	l := q.layOut(weights)
+	if !l.isCompact() {
+		return
+	}
+	q.layout, q.packed = l, l.emitPack(q.engine, atLoad{q.engine}, constants)
+	if allConstant {
+		q.parameters = map[*requantiser]*backend.Buffer{}
+		for _, r := range slices.Compact([]*requantiser{nil, q.requantiser}) {
+			q.parameters[r] = q.emitParameters(atLoad{q.engine}, l, q.packed, constants, r)
+		}
+	}
+}
+
+// An emitter is the part of a backend.Builder that work on weights needs, so that it can be done at load as well.
+type emitter interface {
+	Emit(kernel string, work any)
+	Temporary(t tensor.Type, shape ir.Shape) backend.Operand
+}
+
+// atLoad is the emitter that runs each step at once. Its temporaries last.
+type atLoad struct{ engine *task.Engine }
+
+func (l atLoad) Emit(_ string, work any) { l.engine.RunNow(work.(*task.Step)) }
+
+func (atLoad) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
+	buffer := task.ConstantBuffer(task.Aligned[byte](shape.Len() * ir.Width(t)))
+	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
+}
+
+// layOut says how weights are packed.
+func (q *int8Product) layOut(weights backend.Operand) *layout {
+	kernels := &q.engine.Matrix
+	conv, isConv := q.op.Product.(ir.Conv)
+	if !isConv {
+		from := gemm.RightMatrices(weights.View)
+		return newLayout(kernels[matrix.Int8], from, weights.Type, from.Shape.Dim(-2))
+	}
+
+	from := gemm.ConvMatrices(conv, weights.View)
+	if gemm.IsDepthwise(conv, weights.Shape) {
+		return newLayout(kernels[matrix.Int8Depthwise], from, weights.Type, 1)
+	}
+
+	// The row of an undilated window is one tap, so that few channels still fill whole depth steps.
+	tapDepth := weights.Shape.Dim(-1)
+	if conv.Groups == 1 && (conv.Dilations == nil || conv.Dilations[len(conv.Dilations)-1] == 1) {
+		tapDepth *= weights.Shape.Dim(-2)
+	}
+	l := newLayout(kernels[matrix.Int8], from, weights.Type, tapDepth)
+	l.channelsPerMatrix = l.columns
+	return l
+}
+
+func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
+	x, weights := in[ir.IntegerInput], in[ir.IntegerWeights]
+	result, err := q.op.Product.Infer([]ir.Info{x.Info().As(tensor.Int32), weights.Info().As(tensor.Int32)})
+	if err != nil {
+		return err
+	}
+	f := &int8Format{layout: q.layout, packed: q.packed}
+	if f.packed == nil {
+		f.layout = q.layOut(weights)
+		f.packed = f.emitPack(q.engine, b, in)
+	}
+	f.needsRowSums = q.asymmetric && f.kernel.Format == matrix.Int8
+
+	head := elementwise.Head{Shape: result[0].Shape}
+	if conv, isConv := q.op.Product.(ir.Conv); isConv {
+		slides, _ := conv.Slides(x.Shape.Spatial(), weights.Shape.Spatial())
+		name := "int8 conv"
+		if f.kernel.Format == matrix.Int8Depthwise {
+			name, head.Reshapers = "int8 depthwise", []elementwise.Reshaper{elementwise.AsMatrix}
+		} else {
+			head.Reshapers = []elementwise.Reshaper{gemm.ByGroup(conv.Groups)}
+		}
+		head.Emit = func(output elementwise.Output, _ int) {
+			q.chooseOutput(b, f, in, output)
+			f.emitWindows(q.engine, b, name, x, slides, output)
+		}
+	} else {
+		head.Reshapers = gemm.MatMulReshapers(x.View, weights.View)
+		head.Emit = func(output elementwise.Output, reshaper int) {
+			q.chooseOutput(b, f, in, output)
+			input := gemm.MatMulInput(f.convertInput(q.engine, b, x, nil), weights.View, head.Shape, reshaper)
+			f.emit(q.engine, b, "int8 gemm", input, []int{0}, output)
+		}
+	}
+	return q.epilogue.Plan(q.engine, b, in, out[0], head)
+}
+
+// chooseOutput decides what becomes of the accumulators, and finds the parameters for that.
+func (q *int8Product) chooseOutput(b backend.Builder, f *int8Format, in []backend.Operand, out elementwise.Output) {
+	var r *requantiser
+	switch {
+	case out.Program == nil && ir.IsOctet(out.Out.Type):
+		r = q.requantiser
+		f.output, f.quantiser = r.output, r.Quantiser
+	case q.epilogue.HeadType == tensor.Float32:
+		f.output = matrix.Dequantised
+	}
+
+	f.parameters = q.parameters[r]
+	if f.parameters == nil {
+		f.parameters = q.emitParameters(b, f.layout, f.packed, in[:q.epilogue.HeadInputs], r)
+	}
+}
+
+// PrepareMaxPool readies the max pooling of 8-bit values. It is a depthwise convolution without weights, whose results are
+// requantised with a scale of 1. The border is the lowest value.
+func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
+	op := n.Op.(ir.Pool)
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		x := in[0]
+		slides, _ := op.Slides(x.Shape.Spatial(), nil)
+		taps := ir.Dense(ir.Shape{ir.Shape(op.Size).Len(), x.Shape.Dim(-1)})
+		f := &int8Format{
+			layout: newLayout(e.Matrix[matrix.Int8MaxPool], taps, x.Type, 1),
+			output: matrix.Requantised, quantiser: matrix.Quantiser{High: 255, Signed: x.Type == tensor.Int8},
+		}
+
+		parameters := make([]int32, f.parametersLength())
+		task.Fill(f.channelsOf(parameters, 0, 0).scale[:f.columns], 1)
+		f.parameters = b.Constant(tensor.Of(parameters, len(parameters))).Buffer
+		f.emitWindows(e, b, "int8 max pool", x, slides, elementwise.PlainOutput(out[0]))
+		return nil
+	}
+	return backend.Operator{Reads: []backend.Layout{backend.Rows}, Writes: backend.Pitched, Plan: plan}
+}

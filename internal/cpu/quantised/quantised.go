@@ -1,0 +1,45 @@
+// Package quantised has the CPU's quantised layers: int8 products, convolutions and max pooling, and products with
+// block-quantised weights. Each is a format of the driver in package gemm.
+//
+//	int8.go        preparing and planning the int8 layers
+//	format.go      their place in the driver's loops
+//	pack.go        packing int8 weights
+//	parameters.go  each channel's zero-point terms, scale and bias
+//	input.go       converting and padding the input
+//	requantise.go  recognising an epilogue that only requantises
+//	block.go       block-quantised weights
+//
+// The int8 kernels multiply unsigned inputs x by signed weights w as they are. As in Jacob et al., "Quantization and
+// training of neural networks for efficient integer-arithmetic-only inference" (2018), the zero points come in through
+//
+//	Σ (x − xZero)(w − wZero) = Σ x·w − xZero · Σ w − wZero · Σ (x − xZero)
+//
+// The second term is what an accumulator starts from. The third needs the sum of each row, which is a product with a column
+// of ones; symmetric weights do without it. Depthwise weights are packed in 16 bits, with their zero point taken off.
+package quantised
+
+import (
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A local is what each worker needs to call the kernels.
+type local struct {
+	requantisation matrix.Requantisation
+	conversion     vector.Conversion
+	blocks         matrix.BlockCall
+}
+
+var locals = task.NewLocal[local]()
+
+func (l *local) Forget() { *l = local{} }
+
+// signFlip returns the bit that turns a byte of one type into the same number in the other: int8 less 128 or uint8 plus 128.
+func signFlip(from, to tensor.Type) byte {
+	if from == to {
+		return 0
+	}
+	return 0x80
+}

@@ -1,0 +1,88 @@
+package task
+
+import (
+	"fmt"
+	"unsafe"
+	"weak"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
+)
+
+// CacheLine is also the width of the widest vector, which takes twice as long to load when it straddles two lines.
+const CacheLine = 64
+
+// LineFloats is the float32 in a cache line.
+const LineFloats = CacheLine / 4
+
+// Aligned returns zeros that start on a cache line. It panics as pages.Make does.
+func Aligned[T byte | float32](n int) []T {
+	made, err := tryAligned[T](n)
+	if err != nil {
+		panic(err)
+	}
+	return made
+}
+
+func tryAligned[T byte | float32](n int) ([]T, error) {
+	size := int(unsafe.Sizeof(T(0)))
+	all, err := pages.Allocate[T](n + CacheLine/size)
+	if err != nil {
+		return nil, err
+	}
+	pages.Huge(kernel.As[byte](all))
+	skip := int(-uintptr(unsafe.Pointer(&all[0]))%CacheLine) / size
+	return all[skip : skip+n : skip+n], nil
+}
+
+// Skewed returns a pitch of at least n float32 that is an odd number of cache lines, so that a column of such rows spreads
+// over all the sets of a cache.
+func Skewed(n int) int { return (CeilDiv(n, LineFloats) | 1) * LineFloats }
+
+// Fill sets every element, by copies that double in length.
+func Fill[T any](s []T, v T) {
+	if len(s) > 0 {
+		s[0] = v
+	}
+	for done := 1; done < len(s); done *= 2 {
+		copy(s[done:], s[:done])
+	}
+}
+
+// Memory is a constant of the model.
+type Memory []byte
+
+// Read implements backend.Memory.
+func (m Memory) Read(into []byte) error {
+	copy(into, m)
+	return nil
+}
+
+// Release implements backend.Memory.
+func (Memory) Release() error { return nil }
+
+// ConstantBuffer wraps data such as packed weights, so that a task can take them or an operand alike.
+func ConstantBuffer[T any](data []T) *backend.Buffer {
+	return &backend.Buffer{Space: backend.InMemory, Memory: Memory(kernel.As[byte](data))}
+}
+
+// A prepackKey names a view of a constant, without keeping the constant alive.
+type prepackKey struct {
+	weights weak.Pointer[tensor.Tensor]
+	view    string
+}
+
+// Prepack returns what pack makes of a view of some weights. It calls pack once, however many nodes use them: the branches
+// of a decoder often share all theirs.
+func (e *Engine) Prepack(weights *tensor.Tensor, view ir.View, pack func() *backend.Buffer) *backend.Buffer {
+	key := prepackKey{weak.Make(weights), fmt.Sprint(view)}
+	packed := e.prepacked[key].Value()
+	if packed == nil {
+		packed = pack()
+		e.prepacked[key] = weak.Make(packed)
+	}
+	return packed
+}

@@ -1,0 +1,83 @@
+// Package task is what every operator on the CPU is built from.
+//
+// An operator plans its work as steps. A step is a task of independent tiles, which the thread pool shares out. The order of
+// the arithmetic never depends on how a task is tiled, so that neither do the results.
+//
+//	task.go        steps, and the engine that operators are prepared for
+//	tiling.go      cutting work into tiles
+//	state.go       running a program, and the memory that it needs
+//	worker.go      what one thread has during a run: operands, scratch and the arguments of kernels
+//	memory.go      aligned allocation, and the cache of prepacked weights
+//	copy.go        strided copies and transposes
+//	reference.go   steps that package ref computes
+//	depthfirst.go  depth-first fusion of neighbouring steps
+package task
+
+import (
+	"cmp"
+	"runtime"
+	"weak"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
+	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/kernel/pixel"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
+	"github.com/anylane/anylane/internal/cpu/threadpool"
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// An Engine has the kernels and the threads that one model runs with.
+type Engine struct {
+	Vector *vector.Set
+	Matrix matrix.Set
+	Pixel  *pixel.Set
+
+	Threads         int
+	usesLittleCores bool
+
+	prepacked map[prepackKey]weak.Pointer[backend.Buffer] // used only at load, which is on one goroutine
+}
+
+// NewEngine returns an engine with the fastest kernels that the features allow. For 0 threads it takes the default.
+func NewEngine(features isa.Features, threads int) *Engine {
+	threads = min(cmp.Or(threads, threadpool.DefaultThreads()), runtime.GOMAXPROCS(0))
+	return &Engine{
+		Vector: vector.Select(features), Matrix: matrix.Select(features), Pixel: pixel.Select(features),
+		Threads: threads, usesLittleCores: threads > threadpool.DefaultThreads(),
+		prepacked: map[prepackKey]weak.Pointer[backend.Buffer]{},
+	}
+}
+
+// A Preparer readies a node for its optimised kernels.
+type Preparer func(*Engine, *ir.Node) backend.Operator
+
+// A Task is the work of a step. Its tiles may run in any order and at once, each within about a millisecond.
+type Task interface {
+	Tile(w *Worker, i int)
+}
+
+// Func is a task of a single tile.
+type Func func(w *Worker)
+
+// Tile implements Task.
+func (f Func) Tile(w *Worker, _ int) { f(w) }
+
+// A Step is what an operator emits.
+type Step struct {
+	Task
+	Tiles int
+	// The float32 that a worker needs in Worker.Scratch and in Worker.Temporaries.
+	Scratch, Temporaries int
+	// Stages is the same work row by row, if it can be fused depth-first.
+	Stages []Stage
+}
+
+// RunNow runs a step on the calling goroutine, as for work on weights at load. Its operands must be constants, and it must
+// need no scratch.
+func (e *Engine) RunNow(s *Step) {
+	w := e.NewWorker()
+	for i := range s.Tiles {
+		s.Tile(w, i)
+	}
+}

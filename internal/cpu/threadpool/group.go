@@ -1,0 +1,175 @@
+package threadpool
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/anylane/anylane/internal/backend"
+)
+
+// A Loop is the body of a parallel loop. Threads are numbered from 0, which is the caller.
+type Loop interface {
+	Item(thread, i int)
+}
+
+// falseSharing is a distance in bytes that keeps two fields apart, also from a prefetcher that fetches lines in pairs.
+const falseSharing = 128
+
+// A Group is the threads of one run at a time: the caller, and the workers that join it between Begin and End.
+type Group struct {
+	slots    []*slot
+	pinned   bool         // its threads keep to the big cores
+	serial   bool         // this run wakes no worker
+	parallel atomic.Bool  // this run has asked for workers
+	limit    atomic.Int32 // GOMAXPROCS, as of then
+	core     affinity     // the caller's
+
+	_          [falseSharing]byte
+	ctx        context.Context
+	loop       Loop         // written only while no item is unfinished
+	unfinished atomic.Int32 // items
+	failure    atomic.Pointer[error]
+}
+
+// A slot is the place of one thread in a group.
+type slot struct {
+	items  atomic.Uint64 // the first of its range in the upper half, and the end in the lower
+	filled atomic.Bool
+	_      [falseSharing]byte
+	group  *Group
+	thread int
+}
+
+// NewGroup returns a group of at most so many threads. With more than DefaultThreads, some are on little cores and none is
+// pinned.
+func NewGroup(threads int) *Group {
+	g := &Group{pinned: threads <= DefaultThreads()}
+	for thread := range threads {
+		g.slots = append(g.slots, &slot{group: g, thread: thread})
+	}
+	return g
+}
+
+// Begin starts a run, whose loops stop early when ctx ends. A serial one is too short to be worth waking a worker for.
+func (g *Group) Begin(ctx context.Context, serial bool) {
+	pool.busy.Add(1)
+	g.ctx, g.serial = ctx, serial
+	if g.pinned && !serial {
+		g.core.pin()
+	}
+}
+
+// End ends the run, and returns how many threads may have worked on it.
+func (g *Group) End() (threads int) {
+	threads = 1
+	if g.parallel.Swap(false) {
+		threads = len(g.slots)
+	}
+	g.ctx, g.loop = nil, nil
+	g.core.unpin()
+	pool.busy.Add(-1)
+	return threads
+}
+
+// Fail makes the current loop return an error. Any of its threads may call it.
+func (g *Group) Fail(err error) { g.failure.CompareAndSwap(nil, &err) }
+
+// ParallelFor runs items 0 to count − 1 of a loop, in any order, and waits for them.
+func (g *Group) ParallelFor(count int, loop Loop) error {
+	if threads := g.recruit(count); threads > 1 {
+		g.share(count, threads, loop)
+	} else {
+		for i := 0; i < count && g.ctx.Err() == nil; i++ {
+			loop.Item(0, i)
+		}
+	}
+
+	if err := g.failure.Load(); err != nil {
+		g.failure.Store(nil)
+		return *err
+	}
+	return nil
+}
+
+// recruit fills as many slots as there are items and idle processors, and returns how many are in use.
+func (g *Group) recruit(items int) int {
+	wanted := min(items, len(g.slots))
+	if g.serial || wanted <= 1 {
+		return 1
+	}
+	if !g.parallel.Load() {
+		g.limit.Store(int32(runtime.GOMAXPROCS(0)))
+		g.parallel.Store(true)
+	}
+	for i := 1; i < wanted; i++ {
+		if !g.slots[i].filled.Load() && !dispatch(g.slots[i], g.limit.Load()) {
+			return i
+		}
+	}
+	return wanted
+}
+
+func (g *Group) share(count, threads int, loop Loop) {
+	g.loop = loop
+	g.unfinished.Store(int32(count))
+	for i, s := range g.slots[:threads] {
+		first, end := uint64(count)*uint64(i)/uint64(threads), uint64(count)*uint64(i+1)/uint64(threads)
+		s.items.Store(first<<32 | end)
+	}
+
+	g.slots[0].work()
+	for spins := 0; g.unfinished.Load() > 0; spins++ {
+		spin(spins)
+		if spins%spinsForLoop == spinsForLoop-1 {
+			runtime.Gosched() // the worker may have been preempted, and be in line for this processor
+		}
+	}
+}
+
+// work runs this slot's items, then steals those that others have not reached. It reports whether there were any.
+func (s *slot) work() bool {
+	done := s.drain(s)
+	for _, victim := range s.group.slots {
+		if victim != s {
+			done += s.drain(victim)
+		}
+	}
+	if done > 0 {
+		s.group.unfinished.Add(-done)
+	}
+	return done > 0
+}
+
+// drain runs the items of a slot: from the front if they are its own, and otherwise from the back.
+func (s *slot) drain(from *slot) (done int32) {
+	for {
+		items := from.items.Load()
+		first, end := uint32(items>>32), uint32(items)
+		if first == end {
+			return done
+		}
+
+		i, rest := first, items+1<<32
+		if from != s {
+			i, rest = end-1, items-1
+		}
+		if from.items.CompareAndSwap(items, rest) {
+			s.run(int(i))
+			done++
+		}
+	}
+}
+
+// run turns a panic into an error, since on a worker's goroutine nothing else could recover it.
+func (s *slot) run(i int) {
+	g := s.group
+	defer func() {
+		if fault := recover(); fault != nil {
+			g.Fail(backend.Fault(fault))
+		}
+	}()
+	if g.ctx.Err() == nil {
+		g.loop.Item(s.thread, i)
+	}
+}

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package guarded
+
+func beforeGuard(size int) []byte { return make([]byte, size) }
