@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/golden"
+	"github.com/anylane/anylane/internal/testing/golden"
 )
 
 // declarations describes a package-level name, with the fields and methods that a program can reach through it.

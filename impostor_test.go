@@ -9,7 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // refusedAs checks every way to load contents.
@@ -75,5 +75,7 @@ func TestHalfADownloadIsNamed(t *testing.T) {
 		}
 	}
 	check(t, upscaler, "cut short: it starts as an ONNX model")
-	t.Run("TFLite", func(t *testing.T) { check(t, need.Shared(t, "models", "resnet8", "model.tflite"), "truncated") })
+	t.Run("TFLite", func(t *testing.T) {
+		check(t, testenv.Shared(t, "models", "resnet8", "model.tflite"), "truncated")
+	})
 }

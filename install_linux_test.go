@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // An outsider has an empty folder, and a git repository with the files of this tree, tagged v0.9.0.
@@ -20,7 +20,7 @@ type outsider struct {
 }
 
 func newOutsider(t *testing.T) *outsider {
-	need.Program(t, "git", "git")
+	testenv.Program(t, "git", "git")
 	if _, err := os.Stat(".git"); err != nil {
 		t.Skip("this is not a git checkout")
 	}
@@ -93,9 +93,9 @@ func TestReleaseArchives(t *testing.T) {
 	if os.Getenv("ANYLANE_TEST_FULL") == "" {
 		t.Skip("it builds Go's library for four systems; set ANYLANE_TEST_FULL=1")
 	}
-	need.Program(t, "zip", "zip")
-	need.Program(t, "unzip", "unzip")
-	need.Program(t, "shasum", "perl")
+	testenv.Program(t, "zip", "zip")
+	testenv.Program(t, "unzip", "unzip")
+	testenv.Program(t, "shasum", "perl")
 	newOutsider(t).run(`git clone -q "$URL" checkout && ANDROID_CC= checkout/scripts/release dist \
 			linux/$(go env GOARCH) darwin/arm64 windows/amd64 android/arm64
 		cd dist && shasum -c SHA256SUMS

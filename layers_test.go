@@ -15,8 +15,9 @@ const module = "github.com/anylane/anylane"
 
 // layers lists the packages from the top. One may import those in later rows, and its own sub-packages.
 var layers = [][]string{
-	{"cmd", "android", "examples", "bench", "internal/testing/guarded", "internal/suite", "internal/testing/stylecheck"},
-	{"internal/npy", "internal/picture", "internal/hub"},
+	{"cmd", "android", "examples", "bench", "internal/testing/guarded", "internal/testing/suite",
+		"internal/testing/stylecheck"},
+	{"cmd/anylane/internal/picture", "cmd/anylane/internal/hub", "internal/npy", "internal/stepspec"},
 	{"vision"},
 	{".", "gpu"},
 	{"internal/modelfile"},
@@ -32,8 +33,8 @@ var layers = [][]string{
 	{"internal/cpu/threadpool"},
 	{"internal/backend", "internal/ref"},
 	{"internal/ir"},
-	{"opencl", "internal/cpu/kernel", "tensor", "internal/need"},
-	{"internal/cache", "internal/impostor", "internal/pages", "internal/rewrap", "internal/golden"},
+	{"opencl", "internal/cpu/kernel", "tensor", "internal/testing/testenv"},
+	{"internal/cache", "internal/filetype", "internal/pages", "internal/rewrap", "internal/testing/golden"},
 }
 
 // home returns the longest entry of layers that holds a package, and its row.

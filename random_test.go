@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 )
 
 func logGraph(t *testing.T, g *ir.Graph, indent string) {

@@ -17,8 +17,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/golden"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/golden"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -51,7 +51,7 @@ func standIn(t *testing.T, abis []abi) ndk {
 	check(t, err)
 	n := ndk(filepath.Join(cache, "anylane-test", "stand-in NDK"))
 	for _, a := range abis {
-		gcc, libraries := need.Compiler(t, a.compiler), filepath.Join(string(n), a.name)
+		gcc, libraries := testenv.Compiler(t, a.compiler), filepath.Join(string(n), a.name)
 		check(t, errors.Join(os.MkdirAll(libraries, 0o755), os.MkdirAll(filepath.Dir(n.compiler(a)), 0o755)))
 		run(t, gcc, "-c", "-fPIC", "-o", filepath.Join(libraries, "liblog.a"), "testdata/bionic.c")
 		words := slices.Concat([]string{gcc, "-I" + testdata, "-L" + libraries}, jniHeaders(t))
@@ -103,7 +103,7 @@ func TestArchive(t *testing.T) {
 		t.Fatalf("the archive holds %v", got)
 	}
 	t.Run("manifest", func(t *testing.T) {
-		aapt, framework := need.AAPT(t)
+		aapt, framework := testenv.AAPT(t)
 		apk := filepath.Join(t.TempDir(), "app.apk")
 		run(t, aapt, "package", "-M", filepath.Join(unpacked, "AndroidManifest.xml"), "-F", apk, "-I", framework)
 		says(t, run(t, aapt, "dump", "xmltree", apk, "AndroidManifest.xml"), opencl.AndroidLibraries()...)

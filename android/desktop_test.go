@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func TestClientsOnTheDesktop(t *testing.T) {
@@ -17,10 +17,10 @@ func TestClientsOnTheDesktop(t *testing.T) {
 	in := func(name string) string { return filepath.Join(folder, name) }
 	gcc := func(words ...string) {
 		t.Helper()
-		run(t, slices.Concat([]string{need.Compiler(t, "gcc"), "-Werror", header, "-L" + folder}, words)...)
+		run(t, slices.Concat([]string{testenv.Compiler(t, "gcc"), "-Werror", header, "-L" + folder}, words)...)
 	}
-	need.Shared(t, "models")
-	need.OpenCLHeader(t, "cl_icd.h")
+	testenv.Shared(t, "models")
+	testenv.OpenCLHeader(t, "cl_icd.h")
 	gcc("-std=c99", "-Wall", "-Wextra", "-pedantic", "-fsyntax-only", "../cmd/libanylane/anylane.h")
 	run(t, "CGO_ENABLED=1", "go", "build", "-buildmode=c-shared", "-o", in("libanylane.so"), "../cmd/libanylane")
 	gcc("-Wall", "-o", in("client"), "testdata/client.c", "-lanylane", "-pthread", "-Wl,-rpath,"+folder)
@@ -46,7 +46,8 @@ func TestClientsOnTheDesktop(t *testing.T) {
 		"CPU": {driver("/no/such.so"), "ultraface", "cpu", []string{"cpu is a cpu", "running on CPU", "reason: \n"}},
 		// This runtime replaces signal handlers. It needs a newer libstdc++ than the virtual machine would load.
 		"Intel": {
-			[]string{"ANYLANE_OPENCL=" + need.Intel(t), "LD_PRELOAD=" + need.Tool(t, "intel", "lib", "libstdc++.so.6")},
+			[]string{"ANYLANE_OPENCL=" + testenv.Intel(t), "LD_PRELOAD=" + testenv.Tool(t, "intel", "lib",
+				"libstdc++.so.6")},
 			"mnist", "opencl:0", []string{"opencl:0 is a cpu", "reason: \n"},
 		},
 		"every driver is refused": {[]string{"LD_PRELOAD=" + in("refuse.so")}, "mnist", "auto", []string{
@@ -58,9 +59,10 @@ func TestClientsOnTheDesktop(t *testing.T) {
 		}},
 	}
 	if full() {
-		scenes["PoCL"] = scene{driver(need.PoCL(t)), "mnist", "opencl:0", []string{"running on pthread"}}
+		scenes["PoCL"] = scene{driver(testenv.PoCL(t)), "mnist", "opencl:0", []string{"running on pthread"}}
 		scenes["exceptions while the driver starts"] = scene{
-			append(driver(need.PoCL(t)), "STORM=1", "LD_PRELOAD="+inJDK(t, "lib/libjsig.so")), "mnist", "opencl:0", nil,
+			append(driver(testenv.PoCL(t)), "STORM=1", "LD_PRELOAD="+inJDK(t, "lib/libjsig.so")), "mnist",
+			"opencl:0", nil,
 		}
 	}
 	for name, s := range scenes {

@@ -8,21 +8,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // These tests run Android's builds under qemu, on glibc and not Bionic.
 
 // emulate returns the start of a command that runs under qemu, with Oclgrind as its driver.
 func emulate(t *testing.T, a abi) []string {
-	root, libc := need.Tool(t, "root-"+a.goarch), filepath.Join(t.TempDir(), "libc.so")
-	driver := need.Tool(t, "root-"+a.goarch, "usr/lib/oclgrind/liboclgrind-rt.so")
-	run(t, need.Compiler(t, a.compiler), "-shared", "-fPIC", "-Wl,-soname,libc.so", "-o", libc, "testdata/libc.c")
+	root, libc := testenv.Tool(t, "root-"+a.goarch), filepath.Join(t.TempDir(), "libc.so")
+	driver := testenv.Tool(t, "root-"+a.goarch, "usr/lib/oclgrind/liboclgrind-rt.so")
+	run(t, testenv.Compiler(t, a.compiler), "-shared", "-fPIC", "-Wl,-soname,libc.so", "-o", libc, "testdata/libc.c")
 	headers, _ := filepath.Glob(root + "/usr/lib/*/oclgrind/*")
 	return []string{
 		"ANYLANE_OPENCL=" + driver, "ANYLANE_CACHE=" + t.TempDir(),
 		"OCLGRIND_PCH_DIR=" + strings.Join(headers, ""),
-		need.Program(t, a.emulator, "qemu-user"), "-L", root, "-E", "LD_PRELOAD=" + libc,
+		testenv.Program(t, a.emulator, "qemu-user"), "-L", root, "-E", "LD_PRELOAD=" + libc,
 	}
 }
 
@@ -49,7 +49,7 @@ func TestCommandLine(t *testing.T) {
 			[]string{"go", "build", "-trimpath", "-o", program, "../cmd/anylane"})...)
 	}
 	command := func(words ...string) string { return run(t, slices.Concat(emulate(t, a), []string{program}, words)...) }
-	mnist := need.Shared(t, "models", "mnist")
+	mnist := testenv.Shared(t, "models", "mnist")
 	classify := []string{"run", mnist + "/model.onnx", mnist + "/inputs.npz", "--top", "1"}
 
 	build("CGO_ENABLED=0")

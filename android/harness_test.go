@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 const header = "-I../cmd/libanylane"
@@ -48,7 +48,7 @@ func says(t *testing.T, output string, phrases ...string) {
 	}
 }
 
-func inJDK(t *testing.T, name string) string { return filepath.Join(need.JDK(t), name) }
+func inJDK(t *testing.T, name string) string { return filepath.Join(testenv.JDK(t), name) }
 
 func jniHeaders(t *testing.T) []string {
 	return []string{"-I" + inJDK(t, "include"), "-I" + inJDK(t, "include/linux")}

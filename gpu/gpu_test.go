@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/anylane/anylane/gpu"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 )
 
 func intel(t *testing.T) *opencl.Device {
 	t.Helper()
-	devices, err := opencl.Open(need.Intel(t))
+	devices, err := opencl.Open(testenv.Intel(t))
 	if failure, ok := errors.AsType[*opencl.NotFoundError](err); ok && (errors.Is(err, opencl.ErrNotInBuild) ||
 		failure.Candidates[0].Fate == opencl.WrongArchitecture) {
 		t.Skip(err)
@@ -27,7 +27,7 @@ func intel(t *testing.T) *opencl.Device {
 }
 
 func TestOpenNeverPicksACPU(t *testing.T) {
-	t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+	t.Setenv("ANYLANE_OPENCL", testenv.Intel(t))
 	if device, err := gpu.Open(); !errors.Is(err, opencl.ErrNoDevice) {
 		t.Errorf("got %v and error %v", device, err)
 	}
@@ -35,7 +35,7 @@ func TestOpenNeverPicksACPU(t *testing.T) {
 
 func TestOpenNamed(t *testing.T) {
 	intel(t)
-	t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+	t.Setenv("ANYLANE_OPENCL", testenv.Intel(t))
 	for name, want := range map[string]string{
 		"cpu": "", "auto": "", "opencl:0": "OpenCL", "gpu": "no OpenCL GPU", "opencl:1": "there is no opencl:1",
 		"opencl:-1": "expected cpu, gpu", "": "expected cpu, gpu",

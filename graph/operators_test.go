@@ -12,8 +12,8 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/graph"
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -122,9 +122,9 @@ func TestOperatorsAgreeWithPyTorch(t *testing.T) {
 	t.Run("OpenCL", func(t *testing.T) {
 		switch runtime.GOARCH {
 		case "amd64":
-			t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+			t.Setenv("ANYLANE_OPENCL", testenv.Intel(t))
 		case "arm", "arm64":
-			t.Setenv("ANYLANE_OPENCL", need.Oclgrind(t))
+			t.Setenv("ANYLANE_OPENCL", testenv.Oclgrind(t))
 		default:
 			t.Skip("no runtime is installed for this architecture")
 		}

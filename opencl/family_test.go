@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func identified(name, version, vendor string) string {
@@ -26,7 +26,7 @@ func TestPhonesAreIdentified(t *testing.T) {
 		Devices []phone `json:"devices"`
 		Extra   []phone `json:"extra_names_for_parser_tests"`
 	}
-	check(t, json.Unmarshal(must(os.ReadFile(need.Shared(t, "phones.json")))(t), &phones))
+	check(t, json.Unmarshal(must(os.ReadFile(testenv.Shared(t, "phones.json")))(t), &phones))
 	var got []string
 	for _, p := range append(phones.Devices, phones.Extra...) {
 		got = append(got, fmt.Sprint(identified(p.Name, p.Version, p.Vendor), " ", parseVersion(p.Version), " ",

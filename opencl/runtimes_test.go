@@ -10,12 +10,13 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl/internal/native"
 )
 
 // runtimes are the real implementations that run without a GPU.
-var runtimes = map[string]func(testing.TB) string{"Intel": need.Intel, "PoCL": need.PoCL, "Oclgrind": need.Oclgrind}
+var runtimes = map[string]func(testing.TB) string{"Intel": testenv.Intel, "PoCL": testenv.PoCL,
+	"Oclgrind": testenv.Oclgrind}
 
 func needLoading(t testing.TB) {
 	t.Helper()
@@ -33,7 +34,7 @@ func openRuntime(t testing.TB, name string) *Device {
 		// A process has one libstdc++, and only Intel's own is new enough for all the runtimes.
 		newestCPlusPlus.Do(func() {
 			t.Run("libstdc++", func(t *testing.T) {
-				_, _ = native.Open(need.Tool(t, "intel", "lib", "libstdc++.so.6"))
+				_, _ = native.Open(testenv.Tool(t, "intel", "lib", "libstdc++.so.6"))
 			})
 		})
 	}

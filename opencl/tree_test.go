@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl/internal/native"
 	"github.com/anylane/anylane/opencl/internal/search"
 )
@@ -66,7 +66,7 @@ func (m tree) link(name, target string) {
 
 func (m tree) compile(name, source string, options ...string) string {
 	m.Helper()
-	compiler := need.Compiler(m, compilers[m.architecture])
+	compiler := testenv.Compiler(m, compilers[m.architecture])
 	file := m.file(name)
 	key := fmt.Sprint(compiler, source, options)
 	if library, done := compiled[key]; done {
@@ -84,7 +84,7 @@ func (m tree) compile(name, source string, options ...string) string {
 // driver compiles testdata/driver.c.
 func (m tree) driver(name string, options ...string) string {
 	m.Helper()
-	need.OpenCLHeader(m, "cl_icd.h")
+	testenv.OpenCLHeader(m, "cl_icd.h")
 	return m.compile(name, "testdata/driver.c", options...)
 }
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 	. "github.com/anylane/anylane/vision" //nolint:staticcheck // the tables of steps read better so
 )
@@ -240,7 +240,7 @@ func TestGoroutinesShareAPipeline(t *testing.T) {
 }
 
 func TestAPipelineAndAModelCompileAsOne(t *testing.T) {
-	network, err := anylane.Read(need.Shared(t, "models", "squeezenet", "model.onnx"))
+	network, err := anylane.Read(testenv.Shared(t, "models", "squeezenet", "model.onnx"))
 	check(t, err)
 	steps, frame := []Step{Cover(224, 224, Bilinear), Normalise(Normalisation{})}, noise(NV21, 321, 243)
 	g := graph.New()

@@ -5,7 +5,7 @@ import (
 	"image"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/internal/stepspec"
 	"github.com/anylane/anylane/tensor"
 	"github.com/anylane/anylane/vision"
 )
@@ -33,9 +33,9 @@ func (f Filtering) image() image.Image {
 
 // Filter stands for Load and Run: it applies the steps once, and Time then repeats that into the same result.
 func (e *Engine) Filter(f Filtering, reply *Result) error {
-	steps, src := []vision.Step{picture.Borders()[f.Border]}, f.image()
+	steps, src := []vision.Step{stepspec.Borders()[f.Border]}, f.image()
 	for _, text := range f.Steps {
-		step, err := picture.ParseStep(text, picture.UsualLimit)
+		step, err := stepspec.Parse(text, func(image.Point) error { return nil })
 		if err != nil {
 			return err
 		}

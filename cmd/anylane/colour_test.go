@@ -8,14 +8,14 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 )
 
 // newProfileShell has a Display P3 photo, the same values without a profile, and the same colours in sRGB.
 func newProfileShell(t *testing.T) *shell {
 	files := map[string][]byte{}
 	for _, name := range []string{"p3-icc.png", "untagged.png", "p3-in-srgb.png"} {
-		data, err := os.ReadFile(filepath.Join("..", "..", "internal", "picture", "testdata", "profiles", name))
+		data, err := os.ReadFile(filepath.Join("internal", "picture", "testdata", "profiles", name))
 		if err != nil {
 			t.Fatal(err)
 		}

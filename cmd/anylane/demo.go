@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/vision"
 	"github.com/spf13/cobra"
 )

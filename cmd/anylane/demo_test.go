@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 )
 
 // decibels finds the PSNR in a row of the demo's table.

@@ -4,15 +4,15 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 )
 
 // usePoCL makes that runtime the only OpenCL device.
 func (s *shell) usePoCL() {
-	library := need.PoCL(s)
+	library := testenv.PoCL(s)
 	if _, err := opencl.Open(library); err != nil {
-		need.Missing(s, "a PoCL that this build can load", err.Error())
+		testenv.Missing(s, "a PoCL that this build can load", err.Error())
 	}
 	s.set("ANYLANE_OPENCL", library)
 }

@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/anylane/anylane/internal/picture"
-	"github.com/anylane/anylane/vision"
 	"github.com/spf13/cobra"
+
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
+	"github.com/anylane/anylane/internal/stepspec"
+	"github.com/anylane/anylane/vision"
 )
 
-// A borderName is a key of picture.Borders.
+// A borderName is a key of stepspec.Borders.
 type borderName string
 
 func (b borderName) String() string { return string(b) }
@@ -22,7 +24,7 @@ func (borderName) Type() string     { return "BORDER" }
 
 func (b *borderName) Set(text string) error {
 	*b = borderName(strings.ToLower(text))
-	if _, ok := picture.Borders()[string(*b)]; !ok {
+	if _, ok := stepspec.Borders()[string(*b)]; !ok {
 		return errors.New("expected replicate, reflect or constant")
 	}
 	return nil
@@ -38,7 +40,7 @@ type filterFlags struct {
 func filterCommand() *cobra.Command {
 	f := filterFlags{border: "replicate"}
 	var forms strings.Builder
-	for _, form := range picture.StepForms {
+	for _, form := range stepspec.Forms {
 		fmt.Fprintf(&forms, "\n  %-30s %s", form.Syntax, form.Meaning)
 	}
 	cmd := &cobra.Command{
@@ -63,7 +65,7 @@ func filterCommand() *cobra.Command {
 		"what lies past the edge: replicate (aa|abcd), reflect (cb|abcd) or constant (black)")
 	cmd.Flags().StringVarP(&f.output, "output", "o", "", "write to `OUT`"+picture.Extensions)
 	_ = cmd.RegisterFlagCompletionFunc("border",
-		cobra.FixedCompletions(slices.Sorted(maps.Keys(picture.Borders())), cobra.ShellCompDirectiveNoFileComp))
+		cobra.FixedCompletions(slices.Sorted(maps.Keys(stepspec.Borders())), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -72,9 +74,9 @@ func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
 	if encoder == nil {
 		return misuse("name an output with -o, ending in %s", picture.Extensions)
 	}
-	steps := []vision.Step{picture.Borders()[string(f.border)]}
+	steps := []vision.Step{stepspec.Borders()[string(f.border)]}
 	for _, text := range args[1:] {
-		step, err := picture.ParseStep(text, f.limits.image())
+		step, err := stepspec.Parse(text, f.limits.image().Check)
 		if err != nil {
 			return usageError{err}
 		}
@@ -92,7 +94,7 @@ func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
 
 	// A profile for colour cannot describe a grey result, and it is too late to convert once the colours are gone.
 	profile := picture.ProfileOf(data)
-	if profile.IsRGB() && vision.FormatOf(photo) != vision.Gray && slices.ContainsFunc(args[1:], picture.MakesGrey) {
+	if profile.IsRGB() && vision.FormatOf(photo) != vision.Gray && slices.ContainsFunc(args[1:], stepspec.MakesGrey) {
 		if photo, err = profile.ToSRGB(photo); err != nil {
 			return fmt.Errorf("%s: %w", args[0], err)
 		}

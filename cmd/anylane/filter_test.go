@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 const ramp = "P5\n# a comment\n4 1\n255\n\x10\x20\x40\xf0"
@@ -62,7 +62,7 @@ func TestFilterKeepsAlphaWhereTheOutputCan(t *testing.T) {
 
 func TestFilterOnOpenCL(t *testing.T) {
 	s := newShell(t)
-	s.set("ANYLANE_OPENCL", need.Intel(t))
+	s.set("ANYLANE_OPENCL", testenv.Intel(t))
 	s.write("ramp.pgm", []byte(ramp))
 	s.succeeds("filter ramp.pgm dilate:3 -o out.pgm --device opencl:0 --strict")
 	if got := s.read("out.pgm"); !bytes.HasSuffix(got, []byte{0x20, 0x40, 0xf0, 0xf0}) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/npy"
-	"github.com/anylane/anylane/internal/picture"
 	"github.com/anylane/anylane/tensor"
 	"golang.org/x/image/draw"
 	"google.golang.org/protobuf/encoding/protowire"

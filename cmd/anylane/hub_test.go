@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
 	"github.com/anylane/anylane/tensor"
 )
 

@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/internal/onnx"
-	"github.com/anylane/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
 	"github.com/spf13/cobra"

@@ -4,8 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -67,7 +67,7 @@ func TestInspectAgreesWithAProfile(t *testing.T) {
 	for _, name := range []string{"silero-vad", "ppocr-orientation", "resnet8-int8", "vittrack"} {
 		t.Run(name, func(t *testing.T) {
 			s := newShell(t)
-			model, inputs := suite.ReadCase(t, name).Path, need.Shared(t, "models", name, "inputs.npz")
+			model, inputs := suite.ReadCase(t, name).Path, testenv.Shared(t, "models", name, "inputs.npz")
 			var found inspection
 			stdout, stderr := s.exits(0, "inspect --json", model, inputs)
 			s.decode(stdout, &found)

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/anylane/anylane/internal/golden"
+	"github.com/anylane/anylane/internal/testing/golden"
 )
 
 const beTheCommand = "ANYLANE_TEST_BE_THE_COMMAND"

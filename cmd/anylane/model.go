@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/cmd/anylane/internal/hub"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/cache"
-	"github.com/anylane/anylane/internal/hub"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/spf13/cobra"

@@ -7,7 +7,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func TestImpostorsAreNamed(t *testing.T) {
+func TestWrongFileTypesAreNamed(t *testing.T) {
 	s := newShell(t)
 	for contents, want := range map[string]string{
 		"version https://git-lfs.github.com/spec/v1\noid sha256:0\n": "Git LFS pointer",

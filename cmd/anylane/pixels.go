@@ -7,11 +7,13 @@ import (
 	"math"
 	"strings"
 
-	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/picture"
-	"github.com/anylane/anylane/tensor"
 	"github.com/spf13/cobra"
+
+	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/stepspec"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A colourFlag is a number for each of red, green and blue. One number stands for all three.
@@ -30,7 +32,7 @@ func (c *colourFlag) Set(text string) (err error) {
 	}
 	c.given = true
 	for i := range c.values {
-		if c.values[i], err = picture.ParseNumber(fields[i%len(fields)]); err != nil {
+		if c.values[i], err = stepspec.ParseNumber(fields[i%len(fields)]); err != nil {
 			return err
 		}
 		if c.divisor && c.values[i] == 0 {
@@ -47,7 +49,7 @@ func (scaleFlag) Type() string     { return "S" }
 func (s scaleFlag) String() string { return fmt.Sprint(float64(s)) }
 
 func (s *scaleFlag) Set(text string) error {
-	value, err := picture.ParseNumber(text)
+	value, err := stepspec.ParseNumber(text)
 	if *s = scaleFlag(value); err == nil && value == 0 {
 		return errors.New("expected a number other than 0")
 	}

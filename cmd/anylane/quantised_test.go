@@ -4,20 +4,20 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
 func TestQuantisedClassifiersAnswerInRealNumbers(t *testing.T) {
-	s, cat := newShell(t), need.Shared(t, "images", "chelsea.png")
-	s.match(s.succeeds("run", need.Shared(t, "models", "mobilenet-v2-uint8", "model.tflite"), cat, "--crop",
-		"--labels", need.Shared(t, "models", "imagenet-1001.txt")), `\A[^#]* cat +#28\d +0\.[3-9]\d*$`)
-	s.match(s.succeeds("run --crop --top 1", need.Shared(t, "models", "resnet8-int8", "model.tflite"), cat),
+	s, cat := newShell(t), testenv.Shared(t, "images", "chelsea.png")
+	s.match(s.succeeds("run", testenv.Shared(t, "models", "mobilenet-v2-uint8", "model.tflite"), cat, "--crop",
+		"--labels", testenv.Shared(t, "models", "imagenet-1001.txt")), `\A[^#]* cat +#28\d +0\.[3-9]\d*$`)
+	s.match(s.succeeds("run --crop --top 1", testenv.Shared(t, "models", "resnet8-int8", "model.tflite"), cat),
 		`\A#3 +0\.9\d*\n\z`)
 }
 
 func TestInspectShowsQuantisation(t *testing.T) {
-	s, model := newShell(t), need.Shared(t, "models", "resnet8-int8", "model.tflite")
+	s, model := newShell(t), testenv.Shared(t, "models", "resnet8-int8", "model.tflite")
 	s.match(s.succeeds("inspect", model), `^input +input_1_int8 +int8\[\? 32 32 3\], scale 1, zero point -128$`,
 		`^output .*, scale 0\.00390625, zero point -128$`, `^9 +CONV_2D$`, `^parameters +77,7\d\d `, `runs every node`)
 	var found inspection

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/npy"
-	"github.com/anylane/anylane/internal/picture"
 	"github.com/anylane/anylane/tensor"
 	"github.com/spf13/cobra"
 )

@@ -9,24 +9,25 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/npy"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
 func TestClassifiersAnswer(t *testing.T) {
 	s := newShell(t)
-	s.match(s.succeeds("run", need.Shared(t, "models", "squeezenet", "model.onnx"),
-		need.Shared(t, "images", "coffee.png"), "--bgr", "--scale", "1", "--mean", "123.68,116.779,103.939", "--crop",
-		"--labels", need.Shared(t, "models", "imagenet-1000.txt")), `\An07920052 espresso +#967 +0\.9`)
-	s.match(s.succeeds("run --top 1", need.Shared(t, "models", "mnist", "model.onnx"),
-		need.Shared(t, "images", "digit7.png")), `\A#7 .*\(softmax 1\.000\)\n\z`)
+	s.match(s.succeeds("run", testenv.Shared(t, "models", "squeezenet", "model.onnx"),
+		testenv.Shared(t, "images", "coffee.png"), "--bgr", "--scale", "1", "--mean",
+		"123.68,116.779,103.939", "--crop",
+		"--labels", testenv.Shared(t, "models", "imagenet-1000.txt")), `\An07920052 espresso +#967 +0\.9`)
+	s.match(s.succeeds("run --top 1", testenv.Shared(t, "models", "mnist", "model.onnx"),
+		testenv.Shared(t, "images", "digit7.png")), `\A#7 .*\(softmax 1\.000\)\n\z`)
 }
 
 func TestArchivesInAndOut(t *testing.T) {
 	s, c := newShell(t), suite.ReadCase(t, "silero-vad")
-	s.succeeds("run -o OUT.NPZ --threads 1", c.Path, need.Shared(t, "models", "silero-vad", "inputs.npz"))
+	s.succeeds("run -o OUT.NPZ --threads 1", c.Path, testenv.Shared(t, "models", "silero-vad", "inputs.npz"))
 	got, err := npy.ReadArchive(s.path("OUT.NPZ"))
 	s.check(err)
 	for name, want := range c.Expected {

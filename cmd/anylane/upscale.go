@@ -6,7 +6,7 @@ import (
 	"image/draw"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/picture"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 )
 
 const (

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
 func TestClassify(t *testing.T) {
-	label, err := classify(need.Shared(t, "models", "shufflenet-int8", "model.onnx"),
-		need.Shared(t, "models", "imagenet-1000.txt"), need.Shared(t, "images", "chelsea.png"))
+	label, err := classify(testenv.Shared(t, "models", "shufflenet-int8", "model.onnx"),
+		testenv.Shared(t, "models", "imagenet-1000.txt"), testenv.Shared(t, "images", "chelsea.png"))
 	if err != nil || !strings.Contains(label, " cat") {
 		t.Fatalf("got %q, %v; want a cat", label, err)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -75,7 +75,7 @@ func TestPathsOfNVIDIA(t *testing.T) {
 
 // The device claims to be NVIDIA's, and so is given assembly that it cannot build.
 func TestPTXThatDoesNotBuild(t *testing.T) {
-	device := openLibrary(t, need.Intel(t))
+	device := openLibrary(t, testenv.Intel(t))
 	device.Family, device.Generation = opencl.NVIDIA, "9.0"
 	s := newSketch()
 	s.Out(s.relu(s.Add(ir.MatMul{}, s.In(5, 1024), s.Weights(1024, 36))))

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -62,8 +62,8 @@ var forwarder struct {
 
 func loadForwarder(t *testing.T) {
 	t.Helper()
-	compiler, runtime := need.Compiler(t, "gcc"), need.Intel(t)
-	need.OpenCLHeader(t, "cl_icd.h")
+	compiler, runtime := testenv.Compiler(t, "gcc"), testenv.Intel(t)
+	testenv.OpenCLHeader(t, "cl_icd.h")
 	openLibrary(t, runtime) // under the guard on signal handlers, and skips where nothing can be loaded
 	library, shared := filepath.Join(scratch, "forward.so"), filepath.Join(scratch, "board")
 	check(t, os.WriteFile(shared, make([]byte, unsafe.Sizeof(board{})), 0o600))

@@ -13,9 +13,9 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/ref"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -93,7 +93,7 @@ func openLibrary(t testing.TB, library string) *opencl.Device {
 func mainDevice(t testing.TB) *opencl.Device {
 	t.Helper()
 	if os.Getenv("ANYLANE_TEST_GPU") == "" {
-		return openLibrary(t, need.Intel(t))
+		return openLibrary(t, testenv.Intel(t))
 	}
 	device, err := opencl.BestGPU()
 	check(t, err)

@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/bridge"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/vision"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -204,7 +204,7 @@ func verifyEachKernel(t *testing.T, d *Driver) {
 }
 
 func TestPoCL(t *testing.T) {
-	inRuntime(t, need.PoCL(t), func(d *Driver) {
+	inRuntime(t, testenv.PoCL(t), func(d *Driver) {
 		if full() {
 			verifyPaths(t, d, backend.Mixed)
 			verifyPaths(t, d, backend.F32)
@@ -248,7 +248,8 @@ func TestJoinsStayInBounds(t *testing.T) {
 
 // inOclgrind fails if the simulator reports anything.
 func inOclgrind(t *testing.T, test func(d *Driver), checks ...string) {
-	output := inRuntime(t, need.Oclgrind(t), test, append(checks, "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")...)
+	output := inRuntime(t, testenv.Oclgrind(t), test,
+		append(checks, "OCLGRIND_CHECK_API=1", "OCLGRIND_MAX_ERRORS=10")...)
 	for line := range strings.Lines(output) {
 		if line != "PASS\n" && !strings.HasPrefix(line, "coverage:") {
 			t.Fatal(output)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // A handset is what a real device was seen to report. Zero stands for what was not seen.
@@ -36,7 +36,7 @@ type handset struct {
 
 // handsets returns each device once, or if its pitch alignment is not known, with 0 and with 64.
 func handsets(t *testing.T) (all []handset) {
-	data, err := os.ReadFile(need.Shared(t, "phones.json"))
+	data, err := os.ReadFile(testenv.Shared(t, "phones.json"))
 	check(t, err)
 	var file struct{ Devices []handset }
 	check(t, json.Unmarshal(data, &file))

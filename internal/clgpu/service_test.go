@@ -11,7 +11,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // withoutKernels are the families of the suite that go to the CPU.
@@ -58,6 +58,6 @@ func TestModels(t *testing.T) {
 }
 
 func TestModelsOnPoCL(t *testing.T) {
-	need.Shared(t, "models")
-	inRuntime(t, need.PoCL(t), func(d *Driver) { verifyModels(t, d, backend.F32) })
+	testenv.Shared(t, "models")
+	inRuntime(t, testenv.PoCL(t), func(d *Driver) { verifyModels(t, d, backend.F32) })
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 )
 
 // fuseEverything makes even small images run depth-first, in short chunks, until the test ends.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 )
 
 func TestImages(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"math"
 
-	"github.com/anylane/anylane/internal/impostor"
+	"github.com/anylane/anylane/internal/filetype"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/tflite"
@@ -33,7 +33,7 @@ func Import(load ir.Load, data []byte, folder fs.FS, limits ir.Limits) (model *i
 		model, err = onnx.Import(load, data, folder, limits)
 	}
 	if err != nil && load.Err() == nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ir.ErrLimit) {
-		err = impostor.OfModel(data, err)
+		err = filetype.OfModel(data, err)
 	}
 	return model, err
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/golden"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/testing/golden"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func TestOperatorsPageIsCurrent(t *testing.T) {
@@ -57,7 +57,7 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 			}
 		}
 	}
-	golden.Check(t, filepath.Join(need.Root(), "docs", "operators.md"), fmt.Sprintf(
+	golden.Check(t, filepath.Join(testenv.Root(), "docs", "operators.md"), fmt.Sprintf(
 		string(read(t, filepath.Join("testdata", "operators.md.in"))), len(rows), &families, &notes,
 		nodeCases-failing, refused, failing-refused-differ, differ, &differing))
 }

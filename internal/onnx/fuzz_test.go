@@ -16,7 +16,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
 	"github.com/anylane/anylane/internal/ref"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
 

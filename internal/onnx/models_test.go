@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func TestRealModelsImport(t *testing.T) {
@@ -14,7 +14,7 @@ func TestRealModelsImport(t *testing.T) {
 		"squeezenet-f16", "squeezenet-qdq", "shufflenet-int8", "vittrack-int8",
 	} {
 		t.Run(name, func(t *testing.T) {
-			data := read(t, need.Shared(t, "models", name, "model.onnx"))
+			data := read(t, testenv.Shared(t, "models", name, "model.onnx"))
 			model := mustImport(t, data)
 			summary, err := onnx.Describe(data, ir.Limits{})
 			if err != nil || len(summary.Inputs) != len(model.Inputs) || len(summary.Outputs) != len(model.Outputs) {

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/golden"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/testing/golden"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 const nodeCases, otherCases = 2228, 140
@@ -53,8 +53,8 @@ var exceptions = map[string]exception{
 func suiteCases(t *testing.T) (cases []testCase) {
 	t.Helper()
 	for root, groups := range map[string][]string{
-		need.Tool(t, "onnx-1.24.0"): {"node", "simple"},
-		need.Tool(t, "onnx", "lib", "python3*", "site-packages", "onnx", "backend", "test", "data"): {"pytorch-*"},
+		testenv.Tool(t, "onnx-1.24.0"): {"node", "simple"},
+		testenv.Tool(t, "onnx", "lib", "python3*", "site-packages", "onnx", "backend", "test", "data"): {"pytorch-*"},
 	} {
 		suite := os.DirFS(root)
 		for _, group := range groups {

@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/anylane/anylane/internal/impostor"
+	"github.com/anylane/anylane/internal/filetype"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
@@ -180,8 +180,8 @@ func (w *weights) whyShort(name string) error {
 		return cutShort
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, impostor.Telling))
-	return cmp.Or(impostor.OfAnyFile(start), cutShort)
+	start, _ := io.ReadAll(io.LimitReader(file, filetype.Telling))
+	return cmp.Or(filetype.OfAnyFile(start), cutShort)
 }
 
 // ReadTensor reads a file that holds one tensor, such as the .pb files of ONNX's test cases. The name may be empty, and

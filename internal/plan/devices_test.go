@@ -15,7 +15,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 )
 
 // remote is the CPU posing as a device that has memory of its own and lacks a random quarter of the operators.

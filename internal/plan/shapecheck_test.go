@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/lower"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/plan"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 )
 
 func TestAnIdleModelStopsItsTimer(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/internal/tflite"
 )
 
@@ -63,7 +63,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 func TestATruncatedFileSaysSo(t *testing.T) {
 	said := regexp.MustCompile(`truncated or corrupt: .* needs \d+ bytes at \d+, but the file ends at \d+|cut short`)
 	for _, name := range []string{"resnet8-int8", "mobilenet-v2-uint8"} {
-		data := must(os.ReadFile(need.Shared(t, "models", name, "model.tflite")))
+		data := must(os.ReadFile(testenv.Shared(t, "models", name, "model.tflite")))
 		if archive := bytes.Index(data, []byte("PK\x03\x04")); archive > 0 {
 			data = data[:archive] // labels, which follow the model and are no part of it
 		}

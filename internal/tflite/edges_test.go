@@ -12,7 +12,7 @@ import (
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/internal/tflite"
 )
 
@@ -56,9 +56,9 @@ func TestFailsWhereLiteRTDoes(t *testing.T) { checkRejections(t) }
 func TestEdgesOnOpenCL(t *testing.T) {
 	switch runtime.GOARCH {
 	case "amd64":
-		t.Setenv("ANYLANE_OPENCL", need.Intel(t))
+		t.Setenv("ANYLANE_OPENCL", testenv.Intel(t))
 	case "arm", "arm64":
-		t.Setenv("ANYLANE_OPENCL", need.Oclgrind(t))
+		t.Setenv("ANYLANE_OPENCL", testenv.Oclgrind(t))
 	default:
 		t.Skip("no runtime is installed for this architecture")
 	}

@@ -15,10 +15,10 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/internal/ref"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/internal/tflite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -127,7 +127,8 @@ func TestThePageListsEveryOperator(t *testing.T) {
 	for _, family := range tflite.Families() {
 		fmt.Fprintf(&table, "| %s | %s |\n", family.Title, strings.Join(family.Operators, ", "))
 	}
-	if !strings.Contains(string(must(os.ReadFile(filepath.Join(need.Root(), "docs", "tflite.md")))), table.String()) {
+	if !strings.Contains(string(must(os.ReadFile(filepath.Join(testenv.Root(), "docs", "tflite.md")))),
+		table.String()) {
 		t.Errorf("docs/tflite.md should hold these rows:\n%s", &table)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan/underflow"
-	"github.com/anylane/anylane/internal/suite"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
 

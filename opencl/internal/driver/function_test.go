@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func header(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(need.OpenCLHeader(t, name))
+	text, err := os.ReadFile(testenv.OpenCLHeader(t, name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,7 +22,7 @@ func header(t *testing.T, name string) string {
 }
 
 func TestSlotsAreThoseOfTheKhronosHeader(t *testing.T) {
-	need.OpenCLHeader(t, "cl_icd.h")
+	testenv.OpenCLHeader(t, "cl_icd.h")
 	source := "#define CL_TARGET_OPENCL_VERSION 300\n#include <stddef.h>\n#include <CL/cl_icd.h>\n"
 	for _, s := range signatures {
 		if s.since != 0 {
@@ -30,7 +30,7 @@ func TestSlotsAreThoseOfTheKhronosHeader(t *testing.T) {
 				s.name, s.slot)
 		}
 	}
-	command := exec.Command(need.Compiler(t, "gcc"), "-fsyntax-only", "-xc", "-")
+	command := exec.Command(testenv.Compiler(t, "gcc"), "-fsyntax-only", "-xc", "-")
 	command.Stdin = strings.NewReader(source)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)

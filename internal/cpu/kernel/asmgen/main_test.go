@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func TestCommittedAssemblyIsCurrent(t *testing.T) {
-	need.Program(t, assembler, "llvm-19")
+	testenv.Program(t, assembler, "llvm-19")
 	files, err := generate(targets)
 	if err != nil {
 		t.Fatal(err)

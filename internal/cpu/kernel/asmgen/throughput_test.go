@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/need"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // toLLVM translates the few instructions that the loops have in Go's syntax.
@@ -35,7 +35,7 @@ func innerLoop(t *testing.T, family, kernel, stem string) string {
 
 // By llvm-mca's model of a Neoverse N1, with every load a hit, the inner loops are bound by a pipe and not by latency.
 func TestNEONLoopsDoNotStall(t *testing.T) {
-	mca := need.Program(t, "llvm-mca-19", "llvm-19")
+	mca := testenv.Program(t, "llvm-mca-19", "llvm-19")
 	for _, c := range []struct{ family, kernel, stem string }{
 		{"float32", "gemm_f32_6x16", "depth"}, {"depthwise", "depthwise_3s1_2", "interior"}, {"depthwise", "depthwise_3s2_2", "interior"},
 		{"depthwise", "depthwise_5s1_2", "window"}, {"depthwise", "depthwise_7s1_1", "window"},

@@ -1,5 +1,5 @@
-// Package impostor recognises the files that people give in place of the one they meant, and says what to do.
-package impostor
+// Package filetype recognises the files that people give in place of the one they meant, and says what to do.
+package filetype
 
 import (
 	"bytes"

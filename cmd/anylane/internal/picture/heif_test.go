@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/picture/heif"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture/heif"
 	"github.com/anylane/anylane/vision"
 )
 

@@ -1,6 +1,6 @@
 //go:build unix
 
-package need
+package testenv
 
 import (
 	"fmt"

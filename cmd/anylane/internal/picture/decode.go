@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"github.com/bep/imagemeta"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture/heif"
 	"github.com/anylane/anylane/internal/pages"
-	"github.com/anylane/anylane/internal/picture/heif"
 	"github.com/anylane/anylane/vision"
 	_ "golang.org/x/image/bmp"
 	_ "golang.org/x/image/tiff"

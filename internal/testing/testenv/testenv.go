@@ -1,8 +1,8 @@
-// Package need finds what tests need from outside the repository: drivers, programs and reference data.
+// Package testenv finds what tests need from outside the repository: drivers, programs and reference data.
 //
 // A test that lacks one of them, or a part of one, skips with a message that says how to get it. With
 // ANYLANE_TEST_REQUIRE set, as the CI scripts do, it fails instead.
-package need
+package testenv
 
 import (
 	"os"
@@ -23,7 +23,7 @@ func Missing(t testing.TB, what, remedy string) {
 // Root returns the top folder of the repository.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
 }
 
 // Shared returns a path in the folder of reference models and photos, which are not ours to commit.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anylane/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
 )
 
 const weights = "the weights of a model"

@@ -8,7 +8,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/anylane/anylane/internal/picture/heif"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture/heif"
 )
 
 // A Limit is the most pixels that an image may have. 0 stands for UsualLimit.

@@ -1,8 +1,8 @@
-package picture
+// Package stepspec parses the text form of an image step, such as gaussian:5, for the command and the benchmarks.
+package stepspec
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -16,23 +16,6 @@ import (
 	"github.com/anylane/anylane/vision"
 )
 
-// Apply runs some steps once, on the CPU.
-func Apply(m image.Image, steps ...vision.Step) (image.Image, error) {
-	p, err := vision.Compile(vision.FormatOf(m), steps)
-	if err != nil {
-		return nil, err
-	}
-	defer p.Close()
-	return p.Apply(context.Background(), m)
-}
-
-// ApplyRGBA is Apply for a result in RGBA.
-func ApplyRGBA(m image.Image, steps ...vision.Step) (*image.RGBA, error) {
-	m, err := Apply(m, append(slices.Clip(steps), vision.Convert(vision.RGBA))...)
-	rgba, _ := m.(*image.RGBA)
-	return rgba, err
-}
-
 // Borders are the steps that set the border, by name.
 func Borders() map[string]vision.Step {
 	return map[string]vision.Step{
@@ -41,20 +24,20 @@ func Borders() map[string]vision.Step {
 	}
 }
 
-// A StepForm is how a step is written, and what it does.
-type StepForm struct {
+// A Form is how a step is written, and what it does.
+type Form struct {
 	Syntax, Meaning string
 	parse           func(a *arguments) vision.Step
 }
 
 // Name returns the word that the step starts with.
-func (f StepForm) Name() string {
+func (f Form) Name() string {
 	name, _, _ := strings.Cut(f.Syntax, ":")
 	return strings.TrimSuffix(name, "[")
 }
 
-// StepForms lists the steps that ParseStep knows.
-var StepForms = []StepForm{
+// Forms lists the steps that Parse knows.
+var Forms = []Form{
 	{"gaussian:N[:SIGMA]", "blur; the kernels for 3 and 5 are binomial", func(a *arguments) vision.Step {
 		size := a.whole()
 		if len(a.fields) > 0 {
@@ -129,15 +112,15 @@ func resizing(step func(width, height int, m vision.Method) vision.Step) func(*a
 	}
 }
 
-// ParseStep reads a step such as gaussian:5.
-func ParseStep(text string, limit Limit) (vision.Step, error) {
+// Parse reads a step such as gaussian:5. Each size in it must pass checkSize.
+func Parse(text string, checkSize func(image.Point) error) (vision.Step, error) {
 	fields := strings.Split(strings.ToLower(text), ":")
 	var names []string
-	for _, form := range StepForms {
+	for _, form := range Forms {
 		if names = append(names, form.Name()); form.Name() != fields[0] {
 			continue
 		}
-		a := &arguments{fields: fields[1:], limit: limit}
+		a := &arguments{fields: fields[1:], checkSize: checkSize}
 		step := form.parse(a)
 		if len(a.fields) > 0 {
 			a.fail(fmt.Errorf("%q is not expected there", a.fields[0]))
@@ -153,7 +136,7 @@ func ParseStep(text string, limit Limit) (vision.Step, error) {
 	return vision.Step{}, fmt.Errorf("there is no step %q; expected one of %s", fields[0], strings.Join(names, ", "))
 }
 
-// MakesGrey reports whether a step that ParseStep accepts takes the colour out of an image.
+// MakesGrey reports whether a step that Parse accepts takes the colour out of an image.
 func MakesGrey(text string) bool {
 	return strings.EqualFold(text, "convert:gray") || strings.EqualFold(text, "convert:grey")
 }
@@ -166,9 +149,9 @@ func check(step vision.Step) error {
 
 // arguments are what follows the name of a step. They keep the first mistake.
 type arguments struct {
-	fields []string
-	limit  Limit
-	err    error
+	fields    []string
+	checkSize func(image.Point) error
+	err       error
 }
 
 func (a *arguments) fail(err error) {
@@ -207,7 +190,7 @@ func (a *arguments) pair(separator string) image.Point {
 
 func (a *arguments) size() image.Point {
 	size := a.pair("x")
-	if a.fail(a.limit.Check(size)); a.err != nil {
+	if a.fail(a.checkSize(size)); a.err != nil {
 		return image.Point{}
 	}
 	return size

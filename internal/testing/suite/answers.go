@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 // A smallCase is what case.json says about a small model, beyond the fields of a Case.
@@ -27,7 +27,7 @@ var optionsByFlags = map[string][]anylane.Option{
 // Answers checks the small reference cases of the group "answers". Each holds a corner in which an engine easily gives a
 // wrong result.
 func Answers(t *testing.T, options ...anylane.Option) {
-	folders, _ := filepath.Glob(filepath.Join(need.Shared(t, "cases"), "*"))
+	folders, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "cases"), "*"))
 	checked := 0
 	for _, folder := range folders {
 		var c smallCase

@@ -8,8 +8,8 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/need"
 	"github.com/anylane/anylane/internal/npy"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -32,7 +32,7 @@ type Case struct {
 // ReadCase reads a reference model's case by name.
 func ReadCase(t testing.TB, name string) Case {
 	t.Helper()
-	return ReadFolder(t, need.Shared(t, "models", name))
+	return ReadFolder(t, testenv.Shared(t, "models", name))
 }
 
 // ReadFolder reads the case in a folder: model.*, case.json, inputs.npz and expected.npz.

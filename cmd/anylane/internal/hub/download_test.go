@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anylane/anylane/internal/hub/hubtest"
+	"github.com/anylane/anylane/cmd/anylane/internal/hub/hubtest"
 )
 
 func offsetOf(r *http.Request) int {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/anylane/anylane/internal/picture/heif"
+	"github.com/anylane/anylane/cmd/anylane/internal/picture/heif"
 )
 
 // A Profile says which colours an image's values stand for. The zero value means sRGB.
