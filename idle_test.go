@@ -12,6 +12,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -42,13 +43,13 @@ func bytesAllocated() int64 { return runtimeMetric("/gc/heap/allocs:bytes") }
 // A workload is a model whose first input says how many float32 it works on. Each kind keeps its memory in another place.
 type workload func(s *suite.Sketch, wide, count *ir.Value) *ir.Value
 
-func total(s *suite.Sketch, x *ir.Value) *ir.Value { return s.Add(ir.Reduce{Kind: ir.Sum}, x) }
+func total(s *suite.Sketch, x *ir.Value) *ir.Value { return s.Add(ops.Reduce{Kind: ops.Sum}, x) }
 
 var workloads = map[string]workload{
 	"arena":  func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value { return total(s, s.Map(ir.Neg, wide)) },
 	"output": func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value { return s.Map(ir.Neg, wide) },
 	"between stages": func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value {
-		return s.Add(ir.NonZero{}, s.Map(ir.Less, wide, s.Map(ir.Neg, s.Map(ir.Abs, wide))))
+		return s.Add(ops.NonZero{}, s.Map(ir.Less, wide, s.Map(ir.Neg, s.Map(ir.Abs, wide))))
 	},
 	"loop": func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value {
 		var body ir.Builder
@@ -58,10 +59,10 @@ var workloads = map[string]workload{
 		return total(s, s.Add(ir.Loop{Body: &body.Graph, Carried: 1}, ir.Ints(2), nil, wide))
 	},
 	"plan": func(s *suite.Sketch, _, count *ir.Value) *ir.Value { // the planner works out the range, and keeps it
-		length := s.Add(ir.Reshape{}, count, ir.Ints[int]())
-		places := s.Add(ir.Range{}, ir.Scalar(tensor.Int64, 0), length, ir.Scalar(tensor.Int64, 1))
-		one := s.Add(ir.Expand{}, s.Cast(s.In(), tensor.Int64), s.Add(ir.Gather{}, places, ir.Ints(1)))
-		return s.Add(ir.Gather{}, places, s.Map(ir.Sub, one, one))
+		length := s.Add(ops.Reshape{}, count, ir.Ints[int]())
+		places := s.Add(ops.Range{}, ir.Scalar(tensor.Int64, 0), length, ir.Scalar(tensor.Int64, 1))
+		one := s.Add(ops.Expand{}, s.Cast(s.In(), tensor.Int64), s.Add(ops.Gather{}, places, ir.Ints(1)))
+		return s.Add(ops.Gather{}, places, s.Map(ir.Sub, one, one))
 	},
 }
 
@@ -69,7 +70,7 @@ var workloads = map[string]workload{
 func (w workload) compile(options ...anylane.Option) (*anylane.Model, func(t testing.TB, bytes int) error) {
 	s := suite.NewSketch(1)
 	count := s.Given(tensor.Of([]int64{2}, 1))
-	s.Out(w(s, s.Add(ir.Expand{}, s.In(), count), count))
+	s.Out(w(s, s.Add(ops.Expand{}, s.In(), count), count))
 	model := must(anylane.Compile(s.Public(), options...))
 
 	return model, func(t testing.TB, bytes int) error {
@@ -155,7 +156,7 @@ func TestASteadyLoadDoesNotReallocate(t *testing.T) {
 func TestAWarmRunAllocatesNothingAsTimePasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := suite.NewSketch(1)
-		s.Out(s.Add(ir.Softmax{Axis: 1}, s.Add(ir.MatMul{}, s.In(4, 8), s.Weights(8, 8))))
+		s.Out(s.Add(ops.Softmax{Axis: 1}, s.Add(ops.MatMul{}, s.In(4, 8), s.Weights(8, 8))))
 		model, out := s.Compile(t, oneThread), anylane.Tensors{}
 		allocations := testing.AllocsPerRun(20, func() {
 			time.Sleep(beforeExpiry)
@@ -221,8 +222,8 @@ func TestTheTimerDoesNotKeepADroppedModelAlive(t *testing.T) {
 func TestRunBytesCountsTheScratchOfThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	s := suite.NewSketch(1)
-	scores := s.Add(ir.MatMul{}, s.In(8, 4, 32), s.In(8, 32, 4096))
-	s.Out(s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: -1}, scores), s.In(8, 4096, 32)))
+	scores := s.Add(ops.MatMul{}, s.In(8, 4, 32), s.In(8, 32, 4096))
+	s.Out(s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), s.In(8, 4096, 32)))
 
 	for _, threads := range []int{1, 8} {
 		model := s.Compile(t, anylane.Threads(threads))

@@ -32,6 +32,8 @@ var layers = [][]string{
 	{"internal/cpu/task"},
 	{"internal/cpu/threadpool"},
 	{"internal/backend", "internal/ref"},
+	{"internal/ir/imageops"},
+	{"internal/ir/ops"},
 	{"internal/ir"},
 	{"opencl", "internal/cpu/kernel", "tensor", "internal/testing/testenv"},
 	{"internal/cache", "internal/filetype", "internal/pages", "internal/rewrap", "internal/testing/golden"},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -97,7 +98,7 @@ func heapInUse() uint64 {
 func TestMemoryStaysFlatOverManyShapes(t *testing.T) {
 	s := suite.NewSketch(1)
 	s.Vague = true
-	s.Out(s.Add(ir.Softmax{Axis: 1}, s.Add(ir.MatMul{}, s.In(1, 1, 2), s.Weights(2, 3))))
+	s.Out(s.Add(ops.Softmax{Axis: 1}, s.Add(ops.MatMul{}, s.In(1, 1, 2), s.Weights(2, 3))))
 	model, out := s.Compile(t), anylane.Tensors{}
 	var heap []uint64
 	for i := range 10_000 {

@@ -15,8 +15,10 @@ import (
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
+
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -181,7 +183,7 @@ func TestRunIntoDoesNotAllocate(t *testing.T) {
 func TestOutputsMayBeTheInputs(t *testing.T) {
 	s := suite.NewSketch(1)
 	x := s.In(40, 40)
-	s.Out(s.Add(ir.MatMul{}, x, x), s.Add(ir.Transpose{}, x))
+	s.Out(s.Add(ops.MatMul{}, x, x), s.Add(ops.Transpose{}, x))
 	model := s.Compile(t)
 	want, given := must(model.Run(t.Context(), s.Inputs)), s.Inputs["in0"]
 	for name, reuse := range map[string]func(x *tensor.Tensor) anylane.Tensors{
@@ -259,7 +261,7 @@ func TestGoroutinesShareAModelWithControlFlow(t *testing.T) {
 func TestAStreamSurvivesAFailedRun(t *testing.T) {
 	s := suite.NewSketch(1)
 	total := s.Map(ir.Add, s.Given(tensor.Of([]float32{0})),
-		s.Add(ir.Gather{}, s.Given(tensor.Of([]float32{1, 10}, 2)), s.Given(tensor.Of([]int64{1}))))
+		s.Add(ops.Gather{}, s.Given(tensor.Of([]float32{1, 10}, 2)), s.Given(tensor.Of([]int64{1}))))
 	s.Out(total)
 	model := s.Compile(t)
 	stream := must(model.NewStream(map[string]string{"out0": "in0"}))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
@@ -131,7 +132,7 @@ func TestALoadPastAResourceLimitFails(t *testing.T) {
 			s := suite.NewSketch(1)
 			x := s.In(1, 1024)
 			for range count {
-				x = s.Add(ir.MatMul{}, x, ir.Const(tensor.New(tensor.Float32, 1024, 1024))) // 4 MiB
+				x = s.Add(ops.MatMul{}, x, ir.Const(tensor.New(tensor.Float32, 1024, 1024))) // 4 MiB
 			}
 			s.Out(x)
 			return s
@@ -213,7 +214,7 @@ func TestALoadOfManyNodesPastAResourceLimitFails(t *testing.T) {
 		s := suite.NewSketch(1)
 		x := s.In(2, 2)
 		for range 100_000 {
-			x = s.Add(ir.Softmax{}, x)
+			x = s.Add(ops.Softmax{}, x)
 		}
 		s.Out(x)
 		limit(24 * mebibyte)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -18,23 +19,24 @@ func TestSoak(t *testing.T) { suite.Soak(t, func() int64 { return 0 }) }
 // lengthy draws models that run for seconds or for ever when their first input is 1, and briefly when it is 0.
 var lengthy = map[string]func(s *suite.Sketch, size func(long int) *ir.Value) *ir.Value{
 	"product": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
-		x := s.Add(ir.Expand{}, s.In(), s.Add(ir.Concat{}, size(6000), size(6000)))
-		return s.Add(ir.MatMul{}, x, x)
+		x := s.Add(ops.Expand{}, s.In(), s.Add(ops.Concat{}, size(6000), size(6000)))
+		return s.Add(ops.MatMul{}, x, x)
 	},
 	"deep row": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
-		x := s.Add(ir.Expand{}, s.In(), s.Add(ir.Concat{}, ir.Ints(1), size(300), size(300), ir.Ints(64)))
-		return s.Add(ir.Conv{Groups: 1, Window: ir.Window{Padding: ir.SameUpper}}, x, s.Weights(16, 31, 31, 64))
+		x := s.Add(ops.Expand{}, s.In(), s.Add(ops.Concat{}, ir.Ints(1), size(300), size(300), ir.Ints(64)))
+		return s.Add(ops.Conv{Groups: 1, Window: ops.Window{Padding: ops.SameUpper}}, x, s.Weights(16, 31, 31, 64))
 	},
 	"one long sum": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
-		return s.Add(ir.Reduce{Kind: ir.Sum}, s.Map(ir.Sin, s.Add(ir.Expand{}, s.In(), size(100_000_000))))
+		return s.Add(ops.Reduce{Kind: ops.Sum}, s.Map(ir.Sin, s.Add(ops.Expand{}, s.In(), size(100_000_000))))
 	},
 	"one long softmax": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
-		return s.Add(ir.Softmax{}, s.Add(ir.Expand{}, s.In(), size(20_000_000)))
+		return s.Add(ops.Softmax{}, s.Add(ops.Expand{}, s.In(), size(20_000_000)))
 	},
 	"sort": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
-		x := s.Map(ir.Sin, s.Cast(s.Add(ir.Range{}, ir.Scalar(tensor.Int64, 0), s.Add(ir.Reshape{}, size(5_000_000), ir.Ints[int]()),
+		x := s.Map(ir.Sin, s.Cast(s.Add(ops.Range{}, ir.Scalar(tensor.Int64, 0),
+			s.Add(ops.Reshape{}, size(5_000_000), ir.Ints[int]()),
 			ir.Scalar(tensor.Int64, 1)), tensor.Float64))
-		return s.Add(ir.Unique{}, x)
+		return s.Add(ops.Unique{}, x)
 	},
 	"loop": func(s *suite.Sketch, size func(int) *ir.Value) *ir.Value {
 		var body ir.Builder

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -51,9 +52,9 @@ func (g *Graph) HardSigmoid(x Value, slope, offset float64) Value {
 }
 
 // Softmax turns x into probabilities along an axis.
-func (g *Graph) Softmax(x Value, axis int) Value { return g.apply(ir.Softmax{Axis: axis}, x) }
+func (g *Graph) Softmax(x Value, axis int) Value { return g.apply(ops.Softmax{Axis: axis}, x) }
 
 // LogSoftmax returns the logarithm of Softmax, without its underflow.
 func (g *Graph) LogSoftmax(x Value, axis int) Value {
-	return g.apply(ir.Softmax{Axis: axis, Log: true}, x)
+	return g.apply(ops.Softmax{Axis: axis, Log: true}, x)
 }

@@ -3,7 +3,7 @@ package graph
 import (
 	"fmt"
 
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -15,12 +15,12 @@ func (g *Graph) NonMaxSuppression(boxes, scores Value, limit int, maxOverlap, mi
 	if limit < 0 || !(maxOverlap >= 0 && maxOverlap <= 1) {
 		return g.fail(fmt.Errorf("got a limit of %d and an overlap of %v, expected 0 or more and 0 to 1", limit, maxOverlap))
 	}
-	return g.apply(ir.NonMaxSuppression{}, boxes, scores, g.ints(limit),
+	return g.apply(ops.NonMaxSuppression{}, boxes, scores, g.ints(limit),
 		g.Scalar(tensor.Float32, maxOverlap), g.Scalar(tensor.Float32, minScore))
 }
 
 // RoiAlign resamples regions of x [N, H, W, C] to [count, height, width, C], by averaging. The regions [count, 4] are
 // left, top, right and bottom in pixels, whose centres lie at halves; images [count] says which image each is in.
 func (g *Graph) RoiAlign(x, regions, images Value, height, width int) Value {
-	return g.apply(ir.RoiAlign{Height: height, Width: width, Scale: 1, HalfPixel: true}, x, regions, images)
+	return g.apply(ops.RoiAlign{Height: height, Width: width, Scale: 1, HalfPixel: true}, x, regions, images)
 }

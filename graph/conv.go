@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -22,7 +23,7 @@ func (g *Graph) conv(axes int, x, weights Value, options []Option) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		lower.RequireRank(b, "the array of weights", in[1], axes+2)
 		w := windowOf(b, axes, options, "Groups")
-		return b.Add(ir.Conv{Window: w.Window, Groups: w.groups}, in...)
+		return b.Add(ops.Conv{Window: w.Window, Groups: w.groups}, in...)
 	}, x, weights)
 }
 
@@ -34,8 +35,8 @@ func (g *Graph) DepthwiseConv2D(x, weights Value, options ...Option) Value {
 		if in[0].Dim(-1) == ir.Unknown {
 			b.Fail(errors.New("the number of channels varies, expected a fixed one"))
 		}
-		op := ir.Conv{Window: windowOf(b, 2, options).Window, Groups: in[0].Dim(-1)}
-		return b.Add(op, in[0], b.Add(ir.Unsqueeze{}, in[1], ir.Ints(-1)))
+		op := ops.Conv{Window: windowOf(b, 2, options).Window, Groups: in[0].Dim(-1)}
+		return b.Add(op, in[0], b.Add(ops.Unsqueeze{}, in[1], ir.Ints(-1)))
 	}, x, weights)
 }
 
@@ -45,6 +46,6 @@ func (g *Graph) ConvTranspose2D(x, weights Value, options ...Option) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		lower.RequireRank(b, "the array of weights", in[1], 4)
 		w := windowOf(b, 2, options, "Groups", "OutputPadding")
-		return b.Add(ir.ConvTranspose{Window: w.Window, Groups: w.groups, Extra: w.extra}, in...)
+		return b.Add(ops.ConvTranspose{Window: w.Window, Groups: w.groups, Extra: w.extra}, in...)
 	}, x, weights)
 }

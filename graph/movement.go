@@ -8,12 +8,13 @@ import (
 
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
 // Concat joins values along an axis.
 func (g *Graph) Concat(axis int, values ...Value) Value {
-	return g.apply(ir.Concat{Axis: axis}, values...)
+	return g.apply(ops.Concat{Axis: axis}, values...)
 }
 
 // Stack joins values of one shape along a new axis.
@@ -41,7 +42,7 @@ func (g *Graph) Slice(x Value, axis, start, end int) Value {
 // StridedSlice is Slice with a step between the elements that it keeps. With a step below zero it goes backwards, and
 // a start before the first element is the first.
 func (g *Graph) StridedSlice(x Value, axis, start, end, step int) Value {
-	return g.apply(ir.Slice{}, x, g.ints(start), g.ints(end), g.ints(axis), g.ints(step))
+	return g.apply(ops.Slice{}, x, g.ints(start), g.ints(end), g.ints(axis), g.ints(step))
 }
 
 // Reverse turns x round along an axis.
@@ -52,10 +53,10 @@ type Border uint8
 
 // The borders, shown for a row abcd.
 const (
-	Zeros     = Border(ir.Constant)  // 00|abcd|00
-	Replicate = Border(ir.Replicate) // aa|abcd|dd
-	Reflect   = Border(ir.Reflect)   // cb|abcd|cb
-	Wrap      = Border(ir.Wrap)      // cd|abcd|ab
+	Zeros     = Border(ops.Constant)  // 00|abcd|00
+	Replicate = Border(ops.Replicate) // aa|abcd|dd
+	Reflect   = Border(ops.Reflect)   // cb|abcd|cb
+	Wrap      = Border(ops.Wrap)      // cd|abcd|ab
 )
 
 // Pad surrounds x with a border. The lists have an amount for each axis; one below zero cuts.
@@ -66,17 +67,17 @@ func (g *Graph) Pad(x Value, before, after []int, border Border) Value {
 	case len(before) != len(after):
 		return g.fail(fmt.Errorf("got %d amounts before and %d after", len(before), len(after)))
 	}
-	return g.apply(ir.Pad{Border: ir.Border(border)}, x, g.ints(slices.Concat(before, after)...))
+	return g.apply(ops.Pad{Border: ops.Border(border)}, x, g.ints(slices.Concat(before, after)...))
 }
 
 // Gather picks the slices of x along an axis that indices, of int32 or int64, lists; its shape takes the place of that
 // axis. An index below zero counts from the end, and one that is out of range fails the run.
 func (g *Graph) Gather(x Value, axis int, indices Value) Value {
-	return g.apply(ir.Gather{Axis: axis}, x, indices)
+	return g.apply(ops.Gather{Axis: axis}, x, indices)
 }
 
 // Scatter returns x with some slices replaced by updates. Each vector along the last axis of indices gives the place of
 // one, along the first axes of x.
 func (g *Graph) Scatter(x, indices, updates Value) Value {
-	return g.apply(ir.Scatter{ND: true}, x, indices, updates)
+	return g.apply(ops.Scatter{ND: true}, x, indices, updates)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -21,13 +22,13 @@ func (g *Graph) BatchNorm(x, scale, bias, mean, variance Value, epsilon float64)
 // LayerNorm gives x [..., C] a mean of 0 and a variance of 1 along its last axis, then multiplies it by scale [C] and
 // adds bias [C]. Both are optional. Epsilon is added to the variance.
 func (g *Graph) LayerNorm(x, scale, bias Value, epsilon float64) Value {
-	return g.apply(ir.Norm{Epsilon: epsilon}, x, g.optional(scale), g.optional(bias))
+	return g.apply(ops.Norm{Epsilon: epsilon}, x, g.optional(scale), g.optional(bias))
 }
 
 // RMSNorm divides x [..., C] by √(mean of squares + epsilon) along its last axis, then multiplies it by the optional
 // scale [C].
 func (g *Graph) RMSNorm(x, scale Value, epsilon float64) Value {
-	return g.apply(ir.Norm{Epsilon: epsilon, RMS: true}, x, g.optional(scale))
+	return g.apply(ops.Norm{Epsilon: epsilon, RMS: true}, x, g.optional(scale))
 }
 
 // GroupNorm is LayerNorm over all the pixels of each group of channels, in each image of x [N, ..., C].
@@ -78,6 +79,6 @@ func (g *Graph) inPlanes(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) 
 			b.Fail(fmt.Errorf("the input is %v, expected a batch and channels", x.Info))
 			return x
 		}
-		return b.Add(ir.ChannelsLast(x.Rank()), f(b, b.Add(ir.ChannelsFirst(x.Rank()), x)))
+		return b.Add(ops.ChannelsLast(x.Rank()), f(b, b.Add(ops.ChannelsFirst(x.Rank()), x)))
 	})
 }

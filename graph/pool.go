@@ -1,6 +1,9 @@
 package graph
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 // MaxPool2D returns the largest element in each window of x [N, H, W, C]. For the whole image, use Largest(x, 1, 2).
 func (g *Graph) MaxPool2D(x Value, height, width int, options ...Option) Value {
@@ -30,6 +33,6 @@ func (g *Graph) pool(average bool, x Value, size []int, options []Option) Value 
 	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		w := windowOf(b, len(size), options, accepted...)
 		w.Size = size
-		return b.Add(ir.Pool{Window: w.Window, Average: average, CountPads: w.countPads}, x)
+		return b.Add(ops.Pool{Window: w.Window, Average: average, CountPads: w.countPads}, x)
 	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -24,30 +25,30 @@ type Cell struct {
 // RNN runs a cell with one gate, of tanh, over x [steps, N, I]. It returns the state after every step [steps, N, H], and
 // the last state [N, H].
 func (g *Graph) RNN(x Value, cell Cell) (states, last Value) {
-	out := g.recurrent(ir.Recurrent{Cell: ir.RNN, Activations: [3]ir.Activation{{Curve: ir.TanhCurve}}}, x, cell)
+	out := g.recurrent(ops.Recurrent{Cell: ops.RNN, Activations: [3]ops.Activation{{Curve: ops.TanhCurve}}}, x, cell)
 	return out[0], out[1]
 }
 
 // gated has the activations of the gates, of the candidate and of the memory.
-var gated = [3]ir.Activation{{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve}}
+var gated = [3]ops.Activation{{Curve: ops.SigmoidCurve}, {Curve: ops.TanhCurve}, {Curve: ops.TanhCurve}}
 
 // GRU is RNN with three gates, in ONNX's order: update, reset, candidate. As in PyTorch and Keras, the state is reset
 // after it has been multiplied by its weights.
 func (g *Graph) GRU(x Value, cell Cell) (states, last Value) {
-	out := g.recurrent(ir.Recurrent{Cell: ir.GRU, Activations: gated, ResetAfter: true}, x, cell)
+	out := g.recurrent(ops.Recurrent{Cell: ops.GRU, Activations: gated, ResetAfter: true}, x, cell)
 	return out[0], out[1]
 }
 
 // LSTM is RNN with four gates, in ONNX's order: input, output, forget, candidate. It also returns the last memory.
 func (g *Graph) LSTM(x Value, cell Cell) (states, last, memory Value) {
-	out := g.recurrent(ir.Recurrent{Cell: ir.LSTM, Activations: gated}, x, cell)
+	out := g.recurrent(ops.Recurrent{Cell: ops.LSTM, Activations: gated}, x, cell)
 	return out[0], out[1], out[2]
 }
 
-func (g *Graph) recurrent(op ir.Recurrent, x Value, cell Cell) []Value {
+func (g *Graph) recurrent(op ops.Recurrent, x Value, cell Cell) []Value {
 	op.Reverse = cell.Reverse
 	results := 3
-	if op.Cell != ir.LSTM {
+	if op.Cell != ops.LSTM {
 		results = 2
 	}
 	return bridge.BuildAll(g.draft(), results, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
@@ -55,7 +56,7 @@ func (g *Graph) recurrent(op ir.Recurrent, x Value, cell Cell) []Value {
 			InputWeights: in[1], StateWeights: in[2], InputBias: in[3], StateBias: in[4],
 			State: in[5], Memory: in[6], Lengths: in[7],
 		}
-		if c.Memory != nil && op.Cell != ir.LSTM {
+		if c.Memory != nil && op.Cell != ops.LSTM {
 			b.Fail(errors.New("only an LSTM has a Memory"))
 		}
 		lower.RequireRank(b, "the input", x, 3)

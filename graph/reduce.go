@@ -3,44 +3,45 @@ package graph
 import (
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // Sum adds up x along some axes, or with none given along all. The result lacks them; Unsqueeze puts them back.
-func (g *Graph) Sum(x Value, axes ...int) Value { return g.reduce(ir.Sum, x, axes) }
+func (g *Graph) Sum(x Value, axes ...int) Value { return g.reduce(ops.Sum, x, axes) }
 
 // Mean averages x along the axes, as for Sum.
-func (g *Graph) Mean(x Value, axes ...int) Value { return g.reduce(ir.Mean, x, axes) }
+func (g *Graph) Mean(x Value, axes ...int) Value { return g.reduce(ops.Mean, x, axes) }
 
 // Product multiplies x together along the axes, as for Sum.
-func (g *Graph) Product(x Value, axes ...int) Value { return g.reduce(ir.Product, x, axes) }
+func (g *Graph) Product(x Value, axes ...int) Value { return g.reduce(ops.Product, x, axes) }
 
 // Largest finds the largest element along the axes, as for Sum. For bool it is whether any is true.
-func (g *Graph) Largest(x Value, axes ...int) Value { return g.reduce(ir.Largest, x, axes) }
+func (g *Graph) Largest(x Value, axes ...int) Value { return g.reduce(ops.Largest, x, axes) }
 
 // Smallest finds the smallest element along the axes, as for Sum. For bool it is whether all are true.
-func (g *Graph) Smallest(x Value, axes ...int) Value { return g.reduce(ir.Smallest, x, axes) }
+func (g *Graph) Smallest(x Value, axes ...int) Value { return g.reduce(ops.Smallest, x, axes) }
 
-func (g *Graph) reduce(kind ir.Reduction, x Value, axes []int) Value {
-	return g.apply(ir.Reduce{Kind: kind}, x, g.ints(axes...))
+func (g *Graph) reduce(kind ops.Reduction, x Value, axes []int) Value {
+	return g.apply(ops.Reduce{Kind: kind}, x, g.ints(axes...))
 }
 
 // ArgMax returns, as int64, the first place of the largest element along an axis, which the result lacks.
 func (g *Graph) ArgMax(x Value, axis int) Value {
-	return g.Squeeze(g.apply(ir.ArgReduce{Axis: axis}, x), axis)
+	return g.Squeeze(g.apply(ops.ArgReduce{Axis: axis}, x), axis)
 }
 
 // ArgMin is ArgMax for the smallest element.
 func (g *Graph) ArgMin(x Value, axis int) Value {
-	return g.Squeeze(g.apply(ir.ArgReduce{Axis: axis, Smallest: true}, x), axis)
+	return g.Squeeze(g.apply(ops.ArgReduce{Axis: axis, Smallest: true}, x), axis)
 }
 
 // TopK returns the k largest elements along an axis, largest first, and their places as int64.
 func (g *Graph) TopK(x Value, axis, k int) (values, places Value) {
 	out := bridge.BuildAll(g.draft(), 2, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
-		return b.AddAll(ir.TopK{Axis: axis}, in[0], ir.Ints(k))
+		return b.AddAll(ops.TopK{Axis: axis}, in[0], ir.Ints(k))
 	}, x)
 	return out[0], out[1]
 }
 
 // CumSum returns the running sum along an axis.
-func (g *Graph) CumSum(x Value, axis int) Value { return g.apply(ir.Cumulate{}, x, g.ints(axis)) }
+func (g *Graph) CumSum(x Value, axis int) Value { return g.apply(ops.Cumulate{}, x, g.ints(axis)) }

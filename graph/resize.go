@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -32,9 +33,9 @@ func (g *Graph) Rescale(x Value, factor float32, filter Filter) Value {
 
 func (g *Graph) resize(x Value, scales, sizes *ir.Value, filter Filter) Value {
 	kind := filter &^ (AlignCorners | Antialias)
-	op := ir.Resize{Axes: []int{1, 2}, Interpolation: ir.Interpolation(kind), Rounding: ir.HalfUp, CubicA: -0.75}
+	op := ops.Resize{Axes: []int{1, 2}, Interpolation: ops.Interpolation(kind), Rounding: ops.HalfUp, CubicA: -0.75}
 	if filter&AlignCorners != 0 {
-		op.Alignment = ir.AlignCorners
+		op.Alignment = ops.AlignCorners
 	}
 	if filter&Antialias != 0 {
 		op.Antialias, op.ExcludeOutside, op.CubicA = true, true, -0.5

@@ -4,13 +4,14 @@ import (
 	"errors"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
 // Reshape gives x another shape. One dimension may be -1, for whatever is left; a 0 keeps the dimension that x has
 // there.
 func (g *Graph) Reshape(x Value, shape ...int) Value {
-	return g.apply(ir.Reshape{}, x, g.ints(shape...))
+	return g.apply(ops.Reshape{}, x, g.ints(shape...))
 }
 
 // Squeeze removes the given axes, each of which is a dimension of 1.
@@ -18,21 +19,23 @@ func (g *Graph) Squeeze(x Value, axes ...int) Value {
 	if len(axes) == 0 {
 		return g.fail(errors.New("got no axis, expected those to remove"))
 	}
-	return g.apply(ir.Squeeze{}, x, g.ints(axes...))
+	return g.apply(ops.Squeeze{}, x, g.ints(axes...))
 }
 
 // Unsqueeze adds dimensions of 1, at the given axes of the result.
 func (g *Graph) Unsqueeze(x Value, axes ...int) Value {
-	return g.apply(ir.Unsqueeze{}, x, g.ints(axes...))
+	return g.apply(ops.Unsqueeze{}, x, g.ints(axes...))
 }
 
 // Transpose makes axis i of the result axis order[i] of x. With no order, it reverses the axes.
 func (g *Graph) Transpose(x Value, order ...int) Value {
-	return g.apply(ir.Transpose{Order: append([]int(nil), order...)}, x)
+	return g.apply(ops.Transpose{Order: append([]int(nil), order...)}, x)
 }
 
 // Expand broadcasts x with a shape, in which a 1 keeps the dimension of x.
-func (g *Graph) Expand(x Value, shape ...int) Value { return g.apply(ir.Expand{}, x, g.ints(shape...)) }
+func (g *Graph) Expand(x Value, shape ...int) Value {
+	return g.apply(ops.Expand{}, x, g.ints(shape...))
+}
 
 // Tile repeats the whole of x, as often along each axis as the list says.
 func (g *Graph) Tile(x Value, repeats ...int) Value {

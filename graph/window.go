@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // An Option sets a parameter of a convolution or a pool. One that does not apply to the operator is a mistake.
 type Option func(*window)
 
 type window struct {
-	ir.Window
+	ops.Window
 	groups    int
 	extra     []int
 	countPads bool
@@ -50,12 +51,12 @@ func Dilation(steps ...int) Option {
 // Padding surrounds the input with zeros, which a pool leaves out. It takes one amount for every side, or the starts of
 // the spatial axes and then their ends: top, left, bottom, right. The default is none.
 func Padding(amounts ...int) Option {
-	return func(w *window) { w.Padding, w.Pads = ir.Explicit, append([]int{}, amounts...) }
+	return func(w *window) { w.Padding, w.Pads = ops.Explicit, append([]int{}, amounts...) }
 }
 
 // SamePadding pads so that each side of the result is that of the input over the stride, rounded up. An odd pixel goes
 // at the end.
-func SamePadding() Option { return func(w *window) { w.Padding, w.Pads = ir.SameUpper, nil } }
+func SamePadding() Option { return func(w *window) { w.Padding, w.Pads = ops.SameUpper, nil } }
 
 // Groups divides the channels and the filters of a convolution into groups.
 func Groups(n int) Option {

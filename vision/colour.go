@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -27,8 +27,8 @@ func Convert(to Format) Step {
 	}}
 }
 
-func conversion(from, to Format) ir.Recolour {
-	op := ir.Recolour{Mixes: make([]ir.Mix, to.channels())}
+func conversion(from, to Format) imageops.Recolour {
+	op := imageops.Recolour{Mixes: make([]imageops.Mix, to.channels())}
 	for colour, channel := range to.colours() {
 		weight := 1.0
 		if to == Gray {
@@ -39,11 +39,11 @@ func conversion(from, to Format) ir.Recolour {
 	switch {
 	case to.channels() < 4:
 	case from.channels() < 4:
-		op.Mixes[3] = ir.Mix{4: 255}
+		op.Mixes[3] = imageops.Mix{4: 255}
 	case to == RGBA:
-		op.Mixes[3], op.Alpha = ir.Mix{3: 1}, ir.MultiplyByAlpha
+		op.Mixes[3], op.Alpha = imageops.Mix{3: 1}, imageops.MultiplyByAlpha
 	default:
-		op.Mixes[3], op.Alpha = ir.Mix{3: 1}, ir.DivideByAlpha
+		op.Mixes[3], op.Alpha = imageops.Mix{3: 1}, imageops.DivideByAlpha
 	}
 	return op
 }
@@ -70,7 +70,7 @@ type Normalisation struct {
 // a frame, resizing it and normalising it are together one pass.
 func Normalise(n Normalisation) Step {
 	return Step{"Normalise", func(r *recipe) error {
-		op, scale := ir.Levels{Type: cmp.Or(n.Type, tensor.Float32)}, cmp.Or(n.Scale, 1)
+		op, scale := imageops.Levels{Type: cmp.Or(n.Type, tensor.Float32)}, cmp.Or(n.Scale, 1)
 		if n.Scale == 0 && op.Type == tensor.Float32 {
 			scale = 1.0 / 255
 		}
@@ -80,7 +80,7 @@ func Normalise(n Normalisation) Step {
 				colour = channels - 1 - colour
 			}
 			std := cmp.Or(n.Std[colour], 1)
-			op.Ramps = append(op.Ramps, ir.Ramp{
+			op.Ramps = append(op.Ramps, imageops.Ramp{
 				Channel: r.format.colours()[colour], Scale: scale / std, Bias: -n.Mean[colour] / std,
 			})
 		}

@@ -5,7 +5,7 @@ import (
 	"image"
 	"image/color"
 
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 )
 
 // A Format says what the bytes of an image mean.
@@ -89,28 +89,28 @@ func (f Format) colours() [3]int {
 }
 
 // decoder returns the conversion of luma and chroma to a format with colour.
-func (f Format) decoder(to Format) ir.FromYCbCr {
-	return ir.FromYCbCr{
+func (f Format) decoder(to Format) imageops.FromYCbCr {
+	return imageops.FromYCbCr{
 		Channels: to.channels(), BlueFirst: to == BGR, FullRange: f != NV21 && f != NV12,
 		CrFirst: f == NV21 || f == NV21Full,
 	}
 }
 
 // pixel returns the bytes of a colour, for which nil is black.
-func (f Format) pixel(c color.Color) (p ir.Pixel) {
+func (f Format) pixel(c color.Color) (p imageops.Pixel) {
 	if c == nil {
 		c = color.Black
 	}
 	levels := color.RGBAModel.Convert(c).(color.RGBA)
 	switch f {
 	case Gray:
-		return ir.Pixel{color.GrayModel.Convert(c).(color.Gray).Y}
+		return imageops.Pixel{color.GrayModel.Convert(c).(color.Gray).Y}
 	case NRGBA:
 		levels = color.RGBA(color.NRGBAModel.Convert(c).(color.NRGBA))
 	case BGR:
 		levels.R, levels.B = levels.B, levels.R
 	}
-	return ir.Pixel{levels.R, levels.G, levels.B, levels.A}
+	return imageops.Pixel{levels.R, levels.G, levels.B, levels.A}
 }
 
 // wrap returns the image of a packed format whose rows follow each other in pix.

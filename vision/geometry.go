@@ -7,7 +7,8 @@ import (
 	"image/color"
 	"math"
 
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // A Method says how to find the colour between pixels.
@@ -25,23 +26,23 @@ const (
 
 // Resize stretches an image to a size.
 func Resize(width, height int, m Method) Step {
-	return resize("Resize", width, height, m, ir.Stretch, nil)
+	return resize("Resize", width, height, m, ops.Stretch, nil)
 }
 
 // Cover cuts the largest centre of an image that has the proportions of a size, and resizes that.
 func Cover(width, height int, m Method) Step {
-	return resize("Cover", width, height, m, ir.NotSmaller, nil)
+	return resize("Cover", width, height, m, ops.NotSmaller, nil)
 }
 
 // Letterbox resizes an image to fit a size with its proportions kept, and centres it between bars of a colour. The
 // shorter side is rounded to the nearest pixel, and an odd pixel of the bars goes to the right or the bottom.
 func Letterbox(width, height int, m Method, bars color.Color) Step {
-	return resize("Letterbox", width, height, m, ir.NotLarger, bars)
+	return resize("Letterbox", width, height, m, ops.NotLarger, bars)
 }
 
-func resize(name string, width, height int, m Method, fit ir.Fit, bars color.Color) Step {
+func resize(name string, width, height int, m Method, fit ops.Fit, bars color.Color) Step {
 	return Step{name, func(r *recipe) error {
-		return r.add(ir.ImageResize{Width: width, Height: height, Sampler: ir.Sampler(m), Fit: fit,
+		return r.add(imageops.ImageResize{Width: width, Height: height, Sampler: imageops.Sampler(m), Fit: fit,
 			Bars: r.format.pixel(bars)})
 	}}
 }
@@ -49,8 +50,8 @@ func resize(name string, width, height int, m Method, fit ir.Fit, bars color.Col
 // Crop keeps part of an image, which must lie inside it.
 func Crop(part image.Rectangle) Step {
 	return Step{"Crop", func(r *recipe) error {
-		region := ir.Rect{X: part.Min.X, Y: part.Min.Y, Width: part.Dx(), Height: part.Dy()}
-		return r.add(ir.ImageResize{Region: region, Width: region.Width, Height: region.Height})
+		region := imageops.Rect{X: part.Min.X, Y: part.Min.Y, Width: part.Dx(), Height: part.Dy()}
+		return r.add(imageops.ImageResize{Region: region, Width: region.Width, Height: region.Height})
 	}}
 }
 
@@ -65,13 +66,15 @@ func Rotate(degrees int) Step {
 			return nil
 		}
 		turns := [...][6]float64{1: {0, 1, 0, -1, 0}, 2: {-1, 0, 0, 0, -1}, 3: {0, -1, 0, 1, 0}}
-		return r.add(ir.Warp{M: turns[quarters], Turn: true})
+		return r.add(imageops.Warp{M: turns[quarters], Turn: true})
 	}}
 }
 
 // Mirror swaps left and right.
 func Mirror() Step {
-	return Step{"Mirror", func(r *recipe) error { return r.add(ir.Warp{M: [6]float64{-1, 0, 0, 0, 1}, Turn: true}) }}
+	return Step{"Mirror", func(r *recipe) error {
+		return r.add(imageops.Warp{M: [6]float64{-1, 0, 0, 0, 1}, Turn: true})
+	}}
 }
 
 // Warp moves the pixel at (x, y) to (m[0]·x + m[1]·y + m[2], m[3]·x + m[4]·y + m[5]) in an image of the given size,
@@ -87,6 +90,6 @@ func Warp(m [6]float64, width, height int, method Method) Step {
 		}
 		a, b, c, d := m[4]*scale, -m[1]*scale, -m[3]*scale, m[0]*scale
 		back := [6]float64{a, b, -a*m[2] - b*m[5], c, d, -c*m[2] - d*m[5]}
-		return r.add(ir.Warp{M: back, Width: width, Height: height, Blend: method == Bilinear, Edge: r.edge()})
+		return r.add(imageops.Warp{M: back, Width: width, Height: height, Blend: method == Bilinear, Edge: r.edge()})
 	}}
 }

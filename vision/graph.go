@@ -9,6 +9,8 @@ import (
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -60,7 +62,7 @@ func (r *recipe) input(d *ir.Draft, name string) *ir.Value {
 	sampling := len(planes{}.sampling)
 	layout := d.Input(layoutName(name), ir.Info{Type: tensor.Int64, Shape: ir.Shape{3*len(names) + sampling}})
 	part := func(first, count int) *ir.Value {
-		return b.Add(ir.Slice{}, layout, ir.Ints(first), ir.Ints(first+count))
+		return b.Add(ops.Slice{}, layout, ir.Ints(first), ir.Ints(first+count))
 	}
 	var all [3]*ir.Value
 	for i, name := range names {
@@ -69,7 +71,7 @@ func (r *recipe) input(d *ir.Draft, name string) *ir.Value {
 			channels = i + 1
 		}
 		bytes := d.Input(name, ir.Info{Type: tensor.Uint8, Shape: ir.Shape{ir.Unknown}})
-		all[i] = b.Add(ir.Raster{Channels: channels}, bytes, part(3*i, 3))
+		all[i] = b.Add(imageops.Raster{Channels: channels}, bytes, part(3*i, 3))
 	}
 	if r.decoder == nil {
 		return all[0]
@@ -83,7 +85,7 @@ func (r *recipe) emit(b *ir.Builder, x *ir.Value) *ir.Value {
 	}
 	if r.tensor != nil && !r.tensor.ChannelsLast {
 		// This cancels against the transpose with which such a network starts. If not, the last step writes the planes.
-		return b.Add(ir.Transpose{Order: []int{0, 3, 1, 2}}, x)
+		return b.Add(ops.Transpose{Order: []int{0, 3, 1, 2}}, x)
 	}
 	return x
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
@@ -41,7 +42,7 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (_ *Pipelin
 	d := new(ir.Draft)
 	result := r.emit(d.Builder(), r.input(d, sourceName))
 	if r.tensor == nil {
-		result = d.Builder().Add(ir.Spread{}, result, d.Input(pitchName, ir.Info{Type: tensor.Int64}))
+		result = d.Builder().Add(imageops.Spread{}, result, d.Input(pitchName, ir.Info{Type: tensor.Int64}))
 	}
 	d.Output(resultName, result)
 	p := &Pipeline{recipe: r}

@@ -10,7 +10,7 @@ import (
 	"unsafe"
 
 	"github.com/anylane/anylane"
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -44,7 +44,7 @@ func (p plane) row(y int) []byte { return p.pix[y*p.stride:][:p.width*p.channels
 type planes struct {
 	format   Format
 	all      []plane
-	sampling [4]int // as ir.FromYCbCr has it
+	sampling [4]int // as imageops.FromYCbCr has it
 }
 
 // chromaShifts are the binary logarithms of the pixels, across and down, that share their chroma.
@@ -57,8 +57,8 @@ func checkBounds(m image.Image) error {
 	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return errors.New("it is nil")
 	}
-	if size := m.Bounds().Size(); min(size.X, size.Y) < 1 || max(size.X, size.Y) > ir.LargestSide {
-		return fmt.Errorf("it is %d×%d, expected sides from 1 to %d", size.X, size.Y, ir.LargestSide)
+	if size := m.Bounds().Size(); min(size.X, size.Y) < 1 || max(size.X, size.Y) > imageops.LargestSide {
+		return fmt.Errorf("it is %d×%d, expected sides from 1 to %d", size.X, size.Y, imageops.LargestSide)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"image/color"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -18,10 +20,10 @@ type Step struct {
 // A recipe is the primitives that some steps come to, for one format.
 type recipe struct {
 	source  Format
-	decoder *ir.FromYCbCr // makes the first image, if that is not the first plane
-	ops     []ir.ImageOp
+	decoder *imageops.FromYCbCr // makes the first image, if that is not the first plane
+	ops     []imageops.ImageOp
 	format  Format // of the result so far
-	border  ir.Border
+	border  ops.Border
 	outside color.Color
 	tensor  *Normalisation // set once the result is no image
 }
@@ -30,7 +32,7 @@ func lower(source Format, steps []Step) (*recipe, error) {
 	if source < Gray || source > NV12Full {
 		return nil, fmt.Errorf("%v is not a format", source)
 	}
-	r := &recipe{source: source, format: source, border: ir.Replicate}
+	r := &recipe{source: source, format: source, border: ops.Replicate}
 	if !source.isPacked() {
 		r.decode(RGBA)
 	}
@@ -59,18 +61,18 @@ func (r *recipe) decode(to Format) {
 }
 
 // add appends a primitive, once it has been checked as far as it can be without an image.
-func (r *recipe) add(op ir.ImageOp) error {
+func (r *recipe) add(op imageops.ImageOp) error {
 	r.ops = append(r.ops, op)
 	_, err := ir.Infer(op, []ir.Info{{Type: tensor.Uint8,
 		Shape: ir.Shape{ir.Unknown, ir.Unknown, r.format.channels()}}})
 	return err
 }
 
-func (r *recipe) edge() ir.Edge {
-	if r.border != ir.Constant {
-		return ir.Edge{Border: r.border}
+func (r *recipe) edge() imageops.Edge {
+	if r.border != ops.Constant {
+		return imageops.Edge{Border: r.border}
 	}
-	return ir.Edge{Border: r.border, Colour: r.format.pixel(r.outside)}
+	return imageops.Edge{Border: r.border, Colour: r.format.pixel(r.outside)}
 }
 
 // shape returns that of the result for an image of some size.
@@ -79,11 +81,11 @@ func (r *recipe) shape(height, width int) (ir.Shape, error) {
 	if r.decoder != nil {
 		first.Shape[2] = r.decoder.Channels
 	}
-	_, last, err := ir.ImageChain{Links: r.ops}.Trace([]ir.Info{first})
+	_, last, err := imageops.ImageChain{Links: r.ops}.Trace([]ir.Info{first})
 	return last.Shape, err
 }
 
-func border(name string, b ir.Border, outside color.Color) Step {
+func border(name string, b ops.Border, outside color.Color) Step {
 	return Step{name, func(r *recipe) error {
 		r.border, r.outside = b, outside
 		return nil
@@ -91,10 +93,10 @@ func border(name string, b ir.Border, outside color.Color) Step {
 }
 
 // ReplicateBorder makes the filters and warps after it repeat the pixel at the edge: aa|abcd|dd. It is the default.
-func ReplicateBorder() Step { return border("ReplicateBorder", ir.Replicate, nil) }
+func ReplicateBorder() Step { return border("ReplicateBorder", ops.Replicate, nil) }
 
 // ReflectBorder makes them mirror the image about that pixel: cb|abcd|cb. It is OpenCV's default, BORDER_REFLECT_101.
-func ReflectBorder() Step { return border("ReflectBorder", ir.Reflect, nil) }
+func ReflectBorder() Step { return border("ReflectBorder", ops.Reflect, nil) }
 
 // ConstantBorder makes them see one colour all round the image.
-func ConstantBorder(c color.Color) Step { return border("ConstantBorder", ir.Constant, c) }
+func ConstantBorder(c color.Color) Step { return border("ConstantBorder", ops.Constant, c) }

@@ -44,8 +44,9 @@ type Driver interface {
 	// Check says why the device cannot honour the settings, if so. It allocates and builds nothing.
 	Check(s Settings) error
 	// Supports says why the device cannot run a node for every shape that it may have, if so. It allocates and builds
-	// nothing. It is asked about each candidate for fusion too (ir.Chain, ir.Fused, ir.Attention, ir.ImageChain), but
-	// never about what the planner handles: ir.Viewer, ir.Concat, ir.Pad, ir.Spread, ir.ShapeOf and control flow.
+	// nothing. It is asked about each candidate for fusion too (ir.Chain, ir.Fused, ops.Attention,
+	// imageops.ImageChain), but never about what the planner handles: ir.Viewer, ops.Concat, ops.Pad, imageops.Spread,
+	// ir.ShapeOf and control flow.
 	Supports(n *ir.Node, s Settings) error
 	// Open returns an engine for one model.
 	Open(s Settings) (Engine, error)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -25,16 +26,16 @@ const mostAttentionParts = 4
 // mostly padding and too few to fill a device.
 const leastQueries = 8
 
-// An attention is a prepared ir.Attention. It runs as one kernel on a GPU that takes tiles, and otherwise as two
+// An attention is a prepared ops.Attention. It runs as one kernel on a GPU that takes tiles, and otherwise as two
 // products around a softmax.
 type attention struct {
-	op             ir.Attention
+	op             ops.Attention
 	scores, values product
 	spares         []*function
 	sparing        sync.Once
 }
 
-func (d *Driver) lowerAttention(op ir.Attention, n *ir.Node, wide bool) (preparer, error) {
+func (d *Driver) lowerAttention(op ops.Attention, n *ir.Node, wide bool) (preparer, error) {
 	in := n.Infos()
 	t, err := d.checkedTail(op.Scores, append([]ir.Info{{Type: in[0].Type}}, in[3:]...), true, productArgumentBytes+16)
 	if err != nil {
@@ -99,7 +100,7 @@ func (a *attention) apart(b emitter, shape ir.Shape, in []backend.Operand, out b
 		if err := a.scores.multiply(b, slices.Concat(in[:2], in[3:]), scores); err != nil {
 			return err
 		}
-		e.softmax(b, ir.Softmax{Axis: -1}, a.op.ZeroNaN, weights, scores)
+		e.softmax(b, ops.Softmax{Axis: -1}, a.op.ZeroNaN, weights, scores)
 	}
 	return a.values.multiply(b, []backend.Operand{weights, in[2]}, out)
 }

@@ -7,13 +7,14 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// A convolution is a prepared ir.Conv or ir.ConvTranspose. Its bias is the first thing that its tail adds.
+// A convolution is a prepared ops.Conv or ops.ConvTranspose. Its bias is the first thing that its tail adds.
 type convolution struct {
 	product
 	groups int
-	slides func(in ir.Shape, size []int) ([]ir.Slide, error)
+	slides func(in ir.Shape, size []int) ([]ops.Slide, error)
 	// transposed gathers, for each output pixel, the taps that would have spread to it. With strides most find nothing.
 	transposed bool
 	biased     bool
@@ -85,8 +86,8 @@ func filters(w ir.View, groups int) ir.View {
 }
 
 // isPointwise reports whether every output pixel is made from the input pixel of the same number, whatever the shapes.
-func isPointwise(slides []ir.Slide) bool {
-	return !slices.ContainsFunc(slides, func(s ir.Slide) bool {
+func isPointwise(slides []ops.Slide) bool {
+	return !slices.ContainsFunc(slides, func(s ops.Slide) bool {
 		return s.Size != 1 || s.Stride != 1 || s.Before != 0 || s.After != 0
 	})
 }
@@ -112,7 +113,7 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 }
 
 // convJob returns a convolution as a depthwise kernel takes it.
-func convJob(x, w backend.Operand, groups int, slides []ir.Slide, operands []backend.Operand) job {
+func convJob(x, w backend.Operand, groups int, slides []ops.Slide, operands []backend.Operand) job {
 	head := ir.Shape{x.Shape[0]}
 	for _, s := range slides {
 		head = append(head, s.Out)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
@@ -37,9 +38,9 @@ func TestTensorCoresKeepTheRangeOfFloat32(t *testing.T) {
 		return s.Given(x)
 	}
 	s.Out(s.conv(large(1, 5, 7, 6), s.Weights(44, 3, 3, 6), nil, 1, 1),
-		s.Add(ir.MatMul{}, large(5, 8), s.Weights(8, leastRoundedColumns+4)))
+		s.Add(ops.MatMul{}, large(5, 8), s.Weights(8, leastRoundedColumns+4)))
 	if full() {
-		s.Out(s.Add(ir.MatMul{}, large(257, varyingCoreDepth+1), large(varyingCoreDepth+1, 131)))
+		s.Out(s.Add(ops.MatMul{}, large(257, varyingCoreDepth+1), large(varyingCoreDepth+1, 131)))
 	}
 	if kernels := s.verify(t, d, backend.Mixed); count(kernels, "gemm_tensor") != 2+flag(full()) {
 		t.Errorf("the kernels are %v, expected all on tensor cores", kernels)
@@ -53,7 +54,7 @@ func TestWhenTensorCoresAreUsed(t *testing.T) {
 		}
 	}
 	d, s := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA), newSketch()
-	s.Out(s.Add(ir.MatMul{}, s.In(5, 64), s.Weights(64, 36)))
+	s.Out(s.Add(ops.MatMul{}, s.In(5, 64), s.Weights(64, 36)))
 	if kernels := s.verify(t, d, backend.F32); count(kernels, "gemm_tensor") > 0 {
 		t.Errorf("f32 runs %v", kernels)
 	}
@@ -78,7 +79,7 @@ func TestPTXThatDoesNotBuild(t *testing.T) {
 	device := openLibrary(t, testenv.Intel(t))
 	device.Family, device.Generation = opencl.NVIDIA, "9.0"
 	s := newSketch()
-	s.Out(s.relu(s.Add(ir.MatMul{}, s.In(5, 1024), s.Weights(1024, 36))))
+	s.Out(s.relu(s.Add(ops.MatMul{}, s.In(5, 1024), s.Weights(1024, 36))))
 	if kernels := s.verify(t, newDriver(t, device, ""), backend.Mixed); count(kernels, "gemm_tiled") != 1 ||
 		count(kernels, "gemm_finish") != 1 {
 		t.Errorf("the kernels are %v, expected plain tiles and a launch that adds their parts", kernels)

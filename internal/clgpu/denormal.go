@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // leastNormal is the smallest float32 that is not denormal.
@@ -20,7 +21,7 @@ func (d *Driver) checkDenormals(n *ir.Node) error {
 		return nil
 	}
 
-	norm, _ := n.Op.(ir.Norm)
+	norm, _ := n.Op.(ops.Norm)
 	if isDenormal(norm.Epsilon) || slices.ContainsFunc(elementwiseInputs(n), mayHoldDenormalConstant) {
 		return fmt.Errorf("it needs a denormal constant, which %s would take for zero", d.Name())
 	}
@@ -31,11 +32,11 @@ func (d *Driver) checkDenormals(n *ir.Node) error {
 func elementwiseInputs(n *ir.Node) []*ir.Value {
 	fused := ir.Unfuse(n)
 	switch fused.Head.(type) {
-	case ir.Conv, ir.ConvTranspose, ir.MatMul, ir.NarrowMatMul, ir.Integer:
+	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.NarrowMatMul, ops.Integer:
 		return n.Inputs[fused.Split:]
-	case ir.Attention:
+	case ops.Attention:
 		return n.Inputs[3:]
-	case ir.Gather, ir.GatherElements, ir.GatherND: // these copy bits
+	case ops.Gather, ops.GatherElements, ops.GatherND: // these copy bits
 		return nil
 	}
 	return n.Inputs

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -15,7 +16,7 @@ func filtersLast(rank int) []int { return append(ir.Iota(rank)[1:], 0) }
 
 // holdTaps places constant depthwise weights on the device. They are too few to be worth keeping as halves.
 func (e *engine) holdTaps(w *tensor.Tensor) (backend.Operand, error) {
-	taps, err := ref.Eval(context.Background(), ir.Transpose{Order: filtersLast(len(w.Shape()))}, w)
+	taps, err := ref.Eval(context.Background(), ops.Transpose{Order: filtersLast(len(w.Shape()))}, w)
 	if err != nil {
 		return backend.Operand{}, err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -15,7 +16,7 @@ const filterBytes, filterRows = 8, 4
 // A filtering is the arguments of filter.cl that do not depend on the image.
 type filtering struct {
 	kind string
-	ir.Neighbourhood
+	imageops.Neighbourhood
 	details [4]int
 	numbers []float32
 }
@@ -23,27 +24,27 @@ type filtering struct {
 // filteringOf returns nil for an op that is not a filter.
 func filteringOf(op ir.Op) *filtering {
 	switch op := op.(type) {
-	case ir.ImageConv:
+	case imageops.ImageConv:
 		f := &filtering{"CONVOLVE", op.Neighbourhood, [4]int{len(op.Kernels), flag(op.Absolute)}, singles(op.Offset)}
 		for _, weights := range op.Kernels {
-			column, row, separate := ir.Separate(weights, op.Width)
+			column, row, separate := imageops.Separate(weights, op.Width)
 			if separate {
 				weights = append(column, row...)
 			}
 			f.numbers = append(append(f.numbers, float32(flag(separate))), singles(weights...)...)
 		}
 		return f
-	case ir.ImageRank:
+	case imageops.ImageRank:
 		f := &filtering{kind: "EXTREME", Neighbourhood: op.Neighbourhood,
-			details: [4]int{-flag(op.Rank == ir.Greatest)}}
-		if op.Rank == ir.Median {
+			details: [4]int{-flag(op.Rank == imageops.Greatest)}}
+		if op.Rank == imageops.Median {
 			f.kind = []string{"MEDIAN", "MEDIAN_OF_NINE"}[flag(op.Width == 3 && op.Height == 3)]
 		}
 		return f
-	case ir.Threshold:
-		word := func(o ir.Outcome) int { return int(o.Keep) | int(o.Set)<<8 }
+	case imageops.Threshold:
+		word := func(o imageops.Outcome) int { return int(o.Keep) | int(o.Set)<<8 }
 		return &filtering{
-			kind: "THRESHOLD", Neighbourhood: ir.Neighbourhood{Width: 1, Height: 1},
+			kind: "THRESHOLD", Neighbourhood: imageops.Neighbourhood{Width: 1, Height: 1},
 			details: [4]int{int(op.Level), word(op.Above), word(op.Rest)},
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // widestTuple is how many indices the kernel takes for one element.
@@ -17,7 +18,7 @@ type picking struct {
 	x, indices   []int
 }
 
-func lowerGather(op ir.Gather) preparer {
+func lowerGather(op ops.Gather) preparer {
 	return lowerPicking(op.NoWrap, func(x, indices ir.View) picking {
 		axis, _ := ir.Axis(op.Axis, len(x.Shape))
 		return picking{
@@ -27,14 +28,14 @@ func lowerGather(op ir.Gather) preparer {
 	})
 }
 
-func lowerGatherElements(op ir.GatherElements) preparer {
+func lowerGatherElements(op ops.GatherElements) preparer {
 	return lowerPicking(false, func(x, indices ir.View) picking {
 		axis, _ := ir.Axis(op.Axis, len(x.Shape))
 		return picking{axis, 1, slices.Concat(x.Strides[:axis], []int{0}, x.Strides[axis+1:]), indices.Strides}
 	})
 }
 
-func lowerGatherND(op ir.GatherND, tuples ir.Info) (preparer, error) {
+func lowerGatherND(op ops.GatherND, tuples ir.Info) (preparer, error) {
 	if width := tuples.Dim(-1); width == ir.Unknown || width > widestTuple {
 		return nil, fmt.Errorf("its tuples are not known to have at most %d indices", widestTuple)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/internal/testing/testenv"
@@ -119,8 +120,8 @@ func (s *sketch) relu(x *ir.Value) *ir.Value { return s.Map(ir.Max, x, ir.Scalar
 
 // conv pads so as to keep the size at a stride of 1.
 func (s *sketch) conv(x, w, bias *ir.Value, stride, groups int) *ir.Value {
-	window := ir.Window{Strides: slices.Repeat([]int{stride}, x.Rank()-2), Padding: ir.SameUpper}
-	return s.Add(ir.Conv{Window: window, Groups: groups}, x, w, bias)
+	window := ops.Window{Strides: slices.Repeat([]int{stride}, x.Rank()-2), Padding: ops.SameUpper}
+	return s.Add(ops.Conv{Window: window, Groups: groups}, x, w, bias)
 }
 
 func on(d *Driver, precision backend.Precision) []anylane.Option {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -19,26 +20,26 @@ const (
 	quantisedRows = 4
 )
 
-// An integerProduct is a prepared ir.Integer. Its scale and its bias are the first things that its tail applies.
+// An integerProduct is a prepared ops.Integer. Its scale and its bias are the first things that its tail applies.
 type integerProduct struct {
 	product
-	conv    *ir.Conv // nil for a matrix product
+	conv    *ops.Conv // nil for a matrix product
 	defines string
 	// held has the weights as the kernel reads them, if they are constant.
 	held backend.Operand
 }
 
-func (d *Driver) lowerInteger(op ir.Integer, n *ir.Node) (preparer, error) {
+func (d *Driver) lowerInteger(op ops.Integer, n *ir.Node) (preparer, error) {
 	f, in, p := ir.Unfuse(n), n.Infos(), &integerProduct{}
-	x, w, taken := in[ir.IntegerInput], in[ir.IntegerWeights], integerArgumentBytes
-	if conv, ok := op.Product.(ir.Conv); ok {
+	x, w, taken := in[ops.IntegerInput], in[ops.IntegerWeights], integerArgumentBytes
+	if conv, ok := op.Product.(ops.Conv); ok {
 		axes, err := spatialAxes(conv.Size, x, w)
 		if err != nil {
 			return nil, err
 		}
 		p.conv, taken = &conv, taken+windowArgumentBytes(axes)
 	}
-	exact := ir.At(in[:f.Split], ir.IntegerScale).Absent()
+	exact := ir.At(in[:f.Split], ops.IntegerScale).Absent()
 	chain, inputs := f.Tail, append([]ir.Info{{Type: tensor.Float32}}, in[f.Split:]...)
 	if exact && len(chain.Links) > 0 {
 		return nil, errors.New("a formula takes sums only as float32")
@@ -46,7 +47,7 @@ func (d *Driver) lowerInteger(op ir.Integer, n *ir.Node) (preparer, error) {
 		inputs[0].Type = tensor.Int32
 	}
 	for i, first := range []ir.Func{ir.Add, ir.Mul} {
-		if v := ir.At(in[:f.Split], ir.IntegerBias-i); !v.Absent() {
+		if v := ir.At(in[:f.Split], ops.IntegerBias-i); !v.Absent() {
 			chain, inputs = startingWith(first, chain, len(inputs)), slices.Insert(inputs, 1, v)
 		}
 	}
@@ -55,7 +56,7 @@ func (d *Driver) lowerInteger(op ir.Integer, n *ir.Node) (preparer, error) {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
-		zero := in[ir.IntegerWeightsZero]
+		zero := in[ops.IntegerWeightsZero]
 		p.product = e.newProduct(n, t, nil)
 		p.defines = fmt.Sprintf("EXACT=%d ", flag(exact))
 		reads := []backend.Layout{backend.Rows, backend.Strided, backend.Dense, backend.Dense}
@@ -66,15 +67,15 @@ func (d *Driver) lowerInteger(op ir.Integer, n *ir.Node) (preparer, error) {
 		switch depthwise := p.conv != nil && !w.Unranked && isDepthwise(p.conv.Groups, w.Shape); {
 		case w.Const.Len() == 0:
 		case depthwise:
-			reads[ir.IntegerWeights] = backend.Absorbed
+			reads[ops.IntegerWeights] = backend.Absorbed
 			p.held, err = e.holdTaps(w.Const)
 		case zero.Const != nil && (p.conv != nil || w.Rank() <= 2):
-			reads[ir.IntegerWeights], reads[ir.IntegerWeightsZero] = backend.Absorbed, backend.Absorbed
+			reads[ops.IntegerWeights], reads[ops.IntegerWeightsZero] = backend.Absorbed, backend.Absorbed
 			p.held, err = p.holdOctets(w.Const, zero.Const)
 		}
 		p.defines += fmt.Sprintf("SKEWED=%d", flag(skewed(zero)))
 		given := t.reads()
-		for _, v := range in[ir.IntegerScale:] {
+		for _, v := range in[ops.IntegerScale:] {
 			if reads = append(reads, backend.Dense); !v.Absent() {
 				reads[len(reads)-1], given = given[0], given[1:]
 			}
@@ -102,13 +103,13 @@ func dotDefines(device *opencl.Info) string {
 }
 
 func (p *integerProduct) planInteger(b backend.Builder, in, out []backend.Operand) error {
-	given := slices.DeleteFunc(slices.Clone(in[ir.IntegerScale:]), func(o backend.Operand) bool { return o.Type == 0 })
+	given := slices.DeleteFunc(slices.Clone(in[ops.IntegerScale:]), func(o backend.Operand) bool { return o.Type == 0 })
 	for i, o := range given {
 		if o.Shape.Len() == 1 && len(o.Shape) > len(out[0].Shape) { // one scale for all may have any rank
 			given[i].View = ir.View{Offset: o.Offset}
 		}
 	}
-	x, w, operands := in[ir.IntegerInput], in[ir.IntegerWeights], p.tail.operands(p.engine, out[0], given)
+	x, w, operands := in[ops.IntegerInput], in[ops.IntegerWeights], p.tail.operands(p.engine, out[0], given)
 	if p.conv == nil {
 		j, err := matMulJob(x, w, operands)
 		if err == nil {
@@ -143,7 +144,7 @@ func (p *integerProduct) multiplyOctets(b emitter, name string, j job, in []back
 	if packed.Buffer == nil {
 		w := once(j.right)
 		packed = b.Temporary(tensor.Uint32, octetsShape(w.Shape, j.window.taps()))
-		p.packOctets(b, packed, w, in[ir.IntegerWeightsZero], j.window.taps())
+		p.packOctets(b, packed, w, in[ops.IntegerWeightsZero], j.window.taps())
 	}
 	packed.View = packed.Broadcast(slices.Concat(j.left.Shape[:batch], packed.Shape[len(packed.Shape)-2:]))
 	defines := fmt.Sprintf("ROWS=%d %s %s %s", quantisedRows, p.defines, j.window.defines(), dotDefines(&p.device.Info))
@@ -154,7 +155,7 @@ func (p *integerProduct) multiplyOctets(b emitter, name string, j job, in []back
 		l.spares = e.spares
 		l.ints(rows, columns, x.Shape[3], x.Shape[1], panelWidth(columns)/4, alignment(x.View))
 		l.strided(x)
-		l.operand(in[ir.IntegerInputZero])
+		l.operand(in[ops.IntegerInputZero])
 		l.strided(slab[1])
 		if j.window.exists() {
 			j.window.pass(l)
@@ -166,8 +167,8 @@ func (p *integerProduct) multiplyOctets(b emitter, name string, j job, in []back
 }
 
 func (p *integerProduct) depthwise(b backend.Builder, j job, in []backend.Operand) {
-	x, taps, zeros, channels := j.left, p.held, in[ir.IntegerWeightsZero], j.head[len(j.head)-1]
-	if w := in[ir.IntegerWeights]; taps.Buffer == nil {
+	x, taps, zeros, channels := j.left, p.held, in[ops.IntegerWeightsZero], j.head[len(j.head)-1]
+	if w := in[ops.IntegerWeights]; taps.Buffer == nil {
 		taps = b.Arrange(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
 	}
 	s := spec{kernel: "integer_depthwise", defines: p.defines + " " + j.window.defines()}
@@ -179,7 +180,7 @@ func (p *integerProduct) depthwise(b backend.Builder, j job, in []backend.Operan
 	l.operand(x)
 	l.ints(x.Strides[2], flag(channels == p.conv.Groups && inQuads(x.View) && inQuads(taps.View)))
 	l.operand(taps)
-	l.operand(in[ir.IntegerInputZero])
+	l.operand(in[ops.IntegerInputZero])
 	l.operand(zeros)
 	l.ints(flag(zeros.Shape.Len() > 1))
 	j.window.pass(l)

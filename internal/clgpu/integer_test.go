@@ -7,19 +7,20 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // integer adds the exact sums of a product whose zero points are random.
 func (s *sketch) integer(op ir.Op, input, weights tensor.Type, x, w ir.Shape) *ir.Value {
-	zeros := s.Codes(weights, ir.Integer{Product: op}.Channels(ir.Info{Shape: w}))
-	return s.Add(ir.Integer{Product: op}, s.Given(s.Codes(input, x...)), ir.Const(s.Codes(weights, w...)),
+	zeros := s.Codes(weights, ops.Integer{Product: op}.Channels(ir.Info{Shape: w}))
+	return s.Add(ops.Integer{Product: op}, s.Given(s.Codes(input, x...)), ir.Const(s.Codes(weights, w...)),
 		ir.Const(s.Codes(input)), ir.Const(zeros))
 }
 
 // exactConvolutions reads its input by sixteen bytes, by four and singly.
 func (s *sketch) exactConvolutions(input, weights tensor.Type) {
-	conv := ir.Conv{Window: ir.Window{Padding: ir.SameUpper}, Groups: 1}
+	conv := ops.Conv{Window: ops.Window{Padding: ops.SameUpper}, Groups: 1}
 	for _, channels := range []int{16, 12, 3} {
 		s.Out(s.integer(conv, input, weights, ir.Shape{1, 3, 3, channels}, ir.Shape{7, 2, 3, channels}))
 	}
@@ -28,11 +29,11 @@ func (s *sketch) exactConvolutions(input, weights tensor.Type) {
 func (s *sketch) quantisedLayers() {
 	s.exactConvolutions(tensor.Uint8, tensor.Int8)
 	for _, channels := range [][2]int{{8, 8}, {3, 6}} {
-		conv := ir.Conv{Window: ir.Window{Padding: ir.SameUpper}, Groups: channels[0]}
+		conv := ops.Conv{Window: ops.Window{Padding: ops.SameUpper}, Groups: channels[0]}
 		s.Out(s.integer(conv, tensor.Int8, tensor.Uint8, ir.Shape{1, 3, 5, channels[0]}, ir.Shape{channels[1], 3, 3, 1}))
 	}
 	const columns = 7
-	for _, op := range []ir.NarrowMatMul{{Bits: 4, Depth: 37, Block: 5}, {Bits: 4, Depth: leastSplit + 4, Block: 32}} {
+	for _, op := range []ops.NarrowMatMul{{Bits: 4, Depth: 37, Block: 5}, {Bits: 4, Depth: leastSplit + 4, Block: 32}} {
 		s.Out(s.Add(op, s.In(5, op.Depth), ir.Const(s.Codes(tensor.Uint8, columns, op.Depth/2+1)),
 			s.Weights(columns, op.Blocks()), s.Weights(columns, op.Blocks())))
 	}
@@ -56,14 +57,14 @@ func verifyIntegerKernels(t *testing.T, m *anylane.Model, in anylane.Tensors, on
 }
 
 func TestIntegerCorners(t *testing.T) {
-	s, padded := newSketch(), ir.Window{Pads: []int{1, 1, 1, 1}}
+	s, padded := newSketch(), ops.Window{Pads: []int{1, 1, 1, 1}}
 	product := func(op ir.Op, x, w ir.Shape) { s.Out(s.integer(op, tensor.Uint8, tensor.Uint8, x, w)) }
-	product(ir.Conv{Window: padded, Groups: 1}, ir.Shape{1, 0, 3, 16}, ir.Shape{5, 2, 2, 16})
-	product(ir.Conv{Window: padded, Groups: 1}, ir.Shape{1, 3, 3, 0}, ir.Shape{5, 2, 2, 0})
-	product(ir.Conv{Window: padded, Groups: 4}, ir.Shape{1, 0, 3, 4}, ir.Shape{4, 2, 2, 1})
-	product(ir.Conv{Window: padded, Groups: 2}, ir.Shape{1, 2, 3, 32}, ir.Shape{2, 2, 2, 16})
-	product(ir.MatMul{}, ir.Shape{3, 0}, ir.Shape{0, 5})
-	product(ir.MatMul{}, ir.Shape{2, 1, 2, 3, 5}, ir.Shape{3, 1, 5, 67})
-	product(ir.MatMul{}, ir.Shape{2, 3, 5}, ir.Shape{5})
+	product(ops.Conv{Window: padded, Groups: 1}, ir.Shape{1, 0, 3, 16}, ir.Shape{5, 2, 2, 16})
+	product(ops.Conv{Window: padded, Groups: 1}, ir.Shape{1, 3, 3, 0}, ir.Shape{5, 2, 2, 0})
+	product(ops.Conv{Window: padded, Groups: 4}, ir.Shape{1, 0, 3, 4}, ir.Shape{4, 2, 2, 1})
+	product(ops.Conv{Window: padded, Groups: 2}, ir.Shape{1, 2, 3, 32}, ir.Shape{2, 2, 2, 16})
+	product(ops.MatMul{}, ir.Shape{3, 0}, ir.Shape{0, 5})
+	product(ops.MatMul{}, ir.Shape{2, 1, 2, 3, 5}, ir.Shape{3, 1, 5, 67})
+	product(ops.MatMul{}, ir.Shape{2, 3, 5}, ir.Shape{5})
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
 }

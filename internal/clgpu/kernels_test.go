@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
@@ -38,8 +39,8 @@ var paths = map[string]func(s *sketch){
 			s.conv(s.In(2, 3, 4, 5, 6), s.Weights(8, 2, 3, 2, 3), nil, 1, 2))
 	},
 	"transposed conv": func(s *sketch) {
-		window := ir.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 0, 2}}
-		op := ir.ConvTranspose{Window: window, Extra: []int{1, 2}, Groups: 1}
+		window := ops.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 0, 2}}
+		op := ops.ConvTranspose{Window: window, Extra: []int{1, 2}, Groups: 1}
 		x := s.In(2, 4, 3, 8)
 		s.Out(s.Add(op, x, s.Weights(12, 3, 4, 8)))
 		op.Groups = 8
@@ -56,14 +57,14 @@ var paths = map[string]func(s *sketch){
 		for _, filters := range []int{12, 13, 12, 11} {
 			parts = append(parts, s.conv(x, s.Weights(filters, 1, 1, 8), nil, 1, 1))
 		}
-		pool := ir.Pool{Window: ir.Window{Size: []int{3, 2}, Padding: ir.SameLower}, Average: true}
-		s.Out(s.Add(pool, s.Add(ir.Concat{Axis: 3}, append(parts, s.Add(pool, x), x)...)))
+		pool := ops.Pool{Window: ops.Window{Size: []int{3, 2}, Padding: ops.SameLower}, Average: true}
+		s.Out(s.Add(pool, s.Add(ops.Concat{Axis: 3}, append(parts, s.Add(pool, x), x)...)))
 	},
 	"products": func(s *sketch) {
-		keys := s.Add(ir.Transpose{Order: []int{0, 2, 3, 1}}, s.In(2, 7, 3, 8))
-		s.Out(s.Add(ir.MatMul{}, s.In(2, 3, 5, 8), keys), s.Add(ir.MatMul{}, s.In(2, 1, 2, 5, 6), s.In(3, 1, 6, 12)),
-			s.Add(ir.MatMul{}, s.In(263), s.Weights(263, 20)), s.Add(ir.MatMul{}, s.In(2, 3, 5), s.In(5)),
-			s.Add(ir.MatMul{}, s.In(3, 0), s.In(0, 4)))
+		keys := s.Add(ops.Transpose{Order: []int{0, 2, 3, 1}}, s.In(2, 7, 3, 8))
+		s.Out(s.Add(ops.MatMul{}, s.In(2, 3, 5, 8), keys), s.Add(ops.MatMul{}, s.In(2, 1, 2, 5, 6), s.In(3, 1, 6, 12)),
+			s.Add(ops.MatMul{}, s.In(263), s.Weights(263, 20)), s.Add(ops.MatMul{}, s.In(2, 3, 5), s.In(5)),
+			s.Add(ops.MatMul{}, s.In(3, 0), s.In(0, 4)))
 	},
 	"attention": func(s *sketch) {
 		s.attend(2, 37, 131, 43, 67)
@@ -76,16 +77,16 @@ var paths = map[string]func(s *sketch){
 	"winograd": func(s *sketch) {
 		x := s.conv(s.In(3, 13, 10, 68), s.Weights(72, 3, 3, 68), s.Weights(72), 1, 1)
 		x = s.relu(s.Map(ir.Add, x, s.In(3, 13, 10, 72)))
-		padded := ir.Conv{Window: ir.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
+		padded := ops.Conv{Window: ops.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
 		s.Out(s.Add(padded, x, s.Weights(64, 3, 3, 72)))
 	},
 	"attention in one tile": func(s *sketch) { s.attend(1, leastQueries, 5, 8, 4) },
 	"lines": func(s *sketch) {
 		x := s.In(3, 37, 11)
-		s.Out(s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, s.In(2, 1, 301)),
-			s.Add(ir.Norm{Epsilon: 1e-5}, x, s.Weights(11), s.Weights(11)), s.Add(ir.Norm{RMS: true}, s.In(2, 131)),
-			s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(0, 2)),
-			s.Add(ir.Reduce{Kind: ir.Largest}, s.In(2*longestPiece+3)))
+		s.Out(s.Add(ops.Softmax{Axis: 1}, x), s.Add(ops.Softmax{Axis: 2, Log: true}, s.In(2, 1, 301)),
+			s.Add(ops.Norm{Epsilon: 1e-5}, x, s.Weights(11), s.Weights(11)), s.Add(ops.Norm{RMS: true}, s.In(2, 131)),
+			s.Add(ops.Reduce{Kind: ops.Mean}, x, ir.Ints(0, 2)),
+			s.Add(ops.Reduce{Kind: ops.Largest}, s.In(2*longestPiece+3)))
 	},
 	"places of extremes": func(s *sketch) {
 		nan, zero := float32(math.NaN()), float32(math.Copysign(0, -1))
@@ -94,38 +95,38 @@ var paths = map[string]func(s *sketch){
 			s.Given(s.Tensor(tensor.Int8, 67, 37)), s.Given(s.Tensor(tensor.Int64, 3, 37)),
 		} {
 			for i := range 8 {
-				s.Out(s.Add(ir.ArgReduce{Axis: i & 1, Smallest: i&2 != 0, Last: i&4 != 0}, x))
+				s.Out(s.Add(ops.ArgReduce{Axis: i & 1, Smallest: i&2 != 0, Last: i&4 != 0}, x))
 			}
 		}
 	},
 	"no elements": func(s *sketch) {
-		padded := ir.Window{Size: []int{2, 2}, Pads: []int{1, 1, 1, 1}}
-		conv, flat := ir.Conv{Window: padded, Groups: 1}, s.In(1, 0, 9, 4)
+		padded := ops.Window{Size: []int{2, 2}, Pads: []int{1, 1, 1, 1}}
+		conv, flat := ops.Conv{Window: padded, Groups: 1}, s.In(1, 0, 9, 4)
 		s.Out(s.Add(conv, s.In(1, 5, 7, 0), s.Weights(12, 2, 2, 0)), s.Add(conv, flat, s.Weights(12, 2, 2, 4)),
-			s.Add(ir.Pool{Window: padded, Average: true}, flat), s.Add(ir.Reduce{Kind: ir.Mean}, flat, ir.Ints(1)),
-			s.Add(ir.Attention{}, s.In(9, 4), s.In(4, 0), s.In(0, 4)))
+			s.Add(ops.Pool{Window: padded, Average: true}, flat), s.Add(ops.Reduce{Kind: ops.Mean}, flat, ir.Ints(1)),
+			s.Add(ops.Attention{}, s.In(9, 4), s.In(4, 0), s.In(0, 4)))
 	},
 	"resize": func(s *sketch) {
 		x := s.In(2, 5, 3, 4)
-		s.Out(s.Add(ir.Resize{}, x, nil, nil, ir.Ints(2, 10, 6, 4)),
-			s.Add(ir.Resize{Interpolation: ir.Linear}, x, nil, nil, ir.Ints(3, 4, 7, 5)))
+		s.Out(s.Add(ops.Resize{}, x, nil, nil, ir.Ints(2, 10, 6, 4)),
+			s.Add(ops.Resize{Interpolation: ops.Linear}, x, nil, nil, ir.Ints(3, 4, 7, 5)))
 	},
 	"movement": func(s *sketch) {
 		indices := s.Given(tensor.Of([]int64{4, -5, 0, 2}, 2, 2))
-		s.Out(s.Add(ir.Gather{Axis: 1}, s.In(2, 5, 3), indices), s.Add(ir.Transpose{}, indices),
-			s.Add(ir.Transpose{}, s.In(2, 3, 2, 5, 2, 3)), s.Add(ir.GatherElements{}, s.In(5, 3), indices),
-			s.Add(ir.GatherND{}, s.In(5, 6, 3), indices), s.Add(ir.GatherND{Batch: 1}, s.In(2, 5, 6, 2), indices),
-			s.Add(ir.Gather{Axis: 1}, indices, s.Given(tensor.Of([]int32{1, -2, 1}, 3))),
-			s.Add(ir.Cumulate{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
+		s.Out(s.Add(ops.Gather{Axis: 1}, s.In(2, 5, 3), indices), s.Add(ops.Transpose{}, indices),
+			s.Add(ops.Transpose{}, s.In(2, 3, 2, 5, 2, 3)), s.Add(ops.GatherElements{}, s.In(5, 3), indices),
+			s.Add(ops.GatherND{}, s.In(5, 6, 3), indices), s.Add(ops.GatherND{Batch: 1}, s.In(2, 5, 6, 2), indices),
+			s.Add(ops.Gather{Axis: 1}, indices, s.Given(tensor.Of([]int32{1, -2, 1}, 3))),
+			s.Add(ops.Cumulate{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
 	},
 	"quantised": (*sketch).quantisedLayers,
 	"layers": func(s *sketch) {
 		x := s.relu(s.conv(s.In(1, 9, 7, 3), s.Weights(12, 3, 3, 3), s.Weights(12), 1, 1))
 		y := s.conv(s.conv(x, s.Weights(12, 3, 3, 1), nil, 1, 12), s.Weights(12, 5, 3, 12), nil, 1, 1)
-		x = s.Add(ir.Pool{Window: ir.Window{Size: []int{2, 2}}}, s.Map(ir.Add, x, y))
-		x = s.Add(ir.Norm{Epsilon: 1e-5}, s.Add(ir.Resize{}, x, nil, nil, ir.Ints(1, 5, 9, 12)))
-		x = s.Add(ir.Gather{Axis: 1}, s.Add(ir.Softmax{Axis: 3}, x), ir.Ints(3, 1))
-		s.Out(s.Add(ir.Transpose{}, x), s.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(1, 2)))
+		x = s.Add(ops.Pool{Window: ops.Window{Size: []int{2, 2}}}, s.Map(ir.Add, x, y))
+		x = s.Add(ops.Norm{Epsilon: 1e-5}, s.Add(ops.Resize{}, x, nil, nil, ir.Ints(1, 5, 9, 12)))
+		x = s.Add(ops.Gather{Axis: 1}, s.Add(ops.Softmax{Axis: 3}, x), ir.Ints(3, 1))
+		s.Out(s.Add(ops.Transpose{}, x), s.Add(ops.Reduce{Kind: ops.Mean}, x, ir.Ints(1, 2)))
 	},
 }
 
@@ -137,7 +138,7 @@ func (s *sketch) attend(batch, queries, keys, depth, width int) {
 // attendHalves is attend for the results of layers.
 func (s *sketch) attendHalves(batch, queries, keys, depth, width int) {
 	layer := func(columns int, rows ...int) *ir.Value {
-		return s.Add(ir.MatMul{}, s.In(append(rows, 4)...), s.Weights(4, columns))
+		return s.Add(ops.MatMul{}, s.In(append(rows, 4)...), s.Weights(4, columns))
 	}
 	s.attendTo(layer(depth, batch, 1, queries), layer(depth, batch, keys), layer(width, keys))
 }
@@ -149,7 +150,7 @@ func (s *sketch) attendTo(q, k, v *ir.Value) {
 		ir.Elements[bool](seen)[i] = i%keys >= keys/2
 	}
 	scores := ir.Chain{Links: []ir.Link{{Map: ir.Map{Func: ir.Where}, Args: []int{1, 0, 2}}}}
-	s.Out(s.Add(ir.Attention{Scores: scores, ZeroNaN: true}, q, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, k), v,
+	s.Out(s.Add(ops.Attention{Scores: scores, ZeroNaN: true}, q, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, k), v,
 		s.Given(seen), ir.Scalar(tensor.Float32, math.Inf(-1))))
 }
 
@@ -260,7 +261,7 @@ func inOclgrind(t *testing.T, test func(d *Driver), checks ...string) {
 func TestIndexOutOfRange(t *testing.T) {
 	s, indices := newSketch(), []int64{0, 1}
 	s.Label = "pick"
-	s.Out(s.Add(ir.Gather{}, s.In(5, 3), s.Given(tensor.Of(indices, 2))))
+	s.Out(s.Add(ops.Gather{}, s.In(5, 3), s.Given(tensor.Of(indices, 2))))
 	m := s.compile(t, newDriver(t, mainDevice(t), sharedCache()))
 	for _, indices[1] = range []int64{5, -6, 1 << 32, -1 << 40} {
 		_, err := m.Run(t.Context(), s.Inputs)

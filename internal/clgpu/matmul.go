@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 func (d *Driver) lowerMatMul(n *ir.Node, wide bool) (preparer, error) {
@@ -34,7 +35,7 @@ func (d *Driver) lowerMatMul(n *ir.Node, wide bool) (preparer, error) {
 	}, nil
 }
 
-// multiply plans an ir.MatMul of the first two inputs. The others are the tail's.
+// multiply plans an ops.MatMul of the first two inputs. The others are the tail's.
 func (p *product) multiply(b emitter, in []backend.Operand, out backend.Operand) error {
 	j, err := matMulJob(in[0], in[1], p.tail.operands(p.engine, out, in[2:]))
 	if err == nil {
@@ -44,7 +45,7 @@ func (p *product) multiply(b emitter, in []backend.Operand, out backend.Operand)
 }
 
 func matMulJob(x, y backend.Operand, operands []backend.Operand) (job, error) {
-	var op ir.MatMul
+	var op ops.MatMul
 	result, err := op.Infer([]ir.Info{x.Info(), y.Info().As(x.Type)})
 	if err != nil {
 		return job{}, err

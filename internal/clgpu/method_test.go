@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -31,7 +32,7 @@ func matrices(rows, columns, depth int) problem {
 
 // sliding returns a problem as a strided and dilated convolution in two groups.
 func sliding(p problem) problem {
-	window := ir.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, Padding: ir.SameUpper}
+	window := ops.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, Padding: ops.SameUpper}
 	slides, _ := window.Slides(ir.Shape{5, 13}, []int{2, 3})
 	p.Batch, p.Rows, p.Window = 2, 3*5*7, windowOf(slides)
 	return p

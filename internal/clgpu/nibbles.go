@@ -8,21 +8,22 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // narrowArgumentBytes is what the kernel takes beside its tail.
 const narrowArgumentBytes = 10*4 + 3*(8+4)
 
-// A narrowProduct is a prepared ir.NarrowMatMul, with its weights as nibbles.cl reads them.
+// A narrowProduct is a prepared ops.NarrowMatMul, with its weights as nibbles.cl reads them.
 type narrowProduct struct {
 	product
-	op            ir.NarrowMatMul
+	op            ops.NarrowMatMul
 	columns       int
 	codes, levels backend.Operand
 }
 
-func (d *Driver) lowerNarrow(op ir.NarrowMatMul, n *ir.Node) (preparer, error) {
+func (d *Driver) lowerNarrow(op ops.NarrowMatMul, n *ir.Node) (preparer, error) {
 	f, in := ir.Unfuse(n), n.Infos()
 	if slices.ContainsFunc(in[1:f.Split], func(v ir.Info) bool { return v.Const.Len() == 0 }) {
 		return nil, errors.New("its weights are not constants")

@@ -7,6 +7,8 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -60,13 +62,13 @@ func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 		}
 	}
 	switch op := n.Op.(type) { // these only move elements, of any type
-	case ir.Gather:
+	case ops.Gather:
 		return lowerGather(op), nil
-	case ir.GatherElements:
+	case ops.GatherElements:
 		return lowerGatherElements(op), nil
-	case ir.GatherND:
+	case ops.GatherND:
 		return lowerGatherND(op, n.Inputs[1].Info)
-	case ir.Range:
+	case ops.Range:
 		return lowerRange(op), nil
 	}
 	for i, v := range n.Inputs {
@@ -76,26 +78,26 @@ func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 			}
 		}
 	}
-	if chain, ok := ir.ImageChainOf(n.Op); ok {
+	if chain, ok := imageops.ImageChainOf(n.Op); ok {
 		return lowerImages(chain)
 	}
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return d.lowerChain(chain, n)
 	}
 	switch op := n.Op.(type) {
-	case ir.Reduce:
+	case ops.Reduce:
 		return d.lowerReduce(op), nil
-	case ir.ArgReduce:
+	case ops.ArgReduce:
 		return lowerArgReduce(op), nil
-	case ir.Cumulate:
+	case ops.Cumulate:
 		return lowerCumulate(op), nil
 	}
 	switch op := ir.Unfuse(n).Head.(type) {
-	case ir.Integer:
+	case ops.Integer:
 		return d.lowerInteger(op, n)
-	case ir.NarrowMatMul:
+	case ops.NarrowMatMul:
 		return d.lowerNarrow(op, n)
-	case ir.Pool:
+	case ops.Pool:
 		if !op.Average && ir.IsOctet(n.Inputs[0].Type) {
 			return lowerPool(op)
 		}
@@ -110,23 +112,23 @@ func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 // lowerFloating handles the primitives whose kernels compute in floating point.
 func (d *Driver) lowerFloating(n *ir.Node, wide bool) (preparer, error) {
 	switch op := ir.Unfuse(n).Head.(type) {
-	case ir.Conv:
+	case ops.Conv:
 		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides}, op.Size, n, wide)
-	case ir.ConvTranspose:
+	case ops.ConvTranspose:
 		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides, transposed: true}, op.Size, n, wide)
-	case ir.MatMul:
+	case ops.MatMul:
 		return d.lowerMatMul(n, wide)
 	}
 	switch op := n.Op.(type) {
-	case ir.Attention:
+	case ops.Attention:
 		return d.lowerAttention(op, n, wide)
-	case ir.Pool:
+	case ops.Pool:
 		return lowerPool(op)
-	case ir.Softmax:
+	case ops.Softmax:
 		return lowerSoftmax(op), nil
-	case ir.Norm:
+	case ops.Norm:
 		return lowerNorm(op, n.Infos()), nil
-	case ir.Resize:
+	case ops.Resize:
 		return lowerResize(op), nil
 	}
 	return nil, errors.New("there is no OpenCL kernel for it")

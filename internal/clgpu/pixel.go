@@ -7,11 +7,13 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // lowerImages takes a filter by itself, or a chain that pixel.cl does in one pass.
-func lowerImages(chain ir.ImageChain) (preparer, error) {
+func lowerImages(chain imageops.ImageChain) (preparer, error) {
 	if f := filteringOf(chain.Links[0]); f != nil && len(chain.Links) == 1 {
 		return f.lower(), nil
 	}
@@ -19,13 +21,13 @@ func lowerImages(chain ir.ImageChain) (preparer, error) {
 	for _, link := range chain.Links {
 		phase := 0
 		switch link.(type) {
-		case ir.FromYCbCr:
+		case imageops.FromYCbCr:
 			phase = 1
-		case ir.ImageResize, ir.Warp:
+		case imageops.ImageResize, imageops.Warp:
 			phase = 2
-		case ir.Recolour:
+		case imageops.Recolour:
 			phase = 3
-		case ir.Levels:
+		case imageops.Levels:
 			phase = 4
 		}
 		if phase <= reached {
@@ -56,38 +58,38 @@ type pixelPass struct {
 	x, first, second                 backend.Operand
 	place, details, chroma, sampling [4]int
 	columns, rows                    []int32
-	alpha                            ir.Alpha
+	alpha                            imageops.Alpha
 
 	black        int
 	decoding     [3][4]float64
-	outside      ir.Pixel
+	outside      imageops.Pixel
 	mixes, ramps mixing
 	low, high    float64
 }
 
-func (p *pixelPass) include(op ir.ImageOp, b backend.Builder, in []backend.Operand) {
+func (p *pixelPass) include(op imageops.ImageOp, b backend.Builder, in []backend.Operand) {
 	switch op := op.(type) {
-	case ir.FromYCbCr:
+	case imageops.FromYCbCr:
 		p.decode(op, b, in)
-	case ir.ImageResize:
+	case imageops.ImageResize:
 		at := op.Place(p.x.Shape)
 		p.defines, p.outside = p.defines+" RESIZE=1", op.Bars
 		p.place = [4]int{at.To.X, at.To.Y, at.To.Width, at.To.Height}
 		p.details = [4]int{at.Across.Taps, at.Down.Taps, flag(at.Rounded), flag(at.DownFirst)}
 		p.columns, p.rows = runTable(at.Across, at.From.X), runTable(at.Down, at.From.Y)
-	case ir.Warp:
+	case imageops.Warp:
 		columns, rows := op.For(p.x.Shape).Terms()
 		p.defines, p.outside = p.defines+" WARP=1", op.Colour
 		p.place, p.details = [4]int{p.x.Shape[1], p.x.Shape[0]}, [4]int{int(op.Border), flag(op.Blend)}
 		p.columns, p.rows = flattened(columns), flattened(rows)
-	case ir.Recolour:
+	case imageops.Recolour:
 		p.alpha, p.mixes = op.Alpha, mixing{}
 		for to, mix := range op.Mixes {
 			for from, weight := range mix {
 				p.mixes[from][to] = weight
 			}
 		}
-	case ir.Levels:
+	case imageops.Levels:
 		p.ramps = mixing{}
 		for to, r := range op.Ramps {
 			p.ramps[r.Channel][to], p.ramps[4][to] = r.Scale, r.Bias
@@ -101,7 +103,7 @@ func (p *pixelPass) include(op ir.ImageOp, b backend.Builder, in []backend.Opera
 	}
 }
 
-func (p *pixelPass) decode(op ir.FromYCbCr, b backend.Builder, in []backend.Operand) {
+func (p *pixelPass) decode(op imageops.FromYCbCr, b backend.Builder, in []backend.Operand) {
 	p.defines, p.first = "DECODE=1", packed(b, in[1])
 	if p.second = p.first.With(p.first.Narrow(2, 1, 1, 1)); in[2].Buffer != nil {
 		p.second = packed(b, in[2])
@@ -120,12 +122,12 @@ func (p *pixelPass) decode(op ir.FromYCbCr, b backend.Builder, in []backend.Oper
 }
 
 // runTable returns, for each output of a filter, its first tap and then its weights.
-func runTable(f ir.Filter, origin int) (table []int32) {
+func runTable(f ops.Filter, origin int) (table []int32) {
 	for i, w := range f.Weight {
 		if i%f.Taps == 0 {
 			table = append(table, int32(origin)+f.Index[i])
 		}
-		table = append(table, int32(math.Round(w*(1<<ir.WeightBits))))
+		table = append(table, int32(math.Round(w*(1<<imageops.WeightBits))))
 	}
 	return table
 }

@@ -5,10 +5,11 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
-func lowerPool(op ir.Pool) (preparer, error) {
+func lowerPool(op ops.Pool) (preparer, error) {
 	layouts := backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		slides, err := op.Slides(in[0].Shape.Spatial(), nil)
@@ -30,8 +31,8 @@ func lowerPool(op ir.Pool) (preparer, error) {
 		l.float(lowest)
 		l.operand(x)
 		l.ints(x.Strides[2], flag(inQuads(x.View)))
-		w.axes(l, func(s ir.Slide) int { return -s.Before * flag(op.CountPads) })
-		w.axes(l, func(s ir.Slide) int { return s.In + s.After*flag(op.CountPads) })
+		w.axes(l, func(s ops.Slide) int { return -s.Before * flag(op.CountPads) })
+		w.axes(l, func(s ops.Slide) int { return s.In + s.After*flag(op.CountPads) })
 		w.pass(l)
 		t.pass(l, y, allInQuads(y))
 		b.Emit("pool", l)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -36,19 +37,19 @@ func extremes(t tensor.Type) string {
 
 // A fold is one pass of a reduction.
 type fold struct {
-	kind                 ir.Reduction
+	kind                 ops.Reduction
 	outer, length, inner int
 	pieces               int // that remain of the length
 	divisor              int
 }
 
-func (d *Driver) lowerReduce(op ir.Reduce) preparer {
+func (d *Driver) lowerReduce(op ops.Reduce) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		axes, _, _ := op.Axes(backend.Infos(in))
 		x := in[0]
-		e.settle(out[0], op.Kind != ir.Sum && op.Kind != ir.Product && isHalf(x))
+		e.settle(out[0], op.Kind != ops.Sum && op.Kind != ops.Product && isHalf(x))
 		folds := e.folds(op.Kind, x.Shape, axes)
-		if op.Kind == ir.Mean && ir.IsFloat(x.Type) {
+		if op.Kind == ops.Mean && ir.IsFloat(x.Type) {
 			e.mean(b, folds, out[0], x)
 			return nil
 		}
@@ -97,7 +98,7 @@ func (e *engine) mean(b emitter, folds []fold, out, x backend.Operand) {
 }
 
 // folds returns a pass for each run of neighbouring axes, and two for a run that is too long for one team.
-func (e *engine) folds(kind ir.Reduction, shape ir.Shape, axes []int) (folds []fold) {
+func (e *engine) folds(kind ops.Reduction, shape ir.Shape, axes []int) (folds []fold) {
 	count := 1
 	for shape = slices.Clone(shape); len(axes) > 0 || folds == nil; {
 		first, end := len(shape), len(shape)
@@ -116,13 +117,13 @@ func (e *engine) folds(kind ir.Reduction, shape ir.Shape, axes []int) (folds []f
 		}
 		folds, shape = append(folds, f), slices.Delete(shape, first, end)
 	}
-	if kind == ir.Mean {
+	if kind == ops.Mean {
 		folds[len(folds)-1].divisor = count
 	}
 	return folds
 }
 
-func lowerArgReduce(op ir.ArgReduce) preparer {
+func lowerArgReduce(op ops.ArgReduce) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		x, key := in[0], tensor.Uint32
 		if x.Type.Bits() == 64 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -15,10 +16,10 @@ const mostJointTaps = 16
 // A resampling is one pass of a resize: over an axis, and perhaps the next.
 type resampling struct {
 	axis    int
-	filters []ir.Filter
+	filters []ops.Filter
 }
 
-func lowerResize(op ir.Resize) preparer {
+func lowerResize(op ops.Resize) preparer {
 	layouts := backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		scalings, err := op.Scalings(backend.Infos(in))
@@ -34,7 +35,7 @@ func lowerResize(op ir.Resize) preparer {
 			if last >= 0 && passes[last].axis == axis-1 && passes[last].filters[0].Taps*f.Taps <= mostJointTaps {
 				passes[last].filters = append(passes[last].filters, f)
 			} else {
-				passes = append(passes, resampling{axis, []ir.Filter{f}})
+				passes = append(passes, resampling{axis, []ops.Filter{f}})
 			}
 		}
 		x := in[0]
@@ -73,7 +74,7 @@ func (e *engine) resample(b backend.Builder, r resampling, outside float64, out,
 		e.copy(b, out, dense)
 		return
 	}
-	down, across := ir.Filter{Taps: 1, Index: []int32{0}, Weight: []float64{1}}, r.filters[len(r.filters)-1]
+	down, across := ops.Filter{Taps: 1, Index: []int32{0}, Weight: []float64{1}}, r.filters[len(r.filters)-1]
 	if len(r.filters) == 2 {
 		down = r.filters[0]
 	}
@@ -93,7 +94,7 @@ func (e *engine) resample(b backend.Builder, r resampling, outside float64, out,
 }
 
 // tapTable returns a filter as resize.cl reads it.
-func tapTable(f ir.Filter) *tensor.Tensor {
+func tapTable(f ops.Filter) *tensor.Tensor {
 	table := make([]int32, 0, 2*len(f.Index))
 	for i, index := range f.Index {
 		if f.Outside != nil && f.Outside[i/f.Taps] {

@@ -5,11 +5,12 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 )
 
 // lowerRange counts on the host, since all of a range's inputs are controls.
-func lowerRange(op ir.Range) preparer {
+func lowerRange(op ops.Range) preparer {
 	layouts := backend.Operator{Writes: backend.Strided}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		counted, err := ref.Eval(context.Background(), op, in[0].Const, in[1].Const, in[2].Const)
@@ -20,7 +21,7 @@ func lowerRange(op ir.Range) preparer {
 	})
 }
 
-func lowerCumulate(op ir.Cumulate) preparer {
+func lowerCumulate(op ops.Cumulate) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		x, y := in[0], out[0]
 		outer, length, inner := around(x.Shape, int(ir.Integers(in[1].Const)[0]))

@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -27,9 +28,9 @@ func TestNamesNeverReachTheSource(t *testing.T) {
 	for i, name := range []string{"plain", "*/ }\n#error \"%s\x00\\"} {
 		s := newSketch()
 		s.Label = name
-		x := s.Add(ir.MatMul{}, s.In(5, 9), s.Weights(9, 7))
+		x := s.Add(ops.MatMul{}, s.In(5, 9), s.Weights(9, 7))
 		x.Name = name
-		s.Out(s.Add(ir.Softmax{}, s.Map(ir.Exp, x)), s.Add(ir.Gather{}, x, s.Given(tensor.Of([]int64{1}, 1))))
+		s.Out(s.Add(ops.Softmax{}, s.Map(ir.Exp, x)), s.Add(ops.Gather{}, x, s.Given(tensor.Of([]int64{1}, 1))))
 		built := during(&b.sources, func() { s.verify(t, newDriver(t, device, cache), backend.F32) })
 		if (built > 0) != (i == 0) {
 			t.Errorf("with the name %q, %d programs were built", name, built)

@@ -9,6 +9,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
@@ -48,7 +49,7 @@ func TestWinogradKeepsNaNInItsWindows(t *testing.T) {
 	for i := range weights.Len() {
 		ir.Elements[float32](weights.Const)[i] /= 16
 	}
-	padded := ir.Conv{Window: ir.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
+	padded := ops.Conv{Window: ops.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
 	s.Out(s.Add(padded, s.sprinkled(2309, []float64{3e38}, 3, 13, 10, 72), weights))
 
 	if kernels := s.verify(t, d, backend.F32); count(kernels, "winograd_out") != 2 {
@@ -64,15 +65,17 @@ func TestNaNInHalves(t *testing.T) {
 			t.Run(string(name)+"/"+precision.String(), func(t *testing.T) {
 				s := newSketch()
 				layer := func(every, columns int, rows ...int) *ir.Value {
-					return s.Add(ir.MatMul{}, s.sprinkled(every, notFinite[:1], append(rows, 4)...), s.Weights(4, columns))
+					return s.Add(ops.MatMul{}, s.sprinkled(every, notFinite[:1], append(rows, 4)...),
+						s.Weights(4, columns))
 				}
 				x := layer(97, 6, 1, 9, 11)
-				s.Out(s.relu(s.conv(x, s.Weights(44, 3, 3, 6), nil, 1, 1)), s.Add(ir.Softmax{Axis: 2}, x),
-					s.Add(ir.Pool{Window: ir.Window{Size: []int{2, 2}}}, x), s.Add(ir.Reduce{Kind: ir.Smallest}, x, ir.Ints(1)))
+				s.Out(s.relu(s.conv(x, s.Weights(44, 3, 3, 6), nil, 1, 1)), s.Add(ops.Softmax{Axis: 2}, x),
+					s.Add(ops.Pool{Window: ops.Window{Size: []int{2, 2}}}, x),
+					s.Add(ops.Reduce{Kind: ops.Smallest}, x, ir.Ints(1)))
 
 				// Some queries are NaN, and one key of the last batch.
-				keys := s.Add(ir.Transpose{Order: []int{0, 2, 1}}, layer(500, 27, 2, 37))
-				s.Out(s.Add(ir.Attention{}, layer(31, 27, 2, 11), keys, layer(1000, 27, 37)))
+				keys := s.Add(ops.Transpose{Order: []int{0, 2, 1}}, layer(500, 27, 2, 37))
+				s.Out(s.Add(ops.Attention{}, layer(31, 27, 2, 11), keys, layer(1000, 27, 37)))
 				s.verify(t, d, precision)
 			})
 		}
@@ -95,7 +98,7 @@ func TestMeansInSeveralPasses(t *testing.T) {
 	const length = 2*longestPiece + 5
 
 	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
-	mean := func(x *tensor.Tensor) *ir.Value { return s.Add(ir.Reduce{Kind: ir.Mean}, s.Given(x), ir.Ints(0, 2)) }
+	mean := func(x *tensor.Tensor) *ir.Value { return s.Add(ops.Reduce{Kind: ops.Mean}, s.Given(x), ir.Ints(0, 2)) }
 	want := []float32{0.1, -1000.1, 3e38, 1e-42}
 	for _, v := range want {
 		s.Out(mean(filled(v, 3, 1, length)))
@@ -130,7 +133,8 @@ func TestMeansOfExtremeValues(t *testing.T) {
 	rows := []float32{3e38, -3e38, 3e38, 2e38, inf, inf, inf, 1, 1, -inf, inf, -inf, -3e38, inf}
 	for _, row := range slices.Collect(slices.Chunk(rows, 2)) {
 		x := s.Given(tensor.Of(row, 1, 2, 1))
-		s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, x), s.Add(ir.Pool{Window: ir.Window{Size: []int{2}}, Average: true}, x))
+		s.Out(s.Add(ops.Reduce{Kind: ops.Mean}, x),
+			s.Add(ops.Pool{Window: ops.Window{Size: []int{2}}, Average: true}, x))
 	}
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
 }
@@ -149,12 +153,15 @@ func TestDenormalConstantsAvoidDevicesThatFlush(t *testing.T) {
 		onCPU []string
 	}{
 		"chain": {func(s *sketch) *ir.Value { return s.Map(ir.Log, s.Map(ir.Add, s.In(5), tiny)) }, []string{"Add", "Log"}},
-		"norm":  {func(s *sketch) *ir.Value { return s.Add(ir.Norm{Epsilon: 1e-38}, s.In(5)) }, []string{"LayerNorm"}},
+		"norm":  {func(s *sketch) *ir.Value { return s.Add(ops.Norm{Epsilon: 1e-38}, s.In(5)) }, []string{"LayerNorm"}},
 		"epilogue": {func(s *sketch) *ir.Value {
-			logarithm := s.Map(ir.Log, s.Add(ir.Transpose{}, s.Map(ir.Max, s.In(4, 5), tiny)))
-			return s.Map(ir.Mul, s.Add(ir.MatMul{}, s.In(5, 3), s.Weights(3, 4)), logarithm)
+			logarithm := s.Map(ir.Log, s.Add(ops.Transpose{}, s.Map(ir.Max, s.In(4, 5), tiny)))
+			return s.Map(ir.Mul, s.Add(ops.MatMul{}, s.In(5, 3), s.Weights(3, 4)), logarithm)
 		}, []string{"Max", "Log"}},
-		"weights": {func(s *sketch) *ir.Value { return s.Add(ir.MatMul{}, s.In(5, 3), ir.Const(filled(1e-38, 3, 4))) }, nil},
+		"weights": {func(s *sketch) *ir.Value {
+			return s.Add(ops.MatMul{}, s.In(5, 3),
+				ir.Const(filled(1e-38, 3, 4)))
+		}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			device, s := mainDevice(t), newSketch()

@@ -13,6 +13,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -23,7 +24,7 @@ var memories = map[string]pose{"shared": {unifiedMemory: uint32(1)}, "separate":
 // twoInputs has ports large enough to be lent, and an input that the first step does not need.
 func twoInputs() *sketch {
 	s := newSketch()
-	x := s.Add(ir.Softmax{Axis: 1}, s.Add(ir.MatMul{}, s.In(2048, 8), s.Weights(8, 12)))
+	x := s.Add(ops.Softmax{Axis: 1}, s.Add(ops.MatMul{}, s.In(2048, 8), s.Weights(8, 12)))
 	s.Out(s.Map(ir.Add, x, s.In(2048, 12)))
 	return s
 }
@@ -114,7 +115,7 @@ func TestEveryFailureIsAnError(t *testing.T) {
 func TestTooLargeForTheDevice(t *testing.T) {
 	device, _ := forwarded(t, pose{maxMemAllocSize: uint64(64 << 10)})
 	d, s := newDriver(t, device, sharedCache()), newSketch()
-	s.Out(s.Add(ir.MatMul{}, s.In(1, 200), s.Weights(200, 100)))
+	s.Out(s.Add(ops.MatMul{}, s.In(1, 200), s.Weights(200, 100)))
 	_, err := s.tryCompile(d, backend.F32)
 	says(t, err, errors.ErrUnsupported, "MatMul", "65536")
 	if left := s.Check(t, 1e-5, anylane.On(backend.NewDevice(d))).Fallbacks(); len(left) != 1 {
@@ -171,9 +172,10 @@ func TestNewShapesBuildNothing(t *testing.T) {
 		s.Vague = true
 		x := s.relu(s.conv(s.In(1, 1, 1, 3), s.Weights(36, 3, 3, 3), s.Weights(36), 1, 1))
 		x = s.Map(ir.Mul, s.conv(x, s.Weights(36, 3, 3, 1), nil, 1, 36), s.In(1, 1, 1, 36))
-		scores := s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 1, 3, 2}}, x))
+		scores := s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Order: []int{0, 1, 3, 2}}, x))
 		scores = s.Map(ir.Div, scores, ir.Scalar(tensor.Float32, 1e4))
-		s.Out(s.Add(ir.Reduce{Kind: ir.Mean}, s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: 3}, scores), x), ir.Ints(1)))
+		s.Out(s.Add(ops.Reduce{Kind: ops.Mean}, s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: 3}, scores), x),
+			ir.Ints(1)))
 		m := s.compile(t, d)
 		s.run(t, m)
 		built := during(&b.sources, func() {
@@ -194,8 +196,8 @@ func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
 	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
 		s := newSketch()
 		s.Vague = true
-		cache := s.Add(ir.Concat{}, s.In(1, 1024), s.In(1, 1024))
-		s.Out(cache, s.Add(ir.Reduce{}, cache))
+		cache := s.Add(ops.Concat{}, s.In(1, 1024), s.In(1, 1024))
+		s.Out(cache, s.Add(ops.Reduce{}, cache))
 		m := s.compile(t, d)
 		stream, err := m.NewStream(map[string]string{"out0": "in0"})
 		check(t, err)

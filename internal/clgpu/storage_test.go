@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -23,19 +24,19 @@ func TestWhatHalfCannotHoldStaysIn32Bits(t *testing.T) {
 	for _, precision := range reducedPrecisions(d) {
 		s := newSketch()
 		// Each of these is 32, and a half. The sums of 4,096 of them pass 65,504.
-		x := s.Add(ir.MatMul{}, s.Given(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
-		long := s.Add(ir.MatMul{}, x, ir.Const(filled(1, 4096, 12)))
-		heavy := s.Add(ir.MatMul{}, x, ir.Const(filled(1e6, 4096, 12)))
-		s.Out(long, s.Add(ir.Transpose{}, s.Add(ir.Reduce{}, x, ir.Ints(1))), s.Add(ir.Reduce{}, heavy),
-			s.Add(ir.Reduce{Kind: ir.Largest}, s.Map(ir.Mul, x, ir.Scalar(tensor.Float32, 1e9))))
+		x := s.Add(ops.MatMul{}, s.Given(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
+		long := s.Add(ops.MatMul{}, x, ir.Const(filled(1, 4096, 12)))
+		heavy := s.Add(ops.MatMul{}, x, ir.Const(filled(1e6, 4096, 12)))
+		s.Out(long, s.Add(ops.Transpose{}, s.Add(ops.Reduce{}, x, ir.Ints(1))), s.Add(ops.Reduce{}, heavy),
+			s.Add(ops.Reduce{Kind: ops.Largest}, s.Map(ir.Mul, x, ir.Scalar(tensor.Float32, 1e9))))
 		s.verify(t, d, precision)
 	}
 }
 
 func TestLayersPassHalves(t *testing.T) {
 	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
-	x := s.Add(ir.MatMul{}, s.Given(filled(2049, 4, 1)), ir.Const(filled(1, 1, 12)))
-	s.Out(s.Add(ir.Reduce{Kind: ir.Largest}, x))
+	x := s.Add(ops.MatMul{}, s.Given(filled(2049, 4, 1)), ir.Const(filled(1, 1, 12)))
+	s.Out(s.Add(ops.Reduce{Kind: ops.Largest}, x))
 	for precision, want := range map[backend.Precision]float32{backend.F32: 2049, backend.Mixed: 2048} {
 		out := anylane.Tensors{}
 		check(t, s.Compile(t, on(d, precision)...).RunInto(t.Context(), s.Inputs, out))
@@ -50,16 +51,16 @@ func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	for name, join := range map[string]func(s *sketch, halves *ir.Value) *ir.Value{
 		"concat": func(s *sketch, halves *ir.Value) *ir.Value {
-			return s.Add(ir.Concat{}, halves, s.Given(filled(1e6, 4, 12)))
+			return s.Add(ops.Concat{}, halves, s.Given(filled(1e6, 4, 12)))
 		},
 		"pad": func(s *sketch, halves *ir.Value) *ir.Value {
-			return s.Add(ir.Pad{}, halves, ir.Ints(0, 0, 1, 0), ir.Scalar(tensor.Float32, 1e6))
+			return s.Add(ops.Pad{}, halves, ir.Ints(0, 0, 1, 0), ir.Scalar(tensor.Float32, 1e6))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSketch()
-			halves := s.Add(ir.MatMul{}, s.Given(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
-			s.Out(s.Add(ir.Reduce{}, join(s, halves)))
+			halves := s.Add(ops.MatMul{}, s.Given(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
+			s.Out(s.Add(ops.Reduce{}, join(s, halves)))
 			s.verify(t, d, backend.Mixed)
 		})
 	}
@@ -67,8 +68,8 @@ func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 
 func TestLargeWeightsOnTheLeftOrInABatch(t *testing.T) {
 	s := newSketch()
-	left := s.Add(ir.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.Given(filled(2, 3, 12)))
-	batched := s.Add(ir.MatMul{}, s.Given(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
-	s.Out(s.Add(ir.Reduce{}, left), s.Add(ir.Reduce{}, batched))
+	left := s.Add(ops.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.Given(filled(2, 3, 12)))
+	batched := s.Add(ops.MatMul{}, s.Given(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
+	s.Out(s.Add(ops.Reduce{}, left), s.Add(ops.Reduce{}, batched))
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.Mixed)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -39,14 +40,14 @@ func (e *engine) teams(s spec, values string, lines, length, share, inner int) *
 	return l
 }
 
-func lowerSoftmax(op ir.Softmax) preparer {
+func lowerSoftmax(op ops.Softmax) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		e.softmax(b, op, false, out[0], in[0])
 		return nil
 	})
 }
 
-func (e *engine) softmax(b emitter, op ir.Softmax, zeroNaN bool, y, x backend.Operand) {
+func (e *engine) softmax(b emitter, op ops.Softmax, zeroNaN bool, y, x backend.Operand) {
 	outer, length, inner := around(x.Shape, op.Axis)
 	e.settle(y, !op.Log)
 	s := spec{kernel: "softmax"}.role('X', stored(x)).role('Y', stored(y))
@@ -57,7 +58,7 @@ func (e *engine) softmax(b emitter, op ir.Softmax, zeroNaN bool, y, x backend.Op
 	b.Emit("softmax", l)
 }
 
-func lowerNorm(op ir.Norm, in []ir.Info) preparer {
+func lowerNorm(op ops.Norm, in []ir.Info) preparer {
 	tame := fitsHalf(ir.At(in, 1).Const) && fitsHalf(ir.At(in, 2).Const)
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		outer, length, _ := around(in[0].Shape, -1)

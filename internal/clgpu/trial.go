@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
@@ -94,7 +95,7 @@ func (t *trial) allocate() (err error) {
 		t.job.right = place(t.right, 0, 1, 2)
 	case err == nil: // the columns of a matrix that is not constant are usually contiguous
 		var transposed []*tensor.Tensor
-		if transposed, err = ref.Eval(context.Background(), ir.Transpose{Order: []int{0, 2, 1}}, t.right); err == nil {
+		if transposed, err = ref.Eval(context.Background(), ops.Transpose{Order: []int{0, 2, 1}}, t.right); err == nil {
 			t.job.right = place(transposed[0], 0, 2, 1)
 		}
 	}
@@ -186,16 +187,16 @@ func (t *trial) reference(ctx context.Context, signs []float64) ([]float64, erro
 		summed[i/depth/p.Columns*depth+i%depth] += signs[i/depth%p.Columns] * v
 	}
 	z, y, x := axes[2], axes[1], axes[0]
-	window, extra := ir.Window{Pads: make([]int, 6)}, make([]int, 3)
-	for i, s := range []ir.Slide{z, y, x} {
+	window, extra := ops.Window{Pads: make([]int, 6)}, make([]int, 3)
+	for i, s := range []ops.Slide{z, y, x} {
 		window.Strides, window.Dilations = append(window.Strides, s.Stride), append(window.Dilations, s.Dilation)
 		if window.Pads[i], window.Pads[3+i] = s.Before, s.After; p.Window.Transposed {
 			extra[i] = s.Out + s.Before + s.After - (s.In-1)*s.Stride - s.Span()
 		}
 	}
-	var op ir.Op = ir.Conv{Groups: p.Batch, Window: window}
+	var op ir.Op = ops.Conv{Groups: p.Batch, Window: window}
 	if p.Window.Transposed {
-		op = ir.ConvTranspose{Groups: p.Batch, Window: window, Extra: extra}
+		op = ops.ConvTranspose{Groups: p.Batch, Window: window, Extra: extra}
 	}
 	out, err := ref.Eval(ctx, op, tensor.Of(ir.Floats(t.left), append(p.pixels(), p.Batch*p.Channels)...),
 		tensor.Of(summed, p.Batch, z.Size, y.Size, x.Size, p.Channels))

@@ -12,12 +12,13 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 func oneProduct() *sketch {
 	s := newSketch()
-	s.Out(s.Add(ir.MatMul{}, s.In(13, 19), s.Weights(19, 28)))
+	s.Out(s.Add(ops.MatMul{}, s.In(13, 19), s.Weights(19, 28)))
 	return s
 }
 
@@ -69,7 +70,7 @@ func TestTuningFile(t *testing.T) {
 	// Weights in the tuned form must serve the shapes that were not tuned.
 	check(t, os.WriteFile(d.tuning.path(), sound, 0o600))
 	s = newSketch()
-	s.Out(s.Add(ir.MatMul{}, s.In(67, 19), s.Weights(19, 28)))
+	s.Out(s.Add(ops.MatMul{}, s.In(67, 19), s.Weights(19, 28)))
 	s.verify(t, newDriver(t, device, cache), backend.F32)
 }
 
@@ -90,7 +91,7 @@ func TestTuningFileOfVersion1(t *testing.T) {
 		identity(&d.device.Info))))
 	p := problem{
 		Batch: 2, Rows: 5, Columns: 28, Channels: 19, Left: tensor.Float32, Right: tensor.Float16, Constant: true,
-		Window: windowOf([]ir.Slide{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
+		Window: windowOf([]ops.Slide{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
 	}
 	want := method{
 		M0: 3, N0: 8, K0: 8, Group: 1, Image: true, Splits: 2,
@@ -131,7 +132,7 @@ func TestAWrongKernelFailsItsCheck(t *testing.T) {
 
 func TestAnInterruptedSearchKeepsWhatItFinished(t *testing.T) {
 	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
-	s.Out(s.Add(ir.MatMul{}, s.In(23, 19), s.Weights(19, 29)))
+	s.Out(s.Add(ops.MatMul{}, s.In(23, 19), s.Weights(19, 29)))
 	d := newDriver(t, device, cache)
 	s.verify(t, d, backend.F32)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -9,6 +9,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
 	"github.com/anylane/anylane/tensor"
 )
@@ -28,7 +29,7 @@ func (s *sketch) positive(scale float32, shape ...int) *tensor.Tensor {
 
 // dense adds a layer whose weights are about a scale.
 func (s *sketch) dense(x *ir.Value, scale float32) *ir.Value {
-	return s.Add(ir.MatMul{}, x, ir.Const(s.positive(scale, side, side)))
+	return s.Add(ops.MatMul{}, x, ir.Const(s.positive(scale, side, side)))
 }
 
 // halves returns the result of an ordinary layer, which is about 1.
@@ -40,7 +41,7 @@ func (s *sketch) logits() *ir.Value {
 	for i := range side {
 		ir.Elements[float32](x)[i*side+i], ir.Elements[float32](identity)[i*side+i] = 0, 1
 	}
-	return s.Add(ir.MatMul{}, s.Given(x), ir.Const(identity))
+	return s.Add(ops.MatMul{}, s.Given(x), ir.Const(identity))
 }
 
 // someSmall returns weights of which every third row, or else column, is small.
@@ -56,27 +57,27 @@ func (s *sketch) someSmall(rows bool, shape ...int) *ir.Value {
 
 // stored makes x pass through memory, as neither an output nor a link of a chain does.
 func (s *sketch) stored(x *ir.Value) *ir.Value {
-	return s.Add(ir.Slice{}, x, ir.Ints(0), ir.Ints(-1), ir.Ints(0))
+	return s.Add(ops.Slice{}, x, ir.Ints(0), ir.Ints(-1), ir.Ints(0))
 }
 
 func number(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
 
 // underflows are graphs that would lose a value to half precision.
 var underflows = map[string]func(s *sketch) *ir.Value{
-	"softmax, log": func(s *sketch) *ir.Value { return s.Map(ir.Log, s.Add(ir.Softmax{Axis: 1}, s.logits())) },
+	"softmax, log": func(s *sketch) *ir.Value { return s.Map(ir.Log, s.Add(ops.Softmax{Axis: 1}, s.logits())) },
 	"sigmoid, view, reciprocal": func(s *sketch) *ir.Value {
 		return s.Map(ir.Reciprocal, s.stored(s.Map(ir.Sigmoid, s.logits())))
 	},
 	"softplus, pool, root": func(s *sketch) *ir.Value {
-		x := s.Add(ir.Reshape{}, s.Map(ir.Softplus, s.logits()), ir.Ints(1, side, side))
-		return s.Map(ir.Sqrt, s.Add(ir.Pool{Window: ir.Window{Size: []int{2}}}, x))
+		x := s.Add(ops.Reshape{}, s.Map(ir.Softplus, s.logits()), ir.Ints(1, side, side))
+		return s.Map(ir.Sqrt, s.Add(ops.Pool{Window: ops.Window{Size: []int{2}}}, x))
 	},
 	"exp, layer, power": func(s *sketch) *ir.Value {
 		x := s.dense(s.Map(ir.Exp, s.Map(ir.Mul, s.Given(filled(10, side, side)), number(-2))), 0.01)
 		return s.Map(ir.Pow, s.stored(x), number(-0.25))
 	},
 	"softmax, large scale": func(s *sketch) *ir.Value {
-		return s.Map(ir.Mul, s.Add(ir.Softmax{Axis: 1}, s.logits()), number(1e12))
+		return s.Map(ir.Mul, s.Add(ops.Softmax{Axis: 1}, s.logits()), number(1e12))
 	},
 	"epsilon": func(s *sketch) *ir.Value {
 		zeros := s.relu(s.Map(ir.Sub, s.halves(), number(10)))
@@ -96,10 +97,10 @@ var underflows = map[string]func(s *sketch) *ir.Value{
 		return s.stored(x)
 	},
 	"small columns": func(s *sketch) *ir.Value {
-		return s.stored(s.Add(ir.MatMul{}, s.halves(), s.someSmall(false, side, side)))
+		return s.stored(s.Add(ops.MatMul{}, s.halves(), s.someSmall(false, side, side)))
 	},
 	"small filters": func(s *sketch) *ir.Value {
-		x := s.Add(ir.Reshape{}, s.halves(), ir.Ints(2, 4, 6, side))
+		x := s.Add(ops.Reshape{}, s.halves(), ir.Ints(2, 4, 6, side))
 		return s.stored(s.conv(x, s.someSmall(true, side, 3, 3, side), nil, 1, 1))
 	},
 	"small rows, large features": func(s *sketch) *ir.Value {
@@ -107,23 +108,23 @@ var underflows = map[string]func(s *sketch) *ir.Value{
 		for i := 0; i < x.Len(); i += 3 {
 			ir.Elements[float32](x)[i] *= 1e7
 		}
-		return s.Add(ir.MatMul{}, s.Given(x), s.someSmall(true, side, side))
+		return s.Add(ops.MatMul{}, s.Given(x), s.someSmall(true, side, side))
 	},
 	"small input, layer, division": func(s *sketch) *ir.Value {
 		return s.Map(ir.Div, s.stored(s.halves()), s.stored(s.dense(s.Given(s.positive(1e-9, side, side)), 0.01)))
 	},
 	"small input, layer, norm": func(s *sketch) *ir.Value {
-		return s.Add(ir.Norm{RMS: true, Epsilon: 1e-30}, s.dense(s.Given(s.positive(1e-9, side, side)), 0.01))
+		return s.Add(ops.Norm{RMS: true, Epsilon: 1e-30}, s.dense(s.Given(s.positive(1e-9, side, side)), 0.01))
 	},
 	"attention, log": func(s *sketch) *ir.Value {
 		identity := filled(0, side, side)
 		for i := range side {
 			ir.Elements[float32](identity)[i*side+i] = 1
 		}
-		return s.Map(ir.Log, s.Add(ir.Attention{}, s.logits(), ir.Const(identity), ir.Const(identity)))
+		return s.Map(ir.Log, s.Add(ops.Attention{}, s.logits(), ir.Const(identity), ir.Const(identity)))
 	},
 	"log on the CPU": func(s *sketch) *ir.Value {
-		x := s.stored(s.Add(ir.Softmax{Axis: 1}, s.logits()))
+		x := s.stored(s.Add(ops.Softmax{Axis: 1}, s.logits()))
 		return s.Map(ir.Log, s.Cast(x, tensor.Float64))
 	},
 }

@@ -26,6 +26,8 @@ import (
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/cpu/threadpool"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -69,7 +71,7 @@ var errUnfused = errors.New("its parts run faster by themselves")
 // Supports implements backend.Driver. It refuses only fusions that would take a node off its optimised kernels.
 func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	switch n.Op.(type) {
-	case ir.Chain, ir.Fused, ir.Attention, ir.ImageChain:
+	case ir.Chain, ir.Fused, ops.Attention, imageops.ImageChain:
 		if preparerFor(n) == nil {
 			return errUnfused
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -88,7 +89,7 @@ func BenchmarkProduct(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			s := suite.NewSketch(1)
-			s.Out(s.Add(ir.MatMul{}, s.In(n, n), right(s, n, n)))
+			s.Out(s.Add(ops.MatMul{}, s.In(n, n), right(s, n, n)))
 			model, out := s.Compile(b, anylane.Threads(1)), anylane.Tensors{}
 			var shares []float64
 			for b.Loop() {
@@ -108,7 +109,7 @@ func BenchmarkProduct(b *testing.B) {
 
 // BenchmarkDenormalInputs shows whether convolutions and products keep their speed on denormal numbers.
 func BenchmarkDenormalInputs(b *testing.B) {
-	same := ir.Window{Padding: ir.SameUpper}
+	same := ops.Window{Padding: ops.SameUpper}
 	for name, scale := range map[string]float32{"normal": 1, "denormal": 1e-40} {
 		b.Run(name, func(b *testing.B) {
 			s := suite.NewSketch(1)
@@ -117,9 +118,9 @@ func BenchmarkDenormalInputs(b *testing.B) {
 				ir.Elements[float32](image)[i] *= scale
 			}
 			x := s.Given(image)
-			s.Out(s.Add(ir.MatMul{}, x, s.Weights(64, 64)),
-				s.Map(ir.Silu, s.Add(ir.Conv{Window: same, Groups: 1}, x, s.Weights(64, 3, 3, 64))),
-				s.Add(ir.Conv{Window: same, Groups: 64}, x, s.Weights(64, 3, 3, 1)))
+			s.Out(s.Add(ops.MatMul{}, x, s.Weights(64, 64)),
+				s.Map(ir.Silu, s.Add(ops.Conv{Window: same, Groups: 1}, x, s.Weights(64, 3, 3, 64))),
+				s.Add(ops.Conv{Window: same, Groups: 64}, x, s.Weights(64, 3, 3, 1)))
 			model, out := s.Compile(b, anylane.Threads(1)), anylane.Tensors{}
 			for b.Loop() {
 				if err := model.RunInto(b.Context(), s.Inputs, out); err != nil {

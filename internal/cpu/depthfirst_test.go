@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 )
 
@@ -25,22 +26,25 @@ func fusableLayers(seed uint64) *suite.Sketch {
 	x := s.In(1+r.IntN(2), 1+r.IntN(40), 1+r.IntN(12), 1+r.IntN(20))
 	for range 2 + r.IntN(5) {
 		size, stride, channels := 1+r.IntN(5), 1+r.IntN(4)/3, x.Dim(3)
-		window := ir.Window{Strides: []int{stride, stride}, Dilations: []int{1 + r.IntN(5)/4, 1}, Padding: ir.SameUpper}
+		window := ops.Window{Strides: []int{stride, stride}, Dilations: []int{1 + r.IntN(5)/4, 1},
+			Padding: ops.SameUpper}
 		if r.IntN(4) == 0 {
-			window.Padding, window.Pads = ir.Explicit, []int{size + r.IntN(3), size / 2, size + r.IntN(3), size / 2}
+			window.Padding, window.Pads = ops.Explicit, []int{size + r.IntN(3), size / 2, size + r.IntN(3), size / 2}
 		}
 		switch r.IntN(6) {
 		case 0:
-			x = s.Add(ir.Conv{Groups: 1}, x, s.Weights(1+r.IntN(40), 1, 1, channels))
+			x = s.Add(ops.Conv{Groups: 1}, x, s.Weights(1+r.IntN(40), 1, 1, channels))
 		case 1:
 			groups := 2 - channels%2
-			x = s.Add(ir.Conv{Window: window, Groups: groups}, x, s.Weights(2+2*r.IntN(9), size, size, channels/groups))
+			x = s.Add(ops.Conv{Window: window, Groups: groups}, x,
+				s.Weights(2+2*r.IntN(9), size, size, channels/groups))
 		case 2, 3:
-			x = s.Add(ir.Conv{Window: window, Groups: channels}, x, s.Weights(channels, size, size, 1), s.Weights(channels))
+			x = s.Add(ops.Conv{Window: window, Groups: channels}, x, s.Weights(channels, size, size, 1),
+				s.Weights(channels))
 		case 4:
-			window.Size, window.Padding, window.Pads = []int{size, size}, ir.SameLower, nil
+			window.Size, window.Padding, window.Pads = []int{size, size}, ops.SameLower, nil
 			window.Dilations = nil
-			x = s.Add(ir.Pool{Window: window, Average: r.IntN(2) == 0}, x)
+			x = s.Add(ops.Pool{Window: window, Average: r.IntN(2) == 0}, x)
 		default:
 			x = s.Map(ir.Mul, x, s.In(x.Dim(0), 1, 1, channels))
 		}

@@ -8,6 +8,8 @@ import (
 	"github.com/anylane/anylane/internal/cpu/quantised"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -16,7 +18,7 @@ func preparerFor(n *ir.Node) task.Preparer {
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return onlyIf(elementwise.CanCompile(chain, n.Infos()), elementwise.Prepare)
 	}
-	if chain, ok := ir.ImageChainOf(n.Op); ok {
+	if chain, ok := imageops.ImageChainOf(n.Op); ok {
 		return onlyIf(imaging.CanChain(chain), imaging.Prepare)
 	}
 	if prepare := indexingPreparer(n); prepare != nil {
@@ -41,25 +43,25 @@ func onlyIf(condition bool, prepare task.Preparer) task.Preparer {
 // indexingPreparer is for the operators that make and use positions.
 func indexingPreparer(n *ir.Node) task.Preparer {
 	switch op := n.Op.(type) {
-	case ir.Gather, ir.GatherND, ir.GatherElements:
+	case ops.Gather, ops.GatherND, ops.GatherElements:
 		return layers.Gather
-	case ir.Range:
+	case ops.Range:
 		return layers.Summing[n.Inputs[0].Type]
-	case ir.Cumulate:
+	case ops.Cumulate:
 		return onlyIf(!op.Product, layers.Summing[n.Inputs[0].Type])
-	case ir.Reduce:
-		return onlyIf(op.Kind == ir.Sum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
+	case ops.Reduce:
+		return onlyIf(op.Kind == ops.Sum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
 	}
 	return nil
 }
 
 func quantisedPreparer(n *ir.Node) task.Preparer {
 	switch op := ir.Unfuse(n).Head.(type) {
-	case ir.Integer:
-		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ir.IntegerWeights].Len() != 0, quantised.PrepareInt8)
-	case ir.NarrowMatMul:
+	case ops.Integer:
+		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ops.IntegerWeights].Len() != 0, quantised.PrepareInt8)
+	case ops.NarrowMatMul:
 		return onlyIf(quantised.CanPrepareBlocks(op, n), quantised.PrepareBlocks)
-	case ir.Pool:
+	case ops.Pool:
 		taps := ir.Flops(op, nil, nil)
 		return onlyIf(ir.IsOctet(n.Inputs[0].Type) && !op.Average && taps <= gemm.MostDepthwiseTaps, quantised.PrepareMaxPool)
 	}
@@ -68,31 +70,31 @@ func quantisedPreparer(n *ir.Node) task.Preparer {
 
 func float32Preparer(n *ir.Node) task.Preparer {
 	switch ir.Unfuse(n).Head.(type) {
-	case ir.Conv:
+	case ops.Conv:
 		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.Conv)
-	case ir.MatMul:
+	case ops.MatMul:
 		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.MatMul)
 	}
 
 	switch op := n.Op.(type) {
-	case ir.Pool:
+	case ops.Pool:
 		return onlyIf(len(op.Size) <= layers.WindowAxes, layers.Pool)
-	case ir.Reduce:
-		return onlyIf(op.Kind != ir.Product, layers.Reduce)
-	case ir.Attention:
+	case ops.Reduce:
+		return onlyIf(op.Kind != ops.Product, layers.Reduce)
+	case ops.Attention:
 		return onlyIf(layers.CanAttend(op, n), layers.Attention)
-	case ir.Recurrent:
+	case ops.Recurrent:
 		return onlyIf(layers.CanRecur(op, n), layers.Recurrent)
-	case ir.ArgReduce:
+	case ops.ArgReduce:
 		return layers.ArgReduce
-	case ir.GridSample:
+	case ops.GridSample:
 		return onlyIf(n.Inputs[1].Type == tensor.Float32 && n.Inputs[0].Rank() == 4, layers.GridSample)
-	case ir.Softmax:
+	case ops.Softmax:
 		return layers.Softmax
-	case ir.Norm:
+	case ops.Norm:
 		return layers.Norm
-	case ir.Resize:
-		return onlyIf(op.Alignment != ir.CropAndResize, layers.Resize)
+	case ops.Resize:
+		return onlyIf(op.Alignment != ops.CropAndResize, layers.Resize)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -41,8 +42,8 @@ func TestRandomQuantisedGraphs(t *testing.T) {
 	eachOf(t, true, check)
 }
 
-func integerConv(s *suite.Sketch, conv ir.Conv, x *ir.Value, weights ...int) *ir.Value {
-	return s.Add(ir.Integer{Product: conv}, x, ir.Const(s.Codes(tensor.Int8, weights...)),
+func integerConv(s *suite.Sketch, conv ops.Conv, x *ir.Value, weights ...int) *ir.Value {
+	return s.Add(ops.Integer{Product: conv}, x, ir.Const(s.Codes(tensor.Int8, weights...)),
 		ir.Scalar(tensor.Uint8, 3), ir.Scalar(tensor.Int8, 0))
 }
 
@@ -53,9 +54,9 @@ func TestIntegerConvolutionsOfMirroredImages(t *testing.T) {
 		for _, channels := range []int{1, 3, 4} {
 			for axis := range 4 {
 				x := s.Map(ir.Not, s.Given(s.Codes(tensor.Uint8, 2, 5, 6, channels)))
-				x = s.Add(ir.Slice{}, x, ir.Ints(-1), ir.Ints(-9), ir.Ints(axis), ir.Ints(-1))
-				s.Out(integerConv(s, ir.Conv{Groups: 1}, x, 5, 3, 2, channels),
-					integerConv(s, ir.Conv{Groups: channels}, x, channels, 3, 2, 1))
+				x = s.Add(ops.Slice{}, x, ir.Ints(-1), ir.Ints(-9), ir.Ints(axis), ir.Ints(-1))
+				s.Out(integerConv(s, ops.Conv{Groups: 1}, x, 5, 3, 2, channels),
+					integerConv(s, ops.Conv{Groups: channels}, x, channels, 3, 2, 1))
 			}
 		}
 		s.Check(t, 0, on)
@@ -67,8 +68,10 @@ func TestIntegerConvolutionsOfMirroredImages(t *testing.T) {
 func TestIntegerPaddingThatOverflowsIsRefused(t *testing.T) {
 	const far = 1<<22 - 1 // the padded input has 2⁶⁸ elements
 	s := suite.NewSketch(1)
-	window := ir.Window{Size: []int{1, 1, 1}, Strides: slices.Repeat([]int{far}, 3), Pads: []int{far, far, far, 0, 0, 0}}
-	s.Out(integerConv(s, ir.Conv{Window: window, Groups: 1}, s.Given(s.Codes(tensor.Uint8, 1, 1, 1, 1, 4)), 4, 1, 1, 1, 4))
+	window := ops.Window{Size: []int{1, 1, 1}, Strides: slices.Repeat([]int{far},
+		3), Pads: []int{far, far, far, 0, 0, 0}}
+	s.Out(integerConv(s, ops.Conv{Window: window, Groups: 1}, s.Given(s.Codes(tensor.Uint8, 1, 1, 1, 1, 4)), 4,
+		1, 1, 1, 4))
 	if _, err := s.Compile(t).Run(t.Context(), s.Inputs); !strings.Contains(fmt.Sprint(err), "too large to address") {
 		t.Errorf("got %v", err)
 	}
@@ -81,7 +84,7 @@ func TestScalesOfUnknownLength(t *testing.T) {
 			s := suite.NewSketch(1)
 			s.Unranked = true
 			x := s.Add(ir.Dequantise{Grain: grain}, s.Given(s.Codes(tensor.Uint8, 4, 6)), s.Given(tensor.Of([]float32{0.5})), nil)
-			s.Out(x, s.Add(ir.Transpose{Order: []int{1, 0}}, x), s.Add(ir.Gather{}, x, ir.Ints(2, 3)))
+			s.Out(x, s.Add(ops.Transpose{Order: []int{1, 0}}, x), s.Add(ops.Gather{}, x, ir.Ints(2, 3)))
 			s.Check(t, 0)
 		})
 	}

@@ -2,7 +2,6 @@ package ir
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/anylane/anylane/internal/pages"
@@ -37,15 +36,21 @@ func (v Info) Check() error {
 	return err
 }
 
-// An input is one row of a primitive's signature.
-type input struct {
+// An InputSpec is one row of a primitive's signature.
+type InputSpec struct {
 	name     string
-	class    class // when zero, the type of the first input
+	types    TypeConstraint
 	optional bool
 }
 
-// signature checks the number and types of inputs, and returns them with absent ones added up to the full count.
-func signature(in []Info, want ...input) ([]Info, error) {
+// Required describes an input that must be present. The name is for messages.
+func Required(name string, types TypeConstraint) InputSpec { return InputSpec{name, types, false} }
+
+// Optional describes an input that may be left out.
+func Optional(name string, types TypeConstraint) InputSpec { return InputSpec{name, types, true} }
+
+// CheckInputs checks the number and types of inputs, and returns them with absent ones added up to the full count.
+func CheckInputs(in []Info, want ...InputSpec) ([]Info, error) {
 	if len(in) > len(want) {
 		return nil, fmt.Errorf("got %d inputs, expected at most %d", len(in), len(want))
 	}
@@ -57,10 +62,10 @@ func signature(in []Info, want ...input) ([]Info, error) {
 		case v.Absent() && w.optional:
 		case v.Absent():
 			return nil, fmt.Errorf("%s is missing", w.name)
-		case w.class.contains == nil && v.Type != in[0].Type:
+		case w.types.Contains == nil && v.Type != in[0].Type:
 			return nil, fmt.Errorf("%s is %v, expected %v like %s", w.name, v.Type, in[0].Type, want[0].name)
-		case w.class.contains != nil && !w.class.contains(v.Type):
-			return nil, fmt.Errorf("%s is %v, expected %s", w.name, v.Type, w.class.name)
+		case w.types.Contains != nil && !w.types.Contains(v.Type):
+			return nil, fmt.Errorf("%s is %v, expected %s", w.name, v.Type, w.types.Name)
 		}
 	}
 	return in, nil
@@ -74,8 +79,8 @@ func At(in []Info, i int) Info {
 	return in[i]
 }
 
-// ranked returns the shape of a value that must have the given rank.
-func ranked(name string, v Info, rank int) (Shape, error) {
+// ExpectRank returns the shape of a value that must have the given rank.
+func ExpectRank(name string, v Info, rank int) (Shape, error) {
 	if v.Unranked {
 		return UnknownShape(rank), nil
 	}
@@ -85,24 +90,24 @@ func ranked(name string, v Info, rank int) (Shape, error) {
 	return v.Shape, nil
 }
 
-// compatible reports whether two shapes could be the same.
-func compatible(a, b Shape) bool {
+// Compatible reports whether two shapes could be the same.
+func Compatible(a, b Shape) bool {
 	return slices.EqualFunc(a, b, func(x, y int) bool {
-		_, ok := agree(x, y)
+		_, ok := MergeDims(x, y)
 		return ok
 	})
 }
 
-// shaped checks that a value, if it is present, could have the given shape.
-func shaped(name string, v Info, want ...int) error {
-	if !v.Absent() && !v.Unranked && !compatible(v.Shape, want) {
+// ExpectShape checks that a value, if it is present, could have the given shape, in which Unknown admits any dimension.
+func ExpectShape(name string, v Info, want ...int) error {
+	if !v.Absent() && !v.Unranked && !Compatible(v.Shape, want) {
 		return fmt.Errorf("%s has shape %v, expected %v", name, v.Shape, Shape(want))
 	}
 	return nil
 }
 
-// single checks that a value which is present has one element.
-func single(name string, v Info) error {
+// ExpectOneElement checks that a value which is present has one element.
+func ExpectOneElement(name string, v Info) error {
 	if n := v.Len(); !v.Absent() && n != Unknown && n != 1 {
 		return fmt.Errorf("%s has shape %v, expected one element", name, v.Shape)
 	}
@@ -142,19 +147,8 @@ func Iota(n int) []int {
 	return list
 }
 
-// dimension turns an element of a shape tensor into a dimension.
-func dimension(n int64) (int, error) {
-	switch {
-	case n == UnknownInt:
-		return Unknown, nil
-	case n < 0 || n > math.MaxInt:
-		return 0, fmt.Errorf("%d cannot be a dimension", n)
-	}
-	return int(n), nil
-}
-
-// agree merges two accounts of one dimension.
-func agree(a, b int) (int, bool) {
+// MergeDims merges two accounts of one dimension, and reports whether they can both be true.
+func MergeDims(a, b int) (int, bool) {
 	return max(a, b), a == b || a == Unknown || b == Unknown
 }
 
@@ -170,7 +164,7 @@ func Broadcast(a, b Shape) (Shape, error) {
 	out := slices.Clone(long)
 	tail := out[len(out)-len(short):]
 	for i, d := range short {
-		merged, ok := agree(tail[i], d)
+		merged, ok := MergeDims(tail[i], d)
 		switch {
 		case d == 1:
 		case tail[i] == 1:
@@ -184,6 +178,21 @@ func Broadcast(a, b Shape) (Shape, error) {
 	return out, nil
 }
 
-func one(t tensor.Type, shape Shape) ([]Info, error) { return []Info{{Type: t, Shape: shape}}, nil }
+// OneOutput is the result of a rule with a single output.
+func OneOutput(t tensor.Type, shape Shape) ([]Info, error) {
+	return []Info{{Type: t, Shape: shape}}, nil
+}
 
-func unranked(t tensor.Type) ([]Info, error) { return []Info{{Type: t, Unranked: true}}, nil }
+// WithDim describes x with another dimension along an axis.
+func WithDim(x Info, axis, length int) (Info, error) {
+	if x.Unranked {
+		return x.Like(), nil
+	}
+	axis, err := Axis(axis, x.Rank())
+	if err != nil {
+		return Info{}, err
+	}
+	out := Info{Type: x.Type, Shape: slices.Clone(x.Shape)}
+	out.Shape[axis] = length
+	return out, nil
+}

@@ -39,11 +39,11 @@ func (f If) Branch(condition *tensor.Tensor) *Graph {
 
 // Infer implements Op. Where the branches differ, a dimension or the rank is unknown.
 func (f If) Infer(in []Info) ([]Info, error) {
-	head, err := signature(in[:min(1, len(in))], input{"the condition", booleans, false})
+	head, err := CheckInputs(in[:min(1, len(in))], Required("the condition", boolType))
 	if err != nil {
 		return nil, err
 	}
-	if err := single("the condition", head[0]); err != nil {
+	if err := ExpectOneElement("the condition", head[0]); err != nil {
 		return nil, err
 	}
 	for _, g := range f.Graphs() {
@@ -118,11 +118,12 @@ func (l Loop) Infer(in []Info) ([]Info, error) {
 	if len(in) < 2+l.Carried || len(l.Body.Outputs) < 1+l.Carried {
 		return nil, fmt.Errorf("the loop or its body lacks some of the %d carried values", l.Carried)
 	}
-	if _, err := signature(in[:2], input{"the count", indices, true}, input{"the condition", booleans, true}); err != nil {
+	if _, err := CheckInputs(in[:2], Optional("the count", IndexTypes),
+		Optional("the condition", boolType)); err != nil {
 		return nil, err
 	}
 	for _, v := range []Info{in[0], in[1], l.Body.Outputs[0].Info} {
-		if err := single("the count or condition", v); err != nil {
+		if err := ExpectOneElement("the count or condition", v); err != nil {
 			return nil, err
 		}
 	}

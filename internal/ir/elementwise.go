@@ -75,37 +75,43 @@ const (
 var funcs = [FuncCount]struct {
 	name     string
 	arity    int
-	class    class
+	types    TypeConstraint
 	compares bool
 }{
-	Cast: {"Cast", 1, anything, false},
-	Abs:  {"Abs", 1, numbers, false}, Neg: {"Neg", 1, numbers, false}, Sign: {"Sign", 1, numbers, false},
-	Floor: {"Floor", 1, floats, false}, Ceil: {"Ceil", 1, floats, false}, Round: {"Round", 1, floats, false},
-	Sqrt: {"Sqrt", 1, floats, false}, Reciprocal: {"Reciprocal", 1, floats, false},
-	Exp: {"Exp", 1, floats, false}, Log: {"Log", 1, floats, false},
-	Expm1: {"Expm1", 1, floats, false}, Log1p: {"Log1p", 1, floats, false},
-	Sin: {"Sin", 1, floats, false}, Cos: {"Cos", 1, floats, false}, Tan: {"Tan", 1, floats, false},
-	Asin: {"Asin", 1, floats, false}, Acos: {"Acos", 1, floats, false}, Atan: {"Atan", 1, floats, false},
-	Sinh: {"Sinh", 1, floats, false}, Cosh: {"Cosh", 1, floats, false}, Tanh: {"Tanh", 1, floats, false},
-	Asinh: {"Asinh", 1, floats, false}, Acosh: {"Acosh", 1, floats, false}, Atanh: {"Atanh", 1, floats, false},
-	Erf: {"Erf", 1, floats, false}, Sigmoid: {"Sigmoid", 1, floats, false}, Softplus: {"Softplus", 1, floats, false},
-	Silu: {"Silu", 1, floats, false}, HardSwish: {"HardSwish", 1, floats, false},
-	Gelu: {"Gelu", 1, floats, false}, GeluTanh: {"GeluTanh", 1, floats, false},
-	IsNaN: {"IsNaN", 1, floats, true}, Not: {"Not", 1, bits, false},
-	Add: {"Add", 2, numbers, false}, Sub: {"Sub", 2, numbers, false}, Mul: {"Mul", 2, numbers, false},
-	Div: {"Div", 2, numbers, false}, Mod: {"Mod", 2, numbers, false}, Rem: {"Rem", 2, numbers, false},
-	Pow: {"Pow", 2, numbers, false}, Max: {"Max", 2, numbers, false}, Min: {"Min", 2, numbers, false},
-	PRelu: {"PRelu", 2, numbers, false},
-	And:   {"And", 2, bits, false}, Or: {"Or", 2, bits, false}, Xor: {"Xor", 2, bits, false},
-	ShiftLeft: {"ShiftLeft", 2, integers, false}, ShiftRight: {"ShiftRight", 2, integers, false},
-	Equal: {"Equal", 2, anything, true}, Less: {"Less", 2, numbers, true}, LessEqual: {"LessEqual", 2, numbers, true},
-	Clamp: {"Clamp", 3, numbers, false}, MulAdd: {"MulAdd", 3, numbers, false}, Where: {"Where", 3, anything, false},
-	Quantised: {"Quantised", 3, only(tensor.Float32), false}, Dequantised: {"Dequantised", 3, only(tensor.Float32), false},
+	Cast: {"Cast", 1, AnyType, false},
+	Abs:  {"Abs", 1, NumberTypes, false}, Neg: {"Neg", 1, NumberTypes, false}, Sign: {"Sign", 1, NumberTypes, false},
+	Floor: {"Floor", 1, FloatTypes, false}, Ceil: {"Ceil", 1, FloatTypes, false},
+	Round: {"Round", 1, FloatTypes, false},
+	Sqrt:  {"Sqrt", 1, FloatTypes, false}, Reciprocal: {"Reciprocal", 1, FloatTypes, false},
+	Exp: {"Exp", 1, FloatTypes, false}, Log: {"Log", 1, FloatTypes, false},
+	Expm1: {"Expm1", 1, FloatTypes, false}, Log1p: {"Log1p", 1, FloatTypes, false},
+	Sin: {"Sin", 1, FloatTypes, false}, Cos: {"Cos", 1, FloatTypes, false}, Tan: {"Tan", 1, FloatTypes, false},
+	Asin: {"Asin", 1, FloatTypes, false}, Acos: {"Acos", 1, FloatTypes, false}, Atan: {"Atan", 1, FloatTypes, false},
+	Sinh: {"Sinh", 1, FloatTypes, false}, Cosh: {"Cosh", 1, FloatTypes, false}, Tanh: {"Tanh", 1, FloatTypes, false},
+	Asinh: {"Asinh", 1, FloatTypes, false}, Acosh: {"Acosh", 1, FloatTypes, false},
+	Atanh: {"Atanh", 1, FloatTypes, false},
+	Erf:   {"Erf", 1, FloatTypes, false}, Sigmoid: {"Sigmoid", 1, FloatTypes, false},
+	Softplus: {"Softplus", 1, FloatTypes, false},
+	Silu:     {"Silu", 1, FloatTypes, false}, HardSwish: {"HardSwish", 1, FloatTypes, false},
+	Gelu: {"Gelu", 1, FloatTypes, false}, GeluTanh: {"GeluTanh", 1, FloatTypes, false},
+	IsNaN: {"IsNaN", 1, FloatTypes, true}, Not: {"Not", 1, bitwiseTypes, false},
+	Add: {"Add", 2, NumberTypes, false}, Sub: {"Sub", 2, NumberTypes, false}, Mul: {"Mul", 2, NumberTypes, false},
+	Div: {"Div", 2, NumberTypes, false}, Mod: {"Mod", 2, NumberTypes, false}, Rem: {"Rem", 2, NumberTypes, false},
+	Pow: {"Pow", 2, NumberTypes, false}, Max: {"Max", 2, NumberTypes, false}, Min: {"Min", 2, NumberTypes, false},
+	PRelu: {"PRelu", 2, NumberTypes, false},
+	And:   {"And", 2, bitwiseTypes, false}, Or: {"Or", 2, bitwiseTypes, false}, Xor: {"Xor", 2, bitwiseTypes, false},
+	ShiftLeft: {"ShiftLeft", 2, IntegerTypes, false}, ShiftRight: {"ShiftRight", 2, IntegerTypes, false},
+	Equal: {"Equal", 2, AnyType, true}, Less: {"Less", 2, NumberTypes, true},
+	LessEqual: {"LessEqual", 2, NumberTypes, true},
+	Clamp:     {"Clamp", 3, NumberTypes, false}, MulAdd: {"MulAdd", 3, NumberTypes, false},
+	Where:       {"Where", 3, AnyType, false},
+	Quantised:   {"Quantised", 3, OnlyType(tensor.Float32), false},
+	Dequantised: {"Dequantised", 3, OnlyType(tensor.Float32), false},
 }
 
 // firstOperands holds those whose type differs from the others'.
-var firstOperands = [FuncCount]input{
-	Where: {"the condition", booleans, false}, Dequantised: {"the input", integers, false},
+var firstOperands = [FuncCount]InputSpec{
+	Where: Required("the condition", boolType), Dequantised: Required("the input", IntegerTypes),
 }
 
 func (f Func) String() string { return funcs[f].name }
@@ -130,7 +136,7 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	}
 	operands := in
 	if first := &firstOperands[m.Func]; first.name != "" {
-		if _, err := signature(in[:1], *first); err != nil {
+		if _, err := CheckInputs(in[:1], *first); err != nil {
 			return nil, err
 		}
 		operands = in[1:]
@@ -138,9 +144,11 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	if m.Func == Quantised && (!IsInteger(m.To) || m.To.Bits() > 16) {
 		return nil, fmt.Errorf("cannot quantise to %v", m.To)
 	}
-	want := [...]input{{name: "the first operand", class: f.class}, {name: "the second operand"},
-		{name: "the third operand"}}
-	if _, err := signature(operands, want[:len(operands)]...); err != nil {
+	want := [...]InputSpec{
+		Required("the first operand", f.types), Required("the second operand", SameType),
+		Required("the third operand", SameType),
+	}
+	if _, err := CheckInputs(operands, want[:len(operands)]...); err != nil {
 		return nil, err
 	}
 	out := in[0].As(operands[0].Type)

@@ -1,8 +1,11 @@
 // Package ir describes a computation: values, the nodes that make them, and the primitives that nodes apply.
 //
-// Each primitive is defined here once, as a struct of parameters with a rule that validates its inputs and derives its
+// Each primitive is defined once, as a struct of parameters with a rule that validates its inputs and derives its
 // outputs. The same rule serves at load, when dimensions and ranks may be unknown, and in the planner, when all are
 // known. Package ref computes the primitives.
+//
+// This package has only the primitives that the graph itself must understand: element-wise functions and epilogues,
+// control flow, shapes, and quantisation. The others are in packages ops, for networks, and imageops, for images.
 package ir
 
 import (

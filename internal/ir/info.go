@@ -143,3 +143,6 @@ func (v Info) String() string {
 	}
 	return fmt.Sprintf("%v%v", v.Type, v.Shape)
 }
+
+// Spatial returns the dimensions between the first and the last.
+func (s Shape) Spatial() Shape { return s[1 : len(s)-1] }

@@ -29,11 +29,11 @@ func (g Grain) fits(name string, x, v Info) error {
 	if length > 0 && g.Block > 0 {
 		length = (length-1)/g.Block + 1
 	}
-	want, err := resized(x, g.Axis, length)
+	want, err := WithDim(x, g.Axis, length)
 	if g.Block == 0 {
 		want.Shape = Shape{length}
 	}
-	return cmp.Or(err, shaped(name, v, want.Shape...))
+	return cmp.Or(err, ExpectShape(name, v, want.Shape...))
 }
 
 // Quantise is x / scale, rounded to their type and then to an even integer, plus the optional zero point, and held
@@ -48,8 +48,8 @@ func (q Quantise) Infer(in []Info) ([]Info, error) {
 	if !IsInteger(q.To) || q.To.Bits() > 32 {
 		return nil, fmt.Errorf("cannot quantise to %v", q.To)
 	}
-	in, err := signature(in, input{"the input", floats, false}, input{name: "the scale"},
-		input{"the zero point", only(q.To), true})
+	in, err := CheckInputs(in, Required("the input", FloatTypes), Required("the scale", SameType),
+		Optional("the zero point", OnlyType(q.To)))
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +63,8 @@ type Dequantise struct {
 
 // Infer implements Op.
 func (d Dequantise) Infer(in []Info) ([]Info, error) {
-	in, err := signature(in, input{"the input", integers, false}, input{"the scale", floats, false},
-		input{name: "the zero point", optional: true})
+	in, err := CheckInputs(in, Required("the input", IntegerTypes), Required("the scale", FloatTypes),
+		Optional("the zero point", SameType))
 	if err != nil {
 		return nil, err
 	}

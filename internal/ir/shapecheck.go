@@ -55,7 +55,7 @@ func (c ShapeCheck) Infer(in []Info) ([]Info, error) {
 		}
 		return nil, fmt.Errorf(c.Message, details...)
 	case undecided:
-		return one(tensor.Bool, nil)
+		return OneOutput(tensor.Bool, nil)
 	}
 	return []Info{InfoOf(tensor.Of([]bool{true}))}, nil
 }

@@ -37,23 +37,29 @@ func Bounds(t tensor.Type) (low, high float64) {
 // IsIndex reports whether t can hold dimensions, axes and indices.
 func IsIndex(t tensor.Type) bool { return t == tensor.Int32 || t == tensor.Int64 }
 
-// A class is a set of element types that an input accepts.
-type class struct {
-	name     string
-	contains func(tensor.Type) bool
+// A TypeConstraint is a set of element types that an input accepts.
+type TypeConstraint struct {
+	Name     string // for messages
+	Contains func(tensor.Type) bool
 }
 
+// SameType is the zero constraint, which accepts only the type of an op's first input.
+var SameType TypeConstraint
+
+// The common constraints.
 var (
-	anything = class{"a tensor", func(t tensor.Type) bool { return t.Bits() > 0 }}
-	numbers  = class{"a number type", func(t tensor.Type) bool { return IsFloat(t) || IsInteger(t) }}
-	floats   = class{"a floating-point type", IsFloat}
-	integers = class{"an integer type", IsInteger}
-	indices  = class{"int32 or int64", IsIndex}
-	bits     = class{"an integer type or bool", func(t tensor.Type) bool { return IsInteger(t) || t == tensor.Bool }}
-	booleans = only(tensor.Bool)
-	octets   = class{"int8 or uint8", IsOctet}
+	AnyType      = TypeConstraint{"a tensor", func(t tensor.Type) bool { return t.Bits() > 0 }}
+	NumberTypes  = TypeConstraint{"a number type", func(t tensor.Type) bool { return IsFloat(t) || IsInteger(t) }}
+	FloatTypes   = TypeConstraint{"a floating-point type", IsFloat}
+	IntegerTypes = TypeConstraint{"an integer type", IsInteger}
+	IndexTypes   = TypeConstraint{"int32 or int64", IsIndex}
+	bitwiseTypes = TypeConstraint{"an integer type or bool", func(t tensor.Type) bool {
+		return IsInteger(t) || t == tensor.Bool
+	}}
+	boolType = OnlyType(tensor.Bool)
 )
 
-func only(want tensor.Type) class {
-	return class{want.String(), func(t tensor.Type) bool { return t == want }}
+// OnlyType accepts one type.
+func OnlyType(want tensor.Type) TypeConstraint {
+	return TypeConstraint{want.String(), func(t tensor.Type) bool { return t == want }}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -47,7 +48,7 @@ func Dim(b *ir.Builder, x *ir.Value, axes ...int) *ir.Value {
 			b.Fail(err)
 		}
 	}
-	return b.Add(ir.Gather{}, Shape(b, x), ir.Ints(axes...))
+	return b.Add(ops.Gather{}, Shape(b, x), ir.Ints(axes...))
 }
 
 // List joins integer scalars and vectors.
@@ -58,18 +59,18 @@ func List(b *ir.Builder, parts ...*ir.Value) *ir.Value {
 			b.Fail(fmt.Errorf("a size or position is %v, expected int32 or int64", part.Type))
 		}
 		if parts[i] = b.Cast(part, tensor.Int64); part.Rank() != 1 {
-			parts[i] = b.Add(ir.Reshape{}, parts[i], ir.Ints(-1))
+			parts[i] = b.Add(ops.Reshape{}, parts[i], ir.Ints(-1))
 		}
 	}
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return b.Add(ir.Concat{}, parts...)
+	return b.Add(ops.Concat{}, parts...)
 }
 
 // Reshape gives x the shape that the parts make when joined.
 func Reshape(b *ir.Builder, x *ir.Value, parts ...*ir.Value) *ir.Value {
-	return b.Add(ir.Reshape{AllowZero: true}, x, List(b, parts...))
+	return b.Add(ops.Reshape{AllowZero: true}, x, List(b, parts...))
 }
 
 // Gemm is alpha·x·y + beta·z, where z may be left out. With a beta of 0 it is not read.
@@ -77,7 +78,7 @@ func Gemm(b *ir.Builder, alpha float64, x, y *ir.Value, beta float64, z *ir.Valu
 	if ir.IsInteger(x.Type) && (alpha != math.Trunc(alpha) || z != nil && beta != math.Trunc(beta)) {
 		b.Fail(fmt.Errorf("alpha is %v and beta %v, expected whole numbers for %v", alpha, beta, x.Type))
 	}
-	product := Times(b, b.Add(ir.MatMul{}, x, y), alpha)
+	product := Times(b, b.Add(ops.MatMul{}, x, y), alpha)
 	if z == nil || beta == 0 {
 		return product
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // Rearrange splits the axes of x, reorders the parts and merges them again. A pattern has a word for each axis and a
@@ -47,7 +48,7 @@ func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) 
 		}
 		merged = append(merged, length)
 	}
-	return Reshape(b, b.Add(ir.Transpose{Order: order}, Reshape(b, x, split...)), merged...)
+	return Reshape(b, b.Add(ops.Transpose{Order: order}, Reshape(b, x, split...)), merged...)
 }
 
 // Tile repeats a ranked x as often along each axis as a list says. It gives each axis a new one before it, broadcasts
@@ -59,16 +60,16 @@ func Tile(b *ir.Builder, x, repeats *ir.Value) *ir.Value {
 	none, one := ir.Ints[int](), ir.Ints(1)
 	spread, stretched, merged := []*ir.Value{none}, []*ir.Value{none}, []*ir.Value{none}
 	for axis := range x.Rank() {
-		d, times := Dim(b, x, axis), b.Add(ir.Gather{}, repeats, ir.Ints(axis))
+		d, times := Dim(b, x, axis), b.Add(ops.Gather{}, repeats, ir.Ints(axis))
 		spread, stretched = append(spread, one, d), append(stretched, times, one)
 		merged = append(merged, b.Map(ir.Mul, d, times))
 	}
-	return Reshape(b, b.Add(ir.Expand{}, Reshape(b, x, spread...), List(b, stretched...)), merged...)
+	return Reshape(b, b.Add(ops.Expand{}, Reshape(b, x, spread...), List(b, stretched...)), merged...)
 }
 
 // Slice keeps the part of x between two places along an axis.
 func Slice(b *ir.Builder, x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
-	return b.Add(ir.Slice{}, x, List(b, from), List(b, to), ir.Ints(axis))
+	return b.Add(ops.Slice{}, x, List(b, from), List(b, to), ir.Ints(axis))
 }
 
 // Split cuts x along an axis into count parts, whose lengths are listed.
@@ -80,7 +81,7 @@ func Split(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value, count int) (
 
 	start := ir.Ints(0)
 	for i := 0; i < count && b.Err == nil; i++ {
-		end := b.Map(ir.Add, start, b.Add(ir.Gather{}, lengths, ir.Ints(i)))
+		end := b.Map(ir.Add, start, b.Add(ops.Gather{}, lengths, ir.Ints(i)))
 		parts, start = append(parts, Slice(b, x, axis, start, end)), end
 	}
 	return parts
@@ -97,7 +98,7 @@ func RequireSplit(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value) {
 	if listed, known := lengths.KnownInts(); !known || slices.ContainsFunc(listed, isHuge) {
 		capped = b.Map(ir.Min, lengths, b.Map(ir.Add, whole, ir.Ints(1)))
 	}
-	total := b.Add(ir.Reduce{Kind: ir.Sum, KeepDims: true}, capped)
+	total := b.Add(ops.Reduce{Kind: ops.Sum, KeepDims: true}, capped)
 	Require(b, total, ir.Matches, whole, message, shape, lengths)
 }
 

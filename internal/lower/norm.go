@@ -1,6 +1,9 @@
 package lower
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 // Deviation is √(variance + epsilon).
 func Deviation(b *ir.Builder, variance *ir.Value, epsilon float64) *ir.Value {
@@ -19,7 +22,7 @@ func GroupNorm(b *ir.Builder, x *ir.Value, groups int, epsilon float64) *ir.Valu
 		channels, count := Dim(b, x, 1), ir.Ints(groups)
 		Require(b, channels, ir.MultipleOf, count, "cannot divide %d channels into %d groups", channels, count)
 	}
-	return b.Add(ir.Norm{Epsilon: epsilon}, b.Add(ir.Reshape{}, x, ir.Ints(0, groups, -1)))
+	return b.Add(ops.Norm{Epsilon: epsilon}, b.Add(ops.Reshape{}, x, ir.Ints(0, groups, -1)))
 }
 
 // PNorm is the p-th root of a sum of p-th powers.
@@ -39,7 +42,7 @@ func PNorm(b *ir.Builder, x *ir.Value, p int, sum func(*ir.Value) *ir.Value) *ir
 func UnitNorm(b *ir.Builder, x *ir.Value, p, axis int) *ir.Value {
 	wide := Wide(b, x)
 	length := PNorm(b, wide, p, func(x *ir.Value) *ir.Value {
-		return b.Add(ir.Reduce{Kind: ir.Sum, KeepDims: true}, x, ir.Ints(axis))
+		return b.Add(ops.Reduce{Kind: ops.Sum, KeepDims: true}, x, ir.Ints(axis))
 	})
 	length = b.Map(ir.Where, b.Map(ir.Equal, length, Like(wide, 0)), Like(wide, 1), length)
 	return b.Cast(b.Map(ir.Div, wide, length), x.Type)
@@ -48,9 +51,9 @@ func UnitNorm(b *ir.Builder, x *ir.Value, p, axis int) *ir.Value {
 // LocalResponseNorm is x / (bias + alpha·mean)^beta for x [N, C, ...], where the mean is of the squares in size
 // neighbouring channels. It finds those by pooling x as [N, C, pixels].
 func LocalResponseNorm(b *ir.Builder, x *ir.Value, size int, alpha, beta, bias float64) *ir.Value {
-	wide, window := Wide(b, x), ir.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
-	squares := b.Add(ir.Reshape{}, b.Map(ir.Mul, wide, wide), ir.Ints(0, 0, -1))
-	mean := Reshape(b, b.Add(ir.Pool{Window: window, Average: true, CountPads: true}, squares), b.Add(ir.ShapeOf{}, x))
+	wide, window := Wide(b, x), ops.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
+	squares := b.Add(ops.Reshape{}, b.Map(ir.Mul, wide, wide), ir.Ints(0, 0, -1))
+	mean := Reshape(b, b.Add(ops.Pool{Window: window, Average: true, CountPads: true}, squares), b.Add(ir.ShapeOf{}, x))
 	base := b.Map(ir.MulAdd, mean, Like(wide, alpha), Like(wide, bias))
 	return b.Cast(b.Map(ir.Mul, wide, b.Map(ir.Pow, base, Like(wide, -beta))), x.Type)
 }

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -174,7 +175,7 @@ func dropout(n *node) {
 // rowsFrom makes x a matrix whose rows hold the axes from one onwards. Unlike Flatten, it needs x to have that axis.
 func (b *builder) rowsFrom(x *ir.Value, axis int) *ir.Value {
 	b.require(b.rank(x), ir.AtLeast, index(axis+1), "axis %d is outside the shape %v", index(axis), b.shape(x))
-	return b.Add(ir.Flatten{Axis: axis}, x)
+	return b.Add(ops.Flatten{Axis: axis}, x)
 }
 
 // alongAxis applies f along the node's axis. Before opset 13 that means all the axes from it onwards, as one.
@@ -191,6 +192,6 @@ func (n *node) alongAxis(f func(x *ir.Value, axis int) *ir.Value) {
 
 func softmax(log bool) func(*node) {
 	return func(n *node) {
-		n.alongAxis(func(x *ir.Value, axis int) *ir.Value { return n.Add(ir.Softmax{Axis: axis, Log: log}, x) })
+		n.alongAxis(func(x *ir.Value, axis int) *ir.Value { return n.Add(ops.Softmax{Axis: axis, Log: log}, x) })
 	}
 }

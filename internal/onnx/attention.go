@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -115,11 +116,11 @@ func attention(n *node) {
 		capped = n.times(n.Map(ir.Tanh, n.times(raw, 1/limit)), limit)
 	}
 	masked := n.plus(capped, mask)
-	weights := n.Add(ir.Softmax{Axis: 3}, masked)
+	weights := n.Add(ops.Softmax{Axis: 3}, masked)
 	y := n.matMul(n.Cast(weights, v.Type), n.shareHeads(v, q))
 	if n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0 {
 		// A query that may see no key gives zeros.
-		blind := n.Map(ir.Equal, n.reduce(ir.Largest, mask, ints(-1)), like(q, math.Inf(-1)))
+		blind := n.Map(ir.Equal, n.reduce(ops.Largest, mask, ints(-1)), like(q, math.Inf(-1)))
 		y, weights = n.where(blind, like(y, 0), y), n.where(blind, like(q, 0), weights)
 	}
 	if joined {
@@ -138,7 +139,7 @@ func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
 		if mask = n.Cast(mask, q.Type); n.opset >= 24 && (mask.Dim(-1) != k.Dim(2) || k.Dim(2) == ir.Unknown) {
 			keys, covered := n.dim(k, 2), n.dim(mask, -1)
 			n.require(keys, ir.AtLeast, covered, "the mask is for %d keys, but there are %d", covered, keys)
-			mask = n.Add(ir.Pad{}, mask, n.list(ints(0), n.sub(keys, covered)), like(q, never), ints(-1))
+			mask = n.Add(ops.Pad{}, mask, n.list(ints(0), n.sub(keys, covered)), like(q, never), ints(-1))
 		}
 		n.requireBroadcast("the mask", mask, n.scoreShape(q, k))
 		masks = append(masks, mask)
@@ -205,7 +206,7 @@ func (n *node) attend(q, k, v, padding, bias *ir.Value) *ir.Value {
 		past := n.Map(ir.Max, n.sub(n.dim(k, 2), n.dim(q, 2)), index(0))
 		masks = append(masks, n.penalty(n.Map(ir.LessEqual, n.lead(q, k, past), index(0)), q, math.Inf(-1)))
 	}
-	return n.joinHeads(n.matMul(n.Add(ir.Softmax{Axis: 3}, n.plus(n.scores(q, k), n.total(masks))), v))
+	return n.joinHeads(n.matMul(n.Add(ops.Softmax{Axis: 3}, n.plus(n.scores(q, k), n.total(masks))), v))
 }
 
 func packedAttention(n *node) {
@@ -268,7 +269,7 @@ func flexAttention(n *node) {
 	precision := n.elementType("softmax_precision", n.wide(like(q, 0)).Type)
 
 	scores := n.modified("score_mod", n.Cast(n.scores(n.wide(q), n.wide(k)), precision))
-	weights := n.modified("prob_mod", n.Add(ir.Softmax{Axis: 3}, scores))
+	weights := n.modified("prob_mod", n.Add(ops.Softmax{Axis: 3}, scores))
 	n.outLike(n.matMul(weights, n.Cast(n.shareHeads(v, q), precision)))
 }
 

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -11,8 +12,8 @@ func constants() family {
 			"value sparse_value value_float value_floats value_int value_ints value_string value_strings"),
 		"ConstantOfShape": op(constantOfShape, 1, "value"),
 		"Shape":           op(shape, 1, "start end"),
-		"Size":            op(func(n *node) { n.out(n.Add(ir.Reduce{Kind: ir.Product}, n.shape(n.in(0)))) }, 1, ""),
-		"Range":           op(func(n *node) { n.primitive(ir.Range{}) }, 3, "stash_type"),
+		"Size":            op(func(n *node) { n.out(n.Add(ops.Reduce{Kind: ops.Product}, n.shape(n.in(0)))) }, 1, ""),
+		"Range":           op(func(n *node) { n.primitive(ops.Range{}) }, 3, "stash_type"),
 		"EyeLike":         op(eyeLike, 1, "dtype k"),
 		"OneHot":          op(oneHot, 3, "axis"),
 	}}
@@ -99,5 +100,5 @@ func (m *importer) dense(t *fileTensor) *ir.Value {
 	if places.Rank() == 1 {
 		zeros = m.flat(zeros)
 	}
-	return m.reshape(m.Add(ir.Scatter{ND: places.Rank() != 1}, zeros, places, elements), shape)
+	return m.reshape(m.Add(ops.Scatter{ND: places.Rank() != 1}, zeros, places, elements), shape)
 }

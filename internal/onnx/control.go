@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -98,7 +99,7 @@ func scan(n *node) {
 	n.outputs = n.loop(batch, nil, nil, func(t *turn) {
 		in := n.tensors(n.inputs[1:])
 		for i, x := range in {
-			in[i] = n.Add(ir.Gather{}, x, t.number)
+			in[i] = n.Add(ops.Gather{}, x, t.number)
 		}
 		t.collected = n.tensors(n.scan(in, "directions"))
 	})
@@ -128,7 +129,7 @@ func (n *node) scan(in []*ir.Value, directions string) []value {
 			if setting(directions, i) != 0 {
 				at = n.sub(index(-1), at)
 			}
-			arguments = append(arguments, value{tensor: n.Add(ir.Gather{Axis: setting("scan_input_axes", i)}, x, at)})
+			arguments = append(arguments, value{tensor: n.Add(ops.Gather{Axis: setting("scan_input_axes", i)}, x, at)})
 		}
 		if out := n.subgraph("body", states, arguments...); out != nil {
 			t.carried, t.collected = out[:states], n.tensors(out[states:])
@@ -137,7 +138,7 @@ func (n *node) scan(in []*ir.Value, directions string) []value {
 	for i := states; i < len(out); i++ {
 		x := out[i].tensor
 		if setting("scan_output_directions", i-states) != 0 {
-			x = n.Add(ir.Slice{}, x, ints(-1), ir.Ints[int64](math.MinInt64), ints(0), ints(-1))
+			x = n.Add(ops.Slice{}, x, ints(-1), ir.Ints[int64](math.MinInt64), ints(0), ints(-1))
 		}
 		out[i].tensor = n.restack(x, setting("scan_output_axes", i-states))
 	}

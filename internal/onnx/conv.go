@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 const (
@@ -20,16 +21,16 @@ func convolutions() family {
 	}}
 }
 
-func (n *node) window() ir.Window {
-	w := ir.Window{
+func (n *node) window() ops.Window {
+	w := ops.Window{
 		Size: n.integers("kernel_shape"), Strides: n.integers("strides"), Dilations: n.integers("dilations"),
 		Ceil: n.flag("ceil_mode"),
-		Padding: choice(n, "auto_pad", "", map[string]ir.Padding{
-			"": ir.Explicit, "NOTSET": ir.Explicit, "VALID": ir.Explicit,
-			"SAME_UPPER": ir.SameUpper, "SAME_LOWER": ir.SameLower,
+		Padding: choice(n, "auto_pad", "", map[string]ops.Padding{
+			"": ops.Explicit, "NOTSET": ops.Explicit, "VALID": ops.Explicit,
+			"SAME_UPPER": ops.SameUpper, "SAME_LOWER": ops.SameLower,
 		}),
 	}
-	if w.Padding == ir.Explicit && n.text("auto_pad", "") != "VALID" {
+	if w.Padding == ops.Explicit && n.text("auto_pad", "") != "VALID" {
 		w.Pads = n.integers("pads")
 	}
 	return w
@@ -55,22 +56,22 @@ func (n *node) spatial(x, weights *ir.Value, lower func(rank int) *ir.Value) *ir
 }
 
 func (n *node) convolve(x, w, bias *ir.Value) *ir.Value {
-	op := ir.Conv{Window: n.window(), Groups: n.integer("group", 1)}
+	op := ops.Conv{Window: n.window(), Groups: n.integer("group", 1)}
 	return n.spatial(x, w, func(rank int) *ir.Value { return n.filter(op, rank, x, w, bias) })
 }
 
 // filter applies a channels-last convolution to x [N, C, spatial...] and weights [O, C/groups, kernel...].
 func (b *builder) filter(op ir.Op, rank int, x, w, bias *ir.Value) *ir.Value {
-	in := []*ir.Value{b.Add(ir.ChannelsLast(rank), x), b.Add(ir.ChannelsLast(rank), w)}
+	in := []*ir.Value{b.Add(ops.ChannelsLast(rank), x), b.Add(ops.ChannelsLast(rank), w)}
 	if bias != nil {
 		in = append(in, bias)
 	}
-	return b.Add(ir.ChannelsFirst(rank), b.Add(op, in...))
+	return b.Add(ops.ChannelsFirst(rank), b.Add(op, in...))
 }
 
 // convTranspose has weights [C, O/groups, kernel...], whose first two axes change places within each group.
 func convTranspose(n *node) {
-	op := ir.ConvTranspose{Window: n.window(), Groups: n.positive("group", 1), Extra: n.integers("output_padding")}
+	op := ops.ConvTranspose{Window: n.window(), Groups: n.positive("group", 1), Extra: n.integers("output_padding")}
 	x, output := n.in(0), n.integers("output_shape")
 	n.out(n.spatial(x, n.in(1), func(rank int) *ir.Value {
 		if op.Output = output; len(output) == rank { // some exporters include the batch and the channels
@@ -141,12 +142,12 @@ func causalConv(n *node) {
 // depthwise convolves each channel of x [N, C, length] with its own row of weights [C, 1, taps]. The bias may be nil.
 func (b *builder) depthwise(x, w, bias *ir.Value, dilation int) *ir.Value {
 	if channels := w.Dim(0); channels > 0 {
-		return b.filter(ir.Conv{Window: ir.Window{Dilations: []int{dilation}}, Groups: channels}, 3, x, w, bias)
+		return b.filter(ops.Conv{Window: ops.Window{Dilations: []int{dilation}}, Groups: channels}, 3, x, w, bias)
 	}
 
 	// A convolution's groups are fixed at load, so that without them the windows are gathered.
 	c, taps := course{stride: 1, dilation: dilation}, b.dim(w, 2)
-	windows := b.Add(ir.Gather{Axis: 2}, x, b.reads(c, taps, b.windows(c, b.dim(x, 2), taps), 0, 1))
+	windows := b.Add(ops.Gather{Axis: 2}, x, b.reads(c, taps, b.windows(c, b.dim(x, 2), taps), 0, 1))
 	y := b.squeeze(b.matMul(w, windows), 2)
 	if bias != nil {
 		y = b.add(y, b.along(bias, y, 1))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -89,7 +90,7 @@ func (b *builder) where(condition, yes, no *ir.Value) *ir.Value {
 	return b.Map(ir.Where, condition, yes, no)
 }
 
-func (b *builder) matMul(x, y *ir.Value) *ir.Value { return b.Add(ir.MatMul{}, x, y) }
+func (b *builder) matMul(x, y *ir.Value) *ir.Value { return b.Add(ops.MatMul{}, x, y) }
 
 // axis counts an axis of a ranked value from 0. The rank may be that of a result.
 func (b *builder) axis(axis, rank int) int {
@@ -107,7 +108,7 @@ func (b *builder) rank(x *ir.Value) *ir.Value { return b.scalar(b.shape(b.shape(
 
 // pick returns the listed elements of a list.
 func (b *builder) pick(list *ir.Value, places ...int) *ir.Value {
-	return b.Add(ir.Gather{}, list, ints(places...))
+	return b.Add(ops.Gather{}, list, ints(places...))
 }
 
 // dims returns a range of dimensions, as a Python slice would.
@@ -117,19 +118,19 @@ func (b *builder) dims(x *ir.Value, from, to int64) *ir.Value {
 
 // product returns the product of a list as a dimension.
 func (b *builder) product(list *ir.Value) *ir.Value {
-	return b.Add(ir.Reduce{Kind: ir.Product, KeepDims: true}, list)
+	return b.Add(ops.Reduce{Kind: ops.Product, KeepDims: true}, list)
 }
 
 func (b *builder) concat(axis int, parts ...*ir.Value) *ir.Value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return b.Add(ir.Concat{Axis: axis}, parts...)
+	return b.Add(ops.Concat{Axis: axis}, parts...)
 }
 
 // regroup reshapes to a pattern in which 0 keeps a dimension and -1 takes what is left.
 func (b *builder) regroup(x *ir.Value, pattern ...int) *ir.Value {
-	return b.Add(ir.Reshape{}, x, ints(pattern...))
+	return b.Add(ops.Reshape{}, x, ints(pattern...))
 }
 
 func (b *builder) flat(x *ir.Value) *ir.Value { return b.regroup(x, -1) }
@@ -146,16 +147,18 @@ func (b *builder) unsqueeze(x *ir.Value, axes ...int) *ir.Value {
 	if len(axes) == 0 {
 		return x
 	}
-	return b.Add(ir.Unsqueeze{}, x, ints(axes...))
+	return b.Add(ops.Unsqueeze{}, x, ints(axes...))
 }
 
-func (b *builder) squeeze(x *ir.Value, axis int) *ir.Value { return b.Add(ir.Squeeze{}, x, ints(axis)) }
+func (b *builder) squeeze(x *ir.Value, axis int) *ir.Value {
+	return b.Add(ops.Squeeze{}, x, ints(axis))
+}
 
 func (b *builder) transpose(x *ir.Value, order ...int) *ir.Value {
 	if len(order) == x.Rank() && slices.Equal(order, ir.Iota(len(order))) {
 		return x
 	}
-	return b.Add(ir.Transpose{Order: append([]int{}, order...)}, x)
+	return b.Add(ops.Transpose{Order: append([]int{}, order...)}, x)
 }
 
 // ranked checks, now or when the model runs, that x has a number of dimensions.
@@ -174,7 +177,7 @@ func (b *builder) moveAxis(x *ir.Value, from, to int) *ir.Value {
 
 // expand broadcasts x with the shape that the parts make when joined.
 func (b *builder) expand(x *ir.Value, parts ...*ir.Value) *ir.Value {
-	return b.Add(ir.Expand{}, x, b.list(parts...))
+	return b.Add(ops.Expand{}, x, b.list(parts...))
 }
 
 // at returns one slice along an axis, without that axis.
@@ -184,15 +187,15 @@ func (b *builder) at(x *ir.Value, axis, place int) *ir.Value {
 
 // count returns 0, 1, ... up to a dimension, as int64.
 func (b *builder) count(limit *ir.Value) *ir.Value {
-	return b.Add(ir.Range{}, index(0), b.Cast(limit, tensor.Int64), index(1))
+	return b.Add(ops.Range{}, index(0), b.Cast(limit, tensor.Int64), index(1))
 }
 
 // axesFrom lists the axes of x from first onwards.
 func (b *builder) axesFrom(x *ir.Value, first int) *ir.Value {
 	if first < 0 {
-		return b.Add(ir.Range{}, index(max(first, -ir.MaxRank-1)), index(0), index(1))
+		return b.Add(ops.Range{}, index(max(first, -ir.MaxRank-1)), index(0), index(1))
 	}
-	return b.Add(ir.Range{}, index(first), b.rank(x), index(1))
+	return b.Add(ops.Range{}, index(first), b.rank(x), index(1))
 }
 
 // along shapes a vector to broadcast along an axis of x.
@@ -208,6 +211,6 @@ func (b *builder) along(vector, x *ir.Value, axis int) *ir.Value {
 }
 
 // reduce folds x along the listed axes, and keeps them as dimensions of 1.
-func (b *builder) reduce(kind ir.Reduction, x, axes *ir.Value) *ir.Value {
-	return b.Add(ir.Reduce{Kind: kind, KeepDims: true, EmptyIsNone: true}, x, axes)
+func (b *builder) reduce(kind ops.Reduction, x, axes *ir.Value) *ir.Value {
+	return b.Add(ops.Reduce{Kind: kind, KeepDims: true, EmptyIsNone: true}, x, axes)
 }

@@ -4,13 +4,14 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 func indexing() family {
 	return family{"Indexing and sorting", map[string]operator{
-		"Gather":          op(func(n *node) { n.primitive(ir.Gather{Axis: n.integer("axis", 0)}) }, 2, "axis"),
-		"GatherElements":  op(func(n *node) { n.primitive(ir.GatherElements{Axis: n.integer("axis", 0)}) }, 2, "axis"),
+		"Gather":          op(func(n *node) { n.primitive(ops.Gather{Axis: n.integer("axis", 0)}) }, 2, "axis"),
+		"GatherElements":  op(func(n *node) { n.primitive(ops.GatherElements{Axis: n.integer("axis", 0)}) }, 2, "axis"),
 		"GatherND":        op(gatherND, 2, "batch_dims"),
 		"Scatter":         op(scatter(false), 3, "axis"),
 		"ScatterElements": op(scatter(false), 3, "axis reduction"),
@@ -18,7 +19,7 @@ func indexing() family {
 		"TensorScatter":   op(tensorScatter, 3, "axis mode"),
 		"ReverseSequence": op(reverseSequence, 2, "batch_axis time_axis"),
 		"Compress":        op(compress, 2, "axis"),
-		"NonZero":         direct(ir.NonZero{}, 1),
+		"NonZero":         direct(ops.NonZero{}, 1),
 		"Unique":          op(unique, 1, "axis sorted"),
 		"TopK":            op(topK, 2, "axis k largest sorted"),
 		"ArgMax":          op(argReduce(false), 1, "axis keepdims select_last_index"),
@@ -27,11 +28,11 @@ func indexing() family {
 	}}
 }
 
-func gatherND(n *node) { n.primitive(ir.GatherND{Batch: n.integer("batch_dims", 0)}) }
+func gatherND(n *node) { n.primitive(ops.GatherND{Batch: n.integer("batch_dims", 0)}) }
 
 func scatter(nd bool) func(*node) {
 	return func(n *node) {
-		op := ir.Scatter{ND: nd, Axis: n.integer("axis", 0), Combine: choice(n, "reduction", "none",
+		op := ops.Scatter{ND: nd, Axis: n.integer("axis", 0), Combine: choice(n, "reduction", "none",
 			map[string]ir.Func{"none": ir.Cast, "add": ir.Add, "mean": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min})}
 		if n.text("reduction", "") == "mean" {
 			n.outLike(n.scatterMean(op))
@@ -42,7 +43,7 @@ func scatter(nd bool) func(*node) {
 }
 
 // scatterMean averages each element with its updates, in a wide type. An integer mean is rounded down.
-func (n *node) scatterMean(sum ir.Scatter) *ir.Value {
+func (n *node) scatterMean(sum ops.Scatter) *ir.Value {
 	x, updates, wide := n.in(0), n.in(2), tensor.Int64
 	switch {
 	case x.Type == tensor.Bool || updates.Type != x.Type:
@@ -74,7 +75,7 @@ func tensorScatter(n *node) {
 	cache, update, axis := n.in(0), n.in(1), n.integer("axis", -2)
 	room, length := n.dim(cache, axis), n.dim(update, axis)
 	n.require(room, ir.AtLeast, length, "the update has a length of %d, but the cache of %d", length, room)
-	n.requireShape("the update", update, n.Add(ir.Scatter{}, n.shape(cache), ints(axis), length))
+	n.requireShape("the update", update, n.Add(ops.Scatter{}, n.shape(cache), ints(axis), length))
 
 	places := n.along(n.count(length), update, axis)
 	if starts := n.optional(2); starts != nil {
@@ -84,7 +85,7 @@ func tensorScatter(n *node) {
 	if choice(n, "mode", "linear", map[string]bool{"linear": false, "circular": true}) {
 		places = n.Map(ir.Mod, places, room)
 	}
-	n.out(n.Add(ir.Scatter{Axis: axis}, cache, n.expand(places, n.shape(update)), update))
+	n.out(n.Add(ops.Scatter{Axis: axis}, cache, n.expand(places, n.shape(update)), update))
 }
 
 func reverseSequence(n *node) {
@@ -92,7 +93,7 @@ func reverseSequence(n *node) {
 	n.requireLength("the list of lengths", n.in(1), n.dim(x, n.integer("batch_axis", 1)))
 	steps, lengths := n.along(n.count(n.dim(x, time)), x, time), n.along(n.list(n.in(1)), x, n.integer("batch_axis", 1))
 	places := n.where(n.less(steps, lengths), n.sub(n.sub(lengths, index(1)), steps), steps)
-	n.out(n.Add(ir.GatherElements{Axis: time}, x, n.expand(places, n.shape(x))))
+	n.out(n.Add(ops.GatherElements{Axis: time}, x, n.expand(places, n.shape(x))))
 }
 
 // axisOrFlat returns the first input, which is flattened unless the node names an axis.
@@ -105,23 +106,23 @@ func (n *node) axisOrFlat() (x *ir.Value, axis int) {
 
 func compress(n *node) {
 	x, axis := n.axisOrFlat()
-	n.out(n.Add(ir.Gather{Axis: axis}, x, n.flat(n.Add(ir.NonZero{}, n.ranked(n.in(1), 1)))))
+	n.out(n.Add(ops.Gather{Axis: axis}, x, n.flat(n.Add(ops.NonZero{}, n.ranked(n.in(1), 1)))))
 }
 
 func unique(n *node) {
 	x, axis := n.axisOrFlat()
-	n.out(n.AddAll(ir.Unique{Axis: axis, Sorted: n.integer("sorted", 1) != 0}, x)...)
+	n.out(n.AddAll(ops.Unique{Axis: axis, Sorted: n.integer("sorted", 1) != 0}, x)...)
 }
 
 func topK(n *node) {
-	op := ir.TopK{Axis: n.integer("axis", -1), Smallest: n.integer("largest", 1) == 0}
+	op := ops.TopK{Axis: n.integer("axis", -1), Smallest: n.integer("largest", 1) == 0}
 	n.out(n.AddAll(op, n.in(0), n.operand(1, "k"))...)
 }
 
 func argReduce(smallest bool) func(*node) {
 	return func(n *node) {
 		axis := n.integer("axis", 0)
-		places := n.Add(ir.ArgReduce{Axis: axis, Smallest: smallest, Last: n.flag("select_last_index")}, n.in(0))
+		places := n.Add(ops.ArgReduce{Axis: axis, Smallest: smallest, Last: n.flag("select_last_index")}, n.in(0))
 		if n.integer("keepdims", 1) == 0 {
 			places = n.squeeze(places, axis)
 		}
@@ -132,6 +133,6 @@ func argReduce(smallest bool) func(*node) {
 func hardmax(n *node) {
 	n.alongAxis(func(x *ir.Value, axis int) *ir.Value {
 		places := n.along(n.count(n.dim(x, axis)), x, axis)
-		return n.Cast(n.Map(ir.Equal, n.Add(ir.ArgReduce{Axis: axis}, x), places), x.Type)
+		return n.Cast(n.Map(ir.Equal, n.Add(ops.ArgReduce{Axis: axis}, x), places), x.Type)
 	})
 }

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -49,7 +50,7 @@ func linearAttention(n *node) {
 }
 
 func (n *node) linearStep(in linearOperands, token, state *ir.Value) (output, next *ir.Value) {
-	current := func(x *ir.Value) *ir.Value { return n.Add(ir.Gather{Axis: 1}, x, token) }
+	current := func(x *ir.Value) *ir.Value { return n.Add(ops.Gather{Axis: 1}, x, token) }
 	key, update := current(in.key), current(in.value)
 	if in.decay != nil {
 		state = n.mul(state, current(in.decay))

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -13,7 +14,7 @@ func losses() family {
 }
 
 func crossEntropy(n *node) {
-	logs := n.Add(ir.Softmax{Axis: 1, Log: true}, n.in(0))
+	logs := n.Add(ops.Softmax{Axis: 1, Log: true}, n.in(0))
 	n.out(n.loss(logs), logs)
 }
 
@@ -29,11 +30,11 @@ func (n *node) loss(logs *ir.Value) *ir.Value {
 	}
 	weights := n.expand(like(logs, 1), n.shape(targets))
 	if n.optional(2) != nil {
-		weights = n.Add(ir.Gather{}, n.in(2), targets)
+		weights = n.Add(ops.Gather{}, n.in(2), targets)
 	}
-	picked := n.squeeze(n.Add(ir.GatherElements{Axis: 1}, logs, n.unsqueeze(targets, 1)), 1)
+	picked := n.squeeze(n.Add(ops.GatherElements{Axis: 1}, logs, n.unsqueeze(targets, 1)), 1)
 	each := n.where(ignored, like(logs, 0), n.Map(ir.Neg, n.mul(picked, weights)))
-	sum := n.Add(ir.Reduce{Kind: ir.Sum}, each)
-	mean := n.div(sum, n.Add(ir.Reduce{Kind: ir.Sum}, n.where(ignored, like(logs, 0), weights)))
+	sum := n.Add(ops.Reduce{Kind: ops.Sum}, each)
+	mean := n.div(sum, n.Add(ops.Reduce{Kind: ops.Sum}, n.where(ignored, like(logs, 0), weights)))
 	return orPlaceholder(choice(n, "reduction", "mean", map[string]*ir.Value{"none": each, "sum": sum, "mean": mean}))
 }

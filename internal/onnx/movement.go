@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -12,11 +13,11 @@ func movements() family {
 	return family{"Data movement", map[string]operator{
 		"Identity":      op(func(n *node) { n.outputs = append(n.outputs, n.anything(0)) }, 1, ""),
 		"Reshape":       op(reshape, 2, "shape allowzero"),
-		"Flatten":       op(func(n *node) { n.primitive(ir.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
-		"Squeeze":       op(withAxes(ir.Squeeze{}), 2, "axes"),
-		"Unsqueeze":     op(withAxes(ir.Unsqueeze{}), 2, "axes"),
-		"Transpose":     op(func(n *node) { n.primitive(ir.Transpose{Order: n.integers("perm")}) }, 1, "perm"),
-		"Expand":        direct(ir.Expand{}, 2),
+		"Flatten":       op(func(n *node) { n.primitive(ops.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
+		"Squeeze":       op(withAxes(ops.Squeeze{}), 2, "axes"),
+		"Unsqueeze":     op(withAxes(ops.Unsqueeze{}), 2, "axes"),
+		"Transpose":     op(func(n *node) { n.primitive(ops.Transpose{Order: n.integers("perm")}) }, 1, "perm"),
+		"Expand":        direct(ops.Expand{}, 2),
 		"Concat":        op(func(n *node) { n.out(n.concat(n.integer("axis", 1), n.all()...)) }, many, "axis"),
 		"Slice":         op(slice, 5, "starts ends axes"),
 		"Split":         op(split, 2, "axis split num_outputs"),
@@ -38,7 +39,7 @@ func (n *node) anything(i int) value {
 }
 
 func reshape(n *node) {
-	n.out(n.Add(ir.Reshape{AllowZero: n.flag("allowzero")}, n.in(0), n.operand(1, "shape")))
+	n.out(n.Add(ops.Reshape{AllowZero: n.flag("allowzero")}, n.in(0), n.operand(1, "shape")))
 }
 
 func withAxes(op ir.Op) func(*node) {
@@ -52,7 +53,8 @@ func withAxes(op ir.Op) func(*node) {
 }
 
 func slice(n *node) {
-	n.out(n.Add(ir.Slice{}, n.in(0), n.operand(1, "starts"), n.operand(2, "ends"), n.operand(3, "axes"), n.optional(4)))
+	n.out(n.Add(ops.Slice{}, n.in(0), n.operand(1, "starts"), n.operand(2, "ends"), n.operand(3, "axes"),
+		n.optional(4)))
 }
 
 // chunks cuts x along an axis into count parts of one length, but for a shorter last one.
@@ -94,10 +96,10 @@ func pad(n *node) {
 	} else if fill != nil && fill.Len() == 0 {
 		fill = nil
 	}
-	border := choice(n, "mode", "constant", map[string]ir.Border{
-		"constant": ir.Constant, "edge": ir.Replicate, "reflect": ir.Reflect, "wrap": ir.Wrap,
+	border := choice(n, "mode", "constant", map[string]ops.Border{
+		"constant": ops.Constant, "edge": ops.Replicate, "reflect": ops.Reflect, "wrap": ops.Wrap,
 	})
-	n.out(n.Add(ir.Pad{Border: border}, x, n.operand(1, "pads"), fill, n.optional(3)))
+	n.out(n.Add(ops.Pad{Border: border}, x, n.operand(1, "pads"), fill, n.optional(3)))
 }
 
 func tile(n *node) { n.out(lower.Tile(&n.Builder, n.in(0), n.in(1))) }
@@ -128,9 +130,9 @@ func centreCropPad(n *node) {
 		axes = n.axesFrom(x, 0)
 	}
 	n.requireLength("the shape", n.in(1), n.shape(axes))
-	growth := n.sub(n.list(n.in(1)), n.Add(ir.Gather{}, n.shape(x), axes))
+	growth := n.sub(n.list(n.in(1)), n.Add(ops.Gather{}, n.shape(x), axes))
 	before := n.div(growth, index(2))
-	n.out(n.Add(ir.Pad{}, x, n.list(before, n.sub(growth, before)), nil, axes))
+	n.out(n.Add(ops.Pad{}, x, n.list(before, n.sub(growth, before)), nil, axes))
 }
 
 func trilu(n *node) {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -36,7 +37,7 @@ func (s *scope) decodeNibbles(v value) value {
 		}
 		wide := s.load.NewTensor(info.Type, info.Shape...)
 		for i, codes := 0, wide.Bytes(); i < len(codes); i++ {
-			if codes[i] = (ir.NarrowMatMul{Bits: 4}).Code(packed, i); info.Type == tensor.Int8 {
+			if codes[i] = (ops.NarrowMatMul{Bits: 4}).Code(packed, i); info.Type == tensor.Int8 {
 				codes[i] = (codes[i] ^ 8) - 8
 			}
 		}
@@ -47,7 +48,7 @@ func (s *scope) decodeNibbles(v value) value {
 
 // matMulNBits computes in float32 whatever accuracy_level would allow.
 func matMulNBits(n *node) {
-	op := ir.NarrowMatMul{Bits: n.integer("bits", 4), Depth: n.positive("K", 0), Block: n.positive("block_size", 0)}
+	op := ops.NarrowMatMul{Bits: n.integer("bits", 4), Depth: n.positive("K", 0), Block: n.positive("block_size", 0)}
 	columns, scale, zero := n.positive("N", 0), n.in(2), n.optional(3)
 	switch {
 	case op.Bits != 4 && op.Bits != 8:

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -29,9 +30,9 @@ func norms() family {
 
 // moments returns the mean and the variance along the listed axes.
 func (n *node) moments(x, axes *ir.Value) (mean, variance *ir.Value) {
-	mean = n.reduce(ir.Mean, x, axes)
+	mean = n.reduce(ops.Mean, x, axes)
 	centred := n.sub(x, mean)
-	return mean, n.reduce(ir.Mean, n.mul(centred, centred), axes)
+	return mean, n.reduce(ops.Mean, n.mul(centred, centred), axes)
 }
 
 // perChannel multiplies x [N, C, ...] by one vector and adds another.
@@ -99,7 +100,7 @@ func groupNorm(n *node) {
 }
 
 // normalise applies a norm to the axes of x from axis onwards. The bias may be nil.
-func (n *node) normalise(op ir.Norm, x *ir.Value, axis int, scale, bias *ir.Value) *ir.Value {
+func (n *node) normalise(op ops.Norm, x *ir.Value, axis int, scale, bias *ir.Value) *ir.Value {
 	fits := func(v *ir.Value) bool {
 		return v == nil || v.Type == x.Type && v.Rank() == 1 && (v.Dim(0) > 1 || v.Dim(0) == 1 && x.Dim(-1) == 1)
 	}
@@ -120,18 +121,18 @@ func (n *node) normalise(op ir.Norm, x *ir.Value, axis int, scale, bias *ir.Valu
 }
 
 // statistics returns the mean and the inverse deviation that a norm used.
-func (n *node) statistics(op ir.Norm, x *ir.Value, axis int) (mean, inverse *ir.Value) {
+func (n *node) statistics(op ops.Norm, x *ir.Value, axis int) (mean, inverse *ir.Value) {
 	x, axes := n.Cast(x, n.elementType("stash_type", tensor.Float32)), n.axesFrom(x, axis)
 	mean, variance := n.moments(x, axes)
 	if op.RMS {
-		variance = n.reduce(ir.Mean, n.mul(x, x), axes)
+		variance = n.reduce(ops.Mean, n.mul(x, x), axes)
 	}
 	return mean, n.Map(ir.Reciprocal, lower.Deviation(&n.Builder, variance, op.Epsilon))
 }
 
 func layerNorm(rms bool) func(*node) {
 	return func(n *node) {
-		op, axis := ir.Norm{Epsilon: n.float("epsilon", 1e-5), RMS: rms}, n.integer("axis", -1)
+		op, axis := ops.Norm{Epsilon: n.float("epsilon", 1e-5), RMS: rms}, n.integer("axis", -1)
 		if n.out(n.normalise(op, n.in(0), axis, n.in(1), n.optional(2))); !n.wants(1) && !n.wants(2) {
 			return
 		}
@@ -150,7 +151,7 @@ func (n *node) skipNorm(rms bool, shift, bias *ir.Value) {
 	n.requireShape("the shift", shift, n.shape(n.in(2)))
 	n.requireShape("the bias", bias, n.shape(n.in(2)))
 
-	op, sum := ir.Norm{Epsilon: n.float("epsilon", 1e-12), RMS: rms}, n.add(n.plus(n.in(0), bias), n.in(1))
+	op, sum := ops.Norm{Epsilon: n.float("epsilon", 1e-12), RMS: rms}, n.add(n.plus(n.in(0), bias), n.in(1))
 	var mean, inverse *ir.Value
 	if n.wants(1) || n.wants(2) {
 		mean, inverse = n.statistics(op, sum, -1)
@@ -176,15 +177,15 @@ func embedLayerNorm(n *node) {
 	if positions == nil {
 		positions = n.count(n.dim(tokens, 1))
 	}
-	sum := n.add(n.Add(ir.Gather{}, n.in(2), tokens), n.Add(ir.Gather{}, n.in(3), positions))
+	sum := n.add(n.Add(ops.Gather{}, n.in(2), tokens), n.Add(ops.Gather{}, n.in(3), positions))
 	if segments := n.optional(1); segments != nil {
-		sum = n.add(sum, n.Add(ir.Gather{}, n.in(4), segments))
+		sum = n.add(sum, n.Add(ops.Gather{}, n.in(4), segments))
 	}
 	lengths := n.expand(ir.Scalar(tensor.Int32, 0), n.dim(tokens, 0))
 	if mask := n.optional(7); mask != nil {
-		lengths = n.Add(ir.Reduce{Kind: ir.Sum}, n.Cast(n.Map(ir.Equal, mask, like(mask, 1)), tensor.Int32), ints(1))
+		lengths = n.Add(ops.Reduce{Kind: ops.Sum}, n.Cast(n.Map(ir.Equal, mask, like(mask, 1)), tensor.Int32), ints(1))
 	}
-	n.out(n.normalise(ir.Norm{Epsilon: n.float("epsilon", 1e-12)}, sum, -1, n.in(5), n.in(6)), lengths, sum)
+	n.out(n.normalise(ops.Norm{Epsilon: n.float("epsilon", 1e-12)}, sum, -1, n.in(5), n.in(6)), lengths, sum)
 }
 
 func lpNorm(n *node) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -30,12 +31,12 @@ func bitCast(n *node) {
 	case ir.IsFloat(x.Type) == ir.IsFloat(to): // a conversion between integers of one width keeps the bits
 		n.out(n.Cast(x, to))
 	default:
-		n.out(n.Add(ir.BitCast{To: to}, x))
+		n.out(n.Add(ops.BitCast{To: to}, x))
 	}
 }
 
-func (n *node) packing() ir.Packing {
-	p := ir.Packing{Axis: n.integer("axis", -1)}
+func (n *node) packing() ops.Packing {
+	p := ops.Packing{Axis: n.integer("axis", -1)}
 	if !n.has("bits") {
 		p.Radix, p.Group = n.positive("radix", 0), n.positive("group_size", 0)
 		return p
@@ -51,14 +52,16 @@ func (n *node) packing() ir.Packing {
 }
 
 func packDigits(n *node) {
-	n.primitive(ir.Pack{Packing: n.packing(), To: n.elementType("output_type", tensor.Uint8)})
+	n.primitive(ops.Pack{Packing: n.packing(), To: n.elementType("output_type", tensor.Uint8)})
 }
 
-func unpackDigits(n *node) { n.out(n.expandWeights(ir.Unpack{Packing: n.packing()}, n.in(0), n.in(1))) }
+func unpackDigits(n *node) {
+	n.out(n.expandWeights(ops.Unpack{Packing: n.packing()}, n.in(0), n.in(1)))
+}
 
 func dequantisePacked(n *node) {
 	name, isGGUF := strings.CutPrefix(n.text("format", ""), "gguf:")
-	format, known := ir.GGUFFormats[name]
+	format, known := ops.GGUFFormats[name]
 	if !isGGUF || !known {
 		n.refusef("format %q is not supported", n.text("format", ""))
 		return
@@ -70,7 +73,7 @@ func dequantisePacked(n *node) {
 	n.require(n.pick(shape, -1), ir.MultipleOf, ints(format.Elements), "the rows of %v are not whole blocks of %d",
 		shape, ints(format.Elements))
 
-	y := n.reshape(n.expandWeights(ir.DequantiseGGUF{Format: name}, n.in(0)), shape)
+	y := n.reshape(n.expandWeights(ops.DequantiseGGUF{Format: name}, n.in(0)), shape)
 	n.out(n.Cast(y, n.elementType("output_dtype", tensor.Float32)))
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -18,8 +19,8 @@ func pools() family {
 		"AveragePool":       op(func(n *node) { n.out(n.averagePool(n.in(0))) }, 1, averageAttributes),
 		"MaxUnpool":         op(maxUnpool, 3, "kernel_shape pads strides"),
 		"LpPool":            op(lpPool, 1, poolAttributes+" p"),
-		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ir.Mean, n.in(0))) }, 1, ""),
-		"GlobalMaxPool":     op(func(n *node) { n.out(n.globalPool(ir.Largest, n.in(0))) }, 1, ""),
+		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ops.Mean, n.in(0))) }, 1, ""),
+		"GlobalMaxPool":     op(func(n *node) { n.out(n.globalPool(ops.Largest, n.in(0))) }, 1, ""),
 		"GlobalLpPool":      op(globalLpPool, 1, "p"),
 	}}
 }
@@ -31,16 +32,16 @@ func (n *node) pool(x *ir.Value, op ir.Op) *ir.Value {
 		return x
 	}
 	return n.spatial(x, x, func(rank int) *ir.Value {
-		return n.Add(ir.ChannelsFirst(rank), n.Add(op, n.Add(ir.ChannelsLast(rank), x)))
+		return n.Add(ops.ChannelsFirst(rank), n.Add(op, n.Add(ops.ChannelsLast(rank), x)))
 	})
 }
 
 func maxPool(n *node) {
 	x, window := n.in(0), n.window()
-	if n.out(n.pool(x, ir.Pool{Window: window})); !n.wants(1) || n.Err != nil {
+	if n.out(n.pool(x, ops.Pool{Window: window})); !n.wants(1) || n.Err != nil {
 		return
 	}
-	places, image := n.pool(x, ir.PoolPlaces{Window: window}), n.dims(x, 2, toEnd)
+	places, image := n.pool(x, ops.PoolPlaces{Window: window}), n.dims(x, 2, toEnd)
 	if n.flag("storage_order") { // column-major
 		rest := places
 		places = index(0)
@@ -66,14 +67,14 @@ func maxUnpool(n *node) {
 		}
 		shape = n.list(dims...)
 	}
-	n.out(n.reshape(n.Add(ir.Scatter{}, n.expand(like(x, 0), n.product(shape)), n.flat(n.in(1)), n.flat(x)), shape))
+	n.out(n.reshape(n.Add(ops.Scatter{}, n.expand(like(x, 0), n.product(shape)), n.flat(n.in(1)), n.flat(x)), shape))
 }
 
 func (n *node) averagePool(x *ir.Value) *ir.Value {
-	return n.pool(x, ir.Pool{Window: n.window(), Average: true, CountPads: n.flag("count_include_pad")})
+	return n.pool(x, ops.Pool{Window: n.window(), Average: true, CountPads: n.flag("count_include_pad")})
 }
 
-func (n *node) globalPool(kind ir.Reduction, x *ir.Value) *ir.Value {
+func (n *node) globalPool(kind ops.Reduction, x *ir.Value) *ir.Value {
 	return n.reduce(kind, x, n.axesFrom(x, 2))
 }
 
@@ -83,7 +84,7 @@ func (n *node) lpPooled(sum func(*ir.Value) *ir.Value) {
 }
 
 func globalLpPool(n *node) {
-	n.lpPooled(func(x *ir.Value) *ir.Value { return n.globalPool(ir.Sum, x) })
+	n.lpPooled(func(x *ir.Value) *ir.Value { return n.globalPool(ops.Sum, x) })
 }
 
 // lpPool sums each window by convolving every plane with ones.

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -13,8 +14,8 @@ const (
 func products() family {
 	return family{"Matrix products", map[string]operator{
 		"Einsum":                      op(einsumOfAnyRank, many, "equation"),
-		"Det":                         direct(ir.Determinant{}, 1),
-		"MatMul":                      direct(ir.MatMul{}, 2),
+		"Det":                         direct(ops.Determinant{}, 1),
+		"MatMul":                      direct(ops.MatMul{}, 2),
 		"GroupedMatMul":               op(groupedMatMul, 4, "transB"),
 		"Gemm":                        op(gemm, 3, gemmAttributes),
 		microsoft + "FusedGemm":       op(fusedGemm, 3, gemmAttributes+" activation activation_alpha activation_beta"),
@@ -88,15 +89,15 @@ func groupedMatMul(n *node) {
 
 	// Gathering copies a matrix for each selection, so that with more selections than groups every product is made.
 	gathering := func() []value {
-		return values(n.squeeze(n.matMul(n.unsqueeze(x, 1, 2), n.Add(ir.Gather{}, w, selected)), 2))
+		return values(n.squeeze(n.matMul(n.unsqueeze(x, 1, 2), n.Add(ops.Gather{}, w, selected)), 2))
 	}
 	exhaustive := func() []value {
 		all := n.transpose(n.matMul(x, w), 1, 0, 2)
-		return values(n.Add(ir.GatherND{Batch: 1}, all, n.unsqueeze(selected, 2)))
+		return values(n.Add(ops.GatherND{Batch: 1}, all, n.unsqueeze(selected, 2)))
 	}
 	y := first(n.choose(n.less(groups, n.product(n.shape(selected))), exhaustive, gathering))
 	if bias := n.optional(3); bias != nil {
-		y = n.add(y, n.Add(ir.Gather{}, bias, selected))
+		y = n.add(y, n.Add(ops.Gather{}, bias, selected))
 	}
 	n.out(y)
 }

@@ -1,6 +1,9 @@
 package onnx
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 // These are the forms that ONNX Runtime's quantiser and optimiser give to whole layers. Each is lowered as the operator
 // that it replaces, on dequantised inputs.
@@ -47,7 +50,7 @@ func channelsLastConv(n *node) {
 }
 
 func channelsLastPool(n *node) {
-	n.out(n.moveAxis(n.pool(n.moveAxis(n.in(0), -1, 1), ir.Pool{Window: n.window()}), 1, -1))
+	n.out(n.moveAxis(n.pool(n.moveAxis(n.in(0), -1, 1), ops.Pool{Window: n.window()}), 1, -1))
 }
 
 func quantisedWhere(n *node) {
@@ -87,6 +90,6 @@ func quantisedLSTM(n *node) {
 		}
 		return n.concat(0, directions...)
 	}
-	n.outputs = n.as(recurrent(ir.LSTM, "Sigmoid", "Tanh", "Tanh"), n.in(0), matrices(1, 8), matrices(2, 10),
+	n.outputs = n.as(recurrent(ops.LSTM, "Sigmoid", "Tanh", "Tanh"), n.in(0), matrices(1, 8), matrices(2, 10),
 		n.optional(3), n.optional(4), n.optional(5), n.optional(6), n.optional(7))
 }

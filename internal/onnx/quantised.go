@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -127,15 +128,15 @@ func quantisedPool(n *node) {
 	if n.has("kernel_shape") {
 		x = n.averagePool(x)
 	} else {
-		x = n.globalPool(ir.Mean, x)
+		x = n.globalPool(ops.Mean, x)
 	}
 	n.requantise(n.moveAxis(x, 1, channels), 3)
 }
 
 // quantiseDynamically fits the range of x, and zero, into uint8.
 func (n *node) quantiseDynamically(x *ir.Value) (y, scale, zero *ir.Value) {
-	low := n.Map(ir.Min, n.Add(ir.Reduce{Kind: ir.Smallest}, x), like(x, 0))
-	span := n.sub(n.Map(ir.Max, n.Add(ir.Reduce{Kind: ir.Largest}, x), like(x, 0)), low)
+	low := n.Map(ir.Min, n.Add(ops.Reduce{Kind: ops.Smallest}, x), like(x, 0))
+	span := n.sub(n.Map(ir.Max, n.Add(ops.Reduce{Kind: ops.Largest}, x), like(x, 0)), low)
 	scale = n.where(n.Map(ir.Equal, span, like(x, 0)), like(x, 1), n.div(span, like(x, 255)))
 	zero = n.Add(ir.Quantise{To: tensor.Uint8}, n.Map(ir.Neg, low), scale)
 	return n.Add(ir.Quantise{To: tensor.Uint8}, x, scale, zero), scale, zero
@@ -157,7 +158,7 @@ func (n *node) centred(x, zero *ir.Value, axis int) *ir.Value {
 	})))
 }
 
-// zeroPoints returns those of two operands as ir.Integer takes them, or nil if they vary in other ways.
+// zeroPoints returns those of two operands as ops.Integer takes them, or nil if they vary in other ways.
 func zeroPoints(x, xZero, w, wZero *ir.Value) []*ir.Value {
 	xZero, wZero = cmp.Or(xZero, like(x, 0)), cmp.Or(wZero, like(w, 0))
 	if xZero.Len() != 1 || wZero.Len() != 1 && (wZero.Rank() != 1 || wZero.Len() == ir.Unknown) {
@@ -173,16 +174,16 @@ func convInteger(n *node) {
 		n.out(n.convolve(n.centred(x, n.optional(2), 1), n.centred(w, n.optional(3), 0), nil))
 		return
 	}
-	op := ir.Integer{Product: ir.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
+	op := ops.Integer{Product: ops.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
 	n.out(n.spatial(x, w, func(rank int) *ir.Value {
-		turn := ir.ChannelsLast(rank)
-		return n.Add(ir.ChannelsFirst(rank), n.Add(op, n.Add(turn, x), n.Add(turn, w), zeros[0], zeros[1]))
+		turn := ops.ChannelsLast(rank)
+		return n.Add(ops.ChannelsFirst(rank), n.Add(op, n.Add(turn, x), n.Add(turn, w), zeros[0], zeros[1]))
 	}))
 }
 
 func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
 	if zeros := zeroPoints(a, aZero, b, bZero); zeros != nil {
-		return n.Add(ir.Integer{Product: ir.MatMul{}}, a, b, zeros[0], zeros[1])
+		return n.Add(ops.Integer{Product: ops.MatMul{}}, a, b, zeros[0], zeros[1])
 	}
 	return n.matMul(n.centred(a, aZero, -2), n.centred(b, bZero, -1))
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -13,30 +14,30 @@ const recurrentAttributes = "activations activation_alpha activation_beta clip d
 
 func recurrents() family {
 	return family{"Recurrent networks", map[string]operator{
-		"RNN":  op(recurrent(ir.RNN, "Tanh"), 6, recurrentAttributes),
-		"GRU":  op(recurrent(ir.GRU, "Sigmoid", "Tanh"), 6, recurrentAttributes+" linear_before_reset"),
-		"LSTM": op(recurrent(ir.LSTM, "Sigmoid", "Tanh", "Tanh"), 8, recurrentAttributes+" input_forget"),
+		"RNN":  op(recurrent(ops.RNN, "Tanh"), 6, recurrentAttributes),
+		"GRU":  op(recurrent(ops.GRU, "Sigmoid", "Tanh"), 6, recurrentAttributes+" linear_before_reset"),
+		"LSTM": op(recurrent(ops.LSTM, "Sigmoid", "Tanh", "Tanh"), 8, recurrentAttributes+" input_forget"),
 	}}
 }
 
 // gateCurves has each activation with its defaults, and how many parameters it takes from the node's lists.
 var gateCurves = map[string]struct {
-	curve       ir.Curve
+	curve       ops.Curve
 	parameters  int
 	alpha, beta float64
 }{
-	"sigmoid": {curve: ir.SigmoidCurve}, "tanh": {curve: ir.TanhCurve}, "relu": {curve: ir.ReluCurve},
-	"softsign": {curve: ir.SoftsignCurve}, "softplus": {curve: ir.SoftplusCurve},
-	"leakyrelu": {ir.LeakyReluCurve, 1, 0.01, 0}, "thresholdedrelu": {ir.ThresholdedReluCurve, 1, 1, 0},
-	"elu": {ir.EluCurve, 1, 1, 0}, "affine": {ir.AffineCurve, 2, 1, 0}, "scaledtanh": {ir.ScaledTanhCurve, 2, 1, 1},
-	"hardsigmoid": {ir.HardSigmoidCurve, 2, 0.2, 0.5},
+	"sigmoid": {curve: ops.SigmoidCurve}, "tanh": {curve: ops.TanhCurve}, "relu": {curve: ops.ReluCurve},
+	"softsign": {curve: ops.SoftsignCurve}, "softplus": {curve: ops.SoftplusCurve},
+	"leakyrelu": {ops.LeakyReluCurve, 1, 0.01, 0}, "thresholdedrelu": {ops.ThresholdedReluCurve, 1, 1, 0},
+	"elu": {ops.EluCurve, 1, 1, 0}, "affine": {ops.AffineCurve, 2, 1, 0}, "scaledtanh": {ops.ScaledTanhCurve, 2, 1, 1},
+	"hardsigmoid": {ops.HardSigmoidCurve, 2, 0.2, 0.5},
 }
 
 // gateActivations returns the activations of each direction in turn.
-func (n *node) gateActivations(defaults []string, directions int) []ir.Activation {
+func (n *node) gateActivations(defaults []string, directions int) []ops.Activation {
 	names := slices.Repeat(defaults, directions)
 	alphas, betas := n.floats("activation_alpha"), n.floats("activation_beta")
-	list := make([]ir.Activation, len(names))
+	list := make([]ops.Activation, len(names))
 	if a := n.attributes["activations"]; a != nil && len(a.texts) >= len(names) {
 		names = a.texts
 	} else if a != nil && len(a.texts) > 0 {
@@ -53,12 +54,12 @@ func (n *node) gateActivations(defaults []string, directions int) []ir.Activatio
 		if c.parameters > 1 && len(betas) > 0 {
 			c.beta, betas = float64(betas[0]), betas[1:]
 		}
-		list[i] = ir.Activation{Curve: c.curve, Alpha: c.alpha, Beta: c.beta}
+		list[i] = ops.Activation{Curve: c.curve, Alpha: c.alpha, Beta: c.beta}
 	}
 	return list
 }
 
-func recurrent(cell ir.Cell, defaults ...string) func(*node) {
+func recurrent(cell ops.Cell, defaults ...string) func(*node) {
 	return func(n *node) {
 		reversed := choice(n, "direction", "forward",
 			map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
@@ -70,7 +71,7 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 		n.requireCell(cell, len(reversed))
 		var results [3][]*ir.Value
 		for d, reverse := range reversed {
-			op := ir.Recurrent{
+			op := ops.Recurrent{
 				Cell: cell, Reverse: reverse, Clip: n.float("clip", 0),
 				ResetAfter: n.flag("linear_before_reset"), Coupled: n.flag("input_forget"),
 			}
@@ -90,7 +91,7 @@ func recurrent(cell ir.Cell, defaults ...string) func(*node) {
 }
 
 // requireCell checks what taking one direction's part of each input, and adding the biases, would not.
-func (n *node) requireCell(cell ir.Cell, directions int) {
+func (n *node) requireCell(cell ops.Cell, directions int) {
 	for i := 1; i < len(n.inputs); i++ {
 		switch v := n.optional(i); {
 		case v == nil || i == 4: // the lengths serve both directions

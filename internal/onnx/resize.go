@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 func resizes() family {
@@ -14,9 +15,9 @@ func resizes() family {
 	}}
 }
 
-func (n *node) interpolation(otherwise string) ir.Interpolation {
-	return choice(n, "mode", otherwise, map[string]ir.Interpolation{
-		"nearest": ir.Nearest, "linear": ir.Linear, "bilinear": ir.Linear, "cubic": ir.Cubic, "bicubic": ir.Cubic,
+func (n *node) interpolation(otherwise string) ops.Interpolation {
+	return choice(n, "mode", otherwise, map[string]ops.Interpolation{
+		"nearest": ops.Nearest, "linear": ops.Linear, "bilinear": ops.Linear, "cubic": ops.Cubic, "bicubic": ops.Cubic,
 	})
 }
 
@@ -25,25 +26,25 @@ func resize(n *node) {
 		upsample(n)
 		return
 	}
-	op := ir.Resize{
+	op := ops.Resize{
 		Axes: n.integers("axes"), Interpolation: n.interpolation("nearest"), CubicA: n.float("cubic_coeff_a", -0.75),
 		Antialias: n.flag("antialias"), ExcludeOutside: n.flag("exclude_outside"),
 		Outside: n.float("extrapolation_value", 0),
-		Alignment: choice(n, "coordinate_transformation_mode", "half_pixel", map[string]ir.Alignment{
-			"half_pixel": ir.HalfPixel, "half_pixel_symmetric": ir.HalfPixelSymmetric,
-			"pytorch_half_pixel": ir.PyTorchHalfPixel, "align_corners": ir.AlignCorners, "asymmetric": ir.Asymmetric,
-			"tf_half_pixel_for_nn": ir.HalfPixelForNearest, "tf_crop_and_resize": ir.CropAndResize,
+		Alignment: choice(n, "coordinate_transformation_mode", "half_pixel", map[string]ops.Alignment{
+			"half_pixel": ops.HalfPixel, "half_pixel_symmetric": ops.HalfPixelSymmetric,
+			"pytorch_half_pixel": ops.PyTorchHalfPixel, "align_corners": ops.AlignCorners, "asymmetric": ops.Asymmetric,
+			"tf_half_pixel_for_nn": ops.HalfPixelForNearest, "tf_crop_and_resize": ops.CropAndResize,
 		}),
-		Rounding: choice(n, "nearest_mode", "round_prefer_floor", map[string]ir.Rounding{
-			"round_prefer_floor": ir.HalfDown, "round_prefer_ceil": ir.HalfUp, "floor": ir.Down, "ceil": ir.Up,
+		Rounding: choice(n, "nearest_mode", "round_prefer_floor", map[string]ops.Rounding{
+			"round_prefer_floor": ops.HalfDown, "round_prefer_ceil": ops.HalfUp, "floor": ops.Down, "ceil": ops.Up,
 		}),
-		Fit: choice(n, "keep_aspect_ratio_policy", "stretch", map[string]ir.Fit{
-			"stretch": ir.Stretch, "not_larger": ir.NotLarger, "not_smaller": ir.NotSmaller,
+		Fit: choice(n, "keep_aspect_ratio_policy", "stretch", map[string]ops.Fit{
+			"stretch": ops.Stretch, "not_larger": ops.NotLarger, "not_smaller": ops.NotSmaller,
 		}),
 	}
 	in := []*ir.Value{n.in(0), nil, nil, nil}
 	for i := 1; i < len(in); i++ {
-		if v := n.optional(i); v != nil && v.Len() != 0 && (i > 1 || op.Alignment == ir.CropAndResize) {
+		if v := n.optional(i); v != nil && v.Len() != 0 && (i > 1 || op.Alignment == ops.CropAndResize) {
 			in[i] = v
 		}
 	}
@@ -52,15 +53,15 @@ func resize(n *node) {
 
 // upsample is also the Resize of opset 10, which rounds up along the axes that shrink and down along the others.
 func upsample(n *node) {
-	op := ir.Resize{Interpolation: n.interpolation("nearest"), Alignment: ir.Asymmetric, Rounding: ir.Down}
+	op := ops.Resize{Interpolation: n.interpolation("nearest"), Alignment: ops.Asymmetric, Rounding: ops.Down}
 	x, scales := n.in(0), floats(n.floats("scales"))
 	if !n.has("scales") {
 		scales = n.in(1)
 	}
-	if n.file.kind == "Resize" && op.Interpolation == ir.Nearest &&
+	if n.file.kind == "Resize" && op.Interpolation == ops.Nearest &&
 		(scales.Const == nil || slices.ContainsFunc(ir.Floats(scales.Const), func(s float64) bool { return s < 1 })) {
 		shrink := op
-		shrink.Rounding = ir.Up
+		shrink.Rounding = ops.Up
 		x = n.Add(shrink, x, nil, n.Map(ir.Min, scales, like(scales, 1)), nil)
 		scales = n.Map(ir.Max, scales, like(scales, 1))
 	}

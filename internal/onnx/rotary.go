@@ -1,6 +1,9 @@
 package onnx
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 const rotaryAttributes = "interleaved num_heads rotary_embedding_dim"
 
@@ -41,7 +44,7 @@ func (n *node) rotary(cos, sin, positions *ir.Value) {
 
 	if positions != nil {
 		n.requireRank("the table of cosines", cos, 2)
-		cos, sin = n.Add(ir.Gather{}, cos, positions), n.Add(ir.Gather{}, sin, positions)
+		cos, sin = n.Add(ops.Gather{}, cos, positions), n.Add(ops.Gather{}, sin, positions)
 	}
 	n.requireShape("the array of cosines for the tokens", cos, ints(ir.Unknown), n.dim(x, -2), ints(ir.Unknown))
 	n.requireBroadcast("the array of cosines for the tokens", cos, n.dim(x, 0, -2), angles)
@@ -74,8 +77,8 @@ func (b *builder) rotate(x, cos, sin *ir.Value, interleaved bool) *ir.Value {
 	turned := b.mul(half, index(2))
 	across, up := b.slice(x, 3, ints(0), half), b.slice(x, 3, half, turned)
 	if interleaved {
-		across = b.Add(ir.Slice{}, x, ints(0), turned, ints(3), ints(2))
-		up = b.Add(ir.Slice{}, x, ints(1), turned, ints(3), ints(2))
+		across = b.Add(ops.Slice{}, x, ints(0), turned, ints(3), ints(2))
+		up = b.Add(ops.Slice{}, x, ints(1), turned, ints(3), ints(2))
 	}
 	across, up = b.sub(b.mul(across, cos), b.mul(up, sin)), b.add(b.mul(across, sin), b.mul(up, cos))
 	parts := []*ir.Value{across, up}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -18,10 +19,10 @@ func samplers() family {
 }
 
 func gridSample(n *node) {
-	op := ir.GridSample{Interpolation: n.interpolation("linear"), Border: choice(n, "padding_mode", "zeros",
-		map[string]ir.Border{"zeros": ir.Constant, "border": ir.Replicate, "reflection": ir.Reflect})}
+	op := ops.GridSample{Interpolation: n.interpolation("linear"), Border: choice(n, "padding_mode", "zeros",
+		map[string]ops.Border{"zeros": ops.Constant, "border": ops.Replicate, "reflection": ops.Reflect})}
 	if n.flag("align_corners") {
-		op.Units = ir.OuterCentres
+		op.Units = ops.OuterCentres
 	}
 	x := n.in(0)
 	samples := n.Add(op, n.moveAxis(n.floating(x), 1, -1), n.ranked(n.in(1), x.Rank()))
@@ -68,19 +69,19 @@ func (n *node) affineGrid(axes int) *ir.Value {
 	return n.Cast(n.reshape(points, n.dim(theta, 0), spatial, ints(axes)), theta.Type)
 }
 
-func suppress(n *node) { n.primitive(ir.NonMaxSuppression{Centred: n.flag("center_point_box")}) }
+func suppress(n *node) { n.primitive(ops.NonMaxSuppression{Centred: n.flag("center_point_box")}) }
 
 func roiAlign(n *node) {
 	convention := "half_pixel"
 	if n.opset < 16 {
 		convention = "output_half_pixel"
 	}
-	op := ir.RoiAlign{
+	op := ops.RoiAlign{
 		Height: n.integer("output_height", 1), Width: n.integer("output_width", 1),
 		Samples: max(0, n.integer("sampling_ratio", 0)), Scale: n.float("spatial_scale", 1),
 		Largest: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
 		HalfPixel: choice(n, "coordinate_transformation_mode", convention,
 			map[string]bool{"half_pixel": true, "output_half_pixel": false}),
 	}
-	n.out(n.Add(ir.ChannelsFirst(4), n.Add(op, n.Add(ir.ChannelsLast(4), n.in(0)), n.in(1), n.in(2))))
+	n.out(n.Add(ops.ChannelsFirst(4), n.Add(op, n.Add(ops.ChannelsLast(4), n.in(0)), n.in(1), n.in(2))))
 }

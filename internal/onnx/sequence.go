@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -101,7 +102,7 @@ func (b *builder) unroll(s *sequence) (items []*ir.Value, ok bool) {
 func (b *builder) packed(each ir.Info, elements, table *ir.Value) *sequence {
 	s := &sequence{each: each, length: b.scalar(b.dim(table, 0)), elements: elements, table: table}
 	s.at = func(position *ir.Value) *ir.Value {
-		row, start := b.Add(ir.Gather{}, table, position), b.offset(s, position)
+		row, start := b.Add(ops.Gather{}, table, position), b.offset(s, position)
 		shape := []*ir.Value{ints()}
 		if each.Unranked {
 			shape[0] = b.slice(row, 0, ints(2), b.add(b.pick(row, 1), index(2)))
@@ -118,7 +119,7 @@ func (b *builder) packed(each ir.Info, elements, table *ir.Value) *sequence {
 
 // offset returns where an element of a packed sequence starts.
 func (b *builder) offset(s *sequence, position *ir.Value) *ir.Value {
-	return b.Add(ir.Reduce{Kind: ir.Sum}, b.at(b.slice(s.table, 0, ints(0), position), 1, 0))
+	return b.Add(ops.Reduce{Kind: ops.Sum}, b.at(b.slice(s.table, 0, ints(0), position), 1, 0))
 }
 
 // row returns the entry of x in a table.
@@ -159,7 +160,7 @@ func (b *builder) place(s *sequence, position *ir.Value, room int) *ir.Value {
 	if end, bounded := known(limit); fixed && bounded && at >= 0 && at < end {
 		return position
 	}
-	return b.Add(ir.Gather{}, b.count(limit), b.where(b.less(position, index(0)), limit, position))
+	return b.Add(ops.Gather{}, b.count(limit), b.where(b.less(position, index(0)), limit, position))
 }
 
 // splice puts items in the place of some number of elements. Without a position it appends.
@@ -253,9 +254,9 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 	s := &sequence{length: n.ceilDiv(n.scalar(n.dim(x, axis)), lengths)}
 	start := func(position *ir.Value) *ir.Value { return n.mul(position, lengths) }
 	if lengths.Rank() > 0 {
-		starts := n.Add(ir.Cumulate{}, n.list(ints(0), lengths), index(0))
+		starts := n.Add(ops.Cumulate{}, n.list(ints(0), lengths), index(0))
 		s.length = n.scalar(n.dim(lengths, 0))
-		start = func(position *ir.Value) *ir.Value { return n.Add(ir.Gather{}, starts, position) }
+		start = func(position *ir.Value) *ir.Value { return n.Add(ops.Gather{}, starts, position) }
 	}
 	s.at = func(position *ir.Value) *ir.Value {
 		piece := n.slice(x, axis, start(position), start(n.add(position, index(1))))
@@ -272,7 +273,7 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 func (b *builder) requireOneShape(s *sequence) {
 	b.require(s.length, ir.AtLeast, ints(1), "the sequence is empty")
 	if s.each.Len() == ir.Unknown {
-		least, greatest := b.reduce(ir.Smallest, s.table, ints(0)), b.reduce(ir.Largest, s.table, ints(0))
+		least, greatest := b.reduce(ops.Smallest, s.table, ints(0)), b.reduce(ops.Largest, s.table, ints(0))
 		b.require(least, ir.Matches, greatest, "cannot stack elements that differ in shape")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -26,7 +27,7 @@ func dft(n *node) {
 	} else if axis == nil {
 		axis = index(-2)
 	}
-	n.out(n.Add(ir.DFT{Inverse: n.flag("inverse"), OneSided: n.flag("onesided")}, n.in(0), n.optional(1), axis))
+	n.out(n.Add(ops.DFT{Inverse: n.flag("inverse"), OneSided: n.flag("onesided")}, n.in(0), n.optional(1), axis))
 }
 
 func stft(n *node) {
@@ -40,12 +41,12 @@ func stft(n *node) {
 	}
 	n.requireShape("the window", window, length)
 	n.require(n.dim(signal, 1), ir.AtLeast, length, "a frame of %d does not fit a signal of %d", length, n.dim(signal, 1))
-	starts := n.Add(ir.Range{}, index(0), n.add(n.sub(n.dim(signal, 1), length), index(1)), step)
-	frames := n.Add(ir.Gather{Axis: 1}, signal, n.add(n.unsqueeze(starts, 1), n.count(length)))
+	starts := n.Add(ops.Range{}, index(0), n.add(n.sub(n.dim(signal, 1), length), index(1)), step)
+	frames := n.Add(ops.Gather{Axis: 1}, signal, n.add(n.unsqueeze(starts, 1), n.count(length)))
 	if window != nil {
 		frames = n.mul(frames, n.unsqueeze(window, 1))
 	}
-	n.out(n.Add(ir.DFT{OneSided: n.integer("onesided", 1) != 0}, frames, nil, index(2)))
+	n.out(n.Add(ops.DFT{OneSided: n.integer("onesided", 1) != 0}, frames, nil, index(2)))
 }
 
 func double(v float64) *ir.Value { return ir.Scalar(tensor.Float64, v) }

@@ -6,26 +6,27 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
 // absorbPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
 func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	integer, quantised := op.(ir.Integer)
+	integer, quantised := op.(ops.Integer)
 	zero, known := 0.0, true
 	if quantised {
 		op = integer.Product
-		zero, known = only(in[ir.IntegerInputZero])
+		zero, known = only(in[ops.IntegerInputZero])
 	}
-	conv, ok := op.(ir.Conv)
+	conv, ok := op.(ops.Conv)
 	x := input(in, 0)
-	turn, behind, turned := producer[ir.Transpose](x)
+	turn, behind, turned := producer[ops.Transpose](x)
 	if turned {
 		x = behind[0]
 	}
-	pad, source, padded := producer[ir.Pad](x)
-	if !ok || !padded || conv.Padding != ir.Explicit || conv.Ceil || pad.Border != ir.Constant {
+	pad, source, padded := producer[ops.Pad](x)
+	if !ok || !padded || conv.Padding != ops.Explicit || conv.Ceil || pad.Border != ops.Constant {
 		return nil
 	}
 	if !known || !equals(cmp.Or(input(source, 2), ir.Scalar(x.Type, 0)), source[0], zero) {
@@ -50,7 +51,7 @@ func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		x = r.add(turn, x)
 	}
 	if op = conv; quantised {
-		op = ir.Integer{Product: conv}
+		op = ops.Integer{Product: conv}
 	}
 	return r.add(op, append([]*ir.Value{x}, in[1:]...)...)
 }
@@ -70,7 +71,7 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	switch x.Node.Op.(type) {
-	case ir.Conv, ir.ConvTranspose, ir.MatMul, ir.Norm:
+	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.Norm:
 	default:
 		return nil
 	}
@@ -114,7 +115,7 @@ const leastFoldedScale = 0x1p-64
 
 func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	switch n.Op.(type) {
-	case ir.Conv, ir.ConvTranspose, ir.Norm:
+	case ops.Conv, ops.ConvTranspose, ops.Norm:
 		if bias := n.Input(2); bias == nil || bias.Const != nil {
 			return r.add(n.Op, n.Inputs[0], n.Input(1), combined(bias, shift, func(b, s float64) float64 { return b + s }))
 		}
@@ -132,11 +133,11 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	}
 	product := func(a, b float64) float64 { return a * b }
 	switch n.Op.(type) {
-	case ir.Norm:
+	case ops.Norm:
 		weights = combined(weights, scale, product)
-	case ir.Conv, ir.ConvTranspose:
+	case ops.Conv, ops.ConvTranspose:
 		weights = rescaled(r, weights, scale, weights.Len()/len(scale))
-	case ir.MatMul:
+	case ops.MatMul:
 		if weights.Rank() != 2 {
 			return nil
 		}
@@ -185,7 +186,7 @@ func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if _, ok := op.(ir.Map); !ok || varying < 0 || r.uses[in[varying]] != 1 {
 		return nil
 	}
-	reshape, source, ok := producer[ir.Reshaper](in[varying])
+	reshape, source, ok := producer[ops.Reshaper](in[varying])
 	if !ok || r.uses[source[0]] != 1 || source[0].Node == nil {
 		return nil
 	}

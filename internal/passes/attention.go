@@ -4,20 +4,21 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // attend joins two products and the softmax between them. Whatever scales and masks the scores has by now been fused
 // onto the first product.
 func (f fuser) attend(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	if _, ok := op.(ir.MatMul); !ok || r.uses[in[0]] != 1 {
+	if _, ok := op.(ops.MatMul); !ok || r.uses[in[0]] != 1 {
 		return nil
 	}
-	var attention ir.Attention
+	var attention ops.Attention
 	weights, reads := in[0], 1
 	if guarded := withoutNaN(weights); guarded != nil {
 		weights, reads, attention.ZeroNaN = guarded, 2, true
 	}
-	softmax, scores, ok := producer[ir.Softmax](weights)
+	softmax, scores, ok := producer[ops.Softmax](weights)
 	if !ok || softmax.Log || !isLast(int64(softmax.Axis), weights) || r.uses[weights] != reads {
 		return nil
 	}
@@ -26,7 +27,7 @@ func (f fuser) attend(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	fused := ir.Unfuse(first)
-	if _, ok := fused.Head.(ir.MatMul); !ok {
+	if _, ok := fused.Head.(ops.MatMul); !ok {
 		return nil
 	}
 	attention.Scores = fused.Tail

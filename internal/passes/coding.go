@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -70,21 +71,21 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 	axis, err := ir.Axis(c.Axis, max(rank, 0))
 	switch {
 	case v.Len() == 1:
-		return r.emit(ir.Reshape{}, v, ir.Ints[int]())
+		return r.emit(ops.Reshape{}, v, ir.Ints[int]())
 	case err != nil || v.Unranked || c.Block > 0 && !slices.ContainsFunc(v.Shape, func(d int) bool { return d > 1 }):
 		return nil
 	}
 
 	c.requireFit(r, v, axis)
 	if c.Block > 0 {
-		length := r.emit(ir.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
+		length := r.emit(ops.Gather{}, r.emit(ir.ShapeOf{}, c.x), ir.Ints(c.Axis))
 		number := func(n int) *ir.Value { return ir.Scalar(tensor.Int32, float64(n)) } // not every GPU has int64
-		places := r.emit(ir.Range{}, number(0), r.Cast(length, tensor.Int32), number(1))
-		return r.emit(ir.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, number(c.Block)))
+		places := r.emit(ops.Range{}, number(0), r.Cast(length, tensor.Int32), number(1))
+		return r.emit(ops.Gather{Axis: c.Axis}, v, r.Map(ir.Div, places, number(c.Block)))
 	}
 	shape := slices.Repeat([]int{1}, rank-axis)
 	shape[0] = v.Len()
-	return r.emit(ir.Reshape{AllowZero: true}, v, ir.Ints(shape...))
+	return r.emit(ops.Reshape{AllowZero: true}, v, ir.Ints(shape...))
 }
 
 // requireFit keeps the part of the shape rule that broadcasting v, which is ranked, would lose.
@@ -98,7 +99,7 @@ func (c coding) requireFit(r *rewriter, v *ir.Value, axis int) {
 		blocks[axis], spare[axis] = c.Block, c.Block-1
 		want = r.Map(ir.Div, r.Map(ir.Add, want, ir.Ints(spare...)), ir.Ints(blocks...))
 	case v.Rank() == 1: // which may turn out to have one element
-		check.Relation, want = ir.BroadcastsTo, r.emit(ir.Gather{}, want, ir.Ints(axis))
+		check.Relation, want = ir.BroadcastsTo, r.emit(ops.Gather{}, want, ir.Ints(axis))
 	default:
 		want = ir.Ints(ones(v.Rank())...)
 	}

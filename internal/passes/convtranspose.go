@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 // the same inputs share one convolution. The others cannot, because filling their kernels out with zeros would carry a
 // NaN or an infinity beyond its window.
 func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	t, ok := op.(ir.ConvTranspose)
+	t, ok := op.(ops.ConvTranspose)
 	if !ok {
 		return nil
 	}
@@ -36,7 +37,7 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	for _, axis := range axes {
 		extras = append(extras, axis.extra)
 	}
-	grid := r.apply(ir.Add, r.add(ir.Slice{}, r.add(ir.ShapeOf{}, x), ir.Ints(0), ir.Ints(-1)), ir.Ints(extras...))
+	grid := r.apply(ir.Add, r.add(ops.Slice{}, r.add(ir.ShapeOf{}, x), ir.Ints(0), ir.Ints(-1)), ir.Ints(extras...))
 
 	s := subPixel{rewriter: r, x: x, weights: weights, bias: bias, grid: grid, groups: t.Groups, axes: axes}
 	return s.interleave(s.blocks(nil))
@@ -44,9 +45,9 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 // A phaseAxis is one spatial axis of the sub-pixel form.
 type phaseAxis struct {
-	ir.Slide // as ir.ConvTranspose.Slides gives it
-	runs     []phaseRun
-	extra    int // how many more places each phase has than the input
+	ops.Slide // as ops.ConvTranspose.Slides gives it
+	runs      []phaseRun
+	extra     int // how many more places each phase has than the input
 }
 
 // A phaseRun is neighbouring phases that read the same inputs. It lists the taps of each, of which there may be none.
@@ -56,7 +57,7 @@ type phaseRun [][]int
 func (a phaseAxis) offset(tap int) int { return tap * a.Dilation / a.Stride }
 
 // phaseAxes returns nil for a convolution that must stay as it is.
-func phaseAxes(t ir.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
+func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	// Unless the size of the result is given, what is cut from it does not depend on the size of the input.
 	image = slices.Clone(image)
 	for i, n := range image {
@@ -88,7 +89,7 @@ func phaseAxes(t ir.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	return axes
 }
 
-func newPhaseAxis(s ir.Slide) phaseAxis {
+func newPhaseAxis(s ops.Slide) phaseAxis {
 	phases := make([][]int, s.Stride)
 	for tap := range s.Size {
 		phase := tap * s.Dilation % s.Stride
@@ -134,7 +135,7 @@ func (s subPixel) blocks(runs []phaseRun) *ir.Value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return s.add(ir.Concat{Axis: 2 + len(s.axes) + axis}, parts...)
+	return s.add(ops.Concat{Axis: 2 + len(s.axes) + axis}, parts...)
 }
 
 // block computes the phases of one run of each axis.
@@ -144,26 +145,26 @@ func (s subPixel) block(runs []phaseRun) *ir.Value {
 		channels = append(channels, len(run))
 	}
 	channels = append(channels, s.filters())
-	shape := s.add(ir.Concat{}, s.grid, ir.Ints(channels...))
+	shape := s.add(ops.Concat{}, s.grid, ir.Ints(channels...))
 
 	bias := ir.Scalar(s.x.Type, 0)
 	if s.bias != nil {
 		ones := slices.Repeat([]int{1}, len(runs))
-		bias = s.add(ir.Reshape{}, s.bias, ir.Ints(slices.Concat([]int{s.groups}, ones, []int{s.filters()})...))
+		bias = s.add(ops.Reshape{}, s.bias, ir.Ints(slices.Concat([]int{s.groups}, ones, []int{s.filters()})...))
 	}
 	if slices.ContainsFunc(runs, func(run phaseRun) bool { return len(run[0]) == 0 }) {
-		return s.add(ir.Expand{}, bias, shape)
+		return s.add(ops.Expand{}, bias, shape)
 	}
 
 	in := []*ir.Value{s.x, s.phaseFilters(runs), nil}
 	if s.bias != nil {
-		in[2] = s.add(ir.Reshape{}, s.add(ir.Expand{}, bias, ir.Ints(channels...)), ir.Ints(-1))
+		in[2] = s.add(ops.Reshape{}, s.add(ops.Expand{}, bias, ir.Ints(channels...)), ir.Ints(-1))
 	}
-	return s.add(ir.Reshape{AllowZero: true}, s.add(ir.Conv{Window: s.window(runs), Groups: s.groups}, in...), shape)
+	return s.add(ops.Reshape{AllowZero: true}, s.add(ops.Conv{Window: s.window(runs), Groups: s.groups}, in...), shape)
 }
 
-func (s subPixel) window(runs []phaseRun) ir.Window {
-	w := ir.Window{Dilations: slices.Repeat([]int{1}, len(runs)), Pads: make([]int, 2*len(runs))}
+func (s subPixel) window(runs []phaseRun) ops.Window {
+	w := ops.Window{Dilations: slices.Repeat([]int{1}, len(runs)), Pads: make([]int, 2*len(runs))}
 	for i, a := range s.axes {
 		taps := runs[i][0]
 		nearest, furthest := a.offset(taps[0]), a.offset(taps[len(taps)-1])
@@ -214,8 +215,8 @@ func (s subPixel) interleave(y *ir.Value) *ir.Value {
 		starts, ends = append(starts, a.Before), append(ends, end)
 	}
 
-	y = s.add(ir.Transpose{Order: append(order, 1+len(s.axes), 2+2*len(s.axes))}, y)
-	shape := s.add(ir.Concat{}, s.apply(ir.Mul, s.grid, ir.Ints(strides...)), ir.Ints(s.weights.Dim(0)))
-	y = s.add(ir.Reshape{AllowZero: true}, y, shape)
-	return s.add(ir.Slice{}, y, ir.Ints(starts...), ir.Ints(ends...), ir.Ints(ir.Iota(1 + len(s.axes))[1:]...))
+	y = s.add(ops.Transpose{Order: append(order, 1+len(s.axes), 2+2*len(s.axes))}, y)
+	shape := s.add(ops.Concat{}, s.apply(ir.Mul, s.grid, ir.Ints(strides...)), ir.Ints(s.weights.Dim(0)))
+	y = s.add(ops.Reshape{AllowZero: true}, y, shape)
+	return s.add(ops.Slice{}, y, ir.Ints(starts...), ir.Ints(ends...), ir.Ints(ir.Iota(1 + len(s.axes))[1:]...))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // These keep a chain's temporaries inside L1 on a CPU, and its operands within any GPU's limit on arguments.
@@ -131,7 +132,7 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 func isHead(n *ir.Node) bool {
 	head := ir.Unfuse(n).Head
 	switch head.(type) {
-	case ir.Conv, ir.MatMul, ir.Integer, ir.NarrowMatMul:
+	case ops.Conv, ops.MatMul, ops.Integer, ops.NarrowMatMul:
 		return true
 	}
 	return false

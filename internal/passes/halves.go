@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -14,13 +15,13 @@ func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	isHalf := func(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
 	widened := func(v *ir.Value) bool { return r.wide[v] != nil && v.Const == nil && v.Node != nil }
 	switch op := op.(type) {
-	case ir.Nesting, ir.DataDependent, ir.BitCast:
+	case ir.Nesting, ir.DataDependent, ops.BitCast:
 		return nil
 	case ir.Quantise:
 		if !ir.IsOctet(op.To) { // rounding the quotient to float16 then moves it by more than a quantum
 			return nil
 		}
-	case ir.Viewer, ir.Concat, ir.Pad, ir.Gather, ir.ShapeOf:
+	case ir.Viewer, ops.Concat, ops.Pad, ops.Gather, ir.ShapeOf:
 		// What is only moved, such as a table of embeddings or a cache, stays narrow.
 		if !slices.ContainsFunc(in, widened) {
 			return nil

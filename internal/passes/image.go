@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 )
 
 // mostImageLinks is far more than any real pipeline has. Each step copies the chain so far, which would be quadratic.
@@ -11,16 +12,16 @@ const mostImageLinks = 64
 
 // chainImages joins an image op to the ones before it, whose result nothing else reads.
 func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	after, ok := ir.ImageChainOf(op)
+	after, ok := imageops.ImageChainOf(op)
 	if !ok || len(in) != 1 || in[0].Node == nil || r.uses[in[0]] != 1 {
 		return nil
 	}
-	before, ok := ir.ImageChainOf(in[0].Node.Op)
+	before, ok := imageops.ImageChainOf(in[0].Node.Op)
 	if !ok || len(before.Links)+len(after.Links) > mostImageLinks {
 		return nil
 	}
 	out, _ := op.Infer(infos(in))
-	joined := ir.ImageChain{Links: slices.Concat(before.Links, after.Links)}
+	joined := imageops.ImageChain{Links: slices.Concat(before.Links, after.Links)}
 	if !f(&ir.Node{Name: r.Label, Op: joined, Inputs: in[0].Node.Inputs, Outputs: []*ir.Value{{Info: out[0]}}}) {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -15,15 +16,15 @@ const mostIntegerDepth = 1 << 31 / (255 * 255)
 // quantised, those of a matrix product stay so. Others are dequantised now, since they are packed as float32.
 func fuseIntegers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op.(type) {
-	case ir.Conv, ir.MatMul:
+	case ops.Conv, ops.MatMul:
 		if v := integerProduct(r, op, in); v != nil {
 			return v
 		}
-	case ir.ConvTranspose, ir.Recurrent, ir.Norm:
+	case ops.ConvTranspose, ops.Recurrent, ops.Norm:
 	default:
 		return nil
 	}
-	if _, ok := op.(ir.MatMul); ok {
+	if _, ok := op.(ops.MatMul); ok {
 		return narrowProduct(r, in)
 	}
 	if wide := widened(r, in); !slices.Equal(wide, in) {
@@ -52,14 +53,14 @@ func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	axis, depth := -1, w.x.Dim(-2)
-	if _, conv := op.(ir.Conv); conv {
+	if _, conv := op.(ops.Conv); conv {
 		axis, depth = 0, w.x.Shape[1:].Len()
 	}
 	if !x.uniform() || !w.along(axis) || depth > mostIntegerDepth {
 		return nil
 	}
-	flat := func(v *ir.Value) *ir.Value { return r.emit(ir.Reshape{}, v, ir.Ints(-1)) }
-	return r.emit(ir.Integer{Product: op}, x.x, w.x, x.zeroOf(x.x.Type), flat(w.zeroOf(w.x.Type)),
+	flat := func(v *ir.Value) *ir.Value { return r.emit(ops.Reshape{}, v, ir.Ints(-1)) }
+	return r.emit(ops.Integer{Product: op}, x.x, w.x, x.zeroOf(x.x.Type), flat(w.zeroOf(w.x.Type)),
 		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(widened(r, in[2:]), 0))
 }
 
@@ -71,7 +72,7 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	depth, columns := w.x.Dim(0), w.x.Dim(1)
-	op := ir.NarrowMatMul{Bits: 8, Depth: depth, Block: depth}
+	op := ops.NarrowMatMul{Bits: 8, Depth: depth, Block: depth}
 	if w.Block > 0 && (w.Axis+2)%2 == 0 {
 		op.Block = w.Block
 	} else if !w.along(1) {
@@ -123,19 +124,19 @@ func absorbScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		if cast := result(ir.Cast, x); cast != nil && is(op, ir.Mul) {
 			sums = cast[0]
 		}
-		product, operands, ok := producer[ir.Integer](sums)
+		product, operands, ok := producer[ops.Integer](sums)
 		if !ok || r.uses[x] > 1 || r.uses[sums] > 1 || other.Unranked || other.Rank() > max(x.Rank(), 0) {
 			continue
 		}
-		channels := product.Channels(operands[ir.IntegerWeights].Info)
+		channels := product.Channels(operands[ops.IntegerWeights].Info)
 		eachChannel := channels != ir.Unknown && other.Len() == channels && other.Dim(-1) == channels
-		filled := append(slices.Clone(operands), nil, nil)[:ir.IntegerBias+1]
-		slot := ir.IntegerScale
+		filled := append(slices.Clone(operands), nil, nil)[:ops.IntegerBias+1]
+		slot := ops.IntegerScale
 		if is(op, ir.Add) {
-			slot = ir.IntegerBias
+			slot = ops.IntegerBias
 		}
-		if filled[slot] == nil && (eachChannel || other.Len() == 1 && slot == ir.IntegerScale) {
-			r.Label, filled[slot] = sums.Node.Name, r.emit(ir.Reshape{}, other, ir.Ints(-1))
+		if filled[slot] == nil && (eachChannel || other.Len() == 1 && slot == ops.IntegerScale) {
+			r.Label, filled[slot] = sums.Node.Name, r.emit(ops.Reshape{}, other, ir.Ints(-1))
 			return r.emit(product, filled...)
 		}
 	}

@@ -1,6 +1,9 @@
 package passes
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 // recogniseNorm replaces d / √(mean(d·d) + ε) along the last axis, where d is x, or x less its mean. A scale and a bias
 // are taken in later, by absorbAffine.
@@ -25,15 +28,15 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	if centred := result(ir.Sub, d); centred != nil && averaged(centred[1]) == centred[0] {
-		return r.add(ir.Norm{Epsilon: epsilon}, centred[0])
+		return r.add(ops.Norm{Epsilon: epsilon}, centred[0])
 	}
-	return r.add(ir.Norm{Epsilon: epsilon, RMS: true}, d)
+	return r.add(ops.Norm{Epsilon: epsilon, RMS: true}, d)
 }
 
 // averaged returns the value of which v is the mean along the last axis, or nil.
 func averaged(v *ir.Value) *ir.Value {
-	op, in, ok := producer[ir.Reduce](v)
-	if !ok || op.Kind != ir.Mean || !op.KeepDims || input(in, 1) == nil {
+	op, in, ok := producer[ops.Reduce](v)
+	if !ok || op.Kind != ops.Mean || !op.KeepDims || input(in, 1) == nil {
 		return nil
 	}
 	axes, known := in[1].KnownInts()

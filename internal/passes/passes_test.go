@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
@@ -14,8 +15,8 @@ import (
 func number(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
 
 func conv(s *suite.Sketch, x *ir.Value) *ir.Value {
-	op := ir.Conv{Window: ir.Window{Pads: []int{1, 1, 1, 1}}, Groups: 1}
-	return s.Add(ir.ChannelsFirst(4), s.Add(op, s.Add(ir.ChannelsLast(4), x), s.Weights(4, 3, 3, x.Dim(1))))
+	op := ops.Conv{Window: ops.Window{Pads: []int{1, 1, 1, 1}}, Groups: 1}
+	return s.Add(ops.ChannelsFirst(4), s.Add(op, s.Add(ops.ChannelsLast(4), x), s.Weights(4, 3, 3, x.Dim(1))))
 }
 
 // phases stacks slices of every other row and column of a picture, each from 2·row + column on.
@@ -23,14 +24,14 @@ func phases(s *suite.Sketch, list ...int) *ir.Value {
 	picture := s.In(2, 3, 6, 10)
 	var parts []*ir.Value
 	for _, phase := range list {
-		rows := s.Add(ir.Slice{}, picture, ir.Ints(phase/2), ir.Ints(99), ir.Ints(2), ir.Ints(2))
-		parts = append(parts, s.Add(ir.Slice{}, rows, ir.Ints(phase%2), ir.Ints(99), ir.Ints(3), ir.Ints(2)))
+		rows := s.Add(ops.Slice{}, picture, ir.Ints(phase/2), ir.Ints(99), ir.Ints(2), ir.Ints(2))
+		parts = append(parts, s.Add(ops.Slice{}, rows, ir.Ints(phase%2), ir.Ints(99), ir.Ints(3), ir.Ints(2)))
 	}
-	return s.Add(ir.Concat{Axis: 1}, parts...)
+	return s.Add(ops.Concat{Axis: 1}, parts...)
 }
 
 func mean(s *suite.Sketch, x *ir.Value) *ir.Value {
-	return s.Add(ir.Reduce{Kind: ir.Mean, KeepDims: true}, x, ir.Ints(-1))
+	return s.Add(ops.Reduce{Kind: ops.Mean, KeepDims: true}, x, ir.Ints(-1))
 }
 
 // Each case names the nodes that must be left to compute, and is also checked for its results.
@@ -47,13 +48,13 @@ func TestRewrites(t *testing.T) {
 		"transposes cancel across movement": {"Transpose Conv Slice Concat Resize Conv Transpose",
 			func(s *suite.Sketch, x *ir.Value) *ir.Value {
 				y := conv(s, x)
-				y = s.Add(ir.Concat{Axis: 1}, y, s.Add(ir.Slice{}, y, ir.Ints(1), ir.Ints(3), ir.Ints(1)))
-				return conv(s, s.Add(ir.Resize{}, y, nil, ir.Const(tensor.Of([]float32{1, 1, 2, 3}, 4))))
+				y = s.Add(ops.Concat{Axis: 1}, y, s.Add(ops.Slice{}, y, ir.Ints(1), ir.Ints(3), ir.Ints(1)))
+				return conv(s, s.Add(ops.Resize{}, y, nil, ir.Const(tensor.Of([]float32{1, 1, 2, 3}, 4))))
 			}},
 		"a pad and a batch norm join a convolution": {"Transpose Conv Transpose",
 			func(s *suite.Sketch, x *ir.Value) *ir.Value {
-				x = s.Add(ir.Pad{}, s.Add(ir.ChannelsLast(4), x), ir.Ints(0, 1, 0, 0, 0, 2, 1, 0))
-				y := conv(s, s.Add(ir.ChannelsFirst(4), x))
+				x = s.Add(ops.Pad{}, s.Add(ops.ChannelsLast(4), x), ir.Ints(0, 1, 0, 0, 0, 2, 1, 0))
+				y := conv(s, s.Add(ops.ChannelsFirst(4), x))
 				return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
 			}},
 		"every other pixel, stacked, joins a convolution": {"Transpose Conv Transpose",
@@ -63,19 +64,20 @@ func TestRewrites(t *testing.T) {
 		"narrow convolutions of one value merge": {"Transpose Conv Slice Slice Slice Conv Concat Transpose",
 			func(s *suite.Sketch, _ *ir.Value) *ir.Value {
 				x := s.In(1, 5, 6, 7)
-				return s.Add(ir.Concat{Axis: 1}, conv(s, x), conv(s, x), conv(s, x),
-					s.Add(ir.ChannelsFirst(4), s.Add(ir.Conv{Groups: 1}, s.Add(ir.ChannelsLast(4), x), s.Weights(2, 1, 1, 5))))
+				return s.Add(ops.Concat{Axis: 1}, conv(s, x), conv(s, x), conv(s, x),
+					s.Add(ops.ChannelsFirst(4), s.Add(ops.Conv{Groups: 1}, s.Add(ops.ChannelsLast(4), x),
+						s.Weights(2, 1, 1, 5))))
 			}},
 		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			y := s.Add(ir.MatMul{}, x, s.Weights(7, 3))
+			y := s.Add(ops.MatMul{}, x, s.Weights(7, 3))
 			s.Out(y)
 			return s.Map(ir.Add, s.Map(ir.Mul, y, s.Weights(3)), y)
 		}},
 		"a Shape does not block a fusion": {"Shape MatMul+Tanh Reshape", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			s.Vague = true
-			y := s.Add(ir.MatMul{}, s.In(5, 7), s.Weights(7, 3))
+			y := s.Add(ops.MatMul{}, s.In(5, 7), s.Weights(7, 3))
 			shape := s.Add(ir.ShapeOf{}, y)
-			return s.Add(ir.Reshape{}, s.Map(ir.Tanh, y), shape)
+			return s.Add(ops.Reshape{}, s.Map(ir.Tanh, y), shape)
 		}},
 		"GELU": {"Gelu", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, s.Map(ir.Mul, x,
@@ -114,19 +116,20 @@ func TestRewrites(t *testing.T) {
 			return s.Map(ir.Mul, s.Weights(7), s.Map(ir.Mul, x, scale))
 		}},
 		"attention": {"Transpose Attention", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			scores := s.Map(ir.Mul, s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 1, 3, 2}}, x)), number(0.3))
-			p := s.Add(ir.Softmax{Axis: -1}, s.Map(ir.Add, scores, s.In(5, 5)))
-			return s.Add(ir.MatMul{}, s.Map(ir.Where, s.Map(ir.IsNaN, p), number(0), p), x)
+			scores := s.Map(ir.Mul, s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Order: []int{0, 1, 3, 2}}, x)),
+				number(0.3))
+			p := s.Add(ops.Softmax{Axis: -1}, s.Map(ir.Add, scores, s.In(5, 5)))
+			return s.Add(ops.MatMul{}, s.Map(ir.Where, s.Map(ir.IsNaN, p), number(0), p), x)
 		}},
 		"a softmax down the columns is not attention": {"MatMul+Add Softmax MatMul",
 			func(s *suite.Sketch, x *ir.Value) *ir.Value {
 				s.Unranked = true
-				scores := s.Map(ir.Add, s.Add(ir.MatMul{}, x, s.Weights(7, 5)), s.In(5))
-				return s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: -2}, scores), x)
+				scores := s.Map(ir.Add, s.Add(ops.MatMul{}, x, s.Weights(7, 5)), s.In(5))
+				return s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -2}, scores), x)
 			}},
 		"halves are computed in float32": {"Cast MatMul+Tanh Softmax Cast", func(s *suite.Sketch, _ *ir.Value) *ir.Value {
-			y := s.Add(ir.MatMul{}, s.Given(s.Tensor(tensor.Float16, 1, 7)), ir.Const(s.Tensor(tensor.Float16, 7, 1)))
-			return s.Add(ir.Softmax{}, s.Map(ir.Tanh, y))
+			y := s.Add(ops.MatMul{}, s.Given(s.Tensor(tensor.Float16, 1, 7)), ir.Const(s.Tensor(tensor.Float16, 7, 1)))
+			return s.Add(ops.Softmax{}, s.Map(ir.Tanh, y))
 		}},
 		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.In(2, 3, 1, 1)))
@@ -160,7 +163,7 @@ func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
 	s := suite.NewSketch(1)
 	x := s.Weights(1)
 	for range 28 {
-		x = s.Add(ir.Concat{}, x, x)
+		x = s.Add(ops.Concat{}, x, x)
 	}
 	s.Out(x)
 	if g, err := passes.Optimise(ir.Load{}, &s.Graph); err != nil || len(g.Nodes) < 5 {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // halfPower returns x to the power ½. That is its square root, except that −∞ gives +∞ and −0 gives +0.
@@ -28,8 +29,8 @@ func isNonNegative(v *ir.Value, depth int) bool {
 	}
 
 	op, in := v.Node.Op, v.Node.Inputs
-	if reduce, ok := op.(ir.Reduce); ok {
-		return (reduce.Kind == ir.Sum || reduce.Kind == ir.Mean) && isNonNegative(in[0], depth-1)
+	if reduce, ok := op.(ops.Reduce); ok {
+		return (reduce.Kind == ops.Sum || reduce.Kind == ops.Mean) && isNonNegative(in[0], depth-1)
 	}
 	if is(op, ir.Abs) || is(op, ir.Exp) || is(op, ir.Mul) && in[0] == in[1] {
 		return true

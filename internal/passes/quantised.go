@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -11,7 +12,7 @@ import (
 func isQuantised(g *ir.Graph) bool {
 	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
 		switch op := n.Op.(type) {
-		case ir.Quantise, ir.Dequantise, ir.Integer:
+		case ir.Quantise, ir.Dequantise, ops.Integer:
 			return true
 		case ir.Nesting:
 			return slices.ContainsFunc(op.Graphs(), isQuantised)
@@ -23,9 +24,9 @@ func isQuantised(g *ir.Graph) bool {
 // selects reports whether each element of an op's output is one of its first input, whatever their type.
 func selects(op ir.Op) bool {
 	switch op := op.(type) {
-	case ir.Viewer, ir.Gather, ir.GatherElements, ir.GatherND:
+	case ir.Viewer, ops.Gather, ops.GatherElements, ops.GatherND:
 		return true
-	case ir.Pool:
+	case ops.Pool:
 		return !op.Average
 	}
 	return false
@@ -50,10 +51,10 @@ func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op.(type) {
 	case ir.Dequantise:
 		return r.emit(op, twins[0], in[1], raised(input(in, 2)))
-	case ir.Integer:
-		twins[ir.IntegerInputZero] = raised(in[ir.IntegerInputZero])
+	case ops.Integer:
+		twins[ops.IntegerInputZero] = raised(in[ops.IntegerInputZero])
 		return r.emit(op, twins...)
-	case ir.Concat:
+	case ops.Concat:
 		for i, v := range in {
 			if twins[i] = r.unsigned[v]; twins[i] == nil {
 				return nil
@@ -77,7 +78,7 @@ func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	moved := append([]*ir.Value{c.x}, in[1:]...)
 	switch op := op.(type) {
-	case ir.Transpose:
+	case ops.Transpose:
 		if rank := c.x.Rank(); !c.uniform() && rank > 0 {
 			order := op.Resolve(rank)
 			c.Axis = slices.Index(order, (c.Axis+rank)%rank)
@@ -88,16 +89,16 @@ func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 			}
 			return c.decode(r, r.emit(op, moved...))
 		}
-	case ir.Gather: // from a table with a scale for each row
+	case ops.Gather: // from a table with a scale for each row
 		if c.Block == 0 && c.along(op.Axis) && !c.uniform() && c.x.Rank() == 2 && (op.Axis+2)%2 == 0 {
 			return gatherRows(r, op, c, in[1])
 		}
-	case ir.Pad:
+	case ops.Pad:
 		if value, known := only(input(in, 2)); c.uniform() && (input(in, 2) == nil || known && value == 0) {
-			zero := r.emit(ir.Reshape{}, c.zeroOf(c.x.Type), ir.Ints[int]())
+			zero := r.emit(ops.Reshape{}, c.zeroOf(c.x.Type), ir.Ints[int]())
 			return c.decode(r, r.emit(op, c.x, in[1], zero, input(in, 3)))
 		}
-	case ir.Pool:
+	case ops.Pool:
 		if scale, _ := only(c.scale); !(scale > 0) || !alwaysMeets(op) {
 			return nil
 		}
@@ -109,7 +110,7 @@ func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 }
 
 // alwaysMeets reports whether every window holds an element of the input. The largest of none depends on the type.
-func alwaysMeets(p ir.Pool) bool {
+func alwaysMeets(p ops.Pool) bool {
 	for i, pad := range p.Pads {
 		if pad >= p.Size[i%len(p.Size)] {
 			return false
@@ -118,15 +119,15 @@ func alwaysMeets(p ir.Pool) bool {
 	return len(p.Dilations) == 0 || slices.Max(p.Dilations) == 1
 }
 
-func gatherRows(r *rewriter, op ir.Gather, c coding, indices *ir.Value) *ir.Value {
+func gatherRows(r *rewriter, op ops.Gather, c coding, indices *ir.Value) *ir.Value {
 	if c.scale.Type != tensor.Float32 {
 		return nil
 	}
 	picked := func(v *ir.Value) *ir.Value {
 		if v.Len() == 1 {
-			return r.Cast(r.emit(ir.Reshape{}, v, ir.Ints[int]()), tensor.Float32)
+			return r.Cast(r.emit(ops.Reshape{}, v, ir.Ints[int]()), tensor.Float32)
 		}
-		return r.Cast(r.emit(ir.Unsqueeze{}, r.emit(ir.Gather{}, v, indices), ir.Ints(-1)), tensor.Float32)
+		return r.Cast(r.emit(ops.Unsqueeze{}, r.emit(ops.Gather{}, v, indices), ir.Ints(-1)), tensor.Float32)
 	}
 	return r.emit(ir.Map{Func: ir.Dequantised}, r.emit(op, c.x, indices), picked(c.scale),
 		picked(c.zeroOf(c.x.Type)))
@@ -155,9 +156,9 @@ func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	parts, moved := 1, slices.Clone(to.x.Node.Inputs)
 	switch to.x.Node.Op.(type) {
-	case ir.Concat:
+	case ops.Concat:
 		parts = len(moved)
-	case ir.Reshaper, ir.Transpose:
+	case ops.Reshaper, ops.Transpose:
 	default:
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -16,7 +17,7 @@ const (
 
 // hasFewFilters reports whether a node is a convolution that gains by being merged with others.
 func hasFewFilters(n *ir.Node) bool {
-	conv, ok := n.Op.(ir.Conv)
+	conv, ok := n.Op.(ops.Conv)
 	return ok && conv.Groups == 1 && n.Inputs[1].Const != nil && (n.Input(2) == nil || n.Inputs[2].Const != nil) &&
 		n.Inputs[1].Type == tensor.Float32 && n.Inputs[1].Dim(0) < mergedFilters &&
 		n.Inputs[1].Shape[1:].Len() >= leastMergedDepth
@@ -92,7 +93,7 @@ func (s *siblings) group(first *ir.Node) []*ir.Node {
 // do. Each becomes a slice of its result.
 func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	own := r.current
-	if _, ok := op.(ir.Conv); !ok || !hasFewFilters(own) || own.Inputs[1] != in[1] {
+	if _, ok := op.(ops.Conv); !ok || !hasFewFilters(own) || own.Inputs[1] != in[1] {
 		return nil
 	}
 	merged := r.siblings().merged
@@ -111,10 +112,10 @@ func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 		weights, biases = append(weights, n.Inputs[1]), append(biases, bias)
 	}
-	all, first := r.emit(op, in[0], r.emit(ir.Concat{}, weights...), r.emit(ir.Concat{}, biases...)), 0
+	all, first := r.emit(op, in[0], r.emit(ops.Concat{}, weights...), r.emit(ops.Concat{}, biases...)), 0
 	for _, n := range group {
 		end := first + n.Inputs[1].Dim(0)
-		merged[n], first = r.emit(ir.Slice{}, all, ir.Ints(first), ir.Ints(end), ir.Ints(-1)), end
+		merged[n], first = r.emit(ops.Slice{}, all, ir.Ints(first), ir.Ints(end), ir.Ints(-1)), end
 	}
 	return merged[own]
 }

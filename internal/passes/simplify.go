@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // simplify removes nodes that do nothing, and gives some a cheaper or more usual form.
@@ -11,22 +12,22 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op := op.(type) {
 	case ir.Map:
 		return simplifyMap(r, op, in)
-	case ir.Transpose:
+	case ops.Transpose:
 		if in[0].Unranked && op.Order == nil {
 			return nil
 		}
 		order := op.Resolve(in[0].Rank())
-		if inner, x, ok := producer[ir.Transpose](in[0]); ok {
-			return r.add(ir.Transpose{Order: ir.Permuted(inner.Resolve(len(order)), order)}, x[0])
+		if inner, x, ok := producer[ops.Transpose](in[0]); ok {
+			return r.add(ops.Transpose{Order: ir.Permuted(inner.Resolve(len(order)), order)}, x[0])
 		}
 		if slices.IsSorted(order) && !in[0].Unranked {
 			return in[0]
 		}
-	case ir.Concat:
+	case ops.Concat:
 		if len(in) == 1 {
 			return in[0]
 		}
-	case ir.Reshaper, ir.Expand:
+	case ops.Reshaper, ops.Expand:
 		out, _ := op.Infer(infos(in))
 		if in[0].Len() != ir.Unknown && !out[0].Unranked && slices.Equal(out[0].Shape, in[0].Shape) {
 			return in[0]

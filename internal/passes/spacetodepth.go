@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // imagePlanes is the most channels of a picture. With more, a 3×3 filter is worth keeping for Winograd's method.
@@ -19,16 +20,17 @@ const (
 // absorbSpaceToDepth lets a convolution read a picture itself, where it reads a concatenation of all the slices that take
 // every n-th row and column. Its filters, strides and pads grow n times, and nothing is copied.
 func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	conv, ok := op.(ir.Conv)
-	if !ok || in[0].Rank() != 4 || in[1].Const == nil || conv.Groups != 1 || conv.Padding != ir.Explicit || conv.Ceil ||
+	conv, ok := op.(ops.Conv)
+	if !ok || in[0].Rank() != 4 || in[1].Const == nil || conv.Groups != 1 ||
+		conv.Padding != ops.Explicit || conv.Ceil ||
 		slices.ContainsFunc(conv.Dilations, func(d int) bool { return d != 1 }) {
 		return nil
 	}
 	x, order := in[0], ir.Iota(4)
-	if turn, behind, ok := producer[ir.Transpose](x); ok {
+	if turn, behind, ok := producer[ops.Transpose](x); ok {
 		x, order = behind[0], turn.Resolve(4)
 	}
-	concat, parts, ok := producer[ir.Concat](x)
+	concat, parts, ok := producer[ops.Concat](x)
 	n := int(math.Sqrt(float64(len(parts))))
 	if axis, _ := ir.Axis(concat.Axis, 4); !ok || axis != order[3] || n < 2 || n*n != len(parts) || n*n > mostPhases {
 		return nil
@@ -42,12 +44,12 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	filters, height, width, planes := in[1].Dim(0), in[1].Dim(1), in[1].Dim(2), picture.Dim(order[3])
-	w := r.add(ir.Reshape{}, in[1], ir.Ints(filters, height, width, n*n, planes))
-	w = r.add(ir.Gather{Axis: 3}, w, ir.Ints(ir.Inverse(phases)...))
-	w = r.add(ir.Reshape{}, w, ir.Ints(filters, height, width, n, n, planes))
-	w = r.add(ir.Transpose{Order: []int{0, 1, 3, 2, 4, 5}}, w)
-	w = r.add(ir.Reshape{}, w, ir.Ints(filters, height*n, width*n, planes))
-	grown := ir.Conv{Window: ir.Window{Strides: []int{n, n}, Pads: make([]int, 4)}, Groups: 1}
+	w := r.add(ops.Reshape{}, in[1], ir.Ints(filters, height, width, n*n, planes))
+	w = r.add(ops.Gather{Axis: 3}, w, ir.Ints(ir.Inverse(phases)...))
+	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height, width, n, n, planes))
+	w = r.add(ops.Transpose{Order: []int{0, 1, 3, 2, 4, 5}}, w)
+	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height*n, width*n, planes))
+	grown := ops.Conv{Window: ops.Window{Strides: []int{n, n}, Pads: make([]int, 4)}, Groups: 1}
 	for i, stride := range conv.Strides {
 		grown.Strides[i] *= stride
 	}
@@ -55,14 +57,14 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		grown.Pads[i] = n * pad
 	}
 	if !slices.IsSorted(order) {
-		picture = r.add(ir.Transpose{Order: order}, picture)
+		picture = r.add(ops.Transpose{Order: order}, picture)
 	}
 	return r.add(grown, picture, w, input(in, 2))
 }
 
 // sliced returns the value of which v is a slice, up to mostCuts times over, and the slices from the first on.
 func sliced(v *ir.Value) (whole *ir.Value, cuts []*ir.Node) {
-	for _, in, ok := producer[ir.Slice](v); ok && len(cuts) < mostCuts; _, in, ok = producer[ir.Slice](v) {
+	for _, in, ok := producer[ops.Slice](v); ok && len(cuts) < mostCuts; _, in, ok = producer[ops.Slice](v) {
 		v, cuts = in[0], slices.Insert(cuts, 0, v.Node)
 	}
 	return v, cuts
@@ -88,7 +90,7 @@ func phaseOf(v, picture *ir.Value, order []int, n int) int {
 		if slices.ContainsFunc(cut.Inputs[1:], func(v *ir.Value) bool { return v != nil && v.Const == nil }) {
 			return -1
 		}
-		view, _ = ir.Slice{}.View(view, cut.Infos(), nil)
+		view, _ = ops.Slice{}.View(view, cut.Infos(), nil)
 	}
 	for phase := range n * n {
 		want := all.Narrow(order[1], phase/n, shape[order[1]]/n, n).Narrow(order[2], phase%n, shape[order[2]]/n, n)

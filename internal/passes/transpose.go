@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // sinkTranspose moves a transpose from before a node to after it. The one that follows a convolution thus travels down
@@ -12,43 +13,43 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op := op.(type) {
 	case ir.Map:
 		if order, turned := turnAll(r, in); order != nil {
-			return r.add(ir.Transpose{Order: order}, r.addAround(op, turned))
+			return r.add(ops.Transpose{Order: order}, r.addAround(op, turned))
 		}
 		return nil
-	case ir.Concat:
+	case ops.Concat:
 		if order, turned := turnAll(r, in); order != nil {
-			return r.add(ir.Transpose{Order: order}, r.addAround(ir.Concat{Axis: moved(order, op.Axis)}, turned))
+			return r.add(ops.Transpose{Order: order}, r.addAround(ops.Concat{Axis: moved(order, op.Axis)}, turned))
 		}
 		return nil
 	}
-	t, source, ok := producer[ir.Transpose](input(in, 0))
+	t, source, ok := producer[ops.Transpose](input(in, 0))
 	if !ok || t.Order == nil || source[0].Unranked {
 		return nil
 	}
 	order, x := t.Order, source[0]
 	var inner *ir.Value
 	switch op := op.(type) {
-	case ir.Softmax:
-		inner = r.add(ir.Softmax{Axis: moved(order, op.Axis), Log: op.Log}, x)
-	case ir.Gather:
+	case ops.Softmax:
+		inner = r.add(ops.Softmax{Axis: moved(order, op.Axis), Log: op.Log}, x)
+	case ops.Gather:
 		if in[1].Rank() == 1 {
-			inner = r.add(ir.Gather{Axis: moved(order, op.Axis), NoWrap: op.NoWrap}, x, in[1])
+			inner = r.add(ops.Gather{Axis: moved(order, op.Axis), NoWrap: op.NoWrap}, x, in[1])
 		}
-	case ir.Slice:
+	case ops.Slice:
 		if axes, ok := listed(input(in, 3), in[1].Len()); ok {
 			inner = r.add(op, x, in[1], in[2], ir.Ints(movedAll(order, axes)...), input(in, 4))
 		}
-	case ir.Pad:
+	case ops.Pad:
 		if axes, ok := listed(input(in, 3), len(order)); ok && in[1].Const != nil {
 			inner = r.add(op, x, in[1], input(in, 2), ir.Ints(movedAll(order, axes)...))
 		}
-	case ir.Resize:
+	case ops.Resize:
 		if op.Axes == nil {
 			op.Axes = ir.Iota(len(order))
 		}
 		op.Axes = movedAll(order, op.Axes)
 		inner = r.add(op, append([]*ir.Value{x}, in[1:]...)...)
-	case ir.Reduce:
+	case ops.Reduce:
 		if axes, ok, _ := op.Axes(infos(in)); ok && len(axes) > 0 {
 			axes = movedAll(order, axes)
 			if inner = r.add(op, x, ir.Ints(axes...)); !op.KeepDims {
@@ -59,13 +60,13 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if inner == nil {
 		return nil
 	}
-	return r.add(ir.Transpose{Order: order}, inner)
+	return r.add(ops.Transpose{Order: order}, inner)
 }
 
 // addAround adds a node whose operands have just been turned. A transpose that this left among them stays there, or it
 // would be sunk the other way for ever.
 func (r *rewriter) addAround(op ir.Op, turned []*ir.Value) *ir.Value {
-	if slices.ContainsFunc(turned, func(v *ir.Value) bool { _, _, ok := producer[ir.Transpose](v); return ok }) {
+	if slices.ContainsFunc(turned, func(v *ir.Value) bool { _, _, ok := producer[ops.Transpose](v); return ok }) {
 		return r.emit(op, turned...)
 	}
 	return r.add(op, turned...)
@@ -75,13 +76,13 @@ func (r *rewriter) addAround(op ir.Op, turned []*ir.Value) *ir.Value {
 // side of it. Another operand may need a real transpose for that, which only pays on the way to the next convolution.
 func turnAll(r *rewriter, in []*ir.Value) (order []int, turned []*ir.Value) {
 	for _, v := range in {
-		if t, _, ok := producer[ir.Transpose](v); ok && len(t.Order) > len(order) {
+		if t, _, ok := producer[ops.Transpose](v); ok && len(t.Order) > len(order) {
 			order = t.Order
 		}
 	}
-	spatial := len(order) > 3 && slices.Equal(order, ir.ChannelsFirst(len(order)).Order)
+	spatial := len(order) > 3 && slices.Equal(order, ops.ChannelsFirst(len(order)).Order)
 	if order == nil || slices.ContainsFunc(in, func(v *ir.Value) bool {
-		t, _, _ := producer[ir.Transpose](v)
+		t, _, _ := producer[ops.Transpose](v)
 		free := v.Const != nil || slices.Equal(t.Order, order) || isLine(v.Shape)
 		return v.Unranked || v.Rank() > len(order) || !free && !spatial
 	}) {
@@ -90,9 +91,9 @@ func turnAll(r *rewriter, in []*ir.Value) (order []int, turned []*ir.Value) {
 	for _, v := range in {
 		if v.Len() != 1 || v.Rank() == len(order) {
 			if missing := len(order) - v.Rank(); missing > 0 {
-				v = r.add(ir.Unsqueeze{}, v, ir.Ints(ir.Iota(missing)...))
+				v = r.add(ops.Unsqueeze{}, v, ir.Ints(ir.Iota(missing)...))
 			}
-			v = r.add(ir.Transpose{Order: ir.Inverse(order)}, v)
+			v = r.add(ops.Transpose{Order: ir.Inverse(order)}, v)
 		}
 		turned = append(turned, v)
 	}

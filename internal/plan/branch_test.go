@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -21,13 +22,13 @@ func TestABranchThatCannotRunFailsOnlyWhenTaken(t *testing.T) {
 		build func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value
 	}{
 		"product": {[]int{3, 5}, "5 columns but 8 rows", func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value {
-			return b.Map(ir.Tanh, b.Add(ir.MatMul{}, x, s.Weights(8, 8)))
+			return b.Map(ir.Tanh, b.Add(ops.MatMul{}, x, s.Weights(8, 8)))
 		}},
 		"chain": {[]int{3, 5}, "do not broadcast", func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value {
 			return b.Map(ir.Tanh, b.Map(ir.Add, x, s.Weights(8)))
 		}},
 		"empty weights": {[]int{3, 0}, "", func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value {
-			return b.Map(ir.Tanh, b.Add(ir.MatMul{}, s.Weights(2, 3), x))
+			return b.Map(ir.Tanh, b.Add(ops.MatMul{}, s.Weights(2, 3), x))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -48,7 +49,7 @@ func TestAConditionThatFoldsMustHaveOneElement(t *testing.T) {
 	for _, length := range []int{0, 2} {
 		s := suite.NewSketch(1)
 		x := s.In(3)
-		condition := s.Add(ir.Expand{}, ir.Scalar(tensor.Bool, 1), s.Map(ir.Abs, ir.Ints(length)))
+		condition := s.Add(ops.Expand{}, ir.Scalar(tensor.Bool, 1), s.Map(ir.Abs, ir.Ints(length)))
 		s.Out(s.Add(ir.If{Then: nested(passOn, x.Like()), Else: nested(passOn, x.Like())}, condition, x))
 		if _, err := anylane.Compile(s.Public()); err == nil || !strings.Contains(err.Error(), "expected one element") {
 			t.Errorf("%d elements: got %v", length, err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -135,7 +136,7 @@ func (c *flopCounter) walk(g *ir.Graph, inputs []*lazyValue) ([]*lazyValue, erro
 
 // visit adds the cost of a node, unless it is there only for its shape, and returns its outputs.
 func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValue, error) {
-	_, random := n.Op.(ir.Random)
+	_, random := n.Op.(ops.Random)
 	for i, v := range in {
 		if random || ir.IsControl(n.Op, i) {
 			c.contents(v)
@@ -175,7 +176,7 @@ func (c *flopCounter) derive(op ir.Op, in []*lazyValue, infos []ir.Info) []*lazy
 	switch op.(type) {
 	case ir.ShapeOf:
 		computable, static = false, true // its rule has given all that can be known
-	case ir.Random, ir.RoiAlign: // the one differs between runs, and the other's work has no bound in its shapes
+	case ops.Random, ops.RoiAlign: // the one differs between runs, and the other's work has no bound in its shapes
 		computable, static = false, false
 	}
 
@@ -228,7 +229,7 @@ func (c *flopCounter) contents(v *lazyValue) *tensor.Tensor {
 func foldCost(node *lazyNode) float64 {
 	in := infosOf(node.in)
 	bytes := ref.Footprint(node.op, in)
-	if _, ok := node.op.(ir.NonMaxSuppression); ok { // each box may be compared with every other
+	if _, ok := node.op.(ops.NonMaxSuppression); ok { // each box may be compared with every other
 		return bytes + float64(in[0].Len())*float64(in[1].Len())
 	}
 	if !isSized(node.out[0]) {

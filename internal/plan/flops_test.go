@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
 )
@@ -17,17 +18,17 @@ func TestCountingFlops(t *testing.T) {
 	matrix := ir.Info{Type: tensor.Float32, Shape: ir.Shape{ir.Unknown, 4}}
 	turn, flag := ir.Info{Type: tensor.Int64}, ir.Info{Type: tensor.Bool}
 	layer := func(b *ir.Builder, x *ir.Value) *ir.Value {
-		wide := b.Add(ir.MatMul{}, x, ir.Const(tensor.New(tensor.Float32, 4, 4096)))
-		return b.Add(ir.MatMul{}, wide, ir.Const(tensor.New(tensor.Float32, 4096, 4)))
+		wide := b.Add(ops.MatMul{}, x, ir.Const(tensor.New(tensor.Float32, 4, 4096)))
+		return b.Add(ops.MatMul{}, wide, ir.Const(tensor.New(tensor.Float32, 4096, 4)))
 	}
 	height := func(b *ir.Builder, x *ir.Value) *ir.Value {
-		return b.Add(ir.Gather{}, b.Add(ir.ShapeOf{}, x), ir.Scalar(tensor.Int64, 0))
+		return b.Add(ops.Gather{}, b.Add(ir.ShapeOf{}, x), ir.Scalar(tensor.Int64, 0))
 	}
 	top := func(b *ir.Builder, x, count *ir.Value) *ir.Value {
-		return b.Add(ir.Slice{}, x, ir.Ints(0), b.Add(ir.Reshape{}, count, ir.Ints(1)), ir.Ints(0))
+		return b.Add(ops.Slice{}, x, ir.Ints(0), b.Add(ops.Reshape{}, count, ir.Ints(1)), ir.Ints(0))
 	}
 	corner := func(b *ir.Builder, x *ir.Value, to tensor.Type) *ir.Value {
-		return b.Cast(b.Add(ir.Gather{}, b.Add(ir.Reshape{}, x, ir.Ints(-1)), ir.Scalar(tensor.Int64, 0)), to)
+		return b.Cast(b.Add(ops.Gather{}, b.Add(ops.Reshape{}, x, ir.Ints(-1)), ir.Scalar(tensor.Int64, 0)), to)
 	}
 	oneOrTwoLayers := ir.If{
 		Then: nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value {
@@ -57,11 +58,11 @@ func TestCountingFlops(t *testing.T) {
 			return layer(b, top(b, x, three))
 		}},
 		"NonZero of known values": {3 * perRow * 2, "", func(b *ir.Builder, x, three *ir.Value) *ir.Value {
-			ones := b.Add(ir.Expand{}, yes, b.Add(ir.Reshape{}, three, ir.Ints(1)))
-			return layer(b, b.Add(ir.Gather{}, x, b.Add(ir.NonZero{}, ones)))
+			ones := b.Add(ops.Expand{}, yes, b.Add(ops.Reshape{}, three, ir.Ints(1)))
+			return layer(b, b.Add(ops.Gather{}, x, b.Add(ops.NonZero{}, ones)))
 		}},
 		"random numbers": {once, "", func(b *ir.Builder, x, _ *ir.Value) *ir.Value {
-			return layer(b, b.Add(ir.Random{}, b.Add(ir.ShapeOf{}, x)))
+			return layer(b, b.Add(ops.Random{}, b.Add(ir.ShapeOf{}, x)))
 		}},
 		"a value that is only measured": {0, "", func(b *ir.Builder, x, _ *ir.Value) *ir.Value {
 			return top(b, x, height(b, layer(b, x)))

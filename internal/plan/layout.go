@@ -6,6 +6,8 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 )
 
@@ -96,23 +98,23 @@ func (p *planner) wishFor(n *node) {
 	}
 	out := p.of[n.out[0]]
 	switch op := n.op.(type) {
-	case ir.Concat:
+	case ops.Concat:
 		out.wish = p.home(out, backend.Strided)
 		p.parts(op, n, out.wish, (*value).prefer)
-	case ir.Pad:
+	case ops.Pad:
 		out.wish = p.home(out, backend.Strided)
 		x := p.of[n.in[0]]
 		if _, interior := padded(op, p.describe(n), ir.Dense(x.Shape), out.wish.View); slices.Equal(interior.Shape, x.Shape) {
 			x.prefer(out.wish.With(interior))
 		}
-	case ir.Spread:
+	case imageops.Spread:
 		out.wish = p.home(out, backend.Dense)
 		p.of[n.in[0]].prefer(out.wish.With(op.Rows(out.wish.View, p.describe(n))))
-	case ir.Transpose:
+	case ops.Transpose:
 		if out.wish.Buffer != nil {
 			p.of[n.in[0]].prefer(out.wish.With(out.wish.Permute(ir.Inverse(op.Resolve(out.Rank())))))
 		}
-	case ir.Reshaper:
+	case ops.Reshaper:
 		if wish, ok := unshaped(out.wish, p.of[n.in[0]].Shape); ok {
 			p.of[n.in[0]].prefer(wish)
 		}

@@ -3,19 +3,21 @@ package plan
 import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // move lowers data movement to views and strided copies.
 func (p *planner) move(n *node) {
 	x, out := p.of[n.in[0]], p.of[n.out[0]]
 	switch op := n.op.(type) {
-	case ir.Concat:
+	case ops.Concat:
 		out.at = out.wish
 		p.parts(op, n, out.at, func(v *value, part backend.Operand) { p.copy(part, p.locate(v)) })
-	case ir.Pad:
+	case ops.Pad:
 		out.at = out.wish
 		p.pad(op, n, out.at)
-	case ir.Spread:
+	case imageops.Spread:
 		out.at = out.wish
 		p.copy(out.at.With(op.Rows(out.at.View, p.describe(n))), p.locate(x))
 	case ir.Viewer:
@@ -34,7 +36,7 @@ func (p *planner) move(n *node) {
 }
 
 // parts visits each input of a concatenation with its part of the whole.
-func (p *planner) parts(op ir.Concat, n *node, whole backend.Operand, visit func(*value, backend.Operand)) {
+func (p *planner) parts(op ops.Concat, n *node, whole backend.Operand, visit func(*value, backend.Operand)) {
 	axis, _ := ir.Axis(op.Axis, len(whole.Shape))
 	start := 0
 	for _, id := range n.in {
@@ -45,7 +47,7 @@ func (p *planner) parts(op ir.Concat, n *node, whole backend.Operand, visit func
 }
 
 // padded returns the part of a pad's input that is not cut off, and the part of its output where that goes.
-func padded(op ir.Pad, in []ir.Info, x, whole ir.View) (kept, interior ir.View) {
+func padded(op ops.Pad, in []ir.Info, x, whole ir.View) (kept, interior ir.View) {
 	before, after, _, _ := op.Amounts(in)
 	for axis := range before {
 		length := x.Shape[axis] + min(before[axis], 0) + min(after[axis], 0)
@@ -56,13 +58,13 @@ func padded(op ir.Pad, in []ir.Info, x, whole ir.View) (kept, interior ir.View) 
 }
 
 // pad copies the interior, then grows it to the full length along one axis after another.
-func (p *planner) pad(op ir.Pad, n *node, whole backend.Operand) {
+func (p *planner) pad(op ops.Pad, n *node, whole backend.Operand) {
 	x := p.locate(p.of[n.in[0]])
 	kept, done := padded(op, p.describe(n), x.View, whole.View)
 	before, _, _, _ := op.Amounts(p.describe(n))
 	p.copy(whole.With(done), x.With(kept))
 	var constant backend.Operand
-	if op.Border == ir.Constant {
+	if op.Border == ops.Constant {
 		if len(n.in) > 2 && n.in[2] >= 0 {
 			constant = p.locate(p.of[n.in[2]])
 		} else {
@@ -75,7 +77,7 @@ func (p *planner) pad(op ir.Pad, n *node, whole backend.Operand) {
 		for _, side := range [][2]int{{-start, 0}, {length, whole.Shape[axis] - start}} {
 			for at, end := side[0], side[1]; at < end && p.err == nil; {
 				count, source := end-at, constant
-				if op.Border == ir.Constant {
+				if op.Border == ops.Constant {
 					source.View = constant.Broadcast(done.Narrow(axis, at, count, 1).Shape)
 				} else {
 					var step int
@@ -91,7 +93,7 @@ func (p *planner) pad(op ir.Pad, n *node, whole backend.Operand) {
 }
 
 // borderRun returns how many places, from at up to end, repeat places of a row that are evenly spaced, and the spacing.
-func borderRun(b ir.Border, at, end, length int) (count, step int) {
+func borderRun(b ops.Border, at, end, length int) (count, step int) {
 	first := b.Source(at, length)
 	step = b.Source(at+1, length) - first
 	for count = 1; at+count < end && b.Source(at+count, length) == first+count*step; {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/plan/underflow"
 )
 
@@ -94,7 +96,7 @@ func runsAlone(op ir.Op) bool {
 // moves reports whether the planner lowers op to views and copies.
 func moves(op ir.Op) bool {
 	switch op.(type) {
-	case ir.Viewer, ir.Concat, ir.Pad, ir.Spread, choose:
+	case ir.Viewer, ops.Concat, ops.Pad, imageops.Spread, choose:
 		return true
 	}
 	return false

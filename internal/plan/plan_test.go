@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
@@ -29,7 +30,7 @@ func kernels(t *testing.T, s *suite.Sketch, options ...anylane.Option) string {
 }
 
 func product(s *suite.Sketch, x *ir.Value) *ir.Value {
-	return s.Add(ir.MatMul{}, x, s.Weights(8, 8))
+	return s.Add(ops.MatMul{}, x, s.Weights(8, 8))
 }
 
 // nested returns a graph of the given inputs.
@@ -49,33 +50,33 @@ func TestSteps(t *testing.T) {
 	}{
 		"producers write into a concatenation, and consumers read a slice of it": {"gemm gemm gemm",
 			func(s *suite.Sketch, x *ir.Value) *ir.Value {
-				y := s.Add(ir.Concat{Axis: -1}, product(s, x), product(s, x))
-				return product(s, s.Add(ir.Slice{}, y, ir.Ints(3), ir.Ints(11), ir.Ints(2)))
+				y := s.Add(ops.Concat{Axis: -1}, product(s, x), product(s, x))
+				return product(s, s.Add(ops.Slice{}, y, ir.Ints(3), ir.Ints(11), ir.Ints(2)))
 			}},
 		"a product writes through a transpose and a reshape": {"gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{1, 0, 2}}, product(s, x)), ir.Ints(6, -1))
+			return s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{1, 0, 2}}, product(s, x)), ir.Ints(6, -1))
 		}},
 		"a channel shuffle is one copy": {"transpose gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			y := s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, x), ir.Ints(4, 2, 4, 6))
-			y = s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(4, 8, 6))
-			return product(s, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, y))
+			y := s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, x), ir.Ints(4, 2, 4, 6))
+			y = s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(4, 8, 6))
+			return product(s, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, y))
 		}},
 		"an If on a shape is decided by the planner": {"elementwise", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			squeeze := nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value {
-				return []*ir.Value{b.Add(ir.Squeeze{}, in[0], ir.Ints(0))}
+				return []*ir.Value{b.Add(ops.Squeeze{}, in[0], ir.Ints(0))}
 			}, x.Like())
 			keep := nested(func(_ *ir.Builder, in ...*ir.Value) []*ir.Value { return in }, x.Like())
-			single := s.Map(ir.Equal, s.Add(ir.Gather{}, s.Add(ir.ShapeOf{}, x), ir.Ints(0)), ir.Ints(1))
+			single := s.Map(ir.Equal, s.Add(ops.Gather{}, s.Add(ir.ShapeOf{}, x), ir.Ints(0)), ir.Ints(1))
 			return s.Map(ir.Tanh, s.Add(ir.If{Then: squeeze, Else: keep}, single, x))
 		}},
 		"a shape that follows from data ends a stage": {"reduce elementwise gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			mask := s.Given(tensor.Of([]float32{1, 1, 0, 1}, 4))
-			count := s.Cast(s.Add(ir.Reduce{KeepDims: true}, mask), tensor.Int64)
-			return product(s, s.Add(ir.Slice{}, x, ir.Ints(0), count))
+			count := s.Cast(s.Add(ops.Reduce{KeepDims: true}, mask), tensor.Int64)
+			return product(s, s.Add(ops.Slice{}, x, ir.Ints(0), count))
 		}},
 		"a loop runs its body on the tuned path": {"gemm gemm gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			body := nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value {
-				return []*ir.Value{ir.Scalar(tensor.Bool, 1), b.Add(ir.MatMul{}, in[2], s.Weights(8, 8)), in[0]}
+				return []*ir.Value{ir.Scalar(tensor.Bool, 1), b.Add(ops.MatMul{}, in[2], s.Weights(8, 8)), in[0]}
 			}, ir.Info{Type: tensor.Int64}, ir.Info{Type: tensor.Bool}, x.Like())
 			out := s.AddAll(ir.Loop{Body: body, Carried: 1}, s.Given(tensor.Of([]int64{3})), nil, x)
 			s.Out(out[1])
@@ -95,7 +96,7 @@ func TestSteps(t *testing.T) {
 
 func TestPlansAreKeyedOnControls(t *testing.T) {
 	s := suite.NewSketch(1)
-	s.Out(s.Add(ir.Reshape{}, s.In(12), s.Given(tensor.Of([]int64{0, 0}, 2))))
+	s.Out(s.Add(ops.Reshape{}, s.In(12), s.Given(tensor.Of([]int64{0, 0}, 2))))
 	model := s.Compile(t)
 	for _, c := range []struct {
 		rows int64
@@ -125,7 +126,7 @@ func TestAnEndlessLoopStopsWithItsContext(t *testing.T) {
 type partial struct{ cpu.Driver }
 
 func (p partial) Supports(n *ir.Node, s backend.Settings) error {
-	if _, ok := n.Op.(ir.Softmax); ok {
+	if _, ok := n.Op.(ops.Softmax); ok {
 		return errors.New("no softmax here")
 	}
 	return p.Driver.Supports(n, s)
@@ -136,11 +137,11 @@ func TestWhatADeviceCannotRunGoesToTheCPUInOneRegion(t *testing.T) {
 	s := suite.NewSketch(1)
 	x := product(s, s.In(5, 8))
 	s.Label = "first"
-	y := s.Add(ir.Softmax{Axis: 0}, x)
+	y := s.Add(ops.Softmax{Axis: 0}, x)
 	s.Label = "between"
 	y = s.Map(ir.Exp, y)
 	s.Label = "second"
-	s.Out(s.Map(ir.Add, product(s, s.Add(ir.Softmax{Axis: 0}, y)), x))
+	s.Out(s.Map(ir.Add, product(s, s.Add(ops.Softmax{Axis: 0}, y)), x))
 	var moved []string
 	for _, n := range s.Check(t, 1e-5, on).Fallbacks() {
 		moved = append(moved, n.Node)

@@ -9,6 +9,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
@@ -90,12 +91,12 @@ func TestAShapeCheckInABranchAppliesOnlyWhenItIsTaken(t *testing.T) {
 func TestAShapeCheckOfASizeThatDependsOnData(t *testing.T) {
 	for name, check := range map[string]func(s *suite.Sketch, x *ir.Value) *ir.Value{
 		"a shape": func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			places := s.Add(ir.Transpose{}, s.Add(ir.NonZero{}, x))
+			places := s.Add(ops.Transpose{}, s.Add(ops.NonZero{}, x))
 			requireEvenRows(s.Builder, places)
 			return places
 		},
 		"a computed number": func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			rows := s.Cast(s.Add(ir.Reduce{Kind: ir.Sum}, x), tensor.Int64)
+			rows := s.Cast(s.Add(ops.Reduce{Kind: ops.Sum}, x), tensor.Int64)
 			s.Label = "pairs"
 			lower.Require(s.Builder, rows, ir.MultipleOf, ir.Ints(2), "got %d rows", rows)
 			return s.Map(ir.Neg, x)

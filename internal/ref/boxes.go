@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -33,7 +34,7 @@ func setting(t *tensor.Tensor, otherwise float64) float64 {
 	return ir.Floats(t)[0]
 }
 
-func suppress(op ir.NonMaxSuppression, c *call) {
+func suppress(op ops.NonMaxSuppression, c *call) {
 	numbers, scores := ir.Floats(c.in[0]), ir.Floats(c.in[1])
 	limit, overlap, least := setting(c.input(2), 0), float32(setting(c.input(3), 0)), setting(c.input(4), math.Inf(-1))
 	boxes := pages.Make[box](len(numbers) / 4)
@@ -73,10 +74,10 @@ type tap struct {
 
 // binTaps returns two taps for each sample of one bin along an axis of length pixels, on which a region runs from low
 // to high. The taps of a sample more than a pixel outside have no weight.
-func binTaps(op ir.RoiAlign, low, high float64, bin, bins, length int) (all []tap) {
+func binTaps(op ops.RoiAlign, low, high float64, bin, bins, length int) (all []tap) {
 	start, size := low*op.Scale-pick(op.HalfPixel, 0.5, 0), (high-low)*op.Scale
 	size = pick(op.HalfPixel, size, max(size, 1)) / float64(bins)
-	samples := pick(op.Samples > 0, float64(op.Samples), min(math.Ceil(size), ir.MaxSamples))
+	samples := pick(op.Samples > 0, float64(op.Samples), min(math.Ceil(size), ops.MaxSamples))
 	for i := 0.0; i < samples && length > 0; i++ {
 		at := start + (float64(bin)+(i+0.5)/samples)*size
 		if !(at >= -1 && at <= float64(length)) {
@@ -89,7 +90,7 @@ func binTaps(op ir.RoiAlign, low, high float64, bin, bins, length int) (all []ta
 	return all
 }
 
-func roiAlign(op ir.RoiAlign, c *call) error {
+func roiAlign(op ops.RoiAlign, c *call) error {
 	x, regions, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), pages.Make[float64](c.out[0].Len())
 	images, shape := ir.Integers(c.in[2]), c.infos[0].Shape
 	height, width, channels := shape[1], shape[2], shape[3]

@@ -2,14 +2,15 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
-func convTranspose(op ir.ConvTranspose, c *call) {
+func convTranspose(op ops.ConvTranspose, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), convTransposeIn[float64], convTransposeIn[int64])(op, c)
 }
 
-func convTransposeIn[T wide](op ir.ConvTranspose, c *call) {
+func convTransposeIn[T wide](op ops.ConvTranspose, c *call) {
 	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), kernel)

@@ -4,13 +4,14 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-func cumulate(op ir.Cumulate, c *call) {
+func cumulate(op ops.Cumulate, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), cumulateIn[float64], cumulateIn[int64])(op, c)
 }
 
-func cumulateIn[T wide](op ir.Cumulate, c *call) {
+func cumulateIn[T wide](op ops.Cumulate, c *call) {
 	combine := shared[T](pick(op.Product, ir.Mul, ir.Add))
 	alongAxis(c, int(ir.Integers(c.in[1])[0]), func(line []T) {
 		total := truth[T](op.Product)
@@ -22,7 +23,7 @@ func cumulateIn[T wide](op ir.Cumulate, c *call) {
 	})
 }
 
-func logCumSumExp(op ir.LogCumSumExp, c *call) {
+func logCumSumExp(op ops.LogCumSumExp, c *call) {
 	alongAxis(c, op.Axis, func(line []float64) {
 		total := math.Inf(-1)
 		for i, v := range line {

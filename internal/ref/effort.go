@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -32,14 +33,14 @@ func Footprint(op ir.Op, in []ir.Info) float64 {
 		}
 	}
 	switch op := op.(type) {
-	case ir.Attention:
+	case ops.Attention:
 		scores, _ := op.Weights(in)
 		made += float64(scores.Len()) * float64(1+len(op.Scores.Links))
 	case ir.Chain:
 		made *= float64(len(op.Links))
 	case ir.Fused:
 		made *= float64(1 + len(op.Tail.Links))
-	case ir.Unique: // it sorts the slices even if they are empty
+	case ops.Unique: // it sorts the slices even if they are empty
 		if in[0].Len() == 0 {
 			outer, length, _ := around(in[0].Shape, op.Axis)
 			made = float64(outer) + 2*float64(length)

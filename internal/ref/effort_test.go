@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -17,7 +18,7 @@ func TestAResizeNeedsLittleMoreThanItsInputAndItsResult(t *testing.T) {
 	ones := slices.Repeat([]float32{1}, n)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	out, err := Eval(t.Context(), ir.Resize{}, tensor.Of(ones, 1, n), nil, nil, ir.Ints(n, 1).Const)
+	out, err := Eval(t.Context(), ops.Resize{}, tensor.Of(ones, 1, n), nil, nil, ir.Ints(n, 1).Const)
 	runtime.ReadMemStats(&after)
 	if err != nil || !slices.Equal(ir.Elements[float32](out[0]), ones) {
 		t.Fatalf("got %v, %v", out, err)
@@ -29,7 +30,7 @@ func TestAResizeNeedsLittleMoreThanItsInputAndItsResult(t *testing.T) {
 
 // One bin of this region has millions of samples, which the shapes do not show.
 func TestAHugeRegionHoldsUpNeitherALoadNorARun(t *testing.T) {
-	op := ir.RoiAlign{Height: 1, Width: 1, Scale: 1}
+	op := ops.RoiAlign{Height: 1, Width: 1, Scale: 1}
 	x, regions, images := tensor.New(tensor.Float32, 1, 1, 1, 256), tensor.Of([]float32{0, 0, 1e6, 1e6}, 1, 4), ir.Ints(0)
 	b := ir.Builder{Fold: Fold}
 	if y := b.Add(op, ir.Const(x), ir.Const(regions), images); b.Err != nil || y.Const != nil {

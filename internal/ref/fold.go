@@ -2,6 +2,7 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -27,7 +28,7 @@ func (b *Budget) Fold(load ir.Load, n *ir.Node) []*tensor.Tensor {
 	if failed { // perhaps at its last element
 		*b -= Budget(Footprint(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
 	}
-	if _, free := n.Op.(ir.Reshaper); out != nil && !free {
+	if _, free := n.Op.(ops.Reshaper); out != nil && !free {
 		*b -= Budget(ir.Flops(n.Op, n.Infos(), out[0].Shape()))
 		for _, t := range out {
 			*b -= Budget(len(t.Bytes()))
@@ -47,7 +48,7 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
 	case ir.Nesting, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
 		return nil, false
-	case ir.RoiAlign: // its work depends on the regions, and so is not in its Flops
+	case ops.RoiAlign: // its work depends on the regions, and so is not in its Flops
 		return nil, false
 	}
 	in, room := make([]*tensor.Tensor, len(n.Inputs)), foldGrowth

@@ -6,10 +6,11 @@ import (
 	"math/cmplx"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
-func dft(op ir.DFT, c *call) {
+func dft(op ops.DFT, c *call) {
 	axis, length, _ := op.Signal(c.infos)
 	x, out, shape := ir.Floats(c.in[0]), pages.Make[float64](c.out[0].Len()), c.out[0].Shape()
 	outer, given, inner := around(c.infos[0].Shape[:len(shape)-1], axis)
@@ -44,7 +45,7 @@ func transform(ctx context.Context, out, signal, roots []complex128) {
 		out[0] = signal[0]
 		return
 	}
-	stride, radix := len(roots)/len(out), ir.SmallestFactor(len(out))
+	stride, radix := len(roots)/len(out), ops.SmallestFactor(len(out))
 	rest := len(out) / radix
 	for r := range radix {
 		transform(ctx, out[r*rest:][:rest], signal[r*stride:], roots)

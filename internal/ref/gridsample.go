@@ -2,14 +2,15 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
-func gridSample(op ir.GridSample, c *call) {
+func gridSample(op ops.GridSample, c *call) {
 	x, grid, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), pages.Make[float64](c.out[0].Len())
 	image, channels := c.infos[0].Shape.Spatial(), c.infos[0].Dim(-1)
 	points := len(out) / channels
-	var along []ir.GridTap
+	var along []ops.GridTap
 	var pixels, spare []tap
 	for point := 0; point < points && len(x) > 0 && c.ctx.Err() == nil; point++ {
 		pixels = append(pixels[:0], tap{point / (points / c.infos[0].Dim(0)), 1})

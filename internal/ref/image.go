@@ -4,7 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -22,7 +23,7 @@ func pictureOf(t *tensor.Tensor) picture {
 func (p picture) at(x, y, channel int) uint8 { return p.levels[(y*p.width+x)*p.channels+channel] }
 
 // beyond is at for a place that may be outside.
-func (p picture) beyond(e ir.Edge, x, y, channel int) uint8 {
+func (p picture) beyond(e imageops.Edge, x, y, channel int) uint8 {
 	if x, y = e.Border.Source(x, p.width), e.Border.Source(y, p.height); x < 0 || y < 0 {
 		return e.Colour[channel]
 	}
@@ -30,7 +31,7 @@ func (p picture) beyond(e ir.Edge, x, y, channel int) uint8 {
 }
 
 // around appends the levels of a neighbourhood.
-func (p picture) around(list []uint8, n ir.Neighbourhood, x, y, channel int) []uint8 {
+func (p picture) around(list []uint8, n imageops.Neighbourhood, x, y, channel int) []uint8 {
 	for i := range n.Width * n.Height {
 		list = append(list, p.beyond(n.Edge, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
 	}
@@ -48,25 +49,25 @@ func (c *call) paint(p picture, level painter) {
 	}
 }
 
-func imageOp(op ir.ImageOp, c *call) {
+func imageOp(op imageops.ImageOp, c *call) {
 	in := pictureOf(c.in[0])
 	var level painter
 	switch op := op.(type) {
-	case ir.ImageConv:
+	case imageops.ImageConv:
 		level = imageConv(op, in)
-	case ir.ImageRank:
+	case imageops.ImageRank:
 		level = imageRank(op, in)
-	case ir.Threshold:
+	case imageops.Threshold:
 		level = threshold(op, in)
-	case ir.ImageResize:
+	case imageops.ImageResize:
 		level = imageResize(op, c)
-	case ir.Warp:
+	case imageops.Warp:
 		level = warp(op.For(c.in[0].Shape()), in)
-	case ir.Recolour:
+	case imageops.Recolour:
 		level = recolour(op, in)
-	case ir.FromYCbCr:
+	case imageops.FromYCbCr:
 		level = fromYCbCr(op, c)
-	case ir.Levels:
+	case imageops.Levels:
 		values := pages.Make[float64](c.out[0].Len())
 		for i := range values {
 			r := op.Ramps[i%len(op.Ramps)]
@@ -78,7 +79,7 @@ func imageOp(op ir.ImageOp, c *call) {
 	c.paint(pictureOf(c.out[0]), level)
 }
 
-func imageChain(op ir.ImageChain, c *call) (err error) {
+func imageChain(op imageops.ImageChain, c *call) (err error) {
 	values := c.in
 	for _, link := range op.Links {
 		if values, err = Eval(c.ctx, link, values...); err != nil {
@@ -89,13 +90,13 @@ func imageChain(op ir.ImageChain, c *call) (err error) {
 	return nil
 }
 
-func spread(op ir.Spread, c *call) {
+func spread(op imageops.Spread, c *call) {
 	for i, at := range op.Rows(dense(c.out[0]), c.infos).All() {
 		c.out[0].Bytes()[at] = c.in[0].Bytes()[i]
 	}
 }
 
-func imageConv(op ir.ImageConv, in picture) painter {
+func imageConv(op imageops.ImageConv, in picture) painter {
 	var near []uint8
 	return func(x, y, channel int) uint8 {
 		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
@@ -108,22 +109,22 @@ func imageConv(op ir.ImageConv, in picture) painter {
 			if op.Absolute {
 				sum = math.Abs(sum)
 			}
-			total += int(ir.Level(sum))
+			total += int(imageops.Level(sum))
 		}
 		return uint8(min(total, 255))
 	}
 }
 
-func imageRank(op ir.ImageRank, in picture) painter {
+func imageRank(op imageops.ImageRank, in picture) painter {
 	var near []uint8
 	return func(x, y, channel int) uint8 {
 		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
 		slices.Sort(near)
-		return near[(len(near)-1)*int(op.Rank)/int(ir.Greatest)]
+		return near[(len(near)-1)*int(op.Rank)/int(imageops.Greatest)]
 	}
 }
 
-func threshold(op ir.Threshold, in picture) painter {
+func threshold(op imageops.Threshold, in picture) painter {
 	return func(x, y, channel int) uint8 {
 		level, outcome := in.at(x, y, channel), op.Rest
 		if level > op.Level {
@@ -133,14 +134,14 @@ func threshold(op ir.Threshold, in picture) painter {
 	}
 }
 
-func imageResize(op ir.ImageResize, c *call) painter {
+func imageResize(op imageops.ImageResize, c *call) painter {
 	in, p := pictureOf(c.in[0]), op.Place(c.in[0].Shape())
-	filter := func(f ir.Filter, o int, at func(i int) float64) (sum float64) {
+	filter := func(f ops.Filter, o int, at func(i int) float64) (sum float64) {
 		for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
 			sum += f.Weight[t] * at(int(f.Index[t]))
 		}
 		if p.Rounded {
-			return float64(ir.Level(sum))
+			return float64(imageops.Level(sum))
 		}
 		return sum
 	}
@@ -150,22 +151,22 @@ func imageResize(op ir.ImageResize, c *call) painter {
 		}
 		at := func(x, y int) float64 { return float64(in.at(p.From.X+x, p.From.Y+y, channel)) }
 		if p.DownFirst {
-			return ir.Level(filter(p.Across, x, func(x int) float64 {
+			return imageops.Level(filter(p.Across, x, func(x int) float64 {
 				return filter(p.Down, y, func(y int) float64 { return at(x, y) })
 			}))
 		}
-		return ir.Level(filter(p.Down, y, func(y int) float64 {
+		return imageops.Level(filter(p.Down, y, func(y int) float64 {
 			return filter(p.Across, x, func(x int) float64 { return at(x, y) })
 		}))
 	}
 }
 
-func warp(op ir.Warp, in picture) painter {
+func warp(op imageops.Warp, in picture) painter {
 	columns, rows := op.Terms()
 	return func(x, y, channel int) uint8 {
 		place := func(axis int) (whole int, fraction float64) {
 			a, b := columns[x][2*axis:], rows[y][2*axis:]
-			at := float64(a[0]+b[0]) + float64(a[1]+b[1])/(1<<ir.WarpBits)
+			at := float64(a[0]+b[0]) + float64(a[1]+b[1])/(1<<imageops.WarpBits)
 			return int(math.Floor(at)), at - math.Floor(at)
 		}
 		left, right := place(0)
@@ -174,11 +175,11 @@ func warp(op ir.Warp, in picture) painter {
 		if !op.Blend {
 			return uint8(at(0, 0))
 		}
-		return ir.Level((1-down)*((1-right)*at(0, 0)+right*at(1, 0)) + down*((1-right)*at(0, 1)+right*at(1, 1)))
+		return imageops.Level((1-down)*((1-right)*at(0, 0)+right*at(1, 0)) + down*((1-right)*at(0, 1)+right*at(1, 1)))
 	}
 }
 
-func recolour(op ir.Recolour, in picture) painter {
+func recolour(op imageops.Recolour, in picture) painter {
 	return func(x, y, channel int) uint8 {
 		mix := op.Mixes[channel]
 		sum := mix[len(mix)-1]
@@ -189,11 +190,11 @@ func recolour(op ir.Recolour, in picture) painter {
 			}
 			sum += mix[from] * float64(level)
 		}
-		return ir.Level(sum)
+		return imageops.Level(sum)
 	}
 }
 
-func fromYCbCr(op ir.FromYCbCr, c *call) painter {
+func fromYCbCr(op imageops.FromYCbCr, c *call) painter {
 	luma, first, s := pictureOf(c.in[0]), pictureOf(c.in[1]), load[int64](c.in[3])
 	second := first
 	if c.in[2] != nil {

@@ -2,6 +2,7 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -16,18 +17,18 @@ func centred(t, zero *tensor.Tensor, run int) *tensor.Tensor {
 	return out
 }
 
-func integer(op ir.Integer, c *call) error {
-	weights, run := c.in[ir.IntegerWeights], 1
-	if _, conv := op.Product.(ir.Conv); conv {
+func integer(op ops.Integer, c *call) error {
+	weights, run := c.in[ops.IntegerWeights], 1
+	if _, conv := op.Product.(ops.Conv); conv {
 		run = ir.Shape(weights.Shape()[1:]).Len()
 	}
-	sums, err := Eval(c.ctx, op.Product, centred(c.in[ir.IntegerInput], c.in[ir.IntegerInputZero], 1),
-		centred(weights, c.in[ir.IntegerWeightsZero], run))
+	sums, err := Eval(c.ctx, op.Product, centred(c.in[ops.IntegerInput], c.in[ops.IntegerInputZero], 1),
+		centred(weights, c.in[ops.IntegerWeightsZero], run))
 	if err != nil {
 		return err
 	}
 	values := ir.Floats(sums[0])
-	scale, bias := load[float64](c.input(ir.IntegerScale)), load[float64](c.input(ir.IntegerBias))
+	scale, bias := load[float64](c.input(ops.IntegerScale)), load[float64](c.input(ops.IntegerBias))
 	for i := 0; i < len(values) && scale != nil; i++ {
 		if values[i] *= scale[i%len(scale)]; bias != nil {
 			values[i] += bias[i%len(bias)]
@@ -37,7 +38,7 @@ func integer(op ir.Integer, c *call) error {
 	return nil
 }
 
-func narrowMatMul(op ir.NarrowMatMul, c *call) {
+func narrowMatMul(op ops.NarrowMatMul, c *call) {
 	x, codes, out := ir.Floats(c.in[0]), c.in[1].Bytes(), pages.Make[float64](c.out[0].Len())
 	scale, zero := ir.Floats(c.in[2]), ir.Floats(c.in[3])
 	columns, weights := c.infos[1].Dim(0), pages.Make[float64](op.Depth)

@@ -2,14 +2,15 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
-func matMul(op ir.MatMul, c *call) {
+func matMul(op ops.MatMul, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), matMulIn[float64], matMulIn[int64])(op, c)
 }
 
-func matMulIn[T wide](op ir.MatMul, c *call) {
+func matMulIn[T wide](op ops.MatMul, c *call) {
 	x, y, out := load[T](c.in[0]), load[T](c.in[1]), pages.Make[T](c.out[0].Len())
 	a, b, product := op.Matrices(dense(c.in[0]), dense(c.in[1]), dense(c.out[0]))
 	rank := len(product.Shape)

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -56,7 +57,7 @@ func view(op ir.Viewer, c *call) {
 	move(c.out[0], dense(c.out[0]), c.in[0], from)
 }
 
-func concat(op ir.Concat, c *call) {
+func concat(op ops.Concat, c *call) {
 	whole := dense(c.out[0])
 	axis, _ := ir.Axis(op.Axis, len(whole.Shape))
 	at := 0
@@ -66,7 +67,7 @@ func concat(op ir.Concat, c *call) {
 	}
 }
 
-func pad(op ir.Pad, c *call) {
+func pad(op ops.Pad, c *call) {
 	before, after, _, _ := op.Amounts(c.infos)
 	kept, whole, width := dense(c.in[0]), dense(c.out[0]), ir.Width(c.in[0].Type())
 	for axis := range before {
@@ -90,13 +91,13 @@ func pad(op ir.Pad, c *call) {
 	}
 }
 
-func gather(op ir.Gather, c *call) error {
+func gather(op ops.Gather, c *call) error {
 	outer, length, inner := around(c.in[0].Shape(), op.Axis)
 	size := inner * ir.Width(c.in[0].Type())
 	indices := ir.Integers(c.in[1])
 	for o := range outer {
 		for i, index := range indices {
-			at, err := ir.Index(index, length, op.NoWrap)
+			at, err := ops.Index(index, length, op.NoWrap)
 			if err != nil {
 				return err
 			}

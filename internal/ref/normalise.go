@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
@@ -26,7 +26,7 @@ func alongAxis[T wide](c *call, axis int, change func(line []T)) {
 	store(c.out[0], x)
 }
 
-func softmax(op ir.Softmax, c *call) {
+func softmax(op ops.Softmax, c *call) {
 	alongAxis(c, op.Axis, func(line []float64) {
 		// The term of the largest element, which is 1, is kept apart so that a logarithm near 0 keeps its precision.
 		largest, rest := slices.Max(line), 0.0
@@ -42,7 +42,7 @@ func softmax(op ir.Softmax, c *call) {
 	})
 }
 
-func norm(op ir.Norm, c *call) {
+func norm(op ops.Norm, c *call) {
 	scale, bias := load[float64](c.input(1)), load[float64](c.input(2))
 	alongAxis(c, -1, func(line []float64) {
 		var mean, variance float64

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -20,7 +21,7 @@ func ordering(t *tensor.Tensor) func(i, j int) int {
 	return func(i, j int) int { return cmp.Compare(x[i]^flip, x[j]^flip) }
 }
 
-func argReduce(op ir.ArgReduce, c *call) {
+func argReduce(op ops.ArgReduce, c *call) {
 	compare, sign := ordering(c.in[0]), pick(op.Smallest, -1, 1)
 	if op.Smallest && ir.IsFloat(c.in[0].Type()) {
 		x := ir.Floats(c.in[0])
@@ -39,7 +40,7 @@ func argReduce(op ir.ArgReduce, c *call) {
 	}
 }
 
-func topK(op ir.TopK, c *call) {
+func topK(op ops.TopK, c *call) {
 	compare, sign := ordering(c.in[0]), pick(op.Smallest, 1, -1)
 	outer, length, inner := around(c.infos[0].Shape, op.Axis)
 	places := ir.Elements[int64](c.out[1])
@@ -65,7 +66,7 @@ func topK(op ir.TopK, c *call) {
 	picked.take(c.out[0], c.in[0])
 }
 
-func unique(op ir.Unique, c *call) {
+func unique(op ops.Unique, c *call) {
 	shape, elements := slices.Clone(c.infos[0].Shape), ordering(c.in[0])
 	outer, length, inner := around(shape, op.Axis)
 	compare := func(a, b int) (order int) {
@@ -127,7 +128,7 @@ func nonZero(c *call) {
 	c.out[0] = tensor.Of(out, len(whole.Shape), len(found))
 }
 
-func poolPlaces(op ir.PoolPlaces, c *call) {
+func poolPlaces(op ops.PoolPlaces, c *call) {
 	compare, out, channels := ordering(c.in[0]), ir.Elements[int64](c.out[0]), c.infos[0].Dim(-1)
 	image := c.infos[0].Shape.Spatial()
 	slides, _ := op.Slides(image, nil)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
@@ -30,7 +31,7 @@ func convertLines(c *call, axis int, convert func(to, from []int64) error) error
 	return nil
 }
 
-func pack(op ir.Pack, c *call) error {
+func pack(op ops.Pack, c *call) error {
 	groupBits, wordBits, radix := int64(op.GroupBits()), int64(op.To.Bits()), int64(op.Radix)
 	return convertLines(c, op.Axis, func(words, digits []int64) error {
 		position := int64(0)
@@ -53,7 +54,7 @@ func pack(op ir.Pack, c *call) error {
 	})
 }
 
-func unpack(op ir.Unpack, c *call) error {
+func unpack(op ops.Unpack, c *call) error {
 	groupBits, wordBits, radix := int64(op.GroupBits()), int64(c.in[0].Type().Bits()), int64(op.Radix)
 	return convertLines(c, op.Axis, func(digits, words []int64) error {
 		position := int64(0)
@@ -79,8 +80,8 @@ func unpack(op ir.Unpack, c *call) error {
 	})
 }
 
-func dequantiseGGUF(op ir.DequantiseGGUF, c *call) {
-	format, blocks, y := ir.GGUFFormats[op.Format], c.in[0].Bytes(), ir.Elements[float32](c.out[0])
+func dequantiseGGUF(op ops.DequantiseGGUF, c *call) {
+	format, blocks, y := ops.GGUFFormats[op.Format], c.in[0].Bytes(), ir.Elements[float32](c.out[0])
 	for i := range y {
 		y[i] = format.Decode(blocks[i/format.Elements*format.Bytes:], i%format.Elements)
 	}

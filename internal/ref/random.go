@@ -4,10 +4,11 @@ import (
 	"math/rand/v2"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
-func random(op ir.Random, c *call) {
+func random(op ops.Random, c *call) {
 	infos, _ := op.Infer(c.infos)
 	c.out[0] = ir.Zeros(tensor.Float32, infos[0].Shape...)
 	source := rand.New(rand.NewPCG(op.Seed, pick(op.Seeded, 0, rand.Uint64())))

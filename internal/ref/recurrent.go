@@ -6,26 +6,27 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
 var curves = [...]func(x, alpha, beta float64) float64{
-	ir.SigmoidCurve:         func(x, _, _ float64) float64 { return sigmoid(x) },
-	ir.TanhCurve:            func(x, _, _ float64) float64 { return math.Tanh(x) },
-	ir.ReluCurve:            func(x, _, _ float64) float64 { return max(x, 0) },
-	ir.AffineCurve:          func(x, alpha, beta float64) float64 { return alpha*x + beta },
-	ir.LeakyReluCurve:       func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*x, x) },
-	ir.ThresholdedReluCurve: func(x, alpha, _ float64) float64 { return pick(x > alpha, x, 0) },
-	ir.ScaledTanhCurve:      func(x, alpha, beta float64) float64 { return alpha * math.Tanh(beta*x) },
-	ir.HardSigmoidCurve:     func(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) },
-	ir.EluCurve:             func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*math.Expm1(x), x) },
-	ir.SoftsignCurve:        func(x, _, _ float64) float64 { return x / (1 + math.Abs(x)) },
-	ir.SoftplusCurve:        floatFormulas[ir.Softplus],
+	ops.SigmoidCurve:         func(x, _, _ float64) float64 { return sigmoid(x) },
+	ops.TanhCurve:            func(x, _, _ float64) float64 { return math.Tanh(x) },
+	ops.ReluCurve:            func(x, _, _ float64) float64 { return max(x, 0) },
+	ops.AffineCurve:          func(x, alpha, beta float64) float64 { return alpha*x + beta },
+	ops.LeakyReluCurve:       func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*x, x) },
+	ops.ThresholdedReluCurve: func(x, alpha, _ float64) float64 { return pick(x > alpha, x, 0) },
+	ops.ScaledTanhCurve:      func(x, alpha, beta float64) float64 { return alpha * math.Tanh(beta*x) },
+	ops.HardSigmoidCurve:     func(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) },
+	ops.EluCurve:             func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*math.Expm1(x), x) },
+	ops.SoftsignCurve:        func(x, _, _ float64) float64 { return x / (1 + math.Abs(x)) },
+	ops.SoftplusCurve:        floatFormulas[ir.Softplus],
 }
 
 // A cell has what every step of a Recurrent op needs.
 type cell struct {
-	ir.Recurrent
+	ops.Recurrent
 	weights, peepholes, bias []float64
 }
 
@@ -49,13 +50,13 @@ func (c *cell) accumulate(sums, state []float64, first int) {
 // step advances the state and the memory, and uses up the gates.
 func (c *cell) step(gates, state, memory []float64) {
 	n := len(state)
-	if c.Cell == ir.GRU {
+	if c.Cell == ops.GRU {
 		c.gatedStep(gates, state)
 		return
 	}
 	c.accumulate(gates, state, 0)
 	for j := range state {
-		if c.Cell == ir.RNN {
+		if c.Cell == ops.RNN {
 			state[j] = c.activate(0, gates[j])
 			continue
 		}
@@ -85,19 +86,19 @@ func (c *cell) gatedStep(gates, state []float64) {
 	}
 }
 
-func recur(op ir.Recurrent, c *call) error {
+func recur(op ops.Recurrent, c *call) error {
 	shape := c.out[0].Shape()
 	steps, batch, size := shape[0], shape[1], shape[2]
 	orZeros := func(input, length int) []float64 {
 		return pick(c.input(input) != nil, load[float64](c.input(input)), pages.Make[float64](length))
 	}
-	unit := &cell{op, ir.Floats(c.in[ir.RecurrentWeights]),
-		orZeros(ir.RecurrentPeepholes, 3*size), orZeros(ir.RecurrentBias, size)}
-	x, width := ir.Floats(c.in[ir.RecurrentInput]), op.Cell.Gates()*size
-	lengths := load[int64](c.input(ir.RecurrentLengths))
+	unit := &cell{op, ir.Floats(c.in[ops.RecurrentWeights]),
+		orZeros(ops.RecurrentPeepholes, 3*size), orZeros(ops.RecurrentBias, size)}
+	x, width := ir.Floats(c.in[ops.RecurrentInput]), op.Cell.Gates()*size
+	lengths := load[int64](c.input(ops.RecurrentLengths))
 	results := [][]float64{
 		pages.Make[float64](c.out[0].Len()),
-		orZeros(ir.RecurrentState, batch*size), orZeros(ir.RecurrentMemory, batch*size),
+		orZeros(ops.RecurrentState, batch*size), orZeros(ops.RecurrentMemory, batch*size),
 	}
 	for b := range batch {
 		state, memory, length := results[1][b*size:][:size], results[2][b*size:][:size], steps

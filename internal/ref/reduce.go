@@ -5,13 +5,14 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
-func reduce(op ir.Reduce, c *call) {
+func reduce(op ops.Reduce, c *call) {
 	f := [...]ir.Func{
-		ir.Sum: ir.Add, ir.Mean: ir.Add, ir.Largest: ir.Max, ir.Smallest: ir.Min, ir.Product: ir.Mul,
+		ops.Sum: ir.Add, ops.Mean: ir.Add, ops.Largest: ir.Max, ops.Smallest: ir.Min, ops.Product: ir.Mul,
 	}[op.Kind]
 	switch typ := c.in[0].Type(); {
 	case ir.IsFloat(typ):
@@ -26,19 +27,19 @@ func reduce(op ir.Reduce, c *call) {
 	}
 }
 
-func reduceIn[T wide](op ir.Reduce, c *call, fold formula[T], low, high T) {
+func reduceIn[T wide](op ops.Reduce, c *call, fold formula[T], low, high T) {
 	axes, _, _ := op.Axes(c.infos)
 	x, kept := load[T](c.in[0]), slices.Clone(c.infos[0].Shape)
 	for _, axis := range axes {
 		kept[axis] = 1
 	}
-	start := [...]T{ir.Largest: low, ir.Smallest: high, ir.Product: 1}[op.Kind]
+	start := [...]T{ops.Largest: low, ops.Smallest: high, ops.Product: 1}[op.Kind]
 	out := filled(start, kept.Len())
 	targets := ir.Dense(kept).Broadcast(c.infos[0].Shape)
 	for i, at := range targets.All() {
 		out[at] = fold(out[at], x[i], 0)
 	}
-	if typ := c.in[0].Type(); op.Kind == ir.Mean && (len(x) > 0 || ir.IsFloat(typ)) {
+	if typ := c.in[0].Type(); op.Kind == ops.Mean && (len(x) > 0 || ir.IsFloat(typ)) {
 		count := len(x) / len(out)
 		for i, sum := range out {
 			if out[i] = sum / T(count); typ == tensor.Uint64 {

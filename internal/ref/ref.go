@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -63,13 +65,13 @@ func compute(op ir.Op, c *call) error {
 	switch op := op.(type) {
 	case ir.Viewer:
 		view(op, c)
-	case ir.Concat:
+	case ops.Concat:
 		concat(op, c)
-	case ir.Pad:
+	case ops.Pad:
 		pad(op, c)
-	case ir.Gather:
+	case ops.Gather:
 		return gather(op, c)
-	case ir.Range:
+	case ops.Range:
 		count(c)
 	case ir.Map:
 		apply(op, c)
@@ -77,79 +79,79 @@ func compute(op ir.Op, c *call) error {
 		return chain(op, c)
 	case ir.Fused:
 		return fused(op, c)
-	case ir.Conv:
+	case ops.Conv:
 		conv(op, c)
-	case ir.Pool:
+	case ops.Pool:
 		pool(op, c)
-	case ir.MatMul:
+	case ops.MatMul:
 		matMul(op, c)
-	case ir.Attention:
+	case ops.Attention:
 		return attend(op, c)
-	case ir.Reduce:
+	case ops.Reduce:
 		reduce(op, c)
-	case ir.Softmax:
+	case ops.Softmax:
 		softmax(op, c)
-	case ir.Norm:
+	case ops.Norm:
 		norm(op, c)
-	case ir.Resize:
+	case ops.Resize:
 		resize(op, c)
-	case ir.ConvTranspose:
+	case ops.ConvTranspose:
 		convTranspose(op, c)
-	case ir.GatherElements:
+	case ops.GatherElements:
 		return gatherSelected(selectElements, op.Axis, c)
-	case ir.GatherND:
+	case ops.GatherND:
 		return gatherSelected(selectTuples, op, c)
-	case ir.Scatter:
+	case ops.Scatter:
 		return scatter(op, c)
-	case ir.ArgReduce:
+	case ops.ArgReduce:
 		argReduce(op, c)
-	case ir.TopK:
+	case ops.TopK:
 		topK(op, c)
-	case ir.Unique:
+	case ops.Unique:
 		unique(op, c)
-	case ir.NonZero:
+	case ops.NonZero:
 		nonZero(c)
-	case ir.PoolPlaces:
+	case ops.PoolPlaces:
 		poolPlaces(op, c)
-	case ir.Cumulate:
+	case ops.Cumulate:
 		cumulate(op, c)
-	case ir.LogCumSumExp:
+	case ops.LogCumSumExp:
 		logCumSumExp(op, c)
-	case ir.BitCast:
+	case ops.BitCast:
 		copy(c.out[0].Bytes(), c.in[0].Bytes())
-	case ir.Pack:
+	case ops.Pack:
 		return pack(op, c)
-	case ir.Unpack:
+	case ops.Unpack:
 		return unpack(op, c)
-	case ir.DequantiseGGUF:
+	case ops.DequantiseGGUF:
 		dequantiseGGUF(op, c)
-	case ir.NonMaxSuppression:
+	case ops.NonMaxSuppression:
 		suppress(op, c)
-	case ir.RoiAlign:
+	case ops.RoiAlign:
 		return roiAlign(op, c)
-	case ir.GridSample:
+	case ops.GridSample:
 		gridSample(op, c)
-	case ir.DFT:
+	case ops.DFT:
 		dft(op, c)
-	case ir.Determinant:
+	case ops.Determinant:
 		determinant(c)
 	case ir.Quantise:
 		quantise(op, c)
 	case ir.Dequantise:
 		dequantise(op, c)
-	case ir.Integer:
+	case ops.Integer:
 		return integer(op, c)
-	case ir.NarrowMatMul:
+	case ops.NarrowMatMul:
 		narrowMatMul(op, c)
-	case ir.Recurrent:
+	case ops.Recurrent:
 		return recur(op, c)
-	case ir.Random:
+	case ops.Random:
 		random(op, c)
-	case ir.ImageOp:
+	case imageops.ImageOp:
 		imageOp(op, c)
-	case ir.ImageChain:
+	case imageops.ImageChain:
 		return imageChain(op, c)
-	case ir.Spread:
+	case imageops.Spread:
 		spread(op, c)
 	case ir.Failure:
 		return op.Err

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 )
 
-func resize(op ir.Resize, c *call) {
+func resize(op ops.Resize, c *call) {
 	typ := c.in[0].Type()
-	if !ir.IsFloat(typ) && op.Interpolation == ir.Nearest {
+	if !ir.IsFloat(typ) && op.Interpolation == ops.Nearest {
 		store(c.out[0], resizeIn[int64](op, c))
 		return
 	}
@@ -24,7 +25,7 @@ func resize(op ir.Resize, c *call) {
 	store(c.out[0], out)
 }
 
-func resizeIn[T wide](op ir.Resize, c *call) []T {
+func resizeIn[T wide](op ops.Resize, c *call) []T {
 	x, shape := load[T](c.in[0]), slices.Clone(c.infos[0].Shape)
 	scalings, _ := op.Scalings(c.infos)
 	// Axes that shrink come first, so that no value on the way is larger than both the input and the result.

@@ -2,6 +2,7 @@ package ref
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -20,7 +21,7 @@ func selectElements(axis int, c *call) (selection, error) {
 	own.Strides[axis] = 0
 	s := selection{pages.Make[int](len(indices)), 1}
 	for i, at := range own.All() {
-		index, err := ir.Index(indices[i], shape[axis], false)
+		index, err := ops.Index(indices[i], shape[axis], false)
 		if err != nil {
 			return s, err
 		}
@@ -29,7 +30,7 @@ func selectElements(axis int, c *call) (selection, error) {
 	return s, nil
 }
 
-func selectTuples(op ir.GatherND, c *call) (selection, error) {
+func selectTuples(op ops.GatherND, c *call) (selection, error) {
 	batch := op.Batch
 	shape, tuples, indices := c.infos[0].Shape, c.infos[1].Shape, ir.Integers(c.in[1])
 	width, each := tuples[len(tuples)-1], tuples[batch:len(tuples)-1].Len()
@@ -37,7 +38,7 @@ func selectTuples(op ir.GatherND, c *call) (selection, error) {
 	for i := range s.starts {
 		at := i / each
 		for j, index := range indices[i*width:][:width] {
-			place, err := ir.Index(index, shape[batch+j], op.NoWrap)
+			place, err := ops.Index(index, shape[batch+j], op.NoWrap)
 			if err != nil {
 				return s, err
 			}
@@ -64,14 +65,14 @@ func gatherSelected[P any](selector func(P, *call) (selection, error), parameter
 	return err
 }
 
-func selectUpdated(op ir.Scatter, c *call) (selection, error) {
+func selectUpdated(op ops.Scatter, c *call) (selection, error) {
 	if op.ND {
-		return selectTuples(ir.GatherND{}, c)
+		return selectTuples(ops.GatherND{}, c)
 	}
 	return selectElements(op.Axis, c)
 }
 
-func scatter(op ir.Scatter, c *call) error {
+func scatter(op ops.Scatter, c *call) error {
 	s, err := selectUpdated(op, c)
 	switch typ := c.in[0].Type(); {
 	case err != nil:

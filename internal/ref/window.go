@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
 // taps yields, for one output pixel of a batch, the number of each tap that falls inside the input and the input pixel
 // that it reads.
-func taps(slides []ir.Slide, pixel int) iter.Seq2[int, int] {
+func taps(slides []ops.Slide, pixel int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		if len(slides) == 0 {
 			yield(0, pixel)
@@ -34,11 +35,11 @@ func taps(slides []ir.Slide, pixel int) iter.Seq2[int, int] {
 	}
 }
 
-func conv(op ir.Conv, c *call) {
+func conv(op ops.Conv, c *call) {
 	pick(ir.IsFloat(c.in[0].Type()), convIn[float64], convIn[int64])(op, c)
 }
 
-func convIn[T wide](op ir.Conv, c *call) {
+func convIn[T wide](op ops.Conv, c *call) {
 	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
 	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), kernel)
@@ -80,7 +81,7 @@ func lowest(t tensor.Type) float64 {
 }
 
 // maxPoolExactly is for 64-bit integers, which a float64 would round.
-func maxPoolExactly(op ir.Pool, c *call) {
+func maxPoolExactly(op ops.Pool, c *call) {
 	typ, channels := c.in[0].Type(), c.infos[0].Dim(-1)
 	x, larger := ir.Integers(c.in[0]), IntegerFormula(ir.Max, typ)
 	out := filled(int64(lowest(typ)), c.out[0].Len())
@@ -93,7 +94,7 @@ func maxPoolExactly(op ir.Pool, c *call) {
 	store(c.out[0], out)
 }
 
-func pool(op ir.Pool, c *call) {
+func pool(op ops.Pool, c *call) {
 	if typ := c.in[0].Type(); !op.Average && ir.IsInteger(typ) && typ.Bits() == 64 {
 		maxPoolExactly(op, c)
 		return

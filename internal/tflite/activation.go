@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -45,10 +46,10 @@ func gelu(n *node, x *ir.Value) *ir.Value {
 }
 
 func softmax(n *node, x *ir.Value) *ir.Value {
-	return n.Add(ir.Softmax{Axis: -1}, lower.Times(n.Builder, x, n.options.float(0)))
+	return n.Add(ops.Softmax{Axis: -1}, lower.Times(n.Builder, x, n.options.float(0)))
 }
 
-func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ir.Softmax{Axis: -1, Log: true}, x) }
+func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ops.Softmax{Axis: -1, Log: true}, x) }
 
 // normalise divides by at least 1e-6. The integer kernels have no such floor, and leave a vector of zeros as it is.
 func normalise(n *node) {
@@ -60,13 +61,13 @@ func normalise(n *node) {
 
 	const leastNorm = 1e-6
 	wide := lower.Wide(n.Builder, x)
-	norm := n.Map(ir.Sqrt, n.Add(ir.Reduce{Kind: ir.Sum, KeepDims: true}, square(n, wide), ints(-1)))
+	norm := n.Map(ir.Sqrt, n.Add(ops.Reduce{Kind: ops.Sum, KeepDims: true}, square(n, wide), ints(-1)))
 	n.outActivated(n.Cast(n.Map(ir.Div, wide, n.with(ir.Max, norm, leastNorm)), x.Type), 0)
 }
 
 // localResponse has a radius, and an alpha for the sum of the squares and not their mean.
 func localResponse(n *node, x *ir.Value) *ir.Value {
-	size, x := 2*n.options.integer(0, 0)+1, n.Add(ir.ChannelsFirst(4), x)
+	size, x := 2*n.options.integer(0, 0)+1, n.Add(ops.ChannelsFirst(4), x)
 	bias, alpha, beta := n.options.float(1), n.options.float(2), n.options.float(3)
-	return n.Add(ir.ChannelsLast(4), lower.LocalResponseNorm(n.Builder, x, size, alpha*float64(size), beta, bias))
+	return n.Add(ops.ChannelsLast(4), lower.LocalResponseNorm(n.Builder, x, size, alpha*float64(size), beta, bias))
 }

@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -119,7 +120,7 @@ func squareRoot(n *node) *ir.Value {
 func selectRows(n *node) {
 	condition, x := n.stored(0), n.unscaled(1)
 	if condition.Rank() == 1 && x.Rank() > 1 {
-		condition = n.Add(ir.Unsqueeze{}, condition, ints(ir.Iota(x.Rank())[1:]...))
+		condition = n.Add(ops.Unsqueeze{}, condition, ints(ir.Iota(x.Rank())[1:]...))
 	}
 	n.out(n.Map(ir.Where, condition, x, n.unscaled(2)))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -36,12 +37,12 @@ func (n *node) guard(x, invalid *ir.Value, cause string) *ir.Value {
 		return x
 	}
 
-	count := n.Add(ir.Reduce{Kind: ir.Sum}, n.Cast(invalid, tensor.Float32))
+	count := n.Add(ops.Reduce{Kind: ops.Sum}, n.Cast(invalid, tensor.Float32))
 	table, row := n.unsqueeze(x, 0), n.Cast(n.with(ir.Min, count, 1), tensor.Int32)
 
 	label := n.Label
 	n.Label = fmt.Sprintf("%s: %s in %s", label, cause, n.kind)
-	x = n.Add(ir.Gather{}, table, row)
+	x = n.Add(ops.Gather{}, table, row)
 	n.Label = label
 	return x
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 func convolutions() family {
@@ -21,13 +22,13 @@ func convolutions() family {
 	}}
 }
 
-func (n *node) padding(code int) ir.Padding {
+func (n *node) padding(code int) ops.Padding {
 	if code != 0 && code != 1 {
 		n.failf("its padding is neither SAME nor VALID")
 	} else if code == 0 {
-		return ir.SameUpper
+		return ops.SameUpper
 	}
-	return ir.Explicit
+	return ops.Explicit
 }
 
 // pair returns a height and a width from two fields of the options, which hold the width first.
@@ -36,23 +37,24 @@ func (n *node) pair(field, otherwise int) []int {
 }
 
 // strided reads the first three fields, which the options of all windows share.
-func (n *node) strided() ir.Window {
-	return ir.Window{Padding: n.padding(n.options.enum(0)), Strides: n.pair(1, 0)}
+func (n *node) strided() ops.Window {
+	return ops.Window{Padding: n.padding(n.options.enum(0)), Strides: n.pair(1, 0)}
 }
 
-func (n *node) window(dilationField int) ir.Window {
+func (n *node) window(dilationField int) ops.Window {
 	w := n.strided()
 	w.Dilations = n.pair(dilationField, 1)
 	return w
 }
 
 // convolve finds the number of groups from the channels that the weights expect.
-func (n *node) convolve(window ir.Window, weights *ir.Value) *ir.Value {
+func (n *node) convolve(window ops.Window, weights *ir.Value) *ir.Value {
 	x, channels := n.in(0), n.stored(0).Dim(-1)
 	if declared := n.source(0).shape; channels == ir.Unknown && len(declared) > 0 {
 		channels = declared[len(declared)-1]
 	}
-	return n.Add(ir.Conv{Window: window, Groups: max(1, channels/max(1, weights.Dim(-1)))}, x, weights, n.bias(2, 0, 1))
+	return n.Add(ops.Conv{Window: window, Groups: max(1, channels/max(1, weights.Dim(-1)))}, x, weights,
+		n.bias(2, 0, 1))
 }
 
 func depthwiseConv(n *node) {
@@ -61,7 +63,7 @@ func depthwiseConv(n *node) {
 }
 
 func conv3D(n *node) {
-	window := ir.Window{
+	window := ops.Window{
 		Padding:   n.padding(n.options.enum(0)),
 		Strides:   append([]int{n.options.integer(1, 0)}, n.pair(2, 0)...),
 		Dilations: append([]int{n.options.integer(5, 1)}, n.pair(6, 1)...),
@@ -72,7 +74,7 @@ func conv3D(n *node) {
 func (n *node) pool(x *ir.Value, average bool) *ir.Value {
 	window := n.strided()
 	window.Size = n.pair(3, 0)
-	return n.Add(ir.Pool{Window: window, Average: average}, x)
+	return n.Add(ops.Pool{Window: window, Average: average}, x)
 }
 
 func averagePool(n *node) {
@@ -83,7 +85,7 @@ func averagePool(n *node) {
 // transposeConv takes the shape of its result first, and its input third. Sides that only a run decides must be those
 // that Keras gives, or the run fails.
 func transposeConv(n *node) {
-	op := ir.ConvTranspose{Window: n.strided(), Groups: 1}
+	op := ops.ConvTranspose{Window: n.strided(), Groups: 1}
 	shape, x, weights := n.list(0), n.in(2), n.in(1)
 	sides, _ := shape.Ints()
 	if len(sides) != 4 {
@@ -94,7 +96,7 @@ func transposeConv(n *node) {
 	if !slices.Contains(sides[1:3], ir.UnknownInt) {
 		op.Output = []int{int(int32(sides[1])), int(int32(sides[2]))}
 		n.requireConvolvesTo(op, x, weights)
-	} else if op.Padding == ir.Explicit {
+	} else if op.Padding == ops.Explicit {
 		op.Extra = []int{max(0, op.Strides[0]-weights.Dim(1)), max(0, op.Strides[1]-weights.Dim(2))}
 	}
 
@@ -104,9 +106,9 @@ func transposeConv(n *node) {
 }
 
 // requireConvolvesTo asserts that the convolution which op transposes would give the sides of x.
-func (n *node) requireConvolvesTo(op ir.ConvTranspose, x, weights *ir.Value) {
+func (n *node) requireConvolvesTo(op ops.ConvTranspose, x, weights *ir.Value) {
 	span := ints(1)
-	if op.Padding == ir.Explicit {
+	if op.Padding == ops.Explicit {
 		span = n.dims(weights, 1, 3)
 	}
 	strides := ints(op.Strides...)
@@ -121,8 +123,9 @@ func transposeConvBias(n *node) {
 	if _, err := binary.Decode(n.custom, binary.LittleEndian, &options); err != nil {
 		n.failf("its options are %d bytes, expected %d", len(n.custom), binary.Size(options))
 	}
-	window := ir.Window{Padding: n.padding(int(options.Padding) - 1), Strides: []int{int(options.Down), int(options.Across)}}
-	op, x := ir.ConvTranspose{Window: window, Groups: 1}, n.in(0)
+	window := ops.Window{Padding: n.padding(int(options.Padding) - 1),
+		Strides: []int{int(options.Down), int(options.Across)}}
+	op, x := ops.ConvTranspose{Window: window, Groups: 1}, n.in(0)
 	if declared := n.target().shape; len(declared) == 4 && x.Rank() == 4 && x.Shape.Spatial().Known() {
 		op.Output = declared.Spatial()
 	}

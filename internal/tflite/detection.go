@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -58,7 +59,7 @@ func detect(n *node) {
 	}
 	fill := func(rows *ir.Value, shape ...int) *ir.Value {
 		missing := n.Map(ir.Sub, ints(most*each), n.dim(rows, 0))
-		return n.reshape(n.Add(ir.Pad{}, rows, n.join(0, ints(0), missing), nil, ints(0)), ints(shape...))
+		return n.reshape(n.Add(ops.Pad{}, rows, n.join(0, ints(0), missing), nil, ints(0)), ints(shape...))
 	}
 	n.out(fill(found.boxes, 1, most*each, 4))
 	n.out(fill(n.Cast(found.classes, tensor.Float32), 1, most*each))
@@ -97,14 +98,14 @@ type detected struct{ boxes, classes, scores, count *ir.Value }
 func (d detector) suppress(boxes, scores *ir.Value, most int) (classes, anchors *ir.Value) {
 	// A score may equal TFLite's threshold, but must exceed that of the primitive.
 	least := math.Nextafter32(float32(d.setting("nms_score_threshold")), float32(math.Inf(-1)))
-	kept := d.Add(ir.NonMaxSuppression{}, d.unsqueeze(boxes, 0), d.unsqueeze(d.transpose(scores, 1, 0), 0), ints(most),
+	kept := d.Add(ops.NonMaxSuppression{}, d.unsqueeze(boxes, 0), d.unsqueeze(d.transpose(scores, 1, 0), 0), ints(most),
 		ir.Scalar(tensor.Float32, d.setting("nms_iou_threshold")), ir.Scalar(tensor.Float32, float64(least)))
 	return d.at(kept, 1, 1), d.at(kept, 1, 2)
 }
 
 // best returns the largest elements along the last axis, and their places.
 func (d detector) best(x, count *ir.Value) (values, places *ir.Value) {
-	if found := d.AddAll(ir.TopK{Axis: -1}, x, count); found != nil {
+	if found := d.AddAll(ops.TopK{Axis: -1}, x, count); found != nil {
 		return found[0], found[1]
 	}
 	return ir.Placeholder(), ir.Placeholder()
@@ -112,11 +113,11 @@ func (d detector) best(x, count *ir.Value) (values, places *ir.Value) {
 
 // byAnchor lets each box compete with its best score, and reports its best classes in a fixed number of rows.
 func (d detector) byAnchor(boxes, scores *ir.Value, most, classes, rows int) detected {
-	_, anchors := d.suppress(boxes, d.Add(ir.Reduce{Kind: ir.Largest, KeepDims: true}, scores, ints(1)), most)
-	values, places := d.best(d.Add(ir.Gather{}, scores, anchors), ints(classes))
-	corners := d.Add(ir.Expand{}, d.unsqueeze(d.Add(ir.Gather{}, boxes, anchors), 1), ints(classes, 4))
+	_, anchors := d.suppress(boxes, d.Add(ops.Reduce{Kind: ops.Largest, KeepDims: true}, scores, ints(1)), most)
+	values, places := d.best(d.Add(ops.Gather{}, scores, anchors), ints(classes))
+	corners := d.Add(ops.Expand{}, d.unsqueeze(d.Add(ops.Gather{}, boxes, anchors), 1), ints(classes, 4))
 	spread := func(x *ir.Value, shape ...int) *ir.Value {
-		x = d.Add(ir.Pad{}, x, ints(0, rows-classes), nil, ints(1))
+		x = d.Add(ops.Pad{}, x, ints(0, rows-classes), nil, ints(1))
 		return d.reshape(x, d.Map(ir.Mul, d.dim(x, 0), ints(rows)), ints(shape...))
 	}
 	return detected{spread(corners, 4), spread(places), spread(values), d.dim(anchors, 0)}
@@ -130,7 +131,8 @@ func (d detector) byClass(boxes, scores *ir.Value, most int) detected {
 	}
 	classes, anchors := d.suppress(boxes, scores, d.count(name))
 	count := d.Map(ir.Min, d.dim(anchors, 0), ints(most))
-	values, places := d.best(d.Add(ir.GatherND{}, scores, d.join(1, d.unsqueeze(anchors, 1), d.unsqueeze(classes, 1))), count)
-	corners := d.Add(ir.Gather{}, boxes, d.Add(ir.Gather{}, anchors, places))
-	return detected{corners, d.Add(ir.Gather{}, classes, places), values, count}
+	values, places := d.best(d.Add(ops.GatherND{}, scores, d.join(1, d.unsqueeze(anchors, 1), d.unsqueeze(classes, 1))),
+		count)
+	corners := d.Add(ops.Gather{}, boxes, d.Add(ops.Gather{}, anchors, places))
+	return detected{corners, d.Add(ops.Gather{}, classes, places), values, count}
 }

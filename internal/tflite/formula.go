@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -37,11 +38,11 @@ func (n *node) cut(x *ir.Value, axis, from, to int) *ir.Value {
 
 // at returns one slice along an axis, without that axis.
 func (n *node) at(x *ir.Value, axis, place int) *ir.Value {
-	return n.Add(ir.Squeeze{}, n.cut(x, axis, place, place+1), ints(axis))
+	return n.Add(ops.Squeeze{}, n.cut(x, axis, place, place+1), ints(axis))
 }
 
 func (n *node) join(axis int, parts ...*ir.Value) *ir.Value {
-	return n.Add(ir.Concat{Axis: axis}, parts...)
+	return n.Add(ops.Concat{Axis: axis}, parts...)
 }
 
 // list returns the integers in input i as an int64 vector.
@@ -53,11 +54,11 @@ func (n *node) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
 }
 
 func (n *node) transpose(x *ir.Value, order ...int) *ir.Value {
-	return n.Add(ir.Transpose{Order: append([]int{}, order...)}, x)
+	return n.Add(ops.Transpose{Order: append([]int{}, order...)}, x)
 }
 
 func (n *node) unsqueeze(x *ir.Value, axis int) *ir.Value {
-	return n.Add(ir.Unsqueeze{}, x, ints(axis))
+	return n.Add(ops.Unsqueeze{}, x, ints(axis))
 }
 
 // zeroPoint returns the element that stands for 0 in a tensor.

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // In TFLite no index of a gather counts from the end.
 
 func gatherND(n *node, x *ir.Value) *ir.Value {
-	return n.Add(ir.GatherND{NoWrap: true}, x, n.indices(1))
+	return n.Add(ops.GatherND{NoWrap: true}, x, n.indices(1))
 }
 
 func gather(n *node, x *ir.Value) *ir.Value {
@@ -18,7 +19,7 @@ func gather(n *node, x *ir.Value) *ir.Value {
 		batch += indices.Rank()
 	}
 	if batch == 0 {
-		return n.Add(ir.Gather{Axis: axis, NoWrap: true}, x, indices)
+		return n.Add(ops.Gather{Axis: axis, NoWrap: true}, x, indices)
 	}
 	if batch < 0 || batch > min(axis, indices.Rank()) {
 		n.failf("cannot gather along axis %d with %d batch axes and indices of shape %v", axis, batch, indices.Shape)
@@ -27,10 +28,10 @@ func gather(n *node, x *ir.Value) *ir.Value {
 		return x
 	}
 
-	// ir.GatherND indexes the axis after the batch, so that the axes in between move behind it and then back.
+	// ops.GatherND indexes the axis after the batch, so that the axes in between move behind it and then back.
 	picked := indices.Rank() - batch
 	x = n.swapAxes(x, batch, axis, axis+1)
-	y := n.Add(ir.GatherND{Batch: batch, NoWrap: true}, x, n.unsqueeze(indices, -1))
+	y := n.Add(ops.GatherND{Batch: batch, NoWrap: true}, x, n.unsqueeze(indices, -1))
 	return n.swapAxes(y, batch, batch+picked, axis+picked)
 }
 
@@ -46,7 +47,7 @@ func (n *node) swapAxes(x *ir.Value, first, middle, end int) *ir.Value {
 // lookUp takes the rows before it dequantises them, each perhaps with a scale of its own.
 func lookUp(n *node) {
 	rows, values, table := n.stored(0), n.stored(1), *n.source(1)
-	pick := func(x *ir.Value) *ir.Value { return n.Add(ir.Gather{NoWrap: true}, x, rows) }
+	pick := func(x *ir.Value) *ir.Value { return n.Add(ops.Gather{NoWrap: true}, x, rows) }
 	if !table.quantised() || !ir.IsFloat(n.target().typ()) {
 		n.out(pick(values))
 		return

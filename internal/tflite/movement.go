@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -35,7 +36,7 @@ func moving(move func(n *node, x *ir.Value) *ir.Value) func(*node) {
 
 // reshape takes the shape from the options unless the second input is a vector. There, [0] stands for a scalar.
 func reshape(n *node, x *ir.Value) *ir.Value {
-	op := ir.Reshape{AllowZero: true, SkipZeros: true}
+	op := ops.Reshape{AllowZero: true, SkipZeros: true}
 	if n.has(1) && n.stored(1).Rank() == 1 {
 		return n.Add(op, x, n.list(1))
 	}
@@ -55,7 +56,7 @@ func squeeze(n *node, x *ir.Value) *ir.Value {
 			return x
 		}
 	}
-	return n.Add(ir.Squeeze{}, x, n.axisSet(axes, x.Rank()))
+	return n.Add(ops.Squeeze{}, x, n.axisSet(axes, x.Rank()))
 }
 
 func expandDims(n *node, x *ir.Value) *ir.Value { return n.unsqueeze(x, n.known(1, 1)[0]) }
@@ -71,7 +72,7 @@ func transpose(n *node, x *ir.Value) *ir.Value {
 func broadcast(n *node, x *ir.Value) *ir.Value {
 	shape := n.list(1)
 	lower.RequireBroadcast(n.Builder, "the input", x, shape)
-	return n.Add(ir.Expand{}, x, shape)
+	return n.Add(ops.Expand{}, x, shape)
 }
 
 func tile(n *node, x *ir.Value) *ir.Value { return lower.Tile(n.Builder, x, n.stored(1)) }
@@ -109,9 +110,9 @@ func (n *node) margins(i int) *ir.Value {
 
 func pad(n *node, x *ir.Value) *ir.Value {
 	if n.has(2) {
-		return n.Add(ir.Pad{}, x, n.margins(1), n.rescaled(2))
+		return n.Add(ops.Pad{}, x, n.margins(1), n.rescaled(2))
 	}
-	return n.Add(ir.Pad{}, x, n.margins(1), zeroPoint(n.target()))
+	return n.Add(ops.Pad{}, x, n.margins(1), zeroPoint(n.target()))
 }
 
 // mirrorPad may be symmetric, which repeats the edge too. It mirrors each element at most once.
@@ -124,7 +125,7 @@ func mirrorPad(n *node, x *ir.Value) *ir.Value {
 	}
 	n.requireAtLeast(n.Map(ir.Sub, n.join(0, room, room), amounts), 0, "cannot mirror %v by %v", shape, amounts)
 	if !symmetric {
-		return n.Add(ir.Pad{Border: ir.Reflect}, x, amounts)
+		return n.Add(ops.Pad{Border: ops.Reflect}, x, amounts)
 	}
 
 	rank := x.Rank()
@@ -169,7 +170,8 @@ func (n *node) phases(x *ir.Value) (space, batch string, blocks map[rune]int, ax
 
 func spaceToBatch(n *node, x *ir.Value) *ir.Value {
 	space, batch, blocks, axes := n.phases(x)
-	return lower.Rearrange(n.Builder, n.Add(ir.Pad{}, x, n.amounts(2), zeroPoint(n.source(0)), axes), space, batch, blocks)
+	return lower.Rearrange(n.Builder, n.Add(ops.Pad{}, x, n.amounts(2), zeroPoint(n.source(0)), axes), space,
+		batch, blocks)
 }
 
 func batchToSpace(n *node, x *ir.Value) *ir.Value {
@@ -178,5 +180,5 @@ func batchToSpace(n *node, x *ir.Value) *ir.Value {
 	sides := n.dims(y, 1, -1)
 	starts, ends := n.cut(crops, 0, 0, axes.Len()), n.Map(ir.Sub, sides, n.cut(crops, 0, axes.Len(), toEnd))
 	n.requireAtLeast(n.Map(ir.Sub, ends, starts), 0, "cannot crop sides of %v by %v", sides, crops)
-	return n.Add(ir.Slice{}, y, starts, ends, axes)
+	return n.Add(ops.Slice{}, y, starts, ends, axes)
 }

@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -18,7 +19,7 @@ func fullyConnected(n *node) {
 	if !n.options.flag(2) && (x.Rank() != 2 || x.Dim(1) != weights.Dim(0)) {
 		x = n.reshape(x, ints(-1), n.dim(weights, 0))
 	}
-	product, bias := n.Add(ir.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)
+	product, bias := n.Add(ops.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)
 	lower.RequireBroadcast(n.Builder, "the bias", bias, n.dim(weights, 1))
 	n.outActivated(lower.Plus(n.Builder, product, bias), 0)
 }
@@ -31,5 +32,5 @@ func batchMatMul(n *node) {
 		rank := max(2, n.stored(i).Rank())
 		return append(ir.Iota(rank-2), rank-1, rank-2)
 	}
-	n.out(n.Add(ir.MatMul{}, n.weights(0, order(0)...), n.weights(1, order(1)...)))
+	n.out(n.Add(ops.MatMul{}, n.weights(0, order(0)...), n.weights(1, order(1)...)))
 }

@@ -1,6 +1,9 @@
 package tflite
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 func recurrents() family {
 	return family{"Recurrent networks", lowerings{"UNIDIRECTIONAL_SEQUENCE_LSTM": sequenceLSTM}}
@@ -40,8 +43,8 @@ func sequenceLSTM(n *node) {
 		return n.transpose(x, 1, 0, 2)
 	}
 	x := steps(n.in(0))
-	op := ir.Recurrent{Cell: ir.LSTM, MemoryClip: n.options.float(1), Activations: [3]ir.Activation{
-		{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve},
+	op := ops.Recurrent{Cell: ops.LSTM, MemoryClip: n.options.float(1), Activations: [3]ops.Activation{
+		{Curve: ops.SigmoidCurve}, {Curve: ops.TanhCurve}, {Curve: ops.TanhCurve},
 	}}
 	first := func(i int) *ir.Value {
 		if n.source(i).variable {
@@ -49,6 +52,6 @@ func sequenceLSTM(n *node) {
 		}
 		return n.in(i)
 	}
-	projected := n.Map(ir.Add, n.Add(ir.MatMul{}, x, gates(lstmWeights, turned)), gates(lstmBiases, n.in))
+	projected := n.Map(ir.Add, n.Add(ops.MatMul{}, x, gates(lstmWeights, turned)), gates(lstmBiases, n.in))
 	n.out(steps(n.Add(op, projected, gates(lstmRecurrent, turned), nil, first(lstmState), first(lstmMemory))))
 }

@@ -1,21 +1,24 @@
 package tflite
 
-import "github.com/anylane/anylane/internal/ir"
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
 
 func reductions() family {
 	return family{"Reductions", lowerings{
-		"MEAN": reduce(ir.Mean), "SUM": reduce(ir.Sum), "REDUCE_PROD": reduce(ir.Product),
-		"REDUCE_MAX": reduce(ir.Largest), "REDUCE_ANY": reduce(ir.Largest),
-		"REDUCE_MIN": reduce(ir.Smallest), "REDUCE_ALL": reduce(ir.Smallest),
+		"MEAN": reduce(ops.Mean), "SUM": reduce(ops.Sum), "REDUCE_PROD": reduce(ops.Product),
+		"REDUCE_MAX": reduce(ops.Largest), "REDUCE_ANY": reduce(ops.Largest),
+		"REDUCE_MIN": reduce(ops.Smallest), "REDUCE_ALL": reduce(ops.Smallest),
 		"ARG_MAX": argReduce(false), "ARG_MIN": argReduce(true), "TOPK_V2": topK, "CUMSUM": cumulate,
 	}}
 }
 
 // reduce allows an axis to be listed twice, and ignores the axes of a scalar.
-func reduce(kind ir.Reduction) func(*node) {
+func reduce(kind ops.Reduction) func(*node) {
 	return func(n *node) {
 		read := n.in
-		if kind == ir.Largest || kind == ir.Smallest {
+		if kind == ops.Largest || kind == ops.Smallest {
 			read = n.unscaled
 		}
 		x, axes := read(0), n.known(1, ir.Unknown)
@@ -23,24 +26,25 @@ func reduce(kind ir.Reduction) func(*node) {
 			n.out(x)
 			return
 		}
-		n.out(n.Add(ir.Reduce{Kind: kind, KeepDims: n.options.flag(0), EmptyIsNone: true}, x, n.axisSet(axes, x.Rank())))
+		n.out(n.Add(ops.Reduce{Kind: kind, KeepDims: n.options.flag(0), EmptyIsNone: true}, x,
+			n.axisSet(axes, x.Rank())))
 	}
 }
 
 func argReduce(smallest bool) func(*node) {
 	return func(n *node) {
 		axis := n.known(1, 1)[0]
-		n.outCast(n.Add(ir.Squeeze{}, n.Add(ir.ArgReduce{Axis: axis, Smallest: smallest}, n.in(0)), ints(axis)))
+		n.outCast(n.Add(ops.Squeeze{}, n.Add(ops.ArgReduce{Axis: axis, Smallest: smallest}, n.in(0)), ints(axis)))
 	}
 }
 
 func topK(n *node) {
-	if found := n.AddAll(ir.TopK{Axis: -1}, n.stored(0), n.indices(1)); found != nil {
+	if found := n.AddAll(ops.TopK{Axis: -1}, n.stored(0), n.indices(1)); found != nil {
 		n.out(found[0])
 		n.outCast(found[1])
 	}
 }
 
 func cumulate(n *node) {
-	n.out(n.Add(ir.Cumulate{Exclusive: n.options.flag(0), Reverse: n.options.flag(1)}, n.in(0), n.stored(1)))
+	n.out(n.Add(ops.Cumulate{Exclusive: n.options.flag(0), Reverse: n.options.flag(1)}, n.in(0), n.stored(1)))
 }

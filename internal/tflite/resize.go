@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -10,13 +11,13 @@ func resizes() family {
 }
 
 // resizing reads two flags of the options: that the corners align, and that pixels' centres lie at halves.
-func (n *node) resizing(interpolation ir.Interpolation, field int, halves ir.Alignment) ir.Resize {
-	op := ir.Resize{Axes: []int{1, 2}, Interpolation: interpolation, Alignment: ir.Asymmetric, Rounding: ir.Down}
+func (n *node) resizing(interpolation ops.Interpolation, field int, halves ops.Alignment) ops.Resize {
+	op := ops.Resize{Axes: []int{1, 2}, Interpolation: interpolation, Alignment: ops.Asymmetric, Rounding: ops.Down}
 	switch corners, centres := n.options.flag(field), n.options.flag(field+1); {
 	case corners && centres:
 		n.refusef("aligned corners together with half-pixel centres are not supported")
 	case corners:
-		op.Alignment, op.Rounding = ir.AlignCorners, ir.HalfUp
+		op.Alignment, op.Rounding = ops.AlignCorners, ops.HalfUp
 	case centres:
 		op.Alignment = halves
 	}
@@ -26,19 +27,19 @@ func (n *node) resizing(interpolation ir.Interpolation, field int, halves ir.Ali
 // resizeBilinear follows LiteRT's fixed-point kernel only for int16. By default LiteRT leaves int8 to XNNPACK, whose
 // coordinates are floating-point.
 func resizeBilinear(n *node) {
-	op := n.resizing(ir.Linear, 2, ir.HalfPixel)
+	op := n.resizing(ops.Linear, 2, ops.HalfPixel)
 	if n.source(0).typ() == tensor.Int16 {
-		op.Stepping = ir.Q10Steps
+		op.Stepping = ops.Q10Steps
 	}
 	interpolate := func(x *ir.Value) *ir.Value { return n.Add(op, x, nil, nil, n.list(1)) }
 	n.out(n.averaged(n.unscaled(0), interpolate))
 }
 
 func resizeNearest(n *node) {
-	op := n.resizing(ir.Nearest, 0, ir.HalfPixelForNearest)
-	op.Stepping = ir.Float32Steps
-	if ir.IsOctet(n.source(0).typ()) && op.Alignment == ir.Asymmetric {
-		op.Stepping = ir.Q16Steps
+	op := n.resizing(ops.Nearest, 0, ops.HalfPixelForNearest)
+	op.Stepping = ops.Float32Steps
+	if ir.IsOctet(n.source(0).typ()) && op.Alignment == ops.Asymmetric {
+		op.Stepping = ops.Q16Steps
 	}
 	n.out(n.Add(op, n.unscaled(0), nil, nil, n.list(1)))
 }

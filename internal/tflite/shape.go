@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 	"github.com/anylane/anylane/tensor"
 )
@@ -10,10 +11,10 @@ func shapes() family {
 	return family{"Constants and shapes", lowerings{
 		"SHAPE":          func(n *node) { n.outCast(n.Add(ir.ShapeOf{}, n.parts(0).Value)) },
 		"RANK":           func(n *node) { n.out(ir.Scalar(tensor.Int32, float64(n.parts(0).Rank()))) },
-		"FILL":           func(n *node) { n.out(n.Add(ir.Expand{}, n.stored(1), n.list(0))) },
-		"ZEROS_LIKE":     func(n *node) { n.out(n.Add(ir.Expand{}, zeroPoint(n.source(0)), n.shapeOf(n.stored(0)))) },
+		"FILL":           func(n *node) { n.out(n.Add(ops.Expand{}, n.stored(1), n.list(0))) },
+		"ZEROS_LIKE":     func(n *node) { n.out(n.Add(ops.Expand{}, zeroPoint(n.source(0)), n.shapeOf(n.stored(0)))) },
 		"RANGE":          sequence,
-		"WHERE":          func(n *node) { n.out(n.transpose(n.Add(ir.NonZero{}, n.stored(0)), 1, 0)) },
+		"WHERE":          func(n *node) { n.out(n.transpose(n.Add(ops.NonZero{}, n.stored(0)), 1, 0)) },
 		"BROADCAST_ARGS": broadcastShapes,
 		"ONE_HOT":        oneHot,
 	}}
@@ -27,7 +28,7 @@ func sequence(n *node) {
 		wide := func(x *ir.Value) *ir.Value { return n.Cast(x, tensor.Int64) }
 		distance := n.Map(ir.Sub, wide(limit), wide(start))
 		n.requireAtLeast(n.Map(ir.Mul, distance, n.Map(ir.Sign, wide(step))), 0, wrongWay)
-		n.out(n.Add(ir.Range{}, start, limit, step))
+		n.out(n.Add(ops.Range{}, start, limit, step))
 		return
 	}
 
@@ -35,7 +36,7 @@ func sequence(n *node) {
 	zero := lower.Like(steps, 0)
 	valid := n.Map(ir.And, n.Map(ir.LessEqual, zero, steps), n.Cast(step, tensor.Bool))
 	n.requireAtLeast(n.Cast(valid, tensor.Int32), 1, wrongWay)
-	counts := n.Add(ir.Range{}, zero, n.Map(ir.Where, valid, steps, zero), lower.Like(steps, 1))
+	counts := n.Add(ops.Range{}, zero, n.Map(ir.Where, valid, steps, zero), lower.Like(steps, 1))
 	n.out(n.Map(ir.MulAdd, counts, n.scalar(step), n.scalar(start)))
 }
 
@@ -43,7 +44,7 @@ func sequence(n *node) {
 func (n *node) scalar(x *ir.Value) *ir.Value { return n.reshape(x, ints()) }
 
 func broadcastShapes(n *node) {
-	both := n.Add(ir.Expand{}, n.Add(ir.Expand{}, ir.Scalar(tensor.Bool, 0), n.list(0)), n.list(1))
+	both := n.Add(ops.Expand{}, n.Add(ops.Expand{}, ir.Scalar(tensor.Bool, 0), n.list(0)), n.list(1))
 	n.outCast(n.Add(ir.ShapeOf{}, both))
 }
 
@@ -54,7 +55,7 @@ func oneHot(n *node) {
 	depth := n.Cast(n.stored(1), indices.Type)
 	n.requireAtLeast(depth, 0, "the depth is %d, expected at least 0", depth)
 
-	classes := n.Add(ir.Range{}, ir.Scalar(indices.Type, 0), depth, ir.Scalar(indices.Type, 1))
+	classes := n.Add(ops.Range{}, ir.Scalar(indices.Type, 0), depth, ir.Scalar(indices.Type, 1))
 	for range rank - 1 - axis {
 		classes = n.unsqueeze(classes, -1)
 	}

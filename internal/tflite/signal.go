@@ -2,6 +2,7 @@ package tflite
 
 import (
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -37,9 +38,9 @@ func (n *node) complexInput() value {
 func fourier(n *node) {
 	x, lengths := n.in(0), n.known(1, 2)
 	rank := x.Rank()
-	y := n.Add(ir.DFT{OneSided: true}, n.unsqueeze(x, -1), ints(lengths[1]), ints(rank-1))
+	y := n.Add(ops.DFT{OneSided: true}, n.unsqueeze(x, -1), ints(lengths[1]), ints(rank-1))
 	if lengths[0] != 1 || x.Dim(-2) != 1 {
-		y = n.Add(ir.DFT{}, y, ints(lengths[0]), ints(rank-2))
+		y = n.Add(ops.DFT{}, y, ints(lengths[0]), ints(rank-2))
 	}
 	n.outParts(value{Value: n.at(y, rank, 0), imaginary: n.at(y, rank, 1)})
 }

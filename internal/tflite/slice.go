@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
 )
 
@@ -19,7 +20,7 @@ func slicing() family {
 
 func (n *node) reverse(x *ir.Value, axes ...int) *ir.Value {
 	each := func(v int) *ir.Value { return ints(slices.Repeat([]int{v}, len(axes))...) }
-	return n.Add(ir.Slice{}, x, each(-1), each(-toEnd), ints(axes...), each(-1))
+	return n.Add(ops.Slice{}, x, each(-1), each(-toEnd), ints(axes...), each(-1))
 }
 
 // slice takes starts and sizes, of which -1 is all the rest.
@@ -35,7 +36,7 @@ func slice(n *node, x *ir.Value) *ir.Value {
 	n.requireAtLeast(spare, 0, message, sizes, starts, shape)
 
 	ends := n.Map(ir.Where, n.with(ir.Less, sizes, 0), ints(toEnd), n.Map(ir.Add, starts, sizes))
-	return n.Add(ir.Slice{}, x, starts, ends)
+	return n.Add(ops.Slice{}, x, starts, ends)
 }
 
 // The fields of a strided slice's options. Each but the last has a bit for each entry of the slice.
@@ -83,11 +84,11 @@ func stridedSlice(n *node, x *ir.Value) *ir.Value {
 				end = n.offsetEnd(n.dim(x, axis), start, end, step)
 			}
 			if step < 0 && !marked(fromStart, i) {
-				// Going backwards from before the first element, ir.Slice starts at it. An end of 0 leaves it out.
+				// Going backwards from before the first element, ops.Slice starts at it. An end of 0 leaves it out.
 				tooEarly := n.with(ir.Less, n.Map(ir.Add, start, n.dim(x, axis)), 0)
 				end = n.Map(ir.Where, tooEarly, ints(0), end)
 			}
-			x, axis = n.Add(ir.Slice{}, x, start, end, ints(axis), ints(step)), axis+1
+			x, axis = n.Add(ops.Slice{}, x, start, end, ints(axis), ints(step)), axis+1
 		}
 	}
 	return x
@@ -113,7 +114,7 @@ func (n *node) shrink(x *ir.Value, axis int, place *ir.Value) *ir.Value {
 	length := n.dim(x, axis)
 	first := n.fromZero(place, length)
 	n.requireAtLeast(n.Map(ir.Sub, length, first), 1, "index %d is outside a dimension of %d", place, length)
-	return n.Add(ir.Squeeze{}, lower.Slice(n.Builder, x, axis, first, n.with(ir.Add, first, 1)), ints(axis))
+	return n.Add(ops.Squeeze{}, lower.Slice(n.Builder, x, axis, first, n.with(ir.Add, first, 1)), ints(axis))
 }
 
 // outPieces cuts x along an axis into the outputs.
@@ -125,14 +126,14 @@ func (n *node) outPieces(x *ir.Value, axis int, sizes *ir.Value) {
 
 func split(n *node) {
 	x, axis, count := n.stored(1), n.known(0, 1)[0], ints(len(n.writes))
-	n.outPieces(x, axis, n.Add(ir.Expand{}, n.Map(ir.Div, n.dim(x, axis), count), count))
+	n.outPieces(x, axis, n.Add(ops.Expand{}, n.Map(ir.Div, n.dim(x, axis), count), count))
 }
 
 // splitBySizes gives the output whose size is -1 what the others leave.
 func splitBySizes(n *node) {
 	x, sizes, axis := n.stored(0), n.list(1), n.known(2, 1)[0]
 	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
-		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ir.Reduce{Kind: ir.Sum}, n.with(ir.Max, sizes, 0)))
+		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ops.Reduce{Kind: ops.Sum}, n.with(ir.Max, sizes, 0)))
 		sizes = n.Map(ir.Where, n.with(ir.Equal, sizes, -1), rest, sizes)
 	}
 	n.outPieces(x, axis, sizes)

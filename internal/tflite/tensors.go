@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -135,7 +136,7 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("int4%v needs %d bytes, got %d", t.shape, size/2+size%2, len(t.data))
 	case t.element == int4Element:
 		for i := range size {
-			c.Bytes()[i] = ir.NarrowMatMul{Bits: 4}.Code(t.data, i) ^ 8 - 8
+			c.Bytes()[i] = ops.NarrowMatMul{Bits: 4}.Code(t.data, i) ^ 8 - 8
 		}
 	case t.quantised() && len(t.zeros) > 0:
 		ir.StoreIntegers(c, slices.Repeat(t.zeros[:1], size/ir.Width(t.typ())))

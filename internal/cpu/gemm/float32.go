@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // float32Format multiplies by packed weights, and accumulates in the output.
@@ -26,7 +27,9 @@ func NewFloat32(e *task.Engine, in Input, depth []DepthBlock, weights Packed, ou
 }
 
 // NewFloat32Conv returns the product whose rows are the windows of an image that needs no padding.
-func NewFloat32Conv(e *task.Engine, x backend.Operand, slides []ir.Slide, weights Packed, out elementwise.Output) *Product {
+func NewFloat32Conv(
+	e *task.Engine, x backend.Operand, slides []ops.Slide, weights Packed, out elementwise.Output,
+) *Product {
 	groups := weights.Stack.Shape.Len()
 	in, window := ConvInput(x, slides, groups)
 

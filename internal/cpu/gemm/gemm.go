@@ -29,6 +29,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // A Format is what a number format adds to the driver's loops. The driver sets the call's A, Starts, Taps, Depth, Skip and
@@ -99,7 +100,7 @@ func (p *Product) Tile(w *task.Worker, tile int) {
 }
 
 // Stages returns task.Step.Stages for a convolution whose result has the given shape.
-func (p *Product) Stages(out ir.Shape, vertical ir.Slide, weights int) []task.Stage {
+func (p *Product) Stages(out ir.Shape, vertical ops.Slide, weights int) []task.Stage {
 	p.imageWidth = out.Dim(-2)
 	return task.StagesOf(task.Stage{
 		Task: p, In: p.Input.Buffer, Out: p.Output.Out.Buffer, Vertical: vertical, Weights: weights,

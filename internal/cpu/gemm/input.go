@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // An Input is a stack of left operands, A. Its views count elements of the type that the kernel reads.
@@ -44,7 +45,7 @@ func (p *Product) locateRows(w *task.Worker, own *local, b task.Block) {
 	}
 }
 
-// RightMatrices returns the right operand of an ir.MatMul as a stack of matrices.
+// RightMatrices returns the right operand of an ops.MatMul as a stack of matrices.
 func RightMatrices(v ir.View) ir.View {
 	if len(v.Shape) == 1 {
 		return v.Insert(1)
@@ -52,16 +53,16 @@ func RightMatrices(v ir.View) ir.View {
 	return v
 }
 
-// The two ways to see an ir.MatMul, as indices of its reshapers.
+// The two ways to see an ops.MatMul, as indices of its reshapers.
 const (
 	tall    = iota // with one matrix on the right, the rows of all those on the left make one product
 	batched        // each is a product of its own
 )
 
-// MatMulReshapers returns the elementwise.Head.Reshapers of an ir.MatMul.
+// MatMulReshapers returns the elementwise.Head.Reshapers of an ops.MatMul.
 func MatMulReshapers(left, right ir.View) []elementwise.Reshaper {
 	asBatch := func(v ir.View) (ir.View, bool) {
-		_, _, v = ir.MatMul{}.Matrices(left, right, v)
+		_, _, v = ops.MatMul{}.Matrices(left, right, v)
 		return v, true
 	}
 	asOne := func(v ir.View) (ir.View, bool) {
@@ -72,9 +73,9 @@ func MatMulReshapers(left, right ir.View) []elementwise.Reshaper {
 	return []elementwise.Reshaper{tall: asOne, batched: asBatch}
 }
 
-// MatMulInput returns the left operand of an ir.MatMul, for one of its reshapers.
+// MatMulInput returns the left operand of an ops.MatMul, for one of its reshapers.
 func MatMulInput(left backend.Operand, right ir.View, out ir.Shape, reshaper int) Input {
-	a, _, _ := ir.MatMul{}.Matrices(left.View, right, ir.Dense(out))
+	a, _, _ := ops.MatMul{}.Matrices(left.View, right, ir.Dense(out))
 	rank := len(a.Shape)
 	if a.Shape[rank-1] == 0 { // there is no memory to step through
 		a.Strides = make([]int, rank)
@@ -95,14 +96,14 @@ func MatMulInput(left backend.Operand, right ir.View, out ir.Shape, reshaper int
 const MostDepthwiseTaps = 1024
 
 // IsDepthwise reports whether each channel has one filter to itself, of a size that the depthwise kernels take.
-func IsDepthwise(op ir.Conv, weights ir.Shape) bool {
+func IsDepthwise(op ops.Conv, weights ir.Shape) bool {
 	return op.Groups > 1 && weights[0] == op.Groups && weights.Dim(-1) == 1 &&
 		len(weights.Spatial()) <= 3 && weights[1:].Len() <= MostDepthwiseTaps
 }
 
 // ConvMatrices returns dense weights as the right operand of each group, or for a depthwise convolution as one matrix with
 // a row for each tap.
-func ConvMatrices(op ir.Conv, weights ir.View) ir.View {
+func ConvMatrices(op ops.Conv, weights ir.View) ir.View {
 	filters, depth := weights.Shape[0]/op.Groups, weights.Shape[1:].Len()
 	if IsDepthwise(op, weights.Shape) {
 		return ir.View{Shape: ir.Shape{depth, op.Groups}, Strides: []int{1, depth}, Offset: weights.Offset}
@@ -125,7 +126,7 @@ func ByGroup(groups int) elementwise.Reshaper {
 
 // ConvInput returns the windows of an image that needs no padding, as the rows of a matrix for each group. The view says
 // where each tap of a window is, from its first.
-func ConvInput(x backend.Operand, slides []ir.Slide, groups int) (in Input, window ir.View) {
+func ConvInput(x backend.Operand, slides []ops.Slide, groups int) (in Input, window ir.View) {
 	last := len(x.Shape) - 1
 	in = Input{
 		Buffer: x.Buffer,

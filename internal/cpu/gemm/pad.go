@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -16,11 +17,11 @@ import (
 // spatial axis.
 type Padding struct {
 	Src, Dst backend.Operand
-	Slides   []ir.Slide
+	Slides   []ops.Slide
 }
 
 // PaddedShape returns the shape that holds every window whole.
-func PaddedShape(x ir.Shape, slides []ir.Slide) ir.Shape {
+func PaddedShape(x ir.Shape, slides []ops.Slide) ir.Shape {
 	shape := slices.Clone(x)
 	for i, s := range slides {
 		shape[1+i] = max(s.Before+s.In, (s.Out-1)*s.Stride+s.Span())
@@ -53,7 +54,7 @@ type zeroPadTask struct {
 }
 
 // PadWithZeros returns a float32 input that is Pitched and holds every window whole.
-func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
+func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide) backend.Operand {
 	shape := PaddedShape(x.Shape, slides)
 	if slices.Equal(shape, x.Shape) {
 		return b.Arrange(x, backend.Pitched)

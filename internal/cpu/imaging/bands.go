@@ -10,6 +10,8 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/pixel"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // A chain of image ops is a list of stages, each of which makes one row at a time from a few rows of the one before. A
@@ -30,7 +32,7 @@ type stage struct {
 
 // A border says how the rows and columns beyond an image are found.
 type border struct {
-	ir.Edge
+	imageops.Edge
 	columns []struct{ to, from int } // the bytes of the margins; from is below zero for ^level
 	row     []byte                   // for a constant border
 }
@@ -67,13 +69,16 @@ type bandTask struct {
 }
 
 // CanChain reports whether a chain can run in bands. A warp reads its input in any order, and so must be first.
-func CanChain(c ir.ImageChain) bool {
-	return !slices.ContainsFunc(c.Links[1:], func(op ir.ImageOp) bool { _, warps := op.(ir.Warp); return warps })
+func CanChain(c imageops.ImageChain) bool {
+	return !slices.ContainsFunc(c.Links[1:], func(op imageops.ImageOp) bool {
+		_, warps := op.(imageops.Warp)
+		return warps
+	})
 }
 
 // Prepare readies a node whose chain CanChain.
 func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
-	chain, _ := ir.ImageChainOf(n.Op)
+	chain, _ := imageops.ImageChainOf(n.Op)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		shapes, _, err := chain.Trace(backend.Infos(in))
 		if err != nil {
@@ -112,23 +117,23 @@ func isPacked(v ir.View) bool { return v.Contiguous(len(v.Shape) - 2) }
 // isPlanar reports whether each channel of a row is.
 func isPlanar(v ir.View) bool { return v.Strides[len(v.Shape)-2] == 1 }
 
-func (t *bandTask) lower(op ir.ImageOp, image ir.Shape) error {
+func (t *bandTask) lower(op imageops.ImageOp, image ir.Shape) error {
 	switch op := op.(type) {
-	case ir.ImageConv:
+	case imageops.ImageConv:
 		t.conv(op)
-	case ir.ImageRank:
+	case imageops.ImageRank:
 		t.rank(op)
-	case ir.Threshold:
+	case imageops.Threshold:
 		t.threshold(op)
-	case ir.ImageResize:
+	case imageops.ImageResize:
 		t.resize(op, op.Place(image))
-	case ir.Warp:
+	case imageops.Warp:
 		t.warp(op.For(image))
-	case ir.Recolour:
+	case imageops.Recolour:
 		t.recolour(op)
-	case ir.FromYCbCr:
+	case imageops.FromYCbCr:
 		t.decode(op)
-	case ir.Levels:
+	case imageops.Levels:
 		t.levels(op)
 	default:
 		return errors.ErrUnsupported
@@ -159,7 +164,7 @@ func (t *bandTask) reserve(size int) int {
 }
 
 // surround makes the last stage keep the rows of a neighbourhood, with their borders.
-func (t *bandTask) surround(n ir.Neighbourhood) {
+func (t *bandTask) surround(n imageops.Neighbourhood) {
 	s, b := t.last(), &border{Edge: n.Edge}
 	s.kept, s.margin, s.border = n.Height, n.Width/2*t.channels, b
 	for i := range 2 * s.margin {
@@ -170,7 +175,7 @@ func (t *bandTask) surround(n ir.Neighbourhood) {
 		}
 		b.columns = append(b.columns, struct{ to, from int }{to, from})
 	}
-	if n.Border == ir.Constant {
+	if n.Border == ops.Constant {
 		b.row = slices.Repeat(n.Colour[:t.channels], t.width+n.Width-1)
 	}
 }

@@ -6,12 +6,13 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/kernel/pixel"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // copiesOf returns the mixes that copy some channels.
-func copiesOf(channels []int) []ir.Mix {
-	mixes := make([]ir.Mix, len(channels))
+func copiesOf(channels []int) []imageops.Mix {
+	mixes := make([]imageops.Mix, len(channels))
 	for i, c := range channels {
 		mixes[i][c] = 1
 	}
@@ -31,8 +32,8 @@ func (t *bandTask) splitter() func(b *band, in []byte) []byte {
 	}
 }
 
-func (t *bandTask) recolour(op ir.Recolour) {
-	if op.Alpha != ir.IgnoreAlpha {
+func (t *bandTask) recolour(op imageops.Recolour) {
+	if op.Alpha != imageops.IgnoreAlpha {
 		t.each(64, func(_ *band, out, in []byte) {
 			for i := 0; i < len(out); i += 4 {
 				from, to := in[i:i+4], out[i:i+4]
@@ -46,7 +47,7 @@ func (t *bandTask) recolour(op ir.Recolour) {
 	}
 	switch same := copiesOf(ir.Iota(t.channels)); {
 	case slices.Equal(op.Mixes, same) && len(t.stages) > 1:
-	case t.channels == 4 && slices.Equal(op.Mixes, append(same[:3], ir.Mix{4: 255})):
+	case t.channels == 4 && slices.Equal(op.Mixes, append(same[:3], imageops.Mix{4: 255})):
 		opaque := slices.Repeat([]byte{0, 0, 0, 255}, t.width)
 		t.each(1, func(b *band, out, in []byte) { t.set.Choose(b.on(out, len(out), in, opaque), pixel.Brightest) })
 	default:
@@ -55,7 +56,7 @@ func (t *bandTask) recolour(op ir.Recolour) {
 }
 
 // mix splits a row into planes, makes those that are not just copies, and joins the results.
-func (t *bandTask) mix(mixes []ir.Mix) {
+func (t *bandTask) mix(mixes []imageops.Mix) {
 	type source struct {
 		sweep
 		copies, at int // a channel or -1, and where in the scratch the plane is made
@@ -70,7 +71,7 @@ func (t *bandTask) mix(mixes []ir.Mix) {
 		weights, s.spots = spotsOf(weights, t.channels, width)
 		s.Weighing, s.at = pixel.WeighFloats(pixel.OnlyPass, weights, m[4], false), t.reserve(width)
 		if weights[0] == 0 {
-			s.constant = slices.Repeat([]byte{ir.Level(m[4])}, width)
+			s.constant = slices.Repeat([]byte{imageops.Level(m[4])}, width)
 		}
 	}
 	t.channels = len(mixes)
@@ -98,7 +99,7 @@ func (t *bandTask) mix(mixes []ir.Mix) {
 	})
 }
 
-func (t *bandTask) decode(op ir.FromYCbCr) {
+func (t *bandTask) decode(op imageops.FromYCbCr) {
 	sampling, _ := t.in[3].Info().KnownInts()
 	decoding, chroma := pixel.NewDecoding(op.Weights()), t.in[1:3]
 	decoding.Shift, decoding.Phase = int(sampling[0]), int(sampling[2])
@@ -117,14 +118,14 @@ func (t *bandTask) decode(op ir.FromYCbCr) {
 
 // A run is the part of a tensor's row that is contiguous: all of it, or one channel.
 type run struct {
-	from, to    int       // in the row of levels, and in the tensor's
-	ramps       []ir.Ramp // which repeat along it
-	scale, bias []byte    // float32 for each element
+	from, to    int             // in the row of levels, and in the tensor's
+	ramps       []imageops.Ramp // which repeat along it
+	scale, bias []byte          // float32 for each element
 	tables      [][256]byte
 }
 
 // levels adds the stage that writes a tensor.
-func (t *bandTask) levels(op ir.Levels) {
+func (t *bandTask) levels(op imageops.Levels) {
 	out, width := &t.out, t.width
 	arrange := func(_ *band, in []byte) []byte { return in }
 	runs := []run{{ramps: op.Ramps}}
@@ -158,7 +159,7 @@ func (t *bandTask) levels(op ir.Levels) {
 	})
 }
 
-func (r *run) prepare(op ir.Levels, width int) {
+func (r *run) prepare(op imageops.Levels, width int) {
 	if op.Type == tensor.Float32 {
 		var scale, bias []float32
 		for _, each := range r.ramps {

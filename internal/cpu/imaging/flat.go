@@ -4,7 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/cpu/task"
-	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
 )
 
 // A filter over a whole image that has no gaps between its rows needs no ring: the image is one long row, in which the
@@ -32,7 +32,7 @@ type flat struct {
 }
 
 // filter adds the stage for a filter, which must be ready for runs of longestRun or of a row.
-func (t *bandTask) filter(n ir.Neighbourhood, operations int, apply filter) {
+func (t *bandTask) filter(n imageops.Neighbourhood, operations int, apply filter) {
 	t.surround(n)
 	source := t.last()
 	t.add(source.height, operations, func(b *band, out []byte, y int) {

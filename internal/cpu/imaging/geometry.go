@@ -5,17 +5,19 @@ import (
 
 	"github.com/anylane/anylane/internal/cpu/kernel/pixel"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // resize adds a stage that scales each row that is needed, and one that blends those and draws any bars.
-func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
+func (t *bandTask) resize(op imageops.ImageResize, p imageops.Placement) {
 	if p.DownFirst {
 		down, across := p.Passes()
-		t.resize(ir.ImageResize{Width: down.To.Width, Height: down.To.Height}, down)
+		t.resize(imageops.ImageResize{Width: down.To.Width, Height: down.To.Height}, down)
 		p = across
 	}
 	halves := p.From.Width == 2*p.To.Width && p.From.Height == 2*p.To.Height &&
-		(op.Sampler == ir.Bilinear || op.Sampler == ir.Area)
+		(op.Sampler == imageops.Bilinear || op.Sampler == imageops.Area)
 	sampling := pixel.TwoTaps
 	switch {
 	case p.Across.Taps == 1 && (p.Rounded || p.Down.Taps == 1):
@@ -34,7 +36,7 @@ func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
 	}
 	weights, channels := pixel.Fixed(down.Weight), t.channels
 	var bars []byte
-	if op.Fit == ir.NotLarger {
+	if op.Fit == ops.NotLarger {
 		bars = slices.Repeat(op.Bars[:t.channels], op.Width)
 	}
 	left := p.To.X * t.channels
@@ -72,7 +74,7 @@ func (t *bandTask) resize(op ir.ImageResize, p ir.Placement) {
 	})
 }
 
-func (t *bandTask) across(sampling pixel.Sampling, p ir.Placement) {
+func (t *bandTask) across(sampling pixel.Sampling, p imageops.Placement) {
 	picking := t.set.NewPicking(sampling, p.From.Width, t.channels, p.Across.Taps, p.Across.Index, p.Across.Weight)
 	skip := p.From.X * t.channels
 	if t.width = p.To.Width; sampling != pixel.ManyTaps {
@@ -87,9 +89,11 @@ func (t *bandTask) across(sampling pixel.Sampling, p ir.Placement) {
 }
 
 // warp adds a stage with four bytes for each pixel, and if that is too many, one that drops the rest.
-func (t *bandTask) warp(op ir.Warp) {
+func (t *bandTask) warp(op imageops.Warp) {
 	in, channels := &t.in[0], t.channels
-	fixed := func(term [4]int32, axis int) int64 { return int64(term[2*axis])<<ir.WarpBits + int64(term[2*axis+1]) }
+	fixed := func(term [4]int32, axis int) int64 {
+		return int64(term[2*axis])<<imageops.WarpBits + int64(term[2*axis+1])
+	}
 	columns, rows := op.Terms()
 	var terms [2][]int64
 	for _, term := range columns {
@@ -100,8 +104,8 @@ func (t *bandTask) warp(op ir.Warp) {
 	edge := func(out, image []byte, x, y int64) {
 		var columns, rows [2]int
 		for i := range 2 {
-			columns[i] = op.Border.Source(int(x>>ir.WarpBits)+i, width)
-			rows[i] = op.Border.Source(int(y>>ir.WarpBits)+i, height)
+			columns[i] = op.Border.Source(int(x>>imageops.WarpBits)+i, width)
+			rows[i] = op.Border.Source(int(y>>imageops.WarpBits)+i, height)
 		}
 		for c := range channels {
 			var corners [4]uint8
@@ -120,7 +124,7 @@ func (t *bandTask) warp(op ir.Warp) {
 	t.add(op.Height, 32, func(b *band, out []byte, y int) {
 		image, origin := b.before.image, [2]int64{fixed(rows[y], 0), fixed(rows[y], 1)}
 		from, to := 0, op.Width
-		if op.Border == ir.Constant {
+		if op.Border == ops.Constant {
 			from, to = warping.Between(origin, [2]int{-1, -1}, [2]int{width, height})
 			copy(out[:4*from], outside)
 			copy(out[4*to:], outside)
@@ -133,9 +137,9 @@ func (t *bandTask) warp(op ir.Warp) {
 		}
 	})
 	if channels < 4 {
-		t.recolour(ir.Recolour{Mixes: copiesOf(ir.Iota(channels))})
+		t.recolour(imageops.Recolour{Mixes: copiesOf(ir.Iota(channels))})
 	}
 }
 
 // The kernels take coordinates and weights as the primitives define them.
-var _, _ = [1]int{}[ir.WarpBits-pixel.WarpBits], [1]int{}[ir.WeightBits-pixel.WeightBits]
+var _, _ = [1]int{}[imageops.WarpBits-pixel.WarpBits], [1]int{}[imageops.WeightBits-pixel.WeightBits]

@@ -4,6 +4,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // An argTask finds the place of the largest element in each row.
@@ -16,9 +17,9 @@ type argTask struct {
 	tiles int
 }
 
-// ArgReduce prepares an ir.ArgReduce.
+// ArgReduce prepares an ops.ArgReduce.
 func ArgReduce(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.ArgReduce)
+	op := n.Op.(ops.ArgReduce)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
 		t := &argTask{

@@ -13,6 +13,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -39,18 +40,18 @@ type attentionTask struct {
 
 // scoreInputs describes the inputs of the chain on the scores.
 func scoreInputs(n *ir.Node) []ir.Info {
-	product, _ := ir.MatMul{}.Infer(n.Infos()[:2])
+	product, _ := ops.MatMul{}.Infer(n.Infos()[:2])
 	return append(product, n.Infos()[3:]...)
 }
 
 // CanAttend reports whether Attention takes a node.
-func CanAttend(op ir.Attention, n *ir.Node) bool {
+func CanAttend(op ops.Attention, n *ir.Node) bool {
 	return len(op.Scores.Links) == 0 || elementwise.CanCompile(op.Scores, scoreInputs(n))
 }
 
-// Attention prepares an ir.Attention.
+// Attention prepares an ops.Attention.
 func Attention(e *task.Engine, n *ir.Node) backend.Operator {
-	op, infos := n.Op.(ir.Attention), scoreInputs(n)
+	op, infos := n.Op.(ops.Attention), scoreInputs(n)
 	var program *elementwise.Program
 	if len(op.Scores.Links) > 0 {
 		program = elementwise.Compile(op.Scores, infos)

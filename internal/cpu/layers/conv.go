@@ -10,16 +10,17 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // A convolution runs in one of three ways: as an indirect GEMM (package gemm), by Winograd's method (winograd.go), or, if it
 // is depthwise, by the window kernels (window.go).
 
-// A convolution is a prepared ir.Conv.
+// A convolution is a prepared ops.Conv.
 type convolution struct {
 	engine   *task.Engine
-	op       ir.Conv
+	op       ops.Conv
 	epilogue *elementwise.Epilogue
 	// weights is nil when they are only known in a run, or only needed transformed. For a depthwise convolution they are a
 	// padded row for each tap.
@@ -28,10 +29,10 @@ type convolution struct {
 	transformed [len(winogradVariants)]func() *winogradWeights
 }
 
-// Conv prepares an ir.Conv with its epilogue.
+// Conv prepares an ops.Conv with its epilogue.
 func Conv(e *task.Engine, n *ir.Node) backend.Operator {
 	fused := ir.Unfuse(n)
-	c := &convolution{engine: e, op: fused.Head.(ir.Conv)}
+	c := &convolution{engine: e, op: fused.Head.(ops.Conv)}
 	head := &ir.Node{Inputs: n.Inputs[:fused.Split]}
 	weights, bias := head.Input(1), head.Input(2)
 	if weights.Const == nil || bias != nil && bias.Const == nil {

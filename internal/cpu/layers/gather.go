@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -20,7 +21,7 @@ type gatherTask struct {
 	noWrap          bool
 }
 
-// Gather prepares an ir.Gather, an ir.GatherND or an ir.GatherElements.
+// Gather prepares an ops.Gather, an ops.GatherND or an ops.GatherElements.
 func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
@@ -28,19 +29,19 @@ func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 		x, picks := ir.Dense(in[0].Shape), in[1].Shape
 		var first, end int
 		switch op := op.(type) {
-		case ir.Gather:
+		case ops.Gather:
 			t.noWrap = op.NoWrap
 			first, _ = ir.Axis(op.Axis, len(x.Shape))
 			end = first + 1
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), picks.Len()}, Strides: []int{x.Shape[first:].Len(), 0}}
 			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{0, 1}}
-		case ir.GatherND:
+		case ops.GatherND:
 			t.noWrap = op.NoWrap
 			width, count := picks[len(picks)-1], picks[op.Batch:len(picks)-1].Len()
 			first, end = op.Batch, op.Batch+width
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), count}, Strides: []int{x.Shape[first:].Len(), 0}}
 			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{count * width, width}}
-		case ir.GatherElements:
+		case ops.GatherElements:
 			first, _ = ir.Axis(op.Axis, len(x.Shape))
 			end = first + 1
 			t.origins, t.tuples = ir.View{Shape: picks, Strides: slices.Clone(x.Strides)}, ir.Dense(picks)
@@ -71,7 +72,7 @@ func gatherBy[T int32 | int64](t *gatherTask, w *task.Worker, tile int, indices 
 		for stop := min(end, run+t.origins.Shape[last]-run%t.origins.Shape[last]); run < stop; run++ {
 			start := origin
 			for k, length := range t.indexed.Shape {
-				at, err := ir.Index(int64(indices[tuple+k]), length, t.noWrap)
+				at, err := ops.Index(int64(indices[tuple+k]), length, t.noWrap)
 				if err != nil {
 					w.Fail(err)
 					return

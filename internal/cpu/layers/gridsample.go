@@ -4,18 +4,19 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // A sampleTask reads a stack of images at the points of a grid.
 type sampleTask struct {
-	op           ir.GridSample
+	op           ops.GridSample
 	x, grid, out backend.Operand
 	tiles        int
 }
 
-// GridSample prepares an ir.GridSample of a stack of images.
+// GridSample prepares an ops.GridSample of a stack of images.
 func GridSample(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.GridSample)
+	op := n.Op.(ops.GridSample)
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
 		if in[0].Buffer == nil {
 			return e.PlanReference(b, op, in, out[0])
@@ -32,7 +33,7 @@ func (t *sampleTask) Tile(w *task.Worker, tile int) {
 	height, width, channels := t.x.Shape[1], t.x.Shape[2], t.x.Shape[3]
 	perImage := len(grid) / 2 / t.x.Shape[0]
 
-	var down, across [4]ir.GridTap
+	var down, across [4]ops.GridTap
 	var index [16]int32
 	var weight [16]float32
 	for point, end := task.Span(len(grid)/2, t.tiles, tile); point < end; point++ {

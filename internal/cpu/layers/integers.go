@@ -4,6 +4,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -13,7 +14,8 @@ import (
 // A summer plans one of these operators for elements of type T, which it adds up as Wide.
 type summer[T int32 | int64 | float32, Wide int64 | float64] struct{}
 
-// Summing has the preparer for an ir.Range, and for an ir.Cumulate or an ir.Reduce that sums, by the type of its elements.
+// Summing has the preparer for an ops.Range, and for an ops.Cumulate or an ops.Reduce that sums, by the type of its
+// elements.
 var Summing = map[tensor.Type]task.Preparer{
 	tensor.Int32:   summer[int32, int64]{}.prepare,
 	tensor.Int64:   summer[int64, int64]{}.prepare,
@@ -25,7 +27,7 @@ func (c summer[T, Wide]) prepare(e *task.Engine, n *ir.Node) backend.Operator {
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
 		emit := func(name string, t task.Func) { b.Emit(name, &task.Step{Task: t, Tiles: 1}) }
 		switch op := op.(type) {
-		case ir.Range:
+		case ops.Range:
 			start, by := Wide(ir.Elements[T](in[0].Const)[0]), Wide(ir.Elements[T](in[2].Const)[0])
 			emit("range", func(w *task.Worker) {
 				list := task.Elements[T](w, out[0])
@@ -33,11 +35,11 @@ func (c summer[T, Wide]) prepare(e *task.Engine, n *ir.Node) backend.Operator {
 					list[i] = T(start + Wide(i)*by)
 				}
 			})
-		case ir.Reduce:
+		case ops.Reduce:
 			axes, _, _ := op.Axes(backend.Infos(in))
 			x := b.Arrange(moveToEnd(in[0], axes...), backend.Dense)
 			emit("sum", func(w *task.Worker) { c.sum(task.Elements[T](w, out[0]), task.Elements[T](w, x)) })
-		case ir.Cumulate:
+		case ops.Cumulate:
 			axis, _ := ir.Axis(ir.Integers(in[1].Const)[0], len(in[0].Shape))
 			x := b.Arrange(moveToEnd(in[0], axis), backend.Dense)
 			return e.WriteAs(b, moveToEnd(out[0], axis), backend.Dense, func(y backend.Operand) error {
@@ -62,7 +64,7 @@ func (summer[T, Wide]) sum(out, x []T) {
 	}
 }
 
-func (summer[T, Wide]) cumulate(op ir.Cumulate, out, x []T, length int) {
+func (summer[T, Wide]) cumulate(op ops.Cumulate, out, x []T, length int) {
 	for line := 0; line < len(x); line += length {
 		var total Wide
 		for i := range length {

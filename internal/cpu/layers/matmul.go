@@ -7,9 +7,10 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// MatMul prepares an ir.MatMul with its epilogue.
+// MatMul prepares an ops.MatMul with its epilogue.
 func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 	right := n.Inputs[1]
 	reads, biasColumns := backend.Strided, ir.Unknown
@@ -26,7 +27,7 @@ func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 	}
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		result, err := ir.MatMul{}.Infer(backend.Infos(in[:2]))
+		result, err := ops.MatMul{}.Infer(backend.Infos(in[:2]))
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -16,13 +17,13 @@ import (
 // than the values in between cost.
 const mostTapsAtOnce = 16
 
-// Pool prepares an ir.Pool of at most WindowAxes.
+// Pool prepares an ops.Pool of at most WindowAxes.
 func Pool(e *task.Engine, n *ir.Node) backend.Operator {
-	op, kind := n.Op.(ir.Pool), vector.MaxPool
+	op, kind := n.Op.(ops.Pool), vector.MaxPool
 	if op.Average {
 		kind = vector.Mean
 	}
-	emit := func(b backend.Builder, out, x backend.Operand, slides []ir.Slide) {
+	emit := func(b backend.Builder, out, x backend.Operand, slides []ops.Slide) {
 		t := &windowTask{kind: kind, in: x, out: elementwise.PlainOutput(out)}
 		b.Emit("pool", t.step(e, slides, op))
 	}
@@ -34,7 +35,7 @@ func Pool(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		slides, _ := op.Slides(x.Shape.Spatial(), nil)
 		for axis := 0; axis < len(slides)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
-			shape, alone := slices.Clone(x.Shape), make([]ir.Slide, len(slides))
+			shape, alone := slices.Clone(x.Shape), make([]ops.Slide, len(slides))
 			for i := range alone {
 				alone[i] = task.Identity(shape[1+i])
 			}

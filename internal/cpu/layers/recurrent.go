@@ -10,28 +10,30 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // The cells are those of ONNX: Elman's RNN, the GRU of Cho et al. (2014), and the LSTM of Hochreiter and Schmidhuber (1997).
-// The products with the input, for all the steps, are a matrix product that comes before an ir.Recurrent.
+// The products with the input, for all the steps, are a matrix product that comes before an ops.Recurrent.
 
 // usualActivations are those that have kernels, by cell.
-var usualActivations = [...][]ir.Curve{
-	ir.RNN:  {ir.TanhCurve},
-	ir.GRU:  {ir.SigmoidCurve, ir.TanhCurve},
-	ir.LSTM: {ir.SigmoidCurve, ir.TanhCurve, ir.TanhCurve},
+var usualActivations = [...][]ops.Curve{
+	ops.RNN:  {ops.TanhCurve},
+	ops.GRU:  {ops.SigmoidCurve, ops.TanhCurve},
+	ops.LSTM: {ops.SigmoidCurve, ops.TanhCurve, ops.TanhCurve},
 }
 
 // CanRecur reports whether a cell is of the usual kind: constant weights, the usual activations, and no extras.
-func CanRecur(op ir.Recurrent, n *ir.Node) bool {
+func CanRecur(op ops.Recurrent, n *ir.Node) bool {
 	for i, curve := range usualActivations[op.Cell] {
 		if op.Activations[i].Curve != curve {
 			return false
 		}
 	}
-	weights := n.Inputs[ir.RecurrentWeights]
-	return weights.Const != nil && weights.Len() > 0 && n.Input(ir.RecurrentPeepholes) == nil && op.Clip == 0 && !op.Coupled
+	weights := n.Inputs[ops.RecurrentWeights]
+	return weights.Const != nil && weights.Len() > 0 && n.Input(ops.RecurrentPeepholes) == nil &&
+		op.Clip == 0 && !op.Coupled
 }
 
 // mostSequences go through their steps together: a few tiles of the GEMM kernel.
@@ -39,7 +41,7 @@ const mostSequences = 24
 
 // A recurrentTask takes a few sequences through all their steps.
 type recurrentTask struct {
-	op               ir.Recurrent
+	op               ops.Recurrent
 	in, out          []backend.Operand
 	gates, candidate gemm.Packed // a GRU's candidate is apart
 	depth            []gemm.DepthBlock
@@ -58,12 +60,12 @@ type cellState struct {
 // cellStateSizes is the scratch of one sequence, in units of the size.
 const cellStateSizes = 7
 
-// Recurrent prepares an ir.Recurrent.
+// Recurrent prepares an ops.Recurrent.
 func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
-	op, weights := n.Op.(ir.Recurrent), n.Inputs[ir.RecurrentWeights]
+	op, weights := n.Op.(ops.Recurrent), n.Inputs[ops.RecurrentWeights]
 	gates, size := ir.Dense(weights.Shape), weights.Dim(0)
 	prepared := recurrentTask{op: op, size: size, depth: gemm.MatMulDepth(size)}
-	if op.Cell == ir.GRU {
+	if op.Cell == ops.GRU {
 		prepared.candidate = gemm.Prepack(e, weights.Const, gates.Narrow(1, 2*size, size, 1))
 		gates = gates.Narrow(1, 0, 2*size, 1)
 	}
@@ -71,7 +73,7 @@ func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		t := prepared
-		t.in, t.out = append(in, make([]backend.Operand, ir.RecurrentBias+1-len(in))...), out
+		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentBias+1-len(in))...), out
 		t.sequences = task.SplitBy(out[1].Shape[0], 1, mostSequences)
 		threads := e.CountTiles(float64(in[0].Shape.Len())*float64(size), min(e.Threads, t.sequences.Length))
 		t.sequences.Parts = max(t.sequences.Parts, threads)
@@ -83,7 +85,7 @@ func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
 
 // length returns the steps of a sequence that count.
 func (t *recurrentTask) length(w *task.Worker, sequence int) int {
-	steps, lengths := t.out[0].Shape[0], t.in[ir.RecurrentLengths]
+	steps, lengths := t.out[0].Shape[0], t.in[ops.RecurrentLengths]
 	n := int64(steps)
 	switch lengths.Type {
 	case tensor.Int32:
@@ -106,7 +108,7 @@ func (t *recurrentTask) initialState(w *task.Worker, first, count int) cellState
 	s := cellState{part(0, t.size*t.op.Cell.Gates()), part(4, t.size), part(5, t.size), part(6, t.size)}
 	for i, m := range [...]kernel.Matrix{s.hidden, s.memory} {
 		clear(m.Data)
-		if given := t.in[ir.RecurrentState+i]; given.Buffer != nil {
+		if given := t.in[ops.RecurrentState+i]; given.Buffer != nil {
 			copy(m.Data, task.Elements[float32](w, given)[first*t.size:])
 		}
 	}
@@ -158,7 +160,7 @@ func (t *recurrentTask) advance(w *task.Worker, s *cellState, step, first, count
 		t.applyGates(w, s.gates.Row(i, width), x[row*width:], s.hidden.Row(i, size), s.memory.Row(i, size))
 	})
 
-	if t.op.Cell == ir.GRU {
+	if t.op.Cell == ops.GRU {
 		product.B, product.C, product.Columns = t.candidate.First(w), s.recalled, size
 		if !t.op.ResetAfter {
 			product.A = s.memory
@@ -177,9 +179,9 @@ func (t *recurrentTask) applyGates(w *task.Worker, gates, x, hidden, memory []fl
 	n := t.size
 	w.MapLine(vector.Add, gates[:t.gates.Columns], gates, x, nil)
 	switch t.op.Cell {
-	case ir.RNN:
+	case ops.RNN:
 		w.MapLine(vector.Tanh, hidden, gates, nil, nil)
-	case ir.GRU:
+	case ops.GRU:
 		w.MapLine(vector.Sigmoid, gates[:2*n], gates, nil, nil)
 		w.MapLine(vector.Mul, memory, hidden, gates[n:], nil)
 	default:
@@ -202,7 +204,7 @@ func (t *recurrentTask) applyGates(w *task.Worker, gates, x, hidden, memory []fl
 func (t *recurrentTask) updateGRU(w *task.Worker, gates, x, hidden, recalled []float32) {
 	n := t.size
 	update, reset, candidate := gates[:n], gates[n:], recalled
-	if bias := t.in[ir.RecurrentBias]; bias.Buffer != nil {
+	if bias := t.in[ops.RecurrentBias]; bias.Buffer != nil {
 		w.MapLine(vector.Add, recalled, recalled, task.Elements[float32](w, bias), nil)
 	}
 	if t.op.ResetAfter {

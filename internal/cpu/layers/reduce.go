@@ -6,15 +6,16 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-var rowReductions = map[ir.Reduction]vector.RowKind{
-	ir.Sum: vector.RowSum, ir.Mean: vector.RowMean, ir.Largest: vector.RowMax, ir.Smallest: vector.RowMin,
+var rowReductions = map[ops.Reduction]vector.RowKind{
+	ops.Sum: vector.RowSum, ops.Mean: vector.RowMean, ops.Largest: vector.RowMax, ops.Smallest: vector.RowMin,
 }
 
-// Reduce prepares an ir.Reduce other than a product.
+// Reduce prepares an ops.Reduce other than a product.
 func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Reduce)
+	op := n.Op.(ops.Reduce)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		x := in[0]
 		axes, _, _ := op.Axes(backend.Infos(in))
@@ -22,7 +23,7 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 			return e.PlanReference(b, op, in, out[0])
 		}
 		length := x.Shape.Len() / out[0].Shape.Len()
-		if view, ok := asColumns(x.View, axes); ok && op.Kind != ir.Smallest {
+		if view, ok := asColumns(x.View, axes); ok && op.Kind != ops.Smallest {
 			t := &columnTask{in: x.With(view), out: out[0], reduction: op.Kind}
 			t.Grid = e.NewGrid(view.Shape[0], task.Whole(1, 1), task.Whole(view.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
 			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Columns.Longest()})
@@ -54,7 +55,7 @@ func asColumns(x ir.View, axes []int) (ir.View, bool) {
 type columnTask struct {
 	task.Grid
 	in, out   backend.Operand
-	reduction ir.Reduction
+	reduction ops.Reduction
 }
 
 // columnRun is how many rows are summed before the sum joins the total. It keeps rounding errors from piling up, and
@@ -71,9 +72,9 @@ func (t *columnTask) Tile(w *task.Worker, tile int) {
 		in := w.Floats(t.in.Buffer)[t.in.At(b.Matrix, 1)+b.Column:]
 		out := w.Floats(t.out.Buffer)[t.out.Offset+b.Matrix*t.Columns.Length+b.Column:][:b.Columns]
 		switch {
-		case t.reduction == ir.Largest:
+		case t.reduction == ops.Largest:
 			t.maximum(w, out, in)
-		case t.reduction == ir.Mean && length <= columnRun:
+		case t.reduction == ops.Mean && length <= columnRun:
 			t.reduceRun(w, vector.Mean, out, in, 0, nil)
 		default:
 			t.sum(w, out, in)
@@ -110,7 +111,7 @@ func (t *columnTask) sum(w *task.Worker, out, in []float32) {
 	for row := columnRun; row < length; row += columnRun {
 		t.reduceRun(w, vector.Sum, out, in, row, out)
 	}
-	if t.reduction != ir.Mean {
+	if t.reduction != ops.Mean {
 		return
 	}
 	for column := range out {

@@ -9,22 +9,23 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
-// Resize prepares an ir.Resize. It filters one axis at a time.
+// Resize prepares an ops.Resize. It filters one axis at a time.
 func Resize(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Resize)
+	op := n.Op.(ops.Resize)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		scalings, _ := op.Scalings(backend.Infos(in))
 		var axes []int
-		filters := make([]ir.Filter, len(scalings))
+		filters := make([]ops.Filter, len(scalings))
 		for axis, s := range scalings {
 			if op.Changes(s) {
 				axes, filters[axis] = append(axes, axis), op.Filter(s)
 			}
 		}
-		if to, from, ok := ir.Repetition(filters, out[0].View, in[0].View); ok {
+		if to, from, ok := ops.Repetition(filters, out[0].View, in[0].View); ok {
 			return e.Copy(b, out[0].With(to), in[0].With(from))
 		}
 
@@ -64,7 +65,7 @@ type resampleTask struct {
 	weight  []float32
 }
 
-func emitResample(e *task.Engine, b backend.Builder, out, in backend.Operand, axis int, f ir.Filter) {
+func emitResample(e *task.Engine, b backend.Builder, out, in backend.Operand, axis int, f ops.Filter) {
 	t := &resampleTask{in: in, out: out, length: in.Shape[axis], taps: f.Taps, index: f.Index}
 	for _, weight := range f.Weight {
 		t.weight = append(t.weight, float32(weight))

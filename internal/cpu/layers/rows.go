@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -130,9 +131,9 @@ func takeLogarithms(r *vector.Rows) {
 	}
 }
 
-// Softmax prepares an ir.Softmax.
+// Softmax prepares an ops.Softmax.
 func Softmax(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Softmax)
+	op := n.Op.(ops.Softmax)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
 		if in[0].Shape[axis] > longestRow {
@@ -190,9 +191,9 @@ func (t shortSoftmaxTask) softmax(w *task.Worker, first, count int) {
 	w.CopyFloats(out.Data, task.RowMajor(out.Pitch), classes.Data, transposed.Transposed(), count, t.columns)
 }
 
-// Norm prepares an ir.Norm.
+// Norm prepares an ops.Norm.
 func Norm(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Norm)
+	op := n.Op.(ops.Norm)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		length := in[0].Shape.Dim(-1)
 		if length > longestRow {

@@ -14,6 +14,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // This file has the fast 3×3 convolution of Lavin and Gray, "Fast algorithms for convolutional neural networks" (2016). For
@@ -36,7 +37,7 @@ var winogradVariants = [...]winogradVariant{
 func (v winogradVariant) span() int   { return v.side + 2 }
 func (v winogradVariant) points() int { return v.span() * v.span() }
 
-func suitsWinograd(op ir.Conv, weights ir.Shape) bool {
+func suitsWinograd(op ops.Conv, weights ir.Shape) bool {
 	allOnes := func(list []int) bool { return !slices.ContainsFunc(list, func(n int) bool { return n != 1 }) }
 	return slices.Equal(weights.Spatial(), ir.Shape{3, 3}) && op.Groups == 1 && allOnes(op.Strides) && allOnes(op.Dilations)
 }
@@ -120,7 +121,7 @@ type pointLayout struct{ point, row int }
 func newPointLayout(rows, row int) pointLayout { return pointLayout{task.Skewed(rows * row), row} }
 
 func emitWinograd(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ir.Slide,
+	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide,
 	v winogradVariant, weights *winogradWeights, out elementwise.Output,
 ) {
 	t := &winogradTask{winogradVariant: v, weights: weights, out: out, height: slides[0].Out, width: slides[1].Out}

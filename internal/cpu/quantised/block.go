@@ -12,6 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -27,7 +28,7 @@ const (
 
 var blockFormats = map[int]matrix.Format{4: matrix.BlockInt4, 8: matrix.BlockInt8}
 
-// blockWeights are the packed weights of an ir.NarrowMatMul: whole panels, each as a matrix.BlockCall takes it.
+// blockWeights are the packed weights of an ops.NarrowMatMul: whole panels, each as a matrix.BlockCall takes it.
 type blockWeights struct {
 	kernel        *matrix.Kernel
 	depth         int
@@ -40,7 +41,7 @@ type blockWeights struct {
 }
 
 // packedBlock returns the rows of a packed block, which must fill whole 32-bit words, or 0 if none can.
-func packedBlock(op ir.NarrowMatMul) int {
+func packedBlock(op ops.NarrowMatMul) int {
 	for block := mostBlock; block*op.Bits >= 32; block /= 2 {
 		if op.Blocks() > 1 && op.Block%block == 0 {
 			return block
@@ -54,12 +55,12 @@ func packedBlock(op ir.NarrowMatMul) int {
 }
 
 // CanPrepareBlocks reports whether PrepareBlocks takes a node.
-func CanPrepareBlocks(op ir.NarrowMatMul, n *ir.Node) bool {
+func CanPrepareBlocks(op ops.NarrowMatMul, n *ir.Node) bool {
 	varies := func(v *ir.Value) bool { return v.Const.Len() == 0 }
 	return packedBlock(op) > 0 && elementwise.CanFuseInPlace(n) && !slices.ContainsFunc(n.Inputs[1:4], varies)
 }
 
-func packBlocks(k *matrix.Kernel, op ir.NarrowMatMul, in []*ir.Value) *blockWeights {
+func packBlocks(k *matrix.Kernel, op ops.NarrowMatMul, in []*ir.Value) *blockWeights {
 	columns, pitch := in[1].Dim(0), in[1].Dim(1)
 	scales, zeroPoints := ir.Elements[float32](in[2].Const), ir.Elements[float32](in[3].Const)
 	p := &blockWeights{kernel: k, depth: op.Depth, block: packedBlock(op)}
@@ -106,12 +107,12 @@ func (p *blockWeights) call(w *task.Worker, column, first, blocks int) *matrix.B
 	return c
 }
 
-// PrepareBlocks readies an ir.NarrowMatMul.
+// PrepareBlocks readies an ops.NarrowMatMul.
 func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
-	op, epilogue := ir.Unfuse(n).Head.(ir.NarrowMatMul), elementwise.WholeEpilogue(n)
+	op, epilogue := ir.Unfuse(n).Head.(ops.NarrowMatMul), elementwise.WholeEpilogue(n)
 	weights, right := packBlocks(e.Matrix[blockFormats[op.Bits]], op, n.Inputs), ir.Dense(ir.Shape{op.Depth, n.Inputs[1].Dim(0)})
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		result, err := ir.MatMul{}.Infer([]ir.Info{in[0].Info(), {Type: tensor.Float32, Shape: right.Shape}})
+		result, err := ops.MatMul{}.Infer([]ir.Info{in[0].Info(), {Type: tensor.Float32, Shape: right.Shape}})
 		if err != nil {
 			return err
 		}

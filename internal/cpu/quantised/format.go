@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // Accumulators that cannot be requantised in registers go to the scratch a chunk at a time, and are requantised from L1.
@@ -33,7 +34,7 @@ type int8Format struct {
 
 // emitWindows is emit for the windows of an image.
 func (f *int8Format) emitWindows(
-	e *task.Engine, b backend.Builder, name string, x backend.Operand, slides []ir.Slide, out elementwise.Output,
+	e *task.Engine, b backend.Builder, name string, x backend.Operand, slides []ops.Slide, out elementwise.Output,
 ) {
 	in, window := gemm.ConvInput(f.convertInput(e, b, x, slides), slides, f.matrices())
 	if f.tapDepth > x.Shape.Dim(-1)/f.matrices() { // a tap is a whole row of the window

@@ -10,6 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -22,7 +23,9 @@ type inputTask struct {
 }
 
 // convertInput returns an input as the kernel reads it. There are no slides for a matrix product.
-func (f *int8Format) convertInput(e *task.Engine, b backend.Builder, x backend.Operand, slides []ir.Slide) backend.Operand {
+func (f *int8Format) convertInput(
+	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide,
+) backend.Operand {
 	shape, typ := gemm.PaddedShape(x.Shape, slides), tensor.Uint8
 	if f.kernel.A == matrix.U16 {
 		typ = tensor.Uint16

@@ -9,13 +9,14 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
-// An int8Product is a prepared ir.Integer. What follows from constants alone is ready, and the rest is left to steps.
+// An int8Product is a prepared ops.Integer. What follows from constants alone is ready, and the rest is left to steps.
 type int8Product struct {
 	engine      *task.Engine
-	op          ir.Integer
+	op          ops.Integer
 	epilogue    *elementwise.Epilogue
 	requantiser *requantiser // the epilogue in another form, or nil
 	asymmetric  bool         // some zero point of the weights may not be the middle of their type
@@ -26,29 +27,29 @@ type int8Product struct {
 	parameters map[*requantiser]*backend.Buffer // for results that are requantised, and under nil for others
 }
 
-// PrepareInt8 readies an ir.Integer that has weights, and whose epilogue can be fused.
+// PrepareInt8 readies an ops.Integer that has weights, and whose epilogue can be fused.
 func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
 	q := &int8Product{
-		engine: e, op: ir.Unfuse(n).Head.(ir.Integer), asymmetric: true,
+		engine: e, op: ir.Unfuse(n).Head.(ops.Integer), asymmetric: true,
 		epilogue: elementwise.WholeEpilogue(n), requantiser: matchRequantiser(n),
 	}
 	if q.requantiser != nil {
 		q.epilogue.Rest, q.epilogue.Residual = nil, q.requantiser.residual
 	}
 
-	reads, writes := []backend.Layout{backend.Rows, backend.Strided, ir.IntegerBias: backend.Dense}, backend.Rows
-	if _, isConv := q.op.Product.(ir.Conv); isConv {
-		reads[ir.IntegerWeights], writes = backend.Dense, backend.Pitched
+	reads, writes := []backend.Layout{backend.Rows, backend.Strided, ops.IntegerBias: backend.Dense}, backend.Rows
+	if _, isConv := q.op.Product.(ops.Conv); isConv {
+		reads[ops.IntegerWeights], writes = backend.Dense, backend.Pitched
 		if channels := n.Inputs[0].Dim(-1); channels <= 4 && channels != ir.Unknown {
-			reads[ir.IntegerInput] = backend.Strided // planes are turned channels-last while they are converted
+			reads[ops.IntegerInput] = backend.Strided // planes are turned channels-last while they are converted
 		}
 	}
 
 	q.prepack(n.Inputs[:q.epilogue.HeadInputs])
 	if q.packed != nil {
-		reads[ir.IntegerWeights] = backend.Absorbed
+		reads[ops.IntegerWeights] = backend.Absorbed
 	}
-	for i := ir.IntegerInputZero; q.parameters != nil && i < len(reads); i++ {
+	for i := ops.IntegerInputZero; q.parameters != nil && i < len(reads); i++ {
 		reads[i] = backend.Absorbed
 	}
 	return backend.Operator{Reads: q.epilogue.Reads(reads...), Writes: writes, Plan: q.plan}
@@ -56,15 +57,15 @@ func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
 
 // prepack does all that the constants among the inputs allow.
 func (q *int8Product) prepack(inputs []*ir.Value) {
-	constants, allConstant := make([]backend.Operand, ir.IntegerBias+1), true
+	constants, allConstant := make([]backend.Operand, ops.IntegerBias+1), true
 	for i, v := range inputs {
 		if v != nil && v.Const != nil {
 			constants[i] = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Buffer: task.ConstantBuffer(v.Const.Bytes())}
-		} else if v != nil && i != ir.IntegerInput {
+		} else if v != nil && i != ops.IntegerInput {
 			allConstant = false
 		}
 	}
-	weights, zeroPoints := constants[ir.IntegerWeights], constants[ir.IntegerWeightsZero]
+	weights, zeroPoints := constants[ops.IntegerWeights], constants[ops.IntegerWeightsZero]
 	if zeroPoints.Buffer == nil {
 		return
 	}
@@ -107,7 +108,7 @@ func (atLoad) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
 // layOut says how weights are packed.
 func (q *int8Product) layOut(weights backend.Operand) *layout {
 	kernels := &q.engine.Matrix
-	conv, isConv := q.op.Product.(ir.Conv)
+	conv, isConv := q.op.Product.(ops.Conv)
 	if !isConv {
 		from := gemm.RightMatrices(weights.View)
 		return newLayout(kernels[matrix.Int8], from, weights.Type, from.Shape.Dim(-2))
@@ -129,7 +130,7 @@ func (q *int8Product) layOut(weights backend.Operand) *layout {
 }
 
 func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
-	x, weights := in[ir.IntegerInput], in[ir.IntegerWeights]
+	x, weights := in[ops.IntegerInput], in[ops.IntegerWeights]
 	result, err := q.op.Product.Infer([]ir.Info{x.Info().As(tensor.Int32), weights.Info().As(tensor.Int32)})
 	if err != nil {
 		return err
@@ -142,7 +143,7 @@ func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 	f.needsRowSums = q.asymmetric && f.kernel.Format == matrix.Int8
 
 	head := elementwise.Head{Shape: result[0].Shape}
-	if conv, isConv := q.op.Product.(ir.Conv); isConv {
+	if conv, isConv := q.op.Product.(ops.Conv); isConv {
 		slides, _ := conv.Slides(x.Shape.Spatial(), weights.Shape.Spatial())
 		name := "int8 conv"
 		if f.kernel.Format == matrix.Int8Depthwise {
@@ -185,7 +186,7 @@ func (q *int8Product) chooseOutput(b backend.Builder, f *int8Format, in []backen
 // PrepareMaxPool readies the max pooling of 8-bit values. It is a depthwise convolution without weights, whose results are
 // requantised with a scale of 1. The border is the lowest value.
 func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
-	op := n.Op.(ir.Pool)
+	op := n.Op.(ops.Pool)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		x := in[0]
 		slides, _ := op.Slides(x.Shape.Spatial(), nil)

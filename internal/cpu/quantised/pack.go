@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -68,10 +69,10 @@ type packTask struct {
 	tiles           int
 }
 
-// emitPack adds the step that packs the weights among the inputs of an ir.Integer, and returns the result.
+// emitPack adds the step that packs the weights among the inputs of an ops.Integer, and returns the result.
 func (l *layout) emitPack(e *task.Engine, b emitter, in []backend.Operand) *backend.Buffer {
 	t := &packTask{
-		layout: l, weights: in[ir.IntegerWeights].Buffer, zeroPoints: in[ir.IntegerWeightsZero],
+		layout: l, weights: in[ops.IntegerWeights].Buffer, zeroPoints: in[ops.IntegerWeightsZero],
 		panelsPerMatrix: task.CeilDiv(l.columns, l.kernel.NR),
 	}
 	size := l.matrices()*l.matrixSize + (l.columnSize+4)*l.kernel.ColumnStep

@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -36,10 +37,10 @@ func (l *layout) channelsOf(parameters []int32, index, column int) channels {
 	return channels{own, own[l.width:], kernel.As[float32](own[2*l.width:]), kernel.As[float32](own[3*l.width:])}
 }
 
-// A parameterTask works the parameters out from the inputs of an ir.Integer.
+// A parameterTask works the parameters out from the inputs of an ops.Integer.
 type parameterTask struct {
 	*layout
-	in          [ir.IntegerBias + 1]backend.Operand
+	in          [ops.IntegerBias + 1]backend.Operand
 	packed, out *backend.Buffer
 	asymmetric  bool
 	// The quantisation of the result is folded in: each scale and bias is multiplied by this gain, and the bias offset.
@@ -51,7 +52,7 @@ func (q *int8Product) emitParameters(
 	b emitter, l *layout, packed *backend.Buffer, in []backend.Operand, r *requantiser,
 ) *backend.Buffer {
 	t := &parameterTask{layout: l, packed: packed, asymmetric: q.asymmetric, gain: 1}
-	copy(t.in[ir.IntegerInputZero:], in[ir.IntegerInputZero:])
+	copy(t.in[ops.IntegerInputZero:], in[ops.IntegerInputZero:])
 	if r != nil {
 		t.gain, t.offset = float32(1/r.scale), float32(r.zeroPoint)
 	}
@@ -61,14 +62,14 @@ func (q *int8Product) emitParameters(
 }
 
 func (t *parameterTask) Tile(w *task.Worker, _ int) {
-	parameters, inputZero := kernel.As[int32](w.Bytes(t.out)), t.in[ir.IntegerInputZero]
+	parameters, inputZero := kernel.As[int32](w.Bytes(t.out)), t.in[ops.IntegerInputZero]
 	parameters[inputZeroPointAt] = int32(w.Dense(inputZero)[0] ^ signFlip(inputZero.Type, tensor.Uint8))
 	// Of the zero point, the kernel has taken off AOffset itself.
 	remaining := parameters[inputZeroPointAt] - t.kernel.AOffset
 	parameters[columnSumScaleAt], parameters[rowSumBiasAt] = remaining, -remaining*int32(t.taps*t.tapDepth)
 
-	zeroPoints := w.Dense(t.in[ir.IntegerWeightsZero])
-	scale, bias := task.Elements[float32](w, t.in[ir.IntegerScale]), task.Elements[float32](w, t.in[ir.IntegerBias])
+	zeroPoints := w.Dense(t.in[ops.IntegerWeightsZero])
+	scale, bias := task.Elements[float32](w, t.in[ops.IntegerScale]), task.Elements[float32](w, t.in[ops.IntegerBias])
 	for index := range t.matrices() {
 		c, first := t.channelsOf(parameters, index, 0), index*t.channelsPerMatrix
 		t.negateProducts(w, c.initial, t.columnSums(w.Bytes(t.packed), index), parameters[columnSumScaleAt:])

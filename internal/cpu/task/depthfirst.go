@@ -5,6 +5,7 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // Depth-first fusion runs several convolutions and pools together, a few rows at a time, where the images between them would
@@ -34,7 +35,7 @@ type RowTask interface {
 type Stage struct {
 	Task      RowTask
 	In, Out   *backend.Buffer // In is nil for a stage that can only be the first
-	Vertical  ir.Slide        // which rows of the input a row of the output reads
+	Vertical  ops.Slide       // which rows of the input a row of the output reads
 	Weights   int             // float32 that every row reads
 	LeastRows int             // the fewest that pay for reading those
 
@@ -54,8 +55,8 @@ func StagesOf(s Stage, out ir.Shape) []Stage {
 }
 
 // Identity returns the slide that leaves an axis as it is.
-func Identity(length int) ir.Slide {
-	return ir.Slide{In: length, Out: length, Size: 1, Stride: 1, Dilation: 1}
+func Identity(length int) ops.Slide {
+	return ops.Slide{In: length, Out: length, Size: 1, Stride: 1, Dilation: 1}
 }
 
 func (s *Stage) rows() int { return s.images * s.Vertical.Out }

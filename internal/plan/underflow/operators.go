@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 )
 
 // operator adds the terms of a node, and returns that of its result.
@@ -19,41 +20,41 @@ func (s *survey) operator(n *ir.Node) *term {
 // head is operator without an epilogue.
 func (s *survey) head(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 	switch op := op.(type) {
-	case ir.Conv:
+	case ops.Conv:
 		return s.convolution(n, op.Groups, in)
-	case ir.ConvTranspose:
+	case ops.ConvTranspose:
 		return s.convolution(n, op.Groups, in)
-	case ir.MatMul:
+	case ops.MatMul:
 		return s.matMul(n, in[0], in[1])
-	case ir.Attention:
+	case ops.Attention:
 		return s.attention(n, op, in)
-	case ir.NarrowMatMul:
+	case ops.NarrowMatMul:
 		x, weights := s.value(in[0]), s.value(in[2]).scaled(float64(int(1)<<op.Bits))
 		return s.add(times(x.magnitude, weights), carried(x, weights.gain()))
-	case ir.Integer:
+	case ops.Integer:
 		const typicalSum = 1 << 14 // of products of bytes
-		if len(in) > ir.IntegerScale && in[ir.IntegerScale] != nil {
-			return s.add(times(ordinary, s.value(in[ir.IntegerScale]).scaled(typicalSum)))
+		if len(in) > ops.IntegerScale && in[ops.IntegerScale] != nil {
+			return s.add(times(ordinary, s.value(in[ops.IntegerScale]).scaled(typicalSum)))
 		}
-	case ir.Norm:
+	case ops.Norm:
 		return s.norm(n, op)
-	case ir.Softmax:
+	case ops.Softmax:
 		if op.Log {
 			return s.add(ordinary)
 		}
 		return s.add(probability)
-	case ir.ArgReduce, ir.TopK, ir.NonZero, ir.Unique: // these tell tiny elements from each other, or from 0
+	case ops.ArgReduce, ops.TopK, ops.NonZero, ops.Unique: // these tell tiny elements from each other, or from 0
 		return s.mixture(n, unbounded)
 	case ir.Nesting: // its graphs are surveyed by themselves, and may do anything
 		t := s.mixture(n, unbounded)
 		t.magnitude = unknown
 		t.least = negligible
 		return t
-	case ir.Reduce:
+	case ops.Reduce:
 		t := s.mixture(n, 1)
-		t.open = t.open || op.Kind == ir.Product
+		t.open = t.open || op.Kind == ops.Product
 		return t
-	case ir.Cumulate:
+	case ops.Cumulate:
 		t := s.mixture(n, 1)
 		t.open = t.open || op.Product
 		return t
@@ -76,7 +77,7 @@ func (s *survey) mixture(n *ir.Node, gain float64) *term {
 }
 
 // norm adds the terms of a norm, which amplifies a tiny input by up to 1/√ε.
-func (s *survey) norm(n *ir.Node, op ir.Norm) *term {
+func (s *survey) norm(n *ir.Node, op ops.Norm) *term {
 	x, root := s.value(n.Inputs[0]), math.Sqrt(op.Epsilon)
 	from := edge{operand: x, gain: 1, carries: x.faint()}
 	if root*harmfulGain < 0.5 { // which leaves out the usual epsilons, 10⁻⁵ and 10⁻⁶

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
@@ -61,7 +62,7 @@ func (s *survey) contraction(n *ir.Node, a, b *term) *term {
 	return t
 }
 
-func (s *survey) attention(n *ir.Node, op ir.Attention, in []*ir.Value) *term {
+func (s *survey) attention(n *ir.Node, op ops.Attention, in []*ir.Value) *term {
 	s.chain(op.Scores, s.contraction(n, s.value(in[0]), s.value(in[1])), in[3:])
 
 	// The probabilities sum to 1, so the result is tiny only where values are, or where a constant has zeros.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan/underflow"
@@ -48,7 +49,7 @@ func noise(deviation float64, shape ...int) *tensor.Tensor {
 }
 
 func dense(s *suite.Sketch, x *ir.Value) *ir.Value {
-	return s.Add(ir.MatMul{}, x, ir.Const(noise(0.05, side, side)))
+	return s.Add(ops.MatMul{}, x, ir.Const(noise(0.05, side, side)))
 }
 
 func biased(s *suite.Sketch, x *ir.Value) *ir.Value {
@@ -56,10 +57,11 @@ func biased(s *suite.Sketch, x *ir.Value) *ir.Value {
 }
 
 // transformer adds layers that have no biases.
-func transformer(s *suite.Sketch, x *ir.Value, norm ir.Norm) *ir.Value {
+func transformer(s *suite.Sketch, x *ir.Value, norm ops.Norm) *ir.Value {
 	for range 12 {
 		h := s.Add(norm, x)
-		x = s.Map(ir.Add, x, dense(s, s.Add(ir.Attention{}, dense(s, h), s.Add(ir.Transpose{}, dense(s, h)), dense(s, h))))
+		x = s.Map(ir.Add, x, dense(s, s.Add(ops.Attention{}, dense(s, h), s.Add(ops.Transpose{}, dense(s, h)),
+			dense(s, h))))
 		h = s.Add(norm, x)
 		x = s.Map(ir.Add, x, dense(s, s.Map(ir.Mul, s.Map(ir.Silu, dense(s, h)), dense(s, h))))
 	}
@@ -67,7 +69,7 @@ func transformer(s *suite.Sketch, x *ir.Value, norm ir.Norm) *ir.Value {
 }
 
 func unitLength(s *suite.Sketch, x *ir.Value) *ir.Value {
-	squares := s.Add(ir.Reduce{KeepDims: true}, s.Map(ir.Mul, x, x), ir.Ints(1))
+	squares := s.Add(ops.Reduce{KeepDims: true}, s.Map(ir.Mul, x, x), ir.Ints(1))
 	return s.Map(ir.Div, x, s.Map(ir.Sqrt, squares))
 }
 
@@ -80,16 +82,16 @@ func TestWhichNodesStayWide(t *testing.T) {
 		want   []underflow.Width
 	}{
 		"classifier": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Add(ir.Softmax{Axis: 1}, biased(s, biased(s, x)))
+			return s.Add(ops.Softmax{Axis: 1}, biased(s, biased(s, x)))
 		}},
 		"probabilities that leave a nested graph": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Add(ir.Softmax{Axis: 1}, biased(s, x))
+			return s.Add(ops.Softmax{Axis: 1}, biased(s, x))
 		}, nested: true, want: []underflow.Width{result}},
 		"logarithm of a softmax": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Map(ir.Log, s.Add(ir.Softmax{Axis: 1}, biased(s, x)))
+			return s.Map(ir.Log, s.Add(ops.Softmax{Axis: 1}, biased(s, x)))
 		}, want: []underflow.Width{result}},
 		"threshold on a softmax": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Map(ir.Less, s.Add(ir.Softmax{Axis: 1}, biased(s, x)), ir.Scalar(tensor.Float32, 0.5))
+			return s.Map(ir.Less, s.Add(ops.Softmax{Axis: 1}, biased(s, x)), ir.Scalar(tensor.Float32, 0.5))
 		}},
 		"unit length after layers with biases": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
 			return unitLength(s, biased(s, biased(s, x)))
@@ -102,10 +104,10 @@ func TestWhichNodesStayWide(t *testing.T) {
 			for i := 0; i < weights.Len(); i += side {
 				ir.Elements[float32](weights)[i] = 1e-20
 			}
-			return dense(s, s.Add(ir.MatMul{}, x, ir.Const(weights)))
+			return dense(s, s.Add(ops.MatMul{}, x, ir.Const(weights)))
 		}},
 		"decoder": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return dense(s, transformer(s, x, ir.Norm{RMS: true, Epsilon: 1e-6}))
+			return dense(s, transformer(s, x, ops.Norm{RMS: true, Epsilon: 1e-6}))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -128,7 +129,7 @@ func growIntegerConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 	if spatial < 1 || spatial > 3 || shape[spatial+1] == 0 {
 		return nil
 	}
-	channels, w := shape[spatial+1], ir.Window{Pads: make([]int, 2*spatial)}
+	channels, w := shape[spatial+1], ops.Window{Pads: make([]int, 2*spatial)}
 	groups := one(g, 1, 1, channels, 2, 3)
 	filters := []int{groups * one(g, 1, 1, 2, 1+g.pick(70/groups))}
 	for i := range spatial {
@@ -139,7 +140,8 @@ func growIntegerConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 	if filters = append(filters, channels/groups); channels%groups != 0 || ir.Shape(filters[1:]).Len() > mostDyadicDepth {
 		return nil
 	}
-	y := g.add(ir.Conv{Window: w, Groups: groups}, g.tamed(x), g.codedWeights(0, filters...), one(g, nil, g.quarters(filters[0])))
+	y := g.add(ops.Conv{Window: w, Groups: groups}, g.tamed(x), g.codedWeights(0, filters...),
+		one(g, nil, g.quarters(filters[0])))
 	return g.recoded(y)
 }
 
@@ -152,7 +154,7 @@ func growIntegerMatMul(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 	if len(right) > 2 {
 		right = slices.Delete(right, len(right)-3, len(right)-2)
 	}
-	y := g.add(ir.MatMul{}, g.tamed(x), g.codedWeights(len(right)-1, right...))
+	y := g.add(ops.MatMul{}, g.tamed(x), g.codedWeights(len(right)-1, right...))
 	if g.pick(2) == 0 {
 		y = g.apply(one(g, ir.Add, ir.Sub), y, g.quarters(one(g, []int{columns}, []int{1, 1, columns}, nil)...))
 	}
@@ -178,39 +180,41 @@ var dyadics = []growth{
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		order, other := ir.Iota(len(shape)), g.pick(len(shape))
 		order[axis], order[other] = other, axis
-		return g.add(one(g, ir.Transpose{Order: order}, ir.Transpose{}, ir.ChannelsLast(max(len(shape), 2))), x)
+		return g.add(one(g, ops.Transpose{Order: order}, ops.Transpose{}, ops.ChannelsLast(max(len(shape), 2))), x)
 	}),
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		step := one(g, 1, 1, 2, -1)
-		return g.add(ir.Slice{}, x, ir.Ints(one(g, 0, -1, g.pick(shape[axis]+1))), ir.Ints(99*step), ir.Ints(axis), ir.Ints(step))
+		return g.add(ops.Slice{}, x, ir.Ints(one(g, 0, -1, g.pick(shape[axis]+1))), ir.Ints(99*step), ir.Ints(axis),
+			ir.Ints(step))
 	}),
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		in := []*ir.Value{g.partner(shape), x, g.partner(shape)}
-		return g.add(ir.Concat{Axis: axis}, in[g.pick(2):2+g.pick(2)]...)
+		return g.add(ops.Concat{Axis: axis}, in[g.pick(2):2+g.pick(2)]...)
 	}),
 	moving(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		return g.add(ir.Pad{Border: one(g, ir.Constant, ir.Constant, ir.Reflect)}, x, ir.Ints(g.pick(3), g.pick(3)),
+		return g.add(ops.Pad{Border: one(g, ops.Constant, ops.Constant, ops.Reflect)}, x, ir.Ints(g.pick(3), g.pick(3)),
 			one(g, nil, number(0), number(1)), ir.Ints(axis))
 	}),
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
-		return g.add(ir.Gather{Axis: axis}, x, one(g, ir.Ints(g.pick(shape[axis]), -1, 0), ir.Scalar(tensor.Int64, 0)))
+		return g.add(ops.Gather{Axis: axis}, x, one(g, ir.Ints(g.pick(shape[axis]), -1, 0), ir.Scalar(tensor.Int64, 0)))
 	}),
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		target := slices.Repeat([]int{1}, len(shape)+1)
 		target[axis+1] = 1 + g.pick(5)
-		return g.add(ir.Expand{}, g.add(ir.Unsqueeze{}, x, ir.Ints(axis+1)), ir.Ints(target...))
+		return g.add(ops.Expand{}, g.add(ops.Unsqueeze{}, x, ir.Ints(axis+1)), ir.Ints(target...))
 	}),
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
-		return g.add(ir.Reshape{}, x, ir.Ints(slices.Replace(slices.Clone(shape), axis, min(axis+2, len(shape)), -1)...))
+		return g.add(ops.Reshape{}, x,
+			ir.Ints(slices.Replace(slices.Clone(shape), axis, min(axis+2, len(shape)), -1)...))
 	}),
 	moving(func(g *grower, x *ir.Value, shape ir.Shape, _ int) *ir.Value {
 		if shape.Len() == 0 {
 			return x
 		}
-		w := ir.Window{Padding: one(g, ir.Explicit, ir.SameUpper), Ceil: g.pick(2) == 0}
+		w := ops.Window{Padding: one(g, ops.Explicit, ops.SameUpper), Ceil: g.pick(2) == 0}
 		for range len(shape) - 2 {
 			w.Size, w.Strides = append(w.Size, 1+g.pick(3)), append(w.Strides, 1+g.pick(3))
 		}
-		return g.add(ir.Pool{Window: w}, x)
+		return g.add(ops.Pool{Window: w}, x)
 	}),
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -48,7 +49,7 @@ func functions(all map[string]func(*Sketch)) {
 		s.Out(s.Cast(s.Map(ir.Div, s.Map(ir.Add, x, x), ir.Scalar(tensor.Uint8, 3)), tensor.Float32))
 	}
 	all["chain/columns"] = func(s *Sketch) {
-		column := s.Add(ir.Slice{}, s.In(29, 5), ir.Ints(2), ir.Ints(3), ir.Ints(1))
-		s.Out(s.Add(ir.Concat{Axis: 1}, s.Map(ir.Exp, column), s.Map(ir.Neg, column)), s.Map(ir.Add, s.In(), s.In()))
+		column := s.Add(ops.Slice{}, s.In(29, 5), ir.Ints(2), ir.Ints(3), ir.Ints(1))
+		s.Out(s.Add(ops.Concat{Axis: 1}, s.Map(ir.Exp, column), s.Map(ir.Neg, column)), s.Map(ir.Add, s.In(), s.In()))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -15,8 +16,8 @@ func folds(all map[string]func(*Sketch)) {
 	} {
 		all["reduce/"+name] = func(s *Sketch) {
 			x := s.In(c.shape...)
-			for kind := range ir.Product {
-				s.Out(s.Add(ir.Reduce{Kind: kind, KeepDims: kind%2 == 0}, x, ir.Ints(c.axes...)))
+			for kind := range ops.Product {
+				s.Out(s.Add(ops.Reduce{Kind: kind, KeepDims: kind%2 == 0}, x, ir.Ints(c.axes...)))
 			}
 		}
 	}
@@ -26,46 +27,49 @@ func folds(all map[string]func(*Sketch)) {
 	} {
 		all["softmax/"+name] = func(s *Sketch) {
 			x := s.Map(ir.Mul, s.In(shape...), number(30))
-			s.Out(s.Add(ir.Softmax{Axis: -1}, x), s.Add(ir.Softmax{Axis: 1}, x), s.Add(ir.Softmax{Axis: 2, Log: true}, x))
+			s.Out(s.Add(ops.Softmax{Axis: -1}, x), s.Add(ops.Softmax{Axis: 1}, x),
+				s.Add(ops.Softmax{Axis: 2, Log: true}, x))
 		}
 		all["norm/"+name] = func(s *Sketch) {
 			x := s.Map(ir.Add, s.In(shape...), number(3))
-			s.Out(s.Add(ir.Norm{Epsilon: 1e-2}, x, s.Weights(shape[2]), s.In(shape[2])),
-				s.Add(ir.Norm{Epsilon: 1e-5, RMS: true}, x))
+			s.Out(s.Add(ops.Norm{Epsilon: 1e-2}, x, s.Weights(shape[2]), s.In(shape[2])),
+				s.Add(ops.Norm{Epsilon: 1e-5, RMS: true}, x))
 		}
 	}
 	all["order/arg"] = func(s *Sketch) {
 		x := s.Map(ir.Sqrt, s.Map(ir.Floor, s.Map(ir.Add, s.In(3, 37, 41), number(2.5)))) // with ties and NaNs
 		for i := range 12 {
-			s.Out(s.Add(ir.ArgReduce{Axis: i % 3, Smallest: i/3%2 == 0, Last: i < 6}, x))
+			s.Out(s.Add(ops.ArgReduce{Axis: i % 3, Smallest: i/3%2 == 0, Last: i < 6}, x))
 		}
 	}
-	for name, op := range map[string]ir.GridSample{
-		"linear": {Interpolation: ir.Linear}, "nearest": {Border: ir.Replicate, Units: ir.OuterCentres},
-		"cubic": {Interpolation: ir.Cubic, Border: ir.Reflect},
+	for name, op := range map[string]ops.GridSample{
+		"linear": {Interpolation: ops.Linear}, "nearest": {Border: ops.Replicate, Units: ops.OuterCentres},
+		"cubic": {Interpolation: ops.Cubic, Border: ops.Reflect},
 	} {
 		all["sample/"+name] = func(s *Sketch) {
 			grid := s.In(2, 7, 5, 2)
 			s.Out(s.Add(op, s.In(2, 9, 11, 3), grid), s.Add(op, s.In(2, 3, 13, 37), grid))
 		}
 	}
-	for _, cell := range []ir.Recurrent{{Cell: ir.RNN}, {Cell: ir.GRU}, {Cell: ir.GRU, ResetAfter: true, Reverse: true},
-		{Cell: ir.LSTM}} {
+	for _, cell := range []ops.Recurrent{{Cell: ops.RNN}, {Cell: ops.GRU},
+		{Cell: ops.GRU, ResetAfter: true, Reverse: true},
+		{Cell: ops.LSTM}} {
 		all[fmt.Sprintf("recurrent/%v-%v", cell, cell.Reverse)] = func(s *Sketch) {
 			const size = 19
-			cell.Activations = [3]ir.Activation{{Curve: ir.SigmoidCurve}, {Curve: ir.TanhCurve}, {Curve: ir.TanhCurve}}
-			if cell.Cell == ir.RNN {
-				cell.Activations[0].Curve = ir.TanhCurve
+			cell.Activations = [3]ops.Activation{{Curve: ops.SigmoidCurve}, {Curve: ops.TanhCurve},
+				{Curve: ops.TanhCurve}}
+			if cell.Cell == ops.RNN {
+				cell.Activations[0].Curve = ops.TanhCurve
 			}
 			in := []*ir.Value{s.In(5, 3, size*cell.Cell.Gates()), s.Weights(size, size*cell.Cell.Gates()), nil, s.In(3, size),
 				nil, nil, nil}
 			if cell.ResetAfter {
-				in[ir.RecurrentBias] = s.Weights(size)
-			} else if cell.Cell == ir.LSTM {
-				in[ir.RecurrentMemory] = s.In(3, size)
+				in[ops.RecurrentBias] = s.Weights(size)
+			} else if cell.Cell == ops.LSTM {
+				in[ops.RecurrentMemory] = s.In(3, size)
 			}
 			s.Out(s.AddAll(cell, in...)...)
-			in[ir.RecurrentLengths] = s.Given(tensor.Of([]int32{3, 0, 5}, 3))
+			in[ops.RecurrentLengths] = s.Given(tensor.Of([]int32{3, 0, 5}, 3))
 			s.Out(s.AddAll(cell, in...)...)
 		}
 	}

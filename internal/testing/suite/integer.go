@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -96,7 +97,7 @@ var integerTails = map[string]func(s *Sketch, y *ir.Value, typ tensor.Type, shap
 		return s.quantised(s.Map(ir.Add, s.real(typ, append([]int{2}, shape...)...), s.rounded(y, typ)), typ)
 	},
 	"joined": func(s *Sketch, y *ir.Value, typ tensor.Type, shape []int) *ir.Value {
-		return s.quantised(s.Add(ir.Concat{Axis: -1}, s.real(typ, shape...), s.rounded(s.relu(y), typ)), typ)
+		return s.quantised(s.Add(ops.Concat{Axis: -1}, s.real(typ, shape...), s.rounded(s.relu(y), typ)), typ)
 	},
 }
 
@@ -115,32 +116,34 @@ func integers(all map[string]func(*Sketch)) {
 }
 
 func integerProducts(all map[string]func(*Sketch)) {
-	conv := func(groups int, w ir.Window) ir.Op { return ir.Conv{Window: w, Groups: groups} }
-	same, halving := ir.Window{Padding: ir.SameUpper}, ir.Window{Padding: ir.SameUpper, Strides: []int{2, 2}}
+	conv := func(groups int, w ops.Window) ir.Op { return ops.Conv{Window: w, Groups: groups} }
+	same, halving := ops.Window{Padding: ops.SameUpper}, ops.Window{Padding: ops.SameUpper, Strides: []int{2, 2}}
 	for name, c := range map[string]struct {
 		op     ir.Op
 		x, w   []int
 		tailed bool
 	}{
-		"pointwise":  {conv(1, ir.Window{}), []int{2, 7, 11, 58}, []int{83, 1, 1, 58}, true},
-		"padded":     {conv(1, same), []int{1, 13, 11, 19}, []int{37, 3, 3, 19}, false},
-		"first":      {conv(1, halving), []int{2, 23, 29, 3}, []int{24, 7, 7, 3}, false},
-		"strided":    {conv(1, halving), []int{1, 9, 7, 64}, []int{131, 1, 1, 64}, false},
-		"dilated":    {conv(1, ir.Window{Dilations: []int{2, 3}, Pads: []int{1, 0, 2, 3}}), []int{1, 9, 11, 5}, []int{7, 3, 2, 5}, false},
+		"pointwise": {conv(1, ops.Window{}), []int{2, 7, 11, 58}, []int{83, 1, 1, 58}, true},
+		"padded":    {conv(1, same), []int{1, 13, 11, 19}, []int{37, 3, 3, 19}, false},
+		"first":     {conv(1, halving), []int{2, 23, 29, 3}, []int{24, 7, 7, 3}, false},
+		"strided":   {conv(1, halving), []int{1, 9, 7, 64}, []int{131, 1, 1, 64}, false},
+		"dilated": {conv(1, ops.Window{Dilations: []int{2, 3}, Pads: []int{1, 0, 2, 3}}), []int{1, 9, 11, 5},
+			[]int{7, 3, 2, 5}, false},
 		"grouped":    {conv(3, same), []int{2, 7, 5, 21}, []int{33, 3, 3, 7}, false},
 		"multiplied": {conv(5, same), []int{1, 7, 5, 5}, []int{10, 3, 3, 1}, false},
 		"line":       {conv(1, same), []int{2, 31, 6}, []int{5, 5, 6}, false},
 		"volume":     {conv(1, same), []int{1, 3, 5, 7, 4}, []int{9, 3, 3, 3, 4}, false},
 		"depthwise":  {conv(83, same), []int{2, 13, 11, 83}, []int{83, 3, 3, 1}, true},
 		"depthwise5": {conv(19, halving), []int{1, 14, 17, 19}, []int{19, 5, 5, 1}, false},
-		"depthline":  {conv(130, ir.Window{Dilations: []int{2}, Pads: []int{9, 4}}), []int{2, 19, 130}, []int{130, 4, 1}, false},
-		"matmul":     {ir.MatMul{}, []int{3, 13, 521}, []int{521, 37}, true},
-		"row":        {ir.MatMul{}, []int{1, 301}, []int{301, 259}, false},
-		"tall":       {ir.MatMul{}, []int{523, 9}, []int{9, 3}, false},
+		"depthline": {conv(130, ops.Window{Dilations: []int{2}, Pads: []int{9, 4}}), []int{2, 19, 130},
+			[]int{130, 4, 1}, false},
+		"matmul": {ops.MatMul{}, []int{3, 13, 521}, []int{521, 37}, true},
+		"row":    {ops.MatMul{}, []int{1, 301}, []int{301, 259}, false},
+		"tall":   {ops.MatMul{}, []int{523, 9}, []int{9, 3}, false},
 	} {
 		product := func(s *Sketch, q scheme) (*ir.Value, []int) {
 			in := []*ir.Value{s.real(q.input, c.x...), nil}
-			if _, ok := c.op.(ir.Conv); ok {
+			if _, ok := c.op.(ops.Conv); ok {
 				bias := s.Add(ir.Dequantise{}, ir.Const(s.Tensor(tensor.Int32, c.w[0])), number(0.05), nil)
 				in = append(in[:1], s.dequantisedWeights(q, 0, c.w...), bias)
 			} else {
@@ -172,19 +175,20 @@ func integerProducts(all map[string]func(*Sketch)) {
 	}
 	all["layers"] = func(s *Sketch) {
 		q := schemes[1]
-		x := s.Add(ir.Pad{}, s.rounded(s.In(1, 5, 11, 13), q.input), ir.Ints(0, 0, 1, 2, 0, 0, 1, 0))
-		x = s.Add(conv(1, ir.Window{}), s.Add(ir.ChannelsLast(4), x),
-			s.Add(ir.ChannelsLast(4), s.dequantisedWeights(schemes[0], 0, 19, 5, 3, 3)))
-		x = s.Add(ir.Pool{Window: ir.Window{Size: []int{3, 3}, Strides: []int{2, 2}, Pads: []int{1, 1, 1, 1}}},
+		x := s.Add(ops.Pad{}, s.rounded(s.In(1, 5, 11, 13), q.input), ir.Ints(0, 0, 1, 2, 0, 0, 1, 0))
+		x = s.Add(conv(1, ops.Window{}), s.Add(ops.ChannelsLast(4), x),
+			s.Add(ops.ChannelsLast(4), s.dequantisedWeights(schemes[0], 0, 19, 5, 3, 3)))
+		x = s.Add(ops.Pool{Window: ops.Window{Size: []int{3, 3}, Strides: []int{2, 2}, Pads: []int{1, 1, 1, 1}}},
 			s.rounded(x, q.input))
-		s.Out(s.quantised(s.Add(ir.Reshape{}, s.Add(ir.ChannelsFirst(4), x), ir.Ints(0, -1)), q.input))
+		s.Out(s.quantised(s.Add(ops.Reshape{}, s.Add(ops.ChannelsFirst(4), x), ir.Ints(0, -1)), q.input))
 	}
 }
 
 // integerSums has products whose int32 results must be exact, and operands that are only known in a run.
 func integerSums(all map[string]func(*Sketch)) {
-	matMul, conv := ir.Integer{Product: ir.MatMul{}}, ir.Integer{Product: ir.Conv{Window: ir.Window{Padding: ir.SameUpper}, Groups: 1}}
-	depthwise := ir.Integer{Product: ir.Conv{Window: ir.Window{Padding: ir.SameUpper}, Groups: 21}}
+	matMul, conv := ops.Integer{Product: ops.MatMul{}},
+		ops.Integer{Product: ops.Conv{Window: ops.Window{Padding: ops.SameUpper}, Groups: 1}}
+	depthwise := ops.Integer{Product: ops.Conv{Window: ops.Window{Padding: ops.SameUpper}, Groups: 21}}
 	all["tiny-matrices"] = func(s *Sketch) {
 		s.Out(s.Add(matMul, s.Given(s.Codes(tensor.Uint8, 3, 1)), ir.Const(s.Codes(tensor.Int8, 50, 1, 2)),
 			middle(tensor.Uint8, 3), middle(tensor.Int8, -5)))
@@ -207,7 +211,7 @@ func integerSums(all map[string]func(*Sketch)) {
 		}
 		all["given-"+q.name] = func(s *Sketch) {
 			for _, c := range []struct {
-				op       ir.Integer
+				op       ops.Integer
 				x, w     []int
 				channels int
 			}{
@@ -225,7 +229,7 @@ func integerSums(all map[string]func(*Sketch)) {
 }
 
 func narrowProducts(all map[string]func(*Sketch)) {
-	for _, op := range []ir.NarrowMatMul{
+	for _, op := range []ops.NarrowMatMul{
 		{Bits: 4, Depth: 256, Block: 32}, {Bits: 4, Depth: 601, Block: 128}, {Bits: 4, Depth: 37, Block: 5},
 		{Bits: 8, Depth: 301, Block: 16}, {Bits: 8, Depth: 53, Block: 53}, {Bits: 4, Depth: 3, Block: 128},
 	} {
@@ -246,12 +250,13 @@ func narrowProducts(all map[string]func(*Sketch)) {
 			ir.Elements[int8](nibbles)[i] = min(max(code, -8), 7)
 		}
 		blocked := s.Add(ir.Dequantise{Grain: ir.Grain{Block: 32}}, ir.Const(nibbles), s.scales(0.1, 3, 19), nil)
-		s.Out(s.Add(ir.MatMul{}, s.In(5, 70), blocked))
+		s.Out(s.Add(ops.MatMul{}, s.In(5, 70), blocked))
 		for _, q := range schemes[2:] {
-			s.Out(s.Add(ir.MatMul{}, s.In(2, 43), s.Add(ir.Transpose{}, s.dequantisedWeights(q, 0, 29, 43))))
+			s.Out(s.Add(ops.MatMul{}, s.In(2, 43), s.Add(ops.Transpose{}, s.dequantisedWeights(q, 0, 29, 43))))
 		}
-		s.Out(s.Add(ir.Conv{Groups: 1}, s.In(1, 5, 7, 3), s.dequantisedWeights(schemes[0], 0, 11, 3, 3, 3)))
-		s.Out(s.Add(ir.Gather{}, s.dequantisedWeights(schemes[3], 0, 13, 7), s.Given(tensor.Of([]int64{4, -1, 0}, 1, 3))))
+		s.Out(s.Add(ops.Conv{Groups: 1}, s.In(1, 5, 7, 3), s.dequantisedWeights(schemes[0], 0, 11, 3, 3, 3)))
+		s.Out(s.Add(ops.Gather{}, s.dequantisedWeights(schemes[3], 0, 13, 7),
+			s.Given(tensor.Of([]int64{4, -1, 0}, 1, 3))))
 	}
 }
 
@@ -282,12 +287,12 @@ func quantisers(all map[string]func(*Sketch)) {
 			scale, zero := ir.Scalar(tensor.Float16, 1./32), middle(typ, 4)
 			x := s.Add(ir.Dequantise{}, s.Given(s.Codes(typ, 5, 3)), scale, zero)
 			w := s.Add(ir.Dequantise{}, ir.Const(s.Tensor(tensor.Int8, 3, 19)), ir.Scalar(tensor.Float16, 0.25), nil)
-			s.Out(s.Add(ir.Quantise{To: typ}, s.Add(ir.MatMul{}, x, w), scale, zero))
+			s.Out(s.Add(ir.Quantise{To: typ}, s.Add(ops.MatMul{}, x, w), scale, zero))
 		}
 		all["pool-"+typ.String()] = func(s *Sketch) {
 			for _, channels := range []int{3, 67} {
-				window := ir.Window{Size: []int{3, 2}, Strides: []int{2, 1}, Pads: []int{1, 2, 0, 1}, Ceil: true}
-				s.Out(s.Add(ir.Pool{Window: window}, s.Given(s.Codes(typ, 2, 9, 8, channels))))
+				window := ops.Window{Size: []int{3, 2}, Strides: []int{2, 1}, Pads: []int{1, 2, 0, 1}, Ceil: true}
+				s.Out(s.Add(ops.Pool{Window: window}, s.Given(s.Codes(typ, 2, 9, 8, channels))))
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -15,31 +16,33 @@ func movements(all map[string]func(*Sketch)) {
 			}
 		}
 		add("transpose", func(s *Sketch, in func(...int) *ir.Value) {
-			s.Out(s.Add(ir.Transpose{}, in(131, 71)), s.Add(ir.ChannelsLast(4), in(2, 3, 17, 19)),
-				s.Add(ir.ChannelsFirst(4), in(2, 17, 19, 3)), s.Add(ir.Transpose{Order: []int{3, 0, 4, 2, 1}}, in(2, 3, 5, 7, 4)))
+			s.Out(s.Add(ops.Transpose{}, in(131, 71)), s.Add(ops.ChannelsLast(4), in(2, 3, 17, 19)),
+				s.Add(ops.ChannelsFirst(4), in(2, 17, 19, 3)),
+				s.Add(ops.Transpose{Order: []int{3, 0, 4, 2, 1}}, in(2, 3, 5, 7, 4)))
 		})
 		add("slice", func(s *Sketch, in func(...int) *ir.Value) {
-			s.Out(s.Add(ir.Slice{}, in(7, 11, 13), ir.Ints(-1, 1, 12), ir.Ints(-99, 9, 2), nil, ir.Ints(-2, 3, -1)))
+			s.Out(s.Add(ops.Slice{}, in(7, 11, 13), ir.Ints(-1, 1, 12), ir.Ints(-99, 9, 2), nil, ir.Ints(-2, 3, -1)))
 		})
 		add("concat", func(s *Sketch, in func(...int) *ir.Value) {
 			x := in(3, 5, 7)
-			s.Out(s.Add(ir.Concat{Axis: 1}, s.Add(ir.Concat{Axis: 2}, x, in(3, 5, 0), x), in(3, 2, 14)), x, x)
+			s.Out(s.Add(ops.Concat{Axis: 1}, s.Add(ops.Concat{Axis: 2}, x, in(3, 5, 0), x), in(3, 2, 14)), x, x)
 		})
 		add("pad", func(s *Sketch, in func(...int) *ir.Value) {
 			x := in(3, 5, 4)
-			for border := range ir.Wrap + 1 {
-				s.Out(s.Add(ir.Pad{Border: border}, x, ir.Ints(0, 2, 9, 1, -1, 5), ir.Scalar(typ, 7)))
+			for border := range ops.Wrap + 1 {
+				s.Out(s.Add(ops.Pad{Border: border}, x, ir.Ints(0, 2, 9, 1, -1, 5), ir.Scalar(typ, 7)))
 			}
-			s.Out(s.Add(ir.Pad{}, in(0, 2), ir.Ints(1, 1, 1, 1)))
+			s.Out(s.Add(ops.Pad{}, in(0, 2), ir.Ints(1, 1, 1, 1)))
 		})
 		add("shuffle", func(s *Sketch, in func(...int) *ir.Value) {
-			x := s.Add(ir.Reshape{}, s.Add(ir.ChannelsFirst(4), in(2, 5, 7, 12)), ir.Ints(2, 3, 4, 5, 7))
-			x = s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{0, 2, 1, 3, 4}}, x), ir.Ints(2, 12, 5, 7))
-			s.Out(s.Add(ir.ChannelsLast(4), x), s.Add(ir.Expand{}, in(5, 1), ir.Ints(3, 1, 37)))
+			x := s.Add(ops.Reshape{}, s.Add(ops.ChannelsFirst(4), in(2, 5, 7, 12)), ir.Ints(2, 3, 4, 5, 7))
+			x = s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{0, 2, 1, 3, 4}}, x), ir.Ints(2, 12, 5, 7))
+			s.Out(s.Add(ops.ChannelsLast(4), x), s.Add(ops.Expand{}, in(5, 1), ir.Ints(3, 1, 37)))
 		})
 		add("gather", func(s *Sketch, in func(...int) *ir.Value) {
 			indices := s.Given(s.Tensor(tensor.Int64, 2, 7))
-			s.Out(s.Add(ir.Gather{}, ir.Const(s.Tensor(typ, 11, 37)), indices), s.Add(ir.Gather{Axis: -1}, in(3, 13), indices))
+			s.Out(s.Add(ops.Gather{}, ir.Const(s.Tensor(typ, 11, 37)), indices),
+				s.Add(ops.Gather{Axis: -1}, in(3, 13), indices))
 		})
 	}
 }

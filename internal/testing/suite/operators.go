@@ -7,6 +7,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -61,6 +62,6 @@ var tails = map[string]func(s *Sketch, y *ir.Value, shape []int) *ir.Value{
 		return s.Map(ir.Where, s.Given(s.Tensor(tensor.Bool, shape[1:]...)), y, number(-9))
 	},
 	"joined": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
-		return s.Add(ir.Concat{Axis: -1}, s.In(shape...), s.relu(y), s.In(shape...))
+		return s.Add(ops.Concat{Axis: -1}, s.In(shape...), s.relu(y), s.In(shape...))
 	},
 }

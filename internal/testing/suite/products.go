@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -16,20 +17,20 @@ func products(all map[string]func(*Sketch)) {
 	} {
 		all["matmul/"+name] = func(s *Sketch) {
 			a, b := s.In(shapes[0]...), s.In(shapes[1]...)
-			s.Out(s.Add(ir.MatMul{}, a, b), s.Add(ir.MatMul{}, a, s.Weights(shapes[1]...)),
-				s.Add(ir.MatMul{}, s.Weights(shapes[0]...), b))
+			s.Out(s.Add(ops.MatMul{}, a, b), s.Add(ops.MatMul{}, a, s.Weights(shapes[1]...)),
+				s.Add(ops.MatMul{}, s.Weights(shapes[0]...), b))
 		}
 	}
 	all["matmul/transposed"] = func(s *Sketch) {
-		s.Out(s.Add(ir.Transpose{},
-			s.Add(ir.MatMul{}, s.Add(ir.Transpose{}, s.In(43, 29)), s.Add(ir.Transpose{}, s.In(67, 43)))))
+		s.Out(s.Add(ops.Transpose{},
+			s.Add(ops.MatMul{}, s.Add(ops.Transpose{}, s.In(43, 29)), s.Add(ops.Transpose{}, s.In(67, 43)))))
 	}
 	for suffix, tail := range tails {
 		all["matmul/stack+"+suffix] = func(s *Sketch) {
-			s.Out(tail(s, s.Add(ir.MatMul{}, s.In(3, 13, 521), s.Weights(521, 37)), []int{3, 13, 37}))
+			s.Out(tail(s, s.Add(ops.MatMul{}, s.In(3, 13, 521), s.Weights(521, 37)), []int{3, 13, 37}))
 		}
 		all["matmul/batches+"+suffix] = func(s *Sketch) {
-			s.Out(tail(s, s.Add(ir.MatMul{}, s.In(3, 13, 11), s.In(3, 11, 37)), []int{3, 13, 37}))
+			s.Out(tail(s, s.Add(ops.MatMul{}, s.In(3, 13, 11), s.In(3, 11, 37)), []int{3, 13, 37}))
 		}
 	}
 	for name, c := range map[string]struct {
@@ -41,20 +42,21 @@ func products(all map[string]func(*Sketch)) {
 	} {
 		all["attention/"+name] = func(s *Sketch) {
 			heads := func(length, size int, order ...int) *ir.Value {
-				return s.Add(ir.Transpose{Order: order}, s.Add(ir.Reshape{}, s.In(2, length, 3*size), ir.Ints(0, 0, 3, size)))
+				return s.Add(ops.Transpose{Order: order},
+					s.Add(ops.Reshape{}, s.In(2, length, 3*size), ir.Ints(0, 0, 3, size)))
 			}
-			scores := s.Add(ir.MatMul{}, heads(c.queries, 24, 0, 2, 1, 3), heads(c.keys, 24, 0, 2, 3, 1))
+			scores := s.Add(ops.MatMul{}, heads(c.queries, 24, 0, 2, 1, 3), heads(c.keys, 24, 0, 2, 3, 1))
 			if scores = s.Map(ir.Div, scores, number(math.Sqrt(24))); c.mask != nil {
 				scores = s.Map(ir.Add, scores, s.In(c.mask...))
 			}
-			weights := s.Add(ir.Softmax{Axis: -1}, scores)
+			weights := s.Add(ops.Softmax{Axis: -1}, scores)
 			if name == "by-row" {
 				kept := s.Given(tensor.Of([]bool{true, false, true, true, false}, 5, 1))
-				weights = s.Add(ir.Softmax{Axis: 3}, s.Map(ir.Where, kept, scores, number(math.Inf(-1))))
+				weights = s.Add(ops.Softmax{Axis: 3}, s.Map(ir.Where, kept, scores, number(math.Inf(-1))))
 				weights = s.Map(ir.Where, s.Map(ir.IsNaN, weights), number(0), weights)
 			}
-			y := s.Add(ir.MatMul{}, weights, heads(c.keys, 19, 0, 2, 1, 3))
-			s.Out(s.Add(ir.Reshape{}, s.Add(ir.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(0, 0, -1)))
+			y := s.Add(ops.MatMul{}, weights, heads(c.keys, 19, 0, 2, 1, 3))
+			s.Out(s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(0, 0, -1)))
 		}
 	}
 }

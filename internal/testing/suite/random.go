@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
 )
@@ -114,7 +115,7 @@ func (g *grower) operand(shape ir.Shape) *ir.Value {
 }
 
 func (g *grower) window(x *ir.Value, op ir.Op, parameters ...*ir.Value) *ir.Value {
-	return g.add(ir.ChannelsFirst(4), g.add(op, append([]*ir.Value{g.add(ir.ChannelsLast(4), x)}, parameters...)...))
+	return g.add(ops.ChannelsFirst(4), g.add(op, append([]*ir.Value{g.add(ops.ChannelsLast(4), x)}, parameters...)...))
 }
 
 // scaled returns weights that keep values near 1.
@@ -153,8 +154,8 @@ var growths = []growth{
 		if len(shape) != 4 {
 			return nil
 		}
-		window := ir.Window{Size: []int{1 + g.pick(3), 2}, Strides: []int{1, 1 + g.pick(2)}, Padding: ir.SameLower}
-		return g.window(x, ir.Pool{Window: window, Average: g.pick(2) == 0})
+		window := ops.Window{Size: []int{1 + g.pick(3), 2}, Strides: []int{1, 1 + g.pick(2)}, Padding: ops.SameLower}
+		return g.window(x, ops.Pool{Window: window, Average: g.pick(2) == 0})
 	},
 	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		if len(shape) < 2 {
@@ -162,12 +163,12 @@ var growths = []growth{
 		}
 		depth, columns := shape[len(shape)-1], 1+g.pick(20)
 		if g.pick(2) == 0 {
-			return g.add(ir.MatMul{}, x, g.scaled(depth, depth, columns))
+			return g.add(ops.MatMul{}, x, g.scaled(depth, depth, columns))
 		}
 		batch := shape[:len(shape)-2]
-		weights := g.add(ir.Softmax{Axis: -1},
-			g.add(ir.MatMul{}, g.apply(ir.Tanh, x), g.operand(slices.Concat(batch, []int{depth, columns}))))
-		return g.add(ir.MatMul{}, weights, g.operand(slices.Concat(batch, []int{columns, 1 + g.pick(9)})))
+		weights := g.add(ops.Softmax{Axis: -1},
+			g.add(ops.MatMul{}, g.apply(ir.Tanh, x), g.operand(slices.Concat(batch, []int{depth, columns}))))
+		return g.add(ops.MatMul{}, weights, g.operand(slices.Concat(batch, []int{columns, 1 + g.pick(9)})))
 	},
 	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		order := ir.Iota(len(shape))
@@ -175,7 +176,7 @@ var growths = []growth{
 			j := g.pick(i + 1)
 			order[i], order[j] = order[j], order[i]
 		}
-		return g.add(ir.Transpose{Order: order}, x)
+		return g.add(ops.Transpose{Order: order}, x)
 	},
 	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		target := slices.Clone(shape)
@@ -186,34 +187,39 @@ var growths = []growth{
 		} else {
 			target = slices.Insert(target, axis, 1)
 		}
-		return g.add(ir.Reshape{}, x, ir.Ints(target...))
+		return g.add(ops.Reshape{}, x, ir.Ints(target...))
 	},
 	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
-		flat := g.add(ir.Reshape{}, g.apply(ir.Tanh, x), ir.Ints(-1))
-		return g.add(ir.Reshape{}, flat, g.add(ir.ShapeOf{}, x))
+		flat := g.add(ops.Reshape{}, g.apply(ir.Tanh, x), ir.Ints(-1))
+		return g.add(ops.Reshape{}, flat, g.add(ir.ShapeOf{}, x))
 	},
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		step := one(g, 1, 1, 2, -1)
-		return g.add(ir.Slice{}, x, ir.Ints(g.pick(shape[axis])), ir.Ints(99*step), ir.Ints(axis), ir.Ints(step))
+		return g.add(ops.Slice{}, x, ir.Ints(g.pick(shape[axis])), ir.Ints(99*step), ir.Ints(axis), ir.Ints(step))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		in := []*ir.Value{g.operand(shape), x, g.operand(shape)}
-		return g.add(ir.Concat{Axis: axis - len(shape)}, in[g.pick(2):2+g.pick(2)]...)
+		return g.add(ops.Concat{Axis: axis - len(shape)}, in[g.pick(2):2+g.pick(2)]...)
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, _ int) *ir.Value {
 		pads := make([]int, 2*len(shape))
 		for range 3 {
 			pads[len(pads)-1-g.pick(min(2, len(shape)))-g.pick(2)*len(shape)] = g.pick(3)
 		}
-		return g.add(ir.Pad{Border: one(g, ir.Constant, ir.Constant, ir.Reflect, ir.Replicate)}, x, ir.Ints(pads...))
+		return g.add(ops.Pad{Border: one(g, ops.Constant, ops.Constant, ops.Reflect, ops.Replicate)}, x,
+			ir.Ints(pads...))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		axes := slices.Compact([]int{axis, g.pick(len(shape))})
-		return g.add(ir.Reduce{Kind: one(g, ir.Mean, ir.Largest), KeepDims: g.pick(3) > 0}, x, ir.Ints(axes...))
+		return g.add(ops.Reduce{Kind: one(g, ops.Mean, ops.Largest), KeepDims: g.pick(3) > 0}, x, ir.Ints(axes...))
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value { return g.add(ir.Softmax{Axis: axis}, x) }),
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		mean := func(v *ir.Value) *ir.Value { return g.add(ir.Reduce{Kind: ir.Mean, KeepDims: true}, v, ir.Ints(axis)) }
+		return g.add(ops.Softmax{Axis: axis}, x)
+	}),
+	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
+		mean := func(v *ir.Value) *ir.Value {
+			return g.add(ops.Reduce{Kind: ops.Mean, KeepDims: true}, v, ir.Ints(axis))
+		}
 		d := g.apply(ir.Sub, x, mean(x))
 		if d == nil || !slices.ContainsFunc(ir.Floats(g.result(d)), func(v float64) bool { return v != 0 }) {
 			return nil // the norm of equal values would be nothing but their rounding errors, magnified
@@ -221,14 +227,14 @@ var growths = []growth{
 		return g.apply(ir.Div, d, g.apply(ir.Sqrt, g.apply(ir.Add, mean(g.apply(ir.Pow, d, number(2))), number(0.1))))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
-		return g.add(ir.Gather{Axis: axis}, x, ir.Ints(g.pick(shape[axis]), -1, 0))
+		return g.add(ops.Gather{Axis: axis}, x, ir.Ints(g.pick(shape[axis]), -1, 0))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		op := ir.Resize{Axes: []int{axis}, Interpolation: one(g, ir.Nearest, ir.Linear)}
+		op := ops.Resize{Axes: []int{axis}, Interpolation: one(g, ops.Nearest, ops.Linear)}
 		return g.add(op, x, nil, ir.Const(tensor.Of([]float32{one[float32](g, 2, 1.5)}, 1)))
 	}),
 	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
-		return g.add(ir.Expand{}, x, ir.Ints(append([]int{2}, slices.Repeat([]int{1}, len(shape))...)...))
+		return g.add(ops.Expand{}, x, ir.Ints(append([]int{2}, slices.Repeat([]int{1}, len(shape))...)...))
 	},
 }
 
@@ -246,15 +252,15 @@ func growConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		return nil
 	}
 	size, stride := 1+g.pick(3), 1+g.pick(2)
-	window := ir.Window{Strides: []int{stride, stride}, Pads: []int{size / 2, size / 2, size / 2, size / 2}}
+	window := ops.Window{Strides: []int{stride, stride}, Pads: []int{size / 2, size / 2, size / 2, size / 2}}
 	groups, filters := 1, 1+g.pick(24)
 	if g.pick(3) == 0 {
 		groups, filters = shape[1], shape[1]
 	}
-	var op ir.Op = ir.Conv{Window: window, Groups: groups}
+	var op ir.Op = ops.Conv{Window: window, Groups: groups}
 	if g.pick(6) == 0 {
 		window.Pads = nil
-		op = ir.ConvTranspose{Window: window, Groups: groups}
+		op = ops.ConvTranspose{Window: window, Groups: groups}
 	}
 	y := g.window(x, op, g.scaled(size*size*shape[1]/groups, filters, size, size, shape[1]/groups),
 		one(g, nil, g.Weights(filters)))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -28,19 +29,19 @@ const (
 // soaked draws each kind of model for a size.
 var soaked = []func(s *Sketch, n int){
 	func(s *Sketch, n int) {
-		same := ir.Window{Padding: ir.SameUpper}
-		x := s.relu(s.Add(ir.Conv{Window: same, Groups: 1}, s.In(1, 5+n%9, 5+n/9, 8), s.Weights(24, 3, 3, 8)))
-		s.Out(s.Add(ir.Softmax{Axis: -1}, s.Add(ir.Conv{Window: same, Groups: 24}, x, s.Weights(24, 3, 3, 1))))
+		same := ops.Window{Padding: ops.SameUpper}
+		x := s.relu(s.Add(ops.Conv{Window: same, Groups: 1}, s.In(1, 5+n%9, 5+n/9, 8), s.Weights(24, 3, 3, 8)))
+		s.Out(s.Add(ops.Softmax{Axis: -1}, s.Add(ops.Conv{Window: same, Groups: 24}, x, s.Weights(24, 3, 3, 1))))
 	},
 	func(s *Sketch, n int) {
-		x := s.Map(ir.Gelu, s.Add(ir.MatMul{}, s.In(2, 1+n, 64), s.Weights(64, 96)))
-		scores := s.Add(ir.MatMul{}, x, s.Add(ir.Transpose{Order: []int{0, 2, 1}}, x))
-		s.Out(s.Add(ir.MatMul{}, s.Add(ir.Softmax{Axis: -1}, scores), x))
+		x := s.Map(ir.Gelu, s.Add(ops.MatMul{}, s.In(2, 1+n, 64), s.Weights(64, 96)))
+		scores := s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, x))
+		s.Out(s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), x))
 	},
 	func(s *Sketch, n int) {
 		x := s.real(tensor.Uint8, 3+n, 40)
-		y := s.Add(ir.MatMul{}, x, s.dequantisedWeights(schemes[0], 1, 40, 32))
-		s.Out(s.quantised(y, tensor.Uint8), s.Add(ir.NonZero{}, s.Map(ir.Less, y, number(-1))))
+		y := s.Add(ops.MatMul{}, x, s.dequantisedWeights(schemes[0], 1, 40, 32))
+		s.Out(s.quantised(y, tensor.Uint8), s.Add(ops.NonZero{}, s.Map(ir.Less, y, number(-1))))
 	},
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -108,10 +109,10 @@ var reductionShapes = map[string]struct{ shape, axes []int }{
 	"apart":      {[]int{3, 19, 7}, []int{0, 2}},
 }
 
-var poolWindows = map[string]ir.Window{
+var poolWindows = map[string]ops.Window{
 	"2x2":   {Size: []int{2, 2}, Strides: []int{2, 2}},
 	"3x3":   {Size: []int{3, 3}, Pads: []int{1, 1, 1, 1}},
-	"large": {Size: []int{7, 5}, Strides: []int{1, 2}, Padding: ir.SameUpper},
+	"large": {Size: []int{7, 5}, Strides: []int{1, 2}, Padding: ops.SameUpper},
 }
 
 func nanInExtremes(all map[string]func(*specialCase)) {
@@ -124,18 +125,19 @@ func nanInExtremes(all map[string]func(*specialCase)) {
 		}
 		x := c.Given(t)
 		for axis := range 2 {
-			c.expect(nan, c.Add(ir.Reduce{Kind: ir.Largest}, x, ir.Ints(axis)),
-				c.Add(ir.Reduce{Kind: ir.Smallest}, x, ir.Ints(axis)))
+			c.expect(nan, c.Add(ops.Reduce{Kind: ops.Largest}, x, ir.Ints(axis)),
+				c.Add(ops.Reduce{Kind: ops.Smallest}, x, ir.Ints(axis)))
 		}
 	}
 	all["nan/one-window"] = func(c *specialCase) {
 		x := c.Given(tensor.Of([]float32{9, float32(nan), 1, 2}, 1, 2, 2, 1))
-		c.expect(nan, c.Add(ir.Pool{Window: poolWindows["2x2"]}, x))
+		c.expect(nan, c.Add(ops.Pool{Window: poolWindows["2x2"]}, x))
 	}
 	all["nan/places"] = func(c *specialCase) {
 		x := c.Given(tensor.Of([]float32{9, float32(nan), -1, float32(nan), 2}, 1, 5))
-		c.expect(1, c.Add(ir.ArgReduce{Axis: 1}, x), c.Add(ir.ArgReduce{Axis: 1, Smallest: true}, x))
-		c.expect(3, c.Add(ir.ArgReduce{Axis: 1, Last: true}, x), c.Add(ir.ArgReduce{Axis: 1, Smallest: true, Last: true}, x))
+		c.expect(1, c.Add(ops.ArgReduce{Axis: 1}, x), c.Add(ops.ArgReduce{Axis: 1, Smallest: true}, x))
+		c.expect(3, c.Add(ops.ArgReduce{Axis: 1, Last: true}, x),
+			c.Add(ops.ArgReduce{Axis: 1, Smallest: true, Last: true}, x))
 	}
 	all["nan/elements"] = func(c *specialCase) {
 		x, bad := c.In(3, 37), c.all(nan, 3, 37)
@@ -146,22 +148,22 @@ func nanInExtremes(all map[string]func(*specialCase)) {
 	for name, r := range reductionShapes {
 		all["nan/reduce-"+name] = func(c *specialCase) {
 			x := c.sprinkled(5, r.shape...)
-			for kind := range ir.Product {
-				c.Out(c.Add(ir.Reduce{Kind: kind}, x, ir.Ints(r.axes...)))
+			for kind := range ops.Product {
+				c.Out(c.Add(ops.Reduce{Kind: kind}, x, ir.Ints(r.axes...)))
 			}
 		}
 	}
 	for name, window := range poolWindows {
 		all["nan/pool-"+name] = func(c *specialCase) {
 			x := c.sprinkled(200, 2, 14, 15, 53)
-			c.Out(c.Add(ir.Pool{Window: window}, x), c.Add(ir.Pool{Window: window, Average: true}, x))
-			c.expect(math.Inf(-1), c.Add(ir.Pool{Window: window}, c.all(math.Inf(-1), 1, 8, 9, 5)))
+			c.Out(c.Add(ops.Pool{Window: window}, x), c.Add(ops.Pool{Window: window, Average: true}, x))
+			c.expect(math.Inf(-1), c.Add(ops.Pool{Window: window}, c.all(math.Inf(-1), 1, 8, 9, 5)))
 		}
 	}
 }
 
 func nanInConvolutions(all map[string]func(*specialCase)) {
-	same := ir.Window{Padding: ir.SameUpper}
+	same := ops.Window{Padding: ops.SameUpper}
 	for name, shapes := range map[string]struct{ x, w []int }{
 		"3x3-large": {[]int{2, 33, 38, 67}, []int{71, 3, 3, 67}},
 		"3x3-small": {[]int{1, 7, 7, 200}, []int{72, 3, 3, 200}},
@@ -170,7 +172,7 @@ func nanInConvolutions(all map[string]func(*specialCase)) {
 		"grouped":   {[]int{1, 9, 11, 15}, []int{21, 3, 3, 5}},
 		"depthwise": {[]int{1, 17, 19, 43}, []int{43, 3, 3, 1}},
 	} {
-		op := ir.Conv{Window: same, Groups: shapes.x[3] / shapes.w[3]}
+		op := ops.Conv{Window: same, Groups: shapes.x[3] / shapes.w[3]}
 		all["nan/conv-"+name] = func(c *specialCase) {
 			x := c.sprinkled(1+shapes.x[1]/3, shapes.x...)
 			c.Out(c.Add(op, x, c.Weights(shapes.w...), c.Weights(shapes.w[0])))
@@ -190,15 +192,15 @@ func nanInConvolutions(all map[string]func(*specialCase)) {
 	all["nan/conv-weights"] = func(c *specialCase) {
 		weights := c.Tensor(tensor.Float32, 48, 3, 3, 32)
 		ir.Elements[float32](weights)[5*32+7] = float32(math.Inf(1))
-		c.Out(c.Add(ir.Conv{Groups: 1}, c.In(1, 30, 27, 32), ir.Const(weights)))
+		c.Out(c.Add(ops.Conv{Groups: 1}, c.In(1, 30, 27, 32), ir.Const(weights)))
 	}
 	for _, w := range []struct{ size, stride, dilation, groups int }{
 		{3, 2, 1, 1}, {5, 2, 1, 3}, {4, 3, 1, 1}, {2, 3, 1, 1}, {4, 2, 1, 1}, {3, 1, 2, 1}, {3, 2, 2, 1}, {2, 2, 3, 3},
 		{4, 3, 2, 1},
 	} {
 		all[fmt.Sprint("nan/transposed-", w)] = func(c *specialCase) {
-			window := ir.Window{Strides: []int{w.stride, 2}, Dilations: []int{w.dilation, 1}, Pads: []int{1, 0, 0, 1}}
-			op := ir.ConvTranspose{Window: window, Groups: w.groups, Extra: []int{w.stride / 2, 0}}
+			window := ops.Window{Strides: []int{w.stride, 2}, Dilations: []int{w.dilation, 1}, Pads: []int{1, 0, 0, 1}}
+			op := ops.ConvTranspose{Window: window, Groups: w.groups, Extra: []int{w.stride / 2, 0}}
 			c.Out(c.Add(op, c.sprinkled(6, 2, 7, 5, 6), c.Weights(9, w.size, 3, 6/w.groups), c.Weights(9)))
 		}
 	}
@@ -211,19 +213,19 @@ func equalValues(all map[string]func(*specialCase)) {
 	for name, r := range reductionShapes {
 		all["equal/mean-"+name] = func(c *specialCase) {
 			for _, v := range values {
-				c.expect(v, c.Add(ir.Reduce{Kind: ir.Mean}, c.all(v, r.shape...), ir.Ints(r.axes...)))
+				c.expect(v, c.Add(ops.Reduce{Kind: ops.Mean}, c.all(v, r.shape...), ir.Ints(r.axes...)))
 			}
 		}
 	}
 	all["equal/mean-huge-row"] = func(c *specialCase) {
-		c.expect(0.1, c.Add(ir.Reduce{Kind: ir.Mean}, c.all(0.1, 1<<21+77)))
+		c.expect(0.1, c.Add(ops.Reduce{Kind: ops.Mean}, c.all(0.1, 1<<21+77)))
 	}
 	for name, window := range poolWindows {
 		all["equal/pool-"+name] = func(c *specialCase) {
 			for _, v := range values {
-				c.expect(v, c.Add(ir.Pool{Window: window, Average: true}, c.all(v, 2, 9, 11, 53)))
+				c.expect(v, c.Add(ops.Pool{Window: window, Average: true}, c.all(v, 2, 9, 11, 53)))
 			}
-			unpadded := ir.Pool{Window: ir.Window{Size: window.Size}, Average: true, CountPads: true}
+			unpadded := ops.Pool{Window: ops.Window{Size: window.Size}, Average: true, CountPads: true}
 			c.expect(0.1, c.Add(unpadded, c.all(0.1, 1, 9, 11, 5)))
 		}
 	}
@@ -231,7 +233,7 @@ func equalValues(all map[string]func(*specialCase)) {
 		all[fmt.Sprint("equal/norm-", length)] = func(c *specialCase) {
 			for _, v := range values {
 				bias := ir.Const(filled(0.25, length))
-				c.expect(0.25, c.Add(ir.Norm{Epsilon: 1e-12}, c.all(v, 3, length), c.Weights(length), bias))
+				c.expect(0.25, c.Add(ops.Norm{Epsilon: 1e-12}, c.all(v, 3, length), c.Weights(length), bias))
 			}
 		}
 	}
@@ -251,22 +253,23 @@ func denormals(all map[string]func(*specialCase)) {
 	}
 	all["denormal/rows"] = func(c *specialCase) {
 		x := c.all(tiny, 2, 4, 6, 19)
-		c.expect(tiny, c.Add(ir.Pool{Window: poolWindows["2x2"]}, x), c.Add(ir.Reduce{Kind: ir.Largest}, x, ir.Ints(3)),
-			c.Add(ir.Reduce{Kind: ir.Mean}, x, ir.Ints(3)))
-		c.expect(0, c.Add(ir.Norm{Epsilon: tiny}, c.all(0, 3, 37)))
+		c.expect(tiny, c.Add(ops.Pool{Window: poolWindows["2x2"]}, x),
+			c.Add(ops.Reduce{Kind: ops.Largest}, x, ir.Ints(3)),
+			c.Add(ops.Reduce{Kind: ops.Mean}, x, ir.Ints(3)))
+		c.expect(0, c.Add(ops.Norm{Epsilon: tiny}, c.all(0, 3, 37)))
 
 		logits := filled(-95, 2, 37)
 		ir.Elements[float32](logits)[0], ir.Elements[float32](logits)[37] = 0, 0
-		rest := c.Add(ir.Slice{}, c.Add(ir.Softmax{Axis: 1}, c.Given(logits)), ir.Ints(1), ir.Ints(37), ir.Ints(1))
+		rest := c.Add(ops.Slice{}, c.Add(ops.Softmax{Axis: 1}, c.Given(logits)), ir.Ints(1), ir.Ints(37), ir.Ints(1))
 		c.expectNear(math.Exp(-95), 1e-3, rest)
 	}
 	for name, product := range map[string]func(c *specialCase) *ir.Value{
-		"gemm": func(c *specialCase) *ir.Value { return c.Add(ir.MatMul{}, c.all(0, 5, 19), c.Weights(19, 32)) },
+		"gemm": func(c *specialCase) *ir.Value { return c.Add(ops.MatMul{}, c.all(0, 5, 19), c.Weights(19, 32)) },
 		"conv": func(c *specialCase) *ir.Value {
-			return c.Add(ir.Conv{Groups: 1}, c.all(0, 1, 18, 18, 32), c.Weights(32, 3, 3, 32))
+			return c.Add(ops.Conv{Groups: 1}, c.all(0, 1, 18, 18, 32), c.Weights(32, 3, 3, 32))
 		},
 		"depthwise": func(c *specialCase) *ir.Value {
-			return c.Add(ir.Conv{Groups: 32}, c.all(0, 1, 5, 7, 32), c.Weights(32, 3, 3, 1))
+			return c.Add(ops.Conv{Groups: 32}, c.all(0, 1, 5, 7, 32), c.Weights(32, 3, 3, 1))
 		},
 	} {
 		all["denormal/after-"+name] = func(c *specialCase) {
@@ -278,7 +281,7 @@ func denormals(all map[string]func(*specialCase)) {
 		}
 	}
 	all["denormal/scale"] = func(c *specialCase) {
-		sums := c.Add(ir.MatMul{}, c.all(0x1p100, 5, 16), ir.Const(filled(0x1p-4, 16, 7)))
+		sums := c.Add(ops.MatMul{}, c.all(0x1p100, 5, 16), ir.Const(filled(0x1p-4, 16, 7)))
 		c.expect(0x1p-30, c.Map(ir.Mul, sums, number(0x1p-130)))
 	}
 	all["power/half"] = func(c *specialCase) {

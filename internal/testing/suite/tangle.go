@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -46,10 +47,10 @@ func (g *grower) integer(x *ir.Value) *ir.Value {
 	case 0:
 		return g.given(tensor.Of([]int64{int64(g.pick(4))}, 1))
 	case 1:
-		return g.add(ir.Gather{}, g.add(ir.Concat{}, g.add(ir.ShapeOf{}, x), ir.Ints(2)), ir.Ints(0))
+		return g.add(ops.Gather{}, g.add(ops.Concat{}, g.add(ir.ShapeOf{}, x), ir.Ints(2)), ir.Ints(0))
 	}
 	ones := g.add(ir.Map{Func: ir.Cast, To: tensor.Int64}, g.mask(x))
-	return g.add(ir.Reshape{}, g.add(ir.Reduce{}, ones), ir.Ints(1))
+	return g.add(ops.Reshape{}, g.add(ops.Reduce{}, ones), ir.Ints(1))
 }
 
 func (g *grower) condition(x *ir.Value) *ir.Value {
@@ -112,7 +113,7 @@ func growLoop(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 	inner := g.nest(ir.Scalar(tensor.Int64, 0), ir.Scalar(tensor.Bool, 1), other, x)
 	in := inner.builder.Graph.Inputs
 	made := inner.extend(g.pick(4))
-	mean := inner.add(ir.Reduce{Kind: ir.Sum}, inner.apply(ir.Div, inner.apply(ir.Tanh, made), number(1e3)))
+	mean := inner.add(ops.Reduce{Kind: ops.Sum}, inner.apply(ir.Div, inner.apply(ir.Tanh, made), number(1e3)))
 	next := inner.apply(ir.Add, inner.apply(ir.Tanh, in[2]), mean)
 	body := inner.finish(one(g, in[1], inner.apply(ir.Less, in[0], ir.Scalar(tensor.Int64, 1))), in[3], next, made)
 	// A loop of no turns can only guess the shape of what it collects, and guesses better once passes have run.
@@ -145,9 +146,9 @@ var tangles = []growth{
 			return nil
 		}
 		keys := 1 + g.pick(5)
-		scores := g.add(ir.MatMul{}, g.apply(ir.Tanh, x), g.input([]int{shape[len(shape)-1], one(g, 1, keys)}))
+		scores := g.add(ops.MatMul{}, g.apply(ir.Tanh, x), g.input([]int{shape[len(shape)-1], one(g, 1, keys)}))
 		scores = g.apply(ir.Add, scores, g.input(one(g, []int{keys}, []int{2, 1, keys}, []int{shape[len(shape)-2], keys})))
-		return g.add(ir.MatMul{}, g.add(ir.Softmax{Axis: -1 - g.pick(2)}, scores), g.operand([]int{keys, 3}))
+		return g.add(ops.MatMul{}, g.add(ops.Softmax{Axis: -1 - g.pick(2)}, scores), g.operand([]int{keys, 3}))
 	},
 	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		if len(shape) == 0 {
@@ -155,31 +156,32 @@ var tangles = []growth{
 		}
 		depth := shape[len(shape)-1]
 		if g.pick(2) == 0 {
-			return g.add(ir.MatMul{}, g.apply(ir.Tanh, x), g.operand([]int{depth}))
+			return g.add(ops.MatMul{}, g.apply(ir.Tanh, x), g.operand([]int{depth}))
 		}
-		return g.add(ir.MatMul{}, g.operand([]int{g.pick(3), depth}), g.add(ir.Unsqueeze{}, g.apply(ir.Tanh, x), ir.Ints(-1)))
+		return g.add(ops.MatMul{}, g.operand([]int{g.pick(3), depth}),
+			g.add(ops.Unsqueeze{}, g.apply(ir.Tanh, x), ir.Ints(-1)))
 	},
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		return g.add(ir.Slice{}, x, ir.Ints(0), g.integer(x), ir.Ints(axis))
+		return g.add(ops.Slice{}, x, ir.Ints(0), g.integer(x), ir.Ints(axis))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
-		places := g.add(ir.NonZero{}, g.mask(g.input(shape[axis:axis+1])))
-		return g.add(ir.Gather{Axis: axis}, x, g.add(ir.Reshape{}, places, ir.Ints(-1)))
+		places := g.add(ops.NonZero{}, g.mask(g.input(shape[axis:axis+1])))
+		return g.add(ops.Gather{Axis: axis}, x, g.add(ops.Reshape{}, places, ir.Ints(-1)))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		amounts := g.add(ir.Concat{}, g.apply(ir.Min, g.integer(x), ir.Ints(3)), ir.Ints(g.pick(4)-1))
-		return g.add(ir.Pad{Border: one(g, ir.Constant, ir.Wrap)}, x, amounts, g.input(nil), ir.Ints(axis))
+		amounts := g.add(ops.Concat{}, g.apply(ir.Min, g.integer(x), ir.Ints(3)), ir.Ints(g.pick(4)-1))
+		return g.add(ops.Pad{Border: one(g, ops.Constant, ops.Wrap)}, x, amounts, g.input(nil), ir.Ints(axis))
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		return g.add(ir.Concat{Axis: axis}, x, g.add(ir.Slice{}, x, ir.Ints(1), ir.Ints(1), ir.Ints(axis)), x)
+		return g.add(ops.Concat{Axis: axis}, x, g.add(ops.Slice{}, x, ir.Ints(1), ir.Ints(1), ir.Ints(axis)), x)
 	}),
 	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		return append(g.addAll(ir.TopK{Axis: axis}, x, g.apply(ir.Min, g.integer(x), ir.Ints(2))), x)[0]
+		return append(g.addAll(ops.TopK{Axis: axis}, x, g.apply(ir.Min, g.integer(x), ir.Ints(2))), x)[0]
 	}),
-	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value { return g.add(ir.Squeeze{}, x) },
-	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value { return g.add(ir.Transpose{}, x) },
+	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value { return g.add(ops.Squeeze{}, x) },
+	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value { return g.add(ops.Transpose{}, x) },
 	// A value that is wanted only for its shape.
 	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
-		return g.add(ir.Expand{}, g.input(nil), g.add(ir.ShapeOf{}, x))
+		return g.add(ops.Expand{}, g.input(nil), g.add(ir.ShapeOf{}, x))
 	},
 }

@@ -1,0 +1,199 @@
+package imageops
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Sampler is the method of an ImageResize. The first three are as OpenCV defines them, and the others as Pillow does.
+type Sampler uint8
+
+// The samplers.
+const (
+	NearestPixel Sampler = iota
+	Bilinear
+	Area
+	Triangle // bilinear, widened so that it does not alias
+	Bicubic  // Catmull-Rom, widened likewise
+)
+
+// A Rect is part of an image.
+type Rect struct {
+	X, Y, Width, Height int
+}
+
+// ImageResize scales an image, or the Region of it unless that is zero. With NotSmaller, it cuts the centre that has
+// the result's proportions first. With NotLarger, it keeps the proportions, and centres the result between bars.
+type ImageResize struct {
+	Region        Rect
+	Width, Height int
+	Sampler       Sampler
+	Fit           ops.Fit
+	Bars          Pixel
+}
+
+// Infer implements ir.Op.
+func (r ImageResize) Infer(in []ir.Info) ([]ir.Info, error) {
+	shape, err := onlyImage(in)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSize(r.Width, r.Height); err != nil {
+		return nil, err
+	}
+	if r.Sampler > Bicubic {
+		return nil, fmt.Errorf("there is no method of resizing numbered %d", r.Sampler)
+	}
+	outside := func(start, length, side int) bool { return start < 0 || side != ir.Unknown && start > side-length }
+	if p := r.Region; outside(p.X, p.Width, shape[1]) || outside(p.Y, p.Height, shape[0]) {
+		return nil, fmt.Errorf("%d×%d pixels from (%d,%d) do not lie inside an image of shape %v",
+			p.Width, p.Height, p.X, p.Y, shape)
+	}
+	return ir.OneOutput(tensor.Uint8, ir.Shape{r.Height, r.Width, shape[2]})
+}
+
+// A Placement says how an ImageResize scales part of its input to part of its output. The filters count from the
+// corners of those parts, and the taps of one output are neighbours.
+type Placement struct {
+	From, To     Rect
+	Across, Down ops.Filter
+	// Rounded says that one axis is scaled to whole levels before the other, with weights that have WeightBits, so that
+	// every device gets the same. Otherwise neither filter has more than two taps.
+	Rounded   bool
+	DownFirst bool // the order of those axes
+}
+
+// WeightBits is the most binary places with which a weighted sum of levels fits an int32, given that weights may be
+// negative. Pillow has as many.
+const WeightBits = 22
+
+// Passes returns two placements that each scale one axis, and together do one that is DownFirst.
+func (p Placement) Passes() (down, across Placement) {
+	between := Rect{0, 0, p.From.Width, p.To.Height}
+	same := func(n int) ops.Filter { return NearestPixel.filter(n, n) }
+	return Placement{From: p.From, To: between, Across: same(between.Width), Down: p.Down, Rounded: true},
+		Placement{From: between, To: p.To, Across: p.Across, Down: same(between.Height), Rounded: true}
+}
+
+// Place works out the resize of an image with a known shape.
+func (r ImageResize) Place(image ir.Shape) Placement {
+	p := Placement{From: r.Region, To: Rect{0, 0, r.Width, r.Height}}
+	if r.Region == (Rect{}) {
+		p.From = Rect{0, 0, image[1], image[0]}
+	}
+	switch r.Fit {
+	case ops.NotSmaller:
+		p.From = p.From.centre(p.To)
+	case ops.NotLarger:
+		p.To = p.To.centre(p.From)
+	}
+	filter := r.Sampler.filter
+	switch grows := p.To.Width > p.From.Width || p.To.Height > p.From.Height; {
+	case r.Sampler == Area && grows:
+		filter = enlargedArea
+	case r.Sampler >= Area:
+		p.Rounded = true
+	}
+	p.Across, p.Down = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
+	if p.Rounded {
+		r.Sampler.round(p.Across)
+		r.Sampler.round(p.Down)
+		// This is Pillow's rule, and the order shows where a bicubic filter overshoots black or white.
+		lost := p.From.Height - p.To.Height
+		p.DownFirst = r.Sampler != Area && lost > 0 && lost > 2*(p.From.Width-p.To.Width)
+	}
+	return p
+}
+
+// round gives weights WeightBits. Pillow rounds each by itself. For an area, and where so many errors could reach
+// half a level, each makes up for those before it.
+func (s Sampler) round(f ops.Filter) {
+	var owed float64
+	for i, w := range f.Weight {
+		if (s == Area || f.Taps > 1<<14) && i%f.Taps > 0 && w != 0 {
+			w += owed
+		}
+		f.Weight[i] = math.Round(w*(1<<WeightBits)) / (1 << WeightBits)
+		owed = w - f.Weight[i]
+	}
+}
+
+// centre returns the largest middle part of r that has the proportions of like.
+func (r Rect) centre(like Rect) Rect {
+	scaled := func(side, by, over, most int) int {
+		return int(min(max(math.Round(float64(side)*float64(by)/float64(over)), 1), float64(most)))
+	}
+	width, height := scaled(r.Height, like.Width, like.Height, r.Width),
+		scaled(r.Width, like.Height, like.Width, r.Height)
+	return Rect{r.X + (r.Width-width)/2, r.Y + (r.Height-height)/2, width, height}
+}
+
+// runs returns a filter in which each output weighs a run of inputs from first on, in proportion to their shares.
+func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64) ops.Filter {
+	taps = min(taps, in)
+	f := ops.Filter{Taps: taps, Index: make([]int32, out*taps), Weight: make([]float64, out*taps)}
+	for o := range out {
+		start, total := min(max(first(o), 0), in-taps), 0.0
+		for t := range taps {
+			f.Index[o*taps+t], f.Weight[o*taps+t] = int32(start+t), share(o, start+t)
+			total += f.Weight[o*taps+t]
+		}
+		for t := range taps {
+			f.Weight[o*taps+t] /= total
+		}
+	}
+	return f
+}
+
+// step returns how far apart outputs are in the input. It is the reciprocal of a quotient, as in OpenCV, since its last
+// bit decides which pixel is nearest.
+func step(in, out int) float64 { return 1 / (float64(out) / float64(in)) }
+
+func (s Sampler) filter(in, out int) ops.Filter {
+	scale := step(in, out)
+	switch {
+	case in == out:
+		return runs(in, out, 1, func(o int) int { return o }, func(int, int) float64 { return 1 })
+	case s == NearestPixel:
+		return runs(in, out, 1, func(o int) int { return int(float64(o) * scale) }, func(int, int) float64 { return 1 })
+	case s == Area:
+		n, d, taps := int64(in), int64(out), in/out+2*min(in%out, 1) // in units of 1/out of a pixel
+		return runs(in, out, taps, func(o int) int { return int(int64(o) * n / d) }, func(o, i int) float64 {
+			return float64(max(min(int64(o+1)*n, int64(i+1)*d)-max(int64(o)*n, int64(i)*d), 0))
+		})
+	}
+	curve, width := ops.Resize{Interpolation: ops.Linear}, max(scale, 1)
+	switch s {
+	case Bilinear:
+		width = 1
+	case Bicubic:
+		curve = ops.Resize{Interpolation: ops.Cubic, CubicA: -0.5}
+	}
+	reach := float64(curve.Interpolation) * width
+	centre := func(o int) float64 { return (float64(o)+0.5)*scale - 0.5 }
+	return runs(in, out, int(math.Ceil(2*reach)), func(o int) int { return int(math.Floor(centre(o)-reach)) + 1 },
+		func(o, i int) float64 { return curve.Weight((float64(i) - centre(o)) / width) })
+}
+
+// enlargedArea blends the two pixels where an output begins. That is the mean over its area along an axis that grows.
+// OpenCV then treats the other axis alike, even if that shrinks.
+func enlargedArea(in, out int) ops.Filter {
+	first := func(o int) int { return min(int(float64(o)*step(in, out)), in-1) }
+	return runs(in, out, 2, first, func(o, i int) float64 {
+		second := max(float64(o+1)-float64(first(o)+1)*(float64(out)/float64(in)), 0)
+		if second -= math.Floor(second); first(o) == in-1 {
+			second = 0
+		}
+		switch i - first(o) {
+		case 0:
+			return 1 - second
+		case 1:
+			return second
+		}
+		return 0
+	})
+}

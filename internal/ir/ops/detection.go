@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// NonMaxSuppression picks, for each image and class, the best boxes that do not overlap a better one. Its inputs are
+// the boxes [N, count, 4] and the scores [N, classes, count], and optionally the most to pick for a class (else none),
+// the intersection over union above which a box is dropped (else 0), and the score that a box must exceed. The
+// result is int64 [picked, 3]: image, class, box.
+type NonMaxSuppression struct {
+	Centred bool // a box is its centre and size, not two opposite corners
+}
+
+// DataDependent implements ir.DataDependent.
+func (NonMaxSuppression) DataDependent() {}
+
+// Infer implements ir.Op.
+func (NonMaxSuppression) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the boxes", ir.FloatTypes), ir.Required("the scores", ir.FloatTypes),
+		ir.Optional("the limit", ir.IndexTypes), ir.Optional("the overlap", ir.FloatTypes),
+		ir.Optional("the least score", ir.FloatTypes))
+	if err != nil {
+		return nil, err
+	}
+	return []ir.Info{{Type: tensor.Int64, Shape: ir.Shape{ir.Unknown, 3}}}, cmp.Or(
+		ir.ExpectShape("the list of boxes", in[0], ir.Unknown, ir.Unknown, 4),
+		ir.ExpectShape("the table of scores", in[1], in[0].Dim(0), ir.Unknown, in[0].Dim(1)),
+		ir.ExpectOneElement("the limit", in[2]), ir.ExpectOneElement("the overlap", in[3]),
+		ir.ExpectOneElement("the least score", in[4]))
+}
+
+// RoiAlign resamples regions of x [N, H, W, C] to [regions, Height, Width, C]. Its other inputs are the regions
+// [regions, 4], as x1, y1, x2, y2, and the image that each lies in.
+type RoiAlign struct {
+	Height, Width int
+	Samples       int     // along each side of a bin; 0 for about one for each pixel
+	Scale         float64 // from the regions' units to pixels
+	HalfPixel     bool    // pixel centres lie at halves, and a region may be smaller than a pixel
+	Largest       bool    // a bin is the largest weighted corner of any sample, as ONNX has it, not the samples' mean
+}
+
+// MaxSamples bounds the samples along one side of a bin of RoiAlign.
+const MaxSamples = 1 << 12
+
+// Infer implements ir.Op.
+func (r RoiAlign) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.FloatTypes), ir.Required("the regions", ir.SameType),
+		ir.Required("the images", ir.IndexTypes))
+	if err != nil {
+		return nil, err
+	}
+	if r.Height < 1 || r.Width < 1 || r.Samples < 0 || r.Samples > MaxSamples {
+		return nil, fmt.Errorf("cannot take %d by %d bins of %d samples", r.Height, r.Width, r.Samples)
+	}
+	return []ir.Info{{Type: in[0].Type, Shape: ir.Shape{in[1].Dim(0), r.Height, r.Width, in[0].Dim(3)}}}, cmp.Or(
+		ir.ExpectShape("the input", in[0], ir.UnknownShape(4)...),
+		ir.ExpectShape("the list of regions", in[1], ir.Unknown, 4),
+		ir.ExpectShape("the list of images", in[2], in[1].Dim(0)))
+}

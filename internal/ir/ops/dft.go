@@ -1,0 +1,77 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// DFT is the discrete Fourier transform of x [..., 1 or 2], whose last axis holds real or complex numbers. Its other
+// inputs are the optional length, to which the signal is cut or padded with zeros, and the axis.
+type DFT struct {
+	Inverse bool
+	// With OneSided the signal is real, and its spectrum (the result, or an inverse's input) is only the first half.
+	OneSided bool
+}
+
+// Controls implements ir.Controlled.
+func (DFT) Controls() []int { return []int{1, 2} }
+
+// Signal returns the axis and the length of the transform of a ranked input. Either may be Unknown.
+func (d DFT) Signal(in []ir.Info) (axis, length int, err error) {
+	x := in[0]
+	if axis, err = singleAxis(in[2], x.Rank()); err != nil || axis == ir.Unknown {
+		return axis, ir.Unknown, err
+	}
+	switch length = x.Shape[axis]; {
+	case axis == x.Rank()-1 || x.Dim(-1) == 0 || x.Dim(-1) > 2:
+		return 0, 0, fmt.Errorf("cannot transform axis %d of %v: the last axis must hold 1 or 2 parts", axis, x.Shape)
+	case !in[1].Absent():
+		length, err = singleDimension("the length", in[1])
+	case d.Inverse && d.OneSided && length > 0:
+		length = 2 * (length - 1)
+	}
+	if err == nil && length == 0 {
+		err = fmt.Errorf("cannot transform axis %d of %v to a length of 0", axis, x.Shape)
+	}
+	return axis, length, err
+}
+
+// Infer implements ir.Op.
+func (d DFT) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.FloatTypes), ir.Optional("the length", ir.IndexTypes),
+		ir.Required("the axis", ir.IndexTypes))
+	if err != nil {
+		return nil, err
+	}
+	x := in[0]
+	if x.Unranked {
+		return unranked(x.Type)
+	}
+	axis, length, err := d.Signal(in)
+	if err != nil {
+		return nil, err
+	}
+	if axis == ir.Unknown {
+		return ir.OneOutput(x.Type, ir.UnknownShape(x.Rank()))
+	}
+	shape := slices.Clone(x.Shape)
+	shape[axis], shape[x.Rank()-1] = length, 2
+	if d.OneSided && d.Inverse {
+		shape[x.Rank()-1] = 1
+	} else if d.OneSided && length != ir.Unknown {
+		shape[axis] = length/2 + 1
+	}
+	return ir.OneOutput(x.Type, shape)
+}
+
+// SmallestFactor returns the smallest prime that divides n, which is above 1.
+func SmallestFactor(n int) int {
+	for factor := 2; factor <= n/factor; factor++ {
+		if n%factor == 0 {
+			return factor
+		}
+	}
+	return n
+}

@@ -1,0 +1,58 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// Gather picks the slices of x along an axis that its second input lists. An index below zero counts from the end; one
+// that is out of range fails the run.
+type Gather struct {
+	Axis   int
+	NoWrap bool // an index below zero is out of range
+}
+
+// DataMovement implements ir.DataMovement.
+func (Gather) DataMovement() {}
+
+// Index turns an index that may count from the end, unless noWrap is set, into one that counts from 0.
+func Index(index int64, n int, noWrap bool) (int, error) {
+	if noWrap && index < 0 || index < int64(-n) || index >= int64(n) {
+		return 0, fmt.Errorf("index %d is outside a dimension of %d", index, n)
+	}
+	if index < 0 {
+		index += int64(n)
+	}
+	return int(index), nil
+}
+
+// Infer implements ir.Op.
+func (g Gather) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.AnyType), ir.Required("the indices", ir.IndexTypes))
+	if err != nil {
+		return nil, err
+	}
+	x := in[0]
+	if x.Unranked || in[1].Unranked {
+		return unranked(x.Type)
+	}
+	axis, err := ir.Axis(g.Axis, x.Rank())
+	if err != nil {
+		return nil, err
+	}
+	out := ir.Info{Type: x.Type, Shape: slices.Concat(x.Shape[:axis], in[1].Shape, x.Shape[axis+1:])}
+	if x.Partial != nil && x.Rank() == 1 && tracked(out) && in[1].Const != nil {
+		picked := ir.Integers(in[1].Const)
+		for i, index := range picked {
+			at, err := Index(index, len(x.Partial), g.NoWrap)
+			if err != nil {
+				return nil, err
+			}
+			picked[i] = x.Partial[at]
+		}
+		out = ir.WithContents(out, picked)
+	}
+	return []ir.Info{out}, nil
+}

@@ -1,0 +1,83 @@
+package ops
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// GridSample reads x [N, spatial..., C] at the points of a grid [N, any..., axes], giving [N, any..., C]. A point names
+// the last spatial axis first. Cubic has a coefficient of −0.75, and Nearest rounds to even.
+type GridSample struct {
+	Interpolation Interpolation
+	Border        Border // Constant is zero; Reflect turns about the places that Units calls −1 and 1
+	Units         Units
+}
+
+// Units say what the numbers in a grid mean.
+type Units uint8
+
+// The units.
+const (
+	OuterEdges   Units = iota // −1 and 1 are the outer edges of the first and last pixels
+	OuterCentres              // −1 and 1 are their centres
+	Pixels                    // 0 and the dimension less 1 are their centres
+)
+
+// Infer implements ir.Op.
+func (GridSample) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", ir.FloatTypes), ir.Required("the grid", ir.FloatTypes))
+	if err != nil {
+		return nil, err
+	}
+	x, grid := in[0], in[1]
+	if x.Unranked || grid.Unranked {
+		return unranked(x.Type)
+	}
+	// A sample reads up to 4 pixels along each axis, so the axes must be few.
+	if x.Rank() < 3 || x.Rank() > 7 || grid.Rank() < 2 ||
+		!ir.Compatible(ir.Shape{grid.Dim(0), grid.Dim(-1)}, ir.Shape{x.Dim(0), x.Rank() - 2}) {
+		return nil, fmt.Errorf("a grid of shape %v does not fit the channels-last input %v", grid.Shape, x.Shape)
+	}
+	return ir.OneOutput(x.Type, append(slices.Clone(grid.Shape[:grid.Rank()-1]), x.Dim(-1)))
+}
+
+// A GridTap is a pixel along one axis, and its weight.
+type GridTap struct {
+	At     int
+	Weight float64
+}
+
+// Taps appends the pixels, at most 4, that one number of a grid reads along an axis.
+func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
+	switch g.Units {
+	case OuterEdges:
+		at = ((at+1)*float64(length) - 1) / 2
+	case OuterCentres:
+		at = (at + 1) / 2 * float64(length-1)
+	}
+	const far = 1 << 29 // outside any image, and within an int
+	if at = min(max(at, -far), far); math.IsNaN(at) {
+		at = -far
+	}
+	reach := int(g.Interpolation) // Linear reaches 1 pixel each way, Cubic 2
+	first, last := int(math.Floor(at))-reach+1, int(math.Floor(at))+reach
+	if g.Interpolation == Nearest {
+		at = math.RoundToEven(at)
+		first, last = int(at), int(at)
+	}
+	filter := Resize{Interpolation: g.Interpolation, CubicA: -0.75}
+	for i := first; i <= last; i++ {
+		source := g.Border.Source(i, length)
+		if g.Border == Reflect && g.Units == OuterEdges {
+			source = Wrap.Source(i, 2*length)
+			source = min(source, 2*length-1-source)
+		}
+		if source >= 0 {
+			all = append(all, GridTap{source, filter.Weight(float64(i) - at)})
+		}
+	}
+	return all
+}

@@ -1,0 +1,68 @@
+package ops
+
+import (
+	"errors"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Pool reduces each window of x [N, spatial..., C] to its largest element or its mean. The largest of no elements is
+// the lowest finite value of the type, and their mean is 0. A window that holds a NaN gives NaN. Equal values are exactly
+// their own mean.
+type Pool struct {
+	Window
+	Average   bool
+	CountPads bool // a mean counts padding as zeros, but never the overhang that Ceil allows
+}
+
+func (p Pool) String() string {
+	if p.Average {
+		return "AveragePool"
+	}
+	return "MaxPool"
+}
+
+// Infer implements ir.Op.
+func (p Pool) Infer(in []ir.Info) ([]ir.Info, error) {
+	if _, err := ir.CheckInputs(in, ir.Required("the input", ir.NumberTypes)); err != nil {
+		return nil, err
+	}
+	if len(p.Size) == 0 {
+		return nil, errors.New("the window has no size")
+	}
+	x, err := ir.ExpectRank("the input", in[0], len(p.Size)+2)
+	if err != nil {
+		return nil, err
+	}
+	slides, err := p.Slides(x.Spatial(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return ir.OneOutput(in[0].Type, windowed(x[0], slides, x[len(x)-1]))
+}
+
+// Counted returns how many taps of output o along one axis a mean divides by.
+func (p Pool) Counted(s Slide, o int) int {
+	from, to := 0, s.In
+	if p.CountPads {
+		from, to = -s.Before, s.In+s.After
+	}
+	first, end := s.Taps(o, from, to)
+	return end - first
+}
+
+// PoolPlaces finds, as int64, the first largest element of each window of x [N, spatial..., C]. A place counts pixels
+// within one image, in row-major order; that of a window with no elements is 0.
+type PoolPlaces struct {
+	Window
+}
+
+// Infer implements ir.Op.
+func (p PoolPlaces) Infer(in []ir.Info) ([]ir.Info, error) {
+	out, err := Pool{Window: p.Window}.Infer(in)
+	if err != nil {
+		return nil, err
+	}
+	return ir.OneOutput(tensor.Int64, out[0].Shape)
+}
