@@ -41,24 +41,26 @@ func heapBacked() int64 {
 func bytesAllocated() int64 { return runtimeMetric("/gc/heap/allocs:bytes") }
 
 // A workload is a model whose first input says how many float32 it works on. Each kind keeps its memory in another place.
-type workload func(s *suite.Sketch, wide, count *ir.Value) *ir.Value
+type workload func(s *suite.TestGraph, wide, count *ir.Value) *ir.Value
 
-func total(s *suite.Sketch, x *ir.Value) *ir.Value { return s.Add(ops.Reduce{Kind: ops.Sum}, x) }
+func total(s *suite.TestGraph, x *ir.Value) *ir.Value {
+	return s.Add(ops.Reduce{Kind: ops.ReduceSum}, x)
+}
 
 var workloads = map[string]workload{
-	"arena":  func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value { return total(s, s.Map(ir.Neg, wide)) },
-	"output": func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value { return s.Map(ir.Neg, wide) },
-	"between stages": func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value {
+	"arena":  func(s *suite.TestGraph, wide, _ *ir.Value) *ir.Value { return total(s, s.Map(ir.Neg, wide)) },
+	"output": func(s *suite.TestGraph, wide, _ *ir.Value) *ir.Value { return s.Map(ir.Neg, wide) },
+	"between stages": func(s *suite.TestGraph, wide, _ *ir.Value) *ir.Value {
 		return s.Add(ops.NonZero{}, s.Map(ir.Less, wide, s.Map(ir.Neg, s.Map(ir.Abs, wide))))
 	},
-	"loop": func(s *suite.Sketch, wide, _ *ir.Value) *ir.Value {
+	"loop": func(s *suite.TestGraph, wide, _ *ir.Value) *ir.Value {
 		var body ir.Builder
 		body.Input("", ir.Info{Type: tensor.Int64})
 		going := body.Input("", ir.Info{Type: tensor.Bool})
 		body.Graph.Outputs = []*ir.Value{going, body.Map(ir.Neg, body.Input("", wide.Like()))}
 		return total(s, s.Add(ir.Loop{Body: &body.Graph, Carried: 1}, ir.Ints(2), nil, wide))
 	},
-	"plan": func(s *suite.Sketch, _, count *ir.Value) *ir.Value { // the planner works out the range, and keeps it
+	"plan": func(s *suite.TestGraph, _, count *ir.Value) *ir.Value { // the planner works out the range, and keeps it
 		length := s.Add(ops.Reshape{}, count, ir.Ints[int]())
 		places := s.Add(ops.Range{}, ir.Scalar(tensor.Int64, 0), length, ir.Scalar(tensor.Int64, 1))
 		one := s.Add(ops.Expand{}, s.Cast(s.In(), tensor.Int64), s.Add(ops.Gather{}, places, ir.Ints(1)))
@@ -68,8 +70,8 @@ var workloads = map[string]workload{
 
 // compile returns the model, and a function that runs it on so many bytes.
 func (w workload) compile(options ...anylane.Option) (*anylane.Model, func(t testing.TB, bytes int) error) {
-	s := suite.NewSketch(1)
-	count := s.Given(tensor.Of([]int64{2}, 1))
+	s := suite.NewTestGraph(1)
+	count := s.InputOf(tensor.Of([]int64{2}, 1))
 	s.Out(w(s, s.Add(ops.Expand{}, s.In(), count), count))
 	model := must(anylane.Compile(s.Public(), options...))
 
@@ -155,7 +157,7 @@ func TestASteadyLoadDoesNotReallocate(t *testing.T) {
 
 func TestAWarmRunAllocatesNothingAsTimePasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := suite.NewSketch(1)
+		s := suite.NewTestGraph(1)
 		s.Out(s.Add(ops.Softmax{Axis: 1}, s.Add(ops.MatMul{}, s.In(4, 8), s.Weights(8, 8))))
 		model, out := s.Compile(t, oneThread), anylane.Tensors{}
 		allocations := testing.AllocsPerRun(20, func() {
@@ -175,8 +177,8 @@ func TestAStreamKeepsOnlyWhatItCarries(t *testing.T) {
 	for name, size := range map[string]int{"idle": large, "started afresh": 64} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := suite.NewSketch(1)
-				s.Vague = true
+				s := suite.NewTestGraph(1)
+				s.DynamicShapes = true
 				s.Out(s.Map(ir.Neg, s.In(1, 1)))
 				stream := must(s.Compile(t, oneThread).NewStream(map[string]string{"out0": "in0"}))
 				defer stream.Close()
@@ -221,7 +223,7 @@ func TestTheTimerDoesNotKeepADroppedModelAlive(t *testing.T) {
 
 func TestRunBytesCountsTheScratchOfThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	scores := s.Add(ops.MatMul{}, s.In(8, 4, 32), s.In(8, 32, 4096))
 	s.Out(s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), s.In(8, 4096, 32)))
 

@@ -28,7 +28,7 @@ func LoadFS(files fs.FS, name string, options ...Option) (*Model, error) {
 	var model *Model
 	err := withScratch(options, func(target plan.Target) error {
 		return withFile(files, name, target, func(source *ir.Model) (err error) {
-			model, err = compile(ir.DraftOf(source), target)
+			model, err = compile(ir.ModelBuilderOf(source), target)
 			return err
 		})
 	})
@@ -43,7 +43,7 @@ func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
 	err = withScratch(options, func(target plan.Target) error {
 		source, err := modelfile.Import(target.Load, data, nil, target.Limits)
 		if err == nil {
-			model, err = compile(ir.DraftOf(source), target)
+			model, err = compile(ir.ModelBuilderOf(source), target)
 		}
 		return loadError(nameless, err)
 	})
@@ -53,7 +53,7 @@ func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
 // Compile prepares a graph to run. The model keeps no reference to the graph or its constants.
 func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 	err = withScratch(options, func(target plan.Target) (err error) {
-		model, err = compile((*ir.Draft)(g), target)
+		model, err = compile((*ir.ModelBuilder)(g), target)
 		return err
 	})
 	return model, err
@@ -64,7 +64,7 @@ func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 // fold together, such as a batch norm into weights, are computed.
 func Validate(g *graph.Graph, options ...Option) error {
 	return withScratch(options, func(target plan.Target) error {
-		source, err := optimise((*ir.Draft)(g), target)
+		source, err := optimise((*ir.ModelBuilder)(g), target)
 		if err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func loadError(name string, err error) error {
 	return fmt.Errorf("loading %s: %w", name, err)
 }
 
-func compile(draft *ir.Draft, target plan.Target) (*Model, error) {
+func compile(draft *ir.ModelBuilder, target plan.Target) (*Model, error) {
 	source, err := optimise(draft, target)
 	if err != nil {
 		return nil, err
@@ -142,12 +142,12 @@ func compile(draft *ir.Draft, target plan.Target) (*Model, error) {
 }
 
 // optimise returns the model of a draft, with the best graph for the target.
-func optimise(draft *ir.Draft, target plan.Target) (*ir.Model, error) {
+func optimise(draft *ir.ModelBuilder, target plan.Target) (*ir.Model, error) {
 	source, err := draft.Model()
 	if err != nil {
 		return nil, err
 	}
-	if err := target.Limits.Admits(source.Graph); err != nil {
+	if err := target.Limits.CheckGraph(source.Graph); err != nil {
 		return nil, err
 	}
 
@@ -162,6 +162,6 @@ func optimise(draft *ir.Draft, target plan.Target) (*ir.Model, error) {
 
 func recoverInto(err *error) {
 	if fault := recover(); fault != nil {
-		*err = backend.Fault(fault)
+		*err = backend.PanicError(fault)
 	}
 }

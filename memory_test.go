@@ -30,15 +30,15 @@ func TestAModelLetsGoOfItsFile(t *testing.T) {
 		}
 	}
 	t.Run("upscaler", func(t *testing.T) { check(t, upscaler) })
-	for _, name := range slices.Concat(suite.Float, suite.Dynamic) {
+	for _, name := range slices.Concat(suite.FloatModels, suite.DynamicModels) {
 		t.Run(name, func(t *testing.T) { check(t, suite.ReadCase(t, name).Path) })
 	}
 }
 
 func TestAModelLetsGoOfTheConstantsOfItsGraph(t *testing.T) {
 	for seed := range uint64(60) {
-		s := suite.NewSketch(seed)
-		s.Tangle(20, s.Random.IntN)
+		s := suite.NewTestGraph(seed)
+		s.MakeRandomDynamicGraph(20, s.Random.IntN)
 		var constants []weak.Pointer[byte]
 		for _, n := range s.Graph.Nodes {
 			for _, v := range n.Infos() {
@@ -57,7 +57,7 @@ func TestAModelLetsGoOfTheConstantsOfItsGraph(t *testing.T) {
 }
 
 func TestAnIdleModelLetsGoOfTheTensorsOfItsRuns(t *testing.T) {
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	x := s.In(100)
 	var body ir.Builder
 	body.Input("", ir.Info{Type: tensor.Int64})
@@ -75,7 +75,7 @@ func TestAnIdleModelLetsGoOfTheTensorsOfItsRuns(t *testing.T) {
 
 func TestAModelLetsGoOfAClosedStream(t *testing.T) {
 	const size = 1 << 20
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	s.Out(s.Map(ir.Neg, s.In(size/4)))
 	model := s.Compile(t)
 	before := heapInUse()
@@ -96,8 +96,8 @@ func heapInUse() uint64 {
 }
 
 func TestMemoryStaysFlatOverManyShapes(t *testing.T) {
-	s := suite.NewSketch(1)
-	s.Vague = true
+	s := suite.NewTestGraph(1)
+	s.DynamicShapes = true
 	s.Out(s.Add(ops.Softmax{Axis: 1}, s.Add(ops.MatMul{}, s.In(1, 1, 2), s.Weights(2, 3))))
 	model, out := s.Compile(t), anylane.Tensors{}
 	var heap []uint64

@@ -79,7 +79,7 @@ type Port struct {
 
 // String gives the type and shape, as in "float32[batch 3 224 224]".
 func (p Port) String() string {
-	return plan.Describe(ir.Port{Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, Unranked: p.AnyRank})
+	return plan.DescribePort(ir.Port{Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, Unranked: p.AnyRank})
 }
 
 func ports(list []ir.Port) []Port {

@@ -39,7 +39,7 @@ func loadUpscaler(t *testing.T, options ...anylane.Option) *anylane.Model {
 }
 
 func photo(height, width int) anylane.Tensors {
-	return anylane.Tensors{"image": suite.NewSketch(1).Tensor(tensor.Float32, 1, 3, height, width)}
+	return anylane.Tensors{"image": suite.NewTestGraph(1).RandomTensor(tensor.Float32, 1, 3, height, width)}
 }
 
 func same(a, b anylane.Tensors) bool {
@@ -140,7 +140,7 @@ func TestCancellingStopsARunAndLeavesTheModelUsable(t *testing.T) {
 
 func TestResultsDoNotDependOnThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(7))
-	for _, name := range slices.Concat(suite.Float[1:3], suite.Dynamic) {
+	for _, name := range slices.Concat(suite.FloatModels[1:3], suite.DynamicModels) {
 		c := suite.ReadCase(t, name)
 		want := must(c.Check(t, anylane.Threads(1)).Run(t.Context(), c.Inputs))
 		for _, threads := range []int{2, 7} {
@@ -172,7 +172,7 @@ func TestRunIntoDoesNotAllocate(t *testing.T) {
 		}
 	}
 	t.Run("upscaler", func(t *testing.T) { check(t, loadUpscaler(t), photo(40, 50)) })
-	for _, name := range slices.Concat(suite.Float, suite.Dynamic) {
+	for _, name := range slices.Concat(suite.FloatModels, suite.DynamicModels) {
 		t.Run(name, func(t *testing.T) {
 			c := suite.ReadCase(t, name)
 			check(t, c.Check(t), c.Inputs)
@@ -181,7 +181,7 @@ func TestRunIntoDoesNotAllocate(t *testing.T) {
 }
 
 func TestOutputsMayBeTheInputs(t *testing.T) {
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	x := s.In(40, 40)
 	s.Out(s.Add(ops.MatMul{}, x, x), s.Add(ops.Transpose{}, x))
 	model := s.Compile(t)
@@ -242,9 +242,9 @@ func TestManyGoroutinesShareAModelUntilItCloses(t *testing.T) {
 // This is mostly for the race detector: plans, weights and nested routines are shared between runs.
 func TestGoroutinesShareAModelWithControlFlow(t *testing.T) {
 	for seed := range uint64(40) {
-		s := suite.NewSketch(seed)
-		s.Vague = true
-		s.Tangle(15, s.Random.IntN)
+		s := suite.NewTestGraph(seed)
+		s.DynamicShapes = true
+		s.MakeRandomDynamicGraph(15, s.Random.IntN)
 		want, model := must(s.Compile(t).Run(t.Context(), s.Inputs)), s.Compile(t)
 		var group sync.WaitGroup
 		for range 4 {
@@ -259,9 +259,9 @@ func TestGoroutinesShareAModelWithControlFlow(t *testing.T) {
 }
 
 func TestAStreamSurvivesAFailedRun(t *testing.T) {
-	s := suite.NewSketch(1)
-	total := s.Map(ir.Add, s.Given(tensor.Of([]float32{0})),
-		s.Add(ops.Gather{}, s.Given(tensor.Of([]float32{1, 10}, 2)), s.Given(tensor.Of([]int64{1}))))
+	s := suite.NewTestGraph(1)
+	total := s.Map(ir.Add, s.InputOf(tensor.Of([]float32{0})),
+		s.Add(ops.Gather{}, s.InputOf(tensor.Of([]float32{1, 10}, 2)), s.InputOf(tensor.Of([]int64{1}))))
 	s.Out(total)
 	model := s.Compile(t)
 	stream := must(model.NewStream(map[string]string{"out0": "in0"}))
@@ -273,7 +273,7 @@ func TestAStreamSurvivesAFailedRun(t *testing.T) {
 			t.Errorf("index %d: got %v, %v", index, out, err)
 		}
 	}
-	if got := ir.Floats(must(stream.Carried(t.Context(), "in0"))); got[0] != 21 {
+	if got := ir.ToFloat64(must(stream.Carried(t.Context(), "in0"))); got[0] != 21 {
 		t.Errorf("carried %v, want 21", got)
 	}
 	stream.Close()

@@ -61,7 +61,7 @@ func TestNilAndZeroValuesDoNotPanic(t *testing.T) {
 }
 
 func TestNilArgumentsAreErrors(t *testing.T) {
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	s.Out(s.Map(ir.Neg, s.In(1)))
 	model := s.Compile(t)
 	stream := must(model.NewStream(map[string]string{"out0": "in0"}))
@@ -75,7 +75,8 @@ func TestNilArgumentsAreErrors(t *testing.T) {
 	} {
 		name := fmt.Sprintf("function %d, a %T", i, function)
 		for _, ctx := range []context.Context{nil, t.Context()} {
-			if fallible, err := callWithZeros(ctx, t, name, reflect.ValueOf(function)); fallible && (err == nil || errors.Is(err, backend.ErrFault)) {
+			if fallible, err := callWithZeros(ctx, t, name, reflect.ValueOf(function)); fallible &&
+				(err == nil || errors.Is(err, backend.ErrInternal)) {
 				t.Errorf("%s gives %v", name, err)
 			}
 		}

@@ -61,10 +61,10 @@ func targetOf(options []Option) (t plan.Target, err error) {
 	case t.Settings.Precision > F16:
 		return t, fmt.Errorf("precision mode %d is not F32, Mixed or F16", t.Settings.Precision)
 	}
-	if err := t.Limits.Valid(); err != nil {
+	if err := t.Limits.Validate(); err != nil {
 		return t, err
 	}
-	t.Limits = t.Limits.Filled()
+	t.Limits = t.Limits.WithDefaults()
 	host, err := cpu.Default()
 	if err != nil {
 		return t, err

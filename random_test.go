@@ -14,8 +14,8 @@ import (
 func logGraph(t *testing.T, g *ir.Graph, indent string) {
 	for _, n := range g.Nodes {
 		t.Logf("%s%v%+v of %v gives %v", indent, n, n.Op, n.Infos(), n.Outputs[0].Info)
-		if nesting, ok := n.Op.(ir.Nesting); ok {
-			for i, inner := range nesting.Graphs() {
+		if nesting, ok := n.Op.(ir.ControlFlow); ok {
+			for i, inner := range nesting.Subgraphs() {
 				logGraph(t, inner, fmt.Sprint(indent, i, ": "))
 			}
 		}
@@ -24,12 +24,12 @@ func logGraph(t *testing.T, g *ir.Graph, indent string) {
 
 func checkRandomGraph(t *testing.T, seed uint64) {
 	const tolerance = 1e-4
-	s, pick := suite.NewSketch(seed), rand.New(rand.NewPCG(seed, 2)).IntN
-	s.Vague, s.Unranked = seed%2 == 0, seed%5 == 0
+	s, pick := suite.NewTestGraph(seed), rand.New(rand.NewPCG(seed, 2)).IntN
+	s.DynamicShapes, s.Unranked = seed%2 == 0, seed%5 == 0
 	if nodes := 1 + int(seed%19); seed%3 == 0 {
-		s.Grow(nodes, pick)
+		s.MakeRandomGraph(nodes, pick)
 	} else {
-		s.Tangle(nodes, pick)
+		s.MakeRandomDynamicGraph(nodes, pick)
 	}
 	defer func() {
 		if t.Failed() {
@@ -37,7 +37,7 @@ func checkRandomGraph(t *testing.T, seed uint64) {
 		}
 	}()
 	model := s.Check(t, tolerance)
-	if s.Vary(t, 1+pick(5), pick(6)) {
+	if s.RedrawInputs(t, 1+pick(5), pick(6)) {
 		s.Recheck(t, model, tolerance)
 	} else if _, err := model.Run(t.Context(), s.Inputs); err != nil && strings.Contains(err.Error(), "internal error") {
 		t.Error(err) // success is allowed, since the node that fails may be one whose result is not needed

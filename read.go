@@ -31,7 +31,7 @@ func ReadFS(files fs.FS, name string, options ...Option) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*graph.Graph)(ir.DraftOf(model)), nil
+	return (*graph.Graph)(ir.ModelBuilderOf(model)), nil
 }
 
 // ReadBytes is Read for a model in memory. The graph shares data, which must not change while the graph is in use.
@@ -44,11 +44,11 @@ func ReadBytes(data []byte, options ...Option) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*graph.Graph)(ir.DraftOf(model)), nil
+	return (*graph.Graph)(ir.ModelBuilderOf(model)), nil
 }
 
 // Ports describes the inputs and the outputs of a graph, in order.
 func Ports(g *graph.Graph) (inputs, outputs []Port) {
-	in, out := (*ir.Draft)(g).Ports()
+	in, out := (*ir.ModelBuilder)(g).Ports()
 	return ports(in), ports(out)
 }

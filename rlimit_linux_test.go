@@ -128,8 +128,8 @@ func TestRunsThatTogetherPassAResourceLimitFail(t *testing.T) {
 
 func TestALoadPastAResourceLimitFails(t *testing.T) {
 	underEachLimit(t, func(t *testing.T, limit func(int)) {
-		layers := func(count int) *suite.Sketch {
-			s := suite.NewSketch(1)
+		layers := func(count int) *suite.TestGraph {
+			s := suite.NewTestGraph(1)
 			x := s.In(1, 1024)
 			for range count {
 				x = s.Add(ops.MatMul{}, x, ir.Const(tensor.New(tensor.Float32, 1024, 1024))) // 4 MiB
@@ -211,7 +211,7 @@ func TestGarbageStaysWithinAResourceLimit(t *testing.T) {
 
 func TestALoadOfManyNodesPastAResourceLimitFails(t *testing.T) {
 	underEachLimit(t, func(t *testing.T, limit func(int)) {
-		s := suite.NewSketch(1)
+		s := suite.NewTestGraph(1)
 		x := s.In(2, 2)
 		for range 100_000 {
 			x = s.Add(ops.Softmax{}, x)

@@ -22,5 +22,5 @@ func (g *Graph) NonMaxSuppression(boxes, scores Value, limit int, maxOverlap, mi
 // RoiAlign resamples regions of x [N, H, W, C] to [count, height, width, C], by averaging. The regions [count, 4] are
 // left, top, right and bottom in pixels, whose centres lie at halves; images [count] says which image each is in.
 func (g *Graph) RoiAlign(x, regions, images Value, height, width int) Value {
-	return g.apply(ops.RoiAlign{Height: height, Width: width, Scale: 1, HalfPixel: true}, x, regions, images)
+	return g.apply(ops.RoiAlign{Height: height, Width: width, SpatialScale: 1, HalfPixel: true}, x, regions, images)
 }

@@ -12,12 +12,12 @@ func (g *Graph) Cast(x Value, to tensor.Type) Value { return g.apply(ir.Map{Func
 // zero are scalars, or vectors along an axis of x.
 func (g *Graph) Quantise(x, scale, zero Value, axis int) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
-		return b.Add(ir.Quantise{Grain: ir.Grain{Axis: axis}, To: in[2].Type}, in...)
+		return b.Add(ir.Quantise{Granularity: ir.Granularity{Axis: axis}, To: in[2].Type}, in...)
 	}, x, scale, zero)
 }
 
 // Dequantise undoes Quantise: it returns (x − zero)·scale, in the type of the scale. Here zero is optional. To quantise
 // an operator, dequantise its operands and quantise its result, as model files do.
 func (g *Graph) Dequantise(x, scale, zero Value, axis int) Value {
-	return g.apply(ir.Dequantise{Grain: ir.Grain{Axis: axis}}, x, scale, g.optional(zero))
+	return g.apply(ir.Dequantise{Granularity: ir.Granularity{Axis: axis}}, x, scale, g.optional(zero))
 }

@@ -78,7 +78,7 @@ func (g *Graph) Clamp(x Value, low, high float64) Value {
 		return g.fail(fmt.Errorf("the bounds are %v and %v, expected numbers", low, high))
 	}
 	if ir.IsInteger(x.Type()) {
-		least, greatest := ir.Bounds(x.Type())
+		least, greatest := ir.IntegerRange(x.Type())
 		low, high = min(max(math.Ceil(low), least), greatest), min(max(math.Floor(high), least), greatest)
 	}
 	return g.each(ir.Clamp, x, g.scalar(low, x), g.scalar(high, x))

@@ -11,7 +11,7 @@ import (
 )
 
 // A Graph is a model under construction. It is for one goroutine at a time.
-type Graph ir.Draft
+type Graph ir.ModelBuilder
 
 // A Value is an input of a graph, a constant, or the result of an operator. The zero Value leaves out an operand that is
 // optional.
@@ -39,7 +39,7 @@ func (v Value) info() ir.Info {
 // New returns an empty graph.
 func New() *Graph { return new(Graph) }
 
-func (g *Graph) draft() *ir.Draft { return (*ir.Draft)(g) }
+func (g *Graph) draft() *ir.ModelBuilder { return (*ir.ModelBuilder)(g) }
 
 // Dim returns a dimension for Input that each run may choose. The name is only for messages. It is a mistake to
 // give it to another method, or to a graph that has no Dim of that name.

@@ -53,10 +53,10 @@ type Border uint8
 
 // The borders, shown for a row abcd.
 const (
-	Zeros     = Border(ops.Constant)  // 00|abcd|00
-	Replicate = Border(ops.Replicate) // aa|abcd|dd
-	Reflect   = Border(ops.Reflect)   // cb|abcd|cb
-	Wrap      = Border(ops.Wrap)      // cd|abcd|ab
+	Zeros     = Border(ops.BorderConstant)  // 00|abcd|00
+	Replicate = Border(ops.BorderReplicate) // aa|abcd|dd
+	Reflect   = Border(ops.BorderReflect)   // cb|abcd|cb
+	Wrap      = Border(ops.BorderWrap)      // cd|abcd|ab
 )
 
 // Pad surrounds x with a border. The lists have an amount for each axis; one below zero cuts.

@@ -55,13 +55,13 @@ func (g *Graph) groupNorm(x Value, groups int, scale, bias Value, epsilon float6
 		if in[1] != nil {
 			y = b.Map(ir.Mul, y, in[1])
 		}
-		return lower.Plus(b, y, in[2])
+		return lower.AddOptional(b, y, in[2])
 	}, y, g.optional(scale), g.optional(bias))
 }
 
 // L2Norm scales each vector along an axis to a length of 1. One of zeros stays so.
 func (g *Graph) L2Norm(x Value, axis int) Value {
-	return g.ofFloats(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.UnitNorm(b, x, 2, axis) })
+	return g.ofFloats(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.LpNormalise(b, x, 2, axis) })
 }
 
 // LocalResponseNorm returns x / (bias + alpha·mean)^beta for x [N, ..., C], where the mean is of the squares in size

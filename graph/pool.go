@@ -33,6 +33,6 @@ func (g *Graph) pool(average bool, x Value, size []int, options []Option) Value 
 	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		w := windowOf(b, len(size), options, accepted...)
 		w.Size = size
-		return b.Add(ops.Pool{Window: w.Window, Average: average, CountPads: w.countPads}, x)
+		return b.Add(ops.Pool{Window: w.Window, Average: average, CountIncludePad: w.countPads}, x)
 	})
 }

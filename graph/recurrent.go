@@ -25,12 +25,13 @@ type Cell struct {
 // RNN runs a cell with one gate, of tanh, over x [steps, N, I]. It returns the state after every step [steps, N, H], and
 // the last state [N, H].
 func (g *Graph) RNN(x Value, cell Cell) (states, last Value) {
-	out := g.recurrent(ops.Recurrent{Cell: ops.RNN, Activations: [3]ops.Activation{{Curve: ops.TanhCurve}}}, x, cell)
+	out := g.recurrent(ops.Recurrent{Cell: ops.RNN, Activations: [3]ops.Activation{{Kind: ops.TanhActivation}}},
+		x, cell)
 	return out[0], out[1]
 }
 
 // gated has the activations of the gates, of the candidate and of the memory.
-var gated = [3]ops.Activation{{Curve: ops.SigmoidCurve}, {Curve: ops.TanhCurve}, {Curve: ops.TanhCurve}}
+var gated = [3]ops.Activation{{Kind: ops.SigmoidActivation}, {Kind: ops.TanhActivation}, {Kind: ops.TanhActivation}}
 
 // GRU is RNN with three gates, in ONNX's order: update, reset, candidate. As in PyTorch and Keras, the state is reset
 // after it has been multiplied by its weights.
@@ -52,21 +53,21 @@ func (g *Graph) recurrent(op ops.Recurrent, x Value, cell Cell) []Value {
 		results = 2
 	}
 	return bridge.BuildAll(g.draft(), results, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
-		x, c := in[0], lower.Cell{
-			InputWeights: in[1], StateWeights: in[2], InputBias: in[3], StateBias: in[4],
-			State: in[5], Memory: in[6], Lengths: in[7],
+		x, c := in[0], lower.RecurrentOperands{
+			InputWeights: in[1], RecurrentWeights: in[2], InputBias: in[3], RecurrentBias: in[4],
+			HiddenState: in[5], CellState: in[6], Lengths: in[7],
 		}
-		if c.Memory != nil && op.Cell != ops.LSTM {
+		if c.CellState != nil && op.Cell != ops.LSTM {
 			b.Fail(errors.New("only an LSTM has a Memory"))
 		}
 		lower.RequireRank(b, "the input", x, 3)
-		lower.RequireRank(b, "StateWeights", c.StateWeights, 2)
-		size := lower.Dim(b, c.StateWeights, 1)
+		lower.RequireRank(b, "StateWeights", c.RecurrentWeights, 2)
+		size := lower.Dim(b, c.RecurrentWeights, 1)
 		width := b.Map(ir.Mul, size, ir.Ints(op.Cell.Gates()))
-		lower.RequireShape(b, "StateWeights", c.StateWeights, width, size)
+		lower.RequireShape(b, "StateWeights", c.RecurrentWeights, width, size)
 		lower.RequireShape(b, "InputWeights", c.InputWeights, width, lower.Dim(b, x, 2))
 		lower.RequireShape(b, "InputBias", c.InputBias, width)
-		lower.RequireShape(b, "StateBias", c.StateBias, width)
+		lower.RequireShape(b, "StateBias", c.RecurrentBias, width)
 		return lower.Recurrent(b, op, x, c)
 	}, x, cell.InputWeights, cell.StateWeights, g.optional(cell.InputBias), g.optional(cell.StateBias),
 		g.optional(cell.State), g.optional(cell.Memory), g.optional(cell.Lengths))

@@ -7,19 +7,19 @@ import (
 )
 
 // Sum adds up x along some axes, or with none given along all. The result lacks them; Unsqueeze puts them back.
-func (g *Graph) Sum(x Value, axes ...int) Value { return g.reduce(ops.Sum, x, axes) }
+func (g *Graph) Sum(x Value, axes ...int) Value { return g.reduce(ops.ReduceSum, x, axes) }
 
 // Mean averages x along the axes, as for Sum.
-func (g *Graph) Mean(x Value, axes ...int) Value { return g.reduce(ops.Mean, x, axes) }
+func (g *Graph) Mean(x Value, axes ...int) Value { return g.reduce(ops.ReduceMean, x, axes) }
 
 // Product multiplies x together along the axes, as for Sum.
-func (g *Graph) Product(x Value, axes ...int) Value { return g.reduce(ops.Product, x, axes) }
+func (g *Graph) Product(x Value, axes ...int) Value { return g.reduce(ops.ReduceProd, x, axes) }
 
 // Largest finds the largest element along the axes, as for Sum. For bool it is whether any is true.
-func (g *Graph) Largest(x Value, axes ...int) Value { return g.reduce(ops.Largest, x, axes) }
+func (g *Graph) Largest(x Value, axes ...int) Value { return g.reduce(ops.ReduceMax, x, axes) }
 
 // Smallest finds the smallest element along the axes, as for Sum. For bool it is whether all are true.
-func (g *Graph) Smallest(x Value, axes ...int) Value { return g.reduce(ops.Smallest, x, axes) }
+func (g *Graph) Smallest(x Value, axes ...int) Value { return g.reduce(ops.ReduceMin, x, axes) }
 
 func (g *Graph) reduce(kind ops.Reduction, x Value, axes []int) Value {
 	return g.apply(ops.Reduce{Kind: kind}, x, g.ints(axes...))
@@ -32,7 +32,7 @@ func (g *Graph) ArgMax(x Value, axis int) Value {
 
 // ArgMin is ArgMax for the smallest element.
 func (g *Graph) ArgMin(x Value, axis int) Value {
-	return g.Squeeze(g.apply(ops.ArgReduce{Axis: axis, Smallest: true}, x), axis)
+	return g.Squeeze(g.apply(ops.ArgReduce{Axis: axis, Min: true}, x), axis)
 }
 
 // TopK returns the k largest elements along an axis, largest first, and their places as int64.
@@ -44,4 +44,4 @@ func (g *Graph) TopK(x Value, axis, k int) (values, places Value) {
 }
 
 // CumSum returns the running sum along an axis.
-func (g *Graph) CumSum(x Value, axis int) Value { return g.apply(ops.Cumulate{}, x, g.ints(axis)) }
+func (g *Graph) CumSum(x Value, axis int) Value { return g.apply(ops.Cumulative{}, x, g.ints(axis)) }

@@ -33,9 +33,10 @@ func (g *Graph) Rescale(x Value, factor float32, filter Filter) Value {
 
 func (g *Graph) resize(x Value, scales, sizes *ir.Value, filter Filter) Value {
 	kind := filter &^ (AlignCorners | Antialias)
-	op := ops.Resize{Axes: []int{1, 2}, Interpolation: ops.Interpolation(kind), Rounding: ops.HalfUp, CubicA: -0.75}
+	op := ops.Resize{Axes: []int{1, 2}, Interpolation: ops.Interpolation(kind), NearestMode: ops.RoundPreferCeil,
+		CubicA: -0.75}
 	if filter&AlignCorners != 0 {
-		op.Alignment = ops.AlignCorners
+		op.Transform = ops.AlignCorners
 	}
 	if filter&Antialias != 0 {
 		op.Antialias, op.ExcludeOutside, op.CubicA = true, true, -0.5

@@ -29,7 +29,7 @@ func (g *Graph) Unsqueeze(x Value, axes ...int) Value {
 
 // Transpose makes axis i of the result axis order[i] of x. With no order, it reverses the axes.
 func (g *Graph) Transpose(x Value, order ...int) Value {
-	return g.apply(ops.Transpose{Order: append([]int(nil), order...)}, x)
+	return g.apply(ops.Transpose{Perm: append([]int(nil), order...)}, x)
 }
 
 // Expand broadcasts x with a shape, in which a 1 keeps the dimension of x.

@@ -51,12 +51,12 @@ func Dilation(steps ...int) Option {
 // Padding surrounds the input with zeros, which a pool leaves out. It takes one amount for every side, or the starts of
 // the spatial axes and then their ends: top, left, bottom, right. The default is none.
 func Padding(amounts ...int) Option {
-	return func(w *window) { w.Padding, w.Pads = ops.Explicit, append([]int{}, amounts...) }
+	return func(w *window) { w.AutoPad, w.Pads = ops.ExplicitPads, append([]int{}, amounts...) }
 }
 
 // SamePadding pads so that each side of the result is that of the input over the stride, rounded up. An odd pixel goes
 // at the end.
-func SamePadding() Option { return func(w *window) { w.Padding, w.Pads = ops.SameUpper, nil } }
+func SamePadding() Option { return func(w *window) { w.AutoPad, w.Pads = ops.SameUpper, nil } }
 
 // Groups divides the channels and the filters of a convolution into groups.
 func Groups(n int) Option {
@@ -70,7 +70,7 @@ func OutputPadding(amounts ...int) Option {
 
 // Overhang makes a pool keep a last window that does not quite fit. PyTorch calls this ceil_mode.
 func Overhang() Option {
-	return func(w *window) { w.Ceil, w.special = true, append(w.special, "Overhang") }
+	return func(w *window) { w.CeilMode, w.special = true, append(w.special, "Overhang") }
 }
 
 // CountPadding makes an average pool count its padding as zeros.

@@ -27,23 +27,23 @@ func Convert(to Format) Step {
 	}}
 }
 
-func conversion(from, to Format) imageops.Recolour {
-	op := imageops.Recolour{Mixes: make([]imageops.Mix, to.channels())}
+func conversion(from, to Format) imageops.ColourMatrix {
+	op := imageops.ColourMatrix{Rows: make([]imageops.ColourRow, to.channels())}
 	for colour, channel := range to.colours() {
 		weight := 1.0
 		if to == Gray {
 			weight = [...]float64{0.299, 0.587, 0.114}[colour]
 		}
-		op.Mixes[channel][from.colours()[colour]] = weight
+		op.Rows[channel][from.colours()[colour]] = weight
 	}
 	switch {
 	case to.channels() < 4:
 	case from.channels() < 4:
-		op.Mixes[3] = imageops.Mix{4: 255}
+		op.Rows[3] = imageops.ColourRow{4: 255}
 	case to == RGBA:
-		op.Mixes[3], op.Alpha = imageops.Mix{3: 1}, imageops.MultiplyByAlpha
+		op.Rows[3], op.Alpha = imageops.ColourRow{3: 1}, imageops.Premultiply
 	default:
-		op.Mixes[3], op.Alpha = imageops.Mix{3: 1}, imageops.DivideByAlpha
+		op.Rows[3], op.Alpha = imageops.ColourRow{3: 1}, imageops.Unpremultiply
 	}
 	return op
 }
@@ -70,7 +70,7 @@ type Normalisation struct {
 // a frame, resizing it and normalising it are together one pass.
 func Normalise(n Normalisation) Step {
 	return Step{"Normalise", func(r *recipe) error {
-		op, scale := imageops.Levels{Type: cmp.Or(n.Type, tensor.Float32)}, cmp.Or(n.Scale, 1)
+		op, scale := imageops.ToTensor{Type: cmp.Or(n.Type, tensor.Float32)}, cmp.Or(n.Scale, 1)
 		if n.Scale == 0 && op.Type == tensor.Float32 {
 			scale = 1.0 / 255
 		}
@@ -80,7 +80,7 @@ func Normalise(n Normalisation) Step {
 				colour = channels - 1 - colour
 			}
 			std := cmp.Or(n.Std[colour], 1)
-			op.Ramps = append(op.Ramps, imageops.Ramp{
+			op.Channels = append(op.Channels, imageops.Normalisation{
 				Channel: r.format.colours()[colour], Scale: scale / std, Bias: -n.Mean[colour] / std,
 			})
 		}

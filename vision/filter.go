@@ -9,7 +9,7 @@ import (
 )
 
 func (r *recipe) around(width, height int) imageops.Neighbourhood {
-	return imageops.Neighbourhood{Width: width, Height: height, Edge: r.edge()}
+	return imageops.Neighbourhood{Width: width, Height: height, Boundary: r.edge()}
 }
 
 // outer returns the kernel that is a column times a row.
@@ -25,7 +25,7 @@ func outer(column, row []float64) (kernel []float64) {
 // blur is a square kernel that is the same along both axes, where its weights are in proportion to the shares.
 func blur(name string, size int, shares func() ([]float64, error)) Step {
 	return Step{name, func(r *recipe) error {
-		if err := checkOdd(size, 1, imageops.WidestFilter); err != nil {
+		if err := checkOdd(size, 1, imageops.MaxKernelSide); err != nil {
 			return err
 		}
 		line, err := shares()
@@ -36,7 +36,7 @@ func blur(name string, size int, shares func() ([]float64, error)) Step {
 		for i := range kernel {
 			kernel[i] /= total * total
 		}
-		return r.add(imageops.ImageConv{Neighbourhood: r.around(size, size), Kernels: [][]float64{kernel}})
+		return r.add(imageops.Filter2D{Neighbourhood: r.around(size, size), Kernels: [][]float64{kernel}})
 	}}
 }
 
@@ -100,7 +100,7 @@ func Box(size int) Step {
 func Convolve(width, height int, kernel []float64, offset float64) Step {
 	kernel = slices.Clone(kernel)
 	return Step{"Convolve", func(r *recipe) error {
-		err := r.add(imageops.ImageConv{Neighbourhood: r.around(width,
+		err := r.add(imageops.Filter2D{Neighbourhood: r.around(width,
 			height), Kernels: [][]float64{kernel}, Offset: offset})
 		if err != nil || 255*math.Abs(sum(kernel)-1)+math.Abs(offset) < 0.5 {
 			return err
@@ -130,7 +130,7 @@ func Sobel(size int, along Direction) Step {
 		}
 		smooth := map[int][]float64{3: {1, 2, 1}, 5: {1, 4, 6, 4, 1}, 7: {1, 6, 15, 20, 15, 6, 1}}[size]
 		slope := map[int][]float64{3: {-1, 0, 1}, 5: {-1, -2, 0, 2, 1}, 7: {-1, -4, -5, 0, 5, 4, 1}}[size]
-		op := imageops.ImageConv{Neighbourhood: r.around(size, size), Absolute: true}
+		op := imageops.Filter2D{Neighbourhood: r.around(size, size), Absolute: true}
 		if along&X != 0 {
 			op.Kernels = append(op.Kernels, outer(smooth, slope))
 		}
@@ -146,21 +146,21 @@ func Sobel(size int, along Direction) Step {
 
 func ranked(name string, size int, rank imageops.Rank) Step {
 	return Step{name, func(r *recipe) error {
-		if err := checkOdd(size, 1, imageops.WidestFilter); err != nil {
+		if err := checkOdd(size, 1, imageops.MaxKernelSide); err != nil {
 			return err
 		}
-		return r.add(imageops.ImageRank{Neighbourhood: r.around(size, size), Rank: rank})
+		return r.add(imageops.RankFilter{Neighbourhood: r.around(size, size), Rank: rank})
 	}}
 }
 
 // Median takes, for each channel, the middle level in a square of an odd size up to 9.
-func Median(size int) Step { return ranked("Median", size, imageops.Median) }
+func Median(size int) Step { return ranked("Median", size, imageops.RankMedian) }
 
 // Erode takes the lowest level in such a square.
-func Erode(size int) Step { return ranked("Erode", size, imageops.Least) }
+func Erode(size int) Step { return ranked("Erode", size, imageops.RankMin) }
 
 // Dilate takes the highest level in such a square.
-func Dilate(size int) Step { return ranked("Dilate", size, imageops.Greatest) }
+func Dilate(size int) Step { return ranked("Dilate", size, imageops.RankMax) }
 
 // A Rule says what a threshold does to the levels above it, and to the rest.
 type Rule uint8
@@ -177,16 +177,16 @@ const (
 // Threshold compares each channel with a level. The result is opaque.
 func Threshold(level uint8, rule Rule) Step {
 	return Step{"Threshold", func(r *recipe) error {
-		same, white := imageops.Outcome{Keep: 255}, imageops.Outcome{Set: 255}
+		same, white := imageops.ThresholdAction{Keep: 255}, imageops.ThresholdAction{Set: 255}
 		op, ok := map[Rule]imageops.Threshold{
 			Binary: {Above: white}, BinaryInverted: {Rest: white},
-			Truncate: {Above: imageops.Outcome{Set: level}, Rest: same},
+			Truncate: {Above: imageops.ThresholdAction{Set: level}, Rest: same},
 			ToZero:   {Above: same}, ToZeroInverted: {Rest: same},
 		}[rule]
 		if !ok {
 			return fmt.Errorf("there is no rule numbered %d", rule)
 		}
-		op.Level = level
+		op.Value = level
 		if err := r.add(op); err != nil {
 			return err
 		}

@@ -40,10 +40,10 @@ func Letterbox(width, height int, m Method, bars color.Color) Step {
 	return resize("Letterbox", width, height, m, ops.NotLarger, bars)
 }
 
-func resize(name string, width, height int, m Method, fit ops.Fit, bars color.Color) Step {
+func resize(name string, width, height int, m Method, fit ops.AspectPolicy, bars color.Color) Step {
 	return Step{name, func(r *recipe) error {
-		return r.add(imageops.ImageResize{Width: width, Height: height, Sampler: imageops.Sampler(m), Fit: fit,
-			Bars: r.format.pixel(bars)})
+		return r.add(imageops.Resize{Width: width, Height: height, Sampler: imageops.Sampler(m), AspectPolicy: fit,
+			PadColour: r.format.pixel(bars)})
 	}}
 }
 
@@ -51,7 +51,7 @@ func resize(name string, width, height int, m Method, fit ops.Fit, bars color.Co
 func Crop(part image.Rectangle) Step {
 	return Step{"Crop", func(r *recipe) error {
 		region := imageops.Rect{X: part.Min.X, Y: part.Min.Y, Width: part.Dx(), Height: part.Dy()}
-		return r.add(imageops.ImageResize{Region: region, Width: region.Width, Height: region.Height})
+		return r.add(imageops.Resize{Region: region, Width: region.Width, Height: region.Height})
 	}}
 }
 
@@ -66,14 +66,14 @@ func Rotate(degrees int) Step {
 			return nil
 		}
 		turns := [...][6]float64{1: {0, 1, 0, -1, 0}, 2: {-1, 0, 0, 0, -1}, 3: {0, -1, 0, 1, 0}}
-		return r.add(imageops.Warp{M: turns[quarters], Turn: true})
+		return r.add(imageops.WarpAffine{M: turns[quarters], Reorient: true})
 	}}
 }
 
 // Mirror swaps left and right.
 func Mirror() Step {
 	return Step{"Mirror", func(r *recipe) error {
-		return r.add(imageops.Warp{M: [6]float64{-1, 0, 0, 0, 1}, Turn: true})
+		return r.add(imageops.WarpAffine{M: [6]float64{-1, 0, 0, 0, 1}, Reorient: true})
 	}}
 }
 
@@ -90,6 +90,7 @@ func Warp(m [6]float64, width, height int, method Method) Step {
 		}
 		a, b, c, d := m[4]*scale, -m[1]*scale, -m[3]*scale, m[0]*scale
 		back := [6]float64{a, b, -a*m[2] - b*m[5], c, d, -c*m[2] - d*m[5]}
-		return r.add(imageops.Warp{M: back, Width: width, Height: height, Blend: method == Bilinear, Edge: r.edge()})
+		return r.add(imageops.WarpAffine{M: back, Width: width, Height: height, Bilinear: method == Bilinear,
+			Boundary: r.edge()})
 	}}
 }

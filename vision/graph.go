@@ -17,7 +17,7 @@ import (
 // Input gives a graph an image of any size as an input, and applies steps to it. The result is the tensor that
 // [Normalise] makes, or else uint8 [height, width, channels]. Each run gets its image from [Feed].
 func Input(g *graph.Graph, name string, format Format, steps ...Step) graph.Value {
-	d := (*ir.Draft)(g)
+	d := (*ir.ModelBuilder)(g)
 	r, err := lower(format, steps)
 	if err != nil {
 		return bridge.Fail[graph.Value](d, err)
@@ -42,7 +42,7 @@ func Feed(in anylane.Tensors, name string, m image.Image) error {
 
 // Apply applies steps to a value of a graph that is uint8 [height, width, channels], in Gray, RGB, BGR, RGBA or NRGBA.
 func Apply(g *graph.Graph, x graph.Value, format Format, steps ...Step) graph.Value {
-	return bridge.Build((*ir.Draft)(g), func(b *ir.Builder, in []*ir.Value) *ir.Value {
+	return bridge.Build((*ir.ModelBuilder)(g), func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		r, err := lower(format, steps)
 		x := in[0]
 		if err == nil && (!format.isPacked() || x == nil || x.Rank() != 3 || x.Dim(2) != format.channels()) {
@@ -57,7 +57,7 @@ func Apply(g *graph.Graph, x graph.Value, format Format, steps ...Step) graph.Va
 }
 
 // input declares the planes and their layout, and returns the first image.
-func (r *recipe) input(d *ir.Draft, name string) *ir.Value {
+func (r *recipe) input(d *ir.ModelBuilder, name string) *ir.Value {
 	b, names := d.Builder(), planeNames(name, r.source)
 	sampling := len(planes{}.sampling)
 	layout := d.Input(layoutName(name), ir.Info{Type: tensor.Int64, Shape: ir.Shape{3*len(names) + sampling}})
@@ -71,7 +71,7 @@ func (r *recipe) input(d *ir.Draft, name string) *ir.Value {
 			channels = i + 1
 		}
 		bytes := d.Input(name, ir.Info{Type: tensor.Uint8, Shape: ir.Shape{ir.Unknown}})
-		all[i] = b.Add(imageops.Raster{Channels: channels}, bytes, part(3*i, 3))
+		all[i] = b.Add(imageops.FromStrided{Channels: channels}, bytes, part(3*i, 3))
 	}
 	if r.decoder == nil {
 		return all[0]
@@ -85,7 +85,7 @@ func (r *recipe) emit(b *ir.Builder, x *ir.Value) *ir.Value {
 	}
 	if r.tensor != nil && !r.tensor.ChannelsLast {
 		// This cancels against the transpose with which such a network starts. If not, the last step writes the planes.
-		return b.Add(ops.Transpose{Order: []int{0, 3, 1, 2}}, x)
+		return b.Add(ops.Transpose{Perm: []int{0, 3, 1, 2}}, x)
 	}
 	return x
 }

@@ -39,10 +39,10 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (_ *Pipelin
 	if err != nil {
 		return nil, err
 	}
-	d := new(ir.Draft)
+	d := new(ir.ModelBuilder)
 	result := r.emit(d.Builder(), r.input(d, sourceName))
 	if r.tensor == nil {
-		result = d.Builder().Add(imageops.Spread{}, result, d.Input(pitchName, ir.Info{Type: tensor.Int64}))
+		result = d.Builder().Add(imageops.ToStrided{}, result, d.Input(pitchName, ir.Info{Type: tensor.Int64}))
 	}
 	d.Output(resultName, result)
 	p := &Pipeline{recipe: r}

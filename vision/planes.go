@@ -57,8 +57,8 @@ func checkBounds(m image.Image) error {
 	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return errors.New("it is nil")
 	}
-	if size := m.Bounds().Size(); min(size.X, size.Y) < 1 || max(size.X, size.Y) > imageops.LargestSide {
-		return fmt.Errorf("it is %d×%d, expected sides from 1 to %d", size.X, size.Y, imageops.LargestSide)
+	if size := m.Bounds().Size(); min(size.X, size.Y) < 1 || max(size.X, size.Y) > imageops.MaxSide {
+		return fmt.Errorf("it is %d×%d, expected sides from 1 to %d", size.X, size.Y, imageops.MaxSide)
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type Step struct {
 type recipe struct {
 	source  Format
 	decoder *imageops.FromYCbCr // makes the first image, if that is not the first plane
-	ops     []imageops.ImageOp
+	ops     []imageops.Op
 	format  Format // of the result so far
 	border  ops.Border
 	outside color.Color
@@ -32,7 +32,7 @@ func lower(source Format, steps []Step) (*recipe, error) {
 	if source < Gray || source > NV12Full {
 		return nil, fmt.Errorf("%v is not a format", source)
 	}
-	r := &recipe{source: source, format: source, border: ops.Replicate}
+	r := &recipe{source: source, format: source, border: ops.BorderReplicate}
 	if !source.isPacked() {
 		r.decode(RGBA)
 	}
@@ -61,18 +61,18 @@ func (r *recipe) decode(to Format) {
 }
 
 // add appends a primitive, once it has been checked as far as it can be without an image.
-func (r *recipe) add(op imageops.ImageOp) error {
+func (r *recipe) add(op imageops.Op) error {
 	r.ops = append(r.ops, op)
 	_, err := ir.Infer(op, []ir.Info{{Type: tensor.Uint8,
 		Shape: ir.Shape{ir.Unknown, ir.Unknown, r.format.channels()}}})
 	return err
 }
 
-func (r *recipe) edge() imageops.Edge {
-	if r.border != ops.Constant {
-		return imageops.Edge{Border: r.border}
+func (r *recipe) edge() imageops.Boundary {
+	if r.border != ops.BorderConstant {
+		return imageops.Boundary{Border: r.border}
 	}
-	return imageops.Edge{Border: r.border, Colour: r.format.pixel(r.outside)}
+	return imageops.Boundary{Border: r.border, Colour: r.format.pixel(r.outside)}
 }
 
 // shape returns that of the result for an image of some size.
@@ -81,7 +81,7 @@ func (r *recipe) shape(height, width int) (ir.Shape, error) {
 	if r.decoder != nil {
 		first.Shape[2] = r.decoder.Channels
 	}
-	_, last, err := imageops.ImageChain{Links: r.ops}.Trace([]ir.Info{first})
+	_, last, err := imageops.Chain{Links: r.ops}.InferAll([]ir.Info{first})
 	return last.Shape, err
 }
 
@@ -93,10 +93,10 @@ func border(name string, b ops.Border, outside color.Color) Step {
 }
 
 // ReplicateBorder makes the filters and warps after it repeat the pixel at the edge: aa|abcd|dd. It is the default.
-func ReplicateBorder() Step { return border("ReplicateBorder", ops.Replicate, nil) }
+func ReplicateBorder() Step { return border("ReplicateBorder", ops.BorderReplicate, nil) }
 
 // ReflectBorder makes them mirror the image about that pixel: cb|abcd|cb. It is OpenCV's default, BORDER_REFLECT_101.
-func ReflectBorder() Step { return border("ReflectBorder", ops.Reflect, nil) }
+func ReflectBorder() Step { return border("ReflectBorder", ops.BorderReflect, nil) }
 
 // ConstantBorder makes them see one colour all round the image.
-func ConstantBorder(c color.Color) Step { return border("ConstantBorder", ops.Constant, c) }
+func ConstantBorder(c color.Color) Step { return border("ConstantBorder", ops.BorderConstant, c) }

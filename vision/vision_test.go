@@ -27,7 +27,7 @@ import (
 // The shared suite holds each device to package ref, and bench/images.py holds the CPU to OpenCV and Pillow.
 
 func noise(format Format, width, height int) image.Image {
-	return suite.Noise(rand.New(rand.NewPCG(uint64(width), uint64(height))), format, image.Pt(width, height))
+	return suite.RandomImage(rand.New(rand.NewPCG(uint64(width), uint64(height))), format, image.Pt(width, height))
 }
 
 func check(t *testing.T, err error) {

@@ -69,7 +69,7 @@ func TestMadeUpIntegersAreValid(t *testing.T) {
 		"sr": {16000, 16000},
 	} {
 		port := anylane.Port{Name: name, Type: tensor.Int64, Shape: []int{2, 32}}
-		values := ir.Integers(invent(port, rand.New(rand.NewPCG(1, 2))))
+		values := ir.ToInt64(invent(port, rand.New(rand.NewPCG(1, 2))))
 		if got := [2]int64{slices.Min(values), slices.Max(values)}; got != want {
 			t.Errorf("%s ranges over %v, want %v", name, got, want)
 		}

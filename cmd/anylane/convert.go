@@ -15,17 +15,17 @@ func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
 	if from.Type() == typ {
 		return from, nil
 	}
-	to, before := tensor.New(typ, from.Shape()...), ir.Floats(from)
+	to, before := tensor.New(typ, from.Shape()...), ir.ToFloat64(from)
 	if err := to.Err(); err != nil {
 		return nil, err
 	}
 	if ir.IsFloat(from.Type()) || ir.IsFloat(typ) {
 		ir.StoreFloats(to, before)
 	} else {
-		ir.StoreIntegers(to, ir.Integers(from))
+		ir.StoreIntegers(to, ir.ToInt64(from))
 	}
 	rounds := ir.IsFloat(from.Type()) && ir.IsFloat(typ)
-	for i, after := range ir.Floats(to) {
+	for i, after := range ir.ToFloat64(to) {
 		if after != before[i] && (!rounds || math.IsInf(after, 0)) {
 			return nil, fmt.Errorf("the value %v does not fit in %v", before[i], typ)
 		}

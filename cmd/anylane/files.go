@@ -71,7 +71,7 @@ func (l *fileLimits) read(name string) ([]byte, error) {
 	if _, err := contents.ReadFrom(io.LimitReader(file, int64(l.bytes)+1)); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(l.checkBytes(uint64(contents.Len())), filetype.OfAnyFile(contents.Bytes())); err != nil {
+	if err := cmp.Or(l.checkBytes(uint64(contents.Len())), filetype.CheckDownload(contents.Bytes())); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return contents.Bytes(), nil

@@ -48,7 +48,7 @@ func inferFlops(ctx context.Context, g *graph.Graph, ports portList, given anyla
 		return plan.Cost{}, err
 	}
 
-	source, err := (*ir.Draft)(g).Model()
+	source, err := (*ir.ModelBuilder)(g).Model()
 	if err != nil {
 		return plan.Cost{}, err
 	}

@@ -12,7 +12,7 @@ import (
 
 // addLimitFlags adds a flag for each field of limits.
 func addLimitFlags(cmd *cobra.Command, limits *anylane.Limits) {
-	flags, usual := cmd.Flags(), ir.Limits{}.Filled()
+	flags, usual := cmd.Flags(), ir.Limits{}.WithDefaults()
 	limits.FileBytes, limits.RunBytes = usual.FileBytes, usual.RunBytes
 	flags.Var((*byteCount)(&limits.FileBytes), "max-file-bytes", "refuse a model whose files are larger")
 	flags.IntVar(&limits.Nodes, "max-nodes", usual.Nodes, "refuse a model with more nodes")

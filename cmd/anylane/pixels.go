@@ -136,7 +136,7 @@ func (p *pixelFlags) tensorOf(
 	if !ir.IsFloat(port.Type) {
 		low, high := math.Inf(-1), math.Inf(1)
 		if p.makesReals(port) {
-			low, high = ir.Bounds(port.Type)
+			low, high = ir.IntegerRange(port.Type)
 		}
 		values := ir.Elements[float32](reals)
 		for i, v := range values {

@@ -52,7 +52,7 @@ func (f *rankingFlags) print(report table, outputs portList, out anylane.Tensors
 			f.labels, len(labels), outputs)
 	}
 	port, t := outputs[i], out[outputs[i].Name]
-	all := ir.Floats(t)
+	all := ir.ToFloat64(t)
 	for j := 0; j < len(all) && port.Scale != 0; j++ {
 		all[j] = (all[j] - float64(port.ZeroPoint)) * float64(port.Scale)
 	}

@@ -114,7 +114,7 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 // sample gives all of a small tensor, and the start and the range of a large one.
 func sample(t *tensor.Tensor) string {
 	const all, start = 10, 4
-	values, verb := ir.Floats(t), "%.0f"
+	values, verb := ir.ToFloat64(t), "%.0f"
 	if ir.IsFloat(t.Type()) {
 		verb = "%.5g"
 	}

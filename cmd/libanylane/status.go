@@ -62,7 +62,7 @@ func guard(message **C.char, body func() error) C.anylane_status {
 func recovered(body func() error) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			err = backend.Fault(fault)
+			err = backend.PanicError(fault)
 		}
 	}()
 	return body()

@@ -45,7 +45,7 @@ type Driver interface {
 	Check(s Settings) error
 	// Supports says why the device cannot run a node for every shape that it may have, if so. It allocates and builds
 	// nothing. It is asked about each candidate for fusion too (ir.Chain, ir.Fused, ops.Attention,
-	// imageops.ImageChain), but never about what the planner handles: ir.Viewer, ops.Concat, ops.Pad, imageops.Spread,
+	// imageops.Chain), but never about what the planner handles: ir.Viewer, ops.Concat, ops.Pad, imageops.ToStrided,
 	// ir.ShapeOf and control flow.
 	Supports(n *ir.Node, s Settings) error
 	// Open returns an engine for one model.
@@ -56,9 +56,9 @@ type Driver interface {
 
 // Limits are what the planner must respect in placing buffers.
 type Limits struct {
-	Alignment int  // of each buffer, in bytes
-	Arena     int  // the most bytes in one allocation
-	Host      bool // the device works in host memory, so that nothing is gained by keeping a port Resident
+	Alignment     int  // of each buffer, in bytes
+	MaxAllocation int  // the most bytes in one allocation
+	HostMemory    bool // the device works in host memory, so that nothing is gained by keeping a port Resident
 }
 
 // An Engine holds what one model keeps on a device. It is safe for many goroutines.
@@ -69,24 +69,24 @@ type Engine interface {
 	Prepare(n *ir.Node) (Operator, error)
 	// Copy adds the steps that copy src to dst. They have one type and one shape with elements in it, and any strides.
 	Copy(b Builder, dst, src Operand) error
-	// Hold places a constant on the device until the engine closes.
-	Hold(t *tensor.Tensor) (Memory, error)
-	// Allocate returns memory for a value that stays on the device between runs. A Host engine is never asked.
+	// StoreConstant places a constant on the device until the engine closes.
+	StoreConstant(t *tensor.Tensor) (Memory, error)
+	// Allocate returns memory for a value that stays on the device between runs. One with HostMemory is never asked.
 	Allocate(size int) (Memory, error)
-	// Scratch returns the bytes that a state needs for a program beside its arenas, constants and ports.
-	Scratch(p *Program) float64
+	// WorkspaceBytes returns the bytes that a state needs for a program beside its arenas, constants and ports.
+	WorkspaceBytes(p *Program) float64
 	// NewState returns what one run at a time needs.
 	NewState() (State, error)
 	// Close releases all that the engine holds. Its states and allocations are released first.
 	Close() error
 }
 
-// A Joiner is an Engine that can run neighbouring steps as one.
-type Joiner interface {
-	// Join returns the kernel and the work of a step that does both, or no work. The steps are of one node, or else
-	// nothing reads the output of the first but the node of the second, as its first input. Join may move a buffer
+// A StepFuser is an Engine that can run neighbouring steps as one.
+type StepFuser interface {
+	// FuseSteps returns the kernel and the work of a step that does both, or no work. The steps are of one node, or
+	// else nothing reads the output of the first but the node of the second, as its first input. It may move a buffer
 	// between them to InScratch.
-	Join(first, second any) (kernel string, work any)
+	FuseSteps(first, second any) (kernel string, work any)
 }
 
 // A Narrower is an Engine that keeps float32 values as halves below precision F32.
@@ -105,11 +105,11 @@ type Memory interface {
 
 // An Operator is a prepared node.
 type Operator struct {
-	// Reads has the layout in which Plan wants each input; inputs past its end are Dense. Controls are never placed in
-	// memory, and arrive as Const.
-	Reads []Layout
-	// Writes is the most general layout in which Plan can write outputs.
-	Writes Layout
+	// InputLayouts has the layout in which Plan wants each input; inputs past its end are Dense. Shape inputs are never
+	// placed in memory, and arrive as Const.
+	InputLayouts []Layout
+	// OutputLayout is the most general layout in which Plan can write outputs.
+	OutputLayout Layout
 	// Plan adds the steps for one set of shapes. Some output has elements, but an input may have none. Outputs never
 	// overlap inputs. Plan may be called from several goroutines at once, and must be cheap.
 	Plan func(b Builder, in, out []Operand) error
@@ -123,8 +123,8 @@ type Builder interface {
 	Temporary(t tensor.Type, shape ir.Shape) Operand
 	// Constant returns memory that holds t, such as a table that depends on the shapes.
 	Constant(t *tensor.Tensor) Operand
-	// Arrange returns x in a layout, after a copy to a temporary if it needs one.
-	Arrange(x Operand, l Layout) Operand
+	// ToLayout returns x in a layout, after a copy to a temporary if it needs one.
+	ToLayout(x Operand, l Layout) Operand
 }
 
 // A Program is the plan for one set of input shapes. It is immutable, and many states may run it at once.
@@ -136,8 +136,8 @@ type Program struct {
 	Constants []byte // all that was passed to Builder.Constant
 }
 
-// Plain is the Kernel of a step that package ref computes.
-const Plain = "plain"
+// ReferenceKernel is the Kernel of a step that package ref computes.
+const ReferenceKernel = "plain"
 
 // A Step is one launch of a kernel.
 type Step struct {

@@ -13,8 +13,8 @@ const (
 	InArena     Space = iota // arena number Index
 	InPort                   // port number Index
 	InConstants              // Program.Constants
-	InMemory                 // a constant of the model, from Engine.Hold
-	InScratch                // wherever a Joiner keeps it
+	InWeights                // a constant of the model, from Engine.StoreConstant
+	InScratch                // wherever a StepFuser keeps it
 )
 
 // A Buffer is a stretch of memory. Buffers in an arena are placed after all steps have been emitted, so a step keeps
@@ -25,18 +25,18 @@ type Buffer struct {
 	Offset int // in bytes, a multiple of Limits.Alignment
 	Size   int // in bytes
 	Memory Memory
-	// Stored is for an engine that keeps an arena's elements in another type than their operands say, such as halves.
-	// It sets this, and lowers Size to match, when it plans the first step that writes to the buffer.
-	Stored tensor.Type
+	// StorageType is for an engine that keeps an arena's elements in another type than their operands say, such as
+	// halves. It sets this, and lowers Size to match, when it plans the first step that writes to the buffer.
+	StorageType tensor.Type
 }
 
 // An Operand is a value as a step sees it: a view, counted in elements, of a buffer. For an input that is left out the
-// type is zero. Buffer is nil for that, for a control, for an Absorbed input and for a value with no elements.
+// type is zero. Buffer is nil for that, for a shape input, for a Prepacked input and for a value with no elements.
 type Operand struct {
 	ir.View
 	Type   tensor.Type
 	Buffer *Buffer
-	Const  *tensor.Tensor // the contents, if the planner knows them; always set for a control
+	Const  *tensor.Tensor // the contents, if the planner knows them; always set for a shape input
 }
 
 // With returns another view of the same buffer.
@@ -60,11 +60,11 @@ type Layout uint8
 
 // The layouts.
 const (
-	Dense    Layout = iota // row-major with no gaps
-	Pitched                // the last axis is contiguous, and one stride, at least its length, steps through all others
-	Rows                   // the last axis is contiguous, and no stride is negative
-	Strided                // anything; a stride is zero only in an input
-	Absorbed               // no memory: Prepare has taken all it needs from this constant
+	Dense           Layout = iota // row-major with no gaps
+	RowStrided                    // the last axis is contiguous, and one stride, at least its length, steps through all others
+	InnerContiguous               // the last axis is contiguous, and no stride is negative
+	Strided                       // anything; a stride is zero only in an input
+	Prepacked                     // no memory: Prepare has taken all it needs from this constant
 )
 
 // Admits reports whether a view has this layout.
@@ -73,10 +73,10 @@ func (l Layout) Admits(v ir.View) bool {
 	switch {
 	case l >= Strided || v.Contiguous(0):
 		return true
-	case l == Pitched:
-		pitch, ok := v.Stride(0, last)
+	case l == RowStrided:
+		pitch, ok := v.MergedStride(0, last)
 		return ok && v.Contiguous(last) && pitch >= v.Shape[last]
-	case l == Rows:
+	case l == InnerContiguous:
 		for i, d := range v.Shape {
 			if d > 1 && v.Strides[i] < 0 {
 				return false
@@ -87,11 +87,11 @@ func (l Layout) Admits(v ir.View) bool {
 	return false
 }
 
-// Pitch returns the distance between the rows of a Pitched operand.
-func (o Operand) Pitch() int {
+// RowStride returns the distance between the rows of a RowStrided operand.
+func (o Operand) RowStride() int {
 	if len(o.Shape) == 0 {
 		return 1
 	}
-	pitch, _ := o.Stride(0, len(o.Shape)-1)
+	pitch, _ := o.MergedStride(0, len(o.Shape)-1)
 	return max(pitch, o.Shape[len(o.Shape)-1])
 }

@@ -1,7 +1,7 @@
 // Package bridge lets the public packages that build graphs add primitives to one, without showing primitives to users.
 //
-// A *graph.Graph converts to an *ir.Draft, and a graph.Value is a [Handle]. Every mistake that passes through here is
-// named after the call that the user's program made, with its file and line.
+// A *graph.Graph converts to an *ir.ModelBuilder, and a graph.Value is a [Handle]. Every mistake that passes through
+// here is named after the call that the user's program made, with its file and line.
 package bridge
 
 import (
@@ -15,34 +15,34 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Value is a value of one draft.
+// A Value is a value of one ModelBuilder.
 type Value struct {
-	draft *ir.Draft
+	draft *ir.ModelBuilder
 	value *ir.Value
 }
 
 // A Handle is a type that is declared as Value.
 type Handle interface {
 	~struct {
-		draft *ir.Draft
+		draft *ir.ModelBuilder
 		value *ir.Value
 	}
 }
 
 // Wrap returns the handle of a value of d. That of nil stands for an optional operand which is left out.
-func Wrap[H Handle](d *ir.Draft, v *ir.Value) H { return H{d, v} }
+func Wrap[H Handle](d *ir.ModelBuilder, v *ir.Value) H { return H{d, v} }
 
 // Unwrap returns the value behind a handle, or nil for the zero one.
 func Unwrap[H Handle](h H) *ir.Value { return Value(h).value }
 
 // Apply adds one primitive.
-func Apply[H Handle](d *ir.Draft, op ir.Op, operands ...H) H {
+func Apply[H Handle](d *ir.ModelBuilder, op ir.Op, operands ...H) H {
 	return Build(d, func(b *ir.Builder, in []*ir.Value) *ir.Value { return b.Add(op, in...) }, operands...)
 }
 
 // Build adds a formula of the operands. The formula reports a mistake with b.Fail. It is not called after an earlier
 // mistake, or if an operand is not from d.
-func Build[H Handle](d *ir.Draft, formula func(b *ir.Builder, in []*ir.Value) *ir.Value, operands ...H) H {
+func Build[H Handle](d *ir.ModelBuilder, formula func(b *ir.Builder, in []*ir.Value) *ir.Value, operands ...H) H {
 	return BuildAll(d, 1, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
 		return []*ir.Value{formula(b, in)}
 	}, operands...)[0]
@@ -50,7 +50,7 @@ func Build[H Handle](d *ir.Draft, formula func(b *ir.Builder, in []*ir.Value) *i
 
 // BuildAll is Build for any number of results. It returns that many even after a mistake.
 func BuildAll[H Handle](
-	d *ir.Draft, results int, formula func(b *ir.Builder, in []*ir.Value) []*ir.Value, operands ...H,
+	d *ir.ModelBuilder, results int, formula func(b *ir.Builder, in []*ir.Value) []*ir.Value, operands ...H,
 ) []H {
 	out := slices.Repeat([]H{{d, ir.Placeholder()}}, results)
 	if d == nil || d.Builder().Err != nil {
@@ -91,7 +91,7 @@ func build(formula func(*ir.Builder, []*ir.Value) []*ir.Value, b *ir.Builder, in
 }
 
 // Fail records a mistake, unless there was an earlier one, and returns a placeholder.
-func Fail[H Handle](d *ir.Draft, err error) H {
+func Fail[H Handle](d *ir.ModelBuilder, err error) H {
 	return Build[H](d, func(b *ir.Builder, _ []*ir.Value) *ir.Value {
 		b.Fail(err)
 		return nil

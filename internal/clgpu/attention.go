@@ -46,13 +46,13 @@ func (d *Driver) lowerAttention(op ops.Attention, n *ir.Node, wide bool) (prepar
 		a := &attention{op: op, scores: e.newProduct(n, t, rows), values: e.newProduct(n, plain, rows)}
 		a.scores.exact, a.values.exact = true, true
 		a.scores.wide, a.values.wide = wide, wide
-		reads := append([]backend.Layout{backend.Rows, backend.Strided, backend.Strided}, t.reads()...)
-		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: a.plan}, nil
+		reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided}, t.reads()...)
+		return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: a.plan}, nil
 	}, nil
 }
 
 func (a *attention) plan(b backend.Builder, in, out []backend.Operand) error {
-	weights, err := a.op.Weights(backend.Infos(in))
+	weights, err := a.op.Probabilities(backend.Infos(in))
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func coalesce(operands []backend.Operand, kept int) []backend.Operand {
 
 // flatten merges the axes from first up to end into one, if a single stride walks them.
 func flatten(v ir.View, first, end int) (ir.View, bool) {
-	stride, ok := v.Stride(first, end)
+	stride, ok := v.MergedStride(first, end)
 	return ir.View{
 		Shape:   slices.Concat(v.Shape[:first], ir.Shape{v.Shape[first:end].Len()}, v.Shape[end:]),
 		Strides: slices.Concat(v.Strides[:first], []int{stride}, v.Strides[end:]),
@@ -81,7 +81,7 @@ func slabs(operands []backend.Operand, visit func([]backend.Operand)) {
 	outer := max(0, len(operands[0].Shape)-kernelRank)
 	for i := range operands[0].Shape[:outer].Len() {
 		visit(each(operands, func(v ir.View) ir.View {
-			slab := ir.View{Shape: v.Shape[outer:], Strides: v.Strides[outer:], Offset: v.At(i, outer)}
+			slab := ir.View{Shape: v.Shape[outer:], Strides: v.Strides[outer:], Offset: v.OffsetOf(i, outer)}
 			return withRank(slab, kernelRank)
 		}))
 	}
@@ -89,7 +89,7 @@ func slabs(operands []backend.Operand, visit func([]backend.Operand)) {
 
 // around returns the number of elements before, along and after an axis.
 func around(shape ir.Shape, axis int) (outer, length, inner int) {
-	axis, _ = ir.Axis(axis, len(shape))
+	axis, _ = ir.NormaliseAxis(axis, len(shape))
 	return shape[:axis].Len(), shape[axis], shape[axis+1:].Len()
 }
 

@@ -72,7 +72,7 @@ func (e *engine) reshape(b emitter, k blocks, taps int, y, x backend.Operand) {
 func once(x backend.Operand) backend.Operand {
 	for axis := range len(x.Shape) - 2 {
 		if x.Strides[axis] == 0 {
-			x.View = x.Narrow(axis, 0, 1, 1)
+			x.View = x.Slice(axis, 0, 1, 1)
 		}
 	}
 	return x
@@ -108,7 +108,7 @@ func imagePitch(device *opencl.Info, t tensor.Type, rows, width int) int {
 	if err != nil || rows > device.MaxImageHeight {
 		return 0
 	}
-	return pitch / ir.Width(t)
+	return pitch / ir.ElementSize(t)
 }
 
 // newWeights reshapes a constant, seen as [groups, lines, taps·channels], into a form with elements of type t.
@@ -136,7 +136,7 @@ func (e *engine) newWeights(m method, t tensor.Type, taps int, data *tensor.Tens
 	if err := errors.Join(e.runOnce(&s), source.Close()); err != nil || pitch == 0 {
 		return w, err
 	}
-	if w.image, err = buffer.NewImage(imageFormats[t], width/4, groups*rows, pitch*ir.Width(t)); err != nil {
+	if w.image, err = buffer.NewImage(imageFormats[t], width/4, groups*rows, pitch*ir.ElementSize(t)); err != nil {
 		return nil, err
 	}
 	e.own(w.image)

@@ -14,7 +14,7 @@ import (
 type convolution struct {
 	product
 	groups int
-	slides func(in ir.Shape, size []int) ([]ops.Slide, error)
+	slides func(in ir.Shape, size []int) ([]ops.WindowAxis, error)
 	// transposed gathers, for each output pixel, the taps that would have spread to it. With strides most find nothing.
 	transposed bool
 	biased     bool
@@ -27,13 +27,13 @@ type convolution struct {
 }
 
 func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node, wide bool) (preparer, error) {
-	f, in := ir.Unfuse(n), n.Infos()
+	f, in := ir.AsFused(n), n.Infos()
 	axes, err := spatialAxes(size, in[0], in[1])
 	if err != nil {
 		return nil, err
 	}
-	c.biased, c.split = !ir.At(in[:f.Split], 2).Absent(), f.Split
-	chain, inputs := f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...)
+	c.biased, c.split = !ir.InputAt(in[:f.AnchorInputs], 2).Absent(), f.AnchorInputs
+	chain, inputs := f.Epilogue, append([]ir.Info{{Type: in[0].Type}}, in[f.AnchorInputs:]...)
 	if c.biased {
 		chain, inputs = startingWith(ir.Add, chain, len(inputs)), slices.Insert(inputs, 1, in[2])
 	}
@@ -43,22 +43,23 @@ func (d *Driver) lowerConv(c *convolution, size []int, n *ir.Node, wide bool) (p
 	}
 	return func(e *engine) (backend.Operator, error) {
 		var pixels ir.Shape
-		if head, err := f.Head.Infer(in[:f.Split]); err == nil && !head[0].Unranked {
+		if head, err := f.Anchor.Infer(in[:f.AnchorInputs]); err == nil && !head[0].Unranked {
 			pixels = head[0].Shape[:axes+1]
 		}
 		c.product = e.newProduct(n, t, pixels)
 		c.wide = wide
-		reads := []backend.Layout{backend.Pitched, backend.Dense, backend.Dense}[:f.Split-flag(c.biased)]
+		reads := []backend.Layout{backend.RowStrided, backend.Dense, backend.Dense}[:f.AnchorInputs-flag(c.biased)]
 		var err error
 		if w := in[1]; w.Const.Len() > 0 {
-			if reads[1] = backend.Absorbed; isDepthwise(c.groups, w.Shape) {
+			if reads[1] = backend.Prepacked; isDepthwise(c.groups, w.Shape) {
 				c.taps, err = e.holdTaps(w.Const)
 				t.tame = t.tame && fitsHalf(w.Const)
 			} else {
 				err = c.absorb(w.Const, filters(ir.Dense(w.Shape), c.groups), w.Shape.Spatial().Len())
 			}
 		}
-		return backend.Operator{Reads: append(reads, t.reads()...), Writes: backend.Pitched, Plan: c.planConv}, err
+		return backend.Operator{InputLayouts: append(reads, t.reads()...), OutputLayout: backend.RowStrided,
+			Plan: c.planConv}, err
 	}, nil
 }
 
@@ -86,8 +87,8 @@ func filters(w ir.View, groups int) ir.View {
 }
 
 // isPointwise reports whether every output pixel is made from the input pixel of the same number, whatever the shapes.
-func isPointwise(slides []ops.Slide) bool {
-	return !slices.ContainsFunc(slides, func(s ops.Slide) bool {
+func isPointwise(slides []ops.WindowAxis) bool {
+	return !slices.ContainsFunc(slides, func(s ops.WindowAxis) bool {
 		return s.Size != 1 || s.Stride != 1 || s.Before != 0 || s.After != 0
 	})
 }
@@ -113,7 +114,7 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 }
 
 // convJob returns a convolution as a depthwise kernel takes it.
-func convJob(x, w backend.Operand, groups int, slides []ops.Slide, operands []backend.Operand) job {
+func convJob(x, w backend.Operand, groups int, slides []ops.WindowAxis, operands []backend.Operand) job {
 	head := ir.Shape{x.Shape[0]}
 	for _, s := range slides {
 		head = append(head, s.Out)
@@ -131,7 +132,7 @@ func (j job) inGroups(groups int, pointwise bool) job {
 	}
 	grouped := func(v ir.View) ir.View {
 		last := len(v.Shape) - 1
-		v = v.Insert(0)
+		v = v.Unsqueeze(0)
 		v.Shape[0], v.Shape[last+1] = groups, v.Shape[last+1]/groups
 		v.Strides[0] = v.Strides[last+1] * v.Shape[last+1]
 		return v

@@ -35,7 +35,7 @@ func TestTensorCoresKeepTheRangeOfFloat32(t *testing.T) {
 		for i := 5; i < x.Len(); i += 9973 {
 			ir.Elements[float32](x)[i] = 1e6
 		}
-		return s.Given(x)
+		return s.InputOf(x)
 	}
 	s.Out(s.conv(large(1, 5, 7, 6), s.Weights(44, 3, 3, 6), nil, 1, 1),
 		s.Add(ops.MatMul{}, large(5, 8), s.Weights(8, leastRoundedColumns+4)))

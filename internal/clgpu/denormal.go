@@ -30,10 +30,10 @@ func (d *Driver) checkDenormals(n *ir.Node) error {
 
 // elementwiseInputs returns the inputs of a node that are not the operands of a product.
 func elementwiseInputs(n *ir.Node) []*ir.Value {
-	fused := ir.Unfuse(n)
-	switch fused.Head.(type) {
-	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.NarrowMatMul, ops.Integer:
-		return n.Inputs[fused.Split:]
+	fused := ir.AsFused(n)
+	switch fused.Anchor.(type) {
+	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.BlockQuantisedMatMul, ops.IntegerProduct:
+		return n.Inputs[fused.AnchorInputs:]
 	case ops.Attention:
 		return n.Inputs[3:]
 	case ops.Gather, ops.GatherElements, ops.GatherND: // these copy bits

@@ -16,7 +16,7 @@ func filtersLast(rank int) []int { return append(ir.Iota(rank)[1:], 0) }
 
 // holdTaps places constant depthwise weights on the device. They are too few to be worth keeping as halves.
 func (e *engine) holdTaps(w *tensor.Tensor) (backend.Operand, error) {
-	taps, err := ref.Eval(context.Background(), ops.Transpose{Order: filtersLast(len(w.Shape()))}, w)
+	taps, err := ref.Eval(context.Background(), ops.Transpose{Perm: filtersLast(len(w.Shape()))}, w)
 	if err != nil {
 		return backend.Operand{}, err
 	}
@@ -29,7 +29,7 @@ const unrolledSide = 3
 func (c *convolution) depthwise(b backend.Builder, j job, w backend.Operand) {
 	taps := c.taps
 	if taps.Buffer == nil {
-		taps = b.Arrange(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
+		taps = b.ToLayout(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
 	}
 	axes, x, last := j.window.Axes, j.left, len(j.head)-1
 	side := unrolledSide * flag(axes[0].Size == unrolledSide && axes[1].Size == unrolledSide && !j.window.Volume)

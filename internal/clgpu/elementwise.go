@@ -23,7 +23,7 @@ func (d *Driver) lowerChain(chain ir.Chain, n *ir.Node) (preparer, error) {
 			e.elementwise(b, "elementwise", t, t.operands(e, out[0], in), nil)
 			return nil
 		}
-		return backend.Operator{Reads: t.reads(), Writes: backend.Strided, Plan: plan}, nil
+		return backend.Operator{InputLayouts: t.reads(), OutputLayout: backend.Strided, Plan: plan}, nil
 	}, nil
 }
 
@@ -104,7 +104,7 @@ var words = [...]tensor.Type{1: tensor.Uint8, 2: tensor.Uint16, 4: tensor.Uint32
 
 // asWords returns an operand as such a type, with one more axis if an element takes two.
 func asWords(o backend.Operand) backend.Operand {
-	width := ir.Width(stored(o))
+	width := ir.ElementSize(stored(o))
 	if width == 8 {
 		strides := make([]int, len(o.Strides), len(o.Strides)+1)
 		for i, stride := range o.Strides {

@@ -45,7 +45,7 @@ func (p *product) ending(b emitter, s spec, j job, batch, splits int) ending {
 func (t *tail) variesByRow(operands []backend.Operand, batch int) bool {
 	inMemory := slices.DeleteFunc(slices.Clone(t.inputs), func(in tailInput) bool { return in.kind != memoryInput })
 	for i, o := range operands[1:] {
-		if stride, ok := o.Stride(batch, len(o.Shape)-1); !inMemory[i].constant || !ok || stride != 0 {
+		if stride, ok := o.MergedStride(batch, len(o.Shape)-1); !inMemory[i].constant || !ok || stride != 0 {
 			return true
 		}
 	}

@@ -69,7 +69,7 @@ func (d *Driver) largestBuffer() int {
 
 // Limits implements backend.Engine.
 func (e *engine) Limits() backend.Limits {
-	return backend.Limits{Alignment: bufferAlignment, Arena: e.largestBuffer()}
+	return backend.Limits{Alignment: bufferAlignment, MaxAllocation: e.largestBuffer()}
 }
 
 // function returns what a spec describes, and keeps it in the library until the engine closes.
@@ -108,8 +108,8 @@ func (e *engine) newBuffer(size int, data []byte) (buffer *opencl.Buffer, err er
 	return buffer, nil
 }
 
-// Hold implements backend.Engine.
-func (e *engine) Hold(t *tensor.Tensor) (backend.Memory, error) {
+// StoreConstant implements backend.Engine.
+func (e *engine) StoreConstant(t *tensor.Tensor) (backend.Memory, error) {
 	// A mapped file that is cut short faults, which inside a driver would end the process.
 	if pages.IsMapped(t.Bytes()) {
 		var scratch pages.Scratch
@@ -135,8 +135,8 @@ func (e *engine) Allocate(size int) (backend.Memory, error) {
 	return &memory{e.queue, buffer}, nil
 }
 
-// Scratch implements backend.Engine. Kernels take their temporaries from the arenas.
-func (*engine) Scratch(*backend.Program) float64 { return 0 }
+// WorkspaceBytes implements backend.Engine. Kernels take their temporaries from the arenas.
+func (*engine) WorkspaceBytes(*backend.Program) float64 { return 0 }
 
 // Close implements backend.Engine.
 func (e *engine) Close() error {

@@ -24,28 +24,28 @@ type filtering struct {
 // filteringOf returns nil for an op that is not a filter.
 func filteringOf(op ir.Op) *filtering {
 	switch op := op.(type) {
-	case imageops.ImageConv:
+	case imageops.Filter2D:
 		f := &filtering{"CONVOLVE", op.Neighbourhood, [4]int{len(op.Kernels), flag(op.Absolute)}, singles(op.Offset)}
 		for _, weights := range op.Kernels {
-			column, row, separate := imageops.Separate(weights, op.Width)
+			column, row, separate := imageops.SeparateKernel(weights, op.Width)
 			if separate {
 				weights = append(column, row...)
 			}
 			f.numbers = append(append(f.numbers, float32(flag(separate))), singles(weights...)...)
 		}
 		return f
-	case imageops.ImageRank:
+	case imageops.RankFilter:
 		f := &filtering{kind: "EXTREME", Neighbourhood: op.Neighbourhood,
-			details: [4]int{-flag(op.Rank == imageops.Greatest)}}
-		if op.Rank == imageops.Median {
+			details: [4]int{-flag(op.Rank == imageops.RankMax)}}
+		if op.Rank == imageops.RankMedian {
 			f.kind = []string{"MEDIAN", "MEDIAN_OF_NINE"}[flag(op.Width == 3 && op.Height == 3)]
 		}
 		return f
 	case imageops.Threshold:
-		word := func(o imageops.Outcome) int { return int(o.Keep) | int(o.Set)<<8 }
+		word := func(o imageops.ThresholdAction) int { return int(o.Keep) | int(o.Set)<<8 }
 		return &filtering{
 			kind: "THRESHOLD", Neighbourhood: imageops.Neighbourhood{Width: 1, Height: 1},
-			details: [4]int{int(op.Level), word(op.Above), word(op.Rest)},
+			details: [4]int{int(op.Value), word(op.Above), word(op.Rest)},
 		}
 	}
 	return nil
@@ -72,11 +72,12 @@ func packed(b backend.Builder, image backend.Operand) backend.Operand {
 	if image.Contiguous(1) {
 		return image
 	}
-	return b.Arrange(image, backend.Dense)
+	return b.ToLayout(image, backend.Dense)
 }
 
 func (f *filtering) lower() preparer {
-	layouts := backend.Operator{Reads: []backend.Layout{backend.Rows}, Writes: backend.Rows}
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.InnerContiguous},
+		OutputLayout: backend.InnerContiguous}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		x, y := packed(b, in[0]), out[0]
 		if !y.Contiguous(1) {

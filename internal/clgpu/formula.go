@@ -76,7 +76,7 @@ func expression(m ir.Map, t tensor.Type) string {
 	case f == ir.Cast:
 		return "$x"
 	case f == ir.Quantised:
-		low, high := ir.Bounds(m.To)
+		low, high := ir.IntegerRange(m.To)
 		return fmt.Sprintf("fmin(fmax(rint($x / $y) + $z, %.1ff), %.1ff)", low, high)
 	case f == ir.Not && t == tensor.Bool:
 		return "!$x"

@@ -20,7 +20,7 @@ type picking struct {
 
 func lowerGather(op ops.Gather) preparer {
 	return lowerPicking(op.NoWrap, func(x, indices ir.View) picking {
-		axis, _ := ir.Axis(op.Axis, len(x.Shape))
+		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
 		return picking{
 			axis, 1, slices.Concat(x.Strides[:axis], make([]int, len(indices.Shape)), x.Strides[axis+1:]),
 			slices.Concat(make([]int, axis), indices.Strides, make([]int, len(x.Shape)-axis-1)),
@@ -30,7 +30,7 @@ func lowerGather(op ops.Gather) preparer {
 
 func lowerGatherElements(op ops.GatherElements) preparer {
 	return lowerPicking(false, func(x, indices ir.View) picking {
-		axis, _ := ir.Axis(op.Axis, len(x.Shape))
+		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
 		return picking{axis, 1, slices.Concat(x.Strides[:axis], []int{0}, x.Strides[axis+1:]), indices.Strides}
 	})
 }
@@ -41,16 +41,18 @@ func lowerGatherND(op ops.GatherND, tuples ir.Info) (preparer, error) {
 	}
 	return lowerPicking(op.NoWrap, func(x, indices ir.View) picking {
 		last := len(indices.Shape) - 1
-		rest := x.Strides[op.Batch+indices.Shape[last]:]
+		rest := x.Strides[op.BatchDims+indices.Shape[last]:]
 		return picking{
-			op.Batch, indices.Shape[last], slices.Concat(x.Strides[:op.Batch], make([]int, last-op.Batch), rest),
+			op.BatchDims, indices.Shape[last],
+			slices.Concat(x.Strides[:op.BatchDims], make([]int, last-op.BatchDims), rest),
 			slices.Concat(indices.Strides[:last], make([]int, len(rest))),
 		}
 	}), nil
 }
 
 func lowerPicking(noWrap bool, describe func(x, indices ir.View) picking) preparer {
-	layouts := backend.Operator{Reads: []backend.Layout{backend.Strided, backend.Dense}, Writes: backend.Strided}
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.Strided, backend.Dense},
+		OutputLayout: backend.Strided}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		p, y := describe(in[0].View, in[1].View), out[0]
 		x := in[0].With(ir.View{Shape: y.Shape, Strides: p.x, Offset: in[0].Offset})
@@ -62,7 +64,7 @@ func lowerPicking(noWrap bool, describe func(x, indices ir.View) picking) prepar
 		}
 		if e.settle(y, isHalf(x)); stored(x) == stored(y) {
 			if x, y = asWords(x), asWords(y); len(y.Shape) > len(indices.Shape) {
-				indices.View = indices.Insert(len(indices.Shape)).Broadcast(y.Shape)
+				indices.View = indices.Unsqueeze(len(indices.Shape)).Broadcast(y.Shape)
 			}
 		}
 		slabs(inWritingOrder([]backend.Operand{y, x, indices}), func(slab []backend.Operand) {

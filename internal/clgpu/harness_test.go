@@ -109,18 +109,18 @@ func newDriver(t testing.TB, device *opencl.Device, cache string) *Driver {
 	return d
 }
 
-// A sketch is a suite.Sketch with shorthands.
-type sketch struct{ *suite.Sketch }
+// A sketch is a suite.TestGraph with shorthands.
+type sketch struct{ *suite.TestGraph }
 
-func newSketch() *sketch { return &sketch{suite.NewSketch(1)} }
+func newSketch() *sketch { return &sketch{suite.NewTestGraph(1)} }
 
-func (s *sketch) noise(shape ...int) *tensor.Tensor { return s.Tensor(tensor.Float32, shape...) }
+func (s *sketch) noise(shape ...int) *tensor.Tensor { return s.RandomTensor(tensor.Float32, shape...) }
 
 func (s *sketch) relu(x *ir.Value) *ir.Value { return s.Map(ir.Max, x, ir.Scalar(x.Type, 0)) }
 
 // conv pads so as to keep the size at a stride of 1.
 func (s *sketch) conv(x, w, bias *ir.Value, stride, groups int) *ir.Value {
-	window := ops.Window{Strides: slices.Repeat([]int{stride}, x.Rank()-2), Padding: ops.SameUpper}
+	window := ops.Window{Strides: slices.Repeat([]int{stride}, x.Rank()-2), AutoPad: ops.SameUpper}
 	return s.Add(ops.Conv{Window: window, Groups: groups}, x, w, bias)
 }
 

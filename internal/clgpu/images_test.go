@@ -19,7 +19,7 @@ func init() {
 	given := func(s *sketch, format vision.Format, steps ...vision.Step) {
 		name := fmt.Sprint("image", len(s.Inputs))
 		s.Out(bridge.Unwrap(vision.Input(s.Public(), name, format, steps...)))
-		s.Fail(vision.Feed(s.Inputs, name, suite.Noise(s.Random, format, image.Pt(11, 6))))
+		s.Fail(vision.Feed(s.Inputs, name, suite.RandomImage(s.Random, format, image.Pt(11, 6))))
 	}
 	paths["images"] = func(s *sketch) {
 		given(s, vision.RGB, vision.ReflectBorder(), vision.Gaussian(5))
@@ -40,7 +40,7 @@ func TestASubImageKeepsItsSurroundings(t *testing.T) {
 		p, err := vision.Compile(vision.Gray, steps, options...)
 		check(t, err)
 		results[i] = &image.Gray{Pix: bytes.Repeat([]byte{77}, 500), Stride: 50, Rect: image.Rect(0, 0, 50, 10)}
-		photo := suite.Noise(newSketch().Random, vision.Gray, part.Size())
+		photo := suite.RandomImage(newSketch().Random, vision.Gray, part.Size())
 		check(t, errors.Join(p.ApplyInto(t.Context(), results[i].SubImage(part), photo), p.Close()))
 	}
 	if !bytes.Equal(results[0].Pix, results[1].Pix) {

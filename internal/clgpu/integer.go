@@ -20,7 +20,8 @@ const (
 	quantisedRows = 4
 )
 
-// An integerProduct is a prepared ops.Integer. Its scale and its bias are the first things that its tail applies.
+// An integerProduct is a prepared ops.IntegerProduct. Its scale and its bias are the first things that its tail
+// applies.
 type integerProduct struct {
 	product
 	conv    *ops.Conv // nil for a matrix product
@@ -29,25 +30,25 @@ type integerProduct struct {
 	held backend.Operand
 }
 
-func (d *Driver) lowerInteger(op ops.Integer, n *ir.Node) (preparer, error) {
-	f, in, p := ir.Unfuse(n), n.Infos(), &integerProduct{}
+func (d *Driver) lowerInteger(op ops.IntegerProduct, n *ir.Node) (preparer, error) {
+	f, in, p := ir.AsFused(n), n.Infos(), &integerProduct{}
 	x, w, taken := in[ops.IntegerInput], in[ops.IntegerWeights], integerArgumentBytes
-	if conv, ok := op.Product.(ops.Conv); ok {
+	if conv, ok := op.Op.(ops.Conv); ok {
 		axes, err := spatialAxes(conv.Size, x, w)
 		if err != nil {
 			return nil, err
 		}
 		p.conv, taken = &conv, taken+windowArgumentBytes(axes)
 	}
-	exact := ir.At(in[:f.Split], ops.IntegerScale).Absent()
-	chain, inputs := f.Tail, append([]ir.Info{{Type: tensor.Float32}}, in[f.Split:]...)
+	exact := ir.InputAt(in[:f.AnchorInputs], ops.IntegerScale).Absent()
+	chain, inputs := f.Epilogue, append([]ir.Info{{Type: tensor.Float32}}, in[f.AnchorInputs:]...)
 	if exact && len(chain.Links) > 0 {
 		return nil, errors.New("a formula takes sums only as float32")
 	} else if exact {
 		inputs[0].Type = tensor.Int32
 	}
 	for i, first := range []ir.Func{ir.Add, ir.Mul} {
-		if v := ir.At(in[:f.Split], ops.IntegerBias-i); !v.Absent() {
+		if v := ir.InputAt(in[:f.AnchorInputs], ops.IntegerBias-i); !v.Absent() {
 			chain, inputs = startingWith(first, chain, len(inputs)), slices.Insert(inputs, 1, v)
 		}
 	}
@@ -56,21 +57,21 @@ func (d *Driver) lowerInteger(op ops.Integer, n *ir.Node) (preparer, error) {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
-		zero := in[ops.IntegerWeightsZero]
+		zero := in[ops.IntegerWeightsZeroPoint]
 		p.product = e.newProduct(n, t, nil)
 		p.defines = fmt.Sprintf("EXACT=%d ", flag(exact))
-		reads := []backend.Layout{backend.Rows, backend.Strided, backend.Dense, backend.Dense}
+		reads := []backend.Layout{backend.InnerContiguous, backend.Strided, backend.Dense, backend.Dense}
 		if p.conv != nil {
-			reads[0], reads[1] = backend.Pitched, backend.Dense
+			reads[0], reads[1] = backend.RowStrided, backend.Dense
 		}
 		var err error
 		switch depthwise := p.conv != nil && !w.Unranked && isDepthwise(p.conv.Groups, w.Shape); {
 		case w.Const.Len() == 0:
 		case depthwise:
-			reads[ops.IntegerWeights] = backend.Absorbed
+			reads[ops.IntegerWeights] = backend.Prepacked
 			p.held, err = e.holdTaps(w.Const)
 		case zero.Const != nil && (p.conv != nil || w.Rank() <= 2):
-			reads[ops.IntegerWeights], reads[ops.IntegerWeightsZero] = backend.Absorbed, backend.Absorbed
+			reads[ops.IntegerWeights], reads[ops.IntegerWeightsZeroPoint] = backend.Prepacked, backend.Prepacked
 			p.held, err = p.holdOctets(w.Const, zero.Const)
 		}
 		p.defines += fmt.Sprintf("SKEWED=%d", flag(skewed(zero)))
@@ -80,14 +81,14 @@ func (d *Driver) lowerInteger(op ops.Integer, n *ir.Node) (preparer, error) {
 				reads[len(reads)-1], given = given[0], given[1:]
 			}
 		}
-		return backend.Operator{Reads: reads, Writes: backend.Pitched, Plan: p.planInteger}, err
+		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: p.planInteger}, err
 	}, nil
 }
 
 // skewed reports whether some zero point of the weights may differ from 0 once they are signed.
 func skewed(zero ir.Info) bool {
 	middle := int64(128 * flag(zero.Type == tensor.Uint8))
-	return zero.Const == nil || slices.ContainsFunc(ir.Integers(zero.Const), func(z int64) bool { return z != middle })
+	return zero.Const == nil || slices.ContainsFunc(ir.ToInt64(zero.Const), func(z int64) bool { return z != middle })
 }
 
 func hasKhronosDot(device *opencl.Info) bool {
@@ -117,7 +118,7 @@ func (p *integerProduct) planInteger(b backend.Builder, in, out []backend.Operan
 		}
 		return err
 	}
-	slides, err := p.conv.Slides(x.Shape.Spatial(), w.Shape.Spatial())
+	slides, err := p.conv.WindowAxes(x.Shape.Spatial(), w.Shape.Spatial())
 	if err != nil {
 		return err
 	}
@@ -144,7 +145,7 @@ func (p *integerProduct) multiplyOctets(b emitter, name string, j job, in []back
 	if packed.Buffer == nil {
 		w := once(j.right)
 		packed = b.Temporary(tensor.Uint32, octetsShape(w.Shape, j.window.taps()))
-		p.packOctets(b, packed, w, in[ops.IntegerWeightsZero], j.window.taps())
+		p.packOctets(b, packed, w, in[ops.IntegerWeightsZeroPoint], j.window.taps())
 	}
 	packed.View = packed.Broadcast(slices.Concat(j.left.Shape[:batch], packed.Shape[len(packed.Shape)-2:]))
 	defines := fmt.Sprintf("ROWS=%d %s %s %s", quantisedRows, p.defines, j.window.defines(), dotDefines(&p.device.Info))
@@ -155,7 +156,7 @@ func (p *integerProduct) multiplyOctets(b emitter, name string, j job, in []back
 		l.spares = e.spares
 		l.ints(rows, columns, x.Shape[3], x.Shape[1], panelWidth(columns)/4, alignment(x.View))
 		l.strided(x)
-		l.operand(in[ops.IntegerInputZero])
+		l.operand(in[ops.IntegerInputZeroPoint])
 		l.strided(slab[1])
 		if j.window.exists() {
 			j.window.pass(l)
@@ -167,9 +168,9 @@ func (p *integerProduct) multiplyOctets(b emitter, name string, j job, in []back
 }
 
 func (p *integerProduct) depthwise(b backend.Builder, j job, in []backend.Operand) {
-	x, taps, zeros, channels := j.left, p.held, in[ops.IntegerWeightsZero], j.head[len(j.head)-1]
+	x, taps, zeros, channels := j.left, p.held, in[ops.IntegerWeightsZeroPoint], j.head[len(j.head)-1]
 	if w := in[ops.IntegerWeights]; taps.Buffer == nil {
-		taps = b.Arrange(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
+		taps = b.ToLayout(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)
 	}
 	s := spec{kernel: "integer_depthwise", defines: p.defines + " " + j.window.defines()}
 	e := p.ending(b, s.role('X', x.Type).role('W', taps.Type), j, 0, 1)
@@ -180,7 +181,7 @@ func (p *integerProduct) depthwise(b backend.Builder, j job, in []backend.Operan
 	l.operand(x)
 	l.ints(x.Strides[2], flag(channels == p.conv.Groups && inQuads(x.View) && inQuads(taps.View)))
 	l.operand(taps)
-	l.operand(in[ops.IntegerInputZero])
+	l.operand(in[ops.IntegerInputZeroPoint])
 	l.operand(zeros)
 	l.ints(flag(zeros.Shape.Len() > 1))
 	j.window.pass(l)

@@ -13,14 +13,15 @@ import (
 
 // integer adds the exact sums of a product whose zero points are random.
 func (s *sketch) integer(op ir.Op, input, weights tensor.Type, x, w ir.Shape) *ir.Value {
-	zeros := s.Codes(weights, ops.Integer{Product: op}.Channels(ir.Info{Shape: w}))
-	return s.Add(ops.Integer{Product: op}, s.Given(s.Codes(input, x...)), ir.Const(s.Codes(weights, w...)),
-		ir.Const(s.Codes(input)), ir.Const(zeros))
+	zeros := s.RandomQuantised(weights, ops.IntegerProduct{Op: op}.Channels(ir.Info{Shape: w}))
+	return s.Add(ops.IntegerProduct{Op: op}, s.InputOf(s.RandomQuantised(input, x...)),
+		ir.Const(s.RandomQuantised(weights, w...)),
+		ir.Const(s.RandomQuantised(input)), ir.Const(zeros))
 }
 
 // exactConvolutions reads its input by sixteen bytes, by four and singly.
 func (s *sketch) exactConvolutions(input, weights tensor.Type) {
-	conv := ops.Conv{Window: ops.Window{Padding: ops.SameUpper}, Groups: 1}
+	conv := ops.Conv{Window: ops.Window{AutoPad: ops.SameUpper}, Groups: 1}
 	for _, channels := range []int{16, 12, 3} {
 		s.Out(s.integer(conv, input, weights, ir.Shape{1, 3, 3, channels}, ir.Shape{7, 2, 3, channels}))
 	}
@@ -29,12 +30,13 @@ func (s *sketch) exactConvolutions(input, weights tensor.Type) {
 func (s *sketch) quantisedLayers() {
 	s.exactConvolutions(tensor.Uint8, tensor.Int8)
 	for _, channels := range [][2]int{{8, 8}, {3, 6}} {
-		conv := ops.Conv{Window: ops.Window{Padding: ops.SameUpper}, Groups: channels[0]}
+		conv := ops.Conv{Window: ops.Window{AutoPad: ops.SameUpper}, Groups: channels[0]}
 		s.Out(s.integer(conv, tensor.Int8, tensor.Uint8, ir.Shape{1, 3, 5, channels[0]}, ir.Shape{channels[1], 3, 3, 1}))
 	}
 	const columns = 7
-	for _, op := range []ops.NarrowMatMul{{Bits: 4, Depth: 37, Block: 5}, {Bits: 4, Depth: leastSplit + 4, Block: 32}} {
-		s.Out(s.Add(op, s.In(5, op.Depth), ir.Const(s.Codes(tensor.Uint8, columns, op.Depth/2+1)),
+	for _, op := range []ops.BlockQuantisedMatMul{{Bits: 4, Depth: 37, BlockSize: 5},
+		{Bits: 4, Depth: leastSplit + 4, BlockSize: 32}} {
+		s.Out(s.Add(op, s.In(5, op.Depth), ir.Const(s.RandomQuantised(tensor.Uint8, columns, op.Depth/2+1)),
 			s.Weights(columns, op.Blocks()), s.Weights(columns, op.Blocks())))
 	}
 }

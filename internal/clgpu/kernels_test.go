@@ -40,7 +40,7 @@ var paths = map[string]func(s *sketch){
 	},
 	"transposed conv": func(s *sketch) {
 		window := ops.Window{Strides: []int{2, 3}, Pads: []int{1, 0, 0, 2}}
-		op := ops.ConvTranspose{Window: window, Extra: []int{1, 2}, Groups: 1}
+		op := ops.ConvTranspose{Window: window, OutputPadding: []int{1, 2}, Groups: 1}
 		x := s.In(2, 4, 3, 8)
 		s.Out(s.Add(op, x, s.Weights(12, 3, 4, 8)))
 		op.Groups = 8
@@ -57,11 +57,11 @@ var paths = map[string]func(s *sketch){
 		for _, filters := range []int{12, 13, 12, 11} {
 			parts = append(parts, s.conv(x, s.Weights(filters, 1, 1, 8), nil, 1, 1))
 		}
-		pool := ops.Pool{Window: ops.Window{Size: []int{3, 2}, Padding: ops.SameLower}, Average: true}
+		pool := ops.Pool{Window: ops.Window{Size: []int{3, 2}, AutoPad: ops.SameLower}, Average: true}
 		s.Out(s.Add(pool, s.Add(ops.Concat{Axis: 3}, append(parts, s.Add(pool, x), x)...)))
 	},
 	"products": func(s *sketch) {
-		keys := s.Add(ops.Transpose{Order: []int{0, 2, 3, 1}}, s.In(2, 7, 3, 8))
+		keys := s.Add(ops.Transpose{Perm: []int{0, 2, 3, 1}}, s.In(2, 7, 3, 8))
 		s.Out(s.Add(ops.MatMul{}, s.In(2, 3, 5, 8), keys), s.Add(ops.MatMul{}, s.In(2, 1, 2, 5, 6), s.In(3, 1, 6, 12)),
 			s.Add(ops.MatMul{}, s.In(263), s.Weights(263, 20)), s.Add(ops.MatMul{}, s.In(2, 3, 5), s.In(5)),
 			s.Add(ops.MatMul{}, s.In(3, 0), s.In(0, 4)))
@@ -85,17 +85,17 @@ var paths = map[string]func(s *sketch){
 		x := s.In(3, 37, 11)
 		s.Out(s.Add(ops.Softmax{Axis: 1}, x), s.Add(ops.Softmax{Axis: 2, Log: true}, s.In(2, 1, 301)),
 			s.Add(ops.Norm{Epsilon: 1e-5}, x, s.Weights(11), s.Weights(11)), s.Add(ops.Norm{RMS: true}, s.In(2, 131)),
-			s.Add(ops.Reduce{Kind: ops.Mean}, x, ir.Ints(0, 2)),
-			s.Add(ops.Reduce{Kind: ops.Largest}, s.In(2*longestPiece+3)))
+			s.Add(ops.Reduce{Kind: ops.ReduceMean}, x, ir.Ints(0, 2)),
+			s.Add(ops.Reduce{Kind: ops.ReduceMax}, s.In(2*longestPiece+3)))
 	},
 	"places of extremes": func(s *sketch) {
 		nan, zero := float32(math.NaN()), float32(math.Copysign(0, -1))
 		for _, x := range []*ir.Value{
-			s.Given(tensor.Of([]float32{1, nan, nan, -2, 0, zero, -1, -3, zero, 0, 5, 5}, 3, 4)), s.In(2, 301),
-			s.Given(s.Tensor(tensor.Int8, 67, 37)), s.Given(s.Tensor(tensor.Int64, 3, 37)),
+			s.InputOf(tensor.Of([]float32{1, nan, nan, -2, 0, zero, -1, -3, zero, 0, 5, 5}, 3, 4)), s.In(2, 301),
+			s.InputOf(s.RandomTensor(tensor.Int8, 67, 37)), s.InputOf(s.RandomTensor(tensor.Int64, 3, 37)),
 		} {
 			for i := range 8 {
-				s.Out(s.Add(ops.ArgReduce{Axis: i & 1, Smallest: i&2 != 0, Last: i&4 != 0}, x))
+				s.Out(s.Add(ops.ArgReduce{Axis: i & 1, Min: i&2 != 0, SelectLastIndex: i&4 != 0}, x))
 			}
 		}
 	},
@@ -103,7 +103,8 @@ var paths = map[string]func(s *sketch){
 		padded := ops.Window{Size: []int{2, 2}, Pads: []int{1, 1, 1, 1}}
 		conv, flat := ops.Conv{Window: padded, Groups: 1}, s.In(1, 0, 9, 4)
 		s.Out(s.Add(conv, s.In(1, 5, 7, 0), s.Weights(12, 2, 2, 0)), s.Add(conv, flat, s.Weights(12, 2, 2, 4)),
-			s.Add(ops.Pool{Window: padded, Average: true}, flat), s.Add(ops.Reduce{Kind: ops.Mean}, flat, ir.Ints(1)),
+			s.Add(ops.Pool{Window: padded, Average: true}, flat),
+			s.Add(ops.Reduce{Kind: ops.ReduceMean}, flat, ir.Ints(1)),
 			s.Add(ops.Attention{}, s.In(9, 4), s.In(4, 0), s.In(0, 4)))
 	},
 	"resize": func(s *sketch) {
@@ -112,12 +113,12 @@ var paths = map[string]func(s *sketch){
 			s.Add(ops.Resize{Interpolation: ops.Linear}, x, nil, nil, ir.Ints(3, 4, 7, 5)))
 	},
 	"movement": func(s *sketch) {
-		indices := s.Given(tensor.Of([]int64{4, -5, 0, 2}, 2, 2))
+		indices := s.InputOf(tensor.Of([]int64{4, -5, 0, 2}, 2, 2))
 		s.Out(s.Add(ops.Gather{Axis: 1}, s.In(2, 5, 3), indices), s.Add(ops.Transpose{}, indices),
 			s.Add(ops.Transpose{}, s.In(2, 3, 2, 5, 2, 3)), s.Add(ops.GatherElements{}, s.In(5, 3), indices),
-			s.Add(ops.GatherND{}, s.In(5, 6, 3), indices), s.Add(ops.GatherND{Batch: 1}, s.In(2, 5, 6, 2), indices),
-			s.Add(ops.Gather{Axis: 1}, indices, s.Given(tensor.Of([]int32{1, -2, 1}, 3))),
-			s.Add(ops.Cumulate{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
+			s.Add(ops.GatherND{}, s.In(5, 6, 3), indices), s.Add(ops.GatherND{BatchDims: 1}, s.In(2, 5, 6, 2), indices),
+			s.Add(ops.Gather{Axis: 1}, indices, s.InputOf(tensor.Of([]int32{1, -2, 1}, 3))),
+			s.Add(ops.Cumulative{Reverse: true, Exclusive: true}, s.In(2, 5, 3), ir.Scalar(tensor.Int64, 1)))
 	},
 	"quantised": (*sketch).quantisedLayers,
 	"layers": func(s *sketch) {
@@ -126,7 +127,7 @@ var paths = map[string]func(s *sketch){
 		x = s.Add(ops.Pool{Window: ops.Window{Size: []int{2, 2}}}, s.Map(ir.Add, x, y))
 		x = s.Add(ops.Norm{Epsilon: 1e-5}, s.Add(ops.Resize{}, x, nil, nil, ir.Ints(1, 5, 9, 12)))
 		x = s.Add(ops.Gather{Axis: 1}, s.Add(ops.Softmax{Axis: 3}, x), ir.Ints(3, 1))
-		s.Out(s.Add(ops.Transpose{}, x), s.Add(ops.Reduce{Kind: ops.Mean}, x, ir.Ints(1, 2)))
+		s.Out(s.Add(ops.Transpose{}, x), s.Add(ops.Reduce{Kind: ops.ReduceMean}, x, ir.Ints(1, 2)))
 	},
 }
 
@@ -150,8 +151,8 @@ func (s *sketch) attendTo(q, k, v *ir.Value) {
 		ir.Elements[bool](seen)[i] = i%keys >= keys/2
 	}
 	scores := ir.Chain{Links: []ir.Link{{Map: ir.Map{Func: ir.Where}, Args: []int{1, 0, 2}}}}
-	s.Out(s.Add(ops.Attention{Scores: scores, ZeroNaN: true}, q, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, k), v,
-		s.Given(seen), ir.Scalar(tensor.Float32, math.Inf(-1))))
+	s.Out(s.Add(ops.Attention{Scores: scores, ZeroNaN: true}, q, s.Add(ops.Transpose{Perm: []int{0, 2, 1}}, k), v,
+		s.InputOf(seen), ir.Scalar(tensor.Float32, math.Inf(-1))))
 }
 
 func verifyPaths(t *testing.T, d *Driver, precision backend.Precision, names ...string) {
@@ -261,7 +262,7 @@ func inOclgrind(t *testing.T, test func(d *Driver), checks ...string) {
 func TestIndexOutOfRange(t *testing.T) {
 	s, indices := newSketch(), []int64{0, 1}
 	s.Label = "pick"
-	s.Out(s.Add(ops.Gather{}, s.In(5, 3), s.Given(tensor.Of(indices, 2))))
+	s.Out(s.Add(ops.Gather{}, s.In(5, 3), s.InputOf(tensor.Of(indices, 2))))
 	m := s.compile(t, newDriver(t, mainDevice(t), sharedCache()))
 	for _, indices[1] = range []int64{5, -6, 1 << 32, -1 << 40} {
 		_, err := m.Run(t.Context(), s.Inputs)

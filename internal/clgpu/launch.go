@@ -70,7 +70,8 @@ func (l *launch) float(value float64) { l.vector(int(int32(math.Float32bits(floa
 // other allocation, since not every driver takes a null pointer.
 func (l *launch) operand(o backend.Operand) {
 	l.arguments = append(l.arguments, argument{kind: bufferArgument, buffer: o.Buffer},
-		argument{kind: offsetArgument, buffer: o.Buffer, words: [4]int32{int32(o.Offset), int32(ir.Width(stored(o)))}})
+		argument{kind: offsetArgument, buffer: o.Buffer,
+			words: [4]int32{int32(o.Offset), int32(ir.ElementSize(stored(o)))}})
 }
 
 // strided adds an operand of four axes, then its strides.

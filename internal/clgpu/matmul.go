@@ -9,15 +9,16 @@ import (
 )
 
 func (d *Driver) lowerMatMul(n *ir.Node, wide bool) (preparer, error) {
-	f, in := ir.Unfuse(n), n.Infos()
-	t, err := d.checkedTail(f.Tail, append([]ir.Info{{Type: in[0].Type}}, in[f.Split:]...), true, productArgumentBytes)
+	f, in := ir.AsFused(n), n.Infos()
+	t, err := d.checkedTail(f.Epilogue, append([]ir.Info{{Type: in[0].Type}}, in[f.AnchorInputs:]...), true,
+		productArgumentBytes)
 	if err != nil {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
 		p := e.newProduct(n, t, ir.Shape{in[0].Dim(-2)})
 		p.wide = wide
-		reads := append([]backend.Layout{backend.Rows, backend.Strided}, t.reads()...)
+		reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided}, t.reads()...)
 		if right := in[1]; right.Const.Len() > 0 && right.Rank() <= 2 {
 			depth := right.Shape[0]
 			columns := right.Len() / depth
@@ -25,13 +26,13 @@ func (d *Driver) lowerMatMul(n *ir.Node, wide bool) (preparer, error) {
 			if err := p.absorb(right.Const, v, 1); err != nil {
 				return backend.Operator{}, err
 			}
-			reads[1] = backend.Absorbed
+			reads[1] = backend.Prepacked
 		}
 		if e.precision != backend.F32 {
-			t.tame = t.tame && fitsHalf(in[0].Const) && (reads[1] == backend.Absorbed || fitsHalf(in[1].Const))
+			t.tame = t.tame && fitsHalf(in[0].Const) && (reads[1] == backend.Prepacked || fitsHalf(in[1].Const))
 		}
 		plan := func(b backend.Builder, in, out []backend.Operand) error { return p.multiply(b, in, out[0]) }
-		return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: plan}, nil
+		return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}, nil
 	}, nil
 }
 
@@ -46,7 +47,7 @@ func (p *product) multiply(b emitter, in []backend.Operand, out backend.Operand)
 
 func matMulJob(x, y backend.Operand, operands []backend.Operand) (job, error) {
 	var op ops.MatMul
-	result, err := op.Infer([]ir.Info{x.Info(), y.Info().As(x.Type)})
+	result, err := op.Infer([]ir.Info{x.Info(), y.Info().WithType(x.Type)})
 	if err != nil {
 		return job{}, err
 	}
@@ -55,10 +56,10 @@ func matMulJob(x, y backend.Operand, operands []backend.Operand) (job, error) {
 	j := job{left: x.With(left), right: transposed(y.With(right)), head: head.Shape}
 	j.operands = each(operands, func(v ir.View) ir.View {
 		if len(y.Shape) == 1 {
-			v = v.Insert(len(v.Shape))
+			v = v.Unsqueeze(len(v.Shape))
 		}
 		if len(x.Shape) == 1 {
-			v = v.Insert(len(v.Shape) - 1)
+			v = v.Unsqueeze(len(v.Shape) - 1)
 		}
 		return v
 	})

@@ -32,8 +32,8 @@ func matrices(rows, columns, depth int) problem {
 
 // sliding returns a problem as a strided and dilated convolution in two groups.
 func sliding(p problem) problem {
-	window := ops.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, Padding: ops.SameUpper}
-	slides, _ := window.Slides(ir.Shape{5, 13}, []int{2, 3})
+	window := ops.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, AutoPad: ops.SameUpper}
+	slides, _ := window.WindowAxes(ir.Shape{5, 13}, []int{2, 3})
 	p.Batch, p.Rows, p.Window = 2, 3*5*7, windowOf(slides)
 	return p
 }

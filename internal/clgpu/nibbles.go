@@ -15,25 +15,26 @@ import (
 // narrowArgumentBytes is what the kernel takes beside its tail.
 const narrowArgumentBytes = 10*4 + 3*(8+4)
 
-// A narrowProduct is a prepared ops.NarrowMatMul, with its weights as nibbles.cl reads them.
+// A narrowProduct is a prepared ops.BlockQuantisedMatMul, with its weights as nibbles.cl reads them.
 type narrowProduct struct {
 	product
-	op            ops.NarrowMatMul
+	op            ops.BlockQuantisedMatMul
 	columns       int
 	codes, levels backend.Operand
 }
 
-func (d *Driver) lowerNarrow(op ops.NarrowMatMul, n *ir.Node) (preparer, error) {
-	f, in := ir.Unfuse(n), n.Infos()
-	if slices.ContainsFunc(in[1:f.Split], func(v ir.Info) bool { return v.Const.Len() == 0 }) {
+func (d *Driver) lowerNarrow(op ops.BlockQuantisedMatMul, n *ir.Node) (preparer, error) {
+	f, in := ir.AsFused(n), n.Infos()
+	if slices.ContainsFunc(in[1:f.AnchorInputs], func(v ir.Info) bool { return v.Const.Len() == 0 }) {
 		return nil, errors.New("its weights are not constants")
 	}
-	t, err := d.checkedTail(f.Tail, append([]ir.Info{{Type: tensor.Float32}}, in[f.Split:]...), true, narrowArgumentBytes)
+	t, err := d.checkedTail(f.Epilogue, append([]ir.Info{{Type: tensor.Float32}}, in[f.AnchorInputs:]...), true,
+		narrowArgumentBytes)
 	if err != nil {
 		return nil, err
 	}
 	return func(e *engine) (backend.Operator, error) {
-		op.Block = min(op.Block, op.Depth)
+		op.BlockSize = min(op.BlockSize, op.Depth)
 		p := &narrowProduct{product: e.newProduct(n, t, nil), op: op, columns: in[1].Dim(0)}
 		p.splittable = op.Depth >= leastSplit
 		t.tame = t.tame && !slices.ContainsFunc(ir.Elements[float32](in[2].Const), func(scale float32) bool {
@@ -43,8 +44,9 @@ func (d *Driver) lowerNarrow(op ops.NarrowMatMul, n *ir.Node) (preparer, error) 
 		if p.codes, err = e.held(p.packCodes(in[1].Const)); err == nil {
 			p.levels, err = e.held(p.packLevels(in[2].Const, in[3].Const))
 		}
-		reads := append([]backend.Layout{backend.Pitched, backend.Absorbed, backend.Absorbed, backend.Absorbed}, t.reads()...)
-		return backend.Operator{Reads: reads, Writes: backend.Pitched, Plan: p.planNarrow}, err
+		reads := append([]backend.Layout{backend.RowStrided, backend.Prepacked, backend.Prepacked, backend.Prepacked},
+			t.reads()...)
+		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: p.planNarrow}, err
 	}, nil
 }
 
@@ -52,16 +54,16 @@ func (d *Driver) lowerNarrow(op ops.NarrowMatMul, n *ir.Node) (preparer, error) 
 func (p *narrowProduct) packCodes(codes *tensor.Tensor) *tensor.Tensor {
 	op, width, pitch := p.op, panelWidth(p.columns), codes.Shape()[1]
 	perWord := 32 / op.Bits
-	each := ceilDiv(op.Block, perWord)
+	each := ceilDiv(op.BlockSize, perWord)
 	packed := ir.Zeros(tensor.Uint32, ceilDiv(p.columns, width), each*op.Blocks(), width)
 	for column := range p.columns {
 		row := codes.Bytes()[column*pitch:]
 		words := ir.Elements[uint32](packed)[column/width*each*op.Blocks()*width+column%width:]
 		for word := range each * op.Blocks() {
 			block := word / each
-			first := block*op.Block + word%each*perWord
-			for k := min(first+perWord, (block+1)*op.Block, op.Depth) - 1; k >= first; k-- {
-				words[word*width] = words[word*width]<<op.Bits | uint32(op.Code(row, k))
+			first := block*op.BlockSize + word%each*perWord
+			for k := min(first+perWord, (block+1)*op.BlockSize, op.Depth) - 1; k >= first; k-- {
+				words[word*width] = words[word*width]<<op.Bits | uint32(op.QuantisedAt(row, k))
 			}
 		}
 	}
@@ -93,11 +95,11 @@ func (p *narrowProduct) planNarrow(b backend.Builder, in, out []backend.Operand)
 	splits := ceilDiv(words, chunk)
 	s := spec{kernel: "nibbles", defines: fmt.Sprintf("ROWS=%d BITS=%d", quantisedRows, p.op.Bits)}
 	e := p.ending(b, s.role('X', stored(x)), j, 0, splits)
-	results := each(e.out, func(v ir.View) ir.View { return withRank(v, kernelRank-1).Insert(1) })
+	results := each(e.out, func(v ir.View) ir.View { return withRank(v, kernelRank-1).Unsqueeze(1) })
 	l := p.launch(e.spec, items*splits)
 	l.spares = e.spares
-	l.ints(rows, p.columns, p.op.Depth, p.op.Block, words, chunk, panelWidth(p.columns)/4,
-		flag(inQuads(x.View) && p.op.Block%4 == 0))
+	l.ints(rows, p.columns, p.op.Depth, p.op.BlockSize, words, chunk, panelWidth(p.columns)/4,
+		flag(inQuads(x.View) && p.op.BlockSize%4 == 0))
 	l.operand(x)
 	l.ints(x.Strides[2])
 	l.operand(p.codes)

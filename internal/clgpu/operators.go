@@ -72,13 +72,13 @@ func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 		return lowerRange(op), nil
 	}
 	for i, v := range n.Inputs {
-		if v != nil && !ir.IsControl(n.Op, i) {
+		if v != nil && !ir.IsShapeInput(n.Op, i) {
 			if err := d.checkType(v.Type); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if chain, ok := imageops.ImageChainOf(n.Op); ok {
+	if chain, ok := imageops.ChainOf(n.Op); ok {
 		return lowerImages(chain)
 	}
 	if chain, ok := ir.ChainOf(n.Op); ok {
@@ -89,16 +89,16 @@ func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 		return d.lowerReduce(op), nil
 	case ops.ArgReduce:
 		return lowerArgReduce(op), nil
-	case ops.Cumulate:
+	case ops.Cumulative:
 		return lowerCumulate(op), nil
 	}
-	switch op := ir.Unfuse(n).Head.(type) {
-	case ops.Integer:
+	switch op := ir.AsFused(n).Anchor.(type) {
+	case ops.IntegerProduct:
 		return d.lowerInteger(op, n)
-	case ops.NarrowMatMul:
+	case ops.BlockQuantisedMatMul:
 		return d.lowerNarrow(op, n)
 	case ops.Pool:
-		if !op.Average && ir.IsOctet(n.Inputs[0].Type) {
+		if !op.Average && ir.Is8Bit(n.Inputs[0].Type) {
 			return lowerPool(op)
 		}
 	}
@@ -111,11 +111,11 @@ func (d *Driver) lower(n *ir.Node, wide bool) (preparer, error) {
 
 // lowerFloating handles the primitives whose kernels compute in floating point.
 func (d *Driver) lowerFloating(n *ir.Node, wide bool) (preparer, error) {
-	switch op := ir.Unfuse(n).Head.(type) {
+	switch op := ir.AsFused(n).Anchor.(type) {
 	case ops.Conv:
-		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides}, op.Size, n, wide)
+		return d.lowerConv(&convolution{groups: op.Groups, slides: op.WindowAxes}, op.Size, n, wide)
 	case ops.ConvTranspose:
-		return d.lowerConv(&convolution{groups: op.Groups, slides: op.Slides, transposed: true}, op.Size, n, wide)
+		return d.lowerConv(&convolution{groups: op.Groups, slides: op.WindowAxes, transposed: true}, op.Size, n, wide)
 	case ops.MatMul:
 		return d.lowerMatMul(n, wide)
 	}

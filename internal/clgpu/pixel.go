@@ -13,7 +13,7 @@ import (
 )
 
 // lowerImages takes a filter by itself, or a chain that pixel.cl does in one pass.
-func lowerImages(chain imageops.ImageChain) (preparer, error) {
+func lowerImages(chain imageops.Chain) (preparer, error) {
 	if f := filteringOf(chain.Links[0]); f != nil && len(chain.Links) == 1 {
 		return f.lower(), nil
 	}
@@ -23,11 +23,11 @@ func lowerImages(chain imageops.ImageChain) (preparer, error) {
 		switch link.(type) {
 		case imageops.FromYCbCr:
 			phase = 1
-		case imageops.ImageResize, imageops.Warp:
+		case imageops.Resize, imageops.WarpAffine:
 			phase = 2
-		case imageops.Recolour:
+		case imageops.ColourMatrix:
 			phase = 3
-		case imageops.Levels:
+		case imageops.ToTensor:
 			phase = 4
 		}
 		if phase <= reached {
@@ -35,8 +35,8 @@ func lowerImages(chain imageops.ImageChain) (preparer, error) {
 		}
 		reached = phase
 	}
-	rows := []backend.Layout{backend.Rows, backend.Rows, backend.Rows}
-	return planned(backend.Operator{Reads: rows, Writes: backend.Strided},
+	rows := []backend.Layout{backend.InnerContiguous, backend.InnerContiguous, backend.InnerContiguous}
+	return planned(backend.Operator{InputLayouts: rows, OutputLayout: backend.Strided},
 		func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 			p := &pixelPass{x: packed(b, in[0]), mixes: unmixed, ramps: unmixed, high: 255}
 			for _, link := range chain.Links {
@@ -58,7 +58,7 @@ type pixelPass struct {
 	x, first, second                 backend.Operand
 	place, details, chroma, sampling [4]int
 	columns, rows                    []int32
-	alpha                            imageops.Alpha
+	alpha                            imageops.AlphaMode
 
 	black        int
 	decoding     [3][4]float64
@@ -67,31 +67,31 @@ type pixelPass struct {
 	low, high    float64
 }
 
-func (p *pixelPass) include(op imageops.ImageOp, b backend.Builder, in []backend.Operand) {
+func (p *pixelPass) include(op imageops.Op, b backend.Builder, in []backend.Operand) {
 	switch op := op.(type) {
 	case imageops.FromYCbCr:
 		p.decode(op, b, in)
-	case imageops.ImageResize:
-		at := op.Place(p.x.Shape)
-		p.defines, p.outside = p.defines+" RESIZE=1", op.Bars
+	case imageops.Resize:
+		at := op.Plan(p.x.Shape)
+		p.defines, p.outside = p.defines+" RESIZE=1", op.PadColour
 		p.place = [4]int{at.To.X, at.To.Y, at.To.Width, at.To.Height}
-		p.details = [4]int{at.Across.Taps, at.Down.Taps, flag(at.Rounded), flag(at.DownFirst)}
-		p.columns, p.rows = runTable(at.Across, at.From.X), runTable(at.Down, at.From.Y)
-	case imageops.Warp:
-		columns, rows := op.For(p.x.Shape).Terms()
+		p.details = [4]int{at.Horizontal.Taps, at.Vertical.Taps, flag(at.FixedPoint), flag(at.VerticalFirst)}
+		p.columns, p.rows = runTable(at.Horizontal, at.From.X), runTable(at.Vertical, at.From.Y)
+	case imageops.WarpAffine:
+		columns, rows := op.Resolve(p.x.Shape).Terms()
 		p.defines, p.outside = p.defines+" WARP=1", op.Colour
-		p.place, p.details = [4]int{p.x.Shape[1], p.x.Shape[0]}, [4]int{int(op.Border), flag(op.Blend)}
+		p.place, p.details = [4]int{p.x.Shape[1], p.x.Shape[0]}, [4]int{int(op.Border), flag(op.Bilinear)}
 		p.columns, p.rows = flattened(columns), flattened(rows)
-	case imageops.Recolour:
+	case imageops.ColourMatrix:
 		p.alpha, p.mixes = op.Alpha, mixing{}
-		for to, mix := range op.Mixes {
+		for to, mix := range op.Rows {
 			for from, weight := range mix {
 				p.mixes[from][to] = weight
 			}
 		}
-	case imageops.Levels:
+	case imageops.ToTensor:
 		p.ramps = mixing{}
-		for to, r := range op.Ramps {
+		for to, r := range op.Channels {
 			p.ramps[r.Channel][to], p.ramps[4][to] = r.Scale, r.Bias
 		}
 		switch op.Type {
@@ -105,11 +105,11 @@ func (p *pixelPass) include(op imageops.ImageOp, b backend.Builder, in []backend
 
 func (p *pixelPass) decode(op imageops.FromYCbCr, b backend.Builder, in []backend.Operand) {
 	p.defines, p.first = "DECODE=1", packed(b, in[1])
-	if p.second = p.first.With(p.first.Narrow(2, 1, 1, 1)); in[2].Buffer != nil {
+	if p.second = p.first.With(p.first.Slice(2, 1, 1, 1)); in[2].Buffer != nil {
 		p.second = packed(b, in[2])
 	}
 	p.chroma = [4]int{p.first.Strides[0], p.second.Strides[0], p.first.Shape[2]}
-	for i, n := range ir.Integers(in[3].Const) {
+	for i, n := range ir.ToInt64(in[3].Const) {
 		p.sampling[i] = int(n)
 	}
 	var weights [3][3]float64
@@ -122,7 +122,7 @@ func (p *pixelPass) decode(op imageops.FromYCbCr, b backend.Builder, in []backen
 }
 
 // runTable returns, for each output of a filter, its first tap and then its weights.
-func runTable(f ops.Filter, origin int) (table []int32) {
+func runTable(f ops.ResampleFilter, origin int) (table []int32) {
 	for i, w := range f.Weight {
 		if i%f.Taps == 0 {
 			table = append(table, int32(origin)+f.Index[i])

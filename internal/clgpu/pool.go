@@ -10,9 +10,9 @@ import (
 )
 
 func lowerPool(op ops.Pool) (preparer, error) {
-	layouts := backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched}
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
-		slides, err := op.Slides(in[0].Shape.Spatial(), nil)
+		slides, err := op.WindowAxes(in[0].Shape.Spatial(), nil)
 		if err != nil {
 			return err
 		}
@@ -22,7 +22,7 @@ func lowerPool(op ops.Pool) (preparer, error) {
 		if isHalf(y[0]) {
 			lowest = -largestHalf
 		} else if ir.IsInteger(x.Type) {
-			lowest, _ = ir.Bounds(x.Type)
+			lowest, _ = ir.IntegerRange(x.Type)
 		}
 		pixels, channels := y[0].Shape[2], y[0].Shape[3]
 		l := e.launch(spec{kernel: "pool", defines: w.defines(), tail: t.spec(y)}.role('X', stored(x)),
@@ -31,8 +31,8 @@ func lowerPool(op ops.Pool) (preparer, error) {
 		l.float(lowest)
 		l.operand(x)
 		l.ints(x.Strides[2], flag(inQuads(x.View)))
-		w.axes(l, func(s ops.Slide) int { return -s.Before * flag(op.CountPads) })
-		w.axes(l, func(s ops.Slide) int { return s.In + s.After*flag(op.CountPads) })
+		w.axes(l, func(s ops.WindowAxis) int { return -s.Before * flag(op.CountIncludePad) })
+		w.axes(l, func(s ops.WindowAxis) int { return s.In + s.After*flag(op.CountIncludePad) })
 		w.pass(l)
 		t.pass(l, y, allInQuads(y))
 		b.Emit("pool", l)
@@ -40,11 +40,11 @@ func lowerPool(op ops.Pool) (preparer, error) {
 	}), checkSpatialAxes(len(op.Size))
 }
 
-// asMatrix returns a Pitched operand as [1, 1, pixels, channels].
+// asMatrix returns a RowStrided operand as [1, 1, pixels, channels].
 func asMatrix(o backend.Operand) backend.Operand {
 	last := len(o.Shape) - 1
 	return o.With(ir.View{
 		Shape:   ir.Shape{1, 1, o.Shape[:last].Len(), o.Shape[last]},
-		Strides: []int{0, 0, o.Pitch(), 1}, Offset: o.Offset,
+		Strides: []int{0, 0, o.RowStride(), 1}, Offset: o.Offset,
 	})
 }

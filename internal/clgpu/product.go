@@ -238,7 +238,7 @@ func (p *product) solve(b emitter, j job, q problem, m method) {
 		b.Emit(m.String(), l)
 	})
 	if !fused {
-		head, _ := parts.Narrow(len(batch)+1, 0, q.Columns, 1).Reshape(j.head)
+		head, _ := parts.Slice(len(batch)+1, 0, q.Columns, 1).Reshape(j.head)
 		p.elementwise(b, "gemm_finish", p.tail, j.operands, &sums{parts.With(head), splits, stride})
 	}
 }

@@ -47,9 +47,9 @@ func (d *Driver) lowerReduce(op ops.Reduce) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		axes, _, _ := op.Axes(backend.Infos(in))
 		x := in[0]
-		e.settle(out[0], op.Kind != ops.Sum && op.Kind != ops.Product && isHalf(x))
+		e.settle(out[0], op.Kind != ops.ReduceSum && op.Kind != ops.ReduceProd && isHalf(x))
 		folds := e.folds(op.Kind, x.Shape, axes)
-		if op.Kind == ops.Mean && ir.IsFloat(x.Type) {
+		if op.Kind == ops.ReduceMean && ir.IsFloat(x.Type) {
 			e.mean(b, folds, out[0], x)
 			return nil
 		}
@@ -117,7 +117,7 @@ func (e *engine) folds(kind ops.Reduction, shape ir.Shape, axes []int) (folds []
 		}
 		folds, shape = append(folds, f), slices.Delete(shape, first, end)
 	}
-	if kind == ops.Mean {
+	if kind == ops.ReduceMean {
 		folds[len(folds)-1].divisor = count
 	}
 	return folds
@@ -133,7 +133,7 @@ func lowerArgReduce(op ops.ArgReduce) preparer {
 		defines := fmt.Sprintf("FLOATING=%d SIGNED=%d", flag(ir.IsFloat(x.Type)), flag(ir.IsSigned(x.Type)))
 		s := spec{kernel: "extreme", defines: defines}.role('X', stored(x))
 		l := e.teams(s, folding(key), outer*inner, length, length, inner)
-		l.ints(flag(op.Smallest), flag(op.Last))
+		l.ints(flag(op.Min), flag(op.SelectLastIndex))
 		l.operand(x)
 		l.operand(asWords(out[0]))
 		b.Emit("extreme", l)

@@ -19,7 +19,7 @@ const afterExpiry = 32 * time.Second
 
 func negation(rows int) *sketch {
 	s := newSketch()
-	s.Vague = true
+	s.DynamicShapes = true
 	s.Out(s.Map(ir.Neg, s.In(rows, 1024)))
 	return s
 }

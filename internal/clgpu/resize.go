@@ -16,11 +16,11 @@ const mostJointTaps = 16
 // A resampling is one pass of a resize: over an axis, and perhaps the next.
 type resampling struct {
 	axis    int
-	filters []ops.Filter
+	filters []ops.ResampleFilter
 }
 
 func lowerResize(op ops.Resize) preparer {
-	layouts := backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched}
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		scalings, err := op.Scalings(backend.Infos(in))
 		if err != nil {
@@ -35,7 +35,7 @@ func lowerResize(op ops.Resize) preparer {
 			if last >= 0 && passes[last].axis == axis-1 && passes[last].filters[0].Taps*f.Taps <= mostJointTaps {
 				passes[last].filters = append(passes[last].filters, f)
 			} else {
-				passes = append(passes, resampling{axis, []ops.Filter{f}})
+				passes = append(passes, resampling{axis, []ops.ResampleFilter{f}})
 			}
 		}
 		x := in[0]
@@ -47,7 +47,7 @@ func lowerResize(op ops.Resize) preparer {
 			if done := pass.axis + len(pass.filters); i < len(passes)-1 {
 				y = b.Temporary(tensor.Float32, slices.Concat(y.Shape[:done], x.Shape[done:]))
 			}
-			e.resample(b, pass, op.Outside, y, x)
+			e.resample(b, pass, op.ExtrapolationValue, y, x)
 			x = y
 		}
 		return nil
@@ -65,7 +65,7 @@ func (r resampling) view(o backend.Operand) (backend.Operand, bool) {
 func (e *engine) resample(b backend.Builder, r resampling, outside float64, out, in backend.Operand) {
 	x, ok := r.view(in)
 	if !ok {
-		x, _ = r.view(b.Arrange(in, backend.Dense))
+		x, _ = r.view(b.ToLayout(in, backend.Dense))
 	}
 	y, ok := r.view(out)
 	if !ok {
@@ -74,7 +74,7 @@ func (e *engine) resample(b backend.Builder, r resampling, outside float64, out,
 		e.copy(b, out, dense)
 		return
 	}
-	down, across := ops.Filter{Taps: 1, Index: []int32{0}, Weight: []float64{1}}, r.filters[len(r.filters)-1]
+	down, across := ops.ResampleFilter{Taps: 1, Index: []int32{0}, Weight: []float64{1}}, r.filters[len(r.filters)-1]
 	if len(r.filters) == 2 {
 		down = r.filters[0]
 	}
@@ -94,7 +94,7 @@ func (e *engine) resample(b backend.Builder, r resampling, outside float64, out,
 }
 
 // tapTable returns a filter as resize.cl reads it.
-func tapTable(f ops.Filter) *tensor.Tensor {
+func tapTable(f ops.ResampleFilter) *tensor.Tensor {
 	table := make([]int32, 0, 2*len(f.Index))
 	for i, index := range f.Index {
 		if f.Outside != nil && f.Outside[i/f.Taps] {

@@ -24,7 +24,7 @@ func (s *script) Emit(kernel string, work any) {
 
 // Temporary gives each value an arena of its own.
 func (s *script) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
-	buffer := &backend.Buffer{Index: len(s.Arenas), Size: shape.Len() * ir.Width(t)}
+	buffer := &backend.Buffer{Index: len(s.Arenas), Size: shape.Len() * ir.ElementSize(t)}
 	s.Arenas = append(s.Arenas, buffer.Size)
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
 }
@@ -40,13 +40,13 @@ func (s *script) functions() (all []*function) {
 
 // inMemory returns a view of an allocation as an operand.
 func (e *engine) inMemory(buffer *opencl.Buffer, t tensor.Type, v ir.View) backend.Operand {
-	held := &backend.Buffer{Space: backend.InMemory, Size: buffer.Size(), Memory: &memory{e.queue, buffer}}
+	held := &backend.Buffer{Space: backend.InWeights, Size: buffer.Size(), Memory: &memory{e.queue, buffer}}
 	return backend.Operand{View: v, Type: t, Buffer: held}
 }
 
-// held is Hold for a constant that a kernel reads.
+// held is StoreConstant for a constant that a kernel reads.
 func (e *engine) held(t *tensor.Tensor) (backend.Operand, error) {
-	held, err := e.Hold(t)
+	held, err := e.StoreConstant(t)
 	if err != nil {
 		return backend.Operand{}, err
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/anylane/anylane/internal/ref"
 )
 
-// lowerRange counts on the host, since all of a range's inputs are controls.
+// lowerRange counts on the host, since all of a range's inputs are shape inputs.
 func lowerRange(op ops.Range) preparer {
-	layouts := backend.Operator{Writes: backend.Strided}
+	layouts := backend.Operator{OutputLayout: backend.Strided}
 	return planned(layouts, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		counted, err := ref.Eval(context.Background(), op, in[0].Const, in[1].Const, in[2].Const)
 		if err == nil {
@@ -21,10 +21,10 @@ func lowerRange(op ops.Range) preparer {
 	})
 }
 
-func lowerCumulate(op ops.Cumulate) preparer {
+func lowerCumulate(op ops.Cumulative) preparer {
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		x, y := in[0], out[0]
-		outer, length, inner := around(x.Shape, int(ir.Integers(in[1].Const)[0]))
+		outer, length, inner := around(x.Shape, int(ir.ToInt64(in[1].Const)[0]))
 		e.settle(y, false)
 		s := spec{kernel: "cumulate", defines: "RING=" + ring(x.Type)}
 		l := e.launch(s.role('X', stored(x)).role('Y', stored(y)), outer*inner)

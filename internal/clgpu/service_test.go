@@ -30,7 +30,7 @@ func TestNamesNeverReachTheSource(t *testing.T) {
 		s.Label = name
 		x := s.Add(ops.MatMul{}, s.In(5, 9), s.Weights(9, 7))
 		x.Name = name
-		s.Out(s.Add(ops.Softmax{}, s.Map(ir.Exp, x)), s.Add(ops.Gather{}, x, s.Given(tensor.Of([]int64{1}, 1))))
+		s.Out(s.Add(ops.Softmax{}, s.Map(ir.Exp, x)), s.Add(ops.Gather{}, x, s.InputOf(tensor.Of([]int64{1}, 1))))
 		built := during(&b.sources, func() { s.verify(t, newDriver(t, device, cache), backend.F32) })
 		if (built > 0) != (i == 0) {
 			t.Errorf("with the name %q, %d programs were built", name, built)

@@ -34,7 +34,7 @@ func (s *sketch) sprinkled(every int, values []float64, shape ...int) *ir.Value 
 	for i := every / 2; i < x.Len(); i += every {
 		ir.Elements[float32](x)[i] = float32(values[i/every%len(values)])
 	}
-	return s.Given(x)
+	return s.InputOf(x)
 }
 
 var notFinite = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}
@@ -71,10 +71,10 @@ func TestNaNInHalves(t *testing.T) {
 				x := layer(97, 6, 1, 9, 11)
 				s.Out(s.relu(s.conv(x, s.Weights(44, 3, 3, 6), nil, 1, 1)), s.Add(ops.Softmax{Axis: 2}, x),
 					s.Add(ops.Pool{Window: ops.Window{Size: []int{2, 2}}}, x),
-					s.Add(ops.Reduce{Kind: ops.Smallest}, x, ir.Ints(1)))
+					s.Add(ops.Reduce{Kind: ops.ReduceMin}, x, ir.Ints(1)))
 
 				// Some queries are NaN, and one key of the last batch.
-				keys := s.Add(ops.Transpose{Order: []int{0, 2, 1}}, layer(500, 27, 2, 37))
+				keys := s.Add(ops.Transpose{Perm: []int{0, 2, 1}}, layer(500, 27, 2, 37))
 				s.Out(s.Add(ops.Attention{}, layer(31, 27, 2, 11), keys, layer(1000, 27, 37)))
 				s.verify(t, d, precision)
 			})
@@ -89,7 +89,7 @@ func (s *sketch) results(t *testing.T, options ...anylane.Option) (all [][]float
 	out, err := m.Run(t.Context(), s.Inputs)
 	check(t, err)
 	for _, port := range m.Outputs() {
-		all = append(all, ir.Floats(out[port.Name]))
+		all = append(all, ir.ToFloat64(out[port.Name]))
 	}
 	return all
 }
@@ -98,7 +98,9 @@ func TestMeansInSeveralPasses(t *testing.T) {
 	const length = 2*longestPiece + 5
 
 	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
-	mean := func(x *tensor.Tensor) *ir.Value { return s.Add(ops.Reduce{Kind: ops.Mean}, s.Given(x), ir.Ints(0, 2)) }
+	mean := func(x *tensor.Tensor) *ir.Value {
+		return s.Add(ops.Reduce{Kind: ops.ReduceMean}, s.InputOf(x), ir.Ints(0, 2))
+	}
 	want := []float32{0.1, -1000.1, 3e38, 1e-42}
 	for _, v := range want {
 		s.Out(mean(filled(v, 3, 1, length)))
@@ -132,8 +134,8 @@ func TestMeansOfExtremeValues(t *testing.T) {
 	inf, s := float32(math.Inf(1)), newSketch()
 	rows := []float32{3e38, -3e38, 3e38, 2e38, inf, inf, inf, 1, 1, -inf, inf, -inf, -3e38, inf}
 	for _, row := range slices.Collect(slices.Chunk(rows, 2)) {
-		x := s.Given(tensor.Of(row, 1, 2, 1))
-		s.Out(s.Add(ops.Reduce{Kind: ops.Mean}, x),
+		x := s.InputOf(tensor.Of(row, 1, 2, 1))
+		s.Out(s.Add(ops.Reduce{Kind: ops.ReduceMean}, x),
 			s.Add(ops.Pool{Window: ops.Window{Size: []int{2}}, Average: true}, x))
 	}
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
@@ -141,7 +143,7 @@ func TestMeansOfExtremeValues(t *testing.T) {
 
 func TestSigmoidReachesDenormals(t *testing.T) {
 	s := newSketch()
-	s.Out(s.Map(ir.Log, s.Map(ir.Sigmoid, s.Given(filled(-90, 4)))))
+	s.Out(s.Map(ir.Log, s.Map(ir.Sigmoid, s.InputOf(filled(-90, 4)))))
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
 }
 

@@ -142,7 +142,7 @@ func (s *state) run(
 		return err
 	}
 	if step := s.faulted[0]; s.checked && step != 0 {
-		_, err := ops.Index(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]), true)
+		_, err := ops.NormaliseIndex(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]), true)
 		return fmt.Errorf("%s: %w", p.Steps[step-1].Node, err)
 	}
 	for i := range times {

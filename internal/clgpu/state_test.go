@@ -70,8 +70,8 @@ func TestInputsThatOverlapOrAreNotAligned(t *testing.T) {
 	device, b := forwarded(t, memories["shared"])
 	s, n := newSketch(), leastLent
 	all := ir.Elements[float32](s.noise(2*n + 1))
-	s.Out(s.Map(ir.MulAdd, s.Given(tensor.Of(all[:n], n)), s.Given(tensor.Of(all[:n], n)),
-		s.Given(tensor.Of(all[n+1:], n))))
+	s.Out(s.Map(ir.MulAdd, s.InputOf(tensor.Of(all[:n], n)), s.InputOf(tensor.Of(all[:n], n)),
+		s.InputOf(tensor.Of(all[n+1:], n))))
 	if s.run(t, s.compile(t, newDriver(t, device, sharedCache()))); b.lent.Load() != int64(2*4*n) {
 		t.Errorf("%d bytes were lent, expected those of the first input and of the output", b.lent.Load())
 	}
@@ -169,12 +169,12 @@ func TestNewShapesBuildNothing(t *testing.T) {
 	for _, name := range subset(familyNames(), len(families)+1) {
 		device, b := forwarded(t, nil)
 		d, s := pretend(newDriver(t, device, ""), name), newSketch()
-		s.Vague = true
+		s.DynamicShapes = true
 		x := s.relu(s.conv(s.In(1, 1, 1, 3), s.Weights(36, 3, 3, 3), s.Weights(36), 1, 1))
 		x = s.Map(ir.Mul, s.conv(x, s.Weights(36, 3, 3, 1), nil, 1, 36), s.In(1, 1, 1, 36))
-		scores := s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Order: []int{0, 1, 3, 2}}, x))
+		scores := s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Perm: []int{0, 1, 3, 2}}, x))
 		scores = s.Map(ir.Div, scores, ir.Scalar(tensor.Float32, 1e4))
-		s.Out(s.Add(ops.Reduce{Kind: ops.Mean}, s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: 3}, scores), x),
+		s.Out(s.Add(ops.Reduce{Kind: ops.ReduceMean}, s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: 3}, scores), x),
 			ir.Ints(1)))
 		m := s.compile(t, d)
 		s.run(t, m)
@@ -195,7 +195,7 @@ func TestNewShapesBuildNothing(t *testing.T) {
 func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
 	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
 		s := newSketch()
-		s.Vague = true
+		s.DynamicShapes = true
 		cache := s.Add(ops.Concat{}, s.In(1, 1024), s.In(1, 1024))
 		s.Out(cache, s.Add(ops.Reduce{}, cache))
 		m := s.compile(t, d)

@@ -22,7 +22,7 @@ const (
 
 // stored returns the type of an operand's elements in memory.
 func stored(o backend.Operand) tensor.Type {
-	if o.Type == tensor.Float32 && o.Buffer != nil && o.Buffer.Stored == tensor.Float16 {
+	if o.Type == tensor.Float32 && o.Buffer != nil && o.Buffer.StorageType == tensor.Float16 {
 		return tensor.Float16
 	}
 	return o.Type
@@ -34,12 +34,12 @@ func isHalf(o backend.Operand) bool { return stored(o) == tensor.Float16 }
 // part of a concatenation or a pad keeps its width, since half may not hold the parts that are still to come.
 func (e *engine) settle(out backend.Operand, mayBeHalf bool) {
 	buffer := out.Buffer
-	if buffer.Space != backend.InArena || buffer.Stored != 0 {
+	if buffer.Space != backend.InArena || buffer.StorageType != 0 {
 		return
 	}
-	buffer.Stored = out.Type
+	buffer.StorageType = out.Type
 	if mayBeHalf && out.Type == tensor.Float32 && e.precision != backend.F32 && out.Shape.Len() == buffer.Size/4 {
-		buffer.Stored, buffer.Size = tensor.Float16, buffer.Size/2
+		buffer.StorageType, buffer.Size = tensor.Float16, buffer.Size/2
 	}
 }
 

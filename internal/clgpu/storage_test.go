@@ -24,19 +24,19 @@ func TestWhatHalfCannotHoldStaysIn32Bits(t *testing.T) {
 	for _, precision := range reducedPrecisions(d) {
 		s := newSketch()
 		// Each of these is 32, and a half. The sums of 4,096 of them pass 65,504.
-		x := s.Add(ops.MatMul{}, s.Given(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
+		x := s.Add(ops.MatMul{}, s.InputOf(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
 		long := s.Add(ops.MatMul{}, x, ir.Const(filled(1, 4096, 12)))
 		heavy := s.Add(ops.MatMul{}, x, ir.Const(filled(1e6, 4096, 12)))
 		s.Out(long, s.Add(ops.Transpose{}, s.Add(ops.Reduce{}, x, ir.Ints(1))), s.Add(ops.Reduce{}, heavy),
-			s.Add(ops.Reduce{Kind: ops.Largest}, s.Map(ir.Mul, x, ir.Scalar(tensor.Float32, 1e9))))
+			s.Add(ops.Reduce{Kind: ops.ReduceMax}, s.Map(ir.Mul, x, ir.Scalar(tensor.Float32, 1e9))))
 		s.verify(t, d, precision)
 	}
 }
 
 func TestLayersPassHalves(t *testing.T) {
 	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
-	x := s.Add(ops.MatMul{}, s.Given(filled(2049, 4, 1)), ir.Const(filled(1, 1, 12)))
-	s.Out(s.Add(ops.Reduce{Kind: ops.Largest}, x))
+	x := s.Add(ops.MatMul{}, s.InputOf(filled(2049, 4, 1)), ir.Const(filled(1, 1, 12)))
+	s.Out(s.Add(ops.Reduce{Kind: ops.ReduceMax}, x))
 	for precision, want := range map[backend.Precision]float32{backend.F32: 2049, backend.Mixed: 2048} {
 		out := anylane.Tensors{}
 		check(t, s.Compile(t, on(d, precision)...).RunInto(t.Context(), s.Inputs, out))
@@ -51,7 +51,7 @@ func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	for name, join := range map[string]func(s *sketch, halves *ir.Value) *ir.Value{
 		"concat": func(s *sketch, halves *ir.Value) *ir.Value {
-			return s.Add(ops.Concat{}, halves, s.Given(filled(1e6, 4, 12)))
+			return s.Add(ops.Concat{}, halves, s.InputOf(filled(1e6, 4, 12)))
 		},
 		"pad": func(s *sketch, halves *ir.Value) *ir.Value {
 			return s.Add(ops.Pad{}, halves, ir.Ints(0, 0, 1, 0), ir.Scalar(tensor.Float32, 1e6))
@@ -59,7 +59,7 @@ func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSketch()
-			halves := s.Add(ops.MatMul{}, s.Given(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
+			halves := s.Add(ops.MatMul{}, s.InputOf(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
 			s.Out(s.Add(ops.Reduce{}, join(s, halves)))
 			s.verify(t, d, backend.Mixed)
 		})
@@ -68,8 +68,8 @@ func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 
 func TestLargeWeightsOnTheLeftOrInABatch(t *testing.T) {
 	s := newSketch()
-	left := s.Add(ops.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.Given(filled(2, 3, 12)))
-	batched := s.Add(ops.MatMul{}, s.Given(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
+	left := s.Add(ops.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.InputOf(filled(2, 3, 12)))
+	batched := s.Add(ops.MatMul{}, s.InputOf(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
 	s.Out(s.Add(ops.Reduce{}, left), s.Add(ops.Reduce{}, batched))
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.Mixed)
 }

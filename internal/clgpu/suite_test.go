@@ -32,7 +32,7 @@ func TestOperators(t *testing.T) {
 
 // verifyModels runs the real models, or unless the run is full the smallest. Only a recurrent network may use the CPU.
 func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
-	names := slices.Concat(suite.Float, suite.Dynamic, suite.Quantised, suite.TFLite)
+	names := slices.Concat(suite.FloatModels, suite.DynamicModels, suite.QuantisedModels, suite.TFLiteModels)
 	for _, name := range subset(names, len(names)) {
 		t.Run(precision.String()+"/"+name, func(t *testing.T) {
 			c := suite.ReadCase(t, name)

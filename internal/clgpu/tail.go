@@ -46,20 +46,20 @@ func newTail(chain ir.Chain, in []ir.Info, headed bool) (*tail, error) {
 		case i == 0 && headed:
 			input.kind = headInput
 		case v.Const.Len() == 1 && ir.IsFloat(v.Type):
-			input.kind, input.bits = scalarInput, int64(math.Float32bits(float32(ir.Floats(v.Const)[0])))
+			input.kind, input.bits = scalarInput, int64(math.Float32bits(float32(ir.ToFloat64(v.Const)[0])))
 		case v.Const.Len() == 1:
-			input.kind, input.bits = scalarInput, ir.Integers(v.Const)[0]
+			input.kind, input.bits = scalarInput, ir.ToInt64(v.Const)[0]
 		}
 		t.inputs, kinds[i] = append(t.inputs, input), ir.Info{Type: v.Type, Unranked: true}
 	}
 	for _, link := range chain.Links {
 		// A bound, however large, cannot make a value larger.
 		bounds := link.Func == ir.Clamp || link.Func == ir.Max || link.Func == ir.Min
-		large := slices.ContainsFunc(link.Args, func(i int) bool { return !fitsHalf(ir.At(in, i).Const) })
+		large := slices.ContainsFunc(link.Args, func(i int) bool { return !fitsHalf(ir.InputAt(in, i).Const) })
 		squares := link.Func == ir.Mul && link.Args[0] == link.Args[1]
 		t.tame = t.tame && (bounds || !large) && !squares && !slices.Contains(wildFunctions, link.Func)
 	}
-	traced, err := chain.Trace(kinds)
+	traced, err := chain.InferAll(kinds)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (t *tail) reads() []backend.Layout {
 	layouts := slices.Repeat([]backend.Layout{backend.Strided}, len(t.given()))
 	for i, input := range t.given() {
 		if input.kind == scalarInput {
-			layouts[i] = backend.Absorbed
+			layouts[i] = backend.Prepacked
 		}
 	}
 	return layouts
@@ -119,7 +119,7 @@ func (t *tail) argumentBytes() int {
 	const strided = 8 + 4 + 16
 	size := 4 + strided
 	for _, input := range t.inputs {
-		size += [...]int{scalarInput: max(4, ir.Width(input.typ)), memoryInput: strided}[input.kind]
+		size += [...]int{scalarInput: max(4, ir.ElementSize(input.typ)), memoryInput: strided}[input.kind]
 	}
 	return size
 }

@@ -59,7 +59,7 @@ func (e *engine) softmax(b emitter, op ops.Softmax, zeroNaN bool, y, x backend.O
 }
 
 func lowerNorm(op ops.Norm, in []ir.Info) preparer {
-	tame := fitsHalf(ir.At(in, 1).Const) && fitsHalf(ir.At(in, 2).Const)
+	tame := fitsHalf(ir.InputAt(in, 1).Const) && fitsHalf(ir.InputAt(in, 2).Const)
 	return planned(backend.Operator{}, func(e *engine, b backend.Builder, in, out []backend.Operand) error {
 		outer, length, _ := around(in[0].Shape, -1)
 		e.settle(out[0], tame)

@@ -95,7 +95,7 @@ func (t *trial) allocate() (err error) {
 		t.job.right = place(t.right, 0, 1, 2)
 	case err == nil: // the columns of a matrix that is not constant are usually contiguous
 		var transposed []*tensor.Tensor
-		if transposed, err = ref.Eval(context.Background(), ops.Transpose{Order: []int{0, 2, 1}}, t.right); err == nil {
+		if transposed, err = ref.Eval(context.Background(), ops.Transpose{Perm: []int{0, 2, 1}}, t.right); err == nil {
 			t.job.right = place(transposed[0], 0, 2, 1)
 		}
 	}
@@ -154,7 +154,7 @@ func (t *trial) check(ctx context.Context, m method) error {
 		out.Read(opencl.Bytes(got))); err != nil {
 		return err
 	}
-	signs := ir.Floats(randomTensor(tensor.Float32, p.Columns))
+	signs := ir.ToFloat64(randomTensor(tensor.Float32, p.Columns))
 	for i, v := range signs {
 		signs[i] = math.Copysign(1, v)
 	}
@@ -183,12 +183,12 @@ func (t *trial) reference(ctx context.Context, signs []float64) ([]float64, erro
 	}
 	depth := p.Window.taps() * p.Channels
 	summed := make([]float64, p.Batch*depth)
-	for i, v := range ir.Floats(t.right) {
+	for i, v := range ir.ToFloat64(t.right) {
 		summed[i/depth/p.Columns*depth+i%depth] += signs[i/depth%p.Columns] * v
 	}
 	z, y, x := axes[2], axes[1], axes[0]
 	window, extra := ops.Window{Pads: make([]int, 6)}, make([]int, 3)
-	for i, s := range []ops.Slide{z, y, x} {
+	for i, s := range []ops.WindowAxis{z, y, x} {
 		window.Strides, window.Dilations = append(window.Strides, s.Stride), append(window.Dilations, s.Dilation)
 		if window.Pads[i], window.Pads[3+i] = s.Before, s.After; p.Window.Transposed {
 			extra[i] = s.Out + s.Before + s.After - (s.In-1)*s.Stride - s.Span()
@@ -196,12 +196,12 @@ func (t *trial) reference(ctx context.Context, signs []float64) ([]float64, erro
 	}
 	var op ir.Op = ops.Conv{Groups: p.Batch, Window: window}
 	if p.Window.Transposed {
-		op = ops.ConvTranspose{Groups: p.Batch, Window: window, Extra: extra}
+		op = ops.ConvTranspose{Groups: p.Batch, Window: window, OutputPadding: extra}
 	}
-	out, err := ref.Eval(ctx, op, tensor.Of(ir.Floats(t.left), append(p.pixels(), p.Batch*p.Channels)...),
+	out, err := ref.Eval(ctx, op, tensor.Of(ir.ToFloat64(t.left), append(p.pixels(), p.Batch*p.Channels)...),
 		tensor.Of(summed, p.Batch, z.Size, y.Size, x.Size, p.Channels))
 	if err != nil {
 		return nil, err
 	}
-	return ir.Floats(out[0]), nil
+	return ir.ToFloat64(out[0]), nil
 }

@@ -91,7 +91,7 @@ func TestTuningFileOfVersion1(t *testing.T) {
 		identity(&d.device.Info))))
 	p := problem{
 		Batch: 2, Rows: 5, Columns: 28, Channels: 19, Left: tensor.Float32, Right: tensor.Float16, Constant: true,
-		Window: windowOf([]ops.Slide{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
+		Window: windowOf([]ops.WindowAxis{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
 	}
 	want := method{
 		M0: 3, N0: 8, K0: 8, Group: 1, Image: true, Splits: 2,

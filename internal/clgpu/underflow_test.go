@@ -33,7 +33,7 @@ func (s *sketch) dense(x *ir.Value, scale float32) *ir.Value {
 }
 
 // halves returns the result of an ordinary layer, which is about 1.
-func (s *sketch) halves() *ir.Value { return s.dense(s.Given(s.positive(1, side, side)), 0.01) }
+func (s *sketch) halves() *ir.Value { return s.dense(s.InputOf(s.positive(1, side, side)), 0.01) }
 
 // logits returns halves of which one in each row is 30 more than the others.
 func (s *sketch) logits() *ir.Value {
@@ -41,7 +41,7 @@ func (s *sketch) logits() *ir.Value {
 	for i := range side {
 		ir.Elements[float32](x)[i*side+i], ir.Elements[float32](identity)[i*side+i] = 0, 1
 	}
-	return s.Add(ops.MatMul{}, s.Given(x), ir.Const(identity))
+	return s.Add(ops.MatMul{}, s.InputOf(x), ir.Const(identity))
 }
 
 // someSmall returns weights of which every third row, or else column, is small.
@@ -73,7 +73,7 @@ var underflows = map[string]func(s *sketch) *ir.Value{
 		return s.Map(ir.Sqrt, s.Add(ops.Pool{Window: ops.Window{Size: []int{2}}}, x))
 	},
 	"exp, layer, power": func(s *sketch) *ir.Value {
-		x := s.dense(s.Map(ir.Exp, s.Map(ir.Mul, s.Given(filled(10, side, side)), number(-2))), 0.01)
+		x := s.dense(s.Map(ir.Exp, s.Map(ir.Mul, s.InputOf(filled(10, side, side)), number(-2))), 0.01)
 		return s.Map(ir.Pow, s.stored(x), number(-0.25))
 	},
 	"softmax, large scale": func(s *sketch) *ir.Value {
@@ -108,13 +108,13 @@ var underflows = map[string]func(s *sketch) *ir.Value{
 		for i := 0; i < x.Len(); i += 3 {
 			ir.Elements[float32](x)[i] *= 1e7
 		}
-		return s.Add(ops.MatMul{}, s.Given(x), s.someSmall(true, side, side))
+		return s.Add(ops.MatMul{}, s.InputOf(x), s.someSmall(true, side, side))
 	},
 	"small input, layer, division": func(s *sketch) *ir.Value {
-		return s.Map(ir.Div, s.stored(s.halves()), s.stored(s.dense(s.Given(s.positive(1e-9, side, side)), 0.01)))
+		return s.Map(ir.Div, s.stored(s.halves()), s.stored(s.dense(s.InputOf(s.positive(1e-9, side, side)), 0.01)))
 	},
 	"small input, layer, norm": func(s *sketch) *ir.Value {
-		return s.Add(ops.Norm{RMS: true, Epsilon: 1e-30}, s.dense(s.Given(s.positive(1e-9, side, side)), 0.01))
+		return s.Add(ops.Norm{RMS: true, Epsilon: 1e-30}, s.dense(s.InputOf(s.positive(1e-9, side, side)), 0.01))
 	},
 	"attention, log": func(s *sketch) *ir.Value {
 		identity := filled(0, side, side)

@@ -12,7 +12,7 @@ const mostSpatialAxes = 3
 // A window is the course of a convolution or a pool along each axis, the innermost first. The zero window stands for
 // none.
 type window struct {
-	Axes       [mostSpatialAxes]ops.Slide
+	Axes       [mostSpatialAxes]ops.WindowAxis
 	Volume     bool // the third axis is in use
 	Transposed bool
 }
@@ -24,10 +24,10 @@ func checkSpatialAxes(count int) error {
 	return nil
 }
 
-func windowOf(slides []ops.Slide) window {
+func windowOf(slides []ops.WindowAxis) window {
 	w := window{Volume: len(slides) == mostSpatialAxes}
 	for i := range w.Axes {
-		w.Axes[i] = ops.Slide{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
+		w.Axes[i] = ops.WindowAxis{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
 		if i < len(slides) {
 			w.Axes[i] = slides[len(slides)-1-i]
 		}
@@ -47,7 +47,7 @@ func (w window) defines() string {
 func windowArgumentBytes(spatialAxes int) int { return 6 * 4 * max(spatialAxes, 2) }
 
 // axes adds an argument of that type.
-func (w window) axes(l *launch, value func(ops.Slide) int) {
+func (w window) axes(l *launch, value func(ops.WindowAxis) int) {
 	if w.Volume {
 		l.vector(value(w.Axes[0]), value(w.Axes[1]), value(w.Axes[2]), 1)
 	} else {

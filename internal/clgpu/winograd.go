@@ -22,7 +22,7 @@ const (
 
 // suitsWinograd reports whether a convolution is of the kind that the method serves, whatever the size of its input.
 func (c *convolution) suitsWinograd(j job) bool {
-	plain := func(s ops.Slide) bool { return s.Size == 3 && s.Stride == 1 && s.Dilation == 1 }
+	plain := func(s ops.WindowAxis) bool { return s.Size == 3 && s.Stride == 1 && s.Dilation == 1 }
 	w, channels, columns := j.window, j.left.Shape[len(j.left.Shape)-1], j.head[len(j.head)-1]
 	return c.family.leastWinogradGain > 0 && c.precision == backend.F32 && c.groups == 1 && c.weights != nil &&
 		c.weights.Type == tensor.Float32 && c.weights.form == method{Right: panels} &&

@@ -71,7 +71,7 @@ var errUnfused = errors.New("its parts run faster by themselves")
 // Supports implements backend.Driver. It refuses only fusions that would take a node off its optimised kernels.
 func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	switch n.Op.(type) {
-	case ir.Chain, ir.Fused, ops.Attention, imageops.ImageChain:
+	case ir.Chain, ir.Fused, ops.Attention, imageops.Chain:
 		if preparerFor(n) == nil {
 			return errUnfused
 		}
@@ -100,11 +100,11 @@ func (e engine) Prepare(n *ir.Node) (backend.Operator, error) {
 
 // Limits implements backend.Engine.
 func (engine) Limits() backend.Limits {
-	return backend.Limits{Alignment: task.CacheLine, Arena: math.MaxInt - 2*task.CacheLine, Host: true}
+	return backend.Limits{Alignment: task.CacheLine, MaxAllocation: math.MaxInt - 2*task.CacheLine, HostMemory: true}
 }
 
-// Hold implements backend.Engine. It copies, since t may be part of a model file.
-func (engine) Hold(t *tensor.Tensor) (backend.Memory, error) {
+// StoreConstant implements backend.Engine. It copies, since t may be part of a model file.
+func (engine) StoreConstant(t *tensor.Tensor) (backend.Memory, error) {
 	m := task.Aligned[byte](len(t.Bytes()))
 	pages.Copy(m, t.Bytes())
 	return task.Memory(m), nil

@@ -47,10 +47,11 @@ func TestAnswers(t *testing.T) {
 
 func TestModels(t *testing.T) {
 	eachSet(t, func(t *testing.T, on anylane.Option) {
-		suite.Models(t, slices.Concat(suite.Float, suite.Dynamic, suite.Quantised, suite.TFLite), on)
+		suite.Models(t, slices.Concat(suite.FloatModels, suite.DynamicModels, suite.QuantisedModels,
+			suite.TFLiteModels), on)
 	})
 	eachOf(t, true, func(t *testing.T, on anylane.Option) {
-		suite.Models(t, slices.Concat(suite.Quantised, suite.TFLite), on)
+		suite.Models(t, slices.Concat(suite.QuantisedModels, suite.TFLiteModels), on)
 	})
 }
 
@@ -84,11 +85,11 @@ func BenchmarkProduct(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	for name, right := range map[string]func(*suite.Sketch, ...int) *ir.Value{
-		"weights": (*suite.Sketch).Weights, "inputs": (*suite.Sketch).In,
+	for name, right := range map[string]func(*suite.TestGraph, ...int) *ir.Value{
+		"weights": (*suite.TestGraph).Weights, "inputs": (*suite.TestGraph).In,
 	} {
 		b.Run(name, func(b *testing.B) {
-			s := suite.NewSketch(1)
+			s := suite.NewTestGraph(1)
 			s.Out(s.Add(ops.MatMul{}, s.In(n, n), right(s, n, n)))
 			model, out := s.Compile(b, anylane.Threads(1)), anylane.Tensors{}
 			var shares []float64
@@ -109,15 +110,15 @@ func BenchmarkProduct(b *testing.B) {
 
 // BenchmarkDenormalInputs shows whether convolutions and products keep their speed on denormal numbers.
 func BenchmarkDenormalInputs(b *testing.B) {
-	same := ops.Window{Padding: ops.SameUpper}
+	same := ops.Window{AutoPad: ops.SameUpper}
 	for name, scale := range map[string]float32{"normal": 1, "denormal": 1e-40} {
 		b.Run(name, func(b *testing.B) {
-			s := suite.NewSketch(1)
-			image := s.Tensor(tensor.Float32, 1, 56, 56, 64)
+			s := suite.NewTestGraph(1)
+			image := s.RandomTensor(tensor.Float32, 1, 56, 56, 64)
 			for i := range image.Len() {
 				ir.Elements[float32](image)[i] *= scale
 			}
-			x := s.Given(image)
+			x := s.InputOf(image)
 			s.Out(s.Add(ops.MatMul{}, x, s.Weights(64, 64)),
 				s.Map(ir.Silu, s.Add(ops.Conv{Window: same, Groups: 1}, x, s.Weights(64, 3, 3, 64))),
 				s.Add(ops.Conv{Window: same, Groups: 64}, x, s.Weights(64, 3, 3, 1)))

@@ -20,16 +20,17 @@ func fuseEverything(t *testing.T) {
 }
 
 // fusableLayers returns a random run of the operators that can be fused, with a branch now and then.
-func fusableLayers(seed uint64) *suite.Sketch {
-	s := suite.NewSketch(seed)
+func fusableLayers(seed uint64) *suite.TestGraph {
+	s := suite.NewTestGraph(seed)
 	r := s.Random
 	x := s.In(1+r.IntN(2), 1+r.IntN(40), 1+r.IntN(12), 1+r.IntN(20))
 	for range 2 + r.IntN(5) {
 		size, stride, channels := 1+r.IntN(5), 1+r.IntN(4)/3, x.Dim(3)
 		window := ops.Window{Strides: []int{stride, stride}, Dilations: []int{1 + r.IntN(5)/4, 1},
-			Padding: ops.SameUpper}
+			AutoPad: ops.SameUpper}
 		if r.IntN(4) == 0 {
-			window.Padding, window.Pads = ops.Explicit, []int{size + r.IntN(3), size / 2, size + r.IntN(3), size / 2}
+			window.AutoPad, window.Pads = ops.ExplicitPads,
+				[]int{size + r.IntN(3), size / 2, size + r.IntN(3), size / 2}
 		}
 		switch r.IntN(6) {
 		case 0:
@@ -42,7 +43,7 @@ func fusableLayers(seed uint64) *suite.Sketch {
 			x = s.Add(ops.Conv{Window: window, Groups: channels}, x, s.Weights(channels, size, size, 1),
 				s.Weights(channels))
 		case 4:
-			window.Size, window.Padding, window.Pads = []int{size, size}, ops.SameLower, nil
+			window.Size, window.AutoPad, window.Pads = []int{size, size}, ops.SameLower, nil
 			window.Dilations = nil
 			x = s.Add(ops.Pool{Window: window, Average: r.IntN(2) == 0}, x)
 		default:

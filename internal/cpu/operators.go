@@ -18,7 +18,7 @@ func preparerFor(n *ir.Node) task.Preparer {
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return onlyIf(elementwise.CanCompile(chain, n.Infos()), elementwise.Prepare)
 	}
-	if chain, ok := imageops.ImageChainOf(n.Op); ok {
+	if chain, ok := imageops.ChainOf(n.Op); ok {
 		return onlyIf(imaging.CanChain(chain), imaging.Prepare)
 	}
 	if prepare := indexingPreparer(n); prepare != nil {
@@ -47,29 +47,30 @@ func indexingPreparer(n *ir.Node) task.Preparer {
 		return layers.Gather
 	case ops.Range:
 		return layers.Summing[n.Inputs[0].Type]
-	case ops.Cumulate:
+	case ops.Cumulative:
 		return onlyIf(!op.Product, layers.Summing[n.Inputs[0].Type])
 	case ops.Reduce:
-		return onlyIf(op.Kind == ops.Sum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
+		return onlyIf(op.Kind == ops.ReduceSum && ir.IsIndex(n.Inputs[0].Type), layers.Summing[n.Inputs[0].Type])
 	}
 	return nil
 }
 
 func quantisedPreparer(n *ir.Node) task.Preparer {
-	switch op := ir.Unfuse(n).Head.(type) {
-	case ops.Integer:
+	switch op := ir.AsFused(n).Anchor.(type) {
+	case ops.IntegerProduct:
 		return onlyIf(elementwise.CanFuse(n) && n.Inputs[ops.IntegerWeights].Len() != 0, quantised.PrepareInt8)
-	case ops.NarrowMatMul:
+	case ops.BlockQuantisedMatMul:
 		return onlyIf(quantised.CanPrepareBlocks(op, n), quantised.PrepareBlocks)
 	case ops.Pool:
 		taps := ir.Flops(op, nil, nil)
-		return onlyIf(ir.IsOctet(n.Inputs[0].Type) && !op.Average && taps <= gemm.MostDepthwiseTaps, quantised.PrepareMaxPool)
+		return onlyIf(ir.Is8Bit(n.Inputs[0].Type) && !op.Average && taps <= gemm.MostDepthwiseTaps,
+			quantised.PrepareMaxPool)
 	}
 	return nil
 }
 
 func float32Preparer(n *ir.Node) task.Preparer {
-	switch ir.Unfuse(n).Head.(type) {
+	switch ir.AsFused(n).Anchor.(type) {
 	case ops.Conv:
 		return onlyIf(elementwise.CanFuseInPlace(n) && n.Inputs[1].Len() != 0, layers.Conv)
 	case ops.MatMul:
@@ -80,7 +81,7 @@ func float32Preparer(n *ir.Node) task.Preparer {
 	case ops.Pool:
 		return onlyIf(len(op.Size) <= layers.WindowAxes, layers.Pool)
 	case ops.Reduce:
-		return onlyIf(op.Kind != ops.Product, layers.Reduce)
+		return onlyIf(op.Kind != ops.ReduceProd, layers.Reduce)
 	case ops.Attention:
 		return onlyIf(layers.CanAttend(op, n), layers.Attention)
 	case ops.Recurrent:
@@ -94,7 +95,7 @@ func float32Preparer(n *ir.Node) task.Preparer {
 	case ops.Norm:
 		return layers.Norm
 	case ops.Resize:
-		return onlyIf(op.Alignment != ops.CropAndResize, layers.Resize)
+		return onlyIf(op.Transform != ops.CropAndResize, layers.Resize)
 	}
 	return nil
 }

@@ -12,13 +12,13 @@ import (
 
 func TestTheIndexingOfTextModelsDoesNotAllocate(t *testing.T) {
 	for _, typ := range []tensor.Type{tensor.Int32, tensor.Int64, tensor.Float32} {
-		s := suite.NewSketch(1)
-		x, picks := s.Given(s.Tensor(typ, 3, 11, 13, 10)), s.Given(s.Tensor(tensor.Int32, 3, 5, 7, 2))
-		s.Out(s.Add(ops.GatherND{Batch: 1}, x, picks), s.Add(ops.GatherElements{Axis: -2}, x, picks),
-			s.Add(ops.Range{}, s.Given(s.Tensor(typ)), ir.Scalar(typ, -999), ir.Scalar(typ, -3)),
+		s := suite.NewTestGraph(1)
+		x, picks := s.InputOf(s.RandomTensor(typ, 3, 11, 13, 10)), s.InputOf(s.RandomTensor(tensor.Int32, 3, 5, 7, 2))
+		s.Out(s.Add(ops.GatherND{BatchDims: 1}, x, picks), s.Add(ops.GatherElements{Axis: -2}, x, picks),
+			s.Add(ops.Range{}, s.InputOf(s.RandomTensor(typ)), ir.Scalar(typ, -999), ir.Scalar(typ, -3)),
 			s.Add(ops.Reduce{}, x, ir.Ints(0, 2)), s.Add(ops.Reduce{}, x))
 		for i := range 4 {
-			s.Out(s.Add(ops.Cumulate{Exclusive: i < 2, Reverse: i%2 == 0}, x, ir.Ints(i)))
+			s.Out(s.Add(ops.Cumulative{Exclusive: i < 2, Reverse: i%2 == 0}, x, ir.Ints(i)))
 		}
 		model, out, ctx := s.Check(t, 1e-5), anylane.Tensors{}, t.Context()
 		if n := testing.AllocsPerRun(3, func() { _ = model.RunInto(ctx, s.Inputs, out) }); n != 0 {

@@ -24,9 +24,9 @@ func TestRandomQuantisedGraphs(t *testing.T) {
 	check := func(t *testing.T, on anylane.Option) {
 		for seed := first; seed < first+count; seed++ {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				s := suite.NewSketch(seed)
-				s.Vague, s.Unranked = seed%2 == 0, seed%5 == 0
-				s.GrowQuantised(1+int(seed%11), rand.New(rand.NewPCG(seed, 2)).IntN)
+				s := suite.NewTestGraph(seed)
+				s.DynamicShapes, s.Unranked = seed%2 == 0, seed%5 == 0
+				s.MakeRandomQuantisedGraph(1+int(seed%11), rand.New(rand.NewPCG(seed, 2)).IntN)
 				defer func() {
 					for i := 0; t.Failed() && i < len(s.Graph.Nodes); i++ {
 						n := s.Graph.Nodes[i]
@@ -42,18 +42,18 @@ func TestRandomQuantisedGraphs(t *testing.T) {
 	eachOf(t, true, check)
 }
 
-func integerConv(s *suite.Sketch, conv ops.Conv, x *ir.Value, weights ...int) *ir.Value {
-	return s.Add(ops.Integer{Product: conv}, x, ir.Const(s.Codes(tensor.Int8, weights...)),
+func integerConv(s *suite.TestGraph, conv ops.Conv, x *ir.Value, weights ...int) *ir.Value {
+	return s.Add(ops.IntegerProduct{Op: conv}, x, ir.Const(s.RandomQuantised(tensor.Int8, weights...)),
 		ir.Scalar(tensor.Uint8, 3), ir.Scalar(tensor.Int8, 0))
 }
 
 // An input of few channels reaches the operator with any strides, and without padding nothing else makes it be copied.
 func TestIntegerConvolutionsOfMirroredImages(t *testing.T) {
 	check := func(t *testing.T, on anylane.Option) {
-		s := suite.NewSketch(1)
+		s := suite.NewTestGraph(1)
 		for _, channels := range []int{1, 3, 4} {
 			for axis := range 4 {
-				x := s.Map(ir.Not, s.Given(s.Codes(tensor.Uint8, 2, 5, 6, channels)))
+				x := s.Map(ir.Not, s.InputOf(s.RandomQuantised(tensor.Uint8, 2, 5, 6, channels)))
 				x = s.Add(ops.Slice{}, x, ir.Ints(-1), ir.Ints(-9), ir.Ints(axis), ir.Ints(-1))
 				s.Out(integerConv(s, ops.Conv{Groups: 1}, x, 5, 3, 2, channels),
 					integerConv(s, ops.Conv{Groups: channels}, x, channels, 3, 2, 1))
@@ -67,10 +67,11 @@ func TestIntegerConvolutionsOfMirroredImages(t *testing.T) {
 
 func TestIntegerPaddingThatOverflowsIsRefused(t *testing.T) {
 	const far = 1<<22 - 1 // the padded input has 2⁶⁸ elements
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	window := ops.Window{Size: []int{1, 1, 1}, Strides: slices.Repeat([]int{far},
 		3), Pads: []int{far, far, far, 0, 0, 0}}
-	s.Out(integerConv(s, ops.Conv{Window: window, Groups: 1}, s.Given(s.Codes(tensor.Uint8, 1, 1, 1, 1, 4)), 4,
+	s.Out(integerConv(s, ops.Conv{Window: window, Groups: 1},
+		s.InputOf(s.RandomQuantised(tensor.Uint8, 1, 1, 1, 1, 4)), 4,
 		1, 1, 1, 4))
 	if _, err := s.Compile(t).Run(t.Context(), s.Inputs); !strings.Contains(fmt.Sprint(err), "too large to address") {
 		t.Errorf("got %v", err)
@@ -79,12 +80,13 @@ func TestIntegerPaddingThatOverflowsIsRefused(t *testing.T) {
 
 // A scale whose length only a run decides may turn out to be one for all, and then its axis means nothing.
 func TestScalesOfUnknownLength(t *testing.T) {
-	for _, grain := range []ir.Grain{{Axis: 0}, {Axis: 1}, {Axis: 1, Block: 2}, {Axis: -5}} {
+	for _, grain := range []ir.Granularity{{Axis: 0}, {Axis: 1}, {Axis: 1, BlockSize: 2}, {Axis: -5}} {
 		t.Run(fmt.Sprint(grain), func(t *testing.T) {
-			s := suite.NewSketch(1)
+			s := suite.NewTestGraph(1)
 			s.Unranked = true
-			x := s.Add(ir.Dequantise{Grain: grain}, s.Given(s.Codes(tensor.Uint8, 4, 6)), s.Given(tensor.Of([]float32{0.5})), nil)
-			s.Out(x, s.Add(ops.Transpose{Order: []int{1, 0}}, x), s.Add(ops.Gather{}, x, ir.Ints(2, 3)))
+			x := s.Add(ir.Dequantise{Granularity: grain}, s.InputOf(s.RandomQuantised(tensor.Uint8, 4, 6)),
+				s.InputOf(tensor.Of([]float32{0.5})), nil)
+			s.Out(x, s.Add(ops.Transpose{Perm: []int{1, 0}}, x), s.Add(ops.Gather{}, x, ir.Ints(2, 3)))
 			s.Check(t, 0)
 		})
 	}

@@ -10,8 +10,8 @@ import (
 	"unicode"
 )
 
-// Telling is how many bytes from the start of a file are looked at. In an archive they name the first member.
-const Telling = 512
+// SniffLength is how many bytes from the start of a file are looked at. In an archive they name the first member.
+const SniffLength = 512
 
 // A kind of file has one of its marks at an offset, and the text within somewhere in its first bytes.
 type kind struct {
@@ -69,24 +69,24 @@ func recognise(kinds []kind, start string) error {
 	return nil
 }
 
-func startOf(contents []byte) string { return string(contents[:min(len(contents), Telling)]) }
+func startOf(contents []byte) string { return string(contents[:min(len(contents), SniffLength)]) }
 
 func asText(start string) string { return strings.TrimSpace(strings.TrimPrefix(start, "\ufeff")) }
 
-// OfAnyFile returns an error for what a failed download leaves, and otherwise nil.
-func OfAnyFile(contents []byte) error {
+// CheckDownload returns an error for what a failed download leaves, and otherwise nil.
+func CheckDownload(contents []byte) error {
 	if len(contents) == 0 {
 		return errors.New("the file is empty")
 	}
 	return recognise(leftovers, strings.ToLower(asText(startOf(contents))))
 }
 
-// OfModel explains why contents could not be read as a model. It returns failure if it knows no better.
-func OfModel(contents []byte, failure error) error {
+// ExplainModelError explains why contents could not be read as a model. It returns failure if it knows no better.
+func ExplainModelError(contents []byte, failure error) error {
 	// A downloader that sets the size first leaves zeros where nothing has come yet.
 	const unwritten = 1 << 10
 	start := startOf(contents)
-	what := OfAnyFile(contents)
+	what := CheckDownload(contents)
 	if what == nil {
 		what = recognise(notModels, start)
 	}

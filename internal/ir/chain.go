@@ -31,8 +31,8 @@ func (c Chain) String() string {
 	return strings.Join(names, "+")
 }
 
-// Trace describes the inputs followed by the result of each link.
-func (c Chain) Trace(in []Info) ([]Info, error) {
+// InferAll describes the inputs followed by the result of each link.
+func (c Chain) InferAll(in []Info) ([]Info, error) {
 	all := append(make([]Info, 0, len(in)+len(c.Links)), in...)
 	args := make([]Info, 0, 3)
 	for _, l := range c.Links {
@@ -51,7 +51,7 @@ func (c Chain) Trace(in []Info) ([]Info, error) {
 
 // Infer implements Op.
 func (c Chain) Infer(in []Info) ([]Info, error) {
-	all, err := c.Trace(in)
+	all, err := c.InferAll(in)
 	if err != nil {
 		return nil, err
 	}

@@ -6,18 +6,18 @@ import (
 )
 
 // A named dimension travels through the public API as an int. That int is a hash of the name, and not a count, so that
-// one from another draft is never mistaken for a different dimension of this one. The numbers lie in a band far from any
-// that a program writes as a size, an axis or the end of a slice.
+// one from another ModelBuilder is never mistaken for a different dimension of this one. The numbers lie in a band far
+// from any that a program writes as a size, an axis or the end of a slice.
 const (
 	firstNamedDim = math.MinInt / 10 * 7
 	namedDims     = 1 << 24
 )
 
-// IsNamedDim reports whether n can have come from Draft.Dim.
+// IsNamedDim reports whether n can have come from ModelBuilder.Dim.
 func IsNamedDim(n int) bool { return n >= firstNamedDim && n < firstNamedDim+namedDims }
 
 // Dim returns the number that stands for a named dimension in the shape of an input.
-func (d *Draft) Dim(name string) int {
+func (d *ModelBuilder) Dim(name string) int {
 	if d.dimNames == nil {
 		d.dimNames = map[int]string{}
 	}

@@ -14,11 +14,11 @@ import (
 
 // Code that serves every element type widens its inputs to float64 or int64, computes, and narrows its results.
 
-// Floats returns a copy of the elements of t as float64.
-func Floats(t *tensor.Tensor) []float64 { return widen[float64](t) }
+// ToFloat64 returns a copy of the elements of t as float64.
+func ToFloat64(t *tensor.Tensor) []float64 { return widen[float64](t) }
 
-// Integers returns a copy of the elements of t as int64. A uint64 keeps its bits, and a bool is 0 or 1.
-func Integers(t *tensor.Tensor) []int64 { return widen[int64](t) }
+// ToInt64 returns a copy of the elements of t as int64. A uint64 keeps its bits, and a bool is 0 or 1.
+func ToInt64(t *tensor.Tensor) []int64 { return widen[int64](t) }
 
 // Elements returns the elements of a tensor that is known to hold T, not a copy of them.
 func Elements[T tensor.Element](t *tensor.Tensor) []T {

@@ -151,7 +151,7 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	if _, err := CheckInputs(operands, want[:len(operands)]...); err != nil {
 		return nil, err
 	}
-	out := in[0].As(operands[0].Type)
+	out := in[0].WithType(operands[0].Type)
 	for _, v := range in[1:] {
 		var err error
 		if out.Shape, err = Broadcast(out.Shape, v.Shape); err != nil {

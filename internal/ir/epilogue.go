@@ -1,37 +1,38 @@
 package ir
 
-// Fused is an op with one output, such as a convolution, followed by a chain. The head takes the first Split inputs.
-// The first input of the tail is the head's output, and its others are the remaining inputs. Those are broadcast as
-// ever, so that the result may even be larger than the head's.
+// Fused is an op with an epilogue: a chain of element-wise functions, such as a bias, a residual and an activation,
+// that a kernel applies before it stores a result. The anchor is an op with one output, such as a convolution, and
+// takes the first AnchorInputs inputs. The first input of the epilogue is the anchor's output, and its others are the
+// remaining inputs. Those are broadcast, so that the result may even be larger than the anchor's.
 type Fused struct {
-	Head  Op
-	Split int
-	Tail  Chain
+	Anchor       Op
+	AnchorInputs int
+	Epilogue     Chain
 }
 
-// Unfuse returns any node's op as a Fused, whose tail may be empty.
-func Unfuse(n *Node) Fused {
+// AsFused returns any node's op as a Fused, whose epilogue may be empty.
+func AsFused(n *Node) Fused {
 	if f, ok := n.Op.(Fused); ok {
 		return f
 	}
-	return Fused{Head: n.Op, Split: len(n.Inputs)}
+	return Fused{Anchor: n.Op, AnchorInputs: len(n.Inputs)}
 }
 
-func (f Fused) String() string { return Name(f.Head) + "+" + f.Tail.String() }
+func (f Fused) String() string { return Name(f.Anchor) + "+" + f.Epilogue.String() }
 
-// Controls implements Controlled.
-func (f Fused) Controls() []int {
-	if c, ok := f.Head.(Controlled); ok {
-		return c.Controls()
+// ShapeInputs implements HasShapeInputs.
+func (f Fused) ShapeInputs() []int {
+	if c, ok := f.Anchor.(HasShapeInputs); ok {
+		return c.ShapeInputs()
 	}
 	return nil
 }
 
 // Infer implements Op.
 func (f Fused) Infer(in []Info) ([]Info, error) {
-	head, err := Infer(f.Head, in[:f.Split])
+	anchor, err := Infer(f.Anchor, in[:f.AnchorInputs])
 	if err != nil {
 		return nil, err
 	}
-	return f.Tail.Infer(append(head[:1:1], in[f.Split:]...))
+	return f.Epilogue.Infer(append(anchor[:1:1], in[f.AnchorInputs:]...))
 }

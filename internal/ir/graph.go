@@ -19,15 +19,15 @@ import (
 // An Op is a primitive with its parameters. Ops are immutable values.
 type Op interface {
 	// Infer checks the inputs as far as they are known and describes the outputs. Given whole shapes, and the contents
-	// of its controls, it returns whole shapes unless the op is DataDependent. It never changes in, and the shapes that
-	// it returns may share memory with those of in.
+	// of its shape inputs, it returns whole shapes unless the op is DataDependent. It never changes in, and the shapes
+	// that it returns may share memory with those of in.
 	Infer(in []Info) ([]Info, error)
 }
 
-// A Controlled op has inputs whose contents decide its output shapes, such as the target of a reshape. The planner
+// A HasShapeInputs op has inputs whose contents decide its output shapes, such as the target of a reshape. The planner
 // computes these on the host, so that a back end always sees them as constants.
-type Controlled interface {
-	Controls() []int
+type HasShapeInputs interface {
+	ShapeInputs() []int
 }
 
 // A DataDependent op has output shapes that are only known once it has run.
@@ -35,10 +35,10 @@ type DataDependent interface {
 	DataDependent()
 }
 
-// IsControl reports whether an input of op is one of its controls.
-func IsControl(op Op, input int) bool {
-	c, ok := op.(Controlled)
-	return ok && slices.Contains(c.Controls(), input)
+// IsShapeInput reports whether an input of op is one of its shape inputs.
+func IsShapeInput(op Op, input int) bool {
+	c, ok := op.(HasShapeInputs)
+	return ok && slices.Contains(c.ShapeInputs(), input)
 }
 
 // Name returns what messages and profiles call op.
@@ -152,7 +152,7 @@ func (g *Graph) Readers() map[*Value][]*Node {
 		_, sized := n.Op.(DataDependent)
 		computed := sized || slices.ContainsFunc(n.Outputs, func(v *Value) bool { return readers[v] != nil })
 		for i, v := range n.Inputs {
-			if v != nil && !measures && (computed || IsControl(n.Op, i)) {
+			if v != nil && !measures && (computed || IsShapeInput(n.Op, i)) {
 				readers[v] = append(readers[v], n)
 			}
 		}

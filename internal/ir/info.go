@@ -106,8 +106,10 @@ func (v Info) Dim(axis int) int {
 // Like describes another value of the same type and shape.
 func (v Info) Like() Info { return Info{Type: v.Type, Shape: v.Shape, Unranked: v.Unranked} }
 
-// As describes another value of the same shape.
-func (v Info) As(t tensor.Type) Info { return Info{Type: t, Shape: v.Shape, Unranked: v.Unranked} }
+// WithType describes another value of the same shape.
+func (v Info) WithType(t tensor.Type) Info {
+	return Info{Type: t, Shape: v.Shape, Unranked: v.Unranked}
+}
 
 // Ints returns the contents of a short int32 or int64 tensor, with UnknownInt for each element that is not known.
 // It fails when not even their number is known. The caller must not change them.

@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// Copies has what stands for each value of a graph that is being rebuilt.
-type Copies map[*Value]*Value
+// ValueMap has what stands for each value of a graph that is being rebuilt.
+type ValueMap map[*Value]*Value
 
-// Of returns the copy of each value. Constants, and inputs that are left out, stand for themselves.
-func (c Copies) Of(values []*Value) []*Value {
+// Lookup returns the copy of each value. Constants, and inputs that are left out, stand for themselves.
+func (c ValueMap) Lookup(values []*Value) []*Value {
 	found := make([]*Value, len(values))
 	for i, v := range values {
 		found[i] = cmp.Or(c[v], v)
@@ -24,7 +24,7 @@ func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
 		b.Fail(fmt.Errorf("got %d inputs, expected %d", len(inputs), len(m.Inputs)))
 		return nil
 	}
-	copies := Copies{}
+	copies := ValueMap{}
 	for i, v := range m.Graph.Inputs {
 		if copies[v] = inputs[i]; !inputs[i].always(v.Info) {
 			b.Fail(fmt.Errorf("input %q is %v, expected %v", m.Inputs[i].Name, inputs[i].Info, v.Info))
@@ -33,11 +33,11 @@ func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
 	defer func(label string) { b.Label = label }(b.Label)
 	for _, n := range m.Graph.Nodes {
 		b.Label = n.Name
-		for i, v := range b.AddAll(n.Op, copies.Of(n.Inputs)...) {
+		for i, v := range b.AddAll(n.Op, copies.Lookup(n.Inputs)...) {
 			copies[n.Outputs[i]] = v
 		}
 	}
-	return copies.Of(m.Graph.Outputs)
+	return copies.Lookup(m.Graph.Outputs)
 }
 
 // always reports whether v fits a description on every run. A dimension that varies does not fit a fixed one, which

@@ -21,8 +21,8 @@ type Limits struct {
 // mostNesting keeps the recursion over nested graphs far from the end of any stack.
 const mostNesting = 1000
 
-// Filled returns l with the default for each field that is zero.
-func (l Limits) Filled() Limits {
+// WithDefaults returns l with the default for each field that is zero.
+func (l Limits) WithDefaults() Limits {
 	return Limits{
 		FileBytes: cmp.Or(l.FileBytes, 16<<30), Nodes: cmp.Or(l.Nodes, 200_000), Nesting: cmp.Or(l.Nesting, 64),
 		Rank: cmp.Or(l.Rank, MaxRank/2), RunBytes: cmp.Or(l.RunBytes, min(8<<30, math.MaxInt/2)),
@@ -30,8 +30,8 @@ func (l Limits) Filled() Limits {
 	}
 }
 
-// Valid reports limits that cannot be honoured.
-func (l Limits) Valid() error {
+// Validate reports limits that cannot be honoured.
+func (l Limits) Validate() error {
 	switch {
 	case min(l.FileBytes, l.RunBytes, l.LoopTurns, int64(min(l.Nodes, l.Nesting, l.Rank))) < 0:
 		return fmt.Errorf("the limits %+v have a negative field", l)
@@ -43,42 +43,42 @@ func (l Limits) Valid() error {
 	return nil
 }
 
-// ErrLimit is what every error from Past matches.
+// ErrLimit is what every error from LimitError matches.
 var ErrLimit = errors.New("past the limit")
 
-// Past returns the error for something that the named field of Limits does not allow.
-func Past[T int | int64](name string, limit T, format string, args ...any) error {
+// LimitError returns the error for something that the named field of Limits does not allow.
+func LimitError[T int | int64](name string, limit T, format string, args ...any) error {
 	return fmt.Errorf("%s, which is %w %s of %d", fmt.Sprintf(format, args...), ErrLimit, name, limit)
 }
 
-// AdmitsRank checks the rank of a value.
-func (l Limits) AdmitsRank(shape Shape) error {
+// CheckRank checks the rank of a value.
+func (l Limits) CheckRank(shape Shape) error {
 	if len(shape) > l.Rank {
-		return Past("Rank", l.Rank, "a value has %d dimensions", len(shape))
+		return LimitError("Rank", l.Rank, "a value has %d dimensions", len(shape))
 	}
 	return nil
 }
 
-// Admits checks a whole graph. Weights count once for each node that reads them, since each may pack a copy. Quantised
-// ones count for the nodes that read them dequantised.
-func (l Limits) Admits(g *Graph) error {
+// CheckGraph checks a whole graph. Weights count once for each node that reads them, since each may pack a copy.
+// Quantised ones count for the nodes that read them dequantised.
+func (l Limits) CheckGraph(g *Graph) error {
 	nodes, weights := 0, int64(0)
 	behind := map[*Value]int64{} // the bytes of the constant of which a value is a dequantised view
 	var walk func(g *Graph, depth int) error
 	walk = func(g *Graph, depth int) (err error) {
 		switch nodes += len(g.Nodes); {
 		case depth > l.Nesting:
-			return Past("Nesting", l.Nesting, "graphs are nested %d deep", depth)
+			return LimitError("Nesting", l.Nesting, "graphs are nested %d deep", depth)
 		case nodes > l.Nodes:
-			return Past("Nodes", l.Nodes, "the model has %d or more nodes", nodes)
+			return LimitError("Nodes", l.Nodes, "the model has %d or more nodes", nodes)
 		}
 		for _, v := range g.Inputs {
-			err = cmp.Or(err, l.AdmitsRank(v.Shape))
+			err = cmp.Or(err, l.CheckRank(v.Shape))
 		}
 		for _, n := range g.Nodes {
 			for _, v := range slices.Concat(n.Inputs, n.Outputs) {
 				if v != nil {
-					weights, err = weights+int64(len(v.Const.Bytes()))+behind[v], cmp.Or(err, l.AdmitsRank(v.Shape))
+					weights, err = weights+int64(len(v.Const.Bytes()))+behind[v], cmp.Or(err, l.CheckRank(v.Shape))
 				}
 			}
 			var passed int64
@@ -91,8 +91,8 @@ func (l Limits) Admits(g *Graph) error {
 			if passed > 0 {
 				weights, behind[n.Outputs[0]] = weights-passed, passed
 			}
-			if nesting, ok := n.Op.(Nesting); ok {
-				for _, inner := range nesting.Graphs() {
+			if nesting, ok := n.Op.(ControlFlow); ok {
+				for _, inner := range nesting.Subgraphs() {
 					if err == nil {
 						err = walk(inner, depth+1)
 					}
@@ -104,5 +104,5 @@ func (l Limits) Admits(g *Graph) error {
 	if err := walk(g, 0); err != nil || weights <= l.FileBytes {
 		return err
 	}
-	return Past("FileBytes", l.FileBytes, "the nodes together read %d bytes of weights", weights)
+	return LimitError("FileBytes", l.FileBytes, "the nodes together read %d bytes of weights", weights)
 }

@@ -36,7 +36,7 @@ func (l Load) NewTensor(typ tensor.Type, shape ...int) *tensor.Tensor {
 		return tensor.OfBytes(typ, data, shape...)
 	}
 	t := Zeros(typ, shape...)
-	pages.Huge(t.Bytes())
+	pages.AdviseHugePages(t.Bytes())
 	return t
 }
 
@@ -44,12 +44,12 @@ func (l Load) NewTensor(typ tensor.Type, shape ...int) *tensor.Tensor {
 func (l Load) Float32(t *tensor.Tensor) (*tensor.Tensor, error) {
 	single := l.NewTensor(tensor.Float32, t.Shape()...)
 	to := Elements[float32](single)
-	for data := range slices.Chunk(t.Bytes(), pages.Window) {
+	for data := range slices.Chunk(t.Bytes(), pages.ResidentWindow) {
 		if err := l.Err(); err != nil {
 			return single, err
 		}
 
-		part := Borrow(t.Type(), data, len(data)/Width(t.Type()))
+		part := Borrow(t.Type(), data, len(data)/ElementSize(t.Type()))
 		switch t.Type() {
 		case tensor.Float16:
 			for i, half := range Elements[float16.Float16](part) {
@@ -58,10 +58,10 @@ func (l Load) Float32(t *tensor.Tensor) (*tensor.Tensor, error) {
 		case tensor.Float32:
 			copy(to, Elements[float32](part))
 		default:
-			convert(to, Floats(part))
+			convert(to, ToFloat64(part))
 		}
 		to = to[part.Len():]
-		pages.Consumed(data)
+		pages.MarkRead(data)
 	}
 	return single, nil
 }
@@ -78,7 +78,7 @@ func (c cancellable) Read(into []byte) (int, error) {
 	if err := c.load.Err(); err != nil {
 		return 0, err
 	}
-	return c.from.Read(into[:min(len(into), pages.Window)])
+	return c.from.Read(into[:min(len(into), pages.ResidentWindow)])
 }
 
 // References counts the references to the memory of each constant, and frees scratch memory with its last one. Constants
@@ -132,8 +132,8 @@ func (n *Node) EachUse(visit func(*Value)) {
 			visit(v)
 		}
 	}
-	if nesting, ok := n.Op.(Nesting); ok {
-		for _, inner := range nesting.Graphs() {
+	if nesting, ok := n.Op.(ControlFlow); ok {
+		for _, inner := range nesting.Subgraphs() {
 			inner.EachUse(visit)
 		}
 	}

@@ -7,30 +7,31 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Grain says which elements of x share a scale and a zero point. One element serves them all. Otherwise they are
-// vectors along Axis, or with a Block they have the shape of x but for that axis, where each serves Block elements.
-type Grain struct {
-	Axis, Block int
+// A Granularity says which elements of x share a scale and a zero point. One element serves them all. Otherwise they
+// are vectors along Axis, or with a BlockSize they have the shape of x but for that axis, where each serves BlockSize
+// elements.
+type Granularity struct {
+	Axis, BlockSize int
 }
 
-func (g Grain) check(in []Info) error {
+func (g Granularity) check(in []Info) error {
 	return cmp.Or(g.fits("the scale", in[0], in[1]), g.fits("the zero point", in[0], in[2]))
 }
 
 // fits checks a scale or a zero point against x.
-func (g Grain) fits(name string, x, v Info) error {
-	if g.Block < 0 {
-		return fmt.Errorf("the block size is %d, expected at least 0", g.Block)
+func (g Granularity) fits(name string, x, v Info) error {
+	if g.BlockSize < 0 {
+		return fmt.Errorf("the block size is %d, expected at least 0", g.BlockSize)
 	}
 	if x.Unranked || v.Absent() || v.Len() == Unknown || v.Len() == 1 {
 		return nil
 	}
 	length := x.Dim(g.Axis)
-	if length > 0 && g.Block > 0 {
-		length = (length-1)/g.Block + 1
+	if length > 0 && g.BlockSize > 0 {
+		length = (length-1)/g.BlockSize + 1
 	}
 	want, err := WithDim(x, g.Axis, length)
-	if g.Block == 0 {
+	if g.BlockSize == 0 {
 		want.Shape = Shape{length}
 	}
 	return cmp.Or(err, ExpectShape(name, v, want.Shape...))
@@ -39,7 +40,7 @@ func (g Grain) fits(name string, x, v Info) error {
 // Quantise is x / scale, rounded to their type and then to an even integer, plus the optional zero point, and held
 // within the range of the type To. NaN gives the lowest value.
 type Quantise struct {
-	Grain
+	Granularity
 	To tensor.Type // an integer type of at most 32 bits
 }
 
@@ -53,12 +54,12 @@ func (q Quantise) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Info{in[0].As(q.To)}, q.check(in)
+	return []Info{in[0].WithType(q.To)}, q.check(in)
 }
 
 // Dequantise is (x − zero point) · scale, in the type of the scale. Its inputs are those of Quantise.
 type Dequantise struct {
-	Grain
+	Granularity
 }
 
 // Infer implements Op.
@@ -68,5 +69,5 @@ func (d Dequantise) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Info{in[0].As(in[1].Type)}, d.check(in)
+	return []Info{in[0].WithType(in[1].Type)}, d.check(in)
 }

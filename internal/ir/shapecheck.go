@@ -35,10 +35,10 @@ type ShapeCheck struct {
 // mostCheckInputs allows a message six values.
 const mostCheckInputs = 8
 
-var checkControls = Iota(mostCheckInputs)
+var checkShapeInputs = Iota(mostCheckInputs)
 
-// Controls implements Controlled.
-func (ShapeCheck) Controls() []int { return checkControls }
+// ShapeInputs implements HasShapeInputs.
+func (ShapeCheck) ShapeInputs() []int { return checkShapeInputs }
 
 // Infer implements Op. The output is a constant once the relation is known to hold.
 func (c ShapeCheck) Infer(in []Info) ([]Info, error) {

@@ -6,8 +6,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Width returns the bytes in one element.
-func Width(t tensor.Type) int { return t.Bits() / 8 }
+// ElementSize returns the bytes in one element.
+func ElementSize(t tensor.Type) int { return t.Bits() / 8 }
 
 // IsFloat reports whether t is a floating-point type.
 func IsFloat(t tensor.Type) bool {
@@ -23,11 +23,11 @@ func IsUnsigned(t tensor.Type) bool { return t >= tensor.Uint8 && t <= tensor.Ui
 // IsInteger reports whether t is an integer type.
 func IsInteger(t tensor.Type) bool { return IsSigned(t) || IsUnsigned(t) }
 
-// IsOctet reports whether t is an integer type of 8 bits.
-func IsOctet(t tensor.Type) bool { return t == tensor.Int8 || t == tensor.Uint8 }
+// Is8Bit reports whether t is an integer type of 8 bits.
+func Is8Bit(t tensor.Type) bool { return t == tensor.Int8 || t == tensor.Uint8 }
 
-// Bounds returns the least and the greatest value of an integer type.
-func Bounds(t tensor.Type) (low, high float64) {
+// IntegerRange returns the least and the greatest value of an integer type.
+func IntegerRange(t tensor.Type) (low, high float64) {
 	if IsSigned(t) {
 		low = -math.Ldexp(1, t.Bits()-1)
 	}

@@ -42,9 +42,9 @@ func (v View) Same(w View) bool {
 	return v.Offset == w.Offset
 }
 
-// Stride returns the single stride with which the axes from first up to end can be walked as one, if there is one.
-// Where they hold one element, that is 0.
-func (v View) Stride(first, end int) (stride int, ok bool) {
+// MergedStride returns the single stride with which the axes from first up to end can be walked as one, if there is
+// one. Where they hold one element, that is 0.
+func (v View) MergedStride(first, end int) (stride int, ok bool) {
 	count := 1
 	for i := end - 1; i >= first; i-- {
 		switch d := v.Shape[i]; {
@@ -62,17 +62,17 @@ func (v View) Stride(first, end int) (stride int, ok bool) {
 
 // Contiguous reports whether the axes from first onwards form one run of memory.
 func (v View) Contiguous(first int) bool {
-	stride, ok := v.Stride(first, len(v.Shape))
+	stride, ok := v.MergedStride(first, len(v.Shape))
 	return ok && stride == 1 || v.Shape[first:].Len() <= 1
 }
 
 // Permute returns the view whose axis i is axis order[i] of v.
 func (v View) Permute(order []int) View {
-	return View{Permuted(v.Shape, order), Permuted(v.Strides, order), v.Offset}
+	return View{Permute(v.Shape, order), Permute(v.Strides, order), v.Offset}
 }
 
-// Narrow keeps count elements along an axis, from start onwards, step apart.
-func (v View) Narrow(axis, start, count, step int) View {
+// Slice keeps count elements along an axis, from start onwards, step apart.
+func (v View) Slice(axis, start, count, step int) View {
 	w := View{slices.Clone(v.Shape), v.Strides, v.Offset + start*v.Strides[axis]}
 	if w.Shape[axis] = count; step != 1 {
 		w.Strides = slices.Clone(v.Strides)
@@ -81,8 +81,8 @@ func (v View) Narrow(axis, start, count, step int) View {
 	return w
 }
 
-// Insert adds a dimension of 1.
-func (v View) Insert(axis int) View {
+// Unsqueeze adds a dimension of 1.
+func (v View) Unsqueeze(axis int) View {
 	return View{slices.Insert(slices.Clip(v.Shape), axis, 1), slices.Insert(slices.Clip(v.Strides), axis, 0), v.Offset}
 }
 
@@ -116,7 +116,7 @@ func (v View) Reshape(shape Shape) (View, bool) {
 				want *= shape[j]
 			}
 		}
-		stride, ok := v.Stride(i, endI)
+		stride, ok := v.MergedStride(i, endI)
 		if !ok {
 			return View{}, false
 		}
@@ -158,8 +158,8 @@ func Coalesce(views ...View) []View {
 	return out
 }
 
-// At returns the place of the element that is number index in row-major order among the first n axes.
-func (v View) At(index, n int) int {
+// OffsetOf returns the place of the element that is number index in row-major order among the first n axes.
+func (v View) OffsetOf(index, n int) int {
 	at := v.Offset
 	for i := n - 1; i > 0; i-- {
 		at += index % v.Shape[i] * v.Strides[i]
@@ -191,8 +191,8 @@ func (v View) All() iter.Seq2[int, int] {
 	}
 }
 
-// Permuted returns the list whose element i is list[order[i]].
-func Permuted[S ~[]E, E any](list S, order []int) S {
+// Permute returns the list whose element i is list[order[i]].
+func Permute[S ~[]E, E any](list S, order []int) S {
 	out := make(S, len(order))
 	for i, from := range order {
 		out[i] = list[from]
@@ -200,8 +200,8 @@ func Permuted[S ~[]E, E any](list S, order []int) S {
 	return out
 }
 
-// Inverse returns the permutation that undoes order.
-func Inverse(order []int) []int {
+// InversePermutation returns the permutation that undoes order.
+func InversePermutation(order []int) []int {
 	inverse := make([]int, len(order))
 	for i, from := range order {
 		inverse[from] = i

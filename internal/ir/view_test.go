@@ -20,7 +20,7 @@ func TestReshapingAndCoalescingKeepEveryPlace(t *testing.T) {
 		if rapid.Bool().Draw(t, "permuted") {
 			v = v.Permute(rapid.Permutation(Iota(len(v.Shape))).Draw(t, "order"))
 		}
-		v = v.Narrow(0, v.Shape[0]-1, v.Shape[0], -1).Narrow(len(v.Shape)-1, 0, (v.Shape[len(v.Shape)-1]+1)/2, 1)
+		v = v.Slice(0, v.Shape[0]-1, v.Shape[0], -1).Slice(len(v.Shape)-1, 0, (v.Shape[len(v.Shape)-1]+1)/2, 1)
 		var shape Shape
 		for left := v.Shape.Len(); left > 1 || rapid.Bool().Draw(t, "longer") && len(shape) < 8; {
 			if d := rapid.IntRange(1, 6).Draw(t, "dimension"); left%d == 0 {

@@ -20,7 +20,7 @@ func RequireShape(b *ir.Builder, name string, x *ir.Value, parts ...*ir.Value) {
 	if x == nil {
 		return
 	}
-	got, want := Shape(b, x), List(b, parts...)
+	got, want := Shape(b, x), JoinInts(b, parts...)
 	Require(b, got, ir.Matches, want, name+" has shape %v, expected %v", got, want)
 }
 
@@ -40,6 +40,6 @@ func RequireBroadcast(b *ir.Builder, name string, x *ir.Value, parts ...*ir.Valu
 	if x == nil || x.Rank() == 0 {
 		return
 	}
-	got, want := Shape(b, x), List(b, parts...)
+	got, want := Shape(b, x), JoinInts(b, parts...)
 	Require(b, got, ir.BroadcastsTo, want, name+" has shape %v, which does not broadcast to %v", got, want)
 }

@@ -14,27 +14,27 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Like returns a scalar of the type of x.
-func Like(x *ir.Value, v float64) *ir.Value { return ir.Scalar(x.Type, v) }
+// ScalarLike returns a scalar of the type of x.
+func ScalarLike(x *ir.Value, v float64) *ir.Value { return ir.Scalar(x.Type, v) }
 
-// Times multiplies by a number, unless it is 1.
-func Times(b *ir.Builder, x *ir.Value, factor float64) *ir.Value {
+// MulScalar multiplies by a number, unless it is 1.
+func MulScalar(b *ir.Builder, x *ir.Value, factor float64) *ir.Value {
 	if factor == 1 {
 		return x
 	}
-	return b.Map(ir.Mul, x, Like(x, factor))
+	return b.Map(ir.Mul, x, ScalarLike(x, factor))
 }
 
-// Plus adds y, unless it is left out.
-func Plus(b *ir.Builder, x, y *ir.Value) *ir.Value {
+// AddOptional adds y, unless it is left out.
+func AddOptional(b *ir.Builder, x, y *ir.Value) *ir.Value {
 	if y == nil {
 		return x
 	}
 	return b.Map(ir.Add, x, y)
 }
 
-// Wide returns x in a floating-point type of at least 32 bits that keeps its value.
-func Wide(b *ir.Builder, x *ir.Value) *ir.Value {
+// AtLeastFloat32 returns x in a floating-point type of at least 32 bits that keeps its value.
+func AtLeastFloat32(b *ir.Builder, x *ir.Value) *ir.Value {
 	if x.Type == tensor.Float16 || x.Type == tensor.Float32 {
 		return b.Cast(x, tensor.Float32)
 	}
@@ -44,15 +44,15 @@ func Wide(b *ir.Builder, x *ir.Value) *ir.Value {
 // Dim returns the listed dimensions.
 func Dim(b *ir.Builder, x *ir.Value, axes ...int) *ir.Value {
 	for _, axis := range axes {
-		if _, err := ir.Axis(axis, x.Rank()); err != nil && !x.Unranked {
+		if _, err := ir.NormaliseAxis(axis, x.Rank()); err != nil && !x.Unranked {
 			b.Fail(err)
 		}
 	}
 	return b.Add(ops.Gather{}, Shape(b, x), ir.Ints(axes...))
 }
 
-// List joins integer scalars and vectors.
-func List(b *ir.Builder, parts ...*ir.Value) *ir.Value {
+// JoinInts joins integer scalars and vectors.
+func JoinInts(b *ir.Builder, parts ...*ir.Value) *ir.Value {
 	parts = slices.Clone(parts)
 	for i, part := range parts {
 		if !ir.IsIndex(part.Type) {
@@ -70,7 +70,7 @@ func List(b *ir.Builder, parts ...*ir.Value) *ir.Value {
 
 // Reshape gives x the shape that the parts make when joined.
 func Reshape(b *ir.Builder, x *ir.Value, parts ...*ir.Value) *ir.Value {
-	return b.Add(ops.Reshape{AllowZero: true}, x, List(b, parts...))
+	return b.Add(ops.Reshape{AllowZero: true}, x, JoinInts(b, parts...))
 }
 
 // Gemm is alpha·x·y + beta·z, where z may be left out. With a beta of 0 it is not read.
@@ -78,9 +78,9 @@ func Gemm(b *ir.Builder, alpha float64, x, y *ir.Value, beta float64, z *ir.Valu
 	if ir.IsInteger(x.Type) && (alpha != math.Trunc(alpha) || z != nil && beta != math.Trunc(beta)) {
 		b.Fail(fmt.Errorf("alpha is %v and beta %v, expected whole numbers for %v", alpha, beta, x.Type))
 	}
-	product := Times(b, b.Add(ops.MatMul{}, x, y), alpha)
+	product := MulScalar(b, b.Add(ops.MatMul{}, x, y), alpha)
 	if z == nil || beta == 0 {
 		return product
 	}
-	return Plus(b, product, Times(b, z, beta))
+	return AddOptional(b, product, MulScalar(b, z, beta))
 }

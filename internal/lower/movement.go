@@ -48,13 +48,13 @@ func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) 
 		}
 		merged = append(merged, length)
 	}
-	return Reshape(b, b.Add(ops.Transpose{Order: order}, Reshape(b, x, split...)), merged...)
+	return Reshape(b, b.Add(ops.Transpose{Perm: order}, Reshape(b, x, split...)), merged...)
 }
 
 // Tile repeats a ranked x as often along each axis as a list says. It gives each axis a new one before it, broadcasts
 // those, and merges the pairs.
 func Tile(b *ir.Builder, x, repeats *ir.Value) *ir.Value {
-	repeats = List(b, repeats)
+	repeats = JoinInts(b, repeats)
 	given, rank := Shape(b, repeats), Shape(b, Shape(b, x))
 	Require(b, given, ir.Matches, rank, "got %d repeats for %d dimensions", given, rank)
 	none, one := ir.Ints[int](), ir.Ints(1)
@@ -64,17 +64,17 @@ func Tile(b *ir.Builder, x, repeats *ir.Value) *ir.Value {
 		spread, stretched = append(spread, one, d), append(stretched, times, one)
 		merged = append(merged, b.Map(ir.Mul, d, times))
 	}
-	return Reshape(b, b.Add(ops.Expand{}, Reshape(b, x, spread...), List(b, stretched...)), merged...)
+	return Reshape(b, b.Add(ops.Expand{}, Reshape(b, x, spread...), JoinInts(b, stretched...)), merged...)
 }
 
 // Slice keeps the part of x between two places along an axis.
 func Slice(b *ir.Builder, x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
-	return b.Add(ops.Slice{}, x, List(b, from), List(b, to), ir.Ints(axis))
+	return b.Add(ops.Slice{}, x, JoinInts(b, from), JoinInts(b, to), ir.Ints(axis))
 }
 
 // Split cuts x along an axis into count parts, whose lengths are listed.
 func Split(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value, count int) (parts []*ir.Value) {
-	lengths = List(b, lengths)
+	lengths = JoinInts(b, lengths)
 	given := Shape(b, lengths)
 	Require(b, given, ir.Matches, ir.Ints(count), "got %d lengths for %d parts", given, ir.Ints(count))
 	RequireSplit(b, x, axis, lengths)
@@ -98,7 +98,7 @@ func RequireSplit(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value) {
 	if listed, known := lengths.KnownInts(); !known || slices.ContainsFunc(listed, isHuge) {
 		capped = b.Map(ir.Min, lengths, b.Map(ir.Add, whole, ir.Ints(1)))
 	}
-	total := b.Add(ops.Reduce{Kind: ops.Sum, KeepDims: true}, capped)
+	total := b.Add(ops.Reduce{Kind: ops.ReduceSum, KeepDims: true}, capped)
 	Require(b, total, ir.Matches, whole, message, shape, lengths)
 }
 

@@ -5,14 +5,14 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// Deviation is √(variance + epsilon).
-func Deviation(b *ir.Builder, variance *ir.Value, epsilon float64) *ir.Value {
-	return b.Map(ir.Sqrt, b.Map(ir.Add, variance, Like(variance, epsilon)))
+// StdDev is √(variance + epsilon).
+func StdDev(b *ir.Builder, variance *ir.Value, epsilon float64) *ir.Value {
+	return b.Map(ir.Sqrt, b.Map(ir.Add, variance, ScalarLike(variance, epsilon)))
 }
 
 // BatchNorm returns what a batch norm multiplies its input by, and what it then adds.
 func BatchNorm(b *ir.Builder, scale, bias, mean, variance *ir.Value, epsilon float64) (factor, shift *ir.Value) {
-	factor = b.Map(ir.Div, scale, Deviation(b, variance, epsilon))
+	factor = b.Map(ir.Div, scale, StdDev(b, variance, epsilon))
 	return factor, b.Map(ir.Sub, bias, b.Map(ir.Mul, mean, factor))
 }
 
@@ -25,35 +25,36 @@ func GroupNorm(b *ir.Builder, x *ir.Value, groups int, epsilon float64) *ir.Valu
 	return b.Add(ops.Norm{Epsilon: epsilon}, b.Add(ops.Reshape{}, x, ir.Ints(0, groups, -1)))
 }
 
-// PNorm is the p-th root of a sum of p-th powers.
-func PNorm(b *ir.Builder, x *ir.Value, p int, sum func(*ir.Value) *ir.Value) *ir.Value {
+// LpNorm is the p-th root of a sum of p-th powers.
+func LpNorm(b *ir.Builder, x *ir.Value, p int, sum func(*ir.Value) *ir.Value) *ir.Value {
 	switch p {
 	case 1:
 		return sum(b.Map(ir.Abs, x))
 	case 2:
 		return b.Map(ir.Sqrt, sum(b.Map(ir.Mul, x, x)))
 	}
-	return b.Map(ir.Pow, sum(b.Map(ir.Pow, b.Map(ir.Abs, x), Like(x, float64(p)))), Like(x, 1/float64(p)))
+	return b.Map(ir.Pow, sum(b.Map(ir.Pow, b.Map(ir.Abs, x), ScalarLike(x, float64(p)))), ScalarLike(x, 1/float64(p)))
 }
 
 // The norms below square their input, which would overflow float16.
 
-// UnitNorm divides each vector along an axis by its PNorm. One of zeros stays so.
-func UnitNorm(b *ir.Builder, x *ir.Value, p, axis int) *ir.Value {
-	wide := Wide(b, x)
-	length := PNorm(b, wide, p, func(x *ir.Value) *ir.Value {
-		return b.Add(ops.Reduce{Kind: ops.Sum, KeepDims: true}, x, ir.Ints(axis))
+// LpNormalise divides each vector along an axis by its LpNorm. One of zeros stays so.
+func LpNormalise(b *ir.Builder, x *ir.Value, p, axis int) *ir.Value {
+	wide := AtLeastFloat32(b, x)
+	length := LpNorm(b, wide, p, func(x *ir.Value) *ir.Value {
+		return b.Add(ops.Reduce{Kind: ops.ReduceSum, KeepDims: true}, x, ir.Ints(axis))
 	})
-	length = b.Map(ir.Where, b.Map(ir.Equal, length, Like(wide, 0)), Like(wide, 1), length)
+	length = b.Map(ir.Where, b.Map(ir.Equal, length, ScalarLike(wide, 0)), ScalarLike(wide, 1), length)
 	return b.Cast(b.Map(ir.Div, wide, length), x.Type)
 }
 
 // LocalResponseNorm is x / (bias + alpha·mean)^beta for x [N, C, ...], where the mean is of the squares in size
 // neighbouring channels. It finds those by pooling x as [N, C, pixels].
 func LocalResponseNorm(b *ir.Builder, x *ir.Value, size int, alpha, beta, bias float64) *ir.Value {
-	wide, window := Wide(b, x), ops.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
+	wide, window := AtLeastFloat32(b, x), ops.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
 	squares := b.Add(ops.Reshape{}, b.Map(ir.Mul, wide, wide), ir.Ints(0, 0, -1))
-	mean := Reshape(b, b.Add(ops.Pool{Window: window, Average: true, CountPads: true}, squares), b.Add(ir.ShapeOf{}, x))
-	base := b.Map(ir.MulAdd, mean, Like(wide, alpha), Like(wide, bias))
-	return b.Cast(b.Map(ir.Mul, wide, b.Map(ir.Pow, base, Like(wide, -beta))), x.Type)
+	mean := Reshape(b, b.Add(ops.Pool{Window: window, Average: true, CountIncludePad: true}, squares),
+		b.Add(ir.ShapeOf{}, x))
+	base := b.Map(ir.MulAdd, mean, ScalarLike(wide, alpha), ScalarLike(wide, bias))
+	return b.Cast(b.Map(ir.Mul, wide, b.Map(ir.Pow, base, ScalarLike(wide, -beta))), x.Type)
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/anylane/anylane/internal/tflite"
 )
 
-func mostBytes(limits ir.Limits) int64 { return min(limits.Filled().FileBytes, math.MaxInt/2) }
+func mostBytes(limits ir.Limits) int64 { return min(limits.WithDefaults().FileBytes, math.MaxInt/2) }
 
 func admit(size int64, limits ir.Limits) error {
 	if most := mostBytes(limits); size > most {
-		return ir.Past("FileBytes", most, "the file has %d or more bytes", size)
+		return ir.LimitError("FileBytes", most, "the file has %d or more bytes", size)
 	}
 	return nil
 }
@@ -33,7 +33,7 @@ func Import(load ir.Load, data []byte, folder fs.FS, limits ir.Limits) (model *i
 		model, err = onnx.Import(load, data, folder, limits)
 	}
 	if err != nil && load.Err() == nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, ir.ErrLimit) {
-		err = filetype.OfModel(data, err)
+		err = filetype.ExplainModelError(data, err)
 	}
 	return model, err
 }

@@ -115,7 +115,7 @@ func (s *Source) Import() (*ir.Model, error) {
 	}
 	model, err := Import(s.load, data, s.folder, s.limits)
 	if s.mapping != nil {
-		s.mapping.Shed()
+		s.mapping.Evict()
 	}
 	return model, err
 }

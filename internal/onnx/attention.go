@@ -120,7 +120,7 @@ func attention(n *node) {
 	y := n.matMul(n.Cast(weights, v.Type), n.shareHeads(v, q))
 	if n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0 {
 		// A query that may see no key gives zeros.
-		blind := n.Map(ir.Equal, n.reduce(ops.Largest, mask, ints(-1)), like(q, math.Inf(-1)))
+		blind := n.Map(ir.Equal, n.reduce(ops.ReduceMax, mask, ints(-1)), like(q, math.Inf(-1)))
 		y, weights = n.where(blind, like(y, 0), y), n.where(blind, like(q, 0), weights)
 	}
 	if joined {

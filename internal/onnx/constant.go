@@ -12,10 +12,11 @@ func constants() family {
 			"value sparse_value value_float value_floats value_int value_ints value_string value_strings"),
 		"ConstantOfShape": op(constantOfShape, 1, "value"),
 		"Shape":           op(shape, 1, "start end"),
-		"Size":            op(func(n *node) { n.out(n.Add(ops.Reduce{Kind: ops.Product}, n.shape(n.in(0)))) }, 1, ""),
-		"Range":           op(func(n *node) { n.primitive(ops.Range{}) }, 3, "stash_type"),
-		"EyeLike":         op(eyeLike, 1, "dtype k"),
-		"OneHot":          op(oneHot, 3, "axis"),
+		"Size": op(func(n *node) { n.out(n.Add(ops.Reduce{Kind: ops.ReduceProd}, n.shape(n.in(0)))) },
+			1, ""),
+		"Range":   op(func(n *node) { n.primitive(ops.Range{}) }, 3, "stash_type"),
+		"EyeLike": op(eyeLike, 1, "dtype k"),
+		"OneHot":  op(oneHot, 3, "axis"),
 	}}
 }
 

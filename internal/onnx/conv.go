@@ -24,13 +24,13 @@ func convolutions() family {
 func (n *node) window() ops.Window {
 	w := ops.Window{
 		Size: n.integers("kernel_shape"), Strides: n.integers("strides"), Dilations: n.integers("dilations"),
-		Ceil: n.flag("ceil_mode"),
-		Padding: choice(n, "auto_pad", "", map[string]ops.Padding{
-			"": ops.Explicit, "NOTSET": ops.Explicit, "VALID": ops.Explicit,
+		CeilMode: n.flag("ceil_mode"),
+		AutoPad: choice(n, "auto_pad", "", map[string]ops.AutoPad{
+			"": ops.ExplicitPads, "NOTSET": ops.ExplicitPads, "VALID": ops.ExplicitPads,
 			"SAME_UPPER": ops.SameUpper, "SAME_LOWER": ops.SameLower,
 		}),
 	}
-	if w.Padding == ops.Explicit && n.text("auto_pad", "") != "VALID" {
+	if w.AutoPad == ops.ExplicitPads && n.text("auto_pad", "") != "VALID" {
 		w.Pads = n.integers("pads")
 	}
 	return w
@@ -71,11 +71,12 @@ func (b *builder) filter(op ir.Op, rank int, x, w, bias *ir.Value) *ir.Value {
 
 // convTranspose has weights [C, O/groups, kernel...], whose first two axes change places within each group.
 func convTranspose(n *node) {
-	op := ops.ConvTranspose{Window: n.window(), Groups: n.positive("group", 1), Extra: n.integers("output_padding")}
+	op := ops.ConvTranspose{Window: n.window(), Groups: n.positive("group",
+		1), OutputPadding: n.integers("output_padding")}
 	x, output := n.in(0), n.integers("output_shape")
 	n.out(n.spatial(x, n.in(1), func(rank int) *ir.Value {
-		if op.Output = output; len(output) == rank { // some exporters include the batch and the channels
-			op.Output = output[2:]
+		if op.OutputShape = output; len(output) == rank { // some exporters include the batch and the channels
+			op.OutputShape = output[2:]
 		}
 		w := n.ranked(n.in(1), rank)
 		n.require(n.dim(w, 0), ir.MultipleOf, ints(op.Groups), "cannot divide %d channels into %d groups",

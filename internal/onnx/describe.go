@@ -6,7 +6,7 @@ type summary ir.Summary
 
 // Describe summarises a model without decoding its weights.
 func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
-	file, err := readModel(ir.Load{}, data, limits.Filled())
+	file, err := readModel(ir.Load{}, data, limits.WithDefaults())
 	if err != nil {
 		return ir.Summary{}, err
 	}

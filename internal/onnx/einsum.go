@@ -113,7 +113,7 @@ func (n *node) diagonal(t term) term {
 		n.require(n.dim(x, -2), ir.Matches, side, "a repeated subscript names dimensions of %d and %d", n.dim(x, -2), side)
 		x = n.reshape(x, n.dims(x, 0, -2), n.mul(side, side))
 		x = n.Add(ops.Slice{}, x, ints(0), ir.Ints(toEnd), ints(-1), n.add(side, index(1)))
-		return n.diagonal(term{x, ir.Permuted(t.labels, order[:len(order)-1])})
+		return n.diagonal(term{x, ir.Permute(t.labels, order[:len(order)-1])})
 	}
 	return t
 }
@@ -121,7 +121,8 @@ func (n *node) diagonal(t term) term {
 // sumOut sums along the axes that are not needed.
 func (n *node) sumOut(t term, needed []byte) term {
 	if spent := among(t.labels, needed, false); len(spent) > 0 {
-		return term{n.Add(ops.Reduce{Kind: ops.Sum}, t.Value, ints(t.axes(spent)...)), among(t.labels, needed, true)}
+		return term{n.Add(ops.Reduce{Kind: ops.ReduceSum}, t.Value, ints(t.axes(spent)...)), among(t.labels,
+			needed, true)}
 	}
 	return t
 }

@@ -95,13 +95,13 @@ func (tol tolerance) compare(got, want []*tensor.Tensor) error {
 		}
 		if !ir.IsFloat(w.Type()) && !slices.Equal(got[i].Bytes(), w.Bytes()) && tol.absolute < 1 {
 			return fmt.Errorf("output %d is %.200s, want %.200s",
-				i, fmt.Sprint(ir.Integers(got[i])), fmt.Sprint(ir.Integers(w)))
+				i, fmt.Sprint(ir.ToInt64(got[i])), fmt.Sprint(ir.ToInt64(w)))
 		}
 		if tol == shapesOnly {
 			continue
 		}
-		have := ir.Floats(got[i])
-		for j, v := range ir.Floats(w) {
+		have := ir.ToFloat64(got[i])
+		for j, v := range ir.ToFloat64(w) {
 			near := math.Abs(have[j]-v) <= tol.absolute+tol.relative*math.Abs(v) && !math.IsInf(v, 0)
 			if !near && have[j] != v && !(math.IsNaN(v) && math.IsNaN(have[j])) {
 				return fmt.Errorf("element %d of output %d is %v, want %v", j, i, have[j], v)

@@ -58,7 +58,7 @@ func (b *builder) either(some, others []form) []form {
 		case f.info.Type != g.info.Type:
 			b.failf("value %d is %v in one branch or turn and %v in another", i, f.info.Type, g.info.Type)
 		default:
-			merged[i].info = ir.Either(f.info, g.info)
+			merged[i].info = ir.Union(f.info, g.info)
 		}
 		merged[i].optional = f.optional || others[i].optional
 	}

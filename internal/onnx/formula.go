@@ -38,7 +38,8 @@ func (b *builder) abort(err error) {
 // spend counts steps of work, and reports whether the import may go on.
 func (b *builder) spend(steps int) bool {
 	if b.steps = max(b.steps-steps, -1); b.steps < 0 && b.fatal == nil {
-		b.fatal = ir.Past("Nodes", b.limits.Nodes, "the model's functions and nested graphs expand to too many nodes")
+		b.fatal = ir.LimitError("Nodes", b.limits.Nodes,
+			"the model's functions and nested graphs expand to too many nodes")
 	}
 	if b.fatal == nil {
 		b.fatal = b.load.Err()
@@ -61,13 +62,13 @@ func ints(list ...int) *ir.Value { return ir.Ints(list...) }
 
 // These are short for package lower's.
 
-func like(x *ir.Value, v float64) *ir.Value { return lower.Like(x, v) }
+func like(x *ir.Value, v float64) *ir.Value { return lower.ScalarLike(x, v) }
 
-func (b *builder) times(x *ir.Value, by float64) *ir.Value { return lower.Times(&b.Builder, x, by) }
-func (b *builder) plus(x, y *ir.Value) *ir.Value           { return lower.Plus(&b.Builder, x, y) }
-func (b *builder) wide(x *ir.Value) *ir.Value              { return lower.Wide(&b.Builder, x) }
+func (b *builder) times(x *ir.Value, by float64) *ir.Value { return lower.MulScalar(&b.Builder, x, by) }
+func (b *builder) plus(x, y *ir.Value) *ir.Value           { return lower.AddOptional(&b.Builder, x, y) }
+func (b *builder) wide(x *ir.Value) *ir.Value              { return lower.AtLeastFloat32(&b.Builder, x) }
 func (b *builder) dim(x *ir.Value, axes ...int) *ir.Value  { return lower.Dim(&b.Builder, x, axes...) }
-func (b *builder) list(parts ...*ir.Value) *ir.Value       { return lower.List(&b.Builder, parts...) }
+func (b *builder) list(parts ...*ir.Value) *ir.Value       { return lower.JoinInts(&b.Builder, parts...) }
 
 func (b *builder) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
 	return lower.Reshape(&b.Builder, x, parts...)
@@ -94,7 +95,7 @@ func (b *builder) matMul(x, y *ir.Value) *ir.Value { return b.Add(ops.MatMul{}, 
 
 // axis counts an axis of a ranked value from 0. The rank may be that of a result.
 func (b *builder) axis(axis, rank int) int {
-	axis, err := ir.Axis(axis, rank)
+	axis, err := ir.NormaliseAxis(axis, rank)
 	if err != nil {
 		b.Fail(err)
 	}
@@ -118,7 +119,7 @@ func (b *builder) dims(x *ir.Value, from, to int64) *ir.Value {
 
 // product returns the product of a list as a dimension.
 func (b *builder) product(list *ir.Value) *ir.Value {
-	return b.Add(ops.Reduce{Kind: ops.Product, KeepDims: true}, list)
+	return b.Add(ops.Reduce{Kind: ops.ReduceProd, KeepDims: true}, list)
 }
 
 func (b *builder) concat(axis int, parts ...*ir.Value) *ir.Value {
@@ -158,7 +159,7 @@ func (b *builder) transpose(x *ir.Value, order ...int) *ir.Value {
 	if len(order) == x.Rank() && slices.Equal(order, ir.Iota(len(order))) {
 		return x
 	}
-	return b.Add(ops.Transpose{Order: append([]int{}, order...)}, x)
+	return b.Add(ops.Transpose{Perm: append([]int{}, order...)}, x)
 }
 
 // ranked checks, now or when the model runs, that x has a number of dimensions.
@@ -204,7 +205,7 @@ func (b *builder) along(vector, x *ir.Value, axis int) *ir.Value {
 	if axis >= 0 {
 		after = b.Map(ir.Max, b.sub(b.rank(x), index(axis+1)), index(0))
 	}
-	if after.Const != nil && ir.Integers(after.Const)[0] > ir.MaxRank {
+	if after.Const != nil && ir.ToInt64(after.Const)[0] > ir.MaxRank {
 		b.axis(axis, ir.MaxRank)
 	}
 	return b.reshape(vector, ints(-1), b.expand(index(1), after))
@@ -212,5 +213,5 @@ func (b *builder) along(vector, x *ir.Value, axis int) *ir.Value {
 
 // reduce folds x along the listed axes, and keeps them as dimensions of 1.
 func (b *builder) reduce(kind ops.Reduction, x, axes *ir.Value) *ir.Value {
-	return b.Add(ops.Reduce{Kind: kind, KeepDims: true, EmptyIsNone: true}, x, axes)
+	return b.Add(ops.Reduce{Kind: kind, KeepDims: true, NoopWithEmptyAxes: true}, x, axes)
 }

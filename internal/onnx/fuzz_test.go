@@ -31,7 +31,7 @@ func survive(t *testing.T, data []byte) {
 	if err != nil {
 		return
 	}
-	suite.Survive(t, data)
+	suite.RunAnyBytes(t, data)
 	if checkClosed(t, m.Graph); len(m.Inputs) > 0 {
 		return
 	}
@@ -46,7 +46,7 @@ func survive(t *testing.T, data []byte) {
 			in[i] = info.Const
 		}
 		infos, _ := ir.Infer(n.Op, n.Infos())
-		if _, nested := n.Op.(ir.Nesting); nested || slices.ContainsFunc(append(n.Infos(), infos...), large) {
+		if _, nested := n.Op.(ir.ControlFlow); nested || slices.ContainsFunc(append(n.Infos(), infos...), large) {
 			return
 		}
 		out, err := ref.Eval(ctx, n.Op, in...)
@@ -72,8 +72,8 @@ func checkClosed(t *testing.T, g *ir.Graph) {
 		for _, v := range n.Outputs {
 			made[v] = true
 		}
-		if nesting, ok := n.Op.(ir.Nesting); ok {
-			for _, inner := range nesting.Graphs() {
+		if nesting, ok := n.Op.(ir.ControlFlow); ok {
+			for _, inner := range nesting.Subgraphs() {
 				checkClosed(t, inner)
 			}
 		}

@@ -32,7 +32,7 @@ type importer struct {
 	weights   weights
 	operators map[operatorID]operator
 	functions map[operatorID]*fileFunction
-	foldRoom  ref.Budget
+	foldRoom  ref.FoldBudget
 	blockRoom float64 // the same for the scales and zero points of MatMulNBits, and for packed weights
 	made      int     // nodes, in all graphs
 
@@ -43,7 +43,7 @@ type importer struct {
 // Import reads a model. Its constants may share memory with data, which is never changed. The folder holds external
 // weight files, and may be nil. If operators or types are not supported, the error is one *ir.UnsupportedError.
 func Import(load ir.Load, data []byte, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
-	limits = limits.Filled()
+	limits = limits.WithDefaults()
 	file, err := readModel(load, data, limits)
 	if err != nil {
 		return nil, err
@@ -153,7 +153,7 @@ func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
 	folded := m.foldRoom.Fold(m.load, n)
 	if folded == nil {
 		if m.made++; m.made > m.limits.Nodes {
-			m.abort(ir.Past("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.made))
+			m.abort(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.made))
 		}
 	}
 	return folded
@@ -171,7 +171,7 @@ func (m *importer) constant(t *fileTensor) *ir.Value {
 	} else if err != nil {
 		m.abort(fmt.Errorf("tensor %q: %w", t.name, err))
 	} else if fresh {
-		m.foldRoom += foldFactor * ref.Budget(len(v.Const.Bytes()))
+		m.foldRoom += foldFactor * ref.FoldBudget(len(v.Const.Bytes()))
 		m.blockRoom += foldFactor * float64(len(v.Const.Bytes()))
 	}
 	return orPlaceholder(v)

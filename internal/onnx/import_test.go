@@ -189,7 +189,7 @@ func TestWeightsShareTheFileAndLeaveItAlone(t *testing.T) {
 	before := bytes.Clone(data)
 	outputs := mustImport(t, data).Graph.Outputs
 	for i, want := range [][]float64{{97, 98, 99}, {1, 2}, {1, -2}, {-3, 4}} {
-		if got := ir.Floats(outputs[i].Const); !slices.Equal(got, want) {
+		if got := ir.ToFloat64(outputs[i].Const); !slices.Equal(got, want) {
 			t.Errorf("%s is %v, want %v", outputs[i].Name, got, want)
 		}
 	}
@@ -292,7 +292,7 @@ func TestRandomNumbers(t *testing.T) {
 		}
 		for i, want := range [][2]float64{{2, 3}, {-1, 1.155}, {0.2, 0.4}, {1, 1}, {0, 0.408}} {
 			var sum, squares float64
-			for _, v := range ir.Floats(out[i]) {
+			for _, v := range ir.ToFloat64(out[i]) {
 				sum, squares = sum+v/count, squares+v*v/count
 			}
 			// A twentieth of the deviation is seven standard errors.

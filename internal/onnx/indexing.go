@@ -28,11 +28,11 @@ func indexing() family {
 	}}
 }
 
-func gatherND(n *node) { n.primitive(ops.GatherND{Batch: n.integer("batch_dims", 0)}) }
+func gatherND(n *node) { n.primitive(ops.GatherND{BatchDims: n.integer("batch_dims", 0)}) }
 
 func scatter(nd bool) func(*node) {
 	return func(n *node) {
-		op := ops.Scatter{ND: nd, Axis: n.integer("axis", 0), Combine: choice(n, "reduction", "none",
+		op := ops.Scatter{ND: nd, Axis: n.integer("axis", 0), Reduction: choice(n, "reduction", "none",
 			map[string]ir.Func{"none": ir.Cast, "add": ir.Add, "mean": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min})}
 		if n.text("reduction", "") == "mean" {
 			n.outLike(n.scatterMean(op))
@@ -122,7 +122,7 @@ func topK(n *node) {
 func argReduce(smallest bool) func(*node) {
 	return func(n *node) {
 		axis := n.integer("axis", 0)
-		places := n.Add(ops.ArgReduce{Axis: axis, Smallest: smallest, Last: n.flag("select_last_index")}, n.in(0))
+		places := n.Add(ops.ArgReduce{Axis: axis, Min: smallest, SelectLastIndex: n.flag("select_last_index")}, n.in(0))
 		if n.integer("keepdims", 1) == 0 {
 			places = n.squeeze(places, axis)
 		}

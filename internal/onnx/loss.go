@@ -34,7 +34,7 @@ func (n *node) loss(logs *ir.Value) *ir.Value {
 	}
 	picked := n.squeeze(n.Add(ops.GatherElements{Axis: 1}, logs, n.unsqueeze(targets, 1)), 1)
 	each := n.where(ignored, like(logs, 0), n.Map(ir.Neg, n.mul(picked, weights)))
-	sum := n.Add(ops.Reduce{Kind: ops.Sum}, each)
-	mean := n.div(sum, n.Add(ops.Reduce{Kind: ops.Sum}, n.where(ignored, like(logs, 0), weights)))
+	sum := n.Add(ops.Reduce{Kind: ops.ReduceSum}, each)
+	mean := n.div(sum, n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.where(ignored, like(logs, 0), weights)))
 	return orPlaceholder(choice(n, "reduction", "mean", map[string]*ir.Value{"none": each, "sum": sum, "mean": mean}))
 }

@@ -16,7 +16,7 @@ func movements() family {
 		"Flatten":       op(func(n *node) { n.primitive(ops.Flatten{Axis: n.integer("axis", 1)}) }, 1, "axis"),
 		"Squeeze":       op(withAxes(ops.Squeeze{}), 2, "axes"),
 		"Unsqueeze":     op(withAxes(ops.Unsqueeze{}), 2, "axes"),
-		"Transpose":     op(func(n *node) { n.primitive(ops.Transpose{Order: n.integers("perm")}) }, 1, "perm"),
+		"Transpose":     op(func(n *node) { n.primitive(ops.Transpose{Perm: n.integers("perm")}) }, 1, "perm"),
 		"Expand":        direct(ops.Expand{}, 2),
 		"Concat":        op(func(n *node) { n.out(n.concat(n.integer("axis", 1), n.all()...)) }, many, "axis"),
 		"Slice":         op(slice, 5, "starts ends axes"),
@@ -97,7 +97,8 @@ func pad(n *node) {
 		fill = nil
 	}
 	border := choice(n, "mode", "constant", map[string]ops.Border{
-		"constant": ops.Constant, "edge": ops.Replicate, "reflect": ops.Reflect, "wrap": ops.Wrap,
+		"constant": ops.BorderConstant, "edge": ops.BorderReplicate, "reflect": ops.BorderReflect,
+		"wrap": ops.BorderWrap,
 	})
 	n.out(n.Add(ops.Pad{Border: border}, x, n.operand(1, "pads"), fill, n.optional(3)))
 }

@@ -37,7 +37,7 @@ func (s *scope) decodeNibbles(v value) value {
 		}
 		wide := s.load.NewTensor(info.Type, info.Shape...)
 		for i, codes := 0, wide.Bytes(); i < len(codes); i++ {
-			if codes[i] = (ops.NarrowMatMul{Bits: 4}).Code(packed, i); info.Type == tensor.Int8 {
+			if codes[i] = (ops.BlockQuantisedMatMul{Bits: 4}).QuantisedAt(packed, i); info.Type == tensor.Int8 {
 				codes[i] = (codes[i] ^ 8) - 8
 			}
 		}
@@ -48,7 +48,8 @@ func (s *scope) decodeNibbles(v value) value {
 
 // matMulNBits computes in float32 whatever accuracy_level would allow.
 func matMulNBits(n *node) {
-	op := ops.NarrowMatMul{Bits: n.integer("bits", 4), Depth: n.positive("K", 0), Block: n.positive("block_size", 0)}
+	op := ops.BlockQuantisedMatMul{Bits: n.integer("bits", 4), Depth: n.positive("K",
+		0), BlockSize: n.positive("block_size", 0)}
 	columns, scale, zero := n.positive("N", 0), n.in(2), n.optional(3)
 	switch {
 	case op.Bits != 4 && op.Bits != 8:
@@ -77,7 +78,7 @@ func matMulNBits(n *node) {
 		}
 	case zero.Type == tensor.Uint8 && zero.Len() == columns*pitch:
 		for i := range zeros {
-			zeros[i] = float32(op.Code(zero.Const.Bytes()[i/op.Blocks()*pitch:], i%op.Blocks()))
+			zeros[i] = float32(op.QuantisedAt(zero.Const.Bytes()[i/op.Blocks()*pitch:], i%op.Blocks()))
 		}
 	case ir.IsFloat(zero.Type) && zero.Len() == len(zeros):
 		zeros = ir.Elements[float32](n.single(zero.Const))

@@ -30,9 +30,9 @@ func norms() family {
 
 // moments returns the mean and the variance along the listed axes.
 func (n *node) moments(x, axes *ir.Value) (mean, variance *ir.Value) {
-	mean = n.reduce(ops.Mean, x, axes)
+	mean = n.reduce(ops.ReduceMean, x, axes)
 	centred := n.sub(x, mean)
-	return mean, n.reduce(ops.Mean, n.mul(centred, centred), axes)
+	return mean, n.reduce(ops.ReduceMean, n.mul(centred, centred), axes)
 }
 
 // perChannel multiplies x [N, C, ...] by one vector and adds another.
@@ -125,9 +125,9 @@ func (n *node) statistics(op ops.Norm, x *ir.Value, axis int) (mean, inverse *ir
 	x, axes := n.Cast(x, n.elementType("stash_type", tensor.Float32)), n.axesFrom(x, axis)
 	mean, variance := n.moments(x, axes)
 	if op.RMS {
-		variance = n.reduce(ops.Mean, n.mul(x, x), axes)
+		variance = n.reduce(ops.ReduceMean, n.mul(x, x), axes)
 	}
-	return mean, n.Map(ir.Reciprocal, lower.Deviation(&n.Builder, variance, op.Epsilon))
+	return mean, n.Map(ir.Reciprocal, lower.StdDev(&n.Builder, variance, op.Epsilon))
 }
 
 func layerNorm(rms bool) func(*node) {
@@ -183,13 +183,14 @@ func embedLayerNorm(n *node) {
 	}
 	lengths := n.expand(ir.Scalar(tensor.Int32, 0), n.dim(tokens, 0))
 	if mask := n.optional(7); mask != nil {
-		lengths = n.Add(ops.Reduce{Kind: ops.Sum}, n.Cast(n.Map(ir.Equal, mask, like(mask, 1)), tensor.Int32), ints(1))
+		lengths = n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.Cast(n.Map(ir.Equal, mask, like(mask, 1)), tensor.Int32),
+			ints(1))
 	}
 	n.out(n.normalise(ops.Norm{Epsilon: n.float("epsilon", 1e-12)}, sum, -1, n.in(5), n.in(6)), lengths, sum)
 }
 
 func lpNorm(n *node) {
-	n.out(lower.UnitNorm(&n.Builder, n.in(0), n.positive("p", 2), n.integer("axis", -1)))
+	n.out(lower.LpNormalise(&n.Builder, n.in(0), n.positive("p", 2), n.integer("axis", -1)))
 }
 
 // meanVarianceNorm squares its input, which would overflow float16.

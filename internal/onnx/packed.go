@@ -82,7 +82,7 @@ func dequantisePacked(n *node) {
 func (n *node) expandWeights(op ir.Op, inputs ...*ir.Value) *ir.Value {
 	y := n.Add(op, inputs...)
 	varies := func(v *ir.Value) bool { return v.Const == nil }
-	size := float64(y.Len()) * float64(ir.Width(y.Type))
+	size := float64(y.Len()) * float64(ir.ElementSize(y.Type))
 	if n.Err != nil || y.Const != nil || slices.ContainsFunc(inputs, varies) || size > n.blockRoom {
 		return y
 	}

@@ -59,7 +59,7 @@ var rounds = regexp.MustCompile("QLinear|QGemm|QDQ")
 func TestAgreesWithONNXRuntime(t *testing.T) {
 	for _, c := range peerCases(t) {
 		tol := tolerance{1e-4, 2e-5}
-		if ir.IsOctet(decode(t, c.sets[0].outputs)[0].Type()) && rounds.MatchString(c.name) {
+		if ir.Is8Bit(decode(t, c.sets[0].outputs)[0].Type()) && rounds.MatchString(c.name) {
 			tol = tolerance{absolute: 1} // one quantum
 		} else if strings.Contains(c.name, "DynamicQuantizeLSTM") {
 			tol = tolerance{absolute: 0.02} // ONNX Runtime also rounds the activations, to 1/128 or 1/64

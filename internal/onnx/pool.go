@@ -19,8 +19,8 @@ func pools() family {
 		"AveragePool":       op(func(n *node) { n.out(n.averagePool(n.in(0))) }, 1, averageAttributes),
 		"MaxUnpool":         op(maxUnpool, 3, "kernel_shape pads strides"),
 		"LpPool":            op(lpPool, 1, poolAttributes+" p"),
-		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ops.Mean, n.in(0))) }, 1, ""),
-		"GlobalMaxPool":     op(func(n *node) { n.out(n.globalPool(ops.Largest, n.in(0))) }, 1, ""),
+		"GlobalAveragePool": op(func(n *node) { n.out(n.globalPool(ops.ReduceMean, n.in(0))) }, 1, ""),
+		"GlobalMaxPool":     op(func(n *node) { n.out(n.globalPool(ops.ReduceMax, n.in(0))) }, 1, ""),
 		"GlobalLpPool":      op(globalLpPool, 1, "p"),
 	}}
 }
@@ -41,7 +41,7 @@ func maxPool(n *node) {
 	if n.out(n.pool(x, ops.Pool{Window: window})); !n.wants(1) || n.Err != nil {
 		return
 	}
-	places, image := n.pool(x, ops.PoolPlaces{Window: window}), n.dims(x, 2, toEnd)
+	places, image := n.pool(x, ops.MaxPoolIndices{Window: window}), n.dims(x, 2, toEnd)
 	if n.flag("storage_order") { // column-major
 		rest := places
 		places = index(0)
@@ -71,7 +71,7 @@ func maxUnpool(n *node) {
 }
 
 func (n *node) averagePool(x *ir.Value) *ir.Value {
-	return n.pool(x, ops.Pool{Window: n.window(), Average: true, CountPads: n.flag("count_include_pad")})
+	return n.pool(x, ops.Pool{Window: n.window(), Average: true, CountIncludePad: n.flag("count_include_pad")})
 }
 
 func (n *node) globalPool(kind ops.Reduction, x *ir.Value) *ir.Value {
@@ -80,11 +80,11 @@ func (n *node) globalPool(kind ops.Reduction, x *ir.Value) *ir.Value {
 
 // lpPooled gives the output of a pool that is the p-th root of a sum of p-th powers.
 func (n *node) lpPooled(sum func(*ir.Value) *ir.Value) {
-	n.outLike(lower.PNorm(&n.Builder, n.wide(n.in(0)), n.positive("p", 2), sum))
+	n.outLike(lower.LpNorm(&n.Builder, n.wide(n.in(0)), n.positive("p", 2), sum))
 }
 
 func globalLpPool(n *node) {
-	n.lpPooled(func(x *ir.Value) *ir.Value { return n.globalPool(ops.Sum, x) })
+	n.lpPooled(func(x *ir.Value) *ir.Value { return n.globalPool(ops.ReduceSum, x) })
 }
 
 // lpPool sums each window by convolving every plane with ones.

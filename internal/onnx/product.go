@@ -93,7 +93,7 @@ func groupedMatMul(n *node) {
 	}
 	exhaustive := func() []value {
 		all := n.transpose(n.matMul(x, w), 1, 0, 2)
-		return values(n.Add(ops.GatherND{Batch: 1}, all, n.unsqueeze(selected, 2)))
+		return values(n.Add(ops.GatherND{BatchDims: 1}, all, n.unsqueeze(selected, 2)))
 	}
 	y := first(n.choose(n.less(groups, n.product(n.shape(selected))), exhaustive, gathering))
 	if bias := n.optional(3); bias != nil {

@@ -33,7 +33,7 @@ func (n *node) scaled(i, scale, zero, axis int) *ir.Value {
 	if n.optional(i) == nil {
 		return nil
 	}
-	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: axis}}, n.in(i), n.in(scale), n.optional(zero))
+	return n.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: axis}}, n.in(i), n.in(scale), n.optional(zero))
 }
 
 func (n *node) channelAxis() int {

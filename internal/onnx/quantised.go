@@ -38,12 +38,12 @@ func quantised() family {
 	}}
 }
 
-func (n *node) grain() ir.Grain {
-	return ir.Grain{Axis: n.integer("axis", 1), Block: n.integer("block_size", 0)}
+func (n *node) grain() ir.Granularity {
+	return ir.Granularity{Axis: n.integer("axis", 1), BlockSize: n.integer("block_size", 0)}
 }
 
 func quantiseLinear(n *node) {
-	op := ir.Quantise{Grain: n.grain(), To: n.elementType("output_dtype", tensor.Uint8)}
+	op := ir.Quantise{Granularity: n.grain(), To: n.elementType("output_dtype", tensor.Uint8)}
 	if zero := n.optional(2); zero != nil {
 		op.To = zero.Type
 	}
@@ -57,12 +57,12 @@ func quantiseLinear(n *node) {
 
 func dequantiseLinear(n *node) {
 	scale := n.Cast(n.in(1), n.elementType("output_dtype", n.in(1).Type))
-	n.out(n.Add(ir.Dequantise{Grain: n.grain()}, n.in(0), scale, n.optional(2)))
+	n.out(n.Add(ir.Dequantise{Granularity: n.grain()}, n.in(0), scale, n.optional(2)))
 }
 
 // real dequantises input i, which its scale and its zero point follow.
 func (n *node) real(i, axis int) *ir.Value {
-	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: axis}}, n.in(i), n.wide(n.in(i+1)), n.optional(i+2))
+	return n.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: axis}}, n.in(i), n.wide(n.in(i+1)), n.optional(i+2))
 }
 
 // requantise gives the node's output, whose scale is input i. Without a zero point it has the type of the first input.
@@ -79,7 +79,8 @@ func (n *node) realBias(i int, factor float64) *ir.Value {
 	if n.optional(i) == nil {
 		return nil
 	}
-	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: -1}}, n.in(i), n.times(n.mul(n.in(1), n.in(4)), factor))
+	return n.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: -1}}, n.in(i),
+		n.times(n.mul(n.in(1), n.in(4)), factor))
 }
 
 func quantisedConv(n *node) {
@@ -128,15 +129,15 @@ func quantisedPool(n *node) {
 	if n.has("kernel_shape") {
 		x = n.averagePool(x)
 	} else {
-		x = n.globalPool(ops.Mean, x)
+		x = n.globalPool(ops.ReduceMean, x)
 	}
 	n.requantise(n.moveAxis(x, 1, channels), 3)
 }
 
 // quantiseDynamically fits the range of x, and zero, into uint8.
 func (n *node) quantiseDynamically(x *ir.Value) (y, scale, zero *ir.Value) {
-	low := n.Map(ir.Min, n.Add(ops.Reduce{Kind: ops.Smallest}, x), like(x, 0))
-	span := n.sub(n.Map(ir.Max, n.Add(ops.Reduce{Kind: ops.Largest}, x), like(x, 0)), low)
+	low := n.Map(ir.Min, n.Add(ops.Reduce{Kind: ops.ReduceMin}, x), like(x, 0))
+	span := n.sub(n.Map(ir.Max, n.Add(ops.Reduce{Kind: ops.ReduceMax}, x), like(x, 0)), low)
 	scale = n.where(n.Map(ir.Equal, span, like(x, 0)), like(x, 1), n.div(span, like(x, 255)))
 	zero = n.Add(ir.Quantise{To: tensor.Uint8}, n.Map(ir.Neg, low), scale)
 	return n.Add(ir.Quantise{To: tensor.Uint8}, x, scale, zero), scale, zero
@@ -158,7 +159,7 @@ func (n *node) centred(x, zero *ir.Value, axis int) *ir.Value {
 	})))
 }
 
-// zeroPoints returns those of two operands as ops.Integer takes them, or nil if they vary in other ways.
+// zeroPoints returns those of two operands as ops.IntegerProduct takes them, or nil if they vary in other ways.
 func zeroPoints(x, xZero, w, wZero *ir.Value) []*ir.Value {
 	xZero, wZero = cmp.Or(xZero, like(x, 0)), cmp.Or(wZero, like(w, 0))
 	if xZero.Len() != 1 || wZero.Len() != 1 && (wZero.Rank() != 1 || wZero.Len() == ir.Unknown) {
@@ -174,7 +175,7 @@ func convInteger(n *node) {
 		n.out(n.convolve(n.centred(x, n.optional(2), 1), n.centred(w, n.optional(3), 0), nil))
 		return
 	}
-	op := ops.Integer{Product: ops.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
+	op := ops.IntegerProduct{Op: ops.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
 	n.out(n.spatial(x, w, func(rank int) *ir.Value {
 		turn := ops.ChannelsLast(rank)
 		return n.Add(ops.ChannelsFirst(rank), n.Add(op, n.Add(turn, x), n.Add(turn, w), zeros[0], zeros[1]))
@@ -183,7 +184,7 @@ func convInteger(n *node) {
 
 func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
 	if zeros := zeroPoints(a, aZero, b, bZero); zeros != nil {
-		return n.Add(ops.Integer{Product: ops.MatMul{}}, a, b, zeros[0], zeros[1])
+		return n.Add(ops.IntegerProduct{Op: ops.MatMul{}}, a, b, zeros[0], zeros[1])
 	}
 	return n.matMul(n.centred(a, aZero, -2), n.centred(b, bZero, -1))
 }

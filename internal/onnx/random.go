@@ -49,8 +49,8 @@ func bernoulli(n *node) {
 // multinomial counts, for each sample, the classes whose cumulative probability is not above a uniform number.
 func multinomial(n *node) {
 	x := n.Cast(n.ranked(n.in(0), 2), tensor.Float32)
-	bounds := n.slice(n.Add(ops.Cumulate{}, n.Add(ops.Softmax{Axis: 1}, x), index(1)), 1, ints(0), ints(-1))
+	bounds := n.slice(n.Add(ops.Cumulative{}, n.Add(ops.Softmax{Axis: 1}, x), index(1)), 1, ints(0), ints(-1))
 	draws := n.noise(false, n.list(n.dim(x, 0), ints(n.positive("sample_size", 1), 1)))
 	passed := n.Cast(n.Map(ir.LessEqual, n.unsqueeze(bounds, 1), draws), n.elementType("dtype", tensor.Int32))
-	n.out(n.Add(ops.Reduce{Kind: ops.Sum}, passed, ints(2)))
+	n.out(n.Add(ops.Reduce{Kind: ops.ReduceSum}, passed, ints(2)))
 }

@@ -56,7 +56,7 @@ func readModel(load ir.Load, data []byte, limits ir.Limits) (*fileModel, error) 
 			"bytes; download or copy it again", len(data))
 	case r.err != nil:
 	case r.outside+float64(len(data)) > float64(limits.FileBytes):
-		return nil, ir.Past("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",
+		return nil, ir.LimitError("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",
 			r.outside+float64(len(data)))
 	case m.graph == nil:
 		r.err = errors.New("it has no graph")
@@ -128,7 +128,7 @@ func (r *reader) function(message field) *fileFunction {
 
 func (r *reader) node(message field) *fileNode {
 	if r.nodes++; r.nodes > r.limits.Nodes {
-		r.failf("%w", ir.Past("Nodes", r.limits.Nodes, "the file has %d or more nodes", r.nodes))
+		r.failf("%w", ir.LimitError("Nodes", r.limits.Nodes, "the file has %d or more nodes", r.nodes))
 	}
 	n := &fileNode{cost: 1}
 	defer func() { r.cost += n.cost }()

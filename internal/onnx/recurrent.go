@@ -22,15 +22,16 @@ func recurrents() family {
 
 // gateCurves has each activation with its defaults, and how many parameters it takes from the node's lists.
 var gateCurves = map[string]struct {
-	curve       ops.Curve
+	curve       ops.ActivationKind
 	parameters  int
 	alpha, beta float64
 }{
-	"sigmoid": {curve: ops.SigmoidCurve}, "tanh": {curve: ops.TanhCurve}, "relu": {curve: ops.ReluCurve},
-	"softsign": {curve: ops.SoftsignCurve}, "softplus": {curve: ops.SoftplusCurve},
-	"leakyrelu": {ops.LeakyReluCurve, 1, 0.01, 0}, "thresholdedrelu": {ops.ThresholdedReluCurve, 1, 1, 0},
-	"elu": {ops.EluCurve, 1, 1, 0}, "affine": {ops.AffineCurve, 2, 1, 0}, "scaledtanh": {ops.ScaledTanhCurve, 2, 1, 1},
-	"hardsigmoid": {ops.HardSigmoidCurve, 2, 0.2, 0.5},
+	"sigmoid": {curve: ops.SigmoidActivation}, "tanh": {curve: ops.TanhActivation}, "relu": {curve: ops.ReluActivation},
+	"softsign": {curve: ops.SoftsignActivation}, "softplus": {curve: ops.SoftplusActivation},
+	"leakyrelu": {ops.LeakyReluActivation, 1, 0.01, 0}, "thresholdedrelu": {ops.ThresholdedReluActivation, 1, 1, 0},
+	"elu": {ops.EluActivation, 1, 1, 0}, "affine": {ops.AffineActivation, 2, 1, 0},
+	"scaledtanh":  {ops.ScaledTanhActivation, 2, 1, 1},
+	"hardsigmoid": {ops.HardSigmoidActivation, 2, 0.2, 0.5},
 }
 
 // gateActivations returns the activations of each direction in turn.
@@ -54,7 +55,7 @@ func (n *node) gateActivations(defaults []string, directions int) []ops.Activati
 		if c.parameters > 1 && len(betas) > 0 {
 			c.beta, betas = float64(betas[0]), betas[1:]
 		}
-		list[i] = ops.Activation{Curve: c.curve, Alpha: c.alpha, Beta: c.beta}
+		list[i] = ops.Activation{Kind: c.curve, Alpha: c.alpha, Beta: c.beta}
 	}
 	return list
 }
@@ -73,7 +74,7 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) {
 		for d, reverse := range reversed {
 			op := ops.Recurrent{
 				Cell: cell, Reverse: reverse, Clip: n.float("clip", 0),
-				ResetAfter: n.flag("linear_before_reset"), Coupled: n.flag("input_forget"),
+				ResetAfter: n.flag("linear_before_reset"), CoupledGates: n.flag("input_forget"),
 			}
 			copy(op.Activations[:len(defaults)], activations[d*len(defaults):])
 			for i, y := range lower.Recurrent(&n.Builder, op, x, n.cell(d)) {
@@ -122,7 +123,7 @@ func (b *builder) requireDirections(v *ir.Value, axis, directions int) {
 func (n *node) stateAxis() int { return min(max(n.integer("layout", 0), 0), 1) }
 
 // cell takes one direction's part of each input.
-func (n *node) cell(direction int) lower.Cell {
+func (n *node) cell(direction int) lower.RecurrentOperands {
 	part := func(v *ir.Value, rank, axis int) *ir.Value {
 		if v == nil {
 			return nil
@@ -130,14 +131,14 @@ func (n *node) cell(direction int) lower.Cell {
 		return n.at(n.ranked(v, rank), axis, direction)
 	}
 	stateAxis := n.stateAxis()
-	c := lower.Cell{
-		InputWeights: part(n.in(1), 3, 0), StateWeights: part(n.in(2), 3, 0), Lengths: n.optional(4),
-		State: part(n.optional(5), 3, stateAxis), Memory: part(n.optional(6), 3, stateAxis),
+	c := lower.RecurrentOperands{
+		InputWeights: part(n.in(1), 3, 0), RecurrentWeights: part(n.in(2), 3, 0), Lengths: n.optional(4),
+		HiddenState: part(n.optional(5), 3, stateAxis), CellState: part(n.optional(6), 3, stateAxis),
 		Peepholes: part(n.optional(7), 2, 0),
 	}
 	if bias := part(n.optional(3), 2, 0); bias != nil {
-		halves := n.reshape(bias, ints(2), n.dim(c.StateWeights, 0))
-		c.InputBias, c.StateBias = n.at(halves, 0, 0), n.at(halves, 0, 1)
+		halves := n.reshape(bias, ints(2), n.dim(c.RecurrentWeights, 0))
+		c.InputBias, c.RecurrentBias = n.at(halves, 0, 0), n.at(halves, 0, 1)
 	}
 	return c
 }

@@ -13,15 +13,17 @@ func reductions() family {
 		"LogCumSumExp": op(func(n *node) { n.primitive(ops.LogCumSumExp{Axis: n.integer("axis", 0)}) }, 1, "axis"),
 	}
 	for name, formula := range map[string]func(n *node, x *ir.Value) *ir.Value{
-		"ReduceSum":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Sum, x) },
-		"ReduceMean":      func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Mean, x) },
-		"ReduceMax":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Largest, x) },
-		"ReduceMin":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Smallest, x) },
-		"ReduceProd":      func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Product, x) },
-		"ReduceL1":        func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Sum, n.Map(ir.Abs, x)) },
+		"ReduceSum":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceSum, x) },
+		"ReduceMean":      func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceMean, x) },
+		"ReduceMax":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceMax, x) },
+		"ReduceMin":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceMin, x) },
+		"ReduceProd":      func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceProd, x) },
+		"ReduceL1":        func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceSum, n.Map(ir.Abs, x)) },
 		"ReduceSumSquare": sumOfSquares,
 		"ReduceL2":        func(n *node, x *ir.Value) *ir.Value { return n.Map(ir.Sqrt, sumOfSquares(n, n.wide(x))) },
-		"ReduceLogSum":    func(n *node, x *ir.Value) *ir.Value { return n.Map(ir.Log, n.reduced(ops.Sum, n.wide(x))) },
+		"ReduceLogSum": func(n *node, x *ir.Value) *ir.Value {
+			return n.Map(ir.Log, n.reduced(ops.ReduceSum, n.wide(x)))
+		},
 		"ReduceLogSumExp": logSumExp,
 	} {
 		table[name] = op(func(n *node) { n.outLike(formula(n, n.in(0))) }, 2, "axes keepdims noop_with_empty_axes")
@@ -30,7 +32,7 @@ func reductions() family {
 }
 
 func (n *node) reduction(kind ops.Reduction, x *ir.Value, keep bool) *ir.Value {
-	op := ops.Reduce{Kind: kind, KeepDims: keep, EmptyIsNone: n.flag("noop_with_empty_axes")}
+	op := ops.Reduce{Kind: kind, KeepDims: keep, NoopWithEmptyAxes: n.flag("noop_with_empty_axes")}
 	if axes := n.operand(1, "axes"); axes != nil {
 		return n.Add(op, x, axes)
 	}
@@ -44,17 +46,17 @@ func (n *node) reduced(kind ops.Reduction, x *ir.Value) *ir.Value {
 
 func cumulate(product bool) func(*node) {
 	return func(n *node) {
-		n.primitive(ops.Cumulate{Product: product, Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")})
+		n.primitive(ops.Cumulative{Product: product, Exclusive: n.flag("exclusive"), Reverse: n.flag("reverse")})
 	}
 }
 
-func sumOfSquares(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.Sum, n.mul(x, x)) }
+func sumOfSquares(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceSum, n.mul(x, x)) }
 
 // logSumExp takes out the largest element first, so that nothing overflows, unless that one is infinite.
 func logSumExp(n *node, x *ir.Value) *ir.Value {
 	x = n.wide(x)
-	largest := n.reduction(ops.Largest, x, true)
+	largest := n.reduction(ops.ReduceMax, x, true)
 	largest = n.where(n.less(n.Map(ir.Abs, largest), like(x, math.Inf(1))), largest, like(x, 0))
-	log := n.Map(ir.Log, n.reduced(ops.Sum, n.Map(ir.Exp, n.sub(x, largest))))
+	log := n.Map(ir.Log, n.reduced(ops.ReduceSum, n.Map(ir.Exp, n.sub(x, largest))))
 	return n.add(log, n.reshape(largest, n.shape(log)))
 }

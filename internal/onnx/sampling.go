@@ -20,9 +20,10 @@ func samplers() family {
 
 func gridSample(n *node) {
 	op := ops.GridSample{Interpolation: n.interpolation("linear"), Border: choice(n, "padding_mode", "zeros",
-		map[string]ops.Border{"zeros": ops.Constant, "border": ops.Replicate, "reflection": ops.Reflect})}
+		map[string]ops.Border{"zeros": ops.BorderConstant, "border": ops.BorderReplicate,
+			"reflection": ops.BorderReflect})}
 	if n.flag("align_corners") {
-		op.Units = ops.OuterCentres
+		op.Units = ops.GridAlignCorners
 	}
 	x := n.in(0)
 	samples := n.Add(op, n.moveAxis(n.floating(x), 1, -1), n.ranked(n.in(1), x.Rank()))
@@ -69,7 +70,9 @@ func (n *node) affineGrid(axes int) *ir.Value {
 	return n.Cast(n.reshape(points, n.dim(theta, 0), spatial, ints(axes)), theta.Type)
 }
 
-func suppress(n *node) { n.primitive(ops.NonMaxSuppression{Centred: n.flag("center_point_box")}) }
+func suppress(n *node) {
+	n.primitive(ops.NonMaxSuppression{CentrePointBox: n.flag("center_point_box")})
+}
 
 func roiAlign(n *node) {
 	convention := "half_pixel"
@@ -78,8 +81,8 @@ func roiAlign(n *node) {
 	}
 	op := ops.RoiAlign{
 		Height: n.integer("output_height", 1), Width: n.integer("output_width", 1),
-		Samples: max(0, n.integer("sampling_ratio", 0)), Scale: n.float("spatial_scale", 1),
-		Largest: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
+		SamplingRatio: max(0, n.integer("sampling_ratio", 0)), SpatialScale: n.float("spatial_scale", 1),
+		Max: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
 		HalfPixel: choice(n, "coordinate_transformation_mode", convention,
 			map[string]bool{"half_pixel": true, "output_half_pixel": false}),
 	}

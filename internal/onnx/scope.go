@@ -89,7 +89,7 @@ func (s *scope) graph(g *fileGraph) []value {
 // walk goes on past a node that fails, so as to list all that are not supported, and then reports the first failure.
 func (s *scope) walk(nodes []*fileNode, outputs []string) []value {
 	if s.depth > s.limits.Nesting {
-		s.abort(ir.Past("Nesting", s.limits.Nesting, "graphs and functions are nested %d or more deep", s.depth))
+		s.abort(ir.LimitError("Nesting", s.limits.Nesting, "graphs and functions are nested %d or more deep", s.depth))
 	}
 	s.spend(len(outputs))
 	first, label := s.Err, s.Label

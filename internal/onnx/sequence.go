@@ -69,7 +69,7 @@ func (b *builder) admit(s *sequence, x *ir.Value) ir.Info {
 	if x.Type != s.each.Type {
 		b.failf("cannot put %v in a sequence of %v", x.Type, s.each.Type)
 	}
-	return ir.Either(s.each, x.Info)
+	return ir.Union(s.each, x.Info)
 }
 
 // listed returns the sequence of the given elements.
@@ -119,7 +119,7 @@ func (b *builder) packed(each ir.Info, elements, table *ir.Value) *sequence {
 
 // offset returns where an element of a packed sequence starts.
 func (b *builder) offset(s *sequence, position *ir.Value) *ir.Value {
-	return b.Add(ops.Reduce{Kind: ops.Sum}, b.at(b.slice(s.table, 0, ints(0), position), 1, 0))
+	return b.Add(ops.Reduce{Kind: ops.ReduceSum}, b.at(b.slice(s.table, 0, ints(0), position), 1, 0))
 }
 
 // row returns the entry of x in a table.
@@ -254,7 +254,7 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 	s := &sequence{length: n.ceilDiv(n.scalar(n.dim(x, axis)), lengths)}
 	start := func(position *ir.Value) *ir.Value { return n.mul(position, lengths) }
 	if lengths.Rank() > 0 {
-		starts := n.Add(ops.Cumulate{}, n.list(ints(0), lengths), index(0))
+		starts := n.Add(ops.Cumulative{}, n.list(ints(0), lengths), index(0))
 		s.length = n.scalar(n.dim(lengths, 0))
 		start = func(position *ir.Value) *ir.Value { return n.Add(ops.Gather{}, starts, position) }
 	}
@@ -273,7 +273,7 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 func (b *builder) requireOneShape(s *sequence) {
 	b.require(s.length, ir.AtLeast, ints(1), "the sequence is empty")
 	if s.each.Len() == ir.Unknown {
-		least, greatest := b.reduce(ops.Smallest, s.table, ints(0)), b.reduce(ops.Largest, s.table, ints(0))
+		least, greatest := b.reduce(ops.ReduceMin, s.table, ints(0)), b.reduce(ops.ReduceMax, s.table, ints(0))
 		b.require(least, ir.Matches, greatest, "cannot stack elements that differ in shape")
 	}
 }

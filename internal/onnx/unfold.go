@@ -85,7 +85,7 @@ func deformConv(n *node) {
 		grid = append(grid, n.unsqueeze(n.add(n.wide(n.at(offsets, 2, axis)), places), 3))
 	}
 	banded := n.moveAxis(n.reshape(x, images, n.div(n.dim(x, 1), bands), n.dims(x, 2, toEnd)), 1, -1)
-	samples := n.Add(ops.GridSample{Interpolation: ops.Linear, Units: ops.Pixels}, banded, n.concat(3, grid...))
+	samples := n.Add(ops.GridSample{Interpolation: ops.Linear, Units: ops.GridPixels}, banded, n.concat(3, grid...))
 	if mask := n.optional(4); mask != nil {
 		samples = n.mul(samples, n.reshape(mask, images, taps, pixels, ints(1)))
 	}
@@ -122,7 +122,7 @@ func (n *node) columnsToImage(axes int) *ir.Value {
 	planes := n.list(n.dim(x, 0), n.div(n.dim(x, 1), n.product(block)))
 	places = n.expand(n.flat(places), planes, ints(1))
 	zeros := n.expand(like(x, 0), planes, n.product(n.list(padded...)))
-	sums := n.Add(ops.Scatter{Axis: 2, Combine: ir.Add}, zeros, places, n.reshape(x, n.shape(places)))
+	sums := n.Add(ops.Scatter{Axis: 2, Reduction: ir.Add}, zeros, places, n.reshape(x, n.shape(places)))
 	sums = n.reshape(sums, planes, n.list(padded...))
 	return n.Add(ops.Pad{}, sums, ints(cuts...), nil, ints(ir.Iota(2 + axes)[2:]...))
 }

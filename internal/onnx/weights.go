@@ -71,7 +71,7 @@ func (w *weights) decode(t *fileTensor) (*tensor.Tensor, error) {
 	data := t.fixed
 	switch {
 	case t.outside:
-		data, err = w.external(t.external, int64(shape.Len()*ir.Width(typ)))
+		data, err = w.external(t.external, int64(shape.Len()*ir.ElementSize(typ)))
 	case len(t.varints) > 0:
 		data, err = w.unpack(t.varints, typ)
 	}
@@ -104,9 +104,9 @@ func (w *weights) unpack(varints []byte, typ tensor.Type) ([]byte, error) {
 			end++
 		}
 		values = r.integers(values[:0], field{bytes: varints[:end]})
-		size := len(values) * ir.Width(typ)
+		size := len(values) * ir.ElementSize(typ)
 		ir.StoreIntegers(tensor.OfBytes(typ, rest[:size], len(values)), values)
-		pages.Consumed(varints[:end])
+		pages.MarkRead(varints[:end])
 		varints, rest = varints[end:], rest[size:]
 		r.err = cmp.Or(r.err, w.load.Err())
 	}
@@ -180,14 +180,14 @@ func (w *weights) whyShort(name string) error {
 		return cutShort
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, filetype.Telling))
-	return cmp.Or(filetype.OfAnyFile(start), cutShort)
+	start, _ := io.ReadAll(io.LimitReader(file, filetype.SniffLength))
+	return cmp.Or(filetype.CheckDownload(start), cutShort)
 }
 
 // ReadTensor reads a file that holds one tensor, such as the .pb files of ONNX's test cases. The name may be empty, and
 // the tensor may share memory with data.
 func ReadTensor(data []byte) (name string, t *tensor.Tensor, err error) {
-	r := reader{limits: ir.Limits{}.Filled()}
+	r := reader{limits: ir.Limits{}.WithDefaults()}
 	stored := r.tensor(field{kind: protowire.BytesType, bytes: data})
 	if r.err != nil {
 		return "", nil, fmt.Errorf("the file is cut short, damaged or not an ONNX tensor: %w", r.err)

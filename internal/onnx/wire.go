@@ -70,10 +70,12 @@ func (r *reader) fields(message field) iter.Seq[field] {
 		case message.kind != protowire.BytesType:
 			r.failf("field %d is not a message", message.number)
 		case r.messages/messagesPerNode > r.limits.Nodes+leastMessages:
-			r.failf("%w", ir.Past("Nodes", r.limits.Nodes, "the file has %d or more parts, at %d to a node", r.messages,
+			r.failf("%w", ir.LimitError("Nodes", r.limits.Nodes, "the file has %d or more parts, at %d to a node",
+				r.messages,
 				messagesPerNode))
 		case r.depth > 3*r.limits.Nesting+plainDepth: // a graph holds a node, which holds an attribute
-			r.failf("%w", ir.Past("Nesting", r.limits.Nesting, "graphs are nested %d or more deep", r.limits.Nesting+1))
+			r.failf("%w", ir.LimitError("Nesting", r.limits.Nesting, "graphs are nested %d or more deep",
+				r.limits.Nesting+1))
 		}
 		for rest := message.bytes; len(rest) > 0 && r.err == nil; {
 			number, kind, size := protowire.ConsumeField(rest)

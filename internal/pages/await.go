@@ -5,8 +5,8 @@ import (
 	"runtime"
 )
 
-// Brief is the bytes that can be allocated, cleared and touched within a few milliseconds.
-const Brief = 8 << 20
+// BriefBytes is the bytes that can be allocated, cleared and touched within a few milliseconds.
+const BriefBytes = 8 << 20
 
 // abandoned has a place for each piece of work that was left to finish. No more begins while those take half of the
 // processors, or a stream of cancelled runs would fill all of them with work that nobody wants, and make deadlines late.

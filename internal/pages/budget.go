@@ -203,9 +203,9 @@ func limitCollector(room int64) {
 
 var turn = make(chan struct{}, 1)
 
-// InTurn calls a function that makes several allocations, all of which its caller needs. Under a resource limit such
-// functions take turns, or each might get its first allocation and none its last.
-func InTurn(ctx context.Context, allocate func() error) error {
+// Serialised calls a function that makes several allocations, all of which its caller needs. Under a resource limit
+// such functions take turns, or each might get its first allocation and none its last.
+func Serialised(ctx context.Context, allocate func() error) error {
 	if _, limited := headroom(); limited {
 		select {
 		case turn <- struct{}{}:

@@ -7,9 +7,9 @@ import (
 	"sync"
 )
 
-// Window is how much of a mapped file stays resident beside the weights that are made from it. Code that reads a larger
-// constant does so in parts of this size, and reports each to Consumed.
-const Window = 4 << 20
+// ResidentWindow is how much of a mapped file stays resident beside the weights that are made from it. Code that reads
+// a larger constant does so in parts of this size, and reports each to MarkRead.
+const ResidentWindow = 4 << 20
 
 // mostFiles keeps well below Linux's default of 65,530 mappings, past which the Go runtime cannot grow its heap.
 const mostFiles = 8192
@@ -18,7 +18,7 @@ const mostFiles = 8192
 // meanwhile, reading them faults; see debug.SetPanicOnFault.
 type File struct {
 	Data     []byte
-	consumed int // bytes since the last Shed; guarded by mapped
+	consumed int // bytes since the last Evict; guarded by mapped
 }
 
 // mapped lists the open files by address, so that code which reads a constant need not know where it came from.
@@ -55,8 +55,8 @@ func Map(file *os.File, size int64) *File {
 	return f
 }
 
-// Shed gives back the memory behind what has been read so far. The contents stay, and are fetched again when needed.
-func (f *File) Shed() { shed(f.Data) }
+// Evict gives back the memory behind what has been read so far. The contents stay, and are fetched again when needed.
+func (f *File) Evict() { evict(f.Data) }
 
 // Close releases the contents.
 func (f *File) Close() {
@@ -75,9 +75,9 @@ func IsMapped(data []byte) bool {
 	return found
 }
 
-// Consumed notes that data has been read. If it is part of a File, that is shed after each Window. The whole file is,
-// because a page fault maps the neighbours of a page too.
-func Consumed(data []byte) {
+// MarkRead notes that data has been read. If it is part of a File, that is shed after each ResidentWindow. The whole
+// file is, because a page fault maps the neighbours of a page too.
+func MarkRead(data []byte) {
 	mapped.Lock()
 	index, found := search(address(data))
 	if !found {
@@ -87,21 +87,22 @@ func Consumed(data []byte) {
 
 	f := mapped.files[index]
 	f.consumed += len(data)
-	due := f.consumed >= min(Window, len(f.Data)/2)
+	due := f.consumed >= min(ResidentWindow, len(f.Data)/2)
 	if due {
 		f.consumed = 0
 	}
 	mapped.Unlock()
 
 	if due {
-		f.Shed()
+		f.Evict()
 	}
 }
 
-// Copy copies src to dst, which is at least as long. If src is part of a File, only a Window of it is resident at once.
+// Copy copies src to dst, which is at least as long. If src is part of a File, only a ResidentWindow of it is resident
+// at once.
 func Copy(dst, src []byte) {
-	for part := range slices.Chunk(src, Window) {
+	for part := range slices.Chunk(src, ResidentWindow) {
 		dst = dst[copy(dst, part):]
-		Consumed(part)
+		MarkRead(part)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestContentsOutlastShed(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "file")
-	for _, repeats := range []int{1, 100_003, Window} {
+	for _, repeats := range []int{1, 100_003, ResidentWindow} {
 		want := bytes.Repeat([]byte("abc"), repeats)
 		if err := os.WriteFile(name, want, 0o600); err != nil {
 			t.Fatal(err)
@@ -30,7 +30,7 @@ func TestContentsOutlastShed(t *testing.T) {
 			if !bytes.Equal(got, want) {
 				t.Errorf("the contents of a file of %d bytes differ", len(want))
 			}
-			file.Shed()
+			file.Evict()
 		}
 		last := file.Data[len(want)-1:]
 		if !IsMapped(last) || IsMapped(want) {

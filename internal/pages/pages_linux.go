@@ -24,11 +24,11 @@ func mapZeros(size int) []byte {
 // revoke frees whole pages but keeps their addresses, so that a stale reference faults and never reads other data.
 func revoke(data []byte) {
 	if len(data) > 0 && unix.Mprotect(data, unix.PROT_NONE) == nil {
-		shed(data)
+		evict(data)
 	}
 }
 
-func shed(data []byte)  { _ = unix.Madvise(data, unix.MADV_DONTNEED) }
+func evict(data []byte) { _ = unix.Madvise(data, unix.MADV_DONTNEED) }
 func unmap(data []byte) { _ = unix.Munmap(data) }
 
 const (
@@ -36,9 +36,10 @@ const (
 	leastHuge = hugePage / 8
 )
 
-// Huge asks for huge pages behind large memory that has just been allocated. They take one fault where small ones take
-// 512, and spare the misses of the TLB. The advice goes out to whole huge pages, which neighbours in the heap then share.
-func Huge(memory []byte) {
+// AdviseHugePages asks for huge pages behind large memory that has just been allocated. They take one fault where small
+// ones take 512, and spare the misses of the TLB. The advice goes out to whole huge pages, which neighbours in the heap
+// then share.
+func AdviseHugePages(memory []byte) {
 	if len(memory) < leastHuge {
 		return
 	}

@@ -7,8 +7,8 @@ import "os"
 func mapFile(*os.File, int) []byte { return nil }
 func mapZeros(int) []byte          { return nil }
 func revoke([]byte)                {}
-func shed([]byte)                  {}
+func evict([]byte)                 {}
 func unmap([]byte)                 {}
 
-// Huge does nothing on this system.
-func Huge([]byte) {}
+// AdviseHugePages does nothing on this system.
+func AdviseHugePages([]byte) {}

@@ -82,16 +82,17 @@ func (f *formula) matches(activation ir.Func) bool {
 	at := tensor.Of(samples, len(samples))
 	want, err := ref.Eval(context.Background(), ir.Map{Func: activation}, at)
 	got := f.evaluate(f.nodes[0], map[*ir.Value]*tensor.Tensor{f.x: at})
-	return err == nil && got != nil && slices.EqualFunc(ir.Floats(got), ir.Floats(want[0]), func(a, b float64) bool {
-		return math.Abs(a-b) <= formulaTolerance*max(1, math.Abs(b))
-	})
+	return err == nil && got != nil && slices.EqualFunc(ir.ToFloat64(got), ir.ToFloat64(want[0]),
+		func(a, b float64) bool {
+			return math.Abs(a-b) <= formulaTolerance*max(1, math.Abs(b))
+		})
 }
 
 func (f *formula) evaluate(n *ir.Node, known map[*ir.Value]*tensor.Tensor) *tensor.Tensor {
 	var args []*tensor.Tensor
 	for _, v := range n.Inputs {
 		if known[v] == nil && v.Const != nil {
-			known[v] = tensor.Of(ir.Floats(v.Const))
+			known[v] = tensor.Of(ir.ToFloat64(v.Const))
 		} else if known[v] == nil {
 			known[v] = f.evaluate(v.Node, known)
 		}

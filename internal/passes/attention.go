@@ -26,11 +26,11 @@ func (f fuser) attend(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if first == nil || r.uses[scores[0]] != 1 {
 		return nil
 	}
-	fused := ir.Unfuse(first)
-	if _, ok := fused.Head.(ops.MatMul); !ok {
+	fused := ir.AsFused(first)
+	if _, ok := fused.Anchor.(ops.MatMul); !ok {
 		return nil
 	}
-	attention.Scores = fused.Tail
+	attention.Scores = fused.Epilogue
 	n := &ir.Node{Name: first.Name, Op: attention, Inputs: slices.Concat(first.Inputs[:2], in[1:], first.Inputs[2:])}
 	out, err := attention.Infer(n.Infos())
 	if err != nil {

@@ -45,9 +45,9 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 // A phaseAxis is one spatial axis of the sub-pixel form.
 type phaseAxis struct {
-	ops.Slide // as ops.ConvTranspose.Slides gives it
-	runs      []phaseRun
-	extra     int // how many more places each phase has than the input
+	ops.WindowAxis // as ops.ConvTranspose.WindowAxes gives it
+	runs           []phaseRun
+	extra          int // how many more places each phase has than the input
 }
 
 // A phaseRun is neighbouring phases that read the same inputs. It lists the taps of each, of which there may be none.
@@ -61,13 +61,13 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	// Unless the size of the result is given, what is cut from it does not depend on the size of the input.
 	image = slices.Clone(image)
 	for i, n := range image {
-		if n == ir.Unknown && t.Output != nil {
+		if n == ir.Unknown && t.OutputShape != nil {
 			return nil
 		} else if n == ir.Unknown {
 			image[i] = 1 << 10
 		}
 	}
-	slides, err := t.Slides(image, kernel)
+	slides, err := t.WindowAxes(image, kernel)
 	if err != nil {
 		return nil
 	}
@@ -89,14 +89,14 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	return axes
 }
 
-func newPhaseAxis(s ops.Slide) phaseAxis {
+func newPhaseAxis(s ops.WindowAxis) phaseAxis {
 	phases := make([][]int, s.Stride)
 	for tap := range s.Size {
 		phase := tap * s.Dilation % s.Stride
 		phases[phase] = append(phases[phase], tap)
 	}
 
-	a := phaseAxis{Slide: s, extra: max(0, (s.Before+s.In+s.Stride-1)/s.Stride-s.Out)}
+	a := phaseAxis{WindowAxis: s, extra: max(0, (s.Before+s.In+s.Stride-1)/s.Stride-s.Out)}
 	sameInput := func(tap, other int) bool { return a.offset(tap) == a.offset(other) }
 	for phase, taps := range phases {
 		if phase == 0 || !slices.EqualFunc(taps, phases[phase-1], sameInput) {
@@ -185,7 +185,7 @@ func (s subPixel) phaseFilters(runs []phaseRun) *ir.Value {
 	depth, filters := s.weights.Dim(-1), s.filters()
 	split := ir.Zeros(s.weights.Type, slices.Concat([]int{s.weights.Dim(0) * phases.Len()}, kernel, []int{depth})...)
 
-	row, size := depth*ir.Width(s.weights.Type), s.weights.Shape.Spatial().Len()
+	row, size := depth*ir.ElementSize(s.weights.Type), s.weights.Shape.Spatial().Len()
 	phaseStrides, tapStrides := ir.Dense(phases).Strides, ir.Dense(kernel).Strides
 	for i := range phases.Len() * kernel.Len() {
 		phase, tap, source := i/kernel.Len(), i%kernel.Len(), 0
@@ -215,7 +215,7 @@ func (s subPixel) interleave(y *ir.Value) *ir.Value {
 		starts, ends = append(starts, a.Before), append(ends, end)
 	}
 
-	y = s.add(ops.Transpose{Order: append(order, 1+len(s.axes), 2+2*len(s.axes))}, y)
+	y = s.add(ops.Transpose{Perm: append(order, 1+len(s.axes), 2+2*len(s.axes))}, y)
 	shape := s.add(ops.Concat{}, s.apply(ir.Mul, s.grid, ir.Ints(strides...)), ir.Ints(s.weights.Dim(0)))
 	y = s.add(ops.Reshape{AllowZero: true}, y, shape)
 	return s.add(ops.Slice{}, y, ir.Ints(starts...), ir.Ints(ends...), ir.Ints(ir.Iota(1 + len(s.axes))[1:]...))

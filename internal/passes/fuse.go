@@ -102,23 +102,23 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 			}
 		}
 	}
-	// The head with the shortest tail so far is tried first: a sum of two branches then follows a bare product.
+	// The anchor with the shortest epilogue so far is tried first: a sum of two branches then follows a bare product.
 	// A value that is only dequantised waits for its reader, which may then take it from memory in 8 bits.
 	heads := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool {
 		return !inner(v) || !isHead(v.Node) || is(op, ir.Dequantised)
 	})
 	slices.SortStableFunc(heads, func(a, b *ir.Value) int {
-		return len(ir.Unfuse(a.Node).Tail.Links) - len(ir.Unfuse(b.Node).Tail.Links)
+		return len(ir.AsFused(a.Node).Epilogue.Links) - len(ir.AsFused(b.Node).Epilogue.Links)
 	})
 	for _, v := range heads {
-		fused := ir.Unfuse(v.Node)
+		fused := ir.AsFused(v.Node)
 		product := v
-		if len(fused.Tail.Links) > 0 {
+		if len(fused.Epilogue.Links) > 0 {
 			product = new(ir.Value)
 		}
-		tail := e.after(v, fused.Tail, append([]*ir.Value{product}, v.Node.Inputs[fused.Split:]...), product)
-		fused.Tail = tail.Chain
-		if all := slices.Concat(v.Node.Inputs[:fused.Split], tail.in[1:]); accepts(tail, fused, all) {
+		tail := e.after(v, fused.Epilogue, append([]*ir.Value{product}, v.Node.Inputs[fused.AnchorInputs:]...), product)
+		fused.Epilogue = tail.Chain
+		if all := slices.Concat(v.Node.Inputs[:fused.AnchorInputs], tail.in[1:]); accepts(tail, fused, all) {
 			r.Label = v.Node.Name
 			return r.emit(fused, all...)
 		}
@@ -130,9 +130,9 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 }
 
 func isHead(n *ir.Node) bool {
-	head := ir.Unfuse(n).Head
+	head := ir.AsFused(n).Anchor
 	switch head.(type) {
-	case ops.Conv, ops.MatMul, ops.Integer, ops.NarrowMatMul:
+	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul:
 		return true
 	}
 	return false

@@ -12,16 +12,16 @@ const mostImageLinks = 64
 
 // chainImages joins an image op to the ones before it, whose result nothing else reads.
 func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	after, ok := imageops.ImageChainOf(op)
+	after, ok := imageops.ChainOf(op)
 	if !ok || len(in) != 1 || in[0].Node == nil || r.uses[in[0]] != 1 {
 		return nil
 	}
-	before, ok := imageops.ImageChainOf(in[0].Node.Op)
+	before, ok := imageops.ChainOf(in[0].Node.Op)
 	if !ok || len(before.Links)+len(after.Links) > mostImageLinks {
 		return nil
 	}
 	out, _ := op.Infer(infos(in))
-	joined := imageops.ImageChain{Links: slices.Concat(before.Links, after.Links)}
+	joined := imageops.Chain{Links: slices.Concat(before.Links, after.Links)}
 	if !f(&ir.Node{Name: r.Label, Op: joined, Inputs: in[0].Node.Inputs, Outputs: []*ir.Value{{Info: out[0]}}}) {
 		return nil
 	}

@@ -32,7 +32,7 @@ func scalar(v, x *ir.Value) (float64, bool) {
 	if v == nil || v.Const == nil || v.Len() != 1 || v.Rank() > max(x.Rank(), 0) {
 		return 0, false
 	}
-	return ir.Floats(v.Const)[0], true
+	return ir.ToFloat64(v.Const)[0], true
 }
 
 // only returns the element of a constant that has just one.
@@ -40,7 +40,7 @@ func only(v *ir.Value) (float64, bool) {
 	if v == nil || v.Const.Len() != 1 {
 		return 0, false
 	}
-	return ir.Floats(v.Const)[0], true
+	return ir.ToFloat64(v.Const)[0], true
 }
 
 // equals reports whether v is a scalar beside x, with the given value.
@@ -71,7 +71,7 @@ func perChannel(v, x *ir.Value) ([]float64, bool) {
 	if v.Len() != 1 && (v.Len() != channels || v.Dim(-1) != channels) {
 		return nil, false
 	}
-	given, all := ir.Floats(v.Const), make([]float64, channels)
+	given, all := ir.ToFloat64(v.Const), make([]float64, channels)
 	for i := range all {
 		all[i] = given[i%len(given)]
 	}

@@ -36,7 +36,7 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 // averaged returns the value of which v is the mean along the last axis, or nil.
 func averaged(v *ir.Value) *ir.Value {
 	op, in, ok := producer[ops.Reduce](v)
-	if !ok || op.Kind != ops.Mean || !op.KeepDims || input(in, 1) == nil {
+	if !ok || op.Kind != ops.ReduceMean || !op.KeepDims || input(in, 1) == nil {
 		return nil
 	}
 	axes, known := in[1].KnownInts()

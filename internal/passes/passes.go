@@ -38,15 +38,15 @@ func Optimise(load ir.Load, g *ir.Graph) (_ *ir.Graph, err error) {
 	return g, nil
 }
 
-func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.Budget) {
+func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) {
 	for _, n := range g.Nodes {
 		for _, v := range n.Inputs {
 			if v != nil && !seen[v] {
-				total, seen[v] = total+ref.Budget(len(v.Const.Bytes())), true
+				total, seen[v] = total+ref.FoldBudget(len(v.Const.Bytes())), true
 			}
 		}
-		if nesting, ok := n.Op.(ir.Nesting); ok {
-			for _, inner := range nesting.Graphs() {
+		if nesting, ok := n.Op.(ir.ControlFlow); ok {
+			for _, inner := range nesting.Subgraphs() {
 				total += constantBytes(inner, seen)
 			}
 		}

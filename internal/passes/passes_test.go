@@ -14,13 +14,13 @@ import (
 
 func number(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
 
-func conv(s *suite.Sketch, x *ir.Value) *ir.Value {
+func conv(s *suite.TestGraph, x *ir.Value) *ir.Value {
 	op := ops.Conv{Window: ops.Window{Pads: []int{1, 1, 1, 1}}, Groups: 1}
 	return s.Add(ops.ChannelsFirst(4), s.Add(op, s.Add(ops.ChannelsLast(4), x), s.Weights(4, 3, 3, x.Dim(1))))
 }
 
 // phases stacks slices of every other row and column of a picture, each from 2·row + column on.
-func phases(s *suite.Sketch, list ...int) *ir.Value {
+func phases(s *suite.TestGraph, list ...int) *ir.Value {
 	picture := s.In(2, 3, 6, 10)
 	var parts []*ir.Value
 	for _, phase := range list {
@@ -30,113 +30,116 @@ func phases(s *suite.Sketch, list ...int) *ir.Value {
 	return s.Add(ops.Concat{Axis: 1}, parts...)
 }
 
-func mean(s *suite.Sketch, x *ir.Value) *ir.Value {
-	return s.Add(ops.Reduce{Kind: ops.Mean, KeepDims: true}, x, ir.Ints(-1))
+func mean(s *suite.TestGraph, x *ir.Value) *ir.Value {
+	return s.Add(ops.Reduce{Kind: ops.ReduceMean, KeepDims: true}, x, ir.Ints(-1))
 }
 
 // Each case names the nodes that must be left to compute, and is also checked for its results.
 func TestRewrites(t *testing.T) {
 	for name, c := range map[string]struct {
 		want  string
-		build func(s *suite.Sketch, x *ir.Value) *ir.Value
+		build func(s *suite.TestGraph, x *ir.Value) *ir.Value
 	}{
 		"transposes cancel across a residual block": {"Transpose Conv+Max Conv+Add Transpose",
-			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 				y := s.Map(ir.Max, conv(s, x), number(0))
 				return s.Map(ir.Add, conv(s, y), y)
 			}},
 		"transposes cancel across movement": {"Transpose Conv Slice Concat Resize Conv Transpose",
-			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 				y := conv(s, x)
 				y = s.Add(ops.Concat{Axis: 1}, y, s.Add(ops.Slice{}, y, ir.Ints(1), ir.Ints(3), ir.Ints(1)))
 				return conv(s, s.Add(ops.Resize{}, y, nil, ir.Const(tensor.Of([]float32{1, 1, 2, 3}, 4))))
 			}},
 		"a pad and a batch norm join a convolution": {"Transpose Conv Transpose",
-			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 				x = s.Add(ops.Pad{}, s.Add(ops.ChannelsLast(4), x), ir.Ints(0, 1, 0, 0, 0, 2, 1, 0))
 				y := conv(s, s.Add(ops.ChannelsFirst(4), x))
 				return s.Map(ir.Add, s.Weights(4, 1, 1), s.Map(ir.Div, s.Map(ir.Sub, y, s.Weights(4, 1, 1)), s.Weights(1, 4, 1, 1)))
 			}},
 		"every other pixel, stacked, joins a convolution": {"Transpose Conv Transpose",
-			func(s *suite.Sketch, _ *ir.Value) *ir.Value { return conv(s, phases(s, 2, 0, 3, 1)) }},
+			func(s *suite.TestGraph, _ *ir.Value) *ir.Value { return conv(s, phases(s, 2, 0, 3, 1)) }},
 		"not if a phase is missing": {"Slice Slice Slice Slice Slice Concat Transpose Conv Transpose",
-			func(s *suite.Sketch, _ *ir.Value) *ir.Value { return conv(s, phases(s, 0, 2, 1, 1)) }},
+			func(s *suite.TestGraph, _ *ir.Value) *ir.Value { return conv(s, phases(s, 0, 2, 1, 1)) }},
 		"narrow convolutions of one value merge": {"Transpose Conv Slice Slice Slice Conv Concat Transpose",
-			func(s *suite.Sketch, _ *ir.Value) *ir.Value {
+			func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
 				x := s.In(1, 5, 6, 7)
 				return s.Add(ops.Concat{Axis: 1}, conv(s, x), conv(s, x), conv(s, x),
 					s.Add(ops.ChannelsFirst(4), s.Add(ops.Conv{Groups: 1}, s.Add(ops.ChannelsLast(4), x),
 						s.Weights(2, 1, 1, 5))))
 			}},
-		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"a second reader keeps a scale apart": {"MatMul Mul+Add", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			y := s.Add(ops.MatMul{}, x, s.Weights(7, 3))
 			s.Out(y)
 			return s.Map(ir.Add, s.Map(ir.Mul, y, s.Weights(3)), y)
 		}},
-		"a Shape does not block a fusion": {"Shape MatMul+Tanh Reshape", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			s.Vague = true
-			y := s.Add(ops.MatMul{}, s.In(5, 7), s.Weights(7, 3))
-			shape := s.Add(ir.ShapeOf{}, y)
-			return s.Add(ops.Reshape{}, s.Map(ir.Tanh, y), shape)
-		}},
-		"GELU": {"Gelu", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"a Shape does not block a fusion": {"Shape MatMul+Tanh Reshape",
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+				s.DynamicShapes = true
+				y := s.Add(ops.MatMul{}, s.In(5, 7), s.Weights(7, 3))
+				shape := s.Add(ir.ShapeOf{}, y)
+				return s.Add(ops.Reshape{}, s.Map(ir.Tanh, y), shape)
+			}},
+		"GELU": {"Gelu", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, s.Map(ir.Mul, x,
 				s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(math.Sqrt2))), number(1))), number(0.5))
 		}},
-		"not quite GELU": {"Div+Erf+Add+Mul+Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"not quite GELU": {"Div+Erf+Add+Mul+Mul", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, s.Map(ir.Mul, x, s.Map(ir.Add, s.Map(ir.Erf, s.Map(ir.Div, x, number(1.414))), number(1))),
 				number(0.5))
 		}},
-		"nearly SiLU, in float64": {"Mul+Sigmoid+Mul", func(s *suite.Sketch, _ *ir.Value) *ir.Value {
-			x := s.Given(s.Tensor(tensor.Float64, 5))
+		"nearly SiLU, in float64": {"Mul+Sigmoid+Mul", func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+			x := s.InputOf(s.RandomTensor(tensor.Float64, 5))
 			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.Map(ir.Mul, x, ir.Scalar(tensor.Float64, 1+1e-6))))
 		}},
-		"GELU by tanh, of a product": {"Mul+GeluTanh", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"GELU by tanh, of a product": {"Mul+GeluTanh", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			x = s.Map(ir.Mul, x, number(3))
 			inner := s.Map(ir.Mul, number(0.797885),
 				s.Map(ir.Add, x, s.Map(ir.Mul, s.Map(ir.Pow, x, number(3)), number(0.044715))))
 			return s.Map(ir.Mul, s.Map(ir.Mul, number(0.5), x), s.Map(ir.Add, number(1), s.Map(ir.Tanh, inner)))
 		}},
-		"hard swish": {"HardSwish", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"hard swish": {"HardSwish", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			gate := s.Map(ir.Min, s.Map(ir.Max, s.Map(ir.Add, x, number(3)), number(0)), number(6))
 			return s.Map(ir.Div, s.Map(ir.Mul, x, gate), number(6))
 		}},
-		"layer norm": {"LayerNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"layer norm": {"LayerNorm", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			d := s.Map(ir.Sub, x, mean(s, x))
 			y := s.Map(ir.Div, d, s.Map(ir.Sqrt, s.Map(ir.Add, mean(s, s.Map(ir.Pow, d, number(2))), number(1e-5))))
 			return s.Map(ir.Add, s.Map(ir.Mul, y, s.Weights(7)), s.Weights(7))
 		}},
-		"layer norm by a power": {"LayerNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"layer norm by a power": {"LayerNorm", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			d := s.Map(ir.Sub, x, mean(s, x))
 			variance := mean(s, s.Map(ir.Pow, d, number(2)))
 			return s.Map(ir.Mul, d, s.Map(ir.Pow, s.Map(ir.Add, variance, number(1e-5)), number(-0.5)))
 		}},
-		"RMS norm": {"RMSNorm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"RMS norm": {"RMSNorm", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			scale := s.Map(ir.Div, number(1), s.Map(ir.Sqrt, s.Map(ir.Add, mean(s, s.Map(ir.Pow, x, number(2))), number(1e-6))))
 			return s.Map(ir.Mul, s.Weights(7), s.Map(ir.Mul, x, scale))
 		}},
-		"attention": {"Transpose Attention", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			scores := s.Map(ir.Mul, s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Order: []int{0, 1, 3, 2}}, x)),
+		"attention": {"Transpose Attention", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			scores := s.Map(ir.Mul, s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Perm: []int{0, 1, 3, 2}}, x)),
 				number(0.3))
 			p := s.Add(ops.Softmax{Axis: -1}, s.Map(ir.Add, scores, s.In(5, 5)))
 			return s.Add(ops.MatMul{}, s.Map(ir.Where, s.Map(ir.IsNaN, p), number(0), p), x)
 		}},
 		"a softmax down the columns is not attention": {"MatMul+Add Softmax MatMul",
-			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 				s.Unranked = true
 				scores := s.Map(ir.Add, s.Add(ops.MatMul{}, x, s.Weights(7, 5)), s.In(5))
 				return s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -2}, scores), x)
 			}},
-		"halves are computed in float32": {"Cast MatMul+Tanh Softmax Cast", func(s *suite.Sketch, _ *ir.Value) *ir.Value {
-			y := s.Add(ops.MatMul{}, s.Given(s.Tensor(tensor.Float16, 1, 7)), ir.Const(s.Tensor(tensor.Float16, 7, 1)))
-			return s.Add(ops.Softmax{}, s.Map(ir.Tanh, y))
-		}},
-		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"halves are computed in float32": {"Cast MatMul+Tanh Softmax Cast",
+			func(s *suite.TestGraph, _ *ir.Value) *ir.Value {
+				y := s.Add(ops.MatMul{}, s.InputOf(s.RandomTensor(tensor.Float16, 1, 7)),
+					ir.Const(s.RandomTensor(tensor.Float16, 7, 1)))
+				return s.Add(ops.Softmax{}, s.Map(ir.Tanh, y))
+			}},
+		"a gate is not recomputed for each pixel": {"Sigmoid Mul", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Mul, x, s.Map(ir.Sigmoid, s.In(2, 3, 1, 1)))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := suite.NewSketch(1)
+			s := suite.NewTestGraph(1)
 			s.Out(c.build(s, s.In(2, 3, 5, 7)))
 			g, err := passes.Optimise(ir.Load{}, &s.Graph)
 			if err == nil {
@@ -160,7 +163,7 @@ func TestRewrites(t *testing.T) {
 }
 
 func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	x := s.Weights(1)
 	for range 28 {
 		x = s.Add(ops.Concat{}, x, x)
@@ -172,7 +175,7 @@ func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
 }
 
 func TestANodeThatIsNotAbsorbedKeepsItsName(t *testing.T) {
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	s.Label = "first"
 	y := s.Map(ir.Tanh, s.In(3))
 	s.Label = "second"

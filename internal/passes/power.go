@@ -30,7 +30,7 @@ func isNonNegative(v *ir.Value, depth int) bool {
 
 	op, in := v.Node.Op, v.Node.Inputs
 	if reduce, ok := op.(ops.Reduce); ok {
-		return (reduce.Kind == ops.Sum || reduce.Kind == ops.Mean) && isNonNegative(in[0], depth-1)
+		return (reduce.Kind == ops.ReduceSum || reduce.Kind == ops.ReduceMean) && isNonNegative(in[0], depth-1)
 	}
 	if is(op, ir.Abs) || is(op, ir.Exp) || is(op, ir.Mul) && in[0] == in[1] {
 		return true

@@ -17,7 +17,7 @@ type rule func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value
 // An allowance bounds the constants that all the passes make. Without it, a long run of nodes that each make new weights
 // from the last would fill memory. What it does not cover is computed in a run, whose memory is limited.
 type allowance struct {
-	folding ref.Budget
+	folding ref.FoldBudget
 	rules   float64 // bytes
 }
 
@@ -81,7 +81,7 @@ func (r *rewriter) rebuild(g *ir.Graph) (*ir.Graph, error) {
 
 // append rebuilds the nodes of g on the given inputs, and returns its outputs. The ledger is g's, or nil.
 func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir.Value {
-	readers, copies := g.Readers(), ir.Copies{}
+	readers, copies := g.Readers(), ir.ValueMap{}
 	siblings := sync.OnceValue(func() *siblings { return newSiblings(g, readers) })
 	replace := func(old, with []*ir.Value) {
 		for i, v := range with {
@@ -93,7 +93,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 	for _, n := range g.Nodes {
 		r.Label, r.current, r.siblings = n.Name, n, siblings
 		r.Fail(r.load.Err())
-		op, in, before := n.Op, copies.Of(n.Inputs), len(r.Graph.Nodes)
+		op, in, before := n.Op, copies.Lookup(n.Inputs), len(r.Graph.Nodes)
 		switch branching, _ := op.(ir.If); {
 		case r.Err != nil:
 			return nil
@@ -108,23 +108,23 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 			ledger.settle(n, in, copies, r.Graph.Nodes[before:])
 		}
 	}
-	return copies.Of(g.Outputs)
+	return copies.Lookup(g.Outputs)
 }
 
 // nested runs the pass on the graphs inside an op. One that turns out to be faulty is kept as it is: it may never run.
 func (r *rewriter) nested(op ir.Op) ir.Op {
-	nesting, ok := op.(ir.Nesting)
+	nesting, ok := op.(ir.ControlFlow)
 	if !ok {
 		return op
 	}
-	graphs := slices.Clone(nesting.Graphs())
+	graphs := slices.Clone(nesting.Subgraphs())
 	for i, g := range graphs {
 		if better, err := newRewriter(r.load, r.budget, r.rules).rebuild(g); err == nil {
 			graphs[i] = better
 		}
 	}
 	r.Fail(r.load.Err())
-	return nesting.WithGraphs(graphs)
+	return nesting.WithSubgraphs(graphs)
 }
 
 // add applies an op with one output, through the rules.

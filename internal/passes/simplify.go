@@ -13,12 +13,12 @@ func simplify(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	case ir.Map:
 		return simplifyMap(r, op, in)
 	case ops.Transpose:
-		if in[0].Unranked && op.Order == nil {
+		if in[0].Unranked && op.Perm == nil {
 			return nil
 		}
 		order := op.Resolve(in[0].Rank())
 		if inner, x, ok := producer[ops.Transpose](in[0]); ok {
-			return r.add(ops.Transpose{Order: ir.Permuted(inner.Resolve(len(order)), order)}, x[0])
+			return r.add(ops.Transpose{Perm: ir.Permute(inner.Resolve(len(order)), order)}, x[0])
 		}
 		if slices.IsSorted(order) && !in[0].Unranked {
 			return in[0]

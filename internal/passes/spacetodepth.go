@@ -22,7 +22,7 @@ const (
 func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	conv, ok := op.(ops.Conv)
 	if !ok || in[0].Rank() != 4 || in[1].Const == nil || conv.Groups != 1 ||
-		conv.Padding != ops.Explicit || conv.Ceil ||
+		conv.AutoPad != ops.ExplicitPads || conv.CeilMode ||
 		slices.ContainsFunc(conv.Dilations, func(d int) bool { return d != 1 }) {
 		return nil
 	}
@@ -32,7 +32,8 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	concat, parts, ok := producer[ops.Concat](x)
 	n := int(math.Sqrt(float64(len(parts))))
-	if axis, _ := ir.Axis(concat.Axis, 4); !ok || axis != order[3] || n < 2 || n*n != len(parts) || n*n > mostPhases {
+	if axis, _ := ir.NormaliseAxis(concat.Axis, 4); !ok || axis != order[3] ||
+		n < 2 || n*n != len(parts) || n*n > mostPhases {
 		return nil
 	}
 	picture, _ := sliced(parts[0])
@@ -45,9 +46,9 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	filters, height, width, planes := in[1].Dim(0), in[1].Dim(1), in[1].Dim(2), picture.Dim(order[3])
 	w := r.add(ops.Reshape{}, in[1], ir.Ints(filters, height, width, n*n, planes))
-	w = r.add(ops.Gather{Axis: 3}, w, ir.Ints(ir.Inverse(phases)...))
+	w = r.add(ops.Gather{Axis: 3}, w, ir.Ints(ir.InversePermutation(phases)...))
 	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height, width, n, n, planes))
-	w = r.add(ops.Transpose{Order: []int{0, 1, 3, 2, 4, 5}}, w)
+	w = r.add(ops.Transpose{Perm: []int{0, 1, 3, 2, 4, 5}}, w)
 	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height*n, width*n, planes))
 	grown := ops.Conv{Window: ops.Window{Strides: []int{n, n}, Pads: make([]int, 4)}, Groups: 1}
 	for i, stride := range conv.Strides {
@@ -57,7 +58,7 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		grown.Pads[i] = n * pad
 	}
 	if !slices.IsSorted(order) {
-		picture = r.add(ops.Transpose{Order: order}, picture)
+		picture = r.add(ops.Transpose{Perm: order}, picture)
 	}
 	return r.add(grown, picture, w, input(in, 2))
 }
@@ -93,7 +94,7 @@ func phaseOf(v, picture *ir.Value, order []int, n int) int {
 		view, _ = ops.Slice{}.View(view, cut.Infos(), nil)
 	}
 	for phase := range n * n {
-		want := all.Narrow(order[1], phase/n, shape[order[1]]/n, n).Narrow(order[2], phase%n, shape[order[2]]/n, n)
+		want := all.Slice(order[1], phase/n, shape[order[1]]/n, n).Slice(order[2], phase%n, shape[order[2]]/n, n)
 		if slices.Equal(view.Shape, want.Shape) && view.Same(want) {
 			return phase
 		}

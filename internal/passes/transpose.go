@@ -13,20 +13,20 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op := op.(type) {
 	case ir.Map:
 		if order, turned := turnAll(r, in); order != nil {
-			return r.add(ops.Transpose{Order: order}, r.addAround(op, turned))
+			return r.add(ops.Transpose{Perm: order}, r.addAround(op, turned))
 		}
 		return nil
 	case ops.Concat:
 		if order, turned := turnAll(r, in); order != nil {
-			return r.add(ops.Transpose{Order: order}, r.addAround(ops.Concat{Axis: moved(order, op.Axis)}, turned))
+			return r.add(ops.Transpose{Perm: order}, r.addAround(ops.Concat{Axis: moved(order, op.Axis)}, turned))
 		}
 		return nil
 	}
 	t, source, ok := producer[ops.Transpose](input(in, 0))
-	if !ok || t.Order == nil || source[0].Unranked {
+	if !ok || t.Perm == nil || source[0].Unranked {
 		return nil
 	}
-	order, x := t.Order, source[0]
+	order, x := t.Perm, source[0]
 	var inner *ir.Value
 	switch op := op.(type) {
 	case ops.Softmax:
@@ -60,7 +60,7 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if inner == nil {
 		return nil
 	}
-	return r.add(ops.Transpose{Order: order}, inner)
+	return r.add(ops.Transpose{Perm: order}, inner)
 }
 
 // addAround adds a node whose operands have just been turned. A transpose that this left among them stays there, or it
@@ -76,14 +76,14 @@ func (r *rewriter) addAround(op ir.Op, turned []*ir.Value) *ir.Value {
 // side of it. Another operand may need a real transpose for that, which only pays on the way to the next convolution.
 func turnAll(r *rewriter, in []*ir.Value) (order []int, turned []*ir.Value) {
 	for _, v := range in {
-		if t, _, ok := producer[ops.Transpose](v); ok && len(t.Order) > len(order) {
-			order = t.Order
+		if t, _, ok := producer[ops.Transpose](v); ok && len(t.Perm) > len(order) {
+			order = t.Perm
 		}
 	}
-	spatial := len(order) > 3 && slices.Equal(order, ops.ChannelsFirst(len(order)).Order)
+	spatial := len(order) > 3 && slices.Equal(order, ops.ChannelsFirst(len(order)).Perm)
 	if order == nil || slices.ContainsFunc(in, func(v *ir.Value) bool {
 		t, _, _ := producer[ops.Transpose](v)
-		free := v.Const != nil || slices.Equal(t.Order, order) || isLine(v.Shape)
+		free := v.Const != nil || slices.Equal(t.Perm, order) || isLine(v.Shape)
 		return v.Unranked || v.Rank() > len(order) || !free && !spatial
 	}) {
 		return nil, nil
@@ -93,7 +93,7 @@ func turnAll(r *rewriter, in []*ir.Value) (order []int, turned []*ir.Value) {
 			if missing := len(order) - v.Rank(); missing > 0 {
 				v = r.add(ops.Unsqueeze{}, v, ir.Ints(ir.Iota(missing)...))
 			}
-			v = r.add(ops.Transpose{Order: ir.Inverse(order)}, v)
+			v = r.add(ops.Transpose{Perm: ir.InversePermutation(order)}, v)
 		}
 		turned = append(turned, v)
 	}

@@ -19,22 +19,24 @@ func TestABranchThatCannotRunFailsOnlyWhenTaken(t *testing.T) {
 	for name, c := range map[string]struct {
 		shape []int
 		want  string
-		build func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value
+		build func(s *suite.TestGraph, b *ir.Builder, x *ir.Value) *ir.Value
 	}{
-		"product": {[]int{3, 5}, "5 columns but 8 rows", func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value {
-			return b.Map(ir.Tanh, b.Add(ops.MatMul{}, x, s.Weights(8, 8)))
-		}},
-		"chain": {[]int{3, 5}, "do not broadcast", func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value {
+		"product": {[]int{3, 5}, "5 columns but 8 rows",
+			func(s *suite.TestGraph, b *ir.Builder, x *ir.Value) *ir.Value {
+				return b.Map(ir.Tanh, b.Add(ops.MatMul{}, x, s.Weights(8, 8)))
+			}},
+		"chain": {[]int{3, 5}, "do not broadcast", func(s *suite.TestGraph, b *ir.Builder, x *ir.Value) *ir.Value {
 			return b.Map(ir.Tanh, b.Map(ir.Add, x, s.Weights(8)))
 		}},
-		"empty weights": {[]int{3, 0}, "", func(s *suite.Sketch, b *ir.Builder, x *ir.Value) *ir.Value {
+		"empty weights": {[]int{3, 0}, "", func(s *suite.TestGraph, b *ir.Builder, x *ir.Value) *ir.Value {
 			return b.Map(ir.Tanh, b.Add(ops.MatMul{}, s.Weights(2, 3), x))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := suite.NewSketch(1)
+			s := suite.NewTestGraph(1)
 			odd := nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value { return []*ir.Value{c.build(s, b, in[0])} }, vague)
-			s.Out(s.Add(ir.If{Then: odd, Else: nested(passOn, vague)}, s.Given(tensor.Of([]bool{false})), s.In(c.shape...)))
+			s.Out(s.Add(ir.If{Then: odd, Else: nested(passOn, vague)}, s.InputOf(tensor.Of([]bool{false})),
+				s.In(c.shape...)))
 			model := s.Check(t, 0)
 			if s.Inputs["in0"] = tensor.Of([]bool{true}); c.want == "" {
 				s.Recheck(t, model, 0)
@@ -47,7 +49,7 @@ func TestABranchThatCannotRunFailsOnlyWhenTaken(t *testing.T) {
 
 func TestAConditionThatFoldsMustHaveOneElement(t *testing.T) {
 	for _, length := range []int{0, 2} {
-		s := suite.NewSketch(1)
+		s := suite.NewTestGraph(1)
 		x := s.In(3)
 		condition := s.Add(ops.Expand{}, ir.Scalar(tensor.Bool, 1), s.Map(ir.Abs, ir.Ints(length)))
 		s.Out(s.Add(ir.If{Then: nested(passOn, x.Like()), Else: nested(passOn, x.Like())}, condition, x))

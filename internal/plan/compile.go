@@ -39,7 +39,7 @@ type compiler struct {
 // consume notes that one use of a value has been compiled, so that memory which held a constant can go back.
 func (c *compiler) consume(v *ir.Value) {
 	if v != nil && v.Const != nil {
-		pages.Consumed(v.Const.Bytes())
+		pages.MarkRead(v.Const.Bytes())
 		c.unread.Drop(v)
 	}
 }
@@ -63,7 +63,7 @@ func (c *compiler) engine(place int) (engine backend.Engine, err error) {
 func (c *compiler) model(g *ir.Graph) (_ *routine, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			err = backend.Fault(fault)
+			err = backend.PanicError(fault)
 		}
 	}()
 	return c.routine(g, false)
@@ -179,11 +179,11 @@ func (c *compiler) segment(r *region, p *partition, in, out []int) (*segment, er
 		for i, v := range n.Inputs {
 			id := number(v, -1)
 			added.in = append(added.in, id)
-			known := added.planned && !measures || ir.IsControl(n.Op, i)
+			known := added.planned && !measures || ir.IsShapeInput(n.Op, i)
 			switch {
 			case v == nil:
 			case v.Const != nil:
-				placed := runs && !known && added.reads(i) != backend.Absorbed
+				placed := runs && !known && added.reads(i) != backend.Prepacked
 				if err := c.keep(r.place, &s.values[id], v.Const, known, placed); err != nil {
 					return nil, fmt.Errorf("%v: %w", n, err)
 				}
@@ -222,19 +222,19 @@ func (c *compiler) keep(place int, v *value, t *tensor.Tensor, known, placed boo
 		return nil
 	}
 	if c.held[place][t] == nil {
-		memory, err := c.engines[place].Hold(t)
+		memory, err := c.engines[place].StoreConstant(t)
 		if err != nil {
 			return err
 		}
-		c.held[place][t] = &backend.Buffer{Space: backend.InMemory, Size: len(t.Bytes()), Memory: memory}
+		c.held[place][t] = &backend.Buffer{Space: backend.InWeights, Size: len(t.Bytes()), Memory: memory}
 	}
 	v.at = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Buffer: c.held[place][t]}
 	return nil
 }
 
 func (n *node) reads(input int) backend.Layout {
-	if input >= len(n.operator.Reads) {
+	if input >= len(n.operator.InputLayouts) {
 		return backend.Dense
 	}
-	return n.operator.Reads[input]
+	return n.operator.InputLayouts[input]
 }

@@ -44,7 +44,7 @@ type remoteEngine struct {
 
 func (e remoteEngine) Limits() backend.Limits {
 	limits := e.Engine.Limits()
-	limits.Host = false
+	limits.HostMemory = false
 	return limits
 }
 
@@ -85,11 +85,11 @@ func TestRandomGraphsAcrossTwoDevices(t *testing.T) {
 	}
 	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			s, device := suite.NewSketch(seed), remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
-			s.Vague = seed%2 == 0
-			s.Tangle(12, s.Random.IntN)
+			s, device := suite.NewTestGraph(seed), remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
+			s.DynamicShapes = seed%2 == 0
+			s.MakeRandomDynamicGraph(12, s.Random.IntN)
 			model := s.Check(t, 1e-4, anylane.On(backend.NewDevice(device)))
-			if s.Vary(t, 2, 3) {
+			if s.RedrawInputs(t, 2, 3) {
 				s.Recheck(t, model, 1e-4)
 			}
 			if err := model.Close(); err != nil || *device.allocated != 0 {

@@ -27,7 +27,7 @@ func (e *emitter) begin(label string) { e.label, e.now = label, e.now+1 }
 func (e *emitter) aligned(size int) int { return (size + e.alignment - 1) / e.alignment * e.alignment }
 
 func (e *emitter) port(index int, v ir.Info) backend.Operand {
-	buffer := &backend.Buffer{Space: backend.InPort, Index: index, Size: v.Len() * ir.Width(v.Type)}
+	buffer := &backend.Buffer{Space: backend.InPort, Index: index, Size: v.Len() * ir.ElementSize(v.Type)}
 	return backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Buffer: buffer}
 }
 
@@ -75,7 +75,7 @@ func (e *emitter) copy(dst, src backend.Operand) {
 func (e *emitter) Emit(kernel string, work any) {
 	e.result.Steps = append(e.result.Steps, backend.Step{Node: e.label, Kernel: kernel, Work: work})
 	if len(e.result.Steps) > e.mostSteps && e.err == nil {
-		e.err = ir.Past("Nodes", e.mostSteps, "the run has %d or more steps", len(e.result.Steps))
+		e.err = ir.LimitError("Nodes", e.mostSteps, "the run has %d or more steps", len(e.result.Steps))
 	}
 }
 
@@ -94,8 +94,8 @@ func (e *emitter) Constant(t *tensor.Tensor) backend.Operand {
 	return backend.Operand{View: ir.Dense(t.Shape()), Type: t.Type(), Buffer: buffer, Const: t}
 }
 
-// Arrange implements backend.Builder.
-func (e *emitter) Arrange(x backend.Operand, l backend.Layout) backend.Operand {
+// ToLayout implements backend.Builder.
+func (e *emitter) ToLayout(x backend.Operand, l backend.Layout) backend.Operand {
 	if x.Buffer == nil || l.Admits(x.View) {
 		return x
 	}

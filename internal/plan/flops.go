@@ -33,7 +33,7 @@ type Cost struct {
 func CountFlops(ctx context.Context, g *ir.Graph, inputs []ir.Info) (_ Cost, err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			err = backend.Fault(fault)
+			err = backend.PanicError(fault)
 		}
 	}()
 
@@ -138,7 +138,7 @@ func (c *flopCounter) walk(g *ir.Graph, inputs []*lazyValue) ([]*lazyValue, erro
 func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValue, error) {
 	_, random := n.Op.(ops.Random)
 	for i, v := range in {
-		if random || ir.IsControl(n.Op, i) {
+		if random || ir.IsShapeInput(n.Op, i) {
 			c.contents(v)
 		}
 	}
@@ -216,7 +216,7 @@ func (c *flopCounter) contents(v *lazyValue) *tensor.Tensor {
 	}
 	c.foldRoom -= work
 
-	results, err := ref.Await(c.ctx, node.op, in...)
+	results, err := ref.EvalCancellable(c.ctx, node.op, in...)
 	if err != nil {
 		return nil
 	}
@@ -228,7 +228,7 @@ func (c *flopCounter) contents(v *lazyValue) *tensor.Tensor {
 
 func foldCost(node *lazyNode) float64 {
 	in := infosOf(node.in)
-	bytes := ref.Footprint(node.op, in)
+	bytes := ref.PeakBytes(node.op, in)
 	if _, ok := node.op.(ops.NonMaxSuppression); ok { // each box may be compared with every other
 		return bytes + float64(in[0].Len())*float64(in[1].Len())
 	}
@@ -261,7 +261,7 @@ func (c *flopCounter) branch(n *ir.Node, op ir.If, in []*lazyValue) ([]*lazyValu
 	c.Flops = min(c.Flops, afterYes)
 	either := make([]ir.Info, len(yes))
 	for i := range either {
-		either[i] = ir.Either(yes[i].Info, no[i].Info)
+		either[i] = ir.Union(yes[i].Info, no[i].Info)
 	}
 	return opaque(either), nil
 }
@@ -277,7 +277,7 @@ func (c *flopCounter) loop(n *ir.Node, op ir.Loop, in []*lazyValue, inferred []i
 		if c.contents(in[0]) == nil {
 			return giveUp()
 		}
-		tripCount = ir.Integers(in[0].Const)[0]
+		tripCount = ir.ToInt64(in[0].Const)[0]
 	}
 
 	condition, conditional := in[1], !in[1].Absent()

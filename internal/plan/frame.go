@@ -160,17 +160,17 @@ func (r *segmentRunner) run(ctx context.Context, f *frame) error {
 		return err
 	}
 	p.use.note()
-	grows := p.bytes > max(r.held, pages.Brief)
+	grows := p.bytes > max(r.held, pages.BriefBytes)
 	if err := f.meter.charge(&r.share, p.bytes); err != nil {
 		return err
 	}
-	if !r.limits.Host { // a device keeps a copy of the inputs too
+	if !r.limits.HostMemory { // a device keeps a copy of the inputs too
 		f.meter.keep(&r.demand, p.bytes+p.inputBytes())
 	}
 
 	defer clear(r.ports)
 	if grows {
-		err = pages.InTurn(ctx, func() error { return r.makeRoom(ctx, p, f) })
+		err = pages.Serialised(ctx, func() error { return r.makeRoom(ctx, p, f) })
 	} else {
 		err = r.makeRoom(ctx, p, f)
 	}
@@ -216,7 +216,7 @@ func (r *segmentRunner) connect(ctx context.Context, p *plan, f *frame) error {
 	for i, from := range r.in {
 		switch s := f.slots[from]; {
 		case p.Ports[i] == 0:
-		case s.resident && !r.limits.Host:
+		case s.resident && !r.limits.HostMemory:
 			r.ports[i].Resident = s.memory
 		default:
 			t, err := s.fetch()
@@ -231,7 +231,7 @@ func (r *segmentRunner) connect(ctx context.Context, p *plan, f *frame) error {
 		switch {
 		case v.Const != nil:
 			s.set(v.Const)
-		case s.stays && !r.limits.Host && p.Ports[port] > 0:
+		case s.stays && !r.limits.HostMemory && p.Ports[port] > 0:
 			if err := s.reserve(r.engine, v.Type, v.Shape, p.Ports[port]); err != nil {
 				return err
 			}

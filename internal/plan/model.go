@@ -56,7 +56,8 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 	m := &Model{
 		Initialised: source.Initialised,
 		Inputs:      source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
-		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}), limits: target.Limits.Filled(),
+		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}),
+		limits: target.Limits.WithDefaults(),
 	}
 	c := &compiler{target: target, unread: target.Load.References(source.Graph)}
 	m.routine, err = c.model(source.Graph)
@@ -81,7 +82,7 @@ func (m *Model) Close() (err error) {
 // HoldsDeviceMemory reports whether the model has anything that the garbage collector cannot free.
 func (m *Model) HoldsDeviceMemory() bool {
 	engine := m.engines[onDevice]
-	return engine != nil && !engine.Limits().Host
+	return engine != nil && !engine.Limits().HostMemory
 }
 
 // Abandon is Close for a model that has no run in progress, and that nothing can run again.
@@ -163,7 +164,7 @@ func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profil
 	defer func() {
 		fault := recover()
 		if fault != nil {
-			err = backend.Fault(fault)
+			err = backend.PanicError(fault)
 		}
 		if failure := m.putBack(s, fault == nil); failure != nil {
 			err = errors.Join(err, failure)

@@ -17,7 +17,7 @@ func (p *planner) move(n *node) {
 	case ops.Pad:
 		out.at = out.wish
 		p.pad(op, n, out.at)
-	case imageops.Spread:
+	case imageops.ToStrided:
 		out.at = out.wish
 		p.copy(out.at.With(op.Rows(out.at.View, p.describe(n))), p.locate(x))
 	case ir.Viewer:
@@ -37,11 +37,11 @@ func (p *planner) move(n *node) {
 
 // parts visits each input of a concatenation with its part of the whole.
 func (p *planner) parts(op ops.Concat, n *node, whole backend.Operand, visit func(*value, backend.Operand)) {
-	axis, _ := ir.Axis(op.Axis, len(whole.Shape))
+	axis, _ := ir.NormaliseAxis(op.Axis, len(whole.Shape))
 	start := 0
 	for _, id := range n.in {
 		v := p.of[id]
-		visit(v, whole.With(whole.Narrow(axis, start, v.Shape[axis], 1)))
+		visit(v, whole.With(whole.Slice(axis, start, v.Shape[axis], 1)))
 		start += v.Shape[axis]
 	}
 }
@@ -51,8 +51,8 @@ func padded(op ops.Pad, in []ir.Info, x, whole ir.View) (kept, interior ir.View)
 	before, after, _, _ := op.Amounts(in)
 	for axis := range before {
 		length := x.Shape[axis] + min(before[axis], 0) + min(after[axis], 0)
-		x = x.Narrow(axis, max(-before[axis], 0), length, 1)
-		whole = whole.Narrow(axis, max(before[axis], 0), length, 1)
+		x = x.Slice(axis, max(-before[axis], 0), length, 1)
+		whole = whole.Slice(axis, max(before[axis], 0), length, 1)
 	}
 	return x, whole
 }
@@ -64,7 +64,7 @@ func (p *planner) pad(op ops.Pad, n *node, whole backend.Operand) {
 	before, _, _, _ := op.Amounts(p.describe(n))
 	p.copy(whole.With(done), x.With(kept))
 	var constant backend.Operand
-	if op.Border == ops.Constant {
+	if op.Border == ops.BorderConstant {
 		if len(n.in) > 2 && n.in[2] >= 0 {
 			constant = p.locate(p.of[n.in[2]])
 		} else {
@@ -77,26 +77,26 @@ func (p *planner) pad(op ops.Pad, n *node, whole backend.Operand) {
 		for _, side := range [][2]int{{-start, 0}, {length, whole.Shape[axis] - start}} {
 			for at, end := side[0], side[1]; at < end && p.err == nil; {
 				count, source := end-at, constant
-				if op.Border == ops.Constant {
-					source.View = constant.Broadcast(done.Narrow(axis, at, count, 1).Shape)
+				if op.Border == ops.BorderConstant {
+					source.View = constant.Broadcast(done.Slice(axis, at, count, 1).Shape)
 				} else {
 					var step int
 					count, step = borderRun(op.Border, at, end, length)
-					source = whole.With(done.Narrow(axis, op.Border.Source(at, length), count, step))
+					source = whole.With(done.Slice(axis, op.Border.SourceIndex(at, length), count, step))
 				}
-				p.copy(whole.With(done.Narrow(axis, at, count, 1)), source)
+				p.copy(whole.With(done.Slice(axis, at, count, 1)), source)
 				at += count
 			}
 		}
-		done = done.Narrow(axis, -start, whole.Shape[axis], 1)
+		done = done.Slice(axis, -start, whole.Shape[axis], 1)
 	}
 }
 
 // borderRun returns how many places, from at up to end, repeat places of a row that are evenly spaced, and the spacing.
 func borderRun(b ops.Border, at, end, length int) (count, step int) {
-	first := b.Source(at, length)
-	step = b.Source(at+1, length) - first
-	for count = 1; at+count < end && b.Source(at+count, length) == first+count*step; {
+	first := b.SourceIndex(at, length)
+	step = b.SourceIndex(at+1, length) - first
+	for count = 1; at+count < end && b.SourceIndex(at+count, length) == first+count*step; {
 		count++
 	}
 	return count, step

@@ -22,7 +22,7 @@ const (
 )
 
 // smallValue is the most elements in a value that the planner computes without having to, or keys a plan on without
-// its being a control. It covers lists of dimensions and pads.
+// its being a shape input. It covers lists of dimensions and pads.
 const smallValue = 2 * ir.MaxRank
 
 // Target says where a model runs.
@@ -89,14 +89,14 @@ func divide(g *ir.Graph, target Target) (*partition, error) {
 
 func runsAlone(op ir.Op) bool {
 	_, sized := op.(ir.DataDependent)
-	_, nested := op.(ir.Nesting)
+	_, nested := op.(ir.ControlFlow)
 	return sized || nested
 }
 
 // moves reports whether the planner lowers op to views and copies.
 func moves(op ir.Op) bool {
 	switch op.(type) {
-	case ir.Viewer, ops.Concat, ops.Pad, imageops.Spread, choose:
+	case ir.Viewer, ops.Concat, ops.Pad, imageops.ToStrided, choose:
 		return true
 	}
 	return false
@@ -104,8 +104,8 @@ func moves(op ir.Op) bool {
 
 func isSmall(v *ir.Value) bool { return v.Len() != ir.Unknown && v.Len() <= smallValue }
 
-// findPlanned marks the shape arithmetic: what leads to a control from shapes, constants and small integer inputs, and
-// whatever else is small and follows from shapes alone.
+// findPlanned marks the shape arithmetic: what leads to a shape input from shapes, constants and small integer inputs,
+// and whatever else is small and follows from shapes alone.
 func (p *partition) findPlanned() {
 	p.planned, p.cheap = map[*ir.Node]bool{}, map[*ir.Value]bool{}
 	for _, v := range p.Inputs {
@@ -122,13 +122,13 @@ func (p *partition) findPlanned() {
 		for _, v := range n.Outputs {
 			p.cheap[v], planned = cheap, planned && (measures || isSmall(v))
 		}
-		_, asserts := n.Op.(ir.ShapeCheck) // all its inputs are controls
+		_, asserts := n.Op.(ir.ShapeCheck) // all its inputs are shape inputs
 		p.planned[n] = planned || asserts
 	}
 	for _, n := range slices.Backward(p.Nodes) {
 		_, measures := n.Op.(ir.ShapeOf)
 		for i, v := range n.Inputs {
-			wanted := p.planned[n] && !measures || ir.IsControl(n.Op, i) && !runsAlone(n.Op)
+			wanted := p.planned[n] && !measures || ir.IsShapeInput(n.Op, i) && !runsAlone(n.Op)
 			if wanted && v != nil && v.Node != nil && p.cheap[v] {
 				p.planned[v.Node] = true
 			}
@@ -136,8 +136,8 @@ func (p *partition) findPlanned() {
 	}
 }
 
-// after returns the earliest level at which a value can be used. A control that is computed from data must have been
-// finished by an earlier stage.
+// after returns the earliest level at which a value can be used. A shape input that is computed from data must have
+// been finished by an earlier stage.
 func (p *partition) after(v *ir.Value, control bool) int {
 	switch {
 	case v == nil || v.Node == nil:
@@ -159,7 +159,7 @@ func (p *partition) assignLevels() error {
 		}
 		level := 0
 		for i, v := range n.Inputs {
-			level = max(level, p.after(v, ir.IsControl(n.Op, i) && !runsAlone(n.Op)))
+			level = max(level, p.after(v, ir.IsShapeInput(n.Op, i) && !runsAlone(n.Op)))
 		}
 		for _, b := range p.within[n] {
 			if _, ok := gates[b]; !ok {
@@ -202,7 +202,7 @@ func (p *partition) place(n *ir.Node, reached int) int {
 // isLight reports whether an op costs less than moving its operands between devices.
 func isLight(op ir.Op) bool {
 	_, elementwise := ir.ChainOf(op)
-	_, costly := op.(ir.Costly)
+	_, costly := op.(ir.FlopCounter)
 	return elementwise || !costly
 }
 
@@ -280,8 +280,8 @@ func refusals(g *ir.Graph, target Target) (refused []ir.UnsupportedNode, _ error
 	readers := p.Readers()
 	for _, n := range p.Nodes {
 		err := p.refusal[n]
-		if nested, ok := n.Op.(ir.Nesting); ok {
-			for _, inner := range nested.Graphs() {
+		if nested, ok := n.Op.(ir.ControlFlow); ok {
+			for _, inner := range nested.Subgraphs() {
 				within, err := refusals(inner, target)
 				if err != nil {
 					return nil, err

@@ -17,7 +17,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func kernels(t *testing.T, s *suite.Sketch, options ...anylane.Option) string {
+func kernels(t *testing.T, s *suite.TestGraph, options ...anylane.Option) string {
 	steps, err := s.Check(t, 1e-5, options...).Profile(t.Context(), s.Inputs)
 	if err != nil {
 		t.Fatal(err)
@@ -29,7 +29,7 @@ func kernels(t *testing.T, s *suite.Sketch, options ...anylane.Option) string {
 	return strings.Join(names, " ")
 }
 
-func product(s *suite.Sketch, x *ir.Value) *ir.Value {
+func product(s *suite.TestGraph, x *ir.Value) *ir.Value {
 	return s.Add(ops.MatMul{}, x, s.Weights(8, 8))
 }
 
@@ -46,22 +46,22 @@ func nested(build func(b *ir.Builder, in ...*ir.Value) []*ir.Value, infos ...ir.
 func TestSteps(t *testing.T) {
 	for name, c := range map[string]struct {
 		want  string
-		build func(s *suite.Sketch, x *ir.Value) *ir.Value
+		build func(s *suite.TestGraph, x *ir.Value) *ir.Value
 	}{
 		"producers write into a concatenation, and consumers read a slice of it": {"gemm gemm gemm",
-			func(s *suite.Sketch, x *ir.Value) *ir.Value {
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 				y := s.Add(ops.Concat{Axis: -1}, product(s, x), product(s, x))
 				return product(s, s.Add(ops.Slice{}, y, ir.Ints(3), ir.Ints(11), ir.Ints(2)))
 			}},
-		"a product writes through a transpose and a reshape": {"gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			return s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{1, 0, 2}}, product(s, x)), ir.Ints(6, -1))
+		"a product writes through a transpose and a reshape": {"gemm", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			return s.Add(ops.Reshape{}, s.Add(ops.Transpose{Perm: []int{1, 0, 2}}, product(s, x)), ir.Ints(6, -1))
 		}},
-		"a channel shuffle is one copy": {"transpose gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			y := s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, x), ir.Ints(4, 2, 4, 6))
-			y = s.Add(ops.Reshape{}, s.Add(ops.Transpose{Order: []int{0, 2, 1, 3}}, y), ir.Ints(4, 8, 6))
-			return product(s, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, y))
+		"a channel shuffle is one copy": {"transpose gemm", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			y := s.Add(ops.Reshape{}, s.Add(ops.Transpose{Perm: []int{0, 2, 1}}, x), ir.Ints(4, 2, 4, 6))
+			y = s.Add(ops.Reshape{}, s.Add(ops.Transpose{Perm: []int{0, 2, 1, 3}}, y), ir.Ints(4, 8, 6))
+			return product(s, s.Add(ops.Transpose{Perm: []int{0, 2, 1}}, y))
 		}},
-		"an If on a shape is decided by the planner": {"elementwise", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"an If on a shape is decided by the planner": {"elementwise", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			squeeze := nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value {
 				return []*ir.Value{b.Add(ops.Squeeze{}, in[0], ir.Ints(0))}
 			}, x.Like())
@@ -69,23 +69,24 @@ func TestSteps(t *testing.T) {
 			single := s.Map(ir.Equal, s.Add(ops.Gather{}, s.Add(ir.ShapeOf{}, x), ir.Ints(0)), ir.Ints(1))
 			return s.Map(ir.Tanh, s.Add(ir.If{Then: squeeze, Else: keep}, single, x))
 		}},
-		"a shape that follows from data ends a stage": {"reduce elementwise gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			mask := s.Given(tensor.Of([]float32{1, 1, 0, 1}, 4))
-			count := s.Cast(s.Add(ops.Reduce{KeepDims: true}, mask), tensor.Int64)
-			return product(s, s.Add(ops.Slice{}, x, ir.Ints(0), count))
-		}},
-		"a loop runs its body on the tuned path": {"gemm gemm gemm", func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"a shape that follows from data ends a stage": {"reduce elementwise gemm",
+			func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+				mask := s.InputOf(tensor.Of([]float32{1, 1, 0, 1}, 4))
+				count := s.Cast(s.Add(ops.Reduce{KeepDims: true}, mask), tensor.Int64)
+				return product(s, s.Add(ops.Slice{}, x, ir.Ints(0), count))
+			}},
+		"a loop runs its body on the tuned path": {"gemm gemm gemm", func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			body := nested(func(b *ir.Builder, in ...*ir.Value) []*ir.Value {
 				return []*ir.Value{ir.Scalar(tensor.Bool, 1), b.Add(ops.MatMul{}, in[2], s.Weights(8, 8)), in[0]}
 			}, ir.Info{Type: tensor.Int64}, ir.Info{Type: tensor.Bool}, x.Like())
-			out := s.AddAll(ir.Loop{Body: body, Carried: 1}, s.Given(tensor.Of([]int64{3})), nil, x)
+			out := s.AddAll(ir.Loop{Body: body, Carried: 1}, s.InputOf(tensor.Of([]int64{3})), nil, x)
 			s.Out(out[1])
 			return out[0]
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := suite.NewSketch(1)
-			s.Vague = true
+			s := suite.NewTestGraph(1)
+			s.DynamicShapes = true
 			s.Out(c.build(s, s.In(4, 6, 8)))
 			if got := kernels(t, s); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
@@ -95,8 +96,8 @@ func TestSteps(t *testing.T) {
 }
 
 func TestPlansAreKeyedOnControls(t *testing.T) {
-	s := suite.NewSketch(1)
-	s.Out(s.Add(ops.Reshape{}, s.In(12), s.Given(tensor.Of([]int64{0, 0}, 2))))
+	s := suite.NewTestGraph(1)
+	s.Out(s.Add(ops.Reshape{}, s.In(12), s.InputOf(tensor.Of([]int64{0, 0}, 2))))
 	model := s.Compile(t)
 	for _, c := range []struct {
 		rows int64
@@ -111,7 +112,7 @@ func TestPlansAreKeyedOnControls(t *testing.T) {
 }
 
 func TestAnEndlessLoopStopsWithItsContext(t *testing.T) {
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	body := nested(func(_ *ir.Builder, in ...*ir.Value) []*ir.Value { return in[1:] },
 		ir.Info{Type: tensor.Int64}, ir.Info{Type: tensor.Bool}, ir.Info{Type: tensor.Float32})
 	s.Out(s.Add(ir.Loop{Body: body, Carried: 1}, nil, nil, s.In()))
@@ -134,7 +135,7 @@ func (p partial) Supports(n *ir.Node, s backend.Settings) error {
 
 func TestWhatADeviceCannotRunGoesToTheCPUInOneRegion(t *testing.T) {
 	on := anylane.On(backend.NewDevice(partial{cpu.Driver{Features: isa.Available()[0]}}))
-	s := suite.NewSketch(1)
+	s := suite.NewTestGraph(1)
 	x := product(s, s.In(5, 8))
 	s.Label = "first"
 	y := s.Add(ops.Softmax{Axis: 0}, x)

@@ -118,14 +118,14 @@ func (s *session) takeInputs(in Tensors, stream *Stream) error {
 		if carried := stream.input(i); !ok && carried != nil {
 			source = carried
 		} else if !ok {
-			return &InputError{port.Name, "nothing", Describe(*port)}
+			return &InputError{port.Name, "nothing", DescribePort(*port)}
 		} else if err := t.Err(); err != nil {
-			return &InputError{port.Name, fmt.Sprintf("a faulty tensor (%v)", err), Describe(*port)}
+			return &InputError{port.Name, fmt.Sprintf("a faulty tensor (%v)", err), DescribePort(*port)}
 		}
 		s.in[i].host, s.frame.in[i] = t, source
 		if typ, shape := source.describe(); typ != port.Type || !fits(shape, port) {
-			return &InputError{port.Name, fmt.Sprintf("%v%v", typ, shape), Describe(*port)}
-		} else if err := s.limits.AdmitsRank(shape); err != nil {
+			return &InputError{port.Name, fmt.Sprintf("%v%v", typ, shape), DescribePort(*port)}
+		} else if err := s.limits.CheckRank(shape); err != nil {
 			return fmt.Errorf("input %q: %w", port.Name, err)
 		}
 	}
@@ -158,8 +158,8 @@ func fits(shape []int, port *ir.Port) bool {
 	return slices.EqualFunc(shape, port.Shape, func(d, want int) bool { return d == want || want == ir.Unknown })
 }
 
-// Describe gives the type and shape of a port, with names for the dimensions that vary.
-func Describe(port ir.Port) string {
+// DescribePort gives the type and shape of a port, with names for the dimensions that vary.
+func DescribePort(port ir.Port) string {
 	if port.Unranked {
 		return fmt.Sprintf("%v of any shape", port.Type)
 	}

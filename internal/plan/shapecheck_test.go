@@ -35,8 +35,8 @@ func expectFailure(t *testing.T, model *anylane.Model, in anylane.Tensors, want 
 }
 
 func TestAShapeCheckAddsNoStepAndNoAllocation(t *testing.T) {
-	s := suite.NewSketch(1)
-	s.Vague = true
+	s := suite.NewTestGraph(1)
+	s.DynamicShapes = true
 	y := product(s, s.In(4, 8))
 	requireEvenRows(s.Builder, y)
 	s.Out(s.Map(ir.Tanh, s.Map(ir.Add, y, s.Weights(8))))
@@ -75,10 +75,10 @@ func TestAShapeCheckInABranchAppliesOnlyWhenItIsTaken(t *testing.T) {
 				return branches(b, inner, checked, in[0], in[0], in[1])
 			}, flag, matrix)
 
-			s := suite.NewSketch(1)
-			s.Vague = true
+			s := suite.NewTestGraph(1)
+			s.DynamicShapes = true
 			s.Out(branches(s.Builder, outer, middle,
-				s.Given(tensor.Of([]bool{!outer})), s.Given(tensor.Of([]bool{inner})), s.In(3, 8))...)
+				s.InputOf(tensor.Of([]bool{!outer})), s.InputOf(tensor.Of([]bool{inner})), s.In(3, 8))...)
 			model := s.Check(t, 0)
 			s.Inputs["in0"], s.Inputs["in1"] = tensor.Of([]bool{outer}), tensor.Of([]bool{!inner})
 			s.Recheck(t, model, 0)
@@ -89,14 +89,14 @@ func TestAShapeCheckInABranchAppliesOnlyWhenItIsTaken(t *testing.T) {
 }
 
 func TestAShapeCheckOfASizeThatDependsOnData(t *testing.T) {
-	for name, check := range map[string]func(s *suite.Sketch, x *ir.Value) *ir.Value{
-		"a shape": func(s *suite.Sketch, x *ir.Value) *ir.Value {
+	for name, check := range map[string]func(s *suite.TestGraph, x *ir.Value) *ir.Value{
+		"a shape": func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			places := s.Add(ops.Transpose{}, s.Add(ops.NonZero{}, x))
 			requireEvenRows(s.Builder, places)
 			return places
 		},
-		"a computed number": func(s *suite.Sketch, x *ir.Value) *ir.Value {
-			rows := s.Cast(s.Add(ops.Reduce{Kind: ops.Sum}, x), tensor.Int64)
+		"a computed number": func(s *suite.TestGraph, x *ir.Value) *ir.Value {
+			rows := s.Cast(s.Add(ops.Reduce{Kind: ops.ReduceSum}, x), tensor.Int64)
 			s.Label = "pairs"
 			lower.Require(s.Builder, rows, ir.MultipleOf, ir.Ints(2), "got %d rows", rows)
 			return s.Map(ir.Neg, x)
@@ -104,8 +104,8 @@ func TestAShapeCheckOfASizeThatDependsOnData(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for seed := range uint64(4) {
-				s := suite.NewSketch(1)
-				s.Out(check(s, s.Given(tensor.Of([]float32{1, 0, 1}, 3))))
+				s := suite.NewTestGraph(1)
+				s.Out(check(s, s.InputOf(tensor.Of([]float32{1, 0, 1}, 3))))
 				device := remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
 				model := s.Check(t, 0, anylane.On(backend.NewDevice(device)))
 				expectFailure(t, model, anylane.Tensors{"in0": tensor.Of([]float32{1, 1, 1}, 3)}, oddRows)

@@ -80,9 +80,9 @@ func (s *segment) plan(ctx context.Context, f *frame) (*plan, error) {
 	for i, b := range p.blocks {
 		p.blocks[i].room = p.aligned(b.Size) // only now, since an engine may have lowered it
 	}
-	p.result.Arenas, err = place(p.blocks, s.limits.Arena)
+	p.result.Arenas, err = place(p.blocks, s.limits.MaxAllocation)
 	p.result.ownBytes = p.kept + float64(len(p.result.Constants))
-	p.result.bytes += p.result.ownBytes + s.engine.Scratch(&p.result.Program)
+	p.result.bytes += p.result.ownBytes + s.engine.WorkspaceBytes(&p.result.Program)
 	for _, size := range p.result.Arenas {
 		p.result.bytes += float64(size)
 	}
@@ -116,7 +116,7 @@ func (p *planner) resolve(id int) error {
 			return fmt.Errorf("%s: the shape %v of its result is not determined", n.label, info.Shape)
 		}
 		// This comes before any operator makes tables for the value.
-		if err := cmp.Or(p.meter.AdmitsRank(info.Shape), p.meter.fits(bytesOf(info))); err != nil {
+		if err := cmp.Or(p.meter.CheckRank(info.Shape), p.meter.fits(bytesOf(info))); err != nil {
 			return fmt.Errorf("%s: %w", n.label, err)
 		}
 		p.of[n.out[i]].Info = info
@@ -162,10 +162,10 @@ func (p *planner) evaluate(n *node) ([]ir.Info, error) {
 	for i, v := range in {
 		constants[i] = v.Const
 	}
-	if err := p.meter.fits(p.kept + ref.Footprint(n.op, in)); err != nil {
+	if err := p.meter.fits(p.kept + ref.PeakBytes(n.op, in)); err != nil {
 		return nil, err
 	}
-	results, err := ref.Await(p.ctx, n.op, constants...)
+	results, err := ref.EvalCancellable(p.ctx, n.op, constants...)
 	for i, t := range results {
 		out[i], p.kept = ir.InfoOf(t), p.kept+float64(len(t.Bytes()))
 	}

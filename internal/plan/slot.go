@@ -44,7 +44,7 @@ func (s *slot) sizeHost(t tensor.Type, shape []int) {
 
 // makeRoom is reset for a value that may be so large that the context ends while it is allocated.
 func (s *slot) makeRoom(ctx context.Context, v ir.Info) error {
-	if size := bytesOf(v); size > pages.Brief && size > float64(cap(s.host.Bytes())) {
+	if size := bytesOf(v); size > pages.BriefBytes && size > float64(cap(s.host.Bytes())) {
 		s.reset(v.Type, []int{0})
 		*s.host = tensor.Tensor{} // so that the collector can reuse the old memory
 		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(v.Type, v.Shape...) })
@@ -67,7 +67,7 @@ func (s *slot) set(t *tensor.Tensor) {
 func (s *slot) reserve(engine backend.Engine, t tensor.Type, shape []int, size int) (err error) {
 	if size > s.capacity {
 		// Half as much again, since what is carried tends to grow with every run.
-		grown := min(max(size, s.capacity+s.capacity/2), max(size, engine.Limits().Arena))
+		grown := min(max(size, s.capacity+s.capacity/2), max(size, engine.Limits().MaxAllocation))
 		if err = s.release(); err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (s *slot) fetch() (*tensor.Tensor, error) {
 // size returns the bytes of the value.
 func (s *slot) size() int {
 	if s.resident {
-		return ir.Shape(s.shape).Len() * ir.Width(s.typ)
+		return ir.Shape(s.shape).Len() * ir.ElementSize(s.typ)
 	}
 	return len(s.host.Bytes())
 }

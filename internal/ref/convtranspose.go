@@ -13,7 +13,7 @@ func convTranspose(op ops.ConvTranspose, c *call) {
 func convTransposeIn[T wide](op ops.ConvTranspose, c *call) {
 	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
-	slides, _ := op.Slides(c.infos[0].Shape.Spatial(), kernel)
+	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), kernel)
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
 	for at := 0; at < len(out); at += filters {
 		copy(out[at:], bias)

@@ -9,7 +9,7 @@ import (
 
 // determinant is Gaussian elimination with partial pivoting.
 func determinant(c *call) {
-	x, n, out := ir.Floats(c.in[0]), c.infos[0].Dim(-1), pages.Make[float64](c.out[0].Len())
+	x, n, out := ir.ToFloat64(c.in[0]), c.infos[0].Dim(-1), pages.Make[float64](c.out[0].Len())
 	for i := range out {
 		rows := make([][]float64, n)
 		for r := range rows {

@@ -128,8 +128,8 @@ func apply(op ir.Map, c *call) {
 	case op.Func == ir.Cast:
 		store(c.out[0], load[int64](c.in[0]))
 	case op.Func == ir.Quantised:
-		low, high := ir.Bounds(op.To)
-		applyIn(func(x, y, z float64) float64 { return Level(float64(float32(x/y)), z, low, high) }, c)
+		low, high := ir.IntegerRange(op.To)
+		applyIn(func(x, y, z float64) float64 { return QuantiseValue(float64(float32(x/y)), z, low, high) }, c)
 	case ir.IsFloat(typ):
 		applyIn(FloatFormula(op.Func), c)
 	default:
@@ -143,7 +143,7 @@ func FloatFormula(f ir.Func) func(x, y, z float64) float64 {
 	return pick(floatFormulas[f] != nil, floatFormulas[f], shared[float64](f))
 }
 
-// IntegerFormula is FloatFormula for an integer type or bool, widened as by ir.Integers. The result is not narrowed.
+// IntegerFormula is FloatFormula for an integer type or bool, widened as by ir.ToInt64. The result is not narrowed.
 func IntegerFormula(f ir.Func, t tensor.Type) func(x, y, z int64) int64 {
 	switch {
 	case t == tensor.Bool && f == ir.Not:
@@ -177,7 +177,7 @@ func applyIn[T wide](f formula[T], c *call) {
 func chain(op ir.Chain, c *call) error {
 	all := slices.Clone(c.in)
 	for _, link := range op.Links {
-		out, err := Eval(c.ctx, link.Map, ir.Permuted(all, link.Args)...)
+		out, err := Eval(c.ctx, link.Map, ir.Permute(all, link.Args)...)
 		if err != nil {
 			return err
 		}
@@ -188,9 +188,9 @@ func chain(op ir.Chain, c *call) error {
 }
 
 func fused(op ir.Fused, c *call) error {
-	head, err := Eval(c.ctx, op.Head, c.in[:op.Split]...)
+	head, err := Eval(c.ctx, op.Anchor, c.in[:op.AnchorInputs]...)
 	if err == nil {
-		c.out, err = Eval(c.ctx, op.Tail, append(head[:1], c.in[op.Split:]...)...)
+		c.out, err = Eval(c.ctx, op.Epilogue, append(head[:1], c.in[op.AnchorInputs:]...)...)
 	}
 	return err
 }

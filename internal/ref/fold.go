@@ -15,23 +15,23 @@ const (
 	foldFlops = 2e8
 )
 
-// A Budget limits the folding of a whole graph, in which each node might double the last. It counts bytes made and
+// A FoldBudget limits the folding of a whole graph, in which each node might double the last. It counts bytes made and
 // operations done alike.
-type Budget float64
+type FoldBudget float64
 
 // Fold is the function Fold for as long as the budget lasts.
-func (b *Budget) Fold(load ir.Load, n *ir.Node) []*tensor.Tensor {
+func (b *FoldBudget) Fold(load ir.Load, n *ir.Node) []*tensor.Tensor {
 	if *b < 0 {
 		return nil
 	}
 	out, failed := fold(load, n)
 	if failed { // perhaps at its last element
-		*b -= Budget(Footprint(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
+		*b -= FoldBudget(PeakBytes(n.Op, n.Infos()) + ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape))
 	}
 	if _, free := n.Op.(ops.Reshaper); out != nil && !free {
-		*b -= Budget(ir.Flops(n.Op, n.Infos(), out[0].Shape()))
+		*b -= FoldBudget(ir.Flops(n.Op, n.Infos(), out[0].Shape()))
 		for _, t := range out {
-			*b -= Budget(len(t.Bytes()))
+			*b -= FoldBudget(len(t.Bytes()))
 		}
 	}
 	return out
@@ -46,7 +46,7 @@ func Fold(n *ir.Node) []*tensor.Tensor {
 
 func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
-	case ir.Nesting, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
+	case ir.ControlFlow, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
 		return nil, false
 	case ops.RoiAlign: // its work depends on the regions, and so is not in its Flops
 		return nil, false
@@ -61,7 +61,7 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 		}
 	}
 	for _, v := range n.Outputs {
-		if room -= v.Len() * ir.Width(v.Type); v.Len() == ir.Unknown || room < 0 {
+		if room -= v.Len() * ir.ElementSize(v.Type); v.Len() == ir.Unknown || room < 0 {
 			return nil, false
 		}
 	}
@@ -79,7 +79,7 @@ func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 		return nil, true
 	}
 	for _, t := range in {
-		pages.Consumed(t.Bytes())
+		pages.MarkRead(t.Bytes())
 	}
 	return out, false
 }

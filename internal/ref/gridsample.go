@@ -7,7 +7,7 @@ import (
 )
 
 func gridSample(op ops.GridSample, c *call) {
-	x, grid, out := ir.Floats(c.in[0]), ir.Floats(c.in[1]), pages.Make[float64](c.out[0].Len())
+	x, grid, out := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1]), pages.Make[float64](c.out[0].Len())
 	image, channels := c.infos[0].Shape.Spatial(), c.infos[0].Dim(-1)
 	points := len(out) / channels
 	var along []ops.GridTap

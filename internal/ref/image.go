@@ -23,8 +23,8 @@ func pictureOf(t *tensor.Tensor) picture {
 func (p picture) at(x, y, channel int) uint8 { return p.levels[(y*p.width+x)*p.channels+channel] }
 
 // beyond is at for a place that may be outside.
-func (p picture) beyond(e imageops.Edge, x, y, channel int) uint8 {
-	if x, y = e.Border.Source(x, p.width), e.Border.Source(y, p.height); x < 0 || y < 0 {
+func (p picture) beyond(e imageops.Boundary, x, y, channel int) uint8 {
+	if x, y = e.Border.SourceIndex(x, p.width), e.Border.SourceIndex(y, p.height); x < 0 || y < 0 {
 		return e.Colour[channel]
 	}
 	return p.at(x, y, channel)
@@ -33,7 +33,7 @@ func (p picture) beyond(e imageops.Edge, x, y, channel int) uint8 {
 // around appends the levels of a neighbourhood.
 func (p picture) around(list []uint8, n imageops.Neighbourhood, x, y, channel int) []uint8 {
 	for i := range n.Width * n.Height {
-		list = append(list, p.beyond(n.Edge, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
+		list = append(list, p.beyond(n.Boundary, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
 	}
 	return list
 }
@@ -49,29 +49,29 @@ func (c *call) paint(p picture, level painter) {
 	}
 }
 
-func imageOp(op imageops.ImageOp, c *call) {
+func imageOp(op imageops.Op, c *call) {
 	in := pictureOf(c.in[0])
 	var level painter
 	switch op := op.(type) {
-	case imageops.ImageConv:
-		level = imageConv(op, in)
-	case imageops.ImageRank:
-		level = imageRank(op, in)
+	case imageops.Filter2D:
+		level = filter2D(op, in)
+	case imageops.RankFilter:
+		level = rankFilter(op, in)
 	case imageops.Threshold:
 		level = threshold(op, in)
-	case imageops.ImageResize:
+	case imageops.Resize:
 		level = imageResize(op, c)
-	case imageops.Warp:
-		level = warp(op.For(c.in[0].Shape()), in)
-	case imageops.Recolour:
-		level = recolour(op, in)
+	case imageops.WarpAffine:
+		level = warpAffine(op.Resolve(c.in[0].Shape()), in)
+	case imageops.ColourMatrix:
+		level = colourMatrix(op, in)
 	case imageops.FromYCbCr:
 		level = fromYCbCr(op, c)
-	case imageops.Levels:
+	case imageops.ToTensor:
 		values := pages.Make[float64](c.out[0].Len())
 		for i := range values {
-			r := op.Ramps[i%len(op.Ramps)]
-			values[i] = op.Of(r, in.levels[i/len(op.Ramps)*in.channels+r.Channel])
+			r := op.Channels[i%len(op.Channels)]
+			values[i] = op.Element(r, in.levels[i/len(op.Channels)*in.channels+r.Channel])
 		}
 		store(c.out[0], values)
 		return
@@ -79,7 +79,7 @@ func imageOp(op imageops.ImageOp, c *call) {
 	c.paint(pictureOf(c.out[0]), level)
 }
 
-func imageChain(op imageops.ImageChain, c *call) (err error) {
+func imageChain(op imageops.Chain, c *call) (err error) {
 	values := c.in
 	for _, link := range op.Links {
 		if values, err = Eval(c.ctx, link, values...); err != nil {
@@ -90,13 +90,13 @@ func imageChain(op imageops.ImageChain, c *call) (err error) {
 	return nil
 }
 
-func spread(op imageops.Spread, c *call) {
+func toStrided(op imageops.ToStrided, c *call) {
 	for i, at := range op.Rows(dense(c.out[0]), c.infos).All() {
 		c.out[0].Bytes()[at] = c.in[0].Bytes()[i]
 	}
 }
 
-func imageConv(op imageops.ImageConv, in picture) painter {
+func filter2D(op imageops.Filter2D, in picture) painter {
 	var near []uint8
 	return func(x, y, channel int) uint8 {
 		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
@@ -109,59 +109,59 @@ func imageConv(op imageops.ImageConv, in picture) painter {
 			if op.Absolute {
 				sum = math.Abs(sum)
 			}
-			total += int(imageops.Level(sum))
+			total += int(imageops.Saturate(sum))
 		}
 		return uint8(min(total, 255))
 	}
 }
 
-func imageRank(op imageops.ImageRank, in picture) painter {
+func rankFilter(op imageops.RankFilter, in picture) painter {
 	var near []uint8
 	return func(x, y, channel int) uint8 {
 		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
 		slices.Sort(near)
-		return near[(len(near)-1)*int(op.Rank)/int(imageops.Greatest)]
+		return near[(len(near)-1)*int(op.Rank)/int(imageops.RankMax)]
 	}
 }
 
 func threshold(op imageops.Threshold, in picture) painter {
 	return func(x, y, channel int) uint8 {
 		level, outcome := in.at(x, y, channel), op.Rest
-		if level > op.Level {
+		if level > op.Value {
 			outcome = op.Above
 		}
 		return level&outcome.Keep | outcome.Set
 	}
 }
 
-func imageResize(op imageops.ImageResize, c *call) painter {
-	in, p := pictureOf(c.in[0]), op.Place(c.in[0].Shape())
-	filter := func(f ops.Filter, o int, at func(i int) float64) (sum float64) {
+func imageResize(op imageops.Resize, c *call) painter {
+	in, p := pictureOf(c.in[0]), op.Plan(c.in[0].Shape())
+	filter := func(f ops.ResampleFilter, o int, at func(i int) float64) (sum float64) {
 		for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
 			sum += f.Weight[t] * at(int(f.Index[t]))
 		}
-		if p.Rounded {
-			return float64(imageops.Level(sum))
+		if p.FixedPoint {
+			return float64(imageops.Saturate(sum))
 		}
 		return sum
 	}
 	return func(x, y, channel int) uint8 {
 		if x, y = x-p.To.X, y-p.To.Y; x < 0 || y < 0 || x >= p.To.Width || y >= p.To.Height {
-			return op.Bars[channel]
+			return op.PadColour[channel]
 		}
 		at := func(x, y int) float64 { return float64(in.at(p.From.X+x, p.From.Y+y, channel)) }
-		if p.DownFirst {
-			return imageops.Level(filter(p.Across, x, func(x int) float64 {
-				return filter(p.Down, y, func(y int) float64 { return at(x, y) })
+		if p.VerticalFirst {
+			return imageops.Saturate(filter(p.Horizontal, x, func(x int) float64 {
+				return filter(p.Vertical, y, func(y int) float64 { return at(x, y) })
 			}))
 		}
-		return imageops.Level(filter(p.Down, y, func(y int) float64 {
-			return filter(p.Across, x, func(x int) float64 { return at(x, y) })
+		return imageops.Saturate(filter(p.Vertical, y, func(y int) float64 {
+			return filter(p.Horizontal, x, func(x int) float64 { return at(x, y) })
 		}))
 	}
 }
 
-func warp(op imageops.Warp, in picture) painter {
+func warpAffine(op imageops.WarpAffine, in picture) painter {
 	columns, rows := op.Terms()
 	return func(x, y, channel int) uint8 {
 		place := func(axis int) (whole int, fraction float64) {
@@ -171,17 +171,18 @@ func warp(op imageops.Warp, in picture) painter {
 		}
 		left, right := place(0)
 		top, down := place(1)
-		at := func(x, y int) float64 { return float64(in.beyond(op.Edge, left+x, top+y, channel)) }
-		if !op.Blend {
+		at := func(x, y int) float64 { return float64(in.beyond(op.Boundary, left+x, top+y, channel)) }
+		if !op.Bilinear {
 			return uint8(at(0, 0))
 		}
-		return imageops.Level((1-down)*((1-right)*at(0, 0)+right*at(1, 0)) + down*((1-right)*at(0, 1)+right*at(1, 1)))
+		return imageops.Saturate((1-down)*((1-right)*at(0, 0)+right*at(1, 0)) + down*((1-right)*at(0,
+			1)+right*at(1, 1)))
 	}
 }
 
-func recolour(op imageops.Recolour, in picture) painter {
+func colourMatrix(op imageops.ColourMatrix, in picture) painter {
 	return func(x, y, channel int) uint8 {
-		mix := op.Mixes[channel]
+		mix := op.Rows[channel]
 		sum := mix[len(mix)-1]
 		for from := range in.channels {
 			level := in.at(x, y, from)
@@ -190,7 +191,7 @@ func recolour(op imageops.Recolour, in picture) painter {
 			}
 			sum += mix[from] * float64(level)
 		}
-		return imageops.Level(sum)
+		return imageops.Saturate(sum)
 	}
 }
 

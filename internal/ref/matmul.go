@@ -16,7 +16,7 @@ func matMulIn[T wide](op ops.MatMul, c *call) {
 	rank := len(product.Shape)
 	rows, columns, depth := product.Shape[rank-2], product.Shape[rank-1], a.Shape[rank-1]
 	for row := 0; row < len(out)/columns && c.ctx.Err() == nil; row++ {
-		left, right := x[a.At(row, rank-1):], y[b.At(row/rows, rank-2):]
+		left, right := x[a.OffsetOf(row, rank-1):], y[b.OffsetOf(row/rows, rank-2):]
 		for k, factor := range left[:depth] {
 			for j, v := range right[k*columns:][:columns] {
 				out[row*columns+j] += factor * v

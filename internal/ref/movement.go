@@ -18,7 +18,7 @@ func move(dst *tensor.Tensor, to ir.View, src *tensor.Tensor, from ir.View) {
 		1: moveWords[uint8], 2: moveWords[uint16], 4: moveWords[uint32], 8: moveWords[uint64],
 	}
 	views := ir.Coalesce(to, from)
-	movers[ir.Width(dst.Type())](dst.Bytes(), views[0], src.Bytes(), views[1])
+	movers[ir.ElementSize(dst.Type())](dst.Bytes(), views[0], src.Bytes(), views[1])
 }
 
 func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View) {
@@ -27,7 +27,7 @@ func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View
 	}
 	dst, src, last := words(dstBytes), words(srcBytes), len(to.Shape)-1
 	if last == 0 {
-		to, from, last = to.Insert(0), from.Insert(0), 1
+		to, from, last = to.Unsqueeze(0), from.Unsqueeze(0), 1
 	}
 	// Weights are turned here at load. A strip of columns keeps the lines of the source in cache from row to row.
 	strip := to.Shape[last]
@@ -36,7 +36,8 @@ func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View
 	}
 	for matrix := range to.Shape[:last-1].Len() {
 		for column := 0; column < to.Shape[last]; column += strip {
-			d, s := to.At(matrix, last-1)+column*to.Strides[last], from.At(matrix, last-1)+column*from.Strides[last]
+			d, s := to.OffsetOf(matrix, last-1)+column*to.Strides[last],
+				from.OffsetOf(matrix, last-1)+column*from.Strides[last]
 			for range to.Shape[last-1] {
 				moveLine(dst, d, to.Strides[last], src, s, from.Strides[last], min(strip, to.Shape[last]-column))
 				d, s = d+to.Strides[last-1], s+from.Strides[last-1]
@@ -59,25 +60,25 @@ func view(op ir.Viewer, c *call) {
 
 func concat(op ops.Concat, c *call) {
 	whole := dense(c.out[0])
-	axis, _ := ir.Axis(op.Axis, len(whole.Shape))
+	axis, _ := ir.NormaliseAxis(op.Axis, len(whole.Shape))
 	at := 0
 	for _, t := range c.in {
-		move(c.out[0], whole.Narrow(axis, at, t.Shape()[axis], 1), t, dense(t))
+		move(c.out[0], whole.Slice(axis, at, t.Shape()[axis], 1), t, dense(t))
 		at += t.Shape()[axis]
 	}
 }
 
 func pad(op ops.Pad, c *call) {
 	before, after, _, _ := op.Amounts(c.infos)
-	kept, whole, width := dense(c.in[0]), dense(c.out[0]), ir.Width(c.in[0].Type())
+	kept, whole, width := dense(c.in[0]), dense(c.out[0]), ir.ElementSize(c.in[0].Type())
 	for axis := range before {
 		start := max(0, -before[axis])
-		kept = kept.Narrow(axis, start, kept.Shape[axis]-start-max(0, -after[axis]), 1)
+		kept = kept.Slice(axis, start, kept.Shape[axis]-start-max(0, -after[axis]), 1)
 	}
 	for i := range whole.Shape.Len() {
 		at, element := kept.Offset, c.input(2).Bytes()
 		for axis, n := range whole.Shape {
-			source := op.Border.Source(i/whole.Strides[axis]%n-max(0, before[axis]), kept.Shape[axis])
+			source := op.Border.SourceIndex(i/whole.Strides[axis]%n-max(0, before[axis]), kept.Shape[axis])
 			if source < 0 {
 				at = -1
 				break
@@ -93,11 +94,11 @@ func pad(op ops.Pad, c *call) {
 
 func gather(op ops.Gather, c *call) error {
 	outer, length, inner := around(c.in[0].Shape(), op.Axis)
-	size := inner * ir.Width(c.in[0].Type())
-	indices := ir.Integers(c.in[1])
+	size := inner * ir.ElementSize(c.in[0].Type())
+	indices := ir.ToInt64(c.in[1])
 	for o := range outer {
 		for i, index := range indices {
-			at, err := ops.Index(index, length, op.NoWrap)
+			at, err := ops.NormaliseIndex(index, length, op.NoWrap)
 			if err != nil {
 				return err
 			}

@@ -11,17 +11,17 @@ import (
 )
 
 var curves = [...]func(x, alpha, beta float64) float64{
-	ops.SigmoidCurve:         func(x, _, _ float64) float64 { return sigmoid(x) },
-	ops.TanhCurve:            func(x, _, _ float64) float64 { return math.Tanh(x) },
-	ops.ReluCurve:            func(x, _, _ float64) float64 { return max(x, 0) },
-	ops.AffineCurve:          func(x, alpha, beta float64) float64 { return alpha*x + beta },
-	ops.LeakyReluCurve:       func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*x, x) },
-	ops.ThresholdedReluCurve: func(x, alpha, _ float64) float64 { return pick(x > alpha, x, 0) },
-	ops.ScaledTanhCurve:      func(x, alpha, beta float64) float64 { return alpha * math.Tanh(beta*x) },
-	ops.HardSigmoidCurve:     func(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) },
-	ops.EluCurve:             func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*math.Expm1(x), x) },
-	ops.SoftsignCurve:        func(x, _, _ float64) float64 { return x / (1 + math.Abs(x)) },
-	ops.SoftplusCurve:        floatFormulas[ir.Softplus],
+	ops.SigmoidActivation:         func(x, _, _ float64) float64 { return sigmoid(x) },
+	ops.TanhActivation:            func(x, _, _ float64) float64 { return math.Tanh(x) },
+	ops.ReluActivation:            func(x, _, _ float64) float64 { return max(x, 0) },
+	ops.AffineActivation:          func(x, alpha, beta float64) float64 { return alpha*x + beta },
+	ops.LeakyReluActivation:       func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*x, x) },
+	ops.ThresholdedReluActivation: func(x, alpha, _ float64) float64 { return pick(x > alpha, x, 0) },
+	ops.ScaledTanhActivation:      func(x, alpha, beta float64) float64 { return alpha * math.Tanh(beta*x) },
+	ops.HardSigmoidActivation:     func(x, alpha, beta float64) float64 { return min(max(alpha*x+beta, 0), 1) },
+	ops.EluActivation:             func(x, alpha, _ float64) float64 { return pick(x < 0, alpha*math.Expm1(x), x) },
+	ops.SoftsignActivation:        func(x, _, _ float64) float64 { return x / (1 + math.Abs(x)) },
+	ops.SoftplusActivation:        floatFormulas[ir.Softplus],
 }
 
 // A cell has what every step of a Recurrent op needs.
@@ -35,7 +35,7 @@ func (c *cell) activate(which int, x float64) float64 {
 		x = min(max(x, -c.Clip), c.Clip)
 	}
 	a := c.Activations[which]
-	return curves[a.Curve](x, a.Alpha, a.Beta)
+	return curves[a.Kind](x, a.Alpha, a.Beta)
 }
 
 // accumulate adds to sums the product of a state and the columns of the weights from first onwards.
@@ -62,9 +62,9 @@ func (c *cell) step(gates, state, memory []float64) {
 		}
 		gate := func(which int) float64 { return c.activate(0, gates[which*n+j]+c.peepholes[which*n+j]*memory[j]) }
 		input := gate(0)
-		memory[j] = pick(c.Coupled, 1-input, gate(2))*memory[j] + input*c.activate(1, gates[3*n+j])
-		if c.MemoryClip > 0 {
-			memory[j] = min(max(memory[j], -c.MemoryClip), c.MemoryClip)
+		memory[j] = pick(c.CoupledGates, 1-input, gate(2))*memory[j] + input*c.activate(1, gates[3*n+j])
+		if c.CellClip > 0 {
+			memory[j] = min(max(memory[j], -c.CellClip), c.CellClip)
 		}
 		state[j] = gate(1) * c.activate(2, memory[j])
 	}
@@ -92,13 +92,13 @@ func recur(op ops.Recurrent, c *call) error {
 	orZeros := func(input, length int) []float64 {
 		return pick(c.input(input) != nil, load[float64](c.input(input)), pages.Make[float64](length))
 	}
-	unit := &cell{op, ir.Floats(c.in[ops.RecurrentWeights]),
+	unit := &cell{op, ir.ToFloat64(c.in[ops.RecurrentWeights]),
 		orZeros(ops.RecurrentPeepholes, 3*size), orZeros(ops.RecurrentBias, size)}
-	x, width := ir.Floats(c.in[ops.RecurrentInput]), op.Cell.Gates()*size
+	x, width := ir.ToFloat64(c.in[ops.RecurrentInput]), op.Cell.Gates()*size
 	lengths := load[int64](c.input(ops.RecurrentLengths))
 	results := [][]float64{
 		pages.Make[float64](c.out[0].Len()),
-		orZeros(ops.RecurrentState, batch*size), orZeros(ops.RecurrentMemory, batch*size),
+		orZeros(ops.RecurrentHiddenState, batch*size), orZeros(ops.RecurrentCellState, batch*size),
 	}
 	for b := range batch {
 		state, memory, length := results[1][b*size:][:size], results[2][b*size:][:size], steps

@@ -12,7 +12,8 @@ import (
 
 func reduce(op ops.Reduce, c *call) {
 	f := [...]ir.Func{
-		ops.Sum: ir.Add, ops.Mean: ir.Add, ops.Largest: ir.Max, ops.Smallest: ir.Min, ops.Product: ir.Mul,
+		ops.ReduceSum: ir.Add, ops.ReduceMean: ir.Add, ops.ReduceMax: ir.Max, ops.ReduceMin: ir.Min,
+		ops.ReduceProd: ir.Mul,
 	}[op.Kind]
 	switch typ := c.in[0].Type(); {
 	case ir.IsFloat(typ):
@@ -33,13 +34,13 @@ func reduceIn[T wide](op ops.Reduce, c *call, fold formula[T], low, high T) {
 	for _, axis := range axes {
 		kept[axis] = 1
 	}
-	start := [...]T{ops.Largest: low, ops.Smallest: high, ops.Product: 1}[op.Kind]
+	start := [...]T{ops.ReduceMax: low, ops.ReduceMin: high, ops.ReduceProd: 1}[op.Kind]
 	out := filled(start, kept.Len())
 	targets := ir.Dense(kept).Broadcast(c.infos[0].Shape)
 	for i, at := range targets.All() {
 		out[at] = fold(out[at], x[i], 0)
 	}
-	if typ := c.in[0].Type(); op.Kind == ops.Mean && (len(x) > 0 || ir.IsFloat(typ)) {
+	if typ := c.in[0].Type(); op.Kind == ops.ReduceMean && (len(x) > 0 || ir.IsFloat(typ)) {
 		count := len(x) / len(out)
 		for i, sum := range out {
 			if out[i] = sum / T(count); typ == tensor.Uint64 {

@@ -25,7 +25,7 @@ type call struct {
 }
 
 // input returns input i, or nil when it is left out.
-func (c *call) input(i int) *tensor.Tensor { return ir.At(c.infos, i).Const }
+func (c *call) input(i int) *tensor.Tensor { return ir.InputAt(c.infos, i).Const }
 
 // Eval applies op to its inputs, among which one that is left out is nil. The outputs share no memory with them.
 func Eval(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*tensor.Tensor, error) {
@@ -44,7 +44,7 @@ func evalIn(ctx context.Context, scratch *pages.Scratch, op ir.Op, in []*tensor.
 	}
 	c.out = make([]*tensor.Tensor, len(infos))
 	_, sized := op.(ir.DataDependent)
-	if _, nested := op.(ir.Nesting); !sized && !nested {
+	if _, nested := op.(ir.ControlFlow); !sized && !nested {
 		if len(infos) == 1 && infos[0].Const != nil {
 			return []*tensor.Tensor{infos[0].Const}, nil
 		}
@@ -111,10 +111,10 @@ func compute(op ir.Op, c *call) error {
 		unique(op, c)
 	case ops.NonZero:
 		nonZero(c)
-	case ops.PoolPlaces:
-		poolPlaces(op, c)
-	case ops.Cumulate:
-		cumulate(op, c)
+	case ops.MaxPoolIndices:
+		maxPoolIndices(op, c)
+	case ops.Cumulative:
+		cumulative(op, c)
 	case ops.LogCumSumExp:
 		logCumSumExp(op, c)
 	case ops.BitCast:
@@ -139,20 +139,20 @@ func compute(op ir.Op, c *call) error {
 		quantise(op, c)
 	case ir.Dequantise:
 		dequantise(op, c)
-	case ops.Integer:
-		return integer(op, c)
-	case ops.NarrowMatMul:
-		narrowMatMul(op, c)
+	case ops.IntegerProduct:
+		return integerProduct(op, c)
+	case ops.BlockQuantisedMatMul:
+		blockQuantisedMatMul(op, c)
 	case ops.Recurrent:
 		return recur(op, c)
 	case ops.Random:
 		random(op, c)
-	case imageops.ImageOp:
+	case imageops.Op:
 		imageOp(op, c)
-	case imageops.ImageChain:
+	case imageops.Chain:
 		return imageChain(op, c)
-	case imageops.Spread:
-		spread(op, c)
+	case imageops.ToStrided:
+		toStrided(op, c)
 	case ir.Failure:
 		return op.Err
 	case ir.If:
@@ -201,9 +201,9 @@ func load[T wide](t *tensor.Tensor) []T {
 		return nil
 	}
 	if _, float := any(T(0)).(float64); float {
-		return any(ir.Floats(t)).([]T)
+		return any(ir.ToFloat64(t)).([]T)
 	}
-	return any(ir.Integers(t)).([]T)
+	return any(ir.ToInt64(t)).([]T)
 }
 
 // store narrows values into t.
@@ -230,6 +230,6 @@ func dense(t *tensor.Tensor) ir.View { return ir.Dense(t.Shape()) }
 
 // around returns the number of elements before, along and after an axis that the op's rule has accepted.
 func around(shape ir.Shape, axis int) (outer, length, inner int) {
-	axis, _ = ir.Axis(axis, len(shape))
+	axis, _ = ir.NormaliseAxis(axis, len(shape))
 	return shape[:axis].Len(), shape[axis], shape[axis+1:].Len()
 }

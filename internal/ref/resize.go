@@ -17,7 +17,7 @@ func resize(op ops.Resize, c *call) {
 	}
 	out := resizeIn[float64](op, c)
 	if ir.IsInteger(typ) {
-		low, high := ir.Bounds(typ)
+		low, high := ir.IntegerRange(typ)
 		for i, v := range out {
 			out[i] = min(max(math.RoundToEven(v), low), high)
 		}
@@ -43,7 +43,7 @@ func resizeIn[T wide](op ops.Resize, c *call) []T {
 		for i := range out {
 			line, o := x[i/inner/s.Out*s.In*inner+i%inner:], i/inner%s.Out
 			if f.Outside != nil && f.Outside[o] {
-				out[i] = T(op.Outside)
+				out[i] = T(op.ExtrapolationValue)
 				continue
 			}
 			for t := o * f.Taps; t < (o+1)*f.Taps; t++ {

@@ -14,14 +14,14 @@ type selection struct {
 }
 
 func selectElements(axis int, c *call) (selection, error) {
-	shape, indices := c.infos[0].Shape, ir.Integers(c.in[1])
-	axis, _ = ir.Axis(axis, len(shape))
+	shape, indices := c.infos[0].Shape, ir.ToInt64(c.in[1])
+	axis, _ = ir.NormaliseAxis(axis, len(shape))
 	own := ir.View{Shape: c.infos[1].Shape, Strides: ir.Dense(shape).Strides}
 	stride := own.Strides[axis]
 	own.Strides[axis] = 0
 	s := selection{pages.Make[int](len(indices)), 1}
 	for i, at := range own.All() {
-		index, err := ops.Index(indices[i], shape[axis], false)
+		index, err := ops.NormaliseIndex(indices[i], shape[axis], false)
 		if err != nil {
 			return s, err
 		}
@@ -31,14 +31,14 @@ func selectElements(axis int, c *call) (selection, error) {
 }
 
 func selectTuples(op ops.GatherND, c *call) (selection, error) {
-	batch := op.Batch
-	shape, tuples, indices := c.infos[0].Shape, c.infos[1].Shape, ir.Integers(c.in[1])
+	batch := op.BatchDims
+	shape, tuples, indices := c.infos[0].Shape, c.infos[1].Shape, ir.ToInt64(c.in[1])
 	width, each := tuples[len(tuples)-1], tuples[batch:len(tuples)-1].Len()
 	s := selection{pages.Make[int](tuples[:len(tuples)-1].Len()), shape[batch+width:].Len()}
 	for i := range s.starts {
 		at := i / each
 		for j, index := range indices[i*width:][:width] {
-			place, err := ops.Index(index, shape[batch+j], op.NoWrap)
+			place, err := ops.NormaliseIndex(index, shape[batch+j], op.NoWrap)
 			if err != nil {
 				return s, err
 			}
@@ -51,7 +51,7 @@ func selectTuples(op ops.GatherND, c *call) (selection, error) {
 
 // take copies the selected runs of src into dst, one after another.
 func (s selection) take(dst, src *tensor.Tensor) {
-	width := ir.Width(src.Type())
+	width := ir.ElementSize(src.Type())
 	for i, start := range s.starts {
 		copy(dst.Bytes()[i*s.size*width:], src.Bytes()[start*width:][:s.size*width])
 	}
@@ -76,18 +76,18 @@ func scatter(op ops.Scatter, c *call) error {
 	s, err := selectUpdated(op, c)
 	switch typ := c.in[0].Type(); {
 	case err != nil:
-	case op.Combine == ir.Cast:
-		width := ir.Width(typ)
+	case op.Reduction == ir.Cast:
+		width := ir.ElementSize(typ)
 		copy(c.out[0].Bytes(), c.in[0].Bytes())
 		for i, start := range s.starts {
 			copy(c.out[0].Bytes()[start*width:][:s.size*width], c.in[2].Bytes()[i*s.size*width:])
 		}
 	case ir.IsFloat(typ):
-		scatterIn(s, shared[float64](op.Combine), c)
+		scatterIn(s, shared[float64](op.Reduction), c)
 	case typ == tensor.Uint64:
-		scatterIn(s, unsigned(shared[uint64](op.Combine)), c)
+		scatterIn(s, unsigned(shared[uint64](op.Reduction)), c)
 	default:
-		scatterIn(s, shared[int64](op.Combine), c)
+		scatterIn(s, shared[int64](op.Reduction), c)
 	}
 	return err
 }

@@ -46,7 +46,7 @@ func gelu(n *node, x *ir.Value) *ir.Value {
 }
 
 func softmax(n *node, x *ir.Value) *ir.Value {
-	return n.Add(ops.Softmax{Axis: -1}, lower.Times(n.Builder, x, n.options.float(0)))
+	return n.Add(ops.Softmax{Axis: -1}, lower.MulScalar(n.Builder, x, n.options.float(0)))
 }
 
 func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ops.Softmax{Axis: -1, Log: true}, x) }
@@ -55,13 +55,13 @@ func logSoftmax(n *node, x *ir.Value) *ir.Value { return n.Add(ops.Softmax{Axis:
 func normalise(n *node) {
 	x := n.in(0)
 	if n.source(0).quantised() || !ir.IsFloat(x.Type) {
-		n.outActivated(lower.UnitNorm(n.Builder, x, 2, -1), 0)
+		n.outActivated(lower.LpNormalise(n.Builder, x, 2, -1), 0)
 		return
 	}
 
 	const leastNorm = 1e-6
-	wide := lower.Wide(n.Builder, x)
-	norm := n.Map(ir.Sqrt, n.Add(ops.Reduce{Kind: ops.Sum, KeepDims: true}, square(n, wide), ints(-1)))
+	wide := lower.AtLeastFloat32(n.Builder, x)
+	norm := n.Map(ir.Sqrt, n.Add(ops.Reduce{Kind: ops.ReduceSum, KeepDims: true}, square(n, wide), ints(-1)))
 	n.outActivated(n.Cast(n.Map(ir.Div, wide, n.with(ir.Max, norm, leastNorm)), x.Type), 0)
 }
 

@@ -47,7 +47,7 @@ func square(n *node, x *ir.Value) *ir.Value { return n.Map(ir.Mul, x, x) }
 func addAll(n *node) {
 	var sum *ir.Value
 	for _, x := range n.all(n.in) {
-		sum = lower.Plus(n.Builder, x, sum)
+		sum = lower.AddOptional(n.Builder, x, sum)
 	}
 	n.out(sum)
 }
@@ -109,7 +109,7 @@ func squareRoot(n *node) *ir.Value {
 	x, t := n.stored(0), n.source(0)
 	if t.quantised() && len(t.scales) == 1 {
 		zero := zeroPoint(t)
-		if lowest, _ := ir.Bounds(t.typ()); ir.Floats(zero.Const)[0] > lowest {
+		if lowest, _ := ir.IntegerRange(t.typ()); ir.ToFloat64(zero.Const)[0] > lowest {
 			x = n.guard(x, n.Map(ir.Less, x, zero), "a negative operand")
 		}
 	}

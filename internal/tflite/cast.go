@@ -14,11 +14,11 @@ func cast(n *node) {
 		return
 	}
 
-	x = lower.Wide(n.Builder, x)
-	low, high := ir.Bounds(to)
+	x = lower.AtLeastFloat32(n.Builder, x)
+	low, high := ir.IntegerRange(to)
 	fits, raised := n.with(ir.Less, x, high), n.with(ir.Max, x, low)
 	if to.Bits() <= 16 {
-		n.outCast(n.Map(ir.Where, fits, raised, lower.Like(x, high)))
+		n.outCast(n.Map(ir.Where, fits, raised, lower.ScalarLike(x, high)))
 		return
 	}
 	// A float32 cannot hold the greatest value of a wider type.
@@ -30,7 +30,7 @@ func (n *node) scaledInput() *ir.Value {
 	if t := n.source(0); t.scaledInt32() {
 		q, err := n.quantisation(t)
 		n.Fail(err)
-		return n.Add(ir.Dequantise{Grain: q.Grain}, n.stored(0), q.scale, q.zero)
+		return n.Add(ir.Dequantise{Granularity: q.Granularity}, n.stored(0), q.scale, q.zero)
 	}
 	return n.in(0)
 }
@@ -51,7 +51,7 @@ func quantise(n *node) {
 	case to.scaledInt32():
 		q, err := n.quantisation(to)
 		n.Fail(err)
-		n.out(n.Add(ir.Quantise{Grain: q.Grain, To: tensor.Int32}, n.scaledInput(), q.scale, q.zero))
+		n.out(n.Add(ir.Quantise{Granularity: q.Granularity, To: tensor.Int32}, n.scaledInput(), q.scale, q.zero))
 	case from.scaledInt32():
 		n.out(n.scaledInput())
 	default:

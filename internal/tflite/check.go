@@ -37,7 +37,7 @@ func (n *node) guard(x, invalid *ir.Value, cause string) *ir.Value {
 		return x
 	}
 
-	count := n.Add(ops.Reduce{Kind: ops.Sum}, n.Cast(invalid, tensor.Float32))
+	count := n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.Cast(invalid, tensor.Float32))
 	table, row := n.unsqueeze(x, 0), n.Cast(n.with(ir.Min, count, 1), tensor.Int32)
 
 	label := n.Label

@@ -24,7 +24,7 @@ func (n *node) call(b *ir.Builder, field int, in []*ir.Value, outputs int) []*ir
 	case len(n.graphs[index].inputs) != len(in) || len(n.graphs[index].outputs) != outputs:
 		n.failf("graph %d does not have %d inputs and %d outputs", index, len(in), outputs)
 	case n.depth >= n.limits.Nesting:
-		n.Fail(ir.Past("Nesting", n.limits.Nesting, "graphs are nested %d or more deep", n.depth+1))
+		n.Fail(ir.LimitError("Nesting", n.limits.Nesting, "graphs are nested %d or more deep", n.depth+1))
 	}
 	if n.Fail(b.Err); n.Err != nil {
 		return out
@@ -89,7 +89,7 @@ func loop(n *node) {
 	for changed := true; changed && n.Err == nil; {
 		body, changed = n.turn(start, forms), false
 		for i, v := range body.Outputs[1:] {
-			either := ir.Either(forms[i], v.Info)
+			either := ir.Union(forms[i], v.Info)
 			if either.Unranked {
 				n.refusef("a value whose rank changes from turn to turn is not supported")
 			}

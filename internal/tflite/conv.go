@@ -22,13 +22,13 @@ func convolutions() family {
 	}}
 }
 
-func (n *node) padding(code int) ops.Padding {
+func (n *node) padding(code int) ops.AutoPad {
 	if code != 0 && code != 1 {
 		n.failf("its padding is neither SAME nor VALID")
 	} else if code == 0 {
 		return ops.SameUpper
 	}
-	return ops.Explicit
+	return ops.ExplicitPads
 }
 
 // pair returns a height and a width from two fields of the options, which hold the width first.
@@ -38,7 +38,7 @@ func (n *node) pair(field, otherwise int) []int {
 
 // strided reads the first three fields, which the options of all windows share.
 func (n *node) strided() ops.Window {
-	return ops.Window{Padding: n.padding(n.options.enum(0)), Strides: n.pair(1, 0)}
+	return ops.Window{AutoPad: n.padding(n.options.enum(0)), Strides: n.pair(1, 0)}
 }
 
 func (n *node) window(dilationField int) ops.Window {
@@ -64,7 +64,7 @@ func depthwiseConv(n *node) {
 
 func conv3D(n *node) {
 	window := ops.Window{
-		Padding:   n.padding(n.options.enum(0)),
+		AutoPad:   n.padding(n.options.enum(0)),
 		Strides:   append([]int{n.options.integer(1, 0)}, n.pair(2, 0)...),
 		Dilations: append([]int{n.options.integer(5, 1)}, n.pair(6, 1)...),
 	}
@@ -94,10 +94,10 @@ func transposeConv(n *node) {
 	}
 
 	if !slices.Contains(sides[1:3], ir.UnknownInt) {
-		op.Output = []int{int(int32(sides[1])), int(int32(sides[2]))}
+		op.OutputShape = []int{int(int32(sides[1])), int(int32(sides[2]))}
 		n.requireConvolvesTo(op, x, weights)
-	} else if op.Padding == ops.Explicit {
-		op.Extra = []int{max(0, op.Strides[0]-weights.Dim(1)), max(0, op.Strides[1]-weights.Dim(2))}
+	} else if op.AutoPad == ops.ExplicitPads {
+		op.OutputPadding = []int{max(0, op.Strides[0]-weights.Dim(1)), max(0, op.Strides[1]-weights.Dim(2))}
 	}
 
 	y := n.Add(op, x, weights, n.bias(3, 2, 1))
@@ -108,11 +108,11 @@ func transposeConv(n *node) {
 // requireConvolvesTo asserts that the convolution which op transposes would give the sides of x.
 func (n *node) requireConvolvesTo(op ops.ConvTranspose, x, weights *ir.Value) {
 	span := ints(1)
-	if op.Padding == ops.Explicit {
+	if op.AutoPad == ops.ExplicitPads {
 		span = n.dims(weights, 1, 3)
 	}
 	strides := ints(op.Strides...)
-	sides := n.Map(ir.Div, n.Map(ir.Sub, n.Map(ir.Add, ints(op.Output...), strides), span), strides)
+	sides := n.Map(ir.Div, n.Map(ir.Sub, n.Map(ir.Add, ints(op.OutputShape...), strides), span), strides)
 	n.requireShape("the input", x, ints(ir.Unknown), sides, ints(ir.Unknown))
 }
 
@@ -123,11 +123,11 @@ func transposeConvBias(n *node) {
 	if _, err := binary.Decode(n.custom, binary.LittleEndian, &options); err != nil {
 		n.failf("its options are %d bytes, expected %d", len(n.custom), binary.Size(options))
 	}
-	window := ops.Window{Padding: n.padding(int(options.Padding) - 1),
+	window := ops.Window{AutoPad: n.padding(int(options.Padding) - 1),
 		Strides: []int{int(options.Down), int(options.Across)}}
 	op, x := ops.ConvTranspose{Window: window, Groups: 1}, n.in(0)
 	if declared := n.target().shape; len(declared) == 4 && x.Rank() == 4 && x.Shape.Spatial().Known() {
-		op.Output = declared.Spatial()
+		op.OutputShape = declared.Spatial()
 	}
 	n.out(n.Add(op, x, n.weights(1), n.bias(2, 0, 1)))
 }

@@ -83,7 +83,7 @@ func survive(t *testing.T, data []byte) {
 		if unreadable != nil {
 			t.Errorf("Describe fails where Import does not: %v", unreadable)
 		}
-		suite.Survive(t, data)
+		suite.RunAnyBytes(t, data)
 	}
 	if !slices.Equal(data, before) {
 		t.Error("the file has changed")

@@ -19,7 +19,7 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 		}
 		for _, t := range g.tensors {
 			s.ParameterBytes += int64(len(t.data))
-			s.Parameters += int64(len(t.data) / max(1, ir.Width(t.typ())))
+			s.Parameters += int64(len(t.data) / max(1, ir.ElementSize(t.typ())))
 		}
 	}
 	return s, nil

@@ -113,7 +113,7 @@ func (d detector) best(x, count *ir.Value) (values, places *ir.Value) {
 
 // byAnchor lets each box compete with its best score, and reports its best classes in a fixed number of rows.
 func (d detector) byAnchor(boxes, scores *ir.Value, most, classes, rows int) detected {
-	_, anchors := d.suppress(boxes, d.Add(ops.Reduce{Kind: ops.Largest, KeepDims: true}, scores, ints(1)), most)
+	_, anchors := d.suppress(boxes, d.Add(ops.Reduce{Kind: ops.ReduceMax, KeepDims: true}, scores, ints(1)), most)
 	values, places := d.best(d.Add(ops.Gather{}, scores, anchors), ints(classes))
 	corners := d.Add(ops.Expand{}, d.unsqueeze(d.Add(ops.Gather{}, boxes, anchors), 1), ints(classes, 4))
 	spread := func(x *ir.Value, shape ...int) *ir.Value {

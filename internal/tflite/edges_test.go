@@ -18,7 +18,7 @@ import (
 
 // firstError compiles a model and runs it.
 func firstError(t *testing.T, model *ir.Model, arrays anylane.Tensors, options ...anylane.Option) error {
-	compiled, err := anylane.Compile((*graph.Graph)(ir.DraftOf(model)), options...)
+	compiled, err := anylane.Compile((*graph.Graph)(ir.ModelBuilderOf(model)), options...)
 	if err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
 		return nil, errors.New("the file is not a TFLite model")
 	}
 	f := &file{reader: newReader(data), unstored: growthSpare + growthFactor*int64(len(data))}
-	f.load, f.limits = load, limits.Filled()
+	f.load, f.limits = load, limits.WithDefaults()
 	f.mostNodes = f.limits.Nodes
 	root := f.tableAt(f.follow(0))
 	if version := root.integer(0, 0); f.err == nil && version != schemaVersion {

@@ -191,7 +191,8 @@ func tables[T any](t table, field int, kind string, decode func(table) T) []T {
 	defer func(outer place) { t.place = outer }(t.place)
 	t.place = place{"the list of " + kind + "s", -1}
 	if _, data := t.vector(field, 4); t.err == nil && len(data)/4/partsPerNode > t.mostNodes {
-		t.err = ir.Past("Nodes", t.mostNodes, "the file has %d %ss, at up to %d to a node", len(data)/4, kind, partsPerNode)
+		t.err = ir.LimitError("Nodes", t.mostNodes, "the file has %d %ss, at up to %d to a node", len(data)/4, kind,
+			partsPerNode)
 	}
 	index := 0
 	return list(t, field, 4, func(at int64) T {

@@ -20,7 +20,7 @@ func ints(list ...int) *ir.Value { return ir.Ints(list...) }
 func (n *node) with(f ir.Func, x *ir.Value, numbers ...float64) *ir.Value {
 	in := []*ir.Value{x}
 	for _, number := range numbers {
-		in = append(in, lower.Like(x, number))
+		in = append(in, lower.ScalarLike(x, number))
 	}
 	return n.Map(f, in...)
 }
@@ -46,7 +46,7 @@ func (n *node) join(axis int, parts ...*ir.Value) *ir.Value {
 }
 
 // list returns the integers in input i as an int64 vector.
-func (n *node) list(i int) *ir.Value { return lower.List(n.Builder, n.stored(i)) }
+func (n *node) list(i int) *ir.Value { return lower.JoinInts(n.Builder, n.stored(i)) }
 
 // reshape gives x the shape that the parts make when joined.
 func (n *node) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
@@ -54,7 +54,7 @@ func (n *node) reshape(x *ir.Value, parts ...*ir.Value) *ir.Value {
 }
 
 func (n *node) transpose(x *ir.Value, order ...int) *ir.Value {
-	return n.Add(ops.Transpose{Order: append([]int{}, order...)}, x)
+	return n.Add(ops.Transpose{Perm: append([]int{}, order...)}, x)
 }
 
 func (n *node) unsqueeze(x *ir.Value, axis int) *ir.Value {

@@ -31,7 +31,7 @@ func gather(n *node, x *ir.Value) *ir.Value {
 	// ops.GatherND indexes the axis after the batch, so that the axes in between move behind it and then back.
 	picked := indices.Rank() - batch
 	x = n.swapAxes(x, batch, axis, axis+1)
-	y := n.Add(ops.GatherND{Batch: batch, NoWrap: true}, x, n.unsqueeze(indices, -1))
+	y := n.Add(ops.GatherND{BatchDims: batch, NoWrap: true}, x, n.unsqueeze(indices, -1))
 	return n.swapAxes(y, batch, batch+picked, axis+picked)
 }
 
@@ -63,5 +63,5 @@ func lookUp(n *node) {
 		n.requireShape("the list of scales", q.scale, n.dim(values, 0))
 		q.scale, q.zero = pick(q.scale), pick(q.zero)
 	}
-	n.outCast(n.Add(ir.Dequantise{Grain: q.Grain}, pick(values), q.scale, q.zero))
+	n.outCast(n.Add(ir.Dequantise{Granularity: q.Granularity}, pick(values), q.scale, q.zero))
 }

@@ -57,7 +57,7 @@ func Import(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
 }
 
 func (f *file) model() (*ir.Model, error) {
-	budget := ref.Budget(f.unstored)
+	budget := ref.FoldBudget(f.unstored)
 	fold := func(n *ir.Node) []*tensor.Tensor { return budget.Fold(f.load, n) }
 	m := (&progress{file: f, lowerings: operators()}).enter(&ir.Builder{Fold: fold}, 0, 0)
 	model := &ir.Model{Inputs: m.ports(m.inputs), Outputs: m.ports(m.outputs)}
@@ -136,7 +136,7 @@ func (m *importer) addAll() {
 		m.add(i)
 		m.Fail(m.load.Err())
 		if m.steps += len(m.Graph.Nodes) - before; m.steps > m.limits.Nodes {
-			m.Fail(ir.Past("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
+			m.Fail(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
 		}
 	}
 }

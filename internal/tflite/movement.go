@@ -98,7 +98,7 @@ func pack(n *node) {
 
 // amounts turns input i, which has a start and an end for each axis, into the starts followed by the ends.
 func (n *node) amounts(i int) *ir.Value {
-	return lower.List(n.Builder, n.transpose(n.indices(i), 1, 0))
+	return lower.JoinInts(n.Builder, n.transpose(n.indices(i), 1, 0))
 }
 
 // margins is amounts for an operator that admits none below zero.
@@ -125,7 +125,7 @@ func mirrorPad(n *node, x *ir.Value) *ir.Value {
 	}
 	n.requireAtLeast(n.Map(ir.Sub, n.join(0, room, room), amounts), 0, "cannot mirror %v by %v", shape, amounts)
 	if !symmetric {
-		return n.Add(ops.Pad{Border: ops.Reflect}, x, amounts)
+		return n.Add(ops.Pad{Border: ops.BorderReflect}, x, amounts)
 	}
 
 	rank := x.Rank()

@@ -90,7 +90,7 @@ func (n *node) real(x *ir.Value, t *fileTensor, shift int) *ir.Value {
 	}
 	q, err := n.quantisation(t)
 	n.Fail(err)
-	return n.Add(ir.Dequantise{Grain: ir.Grain{Axis: q.Axis + shift}}, x, q.scale, q.zero)
+	return n.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: q.Axis + shift}}, x, q.scale, q.zero)
 }
 
 // quantise gives real numbers the form of a tensor.
@@ -100,7 +100,7 @@ func (n *node) quantise(y *ir.Value, t *fileTensor) *ir.Value {
 	}
 	q, err := n.quantisation(t)
 	n.Fail(err)
-	return n.Add(ir.Quantise{Grain: q.Grain, To: t.typ()}, n.Cast(y, tensor.Float32), q.scale, q.zero)
+	return n.Add(ir.Quantise{Granularity: q.Granularity, To: t.typ()}, n.Cast(y, tensor.Float32), q.scale, q.zero)
 }
 
 // rescaled returns input i in the form of the next output.
@@ -144,7 +144,7 @@ func (n *node) known(i, count int) []int {
 
 // axis counts an axis from 0. The rank may be that of a result.
 func (n *node) axis(axis, rank int) int {
-	axis, err := ir.Axis(axis, rank)
+	axis, err := ir.NormaliseAxis(axis, rank)
 	if n.Fail(err); n.Err != nil {
 		return 0
 	}

@@ -57,7 +57,7 @@ func agree(name string, port ir.Port, got, want *tensor.Tensor) error {
 	case port.Scale == 0 || got.String() != want.String():
 		return suite.Compare(got, want, 1e-5)
 	}
-	for i, a, b := 0, ir.Floats(got), ir.Floats(want); i < len(a); i++ {
+	for i, a, b := 0, ir.ToFloat64(got), ir.ToFloat64(want); i < len(a); i++ {
 		if math.Abs(a[i]-b[i]) > 1 {
 			return fmt.Errorf("element %d of %v is %v, want %v", i, want, a[i], b[i])
 		}
@@ -75,7 +75,7 @@ func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors, o
 	if err != nil {
 		t.Fatal(err)
 	}
-	compiled, err := anylane.Compile((*graph.Graph)(ir.DraftOf(model)), options...)
+	compiled, err := anylane.Compile((*graph.Graph)(ir.ModelBuilderOf(model)), options...)
 	if err != nil {
 		t.Fatal(err)
 	}

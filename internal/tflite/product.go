@@ -21,7 +21,7 @@ func fullyConnected(n *node) {
 	}
 	product, bias := n.Add(ops.MatMul{}, n.real(x, n.source(0), 0), weights), n.bias(2, 0, 1)
 	lower.RequireBroadcast(n.Builder, "the bias", bias, n.dim(weights, 1))
-	n.outActivated(lower.Plus(n.Builder, product, bias), 0)
+	n.outActivated(lower.AddOptional(n.Builder, product, bias), 0)
 }
 
 func batchMatMul(n *node) {

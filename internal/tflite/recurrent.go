@@ -43,8 +43,8 @@ func sequenceLSTM(n *node) {
 		return n.transpose(x, 1, 0, 2)
 	}
 	x := steps(n.in(0))
-	op := ops.Recurrent{Cell: ops.LSTM, MemoryClip: n.options.float(1), Activations: [3]ops.Activation{
-		{Curve: ops.SigmoidCurve}, {Curve: ops.TanhCurve}, {Curve: ops.TanhCurve},
+	op := ops.Recurrent{Cell: ops.LSTM, CellClip: n.options.float(1), Activations: [3]ops.Activation{
+		{Kind: ops.SigmoidActivation}, {Kind: ops.TanhActivation}, {Kind: ops.TanhActivation},
 	}}
 	first := func(i int) *ir.Value {
 		if n.source(i).variable {

@@ -7,9 +7,9 @@ import (
 
 func reductions() family {
 	return family{"Reductions", lowerings{
-		"MEAN": reduce(ops.Mean), "SUM": reduce(ops.Sum), "REDUCE_PROD": reduce(ops.Product),
-		"REDUCE_MAX": reduce(ops.Largest), "REDUCE_ANY": reduce(ops.Largest),
-		"REDUCE_MIN": reduce(ops.Smallest), "REDUCE_ALL": reduce(ops.Smallest),
+		"MEAN": reduce(ops.ReduceMean), "SUM": reduce(ops.ReduceSum), "REDUCE_PROD": reduce(ops.ReduceProd),
+		"REDUCE_MAX": reduce(ops.ReduceMax), "REDUCE_ANY": reduce(ops.ReduceMax),
+		"REDUCE_MIN": reduce(ops.ReduceMin), "REDUCE_ALL": reduce(ops.ReduceMin),
 		"ARG_MAX": argReduce(false), "ARG_MIN": argReduce(true), "TOPK_V2": topK, "CUMSUM": cumulate,
 	}}
 }
@@ -18,7 +18,7 @@ func reductions() family {
 func reduce(kind ops.Reduction) func(*node) {
 	return func(n *node) {
 		read := n.in
-		if kind == ops.Largest || kind == ops.Smallest {
+		if kind == ops.ReduceMax || kind == ops.ReduceMin {
 			read = n.unscaled
 		}
 		x, axes := read(0), n.known(1, ir.Unknown)
@@ -26,7 +26,7 @@ func reduce(kind ops.Reduction) func(*node) {
 			n.out(x)
 			return
 		}
-		n.out(n.Add(ops.Reduce{Kind: kind, KeepDims: n.options.flag(0), EmptyIsNone: true}, x,
+		n.out(n.Add(ops.Reduce{Kind: kind, KeepDims: n.options.flag(0), NoopWithEmptyAxes: true}, x,
 			n.axisSet(axes, x.Rank())))
 	}
 }
@@ -34,7 +34,7 @@ func reduce(kind ops.Reduction) func(*node) {
 func argReduce(smallest bool) func(*node) {
 	return func(n *node) {
 		axis := n.known(1, 1)[0]
-		n.outCast(n.Add(ops.Squeeze{}, n.Add(ops.ArgReduce{Axis: axis, Smallest: smallest}, n.in(0)), ints(axis)))
+		n.outCast(n.Add(ops.Squeeze{}, n.Add(ops.ArgReduce{Axis: axis, Min: smallest}, n.in(0)), ints(axis)))
 	}
 }
 
@@ -46,5 +46,5 @@ func topK(n *node) {
 }
 
 func cumulate(n *node) {
-	n.out(n.Add(ops.Cumulate{Exclusive: n.options.flag(0), Reverse: n.options.flag(1)}, n.in(0), n.stored(1)))
+	n.out(n.Add(ops.Cumulative{Exclusive: n.options.flag(0), Reverse: n.options.flag(1)}, n.in(0), n.stored(1)))
 }

@@ -11,15 +11,16 @@ func resizes() family {
 }
 
 // resizing reads two flags of the options: that the corners align, and that pixels' centres lie at halves.
-func (n *node) resizing(interpolation ops.Interpolation, field int, halves ops.Alignment) ops.Resize {
-	op := ops.Resize{Axes: []int{1, 2}, Interpolation: interpolation, Alignment: ops.Asymmetric, Rounding: ops.Down}
+func (n *node) resizing(interpolation ops.Interpolation, field int, halves ops.CoordinateTransform) ops.Resize {
+	op := ops.Resize{Axes: []int{1, 2}, Interpolation: interpolation, Transform: ops.Asymmetric,
+		NearestMode: ops.RoundFloor}
 	switch corners, centres := n.options.flag(field), n.options.flag(field+1); {
 	case corners && centres:
 		n.refusef("aligned corners together with half-pixel centres are not supported")
 	case corners:
-		op.Alignment, op.Rounding = ops.AlignCorners, ops.HalfUp
+		op.Transform, op.NearestMode = ops.AlignCorners, ops.RoundPreferCeil
 	case centres:
-		op.Alignment = halves
+		op.Transform = halves
 	}
 	return op
 }
@@ -38,7 +39,7 @@ func resizeBilinear(n *node) {
 func resizeNearest(n *node) {
 	op := n.resizing(ops.Nearest, 0, ops.HalfPixelForNearest)
 	op.Stepping = ops.Float32Steps
-	if ir.IsOctet(n.source(0).typ()) && op.Alignment == ops.Asymmetric {
+	if ir.Is8Bit(n.source(0).typ()) && op.Transform == ops.Asymmetric {
 		op.Stepping = ops.Q16Steps
 	}
 	n.out(n.Add(op, n.unscaled(0), nil, nil, n.list(1)))

@@ -26,7 +26,7 @@ func (n *node) averaged(x *ir.Value, mean func(x *ir.Value) *ir.Value) *ir.Value
 func (n *node) comparands(f ir.Func) (x, y *ir.Value) {
 	// LiteRT defines no result for a scale of 1 or more, and orders int16 without rounding.
 	rounded := func(t *fileTensor) bool {
-		return t.quantised() && len(t.scales) == 1 && t.scales[0] < 1 && (f == ir.Equal || ir.IsOctet(t.typ()))
+		return t.quantised() && len(t.scales) == 1 && t.scales[0] < 1 && (f == ir.Equal || ir.Is8Bit(t.typ()))
 	}
 	if !rounded(n.source(0)) || !rounded(n.source(1)) {
 		return n.in(0), n.in(1)

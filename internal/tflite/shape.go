@@ -33,10 +33,10 @@ func sequence(n *node) {
 	}
 
 	steps := n.Map(ir.Div, n.Map(ir.Sub, limit, start), step)
-	zero := lower.Like(steps, 0)
+	zero := lower.ScalarLike(steps, 0)
 	valid := n.Map(ir.And, n.Map(ir.LessEqual, zero, steps), n.Cast(step, tensor.Bool))
 	n.requireAtLeast(n.Cast(valid, tensor.Int32), 1, wrongWay)
-	counts := n.Add(ops.Range{}, zero, n.Map(ir.Where, valid, steps, zero), lower.Like(steps, 1))
+	counts := n.Add(ops.Range{}, zero, n.Map(ir.Where, valid, steps, zero), lower.ScalarLike(steps, 1))
 	n.out(n.Map(ir.MulAdd, counts, n.scalar(step), n.scalar(start)))
 }
 

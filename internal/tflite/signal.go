@@ -21,7 +21,7 @@ func magnitude(n *node) {
 	z := n.complexInput()
 	a, b := n.Map(ir.Abs, z.Value), n.Map(ir.Abs, z.imaginary)
 	small, large := n.Map(ir.Min, a, b), n.Map(ir.Max, a, b)
-	ratio := n.Map(ir.Where, n.Map(ir.Less, small, large), n.Map(ir.Div, small, large), lower.Like(a, 1))
+	ratio := n.Map(ir.Where, n.Map(ir.Less, small, large), n.Map(ir.Div, small, large), lower.ScalarLike(a, 1))
 	n.out(n.Map(ir.Mul, large, n.Map(ir.Sqrt, n.with(ir.Add, square(n, ratio), 1))))
 }
 

@@ -133,7 +133,7 @@ func split(n *node) {
 func splitBySizes(n *node) {
 	x, sizes, axis := n.stored(0), n.list(1), n.known(2, 1)[0]
 	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
-		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ops.Reduce{Kind: ops.Sum}, n.with(ir.Max, sizes, 0)))
+		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.with(ir.Max, sizes, 0)))
 		sizes = n.Map(ir.Where, n.with(ir.Equal, sizes, -1), rest, sizes)
 	}
 	n.outPieces(x, axis, sizes)

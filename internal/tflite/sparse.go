@@ -39,7 +39,7 @@ func readLevels(t *fileTensor) ([]level, error) {
 	if t.sparsity.err != nil {
 		return nil, t.sparsity.err
 	}
-	axes, err := ir.Axes(blocked, rank)
+	axes, err := ir.NormaliseAxes(blocked, rank)
 	if err != nil || len(levels) != rank+len(axes) || !slices.Equal(slices.Sorted(slices.Values(order)), ir.Iota(len(levels))) {
 		return nil, errSparse
 	}
@@ -85,7 +85,7 @@ func densify(t *fileTensor, dense *tensor.Tensor) error {
 		}
 		places = inner
 	}
-	width := ir.Width(dense.Type())
+	width := ir.ElementSize(dense.Type())
 	if len(places)*width != len(t.data) {
 		return errSparse
 	}

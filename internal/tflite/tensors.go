@@ -74,7 +74,7 @@ func (t *fileTensor) hasScales() bool {
 
 // A quantisation is the operands of ir.Quantise and ir.Dequantise.
 type quantisation struct {
-	ir.Grain
+	ir.Granularity
 	scale, zero *ir.Value
 }
 
@@ -98,10 +98,10 @@ func (f *file) quantisation(t *fileTensor) (quantisation, error) {
 		shape = []int{len(zeros)}
 	}
 	zero := ir.Zeros(t.typ(), shape...)
-	if ir.StoreIntegers(zero, zeros); !slices.Equal(ir.Integers(zero), zeros) {
+	if ir.StoreIntegers(zero, zeros); !slices.Equal(ir.ToInt64(zero), zeros) {
 		return quantisation{}, fmt.Errorf("tensor %q has a zero point that is not %v", t.name, t.typ())
 	}
-	return quantisation{ir.Grain{Axis: t.axis}, ir.Const(tensor.Of(t.scales, shape...)), ir.Const(zero)}, nil
+	return quantisation{ir.Granularity{Axis: t.axis}, ir.Const(tensor.Of(t.scales, shape...)), ir.Const(zero)}, nil
 }
 
 // sameScale reports whether equal elements of two tensors stand for equal numbers.
@@ -136,10 +136,10 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("int4%v needs %d bytes, got %d", t.shape, size/2+size%2, len(t.data))
 	case t.element == int4Element:
 		for i := range size {
-			c.Bytes()[i] = ops.NarrowMatMul{Bits: 4}.Code(t.data, i) ^ 8 - 8
+			c.Bytes()[i] = ops.BlockQuantisedMatMul{Bits: 4}.QuantisedAt(t.data, i) ^ 8 - 8
 		}
 	case t.quantised() && len(t.zeros) > 0:
-		ir.StoreIntegers(c, slices.Repeat(t.zeros[:1], size/ir.Width(t.typ())))
+		ir.StoreIntegers(c, slices.Repeat(t.zeros[:1], size/ir.ElementSize(t.typ())))
 	}
 	return c, nil
 }

@@ -50,7 +50,7 @@ var vectorFuncs = map[ir.Func]vector.Func{
 
 // CanCompile reports whether registers can hold every value of a chain.
 func CanCompile(c ir.Chain, in []ir.Info) bool {
-	values, err := c.Trace(in)
+	values, err := c.InferAll(in)
 	tooWide := func(v ir.Info) bool { return v.Type == tensor.Float64 || v.Type == tensor.Uint64 }
 	return err == nil && 2*len(values)+len(c.Links) < mostRegisters && !slices.ContainsFunc(values, tooWide)
 }
@@ -59,7 +59,7 @@ func CanCompile(c ir.Chain, in []ir.Info) bool {
 func IsScalar(v ir.Info) bool { return v.Const != nil && v.Len() == 1 && v.Type == tensor.Float32 }
 
 // isNumber reports whether a value is a scalar constant other than NaN.
-func isNumber(v ir.Info) bool { return IsScalar(v) && !math.IsNaN(ir.Floats(v.Const)[0]) }
+func isNumber(v ir.Info) bool { return IsScalar(v) && !math.IsNaN(ir.ToFloat64(v.Const)[0]) }
 
 // An instruction fills a register in one of three ways.
 type instruction struct {
@@ -104,7 +104,7 @@ func Compile(chain ir.Chain, in []ir.Info) *Program { return compileFrom(chain, 
 
 // compileFrom compiles the links from first on. When that is not 0, the first operand is the result of the link before.
 func compileFrom(chain ir.Chain, in []ir.Info, first int) *Program {
-	values, _ := chain.Trace(in)
+	values, _ := chain.InferAll(in)
 	c := &compiler{values: values, inputs: len(in), registers: map[valueInClass]int{}}
 	if first > 0 {
 		c.registers[valueInClass{len(in) + first - 1, floats}] = c.register(0, floats)
@@ -176,7 +176,7 @@ func functionInstruction(f ir.Func, from, to tensor.Type) instruction {
 	case f == ir.Cast:
 		return castInstruction(from, to)
 	case f == ir.Quantised:
-		low, high := ir.Bounds(to)
+		low, high := ir.IntegerRange(to)
 		return instruction{kernel: vectorised, low: float32(low), high: float32(high)}
 	case classOf(from) == integers:
 		exact, wrap := ref.IntegerFormula(f, from), wrapperFor(to)

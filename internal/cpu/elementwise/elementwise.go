@@ -21,9 +21,9 @@ import (
 func Reads(in []ir.Info) []backend.Layout {
 	reads := make([]backend.Layout, len(in))
 	for i, v := range in {
-		reads[i] = backend.Rows
+		reads[i] = backend.InnerContiguous
 		if IsScalar(v) {
-			reads[i] = backend.Absorbed
+			reads[i] = backend.Prepacked
 		}
 	}
 	return reads
@@ -34,7 +34,7 @@ func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
 	chain, _ := ir.ChainOf(n.Op)
 	program := Compile(chain, n.Infos())
 	return backend.Operator{
-		Reads: Reads(n.Infos()), Writes: backend.Rows,
+		InputLayouts: Reads(n.Infos()), OutputLayout: backend.InnerContiguous,
 		Plan: func(b backend.Builder, in, out []backend.Operand) error {
 			emit(e, b, program, in, out[0])
 			return nil

@@ -31,14 +31,14 @@ type Epilogue struct {
 
 // EpilogueInputs describes the inputs of a fused node's chain. The first is the result of its head.
 func EpilogueInputs(n *ir.Node) []ir.Info {
-	fused, in := ir.Unfuse(n), n.Infos()
-	head, _ := fused.Head.Infer(in[:fused.Split])
-	return append(head[:1:1], in[fused.Split:]...)
+	fused, in := ir.AsFused(n), n.Infos()
+	head, _ := fused.Anchor.Infer(in[:fused.AnchorInputs])
+	return append(head[:1:1], in[fused.AnchorInputs:]...)
 }
 
 // CanFuse reports whether a node's epilogue, if it has one, can be compiled.
 func CanFuse(n *ir.Node) bool {
-	chain := ir.Unfuse(n).Tail
+	chain := ir.AsFused(n).Epilogue
 	return len(chain.Links) == 0 || CanCompile(chain, EpilogueInputs(n))
 }
 
@@ -47,10 +47,10 @@ func CanFuseInPlace(n *ir.Node) bool { return n.Outputs[0].Type == tensor.Float3
 
 // WholeEpilogue returns a node's epilogue with nothing left to the micro-kernel.
 func WholeEpilogue(n *ir.Node) *Epilogue {
-	fused, in := ir.Unfuse(n), EpilogueInputs(n)
-	e := &Epilogue{HeadInputs: fused.Split, HeadType: in[0].Type, reads: Reads(in[1:])}
-	if len(fused.Tail.Links) > 0 {
-		e.Rest = Compile(fused.Tail, in)
+	fused, in := ir.AsFused(n), EpilogueInputs(n)
+	e := &Epilogue{HeadInputs: fused.AnchorInputs, HeadType: in[0].Type, reads: Reads(in[1:])}
+	if len(fused.Epilogue.Links) > 0 {
+		e.Rest = Compile(fused.Epilogue, in)
 		e.separate = e.Rest
 	}
 	return e
@@ -58,9 +58,9 @@ func WholeEpilogue(n *ir.Node) *Epilogue {
 
 // SplitEpilogue takes a node's epilogue apart. It looks for a bias only if the head has prepacked so many columns.
 func SplitEpilogue(n *ir.Node, columns int) *Epilogue {
-	fused, in := ir.Unfuse(n), EpilogueInputs(n)
-	e := &Epilogue{HeadInputs: fused.Split, reads: Reads(in[1:])}
-	m := prefixMatcher{chain: fused.Tail, in: in}
+	fused, in := ir.AsFused(n), EpilogueInputs(n)
+	e := &Epilogue{HeadInputs: fused.AnchorInputs, reads: Reads(in[1:])}
+	m := prefixMatcher{chain: fused.Epilogue, in: in}
 
 	if args := m.next(ir.Add); args != nil && isBias(in[args[0]], columns) {
 		e.Bias = slices.Clone(ir.Elements[float32](in[args[0]].Const))
@@ -73,7 +73,7 @@ func SplitEpilogue(n *ir.Node, columns int) *Epilogue {
 		m.matched++
 	}
 	for _, f := range ClampFuncs {
-		if clamp := ClampOf(f, ir.Permuted(in, m.next(f))); clamp.Enabled {
+		if clamp := ClampOf(f, ir.Permute(in, m.next(f))); clamp.Enabled {
 			e.Clamp = clamp
 			m.matched++
 			break
@@ -162,7 +162,7 @@ type Reshaper func(ir.View) (ir.View, bool)
 // AsMatrix is the Reshaper to one matrix, with a row for each place along all axes but the last.
 func AsMatrix(v ir.View) (ir.View, bool) {
 	last := len(v.Shape) - 1
-	pitch, ok := v.Stride(0, last)
+	pitch, ok := v.MergedStride(0, last)
 	v.Shape, v.Strides = ir.Shape{v.Shape[:last].Len(), v.Shape[last]}, []int{pitch, v.Strides[last]}
 	return v, ok
 }

@@ -28,7 +28,7 @@ func NewFloat32(e *task.Engine, in Input, depth []DepthBlock, weights Packed, ou
 
 // NewFloat32Conv returns the product whose rows are the windows of an image that needs no padding.
 func NewFloat32Conv(
-	e *task.Engine, x backend.Operand, slides []ops.Slide, weights Packed, out elementwise.Output,
+	e *task.Engine, x backend.Operand, slides []ops.WindowAxis, weights Packed, out elementwise.Output,
 ) *Product {
 	groups := weights.Stack.Shape.Len()
 	in, window := ConvInput(x, slides, groups)
@@ -37,19 +37,19 @@ func NewFloat32Conv(
 	window.Shape, window.Strides = append(window.Shape, x.Shape.Dim(-1)/groups), append(window.Strides, 1)
 	window = ir.Coalesce(window)[0]
 	if window.Strides[len(window.Shape)-1] != 1 {
-		window = window.Insert(len(window.Shape))
+		window = window.Unsqueeze(len(window.Shape))
 	}
 	outer := len(window.Shape) - 1
 	taps := make([]int, window.Shape[:outer].Len())
 	for i := range taps {
-		taps[i] = window.At(i, outer)
+		taps[i] = window.OffsetOf(i, outer)
 	}
 	return NewFloat32(e, in, SplitDepth(taps, window.Shape[outer], Unroll), weights, out)
 }
 
 func (f *float32Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
 	p := &f.weights
-	start := p.Stack.At(chunk.Matrix, len(p.Stack.Shape))
+	start := p.Stack.OffsetOf(chunk.Matrix, len(p.Stack.Shape))
 	c.B, c.Bias = f.Kernel.From(PanelsOf(w.Floats(p.Buffer)[start:], p.Depth), chunk.Column), Zeros()
 	if p.Bias != nil {
 		c.Bias = w.Bytes(p.Bias)[4*(chunk.Matrix*p.BiasPitch+chunk.Column):]

@@ -100,7 +100,7 @@ func (p *Product) Tile(w *task.Worker, tile int) {
 }
 
 // Stages returns task.Step.Stages for a convolution whose result has the given shape.
-func (p *Product) Stages(out ir.Shape, vertical ops.Slide, weights int) []task.Stage {
+func (p *Product) Stages(out ir.Shape, vertical ops.WindowAxis, weights int) []task.Stage {
 	p.imageWidth = out.Dim(-2)
 	return task.StagesOf(task.Stage{
 		Task: p, In: p.Input.Buffer, Out: p.Output.Out.Buffer, Vertical: vertical, Weights: weights,

@@ -27,17 +27,17 @@ func (p *Product) locateRows(w *task.Worker, own *local, b task.Block) {
 		c.A = w.Bytes(in.Buffer)
 	}
 
-	base, rank := in.Stack.At(b.Matrix, len(in.Stack.Shape))-w.Origin(in.Buffer), len(in.Rows.Shape)
+	base, rank := in.Stack.OffsetOf(b.Matrix, len(in.Stack.Shape))-w.Origin(in.Buffer), len(in.Rows.Shape)
 	length, stride := in.Rows.Shape[rank-1], in.Rows.Strides[rank-1]
 	if b.Row%length+b.Rows <= length {
-		c.A = c.A[size*(base+in.Rows.At(b.Row, rank)):]
+		c.A = c.A[size*(base+in.Rows.OffsetOf(b.Row, rank)):]
 		c.SetEvenRows(b.Rows, size*stride)
 		return
 	}
 
 	c.Starts = own.starts[:b.Rows]
 	for row, starts := b.Row, c.Starts; len(starts) > 0; {
-		first, count := base+in.Rows.At(row, rank), min(len(starts), length-row%length)
+		first, count := base+in.Rows.OffsetOf(row, rank), min(len(starts), length-row%length)
 		for i := range starts[:count] {
 			starts[i] = size * (first + i*stride)
 		}
@@ -48,7 +48,7 @@ func (p *Product) locateRows(w *task.Worker, own *local, b task.Block) {
 // RightMatrices returns the right operand of an ops.MatMul as a stack of matrices.
 func RightMatrices(v ir.View) ir.View {
 	if len(v.Shape) == 1 {
-		return v.Insert(1)
+		return v.Unsqueeze(1)
 	}
 	return v
 }
@@ -126,7 +126,7 @@ func ByGroup(groups int) elementwise.Reshaper {
 
 // ConvInput returns the windows of an image that needs no padding, as the rows of a matrix for each group. The view says
 // where each tap of a window is, from its first.
-func ConvInput(x backend.Operand, slides []ops.Slide, groups int) (in Input, window ir.View) {
+func ConvInput(x backend.Operand, slides []ops.WindowAxis, groups int) (in Input, window ir.View) {
 	last := len(x.Shape) - 1
 	in = Input{
 		Buffer: x.Buffer,

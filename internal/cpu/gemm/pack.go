@@ -88,7 +88,7 @@ func Prepack(e *task.Engine, weights *tensor.Tensor, from ir.View) Packed {
 // packInOrder is Pack for a matrix that may be in a mapped file. It goes through the source once, a window at a time, so
 // that the pages which it has read need not stay resident.
 func packInOrder(w *task.Worker, dst, src []float32, from task.Plane, depth, columns int) {
-	const window = pages.Window / 4 // in elements
+	const window = pages.ResidentWindow / 4 // in elements
 	k, bandRows, bandColumns := w.Matrix[matrix.Float32], depth, columns
 	if from.Row > from.Column {
 		bandRows = max(1, window/from.Row)
@@ -106,7 +106,7 @@ func packInOrder(w *task.Worker, dst, src []float32, from task.Plane, depth, col
 				w.CopyFloats(dst[column*depth+row*k.Padded(n):], task.RowMajor(k.Padded(n)), src, part, rows, n)
 			}
 			if read := rows * (end - first); 2*read >= window {
-				pages.Consumed(kernel.As[byte](src[:read]))
+				pages.MarkRead(kernel.As[byte](src[:read]))
 			}
 		}
 	}
@@ -150,5 +150,5 @@ func PadRows(rows, length, pitch int, vectors ...[]float32) *backend.Buffer {
 // EmitPadRows is PadRows for one matrix that is only known in a run.
 func EmitPadRows(e *task.Engine, b backend.Builder, rows backend.Operand, pitch int) (*backend.Buffer, error) {
 	padded := b.Temporary(tensor.Float32, ir.Shape{rows.Shape[0], pitch})
-	return padded.Buffer, e.Copy(b, padded.With(padded.Narrow(1, 0, rows.Shape[1], 1)), rows)
+	return padded.Buffer, e.Copy(b, padded.With(padded.Slice(1, 0, rows.Shape[1], 1)), rows)
 }

@@ -17,11 +17,11 @@ import (
 // spatial axis.
 type Padding struct {
 	Src, Dst backend.Operand
-	Slides   []ops.Slide
+	Slides   []ops.WindowAxis
 }
 
 // PaddedShape returns the shape that holds every window whole.
-func PaddedShape(x ir.Shape, slides []ops.Slide) ir.Shape {
+func PaddedShape(x ir.Shape, slides []ops.WindowAxis) ir.Shape {
 	shape := slices.Clone(x)
 	for i, s := range slides {
 		shape[1+i] = max(s.Before+s.In, (s.Out-1)*s.Stride+s.Span())
@@ -53,11 +53,11 @@ type zeroPadTask struct {
 	tiles int
 }
 
-// PadWithZeros returns a float32 input that is Pitched and holds every window whole.
-func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide) backend.Operand {
+// PadWithZeros returns a float32 input that is RowStrided and holds every window whole.
+func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis) backend.Operand {
 	shape := PaddedShape(x.Shape, slides)
 	if slices.Equal(shape, x.Shape) {
-		return b.Arrange(x, backend.Pitched)
+		return b.ToLayout(x, backend.RowStrided)
 	}
 
 	t := &zeroPadTask{Padding: Padding{Src: x, Dst: b.Temporary(tensor.Float32, shape), Slides: slides}}

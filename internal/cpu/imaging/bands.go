@@ -32,7 +32,7 @@ type stage struct {
 
 // A border says how the rows and columns beyond an image are found.
 type border struct {
-	imageops.Edge
+	imageops.Boundary
 	columns []struct{ to, from int } // the bytes of the margins; from is below zero for ^level
 	row     []byte                   // for a constant border
 }
@@ -69,25 +69,25 @@ type bandTask struct {
 }
 
 // CanChain reports whether a chain can run in bands. A warp reads its input in any order, and so must be first.
-func CanChain(c imageops.ImageChain) bool {
-	return !slices.ContainsFunc(c.Links[1:], func(op imageops.ImageOp) bool {
-		_, warps := op.(imageops.Warp)
+func CanChain(c imageops.Chain) bool {
+	return !slices.ContainsFunc(c.Links[1:], func(op imageops.Op) bool {
+		_, warps := op.(imageops.WarpAffine)
 		return warps
 	})
 }
 
 // Prepare readies a node whose chain CanChain.
 func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
-	chain, _ := imageops.ImageChainOf(n.Op)
+	chain, _ := imageops.ChainOf(n.Op)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		shapes, _, err := chain.Trace(backend.Infos(in))
+		shapes, _, err := chain.InferAll(backend.Infos(in))
 		if err != nil {
 			return err
 		}
 		in = slices.Clone(in)
 		for i, o := range in {
 			if o.Buffer != nil && !o.Contiguous(1) {
-				in[i] = b.Arrange(o, backend.Dense)
+				in[i] = b.ToLayout(o, backend.Dense)
 			}
 		}
 		layout := backend.Dense
@@ -107,8 +107,8 @@ func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
 			return nil
 		})
 	}
-	rows := []backend.Layout{backend.Rows, backend.Rows, backend.Rows}
-	return backend.Operator{Reads: rows, Writes: backend.Strided, Plan: plan}
+	rows := []backend.Layout{backend.InnerContiguous, backend.InnerContiguous, backend.InnerContiguous}
+	return backend.Operator{InputLayouts: rows, OutputLayout: backend.Strided, Plan: plan}
 }
 
 // isPacked reports whether each row of an image, or of a batch of one, is a run of memory.
@@ -117,23 +117,23 @@ func isPacked(v ir.View) bool { return v.Contiguous(len(v.Shape) - 2) }
 // isPlanar reports whether each channel of a row is.
 func isPlanar(v ir.View) bool { return v.Strides[len(v.Shape)-2] == 1 }
 
-func (t *bandTask) lower(op imageops.ImageOp, image ir.Shape) error {
+func (t *bandTask) lower(op imageops.Op, image ir.Shape) error {
 	switch op := op.(type) {
-	case imageops.ImageConv:
+	case imageops.Filter2D:
 		t.conv(op)
-	case imageops.ImageRank:
+	case imageops.RankFilter:
 		t.rank(op)
 	case imageops.Threshold:
 		t.threshold(op)
-	case imageops.ImageResize:
-		t.resize(op, op.Place(image))
-	case imageops.Warp:
-		t.warp(op.For(image))
-	case imageops.Recolour:
+	case imageops.Resize:
+		t.resize(op, op.Plan(image))
+	case imageops.WarpAffine:
+		t.warp(op.Resolve(image))
+	case imageops.ColourMatrix:
 		t.recolour(op)
 	case imageops.FromYCbCr:
 		t.decode(op)
-	case imageops.Levels:
+	case imageops.ToTensor:
 		t.levels(op)
 	default:
 		return errors.ErrUnsupported
@@ -165,17 +165,17 @@ func (t *bandTask) reserve(size int) int {
 
 // surround makes the last stage keep the rows of a neighbourhood, with their borders.
 func (t *bandTask) surround(n imageops.Neighbourhood) {
-	s, b := t.last(), &border{Edge: n.Edge}
+	s, b := t.last(), &border{Boundary: n.Boundary}
 	s.kept, s.margin, s.border = n.Height, n.Width/2*t.channels, b
 	for i := range 2 * s.margin {
 		to := i + i/s.margin*s.size
 		from := ^int(n.Colour[to%t.channels])
-		if x := n.Border.Source(to/t.channels-n.Width/2, t.width); x >= 0 {
+		if x := n.Border.SourceIndex(to/t.channels-n.Width/2, t.width); x >= 0 {
 			from = s.margin + x*t.channels + to%t.channels
 		}
 		b.columns = append(b.columns, struct{ to, from int }{to, from})
 	}
-	if n.Border == ops.Constant {
+	if n.Border == ops.BorderConstant {
 		b.row = slices.Repeat(n.Colour[:t.channels], t.width+n.Width-1)
 	}
 }
@@ -197,7 +197,7 @@ func (t *bandTask) finish(e *task.Engine) {
 // asked for.
 func (b *band) row(y int) []byte {
 	if uint(y) >= uint(b.height) {
-		if y = b.border.Border.Source(y, b.height); y < 0 {
+		if y = b.border.Border.SourceIndex(y, b.height); y < 0 {
 			return b.border.row
 		}
 	}

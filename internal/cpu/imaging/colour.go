@@ -11,8 +11,8 @@ import (
 )
 
 // copiesOf returns the mixes that copy some channels.
-func copiesOf(channels []int) []imageops.Mix {
-	mixes := make([]imageops.Mix, len(channels))
+func copiesOf(channels []int) []imageops.ColourRow {
+	mixes := make([]imageops.ColourRow, len(channels))
 	for i, c := range channels {
 		mixes[i][c] = 1
 	}
@@ -32,7 +32,7 @@ func (t *bandTask) splitter() func(b *band, in []byte) []byte {
 	}
 }
 
-func (t *bandTask) recolour(op imageops.Recolour) {
+func (t *bandTask) recolour(op imageops.ColourMatrix) {
 	if op.Alpha != imageops.IgnoreAlpha {
 		t.each(64, func(_ *band, out, in []byte) {
 			for i := 0; i < len(out); i += 4 {
@@ -46,17 +46,17 @@ func (t *bandTask) recolour(op imageops.Recolour) {
 		})
 	}
 	switch same := copiesOf(ir.Iota(t.channels)); {
-	case slices.Equal(op.Mixes, same) && len(t.stages) > 1:
-	case t.channels == 4 && slices.Equal(op.Mixes, append(same[:3], imageops.Mix{4: 255})):
+	case slices.Equal(op.Rows, same) && len(t.stages) > 1:
+	case t.channels == 4 && slices.Equal(op.Rows, append(same[:3], imageops.ColourRow{4: 255})):
 		opaque := slices.Repeat([]byte{0, 0, 0, 255}, t.width)
 		t.each(1, func(b *band, out, in []byte) { t.set.Choose(b.on(out, len(out), in, opaque), pixel.Brightest) })
 	default:
-		t.mix(op.Mixes)
+		t.mix(op.Rows)
 	}
 }
 
 // mix splits a row into planes, makes those that are not just copies, and joins the results.
-func (t *bandTask) mix(mixes []imageops.Mix) {
+func (t *bandTask) mix(mixes []imageops.ColourRow) {
 	type source struct {
 		sweep
 		copies, at int // a channel or -1, and where in the scratch the plane is made
@@ -71,7 +71,7 @@ func (t *bandTask) mix(mixes []imageops.Mix) {
 		weights, s.spots = spotsOf(weights, t.channels, width)
 		s.Weighing, s.at = pixel.WeighFloats(pixel.OnlyPass, weights, m[4], false), t.reserve(width)
 		if weights[0] == 0 {
-			s.constant = slices.Repeat([]byte{imageops.Level(m[4])}, width)
+			s.constant = slices.Repeat([]byte{imageops.Saturate(m[4])}, width)
 		}
 	}
 	t.channels = len(mixes)
@@ -118,25 +118,25 @@ func (t *bandTask) decode(op imageops.FromYCbCr) {
 
 // A run is the part of a tensor's row that is contiguous: all of it, or one channel.
 type run struct {
-	from, to    int             // in the row of levels, and in the tensor's
-	ramps       []imageops.Ramp // which repeat along it
-	scale, bias []byte          // float32 for each element
+	from, to    int                      // in the row of levels, and in the tensor's
+	ramps       []imageops.Normalisation // which repeat along it
+	scale, bias []byte                   // float32 for each element
 	tables      [][256]byte
 }
 
 // levels adds the stage that writes a tensor.
-func (t *bandTask) levels(op imageops.Levels) {
+func (t *bandTask) levels(op imageops.ToTensor) {
 	out, width := &t.out, t.width
 	arrange := func(_ *band, in []byte) []byte { return in }
-	runs := []run{{ramps: op.Ramps}}
+	runs := []run{{ramps: op.Channels}}
 	var channels []int
-	for _, r := range op.Ramps {
+	for _, r := range op.Channels {
 		channels = append(channels, r.Channel)
 	}
 	if !isPacked(out.View) {
 		arrange, runs = t.splitter(), nil
 		for i, c := range channels {
-			runs = append(runs, run{from: c * width, to: i * out.Strides[3], ramps: op.Ramps[i : i+1]})
+			runs = append(runs, run{from: c * width, to: i * out.Strides[3], ramps: op.Channels[i : i+1]})
 		}
 	} else if !slices.Equal(channels, ir.Iota(t.channels)) {
 		t.mix(copiesOf(channels))
@@ -144,7 +144,7 @@ func (t *bandTask) levels(op imageops.Levels) {
 	for i := range runs {
 		runs[i].prepare(op, width)
 	}
-	size := ir.Width(op.Type)
+	size := ir.ElementSize(op.Type)
 	t.add(t.last().height, 4*size, func(b *band, _ []byte, y int) {
 		in, tensor := arrange(b, b.before.row(y)), b.worker.Bytes(out.Buffer)
 		for i := range runs {
@@ -159,7 +159,7 @@ func (t *bandTask) levels(op imageops.Levels) {
 	})
 }
 
-func (r *run) prepare(op imageops.Levels, width int) {
+func (r *run) prepare(op imageops.ToTensor, width int) {
 	if op.Type == tensor.Float32 {
 		var scale, bias []float32
 		for _, each := range r.ramps {
@@ -172,7 +172,7 @@ func (r *run) prepare(op imageops.Levels, width int) {
 	r.tables = make([][256]byte, len(r.ramps))
 	for i, each := range r.ramps {
 		for level := range 256 {
-			r.tables[i][level] = byte(int(op.Of(each, uint8(level))))
+			r.tables[i][level] = byte(int(op.Element(each, uint8(level))))
 			changes = changes || r.tables[i][level] != byte(level)
 		}
 	}

@@ -67,7 +67,7 @@ func wholeWeights(weights []float64, offset float64) (multiples []int, divisor i
 }
 
 // wordSweeps returns the passes of a kernel whose sums are exact in 16 bits, or nil.
-func wordSweeps(op imageops.ImageConv, weights []float64, separate bool, channels int) []sweep {
+func wordSweeps(op imageops.Filter2D, weights []float64, separate bool, channels int) []sweep {
 	multiples, divisor := wholeWeights(weights, op.Offset)
 	if multiples == nil {
 		return nil
@@ -126,9 +126,9 @@ func wholeFactors(weights []int, width int) (column, row []int) {
 }
 
 // sweepsOf returns the cheapest passes for a pixel. Storing and loading the sums between two costs about two taps.
-func sweepsOf(op imageops.ImageConv, weights []float64, channels int) []sweep {
+func sweepsOf(op imageops.Filter2D, weights []float64, channels int) []sweep {
 	taps := func(weights []float64) int { kept, _ := spotsOf(weights, 1, 0); return len(kept) }
-	column, row, separate := imageops.Separate(weights, op.Width)
+	column, row, separate := imageops.SeparateKernel(weights, op.Width)
 	separate = separate && taps(column)+taps(row)+2 <= taps(weights)
 	if sweeps := wordSweeps(op, weights, separate, channels); sweeps != nil {
 		return sweeps
@@ -148,7 +148,7 @@ func (t *bandTask) longest(n imageops.Neighbourhood) (size, margins int) {
 	return max(t.width*t.channels, longestRun), (n.Width - 1) * t.channels
 }
 
-func (t *bandTask) conv(op imageops.ImageConv) {
+func (t *bandTask) conv(op imageops.Filter2D) {
 	size, margins := t.longest(op.Neighbourhood)
 	var all [][]sweep
 	var parts []int // where the result of each kernel goes, if there are several
@@ -186,10 +186,10 @@ func (t *bandTask) conv(op imageops.ImageConv) {
 	})
 }
 
-func (t *bandTask) rank(op imageops.ImageRank) {
+func (t *bandTask) rank(op imageops.RankFilter) {
 	choice := [...]pixel.Choice{pixel.Darkest, pixel.Median, pixel.Brightest}[op.Rank]
 	_, spots := spotsOf(slices.Repeat([]int{1}, op.Width*op.Height), op.Width, t.channels)
-	if op.Rank == imageops.Median || len(spots) <= 9 {
+	if op.Rank == imageops.RankMedian || len(spots) <= 9 {
 		t.filter(op.Neighbourhood, 1+len(spots)*len(spots)/8, func(b *band, out []byte, rows [][]byte) {
 			t.set.Choose(b.at(out, len(out), rows, spots), choice)
 		})
@@ -210,5 +210,5 @@ func (t *bandTask) rank(op imageops.ImageRank) {
 
 func (t *bandTask) threshold(op imageops.Threshold) {
 	masks := [4]uint8{op.Rest.Keep, op.Rest.Set, op.Above.Keep, op.Above.Set}
-	t.each(2, func(b *band, out, in []byte) { t.set.Threshold(b.on(out, len(out), in), op.Level, masks) })
+	t.each(2, func(b *band, out, in []byte) { t.set.Threshold(b.on(out, len(out), in), op.Value, masks) })
 }

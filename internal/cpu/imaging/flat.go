@@ -48,7 +48,7 @@ func (t *bandTask) filter(n imageops.Neighbourhood, operations int, apply filter
 	for _, first := range []int{-side, t.width - 2*side} {
 		for i := range 3 * f.margin {
 			from := ^int(n.Colour[i%t.channels])
-			if x := n.Border.Source(first+i/t.channels, t.width); x >= 0 {
+			if x := n.Border.SourceIndex(first+i/t.channels, t.width); x >= 0 {
 				from = x*t.channels + i%t.channels
 			}
 			f.columns = append(f.columns, from)

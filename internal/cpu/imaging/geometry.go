@@ -10,19 +10,19 @@ import (
 )
 
 // resize adds a stage that scales each row that is needed, and one that blends those and draws any bars.
-func (t *bandTask) resize(op imageops.ImageResize, p imageops.Placement) {
-	if p.DownFirst {
+func (t *bandTask) resize(op imageops.Resize, p imageops.ResizePlan) {
+	if p.VerticalFirst {
 		down, across := p.Passes()
-		t.resize(imageops.ImageResize{Width: down.To.Width, Height: down.To.Height}, down)
+		t.resize(imageops.Resize{Width: down.To.Width, Height: down.To.Height}, down)
 		p = across
 	}
 	halves := p.From.Width == 2*p.To.Width && p.From.Height == 2*p.To.Height &&
 		(op.Sampler == imageops.Bilinear || op.Sampler == imageops.Area)
 	sampling := pixel.TwoTaps
 	switch {
-	case p.Across.Taps == 1 && (p.Rounded || p.Down.Taps == 1):
+	case p.Horizontal.Taps == 1 && (p.FixedPoint || p.Vertical.Taps == 1):
 		sampling = pixel.OneTap
-	case p.Rounded:
+	case p.FixedPoint:
 		sampling = pixel.ManyTaps
 	}
 	skip, size := p.From.X*t.channels, p.To.Width*t.channels
@@ -30,14 +30,14 @@ func (t *bandTask) resize(op imageops.ImageResize, p imageops.Placement) {
 		t.across(sampling, p)
 		skip = 0
 	}
-	down, taps := p.Down, p.Down.Taps
+	down, taps := p.Vertical, p.Vertical.Taps
 	if s := t.last(); s.kept > 0 {
 		s.kept = taps
 	}
 	weights, channels := pixel.Fixed(down.Weight), t.channels
 	var bars []byte
-	if op.Fit == ops.NotLarger {
-		bars = slices.Repeat(op.Bars[:t.channels], op.Width)
+	if op.AspectPolicy == ops.NotLarger {
+		bars = slices.Repeat(op.PadColour[:t.channels], op.Width)
 	}
 	left := p.To.X * t.channels
 	t.width = op.Width
@@ -74,22 +74,23 @@ func (t *bandTask) resize(op imageops.ImageResize, p imageops.Placement) {
 	})
 }
 
-func (t *bandTask) across(sampling pixel.Sampling, p imageops.Placement) {
-	picking := t.set.NewPicking(sampling, p.From.Width, t.channels, p.Across.Taps, p.Across.Index, p.Across.Weight)
+func (t *bandTask) across(sampling pixel.Sampling, p imageops.ResizePlan) {
+	picking := t.set.NewPicking(sampling, p.From.Width, t.channels, p.Horizontal.Taps, p.Horizontal.Index,
+		p.Horizontal.Weight)
 	skip := p.From.X * t.channels
 	if t.width = p.To.Width; sampling != pixel.ManyTaps {
 		t.each(4, func(b *band, out, in []byte) { t.set.Pick(b.on(out, 0, in[skip:]), picking) }).size = picking.Size
 		return
 	}
 	sums := t.reserve(picking.Size)
-	t.each(8*p.Across.Taps, func(b *band, out, in []byte) {
+	t.each(8*p.Horizontal.Taps, func(b *band, out, in []byte) {
 		t.set.Pick(b.on(b.memory[sums:], 0, in[skip:]), picking)
 		t.set.Round(b.on(out, len(out), b.memory[sums:]))
 	})
 }
 
 // warp adds a stage with four bytes for each pixel, and if that is too many, one that drops the rest.
-func (t *bandTask) warp(op imageops.Warp) {
+func (t *bandTask) warp(op imageops.WarpAffine) {
 	in, channels := &t.in[0], t.channels
 	fixed := func(term [4]int32, axis int) int64 {
 		return int64(term[2*axis])<<imageops.WarpBits + int64(term[2*axis+1])
@@ -100,12 +101,12 @@ func (t *bandTask) warp(op imageops.Warp) {
 		terms[0], terms[1] = append(terms[0], fixed(term, 0)), append(terms[1], fixed(term, 1))
 	}
 	height, width, pitch := in.Shape[0], in.Shape[1], in.Strides[0]
-	warping := pixel.NewWarping(terms[0], terms[1], width, height, channels, pitch, op.Blend)
+	warping := pixel.NewWarping(terms[0], terms[1], width, height, channels, pitch, op.Bilinear)
 	edge := func(out, image []byte, x, y int64) {
 		var columns, rows [2]int
 		for i := range 2 {
-			columns[i] = op.Border.Source(int(x>>imageops.WarpBits)+i, width)
-			rows[i] = op.Border.Source(int(y>>imageops.WarpBits)+i, height)
+			columns[i] = op.Border.SourceIndex(int(x>>imageops.WarpBits)+i, width)
+			rows[i] = op.Border.SourceIndex(int(y>>imageops.WarpBits)+i, height)
 		}
 		for c := range channels {
 			var corners [4]uint8
@@ -114,7 +115,7 @@ func (t *bandTask) warp(op imageops.Warp) {
 					corners[i] = image[rows[i>>1]*pitch+columns[i&1]*channels+c]
 				}
 			}
-			if out[c] = corners[0]; op.Blend {
+			if out[c] = corners[0]; op.Bilinear {
 				out[c] = pixel.BlendCorners(corners[0], corners[1], corners[2], corners[3], x, y)
 			}
 		}
@@ -124,7 +125,7 @@ func (t *bandTask) warp(op imageops.Warp) {
 	t.add(op.Height, 32, func(b *band, out []byte, y int) {
 		image, origin := b.before.image, [2]int64{fixed(rows[y], 0), fixed(rows[y], 1)}
 		from, to := 0, op.Width
-		if op.Border == ops.Constant {
+		if op.Border == ops.BorderConstant {
 			from, to = warping.Between(origin, [2]int{-1, -1}, [2]int{width, height})
 			copy(out[:4*from], outside)
 			copy(out[4*to:], outside)
@@ -137,7 +138,7 @@ func (t *bandTask) warp(op imageops.Warp) {
 		}
 	})
 	if channels < 4 {
-		t.recolour(imageops.Recolour{Mixes: copiesOf(ir.Iota(channels))})
+		t.recolour(imageops.ColourMatrix{Rows: copiesOf(ir.Iota(channels))})
 	}
 }
 

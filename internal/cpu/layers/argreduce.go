@@ -21,19 +21,19 @@ type argTask struct {
 func ArgReduce(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.ArgReduce)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
+		axis, _ := ir.NormaliseAxis(op.Axis, len(in[0].Shape))
 		t := &argTask{
-			in: asRows(b.Arrange(moveToEnd(in[0], axis), backend.Pitched)), out: out[0], width: in[0].Shape[axis],
-			sign: 1, last: op.Last,
+			in: asRows(b.ToLayout(moveToEnd(in[0], axis), backend.RowStrided)), out: out[0], width: in[0].Shape[axis],
+			sign: 1, last: op.SelectLastIndex,
 		}
-		if op.Smallest {
+		if op.Min {
 			t.sign = -1
 		}
 		t.tiles = e.CountTiles(float64(in[0].Shape.Len())*float64(e.Vector.Lanes), out[0].Shape.Len())
 		b.Emit("argmax", &task.Step{Task: t, Tiles: t.tiles})
 		return nil
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Strided}, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.Strided}, Plan: plan}
 }
 
 func (t *argTask) Tile(w *task.Worker, tile int) {

@@ -66,8 +66,9 @@ func Attention(e *task.Engine, n *ir.Node) backend.Operator {
 		b.Emit("attention", t.step(e, in, depth))
 		return nil
 	}
-	reads := append([]backend.Layout{backend.Rows, backend.Strided, backend.Strided}, elementwise.Reads(infos[1:])...)
-	return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: plan}
+	reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided},
+		elementwise.Reads(infos[1:])...)
+	return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}
 }
 
 func (t *attentionTask) step(e *task.Engine, in []backend.Operand, depth int) *task.Step {

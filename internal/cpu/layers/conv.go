@@ -31,25 +31,25 @@ type convolution struct {
 
 // Conv prepares an ops.Conv with its epilogue.
 func Conv(e *task.Engine, n *ir.Node) backend.Operator {
-	fused := ir.Unfuse(n)
-	c := &convolution{engine: e, op: fused.Head.(ops.Conv)}
-	head := &ir.Node{Inputs: n.Inputs[:fused.Split]}
+	fused := ir.AsFused(n)
+	c := &convolution{engine: e, op: fused.Anchor.(ops.Conv)}
+	head := &ir.Node{Inputs: n.Inputs[:fused.AnchorInputs]}
 	weights, bias := head.Input(1), head.Input(2)
 	if weights.Const == nil || bias != nil && bias.Const == nil {
 		c.epilogue = elementwise.SplitEpilogue(n, ir.Unknown)
 		reads := c.epilogue.Reads(backend.Strided, backend.Dense, backend.Dense)
-		return backend.Operator{Reads: reads, Writes: backend.Pitched, Plan: c.plan}
+		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: c.plan}
 	}
 
 	c.epilogue = elementwise.SplitEpilogue(n, weights.Dim(0))
 	c.prepack(weights.Const, bias, elementwise.EpilogueInputs(n)[0])
 
-	input := backend.Pitched
+	input := backend.RowStrided
 	if weights.Dim(-1)*c.op.Groups <= 4 { // an image of a few planes is turned channels-last while it is being padded
 		input = backend.Strided
 	}
-	reads := c.epilogue.Reads(input, backend.Absorbed, backend.Absorbed)
-	return backend.Operator{Reads: reads, Writes: backend.Pitched, Plan: c.plan}
+	reads := c.epilogue.Reads(input, backend.Prepacked, backend.Prepacked)
+	return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: c.plan}
 }
 
 // biasLayout returns the bias as a row for each matrix of the weights, and the pitch that the kernels want between rows.
@@ -157,7 +157,7 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 	if err != nil {
 		return err
 	}
-	slides, _ := c.op.Slides(x.Shape.Spatial(), kernelShape.Spatial())
+	slides, _ := c.op.WindowAxes(x.Shape.Spatial(), kernelShape.Spatial())
 	head := elementwise.Head{Shape: result[0].Shape, Reshapers: []elementwise.Reshaper{elementwise.AsMatrix}}
 
 	if variant, transformed := c.winogradFor(kernelShape, head.Shape); transformed != nil {
@@ -170,7 +170,7 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 		return err
 	}
 	if gemm.IsDepthwise(c.op, kernelShape) {
-		x = b.Arrange(x, backend.Pitched)
+		x = b.ToLayout(x, backend.RowStrided)
 		head.Emit = func(output elementwise.Output, _ int) { emitDepthwise(e, b, x, slides, weights, output) }
 		return c.epilogue.Plan(e, b, in, out[0], head)
 	}

@@ -31,18 +31,18 @@ func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 		switch op := op.(type) {
 		case ops.Gather:
 			t.noWrap = op.NoWrap
-			first, _ = ir.Axis(op.Axis, len(x.Shape))
+			first, _ = ir.NormaliseAxis(op.Axis, len(x.Shape))
 			end = first + 1
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), picks.Len()}, Strides: []int{x.Shape[first:].Len(), 0}}
 			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{0, 1}}
 		case ops.GatherND:
 			t.noWrap = op.NoWrap
-			width, count := picks[len(picks)-1], picks[op.Batch:len(picks)-1].Len()
-			first, end = op.Batch, op.Batch+width
+			width, count := picks[len(picks)-1], picks[op.BatchDims:len(picks)-1].Len()
+			first, end = op.BatchDims, op.BatchDims+width
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), count}, Strides: []int{x.Shape[first:].Len(), 0}}
 			t.tuples = ir.View{Shape: t.origins.Shape, Strides: []int{count * width, width}}
 		case ops.GatherElements:
-			first, _ = ir.Axis(op.Axis, len(x.Shape))
+			first, _ = ir.NormaliseAxis(op.Axis, len(x.Shape))
 			end = first + 1
 			t.origins, t.tuples = ir.View{Shape: picks, Strides: slices.Clone(x.Strides)}, ir.Dense(picks)
 			t.origins.Strides[first] = 0
@@ -50,7 +50,7 @@ func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 		runs, views := t.origins.Shape.Len(), ir.Coalesce(t.origins, t.tuples)
 		t.origins, t.tuples = views[0], views[1]
 		t.indexed = ir.View{Shape: x.Shape[first:end], Strides: x.Strides[first:end]}
-		t.size = out[0].Shape.Len() / runs * ir.Width(in[0].Type)
+		t.size = out[0].Shape.Len() / runs * ir.ElementSize(in[0].Type)
 		t.tiles = e.CountTiles(float64(runs)*float64(t.size+10*e.Vector.Lanes), runs)
 		b.Emit("gather", &task.Step{Task: t, Tiles: t.tiles})
 		return nil
@@ -66,13 +66,13 @@ func (t *gatherTask) Tile(w *task.Worker, tile int) {
 }
 
 func gatherBy[T int32 | int64](t *gatherTask, w *task.Worker, tile int, indices []T) {
-	x, out, width, last := w.Dense(t.x), w.Dense(t.out), ir.Width(t.x.Type), len(t.origins.Shape)-1
+	x, out, width, last := w.Dense(t.x), w.Dense(t.out), ir.ElementSize(t.x.Type), len(t.origins.Shape)-1
 	for run, end := task.Span(len(out)/t.size, t.tiles, tile); run < end; {
-		origin, tuple := t.origins.At(run, last+1), t.tuples.At(run, last+1)
+		origin, tuple := t.origins.OffsetOf(run, last+1), t.tuples.OffsetOf(run, last+1)
 		for stop := min(end, run+t.origins.Shape[last]-run%t.origins.Shape[last]); run < stop; run++ {
 			start := origin
 			for k, length := range t.indexed.Shape {
-				at, err := ops.Index(int64(indices[tuple+k]), length, t.noWrap)
+				at, err := ops.NormaliseIndex(int64(indices[tuple+k]), length, t.noWrap)
 				if err != nil {
 					w.Fail(err)
 					return

@@ -14,7 +14,7 @@ import (
 // A summer plans one of these operators for elements of type T, which it adds up as Wide.
 type summer[T int32 | int64 | float32, Wide int64 | float64] struct{}
 
-// Summing has the preparer for an ops.Range, and for an ops.Cumulate or an ops.Reduce that sums, by the type of its
+// Summing has the preparer for an ops.Range, and for an ops.Cumulative or an ops.Reduce that sums, by the type of its
 // elements.
 var Summing = map[tensor.Type]task.Preparer{
 	tensor.Int32:   summer[int32, int64]{}.prepare,
@@ -37,11 +37,11 @@ func (c summer[T, Wide]) prepare(e *task.Engine, n *ir.Node) backend.Operator {
 			})
 		case ops.Reduce:
 			axes, _, _ := op.Axes(backend.Infos(in))
-			x := b.Arrange(moveToEnd(in[0], axes...), backend.Dense)
+			x := b.ToLayout(moveToEnd(in[0], axes...), backend.Dense)
 			emit("sum", func(w *task.Worker) { c.sum(task.Elements[T](w, out[0]), task.Elements[T](w, x)) })
-		case ops.Cumulate:
-			axis, _ := ir.Axis(ir.Integers(in[1].Const)[0], len(in[0].Shape))
-			x := b.Arrange(moveToEnd(in[0], axis), backend.Dense)
+		case ops.Cumulative:
+			axis, _ := ir.NormaliseAxis(ir.ToInt64(in[1].Const)[0], len(in[0].Shape))
+			x := b.ToLayout(moveToEnd(in[0], axis), backend.Dense)
 			return e.WriteAs(b, moveToEnd(out[0], axis), backend.Dense, func(y backend.Operand) error {
 				emit("cumulate", func(w *task.Worker) {
 					c.cumulate(op, task.Elements[T](w, y), task.Elements[T](w, x), in[0].Shape[axis])
@@ -64,7 +64,7 @@ func (summer[T, Wide]) sum(out, x []T) {
 	}
 }
 
-func (summer[T, Wide]) cumulate(op ops.Cumulate, out, x []T, length int) {
+func (summer[T, Wide]) cumulate(op ops.Cumulative, out, x []T, length int) {
 	for line := 0; line < len(x); line += length {
 		var total Wide
 		for i := range length {

@@ -16,7 +16,7 @@ func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 	reads, biasColumns := backend.Strided, ir.Unknown
 	var prepacked gemm.Packed
 	if right.Const != nil {
-		reads, prepacked = backend.Absorbed, gemm.Prepack(e, right.Const, gemm.RightMatrices(ir.Dense(right.Shape)))
+		reads, prepacked = backend.Prepacked, gemm.Prepack(e, right.Const, gemm.RightMatrices(ir.Dense(right.Shape)))
 		if right.Rank() == 2 {
 			biasColumns = right.Dim(-1)
 		}
@@ -32,7 +32,7 @@ func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 			return err
 		}
 		weights := prepacked
-		if reads != backend.Absorbed {
+		if reads != backend.Prepacked {
 			weights = gemm.EmitPack(e, b, in[1].Buffer, gemm.RightMatrices(in[1].View))
 		}
 
@@ -46,5 +46,6 @@ func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		return epilogue.Plan(e, b, in, out[0], head)
 	}
-	return backend.Operator{Reads: epilogue.Reads(backend.Rows, reads), Writes: backend.Rows, Plan: plan}
+	return backend.Operator{InputLayouts: epilogue.Reads(backend.InnerContiguous,
+		reads), OutputLayout: backend.InnerContiguous, Plan: plan}
 }

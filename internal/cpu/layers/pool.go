@@ -23,7 +23,7 @@ func Pool(e *task.Engine, n *ir.Node) backend.Operator {
 	if op.Average {
 		kind = vector.Mean
 	}
-	emit := func(b backend.Builder, out, x backend.Operand, slides []ops.Slide) {
+	emit := func(b backend.Builder, out, x backend.Operand, slides []ops.WindowAxis) {
 		t := &windowTask{kind: kind, in: x, out: elementwise.PlainOutput(out)}
 		b.Emit("pool", t.step(e, slides, op))
 	}
@@ -33,9 +33,9 @@ func Pool(e *task.Engine, n *ir.Node) backend.Operator {
 		if slices.Max(op.Size) > gemm.MostDepthwiseTaps || x.Buffer == nil {
 			return e.PlanReference(b, op, in, out[0])
 		}
-		slides, _ := op.Slides(x.Shape.Spatial(), nil)
+		slides, _ := op.WindowAxes(x.Shape.Spatial(), nil)
 		for axis := 0; axis < len(slides)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
-			shape, alone := slices.Clone(x.Shape), make([]ops.Slide, len(slides))
+			shape, alone := slices.Clone(x.Shape), make([]ops.WindowAxis, len(slides))
 			for i := range alone {
 				alone[i] = task.Identity(shape[1+i])
 			}
@@ -49,5 +49,6 @@ func Pool(e *task.Engine, n *ir.Node) backend.Operator {
 		emit(b, out[0], x, slides)
 		return nil
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided,
+		Plan: plan}
 }

@@ -18,22 +18,22 @@ import (
 // The products with the input, for all the steps, are a matrix product that comes before an ops.Recurrent.
 
 // usualActivations are those that have kernels, by cell.
-var usualActivations = [...][]ops.Curve{
-	ops.RNN:  {ops.TanhCurve},
-	ops.GRU:  {ops.SigmoidCurve, ops.TanhCurve},
-	ops.LSTM: {ops.SigmoidCurve, ops.TanhCurve, ops.TanhCurve},
+var usualActivations = [...][]ops.ActivationKind{
+	ops.RNN:  {ops.TanhActivation},
+	ops.GRU:  {ops.SigmoidActivation, ops.TanhActivation},
+	ops.LSTM: {ops.SigmoidActivation, ops.TanhActivation, ops.TanhActivation},
 }
 
 // CanRecur reports whether a cell is of the usual kind: constant weights, the usual activations, and no extras.
 func CanRecur(op ops.Recurrent, n *ir.Node) bool {
 	for i, curve := range usualActivations[op.Cell] {
-		if op.Activations[i].Curve != curve {
+		if op.Activations[i].Kind != curve {
 			return false
 		}
 	}
 	weights := n.Inputs[ops.RecurrentWeights]
 	return weights.Const != nil && weights.Len() > 0 && n.Input(ops.RecurrentPeepholes) == nil &&
-		op.Clip == 0 && !op.Coupled
+		op.Clip == 0 && !op.CoupledGates
 }
 
 // mostSequences go through their steps together: a few tiles of the GEMM kernel.
@@ -66,8 +66,8 @@ func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
 	gates, size := ir.Dense(weights.Shape), weights.Dim(0)
 	prepared := recurrentTask{op: op, size: size, depth: gemm.MatMulDepth(size)}
 	if op.Cell == ops.GRU {
-		prepared.candidate = gemm.Prepack(e, weights.Const, gates.Narrow(1, 2*size, size, 1))
-		gates = gates.Narrow(1, 0, 2*size, 1)
+		prepared.candidate = gemm.Prepack(e, weights.Const, gates.Slice(1, 2*size, size, 1))
+		gates = gates.Slice(1, 0, 2*size, 1)
 	}
 	prepared.gates = gemm.Prepack(e, weights.Const, gates)
 
@@ -80,7 +80,7 @@ func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
 		b.Emit("recurrent", &task.Step{Task: &t, Tiles: t.sequences.Parts, Scratch: cellStateSizes * size * t.sequences.Longest()})
 		return nil
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Dense, backend.Absorbed}, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.Dense, backend.Prepacked}, Plan: plan}
 }
 
 // length returns the steps of a sequence that count.
@@ -108,7 +108,7 @@ func (t *recurrentTask) initialState(w *task.Worker, first, count int) cellState
 	s := cellState{part(0, t.size*t.op.Cell.Gates()), part(4, t.size), part(5, t.size), part(6, t.size)}
 	for i, m := range [...]kernel.Matrix{s.hidden, s.memory} {
 		clear(m.Data)
-		if given := t.in[ops.RecurrentState+i]; given.Buffer != nil {
+		if given := t.in[ops.RecurrentHiddenState+i]; given.Buffer != nil {
 			copy(m.Data, task.Elements[float32](w, given)[first*t.size:])
 		}
 	}
@@ -190,7 +190,7 @@ func (t *recurrentTask) applyGates(w *task.Worker, gates, x, hidden, memory []fl
 		w.MapLine(vector.Tanh, candidate, candidate, nil, nil)
 		w.MapLine(vector.Mul, input, input, candidate, nil)
 		w.MapLine(vector.MulAdd, memory, forget, memory, input)
-		if bound := float32(t.op.MemoryClip); bound > 0 {
+		if bound := float32(t.op.CellClip); bound > 0 {
 			for i, m := range memory {
 				memory[i] = min(max(m, -bound), bound)
 			}

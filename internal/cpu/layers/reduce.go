@@ -10,7 +10,8 @@ import (
 )
 
 var rowReductions = map[ops.Reduction]vector.RowKind{
-	ops.Sum: vector.RowSum, ops.Mean: vector.RowMean, ops.Largest: vector.RowMax, ops.Smallest: vector.RowMin,
+	ops.ReduceSum: vector.RowSum, ops.ReduceMean: vector.RowMean, ops.ReduceMax: vector.RowMax,
+	ops.ReduceMin: vector.RowMin,
 }
 
 // Reduce prepares an ops.Reduce other than a product.
@@ -23,14 +24,14 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 			return e.PlanReference(b, op, in, out[0])
 		}
 		length := x.Shape.Len() / out[0].Shape.Len()
-		if view, ok := asColumns(x.View, axes); ok && op.Kind != ops.Smallest {
+		if view, ok := asColumns(x.View, axes); ok && op.Kind != ops.ReduceMin {
 			t := &columnTask{in: x.With(view), out: out[0], reduction: op.Kind}
 			t.Grid = e.NewGrid(view.Shape[0], task.Whole(1, 1), task.Whole(view.Shape[2], channelUnit(e)), 3*float64(x.Shape.Len()))
 			b.Emit("reduce", &task.Step{Task: t, Tiles: t.Tiles, Scratch: t.Columns.Longest()})
 			return nil
 		}
 
-		x = b.Arrange(moveToEnd(x, axes...), backend.Dense)
+		x = b.ToLayout(moveToEnd(x, axes...), backend.Dense)
 		t := &rowTask{
 			kind: rowReductions[op.Kind], x: 1,
 			in: []rowOperand{{x.Buffer, x.Offset, length}}, out: rowOperand{out[0].Buffer, out[0].Offset, 1},
@@ -38,7 +39,7 @@ func Reduce(e *task.Engine, n *ir.Node) backend.Operator {
 		b.Emit("reduce", t.step(e, ir.Shape{out[0].Shape.Len(), length}))
 		return nil
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, Plan: plan}
 }
 
 // asColumns returns a view as [outer, reduced, inner], if the axes are neighbours and have a run of memory inside them.
@@ -69,12 +70,12 @@ func (t *columnTask) Tile(w *task.Worker, tile int) {
 	}
 	for i, end := t.BlocksOf(tile); i < end; i++ {
 		b := t.Block(i)
-		in := w.Floats(t.in.Buffer)[t.in.At(b.Matrix, 1)+b.Column:]
+		in := w.Floats(t.in.Buffer)[t.in.OffsetOf(b.Matrix, 1)+b.Column:]
 		out := w.Floats(t.out.Buffer)[t.out.Offset+b.Matrix*t.Columns.Length+b.Column:][:b.Columns]
 		switch {
-		case t.reduction == ops.Largest:
+		case t.reduction == ops.ReduceMax:
 			t.maximum(w, out, in)
-		case t.reduction == ops.Mean && length <= columnRun:
+		case t.reduction == ops.ReduceMean && length <= columnRun:
 			t.reduceRun(w, vector.Mean, out, in, 0, nil)
 		default:
 			t.sum(w, out, in)
@@ -111,7 +112,7 @@ func (t *columnTask) sum(w *task.Worker, out, in []float32) {
 	for row := columnRun; row < length; row += columnRun {
 		t.reduceRun(w, vector.Sum, out, in, row, out)
 	}
-	if t.reduction != ops.Mean {
+	if t.reduction != ops.ReduceMean {
 		return
 	}
 	for column := range out {

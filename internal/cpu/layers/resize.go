@@ -19,13 +19,13 @@ func Resize(e *task.Engine, n *ir.Node) backend.Operator {
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		scalings, _ := op.Scalings(backend.Infos(in))
 		var axes []int
-		filters := make([]ops.Filter, len(scalings))
+		filters := make([]ops.ResampleFilter, len(scalings))
 		for axis, s := range scalings {
 			if op.Changes(s) {
 				axes, filters[axis] = append(axes, axis), op.Filter(s)
 			}
 		}
-		if to, from, ok := ops.Repetition(filters, out[0].View, in[0].View); ok {
+		if to, from, ok := ops.RepeatViews(filters, out[0].View, in[0].View); ok {
 			return e.Copy(b, out[0].With(to), in[0].With(from))
 		}
 
@@ -38,7 +38,7 @@ func Resize(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		slices.SortFunc(axes, func(i, j int) int { return cmp.Compare(priority(i), priority(j)) })
 
-		x := b.Arrange(in[0], backend.Dense)
+		x := b.ToLayout(in[0], backend.Dense)
 		return e.WriteAs(b, out[0], backend.Dense, func(out backend.Operand) error {
 			for i, axis := range axes {
 				next, shape := out, slices.Clone(x.Shape)
@@ -52,7 +52,8 @@ func Resize(e *task.Engine, n *ir.Node) backend.Operator {
 			return nil
 		})
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided,
+		Plan: plan}
 }
 
 // A resampleTask filters the middle axis of three.
@@ -65,7 +66,7 @@ type resampleTask struct {
 	weight  []float32
 }
 
-func emitResample(e *task.Engine, b backend.Builder, out, in backend.Operand, axis int, f ops.Filter) {
+func emitResample(e *task.Engine, b backend.Builder, out, in backend.Operand, axis int, f ops.ResampleFilter) {
 	t := &resampleTask{in: in, out: out, length: in.Shape[axis], taps: f.Taps, index: f.Index}
 	for _, weight := range f.Weight {
 		t.weight = append(t.weight, float32(weight))

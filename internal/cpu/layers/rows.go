@@ -16,13 +16,13 @@ import (
 // longer softmax or norm to package ref.
 const longestRow = 1 << 21
 
-// A rowOperand is a Pitched operand as a matrix.
+// A rowOperand is a RowStrided operand as a matrix.
 type rowOperand struct {
 	buffer        *backend.Buffer
 	offset, pitch int
 }
 
-func asRows(o backend.Operand) rowOperand { return rowOperand{o.Buffer, o.Offset, o.Pitch()} }
+func asRows(o backend.Operand) rowOperand { return rowOperand{o.Buffer, o.Offset, o.RowStride()} }
 
 // from returns the matrix from a row on.
 func (o rowOperand) from(w *task.Worker, row int) kernel.Matrix {
@@ -135,12 +135,12 @@ func takeLogarithms(r *vector.Rows) {
 func Softmax(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.Softmax)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		axis, _ := ir.Axis(op.Axis, len(in[0].Shape))
+		axis, _ := ir.NormaliseAxis(op.Axis, len(in[0].Shape))
 		if in[0].Shape[axis] > longestRow {
 			return e.PlanReference(b, op, in, out[0])
 		}
-		x := b.Arrange(moveToEnd(in[0], axis), backend.Pitched)
-		return e.WriteAs(b, moveToEnd(out[0], axis), backend.Pitched, func(out backend.Operand) error {
+		x := b.ToLayout(moveToEnd(in[0], axis), backend.RowStrided)
+		return e.WriteAs(b, moveToEnd(out[0], axis), backend.RowStrided, func(out backend.Operand) error {
 			t := &rowTask{kind: vector.Softmax, out: asRows(out), in: []rowOperand{asRows(x)}, logarithm: op.Log}
 			step := t.step(e, x.Shape)
 			if !op.Log && t.columns <= e.Vector.Lanes/2 && t.rows >= 2*e.Vector.Lanes {
@@ -150,7 +150,8 @@ func Softmax(e *task.Engine, n *ir.Node) backend.Operator {
 			return nil
 		})
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Strided}, Writes: backend.Pitched, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.Strided}, OutputLayout: backend.RowStrided,
+		Plan: plan}
 }
 
 // A shortSoftmaxTask takes rows that would leave most of a vector empty, such as the classes of a pixel. It transposes them,
@@ -219,5 +220,6 @@ func Norm(e *task.Engine, n *ir.Node) backend.Operator {
 		b.Emit("norm", t.step(e, in[0].Shape))
 		return nil
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Pitched}, Writes: backend.Pitched, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided,
+		Plan: plan}
 }

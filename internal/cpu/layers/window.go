@@ -37,9 +37,9 @@ type interval struct {
 func (i *interval) outputs() int { return i.end - i.first }
 func (i *interval) taps() int    { return i.endTap - i.firstTap }
 
-func intervalsOf(s ops.Slide, pool ops.Pool) (all []interval) {
+func intervalsOf(s ops.WindowAxis, pool ops.Pool) (all []interval) {
 	for o := 0; o < s.Out; {
-		next := interval{first: o, end: o + 1, counted: pool.Counted(s, o)}
+		next := interval{first: o, end: o + 1, counted: pool.Divisor(s, o)}
 		next.firstTap, next.endTap = s.Taps(o, 0, s.In)
 		if next.taps() == s.Size { // whole windows go on up to the far edge
 			next.end = min(s.Out, (s.In+s.Before-s.Span())/s.Stride+1)
@@ -61,14 +61,14 @@ type windowTask struct {
 	weights gemm.Packed
 	out     elementwise.Output
 
-	slides    [WindowAxes]ops.Slide
+	slides    [WindowAxes]ops.WindowAxis
 	strides   [WindowAxes]int // of the input
 	intervals [WindowAxes][]interval
 	isSquare  bool // vector.Depthwise does it, edges and all
 }
 
 func emitDepthwise(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide, weights gemm.Packed, out elementwise.Output,
+	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis, weights gemm.Packed, out elementwise.Output,
 ) {
 	t := &windowTask{kind: vector.Convolve, in: x, weights: weights, out: out}
 	t.isSquare = out.Residual == nil && len(slides) == 2 && x.Buffer != nil && hasSquareKernel(e, slides[0], slides[1])
@@ -76,15 +76,15 @@ func emitDepthwise(
 }
 
 // hasSquareKernel reports whether vector.Depthwise takes a filter. The centre of every window must be inside the input.
-func hasSquareKernel(e *task.Engine, down, across ops.Slide) bool {
-	suits := func(s ops.Slide) bool {
+func hasSquareKernel(e *task.Engine, down, across ops.WindowAxis) bool {
+	suits := func(s ops.WindowAxis) bool {
 		return s.Size == down.Size && s.Stride == down.Stride && s.Dilation == 1 &&
 			s.Before <= s.Size/2 && (s.Out-1)*s.Stride+s.Size/2-s.Before < s.In
 	}
 	return suits(down) && suits(across) && e.Vector.HasDepthwise(down.Size, down.Stride)
 }
 
-func (t *windowTask) step(e *task.Engine, slides []ops.Slide, pool ops.Pool) *task.Step {
+func (t *windowTask) step(e *task.Engine, slides []ops.WindowAxis, pool ops.Pool) *task.Step {
 	taps := 1
 	for axis := range t.slides {
 		t.slides[axis] = task.Identity(1)

@@ -121,7 +121,7 @@ type pointLayout struct{ point, row int }
 func newPointLayout(rows, row int) pointLayout { return pointLayout{task.Skewed(rows * row), row} }
 
 func emitWinograd(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide,
+	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis,
 	v winogradVariant, weights *winogradWeights, out elementwise.Output,
 ) {
 	t := &winogradTask{winogradVariant: v, weights: weights, out: out, height: slides[0].Out, width: slides[1].Out}

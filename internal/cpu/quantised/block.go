@@ -28,7 +28,8 @@ const (
 
 var blockFormats = map[int]matrix.Format{4: matrix.BlockInt4, 8: matrix.BlockInt8}
 
-// blockWeights are the packed weights of an ops.NarrowMatMul: whole panels, each as a matrix.BlockCall takes it.
+// blockWeights are the packed weights of an ops.BlockQuantisedMatMul: whole panels, each as a matrix.BlockCall takes
+// it.
 type blockWeights struct {
 	kernel        *matrix.Kernel
 	depth         int
@@ -41,9 +42,9 @@ type blockWeights struct {
 }
 
 // packedBlock returns the rows of a packed block, which must fill whole 32-bit words, or 0 if none can.
-func packedBlock(op ops.NarrowMatMul) int {
+func packedBlock(op ops.BlockQuantisedMatMul) int {
 	for block := mostBlock; block*op.Bits >= 32; block /= 2 {
-		if op.Blocks() > 1 && op.Block%block == 0 {
+		if op.Blocks() > 1 && op.BlockSize%block == 0 {
 			return block
 		}
 		// A single block may be padded, but not to twice its length unless it must be.
@@ -55,12 +56,12 @@ func packedBlock(op ops.NarrowMatMul) int {
 }
 
 // CanPrepareBlocks reports whether PrepareBlocks takes a node.
-func CanPrepareBlocks(op ops.NarrowMatMul, n *ir.Node) bool {
+func CanPrepareBlocks(op ops.BlockQuantisedMatMul, n *ir.Node) bool {
 	varies := func(v *ir.Value) bool { return v.Const.Len() == 0 }
 	return packedBlock(op) > 0 && elementwise.CanFuseInPlace(n) && !slices.ContainsFunc(n.Inputs[1:4], varies)
 }
 
-func packBlocks(k *matrix.Kernel, op ops.NarrowMatMul, in []*ir.Value) *blockWeights {
+func packBlocks(k *matrix.Kernel, op ops.BlockQuantisedMatMul, in []*ir.Value) *blockWeights {
 	columns, pitch := in[1].Dim(0), in[1].Dim(1)
 	scales, zeroPoints := ir.Elements[float32](in[2].Const), ir.Elements[float32](in[3].Const)
 	p := &blockWeights{kernel: k, depth: op.Depth, block: packedBlock(op)}
@@ -86,7 +87,7 @@ func packBlocks(k *matrix.Kernel, op ops.NarrowMatMul, in []*ir.Value) *blockWei
 			p.quantised[first*words+i*k.NR+j] = binary.LittleEndian.Uint32(padded[4*i:])
 		}
 		for block := range p.blocks {
-			to, from := first*p.blocks+block*k.NR+j, column*op.Blocks()+block*p.block/op.Block
+			to, from := first*p.blocks+block*k.NR+j, column*op.Blocks()+block*p.block/op.BlockSize
 			p.scales[to] = scales[from]
 			if !p.oneZeroPoint {
 				p.zeroPoints[to] = zeroPoints[from]
@@ -107,9 +108,9 @@ func (p *blockWeights) call(w *task.Worker, column, first, blocks int) *matrix.B
 	return c
 }
 
-// PrepareBlocks readies an ops.NarrowMatMul.
+// PrepareBlocks readies an ops.BlockQuantisedMatMul.
 func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
-	op, epilogue := ir.Unfuse(n).Head.(ops.NarrowMatMul), elementwise.WholeEpilogue(n)
+	op, epilogue := ir.AsFused(n).Anchor.(ops.BlockQuantisedMatMul), elementwise.WholeEpilogue(n)
 	weights, right := packBlocks(e.Matrix[blockFormats[op.Bits]], op, n.Inputs), ir.Dense(ir.Shape{op.Depth, n.Inputs[1].Dim(0)})
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		result, err := ops.MatMul{}.Infer([]ir.Info{in[0].Info(), {Type: tensor.Float32, Shape: right.Shape}})
@@ -122,8 +123,8 @@ func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 		return epilogue.Plan(e, b, in, out[0], head)
 	}
-	reads := epilogue.Reads(backend.Rows, backend.Absorbed, backend.Absorbed, backend.Absorbed)
-	return backend.Operator{Reads: reads, Writes: backend.Rows, Plan: plan}
+	reads := epilogue.Reads(backend.InnerContiguous, backend.Prepacked, backend.Prepacked, backend.Prepacked)
+	return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}
 }
 
 // emit chooses the format by all the rows, so that the results do not depend on how they are divided.

@@ -34,7 +34,7 @@ type int8Format struct {
 
 // emitWindows is emit for the windows of an image.
 func (f *int8Format) emitWindows(
-	e *task.Engine, b backend.Builder, name string, x backend.Operand, slides []ops.Slide, out elementwise.Output,
+	e *task.Engine, b backend.Builder, name string, x backend.Operand, slides []ops.WindowAxis, out elementwise.Output,
 ) {
 	in, window := gemm.ConvInput(f.convertInput(e, b, x, slides), slides, f.matrices())
 	if f.tapDepth > x.Shape.Dim(-1)/f.matrices() { // a tap is a whole row of the window
@@ -100,7 +100,7 @@ func (f *int8Format) BeginBlock(w *task.Worker, c *matrix.Call, b task.Block) {
 }
 
 func (f *int8Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
-	r, index := &locals.Of(w).requantisation, f.matrixOf.At(chunk.Matrix, len(f.matrixOf.Shape))
+	r, index := &locals.Of(w).requantisation, f.matrixOf.OffsetOf(chunk.Matrix, len(f.matrixOf.Shape))
 	channels := f.channelsOf(kernel.As[int32](w.Bytes(f.parameters)), index, chunk.Column)
 	r.Columns, r.Scale, r.Shift = chunk.Columns, channels.scale, channels.shift
 	if f.needsRowSums {

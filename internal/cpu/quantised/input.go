@@ -24,7 +24,7 @@ type inputTask struct {
 
 // convertInput returns an input as the kernel reads it. There are no slides for a matrix product.
 func (f *int8Format) convertInput(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.Slide,
+	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis,
 ) backend.Operand {
 	shape, typ := gemm.PaddedShape(x.Shape, slides), tensor.Uint8
 	if f.kernel.A == matrix.U16 {
@@ -40,7 +40,7 @@ func (f *int8Format) convertInput(
 	converted := b.Temporary(typ, shape)
 	t := &inputTask{Padding: gemm.Padding{Src: x, Dst: converted, Slides: slides}, parameters: f.parameters}
 	if slides == nil { // each matrix is a line of pixels
-		t.Src.View, t.Dst.View = x.Insert(0).Insert(0), converted.Insert(0).Insert(0)
+		t.Src.View, t.Dst.View = x.Unsqueeze(0).Unsqueeze(0), converted.Unsqueeze(0).Unsqueeze(0)
 		for _, length := range t.Src.Shape.Spatial() {
 			t.Slides = append(t.Slides, task.Identity(length))
 		}
@@ -62,11 +62,11 @@ func (l *layout) readsInPlace(x backend.Operand) bool {
 		return false
 	}
 	tapsAreContiguous := l.tapDepth <= x.Shape.Dim(-1) || x.Contiguous(len(x.Shape)-2)
-	return backend.Rows.Admits(x.View) && tapsAreContiguous
+	return backend.InnerContiguous.Admits(x.View) && tapsAreContiguous
 }
 
 func (t *inputTask) Tile(w *task.Worker, tile int) {
-	channels, s, width := t.Dst.Shape.Dim(-1), t.Slides[len(t.Slides)-1], ir.Width(t.Dst.Type)
+	channels, s, width := t.Dst.Shape.Dim(-1), t.Slides[len(t.Slides)-1], ir.ElementSize(t.Dst.Type)
 	length, zeroPoint := width*t.Dst.Shape.Dim(-2)*channels, kernel.As[int32](w.Bytes(t.parameters))[inputZeroPointAt]
 	for line, end := task.Span(t.Lines(), t.tiles, tile); line < end; line++ {
 		dst := w.Bytes(t.Dst.Buffer)[line*length:][:length]

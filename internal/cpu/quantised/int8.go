@@ -13,10 +13,11 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// An int8Product is a prepared ops.Integer. What follows from constants alone is ready, and the rest is left to steps.
+// An int8Product is a prepared ops.IntegerProduct. What follows from constants alone is ready, and the rest is left to
+// steps.
 type int8Product struct {
 	engine      *task.Engine
-	op          ops.Integer
+	op          ops.IntegerProduct
 	epilogue    *elementwise.Epilogue
 	requantiser *requantiser // the epilogue in another form, or nil
 	asymmetric  bool         // some zero point of the weights may not be the middle of their type
@@ -27,19 +28,20 @@ type int8Product struct {
 	parameters map[*requantiser]*backend.Buffer // for results that are requantised, and under nil for others
 }
 
-// PrepareInt8 readies an ops.Integer that has weights, and whose epilogue can be fused.
+// PrepareInt8 readies an ops.IntegerProduct that has weights, and whose epilogue can be fused.
 func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
 	q := &int8Product{
-		engine: e, op: ir.Unfuse(n).Head.(ops.Integer), asymmetric: true,
+		engine: e, op: ir.AsFused(n).Anchor.(ops.IntegerProduct), asymmetric: true,
 		epilogue: elementwise.WholeEpilogue(n), requantiser: matchRequantiser(n),
 	}
 	if q.requantiser != nil {
 		q.epilogue.Rest, q.epilogue.Residual = nil, q.requantiser.residual
 	}
 
-	reads, writes := []backend.Layout{backend.Rows, backend.Strided, ops.IntegerBias: backend.Dense}, backend.Rows
-	if _, isConv := q.op.Product.(ops.Conv); isConv {
-		reads[ops.IntegerWeights], writes = backend.Dense, backend.Pitched
+	reads, writes := []backend.Layout{backend.InnerContiguous, backend.Strided, ops.IntegerBias: backend.Dense},
+		backend.InnerContiguous
+	if _, isConv := q.op.Op.(ops.Conv); isConv {
+		reads[ops.IntegerWeights], writes = backend.Dense, backend.RowStrided
 		if channels := n.Inputs[0].Dim(-1); channels <= 4 && channels != ir.Unknown {
 			reads[ops.IntegerInput] = backend.Strided // planes are turned channels-last while they are converted
 		}
@@ -47,12 +49,12 @@ func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
 
 	q.prepack(n.Inputs[:q.epilogue.HeadInputs])
 	if q.packed != nil {
-		reads[ops.IntegerWeights] = backend.Absorbed
+		reads[ops.IntegerWeights] = backend.Prepacked
 	}
-	for i := ops.IntegerInputZero; q.parameters != nil && i < len(reads); i++ {
-		reads[i] = backend.Absorbed
+	for i := ops.IntegerInputZeroPoint; q.parameters != nil && i < len(reads); i++ {
+		reads[i] = backend.Prepacked
 	}
-	return backend.Operator{Reads: q.epilogue.Reads(reads...), Writes: writes, Plan: q.plan}
+	return backend.Operator{InputLayouts: q.epilogue.Reads(reads...), OutputLayout: writes, Plan: q.plan}
 }
 
 // prepack does all that the constants among the inputs allow.
@@ -65,7 +67,7 @@ func (q *int8Product) prepack(inputs []*ir.Value) {
 			allConstant = false
 		}
 	}
-	weights, zeroPoints := constants[ops.IntegerWeights], constants[ops.IntegerWeightsZero]
+	weights, zeroPoints := constants[ops.IntegerWeights], constants[ops.IntegerWeightsZeroPoint]
 	if zeroPoints.Buffer == nil {
 		return
 	}
@@ -101,14 +103,14 @@ type atLoad struct{ engine *task.Engine }
 func (l atLoad) Emit(_ string, work any) { l.engine.RunNow(work.(*task.Step)) }
 
 func (atLoad) Temporary(t tensor.Type, shape ir.Shape) backend.Operand {
-	buffer := task.ConstantBuffer(task.Aligned[byte](shape.Len() * ir.Width(t)))
+	buffer := task.ConstantBuffer(task.Aligned[byte](shape.Len() * ir.ElementSize(t)))
 	return backend.Operand{View: ir.Dense(shape), Type: t, Buffer: buffer}
 }
 
 // layOut says how weights are packed.
 func (q *int8Product) layOut(weights backend.Operand) *layout {
 	kernels := &q.engine.Matrix
-	conv, isConv := q.op.Product.(ops.Conv)
+	conv, isConv := q.op.Op.(ops.Conv)
 	if !isConv {
 		from := gemm.RightMatrices(weights.View)
 		return newLayout(kernels[matrix.Int8], from, weights.Type, from.Shape.Dim(-2))
@@ -131,7 +133,7 @@ func (q *int8Product) layOut(weights backend.Operand) *layout {
 
 func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 	x, weights := in[ops.IntegerInput], in[ops.IntegerWeights]
-	result, err := q.op.Product.Infer([]ir.Info{x.Info().As(tensor.Int32), weights.Info().As(tensor.Int32)})
+	result, err := q.op.Op.Infer([]ir.Info{x.Info().WithType(tensor.Int32), weights.Info().WithType(tensor.Int32)})
 	if err != nil {
 		return err
 	}
@@ -143,8 +145,8 @@ func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 	f.needsRowSums = q.asymmetric && f.kernel.Format == matrix.Int8
 
 	head := elementwise.Head{Shape: result[0].Shape}
-	if conv, isConv := q.op.Product.(ops.Conv); isConv {
-		slides, _ := conv.Slides(x.Shape.Spatial(), weights.Shape.Spatial())
+	if conv, isConv := q.op.Op.(ops.Conv); isConv {
+		slides, _ := conv.WindowAxes(x.Shape.Spatial(), weights.Shape.Spatial())
 		name := "int8 conv"
 		if f.kernel.Format == matrix.Int8Depthwise {
 			name, head.Reshapers = "int8 depthwise", []elementwise.Reshaper{elementwise.AsMatrix}
@@ -170,7 +172,7 @@ func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 func (q *int8Product) chooseOutput(b backend.Builder, f *int8Format, in []backend.Operand, out elementwise.Output) {
 	var r *requantiser
 	switch {
-	case out.Program == nil && ir.IsOctet(out.Out.Type):
+	case out.Program == nil && ir.Is8Bit(out.Out.Type):
 		r = q.requantiser
 		f.output, f.quantiser = r.output, r.Quantiser
 	case q.epilogue.HeadType == tensor.Float32:
@@ -189,7 +191,7 @@ func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.Pool)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		x := in[0]
-		slides, _ := op.Slides(x.Shape.Spatial(), nil)
+		slides, _ := op.WindowAxes(x.Shape.Spatial(), nil)
 		taps := ir.Dense(ir.Shape{ir.Shape(op.Size).Len(), x.Shape.Dim(-1)})
 		f := &int8Format{
 			layout: newLayout(e.Matrix[matrix.Int8MaxPool], taps, x.Type, 1),
@@ -202,5 +204,6 @@ func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
 		f.emitWindows(e, b, "int8 max pool", x, slides, elementwise.PlainOutput(out[0]))
 		return nil
 	}
-	return backend.Operator{Reads: []backend.Layout{backend.Rows}, Writes: backend.Pitched, Plan: plan}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.InnerContiguous}, OutputLayout: backend.RowStrided,
+		Plan: plan}
 }

@@ -69,10 +69,10 @@ type packTask struct {
 	tiles           int
 }
 
-// emitPack adds the step that packs the weights among the inputs of an ops.Integer, and returns the result.
+// emitPack adds the step that packs the weights among the inputs of an ops.IntegerProduct, and returns the result.
 func (l *layout) emitPack(e *task.Engine, b emitter, in []backend.Operand) *backend.Buffer {
 	t := &packTask{
-		layout: l, weights: in[ops.IntegerWeights].Buffer, zeroPoints: in[ops.IntegerWeightsZero],
+		layout: l, weights: in[ops.IntegerWeights].Buffer, zeroPoints: in[ops.IntegerWeightsZeroPoint],
 		panelsPerMatrix: task.CeilDiv(l.columns, l.kernel.NR),
 	}
 	size := l.matrices()*l.matrixSize + (l.columnSize+4)*l.kernel.ColumnStep

@@ -37,7 +37,7 @@ func (l *layout) channelsOf(parameters []int32, index, column int) channels {
 	return channels{own, own[l.width:], kernel.As[float32](own[2*l.width:]), kernel.As[float32](own[3*l.width:])}
 }
 
-// A parameterTask works the parameters out from the inputs of an ops.Integer.
+// A parameterTask works the parameters out from the inputs of an ops.IntegerProduct.
 type parameterTask struct {
 	*layout
 	in          [ops.IntegerBias + 1]backend.Operand
@@ -52,7 +52,7 @@ func (q *int8Product) emitParameters(
 	b emitter, l *layout, packed *backend.Buffer, in []backend.Operand, r *requantiser,
 ) *backend.Buffer {
 	t := &parameterTask{layout: l, packed: packed, asymmetric: q.asymmetric, gain: 1}
-	copy(t.in[ops.IntegerInputZero:], in[ops.IntegerInputZero:])
+	copy(t.in[ops.IntegerInputZeroPoint:], in[ops.IntegerInputZeroPoint:])
 	if r != nil {
 		t.gain, t.offset = float32(1/r.scale), float32(r.zeroPoint)
 	}
@@ -62,13 +62,13 @@ func (q *int8Product) emitParameters(
 }
 
 func (t *parameterTask) Tile(w *task.Worker, _ int) {
-	parameters, inputZero := kernel.As[int32](w.Bytes(t.out)), t.in[ops.IntegerInputZero]
+	parameters, inputZero := kernel.As[int32](w.Bytes(t.out)), t.in[ops.IntegerInputZeroPoint]
 	parameters[inputZeroPointAt] = int32(w.Dense(inputZero)[0] ^ signFlip(inputZero.Type, tensor.Uint8))
 	// Of the zero point, the kernel has taken off AOffset itself.
 	remaining := parameters[inputZeroPointAt] - t.kernel.AOffset
 	parameters[columnSumScaleAt], parameters[rowSumBiasAt] = remaining, -remaining*int32(t.taps*t.tapDepth)
 
-	zeroPoints := w.Dense(t.in[ops.IntegerWeightsZero])
+	zeroPoints := w.Dense(t.in[ops.IntegerWeightsZeroPoint])
 	scale, bias := task.Elements[float32](w, t.in[ops.IntegerScale]), task.Elements[float32](w, t.in[ops.IntegerBias])
 	for index := range t.matrices() {
 		c, first := t.channelsOf(parameters, index, 0), index*t.channelsPerMatrix

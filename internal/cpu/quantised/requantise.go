@@ -58,10 +58,10 @@ func (m *suffixMatcher) match(value int, f ir.Func) quantisation {
 		typ = m.values[value].Type
 	}
 
-	lowest, _ := ir.Bounds(typ)
-	scale, zeroPoint := ir.Floats(m.values[a[1]].Const)[0], ir.Floats(m.values[a[2]].Const)[0]
+	lowest, _ := ir.IntegerRange(typ)
+	scale, zeroPoint := ir.ToFloat64(m.values[a[1]].Const)[0], ir.ToFloat64(m.values[a[2]].Const)[0]
 	isModerate := scale > 1e-15 && scale < 1e15 // so that a product of two scales fits in float32
-	m.failed = m.failed || !ir.IsOctet(typ) || !isModerate
+	m.failed = m.failed || !ir.Is8Bit(typ) || !isModerate
 	return quantisation{of: a[0], scale: scale, zeroPoint: zeroPoint - lowest, high: 255}
 }
 
@@ -76,7 +76,7 @@ func (m *suffixMatcher) matchClamped(value int) quantisation {
 		if a == nil {
 			continue
 		}
-		if clamp := elementwise.ClampOf(f, ir.Permuted(m.values, a[1:])); clamp.Enabled {
+		if clamp := elementwise.ClampOf(f, ir.Permute(m.values, a[1:])); clamp.Enabled {
 			q.of, q.low, q.high = a[0], quantise(clamp.Low), quantise(clamp.High)
 			m.failed = m.failed || q.low > q.high
 		}
@@ -101,11 +101,11 @@ func (m *suffixMatcher) matchSum(value int) (product, residual quantisation) {
 
 // matchRequantiser returns a fused node's epilogue as a requantiser, or nil.
 func matchRequantiser(n *ir.Node) *requantiser {
-	chain := ir.Unfuse(n).Tail
+	chain := ir.AsFused(n).Epilogue
 	if len(chain.Links) == 0 {
 		return nil
 	}
-	values, _ := chain.Trace(elementwise.EpilogueInputs(n))
+	values, _ := chain.InferAll(elementwise.EpilogueInputs(n))
 	m := &suffixMatcher{links: chain.Links, values: values}
 
 	r := &requantiser{output: matrix.Requantised}

@@ -23,7 +23,7 @@ func (p Plane) Transposed() Plane { return Plane{p.Offset, p.Column, p.Row} }
 func PlaneOf(v *ir.View, b Block) Plane {
 	last := len(v.Shape) - 1
 	p := Plane{Row: v.Strides[last-1], Column: v.Strides[last]}
-	p.Offset = v.At(b.Matrix, last-1) + b.Row*p.Row + b.Column*p.Column
+	p.Offset = v.OffsetOf(b.Matrix, last-1) + b.Row*p.Row + b.Column*p.Column
 	return p
 }
 
@@ -32,7 +32,7 @@ func CoalesceToMatrices(views ...ir.View) []ir.View {
 	views = ir.Coalesce(views...)
 	for i, v := range views {
 		if len(v.Shape) == 1 {
-			views[i] = v.Insert(0)
+			views[i] = v.Unsqueeze(0)
 		}
 	}
 	return views
@@ -80,7 +80,7 @@ func (e *Engine) Copy(b backend.Builder, dst, src backend.Operand) error {
 		to, from = to.Permute(order), from.Permute(order)
 	}
 
-	t := &copyTask{dst: dst.Buffer, src: src.Buffer, to: to, from: from, width: ir.Width(dst.Type)}
+	t := &copyTask{dst: dst.Buffer, src: src.Buffer, to: to, from: from, width: ir.ElementSize(dst.Type)}
 	t.Grid = e.NewGrid(to.Shape[:last-1].Len(), SplitBy(to.Shape[last-1], unit, side+unit),
 		SplitBy(to.Shape[last], CacheLine, side+CacheLine), 4*float64(to.Shape.Len()))
 	b.Emit(name, &Step{Task: t, Tiles: t.Tiles})

@@ -35,7 +35,7 @@ type RowTask interface {
 type Stage struct {
 	Task      RowTask
 	In, Out   *backend.Buffer // In is nil for a stage that can only be the first
-	Vertical  ops.Slide       // which rows of the input a row of the output reads
+	Vertical  ops.WindowAxis  // which rows of the input a row of the output reads
 	Weights   int             // float32 that every row reads
 	LeastRows int             // the fewest that pay for reading those
 
@@ -55,8 +55,8 @@ func StagesOf(s Stage, out ir.Shape) []Stage {
 }
 
 // Identity returns the slide that leaves an axis as it is.
-func Identity(length int) ops.Slide {
-	return ops.Slide{In: length, Out: length, Size: 1, Stride: 1, Dilation: 1}
+func Identity(length int) ops.WindowAxis {
+	return ops.WindowAxis{In: length, Out: length, Size: 1, Stride: 1, Dilation: 1}
 }
 
 func (s *Stage) rows() int { return s.images * s.Vertical.Out }
@@ -83,8 +83,8 @@ type lineBuffer struct {
 	origin     int // the element of the image with which data begins
 }
 
-// Join implements backend.Joiner.
-func (e *Engine) Join(first, second any) (string, any) {
+// FuseSteps implements backend.StepFuser.
+func (e *Engine) FuseSteps(first, second any) (string, any) {
 	before, after := first.(*Step), second.(*Step)
 	if before.Stages == nil || after.Stages == nil || len(before.Stages) == mostStages {
 		return "", nil

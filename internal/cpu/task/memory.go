@@ -33,7 +33,7 @@ func tryAligned[T byte | float32](n int) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	pages.Huge(kernel.As[byte](all))
+	pages.AdviseHugePages(kernel.As[byte](all))
 	skip := int(-uintptr(unsafe.Pointer(&all[0]))%CacheLine) / size
 	return all[skip : skip+n : skip+n], nil
 }
@@ -66,7 +66,7 @@ func (Memory) Release() error { return nil }
 
 // ConstantBuffer wraps data such as packed weights, so that a task can take them or an operand alike.
 func ConstantBuffer[T any](data []T) *backend.Buffer {
-	return &backend.Buffer{Space: backend.InMemory, Memory: Memory(kernel.As[byte](data))}
+	return &backend.Buffer{Space: backend.InWeights, Memory: Memory(kernel.As[byte](data))}
 }
 
 // A prepackKey names a view of a constant, without keeping the constant alive.

@@ -16,7 +16,7 @@ type referenceTask struct {
 // Reference returns the operator for a node that has no optimised kernel. Its operands are Dense.
 func Reference(op ir.Op) backend.Operator {
 	return backend.Operator{Plan: func(b backend.Builder, in, out []backend.Operand) error {
-		b.Emit(backend.Plain, &Step{Task: &referenceTask{op, in, out}, Tiles: 1})
+		b.Emit(backend.ReferenceKernel, &Step{Task: &referenceTask{op, in, out}, Tiles: 1})
 		return nil
 	}}
 }
@@ -25,7 +25,7 @@ func Reference(op ir.Op) backend.Operator {
 func (e *Engine) PlanReference(b backend.Builder, op ir.Op, in []backend.Operand, out backend.Operand) error {
 	dense := make([]backend.Operand, len(in))
 	for i, o := range in {
-		dense[i] = b.Arrange(o, backend.Dense)
+		dense[i] = b.ToLayout(o, backend.Dense)
 	}
 	return e.WriteAs(b, out, backend.Dense, func(out backend.Operand) error {
 		return Reference(op).Plan(b, dense, []backend.Operand{out})
@@ -41,7 +41,7 @@ func (t *referenceTask) Tile(w *Worker, _ int) {
 		}
 	}
 
-	out, err := ref.Await(w.run.ctx, t.op, in...)
+	out, err := ref.EvalCancellable(w.run.ctx, t.op, in...)
 	if err != nil {
 		w.Fail(err)
 		return

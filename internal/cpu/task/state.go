@@ -72,8 +72,8 @@ func scratchOf(p *backend.Program) (scratch, temporaries int) {
 	return scratch, temporaries
 }
 
-// Scratch implements backend.Engine.
-func (e *Engine) Scratch(p *backend.Program) float64 {
+// WorkspaceBytes implements backend.Engine.
+func (e *Engine) WorkspaceBytes(p *backend.Program) float64 {
 	scratch, temporaries := scratchOf(p)
 	threads, _ := e.threadsFor(p)
 	return 4 * (float64(scratch) + float64(temporaries)) * float64(threads)
@@ -123,7 +123,7 @@ func grow[T byte | float32](ctx context.Context, memory *[]T, n int) (err error)
 		}
 		return Aligned[T](n)
 	}
-	if n <= pages.Brief/int(unsafe.Sizeof(T(0))) {
+	if n <= pages.BriefBytes/int(unsafe.Sizeof(T(0))) {
 		*memory = allocate()
 		return nil
 	}

@@ -132,7 +132,7 @@ func (w *Worker) Dense(o backend.Operand) []byte {
 	if o.Buffer == nil {
 		return nil
 	}
-	width := ir.Width(o.Type)
+	width := ir.ElementSize(o.Type)
 	return w.Bytes(o.Buffer)[o.Offset*width:][:o.Shape.Len()*width]
 }
 
@@ -147,7 +147,7 @@ func (w *Worker) FloatBlock(o *backend.Operand, b Block) kernel.Matrix {
 
 // ByteBlock is FloatBlock for any type.
 func (w *Worker) ByteBlock(o *backend.Operand, b Block) kernel.Bytes {
-	p, width := PlaneOf(&o.View, b), ir.Width(o.Type)
+	p, width := PlaneOf(&o.View, b), ir.ElementSize(o.Type)
 	return kernel.Bytes{Data: w.Bytes(o.Buffer)[(p.Offset-w.Origin(o.Buffer))*width:], Pitch: p.Row * width}
 }
 

@@ -166,7 +166,7 @@ func (s *slot) run(i int) {
 	g := s.group
 	defer func() {
 		if fault := recover(); fault != nil {
-			g.Fail(backend.Fault(fault))
+			g.Fail(backend.PanicError(fault))
 		}
 	}()
 	if g.ctx.Err() == nil {

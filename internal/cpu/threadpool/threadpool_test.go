@@ -36,7 +36,7 @@ func TestAFaultInAWorkerIsAnError(t *testing.T) {
 
 	g := NewGroup(4)
 	faulty.Store(true)
-	if err := runOnce(t, g, 8, body); !errors.Is(err, backend.ErrFault) {
+	if err := runOnce(t, g, 8, body); !errors.Is(err, backend.ErrInternal) {
 		t.Errorf("got %v", err)
 	}
 

@@ -7,13 +7,13 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Mix is a weight for each channel of a pixel, then a number to add.
-type Mix [5]float64
+// A ColourRow is a weight for each channel of a pixel, then a number to add.
+type ColourRow [5]float64
 
-// Channel returns the channel that a mix only copies, or -1.
-func (m Mix) Channel() int {
+// Channel returns the channel that a row only copies, or -1.
+func (m ColourRow) Channel() int {
 	for c := range len(Pixel{}) {
-		var copied Mix
+		var copied ColourRow
 		if copied[c] = 1; m == copied {
 			return c
 		}
@@ -21,36 +21,36 @@ func (m Mix) Channel() int {
 	return -1
 }
 
-// An Alpha is what a Recolour first does to the other channels with the fourth.
-type Alpha uint8
+// An AlphaMode is what a ColourMatrix first does to the other channels with the fourth.
+type AlphaMode uint8
 
 // The uses of alpha.
 const (
-	IgnoreAlpha Alpha = iota
-	MultiplyByAlpha
-	DivideByAlpha // which gives 0 where alpha is
+	IgnoreAlpha AlphaMode = iota
+	Premultiply
+	Unpremultiply // which gives 0 where alpha is
 )
 
 // Apply returns what becomes of a level.
-func (a Alpha) Apply(level, alpha uint8) uint8 {
+func (a AlphaMode) Apply(level, alpha uint8) uint8 {
 	switch l, by := uint32(level), uint32(alpha); {
 	case a == IgnoreAlpha:
 		return level
-	case a == MultiplyByAlpha || by == 0:
+	case a == Premultiply || by == 0:
 		return uint8((l*by + 127) / 255)
 	default:
 		return uint8(min((l*255+by/2)/by, 255))
 	}
 }
 
-// Recolour makes each channel of its result a mix of the input's.
-type Recolour struct {
-	Alpha Alpha
-	Mixes []Mix
+// ColourMatrix makes each channel of its result a weighted sum of the input's.
+type ColourMatrix struct {
+	Alpha AlphaMode
+	Rows  []ColourRow
 }
 
 // Infer implements ir.Op.
-func (r Recolour) Infer(in []ir.Info) ([]ir.Info, error) {
+func (r ColourMatrix) Infer(in []ir.Info) ([]ir.Info, error) {
 	shape, err := onlyImage(in)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (r Recolour) Infer(in []ir.Info) ([]ir.Info, error) {
 	if r.Alpha != IgnoreAlpha && shape[2] != 4 {
 		return nil, fmt.Errorf("the image has %d channels, and so no alpha", shape[2])
 	}
-	out := ir.Info{Type: tensor.Uint8, Shape: ir.Shape{shape[0], shape[1], len(r.Mixes)}}
+	out := ir.Info{Type: tensor.Uint8, Shape: ir.Shape{shape[0], shape[1], len(r.Rows)}}
 	_, err = plane("the result", out)
 	return []ir.Info{out}, err
 }
@@ -73,8 +73,8 @@ type FromYCbCr struct {
 	BlueFirst bool // in the result
 }
 
-// Controls implements ir.Controlled.
-func (FromYCbCr) Controls() []int { return []int{3} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (FromYCbCr) ShapeInputs() []int { return []int{3} }
 
 // Weights returns the luma of black, below which all is black, and for each colour of the result the weights of luma
 // above that and of the two chromas above 128, in the order of the inputs.
@@ -102,15 +102,15 @@ func (f FromYCbCr) Colour(luma, first, second uint8) Pixel {
 	black, weights := f.Weights()
 	p := Pixel{3: 255}
 	for i, w := range weights {
-		p[i] = Level(w[0]*float64(max(int(luma)-black, 0)) + w[1]*(float64(first)-128) + w[2]*(float64(second)-128))
+		p[i] = Saturate(w[0]*float64(max(int(luma)-black, 0)) + w[1]*(float64(first)-128) + w[2]*(float64(second)-128))
 	}
 	return p
 }
 
 // Infer implements ir.Op.
 func (f FromYCbCr) Infer(in []ir.Info) ([]ir.Info, error) {
-	in, err := ir.CheckInputs(in, ir.Required("the luma", levels), ir.Required("the chroma", levels),
-		ir.Optional("the second chroma", levels), ir.Required("the sampling", ir.IndexTypes))
+	in, err := ir.CheckInputs(in, ir.Required("the luma", uint8Type), ir.Required("the chroma", uint8Type),
+		ir.Optional("the second chroma", uint8Type), ir.Required("the sampling", ir.IndexTypes))
 	if err != nil {
 		return nil, err
 	}

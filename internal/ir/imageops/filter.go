@@ -10,29 +10,29 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// WidestFilter is the longest side of a Neighbourhood.
-const WidestFilter = 9
+// MaxKernelSide is the longest side of a Neighbourhood.
+const MaxKernelSide = 9
 
 // A Neighbourhood is the pixels around one, which is at its centre. Filters treat each channel by itself.
 type Neighbourhood struct {
 	Width, Height int
-	Edge
+	Boundary
 }
 
 func (n Neighbourhood) infer(in []ir.Info) ([]ir.Info, error) {
-	if n.Width%2 != 1 || n.Height%2 != 1 || max(n.Width, n.Height) > WidestFilter {
-		return nil, fmt.Errorf("the window is %d×%d, expected odd sides from 1 to %d", n.Width, n.Height, WidestFilter)
+	if n.Width%2 != 1 || n.Height%2 != 1 || max(n.Width, n.Height) > MaxKernelSide {
+		return nil, fmt.Errorf("the window is %d×%d, expected odd sides from 1 to %d", n.Width, n.Height, MaxKernelSide)
 	}
-	if n.Border > ops.Reflect {
+	if n.Border > ops.BorderReflect {
 		return nil, errWraps
 	}
 	shape, err := onlyImage(in)
 	return []ir.Info{{Type: tensor.Uint8, Shape: shape}}, err
 }
 
-// ImageConv weighs each neighbourhood with a kernel, which is listed row by row and is not flipped, and adds Offset.
+// Filter2D weighs each neighbourhood with a kernel, which is listed row by row and is not flipped, and adds Offset.
 // With several kernels, as for the size of a gradient, the result is the clamped sum of the level from each.
-type ImageConv struct {
+type Filter2D struct {
 	Neighbourhood
 	Kernels  [][]float64
 	Offset   float64
@@ -40,7 +40,7 @@ type ImageConv struct {
 }
 
 // Infer implements ir.Op.
-func (c ImageConv) Infer(in []ir.Info) ([]ir.Info, error) {
+func (c Filter2D) Infer(in []ir.Info) ([]ir.Info, error) {
 	out, err := c.infer(in)
 	if err != nil {
 		return nil, err
@@ -60,8 +60,9 @@ func (c ImageConv) Infer(in []ir.Info) ([]ir.Info, error) {
 	return out, checkFinite("the offset", c.Offset)
 }
 
-// Separate returns a column and a row whose product is a kernel, if that changes no result by a hundredth of a level.
-func Separate(kernel []float64, width int) (column, row []float64, ok bool) {
+// SeparateKernel returns a column and a row whose product is a kernel, if that changes no result by a hundredth of a
+// level.
+func SeparateKernel(kernel []float64, width int) (column, row []float64, ok bool) {
 	largest := 0
 	for i, w := range kernel {
 		if math.Abs(w) > math.Abs(kernel[largest]) {
@@ -91,31 +92,31 @@ type Rank uint8
 
 // The ranks.
 const (
-	Least Rank = iota
-	Median
-	Greatest
+	RankMin Rank = iota
+	RankMedian
+	RankMax
 )
 
-// ImageRank picks one level of each neighbourhood.
-type ImageRank struct {
+// RankFilter picks one level of each neighbourhood.
+type RankFilter struct {
 	Neighbourhood
 	Rank Rank
 }
 
-func (r ImageRank) String() string { return [...]string{"Erode", "Median", "Dilate"}[r.Rank] }
+func (r RankFilter) String() string { return [...]string{"Erode", "Median", "Dilate"}[r.Rank] }
 
 // Infer implements ir.Op.
-func (r ImageRank) Infer(in []ir.Info) ([]ir.Info, error) { return r.infer(in) }
+func (r RankFilter) Infer(in []ir.Info) ([]ir.Info, error) { return r.infer(in) }
 
-// An Outcome turns a level into level&Keep | Set, and so keeps it or replaces it.
-type Outcome struct {
+// A ThresholdAction turns a level into level&Keep | Set, and so keeps it or replaces it.
+type ThresholdAction struct {
 	Keep, Set uint8
 }
 
 // Threshold treats the levels above one in one way, and the rest in another.
 type Threshold struct {
-	Level       uint8
-	Above, Rest Outcome
+	Value       uint8
+	Above, Rest ThresholdAction
 }
 
 // Infer implements ir.Op.

@@ -13,41 +13,41 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// An ImageOp takes an image: uint8 [height, width, channels], with some pixels and 1 to 4 channels. Its results are
+// An Op takes an image: uint8 [height, width, channels], with some pixels and 1 to 4 channels. Its results are
 // rounded to the nearest level, halves up, and clamped. Where weights are not small fractions, a device may differ from
 // that by one level.
-type ImageOp interface {
+type Op interface {
 	ir.Op
 	takesImage()
 }
 
-func (ImageConv) takesImage()   {}
-func (ImageRank) takesImage()   {}
-func (Threshold) takesImage()   {}
-func (ImageResize) takesImage() {}
-func (Warp) takesImage()        {}
-func (Recolour) takesImage()    {}
-func (FromYCbCr) takesImage()   {}
-func (Levels) takesImage()      {}
+func (Filter2D) takesImage()     {}
+func (RankFilter) takesImage()   {}
+func (Threshold) takesImage()    {}
+func (Resize) takesImage()       {}
+func (WarpAffine) takesImage()   {}
+func (ColourMatrix) takesImage() {}
+func (FromYCbCr) takesImage()    {}
+func (ToTensor) takesImage()     {}
 
 // A Pixel has a level for each channel.
 type Pixel [4]uint8
 
-// An Edge says what lies beyond an image.
-type Edge struct {
+// A Boundary says what lies beyond an image.
+type Boundary struct {
 	Border ops.Border
-	Colour Pixel // of a Constant border
+	Colour Pixel // of ops.BorderConstant
 }
 
 var errWraps = errors.New("the border of an image cannot wrap round")
 
-// LargestSide keeps every place in an image exact in a float32, and its rows' lengths far inside an int32.
-const LargestSide = 1 << 24
+// MaxSide keeps every place in an image exact in a float32, and its rows' lengths far inside an int32.
+const MaxSide = 1 << 24
 
-// Level rounds and clamps a result.
-func Level(v float64) uint8 { return uint8(min(max(math.Floor(v+0.5), 0), 255)) }
+// Saturate rounds and clamps a result.
+func Saturate(v float64) uint8 { return uint8(min(max(math.Floor(v+0.5), 0), 255)) }
 
-var levels = ir.OnlyType(tensor.Uint8)
+var uint8Type = ir.OnlyType(tensor.Uint8)
 
 // plane returns the shape of a value that must be an image.
 func plane(name string, v ir.Info) (ir.Shape, error) {
@@ -57,23 +57,23 @@ func plane(name string, v ir.Info) (ir.Shape, error) {
 		return nil, err
 	case shape[2] < 1 || shape[2] > len(Pixel{}):
 		return nil, fmt.Errorf("%s has shape %v, expected a height, a width and 1 to 4 channels", name, shape)
-	case shape[0] == 0 || shape[1] == 0 || max(shape[0], shape[1]) > LargestSide:
-		return nil, fmt.Errorf("%s has shape %v, expected sides from 1 to %d", name, shape, LargestSide)
+	case shape[0] == 0 || shape[1] == 0 || max(shape[0], shape[1]) > MaxSide:
+		return nil, fmt.Errorf("%s has shape %v, expected sides from 1 to %d", name, shape, MaxSide)
 	}
 	return shape, nil
 }
 
 // onlyImage returns the shape of an op's one input.
 func onlyImage(in []ir.Info) (ir.Shape, error) {
-	if _, err := ir.CheckInputs(in, ir.Required("the image", levels)); err != nil {
+	if _, err := ir.CheckInputs(in, ir.Required("the image", uint8Type)); err != nil {
 		return nil, err
 	}
 	return plane("the image", in[0])
 }
 
 func checkSize(width, height int) error {
-	if min(width, height) < 1 || max(width, height) > LargestSide {
-		return fmt.Errorf("the size is %d×%d, expected sides from 1 to %d", width, height, LargestSide)
+	if min(width, height) < 1 || max(width, height) > MaxSide {
+		return fmt.Errorf("the size is %d×%d, expected sides from 1 to %d", width, height, MaxSide)
 	}
 	return nil
 }
@@ -87,21 +87,21 @@ func checkFinite(name string, numbers ...float64) error {
 	return nil
 }
 
-// ImageChain is several image ops in one pass. The first takes the inputs, and each other the result before it.
-type ImageChain struct {
-	Links []ImageOp
+// Chain is several image ops in one pass. The first takes the inputs, and each other the result before it.
+type Chain struct {
+	Links []Op
 }
 
-// ImageChainOf returns an image op as a chain.
-func ImageChainOf(op ir.Op) (ImageChain, bool) {
-	if link, ok := op.(ImageOp); ok {
-		return ImageChain{[]ImageOp{link}}, true
+// ChainOf returns an image op as a chain.
+func ChainOf(op ir.Op) (Chain, bool) {
+	if link, ok := op.(Op); ok {
+		return Chain{[]Op{link}}, true
 	}
-	c, ok := op.(ImageChain)
+	c, ok := op.(Chain)
 	return c, ok
 }
 
-func (c ImageChain) String() string {
+func (c Chain) String() string {
 	names := make([]string, len(c.Links))
 	for i, link := range c.Links {
 		names[i] = ir.Name(link)
@@ -109,17 +109,17 @@ func (c ImageChain) String() string {
 	return strings.Join(names, "+")
 }
 
-// Controls implements ir.Controlled.
-func (c ImageChain) Controls() []int {
-	if first, ok := c.Links[0].(ir.Controlled); ok {
-		return first.Controls()
+// ShapeInputs implements ir.HasShapeInputs.
+func (c Chain) ShapeInputs() []int {
+	if first, ok := c.Links[0].(ir.HasShapeInputs); ok {
+		return first.ShapeInputs()
 	}
 	return nil
 }
 
-// Trace returns the shape of the first input, followed by that of each link's result.
-func (c ImageChain) Trace(in []ir.Info) (shapes []ir.Shape, last ir.Info, err error) {
-	shapes = append(shapes, ir.At(in, 0).Shape)
+// InferAll returns the shape of the first input, followed by that of each link's result.
+func (c Chain) InferAll(in []ir.Info) (shapes []ir.Shape, last ir.Info, err error) {
+	shapes = append(shapes, ir.InputAt(in, 0).Shape)
 	for _, link := range c.Links {
 		if in, err = ir.Infer(link, in); err != nil {
 			return nil, last, err
@@ -130,7 +130,7 @@ func (c ImageChain) Trace(in []ir.Info) (shapes []ir.Shape, last ir.Info, err er
 }
 
 // Infer implements ir.Op.
-func (c ImageChain) Infer(in []ir.Info) ([]ir.Info, error) {
-	_, last, err := c.Trace(in)
+func (c Chain) Infer(in []ir.Info) ([]ir.Info, error) {
+	_, last, err := c.InferAll(in)
 	return []ir.Info{last}, err
 }

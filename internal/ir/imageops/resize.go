@@ -9,7 +9,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Sampler is the method of an ImageResize. The first three are as OpenCV defines them, and the others as Pillow does.
+// A Sampler is the method of a Resize. The first three are as OpenCV defines them, and the others as Pillow does.
 type Sampler uint8
 
 // The samplers.
@@ -26,18 +26,18 @@ type Rect struct {
 	X, Y, Width, Height int
 }
 
-// ImageResize scales an image, or the Region of it unless that is zero. With NotSmaller, it cuts the centre that has
+// Resize scales an image, or the Region of it unless that is zero. With NotSmaller, it cuts the centre that has
 // the result's proportions first. With NotLarger, it keeps the proportions, and centres the result between bars.
-type ImageResize struct {
+type Resize struct {
 	Region        Rect
 	Width, Height int
 	Sampler       Sampler
-	Fit           ops.Fit
-	Bars          Pixel
+	AspectPolicy  ops.AspectPolicy
+	PadColour     Pixel
 }
 
 // Infer implements ir.Op.
-func (r ImageResize) Infer(in []ir.Info) ([]ir.Info, error) {
+func (r Resize) Infer(in []ir.Info) ([]ir.Info, error) {
 	shape, err := onlyImage(in)
 	if err != nil {
 		return nil, err
@@ -56,36 +56,37 @@ func (r ImageResize) Infer(in []ir.Info) ([]ir.Info, error) {
 	return ir.OneOutput(tensor.Uint8, ir.Shape{r.Height, r.Width, shape[2]})
 }
 
-// A Placement says how an ImageResize scales part of its input to part of its output. The filters count from the
+// A ResizePlan says how a Resize scales part of its input to part of its output. The filters count from the
 // corners of those parts, and the taps of one output are neighbours.
-type Placement struct {
-	From, To     Rect
-	Across, Down ops.Filter
-	// Rounded says that one axis is scaled to whole levels before the other, with weights that have WeightBits, so that
-	// every device gets the same. Otherwise neither filter has more than two taps.
-	Rounded   bool
-	DownFirst bool // the order of those axes
+type ResizePlan struct {
+	From, To             Rect
+	Horizontal, Vertical ops.ResampleFilter
+	// FixedPoint says that one axis is scaled to whole levels before the other, with weights that have WeightBits, so
+	// that every device gets the same. Otherwise neither filter has more than two taps.
+	FixedPoint    bool
+	VerticalFirst bool // the order of those axes
 }
 
 // WeightBits is the most binary places with which a weighted sum of levels fits an int32, given that weights may be
 // negative. Pillow has as many.
 const WeightBits = 22
 
-// Passes returns two placements that each scale one axis, and together do one that is DownFirst.
-func (p Placement) Passes() (down, across Placement) {
+// Passes returns two plans that each scale one axis, and together do one that is VerticalFirst.
+func (p ResizePlan) Passes() (down, across ResizePlan) {
 	between := Rect{0, 0, p.From.Width, p.To.Height}
-	same := func(n int) ops.Filter { return NearestPixel.filter(n, n) }
-	return Placement{From: p.From, To: between, Across: same(between.Width), Down: p.Down, Rounded: true},
-		Placement{From: between, To: p.To, Across: p.Across, Down: same(between.Height), Rounded: true}
+	same := func(n int) ops.ResampleFilter { return NearestPixel.filter(n, n) }
+	return ResizePlan{From: p.From, To: between, Horizontal: same(between.Width), Vertical: p.Vertical,
+			FixedPoint: true},
+		ResizePlan{From: between, To: p.To, Horizontal: p.Horizontal, Vertical: same(between.Height), FixedPoint: true}
 }
 
-// Place works out the resize of an image with a known shape.
-func (r ImageResize) Place(image ir.Shape) Placement {
-	p := Placement{From: r.Region, To: Rect{0, 0, r.Width, r.Height}}
+// Plan works out the resize of an image with a known shape.
+func (r Resize) Plan(image ir.Shape) ResizePlan {
+	p := ResizePlan{From: r.Region, To: Rect{0, 0, r.Width, r.Height}}
 	if r.Region == (Rect{}) {
 		p.From = Rect{0, 0, image[1], image[0]}
 	}
-	switch r.Fit {
+	switch r.AspectPolicy {
 	case ops.NotSmaller:
 		p.From = p.From.centre(p.To)
 	case ops.NotLarger:
@@ -96,22 +97,22 @@ func (r ImageResize) Place(image ir.Shape) Placement {
 	case r.Sampler == Area && grows:
 		filter = enlargedArea
 	case r.Sampler >= Area:
-		p.Rounded = true
+		p.FixedPoint = true
 	}
-	p.Across, p.Down = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
-	if p.Rounded {
-		r.Sampler.round(p.Across)
-		r.Sampler.round(p.Down)
+	p.Horizontal, p.Vertical = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
+	if p.FixedPoint {
+		r.Sampler.round(p.Horizontal)
+		r.Sampler.round(p.Vertical)
 		// This is Pillow's rule, and the order shows where a bicubic filter overshoots black or white.
 		lost := p.From.Height - p.To.Height
-		p.DownFirst = r.Sampler != Area && lost > 0 && lost > 2*(p.From.Width-p.To.Width)
+		p.VerticalFirst = r.Sampler != Area && lost > 0 && lost > 2*(p.From.Width-p.To.Width)
 	}
 	return p
 }
 
 // round gives weights WeightBits. Pillow rounds each by itself. For an area, and where so many errors could reach
 // half a level, each makes up for those before it.
-func (s Sampler) round(f ops.Filter) {
+func (s Sampler) round(f ops.ResampleFilter) {
 	var owed float64
 	for i, w := range f.Weight {
 		if (s == Area || f.Taps > 1<<14) && i%f.Taps > 0 && w != 0 {
@@ -133,9 +134,9 @@ func (r Rect) centre(like Rect) Rect {
 }
 
 // runs returns a filter in which each output weighs a run of inputs from first on, in proportion to their shares.
-func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64) ops.Filter {
+func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64) ops.ResampleFilter {
 	taps = min(taps, in)
-	f := ops.Filter{Taps: taps, Index: make([]int32, out*taps), Weight: make([]float64, out*taps)}
+	f := ops.ResampleFilter{Taps: taps, Index: make([]int32, out*taps), Weight: make([]float64, out*taps)}
 	for o := range out {
 		start, total := min(max(first(o), 0), in-taps), 0.0
 		for t := range taps {
@@ -153,7 +154,7 @@ func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64
 // bit decides which pixel is nearest.
 func step(in, out int) float64 { return 1 / (float64(out) / float64(in)) }
 
-func (s Sampler) filter(in, out int) ops.Filter {
+func (s Sampler) filter(in, out int) ops.ResampleFilter {
 	scale := step(in, out)
 	switch {
 	case in == out:
@@ -181,7 +182,7 @@ func (s Sampler) filter(in, out int) ops.Filter {
 
 // enlargedArea blends the two pixels where an output begins. That is the mean over its area along an axis that grows.
 // OpenCV then treats the other axis alike, even if that shrinks.
-func enlargedArea(in, out int) ops.Filter {
+func enlargedArea(in, out int) ops.ResampleFilter {
 	first := func(o int) int { return min(int(float64(o)*step(in, out)), in-1) }
 	return runs(in, out, 2, first, func(o, i int) float64 {
 		second := max(float64(o+1)-float64(first(o)+1)*(float64(out)/float64(in)), 0)

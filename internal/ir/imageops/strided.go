@@ -7,18 +7,18 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Raster sees a vector of bytes as an image whose rows may have gaps between them. Its second input holds the height,
-// the width, and the pitch: how far apart rows start.
-type Raster struct {
+// FromStrided sees a vector of bytes as an image whose rows may have gaps between them. Its second input holds the
+// height, the width, and the pitch: how far apart rows start.
+type FromStrided struct {
 	Channels int
 }
 
-// Controls implements ir.Controlled.
-func (Raster) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (FromStrided) ShapeInputs() []int { return []int{1} }
 
 // Infer implements ir.Op.
-func (r Raster) Infer(in []ir.Info) ([]ir.Info, error) {
-	if _, err := ir.CheckInputs(in, ir.Required("the bytes", levels),
+func (r FromStrided) Infer(in []ir.Info) ([]ir.Info, error) {
+	if _, err := ir.CheckInputs(in, ir.Required("the bytes", uint8Type),
 		ir.Required("the layout", ir.IndexTypes)); err != nil {
 		return nil, err
 	}
@@ -30,9 +30,9 @@ func (r Raster) Infer(in []ir.Info) ([]ir.Info, error) {
 	if !known {
 		return ir.OneOutput(tensor.Uint8, ir.Shape{ir.Unknown, ir.Unknown, r.Channels})
 	}
-	if len(layout) != 3 || min(layout[0], layout[1]) < 1 || max(layout[0], layout[1]) > LargestSide {
+	if len(layout) != 3 || min(layout[0], layout[1]) < 1 || max(layout[0], layout[1]) > MaxSide {
 		return nil, fmt.Errorf("the layout is %v, expected a height and a width from 1 to %d, and a pitch",
-			layout, LargestSide)
+			layout, MaxSide)
 	}
 	shape := ir.Shape{int(layout[0]), int(layout[1]), r.Channels}
 	needed, err := extent(shape, layout[2])
@@ -53,24 +53,25 @@ func extent(image ir.Shape, pitch int64) (int, error) {
 }
 
 // View implements ir.Viewer.
-func (r Raster) View(of ir.View, in []ir.Info, out ir.Shape) (ir.View, bool) {
+func (r FromStrided) View(of ir.View, in []ir.Info, out ir.Shape) (ir.View, bool) {
 	layout, _ := in[1].KnownInts()
 	return ir.View{Shape: out, Strides: []int{int(layout[2]), r.Channels, 1}, Offset: of.Offset}, of.Contiguous(0)
 }
 
-// Spread is the inverse of Raster: it lays an image out in a vector, with the pitch that its second input holds. What
-// the gaps hold is unspecified, except that a device which works in host memory leaves those of an output alone.
-type Spread struct{}
+// ToStrided is the inverse of FromStrided: it lays an image out in a vector, with the pitch that its second input
+// holds. What the gaps hold is unspecified, except that a device which works in host memory leaves those of an output
+// alone.
+type ToStrided struct{}
 
 // DataMovement implements ir.DataMovement.
-func (Spread) DataMovement() {}
+func (ToStrided) DataMovement() {}
 
-// Controls implements ir.Controlled.
-func (Spread) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (ToStrided) ShapeInputs() []int { return []int{1} }
 
 // Infer implements ir.Op.
-func (Spread) Infer(in []ir.Info) ([]ir.Info, error) {
-	if _, err := ir.CheckInputs(in, ir.Required("the image", levels),
+func (ToStrided) Infer(in []ir.Info) ([]ir.Info, error) {
+	if _, err := ir.CheckInputs(in, ir.Required("the image", uint8Type),
 		ir.Required("the pitch", ir.IndexTypes)); err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (Spread) Infer(in []ir.Info) ([]ir.Info, error) {
 }
 
 // Rows returns where the image goes in an output that is contiguous.
-func (Spread) Rows(out ir.View, in []ir.Info) ir.View {
+func (ToStrided) Rows(out ir.View, in []ir.Info) ir.View {
 	pitch, _ := in[1].KnownInts()
 	return ir.View{Shape: in[0].Shape, Strides: []int{int(pitch[0]), in[0].Shape[2], 1}, Offset: out.Offset}
 }

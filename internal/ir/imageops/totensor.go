@@ -8,24 +8,25 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Ramp makes the number level·Scale + Bias from one channel.
-type Ramp struct {
+// A Normalisation makes the number level·Scale + Bias from one channel.
+type Normalisation struct {
 	Channel     int
 	Scale, Bias float64
 }
 
-// Levels turns an image into a tensor [1, height, width, ramps] of float32, or rounded and clamped, of uint8 or int8.
-type Levels struct {
-	Type  tensor.Type
-	Ramps []Ramp
+// ToTensor turns an image into a tensor [1, height, width, channels] of float32, or rounded and clamped, of uint8 or
+// int8.
+type ToTensor struct {
+	Type     tensor.Type
+	Channels []Normalisation
 }
 
-// Of returns the element that a ramp makes of a level.
-func (l Levels) Of(r Ramp, level uint8) float64 {
+// Element returns the element that a normalisation makes of a level.
+func (l ToTensor) Element(r Normalisation, level uint8) float64 {
 	v := float64(level)*r.Scale + r.Bias
 	switch l.Type {
 	case tensor.Uint8:
-		return float64(Level(v))
+		return float64(Saturate(v))
 	case tensor.Int8:
 		return min(max(math.Floor(v+0.5), -128), 127)
 	}
@@ -33,7 +34,7 @@ func (l Levels) Of(r Ramp, level uint8) float64 {
 }
 
 // Infer implements ir.Op.
-func (l Levels) Infer(in []ir.Info) ([]ir.Info, error) {
+func (l ToTensor) Infer(in []ir.Info) ([]ir.Info, error) {
 	shape, err := onlyImage(in)
 	if err != nil {
 		return nil, err
@@ -41,10 +42,10 @@ func (l Levels) Infer(in []ir.Info) ([]ir.Info, error) {
 	if l.Type != tensor.Float32 && l.Type != tensor.Uint8 && l.Type != tensor.Int8 {
 		return nil, fmt.Errorf("the type is %v, expected float32, uint8 or int8", l.Type)
 	}
-	if len(l.Ramps) < 1 || len(l.Ramps) > len(Pixel{}) {
-		return nil, fmt.Errorf("the result has %d channels, expected 1 to 4", len(l.Ramps))
+	if len(l.Channels) < 1 || len(l.Channels) > len(Pixel{}) {
+		return nil, fmt.Errorf("the result has %d channels, expected 1 to 4", len(l.Channels))
 	}
-	for _, r := range l.Ramps {
+	for _, r := range l.Channels {
 		if r.Channel < 0 || r.Channel >= shape[2] {
 			return nil, fmt.Errorf("an image of shape %v has no channel %d", shape, r.Channel)
 		}
@@ -52,5 +53,5 @@ func (l Levels) Infer(in []ir.Info) ([]ir.Info, error) {
 			return nil, err
 		}
 	}
-	return ir.OneOutput(l.Type, ir.Shape{1, shape[0], shape[1], len(l.Ramps)})
+	return ir.OneOutput(l.Type, ir.Shape{1, shape[0], shape[1], len(l.Channels)})
 }

@@ -9,29 +9,29 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Warp gives pixel (x, y) of its result what its input has at (M[0]·x + M[1]·y + M[2], M[3]·x + M[4]·y + M[5]), where
-// the centres of pixels are whole numbers.
-type Warp struct {
+// WarpAffine gives pixel (x, y) of its result what its input has at (M[0]·x + M[1]·y + M[2], M[3]·x + M[4]·y + M[5]),
+// where the centres of pixels are whole numbers.
+type WarpAffine struct {
 	M             [6]float64
 	Width, Height int
-	Blend         bool // the four pixels around that place, and not the nearest
-	Edge
-	// Turn says that M only turns or mirrors the axes. The size and the translation then follow from the input, which
-	// just fills the result.
-	Turn bool
+	Bilinear      bool // the four pixels around that place, and not the nearest
+	Boundary
+	// Reorient says that M only turns or mirrors the axes. The size and the translation then follow from the input,
+	// which just fills the result.
+	Reorient bool
 }
 
-// WarpBits is the number of binary places that a Warp keeps of the x and y terms of a coordinate. Every device then
-// finds the same pixel.
+// WarpBits is the number of binary places that a WarpAffine keeps of the x and y terms of a coordinate. Every device
+// then finds the same pixel.
 const WarpBits = 10
 
 // farthest bounds a coordinate, so that it fits an int32 with room for a border's arithmetic.
 const farthest = 1 << 28
 
-// For returns a warp that is not a Turn, and does the same to an image of a known shape.
-func (w Warp) For(image ir.Shape) Warp {
-	if w.Turn {
-		if w.Turn, w.Width, w.Height = false, image[1], image[0]; w.M[0] == 0 {
+// Resolve returns a warp that is not a Reorient, and does the same to an image of a known shape.
+func (w WarpAffine) Resolve(image ir.Shape) WarpAffine {
+	if w.Reorient {
+		if w.Reorient, w.Width, w.Height = false, image[1], image[0]; w.M[0] == 0 {
 			w.Width, w.Height = w.Height, w.Width
 		}
 		w.M[2], w.M[5] = -min(w.M[0]+w.M[1], 0)*float64(image[1]-1), -min(w.M[3]+w.M[4], 0)*float64(image[0]-1)
@@ -42,7 +42,7 @@ func (w Warp) For(image ir.Shape) Warp {
 // Terms returns for each column, and for each row, what it adds to a place in the input: x then y, each as whole pixels
 // followed by the fraction in WarpBits. Unless the warp blends, half a pixel is included, so that rounding down finds
 // the nearest.
-func (w Warp) Terms() (columns, rows [][4]int32) {
+func (w WarpAffine) Terms() (columns, rows [][4]int32) {
 	table := func(n int, dx, x, dy, y float64) [][4]int32 {
 		terms := make([][4]int32, n)
 		for i := range terms {
@@ -54,23 +54,23 @@ func (w Warp) Terms() (columns, rows [][4]int32) {
 		return terms
 	}
 	half := 0.5
-	if w.Blend {
+	if w.Bilinear {
 		half = 0
 	}
 	return table(w.Width, w.M[0], 0, w.M[3], 0), table(w.Height, w.M[1], w.M[2]+half, w.M[4], w.M[5]+half)
 }
 
 // Infer implements ir.Op.
-func (w Warp) Infer(in []ir.Info) ([]ir.Info, error) {
+func (w WarpAffine) Infer(in []ir.Info) ([]ir.Info, error) {
 	shape, err := onlyImage(in)
 	if err != nil {
 		return nil, err
 	}
-	if w.Border > ops.Reflect {
+	if w.Border > ops.BorderReflect {
 		return nil, errWraps
 	}
-	if w.Turn {
-		w = w.For(shape)
+	if w.Reorient {
+		w = w.Resolve(shape)
 		return ir.OneOutput(tensor.Uint8, ir.Shape{w.Height, w.Width, shape[2]})
 	}
 	if err := checkSize(w.Width, w.Height); err != nil {

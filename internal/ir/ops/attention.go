@@ -14,8 +14,8 @@ type Attention struct {
 	ZeroNaN bool // probabilities that are NaN, as in a row that is masked whole, count as 0
 }
 
-// Weights describes the probabilities.
-func (a Attention) Weights(in []ir.Info) (ir.Info, error) {
+// Probabilities describes the result of the softmax.
+func (a Attention) Probabilities(in []ir.Info) (ir.Info, error) {
 	if len(in) < 3 || !ir.IsFloat(in[0].Type) || min(in[0].Rank(), in[1].Rank(), in[2].Rank()) < 2 {
 		return ir.Info{}, fmt.Errorf("expected three floating-point stacks of matrices, got %v", in)
 	}
@@ -31,14 +31,14 @@ func (a Attention) Weights(in []ir.Info) (ir.Info, error) {
 
 // Infer implements ir.Op.
 func (a Attention) Infer(in []ir.Info) ([]ir.Info, error) {
-	weights, err := a.Weights(in)
+	weights, err := a.Probabilities(in)
 	if err != nil {
 		return nil, err
 	}
 	return MatMul{}.Infer([]ir.Info{weights, in[2]})
 }
 
-// Flops implements ir.Costly.
+// Flops implements ir.FlopCounter.
 func (Attention) Flops(in []ir.Info, out ir.Shape) float64 {
 	return 2 * float64(out[:len(out)-1].Len()) * float64(in[2].Dim(-2)) * float64(in[0].Dim(-1)+in[2].Dim(-1))
 }

@@ -21,5 +21,5 @@ func (b BitCast) Infer(in []ir.Info) ([]ir.Info, error) {
 	if !ir.NumberTypes.Contains(b.To) || b.To.Bits() != in[0].Type.Bits() {
 		return nil, fmt.Errorf("cannot read %v as %v, expected a number type of the same width", in[0].Type, b.To)
 	}
-	return []ir.Info{in[0].As(b.To)}, nil
+	return []ir.Info{in[0].WithType(b.To)}, nil
 }

@@ -15,12 +15,12 @@ type Conv struct {
 
 // Infer implements ir.Op.
 func (c Conv) Infer(in []ir.Info) ([]ir.Info, error) {
-	return inferFilter(in, c.Size, c.Groups, c.Slides)
+	return inferFilter(in, c.Size, c.Groups, c.WindowAxes)
 }
 
-// inferFilter is the rule of a convolution whose slides each give, as Out, a side of the result.
+// inferFilter is the rule of a convolution whose window axes each give, as Out, a side of the result.
 func inferFilter(
-	in []ir.Info, size []int, groups int, lay func(in ir.Shape, size []int) ([]Slide, error),
+	in []ir.Info, size []int, groups int, lay func(in ir.Shape, size []int) ([]WindowAxis, error),
 ) ([]ir.Info, error) {
 	x, w, err := filterShapes(in, size, groups)
 	if err != nil {
@@ -29,11 +29,11 @@ func inferFilter(
 	if x == nil {
 		return unranked(in[0].Type)
 	}
-	slides, err := lay(x.Spatial(), w.Spatial())
+	axes, err := lay(x.Spatial(), w.Spatial())
 	if err != nil {
 		return nil, err
 	}
-	return ir.OneOutput(in[0].Type, windowed(x[0], slides, w[0]))
+	return ir.OneOutput(in[0].Type, windowed(x[0], axes, w[0]))
 }
 
 // filterShapes checks the inputs of a convolution against each other. The shapes are nil when no rank is known.

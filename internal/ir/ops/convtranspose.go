@@ -12,26 +12,26 @@ import (
 // [O, kernel..., C/Groups] and the optional bias [O] are laid out as for Conv. The pads are cut from the result.
 type ConvTranspose struct {
 	Window
-	Groups int
-	Extra  []int // added to the end of each spatial axis of the result; nil for zeros
-	Output []int // if not nil, the spatial dimensions of the result, from which the pads follow
+	Groups        int
+	OutputPadding []int // added to the end of each spatial axis of the result; nil for zeros
+	OutputShape   []int // if not nil, the spatial dimensions of the result, from which the pads follow
 }
 
-// Slides returns the course of the convolution that this one transposes: In is the result's dimension and Out is x's.
-// Tap t of pixel o of x goes to o·Stride + t·Dilation − Before.
-func (c ConvTranspose) Slides(in ir.Shape, size []int) ([]Slide, error) {
-	slides, err := c.parameters(in, size)
+// WindowAxes returns the course of the convolution that this one transposes: In is the result's dimension and Out is
+// x's. Tap t of pixel o of x goes to o·Stride + t·Dilation − Before.
+func (c ConvTranspose) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error) {
+	axes, err := c.parameters(in, size)
 	if err != nil {
 		return nil, err
 	}
-	for _, list := range [][]int{c.Extra, c.Output} {
+	for _, list := range [][]int{c.OutputPadding, c.OutputShape} {
 		if list != nil && (len(list) != len(in) || slices.Min(list) < 0 || slices.Max(list) > maxExtent) {
 			return nil, fmt.Errorf("output padding or shape %v: expected %d numbers from 0 to %d",
 				list, len(in), maxExtent)
 		}
 	}
-	for i := range slides {
-		s := &slides[i]
+	for i := range axes {
+		s := &axes[i]
 		if s.Out, s.In = s.In, ir.Unknown; s.Out == ir.Unknown || s.Size == ir.Unknown {
 			continue
 		}
@@ -42,32 +42,32 @@ func (c ConvTranspose) Slides(in ir.Shape, size []int) ([]Slide, error) {
 			return nil, fmt.Errorf("a stride of %d is too large for %v", s.Stride, in)
 		}
 		whole := (s.Out-1)*s.Stride + s.Span()
-		if c.Extra != nil {
-			whole += c.Extra[i]
+		if c.OutputPadding != nil {
+			whole += c.OutputPadding[i]
 		}
 		switch {
-		case c.Output != nil:
-			s.In = c.Output[i]
-			s.share(max(0, whole-s.In), c.Padding)
-		case c.Padding != Explicit:
+		case c.OutputShape != nil:
+			s.In = c.OutputShape[i]
+			s.share(max(0, whole-s.In), c.AutoPad)
+		case c.AutoPad != ExplicitPads:
 			s.In = s.Out * s.Stride
-			s.share(max(0, whole-s.In), c.Padding)
+			s.share(max(0, whole-s.In), c.AutoPad)
 		case whole < s.Before+s.After:
 			return nil, fmt.Errorf("the pads %v are larger than the result", c.Pads)
 		default:
 			s.In = whole - s.Before - s.After
 		}
 	}
-	return slides, nil
+	return axes, nil
 }
 
 // Infer implements ir.Op.
 func (c ConvTranspose) Infer(in []ir.Info) ([]ir.Info, error) {
-	return inferFilter(in, c.Size, c.Groups, func(in ir.Shape, size []int) ([]Slide, error) {
-		slides, err := c.Slides(in, size)
-		for i, s := range slides {
-			slides[i].Out = s.In
+	return inferFilter(in, c.Size, c.Groups, func(in ir.Shape, size []int) ([]WindowAxis, error) {
+		axes, err := c.WindowAxes(in, size)
+		for i, s := range axes {
+			axes[i].Out = s.In
 		}
-		return slides, err
+		return axes, err
 	})
 }

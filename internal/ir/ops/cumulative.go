@@ -2,18 +2,18 @@ package ops
 
 import "github.com/anylane/anylane/internal/ir"
 
-// Cumulate is the running sum or product of x along the axis in its second input.
-type Cumulate struct {
+// Cumulative is the running sum or product of x along the axis in its second input.
+type Cumulative struct {
 	Product   bool
 	Exclusive bool // an element is not part of its own result
 	Reverse   bool
 }
 
-// Controls implements ir.Controlled.
-func (Cumulate) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Cumulative) ShapeInputs() []int { return []int{1} }
 
 // Infer implements ir.Op.
-func (Cumulate) Infer(in []ir.Info) ([]ir.Info, error) {
+func (Cumulative) Infer(in []ir.Info) ([]ir.Info, error) {
 	in, err := ir.CheckInputs(in, ir.Required("the input", ir.NumberTypes), ir.Required("the axis", ir.IndexTypes))
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ import (
 // the intersection over union above which a box is dropped (else 0), and the score that a box must exceed. The
 // result is int64 [picked, 3]: image, class, box.
 type NonMaxSuppression struct {
-	Centred bool // a box is its centre and size, not two opposite corners
+	CentrePointBox bool // a box is its centre and size, not two opposite corners
 }
 
 // DataDependent implements ir.DataDependent.
@@ -38,14 +38,14 @@ func (NonMaxSuppression) Infer(in []ir.Info) ([]ir.Info, error) {
 // [regions, 4], as x1, y1, x2, y2, and the image that each lies in.
 type RoiAlign struct {
 	Height, Width int
-	Samples       int     // along each side of a bin; 0 for about one for each pixel
-	Scale         float64 // from the regions' units to pixels
+	SamplingRatio int     // along each side of a bin; 0 for about one for each pixel
+	SpatialScale  float64 // from the regions' units to pixels
 	HalfPixel     bool    // pixel centres lie at halves, and a region may be smaller than a pixel
-	Largest       bool    // a bin is the largest weighted corner of any sample, as ONNX has it, not the samples' mean
+	Max           bool    // a bin is the largest weighted corner of any sample, as ONNX has it, not the samples' mean
 }
 
-// MaxSamples bounds the samples along one side of a bin of RoiAlign.
-const MaxSamples = 1 << 12
+// MaxSamplingRatio bounds the samples along one side of a bin of RoiAlign.
+const MaxSamplingRatio = 1 << 12
 
 // Infer implements ir.Op.
 func (r RoiAlign) Infer(in []ir.Info) ([]ir.Info, error) {
@@ -54,8 +54,8 @@ func (r RoiAlign) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Height < 1 || r.Width < 1 || r.Samples < 0 || r.Samples > MaxSamples {
-		return nil, fmt.Errorf("cannot take %d by %d bins of %d samples", r.Height, r.Width, r.Samples)
+	if r.Height < 1 || r.Width < 1 || r.SamplingRatio < 0 || r.SamplingRatio > MaxSamplingRatio {
+		return nil, fmt.Errorf("cannot take %d by %d bins of %d samples", r.Height, r.Width, r.SamplingRatio)
 	}
 	return []ir.Info{{Type: in[0].Type, Shape: ir.Shape{in[1].Dim(0), r.Height, r.Width, in[0].Dim(3)}}}, cmp.Or(
 		ir.ExpectShape("the input", in[0], ir.UnknownShape(4)...),

@@ -15,8 +15,8 @@ type DFT struct {
 	OneSided bool
 }
 
-// Controls implements ir.Controlled.
-func (DFT) Controls() []int { return []int{1, 2} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (DFT) ShapeInputs() []int { return []int{1, 2} }
 
 // Signal returns the axis and the length of the transform of a ranked input. Either may be Unknown.
 func (d DFT) Signal(in []ir.Info) (axis, length int, err error) {

@@ -17,8 +17,8 @@ type Gather struct {
 // DataMovement implements ir.DataMovement.
 func (Gather) DataMovement() {}
 
-// Index turns an index that may count from the end, unless noWrap is set, into one that counts from 0.
-func Index(index int64, n int, noWrap bool) (int, error) {
+// NormaliseIndex turns an index that may count from the end, unless noWrap is set, into one that counts from 0.
+func NormaliseIndex(index int64, n int, noWrap bool) (int, error) {
 	if noWrap && index < 0 || index < int64(-n) || index >= int64(n) {
 		return 0, fmt.Errorf("index %d is outside a dimension of %d", index, n)
 	}
@@ -38,15 +38,15 @@ func (g Gather) Infer(in []ir.Info) ([]ir.Info, error) {
 	if x.Unranked || in[1].Unranked {
 		return unranked(x.Type)
 	}
-	axis, err := ir.Axis(g.Axis, x.Rank())
+	axis, err := ir.NormaliseAxis(g.Axis, x.Rank())
 	if err != nil {
 		return nil, err
 	}
 	out := ir.Info{Type: x.Type, Shape: slices.Concat(x.Shape[:axis], in[1].Shape, x.Shape[axis+1:])}
 	if x.Partial != nil && x.Rank() == 1 && tracked(out) && in[1].Const != nil {
-		picked := ir.Integers(in[1].Const)
+		picked := ir.ToInt64(in[1].Const)
 		for i, index := range picked {
-			at, err := Index(index, len(x.Partial), g.NoWrap)
+			at, err := NormaliseIndex(index, len(x.Partial), g.NoWrap)
 			if err != nil {
 				return nil, err
 			}

@@ -12,18 +12,18 @@ import (
 // the last spatial axis first. Cubic has a coefficient of −0.75, and Nearest rounds to even.
 type GridSample struct {
 	Interpolation Interpolation
-	Border        Border // Constant is zero; Reflect turns about the places that Units calls −1 and 1
-	Units         Units
+	Border        Border // the constant is zero; a reflection turns about what Units calls −1 and 1
+	Units         GridUnits
 }
 
-// Units say what the numbers in a grid mean.
-type Units uint8
+// GridUnits say what the numbers in a grid mean.
+type GridUnits uint8
 
 // The units.
 const (
-	OuterEdges   Units = iota // −1 and 1 are the outer edges of the first and last pixels
-	OuterCentres              // −1 and 1 are their centres
-	Pixels                    // 0 and the dimension less 1 are their centres
+	GridHalfPixel    GridUnits = iota // −1 and 1 are the outer edges of the first and last pixels
+	GridAlignCorners                  // −1 and 1 are their centres
+	GridPixels                        // 0 and the dimension less 1 are their centres
 )
 
 // Infer implements ir.Op.
@@ -53,9 +53,9 @@ type GridTap struct {
 // Taps appends the pixels, at most 4, that one number of a grid reads along an axis.
 func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
 	switch g.Units {
-	case OuterEdges:
+	case GridHalfPixel:
 		at = ((at+1)*float64(length) - 1) / 2
-	case OuterCentres:
+	case GridAlignCorners:
 		at = (at + 1) / 2 * float64(length-1)
 	}
 	const far = 1 << 29 // outside any image, and within an int
@@ -70,9 +70,9 @@ func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
 	}
 	filter := Resize{Interpolation: g.Interpolation, CubicA: -0.75}
 	for i := first; i <= last; i++ {
-		source := g.Border.Source(i, length)
-		if g.Border == Reflect && g.Units == OuterEdges {
-			source = Wrap.Source(i, 2*length)
+		source := g.Border.SourceIndex(i, length)
+		if g.Border == BorderReflect && g.Units == GridHalfPixel {
+			source = BorderWrap.SourceIndex(i, 2*length)
 			source = min(source, 2*length-1-source)
 		}
 		if source >= 0 {

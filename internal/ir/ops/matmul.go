@@ -40,10 +40,10 @@ func (MatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 // matrices, and the leading dimensions of the operands are broadcast to those of the result.
 func (MatMul) Matrices(a, b, c ir.View) (ir.View, ir.View, ir.View) {
 	if len(b.Shape) == 1 {
-		b, c = b.Insert(1), c.Insert(len(c.Shape))
+		b, c = b.Unsqueeze(1), c.Unsqueeze(len(c.Shape))
 	}
 	if len(a.Shape) == 1 {
-		a, c = a.Insert(0), c.Insert(len(c.Shape)-1)
+		a, c = a.Unsqueeze(0), c.Unsqueeze(len(c.Shape)-1)
 	}
 	batch := c.Shape[:len(c.Shape)-2]
 	return a.Broadcast(slices.Concat(batch, a.Shape[len(a.Shape)-2:])),

@@ -9,9 +9,9 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// Transpose makes axis i of its result axis Order[i] of x. A nil Order reverses the axes.
+// Transpose makes axis i of its result axis Perm[i] of x. A nil Perm reverses the axes.
 type Transpose struct {
-	Order []int
+	Perm []int
 }
 
 // ChannelsLast returns the transpose from [N, C, spatial...] to [N, spatial..., C], for a rank of at least 2.
@@ -20,12 +20,14 @@ func ChannelsLast(rank int) Transpose {
 }
 
 // ChannelsFirst returns the transpose that undoes ChannelsLast.
-func ChannelsFirst(rank int) Transpose { return Transpose{ir.Inverse(ChannelsLast(rank).Order)} }
+func ChannelsFirst(rank int) Transpose {
+	return Transpose{ir.InversePermutation(ChannelsLast(rank).Perm)}
+}
 
 // Resolve returns the order for an input of the given rank.
 func (t Transpose) Resolve(rank int) []int {
-	if t.Order != nil {
-		return t.Order
+	if t.Perm != nil {
+		return t.Perm
 	}
 	order := ir.Iota(rank)
 	slices.Reverse(order)
@@ -38,7 +40,7 @@ func (t Transpose) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.Order == nil && in[0].Unranked {
+	if t.Perm == nil && in[0].Unranked {
 		return unranked(in[0].Type)
 	}
 	order := t.Resolve(in[0].Rank())
@@ -51,7 +53,7 @@ func (t Transpose) Infer(in []ir.Info) ([]ir.Info, error) {
 			return nil, fmt.Errorf("%v is not an order of the axes", order)
 		}
 	}
-	return ir.OneOutput(in[0].Type, ir.Permuted(shape, order))
+	return ir.OneOutput(in[0].Type, ir.Permute(shape, order))
 }
 
 // View implements ir.Viewer.
@@ -62,8 +64,8 @@ func (t Transpose) View(of ir.View, _ []ir.Info, out ir.Shape) (ir.View, bool) {
 // Expand broadcasts x with the shape in its second input.
 type Expand struct{}
 
-// Controls implements ir.Controlled.
-func (Expand) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Expand) ShapeInputs() []int { return []int{1} }
 
 // Infer implements ir.Op.
 func (Expand) Infer(in []ir.Info) ([]ir.Info, error) {
@@ -114,7 +116,7 @@ func (c Concat) Infer(in []ir.Info) ([]ir.Info, error) {
 	if rank == ir.Unknown {
 		return unranked(in[0].Type)
 	}
-	axis, err := ir.Axis(c.Axis, rank)
+	axis, err := ir.NormaliseAxis(c.Axis, rank)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ type Softmax struct {
 func (s Softmax) Infer(in []ir.Info) ([]ir.Info, error) {
 	in, err := ir.CheckInputs(in, ir.Required("the input", ir.FloatTypes))
 	if err == nil && !in[0].Unranked {
-		_, err = ir.Axis(s.Axis, in[0].Rank())
+		_, err = ir.NormaliseAxis(s.Axis, in[0].Rank())
 	}
 	if err != nil {
 		return nil, err

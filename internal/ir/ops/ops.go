@@ -50,7 +50,7 @@ func singleAxis(v ir.Info, rank int) (int, error) {
 		return 0, err
 	}
 	if ints, ok := v.KnownInts(); ok && rank != ir.Unknown {
-		return ir.Axis(ints[0], rank)
+		return ir.NormaliseAxis(ints[0], rank)
 	}
 	return ir.Unknown, nil
 }
@@ -58,13 +58,13 @@ func singleAxis(v ir.Info, rank int) (int, error) {
 // listedAxes returns the axes in an optional input, which are the first n when it is left out.
 func listedAxes(v ir.Info, n, rank int) (axes []int, known bool, err error) {
 	if v.Absent() {
-		axes, err = ir.Axes(ir.Iota(max(n, 0)), rank)
+		axes, err = ir.NormaliseAxes(ir.Iota(max(n, 0)), rank)
 		return axes, n != ir.Unknown, err
 	}
 	listed, known := v.KnownInts()
 	if !known {
 		return nil, false, nil
 	}
-	axes, err = ir.Axes(listed, rank)
+	axes, err = ir.NormaliseAxes(listed, rank)
 	return axes, true, err
 }

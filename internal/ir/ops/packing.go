@@ -65,7 +65,7 @@ func (p Pack) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := ir.WithDim(in[0].As(p.To), p.Axis, words)
+	out, err := ir.WithDim(in[0].WithType(p.To), p.Axis, words)
 	return []ir.Info{out}, err
 }
 
@@ -74,8 +74,8 @@ type Unpack struct {
 	Packing
 }
 
-// Controls implements ir.Controlled.
-func (Unpack) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Unpack) ShapeInputs() []int { return []int{1} }
 
 // Infer implements ir.Op.
 func (u Unpack) Infer(in []ir.Info) ([]ir.Info, error) {
@@ -92,6 +92,6 @@ func (u Unpack) Infer(in []ir.Info) ([]ir.Info, error) {
 	if _, ok := ir.MergeDims(words, in[0].Dim(u.Axis)); err == nil && !ok {
 		err = fmt.Errorf("%d digits take %d words, but axis %d of %v differs", digits, words, u.Axis, in[0].Shape)
 	}
-	out, outside := ir.WithDim(in[0].As(tensor.Uint8), u.Axis, digits)
+	out, outside := ir.WithDim(in[0].WithType(tensor.Uint8), u.Axis, digits)
 	return []ir.Info{out}, cmp.Or(err, outside)
 }

@@ -13,22 +13,22 @@ type Border uint8
 
 // The borders, shown for a row abcd.
 const (
-	Constant  Border = iota // kk|abcd|kk
-	Replicate               // aa|abcd|dd
-	Reflect                 // cb|abcd|cb
-	Wrap                    // cd|abcd|ab
+	BorderConstant  Border = iota // kk|abcd|kk
+	BorderReplicate               // aa|abcd|dd
+	BorderReflect                 // cb|abcd|cb
+	BorderWrap                    // cd|abcd|ab
 )
 
-// Source returns the place in a row of n elements that place i repeats, or -1 for the constant.
-func (b Border) Source(i, n int) int {
+// SourceIndex returns the place in a row of n elements that place i repeats, or -1 for the constant.
+func (b Border) SourceIndex(i, n int) int {
 	switch {
 	case i >= 0 && i < n:
 		return i
-	case b == Constant:
+	case b == BorderConstant:
 		return -1
-	case b == Replicate || n == 1:
+	case b == BorderReplicate || n == 1:
 		return min(max(i, 0), n-1)
-	case b == Wrap:
+	case b == BorderWrap:
 		return (i%n + n) % n
 	}
 	period := 2 * (n - 1)
@@ -45,8 +45,8 @@ type Pad struct {
 // DataMovement implements ir.DataMovement.
 func (Pad) DataMovement() {}
 
-// Controls implements ir.Controlled.
-func (Pad) Controls() []int { return []int{1, 3} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Pad) ShapeInputs() []int { return []int{1, 3} }
 
 // Amounts returns what is added before and after each axis, if the inputs are known well enough.
 func (p Pad) Amounts(in []ir.Info) (before, after []int, known bool, err error) {
@@ -55,7 +55,7 @@ func (p Pad) Amounts(in []ir.Info) (before, after []int, known bool, err error) 
 	if in[0].Unranked || !ok {
 		return nil, nil, false, nil
 	}
-	axes, known, err := listedAxes(ir.At(in, 3), rank, rank)
+	axes, known, err := listedAxes(ir.InputAt(in, 3), rank, rank)
 	if !known || err != nil {
 		return nil, nil, false, err
 	}
@@ -70,7 +70,8 @@ func (p Pad) Amounts(in []ir.Info) (before, after []int, known bool, err error) 
 		before[axis], after[axis] = int(pads[i]), int(pads[len(axes)+i])
 		// A cut that is deeper than x goes on into the constant at the other end.
 		d, cut := in[0].Shape[axis], min(before[axis], 0)+min(after[axis], 0)
-		if rest := d + before[axis] + after[axis]; p.Border == Constant && d != ir.Unknown && d+cut < 0 && rest >= 0 {
+		if rest := d + before[axis] + after[axis]; p.Border == BorderConstant &&
+			d != ir.Unknown && d+cut < 0 && rest >= 0 {
 			before[axis], after[axis] = -d, rest
 		}
 	}
@@ -104,7 +105,7 @@ func (p Pad) Infer(in []ir.Info) ([]ir.Info, error) {
 		}
 		shape[i] = d + before[i] + after[i]
 		kept := d + min(before[i], 0) + min(after[i], 0)
-		if kept < 0 || kept == 0 && shape[i] > 0 && p.Border != Constant {
+		if kept < 0 || kept == 0 && shape[i] > 0 && p.Border != BorderConstant {
 			return nil, fmt.Errorf("cannot pad axis %d of %v by %d and %d", i, x.Shape, before[i], after[i])
 		}
 	}

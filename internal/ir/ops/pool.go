@@ -12,8 +12,8 @@ import (
 // their own mean.
 type Pool struct {
 	Window
-	Average   bool
-	CountPads bool // a mean counts padding as zeros, but never the overhang that Ceil allows
+	Average         bool
+	CountIncludePad bool // a mean counts padding as zeros, but never the overhang that CeilMode allows
 }
 
 func (p Pool) String() string {
@@ -35,31 +35,31 @@ func (p Pool) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	slides, err := p.Slides(x.Spatial(), nil)
+	axes, err := p.WindowAxes(x.Spatial(), nil)
 	if err != nil {
 		return nil, err
 	}
-	return ir.OneOutput(in[0].Type, windowed(x[0], slides, x[len(x)-1]))
+	return ir.OneOutput(in[0].Type, windowed(x[0], axes, x[len(x)-1]))
 }
 
-// Counted returns how many taps of output o along one axis a mean divides by.
-func (p Pool) Counted(s Slide, o int) int {
+// Divisor returns how many taps of output o along one axis a mean divides by.
+func (p Pool) Divisor(s WindowAxis, o int) int {
 	from, to := 0, s.In
-	if p.CountPads {
+	if p.CountIncludePad {
 		from, to = -s.Before, s.In+s.After
 	}
 	first, end := s.Taps(o, from, to)
 	return end - first
 }
 
-// PoolPlaces finds, as int64, the first largest element of each window of x [N, spatial..., C]. A place counts pixels
-// within one image, in row-major order; that of a window with no elements is 0.
-type PoolPlaces struct {
+// MaxPoolIndices finds, as int64, the first largest element of each window of x [N, spatial..., C]. A place counts
+// pixels within one image, in row-major order; that of a window with no elements is 0.
+type MaxPoolIndices struct {
 	Window
 }
 
 // Infer implements ir.Op.
-func (p PoolPlaces) Infer(in []ir.Info) ([]ir.Info, error) {
+func (p MaxPoolIndices) Infer(in []ir.Info) ([]ir.Info, error) {
 	out, err := Pool{Window: p.Window}.Infer(in)
 	if err != nil {
 		return nil, err

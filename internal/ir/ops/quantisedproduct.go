@@ -8,36 +8,38 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-var octets = ir.TypeConstraint{Name: "int8 or uint8", Contains: ir.IsOctet}
+var eightBitTypes = ir.TypeConstraint{Name: "int8 or uint8", Contains: ir.Is8Bit}
 
-// The inputs of Integer.
+// The inputs of IntegerProduct.
 const (
-	IntegerInput       = iota // int8 or uint8, as are the weights
-	IntegerWeights            // the right operand of a MatMul
-	IntegerInputZero          // one element, of the type of the input
-	IntegerWeightsZero        // one element or one for each channel of the output, of the type of the weights
-	IntegerScale              // optional; float32, one element or one for each channel
-	IntegerBias               // optional, and only with a scale; float32, one for each channel
+	IntegerInput            = iota // int8 or uint8, as are the weights
+	IntegerWeights                 // the right operand of a MatMul
+	IntegerInputZeroPoint          // one element, of the type of the input
+	IntegerWeightsZeroPoint        // one element or one for each channel of the output, of the type of the weights
+	IntegerScale                   // optional; float32, one element or one for each channel
+	IntegerBias                    // optional, and only with a scale; float32, one for each channel
 )
 
-// Integer is a product of 8-bit operands less their zero points, so that padding counts as the zero point. The sums are
-// exact int32, and wrap round. Without a scale they are the result; with one it is sum · scale + bias in float32.
-type Integer struct {
-	Product ir.Op // a Conv or a MatMul
+// IntegerProduct is a product of 8-bit operands less their zero points, so that padding counts as the zero point. The
+// sums are exact int32, and wrap round. Without a scale they are the result; with one it is sum · scale + bias in
+// float32.
+type IntegerProduct struct {
+	Op ir.Op // a Conv or a MatMul
 }
 
-func (i Integer) String() string { return "Integer" + ir.Name(i.Product) }
+func (i IntegerProduct) String() string { return "Integer" + ir.Name(i.Op) }
 
 // Infer implements ir.Op.
-func (i Integer) Infer(in []ir.Info) ([]ir.Info, error) {
-	in, err := ir.CheckInputs(in, ir.Required("the input", octets), ir.Required("the weights", octets),
+func (i IntegerProduct) Infer(in []ir.Info) ([]ir.Info, error) {
+	in, err := ir.CheckInputs(in, ir.Required("the input", eightBitTypes), ir.Required("the weights", eightBitTypes),
 		ir.Required("the input's zero point", ir.SameType),
-		ir.Required("the weights' zero point", ir.OnlyType(ir.At(in, 1).Type)),
+		ir.Required("the weights' zero point", ir.OnlyType(ir.InputAt(in, 1).Type)),
 		ir.Optional("the scale", ir.OnlyType(tensor.Float32)), ir.Optional("the bias", ir.OnlyType(tensor.Float32)))
 	if err != nil {
 		return nil, err
 	}
-	out, err := i.Product.Infer([]ir.Info{in[IntegerInput].As(tensor.Int32), in[IntegerWeights].As(tensor.Int32)})
+	out, err := i.Op.Infer([]ir.Info{in[IntegerInput].WithType(tensor.Int32),
+		in[IntegerWeights].WithType(tensor.Int32)})
 	if err != nil {
 		return nil, err
 	}
@@ -54,14 +56,14 @@ func (i Integer) Infer(in []ir.Info) ([]ir.Info, error) {
 	} else if !bias.Absent() {
 		return nil, fmt.Errorf("a bias of %v needs a scale", bias)
 	}
-	return out, cmp.Or(ir.ExpectOneElement("the input's zero point", in[IntegerInputZero]),
-		perChannel("the weights' zero point", in[IntegerWeightsZero]), perChannel("the scale", scale),
+	return out, cmp.Or(ir.ExpectOneElement("the input's zero point", in[IntegerInputZeroPoint]),
+		perChannel("the weights' zero point", in[IntegerWeightsZeroPoint]), perChannel("the scale", scale),
 		ir.ExpectShape("the bias", bias, channels))
 }
 
 // Channels returns the number of filters or columns in the weights, or Unknown.
-func (i Integer) Channels(weights ir.Info) int {
-	if _, conv := i.Product.(Conv); conv {
+func (i IntegerProduct) Channels(weights ir.Info) int {
+	if _, conv := i.Op.(Conv); conv {
 		return weights.Dim(0)
 	} else if weights.Rank() == 1 {
 		return 1
@@ -69,22 +71,23 @@ func (i Integer) Channels(weights ir.Info) int {
 	return weights.Dim(-1)
 }
 
-// Flops implements ir.Costly.
-func (i Integer) Flops(in []ir.Info, out ir.Shape) float64 { return ir.Flops(i.Product, in, out) }
+// Flops implements ir.FlopCounter.
+func (i IntegerProduct) Flops(in []ir.Info, out ir.Shape) float64 { return ir.Flops(i.Op, in, out) }
 
-// NarrowMatMul multiplies float32 x [..., Depth] by weights that stay quantised in memory. Its other inputs are the
-// codes, uint8 with a row for each of the N columns, and a scale and a zero point, float32 [N, Blocks]. Weight k of a
-// column is (code − zero point) · scale, with those of block k/Block.
-type NarrowMatMul struct {
-	Bits         int // 4 or 8
-	Depth, Block int
+// BlockQuantisedMatMul multiplies float32 x [..., Depth] by weights that stay quantised in memory. Its other inputs are
+// the codes, uint8 with a row for each of the N columns, and a scale and a zero point, float32 [N, Blocks]. Weight k of
+// a column is (quantised value − zero point) · scale, with those of block k/BlockSize.
+type BlockQuantisedMatMul struct {
+	Bits             int // 4 or 8
+	Depth, BlockSize int
 }
 
 // Blocks returns how many there are in a column.
-func (m NarrowMatMul) Blocks() int { return (m.Depth-1)/m.Block + 1 }
+func (m BlockQuantisedMatMul) Blocks() int { return (m.Depth-1)/m.BlockSize + 1 }
 
-// Code returns code k of a row, which may end with unused bytes. Of two in a byte, the low one comes first.
-func (m NarrowMatMul) Code(row []byte, k int) byte {
+// QuantisedAt returns quantised weight k of a row, which may end with unused bytes. Of two in a byte, the low one comes
+// first.
+func (m BlockQuantisedMatMul) QuantisedAt(row []byte, k int) byte {
 	if m.Bits == 8 {
 		return row[k]
 	}
@@ -92,16 +95,16 @@ func (m NarrowMatMul) Code(row []byte, k int) byte {
 }
 
 // Infer implements ir.Op.
-func (m NarrowMatMul) Infer(in []ir.Info) ([]ir.Info, error) {
+func (m BlockQuantisedMatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 	in, err := ir.CheckInputs(in, ir.Required("the input", ir.OnlyType(tensor.Float32)),
 		ir.Required("the codes", ir.OnlyType(tensor.Uint8)), ir.Required("the scale", ir.SameType),
 		ir.Required("the zero point", ir.SameType))
 	if err != nil {
 		return nil, err
 	}
-	if m.Bits != 4 && m.Bits != 8 || m.Depth < 1 || m.Block < 1 {
+	if m.Bits != 4 && m.Bits != 8 || m.Depth < 1 || m.BlockSize < 1 {
 		return nil, fmt.Errorf("%d weights of %d bits in blocks of %d, expected 4 or 8 bits and sizes of at least 1",
-			m.Depth, m.Bits, m.Block)
+			m.Depth, m.Bits, m.BlockSize)
 	}
 	codes, err := ir.ExpectRank("the codes", in[1], 2)
 	if err != nil {
@@ -118,5 +121,5 @@ func (m NarrowMatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 	return MatMul{}.Infer([]ir.Info{in[0], {Type: tensor.Float32, Shape: ir.Shape{m.Depth, codes[0]}}})
 }
 
-// Flops implements ir.Costly.
-func (NarrowMatMul) Flops(in []ir.Info, out ir.Shape) float64 { return MatMul{}.Flops(in, out) }
+// Flops implements ir.FlopCounter.
+func (BlockQuantisedMatMul) Flops(in []ir.Info, out ir.Shape) float64 { return MatMul{}.Flops(in, out) }

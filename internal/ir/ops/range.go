@@ -11,8 +11,8 @@ import (
 // Range counts from its first input up to, but not including, its second, in steps of its third.
 type Range struct{}
 
-// Controls implements ir.Controlled.
-func (Range) Controls() []int { return []int{0, 1, 2} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Range) ShapeInputs() []int { return []int{0, 1, 2} }
 
 // Infer implements ir.Op.
 func (Range) Infer(in []ir.Info) ([]ir.Info, error) {
@@ -28,10 +28,10 @@ func (Range) Infer(in []ir.Info) ([]ir.Info, error) {
 	if in[0].Const == nil || in[1].Const == nil || in[2].Const == nil {
 		return ir.OneOutput(in[0].Type, ir.UnknownShape(1))
 	}
-	start, limit, step := ir.Floats(in[0].Const)[0], ir.Floats(in[1].Const)[0], ir.Floats(in[2].Const)[0]
+	start, limit, step := ir.ToFloat64(in[0].Const)[0], ir.ToFloat64(in[1].Const)[0], ir.ToFloat64(in[2].Const)[0]
 	distance := limit - start
 	if ir.IsInteger(in[0].Type) && math.Abs(distance) < 1<<62 {
-		distance = float64(ir.Integers(in[1].Const)[0] - ir.Integers(in[0].Const)[0]) // exact beyond 2⁵³
+		distance = float64(ir.ToInt64(in[1].Const)[0] - ir.ToInt64(in[0].Const)[0]) // exact beyond 2⁵³
 	}
 	count := max(0, math.Ceil(distance/step))
 	if step == 0 || !(count <= math.MaxInt32) {

@@ -20,40 +20,40 @@ const (
 // Gates returns how many vectors as long as the state a cell computes.
 func (c Cell) Gates() int { return [...]int{1, 3, 4}[c] }
 
-// A Curve is a kind of Activation.
-type Curve uint8
+// An ActivationKind is the function that an Activation applies.
+type ActivationKind uint8
 
-// The curves, as ONNX's recurrent operators define them.
+// The activations, as ONNX's recurrent operators define them.
 const (
-	SigmoidCurve Curve = iota
-	TanhCurve
-	ReluCurve
-	AffineCurve
-	LeakyReluCurve
-	ThresholdedReluCurve
-	ScaledTanhCurve
-	HardSigmoidCurve
-	EluCurve
-	SoftsignCurve
-	SoftplusCurve
+	SigmoidActivation ActivationKind = iota
+	TanhActivation
+	ReluActivation
+	AffineActivation
+	LeakyReluActivation
+	ThresholdedReluActivation
+	ScaledTanhActivation
+	HardSigmoidActivation
+	EluActivation
+	SoftsignActivation
+	SoftplusActivation
 )
 
-// An Activation is a curve with its parameters.
+// An Activation is a function with its parameters.
 type Activation struct {
-	Curve       Curve
+	Kind        ActivationKind
 	Alpha, Beta float64
 }
 
 // The inputs of a Recurrent op, for T steps of N sequences, a state of H and G gates. All after the first two are
 // optional, and zero when left out, but for the lengths.
 const (
-	RecurrentInput     = iota // [T, N, G·H]: each step's input times its weights, plus the biases
-	RecurrentWeights          // [H, G·H], by which the state is multiplied
-	RecurrentLengths          // [N]: the steps of each sequence that count
-	RecurrentState            // [N, H]
-	RecurrentMemory           // [N, H]: the cell state of an LSTM
-	RecurrentPeepholes        // [3·H]: how an LSTM's first three gates see its memory
-	RecurrentBias             // [H]: with ResetAfter, the part of a GRU's candidate bias that is reset
+	RecurrentInput       = iota // [T, N, G·H]: each step's input times its weights, plus the biases
+	RecurrentWeights            // [H, G·H], by which the state is multiplied
+	RecurrentLengths            // [N]: the steps of each sequence that count
+	RecurrentHiddenState        // [N, H]
+	RecurrentCellState          // [N, H]: the cell state of an LSTM
+	RecurrentPeepholes          // [3·H]: how an LSTM's first three gates see its memory
+	RecurrentBias               // [H]: with ResetAfter, the part of a GRU's candidate bias that is reset
 )
 
 // Recurrent runs a cell over sequences in one direction. Its outputs are the state after every step [T, N, H], the last
@@ -62,11 +62,11 @@ type Recurrent struct {
 	Cell    Cell
 	Reverse bool
 	// Activations are of the gates, then the candidate, then an LSTM's memory. An RNN has only the first.
-	Activations [3]Activation
-	Clip        float64 // if above zero, bounds the arguments of the first two activations
-	MemoryClip  float64 // if above zero, bounds an LSTM's memory
-	ResetAfter  bool    // a GRU resets the state after multiplying it by the weights
-	Coupled     bool    // an LSTM's forget gate is 1 less its input gate
+	Activations  [3]Activation
+	Clip         float64 // if above zero, bounds the arguments of the first two activations
+	CellClip     float64 // if above zero, bounds an LSTM's memory
+	ResetAfter   bool    // a GRU resets the state after multiplying it by the weights
+	CoupledGates bool    // an LSTM's forget gate is 1 less its input gate
 }
 
 func (r Recurrent) String() string { return [...]string{"RNN", "GRU", "LSTM"}[r.Cell] }
@@ -101,8 +101,8 @@ func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.ExpectShape("the matrix of recurrent weights", weights, size, times(r.Cell.Gates())),
 		ir.ExpectShape("the projected input", x, steps, batch, times(r.Cell.Gates())),
 		ir.ExpectShape("the list of lengths", in[RecurrentLengths], batch),
-		ir.ExpectShape("the first state", in[RecurrentState], batch, size),
-		ir.ExpectShape("the first memory", in[RecurrentMemory], batch, size),
+		ir.ExpectShape("the first state", in[RecurrentHiddenState], batch, size),
+		ir.ExpectShape("the first memory", in[RecurrentCellState], batch, size),
 		ir.ExpectShape("the list of peepholes", in[RecurrentPeepholes], times(3)),
 		ir.ExpectShape("the bias", in[RecurrentBias], size))
 }

@@ -12,38 +12,38 @@ type Reduction uint8
 // The reductions. Over no elements they give 0, NaN (0 for integers), the lowest value, the highest value and 1.
 // Each gives NaN if an element is NaN. Equal values are exactly their own mean.
 const (
-	Sum Reduction = iota
-	Mean
-	Largest
-	Smallest
-	Product
+	ReduceSum Reduction = iota
+	ReduceMean
+	ReduceMax
+	ReduceMin
+	ReduceProd
 )
 
 // Reduce folds x along the axes in its optional second input. With that left out or empty it folds along all of them,
-// or with EmptyIsNone along none.
+// or with NoopWithEmptyAxes along none.
 type Reduce struct {
-	Kind        Reduction
-	KeepDims    bool
-	EmptyIsNone bool
+	Kind              Reduction
+	KeepDims          bool
+	NoopWithEmptyAxes bool
 }
 
 func (r Reduce) String() string {
 	return [...]string{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"}[r.Kind]
 }
 
-// Controls implements ir.Controlled.
-func (Reduce) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Reduce) ShapeInputs() []int { return []int{1} }
 
 // Axes returns the axes that are folded, in order, if the inputs are known well enough.
 func (r Reduce) Axes(in []ir.Info) (axes []int, known bool, err error) {
-	listed, ok := ir.At(in, 1).KnownInts()
-	if in[0].Unranked || !ok && !ir.At(in, 1).Absent() {
+	listed, ok := ir.InputAt(in, 1).KnownInts()
+	if in[0].Unranked || !ok && !ir.InputAt(in, 1).Absent() {
 		return nil, false, nil
 	}
-	if len(listed) == 0 && !r.EmptyIsNone {
+	if len(listed) == 0 && !r.NoopWithEmptyAxes {
 		return ir.Iota(in[0].Rank()), true, nil
 	}
-	axes, err = ir.Axes(listed, in[0].Rank())
+	axes, err = ir.NormaliseAxes(listed, in[0].Rank())
 	slices.Sort(axes)
 	return axes, err == nil, err
 }
@@ -51,7 +51,7 @@ func (r Reduce) Axes(in []ir.Info) (axes []int, known bool, err error) {
 // Infer implements ir.Op.
 func (r Reduce) Infer(in []ir.Info) ([]ir.Info, error) {
 	accepted := ir.NumberTypes
-	if r.Kind == Largest || r.Kind == Smallest {
+	if r.Kind == ReduceMax || r.Kind == ReduceMin {
 		accepted = ir.AnyType
 	}
 	in, err := ir.CheckInputs(in, ir.Required("the input", accepted), ir.Optional("the axes", ir.IndexTypes))
@@ -65,7 +65,7 @@ func (r Reduce) Infer(in []ir.Info) ([]ir.Info, error) {
 		return nil, err
 	case !known && r.KeepDims && !x.Unranked:
 		return ir.OneOutput(x.Type, ir.UnknownShape(x.Rank()))
-	case !known && !r.KeepDims && !r.EmptyIsNone && in[1].Absent():
+	case !known && !r.KeepDims && !r.NoopWithEmptyAxes && in[1].Absent():
 		return ir.OneOutput(x.Type, nil)
 	case !known:
 		return unranked(x.Type)

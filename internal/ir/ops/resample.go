@@ -7,19 +7,20 @@ import (
 	"github.com/anylane/anylane/internal/pages"
 )
 
-// A Filter resamples one axis: output o is the sum, over t below Taps, of input Index[o·Taps+t] times
+// A ResampleFilter resamples one axis: output o is the sum, over t below Taps, of input Index[o·Taps+t] times
 // Weight[o·Taps+t]. Every index is inside the input.
-type Filter struct {
+type ResampleFilter struct {
 	Taps    int
 	Index   []int32
 	Weight  []float64
-	Outside []bool // nil, or the outputs that take Resize.Outside instead
+	Outside []bool // nil, or the outputs that take Resize.ExtrapolationValue instead
 }
 
 // Changes reports whether a Resize does anything to an axis.
 func (r Resize) Changes(s Scaling) bool {
 	return s.In != s.Out || s.Scale != 1 || s.Start != 0 || s.End != 1 ||
-		r.Alignment == HalfPixelForNearest && (r.Interpolation != Nearest || r.Rounding == Up || r.Rounding == HalfUp)
+		r.Transform == HalfPixelForNearest && (r.Interpolation != Nearest ||
+			r.NearestMode == RoundCeil || r.NearestMode == RoundPreferCeil)
 }
 
 // source returns where in the input the centre of output o lies.
@@ -28,7 +29,7 @@ func (r Resize) source(s Scaling, o int) float64 {
 		return r.steppedSource(s, o)
 	}
 	x, in, out := float64(o), float64(s.In), float64(s.Out)
-	switch r.Alignment {
+	switch r.Transform {
 	case HalfPixelSymmetric:
 		return in/2*(1-out/(s.Scale*in)) + (x+0.5)/s.Scale - 0.5
 	case PyTorchHalfPixel:
@@ -54,9 +55,9 @@ func (r Resize) source(s Scaling, o int) float64 {
 func (r Resize) steppedSource(s Scaling, o int) float64 {
 	x, in, out := float64(o), float64(s.In), float64(s.Out)
 	switch {
-	case r.Alignment == AlignCorners && out > 1:
+	case r.Transform == AlignCorners && out > 1:
 		in, out = in-1, out-1
-	case r.Alignment == HalfPixel || r.Alignment == HalfPixelForNearest:
+	case r.Transform == HalfPixel || r.Transform == HalfPixelForNearest:
 		x += 0.5
 	}
 
@@ -69,7 +70,7 @@ func (r Resize) steppedSource(s Scaling, o int) float64 {
 	default:
 		at = float64(float32(float32(x) * float32(in/out)))
 	}
-	if r.Alignment == HalfPixel {
+	if r.Transform == HalfPixel {
 		return at - 0.5
 	}
 	return at
@@ -80,12 +81,12 @@ func (r Resize) round(at float64) float64 {
 	if snapped := math.Round(2*at) / 2; r.Stepping == Exact && math.Abs(at-snapped) < 1e-6 {
 		at = snapped
 	}
-	switch r.Rounding {
-	case HalfDown:
+	switch r.NearestMode {
+	case RoundPreferFloor:
 		return math.Ceil(at - 0.5)
-	case HalfUp:
+	case RoundPreferCeil:
 		return math.Floor(at + 0.5)
-	case Down:
+	case RoundFloor:
 		return math.Floor(at)
 	}
 	return math.Ceil(at)
@@ -106,8 +107,8 @@ func (r Resize) Weight(distance float64) float64 {
 }
 
 // Filter returns the taps for an axis that has elements before and after.
-func (r Resize) Filter(s Scaling) Filter {
-	f, squeeze := Filter{Taps: 1}, 1.0
+func (r Resize) Filter(s Scaling) ResampleFilter {
+	f, squeeze := ResampleFilter{Taps: 1}, 1.0
 	if r.Antialias {
 		squeeze = min(s.Scale, 1)
 	}
@@ -118,7 +119,7 @@ func (r Resize) Filter(s Scaling) Filter {
 	last := float64(s.In - 1)
 	for o := range s.Out {
 		at, index, weight := r.source(s, o), f.Index[o*f.Taps:][:f.Taps], f.Weight[o*f.Taps:][:f.Taps]
-		if r.Alignment == CropAndResize && !(at >= 0 && at <= last) {
+		if r.Transform == CropAndResize && !(at >= 0 && at <= last) {
 			if f.Outside == nil {
 				f.Outside = make([]bool, s.Out)
 			}
@@ -145,9 +146,9 @@ func (r Resize) Filter(s Scaling) Filter {
 	return f
 }
 
-// Repetition returns the views for a strided copy that does a resize, if its filters only repeat each element a whole
+// RepeatViews returns the views for a strided copy that does a resize, if its filters only repeat each element a whole
 // number of times. The filter of an axis that does not change is zero.
-func Repetition(filters []Filter, out, in ir.View) (to, from ir.View, ok bool) {
+func RepeatViews(filters []ResampleFilter, out, in ir.View) (to, from ir.View, ok bool) {
 	to.Offset, from.Offset = out.Offset, in.Offset
 	for axis, f := range filters {
 		times := out.Shape[axis] / in.Shape[axis]

@@ -17,8 +17,8 @@ type reshaper struct{}
 
 func (reshaper) reshapes() {}
 
-// Controls implements ir.Controlled.
-func (reshaper) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (reshaper) ShapeInputs() []int { return []int{1} }
 
 // View implements ir.Viewer.
 func (reshaper) View(of ir.View, _ []ir.Info, out ir.Shape) (ir.View, bool) { return of.Reshape(out) }
@@ -110,7 +110,7 @@ func (f Flatten) Infer(in []ir.Info) ([]ir.Info, error) {
 		return ir.OneOutput(x.Type, ir.UnknownShape(2))
 	}
 	if axis != x.Rank() {
-		if axis, err = ir.Axis(axis, x.Rank()); err != nil {
+		if axis, err = ir.NormaliseAxis(axis, x.Rank()); err != nil {
 			return nil, err
 		}
 	}
@@ -134,7 +134,7 @@ func (Squeeze) Infer(in []ir.Info) ([]ir.Info, error) {
 	case all:
 		return reshaped(x, slices.DeleteFunc(slices.Clone(x.Shape), func(d int) bool { return d == 1 }))
 	}
-	axes, err := ir.Axes(listed, x.Rank())
+	axes, err := ir.NormaliseAxes(listed, x.Rank())
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func (Unsqueeze) Infer(in []ir.Info) ([]ir.Info, error) {
 	if len(listed) > ir.MaxRank {
 		return nil, fmt.Errorf("cannot add %d dimensions; the most is %d", len(listed), ir.MaxRank)
 	}
-	axes, err := ir.Axes(listed, x.Rank()+len(listed))
+	axes, err := ir.NormaliseAxes(listed, x.Rank()+len(listed))
 	if err != nil {
 		return nil, err
 	}

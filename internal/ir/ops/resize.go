@@ -19,12 +19,12 @@ const (
 	Cubic
 )
 
-// Alignment maps the place of an output pixel to a place in the input.
-type Alignment uint8
+// CoordinateTransform maps the place of an output pixel to a place in the input.
+type CoordinateTransform uint8
 
 // The alignments, as ONNX defines them.
 const (
-	HalfPixel Alignment = iota
+	HalfPixel CoordinateTransform = iota
 	HalfPixelSymmetric
 	PyTorchHalfPixel
 	AlignCorners
@@ -33,15 +33,15 @@ const (
 	CropAndResize
 )
 
-// Rounding picks the Nearest pixel.
-type Rounding uint8
+// NearestMode picks the Nearest pixel.
+type NearestMode uint8
 
 // The roundings.
 const (
-	HalfDown Rounding = iota
-	HalfUp
-	Down
-	Up
+	RoundPreferFloor NearestMode = iota
+	RoundPreferCeil
+	RoundFloor
+	RoundCeil
 )
 
 // Stepping is the arithmetic that maps an output pixel to its place in the input. Its rounding errors decide the
@@ -57,12 +57,12 @@ const (
 	Q16Steps              // the step is the next multiple of 2⁻¹⁶ above the exact one
 )
 
-// Fit says whether given sizes may change the aspect ratio.
-type Fit uint8
+// AspectPolicy says whether given sizes may change the aspect ratio.
+type AspectPolicy uint8
 
 // The fits.
 const (
-	Stretch Fit = iota
+	Stretch AspectPolicy = iota
 	NotLarger
 	NotSmaller
 )
@@ -71,20 +71,20 @@ const (
 // the sizes, of which exactly one has elements. Each has an entry for each of Axes, or when that is nil, for every
 // axis.
 type Resize struct {
-	Axes           []int
-	Interpolation  Interpolation
-	Alignment      Alignment
-	Rounding       Rounding
-	Stepping       Stepping
-	Fit            Fit
-	CubicA         float64
-	Antialias      bool
-	ExcludeOutside bool    // give taps beyond the edge no weight, instead of repeating the edge
-	Outside        float64 // the result where CropAndResize leaves the input
+	Axes               []int
+	Interpolation      Interpolation
+	Transform          CoordinateTransform
+	NearestMode        NearestMode
+	Stepping           Stepping
+	AspectPolicy       AspectPolicy
+	CubicA             float64
+	Antialias          bool
+	ExcludeOutside     bool    // give taps beyond the edge no weight, instead of repeating the edge
+	ExtrapolationValue float64 // the result where CropAndResize leaves the input
 }
 
-// Controls implements ir.Controlled.
-func (Resize) Controls() []int { return []int{1, 2, 3} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Resize) ShapeInputs() []int { return []int{1, 2, 3} }
 
 // A Scaling is what a Resize does to one axis.
 type Scaling struct {
@@ -95,10 +95,10 @@ type Scaling struct {
 
 // Scalings returns what happens to each axis of a ranked input. Out is Unknown where the inputs do not yet say.
 func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
-	x, region, scales, sizes := in[0], ir.At(in, 1), ir.At(in, 2), ir.At(in, 3)
+	x, region, scales, sizes := in[0], ir.InputAt(in, 1), ir.InputAt(in, 2), ir.InputAt(in, 3)
 	axes, err := ir.Iota(x.Rank()), error(nil)
 	if r.Axes != nil {
-		if axes, err = ir.Axes(r.Axes, x.Rank()); err != nil {
+		if axes, err = ir.NormaliseAxes(r.Axes, x.Rank()); err != nil {
 			return nil, err
 		}
 	}
@@ -122,11 +122,11 @@ func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 	case amounts.Len() != len(axes):
 		return nil, fmt.Errorf("got %d scales or sizes, expected %d", amounts.Len(), len(axes))
 	}
-	if r.Alignment == CropAndResize && given(region) {
+	if r.Transform == CropAndResize && given(region) {
 		if region.Const == nil {
 			return all, nil
 		}
-		bounds := ir.Floats(region.Const)
+		bounds := ir.ToFloat64(region.Const)
 		if len(bounds) != 2*len(axes) {
 			return nil, fmt.Errorf("the region has %d numbers, expected %d", len(bounds), 2*len(axes))
 		}
@@ -140,7 +140,7 @@ func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 	if scales.Const == nil {
 		return all, nil
 	}
-	for i, scale := range ir.Floats(scales.Const) {
+	for i, scale := range ir.ToFloat64(scales.Const) {
 		s := &all[axes[i]]
 		// The product is rounded to float32, as the scale was: 10 times 0.7 is then 7, not just under it.
 		size := math.Floor(float64(float32(float64(s.In) * scale)))
@@ -175,7 +175,7 @@ func (r Resize) toSizes(all []Scaling, axes []int, sizes ir.Info) (err error) {
 			ratios = append(ratios, s.Scale)
 		}
 	}
-	if r.Fit == Stretch {
+	if r.AspectPolicy == Stretch {
 		return nil
 	}
 	for _, axis := range axes {
@@ -187,7 +187,7 @@ func (r Resize) toSizes(all []Scaling, axes []int, sizes ir.Info) (err error) {
 			sizes.Const == nil:
 			s.Out = ir.Unknown
 			continue
-		case r.Fit == NotLarger:
+		case r.AspectPolicy == NotLarger:
 			s.Scale = slices.Min(ratios)
 		default:
 			s.Scale = slices.Max(ratios)

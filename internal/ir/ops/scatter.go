@@ -26,7 +26,7 @@ func (g GatherElements) Infer(in []ir.Info) ([]ir.Info, error) {
 	}
 	x, picks := in[0], in[1]
 	if !x.Unranked && !picks.Unranked {
-		axis, err := ir.Axis(g.Axis, x.Rank())
+		axis, err := ir.NormaliseAxis(g.Axis, x.Rank())
 		if err != nil {
 			return nil, err
 		}
@@ -38,14 +38,14 @@ func (g GatherElements) Infer(in []ir.Info) ([]ir.Info, error) {
 			return nil, fmt.Errorf("indices of shape %v do not fit within %v", picks.Shape, x.Shape)
 		}
 	}
-	return []ir.Info{picks.As(x.Type)}, nil
+	return []ir.Info{picks.WithType(x.Type)}, nil
 }
 
-// GatherND picks a slice of x for each tuple along the last axis of the indices. The first Batch axes of both are
+// GatherND picks a slice of x for each tuple along the last axis of the indices. The first BatchDims axes of both are
 // walked together.
 type GatherND struct {
-	Batch  int
-	NoWrap bool // an index below zero is out of range
+	BatchDims int
+	NoWrap    bool // an index below zero is out of range
 }
 
 // DataMovement implements ir.DataMovement.
@@ -62,18 +62,19 @@ func (g GatherND) Infer(in []ir.Info) ([]ir.Info, error) {
 	if x.Unranked || tuples.Unranked || tuples.Rank() > 0 && width == ir.Unknown {
 		return unranked(x.Type)
 	}
-	if g.Batch < 0 || g.Batch >= tuples.Rank() || width > x.Rank()-g.Batch ||
-		!ir.Compatible(x.Shape[:g.Batch], tuples.Shape[:g.Batch]) {
-		return nil, fmt.Errorf("indices of shape %v do not fit %v with %d batch axes", tuples.Shape, x.Shape, g.Batch)
+	if g.BatchDims < 0 || g.BatchDims >= tuples.Rank() || width > x.Rank()-g.BatchDims ||
+		!ir.Compatible(x.Shape[:g.BatchDims], tuples.Shape[:g.BatchDims]) {
+		return nil, fmt.Errorf("indices of shape %v do not fit %v with %d batch axes", tuples.Shape, x.Shape,
+			g.BatchDims)
 	}
-	return ir.OneOutput(x.Type, slices.Concat(tuples.Shape[:tuples.Rank()-1], x.Shape[g.Batch+width:]))
+	return ir.OneOutput(x.Type, slices.Concat(tuples.Shape[:tuples.Rank()-1], x.Shape[g.BatchDims+width:]))
 }
 
 // Scatter is a copy of x in which the elements that a gather would pick are updated, in order, from the third input.
 type Scatter struct {
-	ND      bool    // the gather is GatherND, not GatherElements
-	Axis    int     // of GatherElements
-	Combine ir.Func // Add, Mul, Max or Min of the old value and the update; with Cast, the zero Func, the update alone
+	ND        bool    // the gather is GatherND, not GatherElements
+	Axis      int     // of GatherElements
+	Reduction ir.Func // Add, Mul, Max or Min of the old value and the update; with Cast, the zero Func, the update alone
 }
 
 // Infer implements ir.Op.

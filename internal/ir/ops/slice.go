@@ -12,15 +12,15 @@ import (
 // what they do in Python, except that going backwards from before the first element starts at it, as in ONNX.
 type Slice struct{}
 
-// Controls implements ir.Controlled.
-func (Slice) Controls() []int { return []int{1, 2, 3, 4} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (Slice) ShapeInputs() []int { return []int{1, 2, 3, 4} }
 
 // A cut keeps count elements along an axis; count may be Unknown.
 type cut struct{ axis, start, count, step int }
 
 func (Slice) cuts(in []ir.Info) (cuts []cut, known bool, err error) {
-	x, steps := in[0], ir.At(in, 4)
-	axes, known, err := listedAxes(ir.At(in, 3), min(in[1].Len(), ir.MaxRank+1), x.Rank())
+	x, steps := in[0], ir.InputAt(in, 4)
+	axes, known, err := listedAxes(ir.InputAt(in, 3), min(in[1].Len(), ir.MaxRank+1), x.Rank())
 	if !known || err != nil {
 		return nil, false, err
 	}
@@ -101,10 +101,10 @@ func (s Slice) Infer(in []ir.Info) ([]ir.Info, error) {
 func (s Slice) View(of ir.View, in []ir.Info, _ ir.Shape) (ir.View, bool) {
 	cuts, _, _ := s.cuts(in)
 	for _, c := range cuts {
-		of = of.Narrow(c.axis, c.start, c.count, c.step)
+		of = of.Slice(c.axis, c.start, c.count, c.step)
 		// Every layout admits any stride along a dimension of 1, but a kernel may still refuse one below zero.
 		if c.count == 1 && of.Strides[c.axis] < 0 {
-			of = of.Narrow(c.axis, 0, 1, -1)
+			of = of.Slice(c.axis, 0, 1, -1)
 		}
 	}
 	return of, true

@@ -12,12 +12,12 @@ import (
 // ArgReduce finds, as int64, the first place along an axis of the largest element. The axis stays, as a dimension of 1.
 // As in NumPy, a NaN is chosen before any number, also when the smallest is wanted.
 type ArgReduce struct {
-	Axis           int
-	Smallest, Last bool
+	Axis                 int
+	Min, SelectLastIndex bool
 }
 
 func (a ArgReduce) String() string {
-	if a.Smallest {
+	if a.Min {
 		return "ArgMin"
 	}
 	return "ArgMax"
@@ -29,7 +29,7 @@ func (a ArgReduce) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := ir.WithDim(in[0].As(tensor.Int64), a.Axis, 1)
+	out, err := ir.WithDim(in[0].WithType(tensor.Int64), a.Axis, 1)
 	if err == nil && in[0].Dim(a.Axis) == 0 && out.Len() > 0 {
 		err = fmt.Errorf("axis %d of %v has no elements to choose from", a.Axis, in[0].Shape)
 	}
@@ -43,8 +43,8 @@ type TopK struct {
 	Smallest bool
 }
 
-// Controls implements ir.Controlled.
-func (TopK) Controls() []int { return []int{1} }
+// ShapeInputs implements ir.HasShapeInputs.
+func (TopK) ShapeInputs() []int { return []int{1} }
 
 // Infer implements ir.Op.
 func (t TopK) Infer(in []ir.Info) ([]ir.Info, error) {
@@ -60,7 +60,7 @@ func (t TopK) Infer(in []ir.Info) ([]ir.Info, error) {
 		return nil, fmt.Errorf("cannot take %d of %d elements", k, length)
 	}
 	out, err := ir.WithDim(in[0], t.Axis, k)
-	return []ir.Info{out, out.As(tensor.Int64)}, err
+	return []ir.Info{out, out.WithType(tensor.Int64)}, err
 }
 
 // Unique returns the distinct slices of x along an axis, sorted or in the order in which they first appear. Three int64

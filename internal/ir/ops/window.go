@@ -7,14 +7,14 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// Padding says how the pads of a window are found.
-type Padding uint8
+// AutoPad says how the pads of a window are found.
+type AutoPad uint8
 
 // The kinds of padding. The Same kinds make the output ⌈input / stride⌉ long.
 const (
-	Explicit  Padding = iota
-	SameUpper         // an odd pixel goes at the end
-	SameLower         // an odd pixel goes at the start
+	ExplicitPads AutoPad = iota
+	SameUpper            // an odd pixel goes at the end
+	SameLower            // an odd pixel goes at the start
 )
 
 // maxExtent bounds each parameter of a window, and its span, so that sums of them fit 32 bits.
@@ -26,12 +26,14 @@ type Window struct {
 	Strides   []int // nil for ones
 	Dilations []int // nil for ones
 	Pads      []int // the starts, then the ends; nil for zeros
-	Padding   Padding
-	Ceil      bool // keep a last window that overhangs the padded input, unless it starts in the padding
+	AutoPad   AutoPad
+	CeilMode  bool // keep a last window that overhangs the padded input, unless it starts in the padding
 }
 
-// A Slide is the course of a window along one axis. Tap t of output o reads input o·Stride + t·Dilation − Before.
-type Slide struct {
+// A WindowAxis is the course of a window along one axis. Tap t of output o reads input o·Stride + t·Dilation − Before.
+//
+// The names of its fields are keys in the GPU's tuning files, and so must stay.
+type WindowAxis struct {
 	In, Out       int
 	Size          int
 	Stride        int
@@ -40,19 +42,19 @@ type Slide struct {
 }
 
 // Span returns the distance that one window covers.
-func (s Slide) Span() int { return (s.Size-1)*s.Dilation + 1 }
+func (s WindowAxis) Span() int { return (s.Size-1)*s.Dilation + 1 }
 
 // Taps returns the range of the taps of output o that fall between the input positions from and to.
-func (s Slide) Taps(o, from, to int) (first, end int) {
+func (s WindowAxis) Taps(o, from, to int) (first, end int) {
 	start := o*s.Stride - s.Before
 	first = min(s.Size, max(0, from-start+s.Dilation-1)/s.Dilation)
 	return first, max(first, min(s.Size, max(0, to-start+s.Dilation-1)/s.Dilation))
 }
 
 // parameters returns each axis with its input, and the window's parameters checked and filled in.
-func (w Window) parameters(in ir.Shape, size []int) ([]Slide, error) {
+func (w Window) parameters(in ir.Shape, size []int) ([]WindowAxis, error) {
 	n := len(in)
-	slides := make([]Slide, n)
+	axes := make([]WindowAxis, n)
 	for _, list := range []struct {
 		name         string
 		values       []int
@@ -73,62 +75,62 @@ func (w Window) parameters(in ir.Shape, size []int) ([]Slide, error) {
 		}
 		return list[i]
 	}
-	for i := range slides {
+	for i := range axes {
 		k, ok := ir.MergeDims(pick(w.Size, i, ir.Unknown), pick(size, i, ir.Unknown))
 		if !ok || k == 0 {
 			return nil, fmt.Errorf("the weights have a kernel of %v, expected %v", ir.Shape(size), w.Size)
 		}
-		slides[i] = Slide{
+		axes[i] = WindowAxis{
 			In: in[i], Out: ir.Unknown, Size: k, Stride: pick(w.Strides, i, 1), Dilation: pick(w.Dilations, i, 1),
 			Before: pick(w.Pads, i, 0), After: pick(w.Pads, n+i, 0),
 		}
-		if k-1 > maxExtent/slides[i].Dilation {
-			return nil, fmt.Errorf("a window of %d dilated by %d is too large", k, slides[i].Dilation)
+		if k-1 > maxExtent/axes[i].Dilation {
+			return nil, fmt.Errorf("a window of %d dilated by %d is too large", k, axes[i].Dilation)
 		}
 	}
-	return slides, nil
+	return axes, nil
 }
 
 // share sets the pads from their total.
-func (s *Slide) share(total int, p Padding) {
+func (s *WindowAxis) share(total int, p AutoPad) {
 	if s.Before = total >> 1; p != SameUpper {
 		s.Before = total - s.Before
 	}
 	s.After = total - s.Before
 }
 
-// Slides lays the window over the spatial dimensions of an input. The size of a convolution's kernel is passed in;
+// WindowAxes lays the window over the spatial dimensions of an input. The size of a convolution's kernel is passed in;
 // otherwise size is nil.
-func (w Window) Slides(in ir.Shape, size []int) ([]Slide, error) {
-	slides, err := w.parameters(in, size)
-	for i := range slides {
-		s := &slides[i]
+func (w Window) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error) {
+	axes, err := w.parameters(in, size)
+	for i := range axes {
+		s := &axes[i]
 		if s.In == ir.Unknown || s.Size == ir.Unknown {
 			continue
 		}
-		if w.Padding != Explicit {
+		if w.AutoPad != ExplicitPads {
 			s.Out = (s.In + s.Stride - 1) / s.Stride
-			s.share(max(0, (s.Out-1)*s.Stride+s.Span()-s.In), w.Padding)
+			s.share(max(0, (s.Out-1)*s.Stride+s.Span()-s.In), w.AutoPad)
 			continue
 		}
 		room := s.In + s.Before + s.After - s.Span()
-		if w.Ceil {
+		if w.CeilMode {
 			room += s.Stride - 1
 		}
 		if room < 0 {
 			return nil, fmt.Errorf("a window that spans %d does not fit the padded input %v", s.Span(), in)
 		}
-		if s.Out = room/s.Stride + 1; w.Ceil && (s.Out-1)*s.Stride >= s.In+s.Before {
+		if s.Out = room/s.Stride + 1; w.CeilMode && (s.Out-1)*s.Stride >= s.In+s.Before {
 			s.Out--
 		}
 	}
-	return slides, err
+	return axes, err
 }
 
 // windowed returns the shape of a channels-last result.
-func windowed(batch int, slides []Slide, channels int) ir.Shape {
-	shape := append(make(ir.Shape, 0, len(slides)+2), batch)
-	for _, s := range slides {
+func windowed(batch int, axes []WindowAxis, channels int) ir.Shape {
+	shape := append(make(ir.Shape, 0, len(axes)+2), batch)
+	for _, s := range axes {
 		shape = append(shape, s.Out)
 	}
 	return append(shape, channels)

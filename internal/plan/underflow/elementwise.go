@@ -21,7 +21,7 @@ func (s *survey) chain(c ir.Chain, head *term, in []*ir.Value) *term {
 	}
 
 	for _, link := range c.Links {
-		terms = append(terms, s.function(link.Map, ir.Permuted(terms, link.Args)))
+		terms = append(terms, s.function(link.Map, ir.Permute(terms, link.Args)))
 	}
 	return terms[len(terms)-1]
 }

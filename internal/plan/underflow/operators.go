@@ -12,9 +12,9 @@ func (s *survey) operator(n *ir.Node) *term {
 	if chain, ok := ir.ChainOf(n.Op); ok {
 		return s.chain(chain, nil, n.Inputs)
 	}
-	fused := ir.Unfuse(n)
-	head := s.head(n, fused.Head, n.Inputs[:fused.Split])
-	return s.chain(fused.Tail, head, n.Inputs[fused.Split:])
+	fused := ir.AsFused(n)
+	head := s.head(n, fused.Anchor, n.Inputs[:fused.AnchorInputs])
+	return s.chain(fused.Epilogue, head, n.Inputs[fused.AnchorInputs:])
 }
 
 // head is operator without an epilogue.
@@ -28,10 +28,10 @@ func (s *survey) head(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 		return s.matMul(n, in[0], in[1])
 	case ops.Attention:
 		return s.attention(n, op, in)
-	case ops.NarrowMatMul:
+	case ops.BlockQuantisedMatMul:
 		x, weights := s.value(in[0]), s.value(in[2]).scaled(float64(int(1)<<op.Bits))
 		return s.add(times(x.magnitude, weights), carried(x, weights.gain()))
-	case ops.Integer:
+	case ops.IntegerProduct:
 		const typicalSum = 1 << 14 // of products of bytes
 		if len(in) > ops.IntegerScale && in[ops.IntegerScale] != nil {
 			return s.add(times(ordinary, s.value(in[ops.IntegerScale]).scaled(typicalSum)))
@@ -45,16 +45,16 @@ func (s *survey) head(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 		return s.add(probability)
 	case ops.ArgReduce, ops.TopK, ops.NonZero, ops.Unique: // these tell tiny elements from each other, or from 0
 		return s.mixture(n, unbounded)
-	case ir.Nesting: // its graphs are surveyed by themselves, and may do anything
+	case ir.ControlFlow: // its graphs are surveyed by themselves, and may do anything
 		t := s.mixture(n, unbounded)
 		t.magnitude = unknown
 		t.least = negligible
 		return t
 	case ops.Reduce:
 		t := s.mixture(n, 1)
-		t.open = t.open || op.Kind == ops.Product
+		t.open = t.open || op.Kind == ops.ReduceProd
 		return t
-	case ops.Cumulate:
+	case ops.Cumulative:
 		t := s.mixture(n, 1)
 		t.open = t.open || op.Product
 		return t
@@ -66,7 +66,7 @@ func (s *survey) head(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 func (s *survey) mixture(n *ir.Node, gain float64) *term {
 	var operands []*term
 	for i, v := range n.Inputs {
-		if v != nil && ir.IsFloat(v.Type) && !ir.IsControl(n.Op, i) {
+		if v != nil && ir.IsFloat(v.Type) && !ir.IsShapeInput(n.Op, i) {
 			operands = append(operands, s.value(v))
 		}
 	}

@@ -107,7 +107,7 @@ func (s *survey) layer(n *ir.Node, x *term, l layer) *term {
 	if isSmall(float32(largest)) || x.unscaled && slices.ContainsFunc(peaks(weights, l.inputs), isSmall) {
 		s.require(n, Operands)
 	}
-	pages.Consumed(l.weights.Bytes())
+	pages.MarkRead(l.weights.Bytes())
 
 	t := s.add(m, edge{operand: x, gain: max(largest, 1), carries: x.open || selects})
 	t.node, t.width = n, Operands

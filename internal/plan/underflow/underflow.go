@@ -128,7 +128,7 @@ func (s *survey) value(v *ir.Value) *term {
 		s.values[v] = &term{magnitude: unknown}
 		if v.Const != nil {
 			s.values[v].magnitude = measure(v.Const)
-			pages.Consumed(v.Const.Bytes())
+			pages.MarkRead(v.Const.Bytes())
 		}
 	}
 	return s.values[v]

@@ -48,16 +48,16 @@ func noise(deviation float64, shape ...int) *tensor.Tensor {
 	return tensor.Of(values, shape...)
 }
 
-func dense(s *suite.Sketch, x *ir.Value) *ir.Value {
+func dense(s *suite.TestGraph, x *ir.Value) *ir.Value {
 	return s.Add(ops.MatMul{}, x, ir.Const(noise(0.05, side, side)))
 }
 
-func biased(s *suite.Sketch, x *ir.Value) *ir.Value {
+func biased(s *suite.TestGraph, x *ir.Value) *ir.Value {
 	return s.Map(ir.Silu, s.Map(ir.Add, dense(s, x), ir.Const(noise(0.1, side))))
 }
 
 // transformer adds layers that have no biases.
-func transformer(s *suite.Sketch, x *ir.Value, norm ops.Norm) *ir.Value {
+func transformer(s *suite.TestGraph, x *ir.Value, norm ops.Norm) *ir.Value {
 	for range 12 {
 		h := s.Add(norm, x)
 		x = s.Map(ir.Add, x, dense(s, s.Add(ops.Attention{}, dense(s, h), s.Add(ops.Transpose{}, dense(s, h)),
@@ -68,7 +68,7 @@ func transformer(s *suite.Sketch, x *ir.Value, norm ops.Norm) *ir.Value {
 	return s.Add(norm, x)
 }
 
-func unitLength(s *suite.Sketch, x *ir.Value) *ir.Value {
+func unitLength(s *suite.TestGraph, x *ir.Value) *ir.Value {
 	squares := s.Add(ops.Reduce{KeepDims: true}, s.Map(ir.Mul, x, x), ir.Ints(1))
 	return s.Map(ir.Div, x, s.Map(ir.Sqrt, squares))
 }
@@ -77,41 +77,41 @@ func TestWhichNodesStayWide(t *testing.T) {
 	const result, operands = underflow.Result, underflow.Operands
 
 	for name, c := range map[string]struct {
-		build  func(s *suite.Sketch, x *ir.Value) *ir.Value
+		build  func(s *suite.TestGraph, x *ir.Value) *ir.Value
 		nested bool
 		want   []underflow.Width
 	}{
-		"classifier": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"classifier": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Add(ops.Softmax{Axis: 1}, biased(s, biased(s, x)))
 		}},
-		"probabilities that leave a nested graph": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"probabilities that leave a nested graph": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Add(ops.Softmax{Axis: 1}, biased(s, x))
 		}, nested: true, want: []underflow.Width{result}},
-		"logarithm of a softmax": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"logarithm of a softmax": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Log, s.Add(ops.Softmax{Axis: 1}, biased(s, x)))
 		}, want: []underflow.Width{result}},
-		"threshold on a softmax": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"threshold on a softmax": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Less, s.Add(ops.Softmax{Axis: 1}, biased(s, x)), ir.Scalar(tensor.Float32, 0.5))
 		}},
-		"unit length after layers with biases": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"unit length after layers with biases": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return unitLength(s, biased(s, biased(s, x)))
 		}, want: []underflow.Width{result, result, result}}, // the squares, their sum and its root
-		"logarithm of a layer without a bias": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"logarithm of a layer without a bias": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Log, dense(s, x))
 		}, want: []underflow.Width{operands}},
-		"dead channel": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"dead channel": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			weights := noise(0.05, side, side)
 			for i := 0; i < weights.Len(); i += side {
 				ir.Elements[float32](weights)[i] = 1e-20
 			}
 			return dense(s, s.Add(ops.MatMul{}, x, ir.Const(weights)))
 		}},
-		"decoder": {build: func(s *suite.Sketch, x *ir.Value) *ir.Value {
+		"decoder": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return dense(s, transformer(s, x, ops.Norm{RMS: true, Epsilon: 1e-6}))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := suite.NewSketch(1)
+			s := suite.NewTestGraph(1)
 			s.Out(c.build(s, s.In(side, side)))
 			if nodes, widths := survey(t, &s.Graph, c.nested); !slices.Equal(widths, c.want) {
 				t.Errorf("%v have the widths %v, expected %v", nodes, widths, c.want)
@@ -124,13 +124,13 @@ func TestWhichNodesStayWide(t *testing.T) {
 func TestReferenceModelsKeepTheirHalves(t *testing.T) {
 	// The first has an If. The second has a norm that is spelt out, and two heads that end in a clamp to 1e-4.
 	allowed := map[string]int{"silero-vad": 1, "vittrack": 7}
-	for _, name := range slices.Concat(suite.Float, suite.Dynamic, suite.TFLite) {
+	for _, name := range slices.Concat(suite.FloatModels, suite.DynamicModels, suite.TFLiteModels) {
 		t.Run(name, func(t *testing.T) {
 			data, err := os.ReadFile(suite.ReadCase(t, name).Path)
 			if err != nil {
 				t.Fatal(err)
 			}
-			model, err := modelfile.Import(ir.Load{}, data, nil, ir.Limits{}.Filled())
+			model, err := modelfile.Import(ir.Load{}, data, nil, ir.Limits{}.WithDefaults())
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
-// A smallCase is what case.json says about a small model, beyond the fields of a Case.
+// A smallCase is what case.json says about a small model, beyond the fields of a ModelCase.
 type smallCase struct {
 	Group   string
 	Refused bool     // the right outcome is an error, and there are no expected outputs

@@ -17,9 +17,9 @@ import (
 	"github.com/anylane/anylane/vision"
 )
 
-// Noise returns a random image that is mostly part of a larger one, with a stride and an odd corner. A
+// RandomImage returns a random image that is mostly part of a larger one, with a stride and an odd corner. A
 // third of its levels are black or white, where sums overflow.
-func Noise(r *rand.Rand, format vision.Format, size image.Point) image.Image {
+func RandomImage(r *rand.Rand, format vision.Format, size image.Point) image.Image {
 	corner, gap := image.Pt(r.IntN(4), r.IntN(4)), r.IntN(3)
 	if r.IntN(3) == 0 {
 		corner.X, gap = 0, 0
@@ -176,7 +176,7 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			s, c := NewSketch(uint64(i)), all[name]
+			s, c := NewTestGraph(uint64(i)), all[name]
 			s.Public().Output("result", vision.Input(s.Public(), "image", c.format, c.steps...))
 			model := s.Compile(t, options...)
 			large := []image.Point{{4097, 3}, {3, 1025}, {262, 46}, {400, 10}, {45, 120}}
@@ -184,7 +184,7 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 				large = large[i/n%len(large):][:1]
 			}
 			for _, size := range append([]image.Point{{1, 1}, {2, 3}, {1, 7}, {7, 1}, {37, 19}, {131, 5}}, large...) {
-				if err := vision.Feed(s.Inputs, "image", Noise(s.Random, c.format, size)); err != nil {
+				if err := vision.Feed(s.Inputs, "image", RandomImage(s.Random, c.format, size)); err != nil {
 					t.Fatal(err)
 				}
 				if err := s.compareLevels(t, model, c.off); err != nil {
@@ -195,7 +195,7 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 	}
 }
 
-func (s *Sketch) compareLevels(t *testing.T, model *anylane.Model, off float64) error {
+func (s *TestGraph) compareLevels(t *testing.T, model *anylane.Model, off float64) error {
 	_, expected, err := s.expected(t)
 	if err != nil {
 		return err
@@ -210,8 +210,8 @@ func (s *Sketch) compareLevels(t *testing.T, model *anylane.Model, off float64) 
 	if got.String() != want.String() {
 		return fmt.Errorf("got %v, want %v", got, want)
 	}
-	wanted := ir.Floats(want)
-	for i, v := range ir.Floats(got) {
+	wanted := ir.ToFloat64(want)
+	for i, v := range ir.ToFloat64(got) {
 		if !(math.Abs(v-wanted[i]) <= off) {
 			return fmt.Errorf("element %d of %v is %v, want %v within %v", i, want, v, wanted[i], off)
 		}

@@ -15,14 +15,14 @@ import (
 
 // The reference models, by group, each from the quickest.
 var (
-	Float     = []string{"mnist", "ultraface", "squeezenet", "yolox-nano"}
-	Dynamic   = []string{"silero-vad", "ppocr-orientation", "yunet", "vittrack"}
-	Quantised = []string{"shufflenet-int8", "squeezenet-qdq", "vittrack-int8", "squeezenet-f16"}
-	TFLite    = []string{"resnet8-int8", "resnet8", "blazeface", "mobilenet-v2-uint8"}
+	FloatModels     = []string{"mnist", "ultraface", "squeezenet", "yolox-nano"}
+	DynamicModels   = []string{"silero-vad", "ppocr-orientation", "yunet", "vittrack"}
+	QuantisedModels = []string{"shufflenet-int8", "squeezenet-qdq", "vittrack-int8", "squeezenet-f16"}
+	TFLiteModels    = []string{"resnet8-int8", "resnet8", "blazeface", "mobilenet-v2-uint8"}
 )
 
-// A Case is a real model with inputs and the outputs that another engine gave for them.
-type Case struct {
+// A ModelCase is a real model with inputs and the outputs that another engine gave for them.
+type ModelCase struct {
 	Path             string
 	Task             string
 	Tolerance        float64
@@ -30,13 +30,13 @@ type Case struct {
 }
 
 // ReadCase reads a reference model's case by name.
-func ReadCase(t testing.TB, name string) Case {
+func ReadCase(t testing.TB, name string) ModelCase {
 	t.Helper()
 	return ReadFolder(t, testenv.Shared(t, "models", name))
 }
 
 // ReadFolder reads the case in a folder: model.*, case.json, inputs.npz and expected.npz.
-func ReadFolder(t testing.TB, folder string) (c Case) {
+func ReadFolder(t testing.TB, folder string) (c ModelCase) {
 	t.Helper()
 	readDescription(t, folder, &c)
 	c.Path = modelIn(t, folder)
@@ -61,7 +61,7 @@ func modelIn(t testing.TB, folder string) string {
 }
 
 // Check loads and runs the case, and returns the model, which is closed when the test ends.
-func (c Case) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
+func (c ModelCase) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
 	t.Helper()
 	model, err := anylane.Load(c.Path, options...)
 	if err != nil {
@@ -78,8 +78,8 @@ func (c Case) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
 	}
 	for name, want := range c.Expected {
 		got := out[name]
-		if ir.IsOctet(want.Type()) && got.Type() == want.Type() { // quantised, and so held to the tolerance too
-			got, want = tensor.Of(ir.Floats(got), got.Shape()...), tensor.Of(ir.Floats(want), want.Shape()...)
+		if ir.Is8Bit(want.Type()) && got.Type() == want.Type() { // quantised, and so held to the tolerance too
+			got, want = tensor.Of(ir.ToFloat64(got), got.Shape()...), tensor.Of(ir.ToFloat64(want), want.Shape()...)
 		}
 		if err := Compare(got, want, c.Tolerance); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -91,7 +91,7 @@ func (c Case) Check(t testing.TB, options ...anylane.Option) *anylane.Model {
 }
 
 func top(t *tensor.Tensor) int {
-	scores := ir.Floats(t)
+	scores := ir.ToFloat64(t)
 	return slices.Index(scores, slices.Max(scores))
 }
 

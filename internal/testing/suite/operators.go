@@ -11,18 +11,20 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Operators checks every sketch whose name is wanted; nil wants them all. Sizes are odd, and mostly distinct primes.
+// Operators checks every test graph whose name is wanted; nil wants them all. Sizes are odd, and mostly distinct
+// primes.
 func Operators(t *testing.T, wanted func(name string) bool, tolerance float64, options ...anylane.Option) {
-	all := map[string]func(*Sketch){}
-	for _, family := range []func(map[string]func(*Sketch)){convolutions, products, pools, functions, folds, movements,
+	all := map[string]func(*TestGraph){}
+	for _, family := range []func(map[string]func(*TestGraph)){convolutions, products, pools, functions, folds,
+		movements,
 		controls, integers} {
 		family(all)
 	}
 	for i, name := range slices.Sorted(maps.Keys(all)) {
 		if wanted == nil || wanted(name) {
 			t.Run(name, func(t *testing.T) {
-				s := NewSketch(uint64(i))
-				s.Vague = i%2 == 1
+				s := NewTestGraph(uint64(i))
+				s.DynamicShapes = i%2 == 1
 				all[name](s)
 				s.Check(t, tolerance, options...)
 			})
@@ -32,36 +34,36 @@ func Operators(t *testing.T, wanted func(name string) bool, tolerance float64, o
 
 func number(v float64) *ir.Value { return ir.Scalar(tensor.Float32, v) }
 
-func (s *Sketch) relu(x *ir.Value) *ir.Value { return s.Map(ir.Max, x, number(0)) }
+func (s *TestGraph) relu(x *ir.Value) *ir.Value { return s.Map(ir.Max, x, number(0)) }
 
-// tails are what may follow a product or a convolution whose result has the given shape.
-var tails = map[string]func(s *Sketch, y *ir.Value, shape []int) *ir.Value{
-	"relu": func(s *Sketch, y *ir.Value, _ []int) *ir.Value { return s.relu(y) },
-	"bias-residual-clamp": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
+// epilogues are what may follow a product or a convolution whose result has the given shape.
+var epilogues = map[string]func(s *TestGraph, y *ir.Value, shape []int) *ir.Value{
+	"relu": func(s *TestGraph, y *ir.Value, _ []int) *ir.Value { return s.relu(y) },
+	"bias-residual-clamp": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
 		y = s.Map(ir.Add, s.In(shape...), s.Map(ir.Add, y, s.Weights(shape[len(shape)-1])))
 		return s.Map(ir.Clamp, y, number(-1), number(6))
 	},
-	"silu-residual": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
+	"silu-residual": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
 		return s.Map(ir.Add, s.Map(ir.Mul, y, s.Map(ir.Sigmoid, y)), s.In(shape...))
 	},
-	"given-bias-gelu": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
+	"given-bias-gelu": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
 		return s.Map(ir.Gelu, s.Map(ir.Add, y, s.In(shape[len(shape)-1])))
 	},
-	"per-row": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
+	"per-row": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
 		return s.relu(s.Map(ir.Add, y, s.In(append(slices.Clone(shape[:len(shape)-1]), 1)...)))
 	},
-	"per-batch": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
+	"per-batch": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
 		gate := slices.Repeat([]int{1}, len(shape))
 		gate[0], gate[len(gate)-1] = shape[0], shape[len(shape)-1]
 		return s.Map(ir.Mul, s.Map(ir.Add, y, s.Weights(shape[len(shape)-1])), s.In(gate...))
 	},
-	"enlarged": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
-		return s.Map(ir.Sub, y, s.Given(s.Tensor(tensor.Float32, append([]int{2}, shape...)...)))
+	"enlarged": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
+		return s.Map(ir.Sub, y, s.InputOf(s.RandomTensor(tensor.Float32, append([]int{2}, shape...)...)))
 	},
-	"masked": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
-		return s.Map(ir.Where, s.Given(s.Tensor(tensor.Bool, shape[1:]...)), y, number(-9))
+	"masked": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
+		return s.Map(ir.Where, s.InputOf(s.RandomTensor(tensor.Bool, shape[1:]...)), y, number(-9))
 	},
-	"joined": func(s *Sketch, y *ir.Value, shape []int) *ir.Value {
+	"joined": func(s *TestGraph, y *ir.Value, shape []int) *ir.Value {
 		return s.Add(ops.Concat{Axis: -1}, s.In(shape...), s.relu(y), s.In(shape...))
 	},
 }

@@ -27,18 +27,18 @@ const (
 )
 
 // soaked draws each kind of model for a size.
-var soaked = []func(s *Sketch, n int){
-	func(s *Sketch, n int) {
-		same := ops.Window{Padding: ops.SameUpper}
+var soaked = []func(s *TestGraph, n int){
+	func(s *TestGraph, n int) {
+		same := ops.Window{AutoPad: ops.SameUpper}
 		x := s.relu(s.Add(ops.Conv{Window: same, Groups: 1}, s.In(1, 5+n%9, 5+n/9, 8), s.Weights(24, 3, 3, 8)))
 		s.Out(s.Add(ops.Softmax{Axis: -1}, s.Add(ops.Conv{Window: same, Groups: 24}, x, s.Weights(24, 3, 3, 1))))
 	},
-	func(s *Sketch, n int) {
+	func(s *TestGraph, n int) {
 		x := s.Map(ir.Gelu, s.Add(ops.MatMul{}, s.In(2, 1+n, 64), s.Weights(64, 96)))
-		scores := s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Order: []int{0, 2, 1}}, x))
+		scores := s.Add(ops.MatMul{}, x, s.Add(ops.Transpose{Perm: []int{0, 2, 1}}, x))
 		s.Out(s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), x))
 	},
-	func(s *Sketch, n int) {
+	func(s *TestGraph, n int) {
 		x := s.real(tensor.Uint8, 3+n, 40)
 		y := s.Add(ops.MatMul{}, x, s.dequantisedWeights(schemes[0], 1, 40, 32))
 		s.Out(s.quantised(y, tensor.Uint8), s.Add(ops.NonZero{}, s.Map(ir.Less, y, number(-1))))
@@ -55,8 +55,8 @@ func soakJobs(t *testing.T, options []anylane.Option) (jobs []soakJob) {
 	for _, draw := range soaked {
 		var model *anylane.Model
 		for n := range soakShapes {
-			s := NewSketch(uint64(n))
-			s.Vague = true
+			s := NewTestGraph(uint64(n))
+			s.DynamicShapes = true
 			if draw(s, n); n == 0 {
 				model = s.Compile(t, options...)
 			}

@@ -119,7 +119,7 @@ func Image(t *tensor.Tensor, v Levels) (*image.RGBA, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, pixels := ir.Floats(t), l.Size.X*l.Size.Y
+	values, pixels := ir.ToFloat64(t), l.Size.X*l.Size.Y
 	photo := image.NewRGBA(image.Rectangle{Max: l.Size})
 	draw.Draw(photo, photo.Rect, image.Black, image.Point{}, draw.Src)
 	for i := range 3 {

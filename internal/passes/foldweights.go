@@ -1,0 +1,201 @@
+package passes
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
+)
+
+// absorbPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
+func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	integer, quantised := op.(ops.IntegerProduct)
+	zero, known := 0.0, true
+	if quantised {
+		op = integer.Op
+		zero, known = only(in[ops.IntegerInputZeroPoint])
+	}
+	conv, ok := op.(ops.Conv)
+	x := input(in, 0)
+	turn, behind, turned := producer[ops.Transpose](x)
+	if turned {
+		x = behind[0]
+	}
+	pad, source, padded := producer[ops.Pad](x)
+	if !ok || !padded || conv.AutoPad != ops.ExplicitPads || conv.CeilMode || pad.Border != ops.BorderConstant {
+		return nil
+	}
+	if !known || !equals(cmp.Or(input(source, 2), ir.Scalar(x.Type, 0)), source[0], zero) {
+		return nil
+	}
+	before, after, known, _ := pad.Amounts(infos(source))
+	if known && turned {
+		before, after = ir.Permute(before, turn.Resolve(x.Rank())), ir.Permute(after, turn.Resolve(x.Rank()))
+	}
+	last := len(before) - 1
+	if !known || before[0] != 0 || after[0] != 0 || before[last] != 0 || after[last] != 0 {
+		return nil
+	}
+	pads := slices.Concat(before[1:last], after[1:last])
+	if slices.Min(pads) < 0 || slices.Max(pads) > math.MaxInt16 {
+		return nil
+	}
+	for i, own := range conv.Pads {
+		pads[i] += own
+	}
+	if conv.Pads, x = pads, source[0]; turned {
+		x = r.add(turn, x)
+	}
+	if op = conv; quantised {
+		op = ops.IntegerProduct{Op: conv}
+	}
+	return r.add(op, append([]*ir.Value{x}, in[1:]...)...)
+}
+
+// absorbAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the
+// convolution, product or norm before it.
+func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	m, ok := op.(ir.Map)
+	if !ok || m.Func.Arity() != 2 || in[0].Type != tensor.Float32 {
+		return nil
+	}
+	x, c := in[0], in[1]
+	if m.Func == ir.Add || m.Func == ir.Mul {
+		x, c = constantLast(in)
+	}
+	if x.Node == nil || r.uses[x] != 1 {
+		return nil
+	}
+	switch x.Node.Op.(type) {
+	case ops.Conv, ops.ConvTranspose, ops.MatMul, ops.Norm:
+	default:
+		return nil
+	}
+	// The number of channels may be one that the file only claims.
+	if c.Const == nil || x.Dim(-1) == ir.Unknown || !r.budget.affords(8*float64(x.Dim(-1))) {
+		return nil
+	}
+	values, ok := perChannel(c, x)
+	if !ok || len(values) == 0 {
+		return nil
+	}
+	for i, v := range values {
+		switch m.Func {
+		case ir.Sub:
+			values[i] = -v
+		case ir.Div:
+			values[i] = 1 / v
+		}
+	}
+	if slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat32) }) {
+		return nil
+	}
+	r.Label = x.Node.Name
+	var absorbed *ir.Value
+	// A product may flush denormal numbers, which would lose an epsilon or a tiny scale. A scale that is tiny in only
+	// some channels marks dead ones, and is folded all the same: left apart, it would be slow.
+	switch {
+	case (m.Func == ir.Add || m.Func == ir.Sub) && !ir.HasDenormal(c.Const):
+		absorbed = shifted(r, x.Node, values)
+	case (m.Func == ir.Mul || m.Func == ir.Div) && max(slices.Max(values), -slices.Min(values)) >= leastFoldedScale:
+		absorbed = scaled(r, x.Node, values)
+	}
+	if absorbed != nil && r.ledger != nil {
+		r.ledger.absorbed = append(r.ledger.absorbed, x)
+	}
+	return absorbed
+}
+
+// leastFoldedScale leaves ordinary weights normal numbers.
+const leastFoldedScale = 0x1p-64
+
+func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
+	switch n.Op.(type) {
+	case ops.Conv, ops.ConvTranspose, ops.Norm:
+		if bias := n.Input(2); bias == nil || bias.Const != nil {
+			return r.add(n.Op, n.Inputs[0], n.Input(1), combined(bias, shift, func(b, s float64) float64 { return b + s }))
+		}
+	}
+	return nil
+}
+
+func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
+	weights, bias := n.Input(1), n.Input(2)
+	if weights != nil && weights.Const == nil || bias != nil && bias.Const == nil {
+		return nil
+	}
+	if weights != nil && !r.budget.affords(float64(weights.Len())) {
+		return nil
+	}
+	product := func(a, b float64) float64 { return a * b }
+	switch n.Op.(type) {
+	case ops.Norm:
+		weights = combined(weights, scale, product)
+	case ops.Conv, ops.ConvTranspose:
+		weights = rescaled(r, weights, scale, weights.Len()/len(scale))
+	case ops.MatMul:
+		if weights.Rank() != 2 {
+			return nil
+		}
+		return r.add(n.Op, n.Inputs[0], rescaled(r, weights, scale, 1))
+	default:
+		return nil
+	}
+	if bias != nil {
+		bias = combined(bias, scale, product)
+	}
+	return r.add(n.Op, n.Inputs[0], weights, bias)
+}
+
+// combined returns the vector of f(old, value), or just the values when there is no old one.
+func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir.Value {
+	t := ir.Zeros(tensor.Float32, len(values))
+	if values = slices.Clone(values); old != nil {
+		for i, v := range ir.ToFloat64(old.Const) {
+			values[i] = f(v, values[i])
+		}
+	}
+	ir.StoreFloats(t, values)
+	return ir.Const(t)
+}
+
+// rescaled multiplies each run of weights by the next scale, going round and round the scales.
+func rescaled(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.Value {
+	t := r.load.NewTensor(tensor.Float32, weights.Shape...)
+	from, to := ir.Elements[float32](weights.Const), ir.Elements[float32](t)
+	for len(from) > 0 {
+		for _, s := range scale {
+			for i, w := range from[:run] {
+				to[i] = w * float32(s)
+			}
+			from, to = from[run:], to[run:]
+		}
+	}
+	pages.MarkRead(weights.Const.Bytes())
+	return ir.Const(t)
+}
+
+// hoistOverReshape applies a function of one value and scalars before the reshapes that follow a product, where it can
+// join the product. Exporters scale queries and keys only after splitting them into heads.
+func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	varying := slices.IndexFunc(in, func(v *ir.Value) bool { return v != nil && v.Const == nil })
+	if _, ok := op.(ir.Map); !ok || varying < 0 || r.uses[in[varying]] != 1 {
+		return nil
+	}
+	reshape, source, ok := producer[ops.Reshaper](in[varying])
+	if !ok || r.uses[source[0]] != 1 || source[0].Node == nil {
+		return nil
+	}
+	hoisted := slices.Clone(in)
+	for i, v := range in {
+		if _, ok := scalar(v, source[0]); i != varying && (!ok || v.Rank() > in[varying].Rank()) {
+			return nil
+		}
+	}
+	hoisted[varying] = source[0]
+	return r.add(reshape, append([]*ir.Value{r.add(op, hoisted...)}, source[1:]...)...)
+}

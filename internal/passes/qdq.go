@@ -1,0 +1,196 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+// isQuantised reports whether the passes for quantised models have anything to do.
+func isQuantised(g *ir.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
+		switch op := n.Op.(type) {
+		case ir.Quantise, ir.Dequantise, ops.IntegerProduct:
+			return true
+		case ir.ControlFlow:
+			return slices.ContainsFunc(op.Subgraphs(), isQuantised)
+		}
+		return false
+	})
+}
+
+// selects reports whether each element of an op's output is one of its first input, whatever their type.
+func selects(op ir.Op) bool {
+	switch op := op.(type) {
+	case ir.Viewer, ops.Gather, ops.GatherElements, ops.GatherND:
+		return true
+	case ops.Pool:
+		return !op.Average
+	}
+	return false
+}
+
+// dropSigns gives each int8 value that the model quantises a uint8 twin, and lets the readers that do not care take
+// that. The dot products of x86 multiply unsigned by signed bytes, and weights can be converted at load.
+func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	raised := func(zero *ir.Value) *ir.Value {
+		zero = r.Cast(coding{zero: zero}.zeroOf(tensor.Int8), tensor.Int16)
+		return r.Cast(r.Map(ir.Add, zero, ir.Scalar(tensor.Int16, 128)), tensor.Uint8)
+	}
+	twins := slices.Clone(in)
+	if q, ok := op.(ir.Quantise); ok && q.To == tensor.Int8 {
+		signed := r.emit(op, in...)
+		r.unsigned[signed] = r.emit(ir.Quantise{Granularity: q.Granularity, To: tensor.Uint8}, in[0], in[1],
+			raised(input(in, 2)))
+		return signed
+	} else if r.unsigned[input(in, 0)] == nil {
+		return nil
+	}
+	twins[0] = r.unsigned[in[0]]
+	switch op.(type) {
+	case ir.Dequantise:
+		return r.emit(op, twins[0], in[1], raised(input(in, 2)))
+	case ops.IntegerProduct:
+		twins[ops.IntegerInputZeroPoint] = raised(in[ops.IntegerInputZeroPoint])
+		return r.emit(op, twins...)
+	case ops.Concat:
+		for i, v := range in {
+			if twins[i] = r.unsigned[v]; twins[i] == nil {
+				return nil
+			}
+		}
+	default:
+		if !selects(op) {
+			return nil
+		}
+	}
+	signed := r.emit(op, in...)
+	r.unsigned[signed] = r.emit(op, twins...)
+	return signed
+}
+
+// delayDequantise moves integers, and takes their maxima, before they are dequantised.
+func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	c, ok := decoded(input(in, 0))
+	if !ok || !c.sized() {
+		return nil
+	}
+	moved := append([]*ir.Value{c.x}, in[1:]...)
+	switch op := op.(type) {
+	case ops.Transpose:
+		if rank := c.x.Rank(); !c.uniform() && rank > 0 {
+			order := op.Resolve(rank)
+			c.Axis = slices.Index(order, (c.Axis+rank)%rank)
+			for _, v := range []**ir.Value{&c.scale, &c.zero} {
+				if *v != nil && c.BlockSize > 0 && (*v).Len() != 1 {
+					*v = r.emit(op, *v)
+				}
+			}
+			return c.decode(r, r.emit(op, moved...))
+		}
+	case ops.Gather: // from a table with a scale for each row
+		if c.BlockSize == 0 && c.along(op.Axis) && !c.uniform() && c.x.Rank() == 2 && (op.Axis+2)%2 == 0 {
+			return gatherRows(r, op, c, in[1])
+		}
+	case ops.Pad:
+		if value, known := only(input(in, 2)); c.uniform() && (input(in, 2) == nil || known && value == 0) {
+			zero := r.emit(ops.Reshape{}, c.zeroOf(c.x.Type), ir.Ints[int]())
+			return c.decode(r, r.emit(op, c.x, in[1], zero, input(in, 3)))
+		}
+	case ops.Pool:
+		if scale, _ := only(c.scale); !(scale > 0) || !alwaysMeets(op) {
+			return nil
+		}
+	}
+	if !selects(op) || !c.uniform() {
+		return nil
+	}
+	return c.decode(r, r.emit(op, moved...))
+}
+
+// alwaysMeets reports whether every window holds an element of the input. The largest of none depends on the type.
+func alwaysMeets(p ops.Pool) bool {
+	for i, pad := range p.Pads {
+		if pad >= p.Size[i%len(p.Size)] {
+			return false
+		}
+	}
+	return len(p.Dilations) == 0 || slices.Max(p.Dilations) == 1
+}
+
+func gatherRows(r *rewriter, op ops.Gather, c coding, indices *ir.Value) *ir.Value {
+	if c.scale.Type != tensor.Float32 {
+		return nil
+	}
+	picked := func(v *ir.Value) *ir.Value {
+		if v.Len() == 1 {
+			return r.Cast(r.emit(ops.Reshape{}, v, ir.Ints[int]()), tensor.Float32)
+		}
+		return r.Cast(r.emit(ops.Unsqueeze{}, r.emit(ops.Gather{}, v, indices), ir.Ints(-1)), tensor.Float32)
+	}
+	return r.emit(ir.Map{Func: ir.Dequantised}, r.emit(op, c.x, indices), picked(c.scale),
+		picked(c.zeroOf(c.x.Type)))
+}
+
+// hastenQuantise quantises values before they are rearranged or joined, where that can become part of what makes them.
+// It also cancels a Quantise against the Dequantise before it.
+func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	q, ok := op.(ir.Quantise)
+	to := coding{q.Granularity, input(in, 0), input(in, 1), input(in, 2)}
+	if !ok || !to.uniform() || to.x.Node == nil {
+		return nil
+	}
+	same := func(a, b *ir.Value) bool {
+		x, known := only(a)
+		y, alike := only(b)
+		return known && alike && x == y
+	}
+	if from, ok := decoded(to.x); ok {
+		scale, _ := only(to.scale)
+		if from.x.Type == q.To && q.To.Bits() <= 16 && same(from.scale, to.scale) && scale > 1e-30 && scale < 1e30 &&
+			to.x.Type != tensor.Float16 && same(from.zeroOf(q.To), to.zeroOf(q.To)) {
+			return from.x
+		}
+		return nil
+	}
+	parts, moved := 1, slices.Clone(to.x.Node.Inputs)
+	switch to.x.Node.Op.(type) {
+	case ops.Concat:
+		parts = len(moved)
+	case ops.Reshaper, ops.Transpose:
+	default:
+		return nil
+	}
+	if r.uses[to.x] > 1 {
+		return nil
+	}
+	for i, part := range moved[:parts] {
+		moved[i] = r.add(op, part, to.scale, to.zero)
+	}
+	return r.emit(to.x.Node.Op, moved...)
+}
+
+// lowerQuantisation turns what is left of Quantise and Dequantise into element-wise functions, which join chains.
+func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	c, m := coding{x: input(in, 0), scale: input(in, 1), zero: input(in, 2)}, ir.Map{Func: ir.Dequantised}
+	switch op := op.(type) {
+	case ir.Quantise:
+		if c.Granularity, m = op.Granularity, (ir.Map{Func: ir.Quantised, To: op.To}); op.To.Bits() > 16 {
+			return nil
+		}
+	case ir.Dequantise:
+		c.Granularity = op.Granularity
+	default:
+		return nil
+	}
+	if c.scale.Type != tensor.Float32 {
+		return nil
+	}
+	scale, zero := c.spread(r, c.scale), c.spread(r, r.Cast(c.zeroOf(tensor.Float32), tensor.Float32))
+	if scale == nil || zero == nil {
+		return nil
+	}
+	return r.emit(m, c.x, scale, zero)
+}

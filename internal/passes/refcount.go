@@ -1,0 +1,60 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// A ledger frees weights as soon as a pass has replaced them, so that a model's old and new weights are never all in
+// memory together. A constant is referred to by the old nodes that are still to be rebuilt, and by the new nodes.
+type ledger struct {
+	*ir.References
+	// uses counts every use of an old node's output, and of the new value that stands for it, be it only of its shape.
+	uses map[*ir.Value]int
+	// absorbed has the values whose nodes a rule has built again with other weights, while rebuilding the current node.
+	absorbed []*ir.Value
+	// superseded has the new nodes that nothing uses any more. Their weights may be gone.
+	superseded map[*ir.Node]bool
+}
+
+func newLedger(load ir.Load, g *ir.Graph) *ledger {
+	l := &ledger{
+		References: load.References(g), uses: make(map[*ir.Value]int, 2*len(g.Nodes)), superseded: map[*ir.Node]bool{},
+	}
+	g.EachUse(func(v *ir.Value) {
+		if v.Node != nil {
+			l.uses[v]++
+		}
+	})
+	return l
+}
+
+// settle passes the references of an old node on to the nodes that were added for it, and to its outputs.
+// The inputs are the new values that stand for the old node's.
+func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, added []*ir.Node) {
+	for _, n := range added {
+		n.EachUse(l.Add)
+	}
+	for _, output := range old.Outputs {
+		v, uses := copies[output], l.uses[output]
+		l.uses[v] += uses
+		for range uses {
+			l.Add(v)
+		}
+	}
+
+	rebuilt := ir.Node{Op: old.Op, Inputs: inputs}
+	rebuilt.EachUse(l.Drop)
+	for _, v := range l.absorbed {
+		if l.uses[v] == 1 && slices.Contains(inputs, v) && !l.superseded[v.Node] && !isUsedBy(v, added) {
+			l.superseded[v.Node] = true
+			v.Node.EachUse(l.Drop)
+		}
+	}
+	l.absorbed = l.absorbed[:0]
+}
+
+func isUsedBy(v *ir.Value, nodes []*ir.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *ir.Node) bool { return slices.Contains(n.Inputs, v) })
+}

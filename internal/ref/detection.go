@@ -1,0 +1,121 @@
+package ref
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A box has the lower and the upper bound along each of two axes.
+type box [2][2]float64
+
+func (b box) area() float64 { return max(0, b[0][1]-b[0][0]) * max(0, b[1][1]-b[1][0]) }
+
+// overlap returns the intersection over the union, rounded as the threshold was, so that an equal one is not above it.
+func (b box) overlap(other box) float32 {
+	var both box
+	for axis := range both {
+		both[axis] = [2]float64{max(b[axis][0], other[axis][0]), min(b[axis][1], other[axis][1])}
+	}
+	return float32(both.area() / (b.area() + other.area() - both.area()))
+}
+
+// setting returns the one element of an optional input.
+func setting(t *tensor.Tensor, otherwise float64) float64 {
+	if t == nil {
+		return otherwise
+	}
+	return ir.ToFloat64(t)[0]
+}
+
+func suppress(op ops.NonMaxSuppression, c *call) {
+	numbers, scores := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1])
+	limit, overlap, least := setting(c.input(2), 0), float32(setting(c.input(3), 0)), setting(c.input(4), math.Inf(-1))
+	boxes := pages.Make[box](len(numbers) / 4)
+	for i := range boxes {
+		for axis := range 2 {
+			a, b := numbers[4*i+axis], numbers[4*i+2+axis]
+			if op.CentrePointBox {
+				a, b = a-b/2, a+b/2
+			}
+			boxes[i][axis] = [2]float64{min(a, b), max(a, b)}
+		}
+	}
+	classes, count := c.infos[1].Dim(1), c.infos[1].Dim(2)
+	var out []int64
+	for row := 0; row*count < len(scores); row++ {
+		score, image := scores[row*count:][:count], boxes[row/classes*count:]
+		candidates := slices.DeleteFunc(ir.Iota(count), func(i int) bool { return !(score[i] > least) })
+		slices.SortFunc(candidates, func(a, b int) int { return cmp.Or(cmp.Compare(score[b], score[a]), a-b) })
+		var kept []box
+		for _, i := range candidates {
+			if float64(len(kept)) >= limit || c.ctx.Err() != nil {
+				break
+			}
+			if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(image[i]) > overlap }) {
+				kept, out = pages.Append(kept, image[i]), pages.Append(out, int64(row/classes), int64(row%classes), int64(i))
+			}
+		}
+	}
+	c.out[0] = tensor.Of(out, len(out)/3, 3)
+}
+
+// A tap is a pixel along one axis and its share in a sample.
+type tap struct {
+	at     int
+	weight float64
+}
+
+// binTaps returns two taps for each sample of one bin along an axis of length pixels, on which a region runs from low
+// to high. The taps of a sample more than a pixel outside have no weight.
+func binTaps(op ops.RoiAlign, low, high float64, bin, bins, length int) (all []tap) {
+	start, size := low*op.SpatialScale-pick(op.HalfPixel, 0.5, 0), (high-low)*op.SpatialScale
+	size = pick(op.HalfPixel, size, max(size, 1)) / float64(bins)
+	samples := pick(op.SamplingRatio > 0, float64(op.SamplingRatio), min(math.Ceil(size), ops.MaxSamplingRatio))
+	for i := 0.0; i < samples && length > 0; i++ {
+		at := start + (float64(bin)+(i+0.5)/samples)*size
+		if !(at >= -1 && at <= float64(length)) {
+			all = append(all, tap{}, tap{})
+			continue
+		}
+		whole, fraction := math.Modf(min(max(at, 0), float64(length-1)))
+		all = append(all, tap{int(whole), 1 - fraction}, tap{min(int(whole)+1, length-1), fraction})
+	}
+	return all
+}
+
+func roiAlign(op ops.RoiAlign, c *call) error {
+	x, regions, out := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1]), pages.Make[float64](c.out[0].Len())
+	images, shape := ir.ToInt64(c.in[2]), c.infos[0].Shape
+	height, width, channels := shape[1], shape[2], shape[3]
+	for bin := 0; bin < len(out)/channels && c.ctx.Err() == nil; bin++ {
+		r, result := bin/op.Width/op.Height, out[bin*channels:][:channels]
+		if images[r] < 0 || images[r] >= int64(shape[0]) {
+			return fmt.Errorf("region %d lies in image %d of %d", r, images[r], shape[0])
+		}
+		rows := binTaps(op, regions[4*r+1], regions[4*r+3], bin/op.Width%op.Height, op.Height, height)
+		columns := binTaps(op, regions[4*r], regions[4*r+2], bin%op.Width, op.Width, width)
+		share := 4 / float64(len(rows)*len(columns))
+		for i := range len(rows) * len(columns) {
+			if i%len(columns) == 0 && c.ctx.Err() != nil {
+				return c.ctx.Err()
+			}
+			row, column := rows[i/len(columns)], columns[i%len(columns)]
+			for k, v := range x[((int(images[r])*height+row.at)*width+column.at)*channels:][:channels] {
+				if v *= row.weight * column.weight; !op.Max {
+					result[k] += v * share
+				} else if i == 0 || v > result[k] {
+					result[k] = v
+				}
+			}
+		}
+	}
+	store(c.out[0], out)
+	return nil
+}
