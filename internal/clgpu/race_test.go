@@ -1,4 +1,4 @@
-//go:build race && linux && amd64
+//go:build race
 
 package clgpu
 
