@@ -97,7 +97,7 @@ func TestAProgramWithoutTheGPUIsStatic(t *testing.T) {
 func TestTheEngineDoesNotIgnoreARefusedTensor(t *testing.T) {
 	unchecked := regexp.MustCompile(`tensor\.New\(|\w\.Clone\(\)`)
 	checked := regexp.MustCompile(`Allocated\(|\.Err\(\)`)
-	for _, folder := range []string{"ir", "ref", "lower", "passes", "plan", "cpu", "clgpu", "onnx", "tflite"} {
+	for _, folder := range []string{"ir", "ref", "lower", "passes", "plan", "cpu", "clgpu", "onnx/*", "tflite"} {
 		for _, file := range must(filepath.Glob(filepath.Join("internal", folder, "*.go"))) {
 			if strings.HasSuffix(file, "_test.go") {
 				continue

@@ -11,13 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/cmd/anylane/internal/picture"
 	"github.com/anylane/anylane/internal/npy"
-	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
-	"github.com/spf13/cobra"
 )
 
 // inputFlags say how the files of a command line become a model's inputs.
@@ -137,7 +138,7 @@ func (f *inputFlags) readArgument(cmd *cobra.Command, model *anylane.Model, arg 
 		offers, err = f.unpackArchive(cmd, model, *o, data, ports)
 	case strings.EqualFold(filepath.Ext(file), ".pb"):
 		var name string
-		name, o.array, err = onnx.ReadTensor(data)
+		name, o.array, err = onnxfile.ReadTensor(data)
 		if input == "" && ports.has(name) {
 			o.input = name
 		} else if input == "" && err == nil {

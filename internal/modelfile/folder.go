@@ -171,7 +171,7 @@ func (f *folder) Open(name string) (fs.File, error) {
 	return file, nil
 }
 
-// Map implements onnx.Mapper.
+// Map implements onnxfile.Mapper.
 func (f *folder) Map(name string) []byte {
 	found, err := f.find(name)
 	if err != nil || found.mapping == nil {

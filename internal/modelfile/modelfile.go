@@ -10,6 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/filetype"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/internal/tflite"
 )
 
@@ -43,5 +44,5 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 	if tflite.Recognise(data) {
 		return tflite.Describe(data, limits)
 	}
-	return onnx.Describe(data, limits)
+	return onnxfile.Describe(data, limits)
 }

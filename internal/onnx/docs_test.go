@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/onnx/lowering"
 	"github.com/anylane/anylane/internal/testing/golden"
 	"github.com/anylane/anylane/internal/testing/testenv"
 )
 
 func TestOperatorsPageIsCurrent(t *testing.T) {
 	var families, notes strings.Builder
-	rows := onnx.OperatorRows()
+	rows := lowering.OperatorRows()
 	for rest := rows; len(rest) > 0; {
 		var standard, microsoft []string
 		family := rest[0].Family
@@ -29,7 +29,7 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 			family, strings.Join(standard, ", "), strings.Join(microsoft, ", "))
 	}
 	for i, row := range rows {
-		same := func(r onnx.OperatorRow) bool { return r.Note == row.Note }
+		same := func(r lowering.OperatorRow) bool { return r.Note == row.Note }
 		if row.Note != "" && slices.IndexFunc(rows, same) == i {
 			var names []string
 			for _, other := range rows {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/onnx/lowering"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
@@ -23,7 +25,7 @@ import (
 // survive imports any bytes and, if they are a model without inputs, runs its nodes for as long as they are small.
 // Either may fail, but neither may panic, and a node must give what was inferred at load.
 func survive(t *testing.T, data []byte) {
-	_, undescribed := onnx.Describe(data, ir.Limits{})
+	_, undescribed := onnxfile.Describe(data, ir.Limits{})
 	m, err := onnx.Import(ir.Load{}, data, nil, ir.Limits{})
 	if err == nil && undescribed != nil {
 		t.Fatalf("the model imports, but Describe gives %v", undescribed)
@@ -138,7 +140,7 @@ func (m misuser) tensor(name string) []byte {
 }
 
 // invent writes one node of an operator from nothing.
-func (m misuser) invent(row onnx.OperatorRow) []byte {
+func (m misuser) invent(row lowering.OperatorRow) []byte {
 	dot := strings.LastIndex(row.Name, ".")
 	graph, attributes := [][]byte{output("y")}, [][]byte{text(7, row.Name[:max(dot, 0)])}
 	for _, name := range strings.Split("abcdef"[:m.IntN(4)+m.IntN(3)], "") {
@@ -163,7 +165,7 @@ func textAt(data []byte, field protowire.Number) (s string) {
 }
 
 // spoil changes a few things in a valid model.
-func (m misuser) spoil(c testCase, rows []onnx.OperatorRow) []byte {
+func (m misuser) spoil(c testCase, rows []lowering.OperatorRow) []byte {
 	data, _ := frozen(c.model, c.sets[0].inputs, m.IntN(2))
 	data = edit(data, func(stored []byte) []byte {
 		if m.IntN(5) == 0 {
@@ -189,7 +191,7 @@ func (m misuser) spoil(c testCase, rows []onnx.OperatorRow) []byte {
 
 // FuzzMisuse lets the fuzzer steer what TestMisusedOperatorsDoNotPanic does by chance.
 func FuzzMisuse(f *testing.F) {
-	rows, cases := onnx.OperatorRows(), peerCases(f)
+	rows, cases := lowering.OperatorRows(), peerCases(f)
 	f.Add(uint16(0), uint64(1))
 	f.Fuzz(func(t *testing.T, which uint16, seed uint64) {
 		m := misuser{rand.New(rand.NewPCG(seed, 2))}
@@ -209,7 +211,7 @@ func TestMisusedOperatorsDoNotPanic(t *testing.T) {
 			t.Fatalf("%v\nin the model %q\n%s", fault, data, debug.Stack())
 		}
 	}()
-	rows, cases := onnx.OperatorRows(), append(peerCases(t), archived(t, "reference.tar.gz")...)
+	rows, cases := lowering.OperatorRows(), append(peerCases(t), archived(t, "reference.tar.gz")...)
 	for range rounds {
 		for _, row := range rows {
 			data = m.invent(row)

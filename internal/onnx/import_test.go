@@ -14,6 +14,7 @@ import (
 
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/onnx"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -61,7 +62,7 @@ func TestUnsupportedNodesAreListedTogether(t *testing.T) {
 	}, got); diff != "" {
 		t.Error(diff)
 	}
-	summary, err := onnx.Describe(data, ir.Limits{})
+	summary, err := onnxfile.Describe(data, ir.Limits{})
 	if err != nil || summary.Operators["Relu"] != 2 || summary.Operators["Fifth"] != 1 || len(summary.Inputs) != 3 {
 		t.Errorf("Describe gives %+v, %v", summary, err)
 	}
@@ -172,7 +173,7 @@ func TestPorts(t *testing.T) {
 	if diff := cmp.Diff(want, append(m.Inputs, m.Outputs...)); diff != "" {
 		t.Error(diff)
 	}
-	summary, err := onnx.Describe(data, ir.Limits{})
+	summary, err := onnxfile.Describe(data, ir.Limits{})
 	if err != nil || summary.Parameters != 3 || summary.ParameterBytes != 12 || summary.Opsets["ai.onnx"] != 18 {
 		t.Errorf("Describe gives %+v, %v", summary, err)
 	}

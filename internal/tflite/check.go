@@ -25,11 +25,11 @@ func (n *node) requireShape(name string, x *ir.Value, parts ...*ir.Value) {
 	lower.RequireShape(n.Builder, name, x, parts...)
 }
 
-// guard returns x, but fails a run in which any element of invalid is true.
+// failIfAny returns x, but fails a run in which any element of invalid is true.
 //
 // An ir.ShapeCheck would make the planner wait for the data, or plan again for each new value. Instead the number of
 // invalid elements indexes a table whose only row is x, so that the device finds the fault as it does a bad index.
-func (n *node) guard(x, invalid *ir.Value, cause string) *ir.Value {
+func (n *node) failIfAny(x, invalid *ir.Value, cause string) *ir.Value {
 	if invalid.Const != nil {
 		if slices.Contains(ir.Elements[bool](invalid.Const), true) {
 			n.failf("%s", cause)
@@ -38,7 +38,7 @@ func (n *node) guard(x, invalid *ir.Value, cause string) *ir.Value {
 	}
 
 	count := n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.Cast(invalid, tensor.Float32))
-	table, row := n.unsqueeze(x, 0), n.Cast(n.with(ir.Min, count, 1), tensor.Int32)
+	table, row := n.unsqueeze(x, 0), n.Cast(n.mapScalars(ir.Min, count, 1), tensor.Int32)
 
 	label := n.Label
 	n.Label = fmt.Sprintf("%s: %s in %s", label, cause, n.kind)

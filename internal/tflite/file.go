@@ -17,11 +17,11 @@ const (
 	absent        = -1 // in place of an optional input's tensor
 )
 
-// Sparse weights and variables may come to growthFactor times the size of the file, and growthSpare bytes besides. So
-// may what is folded.
+// Sparse weights and variables may come to growthFactor times the size of the file, and growthAllowance bytes besides.
+// So may what is folded.
 const (
-	growthFactor = 16
-	growthSpare  = 64 << 20
+	growthFactor    = 16
+	growthAllowance = 64 << 20
 )
 
 // Recognise reports whether data starts as a TFLite file does.
@@ -30,10 +30,10 @@ func Recognise(data []byte) bool { return len(data) >= 8 && string(data[4:8]) ==
 // A file is a model whose indices have been checked.
 type file struct {
 	*reader
-	description string
-	graphs      []*fileGraph // the first is the one that runs, and the others are those that it may call
-	limits      ir.Limits
-	unstored    int64 // the bytes of constants that may still be made
+	description    string
+	graphs         []*fileGraph // the first is the one that runs, and the others are those that it may call
+	limits         ir.Limits
+	constantBudget int64 // the bytes of constants that may still be made
 }
 
 type fileGraph struct {
@@ -44,7 +44,7 @@ type fileGraph struct {
 
 type fileTensor struct {
 	name      string
-	element   element
+	element   elementType
 	shape     ir.Shape
 	signature ir.Shape // the shape, with Unknown where a run may choose
 	data      []byte   // empty unless the tensor is a constant
@@ -52,32 +52,32 @@ type fileTensor struct {
 	variable  bool     // it is the state of a recurrent operator
 	sparsity  table
 
-	scales  []float32
-	zeros   []int64
-	axis    int  // along which there are several scales
-	special bool // it is quantised in some other way
+	scales             []float32
+	zeroPoints         []int64
+	axis               int  // along which there are several scales
+	customQuantisation bool // it is quantised in some other way
 }
 
 type fileOperator struct {
-	kind          string
-	reads, writes []int
-	options       table
-	custom        []byte
+	kind                        string
+	inputIndices, outputIndices []int
+	options                     table
+	customOptions               []byte
 }
 
 func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
 	if !Recognise(data) {
 		return nil, errors.New("the file is not a TFLite model")
 	}
-	f := &file{reader: newReader(data), unstored: growthSpare + growthFactor*int64(len(data))}
+	f := &file{reader: newReader(data), constantBudget: growthAllowance + growthFactor*int64(len(data))}
 	f.load, f.limits = load, limits.WithDefaults()
-	f.mostNodes = f.limits.Nodes
+	f.maxNodes = f.limits.Nodes
 	root := f.tableAt(f.follow(0))
 	if version := root.integer(0, 0); f.err == nil && version != schemaVersion {
 		return nil, fmt.Errorf("the TFLite file has version %d of the schema, expected %d", version, schemaVersion)
 	}
 	f.description = root.text(3)
-	kinds, buffers := tables(root, 1, "operator code", readKind), tables(root, 4, "buffer", readBuffer)
+	kinds, buffers := tables(root, 1, "operator code", readOperatorName), tables(root, 4, "buffer", readBuffer)
 	f.graphs = tables(root, 2, "graph", func(t table) *fileGraph {
 		g := &fileGraph{tensors: tables(t, 0, "tensor", func(t table) fileTensor { return readTensor(t, buffers) })}
 		g.inputs, g.outputs = g.indices(t, 1, 0), g.indices(t, 2, 0)
@@ -90,8 +90,8 @@ func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
 	return f, f.err
 }
 
-// readKind returns an operator's name. Codes outgrew their first field, and a file may fill either or both.
-func readKind(t table) string {
+// readOperatorName returns an operator's name. Codes outgrew their first field, and a file may fill either or both.
+func readOperatorName(t table) string {
 	switch code := max(t.enum(0), t.integer(3, 0)); {
 	case code >= len(builtins):
 		return fmt.Sprint("BUILTIN_", code)
@@ -113,13 +113,13 @@ func readBuffer(t table) []byte {
 func readTensor(t table, buffers [][]byte) fileTensor {
 	quantisation := t.table(4)
 	f := fileTensor{
-		name: t.text(3), element: element(t.enum(1)), shape: t.integers(0), signature: t.integers(7),
+		name: t.text(3), element: elementType(t.enum(1)), shape: t.integers(0), signature: t.integers(7),
 		external: t.integer(10, 0) != 0, variable: t.flag(5), sparsity: t.table(6),
 		scales: list(quantisation, 2, 4, func(at int64) float32 {
 			return math.Float32frombits(uint32(t.unsigned(at, 4)))
 		}),
-		zeros: list(quantisation, 3, 8, func(at int64) int64 { return t.signed(at, 8) }),
-		axis:  quantisation.integer(6, 0), special: quantisation.enum(4) != 0,
+		zeroPoints: list(quantisation, 3, 8, func(at int64) int64 { return t.signed(at, 8) }),
+		axis:       quantisation.integer(6, 0), customQuantisation: quantisation.enum(4) != 0,
 	}
 	if buffer := t.integer(2, 0); buffer > 0 && buffer < len(buffers) {
 		f.data = buffers[buffer]
@@ -139,13 +139,14 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 }
 
 func (g *fileGraph) readOperator(t table, kinds []string) fileOperator {
-	o := fileOperator{reads: g.indices(t, 1, absent), writes: g.indices(t, 2, 0), options: t.table(4), custom: t.bytes(5)}
+	o := fileOperator{inputIndices: g.indices(t, 1, absent), outputIndices: g.indices(t, 2,
+		0), options: t.table(4), customOptions: t.bytes(5)}
 	if index := t.integer(0, 0); index >= 0 && index < len(kinds) {
 		o.kind = kinds[index]
 	} else {
 		t.corruptf("it uses operator code %d of %d", uint32(index), len(kinds))
 	}
-	t.spend(len(o.custom))
+	t.charge(len(o.customOptions))
 	return o
 }
 

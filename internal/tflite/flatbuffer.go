@@ -11,30 +11,30 @@ import (
 )
 
 // Offsets may all point at one long list, so that a small file could take quadratic time and memory. A reader therefore
-// stops after copyFactor times the size of the file, and copySpare bytes besides.
+// stops after copyFactor times the size of the file, and copyAllowance bytes besides.
 const (
-	copyFactor = 8
-	copySpare  = 1 << 20
+	copyFactor    = 8
+	copyAllowance = 1 << 20
 )
 
 // A reader follows the offsets of a FlatBuffer, and checks each. After the first fault it keeps the error and returns
 // zeros and empty lists, so that a caller can read a whole table and check once.
 type reader struct {
-	load      ir.Load
-	mostNodes int
-	data      []byte
-	room      int64 // the bytes that may still be decoded
-	place     place
-	err       error
+	load     ir.Load
+	maxNodes int
+	data     []byte
+	budget   int64 // the bytes that may still be decoded
+	location location
+	err      error
 }
 
-// A place is the part of the file that is being read, for messages.
-type place struct {
+// A location is the part of the file that is being read, for messages.
+type location struct {
 	kind  string
 	index int
 }
 
-func (p place) String() string {
+func (p location) String() string {
 	if p.index < 0 {
 		return p.kind
 	}
@@ -42,12 +42,13 @@ func (p place) String() string {
 }
 
 func newReader(data []byte) *reader {
-	return &reader{data: data, room: copySpare + copyFactor*int64(len(data)), place: place{"the header", -1}}
+	return &reader{data: data, budget: copyAllowance + copyFactor*int64(len(data)),
+		location: location{"the header", -1}}
 }
 
 func (r *reader) corruptf(format string, args ...any) {
 	if r.err == nil {
-		r.err = fmt.Errorf("the TFLite file is corrupt: %v: %s", r.place, fmt.Sprintf(format, args...))
+		r.err = fmt.Errorf("the TFLite file is corrupt: %v: %s", r.location, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -60,7 +61,7 @@ func (r *reader) span(at, length int64) []byte {
 		r.corruptf("an offset points before the start of the file")
 	case at > size || length > size-at:
 		r.err = fmt.Errorf("the TFLite file is truncated or corrupt: %v needs %d bytes at %d, but the file ends at %d",
-			r.place, length, at, size)
+			r.location, length, at, size)
 	default:
 		return r.data[at : at+length : at+length]
 	}
@@ -82,9 +83,9 @@ func (r *reader) signed(at int64, width int) int64 {
 // follow returns where the offset at a position points.
 func (r *reader) follow(at int64) int64 { return at + int64(r.unsigned(at, 4)) }
 
-// spend counts bytes that are about to be decoded, and reports whether reading may go on.
-func (r *reader) spend(bytes int) bool {
-	if r.room -= int64(bytes); r.room < 0 {
+// charge counts bytes that are about to be decoded, and reports whether reading may go on.
+func (r *reader) charge(bytes int) bool {
+	if r.budget -= int64(bytes); r.budget < 0 {
 		r.corruptf("its parts overlap, and add up to over %d times the size of the file", copyFactor)
 	}
 	return r.err == nil
@@ -94,25 +95,25 @@ func (r *reader) spend(bytes int) bool {
 type table struct {
 	*reader
 	at     int64
-	fields []byte // a 16-bit offset for each
+	vtable []byte // a 16-bit offset for each
 }
 
 func (r *reader) tableAt(at int64) table {
-	layout := at - r.signed(at, 4)
-	size := int64(r.unsigned(layout, 2))
+	vtable := at - r.signed(at, 4)
+	size := int64(r.unsigned(vtable, 2))
 	if size < 4 || size%2 != 0 {
 		r.corruptf("a table's layout has a size of %d", size)
 	}
-	r.span(at, int64(r.unsigned(layout+2, 2)))
-	return table{r, at, r.span(layout+4, size-4)}
+	r.span(at, int64(r.unsigned(vtable+2, 2)))
+	return table{r, at, r.span(vtable+4, size-4)}
 }
 
 // find returns the position of a field, or 0 if it is left out.
 func (t table) find(field int) int64 {
-	if 2*field >= len(t.fields) {
+	if 2*field >= len(t.vtable) {
 		return 0
 	}
-	if offset := binary.LittleEndian.Uint16(t.fields[2*field:]); offset != 0 {
+	if offset := binary.LittleEndian.Uint16(t.vtable[2*field:]); offset != 0 {
 		return t.at + int64(offset)
 	}
 	return 0
@@ -157,7 +158,7 @@ func (t table) bytes(field int) []byte {
 }
 
 func (t table) text(field int) string {
-	if data := t.bytes(field); data != nil && t.spend(len(data)) {
+	if data := t.bytes(field); data != nil && t.charge(len(data)) {
 		return strings.ToValidUTF8(string(data), "?")
 	}
 	return ""
@@ -166,7 +167,7 @@ func (t table) text(field int) string {
 // list decodes each element of a vector from its position. It is nil only if the vector is left out or faulty.
 func list[T any](t table, field, width int, decode func(at int64) T) []T {
 	start, data := t.vector(field, width)
-	if data == nil || !t.spend(len(data)) {
+	if data == nil || !t.charge(len(data)) {
 		return nil
 	}
 	all := make([]T, 0, min(len(data)/width, 1<<10))
@@ -188,15 +189,15 @@ func tables[T any](t table, field int, kind string, decode func(table) T) []T {
 	if t.reader == nil {
 		return nil
 	}
-	defer func(outer place) { t.place = outer }(t.place)
-	t.place = place{"the list of " + kind + "s", -1}
-	if _, data := t.vector(field, 4); t.err == nil && len(data)/4/partsPerNode > t.mostNodes {
-		t.err = ir.LimitError("Nodes", t.mostNodes, "the file has %d %ss, at up to %d to a node", len(data)/4, kind,
+	defer func(outer location) { t.location = outer }(t.location)
+	t.location = location{"the list of " + kind + "s", -1}
+	if _, data := t.vector(field, 4); t.err == nil && len(data)/4/partsPerNode > t.maxNodes {
+		t.err = ir.LimitError("Nodes", t.maxNodes, "the file has %d %ss, at up to %d to a node", len(data)/4, kind,
 			partsPerNode)
 	}
 	index := 0
 	return list(t, field, 4, func(at int64) T {
-		t.place = place{kind, index}
+		t.location = location{kind, index}
 		index++
 		t.err = cmp.Or(t.err, t.load.Err())
 		return decode(t.tableAt(t.follow(at)))

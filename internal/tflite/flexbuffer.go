@@ -17,9 +17,9 @@ const (
 // maxKey bounds the search for the end of a key, so that keys which overlap take no quadratic time.
 const maxKey = 64
 
-// readOptions returns the numbers in a FlexBuffer map, by key. Such a buffer is read from its end, and its offsets point
-// backwards.
-func readOptions(data []byte) (map[string]float64, bool) {
+// readFlexMap returns the numbers in a FlexBuffer map, by key. Such a buffer is read from its end, and its offsets
+// point backwards.
+func readFlexMap(data []byte) (map[string]float64, bool) {
 	r := newReader(data)
 	valid := func(width int) bool { return width == 1 || width == 2 || width == 4 || width == 8 }
 	back := func(at int64, width int) int64 { return at - int64(r.unsigned(at, width)) }

@@ -18,32 +18,32 @@ import (
 type value struct {
 	*ir.Value
 	imaginary *ir.Value // of a complex tensor
-	lost      bool      // its operator was refused
+	failed    bool      // its operator was refused
 }
 
-// A progress holds what lasts for one import.
-type progress struct {
+// An importState holds what lasts for one import.
+type importState struct {
 	*file
 	lowerings   lowerings
 	steps       int // tensors set up and nodes made, in every graph as often as it is called
 	unsupported []ir.UnsupportedNode
 }
 
-// An importer lowers one call of a graph.
-type importer struct {
+// A graphImporter lowers one call of a graph.
+type graphImporter struct {
 	*ir.Builder
-	*progress
+	*importState
 	*fileGraph
 	values []value // by tensor
 	depth  int
 }
 
-func (p *progress) enter(b *ir.Builder, graph, depth int) *importer {
+func (p *importState) newGraphImporter(b *ir.Builder, graph, depth int) *graphImporter {
 	g := p.graphs[graph]
 	if depth > 0 {
 		p.steps += len(g.tensors) + len(g.operators)
 	}
-	return &importer{b, p, g, make([]value, len(g.tensors)), depth}
+	return &graphImporter{b, p, g, make([]value, len(g.tensors)), depth}
 }
 
 // Import reads a model. Its constants may share memory with data, which is never changed. If operators or types are not
@@ -57,19 +57,19 @@ func Import(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
 }
 
 func (f *file) model() (*ir.Model, error) {
-	budget := ref.FoldBudget(f.unstored)
+	budget := ref.FoldBudget(f.constantBudget)
 	fold := func(n *ir.Node) []*tensor.Tensor { return budget.Fold(f.load, n) }
-	m := (&progress{file: f, lowerings: operators()}).enter(&ir.Builder{Fold: fold}, 0, 0)
+	m := (&importState{file: f, lowerings: operators()}).newGraphImporter(&ir.Builder{Fold: fold}, 0, 0)
 	model := &ir.Model{Inputs: m.ports(m.inputs), Outputs: m.ports(m.outputs)}
 	for i, index := range m.inputs {
 		port := model.Inputs[i]
-		if m.values[index].lost = !m.admits(index, port.Name, "input"); !m.values[index].lost {
+		if m.values[index].failed = !m.checkPort(index, port.Name, "input"); !m.values[index].failed {
 			m.values[index].Value = m.Input(port.Name, ir.Info{Type: port.Type, Shape: port.Shape})
 		}
 	}
-	m.addAll()
+	m.lowerOperators()
 	for i, index := range m.outputs {
-		if port := &model.Outputs[i]; !m.values[index].lost && m.admits(index, port.Name, "output") {
+		if port := &model.Outputs[i]; !m.values[index].failed && m.checkPort(index, port.Name, "output") {
 			v := m.value(index).Value
 			port.Shape, m.Graph.Outputs = v.Shape, append(m.Graph.Outputs, v)
 		}
@@ -93,12 +93,12 @@ func (f *file) model() (*ir.Model, error) {
 	return model, nil
 }
 
-func (m *importer) refuse(name, operator string, reason error) {
+func (m *graphImporter) refuse(name, operator string, reason error) {
 	m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: name, Operator: operator, Reason: reason.Error()})
 }
 
-// admits reports whether a tensor can be an input or an output of the model.
-func (m *importer) admits(index int, name, role string) bool {
+// checkPort reports whether a tensor can be an input or an output of the model.
+func (m *graphImporter) checkPort(index int, name, role string) bool {
 	t := &m.tensors[index]
 	if err := t.supported(); err != nil {
 		m.refuse(name, role, err)
@@ -112,7 +112,7 @@ func (m *importer) admits(index int, name, role string) bool {
 }
 
 // value returns a tensor, or after a failure a placeholder.
-func (m *importer) value(index int) value {
+func (m *graphImporter) value(index int) value {
 	t := &m.tensors[index]
 	if m.values[index].Value != nil {
 		return m.values[index]
@@ -130,10 +130,10 @@ func (m *importer) value(index int) value {
 	return value{Value: ir.Placeholder()}
 }
 
-func (m *importer) addAll() {
+func (m *graphImporter) lowerOperators() {
 	for i := 0; i < len(m.operators) && m.Err == nil; i++ {
 		before := len(m.Graph.Nodes)
-		m.add(i)
+		m.lowerOperator(i)
 		m.Fail(m.load.Err())
 		if m.steps += len(m.Graph.Nodes) - before; m.steps > m.limits.Nodes {
 			m.Fail(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
@@ -141,37 +141,37 @@ func (m *importer) addAll() {
 	}
 }
 
-// add lowers an operator. One that is refused, and all that depend on it, lose their outputs, so that the import can go
-// on to find the other refusals.
-func (m *importer) add(index int) {
-	o := &m.operators[index]
-	m.Label, m.place = fmt.Sprint("#", index), place{"operator", index}
-	if len(o.writes) > 0 && m.tensors[o.writes[0]].name != "" {
-		m.Label = m.tensors[o.writes[0]].name
+// lowerOperator lowers an operator. One that is refused, and all that depend on it, lose their outputs, so that the
+// import can go on to find the other refusals.
+func (m *graphImporter) lowerOperator(index int) {
+	operator := &m.operators[index]
+	m.Label, m.location = fmt.Sprint("#", index), location{"operator", index}
+	if len(operator.outputIndices) > 0 && m.tensors[operator.outputIndices[0]].name != "" {
+		m.Label = m.tensors[operator.outputIndices[0]].name
 	}
-	n := &node{importer: m, fileOperator: o}
-	lowering, lost := m.lowerings[o.kind], false
-	for _, input := range o.reads {
-		lost = lost || input != absent && m.values[input].lost
+	n := &node{graphImporter: m, fileOperator: operator}
+	lowering, failed := m.lowerings[operator.kind], false
+	for _, input := range operator.inputIndices {
+		failed = failed || input != absent && m.values[input].failed
 	}
 	if lowering == nil {
 		n.refusef("this operator is not supported")
-	} else if !lost {
+	} else if !failed {
 		lowering(n)
-		if n.made < len(o.writes) {
-			n.failf("it has %d outputs, expected %d", len(o.writes), n.made)
+		if n.outputCount < len(operator.outputIndices) {
+			n.failf("it has %d outputs, expected %d", len(operator.outputIndices), n.outputCount)
 		}
 	}
-	if errors.Is(m.Err, errLost) {
-		m.Err, lost = nil, true
+	if errors.Is(m.Err, errNestedUnsupported) {
+		m.Err, failed = nil, true
 	} else if reason, refused := errors.AsType[refusal](m.Err); refused {
-		m.refuse(m.Label, o.kind, reason)
-		m.Err, lost = nil, true
+		m.refuse(m.Label, operator.kind, reason)
+		m.Err, failed = nil, true
 	} else if m.Err != nil && !errors.Is(m.Err, ir.ErrLimit) {
-		m.Err = fmt.Errorf("operator %d (%s): %w", index, o.kind, m.Err)
+		m.Err = fmt.Errorf("operator %d (%s): %w", index, operator.kind, m.Err)
 	}
-	for _, output := range o.writes {
-		m.values[output].lost = lost
+	for _, output := range operator.outputIndices {
+		m.values[output].failed = failed
 	}
 }
 

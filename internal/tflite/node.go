@@ -12,9 +12,9 @@ import (
 // A node is an operator of the file while it is being lowered. After a failure its methods hand out placeholders, so
 // that a lowering need check nothing but what it indexes or loops over. Every value is ranked until then.
 type node struct {
-	*importer
+	*graphImporter
 	*fileOperator
-	made int // how many outputs have their values
+	outputCount int // how many outputs have their values
 }
 
 func (n *node) failf(format string, args ...any) { n.Fail(fmt.Errorf(format, args...)) }
@@ -23,38 +23,38 @@ func (n *node) refusef(format string, args ...any) { n.Fail(refusal(fmt.Sprintf(
 
 // has reports whether an optional input is given.
 func (n *node) has(i int) bool {
-	return i < len(n.reads) && n.reads[i] != absent
+	return i < len(n.inputIndices) && n.inputIndices[i] != absent
 }
 
-// source returns what the file says of input i.
-func (n *node) source(i int) *fileTensor {
+// inputTensor returns what the file says of input i.
+func (n *node) inputTensor(i int) *fileTensor {
 	if !n.has(i) {
 		n.failf("input %d is missing", i)
 		return &fileTensor{}
 	}
-	return &n.tensors[n.reads[i]]
+	return &n.tensors[n.inputIndices[i]]
 }
 
-// target returns what the file says of the next output.
-func (n *node) target() *fileTensor {
-	if n.made >= len(n.writes) {
-		n.failf("output %d is missing", n.made)
+// outputTensor returns what the file says of the next output.
+func (n *node) outputTensor() *fileTensor {
+	if n.outputCount >= len(n.outputIndices) {
+		n.failf("output %d is missing", n.outputCount)
 		return &fileTensor{}
 	}
-	return &n.tensors[n.writes[n.made]]
+	return &n.tensors[n.outputIndices[n.outputCount]]
 }
 
-// parts returns input i, which may be complex.
-func (n *node) parts(i int) value {
-	if n.source(i); n.Err != nil {
+// inputParts returns input i, which may be complex.
+func (n *node) inputParts(i int) value {
+	if n.inputTensor(i); n.Err != nil {
 		return value{Value: ir.Placeholder()}
 	}
-	return n.value(n.reads[i])
+	return n.value(n.inputIndices[i])
 }
 
-// stored returns the elements of input i as they are, even if they are quantised.
-func (n *node) stored(i int) *ir.Value {
-	v := n.parts(i)
+// raw returns the elements of input i as they are, even if they are quantised.
+func (n *node) raw(i int) *ir.Value {
+	v := n.inputParts(i)
 	if v.imaginary != nil {
 		n.refusef("complex inputs are not supported")
 	}
@@ -62,29 +62,29 @@ func (n *node) stored(i int) *ir.Value {
 }
 
 // in returns the numbers that input i stands for.
-func (n *node) in(i int) *ir.Value { return n.real(n.stored(i), n.source(i), 0) }
+func (n *node) in(i int) *ir.Value { return n.dequantise(n.raw(i), n.inputTensor(i), 0) }
 
-// unscaled is in for an operator whose kernel works on the stored integers and does not requantise them. They are read
-// with the quantisation of the next output, which a converter makes the same as their own.
-func (n *node) unscaled(i int) *ir.Value {
-	from, to := n.source(i), n.target()
+// inOutputScale is in for an operator whose kernel works on the stored integers and does not requantise them. They are
+// read with the quantisation of the next output, which a converter makes the same as their own.
+func (n *node) inOutputScale(i int) *ir.Value {
+	from, to := n.inputTensor(i), n.outputTensor()
 	if from.quantised() && to.quantised() && from.typ() == to.typ() {
-		return n.real(n.stored(i), to, 0)
+		return n.dequantise(n.raw(i), to, 0)
 	}
 	return n.in(i)
 }
 
 // indices returns the integers in input i in a type that primitives take as indices.
 func (n *node) indices(i int) *ir.Value {
-	v := n.stored(i)
+	v := n.raw(i)
 	if v.Type == tensor.Int8 || v.Type == tensor.Int16 {
 		return n.Cast(v, tensor.Int32)
 	}
 	return v
 }
 
-// real dequantises x if the tensor that it holds is quantised. Its axis of scales has moved by shift.
-func (n *node) real(x *ir.Value, t *fileTensor, shift int) *ir.Value {
+// dequantise dequantises x if the tensor that it holds is quantised. Its axis of scales has moved by shift.
+func (n *node) dequantise(x *ir.Value, t *fileTensor, shift int) *ir.Value {
 	if !t.quantised() {
 		return x
 	}
@@ -103,26 +103,27 @@ func (n *node) quantise(y *ir.Value, t *fileTensor) *ir.Value {
 	return n.Add(ir.Quantise{Granularity: q.Granularity, To: t.typ()}, n.Cast(y, tensor.Float32), q.scale, q.zero)
 }
 
-// rescaled returns input i in the form of the next output.
-func (n *node) rescaled(i int) *ir.Value {
-	if !n.target().quantised() || n.source(i).sameScale(n.target()) {
-		return n.stored(i)
+// requantised returns input i in the form of the next output.
+func (n *node) requantised(i int) *ir.Value {
+	if !n.outputTensor().quantised() || n.inputTensor(i).sameScale(n.outputTensor()) {
+		return n.raw(i)
 	}
-	return n.quantise(n.in(i), n.target())
+	return n.quantise(n.in(i), n.outputTensor())
 }
 
 // all returns each input, of which there is at least one.
 func (n *node) all(input func(i int) *ir.Value) []*ir.Value {
-	list := make([]*ir.Value, max(1, len(n.reads)))
+	list := make([]*ir.Value, max(1, len(n.inputIndices)))
 	for i := range list {
 		list[i] = input(i)
 	}
 	return list
 }
 
-// known returns the integers in input i, which must be a constant with a number of them, unless that is ir.Unknown.
-func (n *node) known(i, count int) []int {
-	v := n.stored(i)
+// constantInts returns the integers in input i, which must be a constant with a number of them, unless that is
+// ir.Unknown.
+func (n *node) constantInts(i, count int) []int {
+	v := n.raw(i)
 	wide, ok := v.KnownInts()
 	switch {
 	case !ir.IsIndex(v.Type) || v.Len() > 2*ir.MaxRank:
@@ -162,16 +163,16 @@ func (n *node) axisSet(axes []int, rank int) *ir.Value {
 }
 
 // out gives the next output its value, which is quantised if it is real and the file says so.
-func (n *node) out(y *ir.Value) { n.outParts(value{Value: n.quantise(y, n.target())}) }
+func (n *node) out(y *ir.Value) { n.outParts(value{Value: n.quantise(y, n.outputTensor())}) }
 
 // outCast is out for places and sizes, whose integer type the file chooses.
 func (n *node) outCast(y *ir.Value) {
-	n.Fail(n.target().supported())
-	n.out(n.Cast(y, n.target().typ()))
+	n.Fail(n.outputTensor().supported())
+	n.out(n.Cast(y, n.outputTensor().typ()))
 }
 
 func (n *node) outParts(y value) {
-	t := n.target()
+	t := n.outputTensor()
 	if y.imaginary == nil || t.element != complex64Element {
 		if n.Fail(t.supported()); y.Type != t.typ() || y.imaginary != nil {
 			n.failf("its result is %v, but tensor %q is %v", y.Type, t.name, t.element)
@@ -181,17 +182,17 @@ func (n *node) outParts(y value) {
 		n.refusef("the rank of its result must be known at load")
 	}
 	if n.Err == nil {
-		n.values[n.writes[n.made]] = y
+		n.values[n.outputIndices[n.outputCount]] = y
 	}
-	n.made++
+	n.outputCount++
 }
 
 // outActivated is out after the activation in a field of the options.
 func (n *node) outActivated(y *ir.Value, field int) {
-	if code := n.options.enum(field); code >= len(fused) {
+	if code := n.options.enum(field); code >= len(fusedActivations) {
 		n.refusef("the fused activation %d is not supported", code)
 	} else {
-		y = fused[code](n, y)
+		y = fusedActivations[code](n, y)
 	}
 	n.out(y)
 }

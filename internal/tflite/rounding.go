@@ -9,12 +9,13 @@ import (
 
 // roundAway rounds to the nearest integer, and a tie away from zero, as LiteRT's integer kernels do.
 func (n *node) roundAway(x *ir.Value) *ir.Value {
-	down, up := n.Map(ir.Ceil, n.with(ir.Sub, x, 0.5)), n.Map(ir.Floor, n.with(ir.Add, x, 0.5))
-	return n.Map(ir.Where, n.with(ir.Less, x, 0), down, up)
+	down, up := n.Map(ir.Ceil, n.mapScalars(ir.Sub, x, 0.5)), n.Map(ir.Floor, n.mapScalars(ir.Add, x, 0.5))
+	return n.Map(ir.Where, n.mapScalars(ir.Less, x, 0), down, up)
 }
 
-// averaged applies a weighted mean to x. For integers that are not quantised, it computes in floating point and rounds.
-func (n *node) averaged(x *ir.Value, mean func(x *ir.Value) *ir.Value) *ir.Value {
+// roundedMean applies a weighted mean to x. For integers that are not quantised, it computes in floating point and
+// rounds.
+func (n *node) roundedMean(x *ir.Value, mean func(x *ir.Value) *ir.Value) *ir.Value {
 	if !ir.IsInteger(x.Type) || x.Type.Bits() > 16 {
 		return mean(x)
 	}
@@ -28,7 +29,7 @@ func (n *node) comparands(f ir.Func) (x, y *ir.Value) {
 	rounded := func(t *fileTensor) bool {
 		return t.quantised() && len(t.scales) == 1 && t.scales[0] < 1 && (f == ir.Equal || ir.Is8Bit(t.typ()))
 	}
-	if !rounded(n.source(0)) || !rounded(n.source(1)) {
+	if !rounded(n.inputTensor(0)) || !rounded(n.inputTensor(1)) {
 		return n.in(0), n.in(1)
 	}
 	return n.fixedPoint(0), n.fixedPoint(1)
@@ -37,9 +38,9 @@ func (n *node) comparands(f ir.Func) (x, y *ir.Value) {
 // fixedPoint returns 256 times the real value of a quantised input. As in gemmlowp, the product with the mantissa of the
 // scale is rounded, and then again after the shift by its exponent.
 func (n *node) fixedPoint(i int) *ir.Value {
-	t := *n.source(i)
+	t := *n.inputTensor(i)
 	mantissa, exponent := math.Frexp(float64(t.scales[0]))
 	t.scales = []float32{float32(256 * mantissa)}
-	product := n.Map(ir.Floor, n.with(ir.Add, n.real(n.stored(i), &t, 0), 0.5))
-	return n.roundAway(n.with(ir.Mul, product, math.Ldexp(1, exponent)))
+	product := n.Map(ir.Floor, n.mapScalars(ir.Add, n.dequantise(n.raw(i), &t, 0), 0.5))
+	return n.roundAway(n.mapScalars(ir.Mul, product, math.Ldexp(1, exponent)))
 }

@@ -11,26 +11,26 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// An element is the code of a tensor's type in the file.
-type element int
+// An elementType is the code of a tensor's type in the file.
+type elementType int
 
 const (
-	complex64Element element = 8
-	int8Element      element = 9
-	int4Element      element = 17 // unpacked to int8; the passes pack the weights of a matrix product again
+	complex64Element elementType = 8
+	int8Element      elementType = 9
+	int4Element      elementType = 17 // unpacked to int8; the passes pack the weights of a matrix product again
 )
 
 var (
 	elementNames = strings.Fields(`float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128
 		uint64 resource variant uint32 uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2`)
-	elementTypes = map[element]tensor.Type{
+	elementTypes = map[elementType]tensor.Type{
 		0: tensor.Float32, 1: tensor.Float16, 2: tensor.Int32, 3: tensor.Uint8, 4: tensor.Int64, 6: tensor.Bool,
 		7: tensor.Int16, 9: tensor.Int8, 10: tensor.Float64, 12: tensor.Uint64, 15: tensor.Uint32, 16: tensor.Uint16,
 		int4Element: tensor.Int8,
 	}
 )
 
-func (e element) String() string {
+func (e elementType) String() string {
 	if int(e) < len(elementNames) {
 		return elementNames[e]
 	}
@@ -50,7 +50,7 @@ func (t *fileTensor) supported() error {
 	switch {
 	case t.typ() == 0 || t.element == int4Element && (len(t.data) == 0 || t.sparsity.reader != nil):
 		return refusal(fmt.Sprintf("the type %v is not supported", t.element))
-	case t.special:
+	case t.customQuantisation:
 		return refusal("only quantisation by scales and zero points is supported")
 	case t.external:
 		return refusal("weights in another file are not supported")
@@ -80,13 +80,13 @@ type quantisation struct {
 
 // quantisation makes the operands anew for each use, and so counts them against what the file may make.
 func (f *file) quantisation(t *fileTensor) (quantisation, error) {
-	if f.unstored -= 8 * int64(len(t.scales)); f.unstored < 0 {
+	if f.constantBudget -= 8 * int64(len(t.scales)); f.constantBudget < 0 {
 		return quantisation{}, fmt.Errorf("the scales of tensor %q are used too often for a file of this size", t.name)
 	}
 	if i := slices.IndexFunc(t.scales, func(s float32) bool { return !(s >= 0 && s <= math.MaxFloat32) }); i >= 0 {
 		return quantisation{}, fmt.Errorf("tensor %q has a scale of %v", t.name, t.scales[i])
 	}
-	zeros := t.zeros
+	zeros := t.zeroPoints
 	if len(zeros) == 1 {
 		zeros = slices.Repeat(zeros, len(t.scales))
 	}
@@ -106,7 +106,8 @@ func (f *file) quantisation(t *fileTensor) (quantisation, error) {
 
 // sameScale reports whether equal elements of two tensors stand for equal numbers.
 func (t *fileTensor) sameScale(other *fileTensor) bool {
-	return t.element == other.element && slices.Equal(t.scales, other.scales) && slices.Equal(t.zeros, other.zeros)
+	return t.element == other.element && slices.Equal(t.scales, other.scales) &&
+		slices.Equal(t.zeroPoints, other.zeroPoints)
 }
 
 // constant reports whether no operator and no caller need give the tensor a value.
@@ -125,7 +126,7 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.unstored -= int64(size); f.unstored < 0 {
+	if f.constantBudget -= int64(size); f.constantBudget < 0 {
 		return nil, fmt.Errorf("its shape %v is too large for a file of this size", t.shape)
 	}
 	c := f.load.NewTensor(t.typ(), t.shape...)
@@ -138,8 +139,8 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 		for i := range size {
 			c.Bytes()[i] = ops.BlockQuantisedMatMul{Bits: 4}.QuantisedAt(t.data, i) ^ 8 - 8
 		}
-	case t.quantised() && len(t.zeros) > 0:
-		ir.StoreIntegers(c, slices.Repeat(t.zeros[:1], size/ir.ElementSize(t.typ())))
+	case t.quantised() && len(t.zeroPoints) > 0:
+		ir.StoreIntegers(c, slices.Repeat(t.zeroPoints[:1], size/ir.ElementSize(t.typ())))
 	}
 	return c, nil
 }
@@ -147,8 +148,8 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 // port describes an input or an output as the file declares it.
 func (t *fileTensor) port() ir.Port {
 	p := ir.Port{Name: t.name, Type: t.typ(), Shape: t.signature}
-	if t.quantised() && len(t.scales) == 1 && len(t.zeros) == 1 {
-		p.Scale, p.ZeroPoint = t.scales[0], int(t.zeros[0])
+	if t.quantised() && len(t.scales) == 1 && len(t.zeroPoints) == 1 {
+		p.Scale, p.ZeroPoint = t.scales[0], int(t.zeroPoints[0])
 	}
 	return p
 }

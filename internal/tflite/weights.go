@@ -10,20 +10,20 @@ import (
 // weights returns the numbers in input i with their axes in another order, or as they are without one. Quantised
 // weights are turned first, so that they reach their operator as a constant that is dequantised.
 func (n *node) weights(i int, order ...int) *ir.Value {
-	w, t := n.stored(i), *n.source(i)
-	if t.quantised() && !n.source(0).quantised() {
-		w, t = n.symmetric(w, t)
+	w, t := n.raw(i), *n.inputTensor(i)
+	if t.quantised() && !n.inputTensor(0).quantised() {
+		w, t = n.asSymmetric(w, t)
 	}
 	if order == nil {
-		return n.real(w, &t, 0)
+		return n.dequantise(w, &t, 0)
 	}
-	return n.real(n.transpose(w, order...), &t, max(0, slices.Index(order, t.axis))-t.axis)
+	return n.dequantise(n.transpose(w, order...), &t, max(0, slices.Index(order, t.axis))-t.axis)
 }
 
-// symmetric reinterprets dynamic-range weights. They are signed and have no zero point, though the first converters called
-// them uint8.
-func (n *node) symmetric(w *ir.Value, t fileTensor) (*ir.Value, fileTensor) {
-	t.zeros = []int64{0}
+// asSymmetric reinterprets dynamic-range weights. They are signed and have no zero point, though the first converters
+// called them uint8.
+func (n *node) asSymmetric(w *ir.Value, t fileTensor) (*ir.Value, fileTensor) {
+	t.zeroPoints = []int64{0}
 	if w.Type != tensor.Uint8 {
 		return w, t
 	}
@@ -41,16 +41,16 @@ func (n *node) bias(i, x, w int) *ir.Value {
 	if !n.has(i) {
 		return nil
 	}
-	b := n.stored(i)
+	b := n.raw(i)
 	if b.Rank() != 1 {
 		b = n.reshape(b, ints(-1))
 	}
-	if !ir.IsInteger(b.Type) || !n.source(x).quantised() || !n.source(w).quantised() {
+	if !ir.IsInteger(b.Type) || !n.inputTensor(x).quantised() || !n.inputTensor(w).quantised() {
 		return b
 	}
-	scales := slices.Clone(n.source(w).scales)
+	scales := slices.Clone(n.inputTensor(w).scales)
 	for j := range scales {
-		scales[j] *= n.source(x).scales[0]
+		scales[j] *= n.inputTensor(x).scales[0]
 	}
 	return n.Add(ir.Dequantise{}, b, ir.Const(tensor.Of(scales, len(scales))))
 }

@@ -1,0 +1,198 @@
+// Package lowering rewrites the operators of a decoded ONNX model as primitives. The history of operator sets ends here.
+//
+// The files that every operator shares are:
+//
+//   - lowering.go: the entry point, the model's inputs and outputs, and the budgets that bound an import;
+//   - scope.go: the walk over a graph's nodes, with its names, its function calls and its errors;
+//   - operators.go: the table of operators;
+//   - node.go: an operator's view of its inputs, attributes and outputs;
+//   - builder.go and shapecheck.go: shorthand for emitting primitives and assertions about shapes;
+//   - subgraph.go and valuetype.go: the construction of branches and loops, and how values cross into them.
+//
+// Each file op_*.go lowers one family of operators, and most open with their rows of the table. The tests are in the
+// parent package, because they start from a file's bytes.
+package lowering
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
+	"github.com/anylane/anylane/internal/ref"
+	"github.com/anylane/anylane/tensor"
+)
+
+const (
+	// A step is a node read, a name followed or a primitive made. Beyond reading the file once, an import may take so
+	// many for each node that the limits allow, so that functions which call each other twice over come to an end.
+	stepsPerNode = 3
+	minSteps     = 1000 // so that a very low limit still admits the inputs and outputs
+	// Folding may make foldFactor times the size of the weights, and foldAllowance bytes besides, counting an operation
+	// as a byte. Past that, the rest is computed when the model runs.
+	foldFactor    = 8
+	foldAllowance = 64 << 20
+)
+
+// An importer holds what lasts for one import.
+type importer struct {
+	builder
+	weights         *onnxfile.Weights
+	operators       map[onnxfile.OperatorID]operator
+	functions       map[onnxfile.OperatorID]*onnxfile.Function
+	foldBudget      ref.FoldBudget
+	expansionBudget float64 // the same for the scales and zero points of MatMulNBits, and for packed weights
+	nodeCount       int     // nodes, in all graphs
+
+	unsupported []ir.UnsupportedNode
+	reported    map[*onnxfile.Node]bool
+}
+
+// Lower turns a decoded file into a graph of primitives. The folder holds external weight files, and may be nil. The
+// limits must have their defaults filled in.
+func Lower(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Limits) (*ir.Model, error) {
+	m := newImporter(load, file, folder, limits)
+	top := &scope{importer: m, names: map[string]value{}, opsets: file.Opsets}
+	model := &ir.Model{}
+	if err := top.declareInputs(model, file.Graph); err != nil {
+		return nil, err
+	}
+	m.declareOutputs(model, file.Graph, top.lowerGraph(file.Graph))
+
+	switch {
+	case m.fatal != nil:
+		return nil, m.fatal
+	case m.unsupported != nil:
+		return nil, &ir.UnsupportedError{Nodes: m.unsupported}
+	case m.Err != nil:
+		return nil, m.Err
+	case len(model.Outputs) == 0:
+		return nil, errors.New("the model has no outputs")
+	}
+
+	graph := m.Graph // a copy, so that the model does not keep the importer alive
+	graph.Prune()
+	model.Graph = &graph
+	return model, nil
+}
+
+func newImporter(load ir.Load, file *onnxfile.Model, folder fs.FS, limits ir.Limits) *importer {
+	// Both terms are capped, so that the sum fits a 32-bit int.
+	steps := min(file.Cost, math.MaxInt32/2) + stepsPerNode*min(limits.Nodes, math.MaxInt32/8) + minSteps
+	m := &importer{
+		builder:         builder{limits: limits, load: load, stepsLeft: steps},
+		weights:         onnxfile.NewWeights(load, folder),
+		operators:       operators(),
+		functions:       map[onnxfile.OperatorID]*onnxfile.Function{},
+		foldBudget:      foldAllowance,
+		expansionBudget: foldAllowance,
+		reported:        map[*onnxfile.Node]bool{},
+	}
+	m.Fold = m.fold
+	for _, fn := range file.Functions {
+		m.functions[fn.OperatorID] = fn
+	}
+	return m
+}
+
+// declareInputs names the inputs of the main graph, and describes them in the model.
+func (s *scope) declareInputs(model *ir.Model, g *onnxfile.Graph) error {
+	for _, p := range g.FreeInputs() {
+		if _, taken := s.names[p.Name]; taken {
+			return fmt.Errorf("two inputs are named %q", p.Name)
+		}
+		model.Inputs = append(model.Inputs, p.Port())
+		s.names[p.Name] = s.input(p)
+	}
+
+	for _, p := range g.Inputs {
+		if _, free := s.names[p.Name]; !free {
+			model.Initialised = append(model.Initialised, p.Name)
+		}
+	}
+	return s.Err
+}
+
+// declareOutputs makes the results of the main graph the model's outputs. A name that is listed twice counts once.
+func (m *importer) declareOutputs(model *ir.Model, g *onnxfile.Graph, results []value) {
+	listed := map[string]bool{}
+	for i, v := range results {
+		p := g.Outputs[i]
+		switch {
+		case v.sequence != nil || v.present != nil:
+			m.refuse(p.Name, "output", onlyTensors)
+		case v.tensor != nil && !listed[p.Name]:
+			listed[p.Name] = true
+			model.Outputs = append(model.Outputs, inferredPort(p, v.tensor.Info))
+			m.Graph.Outputs = append(m.Graph.Outputs, v.tensor)
+		}
+	}
+}
+
+func (m *importer) refuse(name, operator string, reason error) {
+	m.unsupported = append(m.unsupported, ir.UnsupportedNode{Node: name, Operator: operator, Reason: reason.Error()})
+}
+
+const onlyTensors onnxfile.Unsupported = "a model's inputs and outputs must be tensors, not sequences, optionals or maps"
+
+func (m *importer) input(p onnxfile.ValueInfo) value {
+	_, err := p.DataType.TensorType()
+	if p.Sequence || p.Optional || p.DataType == 0 {
+		err = onlyTensors
+	}
+	if err != nil {
+		m.refuse(p.Name, "input", err)
+		return value{failed: true}
+	}
+	port := p.Port()
+	return value{tensor: m.Input(p.Name, ir.Info{Type: port.Type, Shape: port.Shape, Unranked: port.Unranked})}
+}
+
+// inferredPort describes an output as the graph computes it. Declared shapes are often stale, so only names are taken.
+func inferredPort(p onnxfile.ValueInfo, v ir.Info) ir.Port {
+	port := ir.Port{Name: p.Name, Type: v.Type, Shape: v.Shape, Unranked: v.Unranked}
+	if len(p.DimNames) == v.Rank() {
+		port.DimNames = slices.Clone(p.DimNames)
+		for i, d := range v.Shape {
+			if d != ir.Unknown {
+				port.DimNames[i] = ""
+			}
+		}
+	}
+	return port
+}
+
+// fold is ref.Fold within the limits of the whole import.
+func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
+	if !m.charge(1) {
+		return nil
+	}
+	folded := m.foldBudget.Fold(m.load, n)
+	if folded == nil {
+		if m.nodeCount++; m.nodeCount > m.limits.Nodes {
+			m.abort(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.nodeCount))
+		}
+	}
+	return folded
+}
+
+// constant returns a tensor of the file.
+func (m *importer) constant(t *onnxfile.Tensor) *ir.Value {
+	if t.Values != nil {
+		return m.densify(t)
+	}
+	fresh := m.weights.Decoded[t] == nil
+	v, err := m.weights.Constant(t)
+	if _, refused := errors.AsType[onnxfile.Unsupported](err); refused {
+		m.Fail(err)
+	} else if err != nil {
+		m.abort(fmt.Errorf("tensor %q: %w", t.Name, err))
+	} else if fresh {
+		m.foldBudget += foldFactor * ref.FoldBudget(len(v.Const.Bytes()))
+		m.expansionBudget += foldFactor * float64(len(v.Const.Bytes()))
+	}
+	return orPlaceholder(v)
+}

@@ -1,0 +1,292 @@
+package lowering
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
+	"github.com/anylane/anylane/tensor"
+)
+
+const maskedAttributes = "num_heads scale mask_filter_value unidirectional"
+
+func attentions() family {
+	return family{"Attention", map[string]operator{
+		"Attention": op(attention, 7, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap "+
+			"softmax_precision left_window_size right_window_size"),
+		"LinearAttention": op(linearAttention, 6, "chunk_size kv_num_heads q_num_heads v_num_heads scale update_rule").
+			withNote("Each token counts as a turn of a loop."),
+		"ai.onnx.preview.FlexAttention": op(flexAttention, 3, "prob_mod score_mod scale softmax_precision"),
+		microsoft + "Attention": op(packedAttention, 6,
+			maskedAttributes+" qkv_hidden_sizes do_rotary rotary_embedding_dim past_present_share_buffer").
+			withNote("Without rotation, a shared past buffer or a 4-D mask."),
+		microsoft + "MultiHeadAttention": op(multiHeadAttention, 8, maskedAttributes).
+			withNote("Without a shared past buffer."),
+	}}
+}
+
+// splitHeads turns x [batch, length, count·size] into [batch, count, length, size].
+func (b *builder) splitHeads(x *ir.Value, count int) *ir.Value {
+	x = b.withRank(x, 3)
+	b.require(b.dim(x, 2), ir.MultipleOf, ints(count), "cannot divide a width of %d into %d heads", b.dim(x, 2), ints(count))
+	return b.transpose(b.reshapeTo(x, 0, 0, count, -1), 0, 2, 1, 3)
+}
+
+// mergeHeads undoes heads.
+func (b *builder) mergeHeads(x *ir.Value) *ir.Value {
+	return b.reshapeTo(b.transpose(x, 0, 2, 1, 3), 0, 0, -1)
+}
+
+// repeatKV repeats each head of keys or values for the queries that share it.
+func (b *builder) repeatKV(x, q *ir.Value) *ir.Value {
+	if x.Dim(1) == q.Dim(1) && x.Dim(1) != ir.Unknown {
+		return x
+	}
+	repeated := b.expand(b.unsqueeze(x, 2), b.div(b.dim(q, 1), b.dim(x, 1)), ints(1, 1))
+	return b.reshape(repeated, b.dim(x, 0), b.dim(q, 1), b.dim(x, 2, 3))
+}
+
+// requireHeads checks queries, keys and values, each [batch, heads, length, size], in the axes that products broadcast.
+func (b *builder) requireHeads(q, k, v *ir.Value) {
+	keys, values := b.dim(k, 0, 1), b.dim(v, 0, 1)
+	b.require(b.dim(k, 0), ir.Matches, b.dim(q, 0), "the keys have a batch of %d, but the queries of %d",
+		b.dim(k, 0), b.dim(q, 0))
+	b.require(values, ir.Matches, keys, "the values have a batch and heads of %v, but the keys of %v", values, keys)
+	b.require(b.dim(q, 1), ir.MultipleOf, b.dim(k, 1), "cannot share %d heads of keys among %d of queries",
+		b.dim(k, 1), b.dim(q, 1))
+}
+
+// scoreShape returns [batch, heads, queries, keys].
+func (b *builder) scoreShape(q, k *ir.Value) *ir.Value {
+	return b.joinInts(b.dim(q, 0, 1, 2), b.dim(k, 2))
+}
+
+// appendToKVCache appends keys or values to those of the past, which may be nil.
+func (b *builder) appendToKVCache(past, x *ir.Value) *ir.Value {
+	if past == nil {
+		return x
+	}
+	return b.concat(2, past, x)
+}
+
+// additiveMask is 0 where a key is allowed and a large negative number elsewhere, in the type of q.
+func (b *builder) additiveMask(allowed, q *ir.Value, amount float64) *ir.Value {
+	return b.where(allowed, scalarLike(q, 0), scalarLike(q, amount))
+}
+
+// relativePositions returns how far each key is ahead of each query, when the first query is at an offset among the
+// keys.
+func (b *builder) relativePositions(q, k, offset *ir.Value) *ir.Value {
+	return b.sub(b.arange(b.dim(k, 2)), b.add(b.unsqueeze(b.arange(b.dim(q, 2)), 1), offset))
+}
+
+// attentionScale returns the factor for products with heads of a size, in the type of x.
+func (n *node) attentionScale(x, size *ir.Value) *ir.Value {
+	if given := n.float("scale", 0); given != 0 {
+		return scalarLike(x, given)
+	}
+	return n.Cast(n.Map(ir.Reciprocal, n.Map(ir.Sqrt, n.Cast(n.toScalar(size), tensor.Float64))), x.Type)
+}
+
+// scores multiplies queries by keys, both [batch, heads, length, size], and scales the result.
+func (n *node) scores(q, k *ir.Value) *ir.Value {
+	scale := n.attentionScale(q, n.dim(q, 3))
+	return n.mul(n.matMul(q, n.transpose(n.repeatKV(k, q), 0, 1, 3, 2)), scale)
+}
+
+// sumMasks adds up masks. It is nil for none.
+func (b *builder) sumMasks(masks []*ir.Value) (sum *ir.Value) {
+	for _, mask := range masks {
+		sum = b.addOptional(mask, sum)
+	}
+	return sum
+}
+
+func attention(n *node) {
+	q, k, v := n.in(0), n.in(1), n.in(2)
+	headsMerged := q.Rank() == 3 || q.Unranked && n.has("q_num_heads")
+	if headsMerged {
+		count := n.positive("kv_num_heads", 0)
+		q, k, v = n.splitHeads(q, n.positive("q_num_heads", 0)), n.splitHeads(k, count), n.splitHeads(v, count)
+	}
+	q, k, v = n.withRank(q, 4), n.appendToKVCache(n.optional(4), n.withRank(k, 4)),
+		n.appendToKVCache(n.optional(5), n.withRank(v, 4))
+	n.requireHeads(q, k, v)
+	mask := n.sumMasks(n.attentionMasks(q, k))
+	raw := n.scores(q, k)
+	capped, mode := raw, n.integer("qk_matmul_output_mode", 0)
+	if limit := n.float("softcap", 0); limit > 0 {
+		capped = n.mulScalar(n.Map(ir.Tanh, n.mulScalar(raw, 1/limit)), limit)
+	}
+	masked := n.addOptional(capped, mask)
+	weights := n.Add(ops.Softmax{Axis: 3}, masked)
+	y := n.matMul(n.Cast(weights, v.Type), n.repeatKV(v, q))
+	if n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0 {
+		// A query that may see no key gives zeros.
+		fullyMasked := n.Map(ir.Equal, n.reduce(ops.ReduceMax, mask, ints(-1)), scalarLike(q, math.Inf(-1)))
+		y, weights = n.where(fullyMasked, scalarLike(y, 0), y), n.where(fullyMasked, scalarLike(q, 0), weights)
+	}
+	if headsMerged {
+		y = n.mergeHeads(y)
+	}
+	n.out(n.Cast(y, q.Type), k, v, map[int]*ir.Value{0: raw, 1: capped, 2: masked, 3: weights}[mode])
+}
+
+func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
+	negativeInfinity, offset := math.Inf(-1), intScalar(0)
+	if mask := n.optional(3); mask != nil {
+		if mask.Type == tensor.Bool {
+			mask = n.additiveMask(mask, q, negativeInfinity)
+		}
+		// From opset 24 a mask may be shorter than the keys. Before, one that is 1 long was broadcast.
+		if mask = n.Cast(mask, q.Type); n.opset >= 24 && (mask.Dim(-1) != k.Dim(2) || k.Dim(2) == ir.Unknown) {
+			keys, covered := n.dim(k, 2), n.dim(mask, -1)
+			n.require(keys, ir.AtLeast, covered, "the mask is for %d keys, but there are %d", covered, keys)
+			mask = n.Add(ops.Pad{}, mask, n.joinInts(ints(0), n.sub(keys, covered)),
+				scalarLike(q, negativeInfinity), ints(-1))
+		}
+		n.requireBroadcast("the mask", mask, n.scoreShape(q, k))
+		masks = append(masks, mask)
+	}
+	if n.optional(6) != nil {
+		n.requireLength("nonpad_kv_seqlen", n.in(6), n.dim(q, 0))
+		lengths := n.reshapeTo(n.joinInts(n.in(6)), -1, 1, 1, 1)
+		masks = append(masks, n.additiveMask(n.less(n.arange(n.dim(k, 2)), lengths), q, negativeInfinity))
+		offset = n.sub(lengths, n.dim(q, 2))
+	}
+	if past := n.optional(4); past != nil {
+		offset = n.dim(past, 2)
+	}
+	left, right := n.integer("left_window_size", -1), n.integer("right_window_size", -1)
+	if n.flag("is_causal") {
+		right = 0
+	}
+	if right >= 0 {
+		masks = append(masks, n.additiveMask(n.Map(ir.LessEqual, n.relativePositions(q, k, offset), intScalar(right)),
+			q, negativeInfinity))
+	}
+	if left >= 0 {
+		masks = append(masks, n.additiveMask(n.Map(ir.LessEqual, intScalar(-left), n.relativePositions(q, k, offset)),
+			q, negativeInfinity))
+	}
+	return masks
+}
+
+// keyMask turns one of ONNX Runtime's forms of padding mask into whether each key is allowed.
+func (n *node) keyMask(mask, q, k *ir.Value) *ir.Value {
+	return firstTensor(n.switchOnRank(mask, func(mask *ir.Value) []value {
+		switch mask.Rank() {
+		case 1: // where the keys of each batch end, and perhaps then where they start
+			batch, keys := n.dim(q, 0), n.arange(n.dim(k, 2))
+			given := n.shape(mask)
+			n.require(given, ir.Matches, n.where(n.less(batch, given), n.add(batch, batch), batch),
+				"the mask has %d numbers, expected one or two for each of a batch of %d", given, batch)
+			bounds := n.reshape(n.joinInts(mask, n.expand(intScalar(0), batch)), ints(-1), batch, ints(1, 1, 1))
+			ends, starts := n.sliceAt(bounds, 0, 0), n.sliceAt(bounds, 0, 1)
+			return values(n.Map(ir.And, n.less(keys, ends), n.Map(ir.LessEqual, starts, keys)))
+		case 2:
+			return values(n.unsqueeze(n.less(scalarLike(mask, 0), mask), 1, 2))
+		case 3:
+			return values(n.unsqueeze(n.less(scalarLike(mask, 0), mask), 1))
+		}
+		n.refusef("a mask of %d dimensions is not supported", mask.Rank())
+		return nil
+	}))
+}
+
+// attend is what ONNX Runtime's attention operators share. The masks may be nil.
+func (n *node) attend(q, k, v, padding, bias *ir.Value) *ir.Value {
+	n.requireHeads(q, k, v)
+	n.requireBroadcast("the attention bias", bias, n.scoreShape(q, k))
+
+	var masks []*ir.Value
+	if padding != nil {
+		allowed := n.keyMask(padding, q, k)
+		n.requireBroadcast("the mask, with its added axes,", allowed, n.scoreShape(q, k))
+		masks = append(masks, n.additiveMask(allowed, q, n.float("mask_filter_value", -10000)))
+	}
+	if bias != nil {
+		masks = append(masks, bias)
+	}
+	if n.flag("unidirectional") {
+		past := n.Map(ir.Max, n.sub(n.dim(k, 2), n.dim(q, 2)), intScalar(0))
+		masks = append(masks, n.additiveMask(n.Map(ir.LessEqual, n.relativePositions(q, k, past), intScalar(0)), q,
+			math.Inf(-1)))
+	}
+	return n.mergeHeads(n.matMul(n.Add(ops.Softmax{Axis: 3}, n.addOptional(n.scores(q, k), n.sumMasks(masks))), v))
+}
+
+func packedAttention(n *node) {
+	if n.flag("do_rotary") || n.flag("past_present_share_buffer") {
+		n.refusef("do_rotary and past_present_share_buffer are not supported")
+	}
+	count, sizes := n.positive("num_heads", 0), n.attributeOrInput(anyNumber, "qkv_hidden_sizes")
+	if sizes == nil || sizes.Len() == 0 {
+		sizes = n.div(n.dim(n.in(1), 1, 1, 1), intScalar(3))
+	}
+	n.requireRank("the matrix of weights", n.in(1), 2)
+	n.requireShape("the bias", n.optional(2), n.dim(n.in(1), 1))
+	parts := lower.Split(&n.Builder, n.addOptional(n.matMul(n.in(0), n.in(1)), n.optional(2)), -1, sizes, 3)
+	if n.Err != nil {
+		return
+	}
+	q, k, v := n.splitHeads(parts[0], count), n.splitHeads(parts[1], count), n.splitHeads(parts[2], count)
+	if past := n.optional(4); past != nil {
+		n.requireShape("the past", past, ints(2, ir.Unknown, count, ir.Unknown, ir.Unknown))
+		k, v = n.appendToKVCache(n.sliceAt(past, 0, 0), k), n.appendToKVCache(n.sliceAt(past, 0, 1), v)
+	}
+	if n.out(n.attend(q, k, v, n.optional(3), n.optional(5))); n.hasOutput(1) {
+		n.out(n.concat(0, n.unsqueeze(k, 0), n.unsqueeze(v, 0)))
+	}
+}
+
+func multiHeadAttention(n *node) {
+	count, qkv := n.positive("num_heads", 0), [3]*ir.Value{n.in(0), n.optional(1), n.optional(2)}
+	// Keys and values, and perhaps queries, may come together as [batch, length, heads, 2 or 3, size].
+	for packed := range 2 {
+		if together := qkv[packed]; qkv[packed+1] == nil {
+			n.requireShape("the packed input", together, ints(ir.Unknown, ir.Unknown, count, 3-packed, ir.Unknown))
+			for i := packed; i < 3; i++ {
+				qkv[i] = n.reshapeTo(n.sliceAt(n.withRank(together, 5), 3, i-packed), 0, 0, -1)
+			}
+		}
+	}
+	start := ints(0)
+	for i, x := range qkv {
+		qkv[i] = firstTensor(n.switchOnRank(x, func(x *ir.Value) []value {
+			if i > 0 && x.Rank() == 4 { // already split into heads, and biased
+				n.requireShape("an input that is split into heads", x, ints(ir.Unknown, count, ir.Unknown, ir.Unknown))
+				return values(x)
+			}
+			if bias := n.optional(3); bias != nil {
+				x = n.add(x, n.slice(bias, 0, start, n.add(start, n.dim(x, -1))))
+			}
+			return values(n.splitHeads(x, count))
+		}))
+		start = n.add(start, n.product(n.dim(qkv[i], 1, 3)))
+	}
+	n.requireShape("the bias", n.optional(3), start)
+	k, v := n.appendToKVCache(n.optional(6), qkv[1]), n.appendToKVCache(n.optional(7), qkv[2])
+	n.out(n.attend(qkv[0], k, v, n.optional(4), n.optional(5)), k, v)
+}
+
+func flexAttention(n *node) {
+	q, k, v := n.withRank(n.in(0), 4), n.withRank(n.in(1), 4), n.withRank(n.in(2), 4)
+	n.requireHeads(q, k, v)
+	precision := n.elementType("softmax_precision", n.atLeastFloat32(scalarLike(q, 0)).Type)
+
+	scores := n.applyModifier("score_mod", n.Cast(n.scores(n.atLeastFloat32(q), n.atLeastFloat32(k)), precision))
+	weights := n.applyModifier("prob_mod", n.Add(ops.Softmax{Axis: 3}, scores))
+	n.outLike(n.matMul(weights, n.Cast(n.repeatKV(v, q), precision)))
+}
+
+// applyModifier applies the graph in an optional attribute, which must keep the shape of x.
+func (n *node) applyModifier(name string, x *ir.Value) *ir.Value {
+	if !n.has(name) {
+		return x
+	}
+	y := firstTensor(n.subgraph(name, 1, value{tensor: x}))
+	n.requireShape("the result of "+name, y, n.shape(x))
+	return n.withRank(y, 4)
+}

@@ -1,0 +1,106 @@
+package lowering
+
+import (
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/onnx/onnxfile"
+	"github.com/anylane/anylane/tensor"
+)
+
+func constants() family {
+	return family{"Constants and shapes", map[string]operator{
+		"Constant": op(constant, 0,
+			"value sparse_value value_float value_floats value_int value_ints value_string value_strings"),
+		"ConstantOfShape": op(constantOfShape, 1, "value"),
+		"Shape":           op(shape, 1, "start end"),
+		"Size": op(func(n *node) { n.out(n.Add(ops.Reduce{Kind: ops.ReduceProd}, n.shape(n.in(0)))) },
+			1, ""),
+		"Range":   op(func(n *node) { n.primitive(ops.Range{}) }, 3, "stash_type"),
+		"EyeLike": op(eyeLike, 1, "dtype k"),
+		"OneHot":  op(oneHot, 3, "axis"),
+	}}
+}
+
+func (n *node) tensor(name string) *ir.Value {
+	t := n.required(name).Tensor
+	if t == nil {
+		n.failf("the attribute %q is not a tensor", name)
+		return ir.Placeholder()
+	}
+	return n.constant(t)
+}
+
+func floats(list []float32) *ir.Value { return ir.Const(tensor.Of(list, len(list))) }
+
+func constant(n *node) {
+	if len(n.attributes) != 1 {
+		n.failf("got %d values, expected one", len(n.attributes))
+		return
+	}
+	for name, a := range n.attributes {
+		switch name {
+		case "value", "sparse_value":
+			n.out(n.tensor(name))
+		case "value_float":
+			n.out(n.toScalar(floats(a.Floats)))
+		case "value_floats":
+			n.out(floats(a.Floats))
+		case "value_int":
+			n.out(n.toScalar(ir.Ints(a.Ints...)))
+		case "value_ints":
+			n.out(ir.Ints(a.Ints...))
+		default:
+			n.refusef("string tensors are not supported")
+		}
+	}
+}
+
+func constantOfShape(n *node) {
+	fill := ir.Scalar(tensor.Float32, 0)
+	if n.has("value") {
+		fill = n.toScalar(n.tensor("value"))
+	}
+	n.out(n.expand(fill, n.in(0)))
+}
+
+func shape(n *node) {
+	if !n.has("start") && !n.has("end") {
+		n.primitive(ir.ShapeOf{})
+		return
+	}
+	n.out(n.dimRange(n.in(0), int64(n.integer("start", 0)), int64(n.integer("end", ir.MaxRank))))
+}
+
+// diagonals returns, for the last two axes of x, how far each element is above the main diagonal.
+func (n *node) diagonals(x *ir.Value) *ir.Value {
+	return n.sub(n.arange(n.dim(x, -1)), n.unsqueeze(n.arange(n.dim(x, -2)), 1))
+}
+
+func eyeLike(n *node) {
+	x := n.withRank(n.in(0), 2)
+	n.out(n.Cast(n.Map(ir.Equal, n.diagonals(x), intScalar(n.integer("k", 0))), n.elementType("dtype", x.Type)))
+}
+
+// wrapNegative turns indices that may count from the end of a dimension into ones that count from 0.
+func (b *builder) wrapNegative(indices, length *ir.Value) *ir.Value {
+	indices = b.Cast(indices, tensor.Int64)
+	return b.where(b.less(indices, intScalar(0)), b.add(indices, b.toScalar(length)), indices)
+}
+
+func oneHot(n *node) {
+	axis, depth, pair := n.integer("axis", -1), n.Cast(n.in(1), tensor.Int64), n.in(2)
+	n.requireLength("the pair of values", pair, ints(2))
+	indices := n.unsqueeze(n.wrapNegative(n.in(0), depth), axis)
+	hot := n.Map(ir.Equal, indices, n.alongAxisOf(n.arange(depth), indices, axis))
+	n.out(n.where(hot, n.sliceAt(pair, 0, 1), n.sliceAt(pair, 0, 0)))
+}
+
+// densify spreads a sparse tensor over zeros. That is left to the run when the result is much larger than the file's.
+func (m *importer) densify(t *onnxfile.Tensor) *ir.Value {
+	shape, elements, indices := ir.Ints(t.Dims...), m.constant(t.Values), m.Cast(m.constant(t.Indices), tensor.Int64)
+	zeros := m.expand(scalarLike(elements, 0), shape)
+	if indices.Rank() == 1 {
+		zeros = m.flatten(zeros)
+	}
+	return m.reshape(m.Add(ops.Scatter{ND: indices.Rank() != 1}, zeros, indices, elements), shape)
+}

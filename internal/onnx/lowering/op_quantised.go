@@ -1,0 +1,214 @@
+package lowering
+
+import (
+	"cmp"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+// The operators on quantised values are lowered to dequantise, operator, quantise.
+func quantised() family {
+	quantiser := op(quantiseLinear, 3, "axis block_size output_dtype precision saturate")
+	dequantiser := op(dequantiseLinear, 3, "axis block_size output_dtype")
+	dequantiser.takesInt4 = true
+	return family{"Quantisation", map[string]operator{
+		"QuantizeLinear": quantiser, microsoft + "QuantizeLinear": quantiser,
+		"DequantizeLinear": dequantiser, microsoft + "DequantizeLinear": dequantiser,
+		"DynamicQuantizeLinear": op(func(n *node) { n.out(n.quantiseDynamically(n.in(0))) }, 1, ""),
+		"QLinearConv":           op(quantisedConv, 9, convAttributes),
+		"QLinearMatMul": op(func(n *node) {
+			n.requantise(n.matMul(n.dequantised(0, -2), n.dequantised(3, -1)),
+				6)
+		}, 8, ""),
+		"ConvInteger":   op(convInteger, 4, convAttributes),
+		"MatMulInteger": op(matMulInteger, 4, ""),
+
+		microsoft + "QLinearAdd":               op(quantisedBinary(ir.Add), 8, ""),
+		microsoft + "QLinearMul":               op(quantisedBinary(ir.Mul), 8, ""),
+		microsoft + "QLinearSigmoid":           op(quantisedSigmoid, 5, ""),
+		microsoft + "QLinearLeakyRelu":         op(quantisedLeakyRelu, 5, "alpha"),
+		microsoft + "QLinearSoftmax":           op(quantisedSoftmax, 5, "axis opset"),
+		microsoft + "QLinearConcat":            op(quantisedConcat, anyNumber, "axis"),
+		microsoft + "QLinearAveragePool":       op(quantisedPool, 5, averageAttributes+" channels_last").needsRanks(1),
+		microsoft + "QLinearGlobalAveragePool": op(quantisedPool, 5, "channels_last").needsRanks(1),
+		microsoft + "QGemm":                    op(quantisedGemm, 9, "alpha transA transB"),
+		microsoft + "MatMulIntegerToFloat":     op(matMulIntegerToFloat, 7, ""),
+		microsoft + "DynamicQuantizeMatMul":    op(dynamicQuantiseMatMul, 5, ""),
+		microsoft + "MatMulNBits": op(matMulNBits, 6, "K N bits block_size accuracy_level").
+			withNote("4 or 8 bits, with constant weights and no `g_idx`."),
+	}}
+}
+
+func (n *node) granularity() ir.Granularity {
+	return ir.Granularity{Axis: n.integer("axis", 1), BlockSize: n.integer("block_size", 0)}
+}
+
+func quantiseLinear(n *node) {
+	op := ir.Quantise{Granularity: n.granularity(), To: n.elementType("output_dtype", tensor.Uint8)}
+	if zero := n.optional(2); zero != nil {
+		op.To = zero.Type
+	}
+	precision := n.in(1).Type
+	if !ir.IsFloat(precision) {
+		precision = tensor.Float64
+	}
+	precision = n.elementType("precision", precision)
+	n.out(n.Add(op, n.Cast(n.in(0), precision), n.Cast(n.in(1), precision), n.optional(2)))
+}
+
+func dequantiseLinear(n *node) {
+	scale := n.Cast(n.in(1), n.elementType("output_dtype", n.in(1).Type))
+	n.out(n.Add(ir.Dequantise{Granularity: n.granularity()}, n.in(0), scale, n.optional(2)))
+}
+
+// dequantised dequantises input i, which its scale and its zero point follow.
+func (n *node) dequantised(i, axis int) *ir.Value {
+	return n.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: axis}}, n.in(i), n.atLeastFloat32(n.in(i+1)),
+		n.optional(i+2))
+}
+
+// requantise gives the node's output, whose scale is input i. Without a zero point it has the type of the first input.
+func (n *node) requantise(y *ir.Value, i int) {
+	zero := n.optional(i + 1)
+	if zero == nil {
+		zero = scalarLike(n.in(0), 0)
+	}
+	n.out(n.Add(ir.Quantise{To: zero.Type}, y, n.toScalar(n.atLeastFloat32(n.in(i))), n.toScalar(zero)))
+}
+
+// dequantisedBias dequantises the optional input i, whose scale is the product of inputs 1 and 4.
+func (n *node) dequantisedBias(i int, factor float64) *ir.Value {
+	if n.optional(i) == nil {
+		return nil
+	}
+	return n.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: -1}}, n.in(i),
+		n.mulScalar(n.mul(n.in(1), n.in(4)), factor))
+}
+
+func quantisedConv(n *node) {
+	n.requantise(n.convolve(n.dequantised(0, 1), n.dequantised(3, 0), n.dequantisedBias(8, 1)), 6)
+}
+
+func quantisedGemm(n *node) {
+	columns := 1
+	if n.flag("transB") {
+		columns = 0
+	}
+	y := n.gemm(n.dequantised(0, 0), n.dequantised(3, columns), n.dequantisedBias(6, n.float("alpha", 1)))
+	if n.optional(7) == nil {
+		n.out(y)
+	} else {
+		n.requantise(y, 7)
+	}
+}
+
+func quantisedBinary(f ir.Func) func(*node) {
+	return func(n *node) { n.requantise(n.Map(f, n.dequantised(0, 0), n.dequantised(3, 0)), 6) }
+}
+
+func quantisedSigmoid(n *node) { n.requantise(n.Map(ir.Sigmoid, n.dequantised(0, 0)), 3) }
+
+func quantisedLeakyRelu(n *node) {
+	n.requantise(leakyRelu(&n.builder, n.dequantised(0, 0), n.float("alpha", 0.01), 0), 3)
+}
+
+func quantisedSoftmax(n *node) {
+	n.opset = int64(n.integer("opset", 13))
+	n.requantise(firstTensor(n.lowerAs(softmax(false), n.dequantised(0, 0))), 3)
+}
+
+func quantisedConcat(n *node) {
+	parts := []*ir.Value{n.dequantised(2, 0)}
+	for i := 5; i < len(n.inputs); i += 3 {
+		parts = append(parts, n.dequantised(i, 0))
+	}
+	n.requantise(n.concat(n.integer("axis", 0), parts...), 0)
+}
+
+func quantisedPool(n *node) {
+	channels := n.channelAxis()
+	x := n.moveAxis(n.dequantised(0, 0), channels, 1)
+	if n.has("kernel_shape") {
+		x = n.averagePool(x)
+	} else {
+		x = n.globalPool(ops.ReduceMean, x)
+	}
+	n.requantise(n.moveAxis(x, 1, channels), 3)
+}
+
+// quantiseDynamically fits the range of x, and zero, into uint8.
+func (n *node) quantiseDynamically(x *ir.Value) (y, scale, zero *ir.Value) {
+	low := n.Map(ir.Min, n.Add(ops.Reduce{Kind: ops.ReduceMin}, x), scalarLike(x, 0))
+	span := n.sub(n.Map(ir.Max, n.Add(ops.Reduce{Kind: ops.ReduceMax}, x), scalarLike(x, 0)), low)
+	scale = n.where(n.Map(ir.Equal, span, scalarLike(x, 0)), scalarLike(x, 1), n.div(span, scalarLike(x, 255)))
+	zero = n.Add(ir.Quantise{To: tensor.Uint8}, n.Map(ir.Neg, low), scale)
+	return n.Add(ir.Quantise{To: tensor.Uint8}, x, scale, zero), scale, zero
+}
+
+// subtractZeroPoint widens x to int32 and subtracts a zero point, which may be nil, or a vector along an axis.
+func (n *node) subtractZeroPoint(x, zero *ir.Value, axis int) *ir.Value {
+	if x = n.Cast(x, tensor.Int32); zero == nil {
+		return x
+	}
+	return n.sub(x, firstTensor(n.switchOnRank(n.Cast(zero, tensor.Int32), func(zero *ir.Value) []value {
+		if zero.Len() == 1 {
+			zero = n.toScalar(zero)
+		} else if zero.Rank() == 1 {
+			zero = n.alongAxisOf(zero, x, axis)
+		}
+		n.requireBroadcast("the zero point", zero, n.shape(x))
+		return values(zero)
+	})))
+}
+
+// zeroPoints returns those of two operands as ops.IntegerProduct takes them, or nil if they vary in other ways.
+func zeroPoints(x, xZero, w, wZero *ir.Value) []*ir.Value {
+	xZero, wZero = cmp.Or(xZero, scalarLike(x, 0)), cmp.Or(wZero, scalarLike(w, 0))
+	if xZero.Len() != 1 || wZero.Len() != 1 && (wZero.Rank() != 1 || wZero.Len() == ir.Unknown) {
+		return nil
+	}
+	return []*ir.Value{xZero, wZero}
+}
+
+func convInteger(n *node) {
+	x, w := n.in(0), n.in(1)
+	zeros := zeroPoints(x, n.optional(2), w, n.optional(3))
+	if zeros == nil {
+		n.out(n.convolve(n.subtractZeroPoint(x, n.optional(2), 1), n.subtractZeroPoint(w, n.optional(3), 0), nil))
+		return
+	}
+	op := ops.IntegerProduct{Op: ops.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
+	n.out(n.withSpatialRank(x, w, func(rank int) *ir.Value {
+		toChannelsLast := ops.ChannelsLast(rank)
+		return n.Add(ops.ChannelsFirst(rank), n.Add(op, n.Add(toChannelsLast, x), n.Add(toChannelsLast, w), zeros[0],
+			zeros[1]))
+	}))
+}
+
+func (n *node) integerProduct(a, aZero, b, bZero *ir.Value) *ir.Value {
+	if zeros := zeroPoints(a, aZero, b, bZero); zeros != nil {
+		return n.Add(ops.IntegerProduct{Op: ops.MatMul{}}, a, b, zeros[0], zeros[1])
+	}
+	return n.matMul(n.subtractZeroPoint(a, aZero, -2), n.subtractZeroPoint(b, bZero, -1))
+}
+
+func matMulInteger(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.in(1), n.optional(3))) }
+
+func matMulIntegerToFloat(n *node) {
+	// Neither the sums nor the product of the scales need fit in float16.
+	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)),
+		n.mul(n.atLeastFloat32(n.in(2)), n.atLeastFloat32(n.in(3)))
+	n.requireBroadcast("the product of the scales", scale, n.shape(sums))
+	n.requireBroadcast("the bias", n.optional(6), n.shape(sums))
+	n.out(n.addOptional(n.Cast(n.mul(n.Cast(sums, scale.Type), scale), n.in(2).Type), n.optional(6)))
+}
+
+func dynamicQuantiseMatMul(n *node) {
+	a, scale, zero := n.quantiseDynamically(n.in(0))
+	sums := n.integerProduct(a, zero, n.in(1), n.optional(3))
+	n.requireBroadcast("the scale", n.in(2), n.shape(sums))
+	n.requireBroadcast("the bias", n.optional(4), n.shape(sums))
+	n.out(n.addOptional(n.mul(n.Cast(sums, scale.Type), n.mul(scale, n.in(2))), n.optional(4)))
+}

@@ -1,0 +1,90 @@
+package lowering
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+func samplers() family {
+	return family{"Grids and regions", map[string]operator{
+		"GridSample": op(gridSample, 2, "align_corners mode padding_mode").needsRanks(1),
+		"AffineGrid": op(affineGrid, 2, "align_corners"),
+		"RoiAlign": op(roiAlign, 3, "coordinate_transformation_mode mode "+
+			"output_height output_width sampling_ratio spatial_scale"),
+		"NonMaxSuppression": op(nonMaxSuppression, 5, "center_point_box"),
+	}}
+}
+
+func gridSample(n *node) {
+	op := ops.GridSample{Interpolation: n.interpolation("linear"), Border: choice(n, "padding_mode", "zeros",
+		map[string]ops.Border{"zeros": ops.BorderConstant, "border": ops.BorderReplicate,
+			"reflection": ops.BorderReflect})}
+	if n.flag("align_corners") {
+		op.Units = ops.GridAlignCorners
+	}
+	x := n.in(0)
+	samples := n.Add(op, n.moveAxis(n.toFloat(x), 1, -1), n.withRank(n.in(1), x.Rank()))
+	n.out(n.Cast(n.moveAxis(samples, -1, 1), x.Type))
+}
+
+// toFloat converts x unless it is of a floating-point type.
+func (b *builder) toFloat(x *ir.Value) *ir.Value {
+	if ir.IsFloat(x.Type) {
+		return x
+	}
+	return b.atLeastFloat32(x)
+}
+
+// appendUnitAxes gives a vector dimensions of 1 after it.
+func (b *builder) appendUnitAxes(vector *ir.Value, ones int) *ir.Value {
+	return b.reshapeTo(vector, append([]int{-1}, slices.Repeat([]int{1}, ones)...)...)
+}
+
+func affineGrid(n *node) {
+	n.outputs = n.switchOnCount(n.sub(n.dim(n.joinInts(n.in(1)), 0), intScalar(2)), func(axes int) []value {
+		return values(n.affineGrid(axes))
+	})
+}
+
+// affineGrid works in float64, because a sum of products may nearly cancel.
+func (n *node) affineGrid(axes int) *ir.Value {
+	theta, spatial := n.in(0), n.gatherInts(n.joinInts(n.in(1)), ir.Iota(2 + axes)[2:]...)
+	n.requireShape("theta", theta, n.gatherInts(n.joinInts(n.in(1)), 0), ints(axes, axes+1))
+	columns := []*ir.Value{n.expand(float64Scalar(1), spatial, ints(1))}
+	for axis := range axes {
+		length := n.gatherInts(spatial, axis)
+		steps, span := n.mulScalar(n.atLeastFloat32(n.arange(length)), 2), n.atLeastFloat32(length)
+		if n.flag("align_corners") {
+			span = n.Map(ir.Max, n.sub(span, float64Scalar(1)), float64Scalar(1))
+		} else {
+			steps = n.add(steps, float64Scalar(1))
+		}
+		coordinates := n.appendUnitAxes(n.sub(n.div(steps, span), float64Scalar(1)), axes-axis)
+		columns = slices.Insert(columns, 0, n.expand(coordinates, spatial, ints(1)))
+	}
+	points := n.reshapeTo(n.concat(-1, columns...), -1, axes+1)
+	points = n.matMul(points, n.transpose(n.Cast(theta, tensor.Float64), 0, 2, 1))
+	return n.Cast(n.reshape(points, n.dim(theta, 0), spatial, ints(axes)), theta.Type)
+}
+
+func nonMaxSuppression(n *node) {
+	n.primitive(ops.NonMaxSuppression{CentrePointBox: n.flag("center_point_box")})
+}
+
+func roiAlign(n *node) {
+	convention := "half_pixel"
+	if n.opset < 16 {
+		convention = "output_half_pixel"
+	}
+	op := ops.RoiAlign{
+		Height: n.integer("output_height", 1), Width: n.integer("output_width", 1),
+		SamplingRatio: max(0, n.integer("sampling_ratio", 0)), SpatialScale: n.float("spatial_scale", 1),
+		Max: choice(n, "mode", "avg", map[string]bool{"avg": false, "max": true}),
+		HalfPixel: choice(n, "coordinate_transformation_mode", convention,
+			map[string]bool{"half_pixel": true, "output_half_pixel": false}),
+	}
+	n.out(n.Add(ops.ChannelsFirst(4), n.Add(op, n.Add(ops.ChannelsLast(4), n.in(0)), n.in(1), n.in(2))))
+}

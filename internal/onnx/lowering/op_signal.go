@@ -1,0 +1,96 @@
+package lowering
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+func signals() family {
+	const attributes = "output_datatype periodic"
+	return family{"Signals", map[string]operator{
+		"DFT":             op(dft, 3, "axis inverse onesided"),
+		"STFT":            op(stft, 4, "onesided"),
+		"HannWindow":      op(cosineWindow(0.5, -0.5), 1, attributes),
+		"HammingWindow":   op(hammingWindow, 1, attributes+" alpha beta"),
+		"BlackmanWindow":  op(cosineWindow(0.42, -0.5, 0.08), 1, attributes),
+		"MelWeightMatrix": op(melWeightMatrix, 5, "output_datatype"),
+	}}
+}
+
+func dft(n *node) {
+	axis := n.attributeOrInput(2, "axis")
+	if axis == nil && n.opset < 20 {
+		axis = intScalar(1)
+	} else if axis == nil {
+		axis = intScalar(-2)
+	}
+	n.out(n.Add(ops.DFT{Inverse: n.flag("inverse"), OneSided: n.flag("onesided")}, n.in(0), n.optional(1), axis))
+}
+
+func stft(n *node) {
+	signal, step, window := n.in(0), n.joinInts(n.in(1)), n.optional(2)
+	signal = n.reshapeTo(signal, 0, 0, -1) // PyTorch exports a real signal without its last axis
+	length := n.dim(signal, 1)
+	if n.optional(3) != nil {
+		length = n.joinInts(n.in(3))
+	} else if window != nil {
+		length = n.dim(window, 0)
+	}
+	n.requireShape("the window", window, length)
+	n.require(n.dim(signal, 1), ir.AtLeast, length, "a frame of %d does not fit a signal of %d", length, n.dim(signal, 1))
+	starts := n.Add(ops.Range{}, intScalar(0), n.add(n.sub(n.dim(signal, 1), length), intScalar(1)), step)
+	frames := n.Add(ops.Gather{Axis: 1}, signal, n.add(n.unsqueeze(starts, 1), n.arange(length)))
+	if window != nil {
+		frames = n.mul(frames, n.unsqueeze(window, 1))
+	}
+	n.out(n.Add(ops.DFT{OneSided: n.integer("onesided", 1) != 0}, frames, nil, intScalar(2)))
+}
+
+func float64Scalar(v float64) *ir.Value { return ir.Scalar(tensor.Float64, v) }
+
+// cosineWindow is a sum of the cosines of multiples of an angle that goes round once.
+func cosineWindow(coefficients ...float64) func(*node) {
+	return func(n *node) {
+		period := n.atLeastFloat32(n.in(0))
+		if n.integer("periodic", 1) == 0 {
+			period = n.sub(period, float64Scalar(1))
+		}
+		angles, sum := n.div(n.mulScalar(n.atLeastFloat32(n.arange(n.in(0))), 2*math.Pi), period),
+			float64Scalar(coefficients[0])
+		for k, c := range coefficients[1:] {
+			sum = n.add(sum, n.mulScalar(n.Map(ir.Cos, n.mulScalar(angles, float64(k+1))), c))
+		}
+		n.out(n.Cast(sum, n.elementType("output_datatype", tensor.Float32)))
+	}
+}
+
+func hammingWindow(n *node) {
+	alpha := 0.54
+	if n.opset < 29 {
+		alpha = 25.0 / 46
+	}
+	cosineWindow(n.float("alpha", alpha), -n.float("beta", 1-alpha))(n)
+}
+
+// melWeightMatrix has a triangle in each column, whose corners are whole bins, evenly spaced in log(1 + hertz/700).
+func melWeightMatrix(n *node) {
+	number := func(i int) *ir.Value { return n.Cast(n.toScalar(n.in(i)), tensor.Float64) }
+	mel := func(i int) *ir.Value {
+		return n.Map(ir.Log, n.add(n.div(number(i), float64Scalar(700)), float64Scalar(1)))
+	}
+	count := n.add(number(0), float64Scalar(2))
+	mels := n.add(n.mul(n.atLeastFloat32(n.arange(count)), n.div(n.sub(mel(4), mel(3)), count)), mel(3))
+	hertz := n.mulScalar(n.sub(n.Map(ir.Exp, mels), float64Scalar(1)), 700)
+	corners := n.Map(ir.Floor, n.div(n.mul(hertz, n.add(number(1), float64Scalar(1))), number(2)))
+	left, centre := n.slice(corners, 0, ints(0), ints(-2)), n.slice(corners, 0, ints(1), ints(-1))
+	right := n.slice(corners, 0, ints(2), ir.Ints(toEnd))
+	bins := n.unsqueeze(n.atLeastFloat32(n.arange(n.add(n.div(number(1), float64Scalar(2)), float64Scalar(1)))), 1)
+	foot := n.where(n.less(bins, centre), left, right)
+	slope := n.Map(ir.Max, n.div(n.sub(bins, foot), n.sub(centre, foot)), float64Scalar(0))
+	outside := n.Map(ir.Or, n.less(bins, left), n.less(right, bins))
+	weights := n.where(n.Map(ir.Equal, bins, centre), float64Scalar(1), n.where(outside, float64Scalar(0), slope))
+	n.out(n.Cast(weights, n.elementType("output_datatype", tensor.Float32)))
+}

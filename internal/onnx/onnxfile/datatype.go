@@ -1,0 +1,51 @@
+package onnxfile
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+// A DataType is a value of ONNX's TensorProto.DataType.
+type DataType int64
+
+var dataTypes = [...]struct {
+	name  string
+	bits  int
+	plain tensor.Type // zero for a type that tensors cannot hold
+}{
+	{"undefined", 0, 0}, {"float32", 32, tensor.Float32}, {"uint8", 8, tensor.Uint8}, {"int8", 8, tensor.Int8},
+	{"uint16", 16, tensor.Uint16}, {"int16", 16, tensor.Int16}, {"int32", 32, tensor.Int32},
+	{"int64", 64, tensor.Int64}, {"string", 0, 0}, {"bool", 8, tensor.Bool}, {"float16", 16, tensor.Float16},
+	{"float64", 64, tensor.Float64}, {"uint32", 32, tensor.Uint32}, {"uint64", 64, tensor.Uint64},
+	{"complex64", 64, 0}, {"complex128", 128, 0}, {"bfloat16", 16, 0}, {"float8e4m3fn", 8, 0},
+	{"float8e4m3fnuz", 8, 0}, {"float8e5m2", 8, 0}, {"float8e5m2fnuz", 8, 0}, {"uint4", 4, 0}, {"int4", 4, 0},
+	{"float4e2m1", 4, 0}, {"float8e8m0", 8, 0}, {"uint2", 2, 0}, {"int2", 2, 0},
+}
+
+func (e DataType) isKnown() bool { return e >= 0 && e < DataType(len(dataTypes)) }
+
+func (e DataType) bits() int {
+	if !e.isKnown() {
+		return 0
+	}
+	return dataTypes[e].bits
+}
+
+func (e DataType) TensorType() (tensor.Type, error) {
+	switch {
+	case !e.isKnown():
+		return 0, Unsupported(fmt.Sprintf("element type %d is not supported", e))
+	case dataTypes[e].plain == 0:
+		return 0, Unsupported(fmt.Sprintf("%s tensors are not supported", dataTypes[e].name))
+	}
+	return dataTypes[e].plain, nil
+}
+
+// A Unsupported says that a node is valid but not supported.
+type Unsupported string
+
+func (r Unsupported) Error() string { return string(r) }
+
+func (Unsupported) Is(target error) bool { return target == errors.ErrUnsupported }

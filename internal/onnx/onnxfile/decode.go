@@ -1,0 +1,305 @@
+package onnxfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/anylane/anylane/internal/ir"
+)
+
+// The numbers of the fields here are those of onnx.proto.
+
+func canonicalDomain(name string) string {
+	if name == "ai.onnx" {
+		return ""
+	}
+	return name
+}
+
+func Read(load ir.Load, data []byte, limits ir.Limits) (*Model, error) {
+	limits = limits.WithDefaults()
+	r := reader{load: load, limits: limits}
+	var version string
+	var faultWithin bool // a field that is all there
+	m := &Model{Opsets: Opsets{}}
+	for f := range r.fields(field{wireType: protowire.BytesType, bytes: data}) {
+		switch f.number {
+		case 1:
+			m.IRVersion = f.integer()
+		case 2:
+			m.Producer = f.text()
+		case 3:
+			version = f.text()
+		case 7:
+			m.Graph = r.graph(f)
+		case 8:
+			r.opset(m.Opsets, f)
+		case 25:
+			m.Functions = append(m.Functions, r.function(f))
+		}
+		faultWithin = r.err != nil
+	}
+	if m.Cost = r.cost; version != "" {
+		m.Producer += " " + version
+	}
+	switch {
+	case load.Err() != nil:
+		return nil, load.Err()
+	case errors.Is(r.err, ir.ErrLimit):
+		return nil, r.err
+	case errors.Is(r.err, io.ErrUnexpectedEOF) && m.IRVersion > 0 && !faultWithin:
+		return nil, fmt.Errorf("the file is cut short: it starts as an ONNX model, but ends in the middle after %d "+
+			"bytes; download or copy it again", len(data))
+	case r.err != nil:
+	case r.externalBytes+float64(len(data)) > float64(limits.FileBytes):
+		return nil, ir.LimitError("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",
+			r.externalBytes+float64(len(data)))
+	case m.Graph == nil:
+		r.err = errors.New("it has no graph")
+	case len(m.Opsets) == 0:
+		r.err = errors.New("it names no operator set")
+	default:
+		return m, nil
+	}
+	return nil, fmt.Errorf("the file is cut short, damaged or not an ONNX or TFLite model: %w", r.err)
+}
+
+func (r *reader) opset(into Opsets, message field) {
+	var name string
+	var version int64
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			name = canonicalDomain(f.text())
+		case 2:
+			version = f.integer()
+		}
+	}
+	into[name] = version
+}
+
+func (r *reader) graph(message field) *Graph {
+	g := &Graph{}
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			g.Nodes = append(g.Nodes, r.node(f))
+		case 5:
+			g.Initialisers = append(g.Initialisers, r.tensor(f))
+		case 11:
+			g.Inputs = append(g.Inputs, r.valueInfo(f))
+		case 12:
+			g.Outputs = append(g.Outputs, r.valueInfo(f))
+		case 15:
+			g.Initialisers = append(g.Initialisers, r.sparseTensor(f))
+		}
+	}
+	return g
+}
+
+func (r *reader) function(message field) *Function {
+	fn := &Function{Opsets: Opsets{}}
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			fn.OpType = f.text()
+		case 4:
+			fn.Inputs = append(fn.Inputs, f.text())
+		case 5:
+			fn.Outputs = append(fn.Outputs, f.text())
+		case 7:
+			fn.Nodes = append(fn.Nodes, r.node(f))
+		case 9:
+			r.opset(fn.Opsets, f)
+		case 10:
+			fn.Domain = canonicalDomain(f.text())
+		case 11:
+			fn.Defaults = append(fn.Defaults, r.attribute(f))
+		case 13:
+			fn.Overload = f.text()
+		}
+	}
+	return fn
+}
+
+func (r *reader) node(message field) *Node {
+	if r.nodes++; r.nodes > r.limits.Nodes {
+		r.failf("%w", ir.LimitError("Nodes", r.limits.Nodes, "the file has %d or more nodes", r.nodes))
+	}
+	n := &Node{Cost: 1}
+	defer func() { r.cost += n.Cost }()
+	for f := range r.fields(message) {
+		size := len(f.bytes)
+		switch f.number {
+		case 1:
+			n.Inputs = append(n.Inputs, f.text())
+		case 2:
+			n.Outputs = append(n.Outputs, f.text())
+		case 3:
+			n.Name = f.text()
+		case 4:
+			n.OpType = f.text()
+		case 5:
+			a := r.attribute(f)
+			if n.Attributes = append(n.Attributes, a); a.Tensor != nil || a.Graph != nil {
+				size = 0 // these are decoded once, or counted as they are lowered
+			}
+		case 7:
+			n.Domain = canonicalDomain(f.text())
+		case 8:
+			n.Overload = f.text()
+		}
+		n.Cost += 1 + size/bytesPerCostUnit
+	}
+	return n
+}
+
+func (r *reader) attribute(message field) *Attribute {
+	a, kind := &Attribute{}, int64(0)
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			a.Name = f.text()
+		case 2, 7:
+			a.Floats = r.floats(a.Floats, f)
+		case 3, 8:
+			a.Ints = r.integers(a.Ints, f)
+		case 4, 9:
+			a.Strings = append(a.Strings, f.text())
+		case 5:
+			a.Tensor = r.tensor(f)
+		case 6:
+			a.Graph = r.graph(f)
+		case 14:
+			a.Type = &Type{}
+			r.typeProto(a.Type, f)
+		case 20:
+			kind = f.integer()
+		case 21:
+			a.Reference = f.text()
+		case 22:
+			a.Tensor = r.sparseTensor(f)
+		}
+	}
+	// A proto3 writer leaves out a single value that is zero.
+	switch {
+	case kind == 1 && a.Floats == nil:
+		a.Floats = []float32{0}
+	case kind == 2 && a.Ints == nil:
+		a.Ints = []int64{0}
+	case kind == 3 && a.Strings == nil:
+		a.Strings = []string{""}
+	}
+	return a
+}
+
+func (r *reader) valueInfo(message field) (p ValueInfo) {
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			p.Name = f.text()
+		case 2:
+			r.typeProto(&p.Type, f)
+		}
+	}
+	return p
+}
+
+func (r *reader) typeProto(t *Type, message field) {
+	for kind := range r.fields(message) {
+		if kind.number != 1 && kind.number != 4 && kind.number != 9 {
+			continue
+		}
+		t.Sequence, t.Optional = t.Sequence || kind.number == 4, t.Optional || kind.number == 9
+		for f := range r.fields(kind) {
+			switch {
+			case kind.number != 1 && f.number == 1:
+				r.typeProto(t, f)
+			case f.number == 1:
+				t.DataType = DataType(f.integer())
+			case f.number == 2:
+				t.Ranked = true
+				for dim := range r.fields(f) {
+					r.dimension(t, dim)
+				}
+			}
+		}
+	}
+}
+
+func (r *reader) dimension(t *Type, message field) {
+	size, name := int64(ir.Unknown), ""
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			size = max(f.integer(), ir.Unknown)
+		case 2:
+			name = f.text()
+		}
+	}
+	t.Shape, t.DimNames = append(t.Shape, int(min(size, math.MaxInt))), append(t.DimNames, name)
+}
+
+func (r *reader) tensor(message field) *Tensor {
+	t := &Tensor{}
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			t.Dims = r.integers(t.Dims, f)
+		case 2:
+			t.DataType = DataType(f.integer())
+		case 4, 9, 10:
+			t.rawData = f.appendTo(t.rawData)
+		case 5, 7, 11:
+			t.varints = f.appendTo(t.varints)
+		case 8:
+			t.Name = f.text()
+		case 13:
+			r.externalEntry(t, f)
+		case 14:
+			t.isExternal = f.integer() == 1
+		}
+	}
+	if size := float64(t.DataType.bits()) / 8; t.isExternal {
+		for _, d := range t.Dims {
+			size = min(size*float64(max(d, 0)), math.MaxInt64) // an infinity times a later 0 would be NaN
+		}
+		r.externalBytes += size
+	}
+	return t
+}
+
+func (r *reader) externalEntry(t *Tensor, message field) {
+	var pair [3]string
+	for f := range r.fields(message) {
+		if f.number <= 2 {
+			pair[f.number] = f.text()
+		}
+	}
+	if t.external == nil {
+		t.external = map[string]string{}
+	}
+	t.external[pair[1]] = pair[2]
+}
+
+func (r *reader) sparseTensor(message field) *Tensor {
+	t := &Tensor{}
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			t.Values = r.tensor(f)
+		case 2:
+			t.Indices = r.tensor(f)
+		case 3:
+			t.Dims = r.integers(t.Dims, f)
+		}
+	}
+	t.Values, t.Indices = cmp.Or(t.Values, &Tensor{}), cmp.Or(t.Indices, &Tensor{})
+	t.Name, t.DataType = t.Values.Name, t.Values.DataType
+	return t
+}

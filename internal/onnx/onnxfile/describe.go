@@ -1,0 +1,63 @@
+package onnxfile
+
+import "github.com/anylane/anylane/internal/ir"
+
+type summary ir.Summary
+
+// Describe summarises a model without decoding its weights.
+func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
+	file, err := Read(ir.Load{}, data, limits)
+	if err != nil {
+		return ir.Summary{}, err
+	}
+	s := summary{
+		Producer: file.Producer, IRVersion: file.IRVersion, Opsets: map[string]int64{}, Operators: map[string]int{},
+	}
+	for name, version := range file.Opsets {
+		if name == "" {
+			name = "ai.onnx"
+		}
+		s.Opsets[name] = version
+	}
+	for _, p := range file.Graph.FreeInputs() {
+		s.Inputs = append(s.Inputs, p.Port())
+	}
+	for _, p := range file.Graph.Outputs {
+		s.Outputs = append(s.Outputs, p.Port())
+	}
+	s.count(file.Graph)
+	for _, fn := range file.Functions {
+		s.count(&Graph{Nodes: fn.Nodes})
+	}
+	return ir.Summary(s), nil
+}
+
+func (s *summary) count(g *Graph) {
+	for _, t := range g.Initialisers {
+		s.countParameters(t)
+	}
+	for _, n := range g.Nodes {
+		s.Operators[n.String()]++
+		for _, a := range n.Attributes {
+			if a.Graph != nil {
+				s.count(a.Graph)
+			}
+			if a.Tensor != nil && n.OpType == "Constant" {
+				s.countParameters(a.Tensor)
+			}
+		}
+	}
+}
+
+func (s *summary) countParameters(t *Tensor) {
+	if t.Values != nil {
+		t = t.Values
+	}
+	const most = 1 << 38 // keeps the sums of a damaged file from overflowing
+	count := 1.0
+	for _, d := range t.Dims {
+		count = min(count*float64(max(d, 0)), most)
+	}
+	s.Parameters += int64(count)
+	s.ParameterBytes += (int64(count)*int64(t.DataType.bits()) + 7) / 8
+}

@@ -1,0 +1,152 @@
+package tflite
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/lower"
+)
+
+func slicing() family {
+	return family{"Slicing and indexing", lowerings{
+		"SLICE": dataMovement(slice), "STRIDED_SLICE": dataMovement(stridedSlice), "GATHER": dataMovement(gather),
+		"GATHER_ND": dataMovement(gatherND),
+		"REVERSE_V2": dataMovement(func(n *node, x *ir.Value) *ir.Value {
+			return n.reverse(x, n.constantInts(1, ir.Unknown)...)
+		}),
+		"SPLIT": split, "SPLIT_V": splitBySizes, "UNPACK": unpack, "EMBEDDING_LOOKUP": embeddingLookup,
+	}}
+}
+
+func (n *node) reverse(x *ir.Value, axes ...int) *ir.Value {
+	each := func(v int) *ir.Value { return ints(slices.Repeat([]int{v}, len(axes))...) }
+	return n.Add(ops.Slice{}, x, each(-1), each(-toEnd), ints(axes...), each(-1))
+}
+
+// slice takes starts and sizes, of which -1 is all the rest.
+func slice(n *node, x *ir.Value) *ir.Value {
+	starts, sizes, shape := n.intList(1), n.intList(2), n.shapeOf(x)
+	n.requireShape("the list of starts", starts, ints(x.Rank()))
+	n.requireShape("the list of sizes", sizes, ints(x.Rank()))
+
+	const message = "cannot take a slice of %v at %v from %v"
+	remaining := n.Map(ir.Sub, n.Map(ir.Sub, shape, starts), n.mapScalars(ir.Max, sizes, 0))
+	n.requireAtLeast(starts, 0, message, sizes, starts, shape)
+	n.requireAtLeast(sizes, -1, message, sizes, starts, shape)
+	n.requireAtLeast(remaining, 0, message, sizes, starts, shape)
+
+	ends := n.Map(ir.Where, n.mapScalars(ir.Less, sizes, 0), ints(toEnd), n.Map(ir.Add, starts, sizes))
+	return n.Add(ops.Slice{}, x, starts, ends)
+}
+
+// The fields of a strided slice's options. Each but the last has a bit for each entry of the slice.
+const (
+	beginMask = iota
+	endMask
+	ellipsisMask
+	newAxisMask
+	shrinkAxisMask
+	endsAreOffsets
+)
+
+// stridedSlice is NumPy's indexing. It takes one entry at a time, since each is only a view.
+func stridedSlice(n *node, x *ir.Value) *ir.Value {
+	starts, ends, steps := n.intList(1), n.intList(2), n.constantInts(3, ir.Unknown)
+	if bits.OnesCount32(uint32(n.options.integer(ellipsisMask, 0))) > 1 {
+		n.failf("it has more than one ellipsis")
+	}
+	marked := func(field, entry int) bool { return uint32(n.options.integer(field, 0))>>entry&1 != 0 }
+	axis := 0
+	for i, step := range steps {
+		start, end := n.slice(starts, 0, i, i+1), n.slice(ends, 0, i, i+1)
+		direction := min(max(step, -1), 1)
+		if marked(beginMask, i) {
+			start = ints(min(direction, 0))
+		}
+		switch {
+		case marked(ellipsisMask, i):
+			axis = x.Rank()
+			for later := i + 1; later < len(steps); later++ {
+				if !marked(newAxisMask, later) {
+					axis--
+				}
+			}
+		case marked(newAxisMask, i):
+			x, axis = n.unsqueeze(x, axis), axis+1
+		case marked(shrinkAxisMask, i):
+			x = n.shrinkAxis(x, axis, start)
+		case marked(beginMask, i) && marked(endMask, i) && step == 1:
+			axis++
+		default:
+			if marked(endMask, i) {
+				end = ints(direction * toEnd)
+			} else if n.options.flag(endsAreOffsets) {
+				end = n.offsetEnd(n.dim(x, axis), start, end, step)
+			}
+			if step < 0 && !marked(beginMask, i) {
+				// Going backwards from before the first element, ops.Slice starts at it. An end of 0 leaves it out.
+				tooEarly := n.mapScalars(ir.Less, n.Map(ir.Add, start, n.dim(x, axis)), 0)
+				end = n.Map(ir.Where, tooEarly, ints(0), end)
+			}
+			x, axis = n.Add(ops.Slice{}, x, start, end, ints(axis), ints(step)), axis+1
+		}
+	}
+	return x
+}
+
+// fromZero turns a place that may count from the end of an axis into one that counts from its start, and is at least 0.
+func (n *node) fromZero(index, length *ir.Value) *ir.Value {
+	return n.mapScalars(ir.Max, n.Map(ir.Where, n.mapScalars(ir.Less, index, 0), n.Map(ir.Add, index, length), index),
+		0)
+}
+
+// offsetEnd returns the end of a slice that is given relative to its first element.
+func (n *node) offsetEnd(length, start, offset *ir.Value, step int) *ir.Value {
+	first := n.fromZero(start, length)
+	if step < 0 {
+		first = n.Map(ir.Min, first, n.mapScalars(ir.Sub, length, 1))
+	}
+	end := n.Map(ir.Add, first, offset)
+	return n.Map(ir.Where, n.mapScalars(ir.Less, end, 0), ints(-toEnd), end)
+}
+
+// shrinkAxis picks one slice along an axis, and drops the axis. A place before the start picks the first.
+func (n *node) shrinkAxis(x *ir.Value, axis int, index *ir.Value) *ir.Value {
+	length := n.dim(x, axis)
+	first := n.fromZero(index, length)
+	n.requireAtLeast(n.Map(ir.Sub, length, first), 1, "index %d is outside a dimension of %d", index, length)
+	return n.Add(ops.Squeeze{}, lower.Slice(n.Builder, x, axis, first, n.mapScalars(ir.Add, first, 1)), ints(axis))
+}
+
+// outPieces cuts x along an axis into the outputs.
+func (n *node) outPieces(x *ir.Value, axis int, sizes *ir.Value) {
+	for _, piece := range lower.Split(n.Builder, x, axis, sizes, len(n.outputIndices)) {
+		n.out(piece)
+	}
+}
+
+func split(n *node) {
+	x, axis, count := n.raw(1), n.constantInts(0, 1)[0], ints(len(n.outputIndices))
+	n.outPieces(x, axis, n.Add(ops.Expand{}, n.Map(ir.Div, n.dim(x, axis), count), count))
+}
+
+// splitBySizes gives the output whose size is -1 what the others leave.
+func splitBySizes(n *node) {
+	x, sizes, axis := n.raw(0), n.intList(1), n.constantInts(2, 1)[0]
+	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
+		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.mapScalars(ir.Max, sizes, 0)))
+		sizes = n.Map(ir.Where, n.mapScalars(ir.Equal, sizes, -1), rest, sizes)
+	}
+	n.outPieces(x, axis, sizes)
+}
+
+func unpack(n *node) {
+	x, axis, count := n.raw(0), n.options.integer(1, 0), ints(len(n.outputIndices))
+	length := n.dim(x, axis)
+	lower.Require(n.Builder, length, ir.Matches, count, "cannot unpack an axis of %d into %d outputs", length, count)
+	for i := range n.outputIndices {
+		n.out(n.sliceAt(x, axis, i))
+	}
+}
