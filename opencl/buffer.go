@@ -3,7 +3,6 @@ package opencl
 import (
 	"fmt"
 
-	"github.com/anylane/anylane/internal/rewrap"
 	"github.com/anylane/anylane/opencl/internal/driver"
 )
 
@@ -46,42 +45,21 @@ type Buffer struct {
 // NewBuffer makes a buffer of size bytes whose content is undefined. A driver may put off the allocation, and report
 // [ErrOutOfMemory] only when the buffer is first used.
 func (c *Context) NewBuffer(flags MemoryFlags, size int) (*Buffer, error) {
-	return c.newBuffer(flags, 0, size, nil)
+	return c.createBuffer(new(Buffer), flags, size, nil, 0)
 }
 
 // NewBufferFrom makes a buffer that starts as a copy of data.
 func (c *Context) NewBufferFrom(flags MemoryFlags, data []byte) (*Buffer, error) {
-	return c.newBuffer(flags, copyHostMemory, len(data), data)
+	return c.createBuffer(new(Buffer), flags, len(data), data, copyHostMemory)
 }
 
 // WrapMemory makes a buffer whose storage is the given memory, which stays pinned until the buffer is closed. A driver
 // may keep a copy, so touch the memory only between [Queue.Map] and [Queue.Unmap], and finish the commands that use the
 // buffer before closing it. Memory that starts on a page is the likeliest to be used in place.
 func (c *Context) WrapMemory(flags MemoryFlags, memory []byte) (*Buffer, error) {
-	return c.newBuffer(flags, useHostMemory, len(memory), memory)
-}
-
-func init() {
-	rewrap.Buffer = func(buffer any, flags uint32, memory []byte) error {
-		return buffer.(*Buffer).rewrap(MemoryFlags(flags), memory)
-	}
-}
-
-func (b *Buffer) rewrap(flags MemoryFlags, memory []byte) error {
-	if b == nil || b.handle != 0 || b.loan == nil || b.whole != nil || b.loan.holders.Load() != 0 {
-		return invalid("only a buffer from WrapMemory can wrap other memory, once it and its parts and images are closed")
-	}
-	if err := b.context.checkAllocation(flags, len(memory)); err != nil {
-		return err
-	}
-	f := b.begin()
-	defer f.end()
-	handle, err := f.create(driver.CreateBuffer, b.context.handle, uintptr(flags|useHostMemory), uintptr(len(memory)),
-		f.pin(memory))
-	if err == nil {
-		b.handle, b.size, b.host, b.loan = handle, len(memory), addressOf(memory), b.loan.start(memory)
-	}
-	return err
+	// This must stay small enough to inline. A caller that keeps the Buffer by value, as the GPU back end does in every
+	// run, then allocates nothing.
+	return c.createBuffer(new(Buffer), flags, len(memory), memory, useHostMemory)
 }
 
 // ImportMemory is like [Context.WrapMemory], but never copies: it maps the memory into the GPU with the extension
@@ -117,18 +95,23 @@ func (c *Context) checkAllocation(flags MemoryFlags, size int) error {
 	return flags.check()
 }
 
-func (c *Context) newBuffer(flags, source MemoryFlags, size int, data []byte) (*Buffer, error) {
+// createBuffer fills in buffer and returns it. The flag dataUse says what the driver does with data, if there is any.
+func (c *Context) createBuffer(
+	buffer *Buffer, flags MemoryFlags, size int, data []byte, dataUse MemoryFlags,
+) (*Buffer, error) {
 	if err := c.checkAllocation(flags, size); err != nil {
 		return nil, err
 	}
+
 	f := c.device.begin()
 	defer f.end()
-	handle, err := f.create(driver.CreateBuffer, c.handle, uintptr(flags|source), uintptr(size), f.pin(data))
+	handle, err := f.create(driver.CreateBuffer, c.handle, uintptr(flags|dataUse), uintptr(size), f.pin(data))
 	if err != nil {
 		return nil, err
 	}
-	buffer := &Buffer{object: object{c, handle}, size: size}
-	if source == useHostMemory {
+
+	*buffer = Buffer{object: object{c, handle}, size: size}
+	if dataUse == useHostMemory {
 		buffer.host, buffer.loan = addressOf(data), lend(data)
 	}
 	return buffer, nil

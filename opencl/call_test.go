@@ -21,6 +21,7 @@ func hotCalls(b bench) map[string]func() error {
 		return kernel.SetArgs(x, n, float32(n), []int32{n, 2, 3, 4}, Local(n))
 	}
 	check(b, setAll())
+	var wrapped Buffer
 	return map[string]func() error{
 		"SetArg":  func() error { n++; return kernel.SetArg(1, n) },
 		"SetArgs": func() error { n = 1000; return setAll() },
@@ -42,6 +43,14 @@ func hotCalls(b bench) map[string]func() error {
 		"Copy": func() error {
 			return cmp.Or(q.Copy(x, 0, y, 0, 8, nil), q.Fill(x, 0, 8, []byte{1}, nil), q.Marker(done),
 				q.After(done), q.Finish())
+		},
+		"WrapMemory": func() error {
+			buffer, err := b.context.WrapMemory(ReadOnly, host)
+			if err != nil {
+				return err
+			}
+			wrapped = *buffer
+			return wrapped.Close()
 		},
 		"Map": func() error {
 			mapped, err := q.Map(x, MapReadWrite, 0, 256)

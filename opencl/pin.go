@@ -34,9 +34,28 @@ type loan struct {
 	holders atomic.Int32
 }
 
-func lend(memory []byte) *loan { return new(loan).start(memory) }
+// idleLoans are loans that have ended, kept so that wrapping memory need not allocate. A sync.Pool would lose them at
+// each collection.
+var idleLoans struct {
+	sync.Mutex
+	list []*loan
+}
 
-func (l *loan) start(memory []byte) *loan {
+func newLoan() *loan {
+	idleLoans.Lock()
+	defer idleLoans.Unlock()
+	last := len(idleLoans.list) - 1
+	if last < 0 {
+		return new(loan)
+	}
+	l := idleLoans.list[last]
+	idleLoans.list = idleLoans.list[:last]
+	return l
+}
+
+// lend pins memory until its last holder gives it back.
+func lend(memory []byte) *loan {
+	l := newLoan()
 	l.pinner.Pin(&memory[0])
 	addLender(l)
 	return l.share()
@@ -50,10 +69,15 @@ func (l *loan) share() *loan {
 }
 
 func (l *loan) giveBack() {
-	if l != nil && l.holders.Add(-1) == 0 {
-		l.pinner.Unpin()
-		removeLender(l)
+	if l == nil || l.holders.Add(-1) != 0 {
+		return
 	}
+	l.pinner.Unpin()
+	removeLender(l)
+
+	idleLoans.Lock()
+	defer idleLoans.Unlock()
+	idleLoans.list = append(idleLoans.list, l)
 }
 
 // transfers pins the Go memory of a queue's unfinished reads and writes. They finish in the order in which they

@@ -316,11 +316,18 @@ func TestGoroutinesShareAContextAndAQueue(t *testing.T) {
 	}
 }
 
-func TestRewrap(t *testing.T) {
+func TestOneBufferVariableWrapsMemoryInTurn(t *testing.T) {
 	b := newBench(t, openRuntime(t, "Intel"))
-	buffer, other := keep(b.context.WrapMemory(ReadOnly, Bytes([]float32{1, 2})))(t), []float32{3, 4, 5}
-	says(t, buffer.rewrap(ReadOnly, Bytes(other)), "closed")
-	check(t, buffer.Close())
-	check(t, buffer.rewrap(ReadOnly, Bytes(other)))
-	b.expect(buffer, 3, 4, 5)
+	var kept Buffer
+	wrap := func(values []float32) {
+		check(t, kept.Close())
+		buffer, err := b.context.WrapMemory(ReadOnly, Bytes(values))
+		check(t, err)
+		kept = *buffer
+	}
+	defer kept.Close()
+
+	wrap([]float32{1, 2})
+	wrap([]float32{3, 4, 5})
+	b.expect(&kept, 3, 4, 5)
 }

@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/anylane/anylane/internal/backend"
-	"github.com/anylane/anylane/internal/rewrap"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -74,15 +73,18 @@ func (s *state) canLend(ports []backend.Port, i int) bool {
 	})
 }
 
-func (s *state) lend(p *port, host []byte, input bool) (err error) {
+func (s *state) lend(p *port, host []byte, input bool) error {
 	flags := [...]opencl.MemoryFlags{opencl.ReadWrite, opencl.ReadOnly}[flag(input)]
-	if p.lent == nil {
-		p.lent, err = s.context.WrapMemory(flags, host)
-	} else {
-		err = rewrap.Buffer(p.lent, uint32(flags), host)
+	buffer, err := s.context.WrapMemory(flags, host)
+	if err != nil {
+		return err
 	}
+	if p.lent == nil {
+		p.lent = new(opencl.Buffer)
+	}
+	*p.lent = *buffer // the copy keeps buffer off the heap, so that a warm run allocates nothing
 	p.current, p.loans, s.stale = p.lent, p.loans+1, true
-	return err
+	return nil
 }
 
 // endLoans gives the caller's memory back, once no command uses it.
