@@ -2,18 +2,26 @@ package anylane_test
 
 import (
 	"fmt"
+	"go/ast"
+	"go/doc"
 	"go/importer"
+	"go/parser"
 	"go/token"
 	"go/types"
 	"io"
 	"os"
+	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/anylane/anylane/internal/testing/golden"
 )
+
+var publicPackages = []string{".", "./gpu", "./graph", "./opencl", "./tensor", "./vision"}
 
 // declarations describes a package-level name, with the fields and methods that a program can reach through it.
 func declarations(object types.Object, qualify types.Qualifier) []string {
@@ -70,10 +78,11 @@ func declarations(object types.Object, qualify types.Qualifier) []string {
 func TestTheGoAPIIsAsListed(t *testing.T) {
 	var public []string
 	exports := map[string]string{}
-	for line := range strings.Lines(goTool(t, nil, "list", "-export", "-deps", "-f",
-		"{{.ImportPath}}\t{{.Export}}", ".", "./gpu", "./graph", "./opencl", "./tensor", "./vision")) {
+	listExports := []string{"list", "-export", "-deps", "-f", "{{.ImportPath}}\t{{.Export}}"}
+	for line := range strings.Lines(goTool(t, nil, slices.Concat(listExports, publicPackages)...)) {
 		path, file, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		if exports[path] = file; strings.HasPrefix(path, module) && !strings.Contains(path, "/internal/") {
+		exports[path] = file
+		if strings.HasPrefix(path, module) && !strings.Contains(path, "/internal/") {
 			public = append(public, path)
 		}
 	}
@@ -89,6 +98,9 @@ func TestTheGoAPIIsAsListed(t *testing.T) {
 			if other == p {
 				return ""
 			}
+			if strings.Contains(other.Path(), "/internal/") {
+				t.Errorf("the API of %s has a type of %s", p.Path(), other.Path())
+			}
 			return other.Name()
 		}
 		for _, name := range slices.DeleteFunc(p.Scope().Names(), func(n string) bool { return !token.IsExported(n) }) {
@@ -98,6 +110,52 @@ func TestTheGoAPIIsAsListed(t *testing.T) {
 		}
 	}
 	golden.Check(t, "api/go.txt", listing.String())
+}
+
+// The listing sees through aliases and omits initial values. This test reads the declarations as go doc prints them.
+func TestNoPublicDeclarationMentionsAnInternalPackage(t *testing.T) {
+	for _, folder := range publicPackages {
+		positions := token.NewFileSet()
+		var files []*ast.File
+		internal := map[string]bool{}
+		for _, name := range must(filepath.Glob(filepath.Join(folder, "*.go"))) {
+			if strings.HasSuffix(name, "_test.go") {
+				continue
+			}
+			file := must(parser.ParseFile(positions, name, nil, parser.ParseComments))
+			files = append(files, file)
+			for _, spec := range file.Imports {
+				if imported := must(strconv.Unquote(spec.Path.Value)); strings.Contains(imported, "/internal/") {
+					internal[path.Base(imported)] = true
+				}
+			}
+		}
+
+		for _, declaration := range documented(must(doc.NewFromFiles(positions, files, module))) {
+			for node := range ast.Preorder(declaration) {
+				if name, ok := node.(*ast.SelectorExpr); ok && internal[fmt.Sprint(name.X)] {
+					t.Errorf("%v: a public declaration mentions %v.%v", positions.Position(name.Pos()), name.X, name.Sel)
+				}
+			}
+		}
+	}
+}
+
+// documented returns a package's exported declarations, without their bodies and unexported fields.
+func documented(p *doc.Package) (all []ast.Node) {
+	values, functions := slices.Concat(p.Consts, p.Vars), p.Funcs
+	for _, typ := range p.Types {
+		all = append(all, typ.Decl)
+		values = slices.Concat(values, typ.Consts, typ.Vars)
+		functions = slices.Concat(functions, typ.Funcs, typ.Methods)
+	}
+	for _, value := range values {
+		all = append(all, value.Decl)
+	}
+	for _, function := range functions {
+		all = append(all, function.Decl)
+	}
+	return all
 }
 
 func TestTheCHeaderIsAsListed(t *testing.T) {

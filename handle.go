@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/plan"
 )
 
@@ -31,4 +32,8 @@ func newHandle[T resource](planned T) *handle[T] {
 	return h
 }
 
-func newModel(planned *plan.Model, device string) *Model { return &Model{newHandle(planned), device} }
+func newModel(planned *plan.Model, driver backend.Driver) *Model {
+	m := backend.NewDevice[Model](driver)
+	m.handle, m.device = newHandle(planned), driver.Name()
+	return m
+}

@@ -1,9 +1,6 @@
 package anylane
 
-import (
-	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/plan"
-)
+import "github.com/anylane/anylane/internal/ir"
 
 // Limits bound what a model may ask for, so that a faulty or hostile one is refused instead of filling memory. A field
 // that is zero has its default, which is well above what real models need. Time is bounded by the context of a run.
@@ -22,12 +19,9 @@ type Limits struct {
 	// host and the device together. Up to twice GOMAXPROCS runs of a model hold such memory at once. The default is 8 GiB,
 	// or 1 GiB in a 32-bit program.
 	RunBytes int64
-	// LoopTurns bounds the turns of all the loops in one run together. The default is 500,000.
+	// LoopTurns bounds the iterations of all the loops in one run together. The default is 500,000.
 	LoopTurns int64
 }
 
-// Limit changes the limits.
-func Limit(l Limits) Option { return func(t *plan.Target) { t.Limits = ir.Limits(l) } }
-
-// ErrLimit matches the error for a model or a run that is past one of its [Limits]. The message names the field.
-var ErrLimit = ir.ErrLimit
+// Limit changes the limits. A model or a run that is past one fails with an error that matches [ErrLimit].
+func Limit(l Limits) Option { return func(c *config) { c.Limits = ir.Limits(l) } }

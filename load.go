@@ -9,6 +9,7 @@ import (
 
 	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/pages"
@@ -53,7 +54,7 @@ func LoadBytes(data []byte, options ...Option) (model *Model, err error) {
 // Compile prepares a graph to run. The model keeps no reference to the graph or its constants.
 func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 	err = withScratch(options, func(target plan.Target) (err error) {
-		model, err = compile((*ir.ModelBuilder)(g), target)
+		model, err = compile(bridge.BuilderOf(g), target)
 		return err
 	})
 	return model, err
@@ -64,7 +65,7 @@ func Compile(g *graph.Graph, options ...Option) (model *Model, err error) {
 // fold together, such as a batch norm into weights, are computed.
 func Validate(g *graph.Graph, options ...Option) error {
 	return withScratch(options, func(target plan.Target) error {
-		source, err := optimise((*ir.ModelBuilder)(g), target)
+		source, err := optimise(bridge.BuilderOf(g), target)
 		if err != nil {
 			return err
 		}
@@ -85,10 +86,11 @@ func withTarget(options []Option, load func(plan.Target) error) (err error) {
 	}
 
 	err = load(target)
-	if cancelled := target.Load.Err(); err != nil && cancelled != nil && !errors.Is(err, cancelled) {
+	cancelled := target.Load.Err()
+	if err != nil && cancelled != nil && !errors.Is(err, cancelled) {
 		return cancelled // which a stage may have reported as a fault of its own
 	}
-	return err
+	return publicError(err)
 }
 
 // withScratch is withTarget for a load that keeps no constant, so that they can be in mapped files and scratch memory.
@@ -126,11 +128,11 @@ func loadError(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("loading %s: %w", name, err)
+	return fmt.Errorf("loading %s: %w", name, publicError(err))
 }
 
-func compile(draft *ir.ModelBuilder, target plan.Target) (*Model, error) {
-	source, err := optimise(draft, target)
+func compile(builder *ir.ModelBuilder, target plan.Target) (*Model, error) {
+	source, err := optimise(builder, target)
 	if err != nil {
 		return nil, err
 	}
@@ -138,12 +140,12 @@ func compile(draft *ir.ModelBuilder, target plan.Target) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newModel(planned, target.Device.Name()), nil
+	return newModel(planned, target.Device), nil
 }
 
-// optimise returns the model of a draft, with the best graph for the target.
-func optimise(draft *ir.ModelBuilder, target plan.Target) (*ir.Model, error) {
-	source, err := draft.Model()
+// optimise returns the builder's model, with its graph rewritten and fused for the target.
+func optimise(builder *ir.ModelBuilder, target plan.Target) (*ir.Model, error) {
+	source, err := builder.Model()
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func TestAFileThatIsCutShortWhileItLoadsIsAnError(t *testing.T) {
 	if err := os.WriteFile(file, must(os.ReadFile(upscaler)), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	_, err := anylane.Load(file, anylane.On(backend.NewDevice(cutter{must(cpu.Default()), file})))
+	_, err := anylane.Load(file, anylane.On(backend.NewDevice[anylane.Device](cutter{must(cpu.Default()), file})))
 	if err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("got %v", err)
 	}

@@ -19,8 +19,9 @@ type Tensors map[string]*tensor.Tensor
 //
 // The memory of a run is kept for the next, and goes back to the system once no run has needed it for 30 seconds.
 type Model struct {
-	handle *handle[*plan.Model]
-	device string
+	driverSlot // for package vision, which asks whether the model runs on the CPU
+	handle     *handle[*plan.Model]
+	device     string
 }
 
 // isZero reports whether m is nil or the zero Model, which describes nothing and cannot run.
@@ -31,7 +32,7 @@ func (m *Model) run(ctx context.Context, in, out Tensors, stream *plan.Stream, p
 		return errNoModel
 	}
 	defer runtime.KeepAlive(m.handle)
-	return m.handle.planned.Run(ctx, in, out, stream, profile)
+	return publicError(m.handle.planned.Run(ctx, in, out, stream, profile))
 }
 
 // Run computes every output. The results are ordinary Go memory that belongs to the caller. A run stops early, with the
@@ -120,7 +121,7 @@ func (m *Model) Fallbacks() []UnsupportedNode {
 	if m.isZero() {
 		return nil
 	}
-	return slices.Clone(m.handle.planned.Fallbacks)
+	return publicNodes(m.handle.planned.Fallbacks)
 }
 
 // A Step is one kernel of a profiled run.

@@ -10,70 +10,79 @@ import (
 	"github.com/anylane/anylane/internal/plan"
 )
 
-// A Device is something that runs models; package gpu opens one. A nil *Device is the CPU. Its String method describes
-// it, and its Close method releases it once the models on it are closed too.
-type Device = backend.Device
+// An Option changes how a model is loaded. A nil Option changes nothing.
+type Option func(*config)
 
-// An Option changes how a model is loaded.
-type Option func(*plan.Target)
+// config is what the options set.
+type config plan.Target
 
 // On loads the model onto a device. What the device cannot run goes to the CPU; see [Model.Fallbacks] and [Strict].
-func On(device *Device) Option { return func(t *plan.Target) { t.Device = backend.DriverOf(device) } }
+func On(device *Device) Option { return func(c *config) { c.Device = backend.DriverOf(device) } }
 
 // Strict refuses, with an [UnsupportedError], a model whose tensor arithmetic would not all run on the device.
-func Strict() Option { return func(t *plan.Target) { t.Strict = true } }
+func Strict() Option { return func(c *config) { c.Strict = true } }
 
 // Threads limits the CPU threads that one run uses. The default, and 0, is GOMAXPROCS, which also limits all runs
 // together; on Arm Linux and Android with big and little cores, it is the number of big ones. Results do not depend on it.
-func Threads(n int) Option { return func(t *plan.Target) { t.Settings.Threads = n } }
+func Threads(n int) Option { return func(c *config) { c.Settings.Threads = n } }
 
 // A PrecisionMode says how exactly a model's float32 values are kept. Inputs and outputs are float32 in every mode.
-type PrecisionMode = backend.Precision
+type PrecisionMode uint8
 
 // The precision modes.
 const (
-	F32   PrecisionMode = backend.F32   // 32 bits throughout; the default
-	Mixed PrecisionMode = backend.Mixed // a GPU stores 16 bits and computes in 32; the CPU treats it as F32
-	F16   PrecisionMode = backend.F16   // it computes in 16 too, but for long sums; refused by devices that cannot
+	F32   PrecisionMode = iota // 32 bits throughout; the default
+	Mixed                      // a GPU stores 16 bits and computes in 32; the CPU treats it as F32
+	F16                        // a GPU computes in 16 bits too, except for long sums; a device that cannot refuses it
 )
+
+// String returns "f32", "mixed" or "f16", which are the names that the command line uses, or else "unknown".
+func (m PrecisionMode) String() string { return backend.Precision(m).String() }
 
 // Precision sets the precision mode.
 func Precision(mode PrecisionMode) Option {
-	return func(t *plan.Target) { t.Settings.Precision = mode }
+	return func(c *config) { c.Settings.Precision = backend.Precision(mode) }
 }
 
 // Context stops a load when ctx ends; the error then matches ctx.Err(). It serves every function that takes options. The
 // model does not keep ctx, and its runs have contexts of their own.
-func Context(ctx context.Context) Option { return func(t *plan.Target) { t.Load.Context = ctx } }
+func Context(ctx context.Context) Option { return func(c *config) { c.Load.Context = ctx } }
 
-func targetOf(options []Option) (t plan.Target, err error) {
-	t.Load.Context = context.Background()
+// targetOf applies the options, checks them, and fills in the defaults.
+func targetOf(options []Option) (plan.Target, error) {
+	var c config
+	c.Load.Context = context.Background()
 	for _, set := range options {
 		if set != nil {
-			set(&t)
+			set(&c)
 		}
 	}
-	switch {
-	case t.Load.Context == nil:
-		return t, errors.New("the context is nil")
-	case t.Settings.Threads < 0:
-		return t, fmt.Errorf("%d threads, expected 0 or more", t.Settings.Threads)
-	case t.Settings.Precision > F16:
-		return t, fmt.Errorf("precision mode %d is not F32, Mixed or F16", t.Settings.Precision)
+	if err := c.validate(); err != nil {
+		return plan.Target{}, err
 	}
-	if err := t.Limits.Validate(); err != nil {
-		return t, err
-	}
-	t.Limits = t.Limits.WithDefaults()
+
 	host, err := cpu.Default()
 	if err != nil {
-		return t, err
+		return plan.Target{}, err
 	}
-	if t.Device == nil {
-		t.Device = host
+	c.Limits = c.Limits.WithDefaults()
+	if c.Device == nil {
+		c.Device = host
 	}
-	if _, onHost := t.Device.(cpu.Driver); !onHost {
-		t.Fallback = host
+	if _, onHost := c.Device.(cpu.Driver); !onHost {
+		c.Fallback = host
 	}
-	return t, t.Device.Check(t.Settings)
+	return plan.Target(c), c.Device.Check(c.Settings)
+}
+
+func (c *config) validate() error {
+	switch {
+	case c.Load.Context == nil:
+		return errors.New("the context is nil")
+	case c.Settings.Threads < 0:
+		return fmt.Errorf("%d threads, expected 0 or more", c.Settings.Threads)
+	case c.Settings.Precision > backend.F16:
+		return fmt.Errorf("precision mode %d is not F32, Mixed or F16", c.Settings.Precision)
+	}
+	return c.Limits.Validate()
 }

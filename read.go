@@ -4,6 +4,7 @@ import (
 	"io/fs"
 
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/modelfile"
 	"github.com/anylane/anylane/internal/plan"
@@ -31,7 +32,7 @@ func ReadFS(files fs.FS, name string, options ...Option) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*graph.Graph)(ir.ModelBuilderOf(model)), nil
+	return bridge.NewGraph[graph.Graph](model), nil
 }
 
 // ReadBytes is Read for a model in memory. The graph shares data, which must not change while the graph is in use.
@@ -44,11 +45,11 @@ func ReadBytes(data []byte, options ...Option) (*graph.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (*graph.Graph)(ir.ModelBuilderOf(model)), nil
+	return bridge.NewGraph[graph.Graph](model), nil
 }
 
 // Ports describes the inputs and the outputs of a graph, in order.
 func Ports(g *graph.Graph) (inputs, outputs []Port) {
-	in, out := (*ir.ModelBuilder)(g).Ports()
+	in, out := bridge.BuilderOf(g).Ports()
 	return ports(in), ports(out)
 }

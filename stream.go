@@ -33,7 +33,7 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	}
 	carried, err := m.handle.planned.NewStream(carry)
 	if err != nil {
-		return nil, err
+		return nil, publicError(err)
 	}
 	return &Stream{*m, newHandle(carried)}, nil
 }
@@ -59,7 +59,8 @@ func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, err
 		return nil, err
 	}
 	defer runtime.KeepAlive(s)
-	return s.handle.planned.Carried(ctx, input)
+	carried, err := s.handle.planned.Carried(ctx, input)
+	return carried, publicError(err)
 }
 
 // Close releases what the stream carries. Closing the model also releases what its streams keep on a GPU. A stream that

@@ -22,6 +22,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cache"
 	"github.com/anylane/anylane/internal/clgpu"
@@ -30,7 +31,7 @@ import (
 
 // A Device is something that runs models. Many models and goroutines may share one, and with it the programs that have
 // been built for it.
-type Device = backend.Device
+type Device = anylane.Device
 
 // An Option changes what [Open] does.
 type Option func(*options)
@@ -99,5 +100,5 @@ func Open(choices ...Option) (_ *Device, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return backend.NewDevice(driver), nil
+	return backend.NewDevice[Device](driver), nil
 }

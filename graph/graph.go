@@ -10,12 +10,18 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Graph is a model under construction. It is for one goroutine at a time.
-type Graph ir.ModelBuilder
+// A Graph is a model under construction. It is for one goroutine at a time. The zero Graph is empty and ready to use.
+type Graph struct{ graphContents }
 
 // A Value is an input of a graph, a constant, or the result of an operator. The zero Value leaves out an operand that is
-// optional.
-type Value bridge.Value
+// optional. Values may be compared with ==.
+type Value struct{ valueContents }
+
+// These let packages anylane and vision reach into a Graph and a Value, with no exported method for it.
+type (
+	graphContents = bridge.Graph
+	valueContents = bridge.Value
+)
 
 // Type returns the type of the elements. After a mistake in the graph it means nothing.
 func (v Value) Type() tensor.Type { return v.info().Type }
@@ -39,7 +45,7 @@ func (v Value) info() ir.Info {
 // New returns an empty graph.
 func New() *Graph { return new(Graph) }
 
-func (g *Graph) draft() *ir.ModelBuilder { return (*ir.ModelBuilder)(g) }
+func (g *Graph) draft() *ir.ModelBuilder { return bridge.BuilderOf(g) }
 
 // Dim returns a dimension for Input that each run may choose. The name is only for messages. It is a mistake to
 // give it to another method, or to a graph that has no Dim of that name.

@@ -53,11 +53,15 @@ type Border uint8
 
 // The borders, shown for a row abcd.
 const (
-	Zeros     = Border(ops.BorderConstant)  // 00|abcd|00
-	Replicate = Border(ops.BorderReplicate) // aa|abcd|dd
-	Reflect   = Border(ops.BorderReflect)   // cb|abcd|cb
-	Wrap      = Border(ops.BorderWrap)      // cd|abcd|ab
+	Zeros     Border = iota // 00|abcd|00
+	Replicate               // aa|abcd|dd
+	Reflect                 // cb|abcd|cb
+	Wrap                    // cd|abcd|ab
 )
+
+var borders = [...]ops.Border{
+	Zeros: ops.BorderConstant, Replicate: ops.BorderReplicate, Reflect: ops.BorderReflect, Wrap: ops.BorderWrap,
+}
 
 // Pad surrounds x with a border. The lists have an amount for each axis; one below zero cuts.
 func (g *Graph) Pad(x Value, before, after []int, border Border) Value {
@@ -67,7 +71,7 @@ func (g *Graph) Pad(x Value, before, after []int, border Border) Value {
 	case len(before) != len(after):
 		return g.fail(fmt.Errorf("got %d amounts before and %d after", len(before), len(after)))
 	}
-	return g.apply(ops.Pad{Border: ops.Border(border)}, x, g.ints(slices.Concat(before, after)...))
+	return g.apply(ops.Pad{Border: borders[border]}, x, g.ints(slices.Concat(before, after)...))
 }
 
 // Gather picks the slices of x along an axis that indices, of int32 or int64, lists; its shape takes the place of that

@@ -17,7 +17,7 @@ import (
 // Input gives a graph an image of any size as an input, and applies steps to it. The result is the tensor that
 // [Normalise] makes, or else uint8 [height, width, channels]. Each run gets its image from [Feed].
 func Input(g *graph.Graph, name string, format Format, steps ...Step) graph.Value {
-	d := (*ir.ModelBuilder)(g)
+	d := bridge.BuilderOf(g)
 	r, err := lower(format, steps)
 	if err != nil {
 		return bridge.Fail[graph.Value](d, err)
@@ -42,7 +42,7 @@ func Feed(in anylane.Tensors, name string, m image.Image) error {
 
 // Apply applies steps to a value of a graph that is uint8 [height, width, channels], in Gray, RGB, BGR, RGBA or NRGBA.
 func Apply(g *graph.Graph, x graph.Value, format Format, steps ...Step) graph.Value {
-	return bridge.Build((*ir.ModelBuilder)(g), func(b *ir.Builder, in []*ir.Value) *ir.Value {
+	return bridge.Build(bridge.BuilderOf(g), func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		r, err := lower(format, steps)
 		x := in[0]
 		if err == nil && (!format.isPacked() || x == nil || x.Rank() != 3 || x.Dim(2) != format.channels()) {

@@ -6,16 +6,16 @@ import (
 	"fmt"
 	"image"
 	"math/bits"
-	"slices"
 	"sync"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/cpu"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/imageops"
 	"github.com/anylane/anylane/internal/pages"
-	"github.com/anylane/anylane/internal/plan"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -39,21 +39,21 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (_ *Pipelin
 	if err != nil {
 		return nil, err
 	}
-	d := new(ir.ModelBuilder)
+
+	g := graph.New()
+	d := bridge.BuilderOf(g)
 	result := r.emit(d.Builder(), r.input(d, sourceName))
 	if r.tensor == nil {
 		result = d.Builder().Add(imageops.ToStrided{}, result, d.Input(pitchName, ir.Info{Type: tensor.Int64}))
 	}
 	d.Output(resultName, result)
-	p := &Pipeline{recipe: r}
-	learnDevice := func(t *plan.Target) {
-		_, isCPU := t.Device.(cpu.Driver)
-		p.onHost = isCPU || t.Device == nil
-	}
-	if p.model, err = anylane.Compile((*graph.Graph)(d), append(slices.Clip(options), learnDevice)...); err != nil {
+
+	model, err := anylane.Compile(g, options...)
+	if err != nil {
 		return nil, err
 	}
-	return p, nil
+	_, onHost := backend.DriverOf(model).(cpu.Driver)
+	return &Pipeline{recipe: r, model: model, onHost: onHost}, nil
 }
 
 // Close waits for the images in progress and releases the pipeline. One that is dropped without Close is released when

@@ -6,6 +6,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/passes"
 	"github.com/anylane/anylane/internal/plan"
@@ -48,7 +49,7 @@ func inferFlops(ctx context.Context, g *graph.Graph, ports portList, given anyla
 		return plan.Cost{}, err
 	}
 
-	source, err := (*ir.ModelBuilder)(g).Model()
+	source, err := bridge.BuilderOf(g).Model()
 	if err != nil {
 		return plan.Cost{}, err
 	}

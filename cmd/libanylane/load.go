@@ -127,7 +127,7 @@ func (s settings) on(name string, from source) (*anylane.Model, error) {
 // bestPrecision lets one app ask for F16 on every phone.
 func (s settings) bestPrecision(device *gpu.Device) anylane.PrecisionMode {
 	driver := backend.DriverOf(device)
-	if s.precision == anylane.F16 && (driver == nil || driver.Check(backend.Settings{Precision: anylane.F16}) != nil) {
+	if s.precision == anylane.F16 && (driver == nil || driver.Check(backend.Settings{Precision: backend.F16}) != nil) {
 		return anylane.Mixed
 	}
 	return s.precision

@@ -1,33 +1,28 @@
 package backend
 
-// A Device is something that runs models. The zero Device, like a nil one, is the CPU.
-type Device struct {
-	driver Driver
+// A DriverSlot is the driver inside a public type, such as anylane.Device. The type embeds it under an unexported name.
+// All that it inherits is one unexported method, through which the functions here reach the driver and users cannot.
+type DriverSlot struct{ driver Driver }
+
+func (s *DriverSlot) slot() *DriverSlot { return s }
+
+// hasDriver is a pointer to a type that embeds a DriverSlot.
+type hasDriver[T any] interface {
+	*T
+	slot() *DriverSlot
 }
 
-// NewDevice wraps a driver for the public API, which must not expose its methods.
-func NewDevice(d Driver) *Device { return &Device{d} }
+// NewDevice returns a public value around a driver, as in NewDevice[anylane.Device](driver).
+func NewDevice[T any, P hasDriver[T]](d Driver) P {
+	device := P(new(T))
+	device.slot().driver = d
+	return device
+}
 
-// DriverOf returns the driver of d, or nil for the CPU.
-func DriverOf(d *Device) Driver {
-	if d == nil {
+// DriverOf returns the driver in a public value. It is nil for a nil or zero one.
+func DriverOf[T any, P hasDriver[T]](public P) Driver {
+	if public == nil {
 		return nil
 	}
-	return d.driver
-}
-
-// String describes the device.
-func (d *Device) String() string {
-	if DriverOf(d) == nil {
-		return "CPU"
-	}
-	return d.driver.Name()
-}
-
-// Close releases the device. Models that were loaded on it keep working until they are closed themselves.
-func (d *Device) Close() error {
-	if DriverOf(d) == nil {
-		return nil
-	}
-	return d.driver.Close()
+	return public.slot().driver
 }

@@ -1,7 +1,10 @@
 // Package bridge lets the public packages that build graphs add primitives to one, without showing primitives to users.
 //
-// A *graph.Graph converts to an *ir.ModelBuilder, and a graph.Value is a [Handle]. Every mistake that passes through
-// here is named after the call that the user's program made, with its file and line.
+// Every mistake that passes through here is named after the call that the user's program made, with its file and line.
+//
+//	bridge.go   adds primitives and formulas, and records the first mistake
+//	handle.go   converts between graph.Graph and graph.Value and the types of package ir
+//	caller.go   finds the user's call on the stack
 package bridge
 
 import (
@@ -15,87 +18,90 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Value is a value of one ModelBuilder.
-type Value struct {
-	draft *ir.ModelBuilder
-	value *ir.Value
-}
-
-// A Handle is a type that is declared as Value.
-type Handle interface {
-	~struct {
-		draft *ir.ModelBuilder
-		value *ir.Value
-	}
-}
-
-// Wrap returns the handle of a value of d. That of nil stands for an optional operand which is left out.
-func Wrap[H Handle](d *ir.ModelBuilder, v *ir.Value) H { return H{d, v} }
-
-// Unwrap returns the value behind a handle, or nil for the zero one.
-func Unwrap[H Handle](h H) *ir.Value { return Value(h).value }
+// A Formula adds primitives on operands that are known to be from the builder's graph, and returns its results. It
+// reports a mistake with b.Fail.
+type Formula func(b *ir.Builder, in []*ir.Value) []*ir.Value
 
 // Apply adds one primitive.
-func Apply[H Handle](d *ir.ModelBuilder, op ir.Op, operands ...H) H {
-	return Build(d, func(b *ir.Builder, in []*ir.Value) *ir.Value { return b.Add(op, in...) }, operands...)
+func Apply[V any, P publicValue[V]](model *ir.ModelBuilder, op ir.Op, operands ...V) V {
+	return Build[V, P](model, func(b *ir.Builder, in []*ir.Value) *ir.Value { return b.Add(op, in...) }, operands...)
 }
 
-// Build adds a formula of the operands. The formula reports a mistake with b.Fail. It is not called after an earlier
-// mistake, or if an operand is not from d.
-func Build[H Handle](d *ir.ModelBuilder, formula func(b *ir.Builder, in []*ir.Value) *ir.Value, operands ...H) H {
-	return BuildAll(d, 1, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
-		return []*ir.Value{formula(b, in)}
-	}, operands...)[0]
+// Build is BuildAll for a formula with one result.
+func Build[V any, P publicValue[V]](
+	model *ir.ModelBuilder, formula func(b *ir.Builder, in []*ir.Value) *ir.Value, operands ...V,
+) V {
+	asList := func(b *ir.Builder, in []*ir.Value) []*ir.Value { return []*ir.Value{formula(b, in)} }
+	return BuildAll[V, P](model, 1, asList, operands...)[0]
 }
 
-// BuildAll is Build for any number of results. It returns that many even after a mistake.
-func BuildAll[H Handle](
-	d *ir.ModelBuilder, results int, formula func(b *ir.Builder, in []*ir.Value) []*ir.Value, operands ...H,
-) []H {
-	out := slices.Repeat([]H{{d, ir.Placeholder()}}, results)
-	if d == nil || d.Builder().Err != nil {
-		return out
+// BuildAll adds a formula of the operands. The formula is not called after an earlier mistake, or if an operand is from
+// another graph. After any mistake the results are placeholders, so that the user's program can go on.
+func BuildAll[V any, P publicValue[V]](model *ir.ModelBuilder, results int, formula Formula, operands ...V) []V {
+	in := make([]Value, len(operands))
+	for i := range operands {
+		in[i] = *P(&operands[i]).contents()
 	}
-	b, in := d.Builder(), make([]*ir.Value, len(operands))
-	call, place := caller()
-	b.Label, b.Fold = place, foldSmall
-	for i, h := range operands {
-		if in[i] = Unwrap(h); Value(h).draft != d {
-			b.Fail(errors.New("a value is not from this graph"))
-		}
+
+	made, ok := build(model, formula, in)
+	if !ok {
+		made = slices.Repeat([]*ir.Value{ir.Placeholder()}, results)
 	}
-	var made []*ir.Value
-	if b.Err == nil {
-		var err error
-		if made, err = build(formula, b, in); err != nil {
-			b.Fail(err)
-		}
-	}
-	if b.Err != nil {
-		if inNode, ok := errors.AsType[*ir.NodeError](b.Err); ok && inNode.Node.Name == place {
-			b.Err = inNode.Err
-		}
-		b.Err = fmt.Errorf("%s at %s: %w", call, place, b.Err)
-		return out
-	}
+
+	out := make([]V, results)
 	for i := range out {
-		out[i] = H{d, made[i]}
+		out[i] = Wrap[V, P](model, made[i])
 	}
 	return out
 }
 
-// build calls a formula, and returns an error if the system refuses memory meanwhile.
-func build(formula func(*ir.Builder, []*ir.Value) []*ir.Value, b *ir.Builder, in []*ir.Value) (_ []*ir.Value, err error) {
-	defer pages.Recover(&err)
-	return formula(b, in), nil
-}
-
 // Fail records a mistake, unless there was an earlier one, and returns a placeholder.
-func Fail[H Handle](d *ir.ModelBuilder, err error) H {
-	return Build[H](d, func(b *ir.Builder, _ []*ir.Value) *ir.Value {
+func Fail[V any, P publicValue[V]](model *ir.ModelBuilder, err error) V {
+	return Build[V, P](model, func(b *ir.Builder, _ []*ir.Value) *ir.Value {
 		b.Fail(err)
 		return nil
 	})
+}
+
+// build adds a formula whose nodes are named after the user's call. It reports whether the graph is free of mistakes.
+func build(model *ir.ModelBuilder, formula Formula, operands []Value) (results []*ir.Value, ok bool) {
+	if model == nil || model.Builder().Err != nil {
+		return nil, false
+	}
+	call, place := caller()
+	b := model.Builder()
+	b.Label = place
+	b.Fold = foldSmall
+
+	in := make([]*ir.Value, len(operands))
+	for i, operand := range operands {
+		in[i] = operand.value
+		if operand.owner != model {
+			b.Fail(errors.New("a value is not from this graph"))
+		}
+	}
+
+	if b.Err == nil {
+		var err error
+		if results, err = formula.call(b, in); err != nil {
+			b.Fail(err)
+		}
+	}
+	if b.Err == nil {
+		return results, true
+	}
+
+	if inNode, ok := errors.AsType[*ir.NodeError](b.Err); ok && inNode.Node.Name == place {
+		b.Err = inNode.Err // the message below gives the place already
+	}
+	b.Err = fmt.Errorf("%s at %s: %w", call, place, b.Err)
+	return nil, false
+}
+
+// call runs the formula, and returns an error if the system refuses memory meanwhile.
+func (f Formula) call(b *ir.Builder, in []*ir.Value) (_ []*ir.Value, err error) {
+	defer pages.Recover(&err)
+	return f(b, in), nil
 }
 
 // foldSmall computes arithmetic on shapes and scalars at once, so that each call knows its result's shape as well as

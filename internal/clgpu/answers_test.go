@@ -9,5 +9,5 @@ import (
 )
 
 func TestAnswers(t *testing.T) {
-	suite.Answers(t, anylane.On(backend.NewDevice(newDriver(t, mainDevice(t), sharedCache()))))
+	suite.Answers(t, anylane.On(backend.NewDevice[anylane.Device](newDriver(t, mainDevice(t), sharedCache()))))
 }

@@ -125,7 +125,7 @@ func (s *sketch) conv(x, w, bias *ir.Value, stride, groups int) *ir.Value {
 }
 
 func on(d *Driver, precision backend.Precision) []anylane.Option {
-	return []anylane.Option{anylane.On(backend.NewDevice(d)), anylane.Precision(precision), anylane.Strict()}
+	return []anylane.Option{anylane.On(backend.NewDevice[anylane.Device](d)), anylane.Precision(anylane.PrecisionMode(precision)), anylane.Strict()}
 }
 
 func (s *sketch) tryCompile(d *Driver, precision backend.Precision) (*anylane.Model, error) {

@@ -18,7 +18,7 @@ import (
 
 func TestSoak(t *testing.T) {
 	device, b := forwarded(t, nil)
-	suite.Soak(t, b.live.Load, anylane.On(backend.NewDevice(newDriver(t, device, sharedCache()))))
+	suite.Soak(t, b.live.Load, anylane.On(backend.NewDevice[anylane.Device](newDriver(t, device, sharedCache()))))
 }
 
 // A program is cached by a digest of its source, so that a name in one would have it built again.

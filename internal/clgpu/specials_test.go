@@ -171,7 +171,7 @@ func TestDenormalConstantsAvoidDevicesThatFlush(t *testing.T) {
 			s.Out(c.build(s))
 
 			var onCPU []string
-			for _, n := range s.Compile(t, anylane.On(backend.NewDevice(newDriver(t, device, sharedCache())))).Fallbacks() {
+			for _, n := range s.Compile(t, anylane.On(backend.NewDevice[anylane.Device](newDriver(t, device, sharedCache())))).Fallbacks() {
 				onCPU = append(onCPU, n.Operator)
 			}
 			if !slices.Equal(onCPU, c.onCPU) {

@@ -118,7 +118,7 @@ func TestTooLargeForTheDevice(t *testing.T) {
 	s.Out(s.Add(ops.MatMul{}, s.In(1, 200), s.Weights(200, 100)))
 	_, err := s.tryCompile(d, backend.F32)
 	says(t, err, errors.ErrUnsupported, "MatMul", "65536")
-	if left := s.Check(t, 1e-5, anylane.On(backend.NewDevice(d))).Fallbacks(); len(left) != 1 {
+	if left := s.Check(t, 1e-5, anylane.On(backend.NewDevice[anylane.Device](d))).Fallbacks(); len(left) != 1 {
 		t.Errorf("the nodes on the CPU are %v", left)
 	}
 

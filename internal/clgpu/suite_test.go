@@ -39,7 +39,7 @@ func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
 			if precision != backend.F32 {
 				c.Tolerance = max(c.Tolerance, 0.02)
 			}
-			m := c.Check(t, anylane.On(backend.NewDevice(d)), anylane.Precision(precision))
+			m := c.Check(t, anylane.On(backend.NewDevice[anylane.Device](d)), anylane.Precision(anylane.PrecisionMode(precision)))
 			if left := m.Fallbacks(); len(left) > 0 && name != "silero-vad" {
 				t.Errorf("nodes went to the CPU: %v", left)
 			}

@@ -137,7 +137,7 @@ func TestUnderflowIsGuarded(t *testing.T) {
 				s := newSketch()
 				s.Out(underflows[name](s))
 
-				got, want := s.results(t, anylane.On(backend.NewDevice(d)), anylane.Precision(precision))[0], s.results(t)[0]
+				got, want := s.results(t, anylane.On(backend.NewDevice[anylane.Device](d)), anylane.Precision(anylane.PrecisionMode(precision)))[0], s.results(t)[0]
 				for i := range want {
 					// The logarithm of a probability near 1 is known only to within the rounding of float32.
 					slack := 1e-6 * float64(flag(want[i] <= 0))

@@ -25,7 +25,9 @@ func eachOf(t *testing.T, extensions bool, test func(t *testing.T, on anylane.Op
 		name, only := features.String(), os.Getenv("ANYLANE_ISA")
 		isExtension := vector.Select(features).Name != name
 		if isExtension == extensions && (only == "" || only == name) {
-			t.Run(name, func(t *testing.T) { test(t, anylane.On(backend.NewDevice(cpu.Driver{Features: features}))) })
+			t.Run(name, func(t *testing.T) {
+				test(t, anylane.On(backend.NewDevice[anylane.Device](cpu.Driver{Features: features})))
+			})
 		}
 	}
 }

@@ -6,8 +6,7 @@ import (
 	"slices"
 )
 
-// A ModelBuilder is a model that a program is building. Package graph declares its public type as this one, whose
-// fields it therefore does not expose.
+// A ModelBuilder is a model that a program is building. A graph.Graph holds one.
 type ModelBuilder struct {
 	builder         Builder
 	inputs, outputs []Port

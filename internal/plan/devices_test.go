@@ -88,7 +88,7 @@ func TestRandomGraphsAcrossTwoDevices(t *testing.T) {
 			s, device := suite.NewTestGraph(seed), remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
 			s.DynamicShapes = seed%2 == 0
 			s.MakeRandomDynamicGraph(12, s.Random.IntN)
-			model := s.Check(t, 1e-4, anylane.On(backend.NewDevice(device)))
+			model := s.Check(t, 1e-4, anylane.On(backend.NewDevice[anylane.Device](device)))
 			if s.RedrawInputs(t, 2, 3) {
 				s.Recheck(t, model, 1e-4)
 			}

@@ -134,7 +134,7 @@ func (p partial) Supports(n *ir.Node, s backend.Settings) error {
 }
 
 func TestWhatADeviceCannotRunGoesToTheCPUInOneRegion(t *testing.T) {
-	on := anylane.On(backend.NewDevice(partial{cpu.Driver{Features: isa.Available()[0]}}))
+	on := anylane.On(backend.NewDevice[anylane.Device](partial{cpu.Driver{Features: isa.Available()[0]}}))
 	s := suite.NewTestGraph(1)
 	x := product(s, s.In(5, 8))
 	s.Label = "first"

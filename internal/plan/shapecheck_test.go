@@ -107,7 +107,7 @@ func TestAShapeCheckOfASizeThatDependsOnData(t *testing.T) {
 				s := suite.NewTestGraph(1)
 				s.Out(check(s, s.InputOf(tensor.Of([]float32{1, 0, 1}, 3))))
 				device := remote{cpu.Driver{Features: isa.Available()[0]}, seed, new(int)}
-				model := s.Check(t, 0, anylane.On(backend.NewDevice(device)))
+				model := s.Check(t, 0, anylane.On(backend.NewDevice[anylane.Device](device)))
 				expectFailure(t, model, anylane.Tensors{"in0": tensor.Of([]float32{1, 1, 1}, 3)}, oddRows)
 			}
 		})

@@ -11,6 +11,7 @@ import (
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/internal/tflite"
@@ -18,7 +19,7 @@ import (
 
 // firstError compiles a model and runs it.
 func firstError(t *testing.T, model *ir.Model, arrays anylane.Tensors, options ...anylane.Option) error {
-	compiled, err := anylane.Compile((*graph.Graph)(ir.ModelBuilderOf(model)), options...)
+	compiled, err := anylane.Compile(bridge.NewGraph[graph.Graph](model), options...)
 	if err != nil {
 		return err
 	}

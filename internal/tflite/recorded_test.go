@@ -14,6 +14,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/npy"
 	"github.com/anylane/anylane/internal/ref"
@@ -75,7 +76,7 @@ func check(t *testing.T, name string, model *ir.Model, arrays anylane.Tensors, o
 	if err != nil {
 		t.Fatal(err)
 	}
-	compiled, err := anylane.Compile((*graph.Graph)(ir.ModelBuilderOf(model)), options...)
+	compiled, err := anylane.Compile(bridge.NewGraph[graph.Graph](model), options...)
 	if err != nil {
 		t.Fatal(err)
 	}

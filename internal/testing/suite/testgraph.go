@@ -11,6 +11,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/graph"
+	"github.com/anylane/anylane/internal/bridge"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ref"
 	"github.com/anylane/anylane/tensor"
@@ -27,13 +28,15 @@ type TestGraph struct {
 	// AllowOffByOne lets a few integers in an output be off by one, as after rounding a product that lies near a tie.
 	AllowOffByOne bool
 	draft         *ir.ModelBuilder
+	public        *graph.Graph // what draft is part of
 }
 
 // NewTestGraph returns an empty test graph whose data follows from the seed.
 func NewTestGraph(seed uint64) *TestGraph {
-	draft := new(ir.ModelBuilder)
+	public := graph.New()
+	draft := bridge.BuilderOf(public)
 	return &TestGraph{Builder: draft.Builder(), Random: rand.New(rand.NewPCG(seed, 1)), Inputs: anylane.Tensors{},
-		draft: draft}
+		draft: draft, public: public}
 }
 
 // RandomTensor returns normal noise, or for an integer type small numbers.
@@ -86,7 +89,7 @@ func (s *TestGraph) Out(values ...*ir.Value) {
 }
 
 // Public returns the test graph as the public API takes it.
-func (s *TestGraph) Public() *graph.Graph { return (*graph.Graph)(s.draft) }
+func (s *TestGraph) Public() *graph.Graph { return s.public }
 
 // Compile compiles the test graph, and closes the model when the test ends.
 func (s *TestGraph) Compile(t testing.TB, options ...anylane.Option) *anylane.Model {
