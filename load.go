@@ -153,7 +153,8 @@ func optimise(builder *ir.ModelBuilder, target plan.Target) (*ir.Model, error) {
 		return nil, err
 	}
 
-	if source.Graph, err = passes.Optimise(target.Load, source.Graph); err != nil {
+	keepsFloat16 := func(n *ir.Node) bool { return target.Device.KeepsFloat16(n, target.Settings) }
+	if source.Graph, err = passes.Optimise(target.Load, source.Graph, keepsFloat16); err != nil {
 		return nil, err
 	}
 	source.Graph, err = passes.Fuse(target.Load, source.Graph, func(n *ir.Node) bool {

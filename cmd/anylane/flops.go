@@ -53,7 +53,7 @@ func inferFlops(ctx context.Context, g *graph.Graph, ports portList, given anyla
 	if err != nil {
 		return plan.Cost{}, err
 	}
-	optimised, err := passes.Optimise(ir.Load{Context: ctx}, source.Graph)
+	optimised, err := passes.Optimise(ir.Load{Context: ctx}, source.Graph, nil)
 	if err != nil {
 		return plan.Cost{}, err
 	}

@@ -48,6 +48,9 @@ type Driver interface {
 	// imageops.Chain), but never about what the planner handles: ir.Viewer, ops.Concat, ops.Pad, imageops.ToStrided,
 	// ir.ShapeOf and control flow.
 	Supports(n *ir.Node, s Settings) error
+	// KeepsFloat16 reports whether the device runs a node with float16 inputs as it is. Otherwise the node is widened to
+	// float32 at load. It is asked before fusion, and never about a cast or about data movement.
+	KeepsFloat16(n *ir.Node, s Settings) bool
 	// Open returns an engine for one model.
 	Open(s Settings) (Engine, error)
 	// Close releases the device, once the engines that are still open have closed.

@@ -24,6 +24,9 @@ func (d *Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	return d.checkDenormals(n)
 }
 
+// KeepsFloat16 implements backend.Driver. The precision mode, and not the model's types, decides what is stored as halves.
+func (*Driver) KeepsFloat16(*ir.Node, backend.Settings) bool { return false }
+
 // Prepare implements backend.Engine.
 func (e *engine) Prepare(n *ir.Node) (backend.Operator, error) { return e.prepare(n, false) }
 

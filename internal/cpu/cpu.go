@@ -79,6 +79,9 @@ func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	return nil
 }
 
+// KeepsFloat16 implements backend.Driver. No optimised kernel takes float16.
+func (Driver) KeepsFloat16(*ir.Node, backend.Settings) bool { return false }
+
 // Open implements backend.Driver.
 func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
 	return engine{task.NewEngine(d.Features, s.Threads)}, nil

@@ -8,55 +8,81 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// widenHalves computes a float16 model in float32, for which every device has tuned kernels. Each result is still cast
-// back, but the next node takes the value from before that cast, which then falls away. Only a cast that the model
-// itself makes to float16 rounds.
-func widenHalves(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	isHalf := func(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
-	widened := func(v *ir.Value) bool { return r.wide[v] != nil && v.Const == nil && v.Node != nil }
+// widenFloat16 returns the rule that computes a float16 node in float32, unless the device keeps it as it is.
+//
+// Each widened result is cast back to float16, but a widened reader takes the value from before that cast, which is then
+// pruned. A value is therefore rounded only by the model's own casts, at an output, and where a kept node reads it.
+func widenFloat16(deviceKeeps func(*ir.Node) bool) rule {
+	return func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+		if !slices.ContainsFunc(in, isFloat16) || !r.shouldWiden(op, in, deviceKeeps) {
+			return nil
+		}
+		return r.emitWidened(op, in)
+	}
+}
+
+func isFloat16(v *ir.Value) bool { return v != nil && v.Type == tensor.Float16 }
+
+// shouldWiden decides for a node that has a float16 input.
+func (r *rewriter) shouldWiden(op ir.Op, in []*ir.Value, deviceKeeps func(*ir.Node) bool) bool {
 	switch op := op.(type) {
 	case ir.ControlFlow, ir.DataDependent, ops.BitCast:
-		return nil
+		return false
 	case ir.Quantise:
 		if !ir.Is8Bit(op.To) { // rounding the quotient to float16 then moves it by more than a quantum
-			return nil
+			return false
 		}
 	case ir.Viewer, ops.Concat, ops.Pad, ops.Gather, ir.ShapeOf:
-		// What is only moved, such as a table of embeddings or a cache, stays narrow.
-		if !slices.ContainsFunc(in, widened) {
-			return nil
-		}
+		// Data that is only moved, such as a table of embeddings or a KV cache, stays in float16.
+		return slices.ContainsFunc(in, r.isWidenedResult)
 	}
-	if !slices.ContainsFunc(in, isHalf) {
-		return nil
-	}
+	return deviceKeeps == nil || is(op, ir.Cast) || !deviceKeeps(r.candidate(op, in))
+}
+
+func (r *rewriter) isWidenedResult(v *ir.Value) bool {
+	return r.wide[v] != nil && v.Const == nil && v.Node != nil
+}
+
+// candidate returns a node that is in no graph, for a device to judge. The op's shape rule must accept the inputs.
+func (r *rewriter) candidate(op ir.Op, in []*ir.Value) *ir.Node {
+	out, _ := op.Infer(infos(in))
+	return &ir.Node{Name: r.Label, Op: op, Inputs: in, Outputs: []*ir.Value{{Info: out[0]}}}
+}
+
+// emitWidened applies an op to float32 copies of its float16 inputs. The result has the type that the model declares.
+func (r *rewriter) emitWidened(op ir.Op, in []*ir.Value) *ir.Value {
 	if cast, ok := op.(ir.Map); ok && cast.Func == ir.Cast && cast.To == tensor.Float32 && in[0].Const != nil {
 		return r.widen(in[0])
 	}
+
+	declared, _ := op.Infer(infos(in))
 	wide := slices.Clone(in)
 	for i, v := range in {
-		if isHalf(v) {
+		if isFloat16(v) {
 			wide[i] = r.widen(v)
 		}
 	}
 	result := r.emit(op, wide...)
-	if declared, _ := op.Infer(infos(in)); declared[0].Type != tensor.Float16 || result.Type == tensor.Float16 {
+	if declared[0].Type != tensor.Float16 || result.Type == tensor.Float16 {
 		return result
 	}
+
 	half := r.emit(ir.Map{Func: ir.Cast, To: tensor.Float16}, result)
 	r.wide[half] = result
 	return half
 }
 
+// widen returns a float16 value as float32.
 func (r *rewriter) widen(v *ir.Value) *ir.Value {
-	switch {
-	case r.wide[v] != nil && !r.isGone(r.wide[v]):
-	case v.Const != nil: // weights are packed as float32 in any case
-		t, err := r.load.Float32(v.Const)
-		r.Fail(err)
-		r.wide[v] = ir.Const(t)
-	default:
+	if wide := r.wide[v]; wide != nil && !r.isGone(wide) {
+		return wide
+	}
+	if v.Const == nil {
 		return r.emit(ir.Map{Func: ir.Cast, To: tensor.Float32}, v)
 	}
+
+	t, err := r.load.Float32(v.Const)
+	r.Fail(err)
+	r.wide[v] = ir.Const(t)
 	return r.wide[v]
 }

@@ -14,13 +14,15 @@ import (
 
 // Optimise applies the rewrites that suit every device. It leaves g as it is, except that constants in the load's scratch
 // memory are freed once the result has no use for them.
-func Optimise(load ir.Load, g *ir.Graph) (_ *ir.Graph, err error) {
+//
+// A node with float16 inputs is computed in float32 unless keepsFloat16, which may be nil, says that the device takes it.
+func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *ir.Graph, err error) {
 	weights := constantBytes(g, map[*ir.Value]bool{})
 	// Folding may widen and turn each weight, and make 16 MB besides. Rules may widen, rescale and spread it for each of a
 	// few layers that share it.
 	budget := &allowance{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
 	passes := [][]rule{
-		{widenHalves},
+		{widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
 		{absorbPad, absorbSpaceToDepth, absorbAffine, hoistOverReshape},
 		{splitPhases, mergeSiblings},

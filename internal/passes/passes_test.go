@@ -141,7 +141,7 @@ func TestRewrites(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := suite.NewTestGraph(1)
 			s.Out(c.build(s, s.In(2, 3, 5, 7)))
-			g, err := passes.Optimise(ir.Load{}, &s.Graph)
+			g, err := passes.Optimise(ir.Load{}, &s.Graph, nil)
 			if err == nil {
 				g, err = passes.Fuse(ir.Load{}, g, func(*ir.Node) bool { return true })
 			}
@@ -169,7 +169,7 @@ func TestFoldingStopsBeforeItFillsMemory(t *testing.T) {
 		x = s.Add(ops.Concat{}, x, x)
 	}
 	s.Out(x)
-	if g, err := passes.Optimise(ir.Load{}, &s.Graph); err != nil || len(g.Nodes) < 5 {
+	if g, err := passes.Optimise(ir.Load{}, &s.Graph, nil); err != nil || len(g.Nodes) < 5 {
 		t.Errorf("got %v, and too few doublings left to the run", err)
 	}
 }
@@ -180,7 +180,7 @@ func TestANodeThatIsNotAbsorbedKeepsItsName(t *testing.T) {
 	y := s.Map(ir.Tanh, s.In(3))
 	s.Label = "second"
 	s.Out(s.Map(ir.Add, y, number(2)))
-	if g, err := passes.Optimise(ir.Load{}, &s.Graph); err != nil || g.Nodes[1].Name != "second" {
+	if g, err := passes.Optimise(ir.Load{}, &s.Graph, nil); err != nil || g.Nodes[1].Name != "second" {
 		t.Errorf("got %v, %v", g, err)
 	}
 }

@@ -39,7 +39,7 @@ type rewriter struct {
 	// uses counts the reads of the elements of a value, by the nodes of the old graph. It is 0 for a value that a rule
 	// made along the way, so that rules which need it do not share a pass with rules which make many.
 	uses map[*ir.Value]int
-	// wide has, for a float16 value, the float32 one that widenHalves uses in its place.
+	// wide has, for a float16 value, the float32 one that widenFloat16 uses in its place.
 	wide map[*ir.Value]*ir.Value
 	// unsigned has, for an int8 value, the uint8 one that is greater by 128.
 	unsigned map[*ir.Value]*ir.Value

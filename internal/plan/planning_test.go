@@ -28,7 +28,8 @@ func must[T any](value T, err error) T {
 func BenchmarkPlanning(b *testing.B) {
 	source, driver := must(onnx.Import(ir.Load{}, must(os.ReadFile(*modelFile)), nil, ir.Limits{})), must(cpu.Default())
 	target := Target{Device: driver}
-	source.Graph = must(passes.Fuse(ir.Load{}, must(passes.Optimise(ir.Load{}, source.Graph)), func(n *ir.Node) bool {
+	optimised := must(passes.Optimise(ir.Load{}, source.Graph, nil))
+	source.Graph = must(passes.Fuse(ir.Load{}, optimised, func(n *ir.Node) bool {
 		return driver.Supports(n, target.Settings) == nil
 	}))
 	model := must(Compile(source, target))

@@ -18,7 +18,7 @@ import (
 // survey returns the widths that a graph needs once it is fused, in the order of its nodes.
 func survey(t *testing.T, g *ir.Graph, nested bool) (nodes []*ir.Node, widths []underflow.Width) {
 	t.Helper()
-	g, err := passes.Optimise(ir.Load{}, g)
+	g, err := passes.Optimise(ir.Load{}, g, nil)
 	if err == nil {
 		g, err = passes.Fuse(ir.Load{}, g, func(*ir.Node) bool { return true })
 	}
