@@ -1,102 +1,129 @@
 package main
 
-func (p painter) split(channels int) {
+func (p pixelGenerator) deinterleave(channels int) {
 	planes, spare := p.take(channels), p.take(channels+1)
-	p.blocks(p.size(), func() {
-		p.loadPlanes(planes, p.row("in", 0, channels).base, spare)
+	p.eachBlock(p.size(), func() {
+		p.loadDeinterleaved(planes, p.inRow(0, channels).base, spare)
 		for i, v := range planes {
-			p.store(p.row("out", i, 1), v)
+			p.store(p.outRow(i, 1), v)
 		}
 	})
 }
 
-func (p painter) join(channels int) {
+func (p pixelGenerator) interleave(channels int) {
 	planes, spare := p.take(channels), p.take(channels+1)
-	p.blocks(p.size(), func() {
+	p.eachBlock(p.size(), func() {
 		for i, v := range planes {
-			p.load(v, p.row("in", i, 1))
+			p.load(v, p.inRow(i, 1))
 		}
-		p.storePlanes(p.row("out", 0, channels).base, planes, spare)
+		p.storeInterleaved(p.outRow(0, channels).base, planes, spare)
 	})
 }
 
-// A chromaForm says how a row of chroma lies.
-type chromaForm int
+// normalise converts bytes to float32, and multiplies and adds two rows of float32.
+func (p pixelGenerator) normalise() {
+	x, scale, bias := p.take(4), p.take(4), p.take(4)
+	p.eachBlock(p.size(), func() {
+		p.loadAsFloats(x, p.inRow(0, 1))
+		p.loadAll(scale, p.inRow(1, 4))
+		p.loadAll(bias, p.inRow(2, 4))
+		for i, v := range bias {
+			p.apply(opMulAdd, v, x[i], scale[i], v)
+		}
+		p.storeAll(p.outRow(0, 4), bias...)
+	})
+}
+
+// A yuvLayout says how a row of chroma lies, by libyuv's name for it.
+type yuvLayout string
 
 const (
-	chromaPairs  chromaForm = iota // two bytes side by side for two pixels
-	chromaHalves                   // a byte in each of two rows for two pixels
-	chromaWhole                    // a byte in each of two rows for each pixel
+	nv12 yuvLayout = "nv12" // two bytes side by side for two pixels
+	i422 yuvLayout = "i422" // a byte in each of two rows for two pixels
+	i444 yuvLayout = "i444" // a byte in each of two rows for each pixel
 )
 
-// decode turns luma and chroma into pixels. An element is a pair of pixels, and so a word of luma: the even
-// pixels are the low bytes and the odd ones the high, which lines both up with their chroma. The numbers are black, the
-// weight of luma, and two weights of chroma for each plane. Operands have seven binary places, and weights thirteen.
-func (p painter) decode(form chromaForm, channels int) {
-	planes, n, lowBytes, own := p.take(channels), p.numbers(2), p.words(0x7f80), p.take(8)
-	luma, first, second, odd, term := own[:2], own[2:4], own[4:6], own[6], own[7]
-	// part puts the even and the odd bytes of pair[0] in the two registers, with seven binary places.
-	part := func(pair []vec) {
-		p.change(rightWords, pair[1], pair[0], 1)
-		p.change(leftWords, pair[0], pair[0], 7)
-		for _, v := range pair {
-			p.apply(opAnd, v, v, lowBytes)
+// unzipQ7 puts the even bytes of a register in its own words, and the odd bytes in those of another, in Q7.
+func (p pixelGenerator) unzipQ7(even, odd, mask vec) {
+	p.unaryOp(shrWords, odd, even, 1)
+	p.unaryOp(shlWords, even, even, 7)
+	p.apply(opAnd, even, even, mask)
+	p.apply(opAnd, odd, odd, mask)
+}
+
+// loadChroma loads U and V in Q7, less the centre. Each has a register for the even pixels and, if they differ, one for
+// the odd.
+func (p pixelGenerator) loadChroma(layout yuvLayout, u, v []vec, mask, centre vec) {
+	if layout == nv12 {
+		p.load(u[0], p.inRow(1, 2))
+		p.unzipQ7(u[0], v[0], mask)
+	}
+	for i, chroma := range [][]vec{u, v} {
+		switch layout {
+		case i422:
+			p.loadWidenedOne(chroma[0], p.inRow(1+i, 1))
+			p.unaryOp(shlWords, chroma[0], chroma[0], 7)
+		case i444:
+			p.load(chroma[0], p.inRow(1+i, 2))
+			p.unzipQ7(chroma[0], chroma[1], mask)
+		}
+		for _, x := range chroma {
+			p.binaryOp(subWords, x, x, centre)
 		}
 	}
-	sides := 1
-	if form == chromaWhole {
-		sides = 2
+}
+
+// yuvToRGB turns luma and chroma into pixels. An element is a pair of pixels, and so a word of luma: the even pixels
+// are the low bytes and the odd ones the high, which lines both up with their chroma. Samples are in Q7 and weights in
+// Q13, so that their products are in Q5.
+func (p pixelGenerator) yuvToRGB(layout yuvLayout, channels int) {
+	planes := p.take(channels)
+	black, lumaWeight := p.argument("black"), p.argument("lumaWeight")
+	mask := p.words(q7Mask)
+	own := p.take(8)
+	luma, u, v, odd, term := own[:2], own[2:4], own[4:6], own[6], own[7]
+	if layout != i444 {
+		u, v = u[:1], v[:1]
 	}
-	p.blocks(p.size()/2, func() {
-		p.load(luma[0], p.row("in", 0, 2))
-		p.do(subBytesClamped, luma[0], luma[0], n[0])
-		part(luma)
-		p.constant(term, 0x00100010) // a half, with the five places of a product
-		for _, v := range luma {
-			p.do(scaleWords, v, v, n[1])
-			p.do(addWords, v, v, term)
+
+	p.eachBlock(p.size()/2, func() {
+		p.load(luma[0], p.inRow(0, 2))
+		p.binaryOp(subBytesSaturating, luma[0], luma[0], black)
+		p.unzipQ7(luma[0], luma[1], mask)
+		p.constant(term, 0x00100010) // a half in Q5
+		for _, y := range luma {
+			p.binaryOp(mulQ15Words, y, y, lumaWeight)
+			p.binaryOp(addWords, y, y, term)
 		}
-		p.constant(term, 0x40004000)
-		if form == chromaPairs {
-			p.load(first[0], p.row("in", 1, 2))
-			part([]vec{first[0], second[0]})
-		}
-		for i, chroma := range [][]vec{first, second} {
-			switch form {
-			case chromaHalves:
-				p.expandOne(chroma[0], p.row("in", 1+i, 1))
-				p.change(leftWords, chroma[0], chroma[0], 7)
-			case chromaWhole:
-				p.load(chroma[0], p.row("in", 1+i, 2))
-				part(chroma)
-			}
-			for _, v := range chroma[:sides] {
-				p.do(subWords, v, v, term)
-			}
-		}
-		for plane, even := range planes[:3] {
+
+		p.constant(term, 0x40004000) // 128 in Q7
+		p.loadChroma(layout, u, v, mask, term)
+
+		for colour, even := range planes[:3] {
 			sums := []vec{even, odd}
-			for side, v := range sums[:sides] {
-				for i, to := range []vec{v, term} {
-					p.splat(to, p.item("numbers", 8+8*plane+4*i))
-					p.do(scaleWords, to, to, [][]vec{first, second}[i][side])
-				}
-				p.do(addWords, v, v, term)
+			for parity, sum := range sums[:len(u)] {
+				p.splat(sum, p.uint32At("chromaWeights", 2*colour))
+				p.binaryOp(mulQ15Words, sum, sum, u[parity])
+				p.splat(term, p.uint32At("chromaWeights", 2*colour+1))
+				p.binaryOp(mulQ15Words, term, term, v[parity])
+				p.binaryOp(addWords, sum, sum, term)
 			}
-			p.do(addWords, odd, sums[sides-1], luma[1])
-			p.do(addWords, even, even, luma[0])
-			for _, v := range sums {
-				p.change(rightSignedWords, v, v, 5)
+			p.binaryOp(addWords, odd, sums[len(u)-1], luma[1])
+			p.binaryOp(addWords, even, even, luma[0])
+			for _, sum := range sums {
+				p.unaryOp(sarWords, sum, sum, 5)
 			}
-			p.contractQuads(even, odd)
+			p.narrowQuads(even, odd)
 		}
-		p.pattern(term, func(i int) int { return i/2 + i%2*8 })
-		for _, v := range planes[:3] {
-			p.do(pickBytes, v, v, term)
+
+		// Each quad now holds eight even pixels and then eight odd ones.
+		p.loadShuffle(term, func(i int) int { return i/2 + i%2*8 })
+		for _, plane := range planes[:3] {
+			p.binaryOp(shuffleBytes, plane, plane, term)
 		}
 		if channels == 4 {
 			p.constant(planes[3], 0xffffffff)
 		}
-		p.storePlanes(p.row("out", 0, 2*channels).base, planes, own)
+		p.storeInterleaved(p.outRow(0, 2*channels).base, planes, own)
 	})
 }

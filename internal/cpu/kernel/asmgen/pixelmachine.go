@@ -8,14 +8,14 @@ const (
 	maxBytes
 	addBytes
 	subBytes
-	addBytesClamped
-	subBytesClamped
-	pickBytes // from the same 16 bytes of the first operand, by the second; 0 for an index of 128
+	addBytesSaturating
+	subBytesSaturating
+	shuffleBytes // from the same 16 bytes of the first operand, by the second; 0 for an index of 128
 	orBits
 	addWords
 	subWords
-	maxWords   // signed
-	scaleWords // the signed product over 2¹⁵, rounded
+	maxWords    // signed
+	mulQ15Words // the signed product over 2¹⁵, rounded: PMULHRSW, SQRDMULH
 	addInts
 	mulInts
 )
@@ -26,44 +26,45 @@ type pixelUnary int
 const (
 	absWords     pixelUnary = iota
 	floatsToInts            // toward zero
-	leftWords
-	rightWords
-	rightSignedWords
-	leftInts
-	rightInts
-	rightSignedInts
+	shlWords
+	shrWords
+	sarWords
+	shlInts
+	shrInts
+	sarInts
 )
 
 // A pixelMachine emits the instructions of the kernels for images. A quad is 16 bytes, and a width is in bytes.
 type pixelMachine interface {
 	// addShifted adds a register, shifted left by up to three bits.
 	addShifted(d, s reg, bits int)
-	// pattern sets each quad of d to the same bytes.
-	pattern(d vec, bytes func(i int) int)
-	do(op pixelOp, d, a, b vec)
-	change(op pixelUnary, d, a vec, bits int)
+	// loadShuffle sets each quad of d to the same bytes.
+	loadShuffle(d vec, bytes func(i int) int)
+	// binaryOp and unaryOp emit an operation on two vectors, and on one.
+	binaryOp(op pixelOp, d, a, b vec)
+	unaryOp(op pixelUnary, d, a vec, bits int)
 	// mulAddWords adds a·b to d, and may change a.
 	mulAddWords(d, a, b vec)
 	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights.
-	// It may change a and b. The words are in an order that only contractQuads undoes.
+	// It may change a and b. The words are in an order that only narrowQuads undoes.
 	mulAddPairs(d []vec, a, b, weights vec, spare []vec)
-	// contractQuads is contract for words, but within each quad.
-	contractQuads(d, b vec)
-	// addNeighbours turns each two bytes of d into their sum, given a vector of ones.
-	addNeighbours(d, ones vec)
-	// highWords keeps the upper half of an unsigned product.
-	highWords(d, by, spare vec)
-	// expand loads whole vectors of bytes into vectors of wider elements.
-	expand(d []vec, a address, width int)
-	// expandOne loads bytes into one vector of words.
-	expandOne(d vec, a address)
-	// contract clamps the signed elements of d, then of b, into d: words to unsigned bytes, or ints to signed words.
-	contract(d, b, spare vec, width int)
-	// loadPlanes and storePlanes move a vector of pixels, with a channel in each of three or four consecutive
-	// registers. There is one more spare than those, and storePlanes may change them all.
-	loadPlanes(planes []vec, from reg, spare []vec)
-	storePlanes(to reg, planes []vec, spare []vec)
-	// gather loads four bytes from each of the offsets. It may change lineRow.
+	// narrowQuads is narrow for words, but within each quad.
+	narrowQuads(d, b vec)
+	// addPairwise turns each two bytes of d into their sum, given a vector of ones.
+	addPairwise(d, ones vec)
+	// mulHighWords keeps the upper half of an unsigned product.
+	mulHighWords(d, by, spare vec)
+	// loadWidened loads whole vectors of bytes into vectors of wider elements.
+	loadWidened(d []vec, a address, width int)
+	// loadWidenedOne loads bytes into one vector of words.
+	loadWidenedOne(d vec, a address)
+	// narrow saturates the signed elements of d, then of b, into d: words to unsigned bytes, or ints to signed words.
+	narrow(d, b, spare vec, width int)
+	// loadDeinterleaved and storeInterleaved move a vector of pixels, with a channel in each of three or four
+	// consecutive registers. There is one more spare than those, and storeInterleaved may change them all.
+	loadDeinterleaved(planes []vec, from reg, spare []vec)
+	storeInterleaved(to reg, planes []vec, spare []vec)
+	// gather loads four bytes from each of the offsets. It may change pixelRow.
 	gather(d vec, base reg, offsets, spare vec)
 }
 

@@ -5,164 +5,210 @@ import (
 	"strings"
 )
 
-// A painter writes the kernels for images, whose argument is a pixel.lineArgs.
-type painter struct {
+// The row kernels of package pixel. Their argument is a pixel.rowArgs, which says what each field holds, and the Go
+// fallback beside each says what it computes. A word is 16 bits, an int is 32, and a quad is 16 bytes of a vector.
+//
+//	pixels.go         the list of kernels, and their loops over a row and over taps
+//	pixelmachine.go   the integer instructions, which x86pixels.go and neonpixels.go implement
+//	pixelfilter.go, pixelrank.go, pixelresize.go, pixelwarp.go, pixelcolour.go   the kernels
+
+// A pixelGenerator writes those kernels.
+type pixelGenerator struct {
 	*generator
 	pixelMachine
 }
 
-// The registers of those kernels. The rest are free for each to use.
+// Their general registers. A kernel that has no loop over taps may use those from pixelTap on as it likes.
 const (
-	lineAt   reg = iota + 1 // the element at which the block starts
-	lineLast                // and that at which the last block does
-	lineRow
-	lineTap
-	lineWeight
-	lineOffset
-	lineEnd
-	lineFree
+	pixelAt      reg = iota + 1 // the element at which the block starts
+	pixelLast                   // and that at which the last block does
+	pixelRow                    // the block's address in some row
+	pixelTap                    // the current entry in the list of taps
+	pixelWeight                 // the address of its weight
+	pixelOffset                 // pixelAt, in bytes
+	pixelTapsEnd                // the end of the list
+	pixelFree                   // the first that no loop uses
 )
 
-// pixelFamily returns the field of pixel.Set that lists them.
+// pixelFamily returns the field of pixel.Set that lists the kernels, by their pixel.kernelID.
 func (g *generator) pixelFamily() string {
-	p := painter{g, g.machine.pixels(g.target)}
+	p := pixelGenerator{g, g.machine.pixels(g.target)}
 	var fields strings.Builder
-	add := func(constant string, body func()) {
-		fmt.Fprintf(&fields, "%s: %s,\n", constant, g.kernel("line_"+strings.ToLower(constant), "lineArgs", body))
+	add := func(id string, body func()) {
+		fmt.Fprintf(&fields, "%s: %s,\n", id, g.kernel("row_"+strings.ToLower(id), "rowArgs", body))
 	}
-	add("bytesToWords", func() { p.weighWords(1, false) })
-	add("wordsToBytes", func() { p.weighWords(2, true) })
-	add("bytesByWords", func() { p.weighWords(1, true) })
-	add("bytesToFloats", func() { p.weighFloats(1, false) })
-	add("floatsToBytes", func() { p.weighFloats(4, true) })
-	add("bytesByFloats", func() { p.weighFloats(1, true) })
-	add("bytesByPairs", p.weighPairs)
-	add("bytesByInts", p.weighInts)
-	add("roundInts", p.roundInts)
-	add("halveBytes", func() { p.halve(false) })
-	add("halveTriples", func() { p.halve(true) })
-	add("leastOfNine", func() { p.foldNine(minBytes) })
-	add("greatestOfNine", func() { p.foldNine(maxBytes) })
-	add("leastTwice", func() { p.foldTwice(minBytes) })
-	add("greatestTwice", func() { p.foldTwice(maxBytes) })
-	add("medianTwice", p.medianTwice)
-	add("medianOf25", func() { p.medianOfFew(25) })
-	add("leastByte", func() { p.foldBytes(minBytes) })
-	add("greatestByte", func() { p.foldBytes(maxBytes) })
-	add("totalByte", func() { p.foldBytes(addBytesClamped) })
-	add("medianOfNine", p.medianOfNine)
-	add("medianOfMany", p.medianOfMany)
-	add("thresholdBytes", p.threshold)
-	add("blendWords", p.blendRows)
-	add("rampBytes", p.ramp)
+
+	add("filterU8ToI16", func() { p.filterInt16(1, false) })
+	add("filterI16ToU8", func() { p.filterInt16(2, true) })
+	add("filterU8ViaI16", func() { p.filterInt16(1, true) })
+	add("filterU8ToF32", func() { p.filterFloat32(1, false) })
+	add("filterF32ToU8", func() { p.filterFloat32(4, true) })
+	add("filterU8ViaF32", func() { p.filterFloat32(1, true) })
+	add("filterU8Paired", p.filterPaired)
+
+	add("verticalPolyphase", p.verticalPolyphase)
+	add("roundSums", p.roundSums)
+	add("halveU8", func() { p.halve(false) })
+	add("halveRGB", func() { p.halve(true) })
+
+	add("minOf9", func() { p.reduce9(minBytes) })
+	add("maxOf9", func() { p.reduce9(maxBytes) })
+	add("min3x3TwoRows", func() { p.reduce3x3TwoRows(minBytes) })
+	add("max3x3TwoRows", func() { p.reduce3x3TwoRows(maxBytes) })
+	add("median3x3TwoRows", p.median3x3TwoRows)
+	add("medianOf25", func() { p.forgetfulMedian(25) })
+	add("minOfN", func() { p.reduceN(minBytes) })
+	add("maxOfN", func() { p.reduceN(maxBytes) })
+	add("saturatingSumOfN", func() { p.reduceN(addBytesSaturating) })
+	add("medianOf9", p.medianOf9)
+	add("medianOfN", p.radixMedian)
+	add("thresholdU8", p.threshold)
+
+	add("verticalLinear", p.verticalLinear)
+	add("normaliseU8", p.normalise)
 	for _, channels := range []int{3, 4} {
-		add(fmt.Sprint("split", channels), func() { p.split(channels) })
-		add(fmt.Sprint("join", channels), func() { p.join(channels) })
+		add(fmt.Sprint("deinterleave", channels), func() { p.deinterleave(channels) })
+		add(fmt.Sprint("interleave", channels), func() { p.interleave(channels) })
 	}
-	for form, name := range []string{"chromaPairs", "chromaHalves", "chromaWhole"} {
-		add(name, func() { p.decode(chromaForm(form), 3) })
-		add(name+"4", func() { p.decode(chromaForm(form), 4) })
+	for _, layout := range []yuvLayout{nv12, i422, i444} {
+		add(string(layout)+"ToRGB", func() { p.yuvToRGB(layout, 3) })
+		add(string(layout)+"ToRGBA", func() { p.yuvToRGB(layout, 4) })
 	}
-	add("pickOne", func() { p.pick(p.pickOne) })
-	add("pickTwo", func() { p.pick(p.pickTwo) })
-	add("pickMany", func() { p.pick(p.pickMany) })
-	add("warpNearest", func() { p.warp(0) })
-	add("warpGrey", func() { p.warp(1) })
-	add("warpColour", func() { p.warp(2) })
-	return fmt.Sprintf("lines: [lineKinds]func(*lineArgs){\n%s},\n", &fields)
+
+	add("horizontalNearest", func() { p.resampleHorizontal(p.nearestQuads) })
+	add("horizontalLinear", func() { p.resampleHorizontal(p.linearQuads) })
+	add("horizontalPolyphase", func() { p.resampleHorizontal(p.polyphaseQuads) })
+	add("warpNearest", func() { p.warp(nearestPixel) })
+	add("warpBilinearGrey", func() { p.warp(bilinearGrey) })
+	add("warpBilinearColour", func() { p.warp(bilinearColour) })
+	return fmt.Sprintf("kernels: [kernelCount]func(*rowArgs){\n%s},\n", &fields)
 }
 
-// blocks runs body for each block of so many elements. The last moves back to end with the row.
-func (p painter) blocks(size int, body func()) {
+// eachBlock runs body for each block of so many elements. The last moves back to end with the row.
+func (p pixelGenerator) eachBlock(size int, body func()) {
 	top, done := p.listing.name("block"), p.listing.name("done")
-	p.set(lineAt, 0)
-	p.set(lineLast, p.p("count"))
-	p.add(lineLast, -size)
+	p.set(pixelAt, 0)
+	p.set(pixelLast, p.p("count"))
+	p.add(pixelLast, -size)
 	p.label(top)
 	body()
-	p.jumpIf(lineAt, equal, lineLast, done)
-	p.add(lineAt, size)
-	p.jumpIf(lineAt, less, lineLast, top)
-	p.set(lineAt, lineLast)
+	p.jumpIf(pixelAt, equal, pixelLast, done)
+	p.add(pixelAt, size)
+	p.jumpIf(pixelAt, less, pixelLast, top)
+	p.set(pixelAt, pixelLast)
 	p.jump(top)
 	p.label(done)
 }
 
-// ahead prefetches the part that goes with a block of the next row that the chain reads from memory, of the next that
-// it writes there, or of both. A kernel that only computes so hides the waiting of those before and after it.
-func (p painter) ahead(block int, source, result bool) {
-	for index, wanted := range []bool{source, result} {
-		if !wanted {
-			continue
-		}
-		for a := p.row("ahead", index, 1); a.offset < block; a.offset += 64 {
+// prefetchRows prefetches a block's part of the next row that the pipeline reads from memory, of the next that it
+// writes there, or of both. A kernel that only computes so hides the waiting of those before and after it.
+func (p pixelGenerator) prefetchRows(block int, in, out bool) {
+	const cacheLine = 64
+	prefetch := func(name string) {
+		for a := p.blockIn(p.p(name), 1); a.offset < block; a.offset += cacheLine {
 			p.prefetch(a, toL2)
 		}
 	}
+	if in {
+		prefetch("prefetchIn")
+	}
+	if out {
+		prefetch("prefetchOut")
+	}
 }
 
-// item names an element of an array among the arguments.
-func (p painter) item(name string, offset int) field {
-	return field(fmt.Sprintf("(%s+%d)", p.p(name), offset))
+// uint32At and pointerAt name an element of an array among the arguments.
+func (p pixelGenerator) uint32At(name string, index int) field { return p.offsetIn(name, 4*index) }
+func (p pixelGenerator) pointerAt(name string, index int) field {
+	return p.offsetIn(name, index*p.pointerSize)
 }
 
-// pointer names an element of an array of pointers.
-func (p painter) pointer(name string, index int) field { return p.item(name, index*p.pointerSize) }
+func (p pixelGenerator) offsetIn(name string, bytes int) field {
+	return field(fmt.Sprintf("(%s+%d)", p.p(name), bytes))
+}
 
-// row points lineRow at the block in one of the rows that an array lists, whose elements have a width.
-func (p painter) row(list string, index, width int) address {
-	p.set(lineRow, p.pointer(list, index))
+// blockIn points pixelRow at the current block in a row whose elements have so many bytes.
+func (p pixelGenerator) blockIn(row field, size int) address {
+	p.set(pixelRow, row)
 	for bit := range 4 {
-		if width>>bit&1 != 0 {
-			p.addShifted(lineRow, lineAt, bit)
+		if size>>bit&1 != 0 {
+			p.addShifted(pixelRow, pixelAt, bit)
 		}
 	}
-	return address{base: lineRow}
+	return address{base: pixelRow}
 }
 
-// numbers returns registers that hold the first n of the argument's numbers in each lane.
-func (p painter) numbers(n int) []vec {
-	all := p.take(n)
-	for i, v := range all {
-		p.splat(v, p.item("numbers", 4*i))
-	}
-	return all
+// inRow and outRow are blockIn for one of the inputs or outputs.
+func (p pixelGenerator) inRow(index, size int) address {
+	return p.blockIn(p.pointerAt("in", index), size)
+}
+func (p pixelGenerator) outRow(index, size int) address {
+	return p.blockIn(p.pointerAt("out", index), size)
 }
 
-func (p painter) words(value uint16) vec {
+// broadcast returns a register that holds a uint32 field in each lane.
+func (p pixelGenerator) broadcast(f field) vec {
+	v := p.take(1)[0]
+	p.splat(v, f)
+	return v
+}
+
+// argument is broadcast for a field by name.
+func (p pixelGenerator) argument(name string) vec { return p.broadcast(p.p(name)) }
+
+// words returns a register that holds a constant in each word.
+func (p pixelGenerator) words(value uint16) vec {
 	v := p.take(1)[0]
 	p.constant(v, uint32(value)*0x10001)
 	return v
 }
 
-func (p painter) loadAll(d []vec, a address) {
+// fill copies a register to several.
+func (p pixelGenerator) fill(all []vec, value vec) {
+	for _, v := range all {
+		p.apply(opMove, v, value)
+	}
+}
+
+// A byte in Q7, which has seven fractional bits, lies under this mask. Words of pixels in Q7 leave room for the sign of
+// a difference.
+const q7Mask = 0x7f80
+
+// lerp moves the words of a toward those of b by a fraction in Q15, and changes b.
+func (p pixelGenerator) lerp(a, b, fraction vec) {
+	p.binaryOp(subWords, b, b, a)
+	p.binaryOp(mulQ15Words, b, b, fraction)
+	p.binaryOp(addWords, a, a, b)
+}
+
+func (p pixelGenerator) loadAll(d []vec, a address) {
 	for _, v := range d {
 		p.load(v, a)
 		a.offset += p.size()
 	}
 }
 
-func (p painter) storeAll(a address, all ...vec) {
+func (p pixelGenerator) storeAll(a address, all ...vec) {
 	for _, v := range all {
 		p.store(a, v)
 		a.offset += p.size()
 	}
 }
 
-// eachTap runs body with lineRow at the block in each of a list of rows, and lineWeight at that row's weight.
-func (p painter) eachTap(width int, body func(row address)) {
-	p.set(lineTap, p.p("taps"))
-	p.set(lineEnd, p.p("tapsEnd"))
-	p.set(lineWeight, p.p("weights"))
-	p.set(lineOffset, lineAt)
-	for ; width > 1; width /= 2 {
-		p.add(lineOffset, lineOffset)
+// eachTap runs body with pixelRow at the block in each of a list of rows, and pixelWeight at that row's weight.
+func (p pixelGenerator) eachTap(size int, body func(row address)) {
+	p.set(pixelTap, p.p("taps"))
+	p.set(pixelTapsEnd, p.p("tapsEnd"))
+	p.set(pixelWeight, p.p("weights"))
+	p.set(pixelOffset, pixelAt)
+	for ; size > 1; size /= 2 {
+		p.add(pixelOffset, pixelOffset)
 	}
-	p.repeat("tap", lineTap, unequal, lineEnd, func() {
-		p.fetch(lineRow, 0, address{base: lineTap})
-		p.add(lineRow, lineOffset)
-		body(address{base: lineRow})
-		p.add(lineTap, p.pointerSize)
-		p.add(lineWeight, 4)
+	p.repeat("tap", pixelTap, unequal, pixelTapsEnd, func() {
+		p.fetch(pixelRow, 0, address{base: pixelTap})
+		p.add(pixelRow, pixelOffset)
+		body(address{base: pixelRow})
+		p.add(pixelTap, p.pointerSize)
+		p.add(pixelWeight, 4)
 	})
 }

@@ -5,28 +5,28 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func line_bytestowords_avx2(p *lineArgs)
-TEXT ·line_bytestowords_avx2(SB), NOSPLIT, $0-8
+// func row_filteru8toi16_avx2(p *rowArgs)
+TEXT ·row_filteru8toi16_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_half(AX), Y1
+	VBROADCASTSS rowArgs_reciprocal(AX), Y2
+	VBROADCASTSS rowArgs_postScale(AX), Y3
 	VXORPS Y13, Y13, Y13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -48,7 +48,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y5, 32(DX)
@@ -65,28 +65,28 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_wordstobytes_avx2(p *lineArgs)
-TEXT ·line_wordstobytes_avx2(SB), NOSPLIT, $0-8
+// func row_filteri16tou8_avx2(p *rowArgs)
+TEXT ·row_filteri16tou8_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_half(AX), Y1
+	VBROADCASTSS rowArgs_reciprocal(AX), Y2
+	VBROADCASTSS rowArgs_postScale(AX), Y3
 	VXORPS Y13, Y13, Y13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 	ADDQ R8, R8
 tap3:
@@ -109,7 +109,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip4
 	VPABSW Y4, Y4
@@ -117,10 +117,10 @@ tap3:
 	VPABSW Y6, Y6
 	VPABSW Y7, Y7
 skip4:
-	MOVQ lineArgs_divides(AX), DX
+	MOVQ rowArgs_divides(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VPADDW Y1, Y4, Y4
@@ -128,7 +128,7 @@ skip4:
 	VPADDW Y1, Y6, Y6
 	VPADDW Y1, Y7, Y7
 skip6:
-	MOVQ lineArgs_signed(AX), DX
+	MOVQ rowArgs_clampsAtZero(AX), DX
 	CMPQ DX, $0
 	JEQ skip7
 	VPMAXSW Y13, Y4, Y4
@@ -140,7 +140,7 @@ skip7:
 	VPMULHUW Y2, Y5, Y5
 	VPMULHUW Y2, Y6, Y6
 	VPMULHUW Y2, Y7, Y7
-	MOVQ lineArgs_dividesAgain(AX), DX
+	MOVQ rowArgs_postScales(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
 	VPMULHUW Y3, Y4, Y4
@@ -153,7 +153,7 @@ skip5:
 	VPERMQ $0xd8, Y4, Y4
 	VPACKUSWB Y7, Y6, Y6
 	VPERMQ $0xd8, Y6, Y6
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y6, 32(DX)
@@ -168,31 +168,31 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbywords_avx2(p *lineArgs)
-TEXT ·line_bytesbywords_avx2(SB), NOSPLIT, $0-8
+// func row_filteru8viai16_avx2(p *rowArgs)
+TEXT ·row_filteru8viai16_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_half(AX), Y1
+	VBROADCASTSS rowArgs_reciprocal(AX), Y2
+	VBROADCASTSS rowArgs_postScale(AX), Y3
 	VXORPS Y13, Y13, Y13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -214,7 +214,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip4
 	VPABSW Y4, Y4
@@ -222,10 +222,10 @@ tap3:
 	VPABSW Y6, Y6
 	VPABSW Y7, Y7
 skip4:
-	MOVQ lineArgs_divides(AX), DX
+	MOVQ rowArgs_divides(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VPADDW Y1, Y4, Y4
@@ -233,7 +233,7 @@ skip4:
 	VPADDW Y1, Y6, Y6
 	VPADDW Y1, Y7, Y7
 skip6:
-	MOVQ lineArgs_signed(AX), DX
+	MOVQ rowArgs_clampsAtZero(AX), DX
 	CMPQ DX, $0
 	JEQ skip7
 	VPMAXSW Y13, Y4, Y4
@@ -245,7 +245,7 @@ skip7:
 	VPMULHUW Y2, Y5, Y5
 	VPMULHUW Y2, Y6, Y6
 	VPMULHUW Y2, Y7, Y7
-	MOVQ lineArgs_dividesAgain(AX), DX
+	MOVQ rowArgs_postScales(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
 	VPMULHUW Y3, Y4, Y4
@@ -258,7 +258,7 @@ skip5:
 	VPERMQ $0xd8, Y4, Y4
 	VPACKUSWB Y7, Y6, Y6
 	VPERMQ $0xd8, Y6, Y6
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y6, 32(DX)
@@ -273,27 +273,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytestofloats_avx2(p *lineArgs)
-TEXT ·line_bytestofloats_avx2(SB), NOSPLIT, $0-8
+// func row_filteru8tof32_avx2(p *rowArgs)
+TEXT ·row_filteru8tof32_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_signMask(AX), Y1
 	VBROADCASTSS constants<>+0(SB), Y11
 	VBROADCASTSS constants<>+4(SB), Y12
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -315,7 +315,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Y2, (DX)
 	VMOVUPS Y3, 32(DX)
@@ -332,27 +332,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_floatstobytes_avx2(p *lineArgs)
-TEXT ·line_floatstobytes_avx2(SB), NOSPLIT, $0-8
+// func row_filterf32tou8_avx2(p *rowArgs)
+TEXT ·row_filterf32tou8_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_signMask(AX), Y1
 	VBROADCASTSS constants<>+0(SB), Y11
 	VBROADCASTSS constants<>+4(SB), Y12
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 	ADDQ R8, R8
 	ADDQ R8, R8
@@ -394,7 +394,7 @@ tap3:
 	VPERMQ $0xd8, Y4, Y4
 	VPACKUSWB Y4, Y2, Y2
 	VPERMQ $0xd8, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y2, (DX)
 	CMPQ BX, CX
@@ -408,30 +408,30 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbyfloats_avx2(p *lineArgs)
-TEXT ·line_bytesbyfloats_avx2(SB), NOSPLIT, $0-8
+// func row_filteru8viaf32_avx2(p *rowArgs)
+TEXT ·row_filteru8viaf32_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_signMask(AX), Y1
 	VBROADCASTSS constants<>+0(SB), Y11
 	VBROADCASTSS constants<>+4(SB), Y12
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -475,7 +475,7 @@ tap3:
 	VPERMQ $0xd8, Y4, Y4
 	VPACKUSWB Y4, Y2, Y2
 	VPERMQ $0xd8, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y2, (DX)
 	CMPQ BX, CX
@@ -489,31 +489,31 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbypairs_avx2(p *lineArgs)
-TEXT ·line_bytesbypairs_avx2(SB), NOSPLIT, $0-8
+// func row_filteru8paired_avx2(p *rowArgs)
+TEXT ·row_filteru8paired_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS rowArgs_bias(AX), Y0
+	VBROADCASTSS rowArgs_half(AX), Y1
+	VBROADCASTSS rowArgs_reciprocal(AX), Y2
+	VBROADCASTSS rowArgs_postScale(AX), Y3
 	VXORPS Y13, Y13, Y13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y4
 	VMOVAPS Y0, Y5
 	VMOVAPS Y0, Y6
 	VMOVAPS Y0, Y7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -542,7 +542,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip4
 	VPABSW Y4, Y4
@@ -550,10 +550,10 @@ tap3:
 	VPABSW Y6, Y6
 	VPABSW Y7, Y7
 skip4:
-	MOVQ lineArgs_divides(AX), DX
+	MOVQ rowArgs_divides(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VPADDW Y1, Y4, Y4
@@ -561,7 +561,7 @@ skip4:
 	VPADDW Y1, Y6, Y6
 	VPADDW Y1, Y7, Y7
 skip6:
-	MOVQ lineArgs_signed(AX), DX
+	MOVQ rowArgs_clampsAtZero(AX), DX
 	CMPQ DX, $0
 	JEQ skip7
 	VPMAXSW Y13, Y4, Y4
@@ -573,7 +573,7 @@ skip7:
 	VPMULHUW Y2, Y5, Y5
 	VPMULHUW Y2, Y6, Y6
 	VPMULHUW Y2, Y7, Y7
-	MOVQ lineArgs_dividesAgain(AX), DX
+	MOVQ rowArgs_postScales(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
 	VPMULHUW Y3, Y4, Y4
@@ -584,7 +584,7 @@ skip8:
 skip5:
 	VPACKUSWB Y5, Y4, Y4
 	VPACKUSWB Y7, Y6, Y6
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y6, 32(DX)
@@ -599,21 +599,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbyints_avx2(p *lineArgs)
-TEXT ·line_bytesbyints_avx2(SB), NOSPLIT, $0-8
+// func row_verticalpolyphase_avx2(p *rowArgs)
+TEXT ·row_verticalpolyphase_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
+	VBROADCASTSS rowArgs_bias(AX), Y0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
 	VMOVAPS Y0, Y3
 	VMOVAPS Y0, Y4
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -645,7 +645,7 @@ tap3:
 	VPERMQ $0xd8, Y3, Y3
 	VPACKUSWB Y3, Y1, Y1
 	VPERMQ $0xd8, Y1, Y1
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y1, (DX)
 	CMPQ BX, CX
@@ -659,14 +659,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_roundints_avx2(p *lineArgs)
-TEXT ·line_roundints_avx2(SB), NOSPLIT, $0-8
+// func row_roundsums_avx2(p *rowArgs)
+TEXT ·row_roundsums_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
@@ -682,7 +682,7 @@ block1:
 	VPERMQ $0xd8, Y2, Y2
 	VPACKUSWB Y2, Y0, Y0
 	VPERMQ $0xd8, Y0, Y0
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y0, (DX)
 	CMPQ BX, CX
@@ -696,24 +696,24 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_halvebytes_avx2(p *lineArgs)
-TEXT ·line_halvebytes_avx2(SB), NOSPLIT, $0-8
+// func row_halveu8_avx2(p *rowArgs)
+TEXT ·row_halveu8_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	VBROADCASTSS constants<>+8(SB), Y0
 	VBROADCASTSS constants<>+12(SB), Y1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ rowArgs_pairShuffle(AX), DX
 	VMOVUPS (DX), Y2
-	MOVQ (lineArgs_in+24)(AX), DX
+	MOVQ rowArgs_packShuffle(AX), DX
 	VMOVUPS (DX), Y3
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y6
 	VMOVUPS 32(DX), Y7
@@ -729,7 +729,7 @@ block1:
 	VPMULHRSW Y1, Y4, Y4
 	VPADDW Y7, Y5, Y5
 	VPMULHRSW Y1, Y5, Y5
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPACKUSWB Y5, Y4, Y4
 	VPERMQ $0xd8, Y4, Y4
@@ -745,26 +745,26 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_halvetriples_avx2(p *lineArgs)
-TEXT ·line_halvetriples_avx2(SB), NOSPLIT, $0-8
+// func row_halvergb_avx2(p *rowArgs)
+TEXT ·row_halvergb_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	VBROADCASTSS constants<>+8(SB), Y0
 	VBROADCASTSS constants<>+12(SB), Y1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ rowArgs_pairShuffle(AX), DX
 	VMOVUPS (DX), Y2
-	MOVQ (lineArgs_in+24)(AX), DX
+	MOVQ rowArgs_packShuffle(AX), DX
 	VMOVUPS (DX), Y3
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-24, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), X4
 	VMOVUPS 12(DX), X5
 	VINSERTF128 $1, 24(DX), Y4, Y4
 	VINSERTF128 $1, 36(DX), Y5, Y5
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), X6
 	VMOVUPS 12(DX), X7
@@ -782,7 +782,7 @@ block1:
 	VPMULHRSW Y1, Y4, Y4
 	VPADDW Y7, Y5, Y5
 	VPMULHRSW Y1, Y5, Y5
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPACKUSWB Y5, Y4, Y4
 	VPSHUFB Y3, Y4, Y4
@@ -799,10 +799,10 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_leastofnine_avx2(p *lineArgs)
-TEXT ·line_leastofnine_avx2(SB), NOSPLIT, $0-8
+// func row_minof9_avx2(p *rowArgs)
+TEXT ·row_minof9_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), DX
+	MOVQ rowArgs_taps(AX), DX
 	MOVQ (DX), SI
 	MOVQ 8(DX), DI
 	MOVQ 16(DX), R8
@@ -813,13 +813,13 @@ TEXT ·line_leastofnine_avx2(SB), NOSPLIT, $0-8
 	MOVQ 56(DX), R13
 	MOVQ 64(DX), R14
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVUPS (SI)(BX*1), Y0
@@ -839,7 +839,7 @@ block1:
 	VPMINUB Y3, Y1, Y1
 	VPMINUB Y2, Y0, Y0
 	VPMINUB Y1, Y0, Y0
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y0, (DX)
 	CMPQ BX, CX
@@ -853,10 +853,10 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_greatestofnine_avx2(p *lineArgs)
-TEXT ·line_greatestofnine_avx2(SB), NOSPLIT, $0-8
+// func row_maxof9_avx2(p *rowArgs)
+TEXT ·row_maxof9_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), DX
+	MOVQ rowArgs_taps(AX), DX
 	MOVQ (DX), SI
 	MOVQ 8(DX), DI
 	MOVQ 16(DX), R8
@@ -867,13 +867,13 @@ TEXT ·line_greatestofnine_avx2(SB), NOSPLIT, $0-8
 	MOVQ 56(DX), R13
 	MOVQ 64(DX), R14
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVUPS (SI)(BX*1), Y0
@@ -893,7 +893,7 @@ block1:
 	VPMAXUB Y3, Y1, Y1
 	VPMAXUB Y2, Y0, Y0
 	VPMAXUB Y1, Y0, Y0
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y0, (DX)
 	CMPQ BX, CX
@@ -907,21 +907,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_leasttwice_avx2(p *lineArgs)
-TEXT ·line_leasttwice_avx2(SB), NOSPLIT, $0-8
+// func row_min3x3tworows_avx2(p *rowArgs)
+TEXT ·row_min3x3tworows_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (lineArgs_in+8)(AX), SI
-	MOVQ (lineArgs_in+16)(AX), DI
-	MOVQ (lineArgs_in+0)(AX), R8
-	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ (rowArgs_in+8)(AX), SI
+	MOVQ (rowArgs_in+16)(AX), DI
+	MOVQ (rowArgs_in+0)(AX), R8
+	MOVQ (rowArgs_in+24)(AX), R9
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
 	MOVQ BX, R10
-	ADDQ lineArgs_step(AX), R10
+	ADDQ rowArgs_pixelBytes(AX), R10
 	MOVQ R10, R11
-	ADDQ lineArgs_step(AX), R11
+	ADDQ rowArgs_pixelBytes(AX), R11
 	VMOVUPS (SI)(BX*1), Y0
 	VMOVUPS (SI)(R10*1), Y1
 	VMOVUPS (SI)(R11*1), Y2
@@ -945,10 +945,10 @@ block1:
 	VPMINUB Y10, Y9, Y9
 	VPMINUB Y11, Y9, Y9
 	VPMINUB Y0, Y9, Y9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y6, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y9, (DX)
 	CMPQ BX, CX
@@ -962,21 +962,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_greatesttwice_avx2(p *lineArgs)
-TEXT ·line_greatesttwice_avx2(SB), NOSPLIT, $0-8
+// func row_max3x3tworows_avx2(p *rowArgs)
+TEXT ·row_max3x3tworows_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (lineArgs_in+8)(AX), SI
-	MOVQ (lineArgs_in+16)(AX), DI
-	MOVQ (lineArgs_in+0)(AX), R8
-	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ (rowArgs_in+8)(AX), SI
+	MOVQ (rowArgs_in+16)(AX), DI
+	MOVQ (rowArgs_in+0)(AX), R8
+	MOVQ (rowArgs_in+24)(AX), R9
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
 	MOVQ BX, R10
-	ADDQ lineArgs_step(AX), R10
+	ADDQ rowArgs_pixelBytes(AX), R10
 	MOVQ R10, R11
-	ADDQ lineArgs_step(AX), R11
+	ADDQ rowArgs_pixelBytes(AX), R11
 	VMOVUPS (SI)(BX*1), Y0
 	VMOVUPS (SI)(R10*1), Y1
 	VMOVUPS (SI)(R11*1), Y2
@@ -1000,10 +1000,10 @@ block1:
 	VPMAXUB Y10, Y9, Y9
 	VPMAXUB Y11, Y9, Y9
 	VPMAXUB Y0, Y9, Y9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y6, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y9, (DX)
 	CMPQ BX, CX
@@ -1017,21 +1017,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_mediantwice_avx2(p *lineArgs)
-TEXT ·line_mediantwice_avx2(SB), NOSPLIT, $0-8
+// func row_median3x3tworows_avx2(p *rowArgs)
+TEXT ·row_median3x3tworows_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (lineArgs_in+8)(AX), SI
-	MOVQ (lineArgs_in+16)(AX), DI
-	MOVQ (lineArgs_in+0)(AX), R8
-	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ (rowArgs_in+8)(AX), SI
+	MOVQ (rowArgs_in+16)(AX), DI
+	MOVQ (rowArgs_in+0)(AX), R8
+	MOVQ (rowArgs_in+24)(AX), R9
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
 	MOVQ BX, R10
-	ADDQ lineArgs_step(AX), R10
+	ADDQ rowArgs_pixelBytes(AX), R10
 	MOVQ R10, R11
-	ADDQ lineArgs_step(AX), R11
+	ADDQ rowArgs_pixelBytes(AX), R11
 	VMOVUPS (SI)(BX*1), Y1
 	VMOVUPS (SI)(R10*1), Y2
 	VMOVUPS (SI)(R11*1), Y3
@@ -1088,10 +1088,10 @@ block1:
 	VPMAXUB Y10, Y11, Y10
 	VPMINUB Y12, Y10, Y10
 	VPMAXUB Y8, Y10, Y10
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y7, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y10, (DX)
 	CMPQ BX, CX
@@ -1105,12 +1105,12 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_medianof25_avx2(p *lineArgs)
-TEXT ·line_medianof25_avx2(SB), NOSPLIT, $0-8
+// func row_medianof25_avx2(p *rowArgs)
+TEXT ·row_medianof25_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), SI
+	MOVQ rowArgs_taps(AX), SI
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
 	MOVQ (SI), DX
@@ -1427,7 +1427,7 @@ block1:
 	VPMAXUB Y2, Y7, Y2
 	VPMINUB Y5, Y2, Y7
 	VPMAXUB Y5, Y2, Y5
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y7, (DX)
 	CMPQ BX, CX
@@ -1441,25 +1441,25 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_leastbyte_avx2(p *lineArgs)
-TEXT ·line_leastbyte_avx2(SB), NOSPLIT, $0-8
+// func row_minofn_avx2(p *rowArgs)
+TEXT ·row_minofn_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
+	VBROADCASTSS rowArgs_identity(AX), Y0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -1472,7 +1472,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, 32(DX)
@@ -1487,25 +1487,25 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_greatestbyte_avx2(p *lineArgs)
-TEXT ·line_greatestbyte_avx2(SB), NOSPLIT, $0-8
+// func row_maxofn_avx2(p *rowArgs)
+TEXT ·row_maxofn_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
+	VBROADCASTSS rowArgs_identity(AX), Y0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -1518,7 +1518,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, 32(DX)
@@ -1533,25 +1533,25 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_totalbyte_avx2(p *lineArgs)
-TEXT ·line_totalbyte_avx2(SB), NOSPLIT, $0-8
+// func row_saturatingsumofn_avx2(p *rowArgs)
+TEXT ·row_saturatingsumofn_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
+	VBROADCASTSS rowArgs_identity(AX), Y0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Y0, Y1
 	VMOVAPS Y0, Y2
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -1564,7 +1564,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y1, (DX)
 	VMOVUPS Y2, 32(DX)
@@ -1579,10 +1579,10 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_medianofnine_avx2(p *lineArgs)
-TEXT ·line_medianofnine_avx2(SB), NOSPLIT, $0-8
+// func row_medianof9_avx2(p *rowArgs)
+TEXT ·row_medianof9_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), DX
+	MOVQ rowArgs_taps(AX), DX
 	MOVQ (DX), SI
 	MOVQ 8(DX), DI
 	MOVQ 16(DX), R8
@@ -1593,13 +1593,13 @@ TEXT ·line_medianofnine_avx2(SB), NOSPLIT, $0-8
 	MOVQ 56(DX), R13
 	MOVQ 64(DX), R14
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVUPS (SI)(BX*1), Y1
@@ -1641,7 +1641,7 @@ block1:
 	VPMAXUB Y7, Y8, Y7
 	VPMINUB Y9, Y7, Y7
 	VPMAXUB Y1, Y7, Y7
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y7, (DX)
 	CMPQ BX, CX
@@ -1655,14 +1655,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_medianofmany_avx2(p *lineArgs)
-TEXT ·line_medianofmany_avx2(SB), NOSPLIT, $0-8
+// func row_medianofn_avx2(p *rowArgs)
+TEXT ·row_medianofn_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
+	VBROADCASTSS rowArgs_halfTaps(AX), Y0
 	VBROADCASTSS constants<>+8(SB), Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
 	VBROADCASTSS constants<>+16(SB), Y3
@@ -1674,9 +1674,9 @@ bit3:
 	VMOVAPS Y2, Y6
 	VPSUBB Y3, Y5, Y5
 	VMOVAPS Y2, Y7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap4:
 	MOVQ (SI), DX
@@ -1707,7 +1707,7 @@ tap4:
 	ADDQ $-1, R10
 	CMPQ R10, $0
 	JNE bit3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y4, (DX)
 	VMOVUPS Y5, 32(DX)
@@ -1722,21 +1722,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_thresholdbytes_avx2(p *lineArgs)
-TEXT ·line_thresholdbytes_avx2(SB), NOSPLIT, $0-8
+// func row_thresholdu8_avx2(p *rowArgs)
+TEXT ·row_thresholdu8_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y4
+	VBROADCASTSS rowArgs_threshold(AX), Y0
+	VBROADCASTSS rowArgs_belowAnd(AX), Y1
+	VBROADCASTSS rowArgs_belowOr(AX), Y2
+	VBROADCASTSS rowArgs_aboveAnd(AX), Y3
+	VBROADCASTSS rowArgs_aboveOr(AX), Y4
 	VBROADCASTSS constants<>+8(SB), Y5
 	VXORPS Y6, Y6, Y6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y7
 	VPSUBUSB Y0, Y7, Y8
@@ -1749,7 +1749,7 @@ block1:
 	VXORPS Y9, Y7, Y7
 	VANDPS Y8, Y7, Y7
 	VXORPS Y9, Y7, Y7
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y7, (DX)
 	CMPQ BX, CX
@@ -1763,20 +1763,20 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_blendwords_avx2(p *lineArgs)
-TEXT ·line_blendwords_avx2(SB), NOSPLIT, $0-8
+// func row_verticallinear_avx2(p *rowArgs)
+TEXT ·row_verticallinear_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
+	VBROADCASTSS rowArgs_fraction(AX), Y0
 	VBROADCASTSS constants<>+24(SB), Y1
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y2
 	VMOVUPS 32(DX), Y3
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
@@ -1790,7 +1790,7 @@ block1:
 	VPMULHRSW Y1, Y3, Y3
 	VPACKUSWB Y3, Y2, Y2
 	VPERMQ $0xd8, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y2, (DX)
 	CMPQ BX, CX
@@ -1804,14 +1804,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_rampbytes_avx2(p *lineArgs)
-TEXT ·line_rampbytes_avx2(SB), NOSPLIT, $0-8
+// func row_normaliseu8_avx2(p *rowArgs)
+TEXT ·row_normaliseu8_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBD (DX), Y0
 	VPMOVZXBD 8(DX), Y1
@@ -1821,13 +1821,13 @@ block1:
 	VCVTDQ2PS Y1, Y1
 	VCVTDQ2PS Y2, Y2
 	VCVTDQ2PS Y3, Y3
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y4
 	VMOVUPS 32(DX), Y5
 	VMOVUPS 64(DX), Y6
 	VMOVUPS 96(DX), Y7
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y8
 	VMOVUPS 32(DX), Y9
@@ -1837,7 +1837,7 @@ block1:
 	VFMADD231PS Y5, Y1, Y9
 	VFMADD231PS Y6, Y2, Y10
 	VFMADD231PS Y7, Y3, Y11
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Y8, (DX)
 	VMOVUPS Y9, 32(DX)
@@ -1854,14 +1854,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_split3_avx2(p *lineArgs)
-TEXT ·line_split3_avx2(SB), NOSPLIT, $0-8
+// func row_deinterleave3_avx2(p *rowArgs)
+TEXT ·row_deinterleave3_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y0
@@ -1885,13 +1885,13 @@ block1:
 	VORPS Y6, Y2, Y2
 	VPSHUFB constants<>+284(SB), Y5, Y6
 	VORPS Y6, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y0, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y1, (DX)
-	MOVQ (lineArgs_out+16)(AX), DX
+	MOVQ (rowArgs_out+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y2, (DX)
 	CMPQ BX, CX
@@ -1905,23 +1905,23 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_join3_avx2(p *lineArgs)
-TEXT ·line_join3_avx2(SB), NOSPLIT, $0-8
+// func row_interleave3_avx2(p *rowArgs)
+TEXT ·row_interleave3_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y0
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	LEAQ (DX)(BX*2), DX
 	VPSHUFB constants<>+316(SB), Y0, Y3
@@ -1956,14 +1956,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_split4_avx2(p *lineArgs)
-TEXT ·line_split4_avx2(SB), NOSPLIT, $0-8
+// func row_deinterleave4_avx2(p *rowArgs)
+TEXT ·row_deinterleave4_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
@@ -2001,16 +2001,16 @@ block1:
 	VORPS Y8, Y3, Y3
 	VPSHUFB constants<>+1084(SB), Y7, Y8
 	VORPS Y8, Y3, Y3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y0, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y1, (DX)
-	MOVQ (lineArgs_out+16)(AX), DX
+	MOVQ (rowArgs_out+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y2, (DX)
-	MOVQ (lineArgs_out+24)(AX), DX
+	MOVQ (rowArgs_out+24)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Y3, (DX)
 	CMPQ BX, CX
@@ -2024,26 +2024,26 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_join4_avx2(p *lineArgs)
-TEXT ·line_join4_avx2(SB), NOSPLIT, $0-8
+// func row_interleave4_avx2(p *rowArgs)
+TEXT ·row_interleave4_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y0
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y2
-	MOVQ (lineArgs_in+24)(AX), DX
+	MOVQ (rowArgs_in+24)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Y3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VPUNPCKLBW Y1, Y0, Y4
 	VPUNPCKHBW Y1, Y0, Y5
@@ -2072,17 +2072,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromapairs_avx2(p *lineArgs)
-TEXT ·line_chromapairs_avx2(SB), NOSPLIT, $0-8
+// func row_nv12torgb_avx2(p *rowArgs)
+TEXT ·row_nv12torgb_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y3
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y4
+	VBROADCASTSS rowArgs_black(AX), Y3
+	VBROADCASTSS rowArgs_lumaWeight(AX), Y4
 	VBROADCASTSS constants<>+1116(SB), Y5
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y6
 	VPSUBUSB Y3, Y6, Y6
@@ -2096,7 +2096,7 @@ block1:
 	VPMULHRSW Y4, Y7, Y7
 	VPADDW Y13, Y7, Y7
 	VBROADCASTSS constants<>+1124(SB), Y13
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y8
 	VPSRLW $1, Y8, Y10
@@ -2105,9 +2105,9 @@ block1:
 	VANDPS Y5, Y10, Y10
 	VPSUBW Y13, Y8, Y8
 	VPSUBW Y13, Y10, Y10
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y0
 	VPMULHRSW Y8, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y0, Y0
 	VPADDW Y7, Y0, Y12
@@ -2115,9 +2115,9 @@ block1:
 	VPSRAW $5, Y0, Y0
 	VPSRAW $5, Y12, Y12
 	VPACKUSWB Y12, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y1
 	VPMULHRSW Y8, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y1, Y1
 	VPADDW Y7, Y1, Y12
@@ -2125,9 +2125,9 @@ block1:
 	VPSRAW $5, Y1, Y1
 	VPSRAW $5, Y12, Y12
 	VPACKUSWB Y12, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y2
 	VPMULHRSW Y8, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y2, Y2
 	VPADDW Y7, Y2, Y12
@@ -2139,7 +2139,7 @@ block1:
 	VPSHUFB Y13, Y0, Y0
 	VPSHUFB Y13, Y1, Y1
 	VPSHUFB Y13, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	LEAQ (DX)(BX*4), DX
 	VPSHUFB constants<>+1160(SB), Y0, Y6
@@ -2174,17 +2174,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromapairs4_avx2(p *lineArgs)
-TEXT ·line_chromapairs4_avx2(SB), NOSPLIT, $0-8
+// func row_nv12torgba_avx2(p *rowArgs)
+TEXT ·row_nv12torgba_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y4
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y5
+	VBROADCASTSS rowArgs_black(AX), Y4
+	VBROADCASTSS rowArgs_lumaWeight(AX), Y5
 	VBROADCASTSS constants<>+1116(SB), Y6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y7
 	VPSUBUSB Y4, Y7, Y7
@@ -2198,7 +2198,7 @@ block1:
 	VPMULHRSW Y5, Y8, Y8
 	VPADDW Y14, Y8, Y8
 	VBROADCASTSS constants<>+1124(SB), Y14
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y9
 	VPSRLW $1, Y9, Y11
@@ -2207,9 +2207,9 @@ block1:
 	VANDPS Y6, Y11, Y11
 	VPSUBW Y14, Y9, Y9
 	VPSUBW Y14, Y11, Y11
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y0
 	VPMULHRSW Y9, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y0, Y0
 	VPADDW Y8, Y0, Y13
@@ -2217,9 +2217,9 @@ block1:
 	VPSRAW $5, Y0, Y0
 	VPSRAW $5, Y13, Y13
 	VPACKUSWB Y13, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y1
 	VPMULHRSW Y9, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y1, Y1
 	VPADDW Y8, Y1, Y13
@@ -2227,9 +2227,9 @@ block1:
 	VPSRAW $5, Y1, Y1
 	VPSRAW $5, Y13, Y13
 	VPACKUSWB Y13, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y2
 	VPMULHRSW Y9, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y2, Y2
 	VPADDW Y8, Y2, Y13
@@ -2242,7 +2242,7 @@ block1:
 	VPSHUFB Y14, Y1, Y1
 	VPSHUFB Y14, Y2, Y2
 	VBROADCASTSS constants<>+20(SB), Y3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*8), DX
 	VPUNPCKLBW Y1, Y0, Y7
 	VPUNPCKHBW Y1, Y0, Y8
@@ -2271,17 +2271,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromahalves_avx2(p *lineArgs)
-TEXT ·line_chromahalves_avx2(SB), NOSPLIT, $0-8
+// func row_i422torgb_avx2(p *rowArgs)
+TEXT ·row_i422torgb_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y3
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y4
+	VBROADCASTSS rowArgs_black(AX), Y3
+	VBROADCASTSS rowArgs_lumaWeight(AX), Y4
 	VBROADCASTSS constants<>+1116(SB), Y5
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y6
 	VPSUBUSB Y3, Y6, Y6
@@ -2295,19 +2295,19 @@ block1:
 	VPMULHRSW Y4, Y7, Y7
 	VPADDW Y13, Y7, Y7
 	VBROADCASTSS constants<>+1124(SB), Y13
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Y8
 	VPSLLW $7, Y8, Y8
 	VPSUBW Y13, Y8, Y8
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Y10
 	VPSLLW $7, Y10, Y10
 	VPSUBW Y13, Y10, Y10
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y0
 	VPMULHRSW Y8, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y0, Y0
 	VPADDW Y7, Y0, Y12
@@ -2315,9 +2315,9 @@ block1:
 	VPSRAW $5, Y0, Y0
 	VPSRAW $5, Y12, Y12
 	VPACKUSWB Y12, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y1
 	VPMULHRSW Y8, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y1, Y1
 	VPADDW Y7, Y1, Y12
@@ -2325,9 +2325,9 @@ block1:
 	VPSRAW $5, Y1, Y1
 	VPSRAW $5, Y12, Y12
 	VPACKUSWB Y12, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y2
 	VPMULHRSW Y8, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y2, Y2
 	VPADDW Y7, Y2, Y12
@@ -2339,7 +2339,7 @@ block1:
 	VPSHUFB Y13, Y0, Y0
 	VPSHUFB Y13, Y1, Y1
 	VPSHUFB Y13, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	LEAQ (DX)(BX*4), DX
 	VPSHUFB constants<>+1512(SB), Y0, Y6
@@ -2374,17 +2374,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromahalves4_avx2(p *lineArgs)
-TEXT ·line_chromahalves4_avx2(SB), NOSPLIT, $0-8
+// func row_i422torgba_avx2(p *rowArgs)
+TEXT ·row_i422torgba_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y4
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y5
+	VBROADCASTSS rowArgs_black(AX), Y4
+	VBROADCASTSS rowArgs_lumaWeight(AX), Y5
 	VBROADCASTSS constants<>+1116(SB), Y6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y7
 	VPSUBUSB Y4, Y7, Y7
@@ -2398,19 +2398,19 @@ block1:
 	VPMULHRSW Y5, Y8, Y8
 	VPADDW Y14, Y8, Y8
 	VBROADCASTSS constants<>+1124(SB), Y14
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Y9
 	VPSLLW $7, Y9, Y9
 	VPSUBW Y14, Y9, Y9
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Y11
 	VPSLLW $7, Y11, Y11
 	VPSUBW Y14, Y11, Y11
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y0
 	VPMULHRSW Y9, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y0, Y0
 	VPADDW Y8, Y0, Y13
@@ -2418,9 +2418,9 @@ block1:
 	VPSRAW $5, Y0, Y0
 	VPSRAW $5, Y13, Y13
 	VPACKUSWB Y13, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y1
 	VPMULHRSW Y9, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y1, Y1
 	VPADDW Y8, Y1, Y13
@@ -2428,9 +2428,9 @@ block1:
 	VPSRAW $5, Y1, Y1
 	VPSRAW $5, Y13, Y13
 	VPACKUSWB Y13, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y2
 	VPMULHRSW Y9, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y2, Y2
 	VPADDW Y8, Y2, Y13
@@ -2443,7 +2443,7 @@ block1:
 	VPSHUFB Y14, Y1, Y1
 	VPSHUFB Y14, Y2, Y2
 	VBROADCASTSS constants<>+20(SB), Y3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*8), DX
 	VPUNPCKLBW Y1, Y0, Y7
 	VPUNPCKHBW Y1, Y0, Y8
@@ -2472,17 +2472,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromawhole_avx2(p *lineArgs)
-TEXT ·line_chromawhole_avx2(SB), NOSPLIT, $0-8
+// func row_i444torgb_avx2(p *rowArgs)
+TEXT ·row_i444torgb_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y3
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y4
+	VBROADCASTSS rowArgs_black(AX), Y3
+	VBROADCASTSS rowArgs_lumaWeight(AX), Y4
 	VBROADCASTSS constants<>+1116(SB), Y5
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y6
 	VPSUBUSB Y3, Y6, Y6
@@ -2496,7 +2496,7 @@ block1:
 	VPMULHRSW Y4, Y7, Y7
 	VPADDW Y13, Y7, Y7
 	VBROADCASTSS constants<>+1124(SB), Y13
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y8
 	VPSRLW $1, Y8, Y9
@@ -2505,7 +2505,7 @@ block1:
 	VANDPS Y5, Y9, Y9
 	VPSUBW Y13, Y8, Y8
 	VPSUBW Y13, Y9, Y9
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y10
 	VPSRLW $1, Y10, Y11
@@ -2514,14 +2514,14 @@ block1:
 	VANDPS Y5, Y11, Y11
 	VPSUBW Y13, Y10, Y10
 	VPSUBW Y13, Y11, Y11
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y0
 	VPMULHRSW Y8, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y12
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y12
 	VPMULHRSW Y9, Y12, Y12
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y13
 	VPMULHRSW Y11, Y13, Y13
 	VPADDW Y13, Y12, Y12
 	VPADDW Y7, Y12, Y12
@@ -2529,14 +2529,14 @@ block1:
 	VPSRAW $5, Y0, Y0
 	VPSRAW $5, Y12, Y12
 	VPACKUSWB Y12, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y1
 	VPMULHRSW Y8, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y12
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y12
 	VPMULHRSW Y9, Y12, Y12
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y13
 	VPMULHRSW Y11, Y13, Y13
 	VPADDW Y13, Y12, Y12
 	VPADDW Y7, Y12, Y12
@@ -2544,14 +2544,14 @@ block1:
 	VPSRAW $5, Y1, Y1
 	VPSRAW $5, Y12, Y12
 	VPACKUSWB Y12, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y2
 	VPMULHRSW Y8, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
 	VPADDW Y13, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y12
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y12
 	VPMULHRSW Y9, Y12, Y12
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y13
 	VPMULHRSW Y11, Y13, Y13
 	VPADDW Y13, Y12, Y12
 	VPADDW Y7, Y12, Y12
@@ -2563,7 +2563,7 @@ block1:
 	VPSHUFB Y13, Y0, Y0
 	VPSHUFB Y13, Y1, Y1
 	VPSHUFB Y13, Y2, Y2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	LEAQ (DX)(BX*4), DX
 	VPSHUFB constants<>+1864(SB), Y0, Y6
@@ -2598,17 +2598,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromawhole4_avx2(p *lineArgs)
-TEXT ·line_chromawhole4_avx2(SB), NOSPLIT, $0-8
+// func row_i444torgba_avx2(p *rowArgs)
+TEXT ·row_i444torgba_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y4
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y5
+	VBROADCASTSS rowArgs_black(AX), Y4
+	VBROADCASTSS rowArgs_lumaWeight(AX), Y5
 	VBROADCASTSS constants<>+1116(SB), Y6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y7
 	VPSUBUSB Y4, Y7, Y7
@@ -2622,7 +2622,7 @@ block1:
 	VPMULHRSW Y5, Y8, Y8
 	VPADDW Y14, Y8, Y8
 	VBROADCASTSS constants<>+1124(SB), Y14
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y9
 	VPSRLW $1, Y9, Y10
@@ -2631,7 +2631,7 @@ block1:
 	VANDPS Y6, Y10, Y10
 	VPSUBW Y14, Y9, Y9
 	VPSUBW Y14, Y10, Y10
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Y11
 	VPSRLW $1, Y11, Y12
@@ -2640,14 +2640,14 @@ block1:
 	VANDPS Y6, Y12, Y12
 	VPSUBW Y14, Y11, Y11
 	VPSUBW Y14, Y12, Y12
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y0
 	VPMULHRSW Y9, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Y14
 	VPMULHRSW Y12, Y14, Y14
 	VPADDW Y14, Y13, Y13
 	VPADDW Y8, Y13, Y13
@@ -2655,14 +2655,14 @@ block1:
 	VPSRAW $5, Y0, Y0
 	VPSRAW $5, Y13, Y13
 	VPACKUSWB Y13, Y0, Y0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y1
 	VPMULHRSW Y9, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Y14
 	VPMULHRSW Y12, Y14, Y14
 	VPADDW Y14, Y13, Y13
 	VPADDW Y8, Y13, Y13
@@ -2670,14 +2670,14 @@ block1:
 	VPSRAW $5, Y1, Y1
 	VPSRAW $5, Y13, Y13
 	VPACKUSWB Y13, Y1, Y1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y2
 	VPMULHRSW Y9, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y14
 	VPMULHRSW Y11, Y14, Y14
 	VPADDW Y14, Y2, Y2
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Y13
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Y13
 	VPMULHRSW Y10, Y13, Y13
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Y14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Y14
 	VPMULHRSW Y12, Y14, Y14
 	VPADDW Y14, Y13, Y13
 	VPADDW Y8, Y13, Y13
@@ -2690,7 +2690,7 @@ block1:
 	VPSHUFB Y14, Y1, Y1
 	VPSHUFB Y14, Y2, Y2
 	VBROADCASTSS constants<>+20(SB), Y3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*8), DX
 	VPUNPCKLBW Y1, Y0, Y7
 	VPUNPCKHBW Y1, Y0, Y8
@@ -2719,16 +2719,16 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_pickone_avx2(p *lineArgs)
-TEXT ·line_pickone_avx2(SB), NOSPLIT, $0-8
+// func row_horizontalnearest_avx2(p *rowArgs)
+TEXT ·row_horizontalnearest_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_out(AX), BX
-	MOVQ lineArgs_step(AX), CX
-	MOVQ lineArgs_taps(AX), DX
-	MOVQ lineArgs_tapsEnd(AX), SI
-	MOVQ (lineArgs_in+8)(AX), DI
-	MOVQ lineArgs_weights(AX), R8
-	MOVQ lineArgs_in(AX), R9
+	MOVQ rowArgs_out(AX), BX
+	MOVQ rowArgs_outStep(AX), CX
+	MOVQ rowArgs_windows(AX), DX
+	MOVQ rowArgs_windowsEnd(AX), SI
+	MOVQ rowArgs_shuffles(AX), DI
+	MOVQ rowArgs_weights(AX), R8
+	MOVQ rowArgs_in(AX), R9
 	CMPQ CX, $16
 	JNE skip1
 quads2:
@@ -2765,17 +2765,17 @@ quads3:
 	VZEROUPPER
 	RET
 
-// func line_picktwo_avx2(p *lineArgs)
-TEXT ·line_picktwo_avx2(SB), NOSPLIT, $0-8
+// func row_horizontallinear_avx2(p *rowArgs)
+TEXT ·row_horizontallinear_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	VBROADCASTSS constants<>+1116(SB), Y2
-	MOVQ lineArgs_out(AX), BX
-	MOVQ lineArgs_step(AX), CX
-	MOVQ lineArgs_taps(AX), DX
-	MOVQ lineArgs_tapsEnd(AX), SI
-	MOVQ (lineArgs_in+8)(AX), DI
-	MOVQ lineArgs_weights(AX), R8
-	MOVQ lineArgs_in(AX), R9
+	MOVQ rowArgs_out(AX), BX
+	MOVQ rowArgs_outStep(AX), CX
+	MOVQ rowArgs_windows(AX), DX
+	MOVQ rowArgs_windowsEnd(AX), SI
+	MOVQ rowArgs_shuffles(AX), DI
+	MOVQ rowArgs_weights(AX), R8
+	MOVQ rowArgs_in(AX), R9
 	CMPQ CX, $16
 	JNE skip1
 quads2:
@@ -2830,16 +2830,16 @@ quads3:
 	VZEROUPPER
 	RET
 
-// func line_pickmany_avx2(p *lineArgs)
-TEXT ·line_pickmany_avx2(SB), NOSPLIT, $0-8
+// func row_horizontalpolyphase_avx2(p *rowArgs)
+TEXT ·row_horizontalpolyphase_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_out(AX), BX
-	MOVQ lineArgs_step(AX), CX
-	MOVQ lineArgs_taps(AX), DX
-	MOVQ lineArgs_tapsEnd(AX), SI
-	MOVQ (lineArgs_in+8)(AX), DI
-	MOVQ lineArgs_weights(AX), R8
-	MOVQ lineArgs_in(AX), R9
+	MOVQ rowArgs_out(AX), BX
+	MOVQ rowArgs_outStep(AX), CX
+	MOVQ rowArgs_windows(AX), DX
+	MOVQ rowArgs_windowsEnd(AX), SI
+	MOVQ rowArgs_shuffles(AX), DI
+	MOVQ rowArgs_weights(AX), R8
+	MOVQ rowArgs_in(AX), R9
 	CMPQ CX, $16
 	JNE skip1
 quads2:
@@ -2856,8 +2856,8 @@ tap3:
 	VPMULLD Y3, Y2, Y2
 	VPADDD Y2, Y0, Y0
 	ADDQ $32, R8
-	ADDQ lineArgs_channels(AX), R10
-	CMPQ R10, (lineArgs_in+16)(AX)
+	ADDQ rowArgs_pixelBytes(AX), R10
+	CMPQ R10, rowArgs_inEnd(AX)
 	JNE tap3
 	VMOVUPS Y0, (BX)
 	ADDQ $32, BX
@@ -2882,8 +2882,8 @@ tap5:
 	VPMULLD Y3, Y2, Y2
 	VPADDD Y2, Y0, Y0
 	ADDQ $32, R8
-	ADDQ lineArgs_channels(AX), R10
-	CMPQ R10, (lineArgs_in+16)(AX)
+	ADDQ rowArgs_pixelBytes(AX), R10
+	CMPQ R10, rowArgs_inEnd(AX)
 	JNE tap5
 	VMOVUPS X0, (BX)
 	ADDQ CX, BX
@@ -2896,52 +2896,52 @@ tap5:
 	VZEROUPPER
 	RET
 
-// func line_warpnearest_avx2(p *lineArgs)
-TEXT ·line_warpnearest_avx2(SB), NOSPLIT, $0-8
+// func row_warpnearest_avx2(p *rowArgs)
+TEXT ·row_warpnearest_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS (rowArgs_origin+0)(AX), Y0
+	VBROADCASTSS (rowArgs_origin+4)(AX), Y1
+	VBROADCASTSS (rowArgs_strides+0)(AX), Y2
+	VBROADCASTSS (rowArgs_strides+4)(AX), Y3
 	VBROADCASTSS constants<>+1116(SB), Y4
-	MOVQ (lineArgs_in+16)(AX), R10
-	MOVQ (lineArgs_in+24)(AX), R11
+	MOVQ rowArgs_top(AX), R10
+	MOVQ rowArgs_bottom(AX), R11
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-8, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_deltas+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y5
 	VPADDD Y0, Y5, Y5
 	VPSRLD $10, Y5, Y7
 	VPMULLD Y2, Y7, Y7
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_deltas+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y6
 	VPADDD Y1, Y6, Y6
 	VPSRLD $10, Y6, Y8
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y7, Y7
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X11
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y11, Y11
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Y11, (DX)
 	CMPQ BX, CX
@@ -2955,67 +2955,67 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_warpgrey_avx2(p *lineArgs)
-TEXT ·line_warpgrey_avx2(SB), NOSPLIT, $0-8
+// func row_warpbilineargrey_avx2(p *rowArgs)
+TEXT ·row_warpbilineargrey_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS (rowArgs_origin+0)(AX), Y0
+	VBROADCASTSS (rowArgs_origin+4)(AX), Y1
+	VBROADCASTSS (rowArgs_strides+0)(AX), Y2
+	VBROADCASTSS (rowArgs_strides+4)(AX), Y3
 	VBROADCASTSS constants<>+1116(SB), Y4
-	MOVQ (lineArgs_in+16)(AX), R10
-	MOVQ (lineArgs_in+24)(AX), R11
+	MOVQ rowArgs_top(AX), R10
+	MOVQ rowArgs_bottom(AX), R11
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-8, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_deltas+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y5
 	VPADDD Y0, Y5, Y5
 	VPSRLD $10, Y5, Y7
 	VPMULLD Y2, Y7, Y7
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_deltas+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y6
 	VPADDD Y1, Y6, Y6
 	VPSRLD $10, Y6, Y8
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y7, Y7
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X11
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y11, Y11
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R11)(DX*1), X13
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y13, Y13
 	VPSRLD $8, Y11, Y12
@@ -3047,7 +3047,7 @@ block1:
 	VPADDW Y7, Y9, Y9
 	VBROADCASTSS constants<>+24(SB), Y8
 	VPMULHRSW Y8, Y9, Y9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Y9, (DX)
 	CMPQ BX, CX
@@ -3061,104 +3061,104 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_warpcolour_avx2(p *lineArgs)
-TEXT ·line_warpcolour_avx2(SB), NOSPLIT, $0-8
+// func row_warpbilinearcolour_avx2(p *rowArgs)
+TEXT ·row_warpbilinearcolour_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Y0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Y1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Y2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Y3
+	VBROADCASTSS (rowArgs_origin+0)(AX), Y0
+	VBROADCASTSS (rowArgs_origin+4)(AX), Y1
+	VBROADCASTSS (rowArgs_strides+0)(AX), Y2
+	VBROADCASTSS (rowArgs_strides+4)(AX), Y3
 	VBROADCASTSS constants<>+1116(SB), Y4
-	MOVQ (lineArgs_in+16)(AX), R10
-	MOVQ (lineArgs_in+24)(AX), R11
+	MOVQ rowArgs_top(AX), R10
+	MOVQ rowArgs_bottom(AX), R11
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-8, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_deltas+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y5
 	VPADDD Y0, Y5, Y5
 	VPSRLD $10, Y5, Y7
 	VPMULLD Y2, Y7, Y7
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_deltas+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Y6
 	VPADDD Y1, Y6, Y6
 	VPSRLD $10, Y6, Y8
 	VPMULLD Y3, Y8, Y8
 	VPADDD Y8, Y7, Y7
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X11
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y11, Y11
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R11)(DX*1), X13
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y13, Y13
 	VPADDD Y2, Y7, Y7
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X12
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X12, X12
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X12, X12
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X12, X12
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y12, Y12
-	VMOVUPS Y7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Y7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R11)(DX*1), X14
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X14, X14
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X14, X14
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X14, X14
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF128 $1, X8, Y14, Y14
 	VPSLLD $22, Y5, Y5
@@ -3209,7 +3209,7 @@ block1:
 	VPMULHRSW Y8, Y11, Y11
 	VPSLLW $8, Y11, Y11
 	VORPS Y11, Y9, Y9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Y9, (DX)
 	CMPQ BX, CX

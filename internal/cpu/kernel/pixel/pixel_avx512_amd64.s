@@ -5,19 +5,19 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func line_bytestowords_avx512(p *lineArgs)
-TEXT ·line_bytestowords_avx512(SB), NOSPLIT, $0-8
+// func row_filteru8toi16_avx512(p *rowArgs)
+TEXT ·row_filteru8toi16_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_half(AX), Z1
+	VBROADCASTSS rowArgs_reciprocal(AX), Z2
+	VBROADCASTSS rowArgs_postScale(AX), Z3
 	VXORPS Z13, Z13, Z13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
@@ -25,9 +25,9 @@ block1:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -49,7 +49,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z5, 64(DX)
@@ -66,19 +66,19 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_wordstobytes_avx512(p *lineArgs)
-TEXT ·line_wordstobytes_avx512(SB), NOSPLIT, $0-8
+// func row_filteri16tou8_avx512(p *rowArgs)
+TEXT ·row_filteri16tou8_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_half(AX), Z1
+	VBROADCASTSS rowArgs_reciprocal(AX), Z2
+	VBROADCASTSS rowArgs_postScale(AX), Z3
 	VXORPS Z13, Z13, Z13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
@@ -86,9 +86,9 @@ block1:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 	ADDQ R8, R8
 tap3:
@@ -111,7 +111,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip4
 	VPABSW Z4, Z4
@@ -119,10 +119,10 @@ tap3:
 	VPABSW Z6, Z6
 	VPABSW Z7, Z7
 skip4:
-	MOVQ lineArgs_divides(AX), DX
+	MOVQ rowArgs_divides(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VPADDW Z1, Z4, Z4
@@ -130,7 +130,7 @@ skip4:
 	VPADDW Z1, Z6, Z6
 	VPADDW Z1, Z7, Z7
 skip6:
-	MOVQ lineArgs_signed(AX), DX
+	MOVQ rowArgs_clampsAtZero(AX), DX
 	CMPQ DX, $0
 	JEQ skip7
 	VPMAXSW Z13, Z4, Z4
@@ -142,7 +142,7 @@ skip7:
 	VPMULHUW Z2, Z5, Z5
 	VPMULHUW Z2, Z6, Z6
 	VPMULHUW Z2, Z7, Z7
-	MOVQ lineArgs_dividesAgain(AX), DX
+	MOVQ rowArgs_postScales(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
 	VPMULHUW Z3, Z4, Z4
@@ -157,7 +157,7 @@ skip5:
 	VPACKUSWB Z7, Z6, Z6
 	VMOVUPS constants<>+0(SB), Z8
 	VPERMQ Z6, Z8, Z6
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z6, 64(DX)
@@ -172,23 +172,23 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbywords_avx512(p *lineArgs)
-TEXT ·line_bytesbywords_avx512(SB), NOSPLIT, $0-8
+// func row_filteru8viai16_avx512(p *rowArgs)
+TEXT ·row_filteru8viai16_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_half(AX), Z1
+	VBROADCASTSS rowArgs_reciprocal(AX), Z2
+	VBROADCASTSS rowArgs_postScale(AX), Z3
 	VXORPS Z13, Z13, Z13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
@@ -196,9 +196,9 @@ block1:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -220,7 +220,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip4
 	VPABSW Z4, Z4
@@ -228,10 +228,10 @@ tap3:
 	VPABSW Z6, Z6
 	VPABSW Z7, Z7
 skip4:
-	MOVQ lineArgs_divides(AX), DX
+	MOVQ rowArgs_divides(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VPADDW Z1, Z4, Z4
@@ -239,7 +239,7 @@ skip4:
 	VPADDW Z1, Z6, Z6
 	VPADDW Z1, Z7, Z7
 skip6:
-	MOVQ lineArgs_signed(AX), DX
+	MOVQ rowArgs_clampsAtZero(AX), DX
 	CMPQ DX, $0
 	JEQ skip7
 	VPMAXSW Z13, Z4, Z4
@@ -251,7 +251,7 @@ skip7:
 	VPMULHUW Z2, Z5, Z5
 	VPMULHUW Z2, Z6, Z6
 	VPMULHUW Z2, Z7, Z7
-	MOVQ lineArgs_dividesAgain(AX), DX
+	MOVQ rowArgs_postScales(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
 	VPMULHUW Z3, Z4, Z4
@@ -266,7 +266,7 @@ skip5:
 	VPACKUSWB Z7, Z6, Z6
 	VMOVUPS constants<>+0(SB), Z8
 	VPERMQ Z6, Z8, Z6
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z6, 64(DX)
@@ -281,27 +281,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytestofloats_avx512(p *lineArgs)
-TEXT ·line_bytestofloats_avx512(SB), NOSPLIT, $0-8
+// func row_filteru8tof32_avx512(p *rowArgs)
+TEXT ·row_filteru8tof32_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_signMask(AX), Z1
 	VBROADCASTSS constants<>+64(SB), Z11
 	VBROADCASTSS constants<>+68(SB), Z12
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -323,7 +323,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Z2, (DX)
 	VMOVUPS Z3, 64(DX)
@@ -340,27 +340,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_floatstobytes_avx512(p *lineArgs)
-TEXT ·line_floatstobytes_avx512(SB), NOSPLIT, $0-8
+// func row_filterf32tou8_avx512(p *rowArgs)
+TEXT ·row_filterf32tou8_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_signMask(AX), Z1
 	VBROADCASTSS constants<>+64(SB), Z11
 	VBROADCASTSS constants<>+68(SB), Z12
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 	ADDQ R8, R8
 	ADDQ R8, R8
@@ -405,7 +405,7 @@ tap3:
 	VPACKUSWB Z4, Z2, Z2
 	VMOVUPS constants<>+0(SB), Z6
 	VPERMQ Z2, Z6, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z2, (DX)
 	CMPQ BX, CX
@@ -419,30 +419,30 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbyfloats_avx512(p *lineArgs)
-TEXT ·line_bytesbyfloats_avx512(SB), NOSPLIT, $0-8
+// func row_filteru8viaf32_avx512(p *rowArgs)
+TEXT ·row_filteru8viaf32_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_signMask(AX), Z1
 	VBROADCASTSS constants<>+64(SB), Z11
 	VBROADCASTSS constants<>+68(SB), Z12
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
 	VMOVAPS Z0, Z5
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -489,7 +489,7 @@ tap3:
 	VPACKUSWB Z4, Z2, Z2
 	VMOVUPS constants<>+0(SB), Z6
 	VPERMQ Z2, Z6, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z2, (DX)
 	CMPQ BX, CX
@@ -503,23 +503,23 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbypairs_avx512(p *lineArgs)
-TEXT ·line_bytesbypairs_avx512(SB), NOSPLIT, $0-8
+// func row_filteru8paired_avx512(p *rowArgs)
+TEXT ·row_filteru8paired_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS rowArgs_bias(AX), Z0
+	VBROADCASTSS rowArgs_half(AX), Z1
+	VBROADCASTSS rowArgs_reciprocal(AX), Z2
+	VBROADCASTSS rowArgs_postScale(AX), Z3
 	VXORPS Z13, Z13, Z13
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
@@ -527,9 +527,9 @@ block1:
 	VMOVAPS Z0, Z5
 	VMOVAPS Z0, Z6
 	VMOVAPS Z0, Z7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -558,7 +558,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip4
 	VPABSW Z4, Z4
@@ -566,10 +566,10 @@ tap3:
 	VPABSW Z6, Z6
 	VPABSW Z7, Z7
 skip4:
-	MOVQ lineArgs_divides(AX), DX
+	MOVQ rowArgs_divides(AX), DX
 	CMPQ DX, $0
 	JEQ skip5
-	MOVQ lineArgs_absolute(AX), DX
+	MOVQ rowArgs_absolute(AX), DX
 	CMPQ DX, $0
 	JEQ skip6
 	VPADDW Z1, Z4, Z4
@@ -577,7 +577,7 @@ skip4:
 	VPADDW Z1, Z6, Z6
 	VPADDW Z1, Z7, Z7
 skip6:
-	MOVQ lineArgs_signed(AX), DX
+	MOVQ rowArgs_clampsAtZero(AX), DX
 	CMPQ DX, $0
 	JEQ skip7
 	VPMAXSW Z13, Z4, Z4
@@ -589,7 +589,7 @@ skip7:
 	VPMULHUW Z2, Z5, Z5
 	VPMULHUW Z2, Z6, Z6
 	VPMULHUW Z2, Z7, Z7
-	MOVQ lineArgs_dividesAgain(AX), DX
+	MOVQ rowArgs_postScales(AX), DX
 	CMPQ DX, $0
 	JEQ skip8
 	VPMULHUW Z3, Z4, Z4
@@ -600,7 +600,7 @@ skip8:
 skip5:
 	VPACKUSWB Z5, Z4, Z4
 	VPACKUSWB Z7, Z6, Z6
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z6, 64(DX)
@@ -615,21 +615,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_bytesbyints_avx512(p *lineArgs)
-TEXT ·line_bytesbyints_avx512(SB), NOSPLIT, $0-8
+// func row_verticalpolyphase_avx512(p *rowArgs)
+TEXT ·row_verticalpolyphase_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
+	VBROADCASTSS rowArgs_bias(AX), Z0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
 	VMOVAPS Z0, Z3
 	VMOVAPS Z0, Z4
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -664,7 +664,7 @@ tap3:
 	VPACKUSWB Z3, Z1, Z1
 	VMOVUPS constants<>+0(SB), Z5
 	VPERMQ Z1, Z5, Z1
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z1, (DX)
 	CMPQ BX, CX
@@ -678,14 +678,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_roundints_avx512(p *lineArgs)
-TEXT ·line_roundints_avx512(SB), NOSPLIT, $0-8
+// func row_roundsums_avx512(p *rowArgs)
+TEXT ·row_roundsums_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
@@ -704,7 +704,7 @@ block1:
 	VPACKUSWB Z2, Z0, Z0
 	VMOVUPS constants<>+0(SB), Z4
 	VPERMQ Z0, Z4, Z0
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z0, (DX)
 	CMPQ BX, CX
@@ -718,24 +718,24 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_halvebytes_avx512(p *lineArgs)
-TEXT ·line_halvebytes_avx512(SB), NOSPLIT, $0-8
+// func row_halveu8_avx512(p *rowArgs)
+TEXT ·row_halveu8_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	VBROADCASTSS constants<>+72(SB), Z0
 	VBROADCASTSS constants<>+76(SB), Z1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ rowArgs_pairShuffle(AX), DX
 	VMOVUPS (DX), Z2
-	MOVQ (lineArgs_in+24)(AX), DX
+	MOVQ rowArgs_packShuffle(AX), DX
 	VMOVUPS (DX), Z3
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS 64(DX), Z5
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z6
 	VMOVUPS 64(DX), Z7
@@ -751,7 +751,7 @@ block1:
 	VPMULHRSW Z1, Z4, Z4
 	VPADDW Z7, Z5, Z5
 	VPMULHRSW Z1, Z5, Z5
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPACKUSWB Z5, Z4, Z4
 	VMOVUPS constants<>+0(SB), Z6
@@ -768,20 +768,20 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_halvetriples_avx512(p *lineArgs)
-TEXT ·line_halvetriples_avx512(SB), NOSPLIT, $0-8
+// func row_halvergb_avx512(p *rowArgs)
+TEXT ·row_halvergb_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	VBROADCASTSS constants<>+72(SB), Z0
 	VBROADCASTSS constants<>+76(SB), Z1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ rowArgs_pairShuffle(AX), DX
 	VMOVUPS (DX), Z2
-	MOVQ (lineArgs_in+24)(AX), DX
+	MOVQ rowArgs_packShuffle(AX), DX
 	VMOVUPS (DX), Z3
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-48, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VBROADCASTF32X4 (DX), Z4
 	VBROADCASTF32X4 12(DX), Z5
@@ -791,7 +791,7 @@ block1:
 	VINSERTF32X4 $2, 60(DX), Z5, Z5
 	VINSERTF32X4 $3, 72(DX), Z4, Z4
 	VINSERTF32X4 $3, 84(DX), Z5, Z5
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VBROADCASTF32X4 (DX), Z6
 	VBROADCASTF32X4 12(DX), Z7
@@ -813,7 +813,7 @@ block1:
 	VPMULHRSW Z1, Z4, Z4
 	VPADDW Z7, Z5, Z5
 	VPMULHRSW Z1, Z5, Z5
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPACKUSWB Z5, Z4, Z4
 	VPSHUFB Z3, Z4, Z4
@@ -832,10 +832,10 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_leastofnine_avx512(p *lineArgs)
-TEXT ·line_leastofnine_avx512(SB), NOSPLIT, $0-8
+// func row_minof9_avx512(p *rowArgs)
+TEXT ·row_minof9_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), DX
+	MOVQ rowArgs_taps(AX), DX
 	MOVQ (DX), SI
 	MOVQ 8(DX), DI
 	MOVQ 16(DX), R8
@@ -846,13 +846,13 @@ TEXT ·line_leastofnine_avx512(SB), NOSPLIT, $0-8
 	MOVQ 56(DX), R13
 	MOVQ 64(DX), R14
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVUPS (SI)(BX*1), Z0
@@ -872,7 +872,7 @@ block1:
 	VPMINUB Z3, Z1, Z1
 	VPMINUB Z2, Z0, Z0
 	VPMINUB Z1, Z0, Z0
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z0, (DX)
 	CMPQ BX, CX
@@ -886,10 +886,10 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_greatestofnine_avx512(p *lineArgs)
-TEXT ·line_greatestofnine_avx512(SB), NOSPLIT, $0-8
+// func row_maxof9_avx512(p *rowArgs)
+TEXT ·row_maxof9_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), DX
+	MOVQ rowArgs_taps(AX), DX
 	MOVQ (DX), SI
 	MOVQ 8(DX), DI
 	MOVQ 16(DX), R8
@@ -900,13 +900,13 @@ TEXT ·line_greatestofnine_avx512(SB), NOSPLIT, $0-8
 	MOVQ 56(DX), R13
 	MOVQ 64(DX), R14
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVUPS (SI)(BX*1), Z0
@@ -926,7 +926,7 @@ block1:
 	VPMAXUB Z3, Z1, Z1
 	VPMAXUB Z2, Z0, Z0
 	VPMAXUB Z1, Z0, Z0
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z0, (DX)
 	CMPQ BX, CX
@@ -940,21 +940,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_leasttwice_avx512(p *lineArgs)
-TEXT ·line_leasttwice_avx512(SB), NOSPLIT, $0-8
+// func row_min3x3tworows_avx512(p *rowArgs)
+TEXT ·row_min3x3tworows_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (lineArgs_in+8)(AX), SI
-	MOVQ (lineArgs_in+16)(AX), DI
-	MOVQ (lineArgs_in+0)(AX), R8
-	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ (rowArgs_in+8)(AX), SI
+	MOVQ (rowArgs_in+16)(AX), DI
+	MOVQ (rowArgs_in+0)(AX), R8
+	MOVQ (rowArgs_in+24)(AX), R9
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
 	MOVQ BX, R10
-	ADDQ lineArgs_step(AX), R10
+	ADDQ rowArgs_pixelBytes(AX), R10
 	MOVQ R10, R11
-	ADDQ lineArgs_step(AX), R11
+	ADDQ rowArgs_pixelBytes(AX), R11
 	VMOVUPS (SI)(BX*1), Z0
 	VMOVUPS (SI)(R10*1), Z1
 	VMOVUPS (SI)(R11*1), Z2
@@ -978,10 +978,10 @@ block1:
 	VPMINUB Z10, Z9, Z9
 	VPMINUB Z11, Z9, Z9
 	VPMINUB Z0, Z9, Z9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z6, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z9, (DX)
 	CMPQ BX, CX
@@ -995,21 +995,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_greatesttwice_avx512(p *lineArgs)
-TEXT ·line_greatesttwice_avx512(SB), NOSPLIT, $0-8
+// func row_max3x3tworows_avx512(p *rowArgs)
+TEXT ·row_max3x3tworows_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (lineArgs_in+8)(AX), SI
-	MOVQ (lineArgs_in+16)(AX), DI
-	MOVQ (lineArgs_in+0)(AX), R8
-	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ (rowArgs_in+8)(AX), SI
+	MOVQ (rowArgs_in+16)(AX), DI
+	MOVQ (rowArgs_in+0)(AX), R8
+	MOVQ (rowArgs_in+24)(AX), R9
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
 	MOVQ BX, R10
-	ADDQ lineArgs_step(AX), R10
+	ADDQ rowArgs_pixelBytes(AX), R10
 	MOVQ R10, R11
-	ADDQ lineArgs_step(AX), R11
+	ADDQ rowArgs_pixelBytes(AX), R11
 	VMOVUPS (SI)(BX*1), Z0
 	VMOVUPS (SI)(R10*1), Z1
 	VMOVUPS (SI)(R11*1), Z2
@@ -1033,10 +1033,10 @@ block1:
 	VPMAXUB Z10, Z9, Z9
 	VPMAXUB Z11, Z9, Z9
 	VPMAXUB Z0, Z9, Z9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z6, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z9, (DX)
 	CMPQ BX, CX
@@ -1050,21 +1050,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_mediantwice_avx512(p *lineArgs)
-TEXT ·line_mediantwice_avx512(SB), NOSPLIT, $0-8
+// func row_median3x3tworows_avx512(p *rowArgs)
+TEXT ·row_median3x3tworows_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ (lineArgs_in+8)(AX), SI
-	MOVQ (lineArgs_in+16)(AX), DI
-	MOVQ (lineArgs_in+0)(AX), R8
-	MOVQ (lineArgs_in+24)(AX), R9
+	MOVQ (rowArgs_in+8)(AX), SI
+	MOVQ (rowArgs_in+16)(AX), DI
+	MOVQ (rowArgs_in+0)(AX), R8
+	MOVQ (rowArgs_in+24)(AX), R9
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
 	MOVQ BX, R10
-	ADDQ lineArgs_step(AX), R10
+	ADDQ rowArgs_pixelBytes(AX), R10
 	MOVQ R10, R11
-	ADDQ lineArgs_step(AX), R11
+	ADDQ rowArgs_pixelBytes(AX), R11
 	VMOVUPS (SI)(BX*1), Z1
 	VMOVUPS (SI)(R10*1), Z2
 	VMOVUPS (SI)(R11*1), Z3
@@ -1121,10 +1121,10 @@ block1:
 	VPMAXUB Z10, Z11, Z10
 	VPMINUB Z12, Z10, Z10
 	VPMAXUB Z8, Z10, Z10
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z7, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z10, (DX)
 	CMPQ BX, CX
@@ -1138,12 +1138,12 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_medianof25_avx512(p *lineArgs)
-TEXT ·line_medianof25_avx512(SB), NOSPLIT, $0-8
+// func row_medianof25_avx512(p *rowArgs)
+TEXT ·row_medianof25_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), SI
+	MOVQ rowArgs_taps(AX), SI
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
 	MOVQ (SI), DX
@@ -1460,7 +1460,7 @@ block1:
 	VPMAXUB Z2, Z7, Z2
 	VPMINUB Z5, Z2, Z7
 	VPMAXUB Z5, Z2, Z5
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z7, (DX)
 	CMPQ BX, CX
@@ -1474,27 +1474,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_leastbyte_avx512(p *lineArgs)
-TEXT ·line_leastbyte_avx512(SB), NOSPLIT, $0-8
+// func row_minofn_avx512(p *rowArgs)
+TEXT ·row_minofn_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
+	VBROADCASTSS rowArgs_identity(AX), Z0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -1507,7 +1507,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
@@ -1522,27 +1522,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_greatestbyte_avx512(p *lineArgs)
-TEXT ·line_greatestbyte_avx512(SB), NOSPLIT, $0-8
+// func row_maxofn_avx512(p *rowArgs)
+TEXT ·row_maxofn_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
+	VBROADCASTSS rowArgs_identity(AX), Z0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -1555,7 +1555,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
@@ -1570,27 +1570,27 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_totalbyte_avx512(p *lineArgs)
-TEXT ·line_totalbyte_avx512(SB), NOSPLIT, $0-8
+// func row_saturatingsumofn_avx512(p *rowArgs)
+TEXT ·row_saturatingsumofn_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
+	VBROADCASTSS rowArgs_identity(AX), Z0
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	PREFETCHT1 64(DX)
 	VMOVAPS Z0, Z1
 	VMOVAPS Z0, Z2
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap3:
 	MOVQ (SI), DX
@@ -1603,7 +1603,7 @@ tap3:
 	ADDQ $4, DI
 	CMPQ SI, R9
 	JNE tap3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z1, (DX)
 	VMOVUPS Z2, 64(DX)
@@ -1618,10 +1618,10 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_medianofnine_avx512(p *lineArgs)
-TEXT ·line_medianofnine_avx512(SB), NOSPLIT, $0-8
+// func row_medianof9_avx512(p *rowArgs)
+TEXT ·row_medianof9_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_taps(AX), DX
+	MOVQ rowArgs_taps(AX), DX
 	MOVQ (DX), SI
 	MOVQ 8(DX), DI
 	MOVQ 16(DX), R8
@@ -1632,13 +1632,13 @@ TEXT ·line_medianofnine_avx512(SB), NOSPLIT, $0-8
 	MOVQ 56(DX), R13
 	MOVQ 64(DX), R14
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_ahead+0)(AX), DX
+	MOVQ rowArgs_prefetchIn(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
-	MOVQ (lineArgs_ahead+8)(AX), DX
+	MOVQ rowArgs_prefetchOut(AX), DX
 	LEAQ (DX)(BX*1), DX
 	PREFETCHT1 (DX)
 	VMOVUPS (SI)(BX*1), Z1
@@ -1680,7 +1680,7 @@ block1:
 	VPMAXUB Z7, Z8, Z7
 	VPMINUB Z9, Z7, Z7
 	VPMAXUB Z1, Z7, Z7
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z7, (DX)
 	CMPQ BX, CX
@@ -1694,14 +1694,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_medianofmany_avx512(p *lineArgs)
-TEXT ·line_medianofmany_avx512(SB), NOSPLIT, $0-8
+// func row_medianofn_avx512(p *rowArgs)
+TEXT ·row_medianofn_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
+	VBROADCASTSS rowArgs_halfTaps(AX), Z0
 	VBROADCASTSS constants<>+72(SB), Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-128, CX
 block1:
 	VBROADCASTSS constants<>+80(SB), Z3
@@ -1713,9 +1713,9 @@ bit3:
 	VMOVAPS Z2, Z6
 	VPSUBB Z3, Z5, Z5
 	VMOVAPS Z2, Z7
-	MOVQ lineArgs_taps(AX), SI
-	MOVQ lineArgs_tapsEnd(AX), R9
-	MOVQ lineArgs_weights(AX), DI
+	MOVQ rowArgs_taps(AX), SI
+	MOVQ rowArgs_tapsEnd(AX), R9
+	MOVQ rowArgs_weights(AX), DI
 	MOVQ BX, R8
 tap4:
 	MOVQ (SI), DX
@@ -1746,7 +1746,7 @@ tap4:
 	ADDQ $-1, R10
 	CMPQ R10, $0
 	JNE bit3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z4, (DX)
 	VMOVUPS Z5, 64(DX)
@@ -1761,21 +1761,21 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_thresholdbytes_avx512(p *lineArgs)
-TEXT ·line_thresholdbytes_avx512(SB), NOSPLIT, $0-8
+// func row_thresholdu8_avx512(p *rowArgs)
+TEXT ·row_thresholdu8_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z4
+	VBROADCASTSS rowArgs_threshold(AX), Z0
+	VBROADCASTSS rowArgs_belowAnd(AX), Z1
+	VBROADCASTSS rowArgs_belowOr(AX), Z2
+	VBROADCASTSS rowArgs_aboveAnd(AX), Z3
+	VBROADCASTSS rowArgs_aboveOr(AX), Z4
 	VBROADCASTSS constants<>+72(SB), Z5
 	VXORPS Z6, Z6, Z6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z7
 	VPSUBUSB Z0, Z7, Z8
@@ -1788,7 +1788,7 @@ block1:
 	VXORPS Z9, Z7, Z7
 	VANDPS Z8, Z7, Z7
 	VXORPS Z9, Z7, Z7
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z7, (DX)
 	CMPQ BX, CX
@@ -1802,20 +1802,20 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_blendwords_avx512(p *lineArgs)
-TEXT ·line_blendwords_avx512(SB), NOSPLIT, $0-8
+// func row_verticallinear_avx512(p *rowArgs)
+TEXT ·row_verticallinear_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
+	VBROADCASTSS rowArgs_fraction(AX), Z0
 	VBROADCASTSS constants<>+88(SB), Z1
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z2
 	VMOVUPS 64(DX), Z3
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS 64(DX), Z5
@@ -1830,7 +1830,7 @@ block1:
 	VPACKUSWB Z3, Z2, Z2
 	VMOVUPS constants<>+0(SB), Z4
 	VPERMQ Z2, Z4, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z2, (DX)
 	CMPQ BX, CX
@@ -1844,14 +1844,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_rampbytes_avx512(p *lineArgs)
-TEXT ·line_rampbytes_avx512(SB), NOSPLIT, $0-8
+// func row_normaliseu8_avx512(p *rowArgs)
+TEXT ·row_normaliseu8_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBD (DX), Z0
 	VPMOVZXBD 16(DX), Z1
@@ -1861,13 +1861,13 @@ block1:
 	VCVTDQ2PS Z1, Z1
 	VCVTDQ2PS Z2, Z2
 	VCVTDQ2PS Z3, Z3
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z4
 	VMOVUPS 64(DX), Z5
 	VMOVUPS 128(DX), Z6
 	VMOVUPS 192(DX), Z7
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z8
 	VMOVUPS 64(DX), Z9
@@ -1877,7 +1877,7 @@ block1:
 	VFMADD231PS Z5, Z1, Z9
 	VFMADD231PS Z6, Z2, Z10
 	VFMADD231PS Z7, Z3, Z11
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Z8, (DX)
 	VMOVUPS Z9, 64(DX)
@@ -1894,14 +1894,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_split3_avx512(p *lineArgs)
-TEXT ·line_split3_avx512(SB), NOSPLIT, $0-8
+// func row_deinterleave3_avx512(p *rowArgs)
+TEXT ·row_deinterleave3_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z0
@@ -1934,13 +1934,13 @@ block1:
 	VORPS Z6, Z2, Z2
 	VPSHUFB constants<>+988(SB), Z5, Z6
 	VORPS Z6, Z2, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z0, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z1, (DX)
-	MOVQ (lineArgs_out+16)(AX), DX
+	MOVQ (rowArgs_out+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z2, (DX)
 	CMPQ BX, CX
@@ -1954,23 +1954,23 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_join3_avx512(p *lineArgs)
-TEXT ·line_join3_avx512(SB), NOSPLIT, $0-8
+// func row_interleave3_avx512(p *rowArgs)
+TEXT ·row_interleave3_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z0
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	LEAQ (DX)(BX*2), DX
 	VPSHUFB constants<>+1052(SB), Z0, Z3
@@ -2014,14 +2014,14 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_split4_avx512(p *lineArgs)
-TEXT ·line_split4_avx512(SB), NOSPLIT, $0-8
+// func row_deinterleave4_avx512(p *rowArgs)
+TEXT ·row_deinterleave4_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
@@ -2079,16 +2079,16 @@ block1:
 	VORPS Z8, Z3, Z3
 	VPSHUFB constants<>+3740(SB), Z7, Z8
 	VORPS Z8, Z3, Z3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z0, (DX)
-	MOVQ (lineArgs_out+8)(AX), DX
+	MOVQ (rowArgs_out+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z1, (DX)
-	MOVQ (lineArgs_out+16)(AX), DX
+	MOVQ (rowArgs_out+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z2, (DX)
-	MOVQ (lineArgs_out+24)(AX), DX
+	MOVQ (rowArgs_out+24)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS Z3, (DX)
 	CMPQ BX, CX
@@ -2102,26 +2102,26 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_join4_avx512(p *lineArgs)
-TEXT ·line_join4_avx512(SB), NOSPLIT, $0-8
+// func row_interleave4_avx512(p *rowArgs)
+TEXT ·row_interleave4_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-64, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z0
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z1
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z2
-	MOVQ (lineArgs_in+24)(AX), DX
+	MOVQ (rowArgs_in+24)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VMOVUPS (DX), Z3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VPUNPCKLBW Z1, Z0, Z4
 	VPUNPCKHBW Z1, Z0, Z5
@@ -2170,17 +2170,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromapairs_avx512(p *lineArgs)
-TEXT ·line_chromapairs_avx512(SB), NOSPLIT, $0-8
+// func row_nv12torgb_avx512(p *rowArgs)
+TEXT ·row_nv12torgb_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z3
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z4
+	VBROADCASTSS rowArgs_black(AX), Z3
+	VBROADCASTSS rowArgs_lumaWeight(AX), Z4
 	VBROADCASTSS constants<>+4572(SB), Z5
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z6
 	VPSUBUSB Z3, Z6, Z6
@@ -2194,7 +2194,7 @@ block1:
 	VPMULHRSW Z4, Z7, Z7
 	VPADDW Z13, Z7, Z7
 	VBROADCASTSS constants<>+4580(SB), Z13
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z8
 	VPSRLW $1, Z8, Z10
@@ -2203,9 +2203,9 @@ block1:
 	VANDPS Z5, Z10, Z10
 	VPSUBW Z13, Z8, Z8
 	VPSUBW Z13, Z10, Z10
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z0
 	VPMULHRSW Z8, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z0, Z0
 	VPADDW Z7, Z0, Z12
@@ -2213,9 +2213,9 @@ block1:
 	VPSRAW $5, Z0, Z0
 	VPSRAW $5, Z12, Z12
 	VPACKUSWB Z12, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z1
 	VPMULHRSW Z8, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z1, Z1
 	VPADDW Z7, Z1, Z12
@@ -2223,9 +2223,9 @@ block1:
 	VPSRAW $5, Z1, Z1
 	VPSRAW $5, Z12, Z12
 	VPACKUSWB Z12, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z2
 	VPMULHRSW Z8, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z2, Z2
 	VPADDW Z7, Z2, Z12
@@ -2237,7 +2237,7 @@ block1:
 	VPSHUFB Z13, Z0, Z0
 	VPSHUFB Z13, Z1, Z1
 	VPSHUFB Z13, Z2, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	LEAQ (DX)(BX*4), DX
 	VPSHUFB constants<>+4648(SB), Z0, Z6
@@ -2281,17 +2281,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromapairs4_avx512(p *lineArgs)
-TEXT ·line_chromapairs4_avx512(SB), NOSPLIT, $0-8
+// func row_nv12torgba_avx512(p *rowArgs)
+TEXT ·row_nv12torgba_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z4
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z5
+	VBROADCASTSS rowArgs_black(AX), Z4
+	VBROADCASTSS rowArgs_lumaWeight(AX), Z5
 	VBROADCASTSS constants<>+4572(SB), Z6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z7
 	VPSUBUSB Z4, Z7, Z7
@@ -2305,7 +2305,7 @@ block1:
 	VPMULHRSW Z5, Z8, Z8
 	VPADDW Z14, Z8, Z8
 	VBROADCASTSS constants<>+4580(SB), Z14
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z9
 	VPSRLW $1, Z9, Z11
@@ -2314,9 +2314,9 @@ block1:
 	VANDPS Z6, Z11, Z11
 	VPSUBW Z14, Z9, Z9
 	VPSUBW Z14, Z11, Z11
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z0
 	VPMULHRSW Z9, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z0, Z0
 	VPADDW Z8, Z0, Z13
@@ -2324,9 +2324,9 @@ block1:
 	VPSRAW $5, Z0, Z0
 	VPSRAW $5, Z13, Z13
 	VPACKUSWB Z13, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z1
 	VPMULHRSW Z9, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z1, Z1
 	VPADDW Z8, Z1, Z13
@@ -2334,9 +2334,9 @@ block1:
 	VPSRAW $5, Z1, Z1
 	VPSRAW $5, Z13, Z13
 	VPACKUSWB Z13, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z2
 	VPMULHRSW Z9, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z2, Z2
 	VPADDW Z8, Z2, Z13
@@ -2349,7 +2349,7 @@ block1:
 	VPSHUFB Z14, Z1, Z1
 	VPSHUFB Z14, Z2, Z2
 	VBROADCASTSS constants<>+84(SB), Z3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*8), DX
 	VPUNPCKLBW Z1, Z0, Z7
 	VPUNPCKHBW Z1, Z0, Z8
@@ -2398,17 +2398,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromahalves_avx512(p *lineArgs)
-TEXT ·line_chromahalves_avx512(SB), NOSPLIT, $0-8
+// func row_i422torgb_avx512(p *rowArgs)
+TEXT ·row_i422torgb_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z3
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z4
+	VBROADCASTSS rowArgs_black(AX), Z3
+	VBROADCASTSS rowArgs_lumaWeight(AX), Z4
 	VBROADCASTSS constants<>+4572(SB), Z5
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z6
 	VPSUBUSB Z3, Z6, Z6
@@ -2422,19 +2422,19 @@ block1:
 	VPMULHRSW Z4, Z7, Z7
 	VPADDW Z13, Z7, Z7
 	VBROADCASTSS constants<>+4580(SB), Z13
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Z8
 	VPSLLW $7, Z8, Z8
 	VPSUBW Z13, Z8, Z8
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Z10
 	VPSLLW $7, Z10, Z10
 	VPSUBW Z13, Z10, Z10
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z0
 	VPMULHRSW Z8, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z0, Z0
 	VPADDW Z7, Z0, Z12
@@ -2442,9 +2442,9 @@ block1:
 	VPSRAW $5, Z0, Z0
 	VPSRAW $5, Z12, Z12
 	VPACKUSWB Z12, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z1
 	VPMULHRSW Z8, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z1, Z1
 	VPADDW Z7, Z1, Z12
@@ -2452,9 +2452,9 @@ block1:
 	VPSRAW $5, Z1, Z1
 	VPSRAW $5, Z12, Z12
 	VPACKUSWB Z12, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z2
 	VPMULHRSW Z8, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z2, Z2
 	VPADDW Z7, Z2, Z12
@@ -2466,7 +2466,7 @@ block1:
 	VPSHUFB Z13, Z0, Z0
 	VPSHUFB Z13, Z1, Z1
 	VPSHUFB Z13, Z2, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	LEAQ (DX)(BX*4), DX
 	VPSHUFB constants<>+6504(SB), Z0, Z6
@@ -2510,17 +2510,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromahalves4_avx512(p *lineArgs)
-TEXT ·line_chromahalves4_avx512(SB), NOSPLIT, $0-8
+// func row_i422torgba_avx512(p *rowArgs)
+TEXT ·row_i422torgba_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z4
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z5
+	VBROADCASTSS rowArgs_black(AX), Z4
+	VBROADCASTSS rowArgs_lumaWeight(AX), Z5
 	VBROADCASTSS constants<>+4572(SB), Z6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z7
 	VPSUBUSB Z4, Z7, Z7
@@ -2534,19 +2534,19 @@ block1:
 	VPMULHRSW Z5, Z8, Z8
 	VPADDW Z14, Z8, Z8
 	VBROADCASTSS constants<>+4580(SB), Z14
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Z9
 	VPSLLW $7, Z9, Z9
 	VPSUBW Z14, Z9, Z9
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*1), DX
 	VPMOVZXBW (DX), Z11
 	VPSLLW $7, Z11, Z11
 	VPSUBW Z14, Z11, Z11
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z0
 	VPMULHRSW Z9, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z0, Z0
 	VPADDW Z8, Z0, Z13
@@ -2554,9 +2554,9 @@ block1:
 	VPSRAW $5, Z0, Z0
 	VPSRAW $5, Z13, Z13
 	VPACKUSWB Z13, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z1
 	VPMULHRSW Z9, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z1, Z1
 	VPADDW Z8, Z1, Z13
@@ -2564,9 +2564,9 @@ block1:
 	VPSRAW $5, Z1, Z1
 	VPSRAW $5, Z13, Z13
 	VPACKUSWB Z13, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z2
 	VPMULHRSW Z9, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z2, Z2
 	VPADDW Z8, Z2, Z13
@@ -2579,7 +2579,7 @@ block1:
 	VPSHUFB Z14, Z1, Z1
 	VPSHUFB Z14, Z2, Z2
 	VBROADCASTSS constants<>+84(SB), Z3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*8), DX
 	VPUNPCKLBW Z1, Z0, Z7
 	VPUNPCKHBW Z1, Z0, Z8
@@ -2628,17 +2628,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromawhole_avx512(p *lineArgs)
-TEXT ·line_chromawhole_avx512(SB), NOSPLIT, $0-8
+// func row_i444torgb_avx512(p *rowArgs)
+TEXT ·row_i444torgb_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z3
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z4
+	VBROADCASTSS rowArgs_black(AX), Z3
+	VBROADCASTSS rowArgs_lumaWeight(AX), Z4
 	VBROADCASTSS constants<>+4572(SB), Z5
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z6
 	VPSUBUSB Z3, Z6, Z6
@@ -2652,7 +2652,7 @@ block1:
 	VPMULHRSW Z4, Z7, Z7
 	VPADDW Z13, Z7, Z7
 	VBROADCASTSS constants<>+4580(SB), Z13
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z8
 	VPSRLW $1, Z8, Z9
@@ -2661,7 +2661,7 @@ block1:
 	VANDPS Z5, Z9, Z9
 	VPSUBW Z13, Z8, Z8
 	VPSUBW Z13, Z9, Z9
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z10
 	VPSRLW $1, Z10, Z11
@@ -2670,14 +2670,14 @@ block1:
 	VANDPS Z5, Z11, Z11
 	VPSUBW Z13, Z10, Z10
 	VPSUBW Z13, Z11, Z11
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z0
 	VPMULHRSW Z8, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z12
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z12
 	VPMULHRSW Z9, Z12, Z12
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z13
 	VPMULHRSW Z11, Z13, Z13
 	VPADDW Z13, Z12, Z12
 	VPADDW Z7, Z12, Z12
@@ -2685,14 +2685,14 @@ block1:
 	VPSRAW $5, Z0, Z0
 	VPSRAW $5, Z12, Z12
 	VPACKUSWB Z12, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z1
 	VPMULHRSW Z8, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z12
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z12
 	VPMULHRSW Z9, Z12, Z12
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z13
 	VPMULHRSW Z11, Z13, Z13
 	VPADDW Z13, Z12, Z12
 	VPADDW Z7, Z12, Z12
@@ -2700,14 +2700,14 @@ block1:
 	VPSRAW $5, Z1, Z1
 	VPSRAW $5, Z12, Z12
 	VPACKUSWB Z12, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z2
 	VPMULHRSW Z8, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
 	VPADDW Z13, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z12
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z12
 	VPMULHRSW Z9, Z12, Z12
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z13
 	VPMULHRSW Z11, Z13, Z13
 	VPADDW Z13, Z12, Z12
 	VPADDW Z7, Z12, Z12
@@ -2719,7 +2719,7 @@ block1:
 	VPSHUFB Z13, Z0, Z0
 	VPSHUFB Z13, Z1, Z1
 	VPSHUFB Z13, Z2, Z2
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	LEAQ (DX)(BX*4), DX
 	VPSHUFB constants<>+8360(SB), Z0, Z6
@@ -2763,17 +2763,17 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_chromawhole4_avx512(p *lineArgs)
-TEXT ·line_chromawhole4_avx512(SB), NOSPLIT, $0-8
+// func row_i444torgba_avx512(p *rowArgs)
+TEXT ·row_i444torgba_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z4
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z5
+	VBROADCASTSS rowArgs_black(AX), Z4
+	VBROADCASTSS rowArgs_lumaWeight(AX), Z5
 	VBROADCASTSS constants<>+4572(SB), Z6
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-32, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_in+0)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z7
 	VPSUBUSB Z4, Z7, Z7
@@ -2787,7 +2787,7 @@ block1:
 	VPMULHRSW Z5, Z8, Z8
 	VPADDW Z14, Z8, Z8
 	VBROADCASTSS constants<>+4580(SB), Z14
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_in+8)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z9
 	VPSRLW $1, Z9, Z10
@@ -2796,7 +2796,7 @@ block1:
 	VANDPS Z6, Z10, Z10
 	VPSUBW Z14, Z9, Z9
 	VPSUBW Z14, Z10, Z10
-	MOVQ (lineArgs_in+16)(AX), DX
+	MOVQ (rowArgs_in+16)(AX), DX
 	LEAQ (DX)(BX*2), DX
 	VMOVUPS (DX), Z11
 	VPSRLW $1, Z11, Z12
@@ -2805,14 +2805,14 @@ block1:
 	VANDPS Z6, Z12, Z12
 	VPSUBW Z14, Z11, Z11
 	VPSUBW Z14, Z12, Z12
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z0
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z0
 	VPMULHRSW Z9, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+0)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+4)(AX), Z14
 	VPMULHRSW Z12, Z14, Z14
 	VPADDW Z14, Z13, Z13
 	VPADDW Z8, Z13, Z13
@@ -2820,14 +2820,14 @@ block1:
 	VPSRAW $5, Z0, Z0
 	VPSRAW $5, Z13, Z13
 	VPACKUSWB Z13, Z0, Z0
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z1
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z1
 	VPMULHRSW Z9, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+16)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+8)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
-	VBROADCASTSS (lineArgs_numbers+20)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+12)(AX), Z14
 	VPMULHRSW Z12, Z14, Z14
 	VPADDW Z14, Z13, Z13
 	VPADDW Z8, Z13, Z13
@@ -2835,14 +2835,14 @@ block1:
 	VPSRAW $5, Z1, Z1
 	VPSRAW $5, Z13, Z13
 	VPACKUSWB Z13, Z1, Z1
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z2
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z2
 	VPMULHRSW Z9, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z14
 	VPMULHRSW Z11, Z14, Z14
 	VPADDW Z14, Z2, Z2
-	VBROADCASTSS (lineArgs_numbers+24)(AX), Z13
+	VBROADCASTSS (rowArgs_chromaWeights+16)(AX), Z13
 	VPMULHRSW Z10, Z13, Z13
-	VBROADCASTSS (lineArgs_numbers+28)(AX), Z14
+	VBROADCASTSS (rowArgs_chromaWeights+20)(AX), Z14
 	VPMULHRSW Z12, Z14, Z14
 	VPADDW Z14, Z13, Z13
 	VPADDW Z8, Z13, Z13
@@ -2855,7 +2855,7 @@ block1:
 	VPSHUFB Z14, Z1, Z1
 	VPSHUFB Z14, Z2, Z2
 	VBROADCASTSS constants<>+84(SB), Z3
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*8), DX
 	VPUNPCKLBW Z1, Z0, Z7
 	VPUNPCKHBW Z1, Z0, Z8
@@ -2904,16 +2904,16 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_pickone_avx512(p *lineArgs)
-TEXT ·line_pickone_avx512(SB), NOSPLIT, $0-8
+// func row_horizontalnearest_avx512(p *rowArgs)
+TEXT ·row_horizontalnearest_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_out(AX), BX
-	MOVQ lineArgs_step(AX), CX
-	MOVQ lineArgs_taps(AX), DX
-	MOVQ lineArgs_tapsEnd(AX), SI
-	MOVQ (lineArgs_in+8)(AX), DI
-	MOVQ lineArgs_weights(AX), R8
-	MOVQ lineArgs_in(AX), R9
+	MOVQ rowArgs_out(AX), BX
+	MOVQ rowArgs_outStep(AX), CX
+	MOVQ rowArgs_windows(AX), DX
+	MOVQ rowArgs_windowsEnd(AX), SI
+	MOVQ rowArgs_shuffles(AX), DI
+	MOVQ rowArgs_weights(AX), R8
+	MOVQ rowArgs_in(AX), R9
 	CMPQ CX, $16
 	JNE skip1
 quads2:
@@ -2962,17 +2962,17 @@ quads3:
 	VZEROUPPER
 	RET
 
-// func line_picktwo_avx512(p *lineArgs)
-TEXT ·line_picktwo_avx512(SB), NOSPLIT, $0-8
+// func row_horizontallinear_avx512(p *rowArgs)
+TEXT ·row_horizontallinear_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 	VBROADCASTSS constants<>+4572(SB), Z2
-	MOVQ lineArgs_out(AX), BX
-	MOVQ lineArgs_step(AX), CX
-	MOVQ lineArgs_taps(AX), DX
-	MOVQ lineArgs_tapsEnd(AX), SI
-	MOVQ (lineArgs_in+8)(AX), DI
-	MOVQ lineArgs_weights(AX), R8
-	MOVQ lineArgs_in(AX), R9
+	MOVQ rowArgs_out(AX), BX
+	MOVQ rowArgs_outStep(AX), CX
+	MOVQ rowArgs_windows(AX), DX
+	MOVQ rowArgs_windowsEnd(AX), SI
+	MOVQ rowArgs_shuffles(AX), DI
+	MOVQ rowArgs_weights(AX), R8
+	MOVQ rowArgs_in(AX), R9
 	CMPQ CX, $16
 	JNE skip1
 quads2:
@@ -3039,16 +3039,16 @@ quads3:
 	VZEROUPPER
 	RET
 
-// func line_pickmany_avx512(p *lineArgs)
-TEXT ·line_pickmany_avx512(SB), NOSPLIT, $0-8
+// func row_horizontalpolyphase_avx512(p *rowArgs)
+TEXT ·row_horizontalpolyphase_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	MOVQ lineArgs_out(AX), BX
-	MOVQ lineArgs_step(AX), CX
-	MOVQ lineArgs_taps(AX), DX
-	MOVQ lineArgs_tapsEnd(AX), SI
-	MOVQ (lineArgs_in+8)(AX), DI
-	MOVQ lineArgs_weights(AX), R8
-	MOVQ lineArgs_in(AX), R9
+	MOVQ rowArgs_out(AX), BX
+	MOVQ rowArgs_outStep(AX), CX
+	MOVQ rowArgs_windows(AX), DX
+	MOVQ rowArgs_windowsEnd(AX), SI
+	MOVQ rowArgs_shuffles(AX), DI
+	MOVQ rowArgs_weights(AX), R8
+	MOVQ rowArgs_in(AX), R9
 	CMPQ CX, $16
 	JNE skip1
 quads2:
@@ -3069,8 +3069,8 @@ tap3:
 	VPMULLD Z3, Z2, Z2
 	VPADDD Z2, Z0, Z0
 	ADDQ $64, R8
-	ADDQ lineArgs_channels(AX), R10
-	CMPQ R10, (lineArgs_in+16)(AX)
+	ADDQ rowArgs_pixelBytes(AX), R10
+	CMPQ R10, rowArgs_inEnd(AX)
 	JNE tap3
 	VMOVUPS Z0, (BX)
 	ADDQ $64, BX
@@ -3099,8 +3099,8 @@ tap5:
 	VPMULLD Z3, Z2, Z2
 	VPADDD Z2, Z0, Z0
 	ADDQ $64, R8
-	ADDQ lineArgs_channels(AX), R10
-	CMPQ R10, (lineArgs_in+16)(AX)
+	ADDQ rowArgs_pixelBytes(AX), R10
+	CMPQ R10, rowArgs_inEnd(AX)
 	JNE tap5
 	VEXTRACTF32X4 $0, Z0, (BX)
 	ADDQ CX, BX
@@ -3117,70 +3117,70 @@ tap5:
 	VZEROUPPER
 	RET
 
-// func line_warpnearest_avx512(p *lineArgs)
-TEXT ·line_warpnearest_avx512(SB), NOSPLIT, $0-8
+// func row_warpnearest_avx512(p *rowArgs)
+TEXT ·row_warpnearest_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS (rowArgs_origin+0)(AX), Z0
+	VBROADCASTSS (rowArgs_origin+4)(AX), Z1
+	VBROADCASTSS (rowArgs_strides+0)(AX), Z2
+	VBROADCASTSS (rowArgs_strides+4)(AX), Z3
 	VBROADCASTSS constants<>+4572(SB), Z4
-	MOVQ (lineArgs_in+16)(AX), R10
-	MOVQ (lineArgs_in+24)(AX), R11
+	MOVQ rowArgs_top(AX), R10
+	MOVQ rowArgs_bottom(AX), R11
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_deltas+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z5
 	VPADDD Z0, Z5, Z5
 	VPSRLD $10, Z5, Z7
 	VPMULLD Z2, Z7, Z7
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_deltas+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z6
 	VPADDD Z1, Z6, Z6
 	VPSRLD $10, Z6, Z8
 	VPMULLD Z3, Z8, Z8
 	VPADDD Z8, Z7, Z7
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X11
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z11, Z11
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z11, Z11
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z11, Z11
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Z11, (DX)
 	CMPQ BX, CX
@@ -3194,103 +3194,103 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_warpgrey_avx512(p *lineArgs)
-TEXT ·line_warpgrey_avx512(SB), NOSPLIT, $0-8
+// func row_warpbilineargrey_avx512(p *rowArgs)
+TEXT ·row_warpbilineargrey_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS (rowArgs_origin+0)(AX), Z0
+	VBROADCASTSS (rowArgs_origin+4)(AX), Z1
+	VBROADCASTSS (rowArgs_strides+0)(AX), Z2
+	VBROADCASTSS (rowArgs_strides+4)(AX), Z3
 	VBROADCASTSS constants<>+4572(SB), Z4
-	MOVQ (lineArgs_in+16)(AX), R10
-	MOVQ (lineArgs_in+24)(AX), R11
+	MOVQ rowArgs_top(AX), R10
+	MOVQ rowArgs_bottom(AX), R11
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_deltas+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z5
 	VPADDD Z0, Z5, Z5
 	VPSRLD $10, Z5, Z7
 	VPMULLD Z2, Z7, Z7
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_deltas+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z6
 	VPADDD Z1, Z6, Z6
 	VPSRLD $10, Z6, Z8
 	VPMULLD Z3, Z8, Z8
 	VPADDD Z8, Z7, Z7
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X11
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z11, Z11
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z11, Z11
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z11, Z11
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R11)(DX*1), X13
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z13, Z13
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z13, Z13
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z13, Z13
 	VPSRLD $8, Z11, Z12
@@ -3322,7 +3322,7 @@ block1:
 	VPADDW Z7, Z9, Z9
 	VBROADCASTSS constants<>+88(SB), Z8
 	VPMULHRSW Z8, Z9, Z9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Z9, (DX)
 	CMPQ BX, CX
@@ -3336,176 +3336,176 @@ done2:
 	VZEROUPPER
 	RET
 
-// func line_warpcolour_avx512(p *lineArgs)
-TEXT ·line_warpcolour_avx512(SB), NOSPLIT, $0-8
+// func row_warpbilinearcolour_avx512(p *rowArgs)
+TEXT ·row_warpbilinearcolour_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
-	VBROADCASTSS (lineArgs_numbers+0)(AX), Z0
-	VBROADCASTSS (lineArgs_numbers+4)(AX), Z1
-	VBROADCASTSS (lineArgs_numbers+8)(AX), Z2
-	VBROADCASTSS (lineArgs_numbers+12)(AX), Z3
+	VBROADCASTSS (rowArgs_origin+0)(AX), Z0
+	VBROADCASTSS (rowArgs_origin+4)(AX), Z1
+	VBROADCASTSS (rowArgs_strides+0)(AX), Z2
+	VBROADCASTSS (rowArgs_strides+4)(AX), Z3
 	VBROADCASTSS constants<>+4572(SB), Z4
-	MOVQ (lineArgs_in+16)(AX), R10
-	MOVQ (lineArgs_in+24)(AX), R11
+	MOVQ rowArgs_top(AX), R10
+	MOVQ rowArgs_bottom(AX), R11
 	MOVQ $0, BX
-	MOVQ lineArgs_count(AX), CX
+	MOVQ rowArgs_count(AX), CX
 	ADDQ $-16, CX
 block1:
-	MOVQ (lineArgs_in+0)(AX), DX
+	MOVQ (rowArgs_deltas+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z5
 	VPADDD Z0, Z5, Z5
 	VPSRLD $10, Z5, Z7
 	VPMULLD Z2, Z7, Z7
-	MOVQ (lineArgs_in+8)(AX), DX
+	MOVQ (rowArgs_deltas+8)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS (DX), Z6
 	VPADDD Z1, Z6, Z6
 	VPSRLD $10, Z6, Z8
 	VPMULLD Z3, Z8, Z8
 	VPADDD Z8, Z7, Z7
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X11
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X11, X11
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z11, Z11
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z11, Z11
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z11, Z11
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R11)(DX*1), X13
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X13, X13
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z13, Z13
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z13, Z13
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z13, Z13
 	VPADDD Z2, Z7, Z7
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R10)(DX*1), X12
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X12, X12
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X12, X12
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X12, X12
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z12, Z12
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z12, Z12
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R10)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R10)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R10)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z12, Z12
-	VMOVUPS Z7, lineArgs_offsets(AX)
-	MOVL (lineArgs_offsets+0)(AX), DX
+	VMOVUPS Z7, rowArgs_gatherOffsets(AX)
+	MOVL (rowArgs_gatherOffsets+0)(AX), DX
 	VMOVD (R11)(DX*1), X14
-	MOVL (lineArgs_offsets+4)(AX), DX
+	MOVL (rowArgs_gatherOffsets+4)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X14, X14
-	MOVL (lineArgs_offsets+8)(AX), DX
+	MOVL (rowArgs_gatherOffsets+8)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X14, X14
-	MOVL (lineArgs_offsets+12)(AX), DX
+	MOVL (rowArgs_gatherOffsets+12)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X14, X14
-	MOVL (lineArgs_offsets+16)(AX), DX
+	MOVL (rowArgs_gatherOffsets+16)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+20)(AX), DX
+	MOVL (rowArgs_gatherOffsets+20)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+24)(AX), DX
+	MOVL (rowArgs_gatherOffsets+24)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+28)(AX), DX
+	MOVL (rowArgs_gatherOffsets+28)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $1, X8, Z14, Z14
-	MOVL (lineArgs_offsets+32)(AX), DX
+	MOVL (rowArgs_gatherOffsets+32)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+36)(AX), DX
+	MOVL (rowArgs_gatherOffsets+36)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+40)(AX), DX
+	MOVL (rowArgs_gatherOffsets+40)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+44)(AX), DX
+	MOVL (rowArgs_gatherOffsets+44)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $2, X8, Z14, Z14
-	MOVL (lineArgs_offsets+48)(AX), DX
+	MOVL (rowArgs_gatherOffsets+48)(AX), DX
 	VMOVD (R11)(DX*1), X8
-	MOVL (lineArgs_offsets+52)(AX), DX
+	MOVL (rowArgs_gatherOffsets+52)(AX), DX
 	VPINSRD $1, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+56)(AX), DX
+	MOVL (rowArgs_gatherOffsets+56)(AX), DX
 	VPINSRD $2, (R11)(DX*1), X8, X8
-	MOVL (lineArgs_offsets+60)(AX), DX
+	MOVL (rowArgs_gatherOffsets+60)(AX), DX
 	VPINSRD $3, (R11)(DX*1), X8, X8
 	VINSERTF32X4 $3, X8, Z14, Z14
 	VPSLLD $22, Z5, Z5
@@ -3556,7 +3556,7 @@ block1:
 	VPMULHRSW Z8, Z11, Z11
 	VPSLLW $8, Z11, Z11
 	VORPS Z11, Z9, Z9
-	MOVQ (lineArgs_out+0)(AX), DX
+	MOVQ (rowArgs_out+0)(AX), DX
 	LEAQ (DX)(BX*4), DX
 	VMOVUPS Z9, (DX)
 	CMPQ BX, CX

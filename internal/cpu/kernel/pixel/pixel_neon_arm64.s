@@ -5,33 +5,33 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func line_bytestowords_neon(p *lineArgs)
-TEXT ·line_bytestowords_neon(SB), NOSPLIT, $0-8
+// func row_filteru8toi16_neon(p *rowArgs)
+TEXT ·row_filteru8toi16_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_half, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $rowArgs_reciprocal, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $rowArgs_postScale, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -52,7 +52,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
@@ -68,33 +68,33 @@ tap3:
 done2:
 	RET
 
-// func line_wordstobytes_neon(p *lineArgs)
-TEXT ·line_wordstobytes_neon(SB), NOSPLIT, $0-8
+// func row_filteri16tou8_neon(p *rowArgs)
+TEXT ·row_filteri16tou8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_half, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $rowArgs_reciprocal, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $rowArgs_postScale, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 	ADD R6, R6
 tap3:
@@ -114,7 +114,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD lineArgs_absolute(R0), R3
+	MOVD rowArgs_absolute(R0), R3
 	CMP $0, R3
 	BEQ skip4
 	WORD $0x4e60b884 // abs v4.8h, v4.8h
@@ -122,10 +122,10 @@ tap3:
 	WORD $0x4e60b8c6 // abs v6.8h, v6.8h
 	WORD $0x4e60b8e7 // abs v7.8h, v7.8h
 skip4:
-	MOVD lineArgs_divides(R0), R3
+	MOVD rowArgs_divides(R0), R3
 	CMP $0, R3
 	BEQ skip5
-	MOVD lineArgs_absolute(R0), R3
+	MOVD rowArgs_absolute(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
@@ -133,7 +133,7 @@ skip4:
 	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
 	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
 skip6:
-	MOVD lineArgs_signed(R0), R3
+	MOVD rowArgs_clampsAtZero(R0), R3
 	CMP $0, R3
 	BEQ skip7
 	WORD $0x4e6d6484 // smax v4.8h, v4.8h, v13.8h
@@ -153,7 +153,7 @@ skip7:
 	WORD $0x2e62c0e8 // umull v8.4s, v7.4h, v2.4h
 	WORD $0x6e62c0e7 // umull2 v7.4s, v7.8h, v2.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-	MOVD lineArgs_dividesAgain(R0), R3
+	MOVD rowArgs_postScales(R0), R3
 	CMP $0, R3
 	BEQ skip8
 	WORD $0x2e63c088 // umull v8.4s, v4.4h, v3.4h
@@ -174,7 +174,7 @@ skip5:
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
 	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
@@ -188,36 +188,36 @@ skip5:
 done2:
 	RET
 
-// func line_bytesbywords_neon(p *lineArgs)
-TEXT ·line_bytesbywords_neon(SB), NOSPLIT, $0-8
+// func row_filteru8viai16_neon(p *rowArgs)
+TEXT ·row_filteru8viai16_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_half, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $rowArgs_reciprocal, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $rowArgs_postScale, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -238,7 +238,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD lineArgs_absolute(R0), R3
+	MOVD rowArgs_absolute(R0), R3
 	CMP $0, R3
 	BEQ skip4
 	WORD $0x4e60b884 // abs v4.8h, v4.8h
@@ -246,10 +246,10 @@ tap3:
 	WORD $0x4e60b8c6 // abs v6.8h, v6.8h
 	WORD $0x4e60b8e7 // abs v7.8h, v7.8h
 skip4:
-	MOVD lineArgs_divides(R0), R3
+	MOVD rowArgs_divides(R0), R3
 	CMP $0, R3
 	BEQ skip5
-	MOVD lineArgs_absolute(R0), R3
+	MOVD rowArgs_absolute(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
@@ -257,7 +257,7 @@ skip4:
 	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
 	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
 skip6:
-	MOVD lineArgs_signed(R0), R3
+	MOVD rowArgs_clampsAtZero(R0), R3
 	CMP $0, R3
 	BEQ skip7
 	WORD $0x4e6d6484 // smax v4.8h, v4.8h, v13.8h
@@ -277,7 +277,7 @@ skip7:
 	WORD $0x2e62c0e8 // umull v8.4s, v7.4h, v2.4h
 	WORD $0x6e62c0e7 // umull2 v7.4s, v7.8h, v2.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-	MOVD lineArgs_dividesAgain(R0), R3
+	MOVD rowArgs_postScales(R0), R3
 	CMP $0, R3
 	BEQ skip8
 	WORD $0x2e63c088 // umull v8.4s, v4.4h, v3.4h
@@ -298,7 +298,7 @@ skip5:
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
 	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
@@ -312,30 +312,30 @@ skip5:
 done2:
 	RET
 
-// func line_bytestofloats_neon(p *lineArgs)
-TEXT ·line_bytestofloats_neon(SB), NOSPLIT, $0-8
+// func row_filteru8tof32_neon(p *rowArgs)
+TEXT ·row_filteru8tof32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_signMask, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x3dc001cb // ldr q11, [x14, #0]
 	WORD $0x3dc005cc // ldr q12, [x14, #16]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -361,7 +361,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	WORD $0x3d800463 // str q3, [x3, #16]
@@ -377,30 +377,30 @@ tap3:
 done2:
 	RET
 
-// func line_floatstobytes_neon(p *lineArgs)
-TEXT ·line_floatstobytes_neon(SB), NOSPLIT, $0-8
+// func row_filterf32tou8_neon(p *rowArgs)
+TEXT ·row_filterf32tou8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_signMask, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x3dc001cb // ldr q11, [x14, #0]
 	WORD $0x3dc005cc // ldr q12, [x14, #16]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 	ADD R6, R6
 	ADD R6, R6
@@ -443,7 +443,7 @@ tap3:
 	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e212882 // sqxtun2 v2.16b, v4.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
@@ -456,33 +456,33 @@ tap3:
 done2:
 	RET
 
-// func line_bytesbyfloats_neon(p *lineArgs)
-TEXT ·line_bytesbyfloats_neon(SB), NOSPLIT, $0-8
+// func row_filteru8viaf32_neon(p *rowArgs)
+TEXT ·row_filteru8viaf32_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_signMask, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x3dc001cb // ldr q11, [x14, #0]
 	WORD $0x3dc005cc // ldr q12, [x14, #16]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -530,7 +530,7 @@ tap3:
 	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e212882 // sqxtun2 v2.16b, v4.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
@@ -543,36 +543,36 @@ tap3:
 done2:
 	RET
 
-// func line_bytesbypairs_neon(p *lineArgs)
-TEXT ·line_bytesbypairs_neon(SB), NOSPLIT, $0-8
+// func row_filteru8paired_neon(p *rowArgs)
+TEXT ·row_filteru8paired_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_half, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $rowArgs_reciprocal, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $rowArgs_postScale, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x6f00e40d // movi v13.2d, #0
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4ea01c06 // mov v6.16b, v0.16b
 	WORD $0x4ea01c07 // mov v7.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -614,7 +614,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD lineArgs_absolute(R0), R3
+	MOVD rowArgs_absolute(R0), R3
 	CMP $0, R3
 	BEQ skip4
 	WORD $0x4e60b884 // abs v4.8h, v4.8h
@@ -622,10 +622,10 @@ tap3:
 	WORD $0x4e60b8c6 // abs v6.8h, v6.8h
 	WORD $0x4e60b8e7 // abs v7.8h, v7.8h
 skip4:
-	MOVD lineArgs_divides(R0), R3
+	MOVD rowArgs_divides(R0), R3
 	CMP $0, R3
 	BEQ skip5
-	MOVD lineArgs_absolute(R0), R3
+	MOVD rowArgs_absolute(R0), R3
 	CMP $0, R3
 	BEQ skip6
 	WORD $0x4e618484 // add v4.8h, v4.8h, v1.8h
@@ -633,7 +633,7 @@ skip4:
 	WORD $0x4e6184c6 // add v6.8h, v6.8h, v1.8h
 	WORD $0x4e6184e7 // add v7.8h, v7.8h, v1.8h
 skip6:
-	MOVD lineArgs_signed(R0), R3
+	MOVD rowArgs_clampsAtZero(R0), R3
 	CMP $0, R3
 	BEQ skip7
 	WORD $0x4e6d6484 // smax v4.8h, v4.8h, v13.8h
@@ -653,7 +653,7 @@ skip7:
 	WORD $0x2e62c0e8 // umull v8.4s, v7.4h, v2.4h
 	WORD $0x6e62c0e7 // umull2 v7.4s, v7.8h, v2.8h
 	WORD $0x4e475907 // uzp2 v7.8h, v8.8h, v7.8h
-	MOVD lineArgs_dividesAgain(R0), R3
+	MOVD rowArgs_postScales(R0), R3
 	CMP $0, R3
 	BEQ skip8
 	WORD $0x2e63c088 // umull v8.4s, v4.4h, v3.4h
@@ -674,7 +674,7 @@ skip5:
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
 	WORD $0x2e2128c6 // sqxtun v6.8b, v6.8h
 	WORD $0x6e2128e6 // sqxtun2 v6.16b, v7.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800466 // str q6, [x3, #16]
@@ -688,23 +688,23 @@ skip5:
 done2:
 	RET
 
-// func line_bytesbyints_neon(p *lineArgs)
-TEXT ·line_bytesbyints_neon(SB), NOSPLIT, $0-8
+// func row_verticalpolyphase_neon(p *rowArgs)
+TEXT ·row_verticalpolyphase_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_bias, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
 	WORD $0x4ea01c03 // mov v3.16b, v0.16b
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -740,7 +740,7 @@ tap3:
 	WORD $0x4e614883 // sqxtn2 v3.8h, v4.4s
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e212861 // sqxtun2 v1.16b, v3.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	CMP R2, R1
@@ -753,15 +753,15 @@ tap3:
 done2:
 	RET
 
-// func line_roundints_neon(p *lineArgs)
-TEXT ·line_roundints_neon(SB), NOSPLIT, $0-8
+// func row_roundsums_neon(p *rowArgs)
+TEXT ·row_roundsums_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x3dc00461 // ldr q1, [x3, #16]
@@ -777,7 +777,7 @@ block1:
 	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e212840 // sqxtun2 v0.16b, v2.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	CMP R2, R1
@@ -790,25 +790,25 @@ block1:
 done2:
 	RET
 
-// func line_halvebytes_neon(p *lineArgs)
-TEXT ·line_halvebytes_neon(SB), NOSPLIT, $0-8
+// func row_halveu8_neon(p *rowArgs)
+TEXT ·row_halveu8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
 	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD rowArgs_pairShuffle(R0), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	MOVD (lineArgs_in+24)(R0), R3
+	MOVD rowArgs_packShuffle(R0), R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
@@ -824,7 +824,7 @@ block1:
 	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
 	WORD $0x4e6784a5 // add v5.8h, v5.8h, v7.8h
 	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
@@ -839,26 +839,26 @@ block1:
 done2:
 	RET
 
-// func line_halvetriples_neon(p *lineArgs)
-TEXT ·line_halvetriples_neon(SB), NOSPLIT, $0-8
+// func row_halvergb_neon(p *rowArgs)
+TEXT ·row_halvergb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	WORD $0x3dc009c0 // ldr q0, [x14, #32]
 	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD rowArgs_pairShuffle(R0), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	MOVD (lineArgs_in+24)(R0), R3
+	MOVD rowArgs_packShuffle(R0), R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-12, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	ADD $12, R3, R15
 	WORD $0x3dc001e5 // ldr q5, [x15]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	ADD $12, R3, R15
@@ -875,7 +875,7 @@ block1:
 	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
 	WORD $0x4e6784a5 // add v5.8h, v5.8h, v7.8h
 	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
 	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
@@ -891,11 +891,11 @@ block1:
 done2:
 	RET
 
-// func line_leastofnine_neon(p *lineArgs)
-TEXT ·line_leastofnine_neon(SB), NOSPLIT, $0-8
+// func row_minof9_neon(p *rowArgs)
+TEXT ·row_minof9_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_taps(R0), R3
+	MOVD rowArgs_taps(R0), R3
 	MOVD 0(R3), R4
 	MOVD 8(R3), R5
 	MOVD 16(R3), R6
@@ -906,13 +906,13 @@ TEXT ·line_leastofnine_neon(SB), NOSPLIT, $0-8
 	MOVD 56(R3), R11
 	MOVD 64(R3), R12
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x3ce16880 // ldr q0, [x4, x1]
@@ -932,7 +932,7 @@ block1:
 	WORD $0x6e236c21 // umin v1.16b, v1.16b, v3.16b
 	WORD $0x6e226c00 // umin v0.16b, v0.16b, v2.16b
 	WORD $0x6e216c00 // umin v0.16b, v0.16b, v1.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	CMP R2, R1
@@ -945,11 +945,11 @@ block1:
 done2:
 	RET
 
-// func line_greatestofnine_neon(p *lineArgs)
-TEXT ·line_greatestofnine_neon(SB), NOSPLIT, $0-8
+// func row_maxof9_neon(p *rowArgs)
+TEXT ·row_maxof9_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_taps(R0), R3
+	MOVD rowArgs_taps(R0), R3
 	MOVD 0(R3), R4
 	MOVD 8(R3), R5
 	MOVD 16(R3), R6
@@ -960,13 +960,13 @@ TEXT ·line_greatestofnine_neon(SB), NOSPLIT, $0-8
 	MOVD 56(R3), R11
 	MOVD 64(R3), R12
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x3ce16880 // ldr q0, [x4, x1]
@@ -986,7 +986,7 @@ block1:
 	WORD $0x6e236421 // umax v1.16b, v1.16b, v3.16b
 	WORD $0x6e226400 // umax v0.16b, v0.16b, v2.16b
 	WORD $0x6e216400 // umax v0.16b, v0.16b, v1.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
 	CMP R2, R1
@@ -999,23 +999,23 @@ block1:
 done2:
 	RET
 
-// func line_leasttwice_neon(p *lineArgs)
-TEXT ·line_leasttwice_neon(SB), NOSPLIT, $0-8
+// func row_min3x3tworows_neon(p *rowArgs)
+TEXT ·row_min3x3tworows_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD (lineArgs_in+8)(R0), R4
-	MOVD (lineArgs_in+16)(R0), R5
-	MOVD (lineArgs_in+0)(R0), R6
-	MOVD (lineArgs_in+24)(R0), R7
+	MOVD (rowArgs_in+8)(R0), R4
+	MOVD (rowArgs_in+16)(R0), R5
+	MOVD (rowArgs_in+0)(R0), R6
+	MOVD (rowArgs_in+24)(R0), R7
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
 	MOVD R1, R8
-	MOVD lineArgs_step(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R8
 	MOVD R8, R9
-	MOVD lineArgs_step(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R9
 	WORD $0x3ce16880 // ldr q0, [x4, x1]
 	WORD $0x3ce86881 // ldr q1, [x4, x8]
@@ -1040,10 +1040,10 @@ block1:
 	WORD $0x6e2a6d29 // umin v9.16b, v9.16b, v10.16b
 	WORD $0x6e2b6d29 // umin v9.16b, v9.16b, v11.16b
 	WORD $0x6e206d29 // umin v9.16b, v9.16b, v0.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
-	MOVD (lineArgs_out+8)(R0), R3
+	MOVD (rowArgs_out+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1
@@ -1056,23 +1056,23 @@ block1:
 done2:
 	RET
 
-// func line_greatesttwice_neon(p *lineArgs)
-TEXT ·line_greatesttwice_neon(SB), NOSPLIT, $0-8
+// func row_max3x3tworows_neon(p *rowArgs)
+TEXT ·row_max3x3tworows_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD (lineArgs_in+8)(R0), R4
-	MOVD (lineArgs_in+16)(R0), R5
-	MOVD (lineArgs_in+0)(R0), R6
-	MOVD (lineArgs_in+24)(R0), R7
+	MOVD (rowArgs_in+8)(R0), R4
+	MOVD (rowArgs_in+16)(R0), R5
+	MOVD (rowArgs_in+0)(R0), R6
+	MOVD (rowArgs_in+24)(R0), R7
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
 	MOVD R1, R8
-	MOVD lineArgs_step(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R8
 	MOVD R8, R9
-	MOVD lineArgs_step(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R9
 	WORD $0x3ce16880 // ldr q0, [x4, x1]
 	WORD $0x3ce86881 // ldr q1, [x4, x8]
@@ -1097,10 +1097,10 @@ block1:
 	WORD $0x6e2a6529 // umax v9.16b, v9.16b, v10.16b
 	WORD $0x6e2b6529 // umax v9.16b, v9.16b, v11.16b
 	WORD $0x6e206529 // umax v9.16b, v9.16b, v0.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800066 // str q6, [x3, #0]
-	MOVD (lineArgs_out+8)(R0), R3
+	MOVD (rowArgs_out+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1
@@ -1113,23 +1113,23 @@ block1:
 done2:
 	RET
 
-// func line_mediantwice_neon(p *lineArgs)
-TEXT ·line_mediantwice_neon(SB), NOSPLIT, $0-8
+// func row_median3x3tworows_neon(p *rowArgs)
+TEXT ·row_median3x3tworows_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD (lineArgs_in+8)(R0), R4
-	MOVD (lineArgs_in+16)(R0), R5
-	MOVD (lineArgs_in+0)(R0), R6
-	MOVD (lineArgs_in+24)(R0), R7
+	MOVD (rowArgs_in+8)(R0), R4
+	MOVD (rowArgs_in+16)(R0), R5
+	MOVD (rowArgs_in+0)(R0), R6
+	MOVD (rowArgs_in+24)(R0), R7
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
 	MOVD R1, R8
-	MOVD lineArgs_step(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R8
 	MOVD R8, R9
-	MOVD lineArgs_step(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R9
 	WORD $0x3ce16881 // ldr q1, [x4, x1]
 	WORD $0x3ce86882 // ldr q2, [x4, x8]
@@ -1187,10 +1187,10 @@ block1:
 	WORD $0x6e2a656a // umax v10.16b, v11.16b, v10.16b
 	WORD $0x6e2c6d4a // umin v10.16b, v10.16b, v12.16b
 	WORD $0x6e28654a // umax v10.16b, v10.16b, v8.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800067 // str q7, [x3, #0]
-	MOVD (lineArgs_out+8)(R0), R3
+	MOVD (rowArgs_out+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d80006a // str q10, [x3, #0]
 	CMP R2, R1
@@ -1203,13 +1203,13 @@ block1:
 done2:
 	RET
 
-// func line_medianof25_neon(p *lineArgs)
-TEXT ·line_medianof25_neon(SB), NOSPLIT, $0-8
+// func row_medianof25_neon(p *rowArgs)
+TEXT ·row_medianof25_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_taps(R0), R4
+	MOVD rowArgs_taps(R0), R4
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
 	MOVD 0(R4), R3
@@ -1526,7 +1526,7 @@ block1:
 	WORD $0x6e2264e2 // umax v2.16b, v7.16b, v2.16b
 	WORD $0x6e256c47 // umin v7.16b, v2.16b, v5.16b
 	WORD $0x6e256445 // umax v5.16b, v2.16b, v5.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800067 // str q7, [x3, #0]
 	CMP R2, R1
@@ -1539,27 +1539,27 @@ block1:
 done2:
 	RET
 
-// func line_leastbyte_neon(p *lineArgs)
-TEXT ·line_leastbyte_neon(SB), NOSPLIT, $0-8
+// func row_minofn_neon(p *rowArgs)
+TEXT ·row_minofn_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_identity, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -1572,7 +1572,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
@@ -1586,27 +1586,27 @@ tap3:
 done2:
 	RET
 
-// func line_greatestbyte_neon(p *lineArgs)
-TEXT ·line_greatestbyte_neon(SB), NOSPLIT, $0-8
+// func row_maxofn_neon(p *rowArgs)
+TEXT ·row_maxofn_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_identity, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -1619,7 +1619,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
@@ -1633,27 +1633,27 @@ tap3:
 done2:
 	RET
 
-// func line_totalbyte_neon(p *lineArgs)
-TEXT ·line_totalbyte_neon(SB), NOSPLIT, $0-8
+// func row_saturatingsumofn_neon(p *rowArgs)
+TEXT ·row_saturatingsumofn_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_identity, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap3:
 	MOVD 0(R4), R3
@@ -1666,7 +1666,7 @@ tap3:
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
 	WORD $0x3d800462 // str q2, [x3, #16]
@@ -1680,11 +1680,11 @@ tap3:
 done2:
 	RET
 
-// func line_medianofnine_neon(p *lineArgs)
-TEXT ·line_medianofnine_neon(SB), NOSPLIT, $0-8
+// func row_medianof9_neon(p *rowArgs)
+TEXT ·row_medianof9_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_taps(R0), R3
+	MOVD rowArgs_taps(R0), R3
 	MOVD 0(R3), R4
 	MOVD 8(R3), R5
 	MOVD 16(R3), R6
@@ -1695,13 +1695,13 @@ TEXT ·line_medianofnine_neon(SB), NOSPLIT, $0-8
 	MOVD 56(R3), R11
 	MOVD 64(R3), R12
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_ahead+0)(R0), R3
+	MOVD rowArgs_prefetchIn(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
-	MOVD (lineArgs_ahead+8)(R0), R3
+	MOVD rowArgs_prefetchOut(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf9800062 // prfm pldl2keep, [x3, #0]
 	WORD $0x3ce16881 // ldr q1, [x4, x1]
@@ -1743,7 +1743,7 @@ block1:
 	WORD $0x6e276507 // umax v7.16b, v8.16b, v7.16b
 	WORD $0x6e296ce7 // umin v7.16b, v7.16b, v9.16b
 	WORD $0x6e2164e7 // umax v7.16b, v7.16b, v1.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800067 // str q7, [x3, #0]
 	CMP R2, R1
@@ -1756,16 +1756,16 @@ block1:
 done2:
 	RET
 
-// func line_medianofmany_neon(p *lineArgs)
-TEXT ·line_medianofmany_neon(SB), NOSPLIT, $0-8
+// func row_medianofn_neon(p *rowArgs)
+TEXT ·row_medianofn_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_halfTaps, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x3dc009c1 // ldr q1, [x14, #32]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
 	WORD $0x3dc011c3 // ldr q3, [x14, #64]
@@ -1777,9 +1777,9 @@ bit3:
 	WORD $0x4ea21c46 // mov v6.16b, v2.16b
 	WORD $0x6e2384a5 // sub v5.16b, v5.16b, v3.16b
 	WORD $0x4ea21c47 // mov v7.16b, v2.16b
-	MOVD lineArgs_taps(R0), R4
-	MOVD lineArgs_tapsEnd(R0), R7
-	MOVD lineArgs_weights(R0), R5
+	MOVD rowArgs_taps(R0), R4
+	MOVD rowArgs_tapsEnd(R0), R7
+	MOVD rowArgs_weights(R0), R5
 	MOVD R1, R6
 tap4:
 	MOVD 0(R4), R3
@@ -1810,7 +1810,7 @@ tap4:
 	ADD $-1, R8
 	CMP $0, R8
 	BNE bit3
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800064 // str q4, [x3, #0]
 	WORD $0x3d800465 // str q5, [x3, #16]
@@ -1824,27 +1824,27 @@ tap4:
 done2:
 	RET
 
-// func line_thresholdbytes_neon(p *lineArgs)
-TEXT ·line_thresholdbytes_neon(SB), NOSPLIT, $0-8
+// func row_thresholdu8_neon(p *rowArgs)
+TEXT ·row_thresholdu8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_threshold, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_belowAnd, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $rowArgs_belowOr, R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $rowArgs_aboveAnd, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $rowArgs_aboveOr, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x3dc009c5 // ldr q5, [x14, #32]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x6e202ce8 // uqsub v8.16b, v7.16b, v0.16b
@@ -1857,7 +1857,7 @@ block1:
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x6e291ce7 // eor v7.16b, v7.16b, v9.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800067 // str q7, [x3, #0]
 	CMP R2, R1
@@ -1870,22 +1870,22 @@ block1:
 done2:
 	RET
 
-// func line_blendwords_neon(p *lineArgs)
-TEXT ·line_blendwords_neon(SB), NOSPLIT, $0-8
+// func row_verticallinear_neon(p *rowArgs)
+TEXT ·row_verticallinear_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_fraction, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x3dc019c1 // ldr q1, [x14, #96]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
@@ -1899,7 +1899,7 @@ block1:
 	WORD $0x6e61b463 // sqrdmulh v3.8h, v3.8h, v1.8h
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e212862 // sqxtun2 v2.16b, v3.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
@@ -1912,15 +1912,15 @@ block1:
 done2:
 	RET
 
-// func line_rampbytes_neon(p *lineArgs)
-TEXT ·line_rampbytes_neon(SB), NOSPLIT, $0-8
+// func row_normaliseu8_neon(p *rowArgs)
+TEXT ·row_normaliseu8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
 	WORD $0x6f08a402 // uxtl2 v2.8h, v0.16b
@@ -1933,13 +1933,13 @@ block1:
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x3dc00c67 // ldr q7, [x3, #48]
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3dc00469 // ldr q9, [x3, #16]
@@ -1949,7 +1949,7 @@ block1:
 	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
 	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
 	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3d800068 // str q8, [x3, #0]
 	WORD $0x3d800469 // str q9, [x3, #16]
@@ -1965,25 +1965,25 @@ block1:
 done2:
 	RET
 
-// func line_split3_neon(p *lineArgs)
-TEXT ·line_split3_neon(SB), NOSPLIT, $0-8
+// func row_deinterleave3_neon(p *rowArgs)
+TEXT ·row_deinterleave3_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	ADD R1<<1, R3
 	WORD $0x4c404060 // ld3 {v0.16b-v2.16b}, [x3]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	MOVD (lineArgs_out+8)(R0), R3
+	MOVD (rowArgs_out+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	MOVD (lineArgs_out+16)(R0), R3
+	MOVD (rowArgs_out+16)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
 	CMP R2, R1
@@ -1996,24 +1996,24 @@ block1:
 done2:
 	RET
 
-// func line_join3_neon(p *lineArgs)
-TEXT ·line_join3_neon(SB), NOSPLIT, $0-8
+// func row_interleave3_neon(p *rowArgs)
+TEXT ·row_interleave3_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	ADD R1<<1, R3
 	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
@@ -2027,27 +2027,27 @@ block1:
 done2:
 	RET
 
-// func line_split4_neon(p *lineArgs)
-TEXT ·line_split4_neon(SB), NOSPLIT, $0-8
+// func row_deinterleave4_neon(p *rowArgs)
+TEXT ·row_deinterleave4_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x4c400060 // ld4 {v0.16b-v3.16b}, [x3]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800060 // str q0, [x3, #0]
-	MOVD (lineArgs_out+8)(R0), R3
+	MOVD (rowArgs_out+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800061 // str q1, [x3, #0]
-	MOVD (lineArgs_out+16)(R0), R3
+	MOVD (rowArgs_out+16)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800062 // str q2, [x3, #0]
-	MOVD (lineArgs_out+24)(R0), R3
+	MOVD (rowArgs_out+24)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3d800063 // str q3, [x3, #0]
 	CMP R2, R1
@@ -2060,27 +2060,27 @@ block1:
 done2:
 	RET
 
-// func line_join4_neon(p *lineArgs)
-TEXT ·line_join4_neon(SB), NOSPLIT, $0-8
+// func row_interleave4_neon(p *rowArgs)
+TEXT ·row_interleave4_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-16, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00060 // ldr q0, [x3, #0]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	MOVD (lineArgs_in+24)(R0), R3
+	MOVD (rowArgs_in+24)(R0), R3
 	ADD R1<<0, R3
 	WORD $0x3dc00063 // ldr q3, [x3, #0]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
@@ -2093,20 +2093,20 @@ block1:
 done2:
 	RET
 
-// func line_chromapairs_neon(p *lineArgs)
-TEXT ·line_chromapairs_neon(SB), NOSPLIT, $0-8
+// func row_nv12torgb_neon(p *rowArgs)
+TEXT ·row_nv12torgb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_black, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
@@ -2120,7 +2120,7 @@ block1:
 	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
 	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
 	WORD $0x3dc025cd // ldr q13, [x14, #144]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x6f1f050a // ushr v10.8h, v8.8h, #1
@@ -2129,10 +2129,10 @@ block1:
 	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
 	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
 	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
@@ -2142,10 +2142,10 @@ block1:
 	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
@@ -2155,10 +2155,10 @@ block1:
 	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
@@ -2172,7 +2172,7 @@ block1:
 	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	ADD R1<<2, R3
 	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
@@ -2186,20 +2186,20 @@ block1:
 done2:
 	RET
 
-// func line_chromapairs4_neon(p *lineArgs)
-TEXT ·line_chromapairs4_neon(SB), NOSPLIT, $0-8
+// func row_nv12torgba_neon(p *rowArgs)
+TEXT ·row_nv12torgba_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_black, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
@@ -2213,7 +2213,7 @@ block1:
 	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
 	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
 	WORD $0x3dc025ce // ldr q14, [x14, #144]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x6f1f052b // ushr v11.8h, v9.8h, #1
@@ -2222,10 +2222,10 @@ block1:
 	WORD $0x4e261d6b // and v11.16b, v11.16b, v6.16b
 	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
 	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
@@ -2235,10 +2235,10 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
@@ -2248,10 +2248,10 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
@@ -2266,7 +2266,7 @@ block1:
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x3dc015c3 // ldr q3, [x14, #80]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<3, R3
 	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
@@ -2279,20 +2279,20 @@ block1:
 done2:
 	RET
 
-// func line_chromahalves_neon(p *lineArgs)
-TEXT ·line_chromahalves_neon(SB), NOSPLIT, $0-8
+// func row_i422torgb_neon(p *rowArgs)
+TEXT ·row_i422torgb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_black, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
@@ -2306,22 +2306,22 @@ block1:
 	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
 	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
 	WORD $0x3dc025cd // ldr q13, [x14, #144]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xfd400068 // ldr d8, [x3, #0]
 	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
 	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
 	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xfd40006a // ldr d10, [x3, #0]
 	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
 	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
 	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
@@ -2331,10 +2331,10 @@ block1:
 	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
@@ -2344,10 +2344,10 @@ block1:
 	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
@@ -2361,7 +2361,7 @@ block1:
 	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	ADD R1<<2, R3
 	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
@@ -2375,20 +2375,20 @@ block1:
 done2:
 	RET
 
-// func line_chromahalves4_neon(p *lineArgs)
-TEXT ·line_chromahalves4_neon(SB), NOSPLIT, $0-8
+// func row_i422torgba_neon(p *rowArgs)
+TEXT ·row_i422torgba_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_black, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
@@ -2402,22 +2402,22 @@ block1:
 	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
 	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
 	WORD $0x3dc025ce // ldr q14, [x14, #144]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xfd400069 // ldr d9, [x3, #0]
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
 	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xfd40006b // ldr d11, [x3, #0]
 	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
 	WORD $0x4f17556b // shl v11.8h, v11.8h, #7
 	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
@@ -2427,10 +2427,10 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
@@ -2440,10 +2440,10 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
@@ -2458,7 +2458,7 @@ block1:
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x3dc015c3 // ldr q3, [x14, #80]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<3, R3
 	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
@@ -2471,20 +2471,20 @@ block1:
 done2:
 	RET
 
-// func line_chromawhole_neon(p *lineArgs)
-TEXT ·line_chromawhole_neon(SB), NOSPLIT, $0-8
+// func row_i444torgb_neon(p *rowArgs)
+TEXT ·row_i444torgb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_black, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
 	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
@@ -2498,7 +2498,7 @@ block1:
 	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
 	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
 	WORD $0x3dc025cd // ldr q13, [x14, #144]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x6f1f0509 // ushr v9.8h, v8.8h, #1
@@ -2507,7 +2507,7 @@ block1:
 	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
 	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
 	WORD $0x6e6d8529 // sub v9.8h, v9.8h, v13.8h
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc0006a // ldr q10, [x3, #0]
 	WORD $0x6f1f054b // ushr v11.8h, v10.8h, #1
@@ -2516,17 +2516,17 @@ block1:
 	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
 	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
 	WORD $0x6e6d856b // sub v11.8h, v11.8h, v13.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
 	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
 	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
@@ -2536,17 +2536,17 @@ block1:
 	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
 	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
 	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
@@ -2556,17 +2556,17 @@ block1:
 	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
 	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
 	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
@@ -2580,7 +2580,7 @@ block1:
 	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
 	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
 	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	ADD R1<<2, R3
 	WORD $0x4c004060 // st3 {v0.16b-v2.16b}, [x3]
@@ -2594,20 +2594,20 @@ block1:
 done2:
 	RET
 
-// func line_chromawhole4_neon(p *lineArgs)
-TEXT ·line_chromawhole4_neon(SB), NOSPLIT, $0-8
+// func row_i444torgba_neon(p *rowArgs)
+TEXT ·row_i444torgba_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $rowArgs_black, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
 	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00067 // ldr q7, [x3, #0]
 	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
@@ -2621,7 +2621,7 @@ block1:
 	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
 	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
 	WORD $0x3dc025ce // ldr q14, [x14, #144]
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc00069 // ldr q9, [x3, #0]
 	WORD $0x6f1f052a // ushr v10.8h, v9.8h, #1
@@ -2630,7 +2630,7 @@ block1:
 	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
 	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
 	WORD $0x6e6e854a // sub v10.8h, v10.8h, v14.8h
-	MOVD (lineArgs_in+16)(R0), R3
+	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<1, R3
 	WORD $0x3dc0006b // ldr q11, [x3, #0]
 	WORD $0x6f1f056c // ushr v12.8h, v11.8h, #1
@@ -2639,17 +2639,17 @@ block1:
 	WORD $0x4e261d8c // and v12.16b, v12.16b, v6.16b
 	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
 	WORD $0x6e6e858c // sub v12.8h, v12.8h, v14.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
 	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
@@ -2659,17 +2659,17 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
 	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
-	ADD $(lineArgs_numbers+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	ADD $(lineArgs_numbers+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
 	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
@@ -2679,17 +2679,17 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
-	ADD $(lineArgs_numbers+24), R0, R15
+	ADD $(rowArgs_chromaWeights+16), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	ADD $(lineArgs_numbers+28), R0, R15
+	ADD $(rowArgs_chromaWeights+20), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
 	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
@@ -2704,7 +2704,7 @@ block1:
 	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
 	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
 	WORD $0x3dc015c3 // ldr q3, [x14, #80]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<3, R3
 	WORD $0x4c000060 // st4 {v0.16b-v3.16b}, [x3]
 	CMP R2, R1
@@ -2717,17 +2717,17 @@ block1:
 done2:
 	RET
 
-// func line_pickone_neon(p *lineArgs)
-TEXT ·line_pickone_neon(SB), NOSPLIT, $0-8
+// func row_horizontalnearest_neon(p *rowArgs)
+TEXT ·row_horizontalnearest_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_out(R0), R1
-	MOVD lineArgs_step(R0), R2
-	MOVD lineArgs_taps(R0), R3
-	MOVD lineArgs_tapsEnd(R0), R4
-	MOVD (lineArgs_in+8)(R0), R5
-	MOVD lineArgs_weights(R0), R6
-	MOVD lineArgs_in(R0), R7
+	MOVD rowArgs_out(R0), R1
+	MOVD rowArgs_outStep(R0), R2
+	MOVD rowArgs_windows(R0), R3
+	MOVD rowArgs_windowsEnd(R0), R4
+	MOVD rowArgs_shuffles(R0), R5
+	MOVD rowArgs_weights(R0), R6
+	MOVD rowArgs_in(R0), R7
 quads1:
 	MOVD 0(R3), R9
 	WORD $0x3dc000a1 // ldr q1, [x5, #0]
@@ -2741,18 +2741,18 @@ quads1:
 	BNE quads1
 	RET
 
-// func line_picktwo_neon(p *lineArgs)
-TEXT ·line_picktwo_neon(SB), NOSPLIT, $0-8
+// func row_horizontallinear_neon(p *rowArgs)
+TEXT ·row_horizontallinear_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	WORD $0x3dc01dc2 // ldr q2, [x14, #112]
-	MOVD lineArgs_out(R0), R1
-	MOVD lineArgs_step(R0), R2
-	MOVD lineArgs_taps(R0), R3
-	MOVD lineArgs_tapsEnd(R0), R4
-	MOVD (lineArgs_in+8)(R0), R5
-	MOVD lineArgs_weights(R0), R6
-	MOVD lineArgs_in(R0), R7
+	MOVD rowArgs_out(R0), R1
+	MOVD rowArgs_outStep(R0), R2
+	MOVD rowArgs_windows(R0), R3
+	MOVD rowArgs_windowsEnd(R0), R4
+	MOVD rowArgs_shuffles(R0), R5
+	MOVD rowArgs_weights(R0), R6
+	MOVD rowArgs_in(R0), R7
 quads1:
 	MOVD 0(R3), R9
 	WORD $0x3dc000a1 // ldr q1, [x5, #0]
@@ -2775,17 +2775,17 @@ quads1:
 	BNE quads1
 	RET
 
-// func line_pickmany_neon(p *lineArgs)
-TEXT ·line_pickmany_neon(SB), NOSPLIT, $0-8
+// func row_horizontalpolyphase_neon(p *rowArgs)
+TEXT ·row_horizontalpolyphase_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	MOVD lineArgs_out(R0), R1
-	MOVD lineArgs_step(R0), R2
-	MOVD lineArgs_taps(R0), R3
-	MOVD lineArgs_tapsEnd(R0), R4
-	MOVD (lineArgs_in+8)(R0), R5
-	MOVD lineArgs_weights(R0), R6
-	MOVD lineArgs_in(R0), R7
+	MOVD rowArgs_out(R0), R1
+	MOVD rowArgs_outStep(R0), R2
+	MOVD rowArgs_windows(R0), R3
+	MOVD rowArgs_windowsEnd(R0), R4
+	MOVD rowArgs_shuffles(R0), R5
+	MOVD rowArgs_weights(R0), R6
+	MOVD rowArgs_in(R0), R7
 quads1:
 	MOVD 0(R3), R9
 	WORD $0x3dc000a1 // ldr q1, [x5, #0]
@@ -2798,9 +2798,9 @@ tap2:
 	WORD $0x4ea39c42 // mul v2.4s, v2.4s, v3.4s
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
 	ADD $16, R6
-	MOVD lineArgs_channels(R0), R15
+	MOVD rowArgs_pixelBytes(R0), R15
 	ADD R15, R8
-	MOVD (lineArgs_in+16)(R0), R15
+	MOVD rowArgs_inEnd(R0), R15
 	CMP R15, R8
 	BNE tap2
 	WORD $0x3d800020 // str q0, [x1, #0]
@@ -2811,32 +2811,32 @@ tap2:
 	BNE quads1
 	RET
 
-// func line_warpnearest_neon(p *lineArgs)
-TEXT ·line_warpnearest_neon(SB), NOSPLIT, $0-8
+// func row_warpnearest_neon(p *rowArgs)
+TEXT ·row_warpnearest_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $(rowArgs_origin+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $(rowArgs_origin+4), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_strides+0), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_strides+4), R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
-	MOVD (lineArgs_in+16)(R0), R8
-	MOVD (lineArgs_in+24)(R0), R9
+	MOVD rowArgs_top(R0), R8
+	MOVD rowArgs_bottom(R0), R9
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-4, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_deltas+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
 	WORD $0x6f3604a7 // ushr v7.4s, v5.4s, #10
 	WORD $0x4ea29ce7 // mul v7.4s, v7.4s, v2.4s
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_deltas+8)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
@@ -2855,7 +2855,7 @@ block1:
 	WORD $0x0e1c3cef // umov w15, v7.s[3]
 	ADD R8, R15
 	WORD $0x4d4091eb // ld1 {v11.s}[3], [x15]
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3d80006b // str q11, [x3, #0]
 	CMP R2, R1
@@ -2868,32 +2868,32 @@ block1:
 done2:
 	RET
 
-// func line_warpgrey_neon(p *lineArgs)
-TEXT ·line_warpgrey_neon(SB), NOSPLIT, $0-8
+// func row_warpbilineargrey_neon(p *rowArgs)
+TEXT ·row_warpbilineargrey_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $(rowArgs_origin+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $(rowArgs_origin+4), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_strides+0), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_strides+4), R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
-	MOVD (lineArgs_in+16)(R0), R8
-	MOVD (lineArgs_in+24)(R0), R9
+	MOVD rowArgs_top(R0), R8
+	MOVD rowArgs_bottom(R0), R9
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-4, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_deltas+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
 	WORD $0x6f3604a7 // ushr v7.4s, v5.4s, #10
 	WORD $0x4ea29ce7 // mul v7.4s, v7.4s, v2.4s
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_deltas+8)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
@@ -2953,7 +2953,7 @@ block1:
 	WORD $0x4e678529 // add v9.8h, v9.8h, v7.8h
 	WORD $0x3dc019c8 // ldr q8, [x14, #96]
 	WORD $0x6e68b529 // sqrdmulh v9.8h, v9.8h, v8.8h
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1
@@ -2966,32 +2966,32 @@ block1:
 done2:
 	RET
 
-// func line_warpcolour_neon(p *lineArgs)
-TEXT ·line_warpcolour_neon(SB), NOSPLIT, $0-8
+// func row_warpbilinearcolour_neon(p *rowArgs)
+TEXT ·row_warpbilinearcolour_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	ADD $(lineArgs_numbers+0), R0, R15
+	ADD $(rowArgs_origin+0), R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	ADD $(lineArgs_numbers+4), R0, R15
+	ADD $(rowArgs_origin+4), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	ADD $(lineArgs_numbers+8), R0, R15
+	ADD $(rowArgs_strides+0), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	ADD $(lineArgs_numbers+12), R0, R15
+	ADD $(rowArgs_strides+4), R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x3dc01dc4 // ldr q4, [x14, #112]
-	MOVD (lineArgs_in+16)(R0), R8
-	MOVD (lineArgs_in+24)(R0), R9
+	MOVD rowArgs_top(R0), R8
+	MOVD rowArgs_bottom(R0), R9
 	MOVD $0, R1
-	MOVD lineArgs_count(R0), R2
+	MOVD rowArgs_count(R0), R2
 	ADD $-4, R2
 block1:
-	MOVD (lineArgs_in+0)(R0), R3
+	MOVD (rowArgs_deltas+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00065 // ldr q5, [x3, #0]
 	WORD $0x4ea084a5 // add v5.4s, v5.4s, v0.4s
 	WORD $0x6f3604a7 // ushr v7.4s, v5.4s, #10
 	WORD $0x4ea29ce7 // mul v7.4s, v7.4s, v2.4s
-	MOVD (lineArgs_in+8)(R0), R3
+	MOVD (rowArgs_deltas+8)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x4ea184c6 // add v6.4s, v6.4s, v1.4s
@@ -3095,7 +3095,7 @@ block1:
 	WORD $0x6e68b56b // sqrdmulh v11.8h, v11.8h, v8.8h
 	WORD $0x4f18556b // shl v11.8h, v11.8h, #8
 	WORD $0x4eab1d29 // orr v9.16b, v9.16b, v11.16b
-	MOVD (lineArgs_out+0)(R0), R3
+	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1

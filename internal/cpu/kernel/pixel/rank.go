@@ -6,55 +6,76 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 )
 
-// A Choice makes one level of several.
-type Choice uint8
+// Rank filters, as reductions over a list of rows: one for each tap of the window. asmgen/pixelrank.go explains the
+// sorting networks of the medians.
 
-// The choices.
+// A Reduction makes one byte of several.
+type Reduction uint8
+
+// The reductions.
 const (
-	Darkest   = Choice(leastByte)
-	Brightest = Choice(greatestByte)
-	Clamped   = Choice(totalByte)    // their sum, up to 255
-	Median    = Choice(medianOfMany) // of an odd number, up to 81
+	Min    Reduction = iota // erodes
+	Max                     // dilates
+	Median                  // of an odd number of taps, up to maxMedianTaps
+	SaturatingSum
 )
 
-// Choose combines the rows of l.In.
-func (s *Set) Choose(l *Line, c Choice) {
-	kind, vectors, number := lineKind(c), 2, uint8(0)
+const maxMedianTaps = 9 * 9
+
+// The kernels of each reduction.
+var (
+	kernelsOfN     = [...]kernelID{Min: minOfN, Max: maxOfN, Median: medianOfN, SaturatingSum: saturatingSumOfN}
+	kernelsOf9     = [...]kernelID{Min: minOf9, Max: maxOf9, Median: medianOf9}
+	kernelsTwoRows = [...]kernelID{Min: min3x3TwoRows, Max: max3x3TwoRows, Median: median3x3TwoRows}
+)
+
+// Reduce combines the rows of r.In.
+func (s *Set) Reduce(r *Row, op Reduction) {
+	id, vectors := kernelsOfN[op], 2
 	switch {
-	case c != Clamped && len(l.In) == 9:
-		kind, vectors = [...]lineKind{Darkest: leastOfNine, Brightest: greatestOfNine, Median: medianOfNine}[c], 1
-	case c == Darkest:
-		number = 255
-	case c == Median && len(l.In) == 25:
-		kind, vectors = medianOf25, 1
-	case c == Median:
-		number = uint8(len(l.In) / 2)
+	case op != SaturatingSum && len(r.In) == 9:
+		id, vectors = kernelsOf9[op], 1
+	case op == Median && len(r.In) == 25:
+		id, vectors = medianOf25, 1
 	}
-	if run := s.line(kind, l.Count, vectors); run != nil {
-		p := l.aim(1, 1)
-		p.numbers[0] = everyByte(number)
-		run(p)
-		return
-	}
-	out := l.Out[:l.Count]
-	if c == Median {
-		var levels [81]uint8
-		for i := range out {
-			for tap, row := range l.In {
-				levels[tap] = row[i]
-			}
-			slices.Sort(levels[:len(l.In)])
-			out[i] = levels[len(l.In)/2]
+
+	switch run := s.lookup(id, r.Count, vectors); {
+	case run != nil:
+		p := r.bind(1, 1)
+		p.halfTaps = repeat8(uint8(len(r.In) / 2))
+		p.identity = 0
+		if op == Min {
+			p.identity = repeat8(255)
 		}
-		return
+		run(p)
+	case op == Median:
+		medianInGo(r)
+	default:
+		reduceInGo(r, op)
 	}
-	copy(out, l.In[0][:l.Count])
-	for _, row := range l.In[1:] {
-		for i, x := range row[:l.Count] {
-			switch c {
-			case Darkest:
+}
+
+func medianInGo(r *Row) {
+	var window [maxMedianTaps]uint8
+	out := r.Out[:r.Count]
+	for i := range out {
+		for tap, row := range r.In {
+			window[tap] = row[i]
+		}
+		slices.Sort(window[:len(r.In)])
+		out[i] = window[len(r.In)/2]
+	}
+}
+
+func reduceInGo(r *Row, op Reduction) {
+	out := r.Out[:r.Count]
+	copy(out, r.In[0][:r.Count])
+	for _, row := range r.In[1:] {
+		for i, x := range row[:r.Count] {
+			switch op {
+			case Min:
 				out[i] = min(out[i], x)
-			case Brightest:
+			case Max:
 				out[i] = max(out[i], x)
 			default:
 				out[i] += min(x, 255-out[i])
@@ -63,42 +84,28 @@ func (s *Set) Choose(l *Line, c Choice) {
 	}
 }
 
-// ChooseTwice is Choose over squares of 3×3, for two rows. l.In[0] holds the four rows that those are over, each with a
-// margin of one step on both sides. In it and in l.Out, rows start l.Count apart, so that the margins overlap them.
-func (s *Set) ChooseTwice(l *Line, c Choice, step int) {
-	in, out, pitch := l.In[0], l.Out, l.Count
-	run := s.line([...]lineKind{Darkest: leastTwice, Brightest: greatestTwice, Median: medianTwice}[c], pitch, 1)
+// Reduce3x3TwoRows is Reduce over 3×3 windows, for two rows of output. r.In[0] holds the four rows that those read,
+// each with a margin of one pixel on both sides. In it and in r.Out, rows start r.Count apart, so that a margin
+// overlaps the neighbouring row.
+func (s *Set) Reduce3x3TwoRows(r *Row, op Reduction, pixelBytes int) {
+	in, out, stride := r.In[0], r.Out, r.Count
+	run := s.lookup(kernelsTwoRows[op], stride, 1)
 	if run == nil {
-		l.In, l.Count = l.In[:0], 2*pitch
-		for i := range 9 {
-			l.In = append(l.In, in[i/3*pitch+i%3*step:])
+		r.In = r.In[:0]
+		for tap := range 9 {
+			r.In = append(r.In, in[tap/3*stride+tap%3*pixelBytes:])
 		}
-		s.Choose(l, c)
+		r.Count = 2 * stride
+		s.Reduce(r, op)
 		return
 	}
-	p := &l.args
-	p.count, p.step = pitch, step
-	for i := range p.in {
-		p.in[i] = start(in[i*pitch:], pitch+2*step)
-	}
-	p.out[0], p.out[1] = kernel.Address(out), start(out[pitch:], pitch)
-	run(p)
-}
 
-// Threshold turns each x of l.In[0] into x&masks[0] | masks[1], or above the level into x&masks[2] | masks[3].
-func (s *Set) Threshold(l *Line, level uint8, masks [4]uint8) {
-	if run := s.line(thresholdBytes, l.Count, 1); run != nil {
-		p := l.aim(1, 1)
-		p.numbers[0] = everyByte(level)
-		for i, mask := range masks {
-			p.numbers[1+i] = everyByte(mask)
-		}
-		run(p)
-		return
+	p := &r.args
+	p.count = stride
+	p.pixelBytes = pixelBytes
+	for i := range p.in {
+		p.in[i] = checkedAddress(in[i*stride:], stride+2*pixelBytes)
 	}
-	for i, x := range l.In[0][:l.Count] {
-		if l.Out[i] = x&masks[0] | masks[1]; x > level {
-			l.Out[i] = x&masks[2] | masks[3]
-		}
-	}
+	p.out[0], p.out[1] = kernel.Address(out), checkedAddress(out[stride:], stride)
+	run(p)
 }
