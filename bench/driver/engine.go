@@ -21,7 +21,7 @@ type Engine struct {
 // A Model says what to load. With Carry, runs go through a stream.
 type Model struct {
 	Path    string
-	Side    int // instead, of a matrix product
+	Side    int // if not 0, load a product of square matrices with this side instead
 	Threads int
 	Carry   map[string]string
 }
@@ -36,8 +36,9 @@ type Loaded struct {
 // Load loads the model.
 func (e *Engine) Load(m Model, reply *Loaded) (err error) {
 	start := time.Now()
-	if options := append(e.options, anylane.Threads(m.Threads)); m.Side > 0 {
-		e.model, err = product(m.Side, options)
+	options := append(e.options, anylane.Threads(m.Threads))
+	if m.Side > 0 {
+		e.model, err = compileGEMM(m.Side, options)
 	} else {
 		e.model, err = anylane.Load(m.Path, options...)
 	}

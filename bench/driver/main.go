@@ -1,5 +1,10 @@
 // Driver lets the Python programs in bench/ load, run and time a model. It serves JSON-RPC on standard input and
 // output, and times anylane's public API alone.
+//
+//	engine.go, gemm.go   loading, running and timing a model or a matrix product
+//	filter.go            the same for image functions
+//	throughput.go        concurrent runs
+//	arrays.go            tensors as JSON
 package main
 
 import (
@@ -22,6 +27,7 @@ func main() {
 	precision := flag.Uint("precision", 0, "an anylane.PrecisionMode")
 	strict := flag.Bool("strict", false, "refuse to fall back to the CPU")
 	flag.Parse()
+
 	device, err := open(*name)
 	options := []anylane.Option{anylane.On(device), anylane.Precision(anylane.PrecisionMode(*precision))}
 	if *strict {
@@ -33,6 +39,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+
 	jsonrpc.ServeConn(struct {
 		io.Reader
 		io.WriteCloser

@@ -60,31 +60,36 @@ Inputs are given as for "anylane run". Those that are not given are made up.`,
 
 func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if f.span <= 0 {
-		return misuse("--time is %v, expected more than 0", f.span)
+		return usageErrorf("--time is %v, expected more than 0", f.span)
 	}
 	model, err := f.target.load(cmd, args[0])
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	in, err := f.inputs.complete(cmd, model.Model, args[1:])
+	in, err := f.inputs.readOrSynthesise(cmd, model.Model, args[1:])
 	if err != nil {
 		return err
 	}
-	ctx, out, start := cmd.Context(), anylane.Tensors{}, time.Now()
+
+	ctx := cmd.Context()
+	out := anylane.Tensors{}
+	start := time.Now()
 	if err := model.RunInto(ctx, in, out); err != nil {
-		return blameGuesses(err, args[1:])
+		return withSyntheticHint(err, args[1:])
 	}
 	result := benchResult{
 		First: milliseconds(time.Since(start)), Load: milliseconds(model.took), Shapes: shapesOf(in),
 		Device: model.Device(), Precision: f.target.precision, Threads: f.target.threadCount(),
 	}
-	times, err := repeat(ctx, f.runs, f.span, func() error { return model.RunInto(ctx, in, out) })
+
+	times, err := timeCalls(ctx, f.runs, f.span, func() error { return model.RunInto(ctx, in, out) })
 	if err != nil {
 		return err
 	}
 	result.Runs = len(times)
 	result.Min, result.Median, result.P99 = quantile(times, 0), quantile(times, 0.5), quantile(times, 0.99)
+
 	if f.profile || f.trace != "" {
 		p, err := f.measureSteps(ctx, model, in)
 		if err == nil && f.trace != "" {
@@ -97,6 +102,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 			result.Profile = p
 		}
 	}
+
 	if f.json {
 		return printJSON(cmd.OutOrStdout(), result)
 	}

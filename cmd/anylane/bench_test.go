@@ -32,7 +32,8 @@ func TestBenchGivesJSONAProfileAndATrace(t *testing.T) {
 		t.Errorf("the steps add up to %+v, and the kernels to %+v", steps, kernels)
 	}
 	var trace struct{ TraceEvents []struct{ Ph, Name string } }
-	if s.decode(string(s.read("t.json")), &trace); len(trace.TraceEvents) != 1+steps.Steps {
+	s.decode(string(s.read("t.json")), &trace)
+	if len(trace.TraceEvents) != 1+steps.Steps {
 		t.Errorf("the trace of %d steps is %+v", steps.Steps, trace)
 	}
 	s.match(s.succeeds("bench model.onnx --shape 1x3x9x11 --time 1ms --profile"),
@@ -69,7 +70,7 @@ func TestMadeUpIntegersAreValid(t *testing.T) {
 		"sr": {16000, 16000},
 	} {
 		port := anylane.Port{Name: name, Type: tensor.Int64, Shape: []int{2, 32}}
-		values := ir.ToInt64(invent(port, rand.New(rand.NewPCG(1, 2))))
+		values := ir.ToInt64(synthesise(port, rand.New(rand.NewPCG(1, 2))))
 		if got := [2]int64{slices.Min(values), slices.Max(values)}; got != want {
 			t.Errorf("%s ranges over %v, want %v", name, got, want)
 		}

@@ -22,9 +22,10 @@ func comparison(small, original, bicubic, network *image.RGBA) (image.Image, err
 	}{
 		{"Input, " + describeSize(small), small},
 		{"Original, the detail 5 times as large", original.SubImage(detail)},
-		{"Bicubic, " + score(bicubic, original), bicubic.SubImage(detail)},
-		{"anylane, " + score(network, original), network.SubImage(detail)},
+		{"Bicubic, " + formatPSNR(bicubic, original), bicubic.SubImage(detail)},
+		{"anylane, " + formatPSNR(network, original), network.SubImage(detail)},
 	}
+
 	typeface, err := opentype.Parse(goregular.TTF)
 	if err != nil {
 		return nil, err
@@ -33,6 +34,7 @@ func comparison(small, original, bicubic, network *image.RGBA) (image.Image, err
 	if err != nil {
 		return nil, err
 	}
+
 	cell := original.Rect.Size().Add(image.Pt(margin, caption))
 	sheet := image.NewRGBA(image.Rectangle{Max: cell.Mul(2).Add(image.Pt(margin, margin))})
 	draw.Draw(sheet, sheet.Rect, image.White, image.Point{}, draw.Src)

@@ -15,7 +15,9 @@ func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
 	if from.Type() == typ {
 		return from, nil
 	}
-	to, before := tensor.New(typ, from.Shape()...), ir.ToFloat64(from)
+
+	to := tensor.New(typ, from.Shape()...)
+	before := ir.ToFloat64(from)
 	if err := to.Err(); err != nil {
 		return nil, err
 	}
@@ -24,6 +26,7 @@ func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
 	} else {
 		ir.StoreIntegers(to, ir.ToInt64(from))
 	}
+
 	rounds := ir.IsFloat(from.Type()) && ir.IsFloat(typ)
 	for i, after := range ir.ToFloat64(to) {
 		if after != before[i] && (!rounds || math.IsInf(after, 0)) {
@@ -32,7 +35,8 @@ func convert(from *tensor.Tensor, typ tensor.Type) (*tensor.Tensor, error) {
 	}
 	if !rounds && ir.IsFloat(typ) && from.Type().Bits() == 64 { // before has itself been rounded
 		back := ir.Zeros(from.Type(), from.Shape()...)
-		if ir.StoreFloats(back, before); !bytes.Equal(back.Bytes(), from.Bytes()) {
+		ir.StoreFloats(back, before)
+		if !bytes.Equal(back.Bytes(), from.Bytes()) {
 			return nil, fmt.Errorf("a value has more digits than fit in %v", typ)
 		}
 	}

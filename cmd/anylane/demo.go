@@ -51,14 +51,14 @@ With PHOTO, write that photo at twice its size.`,
 }
 
 func (f *demoFlags) run(cmd *cobra.Command, args []string) (err error) {
-	usual := "anylane-demo.png"
+	defaultOutput := "anylane-demo.png"
 	if len(args) > 0 {
-		usual = "upscaled.png"
+		defaultOutput = "upscaled.png"
 	}
-	output := cmp.Or(f.output, usual)
+	output := cmp.Or(f.output, defaultOutput)
 	encoder := picture.Encoders[extension(output)]
 	if encoder == nil {
-		return misuse("the output %q should end in %s", output, picture.Extensions)
+		return usageErrorf("the output %q should end in %s", output, picture.Extensions)
 	}
 
 	var result image.Image
@@ -106,10 +106,13 @@ func (f *demoFlags) enlarge(cmd *cobra.Command, file string) (large image.Image,
 	if err := f.limits.image().Check(photo.Rect.Size().Mul(2)); err != nil {
 		return nil, profile, fmt.Errorf("%s cannot be doubled: %w", file, err)
 	}
+
 	err = f.withUpscaler(cmd, f.target.device, func(model *anylane.Model) (err error) {
-		bar, start := newProgress(cmd, "upscaling", percent, false), time.Now()
+		bar := newProgress(cmd, "upscaling", percent, false)
+		start := time.Now()
 		large, err = upscale(cmd.Context(), model, photo, tileSide, bar.show)
-		if bar.Close(); err != nil {
+		bar.Close()
+		if err != nil {
 			return err
 		}
 		return printLines(cmd.OutOrStdout(), fmt.Sprintf("%s to %s in %.2f s on %s",
@@ -124,7 +127,7 @@ func describeSize(m image.Image) string {
 
 // compare runs the built-in photo through each device, and returns the picture for the first that works.
 func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
-	original, err := picture.Decode(coffeePhoto, picture.UsualLimit)
+	original, err := picture.Decode(coffeePhoto, picture.DefaultLimit)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +140,7 @@ func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	note(cmd, "upscaling a photo from %s to %s", describeSize(small), describeSize(original))
 	ids := []deviceID{f.target.device}
 	if !cmd.Flags().Changed("device") {
@@ -144,6 +148,7 @@ func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
 			ids = append(ids, openclID(device.Index))
 		}
 	}
+
 	var shown *image.RGBA
 	report := newTable(cmd)
 	report.row("device", "time", "PSNR", "")
@@ -151,7 +156,7 @@ func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
 		err := f.withUpscaler(cmd, id, func(model *anylane.Model) error {
 			large, took, err := timeUpscale(cmd, model, small)
 			if err == nil {
-				report.row(id, fmt.Sprintf("%.1f ms", took), score(large, original), model.Device())
+				report.row(id, fmt.Sprintf("%.1f ms", took), formatPSNR(large, original), model.Device())
 				shown = cmp.Or(shown, large)
 			}
 			return err
@@ -160,10 +165,11 @@ func (f *demoFlags) compare(cmd *cobra.Command) (image.Image, error) {
 			return nil, err
 		}
 		if err != nil {
-			report.row(id, "-", "-", "failed: "+briefly(err))
+			report.row(id, "-", "-", "failed: "+oneLineReason(err))
 		}
 	}
-	report.row("bicubic", "-", score(bicubic, original), "for comparison; a higher PSNR is closer to the original")
+
+	report.row("bicubic", "-", formatPSNR(bicubic, original), "for comparison; a higher PSNR is closer to the original")
 	if err := report.Flush(); err != nil || shown == nil {
 		return nil, cmp.Or(err, errors.New("no device could run the network"))
 	}
@@ -178,7 +184,7 @@ func timeUpscale(cmd *cobra.Command, model *anylane.Model, photo *image.RGBA) (*
 		return nil, 0, err
 	}
 	out := anylane.Tensors{}
-	times, err := repeat(cmd.Context(), 1+runs, 0, func() error { return model.RunInto(cmd.Context(), in, out) })
+	times, err := timeCalls(cmd.Context(), 1+runs, 0, func() error { return model.RunInto(cmd.Context(), in, out) })
 	if err != nil {
 		return nil, 0, err
 	}
@@ -196,4 +202,4 @@ func psnr(a, b *image.RGBA) float64 {
 	return 10 * math.Log10(255*255*float64(3*len(a.Pix)/4)/squares)
 }
 
-func score(a, b *image.RGBA) string { return fmt.Sprintf("%.2f dB", psnr(a, b)) }
+func formatPSNR(a, b *image.RGBA) string { return fmt.Sprintf("%.2f dB", psnr(a, b)) }

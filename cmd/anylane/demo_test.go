@@ -71,7 +71,7 @@ func TestTilesLeaveNoSeam(t *testing.T) {
 	model, err := anylane.LoadBytes(upscalerModel)
 	s.check(err)
 	defer model.Close()
-	coffee, err := picture.Decode(coffeePhoto, picture.UsualLimit)
+	coffee, err := picture.Decode(coffeePhoto, picture.DefaultLimit)
 	s.check(err)
 	photo := image.NewRGBA(image.Rect(0, 0, 41, 29))
 	for y := range 29 {

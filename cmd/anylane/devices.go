@@ -58,16 +58,19 @@ func listDevices(cmd *cobra.Command, asJSON bool) error {
 	for _, features := range isa.Available() {
 		host.InstructionSets = append(host.InstructionSets, features.String())
 	}
-	entries, report := []any{host}, newTable(cmd)
+
+	entries := []any{host}
+	report := newTable(cmd)
 	report.row("device", "name", "kind", "lanes", "fp16", "details")
 	report.row(host.ID, host.Name, host.Kind, describeLanes(host.Lanes), yesNo(host.FP16),
 		fmt.Sprintf("%d threads; instruction sets %s", host.Threads, strings.Join(host.InstructionSets, ", ")))
+
 	best, _ := opencl.BestGPU()
 	for _, device := range openclDevices(cmd) {
 		entry := openclEntry{ID: openclID(device.Index), Info: device.Info}
 		entry.Preferred = best != nil && best.Index == device.Index
 		if entry.Lanes, err = device.Lanes(); err != nil {
-			note(cmd, "the lanes of %s are unknown: %s", entry.ID, briefly(err))
+			note(cmd, "the lanes of %s are unknown: %s", entry.ID, oneLineReason(err))
 		}
 		details := fmt.Sprintf("OpenCL %v; %s", device.Version, humanize.IBytes(uint64(device.GlobalMemory)))
 		if device.ImageFromBuffer {
@@ -79,6 +82,7 @@ func listDevices(cmd *cobra.Command, asJSON bool) error {
 		entries = append(entries, entry)
 		report.row(entry.ID, device.Name, device.Kind, describeLanes(entry.Lanes), yesNo(device.FP16), details)
 	}
+
 	if asJSON {
 		return printJSON(cmd.OutOrStdout(), entries)
 	}
@@ -89,7 +93,7 @@ func listDevices(cmd *cobra.Command, asJSON bool) error {
 func openclDevices(cmd *cobra.Command) []*opencl.Device {
 	devices, err := opencl.Devices()
 	if err != nil {
-		note(cmd, `no OpenCL device: %s; "anylane doctor" says more`, briefly(err))
+		note(cmd, `no OpenCL device: %s; "anylane doctor" says more`, oneLineReason(err))
 	}
 	return devices
 }

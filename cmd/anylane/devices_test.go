@@ -20,7 +20,8 @@ func (s *shell) usePoCL() {
 // checkDevices holds the JSON to the fields that are promised.
 func (s *shell) checkDevices(ids ...string) {
 	var entries []map[string]any
-	if s.decode(s.succeeds("devices --json"), &entries); len(entries) != len(ids) {
+	s.decode(s.succeeds("devices --json"), &entries)
+	if len(entries) != len(ids) {
 		s.Fatalf("got %v, want %q", entries, ids)
 	}
 	for i, entry := range entries {
@@ -62,7 +63,8 @@ func TestDoctorExaminesACopy(t *testing.T) {
 	s.match(stdout, `libGLES_mali.so +damaged`, `uses-native-library`)
 	stdout, _ = s.exits(exitFailure, "doctor --root phone --json")
 	var report opencl.Report
-	if s.decode(stdout, &report); report.OS != "android" || report.OK {
+	s.decode(stdout, &report)
+	if report.OS != "android" || report.OK {
 		t.Errorf("got %+v", report)
 	}
 	s.refuses(exitFailure, map[string]string{"doctor --root absent": `absent`})

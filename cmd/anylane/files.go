@@ -30,8 +30,8 @@ func (b *byteCount) Set(text string) error {
 	return nil
 }
 
-// usualInputBytes holds a batch of 1,700 images of 3×224×224 floats.
-const usualInputBytes = 1 << 30
+// defaultInputBytes holds a batch of 1,700 images of 3×224×224 floats.
+const defaultInputBytes = 1 << 30
 
 // fileLimits bound the memory that a file other than a model can take.
 type fileLimits struct {
@@ -40,7 +40,7 @@ type fileLimits struct {
 }
 
 func (l *fileLimits) addFlags(cmd *cobra.Command) {
-	l.bytes, l.pixels = usualInputBytes, count(picture.UsualLimit)
+	l.bytes, l.pixels = defaultInputBytes, count(picture.DefaultLimit)
 	cmd.Flags().Var(&l.pixels, "max-pixels", "refuse to read or make an image with more pixels")
 	cmd.Flags().Var(&l.bytes, "max-input-bytes", "refuse an input file that is larger than this, or unpacks to more")
 }

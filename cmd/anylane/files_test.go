@@ -122,7 +122,8 @@ func TestOutputsWithOddNamesAreSavedSafelyAndReadBack(t *testing.T) {
 	s.write("second.onnx", onnxModel(onnxInput("../up", onnxFloat, 1), onnxOutput("y", "Identity", "../up")))
 	s.writeArray("x.npy", tensor.Of([]float32{3}, 1))
 	_, notes := s.exits(0, "run first.onnx x.npy -o out.npz")
-	if s.match(notes, `\Aoutput "../up" is saved as "..%2Fup".*\n\z`); bytes.Contains(s.read("out.npz"), []byte("../")) {
+	s.match(notes, `\Aoutput "../up" is saved as "..%2Fup".*\n\z`)
+	if bytes.Contains(s.read("out.npz"), []byte("../")) {
 		t.Error("the archive has the name itself")
 	}
 	s.match(s.succeeds("run second.onnx out.npz"), ` -3$`)

@@ -72,7 +72,7 @@ func filterCommand() *cobra.Command {
 func (f *filterFlags) run(cmd *cobra.Command, args []string) error {
 	encoder := picture.Encoders[extension(f.output)]
 	if encoder == nil {
-		return misuse("name an output with -o, ending in %s", picture.Extensions)
+		return usageErrorf("name an output with -o, ending in %s", picture.Extensions)
 	}
 	steps := []vision.Step{stepspec.Borders()[string(f.border)]}
 	for _, text := range args[1:] {

@@ -90,7 +90,7 @@ func (s *shell) writePhoto(name string) {
 }
 
 func (s *shell) readPhoto(name string) *image.RGBA {
-	photo, err := picture.Decode(s.read(name), picture.UsualLimit)
+	photo, err := picture.Decode(s.read(name), picture.DefaultLimit)
 	s.check(err)
 	return photo
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/anylane/anylane/internal/plan"
 )
 
-// mostInSetting is the most elements in an integer or Boolean input that is taken for a setting, such as a sample rate or
-// a target size, and not for data. It is that of a list of pads.
-const mostInSetting = 2 * ir.MaxRank
+// maxSettingElements is the most elements in an integer or Boolean input that is taken for a setting, such as a sample
+// rate or a target size, and not for data. It is that of a list of pads.
+const maxSettingElements = 2 * ir.MaxRank
 
 // describeInputs returns what a count may know of each input: its shape, and its contents if it is a setting.
 func describeInputs(ports portList, given anylane.Tensors) ([]ir.Info, error) {
@@ -25,12 +25,12 @@ func describeInputs(ports portList, given anylane.Tensors) ([]ir.Info, error) {
 		if err := infos[i].Check(); err != nil {
 			return nil, err
 		}
-		if ir.IsFloat(p.Type) || infos[i].Len() > mostInSetting {
+		if ir.IsFloat(p.Type) || infos[i].Len() > maxSettingElements {
 			continue
 		}
 		infos[i].Const = given[p.Name]
 		if infos[i].Const == nil {
-			infos[i].Const = invent(p, random)
+			infos[i].Const = synthesise(p, random)
 		}
 	}
 	return infos, nil
@@ -40,7 +40,7 @@ func describeInputs(ports portList, given anylane.Tensors) ([]ir.Info, error) {
 func inferFlops(ctx context.Context, g *graph.Graph, ports portList, given anylane.Tensors) (plan.Cost, error) {
 	declared, _ := anylane.Ports(g)
 	for i, p := range declared {
-		if !admits(p, ports[i].Shape) {
+		if !shapeFits(p, ports[i].Shape) {
 			return plan.Cost{}, &anylane.InputError{Name: p.Name, Got: fmt.Sprint(given[p.Name]), Want: p.String()}
 		}
 	}

@@ -23,33 +23,34 @@ import (
 
 // inputFlags say how the files of a command line become a model's inputs.
 type inputFlags struct {
-	pixels pixelFlags
-	shapes shapeFlag
-	limits fileLimits
+	preprocess preprocessFlags
+	shapes     shapeFlag
+	limits     fileLimits
 }
 
 func (f *inputFlags) addFlags(cmd *cobra.Command) {
-	f.pixels.addFlags(cmd)
+	f.preprocess.addFlags(cmd)
 	f.shapes.addFlag(cmd)
 	f.limits.addFlags(cmd)
 }
 
-// An offer is an array or a photo from a file.
-type offer struct {
+// An inputFile is an array or a photo from a file, before it is matched to an input.
+type inputFile struct {
 	file    string
-	input   string // empty for the first that no other offer names
+	input   string // empty for the first that nothing else names
 	array   *tensor.Tensor
 	photo   *image.RGBA
 	profile picture.Profile // of the photo
 }
 
-// read takes arguments of the form FILE or NAME=FILE. It also returns the ports as --shape has narrowed them.
+// read takes arguments of the form FILE or NAME=FILE. It also returns the ports as --shape has constrained them.
 func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []string) (anylane.Tensors, portList, error) {
-	ports, err := f.shapes.narrow(model.Inputs())
+	ports, err := f.shapes.constrain(model.Inputs())
 	if err != nil {
 		return nil, nil, err
 	}
-	var named, unnamed []offer
+
+	var named, unnamed []inputFile
 	for _, arg := range args {
 		offers, err := f.readArgument(cmd, model, arg, ports)
 		if err != nil {
@@ -63,6 +64,7 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 			}
 		}
 	}
+
 	in := anylane.Tensors{}
 	for _, o := range append(named, unnamed...) {
 		i := slices.IndexFunc(ports, func(p anylane.Port) bool {
@@ -70,23 +72,23 @@ func (f *inputFlags) read(cmd *cobra.Command, model *anylane.Model, args []strin
 		})
 		switch {
 		case i < 0 && o.input != "":
-			return nil, nil, misuse("input %q is given twice", o.input)
+			return nil, nil, usageErrorf("input %q is given twice", o.input)
 		case i < 0:
-			return nil, nil, misuse("no input is left for %s; the model has %v", o.file, ports)
+			return nil, nil, usageErrorf("no input is left for %s; the model has %v", o.file, ports)
 		}
-		if in[ports[i].Name], err = f.accept(cmd, o, ports[i]); err != nil {
+		if in[ports[i].Name], err = f.toTensor(cmd, o, ports[i]); err != nil {
 			return nil, nil, fmt.Errorf("%s, for input %q: %w", o.file, ports[i].Name, err)
 		}
 	}
 	return in, ports, nil
 }
 
-func (f *inputFlags) accept(cmd *cobra.Command, o offer, port anylane.Port) (*tensor.Tensor, error) {
+func (f *inputFlags) toTensor(cmd *cobra.Command, o inputFile, port anylane.Port) (*tensor.Tensor, error) {
 	if o.photo != nil {
-		return f.pixels.tensorOf(o.photo, o.profile, port, f.limits.image())
+		return f.preprocess.tensorOf(o.photo, o.profile, port, f.limits.image())
 	}
 	if shape, ok := f.shapes[port.Name]; ok && !slices.Equal(shape, o.array.Shape()) {
-		return nil, misuse("it is %v, but --shape says %v", o.array, shape)
+		return nil, usageErrorf("it is %v, but --shape says %v", o.array, shape)
 	}
 	t, err := convert(o.array, port.Type)
 	if err != nil {
@@ -115,13 +117,15 @@ func splitArgument(cmd *cobra.Command, model *anylane.Model, arg string, ports p
 		if err := refuseInitialiser(cmd, model, name); err != nil {
 			return "", "", usageError{err}
 		}
-		return "", "", misuse("there is no file %q and no input %q; the model has %v", arg, name, ports)
+		return "", "", usageErrorf("there is no file %q and no input %q; the model has %v", arg, name, ports)
 	}
 	return "", arg, nil
 }
 
 // readArgument tells formats apart by their contents, except for .pb, which has no mark.
-func (f *inputFlags) readArgument(cmd *cobra.Command, model *anylane.Model, arg string, ports portList) ([]offer, error) {
+func (f *inputFlags) readArgument(
+	cmd *cobra.Command, model *anylane.Model, arg string, ports portList,
+) ([]inputFile, error) {
 	input, file, err := splitArgument(cmd, model, arg, ports)
 	if err != nil {
 		return nil, err
@@ -130,8 +134,10 @@ func (f *inputFlags) readArgument(cmd *cobra.Command, model *anylane.Model, arg 
 	if err != nil {
 		return nil, err
 	}
-	offers := []offer{{file: file, input: input}}
-	switch o := &offers[0]; {
+
+	offers := []inputFile{{file: file, input: input}}
+	o := &offers[0]
+	switch {
 	case bytes.HasPrefix(data, []byte(npy.Magic)):
 		o.array, err = npy.Read(bytes.NewReader(data))
 	case bytes.HasPrefix(data, []byte(npy.ArchiveMagic)):
@@ -169,13 +175,14 @@ func refuseInitialiser(cmd *cobra.Command, model *anylane.Model, name string) er
 
 // unpackArchive takes arrays by name, and unpacks no others. A lone array serves like a .npy file, whatever its name.
 func (f *inputFlags) unpackArchive(
-	cmd *cobra.Command, model *anylane.Model, whole offer, data []byte, ports portList,
-) ([]offer, error) {
+	cmd *cobra.Command, model *anylane.Model, whole inputFile, data []byte, ports portList,
+) ([]inputFile, error) {
 	archive, err := npy.OpenArchive(data)
 	if err != nil {
 		return nil, err
 	}
-	var offers []offer
+
+	var offers []inputFile
 	var used, unused []string
 	var size uint64
 	for _, name := range slices.Sorted(maps.Keys(archive)) {
@@ -196,8 +203,10 @@ func (f *inputFlags) unpackArchive(
 		if err := f.limits.checkBytes(max(size, archive.Size(name))); err != nil { // the sum may have wrapped round
 			return nil, fmt.Errorf("unpacked, %w", err)
 		}
-		offers, used = append(offers, o), append(used, name)
+		offers = append(offers, o)
+		used = append(used, name)
 	}
+
 	if len(offers) == 0 {
 		return nil, fmt.Errorf("its arrays are named %q, but the model has %v", unused, ports)
 	}
@@ -206,6 +215,7 @@ func (f *inputFlags) unpackArchive(
 	} else if len(unused) > 0 {
 		note(cmd, "%s: taking %q, and ignoring %q", whole.file, whole.input, unused)
 	}
+
 	for i, name := range used {
 		if offers[i].array, err = archive.Read(name); err != nil {
 			return nil, err

@@ -111,7 +111,7 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	found := inspection{
 		Bytes: len(data), Producer: summary.Producer, Opsets: summary.Opsets, Operators: summary.Operators,
 		Parameters: summary.Parameters, ParameterBytes: summary.ParameterBytes,
-		Inputs: portEntries(declared(summary.Inputs)), Outputs: portEntries(declared(summary.Outputs)),
+		Inputs: portEntries(publicPorts(summary.Inputs)), Outputs: portEntries(publicPorts(summary.Outputs)),
 		Device: device.String(), Unsupported: []nodeEntry{}, Fallbacks: []nodeEntry{},
 	}
 	if err := f.show(cmd, found.printContents); err != nil {
@@ -193,14 +193,14 @@ func (f *inspectFlags) countFlops(
 
 	cost, err := inferFlops(cmd.Context(), g, ports, in)
 	if err == nil && cost.Dynamic != "" && len(files) > 0 {
-		if err := f.inputs.inventMissing(ports, in); err != nil {
+		if err := f.inputs.synthesiseMissing(ports, in); err != nil {
 			return err
 		}
 		note(cmd, "running the model to count its FLOPs, since %s depends on the data", cost.Dynamic)
 		cost, err = measureFlops(cmd.Context(), model, in)
 	}
 	if err != nil {
-		found.Error = blameGuesses(err, files).Error()
+		found.Error = withSyntheticHint(err, files).Error()
 		return nil
 	}
 
@@ -212,7 +212,7 @@ func (f *inspectFlags) countFlops(
 	return nil
 }
 
-func declared(ports []ir.Port) (list portList) {
+func publicPorts(ports []ir.Port) (list portList) {
 	for _, p := range ports {
 		list = append(list, anylane.Port{
 			Name: p.Name, Type: p.Type, Shape: p.Shape, DimNames: p.DimNames, AnyRank: p.Unranked,
@@ -291,6 +291,7 @@ func (s *inspection) printVerdict(report table) {
 	default:
 		report.row(fmt.Sprintf("%s runs every node.", s.Device))
 	}
+
 	// One line for each operator and reason.
 	var kinds []nodeEntry
 	counts := map[nodeEntry]int{}

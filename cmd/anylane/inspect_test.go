@@ -25,7 +25,8 @@ func TestInspectAModelThatDoesNotLoad(t *testing.T) {
 	s.match(s.succeeds("inspect model.onnx"), `^input +x +float32\[2\]$`, `^2 +Guess$`, `does not load`,
 		`^ +Guess +"p" and 1 more `, `^ +Dream +"r" `)
 	var found inspection
-	if s.decode(s.succeeds("inspect model.onnx --json"), &found); found.Loads || len(found.Unsupported) != 3 {
+	s.decode(s.succeeds("inspect model.onnx --json"), &found)
+	if found.Loads || len(found.Unsupported) != 3 {
 		t.Errorf("got %+v", found)
 	}
 }

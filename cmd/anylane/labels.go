@@ -12,7 +12,7 @@ import (
 )
 
 // readLabels returns the lines of the labels file, or nil if none is named.
-func (f *rankingFlags) readLabels(limits *fileLimits) ([]string, error) {
+func (f *topKFlags) readLabels(limits *fileLimits) ([]string, error) {
 	if f.labels == "" {
 		return nil, nil
 	}

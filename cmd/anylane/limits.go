@@ -12,14 +12,15 @@ import (
 
 // addLimitFlags adds a flag for each field of limits.
 func addLimitFlags(cmd *cobra.Command, limits *anylane.Limits) {
-	flags, usual := cmd.Flags(), ir.Limits{}.WithDefaults()
-	limits.FileBytes, limits.RunBytes = usual.FileBytes, usual.RunBytes
+	flags := cmd.Flags()
+	defaults := ir.Limits{}.WithDefaults()
+	limits.FileBytes, limits.RunBytes = defaults.FileBytes, defaults.RunBytes
 	flags.Var((*byteCount)(&limits.FileBytes), "max-file-bytes", "refuse a model whose files are larger")
-	flags.IntVar(&limits.Nodes, "max-nodes", usual.Nodes, "refuse a model with more nodes")
-	flags.IntVar(&limits.Nesting, "max-nesting", usual.Nesting, "refuse a model whose graphs are nested deeper")
-	flags.IntVar(&limits.Rank, "max-rank", usual.Rank, "refuse a value with more dimensions")
+	flags.IntVar(&limits.Nodes, "max-nodes", defaults.Nodes, "refuse a model with more nodes")
+	flags.IntVar(&limits.Nesting, "max-nesting", defaults.Nesting, "refuse a model whose graphs are nested deeper")
+	flags.IntVar(&limits.Rank, "max-rank", defaults.Rank, "refuse a value with more dimensions")
 	flags.Var((*byteCount)(&limits.RunBytes), "max-run-bytes", "refuse a run that needs more memory")
-	flags.Int64Var(&limits.LoopTurns, "max-loop-turns", usual.LoopTurns, "stop a run whose loops make more turns")
+	flags.Int64Var(&limits.LoopTurns, "max-loop-turns", defaults.LoopTurns, "stop a run whose loops make more turns")
 }
 
 // limitFlags are by the field of anylane.Limits that they set.

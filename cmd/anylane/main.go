@@ -2,6 +2,20 @@
 //
 // Start with "anylane demo"; "anylane help" lists the rest. Results go to standard output, and progress and notes to
 // standard error. The exit status is 0, 1 for a failure, or 2 for wrong usage.
+//
+//	main.go                                 the root command, and exit statuses
+//	run.go, bench.go, inspect.go, tune.go,
+//	filter.go, demo.go, devices.go,
+//	doctor.go                               one command each
+//	model.go, target.go, limits.go          finding a model, and the flags that say where and how it runs
+//	inputs.go, shapes.go, preprocess.go,
+//	convert.go, files.go                    from files and flags to input tensors
+//	synthetic.go                            inputs that the command line does not give
+//	topk.go, labels.go                      a classifier's results, for run
+//	timing.go, profile.go, flops.go         measurements, for bench and inspect
+//	upscale.go, comparison.go               the demo's tiling, and its picture
+//	terminal.go, progress.go, save.go       output
+//	internal/hub, internal/picture          downloads, and image files
 package main
 
 import (
@@ -62,7 +76,7 @@ func refuseUnknownWords(root *cobra.Command) {
 		case "completion":
 			cmd.Example = "  anylane completion fish | source\n  source <(anylane completion bash)"
 			cmd.RunE = func(*cobra.Command, []string) error {
-				return misuse("name a shell: bash, zsh, fish or powershell")
+				return usageErrorf("name a shell: bash, zsh, fish or powershell")
 			}
 		}
 	}
@@ -79,7 +93,9 @@ func version() string {
 // A usageError is a mistake in the command line that only shows once a command has started.
 type usageError struct{ error }
 
-func misuse(format string, values ...any) error { return usageError{fmt.Errorf(format, values...)} }
+func usageErrorf(format string, values ...any) error {
+	return usageError{fmt.Errorf(format, values...)}
+}
 
 // execute runs the command line and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command) int {

@@ -83,7 +83,8 @@ func (s *shell) exits(status int, line string, more ...string) (stdout, stderr s
 	var out, notes bytes.Buffer
 	cmd := s.command(line, more...)
 	cmd.Stdout, cmd.Stderr = &out, &notes
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status || strings.Contains(notes.String(), "goroutine ") {
+	err := cmd.Run()
+	if cmd.ProcessState.ExitCode() != status || strings.Contains(notes.String(), "goroutine ") {
 		s.Fatalf("%s %q: %v, want status %d\n%s%s", line, more, err, status, &out, &notes)
 	}
 	if all := out.String() + notes.String(); strings.ContainsFunc(all, func(r rune) bool {
@@ -105,7 +106,8 @@ func (s *shell) refuses(status int, patterns map[string]string) {
 	s.Helper()
 	for line, pattern := range patterns {
 		stdout, stderr := s.exits(status, line)
-		if s.match(stderr, pattern); stdout != "" {
+		s.match(stderr, pattern)
+		if stdout != "" {
 			s.Errorf("%s printed %q", line, stdout)
 		}
 	}

@@ -46,7 +46,8 @@ func TestNamesAreEscaped(t *testing.T) {
 	})
 	s.refuses(exitFailure, map[string]string{"run good.onnx": `\\x1b`, "run bad.onnx": `\\x1b`})
 	var found inspection
-	if s.decode(s.succeeds("inspect good.onnx --json"), &found); found.Inputs[0].Name != name {
+	s.decode(s.succeeds("inspect good.onnx --json"), &found)
+	if found.Inputs[0].Name != name {
 		t.Errorf("the JSON has %q", found.Inputs[0].Name)
 	}
 }

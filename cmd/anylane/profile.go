@@ -41,8 +41,9 @@ func (f *benchFlags) measureSteps(ctx context.Context, model *loadedModel, in an
 	if err != nil {
 		return nil, err
 	}
+
 	times := make([][]time.Duration, len(steps))
-	if _, err := repeat(ctx, f.runs, f.span, func() error {
+	profileOnce := func() error {
 		again, err := model.Profile(ctx, in)
 		if err != nil {
 			return err
@@ -54,20 +55,24 @@ func (f *benchFlags) measureSteps(ctx context.Context, model *loadedModel, in an
 			times[i] = append(times[i], step.Duration)
 		}
 		return nil
-	}); err != nil {
+	}
+	if _, err := timeCalls(ctx, f.runs, f.span, profileOnce); err != nil {
 		return nil, err
 	}
+
 	p := &profile{Steps: []cost{}, Kernels: []cost{}}
 	for i, step := range steps {
 		p.Steps = append(p.Steps,
 			cost{Node: step.Node, Kernel: step.Kernel, Median: quantile(times[i], 0.5), Flops: step.Flops})
 		k := slices.IndexFunc(p.Kernels, func(c cost) bool { return c.Kernel == step.Kernel })
 		if k < 0 {
-			k, p.Kernels = len(p.Kernels), append(p.Kernels, cost{Kernel: step.Kernel})
+			k = len(p.Kernels)
+			p.Kernels = append(p.Kernels, cost{Kernel: step.Kernel})
 		}
 		p.Kernels[k].add(p.Steps[i])
 	}
 	slices.SortStableFunc(p.Kernels, func(a, b cost) int { return cmp.Compare(b.Median, a.Median) })
+
 	if host, err := cpu.Default(); err == nil && model.device == nil {
 		p.Peak = host.Peak() / 1e9 * float64(f.target.threadCount())
 	}
@@ -79,6 +84,7 @@ func (p *profile) print(report table) {
 	for _, step := range p.Steps {
 		total.add(step)
 	}
+
 	line := func(first any, figures []any, names ...any) {
 		if p.Peak == 0 {
 			figures = figures[:3]
@@ -88,11 +94,13 @@ func (p *profile) print(report table) {
 	figures := func(c cost) []any {
 		share := c.Median / cmp.Or(total.Median, 1)
 		row := []any{fmt.Sprintf("%8.3f", c.Median), fmt.Sprintf("%5.1f%%", 100*share), "", ""}
-		if speed := c.Flops / c.Median / 1e6; c.Flops > 0 && c.Median > 0 {
+		if c.Flops > 0 && c.Median > 0 {
+			speed := c.Flops / c.Median / 1e6
 			row[2], row[3] = fmt.Sprintf("%7.1f", speed), fmt.Sprintf("%6.0f%%", 100*speed/p.Peak)
 		}
 		return row
 	}
+
 	headings := []any{"      ms", "  time", "GFLOP/s", "of peak"}
 	line("step", headings, "kernel", "node")
 	for i, step := range p.Steps {
@@ -103,7 +111,8 @@ func (p *profile) print(report table) {
 	for _, kernel := range append(slices.Clone(p.Kernels), total) {
 		line(kernel.Steps, figures(kernel), kernel.Kernel)
 	}
-	if report.row(); p.Peak > 0 {
+	report.row()
+	if p.Peak > 0 {
 		report.row("FMA peak", fmt.Sprintf("%.0f GFLOP/s", p.Peak))
 	}
 }

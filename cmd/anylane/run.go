@@ -15,10 +15,10 @@ import (
 )
 
 type runFlags struct {
-	target  target
-	inputs  inputFlags
-	ranking rankingFlags
-	output  string
+	target target
+	inputs inputFlags
+	topK   topKFlags
+	output string
 }
 
 func runCommand() *cobra.Command {
@@ -40,7 +40,7 @@ each pixel becomes (value * scale - mean) / std.`,
 	}
 	f.target.addFlags(cmd, "cpu")
 	f.inputs.addFlags(cmd)
-	f.ranking.addFlags(cmd)
+	f.topK.addFlags(cmd)
 	cmd.Flags().StringVarP(&f.output, "output", "o", "",
 		"write every output by name to `OUT`.npz, or the only one to .npy, "+picture.Extensions)
 	return cmd
@@ -49,12 +49,13 @@ each pixel becomes (value * scale - mean) / std.`,
 func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	format := extension(f.output)
 	if f.output != "" && format != ".npz" && format != ".npy" && picture.Encoders[format] == nil {
-		return misuse("the output %q should end in .npz, .npy, %s", f.output, picture.Extensions)
+		return usageErrorf("the output %q should end in .npz, .npy, %s", f.output, picture.Extensions)
 	}
-	labels, err := f.ranking.readLabels(&f.inputs.limits)
+	labels, err := f.topK.readLabels(&f.inputs.limits)
 	if err != nil {
 		return err
 	}
+
 	model, err := f.target.load(cmd, args[0])
 	if err != nil {
 		return err
@@ -62,8 +63,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	defer model.Close()
 	outputs := portList(model.Outputs())
 	if f.output != "" && format != ".npz" && len(outputs) != 1 {
-		return misuse("%s holds one output, but the model has %v; use .npz", format, outputs)
+		return usageErrorf("%s holds one output, but the model has %v; use .npz", format, outputs)
 	}
+
 	in, _, err := f.inputs.read(cmd, model.Model, args[1:])
 	if err != nil {
 		return err
@@ -72,16 +74,18 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+
 	report := newTable(cmd)
-	if f.ranking.wanted() {
-		if err := f.ranking.print(report, outputs, out, labels); err != nil {
+	if f.topK.wanted() {
+		if err := f.topK.print(report, outputs, out, labels); err != nil {
 			return err
 		}
 	} else {
 		for _, p := range outputs {
-			report.row(p.Name, out[p.Name], sample(out[p.Name]))
+			report.row(p.Name, out[p.Name], summariseValues(out[p.Name]))
 		}
 	}
+
 	if f.output != "" {
 		if err := save(f.output, func(w io.Writer) error { return f.encode(w, outputs, out) }); err != nil {
 			return err
@@ -104,17 +108,18 @@ func (f *runFlags) encode(w io.Writer, outputs portList, out anylane.Tensors) er
 	if format == ".npy" {
 		return npy.Write(w, only)
 	}
-	photo, err := picture.Image(only, f.inputs.pixels.levels(outputs[0]))
+	photo, err := picture.Image(only, f.inputs.preprocess.normalisation(outputs[0]))
 	if err != nil {
 		return fmt.Errorf("the output is %v: %w", only, err)
 	}
-	return picture.Encoders[format].Encode(w, photo, f.inputs.pixels.profileFor(only))
+	return picture.Encoders[format].Encode(w, photo, f.inputs.preprocess.profileFor(only))
 }
 
-// sample gives all of a small tensor, and the start and the range of a large one.
-func sample(t *tensor.Tensor) string {
+// summariseValues gives all of a small tensor, and the start and the range of a large one.
+func summariseValues(t *tensor.Tensor) string {
 	const all, start = 10, 4
-	values, verb := ir.ToFloat64(t), "%.0f"
+	values := ir.ToFloat64(t)
+	verb := "%.0f"
 	if ir.IsFloat(t.Type()) {
 		verb = "%.5g"
 	}

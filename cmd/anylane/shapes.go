@@ -28,7 +28,8 @@ func (shapeFlag) String() string { return "" }
 
 func (s shapeFlag) Set(text string) error {
 	split := strings.LastIndex(text, "=")
-	name, shape := text[:max(split, 0)], []int{}
+	name := text[:max(split, 0)]
+	shape := []int{}
 	if dims := strings.NewReplacer("X", "x", "×", "x", ",", "x").Replace(text[split+1:]); dims != "" {
 		for field := range strings.SplitSeq(dims, "x") {
 			d, err := strconv.Atoi(strings.TrimSpace(field))
@@ -42,39 +43,45 @@ func (s shapeFlag) Set(text string) error {
 	return nil
 }
 
-// narrow fixes the dimensions that the flag gives, and every other dimension that has the same name as one of those.
-func (s shapeFlag) narrow(ports portList) (portList, error) {
+// constrain fixes the dimensions that the flag gives, and every other dimension that has the same name as one of those.
+func (s shapeFlag) constrain(ports portList) (portList, error) {
 	if shape, ok := s[""]; ok && len(ports) > 0 {
 		s[ports[0].Name] = shape
 		delete(s, "")
 	}
+
 	sizes := dimensionSizes{}
 	for _, name := range slices.Sorted(maps.Keys(s)) {
-		shape, i := s[name], slices.IndexFunc(ports, func(p anylane.Port) bool { return p.Name == name })
+		shape := s[name]
+		i := slices.IndexFunc(ports, func(p anylane.Port) bool { return p.Name == name })
 		switch {
-		case i >= 0 && !admits(ports[i], shape):
+		case i >= 0 && !shapeFits(ports[i], shape):
 			return nil, fmt.Errorf("--shape gives input %q the shape %v, expected %v", name, shape, ports[i])
 		case i >= 0:
 			sizes.learn(ports[i], shape)
-			if ports[i].Shape = slices.Clone(shape); ports[i].AnyRank {
+			ports[i].Shape = slices.Clone(shape)
+			if ports[i].AnyRank {
 				ports[i].AnyRank, ports[i].DimNames = false, make([]string, len(shape))
 			}
-		case len(shape) == 1 && slices.ContainsFunc(ports, func(p anylane.Port) bool {
-			return slices.Contains(p.DimNames, name)
-		}):
+		case len(shape) == 1 && ports.hasDimension(name):
 			sizes[name] = shape[0]
 		default:
-			return nil, misuse("--shape names %q, which is neither an input nor a dimension; the model has %v",
+			return nil, usageErrorf("--shape names %q, which is neither an input nor a dimension; the model has %v",
 				name, ports)
 		}
 	}
+
 	for _, p := range ports {
 		sizes.apply(p)
 	}
 	return ports, nil
 }
 
-func admits(p anylane.Port, shape []int) bool {
+func (l portList) hasDimension(name string) bool {
+	return slices.ContainsFunc(l, func(p anylane.Port) bool { return slices.Contains(p.DimNames, name) })
+}
+
+func shapeFits(p anylane.Port, shape []int) bool {
 	return p.AnyRank || slices.EqualFunc(p.Shape, shape, func(want, got int) bool {
 		return want == ir.Unknown || want == got
 	})

@@ -47,13 +47,13 @@ func (id deviceID) open(cmd *cobra.Command) (*gpu.Device, error) {
 	}
 	device, err := gpu.Open()
 	if err != nil {
-		note(cmd, "running on the CPU: %s", briefly(err))
+		note(cmd, "running on the CPU: %s", oneLineReason(err))
 	}
 	return device, nil
 }
 
-// briefly gives, in one line, the reason that there is no device.
-func briefly(err error) string {
+// oneLineReason gives, in one line, the reason that there is no device.
+func oneLineReason(err error) string {
 	if missing, ok := errors.AsType[*opencl.NotFoundError](err); ok {
 		return missing.Reason
 	}

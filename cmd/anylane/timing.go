@@ -7,21 +7,24 @@ import (
 	"time"
 )
 
-// fewestRuns are enough for a median to pass over one or two disturbed runs.
-const fewestRuns = 5
+// minRuns are enough for a median to pass over one or two disturbed runs.
+const minRuns = 5
 
-// repeat times a number of calls or, if that is 0, as many as fill a span.
-func repeat(ctx context.Context, runs count, span time.Duration, call func() error) (times []time.Duration, err error) {
+// timeCalls times a number of calls or, if that is 0, as many as fill a span.
+func timeCalls(
+	ctx context.Context, runs count, span time.Duration, call func() error,
+) (times []time.Duration, err error) {
 	enough := func(spent time.Duration) bool {
 		if runs > 0 {
 			return len(times) == int(runs)
 		}
-		return len(times) >= fewestRuns && spent >= span
+		return len(times) >= minRuns && spent >= span
 	}
 	for began := time.Now(); err == nil && !enough(time.Since(began)); {
 		start := time.Now()
 		err = call()
-		if times = append(times, time.Since(start)); err == nil {
+		times = append(times, time.Since(start))
+		if err == nil {
 			err = ctx.Err()
 		}
 	}

@@ -39,10 +39,11 @@ Inputs are as for "anylane bench": tune with the shapes that you will use.`,
 func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case f.budget <= 0:
-		return misuse("--budget is %v, expected more than 0", f.budget)
+		return usageErrorf("--budget is %v, expected more than 0", f.budget)
 	case f.target.device == "cpu":
-		return misuse("the CPU needs no tuning; use --device gpu or --device opencl:N")
+		return usageErrorf("the CPU needs no tuning; use --device gpu or --device opencl:N")
 	}
+
 	model, err := f.target.load(cmd, args[0])
 	if err != nil {
 		return err
@@ -52,13 +53,15 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 		note(cmd, "the CPU needs no tuning")
 		return nil
 	}
-	in, err := f.inputs.complete(cmd, model.Model, args[1:])
+
+	in, err := f.inputs.readOrSynthesise(cmd, model.Model, args[1:])
 	if err != nil {
 		return err
 	}
 	if err := model.RunInto(cmd.Context(), in, anylane.Tensors{}); err != nil {
-		return blameGuesses(err, args[1:])
+		return withSyntheticHint(err, args[1:])
 	}
+
 	bar := newProgress(cmd, "tuning for "+model.Device(), percent, false)
 	layers, err := gpu.Tune(cmd.Context(), model.device, f.budget, bar.show)
 	bar.Close()
@@ -68,6 +71,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		return err
 	}
+
 	report := newTable(cmd)
 	report.row("layer", "default", "best", "tried", "kernel")
 	var before, after time.Duration

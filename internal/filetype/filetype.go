@@ -13,12 +13,12 @@ import (
 // SniffLength is how many bytes from the start of a file are looked at. In an archive they name the first member.
 const SniffLength = 512
 
-// A kind of file has one of its marks at an offset, and the text within somewhere in its first bytes.
-type kind struct {
-	offset int
-	marks  []string
-	within string
-	what   string
+// A signature of file has one of its marks at an offset, and the text within somewhere in its first bytes.
+type signature struct {
+	offset      int
+	magics      []string
+	within      string
+	description string
 }
 
 const (
@@ -26,44 +26,46 @@ const (
 	misplaced  = "; the model comes before its inputs"
 )
 
-// leftovers are what a download leaves when it does not fetch the file. Their marks are in lower case.
-var leftovers = []kind{
-	{marks: []string{"version https://git-lfs", "version https://hawser"},
-		what: `a Git LFS pointer; run "git lfs pull", or download the file itself`},
-	{marks: []string{"/annex/objects/"}, what: `a git-annex pointer; run "git annex get"`},
-	{marks: []string{"<?xml"}, within: "<svg", what: "an SVG drawing; save the picture as PNG"},
-	{marks: []string{"<!doctype", "<html", "<head>", "<!--", "<?xml", "<meta ", "<script", "<body", "from: <saved by"},
-		what: "a web page; download the raw file"},
+// failedDownloads are what a download leaves when it does not fetch the file. Their marks are in lower case.
+var failedDownloads = []signature{
+	{magics: []string{"version https://git-lfs", "version https://hawser"},
+		description: `a Git LFS pointer; run "git lfs pull", or download the file itself`},
+	{magics: []string{"/annex/objects/"}, description: `a git-annex pointer; run "git annex get"`},
+	{magics: []string{"<?xml"}, within: "<svg", description: "an SVG drawing; save the picture as PNG"},
+	{magics: []string{"<!doctype", "<html", "<head>", "<!--", "<?xml", "<meta ", "<script", "<body", "from: <saved by"},
+		description: "a web page; download the raw file"},
 }
 
-var notModels = []kind{
-	{marks: []string{"PK"}, within: "data.pkl", what: checkpoint},
-	{marks: []string{"PK"}, within: "/data/0", what: checkpoint}, // TorchScript starts with its weights
-	{marks: []string{"PK"}, within: "/.data/", what: checkpoint},
-	{marks: []string{"PK"}, within: "/data/weights/", what: checkpoint},
-	{marks: []string{"\x80"}, within: "\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19", what: checkpoint}, // the format before 1.6
-	{marks: []string{"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"}, what: "a Python pickle; export the model to ONNX"},
-	{offset: 5, marks: []string{"\x00\x00\x00{\""},
-		what: "a safetensors file, which holds weights but no graph; export the model with torch.onnx.export"},
-	{marks: []string{"GGUF"}, what: "a GGUF file; use an ONNX export of the model"},
-	{offset: 4, marks: []string{"ORTM"}, what: "in ONNX Runtime's own format; use the .onnx file that it was made from"},
-	{marks: []string{"\x89HDF"}, what: "a Keras or other HDF5 file; convert the model to TFLite or ONNX"},
-	{marks: []string{"PK"}, within: "keras_version", what: "a Keras file; convert the model to TFLite or ONNX"},
-	{marks: []string{"\x93NUMPY"}, what: "a NumPy file" + misplaced},
-	{marks: []string{"PK"}, within: ".npy", what: "a NumPy file" + misplaced},
-	{marks: []string{"\x89PNG", "\xff\xd8\xff", "GIF8", "II*\x00", "MM\x00*"}, what: "an image" + misplaced},
-	{offset: 4, marks: []string{"ftyphei", "ftypavi", "ftypmif1"}, what: "an image" + misplaced},
-	{offset: 8, marks: []string{"WEBPVP8"}, what: "an image" + misplaced},
-	{marks: []string{"PK\x03\x04", "\x00\x00PK\x03\x04", "\x1f\x8b\x08", "\xfd7zXZ", "7z\xbc\xaf", "\x28\xb5\x2f\xfd"},
-		what: "an archive; unpack it first"},
-	{offset: 257, marks: []string{"ustar"}, what: "an archive; unpack it first"},
+var notModels = []signature{
+	{magics: []string{"PK"}, within: "data.pkl", description: checkpoint},
+	{magics: []string{"PK"}, within: "/data/0", description: checkpoint}, // TorchScript starts with its weights
+	{magics: []string{"PK"}, within: "/.data/", description: checkpoint},
+	{magics: []string{"PK"}, within: "/data/weights/", description: checkpoint},
+	{magics: []string{"\x80"}, within: "\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19", description: checkpoint}, // the format before 1.6
+	{magics: []string{"\x80\x02", "\x80\x03", "\x80\x04", "\x80\x05"},
+		description: "a Python pickle; export the model to ONNX"},
+	{offset: 5, magics: []string{"\x00\x00\x00{\""},
+		description: "a safetensors file, which holds weights but no graph; export the model with torch.onnx.export"},
+	{magics: []string{"GGUF"}, description: "a GGUF file; use an ONNX export of the model"},
+	{offset: 4, magics: []string{"ORTM"},
+		description: "in ONNX Runtime's own format; use the .onnx file that it was made from"},
+	{magics: []string{"\x89HDF"}, description: "a Keras or other HDF5 file; convert the model to TFLite or ONNX"},
+	{magics: []string{"PK"}, within: "keras_version", description: "a Keras file; convert the model to TFLite or ONNX"},
+	{magics: []string{"\x93NUMPY"}, description: "a NumPy file" + misplaced},
+	{magics: []string{"PK"}, within: ".npy", description: "a NumPy file" + misplaced},
+	{magics: []string{"\x89PNG", "\xff\xd8\xff", "GIF8", "II*\x00", "MM\x00*"}, description: "an image" + misplaced},
+	{offset: 4, magics: []string{"ftyphei", "ftypavi", "ftypmif1"}, description: "an image" + misplaced},
+	{offset: 8, magics: []string{"WEBPVP8"}, description: "an image" + misplaced},
+	{magics: []string{"PK\x03\x04", "\x00\x00PK\x03\x04", "\x1f\x8b\x08", "\xfd7zXZ", "7z\xbc\xaf", "\x28\xb5\x2f\xfd"},
+		description: "an archive; unpack it first"},
+	{offset: 257, magics: []string{"ustar"}, description: "an archive; unpack it first"},
 }
 
-func recognise(kinds []kind, start string) error {
+func recognise(kinds []signature, start string) error {
 	for _, k := range kinds {
 		marked := func(mark string) bool { return strings.HasPrefix(start[min(k.offset, len(start)):], mark) }
-		if slices.ContainsFunc(k.marks, marked) && strings.Contains(start, k.within) {
-			return errors.New("it is " + k.what)
+		if slices.ContainsFunc(k.magics, marked) && strings.Contains(start, k.within) {
+			return errors.New("it is " + k.description)
 		}
 	}
 	return nil
@@ -78,7 +80,7 @@ func CheckDownload(contents []byte) error {
 	if len(contents) == 0 {
 		return errors.New("the file is empty")
 	}
-	return recognise(leftovers, strings.ToLower(asText(startOf(contents))))
+	return recognise(failedDownloads, strings.ToLower(asText(startOf(contents))))
 }
 
 // ExplainModelError explains why contents could not be read as a model. It returns failure if it knows no better.

@@ -1,4 +1,5 @@
-// Package npy reads and writes tensors in NumPy's .npy and .npz files.
+// Package npy reads and writes tensors in NumPy's .npy and .npz files. npy.go has single arrays, and archive.go the
+// zip archives of them.
 package npy
 
 import (
@@ -18,8 +19,8 @@ import (
 // Magic starts every .npy file.
 const Magic = "\x93NUMPY"
 
-// codes are NumPy's names for the types, after the character that gives the byte order.
-var codes = []string{
+// typeStrings are NumPy's names for the types, after the character that gives the byte order.
+var typeStrings = []string{
 	tensor.Float16: "f2", tensor.Float32: "f4", tensor.Float64: "f8", tensor.Bool: "b1",
 	tensor.Int8: "i1", tensor.Int16: "i2", tensor.Int32: "i4", tensor.Int64: "i8",
 	tensor.Uint8: "u1", tensor.Uint16: "u2", tensor.Uint32: "u4", tensor.Uint64: "u8",
@@ -36,12 +37,14 @@ func Read(r io.Reader) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	descr := strings.Trim(header.Descr.Type, "'")
-	code := slices.Index(codes, strings.TrimLeft(descr, "<>|="))
-	if code <= 0 {
+	index := slices.Index(typeStrings, strings.TrimLeft(descr, "<>|="))
+	if index <= 0 {
 		return nil, fmt.Errorf("it holds elements of type %q, expected bool or real numbers of up to 64 bits", descr)
 	}
-	typ, shape := tensor.Type(code), header.Descr.Shape
+	typ := tensor.Type(index)
+	shape := header.Descr.Shape
 	if len(shape) > maxRank {
 		return nil, errHeader
 	}
@@ -49,6 +52,7 @@ func Read(r io.Reader) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	// The buffer grows with what is really there, whatever the header claims. Reading on to the end makes an archive
 	// check its sum.
 	data, err := io.ReadAll(io.LimitReader(r, int64(size)+1))
@@ -58,7 +62,9 @@ func Read(r io.Reader) (*tensor.Tensor, error) {
 	if len(data) < size {
 		return nil, fmt.Errorf("it is cut short: %v%v needs %d bytes, and there are %d", typ, shape, size, len(data))
 	}
-	data, width := data[:size], typ.Bits()/8
+	data = data[:size]
+
+	width := typ.Bits() / 8
 	if descr[0] == '>' {
 		for element := range slices.Chunk(data, width) {
 			slices.Reverse(element)
@@ -83,6 +89,7 @@ func readHeader(r io.Reader) (header npy.Header, err error) {
 	if start[len(Magic)] == 3 { // which differs only in allowing UTF-8 in the names of fields
 		start[len(Magic)] = 2
 	}
+
 	defer func() {
 		if recover() != nil {
 			err = errHeader
@@ -113,11 +120,12 @@ func Write(w io.Writer, t *tensor.Tensor) error {
 	if err := t.Err(); err != nil {
 		return err
 	}
-	header := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (", codes[t.Type()])
+	header := fmt.Sprintf("{'descr': '<%s', 'fortran_order': False, 'shape': (", typeStrings[t.Type()])
 	for _, d := range t.Shape() {
 		header += fmt.Sprintf("%d, ", d)
 	}
 	header += "), }"
+
 	const version, alignment = "\x01\x00", 64
 	header += strings.Repeat(" ", -(len(Magic+version)+2+len(header)+1)&(alignment-1)) + "\n"
 	start := binary.LittleEndian.AppendUint16([]byte(Magic+version), uint16(len(header)))

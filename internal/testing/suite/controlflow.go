@@ -6,7 +6,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func controls(all map[string]func(*TestGraph)) {
+func controlFlow(all map[string]func(*TestGraph)) {
 	all["shapes/arithmetic"] = func(s *TestGraph) {
 		x := s.relu(s.In(2, 6, 5))
 		rows := s.Add(ops.Gather{}, s.Add(ir.ShapeOf{}, x), ir.Ints(1))

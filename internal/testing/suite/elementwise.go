@@ -9,7 +9,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func functions(all map[string]func(*TestGraph)) {
+func elementwise(all map[string]func(*TestGraph)) {
 	for _, typ := range []tensor.Type{tensor.Float32, tensor.Int32, tensor.Int64, tensor.Uint8, tensor.Bool} {
 		for f := ir.Cast + 1; f < ir.FuncCount; f++ {
 			types := slices.Repeat([]ir.Info{{Type: typ}}, f.Arity())
@@ -22,7 +22,8 @@ func functions(all map[string]func(*TestGraph)) {
 			}
 			all[fmt.Sprintf("map/%v-%v", f, typ)] = func(s *TestGraph) {
 				var in []*ir.Value
-				for i, shape := range [][]int{{3, 5, 37}, {5, 1}, {37}}[:f.Arity()] {
+				shapes := [][]int{{3, 5, 37}, {5, 1}, {37}}
+				for i, shape := range shapes[:f.Arity()] {
 					in = append(in, s.InputOf(s.RandomTensor(types[i].Type, shape...)))
 				}
 				s.Out(s.Map(f, in...))

@@ -43,7 +43,8 @@ func RunAnyBytes(t testing.TB, data []byte, options ...anylane.Option) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		out, err := model.Run(ctx, in)
-		if cancel(); errors.Is(err, backend.ErrInternal) {
+		cancel()
+		if errors.Is(err, backend.ErrInternal) {
 			t.Fatalf("%v\nin the model %q", err, data)
 		}
 		for _, port := range model.Outputs() {

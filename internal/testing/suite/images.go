@@ -54,17 +54,17 @@ func RandomImage(r *rand.Rand, format vision.Format, size image.Point) image.Ima
 
 // An imageCase is some steps, and by how many levels a device may differ from package ref.
 type imageCase struct {
-	format vision.Format
-	off    float64
-	steps  []vision.Step
+	format    vision.Format
+	tolerance float64
+	steps     []vision.Step
 }
 
 type imageCases map[string]imageCase
 
 // add lists steps for each of some formats.
-func (all imageCases) add(name string, formats []vision.Format, off float64, steps ...vision.Step) {
+func (all imageCases) add(name string, formats []vision.Format, tolerance float64, steps ...vision.Step) {
 	for _, f := range formats {
-		all[name+"/"+f.String()] = imageCase{f, off, steps}
+		all[name+"/"+f.String()] = imageCase{f, tolerance, steps}
 	}
 }
 
@@ -105,9 +105,9 @@ func (all imageCases) addFilters() {
 		"gaussian7": vision.Gaussian(7), "huge": vision.Convolve(3, 3, []float64{8: 1e12}, -5e11),
 	}
 	for border, first := range borders {
-		for off, steps := range []map[string]vision.Step{exact, rounded} {
+		for tolerance, steps := range []map[string]vision.Step{exact, rounded} {
 			for name, step := range steps {
-				all.add("filter/"+name+"/"+border, channelCounts, float64(off), first, step)
+				all.add("filter/"+name+"/"+border, channelCounts, float64(tolerance), first, step)
 			}
 		}
 		all.add("filter/median9/"+border, channelCounts[:1], 0, first, vision.Median(9))
@@ -122,12 +122,18 @@ func (all imageCases) addFilters() {
 
 func (all imageCases) addGeometry() {
 	for method, name := range []string{"nearest", "bilinear", "area", "antialiased", "bicubic"} {
-		m, off := vision.Method(method), []float64{0, 1, 1, 0, 0}[method]
-		for _, to := range []image.Point{{1, 1}, {13, 7}, {131, 23}, {200, 5}} {
-			all.add(fmt.Sprintf("resize/%s/%dx%d", name, to.X, to.Y), channelCounts, off, vision.Resize(to.X, to.Y, m))
+		m := vision.Method(method)
+		tolerance := 0.0
+		if m == vision.Bilinear || m == vision.Area {
+			tolerance = 1
 		}
-		all.add("resize/cover/"+name, channelCounts, off, vision.Median(3), vision.Cover(70, 5, m), vision.Dilate(3))
-		all.add("resize/letterbox/"+name, channelCounts, off, vision.Letterbox(75, 21, m, teal))
+		for _, to := range []image.Point{{1, 1}, {13, 7}, {131, 23}, {200, 5}} {
+			all.add(fmt.Sprintf("resize/%s/%dx%d", name, to.X, to.Y), channelCounts, tolerance,
+				vision.Resize(to.X, to.Y, m))
+		}
+		all.add("resize/cover/"+name, channelCounts, tolerance, vision.Median(3), vision.Cover(70, 5, m),
+			vision.Dilate(3))
+		all.add("resize/letterbox/"+name, channelCounts, tolerance, vision.Letterbox(75, 21, m, teal))
 	}
 	all.add("resize/crop", channelCounts, 0, vision.Resize(150, 9, vision.Nearest),
 		vision.Crop(image.Rect(3, 2, 140, 7)))
@@ -176,7 +182,8 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
-			s, c := NewTestGraph(uint64(i)), all[name]
+			c := all[name]
+			s := NewTestGraph(uint64(i))
 			s.Public().Output("result", vision.Input(s.Public(), "image", c.format, c.steps...))
 			model := s.Compile(t, options...)
 			large := []image.Point{{4097, 3}, {3, 1025}, {262, 46}, {400, 10}, {45, 120}}
@@ -187,7 +194,7 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 				if err := vision.Feed(s.Inputs, "image", RandomImage(s.Random, c.format, size)); err != nil {
 					t.Fatal(err)
 				}
-				if err := s.compareLevels(t, model, c.off); err != nil {
+				if err := s.comparePixels(t, model, c.tolerance); err != nil {
 					t.Fatalf("%d×%d: %v", size.X, size.Y, err)
 				}
 			}
@@ -195,7 +202,7 @@ func Images(t *testing.T, n int, options ...anylane.Option) {
 	}
 }
 
-func (s *TestGraph) compareLevels(t *testing.T, model *anylane.Model, off float64) error {
+func (s *TestGraph) comparePixels(t *testing.T, model *anylane.Model, tolerance float64) error {
 	_, expected, err := s.expected(t)
 	if err != nil {
 		return err
@@ -212,8 +219,8 @@ func (s *TestGraph) compareLevels(t *testing.T, model *anylane.Model, off float6
 	}
 	wanted := ir.ToFloat64(want)
 	for i, v := range ir.ToFloat64(got) {
-		if !(math.Abs(v-wanted[i]) <= off) {
-			return fmt.Errorf("element %d of %v is %v, want %v within %v", i, want, v, wanted[i], off)
+		if !(math.Abs(v-wanted[i]) <= tolerance) {
+			return fmt.Errorf("element %d of %v is %v, want %v within %v", i, want, v, wanted[i], tolerance)
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func products(all map[string]func(*TestGraph)) {
+func matMuls(all map[string]func(*TestGraph)) {
 	for name, shapes := range map[string][2][]int{
 		"matrices": {{37, 53}, {53, 71}}, "large": {{257, 523}, {523, 131}}, "row": {{1, 301}, {301, 259}},
 		"rows": {{3, 1, 601}, {601, 151}}, "stack": {{3, 7, 11}, {11, 19}}, "batches": {{2, 3, 13, 7}, {2, 3, 7, 17}},
@@ -46,7 +46,8 @@ func products(all map[string]func(*TestGraph)) {
 					s.Add(ops.Reshape{}, s.In(2, length, 3*size), ir.Ints(0, 0, 3, size)))
 			}
 			scores := s.Add(ops.MatMul{}, heads(c.queries, 24, 0, 2, 1, 3), heads(c.keys, 24, 0, 2, 3, 1))
-			if scores = s.Map(ir.Div, scores, number(math.Sqrt(24))); c.mask != nil {
+			scores = s.Map(ir.Div, scores, number(math.Sqrt(24)))
+			if c.mask != nil {
 				scores = s.Map(ir.Add, scores, s.In(c.mask...))
 			}
 			weights := s.Add(ops.Softmax{Axis: -1}, scores)

@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func movements(all map[string]func(*TestGraph)) {
+func dataMovement(all map[string]func(*TestGraph)) {
 	for _, typ := range []tensor.Type{tensor.Float32, tensor.Uint8, tensor.Float16, tensor.Int64} {
 		add := func(name string, testGraph func(s *TestGraph, in func(...int) *ir.Value)) {
 			all[fmt.Sprintf("move/%s-%v", name, typ)] = func(s *TestGraph) {

@@ -15,11 +15,13 @@ import (
 // primes.
 func Operators(t *testing.T, wanted func(name string) bool, tolerance float64, options ...anylane.Option) {
 	all := map[string]func(*TestGraph){}
-	for _, family := range []func(map[string]func(*TestGraph)){convolutions, products, pools, functions, folds,
-		movements,
-		controls, integers} {
+	families := []func(map[string]func(*TestGraph)){
+		convolutions, matMuls, pools, elementwise, reductions, dataMovement, controlFlow, quantisedOperators,
+	}
+	for _, family := range families {
 		family(all)
 	}
+
 	for i, name := range slices.Sorted(maps.Keys(all)) {
 		if wanted == nil || wanted(name) {
 			t.Run(name, func(t *testing.T) {

@@ -28,26 +28,28 @@ func (s *TestGraph) scales(size float64, shape ...int) *ir.Value {
 	return ir.Const(t)
 }
 
-// middle returns a zero point some way from the middle of a type.
-func middle(typ tensor.Type, offset float64) *ir.Value {
+// zeroPointNearMiddle returns a zero point some way from the middle of a type.
+func zeroPointNearMiddle(typ tensor.Type, offset float64) *ir.Value {
 	low, _ := ir.IntegerRange(typ)
 	return ir.Scalar(typ, low+128+offset)
 }
 
-// real returns an input that is dequantised to about unit noise.
-func (s *TestGraph) real(typ tensor.Type, shape ...int) *ir.Value {
-	return s.Add(ir.Dequantise{}, s.InputOf(s.RandomQuantised(typ, shape...)), s.scales(1./64), middle(typ, -9))
+// dequantisedInput returns an input that is dequantised to about unit noise.
+func (s *TestGraph) dequantisedInput(typ tensor.Type, shape ...int) *ir.Value {
+	return s.Add(ir.Dequantise{}, s.InputOf(s.RandomQuantised(typ, shape...)), s.scales(1./64),
+		zeroPointNearMiddle(typ, -9))
 }
 
 func (s *TestGraph) quantised(x *ir.Value, typ tensor.Type) *ir.Value {
-	return s.Add(ir.Quantise{To: typ}, x, s.scales(1./40), middle(typ, 7))
+	return s.Add(ir.Quantise{To: typ}, x, s.scales(1./40), zeroPointNearMiddle(typ, 7))
 }
 
-// rounded quantises and dequantises. Its steps are finer than those of quantised, so that one of them moves a later
-// result by at most one.
-func (s *TestGraph) rounded(x *ir.Value, typ tensor.Type) *ir.Value {
+// fakeQuantise quantises and dequantises. Its steps are finer than those of quantised, so that one of them moves a
+// later result by at most one.
+func (s *TestGraph) fakeQuantise(x *ir.Value, typ tensor.Type) *ir.Value {
 	scale := number(1. / 83)
-	return s.Add(ir.Dequantise{}, s.Add(ir.Quantise{To: typ}, x, scale, middle(typ, 3)), scale, middle(typ, 3))
+	return s.Add(ir.Dequantise{}, s.Add(ir.Quantise{To: typ}, x, scale, zeroPointNearMiddle(typ, 3)), scale,
+		zeroPointNearMiddle(typ, 3))
 }
 
 // A scheme is a way to quantise a model.
@@ -68,11 +70,11 @@ func (s *TestGraph) dequantisedWeights(q scheme, axis int, shape ...int) *ir.Val
 	if q.channelled {
 		each = []int{shape[axis]}
 	}
-	zero := middle(q.weights, 0)
+	zero := zeroPointNearMiddle(q.weights, 0)
 	if q.bent && q.channelled {
 		zero = ir.Const(s.RandomQuantised(q.weights, each...))
 	} else if q.bent {
-		zero = middle(q.weights, -21)
+		zero = zeroPointNearMiddle(q.weights, -21)
 	}
 	scale := s.scales(1./90/math.Sqrt(float64(ir.Shape(shape).Len()/shape[axis])), each...)
 	return s.Add(ir.Dequantise{Granularity: ir.Granularity{Axis: axis}},
@@ -86,27 +88,29 @@ var integerEpilogues = map[string]func(s *TestGraph, y *ir.Value, typ tensor.Typ
 		return s.quantised(s.Map(ir.Clamp, y, number(-0.5), number(1.7)), typ)
 	},
 	"residual": func(s *TestGraph, y *ir.Value, typ tensor.Type, shape []int) *ir.Value {
-		return s.quantised(s.relu(s.Map(ir.Add, s.real(typ, shape...), s.rounded(y, typ))), typ)
+		return s.quantised(s.relu(s.Map(ir.Add, s.dequantisedInput(typ, shape...), s.fakeQuantise(y, typ))), typ)
 	},
 	"float-residual": func(s *TestGraph, y *ir.Value, _ tensor.Type, shape []int) *ir.Value {
 		return s.Map(ir.Gelu, s.Map(ir.Add, y, s.In(shape...)))
 	},
 	"swish": func(s *TestGraph, y *ir.Value, typ tensor.Type, _ []int) *ir.Value {
-		return s.quantised(s.Map(ir.HardSwish, s.rounded(y, typ)), typ)
+		return s.quantised(s.Map(ir.HardSwish, s.fakeQuantise(y, typ)), typ)
 	},
 	"enlarged": func(s *TestGraph, y *ir.Value, typ tensor.Type, shape []int) *ir.Value {
-		return s.quantised(s.Map(ir.Add, s.real(typ, append([]int{2}, shape...)...), s.rounded(y, typ)), typ)
+		return s.quantised(s.Map(ir.Add, s.dequantisedInput(typ, append([]int{2}, shape...)...),
+			s.fakeQuantise(y, typ)), typ)
 	},
 	"joined": func(s *TestGraph, y *ir.Value, typ tensor.Type, shape []int) *ir.Value {
-		return s.quantised(s.Add(ops.Concat{Axis: -1}, s.real(typ, shape...), s.rounded(s.relu(y), typ)), typ)
+		return s.quantised(s.Add(ops.Concat{Axis: -1}, s.dequantisedInput(typ, shape...),
+			s.fakeQuantise(s.relu(y), typ)), typ)
 	},
 }
 
-func integers(all map[string]func(*TestGraph)) {
+func quantisedOperators(all map[string]func(*TestGraph)) {
 	family := map[string]func(*TestGraph){}
 	integerProducts(family)
 	integerSums(family)
-	narrowProducts(family)
+	blockQuantisedProducts(family)
 	quantisers(family)
 	for name, draw := range family {
 		all["integer/"+name] = func(s *TestGraph) {
@@ -143,7 +147,7 @@ func integerProducts(all map[string]func(*TestGraph)) {
 		"tall":   {ops.MatMul{}, []int{523, 9}, []int{9, 3}, false},
 	} {
 		product := func(s *TestGraph, q scheme) (*ir.Value, []int) {
-			in := []*ir.Value{s.real(q.input, c.x...), nil}
+			in := []*ir.Value{s.dequantisedInput(q.input, c.x...), nil}
 			if _, ok := c.op.(ops.Conv); ok {
 				bias := s.Add(ir.Dequantise{}, ir.Const(s.RandomTensor(tensor.Int32, c.w[0])), number(0.05), nil)
 				in = append(in[:1], s.dequantisedWeights(q, 0, c.w...), bias)
@@ -176,11 +180,11 @@ func integerProducts(all map[string]func(*TestGraph)) {
 	}
 	all["layers"] = func(s *TestGraph) {
 		q := schemes[1]
-		x := s.Add(ops.Pad{}, s.rounded(s.In(1, 5, 11, 13), q.input), ir.Ints(0, 0, 1, 2, 0, 0, 1, 0))
+		x := s.Add(ops.Pad{}, s.fakeQuantise(s.In(1, 5, 11, 13), q.input), ir.Ints(0, 0, 1, 2, 0, 0, 1, 0))
 		x = s.Add(conv(1, ops.Window{}), s.Add(ops.ChannelsLast(4), x),
 			s.Add(ops.ChannelsLast(4), s.dequantisedWeights(schemes[0], 0, 19, 5, 3, 3)))
 		x = s.Add(ops.Pool{Window: ops.Window{Size: []int{3, 3}, Strides: []int{2, 2}, Pads: []int{1, 1, 1, 1}}},
-			s.rounded(x, q.input))
+			s.fakeQuantise(x, q.input))
 		s.Out(s.quantised(s.Add(ops.Reshape{}, s.Add(ops.ChannelsFirst(4), x), ir.Ints(0, -1)), q.input))
 	}
 }
@@ -193,14 +197,15 @@ func integerSums(all map[string]func(*TestGraph)) {
 	all["tiny-matrices"] = func(s *TestGraph) {
 		s.Out(s.Add(matMul, s.InputOf(s.RandomQuantised(tensor.Uint8, 3, 1)),
 			ir.Const(s.RandomQuantised(tensor.Int8, 50, 1, 2)),
-			middle(tensor.Uint8, 3), middle(tensor.Int8, -5)))
+			zeroPointNearMiddle(tensor.Uint8, 3), zeroPointNearMiddle(tensor.Int8, -5)))
 	}
 	for _, q := range schemes {
 		all["extremes-"+q.name] = func(s *TestGraph) {
 			filled := func(typ tensor.Type, end int, shape ...int) *tensor.Tensor {
 				low, high := ir.IntegerRange(typ)
 				t := tensor.New(typ, shape...)
-				ir.StoreFloats(t, slices.Repeat([]float64{[]float64{low, high, 0}[end]}, t.Len()))
+				values := []float64{low, high, 0}
+				ir.StoreFloats(t, slices.Repeat([]float64{values[end]}, t.Len()))
 				return t
 			}
 			for _, ends := range [][4]int{{0, 0, 2, 2}, {1, 0, 0, 1}, {1, 1, 2, 2}} {
@@ -231,7 +236,7 @@ func integerSums(all map[string]func(*TestGraph)) {
 	}
 }
 
-func narrowProducts(all map[string]func(*TestGraph)) {
+func blockQuantisedProducts(all map[string]func(*TestGraph)) {
 	for _, op := range []ops.BlockQuantisedMatMul{
 		{Bits: 4, Depth: 256, BlockSize: 32}, {Bits: 4, Depth: 601, BlockSize: 128}, {Bits: 4, Depth: 37, BlockSize: 5},
 		{Bits: 8, Depth: 301, BlockSize: 16}, {Bits: 8, Depth: 53, BlockSize: 53}, {Bits: 4, Depth: 3, BlockSize: 128},
@@ -287,10 +292,10 @@ func quantisers(all map[string]func(*TestGraph)) {
 	}
 	for _, typ := range []tensor.Type{tensor.Uint8, tensor.Int8} {
 		all["add-"+typ.String()] = func(s *TestGraph) {
-			s.Out(s.quantised(s.Map(ir.Add, s.real(typ, 3, 7, 131), s.real(typ, 7, 1)), typ))
+			s.Out(s.quantised(s.Map(ir.Add, s.dequantisedInput(typ, 3, 7, 131), s.dequantisedInput(typ, 7, 1)), typ))
 		}
 		all["halves-"+typ.String()] = func(s *TestGraph) {
-			scale, zero := ir.Scalar(tensor.Float16, 1./32), middle(typ, 4)
+			scale, zero := ir.Scalar(tensor.Float16, 1./32), zeroPointNearMiddle(typ, 4)
 			x := s.Add(ir.Dequantise{}, s.InputOf(s.RandomQuantised(typ, 5, 3)), scale, zero)
 			w := s.Add(ir.Dequantise{}, ir.Const(s.RandomTensor(tensor.Int8, 3, 19)),
 				ir.Scalar(tensor.Float16, 0.25), nil)

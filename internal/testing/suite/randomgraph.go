@@ -11,27 +11,29 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A grower adds random nodes to the graph of a TestGraph, or to one nested in it. It computes each as it goes, and so
-// knows the shapes that the inputs will lead to, which the graph may not.
-type grower struct {
+// A graphGenerator adds random nodes to the graph of a TestGraph, or to one nested in it. It computes each as it goes,
+// and so knows the shapes that the inputs will lead to, which the graph may not.
+type graphGenerator struct {
 	*TestGraph
-	builder *ir.Builder
-	depth   int             // of nesting
-	random  func(n int) int // from 0 up to n
-	growths []growth
-	results map[*ir.Value]*tensor.Tensor
-	values  []*ir.Value
+	builder    *ir.Builder
+	depth      int             // of nesting
+	random     func(n int) int // from 0 up to n
+	generators []nodeGenerator
+	results    map[*ir.Value]*tensor.Tensor
+	values     []*ir.Value
 }
 
-// A growth makes a float32 value from another. It returns nil when it does not suit that one.
-type growth func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value
+// A nodeGenerator makes a float32 value from another. It returns nil when it does not suit that one.
+type nodeGenerator func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value
 
 // MakeRandomGraph fills s with a random graph, of the kind that importers make: channels-first, with transposes around
 // its windows. Every choice comes from pick, which returns a number from 0 up to n.
-func (s *TestGraph) MakeRandomGraph(nodes int, pick func(n int) int) { s.grow(nodes, pick, growths) }
+func (s *TestGraph) MakeRandomGraph(nodes int, pick func(n int) int) {
+	s.grow(nodes, pick, floatGenerators)
+}
 
-func (s *TestGraph) grow(nodes int, pick func(n int) int, growths []growth) {
-	g := &grower{TestGraph: s, builder: s.Builder, random: pick, growths: growths,
+func (s *TestGraph) grow(nodes int, pick func(n int) int, generators []nodeGenerator) {
+	g := &graphGenerator{TestGraph: s, builder: s.Builder, random: pick, generators: generators,
 		results: map[*ir.Value]*tensor.Tensor{}}
 	g.values = []*ir.Value{g.input([]int{1 + pick(2), 1 + pick(20), 1 + pick(9), 1 + pick(9)})}
 	s.Out(g.extend(nodes))
@@ -40,38 +42,46 @@ func (s *TestGraph) grow(nodes int, pick func(n int) int, growths []growth) {
 	}
 }
 
-// extend tries so many growths, and returns the newest value.
-func (g *grower) extend(nodes int) *ir.Value {
+// extend tries so many generators, and returns the newest value.
+func (g *graphGenerator) extend(nodes int) *ir.Value {
 	for range nodes {
 		x := g.values[max(0, len(g.values)-1-g.pick(3))]
-		if y := one(g, g.growths...)(g, x, g.shape(x)); y != nil && y.Type == tensor.Float32 &&
-			g.shape(y).Len() < 20_000 && len(g.shape(y)) < 7 && !hasNaN(g.result(y)) {
+		grow := oneOf(g, g.generators...)
+		if y := grow(g, x, g.shape(x)); g.isUsable(y) {
 			g.values = append(g.values, y)
 		}
 	}
 	return g.values[len(g.values)-1]
 }
 
+// isUsable reports whether later nodes can build on a value, and stay quick.
+func (g *graphGenerator) isUsable(v *ir.Value) bool {
+	if v == nil || v.Type != tensor.Float32 {
+		return false
+	}
+	return g.shape(v).Len() < 20_000 && len(g.shape(v)) < 7 && !hasNaN(g.result(v))
+}
+
 // hasNaN finds the mean of an empty axis, after which pools and reductions are not specified.
 func hasNaN(t *tensor.Tensor) bool { return slices.ContainsFunc(ir.ToFloat64(t), math.IsNaN) }
 
-func (g *grower) pick(n int) int { return g.random(max(n, 1)) }
+func (g *graphGenerator) pick(n int) int { return g.random(max(n, 1)) }
 
-func (g *grower) shape(v *ir.Value) ir.Shape { return g.result(v).Shape() }
+func (g *graphGenerator) shape(v *ir.Value) ir.Shape { return g.result(v).Shape() }
 
-func (g *grower) result(v *ir.Value) *tensor.Tensor {
+func (g *graphGenerator) result(v *ir.Value) *tensor.Tensor {
 	if t, ok := g.results[v]; ok || v == nil {
 		return t
 	}
 	return v.Const
 }
 
-func (g *grower) input(shape []int) *ir.Value {
+func (g *graphGenerator) input(shape []int) *ir.Value {
 	return g.given(g.RandomTensor(tensor.Float32, shape...))
 }
 
 // given returns a new input, or in a nested graph a constant.
-func (g *grower) given(t *tensor.Tensor) *ir.Value {
+func (g *graphGenerator) given(t *tensor.Tensor) *ir.Value {
 	if g.depth > 0 {
 		return ir.Const(t)
 	}
@@ -81,7 +91,7 @@ func (g *grower) given(t *tensor.Tensor) *ir.Value {
 }
 
 // addAll adds a node, unless it fails. Then it returns nil.
-func (g *grower) addAll(op ir.Op, in ...*ir.Value) []*ir.Value {
+func (g *graphGenerator) addAll(op ir.Op, in ...*ir.Value) []*ir.Value {
 	given := make([]*tensor.Tensor, len(in))
 	for i, v := range in {
 		given[i] = g.result(v)
@@ -98,14 +108,19 @@ func (g *grower) addAll(op ir.Op, in ...*ir.Value) []*ir.Value {
 }
 
 // add returns the first output of a node, or its first input if it fails.
-func (g *grower) add(op ir.Op, in ...*ir.Value) *ir.Value {
-	return append(g.addAll(op, in...), in[0])[0]
+func (g *graphGenerator) add(op ir.Op, in ...*ir.Value) *ir.Value {
+	if out := g.addAll(op, in...); len(out) > 0 {
+		return out[0]
+	}
+	return in[0]
 }
 
-func (g *grower) apply(f ir.Func, in ...*ir.Value) *ir.Value { return g.add(ir.Map{Func: f}, in...) }
+func (g *graphGenerator) apply(f ir.Func, in ...*ir.Value) *ir.Value {
+	return g.add(ir.Map{Func: f}, in...)
+}
 
 // operand returns an earlier value, a new input or a constant, of a shape.
-func (g *grower) operand(shape ir.Shape) *ir.Value {
+func (g *graphGenerator) operand(shape ir.Shape) *ir.Value {
 	for _, v := range slices.Backward(g.values) {
 		if slices.Equal(g.shape(v), shape) && g.pick(2) == 0 {
 			return v
@@ -117,30 +132,33 @@ func (g *grower) operand(shape ir.Shape) *ir.Value {
 	return g.Weights(shape...)
 }
 
-func (g *grower) window(x *ir.Value, op ir.Op, parameters ...*ir.Value) *ir.Value {
+func (g *graphGenerator) window(x *ir.Value, op ir.Op, parameters ...*ir.Value) *ir.Value {
 	return g.add(ops.ChannelsFirst(4), g.add(op, append([]*ir.Value{g.add(ops.ChannelsLast(4), x)}, parameters...)...))
 }
 
 // scaled returns weights that keep values near 1.
-func (g *grower) scaled(fanIn int, shape ...int) *ir.Value {
+func (g *graphGenerator) scaled(fanIn int, shape ...int) *ir.Value {
 	w := g.Weights(shape...)
-	for i, data := 0, ir.Elements[float32](w.Const); i < len(data); i++ {
+	data := ir.Elements[float32](w.Const)
+	for i := range data {
 		data[i] /= float32(1 + fanIn/4)
 	}
 	return w
 }
 
-func one[T any](g *grower, options ...T) T { return options[g.pick(len(options))] }
+func oneOf[T any](g *graphGenerator, options ...T) T { return options[g.pick(len(options))] }
 
-var growths = []growth{
-	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
-		return g.apply(one(g, ir.Tanh, ir.Neg, ir.Abs, ir.Sigmoid), x)
+var floatGenerators = []nodeGenerator{
+	func(g *graphGenerator, x *ir.Value, _ ir.Shape) *ir.Value {
+		return g.apply(oneOf(g, ir.Tanh, ir.Neg, ir.Abs, ir.Sigmoid), x)
 	},
-	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
-		return g.apply(one(g, ir.Max, ir.Min, ir.Mul, ir.Add, ir.Sub), x, number(one(g, 0, 1, 0.5, -1)))
+	func(g *graphGenerator, x *ir.Value, _ ir.Shape) *ir.Value {
+		return g.apply(oneOf(g, ir.Max, ir.Min, ir.Mul, ir.Add, ir.Sub), x, number(oneOf(g, 0, 1, 0.5, -1)))
 	},
-	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value { return g.apply(ir.Mul, g.apply(ir.Sigmoid, x), x) },
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, _ ir.Shape) *ir.Value {
+		return g.apply(ir.Mul, g.apply(ir.Sigmoid, x), x)
+	},
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		shape = slices.Clone(shape[g.pick(len(shape)+1):])
 		for i := 0; i < len(shape) && g.pick(3) > 0; i++ {
 			shape[g.pick(len(shape))] = 1
@@ -149,18 +167,20 @@ var growths = []growth{
 		if g.pick(2) == 0 {
 			slices.Reverse(in)
 		}
-		return g.apply(one(g, ir.Add, ir.Add, ir.Sub, ir.Mul, ir.Max), in...)
+		return g.apply(oneOf(g, ir.Add, ir.Add, ir.Sub, ir.Mul, ir.Max), in...)
 	},
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value { return g.apply(ir.Add, x, g.operand(shape)) },
-	growConv, growConv,
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
+		return g.apply(ir.Add, x, g.operand(shape))
+	},
+	randomConv, randomConv,
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		if len(shape) != 4 {
 			return nil
 		}
 		window := ops.Window{Size: []int{1 + g.pick(3), 2}, Strides: []int{1, 1 + g.pick(2)}, AutoPad: ops.SameLower}
 		return g.window(x, ops.Pool{Window: window, Average: g.pick(2) == 0})
 	},
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		if len(shape) < 2 {
 			return nil
 		}
@@ -173,7 +193,7 @@ var growths = []growth{
 			g.add(ops.MatMul{}, g.apply(ir.Tanh, x), g.operand(slices.Concat(batch, []int{depth, columns}))))
 		return g.add(ops.MatMul{}, weights, g.operand(slices.Concat(batch, []int{columns, 1 + g.pick(9)})))
 	},
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		order := ir.Iota(len(shape))
 		for i := range order {
 			j := g.pick(i + 1)
@@ -181,7 +201,7 @@ var growths = []growth{
 		}
 		return g.add(ops.Transpose{Perm: order}, x)
 	},
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		target := slices.Clone(shape)
 		if axis := g.pick(len(shape) + 1); axis+1 < len(shape) && g.pick(2) == 0 {
 			target = slices.Replace(target, axis, axis+2, -1)
@@ -192,36 +212,36 @@ var growths = []growth{
 		}
 		return g.add(ops.Reshape{}, x, ir.Ints(target...))
 	},
-	func(g *grower, x *ir.Value, _ ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, _ ir.Shape) *ir.Value {
 		flat := g.add(ops.Reshape{}, g.apply(ir.Tanh, x), ir.Ints(-1))
 		return g.add(ops.Reshape{}, flat, g.add(ir.ShapeOf{}, x))
 	},
-	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
-		step := one(g, 1, 1, 2, -1)
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+		step := oneOf(g, 1, 1, 2, -1)
 		return g.add(ops.Slice{}, x, ir.Ints(g.pick(shape[axis])), ir.Ints(99*step), ir.Ints(axis), ir.Ints(step))
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		in := []*ir.Value{g.operand(shape), x, g.operand(shape)}
 		return g.add(ops.Concat{Axis: axis - len(shape)}, in[g.pick(2):2+g.pick(2)]...)
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, _ int) *ir.Value {
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, shape ir.Shape, _ int) *ir.Value {
 		pads := make([]int, 2*len(shape))
 		for range 3 {
 			pads[len(pads)-1-g.pick(min(2, len(shape)))-g.pick(2)*len(shape)] = g.pick(3)
 		}
-		return g.add(ops.Pad{Border: one(g, ops.BorderConstant, ops.BorderConstant, ops.BorderReflect,
+		return g.add(ops.Pad{Border: oneOf(g, ops.BorderConstant, ops.BorderConstant, ops.BorderReflect,
 			ops.BorderReplicate)}, x,
 			ir.Ints(pads...))
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		axes := slices.Compact([]int{axis, g.pick(len(shape))})
-		return g.add(ops.Reduce{Kind: one(g, ops.ReduceMean, ops.ReduceMax), KeepDims: g.pick(3) > 0}, x,
+		return g.add(ops.Reduce{Kind: oneOf(g, ops.ReduceMean, ops.ReduceMax), KeepDims: g.pick(3) > 0}, x,
 			ir.Ints(axes...))
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
 		return g.add(ops.Softmax{Axis: axis}, x)
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
 		mean := func(v *ir.Value) *ir.Value {
 			return g.add(ops.Reduce{Kind: ops.ReduceMean, KeepDims: true}, v, ir.Ints(axis))
 		}
@@ -231,20 +251,20 @@ var growths = []growth{
 		}
 		return g.apply(ir.Div, d, g.apply(ir.Sqrt, g.apply(ir.Add, mean(g.apply(ir.Pow, d, number(2))), number(0.1))))
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, shape ir.Shape, axis int) *ir.Value {
 		return g.add(ops.Gather{Axis: axis}, x, ir.Ints(g.pick(shape[axis]), -1, 0))
 	}),
-	alongAnAxis(func(g *grower, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
-		op := ops.Resize{Axes: []int{axis}, Interpolation: one(g, ops.Nearest, ops.Linear)}
-		return g.add(op, x, nil, ir.Const(tensor.Of([]float32{one[float32](g, 2, 1.5)}, 1)))
+	alongAnAxis(func(g *graphGenerator, x *ir.Value, _ ir.Shape, axis int) *ir.Value {
+		op := ops.Resize{Axes: []int{axis}, Interpolation: oneOf(g, ops.Nearest, ops.Linear)}
+		return g.add(op, x, nil, ir.Const(tensor.Of([]float32{oneOf[float32](g, 2, 1.5)}, 1)))
 	}),
-	func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+	func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		return g.add(ops.Expand{}, x, ir.Ints(append([]int{2}, slices.Repeat([]int{1}, len(shape))...)...))
 	},
 }
 
-func alongAnAxis(grow func(*grower, *ir.Value, ir.Shape, int) *ir.Value) growth {
-	return func(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+func alongAnAxis(grow func(*graphGenerator, *ir.Value, ir.Shape, int) *ir.Value) nodeGenerator {
+	return func(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 		if len(shape) == 0 {
 			return nil
 		}
@@ -252,7 +272,7 @@ func alongAnAxis(grow func(*grower, *ir.Value, ir.Shape, int) *ir.Value) growth 
 	}
 }
 
-func growConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
+func randomConv(g *graphGenerator, x *ir.Value, shape ir.Shape) *ir.Value {
 	if len(shape) != 4 || shape[1] == 0 {
 		return nil
 	}
@@ -268,7 +288,7 @@ func growConv(g *grower, x *ir.Value, shape ir.Shape) *ir.Value {
 		op = ops.ConvTranspose{Window: window, Groups: groups}
 	}
 	y := g.window(x, op, g.scaled(size*size*shape[1]/groups, filters, size, size, shape[1]/groups),
-		one(g, nil, g.Weights(filters)))
+		oneOf(g, nil, g.Weights(filters)))
 	if g.pick(2) == 0 { // a batch norm
 		y = g.apply(ir.Add, g.apply(ir.Mul, y, g.Weights(filters, 1, 1)), g.Weights(1, filters, 1, 1))
 	}

@@ -26,8 +26,8 @@ const (
 	soakRounds     = 10
 )
 
-// soaked draws each kind of model for a size.
-var soaked = []func(s *TestGraph, n int){
+// soakModels draws each kind of model for a size.
+var soakModels = []func(s *TestGraph, n int){
 	func(s *TestGraph, n int) {
 		same := ops.Window{AutoPad: ops.SameUpper}
 		x := s.relu(s.Add(ops.Conv{Window: same, Groups: 1}, s.In(1, 5+n%9, 5+n/9, 8), s.Weights(24, 3, 3, 8)))
@@ -39,7 +39,7 @@ var soaked = []func(s *TestGraph, n int){
 		s.Out(s.Add(ops.MatMul{}, s.Add(ops.Softmax{Axis: -1}, scores), x))
 	},
 	func(s *TestGraph, n int) {
-		x := s.real(tensor.Uint8, 3+n, 40)
+		x := s.dequantisedInput(tensor.Uint8, 3+n, 40)
 		y := s.Add(ops.MatMul{}, x, s.dequantisedWeights(schemes[0], 1, 40, 32))
 		s.Out(s.quantised(y, tensor.Uint8), s.Add(ops.NonZero{}, s.Map(ir.Less, y, number(-1))))
 	},
@@ -52,12 +52,13 @@ type soakJob struct {
 }
 
 func soakJobs(t *testing.T, options []anylane.Option) (jobs []soakJob) {
-	for _, draw := range soaked {
+	for _, draw := range soakModels {
 		var model *anylane.Model
 		for n := range soakShapes {
 			s := NewTestGraph(uint64(n))
 			s.DynamicShapes = true
-			if draw(s, n); n == 0 {
+			draw(s, n)
+			if n == 0 {
 				model = s.Compile(t, options...)
 			}
 			jobs = append(jobs, soakJob{model: model, in: s.Inputs})
@@ -96,15 +97,15 @@ func (j soakJob) do(ctx context.Context, r *rand.Rand, out anylane.Tensors) erro
 	return nil
 }
 
-// A census is what must not grow.
-type census struct{ heap, resident, goroutines, files, handles int64 }
+// A resourceUse is what must not grow.
+type resourceUse struct{ heap, resident, goroutines, files, handles int64 }
 
-func takeCensus(handles func() int64) census {
+func measureResources(handles func() int64) resourceUse {
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&stats)
 	files, _ := os.ReadDir("/proc/self/fd")
-	c := census{heap: int64(stats.HeapAlloc), goroutines: int64(runtime.NumGoroutine()), files: int64(len(files)),
+	c := resourceUse{heap: int64(stats.HeapAlloc), goroutines: int64(runtime.NumGoroutine()), files: int64(len(files)),
 		handles: handles()}
 	pages, _ := os.ReadFile("/proc/self/statm")
 	_, _ = fmt.Sscan(string(pages), new(int), &c.resident)
@@ -121,13 +122,14 @@ func Soak(t *testing.T, handles func() int64, options ...anylane.Option) {
 	}
 	jobs := soakJobs(t, options)
 	var runs atomic.Int64
-	var counts []census
+	var counts []resourceUse
 	for round := 0; round < soakRounds && !t.Failed(); round++ {
 		var all sync.WaitGroup
 		end := time.Now().Add(length / soakRounds)
 		for g := range soakGoroutines {
 			all.Go(func() {
-				r, out := rand.New(rand.NewPCG(uint64(round), uint64(g))), anylane.Tensors{}
+				r := rand.New(rand.NewPCG(uint64(round), uint64(g)))
+				out := anylane.Tensors{}
 				for done := 0; done < 4 || time.Now().Before(end); done++ {
 					if err := jobs[r.IntN(len(jobs))].do(t.Context(), r, out); err != nil {
 						t.Error(err)
@@ -139,14 +141,15 @@ func Soak(t *testing.T, handles func() int64, options ...anylane.Option) {
 		}
 		all.Wait()
 		time.Sleep(20 * time.Millisecond) // for the goroutines to be gone
-		counts = append(counts, takeCensus(handles))
+		counts = append(counts, measureResources(handles))
 		t.Logf("after %d runs: %+v", runs.Load(), counts[round])
 	}
+
+	half, last := counts[len(counts)/2], counts[len(counts)-1]
+	goGrew := last.heap > half.heap*5/4+4<<20 || last.goroutines > half.goroutines+int64(runtime.GOMAXPROCS(0))
 	// Until every session has met its largest shapes, memory and handles still rise a little.
-	if half, last := counts[len(counts)/2], counts[len(counts)-1]; length >= time.Minute &&
-		(last.resident > half.resident*11/10+16<<20 || last.handles > half.handles*11/10) ||
-		last.heap > half.heap*5/4+4<<20 || last.files > half.files ||
-		last.goroutines > half.goroutines+int64(runtime.GOMAXPROCS(0)) {
+	nativeGrew := last.resident > half.resident*11/10+16<<20 || last.handles > half.handles*11/10
+	if goGrew || last.files > half.files || nativeGrew && length >= time.Minute {
 		t.Errorf("%+v has grown to %+v", half, last)
 	}
 }

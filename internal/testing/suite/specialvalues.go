@@ -89,8 +89,8 @@ func (c *specialCase) all(value float64, shape ...int) *ir.Value {
 	return c.InputOf(filled(value, shape...))
 }
 
-// sprinkled adds an input of noise in which count elements are NaN or infinite.
-func (c *specialCase) sprinkled(count int, shape ...int) *ir.Value {
+// withNonFinite adds an input of noise in which count elements are NaN or infinite.
+func (c *specialCase) withNonFinite(count int, shape ...int) *ir.Value {
 	t := c.RandomTensor(tensor.Float32, shape...)
 	elements, kinds := ir.Elements[float32](t), []float64{math.NaN(), math.Inf(1), math.Inf(-1)}
 	for i := range count {
@@ -147,7 +147,7 @@ func nanInExtremes(all map[string]func(*specialCase)) {
 	}
 	for name, r := range reductionShapes {
 		all["nan/reduce-"+name] = func(c *specialCase) {
-			x := c.sprinkled(5, r.shape...)
+			x := c.withNonFinite(5, r.shape...)
 			for kind := range ops.ReduceProd {
 				c.Out(c.Add(ops.Reduce{Kind: kind}, x, ir.Ints(r.axes...)))
 			}
@@ -155,7 +155,7 @@ func nanInExtremes(all map[string]func(*specialCase)) {
 	}
 	for name, window := range poolWindows {
 		all["nan/pool-"+name] = func(c *specialCase) {
-			x := c.sprinkled(200, 2, 14, 15, 53)
+			x := c.withNonFinite(200, 2, 14, 15, 53)
 			c.Out(c.Add(ops.Pool{Window: window}, x), c.Add(ops.Pool{Window: window, Average: true}, x))
 			c.expect(math.Inf(-1), c.Add(ops.Pool{Window: window}, c.all(math.Inf(-1), 1, 8, 9, 5)))
 		}
@@ -174,7 +174,7 @@ func nanInConvolutions(all map[string]func(*specialCase)) {
 	} {
 		op := ops.Conv{Window: same, Groups: shapes.x[3] / shapes.w[3]}
 		all["nan/conv-"+name] = func(c *specialCase) {
-			x := c.sprinkled(1+shapes.x[1]/3, shapes.x...)
+			x := c.withNonFinite(1+shapes.x[1]/3, shapes.x...)
 			c.Out(c.Add(op, x, c.Weights(shapes.w...), c.Weights(shapes.w[0])))
 
 			residual := c.In(append(slices.Clone(shapes.x[:3]), shapes.w[0])...)
@@ -201,7 +201,7 @@ func nanInConvolutions(all map[string]func(*specialCase)) {
 		all[fmt.Sprint("nan/transposed-", w)] = func(c *specialCase) {
 			window := ops.Window{Strides: []int{w.stride, 2}, Dilations: []int{w.dilation, 1}, Pads: []int{1, 0, 0, 1}}
 			op := ops.ConvTranspose{Window: window, Groups: w.groups, OutputPadding: []int{w.stride / 2, 0}}
-			c.Out(c.Add(op, c.sprinkled(6, 2, 7, 5, 6), c.Weights(9, w.size, 3, 6/w.groups), c.Weights(9)))
+			c.Out(c.Add(op, c.withNonFinite(6, 2, 7, 5, 6), c.Weights(9, w.size, 3, 6/w.groups), c.Weights(9)))
 		}
 	}
 }

@@ -1,5 +1,16 @@
 // Package suite holds the tests that every device must pass: operators and small graphs against package ref, and real
 // models against their recorded outputs. Only tests import it.
+//
+//	testgraph.go                        building a small graph, and comparing its results with package ref's
+//	operators.go                        the list of operator tests, and the epilogues that they try
+//	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go
+//	                                    those tests, by family
+//	specialvalues.go                    NaN, infinities and other edges of float32
+//	randomgraph.go, randomdynamic.go, randomquantised.go
+//	                                    random graphs, for differential testing
+//	images.go                           the image functions
+//	models.go, answers.go               real models, and small ones that engines often get wrong
+//	fuzz.go, soak.go                    arbitrary bytes as a model; many goroutines for a long time
 package suite
 
 import (
@@ -27,16 +38,16 @@ type TestGraph struct {
 	Unranked bool
 	// AllowOffByOne lets a few integers in an output be off by one, as after rounding a product that lies near a tie.
 	AllowOffByOne bool
-	draft         *ir.ModelBuilder
-	public        *graph.Graph // what draft is part of
+	model         *ir.ModelBuilder
+	public        *graph.Graph // what model is part of
 }
 
 // NewTestGraph returns an empty test graph whose data follows from the seed.
 func NewTestGraph(seed uint64) *TestGraph {
 	public := graph.New()
-	draft := bridge.BuilderOf(public)
-	return &TestGraph{Builder: draft.Builder(), Random: rand.New(rand.NewPCG(seed, 1)), Inputs: anylane.Tensors{},
-		draft: draft, public: public}
+	model := bridge.BuilderOf(public)
+	return &TestGraph{Builder: model.Builder(), Random: rand.New(rand.NewPCG(seed, 1)), Inputs: anylane.Tensors{},
+		model: model, public: public}
 }
 
 // RandomTensor returns normal noise, or for an integer type small numbers.
@@ -61,14 +72,16 @@ func (s *TestGraph) RandomTensor(typ tensor.Type, shape ...int) *tensor.Tensor {
 
 // InputOf adds an input that will be t.
 func (s *TestGraph) InputOf(t *tensor.Tensor) *ir.Value {
-	name, shape := fmt.Sprint("in", len(s.Inputs)), slices.Clone(t.Shape())
+	name := fmt.Sprint("in", len(s.Inputs))
+	shape := slices.Clone(t.Shape())
 	for i := 0; s.DynamicShapes && i < len(shape)-1; i++ {
 		shape[i] = ir.Unknown
 	}
-	if s.Inputs[name] = t; s.Unranked && len(s.Inputs)%2 == 0 {
-		return s.draft.Input(name, ir.Info{Type: t.Type(), Unranked: true})
+	s.Inputs[name] = t
+	if s.Unranked && len(s.Inputs)%2 == 0 {
+		return s.model.Input(name, ir.Info{Type: t.Type(), Unranked: true})
 	}
-	return s.draft.Input(name, ir.Info{Type: t.Type(), Shape: shape})
+	return s.model.Input(name, ir.Info{Type: t.Type(), Shape: shape})
 }
 
 // In adds a float32 input of noise.
@@ -84,7 +97,7 @@ func (s *TestGraph) Weights(shape ...int) *ir.Value {
 // Out adds outputs.
 func (s *TestGraph) Out(values ...*ir.Value) {
 	for _, v := range values {
-		s.draft.Output(fmt.Sprint("out", len(s.Graph.Outputs)), v)
+		s.model.Output(fmt.Sprint("out", len(s.Graph.Outputs)), v)
 	}
 }
 
@@ -138,7 +151,7 @@ func (s *TestGraph) Recheck(t testing.TB, model *anylane.Model, tolerance float6
 		}
 		for i, port := range model.Outputs() {
 			err := Compare(out[port.Name], want[i], tolerance)
-			if err != nil && s.AllowOffByOne && ir.Is8Bit(want[i].Type()) && withinQuantum(out[port.Name], want[i]) {
+			if err != nil && s.AllowOffByOne && ir.Is8Bit(want[i].Type()) && offByOne(out[port.Name], want[i]) {
 				err = nil
 			}
 			if err != nil {
@@ -154,15 +167,17 @@ func (s *TestGraph) Recheck(t testing.TB, model *anylane.Model, tolerance float6
 	}
 }
 
-// withinQuantum reports whether integers differ by at most one, and only in one place and a hundredth of the others.
-func withinQuantum(got, want *tensor.Tensor) bool {
+// offByOne reports whether integers differ by at most one, and only in one place and a hundredth of the others.
+func offByOne(got, want *tensor.Tensor) bool {
 	if got.Type() != want.Type() || !slices.Equal(got.Shape(), want.Shape()) {
 		return false
 	}
-	a, b, allowed := ir.ToInt64(got), ir.ToInt64(want), 1+want.Len()/100
+	a, b := ir.ToInt64(got), ir.ToInt64(want)
+	allowed := 1 + want.Len()/100
 	for i := range a {
 		if a[i] != b[i] {
-			if allowed--; allowed < 0 || max(a[i]-b[i], b[i]-a[i]) > 1 {
+			allowed--
+			if allowed < 0 || max(a[i]-b[i], b[i]-a[i]) > 1 {
 				return false
 			}
 		}
@@ -177,13 +192,15 @@ func Compare(got, want *tensor.Tensor, tolerance float64) error {
 		return fmt.Errorf("got %v, want %v", got, want)
 	}
 	if !ir.IsFloat(want.Type()) {
-		for i, a, b := 0, ir.ToInt64(got), ir.ToInt64(want); i < len(a); i++ {
+		a, b := ir.ToInt64(got), ir.ToInt64(want)
+		for i := range a {
 			if a[i] != b[i] {
 				return fmt.Errorf("element %d of %v is %d, want %d", i, want, a[i], b[i])
 			}
 		}
 		return nil
 	}
+
 	a, b := ir.ToFloat64(got), ir.ToFloat64(want)
 	var distance, length float64
 	worst := 0
@@ -191,11 +208,13 @@ func Compare(got, want *tensor.Tensor, tolerance float64) error {
 		if math.IsNaN(b[i]) && math.IsNaN(a[i]) || math.IsInf(b[i], 0) && a[i] == b[i] {
 			a[i], b[i] = 0, 0
 		}
-		distance, length = distance+(a[i]-b[i])*(a[i]-b[i]), length+b[i]*b[i]
+		distance += (a[i] - b[i]) * (a[i] - b[i])
+		length += b[i] * b[i]
 		if !(math.Abs(a[i]-b[i]) <= math.Abs(a[worst]-b[worst])) && !math.IsNaN(a[worst]) {
 			worst = i
 		}
 	}
+
 	allowed := tolerance*math.Sqrt(length) + 1e-6*math.Sqrt(float64(len(b)))
 	if !(math.Sqrt(distance) <= allowed) || math.IsInf(allowed, 0) {
 		return fmt.Errorf("%v is off by %.3g of its norm, more than %g; element %d is %v, want %v",

@@ -68,7 +68,7 @@ func JDK(t testing.TB) string {
 	}
 	// ct.sym describes earlier releases, for javac --release.
 	for _, part := range []string{"include/jni.h", "include/*/jni_md.h", "lib/ct.sym", "lib/libjsig.*"} {
-		first(t, "a JDK that has "+part, "apt-get install "+debianPackage, filepath.Join(home, part))
+		firstMatch(t, "a JDK that has "+part, "apt-get install "+debianPackage, filepath.Join(home, part))
 	}
 	return home
 }
@@ -77,7 +77,8 @@ func JDK(t testing.TB) string {
 func AAPT(t testing.TB) (program, framework string) {
 	t.Helper()
 	const packages = "aapt android-framework-res"
-	return Program(t, "aapt", packages), first(t, "Android's framework resources", "apt-get install "+packages, frameworkResources)
+	return Program(t, "aapt", packages), firstMatch(t, "Android's framework resources", "apt-get install "+packages,
+		frameworkResources)
 }
 
 var frameworkResources = "/usr/share/android-framework-res/framework-res.apk"

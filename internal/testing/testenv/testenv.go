@@ -30,7 +30,7 @@ func Root() string {
 func Shared(t testing.TB, elements ...string) string {
 	t.Helper()
 	folder := setting("ANYLANE_TEST_SHARED", filepath.Join(Root(), "..", "shared"))
-	return first(t, "the reference models and photos",
+	return firstMatch(t, "the reference models and photos",
 		"put them in ../shared or set ANYLANE_TEST_SHARED (docs/testing.md)",
 		filepath.Join(append([]string{folder}, elements...)...))
 }
@@ -39,7 +39,7 @@ func Shared(t testing.TB, elements ...string) string {
 func Tool(t testing.TB, elements ...string) string {
 	t.Helper()
 	folder := setting("ANYLANE_TEST_TOOLS", "/opt/anylane-tools")
-	return first(t, filepath.Join(elements...), "run .ci/install, or set ANYLANE_TEST_TOOLS (docs/testing.md)",
+	return firstMatch(t, filepath.Join(elements...), "run .ci/install, or set ANYLANE_TEST_TOOLS (docs/testing.md)",
 		filepath.Join(append([]string{folder}, elements...)...))
 }
 
@@ -53,21 +53,21 @@ func Intel(t testing.TB) string {
 func PoCL(t testing.TB) string {
 	t.Helper()
 	const remedy = "apt-get install pocl-opencl-icd"
-	first(t, "PoCL's library of built-in functions", remedy, "/usr/share/pocl/kernel-*.bc")
-	return loadable(t, first(t, "PoCL", remedy, "/usr/lib/*/libpocl.so.2"), remedy)
+	firstMatch(t, "PoCL's library of built-in functions", remedy, "/usr/share/pocl/kernel-*.bc")
+	return loadable(t, firstMatch(t, "PoCL", remedy, "/usr/lib/*/libpocl.so.2"), remedy)
 }
 
 // Oclgrind returns the library of the simulator that checks kernels' memory accesses.
 func Oclgrind(t testing.TB) string {
 	t.Helper()
 	const remedy = "apt-get install oclgrind"
-	return loadable(t, first(t, "Oclgrind", remedy, "/usr/lib/oclgrind/liboclgrind-rt.so"), remedy)
+	return loadable(t, firstMatch(t, "Oclgrind", remedy, "/usr/lib/oclgrind/liboclgrind-rt.so"), remedy)
 }
 
 // OpenCLHeader returns the path of one of Khronos's C headers.
 func OpenCLHeader(t testing.TB, name string) string {
 	t.Helper()
-	return first(t, "the OpenCL headers", "apt-get install opencl-headers", "/usr/include/CL/"+name)
+	return firstMatch(t, "the OpenCL headers", "apt-get install opencl-headers", "/usr/include/CL/"+name)
 }
 
 func setting(name, fallback string) string {
@@ -77,7 +77,7 @@ func setting(name, fallback string) string {
 	return fallback
 }
 
-func first(t testing.TB, what, remedy, pattern string) string {
+func firstMatch(t testing.TB, what, remedy, pattern string) string {
 	t.Helper()
 	paths, _ := filepath.Glob(pattern)
 	for _, path := range paths {

@@ -133,7 +133,8 @@ func (t *transfer) fetchRest() error {
 		return err
 	}
 
-	body, remaining := io.Reader(response.Body), response.ContentLength
+	body := io.Reader(response.Body)
+	remaining := response.ContentLength
 	if t.size >= 0 {
 		remaining = t.size - t.offset
 		body = io.LimitReader(body, remaining+1) // one more shows that the file is too long

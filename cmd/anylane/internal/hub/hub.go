@@ -1,5 +1,11 @@
 // Package hub presents one commit of a Hugging Face repository as a file system, whose files are downloaded when first
 // opened. Its requests, its variables and the layout of its cache follow Python's huggingface_hub.
+//
+//	reference.go, settings.go   hf:OWNER/REPO/PATH, and the environment's variables
+//	hub.go                      the file system, and resolving a revision to a commit
+//	metadata.go, download.go    asking about a file, and fetching it with resumption and a checksum
+//	client.go, stall.go         HTTP: retries, redirects and time-outs
+//	cache.go                    the files on disk, and their locks
 package hub
 
 import (

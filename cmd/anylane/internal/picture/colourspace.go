@@ -36,17 +36,19 @@ var primariesByCode = map[int]chromaticities{
 	22: {d65, {0.630, 0.340}, {0.295, 0.605}, {0.155, 0.077}},
 }
 
-// A curve maps a stored value to linear light, both from 0 to 1.
-type curve func(float64) float64
+// A transferFunction maps a stored value to linear light, both from 0 to 1.
+type transferFunction func(float64) float64
 
 const transferPQ, transferHLG = 16, 18
 
 // curvesByCode is from table 3 of ITU-T H.273. The others are sRGB's, or a video camera's, which browsers show as sRGB.
-var curvesByCode = map[int]curve{
+var curvesByCode = map[int]transferFunction{
 	4: power(2.2), 5: power(2.8), 8: power(1), 17: power(2.6), transferPQ: pqCurve, transferHLG: hlgCurve,
 }
 
-func power(gamma float64) curve { return func(v float64) float64 { return math.Pow(v, gamma) } }
+func power(gamma float64) transferFunction {
+	return func(v float64) float64 { return math.Pow(v, gamma) }
+}
 
 func sRGBCurve(v float64) float64 {
 	if v <= 0.04045 {
@@ -96,7 +98,7 @@ func gammaICC(gAMA, cHRM []byte) []byte {
 	number := func(field []byte) float64 { return float64(binary.BigEndian.Uint32(field)) / 100_000 }
 
 	// Encoders write a gamma of 1/2.2, rounded in various ways, to mean sRGB.
-	var toLinear curve
+	var toLinear transferFunction
 	if len(gAMA) == 4 && number(gAMA) > 0 && math.Abs(number(gAMA)-1/2.2) > 0.001 {
 		toLinear = power(1 / number(gAMA))
 	}
@@ -157,7 +159,7 @@ func (c chromaticities) toD50() (adaptation, toXYZ icc.Matrix3, ok bool) {
 
 // matrixICC returns a version 4 display profile. A nil curve is sRGB's. It returns nil for sRGB itself, and for
 // primaries that span no space.
-func matrixICC(primaries chromaticities, toLinear curve) []byte {
+func matrixICC(primaries chromaticities, toLinear transferFunction) []byte {
 	adaptation, toXYZ, ok := primaries.toD50()
 	if !ok || primaries == bt709 && toLinear == nil {
 		return nil
@@ -194,7 +196,7 @@ func iccNumbers(typeName string, values ...float64) []byte {
 }
 
 // iccCurve has an entry for each 8-bit level.
-func iccCurve(toLinear curve) []byte {
+func iccCurve(toLinear transferFunction) []byte {
 	data := binary.BigEndian.AppendUint32(iccType("curv"), 256)
 	for level := range 256 {
 		data = binary.BigEndian.AppendUint16(data, uint16(math.Round(toLinear(float64(level)/255)*0xffff)))

@@ -1,4 +1,13 @@
-// Package picture reads and writes images, steps for them and their tensors, for the command line.
+// Package picture reads and writes image files for the command line, and converts images to and from tensors.
+//
+//	decode.go, encode.go        the formats, and EXIF orientation
+//	netpbm.go, heif             PPM and PGM; HEIC and AVIF
+//	workarounds.go              fixes for faults in other modules' decoders
+//	unsupported.go, limit.go    refusing a format by name, or an image by its size
+//	profile.go, metadata.go     colour profiles, and where each format keeps one
+//	colourspace.go, srgb.go     making an ICC profile from another description, and converting to sRGB
+//	layout.go                   images as tensors
+//	apply.go                    running steps of package vision once
 package picture
 
 import (
@@ -103,11 +112,11 @@ func decodeRegistered(data []byte, limit Limit) (image.Image, []vision.Step, err
 	}
 
 	found := tagsOf(data, format)
-	correct(photo, format, found)
+	fixDecoderFaults(photo, format, found)
 	if inks, ok := photo.(*image.CMYK); ok {
-		photo, err = inksToSRGB(inks, embeddedProfile(data))
+		photo, err = cmykToSRGB(inks, embeddedProfile(data))
 	}
-	return photo, exifTurn(found["Orientation"]), err
+	return photo, orientationSteps(found["Orientation"]), err
 }
 
 // explain says as much as is known of why package image refused a file.
@@ -121,8 +130,8 @@ func explain(data []byte, format string, cause error) error {
 	return undecodable(format, cause)
 }
 
-func exifTurn(orientation uint32) []vision.Step {
-	turn, ok := turns[orientation]
+func orientationSteps(orientation uint32) []vision.Step {
+	turn, ok := exifOrientations[orientation]
 	if !ok {
 		return nil
 	}
@@ -183,8 +192,8 @@ func tagsOf(data []byte, format string) tags {
 	return found
 }
 
-// turns say how to set upright a picture of each EXIF orientation.
-var turns = map[uint32]struct {
+// exifOrientations say how to set upright a picture of each EXIF orientation.
+var exifOrientations = map[uint32]struct {
 	degrees  int
 	mirrored bool
 }{2: {0, true}, 3: {180, false}, 4: {180, true}, 5: {90, true}, 6: {90, false}, 7: {270, true}, 8: {270, false}}

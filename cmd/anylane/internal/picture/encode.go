@@ -33,7 +33,7 @@ var Encoders = map[string]*Encoder{
 	".png": pngEncoder,
 	".jpg": jpegEncoder, ".jpeg": jpegEncoder,
 	".tif": tiffEncoder, ".tiff": tiffEncoder,
-	".bmp": {encode: standard(bmp.Encode)}, // few readers heed the profile that its last version can hold
+	".bmp": {encode: standard(bmp.Encode)}, // few readers use the profile that its last version can hold
 	".ppm": {encode: encodePPM},
 	".pgm": {encode: encodePGM},
 }

@@ -17,7 +17,7 @@ import (
 
 func readKeepingAlpha(t *testing.T, data []byte) image.Image {
 	t.Helper()
-	photo, err := Read(data, true, UsualLimit)
+	photo, err := Read(data, true, DefaultLimit)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func TestHEIFThatIsCutShortIsRefused(t *testing.T) {
 		unwritten := slices.Clone(data)
 		clear(unwritten[bytes.Index(data, []byte("mdat"))+4:])
 		for _, broken := range [][]byte{data[:40], data[:len(data)/4], data[:len(data)-20], unwritten} {
-			if _, err := Decode(broken, UsualLimit); err == nil || !strings.Contains(err.Error(), "cut short") {
+			if _, err := Decode(broken, DefaultLimit); err == nil || !strings.Contains(err.Error(), "cut short") {
 				t.Errorf("%d of the %d bytes of %s: %v", len(broken), len(data), name, err)
 			}
 		}

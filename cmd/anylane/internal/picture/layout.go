@@ -31,7 +31,8 @@ func LayoutOf(shape []int) (Layout, error) {
 	}
 	if len(shape) == 3 && !slices.Contains(shape, 0) {
 		for _, channels := range []int{3, 1, ir.Unknown} {
-			if l.Channels = channels; channels == ir.Unknown {
+			l.Channels = channels
+			if channels == ir.Unknown {
 				l.Channels = 3
 			}
 			if shape[0] == channels {
@@ -71,14 +72,14 @@ func (l Layout) index(pixel, channel, pixels int) int {
 	return channel*pixels + pixel
 }
 
-// Levels maps a colour's value, from 0 to 255, to (value·Scale − Mean) / Std.
-type Levels struct {
+// Normalisation maps a colour's value, from 0 to 255, to (value·Scale − Mean) / Std.
+type Normalisation struct {
 	Scale     float64
 	Mean, Std [3]float64 // for red, green and blue, whatever the order of the channels; grey takes the first
 	BGR       bool
 }
 
-func (v Levels) colourOf(channel, channels int) int {
+func (v Normalisation) colourOf(channel, channels int) int {
 	if v.BGR {
 		return channels - 1 - channel
 	}
@@ -87,11 +88,13 @@ func (v Levels) colourOf(channel, channels int) int {
 
 // Tensor returns a photo as float32, resized to the layout. With crop it keeps its proportions and is cut at the
 // centre.
-func (l Layout) Tensor(photo *image.RGBA, crop bool, v Levels) (*tensor.Tensor, error) {
-	size, fit := l.sizeFor(photo.Bounds().Size()), vision.Resize
+func (l Layout) Tensor(photo *image.RGBA, crop bool, v Normalisation) (*tensor.Tensor, error) {
+	size := l.sizeFor(photo.Bounds().Size())
 	if err := l.Limit.Check(size); err != nil {
 		return nil, err
 	}
+
+	fit := vision.Resize
 	if crop && min(l.Size.X, l.Size.Y) > 0 {
 		fit = vision.Cover
 	}
@@ -99,6 +102,7 @@ func (l Layout) Tensor(photo *image.RGBA, crop bool, v Levels) (*tensor.Tensor, 
 	if l.Channels == 1 {
 		steps = append(steps, vision.Convert(vision.Gray))
 	}
+
 	p, err := vision.Compile(vision.FormatOf(photo), append(steps, vision.Normalise(vision.Normalisation{
 		Scale: v.Scale, Mean: v.Mean, Std: v.Std, BGR: v.BGR, ChannelsLast: l.ChannelsLast,
 	})))
@@ -114,12 +118,13 @@ func (l Layout) Tensor(photo *image.RGBA, crop bool, v Levels) (*tensor.Tensor, 
 }
 
 // Image is the inverse of Layout.Tensor. It clamps what is out of range.
-func Image(t *tensor.Tensor, v Levels) (*image.RGBA, error) {
+func Image(t *tensor.Tensor, v Normalisation) (*image.RGBA, error) {
 	l, err := LayoutOf(t.Shape())
 	if err != nil {
 		return nil, err
 	}
-	values, pixels := ir.ToFloat64(t), l.Size.X*l.Size.Y
+	values := ir.ToFloat64(t)
+	pixels := l.Size.X * l.Size.Y
 	photo := image.NewRGBA(image.Rectangle{Max: l.Size})
 	draw.Draw(photo, photo.Rect, image.Black, image.Point{}, draw.Src)
 	for i := range 3 {

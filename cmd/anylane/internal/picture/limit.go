@@ -11,16 +11,16 @@ import (
 	"github.com/anylane/anylane/cmd/anylane/internal/picture/heif"
 )
 
-// A Limit is the most pixels that an image may have. 0 stands for UsualLimit.
+// A Limit is the most pixels that an image may have. 0 stands for DefaultLimit.
 type Limit int
 
-// UsualLimit is above the 200 million of the largest phone cameras. Each takes about 10 bytes while it is decoded.
-const UsualLimit Limit = 1 << 28
+// DefaultLimit is above the 200 million of the largest phone cameras. Each takes about 10 bytes while it is decoded.
+const DefaultLimit Limit = 1 << 28
 
 // Check refuses a size that is empty or over the limit.
 func (l Limit) Check(size image.Point) error {
 	// The decoders panic unless the bytes of an image can be counted in an int, at up to 8 for each pixel.
-	most := min(cmp.Or(l, UsualLimit), math.MaxInt/8, Limit(math.MaxInt32))
+	most := min(cmp.Or(l, DefaultLimit), math.MaxInt/8, Limit(math.MaxInt32))
 	switch {
 	case min(size.X, size.Y) < 1:
 		return fmt.Errorf("an image of %d×%d has no pixels", size.X, size.Y)

@@ -45,12 +45,22 @@ func decodeNetpbm(data []byte, limit Limit) (image.Image, error) {
 	if white < 1 || white > 0xffff {
 		return nil, damaged(fmt.Errorf("its greatest level is %d, expected 1 to 65535", white))
 	}
-	channels, width := 1+2*int(data[1]-'5'), 1+min(white>>8, 1)
+
+	channels := 1
+	if data[1] == '6' {
+		channels = 3
+	}
+	width := 1 // of a sample, in bytes
+	if white > 255 {
+		width = 2
+	}
 	count := size.X * size.Y * channels
 	if len(pix) < count*width {
 		return nil, damaged(fmt.Errorf("%d×%d pixels need %d bytes, got %d", size.X, size.Y, count*width, len(pix)))
 	}
-	if raw := pix; white != 255 {
+
+	if white != 255 {
+		raw := pix
 		pix = make([]byte, count)
 		for i := range pix {
 			level := int(raw[i*width])
@@ -60,6 +70,7 @@ func decodeNetpbm(data []byte, limit Limit) (image.Image, error) {
 			pix[i] = uint8((min(level, white)*255 + white/2) / white)
 		}
 	}
+
 	if channels == 1 {
 		return &image.Gray{Pix: pix[:count], Stride: size.X, Rect: image.Rectangle{Max: size}}, nil
 	}

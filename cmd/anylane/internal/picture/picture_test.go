@@ -15,7 +15,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-var plainLevels = Levels{Scale: 1, Std: [3]float64{1, 1, 1}}
+var plainLevels = Normalisation{Scale: 1, Std: [3]float64{1, 1, 1}}
 
 func read(t *testing.T, name string) []byte {
 	t.Helper()
@@ -28,14 +28,14 @@ func read(t *testing.T, name string) []byte {
 
 func decode(t *testing.T, name string) *image.RGBA {
 	t.Helper()
-	photo, err := Decode(read(t, name), UsualLimit)
+	photo, err := Decode(read(t, name), DefaultLimit)
 	if err != nil {
 		t.Fatalf("%s: %v", name, err)
 	}
 	return photo
 }
 
-func values(t *testing.T, layout Layout, photo *image.RGBA, levels Levels) ([]float32, []int) {
+func values(t *testing.T, layout Layout, photo *image.RGBA, levels Normalisation) ([]float32, []int) {
 	t.Helper()
 	layout.Size = image.Pt(-1, -1)
 	made, err := layout.Tensor(photo, false, levels)
@@ -94,18 +94,20 @@ func TestTheLimitHoldsForEveryForm(t *testing.T) {
 }
 
 func TestBadFilesAreRefused(t *testing.T) {
-	if _, err := Decode([]byte("plain text, long enough for any mark"), UsualLimit); !errors.Is(err, image.ErrFormat) {
+	if _, err := Decode([]byte("plain text, long enough for any mark"), DefaultLimit); !errors.Is(err,
+		image.ErrFormat) {
 		t.Errorf("text: %v", err)
 	}
 	for _, name := range []string{"clean.png", "colour.bmp", "colour.gif", "colour.tiff", "colour.webp", "cmyk.jpg"} {
 		data := read(t, name)
-		if _, err := Decode(data[:len(data)/2], UsualLimit); err == nil || !strings.Contains(err.Error(), "cut short") {
+		if _, err := Decode(data[:len(data)/2], DefaultLimit); err == nil ||
+			!strings.Contains(err.Error(), "cut short") {
 			t.Errorf("half of %s: %v", name, err)
 		}
 	}
 	huge := read(t, "colour.bmp")
 	binary.LittleEndian.PutUint64(huge[18:], 100_000<<32|100_000)
-	if _, err := Decode(huge, UsualLimit); err == nil || !strings.Contains(err.Error(), "100000×100000") {
+	if _, err := Decode(huge, DefaultLimit); err == nil || !strings.Contains(err.Error(), "100000×100000") {
 		t.Errorf("a huge image: %v", err)
 	}
 }
@@ -159,7 +161,7 @@ func TestCropCutsAtTheCentre(t *testing.T) {
 
 func TestLevelsAreInRGBOrderAndImageUndoesThem(t *testing.T) {
 	photo := decode(t, "clean.png") // starts with 200, 30, 40
-	levels := Levels{Scale: 0.5, Mean: [3]float64{10, 5, 4}, Std: [3]float64{2, 5, 4}, BGR: true}
+	levels := Normalisation{Scale: 0.5, Mean: [3]float64{10, 5, 4}, Std: [3]float64{2, 5, 4}, BGR: true}
 	for _, layout := range []Layout{{Channels: 3, Batched: true}, {Channels: 3, ChannelsLast: true}} {
 		values, shape := values(t, layout, photo, levels)
 		step := 24 * 16

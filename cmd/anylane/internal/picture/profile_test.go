@@ -34,7 +34,7 @@ func blockDistance(a, b image.Image) int {
 // transcode does what the command filter does with no steps.
 func transcode(t *testing.T, data []byte, extension string) []byte {
 	t.Helper()
-	photo, err := Read(data, true, UsualLimit)
+	photo, err := Read(data, true, DefaultLimit)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,7 +53,7 @@ func checkColoursSurvive(t *testing.T, name, shown string) {
 		if extension == ".jpg" || slices.Contains([]string{".jpg", ".heic", ".avif"}, filepath.Ext(name)) {
 			slack = 4 // without the profile, it is 15 or more
 		}
-		got, err := Decode(transcode(t, transcode(t, data, extension), ".ppm"), UsualLimit)
+		got, err := Decode(transcode(t, transcode(t, data, extension), ".ppm"), DefaultLimit)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -88,7 +88,7 @@ func TestAProfileIsCarriedAsItIs(t *testing.T) {
 		if got := ProfileOf(file.Bytes()).icc; !bytes.Equal(got, large) {
 			t.Errorf("%s holds a profile of %d bytes, want %d", extension, len(got), len(large))
 		}
-		if got, err := Decode(file.Bytes(), UsualLimit); err != nil || blockDistance(got, stored) > 2 {
+		if got, err := Decode(file.Bytes(), DefaultLimit); err != nil || blockDistance(got, stored) > 2 {
 			t.Errorf("%s has other values: %v", extension, err)
 		}
 	}

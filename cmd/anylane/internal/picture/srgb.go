@@ -31,20 +31,20 @@ func (p Profile) ToSRGB(m image.Image) (image.Image, error) {
 		if err != nil {
 			return nil, err
 		}
-		return copied, c.convertLevels(copied.(*image.Gray).Pix, 1)
+		return copied, c.convertGreys(copied.(*image.Gray).Pix, 1)
 	}
 	copied, err := Apply(m, vision.Convert(vision.NRGBA))
 	if err != nil {
 		return nil, err
 	}
 	if p.model() == modelGrey {
-		return copied, c.convertLevels(copied.(*image.NRGBA).Pix, 4)
+		return copied, c.convertGreys(copied.(*image.NRGBA).Pix, 4)
 	}
 	return copied, c.convertColours(copied.(*image.NRGBA).Pix)
 }
 
-// inksToSRGB converts CMYK by its profile. Without one, the inks are left to the plain formula of the standard library.
-func inksToSRGB(inks *image.CMYK, p Profile) (image.Image, error) {
+// cmykToSRGB converts CMYK by its profile. Without one, the inks are left to the plain formula of the standard library.
+func cmykToSRGB(inks *image.CMYK, p Profile) (image.Image, error) {
 	if p.model() != modelCMYK {
 		return inks, nil
 	}
@@ -57,21 +57,21 @@ func inksToSRGB(inks *image.CMYK, p Profile) (image.Image, error) {
 
 type converter struct {
 	pipeline       *icc.Pipeline
-	fromInks       bool
+	fromCMYK       bool
 	changesNothing bool
 }
 
 var errBadProfile = errors.New("its colour profile is damaged, or of a kind that cannot be converted to sRGB")
 
-// survive turns the panic that package icc may raise for a damaged profile into an error.
-func survive(err *error) {
+// recoverBadProfile turns the panic that package icc may raise for a damaged profile into an error.
+func recoverBadProfile(err *error) {
 	if recover() != nil {
 		*err = errBadProfile
 	}
 }
 
 func newConverter(p Profile) (c converter, err error) {
-	defer survive(&err)
+	defer recoverBadProfile(&err)
 	if !tagsFit(p.icc) {
 		return c, errBadProfile
 	}
@@ -88,7 +88,7 @@ func newConverter(p Profile) (c converter, err error) {
 	if err != nil {
 		return c, fmt.Errorf("%w: %w", errBadProfile, err)
 	}
-	c.fromInks = p.model() == modelCMYK
+	c.fromCMYK = p.model() == modelCMYK
 	c.changesNothing = p.model() == modelRGB && profile.IsSRGB()
 	return c, nil
 }
@@ -108,9 +108,9 @@ func tagsFit(profile []byte) bool {
 
 func toLevel(v float64) uint8 { return uint8(min(max(v, 0), 1)*255 + 0.5) }
 
-// convertLevels maps each channel but alpha as a grey.
-func (c converter) convertLevels(pix []uint8, channels int) (err error) {
-	defer survive(&err)
+// convertGreys maps each channel but alpha as a grey.
+func (c converter) convertGreys(pix []uint8, channels int) (err error) {
+	defer recoverBadProfile(&err)
 	var table [256]uint8
 	for level := range table {
 		v := float64(level) / 255
@@ -136,7 +136,7 @@ func (c converter) convertColours(pix []uint8) error {
 	var group sync.WaitGroup
 	for i, part := range parts {
 		group.Go(func() {
-			defer survive(&errs[i])
+			defer recoverBadProfile(&errs[i])
 			in, out := make([]float64, pixelBytes), make([]float64, pixelBytes)
 			for pixel := range slices.Chunk(part, pixelBytes) {
 				c.convertPixel(pixel, in, out)
@@ -152,7 +152,7 @@ func (c converter) convertPixel(pixel []uint8, in, out []float64) {
 	for i, level := range pixel {
 		in[i] = float64(level) / 255
 	}
-	if c.fromInks {
+	if c.fromCMYK {
 		c.pipeline.TransformGeneral(out, in)
 		pixel[3] = 255
 	} else {

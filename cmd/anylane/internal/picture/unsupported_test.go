@@ -24,7 +24,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		string(bytes.ReplaceAll(read(t, "heif/small.heic"), []byte("hvc1"), []byte("vvc1"))): "H.266",
 	} {
 		// A caller that sees image.ErrFormat says that the file is no image at all.
-		_, err := Decode([]byte(contents), UsualLimit)
+		_, err := Decode([]byte(contents), DefaultLimit)
 		if err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, image.ErrFormat) {
 			t.Errorf("%.20q: got %v, want %q", contents, err, want)
 		}

@@ -29,7 +29,7 @@ func findTopLevel(file io.ReaderAt, kind string) (extent, error) {
 	for e.kind != kind {
 		var header [16]byte
 		n, _ := file.ReadAt(header[:], e.end)
-		f := fields{rest: header[:n]}
+		f := fieldReader{rest: header[:n]}
 		size, found := f.boxHeader()
 		if f.err != nil {
 			return e, fmt.Errorf("there is no %s box: %w", kind, io.ErrUnexpectedEOF)
@@ -43,13 +43,13 @@ func findTopLevel(file io.ReaderAt, kind string) (extent, error) {
 	return e, nil
 }
 
-// fields reads big-endian fields in order. Past the end it gives zeros, and sets err.
-type fields struct {
+// fieldReader reads big-endian fields in order. Past the end it gives zeros, and sets err.
+type fieldReader struct {
 	rest []byte
 	err  error
 }
 
-func (f *fields) bytes(n uint64) []byte {
+func (f *fieldReader) bytes(n uint64) []byte {
 	if n > uint64(len(f.rest)) {
 		f.rest, f.err = nil, errCutShort
 		return nil
@@ -60,7 +60,7 @@ func (f *fields) bytes(n uint64) []byte {
 }
 
 // uint keeps the low 32 bits of a wider field.
-func (f *fields) uint(width uint64) uint32 {
+func (f *fieldReader) uint(width uint64) uint32 {
 	var value uint32
 	for _, b := range f.bytes(width) {
 		value = value<<8 | uint32(b)
@@ -69,10 +69,10 @@ func (f *fields) uint(width uint64) uint32 {
 }
 
 // fullBox reads the version and flags that most boxes start with.
-func (f *fields) fullBox() (version, flags uint32) { return f.uint(1), f.uint(3) }
+func (f *fieldReader) fullBox() (version, flags uint32) { return f.uint(1), f.uint(3) }
 
 // sinceVersion reads an item's number or a count, which has two bytes in a box's early versions and four in later ones.
-func (f *fields) sinceVersion(version, wideFrom uint32) uint32 {
+func (f *fieldReader) sinceVersion(version, wideFrom uint32) uint32 {
 	if version < wideFrom {
 		return f.uint(2)
 	}
@@ -80,7 +80,7 @@ func (f *fields) sinceVersion(version, wideFrom uint32) uint32 {
 }
 
 // boxHeader returns a size that includes the header.
-func (f *fields) boxHeader() (size uint64, kind string) {
+func (f *fieldReader) boxHeader() (size uint64, kind string) {
 	size, kind = uint64(f.uint(4)), string(f.bytes(4))
 	if size == 1 {
 		size = uint64(f.uint(4))<<32 | uint64(f.uint(4))
@@ -89,7 +89,7 @@ func (f *fields) boxHeader() (size uint64, kind string) {
 }
 
 // boxes reads all that is left.
-func (f *fields) boxes() []box {
+func (f *fieldReader) boxes() []box {
 	var all []box
 	for len(f.rest) > 0 {
 		before := len(f.rest)

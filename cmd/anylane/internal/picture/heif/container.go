@@ -2,6 +2,11 @@
 //
 // The pixels are decoded by libavif and libheif, compiled to WebAssembly. Their wrappers give neither the colour
 // profile nor the cropping and rotation, so this package reads those from the container.
+//
+//	box.go, container.go    the boxes, and what they say about the primary image
+//	transform.go            its cropping, rotation and mirroring
+//	decode.go, rewrite.go   calling the decoders, and the form of file that libheif's wrapper needs
+//	sandbox.go, codecs*.go  the WebAssembly runtime, and the code that it runs
 package heif
 
 import (
@@ -21,7 +26,7 @@ var ErrNotInBuild = errors.New("this build has no decoder for it; build anylane 
 
 // Is reports whether a file starts as a HEIF container does.
 func Is(start []byte) bool {
-	f := fields{rest: start}
+	f := fieldReader{rest: start}
 	size, kind := f.boxHeader()
 	if kind != "ftyp" {
 		return false
@@ -85,7 +90,7 @@ func Parse(file io.ReaderAt) (*File, error) {
 		return nil, errCutShort
 	}
 
-	contents := fields{rest: payload}
+	contents := fieldReader{rest: payload}
 	contents.fullBox()
 	f := &File{boxes: contents.boxes()}
 	if err := cmp.Or(contents.err, f.readItems(), f.readReferences(), f.readProperties()); err != nil {
@@ -98,15 +103,15 @@ func Parse(file io.ReaderAt) (*File, error) {
 }
 
 func (f *File) readItems() error {
-	pitm := fields{rest: payloadOf(f.boxes, "pitm")}
+	pitm := fieldReader{rest: payloadOf(f.boxes, "pitm")}
 	version, _ := pitm.fullBox()
 	f.primary = pitm.sinceVersion(version, 1)
 
-	iinf := fields{rest: payloadOf(f.boxes, "iinf")}
+	iinf := fieldReader{rest: payloadOf(f.boxes, "iinf")}
 	version, _ = iinf.fullBox()
 	iinf.sinceVersion(version, 1) // the count
 	for _, entry := range iinf.boxes() {
-		infe := fields{rest: entry.payload}
+		infe := fieldReader{rest: entry.payload}
 		version, _ := infe.fullBox()
 		id := infe.sinceVersion(version, 3)
 		infe.uint(2) // the protection scheme
@@ -116,13 +121,13 @@ func (f *File) readItems() error {
 }
 
 func (f *File) readReferences() error {
-	iref := fields{rest: payloadOf(f.boxes, "iref")}
+	iref := fieldReader{rest: payloadOf(f.boxes, "iref")}
 	if iref.rest == nil {
 		return nil
 	}
 	version, _ := iref.fullBox()
 	for _, b := range iref.boxes() {
-		entry := fields{rest: b.payload}
+		entry := fieldReader{rest: b.payload}
 		r := reference{kind: b.kind, from: entry.sinceVersion(version, 1)}
 		for range entry.uint(2) {
 			r.to = append(r.to, entry.sinceVersion(version, 1))
@@ -136,9 +141,9 @@ func (f *File) readReferences() error {
 }
 
 func (f *File) readProperties() error {
-	iprp := fields{rest: payloadOf(f.boxes, "iprp")}
+	iprp := fieldReader{rest: payloadOf(f.boxes, "iprp")}
 	children := iprp.boxes()
-	ipco := fields{rest: payloadOf(children, "ipco")}
+	ipco := fieldReader{rest: payloadOf(children, "ipco")}
 	f.properties = ipco.boxes()
 
 	f.associations = map[uint32][]int{}
@@ -154,7 +159,7 @@ func (f *File) readProperties() error {
 }
 
 func (f *File) readAssociations(payload []byte) error {
-	ipma := fields{rest: payload}
+	ipma := fieldReader{rest: payload}
 	version, flags := ipma.fullBox()
 	width := uint64(1 + flags&1)
 	essential := uint32(1) << (8*width - 1)
@@ -179,7 +184,7 @@ func (f *File) readAssociations(payload []byte) error {
 
 // holdsItems reports whether a file of some size has all the bytes that the iloc box points to.
 func (f *File) holdsItems(fileSize int) bool {
-	iloc := fields{rest: payloadOf(f.boxes, "iloc")}
+	iloc := fieldReader{rest: payloadOf(f.boxes, "iloc")}
 	version, _ := iloc.fullBox()
 	widths := uint64(iloc.uint(2))
 	offsetWidth, lengthWidth, baseWidth, indexWidth := widths>>12, widths>>8&15, widths>>4&15, widths&15
@@ -264,7 +269,7 @@ func (f *File) describePrimary() error {
 }
 
 func spatialExtent(ispe []byte) image.Point {
-	p := fields{rest: ispe}
+	p := fieldReader{rest: ispe}
 	p.fullBox()
 	return image.Pt(int(min(p.uint(4), math.MaxInt32)), int(min(p.uint(4), math.MaxInt32)))
 }
@@ -273,7 +278,7 @@ func area(size image.Point) int64 { return int64(size.X) * int64(size.Y) }
 
 func (f *File) describeColours(properties []box) {
 	for _, property := range properties {
-		p := fields{rest: property.payload}
+		p := fieldReader{rest: property.payload}
 		switch property.kind {
 		case "hvcC":
 			p.bytes(16)

@@ -12,7 +12,7 @@ import (
 func (f *File) describeTransforms(properties []box) error {
 	size := f.Size
 	for _, property := range properties {
-		p := fields{rest: property.payload}
+		p := fieldReader{rest: property.payload}
 		switch property.kind {
 		case "clap":
 			aperture, err := cleanAperture(&p, size)
@@ -41,7 +41,7 @@ func (f *File) describeTransforms(properties []box) error {
 }
 
 // cleanAperture reads four fractions: a width, a height, and the offset of their centre from that of the image.
-func cleanAperture(clap *fields, size image.Point) (image.Rectangle, error) {
+func cleanAperture(clap *fieldReader, size image.Point) (image.Rectangle, error) {
 	fraction := func() float64 { return float64(int32(clap.uint(4))) / float64(clap.uint(4)) }
 	width, height := math.Round(fraction()), math.Round(fraction())
 	dx, dy := fraction(), fraction()

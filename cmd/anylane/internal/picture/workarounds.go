@@ -5,12 +5,12 @@ import (
 	"math"
 )
 
-// correct mends two things that the decoders of golang.org/x/image get wrong without an error.
-func correct(photo image.Image, format string, found tags) {
+// fixDecoderFaults mends two things that the decoders of golang.org/x/image get wrong without an error.
+func fixDecoderFaults(photo image.Image, format string, found tags) {
 	const group3, group4, blackIsZero = 3, 4, 1
 	switch m := photo.(type) {
 	case *image.NYCbCrA:
-		correct(&m.YCbCr, format, found)
+		fixDecoderFaults(&m.YCbCr, format, found)
 	case *image.YCbCr:
 		// Lossy WebP has video's ranges, 16 to 235 and 16 to 240, but comes as a type that has JPEG's, 0 to 255.
 		if format == "webp" {

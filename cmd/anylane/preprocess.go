@@ -50,14 +50,15 @@ func (s scaleFlag) String() string { return fmt.Sprint(float64(s)) }
 
 func (s *scaleFlag) Set(text string) error {
 	value, err := stepspec.ParseNumber(text)
-	if *s = scaleFlag(value); err == nil && value == 0 {
+	*s = scaleFlag(value)
+	if err == nil && value == 0 {
 		return errors.New("expected a number other than 0")
 	}
 	return err
 }
 
-// pixelFlags say how an image becomes a tensor.
-type pixelFlags struct {
+// preprocessFlags say how an image becomes a tensor.
+type preprocessFlags struct {
 	mean, std colourFlag
 	scale     scaleFlag
 	bgr, crop bool
@@ -67,7 +68,7 @@ type pixelFlags struct {
 	channels int
 }
 
-func (p *pixelFlags) addFlags(cmd *cobra.Command) {
+func (p *preprocessFlags) addFlags(cmd *cobra.Command) {
 	p.std = colourFlag{values: [3]float64{1, 1, 1}, divisor: true}
 	flags := cmd.Flags()
 	flags.Var(&p.scale, "scale", "multiply pixels by this (default 1/255 for a float input, else 1)")
@@ -77,20 +78,22 @@ func (p *pixelFlags) addFlags(cmd *cobra.Command) {
 	flags.BoolVar(&p.crop, "crop", false, "resize an image by its shorter side and cut at the centre, not stretch it")
 }
 
-// makesReals reports whether the flags turn pixels into the numbers that a quantised port's elements stand for, and not
-// into the elements themselves.
-func (p *pixelFlags) makesReals(port anylane.Port) bool {
+// quantisesPixels reports whether the flags turn pixels into the numbers that a quantised port's elements stand for,
+// and not into the elements themselves.
+func (p *preprocessFlags) quantisesPixels(port anylane.Port) bool {
 	return port.Scale != 0 && p.scale != 0 && (p.scale != 1 || port.Type.Bits() > 8)
 }
 
-func (p *pixelFlags) levels(port anylane.Port) picture.Levels {
-	levels := picture.Levels{Scale: float64(p.scale), Mean: p.mean.values, Std: p.std.values, BGR: p.bgr}
+func (p *preprocessFlags) normalisation(port anylane.Port) picture.Normalisation {
+	levels := picture.Normalisation{Scale: float64(p.scale), Mean: p.mean.values, Std: p.std.values, BGR: p.bgr}
 	if p.scale == 0 {
-		if levels.Scale = 1; ir.IsFloat(port.Type) {
+		levels.Scale = 1
+		if ir.IsFloat(port.Type) {
 			levels.Scale = 1.0 / 255
 		}
 	}
-	if p.makesReals(port) {
+
+	if p.quantisesPixels(port) {
 		for i := range levels.Std {
 			levels.Std[i] *= float64(port.Scale)
 			levels.Mean[i] -= float64(port.ZeroPoint) * levels.Std[i]
@@ -103,7 +106,7 @@ func (p *pixelFlags) levels(port anylane.Port) picture.Levels {
 
 // profileFor returns the colour profile of an output that is saved as an image. With the channels of the first photo,
 // it is taken to be a version of that photo. With others it is a mask, a depth map or the like, and has no profile.
-func (p *pixelFlags) profileFor(output *tensor.Tensor) picture.Profile {
+func (p *preprocessFlags) profileFor(output *tensor.Tensor) picture.Profile {
 	layout, err := picture.LayoutOf(output.Shape())
 	if err != nil || layout.Channels != p.channels {
 		return picture.Profile{}
@@ -113,7 +116,7 @@ func (p *pixelFlags) profileFor(output *tensor.Tensor) picture.Profile {
 
 // tensorOf lays a photo out as an input wants it. The model gets the stored values, whatever their profile, since that
 // is what Pillow and OpenCV gave it in training.
-func (p *pixelFlags) tensorOf(
+func (p *preprocessFlags) tensorOf(
 	photo *image.RGBA, profile picture.Profile, port anylane.Port, limit picture.Limit,
 ) (*tensor.Tensor, error) {
 	shape := port.Shape
@@ -129,13 +132,13 @@ func (p *pixelFlags) tensorOf(
 	}
 
 	layout.Limit = limit
-	reals, err := layout.Tensor(photo, p.crop, p.levels(port))
+	reals, err := layout.Tensor(photo, p.crop, p.normalisation(port))
 	if err != nil {
 		return nil, err
 	}
 	if !ir.IsFloat(port.Type) {
 		low, high := math.Inf(-1), math.Inf(1)
-		if p.makesReals(port) {
+		if p.quantisesPixels(port) {
 			low, high = ir.IntegerRange(port.Type)
 		}
 		values := ir.Elements[float32](reals)

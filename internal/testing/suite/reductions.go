@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func folds(all map[string]func(*TestGraph)) {
+func reductions(all map[string]func(*TestGraph)) {
 	for name, c := range map[string]struct{ shape, axes []int }{
 		"pixels": {[]int{2, 13, 11, 37}, []int{1, 2}}, "rows": {[]int{7, 301}, []int{-1}}, "planes": {[]int{2, 5, 9, 7},
 			[]int{2, 3}},

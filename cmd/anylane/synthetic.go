@@ -17,12 +17,14 @@ import (
 )
 
 const (
-	usualSide   = 224 // of an image
-	usualLength = 128 // of a sequence
+	defaultImageSide      = 224 // of an image
+	defaultSequenceLength = 128 // of a sequence
 )
 
-// complete reads the inputs that a command line gives, and makes up the rest. They are the same every time.
-func (f *inputFlags) complete(cmd *cobra.Command, model *anylane.Model, args []string) (anylane.Tensors, error) {
+// readOrSynthesise reads the inputs that a command line gives, and makes up the rest. They are the same every time.
+func (f *inputFlags) readOrSynthesise(
+	cmd *cobra.Command, model *anylane.Model, args []string,
+) (anylane.Tensors, error) {
 	in, ports, err := f.read(cmd, model, args)
 	if err != nil {
 		return nil, err
@@ -30,7 +32,7 @@ func (f *inputFlags) complete(cmd *cobra.Command, model *anylane.Model, args []s
 	if err := assumeShapes(cmd, ports, in); err != nil {
 		return nil, err
 	}
-	return in, f.inventMissing(ports, in)
+	return in, f.synthesiseMissing(ports, in)
 }
 
 // assumeShapes gives each port a whole shape: that of its tensor, or else a guess.
@@ -53,7 +55,7 @@ func assumeShapes(cmd *cobra.Command, ports portList, given anylane.Tensors) err
 		}
 		sizes.apply(p)
 		if slices.Contains(p.Shape, ir.Unknown) {
-			ports[i].Shape = usualShape(p)
+			ports[i].Shape = guessShape(p)
 			sizes.learn(p, ports[i].Shape)
 			guessed = append(guessed, ports[i])
 		}
@@ -64,8 +66,8 @@ func assumeShapes(cmd *cobra.Command, ports portList, given anylane.Tensors) err
 	return nil
 }
 
-// inventMissing adds a tensor for each port that has none. The ports' shapes are whole.
-func (f *inputFlags) inventMissing(ports portList, in anylane.Tensors) error {
+// synthesiseMissing adds a tensor for each port that has none. The ports' shapes are whole.
+func (f *inputFlags) synthesiseMissing(ports portList, in anylane.Tensors) error {
 	random := newInputRandom()
 	for _, p := range ports {
 		if in[p.Name] != nil {
@@ -78,24 +80,25 @@ func (f *inputFlags) inventMissing(ports portList, in anylane.Tensors) error {
 		if err != nil {
 			return fmt.Errorf("input %q would be %v, which is too large to make up: %w", p.Name, p, err)
 		}
-		in[p.Name] = invent(p, random)
+		in[p.Name] = synthesise(p, random)
 	}
 	return nil
 }
 
 func newInputRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
-// usualShape guesses the open dimensions from their names and places.
-func usualShape(p anylane.Port) []int {
+// guessShape guesses the open dimensions from their names and places.
+func guessShape(p anylane.Port) []int {
 	shape := slices.Clone(p.Shape)
+	isImage := len(shape) == 4
 	for axis, d := range p.Shape {
-		name, isImage := strings.ToLower(p.DimNames[axis]), len(shape) == 4
+		name := strings.ToLower(p.DimNames[axis])
 		switch {
 		case d != ir.Unknown:
-		case strings.Contains(name, "past") && !strings.Contains(name, "+"): // a key-value cache starts empty
+		case strings.Contains(name, "past") && !strings.Contains(name, "+"): // a KV cache starts empty
 			shape[axis] = 0
 		case strings.Contains(name, "seq") || strings.Contains(name, "len"):
-			shape[axis] = usualLength
+			shape[axis] = defaultSequenceLength
 		case axis == 0, strings.Contains(name, "batch"):
 			shape[axis] = 1
 		case axis == 1 && len(shape) == 3 && p.Shape[0] > 1: // a recurrent state has its batch second
@@ -103,16 +106,16 @@ func usualShape(p anylane.Port) []int {
 		case isImage && axis == 1 && p.Shape[3] != 1 && p.Shape[3] != 3:
 			shape[axis] = 3
 		case isImage:
-			shape[axis] = usualSide
+			shape[axis] = defaultImageSide
 		default:
-			shape[axis] = usualLength
+			shape[axis] = defaultSequenceLength
 		}
 	}
 	return shape
 }
 
-// invent fills an input with values that a model is likely to accept.
-func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
+// synthesise fills an input with values that a model is likely to accept.
+func synthesise(p anylane.Port, random *rand.Rand) *tensor.Tensor {
 	t := ir.Zeros(p.Type, p.Shape...)
 	value := func(int) float64 { return float64(random.IntN(2)) } // a row of any table, whatever the vocabulary
 	named := func(pattern string) bool { return regexp.MustCompile("(?i)" + pattern).MatchString(p.Name) }
@@ -132,6 +135,7 @@ func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
 	case t.Len() == 1: // a count, a size or a length
 		value = func(int) float64 { return 1 }
 	}
+
 	values := pages.Make[float64](t.Len())
 	for i := range values {
 		values[i] = value(i)
@@ -140,8 +144,8 @@ func invent(p anylane.Port, random *rand.Rand) *tensor.Tensor {
 	return t
 }
 
-// blameGuesses adds a remedy to the failure of a first run.
-func blameGuesses(err error, args []string) error {
+// withSyntheticHint adds a remedy to the failure of a first run.
+func withSyntheticHint(err error, args []string) error {
 	if len(args) > 0 || errors.Is(err, anylane.ErrLimit) {
 		return err
 	}

@@ -11,22 +11,25 @@ import (
 	"github.com/anylane/anylane"
 )
 
-// A Crowd is goroutines that all repeat the last run for a while.
-type Crowd struct {
+// A Concurrency is goroutines that all repeat the last run for a while.
+type Concurrency struct {
 	Goroutines int
 	Seconds    float64
 }
 
-// Throughput returns the runs that a crowd finishes in a second.
-func (e *Engine) Throughput(c Crowd, rate *float64) error {
+// Throughput returns the runs that they finish in a second.
+func (e *Engine) Throughput(c Concurrency, rate *float64) error {
 	runtime.GC()
 	var runs atomic.Int64
 	var all sync.WaitGroup
-	failures, start := make([]error, c.Goroutines), time.Now()
+	failures := make([]error, c.Goroutines)
+	start := time.Now()
 	for i := range failures {
 		all.Go(func() {
-			for out := (anylane.Tensors{}); failures[i] == nil && time.Since(start).Seconds() < c.Seconds; runs.Add(1) {
+			out := anylane.Tensors{}
+			for failures[i] == nil && time.Since(start).Seconds() < c.Seconds {
 				failures[i] = e.model.RunInto(context.Background(), e.in, out)
+				runs.Add(1)
 			}
 		})
 	}
