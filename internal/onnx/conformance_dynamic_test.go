@@ -12,8 +12,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A misfit is a case with the shape of one input changed.
-type misfit struct {
+// A misshapenCase is a case with the shape of one input changed.
+type misshapenCase struct {
 	name   string
 	model  []byte // which declares the changed shape
 	inputs []*tensor.Tensor
@@ -57,13 +57,13 @@ func redeclared(model []byte, name string, shape []int) []byte {
 	}, 7, 11)
 }
 
-func (c testCase) misfits(t *testing.T) (all []misfit) {
+func (c testCase) misshapenCases(t *testing.T) (all []misshapenCase) {
 	summary, _ := onnxfile.Describe(c.model, ir.Limits{})
 	inputs := decode(t, c.sets[0].inputs)
 	for i, x := range inputs {
 		for _, shape := range otherShapes(x.Shape()) {
 			port := summary.Inputs[i].Name
-			m := misfit{
+			m := misshapenCase{
 				name:   fmt.Sprintf("%s with %s of %v for %v", c.name, port, shape, x.Shape()),
 				model:  redeclared(c.model, port, shape),
 				inputs: slices.Clone(inputs),
@@ -75,18 +75,20 @@ func (c testCase) misfits(t *testing.T) (all []misfit) {
 	return all
 }
 
-// checkMisfits runs every nth misfit of the cases. What is refused with its shapes declared must be refused with them hidden.
-func checkMisfits(t *testing.T, cases []testCase, nth int) {
+// checkMisshapenCases runs every nth misshapen form of the cases. What is refused with its shapes declared must be
+// refused with them hidden.
+func checkMisshapenCases(t *testing.T, cases []testCase, nth int) {
 	if os.Getenv("ANYLANE_TEST_FULL") != "" {
 		nth = 1 + nth/5
 	}
 	count, refused := 0, 0
 	for _, c := range cases {
-		for _, m := range c.misfits(t) {
-			if count++; count%nth != 0 {
+		for _, m := range c.misshapenCases(t) {
+			count++
+			if count%nth != 0 {
 				continue
 			}
-			_, fixed := plainly(t.Context(), m.model, c.folder, m.inputs)
+			_, fixed := interpreted(t.Context(), m.model, c.folder, m.inputs)
 			if fixed == nil {
 				continue
 			}
@@ -108,13 +110,13 @@ func checkMisfits(t *testing.T, cases []testCase, nth int) {
 
 func TestWhatIsRefusedForFixedShapesIsRefusedForDynamicOnes(t *testing.T) {
 	t.Run("recorded", func(t *testing.T) {
-		checkMisfits(t, append(peerCases(t), archived(t, "reference.tar.gz")...), 37)
+		checkMisshapenCases(t, append(recordedCases(t), archived(t, "reference.tar.gz")...), 37)
 	})
 	t.Run("suite", func(t *testing.T) {
 		cases := slices.DeleteFunc(suiteCases(t), func(c testCase) bool {
 			// An expansion has no checks but those of its operators.
 			return strings.Contains(c.name, "_expanded") || c.refusal(t) != ""
 		})
-		checkMisfits(t, cases, 71)
+		checkMisshapenCases(t, cases, 71)
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// peerCases returns the cases that testdata/generate.py and quantised.py made with ONNX Runtime.
-func peerCases(t testing.TB) []testCase {
+// recordedCases returns the cases that testdata/generate.py and quantised.py made with ONNX Runtime.
+func recordedCases(t testing.TB) []testCase {
 	t.Helper()
 	return append(archived(t, "cases.tar.gz"), archived(t, "quantised.tar.gz")...)
 }
@@ -57,7 +57,7 @@ func archived(t testing.TB, file string) (cases []testCase) {
 var rounds = regexp.MustCompile("QLinear|QGemm|QDQ")
 
 func TestAgreesWithONNXRuntime(t *testing.T) {
-	for _, c := range peerCases(t) {
+	for _, c := range recordedCases(t) {
 		tol := tolerance{1e-4, 2e-5}
 		if ir.Is8Bit(decode(t, c.sets[0].outputs)[0].Type()) && rounds.MatchString(c.name) {
 			tol = tolerance{absolute: 1} // one quantum

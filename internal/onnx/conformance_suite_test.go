@@ -108,7 +108,7 @@ func (c testCase) conform(t *testing.T, varied bool) string {
 			continue
 		}
 		c.check(t, allowed.tolerance, varied)
-		if !strings.HasPrefix(allowed.reason, "random") && c.run(t, plainly, asDeclared, stated) == nil {
+		if !strings.HasPrefix(allowed.reason, "random") && c.run(t, interpreted, asDeclared, stated) == nil {
 			t.Errorf("%s passes, so remove its exception", c.name)
 		}
 		if err := c.run(t, compiled, asDeclared, stated); err != nil && allowed.reason == "" {
@@ -126,7 +126,7 @@ func (c testCase) refusal(t *testing.T) string {
 	if unsupported, ok := errors.AsType[*ir.UnsupportedError](err); ok {
 		return "refused: " + unsupported.Nodes[0].Operator + ": " + unsupported.Nodes[0].Reason
 	}
-	if err = c.run(t, plainly, asDeclared, shapesOnly); errors.Is(err, errors.ErrUnsupported) {
+	if err = c.run(t, interpreted, asDeclared, shapesOnly); errors.Is(err, errors.ErrUnsupported) {
 		return "refused in the run" + err.Error()[strings.LastIndex(err.Error(), ": "):]
 	}
 	return ""

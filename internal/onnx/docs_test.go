@@ -46,7 +46,8 @@ func TestOperatorsPageIsCurrent(t *testing.T) {
 	for line := range strings.Lines(string(read(t, filepath.Join("testdata", "not_passing.tsv")))) {
 		name, reason, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if name, ok := strings.CutPrefix(name, "node/"); ok {
-			if failing++; strings.HasPrefix(reason, "refused") {
+			failing++
+			if strings.HasPrefix(reason, "refused") {
 				refused++
 			} else if reason, ok := strings.CutPrefix(reason, "differs: "); ok {
 				differ++

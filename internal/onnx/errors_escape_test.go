@@ -16,16 +16,16 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// tail would move a terminal's cursor, or start a false line in a log. Quoting changes each of its parts.
-const tail = "\x1b[2J\n<\u009b\u202e"
+// controlCodes would move a terminal's cursor, or start a false line in a log. Quoting changes each of its parts.
+const controlCodes = "\x1b[2J\n<\u009b\u202e"
 
-func withTail(data []byte, paths ...[]protowire.Number) []byte {
+func withControlCodes(data []byte, paths ...[]protowire.Number) []byte {
 	for _, path := range paths {
 		data = edit(data, func(contents []byte) []byte {
 			if len(contents) == 0 { // an input that is left out
 				return message(path[len(path)-1])
 			}
-			return text(path[len(path)-1], string(contents)+tail)
+			return text(path[len(path)-1], string(contents)+controlCodes)
 		}, path...)
 	}
 	return data
@@ -48,23 +48,25 @@ func TestErrorsEscapeTheModelsNames(t *testing.T) {
 	}
 	try := func(data []byte) {
 		g, err := anylane.ReadBytes(data)
-		if check(err); err == nil {
+		check(err)
+		if err == nil {
 			check(anylane.Validate(g))
 		}
 	}
-	m, rows := misuser{rand.New(rand.NewPCG(3, 4))}, lowering.OperatorRows()
-	for _, c := range peerCases(t) {
-		try(withTail(m.spoil(c, rows), names...))
+	m, rows := mutator{rand.New(rand.NewPCG(3, 4))}, lowering.OperatorRows()
+	for _, c := range recordedCases(t) {
+		try(withControlCodes(m.mutate(c, rows), names...))
 		for _, word := range words {
-			if data := withTail(c.model, word); !slices.Equal(data, c.model) {
-				try(withTail(data, names...))
+			if data := withControlCodes(c.model, word); !slices.Equal(data, c.model) {
+				try(withControlCodes(data, names...))
 			}
 		}
 	}
 	for _, row := range rows {
-		try(withTail(m.invent(row), names...))
+		try(withControlCodes(m.randomNode(row), names...))
 	}
-	sum := withTail(model(input("a", float32Type, -1), input("b", float32Type, -1), node("Add", "a,b", "y"), output("y")),
+	sum := withControlCodes(model(input("a", float32Type, -1), input("b", float32Type, -1), node("Add", "a,b", "y"),
+		output("y")),
 		names...)
 	loaded, err := anylane.LoadBytes(sum)
 	if err != nil {
@@ -72,8 +74,9 @@ func TestErrorsEscapeTheModelsNames(t *testing.T) {
 	}
 	defer loaded.Close()
 	for _, in := range []anylane.Tensors{
-		{}, {"c": tensor.New(tensor.Float32, 1)}, {"a" + tail: tensor.New(tensor.Float32, 2), "b" + tail: tensor.New(tensor.Float32, 3)},
-		{"a" + tail: tensor.New(tensor.Float32, 2, 2), "b" + tail: nil},
+		{}, {"c": tensor.New(tensor.Float32, 1)},
+		{"a" + controlCodes: tensor.New(tensor.Float32, 2), "b" + controlCodes: tensor.New(tensor.Float32, 3)},
+		{"a" + controlCodes: tensor.New(tensor.Float32, 2, 2), "b" + controlCodes: nil},
 	} {
 		_, err := loaded.Run(t.Context(), in)
 		check(err)

@@ -10,6 +10,8 @@ import (
 )
 
 // Each of these would give an answer if only the primitives of its formula checked it.
+var dataTypes = map[tensor.Type]int64{tensor.Float32: float32Type, tensor.Int64: int64Type, tensor.Uint8: uint8Type}
+
 func TestMismatchesNameTheNodeAndTheCause(t *testing.T) {
 	f := func(shape ...int) *tensor.Tensor { return tensor.New(tensor.Float32, shape...) }
 	indices := func(shape ...int) *tensor.Tensor { return tensor.New(tensor.Int64, shape...) }
@@ -66,9 +68,8 @@ func TestMismatchesNameTheNodeAndTheCause(t *testing.T) {
 	} {
 		graph := [][]byte{c.nodes, output("y")}
 		for i, x := range c.inputs {
-			name, typ := fmt.Sprintf("%c", 'a'+i), map[tensor.Type]int64{
-				tensor.Float32: float32Type, tensor.Int64: int64Type, tensor.Uint8: uint8Type,
-			}[x.Type()]
+			name := fmt.Sprintf("%c", 'a'+i)
+			typ := dataTypes[x.Type()]
 			graph = append(graph, edit(redeclared(message(7, input(name, typ)), name, x.Shape()), slices.Clone, 7))
 		}
 		declared := append(model(graph...), message(8, number(2, 24))...)

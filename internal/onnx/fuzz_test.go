@@ -22,9 +22,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// survive imports any bytes and, if they are a model without inputs, runs its nodes for as long as they are small.
+// importAndRun imports any bytes and, if they are a model without inputs, runs its nodes for as long as they are small.
 // Either may fail, but neither may panic, and a node must give what was inferred at load.
-func survive(t *testing.T, data []byte) {
+func importAndRun(t *testing.T, data []byte) {
 	_, undescribed := onnxfile.Describe(data, ir.Limits{})
 	m, err := onnx.Import(ir.Load{}, data, nil, ir.Limits{})
 	if err == nil && undescribed != nil {
@@ -34,7 +34,8 @@ func survive(t *testing.T, data []byte) {
 		return
 	}
 	suite.RunAnyBytes(t, data)
-	if checkClosed(t, m.Graph); len(m.Inputs) > 0 {
+	checkClosed(t, m.Graph)
+	if len(m.Inputs) > 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -84,7 +85,7 @@ func checkClosed(t *testing.T, g *ir.Graph) {
 
 func FuzzImport(f *testing.F) {
 	seen := map[string]bool{}
-	for _, c := range peerCases(f) {
+	for _, c := range recordedCases(f) {
 		if operator, _, _ := strings.Cut(c.name, "_"); !seen[operator] {
 			seen[operator] = true
 			constant, _ := frozen(c.model, c.sets[0].inputs, 0)
@@ -92,31 +93,32 @@ func FuzzImport(f *testing.F) {
 			f.Add(constant)
 		}
 	}
-	f.Fuzz(survive)
+	f.Fuzz(importAndRun)
 }
 
-// A misuser writes nodes that are well encoded, and so reach the lowerings, but have odd inputs and attributes.
-type misuser struct{ *rand.Rand }
+// A mutator writes nodes that are well encoded, and so reach the lowerings, but have odd inputs and attributes.
+type mutator struct{ *rand.Rand }
 
-func among[T any](m misuser, options ...T) T { return options[m.IntN(len(options))] }
+func among[T any](m mutator, options ...T) T { return options[m.IntN(len(options))] }
 
-func (m misuser) integers(count int) []int64 {
+func (m mutator) integers(count int) []int64 {
 	list := make([]int64, count)
 	for i := range list {
-		if list[i] = among[int64](m, 0, 1, 1, 2, 2, 3, -1, -2); m.IntN(12) == 0 {
+		list[i] = among[int64](m, 0, 1, 1, 2, 2, 3, -1, -2)
+		if m.IntN(12) == 0 {
 			list[i] = among[int64](m, 33, -40, 1<<24, math.MaxInt32, math.MaxInt64, math.MinInt64, ir.UnknownInt)
 		}
 	}
 	return list
 }
 
-func (m misuser) attribute(name string) []byte {
+func (m mutator) attribute(name string) []byte {
 	return among(m, intAttribute(name, m.integers(1)...), intAttribute(name, m.integers(m.IntN(5))...),
 		floatAttribute(name, among(m, 0, -1, 0.5, float32(math.NaN()), 1e30)),
 		textAttribute(name, among(m, "", "SAME_UPPER", "ij,j...->i", "bidirectional", "cubic", "reflect", "add")))
 }
 
-func (m misuser) tensor(name string) []byte {
+func (m mutator) tensor(name string) []byte {
 	dims, count := make([]int64, m.IntN(5)), 1
 	for i := range dims {
 		dims[i] = among[int64](m, 0, 1, 1, 2, 2, 2, 3, 4)
@@ -139,8 +141,8 @@ func (m misuser) tensor(name string) []byte {
 	return initialiser(name, typ, dims, number(7, m.integers(count)...))
 }
 
-// invent writes one node of an operator from nothing.
-func (m misuser) invent(row lowering.OperatorRow) []byte {
+// randomNode writes one node of an operator from nothing.
+func (m mutator) randomNode(row lowering.OperatorRow) []byte {
 	dot := strings.LastIndex(row.Name, ".")
 	graph, attributes := [][]byte{output("y")}, [][]byte{text(7, row.Name[:max(dot, 0)])}
 	for _, name := range strings.Split("abcdef"[:m.IntN(4)+m.IntN(3)], "") {
@@ -164,8 +166,8 @@ func textAt(data []byte, field protowire.Number) (s string) {
 	return s
 }
 
-// spoil changes a few things in a valid model.
-func (m misuser) spoil(c testCase, rows []lowering.OperatorRow) []byte {
+// mutate changes a few things in a valid model.
+func (m mutator) mutate(c testCase, rows []lowering.OperatorRow) []byte {
 	data, _ := frozen(c.model, c.sets[0].inputs, m.IntN(2))
 	data = edit(data, func(stored []byte) []byte {
 		if m.IntN(5) == 0 {
@@ -191,17 +193,17 @@ func (m misuser) spoil(c testCase, rows []lowering.OperatorRow) []byte {
 
 // FuzzMisuse lets the fuzzer steer what TestMisusedOperatorsDoNotPanic does by chance.
 func FuzzMisuse(f *testing.F) {
-	rows, cases := lowering.OperatorRows(), peerCases(f)
+	rows, cases := lowering.OperatorRows(), recordedCases(f)
 	f.Add(uint16(0), uint64(1))
 	f.Fuzz(func(t *testing.T, which uint16, seed uint64) {
-		m := misuser{rand.New(rand.NewPCG(seed, 2))}
-		survive(t, m.invent(rows[int(which)%len(rows)]))
-		survive(t, m.spoil(cases[int(which)%len(cases)], rows))
+		m := mutator{rand.New(rand.NewPCG(seed, 2))}
+		importAndRun(t, m.randomNode(rows[int(which)%len(rows)]))
+		importAndRun(t, m.mutate(cases[int(which)%len(cases)], rows))
 	})
 }
 
 func TestMisusedOperatorsDoNotPanic(t *testing.T) {
-	m, rounds := misuser{rand.New(rand.NewPCG(1, 2))}, 30
+	m, rounds := mutator{rand.New(rand.NewPCG(1, 2))}, 30
 	if os.Getenv("ANYLANE_TEST_FULL") != "" {
 		rounds = 2000
 	}
@@ -211,15 +213,15 @@ func TestMisusedOperatorsDoNotPanic(t *testing.T) {
 			t.Fatalf("%v\nin the model %q\n%s", fault, data, debug.Stack())
 		}
 	}()
-	rows, cases := lowering.OperatorRows(), append(peerCases(t), archived(t, "reference.tar.gz")...)
+	rows, cases := lowering.OperatorRows(), append(recordedCases(t), archived(t, "reference.tar.gz")...)
 	for range rounds {
 		for _, row := range rows {
-			data = m.invent(row)
-			survive(t, data)
+			data = m.randomNode(row)
+			importAndRun(t, data)
 		}
 		for _, c := range cases {
-			data = m.spoil(c, rows)
-			survive(t, data)
+			data = m.mutate(c, rows)
+			importAndRun(t, data)
 		}
 	}
 }

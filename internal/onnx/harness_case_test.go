@@ -49,7 +49,8 @@ func decode(t testing.TB, files [][]byte) []*tensor.Tensor {
 	all := make([]*tensor.Tensor, len(files))
 	for i, data := range files {
 		var err error
-		if _, all[i], err = onnxfile.ReadTensor(data); err != nil {
+		_, all[i], err = onnxfile.ReadTensor(data)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -19,15 +19,15 @@ import (
 // fault.
 type engine func(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error)
 
-var engines = map[string]engine{"plain": plainly, "compiled": compiled}
+var engines = map[string]engine{"interpreted": interpreted, "compiled": compiled}
 
-// beside is a folder whose model.onnx has been replaced.
-type beside struct {
+// overlayFS is a folder whose model.onnx has been replaced.
+type overlayFS struct {
 	folder fs.FS
 	model  []byte
 }
 
-func (b beside) Open(name string) (fs.File, error) {
+func (b overlayFS) Open(name string) (fs.File, error) {
 	if name == "model.onnx" || b.folder == nil {
 		return fstest.MapFS{"model.onnx": {Data: b.model}}.Open(name)
 	}
@@ -37,7 +37,7 @@ func (b beside) Open(name string) (fs.File, error) {
 // compiled goes through the public API, and so through the passes, the planner and the CPU's kernels. It keeps the
 // second run, which finds its plans made and its memory used.
 func compiled(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	model, err := anylane.LoadFS(beside{folder, data}, "model.onnx")
+	model, err := anylane.LoadFS(overlayFS{folder, data}, "model.onnx")
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func compiled(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tenso
 	return out, nil
 }
 
-func plainly(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func interpreted(ctx context.Context, data []byte, folder fs.FS, in []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	model, err := onnx.Import(ir.Load{}, data, folder, ir.Limits{})
 	if err != nil {
 		return nil, err

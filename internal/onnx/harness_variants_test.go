@@ -12,7 +12,8 @@ func edit(data []byte, change func(contents []byte) []byte, path ...protowire.Nu
 	for len(data) > 0 {
 		number, _, size := protowire.ConsumeField(data)
 		field := data[:size]
-		if data = data[size:]; number == path[0] {
+		data = data[size:]
+		if number == path[0] {
 			contents, _ := protowire.ConsumeBytes(field[protowire.SizeTag(number):])
 			if len(path) == 1 {
 				field = change(contents)

@@ -11,9 +11,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// greedy are small models within the limits, from which a careless load would make gigabytes. Each is built from its
-// input v0 by repeating a step, and has the refusal that it must meet, if any.
-func greedy() map[string]struct {
+// memoryHungryModels are small models within the limits, from which a careless load would make gigabytes. Each is built
+// from its input v0 by repeating a step, and has the refusal that it must meet, if any.
+func memoryHungryModels() map[string]struct {
 	data    []byte
 	refusal string
 } {
@@ -46,12 +46,13 @@ func greedy() map[string]struct {
 }
 
 func TestASmallModelLoadsInLittleMemory(t *testing.T) {
-	for name, c := range greedy() {
+	for name, c := range memoryHungryModels() {
 		t.Run(name, func(t *testing.T) {
 			var err error
 			grown := heapGrowth(func() {
 				var m *anylane.Model
-				if m, err = anylane.LoadBytes(c.data); err == nil {
+				m, err = anylane.LoadBytes(c.data)
+				if err == nil {
 					err = m.Close()
 				}
 			})

@@ -48,8 +48,8 @@ func loop(turns, outputs string, body ...[]byte) []byte {
 	return node("Loop", "", outputs, text(1, turns), text(1, ""), text(1, "x"), graphAttribute("body", append([][]byte{ports}, body...)...))
 }
 
-// excesses are models that are past a default limit, by its name and a word on how.
-func excesses() map[string]func() []byte {
+// overLimitModels are models that are past a default limit, by its name and a word on how.
+func overLimitModels() map[string]func() []byte {
 	x, y := input("x", float32Type, 2), output("y")
 	made := func(parts ...[]byte) func() []byte {
 		return func() []byte { return model(append([][]byte{x, y}, parts...)...) }
@@ -135,7 +135,7 @@ func heapGrowth(work func()) (most int64) {
 }
 
 func TestWhatIsPastALimitIsRefusedInLittleMemory(t *testing.T) {
-	for name, make := range excesses() {
+	for name, make := range overLimitModels() {
 		t.Run(name, func(t *testing.T) {
 			if limit, _, _ := strings.Cut(name, " "); math.MaxInt > math.MaxInt32 || limit != "RunBytes" {
 				data, err := make(), error(nil)
@@ -150,7 +150,7 @@ func TestWhatIsPastALimitIsRefusedInLittleMemory(t *testing.T) {
 
 // BenchmarkRefusal shows how long each refusal takes.
 func BenchmarkRefusal(b *testing.B) {
-	for name, make := range excesses() {
+	for name, make := range overLimitModels() {
 		b.Run(name, func(b *testing.B) {
 			for data := make(); b.Loop(); {
 				b.ReportMetric(float64(heapGrowth(func() { _ = loadAndRun(b, data) }))/1e6, "peak-MB")

@@ -50,7 +50,8 @@ type stack struct {
 }
 
 func (s stack) bytesOfLayer() int64 {
-	size := map[int64]int64{float32Type: 4, float16Type: 2}[s.typ]
+	sizes := map[int64]int64{float32Type: 4, float16Type: 2}
+	size := sizes[s.typ]
 	for _, d := range s.dims {
 		size *= d
 	}

@@ -71,7 +71,7 @@ func TestWeightsLastForAllTheirUses(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(graphs)) {
 		t.Run(name, func(t *testing.T) {
 			data := model(shared, slices.Concat(graphs[name]...), output("y"), output("z"))
-			want, err := plainly(t.Context(), data, fstest.MapFS{}, in)
+			want, err := interpreted(t.Context(), data, fstest.MapFS{}, in)
 			succeed(t, err)
 			got, err := compiled(t.Context(), data, fstest.MapFS{}, in)
 			succeed(t, err)

@@ -1,5 +1,5 @@
-// Package onnx turns an ONNX file into a graph of primitives, in two stages. Package onnxfile decodes the protocol buffer
-// and reads the weights, and package lowering rewrites each operator as primitives.
+// Package onnx turns an ONNX file into a graph of primitives, in two stages. Package onnxfile decodes the protocol
+// buffer and reads the weights, and package lowering rewrites each operator as primitives.
 //
 // The tests here cover both stages:
 //

@@ -38,7 +38,8 @@ func (n *node) failIfAny(x, invalid *ir.Value, cause string) *ir.Value {
 	}
 
 	count := n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.Cast(invalid, tensor.Float32))
-	table, row := n.unsqueeze(x, 0), n.Cast(n.mapScalars(ir.Min, count, 1), tensor.Int32)
+	table := n.unsqueeze(x, 0)
+	row := n.Cast(n.mapScalars(ir.Min, count, 1), tensor.Int32)
 
 	label := n.Label
 	n.Label = fmt.Sprintf("%s: %s in %s", label, cause, n.kind)

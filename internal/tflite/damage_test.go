@@ -75,8 +75,8 @@ func TestATruncatedFileSaysSo(t *testing.T) {
 	}
 }
 
-// survive reads a file with nothing in the way that would turn a panic into an error, and then runs it.
-func survive(t *testing.T, data []byte) {
+// importAndRun reads a file with nothing in the way that would turn a panic into an error, and then runs it.
+func importAndRun(t *testing.T, data []byte) {
 	before := slices.Clone(data)
 	_, unreadable := tflite.Describe(data, ir.Limits{})
 	if _, err := tflite.Import(ir.Load{}, data, ir.Limits{}); err == nil {
@@ -110,7 +110,7 @@ func TestDamageNeverPanics(t *testing.T) {
 						data[at] ^= 1 << random.IntN(8)
 					}
 				}
-				survive(t, data)
+				importAndRun(t, data)
 			}
 		})
 	}
@@ -120,5 +120,5 @@ func FuzzImport(f *testing.F) {
 	for _, c := range recorded("model") {
 		f.Add(c["model"].Bytes())
 	}
-	f.Fuzz(survive)
+	f.Fuzz(importAndRun)
 }

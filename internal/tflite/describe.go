@@ -8,11 +8,13 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 	if err != nil {
 		return ir.Summary{}, err
 	}
+
 	first := f.graphs[0]
 	s := ir.Summary{
 		Producer: f.description, Opsets: map[string]int64{"tflite": schemaVersion}, Operators: map[string]int{},
 		Inputs: first.ports(first.inputs), Outputs: first.ports(first.outputs),
 	}
+
 	for _, g := range f.graphs {
 		for _, o := range g.operators {
 			s.Operators[o.kind]++

@@ -15,7 +15,8 @@ func TestErrorsEscapeTheModelsNames(t *testing.T) {
 	escaped := 0
 	try := func(data []byte) {
 		if _, err := anylane.ReadBytes(data); err != nil {
-			if escaped += strings.Count(err.Error(), `\x1b`); strings.Contains(err.Error(), "\x1b") {
+			escaped += strings.Count(err.Error(), `\x1b`)
+			if strings.Contains(err.Error(), "\x1b") {
 				t.Errorf("%q", err)
 			}
 		}

@@ -70,20 +70,24 @@ func readFile(load ir.Load, data []byte, limits ir.Limits) (*file, error) {
 		return nil, errors.New("the file is not a TFLite model")
 	}
 	f := &file{reader: newReader(data), constantBudget: growthAllowance + growthFactor*int64(len(data))}
-	f.load, f.limits = load, limits.WithDefaults()
+	f.load = load
+	f.limits = limits.WithDefaults()
 	f.maxNodes = f.limits.Nodes
 	root := f.tableAt(f.follow(0))
 	if version := root.integer(0, 0); f.err == nil && version != schemaVersion {
 		return nil, fmt.Errorf("the TFLite file has version %d of the schema, expected %d", version, schemaVersion)
 	}
+
 	f.description = root.text(3)
-	kinds, buffers := tables(root, 1, "operator code", readOperatorName), tables(root, 4, "buffer", readBuffer)
+	kinds := tables(root, 1, "operator code", readOperatorName)
+	buffers := tables(root, 4, "buffer", readBuffer)
 	f.graphs = tables(root, 2, "graph", func(t table) *fileGraph {
 		g := &fileGraph{tensors: tables(t, 0, "tensor", func(t table) fileTensor { return readTensor(t, buffers) })}
 		g.inputs, g.outputs = g.indices(t, 1, 0), g.indices(t, 2, 0)
 		g.operators = tables(t, 3, "operator", func(t table) fileOperator { return g.readOperator(t, kinds) })
 		return g
 	})
+
 	if len(f.graphs) == 0 {
 		f.corruptf("there is no graph")
 	}
@@ -104,7 +108,7 @@ func readOperatorName(t table) string {
 
 // readBuffer returns a constant's bytes. A model of over 2 GB has them after the FlatBuffer.
 func readBuffer(t table) []byte {
-	if offset := t.scalar(1, 8, 0); offset != 0 && offset != 1 {
+	if offset := t.scalar(1, 8, 0); offset != 0 && offset != 1 { // 1 is a converter's placeholder
 		return t.span(offset, t.scalar(2, 8, 0))
 	}
 	return t.bytes(0)
@@ -121,11 +125,13 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 		zeroPoints: list(quantisation, 3, 8, func(at int64) int64 { return t.signed(at, 8) }),
 		axis:       quantisation.integer(6, 0), customQuantisation: quantisation.enum(4) != 0,
 	}
+
 	if buffer := t.integer(2, 0); buffer > 0 && buffer < len(buffers) {
 		f.data = buffers[buffer]
 	} else if buffer != 0 {
 		t.corruptf("it uses buffer %d of %d", uint32(buffer), len(buffers))
 	}
+
 	if len(f.signature) != len(f.shape) {
 		f.signature = f.shape
 	}
@@ -139,8 +145,12 @@ func readTensor(t table, buffers [][]byte) fileTensor {
 }
 
 func (g *fileGraph) readOperator(t table, kinds []string) fileOperator {
-	o := fileOperator{inputIndices: g.indices(t, 1, absent), outputIndices: g.indices(t, 2,
-		0), options: t.table(4), customOptions: t.bytes(5)}
+	o := fileOperator{
+		inputIndices:  g.indices(t, 1, absent),
+		outputIndices: g.indices(t, 2, 0),
+		options:       t.table(4),
+		customOptions: t.bytes(5),
+	}
 	if index := t.integer(0, 0); index >= 0 && index < len(kinds) {
 		o.kind = kinds[index]
 	} else {

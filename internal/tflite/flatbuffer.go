@@ -85,7 +85,8 @@ func (r *reader) follow(at int64) int64 { return at + int64(r.unsigned(at, 4)) }
 
 // charge counts bytes that are about to be decoded, and reports whether reading may go on.
 func (r *reader) charge(bytes int) bool {
-	if r.budget -= int64(bytes); r.budget < 0 {
+	r.budget -= int64(bytes)
+	if r.budget < 0 {
 		r.corruptf("its parts overlap, and add up to over %d times the size of the file", copyFactor)
 	}
 	return r.err == nil
@@ -95,9 +96,11 @@ func (r *reader) charge(bytes int) bool {
 type table struct {
 	*reader
 	at     int64
-	vtable []byte // a 16-bit offset for each
+	vtable []byte // a 16-bit offset for each field, or 0 for one that is left out
 }
 
+// tableAt opens a table, which starts with a signed offset to its vtable. That holds its own size, the size of the
+// table, and then the offsets of the fields.
 func (r *reader) tableAt(at int64) table {
 	vtable := at - r.signed(at, 4)
 	size := int64(r.unsigned(vtable, 2))

@@ -24,20 +24,26 @@ func readFlexMap(data []byte) (map[string]float64, bool) {
 	valid := func(width int) bool { return width == 1 || width == 2 || width == 4 || width == 8 }
 	back := func(at int64, width int) int64 { return at - int64(r.unsigned(at, width)) }
 	end := int64(len(data))
-	rootType, rootWidth := r.unsigned(end-2, 1), int(r.unsigned(end-1, 1))
+	rootType := r.unsigned(end-2, 1)
+	rootWidth := int(r.unsigned(end-1, 1))
 	if !valid(rootWidth) || rootType>>2 != flexMap {
 		return nil, false
 	}
-	values, width := back(end-2-int64(rootWidth), rootWidth), 1<<(rootType&3)
+
+	values := back(end-2-int64(rootWidth), rootWidth)
+	width := 1 << (rootType & 3)
 	step := int64(width)
-	keys, keyWidth := back(values-3*step, width), int(r.unsigned(values-2*step, width))
+	keys := back(values-3*step, width)
+	keyWidth := int(r.unsigned(values-2*step, width))
 	count := int64(r.unsigned(values-step, width))
 	if !valid(keyWidth) || count < 0 || count > end {
 		return nil, false
 	}
+
 	options := map[string]float64{}
 	for i := int64(0); i < count && r.err == nil; i++ {
-		start, at := back(keys+i*int64(keyWidth), keyWidth), values+i*step
+		start := back(keys+i*int64(keyWidth), keyWidth)
+		at := values + i*step
 		key, _, _ := bytes.Cut(r.span(start, min(end-start, maxKey)), []byte{0})
 		switch kind := r.unsigned(values+count*step+i, 1) >> 2; {
 		case kind == flexInt:

@@ -1,8 +1,22 @@
-// Package tflite turns a TFLite file into a graph of primitives.
-//
-// flatbuffer.go, file.go and tensors.go read the file. Each family of operators has a file with a table and the
-// functions that lower them, written with node.go and formula.go. An operator on quantised tensors becomes dequantise,
+// Package tflite turns a TFLite file into a graph of primitives. An operator on quantised tensors becomes dequantise,
 // operator, quantise, unless it only moves elements.
+//
+// These files read the model:
+//
+//   - flatbuffer.go and flexbuffer.go: the two encodings, with every offset checked;
+//   - file.go and builtins.go: TFLite's schema, and its names for operators;
+//   - tensors.go and sparse.go: types, quantisation parameters and the contents of constants;
+//   - describe.go: a summary, for which no weight is read.
+//
+// These lower it:
+//
+//   - import.go: the walk over a graph's operators;
+//   - operators.go: the table of operators, and op_*.go: one family of them each;
+//   - node.go and weights.go: an operator's view of its inputs and outputs;
+//   - builder.go and check.go: shorthand for emitting primitives and assertions;
+//   - rounding.go: the rounding of LiteRT's integer kernels, where it shows in results.
+//
+// An operator reads its options by the numbers of their fields in the schema.
 package tflite
 
 import (
@@ -18,7 +32,7 @@ import (
 type value struct {
 	*ir.Value
 	imaginary *ir.Value // of a complex tensor
-	failed    bool      // its operator was refused
+	failed    bool      // its operator was refused, or depends on one that was
 }
 
 // An importState holds what lasts for one import.
@@ -59,21 +73,27 @@ func Import(load ir.Load, data []byte, limits ir.Limits) (*ir.Model, error) {
 func (f *file) model() (*ir.Model, error) {
 	budget := ref.FoldBudget(f.constantBudget)
 	fold := func(n *ir.Node) []*tensor.Tensor { return budget.Fold(f.load, n) }
-	m := (&importState{file: f, lowerings: operators()}).newGraphImporter(&ir.Builder{Fold: fold}, 0, 0)
+	state := &importState{file: f, lowerings: operators()}
+	m := state.newGraphImporter(&ir.Builder{Fold: fold}, 0, 0)
+
 	model := &ir.Model{Inputs: m.ports(m.inputs), Outputs: m.ports(m.outputs)}
 	for i, index := range m.inputs {
 		port := model.Inputs[i]
-		if m.values[index].failed = !m.checkPort(index, port.Name, "input"); !m.values[index].failed {
+		m.values[index].failed = !m.checkPort(index, port.Name, "input")
+		if !m.values[index].failed {
 			m.values[index].Value = m.Input(port.Name, ir.Info{Type: port.Type, Shape: port.Shape})
 		}
 	}
+
 	m.lowerOperators()
 	for i, index := range m.outputs {
 		if port := &model.Outputs[i]; !m.values[index].failed && m.checkPort(index, port.Name, "output") {
 			v := m.value(index).Value
-			port.Shape, m.Graph.Outputs = v.Shape, append(m.Graph.Outputs, v)
+			port.Shape = v.Shape
+			m.Graph.Outputs = append(m.Graph.Outputs, v)
 		}
 	}
+
 	switch {
 	case f.load.Err() != nil:
 		return nil, f.load.Err()
@@ -88,6 +108,7 @@ func (f *file) model() (*ir.Model, error) {
 	case len(model.Outputs) == 0:
 		return nil, errors.New("the TFLite model has no outputs")
 	}
+
 	model.Graph = new(m.Graph) // a copy, so that the model does not keep the importer alive
 	model.Graph.Prune()
 	return model, nil
@@ -135,25 +156,32 @@ func (m *graphImporter) lowerOperators() {
 		before := len(m.Graph.Nodes)
 		m.lowerOperator(i)
 		m.Fail(m.load.Err())
-		if m.steps += len(m.Graph.Nodes) - before; m.steps > m.limits.Nodes {
+		m.steps += len(m.Graph.Nodes) - before
+		if m.steps > m.limits.Nodes {
 			m.Fail(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.steps))
 		}
 	}
 }
 
-// lowerOperator lowers an operator. One that is refused, and all that depend on it, lose their outputs, so that the
-// import can go on to find the other refusals.
+// lowerOperator marks the outputs of a refused operator as failed, and so too those of all that depend on it. The
+// import can then go on to find the other refusals.
 func (m *graphImporter) lowerOperator(index int) {
 	operator := &m.operators[index]
-	m.Label, m.location = fmt.Sprint("#", index), location{"operator", index}
+	m.Label = fmt.Sprint("#", index)
+	m.location = location{"operator", index}
 	if len(operator.outputIndices) > 0 && m.tensors[operator.outputIndices[0]].name != "" {
 		m.Label = m.tensors[operator.outputIndices[0]].name
 	}
+
 	n := &node{graphImporter: m, fileOperator: operator}
-	lowering, failed := m.lowerings[operator.kind], false
+	lowering := m.lowerings[operator.kind]
+	failed := false
 	for _, input := range operator.inputIndices {
-		failed = failed || input != absent && m.values[input].failed
+		if input != absent && m.values[input].failed {
+			failed = true
+		}
 	}
+
 	if lowering == nil {
 		n.refusef("this operator is not supported")
 	} else if !failed {
@@ -162,6 +190,7 @@ func (m *graphImporter) lowerOperator(index int) {
 			n.failf("it has %d outputs, expected %d", len(operator.outputIndices), n.outputCount)
 		}
 	}
+
 	if errors.Is(m.Err, errNestedUnsupported) {
 		m.Err, failed = nil, true
 	} else if reason, refused := errors.AsType[refusal](m.Err); refused {
@@ -170,6 +199,7 @@ func (m *graphImporter) lowerOperator(index int) {
 	} else if m.Err != nil && !errors.Is(m.Err, ir.ErrLimit) {
 		m.Err = fmt.Errorf("operator %d (%s): %w", index, operator.kind, m.Err)
 	}
+
 	for _, output := range operator.outputIndices {
 		m.values[output].failed = failed
 	}
@@ -183,7 +213,8 @@ func (g *fileGraph) ports(indices []int) (ports []ir.Port) {
 		for taken[port.Name] {
 			port.Name += fmt.Sprint("#", len(ports))
 		}
-		ports, taken[port.Name] = append(ports, port), true
+		ports = append(ports, port)
+		taken[port.Name] = true
 	}
 	return ports
 }

@@ -46,7 +46,8 @@ func (n *node) outputTensor() *fileTensor {
 
 // inputParts returns input i, which may be complex.
 func (n *node) inputParts(i int) value {
-	if n.inputTensor(i); n.Err != nil {
+	n.inputTensor(i)
+	if n.Err != nil {
 		return value{Value: ir.Placeholder()}
 	}
 	return n.value(n.inputIndices[i])
@@ -64,10 +65,11 @@ func (n *node) raw(i int) *ir.Value {
 // in returns the numbers that input i stands for.
 func (n *node) in(i int) *ir.Value { return n.dequantise(n.raw(i), n.inputTensor(i), 0) }
 
-// inOutputScale is in for an operator whose kernel works on the stored integers and does not requantise them. They are
-// read with the quantisation of the next output, which a converter makes the same as their own.
+// inOutputScale reads an input of an operator whose LiteRT kernel works on the stored integers and does not requantise
+// them. It uses the quantisation of the next output, which a converter makes the same as the input's.
 func (n *node) inOutputScale(i int) *ir.Value {
-	from, to := n.inputTensor(i), n.outputTensor()
+	from := n.inputTensor(i)
+	to := n.outputTensor()
 	if from.quantised() && to.quantised() && from.typ() == to.typ() {
 		return n.dequantise(n.raw(i), to, 0)
 	}
@@ -136,6 +138,7 @@ func (n *node) constantInts(i, count int) []int {
 	if n.Err != nil {
 		return make([]int, max(count, 0))
 	}
+
 	list := make([]int, len(wide))
 	for i, e := range wide {
 		list[i] = int(min(max(e, -math.MaxInt32), math.MaxInt32))
@@ -146,7 +149,8 @@ func (n *node) constantInts(i, count int) []int {
 // axis counts an axis from 0. The rank may be that of a result.
 func (n *node) axis(axis, rank int) int {
 	axis, err := ir.NormaliseAxis(axis, rank)
-	if n.Fail(err); n.Err != nil {
+	n.Fail(err)
+	if n.Err != nil {
 		return 0
 	}
 	return axis
@@ -165,16 +169,18 @@ func (n *node) axisSet(axes []int, rank int) *ir.Value {
 // out gives the next output its value, which is quantised if it is real and the file says so.
 func (n *node) out(y *ir.Value) { n.outParts(value{Value: n.quantise(y, n.outputTensor())}) }
 
-// outCast is out for places and sizes, whose integer type the file chooses.
+// outCast gives the next output indices or sizes, in the integer type that the file chooses.
 func (n *node) outCast(y *ir.Value) {
 	n.Fail(n.outputTensor().supported())
 	n.out(n.Cast(y, n.outputTensor().typ()))
 }
 
+// outParts gives the next output a value, which may be complex, and checks it against the type that the file declares.
 func (n *node) outParts(y value) {
 	t := n.outputTensor()
 	if y.imaginary == nil || t.element != complex64Element {
-		if n.Fail(t.supported()); y.Type != t.typ() || y.imaginary != nil {
+		n.Fail(t.supported())
+		if y.Type != t.typ() || y.imaginary != nil {
 			n.failf("its result is %v, but tensor %q is %v", y.Type, t.name, t.element)
 		}
 	}
@@ -187,7 +193,7 @@ func (n *node) outParts(y value) {
 	n.outputCount++
 }
 
-// outActivated is out after the activation in a field of the options.
+// outActivated applies the fused activation that a field of the options names, and gives the result to the next output.
 func (n *node) outActivated(y *ir.Value, field int) {
 	if code := n.options.enum(field); code >= len(fusedActivations) {
 		n.refusef("the fused activation %d is not supported", code)

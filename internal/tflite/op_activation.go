@@ -67,7 +67,8 @@ func l2Normalise(n *node) {
 
 // localResponse has a radius, and an alpha for the sum of the squares and not their mean.
 func localResponse(n *node, x *ir.Value) *ir.Value {
-	size, x := 2*n.options.integer(0, 0)+1, n.Add(ops.ChannelsFirst(4), x)
+	size := 2*n.options.integer(0, 0) + 1
+	x = n.Add(ops.ChannelsFirst(4), x)
 	bias, alpha, beta := n.options.float(1), n.options.float(2), n.options.float(3)
 	return n.Add(ops.ChannelsLast(4), lower.LocalResponseNorm(n.Builder, x, size, alpha*float64(size), beta, bias))
 }

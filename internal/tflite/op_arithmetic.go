@@ -27,6 +27,7 @@ func arithmetic() family {
 		"GREATER":            func(n *node) { n.out(compareSwapped(n, ir.Less)) },
 		"GREATER_EQUAL":      func(n *node) { n.out(compareSwapped(n, ir.LessEqual)) },
 	}
+
 	for name, f := range map[string]ir.Func{
 		"ABS": ir.Abs, "CEIL": ir.Ceil, "COS": ir.Cos, "EXP": ir.Exp, "FLOOR": ir.Floor, "LOG": ir.Log,
 		"LOGICAL_AND": ir.And, "LOGICAL_NOT": ir.Not, "LOGICAL_OR": ir.Or, "NEG": ir.Neg, "ROUND": ir.Round,
@@ -34,6 +35,7 @@ func arithmetic() family {
 	} {
 		table[name] = elementwise(f)
 	}
+
 	for name, f := range map[string]ir.Func{"ADD": ir.Add, "SUB": ir.Sub, "MUL": ir.Mul} {
 		table[name] = func(n *node) { n.outActivated(n.Map(f, n.all(n.in)...), 0) }
 	}
@@ -64,7 +66,8 @@ func compareSwapped(n *node, f ir.Func) *ir.Value {
 
 // nonZero returns input 1, and fails if it holds a zero.
 func (n *node) nonZero() *ir.Value {
-	y, t := n.raw(1), n.inputTensor(1)
+	y := n.raw(1)
+	t := n.inputTensor(1)
 	if len(t.scales) <= 1 { // LiteRT divides by nothing that has a scale for each channel
 		y = n.failIfAny(y, n.Map(ir.Equal, y, zeroPoint(t)), "division by zero")
 	}
@@ -80,7 +83,8 @@ func (n *node) divisor() *ir.Value {
 }
 
 func floorDivide(n *node) {
-	x, y := n.in(0), n.nonZero()
+	x := n.in(0)
+	y := n.nonZero()
 	quotient, modulus := n.Map(ir.Div, x, y), n.Map(ir.Mod, x, y)
 	if ir.IsFloat(x.Type) {
 		// The quotient may have been rounded up to an integer, as 1 / 0.1 is, whereas the modulus is exact. The fraction
@@ -106,7 +110,8 @@ func power(n *node) {
 
 // squareRoot fails for a quantised number below zero, since no integer stands for NaN.
 func squareRoot(n *node) *ir.Value {
-	x, t := n.raw(0), n.inputTensor(0)
+	x := n.raw(0)
+	t := n.inputTensor(0)
 	if t.quantised() && len(t.scales) == 1 {
 		zero := zeroPoint(t)
 		if lowest, _ := ir.IntegerRange(t.typ()); ir.ToFloat64(zero.Const)[0] > lowest {
@@ -118,7 +123,8 @@ func squareRoot(n *node) *ir.Value {
 
 // selectRows lines a vector of conditions up with the first axis, where broadcasting would take the last.
 func selectRows(n *node) {
-	condition, x := n.raw(0), n.inOutputScale(1)
+	condition := n.raw(0)
+	x := n.inOutputScale(1)
 	if condition.Rank() == 1 && x.Rank() > 1 {
 		condition = n.Add(ops.Unsqueeze{}, condition, ints(ir.Iota(x.Rank())[1:]...))
 	}

@@ -8,7 +8,8 @@ import (
 
 // cast ignores quantisation. Integers wrap round, whereas floating-point numbers saturate, with NaN as the greatest.
 func cast(n *node) {
-	x, to := n.raw(0), n.outputTensor().typ()
+	x := n.raw(0)
+	to := n.outputTensor().typ()
 	if !ir.IsFloat(x.Type) || !ir.IsInteger(to) {
 		n.outCast(x)
 		return
@@ -45,7 +46,9 @@ func dequantise(n *node) {
 
 // quantise also requantises, to and from int32 too.
 func quantise(n *node) {
-	switch from, to := n.inputTensor(0), n.outputTensor(); {
+	from := n.inputTensor(0)
+	to := n.outputTensor()
+	switch {
 	case from.sameScale(to):
 		n.out(n.raw(0))
 	case to.scaledInt32():

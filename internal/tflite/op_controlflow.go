@@ -19,7 +19,8 @@ func controlFlow() family {
 // call lowers, onto a builder, the graph that a field of the options names. It returns a number of outputs, which after
 // a failure are placeholders.
 func (n *node) call(b *ir.Builder, field int, in []*ir.Value, outputs int) []*ir.Value {
-	index, out := n.options.integer(field, 0), slices.Repeat([]*ir.Value{ir.Placeholder()}, outputs)
+	index := n.options.integer(field, 0)
+	out := slices.Repeat([]*ir.Value{ir.Placeholder()}, outputs)
 	switch {
 	case index < 0 || index >= len(n.graphs):
 		n.failf("it uses graph %d of %d", index, len(n.graphs))
@@ -28,23 +29,30 @@ func (n *node) call(b *ir.Builder, field int, in []*ir.Value, outputs int) []*ir
 	case n.depth >= n.limits.Nesting:
 		n.Fail(ir.LimitError("Nesting", n.limits.Nesting, "graphs are nested %d or more deep", n.depth+1))
 	}
-	if n.Fail(b.Err); n.Err != nil {
+
+	n.Fail(b.Err)
+	if n.Err != nil {
 		return out
 	}
 	inner := n.newGraphImporter(b, index, n.depth+1)
 	for i, tensorIndex := range inner.inputs {
 		inner.values[tensorIndex].Value = in[i]
 	}
+
 	refused := len(n.unsupported)
-	if inner.lowerOperators(); len(n.unsupported) > refused {
+	inner.lowerOperators()
+	if len(n.unsupported) > refused {
 		b.Fail(errNestedUnsupported)
 	}
+
 	for i := 0; i < outputs && b.Err == nil; i++ {
 		v := inner.value(inner.outputs[i])
-		if out[i] = v.Value; v.imaginary != nil {
+		out[i] = v.Value
+		if v.imaginary != nil {
 			b.Fail(refusal("a nested graph cannot return complex numbers"))
 		}
 	}
+
 	if err := b.Err; errors.Is(err, ir.ErrLimit) {
 		n.Err = err
 	} else if err != nil {
@@ -79,7 +87,7 @@ const (
 	bodyGraph
 )
 
-// whileLoop lowers its body for the shapes with which it starts, and again if a turn changes some of them.
+// whileLoop lowers its body for the shapes with which it starts, and again if an iteration changes some of them.
 func whileLoop(n *node) {
 	start := n.all(n.raw)
 	condition := n.call(n.Builder, conditionGraph, start, 1)[0]
@@ -87,26 +95,31 @@ func whileLoop(n *node) {
 	for i, v := range start {
 		infos[i] = v.Like()
 	}
+
 	var body *ir.Graph
 	for changed := true; changed && n.Err == nil; {
-		body, changed = n.loopBody(start, infos), false
+		body = n.loopBody(start, infos)
+		changed = false
 		for i, v := range body.Outputs[1:] {
 			either := ir.Union(infos[i], v.Info)
 			if either.Unranked {
 				n.refusef("a value whose rank changes from turn to turn is not supported")
 			}
-			infos[i], changed = either, changed || !slices.Equal(either.Shape, infos[i].Shape)
+			changed = changed || !slices.Equal(either.Shape, infos[i].Shape)
+			infos[i] = either
 		}
 	}
+
 	for _, y := range n.AddAll(ir.Loop{Body: body, Carried: len(start)},
 		append([]*ir.Value{nil, condition}, start...)...) {
 		n.out(y)
 	}
 }
 
-// loopBody returns the body of an ir.Loop. Weights that are only handed from turn to turn stay constants in it.
+// loopBody returns the body of an ir.Loop. Weights that are only passed through stay constants in it.
 func (n *node) loopBody(start []*ir.Value, infos []ir.Info) *ir.Graph {
-	b, index := n.nested(), n.options.integer(bodyGraph, 0)
+	b := n.nested()
+	index := n.options.integer(bodyGraph, 0)
 	b.Input("", ir.Info{Type: tensor.Int64})
 	b.Input("", ir.Info{Type: tensor.Bool})
 	given := make([]*ir.Value, len(start))

@@ -23,10 +23,12 @@ func convolutions() family {
 }
 
 func (n *node) padding(code int) ops.AutoPad {
-	if code != 0 && code != 1 {
-		n.failf("its padding is neither SAME nor VALID")
-	} else if code == 0 {
+	const same, valid = 0, 1
+	if code == same {
 		return ops.SameUpper
+	}
+	if code != valid {
+		n.failf("its padding is neither SAME nor VALID")
 	}
 	return ops.ExplicitPads
 }
@@ -86,7 +88,9 @@ func averagePool(n *node) {
 // that Keras gives, or the run fails.
 func transposeConv(n *node) {
 	op := ops.ConvTranspose{Window: n.strided(), Groups: 1}
-	shape, x, weights := n.intList(0), n.in(2), n.in(1)
+	shape := n.intList(0)
+	x := n.in(2)
+	weights := n.in(1)
 	sides, _ := shape.Ints()
 	if len(sides) != 4 {
 		n.failf("the shape of its result is %v, expected 4 numbers", shape.Info)
@@ -125,7 +129,8 @@ func transposeConvBias(n *node) {
 	}
 	window := ops.Window{AutoPad: n.padding(int(options.Padding) - 1),
 		Strides: []int{int(options.StrideY), int(options.StrideX)}}
-	op, x := ops.ConvTranspose{Window: window, Groups: 1}, n.in(0)
+	op := ops.ConvTranspose{Window: window, Groups: 1}
+	x := n.in(0)
 	if declared := n.outputTensor().shape; len(declared) == 4 && x.Rank() == 4 && x.Shape.Spatial().Known() {
 		op.OutputShape = declared.Spatial()
 	}

@@ -45,9 +45,11 @@ func detectionPostProcess(n *node) {
 		n.failf("its options are not a FlexBuffer map")
 		return
 	}
+
 	d := detector{n, settings}
-	limit, classes, classesPerBox := d.count("max_detections"), d.count("num_classes"),
-		d.count("max_classes_per_detection")
+	limit := d.count("max_detections")
+	classes := d.count("num_classes")
+	classesPerBox := d.count("max_classes_per_detection")
 	d.checkShapes(classes)
 	// The scores may start with one for the background.
 	scores := n.slice(n.reshape(n.in(1), n.dimRange(n.raw(1), 1, 3)), 1, -classes, toEnd)
@@ -58,6 +60,7 @@ func detectionPostProcess(n *node) {
 	} else {
 		found = d.fastNMS(boxes, scores, limit, min(classesPerBox, classes), classesPerBox)
 	}
+
 	fill := func(rows *ir.Value, shape ...int) *ir.Value {
 		missing := n.Map(ir.Sub, ints(limit*classesPerBox), n.dim(rows, 0))
 		return n.reshape(n.Add(ops.Pad{}, rows, n.concat(0, ints(0), missing), nil, ints(0)), ints(shape...))
@@ -81,7 +84,8 @@ func (d detector) checkShapes(classes int) {
 // decodeBoxes returns the corners of each box, from a centre and the logarithm of a size that are relative to its
 // anchor's.
 func (d detector) decodeBoxes() *ir.Value {
-	encodings, anchors := d.reshape(d.in(0), d.dimRange(d.raw(0), 1, 3)), d.in(2)
+	encodings := d.reshape(d.in(0), d.dimRange(d.raw(0), 1, 3))
+	anchors := d.in(2)
 	part := func(from int, y, x string) *ir.Value {
 		scales := tensor.Of([]float32{float32(d.setting(y)), float32(d.setting(x))}, 2)
 		return d.Map(ir.Div, d.slice(encodings, 1, from, from+2), ir.Const(scales))
@@ -106,7 +110,7 @@ func (d detector) suppress(boxes, scores *ir.Value, limit int) (classes, anchors
 	return d.sliceAt(kept, 1, 1), d.sliceAt(kept, 1, 2)
 }
 
-// topK returns the largest elements along the last axis, and their places.
+// topK returns the largest elements along the last axis, and their indices.
 func (d detector) topK(x, count *ir.Value) (values, indices *ir.Value) {
 	if found := d.AddAll(ops.TopK{Axis: -1}, x, count); found != nil {
 		return found[0], found[1]
@@ -134,9 +138,8 @@ func (d detector) regularNMS(boxes, scores *ir.Value, limit int) detected {
 	}
 	classes, anchors := d.suppress(boxes, scores, d.count(name))
 	count := d.Map(ir.Min, d.dim(anchors, 0), ints(limit))
-	values, indices := d.topK(d.Add(ops.GatherND{}, scores,
-		d.concat(1, d.unsqueeze(anchors, 1), d.unsqueeze(classes, 1))),
-		count)
+	pairs := d.concat(1, d.unsqueeze(anchors, 1), d.unsqueeze(classes, 1))
+	values, indices := d.topK(d.Add(ops.GatherND{}, scores, pairs), count)
 	corners := d.Add(ops.Gather{}, boxes, d.Add(ops.Gather{}, anchors, indices))
 	return detected{corners, d.Add(ops.Gather{}, classes, indices), values, count}
 }

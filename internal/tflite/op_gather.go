@@ -14,10 +14,13 @@ func gatherND(n *node, x *ir.Value) *ir.Value {
 }
 
 func gather(n *node, x *ir.Value) *ir.Value {
-	indices, axis, batch := n.indices(1), n.axis(n.options.integer(0, 0), x.Rank()), n.options.integer(1, 0)
+	indices := n.indices(1)
+	axis := n.axis(n.options.integer(0, 0), x.Rank())
+	batch := n.options.integer(1, 0)
 	if batch < 0 {
 		batch += indices.Rank()
 	}
+
 	if batch == 0 {
 		return n.Add(ops.Gather{Axis: axis, NoWrap: true}, x, indices)
 	}
@@ -46,7 +49,9 @@ func (n *node) swapAxes(x *ir.Value, first, middle, end int) *ir.Value {
 
 // embeddingLookup takes the rows before it dequantises them, each perhaps with a scale of its own.
 func embeddingLookup(n *node) {
-	rows, values, table := n.raw(0), n.raw(1), *n.inputTensor(1)
+	rows := n.raw(0)
+	values := n.raw(1)
+	table := *n.inputTensor(1)
 	pick := func(x *ir.Value) *ir.Value { return n.Add(ops.Gather{NoWrap: true}, x, rows) }
 	if !table.quantised() || !ir.IsFloat(n.outputTensor().typ()) {
 		n.out(pick(values))

@@ -15,11 +15,13 @@ func fullyConnected(n *node) {
 	if n.options.enum(1) != 0 {
 		n.refusef("shuffled weights are not supported")
 	}
-	x, weights := n.raw(0), n.weights(1, 1, 0)
+	x := n.raw(0)
+	weights := n.weights(1, 1, 0)
 	if !n.options.flag(2) && (x.Rank() != 2 || x.Dim(1) != weights.Dim(0)) {
 		x = n.reshape(x, ints(-1), n.dim(weights, 0))
 	}
-	product, bias := n.Add(ops.MatMul{}, n.dequantise(x, n.inputTensor(0), 0), weights), n.bias(2, 0, 1)
+	product := n.Add(ops.MatMul{}, n.dequantise(x, n.inputTensor(0), 0), weights)
+	bias := n.bias(2, 0, 1)
 	lower.RequireBroadcast(n.Builder, "the bias", bias, n.dim(weights, 1))
 	n.outActivated(lower.AddOptional(n.Builder, product, bias), 0)
 }

@@ -50,7 +50,8 @@ func reshape(n *node, x *ir.Value) *ir.Value {
 // squeeze goes by the declared shape when no axes are listed, so that the rank of its result is known.
 func squeeze(n *node, x *ir.Value) *ir.Value {
 	axes := n.options.integers(0)
-	if declared := n.inputTensor(0).shape; len(axes) == 0 && !x.Shape.Known() {
+	if len(axes) == 0 && !x.Shape.Known() {
+		declared := n.inputTensor(0).shape
 		axes = slices.DeleteFunc(ir.Iota(len(declared)), func(axis int) bool { return declared[axis] != 1 })
 		if len(axes) == 0 {
 			return x
@@ -89,7 +90,8 @@ func concatenate(n *node) {
 }
 
 func pack(n *node) {
-	parts, axis := n.all(n.requantised), n.options.integer(1, 0)
+	parts := n.all(n.requantised)
+	axis := n.options.integer(1, 0)
 	for i, part := range parts {
 		parts[i] = n.unsqueeze(part, axis)
 	}
@@ -101,7 +103,7 @@ func (n *node) paddings(i int) *ir.Value {
 	return lower.JoinInts(n.Builder, n.transpose(n.indices(i), 1, 0))
 }
 
-// nonNegativePaddings is amounts for an operator that admits none below zero.
+// nonNegativePaddings returns the paddings in input i, and asserts that none is below zero.
 func (n *node) nonNegativePaddings(i int) *ir.Value {
 	amounts := n.paddings(i)
 	n.requireAtLeast(amounts, 0, "the amounts at the starts and then at the ends are %v, expected none below 0", amounts)
@@ -118,11 +120,14 @@ func pad(n *node, x *ir.Value) *ir.Value {
 // mirrorPad may be symmetric, which repeats the edge too. It mirrors each element at most once.
 func mirrorPad(n *node, x *ir.Value) *ir.Value {
 	n.requireShape("the list of amounts", n.raw(1), ints(x.Rank(), 2))
-	amounts, shape, symmetric := n.nonNegativePaddings(1), n.shapeOf(x), n.options.flag(0)
+	amounts := n.nonNegativePaddings(1)
+	shape := n.shapeOf(x)
+	symmetric := n.options.flag(0)
 	limit := shape
 	if !symmetric {
 		limit = n.mapScalars(ir.Max, n.mapScalars(ir.Sub, shape, 1), 0)
 	}
+
 	n.requireAtLeast(n.Map(ir.Sub, n.concat(0, limit, limit), amounts), 0, "cannot mirror %v by %v", shape, amounts)
 	if !symmetric {
 		return n.Add(ops.Pad{Border: ops.BorderReflect}, x, amounts)
@@ -130,7 +135,8 @@ func mirrorPad(n *node, x *ir.Value) *ir.Value {
 
 	rank := x.Rank()
 	for axis := range rank {
-		before, after := n.slice(amounts, 0, axis, axis+1), n.slice(amounts, 0, rank+axis, rank+axis+1)
+		before := n.slice(amounts, 0, axis, axis+1)
+		after := n.slice(amounts, 0, rank+axis, rank+axis+1)
 		parts := []*ir.Value{x}
 		if !isZero(before) {
 			parts = slices.Insert(parts, 0, n.reverse(lower.Slice(n.Builder, x, axis, ints(0), before), axis))
@@ -177,9 +183,11 @@ func spaceToBatch(n *node, x *ir.Value) *ir.Value {
 
 func batchToSpace(n *node, x *ir.Value) *ir.Value {
 	space, batch, blocks, axes := n.batchPatterns(x)
-	y, crops := lower.Rearrange(n.Builder, x, batch, space, blocks), n.nonNegativePaddings(2)
+	y := lower.Rearrange(n.Builder, x, batch, space, blocks)
+	crops := n.nonNegativePaddings(2)
 	sides := n.dimRange(y, 1, -1)
-	starts, ends := n.slice(crops, 0, 0, axes.Len()), n.Map(ir.Sub, sides, n.slice(crops, 0, axes.Len(), toEnd))
+	starts := n.slice(crops, 0, 0, axes.Len())
+	ends := n.Map(ir.Sub, sides, n.slice(crops, 0, axes.Len(), toEnd))
 	n.requireAtLeast(n.Map(ir.Sub, ends, starts), 0, "cannot crop sides of %v by %v", sides, crops)
 	return n.Add(ops.Slice{}, y, starts, ends, axes)
 }

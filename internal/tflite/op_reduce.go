@@ -21,13 +21,14 @@ func reduce(kind ops.Reduction) func(*node) {
 		if kind == ops.ReduceMax || kind == ops.ReduceMin {
 			read = n.inOutputScale
 		}
-		x, axes := read(0), n.constantInts(1, ir.Unknown)
+		x := read(0)
+		axes := n.constantInts(1, ir.Unknown)
 		if x.Rank() == 0 {
 			n.out(x)
 			return
 		}
-		n.out(n.Add(ops.Reduce{Kind: kind, KeepDims: n.options.flag(0), NoopWithEmptyAxes: true}, x,
-			n.axisSet(axes, x.Rank())))
+		op := ops.Reduce{Kind: kind, KeepDims: n.options.flag(0), NoopWithEmptyAxes: true}
+		n.out(n.Add(op, x, n.axisSet(axes, x.Rank())))
 	}
 }
 

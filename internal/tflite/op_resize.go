@@ -14,7 +14,8 @@ func resizes() family {
 func (n *node) resizing(interpolation ops.Interpolation, field int, halves ops.CoordinateTransform) ops.Resize {
 	op := ops.Resize{Axes: []int{1, 2}, Interpolation: interpolation, Transform: ops.Asymmetric,
 		NearestMode: ops.RoundFloor}
-	switch corners, centres := n.options.flag(field), n.options.flag(field+1); {
+	corners, centres := n.options.flag(field), n.options.flag(field+1)
+	switch {
 	case corners && centres:
 		n.refusef("aligned corners together with half-pixel centres are not supported")
 	case corners:

@@ -36,7 +36,8 @@ func (n *node) complexInput() value {
 
 // rfft2D transforms the last two axes. A converter writes a transform of one axis as one with a single row.
 func rfft2D(n *node) {
-	x, lengths := n.in(0), n.constantInts(1, 2)
+	x := n.in(0)
+	lengths := n.constantInts(1, 2)
 	rank := x.Rank()
 	y := n.Add(ops.DFT{OneSided: true}, n.unsqueeze(x, -1), ints(lengths[1]), ints(rank-1))
 	if lengths[0] != 1 || x.Dim(-2) != 1 {

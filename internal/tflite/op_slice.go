@@ -27,7 +27,9 @@ func (n *node) reverse(x *ir.Value, axes ...int) *ir.Value {
 
 // slice takes starts and sizes, of which -1 is all the rest.
 func slice(n *node, x *ir.Value) *ir.Value {
-	starts, sizes, shape := n.intList(1), n.intList(2), n.shapeOf(x)
+	starts := n.intList(1)
+	sizes := n.intList(2)
+	shape := n.shapeOf(x)
 	n.requireShape("the list of starts", starts, ints(x.Rank()))
 	n.requireShape("the list of sizes", sizes, ints(x.Rank()))
 
@@ -53,10 +55,13 @@ const (
 
 // stridedSlice is NumPy's indexing. It takes one entry at a time, since each is only a view.
 func stridedSlice(n *node, x *ir.Value) *ir.Value {
-	starts, ends, steps := n.intList(1), n.intList(2), n.constantInts(3, ir.Unknown)
+	starts := n.intList(1)
+	ends := n.intList(2)
+	steps := n.constantInts(3, ir.Unknown)
 	if bits.OnesCount32(uint32(n.options.integer(ellipsisMask, 0))) > 1 {
 		n.failf("it has more than one ellipsis")
 	}
+
 	marked := func(field, entry int) bool { return uint32(n.options.integer(field, 0))>>entry&1 != 0 }
 	axis := 0
 	for i, step := range steps {
@@ -74,7 +79,8 @@ func stridedSlice(n *node, x *ir.Value) *ir.Value {
 				}
 			}
 		case marked(newAxisMask, i):
-			x, axis = n.unsqueeze(x, axis), axis+1
+			x = n.unsqueeze(x, axis)
+			axis = axis + 1
 		case marked(shrinkAxisMask, i):
 			x = n.shrinkAxis(x, axis, start)
 		case marked(beginMask, i) && marked(endMask, i) && step == 1:
@@ -90,13 +96,15 @@ func stridedSlice(n *node, x *ir.Value) *ir.Value {
 				tooEarly := n.mapScalars(ir.Less, n.Map(ir.Add, start, n.dim(x, axis)), 0)
 				end = n.Map(ir.Where, tooEarly, ints(0), end)
 			}
-			x, axis = n.Add(ops.Slice{}, x, start, end, ints(axis), ints(step)), axis+1
+			x = n.Add(ops.Slice{}, x, start, end, ints(axis), ints(step))
+			axis = axis + 1
 		}
 	}
 	return x
 }
 
-// fromZero turns a place that may count from the end of an axis into one that counts from its start, and is at least 0.
+// fromZero turns an index that may count from the end of an axis into one that counts from its start, and is at least
+// 0.
 func (n *node) fromZero(index, length *ir.Value) *ir.Value {
 	return n.mapScalars(ir.Max, n.Map(ir.Where, n.mapScalars(ir.Less, index, 0), n.Map(ir.Add, index, length), index),
 		0)
@@ -112,7 +120,7 @@ func (n *node) offsetEnd(length, start, offset *ir.Value, step int) *ir.Value {
 	return n.Map(ir.Where, n.mapScalars(ir.Less, end, 0), ints(-toEnd), end)
 }
 
-// shrinkAxis picks one slice along an axis, and drops the axis. A place before the start picks the first.
+// shrinkAxis picks one slice along an axis, and drops the axis. An index before the start picks the first.
 func (n *node) shrinkAxis(x *ir.Value, axis int, index *ir.Value) *ir.Value {
 	length := n.dim(x, axis)
 	first := n.fromZero(index, length)
@@ -128,13 +136,17 @@ func (n *node) outPieces(x *ir.Value, axis int, sizes *ir.Value) {
 }
 
 func split(n *node) {
-	x, axis, count := n.raw(1), n.constantInts(0, 1)[0], ints(len(n.outputIndices))
+	x := n.raw(1)
+	axis := n.constantInts(0, 1)[0]
+	count := ints(len(n.outputIndices))
 	n.outPieces(x, axis, n.Add(ops.Expand{}, n.Map(ir.Div, n.dim(x, axis), count), count))
 }
 
 // splitBySizes gives the output whose size is -1 what the others leave.
 func splitBySizes(n *node) {
-	x, sizes, axis := n.raw(0), n.intList(1), n.constantInts(2, 1)[0]
+	x := n.raw(0)
+	sizes := n.intList(1)
+	axis := n.constantInts(2, 1)[0]
 	if known, ok := sizes.KnownInts(); !ok || slices.Contains(known, -1) {
 		rest := n.Map(ir.Sub, n.dim(x, axis), n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.mapScalars(ir.Max, sizes, 0)))
 		sizes = n.Map(ir.Where, n.mapScalars(ir.Equal, sizes, -1), rest, sizes)
@@ -143,7 +155,9 @@ func splitBySizes(n *node) {
 }
 
 func unpack(n *node) {
-	x, axis, count := n.raw(0), n.options.integer(1, 0), ints(len(n.outputIndices))
+	x := n.raw(0)
+	axis := n.options.integer(1, 0)
+	count := ints(len(n.outputIndices))
 	length := n.dim(x, axis)
 	lower.Require(n.Builder, length, ir.Matches, count, "cannot unpack an axis of %d into %d outputs", length, count)
 	for i := range n.outputIndices {

@@ -9,7 +9,8 @@ import (
 
 // roundAway rounds to the nearest integer, and a tie away from zero, as LiteRT's integer kernels do.
 func (n *node) roundAway(x *ir.Value) *ir.Value {
-	down, up := n.Map(ir.Ceil, n.mapScalars(ir.Sub, x, 0.5)), n.Map(ir.Floor, n.mapScalars(ir.Add, x, 0.5))
+	down := n.Map(ir.Ceil, n.mapScalars(ir.Sub, x, 0.5))
+	up := n.Map(ir.Floor, n.mapScalars(ir.Add, x, 0.5))
 	return n.Map(ir.Where, n.mapScalars(ir.Less, x, 0), down, up)
 }
 

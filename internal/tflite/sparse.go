@@ -8,21 +8,27 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// TFLite stores a sparse tensor as TACO does (Kjolstad et al., "The Tensor Algebra Compiler", 2017): each dimension is
+// either dense or compressed as in CSR, and further dimensions may run within blocks. The importer makes it dense.
+
 var errSparse = errors.New("its sparse indices do not fit its shape and its data")
 
-// A sparseDimension is one of the nested loops that visit the stored elements of a sparse tensor. Either it counts up
-// to its size, or the segment of each turn of the loops around it lists the indices.
+// A sparseDimension is one of the nested loops that visit the stored elements. A dense one counts up to its size. A
+// compressed one has a segment of indices for each iteration of the loops around it.
 type sparseDimension struct {
 	size, stride      int
 	segments, indices []int
 }
+
+// indexWidths has the bytes in an element of each type of the schema's SparseIndexVector.
+var indexWidths = map[int]int{1: 4, 2: 2, 3: 1}
 
 func readSparseDimension(t table) sparseDimension {
 	if t.enum(0) == 0 {
 		return sparseDimension{size: t.integer(1, 0)}
 	}
 	numbers := func(field int) []int {
-		width := map[int]int{1: 4, 2: 2, 3: 1}[t.enum(field)]
+		width := indexWidths[t.enum(field)]
 		if width == 0 {
 			t.corruptf("its sparse indices have the type %d", t.enum(field))
 			return nil
@@ -35,16 +41,20 @@ func readSparseDimension(t table) sparseDimension {
 // readSparseDimensions returns the loops from the outermost. Those past the tensor's rank run within a block.
 func readSparseDimensions(t *fileTensor) ([]sparseDimension, error) {
 	order, blocked := t.sparsity.integers(0), t.sparsity.integers(1)
-	dimensions, rank := tables(t.sparsity, 2, "sparse dimension", readSparseDimension), len(t.shape)
+	dimensions := tables(t.sparsity, 2, "sparse dimension", readSparseDimension)
+	rank := len(t.shape)
 	if t.sparsity.err != nil {
 		return nil, t.sparsity.err
 	}
+
 	axes, err := ir.NormaliseAxes(blocked, rank)
-	if err != nil || len(dimensions) != rank+len(axes) || !slices.Equal(slices.Sorted(slices.Values(order)),
-		ir.Iota(len(dimensions))) {
+	isPermutation := slices.Equal(slices.Sorted(slices.Values(order)), ir.Iota(len(dimensions)))
+	if err != nil || len(dimensions) != rank+len(axes) || !isPermutation {
 		return nil, errSparse
 	}
-	sizes, strides := slices.Clone(t.shape), ir.Dense(t.shape).Strides
+
+	sizes := slices.Clone(t.shape)
+	strides := ir.Dense(t.shape).Strides
 	for i, axis := range axes {
 		block := dimensions[slices.Index(order, rank+i)].size
 		if block < 1 || sizes[axis]%block != 0 {
@@ -53,6 +63,7 @@ func readSparseDimensions(t *fileTensor) ([]sparseDimension, error) {
 		sizes, strides = append(sizes, block), append(strides, strides[axis])
 		sizes[axis], strides[axis] = sizes[axis]/block, strides[axis]*block
 	}
+
 	for i, axis := range order {
 		dimensions[i].size, dimensions[i].stride = sizes[axis], strides[axis]
 	}
@@ -65,17 +76,13 @@ func densify(t *fileTensor, dense *tensor.Tensor) error {
 	if err != nil || dense.Len() == 0 {
 		return err
 	}
+
 	offsets := []int{0}
 	for _, l := range dimensions {
 		var inner []int
 		for parent, offset := range offsets {
-			var indices []int
-			if l.segments == nil {
-				indices = ir.Iota(l.size)
-			} else if parent+1 < len(l.segments) &&
-				slices.IsSorted([]int{0, l.segments[parent], l.segments[parent+1], len(l.indices)}) {
-				indices = l.indices[l.segments[parent]:l.segments[parent+1]]
-			} else {
+			indices, ok := l.indicesUnder(parent)
+			if !ok {
 				return errSparse
 			}
 			for _, index := range indices {
@@ -87,6 +94,7 @@ func densify(t *fileTensor, dense *tensor.Tensor) error {
 		}
 		offsets = inner
 	}
+
 	width := ir.ElementSize(dense.Type())
 	if len(offsets)*width != len(t.data) {
 		return errSparse
@@ -95,4 +103,20 @@ func densify(t *fileTensor, dense *tensor.Tensor) error {
 		copy(dense.Bytes()[offset*width:][:width], t.data[i*width:])
 	}
 	return nil
+}
+
+// indicesUnder returns the indices that a dimension visits in one iteration of the loops around it.
+func (d sparseDimension) indicesUnder(parent int) (indices []int, ok bool) {
+	if d.segments == nil {
+		return ir.Iota(d.size), true
+	}
+	if parent+1 >= len(d.segments) {
+		return nil, false
+	}
+
+	start, end := d.segments[parent], d.segments[parent+1]
+	if start < 0 || start > end || end > len(d.indices) {
+		return nil, false
+	}
+	return d.indices[start:end], true
 }

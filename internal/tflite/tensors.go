@@ -80,9 +80,11 @@ type quantisation struct {
 
 // quantisation makes the operands anew for each use, and so counts them against what the file may make.
 func (f *file) quantisation(t *fileTensor) (quantisation, error) {
-	if f.constantBudget -= 8 * int64(len(t.scales)); f.constantBudget < 0 {
+	f.constantBudget -= 8 * int64(len(t.scales))
+	if f.constantBudget < 0 {
 		return quantisation{}, fmt.Errorf("the scales of tensor %q are used too often for a file of this size", t.name)
 	}
+
 	if i := slices.IndexFunc(t.scales, func(s float32) bool { return !(s >= 0 && s <= math.MaxFloat32) }); i >= 0 {
 		return quantisation{}, fmt.Errorf("tensor %q has a scale of %v", t.name, t.scales[i])
 	}
@@ -90,6 +92,7 @@ func (f *file) quantisation(t *fileTensor) (quantisation, error) {
 	if len(zeros) == 1 {
 		zeros = slices.Repeat(zeros, len(t.scales))
 	}
+
 	if len(zeros) != len(t.scales) {
 		return quantisation{}, fmt.Errorf("tensor %q has %d scales but %d zero points", t.name, len(t.scales), len(zeros))
 	}
@@ -97,8 +100,10 @@ func (f *file) quantisation(t *fileTensor) (quantisation, error) {
 	if len(zeros) > 1 {
 		shape = []int{len(zeros)}
 	}
+
 	zero := ir.Zeros(t.typ(), shape...)
-	if ir.StoreIntegers(zero, zeros); !slices.Equal(ir.ToInt64(zero), zeros) {
+	ir.StoreIntegers(zero, zeros)
+	if !slices.Equal(ir.ToInt64(zero), zeros) {
 		return quantisation{}, fmt.Errorf("tensor %q has a zero point that is not %v", t.name, t.typ())
 	}
 	return quantisation{ir.Granularity{Axis: t.axis}, ir.Const(tensor.Of(t.scales, shape...)), ir.Const(zero)}, nil
@@ -122,13 +127,16 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 		c := ir.Borrow(t.typ(), t.data, t.shape...)
 		return c, c.Err()
 	}
+
 	size, err := tensor.Size(t.typ(), t.shape...)
 	if err != nil {
 		return nil, err
 	}
-	if f.constantBudget -= int64(size); f.constantBudget < 0 {
+	f.constantBudget -= int64(size)
+	if f.constantBudget < 0 {
 		return nil, fmt.Errorf("its shape %v is too large for a file of this size", t.shape)
 	}
+
 	c := f.load.NewTensor(t.typ(), t.shape...)
 	switch {
 	case t.sparsity.reader != nil:
@@ -137,7 +145,7 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 		return nil, fmt.Errorf("int4%v needs %d bytes, got %d", t.shape, size/2+size%2, len(t.data))
 	case t.element == int4Element:
 		for i := range size {
-			c.Bytes()[i] = ops.BlockQuantisedMatMul{Bits: 4}.QuantisedAt(t.data, i) ^ 8 - 8
+			c.Bytes()[i] = ops.BlockQuantisedMatMul{Bits: 4}.QuantisedAt(t.data, i) ^ 8 - 8 // extends the sign
 		}
 	case t.quantised() && len(t.zeroPoints) > 0:
 		ir.StoreIntegers(c, slices.Repeat(t.zeroPoints[:1], size/ir.ElementSize(t.typ())))
@@ -149,7 +157,8 @@ func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 func (t *fileTensor) port() ir.Port {
 	p := ir.Port{Name: t.name, Type: t.typ(), Shape: t.signature}
 	if t.quantised() && len(t.scales) == 1 && len(t.zeroPoints) == 1 {
-		p.Scale, p.ZeroPoint = t.scales[0], int(t.zeroPoints[0])
+		p.Scale = t.scales[0]
+		p.ZeroPoint = int(t.zeroPoints[0])
 	}
 	return p
 }

@@ -8,9 +8,10 @@ import (
 )
 
 // weights returns the numbers in input i with their axes in another order, or as they are without one. Quantised
-// weights are turned first, so that they reach their operator as a constant that is dequantised.
+// weights are transposed first, so that they reach their operator as a constant that is dequantised.
 func (n *node) weights(i int, order ...int) *ir.Value {
-	w, t := n.raw(i), *n.inputTensor(i)
+	w := n.raw(i)
+	t := *n.inputTensor(i)
 	if t.quantised() && !n.inputTensor(0).quantised() {
 		w, t = n.asSymmetric(w, t)
 	}

@@ -21,16 +21,19 @@ type builder struct {
 	limits ir.Limits
 	load   ir.Load
 	ir.Builder
-	stepsLeft int   // how many are left
+	stepsLeft int   // of the import's budget; see stepsPerNode
 	fatal     error // a fault of the whole file, which no untaken branch excuses
 }
 
+// failf records that the model is invalid. Only the first error is kept.
 func (b *builder) failf(format string, args ...any) { b.Fail(fmt.Errorf(format, args...)) }
 
+// refusef records that the model is valid, but not supported.
 func (b *builder) refusef(format string, args ...any) {
 	b.Fail(onnxfile.Unsupported(fmt.Sprintf(format, args...)))
 }
 
+// abort ends the whole import, even from a branch that may never run.
 func (b *builder) abort(err error) {
 	if b.fatal == nil {
 		b.fatal = err
@@ -40,7 +43,8 @@ func (b *builder) abort(err error) {
 
 // charge counts steps of work, and reports whether the import may go on.
 func (b *builder) charge(steps int) bool {
-	if b.stepsLeft = max(b.stepsLeft-steps, -1); b.stepsLeft < 0 && b.fatal == nil {
+	b.stepsLeft = max(b.stepsLeft-steps, -1)
+	if b.stepsLeft < 0 && b.fatal == nil {
 		b.fatal = ir.LimitError("Nodes", b.limits.Nodes,
 			"the model's functions and nested graphs expand to too many nodes")
 	}
@@ -63,7 +67,7 @@ func orPlaceholder(v *ir.Value) *ir.Value {
 // ints returns a constant list.
 func ints(list ...int) *ir.Value { return ir.Ints(list...) }
 
-// These are short for package lower's.
+// These are shorthand for the functions of the same names in package lower.
 
 func scalarLike(x *ir.Value, v float64) *ir.Value { return lower.ScalarLike(x, v) }
 
@@ -204,7 +208,7 @@ func (b *builder) axesFrom(x *ir.Value, first int) *ir.Value {
 	return b.Add(ops.Range{}, intScalar(first), b.rank(x), intScalar(1))
 }
 
-// alongAxisOf shapes a vector to broadcast along an axis of x.
+// alongAxisOf reshapes a vector so that it broadcasts along an axis of x.
 func (b *builder) alongAxisOf(vector, x *ir.Value, axis int) *ir.Value {
 	after := intScalar(-axis - 1)
 	if axis >= 0 {
@@ -220,3 +224,6 @@ func (b *builder) alongAxisOf(vector, x *ir.Value, axis int) *ir.Value {
 func (b *builder) reduce(kind ops.Reduction, x, axes *ir.Value) *ir.Value {
 	return b.Add(ops.Reduce{Kind: kind, KeepDims: true, NoopWithEmptyAxes: true}, x, axes)
 }
+
+// isLastAxis reports whether an axis is known to be the last of x.
+func isLastAxis(x *ir.Value, axis int) bool { return axis == -1 || axis == x.Rank()-1 && !x.Unranked }

@@ -1,4 +1,5 @@
-// Package lowering rewrites the operators of a decoded ONNX model as primitives. The history of operator sets ends here.
+// Package lowering rewrites the operators of a decoded ONNX model as primitives. The history of operator sets ends
+// here.
 //
 // The files that every operator shares are:
 //
@@ -27,8 +28,9 @@ import (
 )
 
 const (
-	// A step is a node read, a name followed or a primitive made. Beyond reading the file once, an import may take so
-	// many for each node that the limits allow, so that functions which call each other twice over come to an end.
+	// An import has a budget of steps: a step is a node read, a name followed or a primitive made. Beyond reading the
+	// file once, it may take this many for each node that the limits allow. That stops functions whose calls to one
+	// another expand exponentially.
 	stepsPerNode = 3
 	minSteps     = 1000 // so that a very low limit still admits the inputs and outputs
 	// Folding may make foldFactor times the size of the weights, and foldAllowance bytes besides, counting an operation
@@ -43,12 +45,12 @@ type importer struct {
 	weights         *onnxfile.Weights
 	operators       map[onnxfile.OperatorID]operator
 	functions       map[onnxfile.OperatorID]*onnxfile.Function
-	foldBudget      ref.FoldBudget
-	expansionBudget float64 // the same for the scales and zero points of MatMulNBits, and for packed weights
-	nodeCount       int     // nodes, in all graphs
+	foldBudget      ref.FoldBudget // what constant folding may still make
+	expansionBudget float64        // the same, in bytes, for MatMulNBits's scales and zero points and for packed weights
+	nodeCount       int            // nodes, in all graphs
 
 	unsupported []ir.UnsupportedNode
-	reported    map[*onnxfile.Node]bool
+	reported    map[*onnxfile.Node]bool // nodes that are listed as unsupported, or have been searched for such
 }
 
 // Lower turns a decoded file into a graph of primitives. The folder holds external weight files, and may be nil. The
@@ -172,7 +174,8 @@ func (m *importer) fold(n *ir.Node) []*tensor.Tensor {
 	}
 	folded := m.foldBudget.Fold(m.load, n)
 	if folded == nil {
-		if m.nodeCount++; m.nodeCount > m.limits.Nodes {
+		m.nodeCount++
+		if m.nodeCount > m.limits.Nodes {
 			m.abort(ir.LimitError("Nodes", m.limits.Nodes, "the model expands to %d or more nodes", m.nodeCount))
 		}
 	}

@@ -1,6 +1,8 @@
 package lowering
 
 import (
+	"strings"
+
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/lower"
@@ -25,10 +27,12 @@ func activations() family {
 		microsoft + "FastGelu":  op(biased(ir.GeluTanh), 2, ""),
 		microsoft + "QuickGelu": op(quickGelu, 1, "alpha"),
 	}
+
+	parameterNames := []string{"alpha", "beta"}
 	for name, a := range parametricActivations() {
 		table[name] = op(func(n *node) {
 			n.out(a.formula(&n.builder, n.in(0), n.float("alpha", a.alpha), n.float("beta", a.beta)))
-		}, 1, [...]string{"", "alpha", "alpha beta"}[a.parameters])
+		}, 1, strings.Join(parameterNames[:a.parameters], " "))
 	}
 	return family{"Activations", table}
 }
@@ -93,13 +97,15 @@ func hardSigmoid(b *builder, x *ir.Value, alpha, beta float64) *ir.Value {
 func quickGelu(n *node) { n.out(swish(&n.builder, n.in(0), n.float("alpha", 1.702), 0)) }
 
 func selu(n *node) {
-	alpha, gamma := n.float("alpha", 1.6732632423543772), n.float("gamma", 1.0507009873554805)
+	alpha := n.float("alpha", 1.6732632423543772)
+	gamma := n.float("gamma", 1.0507009873554805)
 	n.out(n.mulScalar(elu(&n.builder, n.in(0), alpha, 0), gamma))
 }
 
 func shrink(n *node) {
 	x := n.atLeastFloat32(n.in(0))
-	bias, limit := scalarLike(x, n.float("bias", 0)), n.float("lambd", 0.5)
+	bias := scalarLike(x, n.float("bias", 0))
+	limit := n.float("lambd", 0.5)
 	above := n.where(n.less(scalarLike(x, limit), x), n.sub(x, bias), scalarLike(x, 0))
 	n.outLike(n.where(n.less(x, scalarLike(x, -limit)), n.add(x, bias), above))
 }
@@ -114,7 +120,9 @@ func clip(n *node) {
 		}
 		return nil
 	}
-	switch low, high := bound(1, "min"), bound(2, "max"); {
+
+	low, high := bound(1, "min"), bound(2, "max")
+	switch {
 	case low != nil && high != nil:
 		x = n.Map(ir.Clamp, x, low, high)
 	case low != nil:
@@ -158,7 +166,8 @@ func biased(f ir.Func) func(*node) {
 }
 
 func dropout(n *node) {
-	x, mask := n.in(0), tensor.Bool
+	x := n.in(0)
+	mask := tensor.Bool
 	if training := n.optional(2); training != nil {
 		ratio := n.optional(1)
 		if ratio == nil {
@@ -167,10 +176,12 @@ func dropout(n *node) {
 		isIdentity := n.Map(ir.Or, n.Map(ir.Not, training), n.Map(ir.Equal, ratio, scalarLike(ratio, 0)))
 		x = n.assert(isIdentity, x, onnxfile.Unsupported("dropout in training mode is not supported"))
 	}
+
 	if n.opset < 10 {
 		mask = x.Type
 	}
-	if n.out(x); n.hasOutput(1) {
+	n.out(x)
+	if n.hasOutput(1) {
 		n.out(n.expand(ir.Scalar(mask, 1), n.shape(x)))
 	}
 }
@@ -186,7 +197,10 @@ func (n *node) alongAxis(f func(x *ir.Value, axis int) *ir.Value) {
 	x := n.in(0)
 	if n.opset >= 13 {
 		n.out(f(x, n.integer("axis", -1)))
-	} else if axis := n.integer("axis", 1); axis == -1 || axis == x.Rank()-1 && !x.Unranked {
+		return
+	}
+
+	if axis := n.integer("axis", 1); isLastAxis(x, axis) {
 		n.out(f(x, axis))
 	} else {
 		n.out(n.reshape(f(n.flattenFrom(x, axis), 1), n.shape(x)))

@@ -27,6 +27,7 @@ func arithmetic() family {
 		"CastLike":       op(func(n *node) { n.out(n.Cast(n.in(0), n.in(1).Type)) }, 2, "saturate round_mode"),
 		"BitwiseNot":     direct(ir.Map{Func: ir.Not}, 1),
 	}
+
 	for _, f := range []ir.Func{
 		ir.Abs, ir.Neg, ir.Sign, ir.Floor, ir.Ceil, ir.Round, ir.Sqrt, ir.Reciprocal, ir.Exp, ir.Log, ir.Sin, ir.Cos,
 		ir.Tan, ir.Asin, ir.Acos, ir.Atan, ir.Sinh, ir.Cosh, ir.Asinh, ir.Acosh, ir.Atanh, ir.Erf, ir.IsNaN, ir.Not,
@@ -34,6 +35,7 @@ func arithmetic() family {
 	} {
 		table[f.String()] = direct(ir.Map{Func: f}, 1)
 	}
+
 	for name, f := range map[string]ir.Func{
 		"Add": ir.Add, "Sub": ir.Sub, "Mul": ir.Mul, "Div": ir.Div, "And": ir.And, "Or": ir.Or, "Xor": ir.Xor,
 		"BitwiseAnd": ir.And, "BitwiseOr": ir.Or, "BitwiseXor": ir.Xor,
@@ -71,7 +73,8 @@ func variadic(f ir.Func) func(*node) { return func(n *node) { n.out(n.foldInputs
 func mean(n *node) { n.out(n.div(n.foldInputs(ir.Add), scalarLike(n.in(0), float64(len(n.inputs))))) }
 
 func pow(n *node) {
-	x, y := n.in(0), n.secondOperand()
+	x := n.in(0)
+	y := n.secondOperand()
 	base := x
 	if x.Type != y.Type && (ir.IsFloat(x.Type) || ir.IsFloat(y.Type)) {
 		base = n.atLeastFloat32(x)
@@ -94,7 +97,9 @@ func bitShift(n *node) {
 
 func isInf(n *node) {
 	x := n.in(0)
-	switch negative, positive := n.integer("detect_negative", 1) != 0, n.integer("detect_positive", 1) != 0; {
+	negative := n.integer("detect_negative", 1) != 0
+	positive := n.integer("detect_positive", 1) != 0
+	switch {
 	case negative && positive:
 		x = n.Map(ir.Abs, x)
 	case negative:

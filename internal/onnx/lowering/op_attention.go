@@ -9,6 +9,10 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// The attention operators are all lowered to scaled dot-product attention, softmax(Q·Kᵀ·scale + mask)·V (Vaswani et
+// al., "Attention Is All You Need", 2017), which a later pass fuses. Masks are additive, and the inputs named "past"
+// are the KV cache.
+
 const maskedAttributes = "num_heads scale mask_filter_value unidirectional"
 
 func attentions() family {
@@ -33,12 +37,12 @@ func (b *builder) splitHeads(x *ir.Value, count int) *ir.Value {
 	return b.transpose(b.reshapeTo(x, 0, 0, count, -1), 0, 2, 1, 3)
 }
 
-// mergeHeads undoes heads.
+// mergeHeads undoes splitHeads.
 func (b *builder) mergeHeads(x *ir.Value) *ir.Value {
 	return b.reshapeTo(b.transpose(x, 0, 2, 1, 3), 0, 0, -1)
 }
 
-// repeatKV repeats each head of keys or values for the queries that share it.
+// repeatKV repeats each head of keys or values for the queries that share it, as grouped-query attention needs.
 func (b *builder) repeatKV(x, q *ir.Value) *ir.Value {
 	if x.Dim(1) == q.Dim(1) && x.Dim(1) != ir.Unknown {
 		return x
@@ -103,44 +107,61 @@ func (b *builder) sumMasks(masks []*ir.Value) (sum *ir.Value) {
 	return sum
 }
 
+// attention takes Q, K, V, a mask, the past keys and values, and the number of keys that are not padding.
 func attention(n *node) {
 	q, k, v := n.in(0), n.in(1), n.in(2)
 	headsMerged := q.Rank() == 3 || q.Unranked && n.has("q_num_heads")
 	if headsMerged {
 		count := n.positive("kv_num_heads", 0)
-		q, k, v = n.splitHeads(q, n.positive("q_num_heads", 0)), n.splitHeads(k, count), n.splitHeads(v, count)
+		q = n.splitHeads(q, n.positive("q_num_heads", 0))
+		k = n.splitHeads(k, count)
+		v = n.splitHeads(v, count)
 	}
-	q, k, v = n.withRank(q, 4), n.appendToKVCache(n.optional(4), n.withRank(k, 4)),
-		n.appendToKVCache(n.optional(5), n.withRank(v, 4))
+
+	q = n.withRank(q, 4)
+	k = n.appendToKVCache(n.optional(4), n.withRank(k, 4))
+	v = n.appendToKVCache(n.optional(5), n.withRank(v, 4))
 	n.requireHeads(q, k, v)
+
 	mask := n.sumMasks(n.attentionMasks(q, k))
 	raw := n.scores(q, k)
-	capped, mode := raw, n.integer("qk_matmul_output_mode", 0)
+	capped := raw
 	if limit := n.float("softcap", 0); limit > 0 {
 		capped = n.mulScalar(n.Map(ir.Tanh, n.mulScalar(raw, 1/limit)), limit)
 	}
+
 	masked := n.addOptional(capped, mask)
 	weights := n.Add(ops.Softmax{Axis: 3}, masked)
 	y := n.matMul(n.Cast(weights, v.Type), n.repeatKV(v, q))
-	if n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0 {
+
+	mayMaskWholeRow := n.optional(3) != nil || n.optional(6) != nil || n.integer("left_window_size", -1) >= 0
+	if mayMaskWholeRow {
 		// A query that may see no key gives zeros.
 		fullyMasked := n.Map(ir.Equal, n.reduce(ops.ReduceMax, mask, ints(-1)), scalarLike(q, math.Inf(-1)))
-		y, weights = n.where(fullyMasked, scalarLike(y, 0), y), n.where(fullyMasked, scalarLike(q, 0), weights)
+		y = n.where(fullyMasked, scalarLike(y, 0), y)
+		weights = n.where(fullyMasked, scalarLike(q, 0), weights)
 	}
+
 	if headsMerged {
 		y = n.mergeHeads(y)
 	}
-	n.out(n.Cast(y, q.Type), k, v, map[int]*ir.Value{0: raw, 1: capped, 2: masked, 3: weights}[mode])
+
+	// qk_matmul_output_mode chooses the stage of the scores that is the fourth output.
+	stages := map[int]*ir.Value{0: raw, 1: capped, 2: masked, 3: weights}
+	n.out(n.Cast(y, q.Type), k, v, stages[n.integer("qk_matmul_output_mode", 0)])
 }
 
+// attentionMasks returns the additive masks of Attention: the given one, and those for padding, causality and a window.
 func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
-	negativeInfinity, offset := math.Inf(-1), intScalar(0)
+	negativeInfinity := math.Inf(-1)
+	offset := intScalar(0)
 	if mask := n.optional(3); mask != nil {
 		if mask.Type == tensor.Bool {
 			mask = n.additiveMask(mask, q, negativeInfinity)
 		}
 		// From opset 24 a mask may be shorter than the keys. Before, one that is 1 long was broadcast.
-		if mask = n.Cast(mask, q.Type); n.opset >= 24 && (mask.Dim(-1) != k.Dim(2) || k.Dim(2) == ir.Unknown) {
+		mask = n.Cast(mask, q.Type)
+		if n.opset >= 24 && (mask.Dim(-1) != k.Dim(2) || k.Dim(2) == ir.Unknown) {
 			keys, covered := n.dim(k, 2), n.dim(mask, -1)
 			n.require(keys, ir.AtLeast, covered, "the mask is for %d keys, but there are %d", covered, keys)
 			mask = n.Add(ops.Pad{}, mask, n.joinInts(ints(0), n.sub(keys, covered)),
@@ -149,12 +170,14 @@ func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
 		n.requireBroadcast("the mask", mask, n.scoreShape(q, k))
 		masks = append(masks, mask)
 	}
+
 	if n.optional(6) != nil {
 		n.requireLength("nonpad_kv_seqlen", n.in(6), n.dim(q, 0))
 		lengths := n.reshapeTo(n.joinInts(n.in(6)), -1, 1, 1, 1)
 		masks = append(masks, n.additiveMask(n.less(n.arange(n.dim(k, 2)), lengths), q, negativeInfinity))
 		offset = n.sub(lengths, n.dim(q, 2))
 	}
+
 	if past := n.optional(4); past != nil {
 		offset = n.dim(past, 2)
 	}
@@ -162,13 +185,14 @@ func (n *node) attentionMasks(q, k *ir.Value) (masks []*ir.Value) {
 	if n.flag("is_causal") {
 		right = 0
 	}
+
 	if right >= 0 {
-		masks = append(masks, n.additiveMask(n.Map(ir.LessEqual, n.relativePositions(q, k, offset), intScalar(right)),
-			q, negativeInfinity))
+		allowed := n.Map(ir.LessEqual, n.relativePositions(q, k, offset), intScalar(right))
+		masks = append(masks, n.additiveMask(allowed, q, negativeInfinity))
 	}
 	if left >= 0 {
-		masks = append(masks, n.additiveMask(n.Map(ir.LessEqual, intScalar(-left), n.relativePositions(q, k, offset)),
-			q, negativeInfinity))
+		allowed := n.Map(ir.LessEqual, intScalar(-left), n.relativePositions(q, k, offset))
+		masks = append(masks, n.additiveMask(allowed, q, negativeInfinity))
 	}
 	return masks
 }
@@ -178,7 +202,8 @@ func (n *node) keyMask(mask, q, k *ir.Value) *ir.Value {
 	return firstTensor(n.switchOnRank(mask, func(mask *ir.Value) []value {
 		switch mask.Rank() {
 		case 1: // where the keys of each batch end, and perhaps then where they start
-			batch, keys := n.dim(q, 0), n.arange(n.dim(k, 2))
+			batch := n.dim(q, 0)
+			keys := n.arange(n.dim(k, 2))
 			given := n.shape(mask)
 			n.require(given, ir.Matches, n.where(n.less(batch, given), n.add(batch, batch), batch),
 				"the mask has %d numbers, expected one or two for each of a batch of %d", given, batch)
@@ -206,52 +231,68 @@ func (n *node) attend(q, k, v, padding, bias *ir.Value) *ir.Value {
 		n.requireBroadcast("the mask, with its added axes,", allowed, n.scoreShape(q, k))
 		masks = append(masks, n.additiveMask(allowed, q, n.float("mask_filter_value", -10000)))
 	}
+
 	if bias != nil {
 		masks = append(masks, bias)
 	}
 	if n.flag("unidirectional") {
 		past := n.Map(ir.Max, n.sub(n.dim(k, 2), n.dim(q, 2)), intScalar(0))
-		masks = append(masks, n.additiveMask(n.Map(ir.LessEqual, n.relativePositions(q, k, past), intScalar(0)), q,
-			math.Inf(-1)))
+		causal := n.Map(ir.LessEqual, n.relativePositions(q, k, past), intScalar(0))
+		masks = append(masks, n.additiveMask(causal, q, math.Inf(-1)))
 	}
-	return n.mergeHeads(n.matMul(n.Add(ops.Softmax{Axis: 3}, n.addOptional(n.scores(q, k), n.sumMasks(masks))), v))
+
+	scores := n.addOptional(n.scores(q, k), n.sumMasks(masks))
+	weights := n.Add(ops.Softmax{Axis: 3}, scores)
+	return n.mergeHeads(n.matMul(weights, v))
 }
 
+// packedAttention is ONNX Runtime's Attention, which first projects its input to Q, K and V with one matrix.
 func packedAttention(n *node) {
 	if n.flag("do_rotary") || n.flag("past_present_share_buffer") {
 		n.refusef("do_rotary and past_present_share_buffer are not supported")
 	}
-	count, sizes := n.positive("num_heads", 0), n.attributeOrInput(anyNumber, "qkv_hidden_sizes")
+	count := n.positive("num_heads", 0)
+	sizes := n.attributeOrInput(anyNumber, "qkv_hidden_sizes")
 	if sizes == nil || sizes.Len() == 0 {
 		sizes = n.div(n.dim(n.in(1), 1, 1, 1), intScalar(3))
 	}
+
 	n.requireRank("the matrix of weights", n.in(1), 2)
 	n.requireShape("the bias", n.optional(2), n.dim(n.in(1), 1))
 	parts := lower.Split(&n.Builder, n.addOptional(n.matMul(n.in(0), n.in(1)), n.optional(2)), -1, sizes, 3)
 	if n.Err != nil {
 		return
 	}
-	q, k, v := n.splitHeads(parts[0], count), n.splitHeads(parts[1], count), n.splitHeads(parts[2], count)
+
+	q := n.splitHeads(parts[0], count)
+	k := n.splitHeads(parts[1], count)
+	v := n.splitHeads(parts[2], count)
 	if past := n.optional(4); past != nil {
 		n.requireShape("the past", past, ints(2, ir.Unknown, count, ir.Unknown, ir.Unknown))
-		k, v = n.appendToKVCache(n.sliceAt(past, 0, 0), k), n.appendToKVCache(n.sliceAt(past, 0, 1), v)
+		k = n.appendToKVCache(n.sliceAt(past, 0, 0), k)
+		v = n.appendToKVCache(n.sliceAt(past, 0, 1), v)
 	}
-	if n.out(n.attend(q, k, v, n.optional(3), n.optional(5))); n.hasOutput(1) {
+
+	n.out(n.attend(q, k, v, n.optional(3), n.optional(5)))
+	if n.hasOutput(1) {
 		n.out(n.concat(0, n.unsqueeze(k, 0), n.unsqueeze(v, 0)))
 	}
 }
 
 func multiHeadAttention(n *node) {
-	count, qkv := n.positive("num_heads", 0), [3]*ir.Value{n.in(0), n.optional(1), n.optional(2)}
+	count := n.positive("num_heads", 0)
+	qkv := [3]*ir.Value{n.in(0), n.optional(1), n.optional(2)}
 	// Keys and values, and perhaps queries, may come together as [batch, length, heads, 2 or 3, size].
 	for packed := range 2 {
-		if together := qkv[packed]; qkv[packed+1] == nil {
+		if qkv[packed+1] == nil {
+			together := qkv[packed]
 			n.requireShape("the packed input", together, ints(ir.Unknown, ir.Unknown, count, 3-packed, ir.Unknown))
 			for i := packed; i < 3; i++ {
 				qkv[i] = n.reshapeTo(n.sliceAt(n.withRank(together, 5), 3, i-packed), 0, 0, -1)
 			}
 		}
 	}
+
 	start := ints(0)
 	for i, x := range qkv {
 		qkv[i] = firstTensor(n.switchOnRank(x, func(x *ir.Value) []value {
@@ -266,8 +307,10 @@ func multiHeadAttention(n *node) {
 		}))
 		start = n.add(start, n.product(n.dim(qkv[i], 1, 3)))
 	}
+
 	n.requireShape("the bias", n.optional(3), start)
-	k, v := n.appendToKVCache(n.optional(6), qkv[1]), n.appendToKVCache(n.optional(7), qkv[2])
+	k := n.appendToKVCache(n.optional(6), qkv[1])
+	v := n.appendToKVCache(n.optional(7), qkv[2])
 	n.out(n.attend(qkv[0], k, v, n.optional(4), n.optional(5)), k, v)
 }
 

@@ -24,7 +24,8 @@ func packings() family {
 
 func bitCast(n *node) {
 	n.positive("to", 0)
-	x, to := n.in(0), n.elementType("to", tensor.Float32)
+	x := n.in(0)
+	to := n.elementType("to", tensor.Float32)
 	switch {
 	case x.Type.Bits() != to.Bits():
 		n.failf("cannot read %v as %v, which has another width", x.Type, to)
@@ -79,7 +80,7 @@ func dequantisePacked(n *node) {
 }
 
 // expandWeights applies a primitive whose result is several times larger than its input, which folding would leave to
-// every run. On constants it is computed now, as far as the import has room.
+// every run. On constants it is computed now, as far as the import's budget allows.
 func (n *node) expandWeights(op ir.Op, inputs ...*ir.Value) *ir.Value {
 	y := n.Add(op, inputs...)
 	varies := func(v *ir.Value) bool { return v.Const == nil }

@@ -37,6 +37,7 @@ func constant(n *node) {
 		n.failf("got %d values, expected one", len(n.attributes))
 		return
 	}
+
 	for name, a := range n.attributes {
 		switch name {
 		case "value", "sparse_value":
@@ -88,7 +89,9 @@ func (b *builder) wrapNegative(indices, length *ir.Value) *ir.Value {
 }
 
 func oneHot(n *node) {
-	axis, depth, pair := n.integer("axis", -1), n.Cast(n.in(1), tensor.Int64), n.in(2)
+	axis := n.integer("axis", -1)
+	depth := n.Cast(n.in(1), tensor.Int64)
+	pair := n.in(2)
 	n.requireLength("the pair of values", pair, ints(2))
 	indices := n.unsqueeze(n.wrapNegative(n.in(0), depth), axis)
 	hot := n.Map(ir.Equal, indices, n.alongAxisOf(n.arange(depth), indices, axis))
@@ -97,7 +100,9 @@ func oneHot(n *node) {
 
 // densify spreads a sparse tensor over zeros. That is left to the run when the result is much larger than the file's.
 func (m *importer) densify(t *onnxfile.Tensor) *ir.Value {
-	shape, elements, indices := ir.Ints(t.Dims...), m.constant(t.Values), m.Cast(m.constant(t.Indices), tensor.Int64)
+	shape := ir.Ints(t.Dims...)
+	elements := m.constant(t.Values)
+	indices := m.Cast(m.constant(t.Indices), tensor.Int64)
 	zeros := m.expand(scalarLike(elements, 0), shape)
 	if indices.Rank() == 1 {
 		zeros = m.flatten(zeros)

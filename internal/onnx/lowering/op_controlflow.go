@@ -38,22 +38,28 @@ func (n *node) subgraph(name string, least int, inputs ...value) []value {
 	if n.Err != nil {
 		return nil
 	}
+
 	inner := *n.scope
-	inner.parent, inner.names, inner.depth = n.scope, map[string]value{}, n.depth+1
+	inner.parent = n.scope
+	inner.names = map[string]value{}
+	inner.depth = n.depth + 1
 	for i, v := range inputs {
 		inner.names[g.Inputs[i].Name] = v
 	}
-	if out := inner.lowerGraph(g); n.Err == nil {
-		return out
+
+	out := inner.lowerGraph(g)
+	if n.Err != nil {
+		return nil
 	}
-	return nil
+	return out
 }
 
 // tensors returns values that must all be tensors.
 func (b *builder) tensors(list []value) []*ir.Value {
 	all := make([]*ir.Value, len(list))
 	for i, v := range list {
-		if all[i] = orPlaceholder(v.tensor); v.tensor == nil {
+		all[i] = orPlaceholder(v.tensor)
+		if v.tensor == nil {
 			b.failf("a value is left out or is a sequence, expected a tensor")
 		}
 	}
@@ -90,6 +96,7 @@ func scan(n *node) {
 		n.outputs = n.scan(n.allInputs(), "scan_input_directions")
 		return
 	}
+
 	// In opset 8 everything has a batch as its first axis.
 	if n.optional(0) != nil {
 		n.refusef("sequence_lens is not supported")
@@ -98,6 +105,7 @@ func scan(n *node) {
 	for _, x := range n.tensors(n.inputs[min(2, len(n.inputs)):]) {
 		n.require(n.dim(x, 0), ir.Matches, batch, "the inputs have batches of %d and %d", batch, n.dim(x, 0))
 	}
+
 	n.outputs = n.loop(batch, nil, nil, func(t *iteration) {
 		in := n.tensors(n.inputs[1:])
 		for i, x := range in {
@@ -113,17 +121,20 @@ func (n *node) scan(in []*ir.Value, directions string) []value {
 		n.failf("num_scan_inputs is more than the %d inputs", len(in))
 		return nil
 	}
+
 	setting := func(name string, i int) int {
 		if a := n.attributes[name]; a != nil && i < len(a.Ints) {
 			return clampToInt32(a.Ints[i])
 		}
 		return 0
 	}
+
 	count := n.dim(in[states], setting("scan_input_axes", 0))
 	for i := 1; states+i < len(in); i++ {
 		length := n.dim(in[states+i], setting("scan_input_axes", i))
 		n.require(length, ir.Matches, count, "the scanned inputs have lengths of %d and %d", count, length)
 	}
+
 	out := n.loop(n.toScalar(count), nil, values(in[:states]...), func(t *iteration) {
 		arguments := slices.Clone(t.carried)
 		for i, x := range in[states:] {
@@ -134,9 +145,11 @@ func (n *node) scan(in []*ir.Value, directions string) []value {
 			arguments = append(arguments, value{tensor: n.Add(ops.Gather{Axis: setting("scan_input_axes", i)}, x, at)})
 		}
 		if out := n.subgraph("body", states, arguments...); out != nil {
-			t.carried, t.scanOutputs = out[:states], n.tensors(out[states:])
+			t.carried = out[:states]
+			t.scanOutputs = n.tensors(out[states:])
 		}
 	})
+
 	for i := states; i < len(out); i++ {
 		x := out[i].tensor
 		if setting("scan_output_directions", i-states) != 0 {
@@ -166,7 +179,8 @@ func optional(n *node) {
 	if v == (value{}) {
 		declared := cmp.Or(n.required("type").Type, &onnxfile.Type{})
 		typ, err := declared.DataType.TensorType()
-		if n.Fail(err); err != nil {
+		n.Fail(err)
+		if err != nil {
 			return
 		}
 		if declared.Sequence {

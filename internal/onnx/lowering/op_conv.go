@@ -71,17 +71,21 @@ func (b *builder) convChannelsLast(op ir.Op, rank int, x, w, bias *ir.Value) *ir
 
 // convTranspose has weights [C, O/groups, kernel...], whose first two axes change places within each group.
 func convTranspose(n *node) {
-	op := ops.ConvTranspose{Window: n.window(), Groups: n.positive("group",
-		1), OutputPadding: n.integers("output_padding")}
-	x, output := n.in(0), n.integers("output_shape")
+	op := ops.ConvTranspose{
+		Window: n.window(), Groups: n.positive("group", 1), OutputPadding: n.integers("output_padding"),
+	}
+	x := n.in(0)
+	output := n.integers("output_shape")
 	n.out(n.withSpatialRank(x, n.in(1), func(rank int) *ir.Value {
-		if op.OutputShape = output; len(output) == rank { // some exporters include the batch and the channels
+		op.OutputShape = output
+		if len(output) == rank { // some exporters include the batch and the channels
 			op.OutputShape = output[2:]
 		}
 		w := n.withRank(n.in(1), rank)
 		n.require(n.dim(w, 0), ir.MultipleOf, ints(op.Groups), "cannot divide %d channels into %d groups",
 			n.dim(w, 0), ints(op.Groups))
-		depth, kernel := n.div(n.dim(w, 0), intScalar(op.Groups)), n.dimRange(w, 2, toEnd)
+		depth := n.div(n.dim(w, 0), intScalar(op.Groups))
+		kernel := n.dimRange(w, 2, toEnd)
 		grouped := n.moveAxis(n.reshape(w, ints(op.Groups), depth, n.dim(w, 1), kernel), 1, 2)
 		w = n.reshape(grouped, n.mul(n.dim(w, 1), intScalar(op.Groups)), depth, kernel)
 		return n.convChannelsLast(op, rank, x, w, n.optional(2))
@@ -118,13 +122,16 @@ func (n *node) activate(x *ir.Value, parameters []float32) *ir.Value {
 
 // causalConv is a depthwise convolution over the past samples and the new ones. Its second output is the next past.
 func causalConv(n *node) {
-	x, w, bias := n.withRank(n.in(0), 3), n.withRank(n.in(1), 3), n.optional(2)
+	x := n.withRank(n.in(0), 3)
+	w := n.withRank(n.in(1), 3)
+	bias := n.optional(2)
 	dilation := n.positive("dilation", 1)
 	n.requireShape("the array of weights", w, n.dim(x, 1), ints(1, ir.Unknown))
 	n.require(n.dim(w, 2), ir.AtLeast, ints(1), "the kernel is empty")
 	n.requireShape("the bias", bias, n.dim(w, 0))
 
-	length, history := n.dim(x, 2), n.mul(n.sub(n.dim(w, 2), intScalar(1)), intScalar(dilation))
+	length := n.dim(x, 2)
+	history := n.mul(n.sub(n.dim(w, 2), intScalar(1)), intScalar(dilation))
 	past := n.optional(3)
 	n.requireShape("the past state", past, n.dim(x, 0, 1), history)
 	if past == nil {
@@ -149,7 +156,8 @@ func (b *builder) depthwise(x, w, bias *ir.Value, dilation int) *ir.Value {
 	}
 
 	// A convolution's groups are fixed at load, so that without them the windows are gathered.
-	c, taps := windowAxis{stride: 1, dilation: dilation}, b.dim(w, 2)
+	c := windowAxis{stride: 1, dilation: dilation}
+	taps := b.dim(w, 2)
 	windows := b.Add(ops.Gather{Axis: 2}, x, b.tapPositions(c, taps, b.outputLength(c, b.dim(x, 2), taps), 0, 1))
 	y := b.squeeze(b.matMul(w, windows), 2)
 	if bias != nil {

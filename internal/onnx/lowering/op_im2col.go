@@ -7,7 +7,11 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// A windowAxis is the way of a window along one axis, where its size or that of the image is known only in a run.
+// DeformConv (Dai et al., "Deformable Convolutional Networks", 2017) and Col2Im both need the position of every tap of
+// every window. This file computes those as tensors: DeformConv samples at them, and Col2Im scatters to them.
+
+// A windowAxis has the stride, the dilation and the pads along one axis. The sizes of the kernel and the image are
+// apart from it, since they may be known only in a run.
 type windowAxis struct{ stride, dilation, before, after int }
 
 func (n *node) windowAxes(axes int) []windowAxis {
@@ -22,6 +26,7 @@ func (n *node) windowAxes(axes int) []windowAxis {
 		}
 		return list[i]
 	}
+
 	all := make([]windowAxis, axes)
 	for i := range all {
 		all[i] = windowAxis{
@@ -39,7 +44,7 @@ func (b *builder) tapPositions(c windowAxis, taps, windows *ir.Value, axis, axes
 		b.appendUnitAxes(b.mul(b.arange(windows), intScalar(c.stride)), axes-1-axis))
 }
 
-// outputLength returns how many fit along one axis of a padded image.
+// outputLength returns how many windows fit along one axis of a padded image.
 func (b *builder) outputLength(c windowAxis, length, taps *ir.Value) *ir.Value {
 	padded := b.add(b.add(length, intScalar(c.before)), intScalar(c.after))
 	span := b.add(b.mul(b.sub(taps, intScalar(1)), intScalar(c.dilation)), intScalar(1))
@@ -72,10 +77,15 @@ func deformConv(n *node) {
 		n.failf("the input has shape %v, expected a batch, channels and at least one more axis", x.Shape)
 		return
 	}
+
 	w, offsets := n.withRank(n.in(1), axes+2), n.withRank(n.in(2), axes+2)
 	n.requireDeformable(x, w)
-	batch, kernel, windows := n.dim(x, 0), n.dimRange(w, 2, toEnd), n.dimRange(offsets, 2, toEnd)
-	offsetGroups, taps, pixels := ints(n.positive("offset_group", 1)), n.product(kernel), n.product(windows)
+	batch := n.dim(x, 0)
+	kernel := n.dimRange(w, 2, toEnd)
+	windows := n.dimRange(offsets, 2, toEnd)
+	offsetGroups := ints(n.positive("offset_group", 1))
+	taps := n.product(kernel)
+	pixels := n.product(windows)
 	images := n.mul(batch, offsetGroups)
 	offsets = n.reshape(offsets, images, taps, ints(axes), pixels)
 	var grid []*ir.Value
@@ -85,12 +95,15 @@ func deformConv(n *node) {
 		positions = n.atLeastFloat32(n.Cast(n.reshape(n.expand(positions, kernel, windows), taps, pixels), x.Type))
 		grid = append(grid, n.unsqueeze(n.add(n.atLeastFloat32(n.sliceAt(offsets, 2, axis)), positions), 3))
 	}
+
 	grouped := n.moveAxis(n.reshape(x, images, n.div(n.dim(x, 1), offsetGroups), n.dimRange(x, 2, toEnd)), 1, -1)
 	samples := n.Add(ops.GridSample{Interpolation: ops.Linear, Units: ops.GridPixels}, grouped, n.concat(3, grid...))
 	if mask := n.optional(4); mask != nil {
 		samples = n.mul(samples, n.reshape(mask, images, taps, pixels, ints(1)))
 	}
-	groups, depth := ints(n.positive("group", 1)), n.mul(n.dim(w, 1), taps)
+
+	groups := ints(n.positive("group", 1))
+	depth := n.mul(n.dim(w, 1), taps)
 	columns := n.reshape(n.transpose(samples, 0, 3, 1, 2), batch, groups, depth, pixels)
 	y := n.reshape(n.matMul(n.reshape(w, groups, ints(-1), depth), columns), batch, n.dim(w, 0), windows)
 	if bias := n.optional(3); bias != nil {
@@ -105,9 +118,13 @@ func col2Im(n *node) {
 
 // col2Im adds each element into its place in the padded image, and then cuts the padding off.
 func (n *node) col2Im(axes int) *ir.Value {
-	x, image, block := n.withRank(n.in(0), 3), n.joinInts(n.in(1)), n.joinInts(n.in(2))
+	x := n.withRank(n.in(0), 3)
+	image := n.joinInts(n.in(1))
+	block := n.joinInts(n.in(2))
 	n.requireLength("the block shape", block, ints(axes))
-	indices, padded, cuts := intScalar(0), make([]*ir.Value, axes), make([]int, 2*axes)
+	indices := intScalar(0)
+	padded := make([]*ir.Value, axes)
+	cuts := make([]int, 2*axes)
 	columns := ints(1)
 	for axis, c := range n.windowAxes(axes) {
 		taps := n.gatherInts(block, axis)

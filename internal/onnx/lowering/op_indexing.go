@@ -32,8 +32,10 @@ func gatherND(n *node) { n.primitive(ops.GatherND{BatchDims: n.integer("batch_di
 
 func scatter(nd bool) func(*node) {
 	return func(n *node) {
-		op := ops.Scatter{ND: nd, Axis: n.integer("axis", 0), Reduction: choice(n, "reduction", "none",
-			map[string]ir.Func{"none": ir.Cast, "add": ir.Add, "mean": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min})}
+		op := ops.Scatter{ND: nd, Axis: n.integer("axis", 0)}
+		op.Reduction = choice(n, "reduction", "none", map[string]ir.Func{
+			"none": ir.Cast, "add": ir.Add, "mean": ir.Add, "mul": ir.Mul, "max": ir.Max, "min": ir.Min,
+		})
 		if n.text("reduction", "") == "mean" {
 			n.outLike(n.scatterMean(op))
 			return
@@ -44,7 +46,9 @@ func scatter(nd bool) func(*node) {
 
 // scatterMean averages each element with its updates, in a wide type. An integer mean is rounded down.
 func (n *node) scatterMean(sum ops.Scatter) *ir.Value {
-	x, updates, wide := n.in(0), n.in(2), tensor.Int64
+	x := n.in(0)
+	updates := n.in(2)
+	wide := tensor.Int64
 	switch {
 	case x.Type == tensor.Bool || updates.Type != x.Type:
 		n.failf("cannot average %v with updates of %v", x.Type, updates.Type)
@@ -72,7 +76,9 @@ func (n *node) scatterMean(sum ops.Scatter) *ir.Value {
 }
 
 func tensorScatter(n *node) {
-	cache, update, axis := n.in(0), n.in(1), n.integer("axis", -2)
+	cache := n.in(0)
+	update := n.in(1)
+	axis := n.integer("axis", -2)
 	capacity, length := n.dim(cache, axis), n.dim(update, axis)
 	n.require(capacity, ir.AtLeast, length, "the update has a length of %d, but the cache of %d", length, capacity)
 	n.requireShape("the update", update, n.Add(ops.Scatter{}, n.shape(cache), ints(axis), length))
@@ -89,10 +95,11 @@ func tensorScatter(n *node) {
 }
 
 func reverseSequence(n *node) {
-	x, time := n.in(0), n.integer("time_axis", 0)
+	x := n.in(0)
+	time := n.integer("time_axis", 0)
 	n.requireLength("the list of lengths", n.in(1), n.dim(x, n.integer("batch_axis", 1)))
-	steps, lengths := n.alongAxisOf(n.arange(n.dim(x, time)), x, time),
-		n.alongAxisOf(n.joinInts(n.in(1)), x, n.integer("batch_axis", 1))
+	steps := n.alongAxisOf(n.arange(n.dim(x, time)), x, time)
+	lengths := n.alongAxisOf(n.joinInts(n.in(1)), x, n.integer("batch_axis", 1))
 	indices := n.where(n.less(steps, lengths), n.sub(n.sub(lengths, intScalar(1)), steps), steps)
 	n.out(n.Add(ops.GatherElements{Axis: time}, x, n.expand(indices, n.shape(x))))
 }

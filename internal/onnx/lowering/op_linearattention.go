@@ -6,6 +6,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// Linear attention keeps a state S for each head in place of a KV cache. For each token, S becomes decay·S + kᵀ·u, and
+// the output is q·S. The update u is the value v, or under the delta rule beta·(v − k·S).
+
 // linearOperands are those of LinearAttention in float32, each [batch, length, state heads, rows, columns], so that the
 // step for one token is matrix products with a state [batch, state heads, key size, value size].
 type linearOperands struct {
@@ -22,15 +25,18 @@ func linearAttention(n *node) {
 	batch, length := n.dim(in.query, 0), n.dim(in.query, 1)
 	stateShape := n.joinInts(n.dim(in.key, 0, 2, 4), n.dim(in.value, 4))
 
-	state, stateType := n.expand(scalarLike(in.key, 0), stateShape), n.in(0).Type
+	state := n.expand(scalarLike(in.key, 0), stateShape)
+	stateType := n.in(0).Type
 	if past := n.optional(3); past != nil {
 		n.requireShape("the past state", past, stateShape)
-		state, stateType = n.Cast(n.withRank(past, 4), tensor.Float32), past.Type
+		state = n.Cast(n.withRank(past, 4), tensor.Float32)
+		stateType = past.Type
 	}
 
 	out := n.loop(length, nil, values(state), func(t *iteration) {
 		output, next := n.linearStep(in, t.number, t.carried[0].tensor)
-		t.carried[0].tensor, t.scanOutputs = next, []*ir.Value{output}
+		t.carried[0].tensor = next
+		t.scanOutputs = []*ir.Value{output}
 		if n.hasOutput(2) {
 			t.scanOutputs = append(t.scanOutputs, next)
 		}
@@ -39,7 +45,7 @@ func linearAttention(n *node) {
 		return
 	}
 
-	// The shapes are spelt out because a loop of no turns does not know those of what it would have collected.
+	// The shapes are spelt out because a loop of no iterations does not know those of what it would have collected.
 	width := n.product(n.joinInts(n.dim(in.query, 2, 3), n.dim(in.value, 4)))
 	y := n.transpose(n.reshape(out[1].tensor, length, batch, width), 1, 0, 2)
 	n.outLike(n.mul(y, n.attentionScale(y, n.dim(in.key, 4))))
@@ -68,6 +74,7 @@ func (n *node) linearOperands() (in linearOperands) {
 	if n.flag("v_num_heads") {
 		stateHeads = n.positive("v_num_heads", 0)
 	}
+
 	if queryHeads%keyHeads != 0 || stateHeads%keyHeads != 0 || n.flag("v_num_heads") && queryHeads != keyHeads {
 		n.failf("cannot share %d heads of keys among %d of queries and %d of values", keyHeads, queryHeads, stateHeads)
 	}
@@ -81,6 +88,7 @@ func (n *node) linearOperands() (in linearOperands) {
 		n.require(width, ir.MultipleOf, heads, "cannot divide a width of %d into %d heads", width, heads)
 		return n.reshape(n.Cast(x, tensor.Float32), tokens, heads, n.div(width, heads))
 	}
+
 	// grouped makes x [batch, length, state heads, rows, size], and repeats heads if there are fewer than those.
 	grouped := func(x *ir.Value, heads int) *ir.Value {
 		repeated := n.expand(n.unsqueeze(x, 3), ints(max(1, stateHeads/heads), 1))
@@ -101,11 +109,13 @@ func (n *node) linearOperands() (in linearOperands) {
 	if rule != (needs{n.optional(4) != nil, n.optional(5) != nil}) {
 		n.failf("decay must be given only and always with a gated update rule, and beta with a delta one")
 	}
+
 	if rule.decay {
 		decay := split(4, "the decay", ints(stateHeads))
 		n.require(n.dim(decay, 3), ir.BroadcastsTo, keySize, "a head has %d decays, expected 1 or %d", n.dim(decay, 3), keySize)
 		in.decay = n.unsqueeze(n.Map(ir.Exp, decay), 4)
 	}
+
 	if rule.beta {
 		n.requireShape("beta", n.in(5), tokens, ints(ir.Unknown))
 		n.requireBroadcast("beta", n.in(5), tokens, ints(stateHeads))

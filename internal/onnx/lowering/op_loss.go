@@ -20,7 +20,8 @@ func crossEntropy(n *node) {
 
 // loss weighs the log-probabilities [N, classes, ...] of the targets.
 func (n *node) loss(logs *ir.Value) *ir.Value {
-	targets, ignored := n.Cast(n.in(1), tensor.Int64), ir.Scalar(tensor.Bool, 0)
+	targets := n.Cast(n.in(1), tensor.Int64)
+	ignored := ir.Scalar(tensor.Bool, 0)
 	n.requireShape("the array of targets", targets, n.dim(logs, 0), n.dimRange(logs, 2, toEnd))
 	n.requireShape("the list of weights", n.optional(2), n.dim(logs, 1))
 
@@ -32,6 +33,7 @@ func (n *node) loss(logs *ir.Value) *ir.Value {
 	if n.optional(2) != nil {
 		weights = n.Add(ops.Gather{}, n.in(2), targets)
 	}
+
 	picked := n.squeeze(n.Add(ops.GatherElements{Axis: 1}, logs, n.unsqueeze(targets, 1)), 1)
 	each := n.where(ignored, scalarLike(logs, 0), n.Map(ir.Neg, n.mul(picked, weights)))
 	sum := n.Add(ops.Reduce{Kind: ops.ReduceSum}, each)

@@ -73,10 +73,13 @@ func fusedMatMul(n *node) {
 
 // groupedMatMul multiplies each token by the matrices of the groups, or experts, that it selects.
 func groupedMatMul(n *node) {
-	x, w, selected := n.withRank(n.in(0), 2), n.withRank(n.in(1), 3), n.joinInts(n.in(2))
+	x := n.withRank(n.in(0), 2)
+	w := n.withRank(n.in(1), 3)
+	selected := n.joinInts(n.in(2))
 	if n.flag("transB") {
 		w = n.transpose(w, 0, 2, 1)
 	}
+
 	tokens, groups := n.dim(x, 0), n.dim(w, 0)
 	n.requireShape("the array of group indices", n.in(2), tokens, ints(ir.Unknown))
 	n.require(n.dim(w, 1), ir.Matches, n.dim(x, 1), "the tokens have %d elements, but the weights expect %d",
@@ -95,6 +98,7 @@ func groupedMatMul(n *node) {
 		all := n.transpose(n.matMul(x, w), 1, 0, 2)
 		return values(n.Add(ops.GatherND{BatchDims: 1}, all, n.unsqueeze(selected, 2)))
 	}
+
 	y := firstTensor(n.ifElse(n.less(groups, n.product(n.shape(selected))), exhaustive, gathering))
 	if bias := n.optional(3); bias != nil {
 		y = n.add(y, n.Add(ops.Gather{}, bias, selected))

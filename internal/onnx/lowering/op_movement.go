@@ -54,9 +54,10 @@ func withAxes(op ir.Op) func(*node) {
 }
 
 func slice(n *node) {
-	n.out(n.Add(ops.Slice{}, n.in(0), n.attributeOrInput(1, "starts"), n.attributeOrInput(2, "ends"),
-		n.attributeOrInput(3, "axes"),
-		n.optional(4)))
+	starts := n.attributeOrInput(1, "starts")
+	ends := n.attributeOrInput(2, "ends")
+	axes := n.attributeOrInput(3, "axes")
+	n.out(n.Add(ops.Slice{}, n.in(0), starts, ends, axes, n.optional(4)))
 }
 
 // chunks cuts x along an axis into count parts of one length, but for a shorter last one.
@@ -73,11 +74,14 @@ func (b *builder) ceilDiv(x, y *ir.Value) *ir.Value {
 }
 
 func split(n *node) {
-	x, axis, count := n.in(0), n.integer("axis", 0), len(n.file.Outputs)
+	x := n.in(0)
+	axis := n.integer("axis", 0)
+	count := len(n.file.Outputs)
 	if lengths := n.attributeOrInput(1, "split"); lengths != nil && lengths.Len() != 0 {
 		n.out(lower.Split(&n.Builder, x, axis, lengths, count)...)
 		return
 	}
+
 	if given := n.integer("num_outputs", count); given != count {
 		n.failf("num_outputs is %d, but the node has %d", given, count)
 	}
@@ -117,20 +121,23 @@ func (n *node) blockPatterns() (depthPattern, spacePattern string, sizes map[run
 }
 
 func depthToSpace(n *node) {
-	if depthPattern, spacePattern, sizes := n.blockPatterns(); n.Err == nil {
+	depthPattern, spacePattern, sizes := n.blockPatterns()
+	if n.Err == nil {
 		n.out(lower.Rearrange(&n.Builder, n.withRank(n.in(0), 4), depthPattern, spacePattern, sizes))
 	}
 }
 
 func spaceToDepth(n *node) {
-	if depthPattern, spacePattern, sizes := n.blockPatterns(); n.Err == nil {
+	depthPattern, spacePattern, sizes := n.blockPatterns()
+	if n.Err == nil {
 		n.out(lower.Rearrange(&n.Builder, n.withRank(n.in(0), 4), spacePattern, depthPattern, sizes))
 	}
 }
 
 // centreCropPad halves towards zero, which puts an odd pixel at the end whether it is added or cut.
 func centreCropPad(n *node) {
-	x, axes := n.in(0), n.attributeOrInput(2, "axes")
+	x := n.in(0)
+	axes := n.attributeOrInput(2, "axes")
 	if axes == nil {
 		axes = n.axesFrom(x, 0)
 	}
@@ -142,7 +149,8 @@ func centreCropPad(n *node) {
 
 func trilu(n *node) {
 	x := n.in(0)
-	low, high := n.toScalar(n.Cast(cmp.Or(n.optional(1), intScalar(0)), tensor.Int64)), n.diagonals(x)
+	low := n.toScalar(n.Cast(cmp.Or(n.optional(1), intScalar(0)), tensor.Int64))
+	high := n.diagonals(x)
 	if n.integer("upper", 1) == 0 {
 		low, high = high, low
 	}

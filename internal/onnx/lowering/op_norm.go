@@ -55,7 +55,8 @@ func (n *node) requireParameters(count *ir.Value) {
 }
 
 func batchNorm(n *node) {
-	x, scale := n.in(0), n.atLeastFloat32(n.in(1))
+	x := n.in(0)
+	scale := n.atLeastFloat32(n.in(1))
 	mean, variance := n.Cast(n.in(3), scale.Type), n.Cast(n.in(4), scale.Type)
 	if n.integer("spatial", 1) == 0 {
 		n.requireParameters(n.product(n.dimRange(x, 1, toEnd)))
@@ -73,6 +74,7 @@ func batchNorm(n *node) {
 		mean, variance = n.flatten(mean), n.flatten(variance)
 		running = []*ir.Value{update(n.in(3), mean), update(n.in(4), variance)}
 	}
+
 	bias := n.Cast(n.in(2), scale.Type)
 	factor, shift := lower.BatchNorm(&n.Builder, scale, bias, mean, variance, n.float("epsilon", 1e-5))
 	n.out(n.perChannel(x, factor, shift))
@@ -89,7 +91,8 @@ func instanceNorm(n *node) {
 }
 
 func groupNorm(n *node) {
-	y, shape := n.groupNormalised(n.positive("num_groups", 0)), n.shape(n.in(0))
+	y := n.groupNormalised(n.positive("num_groups", 0))
+	shape := n.shape(n.in(0))
 	if n.opset < 21 { // the parameters were for each group
 		n.requireParameters(n.dim(y, 1))
 		n.out(n.reshape(n.perChannel(y, n.in(1), n.in(2)), shape))
@@ -101,11 +104,20 @@ func groupNorm(n *node) {
 
 // normalise applies a norm to the axes of x from axis onwards. The bias may be nil.
 func (n *node) normalise(op ops.Norm, x *ir.Value, axis int, scale, bias *ir.Value) *ir.Value {
+	// The primitive takes a scale or a bias only as a vector that needs no cast and no broadcast.
 	fits := func(v *ir.Value) bool {
-		return v == nil || v.Type == x.Type && v.Rank() == 1 && (v.Dim(0) > 1 || v.Dim(0) == 1 && x.Dim(-1) == 1)
+		if v == nil {
+			return true
+		}
+		if v.Type != x.Type || v.Rank() != 1 {
+			return false
+		}
+		return v.Dim(0) > 1 || v.Dim(0) == 1 && x.Dim(-1) == 1
 	}
+
 	var y *ir.Value
-	switch last := axis == -1 || axis == x.Rank()-1 && !x.Unranked; {
+	last := isLastAxis(x, axis)
+	switch {
 	case last && fits(scale) && bias == nil:
 		return n.Add(op, x, scale)
 	case last && fits(scale) && fits(bias):
@@ -115,6 +127,7 @@ func (n *node) normalise(op ops.Norm, x *ir.Value, axis int, scale, bias *ir.Val
 	default:
 		y = n.reshape(n.Add(op, n.flattenFrom(x, axis)), n.shape(x))
 	}
+
 	n.requireBroadcast("the scale", scale, n.shape(x))
 	n.requireBroadcast("the bias", bias, n.shape(x))
 	return n.addOptional(n.mul(n.Cast(y, scale.Type), scale), bias)
@@ -122,7 +135,8 @@ func (n *node) normalise(op ops.Norm, x *ir.Value, axis int, scale, bias *ir.Val
 
 // statistics returns the mean and the inverse deviation that a norm used.
 func (n *node) statistics(op ops.Norm, x *ir.Value, axis int) (mean, inverse *ir.Value) {
-	x, axes := n.Cast(x, n.elementType("stash_type", tensor.Float32)), n.axesFrom(x, axis)
+	axes := n.axesFrom(x, axis)
+	x = n.Cast(x, n.elementType("stash_type", tensor.Float32))
 	mean, variance := n.moments(x, axes)
 	if op.RMS {
 		variance = n.reduce(ops.ReduceMean, n.mul(x, x), axes)
@@ -132,8 +146,10 @@ func (n *node) statistics(op ops.Norm, x *ir.Value, axis int) (mean, inverse *ir
 
 func layerNorm(rms bool) func(*node) {
 	return func(n *node) {
-		op, axis := ops.Norm{Epsilon: n.float("epsilon", 1e-5), RMS: rms}, n.integer("axis", -1)
-		if n.out(n.normalise(op, n.in(0), axis, n.in(1), n.optional(2))); !n.hasOutput(1) && !n.hasOutput(2) {
+		op := ops.Norm{Epsilon: n.float("epsilon", 1e-5), RMS: rms}
+		axis := n.integer("axis", -1)
+		n.out(n.normalise(op, n.in(0), axis, n.in(1), n.optional(2)))
+		if !n.hasOutput(1) && !n.hasOutput(2) {
 			return
 		}
 		mean, inverse := n.statistics(op, n.in(0), axis)
@@ -151,7 +167,8 @@ func (n *node) skipNorm(rms bool, shift, bias *ir.Value) {
 	n.requireShape("the shift", shift, n.shape(n.in(2)))
 	n.requireShape("the bias", bias, n.shape(n.in(2)))
 
-	op, sum := ops.Norm{Epsilon: n.float("epsilon", 1e-12), RMS: rms}, n.add(n.addOptional(n.in(0), bias), n.in(1))
+	op := ops.Norm{Epsilon: n.float("epsilon", 1e-12), RMS: rms}
+	sum := n.add(n.addOptional(n.in(0), bias), n.in(1))
 	var mean, inverse *ir.Value
 	if n.hasOutput(1) || n.hasOutput(2) {
 		mean, inverse = n.statistics(op, sum, -1)
@@ -181,6 +198,7 @@ func embedLayerNorm(n *node) {
 	if segments := n.optional(1); segments != nil {
 		sum = n.add(sum, n.Add(ops.Gather{}, n.in(4), segments))
 	}
+
 	lengths := n.expand(ir.Scalar(tensor.Int32, 0), n.dim(tokens, 0))
 	if mask := n.optional(7); mask != nil {
 		lengths = n.Add(ops.Reduce{Kind: ops.ReduceSum},
@@ -196,7 +214,8 @@ func lpNorm(n *node) {
 
 // meanVarianceNorm squares its input, which would overflow float16.
 func meanVarianceNorm(n *node) {
-	x, axes := n.atLeastFloat32(n.in(0)), n.attributeOrInput(1, "axes")
+	x := n.atLeastFloat32(n.in(0))
+	axes := n.attributeOrInput(1, "axes")
 	if axes == nil {
 		axes = ints(0, 2, 3)
 	} else if axes.Len() == 0 {

@@ -37,17 +37,22 @@ func (n *node) pool(x *ir.Value, op ir.Op) *ir.Value {
 }
 
 func maxPool(n *node) {
-	x, window := n.in(0), n.window()
-	if n.out(n.pool(x, ops.Pool{Window: window})); !n.hasOutput(1) || n.Err != nil {
+	x := n.in(0)
+	window := n.window()
+	n.out(n.pool(x, ops.Pool{Window: window}))
+	if !n.hasOutput(1) || n.Err != nil {
 		return
 	}
-	indices, image := n.pool(x, ops.MaxPoolIndices{Window: window}), n.dimRange(x, 2, toEnd)
+
+	indices := n.pool(x, ops.MaxPoolIndices{Window: window})
+	image := n.dimRange(x, 2, toEnd)
 	if n.flag("storage_order") { // column-major
 		rest := indices
 		indices = intScalar(0)
 		for axis := range slices.Backward(window.Size) {
 			length := n.gatherInts(image, axis)
-			indices, rest = n.add(n.mul(indices, length), n.Map(ir.Mod, rest, length)), n.div(rest, length)
+			indices = n.add(n.mul(indices, length), n.Map(ir.Mod, rest, length))
+			rest = n.div(rest, length)
 		}
 	}
 	planes := n.mul(n.arange(n.product(n.dim(x, 0, 1))), n.product(image))
@@ -67,8 +72,9 @@ func maxUnpool(n *node) {
 		}
 		shape = n.joinInts(dims...)
 	}
-	n.out(n.reshape(n.Add(ops.Scatter{}, n.expand(scalarLike(x, 0), n.product(shape)), n.flatten(n.in(1)),
-		n.flatten(x)), shape))
+	zeros := n.expand(scalarLike(x, 0), n.product(shape))
+	y := n.Add(ops.Scatter{}, zeros, n.flatten(n.in(1)), n.flatten(x))
+	n.out(n.reshape(y, shape))
 }
 
 func (n *node) averagePool(x *ir.Value) *ir.Value {

@@ -149,7 +149,8 @@ func (n *node) quantiseDynamically(x *ir.Value) (y, scale, zero *ir.Value) {
 
 // subtractZeroPoint widens x to int32 and subtracts a zero point, which may be nil, or a vector along an axis.
 func (n *node) subtractZeroPoint(x, zero *ir.Value, axis int) *ir.Value {
-	if x = n.Cast(x, tensor.Int32); zero == nil {
+	x = n.Cast(x, tensor.Int32)
+	if zero == nil {
 		return x
 	}
 	return n.sub(x, firstTensor(n.switchOnRank(n.Cast(zero, tensor.Int32), func(zero *ir.Value) []value {
@@ -166,7 +167,9 @@ func (n *node) subtractZeroPoint(x, zero *ir.Value, axis int) *ir.Value {
 // zeroPoints returns those of two operands as ops.IntegerProduct takes them, or nil if they vary in other ways.
 func zeroPoints(x, xZero, w, wZero *ir.Value) []*ir.Value {
 	xZero, wZero = cmp.Or(xZero, scalarLike(x, 0)), cmp.Or(wZero, scalarLike(w, 0))
-	if xZero.Len() != 1 || wZero.Len() != 1 && (wZero.Rank() != 1 || wZero.Len() == ir.Unknown) {
+	perTensor := wZero.Len() == 1
+	perChannel := wZero.Rank() == 1 && wZero.Len() != ir.Unknown
+	if xZero.Len() != 1 || !perTensor && !perChannel {
 		return nil
 	}
 	return []*ir.Value{xZero, wZero}
@@ -182,8 +185,8 @@ func convInteger(n *node) {
 	op := ops.IntegerProduct{Op: ops.Conv{Window: n.window(), Groups: n.integer("group", 1)}}
 	n.out(n.withSpatialRank(x, w, func(rank int) *ir.Value {
 		toChannelsLast := ops.ChannelsLast(rank)
-		return n.Add(ops.ChannelsFirst(rank), n.Add(op, n.Add(toChannelsLast, x), n.Add(toChannelsLast, w), zeros[0],
-			zeros[1]))
+		y := n.Add(op, n.Add(toChannelsLast, x), n.Add(toChannelsLast, w), zeros[0], zeros[1])
+		return n.Add(ops.ChannelsFirst(rank), y)
 	}))
 }
 
@@ -198,8 +201,8 @@ func matMulInteger(n *node) { n.out(n.integerProduct(n.in(0), n.optional(2), n.i
 
 func matMulIntegerToFloat(n *node) {
 	// Neither the sums nor the product of the scales need fit in float16.
-	sums, scale := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5)),
-		n.mul(n.atLeastFloat32(n.in(2)), n.atLeastFloat32(n.in(3)))
+	sums := n.integerProduct(n.in(0), n.optional(4), n.in(1), n.optional(5))
+	scale := n.mul(n.atLeastFloat32(n.in(2)), n.atLeastFloat32(n.in(3)))
 	n.requireBroadcast("the product of the scales", scale, n.shape(sums))
 	n.requireBroadcast("the bias", n.optional(6), n.shape(sums))
 	n.out(n.addOptional(n.Cast(n.mul(n.Cast(sums, scale.Type), scale), n.in(2).Type), n.optional(6)))

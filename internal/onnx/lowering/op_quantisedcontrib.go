@@ -23,7 +23,8 @@ func contribQuantised() family {
 // lowerAs lowers the node as another operator, with the same attributes, and returns the outputs.
 func (n *node) lowerAs(lower func(*node), inputs ...*ir.Value) []value {
 	plain := *n
-	plain.inputs, plain.outputs = values(inputs...), nil
+	plain.inputs = values(inputs...)
+	plain.outputs = nil
 	lower(&plain)
 	return plain.outputs
 }
@@ -54,7 +55,8 @@ func channelsLastPool(n *node) {
 }
 
 func quantisedWhere(n *node) {
-	y, zero := n.where(n.in(0), n.dequantised(1, 0), n.dequantised(4, 0)), n.in(8)
+	y := n.where(n.in(0), n.dequantised(1, 0), n.dequantised(4, 0))
+	zero := n.in(8)
 	n.out(n.Add(ir.Quantise{To: zero.Type}, y, n.in(7), zero))
 }
 
@@ -78,6 +80,7 @@ func quantisedLSTM(n *node) {
 	if n.text("direction", "") == "bidirectional" {
 		count = 2
 	}
+
 	matrices := func(i, scale int) *ir.Value {
 		w := n.transpose(n.withRank(n.in(i), 3), 0, 2, 1)
 		for _, v := range []*ir.Value{w, n.in(scale), n.in(scale + 1)} {
@@ -86,8 +89,9 @@ func quantisedLSTM(n *node) {
 
 		var directions []*ir.Value
 		for d := range count {
-			directions = append(directions, n.unsqueeze(n.Add(ir.Dequantise{}, n.sliceAt(w, 0, d),
-				n.sliceAt(n.in(scale), 0, d), n.sliceAt(n.in(scale+1), 0, d)), 0))
+			part := func(v *ir.Value) *ir.Value { return n.sliceAt(v, 0, d) }
+			matrix := n.Add(ir.Dequantise{}, part(w), part(n.in(scale)), part(n.in(scale+1)))
+			directions = append(directions, n.unsqueeze(matrix, 0))
 		}
 		return n.concat(0, directions...)
 	}

@@ -30,9 +30,11 @@ func (n *node) noise(normal bool, shape *ir.Value) *ir.Value {
 
 // random stretches and shifts noise, in the shape and type that the attributes or the input give.
 func (n *node) random(normal bool, scale, shift float64) {
-	shape, typ := n.attributeOrInput(1, "shape"), tensor.Float32
+	shape := n.attributeOrInput(1, "shape")
+	typ := tensor.Float32
 	if shape == nil {
-		shape, typ = n.shape(n.in(0)), n.in(0).Type
+		shape = n.shape(n.in(0))
+		typ = n.in(0).Type
 	}
 	x := n.noise(normal, shape)
 	n.out(n.Cast(n.Map(ir.MulAdd, x, scalarLike(x, scale), scalarLike(x, shift)), n.elementType("dtype", typ)))

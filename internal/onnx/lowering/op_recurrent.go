@@ -22,12 +22,12 @@ func recurrents() family {
 
 // gateActivationsByName has each activation with its defaults, and how many parameters it takes from the node's lists.
 var gateActivationsByName = map[string]struct {
-	curve       ops.ActivationKind
+	kind        ops.ActivationKind
 	parameters  int
 	alpha, beta float64
 }{
-	"sigmoid": {curve: ops.SigmoidActivation}, "tanh": {curve: ops.TanhActivation}, "relu": {curve: ops.ReluActivation},
-	"softsign": {curve: ops.SoftsignActivation}, "softplus": {curve: ops.SoftplusActivation},
+	"sigmoid": {kind: ops.SigmoidActivation}, "tanh": {kind: ops.TanhActivation}, "relu": {kind: ops.ReluActivation},
+	"softsign": {kind: ops.SoftsignActivation}, "softplus": {kind: ops.SoftplusActivation},
 	"leakyrelu": {ops.LeakyReluActivation, 1, 0.01, 0}, "thresholdedrelu": {ops.ThresholdedReluActivation, 1, 1, 0},
 	"elu": {ops.EluActivation, 1, 1, 0}, "affine": {ops.AffineActivation, 2, 1, 0},
 	"scaledtanh":  {ops.ScaledTanhActivation, 2, 1, 1},
@@ -44,18 +44,21 @@ func (n *node) gateActivations(defaults []string, directions int) []ops.Activati
 	} else if a != nil && len(a.Strings) > 0 {
 		n.failf("got %d activations, expected %d", len(a.Strings), len(names))
 	}
+
 	for i := range list {
 		c, ok := gateActivationsByName[strings.ToLower(names[i])]
 		if !ok {
 			n.refusef("the activation %q is not supported", names[i])
 		}
 		if c.parameters > 0 && len(alphas) > 0 {
-			c.alpha, alphas = float64(alphas[0]), alphas[1:]
+			c.alpha = float64(alphas[0])
+			alphas = alphas[1:]
 		}
 		if c.parameters > 1 && len(betas) > 0 {
-			c.beta, betas = float64(betas[0]), betas[1:]
+			c.beta = float64(betas[0])
+			betas = betas[1:]
 		}
-		list[i] = ops.Activation{Kind: c.curve, Alpha: c.alpha, Beta: c.beta}
+		list[i] = ops.Activation{Kind: c.kind, Alpha: c.alpha, Beta: c.beta}
 	}
 	return list
 }
@@ -65,7 +68,8 @@ func recurrent(cell ops.Cell, defaults ...string) func(*node) {
 		reversed := choice(n, "direction", "forward",
 			map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}})
 		activations := n.gateActivations(defaults, len(reversed))
-		x, batchFirst := n.withRank(n.in(0), 3), n.flag("layout")
+		x := n.withRank(n.in(0), 3)
+		batchFirst := n.flag("layout")
 		if batchFirst {
 			x = n.transpose(x, 1, 0, 2)
 		}
@@ -96,7 +100,7 @@ func (n *node) requireRecurrentShapes(cell ops.Cell, directions int) {
 	for i := 1; i < len(n.inputs); i++ {
 		switch v := n.optional(i); {
 		case v == nil || i == 4: // the lengths serve both directions
-		case i == 5 || i == 6:
+		case i == 5 || i == 6: // the initial hidden state and cell state
 			n.requireDirections(v, n.stateAxis(), directions)
 		default:
 			n.requireDirections(v, 0, directions)
@@ -108,6 +112,7 @@ func (n *node) requireRecurrentShapes(cell ops.Cell, directions int) {
 		declared := ints(n.integer("hidden_size", 0))
 		n.require(size, ir.Matches, declared, "hidden_size is %d, but the weights are for %d", declared, size)
 	}
+
 	width := n.mul(size, ints(cell.Gates()))
 	n.requireShape("the array of input weights", n.in(1), ints(directions), width, ints(ir.Unknown))
 	n.requireShape("the array of biases", n.optional(3), ints(directions), n.mul(width, ints(2)))
@@ -130,12 +135,14 @@ func (n *node) recurrentOperands(direction int) lower.RecurrentOperands {
 		}
 		return n.sliceAt(n.withRank(v, rank), axis, direction)
 	}
+
 	stateAxis := n.stateAxis()
 	c := lower.RecurrentOperands{
 		InputWeights: part(n.in(1), 3, 0), RecurrentWeights: part(n.in(2), 3, 0), Lengths: n.optional(4),
 		HiddenState: part(n.optional(5), 3, stateAxis), CellState: part(n.optional(6), 3, stateAxis),
 		Peepholes: part(n.optional(7), 2, 0),
 	}
+
 	if bias := part(n.optional(3), 2, 0); bias != nil {
 		halves := n.reshape(bias, ints(2), n.dim(c.RecurrentWeights, 0))
 		c.InputBias, c.RecurrentBias = n.sliceAt(halves, 0, 0), n.sliceAt(halves, 0, 1)

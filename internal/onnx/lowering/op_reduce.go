@@ -13,6 +13,7 @@ func reductions() family {
 		"CumProd":      op(cumulative(true), 2, "exclusive reverse"),
 		"LogCumSumExp": op(func(n *node) { n.primitive(ops.LogCumSumExp{Axis: n.integer("axis", 0)}) }, 1, "axis"),
 	}
+
 	for name, formula := range map[string]func(n *node, x *ir.Value) *ir.Value{
 		"ReduceSum":       func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceSum, x) },
 		"ReduceMean":      func(n *node, x *ir.Value) *ir.Value { return n.reduced(ops.ReduceMean, x) },

@@ -26,6 +26,7 @@ func resize(n *node) {
 		upsample(n)
 		return
 	}
+
 	op := ops.Resize{
 		Axes: n.integers("axes"), Interpolation: n.interpolation("nearest"), CubicA: n.float("cubic_coeff_a", -0.75),
 		Antialias: n.flag("antialias"), ExcludeOutside: n.flag("exclude_outside"),
@@ -43,9 +44,11 @@ func resize(n *node) {
 			"stretch": ops.Stretch, "not_larger": ops.NotLarger, "not_smaller": ops.NotSmaller,
 		}),
 	}
+
 	in := []*ir.Value{n.in(0), nil, nil, nil}
 	for i := 1; i < len(in); i++ {
-		if v := n.optional(i); v != nil && v.Len() != 0 && (i > 1 || op.Transform == ops.CropAndResize) {
+		used := i > 1 || op.Transform == ops.CropAndResize // input 1 is the region to crop
+		if v := n.optional(i); used && v != nil && v.Len() != 0 {
 			in[i] = v
 		}
 	}
@@ -55,17 +58,20 @@ func resize(n *node) {
 // upsample is also the Resize of opset 10, which rounds up along the axes that shrink and down along the others.
 func upsample(n *node) {
 	op := ops.Resize{Interpolation: n.interpolation("nearest"), Transform: ops.Asymmetric, NearestMode: ops.RoundFloor}
-	x, scales := n.in(0), floats(n.floats("scales"))
+	x := n.in(0)
+	scales := floats(n.floats("scales"))
 	if !n.has("scales") {
 		scales = n.in(1)
 	}
-	if n.file.OpType == "Resize" && op.Interpolation == ops.Nearest &&
-		(scales.Const == nil || slices.ContainsFunc(ir.ToFloat64(scales.Const),
-			func(s float64) bool { return s < 1 })) {
+	if n.file.OpType == "Resize" && op.Interpolation == ops.Nearest && mayShrink(scales) {
 		shrink := op
 		shrink.NearestMode = ops.RoundCeil
 		x = n.Add(shrink, x, nil, n.Map(ir.Min, scales, scalarLike(scales, 1)), nil)
 		scales = n.Map(ir.Max, scales, scalarLike(scales, 1))
 	}
 	n.out(n.Add(op, x, nil, scales, nil))
+}
+
+func mayShrink(scales *ir.Value) bool {
+	return scales.Const == nil || slices.ContainsFunc(ir.ToFloat64(scales.Const), func(s float64) bool { return s < 1 })
 }

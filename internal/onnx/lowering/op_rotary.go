@@ -5,6 +5,9 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
+// Rotary position embedding (RoPE) rotates pairs of a head's elements by angles that depend on the token's position (Su
+// et al., "RoFormer", 2021).
+
 const rotaryAttributes = "interleaved num_heads rotary_embedding_dim"
 
 func rotations() family {
@@ -31,10 +34,11 @@ func microsoftRotary(n *node) {
 	n.rotary(n.in(2), n.in(3), positions)
 }
 
-// rotary turns the first input, which is [batch, heads, length, size] or [batch, length, heads·size]. Without positions
-// [batch, length], the cosines and sines have a row for each token.
+// rotary rotates the first input, which is [batch, heads, length, size] or [batch, length, heads·size]. Without
+// positions [batch, length], the cosines and sines have a row for each token.
 func (n *node) rotary(cos, sin, positions *ir.Value) {
-	x, headAxis := n.in(0), 1
+	x := n.in(0)
+	headAxis := 1
 	angles := n.dim(cos, -1)
 	rotaryDim := n.mul(angles, intScalar(2))
 	n.requireShape("the table of sines", sin, n.shape(cos))
@@ -57,8 +61,10 @@ func (n *node) rotary(cos, sin, positions *ir.Value) {
 				n.dim(x, 2), ints(count))
 			size = n.div(n.dim(x, 2), intScalar(count))
 		}
-		x, headAxis = n.reshape(x, n.dim(x, 0, 1), n.div(n.dim(x, 2), size), size), 2
+		x = n.reshape(x, n.dim(x, 0, 1), n.div(n.dim(x, 2), size), size)
+		headAxis = 2
 	}
+
 	relation := ir.Matches
 	if n.flag("rotary_embedding_dim") { // only then may the end of a head be left as it is
 		relation = ir.AtLeast
@@ -72,7 +78,7 @@ func (n *node) rotary(cos, sin, positions *ir.Value) {
 	n.out(y)
 }
 
-// rotate turns pairs along the last of four axes, as many as there are angles, and leaves the rest.
+// rotate rotates pairs along the last of four axes, as many as there are angles, and leaves the rest.
 func (b *builder) rotate(x, cos, sin *ir.Value, interleaved bool) *ir.Value {
 	half := b.dim(cos, -1)
 	rotaryDim := b.mul(half, intScalar(2))

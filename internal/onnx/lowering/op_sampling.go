@@ -19,9 +19,10 @@ func samplers() family {
 }
 
 func gridSample(n *node) {
-	op := ops.GridSample{Interpolation: n.interpolation("linear"), Border: choice(n, "padding_mode", "zeros",
-		map[string]ops.Border{"zeros": ops.BorderConstant, "border": ops.BorderReplicate,
-			"reflection": ops.BorderReflect})}
+	op := ops.GridSample{Interpolation: n.interpolation("linear")}
+	op.Border = choice(n, "padding_mode", "zeros", map[string]ops.Border{
+		"zeros": ops.BorderConstant, "border": ops.BorderReplicate, "reflection": ops.BorderReflect,
+	})
 	if n.flag("align_corners") {
 		op.Units = ops.GridAlignCorners
 	}
@@ -51,12 +52,14 @@ func affineGrid(n *node) {
 
 // affineGrid works in float64, because a sum of products may nearly cancel.
 func (n *node) affineGrid(axes int) *ir.Value {
-	theta, spatial := n.in(0), n.gatherInts(n.joinInts(n.in(1)), ir.Iota(2 + axes)[2:]...)
+	theta := n.in(0)
+	spatial := n.gatherInts(n.joinInts(n.in(1)), ir.Iota(2 + axes)[2:]...)
 	n.requireShape("theta", theta, n.gatherInts(n.joinInts(n.in(1)), 0), ints(axes, axes+1))
 	columns := []*ir.Value{n.expand(float64Scalar(1), spatial, ints(1))}
 	for axis := range axes {
 		length := n.gatherInts(spatial, axis)
-		steps, span := n.mulScalar(n.atLeastFloat32(n.arange(length)), 2), n.atLeastFloat32(length)
+		steps := n.mulScalar(n.atLeastFloat32(n.arange(length)), 2)
+		span := n.atLeastFloat32(length)
 		if n.flag("align_corners") {
 			span = n.Map(ir.Max, n.sub(span, float64Scalar(1)), float64Scalar(1))
 		} else {
@@ -65,6 +68,7 @@ func (n *node) affineGrid(axes int) *ir.Value {
 		coordinates := n.appendUnitAxes(n.sub(n.div(steps, span), float64Scalar(1)), axes-axis)
 		columns = slices.Insert(columns, 0, n.expand(coordinates, spatial, ints(1)))
 	}
+
 	points := n.reshapeTo(n.concat(-1, columns...), -1, axes+1)
 	points = n.matMul(points, n.transpose(n.Cast(theta, tensor.Float64), 0, 2, 1))
 	return n.Cast(n.reshape(points, n.dim(theta, 0), spatial, ints(axes)), theta.Type)

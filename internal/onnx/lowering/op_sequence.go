@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A row of a packed sequence's table holds an element's size, its rank, and its dimensions with room to spare.
+	// A row of a packed sequence's table holds an element's size, its rank, and its dimensions padded with zeros.
 	rowLength = 2 + ir.MaxRank
 	// maxUnrolled is the longest sequence whose elements become values of their own.
 	maxUnrolled = 1024
@@ -77,7 +77,8 @@ func (b *builder) elementInfoWith(s *sequence, x *ir.Value) ir.Info {
 func (b *builder) sequenceOf(typ tensor.Type, items ...*ir.Value) *sequence {
 	s := &sequence{elementInfo: ir.Info{Type: typ, Unranked: true}, empty: true, length: intScalar(len(items))}
 	for _, x := range items {
-		s.elementInfo, s.empty = b.elementInfoWith(s, x), false
+		s.elementInfo = b.elementInfoWith(s, x)
+		s.empty = false
 	}
 	s.at = func(position *ir.Value) *ir.Value {
 		if i, ok := constantInt(position); ok && i >= 0 && i < len(items) {
@@ -103,14 +104,17 @@ func (b *builder) unroll(s *sequence) (items []*ir.Value, ok bool) {
 func (b *builder) packedSequence(each ir.Info, elements, table *ir.Value) *sequence {
 	s := &sequence{elementInfo: each, length: b.toScalar(b.dim(table, 0)), elements: elements, table: table}
 	s.at = func(position *ir.Value) *ir.Value {
-		row, start := b.Add(ops.Gather{}, table, position), b.elementOffset(s, position)
+		row := b.Add(ops.Gather{}, table, position)
+		start := b.elementOffset(s, position)
 		shape := []*ir.Value{ints()}
 		if each.Unranked {
 			shape[0] = b.slice(row, 0, ints(2), b.add(b.gatherInts(row, 1), intScalar(2)))
 		}
 		for axis, d := range each.Shape {
-			if shape = append(shape, ints(d)); d == ir.Unknown {
-				shape[1+axis] = b.gatherInts(row, 2+axis)
+			if d == ir.Unknown {
+				shape = append(shape, b.gatherInts(row, 2+axis))
+			} else {
+				shape = append(shape, ints(d))
 			}
 		}
 		return b.reshape(b.slice(elements, 0, start, b.add(start, b.gatherInts(row, 0))), shape...)
@@ -154,9 +158,11 @@ func (b *builder) pack(s *sequence) *sequence {
 	return out[0].sequence
 }
 
-// checkedPosition counts a position from 0, and fails unless it is then below the length plus room.
+// checkedPosition wraps a negative position, and fails unless it is then below the length plus extra. Where that is not
+// known at load, a gather from a range checks it in the run.
 func (b *builder) checkedPosition(s *sequence, position *ir.Value, extra int) *ir.Value {
-	position, limit := b.wrapNegative(b.toScalar(position), s.length), b.add(s.length, intScalar(extra))
+	position = b.wrapNegative(b.toScalar(position), s.length)
+	limit := b.add(s.length, intScalar(extra))
 	at, fixed := constantInt(position)
 	if end, bounded := constantInt(limit); fixed && bounded && at >= 0 && at < end {
 		return position
@@ -171,11 +177,13 @@ func (b *builder) splice(s *sequence, position *ir.Value, removed int, items ...
 		position = b.checkedPosition(s, position, 1-removed)
 		at, fixed = constantInt(position)
 	}
+
 	if fixed {
 		if old, ok := b.unroll(s); ok && b.Err == nil {
 			return b.sequenceOf(s.elementInfo.Type, slices.Replace(old, at, at+removed, items...)...)
 		}
 	}
+
 	each := s.elementInfo
 	for _, x := range items {
 		each = b.elementInfoWith(s, x)
@@ -183,18 +191,20 @@ func (b *builder) splice(s *sequence, position *ir.Value, removed int, items ...
 	if s.empty && s.elementInfo.Type != each.Type {
 		s = b.sequenceOf(each.Type)
 	}
+
 	s = b.pack(s)
 	added := b.packItems(each, items)
 	if position == nil {
 		return b.packedSequence(each, b.concat(0, s.elements, added.elements), b.concat(0, s.table, added.table))
 	}
+
 	replace := func(x, from, to, with *ir.Value) *ir.Value {
 		return b.concat(0, b.slice(x, 0, ints(0), from), with, b.slice(x, 0, to, ir.Ints(toEnd)))
 	}
 	end := b.add(position, intScalar(removed))
-	return b.packedSequence(each, replace(s.elements, b.elementOffset(s, position), b.elementOffset(s, end),
-		added.elements),
-		replace(s.table, position, end, added.table))
+	elements := replace(s.elements, b.elementOffset(s, position), b.elementOffset(s, end), added.elements)
+	table := replace(s.table, position, end, added.table)
+	return b.packedSequence(each, elements, table)
 }
 
 func (b *builder) insert(s *sequence, x, position *ir.Value) *sequence {
@@ -222,6 +232,7 @@ func sequenceMap(n *node) {
 			n.require(v.sequence.length, ir.Matches, length, "the sequences have lengths of %d and %d", length, v.sequence.length)
 		}
 	}
+
 	n.outputs = n.loop(length, nil, results, func(t *iteration) {
 		arguments := slices.Clone(n.inputs)
 		for i, v := range arguments {
@@ -245,7 +256,9 @@ func splitToSequence(n *node) {
 
 // splitLazily cuts nothing until an element is asked for, so that the number of them need not be known.
 func (n *node) splitLazily(lengths *ir.Value) *sequence {
-	x, axis, drop := n.in(0), n.integer("axis", 0), n.optional(1) == nil && n.integer("keepdims", 1) == 0
+	x := n.in(0)
+	axis := n.integer("axis", 0)
+	drop := n.optional(1) == nil && n.integer("keepdims", 1) == 0
 	switch lengths.Rank() {
 	case 0:
 		n.require(lengths, ir.AtLeast, ints(1), "the split is %d, expected a number above 0 or a list", lengths)
@@ -254,6 +267,7 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 	default:
 		n.failf("the split must be a number above 0 or a list")
 	}
+
 	s := &sequence{length: n.ceilDiv(n.toScalar(n.dim(x, axis)), lengths)}
 	start := func(position *ir.Value) *ir.Value { return n.mul(position, lengths) }
 	if lengths.Rank() > 0 {
@@ -261,6 +275,7 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 		s.length = n.toScalar(n.dim(lengths, 0))
 		start = func(position *ir.Value) *ir.Value { return n.Add(ops.Gather{}, starts, position) }
 	}
+
 	s.at = func(position *ir.Value) *ir.Value {
 		piece := n.slice(x, axis, start(position), start(n.add(position, intScalar(1))))
 		if drop {
@@ -276,13 +291,16 @@ func (n *node) splitLazily(lengths *ir.Value) *sequence {
 func (b *builder) requireOneShape(s *sequence) {
 	b.require(s.length, ir.AtLeast, ints(1), "the sequence is empty")
 	if s.elementInfo.Len() == ir.Unknown {
-		least, greatest := b.reduce(ops.ReduceMin, s.table, ints(0)), b.reduce(ops.ReduceMax, s.table, ints(0))
+		least := b.reduce(ops.ReduceMin, s.table, ints(0))
+		greatest := b.reduce(ops.ReduceMax, s.table, ints(0))
 		b.require(least, ir.Matches, greatest, "cannot stack elements that differ in shape")
 	}
 }
 
 func concatFromSequence(n *node) {
-	s, axis, stack := n.sequence(0), n.integer("axis", 0), n.flag("new_axis")
+	s := n.sequence(0)
+	axis := n.integer("axis", 0)
+	stack := n.flag("new_axis")
 	items, ok := n.unroll(s)
 	switch {
 	case ok && len(items) == 0:
@@ -295,12 +313,15 @@ func concatFromSequence(n *node) {
 	case stack:
 		packed := n.pack(s)
 		n.requireOneShape(packed)
-		n.out(n.moveFirstAxis(n.reshape(packed.elements, s.length,
-			n.shape(s.at(n.checkedPosition(s, intScalar(0), 0)))), axis))
+		first := s.at(n.checkedPosition(s, intScalar(0), 0))
+		stacked := n.reshape(packed.elements, s.length, n.shape(first))
+		n.out(n.moveFirstAxis(stacked, axis))
 	default:
-		n.out(firstTensor(n.loop(n.sub(s.length, intScalar(1)), nil,
-			values(s.at(n.checkedPosition(s, intScalar(0), 0))), func(t *iteration) {
-				t.carried[0].tensor = n.concat(axis, t.carried[0].tensor, s.at(n.add(t.number, intScalar(1))))
-			})))
+		others := n.sub(s.length, intScalar(1))
+		first := s.at(n.checkedPosition(s, intScalar(0), 0))
+		joined := n.loop(others, nil, values(first), func(t *iteration) {
+			t.carried[0].tensor = n.concat(axis, t.carried[0].tensor, s.at(n.add(t.number, intScalar(1))))
+		})
+		n.out(firstTensor(joined))
 	}
 }

@@ -31,7 +31,9 @@ func dft(n *node) {
 }
 
 func stft(n *node) {
-	signal, step, window := n.in(0), n.joinInts(n.in(1)), n.optional(2)
+	signal := n.in(0)
+	step := n.joinInts(n.in(1))
+	window := n.optional(2)
 	signal = n.reshapeTo(signal, 0, 0, -1) // PyTorch exports a real signal without its last axis
 	length := n.dim(signal, 1)
 	if n.optional(3) != nil {
@@ -39,6 +41,7 @@ func stft(n *node) {
 	} else if window != nil {
 		length = n.dim(window, 0)
 	}
+
 	n.requireShape("the window", window, length)
 	n.require(n.dim(signal, 1), ir.AtLeast, length, "a frame of %d does not fit a signal of %d", length, n.dim(signal, 1))
 	starts := n.Add(ops.Range{}, intScalar(0), n.add(n.sub(n.dim(signal, 1), length), intScalar(1)), step)
@@ -58,8 +61,8 @@ func cosineWindow(coefficients ...float64) func(*node) {
 		if n.integer("periodic", 1) == 0 {
 			period = n.sub(period, float64Scalar(1))
 		}
-		angles, sum := n.div(n.mulScalar(n.atLeastFloat32(n.arange(n.in(0))), 2*math.Pi), period),
-			float64Scalar(coefficients[0])
+		angles := n.div(n.mulScalar(n.atLeastFloat32(n.arange(n.in(0))), 2*math.Pi), period)
+		sum := float64Scalar(coefficients[0])
 		for k, c := range coefficients[1:] {
 			sum = n.add(sum, n.mulScalar(n.Map(ir.Cos, n.mulScalar(angles, float64(k+1))), c))
 		}
@@ -70,7 +73,7 @@ func cosineWindow(coefficients ...float64) func(*node) {
 func hammingWindow(n *node) {
 	alpha := 0.54
 	if n.opset < 29 {
-		alpha = 25.0 / 46
+		alpha = 25.0 / 46 // the exact coefficient, which 0.54 approximates
 	}
 	cosineWindow(n.float("alpha", alpha), -n.float("beta", 1-alpha))(n)
 }
@@ -81,11 +84,13 @@ func melWeightMatrix(n *node) {
 	mel := func(i int) *ir.Value {
 		return n.Map(ir.Log, n.add(n.div(number(i), float64Scalar(700)), float64Scalar(1)))
 	}
+
 	count := n.add(number(0), float64Scalar(2))
 	mels := n.add(n.mul(n.atLeastFloat32(n.arange(count)), n.div(n.sub(mel(4), mel(3)), count)), mel(3))
 	hertz := n.mulScalar(n.sub(n.Map(ir.Exp, mels), float64Scalar(1)), 700)
 	corners := n.Map(ir.Floor, n.div(n.mul(hertz, n.add(number(1), float64Scalar(1))), number(2)))
-	left, centre := n.slice(corners, 0, ints(0), ints(-2)), n.slice(corners, 0, ints(1), ints(-1))
+	left := n.slice(corners, 0, ints(0), ints(-2))
+	centre := n.slice(corners, 0, ints(1), ints(-1))
 	right := n.slice(corners, 0, ints(2), ir.Ints(toEnd))
 	bins := n.unsqueeze(n.atLeastFloat32(n.arange(n.add(n.div(number(1), float64Scalar(2)), float64Scalar(1)))), 1)
 	foot := n.where(n.less(bins, centre), left, right)

@@ -27,6 +27,7 @@ type operator struct {
 	note       string // for docs/operators.md
 }
 
+// op makes a row of a table. The attributes are separated by spaces.
 func op(lower func(*node), inputs int, attributes string) operator {
 	return operator{lower: lower, inputs: inputs, attributes: attributes}
 }
@@ -48,6 +49,7 @@ func (n *node) primitive(p ir.Op) {
 	n.out(n.AddAll(p, in...)...)
 }
 
+// needsRanks marks an operator whose lowering must know the ranks of its first inputs.
 func (o operator) needsRanks(inputs int) operator {
 	o.ranks = inputs
 	return o

@@ -80,42 +80,54 @@ func (s *scope) lowerGraph(g *onnxfile.Graph) []value {
 	return s.lowerNodes(g.Nodes, names)
 }
 
-// lowerNodes goes on past a node that fails, so as to list all that are not supported, and then reports the first
-// failure.
+// lowerNodes returns the values of the named outputs. It goes on past a node that fails, so as to list all that are not
+// supported, and then reports the first failure.
 func (s *scope) lowerNodes(nodes []*onnxfile.Node, outputs []string) []value {
 	if s.depth > s.limits.Nesting {
 		s.abort(ir.LimitError("Nesting", s.limits.Nesting, "graphs and functions are nested %d or more deep", s.depth))
 	}
 	s.charge(len(outputs))
-	firstErr, label := s.Err, s.Label
+
+	firstErr, outerLabel := s.Err, s.Label
 	var invalid error // once the graph is known to be wrong, the rest is only searched for unknown operators
 	for _, source := range nodes {
 		if !s.charge(source.Cost) {
-			return slices.Repeat([]value{{failed: true}}, len(outputs))
+			return failedValues(len(outputs))
 		}
-		s.Err, s.Label = invalid, source.Label()
+		s.Err = invalid
+		s.Label = source.Label()
 		results := s.lowerNode(source)
 		if s.Err != nil {
 			firstErr = cmp.Or(firstErr, s.recordFailure(source))
 			if s.unsupported == nil {
 				invalid = firstErr
 			}
-			results = slices.Repeat([]value{{failed: true}}, len(source.Outputs))
+			results = failedValues(len(source.Outputs))
 		}
-		for i, name := range source.Outputs[:min(len(results), len(source.Outputs))] {
-			if s.names[name] = results[i]; results[i].tensor != nil && results[i].tensor.Name == "" {
-				results[i].tensor.Name = name
-			}
-		}
+		s.define(source.Outputs, results)
 	}
-	s.Err, s.Label = firstErr, label
-	graphOutputs := make([]value, len(outputs))
+	s.Err, s.Label = firstErr, outerLabel
+
+	results := make([]value, len(outputs))
 	for i, name := range outputs {
-		if graphOutputs[i] = s.decode(s.find(name)); graphOutputs[i].failed {
+		results[i] = s.decode(s.find(name))
+		if results[i].failed {
 			s.Fail(errFailedInput)
 		}
 	}
-	return graphOutputs
+	return results
+}
+
+func failedValues(count int) []value { return slices.Repeat([]value{{failed: true}}, count) }
+
+// define binds the names of a node's outputs. A tensor keeps the first name that it is given.
+func (s *scope) define(names []string, results []value) {
+	for i, name := range names[:min(len(results), len(names))] {
+		s.names[name] = results[i]
+		if t := results[i].tensor; t != nil && t.Name == "" {
+			t.Name = name
+		}
+	}
 }
 
 // recordFailure records the failure of a node, and returns it with the node's name.
@@ -124,7 +136,8 @@ func (s *scope) recordFailure(source *onnxfile.Node) error {
 	if reason, refused := errors.AsType[onnxfile.Unsupported](s.Err); refused && !named && !s.reported[source] {
 		s.refuseNode(source, reason)
 	}
-	if s.reportUnknownOperators(source, 0); named {
+	s.reportUnknownOperators(source, 0)
+	if named {
 		return s.Err
 	}
 	// ir.Builder wraps an error with the name of the primitive, which the user never wrote.
@@ -146,11 +159,13 @@ func (m *importer) reportUnknownOperators(n *onnxfile.Node, depth int) {
 	} else if _, known := m.operators[n.OperatorID]; !known && !m.reported[n] {
 		m.refuseNode(n, unknownOperator)
 	}
+
 	for _, a := range n.Attributes {
 		if a.Graph != nil {
 			below = append(below, a.Graph.Nodes...)
 		}
 	}
+
 	for _, inner := range below {
 		if m.charge(1) && !m.reported[inner] && depth < m.limits.Nesting {
 			m.reportUnknownOperators(inner, depth+1)
@@ -161,33 +176,15 @@ func (m *importer) reportUnknownOperators(n *onnxfile.Node, depth int) {
 
 // lowerNode returns a value for each output of a node, or fails.
 func (s *scope) lowerNode(source *onnxfile.Node) []value {
-	n := &node{scope: s, file: source, opset: s.opsets[source.Domain], attributes: map[string]*onnxfile.Attribute{}}
-	for _, a := range source.Attributes {
-		resolved := a
-		if a.Reference != "" {
-			resolved = s.bound[a.Reference]
-		}
-		if resolved != nil {
-			n.attributes[a.Name] = resolved
-		}
-	}
 	op, known := s.operators[source.OperatorID]
 	fn := s.functions[source.OperatorID]
 	if !known && fn == nil {
 		s.Fail(unknownOperator)
 	}
-	for _, name := range source.Inputs {
-		var v value
-		if name != "" {
-			if v = s.find(name); op.takesInt4 {
-				v = s.decodeInt4(v)
-			}
-			v = s.decode(v)
-		}
-		if n.inputs = append(n.inputs, v); v.failed {
-			s.Fail(errFailedInput)
-		}
-	}
+
+	n := &node{scope: s, file: source, opset: s.opsets[source.Domain]}
+	n.attributes = s.resolveAttributes(source)
+	n.inputs = s.resolveInputs(source, op)
 	switch {
 	case s.Err != nil:
 	case fn != nil:
@@ -195,12 +192,47 @@ func (s *scope) lowerNode(source *onnxfile.Node) []value {
 	default:
 		n.apply(op)
 	}
+
 	for i, name := range source.Outputs {
 		if name != "" && (i >= len(n.outputs) || n.outputs[i] == value{}) {
 			n.refusef("output %d is not supported", i)
 		}
 	}
 	return n.outputs
+}
+
+// resolveAttributes returns a node's attributes by name. Inside a function, it follows references to those of the call.
+func (s *scope) resolveAttributes(source *onnxfile.Node) map[string]*onnxfile.Attribute {
+	attributes := map[string]*onnxfile.Attribute{}
+	for _, a := range source.Attributes {
+		resolved := a
+		if a.Reference != "" {
+			resolved = s.bound[a.Reference]
+		}
+		if resolved != nil {
+			attributes[a.Name] = resolved
+		}
+	}
+	return attributes
+}
+
+// resolveInputs looks up a node's inputs, and decodes those that are initialisers.
+func (s *scope) resolveInputs(source *onnxfile.Node, op operator) []value {
+	inputs := make([]value, len(source.Inputs))
+	for i, name := range source.Inputs {
+		if name == "" {
+			continue
+		}
+		v := s.find(name)
+		if op.takesInt4 {
+			v = s.decodeInt4(v)
+		}
+		inputs[i] = s.decode(v)
+		if inputs[i].failed {
+			s.Fail(errFailedInput)
+		}
+	}
+	return inputs
 }
 
 // apply lowers an operator. What its row does not list is refused, so that a newer operator set is never misread.
@@ -229,6 +261,7 @@ func (n *node) call(fn *onnxfile.Function) {
 		n.failf("got %d inputs, expected at most %d", len(n.inputs), len(fn.Inputs))
 		return
 	}
+
 	inner := &scope{
 		importer: n.importer, names: map[string]value{}, opsets: fn.Opsets, bound: n.attributes, depth: n.depth + 1,
 	}
@@ -238,6 +271,7 @@ func (n *node) call(fn *onnxfile.Function) {
 			inner.bound[a.Name] = a
 		}
 	}
+
 	for i, name := range fn.Inputs {
 		inner.names[name] = n.value(i)
 	}

@@ -35,7 +35,8 @@ func (b *builder) requireLength(name string, x, length *ir.Value) {
 	b.require(got, ir.Matches, length, name+" has %d elements, expected %d", got, length)
 }
 
-// addBroadcast adds y, unless it is left out. Unlike x, it may only be broadcast, and may not enlarge the sum.
+// addBroadcast adds y, unless it is left out. It asserts that y broadcasts to the shape of x, and so cannot enlarge the
+// sum.
 func (b *builder) addBroadcast(x *ir.Value, name string, y *ir.Value) *ir.Value {
 	b.requireBroadcast(name, y, b.shape(x))
 	return b.addOptional(x, y)

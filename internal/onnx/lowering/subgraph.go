@@ -1,6 +1,7 @@
 package lowering
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -11,7 +12,7 @@ import (
 const maxCases = 8
 
 // buildSubgraph builds part of a nested graph, and returns what went wrong there. The graph may use any outer value
-// until enclose is called.
+// until captureOuterValues is called.
 func (b *builder) buildSubgraph(g *ir.Graph, build func()) error {
 	outer, before := b.Graph, b.Err
 	b.Graph = *g
@@ -21,67 +22,89 @@ func (b *builder) buildSubgraph(g *ir.Graph, build func()) error {
 	return err
 }
 
-// captureOuterValues gives the graphs an input for each outer value that any of them uses, and returns those values.
+// captureOuterValues is closure conversion: it gives all the graphs an input for each outer value that any of them
+// uses, and returns those values.
 func (b *builder) captureOuterValues(graphs ...*ir.Graph) (captured []*ir.Value) {
-	proxies := map[*ir.Value]int{}
 	for _, g := range graphs {
 		g.Prune()
 	}
+
+	positions := map[*ir.Value]int{} // in captured
 	added := make([][]*ir.Value, len(graphs))
 	for which, g := range graphs {
-		uses, own := [][]*ir.Value{g.Outputs}, map[*ir.Value]bool{}
-		for _, v := range g.Inputs {
-			own[v] = true
-		}
-		for _, n := range g.Nodes {
-			uses = append(uses, n.Inputs)
-			for _, v := range n.Outputs {
-				own[v] = true
-			}
-		}
-		for _, list := range uses {
-			for i, v := range list {
-				if v == nil || v.Const != nil || own[v] {
-					continue
+		for use := range outerUses(g) {
+			v := *use
+			if _, seen := positions[v]; !seen {
+				b.charge(1)
+				positions[v] = len(captured)
+				captured = append(captured, v)
+				for j := range added {
+					added[j] = append(added[j], &ir.Value{Name: v.Name, Info: v.Like()})
 				}
-				if _, seen := proxies[v]; !seen {
-					b.charge(1)
-					proxies[v], captured = len(captured), append(captured, v)
-					for j := range added {
-						added[j] = append(added[j], &ir.Value{Name: v.Name, Info: v.Like()})
-					}
-				}
-				list[i] = added[which][proxies[v]]
 			}
+			*use = added[which][positions[v]]
 		}
 	}
+
 	for i, g := range graphs {
 		g.Inputs = append(g.Inputs, added[i]...)
 	}
 	return captured
 }
 
+// outerUses yields each operand in g that is neither a constant nor defined in g, so that the caller can replace it.
+func outerUses(g *ir.Graph) iter.Seq[**ir.Value] {
+	defined := map[*ir.Value]bool{}
+	for _, v := range g.Inputs {
+		defined[v] = true
+	}
+
+	operandLists := [][]*ir.Value{g.Outputs}
+	for _, n := range g.Nodes {
+		operandLists = append(operandLists, n.Inputs)
+		for _, v := range n.Outputs {
+			defined[v] = true
+		}
+	}
+
+	return func(yield func(**ir.Value) bool) {
+		for _, operands := range operandLists {
+			for i, v := range operands {
+				isOuter := v != nil && v.Const == nil && !defined[v]
+				if isOuter && !yield(&operands[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // ifElse returns the values of one of two branches. If the condition is known, only that branch is built. Otherwise a
 // branch that cannot be built fails when it runs, as long as the other can be.
 func (b *builder) ifElse(condition *ir.Value, then, otherwise func() []value) []value {
-	branches := [2]func() []value{then, otherwise}
 	if b.Err != nil {
 		return nil
 	}
 	if condition.Const != nil && condition.Type == tensor.Bool && condition.Len() == 1 {
-		return branches[1-condition.Const.Bytes()[0]]()
+		if condition.Const.Bytes()[0] != 0 {
+			return then()
+		}
+		return otherwise()
 	}
+
 	var results [2][]value
 	var errs [2]error
 	graphs := []*ir.Graph{{}, {}}
-	for i, branch := range branches {
+	for i, branch := range []func() []value{then, otherwise} {
 		errs[i] = b.buildSubgraph(graphs[i], func() { results[i] = branch() })
 	}
+
 	good := slices.Index(errs[:], nil)
 	if good < 0 {
 		b.Fail(errs[0])
 		return nil
 	}
+
 	types := typesOf(results[good])
 	if errs[1] == nil {
 		types = b.unionTypes(types, typesOf(results[1]))
@@ -95,6 +118,7 @@ func (b *builder) ifElse(condition *ir.Value, then, otherwise func() []value) []
 			}
 		}))
 	}
+
 	if b.Err != nil {
 		return nil
 	}
@@ -147,8 +171,10 @@ func (n *node) withRanks(op operator) {
 		if v.tensor != nil && v.tensor.Unranked {
 			n.outputs = n.switchOnRank(n.in(i), func(x *ir.Value) []value {
 				known := *n
-				known.inputs, known.outputs = slices.Clone(n.inputs), nil
-				if known.inputs[i].tensor = x; n.Err == nil {
+				known.inputs = slices.Clone(n.inputs)
+				known.outputs = nil
+				known.inputs[i].tensor = x
+				if n.Err == nil {
 					known.withRanks(op)
 				}
 				return known.outputs
@@ -159,7 +185,7 @@ func (n *node) withRanks(op operator) {
 	op.lower(n)
 }
 
-// An iteration is what the body of a loop is given, and what it changes for the next turn.
+// An iteration is what the body of a loop is given, and what it changes for the next.
 type iteration struct {
 	number      *ir.Value // an int64 scalar
 	condition   *ir.Value
@@ -167,36 +193,42 @@ type iteration struct {
 	scanOutputs []*ir.Value
 }
 
-// loop returns the last of what is carried, then what was collected. The count and the condition may be nil.
+// loop returns the last of what is carried, then the scan outputs. The count and the condition may be nil.
 //
-// The body is first built for the shapes of the first turn, and then again for whatever it is seen to change.
+// The body is first built for the shapes of the first iteration, and then again for whatever it is seen to change.
 func (b *builder) loop(count, condition *ir.Value, start []value, body func(*iteration)) []value {
-	types, loosened := typesOf(start), false
+	types := typesOf(start)
+	loosened := false
 	for b.Err == nil {
 		var g ir.Graph
 		var seen []valueType
 		err := b.buildSubgraph(&g, func() { seen = b.buildLoopBody(types, body) })
-		if err != nil && !loosened { // the loop may have no turns when the shapes do not suit its body
-			types, loosened = withoutShapes(types), true
+		if err != nil && !loosened { // the loop may run no iteration when the shapes do not suit its body
+			types = withoutShapes(types)
+			loosened = true
 			continue
 		}
-		if b.Fail(err); err != nil || !slices.EqualFunc(types, seen, valueType.same) {
+		b.Fail(err)
+		if err != nil || !slices.EqualFunc(types, seen, valueType.same) {
 			types = seen
 			continue
 		}
 		carried := b.flattenValues(types, start)
 		in := slices.Concat([]*ir.Value{count, condition}, carried, b.captureOuterValues(&g))
-		if out := b.AddAll(ir.Loop{Body: &g, Carried: len(carried)}, in...); b.Err == nil {
+		out := b.AddAll(ir.Loop{Body: &g, Carried: len(carried)}, in...)
+		if b.Err == nil {
 			return append(b.unflattenValues(types, out), values(out[len(carried):]...)...)
 		}
 	}
 	return nil
 }
 
-// buildLoopBody fills the graph of a loop, and returns the forms that fit what is carried both into and out of it.
+// buildLoopBody fills the graph of a loop, and returns the types that fit what is carried both into and out of it.
 func (b *builder) buildLoopBody(types []valueType, body func(*iteration)) []valueType {
-	t := &iteration{number: b.Input("", ir.Info{Type: tensor.Int64}), condition: b.Input("",
-		ir.Info{Type: tensor.Bool})}
+	t := &iteration{
+		number:    b.Input("", ir.Info{Type: tensor.Int64}),
+		condition: b.Input("", ir.Info{Type: tensor.Bool}),
+	}
 	for _, info := range flattenedInfos(types) {
 		b.Input("", info)
 	}

@@ -28,8 +28,8 @@ func typesOf(list []value) []valueType {
 }
 
 func (f valueType) same(g valueType) bool {
-	return f.info.Type == g.info.Type && f.info.Rank() == g.info.Rank() && slices.Equal(f.info.Shape, g.info.Shape) &&
-		f.optional == g.optional && f.empty == g.empty
+	sameShape := f.info.Rank() == g.info.Rank() && slices.Equal(f.info.Shape, g.info.Shape)
+	return f.info.Type == g.info.Type && sameShape && f.optional == g.optional && f.empty == g.empty
 }
 
 // withoutShapes forgets the shapes.
@@ -41,12 +41,13 @@ func withoutShapes(types []valueType) []valueType {
 	return types
 }
 
-// unionTypes returns the forms that fit values of both.
+// unionTypes returns the types that fit values of both.
 func (b *builder) unionTypes(some, others []valueType) []valueType {
 	if len(some) != len(others) {
 		b.failf("the branches or turns give %d and %d values", len(some), len(others))
 		return nil
 	}
+
 	merged := slices.Clone(some)
 	for i, f := range some {
 		switch g := others[i]; {
@@ -65,7 +66,8 @@ func (b *builder) unionTypes(some, others []valueType) []valueType {
 	return merged
 }
 
-// flattenedInfos describes the tensors as which values travel.
+// flattenedInfos describes the tensors that carry values of these types: a bool for an optional, and then either the
+// tensor itself or the elements and the table of a packed sequence.
 func flattenedInfos(types []valueType) (infos []ir.Info) {
 	for _, f := range types {
 		if f.optional {
@@ -81,7 +83,7 @@ func flattenedInfos(types []valueType) (infos []ir.Info) {
 	return infos
 }
 
-// flattenValues turns values into the tensors that layout describes.
+// flattenValues turns values into the tensors that flattenedInfos describes.
 func (b *builder) flattenValues(types []valueType, list []value) (tensors []*ir.Value) {
 	for i := 0; i < len(types) && b.Err == nil; i++ {
 		f, v := types[i], list[i]
@@ -102,7 +104,7 @@ func (b *builder) flattenValues(types []valueType, list []value) (tensors []*ir.
 	return tensors
 }
 
-// unflattenValues undoes flatten.
+// unflattenValues undoes flattenValues.
 func (b *builder) unflattenValues(types []valueType, tensors []*ir.Value) []value {
 	if b.Err != nil {
 		return nil
@@ -113,7 +115,8 @@ func (b *builder) unflattenValues(types []valueType, tensors []*ir.Value) []valu
 			list[i].present, tensors = tensors[0], tensors[1:]
 		}
 		if f.sequence {
-			list[i].sequence, tensors = b.packedSequence(f.info, tensors[0], tensors[1]), tensors[2:]
+			list[i].sequence = b.packedSequence(f.info, tensors[0], tensors[1])
+			tensors = tensors[2:]
 			list[i].sequence.empty = f.empty
 		} else if !f.info.Absent() {
 			list[i].tensor, tensors = tensors[0], tensors[1:]

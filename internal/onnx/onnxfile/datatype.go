@@ -10,10 +10,11 @@ import (
 // A DataType is a value of ONNX's TensorProto.DataType.
 type DataType int64
 
+// dataTypes is indexed by DataType.
 var dataTypes = [...]struct {
-	name  string
-	bits  int
-	plain tensor.Type // zero for a type that tensors cannot hold
+	name       string
+	bits       int
+	tensorType tensor.Type // zero for a type that tensors cannot hold
 }{
 	{"undefined", 0, 0}, {"float32", 32, tensor.Float32}, {"uint8", 8, tensor.Uint8}, {"int8", 8, tensor.Int8},
 	{"uint16", 16, tensor.Uint16}, {"int16", 16, tensor.Int16}, {"int32", 32, tensor.Int32},
@@ -33,17 +34,18 @@ func (e DataType) bits() int {
 	return dataTypes[e].bits
 }
 
+// TensorType returns the type of the tensors that hold such elements, or an Unsupported error.
 func (e DataType) TensorType() (tensor.Type, error) {
 	switch {
 	case !e.isKnown():
 		return 0, Unsupported(fmt.Sprintf("element type %d is not supported", e))
-	case dataTypes[e].plain == 0:
+	case dataTypes[e].tensorType == 0:
 		return 0, Unsupported(fmt.Sprintf("%s tensors are not supported", dataTypes[e].name))
 	}
-	return dataTypes[e].plain, nil
+	return dataTypes[e].tensorType, nil
 }
 
-// A Unsupported says that a node is valid but not supported.
+// An Unsupported error says that a type or a node is valid, but cannot run.
 type Unsupported string
 
 func (r Unsupported) Error() string { return string(r) }

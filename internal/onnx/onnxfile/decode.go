@@ -21,12 +21,43 @@ func canonicalDomain(name string) string {
 	return name
 }
 
+// Read decodes a ModelProto. The result shares memory with data.
 func Read(load ir.Load, data []byte, limits ir.Limits) (*Model, error) {
 	limits = limits.WithDefaults()
 	r := reader{load: load, limits: limits}
-	var version string
-	var faultWithin bool // a field that is all there
-	m := &Model{Opsets: Opsets{}}
+	m, failedInsideField := r.model(data)
+
+	// A field that is all there, but has a short one inside it, shows damage and not a download that stopped.
+	truncated := errors.Is(r.err, io.ErrUnexpectedEOF) && m.IRVersion > 0 && !failedInsideField
+	totalBytes := r.externalBytes + float64(len(data))
+	switch {
+	case load.Err() != nil:
+		return nil, load.Err()
+	case errors.Is(r.err, ir.ErrLimit):
+		return nil, r.err
+	case truncated:
+		return nil, fmt.Errorf("the file is cut short: it starts as an ONNX model, but ends in the middle after %d "+
+			"bytes; download or copy it again", len(data))
+	case r.err != nil:
+		return nil, notAModel(r.err)
+	case totalBytes > float64(limits.FileBytes):
+		return nil, ir.LimitError("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",
+			totalBytes)
+	case m.Graph == nil:
+		return nil, notAModel(errors.New("it has no graph"))
+	case len(m.Opsets) == 0:
+		return nil, notAModel(errors.New("it names no operator set"))
+	}
+	return m, nil
+}
+
+func notAModel(cause error) error {
+	return fmt.Errorf("the file is cut short, damaged or not an ONNX or TFLite model: %w", cause)
+}
+
+func (r *reader) model(data []byte) (m *Model, failedInsideField bool) {
+	m = &Model{Opsets: Opsets{}}
+	var producerVersion string
 	for f := range r.fields(field{wireType: protowire.BytesType, bytes: data}) {
 		switch f.number {
 		case 1:
@@ -34,7 +65,7 @@ func Read(load ir.Load, data []byte, limits ir.Limits) (*Model, error) {
 		case 2:
 			m.Producer = f.text()
 		case 3:
-			version = f.text()
+			producerVersion = f.text()
 		case 7:
 			m.Graph = r.graph(f)
 		case 8:
@@ -42,31 +73,14 @@ func Read(load ir.Load, data []byte, limits ir.Limits) (*Model, error) {
 		case 25:
 			m.Functions = append(m.Functions, r.function(f))
 		}
-		faultWithin = r.err != nil
+		failedInsideField = r.err != nil
 	}
-	if m.Cost = r.cost; version != "" {
-		m.Producer += " " + version
+
+	m.Cost = r.cost
+	if producerVersion != "" {
+		m.Producer += " " + producerVersion
 	}
-	switch {
-	case load.Err() != nil:
-		return nil, load.Err()
-	case errors.Is(r.err, ir.ErrLimit):
-		return nil, r.err
-	case errors.Is(r.err, io.ErrUnexpectedEOF) && m.IRVersion > 0 && !faultWithin:
-		return nil, fmt.Errorf("the file is cut short: it starts as an ONNX model, but ends in the middle after %d "+
-			"bytes; download or copy it again", len(data))
-	case r.err != nil:
-	case r.externalBytes+float64(len(data)) > float64(limits.FileBytes):
-		return nil, ir.LimitError("FileBytes", limits.FileBytes, "the file and its external weights have %.0f bytes",
-			r.externalBytes+float64(len(data)))
-	case m.Graph == nil:
-		r.err = errors.New("it has no graph")
-	case len(m.Opsets) == 0:
-		r.err = errors.New("it names no operator set")
-	default:
-		return m, nil
-	}
-	return nil, fmt.Errorf("the file is cut short, damaged or not an ONNX or TFLite model: %w", r.err)
+	return m, failedInsideField
 }
 
 func (r *reader) opset(into Opsets, message field) {
@@ -128,9 +142,11 @@ func (r *reader) function(message field) *Function {
 }
 
 func (r *reader) node(message field) *Node {
-	if r.nodes++; r.nodes > r.limits.Nodes {
+	r.nodes++
+	if r.nodes > r.limits.Nodes {
 		r.failf("%w", ir.LimitError("Nodes", r.limits.Nodes, "the file has %d or more nodes", r.nodes))
 	}
+
 	n := &Node{Cost: 1}
 	defer func() { r.cost += n.Cost }()
 	for f := range r.fields(message) {
@@ -146,7 +162,8 @@ func (r *reader) node(message field) *Node {
 			n.OpType = f.text()
 		case 5:
 			a := r.attribute(f)
-			if n.Attributes = append(n.Attributes, a); a.Tensor != nil || a.Graph != nil {
+			n.Attributes = append(n.Attributes, a)
+			if a.Tensor != nil || a.Graph != nil {
 				size = 0 // these are decoded once, or counted as they are lowered
 			}
 		case 7:
@@ -160,7 +177,8 @@ func (r *reader) node(message field) *Node {
 }
 
 func (r *reader) attribute(message field) *Attribute {
-	a, kind := &Attribute{}, int64(0)
+	a := &Attribute{}
+	kind := int64(0)
 	for f := range r.fields(message) {
 		switch f.number {
 		case 1:
@@ -186,13 +204,15 @@ func (r *reader) attribute(message field) *Attribute {
 			a.Tensor = r.sparseTensor(f)
 		}
 	}
+
 	// A proto3 writer leaves out a single value that is zero.
+	const floatKind, intKind, stringKind = 1, 2, 3
 	switch {
-	case kind == 1 && a.Floats == nil:
+	case kind == floatKind && a.Floats == nil:
 		a.Floats = []float32{0}
-	case kind == 2 && a.Ints == nil:
+	case kind == intKind && a.Ints == nil:
 		a.Ints = []int64{0}
-	case kind == 3 && a.Strings == nil:
+	case kind == stringKind && a.Strings == nil:
 		a.Strings = []string{""}
 	}
 	return a
@@ -210,30 +230,49 @@ func (r *reader) valueInfo(message field) (p ValueInfo) {
 	return p
 }
 
+// typeProto reads a tensor's type, through any sequences and optionals around it.
 func (r *reader) typeProto(t *Type, message field) {
-	for kind := range r.fields(message) {
-		if kind.number != 1 && kind.number != 4 && kind.number != 9 {
-			continue
+	const tensorType, sequenceType, optionalType = 1, 4, 9
+	for f := range r.fields(message) {
+		switch f.number {
+		case tensorType:
+			r.tensorType(t, f)
+		case sequenceType:
+			t.Sequence = true
+			r.containedType(t, f)
+		case optionalType:
+			t.Optional = true
+			r.containedType(t, f)
 		}
-		t.Sequence, t.Optional = t.Sequence || kind.number == 4, t.Optional || kind.number == 9
-		for f := range r.fields(kind) {
-			switch {
-			case kind.number != 1 && f.number == 1:
-				r.typeProto(t, f)
-			case f.number == 1:
-				t.DataType = DataType(f.integer())
-			case f.number == 2:
-				t.Ranked = true
-				for dim := range r.fields(f) {
-					r.dimension(t, dim)
-				}
+	}
+}
+
+// containedType reads the type of what a sequence or an optional holds.
+func (r *reader) containedType(t *Type, message field) {
+	for f := range r.fields(message) {
+		if f.number == 1 {
+			r.typeProto(t, f)
+		}
+	}
+}
+
+func (r *reader) tensorType(t *Type, message field) {
+	for f := range r.fields(message) {
+		switch f.number {
+		case 1:
+			t.DataType = DataType(f.integer())
+		case 2:
+			t.Ranked = true
+			for dim := range r.fields(f) {
+				r.dimension(t, dim)
 			}
 		}
 	}
 }
 
 func (r *reader) dimension(t *Type, message field) {
-	size, name := int64(ir.Unknown), ""
+	size := int64(ir.Unknown)
+	name := ""
 	for f := range r.fields(message) {
 		switch f.number {
 		case 1:
@@ -242,7 +281,8 @@ func (r *reader) dimension(t *Type, message field) {
 			name = f.text()
 		}
 	}
-	t.Shape, t.DimNames = append(t.Shape, int(min(size, math.MaxInt))), append(t.DimNames, name)
+	t.Shape = append(t.Shape, int(min(size, math.MaxInt)))
+	t.DimNames = append(t.DimNames, name)
 }
 
 func (r *reader) tensor(message field) *Tensor {
@@ -253,9 +293,9 @@ func (r *reader) tensor(message field) *Tensor {
 			t.Dims = r.integers(t.Dims, f)
 		case 2:
 			t.DataType = DataType(f.integer())
-		case 4, 9, 10:
+		case 4, 9, 10: // float_data, raw_data and double_data
 			t.rawData = f.appendTo(t.rawData)
-		case 5, 7, 11:
+		case 5, 7, 11: // int32_data, int64_data and uint64_data
 			t.varints = f.appendTo(t.varints)
 		case 8:
 			t.Name = f.text()
@@ -265,7 +305,9 @@ func (r *reader) tensor(message field) *Tensor {
 			t.isExternal = f.integer() == 1
 		}
 	}
-	if size := float64(t.DataType.bits()) / 8; t.isExternal {
+
+	if t.isExternal {
+		size := float64(t.DataType.bits()) / 8
 		for _, d := range t.Dims {
 			size = min(size*float64(max(d, 0)), math.MaxInt64) // an infinity times a later 0 would be NaN
 		}
@@ -274,17 +316,22 @@ func (r *reader) tensor(message field) *Tensor {
 	return t
 }
 
+// externalEntry reads one of the keys that say where a tensor's external data is.
 func (r *reader) externalEntry(t *Tensor, message field) {
-	var pair [3]string
+	var key, value string
 	for f := range r.fields(message) {
-		if f.number <= 2 {
-			pair[f.number] = f.text()
+		switch f.number {
+		case 1:
+			key = f.text()
+		case 2:
+			value = f.text()
 		}
 	}
+
 	if t.external == nil {
 		t.external = map[string]string{}
 	}
-	t.external[pair[1]] = pair[2]
+	t.external[key] = value
 }
 
 func (r *reader) sparseTensor(message field) *Tensor {

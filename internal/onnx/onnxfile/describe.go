@@ -10,6 +10,7 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 	if err != nil {
 		return ir.Summary{}, err
 	}
+
 	s := summary{
 		Producer: file.Producer, IRVersion: file.IRVersion, Opsets: map[string]int64{}, Operators: map[string]int{},
 	}
@@ -19,12 +20,14 @@ func Describe(data []byte, limits ir.Limits) (ir.Summary, error) {
 		}
 		s.Opsets[name] = version
 	}
+
 	for _, p := range file.Graph.FreeInputs() {
 		s.Inputs = append(s.Inputs, p.Port())
 	}
 	for _, p := range file.Graph.Outputs {
 		s.Outputs = append(s.Outputs, p.Port())
 	}
+
 	s.count(file.Graph)
 	for _, fn := range file.Functions {
 		s.count(&Graph{Nodes: fn.Nodes})
@@ -53,10 +56,10 @@ func (s *summary) countParameters(t *Tensor) {
 	if t.Values != nil {
 		t = t.Values
 	}
-	const most = 1 << 38 // keeps the sums of a damaged file from overflowing
+	const maxCount = 1 << 38 // keeps the sums of a damaged file from overflowing
 	count := 1.0
 	for _, d := range t.Dims {
-		count = min(count*float64(max(d, 0)), most)
+		count = min(count*float64(max(d, 0)), maxCount)
 	}
 	s.Parameters += int64(count)
 	s.ParameterBytes += (int64(count)*int64(t.DataType.bits()) + 7) / 8

@@ -1,3 +1,13 @@
+// Package onnxfile decodes the protocol buffer of an ONNX file, and reads its weights. It knows nothing of operators.
+//
+// It uses no generated code, so that weights stay in the file's memory and limits apply while it is being decoded.
+//
+//   - messages.go: the types that mirror the messages of onnx.proto;
+//   - protobuf.go: the wire format, and the limits on the number and the depth of messages;
+//   - decode.go: a function for each message;
+//   - datatype.go: ONNX's element types;
+//   - weights.go: the contents of tensors, inside the file or in external files;
+//   - describe.go: a summary of a model, for which no weight is read.
 package onnxfile
 
 import (
@@ -6,20 +16,20 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// The file types mirror the messages of onnx.proto.
-
+// A Model is a ModelProto.
 type Model struct {
 	IRVersion int64
 	Producer  string
 	Opsets    Opsets
 	Graph     *Graph
 	Functions []*Function
-	Cost      int // of lowering each node once
+	Cost      int // the sum of the costs of all nodes
 }
 
 // Opsets holds the version of each domain.
 type Opsets map[string]int64
 
+// A Graph is a GraphProto. Its initialisers include the sparse ones.
 type Graph struct {
 	Nodes           []*Node
 	Initialisers    []*Tensor
@@ -35,6 +45,7 @@ func (g *Graph) FreeInputs() []ValueInfo {
 	return slices.DeleteFunc(slices.Clone(g.Inputs), func(p ValueInfo) bool { return given[p.Name] })
 }
 
+// A Function is a FunctionProto: an operator that the model defines by a list of nodes.
 type Function struct {
 	OperatorID
 	Opsets          Opsets
@@ -53,12 +64,13 @@ func (id OperatorID) String() string {
 	return id.Domain + "." + id.OpType
 }
 
+// A Node is a NodeProto. An empty name among its inputs or outputs is one that is left out.
 type Node struct {
 	OperatorID
 	Name            string
 	Inputs, Outputs []string
 	Attributes      []*Attribute
-	Cost            int // in steps, of reading its names and attributes
+	Cost            int // the work of reading its names and attributes, which counts against an import's budget
 }
 
 // bytesPerCostUnit is how much of a name or a list takes about as long to read as a node does to lower.
@@ -84,6 +96,7 @@ type Attribute struct {
 	Type      *Type
 }
 
+// A ValueInfo is a ValueInfoProto: an input or an output of a graph.
 type ValueInfo struct {
 	Name string
 	Type
@@ -98,6 +111,7 @@ type Type struct {
 	DimNames           []string
 }
 
+// A Tensor is a TensorProto or a SparseTensorProto whose elements have not been decoded. Weights decodes them.
 type Tensor struct {
 	Name       string
 	DataType   DataType

@@ -64,15 +64,16 @@ func (r *reader) fields(message field) iter.Seq[field] {
 		pages.Require(ir.NodeBytes / messagesPerNode)
 		r.depth++
 		defer func() { r.depth-- }()
-		switch r.messages++; {
+		r.messages++
+
+		switch {
 		case r.load.Err() != nil:
 			r.failf("%w", r.load.Err())
 		case message.wireType != protowire.BytesType:
 			r.failf("field %d is not a message", message.number)
 		case r.messages/messagesPerNode > r.limits.Nodes+minMessages:
 			r.failf("%w", ir.LimitError("Nodes", r.limits.Nodes, "the file has %d or more parts, at %d to a node",
-				r.messages,
-				messagesPerNode))
+				r.messages, messagesPerNode))
 		case r.depth > 3*r.limits.Nesting+baseDepth: // a graph holds a node, which holds an attribute
 			r.failf("%w", ir.LimitError("Nesting", r.limits.Nesting, "graphs are nested %d or more deep",
 				r.limits.Nesting+1))
@@ -85,10 +86,12 @@ func (r *reader) fields(message field) iter.Seq[field] {
 			}
 			_, _, tag := protowire.ConsumeTag(rest)
 			f := field{number, kind, rest[tag:size]}
-			if rest = rest[size:]; kind == protowire.BytesType {
+			rest = rest[size:]
+			if kind == protowire.BytesType {
 				f.bytes, _ = protowire.ConsumeBytes(f.bytes)
 			}
-			if f.bytes = slices.Clip(f.bytes); !yield(f) {
+			f.bytes = slices.Clip(f.bytes)
+			if !yield(f) {
 				return
 			}
 		}
@@ -103,7 +106,8 @@ func (r *reader) integers(list []int64, f field) []int64 {
 			r.failf("%w", protowire.ParseError(size))
 			break
 		}
-		list, rest = pages.Append(list, int64(n)), rest[size:]
+		list = pages.Append(list, int64(n))
+		rest = rest[size:]
 	}
 	return list
 }

@@ -64,12 +64,15 @@ func (w *Weights) decode(t *Tensor) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	shape := make(ir.Shape, len(t.Dims))
 	for i, d := range t.Dims {
-		if shape[i] = int(d); d < 0 || d > math.MaxInt {
+		if d < 0 || d > math.MaxInt {
 			return nil, fmt.Errorf("%d cannot be a dimension", d)
 		}
+		shape[i] = int(d)
 	}
+
 	if err := (ir.Info{Type: typ, Shape: shape}).Check(); err != nil {
 		return nil, err
 	}
@@ -80,6 +83,7 @@ func (w *Weights) decode(t *Tensor) (*tensor.Tensor, error) {
 	case len(t.varints) > 0:
 		data, err = w.decodeVarints(t.varints, typ)
 	}
+
 	if err != nil {
 		return nil, err
 	}
@@ -93,6 +97,7 @@ func (w *Weights) decodeVarints(varints []byte, typ tensor.Type) ([]byte, error)
 	if typ == tensor.Float16 {
 		typ = tensor.Uint16
 	}
+
 	count := 0
 	for _, b := range varints {
 		if b < continued {
@@ -122,7 +127,8 @@ func (w *Weights) decodeVarints(varints []byte, typ tensor.Type) ([]byte, error)
 func (w *Weights) readExternal(entries map[string]string, size int64) ([]byte, error) {
 	name := path.Clean(strings.ReplaceAll(entries["location"], `\`, "/"))
 	offset, err := strconv.ParseInt(cmp.Or(entries["offset"], "0"), 10, 64)
-	switch length := cmp.Or(entries["length"], "0"); {
+	length := cmp.Or(entries["length"], "0")
+	switch {
 	case strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }):
 		// The name would reach the system's error messages, and a downloader's folder.
 		return nil, fmt.Errorf("the name of its file, %q, has a control character", entries["location"])
@@ -135,9 +141,11 @@ func (w *Weights) readExternal(entries map[string]string, size int64) ([]byte, e
 	case length != "0" && length != strconv.FormatInt(size, 10):
 		return nil, fmt.Errorf("its length in %q is %q, expected %d", name, length, size)
 	}
+
 	// Opening a pipe would wait for ever.
 	info, err := fs.Stat(w.folder, name)
-	switch w.bytesRead[name] += size; {
+	w.bytesRead[name] += size
+	switch {
 	case err != nil:
 		return nil, fmt.Errorf("its file %q: %w", name, cmp.Or(errors.Unwrap(err), err))
 	case !info.Mode().IsRegular():
@@ -148,6 +156,7 @@ func (w *Weights) readExternal(entries map[string]string, size int64) ([]byte, e
 	case w.bytesRead[name]/maxRereads > info.Size():
 		return nil, fmt.Errorf("the model reads %q more than %d times over", name, maxRereads)
 	}
+
 	if mapper, ok := w.folder.(Mapper); ok {
 		if contents := mapper.Map(name); contents != nil {
 			return contents[offset:][:size:size], nil
@@ -168,6 +177,7 @@ func (w *Weights) readRange(name string, offset, size int64) (_ []byte, err erro
 	} else { // as in a zip archive
 		_, err = io.CopyN(io.Discard, file, offset)
 	}
+
 	if err != nil {
 		return nil, err
 	}
