@@ -79,7 +79,7 @@ func float32Preparer(n *ir.Node) task.Preparer {
 
 	switch op := n.Op.(type) {
 	case ops.Pool:
-		return onlyIf(len(op.Size) <= layers.WindowAxes, layers.Pool)
+		return onlyIf(len(op.Size) <= layers.MostWindowAxes, layers.Pool)
 	case ops.Reduce:
 		return onlyIf(op.Kind != ops.ReduceProd, layers.Reduce)
 	case ops.Attention:

@@ -17,8 +17,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// Reads returns the layouts for the operands of a chain.
-func Reads(in []ir.Info) []backend.Layout {
+// InputLayouts returns the layouts for the operands of a chain.
+func InputLayouts(in []ir.Info) []backend.Layout {
 	reads := make([]backend.Layout, len(in))
 	for i, v := range in {
 		reads[i] = backend.InnerContiguous
@@ -34,7 +34,7 @@ func Prepare(e *task.Engine, n *ir.Node) backend.Operator {
 	chain, _ := ir.ChainOf(n.Op)
 	program := Compile(chain, n.Infos())
 	return backend.Operator{
-		InputLayouts: Reads(n.Infos()), OutputLayout: backend.InnerContiguous,
+		InputLayouts: InputLayouts(n.Infos()), OutputLayout: backend.InnerContiguous,
 		Plan: func(b backend.Builder, in, out []backend.Operand) error {
 			emit(e, b, program, in, out[0])
 			return nil

@@ -13,12 +13,12 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// An Epilogue is the chain that is fused onto a product or a convolution, taken apart. As far as it begins with a bias, a
-// residual and a clamp, in that order, the micro-kernel applies it in registers. The rest is evaluated on each block of the
-// output while that is in cache.
+// An Epilogue is the chain that is fused onto an anchor, which is a product or a convolution, taken apart. As far as it
+// begins with a bias, a residual and a clamp, in that order, the micro-kernel applies it in registers. The rest is
+// evaluated on each block of the output while that is in cache.
 type Epilogue struct {
-	HeadInputs int         // how many of the node's inputs belong to the product
-	HeadType   tensor.Type // of the product's own result; 0 stands for float32
+	AnchorInputs int         // how many of the node's inputs belong to the product
+	AnchorType   tensor.Type // of the product's own result; 0 stands for float32
 
 	Bias     []float32 // for the product to add to its own, or nil
 	Residual int       // among the inputs of the chain, or 0 for none
@@ -29,11 +29,11 @@ type Epilogue struct {
 	reads    []backend.Layout
 }
 
-// EpilogueInputs describes the inputs of a fused node's chain. The first is the result of its head.
+// EpilogueInputs describes the inputs of a fused node's chain. The first is the result of its anchor.
 func EpilogueInputs(n *ir.Node) []ir.Info {
 	fused, in := ir.AsFused(n), n.Infos()
-	head, _ := fused.Anchor.Infer(in[:fused.AnchorInputs])
-	return append(head[:1:1], in[fused.AnchorInputs:]...)
+	anchor, _ := fused.Anchor.Infer(in[:fused.AnchorInputs])
+	return append(anchor[:1:1], in[fused.AnchorInputs:]...)
 }
 
 // CanFuse reports whether a node's epilogue, if it has one, can be compiled.
@@ -42,13 +42,13 @@ func CanFuse(n *ir.Node) bool {
 	return len(chain.Links) == 0 || CanCompile(chain, EpilogueInputs(n))
 }
 
-// CanFuseInPlace reports whether it can also overwrite the float32 result of the head.
+// CanFuseInPlace reports whether it can also overwrite the float32 result of the anchor.
 func CanFuseInPlace(n *ir.Node) bool { return n.Outputs[0].Type == tensor.Float32 && CanFuse(n) }
 
 // WholeEpilogue returns a node's epilogue with nothing left to the micro-kernel.
 func WholeEpilogue(n *ir.Node) *Epilogue {
 	fused, in := ir.AsFused(n), EpilogueInputs(n)
-	e := &Epilogue{HeadInputs: fused.AnchorInputs, HeadType: in[0].Type, reads: Reads(in[1:])}
+	e := &Epilogue{AnchorInputs: fused.AnchorInputs, AnchorType: in[0].Type, reads: InputLayouts(in[1:])}
 	if len(fused.Epilogue.Links) > 0 {
 		e.Rest = Compile(fused.Epilogue, in)
 		e.separate = e.Rest
@@ -56,10 +56,10 @@ func WholeEpilogue(n *ir.Node) *Epilogue {
 	return e
 }
 
-// SplitEpilogue takes a node's epilogue apart. It looks for a bias only if the head has prepacked so many columns.
+// SplitEpilogue takes a node's epilogue apart. It looks for a bias only if the anchor has prepacked so many columns.
 func SplitEpilogue(n *ir.Node, columns int) *Epilogue {
 	fused, in := ir.AsFused(n), EpilogueInputs(n)
-	e := &Epilogue{HeadInputs: fused.AnchorInputs, reads: Reads(in[1:])}
+	e := &Epilogue{AnchorInputs: fused.AnchorInputs, reads: InputLayouts(in[1:])}
 	m := prefixMatcher{chain: fused.Epilogue, in: in}
 
 	if args := m.next(ir.Add); args != nil && isBias(in[args[0]], columns) {
@@ -143,9 +143,9 @@ func ClampOf(f ir.Func, bounds []ir.Info) kernel.Clamp {
 	return clamp
 }
 
-// Reads returns the layouts for all the inputs of a fused node, given those for its head.
-func (e *Epilogue) Reads(head ...backend.Layout) []backend.Layout {
-	return append(head[:e.HeadInputs:e.HeadInputs], e.reads...)
+// InputLayouts returns the layouts for all the inputs of a fused node, given those for its anchor.
+func (e *Epilogue) InputLayouts(anchor ...backend.Layout) []backend.Layout {
+	return append(anchor[:e.AnchorInputs:e.AnchorInputs], e.reads...)
 }
 
 // An Output is where a product writes, together with its epilogue and that one's operands. All are stacks of matrices.
@@ -167,7 +167,7 @@ func AsMatrix(v ir.View) (ir.View, bool) {
 	return v, ok
 }
 
-// PlainOutput returns a Pitched operand as one matrix, with no epilogue.
+// PlainOutput returns a RowStrided operand as one matrix, with no epilogue.
 func PlainOutput(out backend.Operand) Output {
 	o, _ := new(Epilogue).bind(nil, out, AsMatrix)
 	return o
@@ -195,24 +195,26 @@ func (e *Epilogue) bind(operands []backend.Operand, out backend.Operand, reshape
 	return o, hasDenseRows(&o.Out) && hasDenseRows(o.Residual)
 }
 
-// A Head is the product of a fused node, for one set of shapes.
-type Head struct {
+// An Anchor is the product of a fused node, for one set of shapes.
+type Anchor struct {
 	Shape     ir.Shape   // of its result
 	Reshapers []Reshaper // the ways in which it can see that, the best first; the last suits any dense operand
 	// Emit adds its steps, given the index of the reshaper that was used.
 	Emit func(out Output, reshaper int)
 }
 
-// Plan lets the head emit its steps with the epilogue fused. If no reshaper suits the operands, the head writes to a
-// temporary, and the epilogue follows as a step of its own.
-func (e *Epilogue) Plan(engine *task.Engine, b backend.Builder, in []backend.Operand, out backend.Operand, head Head) error {
-	operands := in[e.HeadInputs:]
-	if slices.Equal(head.Shape, out.Shape) && e.emitFused(operands, out, head) {
+// Plan lets the anchor emit its steps with the epilogue fused. If no reshaper suits the operands, the anchor writes to
+// a temporary, and the epilogue follows as a step of its own.
+func (e *Epilogue) Plan(
+	engine *task.Engine, b backend.Builder, in []backend.Operand, out backend.Operand, anchor Anchor,
+) error {
+	operands := in[e.AnchorInputs:]
+	if slices.Equal(anchor.Shape, out.Shape) && e.emitFused(operands, out, anchor) {
 		return nil
 	}
 
-	result := b.Temporary(cmp.Or(e.HeadType, tensor.Float32), head.Shape)
-	new(Epilogue).emitFused(nil, result, head)
+	result := b.Temporary(cmp.Or(e.AnchorType, tensor.Float32), anchor.Shape)
+	new(Epilogue).emitFused(nil, result, anchor)
 	if e.separate == nil {
 		return engine.Copy(b, out, result.With(result.Broadcast(out.Shape)))
 	}
@@ -220,10 +222,10 @@ func (e *Epilogue) Plan(engine *task.Engine, b backend.Builder, in []backend.Ope
 	return nil
 }
 
-func (e *Epilogue) emitFused(operands []backend.Operand, out backend.Operand, head Head) bool {
-	for i, reshape := range head.Reshapers {
+func (e *Epilogue) emitFused(operands []backend.Operand, out backend.Operand, anchor Anchor) bool {
+	for i, reshape := range anchor.Reshapers {
 		if o, ok := e.bind(operands, out, reshape); ok {
-			head.Emit(o, i)
+			anchor.Emit(o, i)
 			return true
 		}
 	}

@@ -28,10 +28,10 @@ func NewFloat32(e *task.Engine, in Input, depth []DepthBlock, weights Packed, ou
 
 // NewFloat32Conv returns the product whose rows are the windows of an image that needs no padding.
 func NewFloat32Conv(
-	e *task.Engine, x backend.Operand, slides []ops.WindowAxis, weights Packed, out elementwise.Output,
+	e *task.Engine, x backend.Operand, axes []ops.WindowAxis, weights Packed, out elementwise.Output,
 ) *Product {
 	groups := weights.Stack.Shape.Len()
-	in, window := ConvInput(x, slides, groups)
+	in, window := ConvInput(x, axes, groups)
 
 	// Taps that lie side by side in memory, as a row of an undilated window does, become one deeper tap.
 	window.Shape, window.Strides = append(window.Shape, x.Shape.Dim(-1)/groups), append(window.Strides, 1)

@@ -59,7 +59,7 @@ const (
 	batched        // each is a product of its own
 )
 
-// MatMulReshapers returns the elementwise.Head.Reshapers of an ops.MatMul.
+// MatMulReshapers returns the elementwise.Anchor.Reshapers of an ops.MatMul.
 func MatMulReshapers(left, right ir.View) []elementwise.Reshaper {
 	asBatch := func(v ir.View) (ir.View, bool) {
 		_, _, v = ops.MatMul{}.Matrices(left, right, v)
@@ -126,15 +126,15 @@ func ByGroup(groups int) elementwise.Reshaper {
 
 // ConvInput returns the windows of an image that needs no padding, as the rows of a matrix for each group. The view says
 // where each tap of a window is, from its first.
-func ConvInput(x backend.Operand, slides []ops.WindowAxis, groups int) (in Input, window ir.View) {
+func ConvInput(x backend.Operand, axes []ops.WindowAxis, groups int) (in Input, window ir.View) {
 	last := len(x.Shape) - 1
 	in = Input{
 		Buffer: x.Buffer,
 		Stack:  ir.View{Shape: ir.Shape{groups}, Strides: []int{x.Shape[last] / groups}, Offset: x.Offset},
 		Rows:   ir.View{Shape: slices.Clone(x.Shape[:last]), Strides: slices.Clone(x.Strides[:last])},
 	}
-	window = ir.View{Shape: make(ir.Shape, len(slides), last), Strides: make([]int, len(slides), last)}
-	for i, s := range slides {
+	window = ir.View{Shape: make(ir.Shape, len(axes), last), Strides: make([]int, len(axes), last)}
+	for i, s := range axes {
 		in.Rows.Shape[1+i], in.Rows.Strides[1+i] = s.Out, s.Stride*x.Strides[1+i]
 		window.Shape[i], window.Strides[i] = s.Size, s.Dilation*x.Strides[1+i]
 	}

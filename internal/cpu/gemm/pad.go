@@ -17,28 +17,28 @@ import (
 // spatial axis.
 type Padding struct {
 	Src, Dst backend.Operand
-	Slides   []ops.WindowAxis
+	Axes     []ops.WindowAxis
 }
 
 // PaddedShape returns the shape that holds every window whole.
-func PaddedShape(x ir.Shape, slides []ops.WindowAxis) ir.Shape {
+func PaddedShape(x ir.Shape, axes []ops.WindowAxis) ir.Shape {
 	shape := slices.Clone(x)
-	for i, s := range slides {
+	for i, s := range axes {
 		shape[1+i] = max(s.Before+s.In, (s.Out-1)*s.Stride+s.Span())
 	}
 	return shape
 }
 
 // Lines returns how many the result has.
-func (p *Padding) Lines() int { return p.Dst.Shape[:len(p.Slides)].Len() }
+func (p *Padding) Lines() int { return p.Dst.Shape[:len(p.Axes)].Len() }
 
 // Source returns the pixels for a line of the result, unless that lies in the border.
 func (p *Padding) Source(line int) (from task.Plane, inside bool) {
-	shape, last := p.Dst.Shape, len(p.Slides)
+	shape, last := p.Dst.Shape, len(p.Axes)
 	from = task.Plane{Offset: p.Src.Offset, Row: p.Src.Strides[last], Column: p.Src.Strides[last+1]}
 	inside = p.Src.Buffer != nil
 	for axis := last - 1; axis > 0; axis-- {
-		at := line%shape[axis] - p.Slides[axis-1].Before
+		at := line%shape[axis] - p.Axes[axis-1].Before
 		inside = inside && at >= 0 && at < p.Src.Shape[axis]
 		from.Offset += at * p.Src.Strides[axis]
 		line /= shape[axis]
@@ -54,16 +54,16 @@ type zeroPadTask struct {
 }
 
 // PadWithZeros returns a float32 input that is RowStrided and holds every window whole.
-func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis) backend.Operand {
-	shape := PaddedShape(x.Shape, slides)
+func PadWithZeros(e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis) backend.Operand {
+	shape := PaddedShape(x.Shape, axes)
 	if slices.Equal(shape, x.Shape) {
 		return b.ToLayout(x, backend.RowStrided)
 	}
 
-	t := &zeroPadTask{Padding: Padding{Src: x, Dst: b.Temporary(tensor.Float32, shape), Slides: slides}}
+	t := &zeroPadTask{Padding: Padding{Src: x, Dst: b.Temporary(tensor.Float32, shape), Axes: axes}}
 	t.tiles = e.CountTiles(4*float64(shape.Len()), t.Lines())
 	vertical := task.Identity(shape[1])
-	vertical.In, vertical.Before = x.Shape[1], slides[0].Before
+	vertical.In, vertical.Before = x.Shape[1], axes[0].Before
 	stage := task.Stage{Task: t, In: x.Buffer, Out: t.Dst.Buffer, Vertical: vertical}
 	b.Emit("pad", &task.Step{Task: t, Tiles: t.tiles, Stages: task.StagesOf(stage, shape)})
 	return t.Dst
@@ -75,7 +75,7 @@ func (t *zeroPadTask) Tile(w *task.Worker, tile int) {
 }
 
 func (t *zeroPadTask) ComputeRows(w *task.Worker, first, end int) {
-	channels, s := t.Dst.Shape.Dim(-1), t.Slides[len(t.Slides)-1]
+	channels, s := t.Dst.Shape.Dim(-1), t.Axes[len(t.Axes)-1]
 	length := t.Dst.Shape.Dim(-2) * channels
 	for line := first; line < end; line++ {
 		dst := w.FloatsFrom(t.Dst.Buffer, line*length)[:length]

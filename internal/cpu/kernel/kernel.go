@@ -105,20 +105,29 @@ func (c Clamp) Flags() (hasLow, hasHigh int) {
 // A TileRun is Count tiles of one Height, which one call of a kernel computes.
 type TileRun struct{ Count, Height int }
 
-// CoverRows divides rows among tiles no higher than most. Runs that are not needed have a Count of 0.
+// CoverRows divides rows among tiles no higher than most. The result is a part of runs.
 //
 // A tile of less than half that height has too few accumulators to hide the latency of a multiply-add. Such a remainder
 // therefore shares the rows of the last whole tile.
-func CoverRows(rows, most int) [3]TileRun {
+func CoverRows(rows, most int, runs *[3]TileRun) []TileRun {
 	whole, rest := rows/most, rows%most
-	switch {
-	case rest == 0:
-		return [3]TileRun{{whole, most}}
-	case whole == 0 || rest >= most/2:
-		return [3]TileRun{{whole, most}, {1, rest}}
+	shares := whole > 0 && rest > 0 && rest < most/2
+	if shares {
+		whole, rest = whole-1, rest+most
 	}
-	shared := most + rest
-	return [3]TileRun{{whole - 1, most}, {1, shared / 2}, {1, shared - shared/2}}
+
+	cover := runs[:0]
+	if whole > 0 {
+		cover = append(cover, TileRun{whole, most})
+	}
+	if shares {
+		cover = append(cover, TileRun{1, rest / 2})
+		rest -= rest / 2
+	}
+	if rest > 0 {
+		cover = append(cover, TileRun{1, rest})
+	}
+	return cover
 }
 
 // IsFinite reports whether v is neither infinite nor NaN.

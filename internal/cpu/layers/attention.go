@@ -67,7 +67,7 @@ func Attention(e *task.Engine, n *ir.Node) backend.Operator {
 		return nil
 	}
 	reads := append([]backend.Layout{backend.InnerContiguous, backend.Strided, backend.Strided},
-		elementwise.Reads(infos[1:])...)
+		elementwise.InputLayouts(infos[1:])...)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}
 }
 

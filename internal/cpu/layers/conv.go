@@ -33,11 +33,11 @@ type convolution struct {
 func Conv(e *task.Engine, n *ir.Node) backend.Operator {
 	fused := ir.AsFused(n)
 	c := &convolution{engine: e, op: fused.Anchor.(ops.Conv)}
-	head := &ir.Node{Inputs: n.Inputs[:fused.AnchorInputs]}
-	weights, bias := head.Input(1), head.Input(2)
+	anchor := &ir.Node{Inputs: n.Inputs[:fused.AnchorInputs]}
+	weights, bias := anchor.Input(1), anchor.Input(2)
 	if weights.Const == nil || bias != nil && bias.Const == nil {
 		c.epilogue = elementwise.SplitEpilogue(n, ir.Unknown)
-		reads := c.epilogue.Reads(backend.Strided, backend.Dense, backend.Dense)
+		reads := c.epilogue.InputLayouts(backend.Strided, backend.Dense, backend.Dense)
 		return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: c.plan}
 	}
 
@@ -48,7 +48,7 @@ func Conv(e *task.Engine, n *ir.Node) backend.Operator {
 	if weights.Dim(-1)*c.op.Groups <= 4 { // an image of a few planes is turned channels-last while it is being padded
 		input = backend.Strided
 	}
-	reads := c.epilogue.Reads(input, backend.Prepacked, backend.Prepacked)
+	reads := c.epilogue.InputLayouts(input, backend.Prepacked, backend.Prepacked)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: c.plan}
 }
 
@@ -153,36 +153,38 @@ func (c *convolution) winogradFor(weights, result ir.Shape) (winogradVariant, *w
 
 func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 	e, x, kernelShape := c.engine, in[0], in[1].Shape
-	result, err := c.op.Infer(backend.Infos(in[:c.epilogue.HeadInputs]))
+	result, err := c.op.Infer(backend.Infos(in[:c.epilogue.AnchorInputs]))
 	if err != nil {
 		return err
 	}
-	slides, _ := c.op.WindowAxes(x.Shape.Spatial(), kernelShape.Spatial())
-	head := elementwise.Head{Shape: result[0].Shape, Reshapers: []elementwise.Reshaper{elementwise.AsMatrix}}
+	axes, _ := c.op.WindowAxes(x.Shape.Spatial(), kernelShape.Spatial())
+	anchor := elementwise.Anchor{Shape: result[0].Shape, Reshapers: []elementwise.Reshaper{elementwise.AsMatrix}}
 
-	if variant, transformed := c.winogradFor(kernelShape, head.Shape); transformed != nil {
-		head.Emit = func(output elementwise.Output, _ int) { emitWinograd(e, b, x, slides, variant, transformed, output) }
-		return c.epilogue.Plan(e, b, in, out[0], head)
+	if variant, transformed := c.winogradFor(kernelShape, anchor.Shape); transformed != nil {
+		anchor.Emit = func(output elementwise.Output, _ int) {
+			emitWinograd(e, b, x, axes, variant, transformed, output)
+		}
+		return c.epilogue.Plan(e, b, in, out[0], anchor)
 	}
 
-	weights, err := c.packedWeights(b, in[:c.epilogue.HeadInputs])
+	weights, err := c.packedWeights(b, in[:c.epilogue.AnchorInputs])
 	if err != nil {
 		return err
 	}
 	if gemm.IsDepthwise(c.op, kernelShape) {
 		x = b.ToLayout(x, backend.RowStrided)
-		head.Emit = func(output elementwise.Output, _ int) { emitDepthwise(e, b, x, slides, weights, output) }
-		return c.epilogue.Plan(e, b, in, out[0], head)
+		anchor.Emit = func(output elementwise.Output, _ int) { emitDepthwise(e, b, x, axes, weights, output) }
+		return c.epilogue.Plan(e, b, in, out[0], anchor)
 	}
 
-	x = gemm.PadWithZeros(e, b, x, slides)
-	head.Reshapers[0] = gemm.ByGroup(c.op.Groups)
-	head.Emit = func(output elementwise.Output, _ int) {
-		product, vertical := gemm.NewFloat32Conv(e, x, slides, weights, output), slides[0]
+	x = gemm.PadWithZeros(e, b, x, axes)
+	anchor.Reshapers[0] = gemm.ByGroup(c.op.Groups)
+	anchor.Emit = func(output elementwise.Output, _ int) {
+		product, vertical := gemm.NewFloat32Conv(e, x, axes, weights, output), axes[0]
 		vertical.In, vertical.Before = x.Shape[1], 0
 		step := product.Step(e)
-		step.Stages = product.Stages(head.Shape, vertical, weights.Size*c.op.Groups)
+		step.Stages = product.Stages(anchor.Shape, vertical, weights.Size*c.op.Groups)
 		b.Emit("conv", step)
 	}
-	return c.epilogue.Plan(e, b, in, out[0], head)
+	return c.epilogue.Plan(e, b, in, out[0], anchor)
 }

@@ -58,7 +58,8 @@ func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 }
 
 func (t *gatherTask) Tile(w *task.Worker, tile int) {
-	if indices := w.Dense(t.indices); t.indices.Type == tensor.Int32 {
+	indices := w.Dense(t.indices)
+	if t.indices.Type == tensor.Int32 {
 		gatherBy(t, w, tile, kernel.As[int32](indices))
 	} else {
 		gatherBy(t, w, tile, kernel.As[int64](indices))

@@ -36,16 +36,16 @@ func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 			weights = gemm.EmitPack(e, b, in[1].Buffer, gemm.RightMatrices(in[1].View))
 		}
 
-		head := elementwise.Head{Shape: result[0].Shape, Reshapers: gemm.MatMulReshapers(in[0].View, in[1].View)}
-		head.Emit = func(output elementwise.Output, reshaper int) {
-			input := gemm.MatMulInput(in[0], in[1].View, head.Shape, reshaper)
+		anchor := elementwise.Anchor{Shape: result[0].Shape, Reshapers: gemm.MatMulReshapers(in[0].View, in[1].View)}
+		anchor.Emit = func(output elementwise.Output, reshaper int) {
+			input := gemm.MatMulInput(in[0], in[1].View, anchor.Shape, reshaper)
 			if len(input.Stack.Shape) > 0 {
 				weights.Stack = weights.Stack.Broadcast(input.Stack.Shape)
 			}
 			b.Emit("gemm", gemm.NewFloat32(e, input, gemm.MatMulDepth(weights.Depth), weights, output).Step(e))
 		}
-		return epilogue.Plan(e, b, in, out[0], head)
+		return epilogue.Plan(e, b, in, out[0], anchor)
 	}
-	return backend.Operator{InputLayouts: epilogue.Reads(backend.InnerContiguous,
+	return backend.Operator{InputLayouts: epilogue.InputLayouts(backend.InnerContiguous,
 		reads), OutputLayout: backend.InnerContiguous, Plan: plan}
 }

@@ -17,15 +17,15 @@ import (
 // than the values in between cost.
 const mostTapsAtOnce = 16
 
-// Pool prepares an ops.Pool of at most WindowAxes.
+// Pool prepares an ops.Pool of no more than MostWindowAxes.
 func Pool(e *task.Engine, n *ir.Node) backend.Operator {
 	op, kind := n.Op.(ops.Pool), vector.MaxPool
 	if op.Average {
 		kind = vector.Mean
 	}
-	emit := func(b backend.Builder, out, x backend.Operand, slides []ops.WindowAxis) {
+	emit := func(b backend.Builder, out, x backend.Operand, axes []ops.WindowAxis) {
 		t := &windowTask{kind: kind, in: x, out: elementwise.PlainOutput(out)}
-		b.Emit("pool", t.step(e, slides, op))
+		b.Emit("pool", t.step(e, axes, op))
 	}
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
@@ -33,20 +33,20 @@ func Pool(e *task.Engine, n *ir.Node) backend.Operator {
 		if slices.Max(op.Size) > gemm.MostDepthwiseTaps || x.Buffer == nil {
 			return e.PlanReference(b, op, in, out[0])
 		}
-		slides, _ := op.WindowAxes(x.Shape.Spatial(), nil)
-		for axis := 0; axis < len(slides)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
-			shape, alone := slices.Clone(x.Shape), make([]ops.WindowAxis, len(slides))
+		axes, _ := op.WindowAxes(x.Shape.Spatial(), nil)
+		for axis := 0; axis < len(axes)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
+			shape, alone := slices.Clone(x.Shape), make([]ops.WindowAxis, len(axes))
 			for i := range alone {
 				alone[i] = task.Identity(shape[1+i])
 			}
-			shape[1+axis] = slides[axis].Out
-			alone[axis], slides[axis] = slides[axis], task.Identity(slides[axis].Out)
+			shape[1+axis] = axes[axis].Out
+			alone[axis], axes[axis] = axes[axis], task.Identity(axes[axis].Out)
 
 			pooled := b.Temporary(tensor.Float32, shape)
 			emit(b, pooled, x, alone)
 			x = pooled
 		}
-		emit(b, out[0], x, slides)
+		emit(b, out[0], x, axes)
 		return nil
 	}
 	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided,

@@ -115,10 +115,16 @@ func (t *columnTask) sum(w *task.Worker, out, in []float32) {
 	if t.reduction != ops.ReduceMean {
 		return
 	}
-	for column := range out {
-		out[column] /= float32(length)
-		if vector.IsUniform(in[column:], length, pitch) {
-			out[column] = in[column]
+
+	// A window of one tap divides the sums in place.
+	k := &locals.Of(w).window
+	k.In, k.Taps, k.Divisor, k.Epilogue = k.Out, k.Taps[:1], float32(length), vector.Epilogue{}
+	w.Vector.Window(k)
+
+	last := in[(length-1)*pitch:][:len(out)]
+	for column, first := range in[:len(out)] {
+		if first == last[column] && vector.IsUniform(in[column:], length, pitch) {
+			out[column] = first
 		}
 	}
 }

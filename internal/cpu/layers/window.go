@@ -18,8 +18,8 @@ import (
 // cut into rectangles whose windows have the same taps inside the input, and each is computed with just those.
 
 const (
-	// WindowAxes are depth, height and width. A window with fewer gets axes of 1 in front.
-	WindowAxes = 3
+	// MostWindowAxes are depth, height and width. A window with fewer gets axes of 1 in front.
+	MostWindowAxes = 3
 	// bandFloats bounds the output of a band of rows, so that with its input it is in L2 when the edges and the epilogue
 	// come back to it.
 	bandFloats = 16 << 10
@@ -50,7 +50,7 @@ func intervalsOf(s ops.WindowAxis, pool ops.Pool) (all []interval) {
 }
 
 // A box is an interval of each axis.
-type box [WindowAxes]interval
+type box [MostWindowAxes]interval
 
 // A windowTask is a depthwise convolution or a pool. Its grid has a matrix for each image and depth, rows of pixels, and
 // channels.
@@ -61,18 +61,18 @@ type windowTask struct {
 	weights gemm.Packed
 	out     elementwise.Output
 
-	slides    [WindowAxes]ops.WindowAxis
-	strides   [WindowAxes]int // of the input
-	intervals [WindowAxes][]interval
+	axes      [MostWindowAxes]ops.WindowAxis
+	strides   [MostWindowAxes]int // of the input
+	intervals [MostWindowAxes][]interval
 	isSquare  bool // vector.Depthwise does it, edges and all
 }
 
 func emitDepthwise(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis, weights gemm.Packed, out elementwise.Output,
+	e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis, weights gemm.Packed, out elementwise.Output,
 ) {
 	t := &windowTask{kind: vector.Convolve, in: x, weights: weights, out: out}
-	t.isSquare = out.Residual == nil && len(slides) == 2 && x.Buffer != nil && hasSquareKernel(e, slides[0], slides[1])
-	b.Emit("depthwise", t.step(e, slides, ops.Pool{}))
+	t.isSquare = out.Residual == nil && len(axes) == 2 && x.Buffer != nil && hasSquareKernel(e, axes[0], axes[1])
+	b.Emit("depthwise", t.step(e, axes, ops.Pool{}))
 }
 
 // hasSquareKernel reports whether vector.Depthwise takes a filter. The centre of every window must be inside the input.
@@ -84,21 +84,21 @@ func hasSquareKernel(e *task.Engine, down, across ops.WindowAxis) bool {
 	return suits(down) && suits(across) && e.Vector.HasDepthwise(down.Size, down.Stride)
 }
 
-func (t *windowTask) step(e *task.Engine, slides []ops.WindowAxis, pool ops.Pool) *task.Step {
+func (t *windowTask) step(e *task.Engine, axes []ops.WindowAxis, pool ops.Pool) *task.Step {
 	taps := 1
-	for axis := range t.slides {
-		t.slides[axis] = task.Identity(1)
-		if given := axis - WindowAxes + len(slides); given >= 0 {
-			t.slides[axis], t.strides[axis] = slides[given], t.in.Strides[1+given]
+	for axis := range t.axes {
+		t.axes[axis] = task.Identity(1)
+		if given := axis - MostWindowAxes + len(axes); given >= 0 {
+			t.axes[axis], t.strides[axis] = axes[given], t.in.Strides[1+given]
 		}
 		if !t.isSquare {
-			t.intervals[axis] = intervalsOf(t.slides[axis], pool)
+			t.intervals[axis] = intervalsOf(t.axes[axis], pool)
 		}
-		taps *= t.slides[axis].Size
+		taps *= t.axes[axis].Size
 	}
 
-	height, width, channels := t.slides[heightAxis].Out, t.slides[widthAxis].Out, t.out.Out.Shape[1]
-	matrices, operations := t.in.Shape[0]*t.slides[depthAxis].Out, float64(t.out.Out.Shape.Len())*float64(taps+4)
+	height, width, channels := t.axes[heightAxis].Out, t.axes[widthAxis].Out, t.out.Out.Shape[1]
+	matrices, operations := t.in.Shape[0]*t.axes[depthAxis].Out, float64(t.out.Out.Shape.Len())*float64(taps+4)
 	rows, columns := task.SplitBy(height, 2, max(8, bandFloats/(width*channels))), task.Whole(channels, channelUnit(e))
 	if channels > height*width { // the threads divide a small image by channels, as they do the products on either side
 		columns.Parts = e.CountTiles(operations/float64(matrices), min(e.Threads, columns.Units()))
@@ -107,8 +107,8 @@ func (t *windowTask) step(e *task.Engine, slides []ops.WindowAxis, pool ops.Pool
 	t.ByColumns = true
 
 	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.out.Temporaries()}
-	if len(slides) == 2 {
-		stage := task.Stage{Task: t, In: t.in.Buffer, Out: t.out.Out.Buffer, Vertical: slides[0]}
+	if len(axes) == 2 {
+		stage := task.Stage{Task: t, In: t.in.Buffer, Out: t.out.Out.Buffer, Vertical: axes[0]}
 		step.Stages = task.StagesOf(stage, ir.Shape{matrices, height, width, channels})
 	}
 	return step
@@ -121,7 +121,7 @@ func (t *windowTask) Tile(w *task.Worker, tile int) {
 }
 
 func (t *windowTask) ComputeRows(w *task.Worker, first, end int) {
-	height := t.slides[heightAxis].Out
+	height := t.axes[heightAxis].Out
 	t.computeBand(w, task.Block{Matrix: first / height, Row: first % height, Rows: end - first, Columns: t.Columns.Length})
 }
 
@@ -134,9 +134,10 @@ type band struct {
 }
 
 func (t *windowTask) computeBand(w *task.Worker, b task.Block) {
-	image, width := b.Matrix/t.slides[depthAxis].Out, t.slides[widthAxis].Out
+	image, width := b.Matrix/t.axes[depthAxis].Out, t.axes[widthAxis].Out
 	pixels := task.Block{
-		Row: (b.Matrix*t.slides[heightAxis].Out + b.Row) * width, Rows: b.Rows * width, Column: b.Column, Columns: b.Columns,
+		Row: (b.Matrix*t.axes[heightAxis].Out + b.Row) * width, Rows: b.Rows * width, Column: b.Column,
+		Columns: b.Columns,
 	}
 	own := band{Block: b, origin: t.in.Offset + image*t.in.Strides[0] + b.Column}
 	own.out, own.Epilogue = t.out.Block(w, pixels)
@@ -152,7 +153,7 @@ func (t *windowTask) computeBand(w *task.Worker, b task.Block) {
 // computeSquare computes a band by vector.Depthwise.
 func (t *windowTask) computeSquare(w *task.Worker, b *band) {
 	defer isa.FlushDenormals().Restore()
-	k, down, across := &locals.Of(w).depthwise, &t.slides[heightAxis], &t.slides[widthAxis]
+	k, down, across := &locals.Of(w).depthwise, &t.axes[heightAxis], &t.axes[widthAxis]
 	top := b.Row*down.Stride - down.Before
 	first, end := max(top, 0), min(down.In, top+(b.Rows-1)*down.Stride+down.Size)
 
@@ -176,7 +177,7 @@ func (t *windowTask) computeBoxes(w *task.Worker, b *band) {
 		k.Weights, k.Bias = w.Floats(t.weights.Buffer)[b.Column:], w.Floats(t.weights.Bias)[b.Column:]
 	}
 
-	z := b.Matrix % t.slides[depthAxis].Out
+	z := b.Matrix % t.axes[depthAxis].Out
 	layer := t.intervals[depthAxis][slices.IndexFunc(t.intervals[depthAxis], func(i interval) bool { return z < i.end })]
 	layer.first = z
 	for _, whole := range t.intervals[heightAxis] {
@@ -209,16 +210,16 @@ func (t *windowTask) computeBox(w *task.Worker, own *local, b *band, outputs *bo
 	}
 
 	firstInput := b.origin
-	for axis, s := range t.slides {
+	for axis, s := range t.axes {
 		firstInput += (outputs[axis].first*s.Stride + outputs[axis].firstTap*s.Dilation - s.Before) * t.strides[axis]
 	}
-	pixelSteps := [WindowAxes]int{heightAxis: t.slides[widthAxis].Out, widthAxis: 1}
+	pixelSteps := [MostWindowAxes]int{heightAxis: t.axes[widthAxis].Out, widthAxis: 1}
 	firstPixel := (outputs[heightAxis].first-b.Row)*pixelSteps[heightAxis] + outputs[widthAxis].first
 
 	for line := range outputs[across].outputs() {
 		if len(k.Taps) > 0 {
-			k.In.Data = w.FloatsFrom(t.in.Buffer, firstInput+line*t.slides[across].Stride*t.strides[across])
-			k.In.Pitch = t.slides[along].Stride * t.strides[along]
+			k.In.Data = w.FloatsFrom(t.in.Buffer, firstInput+line*t.axes[across].Stride*t.strides[across])
+			k.In.Pitch = t.axes[along].Stride * t.strides[along]
 		}
 		pixel := firstPixel + line*pixelSteps[across]
 		k.Out, k.Residual = b.out.From(pixel, 0), b.Residual.From(pixel, 0)
@@ -230,12 +231,12 @@ func (t *windowTask) computeBox(w *task.Worker, own *local, b *band, outputs *bo
 
 // listTaps appends the taps of a box, in runs along one axis. Their inputs are counted from the first of them.
 func (t *windowTask) listTaps(w *task.Worker, taps []vector.Tap, outputs *box, along int) []vector.Tap {
-	var steps [WindowAxes]vector.Tap
+	var steps [MostWindowAxes]vector.Tap
 	firstWeight, weightStep := 0, w.Vector.Padded(t.Columns.Length)
-	for axis := WindowAxes - 1; axis >= 0; axis-- {
-		steps[axis] = vector.Tap{In: t.slides[axis].Dilation * t.strides[axis], Weights: weightStep}
+	for axis := MostWindowAxes - 1; axis >= 0; axis-- {
+		steps[axis] = vector.Tap{In: t.axes[axis].Dilation * t.strides[axis], Weights: weightStep}
 		firstWeight += outputs[axis].firstTap * weightStep
-		weightStep *= t.slides[axis].Size
+		weightStep *= t.axes[axis].Size
 	}
 
 	across := heightAxis + widthAxis - along

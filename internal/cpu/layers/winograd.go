@@ -121,12 +121,12 @@ type pointLayout struct{ point, row int }
 func newPointLayout(rows, row int) pointLayout { return pointLayout{task.Skewed(rows * row), row} }
 
 func emitWinograd(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis,
+	e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis,
 	v winogradVariant, weights *winogradWeights, out elementwise.Output,
 ) {
-	t := &winogradTask{winogradVariant: v, weights: weights, out: out, height: slides[0].Out, width: slides[1].Out}
+	t := &winogradTask{winogradVariant: v, weights: weights, out: out, height: axes[0].Out, width: axes[1].Out}
 	t.down, t.across = task.CeilDiv(t.height, v.side), task.CeilDiv(t.width, v.side)
-	wholeTiles := slices.Clone(slides)
+	wholeTiles := slices.Clone(axes)
 	wholeTiles[0].Out, wholeTiles[1].Out = t.down*v.side, t.across*v.side
 	t.in = gemm.PadWithZeros(e, b, x, wholeTiles)
 

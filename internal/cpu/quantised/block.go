@@ -117,13 +117,13 @@ func PrepareBlocks(e *task.Engine, n *ir.Node) backend.Operator {
 		if err != nil {
 			return err
 		}
-		head := elementwise.Head{Shape: result[0].Shape, Reshapers: gemm.MatMulReshapers(in[0].View, right)}
-		head.Emit = func(output elementwise.Output, reshaper int) {
-			weights.emit(e, b, gemm.MatMulInput(in[0], right, head.Shape, reshaper), output)
+		anchor := elementwise.Anchor{Shape: result[0].Shape, Reshapers: gemm.MatMulReshapers(in[0].View, right)}
+		anchor.Emit = func(output elementwise.Output, reshaper int) {
+			weights.emit(e, b, gemm.MatMulInput(in[0], right, anchor.Shape, reshaper), output)
 		}
-		return epilogue.Plan(e, b, in, out[0], head)
+		return epilogue.Plan(e, b, in, out[0], anchor)
 	}
-	reads := epilogue.Reads(backend.InnerContiguous, backend.Prepacked, backend.Prepacked, backend.Prepacked)
+	reads := epilogue.InputLayouts(backend.InnerContiguous, backend.Prepacked, backend.Prepacked, backend.Prepacked)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}
 }
 

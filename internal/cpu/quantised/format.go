@@ -34,11 +34,11 @@ type int8Format struct {
 
 // emitWindows is emit for the windows of an image.
 func (f *int8Format) emitWindows(
-	e *task.Engine, b backend.Builder, name string, x backend.Operand, slides []ops.WindowAxis, out elementwise.Output,
+	e *task.Engine, b backend.Builder, name string, x backend.Operand, axes []ops.WindowAxis, out elementwise.Output,
 ) {
-	in, window := gemm.ConvInput(f.convertInput(e, b, x, slides), slides, f.matrices())
+	in, window := gemm.ConvInput(f.convertInput(e, b, x, axes), axes, f.matrices())
 	if f.tapDepth > x.Shape.Dim(-1)/f.matrices() { // a tap is a whole row of the window
-		window.Shape[len(slides)-1] = 1
+		window.Shape[len(axes)-1] = 1
 	}
 	var taps []int
 	for _, at := range window.All() {

@@ -22,11 +22,11 @@ type inputTask struct {
 	tiles      int
 }
 
-// convertInput returns an input as the kernel reads it. There are no slides for a matrix product.
+// convertInput returns an input as the kernel reads it. There are no window axes for a matrix product.
 func (f *int8Format) convertInput(
-	e *task.Engine, b backend.Builder, x backend.Operand, slides []ops.WindowAxis,
+	e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis,
 ) backend.Operand {
-	shape, typ := gemm.PaddedShape(x.Shape, slides), tensor.Uint8
+	shape, typ := gemm.PaddedShape(x.Shape, axes), tensor.Uint8
 	if f.kernel.A == matrix.U16 {
 		typ = tensor.Uint16
 	}
@@ -38,11 +38,11 @@ func (f *int8Format) convertInput(
 	}
 
 	converted := b.Temporary(typ, shape)
-	t := &inputTask{Padding: gemm.Padding{Src: x, Dst: converted, Slides: slides}, parameters: f.parameters}
-	if slides == nil { // each matrix is a line of pixels
+	t := &inputTask{Padding: gemm.Padding{Src: x, Dst: converted, Axes: axes}, parameters: f.parameters}
+	if axes == nil { // each matrix is a line of pixels
 		t.Src.View, t.Dst.View = x.Unsqueeze(0).Unsqueeze(0), converted.Unsqueeze(0).Unsqueeze(0)
 		for _, length := range t.Src.Shape.Spatial() {
-			t.Slides = append(t.Slides, task.Identity(length))
+			t.Axes = append(t.Axes, task.Identity(length))
 		}
 	}
 	t.tiles = e.CountTiles(2*float64(shape.Len()), t.Lines())
@@ -66,7 +66,7 @@ func (l *layout) readsInPlace(x backend.Operand) bool {
 }
 
 func (t *inputTask) Tile(w *task.Worker, tile int) {
-	channels, s, width := t.Dst.Shape.Dim(-1), t.Slides[len(t.Slides)-1], ir.ElementSize(t.Dst.Type)
+	channels, s, width := t.Dst.Shape.Dim(-1), t.Axes[len(t.Axes)-1], ir.ElementSize(t.Dst.Type)
 	length, zeroPoint := width*t.Dst.Shape.Dim(-2)*channels, kernel.As[int32](w.Bytes(t.parameters))[inputZeroPointAt]
 	for line, end := task.Span(t.Lines(), t.tiles, tile); line < end; line++ {
 		dst := w.Bytes(t.Dst.Buffer)[line*length:][:length]

@@ -47,14 +47,14 @@ func PrepareInt8(e *task.Engine, n *ir.Node) backend.Operator {
 		}
 	}
 
-	q.prepack(n.Inputs[:q.epilogue.HeadInputs])
+	q.prepack(n.Inputs[:q.epilogue.AnchorInputs])
 	if q.packed != nil {
 		reads[ops.IntegerWeights] = backend.Prepacked
 	}
 	for i := ops.IntegerInputZeroPoint; q.parameters != nil && i < len(reads); i++ {
 		reads[i] = backend.Prepacked
 	}
-	return backend.Operator{InputLayouts: q.epilogue.Reads(reads...), OutputLayout: writes, Plan: q.plan}
+	return backend.Operator{InputLayouts: q.epilogue.InputLayouts(reads...), OutputLayout: writes, Plan: q.plan}
 }
 
 // prepack does all that the constants among the inputs allow.
@@ -144,28 +144,28 @@ func (q *int8Product) plan(b backend.Builder, in, out []backend.Operand) error {
 	}
 	f.needsRowSums = q.asymmetric && f.kernel.Format == matrix.Int8
 
-	head := elementwise.Head{Shape: result[0].Shape}
+	anchor := elementwise.Anchor{Shape: result[0].Shape}
 	if conv, isConv := q.op.Op.(ops.Conv); isConv {
-		slides, _ := conv.WindowAxes(x.Shape.Spatial(), weights.Shape.Spatial())
+		axes, _ := conv.WindowAxes(x.Shape.Spatial(), weights.Shape.Spatial())
 		name := "int8 conv"
 		if f.kernel.Format == matrix.Int8Depthwise {
-			name, head.Reshapers = "int8 depthwise", []elementwise.Reshaper{elementwise.AsMatrix}
+			name, anchor.Reshapers = "int8 depthwise", []elementwise.Reshaper{elementwise.AsMatrix}
 		} else {
-			head.Reshapers = []elementwise.Reshaper{gemm.ByGroup(conv.Groups)}
+			anchor.Reshapers = []elementwise.Reshaper{gemm.ByGroup(conv.Groups)}
 		}
-		head.Emit = func(output elementwise.Output, _ int) {
+		anchor.Emit = func(output elementwise.Output, _ int) {
 			q.chooseOutput(b, f, in, output)
-			f.emitWindows(q.engine, b, name, x, slides, output)
+			f.emitWindows(q.engine, b, name, x, axes, output)
 		}
 	} else {
-		head.Reshapers = gemm.MatMulReshapers(x.View, weights.View)
-		head.Emit = func(output elementwise.Output, reshaper int) {
+		anchor.Reshapers = gemm.MatMulReshapers(x.View, weights.View)
+		anchor.Emit = func(output elementwise.Output, reshaper int) {
 			q.chooseOutput(b, f, in, output)
-			input := gemm.MatMulInput(f.convertInput(q.engine, b, x, nil), weights.View, head.Shape, reshaper)
+			input := gemm.MatMulInput(f.convertInput(q.engine, b, x, nil), weights.View, anchor.Shape, reshaper)
 			f.emit(q.engine, b, "int8 gemm", input, []int{0}, output)
 		}
 	}
-	return q.epilogue.Plan(q.engine, b, in, out[0], head)
+	return q.epilogue.Plan(q.engine, b, in, out[0], anchor)
 }
 
 // chooseOutput decides what becomes of the accumulators, and finds the parameters for that.
@@ -175,13 +175,13 @@ func (q *int8Product) chooseOutput(b backend.Builder, f *int8Format, in []backen
 	case out.Program == nil && ir.Is8Bit(out.Out.Type):
 		r = q.requantiser
 		f.output, f.quantiser = r.output, r.Quantiser
-	case q.epilogue.HeadType == tensor.Float32:
+	case q.epilogue.AnchorType == tensor.Float32:
 		f.output = matrix.Dequantised
 	}
 
 	f.parameters = q.parameters[r]
 	if f.parameters == nil {
-		f.parameters = q.emitParameters(b, f.layout, f.packed, in[:q.epilogue.HeadInputs], r)
+		f.parameters = q.emitParameters(b, f.layout, f.packed, in[:q.epilogue.AnchorInputs], r)
 	}
 }
 
@@ -191,7 +191,7 @@ func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
 	op := n.Op.(ops.Pool)
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		x := in[0]
-		slides, _ := op.WindowAxes(x.Shape.Spatial(), nil)
+		axes, _ := op.WindowAxes(x.Shape.Spatial(), nil)
 		taps := ir.Dense(ir.Shape{ir.Shape(op.Size).Len(), x.Shape.Dim(-1)})
 		f := &int8Format{
 			layout: newLayout(e.Matrix[matrix.Int8MaxPool], taps, x.Type, 1),
@@ -201,7 +201,7 @@ func PrepareMaxPool(e *task.Engine, n *ir.Node) backend.Operator {
 		parameters := make([]int32, f.parametersLength())
 		task.Fill(f.channelsOf(parameters, 0, 0).scale[:f.columns], 1)
 		f.parameters = b.Constant(tensor.Of(parameters, len(parameters))).Buffer
-		f.emitWindows(e, b, "int8 max pool", x, slides, elementwise.PlainOutput(out[0]))
+		f.emitWindows(e, b, "int8 max pool", x, axes, elementwise.PlainOutput(out[0]))
 		return nil
 	}
 	return backend.Operator{InputLayouts: []backend.Layout{backend.InnerContiguous}, OutputLayout: backend.RowStrided,

@@ -54,7 +54,7 @@ func StagesOf(s Stage, out ir.Shape) []Stage {
 	return []Stage{s}
 }
 
-// Identity returns the slide that leaves an axis as it is.
+// Identity returns the window axis that leaves an axis as it is.
 func Identity(length int) ops.WindowAxis {
 	return ops.WindowAxis{In: length, Out: length, Size: 1, Stride: 1, Dilation: 1}
 }

@@ -49,6 +49,9 @@ func RoundUp(n, unit int) int { return CeilDiv(n, unit) * unit }
 
 // Span returns part i of n things that are cut into even parts.
 func Span(n, parts, i int) (first, end int) {
+	if parts == 1 { // which spares a small step the divisions
+		return 0, n
+	}
 	return int(int64(n) * int64(i) / int64(parts)), int(int64(n) * int64(i+1) / int64(parts))
 }
 
@@ -107,6 +110,10 @@ func (g *Grid) BlocksOf(tile int) (first, end int) { return Span(g.CountBlocks()
 // Block returns block i.
 func (g *Grid) Block(i int) (b Block) {
 	each := g.Rows.Parts * g.Columns.Parts
+	if each == 1 {
+		return Block{Matrix: i, Rows: g.Rows.Length, Columns: g.Columns.Length}
+	}
+
 	b.Matrix, i = i/each, i%each
 	row, column := i/g.Columns.Parts, i%g.Columns.Parts
 	if g.ByColumns {

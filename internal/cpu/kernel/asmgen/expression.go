@@ -47,13 +47,14 @@ func (t *term) depth() (d int) {
 	return d
 }
 
-// An evaluation frees each register after its last use.
+// An evaluation emits the instructions for some terms. It orders operands as Sethi and Ullman (1970) do, and frees each
+// register after its last use.
 type evaluation struct {
 	*generator
-	count int
+	count int // vectors at once
 	tail  bool
-	uses  map[*term]int
-	in    map[*term][]vec
+	uses  map[*term]int   // that are still to come
+	in    map[*term][]vec // the registers that a term is in
 }
 
 // evaluate returns the registers with count results, which the caller releases.
@@ -70,7 +71,8 @@ func (g *generator) evaluateAll(formulas, inputs []*term) (results []vec) {
 		e.countUses(t)
 	}
 	for _, t := range inputs {
-		if e.in[t] = t.owned; e.uses[t] == 0 {
+		e.in[t] = t.owned
+		if e.uses[t] == 0 {
 			g.release(t.owned...)
 		}
 	}
@@ -81,7 +83,8 @@ func (g *generator) evaluateAll(formulas, inputs []*term) (results []vec) {
 }
 
 func (e evaluation) countUses(t *term) {
-	if e.uses[t]++; e.uses[t] == 1 {
+	e.uses[t]++
+	if e.uses[t] == 1 {
 		for _, o := range t.operands {
 			e.countUses(o)
 		}
@@ -92,7 +95,7 @@ func (e evaluation) value(t *term) []vec {
 	switch {
 	case t.held != nil:
 		return t.held
-	case e.in[t] != nil:
+	case e.in[t] != nil: // evaluated already
 	case t.bits != nil:
 		e.in[t] = e.take(1)
 		e.constant(e.in[t][0], *t.bits)
@@ -113,9 +116,12 @@ func (e evaluation) compute(t *term) []vec {
 	for _, o := range slices.SortedStableFunc(slices.Values(t.operands), deeper) {
 		e.value(o)
 	}
+
+	// The results take the registers of an operand that dies here, if the instruction allows that.
 	var results, dead []vec
 	for i, o := range t.operands {
-		if e.uses[o]--; e.uses[o] > 0 || o.held != nil {
+		e.uses[o]--
+		if e.uses[o] > 0 || o.held != nil {
 			continue
 		}
 		overwritable := t.op != opIfLess && t.op != opIfEqual && (t.op != opMulAdd || !e.byLane || i == 2)
@@ -128,6 +134,7 @@ func (e evaluation) compute(t *term) []vec {
 	if results == nil {
 		results = e.take(e.count)
 	}
+
 	for i, d := range results {
 		operands := make([]vec, len(t.operands))
 		for j, o := range t.operands {

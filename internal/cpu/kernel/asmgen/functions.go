@@ -5,10 +5,10 @@ import "math"
 // The exponential reduces its argument as Cody and Waite (1980) do, and the other functions are built on it. Package vector
 // states and tests the errors that result.
 //
-// The polynomials are minimax fits. To derive them again, run Remez's algorithm (Sollya's fpminimax, say) on:
+// The polynomials are minimax fits. To derive them again, run Remez's or Lawson's algorithm in float64 on:
 //   - e^r for |r| ≤ ln 2 / 2, at degree 5 with the first two coefficients held to 1, for the least relative error;
-//   - logit(Φ(x)) / x as a polynomial of degree 6 in x², for x from 0 to 5.6, for the least error in Φ, the normal
-//     distribution function.
+//   - logit(Φ(x)) as x times a polynomial of degree 6 in x², for x from 0 to 5.6, where Φ is the normal distribution
+//     function. With q = 1 − Φ(x), measure the error in units of min(7e-8, 7e-9 + 3.5e-4·q) / (q·(1 − q)).
 
 // Adding 1.5·2²³ rounds to a whole number and leaves it in the low bits; 126 more makes that an exponent field.
 const rounder = 3<<22 + 126
@@ -69,8 +69,7 @@ func tanhOfHalf(x *term) *term {
 }
 
 // normalLogit returns the y for which the normal distribution function at x is 1 / (1 + e^−y). The fit ends at 5.6,
-// where that is within 2e-8 of 0 or 1; from there on y is a straight line. It is a minimax fit of the distribution's
-// tail, whose error is within the smaller of 7e-8 and 7e-9 plus 3.5e-4 of the value.
+// where that is within 2e-8 of 0 or 1; from there on y is a straight line.
 func normalLogit(x *term) *term {
 	return apply(opMin, number(5.6*5.6), x.times(x)).polynomial(
 		1.59576845, 0.0726711974, -6.96812349e-05, -0.000109093678, 7.71038503e-06, -2.51370324e-07, 3.25318639e-09,

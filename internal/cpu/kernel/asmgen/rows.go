@@ -69,16 +69,19 @@ func (g *generator) softmax() {
 
 func (g *generator) norm() {
 	x, pointers, given := &term{from: rowA}, []reg{rowOut, rowA, rowB, rowC}, g.take(3)
-	centres, count, epsilon := given[0], given[1], given[2]
-	g.splat(centres, g.p("x"))
-	g.splat(count, g.p("y"))
+	meanScale, varianceScale, epsilon := given[0], given[1], given[2]
+	g.splat(meanScale, g.p("x"))
+	g.splat(varianceScale, g.p("y"))
 	g.splat(epsilon, g.p("z"))
 	g.eachRow(pointers, func() {
 		mean := g.reduceRow(opAdd, 4, x, false)
-		mean = g.update(mean, apply(opIfEqual, held(centres), number(0), number(0), held(mean).over(held(count))))
+		// The RMS form has a meanScale of 0, and must not get NaN from an infinite sum.
+		mean = g.update(mean, apply(opIfEqual, held(meanScale), number(0), number(0),
+			held(mean).times(held(meanScale))))
 		centred := x.minus(held(mean))
 		squares := g.reduceRow(opAdd, 4, centred.times(centred), false)
-		scale := g.update(squares, number(1).over(apply(opSqrt, held(squares).over(held(count)).plus(held(epsilon)))))
+		scale := g.update(squares,
+			number(1).over(apply(opSqrt, held(squares).mulAdd(held(varianceScale), held(epsilon)))))
 		g.mapRow(2, pointers, centred.times(held(scale)).mulAdd(&term{from: rowB}, &term{from: rowC}))
 	})
 }

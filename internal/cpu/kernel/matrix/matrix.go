@@ -69,10 +69,12 @@ type Kernel struct {
 	// AOffset is what the kernel subtracts from each element of A, where only signed bytes can be multiplied.
 	AOffset int32
 
-	// MR and NR are the rows and columns of the largest tile. Smaller ones come in multiples of RowStep and ColumnStep.
+	// MR and NR are the rows and columns of the largest tile. Smaller ones come in multiples of RowStep, which is 1
+	// or 2, and of ColumnStep, which is a power of 2.
 	MR, NR              int
 	RowStep, ColumnStep int
-	// KR is the depth step: so many consecutive elements of a column lie side by side in a panel of B.
+	// KR is the depth step: so many consecutive elements of a column lie side by side in a panel of B. It is a power of
+	// 2.
 	KR int
 
 	tiles      [][]func(*tileArgs) // by rows and columns, in steps

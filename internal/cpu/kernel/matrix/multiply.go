@@ -113,8 +113,12 @@ func (k *Kernel) Multiply(c *Call) {
 	if len(c.Starts) == 1 && k.gemv != nil && c.Columns >= k.gemvPanels*k.NR {
 		column = k.multiplyRow(c)
 	}
+	if column == c.Columns {
+		return
+	}
 
-	runs, ahead := k.coverRows(len(c.Starts)), k.planPrefetch(c, reach)
+	var room [3]kernel.TileRun
+	runs, ahead := k.coverRows(len(c.Starts), &room), k.planPrefetch(c, reach)
 	bSize, stepBits := k.B.Size(), bits.TrailingZeros(uint(k.ColumnStep))
 	for ; column < c.Columns; column += k.NR {
 		columns := min(k.NR, c.Columns-column)
@@ -133,7 +137,7 @@ func (k *Kernel) Multiply(c *Call) {
 			p.scale, p.shift = kernel.Address(r.Scale[column:]), kernel.Address(r.Shift[column:])
 		}
 		k.aimPrefetch(c, column, ahead)
-		k.multiplyPanel(c, &runs, width>>stepBits-1)
+		k.multiplyPanel(c, runs, width>>stepBits-1)
 	}
 }
 
@@ -198,22 +202,26 @@ func (k *Kernel) multiplyRow(c *Call) int {
 }
 
 // coverRows divides rows among the kernel's tiles. With a RowStep of 2 it leaves out an odd row.
-func (k *Kernel) coverRows(rows int) [3]kernel.TileRun {
+func (k *Kernel) coverRows(rows int, runs *[3]kernel.TileRun) []kernel.TileRun {
 	if k.RowStep == 1 {
-		return kernel.CoverRows(rows, k.MR)
+		return kernel.CoverRows(rows, k.MR, runs)
 	}
-	rest := rows % k.MR &^ 1
-	return [3]kernel.TileRun{{Count: rows / k.MR, Height: k.MR}, {Count: min(rest, 1), Height: rest}}
+	cover := runs[:0]
+	if whole := rows / k.MR; whole > 0 {
+		cover = append(cover, kernel.TileRun{Count: whole, Height: k.MR})
+	}
+	if rest := rows % k.MR &^ 1; rest > 0 {
+		cover = append(cover, kernel.TileRun{Count: 1, Height: rest})
+	}
+	return cover
 }
 
 // multiplyPanel runs the tiles of one width over all the rows.
-func (k *Kernel) multiplyPanel(c *Call, runs *[3]kernel.TileRun, width int) {
+func (k *Kernel) multiplyPanel(c *Call, runs []kernel.TileRun, width int) {
 	p := &c.args
 	for _, run := range runs {
-		if run.Count > 0 {
-			p.tiles, p.outStep, p.residualStep = run.Count, run.Height*p.pitch, run.Height*p.residualPitch
-			k.tiles[run.Height>>(k.RowStep-1)-1][width](p)
-		}
+		p.tiles, p.outStep, p.residualStep = run.Count, run.Height*p.pitch, run.Height*p.residualPitch
+		k.tiles[run.Height>>(k.RowStep-1)-1][width](p)
 	}
 	if rows := len(c.Starts); rows&(k.RowStep-1) != 0 {
 		pitch := p.pitch

@@ -21,15 +21,20 @@ type Depthwise struct {
 	scratch       [(largestFilter*largestFilter + 4) * 16]float32 // the taps, the bias, the bounds and room to align
 }
 
-// depthwiseArgs is what the assembly reads, with distances in bytes.
+// depthwiseArgs is what the assembly reads, with distances in bytes. A call makes one or two rows of the output. It
+// walks along the columns of the input, and adds each to all the windows that hold it.
 type depthwiseArgs struct {
 	in, out, weights, bias, scratch                 uintptr
 	inPitch, inStep, outPitch, outStep, weightPitch int
-	column, firstEnd, lastEnd, width                int // input columns: where to begin, and where the first and last windows end
-	interiorEnd                                     int // the column before which a turn of a 3×3 kernel meets no edge
-	firstRow, endRow                                int // of those in the windows, the ones that are inside
-	vectors, tail, clamps                           int
-	low, high                                       float32
+
+	// Columns of the input:
+	column, width     int // where the walk begins, and how many there are
+	firstEnd, lastEnd int // where the first and the last window end
+	interiorEnd       int // before which a turn of the 3×3 kernel's loop meets no edge
+
+	firstRow, endRow      int // of the rows in the windows, those that are inside the input
+	vectors, tail, clamps int
+	low, high             float32
 }
 
 // HasDepthwise reports whether there is a kernel for a filter.
@@ -46,6 +51,7 @@ func (s *Set) Depthwise(d *Depthwise) {
 		min(d.In.Step, d.Out.Step, d.Channels-1) < 0 || len(d.Bias) < s.Padded(d.Channels) {
 		panic("vector: the windows of a depthwise convolution are outside its operands")
 	}
+
 	in := d.In.Address(d.Width, (d.Height-1)*d.In.Step+d.Channels)
 	out := d.Out.Address(d.Columns, (d.Rows-1)*d.Out.Step+d.Channels)
 	weights := d.Weights.Address(d.Size*d.Size, s.Padded(d.Channels))
@@ -58,10 +64,12 @@ func (s *Set) Depthwise(d *Depthwise) {
 	if d.Clamp.Enabled {
 		p.clamps = 1
 	}
+
 	// The windows before the first are begun, and thrown away, so that the first one has all its columns.
 	period := (d.Size + d.Stride - 1) / d.Stride * d.Stride
 	p.firstEnd = d.Left + d.Size
 	p.column, p.lastEnd = p.firstEnd-period, p.firstEnd+(d.Columns-1)*d.Stride
+
 	for row, rows := 0, 2; row < d.Rows; row += rows {
 		if kernels[1] == nil || row+1 == d.Rows {
 			rows = 1

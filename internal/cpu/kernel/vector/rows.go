@@ -48,14 +48,14 @@ func (s *Set) mapRows(kind RowKind, r *Rows) {
 	switch {
 	case s.rows[kind] == nil:
 		for row := range r.Rows {
-			r.reduceRow(kind, row)
+			r.rowFallback(kind, row)
 		}
 		return
 	case kind == Softmax:
 		p = s.aim(r, 1, r.Columns, r.Columns)
 	case kind == LayerNorm:
 		p = s.aim(r, 3, r.Columns, r.Columns)
-		p.x, p.y, p.z = r.X, float32(r.Columns), r.Y
+		p.x, p.y, p.z = r.X/float32(r.Columns), 1/float32(r.Columns), r.Y
 	default:
 		p = s.aim(r, 1, r.Columns, 1)
 	}
@@ -91,6 +91,7 @@ func (r *Rows) correctUniformNorms() {
 		if !IsUniform(x, len(x), 1) || !kernel.IsFinite(x[0]) {
 			continue
 		}
+		// The row less its mean is 0.
 		normalised := 0 / float32(math.Sqrt(float64(r.Y))) // NaN without an epsilon
 		out, scale, bias := r.Out.Row(row, len(x)), r.In[1].Row(row, len(x)), r.In[2].Row(row, len(x))
 		for i := range out {
@@ -99,7 +100,7 @@ func (r *Rows) correctUniformNorms() {
 	}
 }
 
-func (r *Rows) reduceRow(kind RowKind, row int) {
+func (r *Rows) rowFallback(kind RowKind, row int) {
 	x, n := r.In[0].Row(row, r.Columns), float64(r.Columns)
 	sum := func(f func(v float64) float64) (total float64) {
 		for _, v := range x {

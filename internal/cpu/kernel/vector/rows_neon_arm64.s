@@ -458,7 +458,7 @@ skip6:
 	MOVD R10, R2
 	MOVD R11, R3
 	MOVD R12, R4
-	WORD $0x6e21fc64 // fdiv v4.4s, v3.4s, v1.4s
+	WORD $0x6e20dc64 // fmul v4.4s, v3.4s, v0.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e20e4a7 // fcmeq v7.4s, v5.4s, v0.4s
@@ -547,8 +547,8 @@ skip13:
 	MOVD R10, R2
 	MOVD R11, R3
 	MOVD R12, R4
-	WORD $0x6e21fc64 // fdiv v4.4s, v3.4s, v1.4s
-	WORD $0x4e22d484 // fadd v4.4s, v4.4s, v2.4s
+	WORD $0x4ea21c44 // mov v4.16b, v2.16b
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x6e24fca5 // fdiv v5.4s, v5.4s, v4.4s

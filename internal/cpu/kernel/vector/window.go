@@ -69,10 +69,9 @@ func (s *Set) Window(w *Window) {
 		left %= s.slidePixels
 	}
 	byPixels := s.window[w.Kind]
-	for _, tiles := range kernel.CoverRows(left, len(byPixels)) {
-		if tiles.Count > 0 {
-			p.run(tiles.Count, tiles.Height, byPixels[tiles.Height-1])
-		}
+	var runs [3]kernel.TileRun
+	for _, tiles := range kernel.CoverRows(left, len(byPixels), &runs) {
+		p.run(tiles.Count, tiles.Height, byPixels[tiles.Height-1])
 	}
 }
 
