@@ -32,7 +32,7 @@ const (
 
 // pixelFamily returns the field of pixel.Set that lists the kernels, by their pixel.kernelID.
 func (g *generator) pixelFamily() string {
-	p := pixelGenerator{g, g.machine.pixels(g.target)}
+	p := pixelGenerator{g, g.pixels(g.target)}
 	var fields strings.Builder
 	add := func(id string, body func()) {
 		fmt.Fprintf(&fields, "%s: %s,\n", id, g.kernel("row_"+strings.ToLower(id), "rowArgs", body))
