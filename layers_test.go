@@ -31,6 +31,13 @@ var layers = [][]string{
 	{"internal/cpu/elementwise"},
 	{"internal/cpu/task"},
 	{"internal/cpu/threadpool"},
+	{"internal/clgpu/tuner"},
+	{"internal/clgpu/layers", "internal/clgpu/imaging"},
+	{"internal/clgpu/elementwise"},
+	{"internal/clgpu/clruntime"},
+	{"internal/clgpu/clcache"},
+	{"internal/clgpu/gemm"},
+	{"internal/clgpu/kernels", "internal/clgpu/strided", "internal/clgpu/intmath"},
 	{"internal/backend", "internal/ref"},
 	{"internal/ir/imageops"},
 	{"internal/ir/ops"},
@@ -97,7 +104,8 @@ func TestAProgramWithoutTheGPUIsStatic(t *testing.T) {
 func TestTheEngineDoesNotIgnoreARefusedTensor(t *testing.T) {
 	unchecked := regexp.MustCompile(`tensor\.New\(|\w\.Clone\(\)`)
 	checked := regexp.MustCompile(`Allocated\(|\.Err\(\)`)
-	for _, folder := range []string{"ir", "ref", "lower", "passes", "plan", "cpu", "clgpu", "onnx/*", "tflite"} {
+	for _, folder := range []string{"ir", "ref", "lower", "passes", "plan", "cpu", "clgpu", "clgpu/*", "onnx/*",
+		"tflite"} {
 		for _, file := range must(filepath.Glob(filepath.Join("internal", folder, "*.go"))) {
 			if strings.HasSuffix(file, "_test.go") {
 				continue

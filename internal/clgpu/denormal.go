@@ -4,20 +4,21 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/anylane/anylane/internal/clgpu/clruntime"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// leastNormal is the smallest float32 that is not denormal.
-const leastNormal = 0x1p-126
+// minNormal is the smallest float32 that is not denormal.
+const minNormal = 0x1p-126
 
-func isDenormal[T float32 | float64](v T) bool { return v != 0 && v > -leastNormal && v < leastNormal }
+func isDenormal[T float32 | float64](v T) bool { return v != 0 && v > -minNormal && v < minNormal }
 
 // checkDenormals refuses a node if the device would flush a denormal constant of its element-wise arithmetic, such as
 // the epsilon in log(x + 1e-38). It also refuses one that reads such a node's result, which may be that constant.
 // Products and convolutions may flush their weights and biases.
-func (d *Driver) checkDenormals(n *ir.Node) error {
-	if d.device.Denormals {
+func checkDenormals(d *clruntime.Device, n *ir.Node) error {
+	if d.CL.Denormals {
 		return nil
 	}
 

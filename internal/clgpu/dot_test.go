@@ -16,8 +16,8 @@ func TestDotProducts(t *testing.T) {
 		"cl_arm_integer_dot_product_int8 cl_arm_integer_dot_product_accumulate_int8",
 	} {
 		t.Run(extensions, func(t *testing.T) {
-			device, _ := forwarded(t, pose{deviceExtensions: extensions})
-			s := newSketch()
+			device, _ := forwarded(t, overrides{deviceExtensions: extensions})
+			s := newTestGraph()
 			for _, input := range subset([]tensor.Type{tensor.Int8, tensor.Uint8}, 2) {
 				s.exactConvolutions(input, tensor.Uint8)
 			}

@@ -1,113 +1,96 @@
-// Package clgpu is the back end for OpenCL devices.
+// Package clgpu is the back end for OpenCL devices. It joins the runtime to the packages that lower operators, and
+// docs/gpu-design.md gives the whole picture.
 //
-// An operator turns operands into launches, each of which names a function: a kernel file with its definitions and a
-// printed element-wise formula. No size is ever among those, so a model needs the same few functions for all of its
-// shapes. The driver builds each once, and a state gives it the arguments of each launch and keeps them there for as
-// long as the plan stays the same.
+// An operator turns operands into launches, each of which names a program: a kernel file with its macros and a
+// generated epilogue. No size is ever among those, so a model needs the same few programs for all of its shapes. Each
+// is built once, and keeps its arguments for as long as the plan stays the same.
+//
+//	driver.go    backend.Driver and backend.Engine
+//	lower.go     which package lowers a node
+//	denormal.go  the nodes that a device without denormal numbers leaves to the CPU
 package clgpu
 
 import (
-	"errors"
-	"fmt"
-	"sync"
+	"context"
+	"time"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/elementwise"
+	"github.com/anylane/anylane/internal/clgpu/tuner"
+	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/opencl"
 )
 
-var errClosed = errors.New("the device is closed")
-
 // A Driver is one OpenCL device. It implements backend.Driver.
-type Driver struct {
-	device  *opencl.Device
-	family  family
-	library library
-	tuning  tuning
-
-	mutex   sync.Mutex
-	context *opencl.Context // made for the first engine, since that can take half a second
-	engines int
-	closed  bool
-}
+type Driver struct{ *clruntime.Device }
 
 // New returns the driver of a device. It allocates nothing there. Programs and tuning are kept in the folder cache,
 // unless that is empty.
 func New(device *opencl.Device, cache string) (*Driver, error) {
-	if device == nil {
-		return nil, errors.New("the OpenCL device is nil")
-	}
-	// The language's version reads as zero where the driver would not tell it.
-	if !device.Version.AtLeast(1, 2) || device.CVersion.Major > 0 && !device.CVersion.AtLeast(1, 2) {
-		return nil, fmt.Errorf("%s (%s) is older than OpenCL 1.2, which the kernels need; use the CPU: %w",
-			device.Name, device.DeviceVersion, errors.ErrUnsupported)
-	}
-	return &Driver{
-		device: device, family: familyOf(&device.Info),
-		library: library{device: device, folder: folder(cache), identity: identity(&device.Info)},
-		tuning:  tuning{device: &device.Info, folder: folder(cache)},
-	}, nil
-}
-
-// Name implements backend.Driver.
-func (d *Driver) Name() string { return d.device.Name }
-
-// Check implements backend.Driver.
-func (d *Driver) Check(s backend.Settings) error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	switch {
-	case d.closed:
-		return errClosed
-	case s.Precision == backend.F16 && !d.device.FP16:
-		return fmt.Errorf("%s lacks cl_khr_fp16, which precision f16 needs; use precision mixed instead: %w",
-			d.device.Name, errors.ErrUnsupported)
-	}
-	return nil
-}
-
-// Open implements backend.Driver.
-func (d *Driver) Open(s backend.Settings) (backend.Engine, error) {
-	e, err := d.open(s)
+	shared, err := clruntime.NewDevice(device, cache)
 	if err != nil {
 		return nil, err
 	}
-	return e, nil
+	return &Driver{shared}, nil
 }
 
-// acquire returns the context, which stays open until release.
-func (d *Driver) acquire() (_ *opencl.Context, err error) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	if d.closed {
-		return nil, errClosed
+// Supports implements backend.Driver.
+func (d *Driver) Supports(n *ir.Node, _ backend.Settings) error {
+	if _, err := lower(d.Device, n, false); err != nil {
+		return err
 	}
-	if d.context == nil {
-		if d.context, err = d.device.NewContext(); err != nil {
-			return nil, err
-		}
+	return checkDenormals(d.Device, n)
+}
+
+// KeepsFloat16 implements backend.Driver. The precision mode, and not the model's types, decides what is stored as
+// halves.
+func (*Driver) KeepsFloat16(*ir.Node, backend.Settings) bool { return false }
+
+// Open implements backend.Driver.
+func (d *Driver) Open(s backend.Settings) (backend.Engine, error) {
+	e, err := d.OpenEngine(s)
+	if err != nil {
+		return nil, err
 	}
-	d.engines++
-	return d.context, nil
+	return modelEngine{e}, nil
 }
 
-func (d *Driver) release() error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.engines--
-	return d.closeIfIdle()
+// Tune runs the tuner on the products that have been planned on the device.
+func (d *Driver) Tune(ctx context.Context, budget time.Duration, progress func(done float64)) ([]tuner.Result, error) {
+	return tuner.Tune(ctx, d.Device, budget, progress)
 }
 
-// Close implements backend.Driver.
-func (d *Driver) Close() error {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	d.closed = true
-	return d.closeIfIdle()
-}
+// A modelEngine adds the operators to the runtime's engine, and so implements backend.Engine.
+type modelEngine struct{ *clruntime.Engine }
 
-func (d *Driver) closeIfIdle() error {
-	if !d.closed || d.engines > 0 {
-		return nil
+// Prepare implements backend.Engine.
+func (e modelEngine) Prepare(n *ir.Node) (backend.Operator, error) { return e.prepare(n, false) }
+
+// PrepareWide implements backend.Narrower.
+func (e modelEngine) PrepareWide(n *ir.Node, operands bool) (backend.Operator, error) {
+	operator, err := e.prepare(n, operands)
+	plan := operator.Plan
+	operator.Plan = func(b backend.Builder, in, out []backend.Operand) error {
+		e.ChooseStorage(out[0], false)
+		return plan(b, in, out)
 	}
-	return errors.Join(d.library.trim(0), d.context.Close())
+	return operator, err
+}
+
+func (e modelEngine) prepare(n *ir.Node, wide bool) (backend.Operator, error) {
+	prepare, err := lower(e.Engine.Device, n, wide)
+	if err != nil {
+		return backend.Operator{}, err
+	}
+	if clruntime.ShapesVary(n) {
+		e.PrebuildCopies(elementwise.CopyPrograms(e.Engine))
+	}
+	return prepare(e.Engine)
+}
+
+// Copy implements backend.Engine.
+func (e modelEngine) Copy(b backend.Builder, dst, src backend.Operand) error {
+	elementwise.Copy(e.Engine, b, dst, src)
+	return nil
 }

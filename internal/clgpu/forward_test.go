@@ -17,8 +17,8 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// A board is the memory that a test shares with the driver of testdata/forward.c.
-type board struct {
+// A driverCounters is the memory that a test shares with the driver of testdata/forward.c.
+type driverCounters struct {
 	live, sources, binaries, launches, images, arguments, toHost, toDevice, lent, refusals atomic.Int64
 
 	failIn, kernelGroup atomic.Int64
@@ -52,25 +52,28 @@ const (
 	pitchAlignment   = 0x104A
 )
 
-// A pose holds the answers that differ from the runtime's own: strings, and numbers of the size that OpenCL gives them.
-type pose map[int]any
+// An overrides holds the answers that differ from the runtime's own: strings, and numbers of the size that OpenCL gives
+// them.
+type overrides map[int]any
 
 var forwarder struct {
 	library string
-	board   *board
+	board   *driverCounters
 }
 
 func loadForwarder(t *testing.T) {
 	t.Helper()
-	compiler, runtime := testenv.Compiler(t, "gcc"), testenv.Intel(t)
+	compiler := testenv.Compiler(t, "gcc")
+	runtime := testenv.Intel(t)
 	testenv.OpenCLHeader(t, "cl_icd.h")
 	openLibrary(t, runtime) // under the guard on signal handlers, and skips where nothing can be loaded
 	library, shared := filepath.Join(scratch, "forward.so"), filepath.Join(scratch, "board")
-	check(t, os.WriteFile(shared, make([]byte, unsafe.Sizeof(board{})), 0o600))
+	check(t, os.WriteFile(shared, make([]byte, unsafe.Sizeof(driverCounters{})), 0o600))
 	file, err := os.OpenFile(shared, os.O_RDWR, 0)
 	check(t, err)
 	defer file.Close()
-	memory, err := syscall.Mmap(int(file.Fd()), 0, int(unsafe.Sizeof(board{})), syscall.PROT_READ|syscall.PROT_WRITE,
+	memory, err := syscall.Mmap(int(file.Fd()), 0, int(unsafe.Sizeof(driverCounters{})),
+		syscall.PROT_READ|syscall.PROT_WRITE,
 		syscall.MAP_SHARED)
 	check(t, err)
 	output, err := exec.Command(compiler, "-shared", "-fPIC", "-Wall", "-Werror", "-Wl,-Bsymbolic", "-o", library,
@@ -78,17 +81,18 @@ func loadForwarder(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	forwarder.library, forwarder.board = library, (*board)(unsafe.Pointer(&memory[0]))
+	forwarder.library = library
+	forwarder.board = (*driverCounters)(unsafe.Pointer(&memory[0]))
 }
 
 // forwarded returns a device in a pose. The test fails if the driver refuses a call, or if a handle outlives the test.
-func forwarded(t *testing.T, p pose) (*opencl.Device, *board) {
+func forwarded(t *testing.T, p overrides) (*opencl.Device, *driverCounters) {
 	t.Helper()
 	if forwarder.board == nil {
 		loadForwarder(t)
 	}
 	b := forwarder.board
-	*b = board{}
+	*b = driverCounters{}
 	for name, value := range p {
 		if text, ok := value.(string); ok {
 			value = []byte(text + "\x00")
@@ -96,8 +100,11 @@ func forwarded(t *testing.T, p pose) (*opencl.Device, *board) {
 		answer := &b.answer[b.answers]
 		size, err := binary.Encode(answer.data[:], binary.NativeEndian, value)
 		check(t, err)
-		answer.name, answer.size, b.answers = int64(name), int64(size), b.answers+1
+		answer.name = int64(name)
+		answer.size = int64(size)
+		b.answers = b.answers + 1
 	}
+
 	t.Cleanup(func() {
 		if b.live.Load() != 0 || b.refusals.Load() != 0 {
 			t.Errorf("%d handles are still live, and %d calls were refused", b.live.Load(), b.refusals.Load())

@@ -109,30 +109,33 @@ func newDriver(t testing.TB, device *opencl.Device, cache string) *Driver {
 	return d
 }
 
-// A sketch is a suite.TestGraph with shorthands.
-type sketch struct{ *suite.TestGraph }
+// A testGraph is a suite.TestGraph with shorthands.
+type testGraph struct{ *suite.TestGraph }
 
-func newSketch() *sketch { return &sketch{suite.NewTestGraph(1)} }
+func newTestGraph() *testGraph { return &testGraph{suite.NewTestGraph(1)} }
 
-func (s *sketch) noise(shape ...int) *tensor.Tensor { return s.RandomTensor(tensor.Float32, shape...) }
+func (s *testGraph) noise(shape ...int) *tensor.Tensor {
+	return s.RandomTensor(tensor.Float32, shape...)
+}
 
-func (s *sketch) relu(x *ir.Value) *ir.Value { return s.Map(ir.Max, x, ir.Scalar(x.Type, 0)) }
+func (s *testGraph) relu(x *ir.Value) *ir.Value { return s.Map(ir.Max, x, ir.Scalar(x.Type, 0)) }
 
 // conv pads so as to keep the size at a stride of 1.
-func (s *sketch) conv(x, w, bias *ir.Value, stride, groups int) *ir.Value {
+func (s *testGraph) conv(x, w, bias *ir.Value, stride, groups int) *ir.Value {
 	window := ops.Window{Strides: slices.Repeat([]int{stride}, x.Rank()-2), AutoPad: ops.SameUpper}
 	return s.Add(ops.Conv{Window: window, Groups: groups}, x, w, bias)
 }
 
 func on(d *Driver, precision backend.Precision) []anylane.Option {
-	return []anylane.Option{anylane.On(backend.NewDevice[anylane.Device](d)), anylane.Precision(anylane.PrecisionMode(precision)), anylane.Strict()}
+	return []anylane.Option{anylane.On(backend.NewDevice[anylane.Device](d)),
+		anylane.Precision(anylane.PrecisionMode(precision)), anylane.Strict()}
 }
 
-func (s *sketch) tryCompile(d *Driver, precision backend.Precision) (*anylane.Model, error) {
+func (s *testGraph) tryCompile(d *Driver, precision backend.Precision) (*anylane.Model, error) {
 	return anylane.Compile(s.Public(), on(d, precision)...)
 }
 
-func (s *sketch) compile(t testing.TB, d *Driver) *anylane.Model {
+func (s *testGraph) compile(t testing.TB, d *Driver) *anylane.Model {
 	t.Helper()
 	return s.Compile(t, on(d, backend.F32)...)
 }
@@ -141,7 +144,7 @@ func (s *sketch) compile(t testing.TB, d *Driver) *anylane.Model {
 var tolerances = [...]float64{backend.F32: 2e-5, backend.Mixed: 1e-2, backend.F16: 2e-2}
 
 // compare says how the outputs of a model in f32 differ from those of the reference.
-func (s *sketch) compare(t testing.TB, out anylane.Tensors) error {
+func (s *testGraph) compare(t testing.TB, out anylane.Tensors) error {
 	var in []*tensor.Tensor
 	for _, v := range s.Graph.Inputs {
 		in = append(in, s.Inputs[v.Name])
@@ -154,15 +157,15 @@ func (s *sketch) compare(t testing.TB, out anylane.Tensors) error {
 }
 
 // run checks a model in f32 against the reference.
-func (s *sketch) run(t testing.TB, m *anylane.Model) {
+func (s *testGraph) run(t testing.TB, m *anylane.Model) {
 	t.Helper()
 	out, err := m.Run(t.Context(), s.Inputs)
 	check(t, err)
 	check(t, s.compare(t, out))
 }
 
-// verify compiles and checks the sketch, and returns the kernel of each step.
-func (s *sketch) verify(t testing.TB, d *Driver, precision backend.Precision) (kernels []string) {
+// verify compiles and checks the test graph, and returns the kernel of each step.
+func (s *testGraph) verify(t testing.TB, d *Driver, precision backend.Precision) (kernels []string) {
 	t.Helper()
 	m := s.Check(t, tolerances[precision], on(d, precision)...)
 	steps, err := m.Profile(t.Context(), s.Inputs)

@@ -6,13 +6,14 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/tensor"
 )
 
 // integer adds the exact sums of a product whose zero points are random.
-func (s *sketch) integer(op ir.Op, input, weights tensor.Type, x, w ir.Shape) *ir.Value {
+func (s *testGraph) integer(op ir.Op, input, weights tensor.Type, x, w ir.Shape) *ir.Value {
 	zeros := s.RandomQuantised(weights, ops.IntegerProduct{Op: op}.Channels(ir.Info{Shape: w}))
 	return s.Add(ops.IntegerProduct{Op: op}, s.InputOf(s.RandomQuantised(input, x...)),
 		ir.Const(s.RandomQuantised(weights, w...)),
@@ -20,14 +21,14 @@ func (s *sketch) integer(op ir.Op, input, weights tensor.Type, x, w ir.Shape) *i
 }
 
 // exactConvolutions reads its input by sixteen bytes, by four and singly.
-func (s *sketch) exactConvolutions(input, weights tensor.Type) {
+func (s *testGraph) exactConvolutions(input, weights tensor.Type) {
 	conv := ops.Conv{Window: ops.Window{AutoPad: ops.SameUpper}, Groups: 1}
 	for _, channels := range []int{16, 12, 3} {
 		s.Out(s.integer(conv, input, weights, ir.Shape{1, 3, 3, channels}, ir.Shape{7, 2, 3, channels}))
 	}
 }
 
-func (s *sketch) quantisedLayers() {
+func (s *testGraph) quantisedLayers() {
 	s.exactConvolutions(tensor.Uint8, tensor.Int8)
 	for _, channels := range [][2]int{{8, 8}, {3, 6}} {
 		conv := ops.Conv{Window: ops.Window{AutoPad: ops.SameUpper}, Groups: channels[0]}
@@ -35,7 +36,7 @@ func (s *sketch) quantisedLayers() {
 	}
 	const columns = 7
 	for _, op := range []ops.BlockQuantisedMatMul{{Bits: 4, Depth: 37, BlockSize: 5},
-		{Bits: 4, Depth: leastSplit + 4, BlockSize: 32}} {
+		{Bits: 4, Depth: gemm.MinSplitDepth + 4, BlockSize: 32}} {
 		s.Out(s.Add(op, s.In(5, op.Depth), ir.Const(s.RandomQuantised(tensor.Uint8, columns, op.Depth/2+1)),
 			s.Weights(columns, op.Blocks()), s.Weights(columns, op.Blocks())))
 	}
@@ -51,15 +52,19 @@ func verifyIntegerKernels(t *testing.T, m *anylane.Model, in anylane.Tensors, on
 		if strings.HasPrefix(step.Node, "Conv") && !onlyProducts {
 			t.Errorf("%s ran as %s", step.Node, step.Kernel)
 		}
-		count += flag(strings.HasPrefix(step.Kernel, "integer_"))
+		if strings.HasPrefix(step.Kernel, "integer_") {
+			count++
+		}
 	}
+
 	if count == 0 {
 		t.Error("no integer kernel ran")
 	}
 }
 
 func TestIntegerCorners(t *testing.T) {
-	s, padded := newSketch(), ops.Window{Pads: []int{1, 1, 1, 1}}
+	s := newTestGraph()
+	padded := ops.Window{Pads: []int{1, 1, 1, 1}}
 	product := func(op ir.Op, x, w ir.Shape) { s.Out(s.integer(op, tensor.Uint8, tensor.Uint8, x, w)) }
 	product(ops.Conv{Window: padded, Groups: 1}, ir.Shape{1, 0, 3, 16}, ir.Shape{5, 2, 2, 16})
 	product(ops.Conv{Window: padded, Groups: 1}, ir.Shape{1, 3, 3, 0}, ir.Shape{5, 2, 2, 0})

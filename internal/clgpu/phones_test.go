@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/testing/testenv"
 )
@@ -41,7 +42,8 @@ func handsets(t *testing.T) (all []handset) {
 	var file struct{ Devices []handset }
 	check(t, json.Unmarshal(data, &file))
 	for _, h := range file.Devices {
-		if all = append(all, h); h.Pitch == 0 && slices.Contains(h.Extensions, "cl_khr_image2d_from_buffer") {
+		all = append(all, h)
+		if h.Pitch == 0 && slices.Contains(h.Extensions, "cl_khr_image2d_from_buffer") {
 			h.Pitch = 64
 			all = append(all, h)
 		}
@@ -49,16 +51,26 @@ func handsets(t *testing.T) (all []handset) {
 	return all
 }
 
-// pose fills the gaps with the least that OpenCL 1.2 allows in the device's profile.
-func (h handset) pose() pose {
-	least := func(full, embedded uint64) uint64 { return []uint64{full, embedded}[flag(h.Profile != "FULL_PROFILE")] }
-	return pose{
+// overrides fills the gaps with the least that OpenCL 1.2 allows in the device's profile.
+func (h handset) overrides() overrides {
+	least := func(full, embedded uint64) uint64 {
+		if h.Profile == "FULL_PROFILE" {
+			return full
+		}
+		return embedded
+	}
+	memoryType := uint32(2) // CL_GLOBAL
+	if h.LocalType == "local" {
+		memoryType = 1
+	}
+
+	return overrides{
 		deviceType: uint64(1 << 2), unifiedMemory: uint32(1), deviceName: h.Name, deviceVendor: h.Vendor,
 		deviceVersion: h.Version, openCLCVersion: cmp.Or(h.CVersion, "OpenCL C 1.2"), deviceProfile: h.Profile,
 		deviceExtensions: strings.Join(h.Extensions, " "), computeUnits: cmp.Or(h.Units, 1), pitchAlignment: h.Pitch,
 		maxWorkGroupSize: cmp.Or(h.Group, 1), maxWorkItemSizes: cmp.Or(h.Items, [3]uint64{1, 1, 1}),
 		localMemSize:    cmp.Or(h.LocalMemory, least(32<<10, 1<<10)),
-		localMemType:    uint32(2 - flag(h.LocalType == "local")),
+		localMemType:    memoryType,
 		image2DMaxWidth: cmp.Or(h.Image[0], least(8192, 2048)), image2DMaxHeight: cmp.Or(h.Image[1], least(8192, 2048)),
 		maxMemAllocSize: cmp.Or(h.Allocation, least(128<<20, 1<<20)), maxParameterSize: least(1024, 256),
 	}
@@ -72,7 +84,7 @@ func TestOldPhonesAreRefusedByName(t *testing.T) {
 		t.Fatal("no device is older than OpenCL 1.2")
 	}
 	for _, h := range old {
-		device, _ := forwarded(t, h.pose())
+		device, _ := forwarded(t, h.overrides())
 		_, err := New(device, "")
 		says(t, err, errors.ErrUnsupported, h.Name, h.Version)
 	}
@@ -84,11 +96,12 @@ func TestPhones(t *testing.T) {
 			continue
 		}
 		t.Run(fmt.Sprintf("%s, pitch %d", h.Label, h.Pitch), func(t *testing.T) {
-			device, b := forwarded(t, h.pose())
+			device, b := forwarded(t, h.overrides())
 			d := newDriver(t, device, sharedCache())
 			// One compiler serves them all, and only the types that it rejects differ.
-			d.library.identity = fmt.Sprint(device.FP16, device.FP64, device.Int64)
-			if verifyPaths(t, d, backend.F16, "layers", "images"); (b.images.Load() > 0) != (h.Pitch > 0) {
+			d.Library.Identity = fmt.Sprint(device.FP16, device.FP64, device.Int64)
+			verifyPaths(t, d, backend.F16, "layers", "images")
+			if (b.images.Load() > 0) != (h.Pitch > 0) {
 				t.Errorf("%d images were made", b.images.Load())
 			}
 			if full() {
@@ -101,9 +114,10 @@ func TestPhones(t *testing.T) {
 func TestPitchAlignments(t *testing.T) {
 	for _, alignment := range []uint32{0, 1, 16, 64, 256} {
 		t.Run(fmt.Sprint(alignment), func(t *testing.T) {
-			device, b := forwarded(t, pose{pitchAlignment: alignment})
+			device, b := forwarded(t, overrides{pitchAlignment: alignment})
 			d := newDriver(t, device, sharedCache())
-			verifyMethod(t, d, sliding(matrices(0, 67, 7)), method{M0: 4, N0: 4, K0: 4, Right: panels, Image: true})
+			verifyConfig(t, d, sliding(matrices(0, 67, 7)),
+				gemm.Config{M0: 4, N0: 4, K0: 4, Right: gemm.Panels, Image: true})
 			if (b.images.Load() > 0) != (alignment > 0) {
 				t.Errorf("%d images were made", b.images.Load())
 			}
@@ -117,32 +131,35 @@ func TestPitchAlignments(t *testing.T) {
 // The least device lacks all that is optional, and its kernels allow smaller groups than it does.
 func TestLeastDevice(t *testing.T) {
 	h := handset{Name: "Least", Version: "OpenCL 1.2", Profile: "EMBEDDED_PROFILE", Group: 48, Items: [3]uint64{48}}
-	device, b := forwarded(t, h.pose())
+	device, b := forwarded(t, h.overrides())
 	b.kernelGroup.Store(12)
 	d := newDriver(t, device, "")
 	verifyPaths(t, d, backend.F32, "lines", "movement", "images")
 
-	s := newSketch()
+	s := newTestGraph()
 	sum := s.conv(s.In(1, 3, 3, 4), s.Weights(4, 3, 3, 4), s.Weights(4), 1, 1)
 	for range 9 {
 		sum = s.Map(ir.Add, sum, s.In(4))
 	}
+
 	s.Out(sum, s.conv(s.In(1, 2, 3, 2, 4), s.Weights(4, 2, 2, 2, 4), s.Weights(4), 1, 1))
 	if kernels := s.verify(t, d, backend.F32); len(kernels) < 4 {
 		t.Errorf("more operands than a kernel has room for ran as %v", kernels)
 	}
 
-	context, err := d.acquire()
+	context, err := d.AcquireContext()
 	check(t, err)
 	for _, lacking := range []string{"half4", "long"} {
 		_, err := context.Build("kernel void k(global "+lacking+" *p) {}", "")
 		says(t, err, nil, "poisoned")
 	}
-	check(t, d.release())
+
+	check(t, d.ReleaseContext())
 
 	built := b.sources.Load()
 	_, err = s.tryCompile(d, backend.F16)
-	if says(t, err, errors.ErrUnsupported, "Least", "cl_khr_fp16", "mixed"); b.sources.Load() != built {
+	says(t, err, errors.ErrUnsupported, "Least", "cl_khr_fp16", "mixed")
+	if b.sources.Load() != built {
 		t.Error("a program was built before f16 was refused")
 	}
 }

@@ -17,15 +17,15 @@ import (
 // afterExpiry is longer than memory is kept for a run that may come.
 const afterExpiry = 32 * time.Second
 
-func negation(rows int) *sketch {
-	s := newSketch()
+func negation(rows int) *testGraph {
+	s := newTestGraph()
 	s.DynamicShapes = true
 	s.Out(s.Map(ir.Neg, s.In(rows, 1024)))
 	return s
 }
 
 func TestAnIdleModelGivesBackItsDeviceMemory(t *testing.T) {
-	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
 		s := twoInputs()
 		s.run(t, s.compile(t, d)) // builds the programs, which the driver keeps
 		synctest.Test(t, func(t *testing.T) {
@@ -47,7 +47,7 @@ func TestAnIdleModelGivesBackItsDeviceMemory(t *testing.T) {
 }
 
 func TestAnIdleStreamKeepsOneBufferOnTheDevice(t *testing.T) {
-	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
 		synctest.Test(t, func(t *testing.T) {
 			s := negation(64)
 			m := s.compile(t, d)
@@ -60,6 +60,7 @@ func TestAnIdleStreamKeepsOneBufferOnTheDevice(t *testing.T) {
 			for _, in := range []anylane.Tensors{s.Inputs, nil, nil} {
 				check(t, stream.RunInto(t.Context(), in, anylane.Tensors{}))
 			}
+
 			time.Sleep(afterExpiry)
 			if kept := b.live.Load() - idle; kept != 1 {
 				t.Errorf("the stream keeps %d handles", kept)
@@ -76,7 +77,7 @@ func TestAnIdleStreamKeepsOneBufferOnTheDevice(t *testing.T) {
 }
 
 // collectUntil runs the collector, and so the cleanups, until no more than so many handles are live.
-func collectUntil(t *testing.T, b *board, handles int64) {
+func collectUntil(t *testing.T, b *driverCounters, handles int64) {
 	t.Helper()
 	for range 1000 {
 		runtime.GC()
@@ -89,7 +90,7 @@ func collectUntil(t *testing.T, b *board, handles int64) {
 }
 
 func TestWhatIsDroppedWithoutCloseFreesItsDeviceMemory(t *testing.T) {
-	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
 		s := negation(64)
 		model, err := anylane.Compile(s.Public(), on(d, backend.F32)...)
 		check(t, err)
@@ -112,6 +113,7 @@ func TestWhatIsDroppedWithoutCloseFreesItsDeviceMemory(t *testing.T) {
 			runtime.GC()
 			s.run(t, &copied)
 		}
+
 		for range 3 {
 			runtime.GC()
 			check(t, kept.RunInto(t.Context(), nil, anylane.Tensors{}))

@@ -4,12 +4,12 @@ package clgpu
 
 import (
 	"os"
-	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
@@ -26,7 +26,7 @@ func TestNamesNeverReachTheSource(t *testing.T) {
 	device, b := forwarded(t, nil)
 	cache := t.TempDir()
 	for i, name := range []string{"plain", "*/ }\n#error \"%s\x00\\"} {
-		s := newSketch()
+		s := newTestGraph()
 		s.Label = name
 		x := s.Add(ops.MatMul{}, s.In(5, 9), s.Weights(9, 7))
 		x.Name = name
@@ -41,45 +41,32 @@ func TestNamesNeverReachTheSource(t *testing.T) {
 // FuzzTuningFile runs a product with whatever the file says. It must be right.
 func FuzzTuningFile(f *testing.F) {
 	device := mainDevice(f)
-	d := newDriver(f, device, f.TempDir())
-	for _, m := range []method{
-		{M0: 3, N0: 8, K0: 8, Right: blocks{Lines: 8, Depth: 8, Run: 3, Deep: true}, Splits: 2},
-		{M0: 4, N0: 4, K0: 8, Down: 4, Across: 8, Right: blocks{Lines: 4, Depth: 4, Run: 1}},
-		{M0: 2, N0: 4, K0: 4, Group: 4, Image: true, Left: blocks{Lines: 2, Depth: 4, Run: 2, Deep: true}},
+	cache := f.TempDir()
+	d := newDriver(f, device, cache)
+	for _, m := range []gemm.Config{
+		{M0: 3, N0: 8, K0: 8, Right: gemm.Layout{Lines: 8, Depth: 8, Run: 3, Deep: true}, Splits: 2},
+		{M0: 4, N0: 4, K0: 8, LocalM: 4, LocalN: 8, Right: gemm.Layout{Lines: 4, Depth: 4, Run: 1}},
+		{M0: 2, N0: 4, K0: 4, Group: 4, Image: true, Left: gemm.Layout{Lines: 2, Depth: 4, Run: 2, Deep: true}},
 	} {
-		check(f, d.tuning.record(map[problem]method{matrices(13, 28, 19): m}))
-		sound, err := os.ReadFile(d.tuning.path())
+		check(f, d.Tuning.Record(map[gemm.Problem]gemm.Config{matrices(13, 28, 19): m}))
+		sound, err := os.ReadFile(d.Tuning.Path())
 		check(f, err)
 		f.Add(sound)
 	}
-	tried := map[method]bool{}
+
+	tried := map[gemm.Config]bool{}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		check(t, os.WriteFile(d.tuning.path(), file, 0o600))
-		d.tuning.methods = nil
+		check(t, os.WriteFile(d.Tuning.Path(), file, 0o600))
+		d.Tuning = clcache.NewTuning(&device.Info, clcache.Dir(cache))
 		fresh := false
-		for p, m := range d.tuning.read() {
-			_, _ = p.String(), p.flops()
-			fresh, tried[m] = fresh || !tried[m], true
+		for p, m := range d.Tuning.Read() {
+			_, _ = p.String(), p.Flops()
+			fresh = fresh || !tried[m]
+			tried[m] = true
 		}
-		if d.tuning.form(weightShape{}); fresh { // building takes too long to repeat
+		d.Tuning.WeightFormat(gemm.WeightShape{})
+		if fresh { // building takes too long to repeat
 			oneProduct().verify(t, d, backend.F32)
 		}
-	})
-}
-
-// FuzzProgramCache wants any file but the sound one to count as none. A driver trusts the binaries that it is given.
-func FuzzProgramCache(f *testing.F) {
-	cache, key, binary := folder(f.TempDir()), digest("key"), []byte("what a driver has built")
-	sound := append(checksum(key, binary), binary...)
-	check(f, os.Mkdir(cache.programs(), 0o700))
-	f.Add(sound)
-	f.Add(append(checksum(digest("another"), binary), binary...))
-	f.Add(checksum(key, nil))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		check(t, os.WriteFile(filepath.Join(cache.programs(), key), file, 0o600))
-		if got := cache.loadProgram(key); slices.Equal(file, sound) != (got != nil) || got != nil && !slices.Equal(got, binary) {
-			t.Errorf("got %q", got)
-		}
-		cache.prune(int64(len(sound)))
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/layers"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/testing/suite"
@@ -24,12 +25,14 @@ func TestSpecialValues(t *testing.T) {
 	suite.SpecialValues(t, quick, on(d, backend.F32)...)
 
 	if full() {
-		t.Run("NVIDIA", func(t *testing.T) { suite.SpecialValues(t, nil, on(pretend(d, opencl.NVIDIA), backend.F32)...) })
+		t.Run("NVIDIA", func(t *testing.T) {
+			suite.SpecialValues(t, nil, on(withFamily(d, opencl.NVIDIA), backend.F32)...)
+		})
 	}
 }
 
 // sprinkled adds an input of noise in which every nth element is one of the given values, in turn.
-func (s *sketch) sprinkled(every int, values []float64, shape ...int) *ir.Value {
+func (s *testGraph) sprinkled(every int, values []float64, shape ...int) *ir.Value {
 	x := s.noise(shape...)
 	for i := every / 2; i < x.Len(); i += every {
 		ir.Elements[float32](x)[i] = float32(values[i/every%len(values)])
@@ -40,7 +43,8 @@ func (s *sketch) sprinkled(every int, values []float64, shape ...int) *ir.Value 
 var notFinite = []float64{math.NaN(), math.Inf(1), math.Inf(-1)}
 
 func TestWinogradKeepsNaNInItsWindows(t *testing.T) {
-	d, s := pretend(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA), newSketch()
+	d := withFamily(newDriver(t, mainDevice(t), sharedCache()), opencl.NVIDIA)
+	s := newTestGraph()
 	x := s.conv(s.sprinkled(2309, notFinite, 3, 13, 10, 68), s.Weights(72, 3, 3, 68), s.Weights(72), 1, 1)
 	s.Out(s.relu(s.Map(ir.Add, x, s.In(3, 13, 10, 72))))
 
@@ -49,6 +53,7 @@ func TestWinogradKeepsNaNInItsWindows(t *testing.T) {
 	for i := range weights.Len() {
 		ir.Elements[float32](weights.Const)[i] /= 16
 	}
+
 	padded := ops.Conv{Window: ops.Window{Pads: []int{0, 3, 2, 0}}, Groups: 1}
 	s.Out(s.Add(padded, s.sprinkled(2309, []float64{3e38}, 3, 13, 10, 72), weights))
 
@@ -60,10 +65,10 @@ func TestWinogradKeepsNaNInItsWindows(t *testing.T) {
 // The operands have ragged sizes, so that each kernel pads them.
 func TestNaNInHalves(t *testing.T) {
 	for _, name := range subset([]opencl.Family{opencl.NVIDIA, opencl.Mali, opencl.Adreno, opencl.AMD}, 4) {
-		d := pretend(newDriver(t, mainDevice(t), sharedCache()), name)
+		d := withFamily(newDriver(t, mainDevice(t), sharedCache()), name)
 		for _, precision := range subset(reducedPrecisions(d), 2) {
 			t.Run(string(name)+"/"+precision.String(), func(t *testing.T) {
-				s := newSketch()
+				s := newTestGraph()
 				layer := func(every, columns int, rows ...int) *ir.Value {
 					return s.Add(ops.MatMul{}, s.sprinkled(every, notFinite[:1], append(rows, 4)...),
 						s.Weights(4, columns))
@@ -82,8 +87,8 @@ func TestNaNInHalves(t *testing.T) {
 	}
 }
 
-// results runs the sketch and returns the elements of each output.
-func (s *sketch) results(t *testing.T, options ...anylane.Option) (all [][]float64) {
+// results runs the test graph and returns the elements of each output.
+func (s *testGraph) results(t *testing.T, options ...anylane.Option) (all [][]float64) {
 	t.Helper()
 	m := s.Compile(t, options...)
 	out, err := m.Run(t.Context(), s.Inputs)
@@ -95,9 +100,10 @@ func (s *sketch) results(t *testing.T, options ...anylane.Option) (all [][]float
 }
 
 func TestMeansInSeveralPasses(t *testing.T) {
-	const length = 2*longestPiece + 5
+	const length = 2*layers.MaxPieceLength + 5
 
-	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
+	d := newDriver(t, mainDevice(t), sharedCache())
+	s := newTestGraph()
 	mean := func(x *tensor.Tensor) *ir.Value {
 		return s.Add(ops.Reduce{Kind: ops.ReduceMean}, s.InputOf(x), ir.Ints(0, 2))
 	}
@@ -111,12 +117,14 @@ func TestMeansInSeveralPasses(t *testing.T) {
 	for i := range ramp.Len() {
 		ir.Elements[float32](ramp)[i] = float32(100_000 + i/(2*length) + (i%length-length/2)/4096)
 	}
+
 	s.Out(mean(ramp))
 	want = append(want, 100_001)
 
 	// A first element that is an outlier must not be subtracted from all the others.
 	outlier := filled(0.1, length, 2, 1)
-	ir.Elements[float32](outlier)[0], ir.Elements[float32](outlier)[2] = 0x1p20, -0x1p20
+	ir.Elements[float32](outlier)[0] = 0x1p20
+	ir.Elements[float32](outlier)[2] = -0x1p20
 	s.Out(mean(outlier))
 
 	results := s.results(t, on(d, backend.F32)...)
@@ -125,13 +133,15 @@ func TestMeansInSeveralPasses(t *testing.T) {
 			t.Errorf("mean %d is %v, expected %v", i, got, v)
 		}
 	}
+
 	if got := results[len(want)][0]; math.Abs(got-0.1) > 1e-3 {
 		t.Errorf("the mean after an outlier is %v, expected about 0.1", got)
 	}
 }
 
 func TestMeansOfExtremeValues(t *testing.T) {
-	inf, s := float32(math.Inf(1)), newSketch()
+	inf := float32(math.Inf(1))
+	s := newTestGraph()
 	rows := []float32{3e38, -3e38, 3e38, 2e38, inf, inf, inf, 1, 1, -inf, inf, -inf, -3e38, inf}
 	for _, row := range slices.Collect(slices.Chunk(rows, 2)) {
 		x := s.InputOf(tensor.Of(row, 1, 2, 1))
@@ -142,7 +152,7 @@ func TestMeansOfExtremeValues(t *testing.T) {
 }
 
 func TestSigmoidReachesDenormals(t *testing.T) {
-	s := newSketch()
+	s := newTestGraph()
 	s.Out(s.Map(ir.Log, s.Map(ir.Sigmoid, s.InputOf(filled(-90, 4)))))
 	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32)
 }
@@ -151,32 +161,60 @@ func TestSigmoidReachesDenormals(t *testing.T) {
 func TestDenormalConstantsAvoidDevicesThatFlush(t *testing.T) {
 	tiny := ir.Scalar(tensor.Float32, 1e-38)
 	for name, c := range map[string]struct {
-		build func(s *sketch) *ir.Value
+		build func(s *testGraph) *ir.Value
 		onCPU []string
 	}{
-		"chain": {func(s *sketch) *ir.Value { return s.Map(ir.Log, s.Map(ir.Add, s.In(5), tiny)) }, []string{"Add", "Log"}},
-		"norm":  {func(s *sketch) *ir.Value { return s.Add(ops.Norm{Epsilon: 1e-38}, s.In(5)) }, []string{"LayerNorm"}},
-		"epilogue": {func(s *sketch) *ir.Value {
+		"chain": {func(s *testGraph) *ir.Value {
+			return s.Map(ir.Log,
+				s.Map(ir.Add, s.In(5), tiny))
+		}, []string{"Add", "Log"}},
+		"norm": {func(s *testGraph) *ir.Value {
+			return s.Add(ops.Norm{Epsilon: 1e-38},
+				s.In(5))
+		}, []string{"LayerNorm"}},
+		"epilogue": {func(s *testGraph) *ir.Value {
 			logarithm := s.Map(ir.Log, s.Add(ops.Transpose{}, s.Map(ir.Max, s.In(4, 5), tiny)))
 			return s.Map(ir.Mul, s.Add(ops.MatMul{}, s.In(5, 3), s.Weights(3, 4)), logarithm)
 		}, []string{"Max", "Log"}},
-		"weights": {func(s *sketch) *ir.Value {
+		"weights": {func(s *testGraph) *ir.Value {
 			return s.Add(ops.MatMul{}, s.In(5, 3),
 				ir.Const(filled(1e-38, 3, 4)))
 		}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			device, s := mainDevice(t), newSketch()
+			device := mainDevice(t)
+			s := newTestGraph()
 			device.Denormals = false
 			s.Out(c.build(s))
 
 			var onCPU []string
-			for _, n := range s.Compile(t, anylane.On(backend.NewDevice[anylane.Device](newDriver(t, device, sharedCache())))).Fallbacks() {
+			for _, n := range s.Compile(t,
+				anylane.On(backend.NewDevice[anylane.Device](newDriver(t, device, sharedCache())))).Fallbacks() {
 				onCPU = append(onCPU, n.Operator)
 			}
 			if !slices.Equal(onCPU, c.onCPU) {
 				t.Errorf("%v run on the CPU, expected %v", onCPU, c.onCPU)
 			}
 		})
+	}
+}
+
+func TestLogSoftmaxOfANearCertainty(t *testing.T) {
+	const length = 301
+
+	gaps := []float64{5, 12, 20, 40}
+	x := filled(0, len(gaps), length)
+	for row, gap := range gaps {
+		ir.Elements[float32](x)[row*length+7] = float32(gap)
+	}
+	s := newTestGraph()
+	s.Out(s.Add(ops.Softmax{Axis: 1, Log: true}, s.InputOf(x)))
+
+	got := s.results(t, on(newDriver(t, mainDevice(t), sharedCache()), backend.F32)...)[0]
+	for row, gap := range gaps {
+		want := -math.Log1p((length - 1) * math.Exp(-gap))
+		if top := got[row*length+7]; !(math.Abs(top-want) <= 2e-5*-want) {
+			t.Errorf("with a gap of %v the top is %v, expected %v", gap, top, want)
+		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
@@ -19,17 +21,17 @@ import (
 )
 
 // memories are the two ways in which a port reaches the device.
-var memories = map[string]pose{"shared": {unifiedMemory: uint32(1)}, "separate": {unifiedMemory: uint32(0)}}
+var memories = map[string]overrides{"shared": {unifiedMemory: uint32(1)}, "separate": {unifiedMemory: uint32(0)}}
 
 // twoInputs has ports large enough to be lent, and an input that the first step does not need.
-func twoInputs() *sketch {
-	s := newSketch()
+func twoInputs() *testGraph {
+	s := newTestGraph()
 	x := s.Add(ops.Softmax{Axis: 1}, s.Add(ops.MatMul{}, s.In(2048, 8), s.Weights(8, 12)))
 	s.Out(s.Map(ir.Add, x, s.In(2048, 12)))
 	return s
 }
 
-func onEachMemory(t *testing.T, test func(t *testing.T, d *Driver, b *board)) {
+func onEachMemory(t *testing.T, test func(t *testing.T, d *Driver, b *driverCounters)) {
 	for name, p := range memories {
 		t.Run(name, func(t *testing.T) {
 			device, b := forwarded(t, p)
@@ -39,23 +41,29 @@ func onEachMemory(t *testing.T, test func(t *testing.T, d *Driver, b *board)) {
 }
 
 func TestWarmRuns(t *testing.T) {
-	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
 		s := twoInputs()
-		d.family.pace = 1 // a marker after every step
-		m, in, out := s.compile(t, d), s.Inputs, anylane.Tensors{}
+		d.Family.MaxQueuedFlops = 1 // a marker after every step
+		m := s.compile(t, d)
+		in := s.Inputs
+		out := anylane.Tensors{}
 		run := func() { check(t, m.RunInto(t.Context(), in, out)) }
 		run()
-		live, arguments, copied := b.live.Load(), b.arguments.Load(), b.toHost.Load()+b.toDevice.Load()
+		live := b.live.Load()
+		arguments := b.arguments.Load()
+		copied := b.toHost.Load() + b.toDevice.Load()
 		if allocations := testing.AllocsPerRun(1000, run); allocations > 0 && !raceDetector {
 			t.Errorf("a warm run allocates %v times", allocations)
 		}
+
 		if b.live.Load() != live {
 			t.Errorf("the live handles went from %d to %d", live, b.live.Load())
 		}
-		if d.device.UnifiedMemory && (copied != 0 || b.toHost.Load()+b.toDevice.Load() != 0) {
+		if d.CL.UnifiedMemory && (copied != 0 || b.toHost.Load()+b.toDevice.Load() != 0) {
 			t.Errorf("%d bytes were copied where memory is shared", b.toHost.Load()+b.toDevice.Load())
 		}
-		if !d.device.UnifiedMemory && b.arguments.Load() != arguments {
+
+		if !d.CL.UnifiedMemory && b.arguments.Load() != arguments {
 			t.Errorf("%d arguments were set again", b.arguments.Load()-arguments)
 		}
 		for _, x := range s.Inputs {
@@ -68,11 +76,13 @@ func TestWarmRuns(t *testing.T) {
 
 func TestInputsThatOverlapOrAreNotAligned(t *testing.T) {
 	device, b := forwarded(t, memories["shared"])
-	s, n := newSketch(), leastLent
+	s := newTestGraph()
+	n := clruntime.MinZeroCopyBytes
 	all := ir.Elements[float32](s.noise(2*n + 1))
 	s.Out(s.Map(ir.MulAdd, s.InputOf(tensor.Of(all[:n], n)), s.InputOf(tensor.Of(all[:n], n)),
 		s.InputOf(tensor.Of(all[n+1:], n))))
-	if s.run(t, s.compile(t, newDriver(t, device, sharedCache()))); b.lent.Load() != int64(2*4*n) {
+	s.run(t, s.compile(t, newDriver(t, device, sharedCache())))
+	if b.lent.Load() != int64(2*4*n) {
 		t.Errorf("%d bytes were lent, expected those of the first input and of the output", b.lent.Load())
 	}
 }
@@ -80,11 +90,15 @@ func TestInputsThatOverlapOrAreNotAligned(t *testing.T) {
 // Every call that can fail does so in turn, from making the context to reading the result.
 func TestEveryFailureIsAnError(t *testing.T) {
 	s := twoInputs()
-	onEachMemory(t, func(t *testing.T, warm *Driver, b *board) {
+	onEachMemory(t, func(t *testing.T, warm *Driver, b *driverCounters) {
 		s.verify(t, warm, backend.F32)
-		step := []int64{7, 1}[flag(full())]
+		step := int64(7)
+		if full() {
+			step = 1
+		}
+
 		for call, live := int64(1), b.live.Load(); ; call += step {
-			d := newDriver(t, warm.device, sharedCache())
+			d := newDriver(t, warm.CL, sharedCache())
 			b.failIn.Store(call)
 			m, err := s.tryCompile(d, backend.F32)
 			out := anylane.Tensors{}
@@ -102,7 +116,8 @@ func TestEveryFailureIsAnError(t *testing.T) {
 				s.run(t, m)
 				check(t, m.Close())
 			}
-			if check(t, d.Close()); b.live.Load() != live {
+			check(t, d.Close())
+			if b.live.Load() != live {
 				t.Fatalf("call %d leaks %d handles: %v", call, b.live.Load()-live, err)
 			}
 			if spared {
@@ -113,8 +128,9 @@ func TestEveryFailureIsAnError(t *testing.T) {
 }
 
 func TestTooLargeForTheDevice(t *testing.T) {
-	device, _ := forwarded(t, pose{maxMemAllocSize: uint64(64 << 10)})
-	d, s := newDriver(t, device, sharedCache()), newSketch()
+	device, _ := forwarded(t, overrides{maxMemAllocSize: uint64(64 << 10)})
+	d := newDriver(t, device, sharedCache())
+	s := newTestGraph()
 	s.Out(s.Add(ops.MatMul{}, s.In(1, 200), s.Weights(200, 100)))
 	_, err := s.tryCompile(d, backend.F32)
 	says(t, err, errors.ErrUnsupported, "MatMul", "65536")
@@ -122,24 +138,26 @@ func TestTooLargeForTheDevice(t *testing.T) {
 		t.Errorf("the nodes on the CPU are %v", left)
 	}
 
-	s = newSketch()
+	s = newTestGraph()
 	s.Out(s.relu(s.In(20000)))
 	says(t, s.compile(t, d).RunInto(t.Context(), s.Inputs, anylane.Tensors{}), opencl.ErrOutOfMemory, "80000")
 }
 
 func TestModelOutlivesItsDevice(t *testing.T) {
 	device, _ := forwarded(t, nil)
-	d, s := newDriver(t, device, sharedCache()), twoInputs()
+	d := newDriver(t, device, sharedCache())
+	s := twoInputs()
 	m := s.compile(t, d)
 	check(t, d.Close())
 	s.run(t, m)
 	_, err := s.tryCompile(d, backend.F32)
-	says(t, err, errClosed)
+	says(t, err, clruntime.ErrClosed)
 }
 
 func TestManyGoroutinesOnAColdCache(t *testing.T) {
 	device, b := forwarded(t, nil)
-	d, s := newDriver(t, device, t.TempDir()), twoInputs()
+	d := newDriver(t, device, t.TempDir())
+	s := twoInputs()
 	var shared *anylane.Model
 	var once sync.Once
 	var all sync.WaitGroup
@@ -160,15 +178,18 @@ func TestManyGoroutinesOnAColdCache(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); b.sources.Load() != int64(len(d.library.functions)) {
-		t.Errorf("%d programs were built for %d functions", b.sources.Load(), len(d.library.functions))
+
+	all.Wait()
+	if b.sources.Load() != int64(len(d.Library.Programs)) {
+		t.Errorf("%d programs were built for %d functions", b.sources.Load(), len(d.Library.Programs))
 	}
 }
 
 func TestNewShapesBuildNothing(t *testing.T) {
-	for _, name := range subset(familyNames(), len(families)+1) {
+	for _, name := range subset(familyNames(), len(gemm.Families)+1) {
 		device, b := forwarded(t, nil)
-		d, s := pretend(newDriver(t, device, ""), name), newSketch()
+		d := withFamily(newDriver(t, device, ""), name)
+		s := newTestGraph()
 		s.DynamicShapes = true
 		x := s.relu(s.conv(s.In(1, 1, 1, 3), s.Weights(36, 3, 3, 3), s.Weights(36), 1, 1))
 		x = s.Map(ir.Mul, s.conv(x, s.Weights(36, 3, 3, 1), nil, 1, 36), s.In(1, 1, 1, 36))
@@ -180,21 +201,23 @@ func TestNewShapesBuildNothing(t *testing.T) {
 		s.run(t, m)
 		built := during(&b.sources, func() {
 			for i := range 1000 {
-				if n := 1 + i%4; full() || i%23 == 0 {
+				n := 1 + i%4
+				if full() || i%23 == 0 {
 					s.Inputs = anylane.Tensors{"in0": s.noise(n, 1+i/4%10, 1+i/40, 3), "in1": s.noise(n, 1, 1, 36)}
 					s.run(t, m)
 				}
 			}
 		})
-		if check(t, errors.Join(m.Close(), d.Close())); built != 0 {
+		check(t, errors.Join(m.Close(), d.Close()))
+		if built != 0 {
 			t.Errorf("%s: new shapes built %d programs", name, built)
 		}
 	}
 }
 
 func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
-	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
-		s := newSketch()
+	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
+		s := newTestGraph()
 		s.DynamicShapes = true
 		cache := s.Add(ops.Concat{}, s.In(1, 1024), s.In(1, 1024))
 		s.Out(cache, s.Add(ops.Reduce{}, cache))
@@ -202,18 +225,21 @@ func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
 		stream, err := m.NewStream(map[string]string{"out0": "in0"})
 		check(t, err)
 		const tokens = 20
-		in, out := maps.Clone(s.Inputs), anylane.Tensors{}
+		in := maps.Clone(s.Inputs)
+		out := anylane.Tensors{}
 		for range tokens {
 			check(t, stream.RunInto(t.Context(), in, out))
 			delete(in, "in0")
 		}
+
 		if b.toHost.Load() != 4*tokens || b.lent.Load() != 0 {
 			t.Errorf("%d bytes came to the host and %d were lent, expected %d and none",
 				b.toHost.Load(), b.lent.Load(), 4*tokens)
 		}
 		carried, err := stream.Carried(t.Context(), "in0")
 		want := append(s.Inputs["in0"].Bytes(), slices.Repeat(s.Inputs["in1"].Bytes(), tokens)...)
-		if check(t, err); !slices.Equal(carried.Bytes(), want) {
+		check(t, err)
+		if !slices.Equal(carried.Bytes(), want) {
 			t.Error("the cache is not the tokens in order")
 		}
 	})
@@ -222,7 +248,7 @@ func TestStreamKeepsItsCacheOnTheDevice(t *testing.T) {
 // lateCancel is a context that is cancelled once the driver has seen a number of launches.
 type lateCancel struct {
 	context.Context
-	board    *board
+	board    *driverCounters
 	launches int64
 }
 
@@ -234,11 +260,12 @@ func (c lateCancel) Err() error {
 }
 
 func TestCancellationStopsBetweenSteps(t *testing.T) {
-	onEachMemory(t, func(t *testing.T, d *Driver, b *board) {
+	onEachMemory(t, func(t *testing.T, d *Driver, b *driverCounters) {
 		s := twoInputs()
 		m := s.compile(t, d)
 		ctx := lateCancel{t.Context(), b, b.launches.Load() + 1}
-		if says(t, m.RunInto(ctx, s.Inputs, anylane.Tensors{}), context.Canceled); b.launches.Load() != ctx.launches {
+		says(t, m.RunInto(ctx, s.Inputs, anylane.Tensors{}), context.Canceled)
+		if b.launches.Load() != ctx.launches {
 			t.Errorf("%d steps ran after the cancellation", b.launches.Load()-ctx.launches)
 		}
 		s.run(t, m)

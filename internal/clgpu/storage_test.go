@@ -16,13 +16,16 @@ func filled(value float32, shape ...int) *tensor.Tensor {
 }
 
 func reducedPrecisions(d *Driver) []backend.Precision {
-	return []backend.Precision{backend.Mixed, backend.F16}[:1+flag(d.device.FP16)]
+	if d.CL.FP16 {
+		return []backend.Precision{backend.Mixed, backend.F16}
+	}
+	return []backend.Precision{backend.Mixed}
 }
 
 func TestWhatHalfCannotHoldStaysIn32Bits(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	for _, precision := range reducedPrecisions(d) {
-		s := newSketch()
+		s := newTestGraph()
 		// Each of these is 32, and a half. The sums of 4,096 of them pass 65,504.
 		x := s.Add(ops.MatMul{}, s.InputOf(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
 		long := s.Add(ops.MatMul{}, x, ir.Const(filled(1, 4096, 12)))
@@ -34,7 +37,8 @@ func TestWhatHalfCannotHoldStaysIn32Bits(t *testing.T) {
 }
 
 func TestLayersPassHalves(t *testing.T) {
-	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
+	d := newDriver(t, mainDevice(t), sharedCache())
+	s := newTestGraph()
 	x := s.Add(ops.MatMul{}, s.InputOf(filled(2049, 4, 1)), ir.Const(filled(1, 1, 12)))
 	s.Out(s.Add(ops.Reduce{Kind: ops.ReduceMax}, x))
 	for precision, want := range map[backend.Precision]float32{backend.F32: 2049, backend.Mixed: 2048} {
@@ -49,16 +53,16 @@ func TestLayersPassHalves(t *testing.T) {
 // The parts of a concatenation or a pad are written to one buffer, the first of them before the rest are known.
 func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
-	for name, join := range map[string]func(s *sketch, halves *ir.Value) *ir.Value{
-		"concat": func(s *sketch, halves *ir.Value) *ir.Value {
+	for name, join := range map[string]func(s *testGraph, halves *ir.Value) *ir.Value{
+		"concat": func(s *testGraph, halves *ir.Value) *ir.Value {
 			return s.Add(ops.Concat{}, halves, s.InputOf(filled(1e6, 4, 12)))
 		},
-		"pad": func(s *sketch, halves *ir.Value) *ir.Value {
+		"pad": func(s *testGraph, halves *ir.Value) *ir.Value {
 			return s.Add(ops.Pad{}, halves, ir.Ints(0, 0, 1, 0), ir.Scalar(tensor.Float32, 1e6))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSketch()
+			s := newTestGraph()
 			halves := s.Add(ops.MatMul{}, s.InputOf(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
 			s.Out(s.Add(ops.Reduce{}, join(s, halves)))
 			s.verify(t, d, backend.Mixed)
@@ -67,7 +71,7 @@ func TestJoiningHalvesNarrowsNothing(t *testing.T) {
 }
 
 func TestLargeWeightsOnTheLeftOrInABatch(t *testing.T) {
-	s := newSketch()
+	s := newTestGraph()
 	left := s.Add(ops.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.InputOf(filled(2, 3, 12)))
 	batched := s.Add(ops.MatMul{}, s.InputOf(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
 	s.Out(s.Add(ops.Reduce{}, left), s.Add(ops.Reduce{}, batched))

@@ -27,7 +27,11 @@ func verifyOperators(t *testing.T, d *Driver, precision backend.Precision, n int
 }
 
 func TestOperators(t *testing.T) {
-	verifyOperators(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32, []int{17, 1}[flag(full())])
+	every := 17
+	if full() {
+		every = 1
+	}
+	verifyOperators(t, newDriver(t, mainDevice(t), sharedCache()), backend.F32, every)
 }
 
 // verifyModels runs the real models, or unless the run is full the smallest. Only a recurrent network may use the CPU.
@@ -39,7 +43,8 @@ func verifyModels(t *testing.T, d *Driver, precision backend.Precision) {
 			if precision != backend.F32 {
 				c.Tolerance = max(c.Tolerance, 0.02)
 			}
-			m := c.Check(t, anylane.On(backend.NewDevice[anylane.Device](d)), anylane.Precision(anylane.PrecisionMode(precision)))
+			m := c.Check(t, anylane.On(backend.NewDevice[anylane.Device](d)),
+				anylane.Precision(anylane.PrecisionMode(precision)))
 			if left := m.Fallbacks(); len(left) > 0 && name != "silero-vad" {
 				t.Errorf("nodes went to the CPU: %v", left)
 			}

@@ -11,19 +11,25 @@ import (
 	"time"
 
 	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
+	"github.com/anylane/anylane/internal/clgpu/tuner"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/testing/testenv"
 	"github.com/anylane/anylane/tensor"
 )
 
-func oneProduct() *sketch {
-	s := newSketch()
+func oneProduct() *testGraph {
+	s := newTestGraph()
 	s.Out(s.Add(ops.MatMul{}, s.In(13, 19), s.Weights(19, 28)))
 	return s
 }
 
 func TestTune(t *testing.T) {
-	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
+	device := mainDevice(t)
+	cache := t.TempDir()
+	s := oneProduct()
 	d := newDriver(t, device, cache)
 	_, err := d.Tune(t.Context(), time.Second, nil)
 	says(t, err, nil, "run the model once")
@@ -40,6 +46,7 @@ func TestTune(t *testing.T) {
 	if len(results) != 1 || results[0].Tried < 2 || results[0].Best > results[0].Default {
 		t.Fatalf("the results are %+v", results)
 	}
+
 	if !slices.IsSorted(shares) || shares[len(shares)-1] != 1 {
 		t.Errorf("the progress was %v", shares)
 	}
@@ -49,18 +56,20 @@ func TestTune(t *testing.T) {
 }
 
 func TestTuningFile(t *testing.T) {
-	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
+	device := mainDevice(t)
+	cache := t.TempDir()
+	s := oneProduct()
 	d := newDriver(t, device, cache)
-	unusual := method{M0: 3, N0: 8, K0: 8, Right: blocks{Lines: 8, Depth: 8, Run: 3, Deep: true}, Splits: 2}
-	check(t, d.tuning.record(map[problem]method{matrices(13, 28, 19): unusual}))
-	sound, err := os.ReadFile(d.tuning.path())
+	unusual := gemm.Config{M0: 3, N0: 8, K0: 8, Right: gemm.Layout{Lines: 8, Depth: 8, Run: 3, Deep: true}, Splits: 2}
+	check(t, d.Tuning.Record(map[gemm.Problem]gemm.Config{matrices(13, 28, 19): unusual}))
+	sound, err := os.ReadFile(d.Tuning.Path())
 	check(t, err)
 	change := func(from, to string) []byte { return bytes.Replace(sound, []byte(from), []byte(to), 1) }
 	for name, file := range map[string][]byte{
 		"sound": sound, "cut short": sound[:len(sound)/2], "another version": change(`"version": `, `"version": 9`),
 		"another device": change(`"device": "`, `"device": "x`), "no such kernel": change(`"n0": 8`, `"n0": 7`),
 	} {
-		check(t, os.WriteFile(d.tuning.path(), file, 0o600))
+		check(t, os.WriteFile(d.Tuning.Path(), file, 0o600))
 		kernels := s.verify(t, newDriver(t, device, cache), backend.F32)
 		if slices.Contains(kernels, unusual.String()) != (name == "sound") {
 			t.Errorf("%s: the kernels were %v", name, kernels)
@@ -68,8 +77,8 @@ func TestTuningFile(t *testing.T) {
 	}
 
 	// Weights in the tuned form must serve the shapes that were not tuned.
-	check(t, os.WriteFile(d.tuning.path(), sound, 0o600))
-	s = newSketch()
+	check(t, os.WriteFile(d.Tuning.Path(), sound, 0o600))
+	s = newTestGraph()
 	s.Out(s.Add(ops.MatMul{}, s.In(67, 19), s.Weights(19, 28)))
 	s.verify(t, newDriver(t, device, cache), backend.F32)
 }
@@ -78,7 +87,8 @@ func TestTuningFile(t *testing.T) {
 func TestTuningFileOfVersion1(t *testing.T) {
 	cache := t.TempDir()
 	d := newDriver(t, mainDevice(t), cache)
-	check(t, writeWhole(filepath.Join(cache, "tuning", digest(identity(&d.device.Info))+".v1.json"), fmt.Appendf(nil, `{
+	check(t, clcache.WriteAtomically(filepath.Join(cache, "tuning",
+		clcache.Digest(clcache.Identity(&d.CL.Info))+".v1.json"), fmt.Appendf(nil, `{
 		"version": 1, "device": %q, "entries": [{
 			"problem": {
 				"Batch": 2, "Rows": 5, "Columns": 28, "Channels": 19, "Left": 1, "Right": 3, "Constant": true,
@@ -88,50 +98,55 @@ func TestTuningFileOfVersion1(t *testing.T) {
 					{"In": 1, "Out": 1, "Size": 1, "Stride": 1, "Dilation": 1}]}},
 			"method": {"m0": 3, "n0": 8, "k0": 8, "group": 1, "image": true, "splits": 2,
 				"right": {"lines": 8, "depth": 8, "run": 3, "deep": true, "interleave": true}}}]}`,
-		identity(&d.device.Info))))
-	p := problem{
+		clcache.Identity(&d.CL.Info))))
+	p := gemm.Problem{
 		Batch: 2, Rows: 5, Columns: 28, Channels: 19, Left: tensor.Float32, Right: tensor.Float16, Constant: true,
-		Window: windowOf([]ops.WindowAxis{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
+		Window: gemm.WindowOf([]ops.WindowAxis{{In: 11, Out: 5, Size: 3, Stride: 2, Dilation: 2, Before: 1, After: 2}}),
 	}
-	want := method{
+	want := gemm.Config{
 		M0: 3, N0: 8, K0: 8, Group: 1, Image: true, Splits: 2,
-		Right: blocks{Lines: 8, Depth: 8, Run: 3, Deep: true, Interleave: true},
+		Right: gemm.Layout{Lines: 8, Depth: 8, Run: 3, Deep: true, Interleave: true},
 	}
-	if got, _ := d.tuning.lookUp(p); got != want {
+	if got, _ := d.Tuning.Lookup(p); got != want {
 		t.Errorf("the file gives %#v, expected %#v", got, want)
 	}
 }
 
 func TestTuningAgainStartsWithTheEarlierWinner(t *testing.T) {
-	d, p := newDriver(t, mainDevice(t), ""), matrices(13, 28, 19)
-	winner := method{M0: 3, N0: 8, K0: 8, Right: panels, Splits: 2}
-	check(t, d.tuning.record(map[problem]method{p: winner}))
-	if first := d.newSearch(p).untried[0]; first != winner {
+	d := newDriver(t, mainDevice(t), "")
+	p := matrices(13, 28, 19)
+	winner := gemm.Config{M0: 3, N0: 8, K0: 8, Right: gemm.Panels, Splits: 2}
+	check(t, d.Tuning.Record(map[gemm.Problem]gemm.Config{p: winner}))
+	if first := tuner.NewSearch(d.Device, p).Untried[0]; first != winner {
 		t.Errorf("the search starts with %v, expected %v", first, winner)
 	}
 }
 
 func TestTrialOfATransposedWindow(t *testing.T) {
-	d, s := newDriver(t, mainDevice(t), sharedCache()), newSketch()
+	d := newDriver(t, mainDevice(t), sharedCache())
+	s := newTestGraph()
 	paths["transposed conv"](s)
 	s.verify(t, d, backend.F32)
-	p := d.tuning.problems()[0]
-	verifyMethod(t, d, p, d.family.choose(p, d.family.formFor(p), &d.device.Info))
+	p := d.Tuning.SeenProblems()[0]
+	verifyConfig(t, d, p, d.Family.Choose(p, d.Family.WeightFormat(p), &d.CL.Info))
 }
 
 func TestAWrongKernelFailsItsCheck(t *testing.T) {
-	d, p := newDriver(t, mainDevice(t), sharedCache()), matrices(13, 28, 19)
-	trial, err := d.newTrial(p)
+	d := newDriver(t, mainDevice(t), sharedCache())
+	p := matrices(13, 28, 19)
+	trial, err := tuner.NewTrial(d.Device, p)
 	check(t, err)
 	defer trial.Close()
-	m := d.family.choose(p, d.family.formFor(p), &d.device.Info)
-	check(t, trial.check(t.Context(), m))
-	ir.Elements[float32](trial.left)[100] += 0.5 // the device keeps the old value
-	says(t, trial.check(t.Context(), m), nil, "row 5")
+	m := d.Family.Choose(p, d.Family.WeightFormat(p), &d.CL.Info)
+	check(t, trial.Check(t.Context(), m))
+	ir.Elements[float32](trial.Left)[100] += 0.5 // the device keeps the old value
+	says(t, trial.Check(t.Context(), m), nil, "row 5")
 }
 
 func TestAnInterruptedSearchKeepsWhatItFinished(t *testing.T) {
-	device, cache, s := mainDevice(t), t.TempDir(), oneProduct()
+	device := mainDevice(t)
+	cache := t.TempDir()
+	s := oneProduct()
 	s.Out(s.Add(ops.MatMul{}, s.In(23, 19), s.Weights(19, 29)))
 	d := newDriver(t, device, cache)
 	s.verify(t, d, backend.F32)
@@ -139,7 +154,57 @@ func TestAnInterruptedSearchKeepsWhatItFinished(t *testing.T) {
 	defer cancel()
 	results, err := d.Tune(ctx, 300*time.Millisecond, func(float64) { cancel() })
 	says(t, err, context.Canceled)
-	if stored := newDriver(t, device, cache).tuning.read(); len(results) != 1 || len(stored) != 1 {
+	if stored := newDriver(t, device, cache).Tuning.Read(); len(results) != 1 || len(stored) != 1 {
 		t.Errorf("got %d results and stored %d, expected one of each", len(results), len(stored))
+	}
+}
+
+// The first release wrote testdata/cache on Intel's runtime, for five convolutions of ResNet-8.
+func TestTuningFileOfTheFirstRelease(t *testing.T) {
+	device := openLibrary(t, testenv.Intel(t))
+	device.Name = "AMD EPYC"
+	device.DeviceVersion = "OpenCL 3.1 (Build 0)"
+	device.DriverVersion = "2026.22.10.0.01_160000"
+	device.Platform = "Intel(R) OpenCL"
+	device.PlatformVersion = "OpenCL 3.1 LINUX"
+	device.ComputeUnits = 2
+
+	s := newTestGraph()
+	for _, c := range []struct{ side, channels, filters, stride int }{
+		{32, 16, 16, 1}, {32, 16, 32, 2}, {16, 32, 32, 1}, {16, 32, 64, 2}, {8, 64, 64, 1},
+	} {
+		s.Out(s.conv(s.In(1, c.side, c.side, c.channels), s.Weights(c.filters, 3, 3, c.channels), nil, c.stride, 1))
+	}
+
+	cache := t.TempDir()
+	untuned := s.verify(t, newDriver(t, device, cache), backend.F32)
+	check(t, os.CopyFS(cache, os.DirFS("testdata/cache")))
+	d := newDriver(t, device, cache)
+	tuned := s.verify(t, d, backend.F32)
+
+	// One entry has a wider tile than the default.
+	const wider = "gemm_direct_4x8x4"
+	if count(tuned, wider) != 1 || count(untuned, wider) != 0 {
+		t.Errorf("the kernels are %v with the file, and %v without", tuned, untuned)
+	}
+
+	problems := d.Tuning.SeenProblems()
+	if entries := d.Tuning.Read(); len(entries) != 5 || len(problems) != 5 {
+		t.Errorf("%d entries were read for %d problems, expected 5 of each", len(entries), len(problems))
+	}
+	for _, p := range problems {
+		if _, found := d.Tuning.Lookup(p); !found {
+			t.Errorf("%v has no entry", p)
+		}
+	}
+
+	// Writing the entries again shows that no key or value was lost.
+	released, err := os.ReadFile(d.Tuning.Path())
+	check(t, err)
+	check(t, d.Tuning.Record(nil))
+	rewritten, err := os.ReadFile(d.Tuning.Path())
+	check(t, err)
+	if !bytes.Equal(rewritten, released) {
+		t.Errorf("the file has become\n%s", rewritten)
 	}
 }

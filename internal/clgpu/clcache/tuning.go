@@ -1,0 +1,138 @@
+package clcache
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/anylane/anylane/internal/clgpu/gemm"
+	"github.com/anylane/anylane/opencl"
+)
+
+const (
+	// tuningVersion changes with the meaning of a problem or a config. Each version has a file of its own, so that
+	// one release does not overwrite what it cannot read.
+	tuningVersion = 1
+	// maxSeenProblems bounds the problems that are remembered for the tuner, of which a decoder brings more with every
+	// token.
+	maxSeenProblems = 512
+)
+
+// A Tuning holds the configs that were found to beat the defaults, and the problems that models have posed.
+type Tuning struct {
+	device *opencl.Info
+	dir    Dir
+
+	mutex   sync.Mutex
+	configs map[gemm.Problem]gemm.Config // nil until the file has been read
+	seen    map[gemm.Problem]bool
+}
+
+type tuningFile struct {
+	Version int           `json:"version"`
+	Device  string        `json:"device"`
+	Entries []tuningEntry `json:"entries"`
+}
+
+type tuningEntry struct {
+	Problem gemm.Problem `json:"problem"`
+	Config  gemm.Config  `json:"method"`
+}
+
+// NewTuning returns a device's tuning. Its file in dir is read on first use.
+func NewTuning(device *opencl.Info, dir Dir) *Tuning { return &Tuning{device: device, dir: dir} }
+
+// Path returns where the file is.
+func (t *Tuning) Path() string {
+	name := fmt.Sprintf("%s.v%d.json", Digest(Identity(t.device)), tuningVersion)
+	return filepath.Join(string(t.dir), "tuning", name)
+}
+
+// Read returns those entries of the file that this build can use.
+func (t *Tuning) Read() map[gemm.Problem]gemm.Config {
+	configs := map[gemm.Problem]gemm.Config{}
+	if t.dir == "" {
+		return configs
+	}
+	var file tuningFile
+	data, _ := os.ReadFile(t.Path())
+	if json.Unmarshal(data, &file) != nil || file.Version != tuningVersion || file.Device != Identity(t.device) {
+		return configs
+	}
+
+	for _, e := range file.Entries {
+		if e.Config.RunsOn(t.device) && e.Problem.Allows(e.Config) {
+			configs[e.Problem] = e.Config
+		}
+	}
+	return configs
+}
+
+func (t *Tuning) lock() {
+	t.mutex.Lock()
+	if t.configs == nil {
+		t.configs = t.Read()
+		t.seen = map[gemm.Problem]bool{}
+	}
+}
+
+// Lookup returns the tuned config of a problem, and notes the problem for the tuner.
+func (t *Tuning) Lookup(p gemm.Problem) (gemm.Config, bool) {
+	t.lock()
+	defer t.mutex.Unlock()
+	if len(t.seen) < maxSeenProblems && p.Channels > 0 && p.Pixels().Len() > 0 {
+		t.seen[p] = true
+	}
+	m, ok := t.configs[p]
+	return m, ok
+}
+
+func byFlopsDescending(a, b gemm.Problem) int {
+	return cmp.Or(cmp.Compare(b.Flops(), a.Flops()), cmp.Compare(a.String(), b.String()))
+}
+
+// WeightFormat returns the config of the largest tuned problem that has such weights.
+func (t *Tuning) WeightFormat(shape gemm.WeightShape) (m gemm.Config, ok bool) {
+	t.lock()
+	defer t.mutex.Unlock()
+	var largest gemm.Problem
+	for p, tuned := range t.configs {
+		if p.Constant && p.WeightShape() == shape && (!ok || byFlopsDescending(p, largest) < 0) {
+			largest, m, ok = p, tuned, true
+		}
+	}
+	return m, ok
+}
+
+// SeenProblems returns those that have been seen, the largest first.
+func (t *Tuning) SeenProblems() []gemm.Problem {
+	t.lock()
+	defer t.mutex.Unlock()
+	return slices.SortedFunc(maps.Keys(t.seen), byFlopsDescending)
+}
+
+// Record adds configs to those in use and to the file, which another process may have changed meanwhile.
+func (t *Tuning) Record(configs map[gemm.Problem]gemm.Config) error {
+	t.lock()
+	defer t.mutex.Unlock()
+	maps.Copy(t.configs, t.Read())
+	maps.Copy(t.configs, configs)
+	if t.dir == "" {
+		return nil
+	}
+
+	file := tuningFile{Version: tuningVersion, Device: Identity(t.device)}
+	for _, p := range slices.SortedFunc(maps.Keys(t.configs), byFlopsDescending) {
+		file.Entries = append(file.Entries, tuningEntry{p, t.configs[p]})
+	}
+	data, err := json.MarshalIndent(file, "", "\t")
+	if err != nil {
+		return err
+	}
+	return WriteAtomically(t.Path(), data)
+}

@@ -1,0 +1,104 @@
+package clruntime
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
+	"github.com/anylane/anylane/internal/clgpu/kernels"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/opencl"
+)
+
+// A Launch is the work of a step: a program over one dimension of work-items.
+type Launch struct {
+	program        *clcache.Program
+	GlobalSize     int
+	GroupSize      int  // a power of two
+	FixedGroupSize bool // the program works with no smaller group
+	arguments      []argument
+	// Prebuild are the programs that the node may need for other shapes. They are built now, so that those build
+	// nothing.
+	Prebuild []*clcache.Program
+}
+
+type argumentKind uint8
+
+const (
+	wordsArgument  argumentKind = iota
+	bufferArgument              // the allocation that holds buffer
+	offsetArgument              // where buffer is in it, in elements of words[1] bytes, plus words[0]
+	imageArgument
+	faultArgument         // the state's record of an index out of range
+	splitCountersArgument // the state's counts of the groups that have done their part of a tile
+	stepArgument          // the number of the step
+)
+
+// An argument is what a launch knows of a kernel's argument. Only a state knows the allocations.
+type argument struct {
+	kind   argumentKind
+	count  uint8
+	words  [4]int32
+	buffer *backend.Buffer
+	image  *opencl.Image
+}
+
+// NewLaunch starts a launch whose first argument is the number of its work-items.
+func (e *Engine) NewLaunch(s kernels.Spec, items int) *Launch {
+	l := &Launch{program: e.Program(s), GlobalSize: items, GroupSize: e.Family.GroupSize,
+		arguments: make([]argument, 0, 32)}
+	l.Ints(items)
+	return l
+}
+
+// Vector adds an int, an int2 or an int4.
+func (l *Launch) Vector(values ...int) {
+	a := argument{count: uint8(len(values))}
+	for i, v := range values {
+		a.words[i] = int32(v)
+	}
+	l.arguments = append(l.arguments, a)
+}
+
+// Ints adds an argument for each value.
+func (l *Launch) Ints(values ...int) {
+	for _, v := range values {
+		l.Vector(v)
+	}
+}
+
+// Float adds a float.
+func (l *Launch) Float(value float64) { l.Vector(int(int32(math.Float32bits(float32(value))))) }
+
+// Operand adds the two arguments of INPUT or OUTPUT. One without memory, which the kernel must leave alone, may get
+// some other allocation, since not every driver takes a null pointer.
+func (l *Launch) Operand(o backend.Operand) {
+	l.arguments = append(l.arguments, argument{kind: bufferArgument, buffer: o.Buffer},
+		argument{kind: offsetArgument, buffer: o.Buffer,
+			words: [4]int32{int32(o.Offset), int32(ir.ElementSize(StorageType(o)))}})
+}
+
+// Strided adds an operand of four axes, then its strides.
+func (l *Launch) Strided(o backend.Operand) {
+	l.Operand(o)
+	l.Vector(o.Strides...)
+}
+
+// Image adds an image.
+func (l *Launch) Image(image *opencl.Image) {
+	l.arguments = append(l.arguments, argument{kind: imageArgument, image: image})
+}
+
+// IndexFault adds the record in which a kernel reports an index out of range, and the number of its step.
+func (l *Launch) IndexFault() {
+	l.arguments = append(l.arguments, argument{kind: faultArgument}, argument{kind: stepArgument})
+}
+
+// SplitCounters adds the counters with which the work-groups of a split-K tile find the last to finish.
+func (l *Launch) SplitCounters(used bool) {
+	kind := bufferArgument
+	if used {
+		kind = splitCountersArgument
+	}
+	l.arguments = append(l.arguments, argument{kind: kind})
+}

@@ -1,0 +1,5 @@
+//go:build !race
+
+package clruntime
+
+const raceDetector = false

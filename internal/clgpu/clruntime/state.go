@@ -1,0 +1,302 @@
+package clruntime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clcache"
+	"github.com/anylane/anylane/internal/clgpu/gemm"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/opencl"
+)
+
+// flushEvery is how many steps are sent together. Phone drivers start nothing until they are told to.
+const flushEvery = 16
+
+// A State implements backend.State.
+type State struct {
+	*Engine
+	queue     *opencl.Queue
+	profiling *opencl.Queue // made on first need, as is uploading
+	uploading *opencl.Queue
+
+	arenas        []growableBuffer
+	constants     growableBuffer
+	ports         []port
+	copier        copier
+	fault         *opencl.Buffer
+	faulted       [4]int32       // as gather.cl describes
+	splitCounters *opencl.Buffer // as tile_epilogue.cl describes; they are 0 between launches
+
+	program *backend.Program // nil after a failure
+	stale   bool             // some allocation has changed since the arguments were set
+	checked bool             // some step may record a fault
+	steps   []*kernel
+	pack    []int32 // scratch for bind
+	uploads []int   // the input ports, in the order in which steps need them
+	kernels map[*clcache.Program]*kernelPool
+
+	events   []opencl.Event // for each step of a profile
+	markers  [2]opencl.Event
+	uploaded opencl.Event
+}
+
+// NewState implements backend.Engine.
+func (e *Engine) NewState() (backend.State, error) {
+	if err := e.freeLoaderArenas(); err != nil {
+		return nil, err
+	}
+	s, err := e.NewRunState()
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// freeLoaderArenas frees the temporaries in which weights were packed, which no run needs.
+func (e *Engine) freeLoaderArenas() (err error) {
+	e.loading.Lock()
+	defer e.loading.Unlock()
+	if e.loader == nil {
+		return nil
+	}
+	for _, arena := range e.loader.arenas {
+		err = errors.Join(err, arena.Close())
+	}
+	e.loader.arenas, e.loader.program = nil, nil
+	return err
+}
+
+func (e *Engine) NewRunState() (_ *State, err error) {
+	s := &State{Engine: e, kernels: map[*clcache.Program]*kernelPool{}}
+	s.copier.init(e.threads)
+	if s.queue, err = e.Context.NewQueue(); err == nil {
+		s.fault, err = e.NewBuffer(len(opencl.Bytes(s.faulted[:])), nil)
+	}
+	if err == nil && e.Family.FusedSplitK {
+		s.splitCounters, err = e.Context.NewBufferFrom(opencl.ReadWrite, make([]byte, 4*gemm.MaxFusedSplitTiles))
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Reserve implements backend.State. All that a state keeps is the driver's memory.
+func (*State) Reserve(context.Context, *backend.Program) error { return nil }
+
+// Run implements backend.State.
+func (s *State) Run(ctx context.Context, p *backend.Program, ports []backend.Port, times []time.Duration) (err error) {
+	queue := s.queue
+	if times != nil {
+		if queue, err = s.profilingQueue(len(p.Steps)); err != nil {
+			return err
+		}
+	}
+
+	if err = s.run(ctx, queue, p, ports, times); err != nil {
+		// Nothing may go on using the caller's memory, and the next run starts afresh.
+		s.program = nil
+		if s.uploading != nil {
+			_ = s.uploading.Finish()
+		}
+		_ = queue.Finish()
+	}
+
+	failure := errors.Join(s.releaseHostMemory(), s.closeMarkers())
+	if err == nil {
+		return failure
+	}
+	return err
+}
+
+func (s *State) profilingQueue(steps int) (_ *opencl.Queue, err error) {
+	s.events = extended(s.events, steps)
+	if s.profiling == nil {
+		s.profiling, err = s.Context.NewProfilingQueue()
+	}
+	return s.profiling, err
+}
+
+// extended returns a list of at least n elements.
+func extended[T any](list []T, n int) []T {
+	if len(list) >= n {
+		return list
+	}
+	return append(list, make([]T, n-len(list))...)
+}
+
+func (s *State) run(
+	ctx context.Context, queue *opencl.Queue, p *backend.Program, ports []backend.Port, times []time.Duration,
+) error {
+	if err := s.prepare(ctx, queue, p, ports); err != nil {
+		return err
+	}
+	if err := s.enqueue(ctx, queue, ports, times != nil); err != nil {
+		return err
+	}
+
+	if s.checked {
+		if err := queue.StartRead(s.fault, 0, opencl.Bytes(s.faulted[:]), nil); err != nil {
+			return err
+		}
+	}
+
+	if err := s.download(queue, ports); err != nil {
+		return err
+	}
+	if step := s.faulted[0]; s.checked && step != 0 {
+		_, err := ops.NormaliseIndex(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]), true)
+		return fmt.Errorf("%s: %w", p.Steps[step-1].Node, err)
+	}
+
+	for i := range times {
+		at, err := s.events[i].Times()
+		if err = errors.Join(err, s.events[i].Close()); err != nil {
+			return err
+		}
+		times[i] = at.Ended - at.Started
+	}
+	return nil
+}
+
+// prepare brings the allocations and the kernels' arguments up to date.
+func (s *State) prepare(ctx context.Context, queue *opencl.Queue, p *backend.Program, ports []backend.Port) error {
+	if p != s.program {
+		if err := s.load(ctx, queue, p); err != nil {
+			return err
+		}
+	}
+
+	if err := s.bindPorts(ports); err != nil || !s.stale {
+		return err
+	}
+	for i, k := range s.steps {
+		if err := s.bind(k, i); err != nil {
+			return fmt.Errorf("%s: %w", p.Steps[i].Node, err)
+		}
+	}
+	s.stale = false
+	return nil
+}
+
+func (s *State) load(ctx context.Context, queue *opencl.Queue, p *backend.Program) error {
+	s.program, s.stale = p, true
+	s.arenas, s.ports = extended(s.arenas, len(p.Arenas)), extended(s.ports, len(p.Ports))
+	for i, size := range p.Arenas {
+		if err := s.arenas[i].reserve(s.Engine, size); err != nil {
+			return err
+		}
+	}
+
+	if len(p.Constants) > 0 {
+		if err := s.constants.reserve(s.Engine, len(p.Constants)); err != nil {
+			return err
+		}
+		if err := queue.StartWrite(s.constants.Buffer, 0, p.Constants, nil); err != nil {
+			return err
+		}
+	}
+
+	s.scanArguments()
+	if s.checked {
+		clear(s.faulted[:])
+		if err := queue.StartWrite(s.fault, 0, opencl.Bytes(s.faulted[:]), nil); err != nil {
+			return err
+		}
+	}
+	return s.assignKernels(ctx)
+}
+
+// scanArguments finds when each input is first needed, and whether any step checks indices.
+func (s *State) scanArguments() {
+	for i := range s.ports {
+		s.ports[i].firstStep = -1
+	}
+	s.uploads = s.uploads[:0]
+	s.checked = false
+	for i, step := range s.program.Steps {
+		for _, a := range step.Work.(*Launch).arguments {
+			s.checked = s.checked || a.kind == faultArgument
+			if b := a.buffer; b != nil && b.Space == backend.InPort && b.Index < s.program.Inputs &&
+				s.ports[b.Index].firstStep < 0 {
+				s.ports[b.Index].firstStep, s.uploads = i, append(s.uploads, b.Index)
+			}
+		}
+	}
+}
+
+func (s *State) enqueue(ctx context.Context, queue *opencl.Queue, ports []backend.Port, timed bool) error {
+	uploads, ahead := s.uploads, 0.0
+	for i, k := range s.steps {
+		step := &s.program.Steps[i]
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		for ; len(uploads) > 0 && (timed || s.ports[uploads[0]].firstStep == i); uploads = uploads[1:] {
+			err := s.upload(queue, &s.ports[uploads[0]], ports[uploads[0]].Host)
+			if err == nil && timed { // the device's clock would count the wait for an input as the step's own
+				err = queue.Finish()
+			}
+			if err != nil {
+				return err
+			}
+		}
+		var done *opencl.Event
+		if timed {
+			done = &s.events[i]
+		}
+		err := queue.Launch(k.Kernel, k.global[:], k.local[:], done)
+		ahead += step.Flops
+		if err == nil && ahead > s.Family.MaxQueuedFlops && ctx.Done() != nil {
+			ahead = 0
+			err = s.throttle(queue)
+		} else if err == nil && i%flushEvery == 0 {
+			err = queue.Flush()
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", step.Node, err)
+		}
+	}
+	return nil
+}
+
+// throttle waits for the work before the last call, so that the device is never idle and never far behind.
+func (s *State) throttle(queue *opencl.Queue) error {
+	s.markers[0], s.markers[1] = s.markers[1], s.markers[0]
+	if err := errors.Join(queue.Marker(&s.markers[0]), queue.Flush()); err != nil || s.markers[1] == (opencl.Event{}) {
+		return err
+	}
+	return s.markers[1].Wait()
+}
+
+func (s *State) closeMarkers() error {
+	defer clear(s.markers[:])
+	return errors.Join(s.markers[0].Close(), s.markers[1].Close())
+}
+
+// Close implements backend.State.
+func (s *State) Close() error {
+	err := s.uploaded.Close()
+	for i := range s.events {
+		err = errors.Join(err, s.events[i].Close())
+	}
+	for i := range s.ports {
+		err = errors.Join(err, s.ports[i].close(s.queue))
+	}
+
+	err = errors.Join(err, s.queue.Close(), s.profiling.Close(), s.uploading.Close())
+	for _, pool := range s.kernels {
+		for _, k := range pool.all {
+			err = errors.Join(err, k.Close())
+		}
+	}
+
+	for _, arena := range s.arenas {
+		err = errors.Join(err, arena.Close())
+	}
+	return errors.Join(err, s.constants.Close(), s.fault.Close(), s.splitCounters.Close())
+}

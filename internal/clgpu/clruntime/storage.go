@@ -1,0 +1,56 @@
+package clruntime
+
+import (
+	"math"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// Below precision f32, the float32 values that a network's layers pass to each other are kept as halves. Inputs,
+// outputs, sums along an axis, and whatever is computed from a value or a constant that half may not hold, are not.
+// Nor is what might underflow, which depends on its readers: the planner finds that, and calls PrepareWide.
+
+const (
+	// MaxHalf is the largest finite number of half precision.
+	MaxHalf = 65504
+	// MaxFloat32Weights is the most that a layer keeps in 32 bits whatever the precision. They fit a first-level cache
+	// as they are, and belong to a network's first layers, whose errors grow most: this halves that of YOLOX-Nano in
+	// f16.
+	MaxFloat32Weights = 2048
+)
+
+// StorageType returns the type of an operand's elements in memory.
+func StorageType(o backend.Operand) tensor.Type {
+	if o.Type == tensor.Float32 && o.Buffer != nil && o.Buffer.StorageType == tensor.Float16 {
+		return tensor.Float16
+	}
+	return o.Type
+}
+
+func IsHalf(o backend.Operand) bool { return StorageType(o) == tensor.Float16 }
+
+// ChooseStorage decides how an output is kept, unless an earlier step has written to its buffer. One that is only
+// part of a concatenation or a pad keeps its width, since half may not hold the parts that are still to come.
+func (e *Engine) ChooseStorage(out backend.Operand, mayBeHalf bool) {
+	buffer := out.Buffer
+	if buffer.Space != backend.InArena || buffer.StorageType != 0 {
+		return
+	}
+	buffer.StorageType = out.Type
+	if mayBeHalf && out.Type == tensor.Float32 && e.Precision != backend.F32 && out.Shape.Len() == buffer.Size/4 {
+		buffer.StorageType = tensor.Float16
+		buffer.Size = buffer.Size / 2
+	}
+}
+
+// FitsHalf reports whether no finite element of a constant would become infinite as a half.
+func FitsHalf(t *tensor.Tensor) bool {
+	for _, v := range ir.Elements[float32](t) {
+		if (v > MaxHalf || v < -MaxHalf) && !math.IsInf(float64(v), 0) {
+			return false
+		}
+	}
+	return true
+}

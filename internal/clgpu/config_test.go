@@ -1,0 +1,205 @@
+package clgpu
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/anylane/anylane/internal/clgpu/gemm"
+	"github.com/anylane/anylane/internal/clgpu/intmath"
+	"github.com/anylane/anylane/internal/clgpu/layers"
+	"github.com/anylane/anylane/internal/clgpu/tuner"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+// withFamily gives a driver the defaults of a family, on a device of few compute units so that small products fill it.
+func withFamily(d *Driver, name opencl.Family) *Driver {
+	info := d.CL.Info
+	info.Family = name
+	info.Generation = "9.0"
+	info.ComputeUnits = 2
+	d.Family = gemm.FamilyOf(&info)
+	d.Family.MinWinogradGain = min(d.Family.MinWinogradGain, 1)
+	return d
+}
+
+func familyNames() []opencl.Family { return append(slices.Sorted(maps.Keys(gemm.Families)), "") }
+
+func matrices(rows, columns, depth int) gemm.Problem {
+	return gemm.Problem{
+		Batch: 1, Rows: rows, Columns: columns, Channels: depth,
+		Left: tensor.Float32, Right: tensor.Float32, Constant: true,
+	}
+}
+
+// sliding returns a problem as a strided and dilated convolution in two groups.
+func sliding(p gemm.Problem) gemm.Problem {
+	window := ops.Window{Strides: []int{1, 2}, Dilations: []int{2, 1}, AutoPad: ops.SameUpper}
+	windowAxes, _ := window.WindowAxes(ir.Shape{5, 13}, []int{2, 3})
+	p.Batch = 2
+	p.Rows = 3 * 5 * 7
+	p.Window = gemm.WindowOf(windowAxes)
+	return p
+}
+
+func halved(p gemm.Problem, arithmetic bool) gemm.Problem {
+	p.Left = tensor.Float16
+	p.Right = tensor.Float16
+	p.HalfMath = arithmetic
+	return p
+}
+
+// verifyConfig checks a config whole and split, on a problem and on one whose operands can move in quads.
+func verifyConfig(t *testing.T, d *Driver, p gemm.Problem, m gemm.Config) {
+	t.Helper()
+	aligned := p
+	aligned.Columns, aligned.Channels = intmath.RoundUp(p.Columns, 4), intmath.RoundUp(p.Channels, 4)
+	for _, p := range []gemm.Problem{p, aligned} {
+		trial, err := tuner.NewTrial(d.Device, p)
+		check(t, err)
+		for _, m.Splits = range []int{1, 3} {
+			if err := trial.Check(t.Context(), m); err != nil {
+				t.Errorf("%+v: %v", m, err)
+			}
+		}
+		check(t, trial.Close())
+	}
+}
+
+type pairing struct {
+	problem gemm.Problem
+	config  gemm.Config
+}
+
+func verifyPairings(t *testing.T, d *Driver, pairings []pairing) {
+	for _, pair := range pairings {
+		if (d.CL.FP16 || !pair.problem.HalfMath) && pair.problem.Allows(pair.config) &&
+			pair.config.RunsOn(&d.CL.Info) {
+			t.Run(fmt.Sprint(pair.config, " ", pair.problem), func(t *testing.T) {
+				verifyConfig(t, d, pair.problem, pair.config)
+			})
+		}
+	}
+}
+
+// shipped lists every config that a family takes by default or that the tuner tries, each with the kinds of problem
+// in turn.
+func shipped(d *Driver) (pairings []pairing) {
+	constant, native := matrices(131, 137, 43), matrices(139, 131, 37)
+	native.Constant = false
+	native.Batch = 2
+	kinds := []gemm.Problem{constant, native, sliding(matrices(0, 67, 7)), halved(constant, false),
+		halved(constant, true),
+		onTensorCores(matrices(131, 137, 262), tensor.Float16), onTensorCores(native, tensor.Float32),
+		onTensorCores(sliding(matrices(0, 67, 22)), tensor.Float16)}
+	d.CL.DedicatedLocalMemory = true // so that the tuner offers tiles
+	own := d.Family
+	defer func() { d.Family = own }()
+	for _, p := range kinds {
+		for _, name := range familyNames() {
+			var configs []gemm.Config
+			for r := range withFamily(d, name).Family.RulesFor(p, d.Family.WeightFormat(p), &d.CL.Info) {
+				configs = append(configs, r.Config)
+			}
+			if p == constant || d.Family.Rules[0].Tiled() {
+				configs = append(configs, tuner.Candidates(d.Device, p)...)
+			}
+			for _, m := range configs {
+				if !slices.Contains(pairings, pairing{p, m}) {
+					pairings = append(pairings, pairing{p, m})
+				}
+			}
+		}
+	}
+	return pairings
+}
+
+// layouts lists every way to arrange the blocks of both operands.
+func layouts() (pairings []pairing) {
+	for i := range 32 {
+		bit := func(n int) bool { return i>>n&1 != 0 }
+		sizes := []int{4, 8, 16}
+		m := gemm.Config{M0: 4, N0: sizes[i%3], K0: sizes[i/3%3], Image: bit(4)}
+		m.Left = gemm.Layout{Lines: m.M0, Depth: m.K0, Run: 3, Deep: bit(0), Interleave: bit(1)}
+		m.Right = gemm.Layout{Lines: m.N0, Depth: m.K0, Run: 1 + i%5, Deep: bit(2), Interleave: bit(3)}
+		pairings = append(pairings, pairing{matrices(29, 53, 41), m})
+	}
+	return pairings
+}
+
+func TestShippedConfigs(t *testing.T) {
+	d := newDriver(t, mainDevice(t), "")
+	verifyPairings(t, d, subset(shipped(d), 53))
+}
+
+func TestBlockLayouts(t *testing.T) {
+	verifyPairings(t, newDriver(t, mainDevice(t), ""), subset(layouts(), 15))
+}
+
+func nextPrime(n, step int) int {
+	for d := 2; d*d <= n; d++ {
+		if n%d == 0 {
+			return nextPrime(n+step, step)
+		}
+	}
+	return n
+}
+
+// TestThresholds takes each rule's sizes to the nearest primes on both sides.
+func TestThresholds(t *testing.T) {
+	d := newDriver(t, mainDevice(t), "")
+	for _, name := range subset(familyNames(), len(gemm.Families)+1) {
+		f := withFamily(d, name).Family
+		chosen := map[string]bool{}
+		for _, r := range f.Rules {
+			above := [3]int{nextPrime(max(r.Rows, 2), 1), nextPrime(max(r.Columns+4, gemm.ThinColumns+1), 1), 0}
+			above[2] = nextPrime(max(r.Depth+10, r.MinSplitDepth()), 1)
+			sizes := [][3]int{above}
+			for i, threshold := range [3]int{r.Rows, max(r.Columns, gemm.ThinColumns+1), max(r.Depth,
+				r.MinSplitDepth()-3)} {
+				below := above
+				below[i] = nextPrime(max(threshold-1, 1), -1)
+				sizes = append(sizes, below)
+			}
+			filled := above
+			for f.SaturatingItems/100*r.Occupancy > matrices(filled[0], filled[1], 1).WorkItems(r.Config) {
+				filled[0] = nextPrime(filled[0]+1, 1)
+			}
+			for _, size := range append(sizes, filled) {
+				p := matrices(size[0], size[1], size[2])
+				m := f.Choose(p, f.WeightFormat(p), &d.CL.Info)
+				trial, err := tuner.NewTrial(d.Device, p)
+				check(t, err)
+				check(t, trial.Check(t.Context(), m))
+				check(t, trial.Close())
+				m.Right = gemm.Layout{}
+				m.Image = false
+				chosen[m.String()] = true
+			}
+		}
+		for _, r := range f.Rules {
+			if !chosen[r.String()] {
+				t.Errorf("%s never chose %v, only %v", name, r.Config, chosen)
+			}
+		}
+	}
+}
+
+func TestImageOfBlocks(t *testing.T) {
+	rows, width := gemm.Layout{Lines: 4, Depth: 4, Run: 2}.Size(50, 100)
+	for alignment, want := range map[int]int{0: 0, 1: 800, 16: 832, 64: 1024, 256: 1024} {
+		device := &opencl.Info{ImageFromBuffer: true, PitchAlignment: alignment, MaxImageWidth: 200, MaxImageHeight: 7}
+		if got := layers.ImagePitch(device, tensor.Float32, rows, width); rows != 7 || width != 800 || got != want {
+			t.Errorf("alignment %d: %d rows of %d with a pitch of %d, expected 7 of 800 with %d",
+				alignment, rows, width, got, want)
+		}
+		if layers.ImagePitch(device, tensor.Float32, rows+1, width)+layers.ImagePitch(device, tensor.Float32, rows,
+			width+4) != 0 {
+			t.Errorf("alignment %d: an image beyond the device's limits is offered", alignment)
+		}
+	}
+}

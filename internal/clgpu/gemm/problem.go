@@ -1,0 +1,78 @@
+package gemm
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/internal/clgpu/intmath"
+	"github.com/anylane/anylane/internal/clgpu/kernels"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A Problem is a batch of matrix products, as far as the choice of a config depends on it.
+type Problem struct {
+	Batch, Rows, Columns, Channels int
+	Window                         Window `json:",omitzero"`
+	// Left and Right are the types in memory.
+	Left, Right tensor.Type
+	Constant    bool // the right operand is
+	HalfMath    bool
+	TensorCores bool `json:"Cores,omitempty"` // tensor cores may solve it
+}
+
+func (p Problem) Depth() int { return PaddedDepth(p.Window.Taps(), p.Channels) }
+
+func (p Problem) Flops() float64 {
+	return 2 * float64(p.Batch) * float64(p.Rows) * float64(p.Columns) * float64(p.Window.Taps()*p.Channels)
+}
+
+func (p Problem) String() string {
+	text := fmt.Sprintf("%d×%d×%d", p.Rows, p.Columns, p.Window.Taps()*p.Channels)
+	if p.Batch > 1 {
+		text = fmt.Sprintf("%d of %s", p.Batch, text)
+	}
+	if p.Window.Exists() {
+		text += fmt.Sprintf(", %d taps, stride %d", p.Window.Taps(), p.Window.Axes[0].Stride)
+	}
+	return fmt.Sprintf("%s, %v by %v", text, p.Left, p.Right)
+}
+
+// WorkItems returns the work-items that a config has without splitting.
+func (p Problem) WorkItems(m Config) int {
+	rows, columns := m.Tile()
+	tiles := int64(p.Batch) * int64(intmath.CeilDiv(p.Rows, rows)) * int64(intmath.CeilDiv(p.Columns, columns))
+	return int(min(tiles*int64(m.ItemsPerTile()), kernels.MaxBufferBytes))
+}
+
+func (p Problem) Tiles(m Config) int { return p.WorkItems(m) / m.ItemsPerTile() }
+
+// Allows reports whether a config can solve the problem. Under a window there is no left matrix to pack, and the
+// taps of the right one need padding.
+func (p Problem) Allows(m Config) bool {
+	if m.UsesTensorCores() && !p.TensorCores {
+		return false
+	}
+	if p.Window.Exists() {
+		return m.Right.IsPacked() && !m.Left.IsPacked()
+	}
+	return m.Right.IsPacked() || !p.Constant
+}
+
+// Pixels returns the shape of the left operand without its channels, the outermost axis first.
+func (p Problem) Pixels() ir.Shape {
+	if !p.Window.Exists() {
+		return ir.Shape{1, 1, 1, p.Rows}
+	}
+	x, y, z := p.Window.Axes[0], p.Window.Axes[1], p.Window.Axes[2]
+	return ir.Shape{p.Rows / (x.Out * y.Out * z.Out), z.In, y.In, x.In}
+}
+
+// A WeightShape is what is known of a problem when its weights are packed. Problems that agree in it share a form.
+type WeightShape struct {
+	Groups, Columns, Taps, Channels int
+	ElementType                     tensor.Type
+}
+
+func (p Problem) WeightShape() WeightShape {
+	return WeightShape{p.Batch, p.Columns, p.Window.Taps(), p.Channels, p.Right}
+}

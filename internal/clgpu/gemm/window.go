@@ -1,0 +1,39 @@
+package gemm
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/internal/clgpu/kernels"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
+
+// MaxSpatialAxes is how many window.cl can slide over.
+const MaxSpatialAxes = 3
+
+// A Window is the course of a convolution or a pool along each axis, the innermost first. The zero window stands for
+// none.
+type Window struct {
+	Axes       [MaxSpatialAxes]ops.WindowAxis
+	Volume     bool // the third axis is in use
+	Transposed bool
+}
+
+func WindowOf(windowAxes []ops.WindowAxis) Window {
+	w := Window{Volume: len(windowAxes) == MaxSpatialAxes}
+	for i := range w.Axes {
+		w.Axes[i] = ops.WindowAxis{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
+		if i < len(windowAxes) {
+			w.Axes[i] = windowAxes[len(windowAxes)-1-i]
+		}
+	}
+	return w
+}
+
+func (w Window) Exists() bool { return w.Axes[0].Size > 0 }
+
+func (w Window) Taps() int { return max(1, w.Axes[0].Size*w.Axes[1].Size*w.Axes[2].Size) }
+
+func (w Window) Defines() string {
+	return fmt.Sprintf("WINDOW=%d VOLUME=%d TRANSPOSED=%d", kernels.Flag(w.Exists()), kernels.Flag(w.Volume),
+		kernels.Flag(w.Transposed))
+}

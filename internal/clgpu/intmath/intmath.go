@@ -1,0 +1,13 @@
+// Package intmath rounds the sizes of launches, tiles and buffers.
+package intmath
+
+import "math/bits"
+
+// CeilDiv returns n/d, rounded up.
+func CeilDiv(n, d int) int { return (n + d - 1) / d }
+
+// RoundUp returns the smallest multiple that is at least n.
+func RoundUp(n, multiple int) int { return CeilDiv(n, multiple) * multiple }
+
+// FloorPowerOfTwo returns the largest power of two that is at most n, or 1 if there is none.
+func FloorPowerOfTwo(n int) int { return 1 << (bits.Len(uint(max(n, 1))) - 1) }

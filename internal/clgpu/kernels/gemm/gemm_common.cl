@@ -1,0 +1,171 @@
+// What the styles of matrix product share: how operands are read and what becomes of the sums.
+//
+// The left operand A has m rows. With WINDOW they are the output pixels of a convolution, and the depth runs through
+// the channels of each tap in turn; the matrix itself is never made. Channels are padded to a multiple of four. The
+// right operand B has n columns. An operand whose RUN is not 0 has been packed into blocks.
+//
+// A work-item keeps M0×N0 sums and advances K0 through the depth in a step. With HALF_MATH the products of one step are
+// summed in half precision, and only then added to the sums.
+
+#if HALF_MATH
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+typedef half real;
+typedef half4 real4;
+#define A_REAL4 as_half4
+#define B_REAL4 as_half4
+#define READ_IMAGE read_imageh
+#else
+typedef float real;
+typedef float4 real4;
+#define A_REAL4 A_WIDEN4
+#define B_REAL4 B_WIDEN4
+#define READ_IMAGE read_imagef
+#endif
+
+#define OPERAND LISTED_INPUT
+#define EACH_SUM UNROLL for (int i = 0; i < M0; i++) UNROLL for (int j = 0; j < N0 / 4; j++)
+
+#if HALF_MATH
+#define BEGIN_STEP real4 step_sum[M0][N0 / 4]; EACH_SUM step_sum[i][j] = 0
+#define END_STEP EACH_SUM sum[i][j] += convert_float4(step_sum[i][j])
+#else
+#define BEGIN_STEP
+#define END_STEP
+#define step_sum sum
+#endif
+
+// IN_ROW is the place, in its row of blocks, of element k of block number block along the depth, for a line.
+#define IN_ROW(T, line, block, k)                                                                                      \
+    ((block) * (T##_LINES * T##_DEPTH * T##_RUN) +                                                                     \
+     (line) / T##_LINES % T##_RUN * (T##_INTERLEAVE ? MINOR(T) : T##_LINES * T##_DEPTH) +                              \
+     (T##_DEEP ? (line) % T##_LINES : (k)) * (T##_INTERLEAVE ? MINOR(T) * T##_RUN : MINOR(T)) +                        \
+     (T##_DEEP ? (k) : (line) % T##_LINES))
+#define MINOR(T) (T##_DEEP ? T##_DEPTH : T##_LINES)
+#define ROW_OF(T, line) ((line) / (T##_LINES * T##_RUN))
+
+// FETCH_B gives the quad of B that starts at column n and depth k + dk, in the form that B_REAL4 takes. The two parts
+// of the depth are apart for the compiler's sake: k is a multiple of K0. An operand that is not packed has no
+// padding after its channels.
+#if IMAGE
+constant sampler_t exact = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
+#define B_LIST(V, M) M(read_only image2d_t b)
+#undef B_REAL4
+#define B_REAL4
+typedef real4 fetched_b;
+#define FETCH_B(n, k, dk) READ_IMAGE(b, exact, (int2)(B_IN_ROW(n, k, dk) / 4, B_BATCH + ROW_OF(B, (uint)(n))))
+#else
+#define B_LIST(V, M) OPERAND(V, M, B, b)
+typedef B4 fetched_b;
+#if B_RUN
+#define FETCH_B(n, k, dk) \
+    (*(global const B4 *)(b + (b_at + B_BATCH + ROW_OF(B, (uint)(n)) * b_strides.z + B_IN_ROW(n, k, dk))))
+#else
+#define FETCH_B(n, k, dk)                                                                                              \
+    FETCH4(B, b + (b_at + B_BATCH + ((k) + (dk)) * b_strides.z + (n) * b_strides.w), b_strides.w, columns - (n),       \
+           ALIGNED & 2)
+#endif
+#endif
+#define B_BATCH (s.batch.x * b_strides.x + s.batch.y * b_strides.y)
+#define B_IN_ROW(n, k, dk) IN_ROW(B, (uint)(n), (uint)(k) / B_DEPTH + (uint)(dk) / B_DEPTH, (uint)(dk) % B_DEPTH)
+
+// The first two of each operand's strides are for the two batch axes. The bits of aligned say that A, then B, can be
+// read in quads; ALIGNED is that argument, or its value if shapes cannot change it. Each split covers chunk of the
+// depth.
+#define PRODUCT_LIST(V, M)                                                                                             \
+    V(int, rows) V(int, columns) V(int, channels) V(int, depth) V(int, inner_batch) V(int, splits)                     \
+    V(int, chunk) V(int, aligned) OPERAND(V, M, A, a) V(int4, a_strides) B_LIST(V, M) V(int4, b_strides)               \
+    LISTED_OUTPUT(V, M, float, parts) V(int4, parts_strides) WINDOW_LIST(V) EPILOGUE_LIST(V, M)
+
+// A share is the part of the work that falls to a work-item or a work-group.
+typedef struct {
+    int2 batch;
+    int split, start, end; // in the depth
+    int row, column;
+} share;
+
+INLINE share share_of(uint number, int2 tile, int rows, int columns, int inner_batch, int splits, int chunk,
+                      int depth) {
+    int4 at = unravel(number, (int4)(0, splits, (rows + tile.x - 1) / tile.x, (columns + tile.y - 1) / tile.y));
+    share s;
+    s.batch = (int2)((uint)at.x / inner_batch, (uint)at.x % inner_batch);
+    s.split = at.y;
+    s.start = at.y * chunk;
+    s.end = min(s.start + chunk, depth);
+    s.row = at.z * tile.x;
+    s.column = at.w * tile.y;
+    return s;
+}
+#define SHARE(number, down, across) \
+    share_of(number, (int2)(down, across), rows, columns, inner_batch, splits, chunk, depth)
+
+// A cursor is a place in the depth of A, and a left_row the start of a row.
+#if WINDOW
+typedef origin left_row;
+typedef struct {
+    int channel;
+    axes tap;
+} cursor;
+
+INLINE cursor cursor_at(window w, int channels, uint k) {
+    uint padded = (channels + 3) & ~3;
+    cursor c = {k % padded, nth_tap(w, k / padded)};
+    return c;
+}
+
+INLINE cursor advance(window w, int channels, cursor c, int by) {
+    for (c.channel += by; c.channel >= channels; c.channel -= (channels + 3) & ~3)
+        c.tap = next_tap(w, c.tap);
+    return c;
+}
+#else
+#define WINDOW_LIST(V)
+#define THE_WINDOW 0
+typedef int window;
+typedef int left_row;
+typedef struct {
+    int channel;
+} cursor;
+
+#define locate(w, row) (row)
+#define source(w, row, tap) (row)
+
+INLINE cursor cursor_at(window w, int channels, int k) {
+    cursor c = {k};
+    return c;
+}
+
+INLINE cursor advance(window w, int channels, cursor c, int by) { return cursor_at(w, channels, c.channel + by); }
+#endif
+
+// fetch_a gives four elements along the depth of an operand that is not packed, or zeros unless live is set.
+INLINE A4 fetch_a(global const A *a, int pitch, int channels, int aligned, window w, left_row r, cursor c, bool live) {
+    int pixel = source(w, r, c.tap);
+#if WINDOW
+    live = live && pixel >= 0;
+#endif
+#if LOCAL_M // a tile has many fetches under way, which must not be held up by branches
+    if (!(aligned & 1)) {
+        int count = live ? channels - c.channel : 0;
+        a += pixel * pitch + c.channel;
+        return (A4)(count > 0 ? a[0] : (A)0, count > 1 ? a[1] : (A)0, count > 2 ? a[2] : (A)0, count > 3 ? a[3] : (A)0);
+    }
+#endif
+    if (!live)
+        return 0;
+    global const A *p = a + (pixel * pitch + c.channel);
+    return FETCH4(A, p, 1, channels - c.channel, aligned & 1);
+}
+
+// STORE_SUMS ends a kernel whose sum[i][j] is the quad at ROW(i) and COLUMN(j). It applies the epilogue if that can
+// work in quads. Otherwise it leaves the sums in parts, whose rows are padded, for the element-wise kernel.
+#define STORE_SUMS                                                                                                     \
+    if (quads) {                                                                                                       \
+        EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                             \
+            store_result4(sum[i][j], (int4)(s.batch, ROW(i), COLUMN(j)), EPILOGUE);                                    \
+    } else {                                                                                                           \
+        LEAVE_PARTS                                                                                                    \
+    }
+#define LEAVE_PARTS                                                                                                    \
+    parts += parts_at + place((int4)(s.batch, 0, s.split), parts_strides);                                             \
+    EACH_SUM if (ROW(i) < rows && COLUMN(j) < columns)                                                                 \
+        *(global float4 *)(parts + (ROW(i) * parts_strides.z + COLUMN(j))) = sum[i][j];

@@ -1,0 +1,139 @@
+// Package kernels holds the OpenCL C source, and assembles the text of a program from a Spec. A kernel's file is named
+// after its entry point, and is found by that name in whichever folder it lies.
+//
+//	kernels.go    Spec, and which files a program includes
+//	epilogue.go   generates the code that loads an epilogue's operands and stores its result
+//	formula.go    generates the code of an element-wise chain
+//	options.go    build options, and the macros for a device's extensions
+//	common/       the prelude of every program, sliding windows, and the store of four results
+//	gemm/         floating-point matrix products and convolutions, and the packing of their operands
+//	quantised/    int8 and block-quantised products
+//	spatial/      depthwise convolutions, Winograd's transforms, pools and resizing
+//	attention/    fused attention
+//	reduce/       reductions, softmax, norms and running sums
+//	elementwise/  element-wise chains, copies and gathers
+//	image/        the filters and per-pixel steps of 8-bit images
+package kernels
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
+)
+
+//go:embed */*.cl
+var kernelFiles embed.FS
+
+// includes lists the files that come before a kernel's own, after the prelude and the epilogue.
+var includes = map[string][]string{
+	"depthwise":            {"epilogue", "window"},
+	"pool":                 {"epilogue", "window", "average"},
+	"gemm_int8":            {"epilogue", "int32_epilogue", "window", "dot_int8"},
+	"depthwise_int8":       {"epilogue", "int32_epilogue", "window"},
+	"gemm_block_quantised": {"epilogue"},
+	"resize":               {"epilogue"},
+	"gemm_direct":          {"window", "gemm_common"},
+	"filter":               {"border"},
+	"pixel":                {"border"},
+	"gemm_tiled":           {"window", "gemm_common", "tile_epilogue"},
+	"gemm_tensor":          {"window", "gemm_common", "tile_epilogue", "tensor_cores"},
+	"attention_tensor":     {"tensor_cores"},
+	"winograd_in":          {"window"},
+	"winograd_out":         {"window"},
+	"ptx_probe":            {"tensor_cores"},
+	"reduce":               {"group_reduce"},
+	"arg_reduce":           {"group_reduce"},
+	"softmax":              {"group_reduce"},
+	"mean":                 {"group_reduce", "average"},
+	"norm":                 {"group_reduce", "average"},
+}
+
+// A Spec is all that decides the text of a program. It is cheap to make and to compare.
+type Spec struct {
+	Kernel          string
+	Defines         string // NAME=VALUE, with spaces between
+	roles           string // pairs of bytes: the letter by which the kernel knows an operand, and its type in memory
+	Epilogue        EpilogueSpec
+	Ptx             int  // the macro PTX of prelude.cl
+	PackedArguments bool // its values are one argument, as prelude.cl describes
+}
+
+// WithOperand returns a spec with one more operand.
+func (s Spec) WithOperand(letter byte, t tensor.Type) Spec {
+	s.roles += string([]byte{letter, byte(t)})
+	return s
+}
+
+// Flag returns a bool as the 0 or 1 that a macro or a kernel argument takes.
+func Flag(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+var memoryTypes = [...]string{
+	tensor.Float32: "float", tensor.Float16: "ushort", tensor.Bool: "uchar",
+	tensor.Int8: "char", tensor.Int16: "short", tensor.Int32: "int", tensor.Int64: "long",
+	tensor.Uint8: "uchar", tensor.Uint16: "ushort", tensor.Uint32: "uint", tensor.Uint64: "ulong",
+}
+
+// ValueType returns the type in which kernels compute with elements of t.
+func ValueType(t tensor.Type) string {
+	if t == tensor.Float16 {
+		return "float"
+	}
+	return memoryTypes[t]
+}
+
+// printRole defines the macros that prelude.cl describes.
+func printRole(text *strings.Builder, name string, t tensor.Type) {
+	fmt.Fprintf(text, "typedef %[2]s %[1]s;\ntypedef %[2]s4 %[1]s4;\n", name, memoryTypes[t])
+	for _, conversion := range []string{"widen", "widen4", "narrow", "narrow4"} {
+		fmt.Fprintf(text, "#define %s_%s", name, strings.ToUpper(conversion))
+		if t == tensor.Float16 {
+			text.WriteString(" " + conversion)
+		}
+		text.WriteByte('\n')
+	}
+}
+
+func (s Spec) Source(device *opencl.Info) string {
+	var text strings.Builder
+	include := func(name string) {
+		// The files are embedded and their names unique, so there is one match and reading it cannot fail.
+		paths, _ := fs.Glob(kernelFiles, "*/"+name+".cl")
+		file, _ := kernelFiles.ReadFile(paths[0])
+		text.Write(file)
+	}
+	fmt.Fprintf(&text, "#define INT64 %d\n#define PTX %d\n#define PACKED %d\n", Flag(device.Int64), s.Ptx,
+		Flag(s.PackedArguments))
+	for define := range strings.FieldsSeq(s.Defines) {
+		fmt.Fprintf(&text, "#define %s\n", strings.Replace(define, "=", " ", 1))
+	}
+
+	include("prelude")
+	for i := 0; i < len(s.roles); i += 2 {
+		printRole(&text, s.roles[i:i+1], tensor.Type(s.roles[i+1]))
+	}
+	if s.Epilogue != (EpilogueSpec{}) {
+		s.Epilogue.print(&text)
+	}
+
+	for _, name := range includes[s.Kernel] {
+		if name != "window" || strings.Contains(s.Defines, "WINDOW=1") {
+			include(name)
+		}
+	}
+
+	text.WriteString("#undef RESTRICT\n#define RESTRICT restrict\n")
+	include(s.Kernel)
+	return text.String()
+}
+
+// MaxBufferBytes bounds a buffer, so that kernels count elements in 32 bits even when a global size is rounded up.
+const MaxBufferBytes = 1<<31 - 1<<20

@@ -1,0 +1,121 @@
+package layers
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/elementwise"
+	"github.com/anylane/anylane/internal/clgpu/intmath"
+	"github.com/anylane/anylane/internal/clgpu/kernels"
+	"github.com/anylane/anylane/internal/clgpu/strided"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+// maxJointTaps lets a cubic filter take two axes in one pass. Wider filters are cheaper one axis at a time.
+const maxJointTaps = 16
+
+// A resampling is one pass of a resize: over an axis, and perhaps the next.
+type resampling struct {
+	axis    int
+	filters []ops.ResampleFilter
+}
+
+func lowerResize(op ops.Resize) clruntime.Preparer {
+	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided}
+	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
+		scalings, err := op.Scalings(backend.Infos(in))
+		if err != nil {
+			return err
+		}
+		var passes []resampling
+		for axis, s := range scalings {
+			if !op.Changes(s) {
+				continue
+			}
+			f := op.Filter(s)
+			last := len(passes) - 1
+			if last >= 0 && passes[last].axis == axis-1 && passes[last].filters[0].Taps*f.Taps <= maxJointTaps {
+				passes[last].filters = append(passes[last].filters, f)
+			} else {
+				passes = append(passes, resampling{axis, []ops.ResampleFilter{f}})
+			}
+		}
+
+		x := in[0]
+		e.ChooseStorage(out[0], clruntime.IsHalf(x))
+		if passes == nil {
+			elementwise.Copy(e, b, out[0], x)
+		}
+
+		for i, pass := range passes {
+			y := out[0]
+			done := pass.axis + len(pass.filters)
+			if i < len(passes)-1 {
+				y = b.Temporary(tensor.Float32, slices.Concat(y.Shape[:done], x.Shape[done:]))
+			}
+			emitResample(e, b, pass, op.ExtrapolationValue, y, x)
+			x = y
+		}
+		return nil
+	})
+}
+
+// view returns an operand as [outer, height, width, inner], if strides can express that.
+func (r resampling) view(o backend.Operand) (backend.Operand, bool) {
+	end := r.axis + len(r.filters)
+	shape := ir.Shape{o.Shape[:r.axis].Len(), o.Shape[r.axis : end-1].Len(), o.Shape[end-1], o.Shape[end:].Len()}
+	v, ok := o.Reshape(shape)
+	return o.With(v), ok
+}
+
+func emitResample(e *clruntime.Engine, b backend.Builder, r resampling, outside float64, out, in backend.Operand) {
+	x, ok := r.view(in)
+	if !ok {
+		x, _ = r.view(b.ToLayout(in, backend.Dense))
+	}
+	y, ok := r.view(out)
+	if !ok {
+		dense := b.Temporary(clruntime.StorageType(out), out.Shape)
+		emitResample(e, b, r, outside, dense, in)
+		elementwise.Copy(e, b, out, dense)
+		return
+	}
+
+	down := ops.ResampleFilter{Taps: 1, Index: []int32{0}, Weight: []float64{1}}
+	across := r.filters[len(r.filters)-1]
+	if len(r.filters) == 2 {
+		down = r.filters[0]
+	}
+	t := elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
+	operands := []backend.Operand{y}
+	size := slices.Clone(y.Shape)
+	size[3] = intmath.CeilDiv(size[3], 4)
+	l := e.NewLaunch(kernels.Spec{Kernel: "resize", Epilogue: t.Spec(operands)}.WithOperand('X',
+		clruntime.StorageType(x)), size.Len())
+	l.Vector(size...)
+	l.Ints(y.Shape[3])
+	l.Vector(down.Taps, across.Taps)
+	l.Float(outside)
+	l.Operand(b.Constant(tapTable(down)))
+	l.Operand(b.Constant(tapTable(across)))
+	l.Strided(x)
+	l.Ints(kernels.Flag(strided.InQuads(x.View)))
+	t.AddArguments(l, operands, elementwise.AllInQuads(operands))
+	b.Emit("resize", l)
+}
+
+// tapTable returns a filter as resize.cl reads it.
+func tapTable(f ops.ResampleFilter) *tensor.Tensor {
+	table := make([]int32, 0, 2*len(f.Index))
+	for i, index := range f.Index {
+		if f.Outside != nil && f.Outside[i/f.Taps] {
+			index = -1
+		}
+		table = append(table, index, int32(math.Float32bits(float32(f.Weight[i]))))
+	}
+	return tensor.Of(table, len(table))
+}

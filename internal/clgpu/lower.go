@@ -1,0 +1,50 @@
+package clgpu
+
+import (
+	"fmt"
+
+	"github.com/anylane/anylane/internal/clgpu/clruntime"
+	"github.com/anylane/anylane/internal/clgpu/elementwise"
+	"github.com/anylane/anylane/internal/clgpu/imaging"
+	"github.com/anylane/anylane/internal/clgpu/layers"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/imageops"
+	"github.com/anylane/anylane/internal/ir/ops"
+)
+
+// lower checks a node. With wide set, its products round no operand to half.
+func lower(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer, error) {
+	for _, v := range n.Inputs {
+		if most := d.MaxAllocation(); v != nil && len(v.Const.Bytes()) > most {
+			return nil, fmt.Errorf("a constant of %v is more than the %d bytes that %s allocates at once",
+				v.Const, most, d.Name())
+		}
+	}
+
+	switch op := n.Op.(type) { // these only move elements, of any type
+	case ops.Gather:
+		return layers.LowerGather(op), nil
+	case ops.GatherElements:
+		return layers.LowerGatherElements(op), nil
+	case ops.GatherND:
+		return layers.LowerGatherND(op, n.Inputs[1].Info)
+	case ops.Range:
+		return layers.LowerRange(op), nil
+	}
+
+	for i, v := range n.Inputs {
+		if v != nil && !ir.IsShapeInput(n.Op, i) {
+			if err := d.CheckType(v.Type); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	if chain, ok := imageops.ChainOf(n.Op); ok {
+		return imaging.Lower(chain)
+	}
+	if chain, ok := ir.ChainOf(n.Op); ok {
+		return elementwise.Lower(d, chain, n)
+	}
+	return layers.Lower(d, n, wide)
+}
