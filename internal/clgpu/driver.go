@@ -79,7 +79,7 @@ func (e modelEngine) PrepareWide(n *ir.Node, operands bool) (backend.Operator, e
 }
 
 func (e modelEngine) prepare(n *ir.Node, wide bool) (backend.Operator, error) {
-	prepare, err := lower(e.Engine.Device, n, wide)
+	prepare, err := lower(e.Device, n, wide)
 	if err != nil {
 		return backend.Operator{}, err
 	}

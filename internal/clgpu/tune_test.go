@@ -76,7 +76,7 @@ func TestTuningFile(t *testing.T) {
 		}
 	}
 
-	// Weights in the tuned form must serve the shapes that were not tuned.
+	// Weights in the tuned format must serve the shapes that were not tuned.
 	check(t, os.WriteFile(d.Tuning.Path(), sound, 0o600))
 	s = newTestGraph()
 	s.Out(s.Add(ops.MatMul{}, s.In(67, 19), s.Weights(19, 28)))

@@ -27,6 +27,7 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
+// ErrClosed is the error for opening a model on a closed device.
 var ErrClosed = errors.New("the device is closed")
 
 // A Device is what the models on one OpenCL device share: its context, its built programs and its tuning.
@@ -93,6 +94,7 @@ func (d *Device) AcquireContext() (_ *opencl.Context, err error) {
 	return d.context, nil
 }
 
+// ReleaseContext undoes one AcquireContext.
 func (d *Device) ReleaseContext() error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()

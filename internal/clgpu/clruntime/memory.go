@@ -68,8 +68,10 @@ type Memory struct {
 	buffer *opencl.Buffer
 }
 
+// Read implements backend.Memory.
 func (m *Memory) Read(into []byte) error { return m.queue.Read(m.buffer, 0, into) }
 
+// Release implements backend.Memory.
 func (m *Memory) Release() error { return m.buffer.Close() }
 
 // Write replaces the contents, and waits until they have arrived.

@@ -14,10 +14,12 @@ import (
 // are about to be freed.
 type Preparer func(e *Engine) (backend.Operator, error)
 
+// ShapesVary reports whether some input of a node has a dynamic shape.
 func ShapesVary(n *ir.Node) bool {
 	return slices.ContainsFunc(n.Inputs, func(v *ir.Value) bool { return v != nil && v.Len() == ir.Unknown })
 }
 
+// CheckType returns an error if the device's kernels cannot compute in a type.
 func (d *Device) CheckType(t tensor.Type) error {
 	switch {
 	case t == tensor.Float64:

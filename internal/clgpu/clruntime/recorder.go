@@ -19,6 +19,7 @@ type Emitter interface {
 // A Recorder collects launches into a backend.Program, without the planner.
 type Recorder struct{ backend.Program }
 
+// Emit adds a step.
 func (s *Recorder) Emit(kernel string, work any) {
 	s.Steps = append(s.Steps, backend.Step{Node: kernel, Kernel: kernel, Work: work})
 }
@@ -58,6 +59,7 @@ type Prebuilder struct {
 	Prebuild []*clcache.Program
 }
 
+// Emit adds a step.
 func (s Prebuilder) Emit(kernel string, work any) {
 	l := work.(*Launch)
 	l.Prebuild = slices.Concat(l.Prebuild, s.Prebuild)

@@ -70,6 +70,7 @@ func (e *Engine) freeLoaderArenas() (err error) {
 	return err
 }
 
+// NewRunState returns a state with a queue of its own, and no plan yet.
 func (e *Engine) NewRunState() (_ *State, err error) {
 	s := &State{Engine: e, kernels: map[*clcache.Program]*kernelPool{}}
 	s.copier.init(e.threads)

@@ -29,6 +29,7 @@ func StorageType(o backend.Operand) tensor.Type {
 	return o.Type
 }
 
+// IsHalf reports whether an operand is stored as halves.
 func IsHalf(o backend.Operand) bool { return StorageType(o) == tensor.Float16 }
 
 // ChooseStorage decides how an output is kept, unless an earlier step has written to its buffer. One that is only

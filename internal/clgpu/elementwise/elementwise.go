@@ -21,6 +21,7 @@ import (
 // elementwiseArgumentBytes is what the kernel takes beside its epilogue.
 const elementwiseArgumentBytes = 20
 
+// Lower lowers a chain that runs as a kernel of its own.
 func Lower(d *clruntime.Device, chain ir.Chain, n *ir.Node) (clruntime.Preparer, error) {
 	t, err := NewEpilogue(d, chain, n.Infos(), false, elementwiseArgumentBytes)
 	if err != nil {
@@ -67,6 +68,7 @@ type PartialSums struct {
 	Splits, Stride int
 }
 
+// ProgramSpec returns the spec of the program that Emit launches.
 func ProgramSpec(t *Epilogue, operands []backend.Operand, hasAccumulator bool) kernels.Spec {
 	defines := "HAS_ACCUMULATOR=0"
 	if hasAccumulator {
@@ -75,7 +77,7 @@ func ProgramSpec(t *Epilogue, operands []backend.Operand, hasAccumulator bool) k
 	return kernels.Spec{Kernel: "elementwise", Defines: defines, Epilogue: t.Spec(operands)}
 }
 
-// Emit runs an epilogue by itself. The head is nil if it has none.
+// Emit runs an epilogue by itself. The partial sums are nil if it has none.
 func Emit(
 	e *clruntime.Engine, b clruntime.Emitter, name string, t *Epilogue, operands []backend.Operand, head *PartialSums,
 ) {
@@ -83,19 +85,19 @@ func Emit(
 	if head != nil {
 		operands = append(slices.Clip(operands), head.With(head.Broadcast(operands[0].Shape)))
 	}
-	strided.ForEachLaunch(InWritingOrder(operands), func(slab []backend.Operand) {
-		size := slices.Clone(slab[0].Shape)
-		quads := AllInQuads(slab)
+	strided.ForEachLaunch(InWritingOrder(operands), func(views []backend.Operand) {
+		size := slices.Clone(views[0].Shape)
+		quads := AllInQuads(views)
 		if quads {
 			size[strided.Rank-1] /= 4
 		}
 		l := e.NewLaunch(s, size.Len())
 		l.Vector(size...)
 		if head != nil {
-			l.Strided(slab[len(slab)-1])
+			l.Strided(views[len(views)-1])
 			l.Ints(head.Splits, head.Stride)
 		}
-		t.AddArguments(l, slab, quads)
+		t.AddArguments(l, views, quads)
 		b.Emit(name, l)
 	})
 }
@@ -140,6 +142,7 @@ func AsWords(o backend.Operand) backend.Operand {
 	return o
 }
 
+// Copy emits a strided copy, which converts if the operands are stored in different types.
 func Copy(e *clruntime.Engine, b clruntime.Emitter, dst, src backend.Operand) {
 	e.ChooseStorage(dst, clruntime.IsHalf(src))
 	if clruntime.StorageType(dst) == clruntime.StorageType(src) {

@@ -68,7 +68,7 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 	for i, v := range traced {
 		types[i] = v.Type
 	}
-	t.formula, err = kernels.PrintFormula(chain, types)
+	t.formula, err = kernels.FormulaSource(chain, types)
 	return t, err
 }
 
@@ -77,7 +77,7 @@ var rangeExpanding = []ir.Func{ir.Exp, ir.Pow, ir.Reciprocal, ir.Sinh, ir.Cosh, 
 
 // StoreOnly stores its only input.
 func StoreOnly(t tensor.Type, kind kernels.InputKind) *Epilogue {
-	formula, _ := kernels.PrintFormula(ir.Chain{}, []tensor.Type{t})
+	formula, _ := kernels.FormulaSource(ir.Chain{}, []tensor.Type{t})
 	return &Epilogue{formula: formula, inputs: []epilogueInput{{kind: kind, elementType: t}}, FitsHalf: true}
 }
 
@@ -186,6 +186,7 @@ func (t *Epilogue) AddArguments(l *clruntime.Launch, operands []backend.Operand,
 	}
 }
 
+// Spec returns what the source of a program needs to know of the epilogue.
 func (t *Epilogue) Spec(operands []backend.Operand) kernels.EpilogueSpec {
 	inputs := make([]byte, 0, 2*len(t.inputs))
 	out := clruntime.StorageType(operands[0])

@@ -41,8 +41,10 @@ type Config struct {
 	Splits int `json:"splits,omitempty"`
 }
 
+// Tiled reports whether a work-group shares a tile through local memory.
 func (m Config) Tiled() bool { return m.LocalM > 0 }
 
+// UsesTensorCores reports whether the config is for gemm_tensor.cl.
 func (m Config) UsesTensorCores() bool { return m.Right.Fragments }
 
 // Style names the config's kernel.

@@ -61,7 +61,8 @@ var (
 	}
 	desktop = Family{GroupSize: 256, itemsPerUnit: 512, weights: Panels, Rules: desktopRules}
 
-	// A phone's work-item has room for about 64 floats, and groups of 64 are allowed however many registers it takes.
+	// A phone's work-item has registers for about 64 floats, and groups of 64 are allowed however many registers it
+	// takes.
 	phoneRules = []Rule{
 		{Config: Config{M0: 4, N0: 4, K0: 4}, Rows: 4},
 		{Config: Config{M0: 1, N0: 4, K0: 4}},
@@ -122,7 +123,7 @@ func FamilyOf(device *opencl.Info) Family {
 	return f
 }
 
-// WeightFormat returns the form in which the default configs read a problem's right operand.
+// WeightFormat returns the format in which the default configs read a problem's right operand.
 func (f Family) WeightFormat(p Problem) Config {
 	switch {
 	case !p.Constant && !p.Window.Exists():
@@ -135,8 +136,8 @@ func (f Family) WeightFormat(p Problem) Config {
 	return Config{Right: f.weights, Image: f.Image && p.Constant}
 }
 
-// RulesFor yields the rules that can serve a problem whose right operand has a given form, whatever its size.
-func (f Family) RulesFor(p Problem, form Config, device *opencl.Info) iter.Seq[Rule] {
+// RulesFor yields the rules that can serve a problem whose right operand has a given format, whatever its size.
+func (f Family) RulesFor(p Problem, format Config, device *opencl.Info) iter.Seq[Rule] {
 	return func(yield func(Rule) bool) {
 		for i, r := range f.TensorCoreRules {
 			r.Right = Fragments
@@ -144,16 +145,16 @@ func (f Family) RulesFor(p Problem, form Config, device *opencl.Info) iter.Seq[R
 				r.Depth = max(r.Depth, MinDynamicTensorCoreDepth)
 			}
 			worthPacking := i < dynamicTensorCoreRules && p.TensorCores && !p.Constant
-			if (form.UsesTensorCores() || worthPacking) && !yield(r) {
+			if (format.UsesTensorCores() || worthPacking) && !yield(r) {
 				return
 			}
 		}
 
-		if form.UsesTensorCores() {
+		if format.UsesTensorCores() {
 			return
 		}
 		for _, r := range f.Rules {
-			r.Right, r.Image, r.K0 = form.Right, form.Image, max(r.K0, form.Right.Depth)
+			r.Right, r.Image, r.K0 = format.Right, format.Image, max(r.K0, format.Right.Depth)
 			if p.Allows(r.Config) && r.RunsOn(device) && !yield(r) {
 				return
 			}
@@ -161,9 +162,9 @@ func (f Family) RulesFor(p Problem, form Config, device *opencl.Info) iter.Seq[R
 	}
 }
 
-// Choose returns the default config for a problem whose right operand has a given form.
-func (f Family) Choose(p Problem, form Config, device *opencl.Info) (m Config) {
-	for r := range f.RulesFor(p, form, device) {
+// Choose returns the default config for a problem whose right operand has a given format.
+func (f Family) Choose(p Problem, format Config, device *opencl.Info) (m Config) {
+	for r := range f.RulesFor(p, format, device) {
 		m = r.Config
 		largeEnough := p.Rows >= r.Rows && p.Columns >= r.Columns && p.Depth() >= r.Depth
 		if largeEnough && p.WorkItems(m) >= f.SaturatingItems/100*r.Occupancy {

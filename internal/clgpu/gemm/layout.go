@@ -25,6 +25,7 @@ type Layout struct {
 	Fragments bool `json:"fragments,omitempty"`
 }
 
+// IsPacked reports whether the operand is copied into blocks.
 func (k Layout) IsPacked() bool { return k.Run > 0 }
 
 // Size returns the number of rows, and of elements in each.

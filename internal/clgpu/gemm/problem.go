@@ -20,12 +20,15 @@ type Problem struct {
 	TensorCores bool `json:"Cores,omitempty"` // tensor cores may solve it
 }
 
+// Depth returns K, with each tap's channels padded to a multiple of four.
 func (p Problem) Depth() int { return PaddedDepth(p.Window.Taps(), p.Channels) }
 
+// Flops counts a multiply-add as two.
 func (p Problem) Flops() float64 {
 	return 2 * float64(p.Batch) * float64(p.Rows) * float64(p.Columns) * float64(p.Window.Taps()*p.Channels)
 }
 
+// String names the problem in the tuner's report.
 func (p Problem) String() string {
 	text := fmt.Sprintf("%d×%d×%d", p.Rows, p.Columns, p.Window.Taps()*p.Channels)
 	if p.Batch > 1 {
@@ -44,6 +47,7 @@ func (p Problem) WorkItems(m Config) int {
 	return int(min(tiles*int64(m.ItemsPerTile()), kernels.MaxBufferBytes))
 }
 
+// Tiles returns into how many tiles a config cuts the results.
 func (p Problem) Tiles(m Config) int { return p.WorkItems(m) / m.ItemsPerTile() }
 
 // Allows reports whether a config can solve the problem. Under a window there is no left matrix to pack, and the
@@ -67,12 +71,13 @@ func (p Problem) Pixels() ir.Shape {
 	return ir.Shape{p.Rows / (x.Out * y.Out * z.Out), z.In, y.In, x.In}
 }
 
-// A WeightShape is what is known of a problem when its weights are packed. Problems that agree in it share a form.
+// A WeightShape is what is known of a problem when its weights are packed. Problems that agree in it share a format.
 type WeightShape struct {
 	Groups, Columns, Taps, Channels int
 	ElementType                     tensor.Type
 }
 
+// WeightShape returns the part of the problem that its weights decide.
 func (p Problem) WeightShape() WeightShape {
 	return WeightShape{p.Batch, p.Columns, p.Window.Taps(), p.Channels, p.Right}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// Fragments are the form in which tensor cores read a right operand. They are always halves.
+// Fragments are the format in which tensor cores read a right operand. They are always halves.
 var Fragments = Layout{Lines: 32, Depth: 32, Run: 1, Fragments: true}
 
 // maxK0 is the largest K0 on tensor cores. Fragments are padded to it, so that no step needs a guard.

@@ -18,6 +18,7 @@ type Window struct {
 	Transposed bool
 }
 
+// WindowOf returns the window over some axes, which are given with the outermost first.
 func WindowOf(windowAxes []ops.WindowAxis) Window {
 	w := Window{Volume: len(windowAxes) == MaxSpatialAxes}
 	for i := range w.Axes {
@@ -29,10 +30,13 @@ func WindowOf(windowAxes []ops.WindowAxis) Window {
 	return w
 }
 
+// Exists reports whether the window is not the zero one.
 func (w Window) Exists() bool { return w.Axes[0].Size > 0 }
 
+// Taps returns the number of input pixels under the window, or 1 if there is no window.
 func (w Window) Taps() int { return max(1, w.Axes[0].Size*w.Axes[1].Size*w.Axes[2].Size) }
 
+// Defines returns the macros that window.cl reads.
 func (w Window) Defines() string {
 	return fmt.Sprintf("WINDOW=%d VOLUME=%d TRANSPOSED=%d", kernels.Flag(w.Exists()), kernels.Flag(w.Volume),
 		kernels.Flag(w.Transposed))

@@ -24,15 +24,15 @@ type EpilogueSpec struct {
 	Out     tensor.Type
 }
 
-// print writes the macros EPILOGUE_PARAMETERS, EPILOGUE_LIST and EPILOGUE, which declare, list and pass the operands,
-// and four functions: apply returns one element and store_result1 stores it; apply4 and store_result4 do so for a quad.
-// Unless apply4 is told that an operand may repeat along the last axis, it has no branch.
-func (s EpilogueSpec) print(text *strings.Builder) {
+// write generates the macros EPILOGUE_PARAMETERS, EPILOGUE_LIST and EPILOGUE, which declare, list and pass the
+// operands, and four functions: apply returns one element and store_result1 stores it; apply4 and store_result4 do so
+// for a quad. Unless apply4 is told that an operand may repeat along the last axis, it has no branch.
+func (s EpilogueSpec) write(text *strings.Builder) {
 	parameters, names := "int quads, OUTPUT(OUT, out), int4 out_strides", "quads, out, out_at, out_strides"
 	list := "V(int, quads) LISTED_OUTPUT(V, M, OUT, out) V(int4, out_strides)"
 	var singles, quads []string // the formula's arguments; $ stands for a lane
 	var loads string
-	printRole(text, "OUT", s.Out)
+	writeOperandMacros(text, "OUT", s.Out)
 	for i := range len(s.Inputs) / 2 {
 		name := fmt.Sprint("in", i)
 		t := tensor.Type(s.Inputs[2*i+1])
@@ -47,7 +47,7 @@ func (s EpilogueSpec) print(text *strings.Builder) {
 			singles, quads = append(singles, name), append(quads, name)
 		case MemoryInput:
 			role, at := fmt.Sprintf("IN%d_", i), fmt.Sprintf("%[1]s + (%[1]s_at + place(at, %[1]s_strides))", name)
-			printRole(text, role, t)
+			writeOperandMacros(text, role, t)
 			parameters += fmt.Sprintf(", INPUT(%s, %[2]s), int4 %[2]s_strides", role, name)
 			list += fmt.Sprintf(" LISTED_INPUT(V, M, %s, %[2]s) V(int4, %[2]s_strides)", role, name)
 			names += fmt.Sprintf(", %[1]s, %[1]s_at, %[1]s_strides", name)

@@ -92,8 +92,8 @@ func expression(m ir.Map, t tensor.Type) string {
 	return unsignedFormulas[m.Func]
 }
 
-// PrintFormula returns a chain as the function formula. The types are those of its inputs, then of its links.
-func PrintFormula(c ir.Chain, types []tensor.Type) (string, error) {
+// FormulaSource returns a chain as the function formula. The types are those of its inputs, then of its links.
+func FormulaSource(c ir.Chain, types []tensor.Type) (string, error) {
 	inputs, last := len(types)-len(c.Links), len(types)-1
 	parameters := make([]string, inputs)
 	for i := range parameters {

@@ -90,8 +90,8 @@ func ValueType(t tensor.Type) string {
 	return memoryTypes[t]
 }
 
-// printRole defines the macros that prelude.cl describes.
-func printRole(text *strings.Builder, name string, t tensor.Type) {
+// writeOperandMacros defines the macros that prelude.cl describes.
+func writeOperandMacros(text *strings.Builder, name string, t tensor.Type) {
 	fmt.Fprintf(text, "typedef %[2]s %[1]s;\ntypedef %[2]s4 %[1]s4;\n", name, memoryTypes[t])
 	for _, conversion := range []string{"widen", "widen4", "narrow", "narrow4"} {
 		fmt.Fprintf(text, "#define %s_%s", name, strings.ToUpper(conversion))
@@ -102,6 +102,7 @@ func printRole(text *strings.Builder, name string, t tensor.Type) {
 	}
 }
 
+// Source returns the text of the program: macros, the prelude, the epilogue, includes and the kernel.
 func (s Spec) Source(device *opencl.Info) string {
 	var text strings.Builder
 	include := func(name string) {
@@ -118,10 +119,10 @@ func (s Spec) Source(device *opencl.Info) string {
 
 	include("prelude")
 	for i := 0; i < len(s.roles); i += 2 {
-		printRole(&text, s.roles[i:i+1], tensor.Type(s.roles[i+1]))
+		writeOperandMacros(&text, s.roles[i:i+1], tensor.Type(s.roles[i+1]))
 	}
 	if s.Epilogue != (EpilogueSpec{}) {
-		s.Epilogue.print(&text)
+		s.Epilogue.write(&text)
 	}
 
 	for _, name := range includes[s.Kernel] {

@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
+// BuildOptions returns the compiler's options for a kernel.
 func BuildOptions(device *opencl.Info, kernel string) string {
 	options := "-cl-std=CL1.2 -w"
 	// Compilers declare Khronos's dot product only in the newer language.

@@ -134,19 +134,19 @@ func (a *attention) emitFused(b clruntime.Emitter, shape ir.Shape, in []backend.
 	}
 
 	all := append([]backend.Operand{batched(in[0]), strided.Transposed(batched(in[1])), batched(in[2])}, operands...)
-	strided.ForEachLaunch(strided.Coalesce(all, 2), func(slab []backend.Operand) {
-		q, v := slab[0], slab[2]
+	strided.ForEachLaunch(strided.Coalesce(all, 2), func(views []backend.Operand) {
+		q, v := views[0], views[2]
 		size := append(q.Shape[:2:2], intmath.CeilDiv(q.Shape[2], queries), intmath.CeilDiv(v.Shape[3], columns))
 		l := e.NewLaunch(s, size.Len()*attentionGroup)
 		l.GroupSize = attentionGroup
 		l.FixedGroupSize = true
 		l.Vector(size...)
-		aligned := kernels.Flag(strided.InQuads(q.View)) | kernels.Flag(strided.InQuads(slab[1].View))<<1 | kernels.Flag(strided.InQuads(v.View))<<2
+		aligned := kernels.Flag(strided.InQuads(q.View)) | kernels.Flag(strided.InQuads(views[1].View))<<1 | kernels.Flag(strided.InQuads(v.View))<<2
 		l.Ints(q.Shape[2], v.Shape[2], q.Shape[3], v.Shape[3], kernels.Flag(a.op.ZeroNaN), aligned)
-		for _, o := range slab[:3] {
+		for _, o := range views[:3] {
 			l.Strided(o)
 		}
-		t.AddArguments(l, slab[3:], strided.InQuads(slab[3].View))
+		t.AddArguments(l, views[3:], strided.InQuads(views[3].View))
 		b.Emit(s.Kernel, l)
 	})
 }

@@ -103,7 +103,7 @@ func (p *blockQuantisedProduct) planBlockQuantised(b backend.Builder, in, out []
 	x := asMatrix(in[0])
 	words := p.quantised.Shape[1]
 	head := ir.Dense(slices.Concat(in[0].Shape[:len(in[0].Shape)-1], ir.Shape{p.columns}))
-	j := GemmOperands{ResultShape: strided.WithRank(head, len(out[0].Shape)).Shape,
+	j := ProductOperands{ResultShape: strided.WithRank(head, len(out[0].Shape)).Shape,
 		EpilogueOperands: p.epilogue.Operands(p.Engine, out[0], in[4:])}
 	rows := x.Shape[2]
 	items := intmath.CeilDiv(rows, quantisedRows) * intmath.CeilDiv(p.columns, 4)

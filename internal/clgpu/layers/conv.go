@@ -136,12 +136,12 @@ func (c *convolution) planConv(b backend.Builder, in, out []backend.Operand) err
 // convOperands returns a convolution as a depthwise kernel takes it.
 func convOperands(
 	x, w backend.Operand, groups int, windowAxes []ops.WindowAxis, operands []backend.Operand,
-) GemmOperands {
+) ProductOperands {
 	head := ir.Shape{x.Shape[0]}
 	for _, s := range windowAxes {
 		head = append(head, s.Out)
 	}
-	return GemmOperands{
+	return ProductOperands{
 		Left: asMatrix(x), Right: w.With(filters(w.View, groups)), Window: gemm.WindowOf(windowAxes),
 		ResultShape:      strided.WithRank(ir.Dense(append(head, w.Shape[0])), len(operands[0].Shape)).Shape,
 		EpilogueOperands: operands,
@@ -149,7 +149,7 @@ func convOperands(
 }
 
 // inGroups makes a convolution a product whose batch is the groups.
-func (j GemmOperands) inGroups(groups int, pointwise bool) GemmOperands {
+func (j ProductOperands) inGroups(groups int, pointwise bool) ProductOperands {
 	if pointwise || j.Left.Shape[strided.Rank-1] == 0 {
 		j.Window = gemm.Window{}
 	}

@@ -32,7 +32,7 @@ func uploadDepthwiseWeights(e *clruntime.Engine, w *tensor.Tensor) (backend.Oper
 // unrolledSide is the window that has a kernel of its own, being in nearly every network for phones.
 const unrolledSide = 3
 
-func (c *convolution) depthwise(b backend.Builder, j GemmOperands, w backend.Operand) {
+func (c *convolution) depthwise(b backend.Builder, j ProductOperands, w backend.Operand) {
 	taps := c.taps
 	if taps.Buffer == nil {
 		taps = b.ToLayout(w.With(w.Permute(filtersLast(len(w.Shape)))), backend.Dense)

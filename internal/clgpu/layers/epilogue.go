@@ -25,7 +25,7 @@ type outputStage struct {
 
 // planOutput completes the spec of a kernel whose operands have so many axes of batch. Each of the splits is one more,
 // in front.
-func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j GemmOperands, batch, splits int) outputStage {
+func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j ProductOperands, batch, splits int) outputStage {
 	plain := elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
 	whole, bare := s, s
 	whole.Epilogue = p.epilogue.Spec(j.EpilogueOperands)
@@ -55,7 +55,7 @@ func (p *product) planOutput(b clruntime.Emitter, s kernels.Spec, j GemmOperands
 }
 
 // emitSeparateEpilogue runs the epilogue, if the kernel has not.
-func (p *product) emitSeparateEpilogue(b clruntime.Emitter, name string, j GemmOperands, e outputStage) {
+func (p *product) emitSeparateEpilogue(b clruntime.Emitter, name string, j ProductOperands, e outputStage) {
 	if e.partial != nil {
 		elementwise.Emit(p.Engine, b, name, p.epilogue, j.EpilogueOperands, e.partial)
 	}

@@ -22,6 +22,7 @@ type gatherStrides struct {
 	x, indices   []int
 }
 
+// LowerGather lowers a gather along one axis.
 func LowerGather(op ops.Gather) clruntime.Preparer {
 	return lowerStridedGather(op.NoWrap, func(x, indices ir.View) gatherStrides {
 		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
@@ -32,6 +33,7 @@ func LowerGather(op ops.Gather) clruntime.Preparer {
 	})
 }
 
+// LowerGatherElements lowers a gather with an index for each element of the result.
 func LowerGatherElements(op ops.GatherElements) clruntime.Preparer {
 	return lowerStridedGather(false, func(x, indices ir.View) gatherStrides {
 		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
@@ -39,6 +41,7 @@ func LowerGatherElements(op ops.GatherElements) clruntime.Preparer {
 	})
 }
 
+// LowerGatherND lowers a gather by tuples of indices.
 func LowerGatherND(op ops.GatherND, tuples ir.Info) (clruntime.Preparer, error) {
 	if width := tuples.Dim(-1); width == ir.Unknown || width > maxTupleWidth {
 		return nil, fmt.Errorf("its tuples are not known to have at most %d indices", maxTupleWidth)
@@ -80,16 +83,16 @@ func lowerStridedGather(noWrap bool, describe func(x, indices ir.View) gatherStr
 		}
 
 		strided.ForEachLaunch(elementwise.InWritingOrder([]backend.Operand{y, x, indices}),
-			func(slab []backend.Operand) {
+			func(views []backend.Operand) {
 				l := e.NewLaunch(kernels.Spec{Kernel: "gather"}.WithOperand('X',
 					clruntime.StorageType(x)).WithOperand('Y',
-					clruntime.StorageType(y)), slab[0].Shape.Len())
-				l.Vector(slab[0].Shape...)
+					clruntime.StorageType(y)), views[0].Shape.Len())
+				l.Vector(views[0].Shape...)
 				l.Ints(p.width)
 				l.Vector(lengths[:]...)
 				l.Vector(steps[:]...)
 				l.Ints(in[1].Type.Bits()/32, kernels.Flag(!noWrap))
-				for _, o := range slices.Backward(slab) {
+				for _, o := range slices.Backward(views) {
 					l.Strided(o)
 				}
 				l.IndexFault()

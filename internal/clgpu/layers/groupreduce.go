@@ -21,7 +21,7 @@ const (
 	minAdjacentLines = 8
 )
 
-// accumulatorDefines returns the definitions with which group_reduce.cl folds values of type t.
+// accumulatorDefines returns the definitions with which group_reduce.cl reduces values of type t.
 func accumulatorDefines(t tensor.Type) string {
 	return fmt.Sprintf("VALUE=%s WRAPPING=%s", kernels.ValueType(t), kernels.WrappingType(t))
 }

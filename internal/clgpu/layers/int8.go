@@ -167,7 +167,7 @@ func alignment(v ir.View) int {
 	return 1
 }
 
-func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j GemmOperands, in []backend.Operand) {
+func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j ProductOperands, in []backend.Operand) {
 	batch, last := len(j.Left.Shape)-2, len(j.ResultShape)-1
 	rows := j.ResultShape[batch:last].Len()
 	columns := j.ResultShape[last]
@@ -175,7 +175,7 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j GemmOperan
 	if packed.Buffer == nil {
 		w := withoutBroadcast(j.Right)
 		packed = b.Temporary(tensor.Uint32, packedInt8Shape(w.Shape, j.Window.Taps()))
-		emitPackInt8(p.product.Engine, b, packed, w, in[ops.IntegerWeightsZeroPoint], j.Window.Taps())
+		emitPackInt8(p.Engine, b, packed, w, in[ops.IntegerWeightsZeroPoint], j.Window.Taps())
 	}
 
 	packed.View = packed.Broadcast(slices.Concat(j.Left.Shape[:batch], packed.Shape[len(packed.Shape)-2:]))
@@ -183,14 +183,14 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j GemmOperan
 		kernels.DotDefines(&p.CL.Info))
 	e := p.planOutput(b, kernels.Spec{Kernel: "gemm_int8", Defines: defines}.WithOperand('X', j.Left.Type), j, batch, 1)
 	strided.ForEachLaunch(strided.Coalesce(append([]backend.Operand{j.Left, packed}, e.out...), 2),
-		func(slab []backend.Operand) {
-			x, out := slab[0], slab[2:]
+		func(views []backend.Operand) {
+			x, out := views[0], views[2:]
 			l := p.NewLaunch(e.spec, x.Shape[:2].Len()*intmath.CeilDiv(rows, quantisedRows)*intmath.CeilDiv(columns, 4))
 			l.Prebuild = e.prebuild
 			l.Ints(rows, columns, x.Shape[3], x.Shape[1], panelWidth(columns)/4, alignment(x.View))
 			l.Strided(x)
 			l.Operand(in[ops.IntegerInputZeroPoint])
-			l.Strided(slab[1])
+			l.Strided(views[1])
 			if j.Window.Exists() {
 				addWindow(j.Window, l)
 			}
@@ -200,7 +200,7 @@ func (p *integerProduct) emitGEMM(b clruntime.Emitter, name string, j GemmOperan
 	p.emitSeparateEpilogue(b, "gemm_finish", j, e)
 }
 
-func (p *integerProduct) depthwise(b backend.Builder, j GemmOperands, in []backend.Operand) {
+func (p *integerProduct) depthwise(b backend.Builder, j ProductOperands, in []backend.Operand) {
 	x := j.Left
 	taps := p.prepacked
 	zeros := in[ops.IntegerWeightsZeroPoint]

@@ -42,14 +42,14 @@ func emitPackInt8(e *clruntime.Engine, b clruntime.Emitter, packed, w, zero back
 
 	zero.View, _ = zero.Reshape(each)
 	zero.View = zero.Broadcast(slices.Concat(w.Shape[:batch+1], ir.Shape{1}))
-	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{packed, w, zero}, 2), func(slab []backend.Operand) {
-		size := slices.Concat(slab[0].Shape[:3], ir.Shape{panelWidth(columns)})
+	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{packed, w, zero}, 2), func(views []backend.Operand) {
+		size := slices.Concat(views[0].Shape[:3], ir.Shape{panelWidth(columns)})
 		l := e.NewLaunch(kernels.Spec{Kernel: "pack_int8"}.WithOperand('W', w.Type), size.Len())
 		l.Vector(size...)
 		l.Ints(columns, taps, w.Shape[batch+1]/taps)
-		l.Strided(slab[1])
-		l.Strided(slab[2])
-		l.Strided(slab[0])
+		l.Strided(views[1])
+		l.Strided(views[2])
+		l.Strided(views[0])
 		b.Emit("pack", l)
 	})
 }
@@ -87,6 +87,6 @@ func (p *integerProduct) prepackInt8(weights, zero *tensor.Tensor) (_ backend.Op
 	p.CloseWithEngine(buffer)
 	var s clruntime.Recorder
 	packed := p.BufferOperand(buffer, tensor.Uint32, ir.Dense(shape))
-	emitPackInt8(p.product.Engine, &s, packed, given[0].With(v), given[1], taps)
+	emitPackInt8(p.Engine, &s, packed, given[0].With(v), given[1], taps)
 	return packed, p.RunOnce(&s)
 }

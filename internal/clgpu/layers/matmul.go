@@ -53,17 +53,17 @@ func (p *product) multiply(b clruntime.Emitter, in []backend.Operand, out backen
 	return err
 }
 
-func matMulOperands(x, y backend.Operand, operands []backend.Operand) (GemmOperands, error) {
+func matMulOperands(x, y backend.Operand, operands []backend.Operand) (ProductOperands, error) {
 	var op ops.MatMul
 	result, err := op.Infer([]ir.Info{x.Info(), y.Info().WithType(x.Type)})
 	if err != nil {
-		return GemmOperands{}, err
+		return ProductOperands{}, err
 	}
 
 	left, right, head := op.Matrices(x.View, y.View,
 		strided.WithRank(ir.Dense(result[0].Shape), len(operands[0].Shape)))
 	rank := len(head.Shape)
-	j := GemmOperands{Left: x.With(left), Right: strided.Transposed(y.With(right)), ResultShape: head.Shape}
+	j := ProductOperands{Left: x.With(left), Right: strided.Transposed(y.With(right)), ResultShape: head.Shape}
 	j.EpilogueOperands = strided.MapViews(operands, func(v ir.View) ir.View {
 		if len(y.Shape) == 1 {
 			v = v.Unsqueeze(len(v.Shape))

@@ -20,8 +20,8 @@ func packSpec(to, from tensor.Type) kernels.Spec {
 
 // emitPack rewrites x [batch..., lines, taps·channels] as y [batch..., rows, pitch], which is dense.
 func emitPack(e *clruntime.Engine, b clruntime.Emitter, k gemm.Layout, taps int, y, x backend.Operand) {
-	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{y, x}, 2), func(slab []backend.Operand) {
-		y, x := slab[0], slab[1]
+	strided.ForEachLaunch(strided.Coalesce([]backend.Operand{y, x}, 2), func(views []backend.Operand) {
+		y, x := views[0], views[1]
 		if k.Fragments {
 			emitPackFragments(e, b, taps, y, x)
 			return
@@ -79,7 +79,7 @@ func ImagePitch(device *opencl.Info, t tensor.Type, rows, width int) int {
 	return pitch / ir.ElementSize(t)
 }
 
-// PackWeights packs a constant, seen as [groups, lines, taps·channels], into a form with elements of type t.
+// PackWeights packs a constant, seen as [groups, lines, taps·channels], into a format with elements of type t.
 func PackWeights(
 	e *clruntime.Engine, m gemm.Config, t tensor.Type, taps int, data *tensor.Tensor, v ir.View,
 ) (*PackedWeights, error) {

@@ -36,8 +36,8 @@ type product struct {
 	wide          bool // nor does it round weights or products to half
 }
 
-// GemmOperands are a product's operands for one set of shapes.
-type GemmOperands struct {
+// ProductOperands are those of a GEMM for one set of shapes.
+type ProductOperands struct {
 	// Left is [batch..., rows, channels], with the channels contiguous; under a window, its rows are the input's
 	// pixels. Right is [batch..., columns, taps·channels], and only its shape counts if there are weights.
 	Left, Right backend.Operand
@@ -79,7 +79,7 @@ func (p *product) prepack(data *tensor.Tensor, v ir.View, taps int) (err error) 
 	return err
 }
 
-func (p *product) problem(j GemmOperands) gemm.Problem {
+func (p *product) problem(j ProductOperands) gemm.Problem {
 	batch, last := len(j.Left.Shape)-2, len(j.ResultShape)-1
 	q := gemm.Problem{
 		Batch: j.ResultShape[:batch].Len(), Rows: j.ResultShape[batch:last].Len(), Columns: j.ResultShape[last],
@@ -108,7 +108,7 @@ func (p *product) weightFormat(q gemm.Problem) gemm.Config {
 	return p.Family.WeightFormat(q)
 }
 
-func (p *product) plan(b clruntime.Emitter, j GemmOperands) {
+func (p *product) plan(b clruntime.Emitter, j ProductOperands) {
 	q := p.problem(j)
 	m, tuned := p.Tuning.Lookup(q)
 	if !tuned || q.Constant && m.WeightFormat() != p.weights.format {
@@ -177,7 +177,7 @@ func (p *product) programsForOtherShapes(
 
 // packOperands returns the two operands as a config reads them.
 func (p *product) packOperands(
-	b clruntime.Emitter, j GemmOperands, m gemm.Config,
+	b clruntime.Emitter, j ProductOperands, m gemm.Config,
 ) (left, right backend.Operand, aligned access) {
 	rank := len(j.Left.Shape)
 	left = j.Left
@@ -216,7 +216,7 @@ func (p *product) packOperands(
 
 // emit adds the launches of a config. The kernel applies the epilogue itself if it ends with whole sums and the
 // epilogue's operands can be walked like the result, in quads. Otherwise the element-wise kernel does.
-func (p *product) emit(b clruntime.Emitter, j GemmOperands, q gemm.Problem, m gemm.Config) {
+func (p *product) emit(b clruntime.Emitter, j ProductOperands, q gemm.Problem, m gemm.Config) {
 	batch := j.ResultShape[:len(j.Left.Shape)-2]
 	left, right, aligned := p.packOperands(b, j, m)
 	var extras []backend.Operand
@@ -249,8 +249,8 @@ func (p *product) emit(b clruntime.Emitter, j GemmOperands, q gemm.Problem, m ge
 	prebuild := p.programsForOtherShapes(q, aligned, j.EpilogueOperands)
 	stride := parts.Shape.Len()
 	all := slices.Concat([]backend.Operand{parts, left, right}, out, extras)
-	strided.ForEachLaunch(strided.Coalesce(all, 2), func(slab []backend.Operand) {
-		sums, a, w, rest := slab[0], slab[1], slab[2], slab[3:]
+	strided.ForEachLaunch(strided.Coalesce(all, 2), func(views []backend.Operand) {
+		sums, a, w, rest := views[0], views[1], views[2], views[3:]
 		part := q
 		part.Batch = sums.Shape[:2].Len()
 		l := p.NewLaunch(s, part.WorkItems(m)*splits)
@@ -295,7 +295,7 @@ func (p *product) emit(b clruntime.Emitter, j GemmOperands, q gemm.Problem, m ge
 
 // EmitPlainProduct emits a product with no epilogue, in a given config. The weights are nil unless they are constant.
 func EmitPlainProduct(
-	e *clruntime.Engine, b clruntime.Emitter, j GemmOperands, w *PackedWeights, q gemm.Problem, m gemm.Config,
+	e *clruntime.Engine, b clruntime.Emitter, j ProductOperands, w *PackedWeights, q gemm.Problem, m gemm.Config,
 ) {
 	p := &product{Engine: e, epilogue: elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput), weights: w}
 	p.emit(b, j, q, m)

@@ -15,10 +15,10 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// MaxPieceLength is the most of a line that one work-group folds while the device has nothing else to do.
+// MaxPieceLength is the most of a line that one work-group reduces while the device has nothing else to do.
 const MaxPieceLength = 1 << 13
 
-// accumulator returns the type in which elements of t are folded: the widest there is, so that a mean does not wrap.
+// accumulator returns the type in which elements of t are reduced: the widest there is, so that a mean does not wrap.
 func accumulator(d *clruntime.Device, t tensor.Type) tensor.Type {
 	if ir.IsFloat(t) {
 		return tensor.Float32

@@ -18,7 +18,7 @@ const MinRoundedColumns = 2048
 // tensorCoreOperands returns the last parameters of gemm_tensor.cl, and corrects leftInEights to say how the halves can
 // be read.
 func (p *product) tensorCoreOperands(
-	b clruntime.Emitter, j GemmOperands, q gemm.Problem, aligned access,
+	b clruntime.Emitter, j ProductOperands, q gemm.Problem, aligned access,
 ) ([]backend.Operand, access) {
 	var extras []backend.Operand
 	if q.Left != tensor.Float16 {
@@ -39,7 +39,7 @@ func fragmentSpec(from tensor.Type) kernels.Spec {
 	return kernels.Spec{Kernel: "pack_fragments"}.WithOperand('X', from).WithOperand('Y', tensor.Float16)
 }
 
-// emitPackFragments is emitPack for fragments, on one slab.
+// emitPackFragments is emitPack for fragments, in one launch.
 func emitPackFragments(e *clruntime.Engine, b clruntime.Emitter, taps int, y, x backend.Operand) {
 	size := ir.Shape{y.Shape[0], y.Shape[1], y.Shape[2], y.Shape[3] / (gemm.Fragments.Lines * gemm.Fragments.Depth)}
 	l := e.NewLaunch(fragmentSpec(clruntime.StorageType(x)), size.Len()*32)

@@ -30,7 +30,7 @@ const (
 
 // suitsWinograd reports whether a convolution is of the kind that Winograd's method serves, whatever the size of its
 // input.
-func (c *convolution) suitsWinograd(j GemmOperands) bool {
+func (c *convolution) suitsWinograd(j ProductOperands) bool {
 	plain := func(s ops.WindowAxis) bool { return s.Size == 3 && s.Stride == 1 && s.Dilation == 1 }
 	w := j.Window
 	channels := j.Left.Shape[len(j.Left.Shape)-1]
@@ -43,7 +43,7 @@ func (c *convolution) suitsWinograd(j GemmOperands) bool {
 }
 
 // planDense plans a convolution that is not depthwise.
-func (c *convolution) planDense(b backend.Builder, j GemmOperands) {
+func (c *convolution) planDense(b backend.Builder, j ProductOperands) {
 	out, flat := strided.FlattenAll(j.EpilogueOperands, 1, len(j.ResultShape)-1)
 	if !c.suitsWinograd(j) || !flat || !slices.Equal(j.ResultShape, j.EpilogueOperands[0].Shape) ||
 		!elementwise.AllInQuads(out) {
@@ -75,7 +75,7 @@ func (c *convolution) planDense(b backend.Builder, j GemmOperands) {
 }
 
 // winogradTiles returns the number of tiles, and the window whose places they are.
-func winogradTiles(j GemmOperands) (int, gemm.Window) {
+func winogradTiles(j ProductOperands) (int, gemm.Window) {
 	w := j.Window
 	tiles := j.ResultShape[1 : len(j.ResultShape)-1].Len()
 	for i := range 2 {
@@ -88,7 +88,7 @@ func winogradTiles(j GemmOperands) (int, gemm.Window) {
 }
 
 // winograd emits the three steps. The epilogue's operands are [1, pixels, columns].
-func (c *convolution) winograd(b clruntime.Emitter, j GemmOperands, out []backend.Operand) {
+func (c *convolution) winograd(b clruntime.Emitter, j ProductOperands, out []backend.Operand) {
 	tiles, w := winogradTiles(j)
 	channels := j.Left.Shape[2]
 	columns := out[0].Shape[2]
@@ -114,7 +114,7 @@ func (c *convolution) winograd(b clruntime.Emitter, j GemmOperands, out []backen
 		p.minRows = minWinogradTiles
 	}
 
-	p.plan(b, GemmOperands{Left: left, Right: right, ResultShape: products.Shape,
+	p.plan(b, ProductOperands{Left: left, Right: right, ResultShape: products.Shape,
 		EpilogueOperands: []backend.Operand{products}})
 
 	l = c.NewLaunch(kernels.Spec{Kernel: "winograd_out", Defines: w.Defines(), Epilogue: c.epilogue.Spec(out)},

@@ -84,8 +84,8 @@ func ForEachLaunch(operands []backend.Operand, visit func([]backend.Operand)) {
 	outer := max(0, len(operands[0].Shape)-Rank)
 	for i := range operands[0].Shape[:outer].Len() {
 		visit(MapViews(operands, func(v ir.View) ir.View {
-			slab := ir.View{Shape: v.Shape[outer:], Strides: v.Strides[outer:], Offset: v.OffsetOf(i, outer)}
-			return WithRank(slab, Rank)
+			part := ir.View{Shape: v.Shape[outer:], Strides: v.Strides[outer:], Offset: v.OffsetOf(i, outer)}
+			return WithRank(part, Rank)
 		}))
 	}
 }

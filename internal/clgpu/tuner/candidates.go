@@ -76,7 +76,7 @@ func Candidates(d *clruntime.Device, p gemm.Problem) []gemm.Config {
 	}
 
 	if d.Family.Rules[0].Tiled() {
-		return all // other forms of the operands only serve the style without tiles
+		return all // other formats of the operands only serve the style without tiles
 	}
 	for _, m := range registerCandidates {
 		add(m, gemm.Layout{}, usual, !d.Family.Image)

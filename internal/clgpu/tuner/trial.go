@@ -29,13 +29,13 @@ const (
 	maxRepeats = 64
 )
 
-// A trial is a problem with random operands on the device. It has an engine of its own, which closes them.
-type trial struct {
+// A Trial is a problem with random operands on the device. It has an engine of its own, which closes them.
+type Trial struct {
 	*clruntime.Engine
 	problem     gemm.Problem
 	state       *clruntime.State
 	Left, right *tensor.Tensor // [pixels, batch·channels] and [batch, columns, taps·channels]
-	job         layers.GemmOperands
+	job         layers.ProductOperands
 	packed      map[gemm.Config]*layers.PackedWeights
 }
 
@@ -49,8 +49,9 @@ func randomTensor(t tensor.Type, shape ...int) *tensor.Tensor {
 	return x
 }
 
-func NewTrial(d *clruntime.Device, p gemm.Problem) (_ *trial, err error) {
-	t := &trial{problem: p, packed: map[gemm.Config]*layers.PackedWeights{}}
+// NewTrial places random operands for a problem on the device. The caller must close the trial.
+func NewTrial(d *clruntime.Device, p gemm.Problem) (_ *Trial, err error) {
+	t := &Trial{problem: p, packed: map[gemm.Config]*layers.PackedWeights{}}
 	if t.Engine, err = d.OpenEngine(backend.Settings{}); err != nil {
 		return nil, err
 	}
@@ -60,7 +61,7 @@ func NewTrial(d *clruntime.Device, p gemm.Problem) (_ *trial, err error) {
 	return t, nil
 }
 
-func (t *trial) allocate() (err error) {
+func (t *Trial) allocate() (err error) {
 	if t.state, err = t.NewRunState(); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (t *trial) allocate() (err error) {
 		t.CloseWithEngine(buffer)
 		return t.BufferOperand(buffer, x.Type(), ir.Dense(x.Shape()).Permute(order))
 	}
-	t.job = layers.GemmOperands{
+	t.job = layers.ProductOperands{
 		Left: place(t.Left, 1, 0, 2), Window: p.Window, ResultShape: ir.Shape{p.Batch, p.Rows, p.Columns},
 		EpilogueOperands: []backend.Operand{place(ir.Zeros(tensor.Float32, p.Rows, p.Batch, p.Columns), 1, 0, 2)},
 	}
@@ -97,24 +98,24 @@ func (t *trial) allocate() (err error) {
 }
 
 // record returns the steps of a config.
-func (t *trial) record(m gemm.Config) (s *clruntime.Recorder, err error) {
-	form := m.WeightFormat()
-	if t.problem.Constant && t.packed[form] == nil {
+func (t *Trial) record(m gemm.Config) (s *clruntime.Recorder, err error) {
+	format := m.WeightFormat()
+	if t.problem.Constant && t.packed[format] == nil {
 		taps := t.problem.Window.Taps()
 		v := ir.Dense(t.right.Shape())
-		t.packed[form], err = layers.PackWeights(t.Engine, form, t.problem.Right, taps, t.right, v)
+		t.packed[format], err = layers.PackWeights(t.Engine, format, t.problem.Right, taps, t.right, v)
 		if err != nil {
 			return nil, err
 		}
 	}
 
 	s = new(clruntime.Recorder)
-	layers.EmitPlainProduct(t.Engine, s, t.job, t.packed[form], t.problem, m)
+	layers.EmitPlainProduct(t.Engine, s, t.job, t.packed[format], t.problem, m)
 	return s, nil
 }
 
 // time returns what a config adds to a run. It stops early if that is far more than the best so far.
-func (t *trial) time(ctx context.Context, m gemm.Config, best time.Duration) (time.Duration, error) {
+func (t *Trial) time(ctx context.Context, m gemm.Config, best time.Duration) (time.Duration, error) {
 	s, err := t.record(m)
 	if err != nil {
 		return 0, err
@@ -141,7 +142,7 @@ func (t *trial) time(ctx context.Context, m gemm.Config, best time.Duration) (ti
 
 // Check compares a config with the reference. A product is linear, so its columns, summed with random signs, must be
 // what the reference makes of weights summed alike. That tests every result at the cost of one column.
-func (t *trial) Check(ctx context.Context, m gemm.Config) error {
+func (t *Trial) Check(ctx context.Context, m gemm.Config) error {
 	p := t.problem
 	out := t.job.EpilogueOperands[0].Buffer.Memory.(*clruntime.Memory)
 	s, err := t.record(m)
@@ -182,7 +183,7 @@ func (t *trial) Check(ctx context.Context, m gemm.Config) error {
 }
 
 // reference returns [rows, batch] for the columns summed with the given signs, as a convolution in groups.
-func (t *trial) reference(ctx context.Context, signs []float64) ([]float64, error) {
+func (t *Trial) reference(ctx context.Context, signs []float64) ([]float64, error) {
 	p := t.problem
 	axes := t.problem.Window.Axes
 	if !p.Window.Exists() {

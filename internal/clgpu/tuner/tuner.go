@@ -29,8 +29,8 @@ type Result struct {
 	Tried         int           // kernels and work-group sizes
 }
 
-// A search is the tuner's progress with one problem.
-type search struct {
+// A Search is the tuner's progress with one problem.
+type Search struct {
 	Result
 	problem             gemm.Problem
 	defaultConfig, best gemm.Config
@@ -38,13 +38,13 @@ type search struct {
 }
 
 // NewSearch starts with the winner of an earlier search, which a shorter one would otherwise replace without trying.
-func NewSearch(d *clruntime.Device, p gemm.Problem) *search {
+func NewSearch(d *clruntime.Device, p gemm.Problem) *Search {
 	untried := Candidates(d, p)
 	if m, tuned := d.Tuning.Lookup(p); tuned && m != d.Family.Choose(p, d.Family.WeightFormat(p), &d.CL.Info) {
 		untried = append([]gemm.Config{m}, slices.DeleteFunc(untried,
 			func(other gemm.Config) bool { return other == m })...)
 	}
-	return &search{Result: Result{Layer: p.String()}, problem: p, Untried: untried}
+	return &Search{Result: Result{Layer: p.String()}, problem: p, Untried: untried}
 }
 
 // Tune times other configs for the products that have been planned on the device, until the budget is spent or none is
@@ -52,7 +52,7 @@ func NewSearch(d *clruntime.Device, p gemm.Problem) *search {
 func Tune(
 	ctx context.Context, d *clruntime.Device, budget time.Duration, progress func(done float64),
 ) ([]Result, error) {
-	var searches []*search
+	var searches []*Search
 	total := 0
 	for _, p := range d.Tuning.SeenProblems() {
 		searches = append(searches, NewSearch(d, p))
@@ -73,7 +73,7 @@ func Tune(
 			}
 			if err := advance(ctx, d, s, searches, time.Now().Add(left/time.Duration(len(waiting)-i))); err != nil {
 				// The winner of this search has not been confirmed, but those of the others have.
-				results, saving := conclude(d, slices.DeleteFunc(searches, func(other *search) bool {
+				results, saving := conclude(d, slices.DeleteFunc(searches, func(other *Search) bool {
 					return other == s
 				}))
 				return results, errors.Join(fmt.Errorf("tuning %v: %w", s.problem, err), saving)
@@ -84,14 +84,14 @@ func Tune(
 			}
 			progress(min(1, max(1-float64(untried)/float64(max(total, 1)), float64(time.Since(start))/float64(budget))))
 		}
-		waiting = slices.DeleteFunc(slices.Clone(waiting), func(s *search) bool { return len(s.Untried) == 0 })
+		waiting = slices.DeleteFunc(slices.Clone(waiting), func(s *Search) bool { return len(s.Untried) == 0 })
 	}
 	progress(1)
 	return conclude(d, searches)
 }
 
 // conclude stores and returns the winners.
-func conclude(d *clruntime.Device, searches []*search) ([]Result, error) {
+func conclude(d *clruntime.Device, searches []*Search) ([]Result, error) {
 	var results []Result
 	configs := map[gemm.Problem]gemm.Config{}
 	for _, s := range searches {
@@ -109,7 +109,7 @@ func conclude(d *clruntime.Device, searches []*search) ([]Result, error) {
 
 // advance tries candidates until a deadline. One that fails to build or to run, or is wrong, is passed over; the
 // default must not be.
-func advance(ctx context.Context, d *clruntime.Device, s *search, all []*search, deadline time.Time) (err error) {
+func advance(ctx context.Context, d *clruntime.Device, s *Search, all []*Search, deadline time.Time) (err error) {
 	t, err := NewTrial(d, s.problem)
 	if err != nil {
 		return err
@@ -122,8 +122,8 @@ func advance(ctx context.Context, d *clruntime.Device, s *search, all []*search,
 		if s.Default, err = t.time(ctx, s.best, math.MaxInt64); err == nil {
 			s.Best, err = s.Default, t.Check(ctx, s.best)
 		}
-		// Problems with weights of one shape get one form of them, so theirs is left alone.
-		if s.problem.Constant && slices.ContainsFunc(all, func(other *search) bool {
+		// Problems with weights of one shape get one format of them, so theirs is left alone.
+		if s.problem.Constant && slices.ContainsFunc(all, func(other *Search) bool {
 			return other != s && other.problem.Constant && other.problem.WeightShape() == s.problem.WeightShape()
 		}) {
 			s.Untried = slices.DeleteFunc(s.Untried, func(m gemm.Config) bool {
@@ -144,7 +144,7 @@ func advance(ctx context.Context, d *clruntime.Device, s *search, all []*search,
 }
 
 // confirm times the winner and the default again, since the best of many timings is often only the luckiest.
-func (s *search) confirm(ctx context.Context, t *trial) (err error) {
+func (s *Search) confirm(ctx context.Context, t *Trial) (err error) {
 	if s.Default, err = t.time(ctx, s.defaultConfig, math.MaxInt64); err == nil {
 		s.Best, err = t.time(ctx, s.best, math.MaxInt64)
 	}
@@ -157,8 +157,8 @@ func (s *search) confirm(ctx context.Context, t *trial) (err error) {
 
 func beats(took, best time.Duration) bool { return took < best-best*minGainPercent/100 }
 
-func (s *search) try(ctx context.Context, t *trial, candidate gemm.Config) {
-	for _, m := range variations(t.Engine.Device, s.problem, candidate) {
+func (s *Search) try(ctx context.Context, t *Trial, candidate gemm.Config) {
+	for _, m := range variations(t.Device, s.problem, candidate) {
 		took, err := t.time(ctx, m, s.Best)
 		s.Tried++
 		if err != nil || took > 3*s.Best {
