@@ -35,12 +35,12 @@ type DepthBlock struct {
 	Depth, Skip int
 }
 
-// SplitDepth cuts a float32 product into even blocks of at most KC. The taps are counted in elements, and each is so deep.
+// SplitDepth cuts a product into even blocks of at most KC. The taps are counted in elements of A, and each is so deep.
 // Within a tap it cuts at multiples of a unit.
-func SplitDepth(taps []int, depth, unit int) (blocks []DepthBlock) {
+func SplitDepth(a matrix.Element, taps []int, depth, unit int) (blocks []DepthBlock) {
 	offsets := make([]int, len(taps))
 	for i, tap := range taps {
-		offsets[i] = 4 * tap
+		offsets[i] = a.Size() * tap
 	}
 
 	if depth <= KC {
@@ -56,7 +56,7 @@ func SplitDepth(taps []int, depth, unit int) (blocks []DepthBlock) {
 	for tap, offset := range offsets {
 		for i := range parts.Parts {
 			first, count := parts.Part(i)
-			blocks = append(blocks, DepthBlock{[]int{offset + 4*first}, count, tap*depth + first})
+			blocks = append(blocks, DepthBlock{[]int{offset + a.Size()*first}, count, tap*depth + first})
 		}
 	}
 	return blocks
@@ -65,8 +65,8 @@ func SplitDepth(taps []int, depth, unit int) (blocks []DepthBlock) {
 // Unroll is the unit for SplitDepth that keeps the float32 kernels in their main loop.
 const Unroll = 4
 
-// MatMulDepth is SplitDepth for a matrix product, which has one tap.
-func MatMulDepth(depth int) []DepthBlock { return SplitDepth([]int{0}, depth, Unroll) }
+// MatMulDepth is SplitDepth for a float32 matrix product, which has one tap.
+func MatMulDepth(depth int) []DepthBlock { return SplitDepth(matrix.F32, []int{0}, depth, Unroll) }
 
 // float32Blocking makes MC as many rows of A, or of C, as stay in L2.
 func float32Blocking(depth []DepthBlock, weights *Packed) Blocking {

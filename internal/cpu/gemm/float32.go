@@ -44,7 +44,7 @@ func NewFloat32Conv(
 	for i := range taps {
 		taps[i] = window.OffsetOf(i, outer)
 	}
-	return NewFloat32(e, in, SplitDepth(taps, window.Shape[outer], Unroll), weights, out)
+	return NewFloat32(e, in, SplitDepth(matrix.F32, taps, window.Shape[outer], Unroll), weights, out)
 }
 
 func (f *float32Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {

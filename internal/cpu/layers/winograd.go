@@ -134,7 +134,7 @@ func emitWinograd(
 	for i := range taps {
 		taps[i] = i/3*t.in.Strides[1] + i%3*t.in.Strides[2]
 	}
-	t.depth, t.directDepth = gemm.MatMulDepth(weights.Depth), gemm.SplitDepth(taps, weights.Depth, gemm.Unroll)
+	t.depth, t.directDepth = gemm.MatMulDepth(weights.Depth), gemm.SplitDepth(matrix.F32, taps, weights.Depth, gemm.Unroll)
 
 	t.Grid = t.newGrid(e, x.Shape[0]*t.down*t.across)
 	t.inputs = newPointLayout(t.Rows.Longest(), e.Vector.Padded(weights.Depth))

@@ -137,7 +137,7 @@ func (p *blockWeights) emit(e *task.Engine, b backend.Builder, in gemm.Input, ou
 		scratch = p.kernel.NR + p.blocks*(p.block+1)
 	} else {
 		product.Kernel, product.NC = e.Matrix[matrix.Float32], p.kernel.NR
-		product.Depth = gemm.SplitDepth([]int{0}, p.depth, p.block)
+		product.Depth = gemm.SplitDepth(matrix.F32, []int{0}, p.depth, p.block)
 		product.Format = &blockGEMM{gemm.Direct{Kernel: product.Kernel}, p, &product.Output.Out}
 		scratch = (gemm.KC + 1) * product.Kernel.NR
 	}
