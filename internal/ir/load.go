@@ -40,7 +40,8 @@ func (l Load) NewTensor(typ tensor.Type, shape ...int) *tensor.Tensor {
 	return t
 }
 
-// Float32 returns a copy of t as float32. It is incomplete if the load is cancelled.
+// Float32 returns a copy of t as float32. It is incomplete if the load is cancelled. After References.MarkLastRead, it
+// frees t as it goes.
 func (l Load) Float32(t *tensor.Tensor) (*tensor.Tensor, error) {
 	single := l.NewTensor(tensor.Float32, t.Shape()...)
 	to := Elements[float32](single)
@@ -62,6 +63,7 @@ func (l Load) Float32(t *tensor.Tensor) (*tensor.Tensor, error) {
 		}
 		to = to[part.Len():]
 		pages.MarkRead(data)
+		pages.Discard(data)
 	}
 	return single, nil
 }
@@ -86,6 +88,8 @@ func (c cancellable) Read(into []byte) (int, error) {
 type References struct {
 	scratch *pages.Scratch
 	counts  map[*byte]int
+	bytes   int // in all the constants that have a reference
+	peak    int // of bytes
 }
 
 // References counts those of g, and frees the scratch memory to which it has none.
@@ -98,8 +102,14 @@ func (l Load) References(g *Graph) *References {
 
 // Add counts a reference to v, if it is a constant that could be in scratch memory.
 func (r *References) Add(v *Value) {
-	if len(v.Const.Bytes()) >= pages.LeastScratch {
-		r.counts[unsafe.SliceData(v.Const.Bytes())]++
+	if len(v.Const.Bytes()) < pages.LeastScratch {
+		return
+	}
+	first := unsafe.SliceData(v.Const.Bytes())
+	r.counts[first]++
+	if r.counts[first] == 1 {
+		r.bytes += len(v.Const.Bytes())
+		r.peak = max(r.peak, r.bytes)
 	}
 }
 
@@ -111,7 +121,18 @@ func (r *References) Drop(v *Value) {
 	first := unsafe.SliceData(v.Const.Bytes())
 	r.counts[first]--
 	if r.counts[first] == 0 {
+		r.bytes -= len(v.Const.Bytes())
 		r.scratch.Free(v.Const.Bytes())
+	}
+}
+
+// MarkLastRead lets the holder of the only reference to v free it while reading it; see pages.Discard. That takes time,
+// and so it is only for a constant whose second copy would add over an eighth to the peak of the load.
+func (r *References) MarkLastRead(v *Value) {
+	data := v.Const.Bytes()
+	isDominant := len(data) > max(pages.ResidentWindow, r.peak/8)
+	if isDominant && r.counts[unsafe.SliceData(data)] == 1 {
+		r.scratch.MarkLastRead(data)
 	}
 }
 

@@ -93,6 +93,7 @@ func TestLoadingTakesLittleMoreMemoryThanTheWeights(t *testing.T) {
 	const weights, side, layers = 96 << 20, 1024, 24
 	matMul := func(x, w, y string) []byte { return node("MatMul", x+","+w, y) }
 	gemm := func(x, w, y string) []byte { return node("Gemm", x+","+w, y, intAttribute("transB", 1)) }
+	plainGemm := func(x, w, y string) []byte { return node("Gemm", x+","+w, y) }
 	cast := func(x, w, y string) []byte {
 		return slices.Concat(node("Cast", w, w+"f", intAttribute("to", float32Type)), gemm(x, w+"f", y))
 	}
@@ -104,6 +105,7 @@ func TestLoadingTakesLittleMoreMemoryThanTheWeights(t *testing.T) {
 	}
 	gather := func(x, w, y string) []byte { return node("Gather", w+","+x, y) }
 	square, row, halfRow := []int64{side, side}, input("v0", float32Type, 1, side), input("v0", float16Type, 1, side)
+	wide, tall := []int64{side, layers * side}, []int64{layers * side, side}
 
 	for _, c := range []struct {
 		name, storage string
@@ -114,6 +116,16 @@ func TestLoadingTakesLittleMoreMemoryThanTheWeights(t *testing.T) {
 		{"products", "a file each", stack{float32Type, layers, square, row, matMul}},
 		{"one product", "external", stack{float32Type, 1, []int64{side, layers * side}, row, matMul}},
 		{"one table", "external", stack{float32Type, 1, []int64{layers * side, side}, input("v0", int64Type, 1), gather}},
+		{"one Gemm", "external", stack{float32Type, 1, wide, row, plainGemm}},
+		{"one transposed", "external", stack{float32Type, 1, tall, row, gemm}},
+		{"one transposed", "embedded", stack{float32Type, 1, tall, row, gemm}},
+		{"one deep transposed", "external", stack{float32Type, 1, wide, input("v0", float32Type, 1, layers*side), gemm}},
+		{"one float16 product", "external", stack{float16Type, 1, wide, halfRow, matMul}},
+		{"one float16 Gemm", "external", stack{float16Type, 1, wide, halfRow, plainGemm}},
+		{"one float16 transposed", "external", stack{float16Type, 1, tall, halfRow, gemm}},
+		{"one batch norm", "external", stack{
+			float32Type, 1, []int64{side / 2, layers * side / 2, 2, 2}, input("v0", float32Type, 1, layers*side/2, 4, 4), normalised,
+		}},
 		{"transposed", "external", stack{float32Type, layers, square, row, gemm}},
 		{"batch norms", "external", stack{
 			float32Type, layers, []int64{side / 2, side / 2, 2, 2}, input("v0", float32Type, 1, side/2, 32, 32), normalised,

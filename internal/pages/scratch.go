@@ -65,6 +65,7 @@ func (s *Scratch) Free(data []byte) {
 	if s == nil || s.blocks[address(data)] == nil {
 		return
 	}
+	unmarkLastRead(data)
 	revoke(s.blocks[address(data)])
 	delete(s.blocks, address(data))
 	s.freed[address(data)] = true
@@ -87,6 +88,9 @@ func (s *Scratch) IsFreed(data []byte) bool { return s != nil && s.freed[address
 
 // Close frees every block.
 func (s *Scratch) Close() {
+	for _, block := range s.blocks {
+		unmarkLastRead(block)
+	}
 	for _, region := range s.regions {
 		unmap(region)
 	}

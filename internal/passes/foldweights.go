@@ -136,11 +136,13 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	case ops.Norm:
 		weights = combined(weights, scale, product)
 	case ops.Conv, ops.ConvTranspose:
+		r.ledger.markWeightsLastRead(n.Outputs[0], weights)
 		weights = rescaled(r, weights, scale, weights.Len()/len(scale))
 	case ops.MatMul:
 		if weights.Rank() != 2 {
 			return nil
 		}
+		r.ledger.markWeightsLastRead(n.Outputs[0], weights)
 		return r.add(n.Op, n.Inputs[0], rescaled(r, weights, scale, 1))
 	default:
 		return nil
@@ -163,19 +165,33 @@ func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir
 	return ir.Const(t)
 }
 
-// rescaled multiplies each run of weights by the next scale, going round and round the scales.
+// rescaled multiplies each run of weights by the next scale, cycling through the scales. It reads the weights a
+// window at a time, so that they need not stay resident.
 func rescaled(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.Value {
 	t := r.load.NewTensor(tensor.Float32, weights.Shape...)
-	from, to := ir.Elements[float32](weights.Const), ir.Elements[float32](t)
-	for len(from) > 0 {
-		for _, s := range scale {
-			for i, w := range from[:run] {
-				to[i] = w * float32(s)
+	to := ir.Elements[float32](t)
+	channel, leftInRun := 0, run
+	for window := range slices.Chunk(weights.Const.Bytes(), pages.ResidentWindow) {
+		from := ir.Elements[float32](ir.Borrow(tensor.Float32, window, len(window)/4))
+		for len(from) > 0 {
+			n, factor := min(leftInRun, len(from)), float32(scale[channel])
+			for i, w := range from[:n] {
+				to[i] = w * factor
 			}
-			from, to = from[run:], to[run:]
+			from, to = from[n:], to[n:]
+
+			leftInRun -= n
+			if leftInRun == 0 {
+				leftInRun = run
+				channel++
+			}
+			if channel == len(scale) {
+				channel = 0
+			}
 		}
+		pages.MarkRead(window)
+		pages.Discard(window)
 	}
-	pages.MarkRead(weights.Const.Bytes())
 	return ir.Const(t)
 }
 

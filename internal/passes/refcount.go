@@ -12,6 +12,9 @@ type ledger struct {
 	*ir.References
 	// uses counts every use of an old node's output, and of the new value that stands for it, be it only of its shape.
 	uses map[*ir.Value]int
+	// inputs are the new values that the current node reads. They are nil within an inlined branch, whose nodes hold no
+	// references of their own.
+	inputs []*ir.Value
 	// absorbed has the values whose nodes a rule has built again with other weights, while rebuilding the current node.
 	absorbed []*ir.Value
 	// superseded has the new nodes that nothing uses any more. Their weights may be gone.
@@ -53,6 +56,20 @@ func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, ad
 		}
 	}
 	l.absorbed = l.absorbed[:0]
+}
+
+// markInputLastRead lets a rule free a constant input of the current node as it reads it, if nothing else refers to it.
+func (l *ledger) markInputLastRead(v *ir.Value) {
+	if l != nil && slices.Contains(l.inputs, v) {
+		l.MarkLastRead(v)
+	}
+}
+
+// markWeightsLastRead is markInputLastRead for the weights of the node that makes x, which a rule is about to supersede.
+func (l *ledger) markWeightsLastRead(x, weights *ir.Value) {
+	if l != nil && l.uses[x] == 1 && slices.Contains(l.inputs, x) && !l.superseded[x.Node] {
+		l.MarkLastRead(weights)
+	}
 }
 
 func isUsedBy(v *ir.Value, nodes []*ir.Node) bool {

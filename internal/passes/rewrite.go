@@ -94,10 +94,18 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 		r.Label, r.current, r.siblings = n.Name, n, siblings
 		r.Fail(r.load.Err())
 		op, in, before := n.Op, copies.Lookup(n.Inputs), len(r.Graph.Nodes)
-		switch branching, _ := op.(ir.If); {
+		if ledger != nil {
+			ledger.inputs = in
+		}
+
+		branching, _ := op.(ir.If)
+		switch {
 		case r.Err != nil:
 			return nil
 		case branching.Then != nil && in[0].Const.Len() == 1:
+			if ledger != nil {
+				ledger.inputs = nil
+			}
 			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:], nil))
 		case len(n.Outputs) == 1:
 			replace(n.Outputs, []*ir.Value{r.add(r.nested(op), in...)})

@@ -172,6 +172,7 @@ func (c *compiler) segment(r *region, p *partition, in, out []int) (*segment, er
 		_, measures := n.Op.(ir.ShapeOf)
 		runs := !added.planned && isRead(n, readers)
 		if runs && !moves(n.Op) {
+			n.EachUse(c.unread.MarkLastRead)
 			if added.operator, err = prepare(engine, n, p.widths[n]); err != nil {
 				return nil, fmt.Errorf("%v: %w", n, err)
 			}

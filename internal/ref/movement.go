@@ -6,6 +6,7 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -22,25 +23,38 @@ func move(dst *tensor.Tensor, to ir.View, src *tensor.Tensor, from ir.View) {
 }
 
 func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View) {
-	words := func(b []byte) []T {
-		return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/int(unsafe.Sizeof(*new(T))))
+	size := int(unsafe.Sizeof(*new(T)))
+	words := func(b []byte) []T { return unsafe.Slice((*T)(unsafe.Pointer(&b[0])), len(b)/size) }
+	dst, src := words(dstBytes), words(srcBytes)
+	if len(to.Shape) == 1 {
+		to, from = to.Unsqueeze(0), from.Unsqueeze(0)
 	}
-	dst, src, last := words(dstBytes), words(srcBytes), len(to.Shape)-1
-	if last == 0 {
-		to, from, last = to.Unsqueeze(0), from.Unsqueeze(0), 1
+	last := len(to.Shape) - 1
+	rows, columns := to.Shape[last-1], to.Shape[last]
+
+	// Weights are transposed here at load. Once a step in the source passes a cache line, copying a strip of columns at a
+	// time keeps the source's lines in cache from row to row.
+	const lineWords, stripColumns = 16, 32
+	strip := columns
+	if from.Strides[last] > lineWords {
+		strip = stripColumns
 	}
-	// Weights are turned here at load. A strip of columns keeps the lines of the source in cache from row to row.
-	strip := to.Shape[last]
-	if from.Strides[last] > 16 {
-		strip = 32
-	}
+
+	unreported := 0 // bytes read since the last pages.MarkRead, which keeps a mapped source from staying resident
 	for matrix := range to.Shape[:last-1].Len() {
-		for column := 0; column < to.Shape[last]; column += strip {
-			d, s := to.OffsetOf(matrix, last-1)+column*to.Strides[last],
-				from.OffsetOf(matrix, last-1)+column*from.Strides[last]
-			for range to.Shape[last-1] {
-				moveLine(dst, d, to.Strides[last], src, s, from.Strides[last], min(strip, to.Shape[last]-column))
+		for column := 0; column < columns; column += strip {
+			n := min(strip, columns-column)
+			d := to.OffsetOf(matrix, last-1) + column*to.Strides[last]
+			s := from.OffsetOf(matrix, last-1) + column*from.Strides[last]
+			for range rows {
+				moveLine(dst, d, to.Strides[last], src, s, from.Strides[last], n)
 				d, s = d+to.Strides[last-1], s+from.Strides[last-1]
+			}
+
+			unreported += rows * n * size
+			if unreported >= pages.ResidentWindow {
+				pages.MarkRead(srcBytes[:min(unreported, len(srcBytes))])
+				unreported = 0
 			}
 		}
 	}

@@ -71,14 +71,19 @@ func (t *packTask) Tile(w *task.Worker, tile int) {
 	}
 }
 
-// Prepack packs a view of constant weights now.
+// Prepack packs a view of constant weights now. After a view of all of them, the caller must not read them again: they
+// may have been freed.
 func Prepack(e *task.Engine, weights *tensor.Tensor, from ir.View) Packed {
 	p := Layout(e, from.Shape)
 	p.Buffer = e.Prepack(weights, from, func() *backend.Buffer {
 		w, packed := e.NewWorker(), task.Aligned[float32](p.Size*p.Stack.Shape.Len())
+		pack := packInOrder
+		if canDiscard(ir.Elements[float32](weights), from) {
+			pack = packAndDiscard
+		}
 		for i := range p.Stack.Shape.Len() {
 			source := task.PlaneOf(&from, task.Block{Matrix: i})
-			packInOrder(w, packed[i*p.Size:], ir.Elements[float32](weights), source, p.Depth, p.Columns)
+			pack(w, packed[i*p.Size:], ir.Elements[float32](weights), source, p.Depth, p.Columns)
 		}
 		return task.ConstantBuffer(packed)
 	})
