@@ -2,6 +2,13 @@
 //
 // Each function adds nodes to a builder, and reports a mistake to it. A dimension is an int64 vector of one element,
 // which folds to a constant where it is known, so that one formula serves fixed and changing sizes.
+//
+//	formula.go     scalars, dimensions, Reshape and Gemm
+//	check.go       assertions about shapes
+//	activation.go  activations that are not primitives
+//	movement.go    Rearrange, Tile, Slice and Split
+//	norm.go        batch, group, Lp and local response norms
+//	recurrent.go   RNN, GRU and LSTM layers
 package lower
 
 import (
@@ -58,7 +65,8 @@ func JoinInts(b *ir.Builder, parts ...*ir.Value) *ir.Value {
 		if !ir.IsIndex(part.Type) {
 			b.Fail(fmt.Errorf("a size or position is %v, expected int32 or int64", part.Type))
 		}
-		if parts[i] = b.Cast(part, tensor.Int64); part.Rank() != 1 {
+		parts[i] = b.Cast(part, tensor.Int64)
+		if part.Rank() != 1 {
 			parts[i] = b.Add(ops.Reshape{}, parts[i], ir.Ints(-1))
 		}
 	}

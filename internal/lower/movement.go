@@ -12,11 +12,13 @@ import (
 
 // Rearrange splits the axes of x, reorders the parts and merges them again. A pattern has a word for each axis and a
 // letter for each part, slowest first: from "n h w ijc" to "n hi wj c" moves depth to space. The sizes, which must be
-// above 0, give all but one part of each axis of x.
+// above 0, give all but one part of each axis of x. The notation is like that of einops.
 func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) *ir.Value {
 	axes := strings.Fields(from)
 	RequireRank(b, "the input", x, len(axes))
-	lengths, split := map[rune]*ir.Value{}, []*ir.Value{}
+
+	lengths := map[rune]*ir.Value{}
+	var split []*ir.Value
 	for axis, word := range axes {
 		rest := Dim(b, x, axis)
 		for _, part := range word {
@@ -37,12 +39,14 @@ func Rearrange(b *ir.Builder, x *ir.Value, from, to string, sizes map[rune]int) 
 			split = append(split, lengths[part])
 		}
 	}
+
 	var order []int
 	var merged []*ir.Value
 	for word := range strings.FieldsSeq(to) {
 		length := lengths[rune(word[0])]
 		for i, part := range word {
-			if order = append(order, strings.IndexRune(strings.Join(axes, ""), part)); i > 0 {
+			order = append(order, strings.IndexRune(strings.Join(axes, ""), part))
+			if i > 0 {
 				length = b.Map(ir.Mul, length, lengths[part])
 			}
 		}
@@ -57,17 +61,19 @@ func Tile(b *ir.Builder, x, repeats *ir.Value) *ir.Value {
 	repeats = JoinInts(b, repeats)
 	given, rank := Shape(b, repeats), Shape(b, Shape(b, x))
 	Require(b, given, ir.Matches, rank, "got %d repeats for %d dimensions", given, rank)
+
 	none, one := ir.Ints[int](), ir.Ints(1)
 	spread, stretched, merged := []*ir.Value{none}, []*ir.Value{none}, []*ir.Value{none}
 	for axis := range x.Rank() {
-		d, times := Dim(b, x, axis), b.Add(ops.Gather{}, repeats, ir.Ints(axis))
+		d := Dim(b, x, axis)
+		times := b.Add(ops.Gather{}, repeats, ir.Ints(axis))
 		spread, stretched = append(spread, one, d), append(stretched, times, one)
 		merged = append(merged, b.Map(ir.Mul, d, times))
 	}
 	return Reshape(b, b.Add(ops.Expand{}, Reshape(b, x, spread...), JoinInts(b, stretched...)), merged...)
 }
 
-// Slice keeps the part of x between two places along an axis.
+// Slice keeps the part of x between two indices along an axis.
 func Slice(b *ir.Builder, x *ir.Value, axis int, from, to *ir.Value) *ir.Value {
 	return b.Add(ops.Slice{}, x, JoinInts(b, from), JoinInts(b, to), ir.Ints(axis))
 }
@@ -82,7 +88,8 @@ func Split(b *ir.Builder, x *ir.Value, axis int, lengths *ir.Value, count int) (
 	start := ir.Ints(0)
 	for i := 0; i < count && b.Err == nil; i++ {
 		end := b.Map(ir.Add, start, b.Add(ops.Gather{}, lengths, ir.Ints(i)))
-		parts, start = append(parts, Slice(b, x, axis, start, end)), end
+		parts = append(parts, Slice(b, x, axis, start, end))
+		start = end
 	}
 	return parts
 }

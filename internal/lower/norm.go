@@ -51,7 +51,8 @@ func LpNormalise(b *ir.Builder, x *ir.Value, p, axis int) *ir.Value {
 // LocalResponseNorm is x / (bias + alpha·mean)^beta for x [N, C, ...], where the mean is of the squares in size
 // neighbouring channels. It finds those by pooling x as [N, C, pixels].
 func LocalResponseNorm(b *ir.Builder, x *ir.Value, size int, alpha, beta, bias float64) *ir.Value {
-	wide, window := AtLeastFloat32(b, x), ops.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
+	wide := AtLeastFloat32(b, x)
+	window := ops.Window{Size: []int{size}, Pads: []int{(size - 1) / 2, size / 2}}
 	squares := b.Add(ops.Reshape{}, b.Map(ir.Mul, wide, wide), ir.Ints(0, 0, -1))
 	mean := Reshape(b, b.Add(ops.Pool{Window: window, Average: true, CountIncludePad: true}, squares),
 		b.Add(ir.ShapeOf{}, x))

@@ -5,7 +5,7 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// A RecurrentOperands holds the operands of a recurrent layer with I inputs, a state of H and G gates. All after the
+// RecurrentOperands holds the operands of a recurrent layer with I inputs, a state of H and G gates. All after the
 // two matrices may be left out.
 type RecurrentOperands struct {
 	InputWeights, RecurrentWeights  *ir.Value // [G·H, I] and [G·H, H]
@@ -28,9 +28,12 @@ func Recurrent(b *ir.Builder, op ops.Recurrent, x *ir.Value, c RecurrentOperands
 	if c.InputBias != nil {
 		bias = AddOptional(b, c.InputBias, bias)
 	}
+
 	in[ops.RecurrentInput] = AddOptional(b, b.Add(ops.MatMul{}, x, b.Add(flip, c.InputWeights)), bias)
-	in[ops.RecurrentWeights], in[ops.RecurrentPeepholes] = b.Add(flip, c.RecurrentWeights), c.Peepholes
-	in[ops.RecurrentLengths], in[ops.RecurrentHiddenState], in[ops.RecurrentCellState] = c.Lengths, c.HiddenState,
-		c.CellState
+	in[ops.RecurrentWeights] = b.Add(flip, c.RecurrentWeights)
+	in[ops.RecurrentPeepholes] = c.Peepholes
+	in[ops.RecurrentLengths] = c.Lengths
+	in[ops.RecurrentHiddenState] = c.HiddenState
+	in[ops.RecurrentCellState] = c.CellState
 	return b.AddAll(op, in...)
 }

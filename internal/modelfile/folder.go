@@ -71,9 +71,11 @@ func (f *folder) open(name string) (fs.File, error) {
 	}
 
 	// Opening a pipe would wait for ever.
-	if info, err := fs.Stat(f.files, target); err != nil {
+	info, err := fs.Stat(f.files, target)
+	if err != nil {
 		return nil, err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return nil, errSpecial
 	}
 	file, err := f.files.Open(target)
@@ -142,7 +144,8 @@ func (f *folder) find(name string) (*weightsFile, error) {
 func (f *folder) postdatesModel(info fs.FileInfo) bool {
 	_, showsLinks := f.files.(fs.ReadLinkFS)
 	changed := changeTime(info)
-	return (f.isLocal() || showsLinks && f.disk != nil) && changed.After(f.began) && !changed.After(time.Now())
+	hasRealTimes := f.isLocal() || showsLinks && f.disk != nil
+	return hasRealTimes && changed.After(f.began) && !changed.After(time.Now())
 }
 
 // Stat implements fs.StatFS.

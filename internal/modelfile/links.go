@@ -132,7 +132,8 @@ const mostLinks = 40
 
 // resolve returns a name without the links that a file system shows. What cannot be examined is left for Open to report.
 func resolve(files fs.ReadLinkFS, name string) (string, error) {
-	resolved, rest, links := ".", strings.Split(name, "/"), 0
+	resolved, rest := ".", strings.Split(name, "/")
+	links := 0
 	for len(rest) > 0 {
 		next := path.Join(resolved, rest[0])
 		rest = rest[1:]

@@ -1,5 +1,12 @@
 // Package modelfile reads a model's files within limits, and hands them to the importer for their format. It keeps
 // symbolic links from leading out of the model's folder, and notices files that change while they are read.
+//
+//	modelfile.go  the choice of importer, and the limit on a file's size
+//	source.go     an open model file
+//	folder.go     the files of external weights beside it
+//	links.go      confining symbolic links to the model's folder
+//	version.go    noticing that a file has changed
+//	system_*.go   timestamps, leases and named pipes
 package modelfile
 
 import (

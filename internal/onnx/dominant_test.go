@@ -27,7 +27,8 @@ func TestADominantWeightGivesTheRightAnswers(t *testing.T) {
 		{"stack", []int{2, 1, depth}, []int{2, depth, columns / 2}, node("MatMul", "x,w", "y")},
 		{"Gemm", []int{2, depth}, matrix, node("Gemm", "x,w", "y")},
 		{"transB", []int{2, depth}, transposed, node("Gemm", "x,w", "y", transB)},
-		{"scaled", []int{2, depth}, transposed, slices.Concat(node("Gemm", "x,w", "p", transB), node("Mul", "p,s", "y"))},
+		{"scaled", []int{2, depth}, transposed, slices.Concat(node("Gemm", "x,w", "p", transB),
+			node("Mul", "p,s", "y"))},
 		{"two readers", []int{2, depth}, matrix, slices.Concat(
 			node("Transpose", "w", "t"), node("MatMul", "x,w", "p"), node("MatMul", "p,t", "q"),
 			node("MatMul", "q,w", "r"), node("MatMul", "r,t", "y"))},
@@ -36,7 +37,8 @@ func TestADominantWeightGivesTheRightAnswers(t *testing.T) {
 			node("Gather", "t,i", "g"), node("Add", "p,g", "y"))},
 		{"Conv", []int{1, 766, 2, 2}, []int{columns, 766, 2, 2}, slices.Concat(
 			node("Conv", "x,w", "p"), node("Unsqueeze", "s,axes", "u"), node("Mul", "p,u", "y"))},
-		{"grouped", []int{1, 1200, 2, 2}, []int{columns, 400, 2, 2}, node("Conv", "x,w", "y", intAttribute("group", 3))},
+		{"grouped", []int{1, 1200, 2, 2}, []int{columns, 400, 2, 2}, node("Conv", "x,w", "y",
+			intAttribute("group", 3))},
 	} {
 		for code, typ := range map[int64]tensor.Type{float32Type: tensor.Float32, float16Type: tensor.Float16} {
 			t.Run(c.name+"/"+typ.String(), func(t *testing.T) {

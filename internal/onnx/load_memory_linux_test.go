@@ -119,12 +119,14 @@ func TestLoadingTakesLittleMoreMemoryThanTheWeights(t *testing.T) {
 		{"one Gemm", "external", stack{float32Type, 1, wide, row, plainGemm}},
 		{"one transposed", "external", stack{float32Type, 1, tall, row, gemm}},
 		{"one transposed", "embedded", stack{float32Type, 1, tall, row, gemm}},
-		{"one deep transposed", "external", stack{float32Type, 1, wide, input("v0", float32Type, 1, layers*side), gemm}},
+		{"one deep transposed", "external", stack{float32Type, 1, wide, input("v0", float32Type, 1,
+			layers*side), gemm}},
 		{"one float16 product", "external", stack{float16Type, 1, wide, halfRow, matMul}},
 		{"one float16 Gemm", "external", stack{float16Type, 1, wide, halfRow, plainGemm}},
 		{"one float16 transposed", "external", stack{float16Type, 1, tall, halfRow, gemm}},
 		{"one batch norm", "external", stack{
-			float32Type, 1, []int64{side / 2, layers * side / 2, 2, 2}, input("v0", float32Type, 1, layers*side/2, 4, 4), normalised,
+			float32Type, 1, []int64{side / 2, layers * side / 2, 2, 2},
+			input("v0", float32Type, 1, layers*side/2, 4, 4), normalised,
 		}},
 		{"transposed", "external", stack{float32Type, layers, square, row, gemm}},
 		{"batch norms", "external", stack{

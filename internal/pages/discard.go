@@ -6,7 +6,8 @@ import (
 )
 
 // A weight that is most of a model must not be resident whole beside the copy that is being made of it. The code that
-// counts references marks such a block with MarkLastRead, and its last reader then frees it piece by piece with Discard.
+// counts references marks such a block with MarkLastRead, and its last reader then frees it piece by piece with
+// Discard.
 
 // lastRead holds the marked blocks of all loads by address, so that a reader need not know which load it serves.
 var lastRead = struct {

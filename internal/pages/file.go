@@ -75,7 +75,7 @@ func IsMapped(data []byte) bool {
 	return found
 }
 
-// MarkRead notes that data has been read. If it is part of a File, that is shed after each ResidentWindow. The whole
+// MarkRead notes that data has been read. If it is part of a File, that is evicted after each ResidentWindow. The whole
 // file is, because a page fault maps the neighbours of a page too.
 func MarkRead(data []byte) {
 	mapped.Lock()

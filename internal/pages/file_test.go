@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestContentsOutlastShed(t *testing.T) {
+func TestContentsOutlastEviction(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "file")
 	for _, repeats := range []int{1, 100_003, ResidentWindow} {
 		want := bytes.Repeat([]byte("abc"), repeats)

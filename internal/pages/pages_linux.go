@@ -32,12 +32,14 @@ func evict(data []byte) { _ = unix.Madvise(data, unix.MADV_DONTNEED) }
 func unmap(data []byte) { _ = unix.Munmap(data) }
 
 const (
-	hugePage  = 2 << 20
+	hugePage = 2 << 20
+	// leastHuge is the smallest allocation that is advised, so that a small one does not make a whole huge page
+	// resident.
 	leastHuge = hugePage / 8
 )
 
 // AdviseHugePages asks for huge pages behind large memory that has just been allocated. They take one fault where small
-// ones take 512, and spare the misses of the TLB. The advice goes out to whole huge pages, which neighbours in the heap
+// ones take 512, and save TLB misses. The advice goes out to whole huge pages, which neighbours in the heap
 // then share.
 func AdviseHugePages(memory []byte) {
 	if len(memory) < leastHuge {

@@ -36,7 +36,8 @@ func (s *Scratch) Allocate(size int) []byte {
 			return nil
 		}
 		revoke(s.spare) // its huge page may be resident
-		s.regions, s.spare = append(s.regions, region), region
+		s.regions = append(s.regions, region)
+		s.spare = region
 	}
 	if s.blocks == nil {
 		s.blocks, s.freed = map[uintptr][]byte{}, map[uintptr]bool{}

@@ -11,8 +11,8 @@ import (
 )
 
 // Exporters spell an activation out in any order of sums and products around one core function. Instead of listing
-// the spellings, the formula is evaluated and compared. With the core used once and nothing else that bends, two such
-// formulas that agree on all the samples are the same function.
+// the spellings, the formula is evaluated and compared. With the core used once and no other non-linear function, two
+// such formulas that agree on all the samples are the same function.
 var (
 	activations = map[ir.Func]ir.Func{ir.Sigmoid: ir.Silu, ir.Erf: ir.Gelu, ir.Tanh: ir.GeluTanh, ir.Clamp: ir.HardSwish}
 	arithmetic  = []ir.Func{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.MulAdd}
@@ -30,9 +30,11 @@ const (
 
 // recogniseActivation replaces a spelled-out SiLU, GELU or hard swish. In float64 the tolerance would show.
 func recogniseActivation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	if !is(op, ir.Mul) && !is(op, ir.Div) && !is(op, ir.Add) || in[0].Type != tensor.Float32 {
+	mayEndFormula := is(op, ir.Mul) || is(op, ir.Div) || is(op, ir.Add)
+	if !mayEndFormula || in[0].Type != tensor.Float32 {
 		return nil
 	}
+
 	root := &ir.Node{Op: op, Inputs: in}
 	// Each value behind the root, nearest first, may be the argument.
 	candidates := slices.Clone(in)
@@ -56,7 +58,7 @@ func recogniseActivation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 type formula struct {
 	x     *ir.Value
 	nodes []*ir.Node
-	cores []ir.Func
+	cores []ir.Func // its non-linear functions
 }
 
 // collect gathers the nodes behind n, and reports whether they lead to nothing but x and scalars.
@@ -71,23 +73,27 @@ func (f *formula) collect(n *ir.Node) bool {
 		if _, constant := scalar(v, f.x); constant || v == f.x || slices.Contains(f.nodes, v.Node) {
 			continue
 		}
-		if f.nodes = append(f.nodes, v.Node); v.Node == nil || len(f.nodes) > longestFormula || !f.collect(v.Node) {
+		f.nodes = append(f.nodes, v.Node)
+		if v.Node == nil || len(f.nodes) > longestFormula || !f.collect(v.Node) {
 			return false
 		}
 	}
 	return true
 }
 
+// matches reports whether the formula agrees with an activation at every sample.
 func (f *formula) matches(activation ir.Func) bool {
 	at := tensor.Of(samples, len(samples))
 	want, err := ref.Eval(context.Background(), ir.Map{Func: activation}, at)
 	got := f.evaluate(f.nodes[0], map[*ir.Value]*tensor.Tensor{f.x: at})
-	return err == nil && got != nil && slices.EqualFunc(ir.ToFloat64(got), ir.ToFloat64(want[0]),
-		func(a, b float64) bool {
-			return math.Abs(a-b) <= formulaTolerance*max(1, math.Abs(b))
-		})
+	if err != nil || got == nil {
+		return false
+	}
+	isClose := func(a, b float64) bool { return math.Abs(a-b) <= formulaTolerance*max(1, math.Abs(b)) }
+	return slices.EqualFunc(ir.ToFloat64(got), ir.ToFloat64(want[0]), isClose)
 }
 
+// evaluate computes n in float64 from the known values, to which it adds. It returns nil if that fails.
 func (f *formula) evaluate(n *ir.Node, known map[*ir.Value]*tensor.Tensor) *tensor.Tensor {
 	var args []*tensor.Tensor
 	for _, v := range n.Inputs {

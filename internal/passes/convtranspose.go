@@ -16,7 +16,7 @@ const (
 )
 
 // splitPhases rewrites a transposed convolution in its sub-pixel form: one of stride s is s² ordinary convolutions whose
-// outputs interleave. A phase is an output's place modulo the stride, and decides which taps reach it. Phases that read
+// outputs interleave. A phase is an output's index modulo the stride, and decides which taps reach it. Phases that read
 // the same inputs share one convolution. The others cannot, because filling their kernels out with zeros would carry a
 // NaN or an infinity beyond its window.
 func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
@@ -47,13 +47,13 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 type phaseAxis struct {
 	ops.WindowAxis // as ops.ConvTranspose.WindowAxes gives it
 	runs           []phaseRun
-	extra          int // how many more places each phase has than the input
+	extra          int // how many more positions each phase has than the input
 }
 
 // A phaseRun is neighbouring phases that read the same inputs. It lists the taps of each, of which there may be none.
 type phaseRun [][]int
 
-// offset returns how far behind an output's place is the input that a tap reads.
+// offset returns how far behind an output's position is the input that a tap reads.
 func (a phaseAxis) offset(tap int) int { return tap * a.Dilation / a.Stride }
 
 // phaseAxes returns nil for a convolution that must stay as it is.
@@ -61,11 +61,13 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	// Unless the size of the result is given, what is cut from it does not depend on the size of the input.
 	image = slices.Clone(image)
 	for i, n := range image {
-		if n == ir.Unknown && t.OutputShape != nil {
-			return nil
-		} else if n == ir.Unknown {
-			image[i] = 1 << 10
+		if n != ir.Unknown {
+			continue
 		}
+		if t.OutputShape != nil {
+			return nil
+		}
+		image[i] = 1 << 10 // any size that the pads do not use up
 	}
 	slides, err := t.WindowAxes(image, kernel)
 	if err != nil {
@@ -73,7 +75,8 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	}
 
 	var axes []phaseAxis
-	phasesPerTap, blocks := 1.0, 1
+	phasesPerTap := 1.0
+	blocks := 1
 	for _, s := range slides {
 		phasesPerTap *= max(1, float64(s.Stride)/float64(s.Size))
 		if phasesPerTap > mostPhasesPerTap {
@@ -114,7 +117,7 @@ func newPhaseAxis(s ops.WindowAxis) phaseAxis {
 type subPixel struct {
 	*rewriter
 	x, weights, bias *ir.Value
-	grid             *ir.Value // the batch, then the places of a phase along each axis
+	grid             *ir.Value // the batch, then the positions of a phase along each axis
 	groups           int
 	axes             []phaseAxis
 }
@@ -122,7 +125,8 @@ type subPixel struct {
 // filters returns how many each group has.
 func (s subPixel) filters() int { return s.weights.Dim(0) / s.groups }
 
-// blocks returns [N, places..., group, phases..., filter], for the given runs of the first axes and all of the others.
+// blocks returns [N, positions..., group, phases..., filter], for the given runs of the first axes and all of the
+// others.
 func (s subPixel) blocks(runs []phaseRun) *ir.Value {
 	axis := len(runs)
 	if axis == len(s.axes) {
@@ -163,6 +167,7 @@ func (s subPixel) block(runs []phaseRun) *ir.Value {
 	return s.add(ops.Reshape{AllowZero: true}, s.add(ops.Conv{Window: s.window(runs), Groups: s.groups}, in...), shape)
 }
 
+// window returns the pads and dilations of the convolution for one run of each axis.
 func (s subPixel) window(runs []phaseRun) ops.Window {
 	w := ops.Window{Dilations: slices.Repeat([]int{1}, len(runs)), Pads: make([]int, 2*len(runs))}
 	for i, a := range s.axes {
@@ -185,10 +190,12 @@ func (s subPixel) phaseFilters(runs []phaseRun) *ir.Value {
 	depth, filters := s.weights.Dim(-1), s.filters()
 	split := ir.Zeros(s.weights.Type, slices.Concat([]int{s.weights.Dim(0) * phases.Len()}, kernel, []int{depth})...)
 
-	row, size := depth*ir.ElementSize(s.weights.Type), s.weights.Shape.Spatial().Len()
+	row := depth * ir.ElementSize(s.weights.Type) // in bytes
+	size := s.weights.Shape.Spatial().Len()
 	phaseStrides, tapStrides := ir.Dense(phases).Strides, ir.Dense(kernel).Strides
 	for i := range phases.Len() * kernel.Len() {
-		phase, tap, source := i/kernel.Len(), i%kernel.Len(), 0
+		phase, tap := i/kernel.Len(), i%kernel.Len()
+		source := 0 // the tap of the original kernel
 		for axis, run := range runs {
 			taps := run[phase/phaseStrides[axis]%len(run)]
 			source = source*s.axes[axis].Size + taps[len(taps)-1-tap/tapStrides[axis]%len(taps)]
@@ -201,14 +208,15 @@ func (s subPixel) phaseFilters(runs []phaseRun) *ir.Value {
 	return ir.Const(split)
 }
 
-// interleave turns [N, places..., group, phases..., filter] into the result, and cuts the pads from it.
+// interleave turns [N, positions..., group, phases..., filter] into the result, and cuts the pads from it.
 func (s subPixel) interleave(y *ir.Value) *ir.Value {
 	order, strides := []int{0}, []int{1}
 	var starts, ends []int
 	for i, a := range s.axes {
-		order, strides = append(order, 1+i, 2+len(s.axes)+i), append(strides, a.Stride)
+		order = append(order, 1+i, 2+len(s.axes)+i)
+		strides = append(strides, a.Stride)
 
-		end := a.Before + a.In - (a.Out+a.extra)*a.Stride // counted back from the last place
+		end := a.Before + a.In - (a.Out+a.extra)*a.Stride // counted back from the last position
 		if end == 0 {
 			end = math.MaxInt
 		}

@@ -14,46 +14,65 @@ import (
 // absorbPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
 func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	integer, quantised := op.(ops.IntegerProduct)
-	zero, known := 0.0, true
+	zero, zeroIsKnown := 0.0, true
 	if quantised {
 		op = integer.Op
-		zero, known = only(in[ops.IntegerInputZeroPoint])
+		zero, zeroIsKnown = only(in[ops.IntegerInputZeroPoint])
 	}
 	conv, ok := op.(ops.Conv)
-	x := input(in, 0)
-	turn, behind, turned := producer[ops.Transpose](x)
-	if turned {
-		x = behind[0]
-	}
-	pad, source, padded := producer[ops.Pad](x)
-	if !ok || !padded || conv.AutoPad != ops.ExplicitPads || conv.CeilMode || pad.Border != ops.BorderConstant {
+	if !ok || !zeroIsKnown || conv.AutoPad != ops.ExplicitPads || conv.CeilMode {
 		return nil
 	}
-	if !known || !equals(cmp.Or(input(source, 2), ir.Scalar(x.Type, 0)), source[0], zero) {
+
+	x := in[0]
+	transpose, transposeInputs, transposed := producer[ops.Transpose](x)
+	if transposed {
+		x = transposeInputs[0]
+	}
+	pad, padInputs, padded := producer[ops.Pad](x)
+	if !padded || pad.Border != ops.BorderConstant {
 		return nil
 	}
-	before, after, known, _ := pad.Amounts(infos(source))
-	if known && turned {
-		before, after = ir.Permute(before, turn.Resolve(x.Rank())), ir.Permute(after, turn.Resolve(x.Rank()))
+	fill := cmp.Or(input(padInputs, 2), ir.Scalar(x.Type, 0))
+	before, after, known, _ := pad.Amounts(infos(padInputs))
+	if !known || !equals(fill, padInputs[0], zero) {
+		return nil
 	}
+	if transposed {
+		perm := transpose.Resolve(x.Rank())
+		before, after = ir.Permute(before, perm), ir.Permute(after, perm)
+	}
+	pads := spatialPads(before, after)
+	if pads == nil {
+		return nil
+	}
+
+	for i, own := range conv.Pads {
+		pads[i] += own
+	}
+	conv.Pads = pads
+	op = conv
+	if quantised {
+		op = ops.IntegerProduct{Op: conv}
+	}
+	x = padInputs[0]
+	if transposed {
+		x = r.add(transpose, x)
+	}
+	return r.add(op, append([]*ir.Value{x}, in[1:]...)...)
+}
+
+// spatialPads returns the pads of a channels-last value as a convolution lists them, or nil if one cannot take them.
+func spatialPads(before, after []int) []int {
 	last := len(before) - 1
-	if !known || before[0] != 0 || after[0] != 0 || before[last] != 0 || after[last] != 0 {
+	if before[0] != 0 || after[0] != 0 || before[last] != 0 || after[last] != 0 {
 		return nil
 	}
 	pads := slices.Concat(before[1:last], after[1:last])
 	if slices.Min(pads) < 0 || slices.Max(pads) > math.MaxInt16 {
 		return nil
 	}
-	for i, own := range conv.Pads {
-		pads[i] += own
-	}
-	if conv.Pads, x = pads, source[0]; turned {
-		x = r.add(turn, x)
-	}
-	if op = conv; quantised {
-		op = ops.IntegerProduct{Op: conv}
-	}
-	return r.add(op, append([]*ir.Value{x}, in[1:]...)...)
+	return pads
 }
 
 // absorbAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the
@@ -75,6 +94,7 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	default:
 		return nil
 	}
+
 	// The number of channels may be one that the file only claims.
 	if c.Const == nil || x.Dim(-1) == ir.Unknown || !r.budget.affords(8*float64(x.Dim(-1))) {
 		return nil
@@ -94,6 +114,7 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if slices.ContainsFunc(values, func(v float64) bool { return !(math.Abs(v) <= math.MaxFloat32) }) {
 		return nil
 	}
+
 	r.Label = x.Node.Name
 	var absorbed *ir.Value
 	// A product may flush denormal numbers, which would lose an epsilon or a tiny scale. A scale that is tiny in only
@@ -113,6 +134,7 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 // leastFoldedScale leaves ordinary weights normal numbers.
 const leastFoldedScale = 0x1p-64
 
+// shifted returns n with a shift added to its bias, or nil if it cannot have one.
 func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	switch n.Op.(type) {
 	case ops.Conv, ops.ConvTranspose, ops.Norm:
@@ -123,6 +145,7 @@ func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	return nil
 }
 
+// scaled returns n with its weights and its bias scaled, or nil if they are not constants.
 func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	weights, bias := n.Input(1), n.Input(2)
 	if weights != nil && weights.Const == nil || bias != nil && bias.Const == nil {
@@ -131,6 +154,7 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	if weights != nil && !r.budget.affords(float64(weights.Len())) {
 		return nil
 	}
+
 	product := func(a, b float64) float64 { return a * b }
 	switch n.Op.(type) {
 	case ops.Norm:
@@ -156,7 +180,8 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 // combined returns the vector of f(old, value), or just the values when there is no old one.
 func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir.Value {
 	t := ir.Zeros(tensor.Float32, len(values))
-	if values = slices.Clone(values); old != nil {
+	values = slices.Clone(values)
+	if old != nil {
 		for i, v := range ir.ToFloat64(old.Const) {
 			values[i] = f(v, values[i])
 		}
@@ -196,7 +221,7 @@ func rescaled(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.Valu
 }
 
 // hoistOverReshape applies a function of one value and scalars before the reshapes that follow a product, where it can
-// join the product. Exporters scale queries and keys only after splitting them into heads.
+// become its epilogue. Exporters scale queries and keys only after splitting them into heads.
 func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	varying := slices.IndexFunc(in, func(v *ir.Value) bool { return v != nil && v.Const == nil })
 	if _, ok := op.(ir.Map); !ok || varying < 0 || r.uses[in[varying]] != 1 {
@@ -206,6 +231,7 @@ func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !ok || r.uses[source[0]] != 1 || source[0].Node == nil {
 		return nil
 	}
+
 	hoisted := slices.Clone(in)
 	for i, v := range in {
 		if _, ok := scalar(v, source[0]); i != varying && (!ok || v.Rank() > in[varying].Rank()) {

@@ -7,6 +7,9 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
+// Operator fusion. Neighbouring element-wise nodes become one ir.Chain, which reads and writes memory once. A chain
+// that follows a convolution or a product, its anchor, becomes the epilogue of an ir.Fused.
+
 // These keep a chain's temporaries inside L1 on a CPU, and its operands within any GPU's limit on arguments.
 const (
 	mostLinks    = 16
@@ -49,7 +52,8 @@ func (e *expression) extend(c ir.Chain, in []*ir.Value, inside *ir.Value) {
 // after returns e with the chain that makes v put in front of it. The first value of the result is first, if given.
 func (e expression) after(v *ir.Value, c ir.Chain, in []*ir.Value, first ...*ir.Value) expression {
 	joined := expression{in: first}
-	if joined.extend(c, in, nil); len(c.Links) == 0 {
+	joined.extend(c, in, nil)
+	if len(c.Links) == 0 {
 		v = nil
 	}
 	joined.extend(e.Chain, e.in, v)
@@ -63,6 +67,7 @@ func (e expression) after(v *ir.Value, c ir.Chain, in []*ir.Value, first ...*ir.
 	return joined
 }
 
+// reads counts the arguments that are v.
 func (e expression) reads(v *ir.Value) (count int) {
 	for _, link := range e.Links {
 		for _, a := range link.Args {
@@ -74,6 +79,7 @@ func (e expression) reads(v *ir.Value) (count int) {
 	return count
 }
 
+// fuse is the rule that fuses an element-wise node with the nodes that make its inputs.
 func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	chain, ok := ir.ChainOf(op)
 	if !ok {
@@ -81,46 +87,16 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	inferred, _ := op.Infer(infos(in))
 	out := &ir.Value{Info: inferred[0]}
-	if !ir.IsFloat(out.Type) && out.Rank() <= 1 && out.Len() != ir.Unknown && out.Len() <= 2*ir.MaxRank {
-		return nil // shape arithmetic, which the planner follows node by node
+	if isShapeArithmetic(out) { // which the planner follows node by node
+		return nil
 	}
-	accepts := func(e expression, op ir.Op, in []*ir.Value) bool {
-		operands := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool { return v.Const.Len() == 1 })
-		return len(e.Links) <= mostLinks && len(operands) <= mostOperands && len(e.in) <= mostValues &&
-			f(&ir.Node{Name: r.Label, Op: op, Inputs: in, Outputs: []*ir.Value{out}})
-	}
-	e := expression{chain, in}.after(nil, ir.Chain{}, nil)
-	inner := func(v *ir.Value) bool {
-		return v.Node != nil && r.uses[v] == e.reads(v) && !stretches(v.Info, out.Info)
-	}
-	for i := 0; i < len(e.in); i++ {
-		if v := e.in[i]; inner(v) {
-			if before, ok := ir.ChainOf(v.Node.Op); ok {
-				if joined := e.after(v, before, v.Node.Inputs); accepts(joined, joined.Chain, joined.in) {
-					e, i = joined, -1
-				}
-			}
-		}
-	}
-	// The anchor with the shortest epilogue so far is tried first: a sum of two branches then follows a bare product.
+
+	site := fusion{r, f, out}
+	e := site.fuseProducers(expression{chain, in}.after(nil, ir.Chain{}, nil))
 	// A value that is only dequantised waits for its reader, which may then take it from memory in 8 bits.
-	heads := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool {
-		return !inner(v) || !isHead(v.Node) || is(op, ir.Dequantised)
-	})
-	slices.SortStableFunc(heads, func(a, b *ir.Value) int {
-		return len(ir.AsFused(a.Node).Epilogue.Links) - len(ir.AsFused(b.Node).Epilogue.Links)
-	})
-	for _, v := range heads {
-		fused := ir.AsFused(v.Node)
-		product := v
-		if len(fused.Epilogue.Links) > 0 {
-			product = new(ir.Value)
-		}
-		tail := e.after(v, fused.Epilogue, append([]*ir.Value{product}, v.Node.Inputs[fused.AnchorInputs:]...), product)
-		fused.Epilogue = tail.Chain
-		if all := slices.Concat(v.Node.Inputs[:fused.AnchorInputs], tail.in[1:]); accepts(tail, fused, all) {
-			r.Label = v.Node.Name
-			return r.emit(fused, all...)
+	if !is(op, ir.Dequantised) {
+		if fused := site.fuseAsEpilogue(e); fused != nil {
+			return fused
 		}
 	}
 	if len(e.Links) == len(chain.Links) {
@@ -129,9 +105,82 @@ func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	return r.emit(e.Chain, e.in...)
 }
 
+func isShapeArithmetic(v *ir.Value) bool {
+	return !ir.IsFloat(v.Type) && v.Rank() <= 1 && v.Len() != ir.Unknown && v.Len() <= 2*ir.MaxRank
+}
+
+// A fusion is the search for the largest node that makes one value.
+type fusion struct {
+	*rewriter
+	deviceRuns fuser
+	out        *ir.Value
+}
+
+// accepts reports whether e is within the limits, and the device runs the node that holds it.
+func (f fusion) accepts(e expression, op ir.Op, in []*ir.Value) bool {
+	operands := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool { return v.Const.Len() == 1 })
+	if len(e.Links) > mostLinks || len(operands) > mostOperands || len(e.in) > mostValues {
+		return false
+	}
+	return f.deviceRuns(&ir.Node{Name: f.Label, Op: op, Inputs: in, Outputs: []*ir.Value{f.out}})
+}
+
+// isFusible reports whether v could be computed within e with no work done twice.
+func (f fusion) isFusible(e expression, v *ir.Value) bool {
+	return v.Node != nil && f.uses[v] == e.reads(v) && !stretches(v.Info, f.out.Info)
+}
+
+// fuseProducers extends e backwards over the element-wise nodes that make its inputs.
+func (f fusion) fuseProducers(e expression) expression {
+	for i := 0; i < len(e.in); i++ {
+		v := e.in[i]
+		if !f.isFusible(e, v) {
+			continue
+		}
+		before, ok := ir.ChainOf(v.Node.Op)
+		if !ok {
+			continue
+		}
+		if longer := e.after(v, before, v.Node.Inputs); f.accepts(longer, longer.Chain, longer.in) {
+			e = longer
+			i = -1 // its inputs are a new list
+		}
+	}
+	return e
+}
+
+// fuseAsEpilogue appends e to the epilogue of an anchor that makes one of its inputs. It returns nil if none takes it.
+func (f fusion) fuseAsEpilogue(e expression) *ir.Value {
+	anchors := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool {
+		return !f.isFusible(e, v) || !isHead(v.Node)
+	})
+	// The anchor with the shortest epilogue so far is tried first: a sum of two branches then follows a bare product.
+	slices.SortStableFunc(anchors, func(a, b *ir.Value) int {
+		return len(ir.AsFused(a.Node).Epilogue.Links) - len(ir.AsFused(b.Node).Epilogue.Links)
+	})
+
+	for _, v := range anchors {
+		fused := ir.AsFused(v.Node)
+		product := v
+		if len(fused.Epilogue.Links) > 0 {
+			product = new(ir.Value) // stands for the anchor's own result
+		}
+		earlierInputs := append([]*ir.Value{product}, v.Node.Inputs[fused.AnchorInputs:]...)
+		epilogue := e.after(v, fused.Epilogue, earlierInputs, product)
+		fused.Epilogue = epilogue.Chain
+
+		in := slices.Concat(v.Node.Inputs[:fused.AnchorInputs], epilogue.in[1:])
+		if f.accepts(epilogue, fused, in) {
+			f.Label = v.Node.Name
+			return f.emit(fused, in...)
+		}
+	}
+	return nil
+}
+
+// isHead reports whether a node can take an epilogue.
 func isHead(n *ir.Node) bool {
-	head := ir.AsFused(n).Anchor
-	switch head.(type) {
+	switch ir.AsFused(n).Anchor.(type) {
 	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul:
 		return true
 	}

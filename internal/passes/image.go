@@ -10,7 +10,7 @@ import (
 // mostImageLinks is far more than any real pipeline has. Each step copies the chain so far, which would be quadratic.
 const mostImageLinks = 64
 
-// chainImages joins an image op to the ones before it, whose result nothing else reads.
+// chainImages fuses an image op with the ones before it, whose result nothing else reads.
 func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	after, ok := imageops.ChainOf(op)
 	if !ok || len(in) != 1 || in[0].Node == nil || r.uses[in[0]] != 1 {
@@ -20,6 +20,7 @@ func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !ok || len(before.Links)+len(after.Links) > mostImageLinks {
 		return nil
 	}
+
 	out, _ := op.Infer(infos(in))
 	joined := imageops.Chain{Links: slices.Concat(before.Links, after.Links)}
 	if !f(&ir.Node{Name: r.Label, Op: joined, Inputs: in[0].Node.Inputs, Outputs: []*ir.Value{{Info: out[0]}}}) {

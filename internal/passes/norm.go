@@ -6,7 +6,7 @@ import (
 )
 
 // recogniseNorm replaces d / √(mean(d·d) + ε) along the last axis, where d is x, or x less its mean. A scale and a bias
-// are taken in later, by absorbAffine.
+// are folded in later, by foldAffine.
 func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	var d, deviation *ir.Value
 	switch {
@@ -17,6 +17,7 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	case is(op, ir.Mul) && result(ir.Reciprocal, in[0]) != nil:
 		d, deviation = in[1], in[0].Node.Inputs[0]
 	}
+
 	root := result(ir.Sqrt, deviation)
 	if root == nil || result(ir.Add, root[0]) == nil {
 		return nil
@@ -27,6 +28,7 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !ok || square == nil || square[0] != d || square[1] != d {
 		return nil
 	}
+
 	if centred := result(ir.Sub, d); centred != nil && averaged(centred[1]) == centred[0] {
 		return r.add(ops.Norm{Epsilon: epsilon}, centred[0])
 	}

@@ -11,16 +11,21 @@ import (
 const (
 	// mergedFilters is the lanes of the widest vector. A convolution with fewer filters takes as long as one with so many.
 	mergedFilters = 16
-	// leastMergedDepth is the terms in a sum from which sparing it pays for copying a result out of the merged one.
+	// leastMergedDepth is the terms in a sum from which saving it pays for copying a result out of the merged one.
 	leastMergedDepth = 32
 )
 
 // hasFewFilters reports whether a node is a convolution that gains by being merged with others.
 func hasFewFilters(n *ir.Node) bool {
 	conv, ok := n.Op.(ops.Conv)
-	return ok && conv.Groups == 1 && n.Inputs[1].Const != nil && (n.Input(2) == nil || n.Inputs[2].Const != nil) &&
-		n.Inputs[1].Type == tensor.Float32 && n.Inputs[1].Dim(0) < mergedFilters &&
-		n.Inputs[1].Shape[1:].Len() >= leastMergedDepth
+	if !ok || conv.Groups != 1 {
+		return false
+	}
+	weights, bias := n.Input(1), n.Input(2)
+	if weights.Const == nil || weights.Type != tensor.Float32 || bias != nil && bias.Const == nil {
+		return false
+	}
+	return weights.Dim(0) < mergedFilters && weights.Shape[1:].Len() >= leastMergedDepth
 }
 
 // A siblingKey is equal for convolutions that read the same windows.
@@ -60,9 +65,10 @@ func newSiblings(g *ir.Graph, readers map[*ir.Value][]*ir.Node) *siblings {
 	return s
 }
 
-// group takes a convolution, and then again and again the latest of its siblings whose filters still fit.
+// group takes a convolution, and then repeatedly the latest of its siblings whose filters still fit.
 func (s *siblings) group(first *ir.Node) []*ir.Node {
-	group, room := []*ir.Node{first}, mergedFilters-first.Inputs[1].Dim(0)
+	group := []*ir.Node{first}
+	room := mergedFilters - first.Inputs[1].Dim(0)
 	s.taken[first] = true
 	stacks := s.waiting[siblingKeyOf(first)]
 	for stacks != nil {
@@ -104,6 +110,7 @@ func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if len(group) == 1 {
 		return nil
 	}
+
 	var weights, biases []*ir.Value
 	for _, n := range group {
 		bias := n.Input(2)
@@ -112,10 +119,13 @@ func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 		weights, biases = append(weights, n.Inputs[1]), append(biases, bias)
 	}
-	all, first := r.emit(op, in[0], r.emit(ops.Concat{}, weights...), r.emit(ops.Concat{}, biases...)), 0
+	all := r.emit(op, in[0], r.emit(ops.Concat{}, weights...), r.emit(ops.Concat{}, biases...))
+
+	first := 0
 	for _, n := range group {
 		end := first + n.Inputs[1].Dim(0)
-		merged[n], first = r.emit(ops.Slice{}, all, ir.Ints(first), ir.Ints(end), ir.Ints(-1)), end
+		merged[n] = r.emit(ops.Slice{}, all, ir.Ints(first), ir.Ints(end), ir.Ints(-1))
+		first = end
 	}
 	return merged[own]
 }

@@ -3,6 +3,35 @@
 // A pass rebuilds the graph node by node, and offers each node to a list of rules. A rule looks back at what has been
 // rebuilt so far and may return a replacement; whatever that leaves unused is pruned. A node that is left with only a
 // Shape to read it stays in the graph, but the planner never runs it, so that it does not block a fusion.
+//
+// The machinery:
+//
+//	passes.go         the order of the passes
+//	rewrite.go        the rewriter: rules, constant folding and common subexpression elimination
+//	refcount.go       reference counts that free replaced weights
+//	match.go          pattern matching for rules
+//
+// The rules of Optimise:
+//
+//	float16.go        widening float16 to float32
+//	simplify.go       algebraic simplification
+//	power.go          x^½ as a square root
+//	transpose.go      sinking and cancelling transposes
+//	activation.go     recognising GELU, SiLU and hard swish
+//	norm.go           recognising layer norm and RMS norm
+//	foldweights.go    folding pads, scales and batch norms into a layer
+//	spacetodepth.go   folding space-to-depth into a convolution
+//	convtranspose.go  the sub-pixel form of a transposed convolution
+//	parallelconv.go   merging parallel convolutions
+//	quantparams.go    the scale and zero point of a quantised value
+//	qdq.go            moving and lowering Quantise and Dequantise (QDQ) nodes
+//	qdqfusion.go      fusing them into integer and block-quantised products
+//
+// The rules of Fuse:
+//
+//	fuse.go           element-wise chains and epilogues
+//	attention.go      attention
+//	image.go          chains of image ops
 package passes
 
 import (
@@ -18,9 +47,10 @@ import (
 // A node with float16 inputs is computed in float32 unless keepsFloat16, which may be nil, says that the device takes it.
 func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *ir.Graph, err error) {
 	weights := constantBytes(g, map[*ir.Value]bool{})
-	// Folding may widen and turn each weight, and make 16 MB besides. Rules may widen, rescale and spread it for each of a
-	// few layers that share it.
+	// Folding may widen and transpose each weight, and make 16 MB besides. Rules may widen, rescale and expand it for
+	// each of a few layers that share it.
 	budget := &allowance{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
+
 	passes := [][]rule{
 		{widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
@@ -32,6 +62,7 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 			[]rule{dropSigns}, []rule{delayDequantise, hastenQuantise, fuseIntegers}, []rule{lowerQuantisation})
 		passes = append(passes, []rule{absorbScale})
 	}
+
 	for _, rules := range passes {
 		if g, err = rewrite(load, g, budget, rules...); err != nil {
 			return nil, err
@@ -40,11 +71,13 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 	return g, nil
 }
 
+// constantBytes returns the size of the constants in g and its subgraphs that are not yet in seen.
 func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) {
 	for _, n := range g.Nodes {
 		for _, v := range n.Inputs {
 			if v != nil && !seen[v] {
-				total, seen[v] = total+ref.FoldBudget(len(v.Const.Bytes())), true
+				seen[v] = true
+				total += ref.FoldBudget(len(v.Const.Bytes()))
 			}
 		}
 		if nesting, ok := n.Op.(ir.ControlFlow); ok {
@@ -56,8 +89,9 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) 
 	return total
 }
 
-// Fuse joins element-wise nodes into chains, chains onto the convolutions and products before them, the parts of
+// Fuse fuses element-wise nodes into chains, chains onto the convolutions and products before them, the parts of
 // attention, and image ops, as far as a device accepts the resulting nodes.
 func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
-	return rewrite(load, g, new(allowance), fuser(accepts).fuse, fuser(accepts).attend, fuser(accepts).chainImages)
+	f := fuser(accepts)
+	return rewrite(load, g, new(allowance), f.fuse, f.attend, f.chainImages)
 }

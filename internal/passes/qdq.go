@@ -8,6 +8,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// Importers write a quantised operator in the QDQ form: Dequantise, the float operator, Quantise. The rules here move
+// those nodes until they lie next to the products that qdqfusion.go fuses them into, and lower the rest.
+
 // isQuantised reports whether the passes for quantised models have anything to do.
 func isQuantised(g *ir.Graph) bool {
 	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
@@ -32,22 +35,25 @@ func selects(op ir.Op) bool {
 	return false
 }
 
-// dropSigns gives each int8 value that the model quantises a uint8 twin, and lets the readers that do not care take
-// that. The dot products of x86 multiply unsigned by signed bytes, and weights can be converted at load.
+// dropSigns gives each int8 value that the model quantises a uint8 equivalent, greater by 128, and lets the
+// readers that do not care take that. The dot products of x86 multiply unsigned by signed bytes, and weights can be
+// converted at load.
 func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	raised := func(zero *ir.Value) *ir.Value {
 		zero = r.Cast(coding{zero: zero}.zeroOf(tensor.Int8), tensor.Int16)
 		return r.Cast(r.Map(ir.Add, zero, ir.Scalar(tensor.Int16, 128)), tensor.Uint8)
 	}
-	twins := slices.Clone(in)
 	if q, ok := op.(ir.Quantise); ok && q.To == tensor.Int8 {
 		signed := r.emit(op, in...)
 		r.unsigned[signed] = r.emit(ir.Quantise{Granularity: q.Granularity, To: tensor.Uint8}, in[0], in[1],
 			raised(input(in, 2)))
 		return signed
-	} else if r.unsigned[input(in, 0)] == nil {
+	}
+	if r.unsigned[input(in, 0)] == nil {
 		return nil
 	}
+
+	twins := slices.Clone(in)
 	twins[0] = r.unsigned[in[0]]
 	switch op.(type) {
 	case ir.Dequantise:
@@ -57,7 +63,8 @@ func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return r.emit(op, twins...)
 	case ops.Concat:
 		for i, v := range in {
-			if twins[i] = r.unsigned[v]; twins[i] == nil {
+			twins[i] = r.unsigned[v]
+			if twins[i] == nil {
 				return nil
 			}
 		}
@@ -81,21 +88,17 @@ func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op := op.(type) {
 	case ops.Transpose:
 		if rank := c.x.Rank(); !c.uniform() && rank > 0 {
-			order := op.Resolve(rank)
-			c.Axis = slices.Index(order, (c.Axis+rank)%rank)
-			for _, v := range []**ir.Value{&c.scale, &c.zero} {
-				if *v != nil && c.BlockSize > 0 && (*v).Len() != 1 {
-					*v = r.emit(op, *v)
-				}
-			}
-			return c.decode(r, r.emit(op, moved...))
+			return transposeQuantised(r, op, c)
 		}
 	case ops.Gather: // from a table with a scale for each row
-		if c.BlockSize == 0 && c.along(op.Axis) && !c.uniform() && c.x.Rank() == 2 && (op.Axis+2)%2 == 0 {
+		gathersRows := c.x.Rank() == 2 && (op.Axis+2)%2 == 0
+		if gathersRows && c.BlockSize == 0 && c.along(op.Axis) && !c.uniform() {
 			return gatherRows(r, op, c, in[1])
 		}
 	case ops.Pad:
-		if value, known := only(input(in, 2)); c.uniform() && (input(in, 2) == nil || known && value == 0) {
+		value, known := only(input(in, 2))
+		padsWithZeros := input(in, 2) == nil || known && value == 0
+		if c.uniform() && padsWithZeros {
 			zero := r.emit(ops.Reshape{}, c.zeroOf(c.x.Type), ir.Ints[int]())
 			return c.decode(r, r.emit(op, c.x, in[1], zero, input(in, 3)))
 		}
@@ -110,6 +113,20 @@ func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	return c.decode(r, r.emit(op, moved...))
 }
 
+// transposeQuantised transposes integers that have per-axis or per-block parameters, and then dequantises them.
+func transposeQuantised(r *rewriter, op ops.Transpose, c coding) *ir.Value {
+	rank := c.x.Rank()
+	c.Axis = slices.Index(op.Resolve(rank), (c.Axis+rank)%rank)
+	transposeBlocks := func(v *ir.Value) *ir.Value {
+		if v == nil || c.BlockSize == 0 || v.Len() == 1 {
+			return v
+		}
+		return r.emit(op, v)
+	}
+	c.scale, c.zero = transposeBlocks(c.scale), transposeBlocks(c.zero)
+	return c.decode(r, r.emit(op, c.x))
+}
+
 // alwaysMeets reports whether every window holds an element of the input. The largest of none depends on the type.
 func alwaysMeets(p ops.Pool) bool {
 	for i, pad := range p.Pads {
@@ -120,6 +137,7 @@ func alwaysMeets(p ops.Pool) bool {
 	return len(p.Dilations) == 0 || slices.Max(p.Dilations) == 1
 }
 
+// gatherRows gathers quantised rows with their scales and zero points, and dequantises only those.
 func gatherRows(r *rewriter, op ops.Gather, c coding, indices *ir.Value) *ir.Value {
 	if c.scale.Type != tensor.Float32 {
 		return nil
@@ -142,20 +160,15 @@ func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !ok || !to.uniform() || to.x.Node == nil {
 		return nil
 	}
-	same := func(a, b *ir.Value) bool {
-		x, known := only(a)
-		y, alike := only(b)
-		return known && alike && x == y
-	}
 	if from, ok := decoded(to.x); ok {
-		scale, _ := only(to.scale)
-		if from.x.Type == q.To && q.To.Bits() <= 16 && same(from.scale, to.scale) && scale > 1e-30 && scale < 1e30 &&
-			to.x.Type != tensor.Float16 && same(from.zeroOf(q.To), to.zeroOf(q.To)) {
+		if from.x.Type == q.To && isExactRoundTrip(from, to) {
 			return from.x
 		}
 		return nil
 	}
-	parts, moved := 1, slices.Clone(to.x.Node.Inputs)
+
+	moved := slices.Clone(to.x.Node.Inputs)
+	parts := 1 // the inputs that are data
 	switch to.x.Node.Op.(type) {
 	case ops.Concat:
 		parts = len(moved)
@@ -172,14 +185,31 @@ func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	return r.emit(to.x.Node.Op, moved...)
 }
 
-// lowerQuantisation turns what is left of Quantise and Dequantise into element-wise functions, which join chains.
+// isExactRoundTrip reports whether dequantising integers, and quantising them to the same type, gives them back. That
+// needs equal parameters, and a real type that neither rounds the integers nor overflows or underflows with the scale.
+func isExactRoundTrip(from, to coding) bool {
+	same := func(a, b *ir.Value) bool {
+		x, knownA := only(a)
+		y, knownB := only(b)
+		return knownA && knownB && x == y
+	}
+	typ := from.x.Type
+	scale, _ := only(to.scale)
+	isExact := typ.Bits() <= 16 && to.x.Type != tensor.Float16 && scale > 1e-30 && scale < 1e30
+	return isExact && same(from.scale, to.scale) && same(from.zeroOf(typ), to.zeroOf(typ))
+}
+
+// lowerQuantisation turns what is left of Quantise and Dequantise into element-wise functions, which can be fused.
 func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	c, m := coding{x: input(in, 0), scale: input(in, 1), zero: input(in, 2)}, ir.Map{Func: ir.Dequantised}
+	c := coding{x: input(in, 0), scale: input(in, 1), zero: input(in, 2)}
+	m := ir.Map{Func: ir.Dequantised}
 	switch op := op.(type) {
 	case ir.Quantise:
-		if c.Granularity, m = op.Granularity, (ir.Map{Func: ir.Quantised, To: op.To}); op.To.Bits() > 16 {
+		if op.To.Bits() > 16 {
 			return nil
 		}
+		c.Granularity = op.Granularity
+		m = ir.Map{Func: ir.Quantised, To: op.To}
 	case ir.Dequantise:
 		c.Granularity = op.Granularity
 	default:

@@ -46,6 +46,8 @@ func widened(r *rewriter, in []*ir.Value) []*ir.Value {
 	return in
 }
 
+// integerProduct returns an ops.IntegerProduct if both operands are dequantised from 8 bits, and the weights are
+// constant.
 func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	x, left := decodedOctets(in[0])
 	w, right := decodedOctets(in[1])
@@ -59,12 +61,13 @@ func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !x.uniform() || !w.along(axis) || depth > mostIntegerDepth {
 		return nil
 	}
+
 	flat := func(v *ir.Value) *ir.Value { return r.emit(ops.Reshape{}, v, ir.Ints(-1)) }
 	return r.emit(ops.IntegerProduct{Op: op}, x.x, w.x, x.zeroOf(x.x.Type), flat(w.zeroOf(w.x.Type)),
 		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(widened(r, in[2:]), 0))
 }
 
-// narrowProduct keeps the weights of a matrix product in 8 bits, or in 4 if their codes span no more.
+// narrowProduct keeps the weights of a matrix product in 8 bits, or in 4 if their values span no more.
 func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 	w, ok := decodedOctets(in[1])
 	if !ok || w.x.Rank() != 2 || w.x.Const == nil || w.x.Len() == 0 || w.scale.Const == nil ||
@@ -78,40 +81,53 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 	} else if !w.along(1) {
 		return nil
 	}
-	// A byte for each code, and a scale and a zero point for each block.
+	// A byte for each weight, and a scale and a zero point for each block.
 	if !r.budget.affords(float64(columns) * (float64(depth)/4 + 2*float64(op.Blocks()))) {
 		return nil
 	}
-	given := w.x.Const.Bytes()
-	sign := byte(0)
-	if w.x.Type == tensor.Int8 {
-		sign = 0x80
-	}
-	least, most := byte(255), byte(0)
-	for _, code := range given {
-		least, most = min(least, code^sign), max(most, code^sign)
-	}
-	if most-least < 16 {
-		op.Bits = 4
-	}
-	pitch, blocks := (depth*op.Bits+7)/8, op.Blocks()
-	packed := r.load.NewTensor(tensor.Uint8, columns, pitch)
-	codes := packed.Bytes()
-	for k := range depth {
-		for n, code := range given[k*columns:][:columns] {
-			codes[n*pitch+k*op.Bits/8] |= (code ^ sign - least) << (k * op.Bits % 8)
-		}
-	}
-	pages.MarkRead(given)
+
+	packed, bits, offset := packColumns(r.load, w.x.Const)
+	op.Bits = bits
+	blocks := op.Blocks()
 	byColumn := func(v *ir.Value, shift float64) *ir.Value {
 		given, all := ir.ToFloat64(v.Const), pages.Make[float32](columns*blocks)
 		for i := range all {
-			all[i] = float32(given[(i%blocks*columns+i/blocks)%len(given)] + shift)
+			column, block := i/blocks, i%blocks
+			all[i] = float32(given[(block*columns+column)%len(given)] + shift)
 		}
 		return ir.Const(tensor.Of(all, columns, blocks))
 	}
-	return r.emit(op, in[0], ir.Const(packed), byColumn(w.scale, 0),
-		byColumn(w.zeroOf(w.x.Type), float64(sign)-float64(least)))
+	return r.emit(op, in[0], ir.Const(packed), byColumn(w.scale, 0), byColumn(w.zeroOf(w.x.Type), offset))
+}
+
+// packColumns packs each column of an 8-bit matrix into a row of unsigned values of 4 or 8 bits. Every value has the
+// offset added, which makes the smallest 0.
+func packColumns(load ir.Load, weights *tensor.Tensor) (packed *tensor.Tensor, bits int, offset float64) {
+	given := weights.Bytes()
+	sign := byte(0) // flipping this bit adds 128 to an int8
+	if weights.Type() == tensor.Int8 {
+		sign = 0x80
+	}
+	least, most := byte(255), byte(0)
+	for _, q := range given {
+		least, most = min(least, q^sign), max(most, q^sign)
+	}
+	bits = 8
+	if most-least < 16 {
+		bits = 4
+	}
+
+	depth, columns := weights.Shape()[0], weights.Shape()[1]
+	rowBytes := (depth*bits + 7) / 8
+	packed = load.NewTensor(tensor.Uint8, columns, rowBytes)
+	rows := packed.Bytes()
+	for k := range depth {
+		for n, q := range given[k*columns:][:columns] {
+			rows[n*rowBytes+k*bits/8] |= (q ^ sign - least) << (k * bits % 8)
+		}
+	}
+	pages.MarkRead(given)
+	return packed, bits, float64(sign) - float64(least)
 }
 
 // absorbScale gives an integer product the scale by which its sums are multiplied, and the bias that is then added.
@@ -128,6 +144,7 @@ func absorbScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		if !ok || r.uses[x] > 1 || r.uses[sums] > 1 || other.Unranked || other.Rank() > max(x.Rank(), 0) {
 			continue
 		}
+
 		channels := product.Channels(operands[ops.IntegerWeights].Info)
 		eachChannel := channels != ir.Unknown && other.Len() == channels && other.Dim(-1) == channels
 		filled := append(slices.Clone(operands), nil, nil)[:ops.IntegerBias+1]
@@ -136,7 +153,8 @@ func absorbScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 			slot = ops.IntegerBias
 		}
 		if filled[slot] == nil && (eachChannel || other.Len() == 1 && slot == ops.IntegerScale) {
-			r.Label, filled[slot] = sums.Node.Name, r.emit(ops.Reshape{}, other, ir.Ints(-1))
+			filled[slot] = r.emit(ops.Reshape{}, other, ir.Ints(-1))
+			r.Label = sums.Node.Name
 			return r.emit(product, filled...)
 		}
 	}

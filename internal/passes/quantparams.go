@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A coding is the inputs of a Quantise or a Dequantise.
+// A coding holds the inputs of a Quantise or a Dequantise: a value and its quantisation parameters.
 type coding struct {
 	ir.Granularity
 	x, scale, zero *ir.Value // zero may be nil
@@ -22,7 +22,7 @@ func decoded(v *ir.Value) (coding, bool) {
 	return coding{op.Granularity, input(in, 0), input(in, 1), input(in, 2)}, ok
 }
 
-// decodedOctets is decoded for float32 from 8 bits.
+// decodedOctets is dequantisedFrom for float32 from 8 bits.
 func decodedOctets(v *ir.Value) (coding, bool) {
 	c, ok := decoded(v)
 	return c, ok && ir.Is8Bit(c.x.Type) && v.Type == tensor.Float32
@@ -69,11 +69,11 @@ func (c coding) constant() *ir.Value {
 func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 	rank := c.x.Rank()
 	axis, err := ir.NormaliseAxis(c.Axis, max(rank, 0))
+	exceedsOne := func(d int) bool { return d > 1 }
 	switch {
 	case v.Len() == 1:
 		return r.emit(ops.Reshape{}, v, ir.Ints[int]())
-	case err != nil || v.Unranked || c.BlockSize > 0 && !slices.ContainsFunc(v.Shape,
-		func(d int) bool { return d > 1 }):
+	case err != nil || v.Unranked || c.BlockSize > 0 && !slices.ContainsFunc(v.Shape, exceedsOne):
 		return nil
 	}
 
@@ -100,7 +100,8 @@ func (c coding) requireFit(r *rewriter, v *ir.Value, axis int) {
 		blocks[axis], spare[axis] = c.BlockSize, c.BlockSize-1
 		want = r.Map(ir.Div, r.Map(ir.Add, want, ir.Ints(spare...)), ir.Ints(blocks...))
 	case v.Rank() == 1: // which may turn out to have one element
-		check.Relation, want = ir.BroadcastsTo, r.emit(ops.Gather{}, want, ir.Ints(axis))
+		check.Relation = ir.BroadcastsTo
+		want = r.emit(ops.Gather{}, want, ir.Ints(axis))
 	default:
 		want = ir.Ints(ones(v.Rank())...)
 	}

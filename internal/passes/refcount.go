@@ -40,7 +40,8 @@ func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, ad
 		n.EachUse(l.Add)
 	}
 	for _, output := range old.Outputs {
-		v, uses := copies[output], l.uses[output]
+		v := copies[output]
+		uses := l.uses[output]
 		l.uses[v] += uses
 		for range uses {
 			l.Add(v)
@@ -50,7 +51,8 @@ func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, ad
 	rebuilt := ir.Node{Op: old.Op, Inputs: inputs}
 	rebuilt.EachUse(l.Drop)
 	for _, v := range l.absorbed {
-		if l.uses[v] == 1 && slices.Contains(inputs, v) && !l.superseded[v.Node] && !isUsedBy(v, added) {
+		wasLastUse := l.uses[v] == 1 && slices.Contains(inputs, v) && !isUsedBy(v, added)
+		if wasLastUse && !l.superseded[v.Node] {
 			l.superseded[v.Node] = true
 			v.Node.EachUse(l.Drop)
 		}
@@ -65,7 +67,8 @@ func (l *ledger) markInputLastRead(v *ir.Value) {
 	}
 }
 
-// markWeightsLastRead is markInputLastRead for the weights of the node that makes x, which a rule is about to supersede.
+// markWeightsLastRead is markInputLastRead for the weights of the node that makes x, which a rule is about to
+// supersede.
 func (l *ledger) markWeightsLastRead(x, weights *ir.Value) {
 	if l != nil && l.uses[x] == 1 && slices.Contains(l.inputs, x) && !l.superseded[x.Node] {
 		l.MarkLastRead(weights)

@@ -21,7 +21,7 @@ type allowance struct {
 	rules   float64 // bytes
 }
 
-// affords takes from the allowance the bytes of so many float32, if they are there.
+// affords takes from the budget the bytes of so many float32, if they are there.
 func (a *allowance) affords(elements float64) bool {
 	if 4*elements > a.rules {
 		return false
@@ -44,7 +44,7 @@ type rewriter struct {
 	// unsigned has, for an int8 value, the uint8 one that is greater by 128.
 	unsigned map[*ir.Value]*ir.Value
 	made     map[string][]*ir.Value // by op and inputs, so that nothing is computed twice
-	// current is the node of the old graph that is being rebuilt, and siblings returns that graph's index.
+	// current is the node of the old graph that is being rebuilt, and siblings returns that graph's convolutions.
 	current  *ir.Node
 	siblings func() *siblings
 	// ledger is nil in a nested graph, whose old form is kept if the pass fails.
@@ -79,7 +79,7 @@ func (r *rewriter) rebuild(g *ir.Graph) (*ir.Graph, error) {
 	return new(r.Graph), nil
 }
 
-// append rebuilds the nodes of g on the given inputs, and returns its outputs. The ledger is g's, or nil.
+// append rebuilds the nodes of g on the given inputs, and returns its outputs. The reference counts are g's, or nil.
 func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir.Value {
 	readers, copies := g.Readers(), ir.ValueMap{}
 	siblings := sync.OnceValue(func() *siblings { return newSiblings(g, readers) })
@@ -89,11 +89,14 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 			r.uses[v] += len(readers[old[i]])
 		}
 	}
+
 	replace(g.Inputs, inputs)
 	for _, n := range g.Nodes {
-		r.Label, r.current, r.siblings = n.Name, n, siblings
+		r.Label = n.Name
+		r.current, r.siblings = n, siblings
 		r.Fail(r.load.Err())
-		op, in, before := n.Op, copies.Lookup(n.Inputs), len(r.Graph.Nodes)
+		op, in := n.Op, copies.Lookup(n.Inputs)
+		before := len(r.Graph.Nodes)
 		if ledger != nil {
 			ledger.inputs = in
 		}
@@ -102,7 +105,7 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 		switch {
 		case r.Err != nil:
 			return nil
-		case branching.Then != nil && in[0].Const.Len() == 1:
+		case branching.Then != nil && in[0].Const.Len() == 1: // a constant condition inlines its branch
 			if ledger != nil {
 				ledger.inputs = nil
 			}
@@ -141,7 +144,8 @@ func (r *rewriter) add(op ir.Op, in ...*ir.Value) *ir.Value {
 		label := r.Label // a rule may name what it makes after another node
 		for _, try := range r.rules {
 			v := try(r, op, in)
-			if r.Label = label; v != nil {
+			r.Label = label
+			if v != nil {
 				return v
 			}
 		}
@@ -149,7 +153,7 @@ func (r *rewriter) add(op ir.Op, in ...*ir.Value) *ir.Value {
 	return r.emit(op, in...)
 }
 
-// emit applies an op as it is, unless the same has been computed before.
+// emit applies an op as it is, unless the same has been computed before (common subexpression elimination).
 func (r *rewriter) emit(op ir.Op, in ...*ir.Value) *ir.Value {
 	var key strings.Builder
 	fmt.Fprintf(&key, "%#v", op)
@@ -160,6 +164,7 @@ func (r *rewriter) emit(op ir.Op, in ...*ir.Value) *ir.Value {
 			fmt.Fprintf(&key, " %p", v)
 		}
 	}
+
 	// The inputs are kept beside the result, so that their addresses cannot pass to other values.
 	made := r.made[key.String()]
 	if made == nil || r.isGone(made[0]) {
@@ -174,4 +179,5 @@ func (r *rewriter) isGone(v *ir.Value) bool {
 	return r.load.Scratch.IsFreed(v.Const.Bytes()) || r.ledger != nil && r.ledger.superseded[v.Node]
 }
 
+// apply adds an element-wise function, through the rules.
 func (r *rewriter) apply(f ir.Func, in ...*ir.Value) *ir.Value { return r.add(ir.Map{Func: f}, in...) }

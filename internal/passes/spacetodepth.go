@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// imagePlanes is the most channels of a picture. With more, a 3×3 filter is worth keeping for Winograd's method.
+// imagePlanes is the most channels of an image. With more, a 3×3 filter is worth keeping for Winograd's method.
 const imagePlanes = 4
 
 // Models take every second or fourth row and column, with a slice for each axis. These keep the search short.
@@ -17,25 +17,31 @@ const (
 	mostCuts   = 8
 )
 
-// absorbSpaceToDepth lets a convolution read a picture itself, where it reads a concatenation of all the slices that take
-// every n-th row and column. Its filters, strides and pads grow n times, and nothing is copied.
+// absorbSpaceToDepth lets a convolution read an image itself, where it reads a concatenation of all the slices that
+// take every n-th row and column. Its filters, strides and pads grow n times, and nothing is copied. YOLOv5's Focus
+// layer is an example.
 func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	conv, ok := op.(ops.Conv)
-	if !ok || in[0].Rank() != 4 || in[1].Const == nil || conv.Groups != 1 ||
-		conv.AutoPad != ops.ExplicitPads || conv.CeilMode ||
-		slices.ContainsFunc(conv.Dilations, func(d int) bool { return d != 1 }) {
+	if !ok || in[0].Rank() != 4 || in[1].Const == nil {
 		return nil
 	}
+	isDilated := slices.ContainsFunc(conv.Dilations, func(d int) bool { return d != 1 })
+	if isDilated || conv.Groups != 1 || conv.AutoPad != ops.ExplicitPads || conv.CeilMode {
+		return nil
+	}
+
 	x, order := in[0], ir.Iota(4)
 	if turn, behind, ok := producer[ops.Transpose](x); ok {
 		x, order = behind[0], turn.Resolve(4)
 	}
 	concat, parts, ok := producer[ops.Concat](x)
 	n := int(math.Sqrt(float64(len(parts))))
-	if axis, _ := ir.NormaliseAxis(concat.Axis, 4); !ok || axis != order[3] ||
-		n < 2 || n*n != len(parts) || n*n > mostPhases {
+	axis, _ := ir.NormaliseAxis(concat.Axis, 4)
+	joinsChannels := ok && axis == order[3]
+	if !joinsChannels || n < 2 || n*n != len(parts) || n*n > mostPhases {
 		return nil
 	}
+
 	picture, _ := sliced(parts[0])
 	var phases []int
 	for _, part := range parts {
@@ -44,12 +50,15 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !slices.Equal(slices.Sorted(slices.Values(phases)), ir.Iota(n*n)) {
 		return nil
 	}
+
+	// The channels of each phase become taps of a kernel that is n times as high and as wide.
 	filters, height, width, planes := in[1].Dim(0), in[1].Dim(1), in[1].Dim(2), picture.Dim(order[3])
 	w := r.add(ops.Reshape{}, in[1], ir.Ints(filters, height, width, n*n, planes))
 	w = r.add(ops.Gather{Axis: 3}, w, ir.Ints(ir.InversePermutation(phases)...))
 	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height, width, n, n, planes))
 	w = r.add(ops.Transpose{Perm: []int{0, 1, 3, 2, 4, 5}}, w)
 	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height*n, width*n, planes))
+
 	grown := ops.Conv{Window: ops.Window{Strides: []int{n, n}, Pads: make([]int, 4)}, Groups: 1}
 	for i, stride := range conv.Strides {
 		grown.Strides[i] *= stride
@@ -65,13 +74,18 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 // sliced returns the value of which v is a slice, up to mostCuts times over, and the slices from the first on.
 func sliced(v *ir.Value) (whole *ir.Value, cuts []*ir.Node) {
-	for _, in, ok := producer[ops.Slice](v); ok && len(cuts) < mostCuts; _, in, ok = producer[ops.Slice](v) {
-		v, cuts = in[0], slices.Insert(cuts, 0, v.Node)
+	for len(cuts) < mostCuts {
+		_, in, ok := producer[ops.Slice](v)
+		if !ok {
+			break
+		}
+		cuts = slices.Insert(cuts, 0, v.Node)
+		v = in[0]
 	}
 	return v, cuts
 }
 
-// phaseOf returns n·row + column if a value is every n-th row and column of a picture from those on, and otherwise -1.
+// phaseOf returns n·row + column if a value is every n-th row and column of an image from those on, and otherwise -1.
 // The order of the axes makes both channels-last.
 func phaseOf(v, picture *ir.Value, order []int, n int) int {
 	whole, cuts := sliced(v)
@@ -85,6 +99,7 @@ func phaseOf(v, picture *ir.Value, order []int, n int) int {
 	if slices.Min(shape) < 1 || shape[order[3]] > imagePlanes || shape[order[1]]%n != 0 || shape[order[2]]%n != 0 {
 		return -1
 	}
+
 	all := ir.Dense(shape)
 	view := all
 	for _, cut := range cuts {
@@ -93,6 +108,7 @@ func phaseOf(v, picture *ir.Value, order []int, n int) int {
 		}
 		view, _ = ops.Slice{}.View(view, cut.Infos(), nil)
 	}
+
 	for phase := range n * n {
 		want := all.Slice(order[1], phase/n, shape[order[1]]/n, n).Slice(order[2], phase%n, shape[order[2]]/n, n)
 		if slices.Equal(view.Shape, want.Shape) && view.Same(want) {

@@ -22,6 +22,7 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		}
 		return nil
 	}
+
 	t, source, ok := producer[ops.Transpose](input(in, 0))
 	if !ok || t.Perm == nil || source[0].Unranked {
 		return nil
@@ -52,7 +53,8 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	case ops.Reduce:
 		if axes, ok, _ := op.Axes(infos(in)); ok && len(axes) > 0 {
 			axes = movedAll(order, axes)
-			if inner = r.add(op, x, ir.Ints(axes...)); !op.KeepDims {
+			inner = r.add(op, x, ir.Ints(axes...))
+			if !op.KeepDims {
 				order = without(order, axes)
 			}
 		}
@@ -63,17 +65,22 @@ func sinkTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	return r.add(ops.Transpose{Perm: order}, inner)
 }
 
-// addAround adds a node whose operands have just been turned. A transpose that this left among them stays there, or it
-// would be sunk the other way for ever.
+// addAround adds a node whose operands have just been transposed. A transpose that this left among them stays there, or
+// it would be sunk the other way for ever.
 func (r *rewriter) addAround(op ir.Op, turned []*ir.Value) *ir.Value {
-	if slices.ContainsFunc(turned, func(v *ir.Value) bool { _, _, ok := producer[ops.Transpose](v); return ok }) {
+	isTransposed := func(v *ir.Value) bool {
+		_, _, ok := producer[ops.Transpose](v)
+		return ok
+	}
+	if slices.ContainsFunc(turned, isTransposed) {
 		return r.emit(op, turned...)
 	}
 	return r.add(op, turned...)
 }
 
-// turnAll finds a transpose among the operands of a node, and returns its order and every operand as it is on the near
-// side of it. Another operand may need a real transpose for that, which only pays on the way to the next convolution.
+// turnAll finds a transpose among the operands of a node, and returns its permutation and every operand in the layout
+// from before it. Another operand may need a real transpose for that, which only pays on the way to the next
+// convolution.
 func turnAll(r *rewriter, in []*ir.Value) (order []int, turned []*ir.Value) {
 	for _, v := range in {
 		if t, _, ok := producer[ops.Transpose](v); ok && len(t.Perm) > len(order) {
@@ -81,13 +88,15 @@ func turnAll(r *rewriter, in []*ir.Value) (order []int, turned []*ir.Value) {
 		}
 	}
 	spatial := len(order) > 3 && slices.Equal(order, ops.ChannelsFirst(len(order)).Perm)
-	if order == nil || slices.ContainsFunc(in, func(v *ir.Value) bool {
+	blocksSinking := func(v *ir.Value) bool {
 		t, _, _ := producer[ops.Transpose](v)
 		free := v.Const != nil || slices.Equal(t.Perm, order) || isLine(v.Shape)
 		return v.Unranked || v.Rank() > len(order) || !free && !spatial
-	}) {
+	}
+	if order == nil || slices.ContainsFunc(in, blocksSinking) {
 		return nil, nil
 	}
+
 	for _, v := range in {
 		if v.Len() != 1 || v.Rank() == len(order) {
 			if missing := len(order) - v.Rank(); missing > 0 {

@@ -5,12 +5,14 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
+// attend builds the unfused graph, and runs that.
 func attend(op ops.Attention, c *call) (err error) {
 	var b ir.Builder
 	in := make([]*ir.Value, len(c.in))
 	for i, t := range c.in {
 		in[i] = ir.Const(t)
 	}
+
 	scores := b.Add(ops.MatMul{}, in[:2]...)
 	if len(op.Scores.Links) > 0 {
 		scores = b.Add(op.Scores, append([]*ir.Value{scores}, in[3:]...)...)

@@ -27,7 +27,7 @@ func loop(op ir.Loop, c *call) (err error) {
 }
 
 // Loop drives a loop whose inputs its rule has accepted. The caller says how to run the body once; what that returns
-// must stay as it is until the turn after the next one begins.
+// must stay as it is until the iteration after the next one begins.
 func Loop(
 	ctx context.Context, op ir.Loop, in []*tensor.Tensor, body func([]*tensor.Tensor) ([]*tensor.Tensor, error),
 ) ([]*tensor.Tensor, error) {
@@ -35,9 +35,12 @@ func Loop(
 	if in[0] != nil {
 		turns = ir.ToInt64(in[0])[0]
 	}
-	turn, going := []int64{0}, []bool{in[1] == nil || in[1].Bytes()[0] != 0}
+	// The body's first two arguments share memory with these.
+	turn := []int64{0}
+	going := []bool{in[1] == nil || in[1].Bytes()[0] != 0}
 	args := append([]*tensor.Tensor{tensor.Of(turn), tensor.Of(going)}, in[2:]...)
 	stacks := make([]stack, len(op.Body.Outputs)-1-op.Carried)
+
 	for ; turn[0] < turns && (going[0] || in[1] == nil); turn[0]++ {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -54,6 +57,7 @@ func Loop(
 				return nil, err
 			}
 		}
+
 		again := out[0].Bytes()[0] != 0
 		next := slices.Clone(out[1 : 1+op.Carried])
 		for i, t := range next {
@@ -64,6 +68,7 @@ func Loop(
 		copy(args[2:], next)
 		going[0] = again
 	}
+
 	var out []*tensor.Tensor
 	for _, t := range args[2 : 2+op.Carried] {
 		out = append(out, ir.Allocated(t.Clone()))
@@ -80,7 +85,7 @@ func Loop(
 	return out, nil
 }
 
-// A stack collects one value from each turn of a loop.
+// A stack collects a scan output: one value from each iteration of a loop.
 type stack struct {
 	count int
 	shape []int
@@ -93,6 +98,7 @@ func (s *stack) push(t *tensor.Tensor) error {
 	} else if !slices.Equal(s.shape, t.Shape()) {
 		return fmt.Errorf("a collected value changes shape from %v to %v", s.shape, t.Shape())
 	}
-	s.count, s.data = s.count+1, pages.Append(s.data, t.Bytes()...)
+	s.count++
+	s.data = pages.Append(s.data, t.Bytes()...)
 	return nil
 }

@@ -33,17 +33,24 @@ func taps(slides []ops.WindowAxis, pixel int) iter.Seq2[int, int] {
 }
 
 func conv(op ops.Conv, c *call) {
-	pick(ir.IsFloat(c.in[0].Type()), convIn[float64], convIn[int64])(op, c)
+	if ir.IsFloat(c.in[0].Type()) {
+		convIn[float64](op, c)
+	} else {
+		convIn[int64](op, c)
+	}
 }
 
 func convIn[T wide](op ops.Conv, c *call) {
-	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
+	x, w, bias := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2))
+	out := pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
 	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), kernel)
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
+
 	for pixel := 0; pixel < len(out)/filters && c.ctx.Err() == nil; pixel++ {
 		sums := out[pixel*filters:][:filters]
-		if copy(sums, bias); depth == 0 { // empty weights may have a kernel of any size
+		copy(sums, bias)
+		if depth == 0 { // empty weights may have a kernel of any size
 			continue
 		}
 		for tap, source := range taps(slides, pixel) {

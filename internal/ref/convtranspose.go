@@ -7,14 +7,21 @@ import (
 )
 
 func convTranspose(op ops.ConvTranspose, c *call) {
-	pick(ir.IsFloat(c.in[0].Type()), convTransposeIn[float64], convTransposeIn[int64])(op, c)
+	if ir.IsFloat(c.in[0].Type()) {
+		convTransposeIn[float64](op, c)
+	} else {
+		convTransposeIn[int64](op, c)
+	}
 }
 
+// convTransposeIn scatters each input pixel to the output pixels that its taps reach.
 func convTransposeIn[T wide](op ops.ConvTranspose, c *call) {
-	x, w, bias, out := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2)), pages.Make[T](c.out[0].Len())
+	x, w, bias := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2))
+	out := pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
 	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), kernel)
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
+
 	for at := 0; at < len(out); at += filters {
 		copy(out[at:], bias)
 	}

@@ -28,10 +28,11 @@ func PeakBytes(op ir.Op, in []ir.Info) float64 {
 	for _, v := range out {
 		if v.Len() != ir.Unknown {
 			made += float64(v.Len())
-		} else { // at most a place along each axis for each element
+		} else { // at most an index along each axis for each element
 			made += given * float64(1+ir.InputAt(in, 0).Rank()) / 4
 		}
 	}
+
 	switch op := op.(type) {
 	case ops.Attention:
 		scores, _ := op.Probabilities(in)
@@ -60,21 +61,15 @@ func EvalCancellable(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*te
 	}
 	copies := make([]*tensor.Tensor, len(in))
 	for i, t := range in {
-		if t != nil {
-			var err error
-			typ, shape := t.Type(), slices.Clone(t.Shape())
-			if copies[i], err = pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(typ, shape...) }); err != nil {
-				return nil, err
-			}
-			for to, from := copies[i].Bytes(), t.Bytes(); len(to) > 0 && ctx.Err() == nil; {
-				n := copy(to[:min(len(to), briefWork)], from)
-				to, from = to[n:], from[n:]
-			}
+		var err error
+		if copies[i], err = cloneCancellable(ctx, t); err != nil {
+			return nil, err
 		}
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
+
 	type result struct {
 		out []*tensor.Tensor
 		err error
@@ -86,12 +81,35 @@ func EvalCancellable(ctx context.Context, op ir.Op, in ...*tensor.Tensor) ([]*te
 	return r.out, cmp.Or(err, r.err)
 }
 
+// cloneCancellable copies t, which may be nil, a piece at a time.
+func cloneCancellable(ctx context.Context, t *tensor.Tensor) (*tensor.Tensor, error) {
+	if t == nil {
+		return nil, nil
+	}
+	typ, shape := t.Type(), slices.Clone(t.Shape())
+	clone, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(typ, shape...) })
+	if err != nil {
+		return nil, err
+	}
+	for to, from := clone.Bytes(), t.Bytes(); len(to) > 0 && ctx.Err() == nil; {
+		n := copy(to[:min(len(to), briefWork)], from)
+		to, from = to[n:], from[n:]
+	}
+	return clone, ctx.Err()
+}
+
+// isBrief reports whether Eval fails at once, or stays within briefWork.
 func isBrief(op ir.Op, in []*tensor.Tensor) bool {
 	infos := make([]ir.Info, len(in))
 	for i, t := range in {
 		infos[i] = ir.InfoOf(t)
 	}
 	out, err := ir.Infer(op, infos)
-	return err != nil || PeakBytes(op, infos) < briefWork &&
-		(len(out) == 0 || out[0].Len() == ir.Unknown || ir.Flops(op, infos, out[0].Shape) < briefWork)
+	if err != nil {
+		return true
+	}
+	if PeakBytes(op, infos) >= briefWork {
+		return false
+	}
+	return len(out) == 0 || out[0].Len() == ir.Unknown || ir.Flops(op, infos, out[0].Shape) < briefWork
 }

@@ -8,15 +8,23 @@ import (
 )
 
 func cumulative(op ops.Cumulative, c *call) {
-	pick(ir.IsFloat(c.in[0].Type()), cumulativeIn[float64], cumulativeIn[int64])(op, c)
+	if ir.IsFloat(c.in[0].Type()) {
+		cumulativeIn[float64](op, c)
+	} else {
+		cumulativeIn[int64](op, c)
+	}
 }
 
 func cumulativeIn[T wide](op ops.Cumulative, c *call) {
-	combine := shared[T](pick(op.Product, ir.Mul, ir.Add))
+	combine, identity := shared[T](ir.Add), T(0)
+	if op.Product {
+		combine, identity = shared[T](ir.Mul), 1
+	}
 	alongAxis(c, int(ir.ToInt64(c.in[1])[0]), func(line []T) {
-		total := truth[T](op.Product)
+		total := identity
 		for i := range line {
-			at, before := pick(op.Reverse, len(line)-1-i, i), total
+			at := pick(op.Reverse, len(line)-1-i, i)
+			before := total
 			total = combine(total, line[at], 0)
 			line[at] = pick(op.Exclusive, before, total)
 		}

@@ -34,9 +34,13 @@ func setting(t *tensor.Tensor, otherwise float64) float64 {
 	return ir.ToFloat64(t)[0]
 }
 
+// suppress is the greedy method: in order of score, it keeps each box that overlaps no kept one too much.
 func suppress(op ops.NonMaxSuppression, c *call) {
 	numbers, scores := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1])
-	limit, overlap, least := setting(c.input(2), 0), float32(setting(c.input(3), 0)), setting(c.input(4), math.Inf(-1))
+	maxBoxes := setting(c.input(2), 0) // for each class of each image
+	iouThreshold := float32(setting(c.input(3), 0))
+	scoreThreshold := setting(c.input(4), math.Inf(-1))
+
 	boxes := pages.Make[box](len(numbers) / 4)
 	for i := range boxes {
 		for axis := range 2 {
@@ -47,19 +51,21 @@ func suppress(op ops.NonMaxSuppression, c *call) {
 			boxes[i][axis] = [2]float64{min(a, b), max(a, b)}
 		}
 	}
+
 	classes, count := c.infos[1].Dim(1), c.infos[1].Dim(2)
 	var out []int64
 	for row := 0; row*count < len(scores); row++ {
 		score, image := scores[row*count:][:count], boxes[row/classes*count:]
-		candidates := slices.DeleteFunc(ir.Iota(count), func(i int) bool { return !(score[i] > least) })
+		candidates := slices.DeleteFunc(ir.Iota(count), func(i int) bool { return !(score[i] > scoreThreshold) })
 		slices.SortFunc(candidates, func(a, b int) int { return cmp.Or(cmp.Compare(score[b], score[a]), a-b) })
 		var kept []box
 		for _, i := range candidates {
-			if float64(len(kept)) >= limit || c.ctx.Err() != nil {
+			if float64(len(kept)) >= maxBoxes || c.ctx.Err() != nil {
 				break
 			}
-			if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(image[i]) > overlap }) {
-				kept, out = pages.Append(kept, image[i]), pages.Append(out, int64(row/classes), int64(row%classes), int64(i))
+			if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(image[i]) > iouThreshold }) {
+				kept = pages.Append(kept, image[i])
+				out = pages.Append(out, int64(row/classes), int64(row%classes), int64(i))
 			}
 		}
 	}
@@ -75,9 +81,17 @@ type tap struct {
 // binTaps returns two taps for each sample of one bin along an axis of length pixels, on which a region runs from low
 // to high. The taps of a sample more than a pixel outside have no weight.
 func binTaps(op ops.RoiAlign, low, high float64, bin, bins, length int) (all []tap) {
-	start, size := low*op.SpatialScale-pick(op.HalfPixel, 0.5, 0), (high-low)*op.SpatialScale
-	size = pick(op.HalfPixel, size, max(size, 1)) / float64(bins)
-	samples := pick(op.SamplingRatio > 0, float64(op.SamplingRatio), min(math.Ceil(size), ops.MaxSamplingRatio))
+	start := low*op.SpatialScale - pick(op.HalfPixel, 0.5, 0)
+	size := (high - low) * op.SpatialScale
+	if !op.HalfPixel {
+		size = max(size, 1)
+	}
+	size /= float64(bins)
+	samples := min(math.Ceil(size), ops.MaxSamplingRatio)
+	if op.SamplingRatio > 0 {
+		samples = float64(op.SamplingRatio)
+	}
+
 	for i := 0.0; i < samples && length > 0; i++ {
 		at := start + (float64(bin)+(i+0.5)/samples)*size
 		if !(at >= -1 && at <= float64(length)) {
@@ -90,8 +104,10 @@ func binTaps(op ops.RoiAlign, low, high float64, bin, bins, length int) (all []t
 	return all
 }
 
+// roiAlign pools bilinear samples of each bin of each region, as in Mask R-CNN (He et al., 2017).
 func roiAlign(op ops.RoiAlign, c *call) error {
-	x, regions, out := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1]), pages.Make[float64](c.out[0].Len())
+	x, regions := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1])
+	out := pages.Make[float64](c.out[0].Len())
 	images, shape := ir.ToInt64(c.in[2]), c.infos[0].Shape
 	height, width, channels := shape[1], shape[2], shape[3]
 	for bin := 0; bin < len(out)/channels && c.ctx.Err() == nil; bin++ {
@@ -99,16 +115,18 @@ func roiAlign(op ops.RoiAlign, c *call) error {
 		if images[r] < 0 || images[r] >= int64(shape[0]) {
 			return fmt.Errorf("region %d lies in image %d of %d", r, images[r], shape[0])
 		}
+
 		rows := binTaps(op, regions[4*r+1], regions[4*r+3], bin/op.Width%op.Height, op.Height, height)
 		columns := binTaps(op, regions[4*r], regions[4*r+2], bin%op.Width, op.Width, width)
-		share := 4 / float64(len(rows)*len(columns))
+		share := 4 / float64(len(rows)*len(columns)) // each sample has four taps
 		for i := range len(rows) * len(columns) {
 			if i%len(columns) == 0 && c.ctx.Err() != nil {
 				return c.ctx.Err()
 			}
 			row, column := rows[i/len(columns)], columns[i%len(columns)]
 			for k, v := range x[((int(images[r])*height+row.at)*width+column.at)*channels:][:channels] {
-				if v *= row.weight * column.weight; !op.Max {
+				v *= row.weight * column.weight
+				if !op.Max {
 					result[k] += v * share
 				} else if i == 0 || v > result[k] {
 					result[k] = v

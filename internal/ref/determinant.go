@@ -9,17 +9,20 @@ import (
 
 // determinant is Gaussian elimination with partial pivoting.
 func determinant(c *call) {
-	x, n, out := ir.ToFloat64(c.in[0]), c.infos[0].Dim(-1), pages.Make[float64](c.out[0].Len())
+	x, n := ir.ToFloat64(c.in[0]), c.infos[0].Dim(-1)
+	out := pages.Make[float64](c.out[0].Len())
 	for i := range out {
 		rows := make([][]float64, n)
 		for r := range rows {
 			rows[r] = x[(i*n+r)*n:][:n]
 		}
+
 		out[i] = 1
 		for k := 0; k < n && out[i] != 0 && c.ctx.Err() == nil; k++ {
 			for r := k + 1; r < n; r++ {
 				if math.Abs(rows[r][k]) > math.Abs(rows[k][k]) {
-					rows[r], rows[k], out[i] = rows[k], rows[r], -out[i]
+					rows[r], rows[k] = rows[k], rows[r]
+					out[i] = -out[i]
 				}
 			}
 			out[i] *= rows[k][k]

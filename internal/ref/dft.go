@@ -12,13 +12,18 @@ import (
 
 func dft(op ops.DFT, c *call) {
 	axis, length, _ := op.Signal(c.infos)
-	x, out, shape := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len()), c.out[0].Shape()
+	x, out := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len())
+	shape := c.out[0].Shape()
 	outer, given, inner := around(c.infos[0].Shape[:len(shape)-1], axis)
 	partsIn, partsOut := c.infos[0].Dim(-1), shape[len(shape)-1]
-	roots, signal, spectrum := pages.Make[complex128](length), pages.Make[complex128](length), pages.Make[complex128](length)
+
+	signal, spectrum := pages.Make[complex128](length), pages.Make[complex128](length)
+	roots := pages.Make[complex128](length) // of unity: the twiddle factors
 	for i := range roots {
 		roots[i] = cmplx.Rect(1, pick(op.Inverse, 2.0, -2.0)*math.Pi*float64(i)/float64(length))
 	}
+
+	// The inverse of a one-sided spectrum first restores the other half, which is its conjugate.
 	mirrored := op.Inverse && op.OneSided
 	for line := 0; line < outer*inner && c.ctx.Err() == nil; line++ {
 		clear(signal)
@@ -39,7 +44,7 @@ func dft(op ops.DFT, c *call) {
 	store(c.out[0], out)
 }
 
-// transform is Cooley and Tukey's algorithm for any length. It reads every len(roots)/len(out)-th element of signal.
+// transform is Cooley and Tukey's (1965) mixed-radix FFT. It reads every len(roots)/len(out)-th element of signal.
 func transform(ctx context.Context, out, signal, roots []complex128) {
 	if len(out) == 1 {
 		out[0] = signal[0]
@@ -50,6 +55,7 @@ func transform(ctx context.Context, out, signal, roots []complex128) {
 	for r := range radix {
 		transform(ctx, out[r*rest:][:rest], signal[r*stride:], roots)
 	}
+
 	var small [8]complex128
 	for k := range rest {
 		parts := small[:0]
@@ -59,7 +65,8 @@ func transform(ctx context.Context, out, signal, roots []complex128) {
 		for at := k; at < len(out) && (radix <= len(small) || ctx.Err() == nil); at += rest {
 			sum, root := complex128(0), 0
 			for _, v := range parts {
-				sum, root = sum+v*roots[root], (root+at*stride)%len(roots)
+				sum += v * roots[root]
+				root = (root + at*stride) % len(roots)
 			}
 			out[at] = sum
 		}

@@ -9,12 +9,14 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// A formula computes one element. It ignores the arguments that its function lacks.
 type formula[T wide | uint64] func(x, y, z T) T
 
 func unary(f func(float64) float64) formula[float64] {
 	return func(x, _, _ float64) float64 { return f(x) }
 }
 
+// truth returns the element that stands for a bool.
 func truth[T wide | uint64](b bool) T {
 	if b {
 		return 1
@@ -22,14 +24,26 @@ func truth[T wide | uint64](b bool) T {
 	return 0
 }
 
+// sign keeps a zero of either sign, and a NaN.
+func sign[T wide | uint64](x, _, _ T) T {
+	one := T(1)
+	switch {
+	case x > 0:
+		return one
+	case x < 0:
+		return -one
+	}
+	return x
+}
+
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 // shared returns the functions that read the same for every kind of number.
 func shared[T wide | uint64](f ir.Func) formula[T] {
-	return [ir.FuncCount]formula[T]{
+	formulas := [ir.FuncCount]formula[T]{
 		ir.Abs:       func(x, _, _ T) T { return pick(x < 0, -x, max(x, 0)) },
 		ir.Neg:       func(x, _, _ T) T { return -x },
-		ir.Sign:      func(x, _, _ T) T { return pick(x > 0 || x < 0, truth[T](x > 0)-truth[T](x < 0), x) },
+		ir.Sign:      sign[T],
 		ir.Add:       func(x, y, _ T) T { return x + y },
 		ir.Sub:       func(x, y, _ T) T { return x - y },
 		ir.Mul:       func(x, y, _ T) T { return x * y },
@@ -42,9 +56,11 @@ func shared[T wide | uint64](f ir.Func) formula[T] {
 		ir.Clamp:     func(x, y, z T) T { return min(max(x, y), z) },
 		ir.MulAdd:    func(x, y, z T) T { return x*y + z },
 		ir.Where:     func(x, y, z T) T { return pick(x != 0, y, z) },
-	}[f]
+	}
+	return formulas[f]
 }
 
+// pick is the conditional operator, for formulas. Both choices are evaluated.
 func pick[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
@@ -78,7 +94,7 @@ var floatFormulas = [ir.FuncCount]formula[float64]{
 	ir.Dequantised: func(x, y, z float64) float64 { return (x - z) * y },
 }
 
-// whole returns the functions of integers, or the shared one.
+// whole returns the functions of integers, or the common one. Division by zero gives 0.
 func whole[T int64 | uint64](f ir.Func) formula[T] {
 	guarded := func(divide formula[T]) formula[T] {
 		return func(x, y, z T) T {
@@ -99,8 +115,11 @@ func whole[T int64 | uint64](f ir.Func) formula[T] {
 		ir.Xor:        func(x, y, _ T) T { return x ^ y },
 		ir.ShiftLeft:  func(x, y, _ T) T { return x << uint64(y) },
 		ir.ShiftRight: func(x, y, _ T) T { return x >> uint64(y) },
-	}[f]
-	return pick(own != nil, own, shared[T](f))
+	}
+	if own[f] != nil {
+		return own[f]
+	}
+	return shared[T](f)
 }
 
 // unsigned applies a function to the bits of uint64 elements that were loaded as int64.
@@ -108,9 +127,13 @@ func unsigned(f formula[uint64]) formula[int64] {
 	return func(x, y, z int64) int64 { return int64(f(uint64(x), uint64(y), uint64(z))) }
 }
 
+// power is exponentiation by squaring.
 func power[T int64 | uint64](x, y, _ T) T {
 	if y < 0 { // a fraction, which is dropped, unless x is 1 or -1
-		return pick(x == 1 || x+1 == 0, pick(y%2 == 0, 1, x), 0)
+		if x != 1 && x+1 != 0 {
+			return 0
+		}
+		return pick(y%2 == 0, 1, x)
 	}
 	result := T(1)
 	for ; y > 0; x, y = x*x, y/2 {
@@ -140,7 +163,10 @@ func apply(op ir.Map, c *call) {
 // FloatFormula returns any function but Cast and Quantised, for floating-point numbers. It ignores the arguments that it
 // lacks.
 func FloatFormula(f ir.Func) func(x, y, z float64) float64 {
-	return pick(floatFormulas[f] != nil, floatFormulas[f], shared[float64](f))
+	if floatFormulas[f] != nil {
+		return floatFormulas[f]
+	}
+	return shared[float64](f)
 }
 
 // IntegerFormula is FloatFormula for an integer type or bool, widened as by ir.ToInt64. The result is not narrowed.
@@ -160,7 +186,10 @@ func applyIn[T wide](f formula[T], c *call) {
 	for i := range args {
 		if i >= len(c.in) {
 			args[i] = args[0]
-		} else if args[i] = load[T](c.in[i]); len(args[i]) != shape.Len() {
+			continue
+		}
+		args[i] = load[T](c.in[i])
+		if len(args[i]) != shape.Len() {
 			stretched := pages.Make[T](shape.Len())
 			for j, at := range dense(c.in[i]).Broadcast(shape).All() {
 				stretched[j] = args[i][at]
@@ -168,6 +197,7 @@ func applyIn[T wide](f formula[T], c *call) {
 			args[i] = stretched
 		}
 	}
+
 	for i, x := range args[0] {
 		args[0][i] = f(x, args[1][i], args[2][i])
 	}

@@ -44,36 +44,45 @@ func Fold(n *ir.Node) []*tensor.Tensor {
 	return out
 }
 
+// fold returns no outputs for a node that is not worth folding, or that has failed.
 func fold(load ir.Load, n *ir.Node) (out []*tensor.Tensor, failed bool) {
 	switch n.Op.(type) {
-	case ir.ControlFlow, ir.DataDependent, ir.Dequantise: // quantised weights stay narrow, however small
+	case ir.ControlFlow, ir.DataDependent, ir.Dequantise: // quantised weights stay quantised, however small
 		return nil, false
 	case ops.RoiAlign: // its work depends on the regions, and so is not in its Flops
 		return nil, false
 	}
-	in, room := make([]*tensor.Tensor, len(n.Inputs)), foldGrowth
+
+	in := make([]*tensor.Tensor, len(n.Inputs))
+	room := foldGrowth // the bytes that the outputs may take
 	for i, v := range n.Inputs {
-		if v != nil && v.Const == nil {
-			return nil, false
-		} else if v != nil {
-			in[i] = v.Const
-			room += len(v.Const.Bytes())
+		if v == nil {
+			continue
 		}
+		if v.Const == nil {
+			return nil, false
+		}
+		in[i] = v.Const
+		room += len(v.Const.Bytes())
 	}
 	for _, v := range n.Outputs {
-		if room -= v.Len() * ir.ElementSize(v.Type); v.Len() == ir.Unknown || room < 0 {
+		room -= v.Len() * ir.ElementSize(v.Type)
+		if v.Len() == ir.Unknown || room < 0 {
 			return nil, false
 		}
 	}
 	if len(n.Outputs) == 0 || ir.Flops(n.Op, n.Infos(), n.Outputs[0].Shape) > foldFlops {
 		return nil, false
 	}
+
+	// A view that leaves the elements in order, such as a reshape, shares its input's memory.
 	if viewer, ok := n.Op.(ir.Viewer); ok && n.Outputs[0].Len() == in[0].Len() && in[0].Len() > 0 {
 		shape := n.Outputs[0].Shape
 		if v, _ := viewer.View(dense(in[0]), n.Infos(), shape); v.Same(ir.Dense(shape)) {
 			return []*tensor.Tensor{ir.Borrow(in[0].Type(), in[0].Bytes(), shape...)}, false
 		}
 	}
+
 	out, err := evalIn(load.Ctx(), load.Scratch, n.Op, in)
 	if err != nil {
 		return nil, true

@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A picture is a tensor that is an image.
+// A picture is a uint8 tensor [height, width, channels].
 type picture struct {
 	levels                  []uint8
 	height, width, channels int
@@ -22,15 +22,16 @@ func pictureOf(t *tensor.Tensor) picture {
 
 func (p picture) at(x, y, channel int) uint8 { return p.levels[(y*p.width+x)*p.channels+channel] }
 
-// beyond is at for a place that may be outside.
+// beyond is at for a position that may be outside.
 func (p picture) beyond(e imageops.Boundary, x, y, channel int) uint8 {
-	if x, y = e.Border.SourceIndex(x, p.width), e.Border.SourceIndex(y, p.height); x < 0 || y < 0 {
+	x, y = e.Border.SourceIndex(x, p.width), e.Border.SourceIndex(y, p.height)
+	if x < 0 || y < 0 {
 		return e.Colour[channel]
 	}
 	return p.at(x, y, channel)
 }
 
-// around appends the levels of a neighbourhood.
+// around appends the samples of a neighbourhood.
 func (p picture) around(list []uint8, n imageops.Neighbourhood, x, y, channel int) []uint8 {
 	for i := range n.Width * n.Height {
 		list = append(list, p.beyond(n.Boundary, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
@@ -38,7 +39,7 @@ func (p picture) around(list []uint8, n imageops.Neighbourhood, x, y, channel in
 	return list
 }
 
-// A painter gives each level of an image.
+// A painter gives each sample of an image.
 type painter func(x, y, channel int) uint8
 
 func (c *call) paint(p picture, level painter) {
@@ -146,7 +147,8 @@ func imageResize(op imageops.Resize, c *call) painter {
 		return sum
 	}
 	return func(x, y, channel int) uint8 {
-		if x, y = x-p.To.X, y-p.To.Y; x < 0 || y < 0 || x >= p.To.Width || y >= p.To.Height {
+		x, y = x-p.To.X, y-p.To.Y
+		if x < 0 || y < 0 || x >= p.To.Width || y >= p.To.Height {
 			return op.PadColour[channel]
 		}
 		at := func(x, y int) float64 { return float64(in.at(p.From.X+x, p.From.Y+y, channel)) }
@@ -175,8 +177,9 @@ func warpAffine(op imageops.WarpAffine, in picture) painter {
 		if !op.Bilinear {
 			return uint8(at(0, 0))
 		}
-		return imageops.Saturate((1-down)*((1-right)*at(0, 0)+right*at(1, 0)) + down*((1-right)*at(0,
-			1)+right*at(1, 1)))
+		upper := (1-right)*at(0, 0) + right*at(1, 0)
+		lower := (1-right)*at(0, 1) + right*at(1, 1)
+		return imageops.Saturate((1-down)*upper + down*lower)
 	}
 }
 
@@ -196,7 +199,8 @@ func colourMatrix(op imageops.ColourMatrix, in picture) painter {
 }
 
 func fromYCbCr(op imageops.FromYCbCr, c *call) painter {
-	luma, first, s := pictureOf(c.in[0]), pictureOf(c.in[1]), load[int64](c.in[3])
+	luma, first := pictureOf(c.in[0]), pictureOf(c.in[1])
+	s := load[int64](c.in[3]) // the chroma subsampling: the shifts of x and y, then their offsets
 	second := first
 	if c.in[2] != nil {
 		second = pictureOf(c.in[2])

@@ -7,11 +7,16 @@ import (
 )
 
 func matMul(op ops.MatMul, c *call) {
-	pick(ir.IsFloat(c.in[0].Type()), matMulIn[float64], matMulIn[int64])(op, c)
+	if ir.IsFloat(c.in[0].Type()) {
+		matMulIn[float64](op, c)
+	} else {
+		matMulIn[int64](op, c)
+	}
 }
 
 func matMulIn[T wide](op ops.MatMul, c *call) {
-	x, y, out := load[T](c.in[0]), load[T](c.in[1]), pages.Make[T](c.out[0].Len())
+	x, y := load[T](c.in[0]), load[T](c.in[1])
+	out := pages.Make[T](c.out[0].Len())
 	a, b, product := op.Matrices(dense(c.in[0]), dense(c.in[1]), dense(c.out[0]))
 	rank := len(product.Shape)
 	rows, columns, depth := product.Shape[rank-2], product.Shape[rank-1], a.Shape[rank-1]

@@ -6,7 +6,6 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/pages"
-	"github.com/anylane/anylane/internal/pages"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -32,8 +31,8 @@ func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View
 	last := len(to.Shape) - 1
 	rows, columns := to.Shape[last-1], to.Shape[last]
 
-	// Weights are transposed here at load. Once a step in the source passes a cache line, copying a strip of columns at a
-	// time keeps the source's lines in cache from row to row.
+	// Weights are transposed here at load. Once a step in the source passes a cache line, copying a strip of columns at
+	// a time keeps the source's lines in cache from row to row.
 	const lineWords, stripColumns = 16, 32
 	strip := columns
 	if from.Strides[last] > lineWords {
@@ -60,6 +59,8 @@ func moveWords[T any](dstBytes []byte, to ir.View, srcBytes []byte, from ir.View
 	}
 }
 
+// moveLine is kept out of line so that its loop has the registers to itself.
+//
 //go:noinline
 func moveLine[T any](dst []T, d, dStep int, src []T, s, sStep, n int) {
 	for ; n > 0; n, d, s = n-1, d+dStep, s+sStep {
@@ -84,13 +85,16 @@ func concat(op ops.Concat, c *call) {
 
 func pad(op ops.Pad, c *call) {
 	before, after, _, _ := op.Amounts(c.infos)
-	kept, whole, width := dense(c.in[0]), dense(c.out[0]), ir.ElementSize(c.in[0].Type())
+	kept, whole := dense(c.in[0]), dense(c.out[0])
+	width := ir.ElementSize(c.in[0].Type())
 	for axis := range before {
 		start := max(0, -before[axis])
 		kept = kept.Slice(axis, start, kept.Shape[axis]-start-max(0, -after[axis]), 1)
 	}
+
 	for i := range whole.Shape.Len() {
-		at, element := kept.Offset, c.input(2).Bytes()
+		at := kept.Offset
+		element := c.input(2).Bytes()
 		for axis, n := range whole.Shape {
 			source := op.Border.SourceIndex(i/whole.Strides[axis]%n-max(0, before[axis]), kept.Shape[axis])
 			if source < 0 {
@@ -131,7 +135,8 @@ func count(c *call) {
 }
 
 func countIn[T wide](c *call) {
-	start, step, out := load[T](c.in[0])[0], load[T](c.in[2])[0], pages.Make[T](c.out[0].Len())
+	start, step := load[T](c.in[0])[0], load[T](c.in[2])[0]
+	out := pages.Make[T](c.out[0].Len())
 	for i := range out {
 		out[i] = start + T(i)*step
 	}

@@ -29,7 +29,8 @@ func alongAxis[T wide](c *call, axis int, change func(line []T)) {
 func softmax(op ops.Softmax, c *call) {
 	alongAxis(c, op.Axis, func(line []float64) {
 		// The term of the largest element, which is 1, is kept apart so that a logarithm near 0 keeps its precision.
-		largest, rest := slices.Max(line), 0.0
+		largest := slices.Max(line)
+		rest := 0.0
 		top := slices.Index(line, largest)
 		for i, v := range line {
 			if i != top || math.IsInf(v, 0) {
@@ -37,7 +38,11 @@ func softmax(op ops.Softmax, c *call) {
 			}
 		}
 		for i, v := range line {
-			line[i] = pick(op.Log, v-largest-math.Log1p(rest), math.Exp(v-largest)/(1+rest))
+			if op.Log {
+				line[i] = v - largest - math.Log1p(rest)
+			} else {
+				line[i] = math.Exp(v-largest) / (1 + rest)
+			}
 		}
 	})
 }

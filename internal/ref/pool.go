@@ -43,7 +43,8 @@ func pool(op ops.Pool, c *call) {
 		maxPoolExactly(op, c)
 		return
 	}
-	x, out, channels := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len()), c.infos[0].Dim(-1)
+	x, out := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len())
+	channels := c.infos[0].Dim(-1)
 	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), nil)
 	var window []float64
 	for pixel := 0; pixel < len(out)/channels && c.ctx.Err() == nil; pixel++ {
@@ -57,7 +58,8 @@ func pool(op ops.Pool, c *call) {
 			for _, source := range taps(slides, pixel) {
 				window = append(window, x[source*channels+channel])
 			}
-			switch result := &out[pixel*channels+channel]; {
+			result := &out[pixel*channels+channel]
+			switch {
 			case op.Average:
 				*result = meanOf(window, counted)
 			case len(window) == 0:

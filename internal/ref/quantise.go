@@ -23,10 +23,13 @@ func grained(g ir.Granularity, c *call, t *tensor.Tensor) func(i int) float64 {
 }
 
 func quantise(op ir.Quantise, c *call) {
-	x, scale, zero := ir.ToFloat64(c.in[0]), grained(op.Granularity, c, c.in[1]), grained(op.Granularity, c, c.input(2))
+	x := ir.ToFloat64(c.in[0])
+	scale, zero := grained(op.Granularity, c, c.in[1]), grained(op.Granularity, c, c.input(2))
 	for i := range x {
 		x[i] /= scale(i)
 	}
+
+	// The quotient is rounded to the type of the input first.
 	quotients := ir.Zeros(c.in[0].Type(), len(x))
 	store(quotients, x)
 	low, high := ir.IntegerRange(op.To)
@@ -38,11 +41,15 @@ func quantise(op ir.Quantise, c *call) {
 
 // QuantiseValue returns the quantised value for a quotient.
 func QuantiseValue(quotient, zero, low, high float64) float64 {
-	return pick(math.IsNaN(quotient), low, min(max(math.RoundToEven(quotient)+zero, low), high))
+	if math.IsNaN(quotient) {
+		return low
+	}
+	return min(max(math.RoundToEven(quotient)+zero, low), high)
 }
 
 func dequantise(op ir.Dequantise, c *call) {
-	x, scale, zero := ir.ToFloat64(c.in[0]), grained(op.Granularity, c, c.in[1]), grained(op.Granularity, c, c.input(2))
+	x := ir.ToFloat64(c.in[0])
+	scale, zero := grained(op.Granularity, c, c.in[1]), grained(op.Granularity, c, c.input(2))
 	for i, v := range x {
 		x[i] = (v - zero(i)) * scale(i)
 	}

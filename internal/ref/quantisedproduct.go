@@ -7,7 +7,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// centred returns t less its zero points as int32. Each serves a run of elements, and they go round and round.
+// centred returns t less its zero points as int32. Each serves a run of elements, and they repeat cyclically.
 func centred(t, zero *tensor.Tensor, run int) *tensor.Tensor {
 	values, zeros, out := ir.ToInt64(t), ir.ToInt64(zero), ir.Zeros(tensor.Int32, t.Shape()...)
 	for i := range values {
@@ -27,10 +27,12 @@ func integerProduct(op ops.IntegerProduct, c *call) error {
 	if err != nil {
 		return err
 	}
+
 	values := ir.ToFloat64(sums[0])
 	scale, bias := load[float64](c.input(ops.IntegerScale)), load[float64](c.input(ops.IntegerBias))
 	for i := 0; i < len(values) && scale != nil; i++ {
-		if values[i] *= scale[i%len(scale)]; bias != nil {
+		values[i] *= scale[i%len(scale)]
+		if bias != nil {
 			values[i] += bias[i%len(bias)]
 		}
 	}
@@ -39,7 +41,8 @@ func integerProduct(op ops.IntegerProduct, c *call) error {
 }
 
 func blockQuantisedMatMul(op ops.BlockQuantisedMatMul, c *call) {
-	x, codes, out := ir.ToFloat64(c.in[0]), c.in[1].Bytes(), pages.Make[float64](c.out[0].Len())
+	x, codes := ir.ToFloat64(c.in[0]), c.in[1].Bytes()
+	out := pages.Make[float64](c.out[0].Len())
 	scale, zero := ir.ToFloat64(c.in[2]), ir.ToFloat64(c.in[3])
 	columns, weights := c.infos[1].Dim(0), pages.Make[float64](op.Depth)
 	for column := 0; column < columns && c.ctx.Err() == nil; column++ {

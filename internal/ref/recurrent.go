@@ -30,6 +30,7 @@ type cell struct {
 	weights, peepholes, bias []float64
 }
 
+// activate applies one of the op's activations: 0 for gates, 1 for the candidate, and 2 for an LSTM's cell state.
 func (c *cell) activate(which int, x float64) float64 {
 	if c.Clip > 0 && which < 2 {
 		x = min(max(x, -c.Clip), c.Clip)
@@ -47,7 +48,8 @@ func (c *cell) accumulate(sums, state []float64, first int) {
 	}
 }
 
-// step advances the state and the memory, and uses up the gates.
+// step advances the hidden state and the cell state, and overwrites the gates. An LSTM's gates are in ONNX's
+// order: input, output, forget, cell.
 func (c *cell) step(gates, state, memory []float64) {
 	n := len(state)
 	if c.Cell == ops.GRU {
@@ -70,6 +72,7 @@ func (c *cell) step(gates, state, memory []float64) {
 	}
 }
 
+// gatedStep is step for a GRU, whose gates are update, reset and candidate.
 func (c *cell) gatedStep(gates, state []float64) {
 	n := len(state)
 	c.accumulate(gates[:2*n], state, 0)
@@ -90,7 +93,10 @@ func recur(op ops.Recurrent, c *call) error {
 	shape := c.out[0].Shape()
 	steps, batch, size := shape[0], shape[1], shape[2]
 	orZeros := func(input, length int) []float64 {
-		return pick(c.input(input) != nil, load[float64](c.input(input)), pages.Make[float64](length))
+		if c.input(input) == nil {
+			return pages.Make[float64](length)
+		}
+		return load[float64](c.input(input))
 	}
 	unit := &cell{op, ir.ToFloat64(c.in[ops.RecurrentWeights]),
 		orZeros(ops.RecurrentPeepholes, 3*size), orZeros(ops.RecurrentBias, size)}
@@ -100,10 +106,13 @@ func recur(op ops.Recurrent, c *call) error {
 		pages.Make[float64](c.out[0].Len()),
 		orZeros(ops.RecurrentHiddenState, batch*size), orZeros(ops.RecurrentCellState, batch*size),
 	}
+
 	for b := range batch {
-		state, memory, length := results[1][b*size:][:size], results[2][b*size:][:size], steps
+		state, memory := results[1][b*size:][:size], results[2][b*size:][:size]
+		length := steps
 		if lengths != nil {
-			if length = int(lengths[b]); lengths[b] < 0 || lengths[b] > int64(steps) {
+			length = int(lengths[b])
+			if lengths[b] < 0 || lengths[b] > int64(steps) {
 				return fmt.Errorf("sequence %d has a length of %d, expected 0 to %d", b, lengths[b], steps)
 			}
 		}

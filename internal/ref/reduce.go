@@ -10,11 +10,13 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// reducers has the function by which each reduction combines two elements.
+var reducers = [...]ir.Func{
+	ops.ReduceSum: ir.Add, ops.ReduceMean: ir.Add, ops.ReduceMax: ir.Max, ops.ReduceMin: ir.Min, ops.ReduceProd: ir.Mul,
+}
+
 func reduce(op ops.Reduce, c *call) {
-	f := [...]ir.Func{
-		ops.ReduceSum: ir.Add, ops.ReduceMean: ir.Add, ops.ReduceMax: ir.Max, ops.ReduceMin: ir.Min,
-		ops.ReduceProd: ir.Mul,
-	}[op.Kind]
+	f := reducers[op.Kind]
 	switch typ := c.in[0].Type(); {
 	case ir.IsFloat(typ):
 		reduceIn(op, c, shared[float64](f), math.Inf(-1), math.Inf(1))
@@ -28,22 +30,27 @@ func reduce(op ops.Reduce, c *call) {
 	}
 }
 
+// reduceIn takes the lowest and the highest value of the input's type.
 func reduceIn[T wide](op ops.Reduce, c *call, fold formula[T], low, high T) {
 	axes, _, _ := op.Axes(c.infos)
 	x, kept := load[T](c.in[0]), slices.Clone(c.infos[0].Shape)
 	for _, axis := range axes {
 		kept[axis] = 1
 	}
-	start := [...]T{ops.ReduceMax: low, ops.ReduceMin: high, ops.ReduceProd: 1}[op.Kind]
-	out := filled(start, kept.Len())
+
+	identities := [...]T{ops.ReduceMax: low, ops.ReduceMin: high, ops.ReduceProd: 1}
+	out := filled(identities[op.Kind], kept.Len())
 	targets := ir.Dense(kept).Broadcast(c.infos[0].Shape)
 	for i, at := range targets.All() {
 		out[at] = fold(out[at], x[i], 0)
 	}
-	if typ := c.in[0].Type(); op.Kind == ops.ReduceMean && (len(x) > 0 || ir.IsFloat(typ)) {
+
+	typ := c.in[0].Type()
+	if op.Kind == ops.ReduceMean && (len(x) > 0 || ir.IsFloat(typ)) {
 		count := len(x) / len(out)
 		for i, sum := range out {
-			if out[i] = sum / T(count); typ == tensor.Uint64 {
+			out[i] = sum / T(count)
+			if typ == tensor.Uint64 {
 				out[i] = T(uint64(sum) / uint64(count))
 			}
 		}

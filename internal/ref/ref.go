@@ -2,6 +2,23 @@
 //
 // It is the oracle that the back ends are tested against, the constant folder, and the path for rare types and
 // operators. It is written to be read, not to be fast.
+//
+// A function named xIn is x for one of the two wide types. The files:
+//
+//	ref.go               Eval, Run, and the dispatch on the op
+//	fold.go              constant folding
+//	cost.go              the memory that Eval takes, and cancelling it
+//	elementwise.go       element-wise functions, chains and epilogues
+//	movement.go          views, Concat, Pad, Gather and Range
+//	scatter.go           GatherElements, GatherND and Scatter
+//	matmul.go, conv.go, convtranspose.go, pool.go, attention.go, recurrent.go  the layers of a network
+//	normalise.go         softmax, layer norm and RMS norm
+//	reduce.go, cumulative.go, sorting.go  reductions, scans, TopK, Unique and their like
+//	resize.go, gridsample.go, detection.go  resampling, RoiAlign and non-maximum suppression
+//	quantise.go, quantisedproduct.go, packing.go  quantised values and their formats
+//	dft.go, determinant.go, random.go  one op each
+//	image.go             the 8-bit image ops
+//	controlflow.go       If and Loop
 package ref
 
 import (
@@ -42,9 +59,11 @@ func evalIn(ctx context.Context, scratch *pages.Scratch, op ir.Op, in []*tensor.
 	if err != nil {
 		return nil, err
 	}
+
 	c.out = make([]*tensor.Tensor, len(infos))
-	_, sized := op.(ir.DataDependent)
-	if _, nested := op.(ir.ControlFlow); !sized && !nested {
+	_, isDataDependent := op.(ir.DataDependent)
+	_, isControlFlow := op.(ir.ControlFlow)
+	if !isDataDependent && !isControlFlow {
 		if len(infos) == 1 && infos[0].Const != nil {
 			return []*tensor.Tensor{infos[0].Const}, nil
 		}
@@ -55,6 +74,7 @@ func evalIn(ctx context.Context, scratch *pages.Scratch, op ir.Op, in []*tensor.
 			return c.out, nil
 		}
 	}
+
 	if err := compute(op, c); err != nil {
 		return nil, err
 	}
@@ -174,12 +194,14 @@ func Run(ctx context.Context, g *ir.Graph, in ...*tensor.Tensor) ([]*tensor.Tens
 	find := func(values []*ir.Value) []*tensor.Tensor {
 		found := make([]*tensor.Tensor, len(values))
 		for i, v := range values {
-			if found[i] = made[v]; found[i] == nil && v != nil {
+			found[i] = made[v]
+			if found[i] == nil && v != nil {
 				found[i] = v.Const
 			}
 		}
 		return found
 	}
+
 	for _, n := range g.Nodes {
 		out, err := Eval(ctx, n.Op, find(n.Inputs)...)
 		if err != nil {

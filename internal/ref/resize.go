@@ -25,14 +25,21 @@ func resize(op ops.Resize, c *call) {
 	store(c.out[0], out)
 }
 
+// resizeIn applies a separable filter, one axis at a time.
 func resizeIn[T wide](op ops.Resize, c *call) []T {
 	x, shape := load[T](c.in[0]), slices.Clone(c.infos[0].Shape)
 	scalings, _ := op.Scalings(c.infos)
 	// Axes that shrink come first, so that no value on the way is larger than both the input and the result.
-	order := ir.Iota(len(scalings))
-	grows := func(axis int) int { return pick(scalings[axis].Out > scalings[axis].In, 1, 0) }
-	slices.SortStableFunc(order, func(a, b int) int { return grows(a) - grows(b) })
-	for _, axis := range order {
+	var shrinking, growing []int
+	for axis, s := range scalings {
+		if s.Out > s.In {
+			growing = append(growing, axis)
+		} else {
+			shrinking = append(shrinking, axis)
+		}
+	}
+
+	for _, axis := range slices.Concat(shrinking, growing) {
 		s := scalings[axis]
 		if !op.Changes(s) {
 			continue
@@ -50,7 +57,8 @@ func resizeIn[T wide](op ops.Resize, c *call) []T {
 				out[i] += line[int(f.Index[t])*inner] * T(f.Weight[t])
 			}
 		}
-		x, shape[axis] = out, s.Out
+		x = out
+		shape[axis] = s.Out
 	}
 	return x
 }

@@ -74,9 +74,12 @@ func selectUpdated(op ops.Scatter, c *call) (selection, error) {
 
 func scatter(op ops.Scatter, c *call) error {
 	s, err := selectUpdated(op, c)
+	if err != nil {
+		return err
+	}
+
 	switch typ := c.in[0].Type(); {
-	case err != nil:
-	case op.Reduction == ir.Cast:
+	case op.Reduction == ir.Cast: // no reduction: an update replaces the element
 		width := ir.ElementSize(typ)
 		copy(c.out[0].Bytes(), c.in[0].Bytes())
 		for i, start := range s.starts {
@@ -89,7 +92,7 @@ func scatter(op ops.Scatter, c *call) error {
 	default:
 		scatterIn(s, shared[int64](op.Reduction), c)
 	}
-	return err
+	return nil
 }
 
 func scatterIn[T wide](s selection, combine formula[T], c *call) {

@@ -11,13 +11,17 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// ordering compares the elements of t at two places.
+// ordering compares the elements of t at two indices.
 func ordering(t *tensor.Tensor) func(i, j int) int {
 	if ir.IsFloat(t.Type()) {
 		x := ir.ToFloat64(t)
 		return func(i, j int) int { return cmp.Compare(-x[j], -x[i]) } // negated, so that NaN is the largest
 	}
-	x, flip := ir.ToInt64(t), pick[int64](t.Type() == tensor.Uint64, math.MinInt64, 0)
+	x := ir.ToInt64(t)
+	var flip int64 // flipping the sign bit makes a signed comparison unsigned
+	if t.Type() == tensor.Uint64 {
+		flip = math.MinInt64
+	}
 	return func(i, j int) int { return cmp.Compare(x[i]^flip, x[j]^flip) }
 }
 
@@ -44,11 +48,15 @@ func topK(op ops.TopK, c *call) {
 	compare, sign := ordering(c.in[0]), pick(op.Smallest, 1, -1)
 	outer, length, inner := around(c.infos[0].Shape, op.Axis)
 	places := ir.Elements[int64](c.out[1])
-	k, picked := len(places)/outer/inner, selection{pages.Make[int](len(places)), 1}
+	k := len(places) / outer / inner
+	picked := selection{pages.Make[int](len(places)), 1}
 	better := func(a, b int) int { return cmp.Or(sign*compare(a, b), a-b) }
+
 	for line := 0; line < outer*inner && c.ctx.Err() == nil; line++ {
-		// Candidates pile up to 2k and are then cut to the best k, whose worst bars most of the rest.
-		start, best, bar := line/inner*length*inner+line%inner, []int(nil), -1
+		// Candidates pile up to 2k and are then cut to the best k, whose worst is a cutoff for the rest.
+		start := line/inner*length*inner + line%inner
+		var best []int
+		bar := -1
 		for j := range length {
 			if at := start + j*inner; bar < 0 || better(at, bar) < 0 {
 				best = pages.Append(best, at)
@@ -77,10 +85,12 @@ func unique(op ops.Unique, c *call) {
 		return order
 	}
 	sorted := ir.Iota(length)
-	if slices.SortStableFunc(sorted, compare); c.ctx.Err() != nil {
+	slices.SortStableFunc(sorted, compare)
+	if c.ctx.Err() != nil {
 		return
 	}
-	var groups [][]int
+
+	var groups [][]int // the runs of equal slices in sorted
 	for i, at := range sorted {
 		if i == 0 || compare(sorted[i-1], at) != 0 {
 			groups = pages.Append(groups, sorted[i:i])
@@ -91,6 +101,7 @@ func unique(op ops.Unique, c *call) {
 	if !op.Sorted {
 		slices.SortFunc(groups, func(a, b []int) int { return a[0] - b[0] })
 	}
+
 	firsts, inverse, counts := pages.Make[int64](len(groups)), pages.Make[int64](length), pages.Make[int64](len(groups))
 	for i, group := range groups {
 		firsts[i], counts[i] = int64(group[0]), int64(len(group))
@@ -98,6 +109,7 @@ func unique(op ops.Unique, c *call) {
 			inverse[at] = int64(i)
 		}
 	}
+
 	picked := selection{pages.Make[int](outer * len(groups)), inner}
 	for i := range picked.starts {
 		picked.starts[i] = (i/len(groups)*length + groups[i%len(groups)][0]) * inner

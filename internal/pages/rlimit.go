@@ -53,6 +53,7 @@ func admitWithinLimit(size int64, allocate func(padding int)) error {
 	return fmt.Errorf("%w, under this process's limit (ulimit -d or -v)", refusal(size))
 }
 
+// allocateByGrowing allocates if the heap can grow by the whole size, beside the allocations that are in progress.
 func allocateByGrowing(size int64, allocate func(padding int)) bool {
 	admission.RLock()
 	defer admission.RUnlock()
@@ -68,6 +69,7 @@ func allocateByGrowing(size int64, allocate func(padding int)) bool {
 	return true
 }
 
+// allocateAfterCollecting stops other checked allocations, collects garbage, and also tries the heap's free ranges.
 func allocateAfterCollecting(size int64, allocate func(padding int)) bool {
 	admission.Lock()
 	defer admission.Unlock()
@@ -201,6 +203,7 @@ func limitCollector(room int64) {
 	}
 }
 
+// turn is a mutex for Serialised, whose wait can be cancelled.
 var turn = make(chan struct{}, 1)
 
 // Serialised calls a function that makes several allocations, all of which its caller needs. Under a resource limit
