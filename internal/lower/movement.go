@@ -63,14 +63,14 @@ func Tile(b *ir.Builder, x, repeats *ir.Value) *ir.Value {
 	Require(b, given, ir.Matches, rank, "got %d repeats for %d dimensions", given, rank)
 
 	none, one := ir.Ints[int](), ir.Ints(1)
-	spread, stretched, merged := []*ir.Value{none}, []*ir.Value{none}, []*ir.Value{none}
+	split, expanded, merged := []*ir.Value{none}, []*ir.Value{none}, []*ir.Value{none}
 	for axis := range x.Rank() {
 		d := Dim(b, x, axis)
 		times := b.Add(ops.Gather{}, repeats, ir.Ints(axis))
-		spread, stretched = append(spread, one, d), append(stretched, times, one)
+		split, expanded = append(split, one, d), append(expanded, times, one)
 		merged = append(merged, b.Map(ir.Mul, d, times))
 	}
-	return Reshape(b, b.Add(ops.Expand{}, Reshape(b, x, spread...), JoinInts(b, stretched...)), merged...)
+	return Reshape(b, b.Add(ops.Expand{}, Reshape(b, x, split...), JoinInts(b, expanded...)), merged...)
 }
 
 // Slice keeps the part of x between two indices along an axis.

@@ -16,7 +16,7 @@ type RecurrentOperands struct {
 
 // Recurrent runs a cell over x [T, N, I], which it projects for all steps at once.
 func Recurrent(b *ir.Builder, op ops.Recurrent, x *ir.Value, c RecurrentOperands) []*ir.Value {
-	flip := ops.Transpose{Perm: []int{1, 0}}
+	transpose := ops.Transpose{Perm: []int{1, 0}}
 	in := make([]*ir.Value, ops.RecurrentBias+1)
 	bias := c.RecurrentBias
 	if bias != nil && op.ResetAfter { // the candidate's part is reset with the state, so that it cannot join the rest
@@ -29,8 +29,8 @@ func Recurrent(b *ir.Builder, op ops.Recurrent, x *ir.Value, c RecurrentOperands
 		bias = AddOptional(b, c.InputBias, bias)
 	}
 
-	in[ops.RecurrentInput] = AddOptional(b, b.Add(ops.MatMul{}, x, b.Add(flip, c.InputWeights)), bias)
-	in[ops.RecurrentWeights] = b.Add(flip, c.RecurrentWeights)
+	in[ops.RecurrentInput] = AddOptional(b, b.Add(ops.MatMul{}, x, b.Add(transpose, c.InputWeights)), bias)
+	in[ops.RecurrentWeights] = b.Add(transpose, c.RecurrentWeights)
 	in[ops.RecurrentPeepholes] = c.Peepholes
 	in[ops.RecurrentLengths] = c.Lengths
 	in[ops.RecurrentHiddenState] = c.HiddenState

@@ -23,7 +23,7 @@ import (
 
 func mostBytes(limits ir.Limits) int64 { return min(limits.WithDefaults().FileBytes, math.MaxInt/2) }
 
-func admit(size int64, limits ir.Limits) error {
+func checkSize(size int64, limits ir.Limits) error {
 	if most := mostBytes(limits); size > most {
 		return ir.LimitError("FileBytes", most, "the file has %d or more bytes", size)
 	}
@@ -32,7 +32,7 @@ func admit(size int64, limits ir.Limits) error {
 
 // Import reads a model, whose constants may share memory with data. The folder holds external weights, and may be nil.
 func Import(load ir.Load, data []byte, folder fs.FS, limits ir.Limits) (model *ir.Model, err error) {
-	if err := admit(int64(len(data)), limits); err != nil {
+	if err := checkSize(int64(len(data)), limits); err != nil {
 		return nil, err
 	}
 	if tflite.Recognise(data) {

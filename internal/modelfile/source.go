@@ -51,7 +51,7 @@ func Open(load ir.Load, files fs.FS, name string, limits ir.Limits) (_ *Source, 
 	if info.Mode()&fs.ModeDevice != 0 {
 		return nil, fmt.Errorf("%s is a device, not a file", name)
 	}
-	if err := admit(info.Size(), limits); err != nil {
+	if err := checkSize(info.Size(), limits); err != nil {
 		return nil, fmt.Errorf("loading %s: %w", name, err)
 	}
 

@@ -40,7 +40,7 @@ func Await[T any](ctx context.Context, work func() T) (result T, err error) {
 	select {
 	case <-done:
 	case <-ctx.Done():
-		go holdPlace(done)
+		go holdSlot(done)
 		return result, ctx.Err()
 	}
 	if fault != nil {
@@ -49,8 +49,8 @@ func Await[T any](ctx context.Context, work func() T) (result T, err error) {
 	return made, nil
 }
 
-// holdPlace takes a slot of abandoned until the work is done.
-func holdPlace(done <-chan struct{}) {
+// holdSlot takes a slot of abandoned until the work is done.
+func holdSlot(done <-chan struct{}) {
 	select {
 	case abandoned <- struct{}{}:
 		<-done

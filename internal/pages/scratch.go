@@ -16,7 +16,7 @@ const (
 // when it is read; see debug.SetPanicOnFault. A Scratch is for one goroutine, and a nil one has no memory to give.
 type Scratch struct {
 	regions [][]byte
-	spare   []byte // the end of the last region
+	unused  []byte // the end of the last region
 	blocks  map[uintptr][]byte
 	freed   map[uintptr]bool
 }
@@ -30,21 +30,21 @@ func (s *Scratch) Allocate(size int) []byte {
 		return nil
 	}
 
-	if room > len(s.spare) {
+	if room > len(s.unused) {
 		region := newRegion(max(room, regionBytes))
 		if region == nil {
 			return nil
 		}
-		revoke(s.spare) // its huge page may be resident
+		revoke(s.unused) // its huge page may be resident
 		s.regions = append(s.regions, region)
-		s.spare = region
+		s.unused = region
 	}
 	if s.blocks == nil {
 		s.blocks, s.freed = map[uintptr][]byte{}, map[uintptr]bool{}
 	}
 
-	block := s.spare[:room]
-	s.spare = s.spare[room:]
+	block := s.unused[:room]
+	s.unused = s.unused[room:]
 	s.blocks[address(block)] = block
 	return block[:size:size]
 }

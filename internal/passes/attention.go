@@ -7,9 +7,9 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// attend fuses softmax(Q·K)·V into one node. Whatever scales and masks the scores has by now been fused
+// fuseAttention fuses softmax(Q·K)·V into one node. Whatever scales and masks the scores has by now been fused
 // onto the first product.
-func (f fuser) attend(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+func (f fuser) fuseAttention(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if _, ok := op.(ops.MatMul); !ok || r.uses[in[0]] != 1 {
 		return nil
 	}

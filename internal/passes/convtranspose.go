@@ -15,11 +15,11 @@ const (
 	mostPhaseBlocks = 64
 )
 
-// splitPhases rewrites a transposed convolution in its sub-pixel form: one of stride s is s² ordinary convolutions whose
-// outputs interleave. A phase is an output's index modulo the stride, and decides which taps reach it. Phases that read
-// the same inputs share one convolution. The others cannot, because filling their kernels out with zeros would carry a
-// NaN or an infinity beyond its window.
-func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+// lowerConvTranspose rewrites a transposed convolution in its sub-pixel form: one of stride s is s² ordinary
+// convolutions whose outputs interleave. A phase is an output's index modulo the stride, and decides which taps reach
+// it. Phases that read the same inputs share one convolution. The others cannot, because filling their kernels out with
+// zeros would carry a NaN or an infinity beyond its window.
+func lowerConvTranspose(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	t, ok := op.(ops.ConvTranspose)
 	if !ok {
 		return nil
@@ -29,7 +29,7 @@ func splitPhases(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	axes := phaseAxes(t, x.Shape.Spatial(), weights.Shape.Spatial())
-	if axes == nil || !r.budget.affords(float64(weights.Len())) {
+	if axes == nil || !r.budget.reserve(float64(weights.Len())) {
 		return nil
 	}
 
@@ -69,7 +69,7 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 		}
 		image[i] = 1 << 10 // any size that the pads do not use up
 	}
-	slides, err := t.WindowAxes(image, kernel)
+	windows, err := t.WindowAxes(image, kernel)
 	if err != nil {
 		return nil
 	}
@@ -77,7 +77,7 @@ func phaseAxes(t ops.ConvTranspose, image, kernel ir.Shape) []phaseAxis {
 	var axes []phaseAxis
 	phasesPerTap := 1.0
 	blocks := 1
-	for _, s := range slides {
+	for _, s := range windows {
 		phasesPerTap *= max(1, float64(s.Stride)/float64(s.Size))
 		if phasesPerTap > mostPhasesPerTap {
 			return nil

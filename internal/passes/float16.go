@@ -81,7 +81,7 @@ func (r *rewriter) widen(v *ir.Value) *ir.Value {
 		return r.emit(ir.Map{Func: ir.Cast, To: tensor.Float32}, v)
 	}
 
-	r.ledger.markInputLastRead(v)
+	r.refs.markInputLastRead(v)
 	t, err := r.load.Float32(v.Const)
 	r.Fail(err)
 	r.wide[v] = ir.Const(t)

@@ -11,13 +11,13 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// absorbPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
-func absorbPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+// foldPad lets a convolution do the padding with zeros that comes before it, or before its transpose.
+func foldPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	integer, quantised := op.(ops.IntegerProduct)
 	zero, zeroIsKnown := 0.0, true
 	if quantised {
 		op = integer.Op
-		zero, zeroIsKnown = only(in[ops.IntegerInputZeroPoint])
+		zero, zeroIsKnown = soleElement(in[ops.IntegerInputZeroPoint])
 	}
 	conv, ok := op.(ops.Conv)
 	if !ok || !zeroIsKnown || conv.AutoPad != ops.ExplicitPads || conv.CeilMode {
@@ -75,9 +75,9 @@ func spatialPads(before, after []int) []int {
 	return pads
 }
 
-// absorbAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the
+// foldAffine folds a constant scale or shift of each channel, such as a batch norm, into the parameters of the
 // convolution, product or norm before it.
-func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+func foldAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	m, ok := op.(ir.Map)
 	if !ok || m.Func.Arity() != 2 || in[0].Type != tensor.Float32 {
 		return nil
@@ -96,7 +96,7 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 
 	// The number of channels may be one that the file only claims.
-	if c.Const == nil || x.Dim(-1) == ir.Unknown || !r.budget.affords(8*float64(x.Dim(-1))) {
+	if c.Const == nil || x.Dim(-1) == ir.Unknown || !r.budget.reserve(8*float64(x.Dim(-1))) {
 		return nil
 	}
 	values, ok := perChannel(c, x)
@@ -116,26 +116,26 @@ func absorbAffine(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 
 	r.Label = x.Node.Name
-	var absorbed *ir.Value
+	var folded *ir.Value
 	// A product may flush denormal numbers, which would lose an epsilon or a tiny scale. A scale that is tiny in only
 	// some channels marks dead ones, and is folded all the same: left apart, it would be slow.
 	switch {
 	case (m.Func == ir.Add || m.Func == ir.Sub) && !ir.HasDenormal(c.Const):
-		absorbed = shifted(r, x.Node, values)
+		folded = foldShift(r, x.Node, values)
 	case (m.Func == ir.Mul || m.Func == ir.Div) && max(slices.Max(values), -slices.Min(values)) >= leastFoldedScale:
-		absorbed = scaled(r, x.Node, values)
+		folded = foldScale(r, x.Node, values)
 	}
-	if absorbed != nil && r.ledger != nil {
-		r.ledger.absorbed = append(r.ledger.absorbed, x)
+	if folded != nil && r.refs != nil {
+		r.refs.rebuilt = append(r.refs.rebuilt, x)
 	}
-	return absorbed
+	return folded
 }
 
 // leastFoldedScale leaves ordinary weights normal numbers.
 const leastFoldedScale = 0x1p-64
 
-// shifted returns n with a shift added to its bias, or nil if it cannot have one.
-func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
+// foldShift returns n with a shift added to its bias, or nil if it cannot have one.
+func foldShift(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	switch n.Op.(type) {
 	case ops.Conv, ops.ConvTranspose, ops.Norm:
 		if bias := n.Input(2); bias == nil || bias.Const != nil {
@@ -145,13 +145,13 @@ func shifted(r *rewriter, n *ir.Node, shift []float64) *ir.Value {
 	return nil
 }
 
-// scaled returns n with its weights and its bias scaled, or nil if they are not constants.
-func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
+// foldScale returns n with its weights and its bias scaled, or nil if they are not constants.
+func foldScale(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	weights, bias := n.Input(1), n.Input(2)
 	if weights != nil && weights.Const == nil || bias != nil && bias.Const == nil {
 		return nil
 	}
-	if weights != nil && !r.budget.affords(float64(weights.Len())) {
+	if weights != nil && !r.budget.reserve(float64(weights.Len())) {
 		return nil
 	}
 
@@ -160,14 +160,14 @@ func scaled(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	case ops.Norm:
 		weights = combined(weights, scale, product)
 	case ops.Conv, ops.ConvTranspose:
-		r.ledger.markWeightsLastRead(n.Outputs[0], weights)
-		weights = rescaled(r, weights, scale, weights.Len()/len(scale))
+		r.refs.markWeightsLastRead(n.Outputs[0], weights)
+		weights = scaleWeights(r, weights, scale, weights.Len()/len(scale))
 	case ops.MatMul:
 		if weights.Rank() != 2 {
 			return nil
 		}
-		r.ledger.markWeightsLastRead(n.Outputs[0], weights)
-		return r.add(n.Op, n.Inputs[0], rescaled(r, weights, scale, 1))
+		r.refs.markWeightsLastRead(n.Outputs[0], weights)
+		return r.add(n.Op, n.Inputs[0], scaleWeights(r, weights, scale, 1))
 	default:
 		return nil
 	}
@@ -190,9 +190,9 @@ func combined(old *ir.Value, values []float64, f func(a, b float64) float64) *ir
 	return ir.Const(t)
 }
 
-// rescaled multiplies each run of weights by the next scale, cycling through the scales. It reads the weights a
+// scaleWeights multiplies each run of weights by the next scale, cycling through the scales. It reads the weights a
 // window at a time, so that they need not stay resident.
-func rescaled(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.Value {
+func scaleWeights(r *rewriter, weights *ir.Value, scale []float64, run int) *ir.Value {
 	t := r.load.NewTensor(tensor.Float32, weights.Shape...)
 	to := ir.Elements[float32](t)
 	channel, leftInRun := 0, run

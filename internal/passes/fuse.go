@@ -79,8 +79,8 @@ func (e expression) reads(v *ir.Value) (count int) {
 	return count
 }
 
-// fuse is the rule that fuses an element-wise node with the nodes that make its inputs.
-func (f fuser) fuse(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+// fuseElementwise is the rule that fuses an element-wise node with the nodes that make its inputs.
+func (f fuser) fuseElementwise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	chain, ok := ir.ChainOf(op)
 	if !ok {
 		return nil
@@ -127,7 +127,7 @@ func (f fusion) accepts(e expression, op ir.Op, in []*ir.Value) bool {
 
 // isFusible reports whether v could be computed within e with no work done twice.
 func (f fusion) isFusible(e expression, v *ir.Value) bool {
-	return v.Node != nil && f.uses[v] == e.reads(v) && !stretches(v.Info, f.out.Info)
+	return v.Node != nil && f.uses[v] == e.reads(v) && !isBroadcast(v.Info, f.out.Info)
 }
 
 // fuseProducers extends e backwards over the element-wise nodes that make its inputs.
@@ -152,7 +152,7 @@ func (f fusion) fuseProducers(e expression) expression {
 // fuseAsEpilogue appends e to the epilogue of an anchor that makes one of its inputs. It returns nil if none takes it.
 func (f fusion) fuseAsEpilogue(e expression) *ir.Value {
 	anchors := slices.DeleteFunc(slices.Clone(e.in), func(v *ir.Value) bool {
-		return !f.isFusible(e, v) || !isHead(v.Node)
+		return !f.isFusible(e, v) || !isAnchor(v.Node)
 	})
 	// The anchor with the shortest epilogue so far is tried first: a sum of two branches then follows a bare product.
 	slices.SortStableFunc(anchors, func(a, b *ir.Value) int {
@@ -178,8 +178,8 @@ func (f fusion) fuseAsEpilogue(e expression) *ir.Value {
 	return nil
 }
 
-// isHead reports whether a node can take an epilogue.
-func isHead(n *ir.Node) bool {
+// isAnchor reports whether a node can take an epilogue.
+func isAnchor(n *ir.Node) bool {
 	switch ir.AsFused(n).Anchor.(type) {
 	case ops.Conv, ops.MatMul, ops.IntegerProduct, ops.BlockQuantisedMatMul:
 		return true
@@ -187,8 +187,9 @@ func isHead(n *ir.Node) bool {
 	return false
 }
 
-// stretches reports whether v looks to be broadcast on its way to out. Fusing would then repeat the work of making it.
-func stretches(v, out ir.Info) bool {
+// isBroadcast reports whether v looks to be broadcast on its way to out. Fusing would then repeat the work of making
+// it.
+func isBroadcast(v, out ir.Info) bool {
 	for axis := -1; axis >= -out.Rank() && !v.Unranked; axis-- {
 		if (axis < -v.Rank() || v.Dim(axis) == 1) && out.Dim(axis) != 1 {
 			return true

@@ -10,8 +10,8 @@ import (
 // mostImageLinks is far more than any real pipeline has. Each step copies the chain so far, which would be quadratic.
 const mostImageLinks = 64
 
-// chainImages fuses an image op with the ones before it, whose result nothing else reads.
-func (f fuser) chainImages(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+// fuseImageOps fuses an image op with the ones before it, whose result nothing else reads.
+func (f fuser) fuseImageOps(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	after, ok := imageops.ChainOf(op)
 	if !ok || len(in) != 1 || in[0].Node == nil || r.uses[in[0]] != 1 {
 		return nil

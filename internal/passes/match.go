@@ -13,8 +13,8 @@ func producer[T ir.Op](v *ir.Value) (op T, in []*ir.Value, ok bool) {
 	return op, v.Node.Inputs, true
 }
 
-// result returns the arguments of f if v is its result, and otherwise nil.
-func result(f ir.Func, v *ir.Value) []*ir.Value {
+// argumentsOf returns the arguments of f if v is its result, and otherwise nil.
+func argumentsOf(f ir.Func, v *ir.Value) []*ir.Value {
 	if m, in, ok := producer[ir.Map](v); ok && m.Func == f {
 		return in
 	}
@@ -35,8 +35,8 @@ func scalar(v, x *ir.Value) (float64, bool) {
 	return ir.ToFloat64(v.Const)[0], true
 }
 
-// only returns the element of a constant that has just one.
-func only(v *ir.Value) (float64, bool) {
+// soleElement returns the element of a constant that has just one.
+func soleElement(v *ir.Value) (float64, bool) {
 	if v == nil || v.Const.Len() != 1 {
 		return 0, false
 	}

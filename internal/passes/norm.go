@@ -12,31 +12,31 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch {
 	case is(op, ir.Div):
 		d, deviation = in[0], in[1]
-	case is(op, ir.Mul) && result(ir.Reciprocal, in[1]) != nil:
+	case is(op, ir.Mul) && argumentsOf(ir.Reciprocal, in[1]) != nil:
 		d, deviation = in[0], in[1].Node.Inputs[0]
-	case is(op, ir.Mul) && result(ir.Reciprocal, in[0]) != nil:
+	case is(op, ir.Mul) && argumentsOf(ir.Reciprocal, in[0]) != nil:
 		d, deviation = in[1], in[0].Node.Inputs[0]
 	}
 
-	root := result(ir.Sqrt, deviation)
-	if root == nil || result(ir.Add, root[0]) == nil {
+	root := argumentsOf(ir.Sqrt, deviation)
+	if root == nil || argumentsOf(ir.Add, root[0]) == nil {
 		return nil
 	}
-	variance, small := constantLast(result(ir.Add, root[0]))
+	variance, small := constantLast(argumentsOf(ir.Add, root[0]))
 	epsilon, ok := scalar(small, d)
-	square := result(ir.Mul, averaged(variance))
+	square := argumentsOf(ir.Mul, meanOperand(variance))
 	if !ok || square == nil || square[0] != d || square[1] != d {
 		return nil
 	}
 
-	if centred := result(ir.Sub, d); centred != nil && averaged(centred[1]) == centred[0] {
+	if centred := argumentsOf(ir.Sub, d); centred != nil && meanOperand(centred[1]) == centred[0] {
 		return r.add(ops.Norm{Epsilon: epsilon}, centred[0])
 	}
 	return r.add(ops.Norm{Epsilon: epsilon, RMS: true}, d)
 }
 
-// averaged returns the value of which v is the mean along the last axis, or nil.
-func averaged(v *ir.Value) *ir.Value {
+// meanOperand returns the value of which v is the mean along the last axis, or nil.
+func meanOperand(v *ir.Value) *ir.Value {
 	op, in, ok := producer[ops.Reduce](v)
 	if !ok || op.Kind != ops.ReduceMean || !op.KeepDims || input(in, 1) == nil {
 		return nil

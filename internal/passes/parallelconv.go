@@ -95,9 +95,9 @@ func (s *siblings) group(first *ir.Node) []*ir.Node {
 	return group
 }
 
-// mergeSiblings makes one convolution of several with few filters that read the same windows, as the heads of a detector
-// do. Each becomes a slice of its result.
-func mergeSiblings(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+// mergeParallelConvs makes one convolution of several with few filters that read the same windows, as the heads of a
+// detector do. Each becomes a slice of its result.
+func mergeParallelConvs(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	own := r.current
 	if _, ok := op.(ops.Conv); !ok || !hasFewFilters(own) || own.Inputs[1] != in[1] {
 		return nil

@@ -49,18 +49,19 @@ func Optimise(load ir.Load, g *ir.Graph, keepsFloat16 func(*ir.Node) bool) (_ *i
 	weights := constantBytes(g, map[*ir.Value]bool{})
 	// Folding may widen and transpose each weight, and make 16 MB besides. Rules may widen, rescale and expand it for
 	// each of a few layers that share it.
-	budget := &allowance{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
+	budget := &constantBudget{folding: 16<<20 + 4*weights, rules: 32<<20 + 32*float64(weights)}
 
 	passes := [][]rule{
 		{widenFloat16(keepsFloat16)},
 		{simplify, sinkTranspose, recogniseActivation, recogniseNorm},
-		{absorbPad, absorbSpaceToDepth, absorbAffine, hoistOverReshape},
-		{splitPhases, mergeSiblings},
+		{foldPad, foldSpaceToDepth, foldAffine, hoistOverReshape},
+		{lowerConvTranspose, mergeParallelConvs},
 	}
 	if isQuantised(g) {
 		passes = slices.Insert(passes, 1,
-			[]rule{dropSigns}, []rule{delayDequantise, hastenQuantise, fuseIntegers}, []rule{lowerQuantisation})
-		passes = append(passes, []rule{absorbScale})
+			[]rule{convertToUnsigned}, []rule{sinkDequantise, hoistQuantise, fuseQuantisedProduct},
+			[]rule{lowerQuantisation})
+		passes = append(passes, []rule{foldIntegerScale})
 	}
 
 	for _, rules := range passes {
@@ -93,5 +94,5 @@ func constantBytes(g *ir.Graph, seen map[*ir.Value]bool) (total ref.FoldBudget) 
 // attention, and image ops, as far as a device accepts the resulting nodes.
 func Fuse(load ir.Load, g *ir.Graph, accepts func(*ir.Node) bool) (*ir.Graph, error) {
 	f := fuser(accepts)
-	return rewrite(load, g, new(allowance), f.fuse, f.attend, f.chainImages)
+	return rewrite(load, g, new(constantBudget), f.fuseElementwise, f.fuseAttention, f.fuseImageOps)
 }

@@ -21,7 +21,7 @@ const signDepth = 4
 
 // isNonNegative reports whether the nodes behind v show that it is NaN, +0 or greater.
 func isNonNegative(v *ir.Value, depth int) bool {
-	if value, ok := only(v); ok {
+	if value, ok := soleElement(v); ok {
 		return !math.Signbit(value)
 	}
 	if v.Node == nil || depth == 0 {

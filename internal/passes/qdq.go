@@ -24,8 +24,8 @@ func isQuantised(g *ir.Graph) bool {
 	})
 }
 
-// selects reports whether each element of an op's output is one of its first input, whatever their type.
-func selects(op ir.Op) bool {
+// onlySelects reports whether each element of an op's output is one of its first input, whatever their type.
+func onlySelects(op ir.Op) bool {
 	switch op := op.(type) {
 	case ir.Viewer, ops.Gather, ops.GatherElements, ops.GatherND:
 		return true
@@ -35,12 +35,12 @@ func selects(op ir.Op) bool {
 	return false
 }
 
-// dropSigns gives each int8 value that the model quantises a uint8 equivalent, greater by 128, and lets the
+// convertToUnsigned gives each int8 value that the model quantises a uint8 equivalent, greater by 128, and lets the
 // readers that do not care take that. The dot products of x86 multiply unsigned by signed bytes, and weights can be
 // converted at load.
-func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+func convertToUnsigned(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	raised := func(zero *ir.Value) *ir.Value {
-		zero = r.Cast(coding{zero: zero}.zeroOf(tensor.Int8), tensor.Int16)
+		zero = r.Cast(quantOperands{zero: zero}.zeroPointOr(tensor.Int8), tensor.Int16)
 		return r.Cast(r.Map(ir.Add, zero, ir.Scalar(tensor.Int16, 128)), tensor.Uint8)
 	}
 	if q, ok := op.(ir.Quantise); ok && q.To == tensor.Int8 {
@@ -53,68 +53,68 @@ func dropSigns(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 
-	twins := slices.Clone(in)
-	twins[0] = r.unsigned[in[0]]
+	unsigned := slices.Clone(in)
+	unsigned[0] = r.unsigned[in[0]]
 	switch op.(type) {
 	case ir.Dequantise:
-		return r.emit(op, twins[0], in[1], raised(input(in, 2)))
+		return r.emit(op, unsigned[0], in[1], raised(input(in, 2)))
 	case ops.IntegerProduct:
-		twins[ops.IntegerInputZeroPoint] = raised(in[ops.IntegerInputZeroPoint])
-		return r.emit(op, twins...)
+		unsigned[ops.IntegerInputZeroPoint] = raised(in[ops.IntegerInputZeroPoint])
+		return r.emit(op, unsigned...)
 	case ops.Concat:
 		for i, v := range in {
-			twins[i] = r.unsigned[v]
-			if twins[i] == nil {
+			unsigned[i] = r.unsigned[v]
+			if unsigned[i] == nil {
 				return nil
 			}
 		}
 	default:
-		if !selects(op) {
+		if !onlySelects(op) {
 			return nil
 		}
 	}
 	signed := r.emit(op, in...)
-	r.unsigned[signed] = r.emit(op, twins...)
+	r.unsigned[signed] = r.emit(op, unsigned...)
 	return signed
 }
 
-// delayDequantise moves integers, and takes their maxima, before they are dequantised.
-func delayDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	c, ok := decoded(input(in, 0))
-	if !ok || !c.sized() {
+// sinkDequantise moves integers, and takes their maxima, before they are dequantised.
+func sinkDequantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+	c, ok := dequantisedFrom(input(in, 0))
+	if !ok || !c.hasKnownSize() {
 		return nil
 	}
 	moved := append([]*ir.Value{c.x}, in[1:]...)
 	switch op := op.(type) {
 	case ops.Transpose:
-		if rank := c.x.Rank(); !c.uniform() && rank > 0 {
+		if rank := c.x.Rank(); !c.isPerTensor() && rank > 0 {
 			return transposeQuantised(r, op, c)
 		}
 	case ops.Gather: // from a table with a scale for each row
 		gathersRows := c.x.Rank() == 2 && (op.Axis+2)%2 == 0
-		if gathersRows && c.BlockSize == 0 && c.along(op.Axis) && !c.uniform() {
+		if gathersRows && c.BlockSize == 0 && c.variesOnlyAlong(op.Axis) && !c.isPerTensor() {
 			return gatherRows(r, op, c, in[1])
 		}
 	case ops.Pad:
-		value, known := only(input(in, 2))
+		value, known := soleElement(input(in, 2))
 		padsWithZeros := input(in, 2) == nil || known && value == 0
-		if c.uniform() && padsWithZeros {
-			zero := r.emit(ops.Reshape{}, c.zeroOf(c.x.Type), ir.Ints[int]())
-			return c.decode(r, r.emit(op, c.x, in[1], zero, input(in, 3)))
+		if c.isPerTensor() && padsWithZeros {
+			zero := r.emit(ops.Reshape{}, c.zeroPointOr(c.x.Type), ir.Ints[int]())
+			return c.dequantise(r, r.emit(op, c.x, in[1], zero, input(in, 3)))
 		}
 	case ops.Pool:
-		if scale, _ := only(c.scale); !(scale > 0) || !alwaysMeets(op) {
+		if scale, _ := soleElement(c.scale); !(scale > 0) || !hasNoEmptyWindow(op) {
 			return nil
 		}
 	}
-	if !selects(op) || !c.uniform() {
+	if !onlySelects(op) || !c.isPerTensor() {
 		return nil
 	}
-	return c.decode(r, r.emit(op, moved...))
+	return c.dequantise(r, r.emit(op, moved...))
 }
 
 // transposeQuantised transposes integers that have per-axis or per-block parameters, and then dequantises them.
-func transposeQuantised(r *rewriter, op ops.Transpose, c coding) *ir.Value {
+func transposeQuantised(r *rewriter, op ops.Transpose, c quantOperands) *ir.Value {
 	rank := c.x.Rank()
 	c.Axis = slices.Index(op.Resolve(rank), (c.Axis+rank)%rank)
 	transposeBlocks := func(v *ir.Value) *ir.Value {
@@ -124,11 +124,11 @@ func transposeQuantised(r *rewriter, op ops.Transpose, c coding) *ir.Value {
 		return r.emit(op, v)
 	}
 	c.scale, c.zero = transposeBlocks(c.scale), transposeBlocks(c.zero)
-	return c.decode(r, r.emit(op, c.x))
+	return c.dequantise(r, r.emit(op, c.x))
 }
 
-// alwaysMeets reports whether every window holds an element of the input. The largest of none depends on the type.
-func alwaysMeets(p ops.Pool) bool {
+// hasNoEmptyWindow reports whether every window holds an element of the input. The largest of none depends on the type.
+func hasNoEmptyWindow(p ops.Pool) bool {
 	for i, pad := range p.Pads {
 		if pad >= p.Size[i%len(p.Size)] {
 			return false
@@ -138,7 +138,7 @@ func alwaysMeets(p ops.Pool) bool {
 }
 
 // gatherRows gathers quantised rows with their scales and zero points, and dequantises only those.
-func gatherRows(r *rewriter, op ops.Gather, c coding, indices *ir.Value) *ir.Value {
+func gatherRows(r *rewriter, op ops.Gather, c quantOperands, indices *ir.Value) *ir.Value {
 	if c.scale.Type != tensor.Float32 {
 		return nil
 	}
@@ -149,18 +149,18 @@ func gatherRows(r *rewriter, op ops.Gather, c coding, indices *ir.Value) *ir.Val
 		return r.Cast(r.emit(ops.Unsqueeze{}, r.emit(ops.Gather{}, v, indices), ir.Ints(-1)), tensor.Float32)
 	}
 	return r.emit(ir.Map{Func: ir.Dequantised}, r.emit(op, c.x, indices), picked(c.scale),
-		picked(c.zeroOf(c.x.Type)))
+		picked(c.zeroPointOr(c.x.Type)))
 }
 
-// hastenQuantise quantises values before they are rearranged or joined, where that can become part of what makes them.
+// hoistQuantise quantises values before they are rearranged or joined, where that can become part of what makes them.
 // It also cancels a Quantise against the Dequantise before it.
-func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+func hoistQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	q, ok := op.(ir.Quantise)
-	to := coding{q.Granularity, input(in, 0), input(in, 1), input(in, 2)}
-	if !ok || !to.uniform() || to.x.Node == nil {
+	to := quantOperands{q.Granularity, input(in, 0), input(in, 1), input(in, 2)}
+	if !ok || !to.isPerTensor() || to.x.Node == nil {
 		return nil
 	}
-	if from, ok := decoded(to.x); ok {
+	if from, ok := dequantisedFrom(to.x); ok {
 		if from.x.Type == q.To && isExactRoundTrip(from, to) {
 			return from.x
 		}
@@ -187,21 +187,21 @@ func hastenQuantise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 // isExactRoundTrip reports whether dequantising integers, and quantising them to the same type, gives them back. That
 // needs equal parameters, and a real type that neither rounds the integers nor overflows or underflows with the scale.
-func isExactRoundTrip(from, to coding) bool {
+func isExactRoundTrip(from, to quantOperands) bool {
 	same := func(a, b *ir.Value) bool {
-		x, knownA := only(a)
-		y, knownB := only(b)
+		x, knownA := soleElement(a)
+		y, knownB := soleElement(b)
 		return knownA && knownB && x == y
 	}
 	typ := from.x.Type
-	scale, _ := only(to.scale)
+	scale, _ := soleElement(to.scale)
 	isExact := typ.Bits() <= 16 && to.x.Type != tensor.Float16 && scale > 1e-30 && scale < 1e30
-	return isExact && same(from.scale, to.scale) && same(from.zeroOf(typ), to.zeroOf(typ))
+	return isExact && same(from.scale, to.scale) && same(from.zeroPointOr(typ), to.zeroPointOr(typ))
 }
 
 // lowerQuantisation turns what is left of Quantise and Dequantise into element-wise functions, which can be fused.
 func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	c := coding{x: input(in, 0), scale: input(in, 1), zero: input(in, 2)}
+	c := quantOperands{x: input(in, 0), scale: input(in, 1), zero: input(in, 2)}
 	m := ir.Map{Func: ir.Dequantised}
 	switch op := op.(type) {
 	case ir.Quantise:
@@ -218,7 +218,8 @@ func lowerQuantisation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if c.scale.Type != tensor.Float32 {
 		return nil
 	}
-	scale, zero := c.spread(r, c.scale), c.spread(r, r.Cast(c.zeroOf(tensor.Float32), tensor.Float32))
+	scale, zero := c.broadcastable(r, c.scale), c.broadcastable(r,
+		r.Cast(c.zeroPointOr(tensor.Float32), tensor.Float32))
 	if scale == nil || zero == nil {
 		return nil
 	}

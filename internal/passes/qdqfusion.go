@@ -12,9 +12,9 @@ import (
 // mostIntegerDepth is the most terms for which a sum of products of 8-bit differences surely fits in an int32.
 const mostIntegerDepth = 1 << 31 / (255 * 255)
 
-// fuseIntegers computes a product of dequantised values on the integers themselves. Where only the weights are
+// fuseQuantisedProduct computes a product of dequantised values on the integers themselves. Where only the weights are
 // quantised, those of a matrix product stay so. Others are dequantised now, since they are packed as float32.
-func fuseIntegers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+func fuseQuantisedProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	switch op.(type) {
 	case ops.Conv, ops.MatMul:
 		if v := integerProduct(r, op, in); v != nil {
@@ -25,19 +25,19 @@ func fuseIntegers(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	if _, ok := op.(ops.MatMul); ok {
-		return narrowProduct(r, in)
+		return blockQuantisedProduct(r, in)
 	}
-	if wide := widened(r, in); !slices.Equal(wide, in) {
+	if wide := dequantiseConstants(r, in); !slices.Equal(wide, in) {
 		return r.emit(op, wide...)
 	}
 	return nil
 }
 
-// widened replaces each dequantised constant by its real values.
-func widened(r *rewriter, in []*ir.Value) []*ir.Value {
+// dequantiseConstants replaces each dequantised constant by its real values.
+func dequantiseConstants(r *rewriter, in []*ir.Value) []*ir.Value {
 	in = slices.Clone(in)
 	for i, v := range in {
-		if c, ok := decoded(v); ok && c.x.Const != nil && r.budget.affords(float64(v.Len())) {
+		if c, ok := dequantisedFrom(v); ok && c.x.Const != nil && r.budget.reserve(float64(v.Len())) {
 			if real := c.constant(); real != nil {
 				in[i] = real
 			}
@@ -49,8 +49,8 @@ func widened(r *rewriter, in []*ir.Value) []*ir.Value {
 // integerProduct returns an ops.IntegerProduct if both operands are dequantised from 8 bits, and the weights are
 // constant.
 func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	x, left := decodedOctets(in[0])
-	w, right := decodedOctets(in[1])
+	x, left := dequantisedFrom8Bit(in[0])
+	w, right := dequantisedFrom8Bit(in[1])
 	if !left || !right || w.x.Const == nil || w.x.Len() == 0 || w.x.Rank() < 2 {
 		return nil
 	}
@@ -58,31 +58,31 @@ func integerProduct(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if _, conv := op.(ops.Conv); conv {
 		axis, depth = 0, w.x.Shape[1:].Len()
 	}
-	if !x.uniform() || !w.along(axis) || depth > mostIntegerDepth {
+	if !x.isPerTensor() || !w.variesOnlyAlong(axis) || depth > mostIntegerDepth {
 		return nil
 	}
 
 	flat := func(v *ir.Value) *ir.Value { return r.emit(ops.Reshape{}, v, ir.Ints(-1)) }
-	return r.emit(ops.IntegerProduct{Op: op}, x.x, w.x, x.zeroOf(x.x.Type), flat(w.zeroOf(w.x.Type)),
-		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(widened(r, in[2:]), 0))
+	return r.emit(ops.IntegerProduct{Op: op}, x.x, w.x, x.zeroPointOr(x.x.Type), flat(w.zeroPointOr(w.x.Type)),
+		r.Map(ir.Mul, flat(x.scale), flat(w.scale)), input(dequantiseConstants(r, in[2:]), 0))
 }
 
-// narrowProduct keeps the weights of a matrix product in 8 bits, or in 4 if their values span no more.
-func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
-	w, ok := decodedOctets(in[1])
+// blockQuantisedProduct keeps the weights of a matrix product in 8 bits, or in 4 if their values span no more.
+func blockQuantisedProduct(r *rewriter, in []*ir.Value) *ir.Value {
+	w, ok := dequantisedFrom8Bit(in[1])
 	if !ok || w.x.Rank() != 2 || w.x.Const == nil || w.x.Len() == 0 || w.scale.Const == nil ||
-		w.zeroOf(w.x.Type).Const == nil {
+		w.zeroPointOr(w.x.Type).Const == nil {
 		return nil
 	}
 	depth, columns := w.x.Dim(0), w.x.Dim(1)
 	op := ops.BlockQuantisedMatMul{Bits: 8, Depth: depth, BlockSize: depth}
 	if w.BlockSize > 0 && (w.Axis+2)%2 == 0 {
 		op.BlockSize = w.BlockSize
-	} else if !w.along(1) {
+	} else if !w.variesOnlyAlong(1) {
 		return nil
 	}
 	// A byte for each weight, and a scale and a zero point for each block.
-	if !r.budget.affords(float64(columns) * (float64(depth)/4 + 2*float64(op.Blocks()))) {
+	if !r.budget.reserve(float64(columns) * (float64(depth)/4 + 2*float64(op.Blocks()))) {
 		return nil
 	}
 
@@ -97,7 +97,7 @@ func narrowProduct(r *rewriter, in []*ir.Value) *ir.Value {
 		}
 		return ir.Const(tensor.Of(all, columns, blocks))
 	}
-	return r.emit(op, in[0], ir.Const(packed), byColumn(w.scale, 0), byColumn(w.zeroOf(w.x.Type), offset))
+	return r.emit(op, in[0], ir.Const(packed), byColumn(w.scale, 0), byColumn(w.zeroPointOr(w.x.Type), offset))
 }
 
 // packColumns packs each column of an 8-bit matrix into a row of unsigned values of 4 or 8 bits. Every value has the
@@ -130,14 +130,15 @@ func packColumns(load ir.Load, weights *tensor.Tensor) (packed *tensor.Tensor, b
 	return packed, bits, float64(sign) - float64(least)
 }
 
-// absorbScale gives an integer product the scale by which its sums are multiplied, and the bias that is then added.
-func absorbScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+// foldIntegerScale gives an integer product the scale by which its sums are multiplied, and the bias that is then
+// added.
+func foldIntegerScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	if !is(op, ir.Mul) && !is(op, ir.Add) || in[0].Type != tensor.Float32 {
 		return nil
 	}
 	for i, x := range in {
 		other, sums := in[1-i], x
-		if cast := result(ir.Cast, x); cast != nil && is(op, ir.Mul) {
+		if cast := argumentsOf(ir.Cast, x); cast != nil && is(op, ir.Mul) {
 			sums = cast[0]
 		}
 		product, operands, ok := producer[ops.IntegerProduct](sums)

@@ -10,63 +10,65 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A coding holds the inputs of a Quantise or a Dequantise: a value and its quantisation parameters.
-type coding struct {
+// A quantOperands holds the inputs of a Quantise or a Dequantise: a value and its quantisation parameters.
+type quantOperands struct {
 	ir.Granularity
 	x, scale, zero *ir.Value // zero may be nil
 }
 
-// decoded returns how v is made from integers, if it is.
-func decoded(v *ir.Value) (coding, bool) {
+// dequantisedFrom returns how v is made from integers, if it is.
+func dequantisedFrom(v *ir.Value) (quantOperands, bool) {
 	op, in, ok := producer[ir.Dequantise](v)
-	return coding{op.Granularity, input(in, 0), input(in, 1), input(in, 2)}, ok
+	return quantOperands{op.Granularity, input(in, 0), input(in, 1), input(in, 2)}, ok
 }
 
-// decodedOctets is dequantisedFrom for float32 from 8 bits.
-func decodedOctets(v *ir.Value) (coding, bool) {
-	c, ok := decoded(v)
+// dequantisedFrom8Bit is dequantisedFrom for float32 from 8 bits.
+func dequantisedFrom8Bit(v *ir.Value) (quantOperands, bool) {
+	c, ok := dequantisedFrom(v)
 	return c, ok && ir.Is8Bit(c.x.Type) && v.Type == tensor.Float32
 }
 
-// uniform reports whether one scale and one zero point serve every element.
-func (c coding) uniform() bool { return c.scale.Len() == 1 && (c.zero == nil || c.zero.Len() == 1) }
+// isPerTensor reports whether one scale and one zero point serve every element.
+func (c quantOperands) isPerTensor() bool {
+	return c.scale.Len() == 1 && (c.zero == nil || c.zero.Len() == 1)
+}
 
-// sized reports whether it is known if the scale and the zero point have one element or more.
-func (c coding) sized() bool {
+// hasKnownSize reports whether it is known if the scale and the zero point have one element or more.
+func (c quantOperands) hasKnownSize() bool {
 	return c.scale.Len() != ir.Unknown && (c.zero == nil || c.zero.Len() != ir.Unknown)
 }
 
-// along reports whether the scale and the zero point vary at most along one axis of x.
-func (c coding) along(axis int) bool {
+// variesOnlyAlong reports whether the scale and the zero point vary at most along one axis of x.
+func (c quantOperands) variesOnlyAlong(axis int) bool {
 	rank := c.x.Rank()
-	return c.uniform() || c.BlockSize == 0 && rank > 0 && (c.Axis+rank)%rank == (axis+rank)%rank
+	return c.isPerTensor() || c.BlockSize == 0 && rank > 0 && (c.Axis+rank)%rank == (axis+rank)%rank
 }
 
-// zeroOf returns the zero point, or if that is left out a 0 of the given type.
-func (c coding) zeroOf(t tensor.Type) *ir.Value {
+// zeroPointOr returns the zero point, or if that is left out a 0 of the given type.
+func (c quantOperands) zeroPointOr(t tensor.Type) *ir.Value {
 	if c.zero == nil {
 		return ir.Scalar(t, 0)
 	}
 	return c.zero
 }
 
-// decode dequantises other integers in the same way.
-func (c coding) decode(r *rewriter, x *ir.Value) *ir.Value {
+// dequantise dequantises other integers in the same way.
+func (c quantOperands) dequantise(r *rewriter, x *ir.Value) *ir.Value {
 	return r.emit(ir.Dequantise{Granularity: c.Granularity}, x, c.scale, c.zero)
 }
 
 // constant returns the real values, if they are known at load.
-func (c coding) constant() *ir.Value {
-	if c.x.Const == nil || c.scale.Const == nil || c.zeroOf(c.x.Type).Const == nil {
+func (c quantOperands) constant() *ir.Value {
+	if c.x.Const == nil || c.scale.Const == nil || c.zeroPointOr(c.x.Type).Const == nil {
 		return nil
 	}
 	out, _ := ref.Eval(context.Background(), ir.Dequantise{Granularity: c.Granularity}, c.x.Const, c.scale.Const,
-		c.zeroOf(c.x.Type).Const)
+		c.zeroPointOr(c.x.Type).Const)
 	return ir.Const(out[0])
 }
 
-// spread returns a scale or a zero point in a shape that broadcasts to that of x, or nil if too little is known.
-func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
+// broadcastable returns a scale or a zero point in a shape that broadcasts to that of x, or nil if too little is known.
+func (c quantOperands) broadcastable(r *rewriter, v *ir.Value) *ir.Value {
 	rank := c.x.Rank()
 	axis, err := ir.NormaliseAxis(c.Axis, max(rank, 0))
 	exceedsOne := func(d int) bool { return d > 1 }
@@ -90,15 +92,15 @@ func (c coding) spread(r *rewriter, v *ir.Value) *ir.Value {
 }
 
 // requireFit keeps the part of the shape rule that broadcasting v, which is ranked, would lose.
-func (c coding) requireFit(r *rewriter, v *ir.Value, axis int) {
+func (c quantOperands) requireFit(r *rewriter, v *ir.Value, axis int) {
 	check := ir.ShapeCheck{Message: "the scale or zero point has shape %v, expected %v"}
 	got, want := r.emit(ir.ShapeOf{}, v), r.emit(ir.ShapeOf{}, c.x)
 	ones := func(n int) []int { return slices.Repeat([]int{1}, n) }
 	switch {
 	case c.BlockSize > 0:
-		blocks, spare := ones(c.x.Rank()), make([]int, c.x.Rank())
-		blocks[axis], spare[axis] = c.BlockSize, c.BlockSize-1
-		want = r.Map(ir.Div, r.Map(ir.Add, want, ir.Ints(spare...)), ir.Ints(blocks...))
+		blocks, roundUp := ones(c.x.Rank()), make([]int, c.x.Rank())
+		blocks[axis], roundUp[axis] = c.BlockSize, c.BlockSize-1
+		want = r.Map(ir.Div, r.Map(ir.Add, want, ir.Ints(roundUp...)), ir.Ints(blocks...))
 	case v.Rank() == 1: // which may turn out to have one element
 		check.Relation = ir.BroadcastsTo
 		want = r.emit(ops.Gather{}, want, ir.Ints(axis))

@@ -6,23 +6,23 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// A ledger frees weights as soon as a pass has replaced them, so that a model's old and new weights are never all in
-// memory together. A constant is referred to by the old nodes that are still to be rebuilt, and by the new nodes.
-type ledger struct {
+// A refCounter frees weights as soon as a pass has replaced them, so that a model's old and new weights are never all
+// in memory together. A constant is referred to by the old nodes that are still to be rebuilt, and by the new nodes.
+type refCounter struct {
 	*ir.References
 	// uses counts every use of an old node's output, and of the new value that stands for it, be it only of its shape.
 	uses map[*ir.Value]int
 	// inputs are the new values that the current node reads. They are nil within an inlined branch, whose nodes hold no
 	// references of their own.
 	inputs []*ir.Value
-	// absorbed has the values whose nodes a rule has built again with other weights, while rebuilding the current node.
-	absorbed []*ir.Value
+	// rebuilt has the values whose nodes a rule has built again with other weights, while rebuilding the current node.
+	rebuilt []*ir.Value
 	// superseded has the new nodes that nothing uses any more. Their weights may be gone.
 	superseded map[*ir.Node]bool
 }
 
-func newLedger(load ir.Load, g *ir.Graph) *ledger {
-	l := &ledger{
+func newRefCounter(load ir.Load, g *ir.Graph) *refCounter {
+	l := &refCounter{
 		References: load.References(g), uses: make(map[*ir.Value]int, 2*len(g.Nodes)), superseded: map[*ir.Node]bool{},
 	}
 	g.EachUse(func(v *ir.Value) {
@@ -33,9 +33,9 @@ func newLedger(load ir.Load, g *ir.Graph) *ledger {
 	return l
 }
 
-// settle passes the references of an old node on to the nodes that were added for it, and to its outputs.
+// transfer passes the references of an old node on to the nodes that were added for it, and to its outputs.
 // The inputs are the new values that stand for the old node's.
-func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, added []*ir.Node) {
+func (l *refCounter) transfer(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, added []*ir.Node) {
 	for _, n := range added {
 		n.EachUse(l.Add)
 	}
@@ -48,20 +48,20 @@ func (l *ledger) settle(old *ir.Node, inputs []*ir.Value, copies ir.ValueMap, ad
 		}
 	}
 
-	rebuilt := ir.Node{Op: old.Op, Inputs: inputs}
-	rebuilt.EachUse(l.Drop)
-	for _, v := range l.absorbed {
+	original := ir.Node{Op: old.Op, Inputs: inputs}
+	original.EachUse(l.Drop)
+	for _, v := range l.rebuilt {
 		wasLastUse := l.uses[v] == 1 && slices.Contains(inputs, v) && !isUsedBy(v, added)
 		if wasLastUse && !l.superseded[v.Node] {
 			l.superseded[v.Node] = true
 			v.Node.EachUse(l.Drop)
 		}
 	}
-	l.absorbed = l.absorbed[:0]
+	l.rebuilt = l.rebuilt[:0]
 }
 
 // markInputLastRead lets a rule free a constant input of the current node as it reads it, if nothing else refers to it.
-func (l *ledger) markInputLastRead(v *ir.Value) {
+func (l *refCounter) markInputLastRead(v *ir.Value) {
 	if l != nil && slices.Contains(l.inputs, v) {
 		l.MarkLastRead(v)
 	}
@@ -69,7 +69,7 @@ func (l *ledger) markInputLastRead(v *ir.Value) {
 
 // markWeightsLastRead is markInputLastRead for the weights of the node that makes x, which a rule is about to
 // supersede.
-func (l *ledger) markWeightsLastRead(x, weights *ir.Value) {
+func (l *refCounter) markWeightsLastRead(x, weights *ir.Value) {
 	if l != nil && l.uses[x] == 1 && slices.Contains(l.inputs, x) && !l.superseded[x.Node] {
 		l.MarkLastRead(weights)
 	}

@@ -14,15 +14,15 @@ import (
 // A rule returns what replaces the only output of op applied to in, or nil to let it be.
 type rule func(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value
 
-// An allowance bounds the constants that all the passes make. Without it, a long run of nodes that each make new weights
-// from the last would fill memory. What it does not cover is computed in a run, whose memory is limited.
-type allowance struct {
+// A constantBudget bounds the constants that all the passes make. Without it, a long run of nodes that each make new
+// weights from the last would fill memory. What it does not cover is computed in a run, whose memory is limited.
+type constantBudget struct {
 	folding ref.FoldBudget
 	rules   float64 // bytes
 }
 
-// affords takes from the budget the bytes of so many float32, if they are there.
-func (a *allowance) affords(elements float64) bool {
+// reserve takes from the budget the bytes of so many float32, if they are there.
+func (a *constantBudget) reserve(elements float64) bool {
 	if 4*elements > a.rules {
 		return false
 	}
@@ -35,7 +35,7 @@ type rewriter struct {
 	ir.Builder
 	load   ir.Load
 	rules  []rule
-	budget *allowance
+	budget *constantBudget
 	// uses counts the reads of the elements of a value, by the nodes of the old graph. It is 0 for a value that a rule
 	// made along the way, so that rules which need it do not share a pass with rules which make many.
 	uses map[*ir.Value]int
@@ -47,18 +47,18 @@ type rewriter struct {
 	// current is the node of the old graph that is being rebuilt, and siblings returns that graph's convolutions.
 	current  *ir.Node
 	siblings func() *siblings
-	// ledger is nil in a nested graph, whose old form is kept if the pass fails.
-	ledger *ledger
+	// refs is nil in a nested graph, whose old form is kept if the pass fails.
+	refs *refCounter
 }
 
 // rewrite runs a pass over a whole model.
-func rewrite(load ir.Load, g *ir.Graph, budget *allowance, rules ...rule) (*ir.Graph, error) {
+func rewrite(load ir.Load, g *ir.Graph, budget *constantBudget, rules ...rule) (*ir.Graph, error) {
 	r := newRewriter(load, budget, rules)
-	r.ledger = newLedger(load, g)
+	r.refs = newRefCounter(load, g)
 	return r.rebuild(g)
 }
 
-func newRewriter(load ir.Load, budget *allowance, rules []rule) *rewriter {
+func newRewriter(load ir.Load, budget *constantBudget, rules []rule) *rewriter {
 	r := &rewriter{
 		load: load, rules: rules, budget: budget, uses: map[*ir.Value]int{}, made: map[string][]*ir.Value{},
 		wide: map[*ir.Value]*ir.Value{}, unsigned: map[*ir.Value]*ir.Value{},
@@ -71,7 +71,7 @@ func (r *rewriter) rebuild(g *ir.Graph) (*ir.Graph, error) {
 	for _, v := range g.Inputs {
 		r.Input(v.Name, v.Like())
 	}
-	r.Graph.Outputs = r.append(g, r.Graph.Inputs, r.ledger)
+	r.Graph.Outputs = r.append(g, r.Graph.Inputs, r.refs)
 	if r.Err != nil {
 		return nil, r.Err
 	}
@@ -80,7 +80,7 @@ func (r *rewriter) rebuild(g *ir.Graph) (*ir.Graph, error) {
 }
 
 // append rebuilds the nodes of g on the given inputs, and returns its outputs. The reference counts are g's, or nil.
-func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir.Value {
+func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, refs *refCounter) []*ir.Value {
 	readers, copies := g.Readers(), ir.ValueMap{}
 	siblings := sync.OnceValue(func() *siblings { return newSiblings(g, readers) })
 	replace := func(old, with []*ir.Value) {
@@ -97,8 +97,8 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 		r.Fail(r.load.Err())
 		op, in := n.Op, copies.Lookup(n.Inputs)
 		before := len(r.Graph.Nodes)
-		if ledger != nil {
-			ledger.inputs = in
+		if refs != nil {
+			refs.inputs = in
 		}
 
 		branching, _ := op.(ir.If)
@@ -106,8 +106,8 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 		case r.Err != nil:
 			return nil
 		case branching.Then != nil && in[0].Const.Len() == 1: // a constant condition inlines its branch
-			if ledger != nil {
-				ledger.inputs = nil
+			if refs != nil {
+				refs.inputs = nil
 			}
 			replace(n.Outputs, r.append(branching.Branch(in[0].Const), in[1:], nil))
 		case len(n.Outputs) == 1:
@@ -115,8 +115,8 @@ func (r *rewriter) append(g *ir.Graph, inputs []*ir.Value, ledger *ledger) []*ir
 		default:
 			replace(n.Outputs, r.AddAll(r.nested(op), in...))
 		}
-		if ledger != nil && r.Err == nil {
-			ledger.settle(n, in, copies, r.Graph.Nodes[before:])
+		if refs != nil && r.Err == nil {
+			refs.transfer(n, in, copies, r.Graph.Nodes[before:])
 		}
 	}
 	return copies.Lookup(g.Outputs)
@@ -176,7 +176,7 @@ func (r *rewriter) emit(op ir.Op, in ...*ir.Value) *ir.Value {
 
 // isGone reports whether a value that the pass made earlier has lost its memory or its node's weights since.
 func (r *rewriter) isGone(v *ir.Value) bool {
-	return r.load.Scratch.IsFreed(v.Const.Bytes()) || r.ledger != nil && r.ledger.superseded[v.Node]
+	return r.load.Scratch.IsFreed(v.Const.Bytes()) || r.refs != nil && r.refs.superseded[v.Node]
 }
 
 // apply adds an element-wise function, through the rules.

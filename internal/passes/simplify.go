@@ -59,7 +59,7 @@ func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
 			return r.apply(ir.Reciprocal, in[1])
 		}
 	case ir.Min:
-		if inner := result(ir.Max, x); inner != nil && inner[1].Const != nil && in[1].Const != nil {
+		if inner := argumentsOf(ir.Max, x); inner != nil && inner[1].Const != nil && in[1].Const != nil {
 			return r.apply(ir.Clamp, inner[0], inner[1], in[1])
 		}
 	case ir.Pow:

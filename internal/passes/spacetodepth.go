@@ -8,19 +8,19 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// imagePlanes is the most channels of an image. With more, a 3×3 filter is worth keeping for Winograd's method.
-const imagePlanes = 4
+// mostImageChannels is the most channels of an image. With more, a 3×3 filter is worth keeping for Winograd's method.
+const mostImageChannels = 4
 
 // Models take every second or fourth row and column, with a slice for each axis. These keep the search short.
 const (
 	mostPhases = 64
-	mostCuts   = 8
+	mostSlices = 8
 )
 
-// absorbSpaceToDepth lets a convolution read an image itself, where it reads a concatenation of all the slices that
+// foldSpaceToDepth lets a convolution read an image itself, where it reads a concatenation of all the slices that
 // take every n-th row and column. Its filters, strides and pads grow n times, and nothing is copied. YOLOv5's Focus
 // layer is an example.
-func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
+func foldSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	conv, ok := op.(ops.Conv)
 	if !ok || in[0].Rank() != 4 || in[1].Const == nil {
 		return nil
@@ -31,8 +31,8 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 
 	x, order := in[0], ir.Iota(4)
-	if turn, behind, ok := producer[ops.Transpose](x); ok {
-		x, order = behind[0], turn.Resolve(4)
+	if transpose, behind, ok := producer[ops.Transpose](x); ok {
+		x, order = behind[0], transpose.Resolve(4)
 	}
 	concat, parts, ok := producer[ops.Concat](x)
 	n := int(math.Sqrt(float64(len(parts))))
@@ -42,17 +42,17 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 
-	picture, _ := sliced(parts[0])
+	image, _ := traceSlices(parts[0])
 	var phases []int
 	for _, part := range parts {
-		phases = append(phases, phaseOf(part, picture, order, n))
+		phases = append(phases, phaseOf(part, image, order, n))
 	}
 	if !slices.Equal(slices.Sorted(slices.Values(phases)), ir.Iota(n*n)) {
 		return nil
 	}
 
 	// The channels of each phase become taps of a kernel that is n times as high and as wide.
-	filters, height, width, planes := in[1].Dim(0), in[1].Dim(1), in[1].Dim(2), picture.Dim(order[3])
+	filters, height, width, planes := in[1].Dim(0), in[1].Dim(1), in[1].Dim(2), image.Dim(order[3])
 	w := r.add(ops.Reshape{}, in[1], ir.Ints(filters, height, width, n*n, planes))
 	w = r.add(ops.Gather{Axis: 3}, w, ir.Ints(ir.InversePermutation(phases)...))
 	w = r.add(ops.Reshape{}, w, ir.Ints(filters, height, width, n, n, planes))
@@ -67,42 +67,43 @@ func absorbSpaceToDepth(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		grown.Pads[i] = n * pad
 	}
 	if !slices.IsSorted(order) {
-		picture = r.add(ops.Transpose{Perm: order}, picture)
+		image = r.add(ops.Transpose{Perm: order}, image)
 	}
-	return r.add(grown, picture, w, input(in, 2))
+	return r.add(grown, image, w, input(in, 2))
 }
 
-// sliced returns the value of which v is a slice, up to mostCuts times over, and the slices from the first on.
-func sliced(v *ir.Value) (whole *ir.Value, cuts []*ir.Node) {
-	for len(cuts) < mostCuts {
+// traceSlices returns the value of which v is a slice, up to mostSlices times over, and the slices from the first on.
+func traceSlices(v *ir.Value) (whole *ir.Value, chain []*ir.Node) {
+	for len(chain) < mostSlices {
 		_, in, ok := producer[ops.Slice](v)
 		if !ok {
 			break
 		}
-		cuts = slices.Insert(cuts, 0, v.Node)
+		chain = slices.Insert(chain, 0, v.Node)
 		v = in[0]
 	}
-	return v, cuts
+	return v, chain
 }
 
 // phaseOf returns n·row + column if a value is every n-th row and column of an image from those on, and otherwise -1.
 // The order of the axes makes both channels-last.
-func phaseOf(v, picture *ir.Value, order []int, n int) int {
-	whole, cuts := sliced(v)
-	if whole != picture || picture.Rank() != 4 || v.Rank() != 4 {
+func phaseOf(v, image *ir.Value, order []int, n int) int {
+	whole, chain := traceSlices(v)
+	if whole != image || image.Rank() != 4 || v.Rank() != 4 {
 		return -1
 	}
-	shape := slices.Clone(picture.Shape)
+	shape := slices.Clone(image.Shape)
 	if shape[order[0]] == ir.Unknown {
 		shape[order[0]] = 1
 	}
-	if slices.Min(shape) < 1 || shape[order[3]] > imagePlanes || shape[order[1]]%n != 0 || shape[order[2]]%n != 0 {
+	if slices.Min(shape) < 1 || shape[order[3]] > mostImageChannels ||
+		shape[order[1]]%n != 0 || shape[order[2]]%n != 0 {
 		return -1
 	}
 
 	all := ir.Dense(shape)
 	view := all
-	for _, cut := range cuts {
+	for _, cut := range chain {
 		if slices.ContainsFunc(cut.Inputs[1:], func(v *ir.Value) bool { return v != nil && v.Const == nil }) {
 			return -1
 		}

@@ -5,8 +5,8 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// attend builds the unfused graph, and runs that.
-func attend(op ops.Attention, c *call) (err error) {
+// attention builds the unfused graph, and runs that.
+func attention(op ops.Attention, c *call) (err error) {
 	var b ir.Builder
 	in := make([]*ir.Value, len(c.in))
 	for i, t := range c.in {

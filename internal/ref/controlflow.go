@@ -11,7 +11,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-func branch(op ir.If, c *call) error {
+func runIf(op ir.If, c *call) error {
 	out, err := Run(c.ctx, op.Branch(c.in[0]), c.in[1:]...)
 	for i, t := range out {
 		c.out[i] = ir.Allocated(t.Clone())
@@ -31,17 +31,17 @@ func loop(op ir.Loop, c *call) (err error) {
 func Loop(
 	ctx context.Context, op ir.Loop, in []*tensor.Tensor, body func([]*tensor.Tensor) ([]*tensor.Tensor, error),
 ) ([]*tensor.Tensor, error) {
-	turns := int64(math.MaxInt64)
+	iterations := int64(math.MaxInt64)
 	if in[0] != nil {
-		turns = ir.ToInt64(in[0])[0]
+		iterations = ir.ToInt64(in[0])[0]
 	}
 	// The body's first two arguments share memory with these.
-	turn := []int64{0}
-	going := []bool{in[1] == nil || in[1].Bytes()[0] != 0}
-	args := append([]*tensor.Tensor{tensor.Of(turn), tensor.Of(going)}, in[2:]...)
+	iteration := []int64{0}
+	condition := []bool{in[1] == nil || in[1].Bytes()[0] != 0}
+	args := append([]*tensor.Tensor{tensor.Of(iteration), tensor.Of(condition)}, in[2:]...)
 	stacks := make([]stack, len(op.Body.Outputs)-1-op.Carried)
 
-	for ; turn[0] < turns && (going[0] || in[1] == nil); turn[0]++ {
+	for ; iteration[0] < iterations && (condition[0] || in[1] == nil); iteration[0]++ {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
@@ -66,7 +66,7 @@ func Loop(
 			}
 		}
 		copy(args[2:], next)
-		going[0] = again
+		condition[0] = again
 	}
 
 	var out []*tensor.Tensor

@@ -10,19 +10,19 @@ import (
 
 // taps yields, for one output pixel of a batch, the number of each tap that falls inside the input and the input pixel
 // that it reads.
-func taps(slides []ops.WindowAxis, pixel int) iter.Seq2[int, int] {
+func taps(axes []ops.WindowAxis, pixel int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		if len(slides) == 0 {
+		if len(axes) == 0 {
 			yield(0, pixel)
 			return
 		}
-		s := slides[len(slides)-1]
+		s := axes[len(axes)-1]
 		o := pixel % s.Out
 		first, end := s.Taps(o, 0, s.In)
 		if first == end { // the other axes of an empty input may be of any length
 			return
 		}
-		for outerTap, outerPixel := range taps(slides[:len(slides)-1], pixel/s.Out) {
+		for outerTap, outerPixel := range taps(axes[:len(axes)-1], pixel/s.Out) {
 			for t := first; t < end; t++ {
 				if !yield(outerTap*s.Size+t, outerPixel*s.In+o*s.Stride+t*s.Dilation-s.Before) {
 					return
@@ -44,7 +44,7 @@ func convIn[T wide](op ops.Conv, c *call) {
 	x, w, bias := load[T](c.in[0]), load[T](c.in[1]), load[T](c.input(2))
 	out := pages.Make[T](c.out[0].Len())
 	kernel := c.infos[1].Shape.Spatial()
-	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), kernel)
+	axes, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), kernel)
 	filters, depth, size := c.infos[1].Dim(0), c.infos[1].Dim(-1), kernel.Len()
 
 	for pixel := 0; pixel < len(out)/filters && c.ctx.Err() == nil; pixel++ {
@@ -53,7 +53,7 @@ func convIn[T wide](op ops.Conv, c *call) {
 		if depth == 0 { // empty weights may have a kernel of any size
 			continue
 		}
-		for tap, source := range taps(slides, pixel) {
+		for tap, source := range taps(axes, pixel) {
 			for f := range sums {
 				group := f / (filters / op.Groups)
 				sums[f] += dot(x[(source*op.Groups+group)*depth:][:depth], w[(f*size+tap)*depth:])

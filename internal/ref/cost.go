@@ -43,7 +43,7 @@ func PeakBytes(op ir.Op, in []ir.Info) float64 {
 		made *= float64(1 + len(op.Epilogue.Links))
 	case ops.Unique: // it sorts the slices even if they are empty
 		if in[0].Len() == 0 {
-			outer, length, _ := around(in[0].Shape, op.Axis)
+			outer, length, _ := splitAtAxis(in[0].Shape, op.Axis)
 			made = float64(outer) + 2*float64(length)
 		}
 	}

@@ -16,9 +16,9 @@ func cumulative(op ops.Cumulative, c *call) {
 }
 
 func cumulativeIn[T wide](op ops.Cumulative, c *call) {
-	combine, identity := shared[T](ir.Add), T(0)
+	combine, identity := commonFormula[T](ir.Add), T(0)
 	if op.Product {
-		combine, identity = shared[T](ir.Mul), 1
+		combine, identity = commonFormula[T](ir.Mul), 1
 	}
 	alongAxis(c, int(ir.ToInt64(c.in[1])[0]), func(line []T) {
 		total := identity

@@ -17,8 +17,8 @@ type box [2][2]float64
 
 func (b box) area() float64 { return max(0, b[0][1]-b[0][0]) * max(0, b[1][1]-b[1][0]) }
 
-// overlap returns the intersection over the union, rounded as the threshold was, so that an equal one is not above it.
-func (b box) overlap(other box) float32 {
+// iou returns the intersection over the union, rounded as the threshold was, so that an equal one is not above it.
+func (b box) iou(other box) float32 {
 	var both box
 	for axis := range both {
 		both[axis] = [2]float64{max(b[axis][0], other[axis][0]), min(b[axis][1], other[axis][1])}
@@ -26,20 +26,20 @@ func (b box) overlap(other box) float32 {
 	return float32(both.area() / (b.area() + other.area() - both.area()))
 }
 
-// setting returns the one element of an optional input.
-func setting(t *tensor.Tensor, otherwise float64) float64 {
+// scalarOr returns the one element of an optional input.
+func scalarOr(t *tensor.Tensor, otherwise float64) float64 {
 	if t == nil {
 		return otherwise
 	}
 	return ir.ToFloat64(t)[0]
 }
 
-// suppress is the greedy method: in order of score, it keeps each box that overlaps no kept one too much.
-func suppress(op ops.NonMaxSuppression, c *call) {
+// nonMaxSuppression is the greedy method: in order of score, it keeps each box that overlaps no kept one too much.
+func nonMaxSuppression(op ops.NonMaxSuppression, c *call) {
 	numbers, scores := ir.ToFloat64(c.in[0]), ir.ToFloat64(c.in[1])
-	maxBoxes := setting(c.input(2), 0) // for each class of each image
-	iouThreshold := float32(setting(c.input(3), 0))
-	scoreThreshold := setting(c.input(4), math.Inf(-1))
+	maxBoxes := scalarOr(c.input(2), 0) // for each class of each image
+	iouThreshold := float32(scalarOr(c.input(3), 0))
+	scoreThreshold := scalarOr(c.input(4), math.Inf(-1))
 
 	boxes := pages.Make[box](len(numbers) / 4)
 	for i := range boxes {
@@ -63,7 +63,7 @@ func suppress(op ops.NonMaxSuppression, c *call) {
 			if float64(len(kept)) >= maxBoxes || c.ctx.Err() != nil {
 				break
 			}
-			if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(image[i]) > iouThreshold }) {
+			if !slices.ContainsFunc(kept, func(b box) bool { return b.iou(image[i]) > iouThreshold }) {
 				kept = pages.Append(kept, image[i])
 				out = pages.Append(out, int64(row/classes), int64(row%classes), int64(i))
 			}

@@ -14,7 +14,7 @@ func dft(op ops.DFT, c *call) {
 	axis, length, _ := op.Signal(c.infos)
 	x, out := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len())
 	shape := c.out[0].Shape()
-	outer, given, inner := around(c.infos[0].Shape[:len(shape)-1], axis)
+	outer, given, inner := splitAtAxis(c.infos[0].Shape[:len(shape)-1], axis)
 	partsIn, partsOut := c.infos[0].Dim(-1), shape[len(shape)-1]
 
 	signal, spectrum := pages.Make[complex128](length), pages.Make[complex128](length)
@@ -34,7 +34,7 @@ func dft(op ops.DFT, c *call) {
 				signal[length-j] = cmplx.Conj(signal[j])
 			}
 		}
-		transform(c.ctx, spectrum, signal, roots)
+		fft(c.ctx, spectrum, signal, roots)
 		for j, v := range spectrum[:shape[axis]] {
 			scale := pick(op.Inverse, float64(length), 1)
 			parts := out[((line/inner*shape[axis]+j)*inner+line%inner)*partsOut:][:partsOut]
@@ -44,8 +44,8 @@ func dft(op ops.DFT, c *call) {
 	store(c.out[0], out)
 }
 
-// transform is Cooley and Tukey's (1965) mixed-radix FFT. It reads every len(roots)/len(out)-th element of signal.
-func transform(ctx context.Context, out, signal, roots []complex128) {
+// fft is Cooley and Tukey's (1965) mixed-radix FFT. It reads every len(roots)/len(out)-th element of signal.
+func fft(ctx context.Context, out, signal, roots []complex128) {
 	if len(out) == 1 {
 		out[0] = signal[0]
 		return
@@ -53,7 +53,7 @@ func transform(ctx context.Context, out, signal, roots []complex128) {
 	stride, radix := len(roots)/len(out), ops.SmallestFactor(len(out))
 	rest := len(out) / radix
 	for r := range radix {
-		transform(ctx, out[r*rest:][:rest], signal[r*stride:], roots)
+		fft(ctx, out[r*rest:][:rest], signal[r*stride:], roots)
 	}
 
 	var small [8]complex128

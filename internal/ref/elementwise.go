@@ -16,8 +16,8 @@ func unary(f func(float64) float64) formula[float64] {
 	return func(x, _, _ float64) float64 { return f(x) }
 }
 
-// truth returns the element that stands for a bool.
-func truth[T wide | uint64](b bool) T {
+// fromBool returns the element that stands for a bool.
+func fromBool[T wide | uint64](b bool) T {
 	if b {
 		return 1
 	}
@@ -38,8 +38,8 @@ func sign[T wide | uint64](x, _, _ T) T {
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
-// shared returns the functions that read the same for every kind of number.
-func shared[T wide | uint64](f ir.Func) formula[T] {
+// commonFormula returns the functions that read the same for every kind of number.
+func commonFormula[T wide | uint64](f ir.Func) formula[T] {
 	formulas := [ir.FuncCount]formula[T]{
 		ir.Abs:       func(x, _, _ T) T { return pick(x < 0, -x, max(x, 0)) },
 		ir.Neg:       func(x, _, _ T) T { return -x },
@@ -50,9 +50,9 @@ func shared[T wide | uint64](f ir.Func) formula[T] {
 		ir.Max:       func(x, y, _ T) T { return max(x, y) },
 		ir.Min:       func(x, y, _ T) T { return min(x, y) },
 		ir.PRelu:     func(x, y, _ T) T { return pick(x < 0, x*y, x) },
-		ir.Equal:     func(x, y, _ T) T { return truth[T](x == y) },
-		ir.Less:      func(x, y, _ T) T { return truth[T](x < y) },
-		ir.LessEqual: func(x, y, _ T) T { return truth[T](x <= y) },
+		ir.Equal:     func(x, y, _ T) T { return fromBool[T](x == y) },
+		ir.Less:      func(x, y, _ T) T { return fromBool[T](x < y) },
+		ir.LessEqual: func(x, y, _ T) T { return fromBool[T](x <= y) },
 		ir.Clamp:     func(x, y, z T) T { return min(max(x, y), z) },
 		ir.MulAdd:    func(x, y, z T) T { return x*y + z },
 		ir.Where:     func(x, y, z T) T { return pick(x != 0, y, z) },
@@ -83,7 +83,7 @@ var floatFormulas = [ir.FuncCount]formula[float64]{
 	ir.Gelu:       func(x, _, _ float64) float64 { return x / 2 * math.Erfc(-x/math.Sqrt2) },
 	ir.GeluTanh:   func(x, _, _ float64) float64 { return x * sigmoid(2*math.Sqrt(2/math.Pi)*(x+0.044715*x*x*x)) },
 	ir.HardSwish:  func(x, _, _ float64) float64 { return x * min(max(x/6+0.5, 0), 1) },
-	ir.IsNaN:      func(x, _, _ float64) float64 { return truth[float64](math.IsNaN(x)) },
+	ir.IsNaN:      func(x, _, _ float64) float64 { return fromBool[float64](math.IsNaN(x)) },
 	ir.Div:        func(x, y, _ float64) float64 { return x / y },
 	ir.Pow:        func(x, y, _ float64) float64 { return math.Pow(x, y) },
 	ir.Rem:        func(x, y, _ float64) float64 { return math.Mod(x, y) },
@@ -94,8 +94,8 @@ var floatFormulas = [ir.FuncCount]formula[float64]{
 	ir.Dequantised: func(x, y, z float64) float64 { return (x - z) * y },
 }
 
-// whole returns the functions of integers, or the common one. Division by zero gives 0.
-func whole[T int64 | uint64](f ir.Func) formula[T] {
+// integerOnlyFormula returns the functions of integers, or the common one. Division by zero gives 0.
+func integerOnlyFormula[T int64 | uint64](f ir.Func) formula[T] {
 	guarded := func(divide formula[T]) formula[T] {
 		return func(x, y, z T) T {
 			if y == 0 {
@@ -119,7 +119,7 @@ func whole[T int64 | uint64](f ir.Func) formula[T] {
 	if own[f] != nil {
 		return own[f]
 	}
-	return shared[T](f)
+	return commonFormula[T](f)
 }
 
 // unsigned applies a function to the bits of uint64 elements that were loaded as int64.
@@ -144,7 +144,7 @@ func power[T int64 | uint64](x, y, _ T) T {
 	return result
 }
 
-func apply(op ir.Map, c *call) {
+func elementwise(op ir.Map, c *call) {
 	switch typ := c.in[len(c.in)-1].Type(); {
 	case op.Func == ir.Cast && (ir.IsFloat(typ) || typ == tensor.Uint64 && ir.IsFloat(op.To)):
 		store(c.out[0], load[float64](c.in[0]))
@@ -152,11 +152,11 @@ func apply(op ir.Map, c *call) {
 		store(c.out[0], load[int64](c.in[0]))
 	case op.Func == ir.Quantised:
 		low, high := ir.IntegerRange(op.To)
-		applyIn(func(x, y, z float64) float64 { return QuantiseValue(float64(float32(x/y)), z, low, high) }, c)
+		elementwiseIn(func(x, y, z float64) float64 { return QuantiseValue(float64(float32(x/y)), z, low, high) }, c)
 	case ir.IsFloat(typ):
-		applyIn(FloatFormula(op.Func), c)
+		elementwiseIn(FloatFormula(op.Func), c)
 	default:
-		applyIn(IntegerFormula(op.Func, typ), c)
+		elementwiseIn(IntegerFormula(op.Func, typ), c)
 	}
 }
 
@@ -166,7 +166,7 @@ func FloatFormula(f ir.Func) func(x, y, z float64) float64 {
 	if floatFormulas[f] != nil {
 		return floatFormulas[f]
 	}
-	return shared[float64](f)
+	return commonFormula[float64](f)
 }
 
 // IntegerFormula is FloatFormula for an integer type or bool, widened as by ir.ToInt64. The result is not narrowed.
@@ -175,12 +175,12 @@ func IntegerFormula(f ir.Func, t tensor.Type) func(x, y, z int64) int64 {
 	case t == tensor.Bool && f == ir.Not:
 		return func(x, _, _ int64) int64 { return 1 - x }
 	case t == tensor.Uint64:
-		return unsigned(whole[uint64](f))
+		return unsigned(integerOnlyFormula[uint64](f))
 	}
-	return whole[int64](f)
+	return integerOnlyFormula[int64](f)
 }
 
-func applyIn[T wide](f formula[T], c *call) {
+func elementwiseIn[T wide](f formula[T], c *call) {
 	shape := ir.Shape(c.out[0].Shape())
 	var args [3][]T
 	for i := range args {
@@ -218,9 +218,9 @@ func chain(op ir.Chain, c *call) error {
 }
 
 func fused(op ir.Fused, c *call) error {
-	head, err := Eval(c.ctx, op.Anchor, c.in[:op.AnchorInputs]...)
+	anchor, err := Eval(c.ctx, op.Anchor, c.in[:op.AnchorInputs]...)
 	if err == nil {
-		c.out, err = Eval(c.ctx, op.Epilogue, append(head[:1], c.in[op.AnchorInputs:]...)...)
+		c.out, err = Eval(c.ctx, op.Epilogue, append(anchor[:1], c.in[op.AnchorInputs:]...)...)
 	}
 	return err
 }

@@ -14,18 +14,18 @@ func gridSample(op ops.GridSample, c *call) {
 	image, channels := c.infos[0].Shape.Spatial(), c.infos[0].Dim(-1)
 	points := len(out) / channels
 	var along []ops.GridTap
-	var pixels, spare []tap
+	var pixels, next []tap
 	for point := 0; point < points && len(x) > 0 && c.ctx.Err() == nil; point++ {
 		pixels = append(pixels[:0], tap{point / (points / c.infos[0].Dim(0)), 1})
 		for axis, length := range image {
 			along = op.Taps(along[:0], grid[(point+1)*len(image)-1-axis], length)
-			spare = spare[:0]
+			next = next[:0]
 			for _, outer := range pixels {
 				for _, t := range along {
-					spare = append(spare, tap{outer.at*length + t.At, outer.weight * t.Weight})
+					next = append(next, tap{outer.at*length + t.At, outer.weight * t.Weight})
 				}
 			}
-			pixels, spare = spare, pixels
+			pixels, next = next, pixels
 		}
 		for _, p := range pixels {
 			for k, v := range x[p.at*channels:][:channels] {

@@ -12,7 +12,7 @@ import (
 
 // A picture is a uint8 tensor [height, width, channels].
 type picture struct {
-	levels                  []uint8
+	samples                 []uint8
 	height, width, channels int
 }
 
@@ -20,10 +20,10 @@ func pictureOf(t *tensor.Tensor) picture {
 	return picture{t.Bytes(), t.Shape()[0], t.Shape()[1], t.Shape()[2]}
 }
 
-func (p picture) at(x, y, channel int) uint8 { return p.levels[(y*p.width+x)*p.channels+channel] }
+func (p picture) at(x, y, channel int) uint8 { return p.samples[(y*p.width+x)*p.channels+channel] }
 
-// beyond is at for a position that may be outside.
-func (p picture) beyond(e imageops.Boundary, x, y, channel int) uint8 {
+// atOrBorder is at for a position that may be outside.
+func (p picture) atOrBorder(e imageops.Boundary, x, y, channel int) uint8 {
 	x, y = e.Border.SourceIndex(x, p.width), e.Border.SourceIndex(y, p.height)
 	if x < 0 || y < 0 {
 		return e.Colour[channel]
@@ -31,53 +31,53 @@ func (p picture) beyond(e imageops.Boundary, x, y, channel int) uint8 {
 	return p.at(x, y, channel)
 }
 
-// around appends the samples of a neighbourhood.
-func (p picture) around(list []uint8, n imageops.Neighbourhood, x, y, channel int) []uint8 {
+// appendNeighbours appends the samples of a neighbourhood.
+func (p picture) appendNeighbours(list []uint8, n imageops.Neighbourhood, x, y, channel int) []uint8 {
 	for i := range n.Width * n.Height {
-		list = append(list, p.beyond(n.Boundary, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
+		list = append(list, p.atOrBorder(n.Boundary, x+i%n.Width-n.Width/2, y+i/n.Width-n.Height/2, channel))
 	}
 	return list
 }
 
-// A painter gives each sample of an image.
-type painter func(x, y, channel int) uint8
+// A sampler gives each sample of an image.
+type sampler func(x, y, channel int) uint8
 
-func (c *call) paint(p picture, level painter) {
+func (c *call) render(p picture, sample sampler) {
 	for y := 0; y < p.height && c.ctx.Err() == nil; y++ {
 		for i := range p.width * p.channels {
-			p.levels[y*p.width*p.channels+i] = level(i/p.channels, y, i%p.channels)
+			p.samples[y*p.width*p.channels+i] = sample(i/p.channels, y, i%p.channels)
 		}
 	}
 }
 
 func imageOp(op imageops.Op, c *call) {
 	in := pictureOf(c.in[0])
-	var level painter
+	var sample sampler
 	switch op := op.(type) {
 	case imageops.Filter2D:
-		level = filter2D(op, in)
+		sample = filter2D(op, in)
 	case imageops.RankFilter:
-		level = rankFilter(op, in)
+		sample = rankFilter(op, in)
 	case imageops.Threshold:
-		level = threshold(op, in)
+		sample = threshold(op, in)
 	case imageops.Resize:
-		level = imageResize(op, c)
+		sample = imageResize(op, c)
 	case imageops.WarpAffine:
-		level = warpAffine(op.Resolve(c.in[0].Shape()), in)
+		sample = warpAffine(op.Resolve(c.in[0].Shape()), in)
 	case imageops.ColourMatrix:
-		level = colourMatrix(op, in)
+		sample = colourMatrix(op, in)
 	case imageops.FromYCbCr:
-		level = fromYCbCr(op, c)
+		sample = fromYCbCr(op, c)
 	case imageops.ToTensor:
 		values := pages.Make[float64](c.out[0].Len())
 		for i := range values {
 			r := op.Channels[i%len(op.Channels)]
-			values[i] = op.Element(r, in.levels[i/len(op.Channels)*in.channels+r.Channel])
+			values[i] = op.Element(r, in.samples[i/len(op.Channels)*in.channels+r.Channel])
 		}
 		store(c.out[0], values)
 		return
 	}
-	c.paint(pictureOf(c.out[0]), level)
+	c.render(pictureOf(c.out[0]), sample)
 }
 
 func imageChain(op imageops.Chain, c *call) (err error) {
@@ -97,10 +97,10 @@ func toStrided(op imageops.ToStrided, c *call) {
 	}
 }
 
-func filter2D(op imageops.Filter2D, in picture) painter {
+func filter2D(op imageops.Filter2D, in picture) sampler {
 	var near []uint8
 	return func(x, y, channel int) uint8 {
-		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
+		near = in.appendNeighbours(near[:0], op.Neighbourhood, x, y, channel)
 		total := 0
 		for _, kernel := range op.Kernels {
 			sum := op.Offset
@@ -116,26 +116,26 @@ func filter2D(op imageops.Filter2D, in picture) painter {
 	}
 }
 
-func rankFilter(op imageops.RankFilter, in picture) painter {
+func rankFilter(op imageops.RankFilter, in picture) sampler {
 	var near []uint8
 	return func(x, y, channel int) uint8 {
-		near = in.around(near[:0], op.Neighbourhood, x, y, channel)
+		near = in.appendNeighbours(near[:0], op.Neighbourhood, x, y, channel)
 		slices.Sort(near)
 		return near[(len(near)-1)*int(op.Rank)/int(imageops.RankMax)]
 	}
 }
 
-func threshold(op imageops.Threshold, in picture) painter {
+func threshold(op imageops.Threshold, in picture) sampler {
 	return func(x, y, channel int) uint8 {
-		level, outcome := in.at(x, y, channel), op.Rest
-		if level > op.Value {
+		sample, outcome := in.at(x, y, channel), op.Rest
+		if sample > op.Value {
 			outcome = op.Above
 		}
-		return level&outcome.Keep | outcome.Set
+		return sample&outcome.Keep | outcome.Set
 	}
 }
 
-func imageResize(op imageops.Resize, c *call) painter {
+func imageResize(op imageops.Resize, c *call) sampler {
 	in, p := pictureOf(c.in[0]), op.Plan(c.in[0].Shape())
 	filter := func(f ops.ResampleFilter, o int, at func(i int) float64) (sum float64) {
 		for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
@@ -163,7 +163,7 @@ func imageResize(op imageops.Resize, c *call) painter {
 	}
 }
 
-func warpAffine(op imageops.WarpAffine, in picture) painter {
+func warpAffine(op imageops.WarpAffine, in picture) sampler {
 	columns, rows := op.Terms()
 	return func(x, y, channel int) uint8 {
 		place := func(axis int) (whole int, fraction float64) {
@@ -173,7 +173,7 @@ func warpAffine(op imageops.WarpAffine, in picture) painter {
 		}
 		left, right := place(0)
 		top, down := place(1)
-		at := func(x, y int) float64 { return float64(in.beyond(op.Boundary, left+x, top+y, channel)) }
+		at := func(x, y int) float64 { return float64(in.atOrBorder(op.Boundary, left+x, top+y, channel)) }
 		if !op.Bilinear {
 			return uint8(at(0, 0))
 		}
@@ -183,22 +183,22 @@ func warpAffine(op imageops.WarpAffine, in picture) painter {
 	}
 }
 
-func colourMatrix(op imageops.ColourMatrix, in picture) painter {
+func colourMatrix(op imageops.ColourMatrix, in picture) sampler {
 	return func(x, y, channel int) uint8 {
-		mix := op.Rows[channel]
-		sum := mix[len(mix)-1]
+		row := op.Rows[channel]
+		sum := row[len(row)-1]
 		for from := range in.channels {
-			level := in.at(x, y, from)
+			sample := in.at(x, y, from)
 			if from < 3 {
-				level = op.Alpha.Apply(level, in.at(x, y, in.channels-1))
+				sample = op.Alpha.Apply(sample, in.at(x, y, in.channels-1))
 			}
-			sum += mix[from] * float64(level)
+			sum += row[from] * float64(sample)
 		}
 		return imageops.Saturate(sum)
 	}
 }
 
-func fromYCbCr(op imageops.FromYCbCr, c *call) painter {
+func fromYCbCr(op imageops.FromYCbCr, c *call) sampler {
 	luma, first := pictureOf(c.in[0]), pictureOf(c.in[1])
 	s := load[int64](c.in[3]) // the chroma subsampling: the shifts of x and y, then their offsets
 	second := first

@@ -111,7 +111,7 @@ func pad(op ops.Pad, c *call) {
 }
 
 func gather(op ops.Gather, c *call) error {
-	outer, length, inner := around(c.in[0].Shape(), op.Axis)
+	outer, length, inner := splitAtAxis(c.in[0].Shape(), op.Axis)
 	size := inner * ir.ElementSize(c.in[0].Type())
 	indices := ir.ToInt64(c.in[1])
 	for o := range outer {
@@ -126,15 +126,15 @@ func gather(op ops.Gather, c *call) error {
 	return nil
 }
 
-func count(c *call) {
+func fillRange(c *call) {
 	if ir.IsFloat(c.in[0].Type()) {
-		countIn[float64](c)
+		fillRangeIn[float64](c)
 	} else {
-		countIn[int64](c)
+		fillRangeIn[int64](c)
 	}
 }
 
-func countIn[T wide](c *call) {
+func fillRangeIn[T wide](c *call) {
 	start, step := load[T](c.in[0])[0], load[T](c.in[2])[0]
 	out := pages.Make[T](c.out[0].Len())
 	for i := range out {

@@ -11,7 +11,7 @@ import (
 // alongAxis lets change rewrite each line of the first input along an axis, and stores the result.
 func alongAxis[T wide](c *call, axis int, change func(line []T)) {
 	x := load[T](c.in[0])
-	outer, length, inner := around(c.infos[0].Shape, axis)
+	outer, length, inner := splitAtAxis(c.infos[0].Shape, axis)
 	line := pages.Make[T](length)
 	for i := range outer * inner {
 		start := i/inner*length*inner + i%inner

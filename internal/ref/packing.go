@@ -11,8 +11,8 @@ import (
 // convertLines fills each line of the output along an axis from the same line of the input, whose length may differ.
 func convertLines(c *call, axis int, convert func(to, from []int64) error) error {
 	x, y := load[int64](c.in[0]), pages.Make[int64](c.out[0].Len())
-	outer, inLength, inner := around(c.infos[0].Shape, axis)
-	_, outLength, _ := around(c.out[0].Shape(), axis)
+	outer, inLength, inner := splitAtAxis(c.infos[0].Shape, axis)
+	_, outLength, _ := splitAtAxis(c.out[0].Shape(), axis)
 	from, to := pages.Make[int64](inLength), pages.Make[int64](outLength)
 
 	for i := range outer * inner {

@@ -29,9 +29,9 @@ func maxPoolExactly(op ops.Pool, c *call) {
 	typ, channels := c.in[0].Type(), c.infos[0].Dim(-1)
 	x, larger := ir.ToInt64(c.in[0]), IntegerFormula(ir.Max, typ)
 	out := filled(int64(lowest(typ)), c.out[0].Len())
-	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), nil)
+	axes, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), nil)
 	for i := 0; i < len(out) && c.ctx.Err() == nil; i++ {
-		for _, source := range taps(slides, i/channels) {
+		for _, source := range taps(axes, i/channels) {
 			out[i] = larger(out[i], x[source*channels+i%channels], 0)
 		}
 	}
@@ -45,17 +45,17 @@ func pool(op ops.Pool, c *call) {
 	}
 	x, out := ir.ToFloat64(c.in[0]), pages.Make[float64](c.out[0].Len())
 	channels := c.infos[0].Dim(-1)
-	slides, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), nil)
+	axes, _ := op.WindowAxes(c.infos[0].Shape.Spatial(), nil)
 	var window []float64
 	for pixel := 0; pixel < len(out)/channels && c.ctx.Err() == nil; pixel++ {
 		counted := 1.0
-		for i, rest := len(slides)-1, pixel; i >= 0; i-- {
-			counted *= float64(op.Divisor(slides[i], rest%slides[i].Out))
-			rest /= slides[i].Out
+		for i, rest := len(axes)-1, pixel; i >= 0; i-- {
+			counted *= float64(op.Divisor(axes[i], rest%axes[i].Out))
+			rest /= axes[i].Out
 		}
 		for channel := range channels {
 			window = window[:0]
-			for _, source := range taps(slides, pixel) {
+			for _, source := range taps(axes, pixel) {
 				window = append(window, x[source*channels+channel])
 			}
 			result := &out[pixel*channels+channel]
@@ -73,12 +73,12 @@ func pool(op ops.Pool, c *call) {
 }
 
 func maxPoolIndices(op ops.MaxPoolIndices, c *call) {
-	compare, out, channels := ordering(c.in[0]), ir.Elements[int64](c.out[0]), c.infos[0].Dim(-1)
+	compare, out, channels := comparator(c.in[0]), ir.Elements[int64](c.out[0]), c.infos[0].Dim(-1)
 	image := c.infos[0].Shape.Spatial()
-	slides, _ := op.WindowAxes(image, nil)
+	axes, _ := op.WindowAxes(image, nil)
 	for i := 0; i < len(out) && c.ctx.Err() == nil; i++ {
 		best := -1
-		for _, source := range taps(slides, i/channels) {
+		for _, source := range taps(axes, i/channels) {
 			if at := source*channels + i%channels; best < 0 || compare(at, best) > 0 {
 				best, out[i] = at, int64(source%image.Len())
 			}

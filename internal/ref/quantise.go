@@ -7,14 +7,14 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// grained returns the element of a scale or a zero point that serves each element of the first input.
-func grained(g ir.Granularity, c *call, t *tensor.Tensor) func(i int) float64 {
+// quantParamAt returns the element of a scale or a zero point that serves each element of the first input.
+func quantParamAt(g ir.Granularity, c *call, t *tensor.Tensor) func(i int) float64 {
 	if t.Len() <= 1 {
-		only := setting(t, 0)
+		only := scalarOr(t, 0)
 		return func(int) float64 { return only }
 	}
 	values := ir.ToFloat64(t)
-	_, length, inner := around(c.infos[0].Shape, g.Axis)
+	_, length, inner := splitAtAxis(c.infos[0].Shape, g.Axis)
 	if g.BlockSize == 0 {
 		return func(i int) float64 { return values[i/inner%length] }
 	}
@@ -24,7 +24,7 @@ func grained(g ir.Granularity, c *call, t *tensor.Tensor) func(i int) float64 {
 
 func quantise(op ir.Quantise, c *call) {
 	x := ir.ToFloat64(c.in[0])
-	scale, zero := grained(op.Granularity, c, c.in[1]), grained(op.Granularity, c, c.input(2))
+	scale, zero := quantParamAt(op.Granularity, c, c.in[1]), quantParamAt(op.Granularity, c, c.input(2))
 	for i := range x {
 		x[i] /= scale(i)
 	}
@@ -49,7 +49,7 @@ func QuantiseValue(quotient, zero, low, high float64) float64 {
 
 func dequantise(op ir.Dequantise, c *call) {
 	x := ir.ToFloat64(c.in[0])
-	scale, zero := grained(op.Granularity, c, c.in[1]), grained(op.Granularity, c, c.input(2))
+	scale, zero := quantParamAt(op.Granularity, c, c.in[1]), quantParamAt(op.Granularity, c, c.input(2))
 	for i, v := range x {
 		x[i] = (v - zero(i)) * scale(i)
 	}

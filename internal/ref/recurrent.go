@@ -10,7 +10,7 @@ import (
 	"github.com/anylane/anylane/internal/pages"
 )
 
-var curves = [...]func(x, alpha, beta float64) float64{
+var cellActivations = [...]func(x, alpha, beta float64) float64{
 	ops.SigmoidActivation:         func(x, _, _ float64) float64 { return sigmoid(x) },
 	ops.TanhActivation:            func(x, _, _ float64) float64 { return math.Tanh(x) },
 	ops.ReluActivation:            func(x, _, _ float64) float64 { return max(x, 0) },
@@ -36,7 +36,7 @@ func (c *cell) activate(which int, x float64) float64 {
 		x = min(max(x, -c.Clip), c.Clip)
 	}
 	a := c.Activations[which]
-	return curves[a.Kind](x, a.Alpha, a.Beta)
+	return cellActivations[a.Kind](x, a.Alpha, a.Beta)
 }
 
 // accumulate adds to sums the product of a state and the columns of the weights from first onwards.
@@ -50,10 +50,10 @@ func (c *cell) accumulate(sums, state []float64, first int) {
 
 // step advances the hidden state and the cell state, and overwrites the gates. An LSTM's gates are in ONNX's
 // order: input, output, forget, cell.
-func (c *cell) step(gates, state, memory []float64) {
+func (c *cell) step(gates, state, cellState []float64) {
 	n := len(state)
 	if c.Cell == ops.GRU {
-		c.gatedStep(gates, state)
+		c.gruStep(gates, state)
 		return
 	}
 	c.accumulate(gates, state, 0)
@@ -62,34 +62,34 @@ func (c *cell) step(gates, state, memory []float64) {
 			state[j] = c.activate(0, gates[j])
 			continue
 		}
-		gate := func(which int) float64 { return c.activate(0, gates[which*n+j]+c.peepholes[which*n+j]*memory[j]) }
+		gate := func(which int) float64 { return c.activate(0, gates[which*n+j]+c.peepholes[which*n+j]*cellState[j]) }
 		input := gate(0)
-		memory[j] = pick(c.CoupledGates, 1-input, gate(2))*memory[j] + input*c.activate(1, gates[3*n+j])
+		cellState[j] = pick(c.CoupledGates, 1-input, gate(2))*cellState[j] + input*c.activate(1, gates[3*n+j])
 		if c.CellClip > 0 {
-			memory[j] = min(max(memory[j], -c.CellClip), c.CellClip)
+			cellState[j] = min(max(cellState[j], -c.CellClip), c.CellClip)
 		}
-		state[j] = gate(1) * c.activate(2, memory[j])
+		state[j] = gate(1) * c.activate(2, cellState[j])
 	}
 }
 
-// gatedStep is step for a GRU, whose gates are update, reset and candidate.
-func (c *cell) gatedStep(gates, state []float64) {
+// gruStep is step for a GRU, whose gates are update, reset and candidate.
+func (c *cell) gruStep(gates, state []float64) {
 	n := len(state)
 	c.accumulate(gates[:2*n], state, 0)
-	seen, recalled := slices.Clone(state), slices.Clone(c.bias)
+	resetState, recurrentSum := slices.Clone(state), slices.Clone(c.bias)
 	for j := range state {
 		gates[n+j] = c.activate(0, gates[n+j])
-		seen[j] *= pick(c.ResetAfter, 1, gates[n+j])
+		resetState[j] *= pick(c.ResetAfter, 1, gates[n+j])
 	}
-	c.accumulate(recalled, seen, 2*n)
+	c.accumulate(recurrentSum, resetState, 2*n)
 	for j := range state {
 		update := c.activate(0, gates[j])
-		candidate := c.activate(1, gates[2*n+j]+recalled[j]*pick(c.ResetAfter, gates[n+j], 1))
+		candidate := c.activate(1, gates[2*n+j]+recurrentSum[j]*pick(c.ResetAfter, gates[n+j], 1))
 		state[j] = update*state[j] + (1-update)*candidate
 	}
 }
 
-func recur(op ops.Recurrent, c *call) error {
+func recurrent(op ops.Recurrent, c *call) error {
 	shape := c.out[0].Shape()
 	steps, batch, size := shape[0], shape[1], shape[2]
 	orZeros := func(input, length int) []float64 {
@@ -108,7 +108,7 @@ func recur(op ops.Recurrent, c *call) error {
 	}
 
 	for b := range batch {
-		state, memory := results[1][b*size:][:size], results[2][b*size:][:size]
+		state, cellState := results[1][b*size:][:size], results[2][b*size:][:size]
 		length := steps
 		if lengths != nil {
 			length = int(lengths[b])
@@ -118,11 +118,11 @@ func recur(op ops.Recurrent, c *call) error {
 		}
 		if length == 0 {
 			clear(state)
-			clear(memory)
+			clear(cellState)
 		}
 		for t := 0; t < length && c.ctx.Err() == nil; t++ {
 			row := pick(op.Reverse, length-1-t, t)*batch + b
-			unit.step(x[row*width:][:width], state, memory)
+			unit.step(x[row*width:][:width], state, cellState)
 			copy(results[0][row*size:], state)
 		}
 	}

@@ -19,14 +19,14 @@ func reduce(op ops.Reduce, c *call) {
 	f := reducers[op.Kind]
 	switch typ := c.in[0].Type(); {
 	case ir.IsFloat(typ):
-		reduceIn(op, c, shared[float64](f), math.Inf(-1), math.Inf(1))
+		reduceIn(op, c, commonFormula[float64](f), math.Inf(-1), math.Inf(1))
 	case typ == tensor.Bool:
-		reduceIn(op, c, shared[int64](f), 0, 1)
+		reduceIn(op, c, commonFormula[int64](f), 0, 1)
 	case ir.IsUnsigned(typ):
-		reduceIn(op, c, unsigned(shared[uint64](f)), 0, -1)
+		reduceIn(op, c, unsigned(commonFormula[uint64](f)), 0, -1)
 	default:
 		low := int64(-1) << (typ.Bits() - 1)
-		reduceIn(op, c, shared[int64](f), low, ^low)
+		reduceIn(op, c, commonFormula[int64](f), low, ^low)
 	}
 }
 

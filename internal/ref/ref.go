@@ -92,9 +92,9 @@ func compute(op ir.Op, c *call) error {
 	case ops.Gather:
 		return gather(op, c)
 	case ops.Range:
-		count(c)
+		fillRange(c)
 	case ir.Map:
-		apply(op, c)
+		elementwise(op, c)
 	case ir.Chain:
 		return chain(op, c)
 	case ir.Fused:
@@ -106,7 +106,7 @@ func compute(op ir.Op, c *call) error {
 	case ops.MatMul:
 		matMul(op, c)
 	case ops.Attention:
-		return attend(op, c)
+		return attention(op, c)
 	case ops.Reduce:
 		reduce(op, c)
 	case ops.Softmax:
@@ -146,7 +146,7 @@ func compute(op ir.Op, c *call) error {
 	case ops.DequantiseGGUF:
 		dequantiseGGUF(op, c)
 	case ops.NonMaxSuppression:
-		suppress(op, c)
+		nonMaxSuppression(op, c)
 	case ops.RoiAlign:
 		return roiAlign(op, c)
 	case ops.GridSample:
@@ -164,7 +164,7 @@ func compute(op ir.Op, c *call) error {
 	case ops.BlockQuantisedMatMul:
 		blockQuantisedMatMul(op, c)
 	case ops.Recurrent:
-		return recur(op, c)
+		return recurrent(op, c)
 	case ops.Random:
 		random(op, c)
 	case imageops.Op:
@@ -176,7 +176,7 @@ func compute(op ir.Op, c *call) error {
 	case ir.Failure:
 		return op.Err
 	case ir.If:
-		return branch(op, c)
+		return runIf(op, c)
 	case ir.Loop:
 		return loop(op, c)
 	default:
@@ -250,8 +250,8 @@ func filled[T wide](value T, n int) []T {
 // dense returns the view of a whole tensor.
 func dense(t *tensor.Tensor) ir.View { return ir.Dense(t.Shape()) }
 
-// around returns the number of elements before, along and after an axis that the op's rule has accepted.
-func around(shape ir.Shape, axis int) (outer, length, inner int) {
+// splitAtAxis returns the number of elements before, along and after an axis that the op's rule has accepted.
+func splitAtAxis(shape ir.Shape, axis int) (outer, length, inner int) {
 	axis, _ = ir.NormaliseAxis(axis, len(shape))
 	return shape[:axis].Len(), shape[axis], shape[axis+1:].Len()
 }

@@ -45,7 +45,7 @@ func resizeIn[T wide](op ops.Resize, c *call) []T {
 			continue
 		}
 		f := op.Filter(s)
-		outer, _, inner := around(shape, axis)
+		outer, _, inner := splitAtAxis(shape, axis)
 		out := pages.Make[T](outer * s.Out * inner)
 		for i := range out {
 			line, o := x[i/inner/s.Out*s.In*inner+i%inner:], i/inner%s.Out

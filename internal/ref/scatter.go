@@ -86,11 +86,11 @@ func scatter(op ops.Scatter, c *call) error {
 			copy(c.out[0].Bytes()[start*width:][:s.size*width], c.in[2].Bytes()[i*s.size*width:])
 		}
 	case ir.IsFloat(typ):
-		scatterIn(s, shared[float64](op.Reduction), c)
+		scatterIn(s, commonFormula[float64](op.Reduction), c)
 	case typ == tensor.Uint64:
-		scatterIn(s, unsigned(shared[uint64](op.Reduction)), c)
+		scatterIn(s, unsigned(commonFormula[uint64](op.Reduction)), c)
 	default:
-		scatterIn(s, shared[int64](op.Reduction), c)
+		scatterIn(s, commonFormula[int64](op.Reduction), c)
 	}
 	return nil
 }

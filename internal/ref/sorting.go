@@ -11,8 +11,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// ordering compares the elements of t at two indices.
-func ordering(t *tensor.Tensor) func(i, j int) int {
+// comparator compares the elements of t at two indices.
+func comparator(t *tensor.Tensor) func(i, j int) int {
 	if ir.IsFloat(t.Type()) {
 		x := ir.ToFloat64(t)
 		return func(i, j int) int { return cmp.Compare(-x[j], -x[i]) } // negated, so that NaN is the largest
@@ -26,12 +26,12 @@ func ordering(t *tensor.Tensor) func(i, j int) int {
 }
 
 func argReduce(op ops.ArgReduce, c *call) {
-	compare, sign := ordering(c.in[0]), pick(op.Min, -1, 1)
+	compare, sign := comparator(c.in[0]), pick(op.Min, -1, 1)
 	if op.Min && ir.IsFloat(c.in[0].Type()) {
 		x := ir.ToFloat64(c.in[0])
 		compare = func(i, j int) int { return cmp.Compare(x[i], x[j]) } // for which NaN is the smallest
 	}
-	_, length, inner := around(c.infos[0].Shape, op.Axis)
+	_, length, inner := splitAtAxis(c.infos[0].Shape, op.Axis)
 	out := ir.Elements[int64](c.out[0])
 	for i := range out {
 		start, best := i/inner*length*inner+i%inner, 0
@@ -45,38 +45,38 @@ func argReduce(op ops.ArgReduce, c *call) {
 }
 
 func topK(op ops.TopK, c *call) {
-	compare, sign := ordering(c.in[0]), pick(op.Smallest, 1, -1)
-	outer, length, inner := around(c.infos[0].Shape, op.Axis)
-	places := ir.Elements[int64](c.out[1])
-	k := len(places) / outer / inner
-	picked := selection{pages.Make[int](len(places)), 1}
+	compare, sign := comparator(c.in[0]), pick(op.Smallest, 1, -1)
+	outer, length, inner := splitAtAxis(c.infos[0].Shape, op.Axis)
+	indices := ir.Elements[int64](c.out[1])
+	k := len(indices) / outer / inner
+	picked := selection{pages.Make[int](len(indices)), 1}
 	better := func(a, b int) int { return cmp.Or(sign*compare(a, b), a-b) }
 
 	for line := 0; line < outer*inner && c.ctx.Err() == nil; line++ {
 		// Candidates pile up to 2k and are then cut to the best k, whose worst is a cutoff for the rest.
 		start := line/inner*length*inner + line%inner
 		var best []int
-		bar := -1
+		cutoff := -1
 		for j := range length {
-			if at := start + j*inner; bar < 0 || better(at, bar) < 0 {
+			if at := start + j*inner; cutoff < 0 || better(at, cutoff) < 0 {
 				best = pages.Append(best, at)
 			}
 			if len(best) == 2*k || j == length-1 {
 				slices.SortFunc(best, better)
-				best, bar = best[:k], best[k-1]
+				best, cutoff = best[:k], best[k-1]
 			}
 		}
 		for j, at := range best {
 			to := (line/inner*k+j)*inner + line%inner
-			picked.starts[to], places[to] = at, int64((at-start)/inner)
+			picked.starts[to], indices[to] = at, int64((at-start)/inner)
 		}
 	}
 	picked.take(c.out[0], c.in[0])
 }
 
 func unique(op ops.Unique, c *call) {
-	shape, elements := slices.Clone(c.infos[0].Shape), ordering(c.in[0])
-	outer, length, inner := around(shape, op.Axis)
+	shape, elements := slices.Clone(c.infos[0].Shape), comparator(c.in[0])
+	outer, length, inner := splitAtAxis(shape, op.Axis)
 	compare := func(a, b int) (order int) {
 		for i := 0; i < outer*inner && order == 0 && c.ctx.Err() == nil; i++ { // a sort of equal things soon ends
 			start := i/inner*length*inner + i%inner

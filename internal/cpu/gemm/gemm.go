@@ -18,7 +18,7 @@
 //	pad.go       the border that a convolution's input needs
 //	float32.go   the float32 format; package quantised has the others
 //	pack.go      packing float32 weights into panels
-//	packdiscard.go  the same, while freeing weights that a load has derived
+//	discard.go   the same, while freeing weights that a load has derived
 package gemm
 
 import (
