@@ -77,7 +77,7 @@ func TestTheDeviceDecidesWhatStaysInFloat16(t *testing.T) {
 			s.Out(s.Add(ops.MatMul{}, s.Map(ir.Tanh, s.Add(ops.MatMul{}, x, weights)), weights))
 
 			driver := &float16Driver{Driver: cpu.Driver{Features: isa.Available()[0]}, kept: c.kept}
-			s.Check(t, c.tolerance, anylane.On(backend.NewDevice(driver)))
+			s.Check(t, c.tolerance, anylane.On(backend.NewDevice[anylane.Device](driver)))
 			if !slices.Equal(driver.prepared, c.want) {
 				t.Errorf("the device was given %v, want %v", driver.prepared, c.want)
 			}
