@@ -62,7 +62,7 @@ func TestADominantWeightGivesTheRightAnswers(t *testing.T) {
 				got, err := m.Run(t.Context(), anylane.Tensors{"x": x})
 				succeed(t, err, m.Close())
 
-				want, err := plainly(t.Context(), data, nil, []*tensor.Tensor{x})
+				want, err := interpreted(t.Context(), data, nil, []*tensor.Tensor{x})
 				succeed(t, err)
 				tolerance := 1e-5
 				if typ == tensor.Float16 {
