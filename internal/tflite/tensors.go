@@ -124,6 +124,9 @@ func (t *fileTensor) constant() bool {
 // against what it may make.
 func (f *file) contents(t *fileTensor) (*tensor.Tensor, error) {
 	if !t.variable && t.sparsity.reader == nil && t.element != int4Element {
+		if size, err := tensor.Size(t.typ(), t.shape...); err == nil && size != len(t.data) {
+			return nil, fmt.Errorf("%v%v needs %d bytes, got %d", t.typ(), t.shape, size, len(t.data))
+		}
 		c := ir.Borrow(t.typ(), t.data, t.shape...)
 		return c, c.Err()
 	}
