@@ -47,9 +47,9 @@ type recordingEngine struct {
 }
 
 func (e recordingEngine) Prepare(n *ir.Node) (backend.Operator, error) {
-	var types []tensor.Type
+	var types []string
 	for _, v := range n.Inputs {
-		types = append(types, v.Type)
+		types = append(types, v.Type.String())
 	}
 	e.driver.prepared = append(e.driver.prepared, fmt.Sprint(ir.Name(n.Op), types))
 	return e.Engine.Prepare(n)
