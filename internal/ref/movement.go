@@ -118,7 +118,7 @@ func gather(op ops.Gather, c *call) error {
 		for i, index := range indices {
 			at, err := ops.NormaliseIndex(index, length, op.NoWrap)
 			if err != nil {
-				return err
+				return op.Assertion.Explain(err)
 			}
 			copy(c.out[0].Bytes()[(o*len(indices)+i)*size:][:size], c.in[0].Bytes()[(o*length+at)*size:])
 		}

@@ -1,7 +1,6 @@
 package tflite
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/anylane/anylane/internal/ir"
@@ -40,10 +39,5 @@ func (n *node) failIfAny(x, invalid *ir.Value, cause string) *ir.Value {
 	count := n.Add(ops.Reduce{Kind: ops.ReduceSum}, n.Cast(invalid, tensor.Float32))
 	table := n.unsqueeze(x, 0)
 	row := n.Cast(n.mapScalars(ir.Min, count, 1), tensor.Int32)
-
-	label := n.Label
-	n.Label = fmt.Sprintf("%s: %s in %s", label, cause, n.kind)
-	x = n.Add(ops.Gather{}, table, row)
-	n.Label = label
-	return x
+	return n.Add(ops.Gather{Assertion: ops.Assertion{Operator: n.kind, Cause: cause}}, table, row)
 }

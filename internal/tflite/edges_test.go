@@ -3,6 +3,7 @@ package tflite_test
 import (
 	"maps"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ func firstError(t *testing.T, model *ir.Model, arrays anylane.Tensors, options .
 	return err
 }
 
+// plainDivisionByZero matches the end of the error, in a run and at load.
+var plainDivisionByZero = regexp.MustCompile(`(DIV|MOD)( "[^"]*"|\)): division by zero$`)
+
 func checkRejections(t *testing.T, options ...anylane.Option) {
 	cases := recorded("rejected")
 	if len(cases) == 0 {
@@ -46,6 +50,8 @@ func checkRejections(t *testing.T, options ...anylane.Option) {
 			}
 			if cause := string(cases[name]["cause"].Bytes()); err == nil || !strings.Contains(err.Error(), cause) {
 				t.Errorf("%s%s: got %v, want an error with %q", name, sizes, err, cause)
+			} else if strings.Contains(err.Error(), "division by zero") && !plainDivisionByZero.MatchString(err.Error()) {
+				t.Errorf("%s%s: %q should name only the operator and the cause", name, sizes, err)
 			}
 		}
 	}

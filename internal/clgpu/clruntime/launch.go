@@ -7,6 +7,7 @@ import (
 	"github.com/anylane/anylane/internal/clgpu/clcache"
 	"github.com/anylane/anylane/internal/clgpu/kernels"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/opencl"
 )
 
@@ -17,6 +18,7 @@ type Launch struct {
 	GroupSize      int  // a power of two
 	FixedGroupSize bool // the program works with no smaller group
 	arguments      []argument
+	assertion      ops.Assertion // what an index out of range means
 	// Prebuild are the programs that the node may need for other shapes. They are built now, so that those build
 	// nothing.
 	Prebuild []*clcache.Program
@@ -90,7 +92,8 @@ func (l *Launch) Image(image *opencl.Image) {
 }
 
 // IndexFault adds the record in which a kernel reports an index out of range, and the number of its step.
-func (l *Launch) IndexFault() {
+func (l *Launch) IndexFault(assertion ops.Assertion) {
+	l.assertion = assertion
 	l.arguments = append(l.arguments, argument{kind: faultArgument}, argument{kind: stepArgument})
 }
 

@@ -151,7 +151,8 @@ func (s *State) run(
 	}
 	if step := s.faulted[0]; s.checked && step != 0 {
 		_, err := ops.NormaliseIndex(int64(s.faulted[2])<<32|int64(uint32(s.faulted[1])), int(s.faulted[3]), true)
-		return fmt.Errorf("%s: %w", p.Steps[step-1].Node, err)
+		failed := p.Steps[step-1]
+		return fmt.Errorf("%s: %w", failed.Node, failed.Work.(*Launch).assertion.Explain(err))
 	}
 
 	for i := range times {

@@ -24,7 +24,7 @@ type gatherStrides struct {
 
 // LowerGather lowers a gather along one axis.
 func LowerGather(op ops.Gather) clruntime.Preparer {
-	return lowerStridedGather(op.NoWrap, func(x, indices ir.View) gatherStrides {
+	return lowerStridedGather(op.NoWrap, op.Assertion, func(x, indices ir.View) gatherStrides {
 		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
 		return gatherStrides{
 			axis, 1, slices.Concat(x.Strides[:axis], make([]int, len(indices.Shape)), x.Strides[axis+1:]),
@@ -35,7 +35,7 @@ func LowerGather(op ops.Gather) clruntime.Preparer {
 
 // LowerGatherElements lowers a gather with an index for each element of the result.
 func LowerGatherElements(op ops.GatherElements) clruntime.Preparer {
-	return lowerStridedGather(false, func(x, indices ir.View) gatherStrides {
+	return lowerStridedGather(false, ops.Assertion{}, func(x, indices ir.View) gatherStrides {
 		axis, _ := ir.NormaliseAxis(op.Axis, len(x.Shape))
 		return gatherStrides{axis, 1, slices.Concat(x.Strides[:axis], []int{0}, x.Strides[axis+1:]), indices.Strides}
 	})
@@ -46,7 +46,7 @@ func LowerGatherND(op ops.GatherND, tuples ir.Info) (clruntime.Preparer, error) 
 	if width := tuples.Dim(-1); width == ir.Unknown || width > maxTupleWidth {
 		return nil, fmt.Errorf("its tuples are not known to have at most %d indices", maxTupleWidth)
 	}
-	return lowerStridedGather(op.NoWrap, func(x, indices ir.View) gatherStrides {
+	return lowerStridedGather(op.NoWrap, ops.Assertion{}, func(x, indices ir.View) gatherStrides {
 		last := len(indices.Shape) - 1
 		rest := x.Strides[op.BatchDims+indices.Shape[last]:]
 		return gatherStrides{
@@ -57,7 +57,9 @@ func LowerGatherND(op ops.GatherND, tuples ir.Info) (clruntime.Preparer, error) 
 	}), nil
 }
 
-func lowerStridedGather(noWrap bool, describe func(x, indices ir.View) gatherStrides) clruntime.Preparer {
+func lowerStridedGather(
+	noWrap bool, assertion ops.Assertion, describe func(x, indices ir.View) gatherStrides,
+) clruntime.Preparer {
 	layouts := backend.Operator{InputLayouts: []backend.Layout{backend.Strided, backend.Dense},
 		OutputLayout: backend.Strided}
 	return clruntime.Stateless(layouts, func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
@@ -95,7 +97,7 @@ func lowerStridedGather(noWrap bool, describe func(x, indices ir.View) gatherStr
 				for _, o := range slices.Backward(views) {
 					l.Strided(o)
 				}
-				l.IndexFault()
+				l.IndexFault(assertion)
 				b.Emit("gather", l)
 			})
 		return nil

@@ -19,6 +19,7 @@ type gatherTask struct {
 	size            int     // bytes in a run
 	tiles           int
 	noWrap          bool
+	assertion       ops.Assertion
 }
 
 // Gather prepares an ops.Gather, an ops.GatherND or an ops.GatherElements.
@@ -31,6 +32,7 @@ func Gather(e *task.Engine, n *ir.Node) backend.Operator {
 		switch op := op.(type) {
 		case ops.Gather:
 			t.noWrap = op.NoWrap
+			t.assertion = op.Assertion
 			first, _ = ir.NormaliseAxis(op.Axis, len(x.Shape))
 			end = first + 1
 			t.origins = ir.View{Shape: ir.Shape{x.Shape[:first].Len(), picks.Len()}, Strides: []int{x.Shape[first:].Len(), 0}}
@@ -75,7 +77,7 @@ func gatherBy[T int32 | int64](t *gatherTask, w *task.Worker, tile int, indices 
 			for k, length := range t.indexed.Shape {
 				at, err := ops.NormaliseIndex(int64(indices[tuple+k]), length, t.noWrap)
 				if err != nil {
-					w.Fail(err)
+					w.Fail(t.assertion.Explain(err))
 					return
 				}
 				start += at * t.indexed.Strides[k]

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,9 +12,28 @@ import (
 // Gather picks the slices of x along an axis that its second input lists. An index below zero counts from the end; one
 // that is out of range fails the run.
 type Gather struct {
-	Axis   int
-	NoWrap bool // an index below zero is out of range
+	Axis      int
+	NoWrap    bool // an index below zero is out of range
+	Assertion Assertion
 }
+
+// An Assertion marks a Gather that is there only for its bounds check, which every device already makes during a run.
+// Errors then speak of the model's operator, and not of indices. The zero value is an ordinary Gather.
+type Assertion struct {
+	Operator string // as the model's format names it
+	Cause    string // what an index out of range means
+}
+
+// Explain returns the error to report for an index that is out of range.
+func (a Assertion) Explain(indexErr error) error {
+	if a.Cause == "" {
+		return indexErr
+	}
+	return errors.New(a.Cause)
+}
+
+// String returns what messages and profiles call the op.
+func (g Gather) String() string { return cmp.Or(g.Assertion.Operator, "Gather") }
 
 // DataMovement implements ir.DataMovement.
 func (Gather) DataMovement() {}
