@@ -17,7 +17,7 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// A driverCounters is the memory that a test shares with the driver of testdata/forward.c.
+// driverCounters are the memory that a test shares with the driver of testdata/forward.c.
 type driverCounters struct {
 	live, sources, binaries, launches, images, arguments, toHost, toDevice, lent, refusals atomic.Int64
 
@@ -29,7 +29,7 @@ type driverCounters struct {
 	}
 }
 
-// The properties that tests pose with, named as in cl.h without CL_DEVICE_.
+// The properties that tests override, named as in cl.h without CL_DEVICE_.
 const (
 	deviceType       = 0x1000
 	computeUnits     = 0x1002
@@ -52,7 +52,7 @@ const (
 	pitchAlignment   = 0x104A
 )
 
-// An overrides holds the answers that differ from the runtime's own: strings, and numbers of the size that OpenCL gives
+// overrides hold the answers that differ from the runtime's own: strings, and numbers of the size that OpenCL gives
 // them.
 type overrides map[int]any
 
@@ -85,7 +85,8 @@ func loadForwarder(t *testing.T) {
 	forwarder.board = (*driverCounters)(unsafe.Pointer(&memory[0]))
 }
 
-// forwarded returns a device in a pose. The test fails if the driver refuses a call, or if a handle outlives the test.
+// forwarded returns a device with overrides. The test fails if the driver refuses a call, or if a handle outlives the
+// test.
 func forwarded(t *testing.T, p overrides) (*opencl.Device, *driverCounters) {
 	t.Helper()
 	if forwarder.board == nil {
