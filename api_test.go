@@ -134,7 +134,8 @@ func TestNoPublicDeclarationMentionsAnInternalPackage(t *testing.T) {
 		for _, declaration := range documented(must(doc.NewFromFiles(positions, files, module))) {
 			for node := range ast.Preorder(declaration) {
 				if name, ok := node.(*ast.SelectorExpr); ok && internal[fmt.Sprint(name.X)] {
-					t.Errorf("%v: a public declaration mentions %v.%v", positions.Position(name.Pos()), name.X, name.Sel)
+					t.Errorf("%v: a public declaration mentions %v.%v", positions.Position(name.Pos()),
+						name.X, name.Sel)
 				}
 			}
 		}

@@ -30,7 +30,8 @@ func checkPublic[Public error](t *testing.T, inner error) {
 }
 
 func TestPrecisionModesAreTheEngines(t *testing.T) {
-	for mode, want := range map[PrecisionMode]backend.Precision{F32: backend.F32, Mixed: backend.Mixed, F16: backend.F16} {
+	for mode, want := range map[PrecisionMode]backend.Precision{F32: backend.F32, Mixed: backend.Mixed,
+		F16: backend.F16} {
 		if backend.Precision(mode) != want {
 			t.Errorf("mode %d is not %v", mode, want)
 		}

@@ -6,7 +6,8 @@ import (
 )
 
 func TestOnlyTheCommandLinksImageDecoders(t *testing.T) {
-	linked := goTool(t, nil, "list", "-deps", ".", "./gpu", "./graph", "./opencl", "./tensor", "./vision", "./cmd/libanylane")
+	linked := goTool(t, nil, "list", "-deps", ".", "./gpu", "./graph", "./opencl", "./tensor", "./vision",
+		"./cmd/libanylane")
 	for _, name := range []string{"gen2brain", "wazero", "kovidgoyal"} {
 		if strings.Contains(linked, name) {
 			t.Errorf("the library links %s", name)

@@ -17,8 +17,8 @@
 // # Running it
 //
 // [Model.Inputs] and [Model.Outputs] describe the tensors, whose shapes may change from run to run. Many goroutines may
-// run one model at once. [Model.RunInto] reuses its outputs and does not allocate, a [Stream] carries a state or a cache
-// from one run to the next, and [Model.Profile] says where the time goes.
+// run one model at once. [Model.RunInto] reuses its outputs and does not allocate, a [Stream] carries a recurrent state
+// or a KV cache from one run to the next, and [Model.Profile] says where the time goes.
 //
 // # Errors
 //
@@ -29,3 +29,15 @@
 //
 // ANYLANE_ISA caps the instruction set: go, then avx2, avxvnni, avx512 and avx512vnni, or neon, dotprod and i8mm.
 package anylane
+
+// The files:
+//
+//	load.go      Load and Compile: import, optimise, fuse and plan
+//	read.go      Read: a model file as a graph
+//	options.go   the options, and the plan.Target that they describe
+//	limits.go    the limits on a model and a run
+//	device.go    the public face of a back end's driver
+//	model.go     running, describing and profiling a model
+//	stream.go    runs that carry a KV cache or a recurrent state
+//	handle.go    releasing device memory that a program has dropped
+//	errors.go    the public errors, and their translation from the engine's

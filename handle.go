@@ -13,8 +13,9 @@ var (
 	errNoStream = errors.New("the stream is nil, or does not come from NewStream")
 )
 
-// A handle is the program's only way to a model or a stream, so that its cleanup runs when the program has dropped that.
-// It is apart from the public type because a program may copy that. A method must keep the handle alive until it is done.
+// A handle carries the cleanup that releases a model or a stream which the program has dropped without Close. The
+// cleanup cannot be on the public struct, because a program may copy that; all copies share the handle. A method must
+// keep the handle alive until it returns.
 type handle[T resource] struct{ planned T }
 
 // A resource may hold memory that the collector cannot free.

@@ -40,7 +40,8 @@ func heapBacked() int64 {
 
 func bytesAllocated() int64 { return runtimeMetric("/gc/heap/allocs:bytes") }
 
-// A workload is a model whose first input says how many float32 it works on. Each kind keeps its memory in another place.
+// A workload is a model whose first input says how many float32 it works on. Each kind keeps its memory in another
+// place.
 type workload func(s *suite.TestGraph, wide, count *ir.Value) *ir.Value
 
 func total(s *suite.TestGraph, x *ir.Value) *ir.Value {
@@ -201,7 +202,8 @@ func TestAStreamKeepsOnlyWhatItCarries(t *testing.T) {
 				}
 
 				must(stream.Run(t.Context(), nil))
-				if got := must(stream.Carried(t.Context(), "in0")); !slices.Equal(got.Bytes(), start(size)["in0"].Bytes()) {
+				if got := must(stream.Carried(t.Context(), "in0")); !slices.Equal(got.Bytes(),
+					start(size)["in0"].Bytes()) {
 					t.Errorf("the carried value has changed to %v", got)
 				}
 			})

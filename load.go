@@ -104,7 +104,8 @@ func withScratch(options []Option, load func(plan.Target) error) error {
 	})
 }
 
-// withFile imports a model file and uses it. If a file has changed by then, that is the error, whatever else went wrong.
+// withFile imports a model file and uses it. If a file has changed by then, that is the error, whatever else went
+// wrong.
 func withFile(files fs.FS, name string, target plan.Target, use func(*ir.Model) error) (err error) {
 	if files == nil {
 		return errors.New("the file system is nil")

@@ -49,6 +49,7 @@ func (m *Model) RunInto(ctx context.Context, in, out Tensors) error {
 	return m.run(ctx, in, out, nil, nil)
 }
 
+// collect calls a RunInto with a new map, and returns the map.
 func collect(run func(out Tensors) error) (Tensors, error) {
 	out := Tensors{}
 	if err := run(out); err != nil {
@@ -73,7 +74,7 @@ type Port struct {
 	Shape    []int    // -1 for a dimension that varies
 	DimNames []string // for each dimension, the model's name for it or ""
 	AnyRank  bool     // even the number of dimensions is open, and Shape is nil
-	// If Scale is not 0 the elements are quantised: each, q, stands for the number (q − ZeroPoint) · Scale.
+	// If Scale is not 0 the tensor is quantised: an element q stands for the number (q − ZeroPoint) · Scale.
 	Scale     float32
 	ZeroPoint int
 }
@@ -86,7 +87,10 @@ func (p Port) String() string {
 func ports(list []ir.Port) []Port {
 	out := make([]Port, len(list))
 	for i, p := range list {
-		out[i] = Port{p.Name, p.Type, slices.Clone(p.Shape), make([]string, len(p.Shape)), p.Unranked, p.Scale, p.ZeroPoint}
+		out[i] = Port{
+			Name: p.Name, Type: p.Type, Shape: slices.Clone(p.Shape), DimNames: make([]string, len(p.Shape)),
+			AnyRank: p.Unranked, Scale: p.Scale, ZeroPoint: p.ZeroPoint,
+		}
 		copy(out[i].DimNames, p.DimNames)
 	}
 	return out
@@ -127,7 +131,7 @@ func (m *Model) Fallbacks() []UnsupportedNode {
 // A Step is one kernel of a profiled run.
 type Step struct {
 	Node     string        // the operators that it computes, and the name of the first in the model
-	Kernel   string        // what ran them; "plain" is untuned Go
+	Kernel   string        // what ran them; "plain" is the untuned reference kernel
 	Flops    float64       // operations by the textbook algorithm, with a multiply-add as two
 	Duration time.Duration // on a GPU, by the device's clock
 }

@@ -57,7 +57,8 @@ func TestEveryWayToLoadGivesTheSameModel(t *testing.T) {
 	clear(data)
 	for i, model := range models {
 		got := must(model.Run(t.Context(), in))
-		if model.Close(); !same(got, want) {
+		model.Close()
+		if !same(got, want) {
 			t.Errorf("model %d differs, or kept the caller's bytes", i)
 		}
 	}
@@ -268,7 +269,8 @@ func TestAStreamSurvivesAFailedRun(t *testing.T) {
 	for _, index := range []int64{1, 0, 2, 1} {
 		s.Inputs["in2"] = tensor.Of([]int64{index})
 		out, err := stream.Run(t.Context(), s.Inputs)
-		if delete(s.Inputs, "in0"); len(out) > 0 ||
+		delete(s.Inputs, "in0")
+		if len(out) > 0 ||
 			(index == 2) != (err != nil && strings.Contains(err.Error(), "index 2 is outside")) {
 			t.Errorf("index %d: got %v, %v", index, out, err)
 		}

@@ -53,7 +53,8 @@ func TestNilAndZeroValuesDoNotPanic(t *testing.T) {
 	} {
 		for method, function := range reflect.ValueOf(receiver).Methods() {
 			name := fmt.Sprintf("%T.%s", receiver, method.Name)
-			if fallible, err := callWithZeros(t.Context(), t, name, function); fallible && (err == nil) != (method.Name == "Close") {
+			if fallible, err := callWithZeros(t.Context(), t, name, function); fallible &&
+				(err == nil) != (method.Name == "Close") {
 				t.Errorf("%s gives %v", name, err)
 			}
 		}
@@ -69,7 +70,8 @@ func TestNilArgumentsAreErrors(t *testing.T) {
 	defer pipeline.Close()
 
 	for i, function := range []any{
-		anylane.Compile, anylane.Validate, anylane.Ports, anylane.Load, anylane.LoadFS, anylane.LoadBytes, vision.Compile,
+		anylane.Compile, anylane.Validate, anylane.Ports, anylane.Load, anylane.LoadFS, anylane.LoadBytes,
+		vision.Compile,
 		model.Run, model.RunInto, model.Profile, stream.Run, stream.RunInto, stream.Carried,
 		pipeline.Apply, pipeline.ApplyInto, pipeline.Tensor, pipeline.TensorInto,
 	} {

@@ -44,8 +44,8 @@ func Precision(mode PrecisionMode) Option {
 	return func(c *config) { c.Settings.Precision = backend.Precision(mode) }
 }
 
-// Context stops a load when ctx ends; the error then matches ctx.Err(). It serves every function that takes options. The
-// model does not keep ctx, and its runs have contexts of their own.
+// Context stops a load when ctx ends; the error then matches ctx.Err(). It serves every function that takes options.
+// The model does not keep ctx, and its runs have contexts of their own.
 func Context(ctx context.Context) Option { return func(c *config) { c.Load.Context = ctx } }
 
 // targetOf applies the options, checks them, and fills in the defaults.

@@ -26,7 +26,8 @@ func checkRandomGraph(t *testing.T, seed uint64) {
 	const tolerance = 1e-4
 	s, pick := suite.NewTestGraph(seed), rand.New(rand.NewPCG(seed, 2)).IntN
 	s.DynamicShapes, s.Unranked = seed%2 == 0, seed%5 == 0
-	if nodes := 1 + int(seed%19); seed%3 == 0 {
+	nodes := 1 + int(seed%19)
+	if seed%3 == 0 {
 		s.MakeRandomGraph(nodes, pick)
 	} else {
 		s.MakeRandomDynamicGraph(nodes, pick)

@@ -24,10 +24,11 @@ import (
 
 const limitedChild = "ANYLANE_TEST_LIMITED_CHILD"
 
-// underEachLimit runs a test in a child process for each of ulimit -d and -v. The test calls limit to leave the process so
-// many bytes more than it has.
+// underEachLimit runs a test in a child process for each of ulimit -d and -v. The test calls limit to leave the process
+// so many bytes more than it has.
 func underEachLimit(t *testing.T, test func(t *testing.T, limit func(room int))) {
-	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings,
+		debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector maps memory of its own beside the heap")
 	}
 	for name, kind := range map[string]struct{ resource, statmField int }{
@@ -71,7 +72,8 @@ func setLimit(t *testing.T, resource, statmField, room int) {
 		startThreads(8)
 	}
 	var used uint64
-	if _, err := fmt.Sscan(strings.Fields(string(must(os.ReadFile("/proc/self/statm"))))[statmField], &used); err != nil {
+	if _, err := fmt.Sscan(strings.Fields(string(must(os.ReadFile("/proc/self/statm"))))[statmField],
+		&used); err != nil {
 		t.Fatal(err)
 	}
 	bytes := used*uint64(os.Getpagesize()) + uint64(room)

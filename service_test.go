@@ -57,7 +57,8 @@ func interrupt(t testing.TB, name string, after time.Duration) time.Duration {
 	_, err := model.Run(ctx, s.Inputs)
 	deadline, _ := ctx.Deadline()
 	late := time.Since(deadline)
-	if long[0] = 0; !errors.Is(err, context.DeadlineExceeded) {
+	long[0] = 0
+	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("%s: got %v", name, err)
 	}
 	s.Recheck(t, model, 1e-4)

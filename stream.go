@@ -8,8 +8,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Stream carries some outputs of each run into inputs of the next, such as a key-value cache or a recurrent state.
-// They stay on the device. A stream is for one goroutine at a time, and a model can have many.
+// A Stream carries some outputs of each run into inputs of the next, such as a key-value (KV) cache or a recurrent
+// state. They stay on the device. A stream is for one goroutine at a time, and a model can have many.
 type Stream struct {
 	model  Model
 	handle *handle[*plan.Stream] // nil once closed

@@ -148,7 +148,8 @@ func checkClasses(t *testing.T, file string) (symbols []string) {
 	sources, _ := filepath.Glob("java/anylane/[A-Z]*.java")
 	for _, source := range sources {
 		class, err := fs.ReadFile(jar, strings.TrimSuffix(strings.TrimPrefix(source, "java/"), "java")+"class")
-		if check(t, err); !bytes.HasPrefix(class, []byte{0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, 52}) {
+		check(t, err)
+		if !bytes.HasPrefix(class, []byte{0xca, 0xfe, 0xba, 0xbe, 0, 0, 0, 52}) {
 			t.Errorf("%s was not compiled for Java 8", source)
 		}
 	}
@@ -160,7 +161,8 @@ func checkClasses(t *testing.T, file string) (symbols []string) {
 	}
 	public := matches(`(?m)^(public [^}]*}\n)`, run(t, javap...))
 	golden.Check(t, "../api/java.txt", strings.Join(public, ""))
-	for _, name := range matches(`native \S+ (\w+)\(`, run(t, inJDK(t, "bin/javap"), "-p", "-cp", file, "anylane.Native")) {
+	for _, name := range matches(`native \S+ (\w+)\(`,
+		run(t, inJDK(t, "bin/javap"), "-p", "-cp", file, "anylane.Native")) {
 		symbols = append(symbols, "Java_anylane_Native_"+name)
 	}
 	return symbols

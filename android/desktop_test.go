@@ -29,7 +29,8 @@ func TestClientsOnTheDesktop(t *testing.T) {
 	gcc("-shared", "-fPIC", "-o", in("refuse.so"), "testdata/refuse.c")
 	gcc("-shared", "-fPIC", "-o", in("greedy.so"), "-DTAKES_SIGNALS", "../opencl/testdata/driver.c")
 	sources, _ := filepath.Glob("java/anylane/*.java")
-	run(t, slices.Concat([]string{inJDK(t, "bin/javac"), "-Werror", "-Xlint:all", "-d", folder, "testdata/Client.java"}, sources)...)
+	run(t, slices.Concat([]string{inJDK(t, "bin/javac"), "-Werror", "-Xlint:all", "-d", folder, "testdata/Client.java"},
+		sources)...)
 
 	t.Run("variables that were never set", func(t *testing.T) {
 		gcc("-o", in("unset"), "testdata/unset.c", "-lanylane", "-Wl,-rpath,"+folder)
@@ -70,7 +71,8 @@ func TestClientsOnTheDesktop(t *testing.T) {
 			arguments := clientArguments(t, s.model, s.device, 4)
 			for _, client := range [][]string{
 				{in("client")},
-				{inJDK(t, "bin/java"), "-Xcheck:jni", "-XX:+AllowUserSignalHandlers", "-XX:ErrorFile=" + in("crash.log"),
+				{inJDK(t, "bin/java"), "-Xcheck:jni", "-XX:+AllowUserSignalHandlers",
+					"-XX:ErrorFile=" + in("crash.log"),
 					"-Djava.library.path=" + folder, "-cp", folder, "Client"},
 			} {
 				output := run(t, slices.Concat(s.environment, client, arguments)...)

@@ -29,8 +29,9 @@ import (
 	"github.com/anylane/anylane/opencl"
 )
 
-// A Device is something that runs models. Many models and goroutines may share one, and with it the programs that have
-// been built for it.
+// A Device is something that runs models: the very type that [anylane.On] takes. Many models and goroutines may share
+// one, and with it the programs that have been built for it. Its String method describes it, and its Close method
+// releases it once the models on it are closed too.
 type Device = anylane.Device
 
 // An Option changes what [Open] does.
@@ -38,8 +39,8 @@ type Option func(*options)
 
 type options struct {
 	device *opencl.Device
-	chosen bool
-	cache  string
+	chosen bool   // Use was given, even if with a nil device
+	cache  string // the folder, or "" for none
 }
 
 // Use makes [Open] take an OpenCL device of any kind, from [opencl.Devices], instead of looking for the best GPU.
@@ -52,9 +53,12 @@ func Use(device *opencl.Device) Option {
 // can write there can make the driver run their code. A folder that is damaged or cannot be written only costs time.
 func Cache(folder string) Option { return func(o *options) { o.cache = folder } }
 
-// OpenNamed opens the device that a flag or a setting names. It returns nil, which stands for the CPU, for "cpu"; what
-// [Open] does for "gpu"; the same for "auto", but nil if that fails; and for "opencl:N" that one of [opencl.Devices],
-// whatever its kind.
+// OpenNamed opens the device that a flag or a setting names:
+//
+//   - "cpu" gives nil, which stands for the CPU;
+//   - "gpu" is the same as [Open];
+//   - "auto" is the same as [Open], but gives nil if that fails;
+//   - "opencl:N" gives device N of [opencl.Devices], whatever its kind.
 func OpenNamed(name string, choices ...Option) (*Device, error) {
 	switch name {
 	case "cpu":
@@ -65,6 +69,7 @@ func OpenNamed(name string, choices ...Option) (*Device, error) {
 		device, _ := Open(choices...)
 		return device, nil
 	}
+
 	digits, ok := strings.CutPrefix(name, "opencl:")
 	n, err := strconv.Atoi(digits)
 	if !ok || err != nil || n < 0 {
@@ -91,6 +96,7 @@ func Open(choices ...Option) (_ *Device, err error) {
 			choose(&o)
 		}
 	}
+
 	if !o.chosen {
 		if o.device, err = opencl.BestGPU(); err != nil {
 			return nil, err

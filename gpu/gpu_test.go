@@ -47,7 +47,8 @@ func TestOpenNamed(t *testing.T) {
 		} else if device != nil {
 			got = "OpenCL"
 		}
-		if device.Close(); !strings.Contains(got, want) || want == "" && got != "" {
+		device.Close()
+		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%q gave %q, want %q", name, got, want)
 		}
 	}

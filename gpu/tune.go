@@ -15,14 +15,14 @@ type Tuned struct {
 	Layer         string        // the sizes of its matrix product
 	Kernel        string        // the fastest that gave the right answer
 	Default, Best time.Duration // for the default kernel and for that one
-	Tried         int           // kernels and work-group sizes
+	Tried         int           // how many kernels and work-group sizes were timed
 }
 
-// Tune looks for faster kernels for the convolutions and matrix products that have run on a device, at the shapes with
-// which they ran. Load a model, run it once, tune, and load it again: the results serve later loads, in this process
-// and, through the folder of [Cache], in others.
+// Tune is the autotuner. It looks for faster kernels for the convolutions and matrix products that have run on a
+// device, at the shapes with which they ran. Load a model, run it once, tune, and load it again: the results serve
+// later loads, in this process and, through the folder of [Cache], in others.
 //
-// A kernel is only taken if it agrees with the plain Go version. The budget is checked between kernels, and so may be
+// A kernel is only taken if it agrees with the reference kernel. The budget is checked between kernels, and so may be
 // passed by the time it takes to build and run one. Progress, which may be nil, is told the share that is done, from 0
 // to 1. If the results cannot be saved they are returned with the error, and still serve this process. If
 // ctx ends, the layers that were finished are saved and returned with its error.
@@ -38,6 +38,7 @@ func Tune(ctx context.Context, device *Device, budget time.Duration, progress fu
 	case progress == nil:
 		progress = func(float64) {}
 	}
+
 	found, err := driver.Tune(ctx, budget, progress)
 	var results []Tuned
 	for _, r := range found {

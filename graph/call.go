@@ -11,15 +11,16 @@ import (
 // order in which that graph declares them; anylane.Ports lists them. Its operators are copied in as they stand, so
 // that the two are optimised as one, and its constants are shared.
 func (g *Graph) Call(callee *Graph, inputs ...Value) []Value {
-	model, err := callee.draft().Model()
+	model, err := callee.builder().Model()
 	if err != nil {
-		_, outputs := callee.draft().Ports()
-		return bridge.BuildAll[Value](g.draft(), max(1, len(outputs)), func(b *ir.Builder, _ []*ir.Value) []*ir.Value {
-			b.Fail(fmt.Errorf("in the called graph: %w", err))
-			return nil
-		})
+		_, outputs := callee.builder().Ports()
+		return bridge.BuildAll[Value](g.builder(), max(1, len(outputs)),
+			func(b *ir.Builder, _ []*ir.Value) []*ir.Value {
+				b.Fail(fmt.Errorf("in the called graph: %w", err))
+				return nil
+			})
 	}
-	return bridge.BuildAll(g.draft(), len(model.Outputs), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
+	return bridge.BuildAll(g.builder(), len(model.Outputs), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
 		return b.Inline(model, in)
 	}, inputs...)
 }

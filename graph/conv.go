@@ -46,6 +46,6 @@ func (g *Graph) ConvTranspose2D(x, weights Value, options ...Option) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		lower.RequireRank(b, "the array of weights", in[1], 4)
 		w := windowOf(b, 2, options, "Groups", "OutputPadding")
-		return b.Add(ops.ConvTranspose{Window: w.Window, Groups: w.groups, OutputPadding: w.extra}, in...)
+		return b.Add(ops.ConvTranspose{Window: w.Window, Groups: w.groups, OutputPadding: w.outputPadding}, in...)
 	}, x, weights)
 }

@@ -6,8 +6,8 @@
 //	g.Output("y", g.Relu(g.Conv2D(x, g.Const(weights), graph.Stride(2))))
 //	model, err := anylane.Compile(g, anylane.On(device))
 //
-// Write each step by itself. Compiling folds constants and batch norms, joins biases, activations and element-wise
-// chains onto the layer before them, and removes most transposes, slices and concatenations.
+// Write each step by itself. Compiling folds constants and batch norms, fuses biases, activations and element-wise
+// chains into the layer before them, and removes most transposes, slices and concatenations.
 //
 // # Operators
 //
@@ -47,3 +47,6 @@
 //
 // A graph is for one goroutine while it is being built. After that it may be compiled any number of times, also at once.
 package graph
+
+// graph.go has Graph, Value and the helpers through which every operator reaches package bridge. window.go has the
+// options of convolutions and pools. Each other file holds one family of operators, and is named for it.

@@ -35,7 +35,8 @@ func TestAMistakeOnADynamicDimensionFailsTheRun(t *testing.T) {
 			return g.DepthToSpace(x, 2)
 		}},
 		"InputBias has shape [1], expected [2]": {[]int{2}, []int{1}, func(x graph.Value) graph.Value {
-			states, _ := g.RNN(zeros(1, 1, 2), graph.Cell{InputWeights: zeros(2, 2), StateWeights: zeros(2, 2), InputBias: x})
+			states, _ := g.RNN(zeros(1, 1, 2),
+				graph.Cell{InputWeights: zeros(2, 2), StateWeights: zeros(2, 2), InputBias: x})
 			return states
 		}},
 		"has shape [3], expected [1]": {[]int{2, 3}, []int{2, 1}, func(x graph.Value) graph.Value {
@@ -61,11 +62,13 @@ func TestAMistakeOnADynamicDimensionFailsTheRun(t *testing.T) {
 			}
 			defer model.Close()
 
-			if _, err := model.Run(t.Context(), anylane.Tensors{"x": tensor.New(tensor.Float32, c.good...)}); err != nil {
+			if _, err := model.Run(t.Context(),
+				anylane.Tensors{"x": tensor.New(tensor.Float32, c.good...)}); err != nil {
 				t.Error(err)
 			}
 			_, err = model.Run(t.Context(), anylane.Tensors{"x": tensor.New(tensor.Float32, c.bad...)})
-			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "dynamic_test.go:") {
+			if err == nil || !strings.Contains(err.Error(), want) ||
+				!strings.Contains(err.Error(), "dynamic_test.go:") {
 				t.Errorf("got %v, want the cause and the line", err)
 			}
 		})
@@ -75,9 +78,15 @@ func TestAMistakeOnADynamicDimensionFailsTheRun(t *testing.T) {
 func TestAMisplacedDimIsAMistake(t *testing.T) {
 	foreign := graph.New().Dim("batch")
 	for want, build := range map[string]func(g *graph.Graph, x graph.Value){
-		"dimension 1 is a Dim of another graph": func(g *graph.Graph, _ graph.Value) { g.Input("z", tensor.Bool, 2, foreign) },
-		"Slice at":                              func(g *graph.Graph, x graph.Value) { g.Slice(x, 0, 0, g.Dim("length")) },
-		"which only Input takes":                func(g *graph.Graph, x graph.Value) { g.Pad(x, []int{foreign}, []int{0}, graph.Zeros) },
+		"dimension 1 is a Dim of another graph": func(g *graph.Graph, _ graph.Value) {
+			g.Input("z", tensor.Bool, 2, foreign)
+		},
+		"Slice at": func(g *graph.Graph, x graph.Value) {
+			g.Slice(x, 0, 0, g.Dim("length"))
+		},
+		"which only Input takes": func(g *graph.Graph, x graph.Value) {
+			g.Pad(x, []int{foreign}, []int{0}, graph.Zeros)
+		},
 	} {
 		g := graph.New()
 		x := g.Input("x", tensor.Float32, g.Dim("length"))

@@ -45,7 +45,7 @@ func (v Value) info() ir.Info {
 // New returns an empty graph.
 func New() *Graph { return new(Graph) }
 
-func (g *Graph) draft() *ir.ModelBuilder { return bridge.BuilderOf(g) }
+func (g *Graph) builder() *ir.ModelBuilder { return bridge.BuilderOf(g) }
 
 // Dim returns a dimension for Input that each run may choose. The name is only for messages. It is a mistake to
 // give it to another method, or to a graph that has no Dim of that name.
@@ -53,13 +53,13 @@ func (g *Graph) Dim(name string) int {
 	if g == nil {
 		return ir.Unknown
 	}
-	return g.draft().Dim(name)
+	return g.builder().Dim(name)
 }
 
 // Input declares an input. Each dimension is a fixed size or comes from Dim.
 func (g *Graph) Input(name string, t tensor.Type, shape ...int) Value {
-	return bridge.Build[Value](g.draft(), func(*ir.Builder, []*ir.Value) *ir.Value {
-		return g.draft().Input(name, ir.Info{Type: t, Shape: shape})
+	return bridge.Build[Value](g.builder(), func(*ir.Builder, []*ir.Value) *ir.Value {
+		return g.builder().Input(name, ir.Info{Type: t, Shape: shape})
 	})
 }
 
@@ -84,38 +84,41 @@ func (g *Graph) Scalar(t tensor.Type, value float64) Value {
 
 // Output makes v an output.
 func (g *Graph) Output(name string, v Value) {
-	bridge.Build(g.draft(), func(_ *ir.Builder, in []*ir.Value) *ir.Value {
-		g.draft().Output(name, in[0])
+	bridge.Build(g.builder(), func(_ *ir.Builder, in []*ir.Value) *ir.Value {
+		g.builder().Output(name, in[0])
 		return in[0]
 	}, v)
 }
 
-func (g *Graph) wrap(v *ir.Value) Value { return bridge.Wrap[Value](g.draft(), v) }
+// wrap returns v as a Value of g. That of nil is an operand which is left out.
+func (g *Graph) wrap(v *ir.Value) Value { return bridge.Wrap[Value](g.builder(), v) }
 
-func (g *Graph) fail(err error) Value { return bridge.Fail[Value](g.draft(), err) }
+// fail records a mistake, and returns a placeholder.
+func (g *Graph) fail(err error) Value { return bridge.Fail[Value](g.builder(), err) }
 
+// apply adds one primitive.
 func (g *Graph) apply(op ir.Op, operands ...Value) Value {
-	return bridge.Apply(g.draft(), op, operands...)
+	return bridge.Apply(g.builder(), op, operands...)
 }
 
 // A formula adds primitives on operands that are known to be from the builder's graph.
 type formula = func(b *ir.Builder, in []*ir.Value) *ir.Value
 
 func (g *Graph) build(f formula, operands ...Value) Value {
-	return bridge.Build(g.draft(), f, operands...)
+	return bridge.Build(g.builder(), f, operands...)
 }
 
-// of is build for a formula of one operand.
-func (g *Graph) of(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
+// unary is build for a formula of one operand.
+func (g *Graph) unary(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value { return f(b, in[0]) }, x)
 }
 
-// ofFloats is of for a formula whose parameters an integer type would round.
-func (g *Graph) ofFloats(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
+// unaryFloat is unary for a formula whose parameters an integer type would round.
+func (g *Graph) unaryFloat(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
 	if !ir.IsFloat(x.Type()) && !x.info().Absent() {
 		return g.fail(fmt.Errorf("the input is %v, expected a floating-point type", x.Type()))
 	}
-	return g.of(x, f)
+	return g.unary(x, f)
 }
 
 // optional lets the zero Value stand for an operand that is left out.
@@ -126,6 +129,7 @@ func (g *Graph) optional(v Value) Value {
 	return v
 }
 
+// ints returns a constant vector of int64.
 func (g *Graph) ints(list ...int) Value {
 	if slices.ContainsFunc(list, ir.IsNamedDim) {
 		return g.fail(errors.New("got a Dim, which only Input takes, expected a fixed number"))

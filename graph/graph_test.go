@@ -60,7 +60,8 @@ func TestAConstantMayBeReusedOnceCompiled(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer model.Close()
-	if weights.Reset(tensor.Float32, 6, 1); model.Outputs()[0].String() != "float32[2 3]" {
+	weights.Reset(tensor.Float32, 6, 1)
+	if model.Outputs()[0].String() != "float32[2 3]" {
 		t.Errorf("the output became %v", model.Outputs()[0])
 	}
 }
@@ -74,7 +75,8 @@ func TestValidateAllocatesNoValuesAndPacksNoWeights(t *testing.T) {
 	if err := anylane.Validate(g); err != nil {
 		t.Fatal(err)
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 256<<10 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 }

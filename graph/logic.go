@@ -3,16 +3,16 @@ package graph
 import "github.com/anylane/anylane/internal/ir"
 
 // Equal returns a == b, as bool.
-func (g *Graph) Equal(a, b Value) Value { return g.each(ir.Equal, a, b) }
+func (g *Graph) Equal(a, b Value) Value { return g.elementwise(ir.Equal, a, b) }
 
 // NotEqual returns a != b, as bool.
 func (g *Graph) NotEqual(a, b Value) Value { return g.Not(g.Equal(a, b)) }
 
 // Less returns a < b, as bool.
-func (g *Graph) Less(a, b Value) Value { return g.each(ir.Less, a, b) }
+func (g *Graph) Less(a, b Value) Value { return g.elementwise(ir.Less, a, b) }
 
 // LessEqual returns a <= b, as bool.
-func (g *Graph) LessEqual(a, b Value) Value { return g.each(ir.LessEqual, a, b) }
+func (g *Graph) LessEqual(a, b Value) Value { return g.elementwise(ir.LessEqual, a, b) }
 
 // Greater returns a > b, as bool.
 func (g *Graph) Greater(a, b Value) Value { return g.Less(b, a) }
@@ -21,19 +21,21 @@ func (g *Graph) Greater(a, b Value) Value { return g.Less(b, a) }
 func (g *Graph) GreaterEqual(a, b Value) Value { return g.LessEqual(b, a) }
 
 // IsNaN returns, as bool, whether x is not a number.
-func (g *Graph) IsNaN(x Value) Value { return g.each(ir.IsNaN, x) }
+func (g *Graph) IsNaN(x Value) Value { return g.elementwise(ir.IsNaN, x) }
 
 // Not inverts a bool, or each bit of an integer.
-func (g *Graph) Not(x Value) Value { return g.each(ir.Not, x) }
+func (g *Graph) Not(x Value) Value { return g.elementwise(ir.Not, x) }
 
 // And returns a && b, or for integers a & b.
-func (g *Graph) And(a, b Value) Value { return g.each(ir.And, a, b) }
+func (g *Graph) And(a, b Value) Value { return g.elementwise(ir.And, a, b) }
 
 // Or returns a || b, or for integers a | b.
-func (g *Graph) Or(a, b Value) Value { return g.each(ir.Or, a, b) }
+func (g *Graph) Or(a, b Value) Value { return g.elementwise(ir.Or, a, b) }
 
 // Xor returns a != b, or for integers a ^ b.
-func (g *Graph) Xor(a, b Value) Value { return g.each(ir.Xor, a, b) }
+func (g *Graph) Xor(a, b Value) Value { return g.elementwise(ir.Xor, a, b) }
 
 // Where returns yes where the bool condition holds, and no elsewhere.
-func (g *Graph) Where(condition, yes, no Value) Value { return g.each(ir.Where, condition, yes, no) }
+func (g *Graph) Where(condition, yes, no Value) Value {
+	return g.elementwise(ir.Where, condition, yes, no)
+}

@@ -137,7 +137,8 @@ func (d drawing) input() graph.Value {
 	for i := range shape {
 		shape[i] = pick(d, 2, 2, 1, 4, 0)
 	}
-	if d.in[name] = tensor.New(typ, shape...); len(shape) > 0 && pick(d, false, true) {
+	d.in[name] = tensor.New(typ, shape...)
+	if len(shape) > 0 && pick(d, false, true) {
 		shape[pick(d, 0, len(shape)-1)] = d.graph.Dim("n")
 	}
 	return d.graph.Input(name, typ, shape...)

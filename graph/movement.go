@@ -19,16 +19,16 @@ func (g *Graph) Concat(axis int, values ...Value) Value {
 
 // Stack joins values of one shape along a new axis.
 func (g *Graph) Stack(axis int, values ...Value) Value {
-	slabs := make([]Value, len(values))
+	parts := make([]Value, len(values))
 	for i, v := range values {
-		slabs[i] = g.Unsqueeze(v, axis)
+		parts[i] = g.Unsqueeze(v, axis)
 	}
-	return g.Concat(axis, slabs...)
+	return g.Concat(axis, parts...)
 }
 
 // Split cuts x along an axis into parts of the given lengths, which add up to the whole.
 func (g *Graph) Split(x Value, axis int, lengths ...int) []Value {
-	return bridge.BuildAll(g.draft(), len(lengths), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
+	return bridge.BuildAll(g.builder(), len(lengths), func(b *ir.Builder, in []*ir.Value) []*ir.Value {
 		return lower.Split(b, in[0], axis, ir.Ints(lengths...), len(lengths))
 	}, x)
 }
@@ -80,8 +80,8 @@ func (g *Graph) Gather(x Value, axis int, indices Value) Value {
 	return g.apply(ops.Gather{Axis: axis}, x, indices)
 }
 
-// Scatter returns x with some slices replaced by updates. Each vector along the last axis of indices gives the place of
-// one, along the first axes of x.
+// Scatter returns x with some slices replaced by updates. Each vector along the last axis of indices is the index of
+// one slice, along the first axes of x, as in ONNX's ScatterND.
 func (g *Graph) Scatter(x, indices, updates Value) Value {
 	return g.apply(ops.Scatter{ND: true}, x, indices, updates)
 }

@@ -45,7 +45,7 @@ func (g *Graph) InstanceNorm(x, scale, bias Value, epsilon float64) Value {
 }
 
 func (g *Graph) groupNorm(x Value, groups int, scale, bias Value, epsilon float64) Value {
-	y := g.inPlanes(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+	y := g.channelsFirst(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		return lower.Reshape(b, lower.GroupNorm(b, x, groups, epsilon), b.Add(ir.ShapeOf{}, x))
 	})
 	return g.build(func(b *ir.Builder, in []*ir.Value) *ir.Value {
@@ -61,20 +61,20 @@ func (g *Graph) groupNorm(x Value, groups int, scale, bias Value, epsilon float6
 
 // L2Norm scales each vector along an axis to a length of 1. One of zeros stays so.
 func (g *Graph) L2Norm(x Value, axis int) Value {
-	return g.ofFloats(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.LpNormalise(b, x, 2, axis) })
+	return g.unaryFloat(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.LpNormalise(b, x, 2, axis) })
 }
 
 // LocalResponseNorm returns x / (bias + alpha·mean)^beta for x [N, ..., C], where the mean is of the squares in size
 // neighbouring channels.
 func (g *Graph) LocalResponseNorm(x Value, size int, alpha, beta, bias float64) Value {
-	return g.inPlanes(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+	return g.channelsFirst(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		return lower.LocalResponseNorm(b, x, size, alpha, beta, bias)
 	})
 }
 
-// inPlanes applies a formula for [N, C, ...] to x [N, ..., C].
-func (g *Graph) inPlanes(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
-	return g.ofFloats(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+// channelsFirst applies a formula for [N, C, ...] to x [N, ..., C].
+func (g *Graph) channelsFirst(x Value, f func(b *ir.Builder, x *ir.Value) *ir.Value) Value {
+	return g.unaryFloat(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		if x.Rank() < 2 {
 			b.Fail(fmt.Errorf("the input is %v, expected a batch and channels", x.Info))
 			return x

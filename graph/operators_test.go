@@ -152,7 +152,8 @@ func agree(t *testing.T, device *anylane.Device, varying bool) {
 	g, in := graph.New(), anylane.Tensors{}
 	results := operators(g, func(shape ...int) graph.Value {
 		name := fmt.Sprint("in", len(in))
-		if in[name] = wave(shape...); varying {
+		in[name] = wave(shape...)
+		if varying {
 			shape = slices.Repeat([]int{g.Dim("any")}, len(shape))
 		}
 		return g.Input(name, tensor.Float32, shape...)

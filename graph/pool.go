@@ -30,7 +30,7 @@ func (g *Graph) pool(average bool, x Value, size []int, options []Option) Value 
 	if average {
 		accepted = append(accepted, "CountPadding")
 	}
-	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		w := windowOf(b, len(size), options, accepted...)
 		w.Size = size
 		return b.Add(ops.Pool{Window: w.Window, Average: average, CountIncludePad: w.countPads}, x)

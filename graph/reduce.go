@@ -25,7 +25,7 @@ func (g *Graph) reduce(kind ops.Reduction, x Value, axes []int) Value {
 	return g.apply(ops.Reduce{Kind: kind}, x, g.ints(axes...))
 }
 
-// ArgMax returns, as int64, the first place of the largest element along an axis, which the result lacks.
+// ArgMax returns, as int64, the first index of the largest element along an axis, which the result lacks.
 func (g *Graph) ArgMax(x Value, axis int) Value {
 	return g.Squeeze(g.apply(ops.ArgReduce{Axis: axis}, x), axis)
 }
@@ -35,9 +35,9 @@ func (g *Graph) ArgMin(x Value, axis int) Value {
 	return g.Squeeze(g.apply(ops.ArgReduce{Axis: axis, Min: true}, x), axis)
 }
 
-// TopK returns the k largest elements along an axis, largest first, and their places as int64.
-func (g *Graph) TopK(x Value, axis, k int) (values, places Value) {
-	out := bridge.BuildAll(g.draft(), 2, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
+// TopK returns the k largest elements along an axis, largest first, and their indices as int64.
+func (g *Graph) TopK(x Value, axis, k int) (values, indices Value) {
+	out := bridge.BuildAll(g.builder(), 2, func(b *ir.Builder, in []*ir.Value) []*ir.Value {
 		return b.AddAll(ops.TopK{Axis: axis}, in[0], ir.Ints(k))
 	}, x)
 	return out[0], out[1]

@@ -33,18 +33,25 @@ func (g *Graph) Rescale(x Value, factor float32, filter Filter) Value {
 
 func (g *Graph) resize(x Value, scales, sizes *ir.Value, filter Filter) Value {
 	kind := filter &^ (AlignCorners | Antialias)
-	op := ops.Resize{Axes: []int{1, 2}, Interpolation: ops.Interpolation(kind), NearestMode: ops.RoundPreferCeil,
-		CubicA: -0.75}
+	antialias := filter&Antialias != 0
+	if kind > Bicubic || kind == Nearest && antialias {
+		return g.fail(errors.New("the filter is not Nearest, Bilinear or Bicubic, or is Nearest with Antialias"))
+	}
+
+	// The cubic coefficients are PyTorch's, which follows Pillow when it antialiases.
+	op := ops.Resize{
+		Axes: []int{1, 2}, Interpolation: ops.Interpolation(kind), NearestMode: ops.RoundPreferCeil, CubicA: -0.75,
+	}
+	if antialias {
+		op.Antialias = true
+		op.ExcludeOutside = true
+		op.CubicA = -0.5
+	}
 	if filter&AlignCorners != 0 {
 		op.Transform = ops.AlignCorners
 	}
-	if filter&Antialias != 0 {
-		op.Antialias, op.ExcludeOutside, op.CubicA = true, true, -0.5
-	}
-	if kind > Bicubic || kind == Nearest && op.Antialias {
-		return g.fail(errors.New("the filter is not Nearest, Bilinear or Bicubic, or is Nearest with Antialias"))
-	}
-	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+
+	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		lower.RequireRank(b, "the input", x, 4)
 		return b.Add(op, x, nil, scales, sizes)
 	})

@@ -39,10 +39,11 @@ func (g *Graph) Expand(x Value, shape ...int) Value {
 
 // Tile repeats the whole of x, as often along each axis as the list says.
 func (g *Graph) Tile(x Value, repeats ...int) Value {
-	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.Tile(b, x, ir.Ints(repeats...)) })
+	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value { return lower.Tile(b, x, ir.Ints(repeats...)) })
 }
 
-// The patterns of an image whose blocks of i×j pixels lie in its depth, and in its space.
+// These patterns for lower.Rearrange describe an image whose blocks of i×j pixels lie in its channels, and in its rows
+// and columns.
 const inDepth, inSpace = "n h w ijc", "n hi wj c"
 
 // DepthToSpace turns x [N, H, W, block·block·C] into [N, H·block, W·block, C]. The channels of a pixel stay together, as
@@ -62,7 +63,7 @@ func (g *Graph) ChannelShuffle(x Value, groups int) Value {
 }
 
 func (g *Graph) rearrange(x Value, from, to string, size int) Value {
-	return g.of(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
+	return g.unary(x, func(b *ir.Builder, x *ir.Value) *ir.Value {
 		return lower.Rearrange(b, x, from, to, map[rune]int{'i': size, 'j': size})
 	})
 }

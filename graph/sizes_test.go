@@ -73,7 +73,8 @@ func TestMemoryThatTheSystemRefusesIsAnError(t *testing.T) {
 		if err == nil {
 			_, err = model.Run(t.Context(), anylane.Tensors{"x": tensor.New(tensor.Float32)})
 		}
-		if model.Close(); err == nil || !strings.HasPrefix(err.Error(), "out of memory") {
+		model.Close()
+		if err == nil || !strings.HasPrefix(err.Error(), "out of memory") {
 			t.Errorf("got %v", err)
 		}
 	}

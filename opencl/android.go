@@ -30,12 +30,13 @@ func (d *discovery) appAccess() *AppAccess {
 		access.Manifest = append(access.Manifest,
 			fmt.Sprintf(`<uses-native-library android:name=%q android:required="false" />`, name))
 	}
+
 	listedIn, lists := d.system.PublicLibraries()
 	var private []string
 	for _, c := range d.candidates {
 		name := path.Base(c.Name)
 		switch {
-		case c.Fate != Works && c.Fate != Present && c.Fate != Refused:
+		case c.Fate != Works && c.Fate != Present && c.Fate != Refused: // the phone has no such driver
 		case listedIn[name] != "":
 			access.Libraries = append(access.Libraries, name)
 		default:
@@ -46,6 +47,7 @@ func (d *discovery) appAccess() *AppAccess {
 	slices.Sort(private)
 	access.Libraries, private = slices.Compact(access.Libraries), slices.Compact(private)
 	access.Allowed = len(access.Libraries) > 0
+
 	const shellOnly = " A program started from adb shell can use the GPU; an app has to use the CPU. Neither a full " +
 		"path nor a bundled copy of the driver helps."
 	switch {

@@ -33,13 +33,13 @@ func (flags MemoryFlags) check() error {
 type Buffer struct {
 	object
 	size int
-	// whole is the buffer that a sub-buffer is part of.
-	whole *Buffer
+	// parent is the buffer that a sub-buffer is part of.
+	parent *Buffer
 	// start is a sub-buffer's offset in the whole.
 	start int
-	// host is the address of lent memory, or 0.
-	host uintptr
-	loan *loan
+	// host is the address of the Go memory that the buffer wraps, or 0.
+	host   uintptr
+	pinned *pinnedMemory
 }
 
 // NewBuffer makes a buffer of size bytes whose content is undefined. A driver may put off the allocation, and report
@@ -79,7 +79,8 @@ func (c *Context) ImportMemory(flags MemoryFlags, memory []byte) (*Buffer, error
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer{object: object{c, handle}, size: len(memory), host: addressOf(memory), loan: lend(memory)}, nil
+	return &Buffer{object: object{c, handle}, size: len(memory), host: addressOf(memory), pinned: pinMemory(memory)},
+		nil
 }
 
 func (c *Context) checkAllocation(flags MemoryFlags, size int) error {
@@ -112,7 +113,7 @@ func (c *Context) createBuffer(
 
 	*buffer = Buffer{object: object{c, handle}, size: size}
 	if dataUse == useHostMemory {
-		buffer.host, buffer.loan = addressOf(data), lend(data)
+		buffer.host, buffer.pinned = addressOf(data), pinMemory(data)
 	}
 	return buffer, nil
 }
@@ -128,14 +129,14 @@ func (b *Buffer) Size() int {
 // Sub makes a buffer that is size bytes of b, from an offset that is a multiple of [Info.BufferAlignment]. It must be
 // closed too, and can itself be divided while the first buffer is open.
 func (b *Buffer) Sub(offset, size int) (*Buffer, error) {
-	if err := b.holds(offset, size); err != nil {
+	if err := b.checkRange(offset, size); err != nil {
 		return nil, err
 	}
 	if alignment := b.context.device.BufferAlignment; alignment > 0 && offset%alignment != 0 {
 		return nil, invalid("a sub-buffer starts at %d, which is not a multiple of %d bytes", offset, alignment)
 	}
-	if b.whole != nil { // OpenCL has no sub-buffers of sub-buffers
-		return b.whole.Sub(b.start+offset, size)
+	if b.parent != nil { // OpenCL has no sub-buffers of sub-buffers
+		return b.parent.Sub(b.start+offset, size)
 	}
 	const region = 0x1220
 	f := b.begin()
@@ -144,10 +145,14 @@ func (b *Buffer) Sub(offset, size int) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer{object{b.context, handle}, size, b, offset, b.host, b.loan.share()}, nil
+	return &Buffer{
+		object: object{b.context, handle}, size: size, parent: b, start: offset, host: b.host,
+		pinned: b.pinned.retain(),
+	}, nil
 }
 
-func (b *Buffer) holds(offset, size int) error {
+// checkRange checks that the buffer is open, and that a range lies inside it.
+func (b *Buffer) checkRange(offset, size int) error {
 	switch {
 	case b == nil || b.handle == 0:
 		return ErrClosed
@@ -162,6 +167,6 @@ func (b *Buffer) Close() error {
 	if b == nil || b.handle == 0 {
 		return nil
 	}
-	defer b.loan.giveBack()
+	defer b.pinned.release()
 	return b.release(driver.ReleaseMemObject)
 }

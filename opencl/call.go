@@ -11,59 +11,63 @@ import (
 	"github.com/anylane/anylane/opencl/internal/native"
 )
 
-// frame is reusable storage for the calls that one method makes into a driver. It lives on the heap, because a
+// callFrame is reusable storage for the calls that one method makes into a driver. It lives on the heap, because a
 // goroutine's stack may move while C holds an address in it.
-type frame struct {
+type callFrame struct {
 	// value carries a small argument in or a small result out. It comes first to be aligned on 32-bit systems.
 	value [16]uint64
 	// scratch holds arrays and structs of pointer-sized words.
 	scratch [16]uintptr
-	used    int
+	used    int // the words of scratch that are taken
 	// arguments has room for the longest call, clEnqueueMapBuffer on 32-bit Arm.
 	arguments [12]uintptr
-	event     uintptr
-	status    int32
+	event     uintptr // receives a command's event
+	status    int32   // receives errcode_ret
 	pinner    runtime.Pinner
-	guarded   bool
+	guarded   bool // the signal handlers were saved, and end restores them
 	device    *Device
 }
 
 const wordBytes = unsafe.Sizeof(uintptr(0))
 
-var frames = sync.Pool{New: func() any { return new(frame) }}
+var callFrames = sync.Pool{New: func() any { return new(callFrame) }}
 
-func (d *Device) begin() *frame {
-	f := frames.Get().(*frame)
+// begin returns a frame for calls to the device's driver. The caller must end it.
+func (d *Device) begin() *callFrame {
+	f := callFrames.Get().(*callFrame)
 	f.device = d
 	return f
 }
 
 // beginGuarded is for calls that may start a compiler or a runtime, which is when drivers replace signal handlers.
-func (d *Device) beginGuarded() *frame {
+func (d *Device) beginGuarded() *callFrame {
 	native.SaveSignals()
 	f := d.begin()
 	f.guarded = true
 	return f
 }
 
-func (f *frame) end() {
+func (f *callFrame) end() {
 	if f.guarded {
 		native.RestoreSignals()
 	}
 	f.pinner.Unpin()
-	f.used, f.event, f.guarded, f.device = 0, 0, false, nil
-	frames.Put(f)
+	f.used = 0
+	f.event = 0
+	f.guarded = false
+	f.device = nil
+	callFrames.Put(f)
 }
 
 // words stores an array until the frame ends and returns its address.
-func (f *frame) words(values ...uintptr) uintptr {
+func (f *callFrame) words(values ...uintptr) uintptr {
 	address := uintptr(unsafe.Pointer(&f.scratch[f.used]))
 	f.used += copy(f.scratch[f.used:], values)
 	return address
 }
 
 // sizes is words for Go's integers. It returns a null pointer for none.
-func (f *frame) sizes(values []int) uintptr {
+func (f *callFrame) sizes(values []int) uintptr {
 	if len(values) == 0 {
 		return 0
 	}
@@ -75,7 +79,7 @@ func (f *frame) sizes(values []int) uintptr {
 }
 
 // pin keeps Go memory in place until the frame ends and returns its address, or a null pointer for none.
-func (f *frame) pin(data []byte) uintptr {
+func (f *callFrame) pin(data []byte) uintptr {
 	if len(data) == 0 {
 		return 0
 	}
@@ -84,21 +88,22 @@ func (f *frame) pin(data []byte) uintptr {
 }
 
 // copyOf is pin for data that the driver only reads, and leaves the caller's data free to stay on the stack.
-func (f *frame) copyOf(data []byte) uintptr {
-	room := Bytes(f.value[:])
-	if len(data) > len(room) {
+func (f *callFrame) copyOf(data []byte) uintptr {
+	inline := Bytes(f.value[:])
+	if len(data) > len(inline) {
 		return f.pin(bytes.Clone(data))
 	}
-	copy(room, data)
-	return addressOf(room)
+	copy(inline, data)
+	return addressOf(inline)
 }
 
-func (f *frame) text(value string) uintptr { return f.pin(append([]byte(value), 0)) }
+// text returns the address of a C string, which lasts until the frame ends.
+func (f *callFrame) text(value string) uintptr { return f.pin(append([]byte(value), 0)) }
 
 func addressOf[T any](data []T) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
 
-// raw returns whatever the function does.
-func (f *frame) raw(function driver.Function, arguments ...uintptr) (uintptr, error) {
+// raw calls a function and returns its result uninterpreted.
+func (f *callFrame) raw(function driver.Function, arguments ...uintptr) (uintptr, error) {
 	address := f.device.platform.Addresses[function]
 	if address == 0 {
 		return 0, f.device.lacks(function.String())
@@ -107,7 +112,7 @@ func (f *frame) raw(function driver.Function, arguments ...uintptr) (uintptr, er
 }
 
 // call is for a function that returns a status.
-func (f *frame) call(function driver.Function, arguments ...uintptr) error {
+func (f *callFrame) call(function driver.Function, arguments ...uintptr) error {
 	status, err := f.raw(function, arguments...)
 	if int32(status) != 0 {
 		return &Error{function.String(), int(int32(status))}
@@ -116,7 +121,7 @@ func (f *frame) call(function driver.Function, arguments ...uintptr) error {
 }
 
 // create is for a function that returns an object and stores its status through a last parameter, which create adds.
-func (f *frame) create(function driver.Function, arguments ...uintptr) (uintptr, error) {
+func (f *callFrame) create(function driver.Function, arguments ...uintptr) (uintptr, error) {
 	var all [len(f.arguments)]uintptr
 	f.status = 0
 	object, err := f.raw(function, append(append(all[:0], arguments...), uintptr(unsafe.Pointer(&f.status)))...)
@@ -132,7 +137,9 @@ func (f *frame) create(function driver.Function, arguments ...uintptr) (uintptr,
 }
 
 // scalar asks one of the clGet...Info functions for a number. The subject is the arguments up to the size.
-func scalar[T int32 | uint32 | uint64 | uintptr](f *frame, function driver.Function, subject ...uintptr) (T, error) {
+func scalar[T int32 | uint32 | uint64 | uintptr](
+	f *callFrame, function driver.Function, subject ...uintptr,
+) (T, error) {
 	var all [len(f.arguments)]uintptr
 	f.value[0] = 0
 	result := (*T)(unsafe.Pointer(&f.value))
@@ -141,7 +148,7 @@ func scalar[T int32 | uint32 | uint64 | uintptr](f *frame, function driver.Funct
 }
 
 // array is scalar for an answer of unknown length. It returns nothing if the query fails.
-func (f *frame) array(function driver.Function, subject ...uintptr) []byte {
+func (f *callFrame) array(function driver.Function, subject ...uintptr) []byte {
 	const longest = 64 << 20 // bytes; room for any build log
 	f.value[0] = 0
 	size := (*uintptr)(unsafe.Pointer(&f.value))
@@ -155,7 +162,7 @@ func (f *frame) array(function driver.Function, subject ...uintptr) []byte {
 	return data
 }
 
-func (f *frame) string(function driver.Function, subject ...uintptr) string {
+func (f *callFrame) string(function driver.Function, subject ...uintptr) string {
 	text, _, _ := strings.Cut(string(f.array(function, subject...)), "\x00")
 	return strings.TrimSpace(text)
 }

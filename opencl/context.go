@@ -48,8 +48,8 @@ type object struct {
 	handle  uintptr
 }
 
-// accepts keeps from a driver the handles of another, on which it would crash.
-func (o *object) accepts(other *object) error {
+// checkSameContext checks that two objects are open and of one context. A driver would crash on a handle from another.
+func (o *object) checkSameContext(other *object) error {
 	switch {
 	case o.handle == 0 || other.handle == 0:
 		return ErrClosed
@@ -59,7 +59,7 @@ func (o *object) accepts(other *object) error {
 	return nil
 }
 
-func (o *object) begin() *frame { return o.context.device.begin() }
+func (o *object) begin() *callFrame { return o.context.device.begin() }
 
 func (o *object) release(function driver.Function) error {
 	if o.handle == 0 {

@@ -22,13 +22,14 @@ type Device struct {
 	// warp is the lane count that NVIDIA and AMD give for the whole device, or 0.
 	warp int
 
-	measured sync.Mutex
-	lanes    Lanes
+	lanesMutex sync.Mutex
+	lanes      Lanes // zero until Lanes has found it
 }
 
+// String returns the device's name.
 func (d *Device) String() string { return d.Name }
 
-// devicesOf needs a caller that guards the signal handlers.
+// devicesOf lists and describes a platform's devices. The caller must guard the signal handlers.
 func devicesOf(platform *driver.Platform) ([]*Device, error) {
 	const allTypes, most = 0xFFFFFFFF, 256
 	f := (&Device{Info: Info{Name: "the driver"}, platform: platform}).begin()
@@ -51,7 +52,7 @@ func devicesOf(platform *driver.Platform) ([]*Device, error) {
 }
 
 // properties reads a device's properties, named here as in cl.h without CL_DEVICE_. One that is refused reads as zero.
-type properties struct{ *frame }
+type properties struct{ *callFrame }
 
 func (p properties) text(name uintptr) string {
 	return p.string(driver.GetDeviceInfo, p.device.handle, name)
@@ -73,7 +74,7 @@ func (p properties) list(name uintptr) []int {
 }
 
 func property[T uint32 | uint64 | uintptr](p properties, name uintptr) T {
-	value, err := scalar[T](p.frame, driver.GetDeviceInfo, p.device.handle, name)
+	value, err := scalar[T](p.callFrame, driver.GetDeviceInfo, p.device.handle, name)
 	if err != nil {
 		return 0
 	}
@@ -83,7 +84,7 @@ func property[T uint32 | uint64 | uintptr](p properties, name uintptr) T {
 func (d *Device) describe() error {
 	p := properties{d.begin()}
 	defer p.end()
-	types, err := scalar[uint64](p.frame, driver.GetDeviceInfo, d.handle, 0x1000) // TYPE
+	types, err := scalar[uint64](p.callFrame, driver.GetDeviceInfo, d.handle, 0x1000) // TYPE
 	if err != nil {
 		return err
 	}
@@ -150,7 +151,8 @@ func (d *Device) readFeatures(p properties) {
 }
 
 func (d *Device) readImages(p properties) {
-	if d.Images = p.number(0x1016) != 0; !d.Images { // IMAGE_SUPPORT
+	d.Images = p.number(0x1016) != 0 // IMAGE_SUPPORT
+	if !d.Images {
 		return
 	}
 	d.MaxImageWidth = p.size(0x1011)  // IMAGE2D_MAX_WIDTH

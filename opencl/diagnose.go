@@ -66,20 +66,25 @@ func (d *discovery) report() *Report {
 	}
 	for _, device := range d.devices {
 		result := device.report()
-		r.Devices, r.OK = append(r.Devices, result), r.OK || result.RanKernel
+		r.Devices = append(r.Devices, result)
+		r.OK = r.OK || result.RanKernel
 	}
+
 	present := slices.IndexFunc(d.candidates, func(c Candidate) bool { return c.Fate == Present })
 	gpu, _ := d.bestGPU()
 	switch {
 	case present >= 0:
-		r.OK, r.Summary = true, d.candidates[present].Path+" shows no fault; only running on the device can tell more"
+		r.OK = true
+		r.Summary = d.candidates[present].Path + " shows no fault; only running on the device can tell more"
 	case gpu == nil:
 		failure := d.notFound()
 		r.Summary, r.Remedy = failure.Reason, failure.Remedy
 	case r.Devices[gpu.Index].RanKernel:
-		r.BestGPU, r.Summary = gpu.Index, gpu.Name+" works"
+		r.BestGPU = gpu.Index
+		r.Summary = gpu.Name + " works"
 	default:
-		r.BestGPU, r.Summary = gpu.Index, gpu.Name+" was found, but could not run a kernel"
+		r.BestGPU = gpu.Index
+		r.Summary = gpu.Name + " was found, but could not run a kernel"
 		r.Remedy = "Check that the driver's compiler is installed with it, and that no other program holds all of " +
 			"the GPU's memory. If so, update the driver."
 	}

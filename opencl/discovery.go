@@ -74,6 +74,7 @@ func newDiscovery(system search.System) *discovery {
 	return &discovery{system: system, open: native.Open, known: map[any]int{}}
 }
 
+// run tries every candidate, and returns d.
 func (d *discovery) run(candidates []search.Candidate) *discovery {
 	if d.open != nil && !native.Available {
 		return d
@@ -84,10 +85,12 @@ func (d *discovery) run(candidates []search.Candidate) *discovery {
 	if d.open != nil && d.system.OS == "android" && len(d.devices) == 0 {
 		d.retryInVendorNamespace(candidates)
 	}
+
 	for i := range d.candidates {
 		c := &d.candidates[i]
 		sameFile := func(other Candidate) bool { return other.Fate == Works && other.Path == c.Path }
-		if c.Fate == Refused && c.Name != c.Path && c.Path != "" && slices.ContainsFunc(d.candidates, sameFile) {
+		refusedByName := c.Fate == Refused && c.Name != c.Path && c.Path != ""
+		if refusedByName && slices.ContainsFunc(d.candidates, sameFile) {
 			// What opens by its path is not refused: its folder is just not one that the linker searches.
 			c.Fate, c.Path, c.Detail = Absent, "", ""
 		}
@@ -98,13 +101,16 @@ func (d *discovery) run(candidates []search.Candidate) *discovery {
 
 var faultFates = map[search.Fault]Fate{search.Damaged: Damaged, search.Foreign: WrongArchitecture}
 
+// try examines a library, loads it unless that is unsafe or open is nil, and says what became of it.
 func (d *discovery) try(found search.Candidate, open func(string) (native.Library, error)) Candidate {
 	c := Candidate{Name: found.Name, Origin: found.Origin, Path: found.Path}
 	var finding search.Finding
 	if c.Path != "" {
 		finding = d.system.Examine(c.Path)
 	}
-	switch fate, faulty := faultFates[finding.Fault]; {
+
+	fate, faulty := faultFates[finding.Fault]
+	switch {
 	case found.Objection != "":
 		c.Fate, c.Detail = Skipped, found.Objection
 	case found.Load == "":
@@ -130,11 +136,13 @@ func (d *discovery) forwards(file string) bool {
 	})
 }
 
+// load opens a library and adds its devices.
 func (d *discovery) load(c *Candidate, name string, open func(string) (native.Library, error)) {
 	starting.Lock()
 	defer starting.Unlock()
 	native.SaveSignals()
 	defer native.RestoreSignals()
+
 	library, err := open(name)
 	if err != nil {
 		d.explain(c, err)
@@ -142,11 +150,13 @@ func (d *discovery) load(c *Candidate, name string, open func(string) (native.Li
 	}
 	platforms, err := driver.Platforms(library)
 	if err != nil {
-		if c.Fate, c.Detail = NoPlatform, err.Error(); errors.Is(err, driver.ErrNotOpenCL) {
+		c.Fate, c.Detail = NoPlatform, err.Error()
+		if errors.Is(err, driver.ErrNotOpenCL) {
 			c.Fate = NotOpenCL
 		}
 		return
 	}
+
 	c.Fate, c.Detail = NoDevice, "its platform lists no device"
 	for _, platform := range platforms {
 		devices, err := devicesOf(platform)
@@ -171,6 +181,7 @@ type identity struct {
 	ordinal                         int
 }
 
+// add records that a candidate reaches some devices, and lists those that are new.
 func (d *discovery) add(c *Candidate, devices []*Device) {
 	equals := map[identity]int{}
 	for _, device := range devices {
@@ -178,6 +189,7 @@ func (d *discovery) add(c *Candidate, devices []*Device) {
 		who := kind
 		who.ordinal = equals[kind]
 		equals[kind]++
+
 		index, seen := d.known[device.handle]
 		if !seen {
 			index, seen = d.known[who]
@@ -204,8 +216,8 @@ func (d *discovery) explain(c *Candidate, err error) {
 		c.Fate = Refused
 	case mentions(complaint, "wrong elf class", "-bit instead of", "e_machine", "incompatible architecture"):
 		c.Fate = WrongArchitecture
-	case !unfound || mentions(complaint, "version `", "symbol not found"):
-	case c.Path != "" && d.findMissing(c, complaint):
+	case !unfound || mentions(complaint, "version `", "symbol not found"): // it stays LoadFailed
+	case c.Path != "" && d.findMissing(c, complaint): // which has set the fate
 	case c.Path != "" && d.system.OS == "android" && strings.Contains(complaint, c.Name+`" not found`):
 		// Since Android 12 a library that the manifest leaves out is simply not found.
 		c.Fate = Refused
@@ -241,8 +253,8 @@ func (d *discovery) findMissing(c *Candidate, complaint string) bool {
 	return true
 }
 
-// retryInVendorNamespace is Android's last resort: the door through which the system loads graphics drivers. An app
-// cannot open the library that holds it.
+// retryInVendorNamespace is Android's last resort: the function with which the system loads graphics drivers. An app
+// cannot open the library that exports it.
 func (d *discovery) retryInVendorNamespace(candidates []search.Candidate) {
 	support := d.system.Named("", "libvndksupport.so")[0]
 	if support.Load == "" {

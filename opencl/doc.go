@@ -29,3 +29,18 @@
 // noopencl, the package compiles and reports [ErrNotInBuild]. On Linux, importing it makes a binary dynamically linked,
 // unless that tag is set.
 package opencl
+
+// The files:
+//
+//	find.go, discovery.go      try each library that may be a driver, and rank the GPUs
+//	remedy.go, android.go      say why there is no GPU, and what to do
+//	diagnose.go, report.go     the diagnosis, and its text form
+//	device.go, info.go         query a device's properties
+//	family.go, lanes.go        recognise a GPU's family, and find its warp or sub-group size
+//	context.go, program.go, kernel.go, queue.go, event.go   the OpenCL objects of those names
+//	buffer.go, image.go, svm.go, bytes.go                   memory objects
+//	transfer.go, pin.go        copy and map memory, and pin Go memory while a driver uses it
+//	call.go                    marshals a call into a driver without allocating
+//	errors.go, status.go       the errors, and the names of status codes
+//
+// internal/search lists candidate libraries, internal/native loads them, and internal/driver binds their functions.

@@ -26,8 +26,8 @@ const (
 type familyRule struct {
 	family Family
 	vendor string
-	// mark recognises the family in a device's name, or else in its vendor string.
-	mark *regexp.Regexp
+	// pattern recognises the family in a device's name, or else in its vendor string.
+	pattern *regexp.Regexp
 	// model's last group finds the model in the name, or else in the version string, where older Adreno drivers give
 	// it.
 	model *regexp.Regexp
@@ -65,7 +65,8 @@ func (i *Info) identify(vendor string) {
 	if !known {
 		return
 	}
-	if i.Vendor = rule.vendor; i.Kind == CPU {
+	i.Vendor = rule.vendor
+	if i.Kind == CPU {
 		return
 	}
 	i.Family, i.Model = rule.family, ""
@@ -88,7 +89,7 @@ func (i *Info) identify(vendor string) {
 func ruleFor(texts ...string) (familyRule, bool) {
 	for _, text := range texts {
 		for _, rule := range familyRules() {
-			if rule.mark.MatchString(text) {
+			if rule.pattern.MatchString(text) {
 				return rule, true
 			}
 		}

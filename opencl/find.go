@@ -58,19 +58,26 @@ func (d *discovery) bestGPU() (*Device, error) {
 	if len(gpus) == 0 {
 		return nil, d.notFound()
 	}
-	return slices.MaxFunc(gpus, func(a, b *Device) int { return slices.Compare(a.merit(), b.merit()) }), nil
+	return slices.MaxFunc(gpus, func(a, b *Device) int { return slices.Compare(a.rank(), b.rank()) }), nil
 }
 
 // translators run OpenCL on top of another API or a general driver, and are slower than a vendor's own.
 var translators = []string{"clvk", "openclon12", "rusticl", "clover"}
 
-// merit ranks GPUs, its first element first. Compute units compare well only within one vendor, so they come last.
-func (i *Info) merit() []int {
-	point := map[bool]int{true: 1}
-	return []int{
-		point[i.Version.AtLeast(1, 2)],
-		point[!i.UnifiedMemory],
-		point[!mentions(i.Platform, translators...)],
-		min(i.ComputeUnits, 1<<14) * min(cmp.Or(i.ClockMHz, 1), 1<<14),
+// rank ranks GPUs, its first element first. Compute units compare well only within one vendor, so they come last.
+func (i *Info) rank() []int {
+	var recent, discrete, native int
+	if i.Version.AtLeast(1, 2) {
+		recent = 1
 	}
+	if !i.UnifiedMemory {
+		discrete = 1
+	}
+	if !mentions(i.Platform, translators...) {
+		native = 1
+	}
+
+	const most = 1 << 14 // keeps the product within 32 bits
+	throughput := min(i.ComputeUnits, most) * min(cmp.Or(i.ClockMHz, 1), most)
+	return []int{recent, discrete, native, throughput}
 }

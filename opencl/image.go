@@ -59,7 +59,7 @@ type Image struct {
 	object
 	format        Format
 	width, height int
-	loan          *loan
+	pinned        *pinnedMemory
 }
 
 // RowPitch returns how many bytes apart rows of width pixels must lie in a buffer for [Buffer.NewImage] to accept it.
@@ -104,7 +104,7 @@ func (c *Context) NewImage(flags MemoryFlags, format Format, width, height int) 
 }
 
 // NewImage makes an image that is a view of the buffer's memory, with the buffer's flags. Its rows lie rowPitch bytes
-// apart, as [Info.RowPitch] gives, and the buffer holds the padding of the last row too. A sub-buffer or lent memory
+// apart, as [Info.RowPitch] gives, and the buffer holds the padding of the last row too. A sub-buffer or wrapped memory
 // must start at a multiple of [Info.ImageBaseAlignment] pixels. Without [Info.ImageFromBuffer] the error is an
 // [UnsupportedError].
 func (b *Buffer) NewImage(format Format, width, height, rowPitch int) (*Image, error) {
@@ -116,7 +116,8 @@ func (b *Buffer) NewImage(format Format, width, height, rowPitch int) (*Image, e
 	if err != nil {
 		return nil, err
 	}
-	step, base := device.PitchAlignment*format.PixelBytes(), max(device.ImageBaseAlignment*format.PixelBytes(), 1)
+	step := device.PitchAlignment * format.PixelBytes()
+	base := max(device.ImageBaseAlignment*format.PixelBytes(), 1)
 	switch {
 	case rowPitch < least || rowPitch%step != 0:
 		return nil, invalid("a row pitch of %d bytes: want a multiple of %d that is at least %d", rowPitch, step, least)
@@ -127,7 +128,7 @@ func (b *Buffer) NewImage(format Format, width, height, rowPitch int) (*Image, e
 	}
 	image, err := b.context.newImage(0, Image{format: format, width: width, height: height}, rowPitch, b.handle)
 	if err == nil {
-		image.loan = b.loan.share()
+		image.pinned = b.pinned.retain()
 	}
 	return image, err
 }
@@ -169,7 +170,7 @@ func (m *Image) Close() error {
 	if m == nil || m.handle == 0 {
 		return nil
 	}
-	defer m.loan.giveBack()
+	defer m.pinned.release()
 	return m.release(driver.ReleaseMemObject)
 }
 
@@ -187,7 +188,7 @@ func (q *Queue) transferImage(function driver.Function, image *Image, pixels []b
 	if q == nil || image == nil {
 		return ErrClosed
 	}
-	if err := q.accepts(&image.object); err != nil {
+	if err := q.checkSameContext(&image.object); err != nil {
 		return err
 	}
 	row := image.width * image.format.PixelBytes()
@@ -208,10 +209,10 @@ func (q *Queue) CopyToImage(to *Image, from *Buffer, offset int, done *Event) er
 		return ErrClosed
 	}
 	size := min(int64(to.width)*int64(to.height)*int64(to.format.PixelBytes()), math.MaxInt)
-	if err := q.reaches(from, offset, int(size)); err != nil {
+	if err := q.checkBuffer(from, offset, int(size)); err != nil {
 		return err
 	}
-	if err := q.accepts(&to.object); err != nil {
+	if err := q.checkSameContext(&to.object); err != nil {
 		return err
 	}
 	f := q.begin()
@@ -220,4 +221,4 @@ func (q *Queue) CopyToImage(to *Image, from *Buffer, offset int, done *Event) er
 		f.words(0, 0, 0), to.region(f))
 }
 
-func (m *Image) region(f *frame) uintptr { return f.words(uintptr(m.width), uintptr(m.height), 1) }
+func (m *Image) region(f *callFrame) uintptr { return f.words(uintptr(m.width), uintptr(m.height), 1) }

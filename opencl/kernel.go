@@ -89,7 +89,7 @@ func (k *Kernel) SetArg(index int, value any) error {
 	return nil
 }
 
-func (k *Kernel) setArg(f *frame, index uintptr, value any) error {
+func (k *Kernel) setArg(f *callFrame, index uintptr, value any) error {
 	var data []byte
 	switch value := value.(type) {
 	case nil:
@@ -108,7 +108,7 @@ func (k *Kernel) setArg(f *frame, index uintptr, value any) error {
 		if value == nil {
 			return ErrClosed
 		}
-		if err := k.accepts(&value.object); err != nil {
+		if err := k.checkSameContext(&value.object); err != nil {
 			return err
 		}
 		return f.call(driver.SetKernelArgSVMPointer, k.handle, index, value.handle)
@@ -153,16 +153,17 @@ func (k *Kernel) setArg(f *frame, index uintptr, value any) error {
 	return f.call(driver.SetKernelArg, k.handle, index, uintptr(len(data)), f.copyOf(data))
 }
 
-func stage[T Number](f *frame, value T) []byte {
-	room := View[T](Bytes(f.value[:1]))[:1]
-	room[0] = value
-	return Bytes(room)
+// stage stores a number in the frame, and returns its bytes.
+func stage[T Number](f *callFrame, value T) []byte {
+	stored := View[T](Bytes(f.value[:1]))[:1]
+	stored[0] = value
+	return Bytes(stored)
 }
 
-func (k *Kernel) setMemory(f *frame, index uintptr, memory *object) error {
+func (k *Kernel) setMemory(f *callFrame, index uintptr, memory *object) error {
 	var handle uintptr
 	if memory != nil {
-		if err := k.accepts(memory); err != nil {
+		if err := k.checkSameContext(memory); err != nil {
 			return err
 		}
 		handle = memory.handle
@@ -198,7 +199,7 @@ func (k *Kernel) Limits() (KernelLimits, error) {
 	return KernelLimits{int(size), max(int(multiple), 1), int64(local), int64(private)}, nil
 }
 
-func kernelProperty[T uint64 | uintptr](f *frame, k *Kernel, name uintptr) (T, error) {
+func kernelProperty[T uint64 | uintptr](f *callFrame, k *Kernel, name uintptr) (T, error) {
 	return scalar[T](f, driver.GetKernelWorkGroupInfo, k.handle, k.context.device.handle, name)
 }
 
@@ -219,7 +220,7 @@ func (q *Queue) Launch(kernel *Kernel, global, local []int, done *Event) error {
 	if q == nil || kernel == nil {
 		return ErrClosed
 	}
-	if err := q.accepts(&kernel.object); err != nil {
+	if err := q.checkSameContext(&kernel.object); err != nil {
 		return err
 	}
 	err := q.context.device.checkSizes(global, local)
@@ -263,9 +264,10 @@ func (i *Info) checkLocalSize(local []int) error {
 	if len(local) < 1 || len(local) > 3 || slices.Min(local) < 1 {
 		return invalid("a local size has one to three dimensions, all positive")
 	}
-	room := cmp.Or(i.MaxWorkGroupSize, math.MaxInt)
+	remaining := cmp.Or(i.MaxWorkGroupSize, math.MaxInt) // divided, since a product could overflow
 	for d, size := range local {
-		if room /= size; room == 0 || size > cmp.Or(i.MaxWorkItemSizes[d], math.MaxInt) {
+		remaining /= size
+		if remaining == 0 || size > cmp.Or(i.MaxWorkItemSizes[d], math.MaxInt) {
 			return invalid("%s limits a work-group to %d items and to %v",
 				i.Name, i.MaxWorkGroupSize, i.MaxWorkItemSizes)
 		}

@@ -49,8 +49,8 @@ func (d *Device) Lanes() (Lanes, error) {
 	if d.warp > 0 {
 		return Lanes{d.warp, VendorQuery}, nil
 	}
-	d.measured.Lock()
-	defer d.measured.Unlock()
+	d.lanesMutex.Lock()
+	defer d.lanesMutex.Unlock()
 	if d.lanes.Size > 0 {
 		return d.lanes, nil
 	}

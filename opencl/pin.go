@@ -6,78 +6,79 @@ import (
 	"sync/atomic"
 )
 
-// lenders keeps reachable whatever has pinned Go memory for a driver. If its owner forgets to close it the memory must
-// leak, since the driver may still use it; and the runtime panics when it collects a Pinner that is in use.
-var lenders struct {
+// pinOwners keeps reachable every queue and pinnedMemory that pins Go memory for a driver.
+// If the program forgets to close one, the memory must leak, since the driver may still use it. The runtime also panics
+// when it collects a Pinner that is in use.
+var pinOwners struct {
 	sync.Mutex
 	all map[any]bool // unlike a sync.Map, it does not allocate for a key that comes back
 }
 
-func addLender(lender any) {
-	lenders.Lock()
-	defer lenders.Unlock()
-	if lenders.all == nil {
-		lenders.all = map[any]bool{}
+func addPinOwner(owner any) {
+	pinOwners.Lock()
+	defer pinOwners.Unlock()
+	if pinOwners.all == nil {
+		pinOwners.all = map[any]bool{}
 	}
-	lenders.all[lender] = true
+	pinOwners.all[owner] = true
 }
 
-func removeLender(lender any) {
-	lenders.Lock()
-	defer lenders.Unlock()
-	delete(lenders.all, lender)
+func removePinOwner(owner any) {
+	pinOwners.Lock()
+	defer pinOwners.Unlock()
+	delete(pinOwners.all, owner)
 }
 
-// loan is Go memory that a buffer uses as its storage. The buffer's sub-buffers and images share it.
-type loan struct {
+// pinnedMemory is Go memory that a buffer uses as its storage. The buffer's sub-buffers and images share it.
+type pinnedMemory struct {
 	pinner  runtime.Pinner
 	holders atomic.Int32
 }
 
-// idleLoans are loans that have ended, kept so that wrapping memory need not allocate. A sync.Pool would lose them at
-// each collection.
-var idleLoans struct {
+// idlePins are those that no longer pin anything, kept so that wrapping memory need not allocate. A sync.Pool would
+// lose them at each collection.
+var idlePins struct {
 	sync.Mutex
-	list []*loan
+	list []*pinnedMemory
 }
 
-func newLoan() *loan {
-	idleLoans.Lock()
-	defer idleLoans.Unlock()
-	last := len(idleLoans.list) - 1
+func newPinnedMemory() *pinnedMemory {
+	idlePins.Lock()
+	defer idlePins.Unlock()
+	last := len(idlePins.list) - 1
 	if last < 0 {
-		return new(loan)
+		return new(pinnedMemory)
 	}
-	l := idleLoans.list[last]
-	idleLoans.list = idleLoans.list[:last]
-	return l
+	p := idlePins.list[last]
+	idlePins.list = idlePins.list[:last]
+	return p
 }
 
-// lend pins memory until its last holder gives it back.
-func lend(memory []byte) *loan {
-	l := newLoan()
-	l.pinner.Pin(&memory[0])
-	addLender(l)
-	return l.share()
+// pinMemory pins memory until its last holder releases it.
+func pinMemory(memory []byte) *pinnedMemory {
+	p := newPinnedMemory()
+	p.pinner.Pin(&memory[0])
+	addPinOwner(p)
+	return p.retain()
 }
 
-func (l *loan) share() *loan {
-	if l != nil {
-		l.holders.Add(1)
+func (p *pinnedMemory) retain() *pinnedMemory {
+	if p != nil {
+		p.holders.Add(1)
 	}
-	return l
+	return p
 }
 
-func (l *loan) giveBack() {
-	if l == nil || l.holders.Add(-1) != 0 {
+func (p *pinnedMemory) release() {
+	if p == nil || p.holders.Add(-1) != 0 {
 		return
 	}
-	l.pinner.Unpin()
-	removeLender(l)
+	p.pinner.Unpin()
+	removePinOwner(p)
 
-	idleLoans.Lock()
-	defer idleLoans.Unlock()
-	idleLoans.list = append(idleLoans.list, l)
+	idlePins.Lock()
+	defer idlePins.Unlock()
+	idlePins.list = append(idlePins.list, p)
 }
 
 // transfers pins the Go memory of a queue's unfinished reads and writes. They finish in the order in which they
@@ -108,11 +109,13 @@ func (t *transfers) unpin(count uint64) {
 	if count <= t.ended {
 		return
 	}
-	done, pending := int(count-t.ended), int(t.started.Load()-t.ended)
+
+	done := int(count - t.ended)
+	pending := int(t.started.Load() - t.ended)
 	for _, pinner := range t.pinners[:done] {
 		pinner.Unpin()
 	}
-	for i := done; i < pending; i++ {
+	for i := done; i < pending; i++ { // move the busy ones to the front
 		t.pinners[i-done], t.pinners[i] = t.pinners[i], t.pinners[i-done]
 	}
 	t.ended = count

@@ -16,7 +16,7 @@ func (c *Context) Build(source, options string) (*Program, error) {
 	if source == "" {
 		return nil, invalid("the program's source is empty")
 	}
-	return c.build(options, func(f *frame) (uintptr, error) {
+	return c.build(options, func(f *callFrame) (uintptr, error) {
 		return f.create(driver.CreateProgramWithSource, c.handle, 1, f.words(f.text(source)),
 			f.words(uintptr(len(source))))
 	})
@@ -28,13 +28,13 @@ func (c *Context) BuildBinary(binary []byte, options string) (*Program, error) {
 	if len(binary) == 0 {
 		return nil, invalid("the program's binary is empty")
 	}
-	return c.build(options, func(f *frame) (uintptr, error) {
+	return c.build(options, func(f *callFrame) (uintptr, error) {
 		return f.create(driver.CreateProgramWithBinary, c.handle, 1, f.words(c.device.handle),
 			f.words(uintptr(len(binary))), f.words(f.pin(binary)), 0)
 	})
 }
 
-func (c *Context) build(options string, create func(*frame) (uintptr, error)) (*Program, error) {
+func (c *Context) build(options string, create func(*callFrame) (uintptr, error)) (*Program, error) {
 	if c.closed() {
 		return nil, ErrClosed
 	}

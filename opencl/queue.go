@@ -42,19 +42,23 @@ func (c *Context) newQueue(flags uintptr) (*Queue, error) {
 		return nil, err
 	}
 	q := &Queue{object: object{c, handle}}
-	addLender(q)
+	addPinOwner(q)
 	return q, nil
 }
 
 func (q *Queue) closed() bool { return q == nil || q.handle == 0 }
 
 // enqueue adds the three parameters that end every command: no events to wait for, and a place for its own event.
-func (q *Queue) enqueue(f *frame, done *Event, function driver.Function, arguments ...uintptr) error {
+func (q *Queue) enqueue(f *callFrame, done *Event, function driver.Function, arguments ...uintptr) error {
 	var all [len(f.arguments)]uintptr
-	return q.record(f, done, function, append(append(append(all[:0], q.handle), arguments...), 0, 0))
+	words := append(all[:0], q.handle)
+	words = append(words, arguments...)
+	words = append(words, 0, 0)
+	return q.record(f, done, function, words)
 }
 
-func (q *Queue) record(f *frame, done *Event, function driver.Function, arguments []uintptr) error {
+// record adds the last parameter of a command, and makes done stand for the command.
+func (q *Queue) record(f *callFrame, done *Event, function driver.Function, arguments []uintptr) error {
 	if done == nil {
 		return f.call(function, append(arguments, 0)...)
 	}
@@ -68,7 +72,7 @@ func (q *Queue) record(f *frame, done *Event, function driver.Function, argument
 }
 
 // await is enqueue for a command that blocks.
-func (q *Queue) await(f *frame, function driver.Function, arguments ...uintptr) error {
+func (q *Queue) await(f *callFrame, function driver.Function, arguments ...uintptr) error {
 	earlier := q.transfers.started.Load()
 	if err := q.enqueue(f, nil, function, arguments...); err != nil {
 		return err
@@ -108,7 +112,7 @@ func (q *Queue) after(event *Event) error {
 	if event == nil {
 		return ErrClosed
 	}
-	if err := q.accepts(&event.object); err != nil {
+	if err := q.checkSameContext(&event.object); err != nil {
 		return err
 	}
 	// A command that its queue never sends would be waited for for ever.
@@ -154,6 +158,6 @@ func (q *Queue) Close() error {
 	}
 	err := errors.Join(q.Finish(), q.release(driver.ReleaseCommandQueue))
 	q.transfers.unpin(q.transfers.started.Load())
-	removeLender(q)
+	removePinOwner(q)
 	return err
 }

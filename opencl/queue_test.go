@@ -278,15 +278,15 @@ func TestClosedAndNilObjects(t *testing.T) {
 	is(t, failure(new(Device).NewContext()), ErrClosed)
 }
 
-func TestLentMemoryStaysPinnedForItsViews(t *testing.T) {
+func TestWrappedMemoryStaysPinnedForItsViews(t *testing.T) {
 	b := newBench(t, openMock(t))
 	whole := must(b.context.WrapMemory(ReadWrite, make([]byte, 256)))(t)
 	part := must(whole.Sub(128, 128))(t)
-	lent := func() bool { return lenders.all[whole.loan] }
+	pinned := func() bool { return pinOwners.all[whole.pinned] }
 	check(t, whole.Close())
-	equal(t, lent(), true)
+	equal(t, pinned(), true)
 	check(t, part.Close())
-	equal(t, lent(), false)
+	equal(t, pinned(), false)
 }
 
 func TestGoroutinesShareAContextAndAQueue(t *testing.T) {

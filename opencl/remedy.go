@@ -21,10 +21,11 @@ var installRemedies = map[string]string{
 }
 
 func (d *discovery) remedyFor(c Candidate) string {
-	android, file := d.system.OS == "android", cmp.Or(c.Path, c.Name)
 	if (c.Fate == NoPlatform || c.Fate == NoDevice) && len(d.gpus()) > 0 {
 		return "" // an empty loader, or a driver for other hardware, does no harm
 	}
+
+	file := cmp.Or(c.Path, c.Name)
 	switch c.Fate {
 	case Absent:
 		if strings.HasSuffix(c.Origin, ".icd") {
@@ -45,7 +46,7 @@ func (d *discovery) remedyFor(c Candidate) string {
 			return fmt.Sprintf("Check that the copy is whole: %s may be in a folder that was left out, such as "+
 				"/system or /apex. If the device lacks it too, this driver cannot load.", missing)
 		}
-		if android {
+		if d.system.OS == "android" {
 			return fmt.Sprintf("Use the driver where the phone keeps it: a copy in an app or another folder cannot "+
 				"reach %s.", missing)
 		}
@@ -70,14 +71,14 @@ func (d *discovery) remedyFor(c Candidate) string {
 	return ""
 }
 
-// telling orders the fates by how much each says about why there is no GPU.
-var telling = []Fate{
+// fatesByRelevance orders the fates by how much each says about why there is no GPU.
+var fatesByRelevance = []Fate{
 	Refused, MissingDependency, Damaged, WrongArchitecture, LoadFailed, Skipped, NoDevice, NoPlatform, NotOpenCL,
 }
 
 // culprit returns the candidate that best explains a failure.
 func (d *discovery) culprit() (Candidate, bool) {
-	for _, fate := range telling {
+	for _, fate := range fatesByRelevance {
 		if i := slices.IndexFunc(d.candidates, func(c Candidate) bool { return c.Fate == fate }); i >= 0 {
 			return d.candidates[i], true
 		}
@@ -96,11 +97,13 @@ func (d *discovery) notFound() *NotFoundError {
 	switch d.chosenBy {
 	case "":
 	case overrideVariable:
-		e.Reason, general = "no library named in "+overrideVariable+" exists", "Correct "+overrideVariable+
-			", or unset it to search the usual places."
+		e.Reason = "no library named in " + overrideVariable + " exists"
+		general = "Correct " + overrideVariable + ", or unset it to search the usual places."
 	default:
-		e.Reason, general = "none of the given libraries exists", "Give the absolute path of a driver or a loader."
+		e.Reason = "none of the given libraries exists"
+		general = "Give the absolute path of a driver or a loader."
 	}
+
 	var reasons []string
 	if len(d.devices) > 0 {
 		var others []string
@@ -117,6 +120,7 @@ func (d *discovery) notFound() *NotFoundError {
 		reasons = append(reasons, fmt.Sprintf("%s: %s: %s", c.Name, c.Fate, c.Detail))
 		e.Remedy = c.Remedy
 	}
-	e.Reason, e.Remedy = cmp.Or(strings.Join(reasons, "; "), e.Reason), cmp.Or(e.Remedy, general)
+	e.Reason = cmp.Or(strings.Join(reasons, "; "), e.Reason)
+	e.Remedy = cmp.Or(e.Remedy, general)
 	return e
 }

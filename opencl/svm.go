@@ -51,7 +51,7 @@ func (s *SVM) Close() error {
 
 // MapSVM returns the whole of the memory for the host to use until [Queue.UnmapSVM].
 func (q *Queue) MapSVM(memory *SVM, mode MapMode) ([]byte, error) {
-	if err := q.reachesSVM(memory); err != nil {
+	if err := q.checkSVM(memory); err != nil {
 		return nil, err
 	}
 	flags, err := mode.flags(q.context.device)
@@ -68,7 +68,7 @@ func (q *Queue) MapSVM(memory *SVM, mode MapMode) ([]byte, error) {
 
 // UnmapSVM hands the memory back to the device.
 func (q *Queue) UnmapSVM(memory *SVM, done *Event) error {
-	if err := q.reachesSVM(memory); err != nil {
+	if err := q.checkSVM(memory); err != nil {
 		return err
 	}
 	f := q.begin()
@@ -76,9 +76,9 @@ func (q *Queue) UnmapSVM(memory *SVM, done *Event) error {
 	return q.enqueue(f, done, driver.EnqueueSVMUnmap, memory.handle)
 }
 
-func (q *Queue) reachesSVM(memory *SVM) error {
+func (q *Queue) checkSVM(memory *SVM) error {
 	if q == nil || memory == nil {
 		return ErrClosed
 	}
-	return q.accepts(&memory.object)
+	return q.checkSameContext(&memory.object)
 }

@@ -15,7 +15,7 @@ const (
 
 // Write copies data into a buffer at an offset in bytes. The caller may change data as soon as it returns.
 func (q *Queue) Write(buffer *Buffer, offset int, data []byte) error {
-	if err := q.reaches(buffer, offset, len(data)); err != nil || len(data) == 0 {
+	if err := q.checkBuffer(buffer, offset, len(data)); err != nil || len(data) == 0 {
 		return err
 	}
 	f := q.begin()
@@ -28,7 +28,7 @@ func (q *Queue) Write(buffer *Buffer, offset int, data []byte) error {
 
 // Read fills data from a buffer at an offset in bytes.
 func (q *Queue) Read(buffer *Buffer, offset int, data []byte) error {
-	if err := q.reaches(buffer, offset, len(data)); err != nil {
+	if err := q.checkBuffer(buffer, offset, len(data)); err != nil {
 		return err
 	}
 	if len(data) == 0 {
@@ -53,7 +53,7 @@ func (q *Queue) StartRead(buffer *Buffer, offset int, data []byte, done *Event) 
 }
 
 func (q *Queue) start(function driver.Function, buffer *Buffer, offset int, data []byte, done *Event) error {
-	if err := q.reaches(buffer, offset, len(data)); err != nil {
+	if err := q.checkBuffer(buffer, offset, len(data)); err != nil {
 		return err
 	}
 	if len(data) == 0 {
@@ -76,7 +76,7 @@ func (q *Queue) start(function driver.Function, buffer *Buffer, offset int, data
 
 // Copy copies size bytes between buffers, or between parts of one that do not overlap.
 func (q *Queue) Copy(to *Buffer, toOffset int, from *Buffer, fromOffset, size int, done *Event) error {
-	if err := cmp.Or(q.reaches(to, toOffset, size), q.reaches(from, fromOffset, size)); err != nil {
+	if err := cmp.Or(q.checkBuffer(to, toOffset, size), q.checkBuffer(from, fromOffset, size)); err != nil {
 		return err
 	}
 	if size == 0 {
@@ -91,10 +91,12 @@ func (q *Queue) Copy(to *Buffer, toOffset int, from *Buffer, fromOffset, size in
 // Fill repeats a pattern over size bytes of a buffer. The pattern's length is a power of two up to 128, and divides
 // both offset and size.
 func (q *Queue) Fill(buffer *Buffer, offset, size int, pattern []byte, done *Event) error {
-	if err := q.reaches(buffer, offset, size); err != nil {
+	if err := q.checkBuffer(buffer, offset, size); err != nil {
 		return err
 	}
-	if n := len(pattern); n == 0 || n > 128 || n&(n-1) != 0 || offset%n != 0 || size%n != 0 {
+	n := len(pattern)
+	validLength := n > 0 && n <= 128 && n&(n-1) == 0
+	if !validLength || offset%n != 0 || size%n != 0 {
 		return invalid("a pattern of %d bytes cannot fill %d at offset %d: want a power of two up to 128 that "+
 			"divides both", n, size, offset)
 	}
@@ -118,7 +120,7 @@ const (
 	MapOverwrite MapMode = 4
 )
 
-// flags returns the mode as the device knows it: OpenCL 1.1 cannot be promised anything.
+// flags returns the mode as the device knows it: OpenCL 1.1 lacks CL_MAP_WRITE_INVALIDATE_REGION.
 func (m MapMode) flags(device *Device) (uintptr, error) {
 	const write = 2
 	switch {
@@ -133,7 +135,7 @@ func (m MapMode) flags(device *Device) (uintptr, error) {
 // Map returns size bytes of a buffer as host memory, which is valid until [Queue.Unmap]. No kernel may use the buffer
 // meanwhile.
 func (q *Queue) Map(buffer *Buffer, mode MapMode, offset, size int) ([]byte, error) {
-	if err := q.reaches(buffer, offset, size); err != nil {
+	if err := q.checkBuffer(buffer, offset, size); err != nil {
 		return nil, err
 	}
 	flags, err := mode.flags(q.context.device)
@@ -157,7 +159,7 @@ func (q *Queue) Map(buffer *Buffer, mode MapMode, offset, size int) ([]byte, err
 
 // Unmap gives back the very slice that [Queue.Map] returned.
 func (q *Queue) Unmap(buffer *Buffer, mapped []byte, done *Event) error {
-	if err := q.reaches(buffer, 0, len(mapped)); err != nil {
+	if err := q.checkBuffer(buffer, 0, len(mapped)); err != nil {
 		return err
 	}
 	if len(mapped) == 0 {
@@ -168,12 +170,13 @@ func (q *Queue) Unmap(buffer *Buffer, mapped []byte, done *Event) error {
 	return q.enqueue(f, done, driver.EnqueueUnmapMemObject, buffer.handle, addressOf(mapped))
 }
 
-func (q *Queue) reaches(buffer *Buffer, offset, size int) error {
+// checkBuffer checks that a range lies in an open buffer of the queue's context.
+func (q *Queue) checkBuffer(buffer *Buffer, offset, size int) error {
 	if q == nil {
 		return ErrClosed
 	}
-	if err := buffer.holds(offset, size); err != nil {
+	if err := buffer.checkRange(offset, size); err != nil {
 		return err
 	}
-	return q.accepts(&buffer.object)
+	return q.checkSameContext(&buffer.object)
 }

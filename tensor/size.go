@@ -13,10 +13,13 @@ const maxBytes = min(math.MaxInt/2, 1<<46)
 // Size returns the bytes that a tensor of this type and shape takes. It fails for a type that is not valid, a negative
 // dimension, and a size too large to address, even when another dimension is zero.
 func Size(t Type, shape ...int) (int, error) {
-	size, empty := t.Bits()/8, false
+	size := t.Bits() / 8
 	if size == 0 {
 		return 0, fmt.Errorf("%v is not an element type", t)
 	}
+
+	// The clones in the errors keep the caller's shape off the heap.
+	empty := false
 	for _, n := range shape {
 		switch {
 		case n < 0:

@@ -11,6 +11,8 @@
 // goroutines may read a tensor while none changes it.
 package tensor
 
+// tensor.go has the Tensor, type.go the element types, and size.go the check on a shape's size.
+
 import (
 	"errors"
 	"fmt"
@@ -32,11 +34,15 @@ type Tensor struct {
 func Of[T Element](data []T, shape ...int) *Tensor {
 	typ := typeOf[T]()
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*(typ.Bits()/8))
-	t := &Tensor{typ: typ, shape: slices.Clone(shape), data: raw}
-	if size, err := Size(typ, shape...); err != nil {
-		t.data, t.err = nil, err
-	} else if size != len(t.data) {
-		t.data, t.err = nil, fmt.Errorf("shape %v needs %d elements, got %d", t.shape, size/(typ.Bits()/8), len(data))
+	t := &Tensor{typ: typ, shape: slices.Clone(shape)}
+	size, err := Size(typ, shape...)
+	switch {
+	case err != nil:
+		t.err = err
+	case size != len(raw):
+		t.err = fmt.Errorf("shape %v needs %d elements, got %d", t.shape, size/(typ.Bits()/8), len(data))
+	default:
+		t.data = raw
 	}
 	return t
 }
@@ -62,8 +68,8 @@ func OfBytes(typ Type, data []byte, shape ...int) *Tensor {
 	return t
 }
 
-// New returns a tensor of zeros. If the type or the shape is not valid, or the system refuses the memory, the tensor has
-// no elements and [Tensor.Err] says why.
+// New returns a tensor of zeros. If the type or the shape is not valid, or the system refuses the memory, the tensor
+// has no elements and [Tensor.Err] says why.
 func New(typ Type, shape ...int) *Tensor {
 	t := new(Tensor)
 	t.Reset(typ, shape...)
@@ -76,7 +82,8 @@ func (t *Tensor) Reset(typ Type, shape ...int) {
 	if t == nil {
 		return
 	}
-	t.typ, t.shape = typ, append(t.shape[:0], shape...)
+	t.typ = typ
+	t.shape = append(t.shape[:0], shape...)
 
 	var size int
 	size, t.err = Size(typ, shape...)
@@ -167,5 +174,6 @@ func allocate(size int) ([]byte, error) {
 }
 
 func aligned(data []byte, typ Type) bool {
-	return uintptr(unsafe.Pointer(unsafe.SliceData(data)))%min(uintptr(typ.Bits()/8), unsafe.Alignof(uint64(0))) == 0
+	alignment := min(uintptr(typ.Bits()/8), unsafe.Alignof(uint64(0))) // 4 for 64 bits on a 32-bit system
+	return uintptr(unsafe.Pointer(unsafe.SliceData(data)))%alignment == 0
 }

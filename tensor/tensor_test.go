@@ -60,7 +60,8 @@ func TestResetReusesMemory(t *testing.T) {
 	if n := testing.AllocsPerRun(10, func() { x.Reset(tensor.Int8, 3); x.Reset(tensor.Int64, 2, 4) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
-	if x.Reset(tensor.Float64, 100); x.Len() != 100 || x.Err() != nil {
+	x.Reset(tensor.Float64, 100)
+	if x.Len() != 100 || x.Err() != nil {
 		t.Errorf("after growing: %v, %v", x, x.Err())
 	}
 }

@@ -11,7 +11,7 @@ import (
 // Convert changes the format to Gray, RGB, BGR, RGBA or NRGBA. Grey is 0.299·red + 0.587·green + 0.114·blue, or for
 // YCbCr or a frame that has at most been converted, the luma as it is. A format without alpha just drops it.
 func Convert(to Format) Step {
-	return Step{"Convert", func(r *recipe) error {
+	return Step{"Convert", func(r *lowering) error {
 		switch {
 		case !to.isPacked():
 			return fmt.Errorf("cannot convert to %v; expected Gray, RGB, BGR, RGBA or NRGBA", to)
@@ -27,29 +27,39 @@ func Convert(to Format) Step {
 	}}
 }
 
+// lumaWeights are those of red, green and blue in ITU-R BT.601.
+var lumaWeights = [...]float64{0.299, 0.587, 0.114}
+
+// conversion returns the matrix from one packed format to another. A row weighs four channels, and adds its last
+// number.
 func conversion(from, to Format) imageops.ColourMatrix {
 	op := imageops.ColourMatrix{Rows: make([]imageops.ColourRow, to.channels())}
 	for colour, channel := range to.colours() {
 		weight := 1.0
 		if to == Gray {
-			weight = [...]float64{0.299, 0.587, 0.114}[colour]
+			weight = lumaWeights[colour]
 		}
 		op.Rows[channel][from.colours()[colour]] = weight
 	}
+
+	const alpha, constant = 3, 4
 	switch {
-	case to.channels() < 4:
+	case to.channels() < 4: // alpha is dropped
 	case from.channels() < 4:
-		op.Rows[3] = imageops.ColourRow{4: 255}
+		op.Rows[alpha][constant] = 255
 	case to == RGBA:
-		op.Rows[3], op.Alpha = imageops.ColourRow{3: 1}, imageops.Premultiply
+		op.Rows[alpha][alpha] = 1
+		op.Alpha = imageops.Premultiply
 	default:
-		op.Rows[3], op.Alpha = imageops.ColourRow{3: 1}, imageops.Unpremultiply
+		op.Rows[alpha][alpha] = 1
+		op.Alpha = imageops.Unpremultiply
 	}
 	return op
 }
 
-// opaque follows a step that would make nonsense of alpha: an opaque photo would come out invisible.
-func (r *recipe) opaque() error {
+// makeOpaque sets alpha to 255, after a step that makes nonsense of it. Otherwise an opaque photo would come out
+// invisible.
+func (r *lowering) makeOpaque() error {
 	if r.format.channels() < 4 {
 		return nil
 	}
@@ -69,11 +79,13 @@ type Normalisation struct {
 // Normalise makes a tensor for a model, with one channel for Gray and otherwise three. It is the last step. Converting
 // a frame, resizing it and normalising it are together one pass.
 func Normalise(n Normalisation) Step {
-	return Step{"Normalise", func(r *recipe) error {
-		op, scale := imageops.ToTensor{Type: cmp.Or(n.Type, tensor.Float32)}, cmp.Or(n.Scale, 1)
+	return Step{"Normalise", func(r *lowering) error {
+		op := imageops.ToTensor{Type: cmp.Or(n.Type, tensor.Float32)}
+		scale := cmp.Or(n.Scale, 1)
 		if n.Scale == 0 && op.Type == tensor.Float32 {
 			scale = 1.0 / 255
 		}
+
 		channels := min(r.format.channels(), 3)
 		for colour := range channels {
 			if n.BGR {

@@ -17,9 +17,9 @@
 //
 // # Images
 //
-// The standard library's Gray, RGBA, NRGBA and YCbCr are read where they lie, with any stride, and so are their
+// The standard library's Gray, RGBA, NRGBA and YCbCr are read in place, with any stride, and so are their
 // sub-images. [Packed] adds RGB and BGR, and [Frame] the NV21 and NV12 of cameras. YCbCr and frames become RGBA, unless
-// the first step converts them to something else. Places count from the top left corner of an image's bounds.
+// the first step converts them to something else. Coordinates count from the top left corner of an image's bounds.
 //
 // # With a model
 //
@@ -31,3 +31,15 @@
 // Results are rounded to the nearest level. They are within one level of OpenCV's, or for [Antialiased] and [Bicubic]
 // of Pillow's, and within one level on any two devices. [Median], [Erode], [Dilate] and [Threshold] are exact.
 package vision
+
+// The files:
+//
+//	pipeline.go   compiles steps into a model, and runs it on images
+//	graph.go      puts steps into a graph of the user's
+//	step.go       lowers a list of steps to image primitives; the borders
+//	filter.go     the steps that filter and threshold
+//	geometry.go   the steps that resize, crop and warp
+//	colour.go     the steps that convert and normalise
+//	format.go     the pixel formats
+//	image.go      the image types that the standard library lacks
+//	planes.go     turns an image's memory into the inputs of a graph

@@ -8,8 +8,8 @@ import (
 	"github.com/anylane/anylane/internal/ir/imageops"
 )
 
-func (r *recipe) around(width, height int) imageops.Neighbourhood {
-	return imageops.Neighbourhood{Width: width, Height: height, Boundary: r.edge()}
+func (r *lowering) neighbourhood(width, height int) imageops.Neighbourhood {
+	return imageops.Neighbourhood{Width: width, Height: height, Boundary: r.boundary()}
 }
 
 // outer returns the kernel that is a column times a row.
@@ -22,21 +22,23 @@ func outer(column, row []float64) (kernel []float64) {
 	return kernel
 }
 
-// blur is a square kernel that is the same along both axes, where its weights are in proportion to the shares.
-func blur(name string, size int, shares func() ([]float64, error)) Step {
-	return Step{name, func(r *recipe) error {
+// blur returns a separable square filter. Weights gives the kernel along one axis, which blur scales to a sum of 1.
+func blur(name string, size int, weights func() ([]float64, error)) Step {
+	return Step{name, func(r *lowering) error {
 		if err := checkOdd(size, 1, imageops.MaxKernelSide); err != nil {
 			return err
 		}
-		line, err := shares()
+		line, err := weights()
 		if err != nil {
 			return err
 		}
-		kernel, total := outer(line, line), sum(line)
+
+		kernel := outer(line, line)
+		total := sum(line)
 		for i := range kernel {
 			kernel[i] /= total * total
 		}
-		return r.add(imageops.Filter2D{Neighbourhood: r.around(size, size), Kernels: [][]float64{kernel}})
+		return r.add(imageops.Filter2D{Neighbourhood: r.neighbourhood(size, size), Kernels: [][]float64{kernel}})
 	}}
 }
 
@@ -76,12 +78,15 @@ func GaussianSigma(size int, sigma float64) Step {
 		for i := range line {
 			line[i] = math.Exp(-math.Pow(float64(i-size/2)/sigma, 2) / 2)
 		}
+
 		// Rounding the running total, and not each weight, keeps the errors from adding up.
-		total, exact, given := sum(line), 0.0, 0.0
+		total := sum(line)
+		var exact, given float64
 		for i := range size / 2 {
 			exact += 256 * line[i] / total
 			line[i] = math.Round(exact) - given
-			line[size-1-i], given = line[i], given+line[i]
+			line[size-1-i] = line[i]
+			given += line[i]
 		}
 		line[size/2] = 256 - 2*given
 		return line, nil
@@ -99,13 +104,17 @@ func Box(size int) Step {
 // Alpha is filtered like a colour if the weights add up to 1 and the offset is 0. Otherwise the result is opaque.
 func Convolve(width, height int, kernel []float64, offset float64) Step {
 	kernel = slices.Clone(kernel)
-	return Step{"Convolve", func(r *recipe) error {
-		err := r.add(imageops.Filter2D{Neighbourhood: r.around(width,
-			height), Kernels: [][]float64{kernel}, Offset: offset})
-		if err != nil || 255*math.Abs(sum(kernel)-1)+math.Abs(offset) < 0.5 {
+	return Step{"Convolve", func(r *lowering) error {
+		op := imageops.Filter2D{Neighbourhood: r.neighbourhood(width,
+			height), Kernels: [][]float64{kernel}, Offset: offset}
+		if err := r.add(op); err != nil {
 			return err
 		}
-		return r.opaque()
+		keepsAlpha := 255*math.Abs(sum(kernel)-1)+math.Abs(offset) < 0.5 // 255 still rounds to 255
+		if keepsAlpha {
+			return nil
+		}
+		return r.makeOpaque()
 	}}
 }
 
@@ -118,19 +127,25 @@ const (
 	Y
 )
 
-// Sobel gives the size of the gradient along X, along Y, or for X|Y the sum of the two. The kernel's size is 3, 5 or 7.
-// The result is opaque. For a gradient with its sign, use [Convolve] with an offset of 128.
+// A Sobel kernel is a derivative along one axis times a binomial smoothing along the other. These are by size.
+var (
+	sobelSmoothing  = map[int][]float64{3: {1, 2, 1}, 5: {1, 4, 6, 4, 1}, 7: {1, 6, 15, 20, 15, 6, 1}}
+	sobelDerivative = map[int][]float64{3: {-1, 0, 1}, 5: {-1, -2, 0, 2, 1}, 7: {-1, -4, -5, 0, 5, 4, 1}}
+)
+
+// Sobel gives the magnitude of the gradient along X, along Y, or for X|Y the sum of the two. The kernel's size is 3, 5
+// or 7. The result is opaque. For a gradient with its sign, use [Convolve] with an offset of 128.
 func Sobel(size int, along Direction) Step {
-	return Step{"Sobel", func(r *recipe) error {
+	return Step{"Sobel", func(r *lowering) error {
 		if err := checkOdd(size, 3, 7); err != nil {
 			return err
 		}
 		if along == 0 || along > X|Y {
 			return fmt.Errorf("the direction is %d, expected X, Y or X|Y", along)
 		}
-		smooth := map[int][]float64{3: {1, 2, 1}, 5: {1, 4, 6, 4, 1}, 7: {1, 6, 15, 20, 15, 6, 1}}[size]
-		slope := map[int][]float64{3: {-1, 0, 1}, 5: {-1, -2, 0, 2, 1}, 7: {-1, -4, -5, 0, 5, 4, 1}}[size]
-		op := imageops.Filter2D{Neighbourhood: r.around(size, size), Absolute: true}
+
+		smooth, slope := sobelSmoothing[size], sobelDerivative[size]
+		op := imageops.Filter2D{Neighbourhood: r.neighbourhood(size, size), Absolute: true}
 		if along&X != 0 {
 			op.Kernels = append(op.Kernels, outer(smooth, slope))
 		}
@@ -140,27 +155,27 @@ func Sobel(size int, along Direction) Step {
 		if err := r.add(op); err != nil {
 			return err
 		}
-		return r.opaque()
+		return r.makeOpaque()
 	}}
 }
 
-func ranked(name string, size int, rank imageops.Rank) Step {
-	return Step{name, func(r *recipe) error {
+func rankFilter(name string, size int, rank imageops.Rank) Step {
+	return Step{name, func(r *lowering) error {
 		if err := checkOdd(size, 1, imageops.MaxKernelSide); err != nil {
 			return err
 		}
-		return r.add(imageops.RankFilter{Neighbourhood: r.around(size, size), Rank: rank})
+		return r.add(imageops.RankFilter{Neighbourhood: r.neighbourhood(size, size), Rank: rank})
 	}}
 }
 
 // Median takes, for each channel, the middle level in a square of an odd size up to 9.
-func Median(size int) Step { return ranked("Median", size, imageops.RankMedian) }
+func Median(size int) Step { return rankFilter("Median", size, imageops.RankMedian) }
 
 // Erode takes the lowest level in such a square.
-func Erode(size int) Step { return ranked("Erode", size, imageops.RankMin) }
+func Erode(size int) Step { return rankFilter("Erode", size, imageops.RankMin) }
 
 // Dilate takes the highest level in such a square.
-func Dilate(size int) Step { return ranked("Dilate", size, imageops.RankMax) }
+func Dilate(size int) Step { return rankFilter("Dilate", size, imageops.RankMax) }
 
 // A Rule says what a threshold does to the levels above it, and to the rest.
 type Rule uint8
@@ -176,20 +191,35 @@ const (
 
 // Threshold compares each channel with a level. The result is opaque.
 func Threshold(level uint8, rule Rule) Step {
-	return Step{"Threshold", func(r *recipe) error {
-		same, white := imageops.ThresholdAction{Keep: 255}, imageops.ThresholdAction{Set: 255}
-		op, ok := map[Rule]imageops.Threshold{
-			Binary: {Above: white}, BinaryInverted: {Rest: white},
-			Truncate: {Above: imageops.ThresholdAction{Set: level}, Rest: same},
-			ToZero:   {Above: same}, ToZeroInverted: {Rest: same},
-		}[rule]
+	return Step{"Threshold", func(r *lowering) error {
+		op, ok := thresholdOf(level, rule)
 		if !ok {
 			return fmt.Errorf("there is no rule numbered %d", rule)
 		}
-		op.Value = level
 		if err := r.add(op); err != nil {
 			return err
 		}
-		return r.opaque()
+		return r.makeOpaque()
 	}}
+}
+
+func thresholdOf(level uint8, rule Rule) (op imageops.Threshold, ok bool) {
+	unchanged, white := imageops.ThresholdAction{Keep: 255}, imageops.ThresholdAction{Set: 255}
+	op.Value = level // both actions start as black
+	switch rule {
+	case Binary:
+		op.Above = white
+	case BinaryInverted:
+		op.Rest = white
+	case Truncate:
+		op.Above = imageops.ThresholdAction{Set: level}
+		op.Rest = unchanged
+	case ToZero:
+		op.Above = unchanged
+	case ToZeroInverted:
+		op.Rest = unchanged
+	default:
+		return op, false
+	}
+	return op, true
 }

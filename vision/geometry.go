@@ -11,7 +11,7 @@ import (
 	"github.com/anylane/anylane/internal/ir/ops"
 )
 
-// A Method says how to find the colour between pixels.
+// A Method is a way to interpolate between pixels.
 type Method uint8
 
 // The methods. The first three are OpenCV's. The last two are Pillow's BILINEAR and BICUBIC, with which most networks
@@ -41,7 +41,7 @@ func Letterbox(width, height int, m Method, bars color.Color) Step {
 }
 
 func resize(name string, width, height int, m Method, fit ops.AspectPolicy, bars color.Color) Step {
-	return Step{name, func(r *recipe) error {
+	return Step{name, func(r *lowering) error {
 		return r.add(imageops.Resize{Width: width, Height: height, Sampler: imageops.Sampler(m), AspectPolicy: fit,
 			PadColour: r.format.pixel(bars)})
 	}}
@@ -49,15 +49,18 @@ func resize(name string, width, height int, m Method, fit ops.AspectPolicy, bars
 
 // Crop keeps part of an image, which must lie inside it.
 func Crop(part image.Rectangle) Step {
-	return Step{"Crop", func(r *recipe) error {
+	return Step{"Crop", func(r *lowering) error {
 		region := imageops.Rect{X: part.Min.X, Y: part.Min.Y, Width: part.Dx(), Height: part.Dy()}
 		return r.add(imageops.Resize{Region: region, Width: region.Width, Height: region.Height})
 	}}
 }
 
+// quarterTurns are the affine matrices, from the result to the source, of one, two and three clockwise quarter turns.
+var quarterTurns = [...][6]float64{1: {0, 1, 0, -1, 0}, 2: {-1, 0, 0, 0, -1}, 3: {0, -1, 0, 1, 0}}
+
 // Rotate turns an image clockwise by a multiple of 90 degrees.
 func Rotate(degrees int) Step {
-	return Step{"Rotate", func(r *recipe) error {
+	return Step{"Rotate", func(r *lowering) error {
 		if degrees%90 != 0 {
 			return fmt.Errorf("%d degrees are not a multiple of 90; Warp turns by any angle", degrees)
 		}
@@ -65,14 +68,13 @@ func Rotate(degrees int) Step {
 		if quarters == 0 {
 			return nil
 		}
-		turns := [...][6]float64{1: {0, 1, 0, -1, 0}, 2: {-1, 0, 0, 0, -1}, 3: {0, -1, 0, 1, 0}}
-		return r.add(imageops.WarpAffine{M: turns[quarters], Reorient: true})
+		return r.add(imageops.WarpAffine{M: quarterTurns[quarters], Reorient: true})
 	}}
 }
 
 // Mirror swaps left and right.
 func Mirror() Step {
-	return Step{"Mirror", func(r *recipe) error {
+	return Step{"Mirror", func(r *lowering) error {
 		return r.add(imageops.WarpAffine{M: [6]float64{-1, 0, 0, 0, 1}, Reorient: true})
 	}}
 }
@@ -80,17 +82,19 @@ func Mirror() Step {
 // Warp moves the pixel at (x, y) to (m[0]·x + m[1]·y + m[2], m[3]·x + m[4]·y + m[5]) in an image of the given size,
 // like OpenCV's warpAffine. The centres of pixels are whole numbers. The method is Nearest or Bilinear.
 func Warp(m [6]float64, width, height int, method Method) Step {
-	return Step{"Warp", func(r *recipe) error {
+	return Step{"Warp", func(r *lowering) error {
 		if method > Bilinear {
 			return errors.New("the method must be Nearest or Bilinear")
 		}
+
+		// The primitive maps the result to the source, and so takes the inverse.
 		scale := 1 / (m[0]*m[4] - m[1]*m[3])
 		if math.IsInf(scale, 0) || math.IsNaN(scale) {
 			return fmt.Errorf("the transform %v has no inverse", m)
 		}
 		a, b, c, d := m[4]*scale, -m[1]*scale, -m[3]*scale, m[0]*scale
-		back := [6]float64{a, b, -a*m[2] - b*m[5], c, d, -c*m[2] - d*m[5]}
-		return r.add(imageops.WarpAffine{M: back, Width: width, Height: height, Bilinear: method == Bilinear,
-			Boundary: r.edge()})
+		inverse := [6]float64{a, b, -a*m[2] - b*m[5], c, d, -c*m[2] - d*m[5]}
+		return r.add(imageops.WarpAffine{M: inverse, Width: width, Height: height, Bilinear: method == Bilinear,
+			Boundary: r.boundary()})
 	}}
 }

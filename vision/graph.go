@@ -17,13 +17,13 @@ import (
 // Input gives a graph an image of any size as an input, and applies steps to it. The result is the tensor that
 // [Normalise] makes, or else uint8 [height, width, channels]. Each run gets its image from [Feed].
 func Input(g *graph.Graph, name string, format Format, steps ...Step) graph.Value {
-	d := bridge.BuilderOf(g)
+	builder := bridge.BuilderOf(g)
 	r, err := lower(format, steps)
 	if err != nil {
-		return bridge.Fail[graph.Value](d, err)
+		return bridge.Fail[graph.Value](builder, err)
 	}
-	return bridge.Build[graph.Value](d, func(b *ir.Builder, _ []*ir.Value) *ir.Value {
-		return r.emit(b, r.input(d, name))
+	return bridge.Build[graph.Value](builder, func(b *ir.Builder, _ []*ir.Value) *ir.Value {
+		return r.emit(b, r.input(builder, name))
 	})
 }
 
@@ -45,7 +45,8 @@ func Apply(g *graph.Graph, x graph.Value, format Format, steps ...Step) graph.Va
 	return bridge.Build(bridge.BuilderOf(g), func(b *ir.Builder, in []*ir.Value) *ir.Value {
 		r, err := lower(format, steps)
 		x := in[0]
-		if err == nil && (!format.isPacked() || x == nil || x.Rank() != 3 || x.Dim(2) != format.channels()) {
+		isImage := format.isPacked() && x != nil && x.Rank() == 3 && x.Dim(2) == format.channels()
+		if err == nil && !isImage {
 			err = fmt.Errorf("the value is not an image in %v, as [height, width, channels]", format)
 		}
 		if err != nil {
@@ -57,29 +58,33 @@ func Apply(g *graph.Graph, x graph.Value, format Format, steps ...Step) graph.Va
 }
 
 // input declares the planes and their layout, and returns the first image.
-func (r *recipe) input(d *ir.ModelBuilder, name string) *ir.Value {
-	b, names := d.Builder(), planeNames(name, r.source)
+func (r *lowering) input(builder *ir.ModelBuilder, name string) *ir.Value {
+	b := builder.Builder()
+	names := planeNames(name, r.source)
 	sampling := len(planes{}.sampling)
-	layout := d.Input(layoutName(name), ir.Info{Type: tensor.Int64, Shape: ir.Shape{3*len(names) + sampling}})
+	layout := builder.Input(layoutName(name),
+		ir.Info{Type: tensor.Int64, Shape: ir.Shape{planeFields*len(names) + sampling}})
 	part := func(first, count int) *ir.Value {
 		return b.Add(ops.Slice{}, layout, ir.Ints(first), ir.Ints(first+count))
 	}
+
 	var all [3]*ir.Value
 	for i, name := range names {
 		channels := r.source.channels()
 		if r.source.isFrame() {
-			channels = i + 1
+			channels = i + 1 // luma, then interleaved chroma
 		}
-		bytes := d.Input(name, ir.Info{Type: tensor.Uint8, Shape: ir.Shape{ir.Unknown}})
-		all[i] = b.Add(imageops.FromStrided{Channels: channels}, bytes, part(3*i, 3))
+		bytes := builder.Input(name, ir.Info{Type: tensor.Uint8, Shape: ir.Shape{ir.Unknown}})
+		all[i] = b.Add(imageops.FromStrided{Channels: channels}, bytes, part(planeFields*i, planeFields))
 	}
 	if r.decoder == nil {
 		return all[0]
 	}
-	return b.Add(*r.decoder, all[0], all[1], all[2], part(3*len(names), sampling))
+	return b.Add(*r.decoder, all[0], all[1], all[2], part(planeFields*len(names), sampling))
 }
 
-func (r *recipe) emit(b *ir.Builder, x *ir.Value) *ir.Value {
+// emit adds the primitives, starting from the image x.
+func (r *lowering) emit(b *ir.Builder, x *ir.Value) *ir.Value {
 	for _, op := range r.ops {
 		x = b.Add(op, x)
 	}

@@ -24,10 +24,12 @@ func (p *Packed) At(x, y int) color.Color {
 	if !image.Pt(x, y).In(p.Rect) {
 		return color.RGBA{}
 	}
-	pixel, order := p.from(x, y), FormatOf(p).colours()
+	pixel := p.from(x, y)
+	order := FormatOf(p).colours()
 	return color.RGBA{pixel[order[0]], pixel[order[1]], pixel[order[2]], 255}
 }
 
+// from returns the memory from a pixel onwards.
 func (p *Packed) from(x, y int) []uint8 { return p.Pix[(y-p.Rect.Min.Y)*p.Stride+3*(x-p.Rect.Min.X):] }
 
 // SubImage returns part of the image, which shares its memory.
@@ -51,8 +53,10 @@ type Frame struct {
 // Data that is too short is an error where the frame is used.
 func NewFrame(format Format, data []byte, width, height int) *Frame {
 	luma := int(min(max(float64(width)*float64(height), 0), float64(len(data))))
-	return &Frame{data[:luma], data[luma:], width, width + width%2, image.Rectangle{Max: image.Pt(width, height)},
-		format}
+	return &Frame{
+		Luma: data[:luma], Chroma: data[luma:], LumaStride: width, ChromaStride: width + width%2,
+		Rect: image.Rectangle{Max: image.Pt(width, height)}, Format: format,
+	}
 }
 
 // ColorModel implements image.Image.
@@ -71,6 +75,7 @@ func (f *Frame) At(x, y int) color.Color {
 	return color.RGBA{rgb[0], rgb[1], rgb[2], rgb[3]}
 }
 
+// from returns the memory of each plane from a pixel onwards.
 func (f *Frame) from(x, y int) (luma, chroma []uint8) {
 	corner := f.Rect.Min
 	return f.Luma[(y-corner.Y)*f.LumaStride+x-corner.X:],

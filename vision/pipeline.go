@@ -21,12 +21,12 @@ import (
 
 // A Pipeline is a list of steps, compiled for a format and a device. It is safe for many goroutines.
 type Pipeline struct {
-	recipe *recipe
-	model  *anylane.Model
-	onHost bool // so that a run leaves the gaps between the rows of its output alone
-	// spares hold tensors for results that cannot go straight to their image. There is a pool for each power of two, so
+	lowering *lowering
+	model    *anylane.Model
+	onHost   bool // it runs on the CPU, which leaves the gaps between the rows of its output alone
+	// staging has tensors for results that cannot go straight to their image. There is a pool for each power of two, so
 	// that small images do not keep the tensor of a large one in use.
-	spares [bits.UintSize]sync.Pool
+	staging [bits.UintSize]sync.Pool
 }
 
 // The names of a pipeline's ports.
@@ -41,19 +41,20 @@ func Compile(format Format, steps []Step, options ...anylane.Option) (_ *Pipelin
 	}
 
 	g := graph.New()
-	d := bridge.BuilderOf(g)
-	result := r.emit(d.Builder(), r.input(d, sourceName))
+	builder := bridge.BuilderOf(g)
+	result := r.emit(builder.Builder(), r.input(builder, sourceName))
 	if r.tensor == nil {
-		result = d.Builder().Add(imageops.ToStrided{}, result, d.Input(pitchName, ir.Info{Type: tensor.Int64}))
+		result = builder.Builder().Add(imageops.ToStrided{}, result,
+			builder.Input(pitchName, ir.Info{Type: tensor.Int64}))
 	}
-	d.Output(resultName, result)
+	builder.Output(resultName, result)
 
 	model, err := anylane.Compile(g, options...)
 	if err != nil {
 		return nil, err
 	}
 	_, onHost := backend.DriverOf(model).(cpu.Driver)
-	return &Pipeline{recipe: r, model: model, onHost: onHost}, nil
+	return &Pipeline{lowering: r, model: model, onHost: onHost}, nil
 }
 
 // Close waits for the images in progress and releases the pipeline. One that is dropped without Close is released when
@@ -67,16 +68,16 @@ func (p *Pipeline) Close() error {
 
 // Apply returns a new image, of the type that the last [Format] names. Its bounds start at (0, 0).
 func (p *Pipeline) Apply(ctx context.Context, src image.Image) (image.Image, error) {
-	from, size, err := p.measure(src)
+	from, size, err := p.resultSize(src)
 	if err != nil {
 		return nil, err
 	}
-	dst, err := blank(p.recipe.format, size)
-	if err == nil {
-		to, _ := packedPlane(dst)
-		err = p.run(ctx, tensor.Of(to.pix, len(to.pix)), from, to.stride)
-	}
+	dst, err := newImage(p.lowering.format, size)
 	if err != nil {
+		return nil, err
+	}
+	to, _ := packedPlane(dst)
+	if err := p.run(ctx, tensor.Of(to.pix, len(to.pix)), from, to.stride); err != nil {
 		return nil, err
 	}
 	return dst, nil
@@ -85,7 +86,7 @@ func (p *Pipeline) Apply(ctx context.Context, src image.Image) (image.Image, err
 // ApplyInto is Apply for a caller that has an image of the result's type and size. That may be a sub-image, around
 // which nothing changes. It may also be src or overlap it, which costs a copy.
 func (p *Pipeline) ApplyInto(ctx context.Context, dst, src image.Image) error {
-	from, size, err := p.measure(src)
+	from, size, err := p.resultSize(src)
 	if err != nil {
 		return err
 	}
@@ -94,21 +95,22 @@ func (p *Pipeline) ApplyInto(ctx context.Context, dst, src image.Image) error {
 		return fmt.Errorf("the destination: %w", err)
 	}
 	row := to.width * to.channels
-	if (p.onHost || to.stride == row) && !from.overlap(to.pix) {
+	keepsGaps := p.onHost || to.stride == row
+	if keepsGaps && !from.overlaps(to.pix) {
 		return p.run(ctx, tensor.Of(to.pix, len(to.pix)), from, to.stride)
 	}
 
-	pool := &p.spares[bits.Len(uint(row*to.height))]
-	spare, ok := pool.Get().(*tensor.Tensor)
+	pool := &p.staging[bits.Len(uint(row*to.height))]
+	staged, ok := pool.Get().(*tensor.Tensor)
 	if !ok {
-		spare = new(tensor.Tensor)
+		staged = new(tensor.Tensor)
 	}
-	defer pool.Put(spare)
-	if err := p.run(ctx, spare, from, row); err != nil {
+	defer pool.Put(staged)
+	if err := p.run(ctx, staged, from, row); err != nil {
 		return err
 	}
 	for y := range to.height {
-		copy(to.row(y), spare.Bytes()[y*row:])
+		copy(to.row(y), staged.Bytes()[y*row:])
 	}
 	return nil
 }
@@ -128,7 +130,7 @@ func (p *Pipeline) TensorInto(ctx context.Context, dst *tensor.Tensor, src image
 	switch {
 	case err != nil:
 		return err
-	case p.recipe.tensor == nil:
+	case p.lowering.tensor == nil:
 		return errors.New("the pipeline makes an image; end it with Normalise, or call Apply")
 	case dst == nil:
 		return errors.New("the destination is nil")
@@ -136,43 +138,45 @@ func (p *Pipeline) TensorInto(ctx context.Context, dst *tensor.Tensor, src image
 	return p.run(ctx, dst, from, 0)
 }
 
+// source checks that the pipeline can take an image, and returns its planes.
 func (p *Pipeline) source(src image.Image) (planes, error) {
-	if p == nil || p.recipe == nil {
+	if p == nil || p.lowering == nil {
 		return planes{}, errors.New("the pipeline does not come from Compile")
 	}
 	from, err := planesOf(src)
 	if err != nil {
 		return from, fmt.Errorf("the image: %w", err)
 	}
-	if from.format != p.recipe.source {
-		return from, fmt.Errorf("the image is %v, but the pipeline was compiled for %v", from.format, p.recipe.source)
+	if from.format != p.lowering.source {
+		return from, fmt.Errorf("the image is %v, but the pipeline was compiled for %v", from.format, p.lowering.source)
 	}
 	return from, nil
 }
 
-// measure checks an image, and returns the size of the one that the steps make of it.
-func (p *Pipeline) measure(src image.Image) (from planes, size image.Point, err error) {
+// resultSize checks an image, and returns the size of the one that the steps make of it.
+func (p *Pipeline) resultSize(src image.Image) (from planes, size image.Point, err error) {
 	if from, err = p.source(src); err != nil {
 		return from, size, err
 	}
-	if p.recipe.tensor != nil {
+	if p.lowering.tensor != nil {
 		return from, size, errors.New("the pipeline ends with Normalise; call Tensor")
 	}
-	shape, err := p.recipe.shape(from.all[0].height, from.all[0].width)
+	shape, err := p.lowering.shape(from.all[0].height, from.all[0].width)
 	if err != nil {
 		return from, size, err
 	}
 	return from, image.Pt(shape[1], shape[0]), nil
 }
 
+// destination checks that an image can hold a result of the given size, and returns its memory.
 func (p *Pipeline) destination(dst image.Image, size image.Point) (plane, error) {
 	if err := checkBounds(dst); err != nil {
 		return plane{}, err
 	}
 	to, ok := packedPlane(dst)
 	switch {
-	case !ok || FormatOf(dst) != p.recipe.format:
-		return to, fmt.Errorf("a %T cannot hold the result, which is %v", dst, p.recipe.format)
+	case !ok || FormatOf(dst) != p.lowering.format:
+		return to, fmt.Errorf("a %T cannot hold the result, which is %v", dst, p.lowering.format)
 	case dst.Bounds().Size() != size:
 		return to, fmt.Errorf("it is %d×%d, but the result is %d×%d", to.width, to.height, size.X, size.Y)
 	}
@@ -180,9 +184,11 @@ func (p *Pipeline) destination(dst image.Image, size image.Point) (plane, error)
 	return to, err
 }
 
+// run computes the result. If that is an image, its rows are written pitch bytes apart.
 func (p *Pipeline) run(ctx context.Context, result *tensor.Tensor, from planes, pitch int) error {
 	in := anylane.Tensors{}
-	if from.feed(in, sourceName); p.recipe.tensor == nil {
+	from.feed(in, sourceName)
+	if p.lowering.tensor == nil {
 		in[pitchName] = tensor.Of([]int64{int64(pitch)})
 	}
 	return p.model.RunInto(ctx, in, anylane.Tensors{resultName: result})

@@ -44,7 +44,7 @@ func (p plane) row(y int) []byte { return p.pix[y*p.stride:][:p.width*p.channels
 type planes struct {
 	format   Format
 	all      []plane
-	sampling [4]int // as imageops.FromYCbCr has it
+	sampling [4]int // the chroma shifts across and down, then the first pixel's phase within its chroma sample
 }
 
 // chromaShifts are the binary logarithms of the pixels, across and down, that share their chroma.
@@ -54,7 +54,8 @@ var chromaShifts = map[image.YCbCrSubsampleRatio]image.Point{
 }
 
 func checkBounds(m image.Image) error {
-	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+	v := reflect.ValueOf(m)
+	if m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return errors.New("it is nil")
 	}
 	if size := m.Bounds().Size(); min(size.X, size.Y) < 1 || max(size.X, size.Y) > imageops.MaxSide {
@@ -81,45 +82,25 @@ func packedPlane(m image.Image) (p plane, ok bool) {
 	return p, true
 }
 
+// planesOf returns the checked planes of an image. They share its memory wherever a graph can read that.
 func planesOf(m image.Image) (p planes, err error) {
 	if err := checkBounds(m); err != nil {
 		return p, err
 	}
-	bounds := m.Bounds()
+
 	p.format = FormatOf(m)
-	chroma := func(pix []byte, stride, channels int, shift image.Point) plane {
-		x, y := bounds.Min.X&(1<<shift.X-1), bounds.Min.Y&(1<<shift.Y-1)
-		p.sampling = [4]int{shift.X, shift.Y, x, y}
-		return plane{pix, (bounds.Dy()-1+y)>>shift.Y + 1, (bounds.Dx()-1+x)>>shift.X + 1, channels, stride}
-	}
 	switch m := m.(type) {
 	case *Frame:
-		if !m.Format.isFrame() {
-			return p, fmt.Errorf("it is a Frame of %v, expected NV21, NV12, NV21Full or NV12Full", m.Format)
-		}
-		p.all = []plane{{m.Luma, bounds.Dy(), bounds.Dx(), 1, m.LumaStride},
-			chroma(m.Chroma, m.ChromaStride, 2, image.Pt(1, 1))}
+		err = p.setFrame(m)
 	case *image.YCbCr:
-		shift := chromaShifts[m.SubsampleRatio]
-		if min(bounds.Min.X, bounds.Min.Y) < 0 && shift != (image.Point{}) {
-			if m, err = withAllChroma(m); err != nil {
-				return p, err
-			}
-			shift = image.Point{}
-		}
-		p.all = []plane{
-			{m.Y, bounds.Dy(), bounds.Dx(), 1, m.YStride}, chroma(m.Cb, m.CStride, 1, shift),
-			chroma(m.Cr, m.CStride, 1, shift),
-		}
+		err = p.setYCbCr(m)
 	default:
-		only, ok := packedPlane(m)
-		if !ok {
-			if only, err = copied(m, p.format); err != nil {
-				return p, err
-			}
-		}
-		p.all = []plane{only}
+		err = p.setPacked(m)
 	}
+	if err != nil {
+		return p, err
+	}
+
 	for i := range p.all {
 		if err := p.all[i].trim(); err != nil {
 			return p, err
@@ -128,8 +109,55 @@ func planesOf(m image.Image) (p planes, err error) {
 	return p, nil
 }
 
-// withAllChroma is for bounds below zero, where package image does not space chroma evenly.
-func withAllChroma(m *image.YCbCr) (*image.YCbCr, error) {
+func (p *planes) setFrame(m *Frame) error {
+	if !m.Format.isFrame() {
+		return fmt.Errorf("it is a Frame of %v, expected NV21, NV12, NV21Full or NV12Full", m.Format)
+	}
+	chroma := p.subsample(m.Rect, image.Pt(1, 1))
+	p.all = []plane{
+		{m.Luma, m.Rect.Dy(), m.Rect.Dx(), 1, m.LumaStride},
+		{m.Chroma, chroma.Y, chroma.X, 2, m.ChromaStride},
+	}
+	return nil
+}
+
+func (p *planes) setYCbCr(m *image.YCbCr) (err error) {
+	shift := chromaShifts[m.SubsampleRatio]
+	if min(m.Rect.Min.X, m.Rect.Min.Y) < 0 && shift != (image.Point{}) {
+		if m, err = upsampleChroma(m); err != nil {
+			return err
+		}
+		shift = image.Point{}
+	}
+
+	chroma := p.subsample(m.Rect, shift)
+	p.all = []plane{
+		{m.Y, m.Rect.Dy(), m.Rect.Dx(), 1, m.YStride},
+		{m.Cb, chroma.Y, chroma.X, 1, m.CStride},
+		{m.Cr, chroma.Y, chroma.X, 1, m.CStride},
+	}
+	return nil
+}
+
+func (p *planes) setPacked(m image.Image) (err error) {
+	only, ok := packedPlane(m)
+	if !ok {
+		only, err = convertToPacked(m, p.format)
+	}
+	p.all = []plane{only}
+	return err
+}
+
+// subsample records how chroma is subsampled in an image of the given bounds, and returns the size of a chroma plane.
+func (p *planes) subsample(bounds image.Rectangle, shift image.Point) image.Point {
+	phase := image.Pt(bounds.Min.X&(1<<shift.X-1), bounds.Min.Y&(1<<shift.Y-1))
+	p.sampling = [4]int{shift.X, shift.Y, phase.X, phase.Y}
+	return image.Pt((bounds.Dx()-1+phase.X)>>shift.X+1, (bounds.Dy()-1+phase.Y)>>shift.Y+1)
+}
+
+// upsampleChroma upsamples chroma to 4:4:4. It is for bounds below zero, where package image does not space chroma
+// evenly.
+func upsampleChroma(m *image.YCbCr) (*image.YCbCr, error) {
 	luma := plane{m.Y, m.Rect.Dy(), m.Rect.Dx(), 1, m.YStride}
 	if err := luma.trim(); err != nil {
 		return nil, err
@@ -153,14 +181,15 @@ func withAllChroma(m *image.YCbCr) (*image.YCbCr, error) {
 	return all, nil
 }
 
-// blank returns a new image of a packed format.
-func blank(f Format, size image.Point) (image.Image, error) {
+// newImage returns a new image of a packed format.
+func newImage(f Format, size image.Point) (image.Image, error) {
 	pix := tensor.New(tensor.Uint8, size.Y, size.X, f.channels())
 	return f.wrap(pix.Bytes(), size), pix.Err()
 }
 
-func copied(m image.Image, f Format) (plane, error) {
-	to, err := blank(f, m.Bounds().Size())
+// convertToPacked converts an image of any type to a packed format.
+func convertToPacked(m image.Image, f Format) (plane, error) {
+	to, err := newImage(f, m.Bounds().Size())
 	if err != nil {
 		return plane{}, err
 	}
@@ -182,11 +211,15 @@ func planeNames(name string, f Format) []string {
 	return names
 }
 
-// layoutName is that of the input with the height, width and stride of each plane, then the sampling.
+// planeFields is how many numbers describe a plane: its height, width and stride.
+const planeFields = 3
+
+// layoutName returns the name of the input that describes each plane, and then the chroma subsampling.
 func layoutName(name string) string { return name + ".layout" }
 
+// feed sets the inputs for the planes and their layout.
 func (p planes) feed(in anylane.Tensors, name string) {
-	layout := make([]int64, 0, 3*len(p.all)+len(p.sampling))
+	layout := make([]int64, 0, planeFields*len(p.all)+len(p.sampling))
 	for i, name := range planeNames(name, p.format) {
 		each := p.all[i]
 		in[name] = tensor.Of(each.pix, len(each.pix))
@@ -198,8 +231,8 @@ func (p planes) feed(in anylane.Tensors, name string) {
 	in[layoutName(name)] = tensor.Of(layout, len(layout))
 }
 
-// overlap reports whether any plane lies partly between the ends of some memory.
-func (p planes) overlap(memory []byte) bool {
+// overlaps reports whether any plane lies partly between the ends of some memory.
+func (p planes) overlaps(memory []byte) bool {
 	start := func(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 	for _, each := range p.all {
 		if start(each.pix) < start(memory)+uintptr(len(memory)) &&

@@ -14,28 +14,29 @@ import (
 // A Step is one function of a pipeline. A mistake in its arguments is reported when it is compiled.
 type Step struct {
 	name  string
-	lower func(r *recipe) error
+	lower func(r *lowering) error
 }
 
-// A recipe is the primitives that some steps come to, for one format.
-type recipe struct {
-	source  Format
-	decoder *imageops.FromYCbCr // makes the first image, if that is not the first plane
-	ops     []imageops.Op
-	format  Format // of the result so far
-	border  ops.Border
-	outside color.Color
-	tensor  *Normalisation // set once the result is no image
+// A lowering holds the image primitives that a list of steps lowers to, for one source format.
+type lowering struct {
+	source       Format
+	decoder      *imageops.FromYCbCr // makes the first image, if that is not the first plane
+	ops          []imageops.Op
+	format       Format         // of the result so far
+	border       ops.Border     // for the filters and warps that follow
+	borderColour color.Color    // the colour of a constant border
+	tensor       *Normalisation // set once Normalise has made the result a tensor
 }
 
-func lower(source Format, steps []Step) (*recipe, error) {
+func lower(source Format, steps []Step) (*lowering, error) {
 	if source < Gray || source > NV12Full {
 		return nil, fmt.Errorf("%v is not a format", source)
 	}
-	r := &recipe{source: source, format: source, border: ops.BorderReplicate}
+	r := &lowering{source: source, format: source, border: ops.BorderReplicate}
 	if !source.isPacked() {
 		r.decode(RGBA)
 	}
+
 	for i, s := range steps {
 		var err error
 		switch {
@@ -53,30 +54,32 @@ func lower(source Format, steps []Step) (*recipe, error) {
 	return r, nil
 }
 
-// decode says what luma and chroma become. Grey is the luma as it is, as in OpenCV.
-func (r *recipe) decode(to Format) {
-	if r.format, r.decoder = to, nil; to != Gray {
+// decode sets the format that YCbCr is converted to. Grey is the luma as it is, as in OpenCV.
+func (r *lowering) decode(to Format) {
+	r.format = to
+	r.decoder = nil
+	if to != Gray {
 		r.decoder = new(r.source.decoder(to))
 	}
 }
 
 // add appends a primitive, once it has been checked as far as it can be without an image.
-func (r *recipe) add(op imageops.Op) error {
+func (r *lowering) add(op imageops.Op) error {
 	r.ops = append(r.ops, op)
-	_, err := ir.Infer(op, []ir.Info{{Type: tensor.Uint8,
-		Shape: ir.Shape{ir.Unknown, ir.Unknown, r.format.channels()}}})
+	anySize := ir.Info{Type: tensor.Uint8, Shape: ir.Shape{ir.Unknown, ir.Unknown, r.format.channels()}}
+	_, err := ir.Infer(op, []ir.Info{anySize})
 	return err
 }
 
-func (r *recipe) edge() imageops.Boundary {
+func (r *lowering) boundary() imageops.Boundary {
 	if r.border != ops.BorderConstant {
 		return imageops.Boundary{Border: r.border}
 	}
-	return imageops.Boundary{Border: r.border, Colour: r.format.pixel(r.outside)}
+	return imageops.Boundary{Border: r.border, Colour: r.format.pixel(r.borderColour)}
 }
 
-// shape returns that of the result for an image of some size.
-func (r *recipe) shape(height, width int) (ir.Shape, error) {
+// shape returns the shape of the result for an image of some size.
+func (r *lowering) shape(height, width int) (ir.Shape, error) {
 	first := ir.Info{Type: tensor.Uint8, Shape: ir.Shape{height, width, r.source.channels()}}
 	if r.decoder != nil {
 		first.Shape[2] = r.decoder.Channels
@@ -86,8 +89,9 @@ func (r *recipe) shape(height, width int) (ir.Shape, error) {
 }
 
 func border(name string, b ops.Border, outside color.Color) Step {
-	return Step{name, func(r *recipe) error {
-		r.border, r.outside = b, outside
+	return Step{name, func(r *lowering) error {
+		r.border = b
+		r.borderColour = outside
 		return nil
 	}}
 }

@@ -95,7 +95,8 @@ func TestConvertingKeepsTheColours(t *testing.T) {
 	}
 	for _, m := range all {
 		alike(t, apply(t, m, Convert(RGBA)), m, 1)
-		if opaque := apply(t, m, Convert(RGB)); FormatOf(m) != RGBA && FormatOf(m) != NRGBA {
+		opaque := apply(t, m, Convert(RGB))
+		if FormatOf(m) != RGBA && FormatOf(m) != NRGBA {
 			alike(t, apply(t, m, Convert(BGR), Convert(NRGBA)), opaque, 0)
 		}
 	}
@@ -132,7 +133,8 @@ func TestWholeImagesAreFilteredLikeParts(t *testing.T) {
 					}).SubImage(image.Rectangle{Max: size})
 					got, errGot := p.Apply(t.Context(), apply(t, part))
 					want, errWant := p.Apply(t.Context(), part)
-					if check(t, errors.Join(errGot, errWant)); !reflect.DeepEqual(got, want) {
+					check(t, errors.Join(errGot, errWant))
+					if !reflect.DeepEqual(got, want) {
 						alike(t, got, want, 0)
 					}
 				}
@@ -196,7 +198,8 @@ func TestSubImagesAreNotCopied(t *testing.T) {
 	in, frame := anylane.Tensors{}, noise(NV21, 99, 41).(*Frame)
 	check(t, Feed(in, "x", frame))
 	steps, err := model.Profile(t.Context(), in)
-	if check(t, err); len(steps) != 1 || &in["x.nv21"].Bytes()[0] != &frame.Luma[0] {
+	check(t, err)
+	if len(steps) != 1 || &in["x.nv21"].Bytes()[0] != &frame.Luma[0] {
 		t.Errorf("the frame took the steps %v", steps)
 	}
 }
@@ -263,7 +266,8 @@ func TestAPipelineAndAModelCompileAsOne(t *testing.T) {
 	check(t, suite.Compare(got["scores"], want[apart.Outputs()[0].Name], 1e-5))
 
 	profile, err := joined.Profile(t.Context(), in)
-	if check(t, err); slices.ContainsFunc(profile[:2], func(s anylane.Step) bool { return s.Kernel == "transpose" }) {
+	check(t, err)
+	if slices.ContainsFunc(profile[:2], func(s anylane.Step) bool { return s.Kernel == "transpose" }) {
 		t.Errorf("the image is turned channels-first and back: %v", profile[:2])
 	}
 }
@@ -344,10 +348,12 @@ func TestBadImagesAreRefused(t *testing.T) {
 	}
 
 	ended, cancel := context.WithCancel(ctx)
-	if cancel(); !errors.Is(p.ApplyInto(ended, good, good), context.Canceled) {
+	cancel()
+	if !errors.Is(p.ApplyInto(ended, good, good), context.Canceled) {
 		t.Error("a run outlived its context")
 	}
-	if check(t, p.Close()); !errors.Is(p.ApplyInto(ctx, good, good), anylane.ErrClosed) {
+	check(t, p.Close())
+	if !errors.Is(p.ApplyInto(ctx, good, good), anylane.ErrClosed) {
 		t.Error("a closed pipeline ran")
 	}
 }

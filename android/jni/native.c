@@ -35,7 +35,7 @@ static int succeeded(JNIEnv *env, jclass native, anylane_status status, char **e
   return 0;
 }
 
-// Appends text to a List<byte[]>.
+// Appends text to a List<String>.
 static void append(JNIEnv *env, jclass native, jobject list, const char *text) {
   jbyteArray bytes = bytes_of(env, text);
   jmethodID add = bytes ? JNI(GetStaticMethodID, native, "append", "(Ljava/util/List;[B)V") : NULL;
@@ -141,7 +141,7 @@ METHOD(void, run)(JNIEnv *env, jclass native, jlong model, jobjectArray buffers,
     succeeded(env, native, ANYLANE_NO_MEMORY, &error);
     return;
   }
-  char *allocated = (char *)(tensors + count);
+  char *allocated = (char *)(tensors + count);  // a flag for each tensor, in the same allocation
   for (jsize i = 0; i < count; i++) {
     tensors[i] = get_tensor(env, buffers, layouts, i);
     allocated[i] = !tensors[i].data;

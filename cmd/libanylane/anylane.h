@@ -33,7 +33,7 @@ enum {
   ANYLANE_BAD_MODEL = 3,    /* the file cannot be read, or is not a valid model */
   ANYLANE_UNSUPPORTED = 4,  /* the model is valid, but anylane or the device lacks something that it needs */
   ANYLANE_NO_DEVICE = 5,
-  ANYLANE_TOO_SMALL = 6,    /* a buffer for a result is */
+  ANYLANE_TOO_SMALL = 6,    /* a buffer for a result is too small */
   ANYLANE_NO_MEMORY = 7,
   ANYLANE_FAILED = 8        /* anything else, such as a driver's error or an index out of range */
 };

@@ -34,9 +34,11 @@ func anylane_new_converter(how *C.const_conversion, out *C.anylane_handle, messa
 		if how == nil || out == nil {
 			return badArgument("conversion or converter is NULL")
 		}
-		if *out = 0; how.fit < C.ANYLANE_STRETCH || how.fit > C.ANYLANE_LETTERBOX {
+		*out = 0
+		if how.fit < C.ANYLANE_STRETCH || how.fit > C.ANYLANE_LETTERBOX {
 			return badArgument("the fit is %d, expected STRETCH, CROP or LETTERBOX", how.fit)
 		}
+
 		n := vision.Normalisation{Scale: float64(how.scale), BGR: how.bgr != 0, ChannelsLast: how.channels_last != 0}
 		if n.Type, err = typeOf(cmp.Or(how._type, C.ANYLANE_FLOAT32)); err != nil {
 			return err
@@ -44,6 +46,7 @@ func anylane_new_converter(how *C.const_conversion, out *C.anylane_handle, messa
 		for i := range n.Mean {
 			n.Mean[i], n.Std[i] = float64(how.mean[i]), float64(how.std[i])
 		}
+
 		c := &converter{
 			width: int(how.width), height: int(how.height), fit: how.fit, normalisation: n,
 			pipelines: map[frameKind]*vision.Pipeline{},
@@ -56,22 +59,20 @@ func anylane_new_converter(how *C.const_conversion, out *C.anylane_handle, messa
 	})
 }
 
+// pipeline returns the pipeline for a kind of frame, which it compiles on first use.
 func (c *converter) pipeline(kind frameKind) (*vision.Pipeline, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if p := c.pipelines[kind]; p != nil {
 		return p, nil
 	}
-	// The frame is turned once it is small.
+
+	// The frame is rotated after it has been resized, when that is cheaper.
 	width, height := c.width, c.height
 	if kind.rotation%180 != 0 {
 		width, height = height, width
 	}
-	steps := []vision.Step{map[C.int32_t]vision.Step{
-		C.ANYLANE_STRETCH:   vision.Resize(width, height, vision.Bilinear),
-		C.ANYLANE_CROP:      vision.Cover(width, height, vision.Bilinear),
-		C.ANYLANE_LETTERBOX: vision.Letterbox(width, height, vision.Bilinear, nil),
-	}[c.fit]}
+	steps := []vision.Step{c.resize(width, height)}
 	if kind.rotation != 0 {
 		steps = append(steps, vision.Rotate(kind.rotation))
 	}
@@ -83,6 +84,16 @@ func (c *converter) pipeline(kind frameKind) (*vision.Pipeline, error) {
 		c.pipelines[kind] = p
 	}
 	return p, err
+}
+
+func (c *converter) resize(width, height int) vision.Step {
+	switch c.fit {
+	case C.ANYLANE_CROP:
+		return vision.Cover(width, height, vision.Bilinear)
+	case C.ANYLANE_LETTERBOX:
+		return vision.Letterbox(width, height, vision.Bilinear, nil)
+	}
+	return vision.Resize(width, height, vision.Bilinear)
 }
 
 func (c *converter) Close() (err error) {
@@ -112,7 +123,8 @@ func (c *converter) convert(frame *C.anylane_frame, out *C.anylane_tensor) error
 	if err != nil {
 		return err
 	}
-	p, err := c.pipeline(frameKind{vision.FormatOf(picture), int(frame.rotation%360+360) % 360, frame.mirror != 0})
+	rotation := int(frame.rotation%360+360) % 360
+	p, err := c.pipeline(frameKind{vision.FormatOf(picture), rotation, frame.mirror != 0})
 	if err != nil {
 		return err
 	}

@@ -27,16 +27,17 @@ func anylane_devices(list **C.anylane_device, count *C.size_t, message **C.char)
 		}
 		others, _ := opencl.Devices() // anylane_diagnose says why there are none
 		all := allocate[C.anylane_device](1 + len(others))
-		name(&all[0], "cpu", opencl.CPU, host.Name())
+		describeDevice(&all[0], "cpu", opencl.CPU, host.Name())
 		for i, device := range others {
-			name(&all[1+i], fmt.Sprint("opencl:", i), device.Kind, device.Name)
+			describeDevice(&all[1+i], fmt.Sprint("opencl:", i), device.Kind, device.Name)
 		}
 		*list, *count = &all[0], C.size_t(len(all))
 		return nil
 	})
 }
 
-func name(device *C.anylane_device, id string, kind opencl.Kind, name string) {
+// describeDevice fills in a zeroed device. Text that is too long is cut, and still ends in a zero byte.
+func describeDevice(device *C.anylane_device, id string, kind opencl.Kind, name string) {
 	fill := func(field []C.char, text string) {
 		text = strings.ToValidUTF8(text[:min(len(text), len(field)-1)], "")
 		copy(unsafe.Slice((*byte)(unsafe.Pointer(&field[0])), len(field)), text)
@@ -52,7 +53,8 @@ func anylane_diagnose(asJSON C.int32_t, report, message **C.char) C.anylane_stat
 		if report == nil {
 			return badArgument("report is NULL")
 		}
-		if wipe(report); asJSON == 0 {
+		wipe(report)
+		if asJSON == 0 {
 			*report = newText(opencl.Diagnose().String())
 			return nil
 		}

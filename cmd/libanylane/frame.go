@@ -11,7 +11,7 @@ import (
 	"github.com/anylane/anylane/vision"
 )
 
-// borrowFrame returns an image that shares the caller's memory, but for chroma that is not interleaved.
+// borrowFrame returns an image that shares the caller's memory, except that planar chroma is copied.
 func borrowFrame(f *C.anylane_frame) (image.Image, error) {
 	if f.width < 1 || f.height < 1 {
 		return nil, badArgument("the frame is %d×%d, expected at least 1×1", f.width, f.height)
@@ -26,6 +26,7 @@ func borrowFrame(f *C.anylane_frame) (image.Image, error) {
 	if err := cmp.Or(uErr, vErr); err != nil {
 		return nil, err
 	}
+
 	columns, rows := int(f.width-1)/2+1, int(f.height-1)/2+1
 	step, stride := int(f.uv_step), int(f.uv_stride)
 	row := int64(columns-1)*int64(step) + 1
@@ -42,23 +43,33 @@ func borrowFrame(f *C.anylane_frame) (image.Image, error) {
 	follows := func(first, second []byte) bool {
 		return step == 2 && stride >= 2*columns && uintptr(unsafe.Pointer(&first[0]))+1 == uintptr(unsafe.Pointer(&second[0]))
 	}
-	formats := [2]vision.Format{vision.NV12Full, vision.NV21Full}
+	nv12, nv21 := vision.NV12Full, vision.NV21Full
 	if f.video_range != 0 {
-		formats = [2]vision.Format{vision.NV12, vision.NV21}
+		nv12, nv21 = vision.NV12, vision.NV21
 	}
 	switch {
 	case follows(u, v):
-		frame.Chroma, frame.Format = unsafe.Slice(&u[0], extent+1), formats[0]
+		frame.Format = nv12
+		frame.Chroma = unsafe.Slice(&u[0], extent+1)
 	case follows(v, u):
-		frame.Chroma, frame.Format = unsafe.Slice(&v[0], extent+1), formats[1]
+		frame.Format = nv21
+		frame.Chroma = unsafe.Slice(&v[0], extent+1)
 	default:
-		frame.Chroma, frame.ChromaStride, frame.Format = make([]byte, 2*rows*columns), 2*columns, formats[0]
-		for r := range rows {
-			to, u, v := frame.Chroma[2*r*columns:], u[r*stride:], v[r*stride:]
-			for c := range columns {
-				to[2*c], to[2*c+1] = u[c*step], v[c*step]
-			}
-		}
+		frame.Format = nv12
+		frame.Chroma = interleave(u, v, rows, columns, stride, step)
+		frame.ChromaStride = 2 * columns
 	}
 	return frame, nil
+}
+
+// interleave returns the chroma of NV12 from two planes, whose rows are stride bytes apart and their samples step.
+func interleave(u, v []byte, rows, columns, stride, step int) []byte {
+	chroma := make([]byte, 2*rows*columns)
+	for r := range rows {
+		to, u, v := chroma[2*r*columns:], u[r*stride:], v[r*stride:]
+		for c := range columns {
+			to[2*c], to[2*c+1] = u[c*step], v[c*step]
+		}
+	}
+	return chroma
 }

@@ -68,7 +68,8 @@ func settingsOf(options *C.const_options) (settings, error) {
 	if options.cache != nil {
 		s.cache = gpu.Cache(C.GoString(options.cache))
 	}
-	s.precision, s.threads = anylane.PrecisionMode(options.precision), int(options.threads)
+	s.precision = anylane.PrecisionMode(options.precision)
+	s.threads = int(options.threads)
 	return s, nil
 }
 
@@ -103,7 +104,8 @@ func (s settings) choose(from source) (_ *anylane.Model, reason string, err erro
 	if err == nil {
 		return loaded, "", nil
 	}
-	if reason = err.Error(); errors.Is(err, opencl.ErrNoDevice) {
+	reason = err.Error()
+	if errors.Is(err, opencl.ErrNoDevice) {
 		missing, _ := errors.AsType[*opencl.NotFoundError](err)
 		reason = fmt.Sprintf("%s. %s", missing.Reason, missing.Remedy)
 	}
@@ -111,6 +113,7 @@ func (s settings) choose(from source) (_ *anylane.Model, reason string, err erro
 	return loaded, reason, err
 }
 
+// on loads the model on the named device.
 func (s settings) on(name string, from source) (*anylane.Model, error) {
 	device, err := gpu.OpenNamed(name, s.cache)
 	if err != nil {
@@ -118,13 +121,14 @@ func (s settings) on(name string, from source) (*anylane.Model, error) {
 	}
 	defer device.Close()
 	loaded, err := from(anylane.On(device), anylane.Precision(s.bestPrecision(device)), anylane.Threads(s.threads))
-	if _, fromDriver := errors.AsType[*opencl.Error](err); statusOf(err) == C.ANYLANE_FAILED && !fromDriver {
+	_, fromDriver := errors.AsType[*opencl.Error](err)
+	if statusOf(err) == C.ANYLANE_FAILED && !fromDriver {
 		err = failure{err, C.ANYLANE_BAD_MODEL}
 	}
 	return loaded, err
 }
 
-// bestPrecision lets one app ask for F16 on every phone.
+// bestPrecision falls back from F16 to Mixed where the device lacks it, so that one app can ask for F16 on every phone.
 func (s settings) bestPrecision(device *gpu.Device) anylane.PrecisionMode {
 	driver := backend.DriverOf(device)
 	if s.precision == anylane.F16 && (driver == nil || driver.Check(backend.Settings{Precision: backend.F16}) != nil) {

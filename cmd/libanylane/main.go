@@ -1,6 +1,18 @@
 // Libanylane is anylane as a shared library for C. The file anylane.h is its manual.
 //
 //	go build -buildmode=c-shared -o libanylane.so ./cmd/libanylane
+//
+// The files:
+//
+//	main.go        memory that crosses to and from C
+//	status.go      turns errors and panics into a status and a message
+//	handle.go      the table of open handles
+//	devices.go     lists and diagnoses devices
+//	load.go        chooses a device and loads a model
+//	model.go       describes and runs a model
+//	tensor.go      converts inputs, and hands results over
+//	converter.go   turns camera frames into tensors
+//	frame.go       views Android's YUV_420_888 as an image
 package main
 
 // #include "exports.h"

@@ -18,7 +18,7 @@ type model struct {
 	*anylane.Model
 	inputs, outputs []anylane.Port
 	description     C.anylane_description
-	owned           []unsafe.Pointer
+	owned           []unsafe.Pointer // what the description points to, which Close frees
 }
 
 func newModel(loaded *anylane.Model, reason string) (*model, error) {
@@ -48,7 +48,8 @@ func (m *model) ports(list []anylane.Port) *C.anylane_port {
 	for i, port := range list {
 		made[i].name = m.text(port.Name)
 		made[i].scale, made[i].zero_point = C.float(port.Scale), C.int32_t(port.ZeroPoint)
-		if setShape(&made[i].tensor, port.Type, port.Shape); port.AnyRank {
+		setShape(&made[i].tensor, port.Type, port.Shape)
+		if port.AnyRank {
 			made[i].tensor.rank = -1
 		} else if size, err := tensor.Size(port.Type, port.Shape...); err == nil {
 			made[i].tensor.size = C.size_t(size)

@@ -49,7 +49,8 @@ func statusOf(err error) C.anylane_status {
 func guard(message **C.char, body func() error) C.anylane_status {
 	err := recovered(body)
 	if message != nil {
-		if wipe(message); err != nil {
+		wipe(message)
+		if err != nil {
 			_ = recovered(func() error { // with no memory for the message, the status must do
 				*message = newText(err.Error())
 				return nil

@@ -63,7 +63,8 @@ type result struct {
 }
 
 func newResult(name string, out *C.anylane_tensor) (r result, err error) {
-	if r = (result{name: name, out: out}); out.data != nil {
+	r = result{name: name, out: out}
+	if out.data != nil {
 		r.buffer, err = borrow(name, (*byte)(out.data), out.size)
 	}
 	r.Tensor = tensor.OfBytes(tensor.Uint8, r.buffer, len(r.buffer))
@@ -71,32 +72,61 @@ func newResult(name string, out *C.anylane_tensor) (r result, err error) {
 }
 
 // deliver hands the results over, or else none of them.
-func deliver(results ...result) (err error) {
+func deliver(results ...result) error {
+	if err := describeResults(results); err != nil {
+		return err
+	}
+	if err := allocateResults(results); err != nil {
+		return err
+	}
+
+	for _, r := range results {
+		start := unsafe.SliceData(r.buffer)
+		if start == unsafe.SliceData(r.Bytes()) {
+			continue // it was computed in place
+		}
+		copy(r.buffer, r.Bytes())
+		if r.out.data == nil {
+			r.out.data, r.out.size = unsafe.Pointer(start), C.size_t(len(r.buffer))
+		}
+	}
+	return nil
+}
+
+// describeResults sets every type and shape, even if a buffer is too small, so that the caller can make larger ones.
+func describeResults(results []result) (err error) {
 	for _, r := range results {
 		if err := checkRank(r.name, r.Shape()); err != nil {
 			return err
 		}
-		if setShape(r.out, r.Type(), r.Shape()); r.out.data != nil && len(r.Bytes()) > len(r.buffer) && err == nil {
+		setShape(r.out, r.Type(), r.Shape())
+
+		tooSmall := r.out.data != nil && len(r.Bytes()) > len(r.buffer)
+		if tooSmall && err == nil {
 			err = failure{fmt.Errorf("%q is %v and needs %d bytes, but its buffer has %d",
 				r.name, r.Tensor, len(r.Bytes()), len(r.buffer)), C.ANYLANE_TOO_SMALL}
 		}
 	}
-	for i := 0; i < len(results) && err == nil; i++ {
-		if r := &results[i]; r.out.data == nil {
-			err = recovered(func() error {
-				r.buffer = allocate[byte](len(r.Bytes()))
-				return nil
-			})
-		}
-	}
-	for _, r := range results {
-		switch start := unsafe.SliceData(r.buffer); {
-		case err != nil && r.out.data == nil:
-			C.free(unsafe.Pointer(start))
-		case err == nil && start != unsafe.SliceData(r.Bytes()):
-			if copy(r.buffer, r.Bytes()); r.out.data == nil {
-				r.out.data, r.out.size = unsafe.Pointer(start), C.size_t(len(r.buffer))
+	return err
+}
+
+// allocateResults gives C memory to each result for which the caller gave none. If that fails, it frees them all.
+func allocateResults(results []result) error {
+	err := recovered(func() error {
+		for i, r := range results {
+			if r.out.data == nil {
+				results[i].buffer = allocate[byte](len(r.Bytes()))
 			}
+		}
+		return nil
+	})
+	if err == nil {
+		return nil
+	}
+
+	for _, r := range results {
+		if r.out.data == nil {
+			C.free(unsafe.Pointer(unsafe.SliceData(r.buffer)))
 		}
 	}
 	return err

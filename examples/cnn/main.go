@@ -55,7 +55,9 @@ func run(deviceName string) error {
 
 	var pixels [2 * side * side]float32
 	for i := range side * side {
-		pixels[i], pixels[side*side+i] = float32(i/side/4%2), float32(i%side/4%2)
+		row, column := i/side, i%side
+		pixels[i] = float32(row / 4 % 2)              // stripes of 4 pixels that run across
+		pixels[side*side+i] = float32(column / 4 % 2) // and down
 	}
 	out, err := model.Run(context.Background(), anylane.Tensors{"images": tensor.Of(pixels[:], 2, side, side, 1)})
 	if err != nil {

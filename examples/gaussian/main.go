@@ -22,7 +22,8 @@ import (
 
 func main() {
 	name := flag.String("device", "cpu", "cpu, gpu, auto or opencl:N")
-	if flag.Parse(); flag.NArg() != 2 {
+	flag.Parse()
+	if flag.NArg() != 2 {
 		log.Fatal("usage: gaussian [-device DEVICE] PHOTO OUT.png")
 	}
 	device := must(gpu.OpenNamed(*name))

@@ -1,4 +1,6 @@
 // Package stepspec parses the text form of an image step, such as gaussian:5, for the command and the benchmarks.
+//
+// stepspec.go has the table of steps, and arguments.go reads the fields that follow a step's name.
 package stepspec
 
 import (
@@ -7,10 +9,6 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	"maps"
-	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/anylane/anylane/vision"
@@ -39,7 +37,7 @@ func (f Form) Name() string {
 // Forms lists the steps that Parse knows.
 var Forms = []Form{
 	{"gaussian:N[:SIGMA]", "blur; the kernels for 3 and 5 are binomial", func(a *arguments) vision.Step {
-		size := a.whole()
+		size := a.integer()
 		if len(a.fields) > 0 {
 			return vision.GaussianSigma(size, a.numbers(1)[0])
 		}
@@ -51,9 +49,10 @@ var Forms = []Form{
 	{"dilate:N", "its highest level", sized(vision.Dilate)},
 	{"sobel[:x|y|xy][:N]", "the size of the gradient; by default xy, the sum of both, and 3",
 		func(a *arguments) vision.Step {
-			along := word(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y}, "xy")
+			along := keyword(a, map[string]vision.Direction{"x": vision.X, "y": vision.Y, "xy": vision.X | vision.Y},
+				"xy")
 			if len(a.fields) > 0 {
-				return vision.Sobel(a.whole(), along)
+				return vision.Sobel(a.integer(), along)
 			}
 			return vision.Sobel(3, along)
 		}},
@@ -68,11 +67,11 @@ var Forms = []Form{
 		}},
 	{"threshold:LEVEL[:RULE]", "binary (the default), inverted, truncate, zero or zero-inverted",
 		func(a *arguments) vision.Step {
-			level := a.whole()
+			level := a.integer()
 			if level < 0 || level > 255 {
 				a.fail(errors.New("the level must be from 0 to 255"))
 			}
-			return vision.Threshold(uint8(level), word(a, map[string]vision.Rule{
+			return vision.Threshold(uint8(level), keyword(a, map[string]vision.Rule{
 				"binary": vision.Binary, "inverted": vision.BinaryInverted, "truncate": vision.Truncate,
 				"zero": vision.ToZero, "zero-inverted": vision.ToZeroInverted,
 			}, "binary"))
@@ -95,14 +94,14 @@ var Forms = []Form{
 			return vision.Warp([6]float64(m), size.X, size.Y, a.method())
 		}},
 	{"convert:FORMAT", "gray, rgb or rgba", func(a *arguments) vision.Step {
-		return vision.Convert(word(a, map[string]vision.Format{
+		return vision.Convert(keyword(a, map[string]vision.Format{
 			"gray": vision.Gray, "grey": vision.Gray, "rgb": vision.RGB, "rgba": vision.NRGBA,
 		}, ""))
 	}},
 }
 
 func sized(step func(int) vision.Step) func(*arguments) vision.Step {
-	return func(a *arguments) vision.Step { return step(a.whole()) }
+	return func(a *arguments) vision.Step { return step(a.integer()) }
 }
 
 func resizing(step func(width, height int, m vision.Method) vision.Step) func(*arguments) vision.Step {
@@ -117,7 +116,8 @@ func Parse(text string, checkSize func(image.Point) error) (vision.Step, error) 
 	fields := strings.Split(strings.ToLower(text), ":")
 	var names []string
 	for _, form := range Forms {
-		if names = append(names, form.Name()); form.Name() != fields[0] {
+		names = append(names, form.Name())
+		if form.Name() != fields[0] {
 			continue
 		}
 		a := &arguments{fields: fields[1:], checkSize: checkSize}
@@ -145,101 +145,4 @@ func MakesGrey(text string) bool {
 func check(step vision.Step) error {
 	p, err := vision.Compile(vision.Gray, []vision.Step{step})
 	return cmp.Or(errors.Unwrap(err), err, p.Close())
-}
-
-// arguments are what follows the name of a step. They keep the first mistake.
-type arguments struct {
-	fields    []string
-	checkSize func(image.Point) error
-	err       error
-}
-
-func (a *arguments) fail(err error) {
-	if a.err == nil {
-		a.err = err
-	}
-}
-
-func (a *arguments) next() (field string) {
-	if len(a.fields) == 0 {
-		a.fail(errors.New("a part is missing"))
-		return ""
-	}
-	field, a.fields = a.fields[0], a.fields[1:]
-	return field
-}
-
-func (a *arguments) parseWhole(text string) int {
-	n, err := strconv.ParseInt(text, 10, 32)
-	if err != nil {
-		a.fail(fmt.Errorf("%q is not a whole number below 2³¹", text))
-	}
-	return int(n)
-}
-
-func (a *arguments) whole() int { return a.parseWhole(a.next()) }
-
-func (a *arguments) pair(separator string) image.Point {
-	field := a.next()
-	x, y, found := strings.Cut(field, separator)
-	if !found {
-		a.fail(fmt.Errorf("%q is not two numbers with %q between them", field, separator))
-	}
-	return image.Pt(a.parseWhole(x), a.parseWhole(y))
-}
-
-func (a *arguments) size() image.Point {
-	size := a.pair("x")
-	if a.fail(a.checkSize(size)); a.err != nil {
-		return image.Point{}
-	}
-	return size
-}
-
-// numbers returns a list of n, or after a mistake of at least 6.
-func (a *arguments) numbers(n int) (list []float64) {
-	for field := range strings.SplitSeq(a.next(), ",") {
-		value, err := ParseNumber(field)
-		list = append(list, value)
-		a.fail(err)
-	}
-	if len(list) != n {
-		a.fail(fmt.Errorf("got %d numbers, expected %d", len(list), n))
-		return make([]float64, 6)
-	}
-	return list
-}
-
-func (a *arguments) method() vision.Method {
-	return word(a, map[string]vision.Method{
-		"nearest": vision.Nearest, "bilinear": vision.Bilinear, "area": vision.Area, "antialiased": vision.Antialiased,
-		"bicubic": vision.Bicubic,
-	}, "bilinear")
-}
-
-// word takes one of some words. If there is a usual one, it may be left out.
-func word[T any](a *arguments, meanings map[string]T, usual string) T {
-	if usual != "" && (len(a.fields) == 0 || strings.IndexAny(a.fields[0], "0123456789") == 0) {
-		return meanings[usual]
-	}
-	field := a.next()
-	meaning, ok := meanings[field]
-	if !ok {
-		a.fail(fmt.Errorf("%q is not one of %s", field, strings.Join(slices.Sorted(maps.Keys(meanings)), ", ")))
-	}
-	return meaning
-}
-
-// ParseNumber also takes a fraction such as 1/127.5.
-func ParseNumber(text string) (float64, error) {
-	above, below, isFraction := strings.Cut(strings.TrimSpace(text), "/")
-	if !isFraction {
-		below = "1"
-	}
-	a, errA := strconv.ParseFloat(above, 64)
-	b, errB := strconv.ParseFloat(below, 64)
-	if errA != nil || errB != nil || math.IsNaN(a/b) || math.IsInf(a/b, 0) {
-		return 0, fmt.Errorf("%q is not a number", text)
-	}
-	return a / b, nil
 }

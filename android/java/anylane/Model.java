@@ -85,8 +85,8 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Is {@link #run} for a caller that reuses its outputs, such as those of an earlier run. Each keeps its memory, which
-   * must be large enough, and gets the result's type and shape.
+   * Does what {@link #run} does, for a caller that reuses its outputs, such as those of an earlier run. Each keeps
+   * its memory, which must be large enough, and gets the result's type and shape.
    */
   public void runInto(Tensor[] in, Tensor[] out) {
     ByteBuffer[] buffers = new ByteBuffer[in.length + out.length];

@@ -59,7 +59,7 @@ final class Native {
     return buffer.slice();
   }
 
-  // The JNI layer calls the rest.
+  // The JNI layer calls the methods below.
 
   static ByteBuffer allocate(long size) {
     if (size > Integer.MAX_VALUE) throw new IllegalArgumentException("a buffer cannot hold " + size + " bytes");

@@ -5,7 +5,7 @@ import java.nio.ByteOrder;
 import java.util.Arrays;
 
 /**
- * A dense array in row-major order, in a direct buffer that the library uses where it lies. The garbage collector frees
+ * A dense array in row-major order, in a direct buffer that the library uses in place. The garbage collector frees
  * it. Many threads may read a tensor while none writes to it.
  */
 public final class Tensor {
@@ -83,7 +83,7 @@ public final class Tensor {
     return memory;
   }
 
-  /** Becomes a result. */
+  /** Takes the memory, type and shape of one result of a call. */
   void take(ByteBuffer[] buffers, Layouts layouts, int index) {
     memory = buffers[index];
     type = layouts.type(index);

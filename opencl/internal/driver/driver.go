@@ -1,5 +1,7 @@
 // Package driver finds the platforms in a loaded OpenCL library and the address of each entry point, by whichever of
 // three routes the library offers.
+//
+// driver.go has the routes. function.go has the table of entry points, and the 32-bit calling conventions.
 package driver
 
 import (
@@ -41,7 +43,7 @@ type Platform struct {
 // route is one way into a library.
 type route struct {
 	name string
-	// list is clGetPlatformIDs or its twin for loaders, or 0 where the library does not offer this route.
+	// list is clGetPlatformIDs or clIcdGetPlatformIDsKHR, or 0 where the library does not offer this route.
 	list    uintptr
 	address func(platform uintptr, function signature) uintptr
 }
@@ -68,6 +70,7 @@ func Platforms(library native.Library) ([]*Platform, error) {
 	return nil, err
 }
 
+// pixelRoute is for Google's Pixel phones, whose library hands out each function by name.
 func pixelRoute(library native.Library) route {
 	load := library.Symbol("loadOpenCLPointer")
 	if load == 0 {
@@ -79,6 +82,7 @@ func pixelRoute(library native.Library) route {
 	return routeByName(Pixel, func(name string) uintptr { return native.CallWithName(load, nil, name) })
 }
 
+// exportRoute is for a loader, or a driver that exports the whole API.
 func exportRoute(library native.Library) route {
 	// Some vendor libraries export the few functions that a loader starts with, and nothing to work with.
 	if library.Symbol(CreateContext.String()) == 0 && dispatchRoute(library).list != 0 {
@@ -91,6 +95,7 @@ func routeByName(name string, find func(string) uintptr) route {
 	return route{name, find(GetPlatformIDs.String()), func(_ uintptr, f signature) uintptr { return find(f.name) }}
 }
 
+// dispatchRoute does what an ICD loader does (cl_khr_icd): a platform's handle points to the address of its table.
 func dispatchRoute(library native.Library) route {
 	const name = "clIcdGetPlatformIDsKHR"
 	var list uintptr

@@ -56,15 +56,16 @@ func (s System) findArchitecture() (architecture, evidence string) {
 		{"/system/lib/*.so", "/vendor/lib/*.so", "/vendor/lib/*/*.so", "/system/vendor/lib/*.so"},
 		{"/usr/lib64/*.so*", "/usr/lib/*-linux-*/*.so*", "/usr/lib/*.so*"},
 	} {
-		if architecture, file := s.commonest(patterns); architecture != "" {
+		if architecture, file := s.majorityArchitecture(patterns); architecture != "" {
 			return architecture, "ELF headers such as that of " + file
 		}
 	}
 	return "arm64", "assumed, since no file tells"
 }
 
-// commonest returns the architecture of most of the files, preferring arm64 in a tie, and one file that has it.
-func (s System) commonest(patterns []string) (architecture, example string) {
+// majorityArchitecture returns the architecture of most of the files, preferring arm64 in a tie, and one file that has
+// it.
+func (s System) majorityArchitecture(patterns []string) (architecture, example string) {
 	files := map[string][]string{}
 	for _, pattern := range patterns {
 		for _, file := range s.glob(pattern) {

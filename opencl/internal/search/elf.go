@@ -42,7 +42,9 @@ func (s System) architectureOf(name string) string {
 	if _, err := io.ReadFull(file, header[:]); err != nil || string(header[:4]) != elf.ELFMAG {
 		return ""
 	}
-	machine, bits := elf.Machine(binary.LittleEndian.Uint16(header[18:])), 32*int(header[elf.EI_CLASS])
+
+	machine := elf.Machine(binary.LittleEndian.Uint16(header[18:])) // e_machine
+	bits := 32 * int(header[elf.EI_CLASS])
 	for name, known := range architectures {
 		if known.machine == machine && known.bits == bits {
 			return name
@@ -56,7 +58,7 @@ type Fault int
 
 // The faults.
 const (
-	Sound Fault = iota
+	NoFault Fault = iota
 	Unreadable
 	Damaged
 	Foreign
@@ -74,11 +76,11 @@ func (s System) Examine(name string) Finding {
 	if s.OS == "windows" || s.OS == "darwin" {
 		return Finding{}
 	}
-	if finding := s.examineAlone(name); finding.Fault != Sound {
+	if finding := s.examineFile(name); finding.Fault != NoFault {
 		return finding
 	}
 	for _, needed := range s.Dependencies(name) {
-		if needed.Path != "" && s.examineAlone(needed.Path) == truncated {
+		if needed.Path != "" && s.examineFile(needed.Path) == truncated {
 			return Finding{Damaged, "it needs " + needed.Path + ", which is truncated"}
 		}
 	}
@@ -87,7 +89,7 @@ func (s System) Examine(name string) Finding {
 
 var truncated = Finding{Damaged, "the file is truncated"}
 
-func (s System) examineAlone(name string) Finding {
+func (s System) examineFile(name string) Finding {
 	if architecture := s.architectureOf(name); architecture != "" && architecture != s.Architecture {
 		return Finding{Foreign, fmt.Sprintf("it is built for %s, not %s", architecture, s.Architecture)}
 	}
@@ -165,7 +167,8 @@ type Dependency struct {
 
 // Dependencies returns what a library's ELF header asks for, and what those libraries ask for in turn.
 func (s System) Dependencies(name string) []Dependency {
-	folders, seen := s.folders(), map[string]bool{path.Base(name): true}
+	folders := s.folders()
+	seen := map[string]bool{path.Base(name): true}
 	if s.OS == "android" {
 		lib, _ := s.androidLib()
 		folders = slices.Concat(folders, []string{path.Dir(name)}, s.glob("/system/"+lib+"/vndk*"),
@@ -174,6 +177,7 @@ func (s System) Dependencies(name string) []Dependency {
 			seen[provided] = true
 		}
 	}
+
 	var all []Dependency
 	for queue := []string{name}; len(queue) > 0; queue = queue[1:] {
 		needed, own := s.needs(queue[0])
@@ -220,10 +224,10 @@ func dynamicStrings(library *elf.File, tag elf.DynTag) []string {
 	}
 	offsets, _ := library.DynValue(tag)
 	var texts []string
-	var room [4096]byte // PATH_MAX
+	var buffer [4096]byte // PATH_MAX
 	for _, offset := range offsets {
-		count, _ := table.ReadAt(room[:], int64(offset))
-		if text, _, whole := bytes.Cut(room[:count], []byte{0}); whole {
+		count, _ := table.ReadAt(buffer[:], int64(offset))
+		if text, _, whole := bytes.Cut(buffer[:count], []byte{0}); whole {
 			texts = append(texts, string(text))
 		}
 	}

@@ -1,4 +1,11 @@
 // Package search lists the libraries that may be OpenCL drivers on a system, and examines them without loading them.
+//
+//	search.go            the candidates on each system, and the ICD registry
+//	folders.go           the folders that the dynamic linker searches
+//	elf.go               a library's architecture, integrity, exports and dependencies
+//	files.go             file access that stays inside a copied file system
+//	copy.go              the system and the architecture of such a copy
+//	publiclibraries.go   the libraries that Android lets an app open
 package search
 
 import (
@@ -166,7 +173,8 @@ func (s System) Drivers() []Candidate {
 // registered returns the libraries that a loader would open.
 func (s System) registered() []Candidate {
 	all := s.Named("OCL_ICD_FILENAMES", strings.Split(s.Getenv("OCL_ICD_FILENAMES"), ":")...)
-	switch vendors := s.Getenv("OCL_ICD_VENDORS"); {
+	vendors := s.Getenv("OCL_ICD_VENDORS")
+	switch {
 	case strings.HasSuffix(vendors, ".icd") && !strings.Contains(vendors, "/"):
 		all = append(all, s.registeredBy("/etc/OpenCL/vendors/"+vendors)...)
 	case strings.HasSuffix(vendors, ".icd") && path.IsAbs(vendors):
