@@ -50,9 +50,10 @@ func declarations(object types.Object, qualify types.Qualifier) []string {
 		return []string{fmt.Sprintf("var %s %s", o.Name(), types.TypeString(o.Type(), qualify))}
 	}
 	t, head := object.Type(), "type "+object.Name()+" "
-	lines := []string{head + types.TypeString(t.Underlying(), qualify)}
-	if structure, ok := t.Underlying().(*types.Struct); ok {
-		lines[0] = head + "struct"
+	lines := []string{head + "struct"}
+	if structure, ok := t.Underlying().(*types.Struct); !ok {
+		lines[0] = head + types.TypeString(t.Underlying(), qualify)
+	} else {
 		for i := range structure.NumFields() {
 			if f := structure.Field(i); f.Exported() {
 				lines = append(lines, fmt.Sprintf("%sfield %s %s %s", head, f.Name(), types.TypeString(f.Type(), qualify),
