@@ -9,6 +9,9 @@ type Device struct{ driverSlot }
 // driverSlot lets package gpu make a Device, with no exported function for it.
 type driverSlot = backend.DriverSlot
 
+// Only package backend reads these fields, which the linter cannot see.
+var _, _ = Device{}.driverSlot, Model{}.driverSlot
+
 // String describes the device.
 func (d *Device) String() string {
 	driver := backend.DriverOf(d)

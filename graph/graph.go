@@ -23,6 +23,9 @@ type (
 	valueContents = bridge.Value
 )
 
+// Only package bridge reads these fields, which the linter cannot see.
+var _, _ = Graph{}.graphContents, Value{}.valueContents
+
 // Type returns the type of the elements. After a mistake in the graph it means nothing.
 func (v Value) Type() tensor.Type { return v.info().Type }
 
