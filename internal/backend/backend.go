@@ -3,6 +3,11 @@
 // Work falls into three stages. Once for each model, an Engine prepares every node: it packs weights and builds
 // programs. Once for each set of input shapes, the resulting Operator turns operands into steps. For each run, a State
 // walks the steps. The planner does the rest: shape arithmetic, control flow, all data movement, and memory.
+//
+//	backend.go  the interfaces that a back end implements, and the Program that it runs
+//	operand.go  values as steps see them: buffers, strided views and layouts
+//	device.go   the wrapper through which the public API passes a Driver
+//	errors.go   the errors of a run
 package backend
 
 import (
@@ -25,10 +30,15 @@ const (
 
 // String returns the name that the command line uses.
 func (p Precision) String() string {
-	if p > F16 {
-		return "unknown"
+	switch p {
+	case F32:
+		return "f32"
+	case Mixed:
+		return "mixed"
+	case F16:
+		return "f16"
 	}
-	return [...]string{"f32", "mixed", "f16"}[p]
+	return "unknown"
 }
 
 // Settings are the choices with which a model is loaded.
@@ -92,10 +102,10 @@ type StepFuser interface {
 	FuseSteps(first, second any) (kernel string, work any)
 }
 
-// A Narrower is an Engine that keeps float32 values as halves below precision F32.
+// A Narrower is an Engine that stores float32 values as float16 when the precision is Mixed or F16.
 type Narrower interface {
 	// PrepareWide is Prepare for a node that underflow would spoil. Its result stays in 32 bits. With operands set, its
-	// products round neither their weights nor any other operand to half.
+	// products round neither their weights nor any other operand to float16.
 	PrepareWide(n *ir.Node, operands bool) (Operator, error)
 }
 

@@ -26,7 +26,7 @@ type Buffer struct {
 	Size   int // in bytes
 	Memory Memory
 	// StorageType is for an engine that keeps an arena's elements in another type than their operands say, such as
-	// halves. It sets this, and lowers Size to match, when it plans the first step that writes to the buffer.
+	// float16. It sets this, and lowers Size to match, when it plans the first step that writes to the buffer.
 	StorageType tensor.Type
 }
 
@@ -74,8 +74,8 @@ func (l Layout) Admits(v ir.View) bool {
 	case l >= Strided || v.Contiguous(0):
 		return true
 	case l == RowStrided:
-		pitch, ok := v.MergedStride(0, last)
-		return ok && v.Contiguous(last) && pitch >= v.Shape[last]
+		stride, ok := v.MergedStride(0, last)
+		return ok && v.Contiguous(last) && stride >= v.Shape[last]
 	case l == InnerContiguous:
 		for i, d := range v.Shape {
 			if d > 1 && v.Strides[i] < 0 {
@@ -92,6 +92,6 @@ func (o Operand) RowStride() int {
 	if len(o.Shape) == 0 {
 		return 1
 	}
-	pitch, _ := o.MergedStride(0, len(o.Shape)-1)
-	return max(pitch, o.Shape[len(o.Shape)-1])
+	stride, _ := o.MergedStride(0, len(o.Shape)-1)
+	return max(stride, o.Shape[len(o.Shape)-1])
 }

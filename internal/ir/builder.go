@@ -8,7 +8,7 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Builder appends nodes to a graph and checks each as it comes. After the first mistake it keeps the error and hands
+// A Builder appends nodes to a graph and checks each as it comes. After the first error it keeps that error and hands
 // out placeholders, so that a caller can write a whole formula and check once.
 type Builder struct {
 	Graph Graph
@@ -18,7 +18,7 @@ type Builder struct {
 	Fold func(n *Node) []*tensor.Tensor
 }
 
-// A NodeError is a node's breach of the rule of its op.
+// A NodeError is the error of a node whose inputs the rule of its op refuses.
 type NodeError struct {
 	Node *Node
 	Err  error
@@ -26,7 +26,7 @@ type NodeError struct {
 
 func (e *NodeError) Error() string { return fmt.Sprintf("%v: %v", e.Node, e.Err) }
 
-// Unwrap returns the breach.
+// Unwrap returns the error of the rule.
 func (e *NodeError) Unwrap() error { return e.Err }
 
 // Input adds an input to the graph.
@@ -47,15 +47,16 @@ func (b *Builder) Add(op Op, inputs ...*Value) *Value {
 	return Placeholder()
 }
 
-// Placeholder returns what stands for a value after a mistake.
+// Placeholder returns what stands for a value after an error.
 func Placeholder() *Value { return &Value{Info: Info{Type: tensor.Float32, Unranked: true}} }
 
-// AddAll applies an op and returns its outputs, or nil after a mistake. When the rule of an op with one output already
+// AddAll applies an op and returns its outputs, or nil after an error. When the rule of an op with one output already
 // knows the contents, as for the shape of a fixed-size value, the result is a constant and no node is added.
 func (b *Builder) AddAll(op Op, inputs ...*Value) []*Value {
 	if b.Err != nil {
 		return nil
 	}
+
 	pages.Require(NodeBytes)
 	n := &Node{Name: b.Label, Op: op, Inputs: slices.Clone(inputs)}
 	infos, err := Infer(op, n.Infos())
@@ -66,6 +67,7 @@ func (b *Builder) AddAll(op Op, inputs ...*Value) []*Value {
 	if len(infos) == 1 && infos[0].Const != nil {
 		return []*Value{Const(infos[0].Const)}
 	}
+
 	for _, info := range infos {
 		n.Outputs = append(n.Outputs, &Value{Info: info, Node: n})
 	}
@@ -92,7 +94,7 @@ func (b *Builder) Cast(x *Value, to tensor.Type) *Value {
 	return b.Add(Map{Func: Cast, To: to}, x)
 }
 
-// Fail records a mistake, unless there was an earlier one.
+// Fail records an error, unless there was an earlier one.
 func (b *Builder) Fail(err error) {
 	if b.Err == nil {
 		b.Err = err

@@ -39,21 +39,24 @@ func (f If) Branch(condition *tensor.Tensor) *Graph {
 
 // Infer implements Op. Where the branches differ, a dimension or the rank is unknown.
 func (f If) Infer(in []Info) ([]Info, error) {
-	head, err := CheckInputs(in[:min(1, len(in))], Required("the condition", boolType))
+	condition, err := CheckInputs(in[:min(1, len(in))], Required("the condition", boolType))
 	if err != nil {
 		return nil, err
 	}
-	if err := ExpectOneElement("the condition", head[0]); err != nil {
+
+	if err := ExpectOneElement("the condition", condition[0]); err != nil {
 		return nil, err
 	}
+
 	for _, g := range f.Subgraphs() {
-		if err := takes(g, in[1:]); err != nil {
+		if err := checkSubgraphInputs(g, in[1:]); err != nil {
 			return nil, err
 		}
 	}
 	if len(f.Then.Outputs) != len(f.Else.Outputs) {
 		return nil, fmt.Errorf("the branches have %d and %d outputs", len(f.Then.Outputs), len(f.Else.Outputs))
 	}
+
 	out := make([]Info, len(f.Then.Outputs))
 	for i, a := range f.Then.Outputs {
 		b := f.Else.Outputs[i]
@@ -79,7 +82,7 @@ func Union(a, b Info) Info {
 	return Info{Type: a.Type, Shape: shape}
 }
 
-func takes(g *Graph, in []Info) error {
+func checkSubgraphInputs(g *Graph, in []Info) error {
 	if len(g.Inputs) != len(in) {
 		return fmt.Errorf("a nested graph takes %d inputs, but is given %d", len(g.Inputs), len(in))
 	}
@@ -91,14 +94,14 @@ func takes(g *Graph, in []Info) error {
 	return nil
 }
 
-// Loop runs a graph again and again. Its inputs are the most turns (int64) and whether to start (bool), both optional,
-// then the first values of what is Carried, then values that every turn sees unchanged.
+// Loop runs a graph repeatedly, as ONNX's Loop does. Its inputs are the trip count (int64) and whether to start (bool),
+// both optional, then the first values of the Carried state, then values that every iteration sees unchanged.
 //
-// The body takes the turn (an int64 scalar), the condition (a bool scalar) and those same values. It returns whether to
-// go on, the next values of what is carried, and any number of values to collect. Without a condition among the loop's
-// inputs, the body's is ignored.
+// The body takes the iteration number (an int64 scalar), the condition (a bool scalar) and those same values. It
+// returns whether to go on, the next values of the state, and any number of scan outputs. Without a condition among the
+// loop's inputs, the body's is ignored.
 //
-// The outputs are the last values of what is carried, then each collected value stacked along a new first axis.
+// The outputs are the last values of the state, then each scan output stacked along a new first axis.
 type Loop struct {
 	Body    *Graph
 	Carried int
@@ -127,12 +130,14 @@ func (l Loop) Infer(in []Info) ([]Info, error) {
 			return nil, err
 		}
 	}
-	if err := takes(l.Body, append([]Info{{Type: tensor.Int64}, {Type: tensor.Bool}}, in[2:]...)); err != nil {
+	if err := checkSubgraphInputs(l.Body, append([]Info{{Type: tensor.Int64}, {Type: tensor.Bool}},
+		in[2:]...)); err != nil {
 		return nil, err
 	}
 	if t := l.Body.Outputs[0].Type; t != tensor.Bool {
 		return nil, fmt.Errorf("the body's condition is %v, expected bool", t)
 	}
+
 	out := make([]Info, len(l.Body.Outputs)-1)
 	for i, v := range l.Body.Outputs[1:] {
 		switch {

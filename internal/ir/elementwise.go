@@ -72,44 +72,73 @@ const (
 	FuncCount
 )
 
+// funcs has the signature of each function.
 var funcs = [FuncCount]struct {
 	name     string
 	arity    int
 	types    TypeConstraint
-	compares bool
+	compares bool // the result is bool
 }{
-	Cast: {"Cast", 1, AnyType, false},
-	Abs:  {"Abs", 1, NumberTypes, false}, Neg: {"Neg", 1, NumberTypes, false}, Sign: {"Sign", 1, NumberTypes, false},
-	Floor: {"Floor", 1, FloatTypes, false}, Ceil: {"Ceil", 1, FloatTypes, false},
-	Round: {"Round", 1, FloatTypes, false},
-	Sqrt:  {"Sqrt", 1, FloatTypes, false}, Reciprocal: {"Reciprocal", 1, FloatTypes, false},
-	Exp: {"Exp", 1, FloatTypes, false}, Log: {"Log", 1, FloatTypes, false},
-	Expm1: {"Expm1", 1, FloatTypes, false}, Log1p: {"Log1p", 1, FloatTypes, false},
-	Sin: {"Sin", 1, FloatTypes, false}, Cos: {"Cos", 1, FloatTypes, false}, Tan: {"Tan", 1, FloatTypes, false},
-	Asin: {"Asin", 1, FloatTypes, false}, Acos: {"Acos", 1, FloatTypes, false}, Atan: {"Atan", 1, FloatTypes, false},
-	Sinh: {"Sinh", 1, FloatTypes, false}, Cosh: {"Cosh", 1, FloatTypes, false}, Tanh: {"Tanh", 1, FloatTypes, false},
-	Asinh: {"Asinh", 1, FloatTypes, false}, Acosh: {"Acosh", 1, FloatTypes, false},
-	Atanh: {"Atanh", 1, FloatTypes, false},
-	Erf:   {"Erf", 1, FloatTypes, false}, Sigmoid: {"Sigmoid", 1, FloatTypes, false},
-	Softplus: {"Softplus", 1, FloatTypes, false},
-	Silu:     {"Silu", 1, FloatTypes, false}, HardSwish: {"HardSwish", 1, FloatTypes, false},
-	Gelu: {"Gelu", 1, FloatTypes, false}, GeluTanh: {"GeluTanh", 1, FloatTypes, false},
-	IsNaN: {"IsNaN", 1, FloatTypes, true}, Not: {"Not", 1, bitwiseTypes, false},
-	Add: {"Add", 2, NumberTypes, false}, Sub: {"Sub", 2, NumberTypes, false}, Mul: {"Mul", 2, NumberTypes, false},
-	Div: {"Div", 2, NumberTypes, false}, Mod: {"Mod", 2, NumberTypes, false}, Rem: {"Rem", 2, NumberTypes, false},
-	Pow: {"Pow", 2, NumberTypes, false}, Max: {"Max", 2, NumberTypes, false}, Min: {"Min", 2, NumberTypes, false},
-	PRelu: {"PRelu", 2, NumberTypes, false},
-	And:   {"And", 2, bitwiseTypes, false}, Or: {"Or", 2, bitwiseTypes, false}, Xor: {"Xor", 2, bitwiseTypes, false},
-	ShiftLeft: {"ShiftLeft", 2, IntegerTypes, false}, ShiftRight: {"ShiftRight", 2, IntegerTypes, false},
-	Equal: {"Equal", 2, AnyType, true}, Less: {"Less", 2, NumberTypes, true},
-	LessEqual: {"LessEqual", 2, NumberTypes, true},
-	Clamp:     {"Clamp", 3, NumberTypes, false}, MulAdd: {"MulAdd", 3, NumberTypes, false},
+	Cast:        {"Cast", 1, AnyType, false},
+	Abs:         {"Abs", 1, NumberTypes, false},
+	Neg:         {"Neg", 1, NumberTypes, false},
+	Sign:        {"Sign", 1, NumberTypes, false},
+	Floor:       {"Floor", 1, FloatTypes, false},
+	Ceil:        {"Ceil", 1, FloatTypes, false},
+	Round:       {"Round", 1, FloatTypes, false},
+	Sqrt:        {"Sqrt", 1, FloatTypes, false},
+	Reciprocal:  {"Reciprocal", 1, FloatTypes, false},
+	Exp:         {"Exp", 1, FloatTypes, false},
+	Log:         {"Log", 1, FloatTypes, false},
+	Expm1:       {"Expm1", 1, FloatTypes, false},
+	Log1p:       {"Log1p", 1, FloatTypes, false},
+	Sin:         {"Sin", 1, FloatTypes, false},
+	Cos:         {"Cos", 1, FloatTypes, false},
+	Tan:         {"Tan", 1, FloatTypes, false},
+	Asin:        {"Asin", 1, FloatTypes, false},
+	Acos:        {"Acos", 1, FloatTypes, false},
+	Atan:        {"Atan", 1, FloatTypes, false},
+	Sinh:        {"Sinh", 1, FloatTypes, false},
+	Cosh:        {"Cosh", 1, FloatTypes, false},
+	Tanh:        {"Tanh", 1, FloatTypes, false},
+	Asinh:       {"Asinh", 1, FloatTypes, false},
+	Acosh:       {"Acosh", 1, FloatTypes, false},
+	Atanh:       {"Atanh", 1, FloatTypes, false},
+	Erf:         {"Erf", 1, FloatTypes, false},
+	Sigmoid:     {"Sigmoid", 1, FloatTypes, false},
+	Softplus:    {"Softplus", 1, FloatTypes, false},
+	Silu:        {"Silu", 1, FloatTypes, false},
+	HardSwish:   {"HardSwish", 1, FloatTypes, false},
+	Gelu:        {"Gelu", 1, FloatTypes, false},
+	GeluTanh:    {"GeluTanh", 1, FloatTypes, false},
+	IsNaN:       {"IsNaN", 1, FloatTypes, true},
+	Not:         {"Not", 1, bitwiseTypes, false},
+	Add:         {"Add", 2, NumberTypes, false},
+	Sub:         {"Sub", 2, NumberTypes, false},
+	Mul:         {"Mul", 2, NumberTypes, false},
+	Div:         {"Div", 2, NumberTypes, false},
+	Mod:         {"Mod", 2, NumberTypes, false},
+	Rem:         {"Rem", 2, NumberTypes, false},
+	Pow:         {"Pow", 2, NumberTypes, false},
+	Max:         {"Max", 2, NumberTypes, false},
+	Min:         {"Min", 2, NumberTypes, false},
+	PRelu:       {"PRelu", 2, NumberTypes, false},
+	And:         {"And", 2, bitwiseTypes, false},
+	Or:          {"Or", 2, bitwiseTypes, false},
+	Xor:         {"Xor", 2, bitwiseTypes, false},
+	ShiftLeft:   {"ShiftLeft", 2, IntegerTypes, false},
+	ShiftRight:  {"ShiftRight", 2, IntegerTypes, false},
+	Equal:       {"Equal", 2, AnyType, true},
+	Less:        {"Less", 2, NumberTypes, true},
+	LessEqual:   {"LessEqual", 2, NumberTypes, true},
+	Clamp:       {"Clamp", 3, NumberTypes, false},
+	MulAdd:      {"MulAdd", 3, NumberTypes, false},
 	Where:       {"Where", 3, AnyType, false},
 	Quantised:   {"Quantised", 3, OnlyType(tensor.Float32), false},
 	Dequantised: {"Dequantised", 3, OnlyType(tensor.Float32), false},
 }
 
-// firstOperands holds those whose type differs from the others'.
+// firstOperands describes the first operand of each function where its type differs from the other operands'.
 var firstOperands = [FuncCount]InputSpec{
 	Where: Required("the condition", boolType), Dequantised: Required("the input", IntegerTypes),
 }
@@ -134,6 +163,7 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	if len(in) != f.arity {
 		return nil, fmt.Errorf("got %d inputs, expected %d", len(in), f.arity)
 	}
+
 	operands := in
 	if first := &firstOperands[m.Func]; first.name != "" {
 		if _, err := CheckInputs(in[:1], *first); err != nil {
@@ -144,6 +174,7 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	if m.Func == Quantised && (!IsInteger(m.To) || m.To.Bits() > 16) {
 		return nil, fmt.Errorf("cannot quantise to %v", m.To)
 	}
+
 	want := [...]InputSpec{
 		Required("the first operand", f.types), Required("the second operand", SameType),
 		Required("the third operand", SameType),
@@ -151,6 +182,7 @@ func (m Map) Infer(in []Info) ([]Info, error) {
 	if _, err := CheckInputs(operands, want[:len(operands)]...); err != nil {
 		return nil, err
 	}
+
 	out := in[0].WithType(operands[0].Type)
 	for _, v := range in[1:] {
 		var err error

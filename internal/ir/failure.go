@@ -1,7 +1,7 @@
 package ir
 
-// Failure ends a run with an error. It stands in for a branch that was found at load to be impossible, and pretends to
-// the outputs of the other branch.
+// Failure ends a run with an error. It stands in for a branch that was found at load to be impossible, and declares the
+// same outputs as the other branch.
 type Failure struct {
 	Err     error
 	Outputs []Info

@@ -6,6 +6,40 @@
 //
 // This package has only the primitives that the graph itself must understand: element-wise functions and epilogues,
 // control flow, shapes, and quantisation. The others are in packages ops, for networks, and imageops, for images.
+//
+// The graph:
+//
+//	graph.go         ops, values, nodes, graphs and models
+//	info.go          what is known of a value: its type, its shape, perhaps its contents
+//	types.go         classes of element types
+//	infer.go         shape inference, and the checks that shape rules share
+//	view.go          strided views of memory
+//	elements.go      reading and writing a tensor of any element type
+//	flops.go         the arithmetic that an op costs
+//
+// Making a graph:
+//
+//	builder.go       appending nodes, each checked as it comes
+//	modelbuilder.go  a builder with named inputs and outputs
+//	dimname.go       named dimensions
+//	quantparams.go   the scale and zero point of a model's inputs and outputs
+//	inline.go        adding one model to another
+//	load.go          what the stages of a load share: cancellation, and memory for weights
+//	allocate.go      allocating tensors when memory may be refused
+//	limits.go        what a model may ask for
+//	summary.go       what a file says of itself
+//	unsupported.go   the error for nodes that cannot run
+//
+// Primitives:
+//
+//	elementwise.go   element-wise functions
+//	chain.go         several of those in one pass
+//	epilogue.go      an op with a fused epilogue
+//	quantise.go      Quantise and Dequantise
+//	controlflow.go   If and Loop
+//	failure.go       a branch that is known to fail
+//	shapeof.go       the shape of a value, as a value
+//	shapecheck.go    assertions on shapes
 package ir
 
 import (
@@ -128,9 +162,10 @@ func (g *Graph) Prune() {
 			}
 		}
 	}
+
 	mark(g.Outputs)
 	for _, n := range slices.Backward(g.Nodes) {
-		if _, asserts := n.Op.(ShapeCheck); asserts {
+		if _, isCheck := n.Op.(ShapeCheck); isCheck {
 			live[n] = true
 		}
 		if live[n] {
@@ -147,12 +182,13 @@ func (g *Graph) Readers() map[*Value][]*Node {
 	for _, v := range g.Outputs {
 		readers[v] = append(readers[v], nil)
 	}
+
 	for _, n := range slices.Backward(g.Nodes) {
-		_, measures := n.Op.(ShapeOf)
-		_, sized := n.Op.(DataDependent)
-		computed := sized || slices.ContainsFunc(n.Outputs, func(v *Value) bool { return readers[v] != nil })
+		_, readsOnlyShape := n.Op.(ShapeOf)
+		_, dataDependent := n.Op.(DataDependent)
+		computed := dataDependent || slices.ContainsFunc(n.Outputs, func(v *Value) bool { return readers[v] != nil })
 		for i, v := range n.Inputs {
-			if v != nil && !measures && (computed || IsShapeInput(n.Op, i)) {
+			if v != nil && !readsOnlyShape && (computed || IsShapeInput(n.Op, i)) {
 				readers[v] = append(readers[v], n)
 			}
 		}

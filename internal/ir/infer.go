@@ -147,7 +147,7 @@ func Iota(n int) []int {
 	return list
 }
 
-// MergeDims merges two accounts of one dimension, and reports whether they can both be true.
+// MergeDims merges two descriptions of one dimension, either of which may be Unknown, and reports whether they agree.
 func MergeDims(a, b int) (int, bool) {
 	return max(a, b), a == b || a == Unknown || b == Unknown
 }
@@ -157,20 +157,21 @@ func Broadcast(a, b Shape) (Shape, error) {
 	if slices.Equal(a, b) || len(b) == 0 {
 		return a, nil
 	}
+
 	long, short := a, b
 	if len(long) < len(short) {
 		long, short = short, long
 	}
 	out := slices.Clone(long)
-	tail := out[len(out)-len(short):]
+	shared := out[len(out)-len(short):]
 	for i, d := range short {
-		merged, ok := MergeDims(tail[i], d)
+		merged, ok := MergeDims(shared[i], d)
 		switch {
 		case d == 1:
-		case tail[i] == 1:
-			tail[i] = d
+		case shared[i] == 1:
+			shared[i] = d
 		case ok:
-			tail[i] = merged
+			shared[i] = merged
 		default:
 			return nil, fmt.Errorf("shapes %v and %v do not broadcast", a, b)
 		}

@@ -49,7 +49,8 @@ func (s Shape) Dim(axis int) int {
 func (s Shape) String() string {
 	dims := make([]string, len(s))
 	for i, d := range s {
-		if dims[i] = "?"; d != Unknown {
+		dims[i] = "?"
+		if d != Unknown {
 			dims[i] = strconv.Itoa(d)
 		}
 	}
@@ -119,9 +120,9 @@ func (v Info) Ints() ([]int64, bool) {
 		ints, err := tensor.Data[int64](v.Const)
 		return ints, err == nil
 	case v.Const != nil:
-		narrow, err := tensor.Data[int32](v.Const)
-		ints := make([]int64, len(narrow))
-		for i, e := range narrow {
+		int32s, err := tensor.Data[int32](v.Const)
+		ints := make([]int64, len(int32s))
+		for i, e := range int32s {
 			ints[i] = int64(e)
 		}
 		return ints, err == nil

@@ -24,12 +24,15 @@ func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
 		b.Fail(fmt.Errorf("got %d inputs, expected %d", len(inputs), len(m.Inputs)))
 		return nil
 	}
+
 	copies := ValueMap{}
 	for i, v := range m.Graph.Inputs {
-		if copies[v] = inputs[i]; !inputs[i].always(v.Info) {
+		copies[v] = inputs[i]
+		if !inputs[i].alwaysMatches(v.Info) {
 			b.Fail(fmt.Errorf("input %q is %v, expected %v", m.Inputs[i].Name, inputs[i].Info, v.Info))
 		}
 	}
+
 	defer func(label string) { b.Label = label }(b.Label)
 	for _, n := range m.Graph.Nodes {
 		b.Label = n.Name
@@ -40,9 +43,9 @@ func (b *Builder) Inline(m *Model, inputs []*Value) []*Value {
 	return copies.Lookup(m.Graph.Outputs)
 }
 
-// always reports whether v fits a description on every run. A dimension that varies does not fit a fixed one, which
-// may already have been folded into constants.
-func (v Info) always(want Info) bool {
+// alwaysMatches reports whether v fits a description on every run. A dimension that varies does not fit a fixed one,
+// which may already have been folded into constants.
+func (v Info) alwaysMatches(want Info) bool {
 	fits := func(d, w int) bool { return d == w || w == Unknown }
 	return v.Type == want.Type && (want.Unranked || !v.Unranked && slices.EqualFunc(v.Shape, want.Shape, fits))
 }

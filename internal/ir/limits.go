@@ -18,14 +18,17 @@ type Limits struct {
 	LoopTurns int64
 }
 
-// mostNesting keeps the recursion over nested graphs far from the end of any stack.
-const mostNesting = 1000
+// maxNesting keeps the recursion over nested graphs far from the end of any stack.
+const maxNesting = 1000
 
 // WithDefaults returns l with the default for each field that is zero.
 func (l Limits) WithDefaults() Limits {
 	return Limits{
-		FileBytes: cmp.Or(l.FileBytes, 16<<30), Nodes: cmp.Or(l.Nodes, 200_000), Nesting: cmp.Or(l.Nesting, 64),
-		Rank: cmp.Or(l.Rank, MaxRank/2), RunBytes: cmp.Or(l.RunBytes, min(8<<30, math.MaxInt/2)),
+		FileBytes: cmp.Or(l.FileBytes, 16<<30),
+		Nodes:     cmp.Or(l.Nodes, 200_000),
+		Nesting:   cmp.Or(l.Nesting, 64),
+		Rank:      cmp.Or(l.Rank, MaxRank/2),
+		RunBytes:  cmp.Or(l.RunBytes, min(8<<30, math.MaxInt/2)),
 		LoopTurns: cmp.Or(l.LoopTurns, 500_000),
 	}
 }
@@ -37,8 +40,8 @@ func (l Limits) Validate() error {
 		return fmt.Errorf("the limits %+v have a negative field", l)
 	case l.Rank > MaxRank:
 		return fmt.Errorf("the limit Rank is %d, and cannot be above %d", l.Rank, MaxRank)
-	case l.Nesting > mostNesting:
-		return fmt.Errorf("the limit Nesting is %d, and cannot be above %d", l.Nesting, mostNesting)
+	case l.Nesting > maxNesting:
+		return fmt.Errorf("the limit Nesting is %d, and cannot be above %d", l.Nesting, maxNesting)
 	}
 	return nil
 }
@@ -62,47 +65,76 @@ func (l Limits) CheckRank(shape Shape) error {
 // CheckGraph checks a whole graph. Weights count once for each node that reads them, since each may pack a copy.
 // Quantised ones count for the nodes that read them dequantised.
 func (l Limits) CheckGraph(g *Graph) error {
-	nodes, weights := 0, int64(0)
-	behind := map[*Value]int64{} // the bytes of the constant of which a value is a dequantised view
-	var walk func(g *Graph, depth int) error
-	walk = func(g *Graph, depth int) (err error) {
-		switch nodes += len(g.Nodes); {
-		case depth > l.Nesting:
-			return LimitError("Nesting", l.Nesting, "graphs are nested %d deep", depth)
-		case nodes > l.Nodes:
-			return LimitError("Nodes", l.Nodes, "the model has %d or more nodes", nodes)
-		}
-		for _, v := range g.Inputs {
-			err = cmp.Or(err, l.CheckRank(v.Shape))
-		}
-		for _, n := range g.Nodes {
-			for _, v := range slices.Concat(n.Inputs, n.Outputs) {
-				if v != nil {
-					weights, err = weights+int64(len(v.Const.Bytes()))+behind[v], cmp.Or(err, l.CheckRank(v.Shape))
-				}
-			}
-			var passed int64
-			switch n.Op.(type) {
-			case Dequantise:
-				passed = int64(len(n.Inputs[0].Const.Bytes()))
-			case Viewer:
-				passed = behind[n.Inputs[0]]
-			}
-			if passed > 0 {
-				weights, behind[n.Outputs[0]] = weights-passed, passed
-			}
-			if nesting, ok := n.Op.(ControlFlow); ok {
-				for _, inner := range nesting.Subgraphs() {
-					if err == nil {
-						err = walk(inner, depth+1)
-					}
-				}
-			}
-		}
+	c := &graphChecker{Limits: l, quantisedBytes: map[*Value]int64{}}
+	if err := c.checkGraph(g, 0); err != nil {
 		return err
 	}
-	if err := walk(g, 0); err != nil || weights <= l.FileBytes {
-		return err
+	if c.weightBytes > l.FileBytes {
+		return LimitError("FileBytes", l.FileBytes, "the nodes together read %d bytes of weights", c.weightBytes)
 	}
-	return LimitError("FileBytes", l.FileBytes, "the nodes together read %d bytes of weights", weights)
+	return nil
+}
+
+// A graphChecker totals a graph and its subgraphs.
+type graphChecker struct {
+	Limits
+	nodeCount      int
+	weightBytes    int64
+	quantisedBytes map[*Value]int64 // the bytes of the constant of which a value is a dequantised view
+}
+
+func (c *graphChecker) checkGraph(g *Graph, depth int) error {
+	c.nodeCount += len(g.Nodes)
+	switch {
+	case depth > c.Nesting:
+		return LimitError("Nesting", c.Nesting, "graphs are nested %d deep", depth)
+	case c.nodeCount > c.Nodes:
+		return LimitError("Nodes", c.Nodes, "the model has %d or more nodes", c.nodeCount)
+	}
+
+	for _, v := range g.Inputs {
+		if err := c.CheckRank(v.Shape); err != nil {
+			return err
+		}
+	}
+	for _, n := range g.Nodes {
+		if err := c.checkNode(n, depth); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *graphChecker) checkNode(n *Node, depth int) error {
+	for _, v := range slices.Concat(n.Inputs, n.Outputs) {
+		if v == nil {
+			continue
+		}
+		if err := c.CheckRank(v.Shape); err != nil {
+			return err
+		}
+		c.weightBytes += int64(len(v.Const.Bytes())) + c.quantisedBytes[v]
+	}
+
+	// A Dequantise or a view packs nothing itself, and passes its weights on to its readers.
+	var passed int64
+	switch n.Op.(type) {
+	case Dequantise:
+		passed = int64(len(n.Inputs[0].Const.Bytes()))
+	case Viewer:
+		passed = c.quantisedBytes[n.Inputs[0]]
+	}
+	if passed > 0 {
+		c.weightBytes -= passed
+		c.quantisedBytes[n.Outputs[0]] = passed
+	}
+
+	if controlFlow, ok := n.Op.(ControlFlow); ok {
+		for _, subgraph := range controlFlow.Subgraphs() {
+			if err := c.checkGraph(subgraph, depth+1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

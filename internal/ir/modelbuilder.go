@@ -28,7 +28,7 @@ func (d *ModelBuilder) Ports() (inputs, outputs []Port) {
 	if d == nil {
 		return nil, nil
 	}
-	return d.described()
+	return d.portsWithQuantParams()
 }
 
 // Builder returns what the nodes are added to.
@@ -75,7 +75,7 @@ func (d *ModelBuilder) add(ports []Port, kind string, port Port) []Port {
 	return append(ports, port)
 }
 
-// Model returns the model so far, or the first mistake in it.
+// Model returns the model so far, or the first error in it.
 func (d *ModelBuilder) Model() (*Model, error) {
 	switch {
 	case d == nil:
@@ -85,6 +85,6 @@ func (d *ModelBuilder) Model() (*Model, error) {
 	case len(d.outputs) == 0:
 		return nil, errors.New("the graph has no output; name one with Output")
 	}
-	inputs, outputs := d.described()
+	inputs, outputs := d.portsWithQuantParams()
 	return &Model{Graph: new(d.builder.Graph), Inputs: inputs, Outputs: outputs, Initialised: d.initialised}, nil
 }

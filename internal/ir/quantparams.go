@@ -14,71 +14,77 @@ func quantParamsOf(n *Node) quantParams {
 	if scale.Const.Len() != 1 || zero != nil && zero.Const.Len() != 1 {
 		return quantParams{}
 	}
-	l := quantParams{scale: float32(ToFloat64(scale.Const)[0])}
+	params := quantParams{scale: float32(ToFloat64(scale.Const)[0])}
 	if zero != nil {
-		l.zero = int(ToInt64(zero.Const)[0])
+		params.zero = int(ToInt64(zero.Const)[0])
 	}
-	return l
+	return params
 }
 
 // producerParams returns the parameters with which each value of g was quantised, before it was perhaps rearranged.
 func producerParams(g *Graph) map[*Value]quantParams {
-	levels := map[*Value]quantParams{}
+	produced := map[*Value]quantParams{}
 	for _, n := range g.Nodes {
 		switch n.Op.(type) {
 		case Quantise:
-			levels[n.Outputs[0]] = quantParamsOf(n)
+			produced[n.Outputs[0]] = quantParamsOf(n)
 		case Viewer:
-			levels[n.Outputs[0]] = levels[n.Inputs[0]]
+			produced[n.Outputs[0]] = produced[n.Inputs[0]]
 		}
 	}
-	return levels
+	return produced
 }
 
 // consumerParams returns the parameters with which every reader of v dequantises it, if they agree.
 func consumerParams(v *Value, readers map[*Value][]*Node) (agreed quantParams) {
 	for i, n := range readers[v] {
-		var l quantParams
+		var params quantParams
 		if n != nil && n.Inputs[0] == v {
 			switch n.Op.(type) {
 			case Dequantise:
-				l = quantParamsOf(n)
+				params = quantParamsOf(n)
 			case Viewer:
-				l = consumerParams(n.Outputs[0], readers)
+				params = consumerParams(n.Outputs[0], readers)
 			}
 		}
-		if i > 0 && l != agreed {
+		if i > 0 && params != agreed {
 			return quantParams{}
 		}
-		agreed = l
+		agreed = params
 	}
 	return agreed
 }
 
-// described returns the ports, with the quantisation that the graph shows wherever none was declared.
-func (d *ModelBuilder) described() (inputs, outputs []Port) {
+// portsWithQuantParams returns the ports, with the quantisation that the graph shows wherever none was declared.
+func (d *ModelBuilder) portsWithQuantParams() (inputs, outputs []Port) {
 	g := &d.builder.Graph
-	var readers map[*Value][]*Node
-	var levels map[*Value]quantParams
-	describe := func(ports []Port, find func(i int) quantParams) []Port {
-		ports = slices.Clone(ports)
-		for i := range ports {
-			if p := &ports[i]; p.Scale == 0 && IsInteger(p.Type) && p.Type.Bits() <= 16 {
-				l := find(i)
-				p.Scale, p.ZeroPoint = l.scale, l.zero
-			}
-		}
-		return ports
-	}
-	return describe(d.inputs, func(i int) quantParams {
+
+	inputs = slices.Clone(d.inputs)
+	var readers map[*Value][]*Node // made on first need, as is produced
+	for i := range inputs {
+		if port := &inputs[i]; port.lacksQuantParams() {
 			if readers == nil {
 				readers = g.Readers()
 			}
-			return consumerParams(g.Inputs[i], readers)
-		}), describe(d.outputs, func(i int) quantParams {
-			if levels == nil {
-				levels = producerParams(g)
+			port.setQuantParams(consumerParams(g.Inputs[i], readers))
+		}
+	}
+
+	outputs = slices.Clone(d.outputs)
+	var produced map[*Value]quantParams
+	for i := range outputs {
+		if port := &outputs[i]; port.lacksQuantParams() {
+			if produced == nil {
+				produced = producerParams(g)
 			}
-			return levels[g.Outputs[i]]
-		})
+			port.setQuantParams(produced[g.Outputs[i]])
+		}
+	}
+	return inputs, outputs
 }
+
+func (p *Port) lacksQuantParams() bool {
+	return p.Scale == 0 && IsInteger(p.Type) && p.Type.Bits() <= 16
+}
+
+func (p *Port) setQuantParams(params quantParams) { p.Scale, p.ZeroPoint = params.scale, params.zero }

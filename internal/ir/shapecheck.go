@@ -32,10 +32,10 @@ type ShapeCheck struct {
 	Message string
 }
 
-// mostCheckInputs allows a message six values.
-const mostCheckInputs = 8
+// maxCheckInputs allows a message six values.
+const maxCheckInputs = 8
 
-var checkShapeInputs = Iota(mostCheckInputs)
+var checkShapeInputs = Iota(maxCheckInputs)
 
 // ShapeInputs implements HasShapeInputs.
 func (ShapeCheck) ShapeInputs() []int { return checkShapeInputs }
@@ -43,8 +43,8 @@ func (ShapeCheck) ShapeInputs() []int { return checkShapeInputs }
 // Infer implements Op. The output is a constant once the relation is known to hold.
 func (c ShapeCheck) Infer(in []Info) ([]Info, error) {
 	notSizes := func(v Info) bool { return !IsIndex(v.Type) }
-	if len(in) < 2 || len(in) > mostCheckInputs || slices.ContainsFunc(in, notSizes) {
-		return nil, fmt.Errorf("got %v, expected 2 to %d lists of int32 or int64", in, mostCheckInputs)
+	if len(in) < 2 || len(in) > maxCheckInputs || slices.ContainsFunc(in, notSizes) {
+		return nil, fmt.Errorf("got %v, expected 2 to %d lists of int32 or int64", in, maxCheckInputs)
 	}
 
 	switch c.decide(in[0], in[1]) {
@@ -69,9 +69,9 @@ const (
 )
 
 func (c ShapeCheck) decide(gotInfo, wantInfo Info) verdict {
-	got, gotCounted := gotInfo.Ints()
-	want, wantCounted := wantInfo.Ints()
-	if !gotCounted || !wantCounted {
+	got, gotHasLength := gotInfo.Ints()
+	want, wantHasLength := wantInfo.Ints()
+	if !gotHasLength || !wantHasLength {
 		return undecided
 	}
 
@@ -120,7 +120,7 @@ type sizeList Info
 func (l sizeList) Format(out fmt.State, verb rune) {
 	const longest = 2 * MaxRank // a file may hold a list of any length
 
-	sizes, counted := Info(l).Ints()
+	sizes, hasLength := Info(l).Ints()
 	var words []string
 	for _, size := range sizes[:min(len(sizes), longest)] {
 		if size == UnknownInt {
@@ -129,7 +129,7 @@ func (l sizeList) Format(out fmt.State, verb rune) {
 			words = append(words, strconv.FormatInt(size, 10))
 		}
 	}
-	if !counted || len(sizes) > longest {
+	if !hasLength || len(sizes) > longest {
 		words = append(words, "...")
 	}
 

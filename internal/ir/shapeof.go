@@ -17,13 +17,15 @@ func (ShapeOf) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	out := Info{Type: tensor.Int64, Shape: Shape{in[0].Rank()}}
 	if in[0].Unranked {
 		return []Info{out}, nil
 	}
 	dims := make([]int64, in[0].Rank())
 	for i, d := range in[0].Shape {
-		if dims[i] = int64(d); d == Unknown {
+		dims[i] = int64(d)
+		if d == Unknown {
 			dims[i] = UnknownInt
 		}
 	}

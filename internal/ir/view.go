@@ -74,7 +74,8 @@ func (v View) Permute(order []int) View {
 // Slice keeps count elements along an axis, from start onwards, step apart.
 func (v View) Slice(axis, start, count, step int) View {
 	w := View{slices.Clone(v.Shape), v.Strides, v.Offset + start*v.Strides[axis]}
-	if w.Shape[axis] = count; step != 1 {
+	w.Shape[axis] = count
+	if step != 1 {
 		w.Strides = slices.Clone(v.Strides)
 		w.Strides[axis] *= step
 	}
@@ -100,9 +101,11 @@ func (v View) Broadcast(shape Shape) View {
 // Reshape gives the same elements, in the same order, another shape, if strides can express that.
 func (v View) Reshape(shape Shape) (View, bool) {
 	w := Dense(shape)
-	if w.Offset = v.Offset; v.Contiguous(0) {
+	w.Offset = v.Offset
+	if v.Contiguous(0) {
 		return w, true
 	}
+
 	// Both shapes are cut, from the end, into the shortest groups of axes with equal products.
 	for i, j := len(v.Shape), len(shape); j > 0; {
 		endI, endJ := i, j
@@ -150,15 +153,17 @@ func Coalesce(views ...View) []View {
 			out[i].Strides = append(out[i].Strides[:len(shape)-1], v.Strides[axis])
 		}
 	}
+
 	for i, v := range views {
-		if out[i].Shape, out[i].Offset = shape, v.Offset; shape == nil {
+		out[i].Shape, out[i].Offset = shape, v.Offset
+		if shape == nil {
 			out[i].Shape, out[i].Strides = Shape{1}, []int{1}
 		}
 	}
 	return out
 }
 
-// OffsetOf returns the place of the element that is number index in row-major order among the first n axes.
+// OffsetOf returns the offset of the element that is number index in row-major order among the first n axes.
 func (v View) OffsetOf(index, n int) int {
 	at := v.Offset
 	for i := n - 1; i > 0; i-- {
@@ -171,7 +176,7 @@ func (v View) OffsetOf(index, n int) int {
 	return at
 }
 
-// All yields the number and the place of each element, in row-major order.
+// All yields the index and the offset of each element, in row-major order.
 func (v View) All() iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		index, at := make([]int, len(v.Shape)), v.Offset
@@ -181,7 +186,8 @@ func (v View) All() iter.Seq2[int, int] {
 			}
 			for axis := len(index) - 1; axis >= 0; axis-- {
 				at += v.Strides[axis]
-				if index[axis]++; index[axis] < v.Shape[axis] {
+				index[axis]++
+				if index[axis] < v.Shape[axis] {
 					break
 				}
 				at -= v.Strides[axis] * v.Shape[axis]

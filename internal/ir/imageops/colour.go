@@ -14,7 +14,8 @@ type ColourRow [5]float64
 func (m ColourRow) Channel() int {
 	for c := range len(Pixel{}) {
 		var copied ColourRow
-		if copied[c] = 1; m == copied {
+		copied[c] = 1
+		if m == copied {
 			return c
 		}
 	}
@@ -28,12 +29,13 @@ type AlphaMode uint8
 const (
 	IgnoreAlpha AlphaMode = iota
 	Premultiply
-	Unpremultiply // which gives 0 where alpha is
+	Unpremultiply // which gives 0 where alpha is 0
 )
 
 // Apply returns what becomes of a level.
 func (a AlphaMode) Apply(level, alpha uint8) uint8 {
-	switch l, by := uint32(level), uint32(alpha); {
+	l, by := uint32(level), uint32(alpha)
+	switch {
 	case a == IgnoreAlpha:
 		return level
 	case a == Premultiply || by == 0:
@@ -51,7 +53,7 @@ type ColourMatrix struct {
 
 // Infer implements ir.Op.
 func (r ColourMatrix) Infer(in []ir.Info) ([]ir.Info, error) {
-	shape, err := onlyImage(in)
+	shape, err := expectOneImage(in)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +61,7 @@ func (r ColourMatrix) Infer(in []ir.Info) ([]ir.Info, error) {
 		return nil, fmt.Errorf("the image has %d channels, and so no alpha", shape[2])
 	}
 	out := ir.Info{Type: tensor.Uint8, Shape: ir.Shape{shape[0], shape[1], len(r.Rows)}}
-	_, err = plane("the result", out)
+	_, err = expectImage("the result", out)
 	return []ir.Info{out}, err
 }
 
@@ -82,10 +84,12 @@ func (f FromYCbCr) Weights() (black int, weights [3][3]float64) {
 	const red, green, blue = 0.299, 0.587, 0.114
 	y, c := 1.0, 2.0
 	if !f.FullRange {
-		black, y, c = 16, 255.0/219, 255.0/112
+		black = 16
+		y, c = 255.0/219, 255.0/112
 	}
 	cb, cr := c*(1-blue), c*(1-red)
 	weights = [3][3]float64{{y, 0, cr}, {y, -cb * blue / green, -cr * red / green}, {y, cb, 0}}
+
 	if f.BlueFirst {
 		weights[0], weights[2] = weights[2], weights[0]
 	}
@@ -114,30 +118,45 @@ func (f FromYCbCr) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	y, err := plane("the luma", in[0])
+
+	y, err := expectImage("the luma", in[0])
 	if err != nil {
 		return nil, err
 	}
 	if y[2] != 1 || f.Channels != 3 && f.Channels != 4 {
 		return nil, fmt.Errorf("cannot make %d channels from luma of shape %v", f.Channels, y)
 	}
-	s, known := in[3].KnownInts()
-	if known && (len(s) != 4 || uint64(s[0]) > 2 || uint64(s[1]) > 2 || s[2]>>s[0] != 0 || s[3]>>s[1] != 0) {
-		return nil, fmt.Errorf("the sampling is %v, expected two shifts up to 2 and a phase for each", s)
+
+	sampling, known := in[3].KnownInts()
+	if known && !isValidSampling(sampling) {
+		return nil, fmt.Errorf("the sampling is %v, expected two shifts up to 2 and a phase for each", sampling)
 	}
+
 	planes := in[1:3]
 	if in[2].Absent() {
 		planes = in[1:2]
 	}
 	for _, v := range planes {
-		c, err := plane("the chroma", v)
+		c, err := expectImage("the chroma", v)
 		if err != nil {
 			return nil, err
 		}
-		if c[2]*len(planes) != 2 || known && y.Known() && c.Known() &&
-			(c[1] <= (y[1]-1+int(s[2]))>>s[0] || c[0] <= (y[0]-1+int(s[3]))>>s[1]) {
+		tooSmall := known && y.Known() && c.Known() && !chromaCovers(c, y, sampling)
+		if c[2]*len(planes) != 2 || tooSmall {
 			return nil, fmt.Errorf("chroma of shape %v does not cover luma of shape %v", c, y)
 		}
 	}
 	return ir.OneOutput(tensor.Uint8, ir.Shape{y[0], y[1], f.Channels})
+}
+
+// isValidSampling reports whether s holds two shifts up to 2, and for each a phase within one chroma sample.
+func isValidSampling(s []int64) bool {
+	return len(s) == 4 && uint64(s[0]) <= 2 && uint64(s[1]) <= 2 && s[2]>>s[0] == 0 && s[3]>>s[1] == 0
+}
+
+// chromaCovers reports whether a chroma plane has a sample for the last pixel of the luma.
+func chromaCovers(chroma, luma ir.Shape, s []int64) bool {
+	lastX := (luma[1] - 1 + int(s[2])) >> s[0]
+	lastY := (luma[0] - 1 + int(s[3])) >> s[1]
+	return lastX < chroma[1] && lastY < chroma[0]
 }

@@ -26,7 +26,7 @@ func (n Neighbourhood) infer(in []ir.Info) ([]ir.Info, error) {
 	if n.Border > ops.BorderReflect {
 		return nil, errWraps
 	}
-	shape, err := onlyImage(in)
+	shape, err := expectOneImage(in)
 	return []ir.Info{{Type: tensor.Uint8, Shape: shape}}, err
 }
 
@@ -69,6 +69,7 @@ func SeparateKernel(kernel []float64, width int) (column, row []float64, ok bool
 			largest = i
 		}
 	}
+
 	pivot := largest
 	// With the least of its column as the unit, a kernel of binary fractions has factors that are such fractions too.
 	for i := pivot % width; i < len(kernel); i += width {
@@ -76,18 +77,20 @@ func SeparateKernel(kernel []float64, width int) (column, row []float64, ok bool
 			pivot = i
 		}
 	}
+
 	row = kernel[pivot-pivot%width:][:width]
 	for i := pivot % width; i < len(kernel); i += width {
 		column = append(column, kernel[i]/kernel[pivot])
 	}
-	var off float64
+
+	var totalError float64
 	for i, w := range kernel {
-		off += math.Abs(w - column[i/width]*row[i%width])
+		totalError += math.Abs(w - column[i/width]*row[i%width])
 	}
-	return column, row, 255*off < 0.01
+	return column, row, 255*totalError < 0.01
 }
 
-// A Rank is a place among sorted levels.
+// A Rank is a position among sorted levels.
 type Rank uint8
 
 // The ranks.
@@ -97,13 +100,15 @@ const (
 	RankMax
 )
 
+var rankNames = [...]string{RankMin: "Erode", RankMedian: "Median", RankMax: "Dilate"}
+
 // RankFilter picks one level of each neighbourhood.
 type RankFilter struct {
 	Neighbourhood
 	Rank Rank
 }
 
-func (r RankFilter) String() string { return [...]string{"Erode", "Median", "Dilate"}[r.Rank] }
+func (r RankFilter) String() string { return rankNames[r.Rank] }
 
 // Infer implements ir.Op.
 func (r RankFilter) Infer(in []ir.Info) ([]ir.Info, error) { return r.infer(in) }
@@ -113,7 +118,7 @@ type ThresholdAction struct {
 	Keep, Set uint8
 }
 
-// Threshold treats the levels above one in one way, and the rest in another.
+// Threshold applies one action to the levels above Value, and another to the rest.
 type Threshold struct {
 	Value       uint8
 	Above, Rest ThresholdAction
@@ -121,6 +126,6 @@ type Threshold struct {
 
 // Infer implements ir.Op.
 func (Threshold) Infer(in []ir.Info) ([]ir.Info, error) {
-	shape, err := onlyImage(in)
+	shape, err := expectOneImage(in)
 	return []ir.Info{{Type: tensor.Uint8, Shape: shape}}, err
 }

@@ -1,5 +1,14 @@
 // Package imageops defines the primitives behind package vision: filters, resizing, warps and colour conversions of
-// 8-bit images. Each is an ir.Op, and package ref computes it.
+// 8-bit images. Each is an ir.Op, and package ref computes it. A level is the value of one channel of a pixel, from 0
+// to 255.
+//
+//	imageops.go  what all image ops share, and a Chain of them in one pass
+//	colour.go    colour matrices, alpha, and YCbCr to RGB
+//	filter.go    linear filters, erosion, dilation, the median and thresholds
+//	resize.go    resizing as OpenCV and Pillow do it
+//	warp.go      affine warps, rotations and flips
+//	totensor.go  normalising an image into a network's input
+//	strided.go   images whose rows have gaps between them
 package imageops
 
 import (
@@ -41,7 +50,7 @@ type Boundary struct {
 
 var errWraps = errors.New("the border of an image cannot wrap round")
 
-// MaxSide keeps every place in an image exact in a float32, and its rows' lengths far inside an int32.
+// MaxSide keeps every coordinate in an image exact in a float32, and its rows' lengths far inside an int32.
 const MaxSide = 1 << 24
 
 // Saturate rounds and clamps a result.
@@ -49,8 +58,8 @@ func Saturate(v float64) uint8 { return uint8(min(max(math.Floor(v+0.5), 0), 255
 
 var uint8Type = ir.OnlyType(tensor.Uint8)
 
-// plane returns the shape of a value that must be an image.
-func plane(name string, v ir.Info) (ir.Shape, error) {
+// expectImage returns the shape of a value that must be an image.
+func expectImage(name string, v ir.Info) (ir.Shape, error) {
 	shape, err := ir.ExpectRank(name, v, 3)
 	switch {
 	case err != nil:
@@ -63,12 +72,12 @@ func plane(name string, v ir.Info) (ir.Shape, error) {
 	return shape, nil
 }
 
-// onlyImage returns the shape of an op's one input.
-func onlyImage(in []ir.Info) (ir.Shape, error) {
+// expectOneImage returns the shape of an op's one input.
+func expectOneImage(in []ir.Info) (ir.Shape, error) {
 	if _, err := ir.CheckInputs(in, ir.Required("the image", uint8Type)); err != nil {
 		return nil, err
 	}
-	return plane("the image", in[0])
+	return expectImage("the image", in[0])
 }
 
 func checkSize(width, height int) error {

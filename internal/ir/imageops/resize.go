@@ -26,8 +26,9 @@ type Rect struct {
 	X, Y, Width, Height int
 }
 
-// Resize scales an image, or the Region of it unless that is zero. With NotSmaller, it cuts the centre that has
-// the result's proportions first. With NotLarger, it keeps the proportions, and centres the result between bars.
+// Resize scales an image, or the Region of it unless that is zero. With NotSmaller, it crops the centre that has
+// the result's proportions first. With NotLarger, it keeps the proportions, and centres the result on PadColour (a
+// letterbox).
 type Resize struct {
 	Region        Rect
 	Width, Height int
@@ -38,7 +39,7 @@ type Resize struct {
 
 // Infer implements ir.Op.
 func (r Resize) Infer(in []ir.Info) ([]ir.Info, error) {
-	shape, err := onlyImage(in)
+	shape, err := expectOneImage(in)
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +76,11 @@ const WeightBits = 22
 func (p ResizePlan) Passes() (down, across ResizePlan) {
 	between := Rect{0, 0, p.From.Width, p.To.Height}
 	same := func(n int) ops.ResampleFilter { return NearestPixel.filter(n, n) }
-	return ResizePlan{From: p.From, To: between, Horizontal: same(between.Width), Vertical: p.Vertical,
-			FixedPoint: true},
-		ResizePlan{From: between, To: p.To, Horizontal: p.Horizontal, Vertical: same(between.Height), FixedPoint: true}
+	down = ResizePlan{From: p.From, To: between, Horizontal: same(between.Width), Vertical: p.Vertical,
+		FixedPoint: true}
+	across = ResizePlan{From: between, To: p.To, Horizontal: p.Horizontal, Vertical: same(between.Height),
+		FixedPoint: true}
+	return down, across
 }
 
 // Plan works out the resize of an image with a known shape.
@@ -92,34 +95,37 @@ func (r Resize) Plan(image ir.Shape) ResizePlan {
 	case ops.NotLarger:
 		p.To = p.To.centre(p.From)
 	}
+
 	filter := r.Sampler.filter
-	switch grows := p.To.Width > p.From.Width || p.To.Height > p.From.Height; {
+	grows := p.To.Width > p.From.Width || p.To.Height > p.From.Height
+	switch {
 	case r.Sampler == Area && grows:
 		filter = enlargedArea
 	case r.Sampler >= Area:
 		p.FixedPoint = true
 	}
 	p.Horizontal, p.Vertical = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
+
 	if p.FixedPoint {
-		r.Sampler.round(p.Horizontal)
-		r.Sampler.round(p.Vertical)
+		r.Sampler.quantiseWeights(p.Horizontal)
+		r.Sampler.quantiseWeights(p.Vertical)
 		// This is Pillow's rule, and the order shows where a bicubic filter overshoots black or white.
-		lost := p.From.Height - p.To.Height
-		p.VerticalFirst = r.Sampler != Area && lost > 0 && lost > 2*(p.From.Width-p.To.Width)
+		rowsLost := p.From.Height - p.To.Height
+		p.VerticalFirst = r.Sampler != Area && rowsLost > 0 && rowsLost > 2*(p.From.Width-p.To.Width)
 	}
 	return p
 }
 
-// round gives weights WeightBits. Pillow rounds each by itself. For an area, and where so many errors could reach
-// half a level, each makes up for those before it.
-func (s Sampler) round(f ops.ResampleFilter) {
-	var owed float64
+// quantiseWeights rounds the weights to WeightBits binary places. Pillow rounds each by itself. For an area, and where
+// so many errors could reach half a level, each makes up for those before it.
+func (s Sampler) quantiseWeights(f ops.ResampleFilter) {
+	var carriedError float64
 	for i, w := range f.Weight {
 		if (s == Area || f.Taps > 1<<14) && i%f.Taps > 0 && w != 0 {
-			w += owed
+			w += carriedError
 		}
 		f.Weight[i] = math.Round(w*(1<<WeightBits)) / (1 << WeightBits)
-		owed = w - f.Weight[i]
+		carriedError = w - f.Weight[i]
 	}
 }
 
@@ -128,19 +134,22 @@ func (r Rect) centre(like Rect) Rect {
 	scaled := func(side, by, over, most int) int {
 		return int(min(max(math.Round(float64(side)*float64(by)/float64(over)), 1), float64(most)))
 	}
-	width, height := scaled(r.Height, like.Width, like.Height, r.Width),
-		scaled(r.Width, like.Height, like.Width, r.Height)
+	width := scaled(r.Height, like.Width, like.Height, r.Width)
+	height := scaled(r.Width, like.Height, like.Width, r.Height)
 	return Rect{r.X + (r.Width-width)/2, r.Y + (r.Height-height)/2, width, height}
 }
 
-// runs returns a filter in which each output weighs a run of inputs from first on, in proportion to their shares.
-func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64) ops.ResampleFilter {
+// contiguousFilter returns a filter in which each output weighs a run of inputs from first on, with weights that it
+// normalises.
+func contiguousFilter(in, out, taps int, first func(o int) int, weight func(o, i int) float64) ops.ResampleFilter {
 	taps = min(taps, in)
 	f := ops.ResampleFilter{Taps: taps, Index: make([]int32, out*taps), Weight: make([]float64, out*taps)}
 	for o := range out {
-		start, total := min(max(first(o), 0), in-taps), 0.0
+		start := min(max(first(o), 0), in-taps)
+		total := 0.0
 		for t := range taps {
-			f.Index[o*taps+t], f.Weight[o*taps+t] = int32(start+t), share(o, start+t)
+			f.Index[o*taps+t] = int32(start + t)
+			f.Weight[o*taps+t] = weight(o, start+t)
 			total += f.Weight[o*taps+t]
 		}
 		for t := range taps {
@@ -150,43 +159,56 @@ func runs(in, out, taps int, first func(o int) int, share func(o, i int) float64
 	return f
 }
 
-// step returns how far apart outputs are in the input. It is the reciprocal of a quotient, as in OpenCV, since its last
-// bit decides which pixel is nearest.
-func step(in, out int) float64 { return 1 / (float64(out) / float64(in)) }
+// inverseScale returns how far apart outputs are in the input. It is the reciprocal of a quotient, as in OpenCV, since
+// its last bit decides which pixel is nearest.
+func inverseScale(in, out int) float64 { return 1 / (float64(out) / float64(in)) }
 
 func (s Sampler) filter(in, out int) ops.ResampleFilter {
-	scale := step(in, out)
+	scale := inverseScale(in, out)
 	switch {
 	case in == out:
-		return runs(in, out, 1, func(o int) int { return o }, func(int, int) float64 { return 1 })
+		return contiguousFilter(in, out, 1, func(o int) int { return o }, func(int, int) float64 { return 1 })
 	case s == NearestPixel:
-		return runs(in, out, 1, func(o int) int { return int(float64(o) * scale) }, func(int, int) float64 { return 1 })
-	case s == Area:
-		n, d, taps := int64(in), int64(out), in/out+2*min(in%out, 1) // in units of 1/out of a pixel
-		return runs(in, out, taps, func(o int) int { return int(int64(o) * n / d) }, func(o, i int) float64 {
-			return float64(max(min(int64(o+1)*n, int64(i+1)*d)-max(int64(o)*n, int64(i)*d), 0))
+		return contiguousFilter(in, out, 1, func(o int) int { return int(float64(o) * scale) }, func(int, int) float64 {
+			return 1
 		})
+	case s == Area:
+		// An output is n long and an input d, in units of 1/out of a pixel. The weight is their overlap.
+		n, d := int64(in), int64(out)
+		taps := in / out
+		if in%out != 0 {
+			taps += 2
+		}
+		return contiguousFilter(in, out, taps, func(o int) int { return int(int64(o) * n / d) },
+			func(o, i int) float64 {
+				return float64(max(min(int64(o+1)*n, int64(i+1)*d)-max(int64(o)*n, int64(i)*d), 0))
+			})
 	}
-	curve, width := ops.Resize{Interpolation: ops.Linear}, max(scale, 1)
+
+	kernel := ops.Resize{Interpolation: ops.Linear}
+	width := max(scale, 1)
 	switch s {
 	case Bilinear:
 		width = 1
 	case Bicubic:
-		curve = ops.Resize{Interpolation: ops.Cubic, CubicA: -0.5}
+		kernel = ops.Resize{Interpolation: ops.Cubic, CubicA: -0.5}
 	}
-	reach := float64(curve.Interpolation) * width
+	support := float64(kernel.Interpolation) * width
 	centre := func(o int) float64 { return (float64(o)+0.5)*scale - 0.5 }
-	return runs(in, out, int(math.Ceil(2*reach)), func(o int) int { return int(math.Floor(centre(o)-reach)) + 1 },
-		func(o, i int) float64 { return curve.Weight((float64(i) - centre(o)) / width) })
+	return contiguousFilter(in, out, int(math.Ceil(2*support)), func(o int) int {
+		return int(math.Floor(centre(o)-support)) + 1
+	},
+		func(o, i int) float64 { return kernel.Weight((float64(i) - centre(o)) / width) })
 }
 
 // enlargedArea blends the two pixels where an output begins. That is the mean over its area along an axis that grows.
 // OpenCV then treats the other axis alike, even if that shrinks.
 func enlargedArea(in, out int) ops.ResampleFilter {
-	first := func(o int) int { return min(int(float64(o)*step(in, out)), in-1) }
-	return runs(in, out, 2, first, func(o, i int) float64 {
+	first := func(o int) int { return min(int(float64(o)*inverseScale(in, out)), in-1) }
+	return contiguousFilter(in, out, 2, first, func(o, i int) float64 {
 		second := max(float64(o+1)-float64(first(o)+1)*(float64(out)/float64(in)), 0)
-		if second -= math.Floor(second); first(o) == in-1 {
+		second -= math.Floor(second)
+		if first(o) == in-1 {
 			second = 0
 		}
 		switch i - first(o) {

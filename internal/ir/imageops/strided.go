@@ -26,6 +26,7 @@ func (r FromStrided) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	layout, known := in[1].KnownInts()
 	if !known {
 		return ir.OneOutput(tensor.Uint8, ir.Shape{ir.Unknown, ir.Unknown, r.Channels})
@@ -34,6 +35,7 @@ func (r FromStrided) Infer(in []ir.Info) ([]ir.Info, error) {
 		return nil, fmt.Errorf("the layout is %v, expected a height and a width from 1 to %d, and a pitch",
 			layout, MaxSide)
 	}
+
 	shape := ir.Shape{int(layout[0]), int(layout[1]), r.Channels}
 	needed, err := extent(shape, layout[2])
 	if err == nil && bytes[0] != ir.Unknown && bytes[0] < needed {
@@ -75,10 +77,11 @@ func (ToStrided) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.Required("the pitch", ir.IndexTypes)); err != nil {
 		return nil, err
 	}
-	shape, err := plane("the image", in[0])
+	shape, err := expectImage("the image", in[0])
 	if err == nil {
 		err = ir.ExpectOneElement("the pitch", in[1])
 	}
+
 	size := ir.Unknown
 	if pitch, known := in[1].KnownInts(); err == nil && known && shape.Known() {
 		size, err = extent(shape, pitch[0])

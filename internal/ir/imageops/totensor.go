@@ -35,7 +35,7 @@ func (l ToTensor) Element(r Normalisation, level uint8) float64 {
 
 // Infer implements ir.Op.
 func (l ToTensor) Infer(in []ir.Info) ([]ir.Info, error) {
-	shape, err := onlyImage(in)
+	shape, err := expectOneImage(in)
 	if err != nil {
 		return nil, err
 	}

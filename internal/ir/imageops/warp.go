@@ -14,7 +14,7 @@ import (
 type WarpAffine struct {
 	M             [6]float64
 	Width, Height int
-	Bilinear      bool // the four pixels around that place, and not the nearest
+	Bilinear      bool // blend the four pixels around that point, instead of taking the nearest
 	Boundary
 	// Reorient says that M only turns or mirrors the axes. The size and the translation then follow from the input,
 	// which just fills the result.
@@ -25,21 +25,27 @@ type WarpAffine struct {
 // then finds the same pixel.
 const WarpBits = 10
 
-// farthest bounds a coordinate, so that it fits an int32 with room for a border's arithmetic.
-const farthest = 1 << 28
+// maxCoordinate bounds a coordinate, so that it fits an int32 with room for a border's arithmetic.
+const maxCoordinate = 1 << 28
 
 // Resolve returns a warp that is not a Reorient, and does the same to an image of a known shape.
 func (w WarpAffine) Resolve(image ir.Shape) WarpAffine {
-	if w.Reorient {
-		if w.Reorient, w.Width, w.Height = false, image[1], image[0]; w.M[0] == 0 {
-			w.Width, w.Height = w.Height, w.Width
-		}
-		w.M[2], w.M[5] = -min(w.M[0]+w.M[1], 0)*float64(image[1]-1), -min(w.M[3]+w.M[4], 0)*float64(image[0]-1)
+	if !w.Reorient {
+		return w
 	}
+
+	w.Reorient = false
+	w.Width, w.Height = image[1], image[0]
+	if w.M[0] == 0 { // the axes are swapped
+		w.Width, w.Height = w.Height, w.Width
+	}
+	// A mirrored axis starts from its far end.
+	w.M[2] = -min(w.M[0]+w.M[1], 0) * float64(image[1]-1)
+	w.M[5] = -min(w.M[3]+w.M[4], 0) * float64(image[0]-1)
 	return w
 }
 
-// Terms returns for each column, and for each row, what it adds to a place in the input: x then y, each as whole pixels
+// Terms returns for each column, and for each row, what it adds to a point in the input: x then y, each as whole pixels
 // followed by the fraction in WarpBits. Unless the warp blends, half a pixel is included, so that rounding down finds
 // the nearest.
 func (w WarpAffine) Terms() (columns, rows [][4]int32) {
@@ -53,6 +59,7 @@ func (w WarpAffine) Terms() (columns, rows [][4]int32) {
 		}
 		return terms
 	}
+
 	half := 0.5
 	if w.Bilinear {
 		half = 0
@@ -62,7 +69,7 @@ func (w WarpAffine) Terms() (columns, rows [][4]int32) {
 
 // Infer implements ir.Op.
 func (w WarpAffine) Infer(in []ir.Info) ([]ir.Info, error) {
-	shape, err := onlyImage(in)
+	shape, err := expectOneImage(in)
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +80,13 @@ func (w WarpAffine) Infer(in []ir.Info) ([]ir.Info, error) {
 		w = w.Resolve(shape)
 		return ir.OneOutput(tensor.Uint8, ir.Shape{w.Height, w.Width, shape[2]})
 	}
+
 	if err := checkSize(w.Width, w.Height); err != nil {
 		return nil, err
 	}
 	for _, m := range [][]float64{w.M[:3], w.M[3:]} {
-		if !(math.Abs(m[0])*float64(w.Width)+math.Abs(m[1])*float64(w.Height)+math.Abs(m[2]) < farthest) {
-			return nil, fmt.Errorf("the transform reads more than %d pixels away from the image", farthest)
+		if !(math.Abs(m[0])*float64(w.Width)+math.Abs(m[1])*float64(w.Height)+math.Abs(m[2]) < maxCoordinate) {
+			return nil, fmt.Errorf("the transform reads more than %d pixels away from the image", maxCoordinate)
 		}
 	}
 	return ir.OneOutput(tensor.Uint8, ir.Shape{w.Height, w.Width, shape[2]})

@@ -15,37 +15,39 @@ type Conv struct {
 
 // Infer implements ir.Op.
 func (c Conv) Infer(in []ir.Info) ([]ir.Info, error) {
-	return inferFilter(in, c.Size, c.Groups, c.WindowAxes)
+	return inferConv(in, c.Size, c.Groups, c.WindowAxes)
 }
 
-// inferFilter is the rule of a convolution whose window axes each give, as Out, a side of the result.
-func inferFilter(
-	in []ir.Info, size []int, groups int, lay func(in ir.Shape, size []int) ([]WindowAxis, error),
+// inferConv is the rule of a convolution whose window axes each give, as Out, a side of the result.
+func inferConv(
+	in []ir.Info, size []int, groups int, windowAxes func(in ir.Shape, size []int) ([]WindowAxis, error),
 ) ([]ir.Info, error) {
-	x, w, err := filterShapes(in, size, groups)
+	x, w, err := convShapes(in, size, groups)
 	if err != nil {
 		return nil, err
 	}
 	if x == nil {
 		return unranked(in[0].Type)
 	}
-	axes, err := lay(x.Spatial(), w.Spatial())
+	axes, err := windowAxes(x.Spatial(), w.Spatial())
 	if err != nil {
 		return nil, err
 	}
-	return ir.OneOutput(in[0].Type, windowed(x[0], axes, w[0]))
+	return ir.OneOutput(in[0].Type, windowOutputShape(x[0], axes, w[0]))
 }
 
-// filterShapes checks the inputs of a convolution against each other. The shapes are nil when no rank is known.
-func filterShapes(in []ir.Info, size []int, groups int) (x, w ir.Shape, err error) {
+// convShapes checks the inputs of a convolution against each other. The shapes are nil when no rank is known.
+func convShapes(in []ir.Info, size []int, groups int) (x, w ir.Shape, err error) {
 	in, err = ir.CheckInputs(in, ir.Required("the input", ir.NumberTypes), ir.Required("the weights", ir.SameType),
 		ir.Optional("the bias", ir.SameType))
 	if err != nil {
 		return nil, nil, err
 	}
+
 	if groups < 1 {
 		return nil, nil, fmt.Errorf("%d groups, expected at least 1", groups)
 	}
+
 	rank := max(in[0].Rank(), in[1].Rank())
 	if size != nil {
 		rank = len(size) + 2
@@ -59,10 +61,12 @@ func filterShapes(in []ir.Info, size []int, groups int) (x, w ir.Shape, err erro
 	if w, err = ir.ExpectRank("the weights", in[1], max(3, rank)); err != nil {
 		return nil, nil, err
 	}
-	channels, depth := x[rank-1], w[rank-1]
-	if channels != ir.Unknown && depth != ir.Unknown && (channels%groups != 0 || channels/groups != depth) {
+
+	channels, groupChannels := x[rank-1], w[rank-1]
+	if channels != ir.Unknown && groupChannels != ir.Unknown &&
+		(channels%groups != 0 || channels/groups != groupChannels) {
 		return nil, nil, fmt.Errorf("the input has %d channels, but the weights expect %d in each of %d groups",
-			channels, depth, groups)
+			channels, groupChannels, groups)
 	}
 	if w[0] != ir.Unknown && w[0]%groups != 0 {
 		return nil, nil, fmt.Errorf("%d filters do not divide into %d groups", w[0], groups)

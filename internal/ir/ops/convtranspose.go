@@ -17,10 +17,10 @@ type ConvTranspose struct {
 	OutputShape   []int // if not nil, the spatial dimensions of the result, from which the pads follow
 }
 
-// WindowAxes returns the course of the convolution that this one transposes: In is the result's dimension and Out is
+// WindowAxes returns the geometry of the convolution that this one transposes: In is the result's dimension and Out is
 // x's. Tap t of pixel o of x goes to o·Stride + t·Dilation − Before.
 func (c ConvTranspose) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error) {
-	axes, err := c.parameters(in, size)
+	axes, err := c.checkedAxes(in, size)
 	if err != nil {
 		return nil, err
 	}
@@ -30,9 +30,11 @@ func (c ConvTranspose) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error)
 				list, len(in), maxExtent)
 		}
 	}
+
 	for i := range axes {
 		s := &axes[i]
-		if s.Out, s.In = s.In, ir.Unknown; s.Out == ir.Unknown || s.Size == ir.Unknown {
+		s.Out, s.In = s.In, ir.Unknown
+		if s.Out == ir.Unknown || s.Size == ir.Unknown {
 			continue
 		}
 		if s.Out == 0 {
@@ -41,21 +43,22 @@ func (c ConvTranspose) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error)
 		if s.Out > math.MaxInt/2/s.Stride {
 			return nil, fmt.Errorf("a stride of %d is too large for %v", s.Stride, in)
 		}
-		whole := (s.Out-1)*s.Stride + s.Span()
+
+		unpadded := (s.Out-1)*s.Stride + s.Span()
 		if c.OutputPadding != nil {
-			whole += c.OutputPadding[i]
+			unpadded += c.OutputPadding[i]
 		}
 		switch {
 		case c.OutputShape != nil:
 			s.In = c.OutputShape[i]
-			s.share(max(0, whole-s.In), c.AutoPad)
+			s.splitPads(max(0, unpadded-s.In), c.AutoPad)
 		case c.AutoPad != ExplicitPads:
 			s.In = s.Out * s.Stride
-			s.share(max(0, whole-s.In), c.AutoPad)
-		case whole < s.Before+s.After:
+			s.splitPads(max(0, unpadded-s.In), c.AutoPad)
+		case unpadded < s.Before+s.After:
 			return nil, fmt.Errorf("the pads %v are larger than the result", c.Pads)
 		default:
-			s.In = whole - s.Before - s.After
+			s.In = unpadded - s.Before - s.After
 		}
 	}
 	return axes, nil
@@ -63,7 +66,7 @@ func (c ConvTranspose) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error)
 
 // Infer implements ir.Op.
 func (c ConvTranspose) Infer(in []ir.Info) ([]ir.Info, error) {
-	return inferFilter(in, c.Size, c.Groups, func(in ir.Shape, size []int) ([]WindowAxis, error) {
+	return inferConv(in, c.Size, c.Groups, func(in ir.Shape, size []int) ([]WindowAxis, error) {
 		axes, err := c.WindowAxes(in, size)
 		for i, s := range axes {
 			axes[i].Out = s.In

@@ -19,7 +19,8 @@ func (Determinant) Infer(in []ir.Info) ([]ir.Info, error) {
 	if x.Unranked {
 		return unranked(x.Type)
 	}
-	if _, square := ir.MergeDims(x.Dim(-1), x.Dim(-2)); x.Rank() < 2 || !square {
+	_, square := ir.MergeDims(x.Dim(-1), x.Dim(-2))
+	if x.Rank() < 2 || !square {
 		return nil, fmt.Errorf("the input has shape %v, expected square matrices", x.Shape)
 	}
 	return ir.OneOutput(x.Type, x.Shape[:x.Rank()-2])

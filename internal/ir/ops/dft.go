@@ -24,7 +24,9 @@ func (d DFT) Signal(in []ir.Info) (axis, length int, err error) {
 	if axis, err = singleAxis(in[2], x.Rank()); err != nil || axis == ir.Unknown {
 		return axis, ir.Unknown, err
 	}
-	switch length = x.Shape[axis]; {
+
+	length = x.Shape[axis]
+	switch {
 	case axis == x.Rank()-1 || x.Dim(-1) == 0 || x.Dim(-1) > 2:
 		return 0, 0, fmt.Errorf("cannot transform axis %d of %v: the last axis must hold 1 or 2 parts", axis, x.Shape)
 	case !in[1].Absent():
@@ -45,6 +47,7 @@ func (d DFT) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x := in[0]
 	if x.Unranked {
 		return unranked(x.Type)
@@ -56,6 +59,7 @@ func (d DFT) Infer(in []ir.Info) ([]ir.Info, error) {
 	if axis == ir.Unknown {
 		return ir.OneOutput(x.Type, ir.UnknownShape(x.Rank()))
 	}
+
 	shape := slices.Clone(x.Shape)
 	shape[axis], shape[x.Rank()-1] = length, 2
 	if d.OneSided && d.Inverse {

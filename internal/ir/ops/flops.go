@@ -42,7 +42,8 @@ func (d DFT) Flops(in []ir.Info, out ir.Shape) float64 {
 	sum := 0.0
 	for length > 1 && out.Len() > 0 { // only an empty signal can be so long that this takes time
 		factor := SmallestFactor(length)
-		sum, length = sum+float64(factor), length/factor
+		sum += float64(factor)
+		length /= factor
 	}
 	return 4 * float64(out.Len()) * sum
 }
@@ -59,5 +60,6 @@ func (r RoiAlign) Flops(_ []ir.Info, out ir.Shape) float64 {
 
 // Flops implements ir.FlopCounter.
 func (g GridSample) Flops(in []ir.Info, out ir.Shape) float64 {
-	return 2 * float64(out.Len()) * float64(int(1)<<(int(g.Interpolation)*(in[0].Rank()-2)))
+	taps := 1 << (int(g.Interpolation) * (in[0].Rank() - 2)) // 1, 2 or 4 along each spatial axis
+	return 2 * float64(out.Len()) * float64(taps)
 }

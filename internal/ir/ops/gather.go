@@ -55,6 +55,7 @@ func (g Gather) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x := in[0]
 	if x.Unranked || in[1].Unranked {
 		return unranked(x.Type)
@@ -63,8 +64,9 @@ func (g Gather) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	out := ir.Info{Type: x.Type, Shape: slices.Concat(x.Shape[:axis], in[1].Shape, x.Shape[axis+1:])}
-	if x.Partial != nil && x.Rank() == 1 && tracked(out) && in[1].Const != nil {
+	if x.Partial != nil && x.Rank() == 1 && isShapeList(out) && in[1].Const != nil {
 		picked := ir.ToInt64(in[1].Const)
 		for i, index := range picked {
 			at, err := NormaliseIndex(index, len(x.Partial), g.NoWrap)

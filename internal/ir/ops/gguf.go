@@ -23,6 +23,7 @@ func (d DequantiseGGUF) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	shape, err := ir.ExpectRank("the input", in[0], 1)
 	if err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ var GGUFFormats = map[string]GGUFFormat{
 		return math.Float32frombits(binary.LittleEndian.Uint32(b)) * float32(int8(b[4+i]))
 	}},
 
-	"iq4_nl": {32, 18, func(b []byte, i int) float32 { return half(b) * nonLinearLevels[bitField(b[2:], 4, 16, i)] }},
+	"iq4_nl": {32, 18, func(b []byte, i int) float32 { return half(b) * iq4Values[bitField(b[2:], 4, 16, i)] }},
 	"iq4_xs": {256, 136, decodeIQ4XS},
 	"tq1_0":  {256, 54, decodeTQ1},
 	"tq2_0":  {256, 66, func(b []byte, i int) float32 { return half(b[64:]) * float32(bitField(b, 2, 32, i)-1) }},
@@ -78,8 +79,8 @@ var GGUFFormats = map[string]GGUFFormat{
 }
 
 var (
-	nonLinearLevels = [16]float32{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
-	e2m1Levels      = [16]float64{0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6}
+	iq4Values  = [16]float32{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
+	e2m1Values = [16]float64{0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6}
 )
 
 func half(b []byte) float32 { return float16.Frombits(binary.LittleEndian.Uint16(b)).Float32() }
@@ -126,16 +127,18 @@ func decodeQ6K(b []byte, i int) float32 {
 
 func decodeIQ4XS(b []byte, i int) float32 {
 	scale := bitField(b[2:], 2, 1, i/32)<<4 | bitField(b[4:], 4, 1, i/32)
-	return half(b) * float32(scale-32) * nonLinearLevels[bitField(b[8:], 4, 16, i)]
+	return half(b) * float32(scale-32) * iq4Values[bitField(b[8:], 4, 16, i)]
 }
 
 // decodeTQ1 reads a byte as a fraction in base 3. There are runs of 32 and 16 bytes with five digits, then 4 with four.
 func decodeTQ1(b []byte, i int) float32 {
 	first, run := 0, 32
 	if i >= 240 {
-		first, run, i = 48, 4, i-240
+		first, run = 48, 4
+		i -= 240
 	} else if i >= 160 {
-		first, run, i = 32, 16, i-160
+		first, run = 32, 16
+		i -= 160
 	}
 	fraction := b[first+i%run]
 	for range i / run {
@@ -145,7 +148,7 @@ func decodeTQ1(b []byte, i int) float32 {
 }
 
 func decodeMXFP4(b []byte, i int) float32 {
-	return float32(math.Ldexp(e2m1Levels[bitField(b[1:], 4, 16, i)], int(b[0])-127))
+	return float32(math.Ldexp(e2m1Values[bitField(b[1:], 4, 16, i)], int(b[0])-127))
 }
 
 // decodeNVFP4 has an unsigned E4M3 scale for every 16 elements, whose NaN counts as zero.
@@ -160,5 +163,5 @@ func decodeNVFP4(b []byte, i int) float32 {
 	default:
 		mantissa += 8
 	}
-	return float32(math.Ldexp(mantissa*e2m1Levels[bitField(b[4:], 4, 8, i)], exponent-10))
+	return float32(math.Ldexp(mantissa*e2m1Values[bitField(b[4:], 4, 8, i)], exponent-10))
 }

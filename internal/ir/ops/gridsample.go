@@ -37,8 +37,8 @@ func (GridSample) Infer(in []ir.Info) ([]ir.Info, error) {
 		return unranked(x.Type)
 	}
 	// A sample reads up to 4 pixels along each axis, so the axes must be few.
-	if x.Rank() < 3 || x.Rank() > 7 || grid.Rank() < 2 ||
-		!ir.Compatible(ir.Shape{grid.Dim(0), grid.Dim(-1)}, ir.Shape{x.Dim(0), x.Rank() - 2}) {
+	ranksFit := x.Rank() >= 3 && x.Rank() <= 7 && grid.Rank() >= 2
+	if !ranksFit || !ir.Compatible(ir.Shape{grid.Dim(0), grid.Dim(-1)}, ir.Shape{x.Dim(0), x.Rank() - 2}) {
 		return nil, fmt.Errorf("a grid of shape %v does not fit the channels-last input %v", grid.Shape, x.Shape)
 	}
 	return ir.OneOutput(x.Type, append(slices.Clone(grid.Shape[:grid.Rank()-1]), x.Dim(-1)))
@@ -58,16 +58,20 @@ func (g GridSample) Taps(all []GridTap, at float64, length int) []GridTap {
 	case GridAlignCorners:
 		at = (at + 1) / 2 * float64(length-1)
 	}
+
 	const far = 1 << 29 // outside any image, and within an int
-	if at = min(max(at, -far), far); math.IsNaN(at) {
+	at = min(max(at, -far), far)
+	if math.IsNaN(at) {
 		at = -far
 	}
-	reach := int(g.Interpolation) // Linear reaches 1 pixel each way, Cubic 2
-	first, last := int(math.Floor(at))-reach+1, int(math.Floor(at))+reach
+
+	support := int(g.Interpolation) // Linear reaches 1 pixel each way, Cubic 2
+	first, last := int(math.Floor(at))-support+1, int(math.Floor(at))+support
 	if g.Interpolation == Nearest {
 		at = math.RoundToEven(at)
 		first, last = int(at), int(at)
 	}
+
 	filter := Resize{Interpolation: g.Interpolation, CubicA: -0.75}
 	for i := first; i <= last; i++ {
 		source := g.Border.SourceIndex(i, length)

@@ -18,6 +18,7 @@ func (MatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if in[0].Unranked || in[1].Unranked {
 		return unranked(in[0].Type)
 	}
@@ -25,15 +26,16 @@ func (MatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 	if len(a) == 0 || len(b) == 0 {
 		return nil, fmt.Errorf("cannot multiply %v by %v: a scalar is not a matrix", a, b)
 	}
-	ra, rb := max(0, len(a)-2), max(0, len(b)-2)
-	if _, ok := ir.MergeDims(a[len(a)-1], b[rb]); !ok {
-		return nil, fmt.Errorf("cannot multiply %v by %v: %d columns but %d rows", a, b, a[len(a)-1], b[rb])
+
+	batchRankA, batchRankB := max(0, len(a)-2), max(0, len(b)-2)
+	if _, ok := ir.MergeDims(a[len(a)-1], b[batchRankB]); !ok {
+		return nil, fmt.Errorf("cannot multiply %v by %v: %d columns but %d rows", a, b, a[len(a)-1], b[batchRankB])
 	}
-	batch, err := ir.Broadcast(a[:ra], b[:rb])
+	batch, err := ir.Broadcast(a[:batchRankA], b[:batchRankB])
 	if err != nil {
 		return nil, err
 	}
-	return ir.OneOutput(in[0].Type, slices.Concat(batch, a[ra:len(a)-1], b[rb+1:]))
+	return ir.OneOutput(in[0].Type, slices.Concat(batch, a[batchRankA:len(a)-1], b[batchRankB+1:]))
 }
 
 // Matrices returns the views of a product's operands and result with one rank, at least 2: vectors have become

@@ -40,9 +40,11 @@ func (t Transpose) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if t.Perm == nil && in[0].Unranked {
 		return unranked(in[0].Type)
 	}
+
 	order := t.Resolve(in[0].Rank())
 	shape, err := ir.ExpectRank("the input", in[0], len(order))
 	if err != nil {
@@ -73,6 +75,7 @@ func (Expand) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	target, ok := in[1].Ints()
 	if !ok || in[0].Unranked {
 		return unranked(in[0].Type)
@@ -109,7 +112,8 @@ func (c Concat) Infer(in []ir.Info) ([]ir.Info, error) {
 	}
 	rank := ir.Unknown
 	for i, v := range in {
-		if rank = max(rank, v.Rank()); v.Type != in[0].Type {
+		rank = max(rank, v.Rank())
+		if v.Type != in[0].Type {
 			return nil, fmt.Errorf("input %d is %v, expected %v like the first", i, v.Type, in[0].Type)
 		}
 	}
@@ -120,6 +124,7 @@ func (c Concat) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	out := ir.Info{Type: in[0].Type, Shape: ir.UnknownShape(rank)}
 	out.Shape[axis] = 0
 	for _, v := range in {
@@ -133,7 +138,8 @@ func (c Concat) Infer(in []ir.Info) ([]ir.Info, error) {
 				if out.Shape[i] > math.MaxInt-max(d, 0) {
 					return nil, fmt.Errorf("the result is too large along axis %d", axis)
 				}
-				if merged, ok = out.Shape[i]+d, true; d == ir.Unknown || out.Shape[i] == ir.Unknown {
+				merged, ok = out.Shape[i]+d, true
+				if d == ir.Unknown || out.Shape[i] == ir.Unknown {
 					merged = ir.Unknown
 				}
 			}
@@ -143,7 +149,8 @@ func (c Concat) Infer(in []ir.Info) ([]ir.Info, error) {
 			out.Shape[i] = merged
 		}
 	}
-	if tracked(out) {
+
+	if isShapeList(out) {
 		var all []int64
 		for _, v := range in {
 			ints, _ := v.Ints()

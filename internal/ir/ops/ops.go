@@ -2,6 +2,23 @@
 //
 // Each is an ir.Op: a struct of parameters with one rule that validates its inputs and derives its outputs. A file
 // holds one primitive or a family of them. Package ref computes them, and the back ends have faster kernels for most.
+//
+//	ops.go, flops.go                    what the shape rules share; the arithmetic of each op
+//	conv.go, convtranspose.go, pool.go  convolutions and pools, over the sliding window of window.go
+//	matmul.go, attention.go             matrix products, and fused attention
+//	quantisedproduct.go                 products of int8 operands, and of block-quantised weights
+//	recurrent.go                        RNN, GRU and LSTM
+//	normalise.go                        softmax, layer norm and RMS norm
+//	reduce.go, cumulative.go            reductions and running sums
+//	sorting.go                          ArgMax, TopK, Unique and NonZero
+//	reshape.go, slice.go, movement.go   reshapes, slices, transposes, expansions and concatenations
+//	pad.go                              padding, and the kinds of border
+//	gather.go, scatter.go               indexing
+//	resize.go, resample.go              the shapes of a Resize, and its filter taps
+//	gridsample.go, detection.go         sampling at given points; non-maximum suppression and RoiAlign
+//	bitcast.go, packing.go, gguf.go     reinterpreting bits, bit packing, and GGUF's block formats
+//	dft.go, determinant.go              the Fourier transform and the determinant
+//	range.go, random.go                 ops that generate values
 package ops
 
 import (
@@ -25,8 +42,8 @@ func dimension(n int64) (int, error) {
 	return int(n), nil
 }
 
-// tracked reports whether a value is the kind of short list whose contents shape arithmetic follows.
-func tracked(v ir.Info) bool {
+// isShapeList reports whether a value is the kind of short list whose contents shape arithmetic follows.
+func isShapeList(v ir.Info) bool {
 	return ir.IsIndex(v.Type) && v.Rank() <= 1 && v.Len() != ir.Unknown && v.Len() <= 2*ir.MaxRank
 }
 

@@ -83,15 +83,17 @@ func (u Unpack) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	digits, err := singleDimension("the count", in[1])
 	if err != nil {
 		return nil, err
 	}
 
 	words, err := u.words(digits, in[0].Type)
-	if _, ok := ir.MergeDims(words, in[0].Dim(u.Axis)); err == nil && !ok {
+	_, ok := ir.MergeDims(words, in[0].Dim(u.Axis))
+	if err == nil && !ok {
 		err = fmt.Errorf("%d digits take %d words, but axis %d of %v differs", digits, words, u.Axis, in[0].Shape)
 	}
-	out, outside := ir.WithDim(in[0].WithType(tensor.Uint8), u.Axis, digits)
-	return []ir.Info{out}, cmp.Or(err, outside)
+	out, axisErr := ir.WithDim(in[0].WithType(tensor.Uint8), u.Axis, digits)
+	return []ir.Info{out}, cmp.Or(err, axisErr)
 }

@@ -19,7 +19,7 @@ const (
 	BorderWrap                    // cd|abcd|ab
 )
 
-// SourceIndex returns the place in a row of n elements that place i repeats, or -1 for the constant.
+// SourceIndex returns the index in a row of n elements that index i repeats, or -1 for the constant.
 func (b Border) SourceIndex(i, n int) int {
 	switch {
 	case i >= 0 && i < n:
@@ -37,7 +37,7 @@ func (b Border) SourceIndex(i, n int) int {
 }
 
 // Pad surrounds x with a border. Its other inputs are the amounts (the starts, then the ends), and optionally the
-// constant and the axes. A negative amount cuts, before anything is added.
+// constant and the axes. A negative amount crops, before anything is added.
 type Pad struct {
 	Border Border
 }
@@ -65,13 +65,16 @@ func (p Pad) Amounts(in []ir.Info) (before, after []int, known bool, err error) 
 	if slices.ContainsFunc(pads, func(n int64) bool { return n < -math.MaxInt32/4 || n > math.MaxInt32/4 }) {
 		return nil, nil, false, fmt.Errorf("the amounts %v are too large", pads)
 	}
+
 	before, after = make([]int, rank), make([]int, rank)
 	for i, axis := range axes {
 		before[axis], after[axis] = int(pads[i]), int(pads[len(axes)+i])
-		// A cut that is deeper than x goes on into the constant at the other end.
-		d, cut := in[0].Shape[axis], min(before[axis], 0)+min(after[axis], 0)
-		if rest := d + before[axis] + after[axis]; p.Border == BorderConstant &&
-			d != ir.Unknown && d+cut < 0 && rest >= 0 {
+
+		// A crop that is deeper than x goes on into the constant at the other end.
+		d := in[0].Shape[axis]
+		cropsPastEnd := d != ir.Unknown && d+min(before[axis], 0)+min(after[axis], 0) < 0
+		rest := d + before[axis] + after[axis]
+		if p.Border == BorderConstant && cropsPastEnd && rest >= 0 {
 			before[axis], after[axis] = -d, rest
 		}
 	}
@@ -85,6 +88,7 @@ func (p Pad) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if err := ir.ExpectOneElement("the constant", in[2]); err != nil {
 		return nil, err
 	}
@@ -98,6 +102,7 @@ func (p Pad) Infer(in []ir.Info) ([]ir.Info, error) {
 	case !known:
 		return ir.OneOutput(x.Type, ir.UnknownShape(x.Rank()))
 	}
+
 	shape := slices.Clone(x.Shape)
 	for i, d := range x.Shape {
 		if d == ir.Unknown {

@@ -39,7 +39,7 @@ func (p Pool) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	return ir.OneOutput(in[0].Type, windowed(x[0], axes, x[len(x)-1]))
+	return ir.OneOutput(in[0].Type, windowOutputShape(x[0], axes, x[len(x)-1]))
 }
 
 // Divisor returns how many taps of output o along one axis a mean divides by.
@@ -52,7 +52,7 @@ func (p Pool) Divisor(s WindowAxis, o int) int {
 	return end - first
 }
 
-// MaxPoolIndices finds, as int64, the first largest element of each window of x [N, spatial..., C]. A place counts
+// MaxPoolIndices finds, as int64, the first largest element of each window of x [N, spatial..., C]. An index counts
 // pixels within one image, in row-major order; that of a window with no elements is 0.
 type MaxPoolIndices struct {
 	Window

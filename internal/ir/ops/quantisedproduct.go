@@ -38,11 +38,13 @@ func (i IntegerProduct) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	out, err := i.Op.Infer([]ir.Info{in[IntegerInput].WithType(tensor.Int32),
 		in[IntegerWeights].WithType(tensor.Int32)})
 	if err != nil {
 		return nil, err
 	}
+
 	channels := i.Channels(in[IntegerWeights])
 	perChannel := func(name string, v ir.Info) error {
 		if v.Len() == 1 {
@@ -65,7 +67,8 @@ func (i IntegerProduct) Infer(in []ir.Info) ([]ir.Info, error) {
 func (i IntegerProduct) Channels(weights ir.Info) int {
 	if _, conv := i.Op.(Conv); conv {
 		return weights.Dim(0)
-	} else if weights.Rank() == 1 {
+	}
+	if weights.Rank() == 1 {
 		return 1
 	}
 	return weights.Dim(-1)
@@ -75,8 +78,8 @@ func (i IntegerProduct) Channels(weights ir.Info) int {
 func (i IntegerProduct) Flops(in []ir.Info, out ir.Shape) float64 { return ir.Flops(i.Op, in, out) }
 
 // BlockQuantisedMatMul multiplies float32 x [..., Depth] by weights that stay quantised in memory. Its other inputs are
-// the codes, uint8 with a row for each of the N columns, and a scale and a zero point, float32 [N, Blocks]. Weight k of
-// a column is (quantised value − zero point) · scale, with those of block k/BlockSize.
+// the quantised weights, uint8 with a row for each of the N columns, and a scale and a zero point, float32 [N, Blocks].
+// Weight k of a column is (quantised value − zero point) · scale, with those of block k/BlockSize.
 type BlockQuantisedMatMul struct {
 	Bits             int // 4 or 8
 	Depth, BlockSize int
@@ -97,28 +100,30 @@ func (m BlockQuantisedMatMul) QuantisedAt(row []byte, k int) byte {
 // Infer implements ir.Op.
 func (m BlockQuantisedMatMul) Infer(in []ir.Info) ([]ir.Info, error) {
 	in, err := ir.CheckInputs(in, ir.Required("the input", ir.OnlyType(tensor.Float32)),
-		ir.Required("the codes", ir.OnlyType(tensor.Uint8)), ir.Required("the scale", ir.SameType),
+		ir.Required("the quantised weights", ir.OnlyType(tensor.Uint8)), ir.Required("the scale", ir.SameType),
 		ir.Required("the zero point", ir.SameType))
 	if err != nil {
 		return nil, err
 	}
+
 	if m.Bits != 4 && m.Bits != 8 || m.Depth < 1 || m.BlockSize < 1 {
 		return nil, fmt.Errorf("%d weights of %d bits in blocks of %d, expected 4 or 8 bits and sizes of at least 1",
 			m.Depth, m.Bits, m.BlockSize)
 	}
-	codes, err := ir.ExpectRank("the codes", in[1], 2)
+
+	weights, err := ir.ExpectRank("the quantised weights", in[1], 2)
 	if err != nil {
 		return nil, err
 	}
-	if need := (m.Depth-1)/(8/m.Bits) + 1; codes[1] != ir.Unknown && codes[1] < need {
-		return nil, fmt.Errorf("a row of codes has %d bytes, expected at least %d", codes[1], need)
+	if need := (m.Depth-1)/(8/m.Bits) + 1; weights[1] != ir.Unknown && weights[1] < need {
+		return nil, fmt.Errorf("a row of quantised weights has %d bytes, expected at least %d", weights[1], need)
 	}
-	err = cmp.Or(ir.ExpectShape("the scale", in[2], codes[0], m.Blocks()),
-		ir.ExpectShape("the zero point", in[3], codes[0], m.Blocks()))
+	err = cmp.Or(ir.ExpectShape("the scale", in[2], weights[0], m.Blocks()),
+		ir.ExpectShape("the zero point", in[3], weights[0], m.Blocks()))
 	if err != nil {
 		return nil, err
 	}
-	return MatMul{}.Infer([]ir.Info{in[0], {Type: tensor.Float32, Shape: ir.Shape{m.Depth, codes[0]}}})
+	return MatMul{}.Infer([]ir.Info{in[0], {Type: tensor.Float32, Shape: ir.Shape{m.Depth, weights[0]}}})
 }
 
 // Flops implements ir.FlopCounter.

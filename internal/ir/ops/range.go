@@ -21,6 +21,7 @@ func (Range) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if err := errors.Join(ir.ExpectOneElement("the start", in[0]), ir.ExpectOneElement("the limit", in[1]),
 		ir.ExpectOneElement("the step", in[2])); err != nil {
 		return nil, err
@@ -28,6 +29,7 @@ func (Range) Infer(in []ir.Info) ([]ir.Info, error) {
 	if in[0].Const == nil || in[1].Const == nil || in[2].Const == nil {
 		return ir.OneOutput(in[0].Type, ir.UnknownShape(1))
 	}
+
 	start, limit, step := ir.ToFloat64(in[0].Const)[0], ir.ToFloat64(in[1].Const)[0], ir.ToFloat64(in[2].Const)[0]
 	distance := limit - start
 	if ir.IsInteger(in[0].Type) && math.Abs(distance) < 1<<62 {

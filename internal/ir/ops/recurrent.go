@@ -17,8 +17,13 @@ const (
 	LSTM      // input, output, forget, candidate
 )
 
+var cells = [...]struct {
+	name  string
+	gates int
+}{RNN: {"RNN", 1}, GRU: {"GRU", 3}, LSTM: {"LSTM", 4}}
+
 // Gates returns how many vectors as long as the state a cell computes.
-func (c Cell) Gates() int { return [...]int{1, 3, 4}[c] }
+func (c Cell) Gates() int { return cells[c].gates }
 
 // An ActivationKind is the function that an Activation applies.
 type ActivationKind uint8
@@ -52,24 +57,24 @@ const (
 	RecurrentLengths            // [N]: the steps of each sequence that count
 	RecurrentHiddenState        // [N, H]
 	RecurrentCellState          // [N, H]: the cell state of an LSTM
-	RecurrentPeepholes          // [3·H]: how an LSTM's first three gates see its memory
+	RecurrentPeepholes          // [3·H]: how an LSTM's first three gates see its cell state
 	RecurrentBias               // [H]: with ResetAfter, the part of a GRU's candidate bias that is reset
 )
 
 // Recurrent runs a cell over sequences in one direction. Its outputs are the state after every step [T, N, H], the last
-// state and, for an LSTM, the last memory. They are zero past a sequence's length, and for a sequence of no steps.
+// state and, for an LSTM, the last cell state. They are zero past a sequence's length, and for a sequence of no steps.
 type Recurrent struct {
 	Cell    Cell
 	Reverse bool
-	// Activations are of the gates, then the candidate, then an LSTM's memory. An RNN has only the first.
+	// Activations are of the gates, then the candidate, then an LSTM's cell state. An RNN has only the first.
 	Activations  [3]Activation
 	Clip         float64 // if above zero, bounds the arguments of the first two activations
-	CellClip     float64 // if above zero, bounds an LSTM's memory
+	CellClip     float64 // if above zero, bounds an LSTM's cell state
 	ResetAfter   bool    // a GRU resets the state after multiplying it by the weights
 	CoupledGates bool    // an LSTM's forget gate is 1 less its input gate
 }
 
-func (r Recurrent) String() string { return [...]string{"RNN", "GRU", "LSTM"}[r.Cell] }
+func (r Recurrent) String() string { return cells[r.Cell].name }
 
 // Infer implements ir.Op.
 func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
@@ -81,6 +86,7 @@ func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x, weights := in[RecurrentInput], in[RecurrentWeights]
 	steps, batch, size := x.Dim(0), x.Dim(1), weights.Dim(0)
 	times := func(n int) int {
@@ -92,6 +98,7 @@ func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
 	if size > maxExtent {
 		return nil, fmt.Errorf("a state of %d is too large", size)
 	}
+
 	last := ir.Info{Type: x.Type, Shape: ir.Shape{batch, size}}
 	out := []ir.Info{{Type: x.Type, Shape: ir.Shape{steps, batch, size}}, last}
 	if r.Cell == LSTM {

@@ -19,6 +19,8 @@ const (
 	ReduceProd
 )
 
+var reductionNames = [...]string{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"}
+
 // Reduce folds x along the axes in its optional second input. With that left out or empty it folds along all of them,
 // or with NoopWithEmptyAxes along none.
 type Reduce struct {
@@ -28,7 +30,7 @@ type Reduce struct {
 }
 
 func (r Reduce) String() string {
-	return [...]string{"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd"}[r.Kind]
+	return reductionNames[r.Kind]
 }
 
 // ShapeInputs implements ir.HasShapeInputs.
@@ -58,6 +60,7 @@ func (r Reduce) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x := in[0]
 	axes, known, err := r.Axes(in)
 	switch {
@@ -70,6 +73,7 @@ func (r Reduce) Infer(in []ir.Info) ([]ir.Info, error) {
 	case !known:
 		return unranked(x.Type)
 	}
+
 	shape := make(ir.Shape, 0, x.Rank())
 	for axis, d := range x.Shape {
 		if !slices.Contains(axes, axis) {

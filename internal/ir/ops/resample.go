@@ -18,15 +18,16 @@ type ResampleFilter struct {
 
 // Changes reports whether a Resize does anything to an axis.
 func (r Resize) Changes(s Scaling) bool {
-	return s.In != s.Out || s.Scale != 1 || s.Start != 0 || s.End != 1 ||
-		r.Transform == HalfPixelForNearest && (r.Interpolation != Nearest ||
-			r.NearestMode == RoundCeil || r.NearestMode == RoundPreferCeil)
+	roundsUp := r.NearestMode == RoundCeil || r.NearestMode == RoundPreferCeil
+	// This transform moves every sample by half a pixel, which only rounding down undoes.
+	shifts := r.Transform == HalfPixelForNearest && (r.Interpolation != Nearest || roundsUp)
+	return s.In != s.Out || s.Scale != 1 || s.Start != 0 || s.End != 1 || shifts
 }
 
-// source returns where in the input the centre of output o lies.
-func (r Resize) source(s Scaling, o int) float64 {
+// sourceCoordinate returns where in the input the centre of output o lies.
+func (r Resize) sourceCoordinate(s Scaling, o int) float64 {
 	if r.Stepping != Exact {
-		return r.steppedSource(s, o)
+		return r.steppedCoordinate(s, o)
 	}
 	x, in, out := float64(o), float64(s.In), float64(s.Out)
 	switch r.Transform {
@@ -51,8 +52,8 @@ func (r Resize) source(s Scaling, o int) float64 {
 	return (x+0.5)/s.Scale - 0.5
 }
 
-// steppedSource is source in an inexact arithmetic.
-func (r Resize) steppedSource(s Scaling, o int) float64 {
+// steppedCoordinate is sourceCoordinate in an inexact arithmetic.
+func (r Resize) steppedCoordinate(s Scaling, o int) float64 {
 	x, in, out := float64(o), float64(s.In), float64(s.Out)
 	switch {
 	case r.Transform == AlignCorners && out > 1:
@@ -77,7 +78,7 @@ func (r Resize) steppedSource(s Scaling, o int) float64 {
 }
 
 func (r Resize) round(at float64) float64 {
-	// A place that only rounding error keeps from a whole or half pixel is on it.
+	// A position that only rounding error keeps from a whole or half pixel is on it.
 	if snapped := math.Round(2*at) / 2; r.Stepping == Exact && math.Abs(at-snapped) < 1e-6 {
 		at = snapped
 	}
@@ -92,7 +93,7 @@ func (r Resize) round(at float64) float64 {
 	return math.Ceil(at)
 }
 
-// Weight returns the share of a pixel that lies at a distance from a sample.
+// Weight returns the weight of a pixel that lies at a distance from a sample.
 func (r Resize) Weight(distance float64) float64 {
 	d, a := math.Abs(distance), r.CubicA
 	switch {
@@ -108,17 +109,20 @@ func (r Resize) Weight(distance float64) float64 {
 
 // Filter returns the taps for an axis that has elements before and after.
 func (r Resize) Filter(s Scaling) ResampleFilter {
-	f, squeeze := ResampleFilter{Taps: 1}, 1.0
+	f := ResampleFilter{Taps: 1}
+	filterScale := 1.0 // below 1, it widens the filter
 	if r.Antialias {
-		squeeze = min(s.Scale, 1)
+		filterScale = min(s.Scale, 1)
 	}
 	if r.Interpolation != Nearest {
-		f.Taps = 2 * int(math.Ceil(float64(r.Interpolation)/squeeze)) // Linear reaches 1 pixel each way, Cubic 2
+		f.Taps = 2 * int(math.Ceil(float64(r.Interpolation)/filterScale)) // Linear reaches 1 pixel each way, Cubic 2
 	}
 	f.Index, f.Weight = pages.Make[int32](s.Out*f.Taps), pages.Make[float64](s.Out*f.Taps)
+
 	last := float64(s.In - 1)
 	for o := range s.Out {
-		at, index, weight := r.source(s, o), f.Index[o*f.Taps:][:f.Taps], f.Weight[o*f.Taps:][:f.Taps]
+		at := r.sourceCoordinate(s, o)
+		index, weight := f.Index[o*f.Taps:][:f.Taps], f.Weight[o*f.Taps:][:f.Taps]
 		if r.Transform == CropAndResize && !(at >= 0 && at <= last) {
 			if f.Outside == nil {
 				f.Outside = make([]bool, s.Out)
@@ -130,12 +134,14 @@ func (r Resize) Filter(s Scaling) ResampleFilter {
 			index[0], weight[0] = int32(min(max(r.round(at), 0), last)), 1
 			continue
 		}
-		first, total := math.Floor(at)-float64(f.Taps/2-1), 0.0
+
+		first := math.Floor(at) - float64(f.Taps/2-1)
+		total := 0.0
 		for t := range index {
-			place := first + float64(t)
-			index[t] = int32(min(max(place, 0), last))
-			if !r.ExcludeOutside || place >= 0 && place <= last {
-				weight[t] = r.Weight((place - at) * squeeze)
+			position := first + float64(t)
+			index[t] = int32(min(max(position, 0), last))
+			if !r.ExcludeOutside || position >= 0 && position <= last {
+				weight[t] = r.Weight((position - at) * filterScale)
 			}
 			total += weight[t]
 		}

@@ -42,47 +42,55 @@ func (r Reshape) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x := in[0]
 	target, ok := in[1].Ints()
 	if !ok {
 		return unranked(x.Type)
 	}
 	mismatch := func() ([]ir.Info, error) { return nil, fmt.Errorf("cannot reshape %v to %v", x.Shape, target) }
+
 	// A dimension that is copied cancels on both sides, so that the rest can be found even when it is unknown.
-	shape, rest, left, taken := make(ir.Shape, len(target)), ir.Unknown, slices.Clone(x.Shape), ir.Shape{}
+	shape := make(ir.Shape, len(target))
+	inferredAxis := ir.Unknown        // the axis of the -1
+	uncopied := slices.Clone(x.Shape) // the dimensions of x, with 1 for those that are copied
+	var explicit ir.Shape             // the dimensions that the target gives outright
 	for i, n := range target {
 		switch {
-		case n == -1 && rest == ir.Unknown:
-			rest = i
+		case n == -1 && inferredAxis == ir.Unknown:
+			inferredAxis = i
 		case n == 0 && !r.AllowZero && x.Unranked:
 			shape[i] = ir.Unknown
 		case n == 0 && !r.AllowZero:
-			if i >= len(left) {
+			if i >= len(uncopied) {
 				return mismatch()
 			}
-			shape[i], left[i] = x.Shape[i], 1
+			shape[i] = x.Shape[i]
+			uncopied[i] = 1
 		default:
 			if shape[i], err = dimension(n); err != nil {
 				return mismatch()
 			}
-			taken = append(taken, shape[i])
+			explicit = append(explicit, shape[i])
 		}
 	}
-	if err := (ir.Info{Type: x.Type, Shape: taken}).Check(); err != nil {
+	if err := (ir.Info{Type: x.Type, Shape: explicit}).Check(); err != nil {
 		return nil, err
 	}
-	have, want := left.Len(), taken.Len()
+
+	have, want := uncopied.Len(), explicit.Len()
 	if r.SkipZeros && have == 0 && want == 0 {
-		have, want = withoutZeros(left).Len(), withoutZeros(taken).Len()
+		have, want = withoutZeros(uncopied).Len(), withoutZeros(explicit).Len()
 	}
-	switch known := !x.Unranked && have != ir.Unknown && want != ir.Unknown; {
-	case rest != ir.Unknown && !known:
-		shape[rest] = ir.Unknown
-	case rest != ir.Unknown:
+	known := !x.Unranked && have != ir.Unknown && want != ir.Unknown
+	switch {
+	case inferredAxis != ir.Unknown && !known:
+		shape[inferredAxis] = ir.Unknown
+	case inferredAxis != ir.Unknown:
 		if want == 0 || have%want != 0 {
 			return mismatch()
 		}
-		shape[rest] = have / want
+		shape[inferredAxis] = have / want
 	case x.Len() != ir.Unknown && shape.Known() && x.Len() != shape.Len():
 		return mismatch()
 	}
@@ -126,14 +134,17 @@ func (Squeeze) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x := in[0]
 	listed, known := in[1].KnownInts()
-	switch all := in[1].Absent() || in[1].Len() == 0; {
+	all := in[1].Absent() || in[1].Len() == 0
+	switch {
 	case x.Unranked || all && !x.Shape.Known() || !all && !known:
 		return unranked(x.Type)
 	case all:
 		return reshaped(x, slices.DeleteFunc(slices.Clone(x.Shape), func(d int) bool { return d == 1 }))
 	}
+
 	axes, err := ir.NormaliseAxes(listed, x.Rank())
 	if err != nil {
 		return nil, err
@@ -158,6 +169,7 @@ func (Unsqueeze) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x := in[0]
 	listed, known := in[1].KnownInts()
 	if x.Unranked || !known {

@@ -19,10 +19,10 @@ const (
 	Cubic
 )
 
-// CoordinateTransform maps the place of an output pixel to a place in the input.
+// CoordinateTransform maps the coordinate of an output pixel to one in the input.
 type CoordinateTransform uint8
 
-// The alignments, as ONNX defines them.
+// The transforms, as ONNX defines them.
 const (
 	HalfPixel CoordinateTransform = iota
 	HalfPixelSymmetric
@@ -36,7 +36,7 @@ const (
 // NearestMode picks the Nearest pixel.
 type NearestMode uint8
 
-// The roundings.
+// The nearest modes.
 const (
 	RoundPreferFloor NearestMode = iota
 	RoundPreferCeil
@@ -44,9 +44,9 @@ const (
 	RoundCeil
 )
 
-// Stepping is the arithmetic that maps an output pixel to its place in the input. Its rounding errors decide the
-// nearest pixel wherever the exact place lies on a boundary. All but Exact serve only given sizes, and the alignments
-// Asymmetric, AlignCorners, HalfPixel and HalfPixelForNearest.
+// Stepping is the arithmetic that maps an output pixel to its coordinate in the input. Its rounding errors decide the
+// nearest pixel wherever the exact coordinate lies on a boundary. All but Exact serve only given sizes, and the
+// transforms Asymmetric, AlignCorners, HalfPixel and HalfPixelForNearest.
 type Stepping uint8
 
 // The steppings. The inexact ones are LiteRT's.
@@ -60,7 +60,7 @@ const (
 // AspectPolicy says whether given sizes may change the aspect ratio.
 type AspectPolicy uint8
 
-// The fits.
+// The policies.
 const (
 	Stretch AspectPolicy = iota
 	NotLarger
@@ -96,12 +96,14 @@ type Scaling struct {
 // Scalings returns what happens to each axis of a ranked input. Out is Unknown where the inputs do not yet say.
 func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 	x, region, scales, sizes := in[0], ir.InputAt(in, 1), ir.InputAt(in, 2), ir.InputAt(in, 3)
-	axes, err := ir.Iota(x.Rank()), error(nil)
+	axes := ir.Iota(x.Rank())
 	if r.Axes != nil {
+		var err error
 		if axes, err = ir.NormaliseAxes(r.Axes, x.Rank()); err != nil {
 			return nil, err
 		}
 	}
+
 	all := make([]Scaling, x.Rank())
 	for i, d := range x.Shape {
 		all[i] = Scaling{In: d, Out: d, Scale: 1, End: 1}
@@ -109,6 +111,7 @@ func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 	for _, axis := range axes {
 		all[axis].Out = ir.Unknown
 	}
+
 	given := func(v ir.Info) bool { return !v.Absent() && v.Len() != 0 }
 	amounts := scales
 	if !given(scales) {
@@ -122,6 +125,7 @@ func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 	case amounts.Len() != len(axes):
 		return nil, fmt.Errorf("got %d scales or sizes, expected %d", amounts.Len(), len(axes))
 	}
+
 	if r.Transform == CropAndResize && given(region) {
 		if region.Const == nil {
 			return all, nil
@@ -134,13 +138,19 @@ func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 			all[axis].Start, all[axis].End = bounds[i], bounds[len(axes)+i]
 		}
 	}
+
 	if given(sizes) {
-		return all, r.toSizes(all, axes, sizes)
+		return all, r.applySizes(all, axes, sizes)
 	}
 	if scales.Const == nil {
 		return all, nil
 	}
-	for i, scale := range ir.ToFloat64(scales.Const) {
+	return all, applyScales(all, axes, ir.ToFloat64(scales.Const))
+}
+
+// applyScales sets the scalings of the axes from given scales.
+func applyScales(all []Scaling, axes []int, scales []float64) error {
+	for i, scale := range scales {
 		s := &all[axes[i]]
 		// The product is rounded to float32, as the scale was: 10 times 0.7 is then 7, not just under it.
 		size := math.Floor(float64(float32(float64(s.In) * scale)))
@@ -148,18 +158,21 @@ func (r Resize) Scalings(in []ir.Info) ([]Scaling, error) {
 			size = float64(s.In)
 		}
 		if !(scale > 0) {
-			return nil, fmt.Errorf("cannot scale by %v", scale)
-		} else if !(size <= math.MaxInt32) {
-			return nil, fmt.Errorf("cannot scale by %v: the result is too large", scale)
+			return fmt.Errorf("cannot scale by %v", scale)
 		}
-		if s.Scale = scale; s.In != ir.Unknown {
+		if !(size <= math.MaxInt32) {
+			return fmt.Errorf("cannot scale by %v: the result is too large", scale)
+		}
+		s.Scale = scale
+		if s.In != ir.Unknown {
 			s.Out = int(size)
 		}
 	}
-	return all, nil
+	return nil
 }
 
-func (r Resize) toSizes(all []Scaling, axes []int, sizes ir.Info) (err error) {
+// applySizes sets the scalings of the axes from given sizes, and then applies the aspect policy.
+func (r Resize) applySizes(all []Scaling, axes []int, sizes ir.Info) (err error) {
 	ints, _ := sizes.Ints()
 	var ratios []float64
 	for i, n := range ints {
@@ -175,16 +188,18 @@ func (r Resize) toSizes(all []Scaling, axes []int, sizes ir.Info) (err error) {
 			ratios = append(ratios, s.Scale)
 		}
 	}
+
 	if r.AspectPolicy == Stretch {
 		return nil
 	}
+	someInputUnknown := slices.ContainsFunc(all, func(s Scaling) bool { return s.In == ir.Unknown })
+	undecided := sizes.Const == nil || len(ratios) < len(axes) && someInputUnknown
 	for _, axis := range axes {
 		s := &all[axis]
 		switch {
 		case s.In == 0:
 			continue
-		case len(ratios) < len(axes) && slices.ContainsFunc(all, func(s Scaling) bool { return s.In == ir.Unknown }),
-			sizes.Const == nil:
+		case undecided:
 			s.Out = ir.Unknown
 			continue
 		case r.AspectPolicy == NotLarger:
@@ -204,6 +219,7 @@ func (r Resize) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	if in[0].Unranked {
 		return unranked(in[0].Type)
 	}

@@ -9,7 +9,7 @@ import (
 
 // The ops here take x, then indices, which may count from the end. One that is out of range fails the run.
 
-// GatherElements picks one element of x for each index: the one at the index's own place, but for the given axis,
+// GatherElements picks one element of x for each index: the one at the index's own position, but for the given axis,
 // along which the index says where.
 type GatherElements struct {
 	Axis int
@@ -24,6 +24,7 @@ func (g GatherElements) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x, picks := in[0], in[1]
 	if !x.Unranked && !picks.Unranked {
 		axis, err := ir.NormaliseAxis(g.Axis, x.Rank())
@@ -57,13 +58,14 @@ func (g GatherND) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	x, tuples := in[0], in[1]
 	width := tuples.Dim(-1)
 	if x.Unranked || tuples.Unranked || tuples.Rank() > 0 && width == ir.Unknown {
 		return unranked(x.Type)
 	}
-	if g.BatchDims < 0 || g.BatchDims >= tuples.Rank() || width > x.Rank()-g.BatchDims ||
-		!ir.Compatible(x.Shape[:g.BatchDims], tuples.Shape[:g.BatchDims]) {
+	ranksFit := g.BatchDims >= 0 && g.BatchDims < tuples.Rank() && width <= x.Rank()-g.BatchDims
+	if !ranksFit || !ir.Compatible(x.Shape[:g.BatchDims], tuples.Shape[:g.BatchDims]) {
 		return nil, fmt.Errorf("indices of shape %v do not fit %v with %d batch axes", tuples.Shape, x.Shape,
 			g.BatchDims)
 	}
@@ -84,6 +86,7 @@ func (s Scatter) Infer(in []ir.Info) ([]ir.Info, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var gather ir.Op = GatherElements{s.Axis}
 	if s.ND {
 		gather = GatherND{}

@@ -9,7 +9,7 @@ import (
 
 // The ops here compare elements. A NaN counts as larger than any number.
 
-// ArgReduce finds, as int64, the first place along an axis of the largest element. The axis stays, as a dimension of 1.
+// ArgReduce finds, as int64, the first index along an axis of the largest element. The axis stays, as a dimension of 1.
 // As in NumPy, a NaN is chosen before any number, also when the smallest is wanted.
 type ArgReduce struct {
 	Axis                 int
@@ -36,8 +36,8 @@ func (a ArgReduce) Infer(in []ir.Info) ([]ir.Info, error) {
 	return []ir.Info{out}, err
 }
 
-// TopK returns the largest elements along an axis, in order, and their places as int64. The second input says how many.
-// Of equal elements the earlier comes first.
+// TopK returns the largest elements along an axis, in order, and their indices as int64. The second input says how
+// many. Of equal elements the earlier comes first.
 type TopK struct {
 	Axis     int
 	Smallest bool
@@ -84,7 +84,7 @@ func (u Unique) Infer(in []ir.Info) ([]ir.Info, error) {
 	return []ir.Info{out, list, list, list}, err
 }
 
-// NonZero lists the places of the elements that are not zero, in order, as int64 [rank, count].
+// NonZero lists the coordinates of the elements that are not zero, in order, as int64 [rank, count].
 type NonZero struct{}
 
 // DataDependent implements ir.DataDependent.

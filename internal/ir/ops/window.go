@@ -30,7 +30,8 @@ type Window struct {
 	CeilMode  bool // keep a last window that overhangs the padded input, unless it starts in the padding
 }
 
-// A WindowAxis is the course of a window along one axis. Tap t of output o reads input o·Stride + t·Dilation − Before.
+// A WindowAxis is the geometry of a window along one axis. Tap t of output o reads input o·Stride + t·Dilation −
+// Before.
 //
 // The names of its fields are keys in the GPU's tuning files, and so must stay.
 type WindowAxis struct {
@@ -51,8 +52,8 @@ func (s WindowAxis) Taps(o, from, to int) (first, end int) {
 	return first, max(first, min(s.Size, max(0, to-start+s.Dilation-1)/s.Dilation))
 }
 
-// parameters returns each axis with its input, and the window's parameters checked and filled in.
-func (w Window) parameters(in ir.Shape, size []int) ([]WindowAxis, error) {
+// checkedAxes returns each axis with its input, and the window's parameters checked and filled in.
+func (w Window) checkedAxes(in ir.Shape, size []int) ([]WindowAxis, error) {
 	n := len(in)
 	axes := make([]WindowAxis, n)
 	for _, list := range []struct {
@@ -69,20 +70,22 @@ func (w Window) parameters(in ir.Shape, size []int) ([]WindowAxis, error) {
 			return nil, fmt.Errorf("%s %v: expected numbers from %d to %d", list.name, list.values, list.least, maxExtent)
 		}
 	}
-	pick := func(list []int, i, otherwise int) int {
+
+	elementOr := func(list []int, i, otherwise int) int {
 		if list == nil {
 			return otherwise
 		}
 		return list[i]
 	}
 	for i := range axes {
-		k, ok := ir.MergeDims(pick(w.Size, i, ir.Unknown), pick(size, i, ir.Unknown))
+		k, ok := ir.MergeDims(elementOr(w.Size, i, ir.Unknown), elementOr(size, i, ir.Unknown))
 		if !ok || k == 0 {
 			return nil, fmt.Errorf("the weights have a kernel of %v, expected %v", ir.Shape(size), w.Size)
 		}
 		axes[i] = WindowAxis{
-			In: in[i], Out: ir.Unknown, Size: k, Stride: pick(w.Strides, i, 1), Dilation: pick(w.Dilations, i, 1),
-			Before: pick(w.Pads, i, 0), After: pick(w.Pads, n+i, 0),
+			In: in[i], Out: ir.Unknown, Size: k, Stride: elementOr(w.Strides, i, 1),
+			Dilation: elementOr(w.Dilations, i, 1),
+			Before:   elementOr(w.Pads, i, 0), After: elementOr(w.Pads, n+i, 0),
 		}
 		if k-1 > maxExtent/axes[i].Dilation {
 			return nil, fmt.Errorf("a window of %d dilated by %d is too large", k, axes[i].Dilation)
@@ -91,9 +94,10 @@ func (w Window) parameters(in ir.Shape, size []int) ([]WindowAxis, error) {
 	return axes, nil
 }
 
-// share sets the pads from their total.
-func (s *WindowAxis) share(total int, p AutoPad) {
-	if s.Before = total >> 1; p != SameUpper {
+// splitPads sets the pads from their total.
+func (s *WindowAxis) splitPads(total int, p AutoPad) {
+	s.Before = total >> 1
+	if p != SameUpper {
 		s.Before = total - s.Before
 	}
 	s.After = total - s.Before
@@ -102,7 +106,7 @@ func (s *WindowAxis) share(total int, p AutoPad) {
 // WindowAxes lays the window over the spatial dimensions of an input. The size of a convolution's kernel is passed in;
 // otherwise size is nil.
 func (w Window) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error) {
-	axes, err := w.parameters(in, size)
+	axes, err := w.checkedAxes(in, size)
 	for i := range axes {
 		s := &axes[i]
 		if s.In == ir.Unknown || s.Size == ir.Unknown {
@@ -110,25 +114,28 @@ func (w Window) WindowAxes(in ir.Shape, size []int) ([]WindowAxis, error) {
 		}
 		if w.AutoPad != ExplicitPads {
 			s.Out = (s.In + s.Stride - 1) / s.Stride
-			s.share(max(0, (s.Out-1)*s.Stride+s.Span()-s.In), w.AutoPad)
+			s.splitPads(max(0, (s.Out-1)*s.Stride+s.Span()-s.In), w.AutoPad)
 			continue
 		}
-		room := s.In + s.Before + s.After - s.Span()
+
+		// This is how far the window can move from its first position.
+		travel := s.In + s.Before + s.After - s.Span()
 		if w.CeilMode {
-			room += s.Stride - 1
+			travel += s.Stride - 1
 		}
-		if room < 0 {
+		if travel < 0 {
 			return nil, fmt.Errorf("a window that spans %d does not fit the padded input %v", s.Span(), in)
 		}
-		if s.Out = room/s.Stride + 1; w.CeilMode && (s.Out-1)*s.Stride >= s.In+s.Before {
+		s.Out = travel/s.Stride + 1
+		if w.CeilMode && (s.Out-1)*s.Stride >= s.In+s.Before {
 			s.Out--
 		}
 	}
 	return axes, err
 }
 
-// windowed returns the shape of a channels-last result.
-func windowed(batch int, axes []WindowAxis, channels int) ir.Shape {
+// windowOutputShape returns the shape of a channels-last result.
+func windowOutputShape(batch int, axes []WindowAxis, channels int) ir.Shape {
 	shape := append(make(ir.Shape, 0, len(axes)+2), batch)
 	for _, s := range axes {
 		shape = append(shape, s.Out)
