@@ -38,7 +38,8 @@ func TestABranchThatCannotRunFailsOnlyWhenTaken(t *testing.T) {
 			s.Out(s.Add(ir.If{Then: odd, Else: nested(passOn, vague)}, s.InputOf(tensor.Of([]bool{false})),
 				s.In(c.shape...)))
 			model := s.Check(t, 0)
-			if s.Inputs["in0"] = tensor.Of([]bool{true}); c.want == "" {
+			s.Inputs["in0"] = tensor.Of([]bool{true})
+			if c.want == "" {
 				s.Recheck(t, model, 0)
 			} else if _, err := model.Run(t.Context(), s.Inputs); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)

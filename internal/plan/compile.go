@@ -10,28 +10,32 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A routine is a graph ready to run: stages that pass values to each other in numbered slots. The first slots are its
+// none stands for an optional input that is left out, or for the producer of a value that has none, in place of an
+// index.
+const none = -1
+
+// A compiledGraph is a graph ready to run: stages that pass numbered tensors to each other. The first tensors are its
 // inputs. It refers to no weight of the graph it came from, so that the model file's bytes can be freed.
-type routine struct {
-	inputs    int
-	slots     int
-	constants map[int]*tensor.Tensor // slots that hold a constant
-	resident  map[int]bool           // slots that the device both writes and reads
-	outputs   []int
-	stages    []stage
+type compiledGraph struct {
+	stages       []stage
+	inputCount   int
+	tensorCount  int
+	outputs      []int
+	constants    map[int]*tensor.Tensor
+	keepOnDevice map[int]bool // tensors that one stage writes and a stage on the device reads
 }
 
-// A stage is a part of a routine.
+// A stage is a part of a compiled graph: a staticStage or a dynamicStage. Sessions share it.
 type stage interface {
-	// start returns the stage's part of a frame.
-	start() (runner, error)
+	// newRunner returns the state that one session needs to run the stage.
+	newRunner() (stageRunner, error)
 }
 
-// A compiler turns graphs into routines for one model.
+// A compiler compiles the graph of one model, and its subgraphs.
 type compiler struct {
 	target  Target
-	engines [alone]backend.Engine // opened on first need
-	held    [alone]map[*tensor.Tensor]*backend.Buffer
+	engines [engineCount]backend.Engine                     // by stageKind; opened on first need
+	stored  [engineCount]map[*tensor.Tensor]*backend.Buffer // the constants that each engine holds
 	// unread has the uses of constants that are still to be compiled.
 	unread *ir.References
 }
@@ -44,198 +48,211 @@ func (c *compiler) consume(v *ir.Value) {
 	}
 }
 
-func (c *compiler) engine(place int) (engine backend.Engine, err error) {
-	if c.engines[place] == nil {
-		driver, settings := c.target.Device, c.target.Settings
-		if place == onFallback {
-			driver, settings.Precision = c.target.Fallback, backend.F32
-		}
-		if engine, err = driver.Open(settings); err != nil {
-			return nil, err
-		}
-		c.engines[place], c.held[place] = engine, map[*tensor.Tensor]*backend.Buffer{}
+func (c *compiler) engine(kind stageKind) (backend.Engine, error) {
+	if c.engines[kind] != nil {
+		return c.engines[kind], nil
 	}
-	return c.engines[place], nil
+
+	driver, settings := c.target.Device, c.target.Settings
+	if kind == onFallback {
+		driver = c.target.Fallback
+		settings.Precision = backend.F32
+	}
+	engine, err := driver.Open(settings)
+	if err != nil {
+		return nil, err
+	}
+	c.engines[kind] = engine
+	c.stored[kind] = map[*tensor.Tensor]*backend.Buffer{}
+	return engine, nil
 }
 
-// model compiles the outermost graph. A panic, as on reading a mapped file that has been cut short, is an error, so that
-// the caller closes the engines.
-func (c *compiler) model(g *ir.Graph) (_ *routine, err error) {
+// compileModel compiles the outermost graph. A panic, as on reading a mapped file that has been cut short, becomes an
+// error, so that the caller closes the engines.
+func (c *compiler) compileModel(g *ir.Graph) (_ *compiledGraph, err error) {
 	defer func() {
-		if fault := recover(); fault != nil {
-			err = backend.PanicError(fault)
+		if recovered := recover(); recovered != nil {
+			err = backend.PanicError(recovered)
 		}
 	}()
-	return c.routine(g, false)
+	return c.compileGraph(g, false)
 }
 
-func (c *compiler) routine(g *ir.Graph, nested bool) (*routine, error) {
-	p, err := divide(g, c.target)
+func (c *compiler) compileGraph(g *ir.Graph, nested bool) (*compiledGraph, error) {
+	p, err := partitionGraph(g, c.target)
 	if err != nil {
 		return nil, err
 	}
-	p.widths, err = c.widths(&p.Graph, nested)
+	p.float32Needs, err = c.findFloat32Needs(&p.Graph, nested)
 	if err != nil {
 		return nil, err
 	}
+
 	// Inlining an If turns its one use of a constant into those of its branches.
 	p.EachUse(c.unread.Add)
 	g.EachUse(c.unread.Drop)
 
-	r := &routine{inputs: len(g.Inputs), constants: map[int]*tensor.Tensor{}, resident: map[int]bool{}}
-	numbers := map[*ir.Value]int{nil: -1}
-	slots := func(values []*ir.Value) []int {
-		list := make([]int, len(values))
-		for i, v := range values {
-			if _, ok := numbers[v]; !ok {
-				if numbers[v] = r.slots; v.Const != nil {
-					r.constants[r.slots] = retained(v.Const)
-				}
-				r.slots++
-			}
-			list[i] = numbers[v]
-		}
-		return list
+	compiled := &compiledGraph{
+		inputCount: len(g.Inputs), constants: map[int]*tensor.Tensor{}, keepOnDevice: map[int]bool{},
 	}
-	slots(p.Inputs)
-	for _, region := range p.regions() {
+	ids := map[*ir.Value]int{nil: none}
+	number := func(values []*ir.Value) []int { return compiled.numberTensors(ids, values) }
+	number(p.Inputs)
+	for _, part := range p.stageGraphs() {
 		var s stage
-		var err error
-		if n := region.Nodes[0]; region.place == alone {
-			s, err = c.solo(n, slots(n.Inputs), slots(n.Outputs))
+		if part.kind == dynamic {
+			n := part.Nodes[0]
+			s, err = c.compileDynamicStage(n, number(n.Inputs), number(n.Outputs))
 			for _, v := range n.Inputs {
 				c.consume(v)
 			}
 		} else {
-			s, err = c.segment(region, p, slots(region.Inputs), slots(region.Outputs))
+			s, err = c.compileStaticStage(part, p, number(part.Inputs), number(part.Outputs))
 		}
 		if err != nil {
 			return nil, err
 		}
-		for _, v := range region.Inputs {
-			r.resident[numbers[v]] = r.resident[numbers[v]] || region.place == onDevice && v.Node != nil
+		compiled.stages = append(compiled.stages, s)
+
+		for _, v := range part.Inputs {
+			if part.kind == onDevice && v.Node != nil {
+				compiled.keepOnDevice[ids[v]] = true
+			}
 		}
-		r.stages = append(r.stages, s)
 	}
-	r.outputs = slots(p.Outputs)
-	return r, nil
+	compiled.outputs = number(p.Outputs)
+	return compiled, nil
 }
 
-// A segment is a stage whose shapes all follow from those of its inputs and from the contents of the keyed ones.
-type segment struct {
-	engine  backend.Engine
-	limits  backend.Limits
-	values  []value // as they are before planning; the first are the inputs
-	nodes   []node
-	outputs []int  // among values
-	checks  []int  // likewise
-	keyed   []bool // for each input
-	in, out []int  // slots
-	plans   cache
+// numberTensors returns the number of each value's tensor, and adds a tensor for each value that is not yet in ids.
+func (g *compiledGraph) numberTensors(ids map[*ir.Value]int, values []*ir.Value) []int {
+	list := make([]int, len(values))
+	for i, v := range values {
+		if _, ok := ids[v]; !ok {
+			ids[v] = g.tensorCount
+			g.tensorCount++
+			if v.Const != nil {
+				g.constants[ids[v]] = copyConstant(v.Const)
+			}
+		}
+		list[i] = ids[v]
+	}
+	return list
 }
 
-// A node is an ir.Node whose values are numbered, with -1 for one that is left out.
-type node struct {
-	label    string
-	op       ir.Op
-	in, out  []int
-	planned  bool
-	operator backend.Operator
+// A staticCompiler compiles one static stage.
+type staticCompiler struct {
+	*compiler
+	kind  stageKind
+	stage *staticStage
+	ids   map[*ir.Value]int // indices in stage.values
 }
 
-// keptConstant is the size in bytes up to which a constant's contents stay visible to operators as they plan.
-const keptConstant = 1 << 10
-
-func (c *compiler) segment(r *region, p *partition, in, out []int) (*segment, error) {
-	engine, err := c.engine(r.place)
+func (c *compiler) compileStaticStage(g *stageGraph, p *partition, in, out []int) (*staticStage, error) {
+	engine, err := c.engine(g.kind)
 	if err != nil {
 		return nil, err
 	}
-	s := &segment{engine: engine, limits: engine.Limits(), in: in, out: out, keyed: make([]bool, len(in))}
-	numbers := map[*ir.Value]int{nil: -1}
-	number := func(v *ir.Value, producer int) int {
-		if _, ok := numbers[v]; !ok {
-			numbers[v] = len(s.values)
-			s.values = append(s.values, value{Info: v.Like(), producer: producer})
-		}
-		return numbers[v]
+	s := &staticStage{engine: engine, limits: engine.Limits(), in: in, out: out, contentsInKey: make([]bool, len(in))}
+	sc := &staticCompiler{compiler: c, kind: g.kind, stage: s, ids: map[*ir.Value]int{nil: none}}
+	for _, v := range g.Inputs {
+		sc.valueID(v, none)
 	}
-	for _, v := range r.Inputs {
-		number(v, -1)
-	}
-	readers := r.Readers()
-	for index, n := range r.Nodes {
+
+	readers := g.Readers()
+	for _, n := range g.Nodes {
 		if err := c.target.Load.Err(); err != nil {
 			return nil, err
 		}
-		added := node{label: n.String(), op: n.Op, planned: p.planned[n]}
-		_, measures := n.Op.(ir.ShapeOf)
-		runs := !added.planned && isRead(n, readers)
-		if runs && !moves(n.Op) {
-			n.EachUse(c.unread.MarkLastRead)
-			if added.operator, err = prepare(engine, n, p.widths[n]); err != nil {
-				return nil, fmt.Errorf("%v: %w", n, err)
-			}
+		if err := sc.addNode(n, p, isRead(n, readers)); err != nil {
+			return nil, fmt.Errorf("%v: %w", n, err)
 		}
-		for i, v := range n.Inputs {
-			id := number(v, -1)
-			added.in = append(added.in, id)
-			known := added.planned && !measures || ir.IsShapeInput(n.Op, i)
-			switch {
-			case v == nil:
-			case v.Const != nil:
-				placed := runs && !known && added.reads(i) != backend.Prepacked
-				if err := c.keep(r.place, &s.values[id], v.Const, known, placed); err != nil {
-					return nil, fmt.Errorf("%v: %w", n, err)
-				}
-				c.consume(v)
-			case known && id < len(in):
-				s.keyed[id] = true
-			}
-		}
-		for _, v := range n.Outputs {
-			added.out = append(added.out, number(v, index))
-		}
-		s.nodes = append(s.nodes, added)
 	}
-	for _, v := range r.Outputs {
-		s.outputs = append(s.outputs, numbers[v])
+
+	for _, v := range g.Outputs {
+		s.outputs = append(s.outputs, sc.ids[v])
 	}
-	for _, v := range r.checks {
-		s.checks = append(s.checks, numbers[v])
+	for _, v := range g.checks {
+		s.checks = append(s.checks, sc.ids[v])
 	}
 	return s, nil
 }
 
-// retained returns a copy of a constant, which outlasts the load.
-func retained(t *tensor.Tensor) *tensor.Tensor {
-	kept := ir.Load{}.NewTensor(t.Type(), t.Shape()...)
-	pages.Copy(kept.Bytes(), t.Bytes())
-	return kept
+// valueID returns the index of a value in the stage, and adds the value if it is new.
+func (c *staticCompiler) valueID(v *ir.Value, producer int) int {
+	if _, ok := c.ids[v]; !ok {
+		c.ids[v] = len(c.stage.values)
+		c.stage.values = append(c.stage.values, value{Info: v.Like(), producer: producer})
+	}
+	return c.ids[v]
 }
 
-// keep retains what a node needs of a constant: its contents for the planner, or a place on the device.
-func (c *compiler) keep(place int, v *value, t *tensor.Tensor, known, placed bool) error {
-	if v.Shape = slices.Clone(v.Shape); v.Const == nil && (known || len(t.Bytes()) <= keptConstant) {
-		v.Const = retained(t)
-	}
-	if !placed || t.Len() == 0 {
-		return nil
-	}
-	if c.held[place][t] == nil {
-		memory, err := c.engines[place].StoreConstant(t)
+// addNode appends a node to the stage. If it will run, the engine prepares it, which is when weights are prepacked.
+func (c *staticCompiler) addNode(n *ir.Node, p *partition, read bool) (err error) {
+	s := c.stage
+	added := node{label: n.String(), op: n.Op, isShapeArithmetic: p.shapeArithmetic[n]}
+	runs := read && !added.isShapeArithmetic
+	if runs && !isDataMovement(n.Op) {
+		n.EachUse(c.unread.MarkLastRead)
+		added.operator, err = prepare(s.engine, n, p.float32Needs[n])
 		if err != nil {
 			return err
 		}
-		c.held[place][t] = &backend.Buffer{Space: backend.InWeights, Size: len(t.Bytes()), Memory: memory}
 	}
-	v.at = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Buffer: c.held[place][t]}
+
+	for i, v := range n.Inputs {
+		id := c.valueID(v, none)
+		added.in = append(added.in, id)
+		plannerReads := added.isShapeArithmetic && !isShapeOf(n.Op) || ir.IsShapeInput(n.Op, i)
+		switch {
+		case v == nil:
+		case v.Const != nil:
+			stepsRead := runs && !plannerReads && added.inputLayout(i) != backend.Prepacked
+			if err := c.retainConstant(&s.values[id], v.Const, plannerReads, stepsRead); err != nil {
+				return err
+			}
+			c.consume(v)
+		case plannerReads && id < len(s.in):
+			s.contentsInKey[id] = true
+		}
+	}
+
+	for _, v := range n.Outputs {
+		added.out = append(added.out, c.valueID(v, len(s.nodes)))
+	}
+	s.nodes = append(s.nodes, added)
 	return nil
 }
 
-func (n *node) reads(input int) backend.Layout {
-	if input >= len(n.operator.InputLayouts) {
-		return backend.Dense
+// smallConstantBytes is the size up to which a constant's contents stay visible to operators as they plan. It covers
+// scalars and short vectors, such as bounds and scales, without keeping a second copy of any weights.
+const smallConstantBytes = 1 << 10
+
+// retainConstant keeps what a node needs of a constant: a copy for the planner, or memory on the device for the steps.
+func (c *staticCompiler) retainConstant(v *value, t *tensor.Tensor, plannerReads, stepsRead bool) error {
+	v.Shape = slices.Clone(v.Shape)
+	if v.Const == nil && (plannerReads || len(t.Bytes()) <= smallConstantBytes) {
+		v.Const = copyConstant(t)
 	}
-	return n.operator.InputLayouts[input]
+	if !stepsRead || t.Len() == 0 {
+		return nil
+	}
+
+	stored := c.stored[c.kind]
+	if stored[t] == nil {
+		memory, err := c.stage.engine.StoreConstant(t)
+		if err != nil {
+			return err
+		}
+		stored[t] = &backend.Buffer{Space: backend.InWeights, Size: len(t.Bytes()), Memory: memory}
+	}
+	v.location = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Buffer: stored[t]}
+	return nil
+}
+
+// copyConstant returns a copy of a constant, which outlasts the load.
+func copyConstant(t *tensor.Tensor) *tensor.Tensor {
+	kept := ir.Load{}.NewTensor(t.Type(), t.Shape()...)
+	pages.Copy(kept.Bytes(), t.Bytes())
+	return kept
 }

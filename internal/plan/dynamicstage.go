@@ -12,36 +12,39 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A solo is a stage of one node whose output shapes depend on data. The graphs nested in it are routines like any
-// other.
-type solo struct {
-	label   string
-	op      ir.Op
-	nested  []*routine
-	in, out []int // slots; -1 for an input that is left out
+// A dynamicStage is one node whose output shapes depend on data, so that it cannot be planned: an If, a Loop, or an op
+// such as NonZero, which package ref computes. Its subgraphs are compiled and planned like any other graph.
+type dynamicStage struct {
+	label     string
+	op        ir.Op
+	subgraphs []*compiledGraph
+	in, out   []int // the numbers of its tensors in the frame, or none
 }
 
-func (c *compiler) solo(n *ir.Node, in, out []int) (*solo, error) {
-	s := &solo{label: n.String(), op: n.Op, in: in, out: out}
-	nesting, ok := n.Op.(ir.ControlFlow)
+func (c *compiler) compileDynamicStage(n *ir.Node, in, out []int) (*dynamicStage, error) {
+	s := &dynamicStage{label: n.String(), op: n.Op, in: in, out: out}
+	controlFlow, ok := n.Op.(ir.ControlFlow)
 	if !ok {
 		return s, nil
 	}
-	var outlines []*ir.Graph
-	for _, g := range nesting.Subgraphs() {
-		r, err := c.routine(g, true)
+
+	// The op keeps only the signatures of its subgraphs, which its shape rule needs, so that their weights can be
+	// freed.
+	var signatures []*ir.Graph
+	for _, g := range controlFlow.Subgraphs() {
+		compiled, err := c.compileGraph(g, true)
 		if err != nil {
 			return nil, err
 		}
-		s.nested = append(s.nested, r)
-		outlines = append(outlines, &ir.Graph{Inputs: outline(g.Inputs), Outputs: outline(g.Outputs)})
+		s.subgraphs = append(s.subgraphs, compiled)
+		signatures = append(signatures, &ir.Graph{Inputs: detached(g.Inputs), Outputs: detached(g.Outputs)})
 	}
-	s.op = nesting.WithSubgraphs(outlines)
+	s.op = controlFlow.WithSubgraphs(signatures)
 	return s, nil
 }
 
-// outline returns values that are described alike but lead to no node and no weight.
-func outline(values []*ir.Value) []*ir.Value {
+// detached returns values of the same types and shapes that refer to no node and no weight.
+func detached(values []*ir.Value) []*ir.Value {
 	out := make([]*ir.Value, len(values))
 	for i, v := range values {
 		out[i] = &ir.Value{Info: v.Like()}
@@ -49,16 +52,17 @@ func outline(values []*ir.Value) []*ir.Value {
 	return out
 }
 
-type soloRunner struct {
-	*solo
-	frames []*frame // for each nested routine
-	share
+// A dynamicRunner is the stageRunner of a dynamic stage.
+type dynamicRunner struct {
+	*dynamicStage
+	frames []*executionFrame // for each subgraph
+	charge stageCharge
 }
 
-func (s *solo) start() (runner, error) {
-	r := &soloRunner{solo: s}
-	for _, nested := range s.nested {
-		f, err := nested.newFrame()
+func (s *dynamicStage) newRunner() (stageRunner, error) {
+	r := &dynamicRunner{dynamicStage: s}
+	for _, g := range s.subgraphs {
+		f, err := g.newFrame()
 		if err != nil {
 			return nil, errors.Join(err, r.close())
 		}
@@ -67,21 +71,21 @@ func (s *solo) start() (runner, error) {
 	return r, nil
 }
 
-func (r *soloRunner) close() (err error) {
+func (r *dynamicRunner) close() (err error) {
 	for _, f := range r.frames {
 		err = errors.Join(err, f.close())
 	}
 	return err
 }
 
-func (r *soloRunner) run(ctx context.Context, f *frame) (err error) {
+func (r *dynamicRunner) run(ctx context.Context, f *executionFrame) (err error) {
 	for _, inner := range r.frames {
-		inner.meter = f.meter
+		inner.budget = f.budget
 	}
 	if _, ok := r.op.(ir.If); ok {
-		err = r.branch(ctx, f)
+		err = r.runIf(ctx, f)
 	} else {
-		err = r.compute(ctx, f)
+		err = r.runOnHost(ctx, f)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.label, err)
@@ -89,101 +93,134 @@ func (r *soloRunner) run(ctx context.Context, f *frame) (err error) {
 	return nil
 }
 
-// branch lends the chosen routine this frame's slots, so that nothing is copied or leaves the device.
-func (r *soloRunner) branch(ctx context.Context, f *frame) error {
-	condition, err := f.slots[r.in[0]].fetch()
+// runIf runs the branch that is taken on this frame's own tensors, so that nothing is copied or leaves the device.
+func (r *dynamicRunner) runIf(ctx context.Context, f *executionFrame) error {
+	condition, err := f.tensors[r.in[0]].toHost()
 	if err != nil {
 		return err
 	}
-	taken, err := truth(condition)
+	taken, err := isTrue(condition)
 	if err != nil {
 		return err
 	}
-	inner := r.frames[1]
+
+	branch := r.frames[1]
 	if taken {
-		inner = r.frames[0]
+		branch = r.frames[0]
 	}
-	for i, from := range r.in[1:] {
-		inner.in[i] = f.slots[from]
+	for i, id := range r.in[1:] {
+		branch.in[i] = f.tensors[id]
 	}
-	for i, to := range r.out {
-		inner.out[i] = f.slots[to]
+	for i, id := range r.out {
+		branch.out[i] = f.tensors[id]
 	}
-	return inner.run(ctx, f.profile)
+	return branch.run(ctx, f.profile)
 }
 
-func truth(condition *tensor.Tensor) (bool, error) {
+func isTrue(condition *tensor.Tensor) (bool, error) {
 	if condition.Len() != 1 {
 		return false, fmt.Errorf("the condition has shape %v, expected one element", condition.Shape())
 	}
 	return condition.Bytes()[0] != 0, nil
 }
 
-func (r *soloRunner) compute(ctx context.Context, f *frame) (err error) {
-	in, infos := make([]*tensor.Tensor, len(r.in)), make([]ir.Info, len(r.in))
-	for i, from := range r.in {
-		if from >= 0 {
-			if in[i], err = f.slots[from].fetch(); err != nil {
-				return err
-			}
-			infos[i] = ir.InfoOf(in[i])
+// runOnHost runs a Loop or a data-dependent op, with its inputs and outputs in host memory.
+func (r *dynamicRunner) runOnHost(ctx context.Context, f *executionFrame) (err error) {
+	in := make([]*tensor.Tensor, len(r.in))
+	infos := make([]ir.Info, len(r.in))
+	for i, id := range r.in {
+		if id == none {
+			continue
 		}
+		in[i], err = f.tensors[id].toHost()
+		if err != nil {
+			return err
+		}
+		infos[i] = ir.InfoOf(in[i])
 	}
+
 	var out []*tensor.Tensor
 	if loop, ok := r.op.(ir.Loop); ok {
-		if _, err := ir.Infer(loop, infos); err != nil {
-			return err
-		}
-		if in[0] != nil && in[1] == nil { // nothing can end it early
-			if err := f.meter.spin(ir.ToInt64(in[0])[0]); err != nil {
-				return err
-			}
-		}
-		out, err = ref.Loop(ctx, loop, in, r.body(ctx, f, loop))
+		out, err = r.runLoop(ctx, f, loop, in, infos)
 	} else {
-		if err := f.meter.charge(&r.share, ref.PeakBytes(r.op, infos)); err != nil {
-			return err
-		}
-		start := time.Now()
-		if out, err = ref.EvalCancellable(ctx, r.op, in...); f.profile != nil {
-			*f.profile = append(*f.profile,
-				Timing{Node: r.label, Kernel: backend.ReferenceKernel, Duration: time.Since(start)})
-		}
+		out, err = r.runReference(ctx, f, in, infos)
 	}
 	for i, t := range out {
-		f.slots[r.out[i]].set(t)
+		f.tensors[r.out[i]].copyFrom(t)
 	}
 	return err
 }
 
-// body returns the function that runs one turn of a loop. Turns write to two sets of slots in alternation, since each
-// reads what the last one wrote.
-func (r *soloRunner) body(ctx context.Context, f *frame, loop ir.Loop) func([]*tensor.Tensor) ([]*tensor.Tensor, error) {
-	inner, collected := r.frames[0], 0.0
-	inputs, results := make([]slot, len(inner.in)), make([]*tensor.Tensor, len(inner.out))
-	now, next := make([]slot, len(inner.out)), make([]slot, len(inner.out))
-	return func(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
-		if err := f.meter.spin(1); err != nil {
+func (r *dynamicRunner) runReference(
+	ctx context.Context, f *executionFrame, in []*tensor.Tensor, infos []ir.Info,
+) ([]*tensor.Tensor, error) {
+	if err := f.budget.charge(&r.charge, ref.PeakBytes(r.op, infos)); err != nil {
+		return nil, err
+	}
+
+	start := time.Now()
+	out, err := ref.EvalCancellable(ctx, r.op, in...)
+	if f.profile != nil {
+		timing := Timing{Node: r.label, Kernel: backend.ReferenceKernel, Duration: time.Since(start)}
+		*f.profile = append(*f.profile, timing)
+	}
+	return out, err
+}
+
+func (r *dynamicRunner) runLoop(
+	ctx context.Context, f *executionFrame, loop ir.Loop, in []*tensor.Tensor, infos []ir.Info,
+) ([]*tensor.Tensor, error) {
+	if _, err := ir.Infer(loop, infos); err != nil {
+		return nil, err
+	}
+
+	tripCount, condition := in[0], in[1]
+	if tripCount != nil && condition == nil { // nothing can end it early
+		if err := f.budget.checkIterations(ir.ToInt64(tripCount)[0]); err != nil {
 			return nil, err
 		}
-		now, next, f.meter.turns = next, now, f.meter.turns+1
+	}
+	return ref.Loop(ctx, loop, in, r.loopBody(ctx, f, loop))
+}
+
+// loopBody returns the function that runs one iteration of a loop. The outputs are double-buffered, since each
+// iteration reads what the last one wrote.
+func (r *dynamicRunner) loopBody(
+	ctx context.Context, f *executionFrame, loop ir.Loop,
+) func([]*tensor.Tensor) ([]*tensor.Tensor, error) {
+	body := r.frames[0]
+	inputs := make([]stageTensor, len(body.in))
+	current, previous := make([]stageTensor, len(body.out)), make([]stageTensor, len(body.out))
+	results := make([]*tensor.Tensor, len(body.out))
+	scanBytes := 0.0 // of the scan outputs of all iterations so far
+
+	return func(args []*tensor.Tensor) ([]*tensor.Tensor, error) {
+		if err := f.budget.checkIterations(1); err != nil {
+			return nil, err
+		}
+		f.budget.iterations++
+
+		current, previous = previous, current
 		for i, t := range args {
-			inputs[i].host, inner.in[i] = t, &inputs[i]
+			inputs[i].host = t
+			body.in[i] = &inputs[i]
 		}
-		for i := range now {
-			inner.out[i] = &now[i]
+		for i := range current {
+			body.out[i] = &current[i]
 		}
-		err := inner.run(ctx, f.profile)
-		carried := 0.0
-		for i := range now {
-			if results[i] = now[i].host; i > loop.Carried {
-				collected += float64(len(results[i].Bytes()))
+		err := body.run(ctx, f.profile)
+
+		carriedBytes := 0.0
+		for i := range current {
+			results[i] = current[i].host
+			if i > loop.Carried { // the condition comes first
+				scanBytes += float64(len(results[i].Bytes()))
 			} else {
-				carried += float64(len(results[i].Bytes()))
+				carriedBytes += float64(len(results[i].Bytes()))
 			}
 		}
-		if err == nil { // both are held twice over, and then copied out
-			err = f.meter.charge(&r.share, 3*(carried+collected))
+		if err == nil { // both kinds are held twice over, and then copied out
+			err = f.budget.charge(&r.charge, 3*(carriedBytes+scanBytes))
 		}
 		return results, err
 	}

@@ -14,6 +14,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
+// Counting FLOPs is an abstract interpretation of the graph: it propagates shapes, and computes the contents of a value
+// only when a shape, a branch or a trip count depends on them. It needs no device and prepares no weights.
+
 // These keep a count to about a second, whatever the graph.
 const (
 	foldBudget = 2e8     // bytes and operations together, to compute the values that decide shapes
@@ -32,17 +35,18 @@ type Cost struct {
 // computes only values that decide a shape, a branch or a trip count.
 func CountFlops(ctx context.Context, g *ir.Graph, inputs []ir.Info) (_ Cost, err error) {
 	defer func() {
-		if fault := recover(); fault != nil {
-			err = backend.PanicError(fault)
+		if recovered := recover(); recovered != nil {
+			err = backend.PanicError(recovered)
 		}
 	}()
 
-	c := &flopCounter{ctx: ctx, foldRoom: foldBudget, loopRoom: loopBudget, readers: map[*ir.Graph]readers{}}
+	c := &flopCounter{ctx: ctx, foldBudgetLeft: foldBudget, loopBudgetLeft: loopBudget,
+		readers: map[*ir.Graph]readers{}}
 	in := make([]*lazyValue, len(inputs))
 	for i, info := range inputs {
 		in[i] = &lazyValue{Info: info}
 	}
-	_, err = c.walk(g, in)
+	_, err = c.visitGraph(g, in)
 	return c.Cost, cmp.Or(ctx.Err(), err)
 }
 
@@ -50,11 +54,11 @@ type readers = map[*ir.Value][]*ir.Node
 
 type flopCounter struct {
 	Cost
-	ctx      context.Context
-	foldRoom float64
-	loopRoom int
-	visits   int
-	readers  map[*ir.Graph]readers
+	ctx            context.Context
+	foldBudgetLeft float64
+	loopBudgetLeft int
+	visits         int
+	readers        map[*ir.Graph]readers
 }
 
 // A lazyValue is a value whose contents are computed only if a shape needs them.
@@ -81,7 +85,8 @@ func infosOf(values []*lazyValue) []ir.Info {
 	return infos
 }
 
-func opaque(infos []ir.Info) []*lazyValue {
+// shapesOnly returns values whose contents cannot be known.
+func shapesOnly(infos []ir.Info) []*lazyValue {
 	values := make([]*lazyValue, len(infos))
 	for i, info := range infos {
 		values[i] = &lazyValue{Info: info.Like()}
@@ -93,7 +98,7 @@ func every(values []*lazyValue, holds func(*lazyValue) bool) bool {
 	return !slices.ContainsFunc(values, func(v *lazyValue) bool { return !holds(v) })
 }
 
-func isSized(v *lazyValue) bool { return v.Len() != ir.Unknown }
+func hasKnownSize(v *lazyValue) bool { return v.Len() != ir.Unknown }
 
 func (c *flopCounter) markDynamic(n *ir.Node) {
 	if c.Dynamic == "" {
@@ -101,8 +106,8 @@ func (c *flopCounter) markDynamic(n *ir.Node) {
 	}
 }
 
-// walk adds the cost of a graph, and returns its outputs.
-func (c *flopCounter) walk(g *ir.Graph, inputs []*lazyValue) ([]*lazyValue, error) {
+// visitGraph adds the cost of a graph, and returns its outputs.
+func (c *flopCounter) visitGraph(g *ir.Graph, inputs []*lazyValue) ([]*lazyValue, error) {
 	if c.readers[g] == nil {
 		c.readers[g] = g.Readers()
 	}
@@ -139,7 +144,7 @@ func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValu
 	_, random := n.Op.(ops.Random)
 	for i, v := range in {
 		if random || ir.IsShapeInput(n.Op, i) {
-			c.contents(v)
+			c.evaluate(v)
 		}
 	}
 	infos, err := ir.Infer(n.Op, infosOf(in))
@@ -151,25 +156,25 @@ func (c *flopCounter) visit(n *ir.Node, in []*lazyValue, runs bool) ([]*lazyValu
 	case ir.Failure:
 		return nil, op.Err
 	case ir.If:
-		return c.branch(n, op, in)
+		return c.visitIf(n, op, in)
 	case ir.Loop:
-		return c.loop(n, op, in, infos)
+		return c.visitLoop(n, op, in, infos)
 	}
 
-	out := c.derive(n.Op, in, infos)
-	isShapeArithmetic := every(out, func(v *lazyValue) bool { return v.static && v.Len() <= smallValue })
+	out := c.lazyOutputs(n.Op, in, infos)
+	isShapeArithmetic := every(out, func(v *lazyValue) bool { return v.static && v.Len() <= maxShapeElements })
 	switch {
 	case !runs:
-	case !every(in, isSized) || !every(out, isSized):
+	case !every(in, hasKnownSize) || !every(out, hasKnownSize):
 		c.markDynamic(n)
-	case !isShapeArithmetic && !runsAlone(n.Op):
+	case !isShapeArithmetic && !isDynamic(n.Op):
 		c.Flops += ir.Flops(n.Op, infosOf(in), out[0].Shape)
 	}
 	return out, nil
 }
 
-// derive returns the outputs of an op that has no nested graph.
-func (c *flopCounter) derive(op ir.Op, in []*lazyValue, infos []ir.Info) []*lazyValue {
+// lazyOutputs returns the outputs of an op that has no nested graph.
+func (c *flopCounter) lazyOutputs(op ir.Op, in []*lazyValue, infos []ir.Info) []*lazyValue {
 	node := &lazyNode{op: op, in: in}
 	computable := every(in, (*lazyValue).computable)
 	static := every(in, func(v *lazyValue) bool { return v.static })
@@ -187,34 +192,34 @@ func (c *flopCounter) derive(op ir.Op, in []*lazyValue, infos []ir.Info) []*lazy
 		}
 		node.out = append(node.out, v)
 	}
-	if runsAlone(op) && !every(node.out, isSized) {
-		c.contents(node.out[0])
+	if isDynamic(op) && !every(node.out, hasKnownSize) {
+		c.evaluate(node.out[0])
 	}
 	return node.out
 }
 
-// contents computes a value if it can within the budget, and otherwise returns nil.
-func (c *flopCounter) contents(v *lazyValue) *tensor.Tensor {
+// evaluate computes a value if it can within the budget, and otherwise returns nil.
+func (c *flopCounter) evaluate(v *lazyValue) *tensor.Tensor {
 	node := v.producer
 	if node == nil {
 		return v.Const
 	}
 	for _, output := range node.out {
-		output.producer = nil // one try is enough
+		output.producer = nil // so that a failure is not tried again
 	}
 
 	in := make([]*tensor.Tensor, len(node.in))
 	for i, operand := range node.in {
-		in[i] = c.contents(operand)
+		in[i] = c.evaluate(operand)
 		if in[i] == nil && !operand.Absent() {
 			return nil
 		}
 	}
 	work := foldCost(node)
-	if work > c.foldRoom {
+	if work > c.foldBudgetLeft {
 		return nil
 	}
-	c.foldRoom -= work
+	c.foldBudgetLeft -= work
 
 	results, err := ref.EvalCancellable(c.ctx, node.op, in...)
 	if err != nil {
@@ -226,70 +231,72 @@ func (c *flopCounter) contents(v *lazyValue) *tensor.Tensor {
 	return v.Const
 }
 
+// foldCost estimates the work of computing a node, in the units of foldBudget.
 func foldCost(node *lazyNode) float64 {
 	in := infosOf(node.in)
 	bytes := ref.PeakBytes(node.op, in)
 	if _, ok := node.op.(ops.NonMaxSuppression); ok { // each box may be compared with every other
 		return bytes + float64(in[0].Len())*float64(in[1].Len())
 	}
-	if !isSized(node.out[0]) {
+	if !hasKnownSize(node.out[0]) {
 		return bytes
 	}
 	return bytes + ir.Flops(node.op, in, node.out[0].Shape)
 }
 
-// branch counts the branch that is taken or, where data decides that, the cheaper of those that can run.
-func (c *flopCounter) branch(n *ir.Node, op ir.If, in []*lazyValue) ([]*lazyValue, error) {
+// visitIf counts the branch that is taken or, where data decides that, the cheaper of those that can run.
+func (c *flopCounter) visitIf(n *ir.Node, op ir.If, in []*lazyValue) ([]*lazyValue, error) {
 	if condition := in[0].Const; condition != nil {
-		return c.walk(op.Branch(condition), in[1:])
+		return c.visitGraph(op.Branch(condition), in[1:])
 	}
 	c.markDynamic(n)
 
 	before := c.Flops
-	yes, yesErr := c.walk(op.Then, in[1:])
-	afterYes := c.Flops
+	thenOutputs, thenErr := c.visitGraph(op.Then, in[1:])
+	afterThen := c.Flops
 	c.Flops = before
-	no, noErr := c.walk(op.Else, in[1:])
+	elseOutputs, elseErr := c.visitGraph(op.Else, in[1:])
 	switch {
-	case yesErr != nil:
-		return no, noErr
-	case noErr != nil:
-		c.Flops = afterYes
-		return yes, nil
+	case thenErr != nil:
+		return elseOutputs, elseErr
+	case elseErr != nil:
+		c.Flops = afterThen
+		return thenOutputs, nil
 	}
 
-	c.Flops = min(c.Flops, afterYes)
-	either := make([]ir.Info, len(yes))
-	for i := range either {
-		either[i] = ir.Union(yes[i].Info, no[i].Info)
+	c.Flops = min(c.Flops, afterThen)
+	union := make([]ir.Info, len(thenOutputs))
+	for i := range union {
+		union[i] = ir.Union(thenOutputs[i].Info, elseOutputs[i].Info)
 	}
-	return opaque(either), nil
+	return shapesOnly(union), nil
 }
 
-// loop unrolls a loop for as long as it is known to go on. If it cannot see the end, the outputs are as inferred.
-func (c *flopCounter) loop(n *ir.Node, op ir.Loop, in []*lazyValue, inferred []ir.Info) ([]*lazyValue, error) {
+// visitLoop unrolls a loop for as long as it is known to go on. If it cannot see the end, the outputs are as inferred.
+func (c *flopCounter) visitLoop(n *ir.Node, op ir.Loop, in []*lazyValue, inferred []ir.Info) ([]*lazyValue, error) {
 	giveUp := func() ([]*lazyValue, error) {
 		c.markDynamic(n)
-		return opaque(inferred), nil
+		return shapesOnly(inferred), nil
 	}
 	tripCount := int64(math.MaxInt64)
 	if !in[0].Absent() {
-		if c.contents(in[0]) == nil {
+		if c.evaluate(in[0]) == nil {
 			return giveUp()
 		}
 		tripCount = ir.ToInt64(in[0].Const)[0]
 	}
 
-	condition, conditional := in[1], !in[1].Absent()
+	condition := in[1]
+	conditional := !condition.Absent()
 	if !conditional {
 		condition = constant(tensor.Of([]bool{true}))
 	}
 	state := slices.Clone(in[2:])
-	var collected []*lazyValue
-	turn := int64(0)
-	for ; turn < tripCount; turn++ {
+	var scanOutputs []*lazyValue
+	iteration := int64(0)
+	for ; iteration < tripCount; iteration++ {
 		if conditional {
-			if c.contents(condition).Len() != 1 {
+			if c.evaluate(condition).Len() != 1 {
 				return giveUp()
 			}
 			if condition.Const.Bytes()[0] == 0 {
@@ -297,27 +304,28 @@ func (c *flopCounter) loop(n *ir.Node, op ir.Loop, in []*lazyValue, inferred []i
 			}
 			condition = constant(tensor.Of([]bool{true}))
 		}
-		if c.loopRoom < 0 {
+		if c.loopBudgetLeft < 0 {
 			return giveUp()
 		}
 
-		visits, room := c.visits, c.loopRoom
-		out, err := c.walk(op.Body, append([]*lazyValue{constant(tensor.Of([]int64{turn})), condition}, state...))
+		visits, budget := c.visits, c.loopBudgetLeft
+		counter := constant(tensor.Of([]int64{iteration}))
+		out, err := c.visitGraph(op.Body, append([]*lazyValue{counter, condition}, state...))
 		if err != nil {
 			return nil, err
 		}
-		c.loopRoom = room - (c.visits - visits)
-		condition, collected = out[0], out[1+op.Carried:]
+		c.loopBudgetLeft = budget - (c.visits - visits)
+		condition, scanOutputs = out[0], out[1+op.Carried:]
 		copy(state, out[1:1+op.Carried])
 	}
-	return append(state[:op.Carried], stacked(inferred[op.Carried:], collected, int(turn))...), nil
+	return append(state[:op.Carried], stackedScanOutputs(inferred[op.Carried:], scanOutputs, int(iteration))...), nil
 }
 
-// stacked describes what a loop has collected, from the values of its last turn if there was one.
-func stacked(inferred []ir.Info, last []*lazyValue, turns int) []*lazyValue {
-	out := opaque(inferred)
+// stackedScanOutputs describes the scan outputs of a loop, from the values of its last iteration if there was one.
+func stackedScanOutputs(inferred []ir.Info, last []*lazyValue, iterations int) []*lazyValue {
+	out := shapesOnly(inferred)
 	for i, v := range out {
-		if turns == 0 { // as in a run, what is unknown of an empty result is 0
+		if iterations == 0 { // as in a run, what is unknown of an empty result is 0
 			shape := ir.Shape{0}
 			for _, d := range v.Shape[min(1, len(v.Shape)):] {
 				shape = append(shape, max(d, 0))
@@ -325,7 +333,7 @@ func stacked(inferred []ir.Info, last []*lazyValue, turns int) []*lazyValue {
 			v.Info = ir.Info{Type: v.Type, Shape: shape}
 			continue
 		}
-		info := ir.Info{Type: v.Type, Shape: append(ir.Shape{turns}, last[i].Shape...)}
+		info := ir.Info{Type: v.Type, Shape: append(ir.Shape{iterations}, last[i].Shape...)}
 		if !last[i].Unranked && info.Check() == nil {
 			v.Info = info
 		}

@@ -20,95 +20,98 @@ const (
 	idleTime   = idleSweeps * sweepInterval
 	// scavengeDelay lets models that were used together share one forced collection.
 	scavengeDelay = sweepInterval / 4
-	// neededShare is how much of some memory a run must use to count as needing it all.
-	neededShare = 7.0 / 8
-	// A session that is in use is made afresh only to save leastSurplus bytes, and surplusShare of what it holds.
-	leastSurplus = 1 << 20
-	surplusShare = 1.0 / 16
+	// neededFraction is how much of some memory a run must use to count as needing it all.
+	neededFraction = 7.0 / 8
+	// A session that is in use is made afresh only to save minSurplusBytes, and minSurplusFraction of what it holds.
+	minSurplusBytes    = 1 << 20
+	minSurplusFraction = 1.0 / 16
 )
 
-// A demand follows the need for some memory that grows to fit the largest run.
-type demand struct {
+// A highWaterMark tracks some memory that grows to fit the largest run, and when a run last needed nearly all of it.
+type highWaterMark struct {
 	held    float64 // bytes
 	needed  bool    // since the last call of expired
 	lastUse uint64  // the sweep that last found it needed
 }
 
-func (d *demand) note(bytes float64) {
-	d.held = max(d.held, bytes)
-	if bytes >= neededShare*d.held {
-		d.needed = true
+// note records that a run needs so many bytes.
+func (h *highWaterMark) note(bytes float64) {
+	h.held = max(h.held, bytes)
+	if bytes >= neededFraction*h.held {
+		h.needed = true
 	}
 }
 
 // expired reports whether no run has needed the memory for idleSweeps.
-func (d *demand) expired(now uint64) bool {
-	if d.needed {
-		d.needed, d.lastUse = false, now
+func (h *highWaterMark) expired(now uint64) bool {
+	if h.needed {
+		h.needed = false
+		h.lastUse = now
 	}
-	return now-d.lastUse >= idleSweeps
+	return now-h.lastUse >= idleSweeps
 }
 
 // expired reports whether the session has not been used for idleSweeps, or is larger than its runs have needed in that time.
 func (s *session) expired(now uint64) bool {
-	s.reviewed = now
+	s.checkedAt = now
 	surplus := 0.0
-	for _, d := range s.frame.meter.demands {
-		if d.expired(now) {
-			surplus += d.held
+	for _, h := range s.frame.budget.peaks {
+		if h.expired(now) {
+			surplus += h.held
 		}
 	}
-	return s.use.expired(now) || surplus >= max(leastSurplus, surplusShare*s.frame.meter.kept())
+	return s.use.expired(now) || surplus >= max(minSurplusBytes, minSurplusFraction*s.frame.budget.retainedBytes())
 }
 
 // sweeping holds a weak pointer to each model whose timer is running.
 var sweeping sync.Map
 
-func init() { pages.Reclaim = dropAllIdleSessions }
+func init() { pages.Reclaim = closeAllIdleSessions }
 
-func dropAllIdleSessions() {
+// closeAllIdleSessions frees what every model can, when the system is about to refuse an allocation.
+func closeAllIdleSessions() {
 	for key := range sweeping.Range {
 		if m := key.(weak.Pointer[Model]).Value(); m != nil {
 			m.mutex.Lock()
-			m.dropIdleSessions(func(*session) bool { return true })
+			m.closeIdleSessions(func(*session) bool { return true })
 			m.mutex.Unlock()
 		}
 	}
 }
 
-// dropIdleSessions needs the mutex. It returns the bytes that the other idle sessions hold.
-func (m *Model) dropIdleSessions(unwanted func(*session) bool) (kept float64) {
+// closeIdleSessions closes the unwanted ones, and returns the bytes that the others hold. It needs the mutex.
+func (m *Model) closeIdleSessions(unwanted func(*session) bool) (retained float64) {
 	m.idle = slices.DeleteFunc(m.idle, func(s *session) bool {
 		if !unwanted(s) {
-			kept += s.frame.meter.kept()
+			retained += s.frame.budget.retainedBytes()
 			return false
 		}
-		_ = m.drop(s, scavengeDelay) // there is no caller to tell, and nothing else to try
+		_ = m.closeSession(s, scavengeDelay) // there is no caller to tell, and nothing else to try
 		return true
 	})
-	return kept
+	return retained
 }
 
-// drop closes a session that is not in use. It needs the mutex.
-func (m *Model) drop(s *session, delay time.Duration) error {
+// closeSession closes a session that is not in use. It needs the mutex.
+func (m *Model) closeSession(s *session, delay time.Duration) error {
 	m.sessions--
 	err := s.frame.close()
-	pages.ScavengeAfter(delay, s.frame.meter.kept())
+	pages.ScavengeAfter(delay, s.frame.budget.retainedBytes())
 	return err
 }
 
 // A sweeper is the timer of a model, which it does not keep alive.
 type sweeper struct {
-	model weak.Pointer[Model]
-	kept  float64 // bytes, when the model was last seen
-	mutex sync.Mutex
-	timer *time.Timer
+	model    weak.Pointer[Model]
+	retained float64 // bytes, when the model was last seen
+	mutex    sync.Mutex
+	timer    *time.Timer
 }
 
-// startSweeping needs the mutex.
-func (m *Model) startSweeping(kept float64) {
+// startSweeping starts the model's timer. It needs the mutex.
+func (m *Model) startSweeping(retained float64) {
 	m.isSweeping = true
-	s := &sweeper{model: weak.Make(m), kept: kept}
+	s := &sweeper{model: weak.Make(m), retained: retained}
 	sweeping.Store(s.model, nil)
 
 	s.mutex.Lock()
@@ -123,7 +126,7 @@ func (s *sweeper) tick() {
 	m := s.model.Value()
 	if m == nil {
 		sweeping.Delete(s.model)
-		pages.ScavengeAfter(idleTime/2, s.kept)
+		pages.ScavengeAfter(idleTime/2, s.retained)
 		return
 	}
 
@@ -132,9 +135,9 @@ func (s *sweeper) tick() {
 
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	s.kept = m.dropIdleSessions(func(idle *session) bool { return idle.expired(now) })
-	plans := m.routine.sweepPlans(now)
-	m.isSweeping = m.routine != nil && m.sessions+plans+len(m.watched) > 0
+	s.retained = m.closeIdleSessions(func(idle *session) bool { return idle.expired(now) })
+	plans := m.graph.sweepPlans(now)
+	m.isSweeping = m.graph != nil && m.sessions+plans+len(m.sweptStreams) > 0
 	if m.isSweeping {
 		s.timer.Reset(sweepInterval)
 	} else {
@@ -142,12 +145,12 @@ func (s *sweeper) tick() {
 	}
 }
 
-// sweepStreams trims the streams that are not in a run. One that is does so itself.
+// sweepStreams trims the streams that are not in a run. A stream in a run trims itself when the run ends.
 func (m *Model) sweepStreams(now uint64) {
 	m.mutex.Lock()
-	maps.DeleteFunc(m.watched, func(stream weak.Pointer[Stream], _ bool) bool { return stream.Value() == nil })
+	maps.DeleteFunc(m.sweptStreams, func(stream weak.Pointer[Stream], _ bool) bool { return stream.Value() == nil })
 	var streams []*Stream
-	for stream := range m.watched {
+	for stream := range m.sweptStreams {
 		streams = append(streams, stream.Value())
 	}
 	m.mutex.Unlock()
@@ -161,17 +164,17 @@ func (m *Model) sweepStreams(now uint64) {
 }
 
 // sweepPlans drops the plans that have expired, and returns how many are left.
-func (r *routine) sweepPlans(now uint64) (left int) {
-	if r == nil {
+func (g *compiledGraph) sweepPlans(now uint64) (left int) {
+	if g == nil {
 		return 0
 	}
-	for _, s := range r.stages {
+	for _, s := range g.stages {
 		switch s := s.(type) {
-		case *segment:
+		case *staticStage:
 			left += s.plans.sweep(now)
-		case *solo:
-			for _, nested := range s.nested {
-				left += nested.sweepPlans(now)
+		case *dynamicStage:
+			for _, subgraph := range s.subgraphs {
+				left += subgraph.sweepPlans(now)
 			}
 		}
 	}

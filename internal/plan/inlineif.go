@@ -7,91 +7,127 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// choose is what remains of an inlined If, once for each of its outputs: it is its second input when its first is true,
-// and its third otherwise. The planner never looks at the side that is not chosen.
-type choose struct{}
+// An If is inlined by putting both of its branches into the graph around it, with a selectBranch for each output. The
+// condition is then part of a plan's key, and each plan holds only the branch that is taken. That saves the cuts
+// between stages which an If that is decided at run time needs.
 
-func (choose) ShapeInputs() []int { return []int{0} }
+// selectBranch is what remains of an inlined If. Its output is its second input when its first is true, and its third
+// otherwise. The planner never looks at the side that is not selected.
+type selectBranch struct{}
 
-func (choose) Infer(in []ir.Info) ([]ir.Info, error) { return []ir.Info{ir.Union(in[1], in[2])}, nil }
+// String is the name in messages.
+func (selectBranch) String() string { return "If" }
 
-// A branching is one inlined If.
-type branching struct {
+// ShapeInputs implements ir.HasShapeInputs.
+func (selectBranch) ShapeInputs() []int { return []int{0} }
+
+// Infer implements ir.Op.
+func (selectBranch) Infer(in []ir.Info) ([]ir.Info, error) {
+	return []ir.Info{ir.Union(in[1], in[2])}, nil
+}
+
+// An inlinedIf records one If that has been inlined.
+type inlinedIf struct {
 	origin    *ir.Node
 	condition *ir.Value
 	inputs    []*ir.Value
-	nodes     []*ir.Node // of both branches, and the choices
+	nodes     []*ir.Node // those of both branches, and the selectBranch nodes
 }
 
-// A flat graph has both branches of its Ifs side by side.
-type flat struct {
+// An inlinedGraph is a copy of a graph, with its Ifs inlined.
+type inlinedGraph struct {
 	ir.Graph
-	within map[*ir.Node][]*branching
-	all    []*branching
-	// checks are the values that the planner resolves although nothing reads them: the output of each ir.ShapeCheck, or
-	// for one in a branch, of a choice that reaches it only when the branch is taken.
+	ifs        []*inlinedIf
+	enclosing  map[*ir.Node][]*inlinedIf // outermost first
+	notInlined map[*ir.Node]bool         // the Ifs of the original that are decided at run time
+
+	// checks are the values that the planner infers although nothing reads them: the output of each ir.ShapeCheck, or
+	// for a check in a branch, of a selectBranch that reaches it only when the branch is taken.
 	checks []*ir.Value
 }
 
-// inline copies g with every If opened up, except those that must be decided while running. It adds to those any If
-// with a branch that cannot take the values which it is given here; the copy is then of no use.
-func inline(g *ir.Graph, dynamic map[*ir.Node]bool) *flat {
-	f := &flat{within: map[*ir.Node][]*branching{}}
-	f.Inputs = g.Inputs
-	f.Outputs = f.append(g, g.Inputs, dynamic, nil)
-	return f
+// inlineIfs copies g with every If inlined, except those in notInlined. It adds to that set any If with a branch that
+// cannot take the values which it is given here; the copy is then of no use.
+func inlineIfs(g *ir.Graph, notInlined map[*ir.Node]bool) *inlinedGraph {
+	out := &inlinedGraph{enclosing: map[*ir.Node][]*inlinedIf{}, notInlined: notInlined}
+	out.Inputs = g.Inputs
+	out.Outputs = out.addGraph(g, g.Inputs, nil)
+	return out
 }
 
-func (f *flat) append(g *ir.Graph, inputs []*ir.Value, dynamic map[*ir.Node]bool, within []*branching) []*ir.Value {
+// addGraph copies the nodes of source, applied to the given inputs, and returns its outputs.
+func (g *inlinedGraph) addGraph(source *ir.Graph, inputs []*ir.Value, enclosing []*inlinedIf) []*ir.Value {
 	copies := ir.ValueMap{}
-	for i, v := range g.Inputs {
+	for i, v := range source.Inputs {
 		copies[v] = inputs[i]
 	}
-	add := func(n *ir.Node, outputs []*ir.Value, within []*branching) {
-		for _, v := range outputs {
-			copies[v] = &ir.Value{Info: v.Info, Name: v.Name, Node: n}
-			n.Outputs = append(n.Outputs, copies[v])
-		}
-		f.Nodes, f.within[n] = append(f.Nodes, n), within
-		if len(within) == 0 {
-			return
-		}
-		_, err := ir.Infer(n.Op, n.Infos())
-		for _, b := range within {
-			b.nodes = append(b.nodes, n)
-			if err != nil {
-				dynamic[b.origin] = true
-			}
-		}
-	}
-	for _, n := range g.Nodes {
+
+	for _, n := range source.Nodes {
 		in := copies.Lookup(n.Inputs)
-		op, ok := n.Op.(ir.If)
-		if !ok || dynamic[n] {
-			add(&ir.Node{Name: n.Name, Op: n.Op, Inputs: in}, n.Outputs, within)
-			if _, asserts := n.Op.(ir.ShapeCheck); asserts {
-				f.checks = append(f.checks, copies[n.Outputs[0]])
-			}
-			continue
+		var out []*ir.Value
+		if op, ok := n.Op.(ir.If); ok && !g.notInlined[n] {
+			out = g.addIf(n, op, in, enclosing)
+		} else {
+			out = g.addNode(&ir.Node{Name: n.Name, Op: n.Op, Inputs: in}, n.Outputs, enclosing)
 		}
-		b := &branching{origin: n, condition: in[0], inputs: in[1:]}
-		inner := append(slices.Clip(within), b)
-		firstThen := len(f.checks)
-		yes := f.append(op.Then, b.inputs, dynamic, inner)
-		firstElse := len(f.checks)
-		no := f.append(op.Else, b.inputs, dynamic, inner)
-		for i := firstThen; i < len(f.checks); i++ {
-			guard := &ir.Node{Name: n.Name, Op: choose{}, Inputs: []*ir.Value{in[0], f.checks[i], ir.Scalar(tensor.Bool, 1)}}
-			if i >= firstElse {
-				slices.Reverse(guard.Inputs[1:])
-			}
-			add(guard, []*ir.Value{{Info: f.checks[i].Info}}, inner)
-			f.checks[i] = guard.Outputs[0]
+
+		if _, isCheck := n.Op.(ir.ShapeCheck); isCheck {
+			g.checks = append(g.checks, out[0])
 		}
-		for i := range n.Outputs {
-			add(&ir.Node{Name: n.Name, Op: choose{}, Inputs: []*ir.Value{in[0], yes[i], no[i]}}, n.Outputs[i:i+1], inner)
+		for i, v := range n.Outputs {
+			copies[v] = out[i]
 		}
-		f.all = append(f.all, b)
 	}
-	return copies.Lookup(g.Outputs)
+	return copies.Lookup(source.Outputs)
+}
+
+// addIf inlines one If, and returns its outputs.
+func (g *inlinedGraph) addIf(n *ir.Node, op ir.If, in []*ir.Value, enclosing []*inlinedIf) []*ir.Value {
+	inlined := &inlinedIf{origin: n, condition: in[0], inputs: in[1:]}
+	enclosing = append(slices.Clip(enclosing), inlined)
+	addSelect := func(ifTrue, ifFalse, like *ir.Value) *ir.Value {
+		selection := &ir.Node{Name: n.Name, Op: selectBranch{}, Inputs: []*ir.Value{inlined.condition, ifTrue, ifFalse}}
+		return g.addNode(selection, []*ir.Value{like}, enclosing)[0]
+	}
+
+	firstThenCheck := len(g.checks)
+	thenOutputs := g.addGraph(op.Then, inlined.inputs, enclosing)
+	firstElseCheck := len(g.checks)
+	elseOutputs := g.addGraph(op.Else, inlined.inputs, enclosing)
+
+	for i := firstThenCheck; i < len(g.checks); i++ {
+		ifTrue, ifFalse := g.checks[i], ir.Scalar(tensor.Bool, 1)
+		if i >= firstElseCheck {
+			ifTrue, ifFalse = ifFalse, ifTrue
+		}
+		g.checks[i] = addSelect(ifTrue, ifFalse, &ir.Value{Info: g.checks[i].Info})
+	}
+
+	outputs := make([]*ir.Value, len(n.Outputs))
+	for i, v := range n.Outputs {
+		outputs[i] = addSelect(thenOutputs[i], elseOutputs[i], v)
+	}
+	g.ifs = append(g.ifs, inlined)
+	return outputs
+}
+
+// addNode appends a node, and gives it new outputs that are described like the given ones.
+func (g *inlinedGraph) addNode(n *ir.Node, like []*ir.Value, enclosing []*inlinedIf) []*ir.Value {
+	for _, v := range like {
+		n.Outputs = append(n.Outputs, &ir.Value{Info: v.Info, Name: v.Name, Node: n})
+	}
+	g.Nodes = append(g.Nodes, n)
+	g.enclosing[n] = enclosing
+	if len(enclosing) == 0 {
+		return n.Outputs
+	}
+
+	_, err := ir.Infer(n.Op, n.Infos())
+	for _, inlined := range enclosing {
+		inlined.nodes = append(inlined.nodes, n)
+		if err != nil {
+			g.notInlined[inlined.origin] = true
+		}
+	}
+	return n.Outputs
 }

@@ -6,72 +6,81 @@ import (
 	"github.com/anylane/anylane/internal/ir"
 )
 
-// A meter counts what the runs of one session use, against the limits.
-type meter struct {
+// A runBudget counts the memory and the loop iterations that the runs of one session use, against the model's limits.
+// Bytes are counted in float64, so that no sum or product of sizes overflows.
+type runBudget struct {
 	ir.Limits
-	run   uint64
-	turns int64
-	used  float64 // bytes, by this run
-	held  float64 // bytes, by the largest run of each stage: memory is kept for the next
+	run        uint64  // counts the runs
+	iterations int64   // of all loops, in this run
+	used       float64 // bytes, in this run
+	held       float64 // bytes, in the largest run of each stage, since a stage keeps its memory for the next
 
-	demands []*demand // for all that the session keeps between runs
+	peaks []*highWaterMark // of all the memory that the session keeps between runs
 }
 
-// A share is what one stage has been charged.
-type share struct {
-	run        uint64
+// A stageCharge is one stage's part of a runBudget.
+type stageCharge struct {
+	run        uint64 // the run to which used refers
 	used, held float64
-	demand     demand
+	peak       highWaterMark
 }
 
-func (m *meter) begin() { m.run, m.turns, m.used = m.run+1, 0, 0 }
+func (b *runBudget) beginRun() {
+	b.run++
+	b.iterations = 0
+	b.used = 0
+}
 
-// fits checks memory that is needed for a moment, beside all that is in use.
-func (m *meter) fits(bytes float64) error {
-	if total := m.used + bytes; total > float64(m.RunBytes) {
-		return ir.LimitError("RunBytes", m.RunBytes, "the run needs %.0f or more bytes", math.Ceil(total))
+// checkBytes checks memory that is needed for a moment, beside all that is in use.
+func (b *runBudget) checkBytes(bytes float64) error {
+	if total := b.used + bytes; total > float64(b.RunBytes) {
+		return ir.LimitError("RunBytes", b.RunBytes, "the run needs %.0f or more bytes", math.Ceil(total))
 	}
 	return nil
 }
 
-// charge notes that a stage now needs so many bytes, in place of what it needed before.
-func (m *meter) charge(s *share, bytes float64) error {
-	if s.run != m.run {
-		s.run, s.used = m.run, 0
+// charge raises a stage's charge to so many bytes. A stage in a loop is thus charged for its largest iteration.
+func (b *runBudget) charge(c *stageCharge, bytes float64) error {
+	if c.run != b.run {
+		c.run = b.run
+		c.used = 0
 	}
-	if bytes <= s.used {
+	if bytes <= c.used {
 		return nil
 	}
-	if err := m.fits(bytes - s.used); err != nil {
+	if err := b.checkBytes(bytes - c.used); err != nil {
 		return err
 	}
-	m.used, m.held = m.used+bytes-s.used, m.held+max(0, bytes-s.held)
-	s.used, s.held = bytes, max(s.held, bytes)
-	m.keep(&s.demand, bytes)
+
+	b.used += bytes - c.used
+	b.held += max(0, bytes-c.held)
+	c.used = bytes
+	c.held = max(c.held, bytes)
+	b.track(&c.peak, bytes)
 	return nil
 }
 
-// keep notes that this run needs so many bytes of some memory that outlasts it.
-func (m *meter) keep(d *demand, bytes float64) {
-	if d.held == 0 && bytes > 0 {
-		m.demands = append(m.demands, d)
+// track notes that this run needs so many bytes of some memory that outlasts it.
+func (b *runBudget) track(peak *highWaterMark, bytes float64) {
+	if peak.held == 0 && bytes > 0 {
+		b.peaks = append(b.peaks, peak)
 	}
-	d.note(bytes)
+	peak.note(bytes)
 }
 
-// kept returns the bytes that closing the session would leave to the collector or free on a device.
-func (m *meter) kept() (bytes float64) {
-	for _, d := range m.demands {
-		bytes += d.held
+// retainedBytes returns what closing the session would leave to the collector or free on a device.
+func (b *runBudget) retainedBytes() (bytes float64) {
+	for _, peak := range b.peaks {
+		bytes += peak.held
 	}
 	return bytes
 }
 
-// spin checks that loops may make so many more turns.
-func (m *meter) spin(turns int64) error {
-	if turns > m.LoopTurns-m.turns {
-		return ir.LimitError("LoopTurns", m.LoopTurns, "the run has %d or more turns of loops",
-			uint64(m.turns)+uint64(turns))
+// checkIterations checks that loops may make so many more iterations.
+func (b *runBudget) checkIterations(more int64) error {
+	if more > b.LoopTurns-b.iterations {
+		total := uint64(b.iterations) + uint64(more)
+		return ir.LimitError("LoopTurns", b.LoopTurns, "the run has %d or more turns of loops", total)
 	}
 	return nil
 }

@@ -1,8 +1,3 @@
-// Package plan turns a graph into steps for its devices, and runs them.
-//
-// At load, a graph is cut into stages wherever the device changes or a shape depends on data, and each node is
-// prepared. For each new set of input shapes, a stage evaluates its shape arithmetic, lowers data movement to views and
-// copies, and places the values in an arena. A run then only looks the plan up and walks it.
 package plan
 
 import (
@@ -30,19 +25,19 @@ type Model struct {
 	Fallbacks       []ir.UnsupportedNode
 
 	limits  ir.Limits
-	routine *routine
-	engines [alone]backend.Engine
-	tickets chan struct{} // one is put in for each run in progress
+	graph   *compiledGraph
+	engines [engineCount]backend.Engine
+	running chan struct{} // a semaphore, with an element for each run in progress
 	closed  chan struct{}
 	closing sync.Once
-	sweeps  atomic.Uint64
+	sweeps  atomic.Uint64 // the clock of idlememory.go
 
-	mutex      sync.Mutex                    // taken after a stream's, and never held across an allocation by package pages
-	sessions   int                           // idle or in a run
-	idle       []*session                    // the last is the warmest
-	streams    map[*Stream]bool              // those that may hold memory on a device
-	watched    map[weak.Pointer[Stream]]bool // those that may have memory to spare
-	isSweeping bool
+	mutex        sync.Mutex                    // taken after a stream's, and never held across an allocation by package pages
+	sessions     int                           // idle or in a run
+	idle         []*session                    // the last is the warmest
+	streams      map[*Stream]bool              // those that may hold memory on a device
+	sweptStreams map[weak.Pointer[Stream]]bool // those that are large enough to be worth trimming
+	isSweeping   bool
 }
 
 // Compile prepares a model for its target.
@@ -52,16 +47,23 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
+
 	m := &Model{
+		Inputs:      source.Inputs,
+		Outputs:     source.Outputs,
 		Initialised: source.Initialised,
-		Inputs:      source.Inputs, Outputs: source.Outputs, Fallbacks: fallbacks, streams: map[*Stream]bool{},
-		tickets: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), closed: make(chan struct{}),
-		limits: target.Limits.WithDefaults(),
+		Fallbacks:   fallbacks,
+		limits:      target.Limits.WithDefaults(),
+		// Each run in progress has its own arena. Twice the processors keeps them busy while bounding that memory.
+		running: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
+		closed:  make(chan struct{}),
+		streams: map[*Stream]bool{},
 	}
+
 	c := &compiler{target: target, unread: target.Load.References(source.Graph)}
-	m.routine, err = c.model(source.Graph)
-	if m.engines = c.engines; err != nil {
+	m.graph, err = c.compileModel(source.Graph)
+	m.engines = c.engines
+	if err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
 	return m, nil
@@ -71,8 +73,8 @@ func Compile(source *ir.Model, target Target) (*Model, error) {
 func (m *Model) Close() (err error) {
 	m.closing.Do(func() {
 		close(m.closed)
-		for range cap(m.tickets) {
-			m.tickets <- struct{}{}
+		for range cap(m.running) {
+			m.running <- struct{}{}
 		}
 		err = m.release()
 	})
@@ -102,19 +104,23 @@ func (m *Model) release() (err error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	for _, s := range m.idle {
-		err = errors.Join(err, m.drop(s, idleTime))
+		err = errors.Join(err, m.closeSession(s, idleTime))
 	}
 	for _, engine := range m.engines {
 		if engine != nil {
 			err = errors.Join(err, engine.Close())
 		}
 	}
-	m.routine, m.idle, m.watched, m.engines = nil, nil, nil, [alone]backend.Engine{}
+
+	m.graph = nil
+	m.idle = nil
+	m.sweptStreams = nil
+	clear(m.engines[:])
 	return err
 }
 
-// enter waits for a ticket, which keeps the model open until leave.
-func (m *Model) enter(ctx context.Context) error {
+// beginRun waits until a run may start, and keeps the model open until endRun.
+func (m *Model) beginRun(ctx context.Context) error {
 	select {
 	case <-m.closed:
 		return ErrClosed
@@ -126,13 +132,15 @@ func (m *Model) enter(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+
+	// The first try saves the usual run the cost of ctx.Done, which may allocate.
 	select {
-	case m.tickets <- struct{}{}:
+	case m.running <- struct{}{}:
 		return nil
 	default:
 	}
 	select {
-	case m.tickets <- struct{}{}:
+	case m.running <- struct{}{}:
 		return nil
 	case <-m.closed:
 		return ErrClosed
@@ -141,39 +149,40 @@ func (m *Model) enter(ctx context.Context) error {
 	}
 }
 
-func (m *Model) leave() { <-m.tickets }
+func (m *Model) endRun() { <-m.running }
 
 // Run computes the outputs into out, reusing the tensors that are there. Stream and profile may be nil.
 func (m *Model) Run(ctx context.Context, in, out Tensors, stream *Stream, profile *[]Timing) (err error) {
 	if out == nil {
 		return errors.New("the map for the outputs is nil")
 	}
-	if err := m.enter(ctx); err != nil {
+	if err := m.beginRun(ctx); err != nil {
 		return err
 	}
-	defer m.leave()
+	defer m.endRun()
 	if stream != nil {
 		stream.mutex.Lock()
-		defer stream.endRun()
+		defer stream.finishRun()
 	}
 
-	s, err := m.session()
+	s, err := m.takeSession()
 	if err != nil {
 		return err
 	}
 	defer func() {
-		fault := recover()
-		if fault != nil {
-			err = backend.PanicError(fault)
+		recovered := recover()
+		if recovered != nil {
+			err = backend.PanicError(recovered)
 		}
-		if failure := m.putBack(s, fault == nil); failure != nil {
+		if failure := m.returnSession(s, recovered != nil); failure != nil {
 			err = errors.Join(err, failure)
 		}
 	}()
 	return s.run(ctx, in, out, stream, profile)
 }
 
-func (m *Model) session() (*session, error) {
+// takeSession returns the warmest idle session, or a new one.
+func (m *Model) takeSession() (*session, error) {
 	m.mutex.Lock()
 	if last := len(m.idle) - 1; last >= 0 {
 		s := m.idle[last]
@@ -184,34 +193,33 @@ func (m *Model) session() (*session, error) {
 	}
 	m.mutex.Unlock()
 
-	f, err := m.routine.newFrame()
+	s, err := m.newSession()
 	if err != nil {
 		return nil, err
 	}
-	f.meter = &meter{Limits: m.limits}
 
 	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	m.sessions++
-	m.mutex.Unlock()
-	n := len(m.Outputs)
-	return &session{Model: m, frame: f, in: make([]slot, len(m.Inputs)), out: make([]slot, n), spare: make([]slot, n)}, nil
+	return s, nil
 }
 
-// putBack keeps a session for the next run, or closes it.
-func (m *Model) putBack(s *session, sound bool) error {
+// returnSession keeps a session for the next run, or closes it. After a panic, its state cannot be trusted.
+func (m *Model) returnSession(s *session, panicked bool) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if !m.isSweeping {
-		m.startSweeping(s.frame.meter.kept())
+		m.startSweeping(s.frame.budget.retainedBytes())
 	}
 
 	s.use.needed = true
 	now := m.sweeps.Load()
+	overLimit := s.frame.budget.held > float64(m.limits.RunBytes) // by several runs, each of which was within it
 	switch {
-	case !sound, s.frame.meter.held > float64(m.limits.RunBytes): // by several runs, each of which was within the limit
-		return m.drop(s, idleTime)
-	case s.reviewed != now && s.expired(now): // under a steady load, a sweep may never find it idle
-		return m.drop(s, scavengeDelay)
+	case panicked || overLimit:
+		return m.closeSession(s, idleTime)
+	case s.checkedAt != now && s.expired(now): // under a steady load, a sweep may never find it idle
+		return m.closeSession(s, scavengeDelay)
 	}
 	m.idle = append(m.idle, s)
 	return nil

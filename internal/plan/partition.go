@@ -7,23 +7,38 @@ import (
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
-	"github.com/anylane/anylane/internal/ir/imageops"
-	"github.com/anylane/anylane/internal/ir/ops"
 	"github.com/anylane/anylane/internal/plan/underflow"
 )
 
-// A graph runs as a sequence of stages. Each node takes the earliest level that its inputs allow and whose remainder
-// names its place, so that a graph with nothing unusual in it is one stage and the rest fall into as few as they can.
+// Partitioning cuts a graph into a sequence of stages. A stage ends where the device changes, where a value computed
+// from data decides a shape, and around a node whose output shapes depend on data.
+//
+// Stages are numbered by levels, whose kinds repeat: level 0 is on the device, 1 on the fallback, 2 dynamic, 3 on the
+// device again, and so on. Each node takes the earliest level of its kind that its inputs allow, and empty levels are
+// dropped. A graph with nothing unusual in it is therefore one stage, and any other has few.
+
+// A stageKind says where and how the nodes of a stage run.
+type stageKind int
+
 const (
-	onDevice = iota
-	onFallback
-	alone // a node whose output shapes depend on data: it is a stage by itself
-	places
+	onDevice   stageKind = iota
+	onFallback           // the CPU, for what the device cannot run
+	dynamic              // one node whose output shapes depend on data
+
+	stageKinds  = 3
+	engineCount = 2 // the kinds before dynamic each have an engine
 )
 
-// smallValue is the most elements in a value that the planner computes without having to, or keys a plan on without
-// its being a shape input. It covers lists of dimensions and pads.
-const smallValue = 2 * ir.MaxRank
+func kindOfLevel(level int) stageKind { return stageKind(level % stageKinds) }
+
+// nextLevel returns the first level of a kind that is not before the given one.
+func nextLevel(level int, kind stageKind) int {
+	return level + int(kind-kindOfLevel(level)+stageKinds)%stageKinds
+}
+
+// maxShapeElements is the size of the largest value that counts as shape arithmetic without being a shape input. It
+// covers lists of dimensions and pads.
+const maxShapeElements = 2 * ir.MaxRank
 
 // Target says where a model runs.
 type Target struct {
@@ -37,163 +52,188 @@ type Target struct {
 
 // A partition divides the nodes of one graph among stages.
 type partition struct {
-	*flat
-	target  Target
-	level   map[*ir.Node]int
-	planned map[*ir.Node]bool  // computed by the planner
-	cheap   map[*ir.Value]bool // could be
-	refusal map[*ir.Node]error // why a node is not on the device
-	widths  map[*ir.Node]underflow.Width
+	*inlinedGraph
+	target          Target
+	level           map[*ir.Node]int
+	shapeArithmetic map[*ir.Node]bool  // nodes that the planner computes, and no device runs
+	fallbackReason  map[*ir.Node]error // why a node is not on the device
+	float32Needs    map[*ir.Node]underflow.Need
 }
 
-// mostRounds keeps partitioning linear where each If that cannot be inlined stops the next from being so. After so many
-// rounds, none is inlined.
-const mostRounds = 8
+// maxInlineRounds keeps partitioning linear where each If that cannot be inlined stops the next from being so. After so
+// many rounds, none is inlined.
+const maxInlineRounds = 8
 
-// divide partitions g. An If stays inlined if all of it falls into one stage that can run.
-func divide(g *ir.Graph, target Target) (*partition, error) {
-	dynamic := map[*ir.Node]bool{}
+// partitionGraph partitions g. It inlines every If, and starts again without inlining those that turn out not to fall
+// into one stage that can run.
+func partitionGraph(g *ir.Graph, target Target) (*partition, error) {
+	notInlined := map[*ir.Node]bool{}
 	for round := 0; ; round++ {
-		if round == mostRounds {
+		if round == maxInlineRounds {
 			for _, n := range g.Nodes {
-				dynamic[n] = true
+				notInlined[n] = true
 			}
 		}
 
-		before := len(dynamic)
-		p := &partition{flat: inline(g, dynamic), target: target}
+		before := len(notInlined)
+		p := &partition{inlinedGraph: inlineIfs(g, notInlined), target: target}
 		if err := target.Load.Err(); err != nil {
 			return nil, err
 		}
-		if len(dynamic) > before {
+		if len(notInlined) > before {
 			continue
 		}
 
-		p.findPlanned()
+		p.findShapeArithmetic()
 		if err := p.assignLevels(); err != nil {
 			return nil, err
 		}
-		for _, b := range p.all {
-			if slices.ContainsFunc(b.nodes, func(n *ir.Node) bool {
-				return p.level[n] != p.level[b.nodes[0]] || p.level[n]%places == alone ||
-					p.refusal[n] != nil && target.Fallback == nil
-			}) {
-				dynamic[b.origin] = true
+		for _, inlined := range p.ifs {
+			if !p.isOneStaticStage(inlined.nodes) {
+				notInlined[inlined.origin] = true
 			}
 		}
-		if len(dynamic) == before {
+		if len(notInlined) == before {
 			return p, nil
 		}
 	}
 }
 
-func runsAlone(op ir.Op) bool {
-	_, sized := op.(ir.DataDependent)
-	_, nested := op.(ir.ControlFlow)
-	return sized || nested
-}
-
-// moves reports whether the planner lowers op to views and copies.
-func moves(op ir.Op) bool {
-	switch op.(type) {
-	case ir.Viewer, ops.Concat, ops.Pad, imageops.ToStrided, choose:
-		return true
+// isOneStaticStage reports whether the nodes all lie in one static stage, and some device can run them.
+func (p *partition) isOneStaticStage(nodes []*ir.Node) bool {
+	for _, n := range nodes {
+		unsupported := p.fallbackReason[n] != nil && p.target.Fallback == nil
+		if unsupported || p.level[n] != p.level[nodes[0]] || kindOfLevel(p.level[n]) == dynamic {
+			return false
+		}
 	}
-	return false
+	return true
 }
 
-func isSmall(v *ir.Value) bool { return v.Len() != ir.Unknown && v.Len() <= smallValue }
+// isDynamic reports whether op needs a dynamic stage.
+func isDynamic(op ir.Op) bool {
+	_, dataDependent := op.(ir.DataDependent)
+	_, controlFlow := op.(ir.ControlFlow)
+	return dataDependent || controlFlow
+}
 
-// findPlanned marks the shape arithmetic: what leads to a shape input from shapes, constants and small integer inputs,
-// and whatever else is small and follows from shapes alone.
-func (p *partition) findPlanned() {
-	p.planned, p.cheap = map[*ir.Node]bool{}, map[*ir.Value]bool{}
+// isStaticShapeInput reports whether the planner needs the contents of an input. A dynamic stage reads its own at run
+// time.
+func isStaticShapeInput(op ir.Op, input int) bool {
+	return ir.IsShapeInput(op, input) && !isDynamic(op)
+}
+
+func isShapeOf(op ir.Op) bool {
+	_, ok := op.(ir.ShapeOf)
+	return ok
+}
+
+func isShapeSized(v *ir.Value) bool { return v.Len() != ir.Unknown && v.Len() <= maxShapeElements }
+
+// findShapeArithmetic marks the nodes that the planner computes. Those are the nodes that are small and follow from
+// shapes and constants alone, and the nodes that lead to a shape input from shapes, constants and small integer inputs.
+func (p *partition) findShapeArithmetic() {
+	p.shapeArithmetic = map[*ir.Node]bool{}
+	foldable := map[*ir.Value]bool{} // the planner could compute it
 	for _, v := range p.Inputs {
-		p.cheap[v] = isSmall(v) && !ir.IsFloat(v.Type)
+		foldable[v] = isShapeSized(v) && !ir.IsFloat(v.Type)
 	}
+
 	for _, n := range p.Nodes {
-		_, measures := n.Op.(ir.ShapeOf)
-		cheap, planned := !runsAlone(n.Op), !runsAlone(n.Op)
+		canFold := !isDynamic(n.Op)
+		fromShapes := canFold
 		for _, v := range n.Inputs {
-			if v != nil && v.Const == nil && !measures {
-				cheap, planned = cheap && p.cheap[v], planned && p.planned[v.Node]
+			if v != nil && v.Const == nil && !isShapeOf(n.Op) {
+				canFold = canFold && foldable[v]
+				fromShapes = fromShapes && p.shapeArithmetic[v.Node]
 			}
 		}
 		for _, v := range n.Outputs {
-			p.cheap[v], planned = cheap, planned && (measures || isSmall(v))
+			foldable[v] = canFold
+			fromShapes = fromShapes && (isShapeOf(n.Op) || isShapeSized(v))
 		}
-		_, asserts := n.Op.(ir.ShapeCheck) // all its inputs are shape inputs
-		p.planned[n] = planned || asserts
+		_, isCheck := n.Op.(ir.ShapeCheck) // all its inputs are shape inputs
+		p.shapeArithmetic[n] = fromShapes || isCheck
 	}
+
 	for _, n := range slices.Backward(p.Nodes) {
-		_, measures := n.Op.(ir.ShapeOf)
+		readsContents := p.shapeArithmetic[n] && !isShapeOf(n.Op)
 		for i, v := range n.Inputs {
-			wanted := p.planned[n] && !measures || ir.IsShapeInput(n.Op, i) && !runsAlone(n.Op)
-			if wanted && v != nil && v.Node != nil && p.cheap[v] {
-				p.planned[v.Node] = true
+			needed := readsContents || isStaticShapeInput(n.Op, i)
+			if needed && v != nil && v.Node != nil && foldable[v] {
+				p.shapeArithmetic[v.Node] = true
 			}
 		}
 	}
 }
 
-// after returns the earliest level at which a value can be used. A shape input that is computed from data must have
-// been finished by an earlier stage.
-func (p *partition) after(v *ir.Value, control bool) int {
+// readyLevel returns the earliest level at which a value can be used. A shape input that is computed from data must
+// have been finished by an earlier stage.
+func (p *partition) readyLevel(v *ir.Value, asShapeInput bool) int {
 	switch {
 	case v == nil || v.Node == nil:
 		return 0
-	case control && !p.planned[v.Node]:
+	case asShapeInput && !p.shapeArithmetic[v.Node]:
 		return p.level[v.Node] + 1
 	}
 	return p.level[v.Node]
 }
 
-var errBetweenFallbacks = errors.New("it is light, and its inputs are on the CPU")
-
 func (p *partition) assignLevels() error {
-	p.level, p.refusal = map[*ir.Node]int{}, map[*ir.Node]error{}
-	gates := map[*branching]int{}
+	p.level = map[*ir.Node]int{}
+	p.fallbackReason = map[*ir.Node]error{}
+	entryLevels := map[*inlinedIf]int{}
 	for _, n := range p.Nodes {
 		if err := p.target.Load.Err(); err != nil {
 			return err
 		}
+
 		level := 0
 		for i, v := range n.Inputs {
-			level = max(level, p.after(v, ir.IsShapeInput(n.Op, i) && !runsAlone(n.Op)))
+			level = max(level, p.readyLevel(v, isStaticShapeInput(n.Op, i)))
 		}
-		for _, b := range p.within[n] {
-			if _, ok := gates[b]; !ok {
-				gate := p.after(b.condition, true)
-				for _, v := range b.inputs {
-					gate = max(gate, p.after(v, false))
-				}
-				gates[b] = (gate + places - 1) / places * places
+		for _, inlined := range p.enclosing[n] {
+			if _, ok := entryLevels[inlined]; !ok {
+				entryLevels[inlined] = p.entryLevel(inlined)
 			}
-			level = max(level, gates[b])
+			level = max(level, entryLevels[inlined])
 		}
-		place := p.place(n, level%places)
-		p.level[n] = level + (place-level%places+places)%places
+		p.level[n] = nextLevel(level, p.chooseKind(n, kindOfLevel(level)))
 	}
 	return nil
 }
 
-// place decides where a node runs, given the place of the level that its inputs have reached.
-func (p *partition) place(n *ir.Node, reached int) int {
-	stranded := reached == onFallback && p.target.Fallback != nil
+// entryLevel returns the first level on the device at which the condition and all the inputs of an If are ready. No
+// node of its branches comes earlier, so that they can share a stage.
+func (p *partition) entryLevel(inlined *inlinedIf) int {
+	level := p.readyLevel(inlined.condition, true)
+	for _, v := range inlined.inputs {
+		level = max(level, p.readyLevel(v, false))
+	}
+	return nextLevel(level, onDevice)
+}
+
+var errBetweenFallbacks = errors.New("it is light, and its inputs are on the CPU")
+
+// chooseKind decides where a node runs, given the kind of the level that its inputs have reached.
+func (p *partition) chooseKind(n *ir.Node, reached stageKind) stageKind {
+	inputsOnFallback := reached == onFallback && p.target.Fallback != nil
+	runsAnywhere := p.shapeArithmetic[n] || isDataMovement(n.Op)
 	switch {
-	case runsAlone(n.Op):
-		return alone
-	case stranded && (p.planned[n] || moves(n.Op)):
+	case isDynamic(n.Op):
+		return dynamic
+	case runsAnywhere && inputsOnFallback:
 		return onFallback
-	case p.planned[n] || moves(n.Op):
+	case runsAnywhere:
 		return onDevice
 	}
+
 	err := p.target.Device.Supports(n, p.target.Settings)
-	if err == nil && stranded && !p.target.Strict && isLight(n.Op) {
+	if err == nil && inputsOnFallback && !p.target.Strict && isLight(n.Op) {
 		err = errBetweenFallbacks
 	}
 	if err != nil {
-		p.refusal[n] = err
+		p.fallbackReason[n] = err
 		return onFallback
 	}
 	return onDevice
@@ -202,102 +242,69 @@ func (p *partition) place(n *ir.Node, reached int) int {
 // isLight reports whether an op costs less than moving its operands between devices.
 func isLight(op ir.Op) bool {
 	_, elementwise := ir.ChainOf(op)
-	_, costly := op.(ir.FlopCounter)
-	return elementwise || !costly
+	_, computeBound := op.(ir.FlopCounter)
+	return elementwise || !computeBound
 }
 
-// A region is the graph of one stage.
-type region struct {
+// A stageGraph is the part of a graph that one stage runs.
+type stageGraph struct {
 	ir.Graph
-	place  int
-	checks []*ir.Value
+	kind   stageKind
+	checks []*ir.Value // see inlinedGraph.checks
 }
 
-// regions cuts the graph at the levels. Values keep their identity across regions.
-func (p *partition) regions() []*region {
+// stageGraphs cuts the graph at the levels. Values keep their identity across the cuts.
+func (p *partition) stageGraphs() []*stageGraph {
 	byLevel := map[int][]*ir.Node{}
 	for _, n := range p.Nodes {
 		byLevel[p.level[n]] = append(byLevel[p.level[n]], n)
 	}
-	var regions []*region
-	home := map[*ir.Node]*region{}
+
+	var stages []*stageGraph
+	stageOf := map[*ir.Node]*stageGraph{}
 	for _, level := range slices.Sorted(maps.Keys(byLevel)) {
+		kind := kindOfLevel(level)
 		for i, n := range byLevel[level] {
-			if i == 0 || level%places == alone {
-				regions = append(regions, &region{place: level % places})
+			if i == 0 || kind == dynamic {
+				stages = append(stages, &stageGraph{kind: kind})
 			}
-			r := regions[len(regions)-1]
-			r.Nodes, home[n] = append(r.Nodes, n), r
+			s := stages[len(stages)-1]
+			s.Nodes = append(s.Nodes, n)
+			stageOf[n] = s
 		}
 	}
+
 	for _, v := range p.checks {
-		home[v.Node].checks = append(home[v.Node].checks, v)
+		stageOf[v.Node].checks = append(stageOf[v.Node].checks, v)
 	}
+	connectStages(stages, stageOf, p.Outputs)
+	return stages
+}
+
+// connectStages makes each value that crosses a cut an output of one stage and an input of the other.
+func connectStages(stages []*stageGraph, stageOf map[*ir.Node]*stageGraph, graphOutputs []*ir.Value) {
 	exported := map[*ir.Value]bool{}
 	export := func(v *ir.Value) {
 		if v.Node != nil && !exported[v] {
-			home[v.Node].Outputs, exported[v] = append(home[v.Node].Outputs, v), true
+			exported[v] = true
+			stageOf[v.Node].Outputs = append(stageOf[v.Node].Outputs, v)
 		}
 	}
-	for _, v := range p.Outputs {
+	for _, v := range graphOutputs {
 		export(v)
 	}
-	for _, r := range regions {
+
+	for _, s := range stages {
 		imported := map[*ir.Value]bool{}
-		for _, n := range r.Nodes {
+		for _, n := range s.Nodes {
 			for _, v := range n.Inputs {
-				if v != nil && v.Const == nil && home[v.Node] != r && !imported[v] {
-					r.Inputs, imported[v] = append(r.Inputs, v), true
+				fromOutside := v != nil && v.Const == nil && stageOf[v.Node] != s
+				if fromOutside && !imported[v] {
+					imported[v] = true
+					s.Inputs = append(s.Inputs, v)
 					export(v)
 				}
 			}
 		}
 	}
-	return regions
-}
-
-// Fallbacks lists the nodes of g that would not run on the target's device, and why. It fails when the target cannot
-// run g at all. It allocates and builds nothing on the device.
-func Fallbacks(g *ir.Graph, target Target) ([]ir.UnsupportedNode, error) {
-	if err := target.Device.Check(target.Settings); err != nil {
-		return nil, err
-	}
-	refused, err := refusals(g, target)
-	if err != nil {
-		return nil, err
-	}
-	if len(refused) > 0 && (target.Strict || target.Fallback == nil) {
-		return nil, &ir.UnsupportedError{Nodes: refused}
-	}
-	return refused, nil
-}
-
-func refusals(g *ir.Graph, target Target) (refused []ir.UnsupportedNode, _ error) {
-	p, err := divide(g, target)
-	if err != nil {
-		return nil, err
-	}
-	readers := p.Readers()
-	for _, n := range p.Nodes {
-		err := p.refusal[n]
-		if nested, ok := n.Op.(ir.ControlFlow); ok {
-			for _, inner := range nested.Subgraphs() {
-				within, err := refusals(inner, target)
-				if err != nil {
-					return nil, err
-				}
-				refused = append(refused, within...)
-			}
-		} else if runsAlone(n.Op) && target.Fallback != nil {
-			err = errors.New("the size of its result depends on the data")
-		}
-		if err != nil && isRead(n, readers) {
-			refused = append(refused, ir.UnsupportedNode{Node: n.Name, Operator: ir.Name(n.Op), Reason: err.Error()})
-		}
-	}
-	return refused, nil
-}
-
-func isRead(n *ir.Node, readers map[*ir.Value][]*ir.Node) bool {
-	return slices.ContainsFunc(n.Outputs, func(v *ir.Value) bool { return readers[v] != nil })
 }

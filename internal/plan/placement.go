@@ -11,177 +11,228 @@ import (
 	"github.com/anylane/anylane/internal/ref"
 )
 
-// lay decides where each value lives and emits the steps, in two walks.
+// Placement decides which buffer each value is written to, with the aim of eliding copies. Every value is a strided
+// view of a buffer. It takes two walks over the nodes.
 //
-// The first goes backwards and gives values a wish: the place where an output, a concatenation or a pad wants them,
-// seen through any transposes and reshapes on the way. The second goes forwards. An operator writes to its output's
-// wish if it can; a transpose, slice, reshape or expansion is only a new view; and a copy is emitted wherever a value
-// is not yet where, or in the layout in which, it is needed.
-func (p *planner) lay() error {
-	p.result.Inputs, p.result.Ports = len(p.in), make([]int, len(p.in)+len(p.out))
-	for i := range p.in {
-		p.of[i].at = p.port(i, p.of[i].Info)
-	}
-	ports := make([]backend.Operand, len(p.outputs))
-	for i, id := range p.outputs {
-		if v := p.of[id]; v.Const == nil && v.Len() > 0 {
-			ports[i] = p.port(len(p.in)+i, v.Info)
-			v.readers++
-			v.prefer(ports[i])
-		}
-	}
-	var live []*node
+// The first goes backwards and gives values a preferred placement: the place where an output, a concatenation or a pad
+// wants them, seen through any transposes and reshapes on the way. The second goes forwards and emits the steps. An
+// operator writes to its output's preferred placement if it can; a transpose, slice, reshape or expansion is only a new
+// view; and a copy is emitted wherever a value is not yet in the place or the layout in which it is needed.
+
+// placeAndEmit places every live value and emits the steps of the plan.
+func (p *planner) placeAndEmit() error {
+	outputPorts := p.placePorts()
+
+	var live []*node // last first
 	for i := len(p.nodes) - 1; i >= 0; i-- {
 		if n := &p.nodes[i]; p.visited[i] && p.isLive(n) {
 			live = append(live, n)
-			p.wishFor(n)
+			p.countReaders(n)
+			p.propagatePreference(n)
 		}
 	}
+
 	for _, n := range slices.Backward(live) {
-		if p.begin(n.label); moves(n.op) {
-			p.move(n)
+		p.beginNode(n.label)
+		if isDataMovement(n.op) {
+			p.lowerMovement(n)
 		} else {
-			p.operate(n)
+			p.emitOperator(n)
 		}
 		if p.err != nil {
 			return fmt.Errorf("%s: %w", n.label, p.err)
 		}
 	}
-	p.begin("output")
+
+	p.beginNode("output")
 	for i, id := range p.outputs {
-		if ports[i].Buffer != nil {
-			p.copy(ports[i], p.locate(p.of[id]))
+		if outputPorts[i].Buffer != nil {
+			p.emitCopy(outputPorts[i], p.locate(p.byID[id]))
 		}
 	}
 	return p.err
 }
 
+// placePorts puts each input in its port, and has each output prefer its own. It returns the ports of the outputs, with
+// no Buffer for an output that is constant or empty.
+func (p *planner) placePorts() []backend.Operand {
+	p.result.Inputs = len(p.in)
+	p.result.Ports = make([]int, len(p.in)+len(p.out))
+	for i := range p.in {
+		p.byID[i].location = portOperand(i, p.byID[i].Info)
+	}
+
+	ports := make([]backend.Operand, len(p.outputs))
+	for i, id := range p.outputs {
+		if v := p.byID[id]; v.Const == nil && v.Len() > 0 {
+			ports[i] = portOperand(len(p.in)+i, v.Info)
+			v.readers++
+			v.prefer(ports[i])
+		}
+	}
+	return ports
+}
+
+// isLive reports whether a node has to run. The readers of its outputs must have been counted.
 func (p *planner) isLive(n *node) bool {
-	_, chosen := n.op.(choose)
-	return !chosen && slices.ContainsFunc(n.out, func(id int) bool {
-		v := p.of[id]
+	_, selects := n.op.(selectBranch)
+	return !selects && slices.ContainsFunc(n.out, func(id int) bool {
+		v := p.byID[id]
 		return v.readers > 0 && v.Const == nil && v.Len() > 0
 	})
 }
 
+// prefer sets the preferred placement, unless a later node has done so.
 func (v *value) prefer(place backend.Operand) {
-	if v.wish.Buffer == nil {
-		v.wish = place
+	if v.preferred.Buffer == nil {
+		v.preferred = place
 	}
 }
 
-// home returns the place for a value that is about to be written in a layout no more general than the given one. An
-// unusual wish is not worth it when other readers might need a copy.
-func (p *planner) home(v *value, writes backend.Layout) backend.Operand {
+// destination returns the place for a value that is about to be written in a layout no more general than the given one.
+// A preferred placement with unusual strides is not worth it when other readers might then need a copy.
+func (p *planner) destination(v *value, layout backend.Layout) backend.Operand {
 	if v.readers > 1 {
-		writes = min(writes, backend.RowStrided)
+		layout = min(layout, backend.RowStrided)
 	}
-	if v.wish.Buffer != nil && writes.Admits(v.wish.View) {
-		return v.wish
+	if v.preferred.Buffer != nil && layout.Admits(v.preferred.View) {
+		return v.preferred
 	}
-	return p.reserve(v.Type, v.Shape)
+	return p.newBuffer(v.Type, v.Shape)
 }
 
-// wishFor counts what a node reads, and passes the wish for its output on to its inputs.
-func (p *planner) wishFor(n *node) {
+// countReaders counts a node as a reader of its inputs. Where an operator cannot read any strides and its input is a
+// view, that input prefers a dense buffer, which the node behind the view may be able to write directly.
+func (p *planner) countReaders(n *node) {
 	for i, id := range n.in {
-		if id < 0 || ir.IsShapeInput(n.op, i) {
+		if id == none || ir.IsShapeInput(n.op, i) {
 			continue
 		}
-		v := p.of[id]
+		v := p.byID[id]
 		v.readers++
-		if !moves(n.op) && n.reads(i) < backend.Strided && v.producer >= 0 && v.wish.Buffer == nil {
-			if _, viewed := p.nodes[v.producer].op.(ir.Viewer); viewed {
-				v.wish = p.reserve(v.Type, v.Shape)
-			}
+
+		needsLayout := !isDataMovement(n.op) && n.inputLayout(i) < backend.Strided
+		if needsLayout && v.preferred.Buffer == nil && p.isView(v) {
+			v.preferred = p.newBuffer(v.Type, v.Shape)
 		}
 	}
-	out := p.of[n.out[0]]
+}
+
+func (p *planner) isView(v *value) bool {
+	if v.producer == none {
+		return false
+	}
+	_, ok := p.nodes[v.producer].op.(ir.Viewer)
+	return ok
+}
+
+// propagatePreference passes the preferred placement of a node's output on to its inputs, if it only moves data.
+func (p *planner) propagatePreference(n *node) {
+	out := p.byID[n.out[0]]
 	switch op := n.op.(type) {
 	case ops.Concat:
-		out.wish = p.home(out, backend.Strided)
-		p.parts(op, n, out.wish, (*value).prefer)
+		out.preferred = p.destination(out, backend.Strided)
+		p.eachConcatPart(op, n, out.preferred, (*value).prefer)
 	case ops.Pad:
-		out.wish = p.home(out, backend.Strided)
-		x := p.of[n.in[0]]
-		if _, interior := padded(op, p.describe(n), ir.Dense(x.Shape), out.wish.View); slices.Equal(interior.Shape, x.Shape) {
-			x.prefer(out.wish.With(interior))
+		out.preferred = p.destination(out, backend.Strided)
+		x := p.byID[n.in[0]]
+		_, interior := padInterior(op, p.inputInfos(n), ir.Dense(x.Shape), out.preferred.View)
+		if slices.Equal(interior.Shape, x.Shape) { // no negative pad crops it
+			x.prefer(out.preferred.With(interior))
 		}
 	case imageops.ToStrided:
-		out.wish = p.home(out, backend.Dense)
-		p.of[n.in[0]].prefer(out.wish.With(op.Rows(out.wish.View, p.describe(n))))
+		out.preferred = p.destination(out, backend.Dense)
+		rows := op.Rows(out.preferred.View, p.inputInfos(n))
+		p.byID[n.in[0]].prefer(out.preferred.With(rows))
 	case ops.Transpose:
-		if out.wish.Buffer != nil {
-			p.of[n.in[0]].prefer(out.wish.With(out.wish.Permute(ir.InversePermutation(op.Resolve(out.Rank())))))
+		if out.preferred.Buffer != nil {
+			inverse := ir.InversePermutation(op.Resolve(out.Rank()))
+			p.byID[n.in[0]].prefer(out.preferred.With(out.preferred.Permute(inverse)))
 		}
 	case ops.Reshaper:
-		if wish, ok := unshaped(out.wish, p.of[n.in[0]].Shape); ok {
-			p.of[n.in[0]].prefer(wish)
+		x := p.byID[n.in[0]]
+		if place, ok := beforeReshape(out.preferred, x.Shape); ok {
+			x.prefer(place)
 		}
 	}
 }
 
-// unshaped returns a wish as it applies to the value before a reshape.
-func unshaped(wish backend.Operand, shape ir.Shape) (backend.Operand, bool) {
-	if wish.Buffer == nil {
-		return wish, false
+// beforeReshape returns the preferred placement of a reshape's output in the shape of its input, if strides can say
+// that.
+func beforeReshape(preferred backend.Operand, shape ir.Shape) (backend.Operand, bool) {
+	if preferred.Buffer == nil {
+		return preferred, false
 	}
-	view, ok := wish.Reshape(shape)
-	return wish.With(view), ok
+	view, ok := preferred.Reshape(shape)
+	return preferred.With(view), ok
 }
 
-// locate returns where a value is. One that only the planner knows becomes a constant of the plan.
+// locate returns where a value is. A value that only the planner knows becomes a constant of the plan.
 func (p *planner) locate(v *value) backend.Operand {
 	switch {
 	case v.Len() == 0:
 		return backend.Operand{View: ir.Dense(v.Shape), Type: v.Type}
-	case v.at.Buffer == nil:
-		v.at = p.Constant(v.Const)
+	case v.location.Buffer == nil:
+		v.location = p.Constant(v.Const)
 	}
-	return v.at
+	return v.location
 }
 
-// read returns a value in a layout. A copy that this takes serves later readers too.
-func (p *planner) read(v *value, layout backend.Layout) backend.Operand {
-	at := p.locate(v)
-	if v.Len() > 0 && !layout.Admits(at.View) {
-		v.at = p.home(v, layout)
-		p.copy(v.at, at)
-		at = v.at
+// inLayout returns a value in a layout. If that takes a copy, the copy serves later readers too.
+func (p *planner) inLayout(v *value, layout backend.Layout) backend.Operand {
+	operand := p.locate(v)
+	if v.Len() > 0 && !layout.Admits(operand.View) {
+		v.location = p.destination(v, layout)
+		p.emitCopy(v.location, operand)
+		operand = v.location
 	}
-	at.Const = v.Const
-	return at
+	operand.Const = v.Const
+	return operand
 }
 
-func (p *planner) operate(n *node) {
-	operands := make([]backend.Operand, len(n.in)+len(n.out))
-	in, out := operands[:len(n.in):len(n.in)], operands[len(n.in):]
-	for i, id := range n.in {
-		switch {
-		case id < 0:
-		case ir.IsShapeInput(n.op, i) || n.reads(i) == backend.Prepacked:
-			in[i] = backend.Operand{View: ir.Dense(p.of[id].Shape), Type: p.of[id].Type, Const: p.of[id].Const}
-		default:
-			in[i] = p.read(p.of[id], n.reads(i))
-		}
-	}
-	for i, id := range n.out {
-		if v := p.of[id]; v.Len() > 0 {
-			v.at = p.home(v, n.operator.OutputLayout)
-		}
-		out[i] = p.locate(p.of[id])
-	}
-	p.touch(operands...)
+// emitOperator has the engine emit the steps of a node that computes.
+func (p *planner) emitOperator(n *node) {
+	in, out := p.placeOperands(n)
 	first := len(p.result.Steps)
-	if err := n.operator.Plan(&p.emitter, in, out); err != nil {
+	if err := n.operator.Plan(&p.stepBuilder, in, out); err != nil {
 		p.err = err
 	}
-	if len(p.result.Steps) > first {
-		p.result.Steps[len(p.result.Steps)-1].Flops = ir.Flops(n.op, p.describe(n), out[0].Shape)
+
+	steps := p.result.Steps[first:]
+	if len(steps) > 0 {
+		steps[len(steps)-1].Flops = ir.Flops(n.op, p.inputInfos(n), out[0].Shape)
 	}
-	if slices.ContainsFunc(p.result.Steps[first:],
-		func(s backend.Step) bool { return s.Kernel == backend.ReferenceKernel }) {
-		p.result.bytes = max(p.result.bytes, ref.PeakBytes(n.op, p.describe(n)))
+	// A reference kernel allocates outside the arena, but only while its step runs.
+	if slices.ContainsFunc(steps, func(s backend.Step) bool { return s.Kernel == backend.ReferenceKernel }) {
+		p.result.runBytes = max(p.result.runBytes, ref.PeakBytes(n.op, p.inputInfos(n)))
 	}
-	p.join(n, first)
+
+	p.fuseSteps(n, first)
+}
+
+// placeOperands brings the inputs of an operator into the layouts that it reads, and places its outputs.
+func (p *planner) placeOperands(n *node) (in, out []backend.Operand) {
+	operands := make([]backend.Operand, len(n.in)+len(n.out))
+	in, out = operands[:len(n.in):len(n.in)], operands[len(n.in):]
+	for i, id := range n.in {
+		if id == none {
+			continue
+		}
+		v := p.byID[id]
+		if ir.IsShapeInput(n.op, i) || n.inputLayout(i) == backend.Prepacked {
+			in[i] = backend.Operand{View: ir.Dense(v.Shape), Type: v.Type, Const: v.Const}
+		} else {
+			in[i] = p.inLayout(v, n.inputLayout(i))
+		}
+	}
+
+	for i, id := range n.out {
+		v := p.byID[id]
+		if v.Len() > 0 {
+			v.location = p.destination(v, n.operator.OutputLayout)
+		}
+		out[i] = p.locate(v)
+	}
+	p.markUsed(operands...)
+	return in, out
 }

@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// BenchmarkPlanning plans, without running, for inputs whose open dimensions never repeat in 10,000 turns. It also
+// BenchmarkPlanning plans, without running, for inputs whose open dimensions never repeat in 10,000 iterations. It also
 // reports by how much the heap has grown since the cache filled.
 func BenchmarkPlanning(b *testing.B) {
 	source, driver := must(onnx.Import(ir.Load{}, must(os.ReadFile(*modelFile)), nil, ir.Limits{})), must(cpu.Default())
@@ -33,21 +33,26 @@ func BenchmarkPlanning(b *testing.B) {
 		return driver.Supports(n, target.Settings) == nil
 	}))
 	model := must(Compile(source, target))
-	f, turn := must(model.session()).frame, 0
+	f := must(model.takeSession()).frame
+	iteration := 0
 	var filled, last runtime.MemStats
 	measure := func(stats *runtime.MemStats) { runtime.GC(); runtime.ReadMemStats(stats) }
 	for b.Loop() {
 		for i, port := range model.Inputs {
 			shape := slices.Clone(port.Shape)
 			for axis, d := range shape {
-				if d == ir.Unknown {
-					shape[axis] = 1 + []int{turn / 500 % 20, turn % 500}[min(axis, 1)]
+				switch {
+				case d == ir.Unknown && axis == 0:
+					shape[axis] = 1 + iteration/500%20
+				case d == ir.Unknown:
+					shape[axis] = 1 + iteration%500
 				}
 			}
-			f.slots[i] = &slot{resident: true, typ: port.Type, shape: shape, host: new(tensor.Tensor)}
+			f.tensors[i] = &stageTensor{resident: true, typ: port.Type, shape: shape, host: new(tensor.Tensor)}
 		}
-		must(f.runners[0].(*segmentRunner).find(b.Context(), f))
-		if turn++; turn == 2*cachedPlans {
+		must(f.runners[0].(*staticRunner).findPlan(b.Context(), f))
+		iteration++
+		if iteration == 2*maxCachedPlans {
 			b.StopTimer()
 			measure(&filled)
 			b.StartTimer()

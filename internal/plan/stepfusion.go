@@ -6,47 +6,69 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 )
 
-// A writer is the last node that an engine planned.
-type writer struct {
-	value *value // its first output
-	now   int
-	steps int // in the plan, up to its end
+// Step fusion lets an engine run neighbouring steps as one, as the CPU does for depth-first fusion of convolutions.
+// Unlike the fusion of package passes, it happens for each set of shapes, and so may depend on them.
+
+// An emittedNode records an operator whose steps have been emitted.
+type emittedNode struct {
+	output   *value // its first
+	position int
+	endStep  int // the number of steps in the plan, up to its last
 }
 
-// join offers the engine each step of a node, from first on, together with the step before it.
-func (p *planner) join(n *node, first int) {
-	joiner, ok := p.segment.engine.(backend.StepFuser)
+// fuseSteps offers the engine each step of a node, from first on, together with the step before it.
+func (p *planner) fuseSteps(n *node, first int) {
+	fuser, ok := p.staticStage.engine.(backend.StepFuser)
 	if !ok || p.err != nil {
 		return
 	}
+
 	steps := p.result.Steps[:first]
 	for i, step := range p.result.Steps[first:] {
+		sameNode := i > 0
 		var kernel string
 		var work any
-		if i > 0 || first > 0 && p.writer.steps == first && n.in[0] >= 0 && p.of[n.in[0]] == p.writer.value &&
-			p.writer.value.readers == 1 {
-			kernel, work = joiner.FuseSteps(steps[len(steps)-1].Work, step.Work)
+		if sameNode || p.isSoleReaderOfPrevious(n, first) {
+			kernel, work = fuser.FuseSteps(steps[len(steps)-1].Work, step.Work)
 		}
 		if work == nil {
 			steps = append(steps, step)
 			continue
 		}
-		joined := &steps[len(steps)-1]
-		if joined.Kernel, joined.Work, joined.Flops = kernel, work, joined.Flops+step.Flops; i > 0 {
-			continue
-		}
-		joined.Node += ", " + step.Node
-		// What the earlier steps read is still being read while this node writes.
-		for _, j := range p.recent {
-			if b := &p.blocks[j]; b.last >= p.writer.now {
-				b.last = p.now
-			}
+
+		fused := &steps[len(steps)-1]
+		fused.Kernel, fused.Work = kernel, work
+		fused.Flops += step.Flops
+		if !sameNode {
+			fused.Node += ", " + step.Node
+			p.extendPreviousLiveRanges()
 		}
 	}
-	p.result.Steps, p.writer = steps, writer{p.of[n.out[0]], p.now, len(steps)}
-	p.recent = slices.DeleteFunc(p.recent, func(j int) bool {
-		b := &p.blocks[j]
-		b.recent = b.last >= p.now
-		return !b.recent
+
+	p.result.Steps = steps
+	p.previous = emittedNode{output: p.byID[n.out[0]], position: p.position, endStep: len(steps)}
+	p.recent = slices.DeleteFunc(p.recent, func(i int) bool {
+		r := &p.liveRanges[i]
+		r.recent = r.last >= p.position
+		return !r.recent
 	})
+}
+
+// isSoleReaderOfPrevious reports whether a node's steps directly follow those of the previous operator, and its first
+// input is the only use of that operator's output.
+func (p *planner) isSoleReaderOfPrevious(n *node, first int) bool {
+	if first == 0 || p.previous.endStep != first || n.in[0] == none {
+		return false
+	}
+	return p.byID[n.in[0]] == p.previous.output && p.previous.output.readers == 1
+}
+
+// extendPreviousLiveRanges keeps the buffers of the previous operator live, since a fused step still reads them while
+// the current node writes.
+func (p *planner) extendPreviousLiveRanges() {
+	for _, i := range p.recent {
+		if r := &p.liveRanges[i]; r.last >= p.previous.position {
+			r.last = p.position
+		}
+	}
 }

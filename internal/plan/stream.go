@@ -15,29 +15,31 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A Stream carries outputs of one run into inputs of the next. It belongs to one goroutine.
+// A Stream carries outputs of one run into inputs of the next, such as a KV cache or a recurrent state. It belongs to
+// one goroutine.
 type Stream struct {
 	model    *Model
-	byInput  []*carried // nil for an input or output that is not carried
-	byOutput []*carried
+	byInput  []*carriedValue // nil for an input or output that is not carried
+	byOutput []*carriedValue
 	onDevice bool
 
-	mutex sync.Mutex // keeps a sweep from the slots while they are in use
-	use   demand
+	mutex sync.Mutex // keeps a sweep from the tensors while they are in use
+	use   highWaterMark
 }
 
-// A carried value has two slots, since a run reads one while it writes the other. A run that fails leaves the first
-// as it was.
-type carried struct {
-	now, next slot
-	set       bool
+// A carriedValue is double-buffered, since a run reads current while it writes next. A run that fails leaves current as
+// it was.
+type carriedValue struct {
+	current, next stageTensor
+	hasValue      bool // some run has succeeded
 }
 
 // NewStream returns a stream that feeds each output that is a key of carry into the input that is its value.
 func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
-	s := &Stream{model: m, byInput: make([]*carried, len(m.Inputs)), byOutput: make([]*carried, len(m.Outputs))}
+	s := &Stream{model: m, byInput: make([]*carriedValue, len(m.Inputs)), byOutput: make([]*carriedValue,
+		len(m.Outputs))}
 	for _, output := range slices.Sorted(maps.Keys(carry)) {
-		from, to := index(m.Outputs, output), index(m.Inputs, carry[output])
+		from, to := portIndex(m.Outputs, output), portIndex(m.Inputs, carry[output])
 		switch {
 		case from < 0:
 			return nil, fmt.Errorf("the model has no output %q", output)
@@ -49,9 +51,11 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 			return nil, fmt.Errorf("output %q is %v, but input %q is %v",
 				output, m.Outputs[from].Type, carry[output], m.Inputs[to].Type)
 		}
-		s.byOutput[from] = &carried{now: slot{stays: true}, next: slot{stays: true}}
+		s.byOutput[from] = &carriedValue{current: stageTensor{keepOnDevice: true},
+			next: stageTensor{keepOnDevice: true}}
 		s.byInput[to] = s.byOutput[from]
 	}
+
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.streams == nil {
@@ -65,69 +69,73 @@ func (m *Model) NewStream(carry map[string]string) (*Stream, error) {
 	return s, nil
 }
 
-func index(ports []ir.Port, name string) int {
+func portIndex(ports []ir.Port, name string) int {
 	return slices.IndexFunc(ports, func(p ir.Port) bool { return p.Name == name })
 }
 
-func (s *Stream) input(i int) *slot {
-	if s == nil || s.byInput[i] == nil || !s.byInput[i].set {
+// input returns what is carried into an input, or nil. Like output and advance, it accepts a nil stream.
+func (s *Stream) input(i int) *stageTensor {
+	if s == nil || s.byInput[i] == nil || !s.byInput[i].hasValue {
 		return nil
 	}
-	return &s.byInput[i].now
+	return &s.byInput[i].current
 }
 
-func (s *Stream) output(i int) *slot {
+// output returns where a run writes an output that is carried, or nil.
+func (s *Stream) output(i int) *stageTensor {
 	if s == nil || s.byOutput[i] == nil {
 		return nil
 	}
 	return &s.byOutput[i].next
 }
 
+// advance makes the outputs of a run that has succeeded the inputs of the next.
 func (s *Stream) advance() {
 	if s == nil {
 		return
 	}
 	for _, c := range s.byOutput {
 		if c != nil {
-			c.now, c.next, c.set = c.next, c.now, true
+			c.current, c.next = c.next, c.current
+			c.hasValue = true
 		}
 	}
 }
 
-// leastWatched is the bytes of the smallest stream that is swept. A server may have many thousands that are smaller.
-const leastWatched = 16 << 10
+// minSweptBytes is the bytes of the smallest stream that is swept. A server may have many thousands that are smaller.
+const minSweptBytes = 16 << 10
 
-// endRun notes what a run has needed, and unlocks the stream.
-func (s *Stream) endRun() {
+// finishRun notes what a run has needed, and unlocks the stream.
+func (s *Stream) finishRun() {
 	defer s.mutex.Unlock()
 	bytes := 0.0
 	for _, c := range s.byOutput {
 		if c != nil {
-			bytes += float64(c.now.size()) + float64(c.next.size())
+			bytes += float64(c.current.size()) + float64(c.next.size())
 		}
 	}
 
-	if s.use.held < leastWatched && bytes >= leastWatched {
-		s.watch(true)
+	if s.use.held < minSweptBytes && bytes >= minSweptBytes {
+		s.setSwept(true)
 	}
 	s.use.note(bytes)
 	s.trim(s.model.sweeps.Load())
 }
 
-// watch adds the stream to those that the model sweeps, or removes it.
-func (s *Stream) watch(on bool) {
+// setSwept adds the stream to those that the model sweeps, or removes it.
+func (s *Stream) setSwept(on bool) {
 	m := s.model
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if !on {
-		delete(m.watched, weak.Make(s))
+		delete(m.sweptStreams, weak.Make(s))
 		return
 	}
 
-	if m.watched == nil {
-		m.watched = map[weak.Pointer[Stream]]bool{}
+	if m.sweptStreams == nil {
+		m.sweptStreams = map[weak.Pointer[Stream]]bool{}
 	}
-	m.watched[weak.Make(s)] = true
+	m.sweptStreams[weak.Make(s)] = true
 	if !m.isSweeping {
 		m.startSweeping(0)
 	}
@@ -135,39 +143,39 @@ func (s *Stream) watch(on bool) {
 
 // trim leaves the stream only what it carries, if its runs have not needed the rest for idleSweeps. It needs the mutex.
 func (s *Stream) trim(now uint64) {
-	if s.use.held < leastWatched || !s.use.expired(now) {
+	if s.use.held < minSweptBytes || !s.use.expired(now) {
 		return
 	}
 	for _, c := range s.byOutput {
 		if c != nil {
 			_ = c.next.release() // there may be no caller to tell
 			c.next.host = nil
-			c.now.shrink()
+			c.current.shrink()
 		}
 	}
-	s.forgetUse(scavengeDelay)
+	s.stopTracking(scavengeDelay)
 }
 
-func (s *Stream) forgetUse(delay time.Duration) {
-	s.watch(false)
+func (s *Stream) stopTracking(delay time.Duration) {
+	s.setSwept(false)
 	pages.ScavengeAfter(delay, s.use.held)
-	s.use = demand{}
+	s.use = highWaterMark{}
 }
 
 // Carried returns a copy of what the next run will get for an input.
 func (s *Stream) Carried(ctx context.Context, input string) (*tensor.Tensor, error) {
-	if err := s.model.enter(ctx); err != nil {
+	if err := s.model.beginRun(ctx); err != nil {
 		return nil, err
 	}
-	defer s.model.leave()
+	defer s.model.endRun()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 
-	i := index(s.model.Inputs, input)
+	i := portIndex(s.model.Inputs, input)
 	if i < 0 || s.input(i) == nil {
 		return nil, fmt.Errorf("nothing has been carried into input %q", input)
 	}
-	return s.input(i).copyOut()
+	return s.input(i).clone()
 }
 
 // HoldsDeviceMemory reports whether the stream may have anything that the garbage collector cannot free.
@@ -182,12 +190,12 @@ func (s *Stream) Close() (err error) {
 	defer s.mutex.Unlock()
 	for _, c := range s.byOutput {
 		if c != nil {
-			err = errors.Join(err, c.now.release(), c.next.release())
-			c.now.host, c.next.host = nil, nil
+			err = errors.Join(err, c.current.release(), c.next.release())
+			c.current.host, c.next.host = nil, nil
 		}
 	}
-	if s.use.held >= leastWatched {
-		s.forgetUse(idleTime)
+	if s.use.held >= minSweptBytes {
+		s.stopTracking(idleTime)
 	}
 
 	// Only now may the model close its engines without waiting for this stream.

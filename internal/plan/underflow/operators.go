@@ -8,89 +8,90 @@ import (
 )
 
 // operator adds the terms of a node, and returns that of its result.
-func (s *survey) operator(n *ir.Node) *term {
+func (an *analysis) operator(n *ir.Node) *term {
 	if chain, ok := ir.ChainOf(n.Op); ok {
-		return s.chain(chain, nil, n.Inputs)
+		return an.chain(chain, nil, n.Inputs)
 	}
 	fused := ir.AsFused(n)
-	head := s.head(n, fused.Anchor, n.Inputs[:fused.AnchorInputs])
-	return s.chain(fused.Epilogue, head, n.Inputs[fused.AnchorInputs:])
+	anchor := an.anchor(n, fused.Anchor, n.Inputs[:fused.AnchorInputs])
+	return an.chain(fused.Epilogue, anchor, n.Inputs[fused.AnchorInputs:])
 }
 
-// head is operator without an epilogue.
-func (s *survey) head(n *ir.Node, op ir.Op, in []*ir.Value) *term {
+// anchor adds the terms of a node without its epilogue.
+func (an *analysis) anchor(n *ir.Node, op ir.Op, in []*ir.Value) *term {
 	switch op := op.(type) {
 	case ops.Conv:
-		return s.convolution(n, op.Groups, in)
+		return an.convolution(n, op.Groups, in)
 	case ops.ConvTranspose:
-		return s.convolution(n, op.Groups, in)
+		return an.convolution(n, op.Groups, in)
 	case ops.MatMul:
-		return s.matMul(n, in[0], in[1])
+		return an.matMul(n, in[0], in[1])
 	case ops.Attention:
-		return s.attention(n, op, in)
+		return an.attention(n, op, in)
 	case ops.BlockQuantisedMatMul:
-		x, weights := s.value(in[0]), s.value(in[2]).scaled(float64(int(1)<<op.Bits))
-		return s.add(times(x.magnitude, weights), carried(x, weights.gain()))
+		x, weights := an.value(in[0]), an.value(in[2]).scaled(float64(int(1)<<op.Bits))
+		return an.add(times(x.magnitude, weights), propagating(x, weights.gain()))
 	case ops.IntegerProduct:
 		const typicalSum = 1 << 14 // of products of bytes
 		if len(in) > ops.IntegerScale && in[ops.IntegerScale] != nil {
-			return s.add(times(ordinary, s.value(in[ops.IntegerScale]).scaled(typicalSum)))
+			return an.add(times(ordinary, an.value(in[ops.IntegerScale]).scaled(typicalSum)))
 		}
 	case ops.Norm:
-		return s.norm(n, op)
+		return an.norm(n, op)
 	case ops.Softmax:
 		if op.Log {
-			return s.add(ordinary)
+			return an.add(ordinary)
 		}
-		return s.add(probability)
+		return an.add(probability)
 	case ops.ArgReduce, ops.TopK, ops.NonZero, ops.Unique: // these tell tiny elements from each other, or from 0
-		return s.mixture(n, unbounded)
-	case ir.ControlFlow: // its graphs are surveyed by themselves, and may do anything
-		t := s.mixture(n, unbounded)
+		return an.sameScale(n, unbounded)
+	case ir.ControlFlow: // its graphs are analysed by themselves, and may do anything
+		t := an.sameScale(n, unbounded)
 		t.magnitude = unknown
-		t.least = negligible
+		t.smallest = negligible
 		return t
 	case ops.Reduce:
-		t := s.mixture(n, 1)
-		t.open = t.open || op.Kind == ops.ReduceProd
+		t := an.sameScale(n, 1)
+		t.nearZero = t.nearZero || op.Kind == ops.ReduceProd
 		return t
 	case ops.Cumulative:
-		t := s.mixture(n, 1)
-		t.open = t.open || op.Product
+		t := an.sameScale(n, 1)
+		t.nearZero = t.nearZero || op.Product
 		return t
 	}
-	return s.mixture(n, 1)
+	return an.sameScale(n, 1)
 }
 
-// mixture is for an operator whose result is about as large as its operands, as when it moves or averages them.
-func (s *survey) mixture(n *ir.Node, gain float64) *term {
+// sameScale is for an operator whose result is about as large as its operands, as when it moves or averages them.
+func (an *analysis) sameScale(n *ir.Node, gain float64) *term {
 	var operands []*term
 	for i, v := range n.Inputs {
 		if v != nil && ir.IsFloat(v.Type) && !ir.IsShapeInput(n.Op, i) {
-			operands = append(operands, s.value(v))
+			operands = append(operands, an.value(v))
 		}
 	}
 	if operands == nil {
-		return s.add(unknown)
+		return an.add(unknown)
 	}
-	return s.selection(gain, operands...)
+	return an.selection(gain, operands...)
 }
 
 // norm adds the terms of a norm, which amplifies a tiny input by up to 1/√ε.
-func (s *survey) norm(n *ir.Node, op ops.Norm) *term {
-	x, root := s.value(n.Inputs[0]), math.Sqrt(op.Epsilon)
-	from := edge{operand: x, gain: 1, carries: x.faint()}
+func (an *analysis) norm(n *ir.Node, op ops.Norm) *term {
+	x := an.value(n.Inputs[0])
+	root := math.Sqrt(op.Epsilon)
+	from := edge{operand: x, gain: 1, propagates: x.hasSmallChannel()}
 	if root*harmfulGain < 0.5 { // which leaves out the usual epsilons, 10⁻⁵ and 10⁻⁶
 		from.gain = unbounded
 	}
 
-	deviation := max(x.most, root, negligible)
-	t := s.add(magnitude{least: x.least / deviation, most: x.most / deviation}, from)
+	deviation := max(x.largest, root, negligible)
+	t := an.add(magnitude{smallest: x.smallest / deviation, largest: x.largest / deviation}, from)
 	if scale := n.Input(1); scale != nil {
-		t = s.product(t, s.value(scale))
+		t = an.product(t, an.value(scale))
 	}
 	if bias := n.Input(2); bias != nil {
-		t = s.sum(t, s.value(bias))
+		t = an.sum(t, an.value(bias))
 	}
 	return t
 }

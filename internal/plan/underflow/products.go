@@ -10,20 +10,20 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// An axis says where the channels of constant weights lie: element i belongs to channel i / run % count.
-type axis struct{ run, count int }
+// A channelAxis says where the channels of constant weights lie: element i belongs to channel i / stride % count.
+type channelAxis struct{ stride, count int }
 
 // A layer is a product with constant weights.
 type layer struct {
 	weights, bias   *tensor.Tensor // the bias may be nil
-	inputs, outputs axis
+	inputs, outputs channelAxis
 	grouped         bool
 }
 
 func isWeights(v *ir.Value) bool { return v.Const.Len() > 0 && v.Type == tensor.Float32 }
 
-func (s *survey) convolution(n *ir.Node, groups int, in []*ir.Value) *term {
-	x, w := s.value(in[0]), in[1]
+func (an *analysis) convolution(n *ir.Node, groups int, in []*ir.Value) *term {
+	x, w := an.value(in[0]), in[1]
 	var bias *ir.Value
 	if len(in) > 2 {
 		bias = in[2]
@@ -32,103 +32,105 @@ func (s *survey) convolution(n *ir.Node, groups int, in []*ir.Value) *term {
 	var t *term
 	if isWeights(w) {
 		l := layer{
-			weights: w.Const, inputs: axis{1, w.Dim(-1)}, outputs: axis{w.Len() / w.Dim(0), w.Dim(0)}, grouped: groups > 1,
+			weights: w.Const, inputs: channelAxis{1, w.Dim(-1)}, outputs: channelAxis{w.Len() / w.Dim(0), w.Dim(0)},
+			grouped: groups > 1,
 		}
 		if bias != nil && isWeights(bias) {
 			l.bias, bias = bias.Const, nil
 		}
-		t = s.layer(n, x, l)
+		t = an.layer(n, x, l)
 	} else {
-		t = s.contraction(n, x, s.value(w))
+		t = an.contraction(n, x, an.value(w))
 	}
 	if bias != nil {
-		t = s.sum(t, s.value(bias))
+		t = an.sum(t, an.value(bias))
 	}
 	return t
 }
 
-func (s *survey) matMul(n *ir.Node, left, right *ir.Value) *term {
+func (an *analysis) matMul(n *ir.Node, left, right *ir.Value) *term {
 	if !isWeights(right) || right.Rank() != 2 {
-		return s.contraction(n, s.value(left), s.value(right))
+		return an.contraction(n, an.value(left), an.value(right))
 	}
 	rows, columns := right.Dim(0), right.Dim(1)
-	return s.layer(n, s.value(left), layer{weights: right.Const, inputs: axis{columns, rows}, outputs: axis{1, columns}})
+	return an.layer(n, an.value(left),
+		layer{weights: right.Const, inputs: channelAxis{columns, rows}, outputs: channelAxis{1, columns}})
 }
 
 // contraction adds a matrix product of any operands.
-func (s *survey) contraction(n *ir.Node, a, b *term) *term {
-	t := s.add(times(a.magnitude, b.magnitude), carried(a, b.gain()), carried(b, a.gain()))
-	t.node, t.width = n, Operands
+func (an *analysis) contraction(n *ir.Node, a, b *term) *term {
+	t := an.add(times(a.magnitude, b.magnitude), propagating(a, b.gain()), propagating(b, a.gain()))
+	t.node, t.need = n, Float32Operands
 	return t
 }
 
-func (s *survey) attention(n *ir.Node, op ops.Attention, in []*ir.Value) *term {
-	s.chain(op.Scores, s.contraction(n, s.value(in[0]), s.value(in[1])), in[3:])
+func (an *analysis) attention(n *ir.Node, op ops.Attention, in []*ir.Value) *term {
+	an.chain(op.Scores, an.contraction(n, an.value(in[0]), an.value(in[1])), in[3:])
 
 	// The probabilities sum to 1, so the result is tiny only where values are, or where a constant has zeros.
-	values := s.value(in[2])
-	t := s.contraction(n, s.add(probability), values)
-	t.open = values.open
+	values := an.value(in[2])
+	t := an.contraction(n, an.add(probability), values)
+	t.nearZero = values.nearZero
 	return t
 }
 
 // layer adds a product with constant weights, which it judges channel by channel.
-func (s *survey) layer(n *ir.Node, x *term, l layer) *term {
+func (an *analysis) layer(n *ir.Node, x *term, l layer) *term {
 	weights, biases := ir.Elements[float32](l.weights), ir.Elements[float32](l.bias)
-	filters := peaks(weights, l.outputs)
-	largest := float64(slices.Max(filters))
+	filterMaxima := channelMaxima(weights, l.outputs)
+	maxWeight := float64(slices.Max(filterMaxima))
 
-	// A faint channel of the input is lost among the others, unless a filter can read it alone.
-	selects := x.faint() && (l.grouped || isSparse(weights))
-	input := x.most
-	if selects {
-		input = x.least
+	// A small channel of the input is lost among the others, unless a filter can read it alone.
+	isolatesChannels := x.hasSmallChannel() && (l.grouped || isSparse(weights))
+	input := x.largest
+	if isolatesChannels {
+		input = x.smallest
 	}
 	// A sum of n terms with random signs is about √n times a typical one, which is about a quarter of the largest.
-	growth := max(math.Sqrt(float64(len(weights)/len(filters)))/4, 1)
-	m := magnitude{least: 1}
-	for i, peak := range filters {
+	growth := max(math.Sqrt(float64(len(weights)/len(filterMaxima)))/4, 1)
+	m := magnitude{smallest: 1}
+	for i, peak := range filterMaxima {
 		bias := 0.0
 		if biases != nil {
 			bias = math.Abs(float64(biases[i]))
 		}
 		if size := max(input*float64(peak), bias); size > 0 {
-			m.least = min(m.least, size)
+			m.smallest = min(m.smallest, size)
 		}
-		m.most = max(m.most, min(max(x.most*float64(peak)*growth, bias), 1))
+		m.largest = max(m.largest, min(max(x.largest*float64(peak)*growth, bias), 1))
 	}
-	m.open = x.open
+	m.nearZero = x.nearZero
 	if l.bias != nil {
-		m.open = plus(m, measure(l.bias)).open
+		m.nearZero = plus(m, measure(l.bias)).nearZero
 	}
 
 	// An input of unknown scale can make up for small weights, as when one feature of a table is in the millions.
 	isSmall := func(peak float32) bool { return peak > 0 && peak < smallLimit }
-	if isSmall(float32(largest)) || x.unscaled && slices.ContainsFunc(peaks(weights, l.inputs), isSmall) {
-		s.require(n, Operands)
+	if isSmall(float32(maxWeight)) || x.unscaled && slices.ContainsFunc(channelMaxima(weights, l.inputs), isSmall) {
+		an.require(n, Float32Operands)
 	}
 	pages.MarkRead(l.weights.Bytes())
 
-	t := s.add(m, edge{operand: x, gain: max(largest, 1), carries: x.open || selects})
-	t.node, t.width = n, Operands
+	t := an.add(m, edge{operand: x, gain: max(maxWeight, 1), propagates: x.nearZero || isolatesChannels})
+	t.node, t.need = n, Float32Operands
 	return t
 }
 
-// peaks returns the largest absolute value in each channel, with infinities and NaN as the largest finite one. It
-// compares bits, which have the same order and are several times faster.
-func peaks(weights []float32, channels axis) []float32 {
+// channelMaxima returns the largest absolute value in each channel, with infinities and NaN as the largest finite one.
+// It compares bits, which have the same order and are several times faster.
+func channelMaxima(weights []float32, channels channelAxis) []float32 {
 	const sign = 1 << 31
 
 	bits := make([]uint32, channels.count)
-	for block := range slices.Chunk(weights, channels.run*channels.count) {
-		if channels.run == 1 {
+	for block := range slices.Chunk(weights, channels.stride*channels.count) {
+		if channels.stride == 1 {
 			for i, w := range block {
 				bits[i] = max(bits[i], math.Float32bits(w)&^sign)
 			}
 			continue
 		}
 		for i, peak := range bits {
-			for _, w := range block[i*channels.run:][:channels.run] {
+			for _, w := range block[i*channels.stride:][:channels.stride] {
 				peak = max(peak, math.Float32bits(w)&^sign)
 			}
 			bits[i] = peak

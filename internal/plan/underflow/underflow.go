@@ -1,8 +1,17 @@
-// Package underflow finds the nodes of a graph that must stay in 32 bits on a device that stores halves.
+// Package underflow finds the nodes of a graph that must stay in float32 on a device that stores float16.
 //
-// A half has an absolute error of up to 3·10⁻⁸, however small it is. That is harmless unless a whole value is about as
-// small, or a later operator amplifies the error, as a logarithm, a division or a large factor does. One walk forwards
-// estimates which values may be tiny, and one backwards how much an error in each is amplified. Both take linear time.
+// A float16 has an absolute error of up to 3·10⁻⁸, however small it is. That is harmless unless a whole value is about
+// as small, or a later operator amplifies the error, as a logarithm, a division or a large factor does. One walk
+// forwards estimates which values may be tiny, and one backwards how much an error in each is amplified. Both take
+// linear time.
+//
+// The estimates are heuristic, and not bounds. An amplification is called a gain.
+//
+//	underflow.go    the two walks, over a graph of terms
+//	magnitude.go    the estimate of a value's size, and its arithmetic
+//	operators.go    the rule for each kind of node
+//	elementwise.go  the rules for element-wise functions
+//	products.go     the rules for matrix products, convolutions and attention
 package underflow
 
 import (
@@ -15,121 +24,123 @@ import (
 )
 
 // harmfulGain is the amplification from which an error of underflow matters. It is then 3·10⁻⁵, a sixteenth of the
-// rounding error of a half near 1.
+// rounding error of a float16 near 1.
 const harmfulGain = 0x1p10
 
 // unbounded is the gain of a function whose slope has no bound near 0.
 var unbounded = math.Inf(1)
 
-// Width says how much of a node must stay in 32 bits.
-type Width uint8
+// A Need says how much of a node must stay in float32.
+type Need uint8
 
-// The widths. Each includes those before it.
+// The needs. Each includes those before it.
 const (
-	Any      Width = iota
-	Result         // how its result is stored
-	Operands       // also the weights and other operands of its products, which must not be rounded to half
+	None            Need = iota
+	Float32Result        // how its result is stored
+	Float32Operands      // also the weights and other operands of its products, which must not be rounded to float16
 )
 
 // A term is a value of the graph, or one inside a node, such as a link of a chain.
 type term struct {
 	magnitude
-	from []edge
+	from []edge // to its operands
 	// amplification is the most by which an absolute error here grows on its way to an output.
 	amplification float64
-	// If the term is at risk, node needs width. Node is nil for a term that is never rounded to half.
-	node  *ir.Node
-	width Width
+	// If the term is at risk, node has this need. Node is nil for a term that is never rounded to float16.
+	node *ir.Node
+	need Need
 }
 
 // An edge leads to an operand of a term.
 type edge struct {
 	operand *term
 	gain    float64 // of the operator itself, at least 1
-	// carries says that the term is tiny where the operand is, so that what amplifies the one amplifies the other.
-	carries bool
+	// propagates says that the term is tiny where the operand is, so that what amplifies the one amplifies the other.
+	propagates bool
 }
 
-func carried(operand *term, gain float64) edge { return edge{operand, gain, true} }
+// propagating returns an edge along which tininess, and so amplification, propagates.
+func propagating(operand *term, gain float64) edge { return edge{operand, gain, true} }
 
 // atRisk reports whether underflow would spoil a value whose errors are amplified so much.
 func (m magnitude) atRisk(amplification float64) bool {
-	return m.small() || m.tiny() && amplification >= harmfulGain
+	return m.small() || m.mayBeTiny() && amplification >= harmfulGain
 }
 
-// A survey holds the terms of one graph, each after its operands.
-type survey struct {
+// An analysis holds the terms of one graph, each after its operands.
+type analysis struct {
 	terms  []*term
 	values map[*ir.Value]*term
-	widths map[*ir.Node]Width
+	needs  map[*ir.Node]Need
 }
 
-// Survey returns the width of each node that needs one. The outputs of a nested graph may go anywhere, and so count as
+// Analyse returns the need of each node that has one. The outputs of a nested graph may go anywhere, and so count as
 // amplified.
-func Survey(ctx context.Context, g *ir.Graph, nested bool) (map[*ir.Node]Width, error) {
-	s := &survey{values: map[*ir.Value]*term{}, widths: map[*ir.Node]Width{}}
+func Analyse(ctx context.Context, g *ir.Graph, nested bool) (map[*ir.Node]Need, error) {
+	an := &analysis{values: map[*ir.Value]*term{}, needs: map[*ir.Node]Need{}}
 	for _, n := range g.Nodes {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		result := s.operator(n)
+		result := an.operator(n)
 		for _, v := range n.Outputs {
 			if ir.IsFloat(v.Type) {
-				s.values[v] = s.add(result.magnitude, carried(result, 1))
-				s.values[v].node, s.values[v].width = n, Result
+				an.values[v] = an.add(result.magnitude, propagating(result, 1))
+				an.values[v].node, an.values[v].need = n, Float32Result
 			} else {
-				s.values[v] = s.add(unknown)
+				an.values[v] = an.add(unknown)
 			}
 		}
 	}
 
 	for _, v := range g.Outputs {
-		t := s.value(v)
+		t := an.value(v)
 		if nested {
 			t.amplification = unbounded
-		} else if t.faint() { // the caller sees each channel by itself
-			t.amplification = 1 / t.least
+		} else if t.hasSmallChannel() { // the caller sees each channel by itself
+			t.amplification = 1 / t.smallest
 		}
 	}
-	for _, t := range slices.Backward(s.terms) {
-		s.passBack(t)
+	for _, t := range slices.Backward(an.terms) {
+		an.propagateBack(t)
 	}
-	return s.widths, nil
+	return an.needs, nil
 }
 
-// passBack settles a term, all of whose readers are settled, and passes its amplification on to its operands.
-func (s *survey) passBack(t *term) {
+// propagateBack decides whether a term is at risk, once all its readers have been visited, and passes its amplification
+// on to its operands.
+func (an *analysis) propagateBack(t *term) {
 	risky := t.atRisk(t.amplification)
 	for _, e := range t.from {
 		amplification := e.gain
-		if e.carries && t.tiny() {
+		if e.propagates && t.mayBeTiny() {
 			amplification *= max(t.amplification, 1)
 		}
 		e.operand.amplification = max(e.operand.amplification, amplification)
-		risky = risky || t.width == Operands && e.operand.atRisk(amplification)
+		risky = risky || t.need == Float32Operands && e.operand.atRisk(amplification)
 	}
 	if risky && t.node != nil {
-		s.require(t.node, t.width)
+		an.require(t.node, t.need)
 	}
 }
 
-func (s *survey) require(n *ir.Node, width Width) { s.widths[n] = max(s.widths[n], width) }
+func (an *analysis) require(n *ir.Node, need Need) { an.needs[n] = max(an.needs[n], need) }
 
 // add appends a term that is computed.
-func (s *survey) add(m magnitude, from ...edge) *term {
+func (an *analysis) add(m magnitude, from ...edge) *term {
 	t := &term{magnitude: m.computed(), from: from}
-	s.terms = append(s.terms, t)
+	an.terms = append(an.terms, t)
 	return t
 }
 
 // value returns the term of a value. One that has none yet is a constant or an input.
-func (s *survey) value(v *ir.Value) *term {
-	if s.values[v] == nil {
-		s.values[v] = &term{magnitude: unknown}
+func (an *analysis) value(v *ir.Value) *term {
+	if an.values[v] == nil {
+		an.values[v] = &term{magnitude: unknown}
 		if v.Const != nil {
-			s.values[v].magnitude = measure(v.Const)
+			an.values[v].magnitude = measure(v.Const)
 			pages.MarkRead(v.Const.Bytes())
 		}
 	}
-	return s.values[v]
+	return an.values[v]
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// survey returns the widths that a graph needs once it is fused, in the order of its nodes.
-func survey(t *testing.T, g *ir.Graph, nested bool) (nodes []*ir.Node, widths []underflow.Width) {
+// analyse returns what a graph needs in float32 once it is fused, in the order of its nodes.
+func analyse(t *testing.T, g *ir.Graph, nested bool) (nodes []*ir.Node, needs []underflow.Need) {
 	t.Helper()
 	g, err := passes.Optimise(ir.Load{}, g, nil)
 	if err == nil {
@@ -26,16 +26,16 @@ func survey(t *testing.T, g *ir.Graph, nested bool) (nodes []*ir.Node, widths []
 		t.Fatal(err)
 	}
 
-	found, err := underflow.Survey(t.Context(), g, nested)
+	found, err := underflow.Analyse(t.Context(), g, nested)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, n := range g.Nodes {
-		if found[n] != underflow.Any {
-			nodes, widths = append(nodes, n), append(widths, found[n])
+		if found[n] != underflow.None {
+			nodes, needs = append(nodes, n), append(needs, found[n])
 		}
 	}
-	return nodes, widths
+	return nodes, needs
 }
 
 const side = 64
@@ -74,31 +74,31 @@ func unitLength(s *suite.TestGraph, x *ir.Value) *ir.Value {
 }
 
 func TestWhichNodesStayWide(t *testing.T) {
-	const result, operands = underflow.Result, underflow.Operands
+	const result, operands = underflow.Float32Result, underflow.Float32Operands
 
 	for name, c := range map[string]struct {
 		build  func(s *suite.TestGraph, x *ir.Value) *ir.Value
 		nested bool
-		want   []underflow.Width
+		want   []underflow.Need
 	}{
 		"classifier": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Add(ops.Softmax{Axis: 1}, biased(s, biased(s, x)))
 		}},
 		"probabilities that leave a nested graph": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Add(ops.Softmax{Axis: 1}, biased(s, x))
-		}, nested: true, want: []underflow.Width{result}},
+		}, nested: true, want: []underflow.Need{result}},
 		"logarithm of a softmax": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Log, s.Add(ops.Softmax{Axis: 1}, biased(s, x)))
-		}, want: []underflow.Width{result}},
+		}, want: []underflow.Need{result}},
 		"threshold on a softmax": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Less, s.Add(ops.Softmax{Axis: 1}, biased(s, x)), ir.Scalar(tensor.Float32, 0.5))
 		}},
 		"unit length after layers with biases": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return unitLength(s, biased(s, biased(s, x)))
-		}, want: []underflow.Width{result, result, result}}, // the squares, their sum and its root
+		}, want: []underflow.Need{result, result, result}}, // the squares, their sum and its root
 		"logarithm of a layer without a bias": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			return s.Map(ir.Log, dense(s, x))
-		}, want: []underflow.Width{operands}},
+		}, want: []underflow.Need{operands}},
 		"dead channel": {build: func(s *suite.TestGraph, x *ir.Value) *ir.Value {
 			weights := noise(0.05, side, side)
 			for i := 0; i < weights.Len(); i += side {
@@ -113,8 +113,8 @@ func TestWhichNodesStayWide(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := suite.NewTestGraph(1)
 			s.Out(c.build(s, s.In(side, side)))
-			if nodes, widths := survey(t, &s.Graph, c.nested); !slices.Equal(widths, c.want) {
-				t.Errorf("%v have the widths %v, expected %v", nodes, widths, c.want)
+			if nodes, needs := analyse(t, &s.Graph, c.nested); !slices.Equal(needs, c.want) {
+				t.Errorf("%v have the needs %v, expected %v", nodes, needs, c.want)
 			}
 		})
 	}
@@ -135,9 +135,9 @@ func TestReferenceModelsKeepTheirHalves(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			nodes, widths := survey(t, model.Graph, false)
-			if len(nodes) > allowed[name] || slices.Contains(widths, underflow.Operands) {
-				t.Errorf("%v have the widths %v", nodes, widths)
+			nodes, needs := analyse(t, model.Graph, false)
+			if len(nodes) > allowed[name] || slices.Contains(needs, underflow.Float32Operands) {
+				t.Errorf("%v have the needs %v", nodes, needs)
 			}
 		})
 	}

@@ -7,32 +7,32 @@ import (
 	"github.com/anylane/anylane/internal/pages"
 )
 
-// cachedPlans bounds the plans that a segment keeps. A service sees a few shapes often; a decoder sees each once, and
+// maxCachedPlans bounds the plans that a stage keeps. A service sees a few shapes often; a decoder sees each once, and
 // relies on planning being cheap instead.
-const cachedPlans = 64
+const maxCachedPlans = 64
 
-// A cache keeps the plans that were asked for most recently.
-type cache struct {
+// A planCache is a static stage's plans by key, with the least recently used evicted first. Sessions share it.
+type planCache struct {
 	mutex sync.Mutex
 	plans map[string]*plan
-	clock uint64
+	clock uint64 // counts lookups
 }
 
-// A planUse follows the need for a plan, which the runs of many sessions share.
+// A planUse records when a plan was last run, by any session, so that an idle plan can be freed.
 type planUse struct {
 	needed  atomic.Bool // since the last sweep
 	lastUse uint64      // the sweep that last found it so
 }
 
-// note reads before it writes, so that runs on several cores do not contend for the cache line.
-func (u *planUse) note() {
+// mark records a run. It reads before it writes, so that runs on several cores do not contend for the cache line.
+func (u *planUse) mark() {
 	if !u.needed.Load() {
 		u.needed.Store(true)
 	}
 }
 
 // sweep drops the plans that no run has needed for idleSweeps, and returns how many are left.
-func (c *cache) sweep(now uint64) int {
+func (c *planCache) sweep(now uint64) int {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for key, p := range c.plans {
@@ -47,31 +47,35 @@ func (c *cache) sweep(now uint64) int {
 	return len(c.plans)
 }
 
-func (c *cache) get(key []byte) *plan {
+func (c *planCache) get(key []byte) *plan {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	p := c.plans[string(key)]
-	if c.clock++; p != nil {
-		p.used = c.clock
+	c.clock++
+	if p != nil {
+		p.lastLookup = c.clock
 	}
 	return p
 }
 
-func (c *cache) put(p *plan) {
+func (c *planCache) put(p *plan) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.plans == nil {
 		c.plans = map[string]*plan{}
 	}
-	if len(c.plans) >= cachedPlans {
+
+	if len(c.plans) >= maxCachedPlans {
 		var oldest *plan
 		for _, q := range c.plans {
-			if oldest == nil || q.used < oldest.used {
+			if oldest == nil || q.lastLookup < oldest.lastLookup {
 				oldest = q
 			}
 		}
 		delete(c.plans, string(oldest.key))
 	}
-	p.use.note()
-	p.used, c.plans[string(p.key)] = c.clock, p
+
+	p.use.mark()
+	p.lastLookup = c.clock
+	c.plans[string(p.key)] = p
 }

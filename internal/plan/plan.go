@@ -1,0 +1,156 @@
+// Package plan turns a graph into steps for its devices, and runs them.
+//
+// At load, a graph is partitioned into stages, wherever the device changes or a shape depends on data, and each node is
+// prepared. Most graphs are one stage. For each new set of input shapes, a stage makes a plan: it propagates shapes,
+// lowers data movement to views and copies, and places the values in an arena. A run only looks the plan up and walks
+// it.
+//
+// Once for each model:
+//
+//	model.go             the Model: compiling, running, closing, and its pool of sessions
+//	inlineif.go          putting both branches of an If into the graph around it
+//	partition.go         partitioning a graph into stages
+//	fallback.go          the report of the nodes that the device cannot run
+//	compile.go           preparing the nodes and the constants of each stage
+//	precision.go         keeping in float32 what package underflow finds at risk in float16
+//
+// Once for each set of input shapes:
+//
+//	plan.go              a plan, and the order of the work that makes it
+//	shapepropagation.go  concrete shapes, and the values of shape arithmetic
+//	placement.go         which buffer each value is written to, and in what layout
+//	movement.go          transposes, slices, concatenations and pads as views and copies
+//	stepbuilder.go       the list of steps, and the live range of each buffer
+//	stepfusion.go        offering neighbouring steps to the engine to run as one
+//	memoryplanning.go    the offset of each buffer in an arena
+//	plancache.go         the plans that were used most recently
+//
+// For each run:
+//
+//	session.go           binding the caller's outputs, and running
+//	inputs.go            checking and binding the caller's inputs
+//	aliasing.go          finding outputs that share memory with other tensors of the run
+//	executionframe.go    running the stages of a graph in order
+//	staticstage.go       running a stage that has plans
+//	dynamicstage.go      running an If, a Loop, or a node whose output shapes depend on data
+//	stagetensor.go       a tensor between stages, on the host or on a device
+//	stream.go            state that is carried between runs, such as a KV cache
+//	limits.go            the limits on a run's memory and loop iterations
+//
+// Apart from those, idlememory.go frees what recent runs have not needed, and flops.go counts a graph's arithmetic
+// without running it.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
+)
+
+// A plan is a static stage's program for one set of input shapes.
+type plan struct {
+	backend.Program
+	outputs  []ir.Info // with Const for an output that the planner computed itself
+	runBytes float64   // the memory that a run of it takes
+	ownBytes float64   // the tables and the folded values that the plan itself holds
+
+	key        []byte // see staticRunner.makeKey
+	lastLookup uint64 // on the clock of its planCache
+	use        planUse
+}
+
+// A value is an ir.Value while it is being planned.
+type value struct {
+	ir.Info
+	producer int // the index of its node in the stage, or none
+	readers  int // uses of its elements by steps and outputs
+
+	preferred backend.Operand // where writing it would save a copy; it has no Buffer if there is no such place
+	location  backend.Operand // where it is; it has no Buffer until the value is placed
+}
+
+// A planner makes one plan.
+type planner struct {
+	*staticStage
+	stepBuilder
+	ctx    context.Context
+	budget *runBudget
+
+	byID        []*value  // the values; the output of a selectBranch is the very value that was selected
+	visited     []bool    // for each node, whether shape propagation has reached it
+	foldedBytes float64   // of the values that the planner has computed itself
+	infos       []ir.Info // see inputInfos
+	previous    emittedNode
+}
+
+// makePlan plans the stage for the inputs that are in the frame.
+func (s *staticStage) makePlan(ctx context.Context, f *executionFrame) (*plan, error) {
+	pages.Require(int64(len(s.nodes)) * ir.NodeBytes)
+	p := s.newPlanner(ctx, f)
+	if err := p.propagateShapes(); err != nil {
+		return nil, err
+	}
+	if err := p.placeAndEmit(); err != nil {
+		return nil, err
+	}
+
+	// Sizes are read only now, since an engine lowers the size of a buffer that it stores as float16.
+	for i, r := range p.liveRanges {
+		p.liveRanges[i].alignedSize = p.aligned(r.Size)
+	}
+	var err error
+	p.result.Arenas, err = assignOffsets(p.liveRanges, s.limits.MaxAllocation)
+
+	p.countBytes()
+	return p.result, cmp.Or(p.budget.checkBytes(p.result.runBytes), err)
+}
+
+func (s *staticStage) newPlanner(ctx context.Context, f *executionFrame) *planner {
+	p := &planner{
+		staticStage: s,
+		stepBuilder: stepBuilder{
+			engine: s.engine, alignment: s.limits.Alignment, result: new(plan), maxSteps: f.budget.Nodes,
+		},
+		ctx:     ctx,
+		budget:  &runBudget{Limits: f.budget.Limits},
+		byID:    make([]*value, len(s.values)),
+		visited: make([]bool, len(s.nodes)),
+	}
+
+	values := slices.Clone(s.values)
+	for i := range values {
+		p.byID[i] = &values[i]
+	}
+	for i, from := range s.in {
+		typ, shape := f.tensors[from].typeAndShape()
+		values[i].Info = ir.Info{Type: typ, Shape: slices.Clone(shape)}
+		if s.contentsInKey[i] {
+			values[i].Const = ir.Allocated(f.tensors[from].host.Clone())
+		}
+	}
+	return p
+}
+
+// countBytes totals the memory that the plan holds, and the memory that a run of it takes.
+func (p *planner) countBytes() {
+	result := p.result
+	result.ownBytes = p.foldedBytes + float64(len(result.Constants))
+	result.runBytes += result.ownBytes + p.staticStage.engine.WorkspaceBytes(&result.Program)
+	for _, size := range result.Arenas {
+		result.runBytes += float64(size)
+	}
+	for _, v := range result.outputs {
+		result.runBytes += bytesOf(v)
+	}
+}
+
+func (p *plan) inputBytes() (bytes float64) {
+	for _, size := range p.Ports[:p.Inputs] {
+		bytes += float64(size)
+	}
+	return bytes
+}

@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"context"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/pages"
+	"github.com/anylane/anylane/tensor"
+)
+
+// A stageTensor holds a value between stages, or between the runs of a stream. It keeps its memory for the next value.
+type stageTensor struct {
+	host *tensor.Tensor
+
+	keepOnDevice bool // a device that writes the value should not copy it to the host
+	resident     bool // the value is on the device, and host is out of date
+
+	// These describe the allocation on the device.
+	memory   backend.Memory
+	capacity int // in bytes
+	typ      tensor.Type
+	shape    []int
+}
+
+func (t *stageTensor) typeAndShape() (tensor.Type, []int) {
+	if t.resident {
+		return t.typ, t.shape
+	}
+	return t.host.Type(), t.host.Shape()
+}
+
+// reset readies the tensor for a value on the host.
+func (t *stageTensor) reset(typ tensor.Type, shape []int) {
+	t.resident = false
+	t.resizeHost(typ, shape)
+}
+
+func (t *stageTensor) resizeHost(typ tensor.Type, shape []int) {
+	if t.host == nil {
+		t.host = new(tensor.Tensor)
+	}
+	t.host.Reset(typ, shape...)
+	ir.Allocated(t.host)
+}
+
+// allocateOnHost is reset for a value that may be so large that the context ends while it is allocated.
+func (t *stageTensor) allocateOnHost(ctx context.Context, v ir.Info) error {
+	if size := bytesOf(v); size > pages.BriefBytes && size > float64(cap(t.host.Bytes())) {
+		t.reset(v.Type, []int{0})
+		*t.host = tensor.Tensor{} // so that the collector can reuse the old memory
+		fresh, err := pages.Await(ctx, func() *tensor.Tensor { return ir.Zeros(v.Type, v.Shape...) })
+		if err != nil {
+			return err
+		}
+		*t.host = *fresh
+	}
+	t.reset(v.Type, v.Shape)
+	return nil
+}
+
+// copyFrom makes the tensor hold a copy of source, on the host.
+func (t *stageTensor) copyFrom(source *tensor.Tensor) {
+	t.reset(source.Type(), source.Shape())
+	copy(t.host.Bytes(), source.Bytes())
+}
+
+// allocateOnDevice readies the tensor for a value that stays on a device.
+func (t *stageTensor) allocateOnDevice(engine backend.Engine, typ tensor.Type, shape []int, size int) (err error) {
+	if size > t.capacity {
+		// It grows by half, since a carried value such as a KV cache tends to grow with every run.
+		grown := min(max(size, t.capacity+t.capacity/2), max(size, engine.Limits().MaxAllocation))
+		if err = t.release(); err != nil {
+			return err
+		}
+		if t.memory, err = engine.Allocate(grown); err != nil {
+			t.memory = nil
+			return err
+		}
+		t.capacity = grown
+	}
+
+	t.resident = true
+	t.typ, t.shape = typ, append(t.shape[:0], shape...)
+	return nil
+}
+
+// toHost returns the value on the host.
+func (t *stageTensor) toHost() (*tensor.Tensor, error) {
+	if !t.resident {
+		return t.host, nil
+	}
+	// If the memory is refused, the value must stay on the device.
+	t.resizeHost(t.typ, t.shape)
+	err := t.memory.Read(t.host.Bytes())
+	t.resident = err != nil
+	return t.host, err
+}
+
+// size returns the bytes of the value.
+func (t *stageTensor) size() int {
+	if t.resident {
+		return ir.Shape(t.shape).Len() * ir.ElementSize(t.typ)
+	}
+	return len(t.host.Bytes())
+}
+
+// shrink gives up the memory that the value does not need. If the value cannot be moved, it stays where it is.
+func (t *stageTensor) shrink() {
+	if t.resident {
+		t.host = nil
+	} else {
+		_ = t.release() // the value is safe on the host
+	}
+	if max(t.capacity, cap(t.host.Bytes()))/2 <= t.size() {
+		return
+	}
+
+	if exact, err := t.clone(); err == nil {
+		_ = t.release()
+		t.host = exact
+	}
+}
+
+// clone returns a copy of the value, and leaves the original where it is.
+func (t *stageTensor) clone() (*tensor.Tensor, error) {
+	typ, shape := t.typeAndShape()
+	out := tensor.New(typ, shape...)
+	err := out.Err()
+	switch {
+	case err == nil && t.resident:
+		err = t.memory.Read(out.Bytes())
+	case err == nil:
+		copy(out.Bytes(), t.host.Bytes())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (t *stageTensor) release() (err error) {
+	if t.memory != nil {
+		err = t.memory.Release()
+	}
+	t.memory, t.capacity = nil, 0
+	t.resident = false
+	return err
+}
