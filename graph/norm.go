@@ -15,7 +15,8 @@ func (g *Graph) BatchNorm(x, scale, bias, mean, variance Value, epsilon float64)
 			lower.RequireShape(b, name, in[1+i], lower.Dim(b, in[0], -1))
 		}
 		factor, shift := lower.BatchNorm(b, in[1], in[2], in[3], in[4], epsilon)
-		return b.Map(ir.Add, b.Map(ir.Mul, in[0], factor), shift)
+		x := lower.AtLeastFloat32(b, in[0])
+		return b.Cast(b.Map(ir.Add, b.Map(ir.Mul, x, factor), shift), in[0].Type)
 	}, x, scale, bias, mean, variance)
 }
 

@@ -10,10 +10,12 @@ func StdDev(b *ir.Builder, variance *ir.Value, epsilon float64) *ir.Value {
 	return b.Map(ir.Sqrt, b.Map(ir.Add, variance, ScalarLike(variance, epsilon)))
 }
 
-// BatchNorm returns what a batch norm multiplies its input by, and what it then adds.
+// BatchNorm returns what a batch norm multiplies its input by, and what it then adds. Both are at least float32, and
+// must be applied so: the shift cancels the product of the mean and the factor, which float16 would round apart.
 func BatchNorm(b *ir.Builder, scale, bias, mean, variance *ir.Value, epsilon float64) (factor, shift *ir.Value) {
-	factor = b.Map(ir.Div, scale, StdDev(b, variance, epsilon))
-	return factor, b.Map(ir.Sub, bias, b.Map(ir.Mul, mean, factor))
+	scale = AtLeastFloat32(b, scale)
+	factor = b.Map(ir.Div, scale, StdDev(b, b.Cast(variance, scale.Type), epsilon))
+	return factor, b.Map(ir.Sub, b.Cast(bias, scale.Type), b.Map(ir.Mul, b.Cast(mean, scale.Type), factor))
 }
 
 // GroupNorm normalises x [N, C, ...] and leaves it as [N, groups, rest]. 0 groups means one for each channel.

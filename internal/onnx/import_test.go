@@ -237,6 +237,12 @@ func TestWorkedExamples(t *testing.T) {
 		ir.StoreFloats(x, values)
 		return x
 	}
+	half := func(name string, v float64) []byte {
+		return initialiser(name, float16Type, []int64{1}, message(9, halves(v).Bytes()))
+	}
+	single := func(name string, v float32) []byte {
+		return initialiser(name, float32Type, []int64{1}, message(9, tensor.Of([]float32{v}, 1).Bytes()))
+	}
 	for name, c := range map[string]struct {
 		model    []byte
 		in, want *tensor.Tensor
@@ -249,6 +255,20 @@ func TestWorkedExamples(t *testing.T) {
 		"Hamming's rounded coefficients": {
 			append(model(input("x", int64Type), node("HammingWindow", "x", "y"), output("y")), newest...),
 			tensor.Of([]int64{4}), tensor.Of([]float32{0.08, 0.54, 1, 0.54}, 4),
+		},
+		"BatchNormalization whose shift cancels in float16": {
+			model(input("x", float16Type, 1, 1, 1), half("scale", 1.3), half("bias", 0.4), half("mean", 255), half("zero", 0),
+				node("BatchNormalization", "x,scale,bias,mean,zero", "y", floatAttribute("epsilon", 1)), output("y")),
+			halves(255), halves(0.4),
+		},
+		"BatchNormalization that trains on equal values": {
+			model(input("x", float32Type, 3, 1), single("one", 1), single("bias", 0.4),
+				node("BatchNormalization", "x,one,bias,one,one", "y", intAttribute("training_mode", 1)), output("y")),
+			tensor.Of([]float32{1e5, 1e5, 1e5}, 3, 1), tensor.Of([]float32{0.4, 0.4, 0.4}, 3, 1),
+		},
+		"a Mean whose sum overflows": {
+			model(input("x", float32Type, 1), node("Mean", "x,x,x", "y"), output("y")),
+			tensor.Of([]float32{3e38}, 1), tensor.Of([]float32{3e38}, 1),
 		},
 		"LRN whose squares overflow float16": {
 			model(input("x", float16Type, 1, 1, 1), node("LRN", "x", "y", intAttribute("size", 1),

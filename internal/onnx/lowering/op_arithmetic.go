@@ -70,7 +70,12 @@ func (n *node) foldInputs(f ir.Func) *ir.Value {
 
 func variadic(f ir.Func) func(*node) { return func(n *node) { n.out(n.foldInputs(f)) } }
 
-func mean(n *node) { n.out(n.div(n.foldInputs(ir.Add), scalarLike(n.in(0), float64(len(n.inputs))))) }
+// mean makes equal values exactly their own mean, although their sum may round or overflow.
+func mean(n *node) {
+	quotient := n.div(n.foldInputs(ir.Add), scalarLike(n.in(0), float64(len(n.inputs))))
+	greatest := n.foldInputs(ir.Max)
+	n.out(n.Map(ir.Where, n.Map(ir.Equal, greatest, n.foldInputs(ir.Min)), greatest, quotient))
+}
 
 func pow(n *node) {
 	x := n.in(0)

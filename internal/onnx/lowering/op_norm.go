@@ -55,30 +55,27 @@ func (n *node) requireParameters(count *ir.Value) {
 }
 
 func batchNorm(n *node) {
-	x := n.in(0)
-	scale := n.atLeastFloat32(n.in(1))
-	mean, variance := n.Cast(n.in(3), scale.Type), n.Cast(n.in(4), scale.Type)
+	x, epsilon := n.atLeastFloat32(n.in(0)), n.float("epsilon", 1e-5)
 	if n.integer("spatial", 1) == 0 {
 		n.requireParameters(n.product(n.dimRange(x, 1, toEnd)))
 	} else {
 		n.requireParameters(n.product(n.dimRange(x, 1, 2))) // a vector has one channel
 	}
-
-	var running []*ir.Value
-	if n.flag("training_mode") {
-		momentum := n.float("momentum", 0.9)
-		update := func(old, batch *ir.Value) *ir.Value {
-			return n.add(n.mulScalar(old, momentum), n.mulScalar(n.Cast(batch, old.Type), 1-momentum))
-		}
-		mean, variance = n.moments(n.Cast(x, scale.Type), n.joinInts(ints(0), n.axesFrom(x, 2)))
-		mean, variance = n.flatten(mean), n.flatten(variance)
-		running = []*ir.Value{update(n.in(3), mean), update(n.in(4), variance)}
+	if !n.flag("training_mode") {
+		factor, shift := lower.BatchNorm(&n.Builder, n.in(1), n.in(2), n.in(3), n.in(4), epsilon)
+		n.outLike(n.perChannel(x, factor, shift))
+		return
 	}
 
-	bias := n.Cast(n.in(2), scale.Type)
-	factor, shift := lower.BatchNorm(&n.Builder, scale, bias, mean, variance, n.float("epsilon", 1e-5))
-	n.out(n.perChannel(x, factor, shift))
-	n.out(running...)
+	mean, variance := n.moments(x, n.joinInts(ints(0), n.axesFrom(x, 2)))
+	normalised := n.div(n.sub(x, mean), lower.StdDev(&n.Builder, variance, epsilon))
+	n.outLike(n.perChannel(normalised, n.in(1), n.in(2)))
+
+	momentum := n.float("momentum", 0.9)
+	running := func(old, batch *ir.Value) *ir.Value {
+		return n.add(n.mulScalar(old, momentum), n.mulScalar(n.Cast(n.flatten(batch), old.Type), 1-momentum))
+	}
+	n.out(running(n.in(3), mean), running(n.in(4), variance))
 }
 
 func (n *node) groupNormalised(groups int) *ir.Value {
