@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"image"
+	"image/png"
 	"os"
 	"os/exec"
 	"slices"
@@ -126,6 +128,19 @@ func TestAFullDiskLeavesTheOldOutput(t *testing.T) {
 	if left, err := os.ReadDir(s.path("out")); err != nil || len(left) != 1 || string(s.read("out/old.npz")) != "old" {
 		t.Errorf("the folder has %v (%v), and the file %.20q", left, err, s.read("out/old.npz"))
 	}
+}
+
+func TestAPictureTooLargeForTheDataLimitIsAnError(t *testing.T) {
+	s := newShell(t)
+	var file bytes.Buffer
+	s.check(png.Encode(&file, image.NewNRGBA(image.Rect(0, 0, 8000, 8000))))
+	s.write("large.png", file.Bytes())
+
+	cmd := s.command("filter large.png mirror -o out.ppm")
+	limited := exec.Command("sh", append([]string{"-c", `ulimit -d 400000 && exec "$@"`, "sh"}, cmd.Args...)...)
+	limited.Dir, limited.Env = cmd.Dir, cmd.Env
+	text, err := limited.CombinedOutput()
+	s.match(fmt.Sprint(string(text), err), `large.png.*memory.*\nexit status 1`)
 }
 
 func TestAnInterruptLeavesTheOldOutput(t *testing.T) {

@@ -80,7 +80,7 @@ func decodeHEIF(data []byte, limit Limit) (image.Image, []vision.Step, error) {
 	if err != nil {
 		return nil, nil, undecodable("HEIF", err)
 	}
-	if err := limit.Check(file.Largest); err != nil {
+	if err := limit.admit(file.Largest); err != nil {
 		return nil, nil, err
 	}
 
@@ -102,7 +102,7 @@ func decodeRegistered(data []byte, limit Limit) (image.Image, []vision.Step, err
 	header, format, err := image.DecodeConfig(bytes.NewReader(data))
 	var photo image.Image
 	if err == nil {
-		if err := limit.Check(image.Pt(header.Width, header.Height)); err != nil {
+		if err := limit.admit(image.Pt(header.Width, header.Height)); err != nil {
 			return nil, nil, err
 		}
 		photo, _, err = image.Decode(bytes.NewReader(data))

@@ -9,13 +9,17 @@ import (
 	"math"
 
 	"github.com/anylane/anylane/cmd/anylane/internal/picture/heif"
+	"github.com/anylane/anylane/internal/pages"
 )
 
 // A Limit is the most pixels that an image may have. 0 stands for DefaultLimit.
 type Limit int
 
-// DefaultLimit is above the 200 million of the largest phone cameras. Each takes about 10 bytes while it is decoded.
+// DefaultLimit is above the 200 million of the largest phone cameras.
 const DefaultLimit Limit = 1 << 28
+
+// decodingBytes is about what a pixel takes while it is decoded.
+const decodingBytes = 10
 
 // Check refuses a size that is empty or over the limit.
 func (l Limit) Check(size image.Point) error {
@@ -27,6 +31,18 @@ func (l Limit) Check(size image.Point) error {
 	case size.X > int(most)/size.Y:
 		return fmt.Errorf("an image of %d×%d is over the limit of %d pixels, which --max-pixels changes", size.X, size.Y, most)
 	}
+	return nil
+}
+
+// admit is Check for an image that is about to be decoded. It also refuses one for which the system has no memory, since
+// a decoder that runs out ends the process.
+func (l Limit) admit(size image.Point) (err error) {
+	if err := l.Check(size); err != nil {
+		return err
+	}
+
+	defer pages.Recover(&err)
+	pages.Require(decodingBytes * int64(size.X) * int64(size.Y))
 	return nil
 }
 
