@@ -151,6 +151,9 @@ func foldScale(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 	if weights != nil && weights.Const == nil || bias != nil && bias.Const == nil {
 		return nil
 	}
+	if bias != nil && becomesDenormal(bias, scale) {
+		return nil
+	}
 	if weights != nil && !r.budget.reserve(float64(weights.Len())) {
 		return nil
 	}
@@ -175,6 +178,16 @@ func foldScale(r *rewriter, n *ir.Node, scale []float64) *ir.Value {
 		bias = combined(bias, scale, product)
 	}
 	return r.add(n.Op, n.Inputs[0], weights, bias)
+}
+
+// becomesDenormal reports whether the scaled bias would be an epsilon that a product flushes: not all zeros, and with no
+// normal number.
+func becomesDenormal(bias *ir.Value, scale []float64) bool {
+	largest := 0.0
+	for i, b := range ir.ToFloat64(bias.Const) {
+		largest = max(largest, math.Abs(b*scale[i]))
+	}
+	return largest > 0 && largest < 0x1p-126
 }
 
 // combined returns the vector of f(old, value), or just the values when there is no old one.

@@ -25,8 +25,8 @@ type Epilogue struct {
 	Clamp    kernel.Clamp
 	Rest     *Program // nil when nothing is left
 
-	separate *Program // all but the bias, for when the operands do not suit the product
-	reads    []backend.Layout
+	separate *Program         // all but the bias, for when the operands do not suit the product
+	layouts  []backend.Layout // in which the chain takes its inputs, after the anchor's result
 }
 
 // EpilogueInputs describes the inputs of a fused node's chain. The first is the result of its anchor.
@@ -45,10 +45,10 @@ func CanFuse(n *ir.Node) bool {
 // CanFuseInPlace reports whether it can also overwrite the float32 result of the anchor.
 func CanFuseInPlace(n *ir.Node) bool { return n.Outputs[0].Type == tensor.Float32 && CanFuse(n) }
 
-// WholeEpilogue returns a node's epilogue with nothing left to the micro-kernel.
+// WholeEpilogue returns a node's epilogue with all of it in Rest, for an anchor that applies nothing in registers.
 func WholeEpilogue(n *ir.Node) *Epilogue {
 	fused, in := ir.AsFused(n), EpilogueInputs(n)
-	e := &Epilogue{AnchorInputs: fused.AnchorInputs, AnchorType: in[0].Type, reads: InputLayouts(in[1:])}
+	e := &Epilogue{AnchorInputs: fused.AnchorInputs, AnchorType: in[0].Type, layouts: InputLayouts(in[1:])}
 	if len(fused.Epilogue.Links) > 0 {
 		e.Rest = Compile(fused.Epilogue, in)
 		e.separate = e.Rest
@@ -56,11 +56,12 @@ func WholeEpilogue(n *ir.Node) *Epilogue {
 	return e
 }
 
-// SplitEpilogue takes a node's epilogue apart. It looks for a bias only if the anchor has prepacked so many columns.
+// SplitEpilogue takes a node's epilogue apart. columns is the length of the bias that the anchor can pack with its weights,
+// or ir.Unknown if it packs none.
 func SplitEpilogue(n *ir.Node, columns int) *Epilogue {
 	fused, in := ir.AsFused(n), EpilogueInputs(n)
-	e := &Epilogue{AnchorInputs: fused.AnchorInputs, reads: InputLayouts(in[1:])}
-	m := prefixMatcher{chain: fused.Epilogue, in: in}
+	e := &Epilogue{AnchorInputs: fused.AnchorInputs, layouts: InputLayouts(in[1:])}
+	m := prefixMatcher{chain: fused.Epilogue, in: in, values: n.Inputs[fused.AnchorInputs:]}
 
 	if args := m.next(ir.Add); args != nil && isBias(in[args[0]], columns) {
 		e.Bias = slices.Clone(ir.Elements[float32](in[args[0]].Const))
@@ -68,7 +69,7 @@ func SplitEpilogue(n *ir.Node, columns int) *Epilogue {
 	}
 	e.separate = m.compileRest()
 
-	if args := m.next(ir.Add); args != nil && !IsScalar(in[args[0]]) {
+	if args := m.next(ir.Add); args != nil && !IsScalar(in[args[0]]) && !m.magnifiesLater() {
 		e.Residual = args[0]
 		m.matched++
 	}
@@ -87,11 +88,33 @@ func isBias(v ir.Info, columns int) bool {
 	return v.Const != nil && v.Len() == columns && v.Dim(-1) == columns
 }
 
-// A prefixMatcher goes through the first links of a chain.
+// A prefixMatcher goes through the first links of a chain. A chain numbers its values: 0 is the anchor's result, then come
+// the other inputs, and then the result of each link.
 type prefixMatcher struct {
 	chain   ir.Chain
 	in      []ir.Info
-	matched int
+	values  []*ir.Value // the inputs from number 1 on
+	matched int         // how many links
+}
+
+// magnifiesLater reports whether a link that is still to come can make much of a denormal number. A residual may be an
+// epsilon that is there for such a link, and a micro-kernel would flush it.
+func (m *prefixMatcher) magnifiesLater() bool {
+	harmless := []ir.Func{
+		ir.Add, ir.Sub, ir.Clamp, ir.Max, ir.Min, ir.PRelu, ir.Sigmoid, ir.Tanh, ir.Silu, ir.Gelu, ir.HardSwish,
+	}
+	return slices.ContainsFunc(m.chain.Links[m.matched:], func(l ir.Link) bool { return !slices.Contains(harmless, l.Func) })
+}
+
+// isDenormalConstant reports whether v is a constant with a denormal number, or a view of one.
+func isDenormalConstant(v *ir.Value) bool {
+	for v.Const == nil && v.Node != nil {
+		if _, ok := v.Node.Op.(ir.Viewer); !ok {
+			return false
+		}
+		v = v.Node.Inputs[0]
+	}
+	return ir.HasDenormal(v.Const)
 }
 
 // next returns the further arguments of the next link, if that is f and the only reader of the result so far. They must be
@@ -107,10 +130,10 @@ func (m *prefixMatcher) next(f ir.Func) []int {
 	}
 
 	args := slices.Clone(links[0].Args)
-	if f != ir.Clamp && args[1] == current {
+	if f != ir.Clamp && args[1] == current { // the other functions that are asked for commute
 		slices.Reverse(args)
 	}
-	unsuited := func(a int) bool { return a == 0 || a >= len(m.in) || ir.HasDenormal(m.in[a].Const) }
+	unsuited := func(a int) bool { return a == 0 || a >= len(m.in) || isDenormalConstant(m.values[a-1]) }
 	if args[0] != current || slices.ContainsFunc(args[1:], unsuited) {
 		return nil
 	}
@@ -145,7 +168,7 @@ func ClampOf(f ir.Func, bounds []ir.Info) kernel.Clamp {
 
 // InputLayouts returns the layouts for all the inputs of a fused node, given those for its anchor.
 func (e *Epilogue) InputLayouts(anchor ...backend.Layout) []backend.Layout {
-	return append(anchor[:e.AnchorInputs:e.AnchorInputs], e.reads...)
+	return append(anchor[:e.AnchorInputs:e.AnchorInputs], e.layouts...)
 }
 
 // An Output is where a product writes, together with its epilogue and that one's operands. All are stacks of matrices.
@@ -169,7 +192,7 @@ func AsMatrix(v ir.View) (ir.View, bool) {
 
 // PlainOutput returns a RowStrided operand as one matrix, with no epilogue.
 func PlainOutput(out backend.Operand) Output {
-	o, _ := new(Epilogue).bind(nil, out, AsMatrix)
+	o, _ := new(Epilogue).bind(nil, out, AsMatrix) // RowStrided is what it asks for
 	return o
 }
 
@@ -181,7 +204,7 @@ func (e *Epilogue) bind(operands []backend.Operand, out backend.Operand, reshape
 		if !ok {
 			return o, false
 		}
-		if last := len(view.Shape) - 1; view.Shape[last] == 1 {
+		if last := len(view.Shape) - 1; view.Shape[last] == 1 { // a row of one is dense, whatever its stride
 			view.Strides = append(view.Strides[:last:last], 1)
 		}
 		o.In = append(o.In, operand.With(view))
@@ -214,7 +237,7 @@ func (e *Epilogue) Plan(
 	}
 
 	result := b.Temporary(cmp.Or(e.AnchorType, tensor.Float32), anchor.Shape)
-	new(Epilogue).emitFused(nil, result, anchor)
+	new(Epilogue).emitFused(nil, result, anchor) // the last reshaper suits a temporary, which is dense
 	if e.separate == nil {
 		return engine.Copy(b, out, result.With(result.Broadcast(out.Shape)))
 	}

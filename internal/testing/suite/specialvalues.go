@@ -250,6 +250,7 @@ func denormals(all map[string]func(*specialCase)) {
 		c.expect(0x1p-140, c.Map(ir.Mul, c.all(0x1p-100, 37), number(0x1p-40)))
 		c.expect(1, c.Map(ir.Less, zero, c.all(1e-45, 37)))
 		c.expectNear(math.Exp(-95), 1e-3, c.Map(ir.Exp, c.all(-95, 37)))
+		c.expectNear(math.Exp(-95), 1e-3, c.Map(ir.Sigmoid, c.all(-95, 37)))
 	}
 	all["denormal/rows"] = func(c *specialCase) {
 		x := c.all(tiny, 2, 4, 6, 19)
@@ -278,6 +279,11 @@ func denormals(all map[string]func(*specialCase)) {
 			}
 			c.expectNear(logOfTiny, 1e-6, c.Map(ir.Log, c.Map(ir.Add, c.relu(product(c)), number(tiny))))
 			c.expect(tiny, c.Map(ir.Max, product(c), number(tiny)))
+
+			y := product(c)
+			c.expect(tiny, c.Map(ir.Add, y, c.Add(ops.Expand{}, number(tiny), c.Add(ir.ShapeOf{}, y))))
+			c.expectNear(logOfTiny, 1e-6, c.Map(ir.Log, c.Map(ir.Add, product(c), c.all(tiny, 32))))
+			c.expectNear(logOfTiny, 1e-6, c.Map(ir.Log, c.Map(ir.Mul, c.Map(ir.Add, product(c), number(1e-30)), number(1e-8))))
 		}
 	}
 	all["denormal/scale"] = func(c *specialCase) {

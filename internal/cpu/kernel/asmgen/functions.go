@@ -61,6 +61,16 @@ func logistic(x, scale *term) *term {
 	return scale.over(r.polynomial(twiceExp(-1)...).mulAdd(half, number(1)))
 }
 
+// sigmoid is logistic(x, 1) with both terms of the quotient divided by 2^denormalBits. The denominator then stays finite
+// for as long as the result is not 0, so that the result underflows gradually.
+func sigmoid(x *term) *term {
+	const shift = denormalBits * math.Ln2
+	x = x.clamp(number(-highestExponent-shift), number(-lowestExponent-shift))
+	half, r := reducedBy(x, -1, number(rounder-denormalBits))
+	one := number(1.0 / (1 << denormalBits))
+	return one.over(r.polynomial(twiceExp(-1)...).mulAdd(half, one))
+}
+
 // tanhOfHalf returns tanh(x/2) as m / (m + 2), where m = e^x − 1 is formed without cancellation near 0.
 func tanhOfHalf(x *term) *term {
 	half, r := reduced(x.clamp(number(-20), number(20)), 1)
@@ -97,7 +107,7 @@ var functions = []struct {
 	{"Sqrt", 1, false, func(a, _, _ *term) *term { return apply(opSqrt, a) }},
 	{"Reciprocal", 1, false, func(a, _, _ *term) *term { return number(1).over(a) }},
 	{"Exp", 1, true, func(a, _, _ *term) *term { return exp(a) }},
-	{"Sigmoid", 1, true, func(a, _, _ *term) *term { return logistic(a, number(1)) }},
+	{"Sigmoid", 1, true, func(a, _, _ *term) *term { return sigmoid(a) }},
 	{"Silu", 1, true, func(a, _, _ *term) *term { return logistic(a, a) }},
 	{"Tanh", 1, true, func(a, _, _ *term) *term { return tanhOfHalf(a.plus(a)) }},
 	{"Erf", 1, true, func(a, _, _ *term) *term { return tanhOfHalf(normalLogit(a.times(number(math.Sqrt2)))) }},

@@ -916,7 +916,7 @@ sweep3:
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
 	WORD $0x4ea4f404 // fmin v4.4s, v0.4s, v4.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc019c5 // ldr q5, [x14, #96]
+	WORD $0x3dc049c5 // ldr q5, [x14, #288]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
 	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
@@ -929,12 +929,12 @@ sweep3:
 	WORD $0x4ea5d4ea // fsub v10.4s, v7.4s, v5.4s
 	WORD $0x4ea5d50b // fsub v11.4s, v8.4s, v5.4s
 	WORD $0x4ea5d52c // fsub v12.4s, v9.4s, v5.4s
-	WORD $0x3dc049c5 // ldr q5, [x14, #288]
+	WORD $0x3dc04dc5 // ldr q5, [x14, #304]
 	WORD $0x4e25cc01 // fmla v1.4s, v0.4s, v5.4s
 	WORD $0x4e25cd42 // fmla v2.4s, v10.4s, v5.4s
 	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
 	WORD $0x4e25cd84 // fmla v4.4s, v12.4s, v5.4s
-	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51caa // mov v10.16b, v5.16b
 	WORD $0x4e21cc0a // fmla v10.4s, v0.4s, v1.4s
@@ -944,7 +944,7 @@ sweep3:
 	WORD $0x4e23cc0c // fmla v12.4s, v0.4s, v3.4s
 	WORD $0x4ea51cad // mov v13.16b, v5.16b
 	WORD $0x4e24cc0d // fmla v13.4s, v0.4s, v4.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -962,7 +962,7 @@ sweep3:
 	WORD $0x4e23cdec // fmla v12.4s, v15.4s, v3.4s
 	WORD $0x4ea01c0d // mov v13.16b, v0.16b
 	WORD $0x4e24ce0d // fmla v13.4s, v16.4s, v4.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4ea01c05 // mov v5.16b, v0.16b
 	WORD $0x4e21cd45 // fmla v5.4s, v10.4s, v1.4s
 	WORD $0x4ea01c0e // mov v14.16b, v0.16b
@@ -984,7 +984,7 @@ sweep3:
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
 	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
+	WORD $0x3dc039c0 // ldr q0, [x14, #224]
 	WORD $0x4ea01c01 // mov v1.16b, v0.16b
 	WORD $0x4e26cd41 // fmla v1.4s, v10.4s, v6.4s
 	WORD $0x4ea01c02 // mov v2.16b, v0.16b
@@ -993,7 +993,6 @@ sweep3:
 	WORD $0x4e28cd83 // fmla v3.4s, v12.4s, v8.4s
 	WORD $0x4ea01c04 // mov v4.16b, v0.16b
 	WORD $0x4e29cda4 // fmla v4.4s, v13.4s, v9.4s
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
 	WORD $0x6e22fc02 // fdiv v2.4s, v0.4s, v2.4s
 	WORD $0x6e23fc03 // fdiv v3.4s, v0.4s, v3.4s
@@ -1017,29 +1016,29 @@ sweep5:
 	WORD $0x3dc041c1 // ldr q1, [x14, #256]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc049c2 // ldr q2, [x14, #288]
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
 	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x3dc029c2 // ldr q2, [x14, #160]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	WORD $0x3dc031c2 // ldr q2, [x14, #192]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	WORD $0x3dc035c2 // ldr q2, [x14, #208]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
-	WORD $0x3d800021 // str q1, [x1, #0]
+	WORD $0x3dc039c0 // ldr q0, [x14, #224]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
+	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD $16, R1
 	ADD $16, R2
 	ADD $-1, R5
@@ -1064,36 +1063,36 @@ lanes7:
 	WORD $0x3dc041c1 // ldr q1, [x14, #256]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
-	WORD $0x3dc019c2 // ldr q2, [x14, #96]
+	WORD $0x3dc049c2 // ldr q2, [x14, #288]
 	WORD $0x4ea21c43 // mov v3.16b, v2.16b
 	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
 	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x3dc029c2 // ldr q2, [x14, #160]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	WORD $0x3dc031c2 // ldr q2, [x14, #192]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	WORD $0x3dc035c2 // ldr q2, [x14, #208]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc009c1 // ldr q1, [x14, #32]
-	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
+	WORD $0x3dc039c0 // ldr q0, [x14, #224]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	ADD $0, R1, R15
-	WORD $0x0d9f81e1 // st1 {v1.s}[0], [x15], #4
+	WORD $0x0d9f81e0 // st1 {v0.s}[0], [x15], #4
 	CMP $1, R13
 	BEQ lanes8
-	WORD $0x0d9f91e1 // st1 {v1.s}[1], [x15], #4
+	WORD $0x0d9f91e0 // st1 {v0.s}[1], [x15], #4
 	CMP $2, R13
 	BEQ lanes8
-	WORD $0x4d9f81e1 // st1 {v1.s}[2], [x15], #4
+	WORD $0x4d9f81e0 // st1 {v0.s}[2], [x15], #4
 lanes8:
 skip6:
 	MOVD rowArgs_outPitch(R0), R15
@@ -1120,7 +1119,7 @@ row1:
 	CMP $4, R5
 	BLT skip2
 sweep3:
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
+	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
@@ -1129,7 +1128,7 @@ sweep3:
 	WORD $0x4e22f406 // fmax v6.4s, v0.4s, v2.4s
 	WORD $0x4e23f407 // fmax v7.4s, v0.4s, v3.4s
 	WORD $0x4e24f408 // fmax v8.4s, v0.4s, v4.4s
-	WORD $0x3dc041c0 // ldr q0, [x14, #256]
+	WORD $0x3dc061c0 // ldr q0, [x14, #384]
 	WORD $0x4ea5f405 // fmin v5.4s, v0.4s, v5.4s
 	WORD $0x4ea6f406 // fmin v6.4s, v0.4s, v6.4s
 	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
@@ -1148,12 +1147,12 @@ sweep3:
 	WORD $0x4ea9d56e // fsub v14.4s, v11.4s, v9.4s
 	WORD $0x4ea9d58f // fsub v15.4s, v12.4s, v9.4s
 	WORD $0x4ea9d5b0 // fsub v16.4s, v13.4s, v9.4s
-	WORD $0x3dc049c9 // ldr q9, [x14, #288]
+	WORD $0x3dc04dc9 // ldr q9, [x14, #304]
 	WORD $0x4e29cc05 // fmla v5.4s, v0.4s, v9.4s
 	WORD $0x4e29cdc6 // fmla v6.4s, v14.4s, v9.4s
 	WORD $0x4e29cde7 // fmla v7.4s, v15.4s, v9.4s
 	WORD $0x4e29ce08 // fmla v8.4s, v16.4s, v9.4s
-	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x3dc029c9 // ldr q9, [x14, #160]
 	WORD $0x4ea91d2e // mov v14.16b, v9.16b
 	WORD $0x4e25cc0e // fmla v14.4s, v0.4s, v5.4s
@@ -1163,7 +1162,7 @@ sweep3:
 	WORD $0x4e27cc10 // fmla v16.4s, v0.4s, v7.4s
 	WORD $0x4ea91d31 // mov v17.16b, v9.16b
 	WORD $0x4e28cc11 // fmla v17.4s, v0.4s, v8.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
 	WORD $0x4ea01c09 // mov v9.16b, v0.16b
 	WORD $0x4e25cdc9 // fmla v9.4s, v14.4s, v5.4s
 	WORD $0x4ea01c12 // mov v18.16b, v0.16b
@@ -1181,7 +1180,7 @@ sweep3:
 	WORD $0x4e27ce70 // fmla v16.4s, v19.4s, v7.4s
 	WORD $0x4ea01c11 // mov v17.16b, v0.16b
 	WORD $0x4e28ce91 // fmla v17.4s, v20.4s, v8.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4ea01c09 // mov v9.16b, v0.16b
 	WORD $0x4e25cdc9 // fmla v9.4s, v14.4s, v5.4s
 	WORD $0x4ea01c12 // mov v18.16b, v0.16b
@@ -1229,26 +1228,26 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
+	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc041c2 // ldr q2, [x14, #256]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
 	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
 	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	WORD $0x3dc031c3 // ldr q3, [x14, #192]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	WORD $0x3dc035c3 // ldr q3, [x14, #208]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
@@ -1266,7 +1265,7 @@ skip4:
 	MOVD rowArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip6
-	WORD $0x3dc03dc0 // ldr q0, [x14, #240]
+	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R2, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
@@ -1278,23 +1277,23 @@ skip4:
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes7:
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc041c2 // ldr q2, [x14, #256]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
 	WORD $0x4ea0f442 // fmin v2.4s, v2.4s, v0.4s
 	WORD $0x3dc045c0 // ldr q0, [x14, #272]
 	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc049c0 // ldr q0, [x14, #288]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc04dc0 // ldr q0, [x14, #304]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc051c0 // ldr q0, [x14, #320]
 	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc051c0 // ldr q0, [x14, #320]
+	WORD $0x3dc055c0 // ldr q0, [x14, #336]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	WORD $0x3dc031c3 // ldr q3, [x14, #192]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc055c0 // ldr q0, [x14, #336]
+	WORD $0x3dc059c0 // ldr q0, [x14, #352]
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
 	WORD $0x3dc035c3 // ldr q3, [x14, #208]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
@@ -1344,12 +1343,12 @@ sweep3:
 	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
 	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
 	WORD $0x4e23d463 // fadd v3.4s, v3.4s, v3.4s
-	WORD $0x3dc059c4 // ldr q4, [x14, #352]
+	WORD $0x3dc065c4 // ldr q4, [x14, #400]
 	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
 	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
 	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
 	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	WORD $0x3dc05dc4 // ldr q4, [x14, #368]
+	WORD $0x3dc069c4 // ldr q4, [x14, #416]
 	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
 	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
 	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
@@ -1419,7 +1418,7 @@ sweep3:
 	WORD $0x4f375508 // shl v8.4s, v8.4s, #23
 	WORD $0x4f375529 // shl v9.4s, v9.4s, #23
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
-	WORD $0x3dc061c1 // ldr q1, [x14, #384]
+	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
 	WORD $0x4ea11c22 // mov v2.16b, v1.16b
 	WORD $0x4e20ccc2 // fmla v2.4s, v6.4s, v0.4s
 	WORD $0x4ea11c23 // mov v3.16b, v1.16b
@@ -1456,9 +1455,9 @@ skip2:
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	WORD $0x3dc059c1 // ldr q1, [x14, #352]
+	WORD $0x3dc065c1 // ldr q1, [x14, #400]
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
+	WORD $0x3dc069c0 // ldr q0, [x14, #416]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
@@ -1479,7 +1478,7 @@ sweep5:
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc06dc2 // ldr q2, [x14, #432]
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
@@ -1506,9 +1505,9 @@ skip4:
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
 	WORD $0x4e20d400 // fadd v0.4s, v0.4s, v0.4s
-	WORD $0x3dc059c1 // ldr q1, [x14, #352]
+	WORD $0x3dc065c1 // ldr q1, [x14, #400]
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
+	WORD $0x3dc069c0 // ldr q0, [x14, #416]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x3dc01dc1 // ldr q1, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
@@ -1529,7 +1528,7 @@ lanes7:
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc06dc2 // ldr q2, [x14, #432]
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
@@ -1573,7 +1572,7 @@ sweep3:
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
 	WORD $0x3dc00c43 // ldr q3, [x2, #48]
-	WORD $0x3dc065c4 // ldr q4, [x14, #400]
+	WORD $0x3dc071c4 // ldr q4, [x14, #448]
 	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
 	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
@@ -1582,13 +1581,13 @@ sweep3:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc069c8 // ldr q8, [x14, #416]
+	WORD $0x3dc075c8 // ldr q8, [x14, #464]
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-	WORD $0x3dc06dc8 // ldr q8, [x14, #432]
-	WORD $0x3dc071c9 // ldr q9, [x14, #448]
+	WORD $0x3dc079c8 // ldr q8, [x14, #480]
+	WORD $0x3dc07dc9 // ldr q9, [x14, #496]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x4ea91d2b // mov v11.16b, v9.16b
@@ -1597,34 +1596,16 @@ sweep3:
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
 	WORD $0x4ea91d2d // mov v13.16b, v9.16b
 	WORD $0x4e27cd0d // fmla v13.4s, v8.4s, v7.4s
-	WORD $0x3dc075c8 // ldr q8, [x14, #464]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	WORD $0x4ea81d0e // mov v14.16b, v8.16b
-	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
-	WORD $0x3dc079c8 // ldr q8, [x14, #480]
-	WORD $0x4ea81d0a // mov v10.16b, v8.16b
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4ea81d0b // mov v11.16b, v8.16b
-	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	WORD $0x4ea81d0c // mov v12.16b, v8.16b
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	WORD $0x4ea81d0d // mov v13.16b, v8.16b
-	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
-	WORD $0x3dc07dc8 // ldr q8, [x14, #496]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	WORD $0x4ea81d0e // mov v14.16b, v8.16b
-	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
 	WORD $0x3dc081c8 // ldr q8, [x14, #512]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4ea81d0e // mov v14.16b, v8.16b
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x3dc085c8 // ldr q8, [x14, #528]
 	WORD $0x4ea81d0a // mov v10.16b, v8.16b
 	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
 	WORD $0x4ea81d0b // mov v11.16b, v8.16b
@@ -1633,7 +1614,25 @@ sweep3:
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
 	WORD $0x4ea81d0d // mov v13.16b, v8.16b
 	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
-	WORD $0x3dc085c8 // ldr q8, [x14, #528]
+	WORD $0x3dc089c8 // ldr q8, [x14, #544]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4ea81d0e // mov v14.16b, v8.16b
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x3dc08dc8 // ldr q8, [x14, #560]
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4ea81d0b // mov v11.16b, v8.16b
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	WORD $0x4ea81d0d // mov v13.16b, v8.16b
+	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
+	WORD $0x3dc091c8 // ldr q8, [x14, #576]
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
 	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
 	WORD $0x4ea81d0e // mov v14.16b, v8.16b
@@ -1646,12 +1645,12 @@ sweep3:
 	WORD $0x6e21ddce // fmul v14.4s, v14.4s, v1.4s
 	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
 	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
-	WORD $0x3dc059c0 // ldr q0, [x14, #352]
+	WORD $0x3dc065c0 // ldr q0, [x14, #400]
 	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
 	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
 	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
-	WORD $0x3dc05dc0 // ldr q0, [x14, #368]
+	WORD $0x3dc069c0 // ldr q0, [x14, #416]
 	WORD $0x4ea9f409 // fmin v9.4s, v0.4s, v9.4s
 	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
 	WORD $0x4eaff40f // fmin v15.4s, v0.4s, v15.4s
@@ -1721,7 +1720,7 @@ sweep3:
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
-	WORD $0x3dc061c6 // ldr q6, [x14, #384]
+	WORD $0x3dc06dc6 // ldr q6, [x14, #432]
 	WORD $0x4ea61cc7 // mov v7.16b, v6.16b
 	WORD $0x4e20cc47 // fmla v7.4s, v2.4s, v0.4s
 	WORD $0x4ea61cc8 // mov v8.16b, v6.16b
@@ -1757,28 +1756,28 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
-	WORD $0x3dc065c1 // ldr q1, [x14, #400]
+	WORD $0x3dc071c1 // ldr q1, [x14, #448]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc069c2 // ldr q2, [x14, #416]
+	WORD $0x3dc075c2 // ldr q2, [x14, #464]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x3dc071c3 // ldr q3, [x14, #448]
+	WORD $0x3dc079c1 // ldr q1, [x14, #480]
+	WORD $0x3dc07dc3 // ldr q3, [x14, #496]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc075c1 // ldr q1, [x14, #464]
+	WORD $0x3dc081c1 // ldr q1, [x14, #512]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc079c3 // ldr q3, [x14, #480]
+	WORD $0x3dc085c3 // ldr q3, [x14, #528]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
+	WORD $0x3dc089c1 // ldr q1, [x14, #544]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc081c3 // ldr q3, [x14, #512]
+	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x3dc091c1 // ldr q1, [x14, #576]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc059c0 // ldr q0, [x14, #352]
+	WORD $0x3dc065c0 // ldr q0, [x14, #400]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
+	WORD $0x3dc069c1 // ldr q1, [x14, #416]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
@@ -1799,7 +1798,7 @@ sweep5:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x3dc035c1 // ldr q1, [x14, #208]
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc06dc2 // ldr q2, [x14, #432]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
@@ -1825,28 +1824,28 @@ skip4:
 	BEQ lanes7
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
-	WORD $0x3dc065c1 // ldr q1, [x14, #400]
+	WORD $0x3dc071c1 // ldr q1, [x14, #448]
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc069c2 // ldr q2, [x14, #416]
+	WORD $0x3dc075c2 // ldr q2, [x14, #464]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x3dc071c3 // ldr q3, [x14, #448]
+	WORD $0x3dc079c1 // ldr q1, [x14, #480]
+	WORD $0x3dc07dc3 // ldr q3, [x14, #496]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc075c1 // ldr q1, [x14, #464]
+	WORD $0x3dc081c1 // ldr q1, [x14, #512]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc079c3 // ldr q3, [x14, #480]
+	WORD $0x3dc085c3 // ldr q3, [x14, #528]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
+	WORD $0x3dc089c1 // ldr q1, [x14, #544]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc081c3 // ldr q3, [x14, #512]
+	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x3dc091c1 // ldr q1, [x14, #576]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc059c0 // ldr q0, [x14, #352]
+	WORD $0x3dc065c0 // ldr q0, [x14, #400]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
+	WORD $0x3dc069c1 // ldr q1, [x14, #416]
 	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
 	WORD $0x3dc01dc0 // ldr q0, [x14, #112]
 	WORD $0x3dc019c2 // ldr q2, [x14, #96]
@@ -1867,7 +1866,7 @@ lanes7:
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x3dc035c1 // ldr q1, [x14, #208]
-	WORD $0x3dc061c2 // ldr q2, [x14, #384]
+	WORD $0x3dc06dc2 // ldr q2, [x14, #432]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x4e23cc02 // fmla v2.4s, v0.4s, v3.4s
 	WORD $0x3dc035c0 // ldr q0, [x14, #208]
@@ -1915,13 +1914,13 @@ sweep3:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc069c8 // ldr q8, [x14, #416]
+	WORD $0x3dc075c8 // ldr q8, [x14, #464]
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
 	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
 	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-	WORD $0x3dc06dc8 // ldr q8, [x14, #432]
-	WORD $0x3dc071c9 // ldr q9, [x14, #448]
+	WORD $0x3dc079c8 // ldr q8, [x14, #480]
+	WORD $0x3dc07dc9 // ldr q9, [x14, #496]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x4ea91d2b // mov v11.16b, v9.16b
@@ -1930,34 +1929,16 @@ sweep3:
 	WORD $0x4e26cd0c // fmla v12.4s, v8.4s, v6.4s
 	WORD $0x4ea91d2d // mov v13.16b, v9.16b
 	WORD $0x4e27cd0d // fmla v13.4s, v8.4s, v7.4s
-	WORD $0x3dc075c8 // ldr q8, [x14, #464]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	WORD $0x4ea81d0e // mov v14.16b, v8.16b
-	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
-	WORD $0x3dc079c8 // ldr q8, [x14, #480]
-	WORD $0x4ea81d0a // mov v10.16b, v8.16b
-	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
-	WORD $0x4ea81d0b // mov v11.16b, v8.16b
-	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
-	WORD $0x4ea81d0c // mov v12.16b, v8.16b
-	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
-	WORD $0x4ea81d0d // mov v13.16b, v8.16b
-	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
-	WORD $0x3dc07dc8 // ldr q8, [x14, #496]
-	WORD $0x4ea81d09 // mov v9.16b, v8.16b
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
-	WORD $0x4ea81d0e // mov v14.16b, v8.16b
-	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
-	WORD $0x4ea81d0f // mov v15.16b, v8.16b
-	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
-	WORD $0x4ea81d10 // mov v16.16b, v8.16b
-	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
 	WORD $0x3dc081c8 // ldr q8, [x14, #512]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4ea81d0e // mov v14.16b, v8.16b
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x3dc085c8 // ldr q8, [x14, #528]
 	WORD $0x4ea81d0a // mov v10.16b, v8.16b
 	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
 	WORD $0x4ea81d0b // mov v11.16b, v8.16b
@@ -1966,7 +1947,25 @@ sweep3:
 	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
 	WORD $0x4ea81d0d // mov v13.16b, v8.16b
 	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
-	WORD $0x3dc085c8 // ldr q8, [x14, #528]
+	WORD $0x3dc089c8 // ldr q8, [x14, #544]
+	WORD $0x4ea81d09 // mov v9.16b, v8.16b
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x4ea81d0e // mov v14.16b, v8.16b
+	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
+	WORD $0x4ea81d0f // mov v15.16b, v8.16b
+	WORD $0x4e26cd8f // fmla v15.4s, v12.4s, v6.4s
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4e27cdb0 // fmla v16.4s, v13.4s, v7.4s
+	WORD $0x3dc08dc8 // ldr q8, [x14, #560]
+	WORD $0x4ea81d0a // mov v10.16b, v8.16b
+	WORD $0x4e24cd2a // fmla v10.4s, v9.4s, v4.4s
+	WORD $0x4ea81d0b // mov v11.16b, v8.16b
+	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4e26cdec // fmla v12.4s, v15.4s, v6.4s
+	WORD $0x4ea81d0d // mov v13.16b, v8.16b
+	WORD $0x4e27ce0d // fmla v13.4s, v16.4s, v7.4s
+	WORD $0x3dc091c8 // ldr q8, [x14, #576]
 	WORD $0x4ea81d09 // mov v9.16b, v8.16b
 	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
 	WORD $0x4ea81d0e // mov v14.16b, v8.16b
@@ -1979,12 +1978,12 @@ sweep3:
 	WORD $0x6e21ddce // fmul v14.4s, v14.4s, v1.4s
 	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
 	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
-	WORD $0x3dc03dc4 // ldr q4, [x14, #240]
+	WORD $0x3dc05dc4 // ldr q4, [x14, #368]
 	WORD $0x4e29f489 // fmax v9.4s, v4.4s, v9.4s
 	WORD $0x4e2ef48e // fmax v14.4s, v4.4s, v14.4s
 	WORD $0x4e2ff48f // fmax v15.4s, v4.4s, v15.4s
 	WORD $0x4e30f490 // fmax v16.4s, v4.4s, v16.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
+	WORD $0x3dc061c4 // ldr q4, [x14, #384]
 	WORD $0x4ea9f489 // fmin v9.4s, v4.4s, v9.4s
 	WORD $0x4eaef48e // fmin v14.4s, v4.4s, v14.4s
 	WORD $0x4eaff48f // fmin v15.4s, v4.4s, v15.4s
@@ -2003,12 +2002,12 @@ sweep3:
 	WORD $0x4ea5d4eb // fsub v11.4s, v7.4s, v5.4s
 	WORD $0x4ea5d50c // fsub v12.4s, v8.4s, v5.4s
 	WORD $0x4ea5d54d // fsub v13.4s, v10.4s, v5.4s
-	WORD $0x3dc049c5 // ldr q5, [x14, #288]
+	WORD $0x3dc04dc5 // ldr q5, [x14, #304]
 	WORD $0x4e25cc89 // fmla v9.4s, v4.4s, v5.4s
 	WORD $0x4e25cd6e // fmla v14.4s, v11.4s, v5.4s
 	WORD $0x4e25cd8f // fmla v15.4s, v12.4s, v5.4s
 	WORD $0x4e25cdb0 // fmla v16.4s, v13.4s, v5.4s
-	WORD $0x3dc04dc4 // ldr q4, [x14, #304]
+	WORD $0x3dc051c4 // ldr q4, [x14, #320]
 	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51cab // mov v11.16b, v5.16b
 	WORD $0x4e29cc8b // fmla v11.4s, v4.4s, v9.4s
@@ -2018,7 +2017,7 @@ sweep3:
 	WORD $0x4e2fcc8d // fmla v13.4s, v4.4s, v15.4s
 	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
 	WORD $0x4e30cc91 // fmla v17.4s, v4.4s, v16.4s
-	WORD $0x3dc051c4 // ldr q4, [x14, #320]
+	WORD $0x3dc055c4 // ldr q4, [x14, #336]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -2036,7 +2035,7 @@ sweep3:
 	WORD $0x4e2fce6d // fmla v13.4s, v19.4s, v15.4s
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
 	WORD $0x4e30ce91 // fmla v17.4s, v20.4s, v16.4s
-	WORD $0x3dc055c4 // ldr q4, [x14, #336]
+	WORD $0x3dc059c4 // ldr q4, [x14, #352]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e29cd65 // fmla v5.4s, v11.4s, v9.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -2086,41 +2085,41 @@ skip2:
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc069c2 // ldr q2, [x14, #416]
+	WORD $0x3dc075c2 // ldr q2, [x14, #464]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x3dc071c3 // ldr q3, [x14, #448]
+	WORD $0x3dc079c1 // ldr q1, [x14, #480]
+	WORD $0x3dc07dc3 // ldr q3, [x14, #496]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc075c1 // ldr q1, [x14, #464]
+	WORD $0x3dc081c1 // ldr q1, [x14, #512]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc079c3 // ldr q3, [x14, #480]
+	WORD $0x3dc085c3 // ldr q3, [x14, #528]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
+	WORD $0x3dc089c1 // ldr q1, [x14, #544]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc081c3 // ldr q3, [x14, #512]
+	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x3dc091c1 // ldr q1, [x14, #576]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc03dc2 // ldr q2, [x14, #240]
+	WORD $0x3dc05dc2 // ldr q2, [x14, #368]
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
-	WORD $0x3dc041c1 // ldr q1, [x14, #256]
+	WORD $0x3dc061c1 // ldr q1, [x14, #384]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x3dc045c2 // ldr q2, [x14, #272]
 	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc049c2 // ldr q2, [x14, #288]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc04dc2 // ldr q2, [x14, #304]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc051c2 // ldr q2, [x14, #320]
 	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc051c2 // ldr q2, [x14, #320]
+	WORD $0x3dc055c2 // ldr q2, [x14, #336]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc031c3 // ldr q3, [x14, #192]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc055c2 // ldr q2, [x14, #336]
+	WORD $0x3dc059c2 // ldr q2, [x14, #352]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc035c3 // ldr q3, [x14, #208]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
@@ -2149,41 +2148,41 @@ skip4:
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc069c2 // ldr q2, [x14, #416]
+	WORD $0x3dc075c2 // ldr q2, [x14, #464]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
-	WORD $0x3dc06dc1 // ldr q1, [x14, #432]
-	WORD $0x3dc071c3 // ldr q3, [x14, #448]
+	WORD $0x3dc079c1 // ldr q1, [x14, #480]
+	WORD $0x3dc07dc3 // ldr q3, [x14, #496]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc075c1 // ldr q1, [x14, #464]
+	WORD $0x3dc081c1 // ldr q1, [x14, #512]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc079c3 // ldr q3, [x14, #480]
+	WORD $0x3dc085c3 // ldr q3, [x14, #528]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07dc1 // ldr q1, [x14, #496]
+	WORD $0x3dc089c1 // ldr q1, [x14, #544]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc081c3 // ldr q3, [x14, #512]
+	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc085c1 // ldr q1, [x14, #528]
+	WORD $0x3dc091c1 // ldr q1, [x14, #576]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc03dc2 // ldr q2, [x14, #240]
+	WORD $0x3dc05dc2 // ldr q2, [x14, #368]
 	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
-	WORD $0x3dc041c1 // ldr q1, [x14, #256]
+	WORD $0x3dc061c1 // ldr q1, [x14, #384]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x3dc045c2 // ldr q2, [x14, #272]
 	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc049c2 // ldr q2, [x14, #288]
-	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc04dc2 // ldr q2, [x14, #304]
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+	WORD $0x3dc051c2 // ldr q2, [x14, #320]
 	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc051c2 // ldr q2, [x14, #320]
+	WORD $0x3dc055c2 // ldr q2, [x14, #336]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc031c3 // ldr q3, [x14, #192]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc055c2 // ldr q2, [x14, #336]
+	WORD $0x3dc059c2 // ldr q2, [x14, #352]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc035c3 // ldr q3, [x14, #208]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
@@ -2233,8 +2232,8 @@ sweep3:
 	WORD $0x6e21dc25 // fmul v5.4s, v1.4s, v1.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc67 // fmul v7.4s, v3.4s, v3.4s
-	WORD $0x3dc089c8 // ldr q8, [x14, #544]
-	WORD $0x3dc08dc9 // ldr q9, [x14, #560]
+	WORD $0x3dc095c8 // ldr q8, [x14, #592]
+	WORD $0x3dc099c9 // ldr q9, [x14, #608]
 	WORD $0x4ea91d2a // mov v10.16b, v9.16b
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x4ea91d2b // mov v11.16b, v9.16b
@@ -2247,12 +2246,12 @@ sweep3:
 	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
 	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
 	WORD $0x6e23ddad // fmul v13.4s, v13.4s, v3.4s
-	WORD $0x3dc03dc4 // ldr q4, [x14, #240]
+	WORD $0x3dc05dc4 // ldr q4, [x14, #368]
 	WORD $0x4e2af48a // fmax v10.4s, v4.4s, v10.4s
 	WORD $0x4e2bf48b // fmax v11.4s, v4.4s, v11.4s
 	WORD $0x4e2cf48c // fmax v12.4s, v4.4s, v12.4s
 	WORD $0x4e2df48d // fmax v13.4s, v4.4s, v13.4s
-	WORD $0x3dc041c4 // ldr q4, [x14, #256]
+	WORD $0x3dc061c4 // ldr q4, [x14, #384]
 	WORD $0x4eaaf48a // fmin v10.4s, v4.4s, v10.4s
 	WORD $0x4eabf48b // fmin v11.4s, v4.4s, v11.4s
 	WORD $0x4eacf48c // fmin v12.4s, v4.4s, v12.4s
@@ -2271,12 +2270,12 @@ sweep3:
 	WORD $0x4ea5d4ee // fsub v14.4s, v7.4s, v5.4s
 	WORD $0x4ea5d50f // fsub v15.4s, v8.4s, v5.4s
 	WORD $0x4ea5d530 // fsub v16.4s, v9.4s, v5.4s
-	WORD $0x3dc049c5 // ldr q5, [x14, #288]
+	WORD $0x3dc04dc5 // ldr q5, [x14, #304]
 	WORD $0x4e25cc8a // fmla v10.4s, v4.4s, v5.4s
 	WORD $0x4e25cdcb // fmla v11.4s, v14.4s, v5.4s
 	WORD $0x4e25cdec // fmla v12.4s, v15.4s, v5.4s
 	WORD $0x4e25ce0d // fmla v13.4s, v16.4s, v5.4s
-	WORD $0x3dc04dc4 // ldr q4, [x14, #304]
+	WORD $0x3dc051c4 // ldr q4, [x14, #320]
 	WORD $0x3dc029c5 // ldr q5, [x14, #160]
 	WORD $0x4ea51cae // mov v14.16b, v5.16b
 	WORD $0x4e2acc8e // fmla v14.4s, v4.4s, v10.4s
@@ -2286,7 +2285,7 @@ sweep3:
 	WORD $0x4e2ccc90 // fmla v16.4s, v4.4s, v12.4s
 	WORD $0x4ea51cb1 // mov v17.16b, v5.16b
 	WORD $0x4e2dcc91 // fmla v17.4s, v4.4s, v13.4s
-	WORD $0x3dc051c4 // ldr q4, [x14, #320]
+	WORD $0x3dc055c4 // ldr q4, [x14, #336]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -2304,7 +2303,7 @@ sweep3:
 	WORD $0x4e2cce70 // fmla v16.4s, v19.4s, v12.4s
 	WORD $0x4ea41c91 // mov v17.16b, v4.16b
 	WORD $0x4e2dce91 // fmla v17.4s, v20.4s, v13.4s
-	WORD $0x3dc055c4 // ldr q4, [x14, #336]
+	WORD $0x3dc059c4 // ldr q4, [x14, #352]
 	WORD $0x4ea41c85 // mov v5.16b, v4.16b
 	WORD $0x4e2acdc5 // fmla v5.4s, v14.4s, v10.4s
 	WORD $0x4ea41c92 // mov v18.16b, v4.16b
@@ -2354,29 +2353,29 @@ skip2:
 sweep5:
 	WORD $0x3dc00040 // ldr q0, [x2, #0]
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc089c2 // ldr q2, [x14, #544]
-	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
+	WORD $0x3dc095c2 // ldr q2, [x14, #592]
+	WORD $0x3dc099c3 // ldr q3, [x14, #608]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x3dc03dc1 // ldr q1, [x14, #240]
+	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc041c2 // ldr q2, [x14, #256]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
 	WORD $0x3dc045c1 // ldr q1, [x14, #272]
 	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc049c1 // ldr q1, [x14, #288]
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc04dc1 // ldr q1, [x14, #304]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x3dc051c1 // ldr q1, [x14, #320]
 	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc051c1 // ldr q1, [x14, #320]
+	WORD $0x3dc055c1 // ldr q1, [x14, #336]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc031c3 // ldr q3, [x14, #192]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc055c1 // ldr q1, [x14, #336]
+	WORD $0x3dc059c1 // ldr q1, [x14, #352]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc035c3 // ldr q3, [x14, #208]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
@@ -2405,29 +2404,29 @@ skip4:
 	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
 lanes7:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc089c2 // ldr q2, [x14, #544]
-	WORD $0x3dc08dc3 // ldr q3, [x14, #560]
+	WORD $0x3dc095c2 // ldr q2, [x14, #592]
+	WORD $0x3dc099c3 // ldr q3, [x14, #608]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x3dc03dc1 // ldr q1, [x14, #240]
+	WORD $0x3dc05dc1 // ldr q1, [x14, #368]
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
-	WORD $0x3dc041c2 // ldr q2, [x14, #256]
+	WORD $0x3dc061c2 // ldr q2, [x14, #384]
 	WORD $0x4ea1f442 // fmin v2.4s, v2.4s, v1.4s
 	WORD $0x3dc045c1 // ldr q1, [x14, #272]
 	WORD $0x3dc019c3 // ldr q3, [x14, #96]
 	WORD $0x4ea31c64 // mov v4.16b, v3.16b
 	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc049c1 // ldr q1, [x14, #288]
-	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x3dc04dc1 // ldr q1, [x14, #304]
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	WORD $0x3dc051c1 // ldr q1, [x14, #320]
 	WORD $0x3dc029c3 // ldr q3, [x14, #160]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc051c1 // ldr q1, [x14, #320]
+	WORD $0x3dc055c1 // ldr q1, [x14, #336]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc031c3 // ldr q3, [x14, #192]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc055c1 // ldr q1, [x14, #336]
+	WORD $0x3dc059c1 // ldr q1, [x14, #352]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x3dc035c3 // ldr q3, [x14, #208]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
@@ -2469,12 +2468,12 @@ row1:
 	CMP $4, R5
 	BLT skip2
 sweep3:
-	WORD $0x3dc091c0 // ldr q0, [x14, #576]
+	WORD $0x3dc09dc0 // ldr q0, [x14, #624]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00442 // ldr q2, [x2, #16]
 	WORD $0x3dc00843 // ldr q3, [x2, #32]
 	WORD $0x3dc00c44 // ldr q4, [x2, #48]
-	WORD $0x3dc095c5 // ldr q5, [x14, #592]
+	WORD $0x3dc0a1c5 // ldr q5, [x14, #640]
 	WORD $0x4ea51ca6 // mov v6.16b, v5.16b
 	WORD $0x4e21cc06 // fmla v6.4s, v0.4s, v1.4s
 	WORD $0x4ea51ca7 // mov v7.16b, v5.16b
@@ -2510,9 +2509,9 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0x3dc091c0 // ldr q0, [x14, #576]
+	WORD $0x3dc09dc0 // ldr q0, [x14, #624]
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x3dc095c2 // ldr q2, [x14, #592]
+	WORD $0x3dc0a1c2 // ldr q2, [x14, #640]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -2529,7 +2528,7 @@ skip4:
 	MOVD rowArgs_tail(R0), R6
 	CMP $0, R6
 	BEQ skip6
-	WORD $0x3dc091c0 // ldr q0, [x14, #576]
+	WORD $0x3dc09dc0 // ldr q0, [x14, #624]
 	WORD $0x6f00e401 // movi v1.2d, #0
 	ADD $0, R2, R15
 	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
@@ -2540,7 +2539,7 @@ skip4:
 	BEQ lanes7
 	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
 lanes7:
-	WORD $0x3dc095c2 // ldr q2, [x14, #592]
+	WORD $0x3dc0a1c2 // ldr q2, [x14, #640]
 	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
@@ -4496,96 +4495,108 @@ DATA constants<>+224(SB)/4, $0x33000000
 DATA constants<>+228(SB)/4, $0x33000000
 DATA constants<>+232(SB)/4, $0x33000000
 DATA constants<>+236(SB)/4, $0x33000000
-DATA constants<>+240(SB)/4, $0xc2b20000
-DATA constants<>+244(SB)/4, $0xc2b20000
-DATA constants<>+248(SB)/4, $0xc2b20000
-DATA constants<>+252(SB)/4, $0xc2b20000
-DATA constants<>+256(SB)/4, $0x42af3333
-DATA constants<>+260(SB)/4, $0x42af3333
-DATA constants<>+264(SB)/4, $0x42af3333
-DATA constants<>+268(SB)/4, $0x42af3333
+DATA constants<>+240(SB)/4, $0xc2d4a849
+DATA constants<>+244(SB)/4, $0xc2d4a849
+DATA constants<>+248(SB)/4, $0xc2d4a849
+DATA constants<>+252(SB)/4, $0xc2d4a849
+DATA constants<>+256(SB)/4, $0x428c8aeb
+DATA constants<>+260(SB)/4, $0x428c8aeb
+DATA constants<>+264(SB)/4, $0x428c8aeb
+DATA constants<>+268(SB)/4, $0x428c8aeb
 DATA constants<>+272(SB)/4, $0xbfb8aa3b
 DATA constants<>+276(SB)/4, $0xbfb8aa3b
 DATA constants<>+280(SB)/4, $0xbfb8aa3b
 DATA constants<>+284(SB)/4, $0xbfb8aa3b
-DATA constants<>+288(SB)/4, $0x3f317218
-DATA constants<>+292(SB)/4, $0x3f317218
-DATA constants<>+296(SB)/4, $0x3f317218
-DATA constants<>+300(SB)/4, $0x3f317218
-DATA constants<>+304(SB)/4, $0xbc883131
-DATA constants<>+308(SB)/4, $0xbc883131
-DATA constants<>+312(SB)/4, $0xbc883131
-DATA constants<>+316(SB)/4, $0xbc883131
-DATA constants<>+320(SB)/4, $0xbeaaabd8
-DATA constants<>+324(SB)/4, $0xbeaaabd8
-DATA constants<>+328(SB)/4, $0xbeaaabd8
-DATA constants<>+332(SB)/4, $0xbeaaabd8
-DATA constants<>+336(SB)/4, $0xc0000000
-DATA constants<>+340(SB)/4, $0xc0000000
-DATA constants<>+344(SB)/4, $0xc0000000
-DATA constants<>+348(SB)/4, $0xc0000000
-DATA constants<>+352(SB)/4, $0xc1a00000
-DATA constants<>+356(SB)/4, $0xc1a00000
-DATA constants<>+360(SB)/4, $0xc1a00000
-DATA constants<>+364(SB)/4, $0xc1a00000
-DATA constants<>+368(SB)/4, $0x41a00000
-DATA constants<>+372(SB)/4, $0x41a00000
-DATA constants<>+376(SB)/4, $0x41a00000
-DATA constants<>+380(SB)/4, $0x41a00000
-DATA constants<>+384(SB)/4, $0xbf800000
-DATA constants<>+388(SB)/4, $0xbf800000
-DATA constants<>+392(SB)/4, $0xbf800000
-DATA constants<>+396(SB)/4, $0xbf800000
-DATA constants<>+400(SB)/4, $0x3fb504f3
-DATA constants<>+404(SB)/4, $0x3fb504f3
-DATA constants<>+408(SB)/4, $0x3fb504f3
-DATA constants<>+412(SB)/4, $0x3fb504f3
-DATA constants<>+416(SB)/4, $0x41fae148
-DATA constants<>+420(SB)/4, $0x41fae148
-DATA constants<>+424(SB)/4, $0x41fae148
-DATA constants<>+428(SB)/4, $0x41fae148
-DATA constants<>+432(SB)/4, $0x315f8ea9
-DATA constants<>+436(SB)/4, $0x315f8ea9
-DATA constants<>+440(SB)/4, $0x315f8ea9
-DATA constants<>+444(SB)/4, $0x315f8ea9
-DATA constants<>+448(SB)/4, $0xb486f413
-DATA constants<>+452(SB)/4, $0xb486f413
-DATA constants<>+456(SB)/4, $0xb486f413
-DATA constants<>+460(SB)/4, $0xb486f413
-DATA constants<>+464(SB)/4, $0x37015bda
-DATA constants<>+468(SB)/4, $0x37015bda
-DATA constants<>+472(SB)/4, $0x37015bda
-DATA constants<>+476(SB)/4, $0x37015bda
-DATA constants<>+480(SB)/4, $0xb8e4c939
-DATA constants<>+484(SB)/4, $0xb8e4c939
-DATA constants<>+488(SB)/4, $0xb8e4c939
-DATA constants<>+492(SB)/4, $0xb8e4c939
-DATA constants<>+496(SB)/4, $0xb89221d4
-DATA constants<>+500(SB)/4, $0xb89221d4
-DATA constants<>+504(SB)/4, $0xb89221d4
-DATA constants<>+508(SB)/4, $0xb89221d4
-DATA constants<>+512(SB)/4, $0x3d94d4a3
-DATA constants<>+516(SB)/4, $0x3d94d4a3
-DATA constants<>+520(SB)/4, $0x3d94d4a3
-DATA constants<>+524(SB)/4, $0x3d94d4a3
-DATA constants<>+528(SB)/4, $0x3fcc4224
-DATA constants<>+532(SB)/4, $0x3fcc4224
-DATA constants<>+536(SB)/4, $0x3fcc4224
-DATA constants<>+540(SB)/4, $0x3fcc4224
-DATA constants<>+544(SB)/4, $0x3d922279
-DATA constants<>+548(SB)/4, $0x3d922279
-DATA constants<>+552(SB)/4, $0x3d922279
-DATA constants<>+556(SB)/4, $0x3d922279
-DATA constants<>+560(SB)/4, $0x3fcc422a
-DATA constants<>+564(SB)/4, $0x3fcc422a
-DATA constants<>+568(SB)/4, $0x3fcc422a
-DATA constants<>+572(SB)/4, $0x3fcc422a
-DATA constants<>+576(SB)/4, $0x3e2aaaab
-DATA constants<>+580(SB)/4, $0x3e2aaaab
-DATA constants<>+584(SB)/4, $0x3e2aaaab
-DATA constants<>+588(SB)/4, $0x3e2aaaab
-DATA constants<>+592(SB)/4, $0x3f000000
-DATA constants<>+596(SB)/4, $0x3f000000
-DATA constants<>+600(SB)/4, $0x3f000000
-DATA constants<>+604(SB)/4, $0x3f000000
-GLOBL constants<>(SB), RODATA|NOPTR, $608
+DATA constants<>+288(SB)/4, $0x4b400065
+DATA constants<>+292(SB)/4, $0x4b400065
+DATA constants<>+296(SB)/4, $0x4b400065
+DATA constants<>+300(SB)/4, $0x4b400065
+DATA constants<>+304(SB)/4, $0x3f317218
+DATA constants<>+308(SB)/4, $0x3f317218
+DATA constants<>+312(SB)/4, $0x3f317218
+DATA constants<>+316(SB)/4, $0x3f317218
+DATA constants<>+320(SB)/4, $0xbc883131
+DATA constants<>+324(SB)/4, $0xbc883131
+DATA constants<>+328(SB)/4, $0xbc883131
+DATA constants<>+332(SB)/4, $0xbc883131
+DATA constants<>+336(SB)/4, $0xbeaaabd8
+DATA constants<>+340(SB)/4, $0xbeaaabd8
+DATA constants<>+344(SB)/4, $0xbeaaabd8
+DATA constants<>+348(SB)/4, $0xbeaaabd8
+DATA constants<>+352(SB)/4, $0xc0000000
+DATA constants<>+356(SB)/4, $0xc0000000
+DATA constants<>+360(SB)/4, $0xc0000000
+DATA constants<>+364(SB)/4, $0xc0000000
+DATA constants<>+368(SB)/4, $0xc2b20000
+DATA constants<>+372(SB)/4, $0xc2b20000
+DATA constants<>+376(SB)/4, $0xc2b20000
+DATA constants<>+380(SB)/4, $0xc2b20000
+DATA constants<>+384(SB)/4, $0x42af3333
+DATA constants<>+388(SB)/4, $0x42af3333
+DATA constants<>+392(SB)/4, $0x42af3333
+DATA constants<>+396(SB)/4, $0x42af3333
+DATA constants<>+400(SB)/4, $0xc1a00000
+DATA constants<>+404(SB)/4, $0xc1a00000
+DATA constants<>+408(SB)/4, $0xc1a00000
+DATA constants<>+412(SB)/4, $0xc1a00000
+DATA constants<>+416(SB)/4, $0x41a00000
+DATA constants<>+420(SB)/4, $0x41a00000
+DATA constants<>+424(SB)/4, $0x41a00000
+DATA constants<>+428(SB)/4, $0x41a00000
+DATA constants<>+432(SB)/4, $0xbf800000
+DATA constants<>+436(SB)/4, $0xbf800000
+DATA constants<>+440(SB)/4, $0xbf800000
+DATA constants<>+444(SB)/4, $0xbf800000
+DATA constants<>+448(SB)/4, $0x3fb504f3
+DATA constants<>+452(SB)/4, $0x3fb504f3
+DATA constants<>+456(SB)/4, $0x3fb504f3
+DATA constants<>+460(SB)/4, $0x3fb504f3
+DATA constants<>+464(SB)/4, $0x41fae148
+DATA constants<>+468(SB)/4, $0x41fae148
+DATA constants<>+472(SB)/4, $0x41fae148
+DATA constants<>+476(SB)/4, $0x41fae148
+DATA constants<>+480(SB)/4, $0x315f8ea9
+DATA constants<>+484(SB)/4, $0x315f8ea9
+DATA constants<>+488(SB)/4, $0x315f8ea9
+DATA constants<>+492(SB)/4, $0x315f8ea9
+DATA constants<>+496(SB)/4, $0xb486f413
+DATA constants<>+500(SB)/4, $0xb486f413
+DATA constants<>+504(SB)/4, $0xb486f413
+DATA constants<>+508(SB)/4, $0xb486f413
+DATA constants<>+512(SB)/4, $0x37015bda
+DATA constants<>+516(SB)/4, $0x37015bda
+DATA constants<>+520(SB)/4, $0x37015bda
+DATA constants<>+524(SB)/4, $0x37015bda
+DATA constants<>+528(SB)/4, $0xb8e4c939
+DATA constants<>+532(SB)/4, $0xb8e4c939
+DATA constants<>+536(SB)/4, $0xb8e4c939
+DATA constants<>+540(SB)/4, $0xb8e4c939
+DATA constants<>+544(SB)/4, $0xb89221d4
+DATA constants<>+548(SB)/4, $0xb89221d4
+DATA constants<>+552(SB)/4, $0xb89221d4
+DATA constants<>+556(SB)/4, $0xb89221d4
+DATA constants<>+560(SB)/4, $0x3d94d4a3
+DATA constants<>+564(SB)/4, $0x3d94d4a3
+DATA constants<>+568(SB)/4, $0x3d94d4a3
+DATA constants<>+572(SB)/4, $0x3d94d4a3
+DATA constants<>+576(SB)/4, $0x3fcc4224
+DATA constants<>+580(SB)/4, $0x3fcc4224
+DATA constants<>+584(SB)/4, $0x3fcc4224
+DATA constants<>+588(SB)/4, $0x3fcc4224
+DATA constants<>+592(SB)/4, $0x3d922279
+DATA constants<>+596(SB)/4, $0x3d922279
+DATA constants<>+600(SB)/4, $0x3d922279
+DATA constants<>+604(SB)/4, $0x3d922279
+DATA constants<>+608(SB)/4, $0x3fcc422a
+DATA constants<>+612(SB)/4, $0x3fcc422a
+DATA constants<>+616(SB)/4, $0x3fcc422a
+DATA constants<>+620(SB)/4, $0x3fcc422a
+DATA constants<>+624(SB)/4, $0x3e2aaaab
+DATA constants<>+628(SB)/4, $0x3e2aaaab
+DATA constants<>+632(SB)/4, $0x3e2aaaab
+DATA constants<>+636(SB)/4, $0x3e2aaaab
+DATA constants<>+640(SB)/4, $0x3f000000
+DATA constants<>+644(SB)/4, $0x3f000000
+DATA constants<>+648(SB)/4, $0x3f000000
+DATA constants<>+652(SB)/4, $0x3f000000
+GLOBL constants<>(SB), RODATA|NOPTR, $656
