@@ -6,8 +6,9 @@ import (
 )
 
 // A named dimension travels through the public API as an int. That int is a hash of the name, and not a count, so that
-// one from another ModelBuilder is never mistaken for a different dimension of this one. The numbers lie in a band far
-// from any that a program writes as a size, an axis or the end of a slice.
+// one from another ModelBuilder is mistaken for a different dimension of this one only if their hashes collide, about once
+// in 16 million. The numbers lie in an arbitrary band, far from any that a program writes as a size, an axis or the end of
+// a slice.
 const (
 	firstNamedDim = math.MinInt / 10 * 7
 	namedDims     = 1 << 24

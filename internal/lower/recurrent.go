@@ -17,13 +17,15 @@ type RecurrentOperands struct {
 // Recurrent runs a cell over x [T, N, I], which it projects for all steps at once.
 func Recurrent(b *ir.Builder, op ops.Recurrent, x *ir.Value, c RecurrentOperands) []*ir.Value {
 	transpose := ops.Transpose{Perm: []int{1, 0}}
-	in := make([]*ir.Value, ops.RecurrentBias+1)
+	in := make([]*ir.Value, ops.RecurrentInputs)
 	bias := c.RecurrentBias
-	if bias != nil && op.ResetAfter { // the candidate's part is reset with the state, so that it cannot join the rest
+	// The two biases are added up, but for one part. With ResetAfter a GRU's candidate is tanh(W·x + b + r⊙(R·h + b′)), where
+	// b′, the last H of the recurrent bias, is multiplied by the reset gate r.
+	if bias != nil && op.ResetAfter {
 		size, width := Dim(b, c.RecurrentWeights, 1), Dim(b, c.RecurrentWeights, 0)
-		gates := b.Map(ir.Sub, width, size)
-		in[ops.RecurrentBias] = Slice(b, bias, 0, gates, width)
-		bias = b.Add(ops.Pad{}, Slice(b, bias, 0, ir.Ints(0), gates), JoinInts(b, ir.Ints(0), size))
+		candidateStart := b.Map(ir.Sub, width, size)
+		in[ops.RecurrentCandidateBias] = Slice(b, bias, 0, candidateStart, width)
+		bias = b.Add(ops.Pad{}, Slice(b, bias, 0, ir.Ints(0), candidateStart), JoinInts(b, ir.Ints(0), size))
 	}
 	if c.InputBias != nil {
 		bias = AddOptional(b, c.InputBias, bias)

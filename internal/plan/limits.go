@@ -10,19 +10,21 @@ import (
 // Bytes are counted in float64, so that no sum or product of sizes overflows.
 type runBudget struct {
 	ir.Limits
-	run        uint64  // counts the runs
-	iterations int64   // of all loops, in this run
+	run        uint64  // the number of this run, by which a charge from an earlier one is known to be stale
+	iterations int64   // of all loops in this run; the public limit on them is called LoopTurns
 	used       float64 // bytes, in this run
-	held       float64 // bytes, in the largest run of each stage, since a stage keeps its memory for the next
+	// sumOfLargest adds up the largest charge of every stage. A stage keeps its memory for the next run, so that runs which
+	// were each within RunBytes can together exceed it. The model checks this after a run.
+	sumOfLargest float64
 
 	peaks []*highWaterMark // of all the memory that the session keeps between runs
 }
 
 // A stageCharge is one stage's part of a runBudget.
 type stageCharge struct {
-	run        uint64 // the run to which used refers
-	used, held float64
-	peak       highWaterMark
+	run           uint64 // the run to which used refers
+	used, largest float64
+	peak          highWaterMark
 }
 
 func (b *runBudget) beginRun() {
@@ -53,9 +55,9 @@ func (b *runBudget) charge(c *stageCharge, bytes float64) error {
 	}
 
 	b.used += bytes - c.used
-	b.held += max(0, bytes-c.held)
+	b.sumOfLargest += max(0, bytes-c.largest)
 	c.used = bytes
-	c.held = max(c.held, bytes)
+	c.largest = max(c.largest, bytes)
 	b.track(&c.peak, bytes)
 	return nil
 }

@@ -214,7 +214,7 @@ func (m *Model) returnSession(s *session, panicked bool) error {
 
 	s.use.needed = true
 	now := m.sweeps.Load()
-	overLimit := s.frame.budget.held > float64(m.limits.RunBytes) // by several runs, each of which was within it
+	overLimit := s.frame.budget.sumOfLargest > float64(m.limits.RunBytes) // by several runs, each of which was within it
 	switch {
 	case panicked || overLimit:
 		return m.closeSession(s, idleTime)

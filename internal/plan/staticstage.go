@@ -71,7 +71,7 @@ func (r *staticRunner) run(ctx context.Context, f *executionFrame) error {
 	}
 	p.use.mark()
 
-	growsMuch := p.runBytes > max(r.charge.held, pages.BriefBytes)
+	growsMuch := p.runBytes > max(r.charge.largest, pages.BriefBytes)
 	if err := f.budget.charge(&r.charge, p.runBytes); err != nil {
 		return err
 	}

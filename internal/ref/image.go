@@ -141,7 +141,7 @@ func imageResize(op imageops.Resize, c *call) sampler {
 		for t := o * f.Taps; t < (o+1)*f.Taps; t++ {
 			sum += f.Weight[t] * at(int(f.Index[t]))
 		}
-		if p.FixedPoint {
+		if p.RoundsBetween {
 			return float64(imageops.Saturate(sum))
 		}
 		return sum

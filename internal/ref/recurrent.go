@@ -99,7 +99,7 @@ func recurrent(op ops.Recurrent, c *call) error {
 		return load[float64](c.input(input))
 	}
 	unit := &cell{op, ir.ToFloat64(c.in[ops.RecurrentWeights]),
-		orZeros(ops.RecurrentPeepholes, 3*size), orZeros(ops.RecurrentBias, size)}
+		orZeros(ops.RecurrentPeepholes, 3*size), orZeros(ops.RecurrentCandidateBias, size)}
 	x, width := ir.ToFloat64(c.in[ops.RecurrentInput]), op.Cell.Gates()*size
 	lengths := load[int64](c.input(ops.RecurrentLengths))
 	results := [][]float64{

@@ -84,7 +84,7 @@ func (p *pixelPass) include(op imageops.Op, b backend.Builder, in []backend.Oper
 		p.defines = p.defines + " RESIZE=1"
 		p.outside = op.PadColour
 		p.place = [4]int{at.To.X, at.To.Y, at.To.Width, at.To.Height}
-		p.details = [4]int{at.Horizontal.Taps, at.Vertical.Taps, kernels.Flag(at.FixedPoint),
+		p.details = [4]int{at.Horizontal.Taps, at.Vertical.Taps, kernels.Flag(at.RoundsBetween),
 			kernels.Flag(at.VerticalFirst)}
 		p.columns, p.rows = resampleTable(at.Horizontal, at.From.X), resampleTable(at.Vertical, at.From.Y)
 	case imageops.WarpAffine:

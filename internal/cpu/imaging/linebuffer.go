@@ -51,7 +51,7 @@ func (b *lineBuffer) row(y int) []byte {
 			return b.border.constantRow
 		}
 	}
-	if b.lines == 0 {
+	if b.isReadInPlace() {
 		return b.imageRow(y)
 	}
 

@@ -44,6 +44,8 @@ func newPipeline(kernels *pixel.Set, in []backend.Operand, out backend.Operand, 
 	return p
 }
 
+func (s *stage) isReadInPlace() bool { return s.lines == 0 }
+
 func (p *pipeline) last() *stage { return p.stages[len(p.stages)-1] }
 
 // addStage appends a stage whose rows have the current width and channels. Its cost is a rough count of the operations

@@ -12,7 +12,7 @@ import (
 // resamples those vertically, and draws the bars of a letterbox.
 
 func (p *pipeline) addResize(op imageops.Resize, plan imageops.ResizePlan) {
-	if plan.VerticalFirst {
+	if plan.VerticalFirst { // the order shows in the rounding, so it takes two resizes of one axis each
 		vertical, horizontal := plan.Passes()
 		p.addResize(imageops.Resize{Width: vertical.To.Width, Height: vertical.To.Height}, vertical)
 		plan = horizontal
@@ -36,19 +36,20 @@ func (p *pipeline) addResize(op imageops.Resize, plan imageops.ResizePlan) {
 		v.crop = 0
 	}
 
-	if producer := p.last(); producer.lines > 0 {
+	if producer := p.last(); !producer.isReadInPlace() {
 		producer.lines = plan.Vertical.Taps
 	}
 	p.width = op.Width
-	p.addStage(op.Height, 2*plan.Vertical.Taps, v.makeRow)
+	cost := 2 * plan.Vertical.Taps
+	p.addStage(op.Height, cost, v.makeRow)
 }
 
 // interpolationOf returns the kind of horizontal pass, which decides what the vertical one reads.
 func interpolationOf(plan imageops.ResizePlan) pixel.Interpolation {
 	switch {
-	case plan.Horizontal.Taps == 1 && (plan.FixedPoint || plan.Vertical.Taps == 1):
+	case plan.Horizontal.Taps == 1 && (plan.RoundsBetween || plan.Vertical.Taps == 1):
 		return pixel.Nearest
-	case plan.FixedPoint:
+	case plan.RoundsBetween:
 		return pixel.Polyphase
 	}
 	return pixel.Linear
@@ -61,7 +62,8 @@ func (p *pipeline) addHorizontalPass(kind pixel.Interpolation, plan imageops.Res
 	p.width = plan.To.Width
 
 	if kind != pixel.Polyphase {
-		s := p.addRowwise(4, func(b *lineBuffer, out, in []byte) {
+		const cost = 4 // two taps, each loaded and multiplied
+		s := p.addRowwise(cost, func(b *lineBuffer, out, in []byte) {
 			p.kernels.ResampleHorizontal(b.operands(out, 0, in[crop:]), resampler)
 		})
 		s.rowBytes = resampler.OutBytes
@@ -69,7 +71,8 @@ func (p *pipeline) addHorizontalPass(kind pixel.Interpolation, plan imageops.Res
 	}
 
 	sums := p.reserve(resampler.OutBytes)
-	p.addRowwise(8*filter.Taps, func(b *lineBuffer, out, in []byte) {
+	cost := 8 * filter.Taps
+	p.addRowwise(cost, func(b *lineBuffer, out, in []byte) {
 		p.kernels.ResampleHorizontal(b.operands(b.scratch[sums:], 0, in[crop:]), resampler)
 		p.kernels.RoundSums(b.operands(out, len(out), b.scratch[sums:]))
 	})
@@ -98,7 +101,7 @@ func (v *verticalPass) makeRow(b *lineBuffer, out []byte, y int) {
 	copy(out[:left], v.padding)
 	copy(out[left+size:], v.padding)
 
-	// A row with no weight, as in a third of the size, is not even made.
+	// A row whose weight is 0, as two in three are when shrinking 3×, is not even made.
 	first, end := y*filter.Taps, (y+1)*filter.Taps
 	for filter.Weight[first] == 0 {
 		first++
@@ -115,8 +118,8 @@ func (v *verticalPass) makeRow(b *lineBuffer, out []byte, y int) {
 	case v.halves:
 		v.kernels.Halve(r, v.channels)
 	case v.interpolation == pixel.Linear:
-		r.In = append(r.In[:1], r.In[len(r.In)-1]) // a single row serves as both
-		v.kernels.VerticalLinear(r, v.weights[end-1])
+		r.In = append(r.In[:1], r.In[len(r.In)-1])    // a single row serves as both
+		v.kernels.VerticalLinear(r, v.weights[end-1]) // the two weights add up to 1
 	case len(r.In) == 1:
 		copy(r.Out, r.In[0][:size])
 	default:

@@ -73,7 +73,7 @@ func Recurrent(e *task.Engine, n *ir.Node) backend.Operator {
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {
 		t := prepared
-		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentBias+1-len(in))...), out
+		t.in, t.out = append(in, make([]backend.Operand, ops.RecurrentCandidateBias+1-len(in))...), out
 		t.sequences = task.SplitBy(out[1].Shape[0], 1, mostSequences)
 		threads := e.CountTiles(float64(in[0].Shape.Len())*float64(size), min(e.Threads, t.sequences.Length))
 		t.sequences.Parts = max(t.sequences.Parts, threads)
@@ -204,7 +204,7 @@ func (t *recurrentTask) applyGates(w *task.Worker, gates, x, hidden, memory []fl
 func (t *recurrentTask) updateGRU(w *task.Worker, gates, x, hidden, recalled []float32) {
 	n := t.size
 	update, reset, candidate := gates[:n], gates[n:], recalled
-	if bias := t.in[ops.RecurrentBias]; bias.Buffer != nil {
+	if bias := t.in[ops.RecurrentCandidateBias]; bias.Buffer != nil {
 		w.MapLine(vector.Add, recalled, recalled, task.Elements[float32](w, bias), nil)
 	}
 	if t.op.ResetAfter {

@@ -62,9 +62,9 @@ func (r Resize) Infer(in []ir.Info) ([]ir.Info, error) {
 type ResizePlan struct {
 	From, To             Rect
 	Horizontal, Vertical ops.ResampleFilter
-	// FixedPoint says that one axis is scaled to whole levels before the other, with weights that have WeightBits, so
+	// RoundsBetween says that one axis is scaled to whole levels before the other, with weights that have WeightBits, so
 	// that every device gets the same. Otherwise neither filter has more than two taps.
-	FixedPoint    bool
+	RoundsBetween bool
 	VerticalFirst bool // the order of those axes
 }
 
@@ -77,9 +77,9 @@ func (p ResizePlan) Passes() (down, across ResizePlan) {
 	between := Rect{0, 0, p.From.Width, p.To.Height}
 	same := func(n int) ops.ResampleFilter { return NearestPixel.filter(n, n) }
 	down = ResizePlan{From: p.From, To: between, Horizontal: same(between.Width), Vertical: p.Vertical,
-		FixedPoint: true}
+		RoundsBetween: true}
 	across = ResizePlan{From: between, To: p.To, Horizontal: p.Horizontal, Vertical: same(between.Height),
-		FixedPoint: true}
+		RoundsBetween: true}
 	return down, across
 }
 
@@ -102,11 +102,11 @@ func (r Resize) Plan(image ir.Shape) ResizePlan {
 	case r.Sampler == Area && grows:
 		filter = enlargedArea
 	case r.Sampler >= Area:
-		p.FixedPoint = true
+		p.RoundsBetween = true
 	}
 	p.Horizontal, p.Vertical = filter(p.From.Width, p.To.Width), filter(p.From.Height, p.To.Height)
 
-	if p.FixedPoint {
+	if p.RoundsBetween {
 		r.Sampler.quantiseWeights(p.Horizontal)
 		r.Sampler.quantiseWeights(p.Vertical)
 		// This is Pillow's rule, and the order shows where a bicubic filter overshoots black or white.

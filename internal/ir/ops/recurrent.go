@@ -52,13 +52,14 @@ type Activation struct {
 // The inputs of a Recurrent op, for T steps of N sequences, a state of H and G gates. All after the first two are
 // optional, and zero when left out, but for the lengths.
 const (
-	RecurrentInput       = iota // [T, N, G·H]: each step's input times its weights, plus the biases
-	RecurrentWeights            // [H, G·H], by which the state is multiplied
-	RecurrentLengths            // [N]: the steps of each sequence that count
-	RecurrentHiddenState        // [N, H]
-	RecurrentCellState          // [N, H]: the cell state of an LSTM
-	RecurrentPeepholes          // [3·H]: how an LSTM's first three gates see its cell state
-	RecurrentBias               // [H]: with ResetAfter, the part of a GRU's candidate bias that is reset
+	RecurrentInput         = iota // [T, N, G·H]: each step's input times its weights, plus the biases
+	RecurrentWeights              // [H, G·H], by which the state is multiplied
+	RecurrentLengths              // [N]: the steps of each sequence that count
+	RecurrentHiddenState          // [N, H]
+	RecurrentCellState            // [N, H]: the cell state of an LSTM
+	RecurrentPeepholes            // [3·H]: how an LSTM's first three gates see its cell state
+	RecurrentCandidateBias        // [H]: with ResetAfter, the part of a GRU's candidate bias that is reset
+	RecurrentInputs               // their number
 )
 
 // Recurrent runs a cell over sequences in one direction. Its outputs are the state after every step [T, N, H], the last
@@ -111,5 +112,5 @@ func (r Recurrent) Infer(in []ir.Info) ([]ir.Info, error) {
 		ir.ExpectShape("the first state", in[RecurrentHiddenState], batch, size),
 		ir.ExpectShape("the first memory", in[RecurrentCellState], batch, size),
 		ir.ExpectShape("the list of peepholes", in[RecurrentPeepholes], times(3)),
-		ir.ExpectShape("the bias", in[RecurrentBias], size))
+		ir.ExpectShape("the bias", in[RecurrentCandidateBias], size))
 }

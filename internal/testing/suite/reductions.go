@@ -64,7 +64,7 @@ func reductions(all map[string]func(*TestGraph)) {
 			in := []*ir.Value{s.In(5, 3, size*cell.Cell.Gates()), s.Weights(size, size*cell.Cell.Gates()), nil, s.In(3, size),
 				nil, nil, nil}
 			if cell.ResetAfter {
-				in[ops.RecurrentBias] = s.Weights(size)
+				in[ops.RecurrentCandidateBias] = s.Weights(size)
 			} else if cell.Cell == ops.LSTM {
 				in[ops.RecurrentCellState] = s.In(3, size)
 			}

@@ -41,8 +41,10 @@ func TestSelectKeepsToTheFeatures(t *testing.T) {
 				t.Errorf("%v: the kernel for format %d is of format %d, and needs %v", features, format, k.Format, k.Needs)
 			}
 		}
-		if set[Int8].Name != features.String() {
-			t.Errorf("%v multiplies bytes with the kernel for %s", features, set[Int8].Name)
+		for i := range accelerated {
+			if k := &accelerated[i]; k.Needs == features && set[k.Format] != k {
+				t.Errorf("%v has its own kernel for format %d, but takes that for %s", features, k.Format, set[k.Format].Name)
+			}
 		}
 		// A panel of block-quantised weights is dequantised into one panel for the float32 kernel.
 		if max(set[BlockInt4].NR, set[BlockInt8].NR) > set[Float32].NR {
