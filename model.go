@@ -14,12 +14,12 @@ import (
 // Tensors are the inputs or the outputs of a run, by name.
 type Tensors map[string]*tensor.Tensor
 
-// A Model is ready to run. It is immutable and safe for many goroutines. The first run with new input shapes plans for
+// A Model is ready to run. Many goroutines may use it at once. The first run with new input shapes plans for
 // them, which takes well under a millisecond for most models; the most recent plans are kept.
 //
 // The memory of a run is kept for the next, and goes back to the system once no run has needed it for 30 seconds.
 type Model struct {
-	driverSlot // for package vision, which asks whether the model runs on the CPU
+	driverSlot // the back end's driver, hidden from users; package vision reads it by backend.DriverOf
 	handle     *handle[*plan.Model]
 	device     string
 }
@@ -31,7 +31,7 @@ func (m *Model) run(ctx context.Context, in, out Tensors, stream *plan.Stream, p
 	if m.isZero() {
 		return errNoModel
 	}
-	defer runtime.KeepAlive(m.handle)
+	defer runtime.KeepAlive(m.handle) // or its cleanup could close the model during the run
 	return publicError(m.handle.planned.Run(ctx, in, out, stream, profile))
 }
 
@@ -43,8 +43,8 @@ func (m *Model) Run(ctx context.Context, in Tensors) (Tensors, error) {
 
 // RunInto is Run for a caller that reuses its outputs. It adds a tensor to out for each output that is not there, and
 // grows one that is too small. Otherwise, once it has seen the input shapes, it does not allocate, except in a model
-// with rare operators, loops or sizes that depend on data. An output may be, or share memory with, an input; that
-// costs a copy. After an error the contents of out are unspecified.
+// with loops, sizes that depend on data, or operators that a profile shows as "plain". An output may be, or share memory
+// with, an input; that costs a copy. After an error the contents of out are unspecified.
 func (m *Model) RunInto(ctx context.Context, in, out Tensors) error {
 	return m.run(ctx, in, out, nil, nil)
 }
@@ -130,8 +130,8 @@ func (m *Model) Fallbacks() []UnsupportedNode {
 
 // A Step is one kernel of a profiled run.
 type Step struct {
-	Node     string        // the operators that it computes, and the name of the first in the model
-	Kernel   string        // what ran them; "plain" is the untuned reference kernel
+	Node     string        // the operators that are fused into it, and the model's name for the first
+	Kernel   string        // what ran them; "plain" is the unoptimised reference kernel
 	Flops    float64       // operations by the textbook algorithm, with a multiply-add as two
 	Duration time.Duration // on a GPU, by the device's clock
 }

@@ -30,7 +30,7 @@ const (
 
 // recogniseActivation replaces a spelled-out SiLU, GELU or hard swish. In float64 the tolerance would show.
 func recogniseActivation(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	mayEndFormula := is(op, ir.Mul) || is(op, ir.Div) || is(op, ir.Add)
+	mayEndFormula := isFunc(op, ir.Mul) || isFunc(op, ir.Div) || isFunc(op, ir.Add)
 	if !mayEndFormula || in[0].Type != tensor.Float32 {
 		return nil
 	}
@@ -70,7 +70,7 @@ func (f *formula) collect(n *ir.Node) bool {
 		return false
 	}
 	for _, v := range n.Inputs {
-		if _, constant := scalar(v, f.x); constant || v == f.x || slices.Contains(f.nodes, v.Node) {
+		if _, constant := broadcastScalar(v, f.x); constant || v == f.x || slices.Contains(f.nodes, v.Node) {
 			continue
 		}
 		f.nodes = append(f.nodes, v.Node)

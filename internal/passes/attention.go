@@ -20,7 +20,7 @@ func (f fuser) fuseAttention(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		attention.ZeroNaN = true
 	}
 	softmax, scores, ok := producer[ops.Softmax](weights)
-	if !ok || softmax.Log || !isLast(int64(softmax.Axis), weights) || r.uses[weights] != reads {
+	if !ok || softmax.Log || !isLastAxis(int64(softmax.Axis), weights) || r.uses[weights] != reads {
 		return nil
 	}
 
@@ -54,7 +54,7 @@ func withoutNaN(v *ir.Value) *ir.Value {
 	}
 	const p, zero, isNaN = 0, 1, 2 // the chain's two inputs, then the result of its first link
 	isWired := slices.Equal(chain.Links[0].Args, []int{p}) && slices.Equal(chain.Links[1].Args, []int{isNaN, zero, p})
-	if !isWired || !equals(in[zero], in[p], 0) {
+	if !isWired || !isScalarEqualTo(in[zero], in[p], 0) {
 		return nil
 	}
 	return in[0]

@@ -36,7 +36,7 @@ func (r *rewriter) shouldWiden(op ir.Op, in []*ir.Value, deviceKeeps func(*ir.No
 		// Data that is only moved, such as a table of embeddings or a KV cache, stays in float16.
 		return slices.ContainsFunc(in, r.isWidenedResult)
 	}
-	return deviceKeeps == nil || is(op, ir.Cast) || !deviceKeeps(r.candidate(op, in))
+	return deviceKeeps == nil || isFunc(op, ir.Cast) || !deviceKeeps(r.candidate(op, in))
 }
 
 func (r *rewriter) isWidenedResult(v *ir.Value) bool {

@@ -35,7 +35,7 @@ func foldPad(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	}
 	fill := cmp.Or(input(padInputs, 2), ir.Scalar(x.Type, 0))
 	before, after, known, _ := pad.Amounts(infos(padInputs))
-	if !known || !equals(fill, padInputs[0], zero) {
+	if !known || !isScalarEqualTo(fill, padInputs[0], zero) {
 		return nil
 	}
 	if transposed {
@@ -247,7 +247,7 @@ func hoistOverReshape(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 
 	hoisted := slices.Clone(in)
 	for i, v := range in {
-		if _, ok := scalar(v, source[0]); i != varying && (!ok || v.Rank() > in[varying].Rank()) {
+		if _, ok := broadcastScalar(v, source[0]); i != varying && (!ok || v.Rank() > in[varying].Rank()) {
 			return nil
 		}
 	}

@@ -94,7 +94,7 @@ func (f fuser) fuseElementwise(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value 
 	site := fusion{r, f, out}
 	e := site.fuseProducers(expression{chain, in}.after(nil, ir.Chain{}, nil))
 	// A value that is only dequantised waits for its reader, which may then take it from memory in 8 bits.
-	if !is(op, ir.Dequantised) {
+	if !isFunc(op, ir.Dequantised) {
 		if fused := site.fuseAsEpilogue(e); fused != nil {
 			return fused
 		}

@@ -21,14 +21,15 @@ func argumentsOf(f ir.Func, v *ir.Value) []*ir.Value {
 	return nil
 }
 
-// is reports whether op is the element-wise function f.
-func is(op ir.Op, f ir.Func) bool {
+// isFunc reports whether op is the element-wise function f.
+func isFunc(op ir.Op, f ir.Func) bool {
 	m, ok := op.(ir.Map)
 	return ok && m.Func == f
 }
 
-// scalar returns the element of a constant that has just one and cannot change the shape of x by broadcasting.
-func scalar(v, x *ir.Value) (float64, bool) {
+// broadcastScalar returns the element of a constant that has just one and cannot change the shape of x by broadcasting.
+// If the rank of x is unknown, only a constant of rank 0 is sure not to.
+func broadcastScalar(v, x *ir.Value) (float64, bool) {
 	if v == nil || v.Const == nil || v.Len() != 1 || v.Rank() > max(x.Rank(), 0) {
 		return 0, false
 	}
@@ -37,24 +38,24 @@ func scalar(v, x *ir.Value) (float64, bool) {
 
 // soleElement returns the element of a constant that has just one.
 func soleElement(v *ir.Value) (float64, bool) {
-	if v == nil || v.Const.Len() != 1 {
+	if v == nil || v.Const == nil || v.Len() != 1 {
 		return 0, false
 	}
 	return ir.ToFloat64(v.Const)[0], true
 }
 
-// equals reports whether v is a scalar beside x, with the given value.
-func equals(v, x *ir.Value, want float64) bool {
-	got, ok := scalar(v, x)
+// isScalarEqualTo reports whether v is the constant want, and broadcasting it leaves the shape of x as it is.
+func isScalarEqualTo(v, x *ir.Value, want float64) bool {
+	got, ok := broadcastScalar(v, x)
 	return ok && got == want
 }
 
-// isLast reports whether an axis is known to be the last of v.
-func isLast(axis int64, v *ir.Value) bool {
+// isLastAxis reports whether an axis is known to be the last of v.
+func isLastAxis(axis int64, v *ir.Value) bool {
 	return axis == -1 || !v.Unranked && axis == int64(v.Rank()-1)
 }
 
-// constantLast returns the two arguments of a commutative function with a constant, if there is one, second.
+// constantLast orders the two arguments of a commutative function so that a constant comes second.
 func constantLast(in []*ir.Value) (x, c *ir.Value) {
 	if in[0].Const != nil {
 		return in[1], in[0]
@@ -63,6 +64,7 @@ func constantLast(in []*ir.Value) (x, c *ir.Value) {
 }
 
 // perChannel returns the elements of a constant that varies only along the last axis of x, one for each channel.
+// A single element is repeated for every channel.
 func perChannel(v, x *ir.Value) ([]float64, bool) {
 	channels := x.Dim(-1)
 	if v.Const == nil || channels == ir.Unknown || v.Rank() > x.Rank() {

@@ -10,11 +10,11 @@ import (
 func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 	var d, deviation *ir.Value
 	switch {
-	case is(op, ir.Div):
+	case isFunc(op, ir.Div):
 		d, deviation = in[0], in[1]
-	case is(op, ir.Mul) && argumentsOf(ir.Reciprocal, in[1]) != nil:
+	case isFunc(op, ir.Mul) && argumentsOf(ir.Reciprocal, in[1]) != nil:
 		d, deviation = in[0], in[1].Node.Inputs[0]
-	case is(op, ir.Mul) && argumentsOf(ir.Reciprocal, in[0]) != nil:
+	case isFunc(op, ir.Mul) && argumentsOf(ir.Reciprocal, in[0]) != nil:
 		d, deviation = in[1], in[0].Node.Inputs[0]
 	}
 
@@ -23,7 +23,7 @@ func recogniseNorm(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		return nil
 	}
 	variance, small := constantLast(argumentsOf(ir.Add, root[0]))
-	epsilon, ok := scalar(small, d)
+	epsilon, ok := broadcastScalar(small, d)
 	square := argumentsOf(ir.Mul, meanOperand(variance))
 	if !ok || square == nil || square[0] != d || square[1] != d {
 		return nil
@@ -42,7 +42,7 @@ func meanOperand(v *ir.Value) *ir.Value {
 		return nil
 	}
 	axes, known := in[1].KnownInts()
-	if !known || len(axes) != 1 || !isLast(axes[0], in[0]) {
+	if !known || len(axes) != 1 || !isLastAxis(axes[0], in[0]) {
 		return nil
 	}
 	return in[0]

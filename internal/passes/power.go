@@ -32,8 +32,8 @@ func isNonNegative(v *ir.Value, depth int) bool {
 	if reduce, ok := op.(ops.Reduce); ok {
 		return (reduce.Kind == ops.ReduceSum || reduce.Kind == ops.ReduceMean) && isNonNegative(in[0], depth-1)
 	}
-	if is(op, ir.Abs) || is(op, ir.Exp) || is(op, ir.Mul) && in[0] == in[1] {
+	if isFunc(op, ir.Abs) || isFunc(op, ir.Exp) || isFunc(op, ir.Mul) && in[0] == in[1] {
 		return true
 	}
-	return (is(op, ir.Add) || is(op, ir.Mul)) && isNonNegative(in[0], depth-1) && isNonNegative(in[1], depth-1)
+	return (isFunc(op, ir.Add) || isFunc(op, ir.Mul)) && isNonNegative(in[0], depth-1) && isNonNegative(in[1], depth-1)
 }

@@ -133,12 +133,12 @@ func packColumns(load ir.Load, weights *tensor.Tensor) (packed *tensor.Tensor, b
 // foldIntegerScale gives an integer product the scale by which its sums are multiplied, and the bias that is then
 // added.
 func foldIntegerScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
-	if !is(op, ir.Mul) && !is(op, ir.Add) || in[0].Type != tensor.Float32 {
+	if !isFunc(op, ir.Mul) && !isFunc(op, ir.Add) || in[0].Type != tensor.Float32 {
 		return nil
 	}
 	for i, x := range in {
 		other, sums := in[1-i], x
-		if cast := argumentsOf(ir.Cast, x); cast != nil && is(op, ir.Mul) {
+		if cast := argumentsOf(ir.Cast, x); cast != nil && isFunc(op, ir.Mul) {
 			sums = cast[0]
 		}
 		product, operands, ok := producer[ops.IntegerProduct](sums)
@@ -150,7 +150,7 @@ func foldIntegerScale(r *rewriter, op ir.Op, in []*ir.Value) *ir.Value {
 		eachChannel := channels != ir.Unknown && other.Len() == channels && other.Dim(-1) == channels
 		filled := append(slices.Clone(operands), nil, nil)[:ops.IntegerBias+1]
 		slot := ops.IntegerScale
-		if is(op, ir.Add) {
+		if isFunc(op, ir.Add) {
 			slot = ops.IntegerBias
 		}
 		if filled[slot] == nil && (eachChannel || other.Len() == 1 && slot == ops.IntegerScale) {

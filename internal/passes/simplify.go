@@ -44,18 +44,18 @@ func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
 			return x
 		}
 	case ir.Add:
-		if x, c := constantLast(in); equals(c, x, 0) {
+		if x, c := constantLast(in); isScalarEqualTo(c, x, 0) {
 			return x
 		}
 	case ir.Mul:
-		if x, c := constantLast(in); equals(c, x, 1) {
+		if x, c := constantLast(in); isScalarEqualTo(c, x, 1) {
 			return x
 		}
 	case ir.Div:
-		if equals(in[1], x, 1) {
+		if isScalarEqualTo(in[1], x, 1) {
 			return x
 		}
-		if equals(x, in[1], 1) && ir.IsFloat(x.Type) {
+		if isScalarEqualTo(x, in[1], 1) && ir.IsFloat(x.Type) {
 			return r.apply(ir.Reciprocal, in[1])
 		}
 	case ir.Min:
@@ -63,7 +63,7 @@ func simplifyMap(r *rewriter, op ir.Map, in []*ir.Value) *ir.Value {
 			return r.apply(ir.Clamp, inner[0], inner[1], in[1])
 		}
 	case ir.Pow:
-		switch power, _ := scalar(in[1], x); power {
+		switch power, _ := broadcastScalar(in[1], x); power {
 		case 1:
 			return x
 		case 2:

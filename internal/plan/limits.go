@@ -13,11 +13,11 @@ type runBudget struct {
 	run        uint64  // the number of this run, by which a charge from an earlier one is known to be stale
 	iterations int64   // of all loops in this run; the public limit on them is called LoopTurns
 	used       float64 // bytes, in this run
-	// sumOfLargest adds up the largest charge of every stage. A stage keeps its memory for the next run, so that runs which
-	// were each within RunBytes can together exceed it. The model checks this after a run.
+	// sumOfLargest adds up the largest charge of every stage. Stages keep their memory, so several runs can together
+	// exceed RunBytes. The model then closes the session.
 	sumOfLargest float64
 
-	peaks []*highWaterMark // of all the memory that the session keeps between runs
+	peaks []*highWaterMark // one for each allocation that is kept between runs; see idlememory.go
 }
 
 // A stageCharge is one stage's part of a runBudget.
@@ -33,7 +33,7 @@ func (b *runBudget) beginRun() {
 	b.used = 0
 }
 
-// checkBytes checks memory that is needed for a moment, beside all that is in use.
+// checkBytes fails if a temporary allocation would exceed RunBytes. It charges nothing.
 func (b *runBudget) checkBytes(bytes float64) error {
 	if total := b.used + bytes; total > float64(b.RunBytes) {
 		return ir.LimitError("RunBytes", b.RunBytes, "the run needs %.0f or more bytes", math.Ceil(total))
@@ -41,7 +41,7 @@ func (b *runBudget) checkBytes(bytes float64) error {
 	return nil
 }
 
-// charge raises a stage's charge to so many bytes. A stage in a loop is thus charged for its largest iteration.
+// charge raises a stage's charge to the given bytes. A stage in a loop is thus charged for its largest iteration.
 func (b *runBudget) charge(c *stageCharge, bytes float64) error {
 	if c.run != b.run {
 		c.run = b.run
@@ -62,7 +62,7 @@ func (b *runBudget) charge(c *stageCharge, bytes float64) error {
 	return nil
 }
 
-// track notes that this run needs so many bytes of some memory that outlasts it.
+// track notes how many bytes this run needs of an allocation that outlasts it.
 func (b *runBudget) track(peak *highWaterMark, bytes float64) {
 	if peak.held == 0 && bytes > 0 {
 		b.peaks = append(b.peaks, peak)
@@ -70,7 +70,7 @@ func (b *runBudget) track(peak *highWaterMark, bytes float64) {
 	peak.note(bytes)
 }
 
-// retainedBytes returns what closing the session would leave to the collector or free on a device.
+// retainedBytes returns the bytes that the session keeps between runs.
 func (b *runBudget) retainedBytes() (bytes float64) {
 	for _, peak := range b.peaks {
 		bytes += peak.held
@@ -78,7 +78,7 @@ func (b *runBudget) retainedBytes() (bytes float64) {
 	return bytes
 }
 
-// checkIterations checks that loops may make so many more iterations.
+// checkIterations fails if more iterations would exceed LoopTurns.
 func (b *runBudget) checkIterations(more int64) error {
 	if more > b.LoopTurns-b.iterations {
 		total := uint64(b.iterations) + uint64(more)

@@ -13,15 +13,16 @@ func attention(op ops.Attention, c *call) (err error) {
 		in[i] = ir.Const(t)
 	}
 
-	scores := b.Add(ops.MatMul{}, in[:2]...)
-	if len(op.Scores.Links) > 0 {
-		scores = b.Add(op.Scores, append([]*ir.Value{scores}, in[3:]...)...)
+	queries, keys, values, scoreInputs := in[0], in[1], in[2], in[3:]
+	scores := b.Add(ops.MatMul{}, queries, keys)
+	if len(op.Scores.Links) > 0 { // element-wise functions of the scores, such as a scale and a mask
+		scores = b.Add(op.Scores, append([]*ir.Value{scores}, scoreInputs...)...)
 	}
-	weights := b.Add(ops.Softmax{Axis: -1}, scores)
+	probabilities := b.Add(ops.Softmax{Axis: -1}, scores)
 	if op.ZeroNaN {
-		weights = b.Map(ir.Where, b.Map(ir.IsNaN, weights), ir.Scalar(weights.Type, 0), weights)
+		probabilities = b.Map(ir.Where, b.Map(ir.IsNaN, probabilities), ir.Scalar(probabilities.Type, 0), probabilities)
 	}
-	b.Graph.Outputs = []*ir.Value{b.Add(ops.MatMul{}, weights, in[2])}
+	b.Graph.Outputs = []*ir.Value{b.Add(ops.MatMul{}, probabilities, values)}
 	c.out, err = Run(c.ctx, &b.Graph)
 	return err
 }

@@ -9,8 +9,8 @@
 //	      for each panel of NR columns, each tile of MR rows                 matrix.Kernel.Multiply
 //	  apply the epilogue
 //
-// Unlike there, A is not packed: a kernel reads its rows in place, so that a convolution needs no im2col matrix. No sum is
-// divided among threads.
+// There are two differences. The loop over MC is outermost, so that a thread finishes its block and no sum is divided among
+// threads. And A is not packed: a kernel reads its rows in place, so that a convolution needs no im2col matrix.
 //
 //	gemm.go      the driver, and the Format through which a number format joins it
 //	blocking.go  the choice of MC, NC and KC, and of the threads' shares
@@ -132,7 +132,7 @@ func (p *Product) multiply(w *task.Worker, b task.Block) {
 	for ; chunk.Column < end; chunk.Column += chunk.Columns {
 		chunk.Columns = min(cmp.Or(p.NC, b.Columns), end-chunk.Column)
 		c.Columns = chunk.Columns
-		if p.Kernel.Format.IsPerChannel() {
+		if p.Kernel.Format.IsChannelwise() {
 			c.A = a[chunk.Column:]
 		}
 		p.Format.BeginChunk(w, c, chunk)

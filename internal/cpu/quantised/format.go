@@ -68,7 +68,7 @@ func (f *int8Format) blocking(taps []int) gemm.Blocking {
 
 	// A depth step costs about what a float32 multiply-add does. A per-channel tap also has to widen its input.
 	b.Cost = f.depth / f.kernel.KR
-	if f.kernel.Format.IsPerChannel() {
+	if f.kernel.Format.IsChannelwise() {
 		b.Cost *= 2
 	}
 

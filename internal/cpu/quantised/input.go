@@ -55,7 +55,7 @@ func (f *int8Format) convertInput(
 // go past the end. Only the arena has room for that.
 func (l *layout) readsInPlace(x backend.Operand) bool {
 	overreads := l.tapDepth != l.paddedTapDepth
-	if l.kernel.Format.IsPerChannel() {
+	if l.kernel.Format.IsChannelwise() {
 		overreads = l.columns != l.width
 	}
 	if x.Buffer == nil || overreads && x.Buffer.Space != backend.InArena {

@@ -5,7 +5,7 @@ import "github.com/anylane/anylane/internal/cpu/kernel"
 // fallbackNR is the width of a panel in Go. The compiler has registers for the accumulators of two such rows.
 const fallbackNR = 4
 
-var fallbacks = [formats]Kernel{
+var fallbacks = [numFormats]Kernel{
 	Float32:       newFallback(Float32, F32, F32, F32, multiplyFloat32),
 	Int8:          newFallback(Int8, U8, I8, I32, multiplyInt8),
 	Int8Depthwise: newFallback(Int8Depthwise, U8, I16, I32, depthwiseInt8),

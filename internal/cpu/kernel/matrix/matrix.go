@@ -2,7 +2,8 @@
 //
 // As in BLIS (Van Zee and van de Geijn, 2015), a micro-kernel computes one MR × NR tile of C = A·B in registers, and its
 // descriptor says how it wants the operands. The driver in package gemm does the rest: cache blocking, threads and
-// epilogues. A is read in place, through a list of where its rows start. B is packed into panels of NR columns.
+// epilogues. A is read in place, through a list of where its rows start, like XNNPACK's indirection buffer. B is packed
+// into panels of NR columns.
 //
 //	matrix.go      the descriptor, and the choice of one by the processor's features
 //	multiply.go    the call of a kernel: its operands, their checks, and the loop over panels and tiles
@@ -21,7 +22,7 @@ import (
 // A Format is the arithmetic that a kernel does. Kernels of one format give the same results, but for rounding.
 type Format uint8
 
-// The formats.
+// The numFormats.
 const (
 	Float32       Format = iota // float32 throughout
 	Int8                        // uint8 times int8, summed exactly in int32
@@ -29,11 +30,11 @@ const (
 	Int8MaxPool                 // the largest uint8 of each column over the taps; there is no B
 	BlockInt4                   // float32 times 4-bit weights with a scale and a zero point for each block
 	BlockInt8                   // the same with 8-bit weights
-	formats
+	numFormats
 )
 
-// IsPerChannel reports whether column j of C reads only column j of A.
-func (f Format) IsPerChannel() bool { return f == Int8Depthwise || f == Int8MaxPool }
+// IsChannelwise reports whether column j of C reads only column j of A.
+func (f Format) IsChannelwise() bool { return f == Int8Depthwise || f == Int8MaxPool }
 
 // An Element is the type of an operand as a kernel reads or writes it.
 type Element uint8
@@ -55,7 +56,7 @@ var elementBits = [...]int{U4: 4, U8: 8, I8: 8, U16: 16, I16: 16, I32: 32, F32: 
 // Bits returns the size of an element.
 func (e Element) Bits() int { return elementBits[e] }
 
-// Size returns the bytes in an element that has whole ones.
+// Size returns the bytes in an element, or 0 for U4.
 func (e Element) Size() int { return elementBits[e] >> 3 }
 
 // A Kernel describes one micro-kernel.
@@ -66,22 +67,22 @@ type Kernel struct {
 
 	// A may be wider than the format says. An Int8 kernel without dot-product instructions wants it widened to U16.
 	A, B, C Element
-	// AOffset is what the kernel subtracts from each element of A, where only signed bytes can be multiplied.
+	// AOffset is subtracted from each element of A. It is 128 where the instruction multiplies only signed bytes, or else 0.
 	AOffset int32
 
 	// MR and NR are the rows and columns of the largest tile. Smaller ones come in multiples of RowStep, which is 1
-	// or 2, and of ColumnStep, which is a power of 2.
+	// or, as I8MM multiplies two rows at once, 2. Their columns come in multiples of ColumnStep, which is a power of 2.
 	MR, NR              int
 	RowStep, ColumnStep int
 	// KR is the depth step: so many consecutive elements of a column lie side by side in a panel of B. It is a power of
 	// 2.
 	KR int
 
-	tiles      [][]func(*tileArgs) // by rows and columns, in steps
+	tiles      [][]func(*tileArgs) // by rows in RowSteps, then by columns in ColumnSteps
 	unroll     int                 // the bytes of a row of A in one turn of their main loop
 	gemv       func(*tileArgs)     // optional: one row times gemvPanels panels at once
 	gemvPanels int
-	peak       func(*tileArgs) // optional: nothing but the multiply-adds of the largest tile
+	peak       func(*tileArgs) // optional: nothing but the multiply-adds of the largest tile, for Peak
 	fallback   func(*Call)     // in place of the tiles
 
 	requantisers *requantisers    // nil for those in Go
@@ -106,11 +107,11 @@ func Usable(format Format, features isa.Features) iter.Seq[*Kernel] {
 }
 
 // A Set has a kernel for each format.
-type Set [formats]*Kernel
+type Set [numFormats]*Kernel
 
 // Select returns the fastest kernels that need no more than the given features.
 func Select(features isa.Features) (best Set) {
-	for format := range formats {
+	for format := range numFormats {
 		for k := range Usable(format, features) {
 			best[format] = k
 			break

@@ -16,7 +16,7 @@ import (
 // The kernels are compared with loops that are written here from their descriptions. Being in the table is what gets one
 // tested: each format has a test, which is given every kernel of that format that the processor can run.
 
-var formatTests = [formats]func(*testing.T, *Kernel, *rand.Rand){
+var formatTests = [numFormats]func(*testing.T, *Kernel, *rand.Rand){
 	Float32: testFloat32, Int8: testInt8, Int8Depthwise: testInt8, Int8MaxPool: testInt8,
 	BlockInt4: testBlocks, BlockInt8: testBlocks,
 }
@@ -68,7 +68,7 @@ func randomCall(r *rand.Rand, k *Kernel, rows, columns int) (c *Call, elements i
 
 	c.Depth, c.Skip = r.IntN(11)*k.KR, r.IntN(3)*k.KR
 	reach := c.Depth
-	if k.Format.IsPerChannel() {
+	if k.Format.IsChannelwise() {
 		c.Depth, reach = 1, k.Padded(columns)
 	}
 	c.B.Depth = c.Skip + len(c.Taps)*c.Depth

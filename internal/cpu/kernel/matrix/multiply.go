@@ -13,7 +13,7 @@ import (
 //	C[i][j] = Bias[j] + Σ over t and k of a(i, t)[k] · B[Skip + t·Depth + k][j]
 //
 // With several taps a row of A is the window of a convolution, which is the indirect convolution of Dukhan (2019). In a
-// per-channel format k is j, and Depth is 1. The order of the terms does not depend on how rows and columns are divided
+// channel-wise format k is j, and Depth is 1. The order of the terms does not depend on how rows and columns are divided
 // among calls.
 type Call struct {
 	A      []byte
@@ -94,7 +94,7 @@ type tileArgs struct {
 // Multiply computes a call, which has at least one row, tap and column.
 func (k *Kernel) Multiply(c *Call) {
 	reach := c.Depth * k.A.Size()
-	if k.Format.IsPerChannel() {
+	if k.Format.IsChannelwise() {
 		reach = k.Padded(c.Columns)
 	}
 	k.checkInputs(c, reach)
@@ -130,7 +130,7 @@ func (k *Kernel) Multiply(c *Call) {
 		if residual != 0 {
 			p.residual = residual + uintptr(column*outSize)
 		}
-		if k.Format.IsPerChannel() {
+		if k.Format.IsChannelwise() {
 			p.in = kernel.Address(c.A[column:])
 		}
 		if r := c.Requantise; r != nil {
