@@ -116,5 +116,5 @@ type architecture struct {
 
 var architectures = map[string]architecture{
 	"amd64": {llvmFlags: []string{"-triple=x86_64"}},
-	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm"}, usesWords: true},
+	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm,+fullfp16"}, usesWords: true},
 }

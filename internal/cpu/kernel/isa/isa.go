@@ -1,9 +1,10 @@
 // Package isa detects the instruction-set extensions of the processor, and sets how a thread treats denormal numbers.
 //
-//	isa.go        features, and the names that ANYLANE_ISA takes
-//	detect_*.go   detection for each architecture
-//	denormals.go  flush-to-zero
-//	thread_*      the instructions behind that, and the hint for spin loops
+//	isa.go          features, and the names that ANYLANE_ISA takes
+//	detect_*.go     detection for each architecture
+//	idregisters.go  the registers in which an Arm core lists its extensions
+//	denormals.go    flush-to-zero
+//	thread_*        the instructions behind that, and the hint for spin loops
 package isa
 
 import (
@@ -24,6 +25,7 @@ const (
 	NEON
 	DotProd // SDOT and UDOT
 	I8MM    // 8-bit matrix multiplication
+	FP16    // Armv8.2 arithmetic on halves, scalar and vector
 )
 
 // Has reports whether f includes all of the needed features.
@@ -42,8 +44,8 @@ var levels = []level{
 	{"avx512", AVX512, AVX2 | AVXVNNI | AVX512},
 	{"avxvnni", AVXVNNI, AVX2 | AVXVNNI},
 	{"avx2", AVX2, AVX2},
-	{"i8mm", I8MM, NEON | DotProd | I8MM},
-	{"dotprod", DotProd, NEON | DotProd},
+	{"i8mm", I8MM, NEON | DotProd | I8MM | FP16},
+	{"dotprod", DotProd, NEON | DotProd | FP16},
 	{"neon", NEON, NEON},
 	{"go", 0, 0},
 }
