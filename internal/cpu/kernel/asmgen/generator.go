@@ -25,7 +25,7 @@ func (g *generator) kernel(name, argument string, body func()) string {
 	for v := range g.vectors {
 		g.free = append(g.free, vec(v))
 	}
-	g.raw("// func %s(p *%s)\nTEXT ·%[1]s(SB), NOSPLIT, $0-%[3]d", name, argument, g.pointerSize)
+	g.raw("// func %s(p *%s)\nTEXT ·%[1]s(SB), NOSPLIT, $%[3]d-%d", name, argument, g.frameSize, g.pointerSize)
 	g.enter()
 	body()
 	g.leave()

@@ -11,6 +11,7 @@ type target struct {
 	machine    func(*listing) machine
 
 	pointerSize int   // in bytes, which is also that of Go's int
+	frameSize   int   // the bytes of stack that the machine uses
 	registers   int   // general registers that a kernel may use
 	vectors     int   // vector registers that it may use
 	tailMask    []vec // those that it may use besides, if it has no tail
@@ -85,6 +86,7 @@ var targets = []target{
 	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2}, "int8"),
 	neonTarget.extended("dotprod", "isa.DotProd", int8Shape{kr: 4, aOffset: 128, columnVectors: 2}, "int8"),
 	neonTarget,
+	neon32Target,
 }
 
 // extended returns an extension of t, which has only the families that it does better.
@@ -116,5 +118,6 @@ type architecture struct {
 
 var architectures = map[string]architecture{
 	"amd64": {llvmFlags: []string{"-triple=x86_64"}},
+	"arm":   {llvmFlags: []string{"-triple=armv7a", "-mattr=+neon"}, usesWords: true},
 	"arm64": {llvmFlags: []string{"-triple=aarch64", "-mattr=+dotprod,+i8mm,+fullfp16"}, usesWords: true},
 }
