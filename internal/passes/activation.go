@@ -12,7 +12,7 @@ import (
 
 // Exporters spell an activation out in any order of sums and products around one core function. Instead of listing
 // the spellings, the formula is evaluated and compared. With the core used once and no other non-linear function, two
-// such formulas that agree on all the samples are the same function.
+// such formulas that agree on all the samples are taken to be the same function.
 var (
 	activations = map[ir.Func]ir.Func{ir.Sigmoid: ir.Silu, ir.Erf: ir.Gelu, ir.Tanh: ir.GeluTanh, ir.Clamp: ir.HardSwish}
 	arithmetic  = []ir.Func{ir.Add, ir.Sub, ir.Mul, ir.Div, ir.MulAdd}
@@ -87,6 +87,10 @@ func (f *formula) matches(activation ir.Func) bool {
 	want, err := ref.Eval(context.Background(), ir.Map{Func: activation}, at)
 	got := f.evaluate(f.nodes[0], map[*ir.Value]*tensor.Tensor{f.x: at})
 	if err != nil || got == nil {
+		return false
+	}
+	// Every activation is 0 at 0. Anything else is an epsilon, on which a later division or logarithm may depend.
+	if ir.ToFloat64(got)[slices.Index(samples, 0)] != 0 {
 		return false
 	}
 	isClose := func(a, b float64) bool { return math.Abs(a-b) <= formulaTolerance*max(1, math.Abs(b)) }

@@ -252,6 +252,11 @@ func denormals(all map[string]func(*specialCase)) {
 		c.expectNear(math.Exp(-95), 1e-3, c.Map(ir.Exp, c.all(-95, 37)))
 		c.expectNear(math.Exp(-95), 1e-3, c.Map(ir.Sigmoid, c.all(-95, 37)))
 	}
+	all["epsilon/after-activation"] = func(c *specialCase) {
+		zero := c.all(0, 3, 37)
+		silu := c.Map(ir.Mul, zero, c.Map(ir.Sigmoid, zero))
+		c.expect(1e-8, c.Map(ir.Add, silu, number(1e-8)))
+	}
 	all["denormal/rows"] = func(c *specialCase) {
 		x := c.all(tiny, 2, 4, 6, 19)
 		c.expect(tiny, c.Add(ops.Pool{Window: poolWindows["2x2"]}, x),
