@@ -109,6 +109,24 @@ type Narrower interface {
 	PrepareWide(n *ir.Node, operands bool) (Operator, error)
 }
 
+// A Width says how a float32 value is kept on a HalfEngine.
+type Width uint8
+
+// The widths, from the widest.
+const (
+	Wide     Width = iota // it needs the range of float32, or is of another type
+	FitsHalf              // it is stored as float32, but a reader may round it to halves
+	Half                  // it is stored as halves, unless it is written straight into a port or into a wider value
+)
+
+// A HalfEngine is an Engine that decides at load which values it keeps as float16, where a Narrower decides as it plans. The
+// operand of such a value has the type Float16, and Engine.Copy converts between that and Float32.
+type HalfEngine interface {
+	// PrepareHalves is Prepare, given the widths of the inputs and whether underflow would spoil the node. It also returns
+	// the width of the first output.
+	PrepareHalves(n *ir.Node, in []Width, mayUnderflow bool) (Operator, Width, error)
+}
+
 // Memory is an allocation on a device.
 type Memory interface {
 	// Read copies the first len(into) bytes to the host.

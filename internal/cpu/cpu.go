@@ -1,7 +1,8 @@
 // Package cpu is the back end for the processor's vector units. It runs every primitive: on optimised kernels where there
 // are some, and otherwise through package ref.
 //
-// This package only chooses an operator for each node. The work is in the ones below it, from the top:
+// This package only chooses an operator for each node: operators.go in general, and halves.go at precision F16. The work is
+// in the ones below it, from the top:
 //
 //	layers       float32 operators: convolution, pooling, attention, reductions and others
 //	quantised    int8 and block-quantised operators
@@ -58,10 +59,14 @@ func (d Driver) Lanes() int { return vector.Select(d.Features).Lanes }
 // Peak measures the most float32 operations that one core does in a second. Without assembly it gives 0.
 func (d Driver) Peak() float64 { return matrix.Select(d.Features)[matrix.Float32].Peak() }
 
+// HasHalfArithmetic reports whether the driver takes precision F16.
+func (d Driver) HasHalfArithmetic() bool { return d.Features.Has(isa.FP16) }
+
 // Check implements backend.Driver.
 func (d Driver) Check(s backend.Settings) error {
-	if s.Precision == backend.F16 {
-		return fmt.Errorf("%s does not compute in f16; use mixed or f32: %w", d.Name(), errors.ErrUnsupported)
+	if s.Precision == backend.F16 && !d.HasHalfArithmetic() {
+		return fmt.Errorf("%s does not compute in f16, which needs a 64-bit process on Armv8.2 or later; use mixed or f32: %w",
+			d.Name(), errors.ErrUnsupported)
 	}
 	return nil
 }
@@ -79,12 +84,16 @@ func (Driver) Supports(n *ir.Node, _ backend.Settings) error {
 	return nil
 }
 
-// KeepsFloat16 implements backend.Driver. No optimised kernel takes float16.
+// KeepsFloat16 implements backend.Driver. A float16 model is widened, and then takes the same guards as any other.
 func (Driver) KeepsFloat16(*ir.Node, backend.Settings) bool { return false }
 
 // Open implements backend.Driver.
 func (d Driver) Open(s backend.Settings) (backend.Engine, error) {
-	return engine{task.NewEngine(d.Features, s.Threads)}, nil
+	e := engine{task.NewEngine(d.Features, s.Threads)}
+	if s.Precision == backend.F16 {
+		return halfEngine{e}, nil
+	}
+	return e, nil
 }
 
 // Close implements backend.Driver.

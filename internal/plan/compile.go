@@ -87,6 +87,7 @@ func (c *compiler) compileGraph(g *ir.Graph, nested bool) (*compiledGraph, error
 	if err != nil {
 		return nil, err
 	}
+	p.widths = map[*ir.Value]backend.Width{}
 
 	// Inlining an If turns its one use of a constant into those of its branches.
 	p.EachUse(c.unread.Add)
@@ -194,10 +195,12 @@ func (c *staticCompiler) addNode(n *ir.Node, p *partition, read bool) (err error
 	runs := read && !added.isShapeArithmetic
 	if runs && !isDataMovement(n.Op) {
 		n.EachUse(c.unread.MarkLastRead)
-		added.operator, err = prepare(s.engine, n, p.float32Needs[n])
+		added.operator, err = p.prepare(s.engine, n)
 		if err != nil {
 			return err
 		}
+	} else if runs {
+		p.passWidth(n)
 	}
 
 	for i, v := range n.Inputs {
@@ -218,7 +221,9 @@ func (c *staticCompiler) addNode(n *ir.Node, p *partition, read bool) (err error
 	}
 
 	for _, v := range n.Outputs {
-		added.out = append(added.out, c.valueID(v, len(s.nodes)))
+		id := c.valueID(v, len(s.nodes))
+		s.values[id].isHalf = p.widths[v] == backend.Half
+		added.out = append(added.out, id)
 	}
 	s.nodes = append(s.nodes, added)
 	return nil

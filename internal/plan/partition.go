@@ -58,6 +58,7 @@ type partition struct {
 	shapeArithmetic map[*ir.Node]bool  // nodes that the planner computes, and no device runs
 	fallbackReason  map[*ir.Node]error // why a node is not on the device
 	float32Needs    map[*ir.Node]underflow.Need
+	widths          map[*ir.Value]backend.Width // of the values that have been compiled, on a backend.HalfEngine
 }
 
 // maxInlineRounds keeps partitioning linear where each If that cannot be inlined stops the next from being so. After so

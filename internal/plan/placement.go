@@ -98,7 +98,7 @@ func (p *planner) destination(v *value, layout backend.Layout) backend.Operand {
 	if v.preferred.Buffer != nil && layout.Admits(v.preferred.View) {
 		return v.preferred
 	}
-	return p.newBuffer(v.Type, v.Shape)
+	return p.newBuffer(v.storedType(), v.Shape)
 }
 
 // countReaders counts a node as a reader of its inputs. Where an operator cannot read any strides and its input is a
@@ -113,7 +113,7 @@ func (p *planner) countReaders(n *node) {
 
 		needsLayout := !isDataMovement(n.op) && n.inputLayout(i) < backend.Strided
 		if needsLayout && v.preferred.Buffer == nil && p.isView(v) {
-			v.preferred = p.newBuffer(v.Type, v.Shape)
+			v.preferred = p.newBuffer(v.storedType(), v.Shape)
 		}
 	}
 }

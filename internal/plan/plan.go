@@ -12,7 +12,7 @@
 //	partition.go         partitioning a graph into stages
 //	fallback.go          the report of the nodes that the device cannot run
 //	compile.go           preparing the nodes and the constants of each stage
-//	precision.go         keeping in float32 what package underflow finds at risk in float16
+//	precision.go         which values a device may keep in float16
 //
 // Once for each set of input shapes:
 //
@@ -66,8 +66,9 @@ type plan struct {
 // A value is an ir.Value while it is being planned.
 type value struct {
 	ir.Info
-	producer int // the index of its node in the stage, or none
-	readers  int // uses of its elements by steps and outputs
+	producer int  // the index of its node in the stage, or none
+	readers  int  // uses of its elements by steps and outputs
+	isHalf   bool // it is float32, but stored as float16
 
 	preferred backend.Operand // where writing it would save a copy; it has no Buffer if there is no such place
 	location  backend.Operand // where it is; it has no Buffer until the value is placed

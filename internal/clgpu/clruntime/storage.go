@@ -1,10 +1,7 @@
 package clruntime
 
 import (
-	"math"
-
 	"github.com/anylane/anylane/internal/backend"
-	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -12,14 +9,9 @@ import (
 // outputs, sums along an axis, and whatever is computed from a value or a constant that half may not hold, are not.
 // Nor is what might underflow, which depends on its readers: the planner finds that, and calls PrepareWide.
 
-const (
-	// MaxHalf is the largest finite number of half precision.
-	MaxHalf = 65504
-	// MaxFloat32Weights is the most that a layer keeps in 32 bits whatever the precision. They fit a first-level cache
-	// as they are, and belong to a network's first layers, whose errors grow most: this halves that of YOLOX-Nano in
-	// f16.
-	MaxFloat32Weights = 2048
-)
+// MaxFloat32Weights is the most that a layer keeps in 32 bits whatever the precision. They fit a first-level cache as they
+// are, and belong to a network's first layers, whose errors grow most: this halves that of YOLOX-Nano in f16.
+const MaxFloat32Weights = 2048
 
 // StorageType returns the type of an operand's elements in memory.
 func StorageType(o backend.Operand) tensor.Type {
@@ -44,14 +36,4 @@ func (e *Engine) ChooseStorage(out backend.Operand, mayBeHalf bool) {
 		buffer.StorageType = tensor.Float16
 		buffer.Size = buffer.Size / 2
 	}
-}
-
-// FitsHalf reports whether no finite element of a constant would become infinite as a half.
-func FitsHalf(t *tensor.Tensor) bool {
-	for _, v := range ir.Elements[float32](t) {
-		if (v > MaxHalf || v < -MaxHalf) && !math.IsInf(float64(v), 0) {
-			return false
-		}
-	}
-	return true
 }

@@ -32,7 +32,7 @@ type epilogueInput struct {
 
 // epilogueOf prepares a chain. With hasAccumulator set, its first input is the accumulator.
 func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, error) {
-	t := &Epilogue{FitsHalf: true}
+	t := &Epilogue{FitsHalf: chain.KeepsHalfRange(in)}
 	kinds := make([]ir.Info, len(in))
 	for i, v := range in {
 		input := epilogueInput{kind: kernels.MemoryInput, elementType: v.Type, constant: v.Const != nil}
@@ -50,16 +50,6 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 		kinds[i] = ir.Info{Type: v.Type, Unranked: true}
 	}
 
-	for _, link := range chain.Links {
-		// A bound, however large, cannot make a value larger.
-		bounds := link.Func == ir.Clamp || link.Func == ir.Max || link.Func == ir.Min
-		large := slices.ContainsFunc(link.Args, func(i int) bool {
-			return !clruntime.FitsHalf(ir.InputAt(in, i).Const)
-		})
-		squares := link.Func == ir.Mul && link.Args[0] == link.Args[1]
-		t.FitsHalf = t.FitsHalf && (bounds || !large) && !squares && !slices.Contains(rangeExpanding, link.Func)
-	}
-
 	traced, err := chain.InferAll(kinds)
 	if err != nil {
 		return nil, err
@@ -71,9 +61,6 @@ func epilogueOf(chain ir.Chain, in []ir.Info, hasAccumulator bool) (*Epilogue, e
 	t.formula, err = kernels.FormulaSource(chain, types)
 	return t, err
 }
-
-// rangeExpanding give results that are far larger than their arguments, or that need more digits than half has.
-var rangeExpanding = []ir.Func{ir.Exp, ir.Pow, ir.Reciprocal, ir.Sinh, ir.Cosh, ir.Tan, ir.Cast}
 
 // StoreOnly stores its only input.
 func StoreOnly(t tensor.Type, kind kernels.InputKind) *Epilogue {

@@ -51,7 +51,7 @@ func lowerBlockQuantised(d *clruntime.Device, op ops.BlockQuantisedMatMul, n *ir
 		p := &blockQuantisedProduct{product: newProduct(e, n, t, nil), op: op, columns: in[1].Dim(0)}
 		p.splittable = op.Depth >= gemm.MinSplitDepth
 		t.FitsHalf = t.FitsHalf && !slices.ContainsFunc(ir.Elements[float32](in[2].Const), func(scale float32) bool {
-			return math.Ldexp(math.Abs(float64(scale)), op.Bits) > clruntime.MaxHalf
+			return math.Ldexp(math.Abs(float64(scale)), op.Bits) > ir.MaxHalf
 		})
 		var err error
 		if p.quantised, err = e.UploadConstant(p.packQuantised(in[1].Const)); err == nil {

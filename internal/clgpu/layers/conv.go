@@ -69,7 +69,7 @@ func lowerConv(d *clruntime.Device, c *convolution, size []int, n *ir.Node, wide
 			reads[1] = backend.Prepacked
 			if isDepthwise(c.groups, w.Shape) {
 				c.taps, err = uploadDepthwiseWeights(e, w.Const)
-				t.FitsHalf = t.FitsHalf && clruntime.FitsHalf(w.Const)
+				t.FitsHalf = t.FitsHalf && ir.FitsHalf(w.Const)
 			} else {
 				err = c.prepack(w.Const, filters(ir.Dense(w.Shape), c.groups), w.Shape.Spatial().Len())
 			}

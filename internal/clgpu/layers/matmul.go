@@ -36,8 +36,8 @@ func lowerMatMul(d *clruntime.Device, n *ir.Node, wide bool) (clruntime.Preparer
 		}
 
 		if e.Precision != backend.F32 {
-			t.FitsHalf = t.FitsHalf && clruntime.FitsHalf(in[0].Const) &&
-				(reads[1] == backend.Prepacked || clruntime.FitsHalf(in[1].Const))
+			t.FitsHalf = t.FitsHalf && ir.FitsHalf(in[0].Const) &&
+				(reads[1] == backend.Prepacked || ir.FitsHalf(in[1].Const))
 		}
 		plan := func(b backend.Builder, in, out []backend.Operand) error { return p.multiply(b, in, out[0]) }
 		return backend.Operator{InputLayouts: reads, OutputLayout: backend.InnerContiguous, Plan: plan}, nil

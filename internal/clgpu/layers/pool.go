@@ -29,7 +29,7 @@ func lowerPool(op ops.Pool) (clruntime.Preparer, error) {
 		t := elementwise.StoreOnly(tensor.Float32, kernels.AccumulatorInput)
 		lowest := -math.MaxFloat32
 		if clruntime.IsHalf(y[0]) {
-			lowest = -clruntime.MaxHalf
+			lowest = -ir.MaxHalf
 		} else if ir.IsInteger(x.Type) {
 			lowest, _ = ir.IntegerRange(x.Type)
 		}

@@ -64,7 +64,7 @@ func newProduct(e *clruntime.Engine, n *ir.Node, t *elementwise.Epilogue, rows i
 // it likely to hold the result.
 func (p *product) prepack(data *tensor.Tensor, v ir.View, taps int) (err error) {
 	t := data.Type()
-	fits := p.Precision != backend.F32 && !p.wide && clruntime.FitsHalf(data)
+	fits := p.Precision != backend.F32 && !p.wide && ir.FitsHalf(data)
 	p.epilogue.FitsHalf = p.epilogue.FitsHalf && fits
 	if fits && data.Len() > clruntime.MaxFloat32Weights {
 		t = tensor.Float16

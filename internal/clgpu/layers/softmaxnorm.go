@@ -39,7 +39,7 @@ func emitSoftmax(e *clruntime.Engine, b clruntime.Emitter, op ops.Softmax, zeroN
 }
 
 func lowerNorm(op ops.Norm, in []ir.Info) clruntime.Preparer {
-	inHalfRange := clruntime.FitsHalf(ir.InputAt(in, 1).Const) && clruntime.FitsHalf(ir.InputAt(in, 2).Const)
+	inHalfRange := ir.FitsHalf(ir.InputAt(in, 1).Const) && ir.FitsHalf(ir.InputAt(in, 2).Const)
 	return clruntime.Stateless(backend.Operator{},
 		func(e *clruntime.Engine, b backend.Builder, in, out []backend.Operand) error {
 			outer, length, _ := strided.SplitAtAxis(in[0].Shape, -1)

@@ -5,7 +5,6 @@ import (
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/tensor"
-	"github.com/x448/float16"
 )
 
 // An element is what a register holds. A register of int64 is declared as float32 too, and its pitch counts its own elements.
@@ -94,10 +93,10 @@ type access struct {
 }
 
 var accesses = map[tensor.Type]access{
-	tensor.Float32: floatAccess(), tensor.Float16: halfAccess(), tensor.Bool: castAccess[uint8](),
+	tensor.Float32: floatAccess(), tensor.Bool: castAccess[uint8](),
 	tensor.Int8: byteAccess[int8](), tensor.Int16: castAccess[int16](), tensor.Int32: castAccess[int32](),
 	tensor.Int64: castAccess[int64](), tensor.Uint8: byteAccess[uint8](), tensor.Uint16: castAccess[uint16](),
-	tensor.Uint32: castAccess[uint32](),
+	tensor.Uint32: castAccess[uint32](), tensor.Float16: {load: [classes]loader{loadHalves}, store: [classes]storer{storeHalves}},
 }
 
 func castAccess[T number]() access {
@@ -131,7 +130,7 @@ func byteAccess[T int8 | uint8]() access {
 		if from.Column != 1 || from.Row <= 0 {
 			return load(w, out, src, from, rows, columns)
 		}
-		c := &interpreters.Of(w).conversion
+		c := &w.Conversion
 		c.Bytes, c.Floats = kernel.Bytes{Data: src[from.Offset:], Pitch: from.Row}, out
 		c.Signed, c.Rows, c.Columns = signed, rows, columns
 		w.Vector.BytesToFloats(c)
@@ -142,24 +141,10 @@ func byteAccess[T int8 | uint8]() access {
 			store(w, dst, to, from, rows, columns)
 			return
 		}
-		c := &interpreters.Of(w).conversion
+		c := &w.Conversion
 		c.Bytes, c.Floats = kernel.Bytes{Data: dst[to.Offset:], Pitch: to.Row}, from
 		c.Signed, c.Rows, c.Columns = signed, rows, columns
 		w.Vector.FloatsToBytes(c)
 	}
 	return a
-}
-
-func halfAccess() access {
-	widen := func(dst []float32, d, dStep int, src []float16.Float16, s, sStep, n int) {
-		for i := range n {
-			dst[d+i*dStep] = src[s+i*sStep].Float32()
-		}
-	}
-	narrow := func(dst []float16.Float16, d, dStep int, src []float32, s, sStep, n int) {
-		for i := range n {
-			dst[d+i*dStep] = float16.Fromfloat32(src[s+i*sStep])
-		}
-	}
-	return access{load: [classes]loader{floats: loadWith(widen)}, store: [classes]storer{floats: storeWith(narrow)}}
 }

@@ -177,6 +177,8 @@ type Output struct {
 	Expression
 	Residual *backend.Operand // or nil
 	Clamp    kernel.Clamp
+
+	afterBias *Program // all of the epilogue but the bias, or nil
 }
 
 // A Reshaper turns a view with the shape of a product's result into the stack of matrices that the product works on.
@@ -198,7 +200,7 @@ func PlainOutput(out backend.Operand) Output {
 
 // bind returns the Output for the given operands, if they can all be reshaped.
 func (e *Epilogue) bind(operands []backend.Operand, out backend.Operand, reshape Reshaper) (Output, bool) {
-	o := Output{Expression: Expression{Program: e.Rest}, Clamp: e.Clamp}
+	o := Output{Expression: Expression{Program: e.Rest}, Clamp: e.Clamp, afterBias: e.separate}
 	for _, operand := range append([]backend.Operand{out}, operands...) {
 		view, ok := reshape(operand.Broadcast(out.Shape))
 		if !ok {
@@ -222,6 +224,8 @@ func (e *Epilogue) bind(operands []backend.Operand, out backend.Operand, reshape
 type Anchor struct {
 	Shape     ir.Shape   // of its result
 	Reshapers []Reshaper // the ways in which it can see that, the best first; the last suits any dense operand
+	// Suits is an optional further condition on the output, which a dense one of the AnchorType meets.
+	Suits func(*Output) bool
 	// Emit adds its steps, given the index of the reshaper that was used.
 	Emit func(out Output, reshaper int)
 }
@@ -247,7 +251,7 @@ func (e *Epilogue) Plan(
 
 func (e *Epilogue) emitFused(operands []backend.Operand, out backend.Operand, anchor Anchor) bool {
 	for i, reshape := range anchor.Reshapers {
-		if o, ok := e.bind(operands, out, reshape); ok {
+		if o, ok := e.bind(operands, out, reshape); ok && (anchor.Suits == nil || anchor.Suits(&o)) {
 			anchor.Emit(o, i)
 			return true
 		}

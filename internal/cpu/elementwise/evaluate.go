@@ -3,8 +3,8 @@ package elementwise
 import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
-	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/tensor"
 )
 
 // An Expression is a program with its operands: views of one shape, whose last two axes are rows and columns.
@@ -17,17 +17,16 @@ type Expression struct {
 // An interpreter is what one worker needs to evaluate an expression.
 type interpreter struct {
 	// The tiles in the registers. One that is not read in place has its memory in the worker's temporaries.
-	registers  [mostRegisters]kernel.Matrix
-	used       int                           // how many of them have been set in this run
-	planes     [mostRegisters / 2]task.Plane // of the operands, then the output
-	conversion vector.Conversion
+	registers [mostRegisters]kernel.Matrix
+	used      int                           // how many of them have been set in this run
+	planes    [mostRegisters / 2]task.Plane // of the operands, then the output
 }
 
 var interpreters = task.NewLocal[interpreter]()
 
 func (m *interpreter) Forget() {
 	clear(m.registers[:m.used])
-	m.used, m.conversion = 0, vector.Conversion{}
+	m.used = 0
 }
 
 // Temporaries returns task.Step.Temporaries for a step that evaluates the expression.
@@ -53,7 +52,7 @@ func (x *Expression) Evaluate(w *task.Worker, b task.Block) {
 			o = &x.In[i]
 		}
 		p := task.PlaneOf(&o.View, b)
-		p.Offset -= w.Origin(o.Buffer)
+		p.Offset -= w.OriginOf(o)
 		planes[i] = p
 		contiguous = contiguous && (b.Rows == 1 || p.Row == b.Columns*p.Column)
 	}
@@ -75,7 +74,10 @@ func (x *Expression) Evaluate(w *task.Worker, b task.Block) {
 
 // evaluateColumns computes some columns of the interpreter's planes, a tile at a time.
 func (x *Expression) evaluateColumns(w *task.Worker, m *interpreter, column, height, columns int) {
-	code := x.Program.code
+	code, store, writesInPlace := x.Program.code, x.Program.store, x.Program.writesInPlace
+	if x.Out.Type == tensor.Float16 {
+		store, writesInPlace = storeHalves, false
+	}
 	for row := 0; row < height && columns > 0; row += tileElements / columns {
 		tileOf := func(operand int) task.Plane {
 			p := m.planes[operand]
@@ -83,7 +85,7 @@ func (x *Expression) evaluateColumns(w *task.Worker, m *interpreter, column, hei
 			return p
 		}
 		rows, to := min(tileElements/columns, height-row), tileOf(len(x.In))
-		inPlace := x.Program.writesInPlace && to.Column == 1
+		inPlace := writesInPlace && to.Column == 1
 
 		for i := range code {
 			in := &code[i]
@@ -94,6 +96,8 @@ func (x *Expression) evaluateColumns(w *task.Worker, m *interpreter, column, hei
 			switch {
 			case in.scalar != nil:
 				out = kernel.Matrix{Data: in.scalar}
+			case in.load != nil && x.In[in.operand].Type == tensor.Float16:
+				out = loadHalves(w, out, w.Bytes(x.In[in.operand].Buffer), tileOf(in.operand), rows, columns)
 			case in.load != nil:
 				out = in.load(w, out, w.Bytes(x.In[in.operand].Buffer), tileOf(in.operand), rows, columns)
 			default:
@@ -103,7 +107,7 @@ func (x *Expression) evaluateColumns(w *task.Worker, m *interpreter, column, hei
 		}
 
 		if !inPlace {
-			x.Program.store(w, w.Bytes(x.Out.Buffer), to, m.registers[len(code)-1], rows, columns)
+			store(w, w.Bytes(x.Out.Buffer), to, m.registers[len(code)-1], rows, columns)
 		}
 	}
 }

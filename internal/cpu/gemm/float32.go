@@ -31,6 +31,12 @@ func NewFloat32Conv(
 	e *task.Engine, x backend.Operand, axes []ops.WindowAxis, weights Packed, out elementwise.Output,
 ) *Product {
 	groups := weights.Stack.Shape.Len()
+	in, taps, depth := convTaps(x, axes, groups)
+	return NewFloat32(e, in, SplitDepth(matrix.F32, taps, depth, Unroll), weights, out)
+}
+
+// convTaps is ConvInput with the window as a list of taps, and the depth of each.
+func convTaps(x backend.Operand, axes []ops.WindowAxis, groups int) (in Input, taps []int, depth int) {
 	in, window := ConvInput(x, axes, groups)
 
 	// Taps that lie side by side in memory, as a row of an undilated window does, become one deeper tap.
@@ -40,11 +46,11 @@ func NewFloat32Conv(
 		window = window.Unsqueeze(len(window.Shape))
 	}
 	outer := len(window.Shape) - 1
-	taps := make([]int, window.Shape[:outer].Len())
+	taps = make([]int, window.Shape[:outer].Len())
 	for i := range taps {
 		taps[i] = window.OffsetOf(i, outer)
 	}
-	return NewFloat32(e, in, SplitDepth(matrix.F32, taps, window.Shape[outer], Unroll), weights, out)
+	return in, taps, window.Shape[outer]
 }
 
 func (f *float32Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {

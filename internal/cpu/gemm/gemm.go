@@ -17,6 +17,7 @@
 //	input.go     where the rows of A are, for matrix products and for convolutions
 //	pad.go       the border that a convolution's input needs
 //	float32.go   the float32 format; package quantised has the others
+//	float16.go   the format for halves, and its packing
 //	pack.go      packing float32 weights into panels
 //	discard.go   the same, while freeing weights that a load has derived
 package gemm

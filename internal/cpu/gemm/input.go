@@ -27,10 +27,11 @@ func (p *Product) locateRows(w *task.Worker, own *local, b task.Block) {
 		c.A = w.Bytes(in.Buffer)
 	}
 
-	base, rank := in.Stack.OffsetOf(b.Matrix, len(in.Stack.Shape))-w.Origin(in.Buffer), len(in.Rows.Shape)
+	base, rank := in.Stack.OffsetOf(b.Matrix, len(in.Stack.Shape)), len(in.Rows.Shape)
+	origin := 4 * w.Origin(in.Buffer)
 	length, stride := in.Rows.Shape[rank-1], in.Rows.Strides[rank-1]
 	if b.Row%length+b.Rows <= length {
-		c.A = c.A[size*(base+in.Rows.OffsetOf(b.Row, rank)):]
+		c.A = c.A[size*(base+in.Rows.OffsetOf(b.Row, rank))-origin:]
 		c.SetEvenRows(b.Rows, size*stride)
 		return
 	}
@@ -39,7 +40,7 @@ func (p *Product) locateRows(w *task.Worker, own *local, b task.Block) {
 	for row, starts := b.Row, c.Starts; len(starts) > 0; {
 		first, count := base+in.Rows.OffsetOf(row, rank), min(len(starts), length-row%length)
 		for i := range starts[:count] {
-			starts[i] = size * (first + i*stride)
+			starts[i] = size*(first+i*stride) - origin
 		}
 		row, starts = row+count, starts[count:]
 	}

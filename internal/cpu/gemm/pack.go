@@ -75,7 +75,7 @@ func (t *packTask) Tile(w *task.Worker, tile int) {
 // may have been freed.
 func Prepack(e *task.Engine, weights *tensor.Tensor, from ir.View) Packed {
 	p := Layout(e, from.Shape)
-	p.Buffer = e.Prepack(weights, from, func() *backend.Buffer {
+	p.Buffer = e.Prepack(weights, from, tensor.Float32, func() *backend.Buffer {
 		w, packed := e.NewWorker(), task.Aligned[float32](p.Size*p.Stack.Shape.Len())
 		pack := packInOrder
 		if canDiscard(ir.Elements[float32](weights), from) {
@@ -142,14 +142,14 @@ func EmitPack(e *task.Engine, b backend.Builder, weights *backend.Buffer, from i
 
 // PadRows returns the sum of some vectors, cut into rows of a length that lie a pitch apart. A nil vector adds nothing. A
 // cache line follows the last row, so that any kernel may read a whole vector there.
-func PadRows(rows, length, pitch int, vectors ...[]float32) *backend.Buffer {
+func PadRows(rows, length, pitch int, vectors ...[]float32) []float32 {
 	sum := task.Aligned[float32](rows*pitch + task.LineFloats)
 	for _, each := range vectors {
 		for i, v := range each {
 			sum[i/length*pitch+i%length] += v
 		}
 	}
-	return task.ConstantBuffer(sum)
+	return sum
 }
 
 // EmitPadRows is PadRows for one matrix that is only known in a run.

@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/elementwise"
 	"github.com/anylane/anylane/internal/cpu/gemm"
 	"github.com/anylane/anylane/internal/cpu/kernel/matrix"
+	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/cpu/task"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
@@ -42,7 +43,7 @@ func Conv(e *task.Engine, n *ir.Node) backend.Operator {
 	}
 
 	c.epilogue = elementwise.SplitEpilogue(n, weights.Dim(0))
-	c.prepack(weights.Const, bias, elementwise.EpilogueInputs(n)[0])
+	c.prepack(weights.Const, constantBias(n), elementwise.EpilogueInputs(n)[0])
 
 	input := backend.RowStrided
 	if weights.Dim(-1)*c.op.Groups <= 4 { // an image of a few planes is turned channels-last while it is being padded
@@ -50,6 +51,18 @@ func Conv(e *task.Engine, n *ir.Node) backend.Operator {
 	}
 	reads := c.epilogue.InputLayouts(input, backend.Prepacked, backend.Prepacked)
 	return backend.Operator{InputLayouts: reads, OutputLayout: backend.RowStrided, Plan: c.plan}
+}
+
+// constantBias returns the elements of a convolution's own bias, or nil if it has none.
+func constantBias(n *ir.Node) []float32 {
+	return ir.Elements[float32](ir.InputAt(n.Infos()[:ir.AsFused(n).AnchorInputs], 2).Const)
+}
+
+// depthwiseTaps returns a view of some weights, which has a row for each tap, with those rows a pitch apart.
+func depthwiseTaps(weights *tensor.Tensor, view ir.View, pitch int) []float32 {
+	taps, from := task.Aligned[float32](view.Shape[0]*pitch), task.PlaneOf(&view, task.Block{})
+	task.CopyPlane(taps, task.RowMajor(pitch), ir.Elements[float32](weights), from, view.Shape[0], view.Shape[1])
+	return taps
 }
 
 // biasLayout returns the bias as a row for each matrix of the weights, and the pitch that the kernels want between rows.
@@ -62,29 +75,23 @@ func (c *convolution) biasLayout(weights ir.Shape) (shape ir.Shape, pitch int) {
 }
 
 // prepack readies constant weights for every method that a result of the given shape may be computed by.
-func (c *convolution) prepack(weights *tensor.Tensor, bias *ir.Value, result ir.Info) {
+func (c *convolution) prepack(weights *tensor.Tensor, bias []float32, result ir.Info) {
 	e, shape := c.engine, ir.Shape(weights.Shape())
 	matrices, elements := gemm.ConvMatrices(c.op, ir.Dense(shape)), ir.Elements[float32](weights)
 
-	var ownBias []float32
-	if bias != nil {
-		ownBias = ir.Elements[float32](bias.Const)
-	}
 	rows, pitch := c.biasLayout(shape)
 	direct := gemm.Layout(e, matrices.Shape)
-	direct.Bias, direct.BiasPitch = gemm.PadRows(rows[0], rows[1], pitch, ownBias, c.epilogue.Bias), pitch
+	direct.Bias, direct.BiasPitch = task.ConstantBuffer(gemm.PadRows(rows[0], rows[1], pitch, bias, c.epilogue.Bias)), pitch
 
 	if gemm.IsDepthwise(c.op, shape) {
-		taps := task.Aligned[float32](direct.Depth * pitch)
-		task.CopyPlane(taps, task.RowMajor(pitch), elements, task.PlaneOf(&matrices, task.Block{}), direct.Depth, direct.Columns)
-		direct.Buffer, c.weights = task.ConstantBuffer(taps), &direct
+		direct.Buffer, c.weights = task.ConstantBuffer(depthwiseTaps(weights, matrices, pitch)), &direct
 		return
 	}
 
 	// When the shapes are fixed, only one form of the weights is ever needed.
 	mayTransform, isFixed := suitsWinograd(c.op, shape) && hasFiniteSum(e, elements), result.Len() != ir.Unknown
 	if mayTransform && isFixed {
-		if only, ok := chooseWinograd(e, shape, result.Shape); ok {
+		if only, ok := chooseWinograd(e, matrix.F32, shape, result.Shape); ok {
 			transformed := transformWeights(e, &direct, winogradVariants[only], gemm.PanelByPanel(e, weights, matrices))
 			c.transformed[only] = func() *winogradWeights { return transformed }
 			return
@@ -133,7 +140,7 @@ func (c *convolution) packedWeights(b backend.Builder, in []backend.Operand) (p 
 
 	p.BiasPitch = pitch
 	if len(in) < 3 || in[2].Type == 0 {
-		p.Bias = gemm.PadRows(rows[0], rows[1], pitch)
+		p.Bias = task.ConstantBuffer(gemm.PadRows(rows[0], rows[1], pitch))
 		return p, nil
 	}
 	bias, _ := in[2].Reshape(rows)
@@ -144,7 +151,7 @@ func (c *convolution) packedWeights(b backend.Builder, in []backend.Operand) (p 
 // winogradFor returns the variant and the weights to compute a result with, if Winograd's method is the quickest.
 func (c *convolution) winogradFor(weights, result ir.Shape) (winogradVariant, *winogradWeights) {
 	if suitsWinograd(c.op, weights) {
-		if i, ok := chooseWinograd(c.engine, weights, result); ok && c.transformed[i] != nil {
+		if i, ok := chooseWinograd(c.engine, matrix.F32, weights, result); ok && c.transformed[i] != nil {
 			return winogradVariants[i], c.transformed[i]()
 		}
 	}
@@ -173,7 +180,9 @@ func (c *convolution) plan(b backend.Builder, in, out []backend.Operand) error {
 	}
 	if gemm.IsDepthwise(c.op, kernelShape) {
 		x = b.ToLayout(x, backend.RowStrided)
-		anchor.Emit = func(output elementwise.Output, _ int) { emitDepthwise(e, b, x, axes, weights, output) }
+		anchor.Emit = func(output elementwise.Output, _ int) {
+			b.Emit("depthwise", newWindowTask(e, vector.Convolve, x, output).depthwiseStep(e, axes, weights))
+		}
 		return c.epilogue.Plan(e, b, in, out[0], anchor)
 	}
 

@@ -6,6 +6,8 @@
 //	winograd_redo.go  its tiles that hold a NaN or an infinity
 //	window.go         depthwise convolution, and the windows of pooling
 //	pool.go           pooling
+//	half.go           products, convolutions and pools in half precision
+//	winograd_half.go  Winograd's convolution with such products
 //	attention.go      fused attention
 //	recurrent.go      RNN, GRU and LSTM
 //	rows.go           softmax, layer norm, and whatever else takes a row at a time

@@ -23,7 +23,8 @@ func MatMul(e *task.Engine, n *ir.Node) backend.Operator {
 	}
 	epilogue := elementwise.SplitEpilogue(n, biasColumns)
 	if epilogue.Bias != nil {
-		prepacked.Bias = gemm.PadRows(1, biasColumns, e.Matrix[matrix.Float32].Padded(biasColumns), epilogue.Bias)
+		pitch := e.Matrix[matrix.Float32].Padded(biasColumns)
+		prepacked.Bias = task.ConstantBuffer(gemm.PadRows(1, biasColumns, pitch, epilogue.Bias))
 	}
 
 	plan := func(b backend.Builder, in, out []backend.Operand) error {

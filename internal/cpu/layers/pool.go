@@ -19,36 +19,44 @@ const mostTapsAtOnce = 16
 
 // Pool prepares an ops.Pool of no more than MostWindowAxes.
 func Pool(e *task.Engine, n *ir.Node) backend.Operator {
-	op, kind := n.Op.(ops.Pool), vector.MaxPool
+	op := n.Op.(ops.Pool)
+	plan := func(b backend.Builder, in, out []backend.Operand) error {
+		if slices.Max(op.Size) > gemm.MostDepthwiseTaps || in[0].Buffer == nil {
+			return e.PlanReference(b, op, in, out[0])
+		}
+		emitPool(e, b, op, e.Vector, out[0], in[0])
+		return nil
+	}
+	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided, Plan: plan}
+}
+
+// emitPool adds the steps of a pool. With the kernels for halves, its operands are in pairs.
+func emitPool(e *task.Engine, b backend.Builder, op ops.Pool, kernels *vector.Set, out, x backend.Operand) {
+	kind, name := vector.MaxPool, "pool"
 	if op.Average {
 		kind = vector.Mean
 	}
-	emit := func(b backend.Builder, out, x backend.Operand, axes []ops.WindowAxis) {
-		t := &windowTask{kind: kind, in: x, out: elementwise.PlainOutput(out)}
-		b.Emit("pool", t.step(e, axes, op))
+	if kernels == e.Halves {
+		name = "f16 pool"
+	}
+	emit := func(out, x backend.Operand, axes []ops.WindowAxis) {
+		t := newWindowTask(e, kind, x, elementwise.PlainOutput(out))
+		t.kernels = kernels
+		b.Emit(name, t.step(e, axes, op))
 	}
 
-	plan := func(b backend.Builder, in, out []backend.Operand) error {
-		x := in[0]
-		if slices.Max(op.Size) > gemm.MostDepthwiseTaps || x.Buffer == nil {
-			return e.PlanReference(b, op, in, out[0])
+	axes, _ := op.WindowAxes(x.Shape.Spatial(), nil)
+	for axis := 0; axis < len(axes)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
+		shape, alone := slices.Clone(x.Shape), make([]ops.WindowAxis, len(axes))
+		for i := range alone {
+			alone[i] = task.Identity(shape[1+i])
 		}
-		axes, _ := op.WindowAxes(x.Shape.Spatial(), nil)
-		for axis := 0; axis < len(axes)-1 && ir.Shape(op.Size[axis:]).Len() > mostTapsAtOnce; axis++ {
-			shape, alone := slices.Clone(x.Shape), make([]ops.WindowAxis, len(axes))
-			for i := range alone {
-				alone[i] = task.Identity(shape[1+i])
-			}
-			shape[1+axis] = axes[axis].Out
-			alone[axis], axes[axis] = axes[axis], task.Identity(axes[axis].Out)
+		shape[1+axis] = axes[axis].Out
+		alone[axis], axes[axis] = axes[axis], task.Identity(axes[axis].Out)
 
-			pooled := b.Temporary(tensor.Float32, shape)
-			emit(b, pooled, x, alone)
-			x = pooled
-		}
-		emit(b, out[0], x, axes)
-		return nil
+		pooled := b.Temporary(tensor.Float32, shape)
+		emit(pooled, x, alone)
+		x = pooled
 	}
-	return backend.Operator{InputLayouts: []backend.Layout{backend.RowStrided}, OutputLayout: backend.RowStrided,
-		Plan: plan}
+	emit(out, x, axes)
 }

@@ -56,10 +56,13 @@ type box [MostWindowAxes]interval
 // channels.
 type windowTask struct {
 	task.Grid
+	kernels *vector.Set
+	perLane int // channels in each element of the grid, of in and of out: 2 for halves, which are in pairs
 	kind    vector.WindowKind
 	in      backend.Operand
 	weights gemm.Packed
 	out     elementwise.Output
+	rest    elementwise.Expression // of the epilogue, in single channels
 
 	axes      [MostWindowAxes]ops.WindowAxis
 	strides   [MostWindowAxes]int // of the input
@@ -67,21 +70,23 @@ type windowTask struct {
 	isSquare  bool // vector.Depthwise does it, edges and all
 }
 
-func emitDepthwise(
-	e *task.Engine, b backend.Builder, x backend.Operand, axes []ops.WindowAxis, weights gemm.Packed, out elementwise.Output,
-) {
-	t := &windowTask{kind: vector.Convolve, in: x, weights: weights, out: out}
-	t.isSquare = out.Residual == nil && len(axes) == 2 && x.Buffer != nil && hasSquareKernel(e, axes[0], axes[1])
-	b.Emit("depthwise", t.step(e, axes, ops.Pool{}))
+func newWindowTask(e *task.Engine, kind vector.WindowKind, x backend.Operand, out elementwise.Output) *windowTask {
+	return &windowTask{kernels: e.Vector, perLane: 1, kind: kind, in: x, out: out, rest: out.Expression}
+}
+
+func (t *windowTask) depthwiseStep(e *task.Engine, axes []ops.WindowAxis, weights gemm.Packed) *task.Step {
+	t.weights = weights
+	t.isSquare = t.out.Residual == nil && len(axes) == 2 && t.in.Buffer != nil && t.hasSquareKernel(axes[0], axes[1])
+	return t.step(e, axes, ops.Pool{})
 }
 
 // hasSquareKernel reports whether vector.Depthwise takes a filter. The centre of every window must be inside the input.
-func hasSquareKernel(e *task.Engine, down, across ops.WindowAxis) bool {
+func (t *windowTask) hasSquareKernel(down, across ops.WindowAxis) bool {
 	suits := func(s ops.WindowAxis) bool {
 		return s.Size == down.Size && s.Stride == down.Stride && s.Dilation == 1 &&
 			s.Before <= s.Size/2 && (s.Out-1)*s.Stride+s.Size/2-s.Before < s.In
 	}
-	return suits(down) && suits(across) && e.Vector.HasDepthwise(down.Size, down.Stride)
+	return suits(down) && suits(across) && t.kernels.HasDepthwise(down.Size, down.Stride)
 }
 
 func (t *windowTask) step(e *task.Engine, axes []ops.WindowAxis, pool ops.Pool) *task.Step {
@@ -106,7 +111,7 @@ func (t *windowTask) step(e *task.Engine, axes []ops.WindowAxis, pool ops.Pool) 
 	t.Grid = e.NewGrid(matrices, rows, columns, operations)
 	t.ByColumns = true
 
-	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.out.Temporaries()}
+	step := &task.Step{Task: t, Tiles: t.Tiles, Temporaries: t.rest.Temporaries()}
 	if len(axes) == 2 {
 		stage := task.Stage{Task: t, In: t.in.Buffer, Out: t.out.Out.Buffer, Vertical: axes[0]}
 		step.Stages = task.StagesOf(stage, ir.Shape{matrices, height, width, channels})
@@ -147,7 +152,9 @@ func (t *windowTask) computeBand(w *task.Worker, b task.Block) {
 	} else {
 		t.computeBoxes(w, &own)
 	}
-	t.out.Evaluate(w, pixels)
+
+	pixels.Column, pixels.Columns = t.perLane*pixels.Column, t.perLane*pixels.Columns
+	t.rest.Evaluate(w, pixels)
 }
 
 // computeSquare computes a band by vector.Depthwise.
@@ -162,9 +169,9 @@ func (t *windowTask) computeSquare(w *task.Worker, b *band) {
 	k.Out = vector.Image{Matrix: b.out, Step: across.Out * b.out.Pitch}
 	k.Height, k.Width, k.Rows, k.Columns, k.Channels = end-first, across.In, b.Rows, across.Out, b.Columns
 	k.Top, k.Left, k.Size, k.Stride = top-first, -across.Before, down.Size, down.Stride
-	k.Weights = kernel.Matrix{Data: w.Floats(t.weights.Buffer)[b.Column:], Pitch: w.Vector.Padded(t.Columns.Length)}
+	k.Weights = kernel.Matrix{Data: w.Floats(t.weights.Buffer)[b.Column:], Pitch: t.kernels.Padded(t.Columns.Length)}
 	k.Bias, k.Clamp = w.Floats(t.weights.Bias)[b.Column:], b.Clamp
-	w.Vector.Depthwise(k)
+	t.kernels.Depthwise(k)
 }
 
 // computeBoxes computes a band by vector.Window.
@@ -200,7 +207,7 @@ func (t *windowTask) computeBoxes(w *task.Worker, b *band) {
 // computeBox computes a box of outputs in lines along the height or the width.
 func (t *windowTask) computeBox(w *task.Worker, own *local, b *band, outputs *box, along int) {
 	k, across := &own.window, heightAxis+widthAxis-along
-	k.Taps, k.Pixels = t.listTaps(w, own.taps[:0], outputs, along), outputs[along].outputs()
+	k.Taps, k.Pixels = t.listTaps(own.taps[:0], outputs, along), outputs[along].outputs()
 	if t.kind == vector.Mean {
 		counted := outputs[depthAxis].counted * outputs[heightAxis].counted * outputs[widthAxis].counted
 		k.Kind, k.Divisor = vector.Mean, float32(max(1, counted))
@@ -225,14 +232,14 @@ func (t *windowTask) computeBox(w *task.Worker, own *local, b *band, outputs *bo
 		k.Out, k.Residual = b.out.From(pixel, 0), b.Residual.From(pixel, 0)
 		k.Out.Pitch *= pixelSteps[along]
 		k.Residual.Pitch *= pixelSteps[along]
-		w.Vector.Window(k)
+		t.kernels.Window(k)
 	}
 }
 
 // listTaps appends the taps of a box, in runs along one axis. Their inputs are counted from the first of them.
-func (t *windowTask) listTaps(w *task.Worker, taps []vector.Tap, outputs *box, along int) []vector.Tap {
+func (t *windowTask) listTaps(taps []vector.Tap, outputs *box, along int) []vector.Tap {
 	var steps [MostWindowAxes]vector.Tap
-	firstWeight, weightStep := 0, w.Vector.Padded(t.Columns.Length)
+	firstWeight, weightStep := 0, t.kernels.Padded(t.Columns.Length)
 	for axis := MostWindowAxes - 1; axis >= 0; axis-- {
 		steps[axis] = vector.Tap{In: t.axes[axis].Dilation * t.strides[axis], Weights: weightStep}
 		firstWeight += outputs[axis].firstTap * weightStep

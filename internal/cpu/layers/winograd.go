@@ -19,7 +19,7 @@ import (
 
 // This file has the fast 3×3 convolution of Lavin and Gray, "Fast algorithms for convolutional neural networks" (2016). For
 // each square tile of outputs, a matrix product at each of a few points replaces the nine of the direct method for each
-// pixel. Its rounding errors are some times larger.
+// pixel. Its rounding errors are a few times larger.
 
 // A winogradVariant is F(side × side, 3 × 3).
 type winogradVariant struct {
@@ -54,13 +54,14 @@ const (
 )
 
 // chooseWinograd returns the index of the quickest variant for a convolution that suits them, if it beats the direct method.
-func chooseWinograd(e *task.Engine, weights, out ir.Shape) (best int, ok bool) {
-	lanes := e.Vector.Lanes
+// The products of both are on the given type.
+func chooseWinograd(e *task.Engine, operands matrix.Element, weights, out ir.Shape) (best int, ok bool) {
+	lanes, share := e.Vector.Lanes, float64(operands.Size())/4 // of the time that a float32 product takes
 	depth, inVectors, outVectors := float64(weights[3]), task.CeilDiv(weights[3], lanes), task.CeilDiv(weights[0], lanes)
 	product := func(rows, depth float64) float64 {
 		arithmetic := rows * (depth + rowStartSteps) * float64(outVectors) / 2
 		memory := depth * float64(outVectors) * float64(4*lanes) / weightBytesPerCycle
-		return max(arithmetic, memory)
+		return share * max(arithmetic, memory)
 	}
 
 	least := leastWinogradGain * product(float64(out[:3].Len()), 9*depth)
@@ -77,6 +78,7 @@ func chooseWinograd(e *task.Engine, weights, out ir.Shape) (best int, ok bool) {
 // winogradWeights are a packed matrix for each point.
 type winogradWeights struct {
 	gemm.Packed
+	halves *gemm.PackedHalves // in their place, at precision F16
 	lock   sync.Mutex
 	direct *gemm.Packed // nil until a tile is redone, unless the convolution has them anyway
 }
@@ -138,18 +140,31 @@ func emitWinograd(
 
 	t.Grid = t.newGrid(e, x.Shape[0]*t.down*t.across)
 	t.inputs = newPointLayout(t.Rows.Longest(), e.Vector.Padded(weights.Depth))
-	t.sums = newPointLayout(t.Rows.Longest(), e.Vector.Padded(t.Columns.Longest()))
+	t.sums = newPointLayout(t.Rows.Longest(), t.kernel(e).Padded(e.Vector.Padded(t.Columns.Longest())))
 	scratch := vector.TransformScratch + v.points()*(t.inputs.point+t.sums.point)
-	b.Emit("winograd", &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratch, Temporaries: out.Temporaries()})
+	name := "winograd"
+	if weights.halves != nil {
+		name = "f16 winograd"
+	}
+	b.Emit(name, &task.Step{Task: t, Tiles: t.Tiles, Scratch: scratch, Temporaries: out.Temporaries()})
+}
+
+// kernel returns the one for the products at each point.
+func (t *winogradTask) kernel(e *task.Engine) *matrix.Kernel {
+	if t.weights.halves != nil {
+		return e.Matrix[matrix.Float16]
+	}
+	return e.Matrix[matrix.Float32]
 }
 
 // newGrid divides so many Winograd tiles into blocks. Each block is one tile of the step.
 func (t *winogradTask) newGrid(e *task.Engine, count int) task.Grid {
-	k, depth, columns := e.Matrix[matrix.Float32], t.weights.Depth, t.weights.Columns
+	k, depth, columns := t.kernel(e), t.weights.Depth, t.weights.Columns
 	// Enough tiles to pay for streaming the weights past them, and beyond that only as many as stay in L2.
 	const leastRows = 30
 	rows := min(gemm.MostRows, max(leastRows, gemm.L2Floats/(t.points()*(depth+columns))))
-	g := task.Grid{Matrices: 1, Rows: task.SplitBy(count, k.MR, rows), Columns: task.SplitBy(columns, k.NR, gemm.KC), ByColumns: true}
+	g := task.Grid{Matrices: 1, Rows: task.SplitBy(count, k.MR, rows), ByColumns: true}
+	g.Columns = task.SplitBy(columns, max(k.NR, e.Matrix[matrix.Float32].NR), gemm.KC) // a tile is redone in float32
 
 	// Dividing the columns repeats the input transform, so that it is done no finer than the threads need.
 	work := float64(count+4) * float64(t.points()) * float64(depth+16) * float64(columns+16)
@@ -205,6 +220,10 @@ func (t *winogradTask) multiply(w *task.Worker, job *vector.Transform, b task.Bl
 		w.Vector.Transform(t.input, job)
 	}
 
+	if t.weights.halves != nil {
+		t.multiplyHalves(w, b, inputs, sums)
+		return
+	}
 	product := gemm.Small{Rows: b.Rows, Columns: b.Columns, Depth: t.depth}
 	for point := range t.points() {
 		weights := t.weights.Panel(b.Column)[point*t.weights.Size:]

@@ -16,6 +16,9 @@ type Plane struct{ Offset, Row, Column int }
 // RowMajor returns the plane whose rows are contiguous, and a pitch apart.
 func RowMajor(pitch int) Plane { return Plane{Row: pitch, Column: 1} }
 
+// At returns the place of an element.
+func (p Plane) At(row, column int) int { return p.Offset + row*p.Row + column*p.Column }
+
 // Transposed returns the plane with its rows and columns exchanged.
 func (p Plane) Transposed() Plane { return Plane{p.Offset, p.Column, p.Row} }
 
@@ -62,6 +65,9 @@ const transposeBlock = 64
 
 // Copy implements backend.Engine.
 func (e *Engine) Copy(b backend.Builder, dst, src backend.Operand) error {
+	if dst.Type != src.Type {
+		return e.convert(b, dst, src)
+	}
 	order := ir.Iota(len(dst.Shape))
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(dst.Strides[j], dst.Strides[i]) })
 	views := CoalesceToMatrices(dst.Permute(order), src.Permute(order))

@@ -71,14 +71,15 @@ func ConstantBuffer[T any](data []T) *backend.Buffer {
 
 // A prepackKey names a view of a constant, without keeping the constant alive.
 type prepackKey struct {
-	weights weak.Pointer[tensor.Tensor]
-	view    string
+	weights  weak.Pointer[tensor.Tensor]
+	view     string
+	packedAs tensor.Type
 }
 
 // Prepack returns what pack makes of a view of some weights. It calls pack once, however many nodes use them: the branches
 // of a decoder often share all theirs.
-func (e *Engine) Prepack(weights *tensor.Tensor, view ir.View, pack func() *backend.Buffer) *backend.Buffer {
-	key := prepackKey{weak.Make(weights), fmt.Sprint(view)}
+func (e *Engine) Prepack(weights *tensor.Tensor, view ir.View, as tensor.Type, pack func() *backend.Buffer) *backend.Buffer {
+	key := prepackKey{weak.Make(weights), fmt.Sprint(view), as}
 	packed := e.prepacked[key].Value()
 	if packed == nil {
 		packed = pack()

@@ -9,6 +9,7 @@
 //	worker.go      what one thread has during a run: operands, scratch and the arguments of kernels
 //	memory.go      aligned allocation, and the cache of prepacked weights
 //	copy.go        strided copies and transposes
+//	halves.go      operands that are stored as float16, and their conversion
 //	reference.go   steps that package ref computes
 //	depthfirst.go  depth-first fusion of neighbouring steps
 package task
@@ -30,6 +31,7 @@ import (
 // An Engine has the kernels and the threads that one model runs with.
 type Engine struct {
 	Vector *vector.Set
+	Halves *vector.Set // its counterpart for float16
 	Matrix matrix.Set
 	Pixel  *pixel.Set
 
@@ -43,7 +45,8 @@ type Engine struct {
 func NewEngine(features isa.Features, threads int) *Engine {
 	threads = min(cmp.Or(threads, threadpool.DefaultThreads()), runtime.GOMAXPROCS(0))
 	return &Engine{
-		Vector: vector.Select(features), Matrix: matrix.Select(features), Pixel: pixel.Select(features),
+		Vector: vector.Select(features), Halves: vector.SelectHalves(features),
+		Matrix: matrix.Select(features), Pixel: pixel.Select(features),
 		Threads: threads, usesLittleCores: threads > threadpool.DefaultThreads(),
 		prepacked: map[prepackKey]weak.Pointer[backend.Buffer]{},
 	}

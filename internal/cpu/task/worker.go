@@ -5,6 +5,7 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 	"github.com/anylane/anylane/internal/cpu/kernel/vector"
 	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A Worker is what one thread uses during a run.
@@ -16,8 +17,9 @@ type Worker struct {
 	Temporaries []float32 // for the element-wise chain that it evaluates
 	// ScratchOrigin is the element of an operand in ScratchBuffer with which Scratch begins.
 	ScratchOrigin int
-	// Rows is the argument of the vector kernels that most tasks use. Those of other kernels are in Locals.
-	Rows vector.Rows
+	// The arguments of the vector kernels that most tasks use. Those of other kernels are in Locals.
+	Rows       vector.Rows
+	Conversion vector.Conversion
 
 	locals     []any
 	forgetters []forgetter
@@ -63,7 +65,7 @@ func (w *Worker) makeLocal(index int) {
 }
 
 func (w *Worker) forget() {
-	w.Rows = vector.Rows{}
+	w.Rows, w.Conversion = vector.Rows{}, vector.Conversion{}
 	for _, f := range w.forgetters {
 		f.Forget()
 	}
@@ -113,7 +115,7 @@ func (w *Worker) BytesWithSlack(b *backend.Buffer) []byte {
 // Floats is Bytes for float32.
 func (w *Worker) Floats(b *backend.Buffer) []float32 { return kernel.As[float32](w.Bytes(b)) }
 
-// Origin returns the element of a buffer with which its memory begins. That is 0, unless it is in a worker's scratch.
+// Origin returns the 32-bit element of a buffer with which its memory begins. That is 0, unless it is in a worker's scratch.
 func (w *Worker) Origin(b *backend.Buffer) int {
 	switch {
 	case b == ScratchBuffer:
@@ -122,6 +124,14 @@ func (w *Worker) Origin(b *backend.Buffer) int {
 		return w.lineBuffers[b.Index].origin
 	}
 	return 0
+}
+
+// OriginOf is Origin in the elements of an operand. Halves are the only narrower ones that a line buffer holds.
+func (w *Worker) OriginOf(o *backend.Operand) int {
+	if o.Type == tensor.Float16 {
+		return 2 * w.Origin(o.Buffer)
+	}
+	return w.Origin(o.Buffer)
 }
 
 // FloatsFrom returns a buffer from an element on.
@@ -148,7 +158,7 @@ func (w *Worker) FloatBlock(o *backend.Operand, b Block) kernel.Matrix {
 // ByteBlock is FloatBlock for any type.
 func (w *Worker) ByteBlock(o *backend.Operand, b Block) kernel.Bytes {
 	p, width := PlaneOf(&o.View, b), ir.ElementSize(o.Type)
-	return kernel.Bytes{Data: w.Bytes(o.Buffer)[(p.Offset-w.Origin(o.Buffer))*width:], Pitch: p.Row * width}
+	return kernel.Bytes{Data: w.Bytes(o.Buffer)[(p.Offset-w.OriginOf(o))*width:], Pitch: p.Row * width}
 }
 
 // MapLine applies a function along out. The arguments that it does not take may be nil.

@@ -35,13 +35,13 @@ func (g *generator) tileFields(name string, step tileShape, kr int, body func(ro
 	for rows := step.rows; rows <= g.gemmTile.rows; rows += step.rows {
 		tiles.WriteString("{")
 		for vectors := step.vectors; vectors <= g.gemmTile.vectors; vectors += step.vectors {
-			sized := fmt.Sprintf("%s_%dx%d", name, rows, vectors*g.lanes)
+			sized := fmt.Sprintf("%s_%dx%d", name, rows, g.columns(vectors))
 			tiles.WriteString(g.kernel(sized, "tileArgs", func() { body(rows, vectors) }) + ", ")
 		}
 		tiles.WriteString("},\n")
 	}
 	return fmt.Sprintf("MR: %d, NR: %d, RowStep: %d, ColumnStep: %d, KR: %d, unroll: %d,\ntiles: [][]func(*tileArgs){\n%s},\n",
-		g.gemmTile.rows, g.gemmTile.vectors*g.lanes, step.rows, step.vectors*g.lanes, kr, gemmUnroll, &tiles)
+		g.gemmTile.rows, g.columns(g.gemmTile.vectors), step.rows, g.columns(step.vectors), kr, gemmUnroll, &tiles)
 }
 
 // eachTile runs body for each tile, with the registers from gemmFirstRow on at its rows.

@@ -9,6 +9,7 @@
 //	generator.go, stream.go     registers, loops and epilogues
 //	expression.go               formulas on vectors, with their register allocation
 //	x86*.go, neon*.go           the implementations of the machine
+//	half.go, halfgemm.go        the machine and the kernels for half precision
 //	gemm.go, int8.go, block.go, requantise.go                                       for package matrix
 //	elementwise.go, functions.go, rows.go, convert.go, window.go, depthwise.go,
 //	winograd.go                                                                     for package vector
@@ -43,6 +44,9 @@ var families = map[string]family{
 	"depthwise":     {"vector/depthwise", (*generator).depthwiseFamily},
 	"winograd":      {"vector/winograd", (*generator).winogradFamily},
 	"float32":       {"matrix/float32", (*generator).float32Family},
+	"halfwindow":    {"vector/window", (*generator).halfWindowFamily},
+	"halfconvert":   {"vector/convert", (*generator).halfConvertFamily},
+	"float16":       {"matrix/float16", (*generator).float16Family},
 	"int8":          {"matrix/int8", (*generator).int8Family},
 	"int8depthwise": {"matrix/int8", (*generator).int8DepthwiseFamily},
 	"int8maxpool":   {"matrix/int8", (*generator).int8MaxPoolFamily},

@@ -54,9 +54,13 @@ func (n neon32) loadQuad(d vec, _ int, a address)  { n.load(d, a) }
 func (n neon32) storeQuad(a address, s vec, _ int) { n.store(a, s) }
 
 // loadPart loads the first 4, 8 or 16 bytes of a vector, and leaves the rest as it is.
-func (n neon32) loadPart(d vec, a address, size int) { n.transfer("vld1.32", firstBytes(d, size), a, size) }
+func (n neon32) loadPart(d vec, a address, size int) {
+	n.transfer("vld1.32", firstBytes(d, size), a, size)
+}
 
-func (n neon32) storePart(a address, s vec, size int) { n.transfer("vst1.32", firstBytes(s, size), a, size) }
+func (n neon32) storePart(a address, s vec, size int) {
+	n.transfer("vst1.32", firstBytes(s, size), a, size)
+}
 
 // firstBytes lists the registers or the lane with the first 4, 8 or 16 bytes of a vector.
 func firstBytes(v vec, size int) string {
@@ -126,7 +130,9 @@ func (n neon32) constant(d vec, bits uint32) {
 }
 
 // pointAtConstants puts the address of some words in R11.
-func (n neon32) pointAtConstants(words ...uint32) { n.emit("MOVW $constants<>+%d(SB), R11", n.pool(words...)) }
+func (n neon32) pointAtConstants(words ...uint32) {
+	n.emit("MOVW $constants<>+%d(SB), R11", n.pool(words...))
+}
 
 // isVectorImmediate reports whether at most one byte is not zero.
 func isVectorImmediate(bits uint32) bool {

@@ -37,4 +37,6 @@ func (n neon32Integers) loadShorts(d vec, a address) {
 	n.encode("vmovl.u8 q%d, d%d", d, 2*d)
 }
 
-func (n neon32Integers) shiftRight(d, s vec, bits int) { n.encode("vshr.u32 q%d, q%d, #%d", d, s, bits) }
+func (n neon32Integers) shiftRight(d, s vec, bits int) {
+	n.encode("vshr.u32 q%d, q%d, #%d", d, s, bits)
+}

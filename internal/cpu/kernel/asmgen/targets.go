@@ -16,6 +16,7 @@ type target struct {
 	vectors     int   // vector registers that it may use
 	tailMask    []vec // those that it may use besides, if it has no tail
 	lanes       int   // float32 in a vector
+	hasPairs    bool  // each lane holds two halves instead
 	// byLane is set where a multiply-add takes its factor from one lane of a vector, and only ever adds to its result.
 	byLane bool
 
@@ -29,6 +30,14 @@ type target struct {
 	windowTile    tileShape
 	slidePixels   int
 	depthwiseSums int // the most accumulators of a depthwise kernel; two rows of a 5×5 filter take 10
+}
+
+// columns returns the elements in so many vectors.
+func (t target) columns(vectors int) int {
+	if t.hasPairs {
+		return 2 * vectors * t.lanes
+	}
+	return vectors * t.lanes
 }
 
 // A tileShape is the accumulators of a kernel.
@@ -86,6 +95,7 @@ var targets = []target{
 	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2}, "int8"),
 	neonTarget.extended("dotprod", "isa.DotProd", int8Shape{kr: 4, aOffset: 128, columnVectors: 2}, "int8"),
 	neonTarget,
+	halfTarget,
 	neon32Target,
 }
 

@@ -7,12 +7,22 @@ import (
 	"strings"
 )
 
+// A windowKind is a vector.WindowKind that has a kernel for each size of tile.
+type windowKind struct {
+	name string
+	op   opcode
+}
+
+var windowKinds = []windowKind{{"Convolve", opMulAdd}, {"MaxPool", opMaximum}, {"Sum", opAdd}}
+
 func (g *generator) windowFamily() string {
+	return g.windowFields(windowKinds) + fmt.Sprintf("mean: %s,\n", g.kernel("window_mean", "tileArgs", g.windowMean))
+}
+
+// windowFields writes the kernels of some kinds and those that slide, and returns the fields that list them.
+func (g *generator) windowFields(kinds []windowKind) string {
 	var windows, slides strings.Builder
-	for _, kind := range []struct {
-		name string
-		op   opcode
-	}{{"Convolve", opMulAdd}, {"MaxPool", opMaximum}, {"Sum", opAdd}} {
+	for _, kind := range kinds {
 		windows.WriteString(kind.name + ": {")
 		for pixels := 1; pixels <= g.windowTile.rows; pixels++ {
 			name := fmt.Sprintf("window_%s_%d", strings.ToLower(kind.name), pixels)
@@ -20,7 +30,6 @@ func (g *generator) windowFamily() string {
 		}
 		windows.WriteString("},\n")
 	}
-	mean := g.kernel("window_mean", "tileArgs", g.windowMean)
 
 	for _, run := range []int{3, 5} {
 		fmt.Fprintf(&slides, "%d: {", run)
@@ -30,8 +39,8 @@ func (g *generator) windowFamily() string {
 		}
 		slides.WriteString("},\n")
 	}
-	return fmt.Sprintf("windowVectors: %d,\nwindow: [Mean][]func(*tileArgs){\n%s},\nmean: %s,\n"+
-		"slidePixels: %d,\nslide: [6][3]func(*tileArgs){\n%s},\n", g.windowTile.vectors, &windows, mean, g.slidePixels, &slides)
+	return fmt.Sprintf("windowVectors: %d,\nwindow: [Mean][]func(*tileArgs){\n%s},\n"+
+		"slidePixels: %d,\nslide: [6][3]func(*tileArgs){\n%s},\n", g.windowTile.vectors, &windows, g.slidePixels, &slides)
 }
 
 // The registers of a window. Those from windowPixel up are each kernel's own.

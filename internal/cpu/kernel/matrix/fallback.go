@@ -10,6 +10,7 @@ var fallbacks = [numFormats]Kernel{
 	Int8:          newFallback(Int8, U8, I8, I32, multiplyInt8),
 	Int8Depthwise: newFallback(Int8Depthwise, U8, I16, I32, depthwiseInt8),
 	Int8MaxPool:   newFallback(Int8MaxPool, U8, None, I32, maxPoolInt8),
+	Float16:       newFallback(Float16, F16, F16, F16, multiplyFloat16),
 	BlockInt4:     newBlockFallback(BlockInt4, U4),
 	BlockInt8:     newBlockFallback(BlockInt8, U8),
 }

@@ -88,6 +88,19 @@ var accelerated = []Kernel{
 		MR: 1, NR: 16, RowStep: 1, ColumnStep: 16, KR: 4,
 		blockGEMV: gemv_block8_neon, dequantise: dequantise_block8_neon,
 	},
+	{
+		Name: "fp16", Format: Float16, Needs: isa.NEON | isa.FP16,
+		A: F16, B: F16, C: F16,
+		MR: 6, NR: 32, RowStep: 1, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_f16_1x8_fp16, gemm_f16_1x16_fp16, gemm_f16_1x24_fp16, gemm_f16_1x32_fp16},
+			{gemm_f16_2x8_fp16, gemm_f16_2x16_fp16, gemm_f16_2x24_fp16, gemm_f16_2x32_fp16},
+			{gemm_f16_3x8_fp16, gemm_f16_3x16_fp16, gemm_f16_3x24_fp16, gemm_f16_3x32_fp16},
+			{gemm_f16_4x8_fp16, gemm_f16_4x16_fp16, gemm_f16_4x24_fp16, gemm_f16_4x32_fp16},
+			{gemm_f16_5x8_fp16, gemm_f16_5x16_fp16, gemm_f16_5x24_fp16, gemm_f16_5x32_fp16},
+			{gemm_f16_6x8_fp16, gemm_f16_6x16_fp16, gemm_f16_6x24_fp16, gemm_f16_6x32_fp16},
+		},
+	},
 }
 
 func gemm_int8_2x8_i8mm(p *tileArgs)
@@ -175,3 +188,27 @@ func gemv_block4_neon(p *blockArgs)
 func dequantise_block4_neon(p *blockArgs)
 func gemv_block8_neon(p *blockArgs)
 func dequantise_block8_neon(p *blockArgs)
+func gemm_f16_1x8_fp16(p *tileArgs)
+func gemm_f16_1x16_fp16(p *tileArgs)
+func gemm_f16_1x24_fp16(p *tileArgs)
+func gemm_f16_1x32_fp16(p *tileArgs)
+func gemm_f16_2x8_fp16(p *tileArgs)
+func gemm_f16_2x16_fp16(p *tileArgs)
+func gemm_f16_2x24_fp16(p *tileArgs)
+func gemm_f16_2x32_fp16(p *tileArgs)
+func gemm_f16_3x8_fp16(p *tileArgs)
+func gemm_f16_3x16_fp16(p *tileArgs)
+func gemm_f16_3x24_fp16(p *tileArgs)
+func gemm_f16_3x32_fp16(p *tileArgs)
+func gemm_f16_4x8_fp16(p *tileArgs)
+func gemm_f16_4x16_fp16(p *tileArgs)
+func gemm_f16_4x24_fp16(p *tileArgs)
+func gemm_f16_4x32_fp16(p *tileArgs)
+func gemm_f16_5x8_fp16(p *tileArgs)
+func gemm_f16_5x16_fp16(p *tileArgs)
+func gemm_f16_5x24_fp16(p *tileArgs)
+func gemm_f16_5x32_fp16(p *tileArgs)
+func gemm_f16_6x8_fp16(p *tileArgs)
+func gemm_f16_6x16_fp16(p *tileArgs)
+func gemm_f16_6x24_fp16(p *tileArgs)
+func gemm_f16_6x32_fp16(p *tileArgs)

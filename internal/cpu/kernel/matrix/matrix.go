@@ -8,6 +8,7 @@
 //	matrix.go      the descriptor, and the choice of one by the processor's features
 //	multiply.go    the call of a kernel: its operands, their checks, and the loop over panels and tiles
 //	fallback.go    the kernels in Go
+//	float16.go     products of halves
 //	requantise.go  from int32 accumulators to float32 or to quantised values
 //	block.go       block-quantised weights of 4 or 8 bits
 //	kernels_*.go   the table for each architecture; asmgen writes these and the assembly
@@ -22,7 +23,7 @@ import (
 // A Format is the arithmetic that a kernel does. Kernels of one format give the same results, but for rounding.
 type Format uint8
 
-// The numFormats.
+// The formats.
 const (
 	Float32       Format = iota // float32 throughout
 	Int8                        // uint8 times int8, summed exactly in int32
@@ -30,6 +31,7 @@ const (
 	Int8MaxPool                 // the largest uint8 of each column over the taps; there is no B
 	BlockInt4                   // float32 times 4-bit weights with a scale and a zero point for each block
 	BlockInt8                   // the same with 8-bit weights
+	Float16                     // halves, with the long sums in float32
 	numFormats
 )
 
@@ -47,11 +49,12 @@ const (
 	I8
 	U16
 	I16
+	F16
 	I32
 	F32
 )
 
-var elementBits = [...]int{U4: 4, U8: 8, I8: 8, U16: 16, I16: 16, I32: 32, F32: 32}
+var elementBits = [...]int{U4: 4, U8: 8, I8: 8, U16: 16, I16: 16, F16: 16, I32: 32, F32: 32}
 
 // Bits returns the size of an element.
 func (e Element) Bits() int { return elementBits[e] }

@@ -34,10 +34,13 @@ type Call struct {
 	Clamp    kernel.Clamp
 	// An integer kernel that CanRequantise can store its tile as Requantised instead, to Requantise.Out and not to C.
 	Requantise *Requantisation
+	// A Float16 kernel can store its totals here instead, with the columns that pad them.
+	Totals kernel.Matrix
 
-	args  tileArgs
-	even  [MostEvenRows]int // the multiples of a pitch
-	evens int               // how many of them are filled in
+	tileTotals tileTotals
+	args       tileArgs
+	even       [MostEvenRows]int // the multiples of a pitch
+	evens      int               // how many of them are filled in
 }
 
 // Panels is a packed B: panels of NR columns, one after another. The last is only as wide as Kernel.Padded says, and what
@@ -70,6 +73,7 @@ func (c *Call) SetEvenRows(rows, pitch int) {
 // Forget drops the operands, so that they can be freed.
 func (c *Call) Forget() {
 	c.A, c.B.Data, c.Next, c.Bias, c.C.Data, c.Residual.Data = nil, nil, nil, nil, nil, nil
+	c.Totals.Data = nil
 }
 
 // tileArgs is what the assembly reads, with distances in bytes. It moves starts, out, residual and ahead on as it goes.
@@ -85,6 +89,7 @@ type tileArgs struct {
 	outStep, residualStep     int
 	hasLow, hasHigh           int
 	low, high                 float32
+	tileTotals                uintptr // for a Float16 kernel; 0 if out is the totals
 
 	scale, shift uintptr // of a requantisation; scale is 0 without one
 	flip         uint32
@@ -172,6 +177,8 @@ func (k *Kernel) aimOutput(c *Call) (size int) {
 	case c.Requantise != nil:
 		k.aimRequantised(c)
 		return 1
+	case k.Format == Float16 && k.aimHalves(c):
+		return 4
 	case k.C == I32:
 		p.out, p.pitch = c.C.Address(rows, 4*k.Padded(c.Columns)), c.C.Pitch
 		return 4

@@ -6,12 +6,13 @@ import (
 	"github.com/anylane/anylane/internal/cpu/kernel"
 )
 
-// A Conversion is between bytes and float32, or from bytes to uint16. It has at least one row and column.
+// A Conversion is between float32 and bytes or halves, or from bytes to uint16. It has at least one row and column.
 type Conversion struct {
 	Bytes         kernel.Bytes
 	Signed        bool // they are int8
 	Floats        kernel.Matrix
 	Widened       kernel.Bytes // uint16
+	Halves        kernel.Bytes
 	Rows, Columns int
 	args          convertArgs
 }

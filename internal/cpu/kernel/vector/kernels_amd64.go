@@ -61,12 +61,12 @@ var accelerated = []Set{
 			MaxPool:  {window_maxpool_1_avx512, window_maxpool_2_avx512, window_maxpool_3_avx512, window_maxpool_4_avx512, window_maxpool_5_avx512, window_maxpool_6_avx512},
 			Sum:      {window_sum_1_avx512, window_sum_2_avx512, window_sum_3_avx512, window_sum_4_avx512, window_sum_5_avx512, window_sum_6_avx512},
 		},
-		mean:        window_mean_avx512,
 		slidePixels: 4,
 		slide: [6][3]func(*tileArgs){
 			3: {1: window_slide_3s1_avx512, 2: window_slide_3s2_avx512},
 			5: {1: window_slide_5s1_avx512, 2: window_slide_5s2_avx512},
 		},
+		mean: window_mean_avx512,
 		depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
 			3: {
 				1: {depthwise_3s1_1_avx512, depthwise_3s1_2_avx512},
@@ -144,12 +144,12 @@ var accelerated = []Set{
 			MaxPool:  {window_maxpool_1_avx2, window_maxpool_2_avx2, window_maxpool_3_avx2, window_maxpool_4_avx2, window_maxpool_5_avx2, window_maxpool_6_avx2},
 			Sum:      {window_sum_1_avx2, window_sum_2_avx2, window_sum_3_avx2, window_sum_4_avx2, window_sum_5_avx2, window_sum_6_avx2},
 		},
-		mean:        window_mean_avx2,
 		slidePixels: 4,
 		slide: [6][3]func(*tileArgs){
 			3: {1: window_slide_3s1_avx2, 2: window_slide_3s2_avx2},
 			5: {1: window_slide_5s1_avx2, 2: window_slide_5s2_avx2},
 		},
+		mean: window_mean_avx2,
 		depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
 			3: {
 				1: {depthwise_3s1_1_avx2, depthwise_3s1_2_avx2},
@@ -235,11 +235,11 @@ func window_sum_3_avx512(p *tileArgs)
 func window_sum_4_avx512(p *tileArgs)
 func window_sum_5_avx512(p *tileArgs)
 func window_sum_6_avx512(p *tileArgs)
-func window_mean_avx512(p *tileArgs)
 func window_slide_3s1_avx512(p *tileArgs)
 func window_slide_3s2_avx512(p *tileArgs)
 func window_slide_5s1_avx512(p *tileArgs)
 func window_slide_5s2_avx512(p *tileArgs)
+func window_mean_avx512(p *tileArgs)
 func depthwise_3s1_1_avx512(p *depthwiseArgs)
 func depthwise_3s1_2_avx512(p *depthwiseArgs)
 func depthwise_3s2_1_avx512(p *depthwiseArgs)
@@ -321,11 +321,11 @@ func window_sum_3_avx2(p *tileArgs)
 func window_sum_4_avx2(p *tileArgs)
 func window_sum_5_avx2(p *tileArgs)
 func window_sum_6_avx2(p *tileArgs)
-func window_mean_avx2(p *tileArgs)
 func window_slide_3s1_avx2(p *tileArgs)
 func window_slide_3s2_avx2(p *tileArgs)
 func window_slide_5s1_avx2(p *tileArgs)
 func window_slide_5s2_avx2(p *tileArgs)
+func window_mean_avx2(p *tileArgs)
 func depthwise_3s1_1_avx2(p *depthwiseArgs)
 func depthwise_3s1_2_avx2(p *depthwiseArgs)
 func depthwise_3s2_1_avx2(p *depthwiseArgs)

@@ -61,12 +61,12 @@ var accelerated = []Set{
 			MaxPool:  {window_maxpool_1_neon, window_maxpool_2_neon, window_maxpool_3_neon, window_maxpool_4_neon, window_maxpool_5_neon, window_maxpool_6_neon},
 			Sum:      {window_sum_1_neon, window_sum_2_neon, window_sum_3_neon, window_sum_4_neon, window_sum_5_neon, window_sum_6_neon},
 		},
-		mean:        window_mean_neon,
 		slidePixels: 4,
 		slide: [6][3]func(*tileArgs){
 			3: {1: window_slide_3s1_neon, 2: window_slide_3s2_neon},
 			5: {1: window_slide_5s1_neon, 2: window_slide_5s2_neon},
 		},
+		mean: window_mean_neon,
 		depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
 			3: {
 				1: {depthwise_3s1_1_neon, depthwise_3s1_2_neon},
@@ -89,6 +89,36 @@ var accelerated = []Set{
 			Filter4: {5: winograd_filter4_6_neon},
 			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
 		},
+	},
+	{
+		Name: "fp16", Needs: isa.NEON | isa.FP16, Lanes: 4,
+		isForHalves:   true,
+		windowVectors: 2,
+		window: [Mean][]func(*tileArgs){
+			Convolve: {window_convolve_1_fp16, window_convolve_2_fp16, window_convolve_3_fp16, window_convolve_4_fp16, window_convolve_5_fp16, window_convolve_6_fp16},
+			MaxPool:  {window_maxpool_1_fp16, window_maxpool_2_fp16, window_maxpool_3_fp16, window_maxpool_4_fp16, window_maxpool_5_fp16, window_maxpool_6_fp16},
+		},
+		slidePixels: 4,
+		slide: [6][3]func(*tileArgs){
+			3: {1: window_slide_3s1_fp16, 2: window_slide_3s2_fp16},
+			5: {1: window_slide_5s1_fp16, 2: window_slide_5s2_fp16},
+		},
+		depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
+			3: {
+				1: {depthwise_3s1_1_fp16, depthwise_3s1_2_fp16},
+				2: {depthwise_3s2_1_fp16, depthwise_3s2_2_fp16},
+			},
+			5: {
+				1: {depthwise_5s1_1_fp16, depthwise_5s1_2_fp16},
+				2: {depthwise_5s2_1_fp16, depthwise_5s2_2_fp16},
+			},
+			7: {
+				1: {depthwise_7s1_1_fp16},
+				2: {depthwise_7s2_1_fp16, depthwise_7s2_2_fp16},
+			},
+		},
+		widenHalves:  widen_halves_fp16,
+		narrowFloats: narrow_floats_fp16,
 	},
 }
 
@@ -152,11 +182,11 @@ func window_sum_3_neon(p *tileArgs)
 func window_sum_4_neon(p *tileArgs)
 func window_sum_5_neon(p *tileArgs)
 func window_sum_6_neon(p *tileArgs)
-func window_mean_neon(p *tileArgs)
 func window_slide_3s1_neon(p *tileArgs)
 func window_slide_3s2_neon(p *tileArgs)
 func window_slide_5s1_neon(p *tileArgs)
 func window_slide_5s2_neon(p *tileArgs)
+func window_mean_neon(p *tileArgs)
 func depthwise_3s1_1_neon(p *depthwiseArgs)
 func depthwise_3s1_2_neon(p *depthwiseArgs)
 func depthwise_3s2_1_neon(p *depthwiseArgs)
@@ -178,3 +208,32 @@ func winograd_output4_4_neon(p *tileArgs)
 func winograd_output4_3_neon(p *tileArgs)
 func winograd_output4_2_neon(p *tileArgs)
 func winograd_output4_1_neon(p *tileArgs)
+func window_convolve_1_fp16(p *tileArgs)
+func window_convolve_2_fp16(p *tileArgs)
+func window_convolve_3_fp16(p *tileArgs)
+func window_convolve_4_fp16(p *tileArgs)
+func window_convolve_5_fp16(p *tileArgs)
+func window_convolve_6_fp16(p *tileArgs)
+func window_maxpool_1_fp16(p *tileArgs)
+func window_maxpool_2_fp16(p *tileArgs)
+func window_maxpool_3_fp16(p *tileArgs)
+func window_maxpool_4_fp16(p *tileArgs)
+func window_maxpool_5_fp16(p *tileArgs)
+func window_maxpool_6_fp16(p *tileArgs)
+func window_slide_3s1_fp16(p *tileArgs)
+func window_slide_3s2_fp16(p *tileArgs)
+func window_slide_5s1_fp16(p *tileArgs)
+func window_slide_5s2_fp16(p *tileArgs)
+func depthwise_3s1_1_fp16(p *depthwiseArgs)
+func depthwise_3s1_2_fp16(p *depthwiseArgs)
+func depthwise_3s2_1_fp16(p *depthwiseArgs)
+func depthwise_3s2_2_fp16(p *depthwiseArgs)
+func depthwise_5s1_1_fp16(p *depthwiseArgs)
+func depthwise_5s1_2_fp16(p *depthwiseArgs)
+func depthwise_5s2_1_fp16(p *depthwiseArgs)
+func depthwise_5s2_2_fp16(p *depthwiseArgs)
+func depthwise_7s1_1_fp16(p *depthwiseArgs)
+func depthwise_7s2_1_fp16(p *depthwiseArgs)
+func depthwise_7s2_2_fp16(p *depthwiseArgs)
+func widen_halves_fp16(p *convertArgs)
+func narrow_floats_fp16(p *convertArgs)

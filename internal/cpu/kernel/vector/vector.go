@@ -5,6 +5,7 @@
 //	rows.go         softmax, layer norm and reductions along a row
 //	transpose.go    transposition
 //	convert.go      between bytes and float32
+//	halves.go       the kernels on float16, and conversions to and from it
 //	window.go       pooling, and depthwise convolution with any window
 //	depthwise.go    depthwise convolution with the usual square filters
 //	winograd.go     the transforms of Winograd's convolution
@@ -19,6 +20,9 @@ type Set struct {
 	Name  string
 	Needs isa.Features
 	Lanes int // float32 in a vector
+
+	isForHalves               bool // see halves.go
+	widenHalves, narrowFloats func(*convertArgs)
 
 	elementwise [funcCount]func(*rowArgs)
 	transpose   func(*rowArgs)
@@ -40,13 +44,16 @@ type Set struct {
 var fallback = Set{Name: "go", Lanes: 4}
 
 // Select returns the fastest set that needs no more than the given features.
-func Select(features isa.Features) *Set {
+func Select(features isa.Features) *Set { return selectLike(&fallback, features) }
+
+// selectLike returns the fastest set for the same type as a fallback.
+func selectLike(fallback *Set, features isa.Features) *Set {
 	for i := range accelerated {
-		if features.Has(accelerated[i].Needs) {
-			return &accelerated[i]
+		if s := &accelerated[i]; s.isForHalves == fallback.isForHalves && features.Has(s.Needs) {
+			return s
 		}
 	}
-	return &fallback
+	return fallback
 }
 
 // Padded rounds a count up to whole vectors.

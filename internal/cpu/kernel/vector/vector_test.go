@@ -19,7 +19,7 @@ func eachSet(t *testing.T, test func(*testing.T, *Set, *rand.Rand)) {
 	// A target may leave any family to Go, which then has to suit that target's lanes.
 	sets := []Set{fallback, {Name: "go-16-lanes", Lanes: 16}}
 	for _, s := range append(sets, accelerated...) {
-		if isa.Available()[0].Has(s.Needs) {
+		if !s.isForHalves && isa.Available()[0].Has(s.Needs) {
 			t.Run(s.Name, func(t *testing.T) { test(t, &s, rand.New(rand.NewPCG(1, 2))) })
 		}
 	}

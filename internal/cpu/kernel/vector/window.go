@@ -37,8 +37,12 @@ type Window struct {
 // Window computes w, which has at least one pixel and channel. Where its taps run along the line of pixels, a sliding
 // kernel loads each input once for all the pixels that read it.
 func (s *Set) Window(w *Window) {
-	if s.mean == nil || len(w.Taps) == 0 {
-		w.fallback()
+	if s.slidePixels == 0 || len(w.Taps) == 0 {
+		if s.isForHalves {
+			w.halfFallback()
+		} else {
+			w.fallback()
+		}
 		return
 	}
 	var least, most Tap

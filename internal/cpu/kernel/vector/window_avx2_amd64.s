@@ -4826,201 +4826,6 @@ skip14:
 	VZEROUPPER
 	RET
 
-// func window_mean_avx2(p *tileArgs)
-TEXT ·window_mean_avx2(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	VPBROADCASTD tileArgs_tail(AX), Y15
-	VPCMPGTD constants<>+0(SB), Y15, Y15
-tiles1:
-	MOVQ $0, BX
-	CMPQ BX, tileArgs_unrolled(AX)
-	JGE skip2
-wide3:
-	VXORPS Y1, Y1, Y1
-	VBROADCASTSS constants<>+36(SB), Y3
-	VBROADCASTSS constants<>+32(SB), Y5
-	VXORPS Y2, Y2, Y2
-	VBROADCASTSS constants<>+36(SB), Y4
-	VBROADCASTSS constants<>+32(SB), Y6
-	MOVQ tileArgs_in(AX), DI
-	ADDQ BX, DI
-	MOVQ tileArgs_taps(AX), CX
-tap4:
-	MOVQ (CX), DX
-	LEAQ (DI)(DX*4), DX
-	VMOVUPS (DX), Y7
-	VMOVUPS 32(DX), Y8
-	VADDPS Y7, Y1, Y1
-	VMINPS Y7, Y3, Y3
-	VMAXPS Y7, Y5, Y5
-	VADDPS Y8, Y2, Y2
-	VMINPS Y8, Y4, Y4
-	VMAXPS Y8, Y6, Y6
-	ADDQ $16, CX
-	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap4
-	VBROADCASTSS tileArgs_divisor(AX), Y0
-	VDIVPS Y0, Y1, Y7
-	VDIVPS Y0, Y2, Y8
-	VMAXPS Y7, Y3, Y9
-	VMAXPS Y8, Y4, Y10
-	VMINPS Y9, Y5, Y9
-	VMINPS Y10, Y6, Y10
-	VCMPPS $0, Y5, Y3, Y11
-	VBLENDVPS Y11, Y9, Y7, Y11
-	VCMPPS $0, Y6, Y4, Y12
-	VBLENDVPS Y12, Y10, Y8, Y12
-	MOVQ tileArgs_residual(AX), DX
-	CMPQ DX, $0
-	JEQ skip5
-	MOVQ tileArgs_residualPitch(AX), CX
-	ADDQ BX, DX
-	VADDPS (DX), Y11, Y11
-	VADDPS 32(DX), Y12, Y12
-skip5:
-	MOVQ tileArgs_hasLow(AX), DX
-	CMPQ DX, $0
-	JEQ skip6
-	VBROADCASTSS tileArgs_low(AX), Y1
-	VMAXPS Y11, Y1, Y11
-	VMAXPS Y12, Y1, Y12
-skip6:
-	MOVQ tileArgs_hasHigh(AX), DX
-	CMPQ DX, $0
-	JEQ skip7
-	VBROADCASTSS tileArgs_high(AX), Y1
-	VMINPS Y11, Y1, Y11
-	VMINPS Y12, Y1, Y12
-skip7:
-	MOVQ tileArgs_out(AX), DX
-	MOVQ tileArgs_pitch(AX), CX
-	ADDQ BX, DX
-	VMOVUPS Y11, (DX)
-	VMOVUPS Y12, 32(DX)
-	ADDQ $64, BX
-	CMPQ BX, tileArgs_unrolled(AX)
-	JLT wide3
-skip2:
-	CMPQ BX, tileArgs_rest(AX)
-	JGE skip8
-narrow9:
-	VXORPS Y1, Y1, Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VBROADCASTSS constants<>+32(SB), Y3
-	MOVQ tileArgs_in(AX), DI
-	ADDQ BX, DI
-	MOVQ tileArgs_taps(AX), CX
-tap10:
-	MOVQ (CX), DX
-	LEAQ (DI)(DX*4), DX
-	VMOVUPS (DX), Y4
-	VADDPS Y4, Y1, Y1
-	VMINPS Y4, Y2, Y2
-	VMAXPS Y4, Y3, Y3
-	ADDQ $16, CX
-	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap10
-	VBROADCASTSS tileArgs_divisor(AX), Y0
-	VDIVPS Y0, Y1, Y4
-	VMAXPS Y4, Y2, Y5
-	VMINPS Y5, Y3, Y5
-	VCMPPS $0, Y3, Y2, Y6
-	VBLENDVPS Y6, Y5, Y4, Y6
-	MOVQ tileArgs_residual(AX), DX
-	CMPQ DX, $0
-	JEQ skip11
-	MOVQ tileArgs_residualPitch(AX), CX
-	ADDQ BX, DX
-	VADDPS (DX), Y6, Y6
-skip11:
-	MOVQ tileArgs_hasLow(AX), DX
-	CMPQ DX, $0
-	JEQ skip12
-	VBROADCASTSS tileArgs_low(AX), Y1
-	VMAXPS Y6, Y1, Y6
-skip12:
-	MOVQ tileArgs_hasHigh(AX), DX
-	CMPQ DX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_high(AX), Y1
-	VMINPS Y6, Y1, Y6
-skip13:
-	MOVQ tileArgs_out(AX), DX
-	MOVQ tileArgs_pitch(AX), CX
-	ADDQ BX, DX
-	VMOVUPS Y6, (DX)
-	ADDQ $32, BX
-	CMPQ BX, tileArgs_rest(AX)
-	JLT narrow9
-skip8:
-	MOVQ tileArgs_tail(AX), DX
-	CMPQ DX, $0
-	JEQ skip14
-	VXORPS Y1, Y1, Y1
-	VBROADCASTSS constants<>+36(SB), Y2
-	VBROADCASTSS constants<>+32(SB), Y3
-	MOVQ tileArgs_in(AX), DI
-	ADDQ BX, DI
-	MOVQ tileArgs_taps(AX), CX
-tap15:
-	MOVQ (CX), DX
-	LEAQ (DI)(DX*4), DX
-	VMASKMOVPS (DX), Y15, Y4
-	VADDPS Y4, Y1, Y1
-	VMINPS Y4, Y2, Y2
-	VMAXPS Y4, Y3, Y3
-	ADDQ $16, CX
-	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap15
-	VBROADCASTSS tileArgs_divisor(AX), Y0
-	VDIVPS Y0, Y1, Y4
-	VMAXPS Y4, Y2, Y5
-	VMINPS Y5, Y3, Y5
-	VCMPPS $0, Y3, Y2, Y6
-	VBLENDVPS Y6, Y5, Y4, Y6
-	MOVQ tileArgs_residual(AX), DX
-	CMPQ DX, $0
-	JEQ skip16
-	MOVQ tileArgs_residualPitch(AX), CX
-	ADDQ BX, DX
-	VMASKMOVPS (DX), Y15, Y1
-	VADDPS Y1, Y6, Y6
-skip16:
-	MOVQ tileArgs_hasLow(AX), DX
-	CMPQ DX, $0
-	JEQ skip17
-	VBROADCASTSS tileArgs_low(AX), Y1
-	VMAXPS Y6, Y1, Y6
-skip17:
-	MOVQ tileArgs_hasHigh(AX), DX
-	CMPQ DX, $0
-	JEQ skip18
-	VBROADCASTSS tileArgs_high(AX), Y1
-	VMINPS Y6, Y1, Y6
-skip18:
-	MOVQ tileArgs_out(AX), DX
-	MOVQ tileArgs_pitch(AX), CX
-	ADDQ BX, DX
-	VMASKMOVPS Y6, Y15, (DX)
-	ADDQ $32, BX
-skip14:
-	MOVQ tileArgs_in(AX), DX
-	ADDQ tileArgs_inStep(AX), DX
-	MOVQ DX, tileArgs_in(AX)
-	MOVQ tileArgs_out(AX), DX
-	ADDQ tileArgs_outStep(AX), DX
-	MOVQ DX, tileArgs_out(AX)
-	MOVQ tileArgs_residual(AX), DX
-	ADDQ tileArgs_residualStep(AX), DX
-	MOVQ DX, tileArgs_residual(AX)
-	MOVQ tileArgs_tiles(AX), DX
-	ADDQ $-1, DX
-	MOVQ DX, tileArgs_tiles(AX)
-	CMPQ DX, $0
-	JNE tiles1
-	VZEROUPPER
-	RET
-
 // func window_slide_3s1_avx2(p *tileArgs)
 TEXT ·window_slide_3s1_avx2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -6660,6 +6465,201 @@ skip18:
 	ADDQ CX, DX
 	VMASKMOVPS Y4, Y15, (DX)
 	ADDQ CX, DX
+	VMASKMOVPS Y6, Y15, (DX)
+	ADDQ $32, BX
+skip14:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_mean_avx2(p *tileArgs)
+TEXT ·window_mean_avx2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Y15
+	VPCMPGTD constants<>+0(SB), Y15, Y15
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	VXORPS Y1, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+32(SB), Y5
+	VXORPS Y2, Y2, Y2
+	VBROADCASTSS constants<>+36(SB), Y4
+	VBROADCASTSS constants<>+32(SB), Y6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Y7
+	VMOVUPS 32(DX), Y8
+	VADDPS Y7, Y1, Y1
+	VMINPS Y7, Y3, Y3
+	VMAXPS Y7, Y5, Y5
+	VADDPS Y8, Y2, Y2
+	VMINPS Y8, Y4, Y4
+	VMAXPS Y8, Y6, Y6
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	VBROADCASTSS tileArgs_divisor(AX), Y0
+	VDIVPS Y0, Y1, Y7
+	VDIVPS Y0, Y2, Y8
+	VMAXPS Y7, Y3, Y9
+	VMAXPS Y8, Y4, Y10
+	VMINPS Y9, Y5, Y9
+	VMINPS Y10, Y6, Y10
+	VCMPPS $0, Y5, Y3, Y11
+	VBLENDVPS Y11, Y9, Y7, Y11
+	VCMPPS $0, Y6, Y4, Y12
+	VBLENDVPS Y12, Y10, Y8, Y12
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y11, Y11
+	VADDPS 32(DX), Y12, Y12
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y11, Y1, Y11
+	VMAXPS Y12, Y1, Y12
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y11, Y1, Y11
+	VMINPS Y12, Y1, Y12
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y11, (DX)
+	VMOVUPS Y12, 32(DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	CMPQ BX, tileArgs_rest(AX)
+	JGE skip8
+narrow9:
+	VXORPS Y1, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap10:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Y4
+	VADDPS Y4, Y1, Y1
+	VMINPS Y4, Y2, Y2
+	VMAXPS Y4, Y3, Y3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap10
+	VBROADCASTSS tileArgs_divisor(AX), Y0
+	VDIVPS Y0, Y1, Y4
+	VMAXPS Y4, Y2, Y5
+	VMINPS Y5, Y3, Y5
+	VCMPPS $0, Y3, Y2, Y6
+	VBLENDVPS Y6, Y5, Y4, Y6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Y6, Y6
+skip11:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y6, Y1, Y6
+skip12:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y6, Y1, Y6
+skip13:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Y6, (DX)
+	ADDQ $32, BX
+	CMPQ BX, tileArgs_rest(AX)
+	JLT narrow9
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip14
+	VXORPS Y1, Y1, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap15:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMASKMOVPS (DX), Y15, Y4
+	VADDPS Y4, Y1, Y1
+	VMINPS Y4, Y2, Y2
+	VMAXPS Y4, Y3, Y3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap15
+	VBROADCASTSS tileArgs_divisor(AX), Y0
+	VDIVPS Y0, Y1, Y4
+	VMAXPS Y4, Y2, Y5
+	VMINPS Y5, Y3, Y5
+	VCMPPS $0, Y3, Y2, Y6
+	VBLENDVPS Y6, Y5, Y4, Y6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMASKMOVPS (DX), Y15, Y1
+	VADDPS Y1, Y6, Y6
+skip16:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_low(AX), Y1
+	VMAXPS Y6, Y1, Y6
+skip17:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip18
+	VBROADCASTSS tileArgs_high(AX), Y1
+	VMINPS Y6, Y1, Y6
+skip18:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
 	VMASKMOVPS Y6, Y15, (DX)
 	ADDQ $32, BX
 skip14:

@@ -4742,201 +4742,6 @@ skip14:
 	VZEROUPPER
 	RET
 
-// func window_mean_avx512(p *tileArgs)
-TEXT ·window_mean_avx512(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
-	VPBROADCASTD tileArgs_tail(AX), Z31
-	VPCMPGTD constants<>+0(SB), Z31, K1
-tiles1:
-	MOVQ $0, BX
-	CMPQ BX, tileArgs_unrolled(AX)
-	JGE skip2
-wide3:
-	VXORPS Z1, Z1, Z1
-	VBROADCASTSS constants<>+68(SB), Z3
-	VBROADCASTSS constants<>+64(SB), Z5
-	VXORPS Z2, Z2, Z2
-	VBROADCASTSS constants<>+68(SB), Z4
-	VBROADCASTSS constants<>+64(SB), Z6
-	MOVQ tileArgs_in(AX), DI
-	ADDQ BX, DI
-	MOVQ tileArgs_taps(AX), CX
-tap4:
-	MOVQ (CX), DX
-	LEAQ (DI)(DX*4), DX
-	VMOVUPS (DX), Z7
-	VMOVUPS 64(DX), Z8
-	VADDPS Z7, Z1, Z1
-	VMINPS Z7, Z3, Z3
-	VMAXPS Z7, Z5, Z5
-	VADDPS Z8, Z2, Z2
-	VMINPS Z8, Z4, Z4
-	VMAXPS Z8, Z6, Z6
-	ADDQ $16, CX
-	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap4
-	VBROADCASTSS tileArgs_divisor(AX), Z0
-	VDIVPS Z0, Z1, Z7
-	VDIVPS Z0, Z2, Z8
-	VMAXPS Z7, Z3, Z9
-	VMAXPS Z8, Z4, Z10
-	VMINPS Z9, Z5, Z9
-	VMINPS Z10, Z6, Z10
-	VCMPPS $0, Z5, Z3, K2
-	VBLENDMPS Z9, Z7, K2, Z11
-	VCMPPS $0, Z6, Z4, K2
-	VBLENDMPS Z10, Z8, K2, Z12
-	MOVQ tileArgs_residual(AX), DX
-	CMPQ DX, $0
-	JEQ skip5
-	MOVQ tileArgs_residualPitch(AX), CX
-	ADDQ BX, DX
-	VADDPS (DX), Z11, Z11
-	VADDPS 64(DX), Z12, Z12
-skip5:
-	MOVQ tileArgs_hasLow(AX), DX
-	CMPQ DX, $0
-	JEQ skip6
-	VBROADCASTSS tileArgs_low(AX), Z1
-	VMAXPS Z11, Z1, Z11
-	VMAXPS Z12, Z1, Z12
-skip6:
-	MOVQ tileArgs_hasHigh(AX), DX
-	CMPQ DX, $0
-	JEQ skip7
-	VBROADCASTSS tileArgs_high(AX), Z1
-	VMINPS Z11, Z1, Z11
-	VMINPS Z12, Z1, Z12
-skip7:
-	MOVQ tileArgs_out(AX), DX
-	MOVQ tileArgs_pitch(AX), CX
-	ADDQ BX, DX
-	VMOVUPS Z11, (DX)
-	VMOVUPS Z12, 64(DX)
-	ADDQ $128, BX
-	CMPQ BX, tileArgs_unrolled(AX)
-	JLT wide3
-skip2:
-	CMPQ BX, tileArgs_rest(AX)
-	JGE skip8
-narrow9:
-	VXORPS Z1, Z1, Z1
-	VBROADCASTSS constants<>+68(SB), Z2
-	VBROADCASTSS constants<>+64(SB), Z3
-	MOVQ tileArgs_in(AX), DI
-	ADDQ BX, DI
-	MOVQ tileArgs_taps(AX), CX
-tap10:
-	MOVQ (CX), DX
-	LEAQ (DI)(DX*4), DX
-	VMOVUPS (DX), Z4
-	VADDPS Z4, Z1, Z1
-	VMINPS Z4, Z2, Z2
-	VMAXPS Z4, Z3, Z3
-	ADDQ $16, CX
-	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap10
-	VBROADCASTSS tileArgs_divisor(AX), Z0
-	VDIVPS Z0, Z1, Z4
-	VMAXPS Z4, Z2, Z5
-	VMINPS Z5, Z3, Z5
-	VCMPPS $0, Z3, Z2, K2
-	VBLENDMPS Z5, Z4, K2, Z6
-	MOVQ tileArgs_residual(AX), DX
-	CMPQ DX, $0
-	JEQ skip11
-	MOVQ tileArgs_residualPitch(AX), CX
-	ADDQ BX, DX
-	VADDPS (DX), Z6, Z6
-skip11:
-	MOVQ tileArgs_hasLow(AX), DX
-	CMPQ DX, $0
-	JEQ skip12
-	VBROADCASTSS tileArgs_low(AX), Z1
-	VMAXPS Z6, Z1, Z6
-skip12:
-	MOVQ tileArgs_hasHigh(AX), DX
-	CMPQ DX, $0
-	JEQ skip13
-	VBROADCASTSS tileArgs_high(AX), Z1
-	VMINPS Z6, Z1, Z6
-skip13:
-	MOVQ tileArgs_out(AX), DX
-	MOVQ tileArgs_pitch(AX), CX
-	ADDQ BX, DX
-	VMOVUPS Z6, (DX)
-	ADDQ $64, BX
-	CMPQ BX, tileArgs_rest(AX)
-	JLT narrow9
-skip8:
-	MOVQ tileArgs_tail(AX), DX
-	CMPQ DX, $0
-	JEQ skip14
-	VXORPS Z1, Z1, Z1
-	VBROADCASTSS constants<>+68(SB), Z2
-	VBROADCASTSS constants<>+64(SB), Z3
-	MOVQ tileArgs_in(AX), DI
-	ADDQ BX, DI
-	MOVQ tileArgs_taps(AX), CX
-tap15:
-	MOVQ (CX), DX
-	LEAQ (DI)(DX*4), DX
-	VMOVUPS.Z (DX), K1, Z4
-	VADDPS Z4, Z1, Z1
-	VMINPS Z4, Z2, Z2
-	VMAXPS Z4, Z3, Z3
-	ADDQ $16, CX
-	CMPQ CX, tileArgs_tapsEnd(AX)
-	JLT tap15
-	VBROADCASTSS tileArgs_divisor(AX), Z0
-	VDIVPS Z0, Z1, Z4
-	VMAXPS Z4, Z2, Z5
-	VMINPS Z5, Z3, Z5
-	VCMPPS $0, Z3, Z2, K2
-	VBLENDMPS Z5, Z4, K2, Z6
-	MOVQ tileArgs_residual(AX), DX
-	CMPQ DX, $0
-	JEQ skip16
-	MOVQ tileArgs_residualPitch(AX), CX
-	ADDQ BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS Z1, Z6, Z6
-skip16:
-	MOVQ tileArgs_hasLow(AX), DX
-	CMPQ DX, $0
-	JEQ skip17
-	VBROADCASTSS tileArgs_low(AX), Z1
-	VMAXPS Z6, Z1, Z6
-skip17:
-	MOVQ tileArgs_hasHigh(AX), DX
-	CMPQ DX, $0
-	JEQ skip18
-	VBROADCASTSS tileArgs_high(AX), Z1
-	VMINPS Z6, Z1, Z6
-skip18:
-	MOVQ tileArgs_out(AX), DX
-	MOVQ tileArgs_pitch(AX), CX
-	ADDQ BX, DX
-	VMOVUPS Z6, K1, (DX)
-	ADDQ $64, BX
-skip14:
-	MOVQ tileArgs_in(AX), DX
-	ADDQ tileArgs_inStep(AX), DX
-	MOVQ DX, tileArgs_in(AX)
-	MOVQ tileArgs_out(AX), DX
-	ADDQ tileArgs_outStep(AX), DX
-	MOVQ DX, tileArgs_out(AX)
-	MOVQ tileArgs_residual(AX), DX
-	ADDQ tileArgs_residualStep(AX), DX
-	MOVQ DX, tileArgs_residual(AX)
-	MOVQ tileArgs_tiles(AX), DX
-	ADDQ $-1, DX
-	MOVQ DX, tileArgs_tiles(AX)
-	CMPQ DX, $0
-	JNE tiles1
-	VZEROUPPER
-	RET
-
 // func window_slide_3s1_avx512(p *tileArgs)
 TEXT ·window_slide_3s1_avx512(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
@@ -6543,6 +6348,201 @@ skip18:
 	ADDQ CX, DX
 	VMOVUPS Z4, K1, (DX)
 	ADDQ CX, DX
+	VMOVUPS Z6, K1, (DX)
+	ADDQ $64, BX
+skip14:
+	MOVQ tileArgs_in(AX), DX
+	ADDQ tileArgs_inStep(AX), DX
+	MOVQ DX, tileArgs_in(AX)
+	MOVQ tileArgs_out(AX), DX
+	ADDQ tileArgs_outStep(AX), DX
+	MOVQ DX, tileArgs_out(AX)
+	MOVQ tileArgs_residual(AX), DX
+	ADDQ tileArgs_residualStep(AX), DX
+	MOVQ DX, tileArgs_residual(AX)
+	MOVQ tileArgs_tiles(AX), DX
+	ADDQ $-1, DX
+	MOVQ DX, tileArgs_tiles(AX)
+	CMPQ DX, $0
+	JNE tiles1
+	VZEROUPPER
+	RET
+
+// func window_mean_avx512(p *tileArgs)
+TEXT ·window_mean_avx512(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	VPBROADCASTD tileArgs_tail(AX), Z31
+	VPCMPGTD constants<>+0(SB), Z31, K1
+tiles1:
+	MOVQ $0, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JGE skip2
+wide3:
+	VXORPS Z1, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z3
+	VBROADCASTSS constants<>+64(SB), Z5
+	VXORPS Z2, Z2, Z2
+	VBROADCASTSS constants<>+68(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z6
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap4:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Z7
+	VMOVUPS 64(DX), Z8
+	VADDPS Z7, Z1, Z1
+	VMINPS Z7, Z3, Z3
+	VMAXPS Z7, Z5, Z5
+	VADDPS Z8, Z2, Z2
+	VMINPS Z8, Z4, Z4
+	VMAXPS Z8, Z6, Z6
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap4
+	VBROADCASTSS tileArgs_divisor(AX), Z0
+	VDIVPS Z0, Z1, Z7
+	VDIVPS Z0, Z2, Z8
+	VMAXPS Z7, Z3, Z9
+	VMAXPS Z8, Z4, Z10
+	VMINPS Z9, Z5, Z9
+	VMINPS Z10, Z6, Z10
+	VCMPPS $0, Z5, Z3, K2
+	VBLENDMPS Z9, Z7, K2, Z11
+	VCMPPS $0, Z6, Z4, K2
+	VBLENDMPS Z10, Z8, K2, Z12
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip5
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z11, Z11
+	VADDPS 64(DX), Z12, Z12
+skip5:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip6
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z11, Z1, Z11
+	VMAXPS Z12, Z1, Z12
+skip6:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip7
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z11, Z1, Z11
+	VMINPS Z12, Z1, Z12
+skip7:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z11, (DX)
+	VMOVUPS Z12, 64(DX)
+	ADDQ $128, BX
+	CMPQ BX, tileArgs_unrolled(AX)
+	JLT wide3
+skip2:
+	CMPQ BX, tileArgs_rest(AX)
+	JGE skip8
+narrow9:
+	VXORPS Z1, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap10:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS (DX), Z4
+	VADDPS Z4, Z1, Z1
+	VMINPS Z4, Z2, Z2
+	VMAXPS Z4, Z3, Z3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap10
+	VBROADCASTSS tileArgs_divisor(AX), Z0
+	VDIVPS Z0, Z1, Z4
+	VMAXPS Z4, Z2, Z5
+	VMINPS Z5, Z3, Z5
+	VCMPPS $0, Z3, Z2, K2
+	VBLENDMPS Z5, Z4, K2, Z6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip11
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VADDPS (DX), Z6, Z6
+skip11:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip12
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z6, Z1, Z6
+skip12:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip13
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z6, Z1, Z6
+skip13:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS Z6, (DX)
+	ADDQ $64, BX
+	CMPQ BX, tileArgs_rest(AX)
+	JLT narrow9
+skip8:
+	MOVQ tileArgs_tail(AX), DX
+	CMPQ DX, $0
+	JEQ skip14
+	VXORPS Z1, Z1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	MOVQ tileArgs_in(AX), DI
+	ADDQ BX, DI
+	MOVQ tileArgs_taps(AX), CX
+tap15:
+	MOVQ (CX), DX
+	LEAQ (DI)(DX*4), DX
+	VMOVUPS.Z (DX), K1, Z4
+	VADDPS Z4, Z1, Z1
+	VMINPS Z4, Z2, Z2
+	VMAXPS Z4, Z3, Z3
+	ADDQ $16, CX
+	CMPQ CX, tileArgs_tapsEnd(AX)
+	JLT tap15
+	VBROADCASTSS tileArgs_divisor(AX), Z0
+	VDIVPS Z0, Z1, Z4
+	VMAXPS Z4, Z2, Z5
+	VMINPS Z5, Z3, Z5
+	VCMPPS $0, Z3, Z2, K2
+	VBLENDMPS Z5, Z4, K2, Z6
+	MOVQ tileArgs_residual(AX), DX
+	CMPQ DX, $0
+	JEQ skip16
+	MOVQ tileArgs_residualPitch(AX), CX
+	ADDQ BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS Z1, Z6, Z6
+skip16:
+	MOVQ tileArgs_hasLow(AX), DX
+	CMPQ DX, $0
+	JEQ skip17
+	VBROADCASTSS tileArgs_low(AX), Z1
+	VMAXPS Z6, Z1, Z6
+skip17:
+	MOVQ tileArgs_hasHigh(AX), DX
+	CMPQ DX, $0
+	JEQ skip18
+	VBROADCASTSS tileArgs_high(AX), Z1
+	VMINPS Z6, Z1, Z6
+skip18:
+	MOVQ tileArgs_out(AX), DX
+	MOVQ tileArgs_pitch(AX), CX
+	ADDQ BX, DX
 	VMOVUPS Z6, K1, (DX)
 	ADDQ $64, BX
 skip14:

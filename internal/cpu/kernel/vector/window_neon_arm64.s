@@ -6962,248 +6962,6 @@ skip14:
 	BNE tiles1
 	RET
 
-// func window_mean_neon(p *tileArgs)
-TEXT ·window_mean_neon(SB), NOSPLIT, $0-8
-	MOVD p+0(FP), R0
-	MOVD $constants<>(SB), R14
-	MOVD tileArgs_tail(R0), R13
-tiles1:
-	MOVD $0, R1
-	MOVD tileArgs_unrolled(R0), R15
-	CMP R15, R1
-	BGE skip2
-wide3:
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x3dc005c3 // ldr q3, [x14, #16]
-	WORD $0x3dc001c5 // ldr q5, [x14, #0]
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x3dc005c4 // ldr q4, [x14, #16]
-	WORD $0x3dc001c6 // ldr q6, [x14, #0]
-	MOVD tileArgs_in(R0), R5
-	ADD R1, R5
-	MOVD tileArgs_taps(R0), R2
-tap4:
-	MOVD 0(R2), R3
-	ADD R3<<2, R5, R3
-	WORD $0x3dc00067 // ldr q7, [x3, #0]
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
-	WORD $0x4ea7f463 // fmin v3.4s, v3.4s, v7.4s
-	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
-	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
-	ADD $16, R2
-	MOVD tileArgs_tapsEnd(R0), R15
-	CMP R15, R2
-	BLT tap4
-	ADD $tileArgs_divisor, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e20fc27 // fdiv v7.4s, v1.4s, v0.4s
-	WORD $0x6e20fc48 // fdiv v8.4s, v2.4s, v0.4s
-	WORD $0x4e27f469 // fmax v9.4s, v3.4s, v7.4s
-	WORD $0x4e28f48a // fmax v10.4s, v4.4s, v8.4s
-	WORD $0x4ea9f4a9 // fmin v9.4s, v5.4s, v9.4s
-	WORD $0x4eaaf4ca // fmin v10.4s, v6.4s, v10.4s
-	WORD $0x4e23e4ab // fcmeq v11.4s, v5.4s, v3.4s
-	WORD $0x6e671d2b // bsl v11.16b, v9.16b, v7.16b
-	WORD $0x4e24e4cc // fcmeq v12.4s, v6.4s, v4.4s
-	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
-	MOVD tileArgs_residual(R0), R3
-	CMP $0, R3
-	BEQ skip5
-	MOVD tileArgs_residualPitch(R0), R2
-	ADD R1, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-skip5:
-	MOVD tileArgs_hasLow(R0), R3
-	CMP $0, R3
-	BEQ skip6
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e2bf42b // fmax v11.4s, v1.4s, v11.4s
-	WORD $0x4e2cf42c // fmax v12.4s, v1.4s, v12.4s
-skip6:
-	MOVD tileArgs_hasHigh(R0), R3
-	CMP $0, R3
-	BEQ skip7
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
-	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
-skip7:
-	MOVD tileArgs_out(R0), R3
-	MOVD tileArgs_pitch(R0), R2
-	ADD R1, R3
-	WORD $0x3d80006b // str q11, [x3, #0]
-	WORD $0x3d80046c // str q12, [x3, #16]
-	ADD $32, R1
-	MOVD tileArgs_unrolled(R0), R15
-	CMP R15, R1
-	BLT wide3
-skip2:
-	MOVD tileArgs_rest(R0), R15
-	CMP R15, R1
-	BGE skip8
-narrow9:
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x3dc005c2 // ldr q2, [x14, #16]
-	WORD $0x3dc001c3 // ldr q3, [x14, #0]
-	MOVD tileArgs_in(R0), R5
-	ADD R1, R5
-	MOVD tileArgs_taps(R0), R2
-tap10:
-	MOVD 0(R2), R3
-	ADD R3<<2, R5, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	ADD $16, R2
-	MOVD tileArgs_tapsEnd(R0), R15
-	CMP R15, R2
-	BLT tap10
-	ADD $tileArgs_divisor, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e20fc24 // fdiv v4.4s, v1.4s, v0.4s
-	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
-	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
-	WORD $0x4e22e466 // fcmeq v6.4s, v3.4s, v2.4s
-	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
-	MOVD tileArgs_residual(R0), R3
-	CMP $0, R3
-	BEQ skip11
-	MOVD tileArgs_residualPitch(R0), R2
-	ADD R1, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
-	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
-skip11:
-	MOVD tileArgs_hasLow(R0), R3
-	CMP $0, R3
-	BEQ skip12
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
-skip12:
-	MOVD tileArgs_hasHigh(R0), R3
-	CMP $0, R3
-	BEQ skip13
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
-skip13:
-	MOVD tileArgs_out(R0), R3
-	MOVD tileArgs_pitch(R0), R2
-	ADD R1, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	ADD $16, R1
-	MOVD tileArgs_rest(R0), R15
-	CMP R15, R1
-	BLT narrow9
-skip8:
-	MOVD tileArgs_tail(R0), R3
-	CMP $0, R3
-	BEQ skip14
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x3dc005c2 // ldr q2, [x14, #16]
-	WORD $0x3dc001c3 // ldr q3, [x14, #0]
-	MOVD tileArgs_in(R0), R5
-	ADD R1, R5
-	MOVD tileArgs_taps(R0), R2
-tap15:
-	MOVD 0(R2), R3
-	ADD R3<<2, R5, R3
-	WORD $0x6f00e404 // movi v4.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes16
-	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes16
-	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
-lanes16:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	ADD $16, R2
-	MOVD tileArgs_tapsEnd(R0), R15
-	CMP R15, R2
-	BLT tap15
-	ADD $tileArgs_divisor, R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e20fc24 // fdiv v4.4s, v1.4s, v0.4s
-	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
-	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
-	WORD $0x4e22e466 // fcmeq v6.4s, v3.4s, v2.4s
-	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
-	MOVD tileArgs_residual(R0), R3
-	CMP $0, R3
-	BEQ skip17
-	MOVD tileArgs_residualPitch(R0), R2
-	ADD R1, R3
-	WORD $0x6f00e401 // movi v1.2d, #0
-	ADD $0, R3, R15
-	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes18
-	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes18
-	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
-lanes18:
-	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
-skip17:
-	MOVD tileArgs_hasLow(R0), R3
-	CMP $0, R3
-	BEQ skip19
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
-skip19:
-	MOVD tileArgs_hasHigh(R0), R3
-	CMP $0, R3
-	BEQ skip20
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
-skip20:
-	MOVD tileArgs_out(R0), R3
-	MOVD tileArgs_pitch(R0), R2
-	ADD R1, R3
-	ADD $0, R3, R15
-	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
-	CMP $1, R13
-	BEQ lanes21
-	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
-	CMP $2, R13
-	BEQ lanes21
-	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
-lanes21:
-	ADD $16, R1
-skip14:
-	MOVD tileArgs_in(R0), R3
-	MOVD tileArgs_inStep(R0), R15
-	ADD R15, R3
-	MOVD R3, tileArgs_in(R0)
-	MOVD tileArgs_out(R0), R3
-	MOVD tileArgs_outStep(R0), R15
-	ADD R15, R3
-	MOVD R3, tileArgs_out(R0)
-	MOVD tileArgs_residual(R0), R3
-	MOVD tileArgs_residualStep(R0), R15
-	ADD R15, R3
-	MOVD R3, tileArgs_residual(R0)
-	MOVD tileArgs_tiles(R0), R3
-	ADD $-1, R3
-	MOVD R3, tileArgs_tiles(R0)
-	CMP $0, R3
-	BNE tiles1
-	RET
-
 // func window_slide_3s1_neon(p *tileArgs)
 TEXT ·window_slide_3s1_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -9495,6 +9253,248 @@ lanes36:
 	BEQ lanes37
 	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
 lanes37:
+	ADD $16, R1
+skip14:
+	MOVD tileArgs_in(R0), R3
+	MOVD tileArgs_inStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_in(R0)
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R3
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R3
+	MOVD R3, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R3
+	ADD $-1, R3
+	MOVD R3, tileArgs_tiles(R0)
+	CMP $0, R3
+	BNE tiles1
+	RET
+
+// func window_mean_neon(p *tileArgs)
+TEXT ·window_mean_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+tiles1:
+	MOVD $0, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BGE skip2
+wide3:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x3dc005c3 // ldr q3, [x14, #16]
+	WORD $0x3dc001c5 // ldr q5, [x14, #0]
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x3dc005c4 // ldr q4, [x14, #16]
+	WORD $0x3dc001c6 // ldr q6, [x14, #0]
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_taps(R0), R2
+tap4:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x3dc00468 // ldr q8, [x3, #16]
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x4ea7f463 // fmin v3.4s, v3.4s, v7.4s
+	WORD $0x4e27f4a5 // fmax v5.4s, v5.4s, v7.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4ea8f484 // fmin v4.4s, v4.4s, v8.4s
+	WORD $0x4e28f4c6 // fmax v6.4s, v6.4s, v8.4s
+	ADD $16, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap4
+	ADD $tileArgs_divisor, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20fc27 // fdiv v7.4s, v1.4s, v0.4s
+	WORD $0x6e20fc48 // fdiv v8.4s, v2.4s, v0.4s
+	WORD $0x4e27f469 // fmax v9.4s, v3.4s, v7.4s
+	WORD $0x4e28f48a // fmax v10.4s, v4.4s, v8.4s
+	WORD $0x4ea9f4a9 // fmin v9.4s, v5.4s, v9.4s
+	WORD $0x4eaaf4ca // fmin v10.4s, v6.4s, v10.4s
+	WORD $0x4e23e4ab // fcmeq v11.4s, v5.4s, v3.4s
+	WORD $0x6e671d2b // bsl v11.16b, v9.16b, v7.16b
+	WORD $0x4e24e4cc // fcmeq v12.4s, v6.4s, v4.4s
+	WORD $0x6e681d4c // bsl v12.16b, v10.16b, v8.16b
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip5
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+skip5:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e2bf42b // fmax v11.4s, v1.4s, v11.4s
+	WORD $0x4e2cf42c // fmax v12.4s, v1.4s, v12.4s
+skip6:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip7
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+skip7:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d80006b // str q11, [x3, #0]
+	WORD $0x3d80046c // str q12, [x3, #16]
+	ADD $32, R1
+	MOVD tileArgs_unrolled(R0), R15
+	CMP R15, R1
+	BLT wide3
+skip2:
+	MOVD tileArgs_rest(R0), R15
+	CMP R15, R1
+	BGE skip8
+narrow9:
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x3dc005c2 // ldr q2, [x14, #16]
+	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_taps(R0), R2
+tap10:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $16, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap10
+	ADD $tileArgs_divisor, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20fc24 // fdiv v4.4s, v1.4s, v0.4s
+	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
+	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
+	WORD $0x4e22e466 // fcmeq v6.4s, v3.4s, v2.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip11
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
+skip11:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip12
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
+skip12:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip13
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+skip13:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	WORD $0x3d800066 // str q6, [x3, #0]
+	ADD $16, R1
+	MOVD tileArgs_rest(R0), R15
+	CMP R15, R1
+	BLT narrow9
+skip8:
+	MOVD tileArgs_tail(R0), R3
+	CMP $0, R3
+	BEQ skip14
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x3dc005c2 // ldr q2, [x14, #16]
+	WORD $0x3dc001c3 // ldr q3, [x14, #0]
+	MOVD tileArgs_in(R0), R5
+	ADD R1, R5
+	MOVD tileArgs_taps(R0), R2
+tap15:
+	MOVD 0(R2), R3
+	ADD R3<<2, R5, R3
+	WORD $0x6f00e404 // movi v4.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91e4 // ld1 {v4.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81e4 // ld1 {v4.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	ADD $16, R2
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R2
+	BLT tap15
+	ADD $tileArgs_divisor, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20fc24 // fdiv v4.4s, v1.4s, v0.4s
+	WORD $0x4e24f445 // fmax v5.4s, v2.4s, v4.4s
+	WORD $0x4ea5f465 // fmin v5.4s, v3.4s, v5.4s
+	WORD $0x4e22e466 // fcmeq v6.4s, v3.4s, v2.4s
+	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
+	MOVD tileArgs_residual(R0), R3
+	CMP $0, R3
+	BEQ skip17
+	MOVD tileArgs_residualPitch(R0), R2
+	ADD R1, R3
+	WORD $0x6f00e401 // movi v1.2d, #0
+	ADD $0, R3, R15
+	WORD $0x0ddf81e1 // ld1 {v1.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes18
+	WORD $0x0ddf91e1 // ld1 {v1.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes18
+	WORD $0x4ddf81e1 // ld1 {v1.s}[2], [x15], #4
+lanes18:
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
+skip17:
+	MOVD tileArgs_hasLow(R0), R3
+	CMP $0, R3
+	BEQ skip19
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
+skip19:
+	MOVD tileArgs_hasHigh(R0), R3
+	CMP $0, R3
+	BEQ skip20
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+skip20:
+	MOVD tileArgs_out(R0), R3
+	MOVD tileArgs_pitch(R0), R2
+	ADD R1, R3
+	ADD $0, R3, R15
+	WORD $0x0d9f81e6 // st1 {v6.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0d9f91e6 // st1 {v6.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4d9f81e6 // st1 {v6.s}[2], [x15], #4
+lanes21:
 	ADD $16, R1
 skip14:
 	MOVD tileArgs_in(R0), R3

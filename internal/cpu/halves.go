@@ -1,0 +1,146 @@
+package cpu
+
+import (
+	"slices"
+
+	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/internal/cpu/elementwise"
+	"github.com/anylane/anylane/internal/cpu/gemm"
+	"github.com/anylane/anylane/internal/cpu/layers"
+	"github.com/anylane/anylane/internal/cpu/task"
+	"github.com/anylane/anylane/internal/ir"
+	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/tensor"
+)
+
+// At precision F16, convolutions, products by a constant and maximum pools compute on halves, if their input and their weights
+// fit those. Element-wise chains read and write halves. Every other operator is the float32 one, on a widened copy of any
+// input that is halves. The guards on range are those of the GPU.
+
+// halfEngine is the engine for precision F16.
+type halfEngine struct{ engine }
+
+// PrepareHalves implements backend.HalfEngine.
+func (e halfEngine) PrepareHalves(n *ir.Node, in []backend.Width, mayUnderflow bool) (backend.Operator, backend.Width, error) {
+	result := backend.Wide
+	if !mayUnderflow && n.Outputs[0].Type == tensor.Float32 && resultFitsHalf(n, in) {
+		result = backend.FitsHalf
+	}
+
+	if chain, ok := ir.ChainOf(n.Op); ok && elementwise.CanCompile(chain, n.Infos()) {
+		if result == backend.FitsHalf && slices.Contains(in, backend.Half) {
+			result = backend.Half
+		}
+		return elementwise.Prepare(e.Engine, n), result, nil
+	}
+
+	prepare, takesHalves := task.Preparer(nil), false
+	if !mayUnderflow && len(in) > 0 && in[0] >= backend.FitsHalf && preparerFor(n) != nil {
+		prepare, takesHalves = e.halfPreparer(n, in[0])
+	}
+	switch {
+	case prepare == nil:
+		operator, err := e.Prepare(n)
+		return e.widening(operator, n), result, err
+	case !takesHalves:
+		return e.widening(prepare(e.Engine, n), n), result, nil
+	case result == backend.FitsHalf:
+		result = backend.Half
+	}
+	return e.converting(prepare(e.Engine, n), []tensor.Type{tensor.Float16}), result, nil
+}
+
+// halfPreparer returns the operator that computes a float32 node in half precision, or nil.
+func (e halfEngine) halfPreparer(n *ir.Node, input backend.Width) (prepare task.Preparer, takesHalves bool) {
+	fused := ir.AsFused(n)
+	switch op := fused.Anchor.(type) {
+	case ops.Conv:
+		if !hasHalfWeights(n) {
+			return nil, false
+		}
+		if winograd := layers.HalfWinograd(e.Engine, n); winograd != nil {
+			return winograd, false
+		}
+		return onlyIf(layers.CanConvolveHalves(op, n.Inputs[1].Shape), layers.HalfConv), true
+	case ops.MatMul:
+		return onlyIf(n.Inputs[1].Rank() == 2 && hasHalfWeights(n), layers.HalfMatMul), true
+	case ops.Pool:
+		channels := n.Inputs[0].Dim(-1)
+		suits := !op.Average && channels > 0 && channels%2 == 0 && slices.Max(op.Size) <= gemm.MostDepthwiseTaps
+		return onlyIf(suits && input == backend.Half, layers.HalfMaxPool), true
+	}
+	return nil, false
+}
+
+// hasHalfWeights reports whether the weights of a product, its bias, and any bias in its epilogue are constants that fit.
+func hasHalfWeights(n *ir.Node) bool {
+	varies := func(v *ir.Value) bool { return v != nil && v.Const == nil }
+	if slices.ContainsFunc(n.Inputs[1:ir.AsFused(n).AnchorInputs], varies) {
+		return false
+	}
+	return !slices.ContainsFunc(n.Inputs[1:], func(v *ir.Value) bool { return v != nil && v.Len() != 1 && !fitsHalf(v) }) &&
+		fitsHalf(n.Inputs[1])
+}
+
+func fitsHalf(v *ir.Value) bool { return v == nil || ir.FitsHalf(v.Const) }
+
+// resultFitsHalf reports whether a node is unlikely to make a value that is too large for a half.
+func resultFitsHalf(n *ir.Node, in []backend.Width) bool {
+	if chain, ok := ir.ChainOf(n.Op); ok {
+		return slices.Max(in) >= backend.FitsHalf && chain.KeepsHalfRange(n.Infos()) && allVaryingFit(n.Inputs, in)
+	}
+
+	fused := ir.AsFused(n)
+	constantsFit := func() bool {
+		return !slices.ContainsFunc(n.Inputs[:fused.AnchorInputs], func(v *ir.Value) bool { return !fitsHalf(v) })
+	}
+	switch op := fused.Anchor.(type) {
+	case ops.Conv, ops.MatMul:
+		return constantsFit() && fused.Epilogue.KeepsHalfRange(elementwise.EpilogueInputs(n)) &&
+			allVaryingFit(n.Inputs[fused.AnchorInputs:], in[fused.AnchorInputs:])
+	case ops.Norm:
+		return constantsFit()
+	case ops.Softmax:
+		return !op.Log
+	case ops.Attention:
+		return in[2] >= backend.FitsHalf
+	case ops.Reduce:
+		return in[0] >= backend.FitsHalf && op.Kind != ops.ReduceSum && op.Kind != ops.ReduceProd
+	case ops.Pool, ops.Resize, ops.Gather:
+		return in[0] >= backend.FitsHalf
+	}
+	return false
+}
+
+// allVaryingFit reports whether every value that is neither a constant nor a bool fits a half.
+func allVaryingFit(values []*ir.Value, widths []backend.Width) bool {
+	for i, v := range values {
+		if v != nil && v.Const == nil && v.Type != tensor.Bool && widths[i] == backend.Wide {
+			return false
+		}
+	}
+	return true
+}
+
+// widening has an operator's inputs converted to the types that its node states.
+func (e halfEngine) widening(operator backend.Operator, n *ir.Node) backend.Operator {
+	types := make([]tensor.Type, len(n.Inputs))
+	for i, v := range n.Infos() {
+		types[i] = v.Type
+	}
+	return e.converting(operator, types)
+}
+
+// converting has an operator's first inputs converted to the given types.
+func (e halfEngine) converting(operator backend.Operator, types []tensor.Type) backend.Operator {
+	plan := operator.Plan
+	operator.Plan = func(b backend.Builder, in, out []backend.Operand) (err error) {
+		for i, t := range types {
+			if in[i], err = e.ToType(b, in[i], t); err != nil {
+				return err
+			}
+		}
+		return plan(b, in, out)
+	}
+	return operator
+}

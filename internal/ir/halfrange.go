@@ -1,0 +1,36 @@
+package ir
+
+import (
+	"math"
+	"slices"
+
+	"github.com/anylane/anylane/tensor"
+)
+
+// These are the guards against overflow that every device applies before it keeps a float32 value as a half.
+
+// MaxHalf is the largest finite number of half precision.
+const MaxHalf = 65504
+
+// FitsHalf reports whether no finite element of a float32 constant would become infinite as a half. It is true for nil.
+func FitsHalf(t *tensor.Tensor) bool {
+	for _, v := range Elements[float32](t) {
+		if (v > MaxHalf || v < -MaxHalf) && !math.IsInf(float64(v), 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// rangeExpanding give results that are far larger than their arguments, or that need more digits than half has.
+var rangeExpanding = []Func{Exp, Pow, Reciprocal, Sinh, Cosh, Tan, Cast}
+
+// KeepsHalfRange reports whether nothing in a chain is likely to take a value out of the range of half precision.
+func (c Chain) KeepsHalfRange(in []Info) bool {
+	isLarge := func(arg int) bool { return !FitsHalf(InputAt(in, arg).Const) }
+	return !slices.ContainsFunc(c.Links, func(link Link) bool {
+		bounds := link.Func == Clamp || link.Func == Max || link.Func == Min // however large, a bound makes nothing larger
+		squares := link.Func == Mul && link.Args[0] == link.Args[1]
+		return squares || slices.Contains(rangeExpanding, link.Func) || !bounds && slices.ContainsFunc(link.Args, isLarge)
+	})
+}
