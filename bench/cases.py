@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from agreement import TOLERANCE, Arrays
+from agreement import HALF_TOLERANCE, TOLERANCE, Arrays
 from folders import ROOT, SHARED, WORK
 
 
@@ -22,6 +22,10 @@ class Case:
     forms: dict[str, Path] = field(default_factory=dict)  # other files of the model, which the peer may run instead
     tolerance: float = TOLERANCE
     forms_tolerance: float = 0.0  # for the forms, if they are further from the model than that
+
+    def tolerance_in(self, precision: str) -> float:
+        """Return the tolerance for anylane in one of its precision modes."""
+        return self.tolerance if precision == "f32" else max(self.tolerance, HALF_TOLERANCE)
 
 
 def exported(name: str) -> Path:
@@ -36,7 +40,8 @@ def exported(name: str) -> Path:
 def shared(name: str) -> Case:
     folder = SHARED / "models" / name
     task = json.loads((folder / "case.json").read_text())["task"]
-    return Case(folder / "model.onnx", dict(np.load(folder / "inputs.npz")), "classifier" in task)
+    (model,) = folder.glob("model.*")
+    return Case(model, dict(np.load(folder / "inputs.npz")), "classifier" in task)
 
 
 def noise(*shape: int) -> np.typing.NDArray[np.float32]:

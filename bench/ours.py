@@ -68,6 +68,10 @@ class Anylane:
         """Repeat the last run for so long, and return the time of each."""
         return list(self.call("Time", seconds))
 
+    def mark_run(self) -> None:
+        """Repeat the last run once, between two of the marks that counter.c looks for."""
+        self.call("MarkRun", {})
+
     def throughput(self, goroutines: int, seconds: float) -> float:
         """Let goroutines repeat the last run for so long, and return the runs in a second."""
         return float(self.call("Throughput", {"Goroutines": goroutines, "Seconds": seconds}))

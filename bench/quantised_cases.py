@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from cases import Case, cache, continuation, exported, sentences
+from cases import Case, cache, continuation, exported, sentences, shared
 from folders import ROOT, SHARED, WORK
 from photos import photos
 
@@ -70,4 +70,5 @@ QUANTISED: dict[str, Callable[[], Case]] = {
     **{f"minilm-int8-{b}x{n}": partial(minilm, b, n) for b, n in ((1, 16), (1, 128))},
     "distilgpt2-4bit-step": distilgpt2,
     **{f"tflite-mobilenet-v2-{form}": partial(tflite_mobilenet, form) for form in ("float", "uint8", "int8")},
+    "tflite-blazeface": partial(shared, "blazeface"),
 }

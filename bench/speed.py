@@ -14,7 +14,7 @@ from agreement import Arrays, Disagreement, compare
 from cases import TIMED, TINY, Case, add_models, chosen
 from folders import ROOT
 from litert import LiteRT
-from ours import Anylane, Driver, Refusal
+from ours import PRECISIONS, Anylane, Driver, Refusal
 from peer import OnnxRuntime, Settings
 from quantised_cases import QUANTISED
 from turns import Timed, add_turn_options, processor, turn, wait_until_idle
@@ -79,7 +79,8 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
     else:
         theirs = OnnxRuntime(Settings(case.model), threads)
     want = {key: array.copy() for key, array in theirs.run(case.inputs).items()}
-    error = compare(got, want, case.classifier, case.tolerance)
+    tolerance = case.tolerance_in(options.precision)
+    error = compare(got, want, case.classifier, tolerance)
     if isinstance(theirs, OnnxRuntime) and not options.default_settings:
         theirs = fastest(theirs, case, threads, options.seconds)
     engines: list[Timed] = [ours, theirs]
@@ -87,7 +88,7 @@ def measure(name: str, case: Case, ours: Anylane, threads: int, options: argpars
         engines += second_peer(case, threads, theirs.outputs)
     wait_until_idle()
     rounds = [[turn(engine, options.seconds) for engine in engines] for _ in range(options.rounds)]
-    error = max(error, compare(ours.run(case.inputs), want, case.classifier, case.tolerance))
+    error = max(error, compare(ours.run(case.inputs), want, case.classifier, tolerance))
     our_ms, their_ms, *others = (median(times) for times in zip(*rounds, strict=True))
     ratios = [a / b for a, b, *_ in rounds]
     return Row(
@@ -134,6 +135,7 @@ def arguments() -> argparse.Namespace:
     add_models(parser, CASES)
     add_turn_options(parser)
     parser.add_argument("--device", default="cpu", help="anylane's device: cpu, gpu or opencl:N")
+    parser.add_argument("--precision", default="f32", choices=PRECISIONS, help="anylane's precision mode")
     parser.add_argument("--default-settings", action="store_true", help="do not look for ONNX Runtime's best settings")
     parser.add_argument("--no-openvino", action="store_true", help="leave OpenVINO out")
     parser.add_argument("--json", action="store_true", help="print JSON, and the table to standard error")
@@ -145,7 +147,7 @@ def arguments() -> argparse.Namespace:
 def main() -> int:
     options = arguments()
     cases = {name: CASES[name]() for name in options.models}
-    driver = Driver(options.device)
+    driver = Driver(options.device, options.precision)
     table = sys.stderr if options.json else sys.stdout
     about = {"processor": processor(), "anylane": revision(), "onnxruntime": peer.VERSION, "openvino": vino.VERSION}
     rows: list[Row] = []

@@ -4,6 +4,7 @@ import argparse
 import platform
 import re
 import time
+from collections import Counter
 from pathlib import Path
 from statistics import median
 from typing import Protocol
@@ -54,7 +55,11 @@ def add_turn_options(parser: argparse.ArgumentParser) -> None:
 
 def processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
-    fields = dict(re.findall(r"^(.+?)\s*: (.+)$", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE))
+    lines = re.findall(r"^(.+?)\s*: (.+)$", cpuinfo.read_text() if cpuinfo.exists() else "", re.MULTILINE)
+    fields = dict(lines)
+    if parts := Counter(value for key, value in lines if key == "CPU part"):  # Arm's cores have numbers, and may differ
+        cores = ", ".join(f"{n} of part {part}" for part, n in parts.items())
+        return f"{platform.machine()}, implementer {fields['CPU implementer']}, {cores}"
     if "model name" not in fields:
         return platform.processor() or platform.machine()
     # A virtual machine often hides the name, and then only the numbers tell the generation.

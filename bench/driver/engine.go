@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/anylane/anylane"
@@ -88,6 +90,14 @@ func (e *Engine) Time(seconds float64, times *[]float64) error {
 		spent += took
 	}
 	return nil
+}
+
+// MarkRun repeats the last run between two calls of getppid, at which counter.c notes the instructions so far.
+func (e *Engine) MarkRun(struct{}, *struct{}) error {
+	debug.FreeOSMemory() // or the collector and the scavenger would be counted
+	os.Getppid()
+	defer os.Getppid()
+	return e.runInto(context.Background(), e.in, e.out)
 }
 
 // Profile runs the model once, outside any stream, and returns its steps.
