@@ -13,6 +13,7 @@ import (
 //	neon32address.go   addressing, which for NEON has no offsets
 //	neon32vfp.go       arithmetic one lane at a time
 //	neon32bytes.go     bytes in lanes
+//	neon32pixels.go    the instructions of the kernels for images
 //
 // It uses nothing of VFPv4. The fused multiply-add of that has no form by lane, and so is of no use to a product.
 type neon32 struct {
@@ -27,6 +28,7 @@ var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: newNEON32,
 	families: []string{
 		"convert",
+		"pixel",
 	},
 	pointerSize: 4, frameSize: neon32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true,
 	gemmTile: tileShape{4, 2}, gemvPanels: 4,
@@ -45,7 +47,7 @@ const lowVectors = 8
 
 func (n neon32) integers(target) integerMachine { return neon32Integers{neon32: n} }
 
-func (n neon32) pixels(target) pixelMachine { return nil }
+func (n neon32) pixels(target) pixelMachine { return neon32Pixels{n} }
 
 func (n neon32) load(d vec, a address)  { n.loadPart(d, a, 16) }
 func (n neon32) store(a address, s vec) { n.storePart(a, s, 16) }

@@ -42,15 +42,18 @@ func (n neonPixels) unaryOp(op pixelUnary, d, a vec, bits int) {
 
 func (n neonPixels) mulAddWords(d, a, b vec) { n.instruction("mla", "8h", d, a, b) }
 
-func (n neonPixels) mulAddPairs(d []vec, a, b, weights vec, spare []vec) {
-	weight, wide := spare[0], spare[1]
+func (n neonPixels) loadPairWeights(d []vec, a address) {
+	n.point(a)
+	n.encode("ld2r {v%d.16b, v%d.16b}, [x15]", d[0], d[1])
+}
+
+// pairsAreSigned is true because NEON multiplies only bytes of one signedness.
+func (n neonPixels) pairsAreSigned() bool { return true }
+
+func (n neonPixels) mulAddPairs(d []vec, a, b vec, weights []vec, _ vec) {
 	for i, v := range []vec{a, b} {
-		n.encode("dup v%d.8b, v%d.b[%d]", weight, weights, i)
-		n.encode("sxtl v%d.8h, v%[1]d.8b", weight)
-		n.encode("uxtl v%d.8h, v%d.8b", wide, v)
-		n.encode("uxtl2 v%d.8h, v%[1]d.16b", v)
-		n.mulAddWords(d[0], wide, weight)
-		n.mulAddWords(d[1], v, weight)
+		n.encode("smlal v%d.8h, v%d.8b, v%d.8b", d[0], v, weights[i])
+		n.encode("smlal2 v%d.8h, v%d.16b, v%d.16b", d[1], v, weights[i])
 	}
 }
 

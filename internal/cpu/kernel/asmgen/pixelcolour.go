@@ -77,7 +77,8 @@ func (p pixelGenerator) loadChroma(layout yuvLayout, u, v []vec, mask, centre ve
 // are the low bytes and the odd ones the high, which lines both up with their chroma. Samples are in Q7 and weights in
 // Q13, so that their products are in Q5.
 func (p pixelGenerator) yuvToRGB(layout yuvLayout, channels int) {
-	planes := p.take(channels)
+	planes := p.take(4)
+	unordered := planes[1:] // each colour moves down by a register as its pixels are put in order
 	black, lumaWeight := p.argument("black"), p.argument("lumaWeight")
 	mask := p.words(q7Mask)
 	own := p.take(8)
@@ -99,7 +100,7 @@ func (p pixelGenerator) yuvToRGB(layout yuvLayout, channels int) {
 		p.constant(term, 0x40004000) // 128 in Q7
 		p.loadChroma(layout, u, v, mask, term)
 
-		for colour, even := range planes[:3] {
+		for colour, even := range unordered {
 			sums := []vec{even, odd}
 			for parity, sum := range sums[:len(u)] {
 				p.splat(sum, p.uint32At("chromaWeights", 2*colour))
@@ -118,12 +119,12 @@ func (p pixelGenerator) yuvToRGB(layout yuvLayout, channels int) {
 
 		// Each quad now holds eight even pixels and then eight odd ones.
 		p.loadShuffle(term, func(i int) int { return i/2 + i%2*8 })
-		for _, plane := range planes[:3] {
-			p.binaryOp(shuffleBytes, plane, plane, term)
+		for i, colour := range unordered {
+			p.binaryOp(shuffleBytes, planes[i], colour, term)
 		}
 		if channels == 4 {
 			p.constant(planes[3], 0xffffffff)
 		}
-		p.storeInterleaved(p.outRow(0, 2*channels).base, planes, own)
+		p.storeInterleaved(p.outRow(0, 2*channels).base, planes[:channels], own)
 	})
 }

@@ -63,12 +63,18 @@ func (p pixelGenerator) filterInt16(inSize int, toBytes bool) {
 	})
 }
 
-// filterPaired is filterInt16 from bytes to bytes, for small weights. It takes two taps at a time, which on x86 halves
-// the work.
+// filterPaired is filterInt16 from bytes to bytes, for small weights. It takes two taps at a time, and multiplies
+// bytes without widening them first. Where those have to be signed, flipping the top bit takes 128 from each, which
+// signedBias gives back.
 func (p pixelGenerator) filterPaired() {
 	scaling := p.int16Scaling()
-	sums, x, spare, weights := p.take(4), p.take(2), p.take(2), p.take(1)[0]
+	sums, x, weights, spare := p.take(4), p.take(2), p.take(2), p.take(1)[0]
 	zero := p.words(0)
+	var topBits vec
+	if p.pairsAreSigned() {
+		p.splat(scaling.bias, p.p("signedBias"))
+		topBits = p.words(0x8080)
+	}
 
 	p.eachBlock(2*p.size(), func() {
 		p.prefetchRows(2*p.size(), true, true)
@@ -77,10 +83,14 @@ func (p pixelGenerator) filterPaired() {
 			p.add(pixelTap, p.pointerSize)
 			p.fetch(pixelFree, 0, address{base: pixelTap})
 			p.add(pixelFree, pixelOffset)
-			p.loadOne(weights, address{base: pixelWeight})
+			p.loadPairWeights(weights, address{base: pixelWeight})
 			for i := range 2 {
 				p.load(x[0], address{base: row.base, offset: i * p.size()})
 				p.load(x[1], address{base: pixelFree, offset: i * p.size()})
+				if p.pairsAreSigned() {
+					p.apply(opXor, x[0], x[0], topBits)
+					p.apply(opXor, x[1], x[1], topBits)
+				}
 				p.mulAddPairs(sums[2*i:], x[0], x[1], weights, spare)
 			}
 		})

@@ -10,7 +10,9 @@ const (
 	subBytes
 	addBytesSaturating
 	subBytesSaturating
-	shuffleBytes // from the same 16 bytes of the first operand, by the second; 0 for an index of 128
+	// From the same 16 bytes of the first operand, by the second; 0 for an index of 128. The destination must differ from
+	// the first, since 32-bit NEON makes it a half at a time.
+	shuffleBytes
 	orBits
 	addWords
 	subWords
@@ -45,9 +47,13 @@ type pixelMachine interface {
 	unaryOp(op pixelUnary, d, a vec, bits int)
 	// mulAddWords adds a·b to d, and may change a.
 	mulAddWords(d, a, b vec)
-	// mulAddPairs adds to two vectors of words the bytes of a and b, times the signed bytes that alternate in weights.
-	// It may change a and b. The words are in an order that only narrowQuads undoes.
-	mulAddPairs(d []vec, a, b, weights vec, spare []vec)
+	// loadPairWeights loads two signed bytes into two consecutive registers, in whatever form mulAddPairs takes them.
+	loadPairWeights(d []vec, a address)
+	// mulAddPairs adds to two vectors of words the bytes of a and b, each times its weight. It may change a and b. The
+	// words are in an order that only narrowQuads undoes.
+	mulAddPairs(d []vec, a, b vec, weights []vec, spare vec)
+	// pairsAreSigned reports whether mulAddPairs takes the bytes of a and b for signed too.
+	pairsAreSigned() bool
 	// narrowQuads is narrow for words, but within each quad.
 	narrowQuads(d, b vec)
 	// addPairwise turns each two bytes of d into their sum, given a vector of ones.

@@ -65,17 +65,18 @@ func (p pixelGenerator) resampleHorizontal(prepare func() quadFunc) {
 	})
 }
 
-// loadWindows loads each quad of d from its window, and shuffles it.
-func (p pixelGenerator) loadWindows(d, shuffle vec, from reg) {
+// loadWindows loads the window of each quad into a spare register, and shuffles it into d.
+func (p pixelGenerator) loadWindows(d, shuffle, spare vec, from reg) {
 	for quad := range p.size() / 16 {
-		p.loadQuad(d, quad, address{base: from, index: resampleFrom + reg(quad)})
+		p.loadQuad(spare, quad, address{base: from, index: resampleFrom + reg(quad)})
 	}
-	p.binaryOp(shuffleBytes, d, d, shuffle)
+	p.binaryOp(shuffleBytes, d, spare, shuffle)
 }
 
 // nearestQuads copies bytes.
 func (p pixelGenerator) nearestQuads() quadFunc {
-	return func(result, shuffle vec) { p.loadWindows(result, shuffle, resampleIn) }
+	spare := p.take(1)[0]
+	return func(result, shuffle vec) { p.loadWindows(result, shuffle, spare, resampleIn) }
 }
 
 // linearQuads interpolates between the two bytes of each word, in Q7.
@@ -84,7 +85,7 @@ func (p pixelGenerator) linearQuads() quadFunc {
 	own := p.take(2)
 	second, fraction := own[0], own[1]
 	return func(result, shuffle vec) {
-		p.loadWindows(result, shuffle, resampleIn)
+		p.loadWindows(result, shuffle, second, resampleIn)
 		p.unaryOp(shrWords, second, result, 1)
 		p.unaryOp(shlWords, result, result, 7)
 		p.apply(opAnd, result, result, mask)
@@ -103,7 +104,7 @@ func (p pixelGenerator) polyphaseQuads() quadFunc {
 		p.constant(result, 1<<(weightBits-1))
 		p.set(resampleTap, resampleIn)
 		p.repeat("tap", resampleTap, unequal, p.p("inEnd"), func() {
-			p.loadWindows(x, shuffle, resampleTap)
+			p.loadWindows(x, shuffle, weight, resampleTap)
 			p.load(weight, address{base: resampleWeights})
 			p.binaryOp(mulInts, x, x, weight)
 			p.binaryOp(addInts, result, result, x)
@@ -142,7 +143,7 @@ func (p pixelGenerator) halve(rgb bool) {
 	}
 	ones, quarter := p.words(0x0101), p.words(1<<13)
 	pairShuffle, packShuffle := loadShuffle("pairShuffle"), loadShuffle("packShuffle")
-	x := p.take(4)
+	loaded, x := p.take(4), p.take(4)
 
 	quads, block := p.size()/16, p.size()
 	if rgb {
@@ -152,16 +153,16 @@ func (p pixelGenerator) halve(rgb bool) {
 		for row := range 2 {
 			at := p.inRow(row, 2)
 			if !rgb {
-				p.loadAll(x[2*row:2*row+2], at)
+				p.loadAll(loaded[2*row:2*row+2], at)
 				continue
 			}
 			for i := range 2 * quads {
-				p.loadQuad(x[2*row+i%2], i/2, address{base: at.base, offset: 12 * i})
+				p.loadQuad(loaded[2*row+i%2], i/2, address{base: at.base, offset: 12 * i})
 			}
 		}
 
-		for _, v := range x {
-			p.binaryOp(shuffleBytes, v, v, pairShuffle)
+		for i, v := range x {
+			p.binaryOp(shuffleBytes, v, loaded[i], pairShuffle)
 			p.addPairwise(v, ones)
 		}
 		for i, v := range x[:2] {
@@ -176,9 +177,9 @@ func (p pixelGenerator) halve(rgb bool) {
 			return
 		}
 		p.narrowQuads(x[0], x[1])
-		p.binaryOp(shuffleBytes, x[0], x[0], packShuffle)
+		p.binaryOp(shuffleBytes, x[1], x[0], packShuffle)
 		for quad := range quads {
-			p.storeQuad(address{base: to.base, offset: 12 * quad}, x[0], quad)
+			p.storeQuad(address{base: to.base, offset: 12 * quad}, x[1], quad)
 		}
 	})
 }

@@ -9,7 +9,7 @@ import (
 // fallback beside each says what it computes. A word is 16 bits, an int is 32, and a quad is 16 bytes of a vector.
 //
 //	pixels.go         the list of kernels, and their loops over a row and over taps
-//	pixelmachine.go   the integer instructions, which x86pixels.go and neonpixels.go implement
+//	pixelmachine.go   the integer instructions, which x86pixels.go, neonpixels.go and neon32pixels.go implement
 //	pixelfilter.go, pixelrank.go, pixelresize.go, pixelwarp.go, pixelcolour.go   the kernels
 
 // A pixelGenerator writes those kernels.

@@ -62,11 +62,14 @@ func (x x86Pixels) mulAddWords(d, a, b vec) {
 
 func (x x86Pixels) mulHighWords(d, by, _ vec) { x.binary("VPMULHUW", d, d, by) }
 
-func (x x86Pixels) mulAddPairs(d []vec, a, b, weights vec, spare []vec) {
-	x.binary("VPUNPCKLBW", spare[0], a, b)
+func (x x86Pixels) loadPairWeights(d []vec, a address) { x.loadOne(d[0], a) }
+func (x x86Pixels) pairsAreSigned() bool               { return false }
+
+func (x x86Pixels) mulAddPairs(d []vec, a, b vec, weights []vec, spare vec) {
+	x.binary("VPUNPCKLBW", spare, a, b)
 	x.binary("VPUNPCKHBW", a, a, b)
-	for i, v := range []vec{spare[0], a} {
-		x.binary("VPMADDUBSW", v, v, weights)
+	for i, v := range []vec{spare, a} {
+		x.binary("VPMADDUBSW", v, v, weights[0])
 		x.binaryOp(addWords, d[i], d[i], v)
 	}
 }

@@ -13,6 +13,7 @@ type rowArgs struct {
 	// Linear filters, whose FilterPass explains these. The ints are 0 or 1. verticalPolyphase has a bias too.
 	bias, half, reciprocal, postScale, signMask uint32
 	absolute, clampsAtZero, divides, postScales int
+	signedBias                                  uint32
 
 	// Reductions.
 	identity uint32 // from which a minimum, maximum or sum starts

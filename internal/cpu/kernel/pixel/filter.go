@@ -29,8 +29,9 @@ type FilterPass struct {
 	weights []uint32
 	pairs   []uint32 // the weights again as int8, two at a time, if filterU8Paired can do the pass
 
-	bias     uint32 // from which a sum starts
-	signMask uint32 // float32 only: clears the sign, if the absolute value is wanted
+	bias       uint32 // from which a sum starts
+	signedBias uint32 // or from which it starts if the kernel for pairs takes 128 from each byte
+	signMask   uint32 // float32 only: clears the sign, if the absolute value is wanted
 
 	// A 16-bit sum goes through those of these stages whose flag is 1, in order.
 	absolute     int // drop the sign, and add half
@@ -75,6 +76,12 @@ func NewInt16Pass(pass Pass, weights []int, scaling Scaling) (FilterPass, bool) 
 
 	largest, fits := f.planRounding(scaling)
 	exact := fits && f.planDivision(scaling.Divisor, largest)
+
+	signedBias := int(uint16(f.bias))
+	for _, weight := range weights {
+		signedBias += 128 * weight
+	}
+	f.signedBias = repeat16(signedBias)
 	return f, exact
 }
 
@@ -174,6 +181,7 @@ func (s *Set) Filter(r *Row, f *FilterPass) {
 		p.weights = kernel.Address(weights)
 		p.bias, p.half, p.reciprocal, p.postScale, p.signMask = f.bias, f.half, f.reciprocal, f.postScale, f.signMask
 		p.absolute, p.clampsAtZero, p.divides, p.postScales = f.absolute, f.clampsAtZero, f.divides, f.postScales
+		p.signedBias = f.signedBias
 		run(p)
 	case f.sumSize == 2:
 		filterInGo(r, f, func(bits uint32) uint16 { return uint16(bits) }, f.int16ToByte)

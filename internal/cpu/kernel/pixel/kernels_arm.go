@@ -4,4 +4,95 @@
 
 package pixel
 
-var accelerated = []Set{}
+import "github.com/anylane/anylane/internal/cpu/kernel/isa"
+
+var accelerated = []Set{
+	{
+		Name: "neon", Needs: isa.NEON, Lanes: 4,
+		kernels: [kernelCount]func(*rowArgs){
+			filterU8ToI16:       row_filteru8toi16_neon,
+			filterI16ToU8:       row_filteri16tou8_neon,
+			filterU8ViaI16:      row_filteru8viai16_neon,
+			filterU8ToF32:       row_filteru8tof32_neon,
+			filterF32ToU8:       row_filterf32tou8_neon,
+			filterU8ViaF32:      row_filteru8viaf32_neon,
+			filterU8Paired:      row_filteru8paired_neon,
+			verticalPolyphase:   row_verticalpolyphase_neon,
+			roundSums:           row_roundsums_neon,
+			halveU8:             row_halveu8_neon,
+			halveRGB:            row_halvergb_neon,
+			minOf9:              row_minof9_neon,
+			maxOf9:              row_maxof9_neon,
+			min3x3TwoRows:       row_min3x3tworows_neon,
+			max3x3TwoRows:       row_max3x3tworows_neon,
+			median3x3TwoRows:    row_median3x3tworows_neon,
+			medianOf25:          row_medianof25_neon,
+			minOfN:              row_minofn_neon,
+			maxOfN:              row_maxofn_neon,
+			saturatingSumOfN:    row_saturatingsumofn_neon,
+			medianOf9:           row_medianof9_neon,
+			medianOfN:           row_medianofn_neon,
+			thresholdU8:         row_thresholdu8_neon,
+			verticalLinear:      row_verticallinear_neon,
+			normaliseU8:         row_normaliseu8_neon,
+			deinterleave3:       row_deinterleave3_neon,
+			interleave3:         row_interleave3_neon,
+			deinterleave4:       row_deinterleave4_neon,
+			interleave4:         row_interleave4_neon,
+			nv12ToRGB:           row_nv12torgb_neon,
+			nv12ToRGBA:          row_nv12torgba_neon,
+			i422ToRGB:           row_i422torgb_neon,
+			i422ToRGBA:          row_i422torgba_neon,
+			i444ToRGB:           row_i444torgb_neon,
+			i444ToRGBA:          row_i444torgba_neon,
+			horizontalNearest:   row_horizontalnearest_neon,
+			horizontalLinear:    row_horizontallinear_neon,
+			horizontalPolyphase: row_horizontalpolyphase_neon,
+			warpNearest:         row_warpnearest_neon,
+			warpBilinearGrey:    row_warpbilineargrey_neon,
+			warpBilinearColour:  row_warpbilinearcolour_neon,
+		},
+	},
+}
+
+func row_filteru8toi16_neon(p *rowArgs)
+func row_filteri16tou8_neon(p *rowArgs)
+func row_filteru8viai16_neon(p *rowArgs)
+func row_filteru8tof32_neon(p *rowArgs)
+func row_filterf32tou8_neon(p *rowArgs)
+func row_filteru8viaf32_neon(p *rowArgs)
+func row_filteru8paired_neon(p *rowArgs)
+func row_verticalpolyphase_neon(p *rowArgs)
+func row_roundsums_neon(p *rowArgs)
+func row_halveu8_neon(p *rowArgs)
+func row_halvergb_neon(p *rowArgs)
+func row_minof9_neon(p *rowArgs)
+func row_maxof9_neon(p *rowArgs)
+func row_min3x3tworows_neon(p *rowArgs)
+func row_max3x3tworows_neon(p *rowArgs)
+func row_median3x3tworows_neon(p *rowArgs)
+func row_medianof25_neon(p *rowArgs)
+func row_minofn_neon(p *rowArgs)
+func row_maxofn_neon(p *rowArgs)
+func row_saturatingsumofn_neon(p *rowArgs)
+func row_medianof9_neon(p *rowArgs)
+func row_medianofn_neon(p *rowArgs)
+func row_thresholdu8_neon(p *rowArgs)
+func row_verticallinear_neon(p *rowArgs)
+func row_normaliseu8_neon(p *rowArgs)
+func row_deinterleave3_neon(p *rowArgs)
+func row_interleave3_neon(p *rowArgs)
+func row_deinterleave4_neon(p *rowArgs)
+func row_interleave4_neon(p *rowArgs)
+func row_nv12torgb_neon(p *rowArgs)
+func row_nv12torgba_neon(p *rowArgs)
+func row_i422torgb_neon(p *rowArgs)
+func row_i422torgba_neon(p *rowArgs)
+func row_i444torgb_neon(p *rowArgs)
+func row_i444torgba_neon(p *rowArgs)
+func row_horizontalnearest_neon(p *rowArgs)
+func row_horizontallinear_neon(p *rowArgs)
+func row_horizontalpolyphase_neon(p *rowArgs)
+func row_warpnearest_neon(p *rowArgs)
+func row_warpbilineargrey_neon(p *rowArgs)
+func row_warpbilinearcolour_neon(p *rowArgs)

@@ -556,6 +556,9 @@ TEXT ·row_filteru8paired_neon(SB), NOSPLIT, $0-8
 	ADD $rowArgs_postScale, R0, R15
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	WORD $0x6f00e40d // movi v13.2d, #0
+	ADD $rowArgs_signedBias, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x3dc009ce // ldr q14, [x14, #32]
 	MOVD $0, R1
 	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
@@ -581,35 +584,23 @@ tap3:
 	MOVD 0(R4), R8
 	ADD R6, R8
 	ADD $0, R5, R15
-	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
+	WORD $0x4d60c1ea // ld2r {v10.16b, v11.16b}, [x15]
 	WORD $0x3dc00068 // ldr q8, [x3, #0]
 	WORD $0x3dc00109 // ldr q9, [x8, #0]
-	WORD $0x0e01058a // dup v10.8b, v12.b[0]
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x2f08a50b // uxtl v11.8h, v8.8b
-	WORD $0x6f08a508 // uxtl2 v8.8h, v8.16b
-	WORD $0x4e6a9564 // mla v4.8h, v11.8h, v10.8h
-	WORD $0x4e6a9505 // mla v5.8h, v8.8h, v10.8h
-	WORD $0x0e03058a // dup v10.8b, v12.b[1]
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x2f08a52b // uxtl v11.8h, v9.8b
-	WORD $0x6f08a529 // uxtl2 v9.8h, v9.16b
-	WORD $0x4e6a9564 // mla v4.8h, v11.8h, v10.8h
-	WORD $0x4e6a9525 // mla v5.8h, v9.8h, v10.8h
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x6e2e1d29 // eor v9.16b, v9.16b, v14.16b
+	WORD $0x0e2a8104 // smlal v4.8h, v8.8b, v10.8b
+	WORD $0x4e2a8105 // smlal2 v5.8h, v8.16b, v10.16b
+	WORD $0x0e2b8124 // smlal v4.8h, v9.8b, v11.8b
+	WORD $0x4e2b8125 // smlal2 v5.8h, v9.16b, v11.16b
 	WORD $0x3dc00468 // ldr q8, [x3, #16]
 	WORD $0x3dc00509 // ldr q9, [x8, #16]
-	WORD $0x0e01058a // dup v10.8b, v12.b[0]
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x2f08a50b // uxtl v11.8h, v8.8b
-	WORD $0x6f08a508 // uxtl2 v8.8h, v8.16b
-	WORD $0x4e6a9566 // mla v6.8h, v11.8h, v10.8h
-	WORD $0x4e6a9507 // mla v7.8h, v8.8h, v10.8h
-	WORD $0x0e03058a // dup v10.8b, v12.b[1]
-	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
-	WORD $0x2f08a52b // uxtl v11.8h, v9.8b
-	WORD $0x6f08a529 // uxtl2 v9.8h, v9.16b
-	WORD $0x4e6a9566 // mla v6.8h, v11.8h, v10.8h
-	WORD $0x4e6a9527 // mla v7.8h, v9.8h, v10.8h
+	WORD $0x6e2e1d08 // eor v8.16b, v8.16b, v14.16b
+	WORD $0x6e2e1d29 // eor v9.16b, v9.16b, v14.16b
+	WORD $0x0e2a8106 // smlal v6.8h, v8.8b, v10.8b
+	WORD $0x4e2a8107 // smlal2 v7.8h, v8.16b, v10.16b
+	WORD $0x0e2b8126 // smlal v6.8h, v9.8b, v11.8b
+	WORD $0x4e2b8127 // smlal2 v7.8h, v9.16b, v11.16b
 	ADD $8, R4
 	ADD $4, R5
 	CMP R7, R4
@@ -794,8 +785,8 @@ done2:
 TEXT ·row_halveu8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
+	WORD $0x3dc00dc0 // ldr q0, [x14, #48]
+	WORD $0x3dc011c1 // ldr q1, [x14, #64]
 	MOVD rowArgs_pairShuffle(R0), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD rowArgs_packShuffle(R0), R3
@@ -812,23 +803,23 @@ block1:
 	ADD R1<<1, R3
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
-	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
-	WORD $0x4e6784a5 // add v5.8h, v5.8h, v7.8h
-	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
+	WORD $0x4e020088 // tbl v8.16b, {v4.16b}, v2.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x4e0200a9 // tbl v9.16b, {v5.16b}, v2.16b
+	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
+	WORD $0x4e0200ca // tbl v10.16b, {v6.16b}, v2.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x4e0200eb // tbl v11.16b, {v7.16b}, v2.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x4e6a8508 // add v8.8h, v8.8h, v10.8h
+	WORD $0x6e61b508 // sqrdmulh v8.8h, v8.8h, v1.8h
+	WORD $0x4e6b8529 // add v9.8h, v9.8h, v11.8h
+	WORD $0x6e61b529 // sqrdmulh v9.8h, v9.8h, v1.8h
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
-	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
-	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x6e212928 // sqxtun2 v8.16b, v9.8h
+	WORD $0x3d800068 // str q8, [x3, #0]
 	CMP R2, R1
 	BEQ done2
 	ADD $16, R1
@@ -843,8 +834,8 @@ done2:
 TEXT ·row_halvergb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
-	WORD $0x3dc009c0 // ldr q0, [x14, #32]
-	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
+	WORD $0x3dc00dc0 // ldr q0, [x14, #48]
+	WORD $0x3dc011c1 // ldr q1, [x14, #64]
 	MOVD rowArgs_pairShuffle(R0), R3
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
 	MOVD rowArgs_packShuffle(R0), R3
@@ -863,24 +854,24 @@ block1:
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
 	ADD $12, R3, R15
 	WORD $0x3dc001e7 // ldr q7, [x15]
-	WORD $0x4e020084 // tbl v4.16b, {v4.16b}, v2.16b
-	WORD $0x6e202884 // uaddlp v4.8h, v4.16b
-	WORD $0x4e0200a5 // tbl v5.16b, {v5.16b}, v2.16b
-	WORD $0x6e2028a5 // uaddlp v5.8h, v5.16b
-	WORD $0x4e0200c6 // tbl v6.16b, {v6.16b}, v2.16b
-	WORD $0x6e2028c6 // uaddlp v6.8h, v6.16b
-	WORD $0x4e0200e7 // tbl v7.16b, {v7.16b}, v2.16b
-	WORD $0x6e2028e7 // uaddlp v7.8h, v7.16b
-	WORD $0x4e668484 // add v4.8h, v4.8h, v6.8h
-	WORD $0x6e61b484 // sqrdmulh v4.8h, v4.8h, v1.8h
-	WORD $0x4e6784a5 // add v5.8h, v5.8h, v7.8h
-	WORD $0x6e61b4a5 // sqrdmulh v5.8h, v5.8h, v1.8h
+	WORD $0x4e020088 // tbl v8.16b, {v4.16b}, v2.16b
+	WORD $0x6e202908 // uaddlp v8.8h, v8.16b
+	WORD $0x4e0200a9 // tbl v9.16b, {v5.16b}, v2.16b
+	WORD $0x6e202929 // uaddlp v9.8h, v9.16b
+	WORD $0x4e0200ca // tbl v10.16b, {v6.16b}, v2.16b
+	WORD $0x6e20294a // uaddlp v10.8h, v10.16b
+	WORD $0x4e0200eb // tbl v11.16b, {v7.16b}, v2.16b
+	WORD $0x6e20296b // uaddlp v11.8h, v11.16b
+	WORD $0x4e6a8508 // add v8.8h, v8.8h, v10.8h
+	WORD $0x6e61b508 // sqrdmulh v8.8h, v8.8h, v1.8h
+	WORD $0x4e6b8529 // add v9.8h, v9.8h, v11.8h
+	WORD $0x6e61b529 // sqrdmulh v9.8h, v9.8h, v1.8h
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
-	WORD $0x6e2128a4 // sqxtun2 v4.16b, v5.8h
-	WORD $0x4e030084 // tbl v4.16b, {v4.16b}, v3.16b
-	WORD $0x3d800064 // str q4, [x3, #0]
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x6e212928 // sqxtun2 v8.16b, v9.8h
+	WORD $0x4e030109 // tbl v9.16b, {v8.16b}, v3.16b
+	WORD $0x3d800069 // str q9, [x3, #0]
 	CMP R2, R1
 	BEQ done2
 	ADD $12, R1
@@ -1762,13 +1753,13 @@ TEXT ·row_medianofn_neon(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R14
 	ADD $rowArgs_halfTaps, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x3dc009c1 // ldr q1, [x14, #32]
+	WORD $0x3dc00dc1 // ldr q1, [x14, #48]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	MOVD $0, R1
 	MOVD rowArgs_count(R0), R2
 	ADD $-32, R2
 block1:
-	WORD $0x3dc011c3 // ldr q3, [x14, #64]
+	WORD $0x3dc009c3 // ldr q3, [x14, #32]
 	WORD $0x3dc015c4 // ldr q4, [x14, #80]
 	WORD $0x3dc015c5 // ldr q5, [x14, #80]
 	MOVD $8, R8
@@ -1838,7 +1829,7 @@ TEXT ·row_thresholdu8_neon(SB), NOSPLIT, $0-8
 	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
 	ADD $rowArgs_aboveOr, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x3dc009c5 // ldr q5, [x14, #32]
+	WORD $0x3dc00dc5 // ldr q5, [x14, #48]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	MOVD $0, R1
 	MOVD rowArgs_count(R0), R2
@@ -2098,80 +2089,80 @@ TEXT ·row_nv12torgb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	ADD $rowArgs_black, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	ADD $rowArgs_lumaWeight, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
 	MOVD $0, R1
 	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
 	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
-	WORD $0x6f1f04c7 // ushr v7.8h, v6.8h, #1
-	WORD $0x4f1754c6 // shl v6.8h, v6.8h, #7
-	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
-	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
-	WORD $0x3dc021cd // ldr q13, [x14, #128]
-	WORD $0x6e64b4c6 // sqrdmulh v6.8h, v6.8h, v4.8h
-	WORD $0x4e6d84c6 // add v6.8h, v6.8h, v13.8h
-	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
-	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
-	WORD $0x3dc025cd // ldr q13, [x14, #144]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
+	WORD $0x6f1f04e8 // ushr v8.8h, v7.8h, #1
+	WORD $0x4f1754e7 // shl v7.8h, v7.8h, #7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x6e65b4e7 // sqrdmulh v7.8h, v7.8h, v5.8h
+	WORD $0x4e6e84e7 // add v7.8h, v7.8h, v14.8h
+	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
+	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
+	WORD $0x3dc025ce // ldr q14, [x14, #144]
 	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x6f1f050a // ushr v10.8h, v8.8h, #1
-	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
-	WORD $0x4e251d08 // and v8.16b, v8.16b, v5.16b
-	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
-	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
-	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x6f1f052b // ushr v11.8h, v9.8h, #1
+	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
+	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
+	WORD $0x4e261d6b // and v11.16b, v11.16b, v6.16b
+	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
+	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
-	WORD $0x4e67840c // add v12.8h, v0.8h, v7.8h
-	WORD $0x4e668400 // add v0.8h, v0.8h, v6.8h
-	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
-	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
-	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
-	WORD $0x4e67842c // add v12.8h, v1.8h, v7.8h
-	WORD $0x4e668421 // add v1.8h, v1.8h, v6.8h
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+4), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
+	WORD $0x4e68842d // add v13.8h, v1.8h, v8.8h
+	WORD $0x4e678421 // add v1.8h, v1.8h, v7.8h
 	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
-	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
-	WORD $0x4e67844c // add v12.8h, v2.8h, v7.8h
-	WORD $0x4e668442 // add v2.8h, v2.8h, v6.8h
+	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
+	WORD $0x4e68844d // add v13.8h, v2.8h, v8.8h
+	WORD $0x4e678442 // add v2.8h, v2.8h, v7.8h
 	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
-	WORD $0x6e212982 // sqxtun2 v2.16b, v12.8h
-	WORD $0x3dc029cd // ldr q13, [x14, #160]
-	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6e69b463 // sqrdmulh v3.8h, v3.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8463 // add v3.8h, v3.8h, v14.8h
+	WORD $0x4e68846d // add v13.8h, v3.8h, v8.8h
+	WORD $0x4e678463 // add v3.8h, v3.8h, v7.8h
+	WORD $0x4f1b0463 // sshr v3.8h, v3.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e2129a3 // sqxtun2 v3.16b, v13.8h
+	WORD $0x3dc029ce // ldr q14, [x14, #160]
+	WORD $0x4e0e0020 // tbl v0.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0041 // tbl v1.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0062 // tbl v2.16b, {v3.16b}, v14.16b
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	ADD R1<<2, R3
@@ -2223,22 +2214,9 @@ block1:
 	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
 	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
-	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
-	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
-	WORD $0x4e68840d // add v13.8h, v0.8h, v8.8h
-	WORD $0x4e678400 // add v0.8h, v0.8h, v7.8h
-	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
-	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
-	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
-	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
@@ -2248,10 +2226,10 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
@@ -2261,10 +2239,23 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6e69b463 // sqrdmulh v3.8h, v3.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8463 // add v3.8h, v3.8h, v14.8h
+	WORD $0x4e68846d // add v13.8h, v3.8h, v8.8h
+	WORD $0x4e678463 // add v3.8h, v3.8h, v7.8h
+	WORD $0x4f1b0463 // sshr v3.8h, v3.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e2129a3 // sqxtun2 v3.16b, v13.8h
 	WORD $0x3dc029ce // ldr q14, [x14, #160]
-	WORD $0x4e0e0000 // tbl v0.16b, {v0.16b}, v14.16b
-	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0020 // tbl v0.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0041 // tbl v1.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0062 // tbl v2.16b, {v3.16b}, v14.16b
 	WORD $0x3dc015c3 // ldr q3, [x14, #80]
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<3, R3
@@ -2284,83 +2275,83 @@ TEXT ·row_i422torgb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	ADD $rowArgs_black, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	ADD $rowArgs_lumaWeight, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
 	MOVD $0, R1
 	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
 	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
-	WORD $0x6f1f04c7 // ushr v7.8h, v6.8h, #1
-	WORD $0x4f1754c6 // shl v6.8h, v6.8h, #7
-	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
-	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
-	WORD $0x3dc021cd // ldr q13, [x14, #128]
-	WORD $0x6e64b4c6 // sqrdmulh v6.8h, v6.8h, v4.8h
-	WORD $0x4e6d84c6 // add v6.8h, v6.8h, v13.8h
-	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
-	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
-	WORD $0x3dc025cd // ldr q13, [x14, #144]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
+	WORD $0x6f1f04e8 // ushr v8.8h, v7.8h, #1
+	WORD $0x4f1754e7 // shl v7.8h, v7.8h, #7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x6e65b4e7 // sqrdmulh v7.8h, v7.8h, v5.8h
+	WORD $0x4e6e84e7 // add v7.8h, v7.8h, v14.8h
+	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
+	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
+	WORD $0x3dc025ce // ldr q14, [x14, #144]
 	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
-	WORD $0xfd400068 // ldr d8, [x3, #0]
-	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
-	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
-	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
+	WORD $0xfd400069 // ldr d9, [x3, #0]
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
+	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
 	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<0, R3
-	WORD $0xfd40006a // ldr d10, [x3, #0]
-	WORD $0x2f08a54a // uxtl v10.8h, v10.8b
-	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
-	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
+	WORD $0xfd40006b // ldr d11, [x3, #0]
+	WORD $0x2f08a56b // uxtl v11.8h, v11.8b
+	WORD $0x4f17556b // shl v11.8h, v11.8h, #7
+	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
-	WORD $0x4e67840c // add v12.8h, v0.8h, v7.8h
-	WORD $0x4e668400 // add v0.8h, v0.8h, v6.8h
-	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
-	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
-	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
-	WORD $0x4e67842c // add v12.8h, v1.8h, v7.8h
-	WORD $0x4e668421 // add v1.8h, v1.8h, v6.8h
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+4), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
+	WORD $0x4e68842d // add v13.8h, v1.8h, v8.8h
+	WORD $0x4e678421 // add v1.8h, v1.8h, v7.8h
 	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
-	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
-	WORD $0x4e67844c // add v12.8h, v2.8h, v7.8h
-	WORD $0x4e668442 // add v2.8h, v2.8h, v6.8h
+	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
+	WORD $0x4e68844d // add v13.8h, v2.8h, v8.8h
+	WORD $0x4e678442 // add v2.8h, v2.8h, v7.8h
 	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
-	WORD $0x6e212982 // sqxtun2 v2.16b, v12.8h
-	WORD $0x3dc029cd // ldr q13, [x14, #160]
-	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6e69b463 // sqrdmulh v3.8h, v3.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8463 // add v3.8h, v3.8h, v14.8h
+	WORD $0x4e68846d // add v13.8h, v3.8h, v8.8h
+	WORD $0x4e678463 // add v3.8h, v3.8h, v7.8h
+	WORD $0x4f1b0463 // sshr v3.8h, v3.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e2129a3 // sqxtun2 v3.16b, v13.8h
+	WORD $0x3dc029ce // ldr q14, [x14, #160]
+	WORD $0x4e0e0020 // tbl v0.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0041 // tbl v1.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0062 // tbl v2.16b, {v3.16b}, v14.16b
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	ADD R1<<2, R3
@@ -2415,22 +2406,9 @@ block1:
 	WORD $0x4f17556b // shl v11.8h, v11.8h, #7
 	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
-	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
-	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
-	WORD $0x4e68840d // add v13.8h, v0.8h, v8.8h
-	WORD $0x4e678400 // add v0.8h, v0.8h, v7.8h
-	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
-	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
-	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
-	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
 	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
+	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
@@ -2440,10 +2418,10 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
@@ -2453,10 +2431,23 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6e69b463 // sqrdmulh v3.8h, v3.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8463 // add v3.8h, v3.8h, v14.8h
+	WORD $0x4e68846d // add v13.8h, v3.8h, v8.8h
+	WORD $0x4e678463 // add v3.8h, v3.8h, v7.8h
+	WORD $0x4f1b0463 // sshr v3.8h, v3.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e2129a3 // sqxtun2 v3.16b, v13.8h
 	WORD $0x3dc029ce // ldr q14, [x14, #160]
-	WORD $0x4e0e0000 // tbl v0.16b, {v0.16b}, v14.16b
-	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0020 // tbl v0.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0041 // tbl v1.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0062 // tbl v2.16b, {v3.16b}, v14.16b
 	WORD $0x3dc015c3 // ldr q3, [x14, #80]
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<3, R3
@@ -2476,110 +2467,110 @@ TEXT ·row_i444torgb_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD $constants<>(SB), R14
 	ADD $rowArgs_black, R0, R15
-	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
-	ADD $rowArgs_lumaWeight, R0, R15
 	WORD $0x4d40c9e4 // ld1r {v4.4s}, [x15]
-	WORD $0x3dc01dc5 // ldr q5, [x14, #112]
+	ADD $rowArgs_lumaWeight, R0, R15
+	WORD $0x4d40c9e5 // ld1r {v5.4s}, [x15]
+	WORD $0x3dc01dc6 // ldr q6, [x14, #112]
 	MOVD $0, R1
 	MOVD rowArgs_count(R0), R2
 	ADD $-8, R2
 block1:
 	MOVD (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6e232cc6 // uqsub v6.16b, v6.16b, v3.16b
-	WORD $0x6f1f04c7 // ushr v7.8h, v6.8h, #1
-	WORD $0x4f1754c6 // shl v6.8h, v6.8h, #7
-	WORD $0x4e251cc6 // and v6.16b, v6.16b, v5.16b
-	WORD $0x4e251ce7 // and v7.16b, v7.16b, v5.16b
-	WORD $0x3dc021cd // ldr q13, [x14, #128]
-	WORD $0x6e64b4c6 // sqrdmulh v6.8h, v6.8h, v4.8h
-	WORD $0x4e6d84c6 // add v6.8h, v6.8h, v13.8h
-	WORD $0x6e64b4e7 // sqrdmulh v7.8h, v7.8h, v4.8h
-	WORD $0x4e6d84e7 // add v7.8h, v7.8h, v13.8h
-	WORD $0x3dc025cd // ldr q13, [x14, #144]
+	WORD $0x3dc00067 // ldr q7, [x3, #0]
+	WORD $0x6e242ce7 // uqsub v7.16b, v7.16b, v4.16b
+	WORD $0x6f1f04e8 // ushr v8.8h, v7.8h, #1
+	WORD $0x4f1754e7 // shl v7.8h, v7.8h, #7
+	WORD $0x4e261ce7 // and v7.16b, v7.16b, v6.16b
+	WORD $0x4e261d08 // and v8.16b, v8.16b, v6.16b
+	WORD $0x3dc021ce // ldr q14, [x14, #128]
+	WORD $0x6e65b4e7 // sqrdmulh v7.8h, v7.8h, v5.8h
+	WORD $0x4e6e84e7 // add v7.8h, v7.8h, v14.8h
+	WORD $0x6e65b508 // sqrdmulh v8.8h, v8.8h, v5.8h
+	WORD $0x4e6e8508 // add v8.8h, v8.8h, v14.8h
+	WORD $0x3dc025ce // ldr q14, [x14, #144]
 	MOVD (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
-	WORD $0x6f1f0509 // ushr v9.8h, v8.8h, #1
-	WORD $0x4f175508 // shl v8.8h, v8.8h, #7
-	WORD $0x4e251d08 // and v8.16b, v8.16b, v5.16b
-	WORD $0x4e251d29 // and v9.16b, v9.16b, v5.16b
-	WORD $0x6e6d8508 // sub v8.8h, v8.8h, v13.8h
-	WORD $0x6e6d8529 // sub v9.8h, v9.8h, v13.8h
+	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0x6f1f052a // ushr v10.8h, v9.8h, #1
+	WORD $0x4f175529 // shl v9.8h, v9.8h, #7
+	WORD $0x4e261d29 // and v9.16b, v9.16b, v6.16b
+	WORD $0x4e261d4a // and v10.16b, v10.16b, v6.16b
+	WORD $0x6e6e8529 // sub v9.8h, v9.8h, v14.8h
+	WORD $0x6e6e854a // sub v10.8h, v10.8h, v14.8h
 	MOVD (rowArgs_in+16)(R0), R3
 	ADD R1<<1, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
-	WORD $0x6f1f054b // ushr v11.8h, v10.8h, #1
-	WORD $0x4f17554a // shl v10.8h, v10.8h, #7
-	WORD $0x4e251d4a // and v10.16b, v10.16b, v5.16b
-	WORD $0x4e251d6b // and v11.16b, v11.16b, v5.16b
-	WORD $0x6e6d854a // sub v10.8h, v10.8h, v13.8h
-	WORD $0x6e6d856b // sub v11.8h, v11.8h, v13.8h
+	WORD $0x3dc0006b // ldr q11, [x3, #0]
+	WORD $0x6f1f056c // ushr v12.8h, v11.8h, #1
+	WORD $0x4f17556b // shl v11.8h, v11.8h, #7
+	WORD $0x4e261d6b // and v11.16b, v11.16b, v6.16b
+	WORD $0x4e261d8c // and v12.16b, v12.16b, v6.16b
+	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
+	WORD $0x6e6e858c // sub v12.8h, v12.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e68b400 // sqrdmulh v0.8h, v0.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8400 // add v0.8h, v0.8h, v13.8h
-	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
-	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
-	WORD $0x4e67858c // add v12.8h, v12.8h, v7.8h
-	WORD $0x4e668400 // add v0.8h, v0.8h, v6.8h
-	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
-	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
-	WORD $0x6e212980 // sqxtun2 v0.16b, v12.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x6e68b421 // sqrdmulh v1.8h, v1.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+4), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
+	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8421 // add v1.8h, v1.8h, v13.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
-	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
-	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
-	WORD $0x4e67858c // add v12.8h, v12.8h, v7.8h
-	WORD $0x4e668421 // add v1.8h, v1.8h, v6.8h
+	ADD $(rowArgs_chromaWeights+4), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678421 // add v1.8h, v1.8h, v7.8h
 	WORD $0x4f1b0421 // sshr v1.8h, v1.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
-	WORD $0x6e212981 // sqxtun2 v1.16b, v12.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x6e68b442 // sqrdmulh v2.8h, v2.8h, v8.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	WORD $0x4e6d8442 // add v2.8h, v2.8h, v13.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
-	WORD $0x4d40c9ec // ld1r {v12.4s}, [x15]
-	WORD $0x6e69b58c // sqrdmulh v12.8h, v12.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6bb5ad // sqrdmulh v13.8h, v13.8h, v11.8h
-	WORD $0x4e6d858c // add v12.8h, v12.8h, v13.8h
-	WORD $0x4e67858c // add v12.8h, v12.8h, v7.8h
-	WORD $0x4e668442 // add v2.8h, v2.8h, v6.8h
+	ADD $(rowArgs_chromaWeights+12), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678442 // add v2.8h, v2.8h, v7.8h
 	WORD $0x4f1b0442 // sshr v2.8h, v2.8h, #5
-	WORD $0x4f1b058c // sshr v12.8h, v12.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
-	WORD $0x6e212982 // sqxtun2 v2.16b, v12.8h
-	WORD $0x3dc029cd // ldr q13, [x14, #160]
-	WORD $0x4e0d0000 // tbl v0.16b, {v0.16b}, v13.16b
-	WORD $0x4e0d0021 // tbl v1.16b, {v1.16b}, v13.16b
-	WORD $0x4e0d0042 // tbl v2.16b, {v2.16b}, v13.16b
+	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6e69b463 // sqrdmulh v3.8h, v3.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8463 // add v3.8h, v3.8h, v14.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678463 // add v3.8h, v3.8h, v7.8h
+	WORD $0x4f1b0463 // sshr v3.8h, v3.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e2129a3 // sqxtun2 v3.16b, v13.8h
+	WORD $0x3dc029ce // ldr q14, [x14, #160]
+	WORD $0x4e0e0020 // tbl v0.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0041 // tbl v1.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0062 // tbl v2.16b, {v3.16b}, v14.16b
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
 	ADD R1<<2, R3
@@ -2640,36 +2631,16 @@ block1:
 	WORD $0x6e6e856b // sub v11.8h, v11.8h, v14.8h
 	WORD $0x6e6e858c // sub v12.8h, v12.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
-	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
-	WORD $0x6e69b400 // sqrdmulh v0.8h, v0.8h, v9.8h
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
 	ADD $(rowArgs_chromaWeights+4), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
-	WORD $0x4e6e8400 // add v0.8h, v0.8h, v14.8h
+	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
 	ADD $(rowArgs_chromaWeights+0), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
 	ADD $(rowArgs_chromaWeights+4), R0, R15
-	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
-	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
-	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
-	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
-	WORD $0x4e678400 // add v0.8h, v0.8h, v7.8h
-	WORD $0x4f1b0400 // sshr v0.8h, v0.8h, #5
-	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
-	WORD $0x2e212800 // sqxtun v0.8b, v0.8h
-	WORD $0x6e2129a0 // sqxtun2 v0.16b, v13.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
-	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x6e69b421 // sqrdmulh v1.8h, v1.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
-	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
-	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
-	WORD $0x4e6e8421 // add v1.8h, v1.8h, v14.8h
-	ADD $(rowArgs_chromaWeights+8), R0, R15
-	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
-	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
 	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
@@ -2679,17 +2650,17 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212821 // sqxtun v1.8b, v1.8h
 	WORD $0x6e2129a1 // sqxtun2 v1.16b, v13.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
 	WORD $0x6e69b442 // sqrdmulh v2.8h, v2.8h, v9.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
 	WORD $0x4e6e8442 // add v2.8h, v2.8h, v14.8h
-	ADD $(rowArgs_chromaWeights+16), R0, R15
+	ADD $(rowArgs_chromaWeights+8), R0, R15
 	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
 	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
-	ADD $(rowArgs_chromaWeights+20), R0, R15
+	ADD $(rowArgs_chromaWeights+12), R0, R15
 	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
 	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
 	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
@@ -2699,10 +2670,30 @@ block1:
 	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
 	WORD $0x2e212842 // sqxtun v2.8b, v2.8h
 	WORD $0x6e2129a2 // sqxtun2 v2.16b, v13.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9e3 // ld1r {v3.4s}, [x15]
+	WORD $0x6e69b463 // sqrdmulh v3.8h, v3.8h, v9.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6bb5ce // sqrdmulh v14.8h, v14.8h, v11.8h
+	WORD $0x4e6e8463 // add v3.8h, v3.8h, v14.8h
+	ADD $(rowArgs_chromaWeights+16), R0, R15
+	WORD $0x4d40c9ed // ld1r {v13.4s}, [x15]
+	WORD $0x6e6ab5ad // sqrdmulh v13.8h, v13.8h, v10.8h
+	ADD $(rowArgs_chromaWeights+20), R0, R15
+	WORD $0x4d40c9ee // ld1r {v14.4s}, [x15]
+	WORD $0x6e6cb5ce // sqrdmulh v14.8h, v14.8h, v12.8h
+	WORD $0x4e6e85ad // add v13.8h, v13.8h, v14.8h
+	WORD $0x4e6885ad // add v13.8h, v13.8h, v8.8h
+	WORD $0x4e678463 // add v3.8h, v3.8h, v7.8h
+	WORD $0x4f1b0463 // sshr v3.8h, v3.8h, #5
+	WORD $0x4f1b05ad // sshr v13.8h, v13.8h, #5
+	WORD $0x2e212863 // sqxtun v3.8b, v3.8h
+	WORD $0x6e2129a3 // sqxtun2 v3.16b, v13.8h
 	WORD $0x3dc029ce // ldr q14, [x14, #160]
-	WORD $0x4e0e0000 // tbl v0.16b, {v0.16b}, v14.16b
-	WORD $0x4e0e0021 // tbl v1.16b, {v1.16b}, v14.16b
-	WORD $0x4e0e0042 // tbl v2.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0020 // tbl v0.16b, {v1.16b}, v14.16b
+	WORD $0x4e0e0041 // tbl v1.16b, {v2.16b}, v14.16b
+	WORD $0x4e0e0062 // tbl v2.16b, {v3.16b}, v14.16b
 	WORD $0x3dc015c3 // ldr q3, [x14, #80]
 	MOVD (rowArgs_out+0)(R0), R3
 	ADD R1<<3, R3
@@ -2731,8 +2722,8 @@ TEXT ·row_horizontalnearest_neon(SB), NOSPLIT, $0-8
 quads1:
 	MOVD 0(R3), R9
 	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x3ce968e0 // ldr q0, [x7, x9]
-	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
+	WORD $0x3ce968e2 // ldr q2, [x7, x9]
+	WORD $0x4e010040 // tbl v0.16b, {v2.16b}, v1.16b
 	WORD $0x3d800020 // str q0, [x1, #0]
 	ADD R2, R1
 	ADD $8, R3
@@ -2756,8 +2747,8 @@ TEXT ·row_horizontallinear_neon(SB), NOSPLIT, $0-8
 quads1:
 	MOVD 0(R3), R9
 	WORD $0x3dc000a1 // ldr q1, [x5, #0]
-	WORD $0x3ce968e0 // ldr q0, [x7, x9]
-	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
+	WORD $0x3ce968e3 // ldr q3, [x7, x9]
+	WORD $0x4e010060 // tbl v0.16b, {v3.16b}, v1.16b
 	WORD $0x6f1f0403 // ushr v3.8h, v0.8h, #1
 	WORD $0x4f175400 // shl v0.8h, v0.8h, #7
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -2792,8 +2783,8 @@ quads1:
 	WORD $0x3dc02dc0 // ldr q0, [x14, #176]
 	MOVD R7, R8
 tap2:
-	WORD $0x3ce96902 // ldr q2, [x8, x9]
-	WORD $0x4e010042 // tbl v2.16b, {v2.16b}, v1.16b
+	WORD $0x3ce96903 // ldr q3, [x8, x9]
+	WORD $0x4e010062 // tbl v2.16b, {v3.16b}, v1.16b
 	WORD $0x3dc000c3 // ldr q3, [x6, #0]
 	WORD $0x4ea39c42 // mul v2.4s, v2.4s, v3.4s
 	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
@@ -3116,18 +3107,18 @@ DATA constants<>+16(SB)/4, $0x437f0000
 DATA constants<>+20(SB)/4, $0x437f0000
 DATA constants<>+24(SB)/4, $0x437f0000
 DATA constants<>+28(SB)/4, $0x437f0000
-DATA constants<>+32(SB)/4, $0x01010101
-DATA constants<>+36(SB)/4, $0x01010101
-DATA constants<>+40(SB)/4, $0x01010101
-DATA constants<>+44(SB)/4, $0x01010101
-DATA constants<>+48(SB)/4, $0x20002000
-DATA constants<>+52(SB)/4, $0x20002000
-DATA constants<>+56(SB)/4, $0x20002000
-DATA constants<>+60(SB)/4, $0x20002000
-DATA constants<>+64(SB)/4, $0x80808080
-DATA constants<>+68(SB)/4, $0x80808080
-DATA constants<>+72(SB)/4, $0x80808080
-DATA constants<>+76(SB)/4, $0x80808080
+DATA constants<>+32(SB)/4, $0x80808080
+DATA constants<>+36(SB)/4, $0x80808080
+DATA constants<>+40(SB)/4, $0x80808080
+DATA constants<>+44(SB)/4, $0x80808080
+DATA constants<>+48(SB)/4, $0x01010101
+DATA constants<>+52(SB)/4, $0x01010101
+DATA constants<>+56(SB)/4, $0x01010101
+DATA constants<>+60(SB)/4, $0x01010101
+DATA constants<>+64(SB)/4, $0x20002000
+DATA constants<>+68(SB)/4, $0x20002000
+DATA constants<>+72(SB)/4, $0x20002000
+DATA constants<>+76(SB)/4, $0x20002000
 DATA constants<>+80(SB)/4, $0xffffffff
 DATA constants<>+84(SB)/4, $0xffffffff
 DATA constants<>+88(SB)/4, $0xffffffff
