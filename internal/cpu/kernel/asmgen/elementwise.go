@@ -63,7 +63,7 @@ func (g *generator) writeOut(results []vec, tail bool) {
 // mapRow stores a formula along the output row.
 func (g *generator) mapRow(unroll int, pointers []reg, formula *term) {
 	g.sweep(unroll, pointers, func(count int, tail bool) {
-		results := g.evaluate(formula, count, tail)
+		results := g.evaluateExactly(formula, count, tail)
 		g.writeOut(results, tail)
 		g.release(results...)
 	})
@@ -77,12 +77,11 @@ func (g *generator) elementwiseFamily() string {
 	for _, f := range functions {
 		name := g.kernel("map_"+strings.ToLower(f.name), "rowArgs", func() {
 			pointers, unroll := rowPointers[:1+f.arity], 4
-			if f.long || f.arity > 1 {
+			formula := f.formula(&term{from: rowA}, &term{from: rowB}, &term{from: rowC})
+			if f.long || f.arity > 1 || roundings[formula.op] != nil && g.basicFloat {
 				unroll = g.longUnroll()
 			}
-			g.eachRow(pointers, func() {
-				g.mapRow(unroll, pointers, f.formula(&term{from: rowA}, &term{from: rowB}, &term{from: rowC}))
-			})
+			g.eachRow(pointers, func() { g.mapRow(unroll, pointers, formula) })
 		})
 		fmt.Fprintf(&table, "%s: %s,\n", f.name, name)
 	}
@@ -150,6 +149,10 @@ func (g *generator) transpose() {
 
 // transposeQuads transposes the 4×4 blocks that four vectors form, in place.
 func (g *generator) transposeQuads(in, spare []vec) {
+	if n, ok := g.machine.(neon32); ok {
+		n.transposeQuads(in)
+		return
+	}
 	for range 2 {
 		for i := range 2 {
 			g.apply(opZipLow, spare[2*i], in[i], in[i+2])

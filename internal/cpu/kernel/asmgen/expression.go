@@ -14,6 +14,8 @@ type term struct {
 	from     reg     // or consecutive vectors at this pointer
 	owned    []vec   // or registers that it may overwrite
 	held     []vec   // or registers that stay as they are: one for all, or one for each
+
+	substitute *term // what a target with basicFloat computes instead
 }
 
 func apply(op opcode, operands ...*term) *term { return &term{op: op, operands: operands} }
@@ -60,6 +62,7 @@ type evaluation struct {
 // evaluate returns the registers with count results, which the caller releases.
 func (g *generator) evaluate(t *term, count int, tail bool) []vec {
 	e := evaluation{g, count, tail, map[*term]int{}, map[*term][]vec{}}
+	t = g.forTarget(t)
 	e.countUses(t)
 	return e.value(t)
 }

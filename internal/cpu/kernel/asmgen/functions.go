@@ -20,7 +20,7 @@ func reduced(x *term, sign float64) (half, r *term) { return reducedBy(x, sign, 
 // reducedBy is reduced with a given rounder. One that is greater by k makes the power 2ᵏ times as large.
 func reducedBy(x *term, sign float64, rounder *term) (half, r *term) {
 	shifted := x.mulAdd(number(sign*math.Log2E), rounder)
-	return apply(opExponent, shifted), shifted.minus(rounder).mulAdd(number(-sign*math.Ln2), x)
+	return apply(opExponent, shifted), x.plusMultiple(shifted.minus(rounder), -sign*math.Ln2)
 }
 
 // twiceExp returns the coefficients of 2·e^(sign·r), for a reduced r.
@@ -58,7 +58,7 @@ func raisedExp(x *term) *term {
 // logistic returns scale / (1 + e^−x).
 func logistic(x, scale *term) *term {
 	half, r := reduced(x.clamp(number(-highestExponent), number(-lowestExponent)), -1)
-	return scale.over(r.polynomial(twiceExp(-1)...).mulAdd(half, number(1)))
+	return scale.roughlyOver(r.polynomial(twiceExp(-1)...).mulAdd(half, number(1)))
 }
 
 // sigmoid is logistic(x, 1) with both terms of the quotient divided by 2^denormalBits. The denominator then stays finite
@@ -68,14 +68,19 @@ func sigmoid(x *term) *term {
 	x = x.clamp(number(-highestExponent-shift), number(-lowestExponent-shift))
 	half, r := reducedBy(x, -1, number(rounder-denormalBits))
 	one := number(1.0 / (1 << denormalBits))
-	return one.over(r.polynomial(twiceExp(-1)...).mulAdd(half, one))
+	return one.roughlyOver(r.polynomial(twiceExp(-1)...).mulAdd(half, one))
 }
 
 // tanhOfHalf returns tanh(x/2) as m / (m + 2), where m = e^x − 1 is formed without cancellation near 0.
 func tanhOfHalf(x *term) *term {
 	half, r := reduced(x.clamp(number(-20), number(20)), 1)
 	m := r.polynomial(twiceExp(1)[1:]...).times(r).mulAdd(half, half.mulAdd(number(2), number(-1)))
-	return m.over(m.plus(number(2)))
+	denominator := m.plus(number(2))
+
+	// A rough quotient might miss 1, or pass it. Large results are therefore 1 − 2 / (m + 2).
+	inverse := reciprocal(denominator)
+	large := inverse.mulAdd(number(-2), number(1))
+	return m.over(denominator).orOnBasic(apply(opIfLess, number(2), m, large, m.times(inverse)))
 }
 
 // normalLogit returns the y for which the normal distribution function at x is 1 / (1 + e^−y). The fit ends at 5.6,

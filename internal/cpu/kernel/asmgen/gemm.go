@@ -111,6 +111,10 @@ func (g *generator) float32Family() string {
 
 // gemm multiplies tiles of rows by one panel.
 func (g *generator) gemm(rows, vectors int) {
+	n, isNEON32 := g.machine.(neon32)
+	if isNEON32 {
+		g.saveLowVectors()
+	}
 	sums := g.tile(rows, vectors)
 	// One vector for each row is too few accumulators to hide the latency, and so odd steps get their own.
 	hasOddSums := vectors == 1 && !g.byLane
@@ -129,6 +133,10 @@ func (g *generator) gemm(rows, vectors int) {
 		}
 
 		g.eachTap(func() {
+			if isNEON32 {
+				g.depthLoopByPointers(n, sums, spare)
+				return
+			}
 			g.depthLoop(4, width, func(steps int) {
 				if g.byLane {
 					g.multiplyByLane(sums, spare, steps)

@@ -155,22 +155,32 @@ func (g *generator) tile(rows, vectors int) tile {
 // epilogue adds the residual to a tile, clamps it and stores it, as the fields of tileArgs say. The tile
 // starts at the column, in bytes, that is in a register or else 0. Its last vector may be a tail.
 func (g *generator) epilogue(t tile, column, r, pitch reg, spare []vec, tail bool) {
-	rows := func(step string, each func(v vec, a address, tail bool)) {
-		g.set(pitch, g.p(step))
-		if column != 0 {
-			g.add(r, column)
+	g.finishTile(t, column, r, pitch, spare, tail)
+	g.storeTile(t, column, r, pitch, tail)
+}
+
+// eachVector runs body for the vectors of a tile, with their addresses in the matrix at r, whose pitch is in a field.
+func (g *generator) eachVector(t tile, column, r, pitch reg, step string, tail bool, body func(vec, address, bool)) {
+	g.set(pitch, g.p(step))
+	if column != 0 {
+		g.add(r, column)
+	}
+	for i, row := range t {
+		for j, v := range row {
+			body(v, address{base: r, offset: j * g.size()}, tail && j == len(row)-1)
 		}
-		for i, row := range t {
-			for j, v := range row {
-				each(v, address{base: r, offset: j * g.size()}, tail && j == len(row)-1)
-			}
-			if i < len(t)-1 {
-				g.add(r, pitch)
-			}
+		if i < len(t)-1 {
+			g.add(r, pitch)
 		}
 	}
+}
+
+// finishTile is the arithmetic of epilogue.
+func (g *generator) finishTile(t tile, column, r, pitch reg, spare []vec, tail bool) {
 	g.when(r, "residual", func() {
-		rows("residualPitch", func(v vec, a address, tail bool) { g.combine(opAdd, v, v, a, spare[0], tail) })
+		g.eachVector(t, column, r, pitch, "residualPitch", tail, func(v vec, a address, tail bool) {
+			g.combine(opAdd, v, v, a, spare[0], tail)
+		})
 	})
 	bound := func(flag, limit string, op opcode) {
 		g.when(r, flag, func() {
@@ -182,8 +192,12 @@ func (g *generator) epilogue(t tile, column, r, pitch reg, spare []vec, tail boo
 	}
 	bound("hasLow", "low", opMax)
 	bound("hasHigh", "high", opMin)
+}
+
+// storeTile is the rest of epilogue.
+func (g *generator) storeTile(t tile, column, r, pitch reg, tail bool) {
 	g.set(r, g.p("out"))
-	rows("pitch", func(v vec, a address, tail bool) { g.write(a, v, tail) })
+	g.eachVector(t, column, r, pitch, "pitch", tail, func(v vec, a address, tail bool) { g.write(a, v, tail) })
 }
 
 // nextTile moves the output and the residual on. A residual that is 0 stays so, since its step is.

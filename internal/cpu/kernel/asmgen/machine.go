@@ -52,6 +52,10 @@ const (
 	opMulAdd
 	opIfLess // a < b ? c : d
 	opIfEqual
+
+	// Only a target with basicFloat has these.
+	opReciprocalEstimate
+	opReciprocalStep // 2 − a·b
 )
 
 // A condition compares two signed scalars.

@@ -8,6 +8,8 @@
 //	machine.go, listing.go      the instructions that kernels are written in, and the file that they go to
 //	generator.go, stream.go     registers, loops and epilogues
 //	expression.go               formulas on vectors, with their register allocation
+//	substitutes.go              formulas for a target without fused multiply-add, division or rounding
+//	denormals.go                IEEE 754 on a target whose vectors flush denormal numbers
 //	x86*.go, neon*.go           the implementations of the machine
 //	half.go, halfgemm.go        the machine and the kernels for half precision
 //	gemm.go, int8.go, block.go, requantise.go                                       for package matrix

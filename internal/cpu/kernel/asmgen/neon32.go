@@ -12,25 +12,27 @@ import (
 //	neon32scalar.go    general registers and the frame
 //	neon32address.go   addressing, which for NEON has no offsets
 //	neon32vfp.go       arithmetic one lane at a time
+//	neon32gemm.go      the depth loop of the float32 product
 //	neon32bytes.go     bytes in lanes
 //	neon32pixels.go    the instructions of the kernels for images
 //
 // It uses nothing of VFPv4. The fused multiply-add of that has no form by lane, and so is of no use to a product.
 type neon32 struct {
 	*listing
-	transfers map[int]transfer // of the current kernel, by line
+	transfers map[int]*transfer // of the current kernel, by line
+	byLanes   bool              // arithmetic is exact, and done by VFP
 }
 
-func newNEON32(l *listing) machine { return neon32{l, map[int]transfer{}} }
+func newNEON32(l *listing) machine { return neon32{listing: l, transfers: map[int]*transfer{}} }
 
 // neon32Target's product has 4 × 8 accumulators. With twelve, too few registers would be left to load ahead of their use.
 var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: newNEON32,
 	families: []string{
-		"convert",
+		"elementwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
 		"pixel",
 	},
-	pointerSize: 4, frameSize: neon32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true,
+	pointerSize: 4, frameSize: neon32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
 	gemmTile: tileShape{4, 2}, gemvPanels: 4,
 	windowTile: tileShape{4, 2}, slidePixels: 4, depthwiseSums: 6,
 }
@@ -38,7 +40,7 @@ var neon32Target = target{
 var neon32Mnemonics = map[opcode]string{
 	opAdd: "vadd.f32", opSub: "vsub.f32", opMul: "vmul.f32", opMax: "vmax.f32", opMin: "vmin.f32",
 	opMaximum: "vmax.f32", opMinimum: "vmin.f32", opAnd: "vand", opXor: "veor", opMove: "vmov", opMulAdd: "vmla.f32",
-	opIfLess: "vcgt.f32", opIfEqual: "vceq.f32",
+	opIfLess: "vcgt.f32", opIfEqual: "vceq.f32", opReciprocalEstimate: "vrecpe.f32", opReciprocalStep: "vrecps.f32",
 	opSubInt: "vsub.i32", opMulInt: "vmul.i32", opMaxInt: "vmax.s32", opToFloat: "vcvt.f32.s32",
 }
 
@@ -163,6 +165,11 @@ func (n neon32) move(d, s vec) {
 }
 
 func (n neon32) apply(op opcode, d vec, o ...vec) {
+	if n.byLanes && op.canFlush() {
+		n.applyByLanes(op, d, o...)
+		return
+	}
+
 	mnemonic := neon32Mnemonics[op]
 	switch op {
 	case opDiv, opSqrt, opToInt:
@@ -188,6 +195,15 @@ func (n neon32) applyFrom(op opcode, d, operand vec, a address, spare vec) {
 		n.apply(op, d, operand, spare, d)
 	} else {
 		n.apply(op, d, operand, spare)
+	}
+}
+
+// transposeQuads transposes the 2×2 blocks of four vectors, and then exchanges the two that are off the diagonal.
+func (n neon32) transposeQuads(v []vec) {
+	n.instruction("vtrn.32", v[0], v[1])
+	n.instruction("vtrn.32", v[2], v[3])
+	for i := range 2 {
+		n.encode("vswp d%d, d%d", 2*v[i]+1, 2*v[i+2])
 	}
 }
 

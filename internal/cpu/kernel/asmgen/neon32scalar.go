@@ -88,7 +88,7 @@ func (n neon32) enter() { n.emit("MOVW p+0(FP), R0") }
 
 func (n neon32) leave() {
 	n.emit("RET")
-	n.resolveTransfers()
+	n.finishKernel()
 }
 
 func (n neon32) set(d reg, s scalar) {

@@ -74,14 +74,18 @@ func (g *generator) norm() {
 	g.splat(varianceScale, g.p("y"))
 	g.splat(epsilon, g.p("z"))
 	g.eachRow(pointers, func() {
-		mean := g.reduceRow(opAdd, 4, x, false)
-		// The RMS form has a meanScale of 0, and must not get NaN from an infinite sum.
-		mean = g.update(mean, apply(opIfEqual, held(meanScale), number(0), number(0),
-			held(mean).times(held(meanScale))))
-		centred := x.minus(held(mean))
-		squares := g.reduceRow(opAdd, 4, centred.times(centred), false)
-		scale := g.update(squares,
-			number(1).over(apply(opSqrt, held(squares).mulAdd(held(varianceScale), held(epsilon)))))
+		var centred *term
+		var scale vec
+		g.keepingDenormals(func() {
+			mean := g.reduceRow(opAdd, 4, x, false)
+			// The RMS form has a meanScale of 0, and must not get NaN from an infinite sum.
+			mean = g.update(mean, apply(opIfEqual, held(meanScale), number(0), number(0),
+				held(mean).times(held(meanScale))))
+			centred = x.minus(held(mean))
+			squares := g.reduceRow(opAdd, 4, centred.times(centred), false)
+			scale = g.update(squares,
+				number(1).over(apply(opSqrt, held(squares).mulAdd(held(varianceScale), held(epsilon)))))
+		})
 		g.mapRow(2, pointers, centred.times(held(scale)).mulAdd(&term{from: rowB}, &term{from: rowC}))
 	})
 }
@@ -90,7 +94,8 @@ func (g *generator) reduceRows(op opcode) {
 	divisor := g.take(1)[0]
 	g.splat(divisor, g.p("x"))
 	g.eachRow([]reg{rowOut, rowA}, func() {
-		result := g.reduceRow(op, 4, &term{from: rowA}, false)
+		var result vec
+		g.keepingDenormals(func() { result = g.reduceRow(op, 4, &term{from: rowA}, false) })
 		if op == opAdd {
 			g.apply(opDiv, result, result, divisor)
 		}

@@ -19,6 +19,8 @@ type target struct {
 	hasPairs    bool  // each lane holds two halves instead
 	// byLane is set where a multiply-add takes its factor from one lane of a vector, and only ever adds to its result.
 	byLane bool
+	// basicFloat is set where a multiply-add is not fused, and vectors cannot be divided or rounded.
+	basicFloat bool
 
 	// The largest tile of a product leaves just enough registers for one row of B and the elements of A. It has three times
 	// the accumulators that hide the latency of a multiply-add.

@@ -54,11 +54,7 @@ func (g *generator) tapSize() int { return 2 * g.pointerSize }
 func (g *generator) overChannels(op opcode, pixels, run int, accumulate func(sums tile, spare []vec, tail bool)) {
 	all := g.tile(pixels, g.windowTile.vectors)
 	spare := g.take(len(g.free))
-	block := func(vectors int, tail bool) {
-		sums := make(tile, pixels)
-		for i := range sums {
-			sums[i] = all[i][:vectors]
-		}
+	compute := func(sums tile, tail bool) {
 		g.startWindow(op, sums, windowColumn, windowWeight)
 		g.set(windowIn, g.p("in"))
 		g.add(windowIn, windowColumn)
@@ -79,10 +75,22 @@ func (g *generator) overChannels(op opcode, pixels, run int, accumulate func(sum
 				g.apply(opDiv, v, v, spare[0])
 			}
 		}
-		g.epilogue(sums, windowColumn, windowAt, windowTap, spare, tail)
-		g.add(windowColumn, vectors*g.size())
+		g.finishTile(sums, windowColumn, windowAt, windowTap, spare, tail)
 	}
-	g.eachWindowBlock(block)
+
+	g.eachWindowBlock(func(vectors int, tail bool) {
+		sums := make(tile, pixels)
+		for i := range sums {
+			sums[i] = all[i][:vectors]
+		}
+		if op == opMulAdd {
+			compute(sums, tail)
+		} else {
+			g.keepingDenormals(func() { compute(sums, tail) })
+		}
+		g.storeTile(sums, windowColumn, windowAt, windowTap, tail)
+		g.add(windowColumn, vectors*g.size())
+	})
 }
 
 // eachWindowBlock runs block over the channels of each tile. The block moves windowColumn past its vectors.
@@ -126,7 +134,7 @@ func (g *generator) window(op opcode, pixels int) {
 // mean is that value, however the sum has rounded.
 func (g *generator) windowMean() {
 	divisor := g.take(1)[0]
-	g.eachWindowBlock(func(vectors int, tail bool) {
+	compute := func(vectors int, tail bool) []vec {
 		sums, lows, highs := g.take(vectors), g.take(vectors), g.take(vectors)
 		for j := range vectors {
 			g.constant(sums[j], 0)
@@ -153,8 +161,16 @@ func (g *generator) windowMean() {
 		g.splat(divisor, g.p("divisor"))
 		quotient, low, high := held(sums...).over(held(divisor)), held(lows...), held(highs...)
 		means := g.evaluate(apply(opIfEqual, low, high, quotient.clamp(low, high), quotient), vectors, tail)
-		g.epilogue(tile{means}, windowColumn, windowAt, windowTap, sums, tail)
-		g.release(slices.Concat(sums, lows, highs, means)...)
+		g.finishTile(tile{means}, windowColumn, windowAt, windowTap, sums, tail)
+		g.release(slices.Concat(sums, lows, highs)...)
+		return means
+	}
+
+	g.eachWindowBlock(func(vectors int, tail bool) {
+		var means []vec
+		g.keepingDenormals(func() { means = compute(vectors, tail) })
+		g.storeTile(tile{means}, windowColumn, windowAt, windowTap, tail)
+		g.release(means...)
 		g.add(windowColumn, vectors*g.size())
 	})
 }

@@ -4,4 +4,46 @@
 
 package matrix
 
-var accelerated = []Kernel{}
+import "github.com/anylane/anylane/internal/cpu/kernel/isa"
+
+var accelerated = []Kernel{
+	{
+		Name: "neon", Format: Float32, Needs: isa.NEON,
+		A: F32, B: F32, C: F32,
+		MR: 4, NR: 8, RowStep: 1, ColumnStep: 4, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_f32_1x4_neon, gemm_f32_1x8_neon},
+			{gemm_f32_2x4_neon, gemm_f32_2x8_neon},
+			{gemm_f32_3x4_neon, gemm_f32_3x8_neon},
+			{gemm_f32_4x4_neon, gemm_f32_4x8_neon},
+		},
+		gemv: gemv_f32_neon, gemvPanels: 4, peak: peak_f32_neon,
+	},
+	{
+		Name: "neon", Format: BlockInt4, Needs: isa.NEON,
+		A: F32, B: U4, C: F32,
+		MR: 1, NR: 8, RowStep: 1, ColumnStep: 8, KR: 8,
+		blockGEMV: gemv_block4_neon, dequantise: dequantise_block4_neon,
+	},
+	{
+		Name: "neon", Format: BlockInt8, Needs: isa.NEON,
+		A: F32, B: U8, C: F32,
+		MR: 1, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
+		blockGEMV: gemv_block8_neon, dequantise: dequantise_block8_neon,
+	},
+}
+
+func gemm_f32_1x4_neon(p *tileArgs)
+func gemm_f32_1x8_neon(p *tileArgs)
+func gemm_f32_2x4_neon(p *tileArgs)
+func gemm_f32_2x8_neon(p *tileArgs)
+func gemm_f32_3x4_neon(p *tileArgs)
+func gemm_f32_3x8_neon(p *tileArgs)
+func gemm_f32_4x4_neon(p *tileArgs)
+func gemm_f32_4x8_neon(p *tileArgs)
+func gemv_f32_neon(p *tileArgs)
+func peak_f32_neon(p *tileArgs)
+func gemv_block4_neon(p *blockArgs)
+func dequantise_block4_neon(p *blockArgs)
+func gemv_block8_neon(p *blockArgs)
+func dequantise_block8_neon(p *blockArgs)

@@ -35,7 +35,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e58caf // vld1.32 {d24[], d25[]}, [r5]
+	WORD $0xf4e58cad // vld1.32 {d24[], d25[]}, [r5]!
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	ADD $16, R3, R11
 	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
@@ -48,18 +48,13 @@ tap3:
 	WORD $0xf214c9e8 // vmla.i16 q6, q10, q12
 	WORD $0xf216e9e8 // vmla.i16 q7, q11, q12
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<1, R3
-	WORD $0xf4038a8f // vst1.32 {d8, d9}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf403828f // vst1.32 {d8, d9, d10, d11}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf40bea8f // vst1.32 {d14, d15}, [r11]
+	WORD $0xf40bc28f // vst1.32 {d12, d13, d14, d15}, [r11]
 	CMP R2, R1
 	BEQ done2
 	ADD $32, R1
@@ -101,20 +96,15 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e58caf // vld1.32 {d24[], d25[]}, [r5]
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf4e58cad // vld1.32 {d24[], d25[]}, [r5]!
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf46b4a8f // vld1.32 {d20, d21}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
+	WORD $0xf46b428f // vld1.32 {d20, d21, d22, d23}, [r11]
 	WORD $0xf21089e8 // vmla.i16 q4, q8, q12
 	WORD $0xf212a9e8 // vmla.i16 q5, q9, q12
 	WORD $0xf214c9e8 // vmla.i16 q6, q10, q12
 	WORD $0xf216e9e8 // vmla.i16 q7, q11, q12
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	MOVW rowArgs_absolute(R0), R3
@@ -225,7 +215,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e58caf // vld1.32 {d24[], d25[]}, [r5]
+	WORD $0xf4e58cad // vld1.32 {d24[], d25[]}, [r5]!
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	ADD $16, R3, R11
 	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
@@ -238,7 +228,6 @@ tap3:
 	WORD $0xf214c9e8 // vmla.i16 q6, q10, q12
 	WORD $0xf216e9e8 // vmla.i16 q7, q11, q12
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	MOVW rowArgs_absolute(R0), R3
@@ -344,7 +333,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e54caf // vld1.32 {d20[], d21[]}, [r5]
+	WORD $0xf4e54cad // vld1.32 {d20[], d21[]}, [r5]!
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	WORD $0xf388ea32 // vmovl.u8 q7, d18
 	WORD $0xf3c82a33 // vmovl.u8 q9, d19
@@ -361,18 +350,13 @@ tap3:
 	WORD $0xf2008df4 // vmla.f32 q4, q8, q10
 	WORD $0xf202adf4 // vmla.f32 q5, q9, q10
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
-	WORD $0xf4034a8f // vst1.32 {d4, d5}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
+	WORD $0xf403428f // vst1.32 {d4, d5, d6, d7}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf40b828f // vst1.32 {d8, d9, d10, d11}, [r11]
 	CMP R2, R1
 	BEQ done2
 	ADD $16, R1
@@ -413,20 +397,15 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e54caf // vld1.32 {d20[], d21[]}, [r5]
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf4e54cad // vld1.32 {d20[], d21[]}, [r5]!
+	WORD $0xf423c28f // vld1.32 {d12, d13, d14, d15}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf46b028f // vld1.32 {d16, d17, d18, d19}, [r11]
 	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
 	WORD $0xf20e6d74 // vmla.f32 q3, q7, q10
 	WORD $0xf2008df4 // vmla.f32 q4, q8, q10
 	WORD $0xf202adf4 // vmla.f32 q5, q9, q10
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	WORD $0xf2044152 // vand q2, q2, q1
@@ -495,7 +474,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e54caf // vld1.32 {d20[], d21[]}, [r5]
+	WORD $0xf4e54cad // vld1.32 {d20[], d21[]}, [r5]!
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	WORD $0xf388ea32 // vmovl.u8 q7, d18
 	WORD $0xf3c82a33 // vmovl.u8 q9, d19
@@ -512,7 +491,6 @@ tap3:
 	WORD $0xf2008df4 // vmla.f32 q4, q8, q10
 	WORD $0xf202adf4 // vmla.f32 q5, q9, q10
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	WORD $0xf2044152 // vand q2, q2, q1
@@ -708,7 +686,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4e52caf // vld1.32 {d18[], d19[]}, [r5]
+	WORD $0xf4e52cad // vld1.32 {d18[], d19[]}, [r5]!
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf388ca30 // vmovl.u8 q6, d16
 	WORD $0xf3c80a31 // vmovl.u8 q8, d17
@@ -725,7 +703,6 @@ tap3:
 	WORD $0xf26009f2 // vmul.i32 q8, q8, q9
 	WORD $0xf2288860 // vadd.i32 q4, q4, q8
 	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	WORD $0xf2aa2052 // vshr.s32 q1, q1, #22
@@ -760,13 +737,9 @@ TEXT ·row_roundsums_neon(SB), NOSPLIT, $8-4
 block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<2, R3
-	WORD $0xf4230a8f // vld1.32 {d0, d1}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
+	WORD $0xf423028f // vld1.32 {d0, d1, d2, d3}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf42b428f // vld1.32 {d4, d5, d6, d7}, [r11]
 	WORD $0xf2aa0050 // vshr.s32 q0, q0, #22
 	WORD $0xf2aa2052 // vshr.s32 q1, q1, #22
 	WORD $0xf2aa4054 // vshr.s32 q2, q2, #22
@@ -807,14 +780,10 @@ TEXT ·row_halveu8_neon(SB), NOSPLIT, $8-4
 block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf423c28f // vld1.32 {d12, d13, d14, d15}, [r3]
 	WORD $0xf3f80904 // vtbl.8 d16, {d8, d9}, d4
 	WORD $0xf3f81905 // vtbl.8 d17, {d8, d9}, d5
 	WORD $0xf3f002e0 // vpaddl.u8 q8, q8
@@ -1653,9 +1622,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
 	WORD $0xf3022656 // vmin.u8 q1, q1, q3
 	WORD $0xf3044658 // vmin.u8 q2, q2, q4
 	ADD $4, R4
@@ -1664,9 +1631,7 @@ tap3:
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0xf4032a8f // vst1.32 {d2, d3}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
+	WORD $0xf403228f // vst1.32 {d2, d3, d4, d5}, [r3]
 	CMP R2, R1
 	BEQ done2
 	ADD $32, R1
@@ -1701,9 +1666,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
 	WORD $0xf3022646 // vmax.u8 q1, q1, q3
 	WORD $0xf3044648 // vmax.u8 q2, q2, q4
 	ADD $4, R4
@@ -1712,9 +1675,7 @@ tap3:
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0xf4032a8f // vst1.32 {d2, d3}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
+	WORD $0xf403228f // vst1.32 {d2, d3, d4, d5}, [r3]
 	CMP R2, R1
 	BEQ done2
 	ADD $32, R1
@@ -1749,9 +1710,7 @@ block1:
 tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
 	WORD $0xf3022056 // vqadd.u8 q1, q1, q3
 	WORD $0xf3044058 // vqadd.u8 q2, q2, q4
 	ADD $4, R4
@@ -1760,9 +1719,7 @@ tap3:
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0xf4032a8f // vst1.32 {d2, d3}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
+	WORD $0xf403228f // vst1.32 {d2, d3, d4, d5}, [r3]
 	CMP R2, R1
 	BEQ done2
 	ADD $32, R1
@@ -1888,9 +1845,7 @@ bit3:
 tap4:
 	MOVW 0(R4), R3
 	ADD R6, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	WORD $0xf34002d8 // vqsub.u8 q8, q8, q4
 	WORD $0xf34006d2 // vmin.u8 q8, q8, q1
 	WORD $0xf20cc860 // vadd.i8 q6, q6, q8
@@ -1917,9 +1872,7 @@ tap4:
 	BNE bit3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
-	WORD $0xf4038a8f // vst1.32 {d8, d9}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf403828f // vst1.32 {d8, d9, d10, d11}, [r3]
 	CMP R2, R1
 	BEQ done2
 	ADD $32, R1
@@ -1989,14 +1942,10 @@ TEXT ·row_verticallinear_neon(SB), NOSPLIT, $8-4
 block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf423428f // vld1.32 {d4, d5, d6, d7}, [r3]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
 	WORD $0xf3188844 // vsub.i16 q4, q4, q2
 	WORD $0xf3188b40 // vqrdmulh.s16 q4, q4, q0
 	WORD $0xf2144848 // vadd.i16 q2, q2, q4
@@ -2042,35 +1991,23 @@ block1:
 	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<2, R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	MOVW (rowArgs_in+8)(R0), R3
 	ADD R1<<2, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf46b4a8f // vld1.32 {d20, d21}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
+	WORD $0xf46b428f // vld1.32 {d20, d21, d22, d23}, [r11]
 	WORD $0xf2400d58 // vmla.f32 q8, q0, q4
 	WORD $0xf2422d5a // vmla.f32 q9, q1, q5
 	WORD $0xf2444d5c // vmla.f32 q10, q2, q6
 	WORD $0xf2466d5e // vmla.f32 q11, q3, q7
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
-	WORD $0xf4430a8f // vst1.32 {d16, d17}, [r3]
-	ADD $16, R3, R11
-	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
+	WORD $0xf443028f // vst1.32 {d16, d17, d18, d19}, [r3]
 	ADD $32, R3, R11
-	WORD $0xf44b4a8f // vst1.32 {d20, d21}, [r11]
-	ADD $48, R3, R11
-	WORD $0xf44b6a8f // vst1.32 {d22, d23}, [r11]
+	WORD $0xf44b428f // vst1.32 {d20, d21, d22, d23}, [r11]
 	CMP R2, R1
 	BEQ done2
 	ADD $16, R1
@@ -2897,15 +2834,13 @@ TEXT ·row_horizontalnearest_neon(SB), NOSPLIT, $8-4
 	MOVW rowArgs_in(R0), R7
 quads1:
 	MOVW 0(R3), R9
-	WORD $0xf4252a8f // vld1.32 {d2, d3}, [r5]
+	WORD $0xf4252a8d // vld1.32 {d2, d3}, [r5]!
 	ADD R9, R7, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	WORD $0xf3b40902 // vtbl.8 d0, {d4, d5}, d2
 	WORD $0xf3b41903 // vtbl.8 d1, {d4, d5}, d3
-	WORD $0xf4010a8f // vst1.32 {d0, d1}, [r1]
-	ADD R2, R1
+	WORD $0xf4010a82 // vst1.32 {d0, d1}, [r1], r2
 	ADD $4, R3
-	ADD $16, R5
 	CMP R4, R3
 	BNE quads1
 	RET
@@ -2924,7 +2859,7 @@ TEXT ·row_horizontallinear_neon(SB), NOSPLIT, $8-4
 	MOVW rowArgs_in(R0), R7
 quads1:
 	MOVW 0(R3), R9
-	WORD $0xf4252a8f // vld1.32 {d2, d3}, [r5]
+	WORD $0xf4252a8d // vld1.32 {d2, d3}, [r5]!
 	ADD R9, R7, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	WORD $0xf3b60902 // vtbl.8 d0, {d6, d7}, d2
@@ -2933,15 +2868,12 @@ quads1:
 	WORD $0xf2970550 // vshl.i16 q0, q0, #7
 	WORD $0xf2000154 // vand q0, q0, q2
 	WORD $0xf2066154 // vand q3, q3, q2
-	WORD $0xf4268a8f // vld1.32 {d8, d9}, [r6]
-	ADD $16, R6
+	WORD $0xf4268a8d // vld1.32 {d8, d9}, [r6]!
 	WORD $0xf3166840 // vsub.i16 q3, q3, q0
 	WORD $0xf3166b48 // vqrdmulh.s16 q3, q3, q4
 	WORD $0xf2100846 // vadd.i16 q0, q0, q3
-	WORD $0xf4010a8f // vst1.32 {d0, d1}, [r1]
-	ADD R2, R1
+	WORD $0xf4010a82 // vst1.32 {d0, d1}, [r1], r2
 	ADD $4, R3
-	ADD $16, R5
 	CMP R4, R3
 	BNE quads1
 	RET
@@ -2966,17 +2898,15 @@ tap2:
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	WORD $0xf3b64902 // vtbl.8 d4, {d6, d7}, d2
 	WORD $0xf3b65903 // vtbl.8 d5, {d6, d7}, d3
-	WORD $0xf4266a8f // vld1.32 {d6, d7}, [r6]
+	WORD $0xf4266a8d // vld1.32 {d6, d7}, [r6]!
 	WORD $0xf2244956 // vmul.i32 q2, q2, q3
 	WORD $0xf2200844 // vadd.i32 q0, q0, q2
-	ADD $16, R6
 	MOVW rowArgs_pixelBytes(R0), R11
 	ADD R11, R8
 	MOVW rowArgs_inEnd(R0), R11
 	CMP R11, R8
 	BNE tap2
-	WORD $0xf4010a8f // vst1.32 {d0, d1}, [r1]
-	ADD R2, R1
+	WORD $0xf4010a82 // vst1.32 {d0, d1}, [r1], r2
 	ADD $4, R3
 	ADD $16, R5
 	CMP R4, R3

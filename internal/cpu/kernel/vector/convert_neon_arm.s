@@ -29,11 +29,10 @@ rows1:
 	CMP $2, R5
 	BLT skip2
 sweep3:
-	WORD $0xf4a2480f // vld1.32 {d4[0]}, [r2]
+	WORD $0xf4a2480d // vld1.32 {d4[0]}, [r2]!
 	WORD $0xf3884a14 // vmovl.u8 q2, d4
 	WORD $0xf3904a14 // vmovl.u16 q2, d4
-	ADD $4, R2, R11
-	WORD $0xf4ab680f // vld1.32 {d6[0]}, [r11]
+	WORD $0xf4a2680d // vld1.32 {d6[0]}, [r2]!
 	WORD $0xf3886a16 // vmovl.u8 q3, d6
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
 	WORD $0xf3048150 // veor q4, q2, q0
@@ -42,11 +41,7 @@ sweep3:
 	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
 	WORD $0xf2088d42 // vadd.f32 q4, q4, q1
 	WORD $0xf20aad42 // vadd.f32 q5, q5, q1
-	WORD $0xf4018a8f // vst1.32 {d8, d9}, [r1]
-	ADD $16, R1, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
-	ADD $32, R1
-	ADD $8, R2
+	WORD $0xf401828d // vst1.32 {d8, d9, d10, d11}, [r1]!
 	SUB $2, R5
 	CMP $2, R5
 	BGE sweep3
@@ -54,15 +49,13 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0xf4a2480f // vld1.32 {d4[0]}, [r2]
+	WORD $0xf4a2480d // vld1.32 {d4[0]}, [r2]!
 	WORD $0xf3884a14 // vmovl.u8 q2, d4
 	WORD $0xf3904a14 // vmovl.u16 q2, d4
 	WORD $0xf3046150 // veor q3, q2, q0
 	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf2066d42 // vadd.f32 q3, q3, q1
-	WORD $0xf4016a8f // vst1.32 {d6, d7}, [r1]
-	ADD $16, R1
-	ADD $4, R2
+	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep5
@@ -125,9 +118,7 @@ rows1:
 	CMP $2, R5
 	BLT skip2
 sweep3:
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	ADD $16, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf422428d // vld1.32 {d4, d5, d6, d7}, [r2]!
 	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
 	WORD $0xf2066d42 // vadd.f32 q3, q3, q1
 	WORD $0xeebd4a44 // vcvtr.s32.f32 s8, s8
@@ -142,9 +133,7 @@ sweep3:
 	WORD $0xf3b65246 // vqmovun.s32 d5, q3
 	WORD $0xf3b24204 // vmovn.i16 d4, q2
 	WORD $0xf3044150 // veor q2, q2, q0
-	WORD $0xf401478f // vst1.32 {d4}, [r1]
-	ADD $8, R1
-	ADD $32, R2
+	WORD $0xf401478d // vst1.32 {d4}, [r1]!
 	SUB $2, R5
 	CMP $2, R5
 	BGE sweep3
@@ -152,7 +141,7 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf4224a8d // vld1.32 {d4, d5}, [r2]!
 	WORD $0xf2044d42 // vadd.f32 q2, q2, q1
 	WORD $0xeebd4a44 // vcvtr.s32.f32 s8, s8
 	WORD $0xeefd4a64 // vcvtr.s32.f32 s9, s9
@@ -161,9 +150,7 @@ sweep5:
 	WORD $0xf3b64244 // vqmovun.s32 d4, q2
 	WORD $0xf3b24204 // vmovn.i16 d4, q2
 	WORD $0xf3044150 // veor q2, q2, q0
-	WORD $0xf481480f // vst1.32 {d4[0]}, [r1]
-	ADD $4, R1
-	ADD $16, R2
+	WORD $0xf481480d // vst1.32 {d4[0]}, [r1]!
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep5
@@ -226,18 +213,14 @@ rows1:
 	CMP $2, R5
 	BLT skip2
 sweep3:
-	WORD $0xf422278f // vld1.32 {d2}, [r2]
+	WORD $0xf422278d // vld1.32 {d2}, [r2]!
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
 	WORD $0xf3022150 // veor q1, q1, q0
-	WORD $0xf4012a8f // vst1.32 {d2, d3}, [r1]
-	ADD $8, R2, R11
-	WORD $0xf42b478f // vld1.32 {d4}, [r11]
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
+	WORD $0xf422478d // vld1.32 {d4}, [r2]!
 	WORD $0xf3884a14 // vmovl.u8 q2, d4
 	WORD $0xf3044150 // veor q2, q2, q0
-	ADD $16, R1, R11
-	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
-	ADD $32, R1
-	ADD $16, R2
+	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
 	SUB $2, R5
 	CMP $2, R5
 	BGE sweep3
@@ -245,12 +228,10 @@ skip2:
 	CMP $1, R5
 	BLT skip4
 sweep5:
-	WORD $0xf422278f // vld1.32 {d2}, [r2]
+	WORD $0xf422278d // vld1.32 {d2}, [r2]!
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
 	WORD $0xf3022150 // veor q1, q1, q0
-	WORD $0xf4012a8f // vst1.32 {d2, d3}, [r1]
-	ADD $16, R1
-	ADD $8, R2
+	WORD $0xf4012a8d // vst1.32 {d2, d3}, [r1]!
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep5

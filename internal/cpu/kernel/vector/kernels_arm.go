@@ -9,12 +9,163 @@ import "github.com/anylane/anylane/internal/cpu/kernel/isa"
 var accelerated = []Set{
 	{
 		Name: "neon", Needs: isa.NEON, Lanes: 4,
+		elementwise: [funcCount]func(*rowArgs){
+			Copy:       map_copy_neon,
+			Abs:        map_abs_neon,
+			Neg:        map_neg_neon,
+			Floor:      map_floor_neon,
+			Ceil:       map_ceil_neon,
+			Round:      map_round_neon,
+			Sqrt:       map_sqrt_neon,
+			Reciprocal: map_reciprocal_neon,
+			Exp:        map_exp_neon,
+			Sigmoid:    map_sigmoid_neon,
+			Silu:       map_silu_neon,
+			Tanh:       map_tanh_neon,
+			Erf:        map_erf_neon,
+			Gelu:       map_gelu_neon,
+			GeluTanh:   map_gelutanh_neon,
+			HardSwish:  map_hardswish_neon,
+			Add:        map_add_neon,
+			Sub:        map_sub_neon,
+			Mul:        map_mul_neon,
+			Div:        map_div_neon,
+			Max:        map_max_neon,
+			Min:        map_min_neon,
+			PRelu:      map_prelu_neon,
+			Equal:      map_equal_neon,
+			Less:       map_less_neon,
+			Clamp:      map_clamp_neon,
+			MulAdd:     map_muladd_neon,
+			Where:      map_where_neon,
+			Dequantise: map_dequantise_neon,
+			Quantise:   map_quantise_neon,
+			Fill:       map_fill_neon,
+			Blend:      map_blend_neon,
+		},
+		transpose:  transpose_neon,
+		interleave: interleave_neon,
+		rows: [rowKinds]func(*rowArgs){
+			Softmax:   row_softmax_neon,
+			LayerNorm: row_norm_neon,
+			RowSum:    row_sum_neon,
+			RowMax:    row_max_neon,
+			RowMin:    row_min_neon,
+		},
 		bytesToFloats: bytes_to_floats_neon,
 		floatsToBytes: floats_to_bytes_neon,
 		widenBytes:    widen_bytes_neon,
+		windowVectors: 2,
+		window: [Mean][]func(*tileArgs){
+			Convolve: {window_convolve_1_neon, window_convolve_2_neon, window_convolve_3_neon, window_convolve_4_neon},
+			MaxPool:  {window_maxpool_1_neon, window_maxpool_2_neon, window_maxpool_3_neon, window_maxpool_4_neon},
+			Sum:      {window_sum_1_neon, window_sum_2_neon, window_sum_3_neon, window_sum_4_neon},
+		},
+		slidePixels: 4,
+		slide: [6][3]func(*tileArgs){
+			3: {1: window_slide_3s1_neon, 2: window_slide_3s2_neon},
+			5: {1: window_slide_5s1_neon, 2: window_slide_5s2_neon},
+		},
+		mean: window_mean_neon,
+		depthwise: [largestFilter + 1][3][2]func(*depthwiseArgs){
+			3: {
+				1: {depthwise_3s1_1_neon, depthwise_3s1_2_neon},
+				2: {depthwise_3s2_1_neon, depthwise_3s2_2_neon},
+			},
+			5: {
+				1: {depthwise_5s1_1_neon},
+				2: {depthwise_5s2_1_neon, depthwise_5s2_2_neon},
+			},
+			7: {
+				1: {},
+				2: {depthwise_7s2_1_neon},
+			},
+		},
+		transforms: [transformKinds][6]func(*tileArgs){
+			Input2:  {3: winograd_input2_4_neon},
+			Filter2: {3: winograd_filter2_4_neon},
+			Output2: {1: winograd_output2_2_neon, 0: winograd_output2_1_neon},
+			Input4:  {5: winograd_input4_6_neon},
+			Filter4: {5: winograd_filter4_6_neon},
+			Output4: {3: winograd_output4_4_neon, 2: winograd_output4_3_neon, 1: winograd_output4_2_neon, 0: winograd_output4_1_neon},
+		},
 	},
 }
 
+func map_copy_neon(p *rowArgs)
+func map_abs_neon(p *rowArgs)
+func map_neg_neon(p *rowArgs)
+func map_floor_neon(p *rowArgs)
+func map_ceil_neon(p *rowArgs)
+func map_round_neon(p *rowArgs)
+func map_sqrt_neon(p *rowArgs)
+func map_reciprocal_neon(p *rowArgs)
+func map_exp_neon(p *rowArgs)
+func map_sigmoid_neon(p *rowArgs)
+func map_silu_neon(p *rowArgs)
+func map_tanh_neon(p *rowArgs)
+func map_erf_neon(p *rowArgs)
+func map_gelu_neon(p *rowArgs)
+func map_gelutanh_neon(p *rowArgs)
+func map_hardswish_neon(p *rowArgs)
+func map_add_neon(p *rowArgs)
+func map_sub_neon(p *rowArgs)
+func map_mul_neon(p *rowArgs)
+func map_div_neon(p *rowArgs)
+func map_max_neon(p *rowArgs)
+func map_min_neon(p *rowArgs)
+func map_prelu_neon(p *rowArgs)
+func map_equal_neon(p *rowArgs)
+func map_less_neon(p *rowArgs)
+func map_clamp_neon(p *rowArgs)
+func map_muladd_neon(p *rowArgs)
+func map_where_neon(p *rowArgs)
+func map_dequantise_neon(p *rowArgs)
+func map_quantise_neon(p *rowArgs)
+func map_fill_neon(p *rowArgs)
+func map_blend_neon(p *rowArgs)
+func transpose_neon(p *rowArgs)
+func interleave_neon(p *rowArgs)
+func row_softmax_neon(p *rowArgs)
+func row_norm_neon(p *rowArgs)
+func row_sum_neon(p *rowArgs)
+func row_max_neon(p *rowArgs)
+func row_min_neon(p *rowArgs)
 func bytes_to_floats_neon(p *convertArgs)
 func floats_to_bytes_neon(p *convertArgs)
 func widen_bytes_neon(p *convertArgs)
+func window_convolve_1_neon(p *tileArgs)
+func window_convolve_2_neon(p *tileArgs)
+func window_convolve_3_neon(p *tileArgs)
+func window_convolve_4_neon(p *tileArgs)
+func window_maxpool_1_neon(p *tileArgs)
+func window_maxpool_2_neon(p *tileArgs)
+func window_maxpool_3_neon(p *tileArgs)
+func window_maxpool_4_neon(p *tileArgs)
+func window_sum_1_neon(p *tileArgs)
+func window_sum_2_neon(p *tileArgs)
+func window_sum_3_neon(p *tileArgs)
+func window_sum_4_neon(p *tileArgs)
+func window_slide_3s1_neon(p *tileArgs)
+func window_slide_3s2_neon(p *tileArgs)
+func window_slide_5s1_neon(p *tileArgs)
+func window_slide_5s2_neon(p *tileArgs)
+func window_mean_neon(p *tileArgs)
+func depthwise_3s1_1_neon(p *depthwiseArgs)
+func depthwise_3s1_2_neon(p *depthwiseArgs)
+func depthwise_3s2_1_neon(p *depthwiseArgs)
+func depthwise_3s2_2_neon(p *depthwiseArgs)
+func depthwise_5s1_1_neon(p *depthwiseArgs)
+func depthwise_5s2_1_neon(p *depthwiseArgs)
+func depthwise_5s2_2_neon(p *depthwiseArgs)
+func depthwise_7s2_1_neon(p *depthwiseArgs)
+func winograd_input2_4_neon(p *tileArgs)
+func winograd_filter2_4_neon(p *tileArgs)
+func winograd_output2_2_neon(p *tileArgs)
+func winograd_output2_1_neon(p *tileArgs)
+func winograd_input4_6_neon(p *tileArgs)
+func winograd_filter4_6_neon(p *tileArgs)
+func winograd_output4_4_neon(p *tileArgs)
+func winograd_output4_3_neon(p *tileArgs)
+func winograd_output4_2_neon(p *tileArgs)
+func winograd_output4_1_neon(p *tileArgs)
