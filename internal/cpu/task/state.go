@@ -30,7 +30,7 @@ type State struct {
 
 // NewState implements backend.Engine.
 func (e *Engine) NewState() (backend.State, error) {
-	s := &State{engine: e, threads: threadpool.NewGroup(e.Threads)}
+	s := &State{engine: e, threads: threadpool.NewGroup(e.Size)}
 	for range e.Threads {
 		w := e.NewWorker()
 		w.run = s

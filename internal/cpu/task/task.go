@@ -15,8 +15,6 @@
 package task
 
 import (
-	"cmp"
-	"runtime"
 	"weak"
 
 	"github.com/anylane/anylane/internal/backend"
@@ -35,20 +33,17 @@ type Engine struct {
 	Matrix matrix.Set
 	Pixel  *pixel.Set
 
-	Threads         int
-	usesLittleCores bool
+	threadpool.Size
 
 	prepacked map[prepackKey]weak.Pointer[backend.Buffer] // used only at load, which is on one goroutine
 }
 
 // NewEngine returns an engine with the fastest kernels that the features allow. For 0 threads it takes the default.
 func NewEngine(features isa.Features, threads int) *Engine {
-	threads = min(cmp.Or(threads, threadpool.DefaultThreads()), runtime.GOMAXPROCS(0))
 	return &Engine{
 		Vector: vector.Select(features), Halves: vector.SelectHalves(features),
 		Matrix: matrix.Select(features), Pixel: pixel.Select(features),
-		Threads: threads, usesLittleCores: threads > threadpool.DefaultThreads(),
-		prepacked: map[prepackKey]weak.Pointer[backend.Buffer]{},
+		Size: threadpool.SizeFor(threads), prepacked: map[prepackKey]weak.Pointer[backend.Buffer]{},
 	}
 }
 

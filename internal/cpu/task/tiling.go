@@ -30,7 +30,7 @@ func (e *Engine) countTiles(largest, operations float64, most int) int {
 	tiles := int(min(work/largest+1, 1<<30))
 	if e.Threads > 1 {
 		each := tilesPerThread
-		if e.usesLittleCores {
+		if e.UsesLittleCores {
 			each = tilesPerUnevenThread
 		}
 		tiles = max(tiles, int(min(work/leastTile, float64(each*e.Threads))))

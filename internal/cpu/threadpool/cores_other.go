@@ -2,7 +2,7 @@
 
 package threadpool
 
-func findBigCores() []int { return nil }
+func countCores() census { return census{} }
 
 // An affinity leaves threads where the system puts them.
 type affinity struct{}

@@ -19,7 +19,9 @@ const falseSharing = 128
 // A Group is the threads of one run at a time: the caller, and the workers that join it between Begin and End.
 type Group struct {
 	slots    []*slot
-	pinned   bool         // its threads keep to the big cores
+	size     Size
+	threads  atomic.Int32 // the slots that this run may fill
+	pinned   atomic.Bool  // its threads keep to the big cores
 	serial   bool         // this run wakes no worker
 	parallel atomic.Bool  // this run has asked for workers
 	limit    atomic.Int32 // GOMAXPROCS, as of then
@@ -41,21 +43,28 @@ type slot struct {
 	thread int
 }
 
-// NewGroup returns a group of at most so many threads. With more than DefaultThreads, some are on little cores and none is
-// pinned.
-func NewGroup(threads int) *Group {
-	g := &Group{pinned: threads <= DefaultThreads()}
-	for thread := range threads {
+// NewGroup returns a group with a slot for each thread of a size.
+func NewGroup(size Size) *Group {
+	g := &Group{size: size}
+	for thread := range size.Threads {
 		g.slots = append(g.slots, &slot{group: g, thread: thread})
 	}
 	return g
 }
 
 // Begin starts a run, whose loops stop early when ctx ends. A serial one is too short to be worth waking a worker for.
+// Any other looks at which cores are allowed, since that can change at any time.
 func (g *Group) Begin(ctx context.Context, serial bool) {
 	pool.busy.Add(1)
 	g.ctx, g.serial = ctx, serial
-	if g.pinned && !serial {
+	if serial {
+		return
+	}
+
+	threads, pinned := g.size.forRun(countCores())
+	g.threads.Store(int32(threads))
+	g.pinned.Store(pinned)
+	if pinned {
 		g.core.pin()
 	}
 }
@@ -94,7 +103,7 @@ func (g *Group) ParallelFor(count int, loop Loop) error {
 
 // recruit fills as many slots as there are items and idle processors, and returns how many are in use.
 func (g *Group) recruit(items int) int {
-	wanted := min(items, len(g.slots))
+	wanted := min(items, int(g.threads.Load()))
 	if g.serial || wanted <= 1 {
 		return 1
 	}
@@ -125,6 +134,14 @@ func (g *Group) share(count, threads int, loop Loop) {
 			runtime.Gosched() // the worker may have been preempted, and be in line for this processor
 		}
 	}
+}
+
+// keepsWorker reports whether the slot's worker should wait for more items. It leaves when callers have come who need its
+// core, and when a run has begun that has fewer threads or other cores.
+func (s *slot) keepsWorker(pinned bool) bool {
+	g := s.group
+	isWanted := g.parallel.Load() && s.thread < int(g.threads.Load()) && pinned == g.pinned.Load()
+	return isWanted && pool.busy.Load() <= g.limit.Load()
 }
 
 // work runs this slot's items, then steals those that others have not reached. It reports whether there were any.

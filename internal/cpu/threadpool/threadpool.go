@@ -4,10 +4,12 @@
 // and one that runs out takes from the back of another's. A thread therefore tends to meet the part of a value that it wrote
 // in the loop before. The caller works too, and never waits for a worker to arrive, only for items that one has begun.
 //
-//	threadpool.go  the pool's workers, and how they wait
-//	group.go       the threads of one run, and the parallel loop
-//	cores*.go      big and little cores, and thread affinity
-//	yield_*.go     offering a core to another thread
+//	threadpool.go      the pool's workers, and how they wait
+//	group.go           the threads of one run, and the parallel loop
+//	threads.go         how many threads a model is planned for, and how many a run uses
+//	cores*.go          which cores are big, and which are allowed
+//	affinity_linux.go  keeping a thread on the big cores
+//	yield_*.go         offering a core to another thread
 package threadpool
 
 import (
@@ -63,13 +65,12 @@ func worker() {
 	var core affinity
 	for {
 		s := nextVacancy()
-		g := s.group
-		if g.pinned {
+		pinned := s.group.pinned.Load()
+		if pinned {
 			core.pin()
 		}
 
-		// A worker also leaves when callers have come who need its core.
-		for idle := 0; idle < spinsForLoop && g.parallel.Load() && pool.busy.Load() <= g.limit.Load(); idle++ {
+		for idle := 0; idle < spinsForLoop && s.keepsWorker(pinned); idle++ {
 			if s.work() {
 				idle = 0
 			}

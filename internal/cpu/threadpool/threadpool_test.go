@@ -34,7 +34,7 @@ func TestAFaultInAWorkerIsAnError(t *testing.T) {
 		done.Add(1)
 	}
 
-	g := NewGroup(4)
+	g := NewGroup(Size{Threads: 4})
 	faulty.Store(true)
 	if err := runOnce(t, g, 8, body); !errors.Is(err, backend.ErrInternal) {
 		t.Errorf("got %v", err)
@@ -51,7 +51,7 @@ func TestASlowThreadHoldsUpOnlyOneItem(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8)) // room for the workers of an earlier test
 	const count = 32
 	var done, slow atomic.Int32
-	err := runOnce(t, NewGroup(2), count, func(thread, _ int) {
+	err := runOnce(t, NewGroup(Size{Threads: 2}), count, func(thread, _ int) {
 		if thread != 0 {
 			slow.Add(1)
 			for done.Load() < count-1 {
