@@ -65,9 +65,7 @@ func (g *generator) eachTile(rows int, body func()) {
 func (g *generator) loadBias(sums tile) {
 	g.set(gemmK, g.p("bias"))
 	for _, row := range sums {
-		for j, v := range row {
-			g.load(v, address{base: gemmK, offset: j * g.size()})
-		}
+		g.loadVectors(row, address{base: gemmK})
 	}
 }
 
@@ -84,11 +82,6 @@ func (g *generator) eachTap(body func()) {
 
 // depthLoop runs multiply for the depth steps of one tap. A step takes aStep bytes of each row and bStep of the panel.
 func (g *generator) depthLoop(aStep, bStep int, multiply func(steps int)) {
-	run := func(steps int) {
-		multiply(steps)
-		g.add(gemmPanel, steps*bStep)
-		g.add(gemmK, steps*aStep)
-	}
 	g.set(gemmEnd, gemmK)
 	g.add(gemmEnd, g.p("unrolled"))
 	g.below("depth", gemmK, gemmEnd, func() {
@@ -97,14 +90,25 @@ func (g *generator) depthLoop(aStep, bStep int, multiply func(steps int)) {
 			g.prefetch(address{base: gemmAhead, offset: offset}, toL2)
 		}
 		g.add(gemmAhead, gemmAheadStep)
-		run(gemmUnroll / aStep)
+		g.depthSteps(gemmUnroll/aStep, aStep, bStep, multiply)
 	})
+	g.restLoop(aStep, bStep, multiply)
+}
+
+// restLoop runs the steps that the main loop has left, one at a time.
+func (g *generator) restLoop(aStep, bStep int, multiply func(steps int)) {
 	g.add(gemmEnd, g.p("rest"))
-	g.below("rest", gemmK, gemmEnd, func() { run(1) })
+	g.below("rest", gemmK, gemmEnd, func() { g.depthSteps(1, aStep, bStep, multiply) })
+}
+
+func (g *generator) depthSteps(steps, aStep, bStep int, multiply func(steps int)) {
+	multiply(steps)
+	g.add(gemmPanel, steps*bStep)
+	g.add(gemmK, steps*aStep)
 }
 
 func (g *generator) float32Family() string {
-	tiles := g.tileFields("gemm_f32", tileShape{1, 1}, 1, g.gemm)
+	tiles := g.tileFields("gemm_f32", tileShape{1, 1}, 1, g.gemm) + g.scheduleField("gemm_f32", g.gemm)
 	return g.descriptor("Float32", fmt.Sprintf("A: F32, B: F32, C: F32,\n%sgemv: %s, gemvPanels: %d, peak: %s,\n", tiles,
 		g.kernel("gemv_f32", "tileArgs", g.gemv), g.gemvPanels, g.kernel("peak_f32", "tileArgs", g.peak)))
 }
@@ -133,17 +137,14 @@ func (g *generator) gemm(rows, vectors int) {
 		}
 
 		g.eachTap(func() {
-			if isNEON32 {
+			switch {
+			case isNEON32:
 				g.depthLoopByPointers(n, sums, spare)
-				return
+			case g.byLane:
+				g.laneDepthLoop(laneProduct{sums: sums, spare: spare, aStep: 4})
+			default:
+				g.depthLoop(4, width, func(steps int) { g.multiplyByBroadcast([2]tile{sums, odd}, spare, steps) })
 			}
-			g.depthLoop(4, width, func(steps int) {
-				if g.byLane {
-					g.multiplyByLane(sums, spare, steps)
-				} else {
-					g.multiplyByBroadcast([2]tile{sums, odd}, spare, steps)
-				}
-			})
 		})
 		for i := 0; hasOddSums && i < rows; i++ {
 			g.apply(opAdd, sums[i][0], sums[i][0], odd[i][0])
@@ -189,25 +190,6 @@ func (g *generator) multiplyByBroadcast(sums [2]tile, spare []vec, steps int) {
 			for j, sum := range row {
 				g.mulAddLane(sum, weights[j], input, 0)
 			}
-		}
-	}
-}
-
-// multiplyByLane holds the elements of all rows of A. It loads each vector of the panel one use ahead, for cores that run
-// in order.
-func (g *generator) multiplyByLane(sums tile, spare []vec, steps int) {
-	vectors := len(sums[0])
-	inputs, weights := spare[:len(sums)], spare[len(sums):]
-	g.load(weights[0], address{base: gemmPanel})
-	for i, input := range inputs {
-		g.loadFactors(input, address{base: gemmFirstRow + reg(i), index: gemmK}, steps)
-	}
-	for n := range steps * vectors {
-		if n+1 < steps*vectors {
-			g.load(weights[(n+1)%len(weights)], address{base: gemmPanel, offset: (n + 1) * g.size()})
-		}
-		for i, row := range sums {
-			g.mulAddLane(row[n%vectors], weights[n%len(weights)], inputs[i], n/vectors)
 		}
 	}
 }

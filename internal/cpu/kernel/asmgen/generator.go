@@ -13,6 +13,7 @@ type generator struct {
 	machine
 	declarations *strings.Builder // of the Go file
 	prefix       string           // of the fields of the current kernel's argument
+	pipeline     pipeline         // that the current kernel is scheduled for
 	free         []vec
 	rewind       func() // points the registers of eachRow at the start of the row again
 }
@@ -159,15 +160,19 @@ func (g *generator) epilogue(t tile, column, r, pitch reg, spare []vec, tail boo
 	g.storeTile(t, column, r, pitch, tail)
 }
 
-// eachVector runs body for the vectors of a tile, with their addresses in the matrix at r, whose pitch is in a field.
-func (g *generator) eachVector(t tile, column, r, pitch reg, step string, tail bool, body func(vec, address, bool)) {
+// eachRun runs body for the whole vectors of each row of a tile, and for a tail by itself. It gives their address in the
+// matrix at r, whose pitch is in a field.
+func (g *generator) eachRun(t tile, column, r, pitch reg, step string, tail bool, body func([]vec, address, bool)) {
 	g.set(pitch, g.p(step))
 	if column != 0 {
 		g.add(r, column)
 	}
 	for i, row := range t {
-		for j, v := range row {
-			body(v, address{base: r, offset: j * g.size()}, tail && j == len(row)-1)
+		if last := len(row) - 1; tail {
+			body(row[:last], address{base: r}, false)
+			body(row[last:], address{base: r, offset: last * g.size()}, true)
+		} else {
+			body(row, address{base: r}, false)
 		}
 		if i < len(t)-1 {
 			g.add(r, pitch)
@@ -178,8 +183,12 @@ func (g *generator) eachVector(t tile, column, r, pitch reg, step string, tail b
 // finishTile is the arithmetic of epilogue.
 func (g *generator) finishTile(t tile, column, r, pitch reg, spare []vec, tail bool) {
 	g.when(r, "residual", func() {
-		g.eachVector(t, column, r, pitch, "residualPitch", tail, func(v vec, a address, tail bool) {
-			g.combine(opAdd, v, v, a, spare[0], tail)
+		g.eachRun(t, column, r, pitch, "residualPitch", tail, func(vs []vec, a address, tail bool) {
+			if tail {
+				g.combine(opAdd, vs[0], vs[0], a, spare[0], true)
+			} else {
+				g.addVectors(vs, a, spare)
+			}
 		})
 	})
 	bound := func(flag, limit string, op opcode) {
@@ -197,7 +206,13 @@ func (g *generator) finishTile(t tile, column, r, pitch reg, spare []vec, tail b
 // storeTile is the rest of epilogue.
 func (g *generator) storeTile(t tile, column, r, pitch reg, tail bool) {
 	g.set(r, g.p("out"))
-	g.eachVector(t, column, r, pitch, "pitch", tail, func(v vec, a address, tail bool) { g.write(a, v, tail) })
+	g.eachRun(t, column, r, pitch, "pitch", tail, func(vs []vec, a address, tail bool) {
+		if tail {
+			g.storeTail(a, vs[0])
+		} else {
+			g.storeVectors(a, vs)
+		}
+	})
 }
 
 // nextTile moves the output and the residual on. A residual that is 0 stays so, since its step is.

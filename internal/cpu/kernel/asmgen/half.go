@@ -14,7 +14,8 @@ var halfTarget = target{
 	name: "fp16", arch: "arm64", needs: "isa.NEON | isa.FP16", machine: newNEONHalves,
 	families:    []string{"float16", "halfwindow", "depthwise", "halfconvert"},
 	pointerSize: 8, registers: 22, vectors: 32, lanes: 4, hasPairs: true, byLane: true,
-	gemmTile: tileShape{6, 4}, windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
+	pipelines: neonTarget.pipelines,
+	gemmTile:  tileShape{6, 4}, windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 }
 
 // neonHalves is neon with the arithmetic of Armv8.2 on halves. Constants and fields are given as float32, and rounded.

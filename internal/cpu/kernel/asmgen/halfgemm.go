@@ -19,7 +19,8 @@ const (
 )
 
 func (g *generator) float16Family() string {
-	return g.descriptor("Float16", "A: F16, B: F16, C: F16,\n"+g.tileFields("gemm_f16", tileShape{1, 1}, 1, g.halfGEMM))
+	tiles := g.tileFields("gemm_f16", tileShape{1, 1}, 1, g.halfGEMM) + g.scheduleField("gemm_f16", g.halfGEMM)
+	return g.descriptor("Float16", "A: F16, B: F16, C: F16,\n"+tiles)
 }
 
 func (g *generator) halfGEMM(rows, vectors int) {
@@ -33,11 +34,13 @@ func (g *generator) halfGEMM(rows, vectors int) {
 		g.set(halfRunLeft, halfRunBytes)
 		g.set(halfHasTotals, 0)
 		g.eachTap(func() {
-			g.depthLoop(2, vectors*g.size(), func(steps int) {
-				g.unless(halfRunLeft, atLeast, 2*steps, func() { g.beginRun(sums, spare) })
+			g.laneDepthLoop(laneProduct{sums: sums, spare: spare, aStep: 2, before: func(steps int, reload func()) {
+				g.unless(halfRunLeft, atLeast, 2*steps, func() {
+					g.beginRun(sums, spare)
+					reload()
+				})
 				g.add(halfRunLeft, -2*steps)
-				g.multiplyByLane(sums, spare, steps)
-			})
+			}})
 		})
 
 		done := g.listing.name("stored")

@@ -7,6 +7,8 @@
 //	main.go, targets.go         the families of kernels, and the instruction sets
 //	machine.go, listing.go      the instructions that kernels are written in, and the file that they go to
 //	generator.go, stream.go     registers, loops and epilogues
+//	pairs.go                    loads and stores of two vectors at once
+//	bylane.go                   the depth loop of a product by lane, and its schedules for each kind of core
 //	expression.go               formulas on vectors, with their register allocation
 //	substitutes.go              formulas for a target without fused multiply-add, division or rounding
 //	denormals.go                IEEE 754 on a target whose vectors flush denormal numbers

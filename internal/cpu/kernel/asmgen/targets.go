@@ -21,6 +21,8 @@ type target struct {
 	byLane bool
 	// basicFloat is set where a multiply-add is not fused, and vectors cannot be divided or rounded.
 	basicFloat bool
+	// pipelines are the kinds of core for which the largest tile of a product has schedules of its own.
+	pipelines []pipeline
 
 	// The largest tile of a product leaves just enough registers for one row of B and the elements of A. It has three times
 	// the accumulators that hide the latency of a multiply-add.
@@ -83,7 +85,8 @@ var (
 	neonTarget = target{
 		name: "neon", arch: "arm64", needs: "isa.NEON", families: allFamilies, machine: newNEON,
 		pointerSize: 8, registers: 12, vectors: 32, lanes: 4, byLane: true,
-		gemmTile: tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 2},
+		pipelines: []pipeline{inOrder, cortexA55, cortexA53},
+		gemmTile:  tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 2},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 )

@@ -3,6 +3,7 @@
 //	isa.go          features, and the names that ANYLANE_ISA takes
 //	detect_*.go     detection for each architecture
 //	idregisters.go  the registers in which an Arm core lists its extensions
+//	pipeline*       the kind of core that a thread is on
 //	denormals.go    flush-to-zero
 //	thread_*        the instructions behind that, and the hint for spin loops
 package isa

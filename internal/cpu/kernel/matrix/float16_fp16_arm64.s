@@ -75,21 +75,17 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0xad411063 // ldp q3, q4, [x3, #32]
 	WORD $0x4f00103f // fmla v31.8h, v1.8h, v0.h[0]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x4f10105f // fmla v31.8h, v2.8h, v0.h[1]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0xad421865 // ldp q5, q6, [x3, #64]
 	WORD $0x4f20107f // fmla v31.8h, v3.8h, v0.h[2]
-	WORD $0x3dc01065 // ldr q5, [x3, #64]
 	WORD $0x4f30109f // fmla v31.8h, v4.8h, v0.h[3]
-	WORD $0x3dc01466 // ldr q6, [x3, #80]
+	WORD $0xad432067 // ldp q7, q8, [x3, #96]
 	WORD $0x4f0018bf // fmla v31.8h, v5.8h, v0.h[4]
-	WORD $0x3dc01867 // ldr q7, [x3, #96]
 	WORD $0x4f1018df // fmla v31.8h, v6.8h, v0.h[5]
-	WORD $0x3dc01c68 // ldr q8, [x3, #112]
 	WORD $0x4f2018ff // fmla v31.8h, v7.8h, v0.h[6]
 	WORD $0x4f30191f // fmla v31.8h, v8.8h, v0.h[7]
 	ADD $128, R3
@@ -317,8 +313,7 @@ tiles1:
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -382,37 +377,29 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0xad411063 // ldp q3, q4, [x3, #32]
 	WORD $0x4f00103e // fmla v30.8h, v1.8h, v0.h[0]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x4f00105f // fmla v31.8h, v2.8h, v0.h[0]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0xad421865 // ldp q5, q6, [x3, #64]
 	WORD $0x4f10107e // fmla v30.8h, v3.8h, v0.h[1]
-	WORD $0x3dc01065 // ldr q5, [x3, #64]
 	WORD $0x4f10109f // fmla v31.8h, v4.8h, v0.h[1]
-	WORD $0x3dc01466 // ldr q6, [x3, #80]
+	WORD $0xad432067 // ldp q7, q8, [x3, #96]
 	WORD $0x4f2010be // fmla v30.8h, v5.8h, v0.h[2]
-	WORD $0x3dc01867 // ldr q7, [x3, #96]
 	WORD $0x4f2010df // fmla v31.8h, v6.8h, v0.h[2]
-	WORD $0x3dc01c68 // ldr q8, [x3, #112]
+	WORD $0xad442869 // ldp q9, q10, [x3, #128]
 	WORD $0x4f3010fe // fmla v30.8h, v7.8h, v0.h[3]
-	WORD $0x3dc02069 // ldr q9, [x3, #128]
 	WORD $0x4f30111f // fmla v31.8h, v8.8h, v0.h[3]
-	WORD $0x3dc0246a // ldr q10, [x3, #144]
+	WORD $0xad45306b // ldp q11, q12, [x3, #160]
 	WORD $0x4f00193e // fmla v30.8h, v9.8h, v0.h[4]
-	WORD $0x3dc0286b // ldr q11, [x3, #160]
 	WORD $0x4f00195f // fmla v31.8h, v10.8h, v0.h[4]
-	WORD $0x3dc02c6c // ldr q12, [x3, #176]
+	WORD $0xad46386d // ldp q13, q14, [x3, #192]
 	WORD $0x4f10197e // fmla v30.8h, v11.8h, v0.h[5]
-	WORD $0x3dc0306d // ldr q13, [x3, #192]
 	WORD $0x4f10199f // fmla v31.8h, v12.8h, v0.h[5]
-	WORD $0x3dc0346e // ldr q14, [x3, #208]
+	WORD $0xad47406f // ldp q15, q16, [x3, #224]
 	WORD $0x4f2019be // fmla v30.8h, v13.8h, v0.h[6]
-	WORD $0x3dc0386f // ldr q15, [x3, #224]
 	WORD $0x4f2019df // fmla v31.8h, v14.8h, v0.h[6]
-	WORD $0x3dc03c70 // ldr q16, [x3, #240]
 	WORD $0x4f3019fe // fmla v30.8h, v15.8h, v0.h[7]
 	WORD $0x4f301a1f // fmla v31.8h, v16.8h, v0.h[7]
 	ADD $256, R3
@@ -474,9 +461,8 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
 	WORD $0x4f00103e // fmla v30.8h, v1.8h, v0.h[0]
 	WORD $0x4f00105f // fmla v31.8h, v2.8h, v0.h[0]
 	ADD $32, R3
@@ -574,10 +560,9 @@ skip22:
 	CMP $0, R1
 	BEQ skip28
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
 skip28:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -599,8 +584,7 @@ skip29:
 skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
+	WORD $0xad007c3e // stp q30, q31, [x1, #0]
 stored21:
 	B stored17
 skip18:
@@ -678,8 +662,7 @@ tiles1:
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0043e // ldr q30, [x1, #16]
+	WORD $0xad40783d // ldp q29, q30, [x1, #0]
 	WORD $0x3dc0083f // ldr q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
@@ -754,53 +737,41 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0xad411063 // ldp q3, q4, [x3, #32]
 	WORD $0x4f00103d // fmla v29.8h, v1.8h, v0.h[0]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x4f00105e // fmla v30.8h, v2.8h, v0.h[0]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0xad421865 // ldp q5, q6, [x3, #64]
 	WORD $0x4f00107f // fmla v31.8h, v3.8h, v0.h[0]
-	WORD $0x3dc01065 // ldr q5, [x3, #64]
 	WORD $0x4f10109d // fmla v29.8h, v4.8h, v0.h[1]
-	WORD $0x3dc01466 // ldr q6, [x3, #80]
+	WORD $0xad432067 // ldp q7, q8, [x3, #96]
 	WORD $0x4f1010be // fmla v30.8h, v5.8h, v0.h[1]
-	WORD $0x3dc01867 // ldr q7, [x3, #96]
 	WORD $0x4f1010df // fmla v31.8h, v6.8h, v0.h[1]
-	WORD $0x3dc01c68 // ldr q8, [x3, #112]
+	WORD $0xad442869 // ldp q9, q10, [x3, #128]
 	WORD $0x4f2010fd // fmla v29.8h, v7.8h, v0.h[2]
-	WORD $0x3dc02069 // ldr q9, [x3, #128]
 	WORD $0x4f20111e // fmla v30.8h, v8.8h, v0.h[2]
-	WORD $0x3dc0246a // ldr q10, [x3, #144]
+	WORD $0xad45306b // ldp q11, q12, [x3, #160]
 	WORD $0x4f20113f // fmla v31.8h, v9.8h, v0.h[2]
-	WORD $0x3dc0286b // ldr q11, [x3, #160]
 	WORD $0x4f30115d // fmla v29.8h, v10.8h, v0.h[3]
-	WORD $0x3dc02c6c // ldr q12, [x3, #176]
+	WORD $0xad46386d // ldp q13, q14, [x3, #192]
 	WORD $0x4f30117e // fmla v30.8h, v11.8h, v0.h[3]
-	WORD $0x3dc0306d // ldr q13, [x3, #192]
 	WORD $0x4f30119f // fmla v31.8h, v12.8h, v0.h[3]
-	WORD $0x3dc0346e // ldr q14, [x3, #208]
+	WORD $0xad47406f // ldp q15, q16, [x3, #224]
 	WORD $0x4f0019bd // fmla v29.8h, v13.8h, v0.h[4]
-	WORD $0x3dc0386f // ldr q15, [x3, #224]
 	WORD $0x4f0019de // fmla v30.8h, v14.8h, v0.h[4]
-	WORD $0x3dc03c70 // ldr q16, [x3, #240]
+	WORD $0xad484871 // ldp q17, q18, [x3, #256]
 	WORD $0x4f0019ff // fmla v31.8h, v15.8h, v0.h[4]
-	WORD $0x3dc04071 // ldr q17, [x3, #256]
 	WORD $0x4f101a1d // fmla v29.8h, v16.8h, v0.h[5]
-	WORD $0x3dc04472 // ldr q18, [x3, #272]
+	WORD $0xad495073 // ldp q19, q20, [x3, #288]
 	WORD $0x4f101a3e // fmla v30.8h, v17.8h, v0.h[5]
-	WORD $0x3dc04873 // ldr q19, [x3, #288]
 	WORD $0x4f101a5f // fmla v31.8h, v18.8h, v0.h[5]
-	WORD $0x3dc04c74 // ldr q20, [x3, #304]
+	WORD $0xad4a5875 // ldp q21, q22, [x3, #320]
 	WORD $0x4f201a7d // fmla v29.8h, v19.8h, v0.h[6]
-	WORD $0x3dc05075 // ldr q21, [x3, #320]
 	WORD $0x4f201a9e // fmla v30.8h, v20.8h, v0.h[6]
-	WORD $0x3dc05476 // ldr q22, [x3, #336]
+	WORD $0xad4b6077 // ldp q23, q24, [x3, #352]
 	WORD $0x4f201abf // fmla v31.8h, v21.8h, v0.h[6]
-	WORD $0x3dc05877 // ldr q23, [x3, #352]
 	WORD $0x4f301add // fmla v29.8h, v22.8h, v0.h[7]
-	WORD $0x3dc05c78 // ldr q24, [x3, #368]
 	WORD $0x4f301afe // fmla v30.8h, v23.8h, v0.h[7]
 	WORD $0x4f301b1f // fmla v31.8h, v24.8h, v0.h[7]
 	ADD $384, R3
@@ -872,11 +843,10 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4f00103d // fmla v29.8h, v1.8h, v0.h[0]
 	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x4f00103d // fmla v29.8h, v1.8h, v0.h[0]
 	WORD $0x4f00105e // fmla v30.8h, v2.8h, v0.h[0]
 	WORD $0x4f00107f // fmla v31.8h, v3.8h, v0.h[0]
 	ADD $48, R3
@@ -931,10 +901,9 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -969,8 +938,7 @@ skip25:
 skip26:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
@@ -986,12 +954,11 @@ skip22:
 	CMP $0, R1
 	BEQ skip28
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 skip28:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -1015,8 +982,7 @@ skip29:
 skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
 stored21:
 	B stored17
@@ -1104,10 +1070,8 @@ tiles1:
 	ADD $8, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -1191,71 +1155,55 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0xad411063 // ldp q3, q4, [x3, #32]
 	WORD $0x4f00103c // fmla v28.8h, v1.8h, v0.h[0]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x4f00105d // fmla v29.8h, v2.8h, v0.h[0]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0xad421865 // ldp q5, q6, [x3, #64]
 	WORD $0x4f00107e // fmla v30.8h, v3.8h, v0.h[0]
-	WORD $0x3dc01065 // ldr q5, [x3, #64]
 	WORD $0x4f00109f // fmla v31.8h, v4.8h, v0.h[0]
-	WORD $0x3dc01466 // ldr q6, [x3, #80]
+	WORD $0xad432067 // ldp q7, q8, [x3, #96]
 	WORD $0x4f1010bc // fmla v28.8h, v5.8h, v0.h[1]
-	WORD $0x3dc01867 // ldr q7, [x3, #96]
 	WORD $0x4f1010dd // fmla v29.8h, v6.8h, v0.h[1]
-	WORD $0x3dc01c68 // ldr q8, [x3, #112]
+	WORD $0xad442869 // ldp q9, q10, [x3, #128]
 	WORD $0x4f1010fe // fmla v30.8h, v7.8h, v0.h[1]
-	WORD $0x3dc02069 // ldr q9, [x3, #128]
 	WORD $0x4f10111f // fmla v31.8h, v8.8h, v0.h[1]
-	WORD $0x3dc0246a // ldr q10, [x3, #144]
+	WORD $0xad45306b // ldp q11, q12, [x3, #160]
 	WORD $0x4f20113c // fmla v28.8h, v9.8h, v0.h[2]
-	WORD $0x3dc0286b // ldr q11, [x3, #160]
 	WORD $0x4f20115d // fmla v29.8h, v10.8h, v0.h[2]
-	WORD $0x3dc02c6c // ldr q12, [x3, #176]
+	WORD $0xad46386d // ldp q13, q14, [x3, #192]
 	WORD $0x4f20117e // fmla v30.8h, v11.8h, v0.h[2]
-	WORD $0x3dc0306d // ldr q13, [x3, #192]
 	WORD $0x4f20119f // fmla v31.8h, v12.8h, v0.h[2]
-	WORD $0x3dc0346e // ldr q14, [x3, #208]
+	WORD $0xad47406f // ldp q15, q16, [x3, #224]
 	WORD $0x4f3011bc // fmla v28.8h, v13.8h, v0.h[3]
-	WORD $0x3dc0386f // ldr q15, [x3, #224]
 	WORD $0x4f3011dd // fmla v29.8h, v14.8h, v0.h[3]
-	WORD $0x3dc03c70 // ldr q16, [x3, #240]
+	WORD $0xad484871 // ldp q17, q18, [x3, #256]
 	WORD $0x4f3011fe // fmla v30.8h, v15.8h, v0.h[3]
-	WORD $0x3dc04071 // ldr q17, [x3, #256]
 	WORD $0x4f30121f // fmla v31.8h, v16.8h, v0.h[3]
-	WORD $0x3dc04472 // ldr q18, [x3, #272]
+	WORD $0xad495073 // ldp q19, q20, [x3, #288]
 	WORD $0x4f001a3c // fmla v28.8h, v17.8h, v0.h[4]
-	WORD $0x3dc04873 // ldr q19, [x3, #288]
 	WORD $0x4f001a5d // fmla v29.8h, v18.8h, v0.h[4]
-	WORD $0x3dc04c74 // ldr q20, [x3, #304]
+	WORD $0xad4a5875 // ldp q21, q22, [x3, #320]
 	WORD $0x4f001a7e // fmla v30.8h, v19.8h, v0.h[4]
-	WORD $0x3dc05075 // ldr q21, [x3, #320]
 	WORD $0x4f001a9f // fmla v31.8h, v20.8h, v0.h[4]
-	WORD $0x3dc05476 // ldr q22, [x3, #336]
+	WORD $0xad4b6077 // ldp q23, q24, [x3, #352]
 	WORD $0x4f101abc // fmla v28.8h, v21.8h, v0.h[5]
-	WORD $0x3dc05877 // ldr q23, [x3, #352]
 	WORD $0x4f101add // fmla v29.8h, v22.8h, v0.h[5]
-	WORD $0x3dc05c78 // ldr q24, [x3, #368]
+	WORD $0xad4c6879 // ldp q25, q26, [x3, #384]
 	WORD $0x4f101afe // fmla v30.8h, v23.8h, v0.h[5]
-	WORD $0x3dc06079 // ldr q25, [x3, #384]
 	WORD $0x4f101b1f // fmla v31.8h, v24.8h, v0.h[5]
-	WORD $0x3dc0647a // ldr q26, [x3, #400]
+	WORD $0xad4d0861 // ldp q1, q2, [x3, #416]
 	WORD $0x4f201b3c // fmla v28.8h, v25.8h, v0.h[6]
-	WORD $0x3dc0687b // ldr q27, [x3, #416]
 	WORD $0x4f201b5d // fmla v29.8h, v26.8h, v0.h[6]
-	WORD $0x3dc06c61 // ldr q1, [x3, #432]
-	WORD $0x4f201b7e // fmla v30.8h, v27.8h, v0.h[6]
-	WORD $0x3dc07062 // ldr q2, [x3, #448]
-	WORD $0x4f20183f // fmla v31.8h, v1.8h, v0.h[6]
-	WORD $0x3dc07463 // ldr q3, [x3, #464]
-	WORD $0x4f30185c // fmla v28.8h, v2.8h, v0.h[7]
-	WORD $0x3dc07864 // ldr q4, [x3, #480]
-	WORD $0x4f30187d // fmla v29.8h, v3.8h, v0.h[7]
-	WORD $0x3dc07c65 // ldr q5, [x3, #496]
-	WORD $0x4f30189e // fmla v30.8h, v4.8h, v0.h[7]
-	WORD $0x4f3018bf // fmla v31.8h, v5.8h, v0.h[7]
+	WORD $0xad4e1063 // ldp q3, q4, [x3, #448]
+	WORD $0x4f20183e // fmla v30.8h, v1.8h, v0.h[6]
+	WORD $0x4f20185f // fmla v31.8h, v2.8h, v0.h[6]
+	WORD $0xad4f1865 // ldp q5, q6, [x3, #480]
+	WORD $0x4f30187c // fmla v28.8h, v3.8h, v0.h[7]
+	WORD $0x4f30189d // fmla v29.8h, v4.8h, v0.h[7]
+	WORD $0x4f3018be // fmla v30.8h, v5.8h, v0.h[7]
+	WORD $0x4f3018df // fmla v31.8h, v6.8h, v0.h[7]
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
@@ -1335,13 +1283,11 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0xad411063 // ldp q3, q4, [x3, #32]
 	WORD $0x4f00103c // fmla v28.8h, v1.8h, v0.h[0]
-	WORD $0x3dc00863 // ldr q3, [x3, #32]
 	WORD $0x4f00105d // fmla v29.8h, v2.8h, v0.h[0]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
 	WORD $0x4f00107e // fmla v30.8h, v3.8h, v0.h[0]
 	WORD $0x4f00109f // fmla v31.8h, v4.8h, v0.h[0]
 	ADD $64, R3
@@ -1403,12 +1349,11 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -1445,8 +1390,7 @@ skip25:
 skip26:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
@@ -1463,14 +1407,12 @@ skip22:
 	CMP $0, R1
 	BEQ skip28
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
 skip28:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -1496,10 +1438,8 @@ skip29:
 skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
 stored21:
 	B stored17
 skip18:
@@ -1664,28 +1604,24 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0xad411464 // ldp q4, q5, [x3, #32]
 	WORD $0x4f00105e // fmla v30.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105f // fmla v31.8h, v2.8h, v1.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f10107e // fmla v30.8h, v3.8h, v0.h[1]
 	WORD $0x4f11107f // fmla v31.8h, v3.8h, v1.h[1]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
 	WORD $0x4f20109e // fmla v30.8h, v4.8h, v0.h[2]
 	WORD $0x4f21109f // fmla v31.8h, v4.8h, v1.h[2]
-	WORD $0x3dc01066 // ldr q6, [x3, #64]
 	WORD $0x4f3010be // fmla v30.8h, v5.8h, v0.h[3]
 	WORD $0x4f3110bf // fmla v31.8h, v5.8h, v1.h[3]
-	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0xad432468 // ldp q8, q9, [x3, #96]
 	WORD $0x4f0018de // fmla v30.8h, v6.8h, v0.h[4]
 	WORD $0x4f0118df // fmla v31.8h, v6.8h, v1.h[4]
-	WORD $0x3dc01868 // ldr q8, [x3, #96]
 	WORD $0x4f1018fe // fmla v30.8h, v7.8h, v0.h[5]
 	WORD $0x4f1118ff // fmla v31.8h, v7.8h, v1.h[5]
-	WORD $0x3dc01c69 // ldr q9, [x3, #112]
 	WORD $0x4f20191e // fmla v30.8h, v8.8h, v0.h[6]
 	WORD $0x4f21191f // fmla v31.8h, v8.8h, v1.h[6]
 	WORD $0x4f30193e // fmla v30.8h, v9.8h, v0.h[7]
@@ -1981,10 +1917,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -2070,52 +2004,44 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0xad411464 // ldp q4, q5, [x3, #32]
 	WORD $0x4f00105c // fmla v28.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105e // fmla v30.8h, v2.8h, v1.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f00107d // fmla v29.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107f // fmla v31.8h, v3.8h, v1.h[0]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
 	WORD $0x4f10109c // fmla v28.8h, v4.8h, v0.h[1]
 	WORD $0x4f11109e // fmla v30.8h, v4.8h, v1.h[1]
-	WORD $0x3dc01066 // ldr q6, [x3, #64]
 	WORD $0x4f1010bd // fmla v29.8h, v5.8h, v0.h[1]
 	WORD $0x4f1110bf // fmla v31.8h, v5.8h, v1.h[1]
-	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0xad432468 // ldp q8, q9, [x3, #96]
 	WORD $0x4f2010dc // fmla v28.8h, v6.8h, v0.h[2]
 	WORD $0x4f2110de // fmla v30.8h, v6.8h, v1.h[2]
-	WORD $0x3dc01868 // ldr q8, [x3, #96]
 	WORD $0x4f2010fd // fmla v29.8h, v7.8h, v0.h[2]
 	WORD $0x4f2110ff // fmla v31.8h, v7.8h, v1.h[2]
-	WORD $0x3dc01c69 // ldr q9, [x3, #112]
+	WORD $0xad442c6a // ldp q10, q11, [x3, #128]
 	WORD $0x4f30111c // fmla v28.8h, v8.8h, v0.h[3]
 	WORD $0x4f31111e // fmla v30.8h, v8.8h, v1.h[3]
-	WORD $0x3dc0206a // ldr q10, [x3, #128]
 	WORD $0x4f30113d // fmla v29.8h, v9.8h, v0.h[3]
 	WORD $0x4f31113f // fmla v31.8h, v9.8h, v1.h[3]
-	WORD $0x3dc0246b // ldr q11, [x3, #144]
+	WORD $0xad45346c // ldp q12, q13, [x3, #160]
 	WORD $0x4f00195c // fmla v28.8h, v10.8h, v0.h[4]
 	WORD $0x4f01195e // fmla v30.8h, v10.8h, v1.h[4]
-	WORD $0x3dc0286c // ldr q12, [x3, #160]
 	WORD $0x4f00197d // fmla v29.8h, v11.8h, v0.h[4]
 	WORD $0x4f01197f // fmla v31.8h, v11.8h, v1.h[4]
-	WORD $0x3dc02c6d // ldr q13, [x3, #176]
+	WORD $0xad463c6e // ldp q14, q15, [x3, #192]
 	WORD $0x4f10199c // fmla v28.8h, v12.8h, v0.h[5]
 	WORD $0x4f11199e // fmla v30.8h, v12.8h, v1.h[5]
-	WORD $0x3dc0306e // ldr q14, [x3, #192]
 	WORD $0x4f1019bd // fmla v29.8h, v13.8h, v0.h[5]
 	WORD $0x4f1119bf // fmla v31.8h, v13.8h, v1.h[5]
-	WORD $0x3dc0346f // ldr q15, [x3, #208]
+	WORD $0xad474470 // ldp q16, q17, [x3, #224]
 	WORD $0x4f2019dc // fmla v28.8h, v14.8h, v0.h[6]
 	WORD $0x4f2119de // fmla v30.8h, v14.8h, v1.h[6]
-	WORD $0x3dc03870 // ldr q16, [x3, #224]
 	WORD $0x4f2019fd // fmla v29.8h, v15.8h, v0.h[6]
 	WORD $0x4f2119ff // fmla v31.8h, v15.8h, v1.h[6]
-	WORD $0x3dc03c71 // ldr q17, [x3, #240]
 	WORD $0x4f301a1c // fmla v28.8h, v16.8h, v0.h[7]
 	WORD $0x4f311a1e // fmla v30.8h, v16.8h, v1.h[7]
 	WORD $0x4f301a3d // fmla v29.8h, v17.8h, v0.h[7]
@@ -2201,10 +2127,9 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4f00105c // fmla v28.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105e // fmla v30.8h, v2.8h, v1.h[0]
 	WORD $0x4f00107d // fmla v29.8h, v3.8h, v0.h[0]
@@ -2348,15 +2273,13 @@ skip22:
 	CMP $0, R1
 	BEQ skip30
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
 skip30:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -2382,11 +2305,9 @@ skip31:
 skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
+	WORD $0xad007c3e // stp q30, q31, [x1, #0]
 stored21:
 	B stored17
 skip18:
@@ -2486,11 +2407,9 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
 	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0043e // ldr q30, [x1, #16]
+	WORD $0xad40783d // ldp q29, q30, [x1, #0]
 	WORD $0x3dc0083f // ldr q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
@@ -2597,76 +2516,64 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0xad411464 // ldp q4, q5, [x3, #32]
 	WORD $0x4f00105a // fmla v26.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105d // fmla v29.8h, v2.8h, v1.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f00107b // fmla v27.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107e // fmla v30.8h, v3.8h, v1.h[0]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
 	WORD $0x4f00109c // fmla v28.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109f // fmla v31.8h, v4.8h, v1.h[0]
-	WORD $0x3dc01066 // ldr q6, [x3, #64]
 	WORD $0x4f1010ba // fmla v26.8h, v5.8h, v0.h[1]
 	WORD $0x4f1110bd // fmla v29.8h, v5.8h, v1.h[1]
-	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0xad432468 // ldp q8, q9, [x3, #96]
 	WORD $0x4f1010db // fmla v27.8h, v6.8h, v0.h[1]
 	WORD $0x4f1110de // fmla v30.8h, v6.8h, v1.h[1]
-	WORD $0x3dc01868 // ldr q8, [x3, #96]
 	WORD $0x4f1010fc // fmla v28.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110ff // fmla v31.8h, v7.8h, v1.h[1]
-	WORD $0x3dc01c69 // ldr q9, [x3, #112]
+	WORD $0xad442c6a // ldp q10, q11, [x3, #128]
 	WORD $0x4f20111a // fmla v26.8h, v8.8h, v0.h[2]
 	WORD $0x4f21111d // fmla v29.8h, v8.8h, v1.h[2]
-	WORD $0x3dc0206a // ldr q10, [x3, #128]
 	WORD $0x4f20113b // fmla v27.8h, v9.8h, v0.h[2]
 	WORD $0x4f21113e // fmla v30.8h, v9.8h, v1.h[2]
-	WORD $0x3dc0246b // ldr q11, [x3, #144]
+	WORD $0xad45346c // ldp q12, q13, [x3, #160]
 	WORD $0x4f20115c // fmla v28.8h, v10.8h, v0.h[2]
 	WORD $0x4f21115f // fmla v31.8h, v10.8h, v1.h[2]
-	WORD $0x3dc0286c // ldr q12, [x3, #160]
 	WORD $0x4f30117a // fmla v26.8h, v11.8h, v0.h[3]
 	WORD $0x4f31117d // fmla v29.8h, v11.8h, v1.h[3]
-	WORD $0x3dc02c6d // ldr q13, [x3, #176]
+	WORD $0xad463c6e // ldp q14, q15, [x3, #192]
 	WORD $0x4f30119b // fmla v27.8h, v12.8h, v0.h[3]
 	WORD $0x4f31119e // fmla v30.8h, v12.8h, v1.h[3]
-	WORD $0x3dc0306e // ldr q14, [x3, #192]
 	WORD $0x4f3011bc // fmla v28.8h, v13.8h, v0.h[3]
 	WORD $0x4f3111bf // fmla v31.8h, v13.8h, v1.h[3]
-	WORD $0x3dc0346f // ldr q15, [x3, #208]
+	WORD $0xad474470 // ldp q16, q17, [x3, #224]
 	WORD $0x4f0019da // fmla v26.8h, v14.8h, v0.h[4]
 	WORD $0x4f0119dd // fmla v29.8h, v14.8h, v1.h[4]
-	WORD $0x3dc03870 // ldr q16, [x3, #224]
 	WORD $0x4f0019fb // fmla v27.8h, v15.8h, v0.h[4]
 	WORD $0x4f0119fe // fmla v30.8h, v15.8h, v1.h[4]
-	WORD $0x3dc03c71 // ldr q17, [x3, #240]
+	WORD $0xad484c72 // ldp q18, q19, [x3, #256]
 	WORD $0x4f001a1c // fmla v28.8h, v16.8h, v0.h[4]
 	WORD $0x4f011a1f // fmla v31.8h, v16.8h, v1.h[4]
-	WORD $0x3dc04072 // ldr q18, [x3, #256]
 	WORD $0x4f101a3a // fmla v26.8h, v17.8h, v0.h[5]
 	WORD $0x4f111a3d // fmla v29.8h, v17.8h, v1.h[5]
-	WORD $0x3dc04473 // ldr q19, [x3, #272]
+	WORD $0xad495474 // ldp q20, q21, [x3, #288]
 	WORD $0x4f101a5b // fmla v27.8h, v18.8h, v0.h[5]
 	WORD $0x4f111a5e // fmla v30.8h, v18.8h, v1.h[5]
-	WORD $0x3dc04874 // ldr q20, [x3, #288]
 	WORD $0x4f101a7c // fmla v28.8h, v19.8h, v0.h[5]
 	WORD $0x4f111a7f // fmla v31.8h, v19.8h, v1.h[5]
-	WORD $0x3dc04c75 // ldr q21, [x3, #304]
+	WORD $0xad4a5c76 // ldp q22, q23, [x3, #320]
 	WORD $0x4f201a9a // fmla v26.8h, v20.8h, v0.h[6]
 	WORD $0x4f211a9d // fmla v29.8h, v20.8h, v1.h[6]
-	WORD $0x3dc05076 // ldr q22, [x3, #320]
 	WORD $0x4f201abb // fmla v27.8h, v21.8h, v0.h[6]
 	WORD $0x4f211abe // fmla v30.8h, v21.8h, v1.h[6]
-	WORD $0x3dc05477 // ldr q23, [x3, #336]
+	WORD $0xad4b6478 // ldp q24, q25, [x3, #352]
 	WORD $0x4f201adc // fmla v28.8h, v22.8h, v0.h[6]
 	WORD $0x4f211adf // fmla v31.8h, v22.8h, v1.h[6]
-	WORD $0x3dc05878 // ldr q24, [x3, #352]
 	WORD $0x4f301afa // fmla v26.8h, v23.8h, v0.h[7]
 	WORD $0x4f311afd // fmla v29.8h, v23.8h, v1.h[7]
-	WORD $0x3dc05c79 // ldr q25, [x3, #368]
 	WORD $0x4f301b1b // fmla v27.8h, v24.8h, v0.h[7]
 	WORD $0x4f311b1e // fmla v30.8h, v24.8h, v1.h[7]
 	WORD $0x4f301b3c // fmla v28.8h, v25.8h, v0.h[7]
@@ -2772,13 +2679,12 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f00105a // fmla v26.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105d // fmla v29.8h, v2.8h, v1.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f00107b // fmla v27.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107e // fmla v30.8h, v3.8h, v1.h[0]
 	WORD $0x4f00109c // fmla v28.8h, v4.8h, v0.h[0]
@@ -2857,10 +2763,9 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -2873,10 +2778,9 @@ skip19:
 lanes24:
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -2917,8 +2821,7 @@ skip26:
 skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
@@ -2929,8 +2832,7 @@ skip27:
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
 lanes28:
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
@@ -2946,19 +2848,17 @@ skip22:
 	CMP $0, R1
 	BEQ skip30
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e42179c // fadd v28.8h, v28.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 skip30:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -2988,12 +2888,10 @@ skip31:
 skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	WORD $0x3d80083c // str q28, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
 stored21:
 	B stored17
@@ -3112,14 +3010,10 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -3245,100 +3139,84 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0xad411464 // ldp q4, q5, [x3, #32]
 	WORD $0x4f001058 // fmla v24.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105c // fmla v28.8h, v2.8h, v1.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f001079 // fmla v25.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107d // fmla v29.8h, v3.8h, v1.h[0]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
 	WORD $0x4f00109a // fmla v26.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109e // fmla v30.8h, v4.8h, v1.h[0]
-	WORD $0x3dc01066 // ldr q6, [x3, #64]
 	WORD $0x4f0010bb // fmla v27.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110bf // fmla v31.8h, v5.8h, v1.h[0]
-	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0xad432468 // ldp q8, q9, [x3, #96]
 	WORD $0x4f1010d8 // fmla v24.8h, v6.8h, v0.h[1]
 	WORD $0x4f1110dc // fmla v28.8h, v6.8h, v1.h[1]
-	WORD $0x3dc01868 // ldr q8, [x3, #96]
 	WORD $0x4f1010f9 // fmla v25.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110fd // fmla v29.8h, v7.8h, v1.h[1]
-	WORD $0x3dc01c69 // ldr q9, [x3, #112]
+	WORD $0xad442c6a // ldp q10, q11, [x3, #128]
 	WORD $0x4f10111a // fmla v26.8h, v8.8h, v0.h[1]
 	WORD $0x4f11111e // fmla v30.8h, v8.8h, v1.h[1]
-	WORD $0x3dc0206a // ldr q10, [x3, #128]
 	WORD $0x4f10113b // fmla v27.8h, v9.8h, v0.h[1]
 	WORD $0x4f11113f // fmla v31.8h, v9.8h, v1.h[1]
-	WORD $0x3dc0246b // ldr q11, [x3, #144]
+	WORD $0xad45346c // ldp q12, q13, [x3, #160]
 	WORD $0x4f201158 // fmla v24.8h, v10.8h, v0.h[2]
 	WORD $0x4f21115c // fmla v28.8h, v10.8h, v1.h[2]
-	WORD $0x3dc0286c // ldr q12, [x3, #160]
 	WORD $0x4f201179 // fmla v25.8h, v11.8h, v0.h[2]
 	WORD $0x4f21117d // fmla v29.8h, v11.8h, v1.h[2]
-	WORD $0x3dc02c6d // ldr q13, [x3, #176]
+	WORD $0xad463c6e // ldp q14, q15, [x3, #192]
 	WORD $0x4f20119a // fmla v26.8h, v12.8h, v0.h[2]
 	WORD $0x4f21119e // fmla v30.8h, v12.8h, v1.h[2]
-	WORD $0x3dc0306e // ldr q14, [x3, #192]
 	WORD $0x4f2011bb // fmla v27.8h, v13.8h, v0.h[2]
 	WORD $0x4f2111bf // fmla v31.8h, v13.8h, v1.h[2]
-	WORD $0x3dc0346f // ldr q15, [x3, #208]
+	WORD $0xad474470 // ldp q16, q17, [x3, #224]
 	WORD $0x4f3011d8 // fmla v24.8h, v14.8h, v0.h[3]
 	WORD $0x4f3111dc // fmla v28.8h, v14.8h, v1.h[3]
-	WORD $0x3dc03870 // ldr q16, [x3, #224]
 	WORD $0x4f3011f9 // fmla v25.8h, v15.8h, v0.h[3]
 	WORD $0x4f3111fd // fmla v29.8h, v15.8h, v1.h[3]
-	WORD $0x3dc03c71 // ldr q17, [x3, #240]
+	WORD $0xad484c72 // ldp q18, q19, [x3, #256]
 	WORD $0x4f30121a // fmla v26.8h, v16.8h, v0.h[3]
 	WORD $0x4f31121e // fmla v30.8h, v16.8h, v1.h[3]
-	WORD $0x3dc04072 // ldr q18, [x3, #256]
 	WORD $0x4f30123b // fmla v27.8h, v17.8h, v0.h[3]
 	WORD $0x4f31123f // fmla v31.8h, v17.8h, v1.h[3]
-	WORD $0x3dc04473 // ldr q19, [x3, #272]
+	WORD $0xad495474 // ldp q20, q21, [x3, #288]
 	WORD $0x4f001a58 // fmla v24.8h, v18.8h, v0.h[4]
 	WORD $0x4f011a5c // fmla v28.8h, v18.8h, v1.h[4]
-	WORD $0x3dc04874 // ldr q20, [x3, #288]
 	WORD $0x4f001a79 // fmla v25.8h, v19.8h, v0.h[4]
 	WORD $0x4f011a7d // fmla v29.8h, v19.8h, v1.h[4]
-	WORD $0x3dc04c75 // ldr q21, [x3, #304]
+	WORD $0xad4a5c76 // ldp q22, q23, [x3, #320]
 	WORD $0x4f001a9a // fmla v26.8h, v20.8h, v0.h[4]
 	WORD $0x4f011a9e // fmla v30.8h, v20.8h, v1.h[4]
-	WORD $0x3dc05076 // ldr q22, [x3, #320]
 	WORD $0x4f001abb // fmla v27.8h, v21.8h, v0.h[4]
 	WORD $0x4f011abf // fmla v31.8h, v21.8h, v1.h[4]
-	WORD $0x3dc05477 // ldr q23, [x3, #336]
+	WORD $0xad4b0c62 // ldp q2, q3, [x3, #352]
 	WORD $0x4f101ad8 // fmla v24.8h, v22.8h, v0.h[5]
 	WORD $0x4f111adc // fmla v28.8h, v22.8h, v1.h[5]
-	WORD $0x3dc05862 // ldr q2, [x3, #352]
 	WORD $0x4f101af9 // fmla v25.8h, v23.8h, v0.h[5]
 	WORD $0x4f111afd // fmla v29.8h, v23.8h, v1.h[5]
-	WORD $0x3dc05c63 // ldr q3, [x3, #368]
+	WORD $0xad4c1464 // ldp q4, q5, [x3, #384]
 	WORD $0x4f10185a // fmla v26.8h, v2.8h, v0.h[5]
 	WORD $0x4f11185e // fmla v30.8h, v2.8h, v1.h[5]
-	WORD $0x3dc06064 // ldr q4, [x3, #384]
 	WORD $0x4f10187b // fmla v27.8h, v3.8h, v0.h[5]
 	WORD $0x4f11187f // fmla v31.8h, v3.8h, v1.h[5]
-	WORD $0x3dc06465 // ldr q5, [x3, #400]
+	WORD $0xad4d1c66 // ldp q6, q7, [x3, #416]
 	WORD $0x4f201898 // fmla v24.8h, v4.8h, v0.h[6]
 	WORD $0x4f21189c // fmla v28.8h, v4.8h, v1.h[6]
-	WORD $0x3dc06866 // ldr q6, [x3, #416]
 	WORD $0x4f2018b9 // fmla v25.8h, v5.8h, v0.h[6]
 	WORD $0x4f2118bd // fmla v29.8h, v5.8h, v1.h[6]
-	WORD $0x3dc06c67 // ldr q7, [x3, #432]
+	WORD $0xad4e2468 // ldp q8, q9, [x3, #448]
 	WORD $0x4f2018da // fmla v26.8h, v6.8h, v0.h[6]
 	WORD $0x4f2118de // fmla v30.8h, v6.8h, v1.h[6]
-	WORD $0x3dc07068 // ldr q8, [x3, #448]
 	WORD $0x4f2018fb // fmla v27.8h, v7.8h, v0.h[6]
 	WORD $0x4f2118ff // fmla v31.8h, v7.8h, v1.h[6]
-	WORD $0x3dc07469 // ldr q9, [x3, #464]
+	WORD $0xad4f2c6a // ldp q10, q11, [x3, #480]
 	WORD $0x4f301918 // fmla v24.8h, v8.8h, v0.h[7]
 	WORD $0x4f31191c // fmla v28.8h, v8.8h, v1.h[7]
-	WORD $0x3dc0786a // ldr q10, [x3, #480]
 	WORD $0x4f301939 // fmla v25.8h, v9.8h, v0.h[7]
 	WORD $0x4f31193d // fmla v29.8h, v9.8h, v1.h[7]
-	WORD $0x3dc07c6b // ldr q11, [x3, #496]
 	WORD $0x4f30195a // fmla v26.8h, v10.8h, v0.h[7]
 	WORD $0x4f31195e // fmla v30.8h, v10.8h, v1.h[7]
 	WORD $0x4f30197b // fmla v27.8h, v11.8h, v0.h[7]
@@ -3464,16 +3342,14 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0xad411464 // ldp q4, q5, [x3, #32]
 	WORD $0x4f001058 // fmla v24.8h, v2.8h, v0.h[0]
 	WORD $0x4f01105c // fmla v28.8h, v2.8h, v1.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4f001079 // fmla v25.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107d // fmla v29.8h, v3.8h, v1.h[0]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
 	WORD $0x4f00109a // fmla v26.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109e // fmla v30.8h, v4.8h, v1.h[0]
 	WORD $0x4f0010bb // fmla v27.8h, v5.8h, v0.h[0]
@@ -3566,12 +3442,11 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -3584,12 +3459,11 @@ skip19:
 lanes24:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -3634,8 +3508,7 @@ skip26:
 skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
@@ -3647,8 +3520,7 @@ skip27:
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
 lanes28:
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
@@ -3665,23 +3537,19 @@ skip22:
 	CMP $0, R1
 	BEQ skip30
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
 skip30:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -3715,15 +3583,11 @@ skip31:
 skip32:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
-	WORD $0x3d80083a // str q26, [x1, #32]
-	WORD $0x3d800c3b // str q27, [x1, #48]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
 stored21:
 	B stored17
 skip18:
@@ -3941,35 +3805,31 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0xad411865 // ldp q5, q6, [x3, #32]
 	WORD $0x4f00107d // fmla v29.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107e // fmla v30.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107f // fmla v31.8h, v3.8h, v2.h[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f10109d // fmla v29.8h, v4.8h, v0.h[1]
 	WORD $0x4f11109e // fmla v30.8h, v4.8h, v1.h[1]
 	WORD $0x4f12109f // fmla v31.8h, v4.8h, v2.h[1]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	WORD $0xad422067 // ldp q7, q8, [x3, #64]
 	WORD $0x4f2010bd // fmla v29.8h, v5.8h, v0.h[2]
 	WORD $0x4f2110be // fmla v30.8h, v5.8h, v1.h[2]
 	WORD $0x4f2210bf // fmla v31.8h, v5.8h, v2.h[2]
-	WORD $0x3dc01067 // ldr q7, [x3, #64]
 	WORD $0x4f3010dd // fmla v29.8h, v6.8h, v0.h[3]
 	WORD $0x4f3110de // fmla v30.8h, v6.8h, v1.h[3]
 	WORD $0x4f3210df // fmla v31.8h, v6.8h, v2.h[3]
-	WORD $0x3dc01468 // ldr q8, [x3, #80]
+	WORD $0xad432869 // ldp q9, q10, [x3, #96]
 	WORD $0x4f0018fd // fmla v29.8h, v7.8h, v0.h[4]
 	WORD $0x4f0118fe // fmla v30.8h, v7.8h, v1.h[4]
 	WORD $0x4f0218ff // fmla v31.8h, v7.8h, v2.h[4]
-	WORD $0x3dc01869 // ldr q9, [x3, #96]
 	WORD $0x4f10191d // fmla v29.8h, v8.8h, v0.h[5]
 	WORD $0x4f11191e // fmla v30.8h, v8.8h, v1.h[5]
 	WORD $0x4f12191f // fmla v31.8h, v8.8h, v2.h[5]
-	WORD $0x3dc01c6a // ldr q10, [x3, #112]
 	WORD $0x4f20193d // fmla v29.8h, v9.8h, v0.h[6]
 	WORD $0x4f21193e // fmla v30.8h, v9.8h, v1.h[6]
 	WORD $0x4f22193f // fmla v31.8h, v9.8h, v2.h[6]
@@ -4333,12 +4193,9 @@ tiles1:
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -4446,67 +4303,59 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0xad411865 // ldp q5, q6, [x3, #32]
 	WORD $0x4f00107a // fmla v26.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107c // fmla v28.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107e // fmla v30.8h, v3.8h, v2.h[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f00109b // fmla v27.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109d // fmla v29.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109f // fmla v31.8h, v4.8h, v2.h[0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	WORD $0xad422067 // ldp q7, q8, [x3, #64]
 	WORD $0x4f1010ba // fmla v26.8h, v5.8h, v0.h[1]
 	WORD $0x4f1110bc // fmla v28.8h, v5.8h, v1.h[1]
 	WORD $0x4f1210be // fmla v30.8h, v5.8h, v2.h[1]
-	WORD $0x3dc01067 // ldr q7, [x3, #64]
 	WORD $0x4f1010db // fmla v27.8h, v6.8h, v0.h[1]
 	WORD $0x4f1110dd // fmla v29.8h, v6.8h, v1.h[1]
 	WORD $0x4f1210df // fmla v31.8h, v6.8h, v2.h[1]
-	WORD $0x3dc01468 // ldr q8, [x3, #80]
+	WORD $0xad432869 // ldp q9, q10, [x3, #96]
 	WORD $0x4f2010fa // fmla v26.8h, v7.8h, v0.h[2]
 	WORD $0x4f2110fc // fmla v28.8h, v7.8h, v1.h[2]
 	WORD $0x4f2210fe // fmla v30.8h, v7.8h, v2.h[2]
-	WORD $0x3dc01869 // ldr q9, [x3, #96]
 	WORD $0x4f20111b // fmla v27.8h, v8.8h, v0.h[2]
 	WORD $0x4f21111d // fmla v29.8h, v8.8h, v1.h[2]
 	WORD $0x4f22111f // fmla v31.8h, v8.8h, v2.h[2]
-	WORD $0x3dc01c6a // ldr q10, [x3, #112]
+	WORD $0xad44306b // ldp q11, q12, [x3, #128]
 	WORD $0x4f30113a // fmla v26.8h, v9.8h, v0.h[3]
 	WORD $0x4f31113c // fmla v28.8h, v9.8h, v1.h[3]
 	WORD $0x4f32113e // fmla v30.8h, v9.8h, v2.h[3]
-	WORD $0x3dc0206b // ldr q11, [x3, #128]
 	WORD $0x4f30115b // fmla v27.8h, v10.8h, v0.h[3]
 	WORD $0x4f31115d // fmla v29.8h, v10.8h, v1.h[3]
 	WORD $0x4f32115f // fmla v31.8h, v10.8h, v2.h[3]
-	WORD $0x3dc0246c // ldr q12, [x3, #144]
+	WORD $0xad45386d // ldp q13, q14, [x3, #160]
 	WORD $0x4f00197a // fmla v26.8h, v11.8h, v0.h[4]
 	WORD $0x4f01197c // fmla v28.8h, v11.8h, v1.h[4]
 	WORD $0x4f02197e // fmla v30.8h, v11.8h, v2.h[4]
-	WORD $0x3dc0286d // ldr q13, [x3, #160]
 	WORD $0x4f00199b // fmla v27.8h, v12.8h, v0.h[4]
 	WORD $0x4f01199d // fmla v29.8h, v12.8h, v1.h[4]
 	WORD $0x4f02199f // fmla v31.8h, v12.8h, v2.h[4]
-	WORD $0x3dc02c6e // ldr q14, [x3, #176]
+	WORD $0xad46406f // ldp q15, q16, [x3, #192]
 	WORD $0x4f1019ba // fmla v26.8h, v13.8h, v0.h[5]
 	WORD $0x4f1119bc // fmla v28.8h, v13.8h, v1.h[5]
 	WORD $0x4f1219be // fmla v30.8h, v13.8h, v2.h[5]
-	WORD $0x3dc0306f // ldr q15, [x3, #192]
 	WORD $0x4f1019db // fmla v27.8h, v14.8h, v0.h[5]
 	WORD $0x4f1119dd // fmla v29.8h, v14.8h, v1.h[5]
 	WORD $0x4f1219df // fmla v31.8h, v14.8h, v2.h[5]
-	WORD $0x3dc03470 // ldr q16, [x3, #208]
+	WORD $0xad474871 // ldp q17, q18, [x3, #224]
 	WORD $0x4f2019fa // fmla v26.8h, v15.8h, v0.h[6]
 	WORD $0x4f2119fc // fmla v28.8h, v15.8h, v1.h[6]
 	WORD $0x4f2219fe // fmla v30.8h, v15.8h, v2.h[6]
-	WORD $0x3dc03871 // ldr q17, [x3, #224]
 	WORD $0x4f201a1b // fmla v27.8h, v16.8h, v0.h[6]
 	WORD $0x4f211a1d // fmla v29.8h, v16.8h, v1.h[6]
 	WORD $0x4f221a1f // fmla v31.8h, v16.8h, v2.h[6]
-	WORD $0x3dc03c72 // ldr q18, [x3, #240]
 	WORD $0x4f301a3a // fmla v26.8h, v17.8h, v0.h[7]
 	WORD $0x4f311a3c // fmla v28.8h, v17.8h, v1.h[7]
 	WORD $0x4f321a3e // fmla v30.8h, v17.8h, v2.h[7]
@@ -4616,11 +4465,10 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x4f00107a // fmla v26.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107c // fmla v28.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107e // fmla v30.8h, v3.8h, v2.h[0]
@@ -4810,20 +4658,17 @@ skip22:
 	CMP $0, R1
 	BEQ skip32
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
 skip32:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -4853,14 +4698,11 @@ skip33:
 skip34:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
+	WORD $0xad007c3e // stp q30, q31, [x1, #0]
 stored21:
 	B stored17
 skip18:
@@ -4982,14 +4824,11 @@ tiles1:
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00037 // ldr q23, [x1, #0]
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
+	WORD $0xad406037 // ldp q23, q24, [x1, #0]
 	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
 	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0043e // ldr q30, [x1, #16]
+	WORD $0xad40783d // ldp q29, q30, [x1, #0]
 	WORD $0x3dc0083f // ldr q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
@@ -5128,99 +4967,87 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0xad411865 // ldp q5, q6, [x3, #32]
 	WORD $0x4f001077 // fmla v23.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107a // fmla v26.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107d // fmla v29.8h, v3.8h, v2.h[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f001098 // fmla v24.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109b // fmla v27.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109e // fmla v30.8h, v4.8h, v2.h[0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	WORD $0xad422067 // ldp q7, q8, [x3, #64]
 	WORD $0x4f0010b9 // fmla v25.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110bc // fmla v28.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210bf // fmla v31.8h, v5.8h, v2.h[0]
-	WORD $0x3dc01067 // ldr q7, [x3, #64]
 	WORD $0x4f1010d7 // fmla v23.8h, v6.8h, v0.h[1]
 	WORD $0x4f1110da // fmla v26.8h, v6.8h, v1.h[1]
 	WORD $0x4f1210dd // fmla v29.8h, v6.8h, v2.h[1]
-	WORD $0x3dc01468 // ldr q8, [x3, #80]
+	WORD $0xad432869 // ldp q9, q10, [x3, #96]
 	WORD $0x4f1010f8 // fmla v24.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110fb // fmla v27.8h, v7.8h, v1.h[1]
 	WORD $0x4f1210fe // fmla v30.8h, v7.8h, v2.h[1]
-	WORD $0x3dc01869 // ldr q9, [x3, #96]
 	WORD $0x4f101119 // fmla v25.8h, v8.8h, v0.h[1]
 	WORD $0x4f11111c // fmla v28.8h, v8.8h, v1.h[1]
 	WORD $0x4f12111f // fmla v31.8h, v8.8h, v2.h[1]
-	WORD $0x3dc01c6a // ldr q10, [x3, #112]
+	WORD $0xad44306b // ldp q11, q12, [x3, #128]
 	WORD $0x4f201137 // fmla v23.8h, v9.8h, v0.h[2]
 	WORD $0x4f21113a // fmla v26.8h, v9.8h, v1.h[2]
 	WORD $0x4f22113d // fmla v29.8h, v9.8h, v2.h[2]
-	WORD $0x3dc0206b // ldr q11, [x3, #128]
 	WORD $0x4f201158 // fmla v24.8h, v10.8h, v0.h[2]
 	WORD $0x4f21115b // fmla v27.8h, v10.8h, v1.h[2]
 	WORD $0x4f22115e // fmla v30.8h, v10.8h, v2.h[2]
-	WORD $0x3dc0246c // ldr q12, [x3, #144]
+	WORD $0xad45386d // ldp q13, q14, [x3, #160]
 	WORD $0x4f201179 // fmla v25.8h, v11.8h, v0.h[2]
 	WORD $0x4f21117c // fmla v28.8h, v11.8h, v1.h[2]
 	WORD $0x4f22117f // fmla v31.8h, v11.8h, v2.h[2]
-	WORD $0x3dc0286d // ldr q13, [x3, #160]
 	WORD $0x4f301197 // fmla v23.8h, v12.8h, v0.h[3]
 	WORD $0x4f31119a // fmla v26.8h, v12.8h, v1.h[3]
 	WORD $0x4f32119d // fmla v29.8h, v12.8h, v2.h[3]
-	WORD $0x3dc02c6e // ldr q14, [x3, #176]
+	WORD $0xad46406f // ldp q15, q16, [x3, #192]
 	WORD $0x4f3011b8 // fmla v24.8h, v13.8h, v0.h[3]
 	WORD $0x4f3111bb // fmla v27.8h, v13.8h, v1.h[3]
 	WORD $0x4f3211be // fmla v30.8h, v13.8h, v2.h[3]
-	WORD $0x3dc0306f // ldr q15, [x3, #192]
 	WORD $0x4f3011d9 // fmla v25.8h, v14.8h, v0.h[3]
 	WORD $0x4f3111dc // fmla v28.8h, v14.8h, v1.h[3]
 	WORD $0x4f3211df // fmla v31.8h, v14.8h, v2.h[3]
-	WORD $0x3dc03470 // ldr q16, [x3, #208]
+	WORD $0xad474871 // ldp q17, q18, [x3, #224]
 	WORD $0x4f0019f7 // fmla v23.8h, v15.8h, v0.h[4]
 	WORD $0x4f0119fa // fmla v26.8h, v15.8h, v1.h[4]
 	WORD $0x4f0219fd // fmla v29.8h, v15.8h, v2.h[4]
-	WORD $0x3dc03871 // ldr q17, [x3, #224]
 	WORD $0x4f001a18 // fmla v24.8h, v16.8h, v0.h[4]
 	WORD $0x4f011a1b // fmla v27.8h, v16.8h, v1.h[4]
 	WORD $0x4f021a1e // fmla v30.8h, v16.8h, v2.h[4]
-	WORD $0x3dc03c72 // ldr q18, [x3, #240]
+	WORD $0xad485073 // ldp q19, q20, [x3, #256]
 	WORD $0x4f001a39 // fmla v25.8h, v17.8h, v0.h[4]
 	WORD $0x4f011a3c // fmla v28.8h, v17.8h, v1.h[4]
 	WORD $0x4f021a3f // fmla v31.8h, v17.8h, v2.h[4]
-	WORD $0x3dc04073 // ldr q19, [x3, #256]
 	WORD $0x4f101a57 // fmla v23.8h, v18.8h, v0.h[5]
 	WORD $0x4f111a5a // fmla v26.8h, v18.8h, v1.h[5]
 	WORD $0x4f121a5d // fmla v29.8h, v18.8h, v2.h[5]
-	WORD $0x3dc04474 // ldr q20, [x3, #272]
+	WORD $0xad495875 // ldp q21, q22, [x3, #288]
 	WORD $0x4f101a78 // fmla v24.8h, v19.8h, v0.h[5]
 	WORD $0x4f111a7b // fmla v27.8h, v19.8h, v1.h[5]
 	WORD $0x4f121a7e // fmla v30.8h, v19.8h, v2.h[5]
-	WORD $0x3dc04875 // ldr q21, [x3, #288]
 	WORD $0x4f101a99 // fmla v25.8h, v20.8h, v0.h[5]
 	WORD $0x4f111a9c // fmla v28.8h, v20.8h, v1.h[5]
 	WORD $0x4f121a9f // fmla v31.8h, v20.8h, v2.h[5]
-	WORD $0x3dc04c76 // ldr q22, [x3, #304]
+	WORD $0xad4a1063 // ldp q3, q4, [x3, #320]
 	WORD $0x4f201ab7 // fmla v23.8h, v21.8h, v0.h[6]
 	WORD $0x4f211aba // fmla v26.8h, v21.8h, v1.h[6]
 	WORD $0x4f221abd // fmla v29.8h, v21.8h, v2.h[6]
-	WORD $0x3dc05063 // ldr q3, [x3, #320]
 	WORD $0x4f201ad8 // fmla v24.8h, v22.8h, v0.h[6]
 	WORD $0x4f211adb // fmla v27.8h, v22.8h, v1.h[6]
 	WORD $0x4f221ade // fmla v30.8h, v22.8h, v2.h[6]
-	WORD $0x3dc05464 // ldr q4, [x3, #336]
+	WORD $0xad4b1865 // ldp q5, q6, [x3, #352]
 	WORD $0x4f201879 // fmla v25.8h, v3.8h, v0.h[6]
 	WORD $0x4f21187c // fmla v28.8h, v3.8h, v1.h[6]
 	WORD $0x4f22187f // fmla v31.8h, v3.8h, v2.h[6]
-	WORD $0x3dc05865 // ldr q5, [x3, #352]
 	WORD $0x4f301897 // fmla v23.8h, v4.8h, v0.h[7]
 	WORD $0x4f31189a // fmla v26.8h, v4.8h, v1.h[7]
 	WORD $0x4f32189d // fmla v29.8h, v4.8h, v2.h[7]
-	WORD $0x3dc05c66 // ldr q6, [x3, #368]
 	WORD $0x4f3018b8 // fmla v24.8h, v5.8h, v0.h[7]
 	WORD $0x4f3118bb // fmla v27.8h, v5.8h, v1.h[7]
 	WORD $0x4f3218be // fmla v30.8h, v5.8h, v2.h[7]
@@ -5360,15 +5187,14 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f001077 // fmla v23.8h, v3.8h, v0.h[0]
 	WORD $0x4f01107a // fmla v26.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107d // fmla v29.8h, v3.8h, v2.h[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f001098 // fmla v24.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109b // fmla v27.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109e // fmla v30.8h, v4.8h, v2.h[0]
@@ -5471,10 +5297,9 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -5487,10 +5312,9 @@ skip19:
 lanes24:
 	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -5503,10 +5327,9 @@ lanes24:
 lanes25:
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -5553,8 +5376,7 @@ skip27:
 skip28:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
@@ -5565,8 +5387,7 @@ skip28:
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
 lanes29:
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
@@ -5577,8 +5398,7 @@ lanes29:
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
 lanes30:
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
@@ -5594,26 +5414,23 @@ skip22:
 	CMP $0, R1
 	BEQ skip32
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e42179c // fadd v28.8h, v28.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 skip32:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -5649,16 +5466,13 @@ skip33:
 skip34:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	WORD $0x3d800839 // str q25, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	WORD $0x3d80083c // str q28, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
 stored21:
 	B stored17
@@ -5808,18 +5622,12 @@ tiles1:
 	ADD $24, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -5987,137 +5795,121 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0xad411865 // ldp q5, q6, [x3, #32]
 	WORD $0x4f001074 // fmla v20.8h, v3.8h, v0.h[0]
 	WORD $0x4f011078 // fmla v24.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107c // fmla v28.8h, v3.8h, v2.h[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f001095 // fmla v21.8h, v4.8h, v0.h[0]
 	WORD $0x4f011099 // fmla v25.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109d // fmla v29.8h, v4.8h, v2.h[0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	WORD $0xad422067 // ldp q7, q8, [x3, #64]
 	WORD $0x4f0010b6 // fmla v22.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110ba // fmla v26.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210be // fmla v30.8h, v5.8h, v2.h[0]
-	WORD $0x3dc01067 // ldr q7, [x3, #64]
 	WORD $0x4f0010d7 // fmla v23.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110db // fmla v27.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210df // fmla v31.8h, v6.8h, v2.h[0]
-	WORD $0x3dc01468 // ldr q8, [x3, #80]
+	WORD $0xad432869 // ldp q9, q10, [x3, #96]
 	WORD $0x4f1010f4 // fmla v20.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110f8 // fmla v24.8h, v7.8h, v1.h[1]
 	WORD $0x4f1210fc // fmla v28.8h, v7.8h, v2.h[1]
-	WORD $0x3dc01869 // ldr q9, [x3, #96]
 	WORD $0x4f101115 // fmla v21.8h, v8.8h, v0.h[1]
 	WORD $0x4f111119 // fmla v25.8h, v8.8h, v1.h[1]
 	WORD $0x4f12111d // fmla v29.8h, v8.8h, v2.h[1]
-	WORD $0x3dc01c6a // ldr q10, [x3, #112]
+	WORD $0xad44306b // ldp q11, q12, [x3, #128]
 	WORD $0x4f101136 // fmla v22.8h, v9.8h, v0.h[1]
 	WORD $0x4f11113a // fmla v26.8h, v9.8h, v1.h[1]
 	WORD $0x4f12113e // fmla v30.8h, v9.8h, v2.h[1]
-	WORD $0x3dc0206b // ldr q11, [x3, #128]
 	WORD $0x4f101157 // fmla v23.8h, v10.8h, v0.h[1]
 	WORD $0x4f11115b // fmla v27.8h, v10.8h, v1.h[1]
 	WORD $0x4f12115f // fmla v31.8h, v10.8h, v2.h[1]
-	WORD $0x3dc0246c // ldr q12, [x3, #144]
+	WORD $0xad45386d // ldp q13, q14, [x3, #160]
 	WORD $0x4f201174 // fmla v20.8h, v11.8h, v0.h[2]
 	WORD $0x4f211178 // fmla v24.8h, v11.8h, v1.h[2]
 	WORD $0x4f22117c // fmla v28.8h, v11.8h, v2.h[2]
-	WORD $0x3dc0286d // ldr q13, [x3, #160]
 	WORD $0x4f201195 // fmla v21.8h, v12.8h, v0.h[2]
 	WORD $0x4f211199 // fmla v25.8h, v12.8h, v1.h[2]
 	WORD $0x4f22119d // fmla v29.8h, v12.8h, v2.h[2]
-	WORD $0x3dc02c6e // ldr q14, [x3, #176]
+	WORD $0xad46406f // ldp q15, q16, [x3, #192]
 	WORD $0x4f2011b6 // fmla v22.8h, v13.8h, v0.h[2]
 	WORD $0x4f2111ba // fmla v26.8h, v13.8h, v1.h[2]
 	WORD $0x4f2211be // fmla v30.8h, v13.8h, v2.h[2]
-	WORD $0x3dc0306f // ldr q15, [x3, #192]
 	WORD $0x4f2011d7 // fmla v23.8h, v14.8h, v0.h[2]
 	WORD $0x4f2111db // fmla v27.8h, v14.8h, v1.h[2]
 	WORD $0x4f2211df // fmla v31.8h, v14.8h, v2.h[2]
-	WORD $0x3dc03470 // ldr q16, [x3, #208]
+	WORD $0xad474871 // ldp q17, q18, [x3, #224]
 	WORD $0x4f3011f4 // fmla v20.8h, v15.8h, v0.h[3]
 	WORD $0x4f3111f8 // fmla v24.8h, v15.8h, v1.h[3]
 	WORD $0x4f3211fc // fmla v28.8h, v15.8h, v2.h[3]
-	WORD $0x3dc03871 // ldr q17, [x3, #224]
 	WORD $0x4f301215 // fmla v21.8h, v16.8h, v0.h[3]
 	WORD $0x4f311219 // fmla v25.8h, v16.8h, v1.h[3]
 	WORD $0x4f32121d // fmla v29.8h, v16.8h, v2.h[3]
-	WORD $0x3dc03c72 // ldr q18, [x3, #240]
+	WORD $0xad481063 // ldp q3, q4, [x3, #256]
 	WORD $0x4f301236 // fmla v22.8h, v17.8h, v0.h[3]
 	WORD $0x4f31123a // fmla v26.8h, v17.8h, v1.h[3]
 	WORD $0x4f32123e // fmla v30.8h, v17.8h, v2.h[3]
-	WORD $0x3dc04073 // ldr q19, [x3, #256]
 	WORD $0x4f301257 // fmla v23.8h, v18.8h, v0.h[3]
 	WORD $0x4f31125b // fmla v27.8h, v18.8h, v1.h[3]
 	WORD $0x4f32125f // fmla v31.8h, v18.8h, v2.h[3]
-	WORD $0x3dc04463 // ldr q3, [x3, #272]
-	WORD $0x4f001a74 // fmla v20.8h, v19.8h, v0.h[4]
-	WORD $0x4f011a78 // fmla v24.8h, v19.8h, v1.h[4]
-	WORD $0x4f021a7c // fmla v28.8h, v19.8h, v2.h[4]
-	WORD $0x3dc04864 // ldr q4, [x3, #288]
-	WORD $0x4f001875 // fmla v21.8h, v3.8h, v0.h[4]
-	WORD $0x4f011879 // fmla v25.8h, v3.8h, v1.h[4]
-	WORD $0x4f02187d // fmla v29.8h, v3.8h, v2.h[4]
-	WORD $0x3dc04c65 // ldr q5, [x3, #304]
-	WORD $0x4f001896 // fmla v22.8h, v4.8h, v0.h[4]
-	WORD $0x4f01189a // fmla v26.8h, v4.8h, v1.h[4]
-	WORD $0x4f02189e // fmla v30.8h, v4.8h, v2.h[4]
-	WORD $0x3dc05066 // ldr q6, [x3, #320]
-	WORD $0x4f0018b7 // fmla v23.8h, v5.8h, v0.h[4]
-	WORD $0x4f0118bb // fmla v27.8h, v5.8h, v1.h[4]
-	WORD $0x4f0218bf // fmla v31.8h, v5.8h, v2.h[4]
-	WORD $0x3dc05467 // ldr q7, [x3, #336]
-	WORD $0x4f1018d4 // fmla v20.8h, v6.8h, v0.h[5]
-	WORD $0x4f1118d8 // fmla v24.8h, v6.8h, v1.h[5]
-	WORD $0x4f1218dc // fmla v28.8h, v6.8h, v2.h[5]
-	WORD $0x3dc05868 // ldr q8, [x3, #352]
-	WORD $0x4f1018f5 // fmla v21.8h, v7.8h, v0.h[5]
-	WORD $0x4f1118f9 // fmla v25.8h, v7.8h, v1.h[5]
-	WORD $0x4f1218fd // fmla v29.8h, v7.8h, v2.h[5]
-	WORD $0x3dc05c69 // ldr q9, [x3, #368]
-	WORD $0x4f101916 // fmla v22.8h, v8.8h, v0.h[5]
-	WORD $0x4f11191a // fmla v26.8h, v8.8h, v1.h[5]
-	WORD $0x4f12191e // fmla v30.8h, v8.8h, v2.h[5]
-	WORD $0x3dc0606a // ldr q10, [x3, #384]
-	WORD $0x4f101937 // fmla v23.8h, v9.8h, v0.h[5]
-	WORD $0x4f11193b // fmla v27.8h, v9.8h, v1.h[5]
-	WORD $0x4f12193f // fmla v31.8h, v9.8h, v2.h[5]
-	WORD $0x3dc0646b // ldr q11, [x3, #400]
-	WORD $0x4f201954 // fmla v20.8h, v10.8h, v0.h[6]
-	WORD $0x4f211958 // fmla v24.8h, v10.8h, v1.h[6]
-	WORD $0x4f22195c // fmla v28.8h, v10.8h, v2.h[6]
-	WORD $0x3dc0686c // ldr q12, [x3, #416]
-	WORD $0x4f201975 // fmla v21.8h, v11.8h, v0.h[6]
-	WORD $0x4f211979 // fmla v25.8h, v11.8h, v1.h[6]
-	WORD $0x4f22197d // fmla v29.8h, v11.8h, v2.h[6]
-	WORD $0x3dc06c6d // ldr q13, [x3, #432]
-	WORD $0x4f201996 // fmla v22.8h, v12.8h, v0.h[6]
-	WORD $0x4f21199a // fmla v26.8h, v12.8h, v1.h[6]
-	WORD $0x4f22199e // fmla v30.8h, v12.8h, v2.h[6]
-	WORD $0x3dc0706e // ldr q14, [x3, #448]
-	WORD $0x4f2019b7 // fmla v23.8h, v13.8h, v0.h[6]
-	WORD $0x4f2119bb // fmla v27.8h, v13.8h, v1.h[6]
-	WORD $0x4f2219bf // fmla v31.8h, v13.8h, v2.h[6]
-	WORD $0x3dc0746f // ldr q15, [x3, #464]
-	WORD $0x4f3019d4 // fmla v20.8h, v14.8h, v0.h[7]
-	WORD $0x4f3119d8 // fmla v24.8h, v14.8h, v1.h[7]
-	WORD $0x4f3219dc // fmla v28.8h, v14.8h, v2.h[7]
-	WORD $0x3dc07870 // ldr q16, [x3, #480]
-	WORD $0x4f3019f5 // fmla v21.8h, v15.8h, v0.h[7]
-	WORD $0x4f3119f9 // fmla v25.8h, v15.8h, v1.h[7]
-	WORD $0x4f3219fd // fmla v29.8h, v15.8h, v2.h[7]
-	WORD $0x3dc07c71 // ldr q17, [x3, #496]
-	WORD $0x4f301a16 // fmla v22.8h, v16.8h, v0.h[7]
-	WORD $0x4f311a1a // fmla v26.8h, v16.8h, v1.h[7]
-	WORD $0x4f321a1e // fmla v30.8h, v16.8h, v2.h[7]
-	WORD $0x4f301a37 // fmla v23.8h, v17.8h, v0.h[7]
-	WORD $0x4f311a3b // fmla v27.8h, v17.8h, v1.h[7]
-	WORD $0x4f321a3f // fmla v31.8h, v17.8h, v2.h[7]
+	WORD $0xad491865 // ldp q5, q6, [x3, #288]
+	WORD $0x4f001874 // fmla v20.8h, v3.8h, v0.h[4]
+	WORD $0x4f011878 // fmla v24.8h, v3.8h, v1.h[4]
+	WORD $0x4f02187c // fmla v28.8h, v3.8h, v2.h[4]
+	WORD $0x4f001895 // fmla v21.8h, v4.8h, v0.h[4]
+	WORD $0x4f011899 // fmla v25.8h, v4.8h, v1.h[4]
+	WORD $0x4f02189d // fmla v29.8h, v4.8h, v2.h[4]
+	WORD $0xad4a2067 // ldp q7, q8, [x3, #320]
+	WORD $0x4f0018b6 // fmla v22.8h, v5.8h, v0.h[4]
+	WORD $0x4f0118ba // fmla v26.8h, v5.8h, v1.h[4]
+	WORD $0x4f0218be // fmla v30.8h, v5.8h, v2.h[4]
+	WORD $0x4f0018d7 // fmla v23.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118db // fmla v27.8h, v6.8h, v1.h[4]
+	WORD $0x4f0218df // fmla v31.8h, v6.8h, v2.h[4]
+	WORD $0xad4b2869 // ldp q9, q10, [x3, #352]
+	WORD $0x4f1018f4 // fmla v20.8h, v7.8h, v0.h[5]
+	WORD $0x4f1118f8 // fmla v24.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218fc // fmla v28.8h, v7.8h, v2.h[5]
+	WORD $0x4f101915 // fmla v21.8h, v8.8h, v0.h[5]
+	WORD $0x4f111919 // fmla v25.8h, v8.8h, v1.h[5]
+	WORD $0x4f12191d // fmla v29.8h, v8.8h, v2.h[5]
+	WORD $0xad4c306b // ldp q11, q12, [x3, #384]
+	WORD $0x4f101936 // fmla v22.8h, v9.8h, v0.h[5]
+	WORD $0x4f11193a // fmla v26.8h, v9.8h, v1.h[5]
+	WORD $0x4f12193e // fmla v30.8h, v9.8h, v2.h[5]
+	WORD $0x4f101957 // fmla v23.8h, v10.8h, v0.h[5]
+	WORD $0x4f11195b // fmla v27.8h, v10.8h, v1.h[5]
+	WORD $0x4f12195f // fmla v31.8h, v10.8h, v2.h[5]
+	WORD $0xad4d386d // ldp q13, q14, [x3, #416]
+	WORD $0x4f201974 // fmla v20.8h, v11.8h, v0.h[6]
+	WORD $0x4f211978 // fmla v24.8h, v11.8h, v1.h[6]
+	WORD $0x4f22197c // fmla v28.8h, v11.8h, v2.h[6]
+	WORD $0x4f201995 // fmla v21.8h, v12.8h, v0.h[6]
+	WORD $0x4f211999 // fmla v25.8h, v12.8h, v1.h[6]
+	WORD $0x4f22199d // fmla v29.8h, v12.8h, v2.h[6]
+	WORD $0xad4e406f // ldp q15, q16, [x3, #448]
+	WORD $0x4f2019b6 // fmla v22.8h, v13.8h, v0.h[6]
+	WORD $0x4f2119ba // fmla v26.8h, v13.8h, v1.h[6]
+	WORD $0x4f2219be // fmla v30.8h, v13.8h, v2.h[6]
+	WORD $0x4f2019d7 // fmla v23.8h, v14.8h, v0.h[6]
+	WORD $0x4f2119db // fmla v27.8h, v14.8h, v1.h[6]
+	WORD $0x4f2219df // fmla v31.8h, v14.8h, v2.h[6]
+	WORD $0xad4f4871 // ldp q17, q18, [x3, #480]
+	WORD $0x4f3019f4 // fmla v20.8h, v15.8h, v0.h[7]
+	WORD $0x4f3119f8 // fmla v24.8h, v15.8h, v1.h[7]
+	WORD $0x4f3219fc // fmla v28.8h, v15.8h, v2.h[7]
+	WORD $0x4f301a15 // fmla v21.8h, v16.8h, v0.h[7]
+	WORD $0x4f311a19 // fmla v25.8h, v16.8h, v1.h[7]
+	WORD $0x4f321a1d // fmla v29.8h, v16.8h, v2.h[7]
+	WORD $0x4f301a36 // fmla v22.8h, v17.8h, v0.h[7]
+	WORD $0x4f311a3a // fmla v26.8h, v17.8h, v1.h[7]
+	WORD $0x4f321a3e // fmla v30.8h, v17.8h, v2.h[7]
+	WORD $0x4f301a57 // fmla v23.8h, v18.8h, v0.h[7]
+	WORD $0x4f311a5b // fmla v27.8h, v18.8h, v1.h[7]
+	WORD $0x4f321a5f // fmla v31.8h, v18.8h, v2.h[7]
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
@@ -6281,19 +6073,17 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0xad411865 // ldp q5, q6, [x3, #32]
 	WORD $0x4f001074 // fmla v20.8h, v3.8h, v0.h[0]
 	WORD $0x4f011078 // fmla v24.8h, v3.8h, v1.h[0]
 	WORD $0x4f02107c // fmla v28.8h, v3.8h, v2.h[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f001095 // fmla v21.8h, v4.8h, v0.h[0]
 	WORD $0x4f011099 // fmla v25.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109d // fmla v29.8h, v4.8h, v2.h[0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
 	WORD $0x4f0010b6 // fmla v22.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110ba // fmla v26.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210be // fmla v30.8h, v5.8h, v2.h[0]
@@ -6417,12 +6207,11 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -6435,12 +6224,11 @@ skip19:
 lanes24:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -6453,12 +6241,11 @@ lanes24:
 lanes25:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -6511,8 +6298,7 @@ skip27:
 skip28:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
@@ -6524,8 +6310,7 @@ skip28:
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
 lanes29:
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
@@ -6537,8 +6322,7 @@ lanes29:
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
 lanes30:
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
@@ -6555,32 +6339,26 @@ skip22:
 	CMP $0, R1
 	BEQ skip32
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
 skip32:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -6622,20 +6400,14 @@ skip33:
 skip34:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	WORD $0x3d800836 // str q22, [x1, #32]
-	WORD $0x3d800c37 // str q23, [x1, #48]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
-	WORD $0x3d80083a // str q26, [x1, #32]
-	WORD $0x3d800c3b // str q27, [x1, #48]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
 stored21:
 	B stored17
 skip18:
@@ -6906,42 +6678,38 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f00109c // fmla v28.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109d // fmla v29.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109e // fmla v30.8h, v4.8h, v2.h[0]
 	WORD $0x4f03109f // fmla v31.8h, v4.8h, v3.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f1010bc // fmla v28.8h, v5.8h, v0.h[1]
 	WORD $0x4f1110bd // fmla v29.8h, v5.8h, v1.h[1]
 	WORD $0x4f1210be // fmla v30.8h, v5.8h, v2.h[1]
 	WORD $0x4f1310bf // fmla v31.8h, v5.8h, v3.h[1]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0xad422468 // ldp q8, q9, [x3, #64]
 	WORD $0x4f2010dc // fmla v28.8h, v6.8h, v0.h[2]
 	WORD $0x4f2110dd // fmla v29.8h, v6.8h, v1.h[2]
 	WORD $0x4f2210de // fmla v30.8h, v6.8h, v2.h[2]
 	WORD $0x4f2310df // fmla v31.8h, v6.8h, v3.h[2]
-	WORD $0x3dc01068 // ldr q8, [x3, #64]
 	WORD $0x4f3010fc // fmla v28.8h, v7.8h, v0.h[3]
 	WORD $0x4f3110fd // fmla v29.8h, v7.8h, v1.h[3]
 	WORD $0x4f3210fe // fmla v30.8h, v7.8h, v2.h[3]
 	WORD $0x4f3310ff // fmla v31.8h, v7.8h, v3.h[3]
-	WORD $0x3dc01469 // ldr q9, [x3, #80]
+	WORD $0xad432c6a // ldp q10, q11, [x3, #96]
 	WORD $0x4f00191c // fmla v28.8h, v8.8h, v0.h[4]
 	WORD $0x4f01191d // fmla v29.8h, v8.8h, v1.h[4]
 	WORD $0x4f02191e // fmla v30.8h, v8.8h, v2.h[4]
 	WORD $0x4f03191f // fmla v31.8h, v8.8h, v3.h[4]
-	WORD $0x3dc0186a // ldr q10, [x3, #96]
 	WORD $0x4f10193c // fmla v28.8h, v9.8h, v0.h[5]
 	WORD $0x4f11193d // fmla v29.8h, v9.8h, v1.h[5]
 	WORD $0x4f12193e // fmla v30.8h, v9.8h, v2.h[5]
 	WORD $0x4f13193f // fmla v31.8h, v9.8h, v3.h[5]
-	WORD $0x3dc01c6b // ldr q11, [x3, #112]
 	WORD $0x4f20195c // fmla v28.8h, v10.8h, v0.h[6]
 	WORD $0x4f21195d // fmla v29.8h, v10.8h, v1.h[6]
 	WORD $0x4f22195e // fmla v30.8h, v10.8h, v2.h[6]
@@ -7373,14 +7141,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -7510,82 +7274,74 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f001098 // fmla v24.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109a // fmla v26.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109c // fmla v28.8h, v4.8h, v2.h[0]
 	WORD $0x4f03109e // fmla v30.8h, v4.8h, v3.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f0010b9 // fmla v25.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110bb // fmla v27.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210bd // fmla v29.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310bf // fmla v31.8h, v5.8h, v3.h[0]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0xad422468 // ldp q8, q9, [x3, #64]
 	WORD $0x4f1010d8 // fmla v24.8h, v6.8h, v0.h[1]
 	WORD $0x4f1110da // fmla v26.8h, v6.8h, v1.h[1]
 	WORD $0x4f1210dc // fmla v28.8h, v6.8h, v2.h[1]
 	WORD $0x4f1310de // fmla v30.8h, v6.8h, v3.h[1]
-	WORD $0x3dc01068 // ldr q8, [x3, #64]
 	WORD $0x4f1010f9 // fmla v25.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110fb // fmla v27.8h, v7.8h, v1.h[1]
 	WORD $0x4f1210fd // fmla v29.8h, v7.8h, v2.h[1]
 	WORD $0x4f1310ff // fmla v31.8h, v7.8h, v3.h[1]
-	WORD $0x3dc01469 // ldr q9, [x3, #80]
+	WORD $0xad432c6a // ldp q10, q11, [x3, #96]
 	WORD $0x4f201118 // fmla v24.8h, v8.8h, v0.h[2]
 	WORD $0x4f21111a // fmla v26.8h, v8.8h, v1.h[2]
 	WORD $0x4f22111c // fmla v28.8h, v8.8h, v2.h[2]
 	WORD $0x4f23111e // fmla v30.8h, v8.8h, v3.h[2]
-	WORD $0x3dc0186a // ldr q10, [x3, #96]
 	WORD $0x4f201139 // fmla v25.8h, v9.8h, v0.h[2]
 	WORD $0x4f21113b // fmla v27.8h, v9.8h, v1.h[2]
 	WORD $0x4f22113d // fmla v29.8h, v9.8h, v2.h[2]
 	WORD $0x4f23113f // fmla v31.8h, v9.8h, v3.h[2]
-	WORD $0x3dc01c6b // ldr q11, [x3, #112]
+	WORD $0xad44346c // ldp q12, q13, [x3, #128]
 	WORD $0x4f301158 // fmla v24.8h, v10.8h, v0.h[3]
 	WORD $0x4f31115a // fmla v26.8h, v10.8h, v1.h[3]
 	WORD $0x4f32115c // fmla v28.8h, v10.8h, v2.h[3]
 	WORD $0x4f33115e // fmla v30.8h, v10.8h, v3.h[3]
-	WORD $0x3dc0206c // ldr q12, [x3, #128]
 	WORD $0x4f301179 // fmla v25.8h, v11.8h, v0.h[3]
 	WORD $0x4f31117b // fmla v27.8h, v11.8h, v1.h[3]
 	WORD $0x4f32117d // fmla v29.8h, v11.8h, v2.h[3]
 	WORD $0x4f33117f // fmla v31.8h, v11.8h, v3.h[3]
-	WORD $0x3dc0246d // ldr q13, [x3, #144]
+	WORD $0xad453c6e // ldp q14, q15, [x3, #160]
 	WORD $0x4f001998 // fmla v24.8h, v12.8h, v0.h[4]
 	WORD $0x4f01199a // fmla v26.8h, v12.8h, v1.h[4]
 	WORD $0x4f02199c // fmla v28.8h, v12.8h, v2.h[4]
 	WORD $0x4f03199e // fmla v30.8h, v12.8h, v3.h[4]
-	WORD $0x3dc0286e // ldr q14, [x3, #160]
 	WORD $0x4f0019b9 // fmla v25.8h, v13.8h, v0.h[4]
 	WORD $0x4f0119bb // fmla v27.8h, v13.8h, v1.h[4]
 	WORD $0x4f0219bd // fmla v29.8h, v13.8h, v2.h[4]
 	WORD $0x4f0319bf // fmla v31.8h, v13.8h, v3.h[4]
-	WORD $0x3dc02c6f // ldr q15, [x3, #176]
+	WORD $0xad464470 // ldp q16, q17, [x3, #192]
 	WORD $0x4f1019d8 // fmla v24.8h, v14.8h, v0.h[5]
 	WORD $0x4f1119da // fmla v26.8h, v14.8h, v1.h[5]
 	WORD $0x4f1219dc // fmla v28.8h, v14.8h, v2.h[5]
 	WORD $0x4f1319de // fmla v30.8h, v14.8h, v3.h[5]
-	WORD $0x3dc03070 // ldr q16, [x3, #192]
 	WORD $0x4f1019f9 // fmla v25.8h, v15.8h, v0.h[5]
 	WORD $0x4f1119fb // fmla v27.8h, v15.8h, v1.h[5]
 	WORD $0x4f1219fd // fmla v29.8h, v15.8h, v2.h[5]
 	WORD $0x4f1319ff // fmla v31.8h, v15.8h, v3.h[5]
-	WORD $0x3dc03471 // ldr q17, [x3, #208]
+	WORD $0xad474c72 // ldp q18, q19, [x3, #224]
 	WORD $0x4f201a18 // fmla v24.8h, v16.8h, v0.h[6]
 	WORD $0x4f211a1a // fmla v26.8h, v16.8h, v1.h[6]
 	WORD $0x4f221a1c // fmla v28.8h, v16.8h, v2.h[6]
 	WORD $0x4f231a1e // fmla v30.8h, v16.8h, v3.h[6]
-	WORD $0x3dc03872 // ldr q18, [x3, #224]
 	WORD $0x4f201a39 // fmla v25.8h, v17.8h, v0.h[6]
 	WORD $0x4f211a3b // fmla v27.8h, v17.8h, v1.h[6]
 	WORD $0x4f221a3d // fmla v29.8h, v17.8h, v2.h[6]
 	WORD $0x4f231a3f // fmla v31.8h, v17.8h, v3.h[6]
-	WORD $0x3dc03c73 // ldr q19, [x3, #240]
 	WORD $0x4f301a58 // fmla v24.8h, v18.8h, v0.h[7]
 	WORD $0x4f311a5a // fmla v26.8h, v18.8h, v1.h[7]
 	WORD $0x4f321a5c // fmla v28.8h, v18.8h, v2.h[7]
@@ -7719,12 +7475,11 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4f001098 // fmla v24.8h, v4.8h, v0.h[0]
 	WORD $0x4f01109a // fmla v26.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109c // fmla v28.8h, v4.8h, v2.h[0]
@@ -7960,25 +7715,21 @@ skip22:
 	CMP $0, R1
 	BEQ skip34
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
 skip34:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -8012,17 +7763,13 @@ skip35:
 skip36:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
+	WORD $0xad007c3e // stp q30, q31, [x1, #0]
 stored21:
 	B stored17
 skip18:
@@ -8166,17 +7913,13 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
 	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00037 // ldr q23, [x1, #0]
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
+	WORD $0xad406037 // ldp q23, q24, [x1, #0]
 	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
 	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0043e // ldr q30, [x1, #16]
+	WORD $0xad40783d // ldp q29, q30, [x1, #0]
 	WORD $0x3dc0083f // ldr q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
@@ -8347,122 +8090,110 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f001094 // fmla v20.8h, v4.8h, v0.h[0]
 	WORD $0x4f011097 // fmla v23.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109a // fmla v26.8h, v4.8h, v2.h[0]
 	WORD $0x4f03109d // fmla v29.8h, v4.8h, v3.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f0010b5 // fmla v21.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b8 // fmla v24.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210bb // fmla v27.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310be // fmla v30.8h, v5.8h, v3.h[0]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0xad422468 // ldp q8, q9, [x3, #64]
 	WORD $0x4f0010d6 // fmla v22.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d9 // fmla v25.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210dc // fmla v28.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310df // fmla v31.8h, v6.8h, v3.h[0]
-	WORD $0x3dc01068 // ldr q8, [x3, #64]
 	WORD $0x4f1010f4 // fmla v20.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110f7 // fmla v23.8h, v7.8h, v1.h[1]
 	WORD $0x4f1210fa // fmla v26.8h, v7.8h, v2.h[1]
 	WORD $0x4f1310fd // fmla v29.8h, v7.8h, v3.h[1]
-	WORD $0x3dc01469 // ldr q9, [x3, #80]
+	WORD $0xad432c6a // ldp q10, q11, [x3, #96]
 	WORD $0x4f101115 // fmla v21.8h, v8.8h, v0.h[1]
 	WORD $0x4f111118 // fmla v24.8h, v8.8h, v1.h[1]
 	WORD $0x4f12111b // fmla v27.8h, v8.8h, v2.h[1]
 	WORD $0x4f13111e // fmla v30.8h, v8.8h, v3.h[1]
-	WORD $0x3dc0186a // ldr q10, [x3, #96]
 	WORD $0x4f101136 // fmla v22.8h, v9.8h, v0.h[1]
 	WORD $0x4f111139 // fmla v25.8h, v9.8h, v1.h[1]
 	WORD $0x4f12113c // fmla v28.8h, v9.8h, v2.h[1]
 	WORD $0x4f13113f // fmla v31.8h, v9.8h, v3.h[1]
-	WORD $0x3dc01c6b // ldr q11, [x3, #112]
+	WORD $0xad44346c // ldp q12, q13, [x3, #128]
 	WORD $0x4f201154 // fmla v20.8h, v10.8h, v0.h[2]
 	WORD $0x4f211157 // fmla v23.8h, v10.8h, v1.h[2]
 	WORD $0x4f22115a // fmla v26.8h, v10.8h, v2.h[2]
 	WORD $0x4f23115d // fmla v29.8h, v10.8h, v3.h[2]
-	WORD $0x3dc0206c // ldr q12, [x3, #128]
 	WORD $0x4f201175 // fmla v21.8h, v11.8h, v0.h[2]
 	WORD $0x4f211178 // fmla v24.8h, v11.8h, v1.h[2]
 	WORD $0x4f22117b // fmla v27.8h, v11.8h, v2.h[2]
 	WORD $0x4f23117e // fmla v30.8h, v11.8h, v3.h[2]
-	WORD $0x3dc0246d // ldr q13, [x3, #144]
+	WORD $0xad453c6e // ldp q14, q15, [x3, #160]
 	WORD $0x4f201196 // fmla v22.8h, v12.8h, v0.h[2]
 	WORD $0x4f211199 // fmla v25.8h, v12.8h, v1.h[2]
 	WORD $0x4f22119c // fmla v28.8h, v12.8h, v2.h[2]
 	WORD $0x4f23119f // fmla v31.8h, v12.8h, v3.h[2]
-	WORD $0x3dc0286e // ldr q14, [x3, #160]
 	WORD $0x4f3011b4 // fmla v20.8h, v13.8h, v0.h[3]
 	WORD $0x4f3111b7 // fmla v23.8h, v13.8h, v1.h[3]
 	WORD $0x4f3211ba // fmla v26.8h, v13.8h, v2.h[3]
 	WORD $0x4f3311bd // fmla v29.8h, v13.8h, v3.h[3]
-	WORD $0x3dc02c6f // ldr q15, [x3, #176]
+	WORD $0xad464470 // ldp q16, q17, [x3, #192]
 	WORD $0x4f3011d5 // fmla v21.8h, v14.8h, v0.h[3]
 	WORD $0x4f3111d8 // fmla v24.8h, v14.8h, v1.h[3]
 	WORD $0x4f3211db // fmla v27.8h, v14.8h, v2.h[3]
 	WORD $0x4f3311de // fmla v30.8h, v14.8h, v3.h[3]
-	WORD $0x3dc03070 // ldr q16, [x3, #192]
 	WORD $0x4f3011f6 // fmla v22.8h, v15.8h, v0.h[3]
 	WORD $0x4f3111f9 // fmla v25.8h, v15.8h, v1.h[3]
 	WORD $0x4f3211fc // fmla v28.8h, v15.8h, v2.h[3]
 	WORD $0x4f3311ff // fmla v31.8h, v15.8h, v3.h[3]
-	WORD $0x3dc03471 // ldr q17, [x3, #208]
+	WORD $0xad474c72 // ldp q18, q19, [x3, #224]
 	WORD $0x4f001a14 // fmla v20.8h, v16.8h, v0.h[4]
 	WORD $0x4f011a17 // fmla v23.8h, v16.8h, v1.h[4]
 	WORD $0x4f021a1a // fmla v26.8h, v16.8h, v2.h[4]
 	WORD $0x4f031a1d // fmla v29.8h, v16.8h, v3.h[4]
-	WORD $0x3dc03872 // ldr q18, [x3, #224]
 	WORD $0x4f001a35 // fmla v21.8h, v17.8h, v0.h[4]
 	WORD $0x4f011a38 // fmla v24.8h, v17.8h, v1.h[4]
 	WORD $0x4f021a3b // fmla v27.8h, v17.8h, v2.h[4]
 	WORD $0x4f031a3e // fmla v30.8h, v17.8h, v3.h[4]
-	WORD $0x3dc03c73 // ldr q19, [x3, #240]
+	WORD $0xad481464 // ldp q4, q5, [x3, #256]
 	WORD $0x4f001a56 // fmla v22.8h, v18.8h, v0.h[4]
 	WORD $0x4f011a59 // fmla v25.8h, v18.8h, v1.h[4]
 	WORD $0x4f021a5c // fmla v28.8h, v18.8h, v2.h[4]
 	WORD $0x4f031a5f // fmla v31.8h, v18.8h, v3.h[4]
-	WORD $0x3dc04064 // ldr q4, [x3, #256]
 	WORD $0x4f101a74 // fmla v20.8h, v19.8h, v0.h[5]
 	WORD $0x4f111a77 // fmla v23.8h, v19.8h, v1.h[5]
 	WORD $0x4f121a7a // fmla v26.8h, v19.8h, v2.h[5]
 	WORD $0x4f131a7d // fmla v29.8h, v19.8h, v3.h[5]
-	WORD $0x3dc04465 // ldr q5, [x3, #272]
+	WORD $0xad491c66 // ldp q6, q7, [x3, #288]
 	WORD $0x4f101895 // fmla v21.8h, v4.8h, v0.h[5]
 	WORD $0x4f111898 // fmla v24.8h, v4.8h, v1.h[5]
 	WORD $0x4f12189b // fmla v27.8h, v4.8h, v2.h[5]
 	WORD $0x4f13189e // fmla v30.8h, v4.8h, v3.h[5]
-	WORD $0x3dc04866 // ldr q6, [x3, #288]
 	WORD $0x4f1018b6 // fmla v22.8h, v5.8h, v0.h[5]
 	WORD $0x4f1118b9 // fmla v25.8h, v5.8h, v1.h[5]
 	WORD $0x4f1218bc // fmla v28.8h, v5.8h, v2.h[5]
 	WORD $0x4f1318bf // fmla v31.8h, v5.8h, v3.h[5]
-	WORD $0x3dc04c67 // ldr q7, [x3, #304]
+	WORD $0xad4a2468 // ldp q8, q9, [x3, #320]
 	WORD $0x4f2018d4 // fmla v20.8h, v6.8h, v0.h[6]
 	WORD $0x4f2118d7 // fmla v23.8h, v6.8h, v1.h[6]
 	WORD $0x4f2218da // fmla v26.8h, v6.8h, v2.h[6]
 	WORD $0x4f2318dd // fmla v29.8h, v6.8h, v3.h[6]
-	WORD $0x3dc05068 // ldr q8, [x3, #320]
 	WORD $0x4f2018f5 // fmla v21.8h, v7.8h, v0.h[6]
 	WORD $0x4f2118f8 // fmla v24.8h, v7.8h, v1.h[6]
 	WORD $0x4f2218fb // fmla v27.8h, v7.8h, v2.h[6]
 	WORD $0x4f2318fe // fmla v30.8h, v7.8h, v3.h[6]
-	WORD $0x3dc05469 // ldr q9, [x3, #336]
+	WORD $0xad4b2c6a // ldp q10, q11, [x3, #352]
 	WORD $0x4f201916 // fmla v22.8h, v8.8h, v0.h[6]
 	WORD $0x4f211919 // fmla v25.8h, v8.8h, v1.h[6]
 	WORD $0x4f22191c // fmla v28.8h, v8.8h, v2.h[6]
 	WORD $0x4f23191f // fmla v31.8h, v8.8h, v3.h[6]
-	WORD $0x3dc0586a // ldr q10, [x3, #352]
 	WORD $0x4f301934 // fmla v20.8h, v9.8h, v0.h[7]
 	WORD $0x4f311937 // fmla v23.8h, v9.8h, v1.h[7]
 	WORD $0x4f32193a // fmla v26.8h, v9.8h, v2.h[7]
 	WORD $0x4f33193d // fmla v29.8h, v9.8h, v3.h[7]
-	WORD $0x3dc05c6b // ldr q11, [x3, #368]
 	WORD $0x4f301955 // fmla v21.8h, v10.8h, v0.h[7]
 	WORD $0x4f311958 // fmla v24.8h, v10.8h, v1.h[7]
 	WORD $0x4f32195b // fmla v27.8h, v10.8h, v2.h[7]
@@ -8636,17 +8367,16 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f001094 // fmla v20.8h, v4.8h, v0.h[0]
 	WORD $0x4f011097 // fmla v23.8h, v4.8h, v1.h[0]
 	WORD $0x4f02109a // fmla v26.8h, v4.8h, v2.h[0]
 	WORD $0x4f03109d // fmla v29.8h, v4.8h, v3.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f0010b5 // fmla v21.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b8 // fmla v24.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210bb // fmla v27.8h, v5.8h, v2.h[0]
@@ -8773,10 +8503,9 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8789,10 +8518,9 @@ skip19:
 lanes24:
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8805,10 +8533,9 @@ lanes24:
 lanes25:
 	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8821,10 +8548,9 @@ lanes25:
 lanes26:
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -8877,8 +8603,7 @@ skip28:
 skip29:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f6 // st1 {v22.s}[0], [x15], #4
 	CMP $1, R13
@@ -8889,8 +8614,7 @@ skip29:
 	WORD $0x4d9f81f6 // st1 {v22.s}[2], [x15], #4
 lanes30:
 	ADD R2, R1
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
@@ -8901,8 +8625,7 @@ lanes30:
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
 lanes31:
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
@@ -8913,8 +8636,7 @@ lanes31:
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
 lanes32:
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
@@ -8930,33 +8652,29 @@ skip22:
 	CMP $0, R1
 	BEQ skip34
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e42179c // fadd v28.8h, v28.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 skip34:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -8998,20 +8716,16 @@ skip35:
 skip36:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	WORD $0x3d800839 // str q25, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	WORD $0x3d80083c // str q28, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
 stored21:
 	B stored17
@@ -9192,22 +8906,14 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -9417,162 +9123,146 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f001090 // fmla v16.8h, v4.8h, v0.h[0]
 	WORD $0x4f011094 // fmla v20.8h, v4.8h, v1.h[0]
 	WORD $0x4f021098 // fmla v24.8h, v4.8h, v2.h[0]
 	WORD $0x4f03109c // fmla v28.8h, v4.8h, v3.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f0010b1 // fmla v17.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b5 // fmla v21.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210b9 // fmla v25.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310bd // fmla v29.8h, v5.8h, v3.h[0]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0xad422468 // ldp q8, q9, [x3, #64]
 	WORD $0x4f0010d2 // fmla v18.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d6 // fmla v22.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210da // fmla v26.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310de // fmla v30.8h, v6.8h, v3.h[0]
-	WORD $0x3dc01068 // ldr q8, [x3, #64]
 	WORD $0x4f0010f3 // fmla v19.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f7 // fmla v23.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210fb // fmla v27.8h, v7.8h, v2.h[0]
 	WORD $0x4f0310ff // fmla v31.8h, v7.8h, v3.h[0]
-	WORD $0x3dc01469 // ldr q9, [x3, #80]
+	WORD $0xad432c6a // ldp q10, q11, [x3, #96]
 	WORD $0x4f101110 // fmla v16.8h, v8.8h, v0.h[1]
 	WORD $0x4f111114 // fmla v20.8h, v8.8h, v1.h[1]
 	WORD $0x4f121118 // fmla v24.8h, v8.8h, v2.h[1]
 	WORD $0x4f13111c // fmla v28.8h, v8.8h, v3.h[1]
-	WORD $0x3dc0186a // ldr q10, [x3, #96]
 	WORD $0x4f101131 // fmla v17.8h, v9.8h, v0.h[1]
 	WORD $0x4f111135 // fmla v21.8h, v9.8h, v1.h[1]
 	WORD $0x4f121139 // fmla v25.8h, v9.8h, v2.h[1]
 	WORD $0x4f13113d // fmla v29.8h, v9.8h, v3.h[1]
-	WORD $0x3dc01c6b // ldr q11, [x3, #112]
+	WORD $0xad44346c // ldp q12, q13, [x3, #128]
 	WORD $0x4f101152 // fmla v18.8h, v10.8h, v0.h[1]
 	WORD $0x4f111156 // fmla v22.8h, v10.8h, v1.h[1]
 	WORD $0x4f12115a // fmla v26.8h, v10.8h, v2.h[1]
 	WORD $0x4f13115e // fmla v30.8h, v10.8h, v3.h[1]
-	WORD $0x3dc0206c // ldr q12, [x3, #128]
 	WORD $0x4f101173 // fmla v19.8h, v11.8h, v0.h[1]
 	WORD $0x4f111177 // fmla v23.8h, v11.8h, v1.h[1]
 	WORD $0x4f12117b // fmla v27.8h, v11.8h, v2.h[1]
 	WORD $0x4f13117f // fmla v31.8h, v11.8h, v3.h[1]
-	WORD $0x3dc0246d // ldr q13, [x3, #144]
+	WORD $0xad453c6e // ldp q14, q15, [x3, #160]
 	WORD $0x4f201190 // fmla v16.8h, v12.8h, v0.h[2]
 	WORD $0x4f211194 // fmla v20.8h, v12.8h, v1.h[2]
 	WORD $0x4f221198 // fmla v24.8h, v12.8h, v2.h[2]
 	WORD $0x4f23119c // fmla v28.8h, v12.8h, v3.h[2]
-	WORD $0x3dc0286e // ldr q14, [x3, #160]
 	WORD $0x4f2011b1 // fmla v17.8h, v13.8h, v0.h[2]
 	WORD $0x4f2111b5 // fmla v21.8h, v13.8h, v1.h[2]
 	WORD $0x4f2211b9 // fmla v25.8h, v13.8h, v2.h[2]
 	WORD $0x4f2311bd // fmla v29.8h, v13.8h, v3.h[2]
-	WORD $0x3dc02c6f // ldr q15, [x3, #176]
+	WORD $0xad461464 // ldp q4, q5, [x3, #192]
 	WORD $0x4f2011d2 // fmla v18.8h, v14.8h, v0.h[2]
 	WORD $0x4f2111d6 // fmla v22.8h, v14.8h, v1.h[2]
 	WORD $0x4f2211da // fmla v26.8h, v14.8h, v2.h[2]
 	WORD $0x4f2311de // fmla v30.8h, v14.8h, v3.h[2]
-	WORD $0x3dc03064 // ldr q4, [x3, #192]
 	WORD $0x4f2011f3 // fmla v19.8h, v15.8h, v0.h[2]
 	WORD $0x4f2111f7 // fmla v23.8h, v15.8h, v1.h[2]
 	WORD $0x4f2211fb // fmla v27.8h, v15.8h, v2.h[2]
 	WORD $0x4f2311ff // fmla v31.8h, v15.8h, v3.h[2]
-	WORD $0x3dc03465 // ldr q5, [x3, #208]
+	WORD $0xad471c66 // ldp q6, q7, [x3, #224]
 	WORD $0x4f301090 // fmla v16.8h, v4.8h, v0.h[3]
 	WORD $0x4f311094 // fmla v20.8h, v4.8h, v1.h[3]
 	WORD $0x4f321098 // fmla v24.8h, v4.8h, v2.h[3]
 	WORD $0x4f33109c // fmla v28.8h, v4.8h, v3.h[3]
-	WORD $0x3dc03866 // ldr q6, [x3, #224]
 	WORD $0x4f3010b1 // fmla v17.8h, v5.8h, v0.h[3]
 	WORD $0x4f3110b5 // fmla v21.8h, v5.8h, v1.h[3]
 	WORD $0x4f3210b9 // fmla v25.8h, v5.8h, v2.h[3]
 	WORD $0x4f3310bd // fmla v29.8h, v5.8h, v3.h[3]
-	WORD $0x3dc03c67 // ldr q7, [x3, #240]
+	WORD $0xad482468 // ldp q8, q9, [x3, #256]
 	WORD $0x4f3010d2 // fmla v18.8h, v6.8h, v0.h[3]
 	WORD $0x4f3110d6 // fmla v22.8h, v6.8h, v1.h[3]
 	WORD $0x4f3210da // fmla v26.8h, v6.8h, v2.h[3]
 	WORD $0x4f3310de // fmla v30.8h, v6.8h, v3.h[3]
-	WORD $0x3dc04068 // ldr q8, [x3, #256]
 	WORD $0x4f3010f3 // fmla v19.8h, v7.8h, v0.h[3]
 	WORD $0x4f3110f7 // fmla v23.8h, v7.8h, v1.h[3]
 	WORD $0x4f3210fb // fmla v27.8h, v7.8h, v2.h[3]
 	WORD $0x4f3310ff // fmla v31.8h, v7.8h, v3.h[3]
-	WORD $0x3dc04469 // ldr q9, [x3, #272]
+	WORD $0xad492c6a // ldp q10, q11, [x3, #288]
 	WORD $0x4f001910 // fmla v16.8h, v8.8h, v0.h[4]
 	WORD $0x4f011914 // fmla v20.8h, v8.8h, v1.h[4]
 	WORD $0x4f021918 // fmla v24.8h, v8.8h, v2.h[4]
 	WORD $0x4f03191c // fmla v28.8h, v8.8h, v3.h[4]
-	WORD $0x3dc0486a // ldr q10, [x3, #288]
 	WORD $0x4f001931 // fmla v17.8h, v9.8h, v0.h[4]
 	WORD $0x4f011935 // fmla v21.8h, v9.8h, v1.h[4]
 	WORD $0x4f021939 // fmla v25.8h, v9.8h, v2.h[4]
 	WORD $0x4f03193d // fmla v29.8h, v9.8h, v3.h[4]
-	WORD $0x3dc04c6b // ldr q11, [x3, #304]
+	WORD $0xad4a346c // ldp q12, q13, [x3, #320]
 	WORD $0x4f001952 // fmla v18.8h, v10.8h, v0.h[4]
 	WORD $0x4f011956 // fmla v22.8h, v10.8h, v1.h[4]
 	WORD $0x4f02195a // fmla v26.8h, v10.8h, v2.h[4]
 	WORD $0x4f03195e // fmla v30.8h, v10.8h, v3.h[4]
-	WORD $0x3dc0506c // ldr q12, [x3, #320]
 	WORD $0x4f001973 // fmla v19.8h, v11.8h, v0.h[4]
 	WORD $0x4f011977 // fmla v23.8h, v11.8h, v1.h[4]
 	WORD $0x4f02197b // fmla v27.8h, v11.8h, v2.h[4]
 	WORD $0x4f03197f // fmla v31.8h, v11.8h, v3.h[4]
-	WORD $0x3dc0546d // ldr q13, [x3, #336]
+	WORD $0xad4b3c6e // ldp q14, q15, [x3, #352]
 	WORD $0x4f101990 // fmla v16.8h, v12.8h, v0.h[5]
 	WORD $0x4f111994 // fmla v20.8h, v12.8h, v1.h[5]
 	WORD $0x4f121998 // fmla v24.8h, v12.8h, v2.h[5]
 	WORD $0x4f13199c // fmla v28.8h, v12.8h, v3.h[5]
-	WORD $0x3dc0586e // ldr q14, [x3, #352]
 	WORD $0x4f1019b1 // fmla v17.8h, v13.8h, v0.h[5]
 	WORD $0x4f1119b5 // fmla v21.8h, v13.8h, v1.h[5]
 	WORD $0x4f1219b9 // fmla v25.8h, v13.8h, v2.h[5]
 	WORD $0x4f1319bd // fmla v29.8h, v13.8h, v3.h[5]
-	WORD $0x3dc05c6f // ldr q15, [x3, #368]
+	WORD $0xad4c1464 // ldp q4, q5, [x3, #384]
 	WORD $0x4f1019d2 // fmla v18.8h, v14.8h, v0.h[5]
 	WORD $0x4f1119d6 // fmla v22.8h, v14.8h, v1.h[5]
 	WORD $0x4f1219da // fmla v26.8h, v14.8h, v2.h[5]
 	WORD $0x4f1319de // fmla v30.8h, v14.8h, v3.h[5]
-	WORD $0x3dc06064 // ldr q4, [x3, #384]
 	WORD $0x4f1019f3 // fmla v19.8h, v15.8h, v0.h[5]
 	WORD $0x4f1119f7 // fmla v23.8h, v15.8h, v1.h[5]
 	WORD $0x4f1219fb // fmla v27.8h, v15.8h, v2.h[5]
 	WORD $0x4f1319ff // fmla v31.8h, v15.8h, v3.h[5]
-	WORD $0x3dc06465 // ldr q5, [x3, #400]
+	WORD $0xad4d1c66 // ldp q6, q7, [x3, #416]
 	WORD $0x4f201890 // fmla v16.8h, v4.8h, v0.h[6]
 	WORD $0x4f211894 // fmla v20.8h, v4.8h, v1.h[6]
 	WORD $0x4f221898 // fmla v24.8h, v4.8h, v2.h[6]
 	WORD $0x4f23189c // fmla v28.8h, v4.8h, v3.h[6]
-	WORD $0x3dc06866 // ldr q6, [x3, #416]
 	WORD $0x4f2018b1 // fmla v17.8h, v5.8h, v0.h[6]
 	WORD $0x4f2118b5 // fmla v21.8h, v5.8h, v1.h[6]
 	WORD $0x4f2218b9 // fmla v25.8h, v5.8h, v2.h[6]
 	WORD $0x4f2318bd // fmla v29.8h, v5.8h, v3.h[6]
-	WORD $0x3dc06c67 // ldr q7, [x3, #432]
+	WORD $0xad4e2468 // ldp q8, q9, [x3, #448]
 	WORD $0x4f2018d2 // fmla v18.8h, v6.8h, v0.h[6]
 	WORD $0x4f2118d6 // fmla v22.8h, v6.8h, v1.h[6]
 	WORD $0x4f2218da // fmla v26.8h, v6.8h, v2.h[6]
 	WORD $0x4f2318de // fmla v30.8h, v6.8h, v3.h[6]
-	WORD $0x3dc07068 // ldr q8, [x3, #448]
 	WORD $0x4f2018f3 // fmla v19.8h, v7.8h, v0.h[6]
 	WORD $0x4f2118f7 // fmla v23.8h, v7.8h, v1.h[6]
 	WORD $0x4f2218fb // fmla v27.8h, v7.8h, v2.h[6]
 	WORD $0x4f2318ff // fmla v31.8h, v7.8h, v3.h[6]
-	WORD $0x3dc07469 // ldr q9, [x3, #464]
+	WORD $0xad4f2c6a // ldp q10, q11, [x3, #480]
 	WORD $0x4f301910 // fmla v16.8h, v8.8h, v0.h[7]
 	WORD $0x4f311914 // fmla v20.8h, v8.8h, v1.h[7]
 	WORD $0x4f321918 // fmla v24.8h, v8.8h, v2.h[7]
 	WORD $0x4f33191c // fmla v28.8h, v8.8h, v3.h[7]
-	WORD $0x3dc0786a // ldr q10, [x3, #480]
 	WORD $0x4f301931 // fmla v17.8h, v9.8h, v0.h[7]
 	WORD $0x4f311935 // fmla v21.8h, v9.8h, v1.h[7]
 	WORD $0x4f321939 // fmla v25.8h, v9.8h, v2.h[7]
 	WORD $0x4f33193d // fmla v29.8h, v9.8h, v3.h[7]
-	WORD $0x3dc07c6b // ldr q11, [x3, #496]
 	WORD $0x4f301952 // fmla v18.8h, v10.8h, v0.h[7]
 	WORD $0x4f311956 // fmla v22.8h, v10.8h, v1.h[7]
 	WORD $0x4f32195a // fmla v26.8h, v10.8h, v2.h[7]
@@ -9786,22 +9476,20 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f001090 // fmla v16.8h, v4.8h, v0.h[0]
 	WORD $0x4f011094 // fmla v20.8h, v4.8h, v1.h[0]
 	WORD $0x4f021098 // fmla v24.8h, v4.8h, v2.h[0]
 	WORD $0x4f03109c // fmla v28.8h, v4.8h, v3.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f0010b1 // fmla v17.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b5 // fmla v21.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210b9 // fmla v25.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310bd // fmla v29.8h, v5.8h, v3.h[0]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 	WORD $0x4f0010d2 // fmla v18.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d6 // fmla v22.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210da // fmla v26.8h, v6.8h, v2.h[0]
@@ -9956,12 +9644,11 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -9974,12 +9661,11 @@ skip19:
 lanes24:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -9992,12 +9678,11 @@ lanes24:
 lanes25:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -10010,12 +9695,11 @@ lanes25:
 lanes26:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -10076,8 +9760,7 @@ skip28:
 skip29:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
@@ -10089,8 +9772,7 @@ skip29:
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
 lanes30:
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
@@ -10102,8 +9784,7 @@ lanes30:
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
 lanes31:
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
@@ -10115,8 +9796,7 @@ lanes31:
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
 lanes32:
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
@@ -10133,41 +9813,33 @@ skip22:
 	CMP $0, R1
 	BEQ skip34
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
 skip34:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -10217,25 +9889,17 @@ skip35:
 skip36:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	WORD $0x3d800836 // str q22, [x1, #32]
-	WORD $0x3d800c37 // str q23, [x1, #48]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
-	WORD $0x3d80083a // str q26, [x1, #32]
-	WORD $0x3d800c3b // str q27, [x1, #48]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
 stored21:
 	B stored17
 skip18:
@@ -10559,49 +10223,45 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f0010bb // fmla v27.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110bc // fmla v28.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210bd // fmla v29.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310be // fmla v30.8h, v5.8h, v3.h[0]
 	WORD $0x4f0410bf // fmla v31.8h, v5.8h, v4.h[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f1010db // fmla v27.8h, v6.8h, v0.h[1]
 	WORD $0x4f1110dc // fmla v28.8h, v6.8h, v1.h[1]
 	WORD $0x4f1210dd // fmla v29.8h, v6.8h, v2.h[1]
 	WORD $0x4f1310de // fmla v30.8h, v6.8h, v3.h[1]
 	WORD $0x4f1410df // fmla v31.8h, v6.8h, v4.h[1]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0xad422869 // ldp q9, q10, [x3, #64]
 	WORD $0x4f2010fb // fmla v27.8h, v7.8h, v0.h[2]
 	WORD $0x4f2110fc // fmla v28.8h, v7.8h, v1.h[2]
 	WORD $0x4f2210fd // fmla v29.8h, v7.8h, v2.h[2]
 	WORD $0x4f2310fe // fmla v30.8h, v7.8h, v3.h[2]
 	WORD $0x4f2410ff // fmla v31.8h, v7.8h, v4.h[2]
-	WORD $0x3dc01069 // ldr q9, [x3, #64]
 	WORD $0x4f30111b // fmla v27.8h, v8.8h, v0.h[3]
 	WORD $0x4f31111c // fmla v28.8h, v8.8h, v1.h[3]
 	WORD $0x4f32111d // fmla v29.8h, v8.8h, v2.h[3]
 	WORD $0x4f33111e // fmla v30.8h, v8.8h, v3.h[3]
 	WORD $0x4f34111f // fmla v31.8h, v8.8h, v4.h[3]
-	WORD $0x3dc0146a // ldr q10, [x3, #80]
+	WORD $0xad43306b // ldp q11, q12, [x3, #96]
 	WORD $0x4f00193b // fmla v27.8h, v9.8h, v0.h[4]
 	WORD $0x4f01193c // fmla v28.8h, v9.8h, v1.h[4]
 	WORD $0x4f02193d // fmla v29.8h, v9.8h, v2.h[4]
 	WORD $0x4f03193e // fmla v30.8h, v9.8h, v3.h[4]
 	WORD $0x4f04193f // fmla v31.8h, v9.8h, v4.h[4]
-	WORD $0x3dc0186b // ldr q11, [x3, #96]
 	WORD $0x4f10195b // fmla v27.8h, v10.8h, v0.h[5]
 	WORD $0x4f11195c // fmla v28.8h, v10.8h, v1.h[5]
 	WORD $0x4f12195d // fmla v29.8h, v10.8h, v2.h[5]
 	WORD $0x4f13195e // fmla v30.8h, v10.8h, v3.h[5]
 	WORD $0x4f14195f // fmla v31.8h, v10.8h, v4.h[5]
-	WORD $0x3dc01c6c // ldr q12, [x3, #112]
 	WORD $0x4f20197b // fmla v27.8h, v11.8h, v0.h[6]
 	WORD $0x4f21197c // fmla v28.8h, v11.8h, v1.h[6]
 	WORD $0x4f22197d // fmla v29.8h, v11.8h, v2.h[6]
@@ -11101,16 +10761,11 @@ tiles1:
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -11262,97 +10917,89 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f0010b6 // fmla v22.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b8 // fmla v24.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210ba // fmla v26.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310bc // fmla v28.8h, v5.8h, v3.h[0]
 	WORD $0x4f0410be // fmla v30.8h, v5.8h, v4.h[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f0010d7 // fmla v23.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d9 // fmla v25.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210db // fmla v27.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310dd // fmla v29.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410df // fmla v31.8h, v6.8h, v4.h[0]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0xad422869 // ldp q9, q10, [x3, #64]
 	WORD $0x4f1010f6 // fmla v22.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110f8 // fmla v24.8h, v7.8h, v1.h[1]
 	WORD $0x4f1210fa // fmla v26.8h, v7.8h, v2.h[1]
 	WORD $0x4f1310fc // fmla v28.8h, v7.8h, v3.h[1]
 	WORD $0x4f1410fe // fmla v30.8h, v7.8h, v4.h[1]
-	WORD $0x3dc01069 // ldr q9, [x3, #64]
 	WORD $0x4f101117 // fmla v23.8h, v8.8h, v0.h[1]
 	WORD $0x4f111119 // fmla v25.8h, v8.8h, v1.h[1]
 	WORD $0x4f12111b // fmla v27.8h, v8.8h, v2.h[1]
 	WORD $0x4f13111d // fmla v29.8h, v8.8h, v3.h[1]
 	WORD $0x4f14111f // fmla v31.8h, v8.8h, v4.h[1]
-	WORD $0x3dc0146a // ldr q10, [x3, #80]
+	WORD $0xad43306b // ldp q11, q12, [x3, #96]
 	WORD $0x4f201136 // fmla v22.8h, v9.8h, v0.h[2]
 	WORD $0x4f211138 // fmla v24.8h, v9.8h, v1.h[2]
 	WORD $0x4f22113a // fmla v26.8h, v9.8h, v2.h[2]
 	WORD $0x4f23113c // fmla v28.8h, v9.8h, v3.h[2]
 	WORD $0x4f24113e // fmla v30.8h, v9.8h, v4.h[2]
-	WORD $0x3dc0186b // ldr q11, [x3, #96]
 	WORD $0x4f201157 // fmla v23.8h, v10.8h, v0.h[2]
 	WORD $0x4f211159 // fmla v25.8h, v10.8h, v1.h[2]
 	WORD $0x4f22115b // fmla v27.8h, v10.8h, v2.h[2]
 	WORD $0x4f23115d // fmla v29.8h, v10.8h, v3.h[2]
 	WORD $0x4f24115f // fmla v31.8h, v10.8h, v4.h[2]
-	WORD $0x3dc01c6c // ldr q12, [x3, #112]
+	WORD $0xad44386d // ldp q13, q14, [x3, #128]
 	WORD $0x4f301176 // fmla v22.8h, v11.8h, v0.h[3]
 	WORD $0x4f311178 // fmla v24.8h, v11.8h, v1.h[3]
 	WORD $0x4f32117a // fmla v26.8h, v11.8h, v2.h[3]
 	WORD $0x4f33117c // fmla v28.8h, v11.8h, v3.h[3]
 	WORD $0x4f34117e // fmla v30.8h, v11.8h, v4.h[3]
-	WORD $0x3dc0206d // ldr q13, [x3, #128]
 	WORD $0x4f301197 // fmla v23.8h, v12.8h, v0.h[3]
 	WORD $0x4f311199 // fmla v25.8h, v12.8h, v1.h[3]
 	WORD $0x4f32119b // fmla v27.8h, v12.8h, v2.h[3]
 	WORD $0x4f33119d // fmla v29.8h, v12.8h, v3.h[3]
 	WORD $0x4f34119f // fmla v31.8h, v12.8h, v4.h[3]
-	WORD $0x3dc0246e // ldr q14, [x3, #144]
+	WORD $0xad45406f // ldp q15, q16, [x3, #160]
 	WORD $0x4f0019b6 // fmla v22.8h, v13.8h, v0.h[4]
 	WORD $0x4f0119b8 // fmla v24.8h, v13.8h, v1.h[4]
 	WORD $0x4f0219ba // fmla v26.8h, v13.8h, v2.h[4]
 	WORD $0x4f0319bc // fmla v28.8h, v13.8h, v3.h[4]
 	WORD $0x4f0419be // fmla v30.8h, v13.8h, v4.h[4]
-	WORD $0x3dc0286f // ldr q15, [x3, #160]
 	WORD $0x4f0019d7 // fmla v23.8h, v14.8h, v0.h[4]
 	WORD $0x4f0119d9 // fmla v25.8h, v14.8h, v1.h[4]
 	WORD $0x4f0219db // fmla v27.8h, v14.8h, v2.h[4]
 	WORD $0x4f0319dd // fmla v29.8h, v14.8h, v3.h[4]
 	WORD $0x4f0419df // fmla v31.8h, v14.8h, v4.h[4]
-	WORD $0x3dc02c70 // ldr q16, [x3, #176]
+	WORD $0xad464871 // ldp q17, q18, [x3, #192]
 	WORD $0x4f1019f6 // fmla v22.8h, v15.8h, v0.h[5]
 	WORD $0x4f1119f8 // fmla v24.8h, v15.8h, v1.h[5]
 	WORD $0x4f1219fa // fmla v26.8h, v15.8h, v2.h[5]
 	WORD $0x4f1319fc // fmla v28.8h, v15.8h, v3.h[5]
 	WORD $0x4f1419fe // fmla v30.8h, v15.8h, v4.h[5]
-	WORD $0x3dc03071 // ldr q17, [x3, #192]
 	WORD $0x4f101a17 // fmla v23.8h, v16.8h, v0.h[5]
 	WORD $0x4f111a19 // fmla v25.8h, v16.8h, v1.h[5]
 	WORD $0x4f121a1b // fmla v27.8h, v16.8h, v2.h[5]
 	WORD $0x4f131a1d // fmla v29.8h, v16.8h, v3.h[5]
 	WORD $0x4f141a1f // fmla v31.8h, v16.8h, v4.h[5]
-	WORD $0x3dc03472 // ldr q18, [x3, #208]
+	WORD $0xad475073 // ldp q19, q20, [x3, #224]
 	WORD $0x4f201a36 // fmla v22.8h, v17.8h, v0.h[6]
 	WORD $0x4f211a38 // fmla v24.8h, v17.8h, v1.h[6]
 	WORD $0x4f221a3a // fmla v26.8h, v17.8h, v2.h[6]
 	WORD $0x4f231a3c // fmla v28.8h, v17.8h, v3.h[6]
 	WORD $0x4f241a3e // fmla v30.8h, v17.8h, v4.h[6]
-	WORD $0x3dc03873 // ldr q19, [x3, #224]
 	WORD $0x4f201a57 // fmla v23.8h, v18.8h, v0.h[6]
 	WORD $0x4f211a59 // fmla v25.8h, v18.8h, v1.h[6]
 	WORD $0x4f221a5b // fmla v27.8h, v18.8h, v2.h[6]
 	WORD $0x4f231a5d // fmla v29.8h, v18.8h, v3.h[6]
 	WORD $0x4f241a5f // fmla v31.8h, v18.8h, v4.h[6]
-	WORD $0x3dc03c74 // ldr q20, [x3, #240]
 	WORD $0x4f301a76 // fmla v22.8h, v19.8h, v0.h[7]
 	WORD $0x4f311a78 // fmla v24.8h, v19.8h, v1.h[7]
 	WORD $0x4f321a7a // fmla v26.8h, v19.8h, v2.h[7]
@@ -11510,13 +11157,12 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
 	WORD $0x4f0010b6 // fmla v22.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b8 // fmla v24.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210ba // fmla v26.8h, v5.8h, v2.h[0]
@@ -11798,30 +11444,25 @@ skip22:
 	CMP $0, R1
 	BEQ skip36
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4116f7 // fadd v23.8h, v23.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
 skip36:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -11859,20 +11500,15 @@ skip37:
 skip38:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800036 // str q22, [x1, #0]
-	WORD $0x3d800437 // str q23, [x1, #16]
+	WORD $0xad005c36 // stp q22, q23, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
+	WORD $0xad007c3e // stp q30, q31, [x1, #0]
 stored21:
 	B stored17
 skip18:
@@ -12038,20 +11674,15 @@ tiles1:
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00031 // ldr q17, [x1, #0]
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
+	WORD $0xad404831 // ldp q17, q18, [x1, #0]
 	WORD $0x3dc00833 // ldr q19, [x1, #32]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
 	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00037 // ldr q23, [x1, #0]
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
+	WORD $0xad406037 // ldp q23, q24, [x1, #0]
 	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
 	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0043e // ldr q30, [x1, #16]
+	WORD $0xad40783d // ldp q29, q30, [x1, #0]
 	WORD $0x3dc0083f // ldr q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
@@ -12254,145 +11885,133 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f0010b1 // fmla v17.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b4 // fmla v20.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210b7 // fmla v23.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310ba // fmla v26.8h, v5.8h, v3.h[0]
 	WORD $0x4f0410bd // fmla v29.8h, v5.8h, v4.h[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f0010d2 // fmla v18.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d5 // fmla v21.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d8 // fmla v24.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310db // fmla v27.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410de // fmla v30.8h, v6.8h, v4.h[0]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0xad422869 // ldp q9, q10, [x3, #64]
 	WORD $0x4f0010f3 // fmla v19.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f6 // fmla v22.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210f9 // fmla v25.8h, v7.8h, v2.h[0]
 	WORD $0x4f0310fc // fmla v28.8h, v7.8h, v3.h[0]
 	WORD $0x4f0410ff // fmla v31.8h, v7.8h, v4.h[0]
-	WORD $0x3dc01069 // ldr q9, [x3, #64]
 	WORD $0x4f101111 // fmla v17.8h, v8.8h, v0.h[1]
 	WORD $0x4f111114 // fmla v20.8h, v8.8h, v1.h[1]
 	WORD $0x4f121117 // fmla v23.8h, v8.8h, v2.h[1]
 	WORD $0x4f13111a // fmla v26.8h, v8.8h, v3.h[1]
 	WORD $0x4f14111d // fmla v29.8h, v8.8h, v4.h[1]
-	WORD $0x3dc0146a // ldr q10, [x3, #80]
+	WORD $0xad43306b // ldp q11, q12, [x3, #96]
 	WORD $0x4f101132 // fmla v18.8h, v9.8h, v0.h[1]
 	WORD $0x4f111135 // fmla v21.8h, v9.8h, v1.h[1]
 	WORD $0x4f121138 // fmla v24.8h, v9.8h, v2.h[1]
 	WORD $0x4f13113b // fmla v27.8h, v9.8h, v3.h[1]
 	WORD $0x4f14113e // fmla v30.8h, v9.8h, v4.h[1]
-	WORD $0x3dc0186b // ldr q11, [x3, #96]
 	WORD $0x4f101153 // fmla v19.8h, v10.8h, v0.h[1]
 	WORD $0x4f111156 // fmla v22.8h, v10.8h, v1.h[1]
 	WORD $0x4f121159 // fmla v25.8h, v10.8h, v2.h[1]
 	WORD $0x4f13115c // fmla v28.8h, v10.8h, v3.h[1]
 	WORD $0x4f14115f // fmla v31.8h, v10.8h, v4.h[1]
-	WORD $0x3dc01c6c // ldr q12, [x3, #112]
+	WORD $0xad44386d // ldp q13, q14, [x3, #128]
 	WORD $0x4f201171 // fmla v17.8h, v11.8h, v0.h[2]
 	WORD $0x4f211174 // fmla v20.8h, v11.8h, v1.h[2]
 	WORD $0x4f221177 // fmla v23.8h, v11.8h, v2.h[2]
 	WORD $0x4f23117a // fmla v26.8h, v11.8h, v3.h[2]
 	WORD $0x4f24117d // fmla v29.8h, v11.8h, v4.h[2]
-	WORD $0x3dc0206d // ldr q13, [x3, #128]
 	WORD $0x4f201192 // fmla v18.8h, v12.8h, v0.h[2]
 	WORD $0x4f211195 // fmla v21.8h, v12.8h, v1.h[2]
 	WORD $0x4f221198 // fmla v24.8h, v12.8h, v2.h[2]
 	WORD $0x4f23119b // fmla v27.8h, v12.8h, v3.h[2]
 	WORD $0x4f24119e // fmla v30.8h, v12.8h, v4.h[2]
-	WORD $0x3dc0246e // ldr q14, [x3, #144]
+	WORD $0xad45406f // ldp q15, q16, [x3, #160]
 	WORD $0x4f2011b3 // fmla v19.8h, v13.8h, v0.h[2]
 	WORD $0x4f2111b6 // fmla v22.8h, v13.8h, v1.h[2]
 	WORD $0x4f2211b9 // fmla v25.8h, v13.8h, v2.h[2]
 	WORD $0x4f2311bc // fmla v28.8h, v13.8h, v3.h[2]
 	WORD $0x4f2411bf // fmla v31.8h, v13.8h, v4.h[2]
-	WORD $0x3dc0286f // ldr q15, [x3, #160]
 	WORD $0x4f3011d1 // fmla v17.8h, v14.8h, v0.h[3]
 	WORD $0x4f3111d4 // fmla v20.8h, v14.8h, v1.h[3]
 	WORD $0x4f3211d7 // fmla v23.8h, v14.8h, v2.h[3]
 	WORD $0x4f3311da // fmla v26.8h, v14.8h, v3.h[3]
 	WORD $0x4f3411dd // fmla v29.8h, v14.8h, v4.h[3]
-	WORD $0x3dc02c70 // ldr q16, [x3, #176]
+	WORD $0xad461865 // ldp q5, q6, [x3, #192]
 	WORD $0x4f3011f2 // fmla v18.8h, v15.8h, v0.h[3]
 	WORD $0x4f3111f5 // fmla v21.8h, v15.8h, v1.h[3]
 	WORD $0x4f3211f8 // fmla v24.8h, v15.8h, v2.h[3]
 	WORD $0x4f3311fb // fmla v27.8h, v15.8h, v3.h[3]
 	WORD $0x4f3411fe // fmla v30.8h, v15.8h, v4.h[3]
-	WORD $0x3dc03065 // ldr q5, [x3, #192]
 	WORD $0x4f301213 // fmla v19.8h, v16.8h, v0.h[3]
 	WORD $0x4f311216 // fmla v22.8h, v16.8h, v1.h[3]
 	WORD $0x4f321219 // fmla v25.8h, v16.8h, v2.h[3]
 	WORD $0x4f33121c // fmla v28.8h, v16.8h, v3.h[3]
 	WORD $0x4f34121f // fmla v31.8h, v16.8h, v4.h[3]
-	WORD $0x3dc03466 // ldr q6, [x3, #208]
+	WORD $0xad472067 // ldp q7, q8, [x3, #224]
 	WORD $0x4f0018b1 // fmla v17.8h, v5.8h, v0.h[4]
 	WORD $0x4f0118b4 // fmla v20.8h, v5.8h, v1.h[4]
 	WORD $0x4f0218b7 // fmla v23.8h, v5.8h, v2.h[4]
 	WORD $0x4f0318ba // fmla v26.8h, v5.8h, v3.h[4]
 	WORD $0x4f0418bd // fmla v29.8h, v5.8h, v4.h[4]
-	WORD $0x3dc03867 // ldr q7, [x3, #224]
 	WORD $0x4f0018d2 // fmla v18.8h, v6.8h, v0.h[4]
 	WORD $0x4f0118d5 // fmla v21.8h, v6.8h, v1.h[4]
 	WORD $0x4f0218d8 // fmla v24.8h, v6.8h, v2.h[4]
 	WORD $0x4f0318db // fmla v27.8h, v6.8h, v3.h[4]
 	WORD $0x4f0418de // fmla v30.8h, v6.8h, v4.h[4]
-	WORD $0x3dc03c68 // ldr q8, [x3, #240]
+	WORD $0xad482869 // ldp q9, q10, [x3, #256]
 	WORD $0x4f0018f3 // fmla v19.8h, v7.8h, v0.h[4]
 	WORD $0x4f0118f6 // fmla v22.8h, v7.8h, v1.h[4]
 	WORD $0x4f0218f9 // fmla v25.8h, v7.8h, v2.h[4]
 	WORD $0x4f0318fc // fmla v28.8h, v7.8h, v3.h[4]
 	WORD $0x4f0418ff // fmla v31.8h, v7.8h, v4.h[4]
-	WORD $0x3dc04069 // ldr q9, [x3, #256]
 	WORD $0x4f101911 // fmla v17.8h, v8.8h, v0.h[5]
 	WORD $0x4f111914 // fmla v20.8h, v8.8h, v1.h[5]
 	WORD $0x4f121917 // fmla v23.8h, v8.8h, v2.h[5]
 	WORD $0x4f13191a // fmla v26.8h, v8.8h, v3.h[5]
 	WORD $0x4f14191d // fmla v29.8h, v8.8h, v4.h[5]
-	WORD $0x3dc0446a // ldr q10, [x3, #272]
+	WORD $0xad49306b // ldp q11, q12, [x3, #288]
 	WORD $0x4f101932 // fmla v18.8h, v9.8h, v0.h[5]
 	WORD $0x4f111935 // fmla v21.8h, v9.8h, v1.h[5]
 	WORD $0x4f121938 // fmla v24.8h, v9.8h, v2.h[5]
 	WORD $0x4f13193b // fmla v27.8h, v9.8h, v3.h[5]
 	WORD $0x4f14193e // fmla v30.8h, v9.8h, v4.h[5]
-	WORD $0x3dc0486b // ldr q11, [x3, #288]
 	WORD $0x4f101953 // fmla v19.8h, v10.8h, v0.h[5]
 	WORD $0x4f111956 // fmla v22.8h, v10.8h, v1.h[5]
 	WORD $0x4f121959 // fmla v25.8h, v10.8h, v2.h[5]
 	WORD $0x4f13195c // fmla v28.8h, v10.8h, v3.h[5]
 	WORD $0x4f14195f // fmla v31.8h, v10.8h, v4.h[5]
-	WORD $0x3dc04c6c // ldr q12, [x3, #304]
+	WORD $0xad4a386d // ldp q13, q14, [x3, #320]
 	WORD $0x4f201971 // fmla v17.8h, v11.8h, v0.h[6]
 	WORD $0x4f211974 // fmla v20.8h, v11.8h, v1.h[6]
 	WORD $0x4f221977 // fmla v23.8h, v11.8h, v2.h[6]
 	WORD $0x4f23197a // fmla v26.8h, v11.8h, v3.h[6]
 	WORD $0x4f24197d // fmla v29.8h, v11.8h, v4.h[6]
-	WORD $0x3dc0506d // ldr q13, [x3, #320]
 	WORD $0x4f201992 // fmla v18.8h, v12.8h, v0.h[6]
 	WORD $0x4f211995 // fmla v21.8h, v12.8h, v1.h[6]
 	WORD $0x4f221998 // fmla v24.8h, v12.8h, v2.h[6]
 	WORD $0x4f23199b // fmla v27.8h, v12.8h, v3.h[6]
 	WORD $0x4f24199e // fmla v30.8h, v12.8h, v4.h[6]
-	WORD $0x3dc0546e // ldr q14, [x3, #336]
+	WORD $0xad4b406f // ldp q15, q16, [x3, #352]
 	WORD $0x4f2019b3 // fmla v19.8h, v13.8h, v0.h[6]
 	WORD $0x4f2119b6 // fmla v22.8h, v13.8h, v1.h[6]
 	WORD $0x4f2219b9 // fmla v25.8h, v13.8h, v2.h[6]
 	WORD $0x4f2319bc // fmla v28.8h, v13.8h, v3.h[6]
 	WORD $0x4f2419bf // fmla v31.8h, v13.8h, v4.h[6]
-	WORD $0x3dc0586f // ldr q15, [x3, #352]
 	WORD $0x4f3019d1 // fmla v17.8h, v14.8h, v0.h[7]
 	WORD $0x4f3119d4 // fmla v20.8h, v14.8h, v1.h[7]
 	WORD $0x4f3219d7 // fmla v23.8h, v14.8h, v2.h[7]
 	WORD $0x4f3319da // fmla v26.8h, v14.8h, v3.h[7]
 	WORD $0x4f3419dd // fmla v29.8h, v14.8h, v4.h[7]
-	WORD $0x3dc05c70 // ldr q16, [x3, #368]
 	WORD $0x4f3019f2 // fmla v18.8h, v15.8h, v0.h[7]
 	WORD $0x4f3119f5 // fmla v21.8h, v15.8h, v1.h[7]
 	WORD $0x4f3219f8 // fmla v24.8h, v15.8h, v2.h[7]
@@ -12600,19 +12219,18 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f0010b1 // fmla v17.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b4 // fmla v20.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210b7 // fmla v23.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310ba // fmla v26.8h, v5.8h, v3.h[0]
 	WORD $0x4f0410bd // fmla v29.8h, v5.8h, v4.h[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f0010d2 // fmla v18.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d5 // fmla v21.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d8 // fmla v24.8h, v6.8h, v2.h[0]
@@ -12763,10 +12381,9 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
+	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12779,10 +12396,9 @@ skip19:
 lanes24:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12795,10 +12411,9 @@ lanes24:
 lanes25:
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12811,10 +12426,9 @@ lanes25:
 lanes26:
 	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12827,10 +12441,9 @@ lanes26:
 lanes27:
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -12889,8 +12502,7 @@ skip29:
 skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800031 // str q17, [x1, #0]
-	WORD $0x3d800432 // str q18, [x1, #16]
+	WORD $0xad004831 // stp q17, q18, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
@@ -12901,8 +12513,7 @@ skip30:
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
 lanes31:
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f6 // st1 {v22.s}[0], [x15], #4
 	CMP $1, R13
@@ -12913,8 +12524,7 @@ lanes31:
 	WORD $0x4d9f81f6 // st1 {v22.s}[2], [x15], #4
 lanes32:
 	ADD R2, R1
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
@@ -12925,8 +12535,7 @@ lanes32:
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
 lanes33:
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
@@ -12937,8 +12546,7 @@ lanes33:
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
 lanes34:
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
@@ -12954,40 +12562,35 @@ skip22:
 	CMP $0, R1
 	BEQ skip36
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
+	WORD $0x4e421673 // fadd v19.8h, v19.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e42179c // fadd v28.8h, v28.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 skip36:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -13035,24 +12638,19 @@ skip37:
 skip38:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800031 // str q17, [x1, #0]
-	WORD $0x3d800432 // str q18, [x1, #16]
+	WORD $0xad004831 // stp q17, q18, [x1, #0]
 	WORD $0x3d800833 // str q19, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	WORD $0x3d800839 // str q25, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	WORD $0x3d80083c // str q28, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
 stored21:
 	B stored17
@@ -13264,26 +12862,16 @@ tiles1:
 	ADD $40, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -13535,203 +13123,187 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f0010ac // fmla v12.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b0 // fmla v16.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210b4 // fmla v20.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310b8 // fmla v24.8h, v5.8h, v3.h[0]
 	WORD $0x4f0410bc // fmla v28.8h, v5.8h, v4.h[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f0010cd // fmla v13.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d1 // fmla v17.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d5 // fmla v21.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310d9 // fmla v25.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410dd // fmla v29.8h, v6.8h, v4.h[0]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0xad422869 // ldp q9, q10, [x3, #64]
 	WORD $0x4f0010ee // fmla v14.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f2 // fmla v18.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210f6 // fmla v22.8h, v7.8h, v2.h[0]
 	WORD $0x4f0310fa // fmla v26.8h, v7.8h, v3.h[0]
 	WORD $0x4f0410fe // fmla v30.8h, v7.8h, v4.h[0]
-	WORD $0x3dc01069 // ldr q9, [x3, #64]
 	WORD $0x4f00110f // fmla v15.8h, v8.8h, v0.h[0]
 	WORD $0x4f011113 // fmla v19.8h, v8.8h, v1.h[0]
 	WORD $0x4f021117 // fmla v23.8h, v8.8h, v2.h[0]
 	WORD $0x4f03111b // fmla v27.8h, v8.8h, v3.h[0]
 	WORD $0x4f04111f // fmla v31.8h, v8.8h, v4.h[0]
-	WORD $0x3dc0146a // ldr q10, [x3, #80]
+	WORD $0xad431865 // ldp q5, q6, [x3, #96]
 	WORD $0x4f10112c // fmla v12.8h, v9.8h, v0.h[1]
 	WORD $0x4f111130 // fmla v16.8h, v9.8h, v1.h[1]
 	WORD $0x4f121134 // fmla v20.8h, v9.8h, v2.h[1]
 	WORD $0x4f131138 // fmla v24.8h, v9.8h, v3.h[1]
 	WORD $0x4f14113c // fmla v28.8h, v9.8h, v4.h[1]
-	WORD $0x3dc0186b // ldr q11, [x3, #96]
 	WORD $0x4f10114d // fmla v13.8h, v10.8h, v0.h[1]
 	WORD $0x4f111151 // fmla v17.8h, v10.8h, v1.h[1]
 	WORD $0x4f121155 // fmla v21.8h, v10.8h, v2.h[1]
 	WORD $0x4f131159 // fmla v25.8h, v10.8h, v3.h[1]
 	WORD $0x4f14115d // fmla v29.8h, v10.8h, v4.h[1]
-	WORD $0x3dc01c65 // ldr q5, [x3, #112]
-	WORD $0x4f10116e // fmla v14.8h, v11.8h, v0.h[1]
-	WORD $0x4f111172 // fmla v18.8h, v11.8h, v1.h[1]
-	WORD $0x4f121176 // fmla v22.8h, v11.8h, v2.h[1]
-	WORD $0x4f13117a // fmla v26.8h, v11.8h, v3.h[1]
-	WORD $0x4f14117e // fmla v30.8h, v11.8h, v4.h[1]
-	WORD $0x3dc02066 // ldr q6, [x3, #128]
-	WORD $0x4f1010af // fmla v15.8h, v5.8h, v0.h[1]
-	WORD $0x4f1110b3 // fmla v19.8h, v5.8h, v1.h[1]
-	WORD $0x4f1210b7 // fmla v23.8h, v5.8h, v2.h[1]
-	WORD $0x4f1310bb // fmla v27.8h, v5.8h, v3.h[1]
-	WORD $0x4f1410bf // fmla v31.8h, v5.8h, v4.h[1]
-	WORD $0x3dc02467 // ldr q7, [x3, #144]
-	WORD $0x4f2010cc // fmla v12.8h, v6.8h, v0.h[2]
-	WORD $0x4f2110d0 // fmla v16.8h, v6.8h, v1.h[2]
-	WORD $0x4f2210d4 // fmla v20.8h, v6.8h, v2.h[2]
-	WORD $0x4f2310d8 // fmla v24.8h, v6.8h, v3.h[2]
-	WORD $0x4f2410dc // fmla v28.8h, v6.8h, v4.h[2]
-	WORD $0x3dc02868 // ldr q8, [x3, #160]
-	WORD $0x4f2010ed // fmla v13.8h, v7.8h, v0.h[2]
-	WORD $0x4f2110f1 // fmla v17.8h, v7.8h, v1.h[2]
-	WORD $0x4f2210f5 // fmla v21.8h, v7.8h, v2.h[2]
-	WORD $0x4f2310f9 // fmla v25.8h, v7.8h, v3.h[2]
-	WORD $0x4f2410fd // fmla v29.8h, v7.8h, v4.h[2]
-	WORD $0x3dc02c69 // ldr q9, [x3, #176]
-	WORD $0x4f20110e // fmla v14.8h, v8.8h, v0.h[2]
-	WORD $0x4f211112 // fmla v18.8h, v8.8h, v1.h[2]
-	WORD $0x4f221116 // fmla v22.8h, v8.8h, v2.h[2]
-	WORD $0x4f23111a // fmla v26.8h, v8.8h, v3.h[2]
-	WORD $0x4f24111e // fmla v30.8h, v8.8h, v4.h[2]
-	WORD $0x3dc0306a // ldr q10, [x3, #192]
-	WORD $0x4f20112f // fmla v15.8h, v9.8h, v0.h[2]
-	WORD $0x4f211133 // fmla v19.8h, v9.8h, v1.h[2]
-	WORD $0x4f221137 // fmla v23.8h, v9.8h, v2.h[2]
-	WORD $0x4f23113b // fmla v27.8h, v9.8h, v3.h[2]
-	WORD $0x4f24113f // fmla v31.8h, v9.8h, v4.h[2]
-	WORD $0x3dc0346b // ldr q11, [x3, #208]
-	WORD $0x4f30114c // fmla v12.8h, v10.8h, v0.h[3]
-	WORD $0x4f311150 // fmla v16.8h, v10.8h, v1.h[3]
-	WORD $0x4f321154 // fmla v20.8h, v10.8h, v2.h[3]
-	WORD $0x4f331158 // fmla v24.8h, v10.8h, v3.h[3]
-	WORD $0x4f34115c // fmla v28.8h, v10.8h, v4.h[3]
-	WORD $0x3dc03865 // ldr q5, [x3, #224]
-	WORD $0x4f30116d // fmla v13.8h, v11.8h, v0.h[3]
-	WORD $0x4f311171 // fmla v17.8h, v11.8h, v1.h[3]
-	WORD $0x4f321175 // fmla v21.8h, v11.8h, v2.h[3]
-	WORD $0x4f331179 // fmla v25.8h, v11.8h, v3.h[3]
-	WORD $0x4f34117d // fmla v29.8h, v11.8h, v4.h[3]
-	WORD $0x3dc03c66 // ldr q6, [x3, #240]
-	WORD $0x4f3010ae // fmla v14.8h, v5.8h, v0.h[3]
-	WORD $0x4f3110b2 // fmla v18.8h, v5.8h, v1.h[3]
-	WORD $0x4f3210b6 // fmla v22.8h, v5.8h, v2.h[3]
-	WORD $0x4f3310ba // fmla v26.8h, v5.8h, v3.h[3]
-	WORD $0x4f3410be // fmla v30.8h, v5.8h, v4.h[3]
-	WORD $0x3dc04067 // ldr q7, [x3, #256]
-	WORD $0x4f3010cf // fmla v15.8h, v6.8h, v0.h[3]
-	WORD $0x4f3110d3 // fmla v19.8h, v6.8h, v1.h[3]
-	WORD $0x4f3210d7 // fmla v23.8h, v6.8h, v2.h[3]
-	WORD $0x4f3310db // fmla v27.8h, v6.8h, v3.h[3]
-	WORD $0x4f3410df // fmla v31.8h, v6.8h, v4.h[3]
-	WORD $0x3dc04468 // ldr q8, [x3, #272]
-	WORD $0x4f0018ec // fmla v12.8h, v7.8h, v0.h[4]
-	WORD $0x4f0118f0 // fmla v16.8h, v7.8h, v1.h[4]
-	WORD $0x4f0218f4 // fmla v20.8h, v7.8h, v2.h[4]
-	WORD $0x4f0318f8 // fmla v24.8h, v7.8h, v3.h[4]
-	WORD $0x4f0418fc // fmla v28.8h, v7.8h, v4.h[4]
-	WORD $0x3dc04869 // ldr q9, [x3, #288]
-	WORD $0x4f00190d // fmla v13.8h, v8.8h, v0.h[4]
-	WORD $0x4f011911 // fmla v17.8h, v8.8h, v1.h[4]
-	WORD $0x4f021915 // fmla v21.8h, v8.8h, v2.h[4]
-	WORD $0x4f031919 // fmla v25.8h, v8.8h, v3.h[4]
-	WORD $0x4f04191d // fmla v29.8h, v8.8h, v4.h[4]
-	WORD $0x3dc04c6a // ldr q10, [x3, #304]
-	WORD $0x4f00192e // fmla v14.8h, v9.8h, v0.h[4]
-	WORD $0x4f011932 // fmla v18.8h, v9.8h, v1.h[4]
-	WORD $0x4f021936 // fmla v22.8h, v9.8h, v2.h[4]
-	WORD $0x4f03193a // fmla v26.8h, v9.8h, v3.h[4]
-	WORD $0x4f04193e // fmla v30.8h, v9.8h, v4.h[4]
-	WORD $0x3dc0506b // ldr q11, [x3, #320]
-	WORD $0x4f00194f // fmla v15.8h, v10.8h, v0.h[4]
-	WORD $0x4f011953 // fmla v19.8h, v10.8h, v1.h[4]
-	WORD $0x4f021957 // fmla v23.8h, v10.8h, v2.h[4]
-	WORD $0x4f03195b // fmla v27.8h, v10.8h, v3.h[4]
-	WORD $0x4f04195f // fmla v31.8h, v10.8h, v4.h[4]
-	WORD $0x3dc05465 // ldr q5, [x3, #336]
-	WORD $0x4f10196c // fmla v12.8h, v11.8h, v0.h[5]
-	WORD $0x4f111970 // fmla v16.8h, v11.8h, v1.h[5]
-	WORD $0x4f121974 // fmla v20.8h, v11.8h, v2.h[5]
-	WORD $0x4f131978 // fmla v24.8h, v11.8h, v3.h[5]
-	WORD $0x4f14197c // fmla v28.8h, v11.8h, v4.h[5]
-	WORD $0x3dc05866 // ldr q6, [x3, #352]
-	WORD $0x4f1018ad // fmla v13.8h, v5.8h, v0.h[5]
-	WORD $0x4f1118b1 // fmla v17.8h, v5.8h, v1.h[5]
-	WORD $0x4f1218b5 // fmla v21.8h, v5.8h, v2.h[5]
-	WORD $0x4f1318b9 // fmla v25.8h, v5.8h, v3.h[5]
-	WORD $0x4f1418bd // fmla v29.8h, v5.8h, v4.h[5]
-	WORD $0x3dc05c67 // ldr q7, [x3, #368]
-	WORD $0x4f1018ce // fmla v14.8h, v6.8h, v0.h[5]
-	WORD $0x4f1118d2 // fmla v18.8h, v6.8h, v1.h[5]
-	WORD $0x4f1218d6 // fmla v22.8h, v6.8h, v2.h[5]
-	WORD $0x4f1318da // fmla v26.8h, v6.8h, v3.h[5]
-	WORD $0x4f1418de // fmla v30.8h, v6.8h, v4.h[5]
-	WORD $0x3dc06068 // ldr q8, [x3, #384]
-	WORD $0x4f1018ef // fmla v15.8h, v7.8h, v0.h[5]
-	WORD $0x4f1118f3 // fmla v19.8h, v7.8h, v1.h[5]
-	WORD $0x4f1218f7 // fmla v23.8h, v7.8h, v2.h[5]
-	WORD $0x4f1318fb // fmla v27.8h, v7.8h, v3.h[5]
-	WORD $0x4f1418ff // fmla v31.8h, v7.8h, v4.h[5]
-	WORD $0x3dc06469 // ldr q9, [x3, #400]
-	WORD $0x4f20190c // fmla v12.8h, v8.8h, v0.h[6]
-	WORD $0x4f211910 // fmla v16.8h, v8.8h, v1.h[6]
-	WORD $0x4f221914 // fmla v20.8h, v8.8h, v2.h[6]
-	WORD $0x4f231918 // fmla v24.8h, v8.8h, v3.h[6]
-	WORD $0x4f24191c // fmla v28.8h, v8.8h, v4.h[6]
-	WORD $0x3dc0686a // ldr q10, [x3, #416]
-	WORD $0x4f20192d // fmla v13.8h, v9.8h, v0.h[6]
-	WORD $0x4f211931 // fmla v17.8h, v9.8h, v1.h[6]
-	WORD $0x4f221935 // fmla v21.8h, v9.8h, v2.h[6]
-	WORD $0x4f231939 // fmla v25.8h, v9.8h, v3.h[6]
-	WORD $0x4f24193d // fmla v29.8h, v9.8h, v4.h[6]
-	WORD $0x3dc06c6b // ldr q11, [x3, #432]
-	WORD $0x4f20194e // fmla v14.8h, v10.8h, v0.h[6]
-	WORD $0x4f211952 // fmla v18.8h, v10.8h, v1.h[6]
-	WORD $0x4f221956 // fmla v22.8h, v10.8h, v2.h[6]
-	WORD $0x4f23195a // fmla v26.8h, v10.8h, v3.h[6]
-	WORD $0x4f24195e // fmla v30.8h, v10.8h, v4.h[6]
-	WORD $0x3dc07065 // ldr q5, [x3, #448]
-	WORD $0x4f20196f // fmla v15.8h, v11.8h, v0.h[6]
-	WORD $0x4f211973 // fmla v19.8h, v11.8h, v1.h[6]
-	WORD $0x4f221977 // fmla v23.8h, v11.8h, v2.h[6]
-	WORD $0x4f23197b // fmla v27.8h, v11.8h, v3.h[6]
-	WORD $0x4f24197f // fmla v31.8h, v11.8h, v4.h[6]
-	WORD $0x3dc07466 // ldr q6, [x3, #464]
-	WORD $0x4f3018ac // fmla v12.8h, v5.8h, v0.h[7]
-	WORD $0x4f3118b0 // fmla v16.8h, v5.8h, v1.h[7]
-	WORD $0x4f3218b4 // fmla v20.8h, v5.8h, v2.h[7]
-	WORD $0x4f3318b8 // fmla v24.8h, v5.8h, v3.h[7]
-	WORD $0x4f3418bc // fmla v28.8h, v5.8h, v4.h[7]
-	WORD $0x3dc07867 // ldr q7, [x3, #480]
-	WORD $0x4f3018cd // fmla v13.8h, v6.8h, v0.h[7]
-	WORD $0x4f3118d1 // fmla v17.8h, v6.8h, v1.h[7]
-	WORD $0x4f3218d5 // fmla v21.8h, v6.8h, v2.h[7]
-	WORD $0x4f3318d9 // fmla v25.8h, v6.8h, v3.h[7]
-	WORD $0x4f3418dd // fmla v29.8h, v6.8h, v4.h[7]
-	WORD $0x3dc07c68 // ldr q8, [x3, #496]
-	WORD $0x4f3018ee // fmla v14.8h, v7.8h, v0.h[7]
-	WORD $0x4f3118f2 // fmla v18.8h, v7.8h, v1.h[7]
-	WORD $0x4f3218f6 // fmla v22.8h, v7.8h, v2.h[7]
-	WORD $0x4f3318fa // fmla v26.8h, v7.8h, v3.h[7]
-	WORD $0x4f3418fe // fmla v30.8h, v7.8h, v4.h[7]
-	WORD $0x4f30190f // fmla v15.8h, v8.8h, v0.h[7]
-	WORD $0x4f311913 // fmla v19.8h, v8.8h, v1.h[7]
-	WORD $0x4f321917 // fmla v23.8h, v8.8h, v2.h[7]
-	WORD $0x4f33191b // fmla v27.8h, v8.8h, v3.h[7]
-	WORD $0x4f34191f // fmla v31.8h, v8.8h, v4.h[7]
+	WORD $0xad442067 // ldp q7, q8, [x3, #128]
+	WORD $0x4f1010ae // fmla v14.8h, v5.8h, v0.h[1]
+	WORD $0x4f1110b2 // fmla v18.8h, v5.8h, v1.h[1]
+	WORD $0x4f1210b6 // fmla v22.8h, v5.8h, v2.h[1]
+	WORD $0x4f1310ba // fmla v26.8h, v5.8h, v3.h[1]
+	WORD $0x4f1410be // fmla v30.8h, v5.8h, v4.h[1]
+	WORD $0x4f1010cf // fmla v15.8h, v6.8h, v0.h[1]
+	WORD $0x4f1110d3 // fmla v19.8h, v6.8h, v1.h[1]
+	WORD $0x4f1210d7 // fmla v23.8h, v6.8h, v2.h[1]
+	WORD $0x4f1310db // fmla v27.8h, v6.8h, v3.h[1]
+	WORD $0x4f1410df // fmla v31.8h, v6.8h, v4.h[1]
+	WORD $0xad452869 // ldp q9, q10, [x3, #160]
+	WORD $0x4f2010ec // fmla v12.8h, v7.8h, v0.h[2]
+	WORD $0x4f2110f0 // fmla v16.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f4 // fmla v20.8h, v7.8h, v2.h[2]
+	WORD $0x4f2310f8 // fmla v24.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fc // fmla v28.8h, v7.8h, v4.h[2]
+	WORD $0x4f20110d // fmla v13.8h, v8.8h, v0.h[2]
+	WORD $0x4f211111 // fmla v17.8h, v8.8h, v1.h[2]
+	WORD $0x4f221115 // fmla v21.8h, v8.8h, v2.h[2]
+	WORD $0x4f231119 // fmla v25.8h, v8.8h, v3.h[2]
+	WORD $0x4f24111d // fmla v29.8h, v8.8h, v4.h[2]
+	WORD $0xad461865 // ldp q5, q6, [x3, #192]
+	WORD $0x4f20112e // fmla v14.8h, v9.8h, v0.h[2]
+	WORD $0x4f211132 // fmla v18.8h, v9.8h, v1.h[2]
+	WORD $0x4f221136 // fmla v22.8h, v9.8h, v2.h[2]
+	WORD $0x4f23113a // fmla v26.8h, v9.8h, v3.h[2]
+	WORD $0x4f24113e // fmla v30.8h, v9.8h, v4.h[2]
+	WORD $0x4f20114f // fmla v15.8h, v10.8h, v0.h[2]
+	WORD $0x4f211153 // fmla v19.8h, v10.8h, v1.h[2]
+	WORD $0x4f221157 // fmla v23.8h, v10.8h, v2.h[2]
+	WORD $0x4f23115b // fmla v27.8h, v10.8h, v3.h[2]
+	WORD $0x4f24115f // fmla v31.8h, v10.8h, v4.h[2]
+	WORD $0xad472067 // ldp q7, q8, [x3, #224]
+	WORD $0x4f3010ac // fmla v12.8h, v5.8h, v0.h[3]
+	WORD $0x4f3110b0 // fmla v16.8h, v5.8h, v1.h[3]
+	WORD $0x4f3210b4 // fmla v20.8h, v5.8h, v2.h[3]
+	WORD $0x4f3310b8 // fmla v24.8h, v5.8h, v3.h[3]
+	WORD $0x4f3410bc // fmla v28.8h, v5.8h, v4.h[3]
+	WORD $0x4f3010cd // fmla v13.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110d1 // fmla v17.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d5 // fmla v21.8h, v6.8h, v2.h[3]
+	WORD $0x4f3310d9 // fmla v25.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410dd // fmla v29.8h, v6.8h, v4.h[3]
+	WORD $0xad482869 // ldp q9, q10, [x3, #256]
+	WORD $0x4f3010ee // fmla v14.8h, v7.8h, v0.h[3]
+	WORD $0x4f3110f2 // fmla v18.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f6 // fmla v22.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310fa // fmla v26.8h, v7.8h, v3.h[3]
+	WORD $0x4f3410fe // fmla v30.8h, v7.8h, v4.h[3]
+	WORD $0x4f30110f // fmla v15.8h, v8.8h, v0.h[3]
+	WORD $0x4f311113 // fmla v19.8h, v8.8h, v1.h[3]
+	WORD $0x4f321117 // fmla v23.8h, v8.8h, v2.h[3]
+	WORD $0x4f33111b // fmla v27.8h, v8.8h, v3.h[3]
+	WORD $0x4f34111f // fmla v31.8h, v8.8h, v4.h[3]
+	WORD $0xad491865 // ldp q5, q6, [x3, #288]
+	WORD $0x4f00192c // fmla v12.8h, v9.8h, v0.h[4]
+	WORD $0x4f011930 // fmla v16.8h, v9.8h, v1.h[4]
+	WORD $0x4f021934 // fmla v20.8h, v9.8h, v2.h[4]
+	WORD $0x4f031938 // fmla v24.8h, v9.8h, v3.h[4]
+	WORD $0x4f04193c // fmla v28.8h, v9.8h, v4.h[4]
+	WORD $0x4f00194d // fmla v13.8h, v10.8h, v0.h[4]
+	WORD $0x4f011951 // fmla v17.8h, v10.8h, v1.h[4]
+	WORD $0x4f021955 // fmla v21.8h, v10.8h, v2.h[4]
+	WORD $0x4f031959 // fmla v25.8h, v10.8h, v3.h[4]
+	WORD $0x4f04195d // fmla v29.8h, v10.8h, v4.h[4]
+	WORD $0xad4a2067 // ldp q7, q8, [x3, #320]
+	WORD $0x4f0018ae // fmla v14.8h, v5.8h, v0.h[4]
+	WORD $0x4f0118b2 // fmla v18.8h, v5.8h, v1.h[4]
+	WORD $0x4f0218b6 // fmla v22.8h, v5.8h, v2.h[4]
+	WORD $0x4f0318ba // fmla v26.8h, v5.8h, v3.h[4]
+	WORD $0x4f0418be // fmla v30.8h, v5.8h, v4.h[4]
+	WORD $0x4f0018cf // fmla v15.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118d3 // fmla v19.8h, v6.8h, v1.h[4]
+	WORD $0x4f0218d7 // fmla v23.8h, v6.8h, v2.h[4]
+	WORD $0x4f0318db // fmla v27.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418df // fmla v31.8h, v6.8h, v4.h[4]
+	WORD $0xad4b2869 // ldp q9, q10, [x3, #352]
+	WORD $0x4f1018ec // fmla v12.8h, v7.8h, v0.h[5]
+	WORD $0x4f1118f0 // fmla v16.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218f4 // fmla v20.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f8 // fmla v24.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418fc // fmla v28.8h, v7.8h, v4.h[5]
+	WORD $0x4f10190d // fmla v13.8h, v8.8h, v0.h[5]
+	WORD $0x4f111911 // fmla v17.8h, v8.8h, v1.h[5]
+	WORD $0x4f121915 // fmla v21.8h, v8.8h, v2.h[5]
+	WORD $0x4f131919 // fmla v25.8h, v8.8h, v3.h[5]
+	WORD $0x4f14191d // fmla v29.8h, v8.8h, v4.h[5]
+	WORD $0xad4c1865 // ldp q5, q6, [x3, #384]
+	WORD $0x4f10192e // fmla v14.8h, v9.8h, v0.h[5]
+	WORD $0x4f111932 // fmla v18.8h, v9.8h, v1.h[5]
+	WORD $0x4f121936 // fmla v22.8h, v9.8h, v2.h[5]
+	WORD $0x4f13193a // fmla v26.8h, v9.8h, v3.h[5]
+	WORD $0x4f14193e // fmla v30.8h, v9.8h, v4.h[5]
+	WORD $0x4f10194f // fmla v15.8h, v10.8h, v0.h[5]
+	WORD $0x4f111953 // fmla v19.8h, v10.8h, v1.h[5]
+	WORD $0x4f121957 // fmla v23.8h, v10.8h, v2.h[5]
+	WORD $0x4f13195b // fmla v27.8h, v10.8h, v3.h[5]
+	WORD $0x4f14195f // fmla v31.8h, v10.8h, v4.h[5]
+	WORD $0xad4d2067 // ldp q7, q8, [x3, #416]
+	WORD $0x4f2018ac // fmla v12.8h, v5.8h, v0.h[6]
+	WORD $0x4f2118b0 // fmla v16.8h, v5.8h, v1.h[6]
+	WORD $0x4f2218b4 // fmla v20.8h, v5.8h, v2.h[6]
+	WORD $0x4f2318b8 // fmla v24.8h, v5.8h, v3.h[6]
+	WORD $0x4f2418bc // fmla v28.8h, v5.8h, v4.h[6]
+	WORD $0x4f2018cd // fmla v13.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118d1 // fmla v17.8h, v6.8h, v1.h[6]
+	WORD $0x4f2218d5 // fmla v21.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d9 // fmla v25.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418dd // fmla v29.8h, v6.8h, v4.h[6]
+	WORD $0xad4e2869 // ldp q9, q10, [x3, #448]
+	WORD $0x4f2018ee // fmla v14.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118f2 // fmla v18.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f6 // fmla v22.8h, v7.8h, v2.h[6]
+	WORD $0x4f2318fa // fmla v26.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fe // fmla v30.8h, v7.8h, v4.h[6]
+	WORD $0x4f20190f // fmla v15.8h, v8.8h, v0.h[6]
+	WORD $0x4f211913 // fmla v19.8h, v8.8h, v1.h[6]
+	WORD $0x4f221917 // fmla v23.8h, v8.8h, v2.h[6]
+	WORD $0x4f23191b // fmla v27.8h, v8.8h, v3.h[6]
+	WORD $0x4f24191f // fmla v31.8h, v8.8h, v4.h[6]
+	WORD $0xad4f1865 // ldp q5, q6, [x3, #480]
+	WORD $0x4f30192c // fmla v12.8h, v9.8h, v0.h[7]
+	WORD $0x4f311930 // fmla v16.8h, v9.8h, v1.h[7]
+	WORD $0x4f321934 // fmla v20.8h, v9.8h, v2.h[7]
+	WORD $0x4f331938 // fmla v24.8h, v9.8h, v3.h[7]
+	WORD $0x4f34193c // fmla v28.8h, v9.8h, v4.h[7]
+	WORD $0x4f30194d // fmla v13.8h, v10.8h, v0.h[7]
+	WORD $0x4f311951 // fmla v17.8h, v10.8h, v1.h[7]
+	WORD $0x4f321955 // fmla v21.8h, v10.8h, v2.h[7]
+	WORD $0x4f331959 // fmla v25.8h, v10.8h, v3.h[7]
+	WORD $0x4f34195d // fmla v29.8h, v10.8h, v4.h[7]
+	WORD $0x4f3018ae // fmla v14.8h, v5.8h, v0.h[7]
+	WORD $0x4f3118b2 // fmla v18.8h, v5.8h, v1.h[7]
+	WORD $0x4f3218b6 // fmla v22.8h, v5.8h, v2.h[7]
+	WORD $0x4f3318ba // fmla v26.8h, v5.8h, v3.h[7]
+	WORD $0x4f3418be // fmla v30.8h, v5.8h, v4.h[7]
+	WORD $0x4f3018cf // fmla v15.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118d3 // fmla v19.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d7 // fmla v23.8h, v6.8h, v2.h[7]
+	WORD $0x4f3318db // fmla v27.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418df // fmla v31.8h, v6.8h, v4.h[7]
 	ADD $512, R3
 	ADD $16, R1
 	CMP R2, R1
@@ -13979,25 +13551,23 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f0010ac // fmla v12.8h, v5.8h, v0.h[0]
 	WORD $0x4f0110b0 // fmla v16.8h, v5.8h, v1.h[0]
 	WORD $0x4f0210b4 // fmla v20.8h, v5.8h, v2.h[0]
 	WORD $0x4f0310b8 // fmla v24.8h, v5.8h, v3.h[0]
 	WORD $0x4f0410bc // fmla v28.8h, v5.8h, v4.h[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f0010cd // fmla v13.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d1 // fmla v17.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d5 // fmla v21.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310d9 // fmla v25.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410dd // fmla v29.8h, v6.8h, v4.h[0]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 	WORD $0x4f0010ee // fmla v14.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f2 // fmla v18.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210f6 // fmla v22.8h, v7.8h, v2.h[0]
@@ -14183,12 +13753,11 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4015ad // fadd v13.8h, v13.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -14201,12 +13770,11 @@ skip19:
 lanes24:
 	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -14219,12 +13787,11 @@ lanes24:
 lanes25:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -14237,12 +13804,11 @@ lanes25:
 lanes26:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -14255,12 +13821,11 @@ lanes26:
 lanes27:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -14329,8 +13894,7 @@ skip29:
 skip30:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
@@ -14342,8 +13906,7 @@ skip30:
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
 lanes31:
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
@@ -14355,8 +13918,7 @@ lanes31:
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
 lanes32:
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
@@ -14368,8 +13930,7 @@ lanes32:
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
 lanes33:
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
@@ -14381,8 +13942,7 @@ lanes33:
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
 lanes34:
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
@@ -14399,50 +13959,40 @@ skip22:
 	CMP $0, R1
 	BEQ skip36
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4015ad // fadd v13.8h, v13.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
 skip36:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -14500,30 +14050,20 @@ skip37:
 skip38:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	WORD $0x3d800c2f // str q15, [x1, #48]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	WORD $0x3d800836 // str q22, [x1, #32]
-	WORD $0x3d800c37 // str q23, [x1, #48]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
-	WORD $0x3d80083a // str q26, [x1, #32]
-	WORD $0x3d800c3b // str q27, [x1, #48]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
 stored21:
 	B stored17
 skip18:
@@ -14900,56 +14440,52 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0xad412468 // ldp q8, q9, [x3, #32]
 	WORD $0x4f0010da // fmla v26.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110db // fmla v27.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210dc // fmla v28.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310dd // fmla v29.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410de // fmla v30.8h, v6.8h, v4.h[0]
 	WORD $0x4f0510df // fmla v31.8h, v6.8h, v5.h[0]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4f1010fa // fmla v26.8h, v7.8h, v0.h[1]
 	WORD $0x4f1110fb // fmla v27.8h, v7.8h, v1.h[1]
 	WORD $0x4f1210fc // fmla v28.8h, v7.8h, v2.h[1]
 	WORD $0x4f1310fd // fmla v29.8h, v7.8h, v3.h[1]
 	WORD $0x4f1410fe // fmla v30.8h, v7.8h, v4.h[1]
 	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
-	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0xad422c6a // ldp q10, q11, [x3, #64]
 	WORD $0x4f20111a // fmla v26.8h, v8.8h, v0.h[2]
 	WORD $0x4f21111b // fmla v27.8h, v8.8h, v1.h[2]
 	WORD $0x4f22111c // fmla v28.8h, v8.8h, v2.h[2]
 	WORD $0x4f23111d // fmla v29.8h, v8.8h, v3.h[2]
 	WORD $0x4f24111e // fmla v30.8h, v8.8h, v4.h[2]
 	WORD $0x4f25111f // fmla v31.8h, v8.8h, v5.h[2]
-	WORD $0x3dc0106a // ldr q10, [x3, #64]
 	WORD $0x4f30113a // fmla v26.8h, v9.8h, v0.h[3]
 	WORD $0x4f31113b // fmla v27.8h, v9.8h, v1.h[3]
 	WORD $0x4f32113c // fmla v28.8h, v9.8h, v2.h[3]
 	WORD $0x4f33113d // fmla v29.8h, v9.8h, v3.h[3]
 	WORD $0x4f34113e // fmla v30.8h, v9.8h, v4.h[3]
 	WORD $0x4f35113f // fmla v31.8h, v9.8h, v5.h[3]
-	WORD $0x3dc0146b // ldr q11, [x3, #80]
+	WORD $0xad43346c // ldp q12, q13, [x3, #96]
 	WORD $0x4f00195a // fmla v26.8h, v10.8h, v0.h[4]
 	WORD $0x4f01195b // fmla v27.8h, v10.8h, v1.h[4]
 	WORD $0x4f02195c // fmla v28.8h, v10.8h, v2.h[4]
 	WORD $0x4f03195d // fmla v29.8h, v10.8h, v3.h[4]
 	WORD $0x4f04195e // fmla v30.8h, v10.8h, v4.h[4]
 	WORD $0x4f05195f // fmla v31.8h, v10.8h, v5.h[4]
-	WORD $0x3dc0186c // ldr q12, [x3, #96]
 	WORD $0x4f10197a // fmla v26.8h, v11.8h, v0.h[5]
 	WORD $0x4f11197b // fmla v27.8h, v11.8h, v1.h[5]
 	WORD $0x4f12197c // fmla v28.8h, v11.8h, v2.h[5]
 	WORD $0x4f13197d // fmla v29.8h, v11.8h, v3.h[5]
 	WORD $0x4f14197e // fmla v30.8h, v11.8h, v4.h[5]
 	WORD $0x4f15197f // fmla v31.8h, v11.8h, v5.h[5]
-	WORD $0x3dc01c6d // ldr q13, [x3, #112]
 	WORD $0x4f20199a // fmla v26.8h, v12.8h, v0.h[6]
 	WORD $0x4f21199b // fmla v27.8h, v12.8h, v1.h[6]
 	WORD $0x4f22199c // fmla v28.8h, v12.8h, v2.h[6]
@@ -15517,18 +15053,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -15702,112 +15232,104 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0xad412468 // ldp q8, q9, [x3, #32]
 	WORD $0x4f0010d4 // fmla v20.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d6 // fmla v22.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d8 // fmla v24.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310da // fmla v26.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410dc // fmla v28.8h, v6.8h, v4.h[0]
 	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4f0010f5 // fmla v21.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f7 // fmla v23.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210f9 // fmla v25.8h, v7.8h, v2.h[0]
 	WORD $0x4f0310fb // fmla v27.8h, v7.8h, v3.h[0]
 	WORD $0x4f0410fd // fmla v29.8h, v7.8h, v4.h[0]
 	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
-	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0xad422c6a // ldp q10, q11, [x3, #64]
 	WORD $0x4f101114 // fmla v20.8h, v8.8h, v0.h[1]
 	WORD $0x4f111116 // fmla v22.8h, v8.8h, v1.h[1]
 	WORD $0x4f121118 // fmla v24.8h, v8.8h, v2.h[1]
 	WORD $0x4f13111a // fmla v26.8h, v8.8h, v3.h[1]
 	WORD $0x4f14111c // fmla v28.8h, v8.8h, v4.h[1]
 	WORD $0x4f15111e // fmla v30.8h, v8.8h, v5.h[1]
-	WORD $0x3dc0106a // ldr q10, [x3, #64]
 	WORD $0x4f101135 // fmla v21.8h, v9.8h, v0.h[1]
 	WORD $0x4f111137 // fmla v23.8h, v9.8h, v1.h[1]
 	WORD $0x4f121139 // fmla v25.8h, v9.8h, v2.h[1]
 	WORD $0x4f13113b // fmla v27.8h, v9.8h, v3.h[1]
 	WORD $0x4f14113d // fmla v29.8h, v9.8h, v4.h[1]
 	WORD $0x4f15113f // fmla v31.8h, v9.8h, v5.h[1]
-	WORD $0x3dc0146b // ldr q11, [x3, #80]
+	WORD $0xad43346c // ldp q12, q13, [x3, #96]
 	WORD $0x4f201154 // fmla v20.8h, v10.8h, v0.h[2]
 	WORD $0x4f211156 // fmla v22.8h, v10.8h, v1.h[2]
 	WORD $0x4f221158 // fmla v24.8h, v10.8h, v2.h[2]
 	WORD $0x4f23115a // fmla v26.8h, v10.8h, v3.h[2]
 	WORD $0x4f24115c // fmla v28.8h, v10.8h, v4.h[2]
 	WORD $0x4f25115e // fmla v30.8h, v10.8h, v5.h[2]
-	WORD $0x3dc0186c // ldr q12, [x3, #96]
 	WORD $0x4f201175 // fmla v21.8h, v11.8h, v0.h[2]
 	WORD $0x4f211177 // fmla v23.8h, v11.8h, v1.h[2]
 	WORD $0x4f221179 // fmla v25.8h, v11.8h, v2.h[2]
 	WORD $0x4f23117b // fmla v27.8h, v11.8h, v3.h[2]
 	WORD $0x4f24117d // fmla v29.8h, v11.8h, v4.h[2]
 	WORD $0x4f25117f // fmla v31.8h, v11.8h, v5.h[2]
-	WORD $0x3dc01c6d // ldr q13, [x3, #112]
+	WORD $0xad443c6e // ldp q14, q15, [x3, #128]
 	WORD $0x4f301194 // fmla v20.8h, v12.8h, v0.h[3]
 	WORD $0x4f311196 // fmla v22.8h, v12.8h, v1.h[3]
 	WORD $0x4f321198 // fmla v24.8h, v12.8h, v2.h[3]
 	WORD $0x4f33119a // fmla v26.8h, v12.8h, v3.h[3]
 	WORD $0x4f34119c // fmla v28.8h, v12.8h, v4.h[3]
 	WORD $0x4f35119e // fmla v30.8h, v12.8h, v5.h[3]
-	WORD $0x3dc0206e // ldr q14, [x3, #128]
 	WORD $0x4f3011b5 // fmla v21.8h, v13.8h, v0.h[3]
 	WORD $0x4f3111b7 // fmla v23.8h, v13.8h, v1.h[3]
 	WORD $0x4f3211b9 // fmla v25.8h, v13.8h, v2.h[3]
 	WORD $0x4f3311bb // fmla v27.8h, v13.8h, v3.h[3]
 	WORD $0x4f3411bd // fmla v29.8h, v13.8h, v4.h[3]
 	WORD $0x4f3511bf // fmla v31.8h, v13.8h, v5.h[3]
-	WORD $0x3dc0246f // ldr q15, [x3, #144]
+	WORD $0xad454470 // ldp q16, q17, [x3, #160]
 	WORD $0x4f0019d4 // fmla v20.8h, v14.8h, v0.h[4]
 	WORD $0x4f0119d6 // fmla v22.8h, v14.8h, v1.h[4]
 	WORD $0x4f0219d8 // fmla v24.8h, v14.8h, v2.h[4]
 	WORD $0x4f0319da // fmla v26.8h, v14.8h, v3.h[4]
 	WORD $0x4f0419dc // fmla v28.8h, v14.8h, v4.h[4]
 	WORD $0x4f0519de // fmla v30.8h, v14.8h, v5.h[4]
-	WORD $0x3dc02870 // ldr q16, [x3, #160]
 	WORD $0x4f0019f5 // fmla v21.8h, v15.8h, v0.h[4]
 	WORD $0x4f0119f7 // fmla v23.8h, v15.8h, v1.h[4]
 	WORD $0x4f0219f9 // fmla v25.8h, v15.8h, v2.h[4]
 	WORD $0x4f0319fb // fmla v27.8h, v15.8h, v3.h[4]
 	WORD $0x4f0419fd // fmla v29.8h, v15.8h, v4.h[4]
 	WORD $0x4f0519ff // fmla v31.8h, v15.8h, v5.h[4]
-	WORD $0x3dc02c71 // ldr q17, [x3, #176]
+	WORD $0xad464c72 // ldp q18, q19, [x3, #192]
 	WORD $0x4f101a14 // fmla v20.8h, v16.8h, v0.h[5]
 	WORD $0x4f111a16 // fmla v22.8h, v16.8h, v1.h[5]
 	WORD $0x4f121a18 // fmla v24.8h, v16.8h, v2.h[5]
 	WORD $0x4f131a1a // fmla v26.8h, v16.8h, v3.h[5]
 	WORD $0x4f141a1c // fmla v28.8h, v16.8h, v4.h[5]
 	WORD $0x4f151a1e // fmla v30.8h, v16.8h, v5.h[5]
-	WORD $0x3dc03072 // ldr q18, [x3, #192]
 	WORD $0x4f101a35 // fmla v21.8h, v17.8h, v0.h[5]
 	WORD $0x4f111a37 // fmla v23.8h, v17.8h, v1.h[5]
 	WORD $0x4f121a39 // fmla v25.8h, v17.8h, v2.h[5]
 	WORD $0x4f131a3b // fmla v27.8h, v17.8h, v3.h[5]
 	WORD $0x4f141a3d // fmla v29.8h, v17.8h, v4.h[5]
 	WORD $0x4f151a3f // fmla v31.8h, v17.8h, v5.h[5]
-	WORD $0x3dc03473 // ldr q19, [x3, #208]
+	WORD $0xad471c66 // ldp q6, q7, [x3, #224]
 	WORD $0x4f201a54 // fmla v20.8h, v18.8h, v0.h[6]
 	WORD $0x4f211a56 // fmla v22.8h, v18.8h, v1.h[6]
 	WORD $0x4f221a58 // fmla v24.8h, v18.8h, v2.h[6]
 	WORD $0x4f231a5a // fmla v26.8h, v18.8h, v3.h[6]
 	WORD $0x4f241a5c // fmla v28.8h, v18.8h, v4.h[6]
 	WORD $0x4f251a5e // fmla v30.8h, v18.8h, v5.h[6]
-	WORD $0x3dc03866 // ldr q6, [x3, #224]
 	WORD $0x4f201a75 // fmla v21.8h, v19.8h, v0.h[6]
 	WORD $0x4f211a77 // fmla v23.8h, v19.8h, v1.h[6]
 	WORD $0x4f221a79 // fmla v25.8h, v19.8h, v2.h[6]
 	WORD $0x4f231a7b // fmla v27.8h, v19.8h, v3.h[6]
 	WORD $0x4f241a7d // fmla v29.8h, v19.8h, v4.h[6]
 	WORD $0x4f251a7f // fmla v31.8h, v19.8h, v5.h[6]
-	WORD $0x3dc03c67 // ldr q7, [x3, #240]
 	WORD $0x4f3018d4 // fmla v20.8h, v6.8h, v0.h[7]
 	WORD $0x4f3118d6 // fmla v22.8h, v6.8h, v1.h[7]
 	WORD $0x4f3218d8 // fmla v24.8h, v6.8h, v2.h[7]
@@ -15989,14 +15511,13 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
 	WORD $0x7c616985 // ldr h5, [x12, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4f0010d4 // fmla v20.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d6 // fmla v22.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d8 // fmla v24.8h, v6.8h, v2.h[0]
@@ -16324,35 +15845,29 @@ skip22:
 	CMP $0, R1
 	BEQ skip38
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4116f7 // fadd v23.8h, v23.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117ff // fadd v31.8h, v31.8h, v1.8h
 skip38:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -16394,23 +15909,17 @@ skip39:
 skip40:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800036 // str q22, [x1, #0]
-	WORD $0x3d800437 // str q23, [x1, #16]
+	WORD $0xad005c36 // stp q22, q23, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
+	WORD $0xad007c3e // stp q30, q31, [x1, #0]
 stored21:
 	B stored17
 skip18:
@@ -16598,23 +16107,17 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0002e // ldr q14, [x1, #0]
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
+	WORD $0xad403c2e // ldp q14, q15, [x1, #0]
 	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x3dc00031 // ldr q17, [x1, #0]
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
+	WORD $0xad404831 // ldp q17, q18, [x1, #0]
 	WORD $0x3dc00833 // ldr q19, [x1, #32]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
 	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00037 // ldr q23, [x1, #0]
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
+	WORD $0xad406037 // ldp q23, q24, [x1, #0]
 	WORD $0x3dc00839 // ldr q25, [x1, #32]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
 	WORD $0x3dc0083c // ldr q28, [x1, #32]
-	WORD $0x3dc0003d // ldr q29, [x1, #0]
-	WORD $0x3dc0043e // ldr q30, [x1, #16]
+	WORD $0xad40783d // ldp q29, q30, [x1, #0]
 	WORD $0x3dc0083f // ldr q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
@@ -16849,168 +16352,156 @@ added6:
 	MOVD $1, R20
 skip5:
 	ADD $-16, R19
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0xad412468 // ldp q8, q9, [x3, #32]
 	WORD $0x4f0010ce // fmla v14.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d1 // fmla v17.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d4 // fmla v20.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310d7 // fmla v23.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
 	WORD $0x4f0510dd // fmla v29.8h, v6.8h, v5.h[0]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4f0010ef // fmla v15.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f2 // fmla v18.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210f5 // fmla v21.8h, v7.8h, v2.h[0]
 	WORD $0x4f0310f8 // fmla v24.8h, v7.8h, v3.h[0]
 	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
 	WORD $0x4f0510fe // fmla v30.8h, v7.8h, v5.h[0]
-	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0xad422c6a // ldp q10, q11, [x3, #64]
 	WORD $0x4f001110 // fmla v16.8h, v8.8h, v0.h[0]
 	WORD $0x4f011113 // fmla v19.8h, v8.8h, v1.h[0]
 	WORD $0x4f021116 // fmla v22.8h, v8.8h, v2.h[0]
 	WORD $0x4f031119 // fmla v25.8h, v8.8h, v3.h[0]
 	WORD $0x4f04111c // fmla v28.8h, v8.8h, v4.h[0]
 	WORD $0x4f05111f // fmla v31.8h, v8.8h, v5.h[0]
-	WORD $0x3dc0106a // ldr q10, [x3, #64]
 	WORD $0x4f10112e // fmla v14.8h, v9.8h, v0.h[1]
 	WORD $0x4f111131 // fmla v17.8h, v9.8h, v1.h[1]
 	WORD $0x4f121134 // fmla v20.8h, v9.8h, v2.h[1]
 	WORD $0x4f131137 // fmla v23.8h, v9.8h, v3.h[1]
 	WORD $0x4f14113a // fmla v26.8h, v9.8h, v4.h[1]
 	WORD $0x4f15113d // fmla v29.8h, v9.8h, v5.h[1]
-	WORD $0x3dc0146b // ldr q11, [x3, #80]
+	WORD $0xad43346c // ldp q12, q13, [x3, #96]
 	WORD $0x4f10114f // fmla v15.8h, v10.8h, v0.h[1]
 	WORD $0x4f111152 // fmla v18.8h, v10.8h, v1.h[1]
 	WORD $0x4f121155 // fmla v21.8h, v10.8h, v2.h[1]
 	WORD $0x4f131158 // fmla v24.8h, v10.8h, v3.h[1]
 	WORD $0x4f14115b // fmla v27.8h, v10.8h, v4.h[1]
 	WORD $0x4f15115e // fmla v30.8h, v10.8h, v5.h[1]
-	WORD $0x3dc0186c // ldr q12, [x3, #96]
 	WORD $0x4f101170 // fmla v16.8h, v11.8h, v0.h[1]
 	WORD $0x4f111173 // fmla v19.8h, v11.8h, v1.h[1]
 	WORD $0x4f121176 // fmla v22.8h, v11.8h, v2.h[1]
 	WORD $0x4f131179 // fmla v25.8h, v11.8h, v3.h[1]
 	WORD $0x4f14117c // fmla v28.8h, v11.8h, v4.h[1]
 	WORD $0x4f15117f // fmla v31.8h, v11.8h, v5.h[1]
-	WORD $0x3dc01c6d // ldr q13, [x3, #112]
+	WORD $0xad441c66 // ldp q6, q7, [x3, #128]
 	WORD $0x4f20118e // fmla v14.8h, v12.8h, v0.h[2]
 	WORD $0x4f211191 // fmla v17.8h, v12.8h, v1.h[2]
 	WORD $0x4f221194 // fmla v20.8h, v12.8h, v2.h[2]
 	WORD $0x4f231197 // fmla v23.8h, v12.8h, v3.h[2]
 	WORD $0x4f24119a // fmla v26.8h, v12.8h, v4.h[2]
 	WORD $0x4f25119d // fmla v29.8h, v12.8h, v5.h[2]
-	WORD $0x3dc02066 // ldr q6, [x3, #128]
 	WORD $0x4f2011af // fmla v15.8h, v13.8h, v0.h[2]
 	WORD $0x4f2111b2 // fmla v18.8h, v13.8h, v1.h[2]
 	WORD $0x4f2211b5 // fmla v21.8h, v13.8h, v2.h[2]
 	WORD $0x4f2311b8 // fmla v24.8h, v13.8h, v3.h[2]
 	WORD $0x4f2411bb // fmla v27.8h, v13.8h, v4.h[2]
 	WORD $0x4f2511be // fmla v30.8h, v13.8h, v5.h[2]
-	WORD $0x3dc02467 // ldr q7, [x3, #144]
+	WORD $0xad452468 // ldp q8, q9, [x3, #160]
 	WORD $0x4f2010d0 // fmla v16.8h, v6.8h, v0.h[2]
 	WORD $0x4f2110d3 // fmla v19.8h, v6.8h, v1.h[2]
 	WORD $0x4f2210d6 // fmla v22.8h, v6.8h, v2.h[2]
 	WORD $0x4f2310d9 // fmla v25.8h, v6.8h, v3.h[2]
 	WORD $0x4f2410dc // fmla v28.8h, v6.8h, v4.h[2]
 	WORD $0x4f2510df // fmla v31.8h, v6.8h, v5.h[2]
-	WORD $0x3dc02868 // ldr q8, [x3, #160]
 	WORD $0x4f3010ee // fmla v14.8h, v7.8h, v0.h[3]
 	WORD $0x4f3110f1 // fmla v17.8h, v7.8h, v1.h[3]
 	WORD $0x4f3210f4 // fmla v20.8h, v7.8h, v2.h[3]
 	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
 	WORD $0x4f3410fa // fmla v26.8h, v7.8h, v4.h[3]
 	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
-	WORD $0x3dc02c69 // ldr q9, [x3, #176]
+	WORD $0xad462c6a // ldp q10, q11, [x3, #192]
 	WORD $0x4f30110f // fmla v15.8h, v8.8h, v0.h[3]
 	WORD $0x4f311112 // fmla v18.8h, v8.8h, v1.h[3]
 	WORD $0x4f321115 // fmla v21.8h, v8.8h, v2.h[3]
 	WORD $0x4f331118 // fmla v24.8h, v8.8h, v3.h[3]
 	WORD $0x4f34111b // fmla v27.8h, v8.8h, v4.h[3]
 	WORD $0x4f35111e // fmla v30.8h, v8.8h, v5.h[3]
-	WORD $0x3dc0306a // ldr q10, [x3, #192]
 	WORD $0x4f301130 // fmla v16.8h, v9.8h, v0.h[3]
 	WORD $0x4f311133 // fmla v19.8h, v9.8h, v1.h[3]
 	WORD $0x4f321136 // fmla v22.8h, v9.8h, v2.h[3]
 	WORD $0x4f331139 // fmla v25.8h, v9.8h, v3.h[3]
 	WORD $0x4f34113c // fmla v28.8h, v9.8h, v4.h[3]
 	WORD $0x4f35113f // fmla v31.8h, v9.8h, v5.h[3]
-	WORD $0x3dc0346b // ldr q11, [x3, #208]
+	WORD $0xad47346c // ldp q12, q13, [x3, #224]
 	WORD $0x4f00194e // fmla v14.8h, v10.8h, v0.h[4]
 	WORD $0x4f011951 // fmla v17.8h, v10.8h, v1.h[4]
 	WORD $0x4f021954 // fmla v20.8h, v10.8h, v2.h[4]
 	WORD $0x4f031957 // fmla v23.8h, v10.8h, v3.h[4]
 	WORD $0x4f04195a // fmla v26.8h, v10.8h, v4.h[4]
 	WORD $0x4f05195d // fmla v29.8h, v10.8h, v5.h[4]
-	WORD $0x3dc0386c // ldr q12, [x3, #224]
 	WORD $0x4f00196f // fmla v15.8h, v11.8h, v0.h[4]
 	WORD $0x4f011972 // fmla v18.8h, v11.8h, v1.h[4]
 	WORD $0x4f021975 // fmla v21.8h, v11.8h, v2.h[4]
 	WORD $0x4f031978 // fmla v24.8h, v11.8h, v3.h[4]
 	WORD $0x4f04197b // fmla v27.8h, v11.8h, v4.h[4]
 	WORD $0x4f05197e // fmla v30.8h, v11.8h, v5.h[4]
-	WORD $0x3dc03c6d // ldr q13, [x3, #240]
+	WORD $0xad481c66 // ldp q6, q7, [x3, #256]
 	WORD $0x4f001990 // fmla v16.8h, v12.8h, v0.h[4]
 	WORD $0x4f011993 // fmla v19.8h, v12.8h, v1.h[4]
 	WORD $0x4f021996 // fmla v22.8h, v12.8h, v2.h[4]
 	WORD $0x4f031999 // fmla v25.8h, v12.8h, v3.h[4]
 	WORD $0x4f04199c // fmla v28.8h, v12.8h, v4.h[4]
 	WORD $0x4f05199f // fmla v31.8h, v12.8h, v5.h[4]
-	WORD $0x3dc04066 // ldr q6, [x3, #256]
 	WORD $0x4f1019ae // fmla v14.8h, v13.8h, v0.h[5]
 	WORD $0x4f1119b1 // fmla v17.8h, v13.8h, v1.h[5]
 	WORD $0x4f1219b4 // fmla v20.8h, v13.8h, v2.h[5]
 	WORD $0x4f1319b7 // fmla v23.8h, v13.8h, v3.h[5]
 	WORD $0x4f1419ba // fmla v26.8h, v13.8h, v4.h[5]
 	WORD $0x4f1519bd // fmla v29.8h, v13.8h, v5.h[5]
-	WORD $0x3dc04467 // ldr q7, [x3, #272]
+	WORD $0xad492468 // ldp q8, q9, [x3, #288]
 	WORD $0x4f1018cf // fmla v15.8h, v6.8h, v0.h[5]
 	WORD $0x4f1118d2 // fmla v18.8h, v6.8h, v1.h[5]
 	WORD $0x4f1218d5 // fmla v21.8h, v6.8h, v2.h[5]
 	WORD $0x4f1318d8 // fmla v24.8h, v6.8h, v3.h[5]
 	WORD $0x4f1418db // fmla v27.8h, v6.8h, v4.h[5]
 	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
-	WORD $0x3dc04868 // ldr q8, [x3, #288]
 	WORD $0x4f1018f0 // fmla v16.8h, v7.8h, v0.h[5]
 	WORD $0x4f1118f3 // fmla v19.8h, v7.8h, v1.h[5]
 	WORD $0x4f1218f6 // fmla v22.8h, v7.8h, v2.h[5]
 	WORD $0x4f1318f9 // fmla v25.8h, v7.8h, v3.h[5]
 	WORD $0x4f1418fc // fmla v28.8h, v7.8h, v4.h[5]
 	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
-	WORD $0x3dc04c69 // ldr q9, [x3, #304]
+	WORD $0xad4a2c6a // ldp q10, q11, [x3, #320]
 	WORD $0x4f20190e // fmla v14.8h, v8.8h, v0.h[6]
 	WORD $0x4f211911 // fmla v17.8h, v8.8h, v1.h[6]
 	WORD $0x4f221914 // fmla v20.8h, v8.8h, v2.h[6]
 	WORD $0x4f231917 // fmla v23.8h, v8.8h, v3.h[6]
 	WORD $0x4f24191a // fmla v26.8h, v8.8h, v4.h[6]
 	WORD $0x4f25191d // fmla v29.8h, v8.8h, v5.h[6]
-	WORD $0x3dc0506a // ldr q10, [x3, #320]
 	WORD $0x4f20192f // fmla v15.8h, v9.8h, v0.h[6]
 	WORD $0x4f211932 // fmla v18.8h, v9.8h, v1.h[6]
 	WORD $0x4f221935 // fmla v21.8h, v9.8h, v2.h[6]
 	WORD $0x4f231938 // fmla v24.8h, v9.8h, v3.h[6]
 	WORD $0x4f24193b // fmla v27.8h, v9.8h, v4.h[6]
 	WORD $0x4f25193e // fmla v30.8h, v9.8h, v5.h[6]
-	WORD $0x3dc0546b // ldr q11, [x3, #336]
+	WORD $0xad4b346c // ldp q12, q13, [x3, #352]
 	WORD $0x4f201950 // fmla v16.8h, v10.8h, v0.h[6]
 	WORD $0x4f211953 // fmla v19.8h, v10.8h, v1.h[6]
 	WORD $0x4f221956 // fmla v22.8h, v10.8h, v2.h[6]
 	WORD $0x4f231959 // fmla v25.8h, v10.8h, v3.h[6]
 	WORD $0x4f24195c // fmla v28.8h, v10.8h, v4.h[6]
 	WORD $0x4f25195f // fmla v31.8h, v10.8h, v5.h[6]
-	WORD $0x3dc0586c // ldr q12, [x3, #352]
 	WORD $0x4f30196e // fmla v14.8h, v11.8h, v0.h[7]
 	WORD $0x4f311971 // fmla v17.8h, v11.8h, v1.h[7]
 	WORD $0x4f321974 // fmla v20.8h, v11.8h, v2.h[7]
 	WORD $0x4f331977 // fmla v23.8h, v11.8h, v3.h[7]
 	WORD $0x4f34197a // fmla v26.8h, v11.8h, v4.h[7]
 	WORD $0x4f35197d // fmla v29.8h, v11.8h, v5.h[7]
-	WORD $0x3dc05c6d // ldr q13, [x3, #368]
 	WORD $0x4f30198f // fmla v15.8h, v12.8h, v0.h[7]
 	WORD $0x4f311992 // fmla v18.8h, v12.8h, v1.h[7]
 	WORD $0x4f321995 // fmla v21.8h, v12.8h, v2.h[7]
@@ -17252,21 +16743,20 @@ added13:
 	MOVD $1, R20
 skip12:
 	ADD $-2, R19
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x7c6168e0 // ldr h0, [x7, x1]
 	WORD $0x7c616901 // ldr h1, [x8, x1]
 	WORD $0x7c616922 // ldr h2, [x9, x1]
 	WORD $0x7c616943 // ldr h3, [x10, x1]
 	WORD $0x7c616964 // ldr h4, [x11, x1]
 	WORD $0x7c616985 // ldr h5, [x12, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4f0010ce // fmla v14.8h, v6.8h, v0.h[0]
 	WORD $0x4f0110d1 // fmla v17.8h, v6.8h, v1.h[0]
 	WORD $0x4f0210d4 // fmla v20.8h, v6.8h, v2.h[0]
 	WORD $0x4f0310d7 // fmla v23.8h, v6.8h, v3.h[0]
 	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
 	WORD $0x4f0510dd // fmla v29.8h, v6.8h, v5.h[0]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4f0010ef // fmla v15.8h, v7.8h, v0.h[0]
 	WORD $0x4f0110f2 // fmla v18.8h, v7.8h, v1.h[0]
 	WORD $0x4f0210f5 // fmla v21.8h, v7.8h, v2.h[0]
@@ -17441,10 +16931,9 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	WORD $0x4e4115ef // fadd v15.8h, v15.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17457,10 +16946,9 @@ skip19:
 lanes24:
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
+	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17473,10 +16961,9 @@ lanes24:
 lanes25:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17489,10 +16976,9 @@ lanes25:
 lanes26:
 	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17505,10 +16991,9 @@ lanes26:
 lanes27:
 	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17521,10 +17006,9 @@ lanes27:
 lanes28:
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -17589,8 +17073,7 @@ skip30:
 skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80002e // str q14, [x1, #0]
-	WORD $0x3d80042f // str q15, [x1, #16]
+	WORD $0xad003c2e // stp q14, q15, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f0 // st1 {v16.s}[0], [x15], #4
 	CMP $1, R13
@@ -17601,8 +17084,7 @@ skip31:
 	WORD $0x4d9f81f0 // st1 {v16.s}[2], [x15], #4
 lanes32:
 	ADD R2, R1
-	WORD $0x3d800031 // str q17, [x1, #0]
-	WORD $0x3d800432 // str q18, [x1, #16]
+	WORD $0xad004831 // stp q17, q18, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
 	CMP $1, R13
@@ -17613,8 +17095,7 @@ lanes32:
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
 lanes33:
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f6 // st1 {v22.s}[0], [x15], #4
 	CMP $1, R13
@@ -17625,8 +17106,7 @@ lanes33:
 	WORD $0x4d9f81f6 // st1 {v22.s}[2], [x15], #4
 lanes34:
 	ADD R2, R1
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f9 // st1 {v25.s}[0], [x15], #4
 	CMP $1, R13
@@ -17637,8 +17117,7 @@ lanes34:
 	WORD $0x4d9f81f9 // st1 {v25.s}[2], [x15], #4
 lanes35:
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81fc // st1 {v28.s}[0], [x15], #4
 	CMP $1, R13
@@ -17649,8 +17128,7 @@ lanes35:
 	WORD $0x4d9f81fc // st1 {v28.s}[2], [x15], #4
 lanes36:
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
 	CMP $1, R13
@@ -17666,47 +17144,41 @@ skip22:
 	CMP $0, R1
 	BEQ skip38
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e4115ef // fadd v15.8h, v15.8h, v1.8h
+	WORD $0x4e421610 // fadd v16.8h, v16.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	WORD $0x4e411652 // fadd v18.8h, v18.8h, v1.8h
+	WORD $0x4e421673 // fadd v19.8h, v19.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
+	WORD $0x4e411718 // fadd v24.8h, v24.8h, v1.8h
+	WORD $0x4e421739 // fadd v25.8h, v25.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e41177b // fadd v27.8h, v27.8h, v1.8h
+	WORD $0x4e42179c // fadd v28.8h, v28.8h, v2.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117de // fadd v30.8h, v30.8h, v1.8h
+	WORD $0x4e4217ff // fadd v31.8h, v31.8h, v2.8h
 skip38:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -17760,28 +17232,22 @@ skip39:
 skip40:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d80002e // str q14, [x1, #0]
-	WORD $0x3d80042f // str q15, [x1, #16]
+	WORD $0xad003c2e // stp q14, q15, [x1, #0]
 	WORD $0x3d800830 // str q16, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800031 // str q17, [x1, #0]
-	WORD $0x3d800432 // str q18, [x1, #16]
+	WORD $0xad004831 // stp q17, q18, [x1, #0]
 	WORD $0x3d800833 // str q19, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800037 // str q23, [x1, #0]
-	WORD $0x3d800438 // str q24, [x1, #16]
+	WORD $0xad006037 // stp q23, q24, [x1, #0]
 	WORD $0x3d800839 // str q25, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003a // str q26, [x1, #0]
-	WORD $0x3d80043b // str q27, [x1, #16]
+	WORD $0xad006c3a // stp q26, q27, [x1, #0]
 	WORD $0x3d80083c // str q28, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003d // str q29, [x1, #0]
-	WORD $0x3d80043e // str q30, [x1, #16]
+	WORD $0xad00783d // stp q29, q30, [x1, #0]
 	WORD $0x3d80083f // str q31, [x1, #32]
 stored21:
 	B stored17
@@ -18024,30 +17490,1723 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	MOVD $64, R19
+	MOVD $0, R20
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	CMP $16, R19
+	BGE skip5
+	CMP $0, R20
+	BNE skip7
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip8
+	MOVD R19, R21
+	MOVD $128, R22
+skip8:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added6
+skip7:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added6:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+skip5:
+	ADD $-16, R19
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x3ce168e0 // ldr q0, [x7, x1]
+	WORD $0x3ce16901 // ldr q1, [x8, x1]
+	WORD $0x3ce16922 // ldr q2, [x9, x1]
+	WORD $0x3ce16943 // ldr q3, [x10, x1]
+	WORD $0x3ce16964 // ldr q4, [x11, x1]
+	WORD $0x3ce16985 // ldr q5, [x12, x1]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
+	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
+	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
+	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
+	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
+	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
+	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
+	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
+	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
+	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
+	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
+	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
+	WORD $0xad431c66 // ldp q6, q7, [x3, #96]
+	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
+	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
+	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
+	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
+	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
+	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
+	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
+	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
+	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
+	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
+	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
+	WORD $0xad441c66 // ldp q6, q7, [x3, #128]
+	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
+	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
+	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
+	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
+	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
+	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
+	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
+	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
+	WORD $0xad451c66 // ldp q6, q7, [x3, #160]
+	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
+	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
+	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
+	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
+	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
+	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
+	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
+	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
+	WORD $0xad461c66 // ldp q6, q7, [x3, #192]
+	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
+	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
+	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
+	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
+	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
+	WORD $0xad471c66 // ldp q6, q7, [x3, #224]
+	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
+	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
+	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
+	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
+	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
+	WORD $0xad481c66 // ldp q6, q7, [x3, #256]
+	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
+	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
+	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
+	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
+	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
+	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
+	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
+	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
+	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
+	WORD $0xad491c66 // ldp q6, q7, [x3, #288]
+	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
+	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
+	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
+	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
+	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
+	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
+	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
+	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
+	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
+	WORD $0xad4a1c66 // ldp q6, q7, [x3, #320]
+	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
+	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
+	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
+	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
+	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
+	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
+	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
+	WORD $0xad4b1c66 // ldp q6, q7, [x3, #352]
+	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
+	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
+	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
+	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
+	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
+	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
+	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
+	WORD $0xad4c1c66 // ldp q6, q7, [x3, #384]
+	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
+	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
+	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
+	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
+	WORD $0xad4d1c66 // ldp q6, q7, [x3, #416]
+	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
+	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
+	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
+	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
+	WORD $0xad4e1c66 // ldp q6, q7, [x3, #448]
+	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
+	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
+	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
+	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
+	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
+	WORD $0xad4f1c66 // ldp q6, q7, [x3, #480]
+	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
+	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
+	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
+	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
+	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
+	ADD $512, R3
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip10
+rest11:
+	CMP $2, R19
+	BGE skip12
+	CMP $0, R20
+	BNE skip14
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip15
+	MOVD R19, R21
+	MOVD $128, R22
+skip15:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added13
+skip14:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip16
+	MOVD R19, R21
+	MOVD $128, R22
+skip16:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added13:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+skip12:
+	ADD $-2, R19
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x7c616964 // ldr h4, [x11, x1]
+	WORD $0x7c616985 // ldr h5, [x12, x1]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	ADD $64, R3
+	ADD $2, R1
+	CMP R2, R1
+	BLT rest11
+skip10:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	CMP $0, R20
+	BEQ skip19
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip20
+	MOVD R19, R21
+	MOVD $128, R22
+skip20:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216808 // fcvtn v8.4h, v0.4s
+	WORD $0x4e216828 // fcvtn2 v8.8h, v1.4s
+	WORD $0x0e216889 // fcvtn v9.4h, v4.4s
+	WORD $0x4e2168a9 // fcvtn2 v9.8h, v5.4s
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680a // fcvtn v10.4h, v0.4s
+	WORD $0x4e21682a // fcvtn2 v10.8h, v1.4s
+	WORD $0x0e21688b // fcvtn v11.4h, v4.4s
+	WORD $0x4e2168ab // fcvtn2 v11.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680c // fcvtn v12.4h, v0.4s
+	WORD $0x4e21682c // fcvtn2 v12.8h, v1.4s
+	WORD $0x0e21688d // fcvtn v13.4h, v4.4s
+	WORD $0x4e2168ad // fcvtn2 v13.8h, v5.4s
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680e // fcvtn v14.4h, v0.4s
+	WORD $0x4e21682e // fcvtn2 v14.8h, v1.4s
+	WORD $0x0e21688f // fcvtn v15.4h, v4.4s
+	WORD $0x4e2168af // fcvtn2 v15.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216810 // fcvtn v16.4h, v0.4s
+	WORD $0x4e216830 // fcvtn2 v16.8h, v1.4s
+	WORD $0x0e216891 // fcvtn v17.4h, v4.4s
+	WORD $0x4e2168b1 // fcvtn2 v17.8h, v5.4s
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216812 // fcvtn v18.4h, v0.4s
+	WORD $0x4e216832 // fcvtn2 v18.8h, v1.4s
+	WORD $0x0e216893 // fcvtn v19.4h, v4.4s
+	WORD $0x4e2168b3 // fcvtn2 v19.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216814 // fcvtn v20.4h, v0.4s
+	WORD $0x4e216834 // fcvtn2 v20.8h, v1.4s
+	WORD $0x0e216895 // fcvtn v21.4h, v4.4s
+	WORD $0x4e2168b5 // fcvtn2 v21.8h, v5.4s
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216816 // fcvtn v22.4h, v0.4s
+	WORD $0x4e216836 // fcvtn2 v22.8h, v1.4s
+	WORD $0x0e216897 // fcvtn v23.4h, v4.4s
+	WORD $0x4e2168b7 // fcvtn2 v23.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216818 // fcvtn v24.4h, v0.4s
+	WORD $0x4e216838 // fcvtn2 v24.8h, v1.4s
+	WORD $0x0e216899 // fcvtn v25.4h, v4.4s
+	WORD $0x4e2168b9 // fcvtn2 v25.8h, v5.4s
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681a // fcvtn v26.4h, v0.4s
+	WORD $0x4e21683a // fcvtn2 v26.8h, v1.4s
+	WORD $0x0e21689b // fcvtn v27.4h, v4.4s
+	WORD $0x4e2168bb // fcvtn2 v27.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681c // fcvtn v28.4h, v0.4s
+	WORD $0x4e21683c // fcvtn2 v28.8h, v1.4s
+	WORD $0x0e21689d // fcvtn v29.4h, v4.4s
+	WORD $0x4e2168bd // fcvtn2 v29.8h, v5.4s
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681e // fcvtn v30.4h, v0.4s
+	WORD $0x4e21683e // fcvtn2 v30.8h, v1.4s
+	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
+	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
+	ADD R22, R21
+skip19:
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip22
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip23
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes24:
+	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes25:
+	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes26
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes26
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes26:
+	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes27
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes27
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes27:
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes28
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes28
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes28:
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes29
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes29
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes29:
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+skip23:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip30
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip30:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip31
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip31:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes32
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes32
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes32:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes33:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes34
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes34
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes34:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes35
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes35
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes35:
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes36
+	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes36
+	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
+lanes36:
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes37
+	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes37
+	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
+lanes37:
+	B stored21
+skip22:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip38
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x4e43156b // fadd v11.8h, v11.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
+skip38:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip39
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip39:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip40
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip40:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
+stored21:
+	B stored17
+skip18:
+	CMP $0, R20
+	BNE skip42
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip43
+	MOVD R19, R21
+	MOVD $128, R22
+skip43:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added41
+skip42:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip44
+	MOVD R19, R21
+	MOVD $128, R22
+skip44:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added41:
+stored17:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f16_inorder_fp16(p *tileArgs)
+TEXT ·gemm_f16_inorder_fp16(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R1
+	LSR $1, R1, R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD $64, R19
 	MOVD $0, R20
 	MOVD tileArgs_weights(R0), R3
@@ -19098,12 +20257,11 @@ skip19:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401529 // fadd v9.8h, v9.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40154a // fadd v10.8h, v10.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -19116,12 +20274,11 @@ skip19:
 lanes24:
 	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4015ad // fadd v13.8h, v13.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -19134,12 +20291,11 @@ lanes24:
 lanes25:
 	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -19152,12 +20308,11 @@ lanes25:
 lanes26:
 	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -19170,12 +20325,11 @@ lanes26:
 lanes27:
 	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -19188,12 +20342,11 @@ lanes27:
 lanes28:
 	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
 	WORD $0x6f00e400 // movi v0.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
@@ -19270,8 +20423,7 @@ skip30:
 skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 	WORD $0x3d80082a // str q10, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
@@ -19283,8 +20435,7 @@ skip31:
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
 lanes32:
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
@@ -19296,8 +20447,7 @@ lanes32:
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
 lanes33:
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
@@ -19309,8 +20459,7 @@ lanes33:
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
 lanes34:
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
@@ -19322,8 +20471,7 @@ lanes34:
 	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
 lanes35:
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
@@ -19335,8 +20483,7 @@ lanes35:
 	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
 lanes36:
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
 	WORD $0x3d80083e // str q30, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
@@ -19353,59 +20500,47 @@ skip22:
 	CMP $0, R1
 	BEQ skip38
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401529 // fadd v9.8h, v9.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40154a // fadd v10.8h, v10.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x4e43156b // fadd v11.8h, v11.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4015ad // fadd v13.8h, v13.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4015ce // fadd v14.8h, v14.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401631 // fadd v17.8h, v17.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e401652 // fadd v18.8h, v18.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4016b5 // fadd v21.8h, v21.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4016d6 // fadd v22.8h, v22.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e401739 // fadd v25.8h, v25.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e40175a // fadd v26.8h, v26.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
 	ADD R2, R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e4017bd // fadd v29.8h, v29.8h, v0.8h
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e4017de // fadd v30.8h, v30.8h, v0.8h
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
 skip38:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -19471,35 +20606,23 @@ skip39:
 skip40:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
-	WORD $0x3d80082a // str q10, [x1, #32]
-	WORD $0x3d800c2b // str q11, [x1, #48]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	WORD $0x3d800c2f // str q15, [x1, #48]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	WORD $0x3d800836 // str q22, [x1, #32]
-	WORD $0x3d800c37 // str q23, [x1, #48]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800038 // str q24, [x1, #0]
-	WORD $0x3d800439 // str q25, [x1, #16]
-	WORD $0x3d80083a // str q26, [x1, #32]
-	WORD $0x3d800c3b // str q27, [x1, #48]
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
 stored21:
 	B stored17
 skip18:
@@ -19753,6 +20876,4934 @@ skip44:
 	ADD R22, R21
 added41:
 stored17:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f16_cortexa55_fp16(p *tileArgs)
+TEXT ·gemm_f16_cortexa55_fp16(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R1
+	LSR $1, R1, R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	MOVD $64, R19
+	MOVD $0, R20
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip3
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+	ADD $-8, R1
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+skip6:
+	ADD $-16, R19
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	ADD R6, R5
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
+	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
+	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
+	ADD $8, R1
+	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
+	WORD $0xf9818060 // prfm pldl1keep, [x3, #768]
+	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
+	WORD $0xf981a060 // prfm pldl1keep, [x3, #832]
+	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
+	WORD $0xf981c060 // prfm pldl1keep, [x3, #896]
+	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
+	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
+	WORD $0xf981e060 // prfm pldl1keep, [x3, #960]
+	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
+	WORD $0x91010031 // add x17, x1, #64
+	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
+	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
+	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
+	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
+	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
+	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
+	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
+	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
+	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
+	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
+	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
+	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
+	WORD $0xfd408066 // ldr d6, [x3, #256]
+	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
+	WORD $0xf9408c6f // ldr x15, [x3, #280]
+	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
+	WORD $0xfd408867 // ldr d7, [x3, #272]
+	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
+	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
+	WORD $0x4e081e00 // mov v0.d[0], x16
+	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
+	WORD $0xf940946f // ldr x15, [x3, #296]
+	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
+	WORD $0xfd409066 // ldr d6, [x3, #288]
+	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
+	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
+	WORD $0x4e081e01 // mov v1.d[0], x16
+	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
+	WORD $0xf9409c6f // ldr x15, [x3, #312]
+	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
+	WORD $0xfd409867 // ldr d7, [x3, #304]
+	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
+	WORD $0x4e081e02 // mov v2.d[0], x16
+	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
+	WORD $0xf940a46f // ldr x15, [x3, #328]
+	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
+	WORD $0xfd40a066 // ldr d6, [x3, #320]
+	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
+	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
+	WORD $0x4e081e03 // mov v3.d[0], x16
+	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
+	WORD $0xf940ac6f // ldr x15, [x3, #344]
+	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
+	WORD $0xfd40a867 // ldr d7, [x3, #336]
+	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
+	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
+	WORD $0x4e081e04 // mov v4.d[0], x16
+	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
+	WORD $0xf940b46f // ldr x15, [x3, #360]
+	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
+	WORD $0xfd40b066 // ldr d6, [x3, #352]
+	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
+	WORD $0x4e081e05 // mov v5.d[0], x16
+	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
+	WORD $0xf940bc6f // ldr x15, [x3, #376]
+	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
+	WORD $0xfd40b867 // ldr d7, [x3, #368]
+	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
+	ADD $8, R1
+	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
+	WORD $0xf940c46f // ldr x15, [x3, #392]
+	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
+	WORD $0xfd40c066 // ldr d6, [x3, #384]
+	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
+	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
+	WORD $0xf940cc6f // ldr x15, [x3, #408]
+	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
+	WORD $0xfd40c867 // ldr d7, [x3, #400]
+	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
+	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
+	WORD $0xf940d46f // ldr x15, [x3, #424]
+	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
+	WORD $0xfd40d066 // ldr d6, [x3, #416]
+	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
+	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
+	WORD $0xf940dc6f // ldr x15, [x3, #440]
+	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
+	WORD $0xfd40d867 // ldr d7, [x3, #432]
+	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
+	WORD $0xf940e46f // ldr x15, [x3, #456]
+	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
+	WORD $0xfd40e066 // ldr d6, [x3, #448]
+	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
+	WORD $0xf940ec6f // ldr x15, [x3, #472]
+	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
+	WORD $0xfd40e867 // ldr d7, [x3, #464]
+	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
+	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
+	WORD $0xf940f46f // ldr x15, [x3, #488]
+	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
+	WORD $0xfd40f066 // ldr d6, [x3, #480]
+	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
+	WORD $0xf940fc6f // ldr x15, [x3, #504]
+	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
+	WORD $0xfd40f867 // ldr d7, [x3, #496]
+	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
+	WORD $0xf941046f // ldr x15, [x3, #520]
+	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
+	WORD $0xfd410066 // ldr d6, [x3, #512]
+	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
+	ADD $512, R3
+	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
+	CMP R2, R1
+	BLT depth5
+skip4:
+	CMP $16, R19
+	BGE skip11
+	CMP $0, R20
+	BNE skip13
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip14
+	MOVD R19, R21
+	MOVD $128, R22
+skip14:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added12
+skip13:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip15
+	MOVD R19, R21
+	MOVD $128, R22
+skip15:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added12:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+	ADD $-8, R1
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+skip11:
+	ADD $-16, R19
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	ADD R6, R5
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
+	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
+	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
+	ADD $8, R1
+	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
+	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
+	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
+	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
+	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
+	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
+	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
+	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
+	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
+	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
+	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
+	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
+	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
+	WORD $0xfd408066 // ldr d6, [x3, #256]
+	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
+	WORD $0xf9408c6f // ldr x15, [x3, #280]
+	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
+	WORD $0xfd408867 // ldr d7, [x3, #272]
+	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
+	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
+	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
+	WORD $0xf940946f // ldr x15, [x3, #296]
+	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
+	WORD $0xfd409066 // ldr d6, [x3, #288]
+	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
+	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
+	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
+	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
+	WORD $0xf9409c6f // ldr x15, [x3, #312]
+	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
+	WORD $0xfd409867 // ldr d7, [x3, #304]
+	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
+	WORD $0xf940a46f // ldr x15, [x3, #328]
+	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
+	WORD $0xfd40a066 // ldr d6, [x3, #320]
+	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
+	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
+	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
+	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
+	WORD $0xf940ac6f // ldr x15, [x3, #344]
+	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
+	WORD $0xfd40a867 // ldr d7, [x3, #336]
+	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
+	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
+	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
+	WORD $0xf940b46f // ldr x15, [x3, #360]
+	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
+	WORD $0xfd40b066 // ldr d6, [x3, #352]
+	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
+	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
+	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
+	WORD $0xf940bc6f // ldr x15, [x3, #376]
+	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
+	WORD $0xfd40b867 // ldr d7, [x3, #368]
+	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
+	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
+	WORD $0xf940c46f // ldr x15, [x3, #392]
+	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
+	WORD $0xfd40c066 // ldr d6, [x3, #384]
+	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
+	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
+	WORD $0xf940cc6f // ldr x15, [x3, #408]
+	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
+	WORD $0xfd40c867 // ldr d7, [x3, #400]
+	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
+	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
+	WORD $0xf940d46f // ldr x15, [x3, #424]
+	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
+	WORD $0xfd40d066 // ldr d6, [x3, #416]
+	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
+	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
+	WORD $0xf940dc6f // ldr x15, [x3, #440]
+	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
+	WORD $0xfd40d867 // ldr d7, [x3, #432]
+	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
+	WORD $0xf940e46f // ldr x15, [x3, #456]
+	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
+	WORD $0xfd40e066 // ldr d6, [x3, #448]
+	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
+	WORD $0xf940ec6f // ldr x15, [x3, #472]
+	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
+	WORD $0xfd40e867 // ldr d7, [x3, #464]
+	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
+	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
+	WORD $0xf940f46f // ldr x15, [x3, #488]
+	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
+	WORD $0xfd40f066 // ldr d6, [x3, #480]
+	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
+	WORD $0xf940fc6f // ldr x15, [x3, #504]
+	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
+	WORD $0xfd40f867 // ldr d7, [x3, #496]
+	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
+	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
+	ADD $512, R3
+	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
+	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
+	ADD $8, R2
+skip3:
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip16
+rest17:
+	CMP $2, R19
+	BGE skip18
+	CMP $0, R20
+	BNE skip20
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip21
+	MOVD R19, R21
+	MOVD $128, R22
+skip21:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added19
+skip20:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip22
+	MOVD R19, R21
+	MOVD $128, R22
+skip22:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added19:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+skip18:
+	ADD $-2, R19
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x7c616964 // ldr h4, [x11, x1]
+	WORD $0x7c616985 // ldr h5, [x12, x1]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	ADD $64, R3
+	ADD $2, R1
+	CMP R2, R1
+	BLT rest17
+skip16:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BEQ skip24
+	CMP $0, R20
+	BEQ skip25
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip26
+	MOVD R19, R21
+	MOVD $128, R22
+skip26:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216808 // fcvtn v8.4h, v0.4s
+	WORD $0x4e216828 // fcvtn2 v8.8h, v1.4s
+	WORD $0x0e216889 // fcvtn v9.4h, v4.4s
+	WORD $0x4e2168a9 // fcvtn2 v9.8h, v5.4s
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680a // fcvtn v10.4h, v0.4s
+	WORD $0x4e21682a // fcvtn2 v10.8h, v1.4s
+	WORD $0x0e21688b // fcvtn v11.4h, v4.4s
+	WORD $0x4e2168ab // fcvtn2 v11.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680c // fcvtn v12.4h, v0.4s
+	WORD $0x4e21682c // fcvtn2 v12.8h, v1.4s
+	WORD $0x0e21688d // fcvtn v13.4h, v4.4s
+	WORD $0x4e2168ad // fcvtn2 v13.8h, v5.4s
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680e // fcvtn v14.4h, v0.4s
+	WORD $0x4e21682e // fcvtn2 v14.8h, v1.4s
+	WORD $0x0e21688f // fcvtn v15.4h, v4.4s
+	WORD $0x4e2168af // fcvtn2 v15.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216810 // fcvtn v16.4h, v0.4s
+	WORD $0x4e216830 // fcvtn2 v16.8h, v1.4s
+	WORD $0x0e216891 // fcvtn v17.4h, v4.4s
+	WORD $0x4e2168b1 // fcvtn2 v17.8h, v5.4s
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216812 // fcvtn v18.4h, v0.4s
+	WORD $0x4e216832 // fcvtn2 v18.8h, v1.4s
+	WORD $0x0e216893 // fcvtn v19.4h, v4.4s
+	WORD $0x4e2168b3 // fcvtn2 v19.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216814 // fcvtn v20.4h, v0.4s
+	WORD $0x4e216834 // fcvtn2 v20.8h, v1.4s
+	WORD $0x0e216895 // fcvtn v21.4h, v4.4s
+	WORD $0x4e2168b5 // fcvtn2 v21.8h, v5.4s
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216816 // fcvtn v22.4h, v0.4s
+	WORD $0x4e216836 // fcvtn2 v22.8h, v1.4s
+	WORD $0x0e216897 // fcvtn v23.4h, v4.4s
+	WORD $0x4e2168b7 // fcvtn2 v23.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216818 // fcvtn v24.4h, v0.4s
+	WORD $0x4e216838 // fcvtn2 v24.8h, v1.4s
+	WORD $0x0e216899 // fcvtn v25.4h, v4.4s
+	WORD $0x4e2168b9 // fcvtn2 v25.8h, v5.4s
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681a // fcvtn v26.4h, v0.4s
+	WORD $0x4e21683a // fcvtn2 v26.8h, v1.4s
+	WORD $0x0e21689b // fcvtn v27.4h, v4.4s
+	WORD $0x4e2168bb // fcvtn2 v27.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681c // fcvtn v28.4h, v0.4s
+	WORD $0x4e21683c // fcvtn2 v28.8h, v1.4s
+	WORD $0x0e21689d // fcvtn v29.4h, v4.4s
+	WORD $0x4e2168bd // fcvtn2 v29.8h, v5.4s
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681e // fcvtn v30.4h, v0.4s
+	WORD $0x4e21683e // fcvtn2 v30.8h, v1.4s
+	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
+	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
+	ADD R22, R21
+skip25:
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip28
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip29
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes30:
+	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes31
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes31
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes31:
+	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes32
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes32
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes32:
+	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes33:
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes34
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes34
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes34:
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes35
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes35
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes35:
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+skip29:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip36
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip36:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip37
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip37:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes38
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes38
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes38:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes39
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes39
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes39:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes40
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes40
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes40:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes41
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes41
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes41:
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes42
+	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes42
+	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
+lanes42:
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes43
+	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes43
+	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
+lanes43:
+	B stored27
+skip28:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip44
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x4e43156b // fadd v11.8h, v11.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
+skip44:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip45
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip45:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip46
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip46:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
+stored27:
+	B stored23
+skip24:
+	CMP $0, R20
+	BNE skip48
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip49
+	MOVD R19, R21
+	MOVD $128, R22
+skip49:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added47
+skip48:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip50
+	MOVD R19, R21
+	MOVD $128, R22
+skip50:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added47:
+stored23:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f16_cortexa53_fp16(p *tileArgs)
+TEXT ·gemm_f16_cortexa53_fp16(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R1
+	LSR $1, R1, R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	MOVD $64, R19
+	MOVD $0, R20
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip3
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	CMP $16, R19
+	BGE skip6
+	CMP $0, R20
+	BNE skip8
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip9
+	MOVD R19, R21
+	MOVD $128, R22
+skip9:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added7
+skip8:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip10
+	MOVD R19, R21
+	MOVD $128, R22
+skip10:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added7:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+	ADD $-8, R1
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+skip6:
+	ADD $-16, R19
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	ADD R6, R5
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
+	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
+	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
+	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
+	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
+	ADD $8, R1
+	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
+	WORD $0xf9818060 // prfm pldl1keep, [x3, #768]
+	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
+	WORD $0xf981a060 // prfm pldl1keep, [x3, #832]
+	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
+	WORD $0xf981c060 // prfm pldl1keep, [x3, #896]
+	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
+	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
+	WORD $0xf981e060 // prfm pldl1keep, [x3, #960]
+	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
+	WORD $0x91010031 // add x17, x1, #64
+	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
+	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
+	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
+	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
+	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
+	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
+	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
+	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
+	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
+	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
+	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
+	WORD $0xfd408066 // ldr d6, [x3, #256]
+	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
+	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
+	WORD $0xfd408867 // ldr d7, [x3, #272]
+	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
+	WORD $0xf9408c6f // ldr x15, [x3, #280]
+	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
+	WORD $0xfd409066 // ldr d6, [x3, #288]
+	WORD $0x4e081e00 // mov v0.d[0], x16
+	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
+	WORD $0xf940946f // ldr x15, [x3, #296]
+	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
+	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
+	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
+	WORD $0xfd409867 // ldr d7, [x3, #304]
+	WORD $0x4e081e01 // mov v1.d[0], x16
+	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
+	WORD $0xf9409c6f // ldr x15, [x3, #312]
+	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
+	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
+	WORD $0xfd40a066 // ldr d6, [x3, #320]
+	WORD $0x4e081e02 // mov v2.d[0], x16
+	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
+	WORD $0xf940a46f // ldr x15, [x3, #328]
+	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
+	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
+	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
+	WORD $0xfd40a867 // ldr d7, [x3, #336]
+	WORD $0x4e081e03 // mov v3.d[0], x16
+	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
+	WORD $0xf940ac6f // ldr x15, [x3, #344]
+	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
+	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
+	WORD $0xfd40b066 // ldr d6, [x3, #352]
+	WORD $0x4e081e04 // mov v4.d[0], x16
+	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
+	WORD $0xf940b46f // ldr x15, [x3, #360]
+	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
+	WORD $0xfd40b867 // ldr d7, [x3, #368]
+	WORD $0x4e081e05 // mov v5.d[0], x16
+	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
+	WORD $0xf940bc6f // ldr x15, [x3, #376]
+	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
+	ADD $8, R1
+	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
+	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
+	WORD $0xfd40c066 // ldr d6, [x3, #384]
+	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
+	WORD $0xf940c46f // ldr x15, [x3, #392]
+	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
+	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
+	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
+	WORD $0xfd40c867 // ldr d7, [x3, #400]
+	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
+	WORD $0xf940cc6f // ldr x15, [x3, #408]
+	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
+	WORD $0xfd40d066 // ldr d6, [x3, #416]
+	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
+	WORD $0xf940d46f // ldr x15, [x3, #424]
+	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
+	WORD $0xfd40d867 // ldr d7, [x3, #432]
+	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
+	WORD $0xf940dc6f // ldr x15, [x3, #440]
+	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
+	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
+	WORD $0xfd40e066 // ldr d6, [x3, #448]
+	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
+	WORD $0xf940e46f // ldr x15, [x3, #456]
+	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
+	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
+	WORD $0xfd40e867 // ldr d7, [x3, #464]
+	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
+	WORD $0xf940ec6f // ldr x15, [x3, #472]
+	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
+	WORD $0xfd40f066 // ldr d6, [x3, #480]
+	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
+	WORD $0xf940f46f // ldr x15, [x3, #488]
+	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
+	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
+	WORD $0xfd40f867 // ldr d7, [x3, #496]
+	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
+	WORD $0xf940fc6f // ldr x15, [x3, #504]
+	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
+	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
+	WORD $0xfd410066 // ldr d6, [x3, #512]
+	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
+	WORD $0xf941046f // ldr x15, [x3, #520]
+	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
+	ADD $512, R3
+	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
+	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
+	CMP R2, R1
+	BLT depth5
+skip4:
+	CMP $16, R19
+	BGE skip11
+	CMP $0, R20
+	BNE skip13
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip14
+	MOVD R19, R21
+	MOVD $128, R22
+skip14:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added12
+skip13:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip15
+	MOVD R19, R21
+	MOVD $128, R22
+skip15:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added12:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+	ADD $-8, R1
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	ADD $8, R1
+skip11:
+	ADD $-16, R19
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	ADD R6, R5
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f1410d8 // fmla v24.8h, v6.8h, v4.h[1]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4f1510dc // fmla v28.8h, v6.8h, v5.h[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4f1010c8 // fmla v8.8h, v6.8h, v0.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1110cc // fmla v12.8h, v6.8h, v1.h[1]
+	WORD $0x4f1210d0 // fmla v16.8h, v6.8h, v2.h[1]
+	WORD $0x4f1310d4 // fmla v20.8h, v6.8h, v3.h[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4f1510fd // fmla v29.8h, v7.8h, v5.h[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4f1010e9 // fmla v9.8h, v7.8h, v0.h[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4f1110ed // fmla v13.8h, v7.8h, v1.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1210f1 // fmla v17.8h, v7.8h, v2.h[1]
+	WORD $0x4f1310f5 // fmla v21.8h, v7.8h, v3.h[1]
+	WORD $0x4f1410f9 // fmla v25.8h, v7.8h, v4.h[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4f1010ca // fmla v10.8h, v6.8h, v0.h[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4f1110ce // fmla v14.8h, v6.8h, v1.h[1]
+	ADD $8, R1
+	WORD $0x4f1210d2 // fmla v18.8h, v6.8h, v2.h[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1310d6 // fmla v22.8h, v6.8h, v3.h[1]
+	WORD $0x4f1410da // fmla v26.8h, v6.8h, v4.h[1]
+	WORD $0x4f1510de // fmla v30.8h, v6.8h, v5.h[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4f1110ef // fmla v15.8h, v7.8h, v1.h[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4f1210f3 // fmla v19.8h, v7.8h, v2.h[1]
+	WORD $0x4f1310f7 // fmla v23.8h, v7.8h, v3.h[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1410fb // fmla v27.8h, v7.8h, v4.h[1]
+	WORD $0x4f1510ff // fmla v31.8h, v7.8h, v5.h[1]
+	WORD $0x4f1010eb // fmla v11.8h, v7.8h, v0.h[1]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f2210d0 // fmla v16.8h, v6.8h, v2.h[2]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f2310d4 // fmla v20.8h, v6.8h, v3.h[2]
+	WORD $0x4f2410d8 // fmla v24.8h, v6.8h, v4.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2510dc // fmla v28.8h, v6.8h, v5.h[2]
+	WORD $0x4f2010c8 // fmla v8.8h, v6.8h, v0.h[2]
+	WORD $0x4f2110cc // fmla v12.8h, v6.8h, v1.h[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f2310f5 // fmla v21.8h, v7.8h, v3.h[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f2410f9 // fmla v25.8h, v7.8h, v4.h[2]
+	WORD $0x4f2510fd // fmla v29.8h, v7.8h, v5.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2010e9 // fmla v9.8h, v7.8h, v0.h[2]
+	WORD $0x4f2110ed // fmla v13.8h, v7.8h, v1.h[2]
+	WORD $0x4f2210f1 // fmla v17.8h, v7.8h, v2.h[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f2410da // fmla v26.8h, v6.8h, v4.h[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f2510de // fmla v30.8h, v6.8h, v5.h[2]
+	WORD $0x4f2010ca // fmla v10.8h, v6.8h, v0.h[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2110ce // fmla v14.8h, v6.8h, v1.h[2]
+	WORD $0x4f2210d2 // fmla v18.8h, v6.8h, v2.h[2]
+	WORD $0x4f2310d6 // fmla v22.8h, v6.8h, v3.h[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f2510ff // fmla v31.8h, v7.8h, v5.h[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f2010eb // fmla v11.8h, v7.8h, v0.h[2]
+	WORD $0x4f2110ef // fmla v15.8h, v7.8h, v1.h[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2210f3 // fmla v19.8h, v7.8h, v2.h[2]
+	WORD $0x4f2310f7 // fmla v23.8h, v7.8h, v3.h[2]
+	WORD $0x4f2410fb // fmla v27.8h, v7.8h, v4.h[2]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4f3010c8 // fmla v8.8h, v6.8h, v0.h[3]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4f3110cc // fmla v12.8h, v6.8h, v1.h[3]
+	WORD $0x4f3210d0 // fmla v16.8h, v6.8h, v2.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3310d4 // fmla v20.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410d8 // fmla v24.8h, v6.8h, v4.h[3]
+	WORD $0x4f3510dc // fmla v28.8h, v6.8h, v5.h[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4f3110ed // fmla v13.8h, v7.8h, v1.h[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4f3210f1 // fmla v17.8h, v7.8h, v2.h[3]
+	WORD $0x4f3310f5 // fmla v21.8h, v7.8h, v3.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3410f9 // fmla v25.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510fd // fmla v29.8h, v7.8h, v5.h[3]
+	WORD $0x4f3010e9 // fmla v9.8h, v7.8h, v0.h[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4f3210d2 // fmla v18.8h, v6.8h, v2.h[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4f3310d6 // fmla v22.8h, v6.8h, v3.h[3]
+	WORD $0x4f3410da // fmla v26.8h, v6.8h, v4.h[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3510de // fmla v30.8h, v6.8h, v5.h[3]
+	WORD $0x4f3010ca // fmla v10.8h, v6.8h, v0.h[3]
+	WORD $0x4f3110ce // fmla v14.8h, v6.8h, v1.h[3]
+	WORD $0xfd408066 // ldr d6, [x3, #256]
+	WORD $0x4f3310f7 // fmla v23.8h, v7.8h, v3.h[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4f3410fb // fmla v27.8h, v7.8h, v4.h[3]
+	WORD $0x4f3510ff // fmla v31.8h, v7.8h, v5.h[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3010eb // fmla v11.8h, v7.8h, v0.h[3]
+	WORD $0x4f3110ef // fmla v15.8h, v7.8h, v1.h[3]
+	WORD $0x4f3210f3 // fmla v19.8h, v7.8h, v2.h[3]
+	WORD $0xfd408867 // ldr d7, [x3, #272]
+	WORD $0x4f0018c8 // fmla v8.8h, v6.8h, v0.h[4]
+	WORD $0xf9408c6f // ldr x15, [x3, #280]
+	WORD $0x4f0118cc // fmla v12.8h, v6.8h, v1.h[4]
+	WORD $0x4f0218d0 // fmla v16.8h, v6.8h, v2.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0318d4 // fmla v20.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418d8 // fmla v24.8h, v6.8h, v4.h[4]
+	WORD $0x4f0518dc // fmla v28.8h, v6.8h, v5.h[4]
+	WORD $0xfd409066 // ldr d6, [x3, #288]
+	WORD $0x4f0118ed // fmla v13.8h, v7.8h, v1.h[4]
+	WORD $0xf940946f // ldr x15, [x3, #296]
+	WORD $0x4f0218f1 // fmla v17.8h, v7.8h, v2.h[4]
+	WORD $0x4f0318f5 // fmla v21.8h, v7.8h, v3.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0418f9 // fmla v25.8h, v7.8h, v4.h[4]
+	WORD $0x4f0518fd // fmla v29.8h, v7.8h, v5.h[4]
+	WORD $0x4f0018e9 // fmla v9.8h, v7.8h, v0.h[4]
+	WORD $0xfd409867 // ldr d7, [x3, #304]
+	WORD $0x4f0218d2 // fmla v18.8h, v6.8h, v2.h[4]
+	WORD $0xf9409c6f // ldr x15, [x3, #312]
+	WORD $0x4f0318d6 // fmla v22.8h, v6.8h, v3.h[4]
+	WORD $0x4f0418da // fmla v26.8h, v6.8h, v4.h[4]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0518de // fmla v30.8h, v6.8h, v5.h[4]
+	WORD $0x4f0018ca // fmla v10.8h, v6.8h, v0.h[4]
+	WORD $0x4f0118ce // fmla v14.8h, v6.8h, v1.h[4]
+	WORD $0xfd40a066 // ldr d6, [x3, #320]
+	WORD $0x4f0318f7 // fmla v23.8h, v7.8h, v3.h[4]
+	WORD $0xf940a46f // ldr x15, [x3, #328]
+	WORD $0x4f0418fb // fmla v27.8h, v7.8h, v4.h[4]
+	WORD $0x4f0518ff // fmla v31.8h, v7.8h, v5.h[4]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f0018eb // fmla v11.8h, v7.8h, v0.h[4]
+	WORD $0x4f0118ef // fmla v15.8h, v7.8h, v1.h[4]
+	WORD $0x4f0218f3 // fmla v19.8h, v7.8h, v2.h[4]
+	WORD $0xfd40a867 // ldr d7, [x3, #336]
+	WORD $0x4f1418d8 // fmla v24.8h, v6.8h, v4.h[5]
+	WORD $0xf940ac6f // ldr x15, [x3, #344]
+	WORD $0x4f1518dc // fmla v28.8h, v6.8h, v5.h[5]
+	WORD $0x4f1018c8 // fmla v8.8h, v6.8h, v0.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1118cc // fmla v12.8h, v6.8h, v1.h[5]
+	WORD $0x4f1218d0 // fmla v16.8h, v6.8h, v2.h[5]
+	WORD $0x4f1318d4 // fmla v20.8h, v6.8h, v3.h[5]
+	WORD $0xfd40b066 // ldr d6, [x3, #352]
+	WORD $0x4f1518fd // fmla v29.8h, v7.8h, v5.h[5]
+	WORD $0xf940b46f // ldr x15, [x3, #360]
+	WORD $0x4f1018e9 // fmla v9.8h, v7.8h, v0.h[5]
+	WORD $0x4f1118ed // fmla v13.8h, v7.8h, v1.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1218f1 // fmla v17.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f5 // fmla v21.8h, v7.8h, v3.h[5]
+	WORD $0x4f1418f9 // fmla v25.8h, v7.8h, v4.h[5]
+	WORD $0xfd40b867 // ldr d7, [x3, #368]
+	WORD $0x4f1018ca // fmla v10.8h, v6.8h, v0.h[5]
+	WORD $0xf940bc6f // ldr x15, [x3, #376]
+	WORD $0x4f1118ce // fmla v14.8h, v6.8h, v1.h[5]
+	WORD $0x4f1218d2 // fmla v18.8h, v6.8h, v2.h[5]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1318d6 // fmla v22.8h, v6.8h, v3.h[5]
+	WORD $0x4f1418da // fmla v26.8h, v6.8h, v4.h[5]
+	WORD $0x4f1518de // fmla v30.8h, v6.8h, v5.h[5]
+	WORD $0xfd40c066 // ldr d6, [x3, #384]
+	WORD $0x4f1118ef // fmla v15.8h, v7.8h, v1.h[5]
+	WORD $0xf940c46f // ldr x15, [x3, #392]
+	WORD $0x4f1218f3 // fmla v19.8h, v7.8h, v2.h[5]
+	WORD $0x4f1318f7 // fmla v23.8h, v7.8h, v3.h[5]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f1418fb // fmla v27.8h, v7.8h, v4.h[5]
+	WORD $0x4f1518ff // fmla v31.8h, v7.8h, v5.h[5]
+	WORD $0x4f1018eb // fmla v11.8h, v7.8h, v0.h[5]
+	WORD $0xfd40c867 // ldr d7, [x3, #400]
+	WORD $0x4f2218d0 // fmla v16.8h, v6.8h, v2.h[6]
+	WORD $0xf940cc6f // ldr x15, [x3, #408]
+	WORD $0x4f2318d4 // fmla v20.8h, v6.8h, v3.h[6]
+	WORD $0x4f2418d8 // fmla v24.8h, v6.8h, v4.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2518dc // fmla v28.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018c8 // fmla v8.8h, v6.8h, v0.h[6]
+	WORD $0x4f2118cc // fmla v12.8h, v6.8h, v1.h[6]
+	WORD $0xfd40d066 // ldr d6, [x3, #416]
+	WORD $0x4f2318f5 // fmla v21.8h, v7.8h, v3.h[6]
+	WORD $0xf940d46f // ldr x15, [x3, #424]
+	WORD $0x4f2418f9 // fmla v25.8h, v7.8h, v4.h[6]
+	WORD $0x4f2518fd // fmla v29.8h, v7.8h, v5.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2018e9 // fmla v9.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ed // fmla v13.8h, v7.8h, v1.h[6]
+	WORD $0x4f2218f1 // fmla v17.8h, v7.8h, v2.h[6]
+	WORD $0xfd40d867 // ldr d7, [x3, #432]
+	WORD $0x4f2418da // fmla v26.8h, v6.8h, v4.h[6]
+	WORD $0xf940dc6f // ldr x15, [x3, #440]
+	WORD $0x4f2518de // fmla v30.8h, v6.8h, v5.h[6]
+	WORD $0x4f2018ca // fmla v10.8h, v6.8h, v0.h[6]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2118ce // fmla v14.8h, v6.8h, v1.h[6]
+	WORD $0x4f2218d2 // fmla v18.8h, v6.8h, v2.h[6]
+	WORD $0x4f2318d6 // fmla v22.8h, v6.8h, v3.h[6]
+	WORD $0xfd40e066 // ldr d6, [x3, #448]
+	WORD $0x4f2518ff // fmla v31.8h, v7.8h, v5.h[6]
+	WORD $0xf940e46f // ldr x15, [x3, #456]
+	WORD $0x4f2018eb // fmla v11.8h, v7.8h, v0.h[6]
+	WORD $0x4f2118ef // fmla v15.8h, v7.8h, v1.h[6]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f2218f3 // fmla v19.8h, v7.8h, v2.h[6]
+	WORD $0x4f2318f7 // fmla v23.8h, v7.8h, v3.h[6]
+	WORD $0x4f2418fb // fmla v27.8h, v7.8h, v4.h[6]
+	WORD $0xfd40e867 // ldr d7, [x3, #464]
+	WORD $0x4f3018c8 // fmla v8.8h, v6.8h, v0.h[7]
+	WORD $0xf940ec6f // ldr x15, [x3, #472]
+	WORD $0x4f3118cc // fmla v12.8h, v6.8h, v1.h[7]
+	WORD $0x4f3218d0 // fmla v16.8h, v6.8h, v2.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3318d4 // fmla v20.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418d8 // fmla v24.8h, v6.8h, v4.h[7]
+	WORD $0x4f3518dc // fmla v28.8h, v6.8h, v5.h[7]
+	WORD $0xfd40f066 // ldr d6, [x3, #480]
+	WORD $0x4f3118ed // fmla v13.8h, v7.8h, v1.h[7]
+	WORD $0xf940f46f // ldr x15, [x3, #488]
+	WORD $0x4f3218f1 // fmla v17.8h, v7.8h, v2.h[7]
+	WORD $0x4f3318f5 // fmla v21.8h, v7.8h, v3.h[7]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3418f9 // fmla v25.8h, v7.8h, v4.h[7]
+	WORD $0x4f3518fd // fmla v29.8h, v7.8h, v5.h[7]
+	WORD $0x4f3018e9 // fmla v9.8h, v7.8h, v0.h[7]
+	WORD $0xfd40f867 // ldr d7, [x3, #496]
+	WORD $0x4f3218d2 // fmla v18.8h, v6.8h, v2.h[7]
+	WORD $0xf940fc6f // ldr x15, [x3, #504]
+	WORD $0x4f3318d6 // fmla v22.8h, v6.8h, v3.h[7]
+	WORD $0x4f3418da // fmla v26.8h, v6.8h, v4.h[7]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f3518de // fmla v30.8h, v6.8h, v5.h[7]
+	WORD $0x4f3018ca // fmla v10.8h, v6.8h, v0.h[7]
+	WORD $0x4f3118ce // fmla v14.8h, v6.8h, v1.h[7]
+	WORD $0x4f3318f7 // fmla v23.8h, v7.8h, v3.h[7]
+	WORD $0x4f3418fb // fmla v27.8h, v7.8h, v4.h[7]
+	ADD $512, R3
+	WORD $0x4f3518ff // fmla v31.8h, v7.8h, v5.h[7]
+	WORD $0xd503201f // nop
+	WORD $0x4f3018eb // fmla v11.8h, v7.8h, v0.h[7]
+	WORD $0x4f3118ef // fmla v15.8h, v7.8h, v1.h[7]
+	WORD $0x4f3218f3 // fmla v19.8h, v7.8h, v2.h[7]
+	ADD $8, R2
+skip3:
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip16
+rest17:
+	CMP $2, R19
+	BGE skip18
+	CMP $0, R20
+	BNE skip20
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip21
+	MOVD R19, R21
+	MOVD $128, R22
+skip21:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added19
+skip20:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip22
+	MOVD R19, R21
+	MOVD $128, R22
+skip22:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added19:
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e410 // movi v16.2d, #0
+	WORD $0x6f00e411 // movi v17.2d, #0
+	WORD $0x6f00e412 // movi v18.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e414 // movi v20.2d, #0
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e416 // movi v22.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e418 // movi v24.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41a // movi v26.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41c // movi v28.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41e // movi v30.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
+	MOVD $64, R19
+	MOVD $1, R20
+skip18:
+	ADD $-2, R19
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x7c616964 // ldr h4, [x11, x1]
+	WORD $0x7c616985 // ldr h5, [x12, x1]
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f0010c8 // fmla v8.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110cc // fmla v12.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d0 // fmla v16.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d4 // fmla v20.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410d8 // fmla v24.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510dc // fmla v28.8h, v6.8h, v5.h[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f0010e9 // fmla v9.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ed // fmla v13.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f1 // fmla v17.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f5 // fmla v21.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410f9 // fmla v25.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510fd // fmla v29.8h, v7.8h, v5.h[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f0010ca // fmla v10.8h, v6.8h, v0.h[0]
+	WORD $0x4f0110ce // fmla v14.8h, v6.8h, v1.h[0]
+	WORD $0x4f0210d2 // fmla v18.8h, v6.8h, v2.h[0]
+	WORD $0x4f0310d6 // fmla v22.8h, v6.8h, v3.h[0]
+	WORD $0x4f0410da // fmla v26.8h, v6.8h, v4.h[0]
+	WORD $0x4f0510de // fmla v30.8h, v6.8h, v5.h[0]
+	WORD $0x4f0010eb // fmla v11.8h, v7.8h, v0.h[0]
+	WORD $0x4f0110ef // fmla v15.8h, v7.8h, v1.h[0]
+	WORD $0x4f0210f3 // fmla v19.8h, v7.8h, v2.h[0]
+	WORD $0x4f0310f7 // fmla v23.8h, v7.8h, v3.h[0]
+	WORD $0x4f0410fb // fmla v27.8h, v7.8h, v4.h[0]
+	WORD $0x4f0510ff // fmla v31.8h, v7.8h, v5.h[0]
+	ADD $64, R3
+	ADD $2, R1
+	CMP R2, R1
+	BLT rest17
+skip16:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	MOVD tileArgs_tileTotals(R0), R1
+	CMP $0, R1
+	BEQ skip24
+	CMP $0, R20
+	BEQ skip25
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip26
+	MOVD R19, R21
+	MOVD $128, R22
+skip26:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216808 // fcvtn v8.4h, v0.4s
+	WORD $0x4e216828 // fcvtn2 v8.8h, v1.4s
+	WORD $0x0e216889 // fcvtn v9.4h, v4.4s
+	WORD $0x4e2168a9 // fcvtn2 v9.8h, v5.4s
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680a // fcvtn v10.4h, v0.4s
+	WORD $0x4e21682a // fcvtn2 v10.8h, v1.4s
+	WORD $0x0e21688b // fcvtn v11.4h, v4.4s
+	WORD $0x4e2168ab // fcvtn2 v11.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680c // fcvtn v12.4h, v0.4s
+	WORD $0x4e21682c // fcvtn2 v12.8h, v1.4s
+	WORD $0x0e21688d // fcvtn v13.4h, v4.4s
+	WORD $0x4e2168ad // fcvtn2 v13.8h, v5.4s
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21680e // fcvtn v14.4h, v0.4s
+	WORD $0x4e21682e // fcvtn2 v14.8h, v1.4s
+	WORD $0x0e21688f // fcvtn v15.4h, v4.4s
+	WORD $0x4e2168af // fcvtn2 v15.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216810 // fcvtn v16.4h, v0.4s
+	WORD $0x4e216830 // fcvtn2 v16.8h, v1.4s
+	WORD $0x0e216891 // fcvtn v17.4h, v4.4s
+	WORD $0x4e2168b1 // fcvtn2 v17.8h, v5.4s
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216812 // fcvtn v18.4h, v0.4s
+	WORD $0x4e216832 // fcvtn2 v18.8h, v1.4s
+	WORD $0x0e216893 // fcvtn v19.4h, v4.4s
+	WORD $0x4e2168b3 // fcvtn2 v19.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216814 // fcvtn v20.4h, v0.4s
+	WORD $0x4e216834 // fcvtn2 v20.8h, v1.4s
+	WORD $0x0e216895 // fcvtn v21.4h, v4.4s
+	WORD $0x4e2168b5 // fcvtn2 v21.8h, v5.4s
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216816 // fcvtn v22.4h, v0.4s
+	WORD $0x4e216836 // fcvtn2 v22.8h, v1.4s
+	WORD $0x0e216897 // fcvtn v23.4h, v4.4s
+	WORD $0x4e2168b7 // fcvtn2 v23.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e216818 // fcvtn v24.4h, v0.4s
+	WORD $0x4e216838 // fcvtn2 v24.8h, v1.4s
+	WORD $0x0e216899 // fcvtn v25.4h, v4.4s
+	WORD $0x4e2168b9 // fcvtn2 v25.8h, v5.4s
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681a // fcvtn v26.4h, v0.4s
+	WORD $0x4e21683a // fcvtn2 v26.8h, v1.4s
+	WORD $0x0e21689b // fcvtn v27.4h, v4.4s
+	WORD $0x4e2168bb // fcvtn2 v27.8h, v5.4s
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681c // fcvtn v28.4h, v0.4s
+	WORD $0x4e21683c // fcvtn2 v28.8h, v1.4s
+	WORD $0x0e21689d // fcvtn v29.4h, v4.4s
+	WORD $0x4e2168bd // fcvtn2 v29.8h, v5.4s
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x0e21681e // fcvtn v30.4h, v0.4s
+	WORD $0x4e21683e // fcvtn2 v30.8h, v1.4s
+	WORD $0x0e21689f // fcvtn v31.4h, v4.4s
+	WORD $0x4e2168bf // fcvtn2 v31.8h, v5.4s
+	ADD R22, R21
+skip25:
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip28
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip29
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes30
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes30
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes30:
+	WORD $0x4e40156b // fadd v11.8h, v11.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes31
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes31
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes31:
+	WORD $0x4e4015ef // fadd v15.8h, v15.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes32
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes32
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes32:
+	WORD $0x4e401673 // fadd v19.8h, v19.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes33
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes33
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes33:
+	WORD $0x4e4016f7 // fadd v23.8h, v23.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes34
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes34
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes34:
+	WORD $0x4e40177b // fadd v27.8h, v27.8h, v0.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x6f00e400 // movi v0.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81e0 // ld1 {v0.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes35
+	WORD $0x0ddf91e0 // ld1 {v0.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes35
+	WORD $0x4ddf81e0 // ld1 {v0.s}[2], [x15], #4
+lanes35:
+	WORD $0x4e4017ff // fadd v31.8h, v31.8h, v0.8h
+skip29:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip36
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip36:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip37
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip37:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes38
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes38
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes38:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes39
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes39
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes39:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes40
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes40
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes40:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes41
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes41
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes41:
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81fb // st1 {v27.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes42
+	WORD $0x0d9f91fb // st1 {v27.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes42
+	WORD $0x4d9f81fb // st1 {v27.s}[2], [x15], #4
+lanes42:
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ff // st1 {v31.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes43
+	WORD $0x0d9f91ff // st1 {v31.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes43
+	WORD $0x4d9f81ff // st1 {v31.s}[2], [x15], #4
+lanes43:
+	B stored27
+skip28:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip44
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401508 // fadd v8.8h, v8.8h, v0.8h
+	WORD $0x4e411529 // fadd v9.8h, v9.8h, v1.8h
+	WORD $0x4e42154a // fadd v10.8h, v10.8h, v2.8h
+	WORD $0x4e43156b // fadd v11.8h, v11.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40158c // fadd v12.8h, v12.8h, v0.8h
+	WORD $0x4e4115ad // fadd v13.8h, v13.8h, v1.8h
+	WORD $0x4e4215ce // fadd v14.8h, v14.8h, v2.8h
+	WORD $0x4e4315ef // fadd v15.8h, v15.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401610 // fadd v16.8h, v16.8h, v0.8h
+	WORD $0x4e411631 // fadd v17.8h, v17.8h, v1.8h
+	WORD $0x4e421652 // fadd v18.8h, v18.8h, v2.8h
+	WORD $0x4e431673 // fadd v19.8h, v19.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401694 // fadd v20.8h, v20.8h, v0.8h
+	WORD $0x4e4116b5 // fadd v21.8h, v21.8h, v1.8h
+	WORD $0x4e4216d6 // fadd v22.8h, v22.8h, v2.8h
+	WORD $0x4e4316f7 // fadd v23.8h, v23.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e401718 // fadd v24.8h, v24.8h, v0.8h
+	WORD $0x4e411739 // fadd v25.8h, v25.8h, v1.8h
+	WORD $0x4e42175a // fadd v26.8h, v26.8h, v2.8h
+	WORD $0x4e43177b // fadd v27.8h, v27.8h, v3.8h
+	ADD R2, R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0x4e40179c // fadd v28.8h, v28.8h, v0.8h
+	WORD $0x4e4117bd // fadd v29.8h, v29.8h, v1.8h
+	WORD $0x4e4217de // fadd v30.8h, v30.8h, v2.8h
+	WORD $0x4e4317ff // fadd v31.8h, v31.8h, v3.8h
+skip44:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip45
+	FMOVS tileArgs_low(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4e483408 // fmax v8.8h, v0.8h, v8.8h
+	WORD $0x4e493409 // fmax v9.8h, v0.8h, v9.8h
+	WORD $0x4e4a340a // fmax v10.8h, v0.8h, v10.8h
+	WORD $0x4e4b340b // fmax v11.8h, v0.8h, v11.8h
+	WORD $0x4e4c340c // fmax v12.8h, v0.8h, v12.8h
+	WORD $0x4e4d340d // fmax v13.8h, v0.8h, v13.8h
+	WORD $0x4e4e340e // fmax v14.8h, v0.8h, v14.8h
+	WORD $0x4e4f340f // fmax v15.8h, v0.8h, v15.8h
+	WORD $0x4e503410 // fmax v16.8h, v0.8h, v16.8h
+	WORD $0x4e513411 // fmax v17.8h, v0.8h, v17.8h
+	WORD $0x4e523412 // fmax v18.8h, v0.8h, v18.8h
+	WORD $0x4e533413 // fmax v19.8h, v0.8h, v19.8h
+	WORD $0x4e543414 // fmax v20.8h, v0.8h, v20.8h
+	WORD $0x4e553415 // fmax v21.8h, v0.8h, v21.8h
+	WORD $0x4e563416 // fmax v22.8h, v0.8h, v22.8h
+	WORD $0x4e573417 // fmax v23.8h, v0.8h, v23.8h
+	WORD $0x4e583418 // fmax v24.8h, v0.8h, v24.8h
+	WORD $0x4e593419 // fmax v25.8h, v0.8h, v25.8h
+	WORD $0x4e5a341a // fmax v26.8h, v0.8h, v26.8h
+	WORD $0x4e5b341b // fmax v27.8h, v0.8h, v27.8h
+	WORD $0x4e5c341c // fmax v28.8h, v0.8h, v28.8h
+	WORD $0x4e5d341d // fmax v29.8h, v0.8h, v29.8h
+	WORD $0x4e5e341e // fmax v30.8h, v0.8h, v30.8h
+	WORD $0x4e5f341f // fmax v31.8h, v0.8h, v31.8h
+skip45:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip46
+	FMOVS tileArgs_high(R0), F0
+	WORD $0x1e23c000 // fcvt h0, s0
+	WORD $0x4e020400 // dup v0.8h, v0.h[0]
+	WORD $0x4ec83408 // fmin v8.8h, v0.8h, v8.8h
+	WORD $0x4ec93409 // fmin v9.8h, v0.8h, v9.8h
+	WORD $0x4eca340a // fmin v10.8h, v0.8h, v10.8h
+	WORD $0x4ecb340b // fmin v11.8h, v0.8h, v11.8h
+	WORD $0x4ecc340c // fmin v12.8h, v0.8h, v12.8h
+	WORD $0x4ecd340d // fmin v13.8h, v0.8h, v13.8h
+	WORD $0x4ece340e // fmin v14.8h, v0.8h, v14.8h
+	WORD $0x4ecf340f // fmin v15.8h, v0.8h, v15.8h
+	WORD $0x4ed03410 // fmin v16.8h, v0.8h, v16.8h
+	WORD $0x4ed13411 // fmin v17.8h, v0.8h, v17.8h
+	WORD $0x4ed23412 // fmin v18.8h, v0.8h, v18.8h
+	WORD $0x4ed33413 // fmin v19.8h, v0.8h, v19.8h
+	WORD $0x4ed43414 // fmin v20.8h, v0.8h, v20.8h
+	WORD $0x4ed53415 // fmin v21.8h, v0.8h, v21.8h
+	WORD $0x4ed63416 // fmin v22.8h, v0.8h, v22.8h
+	WORD $0x4ed73417 // fmin v23.8h, v0.8h, v23.8h
+	WORD $0x4ed83418 // fmin v24.8h, v0.8h, v24.8h
+	WORD $0x4ed93419 // fmin v25.8h, v0.8h, v25.8h
+	WORD $0x4eda341a // fmin v26.8h, v0.8h, v26.8h
+	WORD $0x4edb341b // fmin v27.8h, v0.8h, v27.8h
+	WORD $0x4edc341c // fmin v28.8h, v0.8h, v28.8h
+	WORD $0x4edd341d // fmin v29.8h, v0.8h, v29.8h
+	WORD $0x4ede341e // fmin v30.8h, v0.8h, v30.8h
+	WORD $0x4edf341f // fmin v31.8h, v0.8h, v31.8h
+skip46:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+	ADD R2, R1
+	WORD $0xad006438 // stp q24, q25, [x1, #0]
+	WORD $0xad016c3a // stp q26, q27, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00743c // stp q28, q29, [x1, #0]
+	WORD $0xad017c3e // stp q30, q31, [x1, #32]
+stored27:
+	B stored23
+skip24:
+	CMP $0, R20
+	BNE skip48
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip49
+	MOVD R19, R21
+	MOVD $128, R22
+skip49:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	B added47
+skip48:
+	MOVD tileArgs_out(R0), R21
+	MOVD tileArgs_pitch(R0), R22
+	MOVD tileArgs_tileTotals(R0), R19
+	CMP $0, R19
+	BEQ skip50
+	MOVD R19, R21
+	MOVD $128, R22
+skip50:
+	WORD $0x0e217900 // fcvtl v0.4s, v8.4h
+	WORD $0x4e217901 // fcvtl2 v1.4s, v8.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217924 // fcvtl v4.4s, v9.4h
+	WORD $0x4e217925 // fcvtl2 v5.4s, v9.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217940 // fcvtl v0.4s, v10.4h
+	WORD $0x4e217941 // fcvtl2 v1.4s, v10.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217964 // fcvtl v4.4s, v11.4h
+	WORD $0x4e217965 // fcvtl2 v5.4s, v11.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217980 // fcvtl v0.4s, v12.4h
+	WORD $0x4e217981 // fcvtl2 v1.4s, v12.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e2179a4 // fcvtl v4.4s, v13.4h
+	WORD $0x4e2179a5 // fcvtl2 v5.4s, v13.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e2179c0 // fcvtl v0.4s, v14.4h
+	WORD $0x4e2179c1 // fcvtl2 v1.4s, v14.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e2179e4 // fcvtl v4.4s, v15.4h
+	WORD $0x4e2179e5 // fcvtl2 v5.4s, v15.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a00 // fcvtl v0.4s, v16.4h
+	WORD $0x4e217a01 // fcvtl2 v1.4s, v16.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217a24 // fcvtl v4.4s, v17.4h
+	WORD $0x4e217a25 // fcvtl2 v5.4s, v17.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217a40 // fcvtl v0.4s, v18.4h
+	WORD $0x4e217a41 // fcvtl2 v1.4s, v18.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217a64 // fcvtl v4.4s, v19.4h
+	WORD $0x4e217a65 // fcvtl2 v5.4s, v19.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217a80 // fcvtl v0.4s, v20.4h
+	WORD $0x4e217a81 // fcvtl2 v1.4s, v20.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217aa4 // fcvtl v4.4s, v21.4h
+	WORD $0x4e217aa5 // fcvtl2 v5.4s, v21.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217ac0 // fcvtl v0.4s, v22.4h
+	WORD $0x4e217ac1 // fcvtl2 v1.4s, v22.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217ae4 // fcvtl v4.4s, v23.4h
+	WORD $0x4e217ae5 // fcvtl2 v5.4s, v23.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b00 // fcvtl v0.4s, v24.4h
+	WORD $0x4e217b01 // fcvtl2 v1.4s, v24.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217b24 // fcvtl v4.4s, v25.4h
+	WORD $0x4e217b25 // fcvtl2 v5.4s, v25.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217b40 // fcvtl v0.4s, v26.4h
+	WORD $0x4e217b41 // fcvtl2 v1.4s, v26.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217b64 // fcvtl v4.4s, v27.4h
+	WORD $0x4e217b65 // fcvtl2 v5.4s, v27.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+	WORD $0x0e217b80 // fcvtl v0.4s, v28.4h
+	WORD $0x4e217b81 // fcvtl2 v1.4s, v28.8h
+	WORD $0xad400ea2 // ldp q2, q3, [x21, #0]
+	WORD $0x0e217ba4 // fcvtl v4.4s, v29.4h
+	WORD $0x4e217ba5 // fcvtl2 v5.4s, v29.8h
+	WORD $0xad411ea6 // ldp q6, q7, [x21, #32]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0006a0 // stp q0, q1, [x21, #0]
+	WORD $0xad0116a4 // stp q4, q5, [x21, #32]
+	WORD $0x0e217bc0 // fcvtl v0.4s, v30.4h
+	WORD $0x4e217bc1 // fcvtl2 v1.4s, v30.8h
+	WORD $0xad420ea2 // ldp q2, q3, [x21, #64]
+	WORD $0x0e217be4 // fcvtl v4.4s, v31.4h
+	WORD $0x4e217be5 // fcvtl2 v5.4s, v31.8h
+	WORD $0xad431ea6 // ldp q6, q7, [x21, #96]
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0xad0206a0 // stp q0, q1, [x21, #64]
+	WORD $0xad0316a4 // stp q4, q5, [x21, #96]
+	ADD R22, R21
+added47:
+stored23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1

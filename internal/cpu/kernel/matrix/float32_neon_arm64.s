@@ -40,13 +40,11 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x3ce168e1 // ldr q1, [x7, x1]
-	WORD $0x3dc00463 // ldr q3, [x3, #16]
+	WORD $0xad411464 // ldp q4, q5, [x3, #32]
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
 	WORD $0x4fa11060 // fmla v0.4s, v3.4s, v1.s[1]
-	WORD $0x3dc00c65 // ldr q5, [x3, #48]
 	WORD $0x4f811880 // fmla v0.4s, v4.4s, v1.s[2]
 	WORD $0x4fa118a0 // fmla v0.4s, v5.4s, v1.s[3]
 	ADD $64, R3
@@ -180,8 +178,7 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -194,21 +191,17 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0x3ce168e2 // ldr q2, [x7, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
+	WORD $0xad411865 // ldp q5, q6, [x3, #32]
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
-	WORD $0x3dc00865 // ldr q5, [x3, #32]
 	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
+	WORD $0xad422067 // ldp q7, q8, [x3, #64]
 	WORD $0x4fa210a0 // fmla v0.4s, v5.4s, v2.s[1]
-	WORD $0x3dc01067 // ldr q7, [x3, #64]
 	WORD $0x4fa210c1 // fmla v1.4s, v6.4s, v2.s[1]
-	WORD $0x3dc01468 // ldr q8, [x3, #80]
+	WORD $0xad432869 // ldp q9, q10, [x3, #96]
 	WORD $0x4f8218e0 // fmla v0.4s, v7.4s, v2.s[2]
-	WORD $0x3dc01869 // ldr q9, [x3, #96]
 	WORD $0x4f821901 // fmla v1.4s, v8.4s, v2.s[2]
-	WORD $0x3dc01c6a // ldr q10, [x3, #112]
 	WORD $0x4fa21920 // fmla v0.4s, v9.4s, v2.s[3]
 	WORD $0x4fa21941 // fmla v1.4s, v10.4s, v2.s[3]
 	ADD $128, R3
@@ -221,9 +214,8 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00063 // ldr q3, [x3, #0]
+	WORD $0xad401063 // ldp q3, q4, [x3, #0]
 	WORD $0xbc6168e2 // ldr s2, [x7, x1]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
 	WORD $0x4f821081 // fmla v1.4s, v4.4s, v2.s[0]
 	ADD $32, R3
@@ -290,10 +282,9 @@ skip9:
 	CMP $0, R1
 	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00022 // ldr q2, [x1, #0]
+	WORD $0xad400c22 // ldp q2, q3, [x1, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc00422 // ldr q2, [x1, #16]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 skip15:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -313,8 +304,7 @@ skip16:
 skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -354,8 +344,7 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
@@ -369,29 +358,23 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x3ce168e3 // ldr q3, [x7, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4f8310a1 // fmla v1.4s, v5.4s, v3.s[0]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0xad422468 // ldp q8, q9, [x3, #64]
 	WORD $0x4f8310c2 // fmla v2.4s, v6.4s, v3.s[0]
-	WORD $0x3dc01068 // ldr q8, [x3, #64]
 	WORD $0x4fa310e0 // fmla v0.4s, v7.4s, v3.s[1]
-	WORD $0x3dc01469 // ldr q9, [x3, #80]
+	WORD $0xad432c6a // ldp q10, q11, [x3, #96]
 	WORD $0x4fa31101 // fmla v1.4s, v8.4s, v3.s[1]
-	WORD $0x3dc0186a // ldr q10, [x3, #96]
 	WORD $0x4fa31122 // fmla v2.4s, v9.4s, v3.s[1]
-	WORD $0x3dc01c6b // ldr q11, [x3, #112]
+	WORD $0xad44346c // ldp q12, q13, [x3, #128]
 	WORD $0x4f831940 // fmla v0.4s, v10.4s, v3.s[2]
-	WORD $0x3dc0206c // ldr q12, [x3, #128]
 	WORD $0x4f831961 // fmla v1.4s, v11.4s, v3.s[2]
-	WORD $0x3dc0246d // ldr q13, [x3, #144]
+	WORD $0xad453c6e // ldp q14, q15, [x3, #160]
 	WORD $0x4f831982 // fmla v2.4s, v12.4s, v3.s[2]
-	WORD $0x3dc0286e // ldr q14, [x3, #160]
 	WORD $0x4fa319a0 // fmla v0.4s, v13.4s, v3.s[3]
-	WORD $0x3dc02c6f // ldr q15, [x3, #176]
 	WORD $0x4fa319c1 // fmla v1.4s, v14.4s, v3.s[3]
 	WORD $0x4fa319e2 // fmla v2.4s, v15.4s, v3.s[3]
 	ADD $192, R3
@@ -404,11 +387,10 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0xbc6168e3 // ldr s3, [x7, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
-	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
 	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f831080 // fmla v0.4s, v4.4s, v3.s[0]
 	WORD $0x4f8310a1 // fmla v1.4s, v5.4s, v3.s[0]
 	WORD $0x4f8310c2 // fmla v2.4s, v6.4s, v3.s[0]
 	ADD $48, R3
@@ -427,10 +409,9 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e3 // ld1 {v3.s}[0], [x15], #4
@@ -463,8 +444,7 @@ skip12:
 skip13:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
@@ -480,12 +460,11 @@ skip9:
 	CMP $0, R1
 	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
+	WORD $0x3dc00825 // ldr q5, [x1, #32]
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc00823 // ldr q3, [x1, #32]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 skip15:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -507,8 +486,7 @@ skip16:
 skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
@@ -549,10 +527,8 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -565,37 +541,29 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0x3ce168e4 // ldr q4, [x7, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
+	WORD $0xad422869 // ldp q9, q10, [x3, #64]
 	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
-	WORD $0x3dc01069 // ldr q9, [x3, #64]
 	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
-	WORD $0x3dc0146a // ldr q10, [x3, #80]
+	WORD $0xad43306b // ldp q11, q12, [x3, #96]
 	WORD $0x4fa41120 // fmla v0.4s, v9.4s, v4.s[1]
-	WORD $0x3dc0186b // ldr q11, [x3, #96]
 	WORD $0x4fa41141 // fmla v1.4s, v10.4s, v4.s[1]
-	WORD $0x3dc01c6c // ldr q12, [x3, #112]
+	WORD $0xad44386d // ldp q13, q14, [x3, #128]
 	WORD $0x4fa41162 // fmla v2.4s, v11.4s, v4.s[1]
-	WORD $0x3dc0206d // ldr q13, [x3, #128]
 	WORD $0x4fa41183 // fmla v3.4s, v12.4s, v4.s[1]
-	WORD $0x3dc0246e // ldr q14, [x3, #144]
+	WORD $0xad45406f // ldp q15, q16, [x3, #160]
 	WORD $0x4f8419a0 // fmla v0.4s, v13.4s, v4.s[2]
-	WORD $0x3dc0286f // ldr q15, [x3, #160]
 	WORD $0x4f8419c1 // fmla v1.4s, v14.4s, v4.s[2]
-	WORD $0x3dc02c70 // ldr q16, [x3, #176]
+	WORD $0xad464871 // ldp q17, q18, [x3, #192]
 	WORD $0x4f8419e2 // fmla v2.4s, v15.4s, v4.s[2]
-	WORD $0x3dc03071 // ldr q17, [x3, #192]
 	WORD $0x4f841a03 // fmla v3.4s, v16.4s, v4.s[2]
-	WORD $0x3dc03472 // ldr q18, [x3, #208]
+	WORD $0xad475073 // ldp q19, q20, [x3, #224]
 	WORD $0x4fa41a20 // fmla v0.4s, v17.4s, v4.s[3]
-	WORD $0x3dc03873 // ldr q19, [x3, #224]
 	WORD $0x4fa41a41 // fmla v1.4s, v18.4s, v4.s[3]
-	WORD $0x3dc03c74 // ldr q20, [x3, #240]
 	WORD $0x4fa41a62 // fmla v2.4s, v19.4s, v4.s[3]
 	WORD $0x4fa41a83 // fmla v3.4s, v20.4s, v4.s[3]
 	ADD $256, R3
@@ -608,13 +576,11 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00065 // ldr q5, [x3, #0]
+	WORD $0xad401865 // ldp q5, q6, [x3, #0]
 	WORD $0xbc6168e4 // ldr s4, [x7, x1]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
+	WORD $0xad412067 // ldp q7, q8, [x3, #32]
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	WORD $0x3dc00867 // ldr q7, [x3, #32]
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
-	WORD $0x3dc00c68 // ldr q8, [x3, #48]
 	WORD $0x4f8410e2 // fmla v2.4s, v7.4s, v4.s[0]
 	WORD $0x4f841103 // fmla v3.4s, v8.4s, v4.s[0]
 	ADD $64, R3
@@ -633,12 +599,11 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0x3dc00826 // ldr q6, [x1, #32]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc00824 // ldr q4, [x1, #32]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e4 // ld1 {v4.s}[0], [x15], #4
@@ -673,8 +638,7 @@ skip12:
 skip13:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
@@ -691,14 +655,12 @@ skip9:
 	CMP $0, R1
 	BEQ skip15
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc00824 // ldr q4, [x1, #32]
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00c24 // ldr q4, [x1, #48]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 skip15:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -722,10 +684,8 @@ skip16:
 skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -784,16 +744,14 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x3ce168e2 // ldr q2, [x7, x1]
 	WORD $0x3ce16903 // ldr q3, [x8, x1]
-	WORD $0x3dc00465 // ldr q5, [x3, #16]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
 	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
 	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
 	WORD $0x4fa210a0 // fmla v0.4s, v5.4s, v2.s[1]
 	WORD $0x4fa310a1 // fmla v1.4s, v5.4s, v3.s[1]
-	WORD $0x3dc00c67 // ldr q7, [x3, #48]
 	WORD $0x4f8218c0 // fmla v0.4s, v6.4s, v2.s[2]
 	WORD $0x4f8318c1 // fmla v1.4s, v6.4s, v3.s[2]
 	WORD $0x4fa218e0 // fmla v0.4s, v7.4s, v2.s[3]
@@ -967,10 +925,8 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00022 // ldr q2, [x1, #0]
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad400c22 // ldp q2, q3, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -983,28 +939,24 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x3ce168e4 // ldr q4, [x7, x1]
 	WORD $0x3ce16905 // ldr q5, [x8, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0xad412468 // ldp q8, q9, [x3, #32]
 	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
 	WORD $0x4f8510e3 // fmla v3.4s, v7.4s, v5.s[0]
-	WORD $0x3dc00c69 // ldr q9, [x3, #48]
+	WORD $0xad422c6a // ldp q10, q11, [x3, #64]
 	WORD $0x4fa41100 // fmla v0.4s, v8.4s, v4.s[1]
 	WORD $0x4fa51102 // fmla v2.4s, v8.4s, v5.s[1]
-	WORD $0x3dc0106a // ldr q10, [x3, #64]
 	WORD $0x4fa41121 // fmla v1.4s, v9.4s, v4.s[1]
 	WORD $0x4fa51123 // fmla v3.4s, v9.4s, v5.s[1]
-	WORD $0x3dc0146b // ldr q11, [x3, #80]
+	WORD $0xad43346c // ldp q12, q13, [x3, #96]
 	WORD $0x4f841940 // fmla v0.4s, v10.4s, v4.s[2]
 	WORD $0x4f851942 // fmla v2.4s, v10.4s, v5.s[2]
-	WORD $0x3dc0186c // ldr q12, [x3, #96]
 	WORD $0x4f841961 // fmla v1.4s, v11.4s, v4.s[2]
 	WORD $0x4f851963 // fmla v3.4s, v11.4s, v5.s[2]
-	WORD $0x3dc01c6d // ldr q13, [x3, #112]
 	WORD $0x4fa41980 // fmla v0.4s, v12.4s, v4.s[3]
 	WORD $0x4fa51982 // fmla v2.4s, v12.4s, v5.s[3]
 	WORD $0x4fa419a1 // fmla v1.4s, v13.4s, v4.s[3]
@@ -1019,10 +971,9 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0xbc6168e4 // ldr s4, [x7, x1]
 	WORD $0xbc616905 // ldr s5, [x8, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
 	WORD $0x4f8410e1 // fmla v1.4s, v7.4s, v4.s[0]
@@ -1120,15 +1071,13 @@ skip9:
 	CMP $0, R1
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	ADD R2, R1
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -1152,11 +1101,9 @@ skip18:
 skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xad000c22 // stp q2, q3, [x1, #0]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -1201,11 +1148,9 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
 	WORD $0x3dc00825 // ldr q5, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
@@ -1219,40 +1164,34 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x3ce168e6 // ldr q6, [x7, x1]
 	WORD $0x3ce16907 // ldr q7, [x8, x1]
-	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0xad412c6a // ldp q10, q11, [x3, #32]
 	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
 	WORD $0x4f871124 // fmla v4.4s, v9.4s, v7.s[0]
-	WORD $0x3dc00c6b // ldr q11, [x3, #48]
+	WORD $0xad42346c // ldp q12, q13, [x3, #64]
 	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
 	WORD $0x4f871145 // fmla v5.4s, v10.4s, v7.s[0]
-	WORD $0x3dc0106c // ldr q12, [x3, #64]
 	WORD $0x4fa61160 // fmla v0.4s, v11.4s, v6.s[1]
 	WORD $0x4fa71163 // fmla v3.4s, v11.4s, v7.s[1]
-	WORD $0x3dc0146d // ldr q13, [x3, #80]
+	WORD $0xad433c6e // ldp q14, q15, [x3, #96]
 	WORD $0x4fa61181 // fmla v1.4s, v12.4s, v6.s[1]
 	WORD $0x4fa71184 // fmla v4.4s, v12.4s, v7.s[1]
-	WORD $0x3dc0186e // ldr q14, [x3, #96]
 	WORD $0x4fa611a2 // fmla v2.4s, v13.4s, v6.s[1]
 	WORD $0x4fa711a5 // fmla v5.4s, v13.4s, v7.s[1]
-	WORD $0x3dc01c6f // ldr q15, [x3, #112]
+	WORD $0xad444470 // ldp q16, q17, [x3, #128]
 	WORD $0x4f8619c0 // fmla v0.4s, v14.4s, v6.s[2]
 	WORD $0x4f8719c3 // fmla v3.4s, v14.4s, v7.s[2]
-	WORD $0x3dc02070 // ldr q16, [x3, #128]
 	WORD $0x4f8619e1 // fmla v1.4s, v15.4s, v6.s[2]
 	WORD $0x4f8719e4 // fmla v4.4s, v15.4s, v7.s[2]
-	WORD $0x3dc02471 // ldr q17, [x3, #144]
+	WORD $0xad454c72 // ldp q18, q19, [x3, #160]
 	WORD $0x4f861a02 // fmla v2.4s, v16.4s, v6.s[2]
 	WORD $0x4f871a05 // fmla v5.4s, v16.4s, v7.s[2]
-	WORD $0x3dc02872 // ldr q18, [x3, #160]
 	WORD $0x4fa61a20 // fmla v0.4s, v17.4s, v6.s[3]
 	WORD $0x4fa71a23 // fmla v3.4s, v17.4s, v7.s[3]
-	WORD $0x3dc02c73 // ldr q19, [x3, #176]
 	WORD $0x4fa61a41 // fmla v1.4s, v18.4s, v6.s[3]
 	WORD $0x4fa71a44 // fmla v4.4s, v18.4s, v7.s[3]
 	WORD $0x4fa61a62 // fmla v2.4s, v19.4s, v6.s[3]
@@ -1267,13 +1206,12 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0xbc6168e6 // ldr s6, [x7, x1]
 	WORD $0xbc616907 // ldr s7, [x8, x1]
-	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x4f861100 // fmla v0.4s, v8.4s, v6.s[0]
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x4f861121 // fmla v1.4s, v9.4s, v6.s[0]
 	WORD $0x4f871124 // fmla v4.4s, v9.4s, v7.s[0]
 	WORD $0x4f861142 // fmla v2.4s, v10.4s, v6.s[0]
@@ -1294,10 +1232,9 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
@@ -1310,10 +1247,9 @@ skip6:
 lanes11:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	ADD R2, R1
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x6f00e406 // movi v6.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e6 // ld1 {v6.s}[0], [x15], #4
@@ -1352,8 +1288,7 @@ skip13:
 skip14:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
@@ -1364,8 +1299,7 @@ skip14:
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes15:
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
@@ -1381,19 +1315,17 @@ skip9:
 	CMP $0, R1
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
+	WORD $0x3dc00828 // ldr q8, [x1, #32]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	ADD R2, R1
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
+	WORD $0x3dc00828 // ldr q8, [x1, #32]
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -1421,12 +1353,10 @@ skip18:
 skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	WORD $0x3d800825 // str q5, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
@@ -1472,14 +1402,10 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x3dc00c27 // ldr q7, [x1, #48]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -1492,52 +1418,44 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x3ce168e8 // ldr q8, [x7, x1]
 	WORD $0x3ce16909 // ldr q9, [x8, x1]
-	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0xad41346c // ldp q12, q13, [x3, #32]
 	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
 	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x3dc0086c // ldr q12, [x3, #32]
 	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
 	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
-	WORD $0x3dc00c6d // ldr q13, [x3, #48]
+	WORD $0xad423c6e // ldp q14, q15, [x3, #64]
 	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
 	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
-	WORD $0x3dc0106e // ldr q14, [x3, #64]
 	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
 	WORD $0x4f8911a7 // fmla v7.4s, v13.4s, v9.s[0]
-	WORD $0x3dc0146f // ldr q15, [x3, #80]
+	WORD $0xad434470 // ldp q16, q17, [x3, #96]
 	WORD $0x4fa811c0 // fmla v0.4s, v14.4s, v8.s[1]
 	WORD $0x4fa911c4 // fmla v4.4s, v14.4s, v9.s[1]
-	WORD $0x3dc01870 // ldr q16, [x3, #96]
 	WORD $0x4fa811e1 // fmla v1.4s, v15.4s, v8.s[1]
 	WORD $0x4fa911e5 // fmla v5.4s, v15.4s, v9.s[1]
-	WORD $0x3dc01c71 // ldr q17, [x3, #112]
+	WORD $0xad444c72 // ldp q18, q19, [x3, #128]
 	WORD $0x4fa81202 // fmla v2.4s, v16.4s, v8.s[1]
 	WORD $0x4fa91206 // fmla v6.4s, v16.4s, v9.s[1]
-	WORD $0x3dc02072 // ldr q18, [x3, #128]
 	WORD $0x4fa81223 // fmla v3.4s, v17.4s, v8.s[1]
 	WORD $0x4fa91227 // fmla v7.4s, v17.4s, v9.s[1]
-	WORD $0x3dc02473 // ldr q19, [x3, #144]
+	WORD $0xad455474 // ldp q20, q21, [x3, #160]
 	WORD $0x4f881a40 // fmla v0.4s, v18.4s, v8.s[2]
 	WORD $0x4f891a44 // fmla v4.4s, v18.4s, v9.s[2]
-	WORD $0x3dc02874 // ldr q20, [x3, #160]
 	WORD $0x4f881a61 // fmla v1.4s, v19.4s, v8.s[2]
 	WORD $0x4f891a65 // fmla v5.4s, v19.4s, v9.s[2]
-	WORD $0x3dc02c75 // ldr q21, [x3, #176]
+	WORD $0xad465c76 // ldp q22, q23, [x3, #192]
 	WORD $0x4f881a82 // fmla v2.4s, v20.4s, v8.s[2]
 	WORD $0x4f891a86 // fmla v6.4s, v20.4s, v9.s[2]
-	WORD $0x3dc03076 // ldr q22, [x3, #192]
 	WORD $0x4f881aa3 // fmla v3.4s, v21.4s, v8.s[2]
 	WORD $0x4f891aa7 // fmla v7.4s, v21.4s, v9.s[2]
-	WORD $0x3dc03477 // ldr q23, [x3, #208]
+	WORD $0xad476478 // ldp q24, q25, [x3, #224]
 	WORD $0x4fa81ac0 // fmla v0.4s, v22.4s, v8.s[3]
 	WORD $0x4fa91ac4 // fmla v4.4s, v22.4s, v9.s[3]
-	WORD $0x3dc03878 // ldr q24, [x3, #224]
 	WORD $0x4fa81ae1 // fmla v1.4s, v23.4s, v8.s[3]
 	WORD $0x4fa91ae5 // fmla v5.4s, v23.4s, v9.s[3]
-	WORD $0x3dc03c79 // ldr q25, [x3, #240]
 	WORD $0x4fa81b02 // fmla v2.4s, v24.4s, v8.s[3]
 	WORD $0x4fa91b06 // fmla v6.4s, v24.4s, v9.s[3]
 	WORD $0x4fa81b23 // fmla v3.4s, v25.4s, v8.s[3]
@@ -1552,16 +1470,14 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0xbc6168e8 // ldr s8, [x7, x1]
 	WORD $0xbc616909 // ldr s9, [x8, x1]
-	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0xad41346c // ldp q12, q13, [x3, #32]
 	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
 	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x3dc0086c // ldr q12, [x3, #32]
 	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
 	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
-	WORD $0x3dc00c6d // ldr q13, [x3, #48]
 	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
 	WORD $0x4f891186 // fmla v6.4s, v12.4s, v9.s[0]
 	WORD $0x4f8811a3 // fmla v3.4s, v13.4s, v8.s[0]
@@ -1582,12 +1498,11 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0x3dc0082a // ldr q10, [x1, #32]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
@@ -1600,12 +1515,11 @@ skip6:
 lanes11:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	ADD R2, R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0x3dc0082a // ldr q10, [x1, #32]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x6f00e408 // movi v8.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81e8 // ld1 {v8.s}[0], [x15], #4
@@ -1648,8 +1562,7 @@ skip13:
 skip14:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
@@ -1661,8 +1574,7 @@ skip14:
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes15:
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	WORD $0x3d800826 // str q6, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
@@ -1679,23 +1591,19 @@ skip9:
 	CMP $0, R1
 	BEQ skip17
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00c28 // ldr q8, [x1, #48]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00c28 // ldr q8, [x1, #48]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 skip17:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -1727,15 +1635,11 @@ skip18:
 skip19:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
-	WORD $0x3d800826 // str q6, [x1, #32]
-	WORD $0x3d800c27 // str q7, [x1, #48]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -1800,19 +1704,17 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x3ce168e3 // ldr q3, [x7, x1]
 	WORD $0x3ce16904 // ldr q4, [x8, x1]
 	WORD $0x3ce16925 // ldr q5, [x9, x1]
-	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0xad412468 // ldp q8, q9, [x3, #32]
 	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
 	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
-	WORD $0x3dc00868 // ldr q8, [x3, #32]
 	WORD $0x4fa310e0 // fmla v0.4s, v7.4s, v3.s[1]
 	WORD $0x4fa410e1 // fmla v1.4s, v7.4s, v4.s[1]
 	WORD $0x4fa510e2 // fmla v2.4s, v7.4s, v5.s[1]
-	WORD $0x3dc00c69 // ldr q9, [x3, #48]
 	WORD $0x4f831900 // fmla v0.4s, v8.4s, v3.s[2]
 	WORD $0x4f841901 // fmla v1.4s, v8.4s, v4.s[2]
 	WORD $0x4f851902 // fmla v2.4s, v8.4s, v5.s[2]
@@ -2026,12 +1928,9 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00022 // ldr q2, [x1, #0]
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad400c22 // ldp q2, q3, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -2044,35 +1943,31 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0xad402869 // ldp q9, q10, [x3, #0]
 	WORD $0x3ce168e6 // ldr q6, [x7, x1]
 	WORD $0x3ce16907 // ldr q7, [x8, x1]
 	WORD $0x3ce16928 // ldr q8, [x9, x1]
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
+	WORD $0xad41306b // ldp q11, q12, [x3, #32]
 	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
 	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
 	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
-	WORD $0x3dc0086b // ldr q11, [x3, #32]
 	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
 	WORD $0x4f871143 // fmla v3.4s, v10.4s, v7.s[0]
 	WORD $0x4f881145 // fmla v5.4s, v10.4s, v8.s[0]
-	WORD $0x3dc00c6c // ldr q12, [x3, #48]
+	WORD $0xad42386d // ldp q13, q14, [x3, #64]
 	WORD $0x4fa61160 // fmla v0.4s, v11.4s, v6.s[1]
 	WORD $0x4fa71162 // fmla v2.4s, v11.4s, v7.s[1]
 	WORD $0x4fa81164 // fmla v4.4s, v11.4s, v8.s[1]
-	WORD $0x3dc0106d // ldr q13, [x3, #64]
 	WORD $0x4fa61181 // fmla v1.4s, v12.4s, v6.s[1]
 	WORD $0x4fa71183 // fmla v3.4s, v12.4s, v7.s[1]
 	WORD $0x4fa81185 // fmla v5.4s, v12.4s, v8.s[1]
-	WORD $0x3dc0146e // ldr q14, [x3, #80]
+	WORD $0xad43406f // ldp q15, q16, [x3, #96]
 	WORD $0x4f8619a0 // fmla v0.4s, v13.4s, v6.s[2]
 	WORD $0x4f8719a2 // fmla v2.4s, v13.4s, v7.s[2]
 	WORD $0x4f8819a4 // fmla v4.4s, v13.4s, v8.s[2]
-	WORD $0x3dc0186f // ldr q15, [x3, #96]
 	WORD $0x4f8619c1 // fmla v1.4s, v14.4s, v6.s[2]
 	WORD $0x4f8719c3 // fmla v3.4s, v14.4s, v7.s[2]
 	WORD $0x4f8819c5 // fmla v5.4s, v14.4s, v8.s[2]
-	WORD $0x3dc01c70 // ldr q16, [x3, #112]
 	WORD $0x4fa619e0 // fmla v0.4s, v15.4s, v6.s[3]
 	WORD $0x4fa719e2 // fmla v2.4s, v15.4s, v7.s[3]
 	WORD $0x4fa819e4 // fmla v4.4s, v15.4s, v8.s[3]
@@ -2089,11 +1984,10 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00069 // ldr q9, [x3, #0]
+	WORD $0xad402869 // ldp q9, q10, [x3, #0]
 	WORD $0xbc6168e6 // ldr s6, [x7, x1]
 	WORD $0xbc616907 // ldr s7, [x8, x1]
 	WORD $0xbc616928 // ldr s8, [x9, x1]
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
 	WORD $0x4f861120 // fmla v0.4s, v9.4s, v6.s[0]
 	WORD $0x4f871122 // fmla v2.4s, v9.4s, v7.s[0]
 	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
@@ -2222,20 +2116,17 @@ skip9:
 	CMP $0, R1
 	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	ADD R2, R1
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R2, R1
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc00426 // ldr q6, [x1, #16]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 skip19:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -2263,14 +2154,11 @@ skip20:
 skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xad000c22 // stp q2, q3, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -2320,14 +2208,11 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
 	WORD $0x3dc00825 // ldr q5, [x1, #32]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x3dc00828 // ldr q8, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
@@ -2341,51 +2226,45 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x3ce168e9 // ldr q9, [x7, x1]
 	WORD $0x3ce1690a // ldr q10, [x8, x1]
 	WORD $0x3ce1692b // ldr q11, [x9, x1]
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0xad413c6e // ldp q14, q15, [x3, #32]
 	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
 	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x4f8911a1 // fmla v1.4s, v13.4s, v9.s[0]
 	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
 	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
-	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	WORD $0xad424470 // ldp q16, q17, [x3, #64]
 	WORD $0x4f8911c2 // fmla v2.4s, v14.4s, v9.s[0]
 	WORD $0x4f8a11c5 // fmla v5.4s, v14.4s, v10.s[0]
 	WORD $0x4f8b11c8 // fmla v8.4s, v14.4s, v11.s[0]
-	WORD $0x3dc01070 // ldr q16, [x3, #64]
 	WORD $0x4fa911e0 // fmla v0.4s, v15.4s, v9.s[1]
 	WORD $0x4faa11e3 // fmla v3.4s, v15.4s, v10.s[1]
 	WORD $0x4fab11e6 // fmla v6.4s, v15.4s, v11.s[1]
-	WORD $0x3dc01471 // ldr q17, [x3, #80]
+	WORD $0xad434c72 // ldp q18, q19, [x3, #96]
 	WORD $0x4fa91201 // fmla v1.4s, v16.4s, v9.s[1]
 	WORD $0x4faa1204 // fmla v4.4s, v16.4s, v10.s[1]
 	WORD $0x4fab1207 // fmla v7.4s, v16.4s, v11.s[1]
-	WORD $0x3dc01872 // ldr q18, [x3, #96]
 	WORD $0x4fa91222 // fmla v2.4s, v17.4s, v9.s[1]
 	WORD $0x4faa1225 // fmla v5.4s, v17.4s, v10.s[1]
 	WORD $0x4fab1228 // fmla v8.4s, v17.4s, v11.s[1]
-	WORD $0x3dc01c73 // ldr q19, [x3, #112]
+	WORD $0xad445474 // ldp q20, q21, [x3, #128]
 	WORD $0x4f891a40 // fmla v0.4s, v18.4s, v9.s[2]
 	WORD $0x4f8a1a43 // fmla v3.4s, v18.4s, v10.s[2]
 	WORD $0x4f8b1a46 // fmla v6.4s, v18.4s, v11.s[2]
-	WORD $0x3dc02074 // ldr q20, [x3, #128]
 	WORD $0x4f891a61 // fmla v1.4s, v19.4s, v9.s[2]
 	WORD $0x4f8a1a64 // fmla v4.4s, v19.4s, v10.s[2]
 	WORD $0x4f8b1a67 // fmla v7.4s, v19.4s, v11.s[2]
-	WORD $0x3dc02475 // ldr q21, [x3, #144]
+	WORD $0xad455c76 // ldp q22, q23, [x3, #160]
 	WORD $0x4f891a82 // fmla v2.4s, v20.4s, v9.s[2]
 	WORD $0x4f8a1a85 // fmla v5.4s, v20.4s, v10.s[2]
 	WORD $0x4f8b1a88 // fmla v8.4s, v20.4s, v11.s[2]
-	WORD $0x3dc02876 // ldr q22, [x3, #160]
 	WORD $0x4fa91aa0 // fmla v0.4s, v21.4s, v9.s[3]
 	WORD $0x4faa1aa3 // fmla v3.4s, v21.4s, v10.s[3]
 	WORD $0x4fab1aa6 // fmla v6.4s, v21.4s, v11.s[3]
-	WORD $0x3dc02c77 // ldr q23, [x3, #176]
 	WORD $0x4fa91ac1 // fmla v1.4s, v22.4s, v9.s[3]
 	WORD $0x4faa1ac4 // fmla v4.4s, v22.4s, v10.s[3]
 	WORD $0x4fab1ac7 // fmla v7.4s, v22.4s, v11.s[3]
@@ -2402,15 +2281,14 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0xbc6168e9 // ldr s9, [x7, x1]
 	WORD $0xbc61690a // ldr s10, [x8, x1]
 	WORD $0xbc61692b // ldr s11, [x9, x1]
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x4f891180 // fmla v0.4s, v12.4s, v9.s[0]
 	WORD $0x4f8a1183 // fmla v3.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x4f8911a1 // fmla v1.4s, v13.4s, v9.s[0]
 	WORD $0x4f8a11a4 // fmla v4.4s, v13.4s, v10.s[0]
 	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
@@ -2433,10 +2311,9 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
 	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
@@ -2449,10 +2326,9 @@ skip6:
 lanes11:
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	ADD R2, R1
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
 	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
@@ -2465,10 +2341,9 @@ lanes11:
 lanes12:
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R1
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
 	WORD $0x6f00e409 // movi v9.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81e9 // ld1 {v9.s}[0], [x15], #4
@@ -2513,8 +2388,7 @@ skip14:
 skip15:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
@@ -2525,8 +2399,7 @@ skip15:
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes16:
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
@@ -2537,8 +2410,7 @@ lanes16:
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
 lanes17:
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
@@ -2554,26 +2426,23 @@ skip9:
 	CMP $0, R1
 	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
+	WORD $0x3dc0082b // ldr q11, [x1, #32]
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	WORD $0x3dc00829 // ldr q9, [x1, #32]
-	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	WORD $0x4e2bd442 // fadd v2.4s, v2.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
+	WORD $0x3dc0082b // ldr q11, [x1, #32]
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	WORD $0x3dc00829 // ldr q9, [x1, #32]
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
+	WORD $0x3dc0082b // ldr q11, [x1, #32]
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
-	WORD $0x3dc00829 // ldr q9, [x1, #32]
-	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
 skip19:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -2607,16 +2476,13 @@ skip20:
 skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	WORD $0x3d800825 // str q5, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	WORD $0x3d800828 // str q8, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
@@ -2667,18 +2533,12 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x3dc00c27 // ldr q7, [x1, #48]
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -2691,67 +2551,59 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0xad40406f // ldp q15, q16, [x3, #0]
 	WORD $0x3ce168ec // ldr q12, [x7, x1]
 	WORD $0x3ce1690d // ldr q13, [x8, x1]
 	WORD $0x3ce1692e // ldr q14, [x9, x1]
-	WORD $0x3dc00470 // ldr q16, [x3, #16]
+	WORD $0xad414871 // ldp q17, q18, [x3, #32]
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	WORD $0x3dc00871 // ldr q17, [x3, #32]
 	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
 	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	WORD $0x3dc00c72 // ldr q18, [x3, #48]
+	WORD $0xad425073 // ldp q19, q20, [x3, #64]
 	WORD $0x4f8c1222 // fmla v2.4s, v17.4s, v12.s[0]
 	WORD $0x4f8d1226 // fmla v6.4s, v17.4s, v13.s[0]
 	WORD $0x4f8e122a // fmla v10.4s, v17.4s, v14.s[0]
-	WORD $0x3dc01073 // ldr q19, [x3, #64]
 	WORD $0x4f8c1243 // fmla v3.4s, v18.4s, v12.s[0]
 	WORD $0x4f8d1247 // fmla v7.4s, v18.4s, v13.s[0]
 	WORD $0x4f8e124b // fmla v11.4s, v18.4s, v14.s[0]
-	WORD $0x3dc01474 // ldr q20, [x3, #80]
+	WORD $0xad435875 // ldp q21, q22, [x3, #96]
 	WORD $0x4fac1260 // fmla v0.4s, v19.4s, v12.s[1]
 	WORD $0x4fad1264 // fmla v4.4s, v19.4s, v13.s[1]
 	WORD $0x4fae1268 // fmla v8.4s, v19.4s, v14.s[1]
-	WORD $0x3dc01875 // ldr q21, [x3, #96]
 	WORD $0x4fac1281 // fmla v1.4s, v20.4s, v12.s[1]
 	WORD $0x4fad1285 // fmla v5.4s, v20.4s, v13.s[1]
 	WORD $0x4fae1289 // fmla v9.4s, v20.4s, v14.s[1]
-	WORD $0x3dc01c76 // ldr q22, [x3, #112]
+	WORD $0xad446077 // ldp q23, q24, [x3, #128]
 	WORD $0x4fac12a2 // fmla v2.4s, v21.4s, v12.s[1]
 	WORD $0x4fad12a6 // fmla v6.4s, v21.4s, v13.s[1]
 	WORD $0x4fae12aa // fmla v10.4s, v21.4s, v14.s[1]
-	WORD $0x3dc02077 // ldr q23, [x3, #128]
 	WORD $0x4fac12c3 // fmla v3.4s, v22.4s, v12.s[1]
 	WORD $0x4fad12c7 // fmla v7.4s, v22.4s, v13.s[1]
 	WORD $0x4fae12cb // fmla v11.4s, v22.4s, v14.s[1]
-	WORD $0x3dc02478 // ldr q24, [x3, #144]
+	WORD $0xad456879 // ldp q25, q26, [x3, #160]
 	WORD $0x4f8c1ae0 // fmla v0.4s, v23.4s, v12.s[2]
 	WORD $0x4f8d1ae4 // fmla v4.4s, v23.4s, v13.s[2]
 	WORD $0x4f8e1ae8 // fmla v8.4s, v23.4s, v14.s[2]
-	WORD $0x3dc02879 // ldr q25, [x3, #160]
 	WORD $0x4f8c1b01 // fmla v1.4s, v24.4s, v12.s[2]
 	WORD $0x4f8d1b05 // fmla v5.4s, v24.4s, v13.s[2]
 	WORD $0x4f8e1b09 // fmla v9.4s, v24.4s, v14.s[2]
-	WORD $0x3dc02c7a // ldr q26, [x3, #176]
+	WORD $0xad46707b // ldp q27, q28, [x3, #192]
 	WORD $0x4f8c1b22 // fmla v2.4s, v25.4s, v12.s[2]
 	WORD $0x4f8d1b26 // fmla v6.4s, v25.4s, v13.s[2]
 	WORD $0x4f8e1b2a // fmla v10.4s, v25.4s, v14.s[2]
-	WORD $0x3dc0307b // ldr q27, [x3, #192]
 	WORD $0x4f8c1b43 // fmla v3.4s, v26.4s, v12.s[2]
 	WORD $0x4f8d1b47 // fmla v7.4s, v26.4s, v13.s[2]
 	WORD $0x4f8e1b4b // fmla v11.4s, v26.4s, v14.s[2]
-	WORD $0x3dc0347c // ldr q28, [x3, #208]
+	WORD $0xad47787d // ldp q29, q30, [x3, #224]
 	WORD $0x4fac1b60 // fmla v0.4s, v27.4s, v12.s[3]
 	WORD $0x4fad1b64 // fmla v4.4s, v27.4s, v13.s[3]
 	WORD $0x4fae1b68 // fmla v8.4s, v27.4s, v14.s[3]
-	WORD $0x3dc0387d // ldr q29, [x3, #224]
 	WORD $0x4fac1b81 // fmla v1.4s, v28.4s, v12.s[3]
 	WORD $0x4fad1b85 // fmla v5.4s, v28.4s, v13.s[3]
 	WORD $0x4fae1b89 // fmla v9.4s, v28.4s, v14.s[3]
-	WORD $0x3dc03c7e // ldr q30, [x3, #240]
 	WORD $0x4fac1ba2 // fmla v2.4s, v29.4s, v12.s[3]
 	WORD $0x4fad1ba6 // fmla v6.4s, v29.4s, v13.s[3]
 	WORD $0x4fae1baa // fmla v10.4s, v29.4s, v14.s[3]
@@ -2768,19 +2620,17 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0xad40406f // ldp q15, q16, [x3, #0]
 	WORD $0xbc6168ec // ldr s12, [x7, x1]
 	WORD $0xbc61690d // ldr s13, [x8, x1]
 	WORD $0xbc61692e // ldr s14, [x9, x1]
-	WORD $0x3dc00470 // ldr q16, [x3, #16]
+	WORD $0xad414871 // ldp q17, q18, [x3, #32]
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	WORD $0x3dc00871 // ldr q17, [x3, #32]
 	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
 	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	WORD $0x3dc00c72 // ldr q18, [x3, #48]
 	WORD $0x4f8c1222 // fmla v2.4s, v17.4s, v12.s[0]
 	WORD $0x4f8d1226 // fmla v6.4s, v17.4s, v13.s[0]
 	WORD $0x4f8e122a // fmla v10.4s, v17.4s, v14.s[0]
@@ -2803,12 +2653,11 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -2821,12 +2670,11 @@ skip6:
 lanes11:
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -2839,12 +2687,11 @@ lanes11:
 lanes12:
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -2895,8 +2742,7 @@ skip14:
 skip15:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
@@ -2908,8 +2754,7 @@ skip15:
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes16:
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	WORD $0x3d800826 // str q6, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
@@ -2921,8 +2766,7 @@ lanes16:
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes17:
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 	WORD $0x3d80082a // str q10, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
@@ -2939,32 +2783,26 @@ skip9:
 	CMP $0, R1
 	BEQ skip19
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x3dc00c2c // ldr q12, [x1, #48]
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
+	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc00c2c // ldr q12, [x1, #48]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
+	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
+	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x3dc00c2c // ldr q12, [x1, #48]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
+	WORD $0x4e2ed54a // fadd v10.4s, v10.4s, v14.4s
+	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 skip19:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -3004,20 +2842,14 @@ skip20:
 skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
-	WORD $0x3d800826 // str q6, [x1, #32]
-	WORD $0x3d800c27 // str q7, [x1, #48]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
-	WORD $0x3d80082a // str q10, [x1, #32]
-	WORD $0x3d800c2b // str q11, [x1, #48]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -3088,22 +2920,20 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x3ce168e4 // ldr q4, [x7, x1]
 	WORD $0x3ce16905 // ldr q5, [x8, x1]
 	WORD $0x3ce16926 // ldr q6, [x9, x1]
 	WORD $0x3ce16947 // ldr q7, [x10, x1]
-	WORD $0x3dc00469 // ldr q9, [x3, #16]
+	WORD $0xad412c6a // ldp q10, q11, [x3, #32]
 	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
 	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
 	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
 	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
-	WORD $0x3dc0086a // ldr q10, [x3, #32]
 	WORD $0x4fa41120 // fmla v0.4s, v9.4s, v4.s[1]
 	WORD $0x4fa51121 // fmla v1.4s, v9.4s, v5.s[1]
 	WORD $0x4fa61122 // fmla v2.4s, v9.4s, v6.s[1]
 	WORD $0x4fa71123 // fmla v3.4s, v9.4s, v7.s[1]
-	WORD $0x3dc00c6b // ldr q11, [x3, #48]
 	WORD $0x4f841940 // fmla v0.4s, v10.4s, v4.s[2]
 	WORD $0x4f851941 // fmla v1.4s, v10.4s, v5.s[2]
 	WORD $0x4f861942 // fmla v2.4s, v10.4s, v6.s[2]
@@ -3357,14 +3187,10 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00022 // ldr q2, [x1, #0]
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad400c22 // ldp q2, q3, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -3377,42 +3203,38 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x3ce168e8 // ldr q8, [x7, x1]
 	WORD $0x3ce16909 // ldr q9, [x8, x1]
 	WORD $0x3ce1692a // ldr q10, [x9, x1]
 	WORD $0x3ce1694b // ldr q11, [x10, x1]
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0xad413c6e // ldp q14, q15, [x3, #32]
 	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
 	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
 	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1186 // fmla v6.4s, v12.4s, v11.s[0]
-	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x4f8811a1 // fmla v1.4s, v13.4s, v8.s[0]
 	WORD $0x4f8911a3 // fmla v3.4s, v13.4s, v9.s[0]
 	WORD $0x4f8a11a5 // fmla v5.4s, v13.4s, v10.s[0]
 	WORD $0x4f8b11a7 // fmla v7.4s, v13.4s, v11.s[0]
-	WORD $0x3dc00c6f // ldr q15, [x3, #48]
+	WORD $0xad424470 // ldp q16, q17, [x3, #64]
 	WORD $0x4fa811c0 // fmla v0.4s, v14.4s, v8.s[1]
 	WORD $0x4fa911c2 // fmla v2.4s, v14.4s, v9.s[1]
 	WORD $0x4faa11c4 // fmla v4.4s, v14.4s, v10.s[1]
 	WORD $0x4fab11c6 // fmla v6.4s, v14.4s, v11.s[1]
-	WORD $0x3dc01070 // ldr q16, [x3, #64]
 	WORD $0x4fa811e1 // fmla v1.4s, v15.4s, v8.s[1]
 	WORD $0x4fa911e3 // fmla v3.4s, v15.4s, v9.s[1]
 	WORD $0x4faa11e5 // fmla v5.4s, v15.4s, v10.s[1]
 	WORD $0x4fab11e7 // fmla v7.4s, v15.4s, v11.s[1]
-	WORD $0x3dc01471 // ldr q17, [x3, #80]
+	WORD $0xad434c72 // ldp q18, q19, [x3, #96]
 	WORD $0x4f881a00 // fmla v0.4s, v16.4s, v8.s[2]
 	WORD $0x4f891a02 // fmla v2.4s, v16.4s, v9.s[2]
 	WORD $0x4f8a1a04 // fmla v4.4s, v16.4s, v10.s[2]
 	WORD $0x4f8b1a06 // fmla v6.4s, v16.4s, v11.s[2]
-	WORD $0x3dc01872 // ldr q18, [x3, #96]
 	WORD $0x4f881a21 // fmla v1.4s, v17.4s, v8.s[2]
 	WORD $0x4f891a23 // fmla v3.4s, v17.4s, v9.s[2]
 	WORD $0x4f8a1a25 // fmla v5.4s, v17.4s, v10.s[2]
 	WORD $0x4f8b1a27 // fmla v7.4s, v17.4s, v11.s[2]
-	WORD $0x3dc01c73 // ldr q19, [x3, #112]
 	WORD $0x4fa81a40 // fmla v0.4s, v18.4s, v8.s[3]
 	WORD $0x4fa91a42 // fmla v2.4s, v18.4s, v9.s[3]
 	WORD $0x4faa1a44 // fmla v4.4s, v18.4s, v10.s[3]
@@ -3431,12 +3253,11 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0xbc6168e8 // ldr s8, [x7, x1]
 	WORD $0xbc616909 // ldr s9, [x8, x1]
 	WORD $0xbc61692a // ldr s10, [x9, x1]
 	WORD $0xbc61694b // ldr s11, [x10, x1]
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
 	WORD $0x4f881180 // fmla v0.4s, v12.4s, v8.s[0]
 	WORD $0x4f891182 // fmla v2.4s, v12.4s, v9.s[0]
 	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
@@ -3596,25 +3417,21 @@ skip9:
 	CMP $0, R1
 	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00428 // ldr q8, [x1, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip21:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -3646,17 +3463,13 @@ skip22:
 skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xad000c22 // stp q2, q3, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -3711,17 +3524,13 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
 	WORD $0x3dc00825 // ldr q5, [x1, #32]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
 	WORD $0x3dc0082b // ldr q11, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
@@ -3735,62 +3544,56 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0xad404470 // ldp q16, q17, [x3, #0]
 	WORD $0x3ce168ec // ldr q12, [x7, x1]
 	WORD $0x3ce1690d // ldr q13, [x8, x1]
 	WORD $0x3ce1692e // ldr q14, [x9, x1]
 	WORD $0x3ce1694f // ldr q15, [x10, x1]
-	WORD $0x3dc00471 // ldr q17, [x3, #16]
+	WORD $0xad414c72 // ldp q18, q19, [x3, #32]
 	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
 	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
 	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
-	WORD $0x3dc00872 // ldr q18, [x3, #32]
 	WORD $0x4f8c1221 // fmla v1.4s, v17.4s, v12.s[0]
 	WORD $0x4f8d1224 // fmla v4.4s, v17.4s, v13.s[0]
 	WORD $0x4f8e1227 // fmla v7.4s, v17.4s, v14.s[0]
 	WORD $0x4f8f122a // fmla v10.4s, v17.4s, v15.s[0]
-	WORD $0x3dc00c73 // ldr q19, [x3, #48]
+	WORD $0xad425474 // ldp q20, q21, [x3, #64]
 	WORD $0x4f8c1242 // fmla v2.4s, v18.4s, v12.s[0]
 	WORD $0x4f8d1245 // fmla v5.4s, v18.4s, v13.s[0]
 	WORD $0x4f8e1248 // fmla v8.4s, v18.4s, v14.s[0]
 	WORD $0x4f8f124b // fmla v11.4s, v18.4s, v15.s[0]
-	WORD $0x3dc01074 // ldr q20, [x3, #64]
 	WORD $0x4fac1260 // fmla v0.4s, v19.4s, v12.s[1]
 	WORD $0x4fad1263 // fmla v3.4s, v19.4s, v13.s[1]
 	WORD $0x4fae1266 // fmla v6.4s, v19.4s, v14.s[1]
 	WORD $0x4faf1269 // fmla v9.4s, v19.4s, v15.s[1]
-	WORD $0x3dc01475 // ldr q21, [x3, #80]
+	WORD $0xad435c76 // ldp q22, q23, [x3, #96]
 	WORD $0x4fac1281 // fmla v1.4s, v20.4s, v12.s[1]
 	WORD $0x4fad1284 // fmla v4.4s, v20.4s, v13.s[1]
 	WORD $0x4fae1287 // fmla v7.4s, v20.4s, v14.s[1]
 	WORD $0x4faf128a // fmla v10.4s, v20.4s, v15.s[1]
-	WORD $0x3dc01876 // ldr q22, [x3, #96]
 	WORD $0x4fac12a2 // fmla v2.4s, v21.4s, v12.s[1]
 	WORD $0x4fad12a5 // fmla v5.4s, v21.4s, v13.s[1]
 	WORD $0x4fae12a8 // fmla v8.4s, v21.4s, v14.s[1]
 	WORD $0x4faf12ab // fmla v11.4s, v21.4s, v15.s[1]
-	WORD $0x3dc01c77 // ldr q23, [x3, #112]
+	WORD $0xad446478 // ldp q24, q25, [x3, #128]
 	WORD $0x4f8c1ac0 // fmla v0.4s, v22.4s, v12.s[2]
 	WORD $0x4f8d1ac3 // fmla v3.4s, v22.4s, v13.s[2]
 	WORD $0x4f8e1ac6 // fmla v6.4s, v22.4s, v14.s[2]
 	WORD $0x4f8f1ac9 // fmla v9.4s, v22.4s, v15.s[2]
-	WORD $0x3dc02078 // ldr q24, [x3, #128]
 	WORD $0x4f8c1ae1 // fmla v1.4s, v23.4s, v12.s[2]
 	WORD $0x4f8d1ae4 // fmla v4.4s, v23.4s, v13.s[2]
 	WORD $0x4f8e1ae7 // fmla v7.4s, v23.4s, v14.s[2]
 	WORD $0x4f8f1aea // fmla v10.4s, v23.4s, v15.s[2]
-	WORD $0x3dc02479 // ldr q25, [x3, #144]
+	WORD $0xad456c7a // ldp q26, q27, [x3, #160]
 	WORD $0x4f8c1b02 // fmla v2.4s, v24.4s, v12.s[2]
 	WORD $0x4f8d1b05 // fmla v5.4s, v24.4s, v13.s[2]
 	WORD $0x4f8e1b08 // fmla v8.4s, v24.4s, v14.s[2]
 	WORD $0x4f8f1b0b // fmla v11.4s, v24.4s, v15.s[2]
-	WORD $0x3dc0287a // ldr q26, [x3, #160]
 	WORD $0x4fac1b20 // fmla v0.4s, v25.4s, v12.s[3]
 	WORD $0x4fad1b23 // fmla v3.4s, v25.4s, v13.s[3]
 	WORD $0x4fae1b26 // fmla v6.4s, v25.4s, v14.s[3]
 	WORD $0x4faf1b29 // fmla v9.4s, v25.4s, v15.s[3]
-	WORD $0x3dc02c7b // ldr q27, [x3, #176]
 	WORD $0x4fac1b41 // fmla v1.4s, v26.4s, v12.s[3]
 	WORD $0x4fad1b44 // fmla v4.4s, v26.4s, v13.s[3]
 	WORD $0x4fae1b47 // fmla v7.4s, v26.4s, v14.s[3]
@@ -3809,17 +3612,16 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00070 // ldr q16, [x3, #0]
+	WORD $0xad404470 // ldp q16, q17, [x3, #0]
 	WORD $0xbc6168ec // ldr s12, [x7, x1]
 	WORD $0xbc61690d // ldr s13, [x8, x1]
 	WORD $0xbc61692e // ldr s14, [x9, x1]
 	WORD $0xbc61694f // ldr s15, [x10, x1]
-	WORD $0x3dc00471 // ldr q17, [x3, #16]
+	WORD $0x3dc00872 // ldr q18, [x3, #32]
 	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1203 // fmla v3.4s, v16.4s, v13.s[0]
 	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
 	WORD $0x4f8f1209 // fmla v9.4s, v16.4s, v15.s[0]
-	WORD $0x3dc00872 // ldr q18, [x3, #32]
 	WORD $0x4f8c1221 // fmla v1.4s, v17.4s, v12.s[0]
 	WORD $0x4f8d1224 // fmla v4.4s, v17.4s, v13.s[0]
 	WORD $0x4f8e1227 // fmla v7.4s, v17.4s, v14.s[0]
@@ -3844,10 +3646,9 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -3860,10 +3661,9 @@ skip6:
 lanes11:
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -3876,10 +3676,9 @@ lanes11:
 lanes12:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -3892,10 +3691,9 @@ lanes12:
 lanes13:
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x6f00e40c // movi v12.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ec // ld1 {v12.s}[0], [x15], #4
@@ -3946,8 +3744,7 @@ skip15:
 skip16:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
@@ -3958,8 +3755,7 @@ skip16:
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes17:
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
@@ -3970,8 +3766,7 @@ lanes17:
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
 lanes18:
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
@@ -3982,8 +3777,7 @@ lanes18:
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
 lanes19:
 	ADD R2, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0xad002829 // stp q9, q10, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
@@ -3999,33 +3793,29 @@ skip9:
 	CMP $0, R1
 	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
+	WORD $0x4e2ed442 // fadd v2.4s, v2.4s, v14.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd484 // fadd v4.4s, v4.4s, v13.4s
+	WORD $0x4e2ed4a5 // fadd v5.4s, v5.4s, v14.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
+	WORD $0x4e2ed508 // fadd v8.4s, v8.4s, v14.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x3dc0082c // ldr q12, [x1, #32]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
+	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 skip21:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -4065,20 +3855,16 @@ skip22:
 skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	WORD $0x3d800825 // str q5, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	WORD $0x3d800828 // str q8, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0xad002829 // stp q9, q10, [x1, #0]
 	WORD $0x3d80082b // str q11, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
@@ -4134,22 +3920,14 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x3dc00c27 // ldr q7, [x1, #48]
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -4162,82 +3940,74 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0xad405474 // ldp q20, q21, [x3, #0]
 	WORD $0x3ce168f0 // ldr q16, [x7, x1]
 	WORD $0x3ce16911 // ldr q17, [x8, x1]
 	WORD $0x3ce16932 // ldr q18, [x9, x1]
 	WORD $0x3ce16953 // ldr q19, [x10, x1]
-	WORD $0x3dc00475 // ldr q21, [x3, #16]
+	WORD $0xad415c76 // ldp q22, q23, [x3, #32]
 	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
 	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
 	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	WORD $0x3dc00876 // ldr q22, [x3, #32]
 	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
 	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
 	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
 	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	WORD $0x3dc00c77 // ldr q23, [x3, #48]
+	WORD $0xad426478 // ldp q24, q25, [x3, #64]
 	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
 	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
 	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
 	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
-	WORD $0x3dc01078 // ldr q24, [x3, #64]
 	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
 	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
 	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
 	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
-	WORD $0x3dc01479 // ldr q25, [x3, #80]
+	WORD $0xad436c7a // ldp q26, q27, [x3, #96]
 	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
 	WORD $0x4fb11304 // fmla v4.4s, v24.4s, v17.s[1]
 	WORD $0x4fb21308 // fmla v8.4s, v24.4s, v18.s[1]
 	WORD $0x4fb3130c // fmla v12.4s, v24.4s, v19.s[1]
-	WORD $0x3dc0187a // ldr q26, [x3, #96]
 	WORD $0x4fb01321 // fmla v1.4s, v25.4s, v16.s[1]
 	WORD $0x4fb11325 // fmla v5.4s, v25.4s, v17.s[1]
 	WORD $0x4fb21329 // fmla v9.4s, v25.4s, v18.s[1]
 	WORD $0x4fb3132d // fmla v13.4s, v25.4s, v19.s[1]
-	WORD $0x3dc01c7b // ldr q27, [x3, #112]
+	WORD $0xad44747c // ldp q28, q29, [x3, #128]
 	WORD $0x4fb01342 // fmla v2.4s, v26.4s, v16.s[1]
 	WORD $0x4fb11346 // fmla v6.4s, v26.4s, v17.s[1]
 	WORD $0x4fb2134a // fmla v10.4s, v26.4s, v18.s[1]
 	WORD $0x4fb3134e // fmla v14.4s, v26.4s, v19.s[1]
-	WORD $0x3dc0207c // ldr q28, [x3, #128]
 	WORD $0x4fb01363 // fmla v3.4s, v27.4s, v16.s[1]
 	WORD $0x4fb11367 // fmla v7.4s, v27.4s, v17.s[1]
 	WORD $0x4fb2136b // fmla v11.4s, v27.4s, v18.s[1]
 	WORD $0x4fb3136f // fmla v15.4s, v27.4s, v19.s[1]
-	WORD $0x3dc0247d // ldr q29, [x3, #144]
+	WORD $0xad457c7e // ldp q30, q31, [x3, #160]
 	WORD $0x4f901b80 // fmla v0.4s, v28.4s, v16.s[2]
 	WORD $0x4f911b84 // fmla v4.4s, v28.4s, v17.s[2]
 	WORD $0x4f921b88 // fmla v8.4s, v28.4s, v18.s[2]
 	WORD $0x4f931b8c // fmla v12.4s, v28.4s, v19.s[2]
-	WORD $0x3dc0287e // ldr q30, [x3, #160]
 	WORD $0x4f901ba1 // fmla v1.4s, v29.4s, v16.s[2]
 	WORD $0x4f911ba5 // fmla v5.4s, v29.4s, v17.s[2]
 	WORD $0x4f921ba9 // fmla v9.4s, v29.4s, v18.s[2]
 	WORD $0x4f931bad // fmla v13.4s, v29.4s, v19.s[2]
-	WORD $0x3dc02c7f // ldr q31, [x3, #176]
+	WORD $0xad465474 // ldp q20, q21, [x3, #192]
 	WORD $0x4f901bc2 // fmla v2.4s, v30.4s, v16.s[2]
 	WORD $0x4f911bc6 // fmla v6.4s, v30.4s, v17.s[2]
 	WORD $0x4f921bca // fmla v10.4s, v30.4s, v18.s[2]
 	WORD $0x4f931bce // fmla v14.4s, v30.4s, v19.s[2]
-	WORD $0x3dc03074 // ldr q20, [x3, #192]
 	WORD $0x4f901be3 // fmla v3.4s, v31.4s, v16.s[2]
 	WORD $0x4f911be7 // fmla v7.4s, v31.4s, v17.s[2]
 	WORD $0x4f921beb // fmla v11.4s, v31.4s, v18.s[2]
 	WORD $0x4f931bef // fmla v15.4s, v31.4s, v19.s[2]
-	WORD $0x3dc03475 // ldr q21, [x3, #208]
+	WORD $0xad475c76 // ldp q22, q23, [x3, #224]
 	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
 	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
 	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
 	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
-	WORD $0x3dc03876 // ldr q22, [x3, #224]
 	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
 	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
 	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
 	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
-	WORD $0x3dc03c77 // ldr q23, [x3, #240]
 	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
 	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
 	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
@@ -4256,22 +4026,20 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0xad405474 // ldp q20, q21, [x3, #0]
 	WORD $0xbc6168f0 // ldr s16, [x7, x1]
 	WORD $0xbc616911 // ldr s17, [x8, x1]
 	WORD $0xbc616932 // ldr s18, [x9, x1]
 	WORD $0xbc616953 // ldr s19, [x10, x1]
-	WORD $0x3dc00475 // ldr q21, [x3, #16]
+	WORD $0xad415c76 // ldp q22, q23, [x3, #32]
 	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
 	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
 	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	WORD $0x3dc00876 // ldr q22, [x3, #32]
 	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
 	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
 	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
 	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	WORD $0x3dc00c77 // ldr q23, [x3, #48]
 	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
 	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
 	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
@@ -4296,12 +4064,11 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0x3dc00832 // ldr q18, [x1, #32]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	WORD $0x6f00e410 // movi v16.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
@@ -4314,12 +4081,11 @@ skip6:
 lanes11:
 	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
 	ADD R2, R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0x3dc00832 // ldr q18, [x1, #32]
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
 	WORD $0x6f00e410 // movi v16.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
@@ -4332,12 +4098,11 @@ lanes11:
 lanes12:
 	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	ADD R2, R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0x3dc00832 // ldr q18, [x1, #32]
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
 	WORD $0x6f00e410 // movi v16.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
@@ -4350,12 +4115,11 @@ lanes12:
 lanes13:
 	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
 	ADD R2, R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0x3dc00832 // ldr q18, [x1, #32]
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x6f00e410 // movi v16.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f0 // ld1 {v16.s}[0], [x15], #4
@@ -4414,8 +4178,7 @@ skip15:
 skip16:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
@@ -4427,8 +4190,7 @@ skip16:
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes17:
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	WORD $0x3d800826 // str q6, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
@@ -4440,8 +4202,7 @@ lanes17:
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes18:
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 	WORD $0x3d80082a // str q10, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
@@ -4453,8 +4214,7 @@ lanes18:
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
 lanes19:
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
@@ -4471,41 +4231,33 @@ skip9:
 	CMP $0, R1
 	BEQ skip21
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
 	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	WORD $0x3dc00c30 // ldr q16, [x1, #48]
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	WORD $0x4e31d421 // fadd v1.4s, v1.4s, v17.4s
+	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	WORD $0x4e33d463 // fadd v3.4s, v3.4s, v19.4s
 	ADD R2, R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
 	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	WORD $0x3dc00c30 // ldr q16, [x1, #48]
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
+	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
 	ADD R2, R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
 	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	WORD $0x3dc00c30 // ldr q16, [x1, #48]
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	WORD $0x4e31d529 // fadd v9.4s, v9.4s, v17.4s
+	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e33d56b // fadd v11.4s, v11.4s, v19.4s
 	ADD R2, R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
 	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	WORD $0x3dc00830 // ldr q16, [x1, #32]
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	WORD $0x3dc00c30 // ldr q16, [x1, #48]
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	WORD $0x4e31d5ad // fadd v13.4s, v13.4s, v17.4s
+	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 skip21:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -4553,25 +4305,17 @@ skip22:
 skip23:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
-	WORD $0x3d800826 // str q6, [x1, #32]
-	WORD $0x3d800c27 // str q7, [x1, #48]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
-	WORD $0x3d80082a // str q10, [x1, #32]
-	WORD $0x3d800c2b // str q11, [x1, #48]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	WORD $0x3d800c2f // str q15, [x1, #48]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -4648,25 +4392,23 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x3ce168e5 // ldr q5, [x7, x1]
 	WORD $0x3ce16906 // ldr q6, [x8, x1]
 	WORD $0x3ce16927 // ldr q7, [x9, x1]
 	WORD $0x3ce16948 // ldr q8, [x10, x1]
 	WORD $0x3ce16969 // ldr q9, [x11, x1]
-	WORD $0x3dc0046b // ldr q11, [x3, #16]
+	WORD $0xad41346c // ldp q12, q13, [x3, #32]
 	WORD $0x4f851140 // fmla v0.4s, v10.4s, v5.s[0]
 	WORD $0x4f861141 // fmla v1.4s, v10.4s, v6.s[0]
 	WORD $0x4f871142 // fmla v2.4s, v10.4s, v7.s[0]
 	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
 	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
-	WORD $0x3dc0086c // ldr q12, [x3, #32]
 	WORD $0x4fa51160 // fmla v0.4s, v11.4s, v5.s[1]
 	WORD $0x4fa61161 // fmla v1.4s, v11.4s, v6.s[1]
 	WORD $0x4fa71162 // fmla v2.4s, v11.4s, v7.s[1]
 	WORD $0x4fa81163 // fmla v3.4s, v11.4s, v8.s[1]
 	WORD $0x4fa91164 // fmla v4.4s, v11.4s, v9.s[1]
-	WORD $0x3dc00c6d // ldr q13, [x3, #48]
 	WORD $0x4f851980 // fmla v0.4s, v12.4s, v5.s[2]
 	WORD $0x4f861981 // fmla v1.4s, v12.4s, v6.s[2]
 	WORD $0x4f871982 // fmla v2.4s, v12.4s, v7.s[2]
@@ -4960,16 +4702,11 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00022 // ldr q2, [x1, #0]
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad400c22 // ldp q2, q3, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -4982,49 +4719,45 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0xad40406f // ldp q15, q16, [x3, #0]
 	WORD $0x3ce168ea // ldr q10, [x7, x1]
 	WORD $0x3ce1690b // ldr q11, [x8, x1]
 	WORD $0x3ce1692c // ldr q12, [x9, x1]
 	WORD $0x3ce1694d // ldr q13, [x10, x1]
 	WORD $0x3ce1696e // ldr q14, [x11, x1]
-	WORD $0x3dc00470 // ldr q16, [x3, #16]
+	WORD $0xad414871 // ldp q17, q18, [x3, #32]
 	WORD $0x4f8a11e0 // fmla v0.4s, v15.4s, v10.s[0]
 	WORD $0x4f8b11e2 // fmla v2.4s, v15.4s, v11.s[0]
 	WORD $0x4f8c11e4 // fmla v4.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
-	WORD $0x3dc00871 // ldr q17, [x3, #32]
 	WORD $0x4f8a1201 // fmla v1.4s, v16.4s, v10.s[0]
 	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
 	WORD $0x4f8c1205 // fmla v5.4s, v16.4s, v12.s[0]
 	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
 	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
-	WORD $0x3dc00c72 // ldr q18, [x3, #48]
+	WORD $0xad425073 // ldp q19, q20, [x3, #64]
 	WORD $0x4faa1220 // fmla v0.4s, v17.4s, v10.s[1]
 	WORD $0x4fab1222 // fmla v2.4s, v17.4s, v11.s[1]
 	WORD $0x4fac1224 // fmla v4.4s, v17.4s, v12.s[1]
 	WORD $0x4fad1226 // fmla v6.4s, v17.4s, v13.s[1]
 	WORD $0x4fae1228 // fmla v8.4s, v17.4s, v14.s[1]
-	WORD $0x3dc01073 // ldr q19, [x3, #64]
 	WORD $0x4faa1241 // fmla v1.4s, v18.4s, v10.s[1]
 	WORD $0x4fab1243 // fmla v3.4s, v18.4s, v11.s[1]
 	WORD $0x4fac1245 // fmla v5.4s, v18.4s, v12.s[1]
 	WORD $0x4fad1247 // fmla v7.4s, v18.4s, v13.s[1]
 	WORD $0x4fae1249 // fmla v9.4s, v18.4s, v14.s[1]
-	WORD $0x3dc01474 // ldr q20, [x3, #80]
+	WORD $0xad435875 // ldp q21, q22, [x3, #96]
 	WORD $0x4f8a1a60 // fmla v0.4s, v19.4s, v10.s[2]
 	WORD $0x4f8b1a62 // fmla v2.4s, v19.4s, v11.s[2]
 	WORD $0x4f8c1a64 // fmla v4.4s, v19.4s, v12.s[2]
 	WORD $0x4f8d1a66 // fmla v6.4s, v19.4s, v13.s[2]
 	WORD $0x4f8e1a68 // fmla v8.4s, v19.4s, v14.s[2]
-	WORD $0x3dc01875 // ldr q21, [x3, #96]
 	WORD $0x4f8a1a81 // fmla v1.4s, v20.4s, v10.s[2]
 	WORD $0x4f8b1a83 // fmla v3.4s, v20.4s, v11.s[2]
 	WORD $0x4f8c1a85 // fmla v5.4s, v20.4s, v12.s[2]
 	WORD $0x4f8d1a87 // fmla v7.4s, v20.4s, v13.s[2]
 	WORD $0x4f8e1a89 // fmla v9.4s, v20.4s, v14.s[2]
-	WORD $0x3dc01c76 // ldr q22, [x3, #112]
 	WORD $0x4faa1aa0 // fmla v0.4s, v21.4s, v10.s[3]
 	WORD $0x4fab1aa2 // fmla v2.4s, v21.4s, v11.s[3]
 	WORD $0x4fac1aa4 // fmla v4.4s, v21.4s, v12.s[3]
@@ -5045,13 +4778,12 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc0006f // ldr q15, [x3, #0]
+	WORD $0xad40406f // ldp q15, q16, [x3, #0]
 	WORD $0xbc6168ea // ldr s10, [x7, x1]
 	WORD $0xbc61690b // ldr s11, [x8, x1]
 	WORD $0xbc61692c // ldr s12, [x9, x1]
 	WORD $0xbc61694d // ldr s13, [x10, x1]
 	WORD $0xbc61696e // ldr s14, [x11, x1]
-	WORD $0x3dc00470 // ldr q16, [x3, #16]
 	WORD $0x4f8a11e0 // fmla v0.4s, v15.4s, v10.s[0]
 	WORD $0x4f8b11e2 // fmla v2.4s, v15.4s, v11.s[0]
 	WORD $0x4f8c11e4 // fmla v4.4s, v15.4s, v12.s[0]
@@ -5242,30 +4974,25 @@ skip9:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0xad402c2a // ldp q10, q11, [x1, #0]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0xad402c2a // ldp q10, q11, [x1, #0]
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0xad402c2a // ldp q10, q11, [x1, #0]
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0xad402c2a // ldp q10, q11, [x1, #0]
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R2, R1
-	WORD $0x3dc0002a // ldr q10, [x1, #0]
+	WORD $0xad402c2a // ldp q10, q11, [x1, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 skip23:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -5301,20 +5028,15 @@ skip24:
 skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xad000c22 // stp q2, q3, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -5374,20 +5096,15 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
 	WORD $0x3dc00825 // ldr q5, [x1, #32]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
 	WORD $0x3dc0082b // ldr q11, [x1, #32]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x3dc0082e // ldr q14, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
@@ -5401,73 +5118,67 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0xad405474 // ldp q20, q21, [x3, #0]
 	WORD $0x3ce168ef // ldr q15, [x7, x1]
 	WORD $0x3ce16910 // ldr q16, [x8, x1]
 	WORD $0x3ce16931 // ldr q17, [x9, x1]
 	WORD $0x3ce16952 // ldr q18, [x10, x1]
 	WORD $0x3ce16973 // ldr q19, [x11, x1]
-	WORD $0x3dc00475 // ldr q21, [x3, #16]
+	WORD $0xad415c76 // ldp q22, q23, [x3, #32]
 	WORD $0x4f8f1280 // fmla v0.4s, v20.4s, v15.s[0]
 	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
 	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
 	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	WORD $0x3dc00876 // ldr q22, [x3, #32]
 	WORD $0x4f8f12a1 // fmla v1.4s, v21.4s, v15.s[0]
 	WORD $0x4f9012a4 // fmla v4.4s, v21.4s, v16.s[0]
 	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
 	WORD $0x4f9212aa // fmla v10.4s, v21.4s, v18.s[0]
 	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
-	WORD $0x3dc00c77 // ldr q23, [x3, #48]
+	WORD $0xad426478 // ldp q24, q25, [x3, #64]
 	WORD $0x4f8f12c2 // fmla v2.4s, v22.4s, v15.s[0]
 	WORD $0x4f9012c5 // fmla v5.4s, v22.4s, v16.s[0]
 	WORD $0x4f9112c8 // fmla v8.4s, v22.4s, v17.s[0]
 	WORD $0x4f9212cb // fmla v11.4s, v22.4s, v18.s[0]
 	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
-	WORD $0x3dc01078 // ldr q24, [x3, #64]
 	WORD $0x4faf12e0 // fmla v0.4s, v23.4s, v15.s[1]
 	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
 	WORD $0x4fb112e6 // fmla v6.4s, v23.4s, v17.s[1]
 	WORD $0x4fb212e9 // fmla v9.4s, v23.4s, v18.s[1]
 	WORD $0x4fb312ec // fmla v12.4s, v23.4s, v19.s[1]
-	WORD $0x3dc01479 // ldr q25, [x3, #80]
+	WORD $0xad436c7a // ldp q26, q27, [x3, #96]
 	WORD $0x4faf1301 // fmla v1.4s, v24.4s, v15.s[1]
 	WORD $0x4fb01304 // fmla v4.4s, v24.4s, v16.s[1]
 	WORD $0x4fb11307 // fmla v7.4s, v24.4s, v17.s[1]
 	WORD $0x4fb2130a // fmla v10.4s, v24.4s, v18.s[1]
 	WORD $0x4fb3130d // fmla v13.4s, v24.4s, v19.s[1]
-	WORD $0x3dc0187a // ldr q26, [x3, #96]
 	WORD $0x4faf1322 // fmla v2.4s, v25.4s, v15.s[1]
 	WORD $0x4fb01325 // fmla v5.4s, v25.4s, v16.s[1]
 	WORD $0x4fb11328 // fmla v8.4s, v25.4s, v17.s[1]
 	WORD $0x4fb2132b // fmla v11.4s, v25.4s, v18.s[1]
 	WORD $0x4fb3132e // fmla v14.4s, v25.4s, v19.s[1]
-	WORD $0x3dc01c7b // ldr q27, [x3, #112]
+	WORD $0xad44747c // ldp q28, q29, [x3, #128]
 	WORD $0x4f8f1b40 // fmla v0.4s, v26.4s, v15.s[2]
 	WORD $0x4f901b43 // fmla v3.4s, v26.4s, v16.s[2]
 	WORD $0x4f911b46 // fmla v6.4s, v26.4s, v17.s[2]
 	WORD $0x4f921b49 // fmla v9.4s, v26.4s, v18.s[2]
 	WORD $0x4f931b4c // fmla v12.4s, v26.4s, v19.s[2]
-	WORD $0x3dc0207c // ldr q28, [x3, #128]
 	WORD $0x4f8f1b61 // fmla v1.4s, v27.4s, v15.s[2]
 	WORD $0x4f901b64 // fmla v4.4s, v27.4s, v16.s[2]
 	WORD $0x4f911b67 // fmla v7.4s, v27.4s, v17.s[2]
 	WORD $0x4f921b6a // fmla v10.4s, v27.4s, v18.s[2]
 	WORD $0x4f931b6d // fmla v13.4s, v27.4s, v19.s[2]
-	WORD $0x3dc0247d // ldr q29, [x3, #144]
+	WORD $0xad457c7e // ldp q30, q31, [x3, #160]
 	WORD $0x4f8f1b82 // fmla v2.4s, v28.4s, v15.s[2]
 	WORD $0x4f901b85 // fmla v5.4s, v28.4s, v16.s[2]
 	WORD $0x4f911b88 // fmla v8.4s, v28.4s, v17.s[2]
 	WORD $0x4f921b8b // fmla v11.4s, v28.4s, v18.s[2]
 	WORD $0x4f931b8e // fmla v14.4s, v28.4s, v19.s[2]
-	WORD $0x3dc0287e // ldr q30, [x3, #160]
 	WORD $0x4faf1ba0 // fmla v0.4s, v29.4s, v15.s[3]
 	WORD $0x4fb01ba3 // fmla v3.4s, v29.4s, v16.s[3]
 	WORD $0x4fb11ba6 // fmla v6.4s, v29.4s, v17.s[3]
 	WORD $0x4fb21ba9 // fmla v9.4s, v29.4s, v18.s[3]
 	WORD $0x4fb31bac // fmla v12.4s, v29.4s, v19.s[3]
-	WORD $0x3dc02c7f // ldr q31, [x3, #176]
 	WORD $0x4faf1bc1 // fmla v1.4s, v30.4s, v15.s[3]
 	WORD $0x4fb01bc4 // fmla v4.4s, v30.4s, v16.s[3]
 	WORD $0x4fb11bc7 // fmla v7.4s, v30.4s, v17.s[3]
@@ -5488,19 +5199,18 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00074 // ldr q20, [x3, #0]
+	WORD $0xad405474 // ldp q20, q21, [x3, #0]
 	WORD $0xbc6168ef // ldr s15, [x7, x1]
 	WORD $0xbc616910 // ldr s16, [x8, x1]
 	WORD $0xbc616931 // ldr s17, [x9, x1]
 	WORD $0xbc616952 // ldr s18, [x10, x1]
 	WORD $0xbc616973 // ldr s19, [x11, x1]
-	WORD $0x3dc00475 // ldr q21, [x3, #16]
+	WORD $0x3dc00876 // ldr q22, [x3, #32]
 	WORD $0x4f8f1280 // fmla v0.4s, v20.4s, v15.s[0]
 	WORD $0x4f901283 // fmla v3.4s, v20.4s, v16.s[0]
 	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
 	WORD $0x4f921289 // fmla v9.4s, v20.4s, v18.s[0]
 	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
-	WORD $0x3dc00876 // ldr q22, [x3, #32]
 	WORD $0x4f8f12a1 // fmla v1.4s, v21.4s, v15.s[0]
 	WORD $0x4f9012a4 // fmla v4.4s, v21.4s, v16.s[0]
 	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
@@ -5527,10 +5237,9 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
@@ -5543,10 +5252,9 @@ skip6:
 lanes11:
 	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
 	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
@@ -5559,10 +5267,9 @@ lanes11:
 lanes12:
 	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
 	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
@@ -5575,10 +5282,9 @@ lanes12:
 lanes13:
 	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
 	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
@@ -5591,10 +5297,9 @@ lanes13:
 lanes14:
 	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
 	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
 	WORD $0x6f00e40f // movi v15.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81ef // ld1 {v15.s}[0], [x15], #4
@@ -5651,8 +5356,7 @@ skip16:
 skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
@@ -5663,8 +5367,7 @@ skip17:
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes18:
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
@@ -5675,8 +5378,7 @@ lanes18:
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
 lanes19:
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
@@ -5687,8 +5389,7 @@ lanes19:
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
 lanes20:
 	ADD R2, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0xad002829 // stp q9, q10, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
@@ -5699,8 +5400,7 @@ lanes20:
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
 lanes21:
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ee // st1 {v14.s}[0], [x15], #4
 	CMP $1, R13
@@ -5716,40 +5416,35 @@ skip9:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
 	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd421 // fadd v1.4s, v1.4s, v15.4s
-	WORD $0x3dc0082f // ldr q15, [x1, #32]
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	WORD $0x4e31d442 // fadd v2.4s, v2.4s, v17.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
 	WORD $0x4e2fd463 // fadd v3.4s, v3.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd484 // fadd v4.4s, v4.4s, v15.4s
-	WORD $0x3dc0082f // ldr q15, [x1, #32]
-	WORD $0x4e2fd4a5 // fadd v5.4s, v5.4s, v15.4s
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	WORD $0x4e31d4a5 // fadd v5.4s, v5.4s, v17.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
 	WORD $0x4e2fd4c6 // fadd v6.4s, v6.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
-	WORD $0x3dc0082f // ldr q15, [x1, #32]
-	WORD $0x4e2fd508 // fadd v8.4s, v8.4s, v15.4s
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	WORD $0x4e31d508 // fadd v8.4s, v8.4s, v17.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
 	WORD $0x4e2fd529 // fadd v9.4s, v9.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd54a // fadd v10.4s, v10.4s, v15.4s
-	WORD $0x3dc0082f // ldr q15, [x1, #32]
-	WORD $0x4e2fd56b // fadd v11.4s, v11.4s, v15.4s
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	WORD $0x4e31d56b // fadd v11.4s, v11.4s, v17.4s
 	ADD R2, R1
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
+	WORD $0x3dc00831 // ldr q17, [x1, #32]
 	WORD $0x4e2fd58c // fadd v12.4s, v12.4s, v15.4s
-	WORD $0x3dc0042f // ldr q15, [x1, #16]
-	WORD $0x4e2fd5ad // fadd v13.4s, v13.4s, v15.4s
-	WORD $0x3dc0082f // ldr q15, [x1, #32]
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	WORD $0x4e31d5ce // fadd v14.4s, v14.4s, v17.4s
 skip23:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -5795,24 +5490,19 @@ skip24:
 skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	WORD $0x3d800825 // str q5, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	WORD $0x3d800828 // str q8, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0xad002829 // stp q9, q10, [x1, #0]
 	WORD $0x3d80082b // str q11, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
@@ -5873,26 +5563,16 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x3dc00c27 // ldr q7, [x1, #48]
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -5905,107 +5585,99 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	WORD $0xad406879 // ldp q25, q26, [x3, #0]
 	WORD $0x3ce168f4 // ldr q20, [x7, x1]
 	WORD $0x3ce16915 // ldr q21, [x8, x1]
 	WORD $0x3ce16936 // ldr q22, [x9, x1]
 	WORD $0x3ce16957 // ldr q23, [x10, x1]
 	WORD $0x3ce16978 // ldr q24, [x11, x1]
-	WORD $0x3dc0047a // ldr q26, [x3, #16]
+	WORD $0xad41707b // ldp q27, q28, [x3, #32]
 	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
 	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
 	WORD $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
 	WORD $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
 	WORD $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
-	WORD $0x3dc0087b // ldr q27, [x3, #32]
 	WORD $0x4f941341 // fmla v1.4s, v26.4s, v20.s[0]
 	WORD $0x4f951345 // fmla v5.4s, v26.4s, v21.s[0]
 	WORD $0x4f961349 // fmla v9.4s, v26.4s, v22.s[0]
 	WORD $0x4f97134d // fmla v13.4s, v26.4s, v23.s[0]
 	WORD $0x4f981351 // fmla v17.4s, v26.4s, v24.s[0]
-	WORD $0x3dc00c7c // ldr q28, [x3, #48]
+	WORD $0xad42787d // ldp q29, q30, [x3, #64]
 	WORD $0x4f941362 // fmla v2.4s, v27.4s, v20.s[0]
 	WORD $0x4f951366 // fmla v6.4s, v27.4s, v21.s[0]
 	WORD $0x4f96136a // fmla v10.4s, v27.4s, v22.s[0]
 	WORD $0x4f97136e // fmla v14.4s, v27.4s, v23.s[0]
 	WORD $0x4f981372 // fmla v18.4s, v27.4s, v24.s[0]
-	WORD $0x3dc0107d // ldr q29, [x3, #64]
 	WORD $0x4f941383 // fmla v3.4s, v28.4s, v20.s[0]
 	WORD $0x4f951387 // fmla v7.4s, v28.4s, v21.s[0]
 	WORD $0x4f96138b // fmla v11.4s, v28.4s, v22.s[0]
 	WORD $0x4f97138f // fmla v15.4s, v28.4s, v23.s[0]
 	WORD $0x4f981393 // fmla v19.4s, v28.4s, v24.s[0]
-	WORD $0x3dc0147e // ldr q30, [x3, #80]
+	WORD $0xad436879 // ldp q25, q26, [x3, #96]
 	WORD $0x4fb413a0 // fmla v0.4s, v29.4s, v20.s[1]
 	WORD $0x4fb513a4 // fmla v4.4s, v29.4s, v21.s[1]
 	WORD $0x4fb613a8 // fmla v8.4s, v29.4s, v22.s[1]
 	WORD $0x4fb713ac // fmla v12.4s, v29.4s, v23.s[1]
 	WORD $0x4fb813b0 // fmla v16.4s, v29.4s, v24.s[1]
-	WORD $0x3dc0187f // ldr q31, [x3, #96]
 	WORD $0x4fb413c1 // fmla v1.4s, v30.4s, v20.s[1]
 	WORD $0x4fb513c5 // fmla v5.4s, v30.4s, v21.s[1]
 	WORD $0x4fb613c9 // fmla v9.4s, v30.4s, v22.s[1]
 	WORD $0x4fb713cd // fmla v13.4s, v30.4s, v23.s[1]
 	WORD $0x4fb813d1 // fmla v17.4s, v30.4s, v24.s[1]
-	WORD $0x3dc01c79 // ldr q25, [x3, #112]
-	WORD $0x4fb413e2 // fmla v2.4s, v31.4s, v20.s[1]
-	WORD $0x4fb513e6 // fmla v6.4s, v31.4s, v21.s[1]
-	WORD $0x4fb613ea // fmla v10.4s, v31.4s, v22.s[1]
-	WORD $0x4fb713ee // fmla v14.4s, v31.4s, v23.s[1]
-	WORD $0x4fb813f2 // fmla v18.4s, v31.4s, v24.s[1]
-	WORD $0x3dc0207a // ldr q26, [x3, #128]
-	WORD $0x4fb41323 // fmla v3.4s, v25.4s, v20.s[1]
-	WORD $0x4fb51327 // fmla v7.4s, v25.4s, v21.s[1]
-	WORD $0x4fb6132b // fmla v11.4s, v25.4s, v22.s[1]
-	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
-	WORD $0x4fb81333 // fmla v19.4s, v25.4s, v24.s[1]
-	WORD $0x3dc0247b // ldr q27, [x3, #144]
-	WORD $0x4f941b40 // fmla v0.4s, v26.4s, v20.s[2]
-	WORD $0x4f951b44 // fmla v4.4s, v26.4s, v21.s[2]
-	WORD $0x4f961b48 // fmla v8.4s, v26.4s, v22.s[2]
-	WORD $0x4f971b4c // fmla v12.4s, v26.4s, v23.s[2]
-	WORD $0x4f981b50 // fmla v16.4s, v26.4s, v24.s[2]
-	WORD $0x3dc0287c // ldr q28, [x3, #160]
-	WORD $0x4f941b61 // fmla v1.4s, v27.4s, v20.s[2]
-	WORD $0x4f951b65 // fmla v5.4s, v27.4s, v21.s[2]
-	WORD $0x4f961b69 // fmla v9.4s, v27.4s, v22.s[2]
-	WORD $0x4f971b6d // fmla v13.4s, v27.4s, v23.s[2]
-	WORD $0x4f981b71 // fmla v17.4s, v27.4s, v24.s[2]
-	WORD $0x3dc02c7d // ldr q29, [x3, #176]
-	WORD $0x4f941b82 // fmla v2.4s, v28.4s, v20.s[2]
-	WORD $0x4f951b86 // fmla v6.4s, v28.4s, v21.s[2]
-	WORD $0x4f961b8a // fmla v10.4s, v28.4s, v22.s[2]
-	WORD $0x4f971b8e // fmla v14.4s, v28.4s, v23.s[2]
-	WORD $0x4f981b92 // fmla v18.4s, v28.4s, v24.s[2]
-	WORD $0x3dc0307e // ldr q30, [x3, #192]
-	WORD $0x4f941ba3 // fmla v3.4s, v29.4s, v20.s[2]
-	WORD $0x4f951ba7 // fmla v7.4s, v29.4s, v21.s[2]
-	WORD $0x4f961bab // fmla v11.4s, v29.4s, v22.s[2]
-	WORD $0x4f971baf // fmla v15.4s, v29.4s, v23.s[2]
-	WORD $0x4f981bb3 // fmla v19.4s, v29.4s, v24.s[2]
-	WORD $0x3dc0347f // ldr q31, [x3, #208]
-	WORD $0x4fb41bc0 // fmla v0.4s, v30.4s, v20.s[3]
-	WORD $0x4fb51bc4 // fmla v4.4s, v30.4s, v21.s[3]
-	WORD $0x4fb61bc8 // fmla v8.4s, v30.4s, v22.s[3]
-	WORD $0x4fb71bcc // fmla v12.4s, v30.4s, v23.s[3]
-	WORD $0x4fb81bd0 // fmla v16.4s, v30.4s, v24.s[3]
-	WORD $0x3dc03879 // ldr q25, [x3, #224]
-	WORD $0x4fb41be1 // fmla v1.4s, v31.4s, v20.s[3]
-	WORD $0x4fb51be5 // fmla v5.4s, v31.4s, v21.s[3]
-	WORD $0x4fb61be9 // fmla v9.4s, v31.4s, v22.s[3]
-	WORD $0x4fb71bed // fmla v13.4s, v31.4s, v23.s[3]
-	WORD $0x4fb81bf1 // fmla v17.4s, v31.4s, v24.s[3]
-	WORD $0x3dc03c7a // ldr q26, [x3, #240]
-	WORD $0x4fb41b22 // fmla v2.4s, v25.4s, v20.s[3]
-	WORD $0x4fb51b26 // fmla v6.4s, v25.4s, v21.s[3]
-	WORD $0x4fb61b2a // fmla v10.4s, v25.4s, v22.s[3]
-	WORD $0x4fb71b2e // fmla v14.4s, v25.4s, v23.s[3]
-	WORD $0x4fb81b32 // fmla v18.4s, v25.4s, v24.s[3]
-	WORD $0x4fb41b43 // fmla v3.4s, v26.4s, v20.s[3]
-	WORD $0x4fb51b47 // fmla v7.4s, v26.4s, v21.s[3]
-	WORD $0x4fb61b4b // fmla v11.4s, v26.4s, v22.s[3]
-	WORD $0x4fb71b4f // fmla v15.4s, v26.4s, v23.s[3]
-	WORD $0x4fb81b53 // fmla v19.4s, v26.4s, v24.s[3]
+	WORD $0xad44707b // ldp q27, q28, [x3, #128]
+	WORD $0x4fb41322 // fmla v2.4s, v25.4s, v20.s[1]
+	WORD $0x4fb51326 // fmla v6.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6132a // fmla v10.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7132e // fmla v14.4s, v25.4s, v23.s[1]
+	WORD $0x4fb81332 // fmla v18.4s, v25.4s, v24.s[1]
+	WORD $0x4fb41343 // fmla v3.4s, v26.4s, v20.s[1]
+	WORD $0x4fb51347 // fmla v7.4s, v26.4s, v21.s[1]
+	WORD $0x4fb6134b // fmla v11.4s, v26.4s, v22.s[1]
+	WORD $0x4fb7134f // fmla v15.4s, v26.4s, v23.s[1]
+	WORD $0x4fb81353 // fmla v19.4s, v26.4s, v24.s[1]
+	WORD $0xad45787d // ldp q29, q30, [x3, #160]
+	WORD $0x4f941b60 // fmla v0.4s, v27.4s, v20.s[2]
+	WORD $0x4f951b64 // fmla v4.4s, v27.4s, v21.s[2]
+	WORD $0x4f961b68 // fmla v8.4s, v27.4s, v22.s[2]
+	WORD $0x4f971b6c // fmla v12.4s, v27.4s, v23.s[2]
+	WORD $0x4f981b70 // fmla v16.4s, v27.4s, v24.s[2]
+	WORD $0x4f941b81 // fmla v1.4s, v28.4s, v20.s[2]
+	WORD $0x4f951b85 // fmla v5.4s, v28.4s, v21.s[2]
+	WORD $0x4f961b89 // fmla v9.4s, v28.4s, v22.s[2]
+	WORD $0x4f971b8d // fmla v13.4s, v28.4s, v23.s[2]
+	WORD $0x4f981b91 // fmla v17.4s, v28.4s, v24.s[2]
+	WORD $0xad466879 // ldp q25, q26, [x3, #192]
+	WORD $0x4f941ba2 // fmla v2.4s, v29.4s, v20.s[2]
+	WORD $0x4f951ba6 // fmla v6.4s, v29.4s, v21.s[2]
+	WORD $0x4f961baa // fmla v10.4s, v29.4s, v22.s[2]
+	WORD $0x4f971bae // fmla v14.4s, v29.4s, v23.s[2]
+	WORD $0x4f981bb2 // fmla v18.4s, v29.4s, v24.s[2]
+	WORD $0x4f941bc3 // fmla v3.4s, v30.4s, v20.s[2]
+	WORD $0x4f951bc7 // fmla v7.4s, v30.4s, v21.s[2]
+	WORD $0x4f961bcb // fmla v11.4s, v30.4s, v22.s[2]
+	WORD $0x4f971bcf // fmla v15.4s, v30.4s, v23.s[2]
+	WORD $0x4f981bd3 // fmla v19.4s, v30.4s, v24.s[2]
+	WORD $0xad47707b // ldp q27, q28, [x3, #224]
+	WORD $0x4fb41b20 // fmla v0.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b24 // fmla v4.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b28 // fmla v8.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b2c // fmla v12.4s, v25.4s, v23.s[3]
+	WORD $0x4fb81b30 // fmla v16.4s, v25.4s, v24.s[3]
+	WORD $0x4fb41b41 // fmla v1.4s, v26.4s, v20.s[3]
+	WORD $0x4fb51b45 // fmla v5.4s, v26.4s, v21.s[3]
+	WORD $0x4fb61b49 // fmla v9.4s, v26.4s, v22.s[3]
+	WORD $0x4fb71b4d // fmla v13.4s, v26.4s, v23.s[3]
+	WORD $0x4fb81b51 // fmla v17.4s, v26.4s, v24.s[3]
+	WORD $0x4fb41b62 // fmla v2.4s, v27.4s, v20.s[3]
+	WORD $0x4fb51b66 // fmla v6.4s, v27.4s, v21.s[3]
+	WORD $0x4fb61b6a // fmla v10.4s, v27.4s, v22.s[3]
+	WORD $0x4fb71b6e // fmla v14.4s, v27.4s, v23.s[3]
+	WORD $0x4fb81b72 // fmla v18.4s, v27.4s, v24.s[3]
+	WORD $0x4fb41b83 // fmla v3.4s, v28.4s, v20.s[3]
+	WORD $0x4fb51b87 // fmla v7.4s, v28.4s, v21.s[3]
+	WORD $0x4fb61b8b // fmla v11.4s, v28.4s, v22.s[3]
+	WORD $0x4fb71b8f // fmla v15.4s, v28.4s, v23.s[3]
+	WORD $0x4fb81b93 // fmla v19.4s, v28.4s, v24.s[3]
 	ADD $256, R3
 	ADD $16, R1
 	CMP R2, R1
@@ -6016,25 +5688,23 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00079 // ldr q25, [x3, #0]
+	WORD $0xad406879 // ldp q25, q26, [x3, #0]
 	WORD $0xbc6168f4 // ldr s20, [x7, x1]
 	WORD $0xbc616915 // ldr s21, [x8, x1]
 	WORD $0xbc616936 // ldr s22, [x9, x1]
 	WORD $0xbc616957 // ldr s23, [x10, x1]
 	WORD $0xbc616978 // ldr s24, [x11, x1]
-	WORD $0x3dc0047a // ldr q26, [x3, #16]
+	WORD $0xad41707b // ldp q27, q28, [x3, #32]
 	WORD $0x4f941320 // fmla v0.4s, v25.4s, v20.s[0]
 	WORD $0x4f951324 // fmla v4.4s, v25.4s, v21.s[0]
 	WORD $0x4f961328 // fmla v8.4s, v25.4s, v22.s[0]
 	WORD $0x4f97132c // fmla v12.4s, v25.4s, v23.s[0]
 	WORD $0x4f981330 // fmla v16.4s, v25.4s, v24.s[0]
-	WORD $0x3dc0087b // ldr q27, [x3, #32]
 	WORD $0x4f941341 // fmla v1.4s, v26.4s, v20.s[0]
 	WORD $0x4f951345 // fmla v5.4s, v26.4s, v21.s[0]
 	WORD $0x4f961349 // fmla v9.4s, v26.4s, v22.s[0]
 	WORD $0x4f97134d // fmla v13.4s, v26.4s, v23.s[0]
 	WORD $0x4f981351 // fmla v17.4s, v26.4s, v24.s[0]
-	WORD $0x3dc00c7c // ldr q28, [x3, #48]
 	WORD $0x4f941362 // fmla v2.4s, v27.4s, v20.s[0]
 	WORD $0x4f951366 // fmla v6.4s, v27.4s, v21.s[0]
 	WORD $0x4f96136a // fmla v10.4s, v27.4s, v22.s[0]
@@ -6061,12 +5731,11 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0x3dc00836 // ldr q22, [x1, #32]
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	WORD $0x4e36d442 // fadd v2.4s, v2.4s, v22.4s
 	WORD $0x6f00e414 // movi v20.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f4 // ld1 {v20.s}[0], [x15], #4
@@ -6079,12 +5748,11 @@ skip6:
 lanes11:
 	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0x3dc00836 // ldr q22, [x1, #32]
 	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
 	WORD $0x6f00e414 // movi v20.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f4 // ld1 {v20.s}[0], [x15], #4
@@ -6097,12 +5765,11 @@ lanes11:
 lanes12:
 	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0x3dc00836 // ldr q22, [x1, #32]
 	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	WORD $0x4e36d54a // fadd v10.4s, v10.4s, v22.4s
 	WORD $0x6f00e414 // movi v20.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f4 // ld1 {v20.s}[0], [x15], #4
@@ -6115,12 +5782,11 @@ lanes12:
 lanes13:
 	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0x3dc00836 // ldr q22, [x1, #32]
 	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
 	WORD $0x6f00e414 // movi v20.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f4 // ld1 {v20.s}[0], [x15], #4
@@ -6133,12 +5799,11 @@ lanes13:
 lanes14:
 	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0x3dc00836 // ldr q22, [x1, #32]
 	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
+	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
+	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
 	WORD $0x6f00e414 // movi v20.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f4 // ld1 {v20.s}[0], [x15], #4
@@ -6205,8 +5870,7 @@ skip16:
 skip17:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
@@ -6218,8 +5882,7 @@ skip17:
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes18:
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	WORD $0x3d800826 // str q6, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
@@ -6231,8 +5894,7 @@ lanes18:
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes19:
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 	WORD $0x3d80082a // str q10, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
@@ -6244,8 +5906,7 @@ lanes19:
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
 lanes20:
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
@@ -6257,8 +5918,7 @@ lanes20:
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
 lanes21:
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
@@ -6275,50 +5935,40 @@ skip9:
 	CMP $0, R1
 	BEQ skip23
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
 	WORD $0x4e34d400 // fadd v0.4s, v0.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d421 // fadd v1.4s, v1.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	WORD $0x3dc00c34 // ldr q20, [x1, #48]
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
+	WORD $0x4e35d421 // fadd v1.4s, v1.4s, v21.4s
+	WORD $0x4e36d442 // fadd v2.4s, v2.4s, v22.4s
+	WORD $0x4e37d463 // fadd v3.4s, v3.4s, v23.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
 	WORD $0x4e34d484 // fadd v4.4s, v4.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d4c6 // fadd v6.4s, v6.4s, v20.4s
-	WORD $0x3dc00c34 // ldr q20, [x1, #48]
-	WORD $0x4e34d4e7 // fadd v7.4s, v7.4s, v20.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e36d4c6 // fadd v6.4s, v6.4s, v22.4s
+	WORD $0x4e37d4e7 // fadd v7.4s, v7.4s, v23.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
 	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d529 // fadd v9.4s, v9.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d54a // fadd v10.4s, v10.4s, v20.4s
-	WORD $0x3dc00c34 // ldr q20, [x1, #48]
-	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
+	WORD $0x4e35d529 // fadd v9.4s, v9.4s, v21.4s
+	WORD $0x4e36d54a // fadd v10.4s, v10.4s, v22.4s
+	WORD $0x4e37d56b // fadd v11.4s, v11.4s, v23.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
 	WORD $0x4e34d58c // fadd v12.4s, v12.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d5ad // fadd v13.4s, v13.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
-	WORD $0x3dc00c34 // ldr q20, [x1, #48]
-	WORD $0x4e34d5ef // fadd v15.4s, v15.4s, v20.4s
+	WORD $0x4e35d5ad // fadd v13.4s, v13.4s, v21.4s
+	WORD $0x4e36d5ce // fadd v14.4s, v14.4s, v22.4s
+	WORD $0x4e37d5ef // fadd v15.4s, v15.4s, v23.4s
 	ADD R2, R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
 	WORD $0x4e34d610 // fadd v16.4s, v16.4s, v20.4s
-	WORD $0x3dc00434 // ldr q20, [x1, #16]
-	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
-	WORD $0x3dc00834 // ldr q20, [x1, #32]
-	WORD $0x4e34d652 // fadd v18.4s, v18.4s, v20.4s
-	WORD $0x3dc00c34 // ldr q20, [x1, #48]
-	WORD $0x4e34d673 // fadd v19.4s, v19.4s, v20.4s
+	WORD $0x4e35d631 // fadd v17.4s, v17.4s, v21.4s
+	WORD $0x4e36d652 // fadd v18.4s, v18.4s, v22.4s
+	WORD $0x4e37d673 // fadd v19.4s, v19.4s, v23.4s
 skip23:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -6374,30 +6024,20 @@ skip24:
 skip25:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
-	WORD $0x3d800826 // str q6, [x1, #32]
-	WORD $0x3d800c27 // str q7, [x1, #48]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
-	WORD $0x3d80082a // str q10, [x1, #32]
-	WORD $0x3d800c2b // str q11, [x1, #48]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	WORD $0x3d800c2f // str q15, [x1, #48]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -6480,28 +6120,26 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x3ce168e6 // ldr q6, [x7, x1]
 	WORD $0x3ce16907 // ldr q7, [x8, x1]
 	WORD $0x3ce16928 // ldr q8, [x9, x1]
 	WORD $0x3ce16949 // ldr q9, [x10, x1]
 	WORD $0x3ce1696a // ldr q10, [x11, x1]
 	WORD $0x3ce1698b // ldr q11, [x12, x1]
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
+	WORD $0xad413c6e // ldp q14, q15, [x3, #32]
 	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
 	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
 	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
 	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
 	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
 	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
-	WORD $0x3dc0086e // ldr q14, [x3, #32]
 	WORD $0x4fa611a0 // fmla v0.4s, v13.4s, v6.s[1]
 	WORD $0x4fa711a1 // fmla v1.4s, v13.4s, v7.s[1]
 	WORD $0x4fa811a2 // fmla v2.4s, v13.4s, v8.s[1]
 	WORD $0x4fa911a3 // fmla v3.4s, v13.4s, v9.s[1]
 	WORD $0x4faa11a4 // fmla v4.4s, v13.4s, v10.s[1]
 	WORD $0x4fab11a5 // fmla v5.4s, v13.4s, v11.s[1]
-	WORD $0x3dc00c6f // ldr q15, [x3, #48]
 	WORD $0x4f8619c0 // fmla v0.4s, v14.4s, v6.s[2]
 	WORD $0x4f8719c1 // fmla v1.4s, v14.4s, v7.s[2]
 	WORD $0x4f8819c2 // fmla v2.4s, v14.4s, v8.s[2]
@@ -6835,18 +6473,12 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00022 // ldr q2, [x1, #0]
-	WORD $0x3dc00423 // ldr q3, [x1, #16]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0002a // ldr q10, [x1, #0]
-	WORD $0x3dc0042b // ldr q11, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad400c22 // ldp q2, q3, [x1, #0]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad402c2a // ldp q10, q11, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -6859,56 +6491,52 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00072 // ldr q18, [x3, #0]
+	WORD $0xad404c72 // ldp q18, q19, [x3, #0]
 	WORD $0x3ce168ec // ldr q12, [x7, x1]
 	WORD $0x3ce1690d // ldr q13, [x8, x1]
 	WORD $0x3ce1692e // ldr q14, [x9, x1]
 	WORD $0x3ce1694f // ldr q15, [x10, x1]
 	WORD $0x3ce16970 // ldr q16, [x11, x1]
 	WORD $0x3ce16991 // ldr q17, [x12, x1]
-	WORD $0x3dc00473 // ldr q19, [x3, #16]
+	WORD $0xad415474 // ldp q20, q21, [x3, #32]
 	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
 	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
 	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
 	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
 	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
-	WORD $0x3dc00874 // ldr q20, [x3, #32]
 	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
 	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
 	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
 	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
 	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
 	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
-	WORD $0x3dc00c75 // ldr q21, [x3, #48]
+	WORD $0xad425c76 // ldp q22, q23, [x3, #64]
 	WORD $0x4fac1280 // fmla v0.4s, v20.4s, v12.s[1]
 	WORD $0x4fad1282 // fmla v2.4s, v20.4s, v13.s[1]
 	WORD $0x4fae1284 // fmla v4.4s, v20.4s, v14.s[1]
 	WORD $0x4faf1286 // fmla v6.4s, v20.4s, v15.s[1]
 	WORD $0x4fb01288 // fmla v8.4s, v20.4s, v16.s[1]
 	WORD $0x4fb1128a // fmla v10.4s, v20.4s, v17.s[1]
-	WORD $0x3dc01076 // ldr q22, [x3, #64]
 	WORD $0x4fac12a1 // fmla v1.4s, v21.4s, v12.s[1]
 	WORD $0x4fad12a3 // fmla v3.4s, v21.4s, v13.s[1]
 	WORD $0x4fae12a5 // fmla v5.4s, v21.4s, v14.s[1]
 	WORD $0x4faf12a7 // fmla v7.4s, v21.4s, v15.s[1]
 	WORD $0x4fb012a9 // fmla v9.4s, v21.4s, v16.s[1]
 	WORD $0x4fb112ab // fmla v11.4s, v21.4s, v17.s[1]
-	WORD $0x3dc01477 // ldr q23, [x3, #80]
+	WORD $0xad436478 // ldp q24, q25, [x3, #96]
 	WORD $0x4f8c1ac0 // fmla v0.4s, v22.4s, v12.s[2]
 	WORD $0x4f8d1ac2 // fmla v2.4s, v22.4s, v13.s[2]
 	WORD $0x4f8e1ac4 // fmla v4.4s, v22.4s, v14.s[2]
 	WORD $0x4f8f1ac6 // fmla v6.4s, v22.4s, v15.s[2]
 	WORD $0x4f901ac8 // fmla v8.4s, v22.4s, v16.s[2]
 	WORD $0x4f911aca // fmla v10.4s, v22.4s, v17.s[2]
-	WORD $0x3dc01878 // ldr q24, [x3, #96]
 	WORD $0x4f8c1ae1 // fmla v1.4s, v23.4s, v12.s[2]
 	WORD $0x4f8d1ae3 // fmla v3.4s, v23.4s, v13.s[2]
 	WORD $0x4f8e1ae5 // fmla v5.4s, v23.4s, v14.s[2]
 	WORD $0x4f8f1ae7 // fmla v7.4s, v23.4s, v15.s[2]
 	WORD $0x4f901ae9 // fmla v9.4s, v23.4s, v16.s[2]
 	WORD $0x4f911aeb // fmla v11.4s, v23.4s, v17.s[2]
-	WORD $0x3dc01c79 // ldr q25, [x3, #112]
 	WORD $0x4fac1b00 // fmla v0.4s, v24.4s, v12.s[3]
 	WORD $0x4fad1b02 // fmla v2.4s, v24.4s, v13.s[3]
 	WORD $0x4fae1b04 // fmla v4.4s, v24.4s, v14.s[3]
@@ -6931,14 +6559,13 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00072 // ldr q18, [x3, #0]
+	WORD $0xad404c72 // ldp q18, q19, [x3, #0]
 	WORD $0xbc6168ec // ldr s12, [x7, x1]
 	WORD $0xbc61690d // ldr s13, [x8, x1]
 	WORD $0xbc61692e // ldr s14, [x9, x1]
 	WORD $0xbc61694f // ldr s15, [x10, x1]
 	WORD $0xbc616970 // ldr s16, [x11, x1]
 	WORD $0xbc616991 // ldr s17, [x12, x1]
-	WORD $0x3dc00473 // ldr q19, [x3, #16]
 	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
 	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
 	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
@@ -7160,35 +6787,29 @@ skip9:
 	CMP $0, R1
 	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	ADD R2, R1
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x3dc0042c // ldr q12, [x1, #16]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 skip25:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -7228,23 +6849,17 @@ skip26:
 skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800022 // str q2, [x1, #0]
-	WORD $0x3d800423 // str q3, [x1, #16]
+	WORD $0xad000c22 // stp q2, q3, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 	ADD R2, R1
-	WORD $0x3d80002a // str q10, [x1, #0]
-	WORD $0x3d80042b // str q11, [x1, #16]
+	WORD $0xad002c2a // stp q10, q11, [x1, #0]
 stored8:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
@@ -7309,23 +6924,17 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
 	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00023 // ldr q3, [x1, #0]
-	WORD $0x3dc00424 // ldr q4, [x1, #16]
+	WORD $0xad401023 // ldp q3, q4, [x1, #0]
 	WORD $0x3dc00825 // ldr q5, [x1, #32]
-	WORD $0x3dc00026 // ldr q6, [x1, #0]
-	WORD $0x3dc00427 // ldr q7, [x1, #16]
+	WORD $0xad401c26 // ldp q6, q7, [x1, #0]
 	WORD $0x3dc00828 // ldr q8, [x1, #32]
-	WORD $0x3dc00029 // ldr q9, [x1, #0]
-	WORD $0x3dc0042a // ldr q10, [x1, #16]
+	WORD $0xad402829 // ldp q9, q10, [x1, #0]
 	WORD $0x3dc0082b // ldr q11, [x1, #32]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
 	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc0002f // ldr q15, [x1, #0]
-	WORD $0x3dc00430 // ldr q16, [x1, #16]
+	WORD $0xad40402f // ldp q15, q16, [x1, #0]
 	WORD $0x3dc00831 // ldr q17, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
@@ -7339,84 +6948,78 @@ tap3:
 depth5:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0xad406478 // ldp q24, q25, [x3, #0]
 	WORD $0x3ce168f2 // ldr q18, [x7, x1]
 	WORD $0x3ce16913 // ldr q19, [x8, x1]
 	WORD $0x3ce16934 // ldr q20, [x9, x1]
 	WORD $0x3ce16955 // ldr q21, [x10, x1]
 	WORD $0x3ce16976 // ldr q22, [x11, x1]
 	WORD $0x3ce16997 // ldr q23, [x12, x1]
-	WORD $0x3dc00479 // ldr q25, [x3, #16]
+	WORD $0xad416c7a // ldp q26, q27, [x3, #32]
 	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
 	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
 	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
 	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
 	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
 	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
-	WORD $0x3dc0087a // ldr q26, [x3, #32]
 	WORD $0x4f921321 // fmla v1.4s, v25.4s, v18.s[0]
 	WORD $0x4f931324 // fmla v4.4s, v25.4s, v19.s[0]
 	WORD $0x4f941327 // fmla v7.4s, v25.4s, v20.s[0]
 	WORD $0x4f95132a // fmla v10.4s, v25.4s, v21.s[0]
 	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
 	WORD $0x4f971330 // fmla v16.4s, v25.4s, v23.s[0]
-	WORD $0x3dc00c7b // ldr q27, [x3, #48]
+	WORD $0xad42747c // ldp q28, q29, [x3, #64]
 	WORD $0x4f921342 // fmla v2.4s, v26.4s, v18.s[0]
 	WORD $0x4f931345 // fmla v5.4s, v26.4s, v19.s[0]
 	WORD $0x4f941348 // fmla v8.4s, v26.4s, v20.s[0]
 	WORD $0x4f95134b // fmla v11.4s, v26.4s, v21.s[0]
 	WORD $0x4f96134e // fmla v14.4s, v26.4s, v22.s[0]
 	WORD $0x4f971351 // fmla v17.4s, v26.4s, v23.s[0]
-	WORD $0x3dc0107c // ldr q28, [x3, #64]
 	WORD $0x4fb21360 // fmla v0.4s, v27.4s, v18.s[1]
 	WORD $0x4fb31363 // fmla v3.4s, v27.4s, v19.s[1]
 	WORD $0x4fb41366 // fmla v6.4s, v27.4s, v20.s[1]
 	WORD $0x4fb51369 // fmla v9.4s, v27.4s, v21.s[1]
 	WORD $0x4fb6136c // fmla v12.4s, v27.4s, v22.s[1]
 	WORD $0x4fb7136f // fmla v15.4s, v27.4s, v23.s[1]
-	WORD $0x3dc0147d // ldr q29, [x3, #80]
+	WORD $0xad437c7e // ldp q30, q31, [x3, #96]
 	WORD $0x4fb21381 // fmla v1.4s, v28.4s, v18.s[1]
 	WORD $0x4fb31384 // fmla v4.4s, v28.4s, v19.s[1]
 	WORD $0x4fb41387 // fmla v7.4s, v28.4s, v20.s[1]
 	WORD $0x4fb5138a // fmla v10.4s, v28.4s, v21.s[1]
 	WORD $0x4fb6138d // fmla v13.4s, v28.4s, v22.s[1]
 	WORD $0x4fb71390 // fmla v16.4s, v28.4s, v23.s[1]
-	WORD $0x3dc0187e // ldr q30, [x3, #96]
 	WORD $0x4fb213a2 // fmla v2.4s, v29.4s, v18.s[1]
 	WORD $0x4fb313a5 // fmla v5.4s, v29.4s, v19.s[1]
 	WORD $0x4fb413a8 // fmla v8.4s, v29.4s, v20.s[1]
 	WORD $0x4fb513ab // fmla v11.4s, v29.4s, v21.s[1]
 	WORD $0x4fb613ae // fmla v14.4s, v29.4s, v22.s[1]
 	WORD $0x4fb713b1 // fmla v17.4s, v29.4s, v23.s[1]
-	WORD $0x3dc01c7f // ldr q31, [x3, #112]
+	WORD $0xad446478 // ldp q24, q25, [x3, #128]
 	WORD $0x4f921bc0 // fmla v0.4s, v30.4s, v18.s[2]
 	WORD $0x4f931bc3 // fmla v3.4s, v30.4s, v19.s[2]
 	WORD $0x4f941bc6 // fmla v6.4s, v30.4s, v20.s[2]
 	WORD $0x4f951bc9 // fmla v9.4s, v30.4s, v21.s[2]
 	WORD $0x4f961bcc // fmla v12.4s, v30.4s, v22.s[2]
 	WORD $0x4f971bcf // fmla v15.4s, v30.4s, v23.s[2]
-	WORD $0x3dc02078 // ldr q24, [x3, #128]
 	WORD $0x4f921be1 // fmla v1.4s, v31.4s, v18.s[2]
 	WORD $0x4f931be4 // fmla v4.4s, v31.4s, v19.s[2]
 	WORD $0x4f941be7 // fmla v7.4s, v31.4s, v20.s[2]
 	WORD $0x4f951bea // fmla v10.4s, v31.4s, v21.s[2]
 	WORD $0x4f961bed // fmla v13.4s, v31.4s, v22.s[2]
 	WORD $0x4f971bf0 // fmla v16.4s, v31.4s, v23.s[2]
-	WORD $0x3dc02479 // ldr q25, [x3, #144]
+	WORD $0xad456c7a // ldp q26, q27, [x3, #160]
 	WORD $0x4f921b02 // fmla v2.4s, v24.4s, v18.s[2]
 	WORD $0x4f931b05 // fmla v5.4s, v24.4s, v19.s[2]
 	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
 	WORD $0x4f951b0b // fmla v11.4s, v24.4s, v21.s[2]
 	WORD $0x4f961b0e // fmla v14.4s, v24.4s, v22.s[2]
 	WORD $0x4f971b11 // fmla v17.4s, v24.4s, v23.s[2]
-	WORD $0x3dc0287a // ldr q26, [x3, #160]
 	WORD $0x4fb21b20 // fmla v0.4s, v25.4s, v18.s[3]
 	WORD $0x4fb31b23 // fmla v3.4s, v25.4s, v19.s[3]
 	WORD $0x4fb41b26 // fmla v6.4s, v25.4s, v20.s[3]
 	WORD $0x4fb51b29 // fmla v9.4s, v25.4s, v21.s[3]
 	WORD $0x4fb61b2c // fmla v12.4s, v25.4s, v22.s[3]
 	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
-	WORD $0x3dc02c7b // ldr q27, [x3, #176]
 	WORD $0x4fb21b41 // fmla v1.4s, v26.4s, v18.s[3]
 	WORD $0x4fb31b44 // fmla v4.4s, v26.4s, v19.s[3]
 	WORD $0x4fb41b47 // fmla v7.4s, v26.4s, v20.s[3]
@@ -7439,21 +7042,20 @@ skip4:
 	CMP R2, R1
 	BGE skip6
 rest7:
-	WORD $0x3dc00078 // ldr q24, [x3, #0]
+	WORD $0xad406478 // ldp q24, q25, [x3, #0]
 	WORD $0xbc6168f2 // ldr s18, [x7, x1]
 	WORD $0xbc616913 // ldr s19, [x8, x1]
 	WORD $0xbc616934 // ldr s20, [x9, x1]
 	WORD $0xbc616955 // ldr s21, [x10, x1]
 	WORD $0xbc616976 // ldr s22, [x11, x1]
 	WORD $0xbc616997 // ldr s23, [x12, x1]
-	WORD $0x3dc00479 // ldr q25, [x3, #16]
+	WORD $0x3dc0087a // ldr q26, [x3, #32]
 	WORD $0x4f921300 // fmla v0.4s, v24.4s, v18.s[0]
 	WORD $0x4f931303 // fmla v3.4s, v24.4s, v19.s[0]
 	WORD $0x4f941306 // fmla v6.4s, v24.4s, v20.s[0]
 	WORD $0x4f951309 // fmla v9.4s, v24.4s, v21.s[0]
 	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
 	WORD $0x4f97130f // fmla v15.4s, v24.4s, v23.s[0]
-	WORD $0x3dc0087a // ldr q26, [x3, #32]
 	WORD $0x4f921321 // fmla v1.4s, v25.4s, v18.s[0]
 	WORD $0x4f931324 // fmla v4.4s, v25.4s, v19.s[0]
 	WORD $0x4f941327 // fmla v7.4s, v25.4s, v20.s[0]
@@ -7482,10 +7084,9 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
+	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
 	WORD $0x6f00e412 // movi v18.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81f2 // ld1 {v18.s}[0], [x15], #4
@@ -7498,10 +7099,9 @@ skip6:
 lanes11:
 	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
 	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
+	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
 	WORD $0x6f00e412 // movi v18.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81f2 // ld1 {v18.s}[0], [x15], #4
@@ -7514,10 +7114,9 @@ lanes11:
 lanes12:
 	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
 	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
 	WORD $0x6f00e412 // movi v18.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81f2 // ld1 {v18.s}[0], [x15], #4
@@ -7530,10 +7129,9 @@ lanes12:
 lanes13:
 	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
 	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
+	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
 	WORD $0x6f00e412 // movi v18.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81f2 // ld1 {v18.s}[0], [x15], #4
@@ -7546,10 +7144,9 @@ lanes13:
 lanes14:
 	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
 	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
+	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
 	WORD $0x6f00e412 // movi v18.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81f2 // ld1 {v18.s}[0], [x15], #4
@@ -7562,10 +7159,9 @@ lanes14:
 lanes15:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
+	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
 	WORD $0x6f00e412 // movi v18.2d, #0
 	ADD $32, R1, R15
 	WORD $0x0ddf81f2 // ld1 {v18.s}[0], [x15], #4
@@ -7628,8 +7224,7 @@ skip17:
 skip18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e2 // st1 {v2.s}[0], [x15], #4
 	CMP $1, R13
@@ -7640,8 +7235,7 @@ skip18:
 	WORD $0x4d9f81e2 // st1 {v2.s}[2], [x15], #4
 lanes19:
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e5 // st1 {v5.s}[0], [x15], #4
 	CMP $1, R13
@@ -7652,8 +7246,7 @@ lanes19:
 	WORD $0x4d9f81e5 // st1 {v5.s}[2], [x15], #4
 lanes20:
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81e8 // st1 {v8.s}[0], [x15], #4
 	CMP $1, R13
@@ -7664,8 +7257,7 @@ lanes20:
 	WORD $0x4d9f81e8 // st1 {v8.s}[2], [x15], #4
 lanes21:
 	ADD R2, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0xad002829 // stp q9, q10, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
 	CMP $1, R13
@@ -7676,8 +7268,7 @@ lanes21:
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
 lanes22:
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81ee // st1 {v14.s}[0], [x15], #4
 	CMP $1, R13
@@ -7688,8 +7279,7 @@ lanes22:
 	WORD $0x4d9f81ee // st1 {v14.s}[2], [x15], #4
 lanes23:
 	ADD R2, R1
-	WORD $0x3d80002f // str q15, [x1, #0]
-	WORD $0x3d800430 // str q16, [x1, #16]
+	WORD $0xad00402f // stp q15, q16, [x1, #0]
 	ADD $32, R1, R15
 	WORD $0x0d9f81f1 // st1 {v17.s}[0], [x15], #4
 	CMP $1, R13
@@ -7705,47 +7295,41 @@ skip9:
 	CMP $0, R1
 	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
+	WORD $0x3dc00834 // ldr q20, [x1, #32]
 	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x4e32d442 // fadd v2.4s, v2.4s, v18.4s
+	WORD $0x4e33d421 // fadd v1.4s, v1.4s, v19.4s
+	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
+	WORD $0x3dc00834 // ldr q20, [x1, #32]
 	WORD $0x4e32d463 // fadd v3.4s, v3.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d484 // fadd v4.4s, v4.4s, v18.4s
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	WORD $0x4e33d484 // fadd v4.4s, v4.4s, v19.4s
+	WORD $0x4e34d4a5 // fadd v5.4s, v5.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
+	WORD $0x3dc00834 // ldr q20, [x1, #32]
 	WORD $0x4e32d4c6 // fadd v6.4s, v6.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d4e7 // fadd v7.4s, v7.4s, v18.4s
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x4e32d508 // fadd v8.4s, v8.4s, v18.4s
+	WORD $0x4e33d4e7 // fadd v7.4s, v7.4s, v19.4s
+	WORD $0x4e34d508 // fadd v8.4s, v8.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
+	WORD $0x3dc00834 // ldr q20, [x1, #32]
 	WORD $0x4e32d529 // fadd v9.4s, v9.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d54a // fadd v10.4s, v10.4s, v18.4s
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x4e32d56b // fadd v11.4s, v11.4s, v18.4s
+	WORD $0x4e33d54a // fadd v10.4s, v10.4s, v19.4s
+	WORD $0x4e34d56b // fadd v11.4s, v11.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
+	WORD $0x3dc00834 // ldr q20, [x1, #32]
 	WORD $0x4e32d58c // fadd v12.4s, v12.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d5ad // fadd v13.4s, v13.4s, v18.4s
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
+	WORD $0x4e33d5ad // fadd v13.4s, v13.4s, v19.4s
+	WORD $0x4e34d5ce // fadd v14.4s, v14.4s, v20.4s
 	ADD R2, R1
-	WORD $0x3dc00032 // ldr q18, [x1, #0]
+	WORD $0xad404c32 // ldp q18, q19, [x1, #0]
+	WORD $0x3dc00834 // ldr q20, [x1, #32]
 	WORD $0x4e32d5ef // fadd v15.4s, v15.4s, v18.4s
-	WORD $0x3dc00432 // ldr q18, [x1, #16]
-	WORD $0x4e32d610 // fadd v16.4s, v16.4s, v18.4s
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
+	WORD $0x4e33d610 // fadd v16.4s, v16.4s, v19.4s
+	WORD $0x4e34d631 // fadd v17.4s, v17.4s, v20.4s
 skip25:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -7797,28 +7381,22 @@ skip26:
 skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800023 // str q3, [x1, #0]
-	WORD $0x3d800424 // str q4, [x1, #16]
+	WORD $0xad001023 // stp q3, q4, [x1, #0]
 	WORD $0x3d800825 // str q5, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800026 // str q6, [x1, #0]
-	WORD $0x3d800427 // str q7, [x1, #16]
+	WORD $0xad001c26 // stp q6, q7, [x1, #0]
 	WORD $0x3d800828 // str q8, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800029 // str q9, [x1, #0]
-	WORD $0x3d80042a // str q10, [x1, #16]
+	WORD $0xad002829 // stp q9, q10, [x1, #0]
 	WORD $0x3d80082b // str q11, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002f // str q15, [x1, #0]
-	WORD $0x3d800430 // str q16, [x1, #16]
+	WORD $0xad00402f // stp q15, q16, [x1, #0]
 	WORD $0x3d800831 // str q17, [x1, #32]
 stored8:
 	MOVD tileArgs_out(R0), R1
@@ -7884,30 +7462,636 @@ tiles1:
 	ADD R15, R1
 skip2:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
-	WORD $0x3dc00024 // ldr q4, [x1, #0]
-	WORD $0x3dc00425 // ldr q5, [x1, #16]
-	WORD $0x3dc00826 // ldr q6, [x1, #32]
-	WORD $0x3dc00c27 // ldr q7, [x1, #48]
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	WORD $0xad407c7e // ldp q30, q31, [x3, #0]
+	WORD $0x3ce168f8 // ldr q24, [x7, x1]
+	WORD $0x3ce16919 // ldr q25, [x8, x1]
+	WORD $0x3ce1693a // ldr q26, [x9, x1]
+	WORD $0x3ce1695b // ldr q27, [x10, x1]
+	WORD $0x3ce1697c // ldr q28, [x11, x1]
+	WORD $0x3ce1699d // ldr q29, [x12, x1]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0xad417c7e // ldp q30, q31, [x3, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	WORD $0xad427c7e // ldp q30, q31, [x3, #64]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	WORD $0xad437c7e // ldp q30, q31, [x3, #96]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	WORD $0xad447c7e // ldp q30, q31, [x3, #128]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	WORD $0xad457c7e // ldp q30, q31, [x3, #160]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	WORD $0xad467c7e // ldp q30, q31, [x3, #192]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	WORD $0xad477c7e // ldp q30, q31, [x3, #224]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	ADD $256, R3
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth5
+skip4:
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip6
+rest7:
+	WORD $0xad407c7e // ldp q30, q31, [x3, #0]
+	WORD $0xbc6168f8 // ldr s24, [x7, x1]
+	WORD $0xbc616919 // ldr s25, [x8, x1]
+	WORD $0xbc61693a // ldr s26, [x9, x1]
+	WORD $0xbc61695b // ldr s27, [x10, x1]
+	WORD $0xbc61697c // ldr s28, [x11, x1]
+	WORD $0xbc61699d // ldr s29, [x12, x1]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0xad417c7e // ldp q30, q31, [x3, #32]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD $64, R3
+	ADD $4, R1
+	CMP R2, R1
+	BLT rest7
+skip6:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap3
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip9
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip10
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes11
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes11
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes11:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes12:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes13:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes14:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+skip10:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip17
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+skip17:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip18:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes19
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes19
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes19:
+	ADD R2, R1
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0x3d800826 // str q6, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes20:
+	ADD R2, R1
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes21:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes22:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes23:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes24:
+	B stored8
+skip9:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip25
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+skip25:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip26
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+skip26:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
+	ADD R2, R1
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
+	ADD R2, R1
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+stored8:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f32_inorder_neon(p *tileArgs)
+TEXT ·gemm_f32_inorder_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip2
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+skip2:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap3:
@@ -8098,12 +8282,11 @@ skip6:
 	CMP $0, R1
 	BEQ skip10
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
 	WORD $0x6f00e418 // movi v24.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
@@ -8116,12 +8299,11 @@ skip6:
 lanes11:
 	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
 	WORD $0x6f00e418 // movi v24.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
@@ -8134,12 +8316,11 @@ lanes11:
 lanes12:
 	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
 	WORD $0x6f00e418 // movi v24.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
@@ -8152,12 +8333,11 @@ lanes12:
 lanes13:
 	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
 	WORD $0x6f00e418 // movi v24.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
@@ -8170,12 +8350,11 @@ lanes13:
 lanes14:
 	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
 	WORD $0x6f00e418 // movi v24.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
@@ -8188,12 +8367,11 @@ lanes14:
 lanes15:
 	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x6f00e418 // movi v24.2d, #0
 	ADD $48, R1, R15
 	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
@@ -8268,8 +8446,7 @@ skip17:
 skip18:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
 	WORD $0x3d800822 // str q2, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
@@ -8281,8 +8458,7 @@ skip18:
 	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
 lanes19:
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
 	WORD $0x3d800826 // str q6, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
@@ -8294,8 +8470,7 @@ lanes19:
 	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
 lanes20:
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
 	WORD $0x3d80082a // str q10, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
@@ -8307,8 +8482,7 @@ lanes20:
 	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
 lanes21:
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
 	WORD $0x3d80082e // str q14, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
@@ -8320,8 +8494,7 @@ lanes21:
 	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
 lanes22:
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
 	WORD $0x3d800832 // str q18, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
@@ -8333,8 +8506,7 @@ lanes22:
 	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
 lanes23:
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
 	WORD $0x3d800836 // str q22, [x1, #32]
 	ADD $48, R1, R15
 	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
@@ -8351,59 +8523,47 @@ skip9:
 	CMP $0, R1
 	BEQ skip25
 	MOVD tileArgs_residualPitch(R0), R2
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
 	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	WORD $0x3dc00c38 // ldr q24, [x1, #48]
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
 	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	WORD $0x3dc00c38 // ldr q24, [x1, #48]
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
 	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	WORD $0x3dc00c38 // ldr q24, [x1, #48]
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
 	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	WORD $0x3dc00c38 // ldr q24, [x1, #48]
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
 	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	WORD $0x3dc00c38 // ldr q24, [x1, #48]
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
 	ADD R2, R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	WORD $0x3dc00438 // ldr q24, [x1, #16]
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	WORD $0x3dc00838 // ldr q24, [x1, #32]
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	WORD $0x3dc00c38 // ldr q24, [x1, #48]
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 skip25:
 	MOVD tileArgs_hasLow(R0), R1
 	CMP $0, R1
@@ -8467,36 +8627,1776 @@ skip26:
 skip27:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800024 // str q4, [x1, #0]
-	WORD $0x3d800425 // str q5, [x1, #16]
-	WORD $0x3d800826 // str q6, [x1, #32]
-	WORD $0x3d800c27 // str q7, [x1, #48]
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800028 // str q8, [x1, #0]
-	WORD $0x3d800429 // str q9, [x1, #16]
-	WORD $0x3d80082a // str q10, [x1, #32]
-	WORD $0x3d800c2b // str q11, [x1, #48]
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d80002c // str q12, [x1, #0]
-	WORD $0x3d80042d // str q13, [x1, #16]
-	WORD $0x3d80082e // str q14, [x1, #32]
-	WORD $0x3d800c2f // str q15, [x1, #48]
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800030 // str q16, [x1, #0]
-	WORD $0x3d800431 // str q17, [x1, #16]
-	WORD $0x3d800832 // str q18, [x1, #32]
-	WORD $0x3d800c33 // str q19, [x1, #48]
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
 	ADD R2, R1
-	WORD $0x3d800034 // str q20, [x1, #0]
-	WORD $0x3d800435 // str q21, [x1, #16]
-	WORD $0x3d800836 // str q22, [x1, #32]
-	WORD $0x3d800c37 // str q23, [x1, #48]
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
 stored8:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f32_cortexa55_neon(p *tileArgs)
+TEXT ·gemm_f32_cortexa55_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip2
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+skip2:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+	WORD $0xfc6168f8 // ldr d24, [x7, x1]
+	WORD $0xfc616919 // ldr d25, [x8, x1]
+	WORD $0xfc61693a // ldr d26, [x9, x1]
+	WORD $0xfc61695b // ldr d27, [x10, x1]
+	WORD $0xfc61697c // ldr d28, [x11, x1]
+	WORD $0xfc61699d // ldr d29, [x12, x1]
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip5
+depth6:
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0xfd40087f // ldr d31, [x3, #16]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4e181e18 // mov v24.d[1], x16
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	ADD R6, R5
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0x4e181e19 // mov v25.d[1], x16
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0xfd40187f // ldr d31, [x3, #48]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4e181e1a // mov v26.d[1], x16
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0xfd40207e // ldr d30, [x3, #64]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4e181e1b // mov v27.d[1], x16
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0xfd40287f // ldr d31, [x3, #80]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4e181e1c // mov v28.d[1], x16
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	WORD $0xfd40307e // ldr d30, [x3, #96]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4e181e1d // mov v29.d[1], x16
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0xfd40387f // ldr d31, [x3, #112]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	ADD $8, R1
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x91010031 // add x17, x1, #64
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0xfd40407e // ldr d30, [x3, #128]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0xfd40487f // ldr d31, [x3, #144]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4e081e18 // mov v24.d[0], x16
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0xfd40507e // ldr d30, [x3, #160]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	WORD $0x4e081e19 // mov v25.d[0], x16
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0xfd40587f // ldr d31, [x3, #176]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4e081e1a // mov v26.d[0], x16
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0xfd40607e // ldr d30, [x3, #192]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4e081e1b // mov v27.d[0], x16
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0xfd40687f // ldr d31, [x3, #208]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4e081e1c // mov v28.d[0], x16
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	WORD $0xfd40707e // ldr d30, [x3, #224]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4e081e1d // mov v29.d[0], x16
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0xfd40787f // ldr d31, [x3, #240]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	ADD $8, R1
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0xfd40807e // ldr d30, [x3, #256]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	ADD $256, R3
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	CMP R2, R1
+	BLT depth6
+skip5:
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0xfd40087f // ldr d31, [x3, #16]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4e181e18 // mov v24.d[1], x16
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	ADD R6, R5
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0x4e181e19 // mov v25.d[1], x16
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0xfd40187f // ldr d31, [x3, #48]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4e181e1a // mov v26.d[1], x16
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0xfd40207e // ldr d30, [x3, #64]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4e181e1b // mov v27.d[1], x16
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0xfd40287f // ldr d31, [x3, #80]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4e181e1c // mov v28.d[1], x16
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	WORD $0xfd40307e // ldr d30, [x3, #96]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4e181e1d // mov v29.d[1], x16
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0xfd40387f // ldr d31, [x3, #112]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	ADD $8, R1
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0xfd40407e // ldr d30, [x3, #128]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0xfd40487f // ldr d31, [x3, #144]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0xfd40507e // ldr d30, [x3, #160]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0xfd40587f // ldr d31, [x3, #176]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0xfd40607e // ldr d30, [x3, #192]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0xfd40687f // ldr d31, [x3, #208]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	WORD $0xfd40707e // ldr d30, [x3, #224]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0xfd40787f // ldr d31, [x3, #240]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	ADD $256, R3
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	ADD $8, R2
+skip4:
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip7
+rest8:
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0xbc6168f8 // ldr s24, [x7, x1]
+	WORD $0xbc616919 // ldr s25, [x8, x1]
+	WORD $0xbc61693a // ldr s26, [x9, x1]
+	WORD $0xbc61695b // ldr s27, [x10, x1]
+	WORD $0xbc61697c // ldr s28, [x11, x1]
+	WORD $0xbc61699d // ldr s29, [x12, x1]
+	WORD $0x3dc0047f // ldr q31, [x3, #16]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc0087e // ldr q30, [x3, #32]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0x3dc00c7f // ldr q31, [x3, #48]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD $64, R3
+	ADD $4, R1
+	CMP R2, R1
+	BLT rest8
+skip7:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap3
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip10
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip11
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes12:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes13:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes14:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+skip11:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+skip18:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip19:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes20:
+	ADD R2, R1
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0x3d800826 // str q6, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes21:
+	ADD R2, R1
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes22:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes23:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes24:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes25:
+	B stored9
+skip10:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip26
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+skip26:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+skip27:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip28
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip28:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
+	ADD R2, R1
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
+	ADD R2, R1
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+stored9:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_residual(R0), R1
+	MOVD tileArgs_residualStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_residual(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_f32_cortexa53_neon(p *tileArgs)
+TEXT ·gemm_f32_cortexa53_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_tail(R0), R13
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip2
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+	WORD $0xf9800020 // prfm pldl1keep, [x1, #0]
+	MOVD tileArgs_residualPitch(R0), R15
+	ADD R15, R1
+skip2:
+	MOVD tileArgs_bias(R0), R1
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad401424 // ldp q4, q5, [x1, #0]
+	WORD $0xad411c26 // ldp q6, q7, [x1, #32]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap3:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip4
+	WORD $0xfc6168f8 // ldr d24, [x7, x1]
+	WORD $0xfc616919 // ldr d25, [x8, x1]
+	WORD $0xfc61693a // ldr d26, [x9, x1]
+	WORD $0xfc61695b // ldr d27, [x10, x1]
+	WORD $0xfc61697c // ldr d28, [x11, x1]
+	WORD $0xfc61699d // ldr d29, [x12, x1]
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip5
+depth6:
+	WORD $0xfd40087f // ldr d31, [x3, #16]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0x4e181e18 // mov v24.d[1], x16
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	ADD R6, R5
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0xfd40187f // ldr d31, [x3, #48]
+	WORD $0x4e181e19 // mov v25.d[1], x16
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0xfd40207e // ldr d30, [x3, #64]
+	WORD $0x4e181e1a // mov v26.d[1], x16
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0xfd40287f // ldr d31, [x3, #80]
+	WORD $0x4e181e1b // mov v27.d[1], x16
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0xfd40307e // ldr d30, [x3, #96]
+	WORD $0x4e181e1c // mov v28.d[1], x16
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0xfd40387f // ldr d31, [x3, #112]
+	WORD $0x4e181e1d // mov v29.d[1], x16
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	ADD $8, R1
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x91010031 // add x17, x1, #64
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0xfd40407e // ldr d30, [x3, #128]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0xfd40487f // ldr d31, [x3, #144]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0xfd40507e // ldr d30, [x3, #160]
+	WORD $0x4e081e18 // mov v24.d[0], x16
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0xfd40587f // ldr d31, [x3, #176]
+	WORD $0x4e081e19 // mov v25.d[0], x16
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0xfd40607e // ldr d30, [x3, #192]
+	WORD $0x4e081e1a // mov v26.d[0], x16
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0xfd40687f // ldr d31, [x3, #208]
+	WORD $0x4e081e1b // mov v27.d[0], x16
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0xfd40707e // ldr d30, [x3, #224]
+	WORD $0x4e081e1c // mov v28.d[0], x16
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0xfd40787f // ldr d31, [x3, #240]
+	WORD $0x4e081e1d // mov v29.d[0], x16
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	ADD $8, R1
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0xfd40807e // ldr d30, [x3, #256]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	ADD $256, R3
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	CMP R2, R1
+	BLT depth6
+skip5:
+	WORD $0xfd40087f // ldr d31, [x3, #16]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0xfd40107e // ldr d30, [x3, #32]
+	WORD $0x4e181e18 // mov v24.d[1], x16
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	ADD R6, R5
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0xfd40187f // ldr d31, [x3, #48]
+	WORD $0x4e181e19 // mov v25.d[1], x16
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0xfd40207e // ldr d30, [x3, #64]
+	WORD $0x4e181e1a // mov v26.d[1], x16
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0xfd40287f // ldr d31, [x3, #80]
+	WORD $0x4e181e1b // mov v27.d[1], x16
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0xfd40307e // ldr d30, [x3, #96]
+	WORD $0x4e181e1c // mov v28.d[1], x16
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0xfd40387f // ldr d31, [x3, #112]
+	WORD $0x4e181e1d // mov v29.d[1], x16
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	ADD $8, R1
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0xfd40407e // ldr d30, [x3, #128]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0xfd40487f // ldr d31, [x3, #144]
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0xfd40507e // ldr d30, [x3, #160]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0xfd40587f // ldr d31, [x3, #176]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0xfd40607e // ldr d30, [x3, #192]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0xfd40687f // ldr d31, [x3, #208]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0xfd40707e // ldr d30, [x3, #224]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4e181dfe // mov v30.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0xfd40787f // ldr d31, [x3, #240]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4e181dff // mov v31.d[1], x15
+	WORD $0xd503201f // nop
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	ADD $256, R3
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0xd503201f // nop
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	ADD $8, R2
+skip4:
+	MOVD tileArgs_rest(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip7
+rest8:
+	WORD $0x3dc0007e // ldr q30, [x3, #0]
+	WORD $0xbc6168f8 // ldr s24, [x7, x1]
+	WORD $0xbc616919 // ldr s25, [x8, x1]
+	WORD $0xbc61693a // ldr s26, [x9, x1]
+	WORD $0xbc61695b // ldr s27, [x10, x1]
+	WORD $0xbc61697c // ldr s28, [x11, x1]
+	WORD $0xbc61699d // ldr s29, [x12, x1]
+	WORD $0x3dc0047f // ldr q31, [x3, #16]
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x3dc0087e // ldr q30, [x3, #32]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	WORD $0x3dc00c7f // ldr q31, [x3, #48]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD $64, R3
+	ADD $4, R1
+	CMP R2, R1
+	BLT rest8
+skip7:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap3
+	MOVD tileArgs_tail(R0), R1
+	CMP $0, R1
+	BEQ skip10
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip11
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes12
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes12
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes12:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes13
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes13
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes13:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes14
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes14
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes14:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes15
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes15
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes15:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes16
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes16
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes16:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0x3dc0083a // ldr q26, [x1, #32]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x6f00e418 // movi v24.2d, #0
+	ADD $48, R1, R15
+	WORD $0x0ddf81f8 // ld1 {v24.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes17
+	WORD $0x0ddf91f8 // ld1 {v24.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes17
+	WORD $0x4ddf81f8 // ld1 {v24.s}[2], [x15], #4
+lanes17:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+skip11:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip18
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+skip18:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip19
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip19:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0x3d800822 // str q2, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81e3 // st1 {v3.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes20
+	WORD $0x0d9f91e3 // st1 {v3.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes20
+	WORD $0x4d9f81e3 // st1 {v3.s}[2], [x15], #4
+lanes20:
+	ADD R2, R1
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0x3d800826 // str q6, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81e7 // st1 {v7.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes21
+	WORD $0x0d9f91e7 // st1 {v7.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes21
+	WORD $0x4d9f81e7 // st1 {v7.s}[2], [x15], #4
+lanes21:
+	ADD R2, R1
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81eb // st1 {v11.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes22
+	WORD $0x0d9f91eb // st1 {v11.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes22
+	WORD $0x4d9f81eb // st1 {v11.s}[2], [x15], #4
+lanes22:
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81ef // st1 {v15.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes23
+	WORD $0x0d9f91ef // st1 {v15.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes23
+	WORD $0x4d9f81ef // st1 {v15.s}[2], [x15], #4
+lanes23:
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f3 // st1 {v19.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes24
+	WORD $0x0d9f91f3 // st1 {v19.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes24
+	WORD $0x4d9f81f3 // st1 {v19.s}[2], [x15], #4
+lanes24:
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	ADD $48, R1, R15
+	WORD $0x0d9f81f7 // st1 {v23.s}[0], [x15], #4
+	CMP $1, R13
+	BEQ lanes25
+	WORD $0x0d9f91f7 // st1 {v23.s}[1], [x15], #4
+	CMP $2, R13
+	BEQ lanes25
+	WORD $0x4d9f81f7 // st1 {v23.s}[2], [x15], #4
+lanes25:
+	B stored9
+skip10:
+	MOVD tileArgs_residual(R0), R1
+	CMP $0, R1
+	BEQ skip26
+	MOVD tileArgs_residualPitch(R0), R2
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	WORD $0x4e39d421 // fadd v1.4s, v1.4s, v25.4s
+	WORD $0x4e3ad442 // fadd v2.4s, v2.4s, v26.4s
+	WORD $0x4e3bd463 // fadd v3.4s, v3.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	WORD $0x4e39d4a5 // fadd v5.4s, v5.4s, v25.4s
+	WORD $0x4e3ad4c6 // fadd v6.4s, v6.4s, v26.4s
+	WORD $0x4e3bd4e7 // fadd v7.4s, v7.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	WORD $0x4e39d529 // fadd v9.4s, v9.4s, v25.4s
+	WORD $0x4e3ad54a // fadd v10.4s, v10.4s, v26.4s
+	WORD $0x4e3bd56b // fadd v11.4s, v11.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	WORD $0x4e39d5ad // fadd v13.4s, v13.4s, v25.4s
+	WORD $0x4e3ad5ce // fadd v14.4s, v14.4s, v26.4s
+	WORD $0x4e3bd5ef // fadd v15.4s, v15.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	WORD $0x4e39d631 // fadd v17.4s, v17.4s, v25.4s
+	WORD $0x4e3ad652 // fadd v18.4s, v18.4s, v26.4s
+	WORD $0x4e3bd673 // fadd v19.4s, v19.4s, v27.4s
+	ADD R2, R1
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
+skip26:
+	MOVD tileArgs_hasLow(R0), R1
+	CMP $0, R1
+	BEQ skip27
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+skip27:
+	MOVD tileArgs_hasHigh(R0), R1
+	CMP $0, R1
+	BEQ skip28
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9f8 // ld1r {v24.4s}, [x15]
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+skip28:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
+	ADD R2, R1
+	WORD $0xad001424 // stp q4, q5, [x1, #0]
+	WORD $0xad011c26 // stp q6, q7, [x1, #32]
+	ADD R2, R1
+	WORD $0xad002428 // stp q8, q9, [x1, #0]
+	WORD $0xad012c2a // stp q10, q11, [x1, #32]
+	ADD R2, R1
+	WORD $0xad00342c // stp q12, q13, [x1, #0]
+	WORD $0xad013c2e // stp q14, q15, [x1, #32]
+	ADD R2, R1
+	WORD $0xad004430 // stp q16, q17, [x1, #0]
+	WORD $0xad014c32 // stp q18, q19, [x1, #32]
+	ADD R2, R1
+	WORD $0xad005434 // stp q20, q21, [x1, #0]
+	WORD $0xad015c36 // stp q22, q23, [x1, #32]
+stored9:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1
@@ -8523,22 +10423,14 @@ TEXT ·gemv_f32_neon(SB), NOSPLIT, $0-8
 	ADD R2, R4
 tiles1:
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x3dc00822 // ldr q2, [x1, #32]
-	WORD $0x3dc00c23 // ldr q3, [x1, #48]
-	WORD $0x3dc01024 // ldr q4, [x1, #64]
-	WORD $0x3dc01425 // ldr q5, [x1, #80]
-	WORD $0x3dc01826 // ldr q6, [x1, #96]
-	WORD $0x3dc01c27 // ldr q7, [x1, #112]
-	WORD $0x3dc02028 // ldr q8, [x1, #128]
-	WORD $0x3dc02429 // ldr q9, [x1, #144]
-	WORD $0x3dc0282a // ldr q10, [x1, #160]
-	WORD $0x3dc02c2b // ldr q11, [x1, #176]
-	WORD $0x3dc0302c // ldr q12, [x1, #192]
-	WORD $0x3dc0342d // ldr q13, [x1, #208]
-	WORD $0x3dc0382e // ldr q14, [x1, #224]
-	WORD $0x3dc03c2f // ldr q15, [x1, #240]
+	WORD $0xad400420 // ldp q0, q1, [x1, #0]
+	WORD $0xad410c22 // ldp q2, q3, [x1, #32]
+	WORD $0xad421424 // ldp q4, q5, [x1, #64]
+	WORD $0xad431c26 // ldp q6, q7, [x1, #96]
+	WORD $0xad442428 // ldp q8, q9, [x1, #128]
+	WORD $0xad452c2a // ldp q10, q11, [x1, #160]
+	WORD $0xad46342c // ldp q12, q13, [x1, #192]
+	WORD $0xad473c2e // ldp q14, q15, [x1, #224]
 	MOVD tileArgs_bias(R0), R1
 	ADD $256, R1
 	MOVD R1, tileArgs_bias(R0)
@@ -8697,22 +10589,14 @@ skip6:
 skip7:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
-	WORD $0x3d800020 // str q0, [x1, #0]
-	WORD $0x3d800421 // str q1, [x1, #16]
-	WORD $0x3d800822 // str q2, [x1, #32]
-	WORD $0x3d800c23 // str q3, [x1, #48]
-	WORD $0x3d801024 // str q4, [x1, #64]
-	WORD $0x3d801425 // str q5, [x1, #80]
-	WORD $0x3d801826 // str q6, [x1, #96]
-	WORD $0x3d801c27 // str q7, [x1, #112]
-	WORD $0x3d802028 // str q8, [x1, #128]
-	WORD $0x3d802429 // str q9, [x1, #144]
-	WORD $0x3d80282a // str q10, [x1, #160]
-	WORD $0x3d802c2b // str q11, [x1, #176]
-	WORD $0x3d80302c // str q12, [x1, #192]
-	WORD $0x3d80342d // str q13, [x1, #208]
-	WORD $0x3d80382e // str q14, [x1, #224]
-	WORD $0x3d803c2f // str q15, [x1, #240]
+	WORD $0xad000420 // stp q0, q1, [x1, #0]
+	WORD $0xad010c22 // stp q2, q3, [x1, #32]
+	WORD $0xad021424 // stp q4, q5, [x1, #64]
+	WORD $0xad031c26 // stp q6, q7, [x1, #96]
+	WORD $0xad042428 // stp q8, q9, [x1, #128]
+	WORD $0xad052c2a // stp q10, q11, [x1, #160]
+	WORD $0xad06342c // stp q12, q13, [x1, #192]
+	WORD $0xad073c2e // stp q14, q15, [x1, #224]
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_outStep(R0), R15
 	ADD R15, R1

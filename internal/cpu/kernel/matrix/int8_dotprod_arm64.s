@@ -21,10 +21,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -189,14 +187,10 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -431,14 +425,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -677,22 +667,14 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -1053,18 +1035,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -1377,30 +1353,18 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:

@@ -21,10 +21,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
 	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
 	WORD $0x4ea01c1c // mov v28.16b, v0.16b
@@ -192,14 +190,10 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
 	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
 	WORD $0x4ea01c18 // mov v24.16b, v0.16b
@@ -444,14 +438,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	WORD $0x4eda3b00 // zip1 v0.2d, v24.2d, v26.2d
 	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
 	WORD $0x4ea01c18 // mov v24.16b, v0.16b
@@ -696,22 +686,14 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	WORD $0x4ed43a00 // zip1 v0.2d, v16.2d, v20.2d
 	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
@@ -1089,18 +1071,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	WORD $0x4ed63a80 // zip1 v0.2d, v20.2d, v22.2d
 	WORD $0x4ed67a96 // zip2 v22.2d, v20.2d, v22.2d
 	WORD $0x4ea01c14 // mov v20.16b, v0.16b
@@ -1422,30 +1398,18 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	WORD $0x4ecc3900 // zip1 v0.2d, v8.2d, v12.2d
 	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b

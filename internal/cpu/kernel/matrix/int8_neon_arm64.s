@@ -21,10 +21,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -213,14 +211,10 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -509,14 +503,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -795,22 +785,14 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -1261,18 +1243,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -1641,30 +1617,18 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2265,10 +2229,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2380,14 +2342,10 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2546,14 +2504,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2719,22 +2673,14 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2985,18 +2931,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -3216,30 +3156,18 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -3570,10 +3498,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -3695,14 +3621,10 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -3888,14 +3810,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -4083,22 +4001,14 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -4406,18 +4316,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00036 // ldr q22, [x1, #0]
-	WORD $0x3dc00437 // ldr q23, [x1, #16]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0003a // ldr q26, [x1, #0]
-	WORD $0x3dc0043b // ldr q27, [x1, #16]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0003e // ldr q30, [x1, #0]
-	WORD $0x3dc0043f // ldr q31, [x1, #16]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -4671,30 +4575,18 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x3dc00028 // ldr q8, [x1, #0]
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x3dc00c2b // ldr q11, [x1, #48]
-	WORD $0x3dc0002c // ldr q12, [x1, #0]
-	WORD $0x3dc0042d // ldr q13, [x1, #16]
-	WORD $0x3dc0082e // ldr q14, [x1, #32]
-	WORD $0x3dc00c2f // ldr q15, [x1, #48]
-	WORD $0x3dc00030 // ldr q16, [x1, #0]
-	WORD $0x3dc00431 // ldr q17, [x1, #16]
-	WORD $0x3dc00832 // ldr q18, [x1, #32]
-	WORD $0x3dc00c33 // ldr q19, [x1, #48]
-	WORD $0x3dc00034 // ldr q20, [x1, #0]
-	WORD $0x3dc00435 // ldr q21, [x1, #16]
-	WORD $0x3dc00836 // ldr q22, [x1, #32]
-	WORD $0x3dc00c37 // ldr q23, [x1, #48]
-	WORD $0x3dc00038 // ldr q24, [x1, #0]
-	WORD $0x3dc00439 // ldr q25, [x1, #16]
-	WORD $0x3dc0083a // ldr q26, [x1, #32]
-	WORD $0x3dc00c3b // ldr q27, [x1, #48]
-	WORD $0x3dc0003c // ldr q28, [x1, #0]
-	WORD $0x3dc0043d // ldr q29, [x1, #16]
-	WORD $0x3dc0083e // ldr q30, [x1, #32]
-	WORD $0x3dc00c3f // ldr q31, [x1, #48]
+	WORD $0xad402428 // ldp q8, q9, [x1, #0]
+	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
+	WORD $0xad40342c // ldp q12, q13, [x1, #0]
+	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
+	WORD $0xad404430 // ldp q16, q17, [x1, #0]
+	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
+	WORD $0xad405434 // ldp q20, q21, [x1, #0]
+	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
+	WORD $0xad406438 // ldp q24, q25, [x1, #0]
+	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
+	WORD $0xad40743c // ldp q28, q29, [x1, #0]
+	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:

@@ -41,6 +41,11 @@ var accelerated = []Kernel{
 			{gemm_f32_5x4_neon, gemm_f32_5x8_neon, gemm_f32_5x12_neon, gemm_f32_5x16_neon},
 			{gemm_f32_6x4_neon, gemm_f32_6x8_neon, gemm_f32_6x12_neon, gemm_f32_6x16_neon},
 		},
+		schedules: [isa.NumPipelines]func(*tileArgs){
+			isa.InOrder:   gemm_f32_inorder_neon,
+			isa.CortexA55: gemm_f32_cortexa55_neon,
+			isa.CortexA53: gemm_f32_cortexa53_neon,
+		},
 		gemv: gemv_f32_neon, gemvPanels: 4, peak: peak_f32_neon,
 	},
 	{
@@ -100,6 +105,11 @@ var accelerated = []Kernel{
 			{gemm_f16_5x8_fp16, gemm_f16_5x16_fp16, gemm_f16_5x24_fp16, gemm_f16_5x32_fp16},
 			{gemm_f16_6x8_fp16, gemm_f16_6x16_fp16, gemm_f16_6x24_fp16, gemm_f16_6x32_fp16},
 		},
+		schedules: [isa.NumPipelines]func(*tileArgs){
+			isa.InOrder:   gemm_f16_inorder_fp16,
+			isa.CortexA55: gemm_f16_cortexa55_fp16,
+			isa.CortexA53: gemm_f16_cortexa53_fp16,
+		},
 	},
 }
 
@@ -139,6 +149,9 @@ func gemm_f32_6x4_neon(p *tileArgs)
 func gemm_f32_6x8_neon(p *tileArgs)
 func gemm_f32_6x12_neon(p *tileArgs)
 func gemm_f32_6x16_neon(p *tileArgs)
+func gemm_f32_inorder_neon(p *tileArgs)
+func gemm_f32_cortexa55_neon(p *tileArgs)
+func gemm_f32_cortexa53_neon(p *tileArgs)
 func gemv_f32_neon(p *tileArgs)
 func peak_f32_neon(p *tileArgs)
 func gemm_int8_2x8_neon(p *tileArgs)
@@ -212,3 +225,6 @@ func gemm_f16_6x8_fp16(p *tileArgs)
 func gemm_f16_6x16_fp16(p *tileArgs)
 func gemm_f16_6x24_fp16(p *tileArgs)
 func gemm_f16_6x32_fp16(p *tileArgs)
+func gemm_f16_inorder_fp16(p *tileArgs)
+func gemm_f16_cortexa55_fp16(p *tileArgs)
+func gemm_f16_cortexa53_fp16(p *tileArgs)

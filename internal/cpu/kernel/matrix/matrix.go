@@ -7,6 +7,7 @@
 //
 //	matrix.go      the descriptor, and the choice of one by the processor's features
 //	multiply.go    the call of a kernel: its operands, their checks, and the loop over panels and tiles
+//	schedule.go    the choice of a tile for the core that a thread is on
 //	fallback.go    the kernels in Go
 //	float16.go     products of halves
 //	requantise.go  from int32 accumulators to float32 or to quantised values
@@ -87,6 +88,9 @@ type Kernel struct {
 	gemvPanels int
 	peak       func(*tileArgs) // optional: nothing but the multiply-adds of the largest tile, for Peak
 	fallback   func(*Call)     // in place of the tiles
+
+	// schedules optionally has the largest tile again for some kinds of core. Each gives the same bits as the one in tiles.
+	schedules [isa.NumPipelines]func(*tileArgs)
 
 	requantisers *requantisers    // nil for those in Go
 	blockGEMV    func(*blockArgs) // nil for the one in Go

@@ -37,6 +37,7 @@ type Call struct {
 	// A Float16 kernel can store its totals here instead, with the columns that pad them.
 	Totals kernel.Matrix
 
+	core       coreTracker
 	tileTotals tileTotals
 	args       tileArgs
 	even       [MostEvenRows]int // the multiples of a pitch
@@ -122,6 +123,7 @@ func (k *Kernel) Multiply(c *Call) {
 		return
 	}
 
+	c.core.track(c)
 	var room [3]kernel.TileRun
 	runs, ahead := k.coverRows(len(c.Starts), &room), k.planPrefetch(c, reach)
 	bSize, stepBits := k.B.Size(), bits.TrailingZeros(uint(k.ColumnStep))
@@ -228,7 +230,7 @@ func (k *Kernel) multiplyPanel(c *Call, runs []kernel.TileRun, width int) {
 	p := &c.args
 	for _, run := range runs {
 		p.tiles, p.outStep, p.residualStep = run.Count, run.Height*p.pitch, run.Height*p.residualPitch
-		k.tiles[run.Height>>(k.RowStep-1)-1][width](p)
+		k.tile(run.Height, width, c.core.pipeline)(p)
 	}
 	if rows := len(c.Starts); rows&(k.RowStep-1) != 0 {
 		pitch := p.pitch

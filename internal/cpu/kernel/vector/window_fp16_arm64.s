@@ -46,10 +46,9 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x4e421400 // fadd v0.8h, v0.8h, v2.8h
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e421421 // fadd v1.8h, v1.8h, v2.8h
+	WORD $0x4e431421 // fadd v1.8h, v1.8h, v3.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -72,8 +71,7 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -282,15 +280,13 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e441400 // fadd v0.8h, v0.8h, v4.8h
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e441421 // fadd v1.8h, v1.8h, v4.8h
+	WORD $0x4e451421 // fadd v1.8h, v1.8h, v5.8h
 	ADD R2, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e441442 // fadd v2.8h, v2.8h, v4.8h
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e441463 // fadd v3.8h, v3.8h, v4.8h
+	WORD $0x4e451463 // fadd v3.8h, v3.8h, v5.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -317,11 +313,9 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -585,20 +579,17 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e461400 // fadd v0.8h, v0.8h, v6.8h
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e461421 // fadd v1.8h, v1.8h, v6.8h
+	WORD $0x4e471421 // fadd v1.8h, v1.8h, v7.8h
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e461442 // fadd v2.8h, v2.8h, v6.8h
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e461463 // fadd v3.8h, v3.8h, v6.8h
+	WORD $0x4e471463 // fadd v3.8h, v3.8h, v7.8h
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e461484 // fadd v4.8h, v4.8h, v6.8h
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e4614a5 // fadd v5.8h, v5.8h, v6.8h
+	WORD $0x4e4714a5 // fadd v5.8h, v5.8h, v7.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -629,14 +620,11 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -955,25 +943,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481400 // fadd v0.8h, v0.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481421 // fadd v1.8h, v1.8h, v8.8h
+	WORD $0x4e491421 // fadd v1.8h, v1.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481442 // fadd v2.8h, v2.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481463 // fadd v3.8h, v3.8h, v8.8h
+	WORD $0x4e491463 // fadd v3.8h, v3.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481484 // fadd v4.8h, v4.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814a5 // fadd v5.8h, v5.8h, v8.8h
+	WORD $0x4e4914a5 // fadd v5.8h, v5.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e4814c6 // fadd v6.8h, v6.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814e7 // fadd v7.8h, v7.8h, v8.8h
+	WORD $0x4e4914e7 // fadd v7.8h, v7.8h, v9.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -1008,17 +992,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -1392,30 +1372,25 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1400 // fadd v0.8h, v0.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a1421 // fadd v1.8h, v1.8h, v10.8h
+	WORD $0x4e4b1421 // fadd v1.8h, v1.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1442 // fadd v2.8h, v2.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a1463 // fadd v3.8h, v3.8h, v10.8h
+	WORD $0x4e4b1463 // fadd v3.8h, v3.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1484 // fadd v4.8h, v4.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a14a5 // fadd v5.8h, v5.8h, v10.8h
+	WORD $0x4e4b14a5 // fadd v5.8h, v5.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a14c6 // fadd v6.8h, v6.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a14e7 // fadd v7.8h, v7.8h, v10.8h
+	WORD $0x4e4b14e7 // fadd v7.8h, v7.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1508 // fadd v8.8h, v8.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a1529 // fadd v9.8h, v9.8h, v10.8h
+	WORD $0x4e4b1529 // fadd v9.8h, v9.8h, v11.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -1454,20 +1429,15 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -1896,35 +1866,29 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1400 // fadd v0.8h, v0.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c1421 // fadd v1.8h, v1.8h, v12.8h
+	WORD $0x4e4d1421 // fadd v1.8h, v1.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1442 // fadd v2.8h, v2.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c1463 // fadd v3.8h, v3.8h, v12.8h
+	WORD $0x4e4d1463 // fadd v3.8h, v3.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1484 // fadd v4.8h, v4.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c14a5 // fadd v5.8h, v5.8h, v12.8h
+	WORD $0x4e4d14a5 // fadd v5.8h, v5.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c14c6 // fadd v6.8h, v6.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c14e7 // fadd v7.8h, v7.8h, v12.8h
+	WORD $0x4e4d14e7 // fadd v7.8h, v7.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1508 // fadd v8.8h, v8.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c1529 // fadd v9.8h, v9.8h, v12.8h
+	WORD $0x4e4d1529 // fadd v9.8h, v9.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c154a // fadd v10.8h, v10.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c156b // fadd v11.8h, v11.8h, v12.8h
+	WORD $0x4e4d156b // fadd v11.8h, v11.8h, v13.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -1967,23 +1931,17 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
-	WORD $0x3d80046b // str q11, [x3, #16]
+	WORD $0xad002c6a // stp q10, q11, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2419,10 +2377,9 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x4e421400 // fadd v0.8h, v0.8h, v2.8h
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e421421 // fadd v1.8h, v1.8h, v2.8h
+	WORD $0x4e431421 // fadd v1.8h, v1.8h, v3.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -2445,8 +2402,7 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2639,15 +2595,13 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e441400 // fadd v0.8h, v0.8h, v4.8h
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e441421 // fadd v1.8h, v1.8h, v4.8h
+	WORD $0x4e451421 // fadd v1.8h, v1.8h, v5.8h
 	ADD R2, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e441442 // fadd v2.8h, v2.8h, v4.8h
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e441463 // fadd v3.8h, v3.8h, v4.8h
+	WORD $0x4e451463 // fadd v3.8h, v3.8h, v5.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -2674,11 +2628,9 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2926,20 +2878,17 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e461400 // fadd v0.8h, v0.8h, v6.8h
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e461421 // fadd v1.8h, v1.8h, v6.8h
+	WORD $0x4e471421 // fadd v1.8h, v1.8h, v7.8h
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e461442 // fadd v2.8h, v2.8h, v6.8h
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e461463 // fadd v3.8h, v3.8h, v6.8h
+	WORD $0x4e471463 // fadd v3.8h, v3.8h, v7.8h
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e461484 // fadd v4.8h, v4.8h, v6.8h
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e4614a5 // fadd v5.8h, v5.8h, v6.8h
+	WORD $0x4e4714a5 // fadd v5.8h, v5.8h, v7.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -2970,14 +2919,11 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -3280,25 +3226,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481400 // fadd v0.8h, v0.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481421 // fadd v1.8h, v1.8h, v8.8h
+	WORD $0x4e491421 // fadd v1.8h, v1.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481442 // fadd v2.8h, v2.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481463 // fadd v3.8h, v3.8h, v8.8h
+	WORD $0x4e491463 // fadd v3.8h, v3.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481484 // fadd v4.8h, v4.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814a5 // fadd v5.8h, v5.8h, v8.8h
+	WORD $0x4e4914a5 // fadd v5.8h, v5.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e4814c6 // fadd v6.8h, v6.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814e7 // fadd v7.8h, v7.8h, v8.8h
+	WORD $0x4e4914e7 // fadd v7.8h, v7.8h, v9.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -3333,17 +3275,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -3701,30 +3639,25 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1400 // fadd v0.8h, v0.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a1421 // fadd v1.8h, v1.8h, v10.8h
+	WORD $0x4e4b1421 // fadd v1.8h, v1.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1442 // fadd v2.8h, v2.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a1463 // fadd v3.8h, v3.8h, v10.8h
+	WORD $0x4e4b1463 // fadd v3.8h, v3.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1484 // fadd v4.8h, v4.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a14a5 // fadd v5.8h, v5.8h, v10.8h
+	WORD $0x4e4b14a5 // fadd v5.8h, v5.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a14c6 // fadd v6.8h, v6.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a14e7 // fadd v7.8h, v7.8h, v10.8h
+	WORD $0x4e4b14e7 // fadd v7.8h, v7.8h, v11.8h
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e4a1508 // fadd v8.8h, v8.8h, v10.8h
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e4a1529 // fadd v9.8h, v9.8h, v10.8h
+	WORD $0x4e4b1529 // fadd v9.8h, v9.8h, v11.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -3763,20 +3696,15 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -4189,35 +4117,29 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1400 // fadd v0.8h, v0.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c1421 // fadd v1.8h, v1.8h, v12.8h
+	WORD $0x4e4d1421 // fadd v1.8h, v1.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1442 // fadd v2.8h, v2.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c1463 // fadd v3.8h, v3.8h, v12.8h
+	WORD $0x4e4d1463 // fadd v3.8h, v3.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1484 // fadd v4.8h, v4.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c14a5 // fadd v5.8h, v5.8h, v12.8h
+	WORD $0x4e4d14a5 // fadd v5.8h, v5.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c14c6 // fadd v6.8h, v6.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c14e7 // fadd v7.8h, v7.8h, v12.8h
+	WORD $0x4e4d14e7 // fadd v7.8h, v7.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c1508 // fadd v8.8h, v8.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c1529 // fadd v9.8h, v9.8h, v12.8h
+	WORD $0x4e4d1529 // fadd v9.8h, v9.8h, v13.8h
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e4c154a // fadd v10.8h, v10.8h, v12.8h
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e4c156b // fadd v11.8h, v11.8h, v12.8h
+	WORD $0x4e4d156b // fadd v11.8h, v11.8h, v13.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -4260,23 +4182,17 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
-	WORD $0x3d80046b // str q11, [x3, #16]
+	WORD $0xad002c6a // stp q10, q11, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -4762,25 +4678,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481400 // fadd v0.8h, v0.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481421 // fadd v1.8h, v1.8h, v8.8h
+	WORD $0x4e491421 // fadd v1.8h, v1.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481442 // fadd v2.8h, v2.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481463 // fadd v3.8h, v3.8h, v8.8h
+	WORD $0x4e491463 // fadd v3.8h, v3.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481484 // fadd v4.8h, v4.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814a5 // fadd v5.8h, v5.8h, v8.8h
+	WORD $0x4e4914a5 // fadd v5.8h, v5.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e4814c6 // fadd v6.8h, v6.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814e7 // fadd v7.8h, v7.8h, v8.8h
+	WORD $0x4e4914e7 // fadd v7.8h, v7.8h, v9.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -4815,17 +4727,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -5292,25 +5200,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481400 // fadd v0.8h, v0.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481421 // fadd v1.8h, v1.8h, v8.8h
+	WORD $0x4e491421 // fadd v1.8h, v1.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481442 // fadd v2.8h, v2.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481463 // fadd v3.8h, v3.8h, v8.8h
+	WORD $0x4e491463 // fadd v3.8h, v3.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481484 // fadd v4.8h, v4.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814a5 // fadd v5.8h, v5.8h, v8.8h
+	WORD $0x4e4914a5 // fadd v5.8h, v5.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e4814c6 // fadd v6.8h, v6.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814e7 // fadd v7.8h, v7.8h, v8.8h
+	WORD $0x4e4914e7 // fadd v7.8h, v7.8h, v9.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -5345,17 +5249,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -5880,25 +5780,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481400 // fadd v0.8h, v0.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481421 // fadd v1.8h, v1.8h, v8.8h
+	WORD $0x4e491421 // fadd v1.8h, v1.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481442 // fadd v2.8h, v2.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481463 // fadd v3.8h, v3.8h, v8.8h
+	WORD $0x4e491463 // fadd v3.8h, v3.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481484 // fadd v4.8h, v4.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814a5 // fadd v5.8h, v5.8h, v8.8h
+	WORD $0x4e4914a5 // fadd v5.8h, v5.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e4814c6 // fadd v6.8h, v6.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814e7 // fadd v7.8h, v7.8h, v8.8h
+	WORD $0x4e4914e7 // fadd v7.8h, v7.8h, v9.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -5933,17 +5829,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -6488,25 +6380,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481400 // fadd v0.8h, v0.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481421 // fadd v1.8h, v1.8h, v8.8h
+	WORD $0x4e491421 // fadd v1.8h, v1.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481442 // fadd v2.8h, v2.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e481463 // fadd v3.8h, v3.8h, v8.8h
+	WORD $0x4e491463 // fadd v3.8h, v3.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e481484 // fadd v4.8h, v4.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814a5 // fadd v5.8h, v5.8h, v8.8h
+	WORD $0x4e4914a5 // fadd v5.8h, v5.8h, v9.8h
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e4814c6 // fadd v6.8h, v6.8h, v8.8h
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e4814e7 // fadd v7.8h, v7.8h, v8.8h
+	WORD $0x4e4914e7 // fadd v7.8h, v7.8h, v9.8h
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -6541,17 +6429,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1

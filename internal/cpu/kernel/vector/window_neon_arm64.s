@@ -46,10 +46,9 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -70,8 +69,7 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -276,15 +274,13 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	ADD R2, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -309,11 +305,9 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -573,20 +567,17 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -615,14 +606,11 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -937,25 +925,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -988,17 +972,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -1368,30 +1348,25 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -1428,20 +1403,15 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -1866,35 +1836,29 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -1935,23 +1899,17 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
-	WORD $0x3d80046b // str q11, [x3, #16]
+	WORD $0xad002c6a // stp q10, q11, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2383,10 +2341,9 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -2407,8 +2364,7 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2597,15 +2553,13 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	ADD R2, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -2630,11 +2584,9 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -2878,20 +2830,17 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -2920,14 +2869,11 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -3226,25 +3172,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -3277,17 +3219,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -3641,30 +3579,25 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -3701,20 +3634,15 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -4123,35 +4051,29 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -4192,23 +4114,17 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
-	WORD $0x3d80046b // str q11, [x3, #16]
+	WORD $0xad002c6a // stp q10, q11, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -4634,10 +4550,9 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0xad400c62 // ldp q2, q3, [x3, #0]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -4658,8 +4573,7 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -4860,15 +4774,13 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
 	ADD R2, R3
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0xad401464 // ldp q4, q5, [x3, #0]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -4893,11 +4805,9 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -5157,20 +5067,17 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	WORD $0x4e27d421 // fadd v1.4s, v1.4s, v7.4s
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R2, R3
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -5199,14 +5106,11 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -5525,25 +5429,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -5576,17 +5476,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -5964,30 +5860,25 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	WORD $0x4e2bd421 // fadd v1.4s, v1.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	WORD $0x4e2bd463 // fadd v3.4s, v3.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R2, R3
-	WORD $0x3dc0006a // ldr q10, [x3, #0]
+	WORD $0xad402c6a // ldp q10, q11, [x3, #0]
 	WORD $0x4e2ad508 // fadd v8.4s, v8.4s, v10.4s
-	WORD $0x3dc0046a // ldr q10, [x3, #16]
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
+	WORD $0x4e2bd529 // fadd v9.4s, v9.4s, v11.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -6024,20 +5915,15 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -6474,35 +6360,29 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	WORD $0x4e2dd421 // fadd v1.4s, v1.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	WORD $0x4e2dd463 // fadd v3.4s, v3.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	WORD $0x4e2dd4a5 // fadd v5.4s, v5.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	WORD $0x4e2dd4e7 // fadd v7.4s, v7.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	WORD $0x4e2dd529 // fadd v9.4s, v9.4s, v13.4s
 	ADD R2, R3
-	WORD $0x3dc0006c // ldr q12, [x3, #0]
+	WORD $0xad40346c // ldp q12, q13, [x3, #0]
 	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	WORD $0x3dc0046c // ldr q12, [x3, #16]
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	WORD $0x4e2dd56b // fadd v11.4s, v11.4s, v13.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -6543,23 +6423,17 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800068 // str q8, [x3, #0]
-	WORD $0x3d800469 // str q9, [x3, #16]
+	WORD $0xad002468 // stp q8, q9, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d80006a // str q10, [x3, #0]
-	WORD $0x3d80046b // str q11, [x3, #16]
+	WORD $0xad002c6a // stp q10, q11, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -7057,25 +6931,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -7108,17 +6978,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -7581,25 +7447,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -7632,17 +7494,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -8163,25 +8021,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -8214,17 +8068,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -8765,25 +8615,21 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
 	ADD R2, R3
-	WORD $0x3dc00068 // ldr q8, [x3, #0]
+	WORD $0xad402468 // ldp q8, q9, [x3, #0]
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	WORD $0x3dc00468 // ldr q8, [x3, #16]
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -8816,17 +8662,13 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d800060 // str q0, [x3, #0]
-	WORD $0x3d800461 // str q1, [x3, #16]
+	WORD $0xad000460 // stp q0, q1, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800062 // str q2, [x3, #0]
-	WORD $0x3d800463 // str q3, [x3, #16]
+	WORD $0xad000c62 // stp q2, q3, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800064 // str q4, [x3, #0]
-	WORD $0x3d800465 // str q5, [x3, #16]
+	WORD $0xad001464 // stp q4, q5, [x3, #0]
 	ADD R2, R3
-	WORD $0x3d800066 // str q6, [x3, #0]
-	WORD $0x3d800467 // str q7, [x3, #16]
+	WORD $0xad001c66 // stp q6, q7, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1
@@ -9326,10 +9168,9 @@ tap4:
 	BEQ skip5
 	MOVD tileArgs_residualPitch(R0), R2
 	ADD R1, R3
-	WORD $0x3dc00061 // ldr q1, [x3, #0]
+	WORD $0xad400861 // ldp q1, q2, [x3, #0]
 	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x3dc00461 // ldr q1, [x3, #16]
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
+	WORD $0x4e22d58c // fadd v12.4s, v12.4s, v2.4s
 skip5:
 	MOVD tileArgs_hasLow(R0), R3
 	CMP $0, R3
@@ -9350,8 +9191,7 @@ skip7:
 	MOVD tileArgs_out(R0), R3
 	MOVD tileArgs_pitch(R0), R2
 	ADD R1, R3
-	WORD $0x3d80006b // str q11, [x3, #0]
-	WORD $0x3d80046c // str q12, [x3, #16]
+	WORD $0xad00306b // stp q11, q12, [x3, #0]
 	ADD $32, R1
 	MOVD tileArgs_unrolled(R0), R15
 	CMP R15, R1

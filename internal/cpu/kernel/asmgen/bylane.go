@@ -1,0 +1,102 @@
+package main
+
+// This file has the depth loop of a product whose multiply-adds take a factor from one lane of a vector, for any size of
+// element and each kind of core.
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A pipeline is a kind of core, named as package isa names it.
+type pipeline string
+
+const (
+	outOfOrder pipeline = ""
+	inOrder    pipeline = "InOrder"
+	cortexA55  pipeline = "CortexA55"
+	cortexA53  pipeline = "CortexA53"
+)
+
+// scheduleField writes the largest tile again for each of the target's pipelines, and returns the field of a descriptor that
+// lists those. Body finds the pipeline in g.pipeline, and must give the same bits for all.
+func (g *generator) scheduleField(name string, body func(rows, vectors int)) string {
+	if len(g.pipelines) == 0 {
+		return ""
+	}
+
+	var tiles strings.Builder
+	for _, g.pipeline = range g.pipelines {
+		scheduled := g.kernel(name+"_"+strings.ToLower(string(g.pipeline)), "tileArgs", func() {
+			body(g.gemmTile.rows, g.gemmTile.vectors)
+		})
+		fmt.Fprintf(&tiles, "isa.%s: %s,\n", g.pipeline, scheduled)
+	}
+	g.pipeline = outOfOrder
+	return fmt.Sprintf("schedules: [isa.NumPipelines]func(*tileArgs){\n%s},\n", &tiles)
+}
+
+// A laneProduct holds some depth steps of each row of A in a register, while the vectors of a panel pass through others.
+type laneProduct struct {
+	sums  tile
+	spare []vec // one for each row, and at least two for the panel
+	aStep int   // the bytes of a row of A in one depth step
+	// before, which is optional, comes before each run of so many steps. If it overwrites the spare registers, it must then
+	// call reload.
+	before func(steps int, reload func())
+}
+
+func nothing() {}
+
+// laneDepthLoop runs the depth steps of one tap, in the schedule for g.pipeline.
+func (g *generator) laneDepthLoop(p laneProduct) {
+	if p.before == nil {
+		p.before = func(int, func()) {}
+	}
+	bStep := len(p.sums[0]) * g.size()
+	multiply := func(steps int) {
+		p.before(steps, nothing)
+		g.multiplyByLane(p.sums, p.spare, steps)
+	}
+
+	if g.pipeline == cortexA53 || g.pipeline == cortexA55 {
+		g.dualIssueLoop(p)
+		g.restLoop(p.aStep, bStep, multiply)
+		return
+	}
+	g.depthLoop(p.aStep, bStep, multiply)
+}
+
+// multiplyByLane adds some depth steps to a tile. It loads the panel one use ahead, and by pairs if there are registers for
+// both. The largest tile has too few. It takes the pairs on a core that runs out of order, which renames the registers and so
+// loads ahead by itself.
+func (g *generator) multiplyByLane(sums tile, spare []vec, steps int) {
+	inputs, weights, vectors := spare[:len(sums)], spare[len(sums):], len(sums[0])
+	atOnce := 1
+	if _, ok := g.machine.(pairMachine); ok && (len(weights) >= 4 || g.pipeline == outOfOrder && g.isLargest(sums)) {
+		atOnce = 2
+	}
+	weights = weights[:len(weights)/atOnce*atOnce]
+
+	count, loaded := steps*vectors, 0
+	loadUpTo := func(end int) {
+		for ; loaded < min(end, count); loaded += atOnce {
+			next := weights[loaded%len(weights):][:min(atOnce, count-loaded)]
+			g.loadVectors(next, address{base: gemmPanel, offset: loaded * g.size()})
+		}
+	}
+
+	loadUpTo(1)
+	for i, input := range inputs {
+		g.loadFactors(input, address{base: gemmFirstRow + reg(i), index: gemmK}, steps)
+	}
+	for n := range count {
+		loadUpTo(n - n%atOnce + min(2*atOnce, len(weights)))
+		for i, row := range sums {
+			g.mulAddLane(row[n%vectors], weights[n%len(weights)], inputs[i], n/vectors)
+		}
+	}
+}
+
+// isLargest reports whether a tile is the one that has a schedule for each pipeline.
+func (g *generator) isLargest(t tile) bool { return tileShape{len(t), len(t[0])} == g.gemmTile }
