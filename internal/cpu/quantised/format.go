@@ -53,7 +53,7 @@ func (f *int8Format) emit(e *task.Engine, b backend.Builder, name string, in gem
 	if len(in.Stack.Shape) > 0 {
 		f.matrixOf = f.matrixOf.Broadcast(in.Stack.Shape)
 	}
-	f.inRegisters = f.output == matrix.Requantised && !f.needsRowSums && f.kernel.CanRequantise(f.columns)
+	f.inRegisters = f.kernel.CanRequantise(f.output, f.columns, f.needsRowSums)
 
 	p := &f.product
 	*p = gemm.Product{Kernel: f.kernel, Format: f, Input: in, Output: out, Blocking: f.blocking(taps), ChunksInScratch: true}
@@ -91,12 +91,13 @@ func (f *int8Format) BeginBlock(w *task.Worker, c *matrix.Call, b task.Block) {
 		return
 	}
 
-	r.RowSums, r.RowSumsPitch = r.Accumulators[b.Rows*r.Pitch:], f.kernel.ColumnStep
+	summer := f.kernel.ForRowSums()
+	r.RowSums, r.RowSumsPitch = r.Accumulators[b.Rows*r.Pitch:], summer.ColumnStep
 	depth := &f.product.Depth[0]
 	c.Taps, c.Depth, c.Skip, c.Columns = depth.Taps, depth.Depth, 0, 1
 	c.B, c.Bias = f.panels(w.Bytes(f.packed), f.matrices(), 0), w.Bytes(f.parameters)[4*rowSumBiasAt:]
 	c.C = kernel.Bytes{Data: kernel.As[byte](r.RowSums), Pitch: 4 * r.RowSumsPitch}
-	f.kernel.Multiply(c)
+	summer.Multiply(c)
 }
 
 func (f *int8Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block) {
@@ -108,11 +109,22 @@ func (f *int8Format) BeginChunk(w *task.Worker, c *matrix.Call, chunk task.Block
 	}
 
 	c.B, c.Bias = f.panels(w.Bytes(f.packed), index, chunk.Column), kernel.As[byte](channels.initial)
+	if f.output == matrix.RequantisedSum {
+		r.Residual = f.residual(w, chunk)
+	}
 	if f.inRegisters {
 		c.Requantise, r.Out = r, w.ByteBlock(&f.product.Output.Out, chunk)
 	} else {
 		c.C = kernel.Bytes{Data: kernel.As[byte](w.Scratch), Pitch: 4 * r.Pitch}
 	}
+}
+
+// residual returns zeros for a sum that has none, which only requantises twice.
+func (f *int8Format) residual(w *task.Worker, chunk task.Block) kernel.Bytes {
+	if f.product.Output.Residual == nil {
+		return kernel.Bytes{Data: gemm.Zeros()}
+	}
+	return w.ByteBlock(f.product.Output.Residual, chunk)
 }
 
 func (f *int8Format) Multiply(_ *task.Worker, c *matrix.Call, _ task.Block) { f.kernel.Multiply(c) }
@@ -126,10 +138,6 @@ func (f *int8Format) EndChunk(w *task.Worker, chunk task.Block) {
 		r.Out = kernel.Bytes{Data: kernel.As[byte](w.Scratch), Pitch: 4 * r.Pitch}
 	} else {
 		r.Out = w.ByteBlock(&out.Out, chunk)
-	}
-	r.Residual = kernel.Bytes{Data: gemm.Zeros()}
-	if out.Residual != nil {
-		r.Residual = w.ByteBlock(out.Residual, chunk)
 	}
 	f.kernel.Requantise(r)
 }

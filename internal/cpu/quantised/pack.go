@@ -10,8 +10,9 @@ import (
 	"github.com/anylane/anylane/tensor"
 )
 
-// A layout says how a stack of int8 matrices is packed. Each is its panels, followed by the int32 sum of each column. After
-// the last comes one more, a column of ones, whose product is the sum of each row.
+// A layout says how a stack of int8 matrices is packed. Each is its panels, followed by the int32 sum of each column, and
+// for a kernel that ArrangesDepthwise by the int32 that each must start from. After the last comes one more, a column of
+// ones, whose product is the sum of each row.
 type layout struct {
 	kernel            *matrix.Kernel
 	from              ir.View     // the matrices as they are given
@@ -31,7 +32,11 @@ func newLayout(k *matrix.Kernel, from ir.View, given tensor.Type, tapDepth int) 
 	l.taps, l.paddedTapDepth = max(1, from.Shape.Dim(-2)/max(tapDepth, 1)), task.RoundUp(tapDepth, k.KR)
 	l.depth = l.taps * l.paddedTapDepth
 	l.columnSize = l.depth * k.B.Size()
-	l.matrixSize = task.RoundUp((l.columnSize+4)*l.width, task.CacheLine)
+	perColumn := l.columnSize + 4
+	if k.ArrangesDepthwise() {
+		perColumn += 4
+	}
+	l.matrixSize = task.RoundUp(perColumn*l.width, task.CacheLine)
 	return l
 }
 
@@ -52,6 +57,14 @@ func (l *layout) panels(packed []byte, index, column int) matrix.Panels {
 
 func (l *layout) columnSums(packed []byte, index int) []int32 {
 	return kernel.As[int32](packed[index*l.matrixSize+l.columnSize*l.width:][:4*l.width])
+}
+
+// corrections returns what matrix.Kernel.ArrangeDepthwise wants added to the accumulators, or nil.
+func (l *layout) corrections(packed []byte) []int32 {
+	if !l.kernel.ArrangesDepthwise() {
+		return nil
+	}
+	return kernel.As[int32](packed[(l.columnSize+4)*l.width:][:4*l.width])
 }
 
 // zeroPoint returns that of a column, as it is once the weights are signed. One zero point may serve for all.
@@ -97,7 +110,8 @@ func (t *packTask) Tile(w *task.Worker, tile int) {
 	packed := w.Bytes(t.packed)
 	for i, end := task.Span(t.weightPanels()+1, t.tiles, tile); i < end; i++ {
 		if i == t.weightPanels() {
-			t.packInt8(t.panels(packed, t.matrices(), 0).Data, ones, kernel.As[int32](packed[len(packed)-4:]))
+			unusedSum := kernel.As[int32](packed[len(packed)-4:])
+			t.packInt8(t.kernel.ForRowSums(), t.panels(packed, t.matrices(), 0).Data, ones, unusedSum)
 			continue
 		}
 
@@ -105,22 +119,26 @@ func (t *packTask) Tile(w *task.Worker, tile int) {
 		from := source{w.Bytes(t.weights), task.PlaneOf(&t.from, b), signFlip(t.given, tensor.Int8)}
 		panel := t.panels(packed, b.Matrix, b.Column).Data
 		sums := t.columnSums(packed, b.Matrix)[b.Column:min(t.columns, b.Column+t.kernel.NR)]
-		if t.kernel.Format == matrix.Int8Depthwise {
-			t.packDepthwise(kernel.As[int16](panel), from, sums, w.Dense(t.zeroPoints), b.Column)
-		} else {
-			t.packInt8(panel, from, sums)
+		if t.kernel.Format != matrix.Int8Depthwise {
+			t.packInt8(t.kernel, panel, from, sums)
+			continue
+		}
+
+		t.packDepthwise(kernel.As[int16](panel), from, sums, w.Dense(t.zeroPoints), b.Column)
+		if corrections := t.corrections(packed); corrections != nil {
+			t.kernel.ArrangeDepthwise(panel, t.taps, corrections[b.Column:][:t.kernel.Padded(len(sums))])
 		}
 	}
 }
 
 // packInt8 fills a panel of as many columns as there are sums, and sets those.
-func (l *layout) packInt8(panel []byte, from source, sums []int32) {
-	kr, width := l.kernel.KR, l.kernel.Padded(len(sums))
+func (l *layout) packInt8(k *matrix.Kernel, panel []byte, from source, sums []int32) {
+	kr, width := k.KR, k.Padded(len(sums))
 	clear(panel[:width*l.columnSize])
 	clear(sums)
 	for row := range l.from.Shape.Dim(-2) {
-		k := row/l.tapDepth*l.paddedTapDepth + row%l.tapDepth
-		packRow(panel[k/kr*width*kr+k%kr:], kr, from.data, from.Offset+row*from.Row, from.Column, from.flip, sums)
+		at := row/l.tapDepth*l.paddedTapDepth + row%l.tapDepth
+		packRow(panel[at/kr*width*kr+at%kr:], kr, from.data, from.Offset+row*from.Row, from.Column, from.flip, sums)
 	}
 }
 

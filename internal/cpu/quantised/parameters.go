@@ -64,15 +64,18 @@ func (q *int8Product) emitParameters(
 func (t *parameterTask) Tile(w *task.Worker, _ int) {
 	parameters, inputZero := kernel.As[int32](w.Bytes(t.out)), t.in[ops.IntegerInputZeroPoint]
 	parameters[inputZeroPointAt] = int32(w.Dense(inputZero)[0] ^ signFlip(inputZero.Type, tensor.Uint8))
-	// Of the zero point, the kernel has taken off AOffset itself.
-	remaining := parameters[inputZeroPointAt] - t.kernel.AOffset
-	parameters[columnSumScaleAt], parameters[rowSumBiasAt] = remaining, -remaining*int32(t.taps*t.tapDepth)
+	// Of the zero point, a kernel has taken off AOffset itself.
+	parameters[columnSumScaleAt] = parameters[inputZeroPointAt] - t.kernel.AOffset
+	parameters[rowSumBiasAt] = (t.kernel.ForRowSums().AOffset - parameters[inputZeroPointAt]) * int32(t.taps*t.tapDepth)
 
 	zeroPoints := w.Dense(t.in[ops.IntegerWeightsZeroPoint])
 	scale, bias := task.Elements[float32](w, t.in[ops.IntegerScale]), task.Elements[float32](w, t.in[ops.IntegerBias])
 	for index := range t.matrices() {
 		c, first := t.channelsOf(parameters, index, 0), index*t.channelsPerMatrix
 		t.negateProducts(w, c.initial, t.columnSums(w.Bytes(t.packed), index), parameters[columnSumScaleAt:])
+		for j, correction := range t.corrections(w.Bytes(t.packed)) {
+			c.initial[j] += correction
+		}
 		for j := 0; j < t.columns && t.asymmetric; j++ {
 			c.zeroPoints[j] = t.zeroPoint(zeroPoints, index, j)
 		}

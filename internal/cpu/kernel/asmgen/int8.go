@@ -1,9 +1,10 @@
 package main
 
 // This file has the micro-kernels on 8-bit inputs: GEMM, depthwise convolution and max pooling. They share the loops of
-// gemm.go, and accumulate in int32.
+// gemm.go, and accumulate in int32. What NEON does differently is in int8neon.go and int8store.go.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -13,8 +14,6 @@ import (
 type integerMachine interface {
 	// dot adds some depth steps of a product to a tile.
 	dot(sums tile, spare []vec, steps int)
-	// shuffleTile converts a tile between rows and the order in which dot keeps its accumulators, either way.
-	shuffleTile(sums tile, spare []vec)
 	// mulAddChannels adds to each accumulator the product of its own byte and the int16 of its column.
 	mulAddChannels(sums tile, spare []vec)
 
@@ -35,28 +34,48 @@ func (g *generator) int8Family() string {
 	if g.int8.widensA {
 		a = "U16"
 	}
-	types := fmt.Sprintf("A: %s, B: I8, C: I32, AOffset: %d,\n", a, g.int8.aOffset)
-	return g.int8Descriptor("Int8", "gemm_int8", types, g.int8.kr, func(sums tile, spare []vec) {
-		m := g.integers()
-		m.shuffleTile(sums, spare)
+	fields := fmt.Sprintf("A: %s, B: I8, C: I32, AOffset: %d,\n", a, g.int8.aOffset)
+	if g.isNEON() {
+		return g.int8Descriptor("Int8", "gemm_int8", fields+g.rowSumsField(), g.int8.kr, g.multiplyOnNEON)
+	}
+
+	return g.int8Descriptor("Int8", "gemm_int8", fields, g.int8.kr, func(sums tile, spare []vec) {
+		g.loadBias(sums)
 		g.eachTap(func() {
-			g.depthLoop(g.int8.aStep(), len(sums[0])*g.lanes*g.int8.kr, func(steps int) { m.dot(sums, spare, steps) })
+			g.depthLoop(g.int8.aStep(), len(sums[0])*g.lanes*g.int8.kr, func(steps int) {
+				g.integers().dot(sums, spare, steps)
+			})
 		})
-		m.shuffleTile(sums, spare)
 	})
 }
 
 func (g *generator) int8DepthwiseFamily() string {
-	return g.int8Descriptor("Int8Depthwise", "depthwise_int8", "A: U8, B: I16, C: I32,\n", 1, func(sums tile, spare []vec) {
-		g.eachTap(func() {
-			g.integers().mulAddChannels(sums, spare)
-			g.add(gemmPanel, 2*len(sums[0])*g.lanes)
-		})
+	const format, name, types = "Int8Depthwise", "depthwise_int8", "A: U8, B: I16, C: I32,\n"
+	g.usePerChannelTile()
+	if g.int8.groupsTaps {
+		return g.int8Descriptor(format, name, types+fmt.Sprintf("tapGroup: %d,\n", tapGroup), 1, g.depthwiseByDot)
+	}
+
+	return g.int8Descriptor(format, name, types, 1, func(sums tile, spare []vec) {
+		g.loadInt32Bias(sums)
+		g.eachTap(func() { g.depthwiseTap(sums, spare) })
 	})
 }
 
+func (g *generator) depthwiseTap(sums tile, spare []vec) {
+	g.integers().mulAddChannels(sums, spare)
+	g.add(gemmPanel, 2*len(sums[0])*g.lanes)
+}
+
 func (g *generator) int8MaxPoolFamily() string {
-	return g.int8Descriptor("Int8MaxPool", "maxpool_int8", "A: U8, B: None, C: I32,\n", 1, func(largest tile, spare []vec) {
+	const format, name, types = "Int8MaxPool", "maxpool_int8", "A: U8, B: None, C: I32,\n"
+	g.usePerChannelTile()
+	if g.isNEON() {
+		return g.int8Descriptor(format, name, types, 1, g.maxPoolOnNEON)
+	}
+
+	return g.int8Descriptor(format, name, types, 1, func(largest tile, spare []vec) {
+		g.loadBias(largest)
 		g.eachTap(func() {
 			for i, row := range largest {
 				for j, v := range row {
@@ -68,17 +87,27 @@ func (g *generator) int8MaxPoolFamily() string {
 	})
 }
 
-// int8Descriptor writes the kernels that start a tile from the bias, let accumulate work on it, and store it. Tiles grow by
-// two rows, which is what I8MM multiplies at once.
-func (g *generator) int8Descriptor(format, name, types string, kr int, accumulate func(sums tile, spare []vec)) string {
-	fields := types + g.tileFields(name, tileShape{2, g.int8.columnVectors}, kr, func(rows, vectors int) {
-		// The spare registers are the lowest, since NEON picks a 16-bit lane from only the first sixteen.
+// usePerChannelTile changes the largest tile of this family, if the target has one for it.
+func (g *generator) usePerChannelTile() {
+	g.gemmTile = cmp.Or(g.int8.perChannelTile, g.gemmTile)
+}
+
+// int8Descriptor writes the kernels that let accumulate compute a tile, and store it. Tiles grow by two rows, which is what
+// I8MM multiplies at once.
+func (g *generator) int8Descriptor(format, name, fields string, kr int, accumulate func(sums tile, spare []vec)) string {
+	store := g.storeInt32
+	if g.isNEON() {
+		store = g.storeOnNEON
+		fields += "requantisesAll: true,\n"
+	}
+
+	fields += g.tileFields(name, tileShape{2, g.int8.columnVectors}, kr, func(rows, vectors int) {
+		// The spare registers are the lowest, since NEON picks a 16-bit lane from only the first few.
 		spare := append(g.take(len(g.free)-rows*vectors), g.tailMask...)
 		sums := g.tile(rows, vectors)
 		g.eachTile(rows, func() {
-			g.loadBias(sums)
 			accumulate(sums, spare)
-			g.storeInt32(sums, spare)
+			store(sums, spare)
 		})
 	})
 	if provider := g.provider("requantise"); provider != "" {
@@ -94,12 +123,16 @@ func (g *generator) storeInt32(sums tile, spare []vec) {
 		g.storeRequantised(sums, spare)
 		g.jump(done)
 	})
+	g.storeAccumulators(sums)
+	g.label(done)
+}
+
+func (g *generator) storeAccumulators(sums tile) {
 	g.eachOutputRow(sums, func(row []vec) {
 		for j, v := range row {
 			g.store(address{base: gemmK, offset: j * g.size()}, v)
 		}
 	})
-	g.label(done)
 }
 
 // eachOutputRow runs store with gemmK at each row of the output, and moves the output on.
@@ -121,14 +154,10 @@ func (g *generator) storeRequantised(sums tile, spare []vec) {
 	for j := range sums[0] {
 		g.load(scale, address{base: gemmK, offset: j * g.size()})
 		g.load(shift, address{base: gemmEnd, offset: j * g.size()})
-		for i, row := range sums {
-			scaled := row[j]
-			if g.byLane {
-				scaled = spare[3+i%4]
-			}
+		for _, row := range sums {
 			g.apply(opToFloat, row[j], row[j])
-			g.apply(opMulAdd, scaled, row[j], scale, shift)
-			g.apply(opMin, row[j], constant, scaled)
+			g.apply(opMulAdd, row[j], row[j], scale, shift)
+			g.apply(opMin, row[j], constant, row[j])
 		}
 	}
 	g.when(gemmK, "hasLow", func() {

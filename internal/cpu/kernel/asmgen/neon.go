@@ -19,7 +19,7 @@ var neonMnemonics = map[opcode]string{
 }
 
 // neonSizes has the letter for a register or a lane of so many bytes.
-var neonSizes = map[int]string{1: "b", 4: "s", 8: "d", 16: "q"}
+var neonSizes = map[int]string{1: "b", 2: "h", 4: "s", 8: "d", 16: "q"}
 
 // s returns an operand, after loading a field.
 func (n neon) s(s scalar) string {

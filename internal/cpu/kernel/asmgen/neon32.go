@@ -30,10 +30,12 @@ var neon32Target = target{
 	name: "neon", arch: "arm", needs: "isa.NEON", machine: newNEON32,
 	families: []string{
 		"elementwise", "rows", "convert", "window", "depthwise", "winograd", "float32", "block",
+		"int8", "int8depthwise", "int8maxpool", "requantise",
 		"pixel",
 	},
 	pointerSize: 4, frameSize: neon32FrameSize, registers: 12, vectors: 16, lanes: 4, byLane: true, basicFloat: true,
 	gemmTile: tileShape{4, 2}, gemvPanels: 4,
+	int8:       int8Shape{kr: 1, columnVectors: 2, perChannelTile: tileShape{2, 4}},
 	windowTile: tileShape{4, 2}, slidePixels: 4, depthwiseSums: 6,
 }
 

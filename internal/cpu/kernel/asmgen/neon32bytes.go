@@ -1,10 +1,7 @@
 package main
 
 // neon32Integers has the instructions for bytes in lanes.
-type neon32Integers struct {
-	neon32
-	integerMachine // nil, since the target has no family with products of bytes
-}
+type neon32Integers struct{ neon32 }
 
 func (n neon32Integers) loadBytes(d vec, a address, tail field) {
 	if tail != "" {

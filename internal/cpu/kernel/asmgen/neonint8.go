@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // neonIntegers multiplies 16-bit numbers by a lane, or with an extension four signed bytes by four (dotprod), or 2×8
 // unsigned bytes by 8×2 signed ones (i8mm).
@@ -21,31 +24,40 @@ func (n neonIntegers) shuffleTile(sums tile, spare []vec) {
 	}
 }
 
+// alongRows has nothing to add, since a load can have an index.
+func (neonIntegers) alongRows(_ int, body func()) { body() }
+
 func (n neonIntegers) dot(sums tile, spare []vec, steps int) {
 	inputs, weights := spare[:len(sums)], spare[len(sums):][:2]
-	if n.extension == "i8mm" {
+	columns := 4 * len(sums[0])
+	switch n.extension {
+	case "i8mm":
 		n.dotPairs(sums, inputs, weights, steps)
-		return
-	}
-
-	for i, input := range inputs {
-		n.loadPart(input, address{base: gemmFirstRow + reg(i), index: gemmK}, 4*steps)
-	}
-	if n.extension == "dotprod" {
+		n.add(gemmPanel, 8*steps*columns)
+	case "dotprod":
 		n.dotSigned(sums, inputs, weights, steps)
-	} else {
+		n.add(gemmPanel, 4*steps*columns)
+	default:
 		n.dotWidened(sums, inputs, weights, steps)
+	}
+}
+
+func (n neonIntegers) loadInputs(inputs []vec, size int) {
+	for i, input := range inputs {
+		n.loadPart(input, address{base: gemmFirstRow + reg(i), index: gemmK}, size)
 	}
 }
 
 // dotSigned subtracts 128 from the inputs, since SDOT multiplies only signed bytes.
 func (n neonIntegers) dotSigned(sums tile, inputs, weights []vec, steps int) {
 	vectors := len(sums[0])
-	n.load(weights[0], address{base: gemmPanel})
 	n.encode("movi v%d.16b, #128", weights[1])
+	n.loadInputs(inputs, 4*steps)
+	n.load(weights[0], address{base: gemmPanel})
 	for _, input := range inputs {
 		n.apply(opXor, input, input, weights[1])
 	}
+
 	for i := range steps * vectors {
 		if i+1 < steps*vectors {
 			n.load(weights[(i+1)%2], address{base: gemmPanel, offset: 16 * (i + 1)})
@@ -56,22 +68,32 @@ func (n neonIntegers) dotSigned(sums tile, inputs, weights []vec, steps int) {
 	}
 }
 
-// dotWidened has 16-bit inputs. It sign-extends the odd and the even weights of eight columns at a time.
+// dotWidened widens up to eight steps of each row to 16 bits, and then the weights of eight columns at a time. It loads and
+// widens those while it multiplies by the ones before.
 func (n neonIntegers) dotWidened(sums tile, inputs, weights []vec, steps int) {
-	vectors := len(sums[0])
-	for i := 0; i < steps*vectors; i += 2 {
-		n.load(weights[0], address{base: gemmPanel, offset: 8 * i})
-		n.encode("sshr v%d.8h, v%d.8h, #8", weights[1], weights[0])
-		n.encode("shl v%d.8h, v%[1]d.8h, #8", weights[0])
-		n.encode("sshr v%d.8h, v%[1]d.8h, #8", weights[0])
-		for _, odd := range []int{1, 0} {
-			for r, row := range sums {
-				lane := i/vectors*2 + odd
-				n.encode("smlal v%d.4s, v%d.4h, v%d.h[%d]", row[i%vectors], weights[odd], inputs[r], lane)
-				n.encode("smlal2 v%d.4s, v%d.8h, v%d.h[%d]", row[i%vectors+1], weights[odd], inputs[r], lane)
+	groups := len(sums[0]) / 2
+	widen := func(w vec) { n.encode("sxtl v%d.8h, v%[1]d.8b", w) }
+	n.loadPart(weights[0], address{base: gemmPanel}, 8)
+	n.loadInputs(inputs, steps)
+	widen(weights[0])
+	for _, input := range inputs {
+		n.encode("uxtl v%d.8h, v%[1]d.8b", input)
+	}
+
+	for i := range steps * groups {
+		w, next, isLast := weights[i%2], weights[(i+1)%2], i+1 == steps*groups
+		if !isLast {
+			n.loadPart(next, address{base: gemmPanel, offset: 8 * (i + 1)}, 8)
+		}
+		for r, row := range sums {
+			if r == len(sums)/2 && !isLast {
+				widen(next)
 			}
+			n.encode("smlal v%d.4s, v%d.4h, v%d.h[%d]", row[i%groups*2], w, inputs[r], i/groups)
+			n.encode("smlal2 v%d.4s, v%d.8h, v%d.h[%d]", row[i%groups*2+1], w, inputs[r], i/groups)
 		}
 	}
+	n.add(gemmPanel, 8*steps*groups)
 }
 
 // dotPairs has the inputs of two rows in a register, and a register for each step.
@@ -93,6 +115,67 @@ func (n neonIntegers) dotPairs(sums tile, inputs, weights []vec, steps int) {
 		for r := 0; r < len(sums); r += 2 {
 			n.encode("usmmla v%d.4s, v%d.16b, v%d.16b", sums[r+i%2][i%pairs/2], inputs[r+i/pairs], weights[i%2])
 		}
+	}
+}
+
+func (n neonIntegers) sumRows(sums, spare []vec, size int) {
+	inputs, ones, products := spare[:len(sums)], spare[len(sums)], spare[len(sums)+1:]
+	n.encode("ldr %s%d, [x%d], #%d", neonSizes[size], ones, gemmPanel, size)
+	n.loadInputs(inputs, size)
+	if mnemonic := map[string]string{"dotprod": "udot", "i8mm": "usdot"}[n.extension]; mnemonic != "" {
+		for i, sum := range sums {
+			n.encode("%s v%d.4s, v%d.16b, v%d.16b", mnemonic, sum, inputs[i], ones)
+		}
+		return
+	}
+
+	for i, input := range inputs {
+		n.encode("umull v%d.8h, v%d.8b, v%d.8b", products[i], input, ones)
+	}
+	for i := 0; i < len(inputs) && size > 8; i++ {
+		n.encode("umlal2 v%d.8h, v%d.16b, v%d.16b", products[i], inputs[i], ones)
+	}
+	for i, sum := range sums {
+		n.encode("uadalp v%d.4s, v%d.8h", sum, products[i])
+	}
+}
+
+func (n neonIntegers) addLanes(v vec) { n.encode("addv s%d, v%[1]d.4s", v) }
+
+// dotChannels adds a group of taps to a tile. The registers hold where the taps are, and the weights are as
+// matrix.Kernel.ArrangeDepthwise leaves them.
+func (n neonIntegers) dotChannels(sums tile, spare []vec, taps []reg) {
+	vectors := len(sums[0])
+	magnitudes, signs, inputs, other := spare[:vectors], spare[4:][:vectors], spare[8:12], spare[12:16]
+	load := func(row int, to []vec) {
+		for t, tap := range taps {
+			n.loadPart(to[t], address{base: gemmFirstRow + reg(row), index: tap}, 4*vectors)
+		}
+	}
+	load(0, inputs)
+	for _, weights := range [][]vec{magnitudes, signs} {
+		n.encode("ld1 %s, [x%d], #%d", vectorList(weights), gemmPanel, 16*vectors)
+	}
+
+	for i, row := range sums {
+		// Two rounds of interleaving bring the four taps of each channel into one lane.
+		for j := range vectors {
+			n.instruction(fmt.Sprint("zip", 1+j/2), "16b", other[j], inputs[j%2*2], inputs[j%2*2+1])
+		}
+		for j := range vectors {
+			n.instruction(fmt.Sprint("zip", 1+j%2), "8h", inputs[j], other[j&2], other[j&2+1])
+		}
+		if i+1 < len(sums) {
+			load(i+1, other)
+		}
+
+		for j := range row {
+			n.apply(opXor, inputs[j], inputs[j], signs[j])
+		}
+		for j, sum := range row {
+			n.encode("udot v%d.4s, v%d.16b, v%d.16b", sum, inputs[j], magnitudes[j])
+		}
+		inputs, other = other, inputs
 	}
 }
 
@@ -149,4 +232,89 @@ func (n neonIntegers) loadShorts(d vec, a address) {
 
 func (n neonIntegers) shiftRight(d, s vec, bits int) {
 	n.encode("ushr v%d.4s, v%d.4s, #%d", d, s, bits)
+}
+
+// vectorList names consecutive registers.
+func vectorList(vs []vec) string {
+	names := make([]string, len(vs))
+	for i, v := range vs {
+		names[i] = fmt.Sprintf("v%d.16b", v)
+	}
+	return "{" + strings.Join(names, ", ") + "}"
+}
+
+func (n neonIntegers) jumpIfClear(r reg, bit any, to string) { n.emit("TBZ $%v, R%d, %s", bit, r, to) }
+
+func (n neonIntegers) loadVectors(vs []vec, from reg) {
+	n.encode("ld1 %s, [x%d]", vectorList(vs), from)
+}
+
+// firstOf names the first bytes of a vector, for LD1 and ST1.
+func (neonIntegers) firstOf(v vec, size int) string {
+	if size >= 8 {
+		return fmt.Sprintf("{v%d.%db}", v, size)
+	}
+	return fmt.Sprintf("{v%d.%s}[0]", v, neonSizes[size])
+}
+
+func (n neonIntegers) loadRow(d vec, size int, from, pitch reg) {
+	n.encode("ld1 %s, [x%d], x%d", n.firstOf(d, size), from, pitch)
+}
+
+func (n neonIntegers) storeRow(s vec, size int, to, pitch reg) {
+	n.encode("st1 %s, [x%d], x%d", n.firstOf(s, size), to, pitch)
+}
+
+func (n neonIntegers) splatRow(d vec, from, pitch reg) {
+	n.encode("ld1r {v%d.4s}, [x%d], x%d", d, from, pitch)
+}
+
+func (n neonIntegers) rotate(v vec, bytes int) {
+	n.encode("ext v%d.16b, v%[1]d.16b, v%[1]d.16b, #%d", v, bytes)
+}
+
+func (n neonIntegers) applyToBytes(op opcode, d, s vec, size int) {
+	mnemonic := map[opcode]string{opMax: "umax", opMin: "umin", opXor: "eor"}[op]
+	n.instruction(mnemonic, fmt.Sprint(size, "b"), d, d, s)
+}
+
+func (n neonIntegers) subtractProduct(d, a, b vec) { n.instruction("mls", "4s", d, a, b) }
+
+func (neonIntegers) prepareRounding(vec) {}
+
+func (n neonIntegers) round(ds, ss []vec, _ vec) {
+	for i, d := range ds {
+		n.apply(opRound, d, ss[i])
+	}
+}
+
+func (n neonIntegers) roundToInt(vs []vec, _ vec) {
+	for _, v := range vs {
+		n.apply(opToInt, v, v)
+	}
+}
+
+// narrow fills the low halves of all the rows before the high ones, each of which waits for its low one.
+func (n neonIntegers) narrow(t tile) {
+	for j := range t[0] {
+		for _, row := range t {
+			n.encode([]string{"sqxtn v%d.4h, v%d.4s", "sqxtn2 v%d.8h, v%d.4s"}[j%2], row[j&2], row[j])
+		}
+	}
+	for j := 0; j < len(t[0]); j += 2 {
+		for _, row := range t {
+			n.encode([]string{"sqxtun v%d.8b, v%d.8h", "sqxtun2 v%d.16b, v%d.8h"}[j/2], row[0], row[j])
+		}
+	}
+}
+
+func (n neonIntegers) widen(row []vec, bytes vec) {
+	n.encode("uxtl v%d.8h, v%d.8b", row[0], bytes)
+	if len(row) > 2 {
+		n.encode("uxtl2 v%d.8h, v%d.16b", row[2], bytes)
+	}
+	for j := 0; j < len(row); j += 2 {
+		n.encode("uxtl2 v%d.4s, v%d.8h", row[j+1], row[j])
+		n.encode("uxtl v%d.4s, v%[1]d.4h", row[j])
+	}
 }

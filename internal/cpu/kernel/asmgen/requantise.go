@@ -71,16 +71,38 @@ func (g *generator) requantise(o output, hasZeroPoints bool) {
 	streams[0] = outputStream(1)
 	value = value.clamp(g.argument("low"), g.argument("high"))
 	flip := g.argument("flip").held[0]
-	integers := func(count int, _ field) []vec { return g.evaluate(apply(opToInt, value), count, false) }
+	round := g.byteRounding()
+	integers := func(count int, _ field) []vec { return g.evaluate(round(opToInt, value), count, false) }
 	if o == requantisedSum {
 		streams = append(streams, residualStream)
-		integers = g.quantisedAdd(apply(opRound, value))
+		integers = g.quantisedAdd(round(opRound, value), round)
 	}
 	g.walk(streams, begin, func(count int, tail field) { g.writeBytes(integers(count, tail), flip, tail) })
 }
 
+// roundingOffset is so large that a sum with it is rounded to a whole number, which then stands in the low bits.
+const roundingOffset = 3 << 22
+
+// A rounding applies opRound or opToInt.
+type rounding func(op opcode, t *term) *term
+
+// byteRounding returns the quickest for numbers from 0 to 255. 32-bit NEON has neither opcode for whole vectors.
+func (g *generator) byteRounding() rounding {
+	if g.arch != "arm" {
+		return func(op opcode, t *term) *term { return apply(op, t) }
+	}
+
+	offset := held(g.evaluate(number(roundingOffset), 1, false)...)
+	return func(op opcode, t *term) *term {
+		if op == opRound {
+			return t.plus(offset).minus(offset)
+		}
+		return apply(opSubInt, offset, offset.minus(t)) // in this order a NaN is negative, and is stored as 0
+	}
+}
+
 // quantisedAdd loads the constants of a matrix.QuantisedAdd. It returns a function that applies them to the next vectors.
-func (g *generator) quantisedAdd(quantised *term) func(count int, tail field) []vec {
+func (g *generator) quantisedAdd(quantised *term, round rounding) func(count int, tail field) []vec {
 	scaled := quantised.mulAdd(g.argument("sumScale"), g.argument("sumShift"))
 	residualScale, low, high := g.argument("residualScale").held[0], g.argument("sumLow").held[0], g.argument("sumHigh").held[0]
 	return func(count int, tail field) []vec {
@@ -90,7 +112,8 @@ func (g *generator) quantisedAdd(quantised *term) func(count int, tail field) []
 			g.apply(opMulAdd, v, residuals[i], residualScale, v)
 			g.apply(opMax, v, low, v)
 			g.apply(opMin, v, high, v)
-			g.apply(opToInt, v, v)
+			sum := &term{owned: []vec{v}}
+			sums[i] = g.evaluateAll([]*term{round(opToInt, sum)}, []*term{sum})[0]
 		}
 		g.release(residuals...)
 		return sums

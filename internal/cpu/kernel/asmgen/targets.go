@@ -53,7 +53,13 @@ type int8Shape struct {
 	widensA       bool // to 16 bits
 	aOffset       int
 	columnVectors int // by which a tile grows
+
+	perChannelTile tileShape // of depthwise convolution and max pooling, if not the gemmTile
+	groupsTaps     bool      // depthwise convolution uses the dot product
 }
+
+// dotProdShape's depthwise tile leaves sixteen registers for the weights of four taps, and for transposing their inputs.
+var dotProdShape = int8Shape{kr: 4, aOffset: 128, columnVectors: 2, perChannelTile: tileShape{4, 4}, groupsTaps: true}
 
 // aStep returns the bytes of a row of A in one depth step.
 func (s int8Shape) aStep() int {
@@ -86,7 +92,7 @@ var (
 		name: "neon", arch: "arm64", needs: "isa.NEON", families: allFamilies, machine: newNEON,
 		pointerSize: 8, registers: 12, vectors: 32, lanes: 4, byLane: true,
 		pipelines: []pipeline{inOrder, cortexA55, cortexA53},
-		gemmTile:  tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 2, widensA: true, columnVectors: 2},
+		gemmTile:  tileShape{6, 4}, gemvPanels: 4, int8: int8Shape{kr: 1, columnVectors: 2},
 		windowTile: tileShape{6, 2}, slidePixels: 4, depthwiseSums: 10,
 	}
 )
@@ -98,7 +104,7 @@ var targets = []target{
 	avx2Target.extended("avxvnni", "isa.AVXVNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise"),
 	avx2Target,
 	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2}, "int8"),
-	neonTarget.extended("dotprod", "isa.DotProd", int8Shape{kr: 4, aOffset: 128, columnVectors: 2}, "int8"),
+	neonTarget.extended("dotprod", "isa.DotProd", dotProdShape, "int8", "int8depthwise"),
 	neonTarget,
 	halfTarget,
 	neon32Target,

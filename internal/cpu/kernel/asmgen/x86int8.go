@@ -11,8 +11,6 @@ type x86Integers struct {
 
 func (x x86Integers) hasVNNI() bool { return x.target.base != "" }
 
-func (x86Integers) shuffleTile(tile, []vec) {}
-
 // The VNNI instructions, for unsigned by signed bytes and for 16-bit numbers.
 const dotBytes, dotShorts = "VPDPBUSD", "VPDPWSSD"
 

@@ -5,6 +5,264 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func row_sums_2_i8mm(p *tileArgs)
+TEXT ·row_sums_2_i8mm(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	ADD $16, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbd400020 // ldr s0, [x1, #0]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0x3cc10464 // ldr q4, [x3], #16
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16903 // ldr q3, [x8, x1]
+	WORD $0x4e849c40 // usdot v0.4s, v2.16b, v4.16b
+	WORD $0x4e849c61 // usdot v1.4s, v3.16b, v4.16b
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc408464 // ldr d4, [x3], #8
+	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616903 // ldr d3, [x8, x1]
+	WORD $0x4e849c40 // usdot v0.4s, v2.16b, v4.16b
+	WORD $0x4e849c61 // usdot v1.4s, v3.16b, v4.16b
+	ADD $8, R1
+skip6:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4eb1b800 // addv s0, v0.4s
+	WORD $0x4eb1b821 // addv s1, v1.4s
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0d828020 // st1 {v0.s}[0], [x1], x2
+	WORD $0x0d828021 // st1 {v1.s}[0], [x1], x2
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func row_sums_4_i8mm(p *tileArgs)
+TEXT ·row_sums_4_i8mm(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	ADD $32, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbd400020 // ldr s0, [x1, #0]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0x3cc10468 // ldr q8, [x3], #16
+	WORD $0x3ce168e4 // ldr q4, [x7, x1]
+	WORD $0x3ce16905 // ldr q5, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	WORD $0x4e889c80 // usdot v0.4s, v4.16b, v8.16b
+	WORD $0x4e889ca1 // usdot v1.4s, v5.16b, v8.16b
+	WORD $0x4e889cc2 // usdot v2.4s, v6.16b, v8.16b
+	WORD $0x4e889ce3 // usdot v3.4s, v7.16b, v8.16b
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc408468 // ldr d8, [x3], #8
+	WORD $0xfc6168e4 // ldr d4, [x7, x1]
+	WORD $0xfc616905 // ldr d5, [x8, x1]
+	WORD $0xfc616926 // ldr d6, [x9, x1]
+	WORD $0xfc616947 // ldr d7, [x10, x1]
+	WORD $0x4e889c80 // usdot v0.4s, v4.16b, v8.16b
+	WORD $0x4e889ca1 // usdot v1.4s, v5.16b, v8.16b
+	WORD $0x4e889cc2 // usdot v2.4s, v6.16b, v8.16b
+	WORD $0x4e889ce3 // usdot v3.4s, v7.16b, v8.16b
+	ADD $8, R1
+skip6:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4eb1b800 // addv s0, v0.4s
+	WORD $0x4eb1b821 // addv s1, v1.4s
+	WORD $0x4eb1b842 // addv s2, v2.4s
+	WORD $0x4eb1b863 // addv s3, v3.4s
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0d828020 // st1 {v0.s}[0], [x1], x2
+	WORD $0x0d828021 // st1 {v1.s}[0], [x1], x2
+	WORD $0x0d828022 // st1 {v2.s}[0], [x1], x2
+	WORD $0x0d828023 // st1 {v3.s}[0], [x1], x2
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func row_sums_6_i8mm(p *tileArgs)
+TEXT ·row_sums_6_i8mm(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbd400020 // ldr s0, [x1, #0]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0x3cc1046c // ldr q12, [x3], #16
+	WORD $0x3ce168e6 // ldr q6, [x7, x1]
+	WORD $0x3ce16907 // ldr q7, [x8, x1]
+	WORD $0x3ce16928 // ldr q8, [x9, x1]
+	WORD $0x3ce16949 // ldr q9, [x10, x1]
+	WORD $0x3ce1696a // ldr q10, [x11, x1]
+	WORD $0x3ce1698b // ldr q11, [x12, x1]
+	WORD $0x4e8c9cc0 // usdot v0.4s, v6.16b, v12.16b
+	WORD $0x4e8c9ce1 // usdot v1.4s, v7.16b, v12.16b
+	WORD $0x4e8c9d02 // usdot v2.4s, v8.16b, v12.16b
+	WORD $0x4e8c9d23 // usdot v3.4s, v9.16b, v12.16b
+	WORD $0x4e8c9d44 // usdot v4.4s, v10.16b, v12.16b
+	WORD $0x4e8c9d65 // usdot v5.4s, v11.16b, v12.16b
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc40846c // ldr d12, [x3], #8
+	WORD $0xfc6168e6 // ldr d6, [x7, x1]
+	WORD $0xfc616907 // ldr d7, [x8, x1]
+	WORD $0xfc616928 // ldr d8, [x9, x1]
+	WORD $0xfc616949 // ldr d9, [x10, x1]
+	WORD $0xfc61696a // ldr d10, [x11, x1]
+	WORD $0xfc61698b // ldr d11, [x12, x1]
+	WORD $0x4e8c9cc0 // usdot v0.4s, v6.16b, v12.16b
+	WORD $0x4e8c9ce1 // usdot v1.4s, v7.16b, v12.16b
+	WORD $0x4e8c9d02 // usdot v2.4s, v8.16b, v12.16b
+	WORD $0x4e8c9d23 // usdot v3.4s, v9.16b, v12.16b
+	WORD $0x4e8c9d44 // usdot v4.4s, v10.16b, v12.16b
+	WORD $0x4e8c9d65 // usdot v5.4s, v11.16b, v12.16b
+	ADD $8, R1
+skip6:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4eb1b800 // addv s0, v0.4s
+	WORD $0x4eb1b821 // addv s1, v1.4s
+	WORD $0x4eb1b842 // addv s2, v2.4s
+	WORD $0x4eb1b863 // addv s3, v3.4s
+	WORD $0x4eb1b884 // addv s4, v4.4s
+	WORD $0x4eb1b8a5 // addv s5, v5.4s
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0d828020 // st1 {v0.s}[0], [x1], x2
+	WORD $0x0d828021 // st1 {v1.s}[0], [x1], x2
+	WORD $0x0d828022 // st1 {v2.s}[0], [x1], x2
+	WORD $0x0d828023 // st1 {v3.s}[0], [x1], x2
+	WORD $0x0d828024 // st1 {v4.s}[0], [x1], x2
+	WORD $0x0d828025 // st1 {v5.s}[0], [x1], x2
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
 // func gemm_int8_2x8_i8mm(p *tileArgs)
 TEXT ·gemm_int8_2x8_i8mm(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -21,8 +279,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
 	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
 	WORD $0x4ea01c1c // mov v28.16b, v0.16b
@@ -33,9 +291,8 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
@@ -66,11 +323,10 @@ depth4:
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
@@ -84,8 +340,7 @@ rest6:
 	WORD $0x4e83ac1f // usmmla v31.4s, v0.16b, v3.16b
 	ADD $64, R3
 	ADD $8, R1
-	CMP R2, R1
-	BLT rest6
+skip6:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -99,63 +354,7 @@ skip5:
 	WORD $0x4ea01c1d // mov v29.16b, v0.16b
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -165,6 +364,193 @@ skip8:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21dba6 // scvtf v6.4s, v29.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdd // fmla v29.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip17
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip17:
+	TBZ $const_stageHigh, R3, skip18
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip18:
+	TBZ $const_stageFlip, R3, skip19
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip19:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip21
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip22
+	MOVD R7, R1
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip22:
+	TBZ $1, R4, skip23
+	MOVD R7, R1
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip23:
+	TBZ $0, R4, skip24
+	MOVD R7, R1
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip24:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored20
+skip21:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored20:
 stored7:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -190,10 +576,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
 	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
 	WORD $0x4ea01c18 // mov v24.16b, v0.16b
@@ -210,9 +594,8 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
@@ -260,11 +643,10 @@ depth4:
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
 	WORD $0xfc6168e2 // ldr d2, [x7, x1]
 	WORD $0xfc616903 // ldr d3, [x8, x1]
 	WORD $0x4ec33840 // zip1 v0.2d, v2.2d, v3.2d
@@ -286,8 +668,7 @@ rest6:
 	WORD $0x4e83ac1f // usmmla v31.4s, v0.16b, v3.16b
 	ADD $128, R3
 	ADD $8, R1
-	CMP R2, R1
-	BLT rest6
+skip6:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -307,95 +688,7 @@ skip5:
 	WORD $0x4ea01c1b // mov v27.16b, v0.16b
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -409,6 +702,275 @@ skip8:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db85 // scvtf v5.4s, v28.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e21ccd9 // fmla v25.4s, v6.4s, v1.4s
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21db44 // scvtf v4.4s, v26.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9a // fmla v26.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdb // fmla v27.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip17
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip17:
+	TBZ $const_stageHigh, R3, skip18
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip18:
+	TBZ $const_stageFlip, R3, skip19
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip19:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip21
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip22
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip22:
+	TBZ $1, R4, skip23
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip23:
+	TBZ $0, R4, skip24
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip24:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored20
+skip21:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored20:
 stored7:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -438,10 +1000,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
+	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	WORD $0x4eda3b00 // zip1 v0.2d, v24.2d, v26.2d
 	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
 	WORD $0x4ea01c18 // mov v24.16b, v0.16b
@@ -458,9 +1020,8 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
@@ -503,11 +1064,10 @@ depth4:
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
 	WORD $0xfc6168e4 // ldr d4, [x7, x1]
 	WORD $0xfc616905 // ldr d5, [x8, x1]
 	WORD $0x4ec53880 // zip1 v0.2d, v4.2d, v5.2d
@@ -528,8 +1088,7 @@ rest6:
 	WORD $0x4e85ac5f // usmmla v31.4s, v2.16b, v5.16b
 	ADD $64, R3
 	ADD $8, R1
-	CMP R2, R1
-	BLT rest6
+skip6:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -549,99 +1108,7 @@ skip5:
 	WORD $0x4ea01c1d // mov v29.16b, v0.16b
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
-	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
-	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -657,6 +1124,308 @@ skip8:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db45 // scvtf v5.4s, v26.4s
+	WORD $0x4e21db86 // scvtf v6.4s, v28.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21db28 // scvtf v8.4s, v25.4s
+	WORD $0x4e21db69 // scvtf v9.4s, v27.4s
+	WORD $0x4e21dbaa // scvtf v10.4s, v29.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdc // fmla v28.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd19 // fmla v25.4s, v8.4s, v1.4s
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5d // fmla v29.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip18
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded17
+skip18:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip19
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip19:
+	TBZ $1, R4, skip20
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip20:
+	TBZ $2, R4, skip21
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip21:
+	ADD R2, R7
+	ADD R2, R7
+loaded17:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip22
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip22:
+	TBZ $const_stageHigh, R3, skip23
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip23:
+	TBZ $const_stageFlip, R3, skip24
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip24:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip26
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip27:
+	TBZ $1, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip28:
+	TBZ $0, R4, skip29
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip29:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored25
+skip26:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored25:
 stored7:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -686,14 +1455,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	WORD $0x4ed43a00 // zip1 v0.2d, v16.2d, v20.2d
 	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
 	WORD $0x4ea01c10 // mov v16.16b, v0.16b
@@ -722,9 +1487,8 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
@@ -792,11 +1556,10 @@ depth4:
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
 	WORD $0xfc6168e4 // ldr d4, [x7, x1]
 	WORD $0xfc616905 // ldr d5, [x8, x1]
 	WORD $0x4ec53880 // zip1 v0.2d, v4.2d, v5.2d
@@ -829,8 +1592,7 @@ rest6:
 	WORD $0x4e85ac5f // usmmla v31.4s, v2.16b, v5.16b
 	ADD $128, R3
 	ADD $8, R1
-	CMP R2, R1
-	BLT rest6
+skip6:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -862,159 +1624,7 @@ skip5:
 	WORD $0x4ea01c1b // mov v27.16b, v0.16b
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
-	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
-	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
-	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
-	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
-	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
-	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
-	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
-	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
-	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
-	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -1038,6 +1648,466 @@ skip8:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
+	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
+	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
+	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
+	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
+	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip18
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded17
+skip18:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip19
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip19:
+	TBZ $1, R4, skip20
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip20:
+	TBZ $2, R4, skip21
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip21:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded17:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip22
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip22:
+	TBZ $const_stageHigh, R3, skip23
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip23:
+	TBZ $const_stageFlip, R3, skip24
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip24:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip26
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip27:
+	TBZ $1, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip28:
+	TBZ $0, R4, skip29
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip29:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored25
+skip26:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored25:
 stored7:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -1071,12 +2141,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a034 // ld1 {v20.16b, v21.16b}, [x1]
+	WORD $0x4c40a036 // ld1 {v22.16b, v23.16b}, [x1]
+	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
+	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	WORD $0x4ed63a80 // zip1 v0.2d, v20.2d, v22.2d
 	WORD $0x4ed67a96 // zip2 v22.2d, v20.2d, v22.2d
 	WORD $0x4ea01c14 // mov v20.16b, v0.16b
@@ -1099,9 +2169,8 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
@@ -1156,11 +2225,10 @@ depth4:
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
 	WORD $0xfc6168e6 // ldr d6, [x7, x1]
 	WORD $0xfc616907 // ldr d7, [x8, x1]
 	WORD $0x4ec738c0 // zip1 v0.2d, v6.2d, v7.2d
@@ -1188,8 +2256,7 @@ rest6:
 	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
 	ADD $64, R3
 	ADD $8, R1
-	CMP R2, R1
-	BLT rest6
+skip6:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1215,135 +2282,7 @@ skip5:
 	WORD $0x4ea01c1d // mov v29.16b, v0.16b
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
-	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
-	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
-	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0xfd000034 // str d20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
-	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
-	WORD $0xfd000036 // str d22, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -1365,6 +2304,423 @@ skip8:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29414 // mls v20.4s, v0.4s, v2.4s
+	WORD $0x6ea29435 // mls v21.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea39416 // mls v22.4s, v0.4s, v3.4s
+	WORD $0x6ea39437 // mls v23.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db47 // scvtf v7.4s, v26.4s
+	WORD $0x4e21db88 // scvtf v8.4s, v28.4s
+	WORD $0x4e21dbc9 // scvtf v9.4s, v30.4s
+	WORD $0x4e21daaa // scvtf v10.4s, v21.4s
+	WORD $0x4e21daeb // scvtf v11.4s, v23.4s
+	WORD $0x4e21db2c // scvtf v12.4s, v25.4s
+	WORD $0x4e21db6d // scvtf v13.4s, v27.4s
+	WORD $0x4e21dbae // scvtf v14.4s, v29.4s
+	WORD $0x4e21dbef // scvtf v15.4s, v31.4s
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfa // fmla v26.4s, v7.4s, v0.4s
+	WORD $0x4e20cd1c // fmla v28.4s, v8.4s, v0.4s
+	WORD $0x4e20cd3e // fmla v30.4s, v9.4s, v0.4s
+	WORD $0x4e21cd55 // fmla v21.4s, v10.4s, v1.4s
+	WORD $0x4e21cd77 // fmla v23.4s, v11.4s, v1.4s
+	WORD $0x4e21cd99 // fmla v25.4s, v12.4s, v1.4s
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21cddd // fmla v29.4s, v14.4s, v1.4s
+	WORD $0x4e21cdff // fmla v31.4s, v15.4s, v1.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip18
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded17
+skip18:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip19
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip19:
+	TBZ $1, R4, skip20
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip20:
+	TBZ $2, R4, skip21
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip21:
+	ADD R2, R7
+	ADD R2, R7
+loaded17:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip23
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded22
+skip23:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip24
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip24:
+	TBZ $1, R4, skip25
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip25:
+	TBZ $2, R4, skip26
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip26:
+	ADD R2, R7
+	ADD R2, R7
+loaded22:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip27
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206694 // umax v20.8b, v20.8b, v0.8b
+	WORD $0x2e2066d6 // umax v22.8b, v22.8b, v0.8b
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip27:
+	TBZ $const_stageHigh, R3, skip28
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206e94 // umin v20.8b, v20.8b, v0.8b
+	WORD $0x2e206ed6 // umin v22.8b, v22.8b, v0.8b
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip28:
+	TBZ $const_stageFlip, R3, skip29
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201e94 // eor v20.8b, v20.8b, v0.8b
+	WORD $0x2e201ed6 // eor v22.8b, v22.8b, v0.8b
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip29:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip31
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip32
+	MOVD R7, R1
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828036 // st1 {v22.s}[0], [x1], x2
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip32:
+	TBZ $1, R4, skip33
+	MOVD R7, R1
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824036 // st1 {v22.h}[0], [x1], x2
+	WORD $0x6e1612d6 // ext v22.16b, v22.16b, v22.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip33:
+	TBZ $0, R4, skip34
+	MOVD R7, R1
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820036 // st1 {v22.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip34:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored30
+skip31:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x0c827036 // st1 {v22.8b}, [x1], x2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored30:
 stored7:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -1398,18 +2754,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
+	WORD $0x4c40202c // ld1 {v12.16b, v13.16b, v14.16b, v15.16b}, [x1]
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	WORD $0x4ecc3900 // zip1 v0.2d, v8.2d, v12.2d
 	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
 	WORD $0x4ea01c08 // mov v8.16b, v0.16b
@@ -1450,9 +2800,8 @@ tiles1:
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
@@ -1540,11 +2889,10 @@ depth4:
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
 	WORD $0xfc6168e6 // ldr d6, [x7, x1]
 	WORD $0xfc616907 // ldr d7, [x8, x1]
 	WORD $0x4ec738c0 // zip1 v0.2d, v6.2d, v7.2d
@@ -1588,8 +2936,7 @@ rest6:
 	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
 	ADD $128, R3
 	ADD $8, R1
-	CMP R2, R1
-	BLT rest6
+skip6:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1633,223 +2980,7 @@ skip5:
 	WORD $0x4ea01c1b // mov v27.16b, v0.16b
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
-	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
-	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
-	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
-	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
-	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
-	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
-	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
-	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
-	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
-	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
-	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
-	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
-	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
-	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
-	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
-	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
-	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
-	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
-	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
-	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
-	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
-	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
-	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
-	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
-	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
-	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
-	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
-	WORD $0x3d800028 // str q8, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
-	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
-	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
-	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
-	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
-	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
-	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
-	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
-	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
-	WORD $0x3d80002c // str q12, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -1883,6 +3014,657 @@ skip8:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
+	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
+	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
+	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
+	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
+	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
+	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
+	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip18
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded17
+skip18:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip19
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip19:
+	TBZ $1, R4, skip20
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip20:
+	TBZ $2, R4, skip21
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip21:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded17:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip23
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded22
+skip23:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip24
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip24:
+	TBZ $1, R4, skip25
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip25:
+	TBZ $2, R4, skip26
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip26:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded22:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip27
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip27:
+	TBZ $const_stageHigh, R3, skip28
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip28:
+	TBZ $const_stageFlip, R3, skip29
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip29:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip31
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip32
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip32:
+	TBZ $1, R4, skip33
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip33:
+	TBZ $0, R4, skip34
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip34:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored30
+skip31:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored30:
 stored7:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1

@@ -5,6 +5,444 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// func row_sums_2_neon(p *tileArgs)
+TEXT ·row_sums_2_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	ADD $16, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbd400020 // ldr s0, [x1, #0]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0x3cc10464 // ldr q4, [x3], #16
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x3ce16903 // ldr q3, [x8, x1]
+	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
+	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
+	WORD $0x6e248045 // umlal2 v5.8h, v2.16b, v4.16b
+	WORD $0x6e248066 // umlal2 v6.8h, v3.16b, v4.16b
+	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
+	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc408464 // ldr d4, [x3], #8
+	WORD $0xfc6168e2 // ldr d2, [x7, x1]
+	WORD $0xfc616903 // ldr d3, [x8, x1]
+	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
+	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
+	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
+	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xbc404464 // ldr s4, [x3], #4
+	WORD $0xbc6168e2 // ldr s2, [x7, x1]
+	WORD $0xbc616903 // ldr s3, [x8, x1]
+	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
+	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
+	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
+	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0x7c402464 // ldr h4, [x3], #2
+	WORD $0x7c6168e2 // ldr h2, [x7, x1]
+	WORD $0x7c616903 // ldr h3, [x8, x1]
+	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
+	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
+	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
+	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0x3c401464 // ldr b4, [x3], #1
+	WORD $0x3c6168e2 // ldr b2, [x7, x1]
+	WORD $0x3c616903 // ldr b3, [x8, x1]
+	WORD $0x2e24c045 // umull v5.8h, v2.8b, v4.8b
+	WORD $0x2e24c066 // umull v6.8h, v3.8b, v4.8b
+	WORD $0x6e6068a0 // uadalp v0.4s, v5.8h
+	WORD $0x6e6068c1 // uadalp v1.4s, v6.8h
+	ADD $1, R1
+skip9:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4eb1b800 // addv s0, v0.4s
+	WORD $0x4eb1b821 // addv s1, v1.4s
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0d828020 // st1 {v0.s}[0], [x1], x2
+	WORD $0x0d828021 // st1 {v1.s}[0], [x1], x2
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func row_sums_4_neon(p *tileArgs)
+TEXT ·row_sums_4_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	ADD $32, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbd400020 // ldr s0, [x1, #0]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0x3cc10468 // ldr q8, [x3], #16
+	WORD $0x3ce168e4 // ldr q4, [x7, x1]
+	WORD $0x3ce16905 // ldr q5, [x8, x1]
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
+	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
+	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
+	WORD $0x2e28c0ec // umull v12.8h, v7.8b, v8.8b
+	WORD $0x6e288089 // umlal2 v9.8h, v4.16b, v8.16b
+	WORD $0x6e2880aa // umlal2 v10.8h, v5.16b, v8.16b
+	WORD $0x6e2880cb // umlal2 v11.8h, v6.16b, v8.16b
+	WORD $0x6e2880ec // umlal2 v12.8h, v7.16b, v8.16b
+	WORD $0x6e606920 // uadalp v0.4s, v9.8h
+	WORD $0x6e606941 // uadalp v1.4s, v10.8h
+	WORD $0x6e606962 // uadalp v2.4s, v11.8h
+	WORD $0x6e606983 // uadalp v3.4s, v12.8h
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc408468 // ldr d8, [x3], #8
+	WORD $0xfc6168e4 // ldr d4, [x7, x1]
+	WORD $0xfc616905 // ldr d5, [x8, x1]
+	WORD $0xfc616926 // ldr d6, [x9, x1]
+	WORD $0xfc616947 // ldr d7, [x10, x1]
+	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
+	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
+	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
+	WORD $0x2e28c0ec // umull v12.8h, v7.8b, v8.8b
+	WORD $0x6e606920 // uadalp v0.4s, v9.8h
+	WORD $0x6e606941 // uadalp v1.4s, v10.8h
+	WORD $0x6e606962 // uadalp v2.4s, v11.8h
+	WORD $0x6e606983 // uadalp v3.4s, v12.8h
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xbc404468 // ldr s8, [x3], #4
+	WORD $0xbc6168e4 // ldr s4, [x7, x1]
+	WORD $0xbc616905 // ldr s5, [x8, x1]
+	WORD $0xbc616926 // ldr s6, [x9, x1]
+	WORD $0xbc616947 // ldr s7, [x10, x1]
+	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
+	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
+	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
+	WORD $0x2e28c0ec // umull v12.8h, v7.8b, v8.8b
+	WORD $0x6e606920 // uadalp v0.4s, v9.8h
+	WORD $0x6e606941 // uadalp v1.4s, v10.8h
+	WORD $0x6e606962 // uadalp v2.4s, v11.8h
+	WORD $0x6e606983 // uadalp v3.4s, v12.8h
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0x7c402468 // ldr h8, [x3], #2
+	WORD $0x7c6168e4 // ldr h4, [x7, x1]
+	WORD $0x7c616905 // ldr h5, [x8, x1]
+	WORD $0x7c616926 // ldr h6, [x9, x1]
+	WORD $0x7c616947 // ldr h7, [x10, x1]
+	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
+	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
+	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
+	WORD $0x2e28c0ec // umull v12.8h, v7.8b, v8.8b
+	WORD $0x6e606920 // uadalp v0.4s, v9.8h
+	WORD $0x6e606941 // uadalp v1.4s, v10.8h
+	WORD $0x6e606962 // uadalp v2.4s, v11.8h
+	WORD $0x6e606983 // uadalp v3.4s, v12.8h
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0x3c401468 // ldr b8, [x3], #1
+	WORD $0x3c6168e4 // ldr b4, [x7, x1]
+	WORD $0x3c616905 // ldr b5, [x8, x1]
+	WORD $0x3c616926 // ldr b6, [x9, x1]
+	WORD $0x3c616947 // ldr b7, [x10, x1]
+	WORD $0x2e28c089 // umull v9.8h, v4.8b, v8.8b
+	WORD $0x2e28c0aa // umull v10.8h, v5.8b, v8.8b
+	WORD $0x2e28c0cb // umull v11.8h, v6.8b, v8.8b
+	WORD $0x2e28c0ec // umull v12.8h, v7.8b, v8.8b
+	WORD $0x6e606920 // uadalp v0.4s, v9.8h
+	WORD $0x6e606941 // uadalp v1.4s, v10.8h
+	WORD $0x6e606962 // uadalp v2.4s, v11.8h
+	WORD $0x6e606983 // uadalp v3.4s, v12.8h
+	ADD $1, R1
+skip9:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4eb1b800 // addv s0, v0.4s
+	WORD $0x4eb1b821 // addv s1, v1.4s
+	WORD $0x4eb1b842 // addv s2, v2.4s
+	WORD $0x4eb1b863 // addv s3, v3.4s
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0d828020 // st1 {v0.s}[0], [x1], x2
+	WORD $0x0d828021 // st1 {v1.s}[0], [x1], x2
+	WORD $0x0d828022 // st1 {v2.s}[0], [x1], x2
+	WORD $0x0d828023 // st1 {v3.s}[0], [x1], x2
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func row_sums_6_neon(p *tileArgs)
+TEXT ·row_sums_6_neon(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0xbd400020 // ldr s0, [x1, #0]
+	WORD $0x4ea01c01 // mov v1.16b, v0.16b
+	WORD $0x4ea01c02 // mov v2.16b, v0.16b
+	WORD $0x4ea01c03 // mov v3.16b, v0.16b
+	WORD $0x4ea01c04 // mov v4.16b, v0.16b
+	WORD $0x4ea01c05 // mov v5.16b, v0.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0x3cc1046c // ldr q12, [x3], #16
+	WORD $0x3ce168e6 // ldr q6, [x7, x1]
+	WORD $0x3ce16907 // ldr q7, [x8, x1]
+	WORD $0x3ce16928 // ldr q8, [x9, x1]
+	WORD $0x3ce16949 // ldr q9, [x10, x1]
+	WORD $0x3ce1696a // ldr q10, [x11, x1]
+	WORD $0x3ce1698b // ldr q11, [x12, x1]
+	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
+	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
+	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
+	WORD $0x2e2cc130 // umull v16.8h, v9.8b, v12.8b
+	WORD $0x2e2cc151 // umull v17.8h, v10.8b, v12.8b
+	WORD $0x2e2cc172 // umull v18.8h, v11.8b, v12.8b
+	WORD $0x6e2c80cd // umlal2 v13.8h, v6.16b, v12.16b
+	WORD $0x6e2c80ee // umlal2 v14.8h, v7.16b, v12.16b
+	WORD $0x6e2c810f // umlal2 v15.8h, v8.16b, v12.16b
+	WORD $0x6e2c8130 // umlal2 v16.8h, v9.16b, v12.16b
+	WORD $0x6e2c8151 // umlal2 v17.8h, v10.16b, v12.16b
+	WORD $0x6e2c8172 // umlal2 v18.8h, v11.16b, v12.16b
+	WORD $0x6e6069a0 // uadalp v0.4s, v13.8h
+	WORD $0x6e6069c1 // uadalp v1.4s, v14.8h
+	WORD $0x6e6069e2 // uadalp v2.4s, v15.8h
+	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
+	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
+	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc40846c // ldr d12, [x3], #8
+	WORD $0xfc6168e6 // ldr d6, [x7, x1]
+	WORD $0xfc616907 // ldr d7, [x8, x1]
+	WORD $0xfc616928 // ldr d8, [x9, x1]
+	WORD $0xfc616949 // ldr d9, [x10, x1]
+	WORD $0xfc61696a // ldr d10, [x11, x1]
+	WORD $0xfc61698b // ldr d11, [x12, x1]
+	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
+	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
+	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
+	WORD $0x2e2cc130 // umull v16.8h, v9.8b, v12.8b
+	WORD $0x2e2cc151 // umull v17.8h, v10.8b, v12.8b
+	WORD $0x2e2cc172 // umull v18.8h, v11.8b, v12.8b
+	WORD $0x6e6069a0 // uadalp v0.4s, v13.8h
+	WORD $0x6e6069c1 // uadalp v1.4s, v14.8h
+	WORD $0x6e6069e2 // uadalp v2.4s, v15.8h
+	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
+	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
+	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xbc40446c // ldr s12, [x3], #4
+	WORD $0xbc6168e6 // ldr s6, [x7, x1]
+	WORD $0xbc616907 // ldr s7, [x8, x1]
+	WORD $0xbc616928 // ldr s8, [x9, x1]
+	WORD $0xbc616949 // ldr s9, [x10, x1]
+	WORD $0xbc61696a // ldr s10, [x11, x1]
+	WORD $0xbc61698b // ldr s11, [x12, x1]
+	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
+	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
+	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
+	WORD $0x2e2cc130 // umull v16.8h, v9.8b, v12.8b
+	WORD $0x2e2cc151 // umull v17.8h, v10.8b, v12.8b
+	WORD $0x2e2cc172 // umull v18.8h, v11.8b, v12.8b
+	WORD $0x6e6069a0 // uadalp v0.4s, v13.8h
+	WORD $0x6e6069c1 // uadalp v1.4s, v14.8h
+	WORD $0x6e6069e2 // uadalp v2.4s, v15.8h
+	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
+	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
+	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0x7c40246c // ldr h12, [x3], #2
+	WORD $0x7c6168e6 // ldr h6, [x7, x1]
+	WORD $0x7c616907 // ldr h7, [x8, x1]
+	WORD $0x7c616928 // ldr h8, [x9, x1]
+	WORD $0x7c616949 // ldr h9, [x10, x1]
+	WORD $0x7c61696a // ldr h10, [x11, x1]
+	WORD $0x7c61698b // ldr h11, [x12, x1]
+	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
+	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
+	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
+	WORD $0x2e2cc130 // umull v16.8h, v9.8b, v12.8b
+	WORD $0x2e2cc151 // umull v17.8h, v10.8b, v12.8b
+	WORD $0x2e2cc172 // umull v18.8h, v11.8b, v12.8b
+	WORD $0x6e6069a0 // uadalp v0.4s, v13.8h
+	WORD $0x6e6069c1 // uadalp v1.4s, v14.8h
+	WORD $0x6e6069e2 // uadalp v2.4s, v15.8h
+	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
+	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
+	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0x3c40146c // ldr b12, [x3], #1
+	WORD $0x3c6168e6 // ldr b6, [x7, x1]
+	WORD $0x3c616907 // ldr b7, [x8, x1]
+	WORD $0x3c616928 // ldr b8, [x9, x1]
+	WORD $0x3c616949 // ldr b9, [x10, x1]
+	WORD $0x3c61696a // ldr b10, [x11, x1]
+	WORD $0x3c61698b // ldr b11, [x12, x1]
+	WORD $0x2e2cc0cd // umull v13.8h, v6.8b, v12.8b
+	WORD $0x2e2cc0ee // umull v14.8h, v7.8b, v12.8b
+	WORD $0x2e2cc10f // umull v15.8h, v8.8b, v12.8b
+	WORD $0x2e2cc130 // umull v16.8h, v9.8b, v12.8b
+	WORD $0x2e2cc151 // umull v17.8h, v10.8b, v12.8b
+	WORD $0x2e2cc172 // umull v18.8h, v11.8b, v12.8b
+	WORD $0x6e6069a0 // uadalp v0.4s, v13.8h
+	WORD $0x6e6069c1 // uadalp v1.4s, v14.8h
+	WORD $0x6e6069e2 // uadalp v2.4s, v15.8h
+	WORD $0x6e606a03 // uadalp v3.4s, v16.8h
+	WORD $0x6e606a24 // uadalp v4.4s, v17.8h
+	WORD $0x6e606a45 // uadalp v5.4s, v18.8h
+	ADD $1, R1
+skip9:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4eb1b800 // addv s0, v0.4s
+	WORD $0x4eb1b821 // addv s1, v1.4s
+	WORD $0x4eb1b842 // addv s2, v2.4s
+	WORD $0x4eb1b863 // addv s3, v3.4s
+	WORD $0x4eb1b884 // addv s4, v4.4s
+	WORD $0x4eb1b8a5 // addv s5, v5.4s
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0d828020 // st1 {v0.s}[0], [x1], x2
+	WORD $0x0d828021 // st1 {v1.s}[0], [x1], x2
+	WORD $0x0d828022 // st1 {v2.s}[0], [x1], x2
+	WORD $0x0d828023 // st1 {v3.s}[0], [x1], x2
+	WORD $0x0d828024 // st1 {v4.s}[0], [x1], x2
+	WORD $0x0d828025 // st1 {v5.s}[0], [x1], x2
+	MOVD R1, tileArgs_out(R0)
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
 // func gemm_int8_2x8_neon(p *tileArgs)
 TEXT ·gemm_int8_2x8_neon(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
@@ -21,98 +459,255 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
-	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
-	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
-	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
-	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
-	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
-	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
 	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
 	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
-	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
-	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
-	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
 	WORD $0x0f40285c // smlal v28.4s, v2.4h, v0.h[4]
 	WORD $0x4f40285d // smlal2 v29.4s, v2.8h, v0.h[4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
-	WORD $0x3dc00c62 // ldr q2, [x3, #48]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
+	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
+	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0x0f60285c // smlal v28.4s, v2.4h, v0.h[6]
+	WORD $0x4f60285d // smlal2 v29.4s, v2.8h, v0.h[6]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61285e // smlal v30.4s, v2.4h, v1.h[6]
+	WORD $0x4f61285f // smlal2 v31.4s, v2.8h, v1.h[6]
 	WORD $0x0f70287c // smlal v28.4s, v3.4h, v0.h[7]
 	WORD $0x4f70287d // smlal2 v29.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
+	ADD $64, R3
+	ADD $8, R1
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
+	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
+	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
+	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0x0f40285c // smlal v28.4s, v2.4h, v0.h[4]
+	WORD $0x4f40285d // smlal2 v29.4s, v2.8h, v0.h[4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
+	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
+	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
+	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
 	WORD $0x0f60285c // smlal v28.4s, v2.4h, v0.h[6]
 	WORD $0x4f60285d // smlal2 v29.4s, v2.8h, v0.h[6]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61285e // smlal v30.4s, v2.4h, v1.h[6]
 	WORD $0x4f61285f // smlal2 v31.4s, v2.8h, v1.h[6]
+	WORD $0x0f70287c // smlal v28.4s, v3.4h, v0.h[7]
+	WORD $0x4f70287d // smlal2 v29.4s, v3.8h, v0.h[7]
+	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
+	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
 	ADD $64, R3
-	ADD $16, R1
+	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
+	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
+	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
+	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0x0f40285c // smlal v28.4s, v2.4h, v0.h[4]
+	WORD $0x4f40285d // smlal2 v29.4s, v2.8h, v0.h[4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
+	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f50287c // smlal v28.4s, v3.4h, v0.h[5]
+	WORD $0x4f50287d // smlal2 v29.4s, v3.8h, v0.h[5]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
+	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0x0f60285c // smlal v28.4s, v2.4h, v0.h[6]
+	WORD $0x4f60285d // smlal2 v29.4s, v2.8h, v0.h[6]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61285e // smlal v30.4s, v2.4h, v1.h[6]
+	WORD $0x4f61285f // smlal2 v31.4s, v2.8h, v1.h[6]
+	WORD $0x0f70287c // smlal v28.4s, v3.4h, v0.h[7]
+	WORD $0x4f70287d // smlal2 v29.4s, v3.8h, v0.h[7]
+	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
+	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
+	ADD $64, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xfd400062 // ldr d2, [x3, #0]
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
+	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f60205c // smlal v28.4s, v2.4h, v0.h[2]
+	WORD $0x4f60205d // smlal2 v29.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
+	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
+	WORD $0x0f70207c // smlal v28.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207d // smlal2 v29.4s, v3.8h, v0.h[3]
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	ADD $32, R3
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
+	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
 	WORD $0x0f50207c // smlal v28.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207d // smlal2 v29.4s, v3.8h, v0.h[1]
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	ADD $16, R3
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x3c6168e0 // ldr b0, [x7, x1]
+	WORD $0x3c616901 // ldr b1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x0f40205c // smlal v28.4s, v2.4h, v0.h[0]
 	WORD $0x4f40205d // smlal2 v29.4s, v2.8h, v0.h[0]
 	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	ADD $16, R3
-	ADD $4, R1
-	CMP R2, R1
-	BLT rest6
+	ADD $8, R3
+	ADD $1, R1
+skip9:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -120,63 +715,7 @@ skip5:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip11
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -186,7 +725,194 @@ skip8:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
-stored7:
+	B stored10
+skip11:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip12
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip12:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21dba6 // scvtf v6.4s, v29.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdd // fmla v29.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip13
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip14
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip16
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded15
+skip16:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip17
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip17:
+	TBZ $1, R4, skip18
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip18:
+	TBZ $2, R4, skip19
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip19:
+	ADD R2, R7
+	ADD R2, R7
+loaded15:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip14:
+skip13:
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip20
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip20:
+	TBZ $const_stageHigh, R3, skip21
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip21:
+	TBZ $const_stageFlip, R3, skip22
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip22:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip24
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip25
+	MOVD R7, R1
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip25:
+	TBZ $1, R4, skip26
+	MOVD R7, R1
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip26:
+	TBZ $0, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored23
+skip24:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored23:
+stored10:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, tileArgs_tiles(R0)
@@ -211,160 +937,441 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f502078 // smlal v24.4s, v3.4h, v0.h[1]
-	WORD $0x4f502079 // smlal2 v25.4s, v3.8h, v0.h[1]
-	WORD $0x0f51207c // smlal v28.4s, v3.4h, v1.h[1]
-	WORD $0x4f51207d // smlal2 v29.4s, v3.8h, v1.h[1]
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
+	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
 	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0x0f40205a // smlal v26.4s, v2.4h, v0.h[0]
-	WORD $0x4f40205b // smlal2 v27.4s, v2.8h, v0.h[0]
-	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
-	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
-	WORD $0x3dc00862 // ldr q2, [x3, #32]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f702078 // smlal v24.4s, v3.4h, v0.h[3]
-	WORD $0x4f702079 // smlal2 v25.4s, v3.8h, v0.h[3]
-	WORD $0x0f71207c // smlal v28.4s, v3.4h, v1.h[3]
-	WORD $0x4f71207d // smlal2 v29.4s, v3.8h, v1.h[3]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
 	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
 	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
 	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
-	WORD $0x3dc00c62 // ldr q2, [x3, #48]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
+	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
+	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
+	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
+	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
+	WORD $0xfd402062 // ldr d2, [x3, #64]
 	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
 	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
 	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
-	WORD $0x0f60205a // smlal v26.4s, v2.4h, v0.h[2]
-	WORD $0x4f60205b // smlal2 v27.4s, v2.8h, v0.h[2]
-	WORD $0x0f61205e // smlal v30.4s, v2.4h, v1.h[2]
-	WORD $0x4f61205f // smlal2 v31.4s, v2.8h, v1.h[2]
-	WORD $0x3dc01062 // ldr q2, [x3, #64]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f502878 // smlal v24.4s, v3.4h, v0.h[5]
-	WORD $0x4f502879 // smlal2 v25.4s, v3.8h, v0.h[5]
-	WORD $0x0f51287c // smlal v28.4s, v3.4h, v1.h[5]
-	WORD $0x4f51287d // smlal2 v29.4s, v3.8h, v1.h[5]
+	WORD $0xfd402463 // ldr d3, [x3, #72]
 	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
 	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
 	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
-	WORD $0x3dc01462 // ldr q2, [x3, #80]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0xfd402862 // ldr d2, [x3, #80]
+	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
+	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41287e // smlal v30.4s, v3.4h, v1.h[4]
+	WORD $0x4f41287f // smlal2 v31.4s, v3.8h, v1.h[4]
+	WORD $0xfd402c63 // ldr d3, [x3, #88]
+	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
+	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51285c // smlal v28.4s, v2.4h, v1.h[5]
+	WORD $0x4f51285d // smlal2 v29.4s, v2.8h, v1.h[5]
+	WORD $0xfd403062 // ldr d2, [x3, #96]
 	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
 	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
 	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
 	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
-	WORD $0x0f40285a // smlal v26.4s, v2.4h, v0.h[4]
-	WORD $0x4f40285b // smlal2 v27.4s, v2.8h, v0.h[4]
-	WORD $0x0f41285e // smlal v30.4s, v2.4h, v1.h[4]
-	WORD $0x4f41285f // smlal2 v31.4s, v2.8h, v1.h[4]
-	WORD $0x3dc01862 // ldr q2, [x3, #96]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f702878 // smlal v24.4s, v3.4h, v0.h[7]
-	WORD $0x4f702879 // smlal2 v25.4s, v3.8h, v0.h[7]
-	WORD $0x0f71287c // smlal v28.4s, v3.4h, v1.h[7]
-	WORD $0x4f71287d // smlal2 v29.4s, v3.8h, v1.h[7]
+	WORD $0xfd403463 // ldr d3, [x3, #104]
 	WORD $0x0f602858 // smlal v24.4s, v2.4h, v0.h[6]
 	WORD $0x4f602859 // smlal2 v25.4s, v2.8h, v0.h[6]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
 	WORD $0x4f61285d // smlal2 v29.4s, v2.8h, v1.h[6]
-	WORD $0x3dc01c62 // ldr q2, [x3, #112]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0xfd403862 // ldr d2, [x3, #112]
+	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
+	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61287e // smlal v30.4s, v3.4h, v1.h[6]
+	WORD $0x4f61287f // smlal2 v31.4s, v3.8h, v1.h[6]
+	WORD $0xfd403c63 // ldr d3, [x3, #120]
+	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
+	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71285c // smlal v28.4s, v2.4h, v1.h[7]
+	WORD $0x4f71285d // smlal2 v29.4s, v2.8h, v1.h[7]
 	WORD $0x0f70287a // smlal v26.4s, v3.4h, v0.h[7]
 	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
 	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
 	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
-	WORD $0x0f60285a // smlal v26.4s, v2.4h, v0.h[6]
-	WORD $0x4f60285b // smlal2 v27.4s, v2.8h, v0.h[6]
-	WORD $0x0f61285e // smlal v30.4s, v2.4h, v1.h[6]
-	WORD $0x4f61285f // smlal2 v31.4s, v2.8h, v1.h[6]
 	ADD $128, R3
-	ADD $16, R1
+	ADD $8, R1
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
+	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
+	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
+	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
+	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
+	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
+	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
+	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
+	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
+	WORD $0xfd402062 // ldr d2, [x3, #64]
+	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	WORD $0xfd402463 // ldr d3, [x3, #72]
+	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
+	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
+	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
+	WORD $0xfd402862 // ldr d2, [x3, #80]
+	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
+	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41287e // smlal v30.4s, v3.4h, v1.h[4]
+	WORD $0x4f41287f // smlal2 v31.4s, v3.8h, v1.h[4]
+	WORD $0xfd402c63 // ldr d3, [x3, #88]
+	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
+	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51285c // smlal v28.4s, v2.4h, v1.h[5]
+	WORD $0x4f51285d // smlal2 v29.4s, v2.8h, v1.h[5]
+	WORD $0xfd403062 // ldr d2, [x3, #96]
+	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
+	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
+	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
+	WORD $0xfd403463 // ldr d3, [x3, #104]
+	WORD $0x0f602858 // smlal v24.4s, v2.4h, v0.h[6]
+	WORD $0x4f602859 // smlal2 v25.4s, v2.8h, v0.h[6]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
+	WORD $0x4f61285d // smlal2 v29.4s, v2.8h, v1.h[6]
+	WORD $0xfd403862 // ldr d2, [x3, #112]
+	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
+	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61287e // smlal v30.4s, v3.4h, v1.h[6]
+	WORD $0x4f61287f // smlal2 v31.4s, v3.8h, v1.h[6]
+	WORD $0xfd403c63 // ldr d3, [x3, #120]
+	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
+	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71285c // smlal v28.4s, v2.4h, v1.h[7]
+	WORD $0x4f71285d // smlal2 v29.4s, v2.8h, v1.h[7]
+	WORD $0x0f70287a // smlal v26.4s, v3.4h, v0.h[7]
+	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
+	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
+	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
+	ADD $128, R3
+	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0xbc616901 // ldr s1, [x8, x1]
-	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
-	WORD $0x0f502078 // smlal v24.4s, v3.4h, v0.h[1]
-	WORD $0x4f502079 // smlal2 v25.4s, v3.8h, v0.h[1]
-	WORD $0x0f51207c // smlal v28.4s, v3.4h, v1.h[1]
-	WORD $0x4f51207d // smlal2 v29.4s, v3.8h, v1.h[1]
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
 	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
 	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
 	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
 	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
-	WORD $0x3dc00462 // ldr q2, [x3, #16]
-	WORD $0x4f180443 // sshr v3.8h, v2.8h, #8
-	WORD $0x4f185442 // shl v2.8h, v2.8h, #8
-	WORD $0x4f180442 // sshr v2.8h, v2.8h, #8
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
+	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
+	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
+	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
+	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
+	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
+	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
+	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
+	WORD $0xfd402062 // ldr d2, [x3, #64]
+	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	WORD $0xfd402463 // ldr d3, [x3, #72]
+	WORD $0x0f402858 // smlal v24.4s, v2.4h, v0.h[4]
+	WORD $0x4f402859 // smlal2 v25.4s, v2.8h, v0.h[4]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41285c // smlal v28.4s, v2.4h, v1.h[4]
+	WORD $0x4f41285d // smlal2 v29.4s, v2.8h, v1.h[4]
+	WORD $0xfd402862 // ldr d2, [x3, #80]
+	WORD $0x0f40287a // smlal v26.4s, v3.4h, v0.h[4]
+	WORD $0x4f40287b // smlal2 v27.4s, v3.8h, v0.h[4]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41287e // smlal v30.4s, v3.4h, v1.h[4]
+	WORD $0x4f41287f // smlal2 v31.4s, v3.8h, v1.h[4]
+	WORD $0xfd402c63 // ldr d3, [x3, #88]
+	WORD $0x0f502858 // smlal v24.4s, v2.4h, v0.h[5]
+	WORD $0x4f502859 // smlal2 v25.4s, v2.8h, v0.h[5]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51285c // smlal v28.4s, v2.4h, v1.h[5]
+	WORD $0x4f51285d // smlal2 v29.4s, v2.8h, v1.h[5]
+	WORD $0xfd403062 // ldr d2, [x3, #96]
+	WORD $0x0f50287a // smlal v26.4s, v3.4h, v0.h[5]
+	WORD $0x4f50287b // smlal2 v27.4s, v3.8h, v0.h[5]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51287e // smlal v30.4s, v3.4h, v1.h[5]
+	WORD $0x4f51287f // smlal2 v31.4s, v3.8h, v1.h[5]
+	WORD $0xfd403463 // ldr d3, [x3, #104]
+	WORD $0x0f602858 // smlal v24.4s, v2.4h, v0.h[6]
+	WORD $0x4f602859 // smlal2 v25.4s, v2.8h, v0.h[6]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61285c // smlal v28.4s, v2.4h, v1.h[6]
+	WORD $0x4f61285d // smlal2 v29.4s, v2.8h, v1.h[6]
+	WORD $0xfd403862 // ldr d2, [x3, #112]
+	WORD $0x0f60287a // smlal v26.4s, v3.4h, v0.h[6]
+	WORD $0x4f60287b // smlal2 v27.4s, v3.8h, v0.h[6]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61287e // smlal v30.4s, v3.4h, v1.h[6]
+	WORD $0x4f61287f // smlal2 v31.4s, v3.8h, v1.h[6]
+	WORD $0xfd403c63 // ldr d3, [x3, #120]
+	WORD $0x0f702858 // smlal v24.4s, v2.4h, v0.h[7]
+	WORD $0x4f702859 // smlal2 v25.4s, v2.8h, v0.h[7]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71285c // smlal v28.4s, v2.4h, v1.h[7]
+	WORD $0x4f71285d // smlal2 v29.4s, v2.8h, v1.h[7]
+	WORD $0x0f70287a // smlal v26.4s, v3.4h, v0.h[7]
+	WORD $0x4f70287b // smlal2 v27.4s, v3.8h, v0.h[7]
+	WORD $0x0f71287e // smlal v30.4s, v3.4h, v1.h[7]
+	WORD $0x4f71287f // smlal2 v31.4s, v3.8h, v1.h[7]
+	ADD $128, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0xbc6168e0 // ldr s0, [x7, x1]
+	WORD $0xbc616901 // ldr s1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
+	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
+	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
+	WORD $0xfd401062 // ldr d2, [x3, #32]
+	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
+	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
+	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
+	WORD $0xfd401463 // ldr d3, [x3, #40]
+	WORD $0x0f602058 // smlal v24.4s, v2.4h, v0.h[2]
+	WORD $0x4f602059 // smlal2 v25.4s, v2.8h, v0.h[2]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f61205c // smlal v28.4s, v2.4h, v1.h[2]
+	WORD $0x4f61205d // smlal2 v29.4s, v2.8h, v1.h[2]
+	WORD $0xfd401862 // ldr d2, [x3, #48]
+	WORD $0x0f60207a // smlal v26.4s, v3.4h, v0.h[2]
+	WORD $0x4f60207b // smlal2 v27.4s, v3.8h, v0.h[2]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f61207e // smlal v30.4s, v3.4h, v1.h[2]
+	WORD $0x4f61207f // smlal2 v31.4s, v3.8h, v1.h[2]
+	WORD $0xfd401c63 // ldr d3, [x3, #56]
+	WORD $0x0f702058 // smlal v24.4s, v2.4h, v0.h[3]
+	WORD $0x4f702059 // smlal2 v25.4s, v2.8h, v0.h[3]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f71205c // smlal v28.4s, v2.4h, v1.h[3]
+	WORD $0x4f71205d // smlal2 v29.4s, v2.8h, v1.h[3]
+	WORD $0x0f70207a // smlal v26.4s, v3.4h, v0.h[3]
+	WORD $0x4f70207b // smlal2 v27.4s, v3.8h, v0.h[3]
+	WORD $0x0f71207e // smlal v30.4s, v3.4h, v1.h[3]
+	WORD $0x4f71207f // smlal2 v31.4s, v3.8h, v1.h[3]
+	ADD $64, R3
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
+	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
+	WORD $0xfd400862 // ldr d2, [x3, #16]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
+	WORD $0xfd400c63 // ldr d3, [x3, #24]
+	WORD $0x0f502058 // smlal v24.4s, v2.4h, v0.h[1]
+	WORD $0x4f502059 // smlal2 v25.4s, v2.8h, v0.h[1]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f51205c // smlal v28.4s, v2.4h, v1.h[1]
+	WORD $0x4f51205d // smlal2 v29.4s, v2.8h, v1.h[1]
 	WORD $0x0f50207a // smlal v26.4s, v3.4h, v0.h[1]
 	WORD $0x4f50207b // smlal2 v27.4s, v3.8h, v0.h[1]
 	WORD $0x0f51207e // smlal v30.4s, v3.4h, v1.h[1]
 	WORD $0x4f51207f // smlal2 v31.4s, v3.8h, v1.h[1]
-	WORD $0x0f40205a // smlal v26.4s, v2.4h, v0.h[0]
-	WORD $0x4f40205b // smlal2 v27.4s, v2.8h, v0.h[0]
-	WORD $0x0f41205e // smlal v30.4s, v2.4h, v1.h[0]
-	WORD $0x4f41205f // smlal2 v31.4s, v2.8h, v1.h[0]
 	ADD $32, R3
-	ADD $4, R1
-	CMP R2, R1
-	BLT rest6
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0xfd400062 // ldr d2, [x3, #0]
+	WORD $0x3c6168e0 // ldr b0, [x7, x1]
+	WORD $0x3c616901 // ldr b1, [x8, x1]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0xfd400463 // ldr d3, [x3, #8]
+	WORD $0x0f402058 // smlal v24.4s, v2.4h, v0.h[0]
+	WORD $0x4f402059 // smlal2 v25.4s, v2.8h, v0.h[0]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f41205c // smlal v28.4s, v2.4h, v1.h[0]
+	WORD $0x4f41205d // smlal2 v29.4s, v2.8h, v1.h[0]
+	WORD $0x0f40207a // smlal v26.4s, v3.4h, v0.h[0]
+	WORD $0x4f40207b // smlal2 v27.4s, v3.8h, v0.h[0]
+	WORD $0x0f41207e // smlal v30.4s, v3.4h, v1.h[0]
+	WORD $0x4f41207f // smlal2 v31.4s, v3.8h, v1.h[0]
+	ADD $16, R3
+	ADD $1, R1
+skip9:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -372,95 +1379,7 @@ skip5:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip11
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -474,7 +1393,276 @@ skip8:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
-stored7:
+	B stored10
+skip11:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip12
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip12:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db85 // scvtf v5.4s, v28.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e21ccd9 // fmla v25.4s, v6.4s, v1.4s
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21db44 // scvtf v4.4s, v26.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9a // fmla v26.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdb // fmla v27.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip13
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip14
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip16
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded15
+skip16:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip17
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip17:
+	TBZ $1, R4, skip18
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip18:
+	TBZ $2, R4, skip19
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip19:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded15:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip14:
+skip13:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip20
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip20:
+	TBZ $const_stageHigh, R3, skip21
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip21:
+	TBZ $const_stageFlip, R3, skip22
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip22:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip24
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip25
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip25:
+	TBZ $1, R4, skip26
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip26:
+	TBZ $0, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored23
+skip24:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored23:
+stored10:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, tileArgs_tiles(R0)
@@ -503,90 +1691,101 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
+	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
-	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
-	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
-	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
-	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
-	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
-	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
-	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
 	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
-	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
-	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
-	WORD $0x4f7120bb // smlal2 v27.4s, v5.8h, v1.h[3]
-	WORD $0x0f7220bc // smlal v28.4s, v5.4h, v2.h[3]
-	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
-	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
-	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
 	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
 	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
 	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
 	WORD $0x4f61209b // smlal2 v27.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f62209c // smlal v28.4s, v4.4h, v2.h[2]
 	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
-	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
-	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
-	WORD $0x4f5128bb // smlal2 v27.4s, v5.8h, v1.h[5]
-	WORD $0x0f5228bc // smlal v28.4s, v5.4h, v2.h[5]
-	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
-	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
-	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120bb // smlal2 v27.4s, v5.8h, v1.h[3]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f7220bc // smlal v28.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
 	WORD $0x0f402898 // smlal v24.4s, v4.4h, v0.h[4]
 	WORD $0x4f402899 // smlal2 v25.4s, v4.8h, v0.h[4]
 	WORD $0x0f41289a // smlal v26.4s, v4.4h, v1.h[4]
 	WORD $0x4f41289b // smlal2 v27.4s, v4.8h, v1.h[4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f42289c // smlal v28.4s, v4.4h, v2.h[4]
 	WORD $0x4f42289d // smlal2 v29.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
+	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
+	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
+	WORD $0x4f5128bb // smlal2 v27.4s, v5.8h, v1.h[5]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5228bc // smlal v28.4s, v5.4h, v2.h[5]
+	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
+	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
+	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x0f602898 // smlal v24.4s, v4.4h, v0.h[6]
+	WORD $0x4f602899 // smlal2 v25.4s, v4.8h, v0.h[6]
+	WORD $0x0f61289a // smlal v26.4s, v4.4h, v1.h[6]
+	WORD $0x4f61289b // smlal2 v27.4s, v4.8h, v1.h[6]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f62289c // smlal v28.4s, v4.4h, v2.h[6]
+	WORD $0x4f62289d // smlal2 v29.4s, v4.8h, v2.h[6]
+	WORD $0x0f63289e // smlal v30.4s, v4.4h, v3.h[6]
+	WORD $0x4f63289f // smlal2 v31.4s, v4.8h, v3.h[6]
 	WORD $0x0f7028b8 // smlal v24.4s, v5.4h, v0.h[7]
 	WORD $0x4f7028b9 // smlal2 v25.4s, v5.8h, v0.h[7]
 	WORD $0x0f7128ba // smlal v26.4s, v5.4h, v1.h[7]
@@ -595,32 +1794,269 @@ depth4:
 	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
+	ADD $64, R3
+	ADD $8, R1
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
+	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
+	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
+	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
+	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
+	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
+	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
+	WORD $0x4f61209b // smlal2 v27.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f62209c // smlal v28.4s, v4.4h, v2.h[2]
+	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
+	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
+	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120bb // smlal2 v27.4s, v5.8h, v1.h[3]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f7220bc // smlal v28.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x0f402898 // smlal v24.4s, v4.4h, v0.h[4]
+	WORD $0x4f402899 // smlal2 v25.4s, v4.8h, v0.h[4]
+	WORD $0x0f41289a // smlal v26.4s, v4.4h, v1.h[4]
+	WORD $0x4f41289b // smlal2 v27.4s, v4.8h, v1.h[4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f42289c // smlal v28.4s, v4.4h, v2.h[4]
+	WORD $0x4f42289d // smlal2 v29.4s, v4.8h, v2.h[4]
+	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
+	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
+	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
+	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
+	WORD $0x4f5128bb // smlal2 v27.4s, v5.8h, v1.h[5]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5228bc // smlal v28.4s, v5.4h, v2.h[5]
+	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
+	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
+	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
 	WORD $0x0f602898 // smlal v24.4s, v4.4h, v0.h[6]
 	WORD $0x4f602899 // smlal2 v25.4s, v4.8h, v0.h[6]
 	WORD $0x0f61289a // smlal v26.4s, v4.4h, v1.h[6]
 	WORD $0x4f61289b // smlal2 v27.4s, v4.8h, v1.h[6]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f62289c // smlal v28.4s, v4.4h, v2.h[6]
 	WORD $0x4f62289d // smlal2 v29.4s, v4.8h, v2.h[6]
 	WORD $0x0f63289e // smlal v30.4s, v4.4h, v3.h[6]
 	WORD $0x4f63289f // smlal2 v31.4s, v4.8h, v3.h[6]
+	WORD $0x0f7028b8 // smlal v24.4s, v5.4h, v0.h[7]
+	WORD $0x4f7028b9 // smlal2 v25.4s, v5.8h, v0.h[7]
+	WORD $0x0f7128ba // smlal v26.4s, v5.4h, v1.h[7]
+	WORD $0x4f7128bb // smlal2 v27.4s, v5.8h, v1.h[7]
+	WORD $0x0f7228bc // smlal v28.4s, v5.4h, v2.h[7]
+	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
+	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
+	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
 	ADD $64, R3
-	ADD $16, R1
+	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
+	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
+	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
+	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
+	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
+	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
+	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
+	WORD $0x4f61209b // smlal2 v27.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f62209c // smlal v28.4s, v4.4h, v2.h[2]
+	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
+	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
+	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120bb // smlal2 v27.4s, v5.8h, v1.h[3]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f7220bc // smlal v28.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x0f402898 // smlal v24.4s, v4.4h, v0.h[4]
+	WORD $0x4f402899 // smlal2 v25.4s, v4.8h, v0.h[4]
+	WORD $0x0f41289a // smlal v26.4s, v4.4h, v1.h[4]
+	WORD $0x4f41289b // smlal2 v27.4s, v4.8h, v1.h[4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f42289c // smlal v28.4s, v4.4h, v2.h[4]
+	WORD $0x4f42289d // smlal2 v29.4s, v4.8h, v2.h[4]
+	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
+	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f5028b8 // smlal v24.4s, v5.4h, v0.h[5]
+	WORD $0x4f5028b9 // smlal2 v25.4s, v5.8h, v0.h[5]
+	WORD $0x0f5128ba // smlal v26.4s, v5.4h, v1.h[5]
+	WORD $0x4f5128bb // smlal2 v27.4s, v5.8h, v1.h[5]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5228bc // smlal v28.4s, v5.4h, v2.h[5]
+	WORD $0x4f5228bd // smlal2 v29.4s, v5.8h, v2.h[5]
+	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
+	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x0f602898 // smlal v24.4s, v4.4h, v0.h[6]
+	WORD $0x4f602899 // smlal2 v25.4s, v4.8h, v0.h[6]
+	WORD $0x0f61289a // smlal v26.4s, v4.4h, v1.h[6]
+	WORD $0x4f61289b // smlal2 v27.4s, v4.8h, v1.h[6]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f62289c // smlal v28.4s, v4.4h, v2.h[6]
+	WORD $0x4f62289d // smlal2 v29.4s, v4.8h, v2.h[6]
+	WORD $0x0f63289e // smlal v30.4s, v4.4h, v3.h[6]
+	WORD $0x4f63289f // smlal2 v31.4s, v4.8h, v3.h[6]
+	WORD $0x0f7028b8 // smlal v24.4s, v5.4h, v0.h[7]
+	WORD $0x4f7028b9 // smlal2 v25.4s, v5.8h, v0.h[7]
+	WORD $0x0f7128ba // smlal v26.4s, v5.4h, v1.h[7]
+	WORD $0x4f7128bb // smlal2 v27.4s, v5.8h, v1.h[7]
+	WORD $0x0f7228bc // smlal v28.4s, v5.4h, v2.h[7]
+	WORD $0x4f7228bd // smlal2 v29.4s, v5.8h, v2.h[7]
+	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
+	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
+	ADD $64, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xfd400064 // ldr d4, [x3, #0]
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
+	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
+	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
+	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
+	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120bb // smlal2 v27.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220bc // smlal v28.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f602098 // smlal v24.4s, v4.4h, v0.h[2]
+	WORD $0x4f602099 // smlal2 v25.4s, v4.8h, v0.h[2]
+	WORD $0x0f61209a // smlal v26.4s, v4.4h, v1.h[2]
+	WORD $0x4f61209b // smlal2 v27.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f62209c // smlal v28.4s, v4.4h, v2.h[2]
+	WORD $0x4f62209d // smlal2 v29.4s, v4.8h, v2.h[2]
+	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
+	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
+	WORD $0x0f7020b8 // smlal v24.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b9 // smlal2 v25.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120ba // smlal v26.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120bb // smlal2 v27.4s, v5.8h, v1.h[3]
+	WORD $0x0f7220bc // smlal v28.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bd // smlal2 v29.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	ADD $32, R3
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
+	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
+	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
+	WORD $0x4f41209b // smlal2 v27.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f42209c // smlal v28.4s, v4.4h, v2.h[0]
+	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
 	WORD $0x0f5020b8 // smlal v24.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b9 // smlal2 v25.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120ba // smlal v26.4s, v5.4h, v1.h[1]
@@ -629,6 +2065,20 @@ rest6:
 	WORD $0x4f5220bd // smlal2 v29.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	ADD $16, R3
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x3c6168e0 // ldr b0, [x7, x1]
+	WORD $0x3c616901 // ldr b1, [x8, x1]
+	WORD $0x3c616922 // ldr b2, [x9, x1]
+	WORD $0x3c616943 // ldr b3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x0f402098 // smlal v24.4s, v4.4h, v0.h[0]
 	WORD $0x4f402099 // smlal2 v25.4s, v4.8h, v0.h[0]
 	WORD $0x0f41209a // smlal v26.4s, v4.4h, v1.h[0]
@@ -637,10 +2087,9 @@ rest6:
 	WORD $0x4f42209d // smlal2 v29.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	ADD $16, R3
-	ADD $4, R1
-	CMP R2, R1
-	BLT rest6
+	ADD $8, R3
+	ADD $1, R1
+skip9:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -648,99 +2097,7 @@ skip5:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
-	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
-	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip11
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -756,7 +2113,309 @@ skip8:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
-stored7:
+	B stored10
+skip11:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip12
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip12:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db45 // scvtf v5.4s, v26.4s
+	WORD $0x4e21db86 // scvtf v6.4s, v28.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21db28 // scvtf v8.4s, v25.4s
+	WORD $0x4e21db69 // scvtf v9.4s, v27.4s
+	WORD $0x4e21dbaa // scvtf v10.4s, v29.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdc // fmla v28.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd19 // fmla v25.4s, v8.4s, v1.4s
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5d // fmla v29.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip13
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip14
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip16
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded15
+skip16:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip17
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip17:
+	TBZ $1, R4, skip18
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip18:
+	TBZ $2, R4, skip19
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip19:
+	ADD R2, R7
+	ADD R2, R7
+loaded15:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip21
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded20
+skip21:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip22
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip22:
+	TBZ $1, R4, skip23
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip23:
+	TBZ $2, R4, skip24
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip24:
+	ADD R2, R7
+	ADD R2, R7
+loaded20:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip14:
+skip13:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip25
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip25:
+	TBZ $const_stageHigh, R3, skip26
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip26:
+	TBZ $const_stageFlip, R3, skip27
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip27:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip29
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip30
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip30:
+	TBZ $1, R4, skip31
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip31:
+	TBZ $0, R4, skip32
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip32:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored28
+skip29:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored28:
+stored10:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, tileArgs_tiles(R0)
@@ -785,174 +2444,181 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f5020b0 // smlal v16.4s, v5.4h, v0.h[1]
-	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
-	WORD $0x0f5120b4 // smlal v20.4s, v5.4h, v1.h[1]
-	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
-	WORD $0x0f5220b8 // smlal v24.4s, v5.4h, v2.h[1]
-	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
-	WORD $0x0f5320bc // smlal v28.4s, v5.4h, v3.h[1]
-	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
 	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f4120b7 // smlal2 v23.4s, v5.8h, v1.h[0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522098 // smlal v24.4s, v4.4h, v2.h[1]
+	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
+	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
+	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
 	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
 	WORD $0x4f5120b7 // smlal2 v23.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f5220ba // smlal v26.4s, v5.4h, v2.h[1]
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0x0f402092 // smlal v18.4s, v4.4h, v0.h[0]
-	WORD $0x4f402093 // smlal2 v19.4s, v4.8h, v0.h[0]
-	WORD $0x0f412096 // smlal v22.4s, v4.4h, v1.h[0]
-	WORD $0x4f412097 // smlal2 v23.4s, v4.8h, v1.h[0]
-	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
-	WORD $0x4f42209b // smlal2 v27.4s, v4.8h, v2.h[0]
-	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
-	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
-	WORD $0x3dc00864 // ldr q4, [x3, #32]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f7020b0 // smlal v16.4s, v5.4h, v0.h[3]
-	WORD $0x4f7020b1 // smlal2 v17.4s, v5.8h, v0.h[3]
-	WORD $0x0f7120b4 // smlal v20.4s, v5.4h, v1.h[3]
-	WORD $0x4f7120b5 // smlal2 v21.4s, v5.8h, v1.h[3]
-	WORD $0x0f7220b8 // smlal v24.4s, v5.4h, v2.h[3]
-	WORD $0x4f7220b9 // smlal2 v25.4s, v5.8h, v2.h[3]
-	WORD $0x0f7320bc // smlal v28.4s, v5.4h, v3.h[3]
-	WORD $0x4f7320bd // smlal2 v29.4s, v5.8h, v3.h[3]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
 	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
 	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
 	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
 	WORD $0x4f612095 // smlal2 v21.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f622098 // smlal v24.4s, v4.4h, v2.h[2]
 	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
 	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
 	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
-	WORD $0x3dc00c64 // ldr q4, [x3, #48]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
+	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
+	WORD $0x4f6120b7 // smlal2 v23.4s, v5.8h, v1.h[2]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6220ba // smlal v26.4s, v5.4h, v2.h[2]
+	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
+	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
+	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
+	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
+	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
+	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722098 // smlal v24.4s, v4.4h, v2.h[3]
+	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
+	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
+	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
+	WORD $0xfd402064 // ldr d4, [x3, #64]
 	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
 	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
 	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
 	WORD $0x4f7120b7 // smlal2 v23.4s, v5.8h, v1.h[3]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f7220ba // smlal v26.4s, v5.4h, v2.h[3]
 	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
 	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
 	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
-	WORD $0x0f602092 // smlal v18.4s, v4.4h, v0.h[2]
-	WORD $0x4f602093 // smlal2 v19.4s, v4.8h, v0.h[2]
-	WORD $0x0f612096 // smlal v22.4s, v4.4h, v1.h[2]
-	WORD $0x4f612097 // smlal2 v23.4s, v4.8h, v1.h[2]
-	WORD $0x0f62209a // smlal v26.4s, v4.4h, v2.h[2]
-	WORD $0x4f62209b // smlal2 v27.4s, v4.8h, v2.h[2]
-	WORD $0x0f63209e // smlal v30.4s, v4.4h, v3.h[2]
-	WORD $0x4f63209f // smlal2 v31.4s, v4.8h, v3.h[2]
-	WORD $0x3dc01064 // ldr q4, [x3, #64]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f5028b0 // smlal v16.4s, v5.4h, v0.h[5]
-	WORD $0x4f5028b1 // smlal2 v17.4s, v5.8h, v0.h[5]
-	WORD $0x0f5128b4 // smlal v20.4s, v5.4h, v1.h[5]
-	WORD $0x4f5128b5 // smlal2 v21.4s, v5.8h, v1.h[5]
-	WORD $0x0f5228b8 // smlal v24.4s, v5.4h, v2.h[5]
-	WORD $0x4f5228b9 // smlal2 v25.4s, v5.8h, v2.h[5]
-	WORD $0x0f5328bc // smlal v28.4s, v5.4h, v3.h[5]
-	WORD $0x4f5328bd // smlal2 v29.4s, v5.8h, v3.h[5]
+	WORD $0xfd402465 // ldr d5, [x3, #72]
 	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
 	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
 	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
 	WORD $0x4f412895 // smlal2 v21.4s, v4.8h, v1.h[4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f422898 // smlal v24.4s, v4.4h, v2.h[4]
 	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
 	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
 	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
-	WORD $0x3dc01464 // ldr q4, [x3, #80]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0xfd402864 // ldr d4, [x3, #80]
+	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
+	WORD $0x4f4028b3 // smlal2 v19.4s, v5.8h, v0.h[4]
+	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
+	WORD $0x4f4128b7 // smlal2 v23.4s, v5.8h, v1.h[4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4228ba // smlal v26.4s, v5.4h, v2.h[4]
+	WORD $0x4f4228bb // smlal2 v27.4s, v5.8h, v2.h[4]
+	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
+	WORD $0x4f4328bf // smlal2 v31.4s, v5.8h, v3.h[4]
+	WORD $0xfd402c65 // ldr d5, [x3, #88]
+	WORD $0x0f502890 // smlal v16.4s, v4.4h, v0.h[5]
+	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
+	WORD $0x0f512894 // smlal v20.4s, v4.4h, v1.h[5]
+	WORD $0x4f512895 // smlal2 v21.4s, v4.8h, v1.h[5]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522898 // smlal v24.4s, v4.4h, v2.h[5]
+	WORD $0x4f522899 // smlal2 v25.4s, v4.8h, v2.h[5]
+	WORD $0x0f53289c // smlal v28.4s, v4.4h, v3.h[5]
+	WORD $0x4f53289d // smlal2 v29.4s, v4.8h, v3.h[5]
+	WORD $0xfd403064 // ldr d4, [x3, #96]
 	WORD $0x0f5028b2 // smlal v18.4s, v5.4h, v0.h[5]
 	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
 	WORD $0x0f5128b6 // smlal v22.4s, v5.4h, v1.h[5]
 	WORD $0x4f5128b7 // smlal2 v23.4s, v5.8h, v1.h[5]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f5228ba // smlal v26.4s, v5.4h, v2.h[5]
 	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
 	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
 	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
-	WORD $0x0f402892 // smlal v18.4s, v4.4h, v0.h[4]
-	WORD $0x4f402893 // smlal2 v19.4s, v4.8h, v0.h[4]
-	WORD $0x0f412896 // smlal v22.4s, v4.4h, v1.h[4]
-	WORD $0x4f412897 // smlal2 v23.4s, v4.8h, v1.h[4]
-	WORD $0x0f42289a // smlal v26.4s, v4.4h, v2.h[4]
-	WORD $0x4f42289b // smlal2 v27.4s, v4.8h, v2.h[4]
-	WORD $0x0f43289e // smlal v30.4s, v4.4h, v3.h[4]
-	WORD $0x4f43289f // smlal2 v31.4s, v4.8h, v3.h[4]
-	WORD $0x3dc01864 // ldr q4, [x3, #96]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f7028b0 // smlal v16.4s, v5.4h, v0.h[7]
-	WORD $0x4f7028b1 // smlal2 v17.4s, v5.8h, v0.h[7]
-	WORD $0x0f7128b4 // smlal v20.4s, v5.4h, v1.h[7]
-	WORD $0x4f7128b5 // smlal2 v21.4s, v5.8h, v1.h[7]
-	WORD $0x0f7228b8 // smlal v24.4s, v5.4h, v2.h[7]
-	WORD $0x4f7228b9 // smlal2 v25.4s, v5.8h, v2.h[7]
-	WORD $0x0f7328bc // smlal v28.4s, v5.4h, v3.h[7]
-	WORD $0x4f7328bd // smlal2 v29.4s, v5.8h, v3.h[7]
+	WORD $0xfd403465 // ldr d5, [x3, #104]
 	WORD $0x0f602890 // smlal v16.4s, v4.4h, v0.h[6]
 	WORD $0x4f602891 // smlal2 v17.4s, v4.8h, v0.h[6]
 	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
 	WORD $0x4f612895 // smlal2 v21.4s, v4.8h, v1.h[6]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f622898 // smlal v24.4s, v4.4h, v2.h[6]
 	WORD $0x4f622899 // smlal2 v25.4s, v4.8h, v2.h[6]
 	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
 	WORD $0x4f63289d // smlal2 v29.4s, v4.8h, v3.h[6]
-	WORD $0x3dc01c64 // ldr q4, [x3, #112]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0xfd403864 // ldr d4, [x3, #112]
+	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028b3 // smlal2 v19.4s, v5.8h, v0.h[6]
+	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
+	WORD $0x4f6128b7 // smlal2 v23.4s, v5.8h, v1.h[6]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6228ba // smlal v26.4s, v5.4h, v2.h[6]
+	WORD $0x4f6228bb // smlal2 v27.4s, v5.8h, v2.h[6]
+	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
+	WORD $0x4f6328bf // smlal2 v31.4s, v5.8h, v3.h[6]
+	WORD $0xfd403c65 // ldr d5, [x3, #120]
+	WORD $0x0f702890 // smlal v16.4s, v4.4h, v0.h[7]
+	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
+	WORD $0x0f712894 // smlal v20.4s, v4.4h, v1.h[7]
+	WORD $0x4f712895 // smlal2 v21.4s, v4.8h, v1.h[7]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722898 // smlal v24.4s, v4.4h, v2.h[7]
+	WORD $0x4f722899 // smlal2 v25.4s, v4.8h, v2.h[7]
+	WORD $0x0f73289c // smlal v28.4s, v4.4h, v3.h[7]
+	WORD $0x4f73289d // smlal2 v29.4s, v4.8h, v3.h[7]
 	WORD $0x0f7028b2 // smlal v18.4s, v5.4h, v0.h[7]
 	WORD $0x4f7028b3 // smlal2 v19.4s, v5.8h, v0.h[7]
 	WORD $0x0f7128b6 // smlal v22.4s, v5.4h, v1.h[7]
@@ -961,52 +2627,489 @@ depth4:
 	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
 	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
 	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
-	WORD $0x0f602892 // smlal v18.4s, v4.4h, v0.h[6]
-	WORD $0x4f602893 // smlal2 v19.4s, v4.8h, v0.h[6]
-	WORD $0x0f612896 // smlal v22.4s, v4.4h, v1.h[6]
-	WORD $0x4f612897 // smlal2 v23.4s, v4.8h, v1.h[6]
-	WORD $0x0f62289a // smlal v26.4s, v4.4h, v2.h[6]
-	WORD $0x4f62289b // smlal2 v27.4s, v4.8h, v2.h[6]
-	WORD $0x0f63289e // smlal v30.4s, v4.4h, v3.h[6]
-	WORD $0x4f63289f // smlal2 v31.4s, v4.8h, v3.h[6]
 	ADD $128, R3
-	ADD $16, R1
-	CMP R2, R1
-	BLT depth4
-skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0xbc616901 // ldr s1, [x8, x1]
-	WORD $0xbc616922 // ldr s2, [x9, x1]
-	WORD $0xbc616943 // ldr s3, [x10, x1]
-	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
-	WORD $0x0f5020b0 // smlal v16.4s, v5.4h, v0.h[1]
-	WORD $0x4f5020b1 // smlal2 v17.4s, v5.8h, v0.h[1]
-	WORD $0x0f5120b4 // smlal v20.4s, v5.4h, v1.h[1]
-	WORD $0x4f5120b5 // smlal2 v21.4s, v5.8h, v1.h[1]
-	WORD $0x0f5220b8 // smlal v24.4s, v5.4h, v2.h[1]
-	WORD $0x4f5220b9 // smlal2 v25.4s, v5.8h, v2.h[1]
-	WORD $0x0f5320bc // smlal v28.4s, v5.4h, v3.h[1]
-	WORD $0x4f5320bd // smlal2 v29.4s, v5.8h, v3.h[1]
+	ADD $8, R1
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
 	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
 	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
 	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
 	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
 	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
 	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
 	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
 	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
-	WORD $0x3dc00464 // ldr q4, [x3, #16]
-	WORD $0x4f180485 // sshr v5.8h, v4.8h, #8
-	WORD $0x4f185484 // shl v4.8h, v4.8h, #8
-	WORD $0x4f180484 // sshr v4.8h, v4.8h, #8
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f4120b7 // smlal2 v23.4s, v5.8h, v1.h[0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522098 // smlal v24.4s, v4.4h, v2.h[1]
+	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
+	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
+	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120b7 // smlal2 v23.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220ba // smlal v26.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
+	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
+	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
+	WORD $0x4f612095 // smlal2 v21.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f622098 // smlal v24.4s, v4.4h, v2.h[2]
+	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
+	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
+	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
+	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
+	WORD $0x4f6120b7 // smlal2 v23.4s, v5.8h, v1.h[2]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6220ba // smlal v26.4s, v5.4h, v2.h[2]
+	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
+	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
+	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
+	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
+	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
+	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722098 // smlal v24.4s, v4.4h, v2.h[3]
+	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
+	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
+	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
+	WORD $0xfd402064 // ldr d4, [x3, #64]
+	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120b7 // smlal2 v23.4s, v5.8h, v1.h[3]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f7220ba // smlal v26.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	WORD $0xfd402465 // ldr d5, [x3, #72]
+	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
+	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
+	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
+	WORD $0x4f412895 // smlal2 v21.4s, v4.8h, v1.h[4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f422898 // smlal v24.4s, v4.4h, v2.h[4]
+	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
+	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
+	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
+	WORD $0xfd402864 // ldr d4, [x3, #80]
+	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
+	WORD $0x4f4028b3 // smlal2 v19.4s, v5.8h, v0.h[4]
+	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
+	WORD $0x4f4128b7 // smlal2 v23.4s, v5.8h, v1.h[4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4228ba // smlal v26.4s, v5.4h, v2.h[4]
+	WORD $0x4f4228bb // smlal2 v27.4s, v5.8h, v2.h[4]
+	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
+	WORD $0x4f4328bf // smlal2 v31.4s, v5.8h, v3.h[4]
+	WORD $0xfd402c65 // ldr d5, [x3, #88]
+	WORD $0x0f502890 // smlal v16.4s, v4.4h, v0.h[5]
+	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
+	WORD $0x0f512894 // smlal v20.4s, v4.4h, v1.h[5]
+	WORD $0x4f512895 // smlal2 v21.4s, v4.8h, v1.h[5]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522898 // smlal v24.4s, v4.4h, v2.h[5]
+	WORD $0x4f522899 // smlal2 v25.4s, v4.8h, v2.h[5]
+	WORD $0x0f53289c // smlal v28.4s, v4.4h, v3.h[5]
+	WORD $0x4f53289d // smlal2 v29.4s, v4.8h, v3.h[5]
+	WORD $0xfd403064 // ldr d4, [x3, #96]
+	WORD $0x0f5028b2 // smlal v18.4s, v5.4h, v0.h[5]
+	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
+	WORD $0x0f5128b6 // smlal v22.4s, v5.4h, v1.h[5]
+	WORD $0x4f5128b7 // smlal2 v23.4s, v5.8h, v1.h[5]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5228ba // smlal v26.4s, v5.4h, v2.h[5]
+	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
+	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
+	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
+	WORD $0xfd403465 // ldr d5, [x3, #104]
+	WORD $0x0f602890 // smlal v16.4s, v4.4h, v0.h[6]
+	WORD $0x4f602891 // smlal2 v17.4s, v4.8h, v0.h[6]
+	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
+	WORD $0x4f612895 // smlal2 v21.4s, v4.8h, v1.h[6]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f622898 // smlal v24.4s, v4.4h, v2.h[6]
+	WORD $0x4f622899 // smlal2 v25.4s, v4.8h, v2.h[6]
+	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
+	WORD $0x4f63289d // smlal2 v29.4s, v4.8h, v3.h[6]
+	WORD $0xfd403864 // ldr d4, [x3, #112]
+	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028b3 // smlal2 v19.4s, v5.8h, v0.h[6]
+	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
+	WORD $0x4f6128b7 // smlal2 v23.4s, v5.8h, v1.h[6]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6228ba // smlal v26.4s, v5.4h, v2.h[6]
+	WORD $0x4f6228bb // smlal2 v27.4s, v5.8h, v2.h[6]
+	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
+	WORD $0x4f6328bf // smlal2 v31.4s, v5.8h, v3.h[6]
+	WORD $0xfd403c65 // ldr d5, [x3, #120]
+	WORD $0x0f702890 // smlal v16.4s, v4.4h, v0.h[7]
+	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
+	WORD $0x0f712894 // smlal v20.4s, v4.4h, v1.h[7]
+	WORD $0x4f712895 // smlal2 v21.4s, v4.8h, v1.h[7]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722898 // smlal v24.4s, v4.4h, v2.h[7]
+	WORD $0x4f722899 // smlal2 v25.4s, v4.8h, v2.h[7]
+	WORD $0x0f73289c // smlal v28.4s, v4.4h, v3.h[7]
+	WORD $0x4f73289d // smlal2 v29.4s, v4.8h, v3.h[7]
+	WORD $0x0f7028b2 // smlal v18.4s, v5.4h, v0.h[7]
+	WORD $0x4f7028b3 // smlal2 v19.4s, v5.8h, v0.h[7]
+	WORD $0x0f7128b6 // smlal v22.4s, v5.4h, v1.h[7]
+	WORD $0x4f7128b7 // smlal2 v23.4s, v5.8h, v1.h[7]
+	WORD $0x0f7228ba // smlal v26.4s, v5.4h, v2.h[7]
+	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
+	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
+	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
+	ADD $128, R3
+	ADD $8, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
+	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f4120b7 // smlal2 v23.4s, v5.8h, v1.h[0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522098 // smlal v24.4s, v4.4h, v2.h[1]
+	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
+	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
+	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120b7 // smlal2 v23.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220ba // smlal v26.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
+	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
+	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
+	WORD $0x4f612095 // smlal2 v21.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f622098 // smlal v24.4s, v4.4h, v2.h[2]
+	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
+	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
+	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
+	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
+	WORD $0x4f6120b7 // smlal2 v23.4s, v5.8h, v1.h[2]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6220ba // smlal v26.4s, v5.4h, v2.h[2]
+	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
+	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
+	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
+	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
+	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
+	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722098 // smlal v24.4s, v4.4h, v2.h[3]
+	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
+	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
+	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
+	WORD $0xfd402064 // ldr d4, [x3, #64]
+	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120b7 // smlal2 v23.4s, v5.8h, v1.h[3]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f7220ba // smlal v26.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	WORD $0xfd402465 // ldr d5, [x3, #72]
+	WORD $0x0f402890 // smlal v16.4s, v4.4h, v0.h[4]
+	WORD $0x4f402891 // smlal2 v17.4s, v4.8h, v0.h[4]
+	WORD $0x0f412894 // smlal v20.4s, v4.4h, v1.h[4]
+	WORD $0x4f412895 // smlal2 v21.4s, v4.8h, v1.h[4]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f422898 // smlal v24.4s, v4.4h, v2.h[4]
+	WORD $0x4f422899 // smlal2 v25.4s, v4.8h, v2.h[4]
+	WORD $0x0f43289c // smlal v28.4s, v4.4h, v3.h[4]
+	WORD $0x4f43289d // smlal2 v29.4s, v4.8h, v3.h[4]
+	WORD $0xfd402864 // ldr d4, [x3, #80]
+	WORD $0x0f4028b2 // smlal v18.4s, v5.4h, v0.h[4]
+	WORD $0x4f4028b3 // smlal2 v19.4s, v5.8h, v0.h[4]
+	WORD $0x0f4128b6 // smlal v22.4s, v5.4h, v1.h[4]
+	WORD $0x4f4128b7 // smlal2 v23.4s, v5.8h, v1.h[4]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4228ba // smlal v26.4s, v5.4h, v2.h[4]
+	WORD $0x4f4228bb // smlal2 v27.4s, v5.8h, v2.h[4]
+	WORD $0x0f4328be // smlal v30.4s, v5.4h, v3.h[4]
+	WORD $0x4f4328bf // smlal2 v31.4s, v5.8h, v3.h[4]
+	WORD $0xfd402c65 // ldr d5, [x3, #88]
+	WORD $0x0f502890 // smlal v16.4s, v4.4h, v0.h[5]
+	WORD $0x4f502891 // smlal2 v17.4s, v4.8h, v0.h[5]
+	WORD $0x0f512894 // smlal v20.4s, v4.4h, v1.h[5]
+	WORD $0x4f512895 // smlal2 v21.4s, v4.8h, v1.h[5]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522898 // smlal v24.4s, v4.4h, v2.h[5]
+	WORD $0x4f522899 // smlal2 v25.4s, v4.8h, v2.h[5]
+	WORD $0x0f53289c // smlal v28.4s, v4.4h, v3.h[5]
+	WORD $0x4f53289d // smlal2 v29.4s, v4.8h, v3.h[5]
+	WORD $0xfd403064 // ldr d4, [x3, #96]
+	WORD $0x0f5028b2 // smlal v18.4s, v5.4h, v0.h[5]
+	WORD $0x4f5028b3 // smlal2 v19.4s, v5.8h, v0.h[5]
+	WORD $0x0f5128b6 // smlal v22.4s, v5.4h, v1.h[5]
+	WORD $0x4f5128b7 // smlal2 v23.4s, v5.8h, v1.h[5]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5228ba // smlal v26.4s, v5.4h, v2.h[5]
+	WORD $0x4f5228bb // smlal2 v27.4s, v5.8h, v2.h[5]
+	WORD $0x0f5328be // smlal v30.4s, v5.4h, v3.h[5]
+	WORD $0x4f5328bf // smlal2 v31.4s, v5.8h, v3.h[5]
+	WORD $0xfd403465 // ldr d5, [x3, #104]
+	WORD $0x0f602890 // smlal v16.4s, v4.4h, v0.h[6]
+	WORD $0x4f602891 // smlal2 v17.4s, v4.8h, v0.h[6]
+	WORD $0x0f612894 // smlal v20.4s, v4.4h, v1.h[6]
+	WORD $0x4f612895 // smlal2 v21.4s, v4.8h, v1.h[6]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f622898 // smlal v24.4s, v4.4h, v2.h[6]
+	WORD $0x4f622899 // smlal2 v25.4s, v4.8h, v2.h[6]
+	WORD $0x0f63289c // smlal v28.4s, v4.4h, v3.h[6]
+	WORD $0x4f63289d // smlal2 v29.4s, v4.8h, v3.h[6]
+	WORD $0xfd403864 // ldr d4, [x3, #112]
+	WORD $0x0f6028b2 // smlal v18.4s, v5.4h, v0.h[6]
+	WORD $0x4f6028b3 // smlal2 v19.4s, v5.8h, v0.h[6]
+	WORD $0x0f6128b6 // smlal v22.4s, v5.4h, v1.h[6]
+	WORD $0x4f6128b7 // smlal2 v23.4s, v5.8h, v1.h[6]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6228ba // smlal v26.4s, v5.4h, v2.h[6]
+	WORD $0x4f6228bb // smlal2 v27.4s, v5.8h, v2.h[6]
+	WORD $0x0f6328be // smlal v30.4s, v5.4h, v3.h[6]
+	WORD $0x4f6328bf // smlal2 v31.4s, v5.8h, v3.h[6]
+	WORD $0xfd403c65 // ldr d5, [x3, #120]
+	WORD $0x0f702890 // smlal v16.4s, v4.4h, v0.h[7]
+	WORD $0x4f702891 // smlal2 v17.4s, v4.8h, v0.h[7]
+	WORD $0x0f712894 // smlal v20.4s, v4.4h, v1.h[7]
+	WORD $0x4f712895 // smlal2 v21.4s, v4.8h, v1.h[7]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722898 // smlal v24.4s, v4.4h, v2.h[7]
+	WORD $0x4f722899 // smlal2 v25.4s, v4.8h, v2.h[7]
+	WORD $0x0f73289c // smlal v28.4s, v4.4h, v3.h[7]
+	WORD $0x4f73289d // smlal2 v29.4s, v4.8h, v3.h[7]
+	WORD $0x0f7028b2 // smlal v18.4s, v5.4h, v0.h[7]
+	WORD $0x4f7028b3 // smlal2 v19.4s, v5.8h, v0.h[7]
+	WORD $0x0f7128b6 // smlal v22.4s, v5.4h, v1.h[7]
+	WORD $0x4f7128b7 // smlal2 v23.4s, v5.8h, v1.h[7]
+	WORD $0x0f7228ba // smlal v26.4s, v5.4h, v2.h[7]
+	WORD $0x4f7228bb // smlal2 v27.4s, v5.8h, v2.h[7]
+	WORD $0x0f7328be // smlal v30.4s, v5.4h, v3.h[7]
+	WORD $0x4f7328bf // smlal2 v31.4s, v5.8h, v3.h[7]
+	ADD $128, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0xbc6168e0 // ldr s0, [x7, x1]
+	WORD $0xbc616901 // ldr s1, [x8, x1]
+	WORD $0xbc616922 // ldr s2, [x9, x1]
+	WORD $0xbc616943 // ldr s3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
+	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f4120b7 // smlal2 v23.4s, v5.8h, v1.h[0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522098 // smlal v24.4s, v4.4h, v2.h[1]
+	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
+	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
+	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
+	WORD $0xfd401064 // ldr d4, [x3, #32]
+	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
+	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
+	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
+	WORD $0x4f5120b7 // smlal2 v23.4s, v5.8h, v1.h[1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f5220ba // smlal v26.4s, v5.4h, v2.h[1]
+	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
+	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
+	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
+	WORD $0xfd401465 // ldr d5, [x3, #40]
+	WORD $0x0f602090 // smlal v16.4s, v4.4h, v0.h[2]
+	WORD $0x4f602091 // smlal2 v17.4s, v4.8h, v0.h[2]
+	WORD $0x0f612094 // smlal v20.4s, v4.4h, v1.h[2]
+	WORD $0x4f612095 // smlal2 v21.4s, v4.8h, v1.h[2]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f622098 // smlal v24.4s, v4.4h, v2.h[2]
+	WORD $0x4f622099 // smlal2 v25.4s, v4.8h, v2.h[2]
+	WORD $0x0f63209c // smlal v28.4s, v4.4h, v3.h[2]
+	WORD $0x4f63209d // smlal2 v29.4s, v4.8h, v3.h[2]
+	WORD $0xfd401864 // ldr d4, [x3, #48]
+	WORD $0x0f6020b2 // smlal v18.4s, v5.4h, v0.h[2]
+	WORD $0x4f6020b3 // smlal2 v19.4s, v5.8h, v0.h[2]
+	WORD $0x0f6120b6 // smlal v22.4s, v5.4h, v1.h[2]
+	WORD $0x4f6120b7 // smlal2 v23.4s, v5.8h, v1.h[2]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f6220ba // smlal v26.4s, v5.4h, v2.h[2]
+	WORD $0x4f6220bb // smlal2 v27.4s, v5.8h, v2.h[2]
+	WORD $0x0f6320be // smlal v30.4s, v5.4h, v3.h[2]
+	WORD $0x4f6320bf // smlal2 v31.4s, v5.8h, v3.h[2]
+	WORD $0xfd401c65 // ldr d5, [x3, #56]
+	WORD $0x0f702090 // smlal v16.4s, v4.4h, v0.h[3]
+	WORD $0x4f702091 // smlal2 v17.4s, v4.8h, v0.h[3]
+	WORD $0x0f712094 // smlal v20.4s, v4.4h, v1.h[3]
+	WORD $0x4f712095 // smlal2 v21.4s, v4.8h, v1.h[3]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f722098 // smlal v24.4s, v4.4h, v2.h[3]
+	WORD $0x4f722099 // smlal2 v25.4s, v4.8h, v2.h[3]
+	WORD $0x0f73209c // smlal v28.4s, v4.4h, v3.h[3]
+	WORD $0x4f73209d // smlal2 v29.4s, v4.8h, v3.h[3]
+	WORD $0x0f7020b2 // smlal v18.4s, v5.4h, v0.h[3]
+	WORD $0x4f7020b3 // smlal2 v19.4s, v5.8h, v0.h[3]
+	WORD $0x0f7120b6 // smlal v22.4s, v5.4h, v1.h[3]
+	WORD $0x4f7120b7 // smlal2 v23.4s, v5.8h, v1.h[3]
+	WORD $0x0f7220ba // smlal v26.4s, v5.4h, v2.h[3]
+	WORD $0x4f7220bb // smlal2 v27.4s, v5.8h, v2.h[3]
+	WORD $0x0f7320be // smlal v30.4s, v5.4h, v3.h[3]
+	WORD $0x4f7320bf // smlal2 v31.4s, v5.8h, v3.h[3]
+	ADD $64, R3
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
+	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
+	WORD $0xfd400864 // ldr d4, [x3, #16]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f4120b7 // smlal2 v23.4s, v5.8h, v1.h[0]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
+	WORD $0xfd400c65 // ldr d5, [x3, #24]
+	WORD $0x0f502090 // smlal v16.4s, v4.4h, v0.h[1]
+	WORD $0x4f502091 // smlal2 v17.4s, v4.8h, v0.h[1]
+	WORD $0x0f512094 // smlal v20.4s, v4.4h, v1.h[1]
+	WORD $0x4f512095 // smlal2 v21.4s, v4.8h, v1.h[1]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f522098 // smlal v24.4s, v4.4h, v2.h[1]
+	WORD $0x4f522099 // smlal2 v25.4s, v4.8h, v2.h[1]
+	WORD $0x0f53209c // smlal v28.4s, v4.4h, v3.h[1]
+	WORD $0x4f53209d // smlal2 v29.4s, v4.8h, v3.h[1]
 	WORD $0x0f5020b2 // smlal v18.4s, v5.4h, v0.h[1]
 	WORD $0x4f5020b3 // smlal2 v19.4s, v5.8h, v0.h[1]
 	WORD $0x0f5120b6 // smlal v22.4s, v5.4h, v1.h[1]
@@ -1015,18 +3118,41 @@ rest6:
 	WORD $0x4f5220bb // smlal2 v27.4s, v5.8h, v2.h[1]
 	WORD $0x0f5320be // smlal v30.4s, v5.4h, v3.h[1]
 	WORD $0x4f5320bf // smlal2 v31.4s, v5.8h, v3.h[1]
-	WORD $0x0f402092 // smlal v18.4s, v4.4h, v0.h[0]
-	WORD $0x4f402093 // smlal2 v19.4s, v4.8h, v0.h[0]
-	WORD $0x0f412096 // smlal v22.4s, v4.4h, v1.h[0]
-	WORD $0x4f412097 // smlal2 v23.4s, v4.8h, v1.h[0]
-	WORD $0x0f42209a // smlal v26.4s, v4.4h, v2.h[0]
-	WORD $0x4f42209b // smlal2 v27.4s, v4.8h, v2.h[0]
-	WORD $0x0f43209e // smlal v30.4s, v4.4h, v3.h[0]
-	WORD $0x4f43209f // smlal2 v31.4s, v4.8h, v3.h[0]
 	ADD $32, R3
-	ADD $4, R1
-	CMP R2, R1
-	BLT rest6
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0xfd400064 // ldr d4, [x3, #0]
+	WORD $0x3c6168e0 // ldr b0, [x7, x1]
+	WORD $0x3c616901 // ldr b1, [x8, x1]
+	WORD $0x3c616922 // ldr b2, [x9, x1]
+	WORD $0x3c616943 // ldr b3, [x10, x1]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0xfd400465 // ldr d5, [x3, #8]
+	WORD $0x0f402090 // smlal v16.4s, v4.4h, v0.h[0]
+	WORD $0x4f402091 // smlal2 v17.4s, v4.8h, v0.h[0]
+	WORD $0x0f412094 // smlal v20.4s, v4.4h, v1.h[0]
+	WORD $0x4f412095 // smlal2 v21.4s, v4.8h, v1.h[0]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f422098 // smlal v24.4s, v4.4h, v2.h[0]
+	WORD $0x4f422099 // smlal2 v25.4s, v4.8h, v2.h[0]
+	WORD $0x0f43209c // smlal v28.4s, v4.4h, v3.h[0]
+	WORD $0x4f43209d // smlal2 v29.4s, v4.8h, v3.h[0]
+	WORD $0x0f4020b2 // smlal v18.4s, v5.4h, v0.h[0]
+	WORD $0x4f4020b3 // smlal2 v19.4s, v5.8h, v0.h[0]
+	WORD $0x0f4120b6 // smlal v22.4s, v5.4h, v1.h[0]
+	WORD $0x4f4120b7 // smlal2 v23.4s, v5.8h, v1.h[0]
+	WORD $0x0f4220ba // smlal v26.4s, v5.4h, v2.h[0]
+	WORD $0x4f4220bb // smlal2 v27.4s, v5.8h, v2.h[0]
+	WORD $0x0f4320be // smlal v30.4s, v5.4h, v3.h[0]
+	WORD $0x4f4320bf // smlal2 v31.4s, v5.8h, v3.h[0]
+	ADD $16, R3
+	ADD $1, R1
+skip9:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1034,159 +3160,7 @@ skip5:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
-	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
-	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
-	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
-	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
-	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
-	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
-	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
-	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
-	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
-	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip11
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -1210,7 +3184,467 @@ skip8:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
-stored7:
+	B stored10
+skip11:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip12
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip12:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
+	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
+	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
+	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
+	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
+	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip13
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip14
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip16
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded15
+skip16:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip17
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip17:
+	TBZ $1, R4, skip18
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip18:
+	TBZ $2, R4, skip19
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip19:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded15:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip21
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded20
+skip21:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip22
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip22:
+	TBZ $1, R4, skip23
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip23:
+	TBZ $2, R4, skip24
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip24:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded20:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip14:
+skip13:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip25
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip25:
+	TBZ $const_stageHigh, R3, skip26
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip26:
+	TBZ $const_stageFlip, R3, skip27
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip27:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip29
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip30
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip30:
+	TBZ $1, R4, skip31
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip31:
+	TBZ $0, R4, skip32
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip32:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored28
+skip29:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored28:
+stored10:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, tileArgs_tiles(R0)
@@ -1243,118 +3677,135 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a034 // ld1 {v20.16b, v21.16b}, [x1]
+	WORD $0x4c40a036 // ld1 {v22.16b, v23.16b}, [x1]
+	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
+	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3ce16964 // ldr q4, [x11, x1]
-	WORD $0x3ce16985 // ldr q5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
-	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
-	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
-	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
-	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
-	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
-	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
-	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
-	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
-	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
-	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
-	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
 	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
 	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
 	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
 	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
 	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
-	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
-	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
-	WORD $0x4f7120f7 // smlal2 v23.4s, v7.8h, v1.h[3]
-	WORD $0x0f7220f8 // smlal v24.4s, v7.4h, v2.h[3]
-	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
-	WORD $0x0f7320fa // smlal v26.4s, v7.4h, v3.h[3]
-	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
-	WORD $0x0f7420fc // smlal v28.4s, v7.4h, v4.h[3]
-	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
-	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
-	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
 	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
 	WORD $0x4f6120d7 // smlal2 v23.4s, v6.8h, v1.h[2]
 	WORD $0x0f6220d8 // smlal v24.4s, v6.4h, v2.h[2]
 	WORD $0x4f6220d9 // smlal2 v25.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f6320da // smlal v26.4s, v6.4h, v3.h[2]
 	WORD $0x4f6320db // smlal2 v27.4s, v6.8h, v3.h[2]
 	WORD $0x0f6420dc // smlal v28.4s, v6.4h, v4.h[2]
 	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
-	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
-	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
-	WORD $0x4f5128f7 // smlal2 v23.4s, v7.8h, v1.h[5]
-	WORD $0x0f5228f8 // smlal v24.4s, v7.4h, v2.h[5]
-	WORD $0x4f5228f9 // smlal2 v25.4s, v7.8h, v2.h[5]
-	WORD $0x0f5328fa // smlal v26.4s, v7.4h, v3.h[5]
-	WORD $0x4f5328fb // smlal2 v27.4s, v7.8h, v3.h[5]
-	WORD $0x0f5428fc // smlal v28.4s, v7.4h, v4.h[5]
-	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
-	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
-	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120f7 // smlal2 v23.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f8 // smlal v24.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f7320fa // smlal v26.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fc // smlal v28.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
 	WORD $0x0f4028d4 // smlal v20.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028d5 // smlal2 v21.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
 	WORD $0x4f4128d7 // smlal2 v23.4s, v6.8h, v1.h[4]
 	WORD $0x0f4228d8 // smlal v24.4s, v6.4h, v2.h[4]
 	WORD $0x4f4228d9 // smlal2 v25.4s, v6.8h, v2.h[4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4328da // smlal v26.4s, v6.4h, v3.h[4]
 	WORD $0x4f4328db // smlal2 v27.4s, v6.8h, v3.h[4]
 	WORD $0x0f4428dc // smlal v28.4s, v6.4h, v4.h[4]
 	WORD $0x4f4428dd // smlal2 v29.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
+	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
+	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
+	WORD $0x4f5128f7 // smlal2 v23.4s, v7.8h, v1.h[5]
+	WORD $0x0f5228f8 // smlal v24.4s, v7.4h, v2.h[5]
+	WORD $0x4f5228f9 // smlal2 v25.4s, v7.8h, v2.h[5]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5328fa // smlal v26.4s, v7.4h, v3.h[5]
+	WORD $0x4f5328fb // smlal2 v27.4s, v7.8h, v3.h[5]
+	WORD $0x0f5428fc // smlal v28.4s, v7.4h, v4.h[5]
+	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
+	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
+	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0x0f6028d4 // smlal v20.4s, v6.4h, v0.h[6]
+	WORD $0x4f6028d5 // smlal2 v21.4s, v6.8h, v0.h[6]
+	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
+	WORD $0x4f6128d7 // smlal2 v23.4s, v6.8h, v1.h[6]
+	WORD $0x0f6228d8 // smlal v24.4s, v6.4h, v2.h[6]
+	WORD $0x4f6228d9 // smlal2 v25.4s, v6.8h, v2.h[6]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6328da // smlal v26.4s, v6.4h, v3.h[6]
+	WORD $0x4f6328db // smlal2 v27.4s, v6.8h, v3.h[6]
+	WORD $0x0f6428dc // smlal v28.4s, v6.4h, v4.h[6]
+	WORD $0x4f6428dd // smlal2 v29.4s, v6.8h, v4.h[6]
+	WORD $0x0f6528de // smlal v30.4s, v6.4h, v5.h[6]
+	WORD $0x4f6528df // smlal2 v31.4s, v6.8h, v5.h[6]
 	WORD $0x0f7028f4 // smlal v20.4s, v7.4h, v0.h[7]
 	WORD $0x4f7028f5 // smlal2 v21.4s, v7.8h, v0.h[7]
 	WORD $0x0f7128f6 // smlal v22.4s, v7.4h, v1.h[7]
@@ -1367,38 +3818,369 @@ depth4:
 	WORD $0x4f7428fd // smlal2 v29.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
+	ADD $64, R3
+	ADD $8, R1
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
+	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
+	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
+	WORD $0x4f6120d7 // smlal2 v23.4s, v6.8h, v1.h[2]
+	WORD $0x0f6220d8 // smlal v24.4s, v6.4h, v2.h[2]
+	WORD $0x4f6220d9 // smlal2 v25.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6320da // smlal v26.4s, v6.4h, v3.h[2]
+	WORD $0x4f6320db // smlal2 v27.4s, v6.8h, v3.h[2]
+	WORD $0x0f6420dc // smlal v28.4s, v6.4h, v4.h[2]
+	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
+	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
+	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120f7 // smlal2 v23.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f8 // smlal v24.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f7320fa // smlal v26.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fc // smlal v28.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0x0f4028d4 // smlal v20.4s, v6.4h, v0.h[4]
+	WORD $0x4f4028d5 // smlal2 v21.4s, v6.8h, v0.h[4]
+	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
+	WORD $0x4f4128d7 // smlal2 v23.4s, v6.8h, v1.h[4]
+	WORD $0x0f4228d8 // smlal v24.4s, v6.4h, v2.h[4]
+	WORD $0x4f4228d9 // smlal2 v25.4s, v6.8h, v2.h[4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4328da // smlal v26.4s, v6.4h, v3.h[4]
+	WORD $0x4f4328db // smlal2 v27.4s, v6.8h, v3.h[4]
+	WORD $0x0f4428dc // smlal v28.4s, v6.4h, v4.h[4]
+	WORD $0x4f4428dd // smlal2 v29.4s, v6.8h, v4.h[4]
+	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
+	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
+	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
+	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
+	WORD $0x4f5128f7 // smlal2 v23.4s, v7.8h, v1.h[5]
+	WORD $0x0f5228f8 // smlal v24.4s, v7.4h, v2.h[5]
+	WORD $0x4f5228f9 // smlal2 v25.4s, v7.8h, v2.h[5]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5328fa // smlal v26.4s, v7.4h, v3.h[5]
+	WORD $0x4f5328fb // smlal2 v27.4s, v7.8h, v3.h[5]
+	WORD $0x0f5428fc // smlal v28.4s, v7.4h, v4.h[5]
+	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
+	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
+	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
 	WORD $0x0f6028d4 // smlal v20.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028d5 // smlal2 v21.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
 	WORD $0x4f6128d7 // smlal2 v23.4s, v6.8h, v1.h[6]
 	WORD $0x0f6228d8 // smlal v24.4s, v6.4h, v2.h[6]
 	WORD $0x4f6228d9 // smlal2 v25.4s, v6.8h, v2.h[6]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f6328da // smlal v26.4s, v6.4h, v3.h[6]
 	WORD $0x4f6328db // smlal2 v27.4s, v6.8h, v3.h[6]
 	WORD $0x0f6428dc // smlal v28.4s, v6.4h, v4.h[6]
 	WORD $0x4f6428dd // smlal2 v29.4s, v6.8h, v4.h[6]
 	WORD $0x0f6528de // smlal v30.4s, v6.4h, v5.h[6]
 	WORD $0x4f6528df // smlal2 v31.4s, v6.8h, v5.h[6]
+	WORD $0x0f7028f4 // smlal v20.4s, v7.4h, v0.h[7]
+	WORD $0x4f7028f5 // smlal2 v21.4s, v7.8h, v0.h[7]
+	WORD $0x0f7128f6 // smlal v22.4s, v7.4h, v1.h[7]
+	WORD $0x4f7128f7 // smlal2 v23.4s, v7.8h, v1.h[7]
+	WORD $0x0f7228f8 // smlal v24.4s, v7.4h, v2.h[7]
+	WORD $0x4f7228f9 // smlal2 v25.4s, v7.8h, v2.h[7]
+	WORD $0x0f7328fa // smlal v26.4s, v7.4h, v3.h[7]
+	WORD $0x4f7328fb // smlal2 v27.4s, v7.8h, v3.h[7]
+	WORD $0x0f7428fc // smlal v28.4s, v7.4h, v4.h[7]
+	WORD $0x4f7428fd // smlal2 v29.4s, v7.8h, v4.h[7]
+	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
+	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
 	ADD $64, R3
-	ADD $16, R1
+	ADD $8, R1
 	CMP R2, R1
 	BLT depth4
 skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
+	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
+	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
+	WORD $0x4f6120d7 // smlal2 v23.4s, v6.8h, v1.h[2]
+	WORD $0x0f6220d8 // smlal v24.4s, v6.4h, v2.h[2]
+	WORD $0x4f6220d9 // smlal2 v25.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6320da // smlal v26.4s, v6.4h, v3.h[2]
+	WORD $0x4f6320db // smlal2 v27.4s, v6.8h, v3.h[2]
+	WORD $0x0f6420dc // smlal v28.4s, v6.4h, v4.h[2]
+	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
+	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
+	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120f7 // smlal2 v23.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f8 // smlal v24.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f7320fa // smlal v26.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fc // smlal v28.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0x0f4028d4 // smlal v20.4s, v6.4h, v0.h[4]
+	WORD $0x4f4028d5 // smlal2 v21.4s, v6.8h, v0.h[4]
+	WORD $0x0f4128d6 // smlal v22.4s, v6.4h, v1.h[4]
+	WORD $0x4f4128d7 // smlal2 v23.4s, v6.8h, v1.h[4]
+	WORD $0x0f4228d8 // smlal v24.4s, v6.4h, v2.h[4]
+	WORD $0x4f4228d9 // smlal2 v25.4s, v6.8h, v2.h[4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4328da // smlal v26.4s, v6.4h, v3.h[4]
+	WORD $0x4f4328db // smlal2 v27.4s, v6.8h, v3.h[4]
+	WORD $0x0f4428dc // smlal v28.4s, v6.4h, v4.h[4]
+	WORD $0x4f4428dd // smlal2 v29.4s, v6.8h, v4.h[4]
+	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
+	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f5028f4 // smlal v20.4s, v7.4h, v0.h[5]
+	WORD $0x4f5028f5 // smlal2 v21.4s, v7.8h, v0.h[5]
+	WORD $0x0f5128f6 // smlal v22.4s, v7.4h, v1.h[5]
+	WORD $0x4f5128f7 // smlal2 v23.4s, v7.8h, v1.h[5]
+	WORD $0x0f5228f8 // smlal v24.4s, v7.4h, v2.h[5]
+	WORD $0x4f5228f9 // smlal2 v25.4s, v7.8h, v2.h[5]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5328fa // smlal v26.4s, v7.4h, v3.h[5]
+	WORD $0x4f5328fb // smlal2 v27.4s, v7.8h, v3.h[5]
+	WORD $0x0f5428fc // smlal v28.4s, v7.4h, v4.h[5]
+	WORD $0x4f5428fd // smlal2 v29.4s, v7.8h, v4.h[5]
+	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
+	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0x0f6028d4 // smlal v20.4s, v6.4h, v0.h[6]
+	WORD $0x4f6028d5 // smlal2 v21.4s, v6.8h, v0.h[6]
+	WORD $0x0f6128d6 // smlal v22.4s, v6.4h, v1.h[6]
+	WORD $0x4f6128d7 // smlal2 v23.4s, v6.8h, v1.h[6]
+	WORD $0x0f6228d8 // smlal v24.4s, v6.4h, v2.h[6]
+	WORD $0x4f6228d9 // smlal2 v25.4s, v6.8h, v2.h[6]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6328da // smlal v26.4s, v6.4h, v3.h[6]
+	WORD $0x4f6328db // smlal2 v27.4s, v6.8h, v3.h[6]
+	WORD $0x0f6428dc // smlal v28.4s, v6.4h, v4.h[6]
+	WORD $0x4f6428dd // smlal2 v29.4s, v6.8h, v4.h[6]
+	WORD $0x0f6528de // smlal v30.4s, v6.4h, v5.h[6]
+	WORD $0x4f6528df // smlal2 v31.4s, v6.8h, v5.h[6]
+	WORD $0x0f7028f4 // smlal v20.4s, v7.4h, v0.h[7]
+	WORD $0x4f7028f5 // smlal2 v21.4s, v7.8h, v0.h[7]
+	WORD $0x0f7128f6 // smlal v22.4s, v7.4h, v1.h[7]
+	WORD $0x4f7128f7 // smlal2 v23.4s, v7.8h, v1.h[7]
+	WORD $0x0f7228f8 // smlal v24.4s, v7.4h, v2.h[7]
+	WORD $0x4f7228f9 // smlal2 v25.4s, v7.8h, v2.h[7]
+	WORD $0x0f7328fa // smlal v26.4s, v7.4h, v3.h[7]
+	WORD $0x4f7328fb // smlal2 v27.4s, v7.8h, v3.h[7]
+	WORD $0x0f7428fc // smlal v28.4s, v7.4h, v4.h[7]
+	WORD $0x4f7428fd // smlal2 v29.4s, v7.8h, v4.h[7]
+	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
+	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
+	ADD $64, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xfd400066 // ldr d6, [x3, #0]
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120f7 // smlal2 v23.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f8 // smlal v24.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f9 // smlal2 v25.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320fa // smlal v26.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320fb // smlal2 v27.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fc // smlal v28.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f6020d4 // smlal v20.4s, v6.4h, v0.h[2]
+	WORD $0x4f6020d5 // smlal2 v21.4s, v6.8h, v0.h[2]
+	WORD $0x0f6120d6 // smlal v22.4s, v6.4h, v1.h[2]
+	WORD $0x4f6120d7 // smlal2 v23.4s, v6.8h, v1.h[2]
+	WORD $0x0f6220d8 // smlal v24.4s, v6.4h, v2.h[2]
+	WORD $0x4f6220d9 // smlal2 v25.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6320da // smlal v26.4s, v6.4h, v3.h[2]
+	WORD $0x4f6320db // smlal2 v27.4s, v6.8h, v3.h[2]
+	WORD $0x0f6420dc // smlal v28.4s, v6.4h, v4.h[2]
+	WORD $0x4f6420dd // smlal2 v29.4s, v6.8h, v4.h[2]
+	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
+	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
+	WORD $0x0f7020f4 // smlal v20.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020f5 // smlal2 v21.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120f6 // smlal v22.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120f7 // smlal2 v23.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f8 // smlal v24.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f9 // smlal2 v25.4s, v7.8h, v2.h[3]
+	WORD $0x0f7320fa // smlal v26.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320fb // smlal2 v27.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fc // smlal v28.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fd // smlal2 v29.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	ADD $32, R3
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x7c616964 // ldr h4, [x11, x1]
+	WORD $0x7c616985 // ldr h5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120d7 // smlal2 v23.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d8 // smlal v24.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d9 // smlal2 v25.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320da // smlal v26.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320db // smlal2 v27.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420dc // smlal v28.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
 	WORD $0x0f5020f4 // smlal v20.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020f5 // smlal2 v21.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120f6 // smlal v22.4s, v7.4h, v1.h[1]
@@ -1411,6 +4193,24 @@ rest6:
 	WORD $0x4f5420fd // smlal2 v29.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	ADD $16, R3
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0x3c6168e0 // ldr b0, [x7, x1]
+	WORD $0x3c616901 // ldr b1, [x8, x1]
+	WORD $0x3c616922 // ldr b2, [x9, x1]
+	WORD $0x3c616943 // ldr b3, [x10, x1]
+	WORD $0x3c616964 // ldr b4, [x11, x1]
+	WORD $0x3c616985 // ldr b5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x0f4020d4 // smlal v20.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020d5 // smlal2 v21.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120d6 // smlal v22.4s, v6.4h, v1.h[0]
@@ -1423,10 +4223,9 @@ rest6:
 	WORD $0x4f4420dd // smlal2 v29.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	ADD $16, R3
-	ADD $4, R1
-	CMP R2, R1
-	BLT rest6
+	ADD $8, R3
+	ADD $1, R1
+skip9:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1434,135 +4233,7 @@ skip5:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
-	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
-	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
-	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0xfd000034 // str d20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
-	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
-	WORD $0xfd000036 // str d22, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip11
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -1584,7 +4255,424 @@ skip8:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
-stored7:
+	B stored10
+skip11:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip12
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29414 // mls v20.4s, v0.4s, v2.4s
+	WORD $0x6ea29435 // mls v21.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea39416 // mls v22.4s, v0.4s, v3.4s
+	WORD $0x6ea39437 // mls v23.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip12:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db47 // scvtf v7.4s, v26.4s
+	WORD $0x4e21db88 // scvtf v8.4s, v28.4s
+	WORD $0x4e21dbc9 // scvtf v9.4s, v30.4s
+	WORD $0x4e21daaa // scvtf v10.4s, v21.4s
+	WORD $0x4e21daeb // scvtf v11.4s, v23.4s
+	WORD $0x4e21db2c // scvtf v12.4s, v25.4s
+	WORD $0x4e21db6d // scvtf v13.4s, v27.4s
+	WORD $0x4e21dbae // scvtf v14.4s, v29.4s
+	WORD $0x4e21dbef // scvtf v15.4s, v31.4s
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfa // fmla v26.4s, v7.4s, v0.4s
+	WORD $0x4e20cd1c // fmla v28.4s, v8.4s, v0.4s
+	WORD $0x4e20cd3e // fmla v30.4s, v9.4s, v0.4s
+	WORD $0x4e21cd55 // fmla v21.4s, v10.4s, v1.4s
+	WORD $0x4e21cd77 // fmla v23.4s, v11.4s, v1.4s
+	WORD $0x4e21cd99 // fmla v25.4s, v12.4s, v1.4s
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21cddd // fmla v29.4s, v14.4s, v1.4s
+	WORD $0x4e21cdff // fmla v31.4s, v15.4s, v1.4s
+	TBZ $const_stageSum, R3, skip13
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip14
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip16
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded15
+skip16:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip17
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip17:
+	TBZ $1, R4, skip18
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip18:
+	TBZ $2, R4, skip19
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip19:
+	ADD R2, R7
+	ADD R2, R7
+loaded15:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip21
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded20
+skip21:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip22
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip22:
+	TBZ $1, R4, skip23
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip23:
+	TBZ $2, R4, skip24
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip24:
+	ADD R2, R7
+	ADD R2, R7
+loaded20:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip26
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded25
+skip26:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip27
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip27:
+	TBZ $1, R4, skip28
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip28:
+	TBZ $2, R4, skip29
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip29:
+	ADD R2, R7
+	ADD R2, R7
+loaded25:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip14:
+skip13:
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip30
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206694 // umax v20.8b, v20.8b, v0.8b
+	WORD $0x2e2066d6 // umax v22.8b, v22.8b, v0.8b
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip30:
+	TBZ $const_stageHigh, R3, skip31
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206e94 // umin v20.8b, v20.8b, v0.8b
+	WORD $0x2e206ed6 // umin v22.8b, v22.8b, v0.8b
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip31:
+	TBZ $const_stageFlip, R3, skip32
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201e94 // eor v20.8b, v20.8b, v0.8b
+	WORD $0x2e201ed6 // eor v22.8b, v22.8b, v0.8b
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip32:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip34
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip35
+	MOVD R7, R1
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828036 // st1 {v22.s}[0], [x1], x2
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip35:
+	TBZ $1, R4, skip36
+	MOVD R7, R1
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824036 // st1 {v22.h}[0], [x1], x2
+	WORD $0x6e1612d6 // ext v22.16b, v22.16b, v22.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip36:
+	TBZ $0, R4, skip37
+	MOVD R7, R1
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820036 // st1 {v22.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip37:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored33
+skip34:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x0c827036 // st1 {v22.8b}, [x1], x2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored33:
+stored10:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, tileArgs_tiles(R0)
@@ -1617,236 +4705,247 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
+	WORD $0x4c40202c // ld1 {v12.16b, v13.16b, v14.16b, v15.16b}, [x1]
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	MOVD R1, R2
-	MOVD tileArgs_unrolled(R0), R15
-	ADD R15, R2
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
 	CMP R2, R1
 	BGE skip3
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x3ce168e0 // ldr q0, [x7, x1]
-	WORD $0x3ce16901 // ldr q1, [x8, x1]
-	WORD $0x3ce16922 // ldr q2, [x9, x1]
-	WORD $0x3ce16943 // ldr q3, [x10, x1]
-	WORD $0x3ce16964 // ldr q4, [x11, x1]
-	WORD $0x3ce16985 // ldr q5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f5020e8 // smlal v8.4s, v7.4h, v0.h[1]
-	WORD $0x4f5020e9 // smlal2 v9.4s, v7.8h, v0.h[1]
-	WORD $0x0f5120ec // smlal v12.4s, v7.4h, v1.h[1]
-	WORD $0x4f5120ed // smlal2 v13.4s, v7.8h, v1.h[1]
-	WORD $0x0f5220f0 // smlal v16.4s, v7.4h, v2.h[1]
-	WORD $0x4f5220f1 // smlal2 v17.4s, v7.8h, v2.h[1]
-	WORD $0x0f5320f4 // smlal v20.4s, v7.4h, v3.h[1]
-	WORD $0x4f5320f5 // smlal2 v21.4s, v7.8h, v3.h[1]
-	WORD $0x0f5420f8 // smlal v24.4s, v7.4h, v4.h[1]
-	WORD $0x4f5420f9 // smlal2 v25.4s, v7.8h, v4.h[1]
-	WORD $0x0f5520fc // smlal v28.4s, v7.4h, v5.h[1]
-	WORD $0x4f5520fd // smlal2 v29.4s, v7.8h, v5.h[1]
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
 	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
 	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
 	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
 	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
 	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
+	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
+	WORD $0x4f4120ef // smlal2 v15.4s, v7.8h, v1.h[0]
+	WORD $0x0f4220f2 // smlal v18.4s, v7.4h, v2.h[0]
+	WORD $0x4f4220f3 // smlal2 v19.4s, v7.8h, v2.h[0]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4320f6 // smlal v22.4s, v7.4h, v3.h[0]
+	WORD $0x4f4320f7 // smlal2 v23.4s, v7.8h, v3.h[0]
+	WORD $0x0f4420fa // smlal v26.4s, v7.4h, v4.h[0]
+	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
+	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
+	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
+	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
+	WORD $0x4f5120cd // smlal2 v13.4s, v6.8h, v1.h[1]
+	WORD $0x0f5220d0 // smlal v16.4s, v6.4h, v2.h[1]
+	WORD $0x4f5220d1 // smlal2 v17.4s, v6.8h, v2.h[1]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5320d4 // smlal v20.4s, v6.4h, v3.h[1]
+	WORD $0x4f5320d5 // smlal2 v21.4s, v6.8h, v3.h[1]
+	WORD $0x0f5420d8 // smlal v24.4s, v6.4h, v4.h[1]
+	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
+	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
+	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
 	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
 	WORD $0x4f5120ef // smlal2 v15.4s, v7.8h, v1.h[1]
 	WORD $0x0f5220f2 // smlal v18.4s, v7.4h, v2.h[1]
 	WORD $0x4f5220f3 // smlal2 v19.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f5320f6 // smlal v22.4s, v7.4h, v3.h[1]
 	WORD $0x4f5320f7 // smlal2 v23.4s, v7.8h, v3.h[1]
 	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0x0f4020ca // smlal v10.4s, v6.4h, v0.h[0]
-	WORD $0x4f4020cb // smlal2 v11.4s, v6.8h, v0.h[0]
-	WORD $0x0f4120ce // smlal v14.4s, v6.4h, v1.h[0]
-	WORD $0x4f4120cf // smlal2 v15.4s, v6.8h, v1.h[0]
-	WORD $0x0f4220d2 // smlal v18.4s, v6.4h, v2.h[0]
-	WORD $0x4f4220d3 // smlal2 v19.4s, v6.8h, v2.h[0]
-	WORD $0x0f4320d6 // smlal v22.4s, v6.4h, v3.h[0]
-	WORD $0x4f4320d7 // smlal2 v23.4s, v6.8h, v3.h[0]
-	WORD $0x0f4420da // smlal v26.4s, v6.4h, v4.h[0]
-	WORD $0x4f4420db // smlal2 v27.4s, v6.8h, v4.h[0]
-	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
-	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
-	WORD $0x3dc00866 // ldr q6, [x3, #32]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f7020e8 // smlal v8.4s, v7.4h, v0.h[3]
-	WORD $0x4f7020e9 // smlal2 v9.4s, v7.8h, v0.h[3]
-	WORD $0x0f7120ec // smlal v12.4s, v7.4h, v1.h[3]
-	WORD $0x4f7120ed // smlal2 v13.4s, v7.8h, v1.h[3]
-	WORD $0x0f7220f0 // smlal v16.4s, v7.4h, v2.h[3]
-	WORD $0x4f7220f1 // smlal2 v17.4s, v7.8h, v2.h[3]
-	WORD $0x0f7320f4 // smlal v20.4s, v7.4h, v3.h[3]
-	WORD $0x4f7320f5 // smlal2 v21.4s, v7.8h, v3.h[3]
-	WORD $0x0f7420f8 // smlal v24.4s, v7.4h, v4.h[3]
-	WORD $0x4f7420f9 // smlal2 v25.4s, v7.8h, v4.h[3]
-	WORD $0x0f7520fc // smlal v28.4s, v7.4h, v5.h[3]
-	WORD $0x4f7520fd // smlal2 v29.4s, v7.8h, v5.h[3]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
 	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
 	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
 	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
 	WORD $0x4f6120cd // smlal2 v13.4s, v6.8h, v1.h[2]
 	WORD $0x0f6220d0 // smlal v16.4s, v6.4h, v2.h[2]
 	WORD $0x4f6220d1 // smlal2 v17.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f6320d4 // smlal v20.4s, v6.4h, v3.h[2]
 	WORD $0x4f6320d5 // smlal2 v21.4s, v6.8h, v3.h[2]
 	WORD $0x0f6420d8 // smlal v24.4s, v6.4h, v4.h[2]
 	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
 	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
 	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
-	WORD $0x3dc00c66 // ldr q6, [x3, #48]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
+	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
+	WORD $0x4f6120ef // smlal2 v15.4s, v7.8h, v1.h[2]
+	WORD $0x0f6220f2 // smlal v18.4s, v7.4h, v2.h[2]
+	WORD $0x4f6220f3 // smlal2 v19.4s, v7.8h, v2.h[2]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6320f6 // smlal v22.4s, v7.4h, v3.h[2]
+	WORD $0x4f6320f7 // smlal2 v23.4s, v7.8h, v3.h[2]
+	WORD $0x0f6420fa // smlal v26.4s, v7.4h, v4.h[2]
+	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
+	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
+	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
+	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
+	WORD $0x4f7120cd // smlal2 v13.4s, v6.8h, v1.h[3]
+	WORD $0x0f7220d0 // smlal v16.4s, v6.4h, v2.h[3]
+	WORD $0x4f7220d1 // smlal2 v17.4s, v6.8h, v2.h[3]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7320d4 // smlal v20.4s, v6.4h, v3.h[3]
+	WORD $0x4f7320d5 // smlal2 v21.4s, v6.8h, v3.h[3]
+	WORD $0x0f7420d8 // smlal v24.4s, v6.4h, v4.h[3]
+	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
+	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
+	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
 	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
 	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
 	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
 	WORD $0x4f7120ef // smlal2 v15.4s, v7.8h, v1.h[3]
 	WORD $0x0f7220f2 // smlal v18.4s, v7.4h, v2.h[3]
 	WORD $0x4f7220f3 // smlal2 v19.4s, v7.8h, v2.h[3]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f7320f6 // smlal v22.4s, v7.4h, v3.h[3]
 	WORD $0x4f7320f7 // smlal2 v23.4s, v7.8h, v3.h[3]
 	WORD $0x0f7420fa // smlal v26.4s, v7.4h, v4.h[3]
 	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
 	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
 	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
-	WORD $0x0f6020ca // smlal v10.4s, v6.4h, v0.h[2]
-	WORD $0x4f6020cb // smlal2 v11.4s, v6.8h, v0.h[2]
-	WORD $0x0f6120ce // smlal v14.4s, v6.4h, v1.h[2]
-	WORD $0x4f6120cf // smlal2 v15.4s, v6.8h, v1.h[2]
-	WORD $0x0f6220d2 // smlal v18.4s, v6.4h, v2.h[2]
-	WORD $0x4f6220d3 // smlal2 v19.4s, v6.8h, v2.h[2]
-	WORD $0x0f6320d6 // smlal v22.4s, v6.4h, v3.h[2]
-	WORD $0x4f6320d7 // smlal2 v23.4s, v6.8h, v3.h[2]
-	WORD $0x0f6420da // smlal v26.4s, v6.4h, v4.h[2]
-	WORD $0x4f6420db // smlal2 v27.4s, v6.8h, v4.h[2]
-	WORD $0x0f6520de // smlal v30.4s, v6.4h, v5.h[2]
-	WORD $0x4f6520df // smlal2 v31.4s, v6.8h, v5.h[2]
-	WORD $0x3dc01066 // ldr q6, [x3, #64]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f5028e8 // smlal v8.4s, v7.4h, v0.h[5]
-	WORD $0x4f5028e9 // smlal2 v9.4s, v7.8h, v0.h[5]
-	WORD $0x0f5128ec // smlal v12.4s, v7.4h, v1.h[5]
-	WORD $0x4f5128ed // smlal2 v13.4s, v7.8h, v1.h[5]
-	WORD $0x0f5228f0 // smlal v16.4s, v7.4h, v2.h[5]
-	WORD $0x4f5228f1 // smlal2 v17.4s, v7.8h, v2.h[5]
-	WORD $0x0f5328f4 // smlal v20.4s, v7.4h, v3.h[5]
-	WORD $0x4f5328f5 // smlal2 v21.4s, v7.8h, v3.h[5]
-	WORD $0x0f5428f8 // smlal v24.4s, v7.4h, v4.h[5]
-	WORD $0x4f5428f9 // smlal2 v25.4s, v7.8h, v4.h[5]
-	WORD $0x0f5528fc // smlal v28.4s, v7.4h, v5.h[5]
-	WORD $0x4f5528fd // smlal2 v29.4s, v7.8h, v5.h[5]
+	WORD $0xfd402467 // ldr d7, [x3, #72]
 	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
 	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
 	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
 	WORD $0x4f4128cd // smlal2 v13.4s, v6.8h, v1.h[4]
 	WORD $0x0f4228d0 // smlal v16.4s, v6.4h, v2.h[4]
 	WORD $0x4f4228d1 // smlal2 v17.4s, v6.8h, v2.h[4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4328d4 // smlal v20.4s, v6.4h, v3.h[4]
 	WORD $0x4f4328d5 // smlal2 v21.4s, v6.8h, v3.h[4]
 	WORD $0x0f4428d8 // smlal v24.4s, v6.4h, v4.h[4]
 	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
 	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
 	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
-	WORD $0x3dc01466 // ldr q6, [x3, #80]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0xfd402866 // ldr d6, [x3, #80]
+	WORD $0x0f4028ea // smlal v10.4s, v7.4h, v0.h[4]
+	WORD $0x4f4028eb // smlal2 v11.4s, v7.8h, v0.h[4]
+	WORD $0x0f4128ee // smlal v14.4s, v7.4h, v1.h[4]
+	WORD $0x4f4128ef // smlal2 v15.4s, v7.8h, v1.h[4]
+	WORD $0x0f4228f2 // smlal v18.4s, v7.4h, v2.h[4]
+	WORD $0x4f4228f3 // smlal2 v19.4s, v7.8h, v2.h[4]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4328f6 // smlal v22.4s, v7.4h, v3.h[4]
+	WORD $0x4f4328f7 // smlal2 v23.4s, v7.8h, v3.h[4]
+	WORD $0x0f4428fa // smlal v26.4s, v7.4h, v4.h[4]
+	WORD $0x4f4428fb // smlal2 v27.4s, v7.8h, v4.h[4]
+	WORD $0x0f4528fe // smlal v30.4s, v7.4h, v5.h[4]
+	WORD $0x4f4528ff // smlal2 v31.4s, v7.8h, v5.h[4]
+	WORD $0xfd402c67 // ldr d7, [x3, #88]
+	WORD $0x0f5028c8 // smlal v8.4s, v6.4h, v0.h[5]
+	WORD $0x4f5028c9 // smlal2 v9.4s, v6.8h, v0.h[5]
+	WORD $0x0f5128cc // smlal v12.4s, v6.4h, v1.h[5]
+	WORD $0x4f5128cd // smlal2 v13.4s, v6.8h, v1.h[5]
+	WORD $0x0f5228d0 // smlal v16.4s, v6.4h, v2.h[5]
+	WORD $0x4f5228d1 // smlal2 v17.4s, v6.8h, v2.h[5]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5328d4 // smlal v20.4s, v6.4h, v3.h[5]
+	WORD $0x4f5328d5 // smlal2 v21.4s, v6.8h, v3.h[5]
+	WORD $0x0f5428d8 // smlal v24.4s, v6.4h, v4.h[5]
+	WORD $0x4f5428d9 // smlal2 v25.4s, v6.8h, v4.h[5]
+	WORD $0x0f5528dc // smlal v28.4s, v6.4h, v5.h[5]
+	WORD $0x4f5528dd // smlal2 v29.4s, v6.8h, v5.h[5]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
 	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
 	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
 	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
 	WORD $0x4f5128ef // smlal2 v15.4s, v7.8h, v1.h[5]
 	WORD $0x0f5228f2 // smlal v18.4s, v7.4h, v2.h[5]
 	WORD $0x4f5228f3 // smlal2 v19.4s, v7.8h, v2.h[5]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
 	WORD $0x0f5328f6 // smlal v22.4s, v7.4h, v3.h[5]
 	WORD $0x4f5328f7 // smlal2 v23.4s, v7.8h, v3.h[5]
 	WORD $0x0f5428fa // smlal v26.4s, v7.4h, v4.h[5]
 	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
 	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
 	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
-	WORD $0x0f4028ca // smlal v10.4s, v6.4h, v0.h[4]
-	WORD $0x4f4028cb // smlal2 v11.4s, v6.8h, v0.h[4]
-	WORD $0x0f4128ce // smlal v14.4s, v6.4h, v1.h[4]
-	WORD $0x4f4128cf // smlal2 v15.4s, v6.8h, v1.h[4]
-	WORD $0x0f4228d2 // smlal v18.4s, v6.4h, v2.h[4]
-	WORD $0x4f4228d3 // smlal2 v19.4s, v6.8h, v2.h[4]
-	WORD $0x0f4328d6 // smlal v22.4s, v6.4h, v3.h[4]
-	WORD $0x4f4328d7 // smlal2 v23.4s, v6.8h, v3.h[4]
-	WORD $0x0f4428da // smlal v26.4s, v6.4h, v4.h[4]
-	WORD $0x4f4428db // smlal2 v27.4s, v6.8h, v4.h[4]
-	WORD $0x0f4528de // smlal v30.4s, v6.4h, v5.h[4]
-	WORD $0x4f4528df // smlal2 v31.4s, v6.8h, v5.h[4]
-	WORD $0x3dc01866 // ldr q6, [x3, #96]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f7028e8 // smlal v8.4s, v7.4h, v0.h[7]
-	WORD $0x4f7028e9 // smlal2 v9.4s, v7.8h, v0.h[7]
-	WORD $0x0f7128ec // smlal v12.4s, v7.4h, v1.h[7]
-	WORD $0x4f7128ed // smlal2 v13.4s, v7.8h, v1.h[7]
-	WORD $0x0f7228f0 // smlal v16.4s, v7.4h, v2.h[7]
-	WORD $0x4f7228f1 // smlal2 v17.4s, v7.8h, v2.h[7]
-	WORD $0x0f7328f4 // smlal v20.4s, v7.4h, v3.h[7]
-	WORD $0x4f7328f5 // smlal2 v21.4s, v7.8h, v3.h[7]
-	WORD $0x0f7428f8 // smlal v24.4s, v7.4h, v4.h[7]
-	WORD $0x4f7428f9 // smlal2 v25.4s, v7.8h, v4.h[7]
-	WORD $0x0f7528fc // smlal v28.4s, v7.4h, v5.h[7]
-	WORD $0x4f7528fd // smlal2 v29.4s, v7.8h, v5.h[7]
+	WORD $0xfd403467 // ldr d7, [x3, #104]
 	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
 	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
 	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
 	WORD $0x4f6128cd // smlal2 v13.4s, v6.8h, v1.h[6]
 	WORD $0x0f6228d0 // smlal v16.4s, v6.4h, v2.h[6]
 	WORD $0x4f6228d1 // smlal2 v17.4s, v6.8h, v2.h[6]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f6328d4 // smlal v20.4s, v6.4h, v3.h[6]
 	WORD $0x4f6328d5 // smlal2 v21.4s, v6.8h, v3.h[6]
 	WORD $0x0f6428d8 // smlal v24.4s, v6.4h, v4.h[6]
 	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
 	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
 	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
-	WORD $0x3dc01c66 // ldr q6, [x3, #112]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0xfd403866 // ldr d6, [x3, #112]
+	WORD $0x0f6028ea // smlal v10.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028eb // smlal2 v11.4s, v7.8h, v0.h[6]
+	WORD $0x0f6128ee // smlal v14.4s, v7.4h, v1.h[6]
+	WORD $0x4f6128ef // smlal2 v15.4s, v7.8h, v1.h[6]
+	WORD $0x0f6228f2 // smlal v18.4s, v7.4h, v2.h[6]
+	WORD $0x4f6228f3 // smlal2 v19.4s, v7.8h, v2.h[6]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6328f6 // smlal v22.4s, v7.4h, v3.h[6]
+	WORD $0x4f6328f7 // smlal2 v23.4s, v7.8h, v3.h[6]
+	WORD $0x0f6428fa // smlal v26.4s, v7.4h, v4.h[6]
+	WORD $0x4f6428fb // smlal2 v27.4s, v7.8h, v4.h[6]
+	WORD $0x0f6528fe // smlal v30.4s, v7.4h, v5.h[6]
+	WORD $0x4f6528ff // smlal2 v31.4s, v7.8h, v5.h[6]
+	WORD $0xfd403c67 // ldr d7, [x3, #120]
+	WORD $0x0f7028c8 // smlal v8.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028c9 // smlal2 v9.4s, v6.8h, v0.h[7]
+	WORD $0x0f7128cc // smlal v12.4s, v6.4h, v1.h[7]
+	WORD $0x4f7128cd // smlal2 v13.4s, v6.8h, v1.h[7]
+	WORD $0x0f7228d0 // smlal v16.4s, v6.4h, v2.h[7]
+	WORD $0x4f7228d1 // smlal2 v17.4s, v6.8h, v2.h[7]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7328d4 // smlal v20.4s, v6.4h, v3.h[7]
+	WORD $0x4f7328d5 // smlal2 v21.4s, v6.8h, v3.h[7]
+	WORD $0x0f7428d8 // smlal v24.4s, v6.4h, v4.h[7]
+	WORD $0x4f7428d9 // smlal2 v25.4s, v6.8h, v4.h[7]
+	WORD $0x0f7528dc // smlal v28.4s, v6.4h, v5.h[7]
+	WORD $0x4f7528dd // smlal2 v29.4s, v6.8h, v5.h[7]
 	WORD $0x0f7028ea // smlal v10.4s, v7.4h, v0.h[7]
 	WORD $0x4f7028eb // smlal2 v11.4s, v7.8h, v0.h[7]
 	WORD $0x0f7128ee // smlal v14.4s, v7.4h, v1.h[7]
@@ -1859,66 +4958,677 @@ depth4:
 	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
 	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
 	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
-	WORD $0x0f6028ca // smlal v10.4s, v6.4h, v0.h[6]
-	WORD $0x4f6028cb // smlal2 v11.4s, v6.8h, v0.h[6]
-	WORD $0x0f6128ce // smlal v14.4s, v6.4h, v1.h[6]
-	WORD $0x4f6128cf // smlal2 v15.4s, v6.8h, v1.h[6]
-	WORD $0x0f6228d2 // smlal v18.4s, v6.4h, v2.h[6]
-	WORD $0x4f6228d3 // smlal2 v19.4s, v6.8h, v2.h[6]
-	WORD $0x0f6328d6 // smlal v22.4s, v6.4h, v3.h[6]
-	WORD $0x4f6328d7 // smlal2 v23.4s, v6.8h, v3.h[6]
-	WORD $0x0f6428da // smlal v26.4s, v6.4h, v4.h[6]
-	WORD $0x4f6428db // smlal2 v27.4s, v6.8h, v4.h[6]
-	WORD $0x0f6528de // smlal v30.4s, v6.4h, v5.h[6]
-	WORD $0x4f6528df // smlal2 v31.4s, v6.8h, v5.h[6]
 	ADD $128, R3
-	ADD $16, R1
-	CMP R2, R1
-	BLT depth4
-skip3:
-	MOVD tileArgs_rest(R0), R15
-	ADD R15, R2
-	CMP R2, R1
-	BGE skip5
-rest6:
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0xbc616901 // ldr s1, [x8, x1]
-	WORD $0xbc616922 // ldr s2, [x9, x1]
-	WORD $0xbc616943 // ldr s3, [x10, x1]
-	WORD $0xbc616964 // ldr s4, [x11, x1]
-	WORD $0xbc616985 // ldr s5, [x12, x1]
-	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
-	WORD $0x0f5020e8 // smlal v8.4s, v7.4h, v0.h[1]
-	WORD $0x4f5020e9 // smlal2 v9.4s, v7.8h, v0.h[1]
-	WORD $0x0f5120ec // smlal v12.4s, v7.4h, v1.h[1]
-	WORD $0x4f5120ed // smlal2 v13.4s, v7.8h, v1.h[1]
-	WORD $0x0f5220f0 // smlal v16.4s, v7.4h, v2.h[1]
-	WORD $0x4f5220f1 // smlal2 v17.4s, v7.8h, v2.h[1]
-	WORD $0x0f5320f4 // smlal v20.4s, v7.4h, v3.h[1]
-	WORD $0x4f5320f5 // smlal2 v21.4s, v7.8h, v3.h[1]
-	WORD $0x0f5420f8 // smlal v24.4s, v7.4h, v4.h[1]
-	WORD $0x4f5420f9 // smlal2 v25.4s, v7.8h, v4.h[1]
-	WORD $0x0f5520fc // smlal v28.4s, v7.4h, v5.h[1]
-	WORD $0x4f5520fd // smlal2 v29.4s, v7.8h, v5.h[1]
+	ADD $8, R1
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
 	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
 	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
 	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
 	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
 	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
 	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
 	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
 	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
 	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
 	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
 	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
 	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
-	WORD $0x3dc00466 // ldr q6, [x3, #16]
-	WORD $0x4f1804c7 // sshr v7.8h, v6.8h, #8
-	WORD $0x4f1854c6 // shl v6.8h, v6.8h, #8
-	WORD $0x4f1804c6 // sshr v6.8h, v6.8h, #8
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
+	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
+	WORD $0x4f4120ef // smlal2 v15.4s, v7.8h, v1.h[0]
+	WORD $0x0f4220f2 // smlal v18.4s, v7.4h, v2.h[0]
+	WORD $0x4f4220f3 // smlal2 v19.4s, v7.8h, v2.h[0]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4320f6 // smlal v22.4s, v7.4h, v3.h[0]
+	WORD $0x4f4320f7 // smlal2 v23.4s, v7.8h, v3.h[0]
+	WORD $0x0f4420fa // smlal v26.4s, v7.4h, v4.h[0]
+	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
+	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
+	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
+	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
+	WORD $0x4f5120cd // smlal2 v13.4s, v6.8h, v1.h[1]
+	WORD $0x0f5220d0 // smlal v16.4s, v6.4h, v2.h[1]
+	WORD $0x4f5220d1 // smlal2 v17.4s, v6.8h, v2.h[1]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5320d4 // smlal v20.4s, v6.4h, v3.h[1]
+	WORD $0x4f5320d5 // smlal2 v21.4s, v6.8h, v3.h[1]
+	WORD $0x0f5420d8 // smlal v24.4s, v6.4h, v4.h[1]
+	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
+	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
+	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120ef // smlal2 v15.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f2 // smlal v18.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f3 // smlal2 v19.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320f6 // smlal v22.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320f7 // smlal2 v23.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
+	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
+	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
+	WORD $0x4f6120cd // smlal2 v13.4s, v6.8h, v1.h[2]
+	WORD $0x0f6220d0 // smlal v16.4s, v6.4h, v2.h[2]
+	WORD $0x4f6220d1 // smlal2 v17.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6320d4 // smlal v20.4s, v6.4h, v3.h[2]
+	WORD $0x4f6320d5 // smlal2 v21.4s, v6.8h, v3.h[2]
+	WORD $0x0f6420d8 // smlal v24.4s, v6.4h, v4.h[2]
+	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
+	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
+	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
+	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
+	WORD $0x4f6120ef // smlal2 v15.4s, v7.8h, v1.h[2]
+	WORD $0x0f6220f2 // smlal v18.4s, v7.4h, v2.h[2]
+	WORD $0x4f6220f3 // smlal2 v19.4s, v7.8h, v2.h[2]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6320f6 // smlal v22.4s, v7.4h, v3.h[2]
+	WORD $0x4f6320f7 // smlal2 v23.4s, v7.8h, v3.h[2]
+	WORD $0x0f6420fa // smlal v26.4s, v7.4h, v4.h[2]
+	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
+	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
+	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
+	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
+	WORD $0x4f7120cd // smlal2 v13.4s, v6.8h, v1.h[3]
+	WORD $0x0f7220d0 // smlal v16.4s, v6.4h, v2.h[3]
+	WORD $0x4f7220d1 // smlal2 v17.4s, v6.8h, v2.h[3]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7320d4 // smlal v20.4s, v6.4h, v3.h[3]
+	WORD $0x4f7320d5 // smlal2 v21.4s, v6.8h, v3.h[3]
+	WORD $0x0f7420d8 // smlal v24.4s, v6.4h, v4.h[3]
+	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
+	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
+	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120ef // smlal2 v15.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f2 // smlal v18.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f3 // smlal2 v19.4s, v7.8h, v2.h[3]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f7320f6 // smlal v22.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320f7 // smlal2 v23.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fa // smlal v26.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	WORD $0xfd402467 // ldr d7, [x3, #72]
+	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
+	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
+	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
+	WORD $0x4f4128cd // smlal2 v13.4s, v6.8h, v1.h[4]
+	WORD $0x0f4228d0 // smlal v16.4s, v6.4h, v2.h[4]
+	WORD $0x4f4228d1 // smlal2 v17.4s, v6.8h, v2.h[4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4328d4 // smlal v20.4s, v6.4h, v3.h[4]
+	WORD $0x4f4328d5 // smlal2 v21.4s, v6.8h, v3.h[4]
+	WORD $0x0f4428d8 // smlal v24.4s, v6.4h, v4.h[4]
+	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
+	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
+	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
+	WORD $0xfd402866 // ldr d6, [x3, #80]
+	WORD $0x0f4028ea // smlal v10.4s, v7.4h, v0.h[4]
+	WORD $0x4f4028eb // smlal2 v11.4s, v7.8h, v0.h[4]
+	WORD $0x0f4128ee // smlal v14.4s, v7.4h, v1.h[4]
+	WORD $0x4f4128ef // smlal2 v15.4s, v7.8h, v1.h[4]
+	WORD $0x0f4228f2 // smlal v18.4s, v7.4h, v2.h[4]
+	WORD $0x4f4228f3 // smlal2 v19.4s, v7.8h, v2.h[4]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4328f6 // smlal v22.4s, v7.4h, v3.h[4]
+	WORD $0x4f4328f7 // smlal2 v23.4s, v7.8h, v3.h[4]
+	WORD $0x0f4428fa // smlal v26.4s, v7.4h, v4.h[4]
+	WORD $0x4f4428fb // smlal2 v27.4s, v7.8h, v4.h[4]
+	WORD $0x0f4528fe // smlal v30.4s, v7.4h, v5.h[4]
+	WORD $0x4f4528ff // smlal2 v31.4s, v7.8h, v5.h[4]
+	WORD $0xfd402c67 // ldr d7, [x3, #88]
+	WORD $0x0f5028c8 // smlal v8.4s, v6.4h, v0.h[5]
+	WORD $0x4f5028c9 // smlal2 v9.4s, v6.8h, v0.h[5]
+	WORD $0x0f5128cc // smlal v12.4s, v6.4h, v1.h[5]
+	WORD $0x4f5128cd // smlal2 v13.4s, v6.8h, v1.h[5]
+	WORD $0x0f5228d0 // smlal v16.4s, v6.4h, v2.h[5]
+	WORD $0x4f5228d1 // smlal2 v17.4s, v6.8h, v2.h[5]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5328d4 // smlal v20.4s, v6.4h, v3.h[5]
+	WORD $0x4f5328d5 // smlal2 v21.4s, v6.8h, v3.h[5]
+	WORD $0x0f5428d8 // smlal v24.4s, v6.4h, v4.h[5]
+	WORD $0x4f5428d9 // smlal2 v25.4s, v6.8h, v4.h[5]
+	WORD $0x0f5528dc // smlal v28.4s, v6.4h, v5.h[5]
+	WORD $0x4f5528dd // smlal2 v29.4s, v6.8h, v5.h[5]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
+	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
+	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
+	WORD $0x4f5128ef // smlal2 v15.4s, v7.8h, v1.h[5]
+	WORD $0x0f5228f2 // smlal v18.4s, v7.4h, v2.h[5]
+	WORD $0x4f5228f3 // smlal2 v19.4s, v7.8h, v2.h[5]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5328f6 // smlal v22.4s, v7.4h, v3.h[5]
+	WORD $0x4f5328f7 // smlal2 v23.4s, v7.8h, v3.h[5]
+	WORD $0x0f5428fa // smlal v26.4s, v7.4h, v4.h[5]
+	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
+	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
+	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	WORD $0xfd403467 // ldr d7, [x3, #104]
+	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
+	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
+	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
+	WORD $0x4f6128cd // smlal2 v13.4s, v6.8h, v1.h[6]
+	WORD $0x0f6228d0 // smlal v16.4s, v6.4h, v2.h[6]
+	WORD $0x4f6228d1 // smlal2 v17.4s, v6.8h, v2.h[6]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6328d4 // smlal v20.4s, v6.4h, v3.h[6]
+	WORD $0x4f6328d5 // smlal2 v21.4s, v6.8h, v3.h[6]
+	WORD $0x0f6428d8 // smlal v24.4s, v6.4h, v4.h[6]
+	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
+	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
+	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
+	WORD $0xfd403866 // ldr d6, [x3, #112]
+	WORD $0x0f6028ea // smlal v10.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028eb // smlal2 v11.4s, v7.8h, v0.h[6]
+	WORD $0x0f6128ee // smlal v14.4s, v7.4h, v1.h[6]
+	WORD $0x4f6128ef // smlal2 v15.4s, v7.8h, v1.h[6]
+	WORD $0x0f6228f2 // smlal v18.4s, v7.4h, v2.h[6]
+	WORD $0x4f6228f3 // smlal2 v19.4s, v7.8h, v2.h[6]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6328f6 // smlal v22.4s, v7.4h, v3.h[6]
+	WORD $0x4f6328f7 // smlal2 v23.4s, v7.8h, v3.h[6]
+	WORD $0x0f6428fa // smlal v26.4s, v7.4h, v4.h[6]
+	WORD $0x4f6428fb // smlal2 v27.4s, v7.8h, v4.h[6]
+	WORD $0x0f6528fe // smlal v30.4s, v7.4h, v5.h[6]
+	WORD $0x4f6528ff // smlal2 v31.4s, v7.8h, v5.h[6]
+	WORD $0xfd403c67 // ldr d7, [x3, #120]
+	WORD $0x0f7028c8 // smlal v8.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028c9 // smlal2 v9.4s, v6.8h, v0.h[7]
+	WORD $0x0f7128cc // smlal v12.4s, v6.4h, v1.h[7]
+	WORD $0x4f7128cd // smlal2 v13.4s, v6.8h, v1.h[7]
+	WORD $0x0f7228d0 // smlal v16.4s, v6.4h, v2.h[7]
+	WORD $0x4f7228d1 // smlal2 v17.4s, v6.8h, v2.h[7]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7328d4 // smlal v20.4s, v6.4h, v3.h[7]
+	WORD $0x4f7328d5 // smlal2 v21.4s, v6.8h, v3.h[7]
+	WORD $0x0f7428d8 // smlal v24.4s, v6.4h, v4.h[7]
+	WORD $0x4f7428d9 // smlal2 v25.4s, v6.8h, v4.h[7]
+	WORD $0x0f7528dc // smlal v28.4s, v6.4h, v5.h[7]
+	WORD $0x4f7528dd // smlal2 v29.4s, v6.8h, v5.h[7]
+	WORD $0x0f7028ea // smlal v10.4s, v7.4h, v0.h[7]
+	WORD $0x4f7028eb // smlal2 v11.4s, v7.8h, v0.h[7]
+	WORD $0x0f7128ee // smlal v14.4s, v7.4h, v1.h[7]
+	WORD $0x4f7128ef // smlal2 v15.4s, v7.8h, v1.h[7]
+	WORD $0x0f7228f2 // smlal v18.4s, v7.4h, v2.h[7]
+	WORD $0x4f7228f3 // smlal2 v19.4s, v7.8h, v2.h[7]
+	WORD $0x0f7328f6 // smlal v22.4s, v7.4h, v3.h[7]
+	WORD $0x4f7328f7 // smlal2 v23.4s, v7.8h, v3.h[7]
+	WORD $0x0f7428fa // smlal v26.4s, v7.4h, v4.h[7]
+	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
+	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
+	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
+	ADD $128, R3
+	ADD $8, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
+	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
+	WORD $0x4f4120ef // smlal2 v15.4s, v7.8h, v1.h[0]
+	WORD $0x0f4220f2 // smlal v18.4s, v7.4h, v2.h[0]
+	WORD $0x4f4220f3 // smlal2 v19.4s, v7.8h, v2.h[0]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4320f6 // smlal v22.4s, v7.4h, v3.h[0]
+	WORD $0x4f4320f7 // smlal2 v23.4s, v7.8h, v3.h[0]
+	WORD $0x0f4420fa // smlal v26.4s, v7.4h, v4.h[0]
+	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
+	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
+	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
+	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
+	WORD $0x4f5120cd // smlal2 v13.4s, v6.8h, v1.h[1]
+	WORD $0x0f5220d0 // smlal v16.4s, v6.4h, v2.h[1]
+	WORD $0x4f5220d1 // smlal2 v17.4s, v6.8h, v2.h[1]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5320d4 // smlal v20.4s, v6.4h, v3.h[1]
+	WORD $0x4f5320d5 // smlal2 v21.4s, v6.8h, v3.h[1]
+	WORD $0x0f5420d8 // smlal v24.4s, v6.4h, v4.h[1]
+	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
+	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
+	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120ef // smlal2 v15.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f2 // smlal v18.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f3 // smlal2 v19.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320f6 // smlal v22.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320f7 // smlal2 v23.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
+	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
+	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
+	WORD $0x4f6120cd // smlal2 v13.4s, v6.8h, v1.h[2]
+	WORD $0x0f6220d0 // smlal v16.4s, v6.4h, v2.h[2]
+	WORD $0x4f6220d1 // smlal2 v17.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6320d4 // smlal v20.4s, v6.4h, v3.h[2]
+	WORD $0x4f6320d5 // smlal2 v21.4s, v6.8h, v3.h[2]
+	WORD $0x0f6420d8 // smlal v24.4s, v6.4h, v4.h[2]
+	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
+	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
+	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
+	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
+	WORD $0x4f6120ef // smlal2 v15.4s, v7.8h, v1.h[2]
+	WORD $0x0f6220f2 // smlal v18.4s, v7.4h, v2.h[2]
+	WORD $0x4f6220f3 // smlal2 v19.4s, v7.8h, v2.h[2]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6320f6 // smlal v22.4s, v7.4h, v3.h[2]
+	WORD $0x4f6320f7 // smlal2 v23.4s, v7.8h, v3.h[2]
+	WORD $0x0f6420fa // smlal v26.4s, v7.4h, v4.h[2]
+	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
+	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
+	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
+	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
+	WORD $0x4f7120cd // smlal2 v13.4s, v6.8h, v1.h[3]
+	WORD $0x0f7220d0 // smlal v16.4s, v6.4h, v2.h[3]
+	WORD $0x4f7220d1 // smlal2 v17.4s, v6.8h, v2.h[3]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7320d4 // smlal v20.4s, v6.4h, v3.h[3]
+	WORD $0x4f7320d5 // smlal2 v21.4s, v6.8h, v3.h[3]
+	WORD $0x0f7420d8 // smlal v24.4s, v6.4h, v4.h[3]
+	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
+	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
+	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120ef // smlal2 v15.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f2 // smlal v18.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f3 // smlal2 v19.4s, v7.8h, v2.h[3]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f7320f6 // smlal v22.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320f7 // smlal2 v23.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fa // smlal v26.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	WORD $0xfd402467 // ldr d7, [x3, #72]
+	WORD $0x0f4028c8 // smlal v8.4s, v6.4h, v0.h[4]
+	WORD $0x4f4028c9 // smlal2 v9.4s, v6.8h, v0.h[4]
+	WORD $0x0f4128cc // smlal v12.4s, v6.4h, v1.h[4]
+	WORD $0x4f4128cd // smlal2 v13.4s, v6.8h, v1.h[4]
+	WORD $0x0f4228d0 // smlal v16.4s, v6.4h, v2.h[4]
+	WORD $0x4f4228d1 // smlal2 v17.4s, v6.8h, v2.h[4]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4328d4 // smlal v20.4s, v6.4h, v3.h[4]
+	WORD $0x4f4328d5 // smlal2 v21.4s, v6.8h, v3.h[4]
+	WORD $0x0f4428d8 // smlal v24.4s, v6.4h, v4.h[4]
+	WORD $0x4f4428d9 // smlal2 v25.4s, v6.8h, v4.h[4]
+	WORD $0x0f4528dc // smlal v28.4s, v6.4h, v5.h[4]
+	WORD $0x4f4528dd // smlal2 v29.4s, v6.8h, v5.h[4]
+	WORD $0xfd402866 // ldr d6, [x3, #80]
+	WORD $0x0f4028ea // smlal v10.4s, v7.4h, v0.h[4]
+	WORD $0x4f4028eb // smlal2 v11.4s, v7.8h, v0.h[4]
+	WORD $0x0f4128ee // smlal v14.4s, v7.4h, v1.h[4]
+	WORD $0x4f4128ef // smlal2 v15.4s, v7.8h, v1.h[4]
+	WORD $0x0f4228f2 // smlal v18.4s, v7.4h, v2.h[4]
+	WORD $0x4f4228f3 // smlal2 v19.4s, v7.8h, v2.h[4]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4328f6 // smlal v22.4s, v7.4h, v3.h[4]
+	WORD $0x4f4328f7 // smlal2 v23.4s, v7.8h, v3.h[4]
+	WORD $0x0f4428fa // smlal v26.4s, v7.4h, v4.h[4]
+	WORD $0x4f4428fb // smlal2 v27.4s, v7.8h, v4.h[4]
+	WORD $0x0f4528fe // smlal v30.4s, v7.4h, v5.h[4]
+	WORD $0x4f4528ff // smlal2 v31.4s, v7.8h, v5.h[4]
+	WORD $0xfd402c67 // ldr d7, [x3, #88]
+	WORD $0x0f5028c8 // smlal v8.4s, v6.4h, v0.h[5]
+	WORD $0x4f5028c9 // smlal2 v9.4s, v6.8h, v0.h[5]
+	WORD $0x0f5128cc // smlal v12.4s, v6.4h, v1.h[5]
+	WORD $0x4f5128cd // smlal2 v13.4s, v6.8h, v1.h[5]
+	WORD $0x0f5228d0 // smlal v16.4s, v6.4h, v2.h[5]
+	WORD $0x4f5228d1 // smlal2 v17.4s, v6.8h, v2.h[5]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5328d4 // smlal v20.4s, v6.4h, v3.h[5]
+	WORD $0x4f5328d5 // smlal2 v21.4s, v6.8h, v3.h[5]
+	WORD $0x0f5428d8 // smlal v24.4s, v6.4h, v4.h[5]
+	WORD $0x4f5428d9 // smlal2 v25.4s, v6.8h, v4.h[5]
+	WORD $0x0f5528dc // smlal v28.4s, v6.4h, v5.h[5]
+	WORD $0x4f5528dd // smlal2 v29.4s, v6.8h, v5.h[5]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x0f5028ea // smlal v10.4s, v7.4h, v0.h[5]
+	WORD $0x4f5028eb // smlal2 v11.4s, v7.8h, v0.h[5]
+	WORD $0x0f5128ee // smlal v14.4s, v7.4h, v1.h[5]
+	WORD $0x4f5128ef // smlal2 v15.4s, v7.8h, v1.h[5]
+	WORD $0x0f5228f2 // smlal v18.4s, v7.4h, v2.h[5]
+	WORD $0x4f5228f3 // smlal2 v19.4s, v7.8h, v2.h[5]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5328f6 // smlal v22.4s, v7.4h, v3.h[5]
+	WORD $0x4f5328f7 // smlal2 v23.4s, v7.8h, v3.h[5]
+	WORD $0x0f5428fa // smlal v26.4s, v7.4h, v4.h[5]
+	WORD $0x4f5428fb // smlal2 v27.4s, v7.8h, v4.h[5]
+	WORD $0x0f5528fe // smlal v30.4s, v7.4h, v5.h[5]
+	WORD $0x4f5528ff // smlal2 v31.4s, v7.8h, v5.h[5]
+	WORD $0xfd403467 // ldr d7, [x3, #104]
+	WORD $0x0f6028c8 // smlal v8.4s, v6.4h, v0.h[6]
+	WORD $0x4f6028c9 // smlal2 v9.4s, v6.8h, v0.h[6]
+	WORD $0x0f6128cc // smlal v12.4s, v6.4h, v1.h[6]
+	WORD $0x4f6128cd // smlal2 v13.4s, v6.8h, v1.h[6]
+	WORD $0x0f6228d0 // smlal v16.4s, v6.4h, v2.h[6]
+	WORD $0x4f6228d1 // smlal2 v17.4s, v6.8h, v2.h[6]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6328d4 // smlal v20.4s, v6.4h, v3.h[6]
+	WORD $0x4f6328d5 // smlal2 v21.4s, v6.8h, v3.h[6]
+	WORD $0x0f6428d8 // smlal v24.4s, v6.4h, v4.h[6]
+	WORD $0x4f6428d9 // smlal2 v25.4s, v6.8h, v4.h[6]
+	WORD $0x0f6528dc // smlal v28.4s, v6.4h, v5.h[6]
+	WORD $0x4f6528dd // smlal2 v29.4s, v6.8h, v5.h[6]
+	WORD $0xfd403866 // ldr d6, [x3, #112]
+	WORD $0x0f6028ea // smlal v10.4s, v7.4h, v0.h[6]
+	WORD $0x4f6028eb // smlal2 v11.4s, v7.8h, v0.h[6]
+	WORD $0x0f6128ee // smlal v14.4s, v7.4h, v1.h[6]
+	WORD $0x4f6128ef // smlal2 v15.4s, v7.8h, v1.h[6]
+	WORD $0x0f6228f2 // smlal v18.4s, v7.4h, v2.h[6]
+	WORD $0x4f6228f3 // smlal2 v19.4s, v7.8h, v2.h[6]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6328f6 // smlal v22.4s, v7.4h, v3.h[6]
+	WORD $0x4f6328f7 // smlal2 v23.4s, v7.8h, v3.h[6]
+	WORD $0x0f6428fa // smlal v26.4s, v7.4h, v4.h[6]
+	WORD $0x4f6428fb // smlal2 v27.4s, v7.8h, v4.h[6]
+	WORD $0x0f6528fe // smlal v30.4s, v7.4h, v5.h[6]
+	WORD $0x4f6528ff // smlal2 v31.4s, v7.8h, v5.h[6]
+	WORD $0xfd403c67 // ldr d7, [x3, #120]
+	WORD $0x0f7028c8 // smlal v8.4s, v6.4h, v0.h[7]
+	WORD $0x4f7028c9 // smlal2 v9.4s, v6.8h, v0.h[7]
+	WORD $0x0f7128cc // smlal v12.4s, v6.4h, v1.h[7]
+	WORD $0x4f7128cd // smlal2 v13.4s, v6.8h, v1.h[7]
+	WORD $0x0f7228d0 // smlal v16.4s, v6.4h, v2.h[7]
+	WORD $0x4f7228d1 // smlal2 v17.4s, v6.8h, v2.h[7]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7328d4 // smlal v20.4s, v6.4h, v3.h[7]
+	WORD $0x4f7328d5 // smlal2 v21.4s, v6.8h, v3.h[7]
+	WORD $0x0f7428d8 // smlal v24.4s, v6.4h, v4.h[7]
+	WORD $0x4f7428d9 // smlal2 v25.4s, v6.8h, v4.h[7]
+	WORD $0x0f7528dc // smlal v28.4s, v6.4h, v5.h[7]
+	WORD $0x4f7528dd // smlal2 v29.4s, v6.8h, v5.h[7]
+	WORD $0x0f7028ea // smlal v10.4s, v7.4h, v0.h[7]
+	WORD $0x4f7028eb // smlal2 v11.4s, v7.8h, v0.h[7]
+	WORD $0x0f7128ee // smlal v14.4s, v7.4h, v1.h[7]
+	WORD $0x4f7128ef // smlal2 v15.4s, v7.8h, v1.h[7]
+	WORD $0x0f7228f2 // smlal v18.4s, v7.4h, v2.h[7]
+	WORD $0x4f7228f3 // smlal2 v19.4s, v7.8h, v2.h[7]
+	WORD $0x0f7328f6 // smlal v22.4s, v7.4h, v3.h[7]
+	WORD $0x4f7328f7 // smlal2 v23.4s, v7.8h, v3.h[7]
+	WORD $0x0f7428fa // smlal v26.4s, v7.4h, v4.h[7]
+	WORD $0x4f7428fb // smlal2 v27.4s, v7.8h, v4.h[7]
+	WORD $0x0f7528fe // smlal v30.4s, v7.4h, v5.h[7]
+	WORD $0x4f7528ff // smlal2 v31.4s, v7.8h, v5.h[7]
+	ADD $128, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0xbc6168e0 // ldr s0, [x7, x1]
+	WORD $0xbc616901 // ldr s1, [x8, x1]
+	WORD $0xbc616922 // ldr s2, [x9, x1]
+	WORD $0xbc616943 // ldr s3, [x10, x1]
+	WORD $0xbc616964 // ldr s4, [x11, x1]
+	WORD $0xbc616985 // ldr s5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
+	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
+	WORD $0x4f4120ef // smlal2 v15.4s, v7.8h, v1.h[0]
+	WORD $0x0f4220f2 // smlal v18.4s, v7.4h, v2.h[0]
+	WORD $0x4f4220f3 // smlal2 v19.4s, v7.8h, v2.h[0]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4320f6 // smlal v22.4s, v7.4h, v3.h[0]
+	WORD $0x4f4320f7 // smlal2 v23.4s, v7.8h, v3.h[0]
+	WORD $0x0f4420fa // smlal v26.4s, v7.4h, v4.h[0]
+	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
+	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
+	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
+	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
+	WORD $0x4f5120cd // smlal2 v13.4s, v6.8h, v1.h[1]
+	WORD $0x0f5220d0 // smlal v16.4s, v6.4h, v2.h[1]
+	WORD $0x4f5220d1 // smlal2 v17.4s, v6.8h, v2.h[1]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5320d4 // smlal v20.4s, v6.4h, v3.h[1]
+	WORD $0x4f5320d5 // smlal2 v21.4s, v6.8h, v3.h[1]
+	WORD $0x0f5420d8 // smlal v24.4s, v6.4h, v4.h[1]
+	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
+	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
+	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
+	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
+	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
+	WORD $0x4f5120ef // smlal2 v15.4s, v7.8h, v1.h[1]
+	WORD $0x0f5220f2 // smlal v18.4s, v7.4h, v2.h[1]
+	WORD $0x4f5220f3 // smlal2 v19.4s, v7.8h, v2.h[1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f5320f6 // smlal v22.4s, v7.4h, v3.h[1]
+	WORD $0x4f5320f7 // smlal2 v23.4s, v7.8h, v3.h[1]
+	WORD $0x0f5420fa // smlal v26.4s, v7.4h, v4.h[1]
+	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
+	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
+	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
+	WORD $0xfd401467 // ldr d7, [x3, #40]
+	WORD $0x0f6020c8 // smlal v8.4s, v6.4h, v0.h[2]
+	WORD $0x4f6020c9 // smlal2 v9.4s, v6.8h, v0.h[2]
+	WORD $0x0f6120cc // smlal v12.4s, v6.4h, v1.h[2]
+	WORD $0x4f6120cd // smlal2 v13.4s, v6.8h, v1.h[2]
+	WORD $0x0f6220d0 // smlal v16.4s, v6.4h, v2.h[2]
+	WORD $0x4f6220d1 // smlal2 v17.4s, v6.8h, v2.h[2]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f6320d4 // smlal v20.4s, v6.4h, v3.h[2]
+	WORD $0x4f6320d5 // smlal2 v21.4s, v6.8h, v3.h[2]
+	WORD $0x0f6420d8 // smlal v24.4s, v6.4h, v4.h[2]
+	WORD $0x4f6420d9 // smlal2 v25.4s, v6.8h, v4.h[2]
+	WORD $0x0f6520dc // smlal v28.4s, v6.4h, v5.h[2]
+	WORD $0x4f6520dd // smlal2 v29.4s, v6.8h, v5.h[2]
+	WORD $0xfd401866 // ldr d6, [x3, #48]
+	WORD $0x0f6020ea // smlal v10.4s, v7.4h, v0.h[2]
+	WORD $0x4f6020eb // smlal2 v11.4s, v7.8h, v0.h[2]
+	WORD $0x0f6120ee // smlal v14.4s, v7.4h, v1.h[2]
+	WORD $0x4f6120ef // smlal2 v15.4s, v7.8h, v1.h[2]
+	WORD $0x0f6220f2 // smlal v18.4s, v7.4h, v2.h[2]
+	WORD $0x4f6220f3 // smlal2 v19.4s, v7.8h, v2.h[2]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f6320f6 // smlal v22.4s, v7.4h, v3.h[2]
+	WORD $0x4f6320f7 // smlal2 v23.4s, v7.8h, v3.h[2]
+	WORD $0x0f6420fa // smlal v26.4s, v7.4h, v4.h[2]
+	WORD $0x4f6420fb // smlal2 v27.4s, v7.8h, v4.h[2]
+	WORD $0x0f6520fe // smlal v30.4s, v7.4h, v5.h[2]
+	WORD $0x4f6520ff // smlal2 v31.4s, v7.8h, v5.h[2]
+	WORD $0xfd401c67 // ldr d7, [x3, #56]
+	WORD $0x0f7020c8 // smlal v8.4s, v6.4h, v0.h[3]
+	WORD $0x4f7020c9 // smlal2 v9.4s, v6.8h, v0.h[3]
+	WORD $0x0f7120cc // smlal v12.4s, v6.4h, v1.h[3]
+	WORD $0x4f7120cd // smlal2 v13.4s, v6.8h, v1.h[3]
+	WORD $0x0f7220d0 // smlal v16.4s, v6.4h, v2.h[3]
+	WORD $0x4f7220d1 // smlal2 v17.4s, v6.8h, v2.h[3]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f7320d4 // smlal v20.4s, v6.4h, v3.h[3]
+	WORD $0x4f7320d5 // smlal2 v21.4s, v6.8h, v3.h[3]
+	WORD $0x0f7420d8 // smlal v24.4s, v6.4h, v4.h[3]
+	WORD $0x4f7420d9 // smlal2 v25.4s, v6.8h, v4.h[3]
+	WORD $0x0f7520dc // smlal v28.4s, v6.4h, v5.h[3]
+	WORD $0x4f7520dd // smlal2 v29.4s, v6.8h, v5.h[3]
+	WORD $0x0f7020ea // smlal v10.4s, v7.4h, v0.h[3]
+	WORD $0x4f7020eb // smlal2 v11.4s, v7.8h, v0.h[3]
+	WORD $0x0f7120ee // smlal v14.4s, v7.4h, v1.h[3]
+	WORD $0x4f7120ef // smlal2 v15.4s, v7.8h, v1.h[3]
+	WORD $0x0f7220f2 // smlal v18.4s, v7.4h, v2.h[3]
+	WORD $0x4f7220f3 // smlal2 v19.4s, v7.8h, v2.h[3]
+	WORD $0x0f7320f6 // smlal v22.4s, v7.4h, v3.h[3]
+	WORD $0x4f7320f7 // smlal2 v23.4s, v7.8h, v3.h[3]
+	WORD $0x0f7420fa // smlal v26.4s, v7.4h, v4.h[3]
+	WORD $0x4f7420fb // smlal2 v27.4s, v7.8h, v4.h[3]
+	WORD $0x0f7520fe // smlal v30.4s, v7.4h, v5.h[3]
+	WORD $0x4f7520ff // smlal2 v31.4s, v7.8h, v5.h[3]
+	ADD $64, R3
+	ADD $4, R1
+skip7:
+	TBZ $1, R2, skip8
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0x7c6168e0 // ldr h0, [x7, x1]
+	WORD $0x7c616901 // ldr h1, [x8, x1]
+	WORD $0x7c616922 // ldr h2, [x9, x1]
+	WORD $0x7c616943 // ldr h3, [x10, x1]
+	WORD $0x7c616964 // ldr h4, [x11, x1]
+	WORD $0x7c616985 // ldr h5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
+	WORD $0xfd400866 // ldr d6, [x3, #16]
+	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
+	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
+	WORD $0x4f4120ef // smlal2 v15.4s, v7.8h, v1.h[0]
+	WORD $0x0f4220f2 // smlal v18.4s, v7.4h, v2.h[0]
+	WORD $0x4f4220f3 // smlal2 v19.4s, v7.8h, v2.h[0]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f4320f6 // smlal v22.4s, v7.4h, v3.h[0]
+	WORD $0x4f4320f7 // smlal2 v23.4s, v7.8h, v3.h[0]
+	WORD $0x0f4420fa // smlal v26.4s, v7.4h, v4.h[0]
+	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
+	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
+	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
+	WORD $0xfd400c67 // ldr d7, [x3, #24]
+	WORD $0x0f5020c8 // smlal v8.4s, v6.4h, v0.h[1]
+	WORD $0x4f5020c9 // smlal2 v9.4s, v6.8h, v0.h[1]
+	WORD $0x0f5120cc // smlal v12.4s, v6.4h, v1.h[1]
+	WORD $0x4f5120cd // smlal2 v13.4s, v6.8h, v1.h[1]
+	WORD $0x0f5220d0 // smlal v16.4s, v6.4h, v2.h[1]
+	WORD $0x4f5220d1 // smlal2 v17.4s, v6.8h, v2.h[1]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f5320d4 // smlal v20.4s, v6.4h, v3.h[1]
+	WORD $0x4f5320d5 // smlal2 v21.4s, v6.8h, v3.h[1]
+	WORD $0x0f5420d8 // smlal v24.4s, v6.4h, v4.h[1]
+	WORD $0x4f5420d9 // smlal2 v25.4s, v6.8h, v4.h[1]
+	WORD $0x0f5520dc // smlal v28.4s, v6.4h, v5.h[1]
+	WORD $0x4f5520dd // smlal2 v29.4s, v6.8h, v5.h[1]
 	WORD $0x0f5020ea // smlal v10.4s, v7.4h, v0.h[1]
 	WORD $0x4f5020eb // smlal2 v11.4s, v7.8h, v0.h[1]
 	WORD $0x0f5120ee // smlal v14.4s, v7.4h, v1.h[1]
@@ -1931,22 +5641,53 @@ rest6:
 	WORD $0x4f5420fb // smlal2 v27.4s, v7.8h, v4.h[1]
 	WORD $0x0f5520fe // smlal v30.4s, v7.4h, v5.h[1]
 	WORD $0x4f5520ff // smlal2 v31.4s, v7.8h, v5.h[1]
-	WORD $0x0f4020ca // smlal v10.4s, v6.4h, v0.h[0]
-	WORD $0x4f4020cb // smlal2 v11.4s, v6.8h, v0.h[0]
-	WORD $0x0f4120ce // smlal v14.4s, v6.4h, v1.h[0]
-	WORD $0x4f4120cf // smlal2 v15.4s, v6.8h, v1.h[0]
-	WORD $0x0f4220d2 // smlal v18.4s, v6.4h, v2.h[0]
-	WORD $0x4f4220d3 // smlal2 v19.4s, v6.8h, v2.h[0]
-	WORD $0x0f4320d6 // smlal v22.4s, v6.4h, v3.h[0]
-	WORD $0x4f4320d7 // smlal2 v23.4s, v6.8h, v3.h[0]
-	WORD $0x0f4420da // smlal v26.4s, v6.4h, v4.h[0]
-	WORD $0x4f4420db // smlal2 v27.4s, v6.8h, v4.h[0]
-	WORD $0x0f4520de // smlal v30.4s, v6.4h, v5.h[0]
-	WORD $0x4f4520df // smlal2 v31.4s, v6.8h, v5.h[0]
 	ADD $32, R3
-	ADD $4, R1
-	CMP R2, R1
-	BLT rest6
+	ADD $2, R1
+skip8:
+	TBZ $0, R2, skip9
+	WORD $0xfd400066 // ldr d6, [x3, #0]
+	WORD $0x3c6168e0 // ldr b0, [x7, x1]
+	WORD $0x3c616901 // ldr b1, [x8, x1]
+	WORD $0x3c616922 // ldr b2, [x9, x1]
+	WORD $0x3c616943 // ldr b3, [x10, x1]
+	WORD $0x3c616964 // ldr b4, [x11, x1]
+	WORD $0x3c616985 // ldr b5, [x12, x1]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0xfd400467 // ldr d7, [x3, #8]
+	WORD $0x0f4020c8 // smlal v8.4s, v6.4h, v0.h[0]
+	WORD $0x4f4020c9 // smlal2 v9.4s, v6.8h, v0.h[0]
+	WORD $0x0f4120cc // smlal v12.4s, v6.4h, v1.h[0]
+	WORD $0x4f4120cd // smlal2 v13.4s, v6.8h, v1.h[0]
+	WORD $0x0f4220d0 // smlal v16.4s, v6.4h, v2.h[0]
+	WORD $0x4f4220d1 // smlal2 v17.4s, v6.8h, v2.h[0]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f4320d4 // smlal v20.4s, v6.4h, v3.h[0]
+	WORD $0x4f4320d5 // smlal2 v21.4s, v6.8h, v3.h[0]
+	WORD $0x0f4420d8 // smlal v24.4s, v6.4h, v4.h[0]
+	WORD $0x4f4420d9 // smlal2 v25.4s, v6.8h, v4.h[0]
+	WORD $0x0f4520dc // smlal v28.4s, v6.4h, v5.h[0]
+	WORD $0x4f4520dd // smlal2 v29.4s, v6.8h, v5.h[0]
+	WORD $0x0f4020ea // smlal v10.4s, v7.4h, v0.h[0]
+	WORD $0x4f4020eb // smlal2 v11.4s, v7.8h, v0.h[0]
+	WORD $0x0f4120ee // smlal v14.4s, v7.4h, v1.h[0]
+	WORD $0x4f4120ef // smlal2 v15.4s, v7.8h, v1.h[0]
+	WORD $0x0f4220f2 // smlal v18.4s, v7.4h, v2.h[0]
+	WORD $0x4f4220f3 // smlal2 v19.4s, v7.8h, v2.h[0]
+	WORD $0x0f4320f6 // smlal v22.4s, v7.4h, v3.h[0]
+	WORD $0x4f4320f7 // smlal2 v23.4s, v7.8h, v3.h[0]
+	WORD $0x0f4420fa // smlal v26.4s, v7.4h, v4.h[0]
+	WORD $0x4f4420fb // smlal2 v27.4s, v7.8h, v4.h[0]
+	WORD $0x0f4520fe // smlal v30.4s, v7.4h, v5.h[0]
+	WORD $0x4f4520ff // smlal2 v31.4s, v7.8h, v5.h[0]
+	ADD $16, R3
+	ADD $1, R1
+skip9:
 skip5:
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
@@ -1954,223 +5695,7 @@ skip5:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip8
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
-	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
-	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
-	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
-	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
-	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
-	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
-	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
-	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
-	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
-	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
-	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
-	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
-	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
-	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
-	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
-	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip9
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
-	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
-	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
-	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
-	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
-	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
-	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip9:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
-	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
-	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
-	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
-	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
-	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
-	WORD $0x3d800028 // str q8, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
-	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
-	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
-	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
-	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
-	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
-	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
-	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
-	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
-	WORD $0x3d80002c // str q12, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored7
-skip8:
+	BNE skip11
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -2204,7 +5729,658 @@ skip8:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
-stored7:
+	B stored10
+skip11:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip12
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip12:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
+	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
+	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
+	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
+	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
+	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
+	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
+	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	TBZ $const_stageSum, R3, skip13
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip14
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip16
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded15
+skip16:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip17
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip17:
+	TBZ $1, R4, skip18
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip18:
+	TBZ $2, R4, skip19
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip19:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded15:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip21
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded20
+skip21:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip22
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip22:
+	TBZ $1, R4, skip23
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip23:
+	TBZ $2, R4, skip24
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip24:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded20:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip26
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded25
+skip26:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip27
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip27:
+	TBZ $1, R4, skip28
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip28:
+	TBZ $2, R4, skip29
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip29:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded25:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip14:
+skip13:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip30
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip30:
+	TBZ $const_stageHigh, R3, skip31
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip31:
+	TBZ $const_stageFlip, R3, skip32
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip32:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip34
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip35
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip35:
+	TBZ $1, R4, skip36
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip36:
+	TBZ $0, R4, skip37
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip37:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored33
+skip34:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored33:
+stored10:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
 	MOVD R1, tileArgs_tiles(R0)
@@ -2229,8 +6405,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2251,63 +6427,7 @@ tap2:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -2317,6 +6437,193 @@ skip4:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21dba6 // scvtf v6.4s, v29.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdd // fmla v29.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip13
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip13:
+	TBZ $const_stageHigh, R3, skip14
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip14:
+	TBZ $const_stageFlip, R3, skip15
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip15:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip17
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip18
+	MOVD R7, R1
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip18:
+	TBZ $1, R4, skip19
+	MOVD R7, R1
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip19:
+	TBZ $0, R4, skip20
+	MOVD R7, R1
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip20:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored16
+skip17:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored16:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -2342,10 +6649,8 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2373,95 +6678,7 @@ tap2:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -2475,6 +6692,275 @@ skip4:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db85 // scvtf v5.4s, v28.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e21ccd9 // fmla v25.4s, v6.4s, v1.4s
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21db44 // scvtf v4.4s, v26.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9a // fmla v26.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdb // fmla v27.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip13
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip13:
+	TBZ $const_stageHigh, R3, skip14
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip14:
+	TBZ $const_stageFlip, R3, skip15
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip15:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip17
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip18
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip18:
+	TBZ $1, R4, skip19
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip19:
+	TBZ $0, R4, skip20
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip20:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored16
+skip17:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored16:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -2504,10 +6990,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
+	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2536,99 +7022,7 @@ tap2:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
-	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
-	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -2644,6 +7038,308 @@ skip4:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db45 // scvtf v5.4s, v26.4s
+	WORD $0x4e21db86 // scvtf v6.4s, v28.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21db28 // scvtf v8.4s, v25.4s
+	WORD $0x4e21db69 // scvtf v9.4s, v27.4s
+	WORD $0x4e21dbaa // scvtf v10.4s, v29.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdc // fmla v28.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd19 // fmla v25.4s, v8.4s, v1.4s
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5d // fmla v29.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip18
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip18:
+	TBZ $const_stageHigh, R3, skip19
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip19:
+	TBZ $const_stageFlip, R3, skip20
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip20:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip22
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip23
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip23:
+	TBZ $1, R4, skip24
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip24:
+	TBZ $0, R4, skip25
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored21
+skip22:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored21:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -2673,14 +7369,10 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2722,159 +7414,7 @@ tap2:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
-	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
-	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
-	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
-	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
-	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
-	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
-	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
-	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
-	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
-	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -2898,6 +7438,466 @@ skip4:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
+	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
+	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
+	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
+	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
+	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip18
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip18:
+	TBZ $const_stageHigh, R3, skip19
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip19:
+	TBZ $const_stageFlip, R3, skip20
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip20:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip22
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip23
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip23:
+	TBZ $1, R4, skip24
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip24:
+	TBZ $0, R4, skip25
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored21
+skip22:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored21:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -2931,12 +7931,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x4c40a034 // ld1 {v20.16b, v21.16b}, [x1]
+	WORD $0x4c40a036 // ld1 {v22.16b, v23.16b}, [x1]
+	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
+	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
+	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
+	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2973,135 +7973,7 @@ tap2:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
-	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
-	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
-	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0xfd000034 // str d20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
-	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
-	WORD $0xfd000036 // str d22, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -3123,6 +7995,423 @@ skip4:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29414 // mls v20.4s, v0.4s, v2.4s
+	WORD $0x6ea29435 // mls v21.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea39416 // mls v22.4s, v0.4s, v3.4s
+	WORD $0x6ea39437 // mls v23.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db47 // scvtf v7.4s, v26.4s
+	WORD $0x4e21db88 // scvtf v8.4s, v28.4s
+	WORD $0x4e21dbc9 // scvtf v9.4s, v30.4s
+	WORD $0x4e21daaa // scvtf v10.4s, v21.4s
+	WORD $0x4e21daeb // scvtf v11.4s, v23.4s
+	WORD $0x4e21db2c // scvtf v12.4s, v25.4s
+	WORD $0x4e21db6d // scvtf v13.4s, v27.4s
+	WORD $0x4e21dbae // scvtf v14.4s, v29.4s
+	WORD $0x4e21dbef // scvtf v15.4s, v31.4s
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfa // fmla v26.4s, v7.4s, v0.4s
+	WORD $0x4e20cd1c // fmla v28.4s, v8.4s, v0.4s
+	WORD $0x4e20cd3e // fmla v30.4s, v9.4s, v0.4s
+	WORD $0x4e21cd55 // fmla v21.4s, v10.4s, v1.4s
+	WORD $0x4e21cd77 // fmla v23.4s, v11.4s, v1.4s
+	WORD $0x4e21cd99 // fmla v25.4s, v12.4s, v1.4s
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21cddd // fmla v29.4s, v14.4s, v1.4s
+	WORD $0x4e21cdff // fmla v31.4s, v15.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip19
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded18
+skip19:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip20
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip20:
+	TBZ $1, R4, skip21
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip21:
+	TBZ $2, R4, skip22
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip22:
+	ADD R2, R7
+	ADD R2, R7
+loaded18:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip23
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206694 // umax v20.8b, v20.8b, v0.8b
+	WORD $0x2e2066d6 // umax v22.8b, v22.8b, v0.8b
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip23:
+	TBZ $const_stageHigh, R3, skip24
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206e94 // umin v20.8b, v20.8b, v0.8b
+	WORD $0x2e206ed6 // umin v22.8b, v22.8b, v0.8b
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip24:
+	TBZ $const_stageFlip, R3, skip25
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201e94 // eor v20.8b, v20.8b, v0.8b
+	WORD $0x2e201ed6 // eor v22.8b, v22.8b, v0.8b
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip25:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip27
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828036 // st1 {v22.s}[0], [x1], x2
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip28:
+	TBZ $1, R4, skip29
+	MOVD R7, R1
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824036 // st1 {v22.h}[0], [x1], x2
+	WORD $0x6e1612d6 // ext v22.16b, v22.16b, v22.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip29:
+	TBZ $0, R4, skip30
+	MOVD R7, R1
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820036 // st1 {v22.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip30:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored26
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x0c827036 // st1 {v22.8b}, [x1], x2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored26:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -3156,18 +8445,12 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
+	WORD $0x4c40202c // ld1 {v12.16b, v13.16b, v14.16b, v15.16b}, [x1]
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
+	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
+	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -3223,223 +8506,7 @@ tap2:
 	BLT tap2
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
-	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
-	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
-	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
-	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
-	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
-	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
-	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
-	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
-	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
-	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
-	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
-	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
-	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
-	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
-	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
-	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
-	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
-	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
-	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
-	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
-	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
-	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
-	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
-	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
-	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
-	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
-	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
-	WORD $0x3d800028 // str q8, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
-	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
-	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
-	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
-	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
-	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
-	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
-	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
-	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
-	WORD $0x3d80002c // str q12, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -3473,6 +8540,657 @@ skip4:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
+	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
+	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
+	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
+	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
+	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
+	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
+	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip19
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded18
+skip19:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip20
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip20:
+	TBZ $1, R4, skip21
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip21:
+	TBZ $2, R4, skip22
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip22:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded18:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip23
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip23:
+	TBZ $const_stageHigh, R3, skip24
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip24:
+	TBZ $const_stageFlip, R3, skip25
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip25:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip27
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip28:
+	TBZ $1, R4, skip29
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip29:
+	TBZ $0, R4, skip30
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip30:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored26
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored26:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -3497,96 +9215,35 @@ tiles1:
 	ADD R2, R8
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
-	ADD $4, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
-	WORD $0xbc616900 // ldr s0, [x8, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea067de // smax v30.4s, v30.4s, v0.4s
-	ADD $4, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167ff // smax v31.4s, v31.4s, v1.4s
+	WORD $0xfc6168fc // ldr d28, [x7, x1]
+	WORD $0xfc61691e // ldr d30, [x8, x1]
+	WORD $0x2e3c67bd // umax v29.8b, v29.8b, v28.8b
+	WORD $0x2e3e67ff // umax v31.8b, v31.8b, v30.8b
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c40a020 // ld1 {v0.16b, v1.16b}, [x1]
+	WORD $0x2f08a7bc // uxtl v28.8h, v29.8b
+	WORD $0x6f10a79d // uxtl2 v29.4s, v28.8h
+	WORD $0x2f10a79c // uxtl v28.4s, v28.4h
+	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
+	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
+	WORD $0x2f08a7fe // uxtl v30.8h, v31.8b
+	WORD $0x6f10a7df // uxtl2 v31.4s, v30.8h
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4ea067de // smax v30.4s, v30.4s, v0.4s
+	WORD $0x4ea167ff // smax v31.4s, v31.4s, v1.4s
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d80003c // str q28, [x1, #0]
@@ -3596,6 +9253,193 @@ skip4:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21dba6 // scvtf v6.4s, v29.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdd // fmla v29.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip13
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip13:
+	TBZ $const_stageHigh, R3, skip14
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip14:
+	TBZ $const_stageFlip, R3, skip15
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip15:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip17
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip18
+	MOVD R7, R1
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip18:
+	TBZ $1, R4, skip19
+	MOVD R7, R1
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip19:
+	TBZ $0, R4, skip20
+	MOVD R7, R1
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip20:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored16
+skip17:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored16:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -3620,154 +9464,45 @@ tiles1:
 	ADD R2, R8
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
-	ADD $4, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
-	ADD $8, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea2675a // smax v26.4s, v26.4s, v2.4s
-	ADD $12, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea3677b // smax v27.4s, v27.4s, v3.4s
-	WORD $0xbc616900 // ldr s0, [x8, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
-	ADD $4, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
-	ADD $8, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea267de // smax v30.4s, v30.4s, v2.4s
-	ADD $12, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea367ff // smax v31.4s, v31.4s, v3.4s
+	WORD $0x3ce168f8 // ldr q24, [x7, x1]
+	WORD $0x3ce1691c // ldr q28, [x8, x1]
+	WORD $0x6e38677b // umax v27.16b, v27.16b, v24.16b
+	WORD $0x6e3c67ff // umax v31.16b, v31.16b, v28.16b
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x2f08a778 // uxtl v24.8h, v27.8b
+	WORD $0x6f08a77a // uxtl2 v26.8h, v27.16b
+	WORD $0x6f10a719 // uxtl2 v25.4s, v24.8h
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6f10a75b // uxtl2 v27.4s, v26.8h
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
+	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
+	WORD $0x4ea2675a // smax v26.4s, v26.4s, v2.4s
+	WORD $0x4ea3677b // smax v27.4s, v27.4s, v3.4s
+	WORD $0x2f08a7fc // uxtl v28.8h, v31.8b
+	WORD $0x6f08a7fe // uxtl2 v30.8h, v31.16b
+	WORD $0x6f10a79d // uxtl2 v29.4s, v28.8h
+	WORD $0x2f10a79c // uxtl v28.4s, v28.4h
+	WORD $0x6f10a7df // uxtl2 v31.4s, v30.8h
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
+	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
+	WORD $0x4ea267de // smax v30.4s, v30.4s, v2.4s
+	WORD $0x4ea367ff // smax v31.4s, v31.4s, v3.4s
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -3781,6 +9516,275 @@ skip4:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db85 // scvtf v5.4s, v28.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e21ccd9 // fmla v25.4s, v6.4s, v1.4s
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21db44 // scvtf v4.4s, v26.4s
+	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc9a // fmla v26.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdb // fmla v27.4s, v6.4s, v1.4s
+	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip13
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip13:
+	TBZ $const_stageHigh, R3, skip14
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip14:
+	TBZ $const_stageFlip, R3, skip15
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip15:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip17
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip18
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip18:
+	TBZ $1, R4, skip19
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip19:
+	TBZ $0, R4, skip20
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip20:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored16
+skip17:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored16:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -3809,154 +9813,51 @@ tiles1:
 	ADD R2, R10
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
-	ADD $4, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
-	WORD $0xbc616900 // ldr s0, [x8, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0675a // smax v26.4s, v26.4s, v0.4s
-	ADD $4, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea1677b // smax v27.4s, v27.4s, v1.4s
-	WORD $0xbc616920 // ldr s0, [x9, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
-	ADD $4, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
-	WORD $0xbc616940 // ldr s0, [x10, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea067de // smax v30.4s, v30.4s, v0.4s
-	ADD $4, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167ff // smax v31.4s, v31.4s, v1.4s
+	WORD $0xfc6168f8 // ldr d24, [x7, x1]
+	WORD $0xfc61691a // ldr d26, [x8, x1]
+	WORD $0xfc61693c // ldr d28, [x9, x1]
+	WORD $0xfc61695e // ldr d30, [x10, x1]
+	WORD $0x2e386739 // umax v25.8b, v25.8b, v24.8b
+	WORD $0x2e3a677b // umax v27.8b, v27.8b, v26.8b
+	WORD $0x2e3c67bd // umax v29.8b, v29.8b, v28.8b
+	WORD $0x2e3e67ff // umax v31.8b, v31.8b, v30.8b
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c40a020 // ld1 {v0.16b, v1.16b}, [x1]
+	WORD $0x2f08a738 // uxtl v24.8h, v25.8b
+	WORD $0x6f10a719 // uxtl2 v25.4s, v24.8h
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
+	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
+	WORD $0x2f08a77a // uxtl v26.8h, v27.8b
+	WORD $0x6f10a75b // uxtl2 v27.4s, v26.8h
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4ea0675a // smax v26.4s, v26.4s, v0.4s
+	WORD $0x4ea1677b // smax v27.4s, v27.4s, v1.4s
+	WORD $0x2f08a7bc // uxtl v28.8h, v29.8b
+	WORD $0x6f10a79d // uxtl2 v29.4s, v28.8h
+	WORD $0x2f10a79c // uxtl v28.4s, v28.4h
+	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
+	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
+	WORD $0x2f08a7fe // uxtl v30.8h, v31.8b
+	WORD $0x6f10a7df // uxtl2 v31.4s, v30.8h
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4ea067de // smax v30.4s, v30.4s, v0.4s
+	WORD $0x4ea167ff // smax v31.4s, v31.4s, v1.4s
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf44 // fmla v4.4s, v26.4s, v0.4s
-	WORD $0x4ea4f45a // fmin v26.4s, v2.4s, v4.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
-	WORD $0x4ea5f45c // fmin v28.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf64 // fmla v4.4s, v27.4s, v0.4s
-	WORD $0x4ea4f45b // fmin v27.4s, v2.4s, v4.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cfa5 // fmla v5.4s, v29.4s, v0.4s
-	WORD $0x4ea5f45d // fmin v29.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800038 // str q24, [x1, #0]
@@ -3972,6 +9873,308 @@ skip4:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db45 // scvtf v5.4s, v26.4s
+	WORD $0x4e21db86 // scvtf v6.4s, v28.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21db28 // scvtf v8.4s, v25.4s
+	WORD $0x4e21db69 // scvtf v9.4s, v27.4s
+	WORD $0x4e21dbaa // scvtf v10.4s, v29.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdc // fmla v28.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd19 // fmla v25.4s, v8.4s, v1.4s
+	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5d // fmla v29.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip18
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip18:
+	TBZ $const_stageHigh, R3, skip19
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip19:
+	TBZ $const_stageFlip, R3, skip20
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip20:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip22
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip23
+	MOVD R7, R1
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip23:
+	TBZ $1, R4, skip24
+	MOVD R7, R1
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip24:
+	TBZ $0, R4, skip25
+	MOVD R7, R1
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored21
+skip22:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored21:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -4000,266 +10203,71 @@ tiles1:
 	ADD R2, R10
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06610 // smax v16.4s, v16.4s, v0.4s
-	ADD $4, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16631 // smax v17.4s, v17.4s, v1.4s
-	ADD $8, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea26652 // smax v18.4s, v18.4s, v2.4s
-	ADD $12, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea36673 // smax v19.4s, v19.4s, v3.4s
-	WORD $0xbc616900 // ldr s0, [x8, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06694 // smax v20.4s, v20.4s, v0.4s
-	ADD $4, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea166b5 // smax v21.4s, v21.4s, v1.4s
-	ADD $8, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea266d6 // smax v22.4s, v22.4s, v2.4s
-	ADD $12, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea366f7 // smax v23.4s, v23.4s, v3.4s
-	WORD $0xbc616920 // ldr s0, [x9, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
-	ADD $4, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
-	ADD $8, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea2675a // smax v26.4s, v26.4s, v2.4s
-	ADD $12, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea3677b // smax v27.4s, v27.4s, v3.4s
-	WORD $0xbc616940 // ldr s0, [x10, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
-	ADD $4, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
-	ADD $8, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea267de // smax v30.4s, v30.4s, v2.4s
-	ADD $12, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea367ff // smax v31.4s, v31.4s, v3.4s
+	WORD $0x3ce168f0 // ldr q16, [x7, x1]
+	WORD $0x3ce16914 // ldr q20, [x8, x1]
+	WORD $0x3ce16938 // ldr q24, [x9, x1]
+	WORD $0x3ce1695c // ldr q28, [x10, x1]
+	WORD $0x6e306673 // umax v19.16b, v19.16b, v16.16b
+	WORD $0x6e3466f7 // umax v23.16b, v23.16b, v20.16b
+	WORD $0x6e38677b // umax v27.16b, v27.16b, v24.16b
+	WORD $0x6e3c67ff // umax v31.16b, v31.16b, v28.16b
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x2f08a670 // uxtl v16.8h, v19.8b
+	WORD $0x6f08a672 // uxtl2 v18.8h, v19.16b
+	WORD $0x6f10a611 // uxtl2 v17.4s, v16.8h
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x6f10a653 // uxtl2 v19.4s, v18.8h
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4ea06610 // smax v16.4s, v16.4s, v0.4s
+	WORD $0x4ea16631 // smax v17.4s, v17.4s, v1.4s
+	WORD $0x4ea26652 // smax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea36673 // smax v19.4s, v19.4s, v3.4s
+	WORD $0x2f08a6f4 // uxtl v20.8h, v23.8b
+	WORD $0x6f08a6f6 // uxtl2 v22.8h, v23.16b
+	WORD $0x6f10a695 // uxtl2 v21.4s, v20.8h
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x6f10a6d7 // uxtl2 v23.4s, v22.8h
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4ea06694 // smax v20.4s, v20.4s, v0.4s
+	WORD $0x4ea166b5 // smax v21.4s, v21.4s, v1.4s
+	WORD $0x4ea266d6 // smax v22.4s, v22.4s, v2.4s
+	WORD $0x4ea366f7 // smax v23.4s, v23.4s, v3.4s
+	WORD $0x2f08a778 // uxtl v24.8h, v27.8b
+	WORD $0x6f08a77a // uxtl2 v26.8h, v27.16b
+	WORD $0x6f10a719 // uxtl2 v25.4s, v24.8h
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6f10a75b // uxtl2 v27.4s, v26.8h
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
+	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
+	WORD $0x4ea2675a // smax v26.4s, v26.4s, v2.4s
+	WORD $0x4ea3677b // smax v27.4s, v27.4s, v3.4s
+	WORD $0x2f08a7fc // uxtl v28.8h, v31.8b
+	WORD $0x6f08a7fe // uxtl2 v30.8h, v31.16b
+	WORD $0x6f10a79d // uxtl2 v29.4s, v28.8h
+	WORD $0x2f10a79c // uxtl v28.4s, v28.4h
+	WORD $0x6f10a7df // uxtl2 v31.4s, v30.8h
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
+	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
+	WORD $0x4ea267de // smax v30.4s, v30.4s, v2.4s
+	WORD $0x4ea367ff // smax v31.4s, v31.4s, v3.4s
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce03 // fmla v3.4s, v16.4s, v0.4s
-	WORD $0x4ea3f450 // fmin v16.4s, v2.4s, v3.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20ce84 // fmla v4.4s, v20.4s, v0.4s
-	WORD $0x4ea4f454 // fmin v20.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf86 // fmla v6.4s, v28.4s, v0.4s
-	WORD $0x4ea6f45c // fmin v28.4s, v2.4s, v6.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce23 // fmla v3.4s, v17.4s, v0.4s
-	WORD $0x4ea3f451 // fmin v17.4s, v2.4s, v3.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cea4 // fmla v4.4s, v21.4s, v0.4s
-	WORD $0x4ea4f455 // fmin v21.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
-	WORD $0x4ea6f45d // fmin v29.4s, v2.4s, v6.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce43 // fmla v3.4s, v18.4s, v0.4s
-	WORD $0x4ea3f452 // fmin v18.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf45 // fmla v5.4s, v26.4s, v0.4s
-	WORD $0x4ea5f45a // fmin v26.4s, v2.4s, v5.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfc6 // fmla v6.4s, v30.4s, v0.4s
-	WORD $0x4ea6f45e // fmin v30.4s, v2.4s, v6.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce63 // fmla v3.4s, v19.4s, v0.4s
-	WORD $0x4ea3f453 // fmin v19.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf65 // fmla v5.4s, v27.4s, v0.4s
-	WORD $0x4ea5f45b // fmin v27.4s, v2.4s, v5.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cfe6 // fmla v6.4s, v31.4s, v0.4s
-	WORD $0x4ea6f45f // fmin v31.4s, v2.4s, v6.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800030 // str q16, [x1, #0]
@@ -4283,6 +10291,466 @@ skip4:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
+	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
+	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
+	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
+	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
+	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip18
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip18:
+	TBZ $const_stageHigh, R3, skip19
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip19:
+	TBZ $const_stageFlip, R3, skip20
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip20:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip22
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip23
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip23:
+	TBZ $1, R4, skip24
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip24:
+	TBZ $0, R4, skip25
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored21
+skip22:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored21:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -4315,212 +10783,67 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad405c36 // ldp q22, q23, [x1, #0]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad406c3a // ldp q26, q27, [x1, #0]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad407c3e // ldp q30, q31, [x1, #0]
+	WORD $0x6f00e415 // movi v21.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e419 // movi v25.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41d // movi v29.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06694 // smax v20.4s, v20.4s, v0.4s
-	ADD $4, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea166b5 // smax v21.4s, v21.4s, v1.4s
-	WORD $0xbc616900 // ldr s0, [x8, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea066d6 // smax v22.4s, v22.4s, v0.4s
-	ADD $4, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea166f7 // smax v23.4s, v23.4s, v1.4s
-	WORD $0xbc616920 // ldr s0, [x9, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
-	ADD $4, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
-	WORD $0xbc616940 // ldr s0, [x10, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0675a // smax v26.4s, v26.4s, v0.4s
-	ADD $4, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea1677b // smax v27.4s, v27.4s, v1.4s
-	WORD $0xbc616960 // ldr s0, [x11, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
-	ADD $4, R11, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
-	WORD $0xbc616980 // ldr s0, [x12, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea067de // smax v30.4s, v30.4s, v0.4s
-	ADD $4, R12, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167ff // smax v31.4s, v31.4s, v1.4s
+	WORD $0xfc6168f4 // ldr d20, [x7, x1]
+	WORD $0xfc616916 // ldr d22, [x8, x1]
+	WORD $0xfc616938 // ldr d24, [x9, x1]
+	WORD $0xfc61695a // ldr d26, [x10, x1]
+	WORD $0xfc61697c // ldr d28, [x11, x1]
+	WORD $0xfc61699e // ldr d30, [x12, x1]
+	WORD $0x2e3466b5 // umax v21.8b, v21.8b, v20.8b
+	WORD $0x2e3666f7 // umax v23.8b, v23.8b, v22.8b
+	WORD $0x2e386739 // umax v25.8b, v25.8b, v24.8b
+	WORD $0x2e3a677b // umax v27.8b, v27.8b, v26.8b
+	WORD $0x2e3c67bd // umax v29.8b, v29.8b, v28.8b
+	WORD $0x2e3e67ff // umax v31.8b, v31.8b, v30.8b
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c40a020 // ld1 {v0.16b, v1.16b}, [x1]
+	WORD $0x2f08a6b4 // uxtl v20.8h, v21.8b
+	WORD $0x6f10a695 // uxtl2 v21.4s, v20.8h
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x4ea06694 // smax v20.4s, v20.4s, v0.4s
+	WORD $0x4ea166b5 // smax v21.4s, v21.4s, v1.4s
+	WORD $0x2f08a6f6 // uxtl v22.8h, v23.8b
+	WORD $0x6f10a6d7 // uxtl2 v23.4s, v22.8h
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4ea066d6 // smax v22.4s, v22.4s, v0.4s
+	WORD $0x4ea166f7 // smax v23.4s, v23.4s, v1.4s
+	WORD $0x2f08a738 // uxtl v24.8h, v25.8b
+	WORD $0x6f10a719 // uxtl2 v25.4s, v24.8h
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
+	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
+	WORD $0x2f08a77a // uxtl v26.8h, v27.8b
+	WORD $0x6f10a75b // uxtl2 v27.4s, v26.8h
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4ea0675a // smax v26.4s, v26.4s, v0.4s
+	WORD $0x4ea1677b // smax v27.4s, v27.4s, v1.4s
+	WORD $0x2f08a7bc // uxtl v28.8h, v29.8b
+	WORD $0x6f10a79d // uxtl2 v29.4s, v28.8h
+	WORD $0x2f10a79c // uxtl v28.4s, v28.4h
+	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
+	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
+	WORD $0x2f08a7fe // uxtl v30.8h, v31.8b
+	WORD $0x6f10a7df // uxtl2 v31.4s, v30.8h
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4ea067de // smax v30.4s, v30.4s, v0.4s
+	WORD $0x4ea167ff // smax v31.4s, v31.4s, v1.4s
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20ce83 // fmla v3.4s, v20.4s, v0.4s
-	WORD $0x4ea3f454 // fmin v20.4s, v2.4s, v3.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cec4 // fmla v4.4s, v22.4s, v0.4s
-	WORD $0x4ea4f456 // fmin v22.4s, v2.4s, v4.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf05 // fmla v5.4s, v24.4s, v0.4s
-	WORD $0x4ea5f458 // fmin v24.4s, v2.4s, v5.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf46 // fmla v6.4s, v26.4s, v0.4s
-	WORD $0x4ea6f45a // fmin v26.4s, v2.4s, v6.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf83 // fmla v3.4s, v28.4s, v0.4s
-	WORD $0x4ea3f45c // fmin v28.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cea3 // fmla v3.4s, v21.4s, v0.4s
-	WORD $0x4ea3f455 // fmin v21.4s, v2.4s, v3.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cee4 // fmla v4.4s, v23.4s, v0.4s
-	WORD $0x4ea4f457 // fmin v23.4s, v2.4s, v4.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20cf25 // fmla v5.4s, v25.4s, v0.4s
-	WORD $0x4ea5f459 // fmin v25.4s, v2.4s, v5.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cf66 // fmla v6.4s, v27.4s, v0.4s
-	WORD $0x4ea6f45b // fmin v27.4s, v2.4s, v6.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cfa3 // fmla v3.4s, v29.4s, v0.4s
-	WORD $0x4ea3f45d // fmin v29.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x4e141a94 // uzp1 v20.16b, v20.16b, v20.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0xfd000034 // str d20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161ad6 // uzp1 v22.16b, v22.16b, v22.16b
-	WORD $0x6e221ed6 // eor v22.16b, v22.16b, v2.16b
-	WORD $0xfd000036 // str d22, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x4e181b18 // uzp1 v24.16b, v24.16b, v24.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0xfd000038 // str d24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b5a // uzp1 v26.16b, v26.16b, v26.16b
-	WORD $0x6e221f5a // eor v26.16b, v26.16b, v2.16b
-	WORD $0xfd00003a // str d26, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x4e1c1b9c // uzp1 v28.16b, v28.16b, v28.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0xfd00003c // str d28, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1bde // uzp1 v30.16b, v30.16b, v30.16b
-	WORD $0x6e221fde // eor v30.16b, v30.16b, v2.16b
-	WORD $0xfd00003e // str d30, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800034 // str q20, [x1, #0]
@@ -4542,6 +10865,423 @@ skip4:
 	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c40a0e0 // ld1 {v0.16b, v1.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29414 // mls v20.4s, v0.4s, v2.4s
+	WORD $0x6ea29435 // mls v21.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea39416 // mls v22.4s, v0.4s, v3.4s
+	WORD $0x6ea39437 // mls v23.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
+	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
+	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
+	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
+	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
+	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
+	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
+	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db47 // scvtf v7.4s, v26.4s
+	WORD $0x4e21db88 // scvtf v8.4s, v28.4s
+	WORD $0x4e21dbc9 // scvtf v9.4s, v30.4s
+	WORD $0x4e21daaa // scvtf v10.4s, v21.4s
+	WORD $0x4e21daeb // scvtf v11.4s, v23.4s
+	WORD $0x4e21db2c // scvtf v12.4s, v25.4s
+	WORD $0x4e21db6d // scvtf v13.4s, v27.4s
+	WORD $0x4e21dbae // scvtf v14.4s, v29.4s
+	WORD $0x4e21dbef // scvtf v15.4s, v31.4s
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfa // fmla v26.4s, v7.4s, v0.4s
+	WORD $0x4e20cd1c // fmla v28.4s, v8.4s, v0.4s
+	WORD $0x4e20cd3e // fmla v30.4s, v9.4s, v0.4s
+	WORD $0x4e21cd55 // fmla v21.4s, v10.4s, v1.4s
+	WORD $0x4e21cd77 // fmla v23.4s, v11.4s, v1.4s
+	WORD $0x4e21cd99 // fmla v25.4s, v12.4s, v1.4s
+	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
+	WORD $0x4e21cddd // fmla v29.4s, v14.4s, v1.4s
+	WORD $0x4e21cdff // fmla v31.4s, v15.4s, v1.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	CMP $0, R4
+	BNE skip19
+	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
+	WORD $0x0cc270e2 // ld1 {v2.8b}, [x7], x2
+	B loaded18
+skip19:
+	ADD R4, R7
+	ADD $0, R7
+	TBZ $0, R4, skip20
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip20:
+	TBZ $1, R4, skip21
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip21:
+	TBZ $2, R4, skip22
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip22:
+	ADD R2, R7
+	ADD R2, R7
+loaded18:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
+	TBZ $const_stageLow, R3, skip23
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206694 // umax v20.8b, v20.8b, v0.8b
+	WORD $0x2e2066d6 // umax v22.8b, v22.8b, v0.8b
+	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
+	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
+	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
+skip23:
+	TBZ $const_stageHigh, R3, skip24
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206e94 // umin v20.8b, v20.8b, v0.8b
+	WORD $0x2e206ed6 // umin v22.8b, v22.8b, v0.8b
+	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
+	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
+	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
+skip24:
+	TBZ $const_stageFlip, R3, skip25
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201e94 // eor v20.8b, v20.8b, v0.8b
+	WORD $0x2e201ed6 // eor v22.8b, v22.8b, v0.8b
+	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
+	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
+	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
+skip25:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip27
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	TBZ $2, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828036 // st1 {v22.s}[0], [x1], x2
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
+	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
+	ADD $4, R7
+skip28:
+	TBZ $1, R4, skip29
+	MOVD R7, R1
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824036 // st1 {v22.h}[0], [x1], x2
+	WORD $0x6e1612d6 // ext v22.16b, v22.16b, v22.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
+	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
+	ADD $2, R7
+skip29:
+	TBZ $0, R4, skip30
+	MOVD R7, R1
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820036 // st1 {v22.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
+	ADD $1, R7
+skip30:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored26
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x0c827036 // st1 {v22.8b}, [x1], x2
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored26:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1
@@ -4574,378 +11314,97 @@ tiles1:
 	ADD R2, R12
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
-	MOVD tileArgs_bias(R0), R1
-	WORD $0xad402428 // ldp q8, q9, [x1, #0]
-	WORD $0xad412c2a // ldp q10, q11, [x1, #32]
-	WORD $0xad40342c // ldp q12, q13, [x1, #0]
-	WORD $0xad413c2e // ldp q14, q15, [x1, #32]
-	WORD $0xad404430 // ldp q16, q17, [x1, #0]
-	WORD $0xad414c32 // ldp q18, q19, [x1, #32]
-	WORD $0xad405434 // ldp q20, q21, [x1, #0]
-	WORD $0xad415c36 // ldp q22, q23, [x1, #32]
-	WORD $0xad406438 // ldp q24, q25, [x1, #0]
-	WORD $0xad416c3a // ldp q26, q27, [x1, #32]
-	WORD $0xad40743c // ldp q28, q29, [x1, #0]
-	WORD $0xad417c3e // ldp q30, q31, [x1, #32]
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	WORD $0x6f00e413 // movi v19.2d, #0
+	WORD $0x6f00e417 // movi v23.2d, #0
+	WORD $0x6f00e41b // movi v27.2d, #0
+	WORD $0x6f00e41f // movi v31.2d, #0
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
 	MOVD 0(R4), R1
-	WORD $0xbc6168e0 // ldr s0, [x7, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06508 // smax v8.4s, v8.4s, v0.4s
-	ADD $4, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16529 // smax v9.4s, v9.4s, v1.4s
-	ADD $8, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea2654a // smax v10.4s, v10.4s, v2.4s
-	ADD $12, R7, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea3656b // smax v11.4s, v11.4s, v3.4s
-	WORD $0xbc616900 // ldr s0, [x8, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0658c // smax v12.4s, v12.4s, v0.4s
-	ADD $4, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea165ad // smax v13.4s, v13.4s, v1.4s
-	ADD $8, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea265ce // smax v14.4s, v14.4s, v2.4s
-	ADD $12, R8, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea365ef // smax v15.4s, v15.4s, v3.4s
-	WORD $0xbc616920 // ldr s0, [x9, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06610 // smax v16.4s, v16.4s, v0.4s
-	ADD $4, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16631 // smax v17.4s, v17.4s, v1.4s
-	ADD $8, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea26652 // smax v18.4s, v18.4s, v2.4s
-	ADD $12, R9, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea36673 // smax v19.4s, v19.4s, v3.4s
-	WORD $0xbc616940 // ldr s0, [x10, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06694 // smax v20.4s, v20.4s, v0.4s
-	ADD $4, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea166b5 // smax v21.4s, v21.4s, v1.4s
-	ADD $8, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea266d6 // smax v22.4s, v22.4s, v2.4s
-	ADD $12, R10, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea366f7 // smax v23.4s, v23.4s, v3.4s
-	WORD $0xbc616960 // ldr s0, [x11, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
-	ADD $4, R11, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
-	ADD $8, R11, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea2675a // smax v26.4s, v26.4s, v2.4s
-	ADD $12, R11, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea3677b // smax v27.4s, v27.4s, v3.4s
-	WORD $0xbc616980 // ldr s0, [x12, x1]
-	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
-	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
-	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
-	ADD $4, R12, R15
-	ADD R1, R15
-	WORD $0xbd4001e1 // ldr s1, [x15]
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
-	ADD $8, R12, R15
-	ADD R1, R15
-	WORD $0xbd4001e2 // ldr s2, [x15]
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4ea267de // smax v30.4s, v30.4s, v2.4s
-	ADD $12, R12, R15
-	ADD R1, R15
-	WORD $0xbd4001e3 // ldr s3, [x15]
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4ea367ff // smax v31.4s, v31.4s, v3.4s
+	WORD $0x3ce168e8 // ldr q8, [x7, x1]
+	WORD $0x3ce1690c // ldr q12, [x8, x1]
+	WORD $0x3ce16930 // ldr q16, [x9, x1]
+	WORD $0x3ce16954 // ldr q20, [x10, x1]
+	WORD $0x3ce16978 // ldr q24, [x11, x1]
+	WORD $0x3ce1699c // ldr q28, [x12, x1]
+	WORD $0x6e28656b // umax v11.16b, v11.16b, v8.16b
+	WORD $0x6e2c65ef // umax v15.16b, v15.16b, v12.16b
+	WORD $0x6e306673 // umax v19.16b, v19.16b, v16.16b
+	WORD $0x6e3466f7 // umax v23.16b, v23.16b, v20.16b
+	WORD $0x6e38677b // umax v27.16b, v27.16b, v24.16b
+	WORD $0x6e3c67ff // umax v31.16b, v31.16b, v28.16b
 	ADD $8, R4
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x2f08a568 // uxtl v8.8h, v11.8b
+	WORD $0x6f08a56a // uxtl2 v10.8h, v11.16b
+	WORD $0x6f10a509 // uxtl2 v9.4s, v8.8h
+	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0x6f10a54b // uxtl2 v11.4s, v10.8h
+	WORD $0x2f10a54a // uxtl v10.4s, v10.4h
+	WORD $0x4ea06508 // smax v8.4s, v8.4s, v0.4s
+	WORD $0x4ea16529 // smax v9.4s, v9.4s, v1.4s
+	WORD $0x4ea2654a // smax v10.4s, v10.4s, v2.4s
+	WORD $0x4ea3656b // smax v11.4s, v11.4s, v3.4s
+	WORD $0x2f08a5ec // uxtl v12.8h, v15.8b
+	WORD $0x6f08a5ee // uxtl2 v14.8h, v15.16b
+	WORD $0x6f10a58d // uxtl2 v13.4s, v12.8h
+	WORD $0x2f10a58c // uxtl v12.4s, v12.4h
+	WORD $0x6f10a5cf // uxtl2 v15.4s, v14.8h
+	WORD $0x2f10a5ce // uxtl v14.4s, v14.4h
+	WORD $0x4ea0658c // smax v12.4s, v12.4s, v0.4s
+	WORD $0x4ea165ad // smax v13.4s, v13.4s, v1.4s
+	WORD $0x4ea265ce // smax v14.4s, v14.4s, v2.4s
+	WORD $0x4ea365ef // smax v15.4s, v15.4s, v3.4s
+	WORD $0x2f08a670 // uxtl v16.8h, v19.8b
+	WORD $0x6f08a672 // uxtl2 v18.8h, v19.16b
+	WORD $0x6f10a611 // uxtl2 v17.4s, v16.8h
+	WORD $0x2f10a610 // uxtl v16.4s, v16.4h
+	WORD $0x6f10a653 // uxtl2 v19.4s, v18.8h
+	WORD $0x2f10a652 // uxtl v18.4s, v18.4h
+	WORD $0x4ea06610 // smax v16.4s, v16.4s, v0.4s
+	WORD $0x4ea16631 // smax v17.4s, v17.4s, v1.4s
+	WORD $0x4ea26652 // smax v18.4s, v18.4s, v2.4s
+	WORD $0x4ea36673 // smax v19.4s, v19.4s, v3.4s
+	WORD $0x2f08a6f4 // uxtl v20.8h, v23.8b
+	WORD $0x6f08a6f6 // uxtl2 v22.8h, v23.16b
+	WORD $0x6f10a695 // uxtl2 v21.4s, v20.8h
+	WORD $0x2f10a694 // uxtl v20.4s, v20.4h
+	WORD $0x6f10a6d7 // uxtl2 v23.4s, v22.8h
+	WORD $0x2f10a6d6 // uxtl v22.4s, v22.4h
+	WORD $0x4ea06694 // smax v20.4s, v20.4s, v0.4s
+	WORD $0x4ea166b5 // smax v21.4s, v21.4s, v1.4s
+	WORD $0x4ea266d6 // smax v22.4s, v22.4s, v2.4s
+	WORD $0x4ea366f7 // smax v23.4s, v23.4s, v3.4s
+	WORD $0x2f08a778 // uxtl v24.8h, v27.8b
+	WORD $0x6f08a77a // uxtl2 v26.8h, v27.16b
+	WORD $0x6f10a719 // uxtl2 v25.4s, v24.8h
+	WORD $0x2f10a718 // uxtl v24.4s, v24.4h
+	WORD $0x6f10a75b // uxtl2 v27.4s, v26.8h
+	WORD $0x2f10a75a // uxtl v26.4s, v26.4h
+	WORD $0x4ea06718 // smax v24.4s, v24.4s, v0.4s
+	WORD $0x4ea16739 // smax v25.4s, v25.4s, v1.4s
+	WORD $0x4ea2675a // smax v26.4s, v26.4s, v2.4s
+	WORD $0x4ea3677b // smax v27.4s, v27.4s, v3.4s
+	WORD $0x2f08a7fc // uxtl v28.8h, v31.8b
+	WORD $0x6f08a7fe // uxtl2 v30.8h, v31.16b
+	WORD $0x6f10a79d // uxtl2 v29.4s, v28.8h
+	WORD $0x2f10a79c // uxtl v28.4s, v28.4h
+	WORD $0x6f10a7df // uxtl2 v31.4s, v30.8h
+	WORD $0x2f10a7de // uxtl v30.4s, v30.4h
+	WORD $0x4ea0679c // smax v28.4s, v28.4s, v0.4s
+	WORD $0x4ea167bd // smax v29.4s, v29.4s, v1.4s
+	WORD $0x4ea267de // smax v30.4s, v30.4s, v2.4s
+	WORD $0x4ea367ff // smax v31.4s, v31.4s, v3.4s
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
-	BEQ skip4
-	MOVD tileArgs_shift(R0), R2
-	ADD $tileArgs_high, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x3dc00041 // ldr q1, [x2, #0]
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd03 // fmla v3.4s, v8.4s, v0.4s
-	WORD $0x4ea3f448 // fmin v8.4s, v2.4s, v3.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cd84 // fmla v4.4s, v12.4s, v0.4s
-	WORD $0x4ea4f44c // fmin v12.4s, v2.4s, v4.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce05 // fmla v5.4s, v16.4s, v0.4s
-	WORD $0x4ea5f450 // fmin v16.4s, v2.4s, v5.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20ce86 // fmla v6.4s, v20.4s, v0.4s
-	WORD $0x4ea6f454 // fmin v20.4s, v2.4s, v6.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf03 // fmla v3.4s, v24.4s, v0.4s
-	WORD $0x4ea3f458 // fmin v24.4s, v2.4s, v3.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
-	WORD $0x4ea4f45c // fmin v28.4s, v2.4s, v4.4s
-	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x3dc00441 // ldr q1, [x2, #16]
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd23 // fmla v3.4s, v9.4s, v0.4s
-	WORD $0x4ea3f449 // fmin v9.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cda4 // fmla v4.4s, v13.4s, v0.4s
-	WORD $0x4ea4f44d // fmin v13.4s, v2.4s, v4.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce25 // fmla v5.4s, v17.4s, v0.4s
-	WORD $0x4ea5f451 // fmin v17.4s, v2.4s, v5.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cea6 // fmla v6.4s, v21.4s, v0.4s
-	WORD $0x4ea6f455 // fmin v21.4s, v2.4s, v6.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf23 // fmla v3.4s, v25.4s, v0.4s
-	WORD $0x4ea3f459 // fmin v25.4s, v2.4s, v3.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfa4 // fmla v4.4s, v29.4s, v0.4s
-	WORD $0x4ea4f45d // fmin v29.4s, v2.4s, v4.4s
-	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x3dc00841 // ldr q1, [x2, #32]
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd43 // fmla v3.4s, v10.4s, v0.4s
-	WORD $0x4ea3f44a // fmin v10.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cdc4 // fmla v4.4s, v14.4s, v0.4s
-	WORD $0x4ea4f44e // fmin v14.4s, v2.4s, v4.4s
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce45 // fmla v5.4s, v18.4s, v0.4s
-	WORD $0x4ea5f452 // fmin v18.4s, v2.4s, v5.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cec6 // fmla v6.4s, v22.4s, v0.4s
-	WORD $0x4ea6f456 // fmin v22.4s, v2.4s, v6.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf43 // fmla v3.4s, v26.4s, v0.4s
-	WORD $0x4ea3f45a // fmin v26.4s, v2.4s, v3.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfc4 // fmla v4.4s, v30.4s, v0.4s
-	WORD $0x4ea4f45e // fmin v30.4s, v2.4s, v4.4s
-	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x3dc00c41 // ldr q1, [x2, #48]
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
-	WORD $0x4ea3f44b // fmin v11.4s, v2.4s, v3.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cde4 // fmla v4.4s, v15.4s, v0.4s
-	WORD $0x4ea4f44f // fmin v15.4s, v2.4s, v4.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x4ea11c25 // mov v5.16b, v1.16b
-	WORD $0x4e20ce65 // fmla v5.4s, v19.4s, v0.4s
-	WORD $0x4ea5f453 // fmin v19.4s, v2.4s, v5.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4ea11c26 // mov v6.16b, v1.16b
-	WORD $0x4e20cee6 // fmla v6.4s, v23.4s, v0.4s
-	WORD $0x4ea6f457 // fmin v23.4s, v2.4s, v6.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4ea11c23 // mov v3.16b, v1.16b
-	WORD $0x4e20cf63 // fmla v3.4s, v27.4s, v0.4s
-	WORD $0x4ea3f45b // fmin v27.4s, v2.4s, v3.4s
-	WORD $0x4e21dbff // scvtf v31.4s, v31.4s
-	WORD $0x4ea11c24 // mov v4.16b, v1.16b
-	WORD $0x4e20cfe4 // fmla v4.4s, v31.4s, v0.4s
-	WORD $0x4ea4f45f // fmin v31.4s, v2.4s, v4.4s
-	MOVD tileArgs_hasLow(R0), R1
-	CMP $0, R1
-	BEQ skip5
-	ADD $tileArgs_low, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	WORD $0x4e28f448 // fmax v8.4s, v2.4s, v8.4s
-	WORD $0x4e29f449 // fmax v9.4s, v2.4s, v9.4s
-	WORD $0x4e2af44a // fmax v10.4s, v2.4s, v10.4s
-	WORD $0x4e2bf44b // fmax v11.4s, v2.4s, v11.4s
-	WORD $0x4e2cf44c // fmax v12.4s, v2.4s, v12.4s
-	WORD $0x4e2df44d // fmax v13.4s, v2.4s, v13.4s
-	WORD $0x4e2ef44e // fmax v14.4s, v2.4s, v14.4s
-	WORD $0x4e2ff44f // fmax v15.4s, v2.4s, v15.4s
-	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
-	WORD $0x4e31f451 // fmax v17.4s, v2.4s, v17.4s
-	WORD $0x4e32f452 // fmax v18.4s, v2.4s, v18.4s
-	WORD $0x4e33f453 // fmax v19.4s, v2.4s, v19.4s
-	WORD $0x4e34f454 // fmax v20.4s, v2.4s, v20.4s
-	WORD $0x4e35f455 // fmax v21.4s, v2.4s, v21.4s
-	WORD $0x4e36f456 // fmax v22.4s, v2.4s, v22.4s
-	WORD $0x4e37f457 // fmax v23.4s, v2.4s, v23.4s
-	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
-	WORD $0x4e39f459 // fmax v25.4s, v2.4s, v25.4s
-	WORD $0x4e3af45a // fmax v26.4s, v2.4s, v26.4s
-	WORD $0x4e3bf45b // fmax v27.4s, v2.4s, v27.4s
-	WORD $0x4e3cf45c // fmax v28.4s, v2.4s, v28.4s
-	WORD $0x4e3df45d // fmax v29.4s, v2.4s, v29.4s
-	WORD $0x4e3ef45e // fmax v30.4s, v2.4s, v30.4s
-	WORD $0x4e3ff45f // fmax v31.4s, v2.4s, v31.4s
-skip5:
-	ADD $tileArgs_flip, R0, R15
-	WORD $0x4d40c9e2 // ld1r {v2.4s}, [x15]
-	MOVD tileArgs_out(R0), R1
-	MOVD tileArgs_pitch(R0), R2
-	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
-	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
-	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
-	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
-	WORD $0x2e612908 // sqxtun v8.4h, v8.4s
-	WORD $0x6e612928 // sqxtun2 v8.8h, v9.4s
-	WORD $0x2e61294a // sqxtun v10.4h, v10.4s
-	WORD $0x6e61296a // sqxtun2 v10.8h, v11.4s
-	WORD $0x4e0a1908 // uzp1 v8.16b, v8.16b, v10.16b
-	WORD $0x6e221d08 // eor v8.16b, v8.16b, v2.16b
-	WORD $0x3d800028 // str q8, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
-	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
-	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
-	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
-	WORD $0x2e61298c // sqxtun v12.4h, v12.4s
-	WORD $0x6e6129ac // sqxtun2 v12.8h, v13.4s
-	WORD $0x2e6129ce // sqxtun v14.4h, v14.4s
-	WORD $0x6e6129ee // sqxtun2 v14.8h, v15.4s
-	WORD $0x4e0e198c // uzp1 v12.16b, v12.16b, v14.16b
-	WORD $0x6e221d8c // eor v12.16b, v12.16b, v2.16b
-	WORD $0x3d80002c // str q12, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
-	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
-	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
-	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
-	WORD $0x2e612a10 // sqxtun v16.4h, v16.4s
-	WORD $0x6e612a30 // sqxtun2 v16.8h, v17.4s
-	WORD $0x2e612a52 // sqxtun v18.4h, v18.4s
-	WORD $0x6e612a72 // sqxtun2 v18.8h, v19.4s
-	WORD $0x4e121a10 // uzp1 v16.16b, v16.16b, v18.16b
-	WORD $0x6e221e10 // eor v16.16b, v16.16b, v2.16b
-	WORD $0x3d800030 // str q16, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
-	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
-	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
-	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
-	WORD $0x2e612a94 // sqxtun v20.4h, v20.4s
-	WORD $0x6e612ab4 // sqxtun2 v20.8h, v21.4s
-	WORD $0x2e612ad6 // sqxtun v22.4h, v22.4s
-	WORD $0x6e612af6 // sqxtun2 v22.8h, v23.4s
-	WORD $0x4e161a94 // uzp1 v20.16b, v20.16b, v22.16b
-	WORD $0x6e221e94 // eor v20.16b, v20.16b, v2.16b
-	WORD $0x3d800034 // str q20, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
-	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
-	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
-	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x2e612b18 // sqxtun v24.4h, v24.4s
-	WORD $0x6e612b38 // sqxtun2 v24.8h, v25.4s
-	WORD $0x2e612b5a // sqxtun v26.4h, v26.4s
-	WORD $0x6e612b7a // sqxtun2 v26.8h, v27.4s
-	WORD $0x4e1a1b18 // uzp1 v24.16b, v24.16b, v26.16b
-	WORD $0x6e221f18 // eor v24.16b, v24.16b, v2.16b
-	WORD $0x3d800038 // str q24, [x1, #0]
-	ADD R2, R1
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
-	WORD $0x2e612b9c // sqxtun v28.4h, v28.4s
-	WORD $0x6e612bbc // sqxtun2 v28.8h, v29.4s
-	WORD $0x2e612bde // sqxtun v30.4h, v30.4s
-	WORD $0x6e612bfe // sqxtun2 v30.8h, v31.4s
-	WORD $0x4e1e1b9c // uzp1 v28.16b, v28.16b, v30.16b
-	WORD $0x6e221f9c // eor v28.16b, v28.16b, v2.16b
-	WORD $0x3d80003c // str q28, [x1, #0]
-	ADD R2, R1
-	MOVD R1, tileArgs_out(R0)
-	B stored3
-skip4:
+	BNE skip4
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
 	WORD $0x3d800028 // str q8, [x1, #0]
@@ -4979,6 +11438,657 @@ skip4:
 	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
+	B stored3
+skip4:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip5
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip5:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
+	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
+	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
+	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
+	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
+	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
+	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
+	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	TBZ $const_stageSum, R3, skip6
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip7
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip9
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded8
+skip9:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip10
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip10:
+	TBZ $1, R4, skip11
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip11:
+	TBZ $2, R4, skip12
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip12:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded8:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip14
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip19
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded18
+skip19:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip20
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip20:
+	TBZ $1, R4, skip21
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip21:
+	TBZ $2, R4, skip22
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip22:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded18:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip7:
+skip6:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip23
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip23:
+	TBZ $const_stageHigh, R3, skip24
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip24:
+	TBZ $const_stageFlip, R3, skip25
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip25:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip27
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip28:
+	TBZ $1, R4, skip29
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip29:
+	TBZ $0, R4, skip30
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip30:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored26
+skip27:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored26:
 stored3:
 	MOVD tileArgs_tiles(R0), R1
 	ADD $-1, R1

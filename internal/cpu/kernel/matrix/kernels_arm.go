@@ -31,6 +31,43 @@ var accelerated = []Kernel{
 		MR: 1, NR: 8, RowStep: 1, ColumnStep: 8, KR: 4,
 		blockGEMV: gemv_block8_neon, dequantise: dequantise_block8_neon,
 	},
+	{
+		Name: "neon", Format: Int8, Needs: isa.NEON,
+		A: U8, B: I8, C: I32, AOffset: 0,
+		rowSums: &Kernel{
+			Name: "neon", Format: Int8, Needs: isa.NEON,
+			A: U8, B: I8, C: I32,
+			MR: 4, NR: 1, RowStep: 2, ColumnStep: 1, KR: 1, unroll: 16,
+			tiles: [][]func(*tileArgs){{row_sums_2_neon}, {row_sums_4_neon}},
+		},
+		requantisesAll: true,
+		MR:             4, NR: 8, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{gemm_int8_2x8_neon},
+			{gemm_int8_4x8_neon},
+		},
+		requantisers: &requantisers_neon,
+	},
+	{
+		Name: "neon", Format: Int8Depthwise, Needs: isa.NEON,
+		A: U8, B: I16, C: I32,
+		requantisesAll: true,
+		MR:             2, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{depthwise_int8_2x8_neon, depthwise_int8_2x16_neon},
+		},
+		requantisers: &requantisers_neon,
+	},
+	{
+		Name: "neon", Format: Int8MaxPool, Needs: isa.NEON,
+		A: U8, B: None, C: I32,
+		requantisesAll: true,
+		MR:             2, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{maxpool_int8_2x8_neon, maxpool_int8_2x16_neon},
+		},
+		requantisers: &requantisers_neon,
+	},
 }
 
 func gemm_f32_1x4_neon(p *tileArgs)
@@ -47,3 +84,35 @@ func gemv_block4_neon(p *blockArgs)
 func dequantise_block4_neon(p *blockArgs)
 func gemv_block8_neon(p *blockArgs)
 func dequantise_block8_neon(p *blockArgs)
+func row_sums_2_neon(p *tileArgs)
+func row_sums_4_neon(p *tileArgs)
+func gemm_int8_2x8_neon(p *tileArgs)
+func gemm_int8_4x8_neon(p *tileArgs)
+func depthwise_int8_2x8_neon(p *tileArgs)
+func depthwise_int8_2x16_neon(p *tileArgs)
+func maxpool_int8_2x8_neon(p *tileArgs)
+func maxpool_int8_2x16_neon(p *tileArgs)
+func output_accumulated_neon(p *requantiseArgs)
+func output_dequantised_neon(p *requantiseArgs)
+func output_requantised_neon(p *requantiseArgs)
+func output_requantisedsum_neon(p *requantiseArgs)
+func output_accumulated_asymmetric_neon(p *requantiseArgs)
+func output_dequantised_asymmetric_neon(p *requantiseArgs)
+func output_requantised_asymmetric_neon(p *requantiseArgs)
+func output_requantisedsum_asymmetric_neon(p *requantiseArgs)
+
+var requantisers_neon = requantisers{
+	lanes: 4,
+	symmetric: [outputs]func(*requantiseArgs){
+		Accumulated:    output_accumulated_neon,
+		Dequantised:    output_dequantised_neon,
+		Requantised:    output_requantised_neon,
+		RequantisedSum: output_requantisedsum_neon,
+	},
+	asymmetric: [outputs]func(*requantiseArgs){
+		Accumulated:    output_accumulated_asymmetric_neon,
+		Dequantised:    output_dequantised_asymmetric_neon,
+		Requantised:    output_requantised_asymmetric_neon,
+		RequantisedSum: output_requantisedsum_asymmetric_neon,
+	},
+}

@@ -10,7 +10,14 @@ var accelerated = []Kernel{
 	{
 		Name: "i8mm", Format: Int8, Needs: isa.NEON | isa.I8MM,
 		A: U8, B: I8, C: I32, AOffset: 0,
-		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 8, unroll: 16,
+		rowSums: &Kernel{
+			Name: "i8mm", Format: Int8, Needs: isa.NEON | isa.I8MM,
+			A: U8, B: I8, C: I32,
+			MR: 6, NR: 1, RowStep: 2, ColumnStep: 1, KR: 8, unroll: 16,
+			tiles: [][]func(*tileArgs){{row_sums_2_i8mm}, {row_sums_4_i8mm}, {row_sums_6_i8mm}},
+		},
+		requantisesAll: true,
+		MR:             6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 8, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{gemm_int8_2x8_i8mm, gemm_int8_2x16_i8mm},
 			{gemm_int8_4x8_i8mm, gemm_int8_4x16_i8mm},
@@ -21,11 +28,30 @@ var accelerated = []Kernel{
 	{
 		Name: "dotprod", Format: Int8, Needs: isa.NEON | isa.DotProd,
 		A: U8, B: I8, C: I32, AOffset: 128,
-		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 4, unroll: 16,
+		rowSums: &Kernel{
+			Name: "dotprod", Format: Int8, Needs: isa.NEON | isa.DotProd,
+			A: U8, B: I8, C: I32,
+			MR: 6, NR: 1, RowStep: 2, ColumnStep: 1, KR: 4, unroll: 16,
+			tiles: [][]func(*tileArgs){{row_sums_2_dotprod}, {row_sums_4_dotprod}, {row_sums_6_dotprod}},
+		},
+		requantisesAll: true,
+		MR:             6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 4, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{gemm_int8_2x8_dotprod, gemm_int8_2x16_dotprod},
 			{gemm_int8_4x8_dotprod, gemm_int8_4x16_dotprod},
 			{gemm_int8_6x8_dotprod, gemm_int8_6x16_dotprod},
+		},
+		requantisers: &requantisers_neon,
+	},
+	{
+		Name: "dotprod", Format: Int8Depthwise, Needs: isa.NEON | isa.DotProd,
+		A: U8, B: I16, C: I32,
+		tapGroup:       4,
+		requantisesAll: true,
+		MR:             4, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
+		tiles: [][]func(*tileArgs){
+			{depthwise_int8_2x8_dotprod, depthwise_int8_2x16_dotprod},
+			{depthwise_int8_4x8_dotprod, depthwise_int8_4x16_dotprod},
 		},
 		requantisers: &requantisers_neon,
 	},
@@ -50,8 +76,15 @@ var accelerated = []Kernel{
 	},
 	{
 		Name: "neon", Format: Int8, Needs: isa.NEON,
-		A: U16, B: I8, C: I32, AOffset: 0,
-		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 2, unroll: 16,
+		A: U8, B: I8, C: I32, AOffset: 0,
+		rowSums: &Kernel{
+			Name: "neon", Format: Int8, Needs: isa.NEON,
+			A: U8, B: I8, C: I32,
+			MR: 6, NR: 1, RowStep: 2, ColumnStep: 1, KR: 1, unroll: 16,
+			tiles: [][]func(*tileArgs){{row_sums_2_neon}, {row_sums_4_neon}, {row_sums_6_neon}},
+		},
+		requantisesAll: true,
+		MR:             6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{gemm_int8_2x8_neon, gemm_int8_2x16_neon},
 			{gemm_int8_4x8_neon, gemm_int8_4x16_neon},
@@ -62,7 +95,8 @@ var accelerated = []Kernel{
 	{
 		Name: "neon", Format: Int8Depthwise, Needs: isa.NEON,
 		A: U8, B: I16, C: I32,
-		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
+		requantisesAll: true,
+		MR:             6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{depthwise_int8_2x8_neon, depthwise_int8_2x16_neon},
 			{depthwise_int8_4x8_neon, depthwise_int8_4x16_neon},
@@ -73,7 +107,8 @@ var accelerated = []Kernel{
 	{
 		Name: "neon", Format: Int8MaxPool, Needs: isa.NEON,
 		A: U8, B: None, C: I32,
-		MR: 6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
+		requantisesAll: true,
+		MR:             6, NR: 16, RowStep: 2, ColumnStep: 8, KR: 1, unroll: 16,
 		tiles: [][]func(*tileArgs){
 			{maxpool_int8_2x8_neon, maxpool_int8_2x16_neon},
 			{maxpool_int8_4x8_neon, maxpool_int8_4x16_neon},
@@ -113,18 +148,28 @@ var accelerated = []Kernel{
 	},
 }
 
+func row_sums_2_i8mm(p *tileArgs)
+func row_sums_4_i8mm(p *tileArgs)
+func row_sums_6_i8mm(p *tileArgs)
 func gemm_int8_2x8_i8mm(p *tileArgs)
 func gemm_int8_2x16_i8mm(p *tileArgs)
 func gemm_int8_4x8_i8mm(p *tileArgs)
 func gemm_int8_4x16_i8mm(p *tileArgs)
 func gemm_int8_6x8_i8mm(p *tileArgs)
 func gemm_int8_6x16_i8mm(p *tileArgs)
+func row_sums_2_dotprod(p *tileArgs)
+func row_sums_4_dotprod(p *tileArgs)
+func row_sums_6_dotprod(p *tileArgs)
 func gemm_int8_2x8_dotprod(p *tileArgs)
 func gemm_int8_2x16_dotprod(p *tileArgs)
 func gemm_int8_4x8_dotprod(p *tileArgs)
 func gemm_int8_4x16_dotprod(p *tileArgs)
 func gemm_int8_6x8_dotprod(p *tileArgs)
 func gemm_int8_6x16_dotprod(p *tileArgs)
+func depthwise_int8_2x8_dotprod(p *tileArgs)
+func depthwise_int8_2x16_dotprod(p *tileArgs)
+func depthwise_int8_4x8_dotprod(p *tileArgs)
+func depthwise_int8_4x16_dotprod(p *tileArgs)
 func gemm_f32_1x4_neon(p *tileArgs)
 func gemm_f32_1x8_neon(p *tileArgs)
 func gemm_f32_1x12_neon(p *tileArgs)
@@ -154,6 +199,9 @@ func gemm_f32_cortexa55_neon(p *tileArgs)
 func gemm_f32_cortexa53_neon(p *tileArgs)
 func gemv_f32_neon(p *tileArgs)
 func peak_f32_neon(p *tileArgs)
+func row_sums_2_neon(p *tileArgs)
+func row_sums_4_neon(p *tileArgs)
+func row_sums_6_neon(p *tileArgs)
 func gemm_int8_2x8_neon(p *tileArgs)
 func gemm_int8_2x16_neon(p *tileArgs)
 func gemm_int8_4x8_neon(p *tileArgs)

@@ -10,6 +10,7 @@
 //	schedule.go    the choice of a tile for the core that a thread is on
 //	fallback.go    the kernels in Go
 //	float16.go     products of halves
+//	int8.go        what some integer kernels also do: row sums, requantising in registers, grouped taps
 //	requantise.go  from int32 accumulators to float32 or to quantised values
 //	block.go       block-quantised weights of 4 or 8 bits
 //	kernels_*.go   the table for each architecture; asmgen writes these and the assembly
@@ -69,7 +70,7 @@ type Kernel struct {
 	Format Format
 	Needs  isa.Features
 
-	// A may be wider than the format says. An Int8 kernel without dot-product instructions wants it widened to U16.
+	// A may be wider than the format says. On x86 an Int8 kernel without VNNI wants it widened to U16.
 	A, B, C Element
 	// AOffset is subtracted from each element of A. It is 128 where the instruction multiplies only signed bytes, or else 0.
 	AOffset int32
@@ -91,6 +92,10 @@ type Kernel struct {
 
 	// schedules optionally has the largest tile again for some kinds of core. Each gives the same bits as the one in tiles.
 	schedules [isa.NumPipelines]func(*tileArgs)
+
+	rowSums        *Kernel // optional: see ForRowSums
+	tapGroup       int     // optional: see ArrangeDepthwise
+	requantisesAll bool    // in registers, for any columns, zero points and residual
 
 	requantisers *requantisers    // nil for those in Go
 	blockGEMV    func(*blockArgs) // nil for the one in Go

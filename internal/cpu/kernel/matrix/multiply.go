@@ -32,7 +32,7 @@ type Call struct {
 	// A floating-point kernel then adds the residual, which may be C itself or empty, and clamps.
 	Residual kernel.Bytes
 	Clamp    kernel.Clamp
-	// An integer kernel that CanRequantise can store its tile as Requantised instead, to Requantise.Out and not to C.
+	// An integer kernel that CanRequantise can store its tile as bytes instead, to Requantise.Out and not to C.
 	Requantise *Requantisation
 	// A Float16 kernel can store its totals here instead, with the columns that pad them.
 	Totals kernel.Matrix
@@ -95,6 +95,13 @@ type tileArgs struct {
 	scale, shift uintptr // of a requantisation; scale is 0 without one
 	flip         uint32
 	oddRow       [2]int // the start of a last row that fills no RowStep, and is computed twice
+
+	// For a kernel that requantisesAll. It moves rowSums on too.
+	stages                            int
+	zeroPoints, rowSums               uintptr
+	rowSumsPitch                      int
+	sumScale, sumShift, residualScale float32
+	lowBytes, highBytes               uint32
 }
 
 // Multiply computes a call, which has at least one row, tap and column.
@@ -141,7 +148,7 @@ func (k *Kernel) Multiply(c *Call) {
 			p.in = kernel.Address(c.A[column:])
 		}
 		if r := c.Requantise; r != nil {
-			p.scale, p.shift = kernel.Address(r.Scale[column:]), kernel.Address(r.Shift[column:])
+			p.aimParameters(r, column)
 		}
 		k.aimPrefetch(c, column, ahead)
 		k.multiplyPanel(c, runs, width>>stepBits-1)
@@ -233,11 +240,12 @@ func (k *Kernel) multiplyPanel(c *Call, runs []kernel.TileRun, width int) {
 		k.tile(run.Height, width, c.core.pipeline)(p)
 	}
 	if rows := len(c.Starts); rows&(k.RowStep-1) != 0 {
-		pitch := p.pitch
+		pitch, residualPitch, rowSumsPitch := p.pitch, p.residualPitch, p.rowSumsPitch
 		p.oddRow = [2]int{c.Starts[rows-1], c.Starts[rows-1]}
-		p.tiles, p.starts, p.pitch = 1, kernel.Address(p.oddRow[:]), 0
+		p.tiles, p.starts = 1, kernel.Address(p.oddRow[:])
+		p.pitch, p.residualPitch, p.rowSumsPitch = 0, 0, 0
 		k.tiles[0][width](p)
-		p.pitch = pitch
+		p.pitch, p.residualPitch, p.rowSumsPitch = pitch, residualPitch, rowSumsPitch
 	}
 }
 

@@ -72,26 +72,6 @@ type requantisers struct {
 	symmetric, asymmetric [outputs]func(*requantiseArgs) // for weights without and with zero points
 }
 
-// CanRequantise reports whether a Call of so many columns may have Requantise.
-func (k *Kernel) CanRequantise(columns int) bool {
-	return k.fallback == nil && columns == k.Padded(columns)
-}
-
-// aimRequantised is aimOutput for a call that requantises in registers.
-func (k *Kernel) aimRequantised(c *Call) {
-	p, r := &c.args, c.Requantise
-	if !k.CanRequantise(c.Columns) || min(len(r.Scale), len(r.Shift)) < c.Columns {
-		panic("matrix: these accumulators cannot be requantised in registers")
-	}
-	p.out, p.pitch = r.Out.Address(len(c.Starts), c.Columns), r.Out.Pitch
-	p.low, p.high, p.flip = r.Low, r.High, kernel.SignBits(r.Signed)
-
-	p.hasLow = 0 // storing saturates at 0
-	if r.Low > 0 {
-		p.hasLow = 1
-	}
-}
-
 // Requantise computes r, which has at least one row and column.
 func (k *Kernel) Requantise(r *Requantisation) {
 	r.check(k.Padded(r.Columns))
@@ -126,12 +106,16 @@ func (k *Kernel) Requantise(r *Requantisation) {
 // check panics unless the inputs hold rows of a padded width.
 func (r *Requantisation) check(width int) {
 	holdsAccumulators := r.Pitch >= 0 && len(r.Accumulators) >= (r.Rows-1)*r.Pitch+width
-	holdsScales := r.Output == Accumulated || min(len(r.Scale), len(r.Shift)) >= width
-	holdsZeroPoints := r.ZeroPoints == nil ||
-		len(r.ZeroPoints) >= width && r.RowSumsPitch >= 0 && len(r.RowSums) > (r.Rows-1)*r.RowSumsPitch
-	if !holdsAccumulators || !holdsScales || !holdsZeroPoints {
+	if !holdsAccumulators || !r.holdsParameters(r.Rows, width) {
 		panic("matrix: the accumulators or their parameters are smaller than their use")
 	}
+}
+
+func (r *Requantisation) holdsParameters(rows, width int) bool {
+	holdsScales := r.Output == Accumulated || min(len(r.Scale), len(r.Shift)) >= width
+	holdsZeroPoints := r.ZeroPoints == nil ||
+		len(r.ZeroPoints) >= width && r.RowSumsPitch >= 0 && len(r.RowSums) > (rows-1)*r.RowSumsPitch
+	return holdsScales && holdsZeroPoints
 }
 
 func (r *Requantisation) fallback() {
