@@ -54,10 +54,16 @@ func ExampleValidate() {
 	g := graph.New()
 	g.Output("y", g.Tanh(g.Input("x", tensor.Float32, 8)))
 	fmt.Println(anylane.Validate(g))
-	fmt.Println(errors.Is(anylane.Validate(g, anylane.Precision(anylane.F16)), errors.ErrUnsupported))
+
+	// Only some devices compute in half precision.
+	precision := anylane.Precision(anylane.F16)
+	if errors.Is(anylane.Validate(g, precision), errors.ErrUnsupported) {
+		precision = anylane.Precision(anylane.Mixed)
+	}
+	fmt.Println(anylane.Validate(g, precision))
 	// Output:
 	// <nil>
-	// true
+	// <nil>
 }
 
 func ExampleStream() {

@@ -95,6 +95,7 @@ func TestWrongInputsAreNamed(t *testing.T) {
 }
 
 func TestBadOptionsAreErrors(t *testing.T) {
+	t.Setenv("ANYLANE_ISA", "go") // which has no half arithmetic
 	for want, option := range map[string]anylane.Option{
 		"-1 threads": anylane.Threads(-1), "precision mode 9": anylane.Precision(9),
 		"use mixed": anylane.Precision(anylane.F16),

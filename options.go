@@ -33,7 +33,7 @@ type PrecisionMode uint8
 const (
 	F32   PrecisionMode = iota // 32 bits throughout; the default
 	Mixed                      // a GPU stores 16 bits and computes in 32; the CPU treats it as F32
-	F16                        // a GPU computes in 16 bits too, except for long sums; a device that cannot refuses it
+	F16                        // a GPU or an Armv8.2 CPU also computes in 16 bits, but for long sums; others refuse it
 )
 
 // String returns "f32", "mixed" or "f16", which are the names that the command line uses, or else "unknown".

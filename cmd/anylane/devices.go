@@ -53,7 +53,7 @@ func listDevices(cmd *cobra.Command, asJSON bool) error {
 	}
 	host := cpuEntry{
 		ID: "cpu", Name: driver.Name(), Kind: opencl.CPU, Threads: cpu.DefaultThreads(),
-		Lanes: opencl.Lanes{Size: driver.Lanes(), Source: "instruction set"},
+		Lanes: opencl.Lanes{Size: driver.Lanes(), Source: "instruction set"}, FP16: driver.HasHalfArithmetic(),
 	}
 	for _, features := range isa.Available() {
 		host.InstructionSets = append(host.InstructionSets, features.String())

@@ -15,6 +15,7 @@ func TestInspect(t *testing.T) {
 	s.match(s.succeeds("inspect model.onnx --shape height=10 --shape width=10"),
 		`^file +24\d kB$`, `^opset +ai.onnx 17$`, `^parameters +59,857 `, `^work +1[12]\.\d+ MFLOP`,
 		`^input +image +float32\[batch 3 height width\]$`, `^output +upscaled `, `^8 +Conv$`, `runs every node`)
+	s.set("ANYLANE_ISA", "go") // which has no half arithmetic
 	s.match(s.succeeds("inspect model.onnx --precision f16"), `^8 +Conv$`, `does not load on CPU:\n.*use mixed`)
 }
 

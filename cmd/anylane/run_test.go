@@ -124,8 +124,9 @@ func TestBadInputsAreNamed(t *testing.T) {
 		"run pair.onnx a.npy a.npy --labels three.txt": `three.txt has 3 lines.*float32\[2\]`,
 		"run pair.onnx a.npy a.npy --labels empty":     `empty: the file is empty`,
 		"run pair.onnx a.npy a.npy -o absent/out.npz":  `absent.out.npz`,
-		"run pair.onnx --precision f16":                `use mixed`,
 	})
+	s.set("ANYLANE_ISA", "go") // which has no half arithmetic
+	s.refuses(exitFailure, map[string]string{"run pair.onnx --precision f16": `use mixed`})
 	s.refuses(exitUsage, map[string]string{
 		"run pair.onnx c=a.npy":              `no input "c"; the model has "a" float32\[n\], "b"`,
 		"run pair.onnx a=a.npy a=a.npy":      `"a" is given twice`,

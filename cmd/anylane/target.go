@@ -105,7 +105,7 @@ func (t *target) addFlags(cmd *cobra.Command, device deviceID) {
 	t.device, t.precision = device, "f32"
 	flags := cmd.Flags()
 	flags.Var(&t.device, "device", "cpu, gpu, auto (a GPU if there is one) or opencl:N")
-	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (it computes in 16 too)")
+	flags.Var(&t.precision, "precision", "f32, mixed (a GPU stores 16 bits) or f16 (a GPU or an Armv8.2 CPU computes in 16 too)")
 	flags.Var(&t.threads, "threads", "the most CPU threads to use (default one for each big core)")
 	flags.BoolVar(&t.strict, "strict", false, "fail rather than send tensor arithmetic back to the CPU")
 	addLimitFlags(cmd, &t.limits)

@@ -10,8 +10,9 @@ import (
 
 	"github.com/anylane/anylane"
 	"github.com/anylane/anylane/gpu"
-	"github.com/anylane/anylane/internal/backend"
+	"github.com/anylane/anylane/graph"
 	"github.com/anylane/anylane/opencl"
+	"github.com/anylane/anylane/tensor"
 )
 
 // A source loads one model with any options.
@@ -130,8 +131,12 @@ func (s settings) on(name string, from source) (*anylane.Model, error) {
 
 // bestPrecision falls back from F16 to Mixed where the device lacks it, so that one app can ask for F16 on every phone.
 func (s settings) bestPrecision(device *gpu.Device) anylane.PrecisionMode {
-	driver := backend.DriverOf(device)
-	if s.precision == anylane.F16 && (driver == nil || driver.Check(backend.Settings{Precision: backend.F16}) != nil) {
+	if s.precision != anylane.F16 {
+		return s.precision
+	}
+	nothing := graph.New()
+	nothing.Output("y", nothing.Input("x", tensor.Float32))
+	if anylane.Validate(nothing, anylane.On(device), anylane.Precision(anylane.F16)) != nil {
 		return anylane.Mixed
 	}
 	return s.precision

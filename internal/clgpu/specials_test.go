@@ -87,18 +87,6 @@ func TestNaNInHalves(t *testing.T) {
 	}
 }
 
-// results runs the test graph and returns the elements of each output.
-func (s *testGraph) results(t *testing.T, options ...anylane.Option) (all [][]float64) {
-	t.Helper()
-	m := s.Compile(t, options...)
-	out, err := m.Run(t.Context(), s.Inputs)
-	check(t, err)
-	for _, port := range m.Outputs() {
-		all = append(all, ir.ToFloat64(out[port.Name]))
-	}
-	return all
-}
-
 func TestMeansInSeveralPasses(t *testing.T) {
 	const length = 2*layers.MaxPieceLength + 5
 
@@ -127,7 +115,7 @@ func TestMeansInSeveralPasses(t *testing.T) {
 	ir.Elements[float32](outlier)[2] = -0x1p20
 	s.Out(mean(outlier))
 
-	results := s.results(t, on(d, backend.F32)...)
+	results := s.Results(t, on(d, backend.F32)...)
 	for i, v := range want {
 		if got := results[i]; slices.Min(got) != float64(v) || slices.Max(got) != float64(v) {
 			t.Errorf("mean %d is %v, expected %v", i, got, v)
@@ -210,7 +198,7 @@ func TestLogSoftmaxOfANearCertainty(t *testing.T) {
 	s := newTestGraph()
 	s.Out(s.Add(ops.Softmax{Axis: 1, Log: true}, s.InputOf(x)))
 
-	got := s.results(t, on(newDriver(t, mainDevice(t), sharedCache()), backend.F32)...)[0]
+	got := s.Results(t, on(newDriver(t, mainDevice(t), sharedCache()), backend.F32)...)[0]
 	for row, gap := range gaps {
 		want := -math.Log1p((length - 1) * math.Exp(-gap))
 		if top := got[row*length+7]; !(math.Abs(top-want) <= 2e-5*-want) {

@@ -8,6 +8,7 @@ import (
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/ir"
 	"github.com/anylane/anylane/internal/ir/ops"
+	"github.com/anylane/anylane/internal/testing/suite"
 	"github.com/anylane/anylane/tensor"
 )
 
@@ -25,14 +26,7 @@ func reducedPrecisions(d *Driver) []backend.Precision {
 func TestWhatHalfCannotHoldStaysIn32Bits(t *testing.T) {
 	d := newDriver(t, mainDevice(t), sharedCache())
 	for _, precision := range reducedPrecisions(d) {
-		s := newTestGraph()
-		// Each of these is 32, and a half. The sums of 4,096 of them pass 65,504.
-		x := s.Add(ops.MatMul{}, s.InputOf(filled(8, 4, 4)), ir.Const(filled(1, 4, 4096)))
-		long := s.Add(ops.MatMul{}, x, ir.Const(filled(1, 4096, 12)))
-		heavy := s.Add(ops.MatMul{}, x, ir.Const(filled(1e6, 4096, 12)))
-		s.Out(long, s.Add(ops.Transpose{}, s.Add(ops.Reduce{}, x, ir.Ints(1))), s.Add(ops.Reduce{}, heavy),
-			s.Add(ops.Reduce{Kind: ops.ReduceMax}, s.Map(ir.Mul, x, ir.Scalar(tensor.Float32, 1e9))))
-		s.verify(t, d, precision)
+		t.Run(precision.String(), func(t *testing.T) { suite.Overflows(t, tolerances[precision], on(d, precision)...) })
 	}
 }
 
@@ -48,32 +42,4 @@ func TestLayersPassHalves(t *testing.T) {
 			t.Errorf("%v gives %v, expected %v", precision, got, want)
 		}
 	}
-}
-
-// The parts of a concatenation or a pad are written to one buffer, the first of them before the rest are known.
-func TestJoiningHalvesNarrowsNothing(t *testing.T) {
-	d := newDriver(t, mainDevice(t), sharedCache())
-	for name, join := range map[string]func(s *testGraph, halves *ir.Value) *ir.Value{
-		"concat": func(s *testGraph, halves *ir.Value) *ir.Value {
-			return s.Add(ops.Concat{}, halves, s.InputOf(filled(1e6, 4, 12)))
-		},
-		"pad": func(s *testGraph, halves *ir.Value) *ir.Value {
-			return s.Add(ops.Pad{}, halves, ir.Ints(0, 0, 1, 0), ir.Scalar(tensor.Float32, 1e6))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newTestGraph()
-			halves := s.Add(ops.MatMul{}, s.InputOf(filled(2, 4, 1)), ir.Const(filled(1, 1, 12)))
-			s.Out(s.Add(ops.Reduce{}, join(s, halves)))
-			s.verify(t, d, backend.Mixed)
-		})
-	}
-}
-
-func TestLargeWeightsOnTheLeftOrInABatch(t *testing.T) {
-	s := newTestGraph()
-	left := s.Add(ops.MatMul{}, ir.Const(filled(1e6, 5, 3)), s.InputOf(filled(2, 3, 12)))
-	batched := s.Add(ops.MatMul{}, s.InputOf(filled(2, 2, 5, 3)), ir.Const(filled(1e6, 2, 3, 12)))
-	s.Out(s.Add(ops.Reduce{}, left), s.Add(ops.Reduce{}, batched))
-	s.verify(t, newDriver(t, mainDevice(t), sharedCache()), backend.Mixed)
 }

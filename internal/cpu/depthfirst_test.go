@@ -63,33 +63,35 @@ func fusableLayers(seed uint64) *suite.TestGraph {
 }
 
 func TestDepthFirstFusionChangesNoBit(t *testing.T) {
-	eachSet(t, func(t *testing.T, on anylane.Option) {
-		joined := 0
-		for seed := range uint64(60) {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				s := fusableLayers(seed)
-				want, _ := s.Check(t, 1e-4, on).Run(t.Context(), s.Inputs)
-				fuseEverything(t)
-				model := s.Compile(t, on, anylane.Threads(1+int(seed%2)))
-				got, err := model.Run(t.Context(), s.Inputs)
-				if err != nil {
-					t.Fatal(err)
+	eachSet(t, func(t *testing.T, on anylane.Option) { checkDepthFirstFusion(t, 1e-4, 50, on) })
+}
+
+func checkDepthFirstFusion(t *testing.T, tolerance float64, leastJoined int, options ...anylane.Option) {
+	joined := 0
+	for seed := range uint64(60) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s := fusableLayers(seed)
+			want, _ := s.Check(t, tolerance, options...).Run(t.Context(), s.Inputs)
+			fuseEverything(t)
+			model := s.Compile(t, append(options, anylane.Threads(1+int(seed%2)))...)
+			got, err := model.Run(t.Context(), s.Inputs)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for name := range want {
+				if !bytes.Equal(got[name].Bytes(), want[name].Bytes()) {
+					t.Errorf("%s differs: %v", name, suite.Compare(got[name], want[name], 0))
 				}
-				for name := range want {
-					if !bytes.Equal(got[name].Bytes(), want[name].Bytes()) {
-						t.Errorf("%s differs: %v", name, suite.Compare(got[name], want[name], 0))
-					}
+			}
+			steps, _ := model.Profile(t.Context(), s.Inputs)
+			for _, step := range steps {
+				if step.Kernel == "depth-first" {
+					joined++
 				}
-				steps, _ := model.Profile(t.Context(), s.Inputs)
-				for _, step := range steps {
-					if step.Kernel == "depth-first" {
-						joined++
-					}
-				}
-			})
-		}
-		if joined < 50 {
-			t.Errorf("only %d depth-first steps ran", joined)
-		}
-	})
+			}
+		})
+	}
+	if joined < leastJoined {
+		t.Errorf("only %d depth-first steps ran", joined)
+	}
 }

@@ -26,6 +26,11 @@ type statedValue struct{ value, tolerance float64 }
 // SpecialValues checks what a device does in float32 with NaN, infinities, equal values and denormal numbers. It runs
 // the cases whose names are wanted; nil wants them all.
 func SpecialValues(t *testing.T, wanted func(name string) bool, options ...anylane.Option) {
+	SpecialValuesWithin(t, wanted, 1e-5, options...)
+}
+
+// SpecialValuesWithin is SpecialValues with a tolerance for the finite results that are not stated.
+func SpecialValuesWithin(t *testing.T, wanted func(name string) bool, tolerance float64, options ...anylane.Option) {
 	all := map[string]func(*specialCase){}
 	nanInExtremes(all)
 	nanInConvolutions(all)
@@ -40,7 +45,7 @@ func SpecialValues(t *testing.T, wanted func(name string) bool, options ...anyla
 			c := &specialCase{NewTestGraph(uint64(i)), map[int]statedValue{}}
 			c.DynamicShapes = i%2 == 1
 			all[name](c)
-			c.checkStated(t, c.Check(t, 1e-5, options...))
+			c.checkStated(t, c.Check(t, tolerance, options...))
 		})
 	}
 }

@@ -6,6 +6,7 @@
 //	convpool.go, matmul.go, elementwise.go, reductions.go, movement.go, controlflow.go, quantised.go
 //	                                    those tests, by family
 //	specialvalues.go                    NaN, infinities and other edges of float32
+//	halfrange.go                        values that are too small or too large for a half
 //	randomgraph.go, randomdynamic.go, randomquantised.go
 //	                                    random graphs, for differential testing
 //	images.go                           the image functions
@@ -126,6 +127,20 @@ func (s *TestGraph) Check(t testing.TB, tolerance float64, options ...anylane.Op
 	model := s.Compile(t, options...)
 	s.Recheck(t, model, tolerance)
 	return model
+}
+
+// Results runs the test graph, and returns the elements of each output.
+func (s *TestGraph) Results(t testing.TB, options ...anylane.Option) (all [][]float64) {
+	t.Helper()
+	model := s.Compile(t, options...)
+	out, err := model.Run(t.Context(), s.Inputs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, port := range model.Outputs() {
+		all = append(all, ir.ToFloat64(out[port.Name]))
+	}
+	return all
 }
 
 // expected computes the graph as written, on copies of the inputs, which it returns too.
