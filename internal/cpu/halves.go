@@ -55,7 +55,7 @@ func (e halfEngine) halfPreparer(n *ir.Node, input backend.Width) (prepare task.
 	fused := ir.AsFused(n)
 	switch op := fused.Anchor.(type) {
 	case ops.Conv:
-		if !hasHalfWeights(n) {
+		if !hasHalfWeights(n, input) {
 			return nil, false
 		}
 		if winograd := layers.HalfWinograd(e.Engine, n); winograd != nil {
@@ -63,7 +63,7 @@ func (e halfEngine) halfPreparer(n *ir.Node, input backend.Width) (prepare task.
 		}
 		return onlyIf(layers.CanConvolveHalves(op, n.Inputs[1].Shape), layers.HalfConv), true
 	case ops.MatMul:
-		return onlyIf(n.Inputs[1].Rank() == 2 && hasHalfWeights(n), layers.HalfMatMul), true
+		return onlyIf(n.Inputs[1].Rank() == 2 && hasHalfWeights(n, input), layers.HalfMatMul), true
 	case ops.Pool:
 		channels := n.Inputs[0].Dim(-1)
 		suits := !op.Average && channels > 0 && channels%2 == 0 && slices.Max(op.Size) <= gemm.MostDepthwiseTaps
@@ -72,14 +72,21 @@ func (e halfEngine) halfPreparer(n *ir.Node, input backend.Width) (prepare task.
 	return nil, false
 }
 
-// hasHalfWeights reports whether the weights of a product, its bias, and any bias in its epilogue are constants that fit.
-func hasHalfWeights(n *ir.Node) bool {
-	varies := func(v *ir.Value) bool { return v != nil && v.Const == nil }
-	if slices.ContainsFunc(n.Inputs[1:ir.AsFused(n).AnchorInputs], varies) {
+// hasHalfWeights reports whether a product is to round its weights and its bias to halves. They must be constants that fit.
+// A network stays in float32 up to its first layer with more than a few.
+func hasHalfWeights(n *ir.Node, input backend.Width) bool {
+	if input != backend.Half && n.Inputs[1].Len() <= ir.FewWeights {
 		return false
 	}
-	return !slices.ContainsFunc(n.Inputs[1:], func(v *ir.Value) bool { return v != nil && v.Len() != 1 && !fitsHalf(v) }) &&
-		fitsHalf(n.Inputs[1])
+	unsuited := func(v *ir.Value) bool { return v != nil && (v.Const == nil || !fitsHalf(v)) }
+	if slices.ContainsFunc(n.Inputs[1:ir.AsFused(n).AnchorInputs], unsuited) {
+		return false
+	}
+
+	// The first link of the epilogue may join the bias.
+	first := ir.AsFused(n).Epilogue
+	first.Links = first.Links[:min(1, len(first.Links))]
+	return len(first.Links) == 0 || first.Links[0].Func != ir.Add || first.KeepsHalfRange(elementwise.EpilogueInputs(n))
 }
 
 func fitsHalf(v *ir.Value) bool { return v == nil || ir.FitsHalf(v.Const) }

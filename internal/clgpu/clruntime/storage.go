@@ -9,10 +9,6 @@ import (
 // outputs, sums along an axis, and whatever is computed from a value or a constant that half may not hold, are not.
 // Nor is what might underflow, which depends on its readers: the planner finds that, and calls PrepareWide.
 
-// MaxFloat32Weights is the most that a layer keeps in 32 bits whatever the precision. They fit a first-level cache as they
-// are, and belong to a network's first layers, whose errors grow most: this halves that of YOLOX-Nano in f16.
-const MaxFloat32Weights = 2048
-
 // StorageType returns the type of an operand's elements in memory.
 func StorageType(o backend.Operand) tensor.Type {
 	if o.Type == tensor.Float32 && o.Buffer != nil && o.Buffer.StorageType == tensor.Float16 {

@@ -66,7 +66,7 @@ func (p *product) prepack(data *tensor.Tensor, v ir.View, taps int) (err error) 
 	t := data.Type()
 	fits := p.Precision != backend.F32 && !p.wide && ir.FitsHalf(data)
 	p.epilogue.FitsHalf = p.epilogue.FitsHalf && fits
-	if fits && data.Len() > clruntime.MaxFloat32Weights {
+	if fits && data.Len() > ir.FewWeights {
 		t = tensor.Float16
 	}
 	m, tuned := p.Tuning.WeightFormat(gemm.WeightShape{Groups: v.Shape[0], Columns: v.Shape[1], Taps: taps,
