@@ -67,31 +67,28 @@ func (g *generator) laneDepthLoop(p laneProduct) {
 	g.depthLoop(p.aStep, bStep, multiply)
 }
 
-// multiplyByLane adds some depth steps to a tile. It loads the panel one use ahead, and by pairs if there are registers for
-// both. The largest tile has too few. It takes the pairs on a core that runs out of order, which renames the registers and so
-// loads ahead by itself.
+// multiplyByLane adds some depth steps to a tile. It loads each vector of the panel one use ahead, since a core that runs in
+// order would wait for it. A core that does not loads ahead by itself, and so its largest tile takes two vectors at a time.
 func (g *generator) multiplyByLane(sums tile, spare []vec, steps int) {
 	inputs, weights, vectors := spare[:len(sums)], spare[len(sums):], len(sums[0])
-	atOnce := 1
-	if _, ok := g.machine.(pairMachine); ok && (len(weights) >= 4 || g.pipeline == outOfOrder && g.isLargest(sums)) {
-		atOnce = 2
+	atOnce, ahead := 1, 1
+	if len(g.pipelines) > 0 && g.pipeline == outOfOrder && g.isLargest(sums) {
+		atOnce, ahead = 2, 0
 	}
-	weights = weights[:len(weights)/atOnce*atOnce]
 
 	count, loaded := steps*vectors, 0
-	loadUpTo := func(end int) {
-		for ; loaded < min(end, count); loaded += atOnce {
-			next := weights[loaded%len(weights):][:min(atOnce, count-loaded)]
-			g.loadVectors(next, address{base: gemmPanel, offset: loaded * g.size()})
+	loadThrough := func(last int) {
+		for ; loaded <= last && loaded < count; loaded += atOnce {
+			g.loadVectors(weights[loaded%len(weights):][:atOnce], address{base: gemmPanel, offset: loaded * g.size()})
 		}
 	}
 
-	loadUpTo(1)
+	loadThrough(0)
 	for i, input := range inputs {
 		g.loadFactors(input, address{base: gemmFirstRow + reg(i), index: gemmK}, steps)
 	}
 	for n := range count {
-		loadUpTo(n - n%atOnce + min(2*atOnce, len(weights)))
+		loadThrough(n + ahead)
 		for i, row := range sums {
 			g.mulAddLane(row[n%vectors], weights[n%len(weights)], inputs[i], n/vectors)
 		}
