@@ -36,6 +36,7 @@ type depthwiseKernel struct {
 	sums         tile  // by row, from the oldest window
 	held         []vec // the first taps, then the bounds, as far as registers last; the rest, and the bias, are in scratch
 	input, spare vec
+	inputs       tile // the columns that a window adds, for a target with in-order cores; nil if registers do not last
 }
 
 // The general registers. Those from dwScratch on hold the fields that setLimits lists.
@@ -60,6 +61,9 @@ func (g *generator) newDepthwiseKernel(size, stride, rows int) depthwiseKernel {
 		k.spare = g.take(1)[0]
 	}
 	k.held = g.take(min(len(g.free), size*size+2))
+	if len(g.pipelines) > 0 && size == 3 && len(g.free) >= stride*k.height() {
+		k.inputs = g.tile(stride, k.height())
+	}
 	return k
 }
 
@@ -157,53 +161,20 @@ func (k depthwiseKernel) line(tail bool) {
 	}
 }
 
-// interior runs the unrolled windows where nothing is outside the image, without their tests.
-func (k depthwiseKernel) interior() {
-	const outStep, outPitch, interiorEnd = dwFirstRow, dwEndRow, dwFirstEnd
-	k.set(outStep, k.p("outStep"))
-	k.set(outPitch, k.p("outPitch"))
-	k.set(interiorEnd, k.p("interiorEnd"))
-	steps := []reg{0, dwStep, dwWidth, dwLastEnd, dwRow} // from the first row to each
-	loop := func(clamps bool) {
-		for y := 2; y < k.height(); y++ {
-			k.set(steps[y], steps[y-1])
-			k.add(steps[y], dwStep)
-		}
-		k.repeat("interior", dwColumn, less, interiorEnd, func() {
-			for oldest := range k.sums[0] {
-				for last := k.size - k.stride; last < k.size; last++ {
-					for y := range k.height() {
-						k.load(k.input, address{base: dwPixel, index: steps[y]})
-						k.addToWindows(oldest, y, last)
-					}
-					k.add(dwPixel, dwPitch)
-				}
-				if clamps {
-					k.clamp(oldest)
-				}
-				for i, row := range k.sums {
-					k.store(address{base: dwOut, index: outStep * reg(i)}, row[oldest])
-					k.begin(row[oldest])
-				}
-				k.add(dwOut, outPitch)
-			}
-			k.add(dwColumn, len(k.sums[0])*k.stride)
-		})
-	}
-	k.when(dwRow, "clamps", func() { loop(true) })
-	k.unless(dwColumn, atLeast, interiorEnd, func() { loop(false) })
-	k.setLimits()
-}
-
 // begin sets a sum to the bias. A load leaves the pipes to the arithmetic, which on some cores a move does not.
 func (k depthwiseKernel) begin(sum vec) { k.load(sum, k.slot(k.size*k.size+2)) }
 
 func (k depthwiseKernel) clamp(oldest int) {
-	for i, op := range []opcode{opMax, opMin} {
-		bound := k.constantIn(k.size*k.size+i, k.input)
-		for _, row := range k.sums {
-			k.apply(op, row[oldest], bound, row[oldest])
-		}
+	k.bound(oldest, 0)
+	k.bound(oldest, 1)
+}
+
+// bound applies the lower bound, which is number 0, or the upper one to the oldest windows.
+func (k depthwiseKernel) bound(oldest, which int) {
+	ops := [2]opcode{opMax, opMin}
+	limit := k.constantIn(k.size*k.size+which, k.input)
+	for _, row := range k.sums {
+		k.apply(ops[which], row[oldest], limit, row[oldest])
 	}
 }
 

@@ -15,7 +15,7 @@
 //	x86*.go, neon*.go           the implementations of the machine
 //	half.go, halfgemm.go        the machine and the kernels for half precision
 //	gemm.go, int8.go, block.go, requantise.go                                       for package matrix
-//	elementwise.go, functions.go, rows.go, convert.go, window.go, depthwise.go,
+//	elementwise.go, functions.go, rows.go, convert.go, window.go, depthwise*.go,
 //	winograd.go                                                                     for package vector
 //	pixel*.go                                                                       for package pixel
 package main

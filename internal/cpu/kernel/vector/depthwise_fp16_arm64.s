@@ -208,55 +208,55 @@ skip21:
 	MOVD R8, R6
 	ADD R8, R6
 interior25:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e470c60 // fmla v0.8h, v3.8h, v7.8h
-	WORD $0x4e460c61 // fmla v1.8h, v3.8h, v6.8h
-	WORD $0x4e450c62 // fmla v2.8h, v3.8h, v5.8h
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e4a0c60 // fmla v0.8h, v3.8h, v10.8h
-	WORD $0x4e490c61 // fmla v1.8h, v3.8h, v9.8h
-	WORD $0x4e480c62 // fmla v2.8h, v3.8h, v8.8h
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e4d0c60 // fmla v0.8h, v3.8h, v13.8h
-	WORD $0x4e4c0c61 // fmla v1.8h, v3.8h, v12.8h
-	WORD $0x4e4b0c62 // fmla v2.8h, v3.8h, v11.8h
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
 	ADD R7, R2
+	WORD $0x4e470e00 // fmla v0.8h, v16.8h, v7.8h
+	WORD $0x4e460e01 // fmla v1.8h, v16.8h, v6.8h
+	WORD $0x4e450e02 // fmla v2.8h, v16.8h, v5.8h
+	WORD $0x4e4a0e20 // fmla v0.8h, v17.8h, v10.8h
+	WORD $0x4e490e21 // fmla v1.8h, v17.8h, v9.8h
+	WORD $0x4e480e22 // fmla v2.8h, v17.8h, v8.8h
+	WORD $0x4e4d0e40 // fmla v0.8h, v18.8h, v13.8h
+	WORD $0x4e4c0e41 // fmla v1.8h, v18.8h, v12.8h
+	WORD $0x4e4b0e42 // fmla v2.8h, v18.8h, v11.8h
 	WORD $0x4e4035c0 // fmax v0.8h, v14.8h, v0.8h
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
 	WORD $0x4ec035e0 // fmin v0.8h, v15.8h, v0.8h
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e470c61 // fmla v1.8h, v3.8h, v7.8h
-	WORD $0x4e460c62 // fmla v2.8h, v3.8h, v6.8h
-	WORD $0x4e450c60 // fmla v0.8h, v3.8h, v5.8h
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e4a0c61 // fmla v1.8h, v3.8h, v10.8h
-	WORD $0x4e490c62 // fmla v2.8h, v3.8h, v9.8h
-	WORD $0x4e480c60 // fmla v0.8h, v3.8h, v8.8h
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e4d0c61 // fmla v1.8h, v3.8h, v13.8h
-	WORD $0x4e4c0c62 // fmla v2.8h, v3.8h, v12.8h
-	WORD $0x4e4b0c60 // fmla v0.8h, v3.8h, v11.8h
-	ADD R7, R2
+	WORD $0x4e470e01 // fmla v1.8h, v16.8h, v7.8h
+	WORD $0x4e460e02 // fmla v2.8h, v16.8h, v6.8h
+	WORD $0x4e450e00 // fmla v0.8h, v16.8h, v5.8h
+	WORD $0x4e4a0e21 // fmla v1.8h, v17.8h, v10.8h
+	WORD $0x4e490e22 // fmla v2.8h, v17.8h, v9.8h
+	WORD $0x4e480e20 // fmla v0.8h, v17.8h, v8.8h
+	WORD $0x4e4d0e41 // fmla v1.8h, v18.8h, v13.8h
+	WORD $0x4e4c0e42 // fmla v2.8h, v18.8h, v12.8h
+	WORD $0x4e4b0e40 // fmla v0.8h, v18.8h, v11.8h
 	WORD $0x4e4135c1 // fmax v1.8h, v14.8h, v1.8h
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
 	WORD $0x4ec135e1 // fmin v1.8h, v15.8h, v1.8h
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
+	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e470c62 // fmla v2.8h, v3.8h, v7.8h
-	WORD $0x4e460c60 // fmla v0.8h, v3.8h, v6.8h
-	WORD $0x4e450c61 // fmla v1.8h, v3.8h, v5.8h
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e4a0c62 // fmla v2.8h, v3.8h, v10.8h
-	WORD $0x4e490c60 // fmla v0.8h, v3.8h, v9.8h
-	WORD $0x4e480c61 // fmla v1.8h, v3.8h, v8.8h
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e4d0c62 // fmla v2.8h, v3.8h, v13.8h
-	WORD $0x4e4c0c60 // fmla v0.8h, v3.8h, v12.8h
-	WORD $0x4e4b0c61 // fmla v1.8h, v3.8h, v11.8h
-	ADD R7, R2
+	WORD $0x4e470e02 // fmla v2.8h, v16.8h, v7.8h
+	WORD $0x4e460e00 // fmla v0.8h, v16.8h, v6.8h
+	WORD $0x4e450e01 // fmla v1.8h, v16.8h, v5.8h
+	WORD $0x4e4a0e22 // fmla v2.8h, v17.8h, v10.8h
+	WORD $0x4e490e20 // fmla v0.8h, v17.8h, v9.8h
+	WORD $0x4e480e21 // fmla v1.8h, v17.8h, v8.8h
+	WORD $0x4e4d0e42 // fmla v2.8h, v18.8h, v13.8h
+	WORD $0x4e4c0e40 // fmla v0.8h, v18.8h, v12.8h
+	WORD $0x4e4b0e41 // fmla v1.8h, v18.8h, v11.8h
 	WORD $0x4e4235c2 // fmax v2.8h, v14.8h, v2.8h
 	WORD $0x4ec235e2 // fmin v2.8h, v15.8h, v2.8h
 	WORD $0x3d800082 // str q2, [x4, #0]
@@ -271,51 +271,51 @@ skip24:
 	MOVD R8, R6
 	ADD R8, R6
 interior27:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e470c60 // fmla v0.8h, v3.8h, v7.8h
-	WORD $0x4e460c61 // fmla v1.8h, v3.8h, v6.8h
-	WORD $0x4e450c62 // fmla v2.8h, v3.8h, v5.8h
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e4a0c60 // fmla v0.8h, v3.8h, v10.8h
-	WORD $0x4e490c61 // fmla v1.8h, v3.8h, v9.8h
-	WORD $0x4e480c62 // fmla v2.8h, v3.8h, v8.8h
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e4d0c60 // fmla v0.8h, v3.8h, v13.8h
-	WORD $0x4e4c0c61 // fmla v1.8h, v3.8h, v12.8h
-	WORD $0x4e4b0c62 // fmla v2.8h, v3.8h, v11.8h
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
+	ADD R7, R2
+	WORD $0x4e470e00 // fmla v0.8h, v16.8h, v7.8h
+	WORD $0x4e460e01 // fmla v1.8h, v16.8h, v6.8h
+	WORD $0x4e450e02 // fmla v2.8h, v16.8h, v5.8h
+	WORD $0x4e4a0e20 // fmla v0.8h, v17.8h, v10.8h
+	WORD $0x4e490e21 // fmla v1.8h, v17.8h, v9.8h
+	WORD $0x4e480e22 // fmla v2.8h, v17.8h, v8.8h
+	WORD $0x4e4d0e40 // fmla v0.8h, v18.8h, v13.8h
+	WORD $0x4e4c0e41 // fmla v1.8h, v18.8h, v12.8h
+	WORD $0x4e4b0e42 // fmla v2.8h, v18.8h, v11.8h
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e470c61 // fmla v1.8h, v3.8h, v7.8h
-	WORD $0x4e460c62 // fmla v2.8h, v3.8h, v6.8h
-	WORD $0x4e450c60 // fmla v0.8h, v3.8h, v5.8h
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e4a0c61 // fmla v1.8h, v3.8h, v10.8h
-	WORD $0x4e490c62 // fmla v2.8h, v3.8h, v9.8h
-	WORD $0x4e480c60 // fmla v0.8h, v3.8h, v8.8h
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e4d0c61 // fmla v1.8h, v3.8h, v13.8h
-	WORD $0x4e4c0c62 // fmla v2.8h, v3.8h, v12.8h
-	WORD $0x4e4b0c60 // fmla v0.8h, v3.8h, v11.8h
+	WORD $0x4e470e01 // fmla v1.8h, v16.8h, v7.8h
+	WORD $0x4e460e02 // fmla v2.8h, v16.8h, v6.8h
+	WORD $0x4e450e00 // fmla v0.8h, v16.8h, v5.8h
+	WORD $0x4e4a0e21 // fmla v1.8h, v17.8h, v10.8h
+	WORD $0x4e490e22 // fmla v2.8h, v17.8h, v9.8h
+	WORD $0x4e480e20 // fmla v0.8h, v17.8h, v8.8h
+	WORD $0x4e4d0e41 // fmla v1.8h, v18.8h, v13.8h
+	WORD $0x4e4c0e42 // fmla v2.8h, v18.8h, v12.8h
+	WORD $0x4e4b0e40 // fmla v0.8h, v18.8h, v11.8h
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
 	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e470c62 // fmla v2.8h, v3.8h, v7.8h
-	WORD $0x4e460c60 // fmla v0.8h, v3.8h, v6.8h
-	WORD $0x4e450c61 // fmla v1.8h, v3.8h, v5.8h
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e4a0c62 // fmla v2.8h, v3.8h, v10.8h
-	WORD $0x4e490c60 // fmla v0.8h, v3.8h, v9.8h
-	WORD $0x4e480c61 // fmla v1.8h, v3.8h, v8.8h
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e4d0c62 // fmla v2.8h, v3.8h, v13.8h
-	WORD $0x4e4c0c60 // fmla v0.8h, v3.8h, v12.8h
-	WORD $0x4e4b0c61 // fmla v1.8h, v3.8h, v11.8h
-	ADD R7, R2
+	WORD $0x4e470e02 // fmla v2.8h, v16.8h, v7.8h
+	WORD $0x4e460e00 // fmla v0.8h, v16.8h, v6.8h
+	WORD $0x4e450e01 // fmla v1.8h, v16.8h, v5.8h
+	WORD $0x4e4a0e22 // fmla v2.8h, v17.8h, v10.8h
+	WORD $0x4e490e20 // fmla v0.8h, v17.8h, v9.8h
+	WORD $0x4e480e21 // fmla v1.8h, v17.8h, v8.8h
+	WORD $0x4e4d0e42 // fmla v2.8h, v18.8h, v13.8h
+	WORD $0x4e4c0e40 // fmla v0.8h, v18.8h, v12.8h
+	WORD $0x4e4b0e41 // fmla v1.8h, v18.8h, v11.8h
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	ADD R10, R4
@@ -891,93 +891,93 @@ skip21:
 	MOVD R6, R12
 	ADD R8, R12
 interior25:
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e4a0cc0 // fmla v0.8h, v6.8h, v10.8h
-	WORD $0x4e490cc1 // fmla v1.8h, v6.8h, v9.8h
-	WORD $0x4e480cc2 // fmla v2.8h, v6.8h, v8.8h
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e4d0cc0 // fmla v0.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc1 // fmla v1.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc2 // fmla v2.8h, v6.8h, v11.8h
-	WORD $0x4e4a0cc3 // fmla v3.8h, v6.8h, v10.8h
-	WORD $0x4e490cc4 // fmla v4.8h, v6.8h, v9.8h
-	WORD $0x4e480cc5 // fmla v5.8h, v6.8h, v8.8h
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e500cc0 // fmla v0.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc1 // fmla v1.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc2 // fmla v2.8h, v6.8h, v14.8h
-	WORD $0x4e4d0cc3 // fmla v3.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc4 // fmla v4.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc5 // fmla v5.8h, v6.8h, v11.8h
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e500cc3 // fmla v3.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc4 // fmla v4.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc5 // fmla v5.8h, v6.8h, v14.8h
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
 	ADD R7, R2
+	WORD $0x4e4a0e60 // fmla v0.8h, v19.8h, v10.8h
+	WORD $0x4e4a0e83 // fmla v3.8h, v20.8h, v10.8h
+	WORD $0x4e490e61 // fmla v1.8h, v19.8h, v9.8h
+	WORD $0x4e490e84 // fmla v4.8h, v20.8h, v9.8h
+	WORD $0x4e480e62 // fmla v2.8h, v19.8h, v8.8h
+	WORD $0x4e480e85 // fmla v5.8h, v20.8h, v8.8h
+	WORD $0x4e4d0e80 // fmla v0.8h, v20.8h, v13.8h
+	WORD $0x4e4d0ea3 // fmla v3.8h, v21.8h, v13.8h
+	WORD $0x4e4c0e81 // fmla v1.8h, v20.8h, v12.8h
+	WORD $0x4e4c0ea4 // fmla v4.8h, v21.8h, v12.8h
+	WORD $0x4e4b0e82 // fmla v2.8h, v20.8h, v11.8h
+	WORD $0x4e4b0ea5 // fmla v5.8h, v21.8h, v11.8h
+	WORD $0x4e500ea0 // fmla v0.8h, v21.8h, v16.8h
+	WORD $0x4e500ec3 // fmla v3.8h, v22.8h, v16.8h
+	WORD $0x4e4f0ea1 // fmla v1.8h, v21.8h, v15.8h
+	WORD $0x4e4f0ec4 // fmla v4.8h, v22.8h, v15.8h
+	WORD $0x4e4e0ea2 // fmla v2.8h, v21.8h, v14.8h
+	WORD $0x4e4e0ec5 // fmla v5.8h, v22.8h, v14.8h
 	WORD $0x4e403620 // fmax v0.8h, v17.8h, v0.8h
 	WORD $0x4e433623 // fmax v3.8h, v17.8h, v3.8h
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
 	WORD $0x4ec03640 // fmin v0.8h, v18.8h, v0.8h
 	WORD $0x4ec33643 // fmin v3.8h, v18.8h, v3.8h
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96883 // str q3, [x4, x9]
 	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e4a0cc1 // fmla v1.8h, v6.8h, v10.8h
-	WORD $0x4e490cc2 // fmla v2.8h, v6.8h, v9.8h
-	WORD $0x4e480cc0 // fmla v0.8h, v6.8h, v8.8h
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e4d0cc1 // fmla v1.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc2 // fmla v2.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc0 // fmla v0.8h, v6.8h, v11.8h
-	WORD $0x4e4a0cc4 // fmla v4.8h, v6.8h, v10.8h
-	WORD $0x4e490cc5 // fmla v5.8h, v6.8h, v9.8h
-	WORD $0x4e480cc3 // fmla v3.8h, v6.8h, v8.8h
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e500cc1 // fmla v1.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc2 // fmla v2.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc0 // fmla v0.8h, v6.8h, v14.8h
-	WORD $0x4e4d0cc4 // fmla v4.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc5 // fmla v5.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc3 // fmla v3.8h, v6.8h, v11.8h
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e500cc4 // fmla v4.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc5 // fmla v5.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc3 // fmla v3.8h, v6.8h, v14.8h
-	ADD R7, R2
+	WORD $0x4e4a0e61 // fmla v1.8h, v19.8h, v10.8h
+	WORD $0x4e4a0e84 // fmla v4.8h, v20.8h, v10.8h
+	WORD $0x4e490e62 // fmla v2.8h, v19.8h, v9.8h
+	WORD $0x4e490e85 // fmla v5.8h, v20.8h, v9.8h
+	WORD $0x4e480e60 // fmla v0.8h, v19.8h, v8.8h
+	WORD $0x4e480e83 // fmla v3.8h, v20.8h, v8.8h
+	WORD $0x4e4d0e81 // fmla v1.8h, v20.8h, v13.8h
+	WORD $0x4e4d0ea4 // fmla v4.8h, v21.8h, v13.8h
+	WORD $0x4e4c0e82 // fmla v2.8h, v20.8h, v12.8h
+	WORD $0x4e4c0ea5 // fmla v5.8h, v21.8h, v12.8h
+	WORD $0x4e4b0e80 // fmla v0.8h, v20.8h, v11.8h
+	WORD $0x4e4b0ea3 // fmla v3.8h, v21.8h, v11.8h
+	WORD $0x4e500ea1 // fmla v1.8h, v21.8h, v16.8h
+	WORD $0x4e500ec4 // fmla v4.8h, v22.8h, v16.8h
+	WORD $0x4e4f0ea2 // fmla v2.8h, v21.8h, v15.8h
+	WORD $0x4e4f0ec5 // fmla v5.8h, v22.8h, v15.8h
+	WORD $0x4e4e0ea0 // fmla v0.8h, v21.8h, v14.8h
+	WORD $0x4e4e0ec3 // fmla v3.8h, v22.8h, v14.8h
 	WORD $0x4e413621 // fmax v1.8h, v17.8h, v1.8h
 	WORD $0x4e443624 // fmax v4.8h, v17.8h, v4.8h
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
 	WORD $0x4ec13641 // fmin v1.8h, v18.8h, v1.8h
 	WORD $0x4ec43644 // fmin v4.8h, v18.8h, v4.8h
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
+	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	WORD $0x3ca96884 // str q4, [x4, x9]
 	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e4a0cc2 // fmla v2.8h, v6.8h, v10.8h
-	WORD $0x4e490cc0 // fmla v0.8h, v6.8h, v9.8h
-	WORD $0x4e480cc1 // fmla v1.8h, v6.8h, v8.8h
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e4d0cc2 // fmla v2.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc0 // fmla v0.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc1 // fmla v1.8h, v6.8h, v11.8h
-	WORD $0x4e4a0cc5 // fmla v5.8h, v6.8h, v10.8h
-	WORD $0x4e490cc3 // fmla v3.8h, v6.8h, v9.8h
-	WORD $0x4e480cc4 // fmla v4.8h, v6.8h, v8.8h
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e500cc2 // fmla v2.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc0 // fmla v0.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc1 // fmla v1.8h, v6.8h, v14.8h
-	WORD $0x4e4d0cc5 // fmla v5.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc3 // fmla v3.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc4 // fmla v4.8h, v6.8h, v11.8h
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e500cc5 // fmla v5.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc3 // fmla v3.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc4 // fmla v4.8h, v6.8h, v14.8h
-	ADD R7, R2
+	WORD $0x4e4a0e62 // fmla v2.8h, v19.8h, v10.8h
+	WORD $0x4e4a0e85 // fmla v5.8h, v20.8h, v10.8h
+	WORD $0x4e490e60 // fmla v0.8h, v19.8h, v9.8h
+	WORD $0x4e490e83 // fmla v3.8h, v20.8h, v9.8h
+	WORD $0x4e480e61 // fmla v1.8h, v19.8h, v8.8h
+	WORD $0x4e480e84 // fmla v4.8h, v20.8h, v8.8h
+	WORD $0x4e4d0e82 // fmla v2.8h, v20.8h, v13.8h
+	WORD $0x4e4d0ea5 // fmla v5.8h, v21.8h, v13.8h
+	WORD $0x4e4c0e80 // fmla v0.8h, v20.8h, v12.8h
+	WORD $0x4e4c0ea3 // fmla v3.8h, v21.8h, v12.8h
+	WORD $0x4e4b0e81 // fmla v1.8h, v20.8h, v11.8h
+	WORD $0x4e4b0ea4 // fmla v4.8h, v21.8h, v11.8h
+	WORD $0x4e500ea2 // fmla v2.8h, v21.8h, v16.8h
+	WORD $0x4e500ec5 // fmla v5.8h, v22.8h, v16.8h
+	WORD $0x4e4f0ea0 // fmla v0.8h, v21.8h, v15.8h
+	WORD $0x4e4f0ec3 // fmla v3.8h, v22.8h, v15.8h
+	WORD $0x4e4e0ea1 // fmla v1.8h, v21.8h, v14.8h
+	WORD $0x4e4e0ec4 // fmla v4.8h, v22.8h, v14.8h
 	WORD $0x4e423622 // fmax v2.8h, v17.8h, v2.8h
 	WORD $0x4e453625 // fmax v5.8h, v17.8h, v5.8h
 	WORD $0x4ec23642 // fmin v2.8h, v18.8h, v2.8h
@@ -998,85 +998,85 @@ skip24:
 	MOVD R6, R12
 	ADD R8, R12
 interior27:
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e4a0cc0 // fmla v0.8h, v6.8h, v10.8h
-	WORD $0x4e490cc1 // fmla v1.8h, v6.8h, v9.8h
-	WORD $0x4e480cc2 // fmla v2.8h, v6.8h, v8.8h
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e4d0cc0 // fmla v0.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc1 // fmla v1.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc2 // fmla v2.8h, v6.8h, v11.8h
-	WORD $0x4e4a0cc3 // fmla v3.8h, v6.8h, v10.8h
-	WORD $0x4e490cc4 // fmla v4.8h, v6.8h, v9.8h
-	WORD $0x4e480cc5 // fmla v5.8h, v6.8h, v8.8h
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e500cc0 // fmla v0.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc1 // fmla v1.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc2 // fmla v2.8h, v6.8h, v14.8h
-	WORD $0x4e4d0cc3 // fmla v3.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc4 // fmla v4.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc5 // fmla v5.8h, v6.8h, v11.8h
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e500cc3 // fmla v3.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc4 // fmla v4.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc5 // fmla v5.8h, v6.8h, v14.8h
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
+	ADD R7, R2
+	WORD $0x4e4a0e60 // fmla v0.8h, v19.8h, v10.8h
+	WORD $0x4e4a0e83 // fmla v3.8h, v20.8h, v10.8h
+	WORD $0x4e490e61 // fmla v1.8h, v19.8h, v9.8h
+	WORD $0x4e490e84 // fmla v4.8h, v20.8h, v9.8h
+	WORD $0x4e480e62 // fmla v2.8h, v19.8h, v8.8h
+	WORD $0x4e480e85 // fmla v5.8h, v20.8h, v8.8h
+	WORD $0x4e4d0e80 // fmla v0.8h, v20.8h, v13.8h
+	WORD $0x4e4d0ea3 // fmla v3.8h, v21.8h, v13.8h
+	WORD $0x4e4c0e81 // fmla v1.8h, v20.8h, v12.8h
+	WORD $0x4e4c0ea4 // fmla v4.8h, v21.8h, v12.8h
+	WORD $0x4e4b0e82 // fmla v2.8h, v20.8h, v11.8h
+	WORD $0x4e4b0ea5 // fmla v5.8h, v21.8h, v11.8h
+	WORD $0x4e500ea0 // fmla v0.8h, v21.8h, v16.8h
+	WORD $0x4e500ec3 // fmla v3.8h, v22.8h, v16.8h
+	WORD $0x4e4f0ea1 // fmla v1.8h, v21.8h, v15.8h
+	WORD $0x4e4f0ec4 // fmla v4.8h, v22.8h, v15.8h
+	WORD $0x4e4e0ea2 // fmla v2.8h, v21.8h, v14.8h
+	WORD $0x4e4e0ec5 // fmla v5.8h, v22.8h, v14.8h
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96883 // str q3, [x4, x9]
 	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e4a0cc1 // fmla v1.8h, v6.8h, v10.8h
-	WORD $0x4e490cc2 // fmla v2.8h, v6.8h, v9.8h
-	WORD $0x4e480cc0 // fmla v0.8h, v6.8h, v8.8h
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e4d0cc1 // fmla v1.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc2 // fmla v2.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc0 // fmla v0.8h, v6.8h, v11.8h
-	WORD $0x4e4a0cc4 // fmla v4.8h, v6.8h, v10.8h
-	WORD $0x4e490cc5 // fmla v5.8h, v6.8h, v9.8h
-	WORD $0x4e480cc3 // fmla v3.8h, v6.8h, v8.8h
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e500cc1 // fmla v1.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc2 // fmla v2.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc0 // fmla v0.8h, v6.8h, v14.8h
-	WORD $0x4e4d0cc4 // fmla v4.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc5 // fmla v5.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc3 // fmla v3.8h, v6.8h, v11.8h
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e500cc4 // fmla v4.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc5 // fmla v5.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc3 // fmla v3.8h, v6.8h, v14.8h
+	WORD $0x4e4a0e61 // fmla v1.8h, v19.8h, v10.8h
+	WORD $0x4e4a0e84 // fmla v4.8h, v20.8h, v10.8h
+	WORD $0x4e490e62 // fmla v2.8h, v19.8h, v9.8h
+	WORD $0x4e490e85 // fmla v5.8h, v20.8h, v9.8h
+	WORD $0x4e480e60 // fmla v0.8h, v19.8h, v8.8h
+	WORD $0x4e480e83 // fmla v3.8h, v20.8h, v8.8h
+	WORD $0x4e4d0e81 // fmla v1.8h, v20.8h, v13.8h
+	WORD $0x4e4d0ea4 // fmla v4.8h, v21.8h, v13.8h
+	WORD $0x4e4c0e82 // fmla v2.8h, v20.8h, v12.8h
+	WORD $0x4e4c0ea5 // fmla v5.8h, v21.8h, v12.8h
+	WORD $0x4e4b0e80 // fmla v0.8h, v20.8h, v11.8h
+	WORD $0x4e4b0ea3 // fmla v3.8h, v21.8h, v11.8h
+	WORD $0x4e500ea1 // fmla v1.8h, v21.8h, v16.8h
+	WORD $0x4e500ec4 // fmla v4.8h, v22.8h, v16.8h
+	WORD $0x4e4f0ea2 // fmla v2.8h, v21.8h, v15.8h
+	WORD $0x4e4f0ec5 // fmla v5.8h, v22.8h, v15.8h
+	WORD $0x4e4e0ea0 // fmla v0.8h, v21.8h, v14.8h
+	WORD $0x4e4e0ec3 // fmla v3.8h, v22.8h, v14.8h
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
 	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	WORD $0x3ca96884 // str q4, [x4, x9]
 	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e4a0cc2 // fmla v2.8h, v6.8h, v10.8h
-	WORD $0x4e490cc0 // fmla v0.8h, v6.8h, v9.8h
-	WORD $0x4e480cc1 // fmla v1.8h, v6.8h, v8.8h
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e4d0cc2 // fmla v2.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc0 // fmla v0.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc1 // fmla v1.8h, v6.8h, v11.8h
-	WORD $0x4e4a0cc5 // fmla v5.8h, v6.8h, v10.8h
-	WORD $0x4e490cc3 // fmla v3.8h, v6.8h, v9.8h
-	WORD $0x4e480cc4 // fmla v4.8h, v6.8h, v8.8h
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e500cc2 // fmla v2.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc0 // fmla v0.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc1 // fmla v1.8h, v6.8h, v14.8h
-	WORD $0x4e4d0cc5 // fmla v5.8h, v6.8h, v13.8h
-	WORD $0x4e4c0cc3 // fmla v3.8h, v6.8h, v12.8h
-	WORD $0x4e4b0cc4 // fmla v4.8h, v6.8h, v11.8h
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e500cc5 // fmla v5.8h, v6.8h, v16.8h
-	WORD $0x4e4f0cc3 // fmla v3.8h, v6.8h, v15.8h
-	WORD $0x4e4e0cc4 // fmla v4.8h, v6.8h, v14.8h
-	ADD R7, R2
+	WORD $0x4e4a0e62 // fmla v2.8h, v19.8h, v10.8h
+	WORD $0x4e4a0e85 // fmla v5.8h, v20.8h, v10.8h
+	WORD $0x4e490e60 // fmla v0.8h, v19.8h, v9.8h
+	WORD $0x4e490e83 // fmla v3.8h, v20.8h, v9.8h
+	WORD $0x4e480e61 // fmla v1.8h, v19.8h, v8.8h
+	WORD $0x4e480e84 // fmla v4.8h, v20.8h, v8.8h
+	WORD $0x4e4d0e82 // fmla v2.8h, v20.8h, v13.8h
+	WORD $0x4e4d0ea5 // fmla v5.8h, v21.8h, v13.8h
+	WORD $0x4e4c0e80 // fmla v0.8h, v20.8h, v12.8h
+	WORD $0x4e4c0ea3 // fmla v3.8h, v21.8h, v12.8h
+	WORD $0x4e4b0e81 // fmla v1.8h, v20.8h, v11.8h
+	WORD $0x4e4b0ea4 // fmla v4.8h, v21.8h, v11.8h
+	WORD $0x4e500ea2 // fmla v2.8h, v21.8h, v16.8h
+	WORD $0x4e500ec5 // fmla v5.8h, v22.8h, v16.8h
+	WORD $0x4e4f0ea0 // fmla v0.8h, v21.8h, v15.8h
+	WORD $0x4e4f0ec3 // fmla v3.8h, v22.8h, v15.8h
+	WORD $0x4e4e0ea1 // fmla v1.8h, v21.8h, v14.8h
+	WORD $0x4e4e0ec4 // fmla v4.8h, v22.8h, v14.8h
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	WORD $0x3ca96885 // str q5, [x4, x9]
@@ -1701,45 +1701,45 @@ skip23:
 	MOVD R8, R6
 	ADD R8, R6
 interior27:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e450c40 // fmla v0.8h, v2.8h, v5.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e480c40 // fmla v0.8h, v2.8h, v8.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4b0c40 // fmla v0.8h, v2.8h, v11.8h
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
 	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e460c40 // fmla v0.8h, v2.8h, v6.8h
-	WORD $0x4e440c41 // fmla v1.8h, v2.8h, v4.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e490c40 // fmla v0.8h, v2.8h, v9.8h
-	WORD $0x4e470c41 // fmla v1.8h, v2.8h, v7.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4c0c40 // fmla v0.8h, v2.8h, v12.8h
-	WORD $0x4e4a0c41 // fmla v1.8h, v2.8h, v10.8h
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
 	ADD R7, R2
+	WORD $0x4e450de0 // fmla v0.8h, v15.8h, v5.8h
+	WORD $0x4e480e00 // fmla v0.8h, v16.8h, v8.8h
+	WORD $0x4e4b0e20 // fmla v0.8h, v17.8h, v11.8h
+	WORD $0x4e460e40 // fmla v0.8h, v18.8h, v6.8h
+	WORD $0x4e440e41 // fmla v1.8h, v18.8h, v4.8h
+	WORD $0x4e490e60 // fmla v0.8h, v19.8h, v9.8h
+	WORD $0x4e470e61 // fmla v1.8h, v19.8h, v7.8h
+	WORD $0x4e4c0e80 // fmla v0.8h, v20.8h, v12.8h
+	WORD $0x4e4a0e81 // fmla v1.8h, v20.8h, v10.8h
 	WORD $0x4e4035a0 // fmax v0.8h, v13.8h, v0.8h
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
+	ADD R7, R2
 	WORD $0x4ec035c0 // fmin v0.8h, v14.8h, v0.8h
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e450c41 // fmla v1.8h, v2.8h, v5.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e480c41 // fmla v1.8h, v2.8h, v8.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4b0c41 // fmla v1.8h, v2.8h, v11.8h
-	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e460c41 // fmla v1.8h, v2.8h, v6.8h
-	WORD $0x4e440c40 // fmla v0.8h, v2.8h, v4.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e490c41 // fmla v1.8h, v2.8h, v9.8h
-	WORD $0x4e470c40 // fmla v0.8h, v2.8h, v7.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4c0c41 // fmla v1.8h, v2.8h, v12.8h
-	WORD $0x4e4a0c40 // fmla v0.8h, v2.8h, v10.8h
-	ADD R7, R2
+	WORD $0x4e450de1 // fmla v1.8h, v15.8h, v5.8h
+	WORD $0x4e480e01 // fmla v1.8h, v16.8h, v8.8h
+	WORD $0x4e4b0e21 // fmla v1.8h, v17.8h, v11.8h
+	WORD $0x4e460e41 // fmla v1.8h, v18.8h, v6.8h
+	WORD $0x4e440e40 // fmla v0.8h, v18.8h, v4.8h
+	WORD $0x4e490e61 // fmla v1.8h, v19.8h, v9.8h
+	WORD $0x4e470e60 // fmla v0.8h, v19.8h, v7.8h
+	WORD $0x4e4c0e81 // fmla v1.8h, v20.8h, v12.8h
+	WORD $0x4e4a0e80 // fmla v0.8h, v20.8h, v10.8h
 	WORD $0x4e4135a1 // fmax v1.8h, v13.8h, v1.8h
 	WORD $0x4ec135c1 // fmin v1.8h, v14.8h, v1.8h
 	WORD $0x3d800081 // str q1, [x4, #0]
@@ -1754,43 +1754,43 @@ skip26:
 	MOVD R8, R6
 	ADD R8, R6
 interior29:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e450c40 // fmla v0.8h, v2.8h, v5.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e480c40 // fmla v0.8h, v2.8h, v8.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4b0c40 // fmla v0.8h, v2.8h, v11.8h
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
 	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e460c40 // fmla v0.8h, v2.8h, v6.8h
-	WORD $0x4e440c41 // fmla v1.8h, v2.8h, v4.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e490c40 // fmla v0.8h, v2.8h, v9.8h
-	WORD $0x4e470c41 // fmla v1.8h, v2.8h, v7.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4c0c40 // fmla v0.8h, v2.8h, v12.8h
-	WORD $0x4e4a0c41 // fmla v1.8h, v2.8h, v10.8h
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
+	ADD R7, R2
+	WORD $0x4e450de0 // fmla v0.8h, v15.8h, v5.8h
+	WORD $0x4e480e00 // fmla v0.8h, v16.8h, v8.8h
+	WORD $0x4e4b0e20 // fmla v0.8h, v17.8h, v11.8h
+	WORD $0x4e460e40 // fmla v0.8h, v18.8h, v6.8h
+	WORD $0x4e440e41 // fmla v1.8h, v18.8h, v4.8h
+	WORD $0x4e490e60 // fmla v0.8h, v19.8h, v9.8h
+	WORD $0x4e470e61 // fmla v1.8h, v19.8h, v7.8h
+	WORD $0x4e4c0e80 // fmla v0.8h, v20.8h, v12.8h
+	WORD $0x4e4a0e81 // fmla v1.8h, v20.8h, v10.8h
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
+	ADD R7, R2
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e450c41 // fmla v1.8h, v2.8h, v5.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e480c41 // fmla v1.8h, v2.8h, v8.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4b0c41 // fmla v1.8h, v2.8h, v11.8h
-	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e460c41 // fmla v1.8h, v2.8h, v6.8h
-	WORD $0x4e440c40 // fmla v0.8h, v2.8h, v4.8h
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e490c41 // fmla v1.8h, v2.8h, v9.8h
-	WORD $0x4e470c40 // fmla v0.8h, v2.8h, v7.8h
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e4c0c41 // fmla v1.8h, v2.8h, v12.8h
-	WORD $0x4e4a0c40 // fmla v0.8h, v2.8h, v10.8h
-	ADD R7, R2
+	WORD $0x4e450de1 // fmla v1.8h, v15.8h, v5.8h
+	WORD $0x4e480e01 // fmla v1.8h, v16.8h, v8.8h
+	WORD $0x4e4b0e21 // fmla v1.8h, v17.8h, v11.8h
+	WORD $0x4e460e41 // fmla v1.8h, v18.8h, v6.8h
+	WORD $0x4e440e40 // fmla v0.8h, v18.8h, v4.8h
+	WORD $0x4e490e61 // fmla v1.8h, v19.8h, v9.8h
+	WORD $0x4e470e60 // fmla v0.8h, v19.8h, v7.8h
+	WORD $0x4e4c0e81 // fmla v1.8h, v20.8h, v12.8h
+	WORD $0x4e4a0e80 // fmla v0.8h, v20.8h, v10.8h
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	ADD R10, R4
@@ -2372,75 +2372,75 @@ skip23:
 	MOVD R12, R3
 	ADD R8, R3
 interior27:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e470c80 // fmla v0.8h, v4.8h, v7.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4a0c80 // fmla v0.8h, v4.8h, v10.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4d0c80 // fmla v0.8h, v4.8h, v13.8h
-	WORD $0x4e470c82 // fmla v2.8h, v4.8h, v7.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4a0c82 // fmla v2.8h, v4.8h, v10.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4d0c82 // fmla v2.8h, v4.8h, v13.8h
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
 	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e480c80 // fmla v0.8h, v4.8h, v8.8h
-	WORD $0x4e460c81 // fmla v1.8h, v4.8h, v6.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4b0c80 // fmla v0.8h, v4.8h, v11.8h
-	WORD $0x4e490c81 // fmla v1.8h, v4.8h, v9.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4e0c80 // fmla v0.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c81 // fmla v1.8h, v4.8h, v12.8h
-	WORD $0x4e480c82 // fmla v2.8h, v4.8h, v8.8h
-	WORD $0x4e460c83 // fmla v3.8h, v4.8h, v6.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4b0c82 // fmla v2.8h, v4.8h, v11.8h
-	WORD $0x4e490c83 // fmla v3.8h, v4.8h, v9.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4e0c82 // fmla v2.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c83 // fmla v3.8h, v4.8h, v12.8h
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
 	ADD R7, R2
+	WORD $0x4e470e20 // fmla v0.8h, v17.8h, v7.8h
+	WORD $0x4e470e62 // fmla v2.8h, v19.8h, v7.8h
+	WORD $0x4e4a0e40 // fmla v0.8h, v18.8h, v10.8h
+	WORD $0x4e4a0e82 // fmla v2.8h, v20.8h, v10.8h
+	WORD $0x4e4d0e60 // fmla v0.8h, v19.8h, v13.8h
+	WORD $0x4e4d0ea2 // fmla v2.8h, v21.8h, v13.8h
+	WORD $0x4e480ec0 // fmla v0.8h, v22.8h, v8.8h
+	WORD $0x4e480f02 // fmla v2.8h, v24.8h, v8.8h
+	WORD $0x4e460ec1 // fmla v1.8h, v22.8h, v6.8h
+	WORD $0x4e460f03 // fmla v3.8h, v24.8h, v6.8h
+	WORD $0x4e4b0ee0 // fmla v0.8h, v23.8h, v11.8h
+	WORD $0x4e4b0f22 // fmla v2.8h, v25.8h, v11.8h
+	WORD $0x4e490ee1 // fmla v1.8h, v23.8h, v9.8h
+	WORD $0x4e490f23 // fmla v3.8h, v25.8h, v9.8h
+	WORD $0x4e4e0f00 // fmla v0.8h, v24.8h, v14.8h
+	WORD $0x4e4e0f42 // fmla v2.8h, v26.8h, v14.8h
+	WORD $0x4e4c0f01 // fmla v1.8h, v24.8h, v12.8h
+	WORD $0x4e4c0f43 // fmla v3.8h, v26.8h, v12.8h
 	WORD $0x4e4035e0 // fmax v0.8h, v15.8h, v0.8h
 	WORD $0x4e4235e2 // fmax v2.8h, v15.8h, v2.8h
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
+	ADD R7, R2
 	WORD $0x4ec03600 // fmin v0.8h, v16.8h, v0.8h
 	WORD $0x4ec23602 // fmin v2.8h, v16.8h, v2.8h
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96882 // str q2, [x4, x9]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e470c81 // fmla v1.8h, v4.8h, v7.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4a0c81 // fmla v1.8h, v4.8h, v10.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4d0c81 // fmla v1.8h, v4.8h, v13.8h
-	WORD $0x4e470c83 // fmla v3.8h, v4.8h, v7.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4a0c83 // fmla v3.8h, v4.8h, v10.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4d0c83 // fmla v3.8h, v4.8h, v13.8h
-	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e480c81 // fmla v1.8h, v4.8h, v8.8h
-	WORD $0x4e460c80 // fmla v0.8h, v4.8h, v6.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4b0c81 // fmla v1.8h, v4.8h, v11.8h
-	WORD $0x4e490c80 // fmla v0.8h, v4.8h, v9.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4e0c81 // fmla v1.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c80 // fmla v0.8h, v4.8h, v12.8h
-	WORD $0x4e480c83 // fmla v3.8h, v4.8h, v8.8h
-	WORD $0x4e460c82 // fmla v2.8h, v4.8h, v6.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4b0c83 // fmla v3.8h, v4.8h, v11.8h
-	WORD $0x4e490c82 // fmla v2.8h, v4.8h, v9.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4e0c83 // fmla v3.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c82 // fmla v2.8h, v4.8h, v12.8h
-	ADD R7, R2
+	WORD $0x4e470e21 // fmla v1.8h, v17.8h, v7.8h
+	WORD $0x4e470e63 // fmla v3.8h, v19.8h, v7.8h
+	WORD $0x4e4a0e41 // fmla v1.8h, v18.8h, v10.8h
+	WORD $0x4e4a0e83 // fmla v3.8h, v20.8h, v10.8h
+	WORD $0x4e4d0e61 // fmla v1.8h, v19.8h, v13.8h
+	WORD $0x4e4d0ea3 // fmla v3.8h, v21.8h, v13.8h
+	WORD $0x4e480ec1 // fmla v1.8h, v22.8h, v8.8h
+	WORD $0x4e480f03 // fmla v3.8h, v24.8h, v8.8h
+	WORD $0x4e460ec0 // fmla v0.8h, v22.8h, v6.8h
+	WORD $0x4e460f02 // fmla v2.8h, v24.8h, v6.8h
+	WORD $0x4e4b0ee1 // fmla v1.8h, v23.8h, v11.8h
+	WORD $0x4e4b0f23 // fmla v3.8h, v25.8h, v11.8h
+	WORD $0x4e490ee0 // fmla v0.8h, v23.8h, v9.8h
+	WORD $0x4e490f22 // fmla v2.8h, v25.8h, v9.8h
+	WORD $0x4e4e0f01 // fmla v1.8h, v24.8h, v14.8h
+	WORD $0x4e4e0f43 // fmla v3.8h, v26.8h, v14.8h
+	WORD $0x4e4c0f00 // fmla v0.8h, v24.8h, v12.8h
+	WORD $0x4e4c0f42 // fmla v2.8h, v26.8h, v12.8h
 	WORD $0x4e4135e1 // fmax v1.8h, v15.8h, v1.8h
 	WORD $0x4e4335e3 // fmax v3.8h, v15.8h, v3.8h
 	WORD $0x4ec13601 // fmin v1.8h, v16.8h, v1.8h
@@ -2463,71 +2463,71 @@ skip26:
 	MOVD R12, R3
 	ADD R8, R3
 interior29:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e470c80 // fmla v0.8h, v4.8h, v7.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4a0c80 // fmla v0.8h, v4.8h, v10.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4d0c80 // fmla v0.8h, v4.8h, v13.8h
-	WORD $0x4e470c82 // fmla v2.8h, v4.8h, v7.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4a0c82 // fmla v2.8h, v4.8h, v10.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4d0c82 // fmla v2.8h, v4.8h, v13.8h
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
 	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e480c80 // fmla v0.8h, v4.8h, v8.8h
-	WORD $0x4e460c81 // fmla v1.8h, v4.8h, v6.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4b0c80 // fmla v0.8h, v4.8h, v11.8h
-	WORD $0x4e490c81 // fmla v1.8h, v4.8h, v9.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4e0c80 // fmla v0.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c81 // fmla v1.8h, v4.8h, v12.8h
-	WORD $0x4e480c82 // fmla v2.8h, v4.8h, v8.8h
-	WORD $0x4e460c83 // fmla v3.8h, v4.8h, v6.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4b0c82 // fmla v2.8h, v4.8h, v11.8h
-	WORD $0x4e490c83 // fmla v3.8h, v4.8h, v9.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4e0c82 // fmla v2.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c83 // fmla v3.8h, v4.8h, v12.8h
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
+	ADD R7, R2
+	WORD $0x4e470e20 // fmla v0.8h, v17.8h, v7.8h
+	WORD $0x4e470e62 // fmla v2.8h, v19.8h, v7.8h
+	WORD $0x4e4a0e40 // fmla v0.8h, v18.8h, v10.8h
+	WORD $0x4e4a0e82 // fmla v2.8h, v20.8h, v10.8h
+	WORD $0x4e4d0e60 // fmla v0.8h, v19.8h, v13.8h
+	WORD $0x4e4d0ea2 // fmla v2.8h, v21.8h, v13.8h
+	WORD $0x4e480ec0 // fmla v0.8h, v22.8h, v8.8h
+	WORD $0x4e480f02 // fmla v2.8h, v24.8h, v8.8h
+	WORD $0x4e460ec1 // fmla v1.8h, v22.8h, v6.8h
+	WORD $0x4e460f03 // fmla v3.8h, v24.8h, v6.8h
+	WORD $0x4e4b0ee0 // fmla v0.8h, v23.8h, v11.8h
+	WORD $0x4e4b0f22 // fmla v2.8h, v25.8h, v11.8h
+	WORD $0x4e490ee1 // fmla v1.8h, v23.8h, v9.8h
+	WORD $0x4e490f23 // fmla v3.8h, v25.8h, v9.8h
+	WORD $0x4e4e0f00 // fmla v0.8h, v24.8h, v14.8h
+	WORD $0x4e4e0f42 // fmla v2.8h, v26.8h, v14.8h
+	WORD $0x4e4c0f01 // fmla v1.8h, v24.8h, v12.8h
+	WORD $0x4e4c0f43 // fmla v3.8h, v26.8h, v12.8h
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
+	ADD R7, R2
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96882 // str q2, [x4, x9]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e470c81 // fmla v1.8h, v4.8h, v7.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4a0c81 // fmla v1.8h, v4.8h, v10.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4d0c81 // fmla v1.8h, v4.8h, v13.8h
-	WORD $0x4e470c83 // fmla v3.8h, v4.8h, v7.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4a0c83 // fmla v3.8h, v4.8h, v10.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4d0c83 // fmla v3.8h, v4.8h, v13.8h
-	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e480c81 // fmla v1.8h, v4.8h, v8.8h
-	WORD $0x4e460c80 // fmla v0.8h, v4.8h, v6.8h
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e4b0c81 // fmla v1.8h, v4.8h, v11.8h
-	WORD $0x4e490c80 // fmla v0.8h, v4.8h, v9.8h
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e4e0c81 // fmla v1.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c80 // fmla v0.8h, v4.8h, v12.8h
-	WORD $0x4e480c83 // fmla v3.8h, v4.8h, v8.8h
-	WORD $0x4e460c82 // fmla v2.8h, v4.8h, v6.8h
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e4b0c83 // fmla v3.8h, v4.8h, v11.8h
-	WORD $0x4e490c82 // fmla v2.8h, v4.8h, v9.8h
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e4e0c83 // fmla v3.8h, v4.8h, v14.8h
-	WORD $0x4e4c0c82 // fmla v2.8h, v4.8h, v12.8h
-	ADD R7, R2
+	WORD $0x4e470e21 // fmla v1.8h, v17.8h, v7.8h
+	WORD $0x4e470e63 // fmla v3.8h, v19.8h, v7.8h
+	WORD $0x4e4a0e41 // fmla v1.8h, v18.8h, v10.8h
+	WORD $0x4e4a0e83 // fmla v3.8h, v20.8h, v10.8h
+	WORD $0x4e4d0e61 // fmla v1.8h, v19.8h, v13.8h
+	WORD $0x4e4d0ea3 // fmla v3.8h, v21.8h, v13.8h
+	WORD $0x4e480ec1 // fmla v1.8h, v22.8h, v8.8h
+	WORD $0x4e480f03 // fmla v3.8h, v24.8h, v8.8h
+	WORD $0x4e460ec0 // fmla v0.8h, v22.8h, v6.8h
+	WORD $0x4e460f02 // fmla v2.8h, v24.8h, v6.8h
+	WORD $0x4e4b0ee1 // fmla v1.8h, v23.8h, v11.8h
+	WORD $0x4e4b0f23 // fmla v3.8h, v25.8h, v11.8h
+	WORD $0x4e490ee0 // fmla v0.8h, v23.8h, v9.8h
+	WORD $0x4e490f22 // fmla v2.8h, v25.8h, v9.8h
+	WORD $0x4e4e0f01 // fmla v1.8h, v24.8h, v14.8h
+	WORD $0x4e4e0f43 // fmla v3.8h, v26.8h, v14.8h
+	WORD $0x4e4c0f00 // fmla v0.8h, v24.8h, v12.8h
+	WORD $0x4e4c0f42 // fmla v2.8h, v26.8h, v12.8h
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	WORD $0x3ca96883 // str q3, [x4, x9]

@@ -206,55 +206,55 @@ skip21:
 	MOVD R8, R6
 	ADD R8, R6
 interior25:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
-	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e2acc60 // fmla v0.4s, v3.4s, v10.4s
-	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
-	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e2dcc60 // fmla v0.4s, v3.4s, v13.4s
-	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
-	WORD $0x4e2bcc62 // fmla v2.4s, v3.4s, v11.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
 	ADD R7, R2
+	WORD $0x4e27ce00 // fmla v0.4s, v16.4s, v7.4s
+	WORD $0x4e26ce01 // fmla v1.4s, v16.4s, v6.4s
+	WORD $0x4e25ce02 // fmla v2.4s, v16.4s, v5.4s
+	WORD $0x4e2ace20 // fmla v0.4s, v17.4s, v10.4s
+	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
+	WORD $0x4e28ce22 // fmla v2.4s, v17.4s, v8.4s
+	WORD $0x4e2dce40 // fmla v0.4s, v18.4s, v13.4s
+	WORD $0x4e2cce41 // fmla v1.4s, v18.4s, v12.4s
+	WORD $0x4e2bce42 // fmla v2.4s, v18.4s, v11.4s
 	WORD $0x4e20f5c0 // fmax v0.4s, v14.4s, v0.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
 	WORD $0x4ea0f5e0 // fmin v0.4s, v15.4s, v0.4s
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
-	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
-	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e2acc61 // fmla v1.4s, v3.4s, v10.4s
-	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
-	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e2dcc61 // fmla v1.4s, v3.4s, v13.4s
-	WORD $0x4e2ccc62 // fmla v2.4s, v3.4s, v12.4s
-	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
-	ADD R7, R2
+	WORD $0x4e27ce01 // fmla v1.4s, v16.4s, v7.4s
+	WORD $0x4e26ce02 // fmla v2.4s, v16.4s, v6.4s
+	WORD $0x4e25ce00 // fmla v0.4s, v16.4s, v5.4s
+	WORD $0x4e2ace21 // fmla v1.4s, v17.4s, v10.4s
+	WORD $0x4e29ce22 // fmla v2.4s, v17.4s, v9.4s
+	WORD $0x4e28ce20 // fmla v0.4s, v17.4s, v8.4s
+	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
+	WORD $0x4e2cce42 // fmla v2.4s, v18.4s, v12.4s
+	WORD $0x4e2bce40 // fmla v0.4s, v18.4s, v11.4s
 	WORD $0x4e21f5c1 // fmax v1.4s, v14.4s, v1.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
 	WORD $0x4ea1f5e1 // fmin v1.4s, v15.4s, v1.4s
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
+	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
-	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
-	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
-	WORD $0x4e2ccc60 // fmla v0.4s, v3.4s, v12.4s
-	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
-	ADD R7, R2
+	WORD $0x4e27ce02 // fmla v2.4s, v16.4s, v7.4s
+	WORD $0x4e26ce00 // fmla v0.4s, v16.4s, v6.4s
+	WORD $0x4e25ce01 // fmla v1.4s, v16.4s, v5.4s
+	WORD $0x4e2ace22 // fmla v2.4s, v17.4s, v10.4s
+	WORD $0x4e29ce20 // fmla v0.4s, v17.4s, v9.4s
+	WORD $0x4e28ce21 // fmla v1.4s, v17.4s, v8.4s
+	WORD $0x4e2dce42 // fmla v2.4s, v18.4s, v13.4s
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2bce41 // fmla v1.4s, v18.4s, v11.4s
 	WORD $0x4e22f5c2 // fmax v2.4s, v14.4s, v2.4s
 	WORD $0x4ea2f5e2 // fmin v2.4s, v15.4s, v2.4s
 	WORD $0x3d800082 // str q2, [x4, #0]
@@ -269,51 +269,51 @@ skip24:
 	MOVD R8, R6
 	ADD R8, R6
 interior27:
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	WORD $0x4e26cc61 // fmla v1.4s, v3.4s, v6.4s
-	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e2acc60 // fmla v0.4s, v3.4s, v10.4s
-	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
-	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e2dcc60 // fmla v0.4s, v3.4s, v13.4s
-	WORD $0x4e2ccc61 // fmla v1.4s, v3.4s, v12.4s
-	WORD $0x4e2bcc62 // fmla v2.4s, v3.4s, v11.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
+	ADD R7, R2
+	WORD $0x4e27ce00 // fmla v0.4s, v16.4s, v7.4s
+	WORD $0x4e26ce01 // fmla v1.4s, v16.4s, v6.4s
+	WORD $0x4e25ce02 // fmla v2.4s, v16.4s, v5.4s
+	WORD $0x4e2ace20 // fmla v0.4s, v17.4s, v10.4s
+	WORD $0x4e29ce21 // fmla v1.4s, v17.4s, v9.4s
+	WORD $0x4e28ce22 // fmla v2.4s, v17.4s, v8.4s
+	WORD $0x4e2dce40 // fmla v0.4s, v18.4s, v13.4s
+	WORD $0x4e2cce41 // fmla v1.4s, v18.4s, v12.4s
+	WORD $0x4e2bce42 // fmla v2.4s, v18.4s, v11.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e27cc61 // fmla v1.4s, v3.4s, v7.4s
-	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
-	WORD $0x4e25cc60 // fmla v0.4s, v3.4s, v5.4s
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e2acc61 // fmla v1.4s, v3.4s, v10.4s
-	WORD $0x4e29cc62 // fmla v2.4s, v3.4s, v9.4s
-	WORD $0x4e28cc60 // fmla v0.4s, v3.4s, v8.4s
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e2dcc61 // fmla v1.4s, v3.4s, v13.4s
-	WORD $0x4e2ccc62 // fmla v2.4s, v3.4s, v12.4s
-	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
+	WORD $0x4e27ce01 // fmla v1.4s, v16.4s, v7.4s
+	WORD $0x4e26ce02 // fmla v2.4s, v16.4s, v6.4s
+	WORD $0x4e25ce00 // fmla v0.4s, v16.4s, v5.4s
+	WORD $0x4e2ace21 // fmla v1.4s, v17.4s, v10.4s
+	WORD $0x4e29ce22 // fmla v2.4s, v17.4s, v9.4s
+	WORD $0x4e28ce20 // fmla v0.4s, v17.4s, v8.4s
+	WORD $0x4e2dce41 // fmla v1.4s, v18.4s, v13.4s
+	WORD $0x4e2cce42 // fmla v2.4s, v18.4s, v12.4s
+	WORD $0x4e2bce40 // fmla v0.4s, v18.4s, v11.4s
+	WORD $0x3dc00050 // ldr q16, [x2, #0]
+	WORD $0x3ce86851 // ldr q17, [x2, x8]
+	WORD $0x3ce66852 // ldr q18, [x2, x6]
 	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00043 // ldr q3, [x2, #0]
-	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
-	WORD $0x4e26cc60 // fmla v0.4s, v3.4s, v6.4s
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	WORD $0x3ce86843 // ldr q3, [x2, x8]
-	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
-	WORD $0x4e29cc60 // fmla v0.4s, v3.4s, v9.4s
-	WORD $0x4e28cc61 // fmla v1.4s, v3.4s, v8.4s
-	WORD $0x3ce66843 // ldr q3, [x2, x6]
-	WORD $0x4e2dcc62 // fmla v2.4s, v3.4s, v13.4s
-	WORD $0x4e2ccc60 // fmla v0.4s, v3.4s, v12.4s
-	WORD $0x4e2bcc61 // fmla v1.4s, v3.4s, v11.4s
-	ADD R7, R2
+	WORD $0x4e27ce02 // fmla v2.4s, v16.4s, v7.4s
+	WORD $0x4e26ce00 // fmla v0.4s, v16.4s, v6.4s
+	WORD $0x4e25ce01 // fmla v1.4s, v16.4s, v5.4s
+	WORD $0x4e2ace22 // fmla v2.4s, v17.4s, v10.4s
+	WORD $0x4e29ce20 // fmla v0.4s, v17.4s, v9.4s
+	WORD $0x4e28ce21 // fmla v1.4s, v17.4s, v8.4s
+	WORD $0x4e2dce42 // fmla v2.4s, v18.4s, v13.4s
+	WORD $0x4e2cce40 // fmla v0.4s, v18.4s, v12.4s
+	WORD $0x4e2bce41 // fmla v1.4s, v18.4s, v11.4s
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	ADD R10, R4
@@ -887,93 +887,93 @@ skip21:
 	MOVD R6, R12
 	ADD R8, R12
 interior25:
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e2dccc0 // fmla v0.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
-	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e30ccc0 // fmla v0.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc1 // fmla v1.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc2 // fmla v2.4s, v6.4s, v14.4s
-	WORD $0x4e2dccc3 // fmla v3.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e30ccc3 // fmla v3.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc5 // fmla v5.4s, v6.4s, v14.4s
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
 	ADD R7, R2
+	WORD $0x4e2ace60 // fmla v0.4s, v19.4s, v10.4s
+	WORD $0x4e2ace83 // fmla v3.4s, v20.4s, v10.4s
+	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
+	WORD $0x4e29ce84 // fmla v4.4s, v20.4s, v9.4s
+	WORD $0x4e28ce62 // fmla v2.4s, v19.4s, v8.4s
+	WORD $0x4e28ce85 // fmla v5.4s, v20.4s, v8.4s
+	WORD $0x4e2dce80 // fmla v0.4s, v20.4s, v13.4s
+	WORD $0x4e2dcea3 // fmla v3.4s, v21.4s, v13.4s
+	WORD $0x4e2cce81 // fmla v1.4s, v20.4s, v12.4s
+	WORD $0x4e2ccea4 // fmla v4.4s, v21.4s, v12.4s
+	WORD $0x4e2bce82 // fmla v2.4s, v20.4s, v11.4s
+	WORD $0x4e2bcea5 // fmla v5.4s, v21.4s, v11.4s
+	WORD $0x4e30cea0 // fmla v0.4s, v21.4s, v16.4s
+	WORD $0x4e30cec3 // fmla v3.4s, v22.4s, v16.4s
+	WORD $0x4e2fcea1 // fmla v1.4s, v21.4s, v15.4s
+	WORD $0x4e2fcec4 // fmla v4.4s, v22.4s, v15.4s
+	WORD $0x4e2ecea2 // fmla v2.4s, v21.4s, v14.4s
+	WORD $0x4e2ecec5 // fmla v5.4s, v22.4s, v14.4s
 	WORD $0x4e20f620 // fmax v0.4s, v17.4s, v0.4s
 	WORD $0x4e23f623 // fmax v3.4s, v17.4s, v3.4s
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
 	WORD $0x4ea0f640 // fmin v0.4s, v18.4s, v0.4s
 	WORD $0x4ea3f643 // fmin v3.4s, v18.4s, v3.4s
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96883 // str q3, [x4, x9]
 	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e2accc1 // fmla v1.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e2dccc1 // fmla v1.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
-	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e30ccc1 // fmla v1.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc2 // fmla v2.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc0 // fmla v0.4s, v6.4s, v14.4s
-	WORD $0x4e2dccc4 // fmla v4.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e30ccc4 // fmla v4.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc5 // fmla v5.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc3 // fmla v3.4s, v6.4s, v14.4s
-	ADD R7, R2
+	WORD $0x4e2ace61 // fmla v1.4s, v19.4s, v10.4s
+	WORD $0x4e2ace84 // fmla v4.4s, v20.4s, v10.4s
+	WORD $0x4e29ce62 // fmla v2.4s, v19.4s, v9.4s
+	WORD $0x4e29ce85 // fmla v5.4s, v20.4s, v9.4s
+	WORD $0x4e28ce60 // fmla v0.4s, v19.4s, v8.4s
+	WORD $0x4e28ce83 // fmla v3.4s, v20.4s, v8.4s
+	WORD $0x4e2dce81 // fmla v1.4s, v20.4s, v13.4s
+	WORD $0x4e2dcea4 // fmla v4.4s, v21.4s, v13.4s
+	WORD $0x4e2cce82 // fmla v2.4s, v20.4s, v12.4s
+	WORD $0x4e2ccea5 // fmla v5.4s, v21.4s, v12.4s
+	WORD $0x4e2bce80 // fmla v0.4s, v20.4s, v11.4s
+	WORD $0x4e2bcea3 // fmla v3.4s, v21.4s, v11.4s
+	WORD $0x4e30cea1 // fmla v1.4s, v21.4s, v16.4s
+	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
+	WORD $0x4e2fcea2 // fmla v2.4s, v21.4s, v15.4s
+	WORD $0x4e2fcec5 // fmla v5.4s, v22.4s, v15.4s
+	WORD $0x4e2ecea0 // fmla v0.4s, v21.4s, v14.4s
+	WORD $0x4e2ecec3 // fmla v3.4s, v22.4s, v14.4s
 	WORD $0x4e21f621 // fmax v1.4s, v17.4s, v1.4s
 	WORD $0x4e24f624 // fmax v4.4s, v17.4s, v4.4s
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
 	WORD $0x4ea1f641 // fmin v1.4s, v18.4s, v1.4s
 	WORD $0x4ea4f644 // fmin v4.4s, v18.4s, v4.4s
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
+	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	WORD $0x3ca96884 // str q4, [x4, x9]
 	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc1 // fmla v1.4s, v6.4s, v11.4s
-	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e30ccc2 // fmla v2.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc0 // fmla v0.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc1 // fmla v1.4s, v6.4s, v14.4s
-	WORD $0x4e2dccc5 // fmla v5.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc3 // fmla v3.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e30ccc5 // fmla v5.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc3 // fmla v3.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc4 // fmla v4.4s, v6.4s, v14.4s
-	ADD R7, R2
+	WORD $0x4e2ace62 // fmla v2.4s, v19.4s, v10.4s
+	WORD $0x4e2ace85 // fmla v5.4s, v20.4s, v10.4s
+	WORD $0x4e29ce60 // fmla v0.4s, v19.4s, v9.4s
+	WORD $0x4e29ce83 // fmla v3.4s, v20.4s, v9.4s
+	WORD $0x4e28ce61 // fmla v1.4s, v19.4s, v8.4s
+	WORD $0x4e28ce84 // fmla v4.4s, v20.4s, v8.4s
+	WORD $0x4e2dce82 // fmla v2.4s, v20.4s, v13.4s
+	WORD $0x4e2dcea5 // fmla v5.4s, v21.4s, v13.4s
+	WORD $0x4e2cce80 // fmla v0.4s, v20.4s, v12.4s
+	WORD $0x4e2ccea3 // fmla v3.4s, v21.4s, v12.4s
+	WORD $0x4e2bce81 // fmla v1.4s, v20.4s, v11.4s
+	WORD $0x4e2bcea4 // fmla v4.4s, v21.4s, v11.4s
+	WORD $0x4e30cea2 // fmla v2.4s, v21.4s, v16.4s
+	WORD $0x4e30cec5 // fmla v5.4s, v22.4s, v16.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
+	WORD $0x4e2fcec3 // fmla v3.4s, v22.4s, v15.4s
+	WORD $0x4e2ecea1 // fmla v1.4s, v21.4s, v14.4s
+	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
 	WORD $0x4e22f622 // fmax v2.4s, v17.4s, v2.4s
 	WORD $0x4e25f625 // fmax v5.4s, v17.4s, v5.4s
 	WORD $0x4ea2f642 // fmin v2.4s, v18.4s, v2.4s
@@ -994,85 +994,85 @@ skip24:
 	MOVD R6, R12
 	ADD R8, R12
 interior27:
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc2 // fmla v2.4s, v6.4s, v8.4s
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e2dccc0 // fmla v0.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc1 // fmla v1.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc2 // fmla v2.4s, v6.4s, v11.4s
-	WORD $0x4e2accc3 // fmla v3.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc4 // fmla v4.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e30ccc0 // fmla v0.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc1 // fmla v1.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc2 // fmla v2.4s, v6.4s, v14.4s
-	WORD $0x4e2dccc3 // fmla v3.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc4 // fmla v4.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc5 // fmla v5.4s, v6.4s, v11.4s
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e30ccc3 // fmla v3.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc4 // fmla v4.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc5 // fmla v5.4s, v6.4s, v14.4s
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
+	ADD R7, R2
+	WORD $0x4e2ace60 // fmla v0.4s, v19.4s, v10.4s
+	WORD $0x4e2ace83 // fmla v3.4s, v20.4s, v10.4s
+	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
+	WORD $0x4e29ce84 // fmla v4.4s, v20.4s, v9.4s
+	WORD $0x4e28ce62 // fmla v2.4s, v19.4s, v8.4s
+	WORD $0x4e28ce85 // fmla v5.4s, v20.4s, v8.4s
+	WORD $0x4e2dce80 // fmla v0.4s, v20.4s, v13.4s
+	WORD $0x4e2dcea3 // fmla v3.4s, v21.4s, v13.4s
+	WORD $0x4e2cce81 // fmla v1.4s, v20.4s, v12.4s
+	WORD $0x4e2ccea4 // fmla v4.4s, v21.4s, v12.4s
+	WORD $0x4e2bce82 // fmla v2.4s, v20.4s, v11.4s
+	WORD $0x4e2bcea5 // fmla v5.4s, v21.4s, v11.4s
+	WORD $0x4e30cea0 // fmla v0.4s, v21.4s, v16.4s
+	WORD $0x4e30cec3 // fmla v3.4s, v22.4s, v16.4s
+	WORD $0x4e2fcea1 // fmla v1.4s, v21.4s, v15.4s
+	WORD $0x4e2fcec4 // fmla v4.4s, v22.4s, v15.4s
+	WORD $0x4e2ecea2 // fmla v2.4s, v21.4s, v14.4s
+	WORD $0x4e2ecec5 // fmla v5.4s, v22.4s, v14.4s
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96883 // str q3, [x4, x9]
 	WORD $0x3dc02ca3 // ldr q3, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e2accc1 // fmla v1.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc2 // fmla v2.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc0 // fmla v0.4s, v6.4s, v8.4s
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e2dccc1 // fmla v1.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc2 // fmla v2.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc0 // fmla v0.4s, v6.4s, v11.4s
-	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc5 // fmla v5.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc3 // fmla v3.4s, v6.4s, v8.4s
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e30ccc1 // fmla v1.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc2 // fmla v2.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc0 // fmla v0.4s, v6.4s, v14.4s
-	WORD $0x4e2dccc4 // fmla v4.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc5 // fmla v5.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc3 // fmla v3.4s, v6.4s, v11.4s
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e30ccc4 // fmla v4.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc5 // fmla v5.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc3 // fmla v3.4s, v6.4s, v14.4s
+	WORD $0x4e2ace61 // fmla v1.4s, v19.4s, v10.4s
+	WORD $0x4e2ace84 // fmla v4.4s, v20.4s, v10.4s
+	WORD $0x4e29ce62 // fmla v2.4s, v19.4s, v9.4s
+	WORD $0x4e29ce85 // fmla v5.4s, v20.4s, v9.4s
+	WORD $0x4e28ce60 // fmla v0.4s, v19.4s, v8.4s
+	WORD $0x4e28ce83 // fmla v3.4s, v20.4s, v8.4s
+	WORD $0x4e2dce81 // fmla v1.4s, v20.4s, v13.4s
+	WORD $0x4e2dcea4 // fmla v4.4s, v21.4s, v13.4s
+	WORD $0x4e2cce82 // fmla v2.4s, v20.4s, v12.4s
+	WORD $0x4e2ccea5 // fmla v5.4s, v21.4s, v12.4s
+	WORD $0x4e2bce80 // fmla v0.4s, v20.4s, v11.4s
+	WORD $0x4e2bcea3 // fmla v3.4s, v21.4s, v11.4s
+	WORD $0x4e30cea1 // fmla v1.4s, v21.4s, v16.4s
+	WORD $0x4e30cec4 // fmla v4.4s, v22.4s, v16.4s
+	WORD $0x4e2fcea2 // fmla v2.4s, v21.4s, v15.4s
+	WORD $0x4e2fcec5 // fmla v5.4s, v22.4s, v15.4s
+	WORD $0x4e2ecea0 // fmla v0.4s, v21.4s, v14.4s
+	WORD $0x4e2ecec3 // fmla v3.4s, v22.4s, v14.4s
+	WORD $0x3dc00053 // ldr q19, [x2, #0]
+	WORD $0x3ce86854 // ldr q20, [x2, x8]
+	WORD $0x3ce66855 // ldr q21, [x2, x6]
+	WORD $0x3cec6856 // ldr q22, [x2, x12]
 	ADD R7, R2
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	WORD $0x3ca96884 // str q4, [x4, x9]
 	WORD $0x3dc02ca4 // ldr q4, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00046 // ldr q6, [x2, #0]
-	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc0 // fmla v0.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc1 // fmla v1.4s, v6.4s, v8.4s
-	WORD $0x3ce86846 // ldr q6, [x2, x8]
-	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc0 // fmla v0.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc1 // fmla v1.4s, v6.4s, v11.4s
-	WORD $0x4e2accc5 // fmla v5.4s, v6.4s, v10.4s
-	WORD $0x4e29ccc3 // fmla v3.4s, v6.4s, v9.4s
-	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
-	WORD $0x3ce66846 // ldr q6, [x2, x6]
-	WORD $0x4e30ccc2 // fmla v2.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc0 // fmla v0.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc1 // fmla v1.4s, v6.4s, v14.4s
-	WORD $0x4e2dccc5 // fmla v5.4s, v6.4s, v13.4s
-	WORD $0x4e2cccc3 // fmla v3.4s, v6.4s, v12.4s
-	WORD $0x4e2bccc4 // fmla v4.4s, v6.4s, v11.4s
-	WORD $0x3cec6846 // ldr q6, [x2, x12]
-	WORD $0x4e30ccc5 // fmla v5.4s, v6.4s, v16.4s
-	WORD $0x4e2fccc3 // fmla v3.4s, v6.4s, v15.4s
-	WORD $0x4e2eccc4 // fmla v4.4s, v6.4s, v14.4s
-	ADD R7, R2
+	WORD $0x4e2ace62 // fmla v2.4s, v19.4s, v10.4s
+	WORD $0x4e2ace85 // fmla v5.4s, v20.4s, v10.4s
+	WORD $0x4e29ce60 // fmla v0.4s, v19.4s, v9.4s
+	WORD $0x4e29ce83 // fmla v3.4s, v20.4s, v9.4s
+	WORD $0x4e28ce61 // fmla v1.4s, v19.4s, v8.4s
+	WORD $0x4e28ce84 // fmla v4.4s, v20.4s, v8.4s
+	WORD $0x4e2dce82 // fmla v2.4s, v20.4s, v13.4s
+	WORD $0x4e2dcea5 // fmla v5.4s, v21.4s, v13.4s
+	WORD $0x4e2cce80 // fmla v0.4s, v20.4s, v12.4s
+	WORD $0x4e2ccea3 // fmla v3.4s, v21.4s, v12.4s
+	WORD $0x4e2bce81 // fmla v1.4s, v20.4s, v11.4s
+	WORD $0x4e2bcea4 // fmla v4.4s, v21.4s, v11.4s
+	WORD $0x4e30cea2 // fmla v2.4s, v21.4s, v16.4s
+	WORD $0x4e30cec5 // fmla v5.4s, v22.4s, v16.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
+	WORD $0x4e2fcec3 // fmla v3.4s, v22.4s, v15.4s
+	WORD $0x4e2ecea1 // fmla v1.4s, v21.4s, v14.4s
+	WORD $0x4e2ecec4 // fmla v4.4s, v22.4s, v14.4s
 	WORD $0x3d800082 // str q2, [x4, #0]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	WORD $0x3ca96885 // str q5, [x4, x9]
@@ -1695,45 +1695,45 @@ skip23:
 	MOVD R8, R6
 	ADD R8, R6
 interior27:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
 	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e29cc40 // fmla v0.4s, v2.4s, v9.4s
-	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
-	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
 	ADD R7, R2
+	WORD $0x4e25cde0 // fmla v0.4s, v15.4s, v5.4s
+	WORD $0x4e28ce00 // fmla v0.4s, v16.4s, v8.4s
+	WORD $0x4e2bce20 // fmla v0.4s, v17.4s, v11.4s
+	WORD $0x4e26ce40 // fmla v0.4s, v18.4s, v6.4s
+	WORD $0x4e24ce41 // fmla v1.4s, v18.4s, v4.4s
+	WORD $0x4e29ce60 // fmla v0.4s, v19.4s, v9.4s
+	WORD $0x4e27ce61 // fmla v1.4s, v19.4s, v7.4s
+	WORD $0x4e2cce80 // fmla v0.4s, v20.4s, v12.4s
+	WORD $0x4e2ace81 // fmla v1.4s, v20.4s, v10.4s
 	WORD $0x4e20f5a0 // fmax v0.4s, v13.4s, v0.4s
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
+	ADD R7, R2
 	WORD $0x4ea0f5c0 // fmin v0.4s, v14.4s, v0.4s
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2bcc41 // fmla v1.4s, v2.4s, v11.4s
-	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
-	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2ccc41 // fmla v1.4s, v2.4s, v12.4s
-	WORD $0x4e2acc40 // fmla v0.4s, v2.4s, v10.4s
-	ADD R7, R2
+	WORD $0x4e25cde1 // fmla v1.4s, v15.4s, v5.4s
+	WORD $0x4e28ce01 // fmla v1.4s, v16.4s, v8.4s
+	WORD $0x4e2bce21 // fmla v1.4s, v17.4s, v11.4s
+	WORD $0x4e26ce41 // fmla v1.4s, v18.4s, v6.4s
+	WORD $0x4e24ce40 // fmla v0.4s, v18.4s, v4.4s
+	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
+	WORD $0x4e27ce60 // fmla v0.4s, v19.4s, v7.4s
+	WORD $0x4e2cce81 // fmla v1.4s, v20.4s, v12.4s
+	WORD $0x4e2ace80 // fmla v0.4s, v20.4s, v10.4s
 	WORD $0x4e21f5a1 // fmax v1.4s, v13.4s, v1.4s
 	WORD $0x4ea1f5c1 // fmin v1.4s, v14.4s, v1.4s
 	WORD $0x3d800081 // str q1, [x4, #0]
@@ -1748,43 +1748,43 @@ skip26:
 	MOVD R8, R6
 	ADD R8, R6
 interior29:
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e25cc40 // fmla v0.4s, v2.4s, v5.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e28cc40 // fmla v0.4s, v2.4s, v8.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2bcc40 // fmla v0.4s, v2.4s, v11.4s
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
 	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e26cc40 // fmla v0.4s, v2.4s, v6.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e29cc40 // fmla v0.4s, v2.4s, v9.4s
-	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2ccc40 // fmla v0.4s, v2.4s, v12.4s
-	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
+	ADD R7, R2
+	WORD $0x4e25cde0 // fmla v0.4s, v15.4s, v5.4s
+	WORD $0x4e28ce00 // fmla v0.4s, v16.4s, v8.4s
+	WORD $0x4e2bce20 // fmla v0.4s, v17.4s, v11.4s
+	WORD $0x4e26ce40 // fmla v0.4s, v18.4s, v6.4s
+	WORD $0x4e24ce41 // fmla v1.4s, v18.4s, v4.4s
+	WORD $0x4e29ce60 // fmla v0.4s, v19.4s, v9.4s
+	WORD $0x4e27ce61 // fmla v1.4s, v19.4s, v7.4s
+	WORD $0x4e2cce80 // fmla v0.4s, v20.4s, v12.4s
+	WORD $0x4e2ace81 // fmla v1.4s, v20.4s, v10.4s
+	WORD $0x3dc0004f // ldr q15, [x2, #0]
+	WORD $0x3ce86850 // ldr q16, [x2, x8]
+	WORD $0x3ce66851 // ldr q17, [x2, x6]
+	ADD R7, R2
+	WORD $0x3dc00052 // ldr q18, [x2, #0]
+	WORD $0x3ce86853 // ldr q19, [x2, x8]
+	WORD $0x3ce66854 // ldr q20, [x2, x6]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e28cc41 // fmla v1.4s, v2.4s, v8.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2bcc41 // fmla v1.4s, v2.4s, v11.4s
-	ADD R7, R2
-	WORD $0x3dc00042 // ldr q2, [x2, #0]
-	WORD $0x4e26cc41 // fmla v1.4s, v2.4s, v6.4s
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
-	WORD $0x3ce86842 // ldr q2, [x2, x8]
-	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
-	WORD $0x4e27cc40 // fmla v0.4s, v2.4s, v7.4s
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x4e2ccc41 // fmla v1.4s, v2.4s, v12.4s
-	WORD $0x4e2acc40 // fmla v0.4s, v2.4s, v10.4s
-	ADD R7, R2
+	WORD $0x4e25cde1 // fmla v1.4s, v15.4s, v5.4s
+	WORD $0x4e28ce01 // fmla v1.4s, v16.4s, v8.4s
+	WORD $0x4e2bce21 // fmla v1.4s, v17.4s, v11.4s
+	WORD $0x4e26ce41 // fmla v1.4s, v18.4s, v6.4s
+	WORD $0x4e24ce40 // fmla v0.4s, v18.4s, v4.4s
+	WORD $0x4e29ce61 // fmla v1.4s, v19.4s, v9.4s
+	WORD $0x4e27ce60 // fmla v0.4s, v19.4s, v7.4s
+	WORD $0x4e2cce81 // fmla v1.4s, v20.4s, v12.4s
+	WORD $0x4e2ace80 // fmla v0.4s, v20.4s, v10.4s
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	ADD R10, R4
@@ -2364,75 +2364,75 @@ skip23:
 	MOVD R12, R3
 	ADD R8, R3
 interior27:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
-	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
 	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2bcc80 // fmla v0.4s, v4.4s, v11.4s
-	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2ecc80 // fmla v0.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc81 // fmla v1.4s, v4.4s, v12.4s
-	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
-	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2bcc82 // fmla v2.4s, v4.4s, v11.4s
-	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2ecc82 // fmla v2.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
 	ADD R7, R2
+	WORD $0x4e27ce20 // fmla v0.4s, v17.4s, v7.4s
+	WORD $0x4e27ce62 // fmla v2.4s, v19.4s, v7.4s
+	WORD $0x4e2ace40 // fmla v0.4s, v18.4s, v10.4s
+	WORD $0x4e2ace82 // fmla v2.4s, v20.4s, v10.4s
+	WORD $0x4e2dce60 // fmla v0.4s, v19.4s, v13.4s
+	WORD $0x4e2dcea2 // fmla v2.4s, v21.4s, v13.4s
+	WORD $0x4e28cec0 // fmla v0.4s, v22.4s, v8.4s
+	WORD $0x4e28cf02 // fmla v2.4s, v24.4s, v8.4s
+	WORD $0x4e26cec1 // fmla v1.4s, v22.4s, v6.4s
+	WORD $0x4e26cf03 // fmla v3.4s, v24.4s, v6.4s
+	WORD $0x4e2bcee0 // fmla v0.4s, v23.4s, v11.4s
+	WORD $0x4e2bcf22 // fmla v2.4s, v25.4s, v11.4s
+	WORD $0x4e29cee1 // fmla v1.4s, v23.4s, v9.4s
+	WORD $0x4e29cf23 // fmla v3.4s, v25.4s, v9.4s
+	WORD $0x4e2ecf00 // fmla v0.4s, v24.4s, v14.4s
+	WORD $0x4e2ecf42 // fmla v2.4s, v26.4s, v14.4s
+	WORD $0x4e2ccf01 // fmla v1.4s, v24.4s, v12.4s
+	WORD $0x4e2ccf43 // fmla v3.4s, v26.4s, v12.4s
 	WORD $0x4e20f5e0 // fmax v0.4s, v15.4s, v0.4s
 	WORD $0x4e22f5e2 // fmax v2.4s, v15.4s, v2.4s
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
+	ADD R7, R2
 	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
 	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
+	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96882 // str q2, [x4, x9]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2dcc81 // fmla v1.4s, v4.4s, v13.4s
-	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
-	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2bcc81 // fmla v1.4s, v4.4s, v11.4s
-	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2ecc81 // fmla v1.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc80 // fmla v0.4s, v4.4s, v12.4s
-	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
-	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2bcc83 // fmla v3.4s, v4.4s, v11.4s
-	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2ecc83 // fmla v3.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc82 // fmla v2.4s, v4.4s, v12.4s
-	ADD R7, R2
+	WORD $0x4e27ce21 // fmla v1.4s, v17.4s, v7.4s
+	WORD $0x4e27ce63 // fmla v3.4s, v19.4s, v7.4s
+	WORD $0x4e2ace41 // fmla v1.4s, v18.4s, v10.4s
+	WORD $0x4e2ace83 // fmla v3.4s, v20.4s, v10.4s
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	WORD $0x4e2dcea3 // fmla v3.4s, v21.4s, v13.4s
+	WORD $0x4e28cec1 // fmla v1.4s, v22.4s, v8.4s
+	WORD $0x4e28cf03 // fmla v3.4s, v24.4s, v8.4s
+	WORD $0x4e26cec0 // fmla v0.4s, v22.4s, v6.4s
+	WORD $0x4e26cf02 // fmla v2.4s, v24.4s, v6.4s
+	WORD $0x4e2bcee1 // fmla v1.4s, v23.4s, v11.4s
+	WORD $0x4e2bcf23 // fmla v3.4s, v25.4s, v11.4s
+	WORD $0x4e29cee0 // fmla v0.4s, v23.4s, v9.4s
+	WORD $0x4e29cf22 // fmla v2.4s, v25.4s, v9.4s
+	WORD $0x4e2ecf01 // fmla v1.4s, v24.4s, v14.4s
+	WORD $0x4e2ecf43 // fmla v3.4s, v26.4s, v14.4s
+	WORD $0x4e2ccf00 // fmla v0.4s, v24.4s, v12.4s
+	WORD $0x4e2ccf42 // fmla v2.4s, v26.4s, v12.4s
 	WORD $0x4e21f5e1 // fmax v1.4s, v15.4s, v1.4s
 	WORD $0x4e23f5e3 // fmax v3.4s, v15.4s, v3.4s
 	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
@@ -2455,71 +2455,71 @@ skip26:
 	MOVD R12, R3
 	ADD R8, R3
 interior29:
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e27cc80 // fmla v0.4s, v4.4s, v7.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2acc80 // fmla v0.4s, v4.4s, v10.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
-	WORD $0x4e27cc82 // fmla v2.4s, v4.4s, v7.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2dcc82 // fmla v2.4s, v4.4s, v13.4s
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
 	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
-	WORD $0x4e26cc81 // fmla v1.4s, v4.4s, v6.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2bcc80 // fmla v0.4s, v4.4s, v11.4s
-	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2ecc80 // fmla v0.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc81 // fmla v1.4s, v4.4s, v12.4s
-	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
-	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2bcc82 // fmla v2.4s, v4.4s, v11.4s
-	WORD $0x4e29cc83 // fmla v3.4s, v4.4s, v9.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2ecc82 // fmla v2.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
+	ADD R7, R2
+	WORD $0x4e27ce20 // fmla v0.4s, v17.4s, v7.4s
+	WORD $0x4e27ce62 // fmla v2.4s, v19.4s, v7.4s
+	WORD $0x4e2ace40 // fmla v0.4s, v18.4s, v10.4s
+	WORD $0x4e2ace82 // fmla v2.4s, v20.4s, v10.4s
+	WORD $0x4e2dce60 // fmla v0.4s, v19.4s, v13.4s
+	WORD $0x4e2dcea2 // fmla v2.4s, v21.4s, v13.4s
+	WORD $0x4e28cec0 // fmla v0.4s, v22.4s, v8.4s
+	WORD $0x4e28cf02 // fmla v2.4s, v24.4s, v8.4s
+	WORD $0x4e26cec1 // fmla v1.4s, v22.4s, v6.4s
+	WORD $0x4e26cf03 // fmla v3.4s, v24.4s, v6.4s
+	WORD $0x4e2bcee0 // fmla v0.4s, v23.4s, v11.4s
+	WORD $0x4e2bcf22 // fmla v2.4s, v25.4s, v11.4s
+	WORD $0x4e29cee1 // fmla v1.4s, v23.4s, v9.4s
+	WORD $0x4e29cf23 // fmla v3.4s, v25.4s, v9.4s
+	WORD $0x4e2ecf00 // fmla v0.4s, v24.4s, v14.4s
+	WORD $0x4e2ecf42 // fmla v2.4s, v26.4s, v14.4s
+	WORD $0x4e2ccf01 // fmla v1.4s, v24.4s, v12.4s
+	WORD $0x4e2ccf43 // fmla v3.4s, v26.4s, v12.4s
+	WORD $0x3dc00051 // ldr q17, [x2, #0]
+	WORD $0x3ce86852 // ldr q18, [x2, x8]
+	WORD $0x3ce66853 // ldr q19, [x2, x6]
+	WORD $0x3cec6854 // ldr q20, [x2, x12]
+	WORD $0x3ce36855 // ldr q21, [x2, x3]
+	ADD R7, R2
+	WORD $0x3dc00056 // ldr q22, [x2, #0]
+	WORD $0x3ce86857 // ldr q23, [x2, x8]
+	WORD $0x3ce66858 // ldr q24, [x2, x6]
+	WORD $0x3cec6859 // ldr q25, [x2, x12]
+	WORD $0x3ce3685a // ldr q26, [x2, x3]
 	ADD R7, R2
 	WORD $0x3d800080 // str q0, [x4, #0]
 	WORD $0x3dc02ca0 // ldr q0, [x5, #176]
 	WORD $0x3ca96882 // str q2, [x4, x9]
 	WORD $0x3dc02ca2 // ldr q2, [x5, #176]
 	ADD R10, R4
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e27cc81 // fmla v1.4s, v4.4s, v7.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2acc81 // fmla v1.4s, v4.4s, v10.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2dcc81 // fmla v1.4s, v4.4s, v13.4s
-	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2acc83 // fmla v3.4s, v4.4s, v10.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2dcc83 // fmla v3.4s, v4.4s, v13.4s
-	ADD R7, R2
-	WORD $0x3dc00044 // ldr q4, [x2, #0]
-	WORD $0x4e28cc81 // fmla v1.4s, v4.4s, v8.4s
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x3ce86844 // ldr q4, [x2, x8]
-	WORD $0x4e2bcc81 // fmla v1.4s, v4.4s, v11.4s
-	WORD $0x4e29cc80 // fmla v0.4s, v4.4s, v9.4s
-	WORD $0x3ce66844 // ldr q4, [x2, x6]
-	WORD $0x4e2ecc81 // fmla v1.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc80 // fmla v0.4s, v4.4s, v12.4s
-	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
-	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
-	WORD $0x3cec6844 // ldr q4, [x2, x12]
-	WORD $0x4e2bcc83 // fmla v3.4s, v4.4s, v11.4s
-	WORD $0x4e29cc82 // fmla v2.4s, v4.4s, v9.4s
-	WORD $0x3ce36844 // ldr q4, [x2, x3]
-	WORD $0x4e2ecc83 // fmla v3.4s, v4.4s, v14.4s
-	WORD $0x4e2ccc82 // fmla v2.4s, v4.4s, v12.4s
-	ADD R7, R2
+	WORD $0x4e27ce21 // fmla v1.4s, v17.4s, v7.4s
+	WORD $0x4e27ce63 // fmla v3.4s, v19.4s, v7.4s
+	WORD $0x4e2ace41 // fmla v1.4s, v18.4s, v10.4s
+	WORD $0x4e2ace83 // fmla v3.4s, v20.4s, v10.4s
+	WORD $0x4e2dce61 // fmla v1.4s, v19.4s, v13.4s
+	WORD $0x4e2dcea3 // fmla v3.4s, v21.4s, v13.4s
+	WORD $0x4e28cec1 // fmla v1.4s, v22.4s, v8.4s
+	WORD $0x4e28cf03 // fmla v3.4s, v24.4s, v8.4s
+	WORD $0x4e26cec0 // fmla v0.4s, v22.4s, v6.4s
+	WORD $0x4e26cf02 // fmla v2.4s, v24.4s, v6.4s
+	WORD $0x4e2bcee1 // fmla v1.4s, v23.4s, v11.4s
+	WORD $0x4e2bcf23 // fmla v3.4s, v25.4s, v11.4s
+	WORD $0x4e29cee0 // fmla v0.4s, v23.4s, v9.4s
+	WORD $0x4e29cf22 // fmla v2.4s, v25.4s, v9.4s
+	WORD $0x4e2ecf01 // fmla v1.4s, v24.4s, v14.4s
+	WORD $0x4e2ecf43 // fmla v3.4s, v26.4s, v14.4s
+	WORD $0x4e2ccf00 // fmla v0.4s, v24.4s, v12.4s
+	WORD $0x4e2ccf42 // fmla v2.4s, v26.4s, v12.4s
 	WORD $0x3d800081 // str q1, [x4, #0]
 	WORD $0x3dc02ca1 // ldr q1, [x5, #176]
 	WORD $0x3ca96883 // str q3, [x4, x9]

@@ -1,0 +1,110 @@
+package main
+
+// This file has the loop of a 3×3 depthwise kernel for windows that lie wholly inside the image.
+
+// The interior has no use for the limits, and keeps these in their registers.
+const dwOutStep, dwOutPitch, dwInteriorEnd = dwFirstRow, dwEndRow, dwFirstEnd
+
+// interior runs the unrolled windows where nothing is outside the image, without their tests.
+func (k depthwiseKernel) interior() {
+	k.set(dwOutStep, k.p("outStep"))
+	k.set(dwOutPitch, k.p("outPitch"))
+	k.set(dwInteriorEnd, k.p("interiorEnd"))
+	steps := []reg{0, dwStep, dwWidth, dwLastEnd, dwRow} // from the first row to each
+	loop := func(clamps bool) {
+		for y := 2; y < k.height(); y++ {
+			k.set(steps[y], steps[y-1])
+			k.add(steps[y], dwStep)
+		}
+		k.repeat("interior", dwColumn, less, dwInteriorEnd, func() {
+			for oldest := range k.sums[0] {
+				if k.inputs != nil {
+					k.windowInOrder(oldest, steps, clamps)
+				} else {
+					k.interiorWindow(oldest, steps, clamps)
+				}
+			}
+			k.add(dwColumn, len(k.sums[0])*k.stride)
+		})
+	}
+	k.when(dwRow, "clamps", func() { loop(true) })
+	k.unless(dwColumn, atLeast, dwInteriorEnd, func() { loop(false) })
+	k.setLimits()
+}
+
+// interiorWindow takes the last columns of the oldest window, whose rows are at the given steps from the first.
+func (k depthwiseKernel) interiorWindow(oldest int, steps []reg, clamps bool) {
+	for last := k.size - k.stride; last < k.size; last++ {
+		for y := range k.height() {
+			k.load(k.input, address{base: dwPixel, index: steps[y]})
+			k.addToWindows(oldest, y, last)
+		}
+		k.add(dwPixel, dwPitch)
+	}
+	if clamps {
+		k.clamp(oldest)
+	}
+	k.storeInterior(oldest)
+}
+
+// storeInterior stores the oldest windows, and begins new ones in their registers.
+func (k depthwiseKernel) storeInterior(oldest int) {
+	for i, row := range k.sums {
+		k.store(address{base: dwOut, index: dwOutStep * reg(i)}, row[oldest])
+		k.begin(row[oldest])
+	}
+	k.add(dwOut, dwOutPitch)
+}
+
+// windowInOrder is interiorWindow for cores that wait for each result. Every sum gets the same terms in the same
+// order, but neighbouring multiply-adds go to different sums, and the next window's loads fill the waits of the clamp. The
+// first window of a turn loads for itself, since the turn before cannot know that its columns are inside the image.
+func (k depthwiseKernel) windowInOrder(oldest int, steps []reg, clamps bool) {
+	var loads []func()
+	for _, column := range k.inputs {
+		for y, input := range column {
+			loads = append(loads, func() {
+				k.load(input, address{base: dwPixel, index: steps[y]})
+				if y == len(column)-1 {
+					k.add(dwPixel, dwPitch)
+				}
+			})
+		}
+	}
+	run := func(some []func()) {
+		for _, load := range some {
+			load()
+		}
+	}
+
+	if oldest == 0 {
+		run(loads)
+	}
+	k.addInputs(oldest)
+	if oldest == len(k.sums[0])-1 {
+		loads = nil
+	}
+
+	for i := range 2 {
+		if clamps {
+			k.bound(oldest, i)
+		}
+		run(loads[i*len(loads)/2 : (i+1)*len(loads)/2])
+	}
+	k.storeInterior(oldest)
+}
+
+// addInputs adds the loaded columns to every window that holds them, one row of the filter at a time.
+func (k depthwiseKernel) addInputs(oldest int) {
+	for i, column := range k.inputs {
+		x := k.size - k.stride + i
+		for y := range k.size {
+			for younger := 0; younger*k.stride <= x; younger++ {
+				for r, row := range k.sums {
+					sum := row[(oldest+younger)%len(row)]
+					k.apply(opMulAdd, sum, column[r*k.stride+y], k.held[y*k.size+x-younger*k.stride], sum)
+				}
+			}
+		}
+	}
+}
