@@ -23,7 +23,8 @@ func On(device *Device) Option { return func(c *config) { c.Device = backend.Dri
 func Strict() Option { return func(c *config) { c.Strict = true } }
 
 // Threads limits the CPU threads that one run uses. The default, and 0, is GOMAXPROCS, which also limits all runs
-// together; on Arm Linux and Android with big and little cores, it is the number of big ones. Results do not depend on it.
+// together; on Arm Linux and Android with big and little cores, it is the number of big ones that the process may use
+// when the run begins. Results do not depend on it.
 func Threads(n int) Option { return func(c *config) { c.Settings.Threads = n } }
 
 // A PrecisionMode says how exactly a model's float32 values are kept. Inputs and outputs are float32 in every mode.
