@@ -77,9 +77,12 @@ func (t *inputTask) Tile(w *task.Worker, tile int) {
 		}
 
 		for _, border := range [2][]byte{dst[:first], dst[past:]} {
-			if width == 1 {
+			switch {
+			case zeroPoint == 0: // as it is after a ReLU
+				clear(border)
+			case width == 1:
 				task.Fill(border, byte(zeroPoint))
-			} else {
+			default:
 				task.Fill(kernel.As[uint16](border), uint16(zeroPoint))
 			}
 		}
@@ -114,8 +117,13 @@ func (t *inputTask) convert(w *task.Worker, dst []byte, from task.Plane, rows, c
 }
 
 func flipSigns(values []byte) {
-	for ; len(values) >= 8; values = values[8:] {
-		binary.NativeEndian.PutUint64(values, binary.NativeEndian.Uint64(values)^0x8080808080808080)
+	const signs = 0x8080808080808080
+	for ; len(values) >= 32; values = values[32:] {
+		v, order := (*[32]byte)(values), binary.NativeEndian
+		order.PutUint64(v[0:], order.Uint64(v[0:])^signs)
+		order.PutUint64(v[8:], order.Uint64(v[8:])^signs)
+		order.PutUint64(v[16:], order.Uint64(v[16:])^signs)
+		order.PutUint64(v[24:], order.Uint64(v[24:])^signs)
 	}
 	for i := range values {
 		values[i] ^= 0x80

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/anylane/anylane/internal/backend"
 	"github.com/anylane/anylane/internal/cpu/kernel"
@@ -149,11 +150,30 @@ func CopyPlane[T any](dst []T, to Plane, src []T, from Plane, rows, columns int)
 	}
 }
 
-// copyStrided is a function of its own so that its loop keeps everything in registers.
+// copyStrided copies n elements. It checks only the first and the last, since a check costs more than the copy of a byte.
+// It is a function of its own so that its loops keep everything in registers.
 //
 //go:noinline
 func copyStrided[T any](dst []T, d, dStep int, src []T, s, sStep, n int) {
-	for ; n > 0; n, d, s = n-1, d+dStep, s+sStep {
-		dst[d] = src[s]
+	if n <= 0 {
+		return
+	}
+	to, from := unsafe.Pointer(&dst[d]), unsafe.Pointer(&src[s])
+	dst[d+(n-1)*dStep] = src[s+(n-1)*sStep]
+
+	// The last element is left out, so that the pointers never leave the slices.
+	size := int(unsafe.Sizeof(dst[0]))
+	toStep, fromStep := size*dStep, size*sStep
+	for ; n > 4; n -= 4 {
+		*(*T)(to) = *(*T)(from)
+		*(*T)(unsafe.Add(to, toStep)) = *(*T)(unsafe.Add(from, fromStep))
+		to, from = unsafe.Add(to, 2*toStep), unsafe.Add(from, 2*fromStep)
+		*(*T)(to) = *(*T)(from)
+		*(*T)(unsafe.Add(to, toStep)) = *(*T)(unsafe.Add(from, fromStep))
+		to, from = unsafe.Add(to, 2*toStep), unsafe.Add(from, 2*fromStep)
+	}
+	for ; n > 1; n-- {
+		*(*T)(to) = *(*T)(from)
+		to, from = unsafe.Add(to, toStep), unsafe.Add(from, fromStep)
 	}
 }
