@@ -44,6 +44,8 @@ type laneProduct struct {
 	// before, which is optional, comes before each run of so many steps. If it overwrites the spare registers, it must then
 	// call reload.
 	before func(steps int, reload func())
+	// flipsSigns inverts the top bit of each byte of A on its way to a register. Only the Cortex-A55's loop has a slot for it.
+	flipsSigns bool
 }
 
 func nothing() {}

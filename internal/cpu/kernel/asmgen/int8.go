@@ -92,8 +92,8 @@ func (g *generator) usePerChannelTile() {
 	g.gemmTile = cmp.Or(g.int8.perChannelTile, g.gemmTile)
 }
 
-// int8Descriptor writes the kernels that let accumulate compute a tile, and store it. Tiles grow by two rows, which is what
-// I8MM multiplies at once.
+// int8Descriptor writes the kernels that let accumulate compute a tile, and store it. Accumulate may exchange the
+// registers in its arguments. Tiles grow by two rows, which is what I8MM multiplies at once.
 func (g *generator) int8Descriptor(format, name, fields string, kr int, accumulate func(sums tile, spare []vec)) string {
 	store := g.storeInt32
 	if g.isNEON() {
@@ -101,7 +101,7 @@ func (g *generator) int8Descriptor(format, name, fields string, kr int, accumula
 		fields += "requantisesAll: true,\n"
 	}
 
-	fields += g.tileFields(name, tileShape{2, g.int8.columnVectors}, kr, func(rows, vectors int) {
+	body := func(rows, vectors int) {
 		// The spare registers are the lowest, since NEON picks a 16-bit lane from only the first few.
 		spare := append(g.take(len(g.free)-rows*vectors), g.tailMask...)
 		sums := g.tile(rows, vectors)
@@ -109,7 +109,9 @@ func (g *generator) int8Descriptor(format, name, fields string, kr int, accumula
 			accumulate(sums, spare)
 			store(sums, spare)
 		})
-	})
+	}
+	g.pipelines = g.int8.pipelines
+	fields += g.tileFields(name, tileShape{2, g.int8.columnVectors}, kr, body) + g.scheduleField(name, body)
 	if provider := g.provider("requantise"); provider != "" {
 		fields += fmt.Sprintf("requantisers: &requantisers_%s,\n", provider)
 	}

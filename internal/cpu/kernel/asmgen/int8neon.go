@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -15,8 +16,6 @@ type neonByteMachine interface {
 
 	// alongRows runs body, in which dot and sumRows read the rows in order from gemmK on.
 	alongRows(rows int, body func())
-	// shuffleTile converts a tile between rows and the order in which dot keeps its accumulators, either way.
-	shuffleTile(sums tile, spare []vec)
 	// sumRows is dot for one column of zeros and ones. It spreads the sum of each row over the lanes of a vector.
 	sumRows(sums, spare []vec, size int)
 	// addLanes leaves the sum of the int32 in the first lane.
@@ -69,15 +68,31 @@ func (g *generator) ifBit(r reg, bit any, body func()) {
 // log2 is for powers of 2.
 func log2(n int) int { return bits.TrailingZeros(uint(n)) }
 
-// loadInt32Bias is loadBias, with one instruction for a row where there is such.
+// isForBigCores reports whether in-order cores have a kernel of their own for a tile. Those load 8 bytes in a cycle and wait
+// for them, so that copying a register is quicker than loading it. The others load beside their arithmetic.
+func (g *generator) isForBigCores(t tile) bool {
+	return g.pipelines != nil && g.pipeline == outOfOrder && g.isLargest(t)
+}
+
+// loadInt32Bias is loadBias, by the way that suits the core.
 func (g *generator) loadInt32Bias(sums tile) {
 	if !g.isNEON() {
 		g.loadBias(sums)
 		return
 	}
 	g.set(gemmK, g.p("bias"))
-	for _, row := range sums {
-		g.bytes().loadVectors(row, gemmK)
+	for i, row := range sums {
+		if i == 0 || g.pipeline == outOfOrder {
+			g.bytes().loadVectors(row, gemmK)
+		} else {
+			g.moveVectors(row, sums[0])
+		}
+	}
+}
+
+func (g *generator) moveVectors(ds, ss []vec) {
+	for i, d := range ds {
+		g.apply(opMove, d, ss[i])
 	}
 }
 
@@ -88,17 +103,24 @@ func (g *generator) eachTurn(rows, least int, turn func(size int)) {
 		g.set(gemmEnd, g.p("unrolled"))
 		g.add(gemmEnd, gemmK)
 		g.below("depth", gemmK, gemmEnd, func() { turn(gemmUnroll) })
+		g.lastTurns(least, turn)
+	})
+}
 
-		g.when(gemmEnd, "rest", func() {
-			for size := gemmUnroll / 2; size >= least; size /= 2 {
-				g.ifBit(gemmEnd, log2(size), func() { turn(size) })
-			}
-		})
+func (g *generator) lastTurns(least int, turn func(size int)) {
+	g.when(gemmEnd, "rest", func() {
+		for size := gemmUnroll / 2; size >= least; size /= 2 {
+			g.ifBit(gemmEnd, log2(size), func() { turn(size) })
+		}
 	})
 }
 
 func (g *generator) multiplyOnNEON(sums tile, spare []vec) {
 	m, kr := g.bytes(), g.int8.kr
+	if n, is64Bit := m.(neonIntegers); is64Bit {
+		n.loadsPairs = g.isForBigCores(sums)
+		m = n
+	}
 	most := gemmUnroll
 	if kr == 1 {
 		most /= 2 // that fills a register, once it is widened
@@ -116,10 +138,51 @@ func (g *generator) multiplyOnNEON(sums tile, spare []vec) {
 		}
 	}
 
+	depth := func() { g.eachTurn(len(sums), kr, turn) }
+	if g.pipeline == cortexA55 {
+		depth = func() {
+			dual := *g
+			dual.machine = signedDots{g.machine.(neon)}
+			dual.dualIssueLoop(laneProduct{sums: sums, spare: spare, aStep: kr, before: func(int, func()) {}, flipsSigns: true})
+			g.lastTurns(kr, turn)
+		}
+	}
+
+	if g.target.name == "i8mm" {
+		g.inPairsOfRows(sums, spare, func() { g.eachTap(depth) })
+		return
+	}
 	g.loadInt32Bias(sums)
-	m.shuffleTile(sums, spare)
-	g.eachTap(func() { g.eachTurn(len(sums), kr, turn) })
-	m.shuffleTile(sums, spare)
+	g.eachTap(depth)
+}
+
+// inPairsOfRows runs body with two columns of two rows in each register, as I8MM has them. Sorting those back into rows
+// moves each row to the registers of the one before, and the first to the last of the spare ones.
+func (g *generator) inPairsOfRows(sums tile, spare []vec, body func()) {
+	vectors := len(sums[0])
+	unzip := func(upper, lower, first, second []vec) {
+		for half, ds := range [][]vec{upper, lower} {
+			for j, d := range ds {
+				g.encode("zip%d v%d.2d, v%d.2d, v%d.2d", 1+half, d, first[j], second[j])
+			}
+		}
+	}
+
+	bias := spare[:vectors]
+	g.loadInt32Bias(tile{bias})
+	for i := 0; i < len(sums); i += 2 {
+		unzip(sums[i], sums[i+1], bias, bias)
+	}
+
+	body()
+
+	last := spare[len(spare)-vectors:]
+	free := slices.Clone(last)
+	for i := 0; i < len(sums); i += 2 {
+		unzip(free, sums[i], sums[i], sums[i+1])
+		sums[i], sums[i+1], free = free, sums[i], sums[i+1]
+	}
+	copy(last, free)
 }
 
 // rowSumsField writes the kernels that sum the rows of A, and returns the field of a descriptor that has theirs.

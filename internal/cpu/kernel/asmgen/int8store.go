@@ -25,7 +25,11 @@ func (g *generator) storeOnNEON(sums tile, spare []vec) {
 
 	g.set(storeStages, g.p("stages"))
 	g.ifBit(storeStages, "const_stageZeroPoints", func() { g.subtractZeroPoints(sums, spare) })
-	g.scaleColumns(sums, spare)
+	if g.isForBigCores(sums) {
+		g.scaleRows(sums, spare)
+	} else {
+		g.scaleColumns(sums, spare)
+	}
 	g.ifBit(storeStages, "const_stageSum", func() {
 		g.rescale(slices.Concat(sums...), spare)
 		g.ifBit(storeStages, "const_stageResidual", func() { g.addResidual(sums, spare) })
@@ -78,6 +82,23 @@ func (g *generator) scaleColumns(sums tile, spare []vec) {
 		each(func(_ int, sum, float vec) { g.apply(opToFloat, float, sum) })
 		each(func(j int, sum, _ vec) { g.apply(opMove, sum, shifts[j]) })
 		each(func(j int, sum, float vec) { g.apply(opMulAdd, sum, float, scales[j], sum) })
+	}
+}
+
+// scaleRows is scaleColumns with each row's copy of the shifts loaded, which spares the vector pipes a move.
+func (g *generator) scaleRows(sums tile, spare []vec) {
+	m, vectors := g.bytes(), len(sums[0])
+	scales, floats := spare[:vectors], spare[vectors:]
+	m.loadVectors(scales, storeAt)
+	g.set(storePitch, g.p("shift"))
+	for _, row := range sums {
+		for j, sum := range row {
+			g.apply(opToFloat, floats[j], sum)
+		}
+		m.loadVectors(row, storePitch)
+		for j, sum := range row {
+			g.apply(opMulAdd, sum, floats[j], scales[j], sum)
+		}
 	}
 }
 

@@ -88,7 +88,7 @@ func (n neon) element(d, base reg, at address) {
 	n.emit("ADD R%d<<2, R%d, R%[1]d", d, base)
 }
 
-func (n neon) integers(t target) integerMachine { return neonIntegers{n, t.name} }
+func (n neon) integers(t target) integerMachine { return neonIntegers{neon: n, extension: t.name} }
 func (n neon) pixels(target) pixelMachine       { return neonPixels{n} }
 
 func (n neon) jumpIf(a reg, c condition, b scalar, to string) {

@@ -20,8 +20,6 @@ func (n neon32Integers) alongRows(rows int, body func()) {
 	each("SUB")
 }
 
-func (neon32Integers) shuffleTile(tile, []vec) {}
-
 // firstOf names the first bytes of a vector as the type and the list of a VLD1 or a VST1.
 func (neon32Integers) firstOf(v vec, size int) string {
 	if size >= 8 {

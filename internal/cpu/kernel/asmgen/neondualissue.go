@@ -46,6 +46,9 @@ func (g *generator) dualIssueLoop(p laneProduct) {
 			g.encode("ldr d%d, [x%d, x%d]", input, gemmFirstRow+reg(i), gemmK)
 		}
 		g.load(weights[0], address{base: gemmPanel})
+		if p.flipsSigns {
+			g.integers().(neonIntegers).flipSigns(inputs, weights[1], halfVector)
+		}
 		g.add(gemmK, halfVector)
 	}
 	turn := func(isLast bool) {
@@ -123,10 +126,20 @@ func (t *dualIssueTurn) group(n int) {
 	}
 	loadLow, loadHigh, insertHigh := t.weightMoves(n + 1)
 	loadInput, insertInput := t.inputMoves(n)
+	if t.flipsSigns && !t.refills(n) { // the others have no room for a chore
+		insertInput = t.chore
+	}
 
 	order := []func(){
 		loadHigh, mulAdd(0), loadLow, mulAdd(1), loadInput, mulAdd(2), t.chore,
 		mulAdd(3), insertHigh, mulAdd(4), insertInput, mulAdd(5),
+	}
+	if t.flipsSigns && t.refills(n) {
+		flip := func() { t.encode("eor x%d, x%[1]d, #0x8080808080808080", inputHalf) }
+		order = []func(){
+			loadHigh, mulAdd(0), loadInput, mulAdd(1), loadLow, mulAdd(2), insertHigh,
+			mulAdd(3), flip, mulAdd(4), insertInput, mulAdd(5),
+		}
 	}
 	if t.pipeline == cortexA53 {
 		_, insertEarlier := t.inputMoves(n - 1)
@@ -154,15 +167,19 @@ func (t *dualIssueTurn) weightMoves(n int) (loadLow, loadHigh, insertHigh func()
 		func() { t.encode("mov v%d.d[1], x%d", v, weightHalf) }
 }
 
+// refills reports whether group n loads a part of a row.
+func (t *dualIssueTurn) refills(n int) bool {
+	return n%t.groups() < dualIssueRows && (n < t.groups() || !t.isLast)
+}
+
 // inputMoves returns the two instructions with which group n refills a row's register. Groups that have no row left to
 // refill move the pointers on instead.
 func (t *dualIssueTurn) inputMoves(n int) (load, insert func()) {
 	half, row := n/t.groups(), n%t.groups()
-	refills := half == 0 || !t.isLast
 	switch {
 	case n == 2*t.groups()-1:
 		return func() { t.add(gemmPanel, 2*t.groups()*t.size()) }, nothing
-	case n < 0 || !refills || row > dualIssueRows:
+	case n < 0 || half == 1 && t.isLast || row > dualIssueRows:
 		return t.chore, nothing
 	case row == dualIssueRows:
 		return func() { t.add(gemmK, halfVector) }, nothing

@@ -9,19 +9,15 @@ import (
 // unsigned bytes by 8×2 signed ones (i8mm).
 type neonIntegers struct {
 	neon
-	extension string
+	extension  string
+	loadsPairs bool // of weights, which leaves no register to load ahead into
 }
 
-// shuffleTile gives each register two columns of two rows, for i8mm.
-func (n neonIntegers) shuffleTile(sums tile, spare []vec) {
-	for i := 0; i < len(sums) && n.extension == "i8mm"; i += 2 {
-		for j, upper := range sums[i] {
-			lower := sums[i+1][j]
-			n.instruction("zip1", "2d", spare[0], upper, lower)
-			n.instruction("zip2", "2d", lower, upper, lower)
-			n.apply(opMove, upper, spare[0])
-		}
-	}
+// signedDots is neon with SDOT for its multiply-add by a lane.
+type signedDots struct{ neon }
+
+func (n signedDots) mulAddLane(d, v, factors vec, lane int) {
+	n.encode("sdot v%d.4s, v%d.16b, v%d.4b[%d]", d, v, factors, lane)
 }
 
 // alongRows has nothing to add, since a load can have an index.
@@ -29,14 +25,11 @@ func (neonIntegers) alongRows(_ int, body func()) { body() }
 
 func (n neonIntegers) dot(sums tile, spare []vec, steps int) {
 	inputs, weights := spare[:len(sums)], spare[len(sums):][:2]
-	columns := 4 * len(sums[0])
 	switch n.extension {
 	case "i8mm":
 		n.dotPairs(sums, inputs, weights, steps)
-		n.add(gemmPanel, 8*steps*columns)
 	case "dotprod":
 		n.dotSigned(sums, inputs, weights, steps)
-		n.add(gemmPanel, 4*steps*columns)
 	default:
 		n.dotWidened(sums, inputs, weights, steps)
 	}
@@ -48,24 +41,40 @@ func (n neonIntegers) loadInputs(inputs []vec, size int) {
 	}
 }
 
-// dotSigned subtracts 128 from the inputs, since SDOT multiplies only signed bytes.
-func (n neonIntegers) dotSigned(sums tile, inputs, weights []vec, steps int) {
-	vectors := len(sums[0])
-	n.encode("movi v%d.16b, #128", weights[1])
-	n.loadInputs(inputs, 4*steps)
-	n.load(weights[0], address{base: gemmPanel})
+// flipSigns subtracts 128 from the first bytes of the inputs, since SDOT multiplies only signed ones.
+func (n neonIntegers) flipSigns(inputs []vec, spare vec, size int) {
+	n.encode("movi v%d.16b, #128", spare)
 	for _, input := range inputs {
-		n.apply(opXor, input, input, weights[1])
+		n.applyToBytes(opXor, input, spare, max(size, 8))
 	}
+}
 
-	for i := range steps * vectors {
-		if i+1 < steps*vectors {
+// eachWeight passes the vectors of a panel through two registers: by pairs, or each one use ahead.
+func (n neonIntegers) eachWeight(weights []vec, count int, begin func(), use func(i int, w vec)) {
+	if !n.loadsPairs {
+		n.load(weights[0], address{base: gemmPanel})
+	}
+	begin()
+	for i := range count {
+		switch {
+		case n.loadsPairs && i%2 == 0:
+			n.loadPair(weights[0], weights[1], address{base: gemmPanel, offset: 16 * i})
+		case !n.loadsPairs && i+1 < count:
 			n.load(weights[(i+1)%2], address{base: gemmPanel, offset: 16 * (i + 1)})
 		}
-		for r, row := range sums {
-			n.encode("sdot v%d.4s, v%d.16b, v%d.4b[%d]", row[i%vectors], weights[i%2], inputs[r], i/vectors)
-		}
+		use(i, weights[i%2])
 	}
+	n.add(gemmPanel, 16*count)
+}
+
+func (n neonIntegers) dotSigned(sums tile, inputs, weights []vec, steps int) {
+	vectors := len(sums[0])
+	n.loadInputs(inputs, 4*steps)
+	n.eachWeight(weights, steps*vectors, func() { n.flipSigns(inputs, weights[1], 4*steps) }, func(i int, w vec) {
+		for r, row := range sums {
+			signedDots{n.neon}.mulAddLane(row[i%vectors], w, inputs[r], i/vectors)
+		}
+	})
 }
 
 // dotWidened widens up to eight steps of each row to 16 bits, and then the weights of eight columns at a time. It loads and
@@ -107,15 +116,11 @@ func (n neonIntegers) dotPairs(sums tile, inputs, weights []vec, steps int) {
 		}
 	}
 	pairs := 2 * len(sums[0])
-	n.load(weights[0], address{base: gemmPanel})
-	for i := range steps * pairs {
-		if i+1 < steps*pairs {
-			n.load(weights[(i+1)%2], address{base: gemmPanel, offset: 16 * (i + 1)})
-		}
+	n.eachWeight(weights, steps*pairs, nothing, func(i int, w vec) {
 		for r := 0; r < len(sums); r += 2 {
-			n.encode("usmmla v%d.4s, v%d.16b, v%d.16b", sums[r+i%2][i%pairs/2], inputs[r+i/pairs], weights[i%2])
+			n.encode("usmmla v%d.4s, v%d.16b, v%d.16b", sums[r+i%2][i%pairs/2], inputs[r+i/pairs], w)
 		}
-	}
+	})
 }
 
 func (n neonIntegers) sumRows(sums, spare []vec, size int) {

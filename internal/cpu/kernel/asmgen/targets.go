@@ -54,12 +54,15 @@ type int8Shape struct {
 	aOffset       int
 	columnVectors int // by which a tile grows
 
-	perChannelTile tileShape // of depthwise convolution and max pooling, if not the gemmTile
-	groupsTaps     bool      // depthwise convolution uses the dot product
+	perChannelTile tileShape  // of depthwise convolution and max pooling, if not the gemmTile
+	groupsTaps     bool       // depthwise convolution uses the dot product
+	pipelines      []pipeline // in place of the target's
 }
 
 // dotProdShape's depthwise tile leaves sixteen registers for the weights of four taps, and for transposing their inputs.
-var dotProdShape = int8Shape{kr: 4, aOffset: 128, columnVectors: 2, perChannelTile: tileShape{4, 4}, groupsTaps: true}
+var dotProdShape = int8Shape{
+	kr: 4, aOffset: 128, columnVectors: 2, perChannelTile: tileShape{4, 4}, groupsTaps: true, pipelines: neonTarget.pipelines,
+}
 
 // aStep returns the bytes of a row of A in one depth step.
 func (s int8Shape) aStep() int {
@@ -103,7 +106,7 @@ var targets = []target{
 	avx512Target,
 	avx2Target.extended("avxvnni", "isa.AVXVNNI", int8Shape{kr: 4, columnVectors: 1}, "int8", "int8depthwise"),
 	avx2Target,
-	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2}, "int8"),
+	neonTarget.extended("i8mm", "isa.I8MM", int8Shape{kr: 8, columnVectors: 2, pipelines: []pipeline{inOrder}}, "int8"),
 	neonTarget.extended("dotprod", "isa.DotProd", dotProdShape, "int8", "int8depthwise"),
 	neonTarget,
 	halfTarget,

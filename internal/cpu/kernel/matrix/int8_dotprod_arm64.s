@@ -328,10 +328,10 @@ tap2:
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
@@ -366,12 +366,12 @@ skip3:
 	CMP $0, R2
 	BEQ skip5
 	TBZ $3, R2, skip6
-	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
+	WORD $0x4f04e403 // movi v3.16b, #128
+	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
+	WORD $0x2e231c21 // eor v1.8b, v1.8b, v3.8b
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4f80e05c // sdot v28.4s, v2.16b, v0.4b[0]
 	WORD $0x4f81e05e // sdot v30.4s, v2.16b, v1.4b[0]
@@ -387,12 +387,12 @@ skip3:
 	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
-	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
+	WORD $0x4f04e403 // movi v3.16b, #128
+	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
+	WORD $0x2e231c21 // eor v1.8b, v1.8b, v3.8b
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4f80e05c // sdot v28.4s, v2.16b, v0.4b[0]
 	WORD $0x4f81e05e // sdot v30.4s, v2.16b, v1.4b[0]
@@ -643,10 +643,10 @@ tap2:
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
+	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
@@ -705,12 +705,12 @@ skip3:
 	CMP $0, R2
 	BEQ skip5
 	TBZ $3, R2, skip6
-	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
+	WORD $0x4f04e403 // movi v3.16b, #128
+	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
+	WORD $0x2e231c21 // eor v1.8b, v1.8b, v3.8b
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4f80e058 // sdot v24.4s, v2.16b, v0.4b[0]
 	WORD $0x4f81e05c // sdot v28.4s, v2.16b, v1.4b[0]
@@ -738,12 +738,12 @@ skip3:
 	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
-	WORD $0x4f04e403 // movi v3.16b, #128
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0x3dc00062 // ldr q2, [x3, #0]
-	WORD $0x6e231c00 // eor v0.16b, v0.16b, v3.16b
-	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
+	WORD $0x4f04e403 // movi v3.16b, #128
+	WORD $0x2e231c00 // eor v0.8b, v0.8b, v3.8b
+	WORD $0x2e231c21 // eor v1.8b, v1.8b, v3.8b
 	WORD $0x3dc00463 // ldr q3, [x3, #16]
 	WORD $0x4f80e058 // sdot v24.4s, v2.16b, v0.4b[0]
 	WORD $0x4f81e05c // sdot v28.4s, v2.16b, v1.4b[0]
@@ -1092,12 +1092,12 @@ tap2:
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
 	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
 	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
@@ -1150,16 +1150,16 @@ skip3:
 	CMP $0, R2
 	BEQ skip5
 	TBZ $3, R2, skip6
-	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
-	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	WORD $0x4f04e405 // movi v5.16b, #128
+	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
+	WORD $0x2e251c21 // eor v1.8b, v1.8b, v5.8b
+	WORD $0x2e251c42 // eor v2.8b, v2.8b, v5.8b
+	WORD $0x2e251c63 // eor v3.8b, v3.8b, v5.8b
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4f80e098 // sdot v24.4s, v4.16b, v0.4b[0]
 	WORD $0x4f81e09a // sdot v26.4s, v4.16b, v1.4b[0]
@@ -1183,16 +1183,16 @@ skip3:
 	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
-	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
-	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	WORD $0x4f04e405 // movi v5.16b, #128
+	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
+	WORD $0x2e251c21 // eor v1.8b, v1.8b, v5.8b
+	WORD $0x2e251c42 // eor v2.8b, v2.8b, v5.8b
+	WORD $0x2e251c63 // eor v3.8b, v3.8b, v5.8b
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4f80e098 // sdot v24.4s, v4.16b, v0.4b[0]
 	WORD $0x4f81e09a // sdot v26.4s, v4.16b, v1.4b[0]
@@ -1574,12 +1574,12 @@ tap2:
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
 	WORD $0x3ce16943 // ldr q3, [x10, x1]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
+	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
 	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
 	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
@@ -1672,16 +1672,16 @@ skip3:
 	CMP $0, R2
 	BEQ skip5
 	TBZ $3, R2, skip6
-	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
 	WORD $0xfc616943 // ldr d3, [x10, x1]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
-	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	WORD $0x4f04e405 // movi v5.16b, #128
+	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
+	WORD $0x2e251c21 // eor v1.8b, v1.8b, v5.8b
+	WORD $0x2e251c42 // eor v2.8b, v2.8b, v5.8b
+	WORD $0x2e251c63 // eor v3.8b, v3.8b, v5.8b
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4f80e090 // sdot v16.4s, v4.16b, v0.4b[0]
 	WORD $0x4f81e094 // sdot v20.4s, v4.16b, v1.4b[0]
@@ -1725,16 +1725,16 @@ skip3:
 	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
-	WORD $0x4f04e405 // movi v5.16b, #128
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
 	WORD $0xbc616943 // ldr s3, [x10, x1]
 	WORD $0x3dc00064 // ldr q4, [x3, #0]
-	WORD $0x6e251c00 // eor v0.16b, v0.16b, v5.16b
-	WORD $0x6e251c21 // eor v1.16b, v1.16b, v5.16b
-	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
-	WORD $0x6e251c63 // eor v3.16b, v3.16b, v5.16b
+	WORD $0x4f04e405 // movi v5.16b, #128
+	WORD $0x2e251c00 // eor v0.8b, v0.8b, v5.8b
+	WORD $0x2e251c21 // eor v1.8b, v1.8b, v5.8b
+	WORD $0x2e251c42 // eor v2.8b, v2.8b, v5.8b
+	WORD $0x2e251c63 // eor v3.8b, v3.8b, v5.8b
 	WORD $0x3dc00465 // ldr q5, [x3, #16]
 	WORD $0x4f80e090 // sdot v16.4s, v4.16b, v0.4b[0]
 	WORD $0x4f81e094 // sdot v20.4s, v4.16b, v1.4b[0]
@@ -2298,7 +2298,6 @@ tap2:
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
-	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
@@ -2306,6 +2305,7 @@ depth4:
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
 	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
 	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
@@ -2376,7 +2376,6 @@ skip3:
 	CMP $0, R2
 	BEQ skip5
 	TBZ $3, R2, skip6
-	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
@@ -2384,12 +2383,13 @@ skip3:
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
-	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
-	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
-	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
-	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4f80e0d4 // sdot v20.4s, v6.16b, v0.4b[0]
 	WORD $0x4f81e0d6 // sdot v22.4s, v6.16b, v1.4b[0]
@@ -2421,7 +2421,6 @@ skip3:
 	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
-	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
@@ -2429,12 +2428,13 @@ skip6:
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
-	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
-	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
-	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
-	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4f80e0d4 // sdot v20.4s, v6.16b, v0.4b[0]
 	WORD $0x4f81e0d6 // sdot v22.4s, v6.16b, v1.4b[0]
@@ -2947,7 +2947,975 @@ tap2:
 depth4:
 	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
 	ADD R6, R5
+	WORD $0x3ce168e0 // ldr q0, [x7, x1]
+	WORD $0x3ce16901 // ldr q1, [x8, x1]
+	WORD $0x3ce16922 // ldr q2, [x9, x1]
+	WORD $0x3ce16943 // ldr q3, [x10, x1]
+	WORD $0x3ce16964 // ldr q4, [x11, x1]
+	WORD $0x3ce16985 // ldr q5, [x12, x1]
 	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
+	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
+	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
+	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
+	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
+	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0xad431c66 // ldp q6, q7, [x3, #96]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	WORD $0xad441c66 // ldp q6, q7, [x3, #128]
+	WORD $0x4f80e8c8 // sdot v8.4s, v6.16b, v0.4b[2]
+	WORD $0x4f81e8cc // sdot v12.4s, v6.16b, v1.4b[2]
+	WORD $0x4f82e8d0 // sdot v16.4s, v6.16b, v2.4b[2]
+	WORD $0x4f83e8d4 // sdot v20.4s, v6.16b, v3.4b[2]
+	WORD $0x4f84e8d8 // sdot v24.4s, v6.16b, v4.4b[2]
+	WORD $0x4f85e8dc // sdot v28.4s, v6.16b, v5.4b[2]
+	WORD $0x4f80e8e9 // sdot v9.4s, v7.16b, v0.4b[2]
+	WORD $0x4f81e8ed // sdot v13.4s, v7.16b, v1.4b[2]
+	WORD $0x4f82e8f1 // sdot v17.4s, v7.16b, v2.4b[2]
+	WORD $0x4f83e8f5 // sdot v21.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8f9 // sdot v25.4s, v7.16b, v4.4b[2]
+	WORD $0x4f85e8fd // sdot v29.4s, v7.16b, v5.4b[2]
+	WORD $0xad451c66 // ldp q6, q7, [x3, #160]
+	WORD $0x4f80e8ca // sdot v10.4s, v6.16b, v0.4b[2]
+	WORD $0x4f81e8ce // sdot v14.4s, v6.16b, v1.4b[2]
+	WORD $0x4f82e8d2 // sdot v18.4s, v6.16b, v2.4b[2]
+	WORD $0x4f83e8d6 // sdot v22.4s, v6.16b, v3.4b[2]
+	WORD $0x4f84e8da // sdot v26.4s, v6.16b, v4.4b[2]
+	WORD $0x4f85e8de // sdot v30.4s, v6.16b, v5.4b[2]
+	WORD $0x4f80e8eb // sdot v11.4s, v7.16b, v0.4b[2]
+	WORD $0x4f81e8ef // sdot v15.4s, v7.16b, v1.4b[2]
+	WORD $0x4f82e8f3 // sdot v19.4s, v7.16b, v2.4b[2]
+	WORD $0x4f83e8f7 // sdot v23.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8fb // sdot v27.4s, v7.16b, v4.4b[2]
+	WORD $0x4f85e8ff // sdot v31.4s, v7.16b, v5.4b[2]
+	WORD $0xad461c66 // ldp q6, q7, [x3, #192]
+	WORD $0x4fa0e8c8 // sdot v8.4s, v6.16b, v0.4b[3]
+	WORD $0x4fa1e8cc // sdot v12.4s, v6.16b, v1.4b[3]
+	WORD $0x4fa2e8d0 // sdot v16.4s, v6.16b, v2.4b[3]
+	WORD $0x4fa3e8d4 // sdot v20.4s, v6.16b, v3.4b[3]
+	WORD $0x4fa4e8d8 // sdot v24.4s, v6.16b, v4.4b[3]
+	WORD $0x4fa5e8dc // sdot v28.4s, v6.16b, v5.4b[3]
+	WORD $0x4fa0e8e9 // sdot v9.4s, v7.16b, v0.4b[3]
+	WORD $0x4fa1e8ed // sdot v13.4s, v7.16b, v1.4b[3]
+	WORD $0x4fa2e8f1 // sdot v17.4s, v7.16b, v2.4b[3]
+	WORD $0x4fa3e8f5 // sdot v21.4s, v7.16b, v3.4b[3]
+	WORD $0x4fa4e8f9 // sdot v25.4s, v7.16b, v4.4b[3]
+	WORD $0x4fa5e8fd // sdot v29.4s, v7.16b, v5.4b[3]
+	WORD $0xad471c66 // ldp q6, q7, [x3, #224]
+	WORD $0x4fa0e8ca // sdot v10.4s, v6.16b, v0.4b[3]
+	WORD $0x4fa1e8ce // sdot v14.4s, v6.16b, v1.4b[3]
+	WORD $0x4fa2e8d2 // sdot v18.4s, v6.16b, v2.4b[3]
+	WORD $0x4fa3e8d6 // sdot v22.4s, v6.16b, v3.4b[3]
+	WORD $0x4fa4e8da // sdot v26.4s, v6.16b, v4.4b[3]
+	WORD $0x4fa5e8de // sdot v30.4s, v6.16b, v5.4b[3]
+	WORD $0x4fa0e8eb // sdot v11.4s, v7.16b, v0.4b[3]
+	WORD $0x4fa1e8ef // sdot v15.4s, v7.16b, v1.4b[3]
+	WORD $0x4fa2e8f3 // sdot v19.4s, v7.16b, v2.4b[3]
+	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
+	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
+	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
+	ADD $256, R3
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0xad431c66 // ldp q6, q7, [x3, #96]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	ADD $128, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xbc6168e0 // ldr s0, [x7, x1]
+	WORD $0xbc616901 // ldr s1, [x8, x1]
+	WORD $0xbc616922 // ldr s2, [x9, x1]
+	WORD $0xbc616943 // ldr s3, [x10, x1]
+	WORD $0xbc616964 // ldr s4, [x11, x1]
+	WORD $0xbc616985 // ldr s5, [x12, x1]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	ADD $64, R3
+	ADD $4, R1
+skip7:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip9
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	WORD $0x3d800c2b // str q11, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80002c // str q12, [x1, #0]
+	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	WORD $0x3d800c2f // str q15, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	WORD $0x3d800c3f // str q31, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored8
+skip9:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip10
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip10:
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x4e21d904 // scvtf v4.4s, v8.4s
+	WORD $0x4e21d925 // scvtf v5.4s, v9.4s
+	WORD $0x4e21d946 // scvtf v6.4s, v10.4s
+	WORD $0x4e21d967 // scvtf v7.4s, v11.4s
+	WORD $0x4c402048 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x2]
+	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
+	WORD $0x4e21cca9 // fmla v9.4s, v5.4s, v1.4s
+	WORD $0x4e22ccca // fmla v10.4s, v6.4s, v2.4s
+	WORD $0x4e23cceb // fmla v11.4s, v7.4s, v3.4s
+	WORD $0x4e21d984 // scvtf v4.4s, v12.4s
+	WORD $0x4e21d9a5 // scvtf v5.4s, v13.4s
+	WORD $0x4e21d9c6 // scvtf v6.4s, v14.4s
+	WORD $0x4e21d9e7 // scvtf v7.4s, v15.4s
+	WORD $0x4c40204c // ld1 {v12.16b, v13.16b, v14.16b, v15.16b}, [x2]
+	WORD $0x4e20cc8c // fmla v12.4s, v4.4s, v0.4s
+	WORD $0x4e21ccad // fmla v13.4s, v5.4s, v1.4s
+	WORD $0x4e22ccce // fmla v14.4s, v6.4s, v2.4s
+	WORD $0x4e23ccef // fmla v15.4s, v7.4s, v3.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da25 // scvtf v5.4s, v17.4s
+	WORD $0x4e21da46 // scvtf v6.4s, v18.4s
+	WORD $0x4e21da67 // scvtf v7.4s, v19.4s
+	WORD $0x4c402050 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x2]
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e21ccb1 // fmla v17.4s, v5.4s, v1.4s
+	WORD $0x4e22ccd2 // fmla v18.4s, v6.4s, v2.4s
+	WORD $0x4e23ccf3 // fmla v19.4s, v7.4s, v3.4s
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21dac6 // scvtf v6.4s, v22.4s
+	WORD $0x4e21dae7 // scvtf v7.4s, v23.4s
+	WORD $0x4c402054 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x2]
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e21ccb5 // fmla v21.4s, v5.4s, v1.4s
+	WORD $0x4e22ccd6 // fmla v22.4s, v6.4s, v2.4s
+	WORD $0x4e23ccf7 // fmla v23.4s, v7.4s, v3.4s
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db25 // scvtf v5.4s, v25.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21db67 // scvtf v7.4s, v27.4s
+	WORD $0x4c402058 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x2]
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e21ccb9 // fmla v25.4s, v5.4s, v1.4s
+	WORD $0x4e22ccda // fmla v26.4s, v6.4s, v2.4s
+	WORD $0x4e23ccfb // fmla v27.4s, v7.4s, v3.4s
+	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
+	WORD $0x4e21dba5 // scvtf v5.4s, v29.4s
+	WORD $0x4e21dbc6 // scvtf v6.4s, v30.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4c40205c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x2]
+	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
+	WORD $0x4e21ccbd // fmla v29.4s, v5.4s, v1.4s
+	WORD $0x4e22ccde // fmla v30.4s, v6.4s, v2.4s
+	WORD $0x4e23ccff // fmla v31.4s, v7.4s, v3.4s
+	TBZ $const_stageSum, R3, skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip12
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip14
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip19
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded18
+skip19:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip20
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip20:
+	TBZ $1, R4, skip21
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip21:
+	TBZ $2, R4, skip22
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip22:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded18:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip24
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded23
+skip24:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip25
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip25:
+	TBZ $1, R4, skip26
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip26:
+	TBZ $2, R4, skip27
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip27:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded23:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip12:
+skip11:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip28
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip28:
+	TBZ $const_stageHigh, R3, skip29
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip29:
+	TBZ $const_stageFlip, R3, skip30
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip30:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip32
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip33
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip33:
+	TBZ $1, R4, skip34
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip34:
+	TBZ $0, R4, skip35
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip35:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored31
+skip32:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored31:
+stored8:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_int8_inorder_dotprod(p *tileArgs)
+TEXT ·gemm_int8_inorder_dotprod(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4eab1d6f // mov v15.16b, v11.16b
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eab1d73 // mov v19.16b, v11.16b
+	WORD $0x4ea81d14 // mov v20.16b, v8.16b
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
 	WORD $0x3ce168e0 // ldr q0, [x7, x1]
 	WORD $0x3ce16901 // ldr q1, [x8, x1]
 	WORD $0x3ce16922 // ldr q2, [x9, x1]
@@ -2955,6 +3923,7 @@ depth4:
 	WORD $0x3ce16964 // ldr q4, [x11, x1]
 	WORD $0x3ce16985 // ldr q5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
 	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
 	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
@@ -3081,7 +4050,6 @@ skip3:
 	CMP $0, R2
 	BEQ skip5
 	TBZ $3, R2, skip6
-	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0xfc6168e0 // ldr d0, [x7, x1]
 	WORD $0xfc616901 // ldr d1, [x8, x1]
 	WORD $0xfc616922 // ldr d2, [x9, x1]
@@ -3089,12 +4057,13 @@ skip3:
 	WORD $0xfc616964 // ldr d4, [x11, x1]
 	WORD $0xfc616985 // ldr d5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
-	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
-	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
-	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
-	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
-	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
-	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
 	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
@@ -3154,7 +4123,6 @@ skip3:
 	ADD $8, R1
 skip6:
 	TBZ $2, R2, skip7
-	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0xbc6168e0 // ldr s0, [x7, x1]
 	WORD $0xbc616901 // ldr s1, [x8, x1]
 	WORD $0xbc616922 // ldr s2, [x9, x1]
@@ -3162,12 +4130,2280 @@ skip6:
 	WORD $0xbc616964 // ldr s4, [x11, x1]
 	WORD $0xbc616985 // ldr s5, [x12, x1]
 	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	ADD $64, R3
+	ADD $4, R1
+skip7:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip9
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	WORD $0x3d800c2b // str q11, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80002c // str q12, [x1, #0]
+	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	WORD $0x3d800c2f // str q15, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	WORD $0x3d800c3f // str q31, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored8
+skip9:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip10
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip10:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
+	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
+	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
+	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
+	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
+	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
+	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
+	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	TBZ $const_stageSum, R3, skip11
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip12
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip14
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded13
+skip14:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip15
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip15:
+	TBZ $1, R4, skip16
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip16:
+	TBZ $2, R4, skip17
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip17:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded13:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip19
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded18
+skip19:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip20
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip20:
+	TBZ $1, R4, skip21
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip21:
+	TBZ $2, R4, skip22
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip22:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded18:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip24
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded23
+skip24:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip25
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip25:
+	TBZ $1, R4, skip26
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip26:
+	TBZ $2, R4, skip27
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip27:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded23:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip12:
+skip11:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip28
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip28:
+	TBZ $const_stageHigh, R3, skip29
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip29:
+	TBZ $const_stageFlip, R3, skip30
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip30:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip32
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip33
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip33:
+	TBZ $1, R4, skip34
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip34:
+	TBZ $0, R4, skip35
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip35:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored31
+skip32:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored31:
+stored8:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_int8_cortexa55_dotprod(p *tileArgs)
+TEXT ·gemm_int8_cortexa55_dotprod(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4eab1d6f // mov v15.16b, v11.16b
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eab1d73 // mov v19.16b, v11.16b
+	WORD $0x4ea81d14 // mov v20.16b, v8.16b
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD R1, R2
+	MOVD tileArgs_unrolled(R0), R15
+	ADD R15, R2
+	CMP R2, R1
+	BGE skip3
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	ADD $8, R1
+	ADD $-8, R2
+	CMP R2, R1
+	BGE skip4
+depth5:
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	ADD $8, R1
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	ADD R6, R5
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0xf9810060 // prfm pldl1keep, [x3, #512]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0xf9812060 // prfm pldl1keep, [x3, #576]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	WORD $0xf9814060 // prfm pldl1keep, [x3, #640]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f80e8c8 // sdot v8.4s, v6.16b, v0.4b[2]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f81e8cc // sdot v12.4s, v6.16b, v1.4b[2]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f82e8d0 // sdot v16.4s, v6.16b, v2.4b[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f83e8d4 // sdot v20.4s, v6.16b, v3.4b[2]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f84e8d8 // sdot v24.4s, v6.16b, v4.4b[2]
+	WORD $0x4e081e00 // mov v0.d[0], x16
+	WORD $0x4f85e8dc // sdot v28.4s, v6.16b, v5.4b[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f81e8ed // sdot v13.4s, v7.16b, v1.4b[2]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f82e8f1 // sdot v17.4s, v7.16b, v2.4b[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f83e8f5 // sdot v21.4s, v7.16b, v3.4b[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f84e8f9 // sdot v25.4s, v7.16b, v4.4b[2]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f85e8fd // sdot v29.4s, v7.16b, v5.4b[2]
+	WORD $0x4e081e01 // mov v1.d[0], x16
+	WORD $0x4f80e8e9 // sdot v9.4s, v7.16b, v0.4b[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f82e8d2 // sdot v18.4s, v6.16b, v2.4b[2]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f83e8d6 // sdot v22.4s, v6.16b, v3.4b[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f84e8da // sdot v26.4s, v6.16b, v4.4b[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f85e8de // sdot v30.4s, v6.16b, v5.4b[2]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f80e8ca // sdot v10.4s, v6.16b, v0.4b[2]
+	WORD $0x4e081e02 // mov v2.d[0], x16
+	WORD $0x4f81e8ce // sdot v14.4s, v6.16b, v1.4b[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f83e8f7 // sdot v23.4s, v7.16b, v3.4b[2]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f84e8fb // sdot v27.4s, v7.16b, v4.4b[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f85e8ff // sdot v31.4s, v7.16b, v5.4b[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f80e8eb // sdot v11.4s, v7.16b, v0.4b[2]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f81e8ef // sdot v15.4s, v7.16b, v1.4b[2]
+	WORD $0x4e081e03 // mov v3.d[0], x16
+	WORD $0x4f82e8f3 // sdot v19.4s, v7.16b, v2.4b[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4fa4e8d8 // sdot v24.4s, v6.16b, v4.4b[3]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fa5e8dc // sdot v28.4s, v6.16b, v5.4b[3]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4fa0e8c8 // sdot v8.4s, v6.16b, v0.4b[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa1e8cc // sdot v12.4s, v6.16b, v1.4b[3]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa2e8d0 // sdot v16.4s, v6.16b, v2.4b[3]
+	WORD $0x4e081e04 // mov v4.d[0], x16
+	WORD $0x4fa3e8d4 // sdot v20.4s, v6.16b, v3.4b[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4fa5e8fd // sdot v29.4s, v7.16b, v5.4b[3]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fa0e8e9 // sdot v9.4s, v7.16b, v0.4b[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4fa1e8ed // sdot v13.4s, v7.16b, v1.4b[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa2e8f1 // sdot v17.4s, v7.16b, v2.4b[3]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa3e8f5 // sdot v21.4s, v7.16b, v3.4b[3]
+	WORD $0x4e081e05 // mov v5.d[0], x16
+	WORD $0x4fa4e8f9 // sdot v25.4s, v7.16b, v4.4b[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4fa0e8ca // sdot v10.4s, v6.16b, v0.4b[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4fa1e8ce // sdot v14.4s, v6.16b, v1.4b[3]
+	ADD $8, R1
+	WORD $0x4fa2e8d2 // sdot v18.4s, v6.16b, v2.4b[3]
+	WORD $0xf9816060 // prfm pldl1keep, [x3, #704]
+	WORD $0x4fa3e8d6 // sdot v22.4s, v6.16b, v3.4b[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa4e8da // sdot v26.4s, v6.16b, v4.4b[3]
+	WORD $0x91010031 // add x17, x1, #64
+	WORD $0x4fa5e8de // sdot v30.4s, v6.16b, v5.4b[3]
+	WORD $0xf940846f // ldr x15, [x3, #264]
+	WORD $0x4fa1e8ef // sdot v15.4s, v7.16b, v1.4b[3]
+	WORD $0xfd408066 // ldr d6, [x3, #256]
+	WORD $0x4fa2e8f3 // sdot v19.4s, v7.16b, v2.4b[3]
+	ADD $256, R3
+	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
+	WORD $0xf8b168e0 // prfm pldl1keep, [x7, x17]
+	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
+	WORD $0xf8b16900 // prfm pldl1keep, [x8, x17]
+	WORD $0x4fa0e8eb // sdot v11.4s, v7.16b, v0.4b[3]
+	WORD $0xf8b16920 // prfm pldl1keep, [x9, x17]
+	WORD $0xf8b16940 // prfm pldl1keep, [x10, x17]
+	WORD $0xf8b16960 // prfm pldl1keep, [x11, x17]
+	WORD $0xf8b16980 // prfm pldl1keep, [x12, x17]
+	CMP R2, R1
+	BLT depth5
+skip4:
+	WORD $0xf9400c6f // ldr x15, [x3, #24]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0xf86168f0 // ldr x16, [x7, x1]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0xfd400867 // ldr d7, [x3, #16]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4e181e00 // mov v0.d[1], x16
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0xf940146f // ldr x15, [x3, #40]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0xf8616910 // ldr x16, [x8, x1]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0xfd401066 // ldr d6, [x3, #32]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x4e181e01 // mov v1.d[1], x16
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0xf9401c6f // ldr x15, [x3, #56]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0xf8616930 // ldr x16, [x9, x1]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0xfd401867 // ldr d7, [x3, #48]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4e181e02 // mov v2.d[1], x16
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0xf940246f // ldr x15, [x3, #72]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0xf8616950 // ldr x16, [x10, x1]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0xfd402066 // ldr d6, [x3, #64]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4e181e03 // mov v3.d[1], x16
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0xf9402c6f // ldr x15, [x3, #88]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0xf8616970 // ldr x16, [x11, x1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0xfd402867 // ldr d7, [x3, #80]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4e181e04 // mov v4.d[1], x16
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0xf940346f // ldr x15, [x3, #104]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0xf8616990 // ldr x16, [x12, x1]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0xfd403066 // ldr d6, [x3, #96]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0xd201c210 // eor x16, x16, #0x8080808080808080
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4e181e05 // mov v5.d[1], x16
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0xf9403c6f // ldr x15, [x3, #120]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0xfd403867 // ldr d7, [x3, #112]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	ADD $8, R1
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	ADD R6, R5
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0xf940446f // ldr x15, [x3, #136]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0xfd404066 // ldr d6, [x3, #128]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0xf9404c6f // ldr x15, [x3, #152]
+	WORD $0x4f80e8c8 // sdot v8.4s, v6.16b, v0.4b[2]
+	WORD $0xfd404867 // ldr d7, [x3, #144]
+	WORD $0x4f81e8cc // sdot v12.4s, v6.16b, v1.4b[2]
+	WORD $0x4f82e8d0 // sdot v16.4s, v6.16b, v2.4b[2]
+	WORD $0x4f83e8d4 // sdot v20.4s, v6.16b, v3.4b[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f84e8d8 // sdot v24.4s, v6.16b, v4.4b[2]
+	WORD $0x4f85e8dc // sdot v28.4s, v6.16b, v5.4b[2]
+	WORD $0xf940546f // ldr x15, [x3, #168]
+	WORD $0x4f81e8ed // sdot v13.4s, v7.16b, v1.4b[2]
+	WORD $0xfd405066 // ldr d6, [x3, #160]
+	WORD $0x4f82e8f1 // sdot v17.4s, v7.16b, v2.4b[2]
+	WORD $0x4f83e8f5 // sdot v21.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8f9 // sdot v25.4s, v7.16b, v4.4b[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f85e8fd // sdot v29.4s, v7.16b, v5.4b[2]
+	WORD $0x4f80e8e9 // sdot v9.4s, v7.16b, v0.4b[2]
+	WORD $0xf9405c6f // ldr x15, [x3, #184]
+	WORD $0x4f82e8d2 // sdot v18.4s, v6.16b, v2.4b[2]
+	WORD $0xfd405867 // ldr d7, [x3, #176]
+	WORD $0x4f83e8d6 // sdot v22.4s, v6.16b, v3.4b[2]
+	WORD $0x4f84e8da // sdot v26.4s, v6.16b, v4.4b[2]
+	WORD $0x4f85e8de // sdot v30.4s, v6.16b, v5.4b[2]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4f80e8ca // sdot v10.4s, v6.16b, v0.4b[2]
+	WORD $0x4f81e8ce // sdot v14.4s, v6.16b, v1.4b[2]
+	WORD $0xf940646f // ldr x15, [x3, #200]
+	WORD $0x4f83e8f7 // sdot v23.4s, v7.16b, v3.4b[2]
+	WORD $0xfd406066 // ldr d6, [x3, #192]
+	WORD $0x4f84e8fb // sdot v27.4s, v7.16b, v4.4b[2]
+	WORD $0x4f85e8ff // sdot v31.4s, v7.16b, v5.4b[2]
+	WORD $0x4f80e8eb // sdot v11.4s, v7.16b, v0.4b[2]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4f81e8ef // sdot v15.4s, v7.16b, v1.4b[2]
+	WORD $0x4f82e8f3 // sdot v19.4s, v7.16b, v2.4b[2]
+	WORD $0xf9406c6f // ldr x15, [x3, #216]
+	WORD $0x4fa4e8d8 // sdot v24.4s, v6.16b, v4.4b[3]
+	WORD $0xfd406867 // ldr d7, [x3, #208]
+	WORD $0x4fa5e8dc // sdot v28.4s, v6.16b, v5.4b[3]
+	WORD $0x4fa0e8c8 // sdot v8.4s, v6.16b, v0.4b[3]
+	WORD $0x4fa1e8cc // sdot v12.4s, v6.16b, v1.4b[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa2e8d0 // sdot v16.4s, v6.16b, v2.4b[3]
+	WORD $0x4fa3e8d4 // sdot v20.4s, v6.16b, v3.4b[3]
+	WORD $0xf940746f // ldr x15, [x3, #232]
+	WORD $0x4fa5e8fd // sdot v29.4s, v7.16b, v5.4b[3]
+	WORD $0xfd407066 // ldr d6, [x3, #224]
+	WORD $0x4fa0e8e9 // sdot v9.4s, v7.16b, v0.4b[3]
+	WORD $0x4fa1e8ed // sdot v13.4s, v7.16b, v1.4b[3]
+	WORD $0x4fa2e8f1 // sdot v17.4s, v7.16b, v2.4b[3]
+	WORD $0x4e181de6 // mov v6.d[1], x15
+	WORD $0x4fa3e8f5 // sdot v21.4s, v7.16b, v3.4b[3]
+	WORD $0x4fa4e8f9 // sdot v25.4s, v7.16b, v4.4b[3]
+	WORD $0xf9407c6f // ldr x15, [x3, #248]
+	WORD $0x4fa0e8ca // sdot v10.4s, v6.16b, v0.4b[3]
+	WORD $0xfd407867 // ldr d7, [x3, #240]
+	WORD $0x4fa1e8ce // sdot v14.4s, v6.16b, v1.4b[3]
+	WORD $0x4fa2e8d2 // sdot v18.4s, v6.16b, v2.4b[3]
+	WORD $0x4fa3e8d6 // sdot v22.4s, v6.16b, v3.4b[3]
+	WORD $0x4e181de7 // mov v7.d[1], x15
+	WORD $0x4fa4e8da // sdot v26.4s, v6.16b, v4.4b[3]
+	WORD $0x4fa5e8de // sdot v30.4s, v6.16b, v5.4b[3]
+	WORD $0x4fa1e8ef // sdot v15.4s, v7.16b, v1.4b[3]
+	WORD $0x4fa2e8f3 // sdot v19.4s, v7.16b, v2.4b[3]
+	ADD $256, R3
+	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
+	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
+	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
+	WORD $0x4fa0e8eb // sdot v11.4s, v7.16b, v0.4b[3]
+	ADD $8, R2
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip6
+	TBZ $3, R2, skip7
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc01066 // ldr q6, [x3, #64]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0x3dc01866 // ldr q6, [x3, #96]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0x3dc01c67 // ldr q7, [x3, #112]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	ADD $128, R3
+	ADD $8, R1
+skip7:
+	TBZ $2, R2, skip8
+	WORD $0xbc6168e0 // ldr s0, [x7, x1]
+	WORD $0xbc616901 // ldr s1, [x8, x1]
+	WORD $0xbc616922 // ldr s2, [x9, x1]
+	WORD $0xbc616943 // ldr s3, [x10, x1]
+	WORD $0xbc616964 // ldr s4, [x11, x1]
+	WORD $0xbc616985 // ldr s5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	ADD $64, R3
+	ADD $4, R1
+skip8:
+skip6:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip10
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	WORD $0x3d800c2b // str q11, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80002c // str q12, [x1, #0]
+	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	WORD $0x3d800c2f // str q15, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	WORD $0x3d800c3f // str q31, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored9
+skip10:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip11
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
+	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
+	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
+	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
+	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
+	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
+	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip11:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00041 // ldr q1, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
+	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x3dc00441 // ldr q1, [x2, #16]
+	WORD $0x3dc00420 // ldr q0, [x1, #16]
+	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
+	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
+	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x3dc00841 // ldr q1, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
+	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x3dc00c41 // ldr q1, [x2, #48]
+	WORD $0x3dc00c20 // ldr q0, [x1, #48]
+	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
+	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
+	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
+	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	TBZ $const_stageSum, R3, skip12
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e218924 // frintn v4.4s, v9.4s
+	WORD $0x4e218945 // frintn v5.4s, v10.4s
+	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip13
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip15
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded14
+skip15:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip16
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip16:
+	TBZ $1, R4, skip17
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip17:
+	TBZ $2, R4, skip18
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip18:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded14:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
+	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip20
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded19
+skip20:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip21
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip21:
+	TBZ $1, R4, skip22
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip22:
+	TBZ $2, R4, skip23
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip23:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded19:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip25
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded24
+skip25:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip26
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip26:
+	TBZ $1, R4, skip27
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip27:
+	TBZ $2, R4, skip28
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip28:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded24:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip13:
+skip12:
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip29
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip29:
+	TBZ $const_stageHigh, R3, skip30
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip30:
+	TBZ $const_stageFlip, R3, skip31
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip31:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip33
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip34
+	MOVD R7, R1
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip34:
+	TBZ $1, R4, skip35
+	MOVD R7, R1
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip35:
+	TBZ $0, R4, skip36
+	MOVD R7, R1
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip36:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored32
+skip33:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored32:
+stored9:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_int8_cortexa53_dotprod(p *tileArgs)
+TEXT ·gemm_int8_cortexa53_dotprod(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
+	WORD $0x4ea81d0c // mov v12.16b, v8.16b
+	WORD $0x4ea91d2d // mov v13.16b, v9.16b
+	WORD $0x4eaa1d4e // mov v14.16b, v10.16b
+	WORD $0x4eab1d6f // mov v15.16b, v11.16b
+	WORD $0x4ea81d10 // mov v16.16b, v8.16b
+	WORD $0x4ea91d31 // mov v17.16b, v9.16b
+	WORD $0x4eaa1d52 // mov v18.16b, v10.16b
+	WORD $0x4eab1d73 // mov v19.16b, v11.16b
+	WORD $0x4ea81d14 // mov v20.16b, v8.16b
+	WORD $0x4ea91d35 // mov v21.16b, v9.16b
+	WORD $0x4eaa1d56 // mov v22.16b, v10.16b
+	WORD $0x4eab1d77 // mov v23.16b, v11.16b
+	WORD $0x4ea81d18 // mov v24.16b, v8.16b
+	WORD $0x4ea91d39 // mov v25.16b, v9.16b
+	WORD $0x4eaa1d5a // mov v26.16b, v10.16b
+	WORD $0x4eab1d7b // mov v27.16b, v11.16b
+	WORD $0x4ea81d1c // mov v28.16b, v8.16b
+	WORD $0x4ea91d3d // mov v29.16b, v9.16b
+	WORD $0x4eaa1d5e // mov v30.16b, v10.16b
+	WORD $0x4eab1d7f // mov v31.16b, v11.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	ADD R6, R5
+	WORD $0x3ce168e0 // ldr q0, [x7, x1]
+	WORD $0x3ce16901 // ldr q1, [x8, x1]
+	WORD $0x3ce16922 // ldr q2, [x9, x1]
+	WORD $0x3ce16943 // ldr q3, [x10, x1]
+	WORD $0x3ce16964 // ldr q4, [x11, x1]
+	WORD $0x3ce16985 // ldr q5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
 	WORD $0x6e271c00 // eor v0.16b, v0.16b, v7.16b
 	WORD $0x6e271c21 // eor v1.16b, v1.16b, v7.16b
 	WORD $0x6e271c42 // eor v2.16b, v2.16b, v7.16b
 	WORD $0x6e271c63 // eor v3.16b, v3.16b, v7.16b
 	WORD $0x6e271c84 // eor v4.16b, v4.16b, v7.16b
 	WORD $0x6e271ca5 // eor v5.16b, v5.16b, v7.16b
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc01066 // ldr q6, [x3, #64]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0x3dc01866 // ldr q6, [x3, #96]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0x3dc01c67 // ldr q7, [x3, #112]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0x3dc02066 // ldr q6, [x3, #128]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	WORD $0x3dc02467 // ldr q7, [x3, #144]
+	WORD $0x4f80e8c8 // sdot v8.4s, v6.16b, v0.4b[2]
+	WORD $0x4f81e8cc // sdot v12.4s, v6.16b, v1.4b[2]
+	WORD $0x4f82e8d0 // sdot v16.4s, v6.16b, v2.4b[2]
+	WORD $0x4f83e8d4 // sdot v20.4s, v6.16b, v3.4b[2]
+	WORD $0x4f84e8d8 // sdot v24.4s, v6.16b, v4.4b[2]
+	WORD $0x4f85e8dc // sdot v28.4s, v6.16b, v5.4b[2]
+	WORD $0x3dc02866 // ldr q6, [x3, #160]
+	WORD $0x4f80e8e9 // sdot v9.4s, v7.16b, v0.4b[2]
+	WORD $0x4f81e8ed // sdot v13.4s, v7.16b, v1.4b[2]
+	WORD $0x4f82e8f1 // sdot v17.4s, v7.16b, v2.4b[2]
+	WORD $0x4f83e8f5 // sdot v21.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8f9 // sdot v25.4s, v7.16b, v4.4b[2]
+	WORD $0x4f85e8fd // sdot v29.4s, v7.16b, v5.4b[2]
+	WORD $0x3dc02c67 // ldr q7, [x3, #176]
+	WORD $0x4f80e8ca // sdot v10.4s, v6.16b, v0.4b[2]
+	WORD $0x4f81e8ce // sdot v14.4s, v6.16b, v1.4b[2]
+	WORD $0x4f82e8d2 // sdot v18.4s, v6.16b, v2.4b[2]
+	WORD $0x4f83e8d6 // sdot v22.4s, v6.16b, v3.4b[2]
+	WORD $0x4f84e8da // sdot v26.4s, v6.16b, v4.4b[2]
+	WORD $0x4f85e8de // sdot v30.4s, v6.16b, v5.4b[2]
+	WORD $0x3dc03066 // ldr q6, [x3, #192]
+	WORD $0x4f80e8eb // sdot v11.4s, v7.16b, v0.4b[2]
+	WORD $0x4f81e8ef // sdot v15.4s, v7.16b, v1.4b[2]
+	WORD $0x4f82e8f3 // sdot v19.4s, v7.16b, v2.4b[2]
+	WORD $0x4f83e8f7 // sdot v23.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8fb // sdot v27.4s, v7.16b, v4.4b[2]
+	WORD $0x4f85e8ff // sdot v31.4s, v7.16b, v5.4b[2]
+	WORD $0x3dc03467 // ldr q7, [x3, #208]
+	WORD $0x4fa0e8c8 // sdot v8.4s, v6.16b, v0.4b[3]
+	WORD $0x4fa1e8cc // sdot v12.4s, v6.16b, v1.4b[3]
+	WORD $0x4fa2e8d0 // sdot v16.4s, v6.16b, v2.4b[3]
+	WORD $0x4fa3e8d4 // sdot v20.4s, v6.16b, v3.4b[3]
+	WORD $0x4fa4e8d8 // sdot v24.4s, v6.16b, v4.4b[3]
+	WORD $0x4fa5e8dc // sdot v28.4s, v6.16b, v5.4b[3]
+	WORD $0x3dc03866 // ldr q6, [x3, #224]
+	WORD $0x4fa0e8e9 // sdot v9.4s, v7.16b, v0.4b[3]
+	WORD $0x4fa1e8ed // sdot v13.4s, v7.16b, v1.4b[3]
+	WORD $0x4fa2e8f1 // sdot v17.4s, v7.16b, v2.4b[3]
+	WORD $0x4fa3e8f5 // sdot v21.4s, v7.16b, v3.4b[3]
+	WORD $0x4fa4e8f9 // sdot v25.4s, v7.16b, v4.4b[3]
+	WORD $0x4fa5e8fd // sdot v29.4s, v7.16b, v5.4b[3]
+	WORD $0x3dc03c67 // ldr q7, [x3, #240]
+	WORD $0x4fa0e8ca // sdot v10.4s, v6.16b, v0.4b[3]
+	WORD $0x4fa1e8ce // sdot v14.4s, v6.16b, v1.4b[3]
+	WORD $0x4fa2e8d2 // sdot v18.4s, v6.16b, v2.4b[3]
+	WORD $0x4fa3e8d6 // sdot v22.4s, v6.16b, v3.4b[3]
+	WORD $0x4fa4e8da // sdot v26.4s, v6.16b, v4.4b[3]
+	WORD $0x4fa5e8de // sdot v30.4s, v6.16b, v5.4b[3]
+	WORD $0x4fa0e8eb // sdot v11.4s, v7.16b, v0.4b[3]
+	WORD $0x4fa1e8ef // sdot v15.4s, v7.16b, v1.4b[3]
+	WORD $0x4fa2e8f3 // sdot v19.4s, v7.16b, v2.4b[3]
+	WORD $0x4fa3e8f7 // sdot v23.4s, v7.16b, v3.4b[3]
+	WORD $0x4fa4e8fb // sdot v27.4s, v7.16b, v4.4b[3]
+	WORD $0x4fa5e8ff // sdot v31.4s, v7.16b, v5.4b[3]
+	ADD $256, R3
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc6168e0 // ldr d0, [x7, x1]
+	WORD $0xfc616901 // ldr d1, [x8, x1]
+	WORD $0xfc616922 // ldr d2, [x9, x1]
+	WORD $0xfc616943 // ldr d3, [x10, x1]
+	WORD $0xfc616964 // ldr d4, [x11, x1]
+	WORD $0xfc616985 // ldr d5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
+	WORD $0x3dc00467 // ldr q7, [x3, #16]
+	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d0 // sdot v16.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d4 // sdot v20.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0d8 // sdot v24.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0dc // sdot v28.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc00866 // ldr q6, [x3, #32]
+	WORD $0x4f80e0e9 // sdot v9.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ed // sdot v13.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f1 // sdot v17.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f5 // sdot v21.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0f9 // sdot v25.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0fd // sdot v29.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc00c67 // ldr q7, [x3, #48]
+	WORD $0x4f80e0ca // sdot v10.4s, v6.16b, v0.4b[0]
+	WORD $0x4f81e0ce // sdot v14.4s, v6.16b, v1.4b[0]
+	WORD $0x4f82e0d2 // sdot v18.4s, v6.16b, v2.4b[0]
+	WORD $0x4f83e0d6 // sdot v22.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0da // sdot v26.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0de // sdot v30.4s, v6.16b, v5.4b[0]
+	WORD $0x3dc01066 // ldr q6, [x3, #64]
+	WORD $0x4f80e0eb // sdot v11.4s, v7.16b, v0.4b[0]
+	WORD $0x4f81e0ef // sdot v15.4s, v7.16b, v1.4b[0]
+	WORD $0x4f82e0f3 // sdot v19.4s, v7.16b, v2.4b[0]
+	WORD $0x4f83e0f7 // sdot v23.4s, v7.16b, v3.4b[0]
+	WORD $0x4f84e0fb // sdot v27.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0ff // sdot v31.4s, v7.16b, v5.4b[0]
+	WORD $0x3dc01467 // ldr q7, [x3, #80]
+	WORD $0x4fa0e0c8 // sdot v8.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0cc // sdot v12.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d0 // sdot v16.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d4 // sdot v20.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0d8 // sdot v24.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0dc // sdot v28.4s, v6.16b, v5.4b[1]
+	WORD $0x3dc01866 // ldr q6, [x3, #96]
+	WORD $0x4fa0e0e9 // sdot v9.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ed // sdot v13.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f1 // sdot v17.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f5 // sdot v21.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0f9 // sdot v25.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0fd // sdot v29.4s, v7.16b, v5.4b[1]
+	WORD $0x3dc01c67 // ldr q7, [x3, #112]
+	WORD $0x4fa0e0ca // sdot v10.4s, v6.16b, v0.4b[1]
+	WORD $0x4fa1e0ce // sdot v14.4s, v6.16b, v1.4b[1]
+	WORD $0x4fa2e0d2 // sdot v18.4s, v6.16b, v2.4b[1]
+	WORD $0x4fa3e0d6 // sdot v22.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0da // sdot v26.4s, v6.16b, v4.4b[1]
+	WORD $0x4fa5e0de // sdot v30.4s, v6.16b, v5.4b[1]
+	WORD $0x4fa0e0eb // sdot v11.4s, v7.16b, v0.4b[1]
+	WORD $0x4fa1e0ef // sdot v15.4s, v7.16b, v1.4b[1]
+	WORD $0x4fa2e0f3 // sdot v19.4s, v7.16b, v2.4b[1]
+	WORD $0x4fa3e0f7 // sdot v23.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0fb // sdot v27.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0ff // sdot v31.4s, v7.16b, v5.4b[1]
+	ADD $128, R3
+	ADD $8, R1
+skip6:
+	TBZ $2, R2, skip7
+	WORD $0xbc6168e0 // ldr s0, [x7, x1]
+	WORD $0xbc616901 // ldr s1, [x8, x1]
+	WORD $0xbc616922 // ldr s2, [x9, x1]
+	WORD $0xbc616943 // ldr s3, [x10, x1]
+	WORD $0xbc616964 // ldr s4, [x11, x1]
+	WORD $0xbc616985 // ldr s5, [x12, x1]
+	WORD $0x3dc00066 // ldr q6, [x3, #0]
+	WORD $0x4f04e407 // movi v7.16b, #128
+	WORD $0x2e271c00 // eor v0.8b, v0.8b, v7.8b
+	WORD $0x2e271c21 // eor v1.8b, v1.8b, v7.8b
+	WORD $0x2e271c42 // eor v2.8b, v2.8b, v7.8b
+	WORD $0x2e271c63 // eor v3.8b, v3.8b, v7.8b
+	WORD $0x2e271c84 // eor v4.8b, v4.8b, v7.8b
+	WORD $0x2e271ca5 // eor v5.8b, v5.8b, v7.8b
 	WORD $0x3dc00467 // ldr q7, [x3, #16]
 	WORD $0x4f80e0c8 // sdot v8.4s, v6.16b, v0.4b[0]
 	WORD $0x4f81e0cc // sdot v12.4s, v6.16b, v1.4b[0]
@@ -5040,6 +8276,1973 @@ tiles1:
 	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
 	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
 	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+	MOVD tileArgs_tapsEnd(R0), R2
+	ADD $-24, R2
+	CMP R2, R4
+	BGE skip2
+group3:
+	WORD $0xa8c11881 // ldp x1, x6, [x4], #16
+	WORD $0xa8c1308b // ldp x11, x12, [x4], #16
+	WORD $0x3ce168e8 // ldr q8, [x7, x1]
+	WORD $0x3ce668e9 // ldr q9, [x7, x6]
+	WORD $0x3ceb68ea // ldr q10, [x7, x11]
+	WORD $0x3cec68eb // ldr q11, [x7, x12]
+	WORD $0x4cdf2060 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x3], #64
+	WORD $0x4cdf2064 // ld1 {v4.16b, v5.16b, v6.16b, v7.16b}, [x3], #64
+	WORD $0x4e09390c // zip1 v12.16b, v8.16b, v9.16b
+	WORD $0x4e0b394d // zip1 v13.16b, v10.16b, v11.16b
+	WORD $0x4e09790e // zip2 v14.16b, v8.16b, v9.16b
+	WORD $0x4e0b794f // zip2 v15.16b, v10.16b, v11.16b
+	WORD $0x4e4d3988 // zip1 v8.8h, v12.8h, v13.8h
+	WORD $0x4e4d7989 // zip2 v9.8h, v12.8h, v13.8h
+	WORD $0x4e4f39ca // zip1 v10.8h, v14.8h, v15.8h
+	WORD $0x4e4f79cb // zip2 v11.8h, v14.8h, v15.8h
+	WORD $0x3ce1690c // ldr q12, [x8, x1]
+	WORD $0x3ce6690d // ldr q13, [x8, x6]
+	WORD $0x3ceb690e // ldr q14, [x8, x11]
+	WORD $0x3cec690f // ldr q15, [x8, x12]
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x6e809510 // udot v16.4s, v8.16b, v0.16b
+	WORD $0x6e819531 // udot v17.4s, v9.16b, v1.16b
+	WORD $0x6e829552 // udot v18.4s, v10.16b, v2.16b
+	WORD $0x6e839573 // udot v19.4s, v11.16b, v3.16b
+	WORD $0x4e0d3988 // zip1 v8.16b, v12.16b, v13.16b
+	WORD $0x4e0f39c9 // zip1 v9.16b, v14.16b, v15.16b
+	WORD $0x4e0d798a // zip2 v10.16b, v12.16b, v13.16b
+	WORD $0x4e0f79cb // zip2 v11.16b, v14.16b, v15.16b
+	WORD $0x4e49390c // zip1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e49790d // zip2 v13.8h, v8.8h, v9.8h
+	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
+	WORD $0x4e4b794f // zip2 v15.8h, v10.8h, v11.8h
+	WORD $0x3ce16928 // ldr q8, [x9, x1]
+	WORD $0x3ce66929 // ldr q9, [x9, x6]
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e809594 // udot v20.4s, v12.16b, v0.16b
+	WORD $0x6e8195b5 // udot v21.4s, v13.16b, v1.16b
+	WORD $0x6e8295d6 // udot v22.4s, v14.16b, v2.16b
+	WORD $0x6e8395f7 // udot v23.4s, v15.16b, v3.16b
+	WORD $0x4e09390c // zip1 v12.16b, v8.16b, v9.16b
+	WORD $0x4e0b394d // zip1 v13.16b, v10.16b, v11.16b
+	WORD $0x4e09790e // zip2 v14.16b, v8.16b, v9.16b
+	WORD $0x4e0b794f // zip2 v15.16b, v10.16b, v11.16b
+	WORD $0x4e4d3988 // zip1 v8.8h, v12.8h, v13.8h
+	WORD $0x4e4d7989 // zip2 v9.8h, v12.8h, v13.8h
+	WORD $0x4e4f39ca // zip1 v10.8h, v14.8h, v15.8h
+	WORD $0x4e4f79cb // zip2 v11.8h, v14.8h, v15.8h
+	WORD $0x3ce1694c // ldr q12, [x10, x1]
+	WORD $0x3ce6694d // ldr q13, [x10, x6]
+	WORD $0x3ceb694e // ldr q14, [x10, x11]
+	WORD $0x3cec694f // ldr q15, [x10, x12]
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x6e809518 // udot v24.4s, v8.16b, v0.16b
+	WORD $0x6e819539 // udot v25.4s, v9.16b, v1.16b
+	WORD $0x6e82955a // udot v26.4s, v10.16b, v2.16b
+	WORD $0x6e83957b // udot v27.4s, v11.16b, v3.16b
+	WORD $0x4e0d3988 // zip1 v8.16b, v12.16b, v13.16b
+	WORD $0x4e0f39c9 // zip1 v9.16b, v14.16b, v15.16b
+	WORD $0x4e0d798a // zip2 v10.16b, v12.16b, v13.16b
+	WORD $0x4e0f79cb // zip2 v11.16b, v14.16b, v15.16b
+	WORD $0x4e49390c // zip1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e49790d // zip2 v13.8h, v8.8h, v9.8h
+	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
+	WORD $0x4e4b794f // zip2 v15.8h, v10.8h, v11.8h
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e80959c // udot v28.4s, v12.16b, v0.16b
+	WORD $0x6e8195bd // udot v29.4s, v13.16b, v1.16b
+	WORD $0x6e8295de // udot v30.4s, v14.16b, v2.16b
+	WORD $0x6e8395ff // udot v31.4s, v15.16b, v3.16b
+	CMP R2, R4
+	BLT group3
+skip2:
+	ADD $24, R2
+	CMP R2, R4
+	BGE skip4
+tap5:
+	MOVD 0(R4), R1
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
+	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	ADD $32, R3
+	ADD $8, R4
+	CMP R2, R4
+	BLT tap5
+skip4:
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip7
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	WORD $0x3d800c3f // str q31, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored6
+skip7:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip8
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip8:
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da25 // scvtf v5.4s, v17.4s
+	WORD $0x4e21da46 // scvtf v6.4s, v18.4s
+	WORD $0x4e21da67 // scvtf v7.4s, v19.4s
+	WORD $0x4c402050 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x2]
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e21ccb1 // fmla v17.4s, v5.4s, v1.4s
+	WORD $0x4e22ccd2 // fmla v18.4s, v6.4s, v2.4s
+	WORD $0x4e23ccf3 // fmla v19.4s, v7.4s, v3.4s
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
+	WORD $0x4e21dac6 // scvtf v6.4s, v22.4s
+	WORD $0x4e21dae7 // scvtf v7.4s, v23.4s
+	WORD $0x4c402054 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x2]
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e21ccb5 // fmla v21.4s, v5.4s, v1.4s
+	WORD $0x4e22ccd6 // fmla v22.4s, v6.4s, v2.4s
+	WORD $0x4e23ccf7 // fmla v23.4s, v7.4s, v3.4s
+	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
+	WORD $0x4e21db25 // scvtf v5.4s, v25.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21db67 // scvtf v7.4s, v27.4s
+	WORD $0x4c402058 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x2]
+	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
+	WORD $0x4e21ccb9 // fmla v25.4s, v5.4s, v1.4s
+	WORD $0x4e22ccda // fmla v26.4s, v6.4s, v2.4s
+	WORD $0x4e23ccfb // fmla v27.4s, v7.4s, v3.4s
+	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
+	WORD $0x4e21dba5 // scvtf v5.4s, v29.4s
+	WORD $0x4e21dbc6 // scvtf v6.4s, v30.4s
+	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4c40205c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x2]
+	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
+	WORD $0x4e21ccbd // fmla v29.4s, v5.4s, v1.4s
+	WORD $0x4e22ccde // fmla v30.4s, v6.4s, v2.4s
+	WORD $0x4e23ccff // fmla v31.4s, v7.4s, v3.4s
+	TBZ $const_stageSum, R3, skip9
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip10
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip12
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded11
+skip12:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip13
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip13:
+	TBZ $1, R4, skip14
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip14:
+	TBZ $2, R4, skip15
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip15:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded11:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip17
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded16
+skip17:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip18
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip18:
+	TBZ $1, R4, skip19
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip19:
+	TBZ $2, R4, skip20
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip20:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded16:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip10:
+skip9:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip21
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip21:
+	TBZ $const_stageHigh, R3, skip22
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip22:
+	TBZ $const_stageFlip, R3, skip23
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip23:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip25
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip26
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip26:
+	TBZ $1, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip27:
+	TBZ $0, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip28:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored24
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored24:
+stored6:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func depthwise_int8_inorder_dotprod(p *tileArgs)
+TEXT ·depthwise_int8_inorder_dotprod(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	ADD $32, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4eb01e14 // mov v20.16b, v16.16b
+	WORD $0x4eb11e35 // mov v21.16b, v17.16b
+	WORD $0x4eb21e56 // mov v22.16b, v18.16b
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4eb21e5a // mov v26.16b, v18.16b
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4eb21e5e // mov v30.16b, v18.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+	MOVD tileArgs_tapsEnd(R0), R2
+	ADD $-24, R2
+	CMP R2, R4
+	BGE skip2
+group3:
+	WORD $0xa8c11881 // ldp x1, x6, [x4], #16
+	WORD $0xa8c1308b // ldp x11, x12, [x4], #16
+	WORD $0x3ce168e8 // ldr q8, [x7, x1]
+	WORD $0x3ce668e9 // ldr q9, [x7, x6]
+	WORD $0x3ceb68ea // ldr q10, [x7, x11]
+	WORD $0x3cec68eb // ldr q11, [x7, x12]
+	WORD $0x4cdf2060 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x3], #64
+	WORD $0x4cdf2064 // ld1 {v4.16b, v5.16b, v6.16b, v7.16b}, [x3], #64
+	WORD $0x4e09390c // zip1 v12.16b, v8.16b, v9.16b
+	WORD $0x4e0b394d // zip1 v13.16b, v10.16b, v11.16b
+	WORD $0x4e09790e // zip2 v14.16b, v8.16b, v9.16b
+	WORD $0x4e0b794f // zip2 v15.16b, v10.16b, v11.16b
+	WORD $0x4e4d3988 // zip1 v8.8h, v12.8h, v13.8h
+	WORD $0x4e4d7989 // zip2 v9.8h, v12.8h, v13.8h
+	WORD $0x4e4f39ca // zip1 v10.8h, v14.8h, v15.8h
+	WORD $0x4e4f79cb // zip2 v11.8h, v14.8h, v15.8h
+	WORD $0x3ce1690c // ldr q12, [x8, x1]
+	WORD $0x3ce6690d // ldr q13, [x8, x6]
+	WORD $0x3ceb690e // ldr q14, [x8, x11]
+	WORD $0x3cec690f // ldr q15, [x8, x12]
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x6e809510 // udot v16.4s, v8.16b, v0.16b
+	WORD $0x6e819531 // udot v17.4s, v9.16b, v1.16b
+	WORD $0x6e829552 // udot v18.4s, v10.16b, v2.16b
+	WORD $0x6e839573 // udot v19.4s, v11.16b, v3.16b
+	WORD $0x4e0d3988 // zip1 v8.16b, v12.16b, v13.16b
+	WORD $0x4e0f39c9 // zip1 v9.16b, v14.16b, v15.16b
+	WORD $0x4e0d798a // zip2 v10.16b, v12.16b, v13.16b
+	WORD $0x4e0f79cb // zip2 v11.16b, v14.16b, v15.16b
+	WORD $0x4e49390c // zip1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e49790d // zip2 v13.8h, v8.8h, v9.8h
+	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
+	WORD $0x4e4b794f // zip2 v15.8h, v10.8h, v11.8h
+	WORD $0x3ce16928 // ldr q8, [x9, x1]
+	WORD $0x3ce66929 // ldr q9, [x9, x6]
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e809594 // udot v20.4s, v12.16b, v0.16b
+	WORD $0x6e8195b5 // udot v21.4s, v13.16b, v1.16b
+	WORD $0x6e8295d6 // udot v22.4s, v14.16b, v2.16b
+	WORD $0x6e8395f7 // udot v23.4s, v15.16b, v3.16b
+	WORD $0x4e09390c // zip1 v12.16b, v8.16b, v9.16b
+	WORD $0x4e0b394d // zip1 v13.16b, v10.16b, v11.16b
+	WORD $0x4e09790e // zip2 v14.16b, v8.16b, v9.16b
+	WORD $0x4e0b794f // zip2 v15.16b, v10.16b, v11.16b
+	WORD $0x4e4d3988 // zip1 v8.8h, v12.8h, v13.8h
+	WORD $0x4e4d7989 // zip2 v9.8h, v12.8h, v13.8h
+	WORD $0x4e4f39ca // zip1 v10.8h, v14.8h, v15.8h
+	WORD $0x4e4f79cb // zip2 v11.8h, v14.8h, v15.8h
+	WORD $0x3ce1694c // ldr q12, [x10, x1]
+	WORD $0x3ce6694d // ldr q13, [x10, x6]
+	WORD $0x3ceb694e // ldr q14, [x10, x11]
+	WORD $0x3cec694f // ldr q15, [x10, x12]
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x6e809518 // udot v24.4s, v8.16b, v0.16b
+	WORD $0x6e819539 // udot v25.4s, v9.16b, v1.16b
+	WORD $0x6e82955a // udot v26.4s, v10.16b, v2.16b
+	WORD $0x6e83957b // udot v27.4s, v11.16b, v3.16b
+	WORD $0x4e0d3988 // zip1 v8.16b, v12.16b, v13.16b
+	WORD $0x4e0f39c9 // zip1 v9.16b, v14.16b, v15.16b
+	WORD $0x4e0d798a // zip2 v10.16b, v12.16b, v13.16b
+	WORD $0x4e0f79cb // zip2 v11.16b, v14.16b, v15.16b
+	WORD $0x4e49390c // zip1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e49790d // zip2 v13.8h, v8.8h, v9.8h
+	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
+	WORD $0x4e4b794f // zip2 v15.8h, v10.8h, v11.8h
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e80959c // udot v28.4s, v12.16b, v0.16b
+	WORD $0x6e8195bd // udot v29.4s, v13.16b, v1.16b
+	WORD $0x6e8295de // udot v30.4s, v14.16b, v2.16b
+	WORD $0x6e8395ff // udot v31.4s, v15.16b, v3.16b
+	CMP R2, R4
+	BLT group3
+skip2:
+	ADD $24, R2
+	CMP R2, R4
+	BGE skip4
+tap5:
+	MOVD 0(R4), R1
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
+	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	ADD $32, R3
+	ADD $8, R4
+	CMP R2, R4
+	BLT tap5
+skip4:
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip7
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	WORD $0x3d800c3f // str q31, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored6
+skip7:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip8
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip8:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
+	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
+	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
+	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
+	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
+	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip9
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip10
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip12
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded11
+skip12:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip13
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip13:
+	TBZ $1, R4, skip14
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip14:
+	TBZ $2, R4, skip15
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip15:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded11:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip17
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded16
+skip17:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip18
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip18:
+	TBZ $1, R4, skip19
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip19:
+	TBZ $2, R4, skip20
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip20:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded16:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip10:
+skip9:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip21
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip21:
+	TBZ $const_stageHigh, R3, skip22
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip22:
+	TBZ $const_stageFlip, R3, skip23
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip23:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip25
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip26
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip26:
+	TBZ $1, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip27:
+	TBZ $0, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip28:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored24
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored24:
+stored6:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func depthwise_int8_cortexa55_dotprod(p *tileArgs)
+TEXT ·depthwise_int8_cortexa55_dotprod(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	ADD $32, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4eb01e14 // mov v20.16b, v16.16b
+	WORD $0x4eb11e35 // mov v21.16b, v17.16b
+	WORD $0x4eb21e56 // mov v22.16b, v18.16b
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4eb21e5a // mov v26.16b, v18.16b
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4eb21e5e // mov v30.16b, v18.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+	MOVD tileArgs_tapsEnd(R0), R2
+	ADD $-24, R2
+	CMP R2, R4
+	BGE skip2
+group3:
+	WORD $0xa8c11881 // ldp x1, x6, [x4], #16
+	WORD $0xa8c1308b // ldp x11, x12, [x4], #16
+	WORD $0x3ce168e8 // ldr q8, [x7, x1]
+	WORD $0x3ce668e9 // ldr q9, [x7, x6]
+	WORD $0x3ceb68ea // ldr q10, [x7, x11]
+	WORD $0x3cec68eb // ldr q11, [x7, x12]
+	WORD $0x4cdf2060 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x3], #64
+	WORD $0x4cdf2064 // ld1 {v4.16b, v5.16b, v6.16b, v7.16b}, [x3], #64
+	WORD $0x4e09390c // zip1 v12.16b, v8.16b, v9.16b
+	WORD $0x4e0b394d // zip1 v13.16b, v10.16b, v11.16b
+	WORD $0x4e09790e // zip2 v14.16b, v8.16b, v9.16b
+	WORD $0x4e0b794f // zip2 v15.16b, v10.16b, v11.16b
+	WORD $0x4e4d3988 // zip1 v8.8h, v12.8h, v13.8h
+	WORD $0x4e4d7989 // zip2 v9.8h, v12.8h, v13.8h
+	WORD $0x4e4f39ca // zip1 v10.8h, v14.8h, v15.8h
+	WORD $0x4e4f79cb // zip2 v11.8h, v14.8h, v15.8h
+	WORD $0x3ce1690c // ldr q12, [x8, x1]
+	WORD $0x3ce6690d // ldr q13, [x8, x6]
+	WORD $0x3ceb690e // ldr q14, [x8, x11]
+	WORD $0x3cec690f // ldr q15, [x8, x12]
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x6e809510 // udot v16.4s, v8.16b, v0.16b
+	WORD $0x6e819531 // udot v17.4s, v9.16b, v1.16b
+	WORD $0x6e829552 // udot v18.4s, v10.16b, v2.16b
+	WORD $0x6e839573 // udot v19.4s, v11.16b, v3.16b
+	WORD $0x4e0d3988 // zip1 v8.16b, v12.16b, v13.16b
+	WORD $0x4e0f39c9 // zip1 v9.16b, v14.16b, v15.16b
+	WORD $0x4e0d798a // zip2 v10.16b, v12.16b, v13.16b
+	WORD $0x4e0f79cb // zip2 v11.16b, v14.16b, v15.16b
+	WORD $0x4e49390c // zip1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e49790d // zip2 v13.8h, v8.8h, v9.8h
+	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
+	WORD $0x4e4b794f // zip2 v15.8h, v10.8h, v11.8h
+	WORD $0x3ce16928 // ldr q8, [x9, x1]
+	WORD $0x3ce66929 // ldr q9, [x9, x6]
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e809594 // udot v20.4s, v12.16b, v0.16b
+	WORD $0x6e8195b5 // udot v21.4s, v13.16b, v1.16b
+	WORD $0x6e8295d6 // udot v22.4s, v14.16b, v2.16b
+	WORD $0x6e8395f7 // udot v23.4s, v15.16b, v3.16b
+	WORD $0x4e09390c // zip1 v12.16b, v8.16b, v9.16b
+	WORD $0x4e0b394d // zip1 v13.16b, v10.16b, v11.16b
+	WORD $0x4e09790e // zip2 v14.16b, v8.16b, v9.16b
+	WORD $0x4e0b794f // zip2 v15.16b, v10.16b, v11.16b
+	WORD $0x4e4d3988 // zip1 v8.8h, v12.8h, v13.8h
+	WORD $0x4e4d7989 // zip2 v9.8h, v12.8h, v13.8h
+	WORD $0x4e4f39ca // zip1 v10.8h, v14.8h, v15.8h
+	WORD $0x4e4f79cb // zip2 v11.8h, v14.8h, v15.8h
+	WORD $0x3ce1694c // ldr q12, [x10, x1]
+	WORD $0x3ce6694d // ldr q13, [x10, x6]
+	WORD $0x3ceb694e // ldr q14, [x10, x11]
+	WORD $0x3cec694f // ldr q15, [x10, x12]
+	WORD $0x6e241d08 // eor v8.16b, v8.16b, v4.16b
+	WORD $0x6e251d29 // eor v9.16b, v9.16b, v5.16b
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x6e271d6b // eor v11.16b, v11.16b, v7.16b
+	WORD $0x6e809518 // udot v24.4s, v8.16b, v0.16b
+	WORD $0x6e819539 // udot v25.4s, v9.16b, v1.16b
+	WORD $0x6e82955a // udot v26.4s, v10.16b, v2.16b
+	WORD $0x6e83957b // udot v27.4s, v11.16b, v3.16b
+	WORD $0x4e0d3988 // zip1 v8.16b, v12.16b, v13.16b
+	WORD $0x4e0f39c9 // zip1 v9.16b, v14.16b, v15.16b
+	WORD $0x4e0d798a // zip2 v10.16b, v12.16b, v13.16b
+	WORD $0x4e0f79cb // zip2 v11.16b, v14.16b, v15.16b
+	WORD $0x4e49390c // zip1 v12.8h, v8.8h, v9.8h
+	WORD $0x4e49790d // zip2 v13.8h, v8.8h, v9.8h
+	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
+	WORD $0x4e4b794f // zip2 v15.8h, v10.8h, v11.8h
+	WORD $0x6e241d8c // eor v12.16b, v12.16b, v4.16b
+	WORD $0x6e251dad // eor v13.16b, v13.16b, v5.16b
+	WORD $0x6e261dce // eor v14.16b, v14.16b, v6.16b
+	WORD $0x6e271def // eor v15.16b, v15.16b, v7.16b
+	WORD $0x6e80959c // udot v28.4s, v12.16b, v0.16b
+	WORD $0x6e8195bd // udot v29.4s, v13.16b, v1.16b
+	WORD $0x6e8295de // udot v30.4s, v14.16b, v2.16b
+	WORD $0x6e8395ff // udot v31.4s, v15.16b, v3.16b
+	CMP R2, R4
+	BLT group3
+skip2:
+	ADD $24, R2
+	CMP R2, R4
+	BGE skip4
+tap5:
+	MOVD 0(R4), R1
+	WORD $0x3dc00060 // ldr q0, [x3, #0]
+	WORD $0x3dc00461 // ldr q1, [x3, #16]
+	WORD $0x3ce168e2 // ldr q2, [x7, x1]
+	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x0e608050 // smlal v16.4s, v2.4h, v0.4h
+	WORD $0x4e608051 // smlal2 v17.4s, v2.8h, v0.8h
+	WORD $0x0e618072 // smlal v18.4s, v3.4h, v1.4h
+	WORD $0x4e618073 // smlal2 v19.4s, v3.8h, v1.8h
+	WORD $0x3ce16904 // ldr q4, [x8, x1]
+	WORD $0x6f08a485 // uxtl2 v5.8h, v4.16b
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x0e608094 // smlal v20.4s, v4.4h, v0.4h
+	WORD $0x4e608095 // smlal2 v21.4s, v4.8h, v0.8h
+	WORD $0x0e6180b6 // smlal v22.4s, v5.4h, v1.4h
+	WORD $0x4e6180b7 // smlal2 v23.4s, v5.8h, v1.8h
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x6f08a4c7 // uxtl2 v7.8h, v6.16b
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x0e6080d8 // smlal v24.4s, v6.4h, v0.4h
+	WORD $0x4e6080d9 // smlal2 v25.4s, v6.8h, v0.8h
+	WORD $0x0e6180fa // smlal v26.4s, v7.4h, v1.4h
+	WORD $0x4e6180fb // smlal2 v27.4s, v7.8h, v1.8h
+	WORD $0x3ce16942 // ldr q2, [x10, x1]
+	WORD $0x6f08a443 // uxtl2 v3.8h, v2.16b
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x0e60805c // smlal v28.4s, v2.4h, v0.4h
+	WORD $0x4e60805d // smlal2 v29.4s, v2.8h, v0.8h
+	WORD $0x0e61807e // smlal v30.4s, v3.4h, v1.4h
+	WORD $0x4e61807f // smlal2 v31.4s, v3.8h, v1.8h
+	ADD $32, R3
+	ADD $8, R4
+	CMP R2, R4
+	BLT tap5
+skip4:
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip7
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80003c // str q28, [x1, #0]
+	WORD $0x3d80043d // str q29, [x1, #16]
+	WORD $0x3d80083e // str q30, [x1, #32]
+	WORD $0x3d800c3f // str q31, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored6
+skip7:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip8
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
+	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
+	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
+	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
+	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
+	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
+	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
+	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
+	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
+	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
+	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
+	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
+	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
+	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
+	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
+	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip8:
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x3dc00042 // ldr q2, [x2, #0]
+	WORD $0x3dc00020 // ldr q0, [x1, #0]
+	WORD $0x3dc00443 // ldr q3, [x2, #16]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
+	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
+	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c50 // mov v16.16b, v2.16b
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
+	WORD $0x4ea21c58 // mov v24.16b, v2.16b
+	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c71 // mov v17.16b, v3.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
+	WORD $0x4ea31c79 // mov v25.16b, v3.16b
+	WORD $0x4ea31c7d // mov v29.16b, v3.16b
+	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
+	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
+	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x3dc00842 // ldr q2, [x2, #32]
+	WORD $0x3dc00820 // ldr q0, [x1, #32]
+	WORD $0x3dc00c43 // ldr q3, [x2, #48]
+	WORD $0x3dc00c21 // ldr q1, [x1, #48]
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
+	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
+	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
+	WORD $0x4ea31c7f // mov v31.16b, v3.16b
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
+	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	TBZ $const_stageSum, R3, skip9
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
+	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
+	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
+	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
+	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
+	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
+	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a24 // frintn v4.4s, v17.4s
+	WORD $0x4e218a45 // frintn v5.4s, v18.4s
+	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b24 // frintn v4.4s, v25.4s
+	WORD $0x4e218b45 // frintn v5.4s, v26.4s
+	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e218b83 // frintn v3.4s, v28.4s
+	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
+	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
+	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4ea11c3c // mov v28.16b, v1.16b
+	WORD $0x4ea11c3d // mov v29.16b, v1.16b
+	WORD $0x4ea11c3e // mov v30.16b, v1.16b
+	WORD $0x4ea11c3f // mov v31.16b, v1.16b
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip10
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip12
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded11
+skip12:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip13
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip13:
+	TBZ $1, R4, skip14
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip14:
+	TBZ $2, R4, skip15
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip15:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded11:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	CMP $0, R4
+	BNE skip17
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded16
+skip17:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip18
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip18:
+	TBZ $1, R4, skip19
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip19:
+	TBZ $2, R4, skip20
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip20:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded16:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
+	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip10:
+skip9:
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
+	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
+	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
+	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
+	TBZ $const_stageLow, R3, skip21
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
+skip21:
+	TBZ $const_stageHigh, R3, skip22
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
+skip22:
+	TBZ $const_stageFlip, R3, skip23
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
+skip23:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip25
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
+	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip26
+	MOVD R7, R1
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
+	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
+	ADD $4, R7
+skip26:
+	TBZ $1, R4, skip27
+	MOVD R7, R1
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
+	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
+	ADD $2, R7
+skip27:
+	TBZ $0, R4, skip28
+	MOVD R7, R1
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
+	ADD $1, R7
+skip28:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored24
+skip25:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored24:
+stored6:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func depthwise_int8_cortexa53_dotprod(p *tileArgs)
+TEXT ·depthwise_int8_cortexa53_dotprod(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	ADD $32, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
+	WORD $0x4eb01e14 // mov v20.16b, v16.16b
+	WORD $0x4eb11e35 // mov v21.16b, v17.16b
+	WORD $0x4eb21e56 // mov v22.16b, v18.16b
+	WORD $0x4eb31e77 // mov v23.16b, v19.16b
+	WORD $0x4eb01e18 // mov v24.16b, v16.16b
+	WORD $0x4eb11e39 // mov v25.16b, v17.16b
+	WORD $0x4eb21e5a // mov v26.16b, v18.16b
+	WORD $0x4eb31e7b // mov v27.16b, v19.16b
+	WORD $0x4eb01e1c // mov v28.16b, v16.16b
+	WORD $0x4eb11e3d // mov v29.16b, v17.16b
+	WORD $0x4eb21e5e // mov v30.16b, v18.16b
+	WORD $0x4eb31e7f // mov v31.16b, v19.16b
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 	MOVD tileArgs_tapsEnd(R0), R2

@@ -279,14 +279,11 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
-	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
-	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4edf3ba0 // zip1 v0.2d, v29.2d, v31.2d
-	WORD $0x4edf7bbf // zip2 v31.2d, v29.2d, v31.2d
-	WORD $0x4ea01c1d // mov v29.16b, v0.16b
+	WORD $0x4c40a020 // ld1 {v0.16b, v1.16b}, [x1]
+	WORD $0x4ec0381c // zip1 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1383d // zip1 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec0781e // zip2 v30.2d, v0.2d, v0.2d
+	WORD $0x4ec1783f // zip2 v31.2d, v1.2d, v1.2d
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -346,22 +343,20 @@ skip5:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
-	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4edf3ba0 // zip1 v0.2d, v29.2d, v31.2d
-	WORD $0x4edf7bbf // zip2 v31.2d, v29.2d, v31.2d
-	WORD $0x4ea01c1d // mov v29.16b, v0.16b
+	WORD $0x4ede3b9a // zip1 v26.2d, v28.2d, v30.2d
+	WORD $0x4edf3bbb // zip1 v27.2d, v29.2d, v31.2d
+	WORD $0x4ede7b9c // zip2 v28.2d, v28.2d, v30.2d
+	WORD $0x4edf7bbd // zip2 v29.2d, v29.2d, v31.2d
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
 	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d80003a // str q26, [x1, #0]
+	WORD $0x3d80043b // str q27, [x1, #16]
+	ADD R2, R1
 	WORD $0x3d80003c // str q28, [x1, #0]
 	WORD $0x3d80043d // str q29, [x1, #16]
-	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
 	B stored7
@@ -374,10 +369,10 @@ skip8:
 	MOVD tileArgs_rowSumsPitch(R0), R2
 	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
 	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
-	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
-	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
-	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
-	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	WORD $0x6ea2941a // mls v26.4s, v0.4s, v2.4s
+	WORD $0x6ea2943b // mls v27.4s, v1.4s, v2.4s
+	WORD $0x6ea3941c // mls v28.4s, v0.4s, v3.4s
+	WORD $0x6ea3943d // mls v29.4s, v1.4s, v3.4s
 	MOVD R7, tileArgs_rowSums(R0)
 skip9:
 	MOVD tileArgs_shift(R0), R2
@@ -385,47 +380,47 @@ skip9:
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x3dc00443 // ldr q3, [x2, #16]
 	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x4e21db84 // scvtf v4.4s, v28.4s
-	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
-	WORD $0x4e21dba6 // scvtf v6.4s, v29.4s
-	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4e21db44 // scvtf v4.4s, v26.4s
+	WORD $0x4e21db85 // scvtf v5.4s, v28.4s
+	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
+	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4ea21c5a // mov v26.16b, v2.16b
 	WORD $0x4ea21c5c // mov v28.16b, v2.16b
-	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c7b // mov v27.16b, v3.16b
 	WORD $0x4ea31c7d // mov v29.16b, v3.16b
-	WORD $0x4ea31c7f // mov v31.16b, v3.16b
-	WORD $0x4e20cc9c // fmla v28.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e21ccdd // fmla v29.4s, v6.4s, v1.4s
-	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	WORD $0x4e20cc9a // fmla v26.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e21ccdb // fmla v27.4s, v6.4s, v1.4s
+	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
 	TBZ $const_stageSum, R3, skip10
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_high, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
 	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
-	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
-	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
 	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
 	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
-	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
-	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
 	ADD $tileArgs_sumScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_sumShift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e218b83 // frintn v3.4s, v28.4s
-	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
-	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
-	WORD $0x4e218be6 // frintn v6.4s, v31.4s
+	WORD $0x4e218b43 // frintn v3.4s, v26.4s
+	WORD $0x4e218b64 // frintn v4.4s, v27.4s
+	WORD $0x4e218b85 // frintn v5.4s, v28.4s
+	WORD $0x4e218ba6 // frintn v6.4s, v29.4s
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
 	WORD $0x4ea11c3c // mov v28.16b, v1.16b
 	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
 	TBZ $const_stageResidual, R3, skip11
 	ADD $tileArgs_residualScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
@@ -472,45 +467,45 @@ loaded12:
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
 	MOVD R7, tileArgs_residual(R0)
 skip11:
 skip10:
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
 	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
-	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
-	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
 	TBZ $const_stageLow, R3, skip17
 	ADD $tileArgs_lowBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
 	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
-	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
 skip17:
 	TBZ $const_stageHigh, R3, skip18
 	ADD $tileArgs_highBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
 	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
-	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
 skip18:
 	TBZ $const_stageFlip, R3, skip19
 	ADD $tileArgs_flip, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
 	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
-	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
 skip19:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
@@ -519,24 +514,24 @@ skip19:
 	MOVD tileArgs_pitch(R0), R2
 	TBZ $2, R4, skip22
 	MOVD R7, R1
+	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
+	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
 	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
 	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
-	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
-	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
 	ADD $4, R7
 skip22:
 	TBZ $1, R4, skip23
 	MOVD R7, R1
+	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
+	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
 	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
 	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
-	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
-	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
 	ADD $2, R7
 skip23:
 	TBZ $0, R4, skip24
 	MOVD R7, R1
+	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
 	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
-	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
 	ADD $1, R7
 skip24:
 	MOVD tileArgs_out(R0), R1
@@ -547,8 +542,8 @@ skip24:
 skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
 	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
-	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
 	MOVD R1, tileArgs_out(R0)
 stored20:
 stored7:
@@ -576,20 +571,15 @@ tiles1:
 	ADD $16, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
-	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
-	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edd3b20 // zip1 v0.2d, v25.2d, v29.2d
-	WORD $0x4edd7b3d // zip2 v29.2d, v25.2d, v29.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b40 // zip1 v0.2d, v26.2d, v30.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4edf3b60 // zip1 v0.2d, v27.2d, v31.2d
-	WORD $0x4edf7b7f // zip2 v31.2d, v27.2d, v31.2d
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x4ec03818 // zip1 v24.2d, v0.2d, v0.2d
+	WORD $0x4ec13839 // zip1 v25.2d, v1.2d, v1.2d
+	WORD $0x4ec2385a // zip1 v26.2d, v2.2d, v2.2d
+	WORD $0x4ec3387b // zip1 v27.2d, v3.2d, v3.2d
+	WORD $0x4ec0781c // zip2 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1783d // zip2 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec2785e // zip2 v30.2d, v2.2d, v2.2d
+	WORD $0x4ec3787f // zip2 v31.2d, v3.2d, v3.2d
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -674,32 +664,28 @@ skip5:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
-	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edd3b20 // zip1 v0.2d, v25.2d, v29.2d
-	WORD $0x4edd7b3d // zip2 v29.2d, v25.2d, v29.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b40 // zip1 v0.2d, v26.2d, v30.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4edf3b60 // zip1 v0.2d, v27.2d, v31.2d
-	WORD $0x4edf7b7f // zip2 v31.2d, v27.2d, v31.2d
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4edc3b14 // zip1 v20.2d, v24.2d, v28.2d
+	WORD $0x4edd3b35 // zip1 v21.2d, v25.2d, v29.2d
+	WORD $0x4ede3b56 // zip1 v22.2d, v26.2d, v30.2d
+	WORD $0x4edf3b77 // zip1 v23.2d, v27.2d, v31.2d
+	WORD $0x4edc7b18 // zip2 v24.2d, v24.2d, v28.2d
+	WORD $0x4edd7b39 // zip2 v25.2d, v25.2d, v29.2d
+	WORD $0x4ede7b5a // zip2 v26.2d, v26.2d, v30.2d
+	WORD $0x4edf7b7b // zip2 v27.2d, v27.2d, v31.2d
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
 	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
 	WORD $0x3d800038 // str q24, [x1, #0]
 	WORD $0x3d800439 // str q25, [x1, #16]
 	WORD $0x3d80083a // str q26, [x1, #32]
 	WORD $0x3d800c3b // str q27, [x1, #48]
-	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
 	B stored7
@@ -712,14 +698,14 @@ skip8:
 	MOVD tileArgs_rowSumsPitch(R0), R2
 	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
 	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
-	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
-	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
-	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
-	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
-	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
-	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
-	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
-	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	WORD $0x6ea49414 // mls v20.4s, v0.4s, v4.4s
+	WORD $0x6ea49435 // mls v21.4s, v1.4s, v4.4s
+	WORD $0x6ea49456 // mls v22.4s, v2.4s, v4.4s
+	WORD $0x6ea49477 // mls v23.4s, v3.4s, v4.4s
+	WORD $0x6ea59418 // mls v24.4s, v0.4s, v5.4s
+	WORD $0x6ea59439 // mls v25.4s, v1.4s, v5.4s
+	WORD $0x6ea5945a // mls v26.4s, v2.4s, v5.4s
+	WORD $0x6ea5947b // mls v27.4s, v3.4s, v5.4s
 	MOVD R7, tileArgs_rowSums(R0)
 skip9:
 	MOVD tileArgs_shift(R0), R2
@@ -727,59 +713,71 @@ skip9:
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x3dc00443 // ldr q3, [x2, #16]
 	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
-	WORD $0x4e21db85 // scvtf v5.4s, v28.4s
-	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
-	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
+	WORD $0x4e21db05 // scvtf v5.4s, v24.4s
+	WORD $0x4e21daa6 // scvtf v6.4s, v21.4s
+	WORD $0x4e21db27 // scvtf v7.4s, v25.4s
+	WORD $0x4ea21c54 // mov v20.16b, v2.16b
 	WORD $0x4ea21c58 // mov v24.16b, v2.16b
-	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c75 // mov v21.16b, v3.16b
 	WORD $0x4ea31c79 // mov v25.16b, v3.16b
-	WORD $0x4ea31c7d // mov v29.16b, v3.16b
-	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
-	WORD $0x4e21ccd9 // fmla v25.4s, v6.4s, v1.4s
-	WORD $0x4e21ccfd // fmla v29.4s, v7.4s, v1.4s
+	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb8 // fmla v24.4s, v5.4s, v0.4s
+	WORD $0x4e21ccd5 // fmla v21.4s, v6.4s, v1.4s
+	WORD $0x4e21ccf9 // fmla v25.4s, v7.4s, v1.4s
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
 	WORD $0x3dc00820 // ldr q0, [x1, #32]
 	WORD $0x3dc00c43 // ldr q3, [x2, #48]
 	WORD $0x3dc00c21 // ldr q1, [x1, #48]
-	WORD $0x4e21db44 // scvtf v4.4s, v26.4s
-	WORD $0x4e21dbc5 // scvtf v5.4s, v30.4s
-	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
-	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4e21dac4 // scvtf v4.4s, v22.4s
+	WORD $0x4e21db45 // scvtf v5.4s, v26.4s
+	WORD $0x4e21dae6 // scvtf v6.4s, v23.4s
+	WORD $0x4e21db67 // scvtf v7.4s, v27.4s
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
 	WORD $0x4ea21c5a // mov v26.16b, v2.16b
-	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
 	WORD $0x4ea31c7b // mov v27.16b, v3.16b
-	WORD $0x4ea31c7f // mov v31.16b, v3.16b
-	WORD $0x4e20cc9a // fmla v26.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e21ccdb // fmla v27.4s, v6.4s, v1.4s
-	WORD $0x4e21ccff // fmla v31.4s, v7.4s, v1.4s
+	WORD $0x4e20cc96 // fmla v22.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e21ccd7 // fmla v23.4s, v6.4s, v1.4s
+	WORD $0x4e21ccfb // fmla v27.4s, v7.4s, v1.4s
 	TBZ $const_stageSum, R3, skip10
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_high, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
 	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
 	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
 	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
 	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
-	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
-	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
-	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
-	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
 	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
 	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
 	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
 	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
-	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
-	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
-	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
-	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
 	ADD $tileArgs_sumScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_sumShift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
+	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
+	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
 	WORD $0x4e218b03 // frintn v3.4s, v24.4s
 	WORD $0x4e218b24 // frintn v4.4s, v25.4s
 	WORD $0x4e218b45 // frintn v5.4s, v26.4s
@@ -792,18 +790,6 @@ skip9:
 	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
 	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
 	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
-	WORD $0x4e218b83 // frintn v3.4s, v28.4s
-	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
-	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
-	WORD $0x4e218be6 // frintn v6.4s, v31.4s
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
 	TBZ $const_stageResidual, R3, skip11
 	ADD $tileArgs_residualScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
@@ -867,10 +853,10 @@ loaded12:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
@@ -881,50 +867,50 @@ loaded12:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
 	MOVD R7, tileArgs_residual(R0)
 skip11:
 skip10:
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
 	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
 	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
 	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
 	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
-	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
-	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
-	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
-	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
-	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
 	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
-	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
 	TBZ $const_stageLow, R3, skip17
 	ADD $tileArgs_lowBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
 	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
-	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
 skip17:
 	TBZ $const_stageHigh, R3, skip18
 	ADD $tileArgs_highBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
 	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
-	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
 skip18:
 	TBZ $const_stageFlip, R3, skip19
 	ADD $tileArgs_flip, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
 	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
-	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
 skip19:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
@@ -932,31 +918,31 @@ skip19:
 	MOVD tileArgs_out(R0), R7
 	MOVD tileArgs_pitch(R0), R2
 	MOVD R7, R1
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
-	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
 	ADD $8, R7
 	TBZ $2, R4, skip22
 	MOVD R7, R1
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
 	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
 	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
-	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
-	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
 	ADD $4, R7
 skip22:
 	TBZ $1, R4, skip23
 	MOVD R7, R1
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
 	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
 	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
-	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
-	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
 	ADD $2, R7
 skip23:
 	TBZ $0, R4, skip24
 	MOVD R7, R1
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
 	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
-	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
 	ADD $1, R7
 skip24:
 	MOVD tileArgs_out(R0), R1
@@ -967,8 +953,8 @@ skip24:
 skip21:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
 	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
-	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
 	MOVD R1, tileArgs_out(R0)
 stored20:
 stored7:
@@ -1000,22 +986,15 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
-	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
-	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
-	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
-	WORD $0x4eda3b00 // zip1 v0.2d, v24.2d, v26.2d
-	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edb3b20 // zip1 v0.2d, v25.2d, v27.2d
-	WORD $0x4edb7b3b // zip2 v27.2d, v25.2d, v27.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4edf3ba0 // zip1 v0.2d, v29.2d, v31.2d
-	WORD $0x4edf7bbf // zip2 v31.2d, v29.2d, v31.2d
-	WORD $0x4ea01c1d // mov v29.16b, v0.16b
+	WORD $0x4c40a020 // ld1 {v0.16b, v1.16b}, [x1]
+	WORD $0x4ec03818 // zip1 v24.2d, v0.2d, v0.2d
+	WORD $0x4ec13839 // zip1 v25.2d, v1.2d, v1.2d
+	WORD $0x4ec0781a // zip2 v26.2d, v0.2d, v0.2d
+	WORD $0x4ec1783b // zip2 v27.2d, v1.2d, v1.2d
+	WORD $0x4ec0381c // zip1 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1383d // zip1 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec0781e // zip2 v30.2d, v0.2d, v0.2d
+	WORD $0x4ec1783f // zip2 v31.2d, v1.2d, v1.2d
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -1094,23 +1073,22 @@ skip5:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
-	WORD $0x4eda3b00 // zip1 v0.2d, v24.2d, v26.2d
-	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edb3b20 // zip1 v0.2d, v25.2d, v27.2d
-	WORD $0x4edb7b3b // zip2 v27.2d, v25.2d, v27.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4edf3ba0 // zip1 v0.2d, v29.2d, v31.2d
-	WORD $0x4edf7bbf // zip2 v31.2d, v29.2d, v31.2d
-	WORD $0x4ea01c1d // mov v29.16b, v0.16b
+	WORD $0x4eda3b16 // zip1 v22.2d, v24.2d, v26.2d
+	WORD $0x4edb3b37 // zip1 v23.2d, v25.2d, v27.2d
+	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
+	WORD $0x4edb7b39 // zip2 v25.2d, v25.2d, v27.2d
+	WORD $0x4ede3b9a // zip1 v26.2d, v28.2d, v30.2d
+	WORD $0x4edf3bbb // zip1 v27.2d, v29.2d, v31.2d
+	WORD $0x4ede7b9c // zip2 v28.2d, v28.2d, v30.2d
+	WORD $0x4edf7bbd // zip2 v29.2d, v29.2d, v31.2d
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
 	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800036 // str q22, [x1, #0]
+	WORD $0x3d800437 // str q23, [x1, #16]
+	ADD R2, R1
 	WORD $0x3d800038 // str q24, [x1, #0]
 	WORD $0x3d800439 // str q25, [x1, #16]
 	ADD R2, R1
@@ -1119,9 +1097,6 @@ skip5:
 	ADD R2, R1
 	WORD $0x3d80003c // str q28, [x1, #0]
 	WORD $0x3d80043d // str q29, [x1, #16]
-	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
 	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
 	B stored7
@@ -1134,16 +1109,16 @@ skip8:
 	MOVD tileArgs_rowSumsPitch(R0), R2
 	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
 	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
-	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
-	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x6ea29416 // mls v22.4s, v0.4s, v2.4s
+	WORD $0x6ea29437 // mls v23.4s, v1.4s, v2.4s
 	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
-	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
-	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x6ea39418 // mls v24.4s, v0.4s, v3.4s
+	WORD $0x6ea39439 // mls v25.4s, v1.4s, v3.4s
 	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
-	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
-	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
-	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
-	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	WORD $0x6ea2941a // mls v26.4s, v0.4s, v2.4s
+	WORD $0x6ea2943b // mls v27.4s, v1.4s, v2.4s
+	WORD $0x6ea3941c // mls v28.4s, v0.4s, v3.4s
+	WORD $0x6ea3943d // mls v29.4s, v1.4s, v3.4s
 	MOVD R7, tileArgs_rowSums(R0)
 skip9:
 	MOVD tileArgs_shift(R0), R2
@@ -1151,79 +1126,79 @@ skip9:
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x3dc00443 // ldr q3, [x2, #16]
 	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x4e21db04 // scvtf v4.4s, v24.4s
-	WORD $0x4e21db45 // scvtf v5.4s, v26.4s
-	WORD $0x4e21db86 // scvtf v6.4s, v28.4s
-	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
-	WORD $0x4e21db28 // scvtf v8.4s, v25.4s
-	WORD $0x4e21db69 // scvtf v9.4s, v27.4s
-	WORD $0x4e21dbaa // scvtf v10.4s, v29.4s
-	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4e21dac4 // scvtf v4.4s, v22.4s
+	WORD $0x4e21db05 // scvtf v5.4s, v24.4s
+	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
+	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21dae8 // scvtf v8.4s, v23.4s
+	WORD $0x4e21db29 // scvtf v9.4s, v25.4s
+	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
+	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4ea21c56 // mov v22.16b, v2.16b
 	WORD $0x4ea21c58 // mov v24.16b, v2.16b
 	WORD $0x4ea21c5a // mov v26.16b, v2.16b
 	WORD $0x4ea21c5c // mov v28.16b, v2.16b
-	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c77 // mov v23.16b, v3.16b
 	WORD $0x4ea31c79 // mov v25.16b, v3.16b
 	WORD $0x4ea31c7b // mov v27.16b, v3.16b
 	WORD $0x4ea31c7d // mov v29.16b, v3.16b
-	WORD $0x4ea31c7f // mov v31.16b, v3.16b
-	WORD $0x4e20cc98 // fmla v24.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdc // fmla v28.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
-	WORD $0x4e21cd19 // fmla v25.4s, v8.4s, v1.4s
-	WORD $0x4e21cd3b // fmla v27.4s, v9.4s, v1.4s
-	WORD $0x4e21cd5d // fmla v29.4s, v10.4s, v1.4s
-	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	WORD $0x4e20cc96 // fmla v22.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb8 // fmla v24.4s, v5.4s, v0.4s
+	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e21cd17 // fmla v23.4s, v8.4s, v1.4s
+	WORD $0x4e21cd39 // fmla v25.4s, v9.4s, v1.4s
+	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
 	TBZ $const_stageSum, R3, skip10
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_high, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
 	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
 	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
 	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
 	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
 	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
-	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
-	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
 	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
 	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
 	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
 	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
 	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
 	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
-	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
-	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
 	ADD $tileArgs_sumScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_sumShift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e218b03 // frintn v3.4s, v24.4s
-	WORD $0x4e218b24 // frintn v4.4s, v25.4s
-	WORD $0x4e218b45 // frintn v5.4s, v26.4s
-	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4e218ac3 // frintn v3.4s, v22.4s
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e218b05 // frintn v5.4s, v24.4s
+	WORD $0x4e218b26 // frintn v6.4s, v25.4s
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
 	WORD $0x4ea11c38 // mov v24.16b, v1.16b
 	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb8 // fmla v24.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e218b43 // frintn v3.4s, v26.4s
+	WORD $0x4e218b64 // frintn v4.4s, v27.4s
+	WORD $0x4e218b85 // frintn v5.4s, v28.4s
+	WORD $0x4e218ba6 // frintn v6.4s, v29.4s
 	WORD $0x4ea11c3a // mov v26.16b, v1.16b
 	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
-	WORD $0x4e218b83 // frintn v3.4s, v28.4s
-	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
-	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
-	WORD $0x4e218be6 // frintn v6.4s, v31.4s
 	WORD $0x4ea11c3c // mov v28.16b, v1.16b
 	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
 	TBZ $const_stageResidual, R3, skip11
 	ADD $tileArgs_residualScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
@@ -1270,15 +1245,15 @@ loaded12:
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
 	CMP $0, R4
 	BNE skip18
 	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
@@ -1319,61 +1294,61 @@ loaded17:
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
 	MOVD R7, tileArgs_residual(R0)
 skip11:
 skip10:
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
 	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
 	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
 	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
 	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
 	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
-	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
-	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
 	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
 	TBZ $const_stageLow, R3, skip22
 	ADD $tileArgs_lowBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e2066d6 // umax v22.8b, v22.8b, v0.8b
 	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
 	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
 	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
-	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
 skip22:
 	TBZ $const_stageHigh, R3, skip23
 	ADD $tileArgs_highBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206ed6 // umin v22.8b, v22.8b, v0.8b
 	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
 	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
 	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
-	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
 skip23:
 	TBZ $const_stageFlip, R3, skip24
 	ADD $tileArgs_flip, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201ed6 // eor v22.8b, v22.8b, v0.8b
 	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
 	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
 	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
-	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
 skip24:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
@@ -1382,34 +1357,34 @@ skip24:
 	MOVD tileArgs_pitch(R0), R2
 	TBZ $2, R4, skip27
 	MOVD R7, R1
+	WORD $0x0d828036 // st1 {v22.s}[0], [x1], x2
+	WORD $0x6e1622d6 // ext v22.16b, v22.16b, v22.16b, #4
 	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
 	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
 	WORD $0x0d82803a // st1 {v26.s}[0], [x1], x2
 	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
 	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
 	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
-	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
-	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
 	ADD $4, R7
 skip27:
 	TBZ $1, R4, skip28
 	MOVD R7, R1
+	WORD $0x0d824036 // st1 {v22.h}[0], [x1], x2
+	WORD $0x6e1612d6 // ext v22.16b, v22.16b, v22.16b, #2
 	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
 	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
 	WORD $0x0d82403a // st1 {v26.h}[0], [x1], x2
 	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
 	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
 	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
-	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
-	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
 	ADD $2, R7
 skip28:
 	TBZ $0, R4, skip29
 	MOVD R7, R1
+	WORD $0x0d820036 // st1 {v22.b}[0], [x1], x2
 	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
 	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
 	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
-	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
 	ADD $1, R7
 skip29:
 	MOVD tileArgs_out(R0), R1
@@ -1420,10 +1395,10 @@ skip29:
 skip26:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827036 // st1 {v22.8b}, [x1], x2
 	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
 	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
 	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
-	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
 	MOVD R1, tileArgs_out(R0)
 stored25:
 stored7:
@@ -1455,34 +1430,23 @@ tiles1:
 	ADD $32, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
-	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
-	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
-	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
-	WORD $0x4ed43a00 // zip1 v0.2d, v16.2d, v20.2d
-	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4ed53a20 // zip1 v0.2d, v17.2d, v21.2d
-	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
-	WORD $0x4ea01c11 // mov v17.16b, v0.16b
-	WORD $0x4ed63a40 // zip1 v0.2d, v18.2d, v22.2d
-	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
-	WORD $0x4ea01c12 // mov v18.16b, v0.16b
-	WORD $0x4ed73a60 // zip1 v0.2d, v19.2d, v23.2d
-	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edd3b20 // zip1 v0.2d, v25.2d, v29.2d
-	WORD $0x4edd7b3d // zip2 v29.2d, v25.2d, v29.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b40 // zip1 v0.2d, v26.2d, v30.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4edf3b60 // zip1 v0.2d, v27.2d, v31.2d
-	WORD $0x4edf7b7f // zip2 v31.2d, v27.2d, v31.2d
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x4ec03810 // zip1 v16.2d, v0.2d, v0.2d
+	WORD $0x4ec13831 // zip1 v17.2d, v1.2d, v1.2d
+	WORD $0x4ec23852 // zip1 v18.2d, v2.2d, v2.2d
+	WORD $0x4ec33873 // zip1 v19.2d, v3.2d, v3.2d
+	WORD $0x4ec07814 // zip2 v20.2d, v0.2d, v0.2d
+	WORD $0x4ec17835 // zip2 v21.2d, v1.2d, v1.2d
+	WORD $0x4ec27856 // zip2 v22.2d, v2.2d, v2.2d
+	WORD $0x4ec37877 // zip2 v23.2d, v3.2d, v3.2d
+	WORD $0x4ec03818 // zip1 v24.2d, v0.2d, v0.2d
+	WORD $0x4ec13839 // zip1 v25.2d, v1.2d, v1.2d
+	WORD $0x4ec2385a // zip1 v26.2d, v2.2d, v2.2d
+	WORD $0x4ec3387b // zip1 v27.2d, v3.2d, v3.2d
+	WORD $0x4ec0781c // zip2 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1783d // zip2 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec2785e // zip2 v30.2d, v2.2d, v2.2d
+	WORD $0x4ec3787f // zip2 v31.2d, v3.2d, v3.2d
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -1598,35 +1562,32 @@ skip5:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
-	WORD $0x4ed43a00 // zip1 v0.2d, v16.2d, v20.2d
-	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4ed53a20 // zip1 v0.2d, v17.2d, v21.2d
-	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
-	WORD $0x4ea01c11 // mov v17.16b, v0.16b
-	WORD $0x4ed63a40 // zip1 v0.2d, v18.2d, v22.2d
-	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
-	WORD $0x4ea01c12 // mov v18.16b, v0.16b
-	WORD $0x4ed73a60 // zip1 v0.2d, v19.2d, v23.2d
-	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edd3b20 // zip1 v0.2d, v25.2d, v29.2d
-	WORD $0x4edd7b3d // zip2 v29.2d, v25.2d, v29.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b40 // zip1 v0.2d, v26.2d, v30.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4edf3b60 // zip1 v0.2d, v27.2d, v31.2d
-	WORD $0x4edf7b7f // zip2 v31.2d, v27.2d, v31.2d
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4ed43a0c // zip1 v12.2d, v16.2d, v20.2d
+	WORD $0x4ed53a2d // zip1 v13.2d, v17.2d, v21.2d
+	WORD $0x4ed63a4e // zip1 v14.2d, v18.2d, v22.2d
+	WORD $0x4ed73a6f // zip1 v15.2d, v19.2d, v23.2d
+	WORD $0x4ed47a10 // zip2 v16.2d, v16.2d, v20.2d
+	WORD $0x4ed57a31 // zip2 v17.2d, v17.2d, v21.2d
+	WORD $0x4ed67a52 // zip2 v18.2d, v18.2d, v22.2d
+	WORD $0x4ed77a73 // zip2 v19.2d, v19.2d, v23.2d
+	WORD $0x4edc3b14 // zip1 v20.2d, v24.2d, v28.2d
+	WORD $0x4edd3b35 // zip1 v21.2d, v25.2d, v29.2d
+	WORD $0x4ede3b56 // zip1 v22.2d, v26.2d, v30.2d
+	WORD $0x4edf3b77 // zip1 v23.2d, v27.2d, v31.2d
+	WORD $0x4edc7b18 // zip2 v24.2d, v24.2d, v28.2d
+	WORD $0x4edd7b39 // zip2 v25.2d, v25.2d, v29.2d
+	WORD $0x4ede7b5a // zip2 v26.2d, v26.2d, v30.2d
+	WORD $0x4edf7b7b // zip2 v27.2d, v27.2d, v31.2d
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
 	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d80002c // str q12, [x1, #0]
+	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	WORD $0x3d800c2f // str q15, [x1, #48]
+	ADD R2, R1
 	WORD $0x3d800030 // str q16, [x1, #0]
 	WORD $0x3d800431 // str q17, [x1, #16]
 	WORD $0x3d800832 // str q18, [x1, #32]
@@ -1642,11 +1603,6 @@ skip5:
 	WORD $0x3d80083a // str q26, [x1, #32]
 	WORD $0x3d800c3b // str q27, [x1, #48]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
-	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
 	B stored7
 skip8:
@@ -1658,24 +1614,24 @@ skip8:
 	MOVD tileArgs_rowSumsPitch(R0), R2
 	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
 	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
-	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
-	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
-	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
-	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
+	WORD $0x6ea4940c // mls v12.4s, v0.4s, v4.4s
+	WORD $0x6ea4942d // mls v13.4s, v1.4s, v4.4s
+	WORD $0x6ea4944e // mls v14.4s, v2.4s, v4.4s
+	WORD $0x6ea4946f // mls v15.4s, v3.4s, v4.4s
 	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
-	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
-	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
-	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
-	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
+	WORD $0x6ea59410 // mls v16.4s, v0.4s, v5.4s
+	WORD $0x6ea59431 // mls v17.4s, v1.4s, v5.4s
+	WORD $0x6ea59452 // mls v18.4s, v2.4s, v5.4s
+	WORD $0x6ea59473 // mls v19.4s, v3.4s, v5.4s
 	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
-	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
-	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
-	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
-	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
-	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
-	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
-	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
-	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	WORD $0x6ea49414 // mls v20.4s, v0.4s, v4.4s
+	WORD $0x6ea49435 // mls v21.4s, v1.4s, v4.4s
+	WORD $0x6ea49456 // mls v22.4s, v2.4s, v4.4s
+	WORD $0x6ea49477 // mls v23.4s, v3.4s, v4.4s
+	WORD $0x6ea59418 // mls v24.4s, v0.4s, v5.4s
+	WORD $0x6ea59439 // mls v25.4s, v1.4s, v5.4s
+	WORD $0x6ea5945a // mls v26.4s, v2.4s, v5.4s
+	WORD $0x6ea5947b // mls v27.4s, v3.4s, v5.4s
 	MOVD R7, tileArgs_rowSums(R0)
 skip9:
 	MOVD tileArgs_shift(R0), R2
@@ -1683,63 +1639,67 @@ skip9:
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x3dc00443 // ldr q3, [x2, #16]
 	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
-	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
-	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
-	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
-	WORD $0x4e21da28 // scvtf v8.4s, v17.4s
-	WORD $0x4e21daa9 // scvtf v9.4s, v21.4s
-	WORD $0x4e21db2a // scvtf v10.4s, v25.4s
-	WORD $0x4e21dbab // scvtf v11.4s, v29.4s
+	WORD $0x4e21d984 // scvtf v4.4s, v12.4s
+	WORD $0x4e21da05 // scvtf v5.4s, v16.4s
+	WORD $0x4e21da86 // scvtf v6.4s, v20.4s
+	WORD $0x4e21db07 // scvtf v7.4s, v24.4s
+	WORD $0x4e21d9a8 // scvtf v8.4s, v13.4s
+	WORD $0x4e21da29 // scvtf v9.4s, v17.4s
+	WORD $0x4e21daaa // scvtf v10.4s, v21.4s
+	WORD $0x4e21db2b // scvtf v11.4s, v25.4s
+	WORD $0x4ea21c4c // mov v12.16b, v2.16b
 	WORD $0x4ea21c50 // mov v16.16b, v2.16b
 	WORD $0x4ea21c54 // mov v20.16b, v2.16b
 	WORD $0x4ea21c58 // mov v24.16b, v2.16b
-	WORD $0x4ea21c5c // mov v28.16b, v2.16b
+	WORD $0x4ea31c6d // mov v13.16b, v3.16b
 	WORD $0x4ea31c71 // mov v17.16b, v3.16b
 	WORD $0x4ea31c75 // mov v21.16b, v3.16b
 	WORD $0x4ea31c79 // mov v25.16b, v3.16b
-	WORD $0x4ea31c7d // mov v29.16b, v3.16b
-	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
-	WORD $0x4e21cd11 // fmla v17.4s, v8.4s, v1.4s
-	WORD $0x4e21cd35 // fmla v21.4s, v9.4s, v1.4s
-	WORD $0x4e21cd59 // fmla v25.4s, v10.4s, v1.4s
-	WORD $0x4e21cd7d // fmla v29.4s, v11.4s, v1.4s
+	WORD $0x4e20cc8c // fmla v12.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb0 // fmla v16.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd4 // fmla v20.4s, v6.4s, v0.4s
+	WORD $0x4e20ccf8 // fmla v24.4s, v7.4s, v0.4s
+	WORD $0x4e21cd0d // fmla v13.4s, v8.4s, v1.4s
+	WORD $0x4e21cd31 // fmla v17.4s, v9.4s, v1.4s
+	WORD $0x4e21cd55 // fmla v21.4s, v10.4s, v1.4s
+	WORD $0x4e21cd79 // fmla v25.4s, v11.4s, v1.4s
 	WORD $0x3dc00842 // ldr q2, [x2, #32]
 	WORD $0x3dc00820 // ldr q0, [x1, #32]
 	WORD $0x3dc00c43 // ldr q3, [x2, #48]
 	WORD $0x3dc00c21 // ldr q1, [x1, #48]
-	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
-	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
-	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
-	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
-	WORD $0x4e21da68 // scvtf v8.4s, v19.4s
-	WORD $0x4e21dae9 // scvtf v9.4s, v23.4s
-	WORD $0x4e21db6a // scvtf v10.4s, v27.4s
-	WORD $0x4e21dbeb // scvtf v11.4s, v31.4s
+	WORD $0x4e21d9c4 // scvtf v4.4s, v14.4s
+	WORD $0x4e21da45 // scvtf v5.4s, v18.4s
+	WORD $0x4e21dac6 // scvtf v6.4s, v22.4s
+	WORD $0x4e21db47 // scvtf v7.4s, v26.4s
+	WORD $0x4e21d9e8 // scvtf v8.4s, v15.4s
+	WORD $0x4e21da69 // scvtf v9.4s, v19.4s
+	WORD $0x4e21daea // scvtf v10.4s, v23.4s
+	WORD $0x4e21db6b // scvtf v11.4s, v27.4s
+	WORD $0x4ea21c4e // mov v14.16b, v2.16b
 	WORD $0x4ea21c52 // mov v18.16b, v2.16b
 	WORD $0x4ea21c56 // mov v22.16b, v2.16b
 	WORD $0x4ea21c5a // mov v26.16b, v2.16b
-	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c6f // mov v15.16b, v3.16b
 	WORD $0x4ea31c73 // mov v19.16b, v3.16b
 	WORD $0x4ea31c77 // mov v23.16b, v3.16b
 	WORD $0x4ea31c7b // mov v27.16b, v3.16b
-	WORD $0x4ea31c7f // mov v31.16b, v3.16b
-	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
-	WORD $0x4e21cd13 // fmla v19.4s, v8.4s, v1.4s
-	WORD $0x4e21cd37 // fmla v23.4s, v9.4s, v1.4s
-	WORD $0x4e21cd5b // fmla v27.4s, v10.4s, v1.4s
-	WORD $0x4e21cd7f // fmla v31.4s, v11.4s, v1.4s
+	WORD $0x4e20cc8e // fmla v14.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd6 // fmla v22.4s, v6.4s, v0.4s
+	WORD $0x4e20ccfa // fmla v26.4s, v7.4s, v0.4s
+	WORD $0x4e21cd0f // fmla v15.4s, v8.4s, v1.4s
+	WORD $0x4e21cd33 // fmla v19.4s, v9.4s, v1.4s
+	WORD $0x4e21cd57 // fmla v23.4s, v10.4s, v1.4s
+	WORD $0x4e21cd7b // fmla v27.4s, v11.4s, v1.4s
 	TBZ $const_stageSum, R3, skip10
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_high, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
 	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
 	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
 	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
@@ -1752,10 +1712,10 @@ skip9:
 	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
 	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
 	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
-	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
-	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
-	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
-	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
 	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
 	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
 	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
@@ -1768,14 +1728,22 @@ skip9:
 	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
 	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
 	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
-	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
-	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
-	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
-	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
 	ADD $tileArgs_sumScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_sumShift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
+	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
+	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
 	WORD $0x4e218a03 // frintn v3.4s, v16.4s
 	WORD $0x4e218a24 // frintn v4.4s, v17.4s
 	WORD $0x4e218a45 // frintn v5.4s, v18.4s
@@ -1812,18 +1780,6 @@ skip9:
 	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
 	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
 	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
-	WORD $0x4e218b83 // frintn v3.4s, v28.4s
-	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
-	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
-	WORD $0x4e218be6 // frintn v6.4s, v31.4s
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
 	TBZ $const_stageResidual, R3, skip11
 	ADD $tileArgs_residualScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
@@ -1887,10 +1843,10 @@ loaded12:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
-	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
+	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
+	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
@@ -1901,10 +1857,10 @@ loaded12:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
-	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
 	CMP $0, R4
 	BNE skip18
 	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
@@ -1962,10 +1918,10 @@ loaded17:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
@@ -1976,13 +1932,17 @@ loaded17:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
 	MOVD R7, tileArgs_residual(R0)
 skip11:
 skip10:
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
 	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
 	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
 	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
@@ -1995,57 +1955,53 @@ skip10:
 	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
 	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
 	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
 	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
-	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
 	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
-	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
 	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
-	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
 	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
 	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
-	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
 	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
-	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
 	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
 	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
 	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
-	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
 	TBZ $const_stageLow, R3, skip22
 	ADD $tileArgs_lowBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
 	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
 	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
 	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
-	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
 skip22:
 	TBZ $const_stageHigh, R3, skip23
 	ADD $tileArgs_highBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
 	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
 	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
 	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
-	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
 skip23:
 	TBZ $const_stageFlip, R3, skip24
 	ADD $tileArgs_flip, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
 	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
 	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
 	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
-	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
 skip24:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
@@ -2053,45 +2009,45 @@ skip24:
 	MOVD tileArgs_out(R0), R7
 	MOVD tileArgs_pitch(R0), R2
 	MOVD R7, R1
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
 	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
 	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
 	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
-	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
 	ADD $8, R7
 	TBZ $2, R4, skip27
 	MOVD R7, R1
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
 	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
 	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
 	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
 	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
 	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
 	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
-	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
-	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
 	ADD $4, R7
 skip27:
 	TBZ $1, R4, skip28
 	MOVD R7, R1
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
 	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
 	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
 	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
 	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
 	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
 	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
-	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
-	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
 	ADD $2, R7
 skip28:
 	TBZ $0, R4, skip29
 	MOVD R7, R1
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
 	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
 	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
 	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
-	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
 	ADD $1, R7
 skip29:
 	MOVD tileArgs_out(R0), R1
@@ -2102,10 +2058,10 @@ skip29:
 skip26:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
 	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
 	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
 	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
-	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
 	MOVD R1, tileArgs_out(R0)
 stored25:
 stored7:
@@ -2141,30 +2097,19 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x4c40a034 // ld1 {v20.16b, v21.16b}, [x1]
-	WORD $0x4c40a036 // ld1 {v22.16b, v23.16b}, [x1]
-	WORD $0x4c40a038 // ld1 {v24.16b, v25.16b}, [x1]
-	WORD $0x4c40a03a // ld1 {v26.16b, v27.16b}, [x1]
-	WORD $0x4c40a03c // ld1 {v28.16b, v29.16b}, [x1]
-	WORD $0x4c40a03e // ld1 {v30.16b, v31.16b}, [x1]
-	WORD $0x4ed63a80 // zip1 v0.2d, v20.2d, v22.2d
-	WORD $0x4ed67a96 // zip2 v22.2d, v20.2d, v22.2d
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
-	WORD $0x4ed73aa0 // zip1 v0.2d, v21.2d, v23.2d
-	WORD $0x4ed77ab7 // zip2 v23.2d, v21.2d, v23.2d
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4eda3b00 // zip1 v0.2d, v24.2d, v26.2d
-	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edb3b20 // zip1 v0.2d, v25.2d, v27.2d
-	WORD $0x4edb7b3b // zip2 v27.2d, v25.2d, v27.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4edf3ba0 // zip1 v0.2d, v29.2d, v31.2d
-	WORD $0x4edf7bbf // zip2 v31.2d, v29.2d, v31.2d
-	WORD $0x4ea01c1d // mov v29.16b, v0.16b
+	WORD $0x4c40a020 // ld1 {v0.16b, v1.16b}, [x1]
+	WORD $0x4ec03814 // zip1 v20.2d, v0.2d, v0.2d
+	WORD $0x4ec13835 // zip1 v21.2d, v1.2d, v1.2d
+	WORD $0x4ec07816 // zip2 v22.2d, v0.2d, v0.2d
+	WORD $0x4ec17837 // zip2 v23.2d, v1.2d, v1.2d
+	WORD $0x4ec03818 // zip1 v24.2d, v0.2d, v0.2d
+	WORD $0x4ec13839 // zip1 v25.2d, v1.2d, v1.2d
+	WORD $0x4ec0781a // zip2 v26.2d, v0.2d, v0.2d
+	WORD $0x4ec1783b // zip2 v27.2d, v1.2d, v1.2d
+	WORD $0x4ec0381c // zip1 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1383d // zip1 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec0781e // zip2 v30.2d, v0.2d, v0.2d
+	WORD $0x4ec1783f // zip2 v31.2d, v1.2d, v1.2d
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2262,29 +2207,26 @@ skip5:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
-	WORD $0x4ed63a80 // zip1 v0.2d, v20.2d, v22.2d
-	WORD $0x4ed67a96 // zip2 v22.2d, v20.2d, v22.2d
-	WORD $0x4ea01c14 // mov v20.16b, v0.16b
-	WORD $0x4ed73aa0 // zip1 v0.2d, v21.2d, v23.2d
-	WORD $0x4ed77ab7 // zip2 v23.2d, v21.2d, v23.2d
-	WORD $0x4ea01c15 // mov v21.16b, v0.16b
-	WORD $0x4eda3b00 // zip1 v0.2d, v24.2d, v26.2d
-	WORD $0x4eda7b1a // zip2 v26.2d, v24.2d, v26.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edb3b20 // zip1 v0.2d, v25.2d, v27.2d
-	WORD $0x4edb7b3b // zip2 v27.2d, v25.2d, v27.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b80 // zip1 v0.2d, v28.2d, v30.2d
-	WORD $0x4ede7b9e // zip2 v30.2d, v28.2d, v30.2d
-	WORD $0x4ea01c1c // mov v28.16b, v0.16b
-	WORD $0x4edf3ba0 // zip1 v0.2d, v29.2d, v31.2d
-	WORD $0x4edf7bbf // zip2 v31.2d, v29.2d, v31.2d
-	WORD $0x4ea01c1d // mov v29.16b, v0.16b
+	WORD $0x4ed63a92 // zip1 v18.2d, v20.2d, v22.2d
+	WORD $0x4ed73ab3 // zip1 v19.2d, v21.2d, v23.2d
+	WORD $0x4ed67a94 // zip2 v20.2d, v20.2d, v22.2d
+	WORD $0x4ed77ab5 // zip2 v21.2d, v21.2d, v23.2d
+	WORD $0x4eda3b16 // zip1 v22.2d, v24.2d, v26.2d
+	WORD $0x4edb3b37 // zip1 v23.2d, v25.2d, v27.2d
+	WORD $0x4eda7b18 // zip2 v24.2d, v24.2d, v26.2d
+	WORD $0x4edb7b39 // zip2 v25.2d, v25.2d, v27.2d
+	WORD $0x4ede3b9a // zip1 v26.2d, v28.2d, v30.2d
+	WORD $0x4edf3bbb // zip1 v27.2d, v29.2d, v31.2d
+	WORD $0x4ede7b9c // zip2 v28.2d, v28.2d, v30.2d
+	WORD $0x4edf7bbd // zip2 v29.2d, v29.2d, v31.2d
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
 	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800032 // str q18, [x1, #0]
+	WORD $0x3d800433 // str q19, [x1, #16]
+	ADD R2, R1
 	WORD $0x3d800034 // str q20, [x1, #0]
 	WORD $0x3d800435 // str q21, [x1, #16]
 	ADD R2, R1
@@ -2300,9 +2242,6 @@ skip5:
 	WORD $0x3d80003c // str q28, [x1, #0]
 	WORD $0x3d80043d // str q29, [x1, #16]
 	ADD R2, R1
-	WORD $0x3d80003e // str q30, [x1, #0]
-	WORD $0x3d80043f // str q31, [x1, #16]
-	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
 	B stored7
 skip8:
@@ -2314,22 +2253,22 @@ skip8:
 	MOVD tileArgs_rowSumsPitch(R0), R2
 	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
 	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
-	WORD $0x6ea29414 // mls v20.4s, v0.4s, v2.4s
-	WORD $0x6ea29435 // mls v21.4s, v1.4s, v2.4s
+	WORD $0x6ea29412 // mls v18.4s, v0.4s, v2.4s
+	WORD $0x6ea29433 // mls v19.4s, v1.4s, v2.4s
 	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
-	WORD $0x6ea39416 // mls v22.4s, v0.4s, v3.4s
-	WORD $0x6ea39437 // mls v23.4s, v1.4s, v3.4s
+	WORD $0x6ea39414 // mls v20.4s, v0.4s, v3.4s
+	WORD $0x6ea39435 // mls v21.4s, v1.4s, v3.4s
 	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
-	WORD $0x6ea29418 // mls v24.4s, v0.4s, v2.4s
-	WORD $0x6ea29439 // mls v25.4s, v1.4s, v2.4s
+	WORD $0x6ea29416 // mls v22.4s, v0.4s, v2.4s
+	WORD $0x6ea29437 // mls v23.4s, v1.4s, v2.4s
 	WORD $0x4dc2c8e2 // ld1r {v2.4s}, [x7], x2
-	WORD $0x6ea3941a // mls v26.4s, v0.4s, v3.4s
-	WORD $0x6ea3943b // mls v27.4s, v1.4s, v3.4s
+	WORD $0x6ea39418 // mls v24.4s, v0.4s, v3.4s
+	WORD $0x6ea39439 // mls v25.4s, v1.4s, v3.4s
 	WORD $0x4dc2c8e3 // ld1r {v3.4s}, [x7], x2
-	WORD $0x6ea2941c // mls v28.4s, v0.4s, v2.4s
-	WORD $0x6ea2943d // mls v29.4s, v1.4s, v2.4s
-	WORD $0x6ea3941e // mls v30.4s, v0.4s, v3.4s
-	WORD $0x6ea3943f // mls v31.4s, v1.4s, v3.4s
+	WORD $0x6ea2941a // mls v26.4s, v0.4s, v2.4s
+	WORD $0x6ea2943b // mls v27.4s, v1.4s, v2.4s
+	WORD $0x6ea3941c // mls v28.4s, v0.4s, v3.4s
+	WORD $0x6ea3943d // mls v29.4s, v1.4s, v3.4s
 	MOVD R7, tileArgs_rowSums(R0)
 skip9:
 	MOVD tileArgs_shift(R0), R2
@@ -2337,47 +2276,49 @@ skip9:
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
 	WORD $0x3dc00443 // ldr q3, [x2, #16]
 	WORD $0x3dc00421 // ldr q1, [x1, #16]
-	WORD $0x4e21da84 // scvtf v4.4s, v20.4s
-	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
-	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
-	WORD $0x4e21db47 // scvtf v7.4s, v26.4s
-	WORD $0x4e21db88 // scvtf v8.4s, v28.4s
-	WORD $0x4e21dbc9 // scvtf v9.4s, v30.4s
-	WORD $0x4e21daaa // scvtf v10.4s, v21.4s
-	WORD $0x4e21daeb // scvtf v11.4s, v23.4s
-	WORD $0x4e21db2c // scvtf v12.4s, v25.4s
-	WORD $0x4e21db6d // scvtf v13.4s, v27.4s
-	WORD $0x4e21dbae // scvtf v14.4s, v29.4s
-	WORD $0x4e21dbef // scvtf v15.4s, v31.4s
+	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
+	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
+	WORD $0x4e21dac6 // scvtf v6.4s, v22.4s
+	WORD $0x4e21db07 // scvtf v7.4s, v24.4s
+	WORD $0x4e21db48 // scvtf v8.4s, v26.4s
+	WORD $0x4e21db89 // scvtf v9.4s, v28.4s
+	WORD $0x4e21da6a // scvtf v10.4s, v19.4s
+	WORD $0x4e21daab // scvtf v11.4s, v21.4s
+	WORD $0x4e21daec // scvtf v12.4s, v23.4s
+	WORD $0x4e21db2d // scvtf v13.4s, v25.4s
+	WORD $0x4e21db6e // scvtf v14.4s, v27.4s
+	WORD $0x4e21dbaf // scvtf v15.4s, v29.4s
+	WORD $0x4ea21c52 // mov v18.16b, v2.16b
 	WORD $0x4ea21c54 // mov v20.16b, v2.16b
 	WORD $0x4ea21c56 // mov v22.16b, v2.16b
 	WORD $0x4ea21c58 // mov v24.16b, v2.16b
 	WORD $0x4ea21c5a // mov v26.16b, v2.16b
 	WORD $0x4ea21c5c // mov v28.16b, v2.16b
-	WORD $0x4ea21c5e // mov v30.16b, v2.16b
+	WORD $0x4ea31c73 // mov v19.16b, v3.16b
 	WORD $0x4ea31c75 // mov v21.16b, v3.16b
 	WORD $0x4ea31c77 // mov v23.16b, v3.16b
 	WORD $0x4ea31c79 // mov v25.16b, v3.16b
 	WORD $0x4ea31c7b // mov v27.16b, v3.16b
 	WORD $0x4ea31c7d // mov v29.16b, v3.16b
-	WORD $0x4ea31c7f // mov v31.16b, v3.16b
-	WORD $0x4e20cc94 // fmla v20.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfa // fmla v26.4s, v7.4s, v0.4s
-	WORD $0x4e20cd1c // fmla v28.4s, v8.4s, v0.4s
-	WORD $0x4e20cd3e // fmla v30.4s, v9.4s, v0.4s
-	WORD $0x4e21cd55 // fmla v21.4s, v10.4s, v1.4s
-	WORD $0x4e21cd77 // fmla v23.4s, v11.4s, v1.4s
-	WORD $0x4e21cd99 // fmla v25.4s, v12.4s, v1.4s
-	WORD $0x4e21cdbb // fmla v27.4s, v13.4s, v1.4s
-	WORD $0x4e21cddd // fmla v29.4s, v14.4s, v1.4s
-	WORD $0x4e21cdff // fmla v31.4s, v15.4s, v1.4s
+	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd6 // fmla v22.4s, v6.4s, v0.4s
+	WORD $0x4e20ccf8 // fmla v24.4s, v7.4s, v0.4s
+	WORD $0x4e20cd1a // fmla v26.4s, v8.4s, v0.4s
+	WORD $0x4e20cd3c // fmla v28.4s, v9.4s, v0.4s
+	WORD $0x4e21cd53 // fmla v19.4s, v10.4s, v1.4s
+	WORD $0x4e21cd75 // fmla v21.4s, v11.4s, v1.4s
+	WORD $0x4e21cd97 // fmla v23.4s, v12.4s, v1.4s
+	WORD $0x4e21cdb9 // fmla v25.4s, v13.4s, v1.4s
+	WORD $0x4e21cddb // fmla v27.4s, v14.4s, v1.4s
+	WORD $0x4e21cdfd // fmla v29.4s, v15.4s, v1.4s
 	TBZ $const_stageSum, R3, skip10
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_high, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
 	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
 	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
 	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
@@ -2388,8 +2329,8 @@ skip9:
 	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
 	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
 	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
-	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
-	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
 	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
 	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
 	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
@@ -2400,48 +2341,46 @@ skip9:
 	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
 	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
 	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
-	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
-	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
 	ADD $tileArgs_sumScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_sumShift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
-	WORD $0x4e218a83 // frintn v3.4s, v20.4s
-	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
-	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
-	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4e218a43 // frintn v3.4s, v18.4s
+	WORD $0x4e218a64 // frintn v4.4s, v19.4s
+	WORD $0x4e218a85 // frintn v5.4s, v20.4s
+	WORD $0x4e218aa6 // frintn v6.4s, v21.4s
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
 	WORD $0x4ea11c34 // mov v20.16b, v1.16b
 	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4e20cc72 // fmla v18.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd5 // fmla v21.4s, v6.4s, v0.4s
+	WORD $0x4e218ac3 // frintn v3.4s, v22.4s
+	WORD $0x4e218ae4 // frintn v4.4s, v23.4s
+	WORD $0x4e218b05 // frintn v5.4s, v24.4s
+	WORD $0x4e218b26 // frintn v6.4s, v25.4s
 	WORD $0x4ea11c36 // mov v22.16b, v1.16b
 	WORD $0x4ea11c37 // mov v23.16b, v1.16b
-	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
-	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
-	WORD $0x4e218b03 // frintn v3.4s, v24.4s
-	WORD $0x4e218b24 // frintn v4.4s, v25.4s
-	WORD $0x4e218b45 // frintn v5.4s, v26.4s
-	WORD $0x4e218b66 // frintn v6.4s, v27.4s
 	WORD $0x4ea11c38 // mov v24.16b, v1.16b
 	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	WORD $0x4e20ccb8 // fmla v24.4s, v5.4s, v0.4s
+	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
+	WORD $0x4e218b43 // frintn v3.4s, v26.4s
+	WORD $0x4e218b64 // frintn v4.4s, v27.4s
+	WORD $0x4e218b85 // frintn v5.4s, v28.4s
+	WORD $0x4e218ba6 // frintn v6.4s, v29.4s
 	WORD $0x4ea11c3a // mov v26.16b, v1.16b
 	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
-	WORD $0x4e218b83 // frintn v3.4s, v28.4s
-	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
-	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
-	WORD $0x4e218be6 // frintn v6.4s, v31.4s
 	WORD $0x4ea11c3c // mov v28.16b, v1.16b
 	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	WORD $0x4e20ccbc // fmla v28.4s, v5.4s, v0.4s
+	WORD $0x4e20ccdd // fmla v29.4s, v6.4s, v0.4s
 	TBZ $const_stageResidual, R3, skip11
 	ADD $tileArgs_residualScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
@@ -2488,15 +2427,15 @@ loaded12:
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
-	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
+	WORD $0x4e20cc72 // fmla v18.4s, v3.4s, v0.4s
+	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
-	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
 	CMP $0, R4
 	BNE skip18
 	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
@@ -2537,15 +2476,15 @@ loaded17:
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
+	WORD $0x4e20cc76 // fmla v22.4s, v3.4s, v0.4s
+	WORD $0x4e20cc97 // fmla v23.4s, v4.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
 	CMP $0, R4
 	BNE skip23
 	WORD $0x0cc270e1 // ld1 {v1.8b}, [x7], x2
@@ -2586,18 +2525,20 @@ loaded22:
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
+	WORD $0x4e20cc7a // fmla v26.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9b // fmla v27.4s, v4.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
 	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e20cc7e // fmla v30.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9f // fmla v31.4s, v4.4s, v0.4s
+	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
+	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
 	MOVD R7, tileArgs_residual(R0)
 skip11:
 skip10:
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
 	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
 	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
 	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
@@ -2608,55 +2549,53 @@ skip10:
 	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
 	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
 	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
 	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
-	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
 	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
-	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212a52 // sqxtun v18.8b, v18.8h
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x2e212ad6 // sqxtun v22.8b, v22.8h
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
 	WORD $0x2e212b5a // sqxtun v26.8b, v26.8h
 	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
-	WORD $0x2e212bde // sqxtun v30.8b, v30.8h
 	TBZ $const_stageLow, R3, skip27
 	ADD $tileArgs_lowBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206652 // umax v18.8b, v18.8b, v0.8b
 	WORD $0x2e206694 // umax v20.8b, v20.8b, v0.8b
 	WORD $0x2e2066d6 // umax v22.8b, v22.8b, v0.8b
 	WORD $0x2e206718 // umax v24.8b, v24.8b, v0.8b
 	WORD $0x2e20675a // umax v26.8b, v26.8b, v0.8b
 	WORD $0x2e20679c // umax v28.8b, v28.8b, v0.8b
-	WORD $0x2e2067de // umax v30.8b, v30.8b, v0.8b
 skip27:
 	TBZ $const_stageHigh, R3, skip28
 	ADD $tileArgs_highBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e206e52 // umin v18.8b, v18.8b, v0.8b
 	WORD $0x2e206e94 // umin v20.8b, v20.8b, v0.8b
 	WORD $0x2e206ed6 // umin v22.8b, v22.8b, v0.8b
 	WORD $0x2e206f18 // umin v24.8b, v24.8b, v0.8b
 	WORD $0x2e206f5a // umin v26.8b, v26.8b, v0.8b
 	WORD $0x2e206f9c // umin v28.8b, v28.8b, v0.8b
-	WORD $0x2e206fde // umin v30.8b, v30.8b, v0.8b
 skip28:
 	TBZ $const_stageFlip, R3, skip29
 	ADD $tileArgs_flip, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x2e201e52 // eor v18.8b, v18.8b, v0.8b
 	WORD $0x2e201e94 // eor v20.8b, v20.8b, v0.8b
 	WORD $0x2e201ed6 // eor v22.8b, v22.8b, v0.8b
 	WORD $0x2e201f18 // eor v24.8b, v24.8b, v0.8b
 	WORD $0x2e201f5a // eor v26.8b, v26.8b, v0.8b
 	WORD $0x2e201f9c // eor v28.8b, v28.8b, v0.8b
-	WORD $0x2e201fde // eor v30.8b, v30.8b, v0.8b
 skip29:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
@@ -2665,6 +2604,8 @@ skip29:
 	MOVD tileArgs_pitch(R0), R2
 	TBZ $2, R4, skip32
 	MOVD R7, R1
+	WORD $0x0d828032 // st1 {v18.s}[0], [x1], x2
+	WORD $0x6e122252 // ext v18.16b, v18.16b, v18.16b, #4
 	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
 	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
 	WORD $0x0d828036 // st1 {v22.s}[0], [x1], x2
@@ -2675,12 +2616,12 @@ skip29:
 	WORD $0x6e1a235a // ext v26.16b, v26.16b, v26.16b, #4
 	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
 	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
-	WORD $0x0d82803e // st1 {v30.s}[0], [x1], x2
-	WORD $0x6e1e23de // ext v30.16b, v30.16b, v30.16b, #4
 	ADD $4, R7
 skip32:
 	TBZ $1, R4, skip33
 	MOVD R7, R1
+	WORD $0x0d824032 // st1 {v18.h}[0], [x1], x2
+	WORD $0x6e121252 // ext v18.16b, v18.16b, v18.16b, #2
 	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
 	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
 	WORD $0x0d824036 // st1 {v22.h}[0], [x1], x2
@@ -2691,18 +2632,16 @@ skip32:
 	WORD $0x6e1a135a // ext v26.16b, v26.16b, v26.16b, #2
 	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
 	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
-	WORD $0x0d82403e // st1 {v30.h}[0], [x1], x2
-	WORD $0x6e1e13de // ext v30.16b, v30.16b, v30.16b, #2
 	ADD $2, R7
 skip33:
 	TBZ $0, R4, skip34
 	MOVD R7, R1
+	WORD $0x0d820032 // st1 {v18.b}[0], [x1], x2
 	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
 	WORD $0x0d820036 // st1 {v22.b}[0], [x1], x2
 	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
 	WORD $0x0d82003a // st1 {v26.b}[0], [x1], x2
 	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
-	WORD $0x0d82003e // st1 {v30.b}[0], [x1], x2
 	ADD $1, R7
 skip34:
 	MOVD tileArgs_out(R0), R1
@@ -2713,12 +2652,12 @@ skip34:
 skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x0c827032 // st1 {v18.8b}, [x1], x2
 	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
 	WORD $0x0c827036 // st1 {v22.8b}, [x1], x2
 	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
 	WORD $0x0c82703a // st1 {v26.8b}, [x1], x2
 	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
-	WORD $0x0c82703e // st1 {v30.8b}, [x1], x2
 	MOVD R1, tileArgs_out(R0)
 stored30:
 stored7:
@@ -2754,48 +2693,909 @@ tiles1:
 	ADD $48, R1
 	MOVD R1, tileArgs_starts(R0)
 	MOVD tileArgs_bias(R0), R1
-	WORD $0x4c402028 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x1]
-	WORD $0x4c40202c // ld1 {v12.16b, v13.16b, v14.16b, v15.16b}, [x1]
-	WORD $0x4c402030 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x1]
-	WORD $0x4c402034 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x1]
-	WORD $0x4c402038 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x1]
-	WORD $0x4c40203c // ld1 {v28.16b, v29.16b, v30.16b, v31.16b}, [x1]
-	WORD $0x4ecc3900 // zip1 v0.2d, v8.2d, v12.2d
-	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
-	WORD $0x4ea01c08 // mov v8.16b, v0.16b
-	WORD $0x4ecd3920 // zip1 v0.2d, v9.2d, v13.2d
-	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
-	WORD $0x4ea01c09 // mov v9.16b, v0.16b
-	WORD $0x4ece3940 // zip1 v0.2d, v10.2d, v14.2d
-	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
-	WORD $0x4ea01c0a // mov v10.16b, v0.16b
-	WORD $0x4ecf3960 // zip1 v0.2d, v11.2d, v15.2d
-	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
-	WORD $0x4ea01c0b // mov v11.16b, v0.16b
-	WORD $0x4ed43a00 // zip1 v0.2d, v16.2d, v20.2d
-	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4ed53a20 // zip1 v0.2d, v17.2d, v21.2d
-	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
-	WORD $0x4ea01c11 // mov v17.16b, v0.16b
-	WORD $0x4ed63a40 // zip1 v0.2d, v18.2d, v22.2d
-	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
-	WORD $0x4ea01c12 // mov v18.16b, v0.16b
-	WORD $0x4ed73a60 // zip1 v0.2d, v19.2d, v23.2d
-	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edd3b20 // zip1 v0.2d, v25.2d, v29.2d
-	WORD $0x4edd7b3d // zip2 v29.2d, v25.2d, v29.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b40 // zip1 v0.2d, v26.2d, v30.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4edf3b60 // zip1 v0.2d, v27.2d, v31.2d
-	WORD $0x4edf7b7f // zip2 v31.2d, v27.2d, v31.2d
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x4ec03808 // zip1 v8.2d, v0.2d, v0.2d
+	WORD $0x4ec13829 // zip1 v9.2d, v1.2d, v1.2d
+	WORD $0x4ec2384a // zip1 v10.2d, v2.2d, v2.2d
+	WORD $0x4ec3386b // zip1 v11.2d, v3.2d, v3.2d
+	WORD $0x4ec0780c // zip2 v12.2d, v0.2d, v0.2d
+	WORD $0x4ec1782d // zip2 v13.2d, v1.2d, v1.2d
+	WORD $0x4ec2784e // zip2 v14.2d, v2.2d, v2.2d
+	WORD $0x4ec3786f // zip2 v15.2d, v3.2d, v3.2d
+	WORD $0x4ec03810 // zip1 v16.2d, v0.2d, v0.2d
+	WORD $0x4ec13831 // zip1 v17.2d, v1.2d, v1.2d
+	WORD $0x4ec23852 // zip1 v18.2d, v2.2d, v2.2d
+	WORD $0x4ec33873 // zip1 v19.2d, v3.2d, v3.2d
+	WORD $0x4ec07814 // zip2 v20.2d, v0.2d, v0.2d
+	WORD $0x4ec17835 // zip2 v21.2d, v1.2d, v1.2d
+	WORD $0x4ec27856 // zip2 v22.2d, v2.2d, v2.2d
+	WORD $0x4ec37877 // zip2 v23.2d, v3.2d, v3.2d
+	WORD $0x4ec03818 // zip1 v24.2d, v0.2d, v0.2d
+	WORD $0x4ec13839 // zip1 v25.2d, v1.2d, v1.2d
+	WORD $0x4ec2385a // zip1 v26.2d, v2.2d, v2.2d
+	WORD $0x4ec3387b // zip1 v27.2d, v3.2d, v3.2d
+	WORD $0x4ec0781c // zip2 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1783d // zip2 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec2785e // zip2 v30.2d, v2.2d, v2.2d
+	WORD $0x4ec3787f // zip2 v31.2d, v3.2d, v3.2d
+	MOVD tileArgs_weights(R0), R3
+	MOVD tileArgs_taps(R0), R4
+tap2:
+	MOVD 0(R4), R1
+	MOVD tileArgs_unrolled(R0), R2
+	ADD R1, R2
+	CMP R2, R1
+	BGE skip3
+depth4:
+	WORD $0xf98000a2 // prfm pldl2keep, [x5, #0]
+	WORD $0xf98020a2 // prfm pldl2keep, [x5, #64]
+	ADD R6, R5
+	WORD $0x3ce168e6 // ldr q6, [x7, x1]
+	WORD $0x3ce16907 // ldr q7, [x8, x1]
+	WORD $0x4ec738c0 // zip1 v0.2d, v6.2d, v7.2d
+	WORD $0x4ec778c1 // zip2 v1.2d, v6.2d, v7.2d
+	WORD $0x3ce16926 // ldr q6, [x9, x1]
+	WORD $0x3ce16947 // ldr q7, [x10, x1]
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0x4ec778c3 // zip2 v3.2d, v6.2d, v7.2d
+	WORD $0x3ce16966 // ldr q6, [x11, x1]
+	WORD $0x3ce16987 // ldr q7, [x12, x1]
+	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
+	WORD $0x4ec778c5 // zip2 v5.2d, v6.2d, v7.2d
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x4e86ac08 // usmmla v8.4s, v0.16b, v6.16b
+	WORD $0x4e86ac50 // usmmla v16.4s, v2.16b, v6.16b
+	WORD $0x4e86ac98 // usmmla v24.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0c // usmmla v12.4s, v0.16b, v7.16b
+	WORD $0x4e87ac54 // usmmla v20.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9c // usmmla v28.4s, v4.16b, v7.16b
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4e86ac09 // usmmla v9.4s, v0.16b, v6.16b
+	WORD $0x4e86ac51 // usmmla v17.4s, v2.16b, v6.16b
+	WORD $0x4e86ac99 // usmmla v25.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0d // usmmla v13.4s, v0.16b, v7.16b
+	WORD $0x4e87ac55 // usmmla v21.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9d // usmmla v29.4s, v4.16b, v7.16b
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
+	WORD $0x4e86ac0a // usmmla v10.4s, v0.16b, v6.16b
+	WORD $0x4e86ac52 // usmmla v18.4s, v2.16b, v6.16b
+	WORD $0x4e86ac9a // usmmla v26.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0e // usmmla v14.4s, v0.16b, v7.16b
+	WORD $0x4e87ac56 // usmmla v22.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9e // usmmla v30.4s, v4.16b, v7.16b
+	WORD $0xad431c66 // ldp q6, q7, [x3, #96]
+	WORD $0x4e86ac0b // usmmla v11.4s, v0.16b, v6.16b
+	WORD $0x4e86ac53 // usmmla v19.4s, v2.16b, v6.16b
+	WORD $0x4e86ac9b // usmmla v27.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0f // usmmla v15.4s, v0.16b, v7.16b
+	WORD $0x4e87ac57 // usmmla v23.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
+	WORD $0xad441c66 // ldp q6, q7, [x3, #128]
+	WORD $0x4e86ac28 // usmmla v8.4s, v1.16b, v6.16b
+	WORD $0x4e86ac70 // usmmla v16.4s, v3.16b, v6.16b
+	WORD $0x4e86acb8 // usmmla v24.4s, v5.16b, v6.16b
+	WORD $0x4e87ac2c // usmmla v12.4s, v1.16b, v7.16b
+	WORD $0x4e87ac74 // usmmla v20.4s, v3.16b, v7.16b
+	WORD $0x4e87acbc // usmmla v28.4s, v5.16b, v7.16b
+	WORD $0xad451c66 // ldp q6, q7, [x3, #160]
+	WORD $0x4e86ac29 // usmmla v9.4s, v1.16b, v6.16b
+	WORD $0x4e86ac71 // usmmla v17.4s, v3.16b, v6.16b
+	WORD $0x4e86acb9 // usmmla v25.4s, v5.16b, v6.16b
+	WORD $0x4e87ac2d // usmmla v13.4s, v1.16b, v7.16b
+	WORD $0x4e87ac75 // usmmla v21.4s, v3.16b, v7.16b
+	WORD $0x4e87acbd // usmmla v29.4s, v5.16b, v7.16b
+	WORD $0xad461c66 // ldp q6, q7, [x3, #192]
+	WORD $0x4e86ac2a // usmmla v10.4s, v1.16b, v6.16b
+	WORD $0x4e86ac72 // usmmla v18.4s, v3.16b, v6.16b
+	WORD $0x4e86acba // usmmla v26.4s, v5.16b, v6.16b
+	WORD $0x4e87ac2e // usmmla v14.4s, v1.16b, v7.16b
+	WORD $0x4e87ac76 // usmmla v22.4s, v3.16b, v7.16b
+	WORD $0x4e87acbe // usmmla v30.4s, v5.16b, v7.16b
+	WORD $0xad471c66 // ldp q6, q7, [x3, #224]
+	WORD $0x4e86ac2b // usmmla v11.4s, v1.16b, v6.16b
+	WORD $0x4e86ac73 // usmmla v19.4s, v3.16b, v6.16b
+	WORD $0x4e86acbb // usmmla v27.4s, v5.16b, v6.16b
+	WORD $0x4e87ac2f // usmmla v15.4s, v1.16b, v7.16b
+	WORD $0x4e87ac77 // usmmla v23.4s, v3.16b, v7.16b
+	WORD $0x4e87acbf // usmmla v31.4s, v5.16b, v7.16b
+	ADD $256, R3
+	ADD $16, R1
+	CMP R2, R1
+	BLT depth4
+skip3:
+	MOVD tileArgs_rest(R0), R2
+	CMP $0, R2
+	BEQ skip5
+	TBZ $3, R2, skip6
+	WORD $0xfc6168e6 // ldr d6, [x7, x1]
+	WORD $0xfc616907 // ldr d7, [x8, x1]
+	WORD $0x4ec738c0 // zip1 v0.2d, v6.2d, v7.2d
+	WORD $0xfc616926 // ldr d6, [x9, x1]
+	WORD $0xfc616947 // ldr d7, [x10, x1]
+	WORD $0x4ec738c2 // zip1 v2.2d, v6.2d, v7.2d
+	WORD $0xfc616966 // ldr d6, [x11, x1]
+	WORD $0xfc616987 // ldr d7, [x12, x1]
+	WORD $0x4ec738c4 // zip1 v4.2d, v6.2d, v7.2d
+	WORD $0xad401c66 // ldp q6, q7, [x3, #0]
+	WORD $0x4e86ac08 // usmmla v8.4s, v0.16b, v6.16b
+	WORD $0x4e86ac50 // usmmla v16.4s, v2.16b, v6.16b
+	WORD $0x4e86ac98 // usmmla v24.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0c // usmmla v12.4s, v0.16b, v7.16b
+	WORD $0x4e87ac54 // usmmla v20.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9c // usmmla v28.4s, v4.16b, v7.16b
+	WORD $0xad411c66 // ldp q6, q7, [x3, #32]
+	WORD $0x4e86ac09 // usmmla v9.4s, v0.16b, v6.16b
+	WORD $0x4e86ac51 // usmmla v17.4s, v2.16b, v6.16b
+	WORD $0x4e86ac99 // usmmla v25.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0d // usmmla v13.4s, v0.16b, v7.16b
+	WORD $0x4e87ac55 // usmmla v21.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9d // usmmla v29.4s, v4.16b, v7.16b
+	WORD $0xad421c66 // ldp q6, q7, [x3, #64]
+	WORD $0x4e86ac0a // usmmla v10.4s, v0.16b, v6.16b
+	WORD $0x4e86ac52 // usmmla v18.4s, v2.16b, v6.16b
+	WORD $0x4e86ac9a // usmmla v26.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0e // usmmla v14.4s, v0.16b, v7.16b
+	WORD $0x4e87ac56 // usmmla v22.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9e // usmmla v30.4s, v4.16b, v7.16b
+	WORD $0xad431c66 // ldp q6, q7, [x3, #96]
+	WORD $0x4e86ac0b // usmmla v11.4s, v0.16b, v6.16b
+	WORD $0x4e86ac53 // usmmla v19.4s, v2.16b, v6.16b
+	WORD $0x4e86ac9b // usmmla v27.4s, v4.16b, v6.16b
+	WORD $0x4e87ac0f // usmmla v15.4s, v0.16b, v7.16b
+	WORD $0x4e87ac57 // usmmla v23.4s, v2.16b, v7.16b
+	WORD $0x4e87ac9f // usmmla v31.4s, v4.16b, v7.16b
+	ADD $128, R3
+	ADD $8, R1
+skip6:
+skip5:
+	ADD $8, R4
+	MOVD tileArgs_tapsEnd(R0), R15
+	CMP R15, R4
+	BLT tap2
+	WORD $0x4ecc3904 // zip1 v4.2d, v8.2d, v12.2d
+	WORD $0x4ecd3925 // zip1 v5.2d, v9.2d, v13.2d
+	WORD $0x4ece3946 // zip1 v6.2d, v10.2d, v14.2d
+	WORD $0x4ecf3967 // zip1 v7.2d, v11.2d, v15.2d
+	WORD $0x4ecc7908 // zip2 v8.2d, v8.2d, v12.2d
+	WORD $0x4ecd7929 // zip2 v9.2d, v9.2d, v13.2d
+	WORD $0x4ece794a // zip2 v10.2d, v10.2d, v14.2d
+	WORD $0x4ecf796b // zip2 v11.2d, v11.2d, v15.2d
+	WORD $0x4ed43a0c // zip1 v12.2d, v16.2d, v20.2d
+	WORD $0x4ed53a2d // zip1 v13.2d, v17.2d, v21.2d
+	WORD $0x4ed63a4e // zip1 v14.2d, v18.2d, v22.2d
+	WORD $0x4ed73a6f // zip1 v15.2d, v19.2d, v23.2d
+	WORD $0x4ed47a10 // zip2 v16.2d, v16.2d, v20.2d
+	WORD $0x4ed57a31 // zip2 v17.2d, v17.2d, v21.2d
+	WORD $0x4ed67a52 // zip2 v18.2d, v18.2d, v22.2d
+	WORD $0x4ed77a73 // zip2 v19.2d, v19.2d, v23.2d
+	WORD $0x4edc3b14 // zip1 v20.2d, v24.2d, v28.2d
+	WORD $0x4edd3b35 // zip1 v21.2d, v25.2d, v29.2d
+	WORD $0x4ede3b56 // zip1 v22.2d, v26.2d, v30.2d
+	WORD $0x4edf3b77 // zip1 v23.2d, v27.2d, v31.2d
+	WORD $0x4edc7b18 // zip2 v24.2d, v24.2d, v28.2d
+	WORD $0x4edd7b39 // zip2 v25.2d, v25.2d, v29.2d
+	WORD $0x4ede7b5a // zip2 v26.2d, v26.2d, v30.2d
+	WORD $0x4edf7b7b // zip2 v27.2d, v27.2d, v31.2d
+	MOVD tileArgs_scale(R0), R1
+	CMP $0, R1
+	BNE skip8
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0x3d800826 // str q6, [x1, #32]
+	WORD $0x3d800c27 // str q7, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800028 // str q8, [x1, #0]
+	WORD $0x3d800429 // str q9, [x1, #16]
+	WORD $0x3d80082a // str q10, [x1, #32]
+	WORD $0x3d800c2b // str q11, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d80002c // str q12, [x1, #0]
+	WORD $0x3d80042d // str q13, [x1, #16]
+	WORD $0x3d80082e // str q14, [x1, #32]
+	WORD $0x3d800c2f // str q15, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800030 // str q16, [x1, #0]
+	WORD $0x3d800431 // str q17, [x1, #16]
+	WORD $0x3d800832 // str q18, [x1, #32]
+	WORD $0x3d800c33 // str q19, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800034 // str q20, [x1, #0]
+	WORD $0x3d800435 // str q21, [x1, #16]
+	WORD $0x3d800836 // str q22, [x1, #32]
+	WORD $0x3d800c37 // str q23, [x1, #48]
+	ADD R2, R1
+	WORD $0x3d800038 // str q24, [x1, #0]
+	WORD $0x3d800439 // str q25, [x1, #16]
+	WORD $0x3d80083a // str q26, [x1, #32]
+	WORD $0x3d800c3b // str q27, [x1, #48]
+	ADD R2, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored7
+skip8:
+	MOVD tileArgs_stages(R0), R3
+	TBZ $const_stageZeroPoints, R3, skip9
+	MOVD tileArgs_zeroPoints(R0), R7
+	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
+	MOVD tileArgs_rowSums(R0), R7
+	MOVD tileArgs_rowSumsPitch(R0), R2
+	WORD $0x4dc2c8fc // ld1r {v28.4s}, [x7], x2
+	WORD $0x4dc2c8fd // ld1r {v29.4s}, [x7], x2
+	WORD $0x6ebc9404 // mls v4.4s, v0.4s, v28.4s
+	WORD $0x6ebc9425 // mls v5.4s, v1.4s, v28.4s
+	WORD $0x6ebc9446 // mls v6.4s, v2.4s, v28.4s
+	WORD $0x6ebc9467 // mls v7.4s, v3.4s, v28.4s
+	WORD $0x4dc2c8fc // ld1r {v28.4s}, [x7], x2
+	WORD $0x6ebd9408 // mls v8.4s, v0.4s, v29.4s
+	WORD $0x6ebd9429 // mls v9.4s, v1.4s, v29.4s
+	WORD $0x6ebd944a // mls v10.4s, v2.4s, v29.4s
+	WORD $0x6ebd946b // mls v11.4s, v3.4s, v29.4s
+	WORD $0x4dc2c8fd // ld1r {v29.4s}, [x7], x2
+	WORD $0x6ebc940c // mls v12.4s, v0.4s, v28.4s
+	WORD $0x6ebc942d // mls v13.4s, v1.4s, v28.4s
+	WORD $0x6ebc944e // mls v14.4s, v2.4s, v28.4s
+	WORD $0x6ebc946f // mls v15.4s, v3.4s, v28.4s
+	WORD $0x4dc2c8fc // ld1r {v28.4s}, [x7], x2
+	WORD $0x6ebd9410 // mls v16.4s, v0.4s, v29.4s
+	WORD $0x6ebd9431 // mls v17.4s, v1.4s, v29.4s
+	WORD $0x6ebd9452 // mls v18.4s, v2.4s, v29.4s
+	WORD $0x6ebd9473 // mls v19.4s, v3.4s, v29.4s
+	WORD $0x4dc2c8fd // ld1r {v29.4s}, [x7], x2
+	WORD $0x6ebc9414 // mls v20.4s, v0.4s, v28.4s
+	WORD $0x6ebc9435 // mls v21.4s, v1.4s, v28.4s
+	WORD $0x6ebc9456 // mls v22.4s, v2.4s, v28.4s
+	WORD $0x6ebc9477 // mls v23.4s, v3.4s, v28.4s
+	WORD $0x6ebd9418 // mls v24.4s, v0.4s, v29.4s
+	WORD $0x6ebd9439 // mls v25.4s, v1.4s, v29.4s
+	WORD $0x6ebd945a // mls v26.4s, v2.4s, v29.4s
+	WORD $0x6ebd947b // mls v27.4s, v3.4s, v29.4s
+	MOVD R7, tileArgs_rowSums(R0)
+skip9:
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	MOVD tileArgs_shift(R0), R2
+	WORD $0x4e21d89c // scvtf v28.4s, v4.4s
+	WORD $0x4e21d8bd // scvtf v29.4s, v5.4s
+	WORD $0x4e21d8de // scvtf v30.4s, v6.4s
+	WORD $0x4e21d8ff // scvtf v31.4s, v7.4s
+	WORD $0x4c402044 // ld1 {v4.16b, v5.16b, v6.16b, v7.16b}, [x2]
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4e21cfa5 // fmla v5.4s, v29.4s, v1.4s
+	WORD $0x4e22cfc6 // fmla v6.4s, v30.4s, v2.4s
+	WORD $0x4e23cfe7 // fmla v7.4s, v31.4s, v3.4s
+	WORD $0x4e21d91c // scvtf v28.4s, v8.4s
+	WORD $0x4e21d93d // scvtf v29.4s, v9.4s
+	WORD $0x4e21d95e // scvtf v30.4s, v10.4s
+	WORD $0x4e21d97f // scvtf v31.4s, v11.4s
+	WORD $0x4c402048 // ld1 {v8.16b, v9.16b, v10.16b, v11.16b}, [x2]
+	WORD $0x4e20cf88 // fmla v8.4s, v28.4s, v0.4s
+	WORD $0x4e21cfa9 // fmla v9.4s, v29.4s, v1.4s
+	WORD $0x4e22cfca // fmla v10.4s, v30.4s, v2.4s
+	WORD $0x4e23cfeb // fmla v11.4s, v31.4s, v3.4s
+	WORD $0x4e21d99c // scvtf v28.4s, v12.4s
+	WORD $0x4e21d9bd // scvtf v29.4s, v13.4s
+	WORD $0x4e21d9de // scvtf v30.4s, v14.4s
+	WORD $0x4e21d9ff // scvtf v31.4s, v15.4s
+	WORD $0x4c40204c // ld1 {v12.16b, v13.16b, v14.16b, v15.16b}, [x2]
+	WORD $0x4e20cf8c // fmla v12.4s, v28.4s, v0.4s
+	WORD $0x4e21cfad // fmla v13.4s, v29.4s, v1.4s
+	WORD $0x4e22cfce // fmla v14.4s, v30.4s, v2.4s
+	WORD $0x4e23cfef // fmla v15.4s, v31.4s, v3.4s
+	WORD $0x4e21da1c // scvtf v28.4s, v16.4s
+	WORD $0x4e21da3d // scvtf v29.4s, v17.4s
+	WORD $0x4e21da5e // scvtf v30.4s, v18.4s
+	WORD $0x4e21da7f // scvtf v31.4s, v19.4s
+	WORD $0x4c402050 // ld1 {v16.16b, v17.16b, v18.16b, v19.16b}, [x2]
+	WORD $0x4e20cf90 // fmla v16.4s, v28.4s, v0.4s
+	WORD $0x4e21cfb1 // fmla v17.4s, v29.4s, v1.4s
+	WORD $0x4e22cfd2 // fmla v18.4s, v30.4s, v2.4s
+	WORD $0x4e23cff3 // fmla v19.4s, v31.4s, v3.4s
+	WORD $0x4e21da9c // scvtf v28.4s, v20.4s
+	WORD $0x4e21dabd // scvtf v29.4s, v21.4s
+	WORD $0x4e21dade // scvtf v30.4s, v22.4s
+	WORD $0x4e21daff // scvtf v31.4s, v23.4s
+	WORD $0x4c402054 // ld1 {v20.16b, v21.16b, v22.16b, v23.16b}, [x2]
+	WORD $0x4e20cf94 // fmla v20.4s, v28.4s, v0.4s
+	WORD $0x4e21cfb5 // fmla v21.4s, v29.4s, v1.4s
+	WORD $0x4e22cfd6 // fmla v22.4s, v30.4s, v2.4s
+	WORD $0x4e23cff7 // fmla v23.4s, v31.4s, v3.4s
+	WORD $0x4e21db1c // scvtf v28.4s, v24.4s
+	WORD $0x4e21db3d // scvtf v29.4s, v25.4s
+	WORD $0x4e21db5e // scvtf v30.4s, v26.4s
+	WORD $0x4e21db7f // scvtf v31.4s, v27.4s
+	WORD $0x4c402058 // ld1 {v24.16b, v25.16b, v26.16b, v27.16b}, [x2]
+	WORD $0x4e20cf98 // fmla v24.4s, v28.4s, v0.4s
+	WORD $0x4e21cfb9 // fmla v25.4s, v29.4s, v1.4s
+	WORD $0x4e22cfda // fmla v26.4s, v30.4s, v2.4s
+	WORD $0x4e23cffb // fmla v27.4s, v31.4s, v3.4s
+	TBZ $const_stageSum, R3, skip10
+	ADD $tileArgs_low, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_high, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
+	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
+	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
+	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
+	WORD $0x4e2bf40b // fmax v11.4s, v0.4s, v11.4s
+	WORD $0x4e2cf40c // fmax v12.4s, v0.4s, v12.4s
+	WORD $0x4e2df40d // fmax v13.4s, v0.4s, v13.4s
+	WORD $0x4e2ef40e // fmax v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ff40f // fmax v15.4s, v0.4s, v15.4s
+	WORD $0x4e30f410 // fmax v16.4s, v0.4s, v16.4s
+	WORD $0x4e31f411 // fmax v17.4s, v0.4s, v17.4s
+	WORD $0x4e32f412 // fmax v18.4s, v0.4s, v18.4s
+	WORD $0x4e33f413 // fmax v19.4s, v0.4s, v19.4s
+	WORD $0x4e34f414 // fmax v20.4s, v0.4s, v20.4s
+	WORD $0x4e35f415 // fmax v21.4s, v0.4s, v21.4s
+	WORD $0x4e36f416 // fmax v22.4s, v0.4s, v22.4s
+	WORD $0x4e37f417 // fmax v23.4s, v0.4s, v23.4s
+	WORD $0x4e38f418 // fmax v24.4s, v0.4s, v24.4s
+	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
+	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
+	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
+	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
+	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
+	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
+	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
+	WORD $0x4eabf42b // fmin v11.4s, v1.4s, v11.4s
+	WORD $0x4eacf42c // fmin v12.4s, v1.4s, v12.4s
+	WORD $0x4eadf42d // fmin v13.4s, v1.4s, v13.4s
+	WORD $0x4eaef42e // fmin v14.4s, v1.4s, v14.4s
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	WORD $0x4eb5f435 // fmin v21.4s, v1.4s, v21.4s
+	WORD $0x4eb6f436 // fmin v22.4s, v1.4s, v22.4s
+	WORD $0x4eb7f437 // fmin v23.4s, v1.4s, v23.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
+	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
+	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
+	ADD $tileArgs_sumScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	ADD $tileArgs_sumShift, R0, R15
+	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218883 // frintn v3.4s, v4.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4e2188dd // frintn v29.4s, v6.4s
+	WORD $0x4e2188fe // frintn v30.4s, v7.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4e20cfc7 // fmla v7.4s, v30.4s, v0.4s
+	WORD $0x4e218903 // frintn v3.4s, v8.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4e21895d // frintn v29.4s, v10.4s
+	WORD $0x4e21897e // frintn v30.4s, v11.4s
+	WORD $0x4ea11c28 // mov v8.16b, v1.16b
+	WORD $0x4ea11c29 // mov v9.16b, v1.16b
+	WORD $0x4ea11c2a // mov v10.16b, v1.16b
+	WORD $0x4ea11c2b // mov v11.16b, v1.16b
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cf89 // fmla v9.4s, v28.4s, v0.4s
+	WORD $0x4e20cfaa // fmla v10.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcb // fmla v11.4s, v30.4s, v0.4s
+	WORD $0x4e218983 // frintn v3.4s, v12.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4e2189dd // frintn v29.4s, v14.4s
+	WORD $0x4e2189fe // frintn v30.4s, v15.4s
+	WORD $0x4ea11c2c // mov v12.16b, v1.16b
+	WORD $0x4ea11c2d // mov v13.16b, v1.16b
+	WORD $0x4ea11c2e // mov v14.16b, v1.16b
+	WORD $0x4ea11c2f // mov v15.16b, v1.16b
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8d // fmla v13.4s, v28.4s, v0.4s
+	WORD $0x4e20cfae // fmla v14.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcf // fmla v15.4s, v30.4s, v0.4s
+	WORD $0x4e218a03 // frintn v3.4s, v16.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4e218a5d // frintn v29.4s, v18.4s
+	WORD $0x4e218a7e // frintn v30.4s, v19.4s
+	WORD $0x4ea11c30 // mov v16.16b, v1.16b
+	WORD $0x4ea11c31 // mov v17.16b, v1.16b
+	WORD $0x4ea11c32 // mov v18.16b, v1.16b
+	WORD $0x4ea11c33 // mov v19.16b, v1.16b
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cf91 // fmla v17.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb2 // fmla v18.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd3 // fmla v19.4s, v30.4s, v0.4s
+	WORD $0x4e218a83 // frintn v3.4s, v20.4s
+	WORD $0x4e218abc // frintn v28.4s, v21.4s
+	WORD $0x4e218add // frintn v29.4s, v22.4s
+	WORD $0x4e218afe // frintn v30.4s, v23.4s
+	WORD $0x4ea11c34 // mov v20.16b, v1.16b
+	WORD $0x4ea11c35 // mov v21.16b, v1.16b
+	WORD $0x4ea11c36 // mov v22.16b, v1.16b
+	WORD $0x4ea11c37 // mov v23.16b, v1.16b
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cf95 // fmla v21.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb6 // fmla v22.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd7 // fmla v23.4s, v30.4s, v0.4s
+	WORD $0x4e218b03 // frintn v3.4s, v24.4s
+	WORD $0x4e218b3c // frintn v28.4s, v25.4s
+	WORD $0x4e218b5d // frintn v29.4s, v26.4s
+	WORD $0x4e218b7e // frintn v30.4s, v27.4s
+	WORD $0x4ea11c38 // mov v24.16b, v1.16b
+	WORD $0x4ea11c39 // mov v25.16b, v1.16b
+	WORD $0x4ea11c3a // mov v26.16b, v1.16b
+	WORD $0x4ea11c3b // mov v27.16b, v1.16b
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cf99 // fmla v25.4s, v28.4s, v0.4s
+	WORD $0x4e20cfba // fmla v26.4s, v29.4s, v0.4s
+	WORD $0x4e20cfdb // fmla v27.4s, v30.4s, v0.4s
+	TBZ $const_stageResidual, R3, skip11
+	ADD $tileArgs_residualScale, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	MOVD tileArgs_residual(R0), R7
+	MOVD tileArgs_residualPitch(R0), R2
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BNE skip13
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded12
+skip13:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip14
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip14:
+	TBZ $1, R4, skip15
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip15:
+	TBZ $2, R4, skip16
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip16:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded12:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a43d // uxtl2 v29.8h, v1.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4e20cfc7 // fmla v7.4s, v30.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a45d // uxtl2 v29.8h, v2.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cf89 // fmla v9.4s, v28.4s, v0.4s
+	WORD $0x4e20cfaa // fmla v10.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcb // fmla v11.4s, v30.4s, v0.4s
+	CMP $0, R4
+	BNE skip18
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded17
+skip18:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip19
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip19:
+	TBZ $1, R4, skip20
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip20:
+	TBZ $2, R4, skip21
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip21:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded17:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a43d // uxtl2 v29.8h, v1.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8d // fmla v13.4s, v28.4s, v0.4s
+	WORD $0x4e20cfae // fmla v14.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcf // fmla v15.4s, v30.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a45d // uxtl2 v29.8h, v2.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cf91 // fmla v17.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb2 // fmla v18.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd3 // fmla v19.4s, v30.4s, v0.4s
+	CMP $0, R4
+	BNE skip23
+	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
+	WORD $0x4cc270e2 // ld1 {v2.16b}, [x7], x2
+	B loaded22
+skip23:
+	ADD R4, R7
+	ADD $8, R7
+	TBZ $0, R4, skip24
+	WORD $0x6e017821 // ext v1.16b, v1.16b, v1.16b, #15
+	WORD $0x6e027842 // ext v2.16b, v2.16b, v2.16b, #15
+	ADD $-1, R7
+	MOVD R7, R1
+	WORD $0x0dc20021 // ld1 {v1.b}[0], [x1], x2
+	WORD $0x0dc20022 // ld1 {v2.b}[0], [x1], x2
+skip24:
+	TBZ $1, R4, skip25
+	WORD $0x6e017021 // ext v1.16b, v1.16b, v1.16b, #14
+	WORD $0x6e027042 // ext v2.16b, v2.16b, v2.16b, #14
+	ADD $-2, R7
+	MOVD R7, R1
+	WORD $0x0dc24021 // ld1 {v1.h}[0], [x1], x2
+	WORD $0x0dc24022 // ld1 {v2.h}[0], [x1], x2
+skip25:
+	TBZ $2, R4, skip26
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+skip26:
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	WORD $0x6e016021 // ext v1.16b, v1.16b, v1.16b, #12
+	WORD $0x6e026042 // ext v2.16b, v2.16b, v2.16b, #12
+	ADD $-4, R7
+	MOVD R7, R1
+	WORD $0x0dc28021 // ld1 {v1.s}[0], [x1], x2
+	WORD $0x0dc28022 // ld1 {v2.s}[0], [x1], x2
+	ADD R2, R7
+	ADD R2, R7
+loaded22:
+	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
+	WORD $0x6f08a43d // uxtl2 v29.8h, v1.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cf95 // fmla v21.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb6 // fmla v22.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd7 // fmla v23.4s, v30.4s, v0.4s
+	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
+	WORD $0x6f08a45d // uxtl2 v29.8h, v2.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cf99 // fmla v25.4s, v28.4s, v0.4s
+	WORD $0x4e20cfba // fmla v26.4s, v29.4s, v0.4s
+	WORD $0x4e20cfdb // fmla v27.4s, v30.4s, v0.4s
+	MOVD R7, tileArgs_residual(R0)
+skip11:
+skip10:
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
+	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
+	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
+	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
+	WORD $0x4e21a96b // fcvtns v11.4s, v11.4s
+	WORD $0x4e21a98c // fcvtns v12.4s, v12.4s
+	WORD $0x4e21a9ad // fcvtns v13.4s, v13.4s
+	WORD $0x4e21a9ce // fcvtns v14.4s, v14.4s
+	WORD $0x4e21a9ef // fcvtns v15.4s, v15.4s
+	WORD $0x4e21aa10 // fcvtns v16.4s, v16.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21aa52 // fcvtns v18.4s, v18.4s
+	WORD $0x4e21aa73 // fcvtns v19.4s, v19.4s
+	WORD $0x4e21aa94 // fcvtns v20.4s, v20.4s
+	WORD $0x4e21aab5 // fcvtns v21.4s, v21.4s
+	WORD $0x4e21aad6 // fcvtns v22.4s, v22.4s
+	WORD $0x4e21aaf7 // fcvtns v23.4s, v23.4s
+	WORD $0x4e21ab18 // fcvtns v24.4s, v24.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
+	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
+	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
+	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
+	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
+	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
+	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
+	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
+	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
+	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
+	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
+	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
+	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
+	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
+	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
+	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
+	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
+	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
+	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
+	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
+	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
+	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
+	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
+	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
+	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
+	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
+	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
+	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
+	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
+	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
+	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
+	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
+	TBZ $const_stageLow, R3, skip27
+	ADD $tileArgs_lowBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206484 // umax v4.16b, v4.16b, v0.16b
+	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
+	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
+	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
+	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
+	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
+skip27:
+	TBZ $const_stageHigh, R3, skip28
+	ADD $tileArgs_highBytes, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206c84 // umin v4.16b, v4.16b, v0.16b
+	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
+	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
+	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
+	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
+	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
+skip28:
+	TBZ $const_stageFlip, R3, skip29
+	ADD $tileArgs_flip, R0, R15
+	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
+	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
+	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
+	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
+	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
+	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
+skip29:
+	MOVD tileArgs_tail(R0), R4
+	CMP $0, R4
+	BEQ skip31
+	MOVD tileArgs_out(R0), R7
+	MOVD tileArgs_pitch(R0), R2
+	MOVD R7, R1
+	WORD $0x0c827024 // st1 {v4.8b}, [x1], x2
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
+	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
+	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
+	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
+	WORD $0x6e0c418c // ext v12.16b, v12.16b, v12.16b, #8
+	WORD $0x0c827030 // st1 {v16.8b}, [x1], x2
+	WORD $0x6e104210 // ext v16.16b, v16.16b, v16.16b, #8
+	WORD $0x0c827034 // st1 {v20.8b}, [x1], x2
+	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
+	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
+	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
+	ADD $8, R7
+	TBZ $2, R4, skip32
+	MOVD R7, R1
+	WORD $0x0d828024 // st1 {v4.s}[0], [x1], x2
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
+	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
+	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
+	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
+	WORD $0x6e0c218c // ext v12.16b, v12.16b, v12.16b, #4
+	WORD $0x0d828030 // st1 {v16.s}[0], [x1], x2
+	WORD $0x6e102210 // ext v16.16b, v16.16b, v16.16b, #4
+	WORD $0x0d828034 // st1 {v20.s}[0], [x1], x2
+	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
+	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
+	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
+	ADD $4, R7
+skip32:
+	TBZ $1, R4, skip33
+	MOVD R7, R1
+	WORD $0x0d824024 // st1 {v4.h}[0], [x1], x2
+	WORD $0x6e041084 // ext v4.16b, v4.16b, v4.16b, #2
+	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
+	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
+	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
+	WORD $0x6e0c118c // ext v12.16b, v12.16b, v12.16b, #2
+	WORD $0x0d824030 // st1 {v16.h}[0], [x1], x2
+	WORD $0x6e101210 // ext v16.16b, v16.16b, v16.16b, #2
+	WORD $0x0d824034 // st1 {v20.h}[0], [x1], x2
+	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
+	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
+	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
+	ADD $2, R7
+skip33:
+	TBZ $0, R4, skip34
+	MOVD R7, R1
+	WORD $0x0d820024 // st1 {v4.b}[0], [x1], x2
+	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
+	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
+	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
+	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
+	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
+	ADD $1, R7
+skip34:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_outStep(R0), R15
+	ADD R15, R1
+	MOVD R1, tileArgs_out(R0)
+	B stored30
+skip31:
+	MOVD tileArgs_out(R0), R1
+	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827024 // st1 {v4.16b}, [x1], x2
+	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
+	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
+	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
+	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
+	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
+	MOVD R1, tileArgs_out(R0)
+stored30:
+stored7:
+	MOVD tileArgs_tiles(R0), R1
+	ADD $-1, R1
+	MOVD R1, tileArgs_tiles(R0)
+	CMP $0, R1
+	BNE tiles1
+	MOVD R5, tileArgs_ahead(R0)
+	RET
+
+// func gemm_int8_inorder_i8mm(p *tileArgs)
+TEXT ·gemm_int8_inorder_i8mm(SB), NOSPLIT, $0-8
+	MOVD p+0(FP), R0
+	MOVD $constants<>(SB), R14
+	MOVD tileArgs_ahead(R0), R5
+	MOVD tileArgs_aheadStep(R0), R6
+tiles1:
+	MOVD tileArgs_starts(R0), R1
+	MOVD tileArgs_in(R0), R2
+	MOVD 0(R1), R7
+	ADD R2, R7
+	MOVD 8(R1), R8
+	ADD R2, R8
+	MOVD 16(R1), R9
+	ADD R2, R9
+	MOVD 24(R1), R10
+	ADD R2, R10
+	MOVD 32(R1), R11
+	ADD R2, R11
+	MOVD 40(R1), R12
+	ADD R2, R12
+	ADD $48, R1
+	MOVD R1, tileArgs_starts(R0)
+	MOVD tileArgs_bias(R0), R1
+	WORD $0x4c402020 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x1]
+	WORD $0x4ec03808 // zip1 v8.2d, v0.2d, v0.2d
+	WORD $0x4ec13829 // zip1 v9.2d, v1.2d, v1.2d
+	WORD $0x4ec2384a // zip1 v10.2d, v2.2d, v2.2d
+	WORD $0x4ec3386b // zip1 v11.2d, v3.2d, v3.2d
+	WORD $0x4ec0780c // zip2 v12.2d, v0.2d, v0.2d
+	WORD $0x4ec1782d // zip2 v13.2d, v1.2d, v1.2d
+	WORD $0x4ec2784e // zip2 v14.2d, v2.2d, v2.2d
+	WORD $0x4ec3786f // zip2 v15.2d, v3.2d, v3.2d
+	WORD $0x4ec03810 // zip1 v16.2d, v0.2d, v0.2d
+	WORD $0x4ec13831 // zip1 v17.2d, v1.2d, v1.2d
+	WORD $0x4ec23852 // zip1 v18.2d, v2.2d, v2.2d
+	WORD $0x4ec33873 // zip1 v19.2d, v3.2d, v3.2d
+	WORD $0x4ec07814 // zip2 v20.2d, v0.2d, v0.2d
+	WORD $0x4ec17835 // zip2 v21.2d, v1.2d, v1.2d
+	WORD $0x4ec27856 // zip2 v22.2d, v2.2d, v2.2d
+	WORD $0x4ec37877 // zip2 v23.2d, v3.2d, v3.2d
+	WORD $0x4ec03818 // zip1 v24.2d, v0.2d, v0.2d
+	WORD $0x4ec13839 // zip1 v25.2d, v1.2d, v1.2d
+	WORD $0x4ec2385a // zip1 v26.2d, v2.2d, v2.2d
+	WORD $0x4ec3387b // zip1 v27.2d, v3.2d, v3.2d
+	WORD $0x4ec0781c // zip2 v28.2d, v0.2d, v0.2d
+	WORD $0x4ec1783d // zip2 v29.2d, v1.2d, v1.2d
+	WORD $0x4ec2785e // zip2 v30.2d, v2.2d, v2.2d
+	WORD $0x4ec3787f // zip2 v31.2d, v3.2d, v3.2d
 	MOVD tileArgs_weights(R0), R3
 	MOVD tileArgs_taps(R0), R4
 tap2:
@@ -2942,47 +3742,40 @@ skip5:
 	MOVD tileArgs_tapsEnd(R0), R15
 	CMP R15, R4
 	BLT tap2
-	WORD $0x4ecc3900 // zip1 v0.2d, v8.2d, v12.2d
-	WORD $0x4ecc790c // zip2 v12.2d, v8.2d, v12.2d
-	WORD $0x4ea01c08 // mov v8.16b, v0.16b
-	WORD $0x4ecd3920 // zip1 v0.2d, v9.2d, v13.2d
-	WORD $0x4ecd792d // zip2 v13.2d, v9.2d, v13.2d
-	WORD $0x4ea01c09 // mov v9.16b, v0.16b
-	WORD $0x4ece3940 // zip1 v0.2d, v10.2d, v14.2d
-	WORD $0x4ece794e // zip2 v14.2d, v10.2d, v14.2d
-	WORD $0x4ea01c0a // mov v10.16b, v0.16b
-	WORD $0x4ecf3960 // zip1 v0.2d, v11.2d, v15.2d
-	WORD $0x4ecf796f // zip2 v15.2d, v11.2d, v15.2d
-	WORD $0x4ea01c0b // mov v11.16b, v0.16b
-	WORD $0x4ed43a00 // zip1 v0.2d, v16.2d, v20.2d
-	WORD $0x4ed47a14 // zip2 v20.2d, v16.2d, v20.2d
-	WORD $0x4ea01c10 // mov v16.16b, v0.16b
-	WORD $0x4ed53a20 // zip1 v0.2d, v17.2d, v21.2d
-	WORD $0x4ed57a35 // zip2 v21.2d, v17.2d, v21.2d
-	WORD $0x4ea01c11 // mov v17.16b, v0.16b
-	WORD $0x4ed63a40 // zip1 v0.2d, v18.2d, v22.2d
-	WORD $0x4ed67a56 // zip2 v22.2d, v18.2d, v22.2d
-	WORD $0x4ea01c12 // mov v18.16b, v0.16b
-	WORD $0x4ed73a60 // zip1 v0.2d, v19.2d, v23.2d
-	WORD $0x4ed77a77 // zip2 v23.2d, v19.2d, v23.2d
-	WORD $0x4ea01c13 // mov v19.16b, v0.16b
-	WORD $0x4edc3b00 // zip1 v0.2d, v24.2d, v28.2d
-	WORD $0x4edc7b1c // zip2 v28.2d, v24.2d, v28.2d
-	WORD $0x4ea01c18 // mov v24.16b, v0.16b
-	WORD $0x4edd3b20 // zip1 v0.2d, v25.2d, v29.2d
-	WORD $0x4edd7b3d // zip2 v29.2d, v25.2d, v29.2d
-	WORD $0x4ea01c19 // mov v25.16b, v0.16b
-	WORD $0x4ede3b40 // zip1 v0.2d, v26.2d, v30.2d
-	WORD $0x4ede7b5e // zip2 v30.2d, v26.2d, v30.2d
-	WORD $0x4ea01c1a // mov v26.16b, v0.16b
-	WORD $0x4edf3b60 // zip1 v0.2d, v27.2d, v31.2d
-	WORD $0x4edf7b7f // zip2 v31.2d, v27.2d, v31.2d
-	WORD $0x4ea01c1b // mov v27.16b, v0.16b
+	WORD $0x4ecc3904 // zip1 v4.2d, v8.2d, v12.2d
+	WORD $0x4ecd3925 // zip1 v5.2d, v9.2d, v13.2d
+	WORD $0x4ece3946 // zip1 v6.2d, v10.2d, v14.2d
+	WORD $0x4ecf3967 // zip1 v7.2d, v11.2d, v15.2d
+	WORD $0x4ecc7908 // zip2 v8.2d, v8.2d, v12.2d
+	WORD $0x4ecd7929 // zip2 v9.2d, v9.2d, v13.2d
+	WORD $0x4ece794a // zip2 v10.2d, v10.2d, v14.2d
+	WORD $0x4ecf796b // zip2 v11.2d, v11.2d, v15.2d
+	WORD $0x4ed43a0c // zip1 v12.2d, v16.2d, v20.2d
+	WORD $0x4ed53a2d // zip1 v13.2d, v17.2d, v21.2d
+	WORD $0x4ed63a4e // zip1 v14.2d, v18.2d, v22.2d
+	WORD $0x4ed73a6f // zip1 v15.2d, v19.2d, v23.2d
+	WORD $0x4ed47a10 // zip2 v16.2d, v16.2d, v20.2d
+	WORD $0x4ed57a31 // zip2 v17.2d, v17.2d, v21.2d
+	WORD $0x4ed67a52 // zip2 v18.2d, v18.2d, v22.2d
+	WORD $0x4ed77a73 // zip2 v19.2d, v19.2d, v23.2d
+	WORD $0x4edc3b14 // zip1 v20.2d, v24.2d, v28.2d
+	WORD $0x4edd3b35 // zip1 v21.2d, v25.2d, v29.2d
+	WORD $0x4ede3b56 // zip1 v22.2d, v26.2d, v30.2d
+	WORD $0x4edf3b77 // zip1 v23.2d, v27.2d, v31.2d
+	WORD $0x4edc7b18 // zip2 v24.2d, v24.2d, v28.2d
+	WORD $0x4edd7b39 // zip2 v25.2d, v25.2d, v29.2d
+	WORD $0x4ede7b5a // zip2 v26.2d, v26.2d, v30.2d
+	WORD $0x4edf7b7b // zip2 v27.2d, v27.2d, v31.2d
 	MOVD tileArgs_scale(R0), R1
 	CMP $0, R1
 	BNE skip8
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x3d800024 // str q4, [x1, #0]
+	WORD $0x3d800425 // str q5, [x1, #16]
+	WORD $0x3d800826 // str q6, [x1, #32]
+	WORD $0x3d800c27 // str q7, [x1, #48]
+	ADD R2, R1
 	WORD $0x3d800028 // str q8, [x1, #0]
 	WORD $0x3d800429 // str q9, [x1, #16]
 	WORD $0x3d80082a // str q10, [x1, #32]
@@ -3008,11 +3801,6 @@ skip5:
 	WORD $0x3d80083a // str q26, [x1, #32]
 	WORD $0x3d800c3b // str q27, [x1, #48]
 	ADD R2, R1
-	WORD $0x3d80003c // str q28, [x1, #0]
-	WORD $0x3d80043d // str q29, [x1, #16]
-	WORD $0x3d80083e // str q30, [x1, #32]
-	WORD $0x3d800c3f // str q31, [x1, #48]
-	ADD R2, R1
 	MOVD R1, tileArgs_out(R0)
 	B stored7
 skip8:
@@ -3022,124 +3810,128 @@ skip8:
 	WORD $0x4c4020e0 // ld1 {v0.16b, v1.16b, v2.16b, v3.16b}, [x7]
 	MOVD tileArgs_rowSums(R0), R7
 	MOVD tileArgs_rowSumsPitch(R0), R2
-	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
-	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
-	WORD $0x6ea49408 // mls v8.4s, v0.4s, v4.4s
-	WORD $0x6ea49429 // mls v9.4s, v1.4s, v4.4s
-	WORD $0x6ea4944a // mls v10.4s, v2.4s, v4.4s
-	WORD $0x6ea4946b // mls v11.4s, v3.4s, v4.4s
-	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
-	WORD $0x6ea5940c // mls v12.4s, v0.4s, v5.4s
-	WORD $0x6ea5942d // mls v13.4s, v1.4s, v5.4s
-	WORD $0x6ea5944e // mls v14.4s, v2.4s, v5.4s
-	WORD $0x6ea5946f // mls v15.4s, v3.4s, v5.4s
-	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
-	WORD $0x6ea49410 // mls v16.4s, v0.4s, v4.4s
-	WORD $0x6ea49431 // mls v17.4s, v1.4s, v4.4s
-	WORD $0x6ea49452 // mls v18.4s, v2.4s, v4.4s
-	WORD $0x6ea49473 // mls v19.4s, v3.4s, v4.4s
-	WORD $0x4dc2c8e4 // ld1r {v4.4s}, [x7], x2
-	WORD $0x6ea59414 // mls v20.4s, v0.4s, v5.4s
-	WORD $0x6ea59435 // mls v21.4s, v1.4s, v5.4s
-	WORD $0x6ea59456 // mls v22.4s, v2.4s, v5.4s
-	WORD $0x6ea59477 // mls v23.4s, v3.4s, v5.4s
-	WORD $0x4dc2c8e5 // ld1r {v5.4s}, [x7], x2
-	WORD $0x6ea49418 // mls v24.4s, v0.4s, v4.4s
-	WORD $0x6ea49439 // mls v25.4s, v1.4s, v4.4s
-	WORD $0x6ea4945a // mls v26.4s, v2.4s, v4.4s
-	WORD $0x6ea4947b // mls v27.4s, v3.4s, v4.4s
-	WORD $0x6ea5941c // mls v28.4s, v0.4s, v5.4s
-	WORD $0x6ea5943d // mls v29.4s, v1.4s, v5.4s
-	WORD $0x6ea5945e // mls v30.4s, v2.4s, v5.4s
-	WORD $0x6ea5947f // mls v31.4s, v3.4s, v5.4s
+	WORD $0x4dc2c8fc // ld1r {v28.4s}, [x7], x2
+	WORD $0x4dc2c8fd // ld1r {v29.4s}, [x7], x2
+	WORD $0x6ebc9404 // mls v4.4s, v0.4s, v28.4s
+	WORD $0x6ebc9425 // mls v5.4s, v1.4s, v28.4s
+	WORD $0x6ebc9446 // mls v6.4s, v2.4s, v28.4s
+	WORD $0x6ebc9467 // mls v7.4s, v3.4s, v28.4s
+	WORD $0x4dc2c8fc // ld1r {v28.4s}, [x7], x2
+	WORD $0x6ebd9408 // mls v8.4s, v0.4s, v29.4s
+	WORD $0x6ebd9429 // mls v9.4s, v1.4s, v29.4s
+	WORD $0x6ebd944a // mls v10.4s, v2.4s, v29.4s
+	WORD $0x6ebd946b // mls v11.4s, v3.4s, v29.4s
+	WORD $0x4dc2c8fd // ld1r {v29.4s}, [x7], x2
+	WORD $0x6ebc940c // mls v12.4s, v0.4s, v28.4s
+	WORD $0x6ebc942d // mls v13.4s, v1.4s, v28.4s
+	WORD $0x6ebc944e // mls v14.4s, v2.4s, v28.4s
+	WORD $0x6ebc946f // mls v15.4s, v3.4s, v28.4s
+	WORD $0x4dc2c8fc // ld1r {v28.4s}, [x7], x2
+	WORD $0x6ebd9410 // mls v16.4s, v0.4s, v29.4s
+	WORD $0x6ebd9431 // mls v17.4s, v1.4s, v29.4s
+	WORD $0x6ebd9452 // mls v18.4s, v2.4s, v29.4s
+	WORD $0x6ebd9473 // mls v19.4s, v3.4s, v29.4s
+	WORD $0x4dc2c8fd // ld1r {v29.4s}, [x7], x2
+	WORD $0x6ebc9414 // mls v20.4s, v0.4s, v28.4s
+	WORD $0x6ebc9435 // mls v21.4s, v1.4s, v28.4s
+	WORD $0x6ebc9456 // mls v22.4s, v2.4s, v28.4s
+	WORD $0x6ebc9477 // mls v23.4s, v3.4s, v28.4s
+	WORD $0x6ebd9418 // mls v24.4s, v0.4s, v29.4s
+	WORD $0x6ebd9439 // mls v25.4s, v1.4s, v29.4s
+	WORD $0x6ebd945a // mls v26.4s, v2.4s, v29.4s
+	WORD $0x6ebd947b // mls v27.4s, v3.4s, v29.4s
 	MOVD R7, tileArgs_rowSums(R0)
 skip9:
 	MOVD tileArgs_shift(R0), R2
 	WORD $0x3dc00041 // ldr q1, [x2, #0]
 	WORD $0x3dc00020 // ldr q0, [x1, #0]
-	WORD $0x4e21d902 // scvtf v2.4s, v8.4s
-	WORD $0x4e21d983 // scvtf v3.4s, v12.4s
-	WORD $0x4e21da04 // scvtf v4.4s, v16.4s
-	WORD $0x4e21da85 // scvtf v5.4s, v20.4s
-	WORD $0x4e21db06 // scvtf v6.4s, v24.4s
-	WORD $0x4e21db87 // scvtf v7.4s, v28.4s
+	WORD $0x4e21d882 // scvtf v2.4s, v4.4s
+	WORD $0x4e21d903 // scvtf v3.4s, v8.4s
+	WORD $0x4e21d99c // scvtf v28.4s, v12.4s
+	WORD $0x4e21da1d // scvtf v29.4s, v16.4s
+	WORD $0x4e21da9e // scvtf v30.4s, v20.4s
+	WORD $0x4e21db1f // scvtf v31.4s, v24.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
 	WORD $0x4ea11c28 // mov v8.16b, v1.16b
 	WORD $0x4ea11c2c // mov v12.16b, v1.16b
 	WORD $0x4ea11c30 // mov v16.16b, v1.16b
 	WORD $0x4ea11c34 // mov v20.16b, v1.16b
 	WORD $0x4ea11c38 // mov v24.16b, v1.16b
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
-	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
-	WORD $0x4e20cc90 // fmla v16.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb4 // fmla v20.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd8 // fmla v24.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfc // fmla v28.4s, v7.4s, v0.4s
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8c // fmla v12.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb0 // fmla v16.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd4 // fmla v20.4s, v30.4s, v0.4s
+	WORD $0x4e20cff8 // fmla v24.4s, v31.4s, v0.4s
 	WORD $0x3dc00441 // ldr q1, [x2, #16]
 	WORD $0x3dc00420 // ldr q0, [x1, #16]
-	WORD $0x4e21d922 // scvtf v2.4s, v9.4s
-	WORD $0x4e21d9a3 // scvtf v3.4s, v13.4s
-	WORD $0x4e21da24 // scvtf v4.4s, v17.4s
-	WORD $0x4e21daa5 // scvtf v5.4s, v21.4s
-	WORD $0x4e21db26 // scvtf v6.4s, v25.4s
-	WORD $0x4e21dba7 // scvtf v7.4s, v29.4s
+	WORD $0x4e21d8a2 // scvtf v2.4s, v5.4s
+	WORD $0x4e21d923 // scvtf v3.4s, v9.4s
+	WORD $0x4e21d9bc // scvtf v28.4s, v13.4s
+	WORD $0x4e21da3d // scvtf v29.4s, v17.4s
+	WORD $0x4e21dabe // scvtf v30.4s, v21.4s
+	WORD $0x4e21db3f // scvtf v31.4s, v25.4s
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
 	WORD $0x4ea11c29 // mov v9.16b, v1.16b
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4ea11c31 // mov v17.16b, v1.16b
 	WORD $0x4ea11c35 // mov v21.16b, v1.16b
 	WORD $0x4ea11c39 // mov v25.16b, v1.16b
-	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
-	WORD $0x4e20cc6d // fmla v13.4s, v3.4s, v0.4s
-	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb5 // fmla v21.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd9 // fmla v25.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfd // fmla v29.4s, v7.4s, v0.4s
+	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
+	WORD $0x4e20cc69 // fmla v9.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8d // fmla v13.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb1 // fmla v17.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd5 // fmla v21.4s, v30.4s, v0.4s
+	WORD $0x4e20cff9 // fmla v25.4s, v31.4s, v0.4s
 	WORD $0x3dc00841 // ldr q1, [x2, #32]
 	WORD $0x3dc00820 // ldr q0, [x1, #32]
-	WORD $0x4e21d942 // scvtf v2.4s, v10.4s
-	WORD $0x4e21d9c3 // scvtf v3.4s, v14.4s
-	WORD $0x4e21da44 // scvtf v4.4s, v18.4s
-	WORD $0x4e21dac5 // scvtf v5.4s, v22.4s
-	WORD $0x4e21db46 // scvtf v6.4s, v26.4s
-	WORD $0x4e21dbc7 // scvtf v7.4s, v30.4s
+	WORD $0x4e21d8c2 // scvtf v2.4s, v6.4s
+	WORD $0x4e21d943 // scvtf v3.4s, v10.4s
+	WORD $0x4e21d9dc // scvtf v28.4s, v14.4s
+	WORD $0x4e21da5d // scvtf v29.4s, v18.4s
+	WORD $0x4e21dade // scvtf v30.4s, v22.4s
+	WORD $0x4e21db5f // scvtf v31.4s, v26.4s
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
 	WORD $0x4ea11c2a // mov v10.16b, v1.16b
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4ea11c32 // mov v18.16b, v1.16b
 	WORD $0x4ea11c36 // mov v22.16b, v1.16b
 	WORD $0x4ea11c3a // mov v26.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
-	WORD $0x4e20cc6e // fmla v14.4s, v3.4s, v0.4s
-	WORD $0x4e20cc92 // fmla v18.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccda // fmla v26.4s, v6.4s, v0.4s
-	WORD $0x4e20ccfe // fmla v30.4s, v7.4s, v0.4s
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6a // fmla v10.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8e // fmla v14.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb2 // fmla v18.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd6 // fmla v22.4s, v30.4s, v0.4s
+	WORD $0x4e20cffa // fmla v26.4s, v31.4s, v0.4s
 	WORD $0x3dc00c41 // ldr q1, [x2, #48]
 	WORD $0x3dc00c20 // ldr q0, [x1, #48]
-	WORD $0x4e21d962 // scvtf v2.4s, v11.4s
-	WORD $0x4e21d9e3 // scvtf v3.4s, v15.4s
-	WORD $0x4e21da64 // scvtf v4.4s, v19.4s
-	WORD $0x4e21dae5 // scvtf v5.4s, v23.4s
-	WORD $0x4e21db66 // scvtf v6.4s, v27.4s
-	WORD $0x4e21dbe7 // scvtf v7.4s, v31.4s
+	WORD $0x4e21d8e2 // scvtf v2.4s, v7.4s
+	WORD $0x4e21d963 // scvtf v3.4s, v11.4s
+	WORD $0x4e21d9fc // scvtf v28.4s, v15.4s
+	WORD $0x4e21da7d // scvtf v29.4s, v19.4s
+	WORD $0x4e21dafe // scvtf v30.4s, v23.4s
+	WORD $0x4e21db7f // scvtf v31.4s, v27.4s
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
 	WORD $0x4ea11c33 // mov v19.16b, v1.16b
 	WORD $0x4ea11c37 // mov v23.16b, v1.16b
 	WORD $0x4ea11c3b // mov v27.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc4b // fmla v11.4s, v2.4s, v0.4s
-	WORD $0x4e20cc6f // fmla v15.4s, v3.4s, v0.4s
-	WORD $0x4e20cc93 // fmla v19.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb7 // fmla v23.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
-	WORD $0x4e20ccff // fmla v31.4s, v7.4s, v0.4s
+	WORD $0x4e20cc47 // fmla v7.4s, v2.4s, v0.4s
+	WORD $0x4e20cc6b // fmla v11.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8f // fmla v15.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb3 // fmla v19.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd7 // fmla v23.4s, v30.4s, v0.4s
+	WORD $0x4e20cffb // fmla v27.4s, v31.4s, v0.4s
 	TBZ $const_stageSum, R3, skip10
 	ADD $tileArgs_low, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_high, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e24f404 // fmax v4.4s, v0.4s, v4.4s
+	WORD $0x4e25f405 // fmax v5.4s, v0.4s, v5.4s
+	WORD $0x4e26f406 // fmax v6.4s, v0.4s, v6.4s
+	WORD $0x4e27f407 // fmax v7.4s, v0.4s, v7.4s
 	WORD $0x4e28f408 // fmax v8.4s, v0.4s, v8.4s
 	WORD $0x4e29f409 // fmax v9.4s, v0.4s, v9.4s
 	WORD $0x4e2af40a // fmax v10.4s, v0.4s, v10.4s
@@ -3160,10 +3952,10 @@ skip9:
 	WORD $0x4e39f419 // fmax v25.4s, v0.4s, v25.4s
 	WORD $0x4e3af41a // fmax v26.4s, v0.4s, v26.4s
 	WORD $0x4e3bf41b // fmax v27.4s, v0.4s, v27.4s
-	WORD $0x4e3cf41c // fmax v28.4s, v0.4s, v28.4s
-	WORD $0x4e3df41d // fmax v29.4s, v0.4s, v29.4s
-	WORD $0x4e3ef41e // fmax v30.4s, v0.4s, v30.4s
-	WORD $0x4e3ff41f // fmax v31.4s, v0.4s, v31.4s
+	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
+	WORD $0x4ea5f425 // fmin v5.4s, v1.4s, v5.4s
+	WORD $0x4ea6f426 // fmin v6.4s, v1.4s, v6.4s
+	WORD $0x4ea7f427 // fmin v7.4s, v1.4s, v7.4s
 	WORD $0x4ea8f428 // fmin v8.4s, v1.4s, v8.4s
 	WORD $0x4ea9f429 // fmin v9.4s, v1.4s, v9.4s
 	WORD $0x4eaaf42a // fmin v10.4s, v1.4s, v10.4s
@@ -3184,86 +3976,82 @@ skip9:
 	WORD $0x4eb9f439 // fmin v25.4s, v1.4s, v25.4s
 	WORD $0x4ebaf43a // fmin v26.4s, v1.4s, v26.4s
 	WORD $0x4ebbf43b // fmin v27.4s, v1.4s, v27.4s
-	WORD $0x4ebcf43c // fmin v28.4s, v1.4s, v28.4s
-	WORD $0x4ebdf43d // fmin v29.4s, v1.4s, v29.4s
-	WORD $0x4ebef43e // fmin v30.4s, v1.4s, v30.4s
-	WORD $0x4ebff43f // fmin v31.4s, v1.4s, v31.4s
 	ADD $tileArgs_sumScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
 	ADD $tileArgs_sumShift, R0, R15
 	WORD $0x4d40c9e1 // ld1r {v1.4s}, [x15]
+	WORD $0x4e218883 // frintn v3.4s, v4.4s
+	WORD $0x4e2188bc // frintn v28.4s, v5.4s
+	WORD $0x4e2188dd // frintn v29.4s, v6.4s
+	WORD $0x4e2188fe // frintn v30.4s, v7.4s
+	WORD $0x4ea11c24 // mov v4.16b, v1.16b
+	WORD $0x4ea11c25 // mov v5.16b, v1.16b
+	WORD $0x4ea11c26 // mov v6.16b, v1.16b
+	WORD $0x4ea11c27 // mov v7.16b, v1.16b
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4e20cfc7 // fmla v7.4s, v30.4s, v0.4s
 	WORD $0x4e218903 // frintn v3.4s, v8.4s
-	WORD $0x4e218924 // frintn v4.4s, v9.4s
-	WORD $0x4e218945 // frintn v5.4s, v10.4s
-	WORD $0x4e218966 // frintn v6.4s, v11.4s
+	WORD $0x4e21893c // frintn v28.4s, v9.4s
+	WORD $0x4e21895d // frintn v29.4s, v10.4s
+	WORD $0x4e21897e // frintn v30.4s, v11.4s
 	WORD $0x4ea11c28 // mov v8.16b, v1.16b
 	WORD $0x4ea11c29 // mov v9.16b, v1.16b
 	WORD $0x4ea11c2a // mov v10.16b, v1.16b
 	WORD $0x4ea11c2b // mov v11.16b, v1.16b
 	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
-	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
-	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
-	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e20cf89 // fmla v9.4s, v28.4s, v0.4s
+	WORD $0x4e20cfaa // fmla v10.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcb // fmla v11.4s, v30.4s, v0.4s
 	WORD $0x4e218983 // frintn v3.4s, v12.4s
-	WORD $0x4e2189a4 // frintn v4.4s, v13.4s
-	WORD $0x4e2189c5 // frintn v5.4s, v14.4s
-	WORD $0x4e2189e6 // frintn v6.4s, v15.4s
+	WORD $0x4e2189bc // frintn v28.4s, v13.4s
+	WORD $0x4e2189dd // frintn v29.4s, v14.4s
+	WORD $0x4e2189fe // frintn v30.4s, v15.4s
 	WORD $0x4ea11c2c // mov v12.16b, v1.16b
 	WORD $0x4ea11c2d // mov v13.16b, v1.16b
 	WORD $0x4ea11c2e // mov v14.16b, v1.16b
 	WORD $0x4ea11c2f // mov v15.16b, v1.16b
 	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
-	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
-	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
-	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e20cf8d // fmla v13.4s, v28.4s, v0.4s
+	WORD $0x4e20cfae // fmla v14.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcf // fmla v15.4s, v30.4s, v0.4s
 	WORD $0x4e218a03 // frintn v3.4s, v16.4s
-	WORD $0x4e218a24 // frintn v4.4s, v17.4s
-	WORD $0x4e218a45 // frintn v5.4s, v18.4s
-	WORD $0x4e218a66 // frintn v6.4s, v19.4s
+	WORD $0x4e218a3c // frintn v28.4s, v17.4s
+	WORD $0x4e218a5d // frintn v29.4s, v18.4s
+	WORD $0x4e218a7e // frintn v30.4s, v19.4s
 	WORD $0x4ea11c30 // mov v16.16b, v1.16b
 	WORD $0x4ea11c31 // mov v17.16b, v1.16b
 	WORD $0x4ea11c32 // mov v18.16b, v1.16b
 	WORD $0x4ea11c33 // mov v19.16b, v1.16b
 	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
-	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e20cf91 // fmla v17.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb2 // fmla v18.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd3 // fmla v19.4s, v30.4s, v0.4s
 	WORD $0x4e218a83 // frintn v3.4s, v20.4s
-	WORD $0x4e218aa4 // frintn v4.4s, v21.4s
-	WORD $0x4e218ac5 // frintn v5.4s, v22.4s
-	WORD $0x4e218ae6 // frintn v6.4s, v23.4s
+	WORD $0x4e218abc // frintn v28.4s, v21.4s
+	WORD $0x4e218add // frintn v29.4s, v22.4s
+	WORD $0x4e218afe // frintn v30.4s, v23.4s
 	WORD $0x4ea11c34 // mov v20.16b, v1.16b
 	WORD $0x4ea11c35 // mov v21.16b, v1.16b
 	WORD $0x4ea11c36 // mov v22.16b, v1.16b
 	WORD $0x4ea11c37 // mov v23.16b, v1.16b
 	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
-	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e20cf95 // fmla v21.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb6 // fmla v22.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd7 // fmla v23.4s, v30.4s, v0.4s
 	WORD $0x4e218b03 // frintn v3.4s, v24.4s
-	WORD $0x4e218b24 // frintn v4.4s, v25.4s
-	WORD $0x4e218b45 // frintn v5.4s, v26.4s
-	WORD $0x4e218b66 // frintn v6.4s, v27.4s
+	WORD $0x4e218b3c // frintn v28.4s, v25.4s
+	WORD $0x4e218b5d // frintn v29.4s, v26.4s
+	WORD $0x4e218b7e // frintn v30.4s, v27.4s
 	WORD $0x4ea11c38 // mov v24.16b, v1.16b
 	WORD $0x4ea11c39 // mov v25.16b, v1.16b
 	WORD $0x4ea11c3a // mov v26.16b, v1.16b
 	WORD $0x4ea11c3b // mov v27.16b, v1.16b
 	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
-	WORD $0x4e218b83 // frintn v3.4s, v28.4s
-	WORD $0x4e218ba4 // frintn v4.4s, v29.4s
-	WORD $0x4e218bc5 // frintn v5.4s, v30.4s
-	WORD $0x4e218be6 // frintn v6.4s, v31.4s
-	WORD $0x4ea11c3c // mov v28.16b, v1.16b
-	WORD $0x4ea11c3d // mov v29.16b, v1.16b
-	WORD $0x4ea11c3e // mov v30.16b, v1.16b
-	WORD $0x4ea11c3f // mov v31.16b, v1.16b
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e20cf99 // fmla v25.4s, v28.4s, v0.4s
+	WORD $0x4e20cfba // fmla v26.4s, v29.4s, v0.4s
+	WORD $0x4e20cfdb // fmla v27.4s, v30.4s, v0.4s
 	TBZ $const_stageResidual, R3, skip11
 	ADD $tileArgs_residualScale, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
@@ -3318,33 +4106,33 @@ skip16:
 	ADD R2, R7
 loaded12:
 	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
-	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
-	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x6f08a43d // uxtl2 v29.8h, v1.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
-	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
-	WORD $0x4e20ccaa // fmla v10.4s, v5.4s, v0.4s
-	WORD $0x4e20cccb // fmla v11.4s, v6.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x4e20cf85 // fmla v5.4s, v28.4s, v0.4s
+	WORD $0x4e20cfa6 // fmla v6.4s, v29.4s, v0.4s
+	WORD $0x4e20cfc7 // fmla v7.4s, v30.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
-	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
-	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x6f08a45d // uxtl2 v29.8h, v2.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
-	WORD $0x4e20cc8d // fmla v13.4s, v4.4s, v0.4s
-	WORD $0x4e20ccae // fmla v14.4s, v5.4s, v0.4s
-	WORD $0x4e20cccf // fmla v15.4s, v6.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
+	WORD $0x4e20cf89 // fmla v9.4s, v28.4s, v0.4s
+	WORD $0x4e20cfaa // fmla v10.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcb // fmla v11.4s, v30.4s, v0.4s
 	CMP $0, R4
 	BNE skip18
 	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
@@ -3393,33 +4181,33 @@ skip21:
 	ADD R2, R7
 loaded17:
 	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
-	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
-	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x6f08a43d // uxtl2 v29.8h, v1.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
-	WORD $0x4e20cc91 // fmla v17.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb2 // fmla v18.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd3 // fmla v19.4s, v6.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc6c // fmla v12.4s, v3.4s, v0.4s
+	WORD $0x4e20cf8d // fmla v13.4s, v28.4s, v0.4s
+	WORD $0x4e20cfae // fmla v14.4s, v29.4s, v0.4s
+	WORD $0x4e20cfcf // fmla v15.4s, v30.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
-	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
-	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x6f08a45d // uxtl2 v29.8h, v2.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
-	WORD $0x4e20cc95 // fmla v21.4s, v4.4s, v0.4s
-	WORD $0x4e20ccb6 // fmla v22.4s, v5.4s, v0.4s
-	WORD $0x4e20ccd7 // fmla v23.4s, v6.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc70 // fmla v16.4s, v3.4s, v0.4s
+	WORD $0x4e20cf91 // fmla v17.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb2 // fmla v18.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd3 // fmla v19.4s, v30.4s, v0.4s
 	CMP $0, R4
 	BNE skip23
 	WORD $0x4cc270e1 // ld1 {v1.16b}, [x7], x2
@@ -3468,36 +4256,40 @@ skip26:
 	ADD R2, R7
 loaded22:
 	WORD $0x2f08a423 // uxtl v3.8h, v1.8b
-	WORD $0x6f08a425 // uxtl2 v5.8h, v1.16b
-	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x6f08a43d // uxtl2 v29.8h, v1.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
-	WORD $0x4e20cc99 // fmla v25.4s, v4.4s, v0.4s
-	WORD $0x4e20ccba // fmla v26.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdb // fmla v27.4s, v6.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc74 // fmla v20.4s, v3.4s, v0.4s
+	WORD $0x4e20cf95 // fmla v21.4s, v28.4s, v0.4s
+	WORD $0x4e20cfb6 // fmla v22.4s, v29.4s, v0.4s
+	WORD $0x4e20cfd7 // fmla v23.4s, v30.4s, v0.4s
 	WORD $0x2f08a443 // uxtl v3.8h, v2.8b
-	WORD $0x6f08a445 // uxtl2 v5.8h, v2.16b
-	WORD $0x6f10a464 // uxtl2 v4.4s, v3.8h
+	WORD $0x6f08a45d // uxtl2 v29.8h, v2.16b
+	WORD $0x6f10a47c // uxtl2 v28.4s, v3.8h
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x6f10a4a6 // uxtl2 v6.4s, v5.8h
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x6f10a7be // uxtl2 v30.4s, v29.8h
+	WORD $0x2f10a7bd // uxtl v29.4s, v29.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x4e20cc7c // fmla v28.4s, v3.4s, v0.4s
-	WORD $0x4e20cc9d // fmla v29.4s, v4.4s, v0.4s
-	WORD $0x4e20ccbe // fmla v30.4s, v5.4s, v0.4s
-	WORD $0x4e20ccdf // fmla v31.4s, v6.4s, v0.4s
+	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
+	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
+	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
+	WORD $0x4e20cc78 // fmla v24.4s, v3.4s, v0.4s
+	WORD $0x4e20cf99 // fmla v25.4s, v28.4s, v0.4s
+	WORD $0x4e20cfba // fmla v26.4s, v29.4s, v0.4s
+	WORD $0x4e20cfdb // fmla v27.4s, v30.4s, v0.4s
 	MOVD R7, tileArgs_residual(R0)
 skip11:
 skip10:
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e21a8a5 // fcvtns v5.4s, v5.4s
+	WORD $0x4e21a8c6 // fcvtns v6.4s, v6.4s
+	WORD $0x4e21a8e7 // fcvtns v7.4s, v7.4s
 	WORD $0x4e21a908 // fcvtns v8.4s, v8.4s
 	WORD $0x4e21a929 // fcvtns v9.4s, v9.4s
 	WORD $0x4e21a94a // fcvtns v10.4s, v10.4s
@@ -3518,75 +4310,71 @@ skip10:
 	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
 	WORD $0x4e21ab5a // fcvtns v26.4s, v26.4s
 	WORD $0x4e21ab7b // fcvtns v27.4s, v27.4s
-	WORD $0x4e21ab9c // fcvtns v28.4s, v28.4s
-	WORD $0x4e21abbd // fcvtns v29.4s, v29.4s
-	WORD $0x4e21abde // fcvtns v30.4s, v30.4s
-	WORD $0x4e21abff // fcvtns v31.4s, v31.4s
+	WORD $0x0e614884 // sqxtn v4.4h, v4.4s
 	WORD $0x0e614908 // sqxtn v8.4h, v8.4s
 	WORD $0x0e61498c // sqxtn v12.4h, v12.4s
 	WORD $0x0e614a10 // sqxtn v16.4h, v16.4s
 	WORD $0x0e614a94 // sqxtn v20.4h, v20.4s
 	WORD $0x0e614b18 // sqxtn v24.4h, v24.4s
-	WORD $0x0e614b9c // sqxtn v28.4h, v28.4s
+	WORD $0x4e6148a4 // sqxtn2 v4.8h, v5.4s
 	WORD $0x4e614928 // sqxtn2 v8.8h, v9.4s
 	WORD $0x4e6149ac // sqxtn2 v12.8h, v13.4s
 	WORD $0x4e614a30 // sqxtn2 v16.8h, v17.4s
 	WORD $0x4e614ab4 // sqxtn2 v20.8h, v21.4s
 	WORD $0x4e614b38 // sqxtn2 v24.8h, v25.4s
-	WORD $0x4e614bbc // sqxtn2 v28.8h, v29.4s
+	WORD $0x0e6148c6 // sqxtn v6.4h, v6.4s
 	WORD $0x0e61494a // sqxtn v10.4h, v10.4s
 	WORD $0x0e6149ce // sqxtn v14.4h, v14.4s
 	WORD $0x0e614a52 // sqxtn v18.4h, v18.4s
 	WORD $0x0e614ad6 // sqxtn v22.4h, v22.4s
 	WORD $0x0e614b5a // sqxtn v26.4h, v26.4s
-	WORD $0x0e614bde // sqxtn v30.4h, v30.4s
+	WORD $0x4e6148e6 // sqxtn2 v6.8h, v7.4s
 	WORD $0x4e61496a // sqxtn2 v10.8h, v11.4s
 	WORD $0x4e6149ee // sqxtn2 v14.8h, v15.4s
 	WORD $0x4e614a72 // sqxtn2 v18.8h, v19.4s
 	WORD $0x4e614af6 // sqxtn2 v22.8h, v23.4s
 	WORD $0x4e614b7a // sqxtn2 v26.8h, v27.4s
-	WORD $0x4e614bfe // sqxtn2 v30.8h, v31.4s
+	WORD $0x2e212884 // sqxtun v4.8b, v4.8h
 	WORD $0x2e212908 // sqxtun v8.8b, v8.8h
 	WORD $0x2e21298c // sqxtun v12.8b, v12.8h
 	WORD $0x2e212a10 // sqxtun v16.8b, v16.8h
 	WORD $0x2e212a94 // sqxtun v20.8b, v20.8h
 	WORD $0x2e212b18 // sqxtun v24.8b, v24.8h
-	WORD $0x2e212b9c // sqxtun v28.8b, v28.8h
+	WORD $0x6e2128c4 // sqxtun2 v4.16b, v6.8h
 	WORD $0x6e212948 // sqxtun2 v8.16b, v10.8h
 	WORD $0x6e2129cc // sqxtun2 v12.16b, v14.8h
 	WORD $0x6e212a50 // sqxtun2 v16.16b, v18.8h
 	WORD $0x6e212ad4 // sqxtun2 v20.16b, v22.8h
 	WORD $0x6e212b58 // sqxtun2 v24.16b, v26.8h
-	WORD $0x6e212bdc // sqxtun2 v28.16b, v30.8h
 	TBZ $const_stageLow, R3, skip27
 	ADD $tileArgs_lowBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206484 // umax v4.16b, v4.16b, v0.16b
 	WORD $0x6e206508 // umax v8.16b, v8.16b, v0.16b
 	WORD $0x6e20658c // umax v12.16b, v12.16b, v0.16b
 	WORD $0x6e206610 // umax v16.16b, v16.16b, v0.16b
 	WORD $0x6e206694 // umax v20.16b, v20.16b, v0.16b
 	WORD $0x6e206718 // umax v24.16b, v24.16b, v0.16b
-	WORD $0x6e20679c // umax v28.16b, v28.16b, v0.16b
 skip27:
 	TBZ $const_stageHigh, R3, skip28
 	ADD $tileArgs_highBytes, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e206c84 // umin v4.16b, v4.16b, v0.16b
 	WORD $0x6e206d08 // umin v8.16b, v8.16b, v0.16b
 	WORD $0x6e206d8c // umin v12.16b, v12.16b, v0.16b
 	WORD $0x6e206e10 // umin v16.16b, v16.16b, v0.16b
 	WORD $0x6e206e94 // umin v20.16b, v20.16b, v0.16b
 	WORD $0x6e206f18 // umin v24.16b, v24.16b, v0.16b
-	WORD $0x6e206f9c // umin v28.16b, v28.16b, v0.16b
 skip28:
 	TBZ $const_stageFlip, R3, skip29
 	ADD $tileArgs_flip, R0, R15
 	WORD $0x4d40c9e0 // ld1r {v0.4s}, [x15]
+	WORD $0x6e201c84 // eor v4.16b, v4.16b, v0.16b
 	WORD $0x6e201d08 // eor v8.16b, v8.16b, v0.16b
 	WORD $0x6e201d8c // eor v12.16b, v12.16b, v0.16b
 	WORD $0x6e201e10 // eor v16.16b, v16.16b, v0.16b
 	WORD $0x6e201e94 // eor v20.16b, v20.16b, v0.16b
 	WORD $0x6e201f18 // eor v24.16b, v24.16b, v0.16b
-	WORD $0x6e201f9c // eor v28.16b, v28.16b, v0.16b
 skip29:
 	MOVD tileArgs_tail(R0), R4
 	CMP $0, R4
@@ -3594,6 +4382,8 @@ skip29:
 	MOVD tileArgs_out(R0), R7
 	MOVD tileArgs_pitch(R0), R2
 	MOVD R7, R1
+	WORD $0x0c827024 // st1 {v4.8b}, [x1], x2
+	WORD $0x6e044084 // ext v4.16b, v4.16b, v4.16b, #8
 	WORD $0x0c827028 // st1 {v8.8b}, [x1], x2
 	WORD $0x6e084108 // ext v8.16b, v8.16b, v8.16b, #8
 	WORD $0x0c82702c // st1 {v12.8b}, [x1], x2
@@ -3604,11 +4394,11 @@ skip29:
 	WORD $0x6e144294 // ext v20.16b, v20.16b, v20.16b, #8
 	WORD $0x0c827038 // st1 {v24.8b}, [x1], x2
 	WORD $0x6e184318 // ext v24.16b, v24.16b, v24.16b, #8
-	WORD $0x0c82703c // st1 {v28.8b}, [x1], x2
-	WORD $0x6e1c439c // ext v28.16b, v28.16b, v28.16b, #8
 	ADD $8, R7
 	TBZ $2, R4, skip32
 	MOVD R7, R1
+	WORD $0x0d828024 // st1 {v4.s}[0], [x1], x2
+	WORD $0x6e042084 // ext v4.16b, v4.16b, v4.16b, #4
 	WORD $0x0d828028 // st1 {v8.s}[0], [x1], x2
 	WORD $0x6e082108 // ext v8.16b, v8.16b, v8.16b, #4
 	WORD $0x0d82802c // st1 {v12.s}[0], [x1], x2
@@ -3619,12 +4409,12 @@ skip29:
 	WORD $0x6e142294 // ext v20.16b, v20.16b, v20.16b, #4
 	WORD $0x0d828038 // st1 {v24.s}[0], [x1], x2
 	WORD $0x6e182318 // ext v24.16b, v24.16b, v24.16b, #4
-	WORD $0x0d82803c // st1 {v28.s}[0], [x1], x2
-	WORD $0x6e1c239c // ext v28.16b, v28.16b, v28.16b, #4
 	ADD $4, R7
 skip32:
 	TBZ $1, R4, skip33
 	MOVD R7, R1
+	WORD $0x0d824024 // st1 {v4.h}[0], [x1], x2
+	WORD $0x6e041084 // ext v4.16b, v4.16b, v4.16b, #2
 	WORD $0x0d824028 // st1 {v8.h}[0], [x1], x2
 	WORD $0x6e081108 // ext v8.16b, v8.16b, v8.16b, #2
 	WORD $0x0d82402c // st1 {v12.h}[0], [x1], x2
@@ -3635,18 +4425,16 @@ skip32:
 	WORD $0x6e141294 // ext v20.16b, v20.16b, v20.16b, #2
 	WORD $0x0d824038 // st1 {v24.h}[0], [x1], x2
 	WORD $0x6e181318 // ext v24.16b, v24.16b, v24.16b, #2
-	WORD $0x0d82403c // st1 {v28.h}[0], [x1], x2
-	WORD $0x6e1c139c // ext v28.16b, v28.16b, v28.16b, #2
 	ADD $2, R7
 skip33:
 	TBZ $0, R4, skip34
 	MOVD R7, R1
+	WORD $0x0d820024 // st1 {v4.b}[0], [x1], x2
 	WORD $0x0d820028 // st1 {v8.b}[0], [x1], x2
 	WORD $0x0d82002c // st1 {v12.b}[0], [x1], x2
 	WORD $0x0d820030 // st1 {v16.b}[0], [x1], x2
 	WORD $0x0d820034 // st1 {v20.b}[0], [x1], x2
 	WORD $0x0d820038 // st1 {v24.b}[0], [x1], x2
-	WORD $0x0d82003c // st1 {v28.b}[0], [x1], x2
 	ADD $1, R7
 skip34:
 	MOVD tileArgs_out(R0), R1
@@ -3657,12 +4445,12 @@ skip34:
 skip31:
 	MOVD tileArgs_out(R0), R1
 	MOVD tileArgs_pitch(R0), R2
+	WORD $0x4c827024 // st1 {v4.16b}, [x1], x2
 	WORD $0x4c827028 // st1 {v8.16b}, [x1], x2
 	WORD $0x4c82702c // st1 {v12.16b}, [x1], x2
 	WORD $0x4c827030 // st1 {v16.16b}, [x1], x2
 	WORD $0x4c827034 // st1 {v20.16b}, [x1], x2
 	WORD $0x4c827038 // st1 {v24.16b}, [x1], x2
-	WORD $0x4c82703c // st1 {v28.16b}, [x1], x2
 	MOVD R1, tileArgs_out(R0)
 stored30:
 stored7:

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/anylane/anylane/internal/cpu/kernel"
+	"github.com/anylane/anylane/internal/cpu/kernel/isa"
 	"github.com/anylane/anylane/internal/testing/guarded"
 )
 
@@ -31,8 +32,9 @@ func int8Result(k *Kernel, c *Call, row, j int) int32 {
 }
 
 func testInt8(t *testing.T, k *Kernel, r *rand.Rand) {
-	for _, rows := range slices.Repeat([]int{1, 4, 6, 9, 17}, 40) {
+	for _, rows := range slices.Repeat([]int{1, 4, 6, 9, 17}, 60) {
 		c := randomInt8Call(r, k, rows, 1+r.IntN(2*k.NR+1))
+		c.core = coreTracker{isa.Pipeline(r.IntN(int(isa.NumPipelines))), math.MaxInt64} // any core can run any schedule
 		checkAccumulators(t, k, c)
 		for _, output := range []Output{Requantised, RequantisedSum} {
 			checkRequantisingInRegisters(t, k, r, c, output)

@@ -23,6 +23,9 @@ var accelerated = []Kernel{
 			{gemm_int8_4x8_i8mm, gemm_int8_4x16_i8mm},
 			{gemm_int8_6x8_i8mm, gemm_int8_6x16_i8mm},
 		},
+		schedules: [isa.NumPipelines]func(*tileArgs){
+			isa.InOrder: gemm_int8_inorder_i8mm,
+		},
 		requantisers: &requantisers_neon,
 	},
 	{
@@ -41,6 +44,11 @@ var accelerated = []Kernel{
 			{gemm_int8_4x8_dotprod, gemm_int8_4x16_dotprod},
 			{gemm_int8_6x8_dotprod, gemm_int8_6x16_dotprod},
 		},
+		schedules: [isa.NumPipelines]func(*tileArgs){
+			isa.InOrder:   gemm_int8_inorder_dotprod,
+			isa.CortexA55: gemm_int8_cortexa55_dotprod,
+			isa.CortexA53: gemm_int8_cortexa53_dotprod,
+		},
 		requantisers: &requantisers_neon,
 	},
 	{
@@ -52,6 +60,11 @@ var accelerated = []Kernel{
 		tiles: [][]func(*tileArgs){
 			{depthwise_int8_2x8_dotprod, depthwise_int8_2x16_dotprod},
 			{depthwise_int8_4x8_dotprod, depthwise_int8_4x16_dotprod},
+		},
+		schedules: [isa.NumPipelines]func(*tileArgs){
+			isa.InOrder:   depthwise_int8_inorder_dotprod,
+			isa.CortexA55: depthwise_int8_cortexa55_dotprod,
+			isa.CortexA53: depthwise_int8_cortexa53_dotprod,
 		},
 		requantisers: &requantisers_neon,
 	},
@@ -157,6 +170,7 @@ func gemm_int8_4x8_i8mm(p *tileArgs)
 func gemm_int8_4x16_i8mm(p *tileArgs)
 func gemm_int8_6x8_i8mm(p *tileArgs)
 func gemm_int8_6x16_i8mm(p *tileArgs)
+func gemm_int8_inorder_i8mm(p *tileArgs)
 func row_sums_2_dotprod(p *tileArgs)
 func row_sums_4_dotprod(p *tileArgs)
 func row_sums_6_dotprod(p *tileArgs)
@@ -166,10 +180,16 @@ func gemm_int8_4x8_dotprod(p *tileArgs)
 func gemm_int8_4x16_dotprod(p *tileArgs)
 func gemm_int8_6x8_dotprod(p *tileArgs)
 func gemm_int8_6x16_dotprod(p *tileArgs)
+func gemm_int8_inorder_dotprod(p *tileArgs)
+func gemm_int8_cortexa55_dotprod(p *tileArgs)
+func gemm_int8_cortexa53_dotprod(p *tileArgs)
 func depthwise_int8_2x8_dotprod(p *tileArgs)
 func depthwise_int8_2x16_dotprod(p *tileArgs)
 func depthwise_int8_4x8_dotprod(p *tileArgs)
 func depthwise_int8_4x16_dotprod(p *tileArgs)
+func depthwise_int8_inorder_dotprod(p *tileArgs)
+func depthwise_int8_cortexa55_dotprod(p *tileArgs)
+func depthwise_int8_cortexa53_dotprod(p *tileArgs)
 func gemm_f32_1x4_neon(p *tileArgs)
 func gemm_f32_1x8_neon(p *tileArgs)
 func gemm_f32_1x12_neon(p *tileArgs)
