@@ -1,7 +1,7 @@
 """A peer on one thread, as it runs under qemu: arm_guest.py ENGINE MODEL INPUTS.npz OUTPUTS.npz.
 
-It runs the model twice, marks the second run for counter.c, and prints the peer's version. Each sysroot has one peer, so
-each imports its own.
+It runs the model twice, marks the second run for counter.c, and prints the peer's version. No sysroot has every peer, so
+each is imported where it is used.
 """
 
 import os

@@ -1,5 +1,5 @@
-// A plugin for qemu-user 7 and 8 that counts the guest's instructions, on all its threads. Each time that the guest calls
-// getppid, which no engine does by itself, the count so far becomes a line of the file that the one argument, marks=PATH, names.
+// A plugin for qemu-user 7.2 that counts the guest's instructions. Its one argument is marks=PATH. Each time that the guest
+// calls getppid, which no engine does by itself, that file gets a line: the count so far of the calling thread, and of all.
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +13,7 @@ struct qemu_info {
 };
 typedef void on_translation(plugin_id, struct block *);
 typedef void on_execution(unsigned thread, void *data);
-typedef void on_syscall(plugin_id, unsigned thread, int64_t number);  // the call's arguments follow
+typedef void on_syscall(plugin_id, unsigned thread, int64_t number); // the call's arguments follow
 void qemu_plugin_register_vcpu_tb_trans_cb(plugin_id, on_translation *);
 void qemu_plugin_register_vcpu_tb_exec_cb(struct block *, on_execution *, int flags, void *data);
 void qemu_plugin_register_vcpu_syscall_cb(plugin_id, on_syscall *);
@@ -21,8 +21,7 @@ size_t qemu_plugin_tb_n_insns(const struct block *);
 
 enum { GETPPID_ARM = 64, GETPPID_AARCH64 = 173 };
 
-// Each thread has a sum of its own, so that adding needs no lock. A guest that computes on one thread has far fewer than these.
-enum { THREADS = 1024 };
+enum { THREADS = 1024 }; // far more than a guest has
 static uint64_t executed[THREADS];
 
 static int64_t marker;
@@ -39,7 +38,7 @@ static void mark(plugin_id id, unsigned thread, int64_t number) {
 
 	uint64_t total = 0;
 	for (int i = 0; i < THREADS; i++) total += executed[i];
-	fprintf(marks, "%" PRIu64 "\n", total);
+	fprintf(marks, "%" PRIu64 " %" PRIu64 "\n", executed[thread % THREADS], total);
 	fflush(marks);
 }
 

@@ -46,6 +46,10 @@ CORES = {
     )
 }
 
+# Go's monitor thread wakes by the clock, and so far more often in an emulated run than in a real one. It and the
+# runtime's other threads stay below this many instructions.
+HOUSEKEEPING = 2_000_000
+
 
 @cache
 def plugin() -> Path:
@@ -72,6 +76,7 @@ class Emulator:
         self.command = [program, "-cpu", core.name, "-L", str(self.root), "-plugin", f"{plugin()},marks={self.marks}"]
 
     def instructions(self) -> int:
-        """Return those between the guest's last two marks."""
-        before, after = self.marks.read_text().split()[-2:]
-        return int(after) - int(before)
+        """Return those between the last two marks: of the thread that made them, or of all if others worked too."""
+        own_before, all_before, own_after, all_after = map(int, self.marks.read_text().split()[-4:])
+        own, total = own_after - own_before, all_after - all_before
+        return own if total - own < HOUSEKEEPING else total

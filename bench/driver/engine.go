@@ -95,6 +95,9 @@ func (e *Engine) Time(seconds float64, times *[]float64) error {
 // MarkRun repeats the last run between two calls of getppid, at which counter.c notes the instructions so far.
 func (e *Engine) MarkRun(struct{}, *struct{}) error {
 	debug.FreeOSMemory() // or the collector and the scavenger would be counted
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
 	os.Getppid()
 	defer os.Getppid()
 	return e.runInto(context.Background(), e.in, e.out)
