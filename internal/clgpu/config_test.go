@@ -189,6 +189,17 @@ func TestThresholds(t *testing.T) {
 	}
 }
 
+// A check spoils the output on one queue and runs on another. With so small a product, nothing else keeps them in order.
+func TestACheckWaitsForItsOutputToBeSpoilt(t *testing.T) {
+	d, p := newDriver(t, mainDevice(t), sharedCache()), matrices(1, 2, 2)
+	for range 40 {
+		trial, err := tuner.NewTrial(d.Device, p)
+		check(t, err)
+		check(t, trial.Check(t.Context(), d.Family.Choose(p, d.Family.WeightFormat(p), &d.CL.Info)))
+		check(t, trial.Close())
+	}
+}
+
 func TestImageOfBlocks(t *testing.T) {
 	rows, width := gemm.Layout{Lines: 4, Depth: 4, Run: 2}.Size(50, 100)
 	for alignment, want := range map[int]int{0: 0, 1: 800, 16: 832, 64: 1024, 256: 1024} {

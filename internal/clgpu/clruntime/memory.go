@@ -74,8 +74,14 @@ func (m *Memory) Read(into []byte) error { return m.queue.Read(m.buffer, 0, into
 // Release implements backend.Memory.
 func (m *Memory) Release() error { return m.buffer.Close() }
 
-// Write replaces the contents, and waits until they have arrived.
-func (m *Memory) Write(from []byte) error { return m.queue.Write(m.buffer, 0, from) }
+// Write replaces the contents, and waits until they have arrived. A blocking write alone may return once the driver has
+// its own copy, which a run on another queue would then overtake.
+func (m *Memory) Write(from []byte) error {
+	if err := m.queue.Write(m.buffer, 0, from); err != nil {
+		return err
+	}
+	return m.queue.Finish()
+}
 
 // BufferOperand returns a view of an allocation as an operand.
 func (e *Engine) BufferOperand(buffer *opencl.Buffer, t tensor.Type, v ir.View) backend.Operand {
