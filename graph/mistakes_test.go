@@ -34,9 +34,10 @@ func TestTheFirstMistakeNamesItsCall(t *testing.T) {
 		`BatchNorm: the scale has shape \[1\], expected \[3\]`: func() {
 			g.BatchNorm(x, zeros(1), zeros(3), zeros(3), zeros(3), 0)
 		},
-		`GroupNorm: cannot divide .* into 4 groups`: func() { g.GroupNorm(image, 4, none, none, 0) },
-		`DepthToSpace: cannot divide axis 3`:        func() { g.DepthToSpace(image, 2) },
-		`Split: cannot split axis 1`:                func() { g.Split(x, 1, 1, 1) },
+		`Dequantise: the scale has shape \[\? 3\], expected \[3\]`: func() { g.Dequantise(g.Cast(x, tensor.Int8), x, none, 1) },
+		`GroupNorm: cannot divide .* into 4 groups`:                func() { g.GroupNorm(image, 4, none, none, 0) },
+		`DepthToSpace: cannot divide axis 3`:                       func() { g.DepthToSpace(image, 2) },
+		`Split: cannot split axis 1`:                               func() { g.Split(x, 1, 1, 1) },
 		`Gemm: alpha is 0.5 and beta 0, expected whole`: func() {
 			square := g.Cast(zeros(2, 2), tensor.Int32)
 			g.Gemm(0.5, square, square, 0, none)

@@ -3,6 +3,7 @@ package ir
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/anylane/anylane/tensor"
 )
@@ -23,7 +24,8 @@ func (g Granularity) fits(name string, x, v Info) error {
 	if g.BlockSize < 0 {
 		return fmt.Errorf("the block size is %d, expected at least 0", g.BlockSize)
 	}
-	if x.Unranked || v.Absent() || v.Len() == Unknown || v.Len() == 1 {
+	mayBeOne := v.Unranked || !slices.ContainsFunc(v.Shape, func(d int) bool { return d != 1 && d != Unknown })
+	if x.Unranked || v.Absent() || mayBeOne {
 		return nil
 	}
 	length := x.Dim(g.Axis)
