@@ -204,7 +204,14 @@ func (g *generator) gemv() {
 		g.loadOne(input, address{base: k})
 		for j, sum := range sums[0] {
 			from := address{base: firstPanel + reg(j/vectors), offset: j % vectors * g.size()}
-			g.applyFrom(opMulAdd, sum, input, from, spare[j%len(spare)])
+			if _, hasPairs := g.machine.(pairMachine); !hasPairs {
+				g.applyFrom(opMulAdd, sum, input, from, spare[j%len(spare)])
+				continue
+			}
+			if j%vectors == 0 {
+				g.loadVectors(spare[:vectors], from)
+			}
+			g.apply(opMulAdd, sum, input, spare[j%vectors], sum)
 		}
 		for i := range panels {
 			g.add(firstPanel+i, vectors*g.size())

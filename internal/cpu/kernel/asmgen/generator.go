@@ -168,7 +168,8 @@ func (g *generator) eachRun(t tile, column, r, pitch reg, step string, tail bool
 		g.add(r, column)
 	}
 	for i, row := range t {
-		if last := len(row) - 1; tail {
+		if tail {
+			last := len(row) - 1
 			body(row[:last], address{base: r}, false)
 			body(row[last:], address{base: r, offset: last * g.size()}, true)
 		} else {

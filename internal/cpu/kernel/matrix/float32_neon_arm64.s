@@ -10596,37 +10596,29 @@ tap2:
 depth4:
 	ADD $0, R1, R15
 	WORD $0x4d40c9f0 // ld1r {v16.4s}, [x15]
-	WORD $0x3dc000b1 // ldr q17, [x5, #0]
+	WORD $0xad4048b1 // ldp q17, q18, [x5, #0]
+	WORD $0xad4150b3 // ldp q19, q20, [x5, #32]
 	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
-	WORD $0x3dc004b2 // ldr q18, [x5, #16]
 	WORD $0x4e32ce01 // fmla v1.4s, v16.4s, v18.4s
-	WORD $0x3dc008b3 // ldr q19, [x5, #32]
 	WORD $0x4e33ce02 // fmla v2.4s, v16.4s, v19.4s
-	WORD $0x3dc00cb4 // ldr q20, [x5, #48]
 	WORD $0x4e34ce03 // fmla v3.4s, v16.4s, v20.4s
-	WORD $0x3dc000d1 // ldr q17, [x6, #0]
+	WORD $0xad4048d1 // ldp q17, q18, [x6, #0]
+	WORD $0xad4150d3 // ldp q19, q20, [x6, #32]
 	WORD $0x4e31ce04 // fmla v4.4s, v16.4s, v17.4s
-	WORD $0x3dc004d2 // ldr q18, [x6, #16]
 	WORD $0x4e32ce05 // fmla v5.4s, v16.4s, v18.4s
-	WORD $0x3dc008d3 // ldr q19, [x6, #32]
 	WORD $0x4e33ce06 // fmla v6.4s, v16.4s, v19.4s
-	WORD $0x3dc00cd4 // ldr q20, [x6, #48]
 	WORD $0x4e34ce07 // fmla v7.4s, v16.4s, v20.4s
-	WORD $0x3dc000f1 // ldr q17, [x7, #0]
+	WORD $0xad4048f1 // ldp q17, q18, [x7, #0]
+	WORD $0xad4150f3 // ldp q19, q20, [x7, #32]
 	WORD $0x4e31ce08 // fmla v8.4s, v16.4s, v17.4s
-	WORD $0x3dc004f2 // ldr q18, [x7, #16]
 	WORD $0x4e32ce09 // fmla v9.4s, v16.4s, v18.4s
-	WORD $0x3dc008f3 // ldr q19, [x7, #32]
 	WORD $0x4e33ce0a // fmla v10.4s, v16.4s, v19.4s
-	WORD $0x3dc00cf4 // ldr q20, [x7, #48]
 	WORD $0x4e34ce0b // fmla v11.4s, v16.4s, v20.4s
-	WORD $0x3dc00111 // ldr q17, [x8, #0]
+	WORD $0xad404911 // ldp q17, q18, [x8, #0]
+	WORD $0xad415113 // ldp q19, q20, [x8, #32]
 	WORD $0x4e31ce0c // fmla v12.4s, v16.4s, v17.4s
-	WORD $0x3dc00512 // ldr q18, [x8, #16]
 	WORD $0x4e32ce0d // fmla v13.4s, v16.4s, v18.4s
-	WORD $0x3dc00913 // ldr q19, [x8, #32]
 	WORD $0x4e33ce0e // fmla v14.4s, v16.4s, v19.4s
-	WORD $0x3dc00d14 // ldr q20, [x8, #48]
 	WORD $0x4e34ce0f // fmla v15.4s, v16.4s, v20.4s
 	ADD $64, R5
 	ADD $64, R6
