@@ -35,7 +35,7 @@ func (g *generator) blockFamily() (descriptors string) {
 // eachBlock runs begin and end for each block of a panel, and between them body for each value in each word. Body gets a
 // function that converts a vector of those values, which are left where they are in their word, but for the top one.
 func (g *generator) eachBlock(bits int, begin func(), body func(place int, convert func(d vec, j int)), end func()) {
-	words, mask, width := g.take(g.gemmTile.vectors), g.take(1)[0], g.gemmTile.vectors*g.size()
+	words, nextMask, width := g.take(g.gemmTile.vectors), g.temporaries(1, 2), g.gemmTile.vectors*g.size()
 	g.set(blockQuantised, g.p("quantised"))
 	g.set(blockScales, g.p("scales"))
 	g.set(blockZeroPoints, g.p("zeroPoints"))
@@ -52,7 +52,7 @@ func (g *generator) eachBlock(bits int, begin func(), body func(place int, conve
 				}
 			}
 			for place := range 32 / bits {
-				top := place == 32/bits-1
+				top, mask := place == 32/bits-1, nextMask()
 				if !top {
 					g.constant(mask, (1<<bits-1)<<(place*bits))
 				}
@@ -77,24 +77,28 @@ func (g *generator) eachBlock(bits int, begin func(), body func(place int, conve
 
 // blockGEMV keeps two sums for each vector within a block, to hide the latency of a multiply-add.
 func (g *generator) blockGEMV(bits int) {
-	totals, sums, factor, spare := g.take(g.gemmTile.vectors), g.tile(2, g.gemmTile.vectors), g.take(1)[0], g.take(2)
+	totals, sums := g.take(g.gemmTile.vectors), g.tile(2, g.gemmTile.vectors)
+	nextFactor, nextSpare := g.temporaries(1, 2), g.temporaries(2, 4)
 	for _, v := range totals {
 		g.constant(v, 0)
 	}
 	g.set(blockIn, g.p("in"))
 	g.set(blockSums, g.p("sums"))
 	g.eachBlock(bits, func() {
+		factor := nextFactor()
 		g.loadOne(factor, address{base: blockSums})
 		g.add(blockSums, 4)
 		for j := range totals {
-			g.applyFrom(opMul, sums[0][j], factor, address{base: blockZeroPoints, offset: j * g.size()}, spare[0])
+			g.applyFrom(opMul, sums[0][j], factor, address{base: blockZeroPoints, offset: j * g.size()}, nextSpare())
 			g.constant(sums[1][j], 0)
 		}
 	}, func(place int, convert func(vec, int)) {
+		factor := nextFactor()
 		g.loadOne(factor, address{base: blockIn, offset: 4 * place})
 		for j, sum := range sums[place%2] {
-			convert(spare[j%2], j)
-			g.apply(opMulAdd, sum, spare[j%2], factor, sum)
+			weight := nextSpare()
+			convert(weight, j)
+			g.apply(opMulAdd, sum, weight, factor, sum)
 		}
 		if place == 32/bits-1 {
 			g.add(blockIn, 4*32/bits)
@@ -102,7 +106,7 @@ func (g *generator) blockGEMV(bits int) {
 	}, func() {
 		for j, total := range totals {
 			g.apply(opAdd, sums[0][j], sums[0][j], sums[1][j])
-			g.applyFrom(opMulAdd, total, sums[0][j], address{base: blockScales, offset: j * g.size()}, spare[0])
+			g.applyFrom(opMulAdd, total, sums[0][j], address{base: blockScales, offset: j * g.size()}, nextSpare())
 		}
 	})
 	for j, v := range totals {
@@ -111,15 +115,18 @@ func (g *generator) blockGEMV(bits int) {
 }
 
 func (g *generator) dequantise(bits int) {
-	scales, zeroPoints, factor, v := g.take(g.gemmTile.vectors), g.take(g.gemmTile.vectors), g.take(1)[0], g.take(1)[0]
+	scales, zeroPoints := g.take(g.gemmTile.vectors), g.take(g.gemmTile.vectors)
+	nextFactor, nextWeight := g.temporaries(1, 2), g.temporaries(1, 6)
 	g.eachBlock(bits, func() {
 		for j := range scales {
 			g.load(scales[j], address{base: blockScales, offset: j * g.size()})
 			g.load(zeroPoints[j], address{base: blockZeroPoints, offset: j * g.size()})
 		}
 	}, func(place int, convert func(vec, int)) {
+		factor := nextFactor()
 		g.constant(factor, math.Float32bits(float32(math.Ldexp(1, -place*bits%(32-bits)))))
 		for j := range scales {
+			v := nextWeight()
 			convert(v, j)
 			g.apply(opMul, v, v, factor)
 			g.apply(opSub, v, v, zeroPoints[j])

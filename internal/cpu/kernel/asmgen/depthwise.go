@@ -35,8 +35,9 @@ type depthwiseKernel struct {
 	size, stride int
 	sums         tile  // by row, from the oldest window
 	held         []vec // the first taps, then the bounds, as far as registers last; the rest, and the bias, are in scratch
-	input, spare vec
-	inputs       tile // the columns that a window adds, for a target with in-order cores; nil if registers do not last
+	inputs       tile  // the columns that a window adds, for a target with in-order cores; nil if registers do not last
+
+	nextInput, nextSpare func() vec // the temporaries for an input, and for a tap from the scratch
 }
 
 // The general registers. Those from dwScratch on hold the fields that setLimits lists.
@@ -56,10 +57,17 @@ const (
 )
 
 func (g *generator) newDepthwiseKernel(size, stride, rows int) depthwiseKernel {
-	k := depthwiseKernel{generator: g, size: size, stride: stride, sums: g.tile(rows, overlap(size, stride)), input: g.take(1)[0]}
-	if g.byLane {
-		k.spare = g.take(1)[0]
+	k := depthwiseKernel{generator: g, size: size, stride: stride, sums: g.tile(rows, overlap(size, stride))}
+	inputs, spares := 1, 3 // where instructions are scheduled
+	if besideTaps := len(g.free) - size*size; besideTaps > 0 {
+		inputs, spares = besideTaps, 0
 	}
+	k.nextInput = g.temporaries(1, inputs)
+	k.nextSpare = k.nextInput // x86 multiplies by memory, and leaves the spare alone
+	if g.byLane {
+		k.nextSpare = g.temporaries(1, spares)
+	}
+
 	k.held = g.take(min(len(g.free), size*size+2))
 	if len(g.pipelines) > 0 && size == 3 && len(g.free) >= stride*k.height() {
 		k.inputs = g.tile(stride, k.height())
@@ -79,8 +87,9 @@ func (k depthwiseKernel) keepConstant(i int, load func(vec)) {
 		load(k.held[i])
 		return
 	}
-	load(k.input)
-	k.store(k.slot(i), k.input)
+	v := k.nextInput()
+	load(v)
+	k.store(k.slot(i), v)
 }
 
 // constantIn returns a register with constant number i, which is into unless it has one of its own.
@@ -122,8 +131,9 @@ func (k depthwiseKernel) line(tail bool) {
 		k.add(dwRow, k.p("weightPitch"))
 	}
 	k.set(dwRow, k.p("bias"))
-	k.load(k.input, address{base: dwRow})
-	k.store(k.slot(k.size*k.size+2), k.input)
+	bias := k.nextInput()
+	k.load(bias, address{base: dwRow})
+	k.store(k.slot(k.size*k.size+2), bias)
 	for _, sum := range slices.Concat(k.sums...) {
 		k.begin(sum)
 	}
@@ -172,7 +182,7 @@ func (k depthwiseKernel) clamp(oldest int) {
 // bound applies the lower bound, which is number 0, or the upper one to the oldest windows.
 func (k depthwiseKernel) bound(oldest, which int) {
 	ops := [2]opcode{opMax, opMin}
-	limit := k.constantIn(k.size*k.size+which, k.input)
+	limit := k.constantIn(k.size*k.size+which, k.nextInput())
 	for _, row := range k.sums {
 		k.apply(ops[which], row[oldest], limit, row[oldest])
 	}
@@ -206,8 +216,9 @@ func (k depthwiseKernel) column(oldest, x int, tail bool) {
 	k.set(dwRow, dwPixel)
 	for y := range k.height() {
 		add := func() {
-			k.read(k.input, address{base: dwRow}, tail)
-			k.addToWindows(oldest, y, x)
+			input := k.nextInput()
+			k.read(input, address{base: dwRow}, tail)
+			k.addToWindows(input, oldest, y, x)
 		}
 		switch {
 		case y < k.size/2:
@@ -223,15 +234,15 @@ func (k depthwiseKernel) column(oldest, x int, tail bool) {
 	}
 }
 
-// addToWindows adds the input, which is at y and x in the oldest window of the first row, to every window that holds it.
-func (k depthwiseKernel) addToWindows(oldest, y, x int) {
+// addToWindows adds an input, which is at y and x in the oldest window of the first row, to every window that holds it.
+func (k depthwiseKernel) addToWindows(input vec, oldest, y, x int) {
 	for i, row := range k.sums {
 		for younger := 0; younger*k.stride <= x && y >= i*k.stride && y < i*k.stride+k.size; younger++ {
 			sum, tap := row[(oldest+younger)%len(row)], (y-i*k.stride)*k.size+x-younger*k.stride
 			if tap < len(k.held) {
-				k.apply(opMulAdd, sum, k.input, k.held[tap], sum)
+				k.apply(opMulAdd, sum, input, k.held[tap], sum)
 			} else {
-				k.applyFrom(opMulAdd, sum, k.input, k.slot(tap), k.spare)
+				k.applyFrom(opMulAdd, sum, input, k.slot(tap), k.nextSpare())
 			}
 		}
 	}

@@ -36,8 +36,9 @@ func (k depthwiseKernel) interior() {
 func (k depthwiseKernel) interiorWindow(oldest int, steps []reg, clamps bool) {
 	for last := k.size - k.stride; last < k.size; last++ {
 		for y := range k.height() {
-			k.load(k.input, address{base: dwPixel, index: steps[y]})
-			k.addToWindows(oldest, y, last)
+			input := k.nextInput()
+			k.load(input, address{base: dwPixel, index: steps[y]})
+			k.addToWindows(input, oldest, y, last)
 		}
 		k.add(dwPixel, dwPitch)
 	}

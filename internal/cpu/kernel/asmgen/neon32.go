@@ -11,6 +11,7 @@ import (
 //	neon32.go          vector arithmetic, loads and stores
 //	neon32scalar.go    general registers and the frame
 //	neon32address.go   addressing, which for NEON has no offsets
+//	neon32schedule.go  the order of instructions
 //	neon32vfp.go       arithmetic one lane at a time
 //	neon32gemm.go      the depth loop of the float32 product
 //	neon32bytes.go     bytes in lanes

@@ -86,7 +86,7 @@ func (n neon32) finishKernel() {
 
 	for len(steps) > 0 {
 		end := slices.IndexFunc(steps, step.endsBlock)
-		for _, s := range append(chooseAddressing(pairTransfers(steps[:end])), steps[end]) {
+		for _, s := range append(chooseAddressing(pairTransfers(schedule(steps[:end]))), steps[end]) {
 			if s.foreign {
 				n.encode("%s", s.text)
 			} else {

@@ -19,93 +19,93 @@ TEXT ·gemv_block4_neon(SB), NOSPLIT, $8-4
 	MOVW blockArgs_blocks(R0), R6
 block1:
 	WORD $0xf4a7ccad // vld1.32 {d12[], d13[]}, [r7]!
-	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30c4d5e // vmul.f32 q2, q6, q7
+	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf30c6d5e // vmul.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf30c4d70 // vmul.f32 q2, q6, q8
 	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf30c6d72 // vmul.f32 q3, q6, q9
 	MOVW blockArgs_words(R0), R5
 word2:
-	WORD $0xf4612a8f // vld1.32 {d18, d19}, [r1]
+	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
 	WORD $0xf5d1f800 // pld [r1, #2048]
 	ADD $16, R1, R11
-	WORD $0xf46b4a8f // vld1.32 {d20, d21}, [r11]
-	WORD $0xf2c0605f // vmov.i32 q11, #0xf
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	WORD $0xf2c0c05f // vmov.i32 q14, #0xf
+	WORD $0xf4a4ecad // vld1.32 {d14[], d15[]}, [r4]!
+	WORD $0xf3c7e050 // vmov.i32 q15, #0xf0
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
 	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e4d5c // vmla.f32 q2, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf24801fe // vand q8, q12, q15
+	WORD $0xf24a21fe // vand q9, q13, q15
+	WORD $0xf2c0c25f // vmov.i32 q14, #0xf00
+	WORD $0xf2044dde // vmla.f32 q2, q10, q7
+	WORD $0xf2066dde // vmla.f32 q3, q11, q7
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf2006ddc // vmla.f32 q3, q8, q6
-	WORD $0xf3c76050 // vmov.i32 q11, #0xf0
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf4a4ecad // vld1.32 {d14[], d15[]}, [r4]!
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
+	WORD $0xf2008ddc // vmla.f32 q4, q8, q6
+	WORD $0xf202addc // vmla.f32 q5, q9, q6
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf3c7e250 // vmov.i32 q15, #0xf000
 	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
+	WORD $0xf2c0c45f // vmov.i32 q14, #0xf0000
+	WORD $0xf2044dde // vmla.f32 q2, q10, q7
+	WORD $0xf2066dde // vmla.f32 q3, q11, q7
+	WORD $0xf24801fe // vand q8, q12, q15
+	WORD $0xf24a21fe // vand q9, q13, q15
+	WORD $0xf4a4ecad // vld1.32 {d14[], d15[]}, [r4]!
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf200addc // vmla.f32 q5, q8, q6
-	WORD $0xf2c0625f // vmov.i32 q11, #0xf00
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
+	WORD $0xf3c7e450 // vmov.i32 q15, #0xf00000
+	WORD $0xf2008ddc // vmla.f32 q4, q8, q6
+	WORD $0xf202addc // vmla.f32 q5, q9, q6
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e4d5c // vmla.f32 q2, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
+	WORD $0xf24801fe // vand q8, q12, q15
+	WORD $0xf24a21fe // vand q9, q13, q15
+	WORD $0xf2044dde // vmla.f32 q2, q10, q7
+	WORD $0xf2066dde // vmla.f32 q3, q11, q7
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf2006ddc // vmla.f32 q3, q8, q6
-	WORD $0xf3c76250 // vmov.i32 q11, #0xf000
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf2c0c65f // vmov.i32 q14, #0xf000000
+	WORD $0xf4a4ecad // vld1.32 {d14[], d15[]}, [r4]!
+	WORD $0xf2008ddc // vmla.f32 q4, q8, q6
+	WORD $0xf202addc // vmla.f32 q5, q9, q6
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
 	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf3e40078 // vshr.u32 q8, q12, #28
+	WORD $0xf3e4207a // vshr.u32 q9, q13, #28
+	WORD $0xf2044dde // vmla.f32 q2, q10, q7
+	WORD $0xf2066dde // vmla.f32 q3, q11, q7
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf200addc // vmla.f32 q5, q8, q6
-	WORD $0xf2c0645f // vmov.i32 q11, #0xf0000
-	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e4d5c // vmla.f32 q2, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
-	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf2006ddc // vmla.f32 q3, q8, q6
-	WORD $0xf3c76450 // vmov.i32 q11, #0xf00000
-	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
-	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf200addc // vmla.f32 q5, q8, q6
-	WORD $0xf2c0665f // vmov.i32 q11, #0xf000000
-	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e4d5c // vmla.f32 q2, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
-	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf2006ddc // vmla.f32 q3, q8, q6
-	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf3a4e072 // vshr.u32 q7, q9, #28
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
-	WORD $0xf3e40074 // vshr.u32 q8, q10, #28
-	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf200addc // vmla.f32 q5, q8, q6
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
 	ADD $32, R1
 	SUB $1, R5
 	CMP $0, R5
+	WORD $0xf2008ddc // vmla.f32 q4, q8, q6
+	WORD $0xf202addc // vmla.f32 q5, q9, q6
 	BNE word2
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
-	WORD $0xf2040d5e // vmla.f32 q0, q2, q7
+	WORD $0xf4624a8d // vld1.32 {d20, d21}, [r2]!
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
-	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
+	WORD $0xf4626a8d // vld1.32 {d22, d23}, [r2]!
+	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
 	MOVW blockArgs_zeroPointsStep(R0), R11
+	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
 	ADD R11, R3
 	SUB $1, R6
 	CMP $0, R6
@@ -130,149 +130,133 @@ block1:
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	MOVW blockArgs_words(R0), R5
 word2:
-	WORD $0xf421ca8f // vld1.32 {d12, d13}, [r1]
+	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
 	WORD $0xf5d1f800 // pld [r1, #2048]
 	ADD $16, R1, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf2c0005f // vmov.i32 q8, #0xf
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	WORD $0xf2c0c05f // vmov.i32 q14, #0xf
 	WORD $0xf2878f50 // vmov.f32 q4, #1.000000e+00
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf3c7e050 // vmov.i32 q15, #0xf0
+	WORD $0xf208c1fc // vand q6, q12, q14
+	WORD $0xf20ae1fc // vand q7, q13, q14
+	WORD $0xf24801fe // vand q8, q12, q15
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
+	WORD $0xf24a21fe // vand q9, q13, q15
+	WORD $0xf2c0c25f // vmov.i32 q14, #0xf00
+	WORD $0xf30ccd58 // vmul.f32 q6, q6, q4
+	WORD $0xf30eed58 // vmul.f32 q7, q7, q4
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
+	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
+	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf3c7e250 // vmov.i32 q15, #0xf000
+	WORD $0xf30ccd50 // vmul.f32 q6, q6, q0
+	WORD $0xf30eed52 // vmul.f32 q7, q7, q1
+	WORD $0xf2c0c45f // vmov.i32 q14, #0xf0000
+	WORD $0xf408c28f // vst1.32 {d12, d13, d14, d15}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf3c70050 // vmov.i32 q8, #0xf0
 	MOVW $constants<>+0(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf208c1fe // vand q6, q12, q15
+	WORD $0xf20ae1fe // vand q7, q13, q15
+	WORD $0xf3400dda // vmul.f32 q8, q8, q5
+	WORD $0xf3422dda // vmul.f32 q9, q9, q5
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf3c7e450 // vmov.i32 q15, #0xf00000
+	WORD $0xf2600dc4 // vsub.f32 q8, q8, q2
+	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
+	WORD $0xf3400dd0 // vmul.f32 q8, q8, q0
+	WORD $0xf3422dd2 // vmul.f32 q9, q9, q1
+	WORD $0xf448028f // vst1.32 {d16, d17, d18, d19}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf2c0025f // vmov.i32 q8, #0xf00
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf24801fc // vand q8, q12, q14
+	WORD $0xf24a21fc // vand q9, q13, q14
+	WORD $0xf3444dd8 // vmul.f32 q10, q10, q4
+	WORD $0xf3466dd8 // vmul.f32 q11, q11, q4
+	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf2c0c65f // vmov.i32 q14, #0xf000000
+	WORD $0xf2644dc4 // vsub.f32 q10, q10, q2
+	WORD $0xf2666dc6 // vsub.f32 q11, q11, q3
+	WORD $0xf3444dd0 // vmul.f32 q10, q10, q0
+	WORD $0xf3466dd2 // vmul.f32 q11, q11, q1
+	WORD $0xf448428f // vst1.32 {d20, d21, d22, d23}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf3c70250 // vmov.i32 q8, #0xf000
 	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf24841fe // vand q10, q12, q15
+	WORD $0xf24a61fe // vand q11, q13, q15
+	WORD $0xf30ccd5a // vmul.f32 q6, q6, q5
+	WORD $0xf30eed5a // vmul.f32 q7, q7, q5
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
+	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
+	WORD $0xf30ccd50 // vmul.f32 q6, q6, q0
+	WORD $0xf30eed52 // vmul.f32 q7, q7, q1
+	WORD $0xf408c28f // vst1.32 {d12, d13, d14, d15}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf2c0045f // vmov.i32 q8, #0xf0000
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf208c1fc // vand q6, q12, q14
+	WORD $0xf20ae1fc // vand q7, q13, q14
+	WORD $0xf3400dd8 // vmul.f32 q8, q8, q4
+	WORD $0xf3422dd8 // vmul.f32 q9, q9, q4
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf2600dc4 // vsub.f32 q8, q8, q2
+	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
+	WORD $0xf3400dd0 // vmul.f32 q8, q8, q0
+	WORD $0xf3422dd2 // vmul.f32 q9, q9, q1
+	WORD $0xf448028f // vst1.32 {d16, d17, d18, d19}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf3c70450 // vmov.i32 q8, #0xf00000
 	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf3e40078 // vshr.u32 q8, q12, #28
+	WORD $0xf3e4207a // vshr.u32 q9, q13, #28
+	WORD $0xf3444dda // vmul.f32 q10, q10, q5
+	WORD $0xf3466dda // vmul.f32 q11, q11, q5
+	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
+	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf2644dc4 // vsub.f32 q10, q10, q2
+	WORD $0xf2666dc6 // vsub.f32 q11, q11, q3
+	WORD $0xf3400dda // vmul.f32 q8, q8, q5
+	WORD $0xf3422dda // vmul.f32 q9, q9, q5
+	WORD $0xf3444dd0 // vmul.f32 q10, q10, q0
+	WORD $0xf3466dd2 // vmul.f32 q11, q11, q1
+	WORD $0xf2600dc4 // vsub.f32 q8, q8, q2
+	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
+	WORD $0xf448428f // vst1.32 {d20, d21, d22, d23}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf2c0065f // vmov.i32 q8, #0xf000000
 	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf3400dd0 // vmul.f32 q8, q8, q0
+	WORD $0xf3422dd2 // vmul.f32 q9, q9, q1
+	WORD $0xf30ccd58 // vmul.f32 q6, q6, q4
+	WORD $0xf30eed58 // vmul.f32 q7, q7, q4
+	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
+	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
+	WORD $0xf30ccd50 // vmul.f32 q6, q6, q0
+	WORD $0xf30eed52 // vmul.f32 q7, q7, q1
+	WORD $0xf408c28f // vst1.32 {d12, d13, d14, d15}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf2878f50 // vmov.f32 q4, #1.000000e+00
-	WORD $0xf3a4a05c // vshr.u32 q5, q6, #28
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf3a4a05e // vshr.u32 q5, q7, #28
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf448028f // vst1.32 {d16, d17, d18, d19}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
 	ADD $32, R1
@@ -301,61 +285,61 @@ TEXT ·gemv_block8_neon(SB), NOSPLIT, $8-4
 	MOVW blockArgs_blocks(R0), R6
 block1:
 	WORD $0xf4a7ccad // vld1.32 {d12[], d13[]}, [r7]!
-	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30c4d5e // vmul.f32 q2, q6, q7
+	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf30c6d5e // vmul.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf30c4d70 // vmul.f32 q2, q6, q8
 	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf30c6d72 // vmul.f32 q3, q6, q9
 	MOVW blockArgs_words(R0), R5
 word2:
-	WORD $0xf4612a8f // vld1.32 {d18, d19}, [r1]
+	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
 	WORD $0xf5d1f800 // pld [r1, #2048]
 	ADD $16, R1, R11
-	WORD $0xf46b4a8f // vld1.32 {d20, d21}, [r11]
-	WORD $0xf3c7605f // vmov.i32 q11, #0xff
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	WORD $0xf3c7c05f // vmov.i32 q14, #0xff
+	WORD $0xf4a4ecad // vld1.32 {d14[], d15[]}, [r4]!
+	WORD $0xf3c7e25f // vmov.i32 q15, #0xff00
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
 	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e4d5c // vmla.f32 q2, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf24801fe // vand q8, q12, q15
+	WORD $0xf24a21fe // vand q9, q13, q15
+	WORD $0xf3c7c45f // vmov.i32 q14, #0xff0000
+	WORD $0xf2044dde // vmla.f32 q2, q10, q7
+	WORD $0xf2066dde // vmla.f32 q3, q11, q7
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf2006ddc // vmla.f32 q3, q8, q6
-	WORD $0xf3c7625f // vmov.i32 q11, #0xff00
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf4a4ecad // vld1.32 {d14[], d15[]}, [r4]!
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
+	WORD $0xf2008ddc // vmla.f32 q4, q8, q6
+	WORD $0xf202addc // vmla.f32 q5, q9, q6
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
+	WORD $0xf3e80078 // vshr.u32 q8, q12, #24
+	WORD $0xf3e8207a // vshr.u32 q9, q13, #24
+	WORD $0xf2044dde // vmla.f32 q2, q10, q7
+	WORD $0xf2066dde // vmla.f32 q3, q11, q7
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf200addc // vmla.f32 q5, q8, q6
-	WORD $0xf3c7645f // vmov.i32 q11, #0xff0000
-	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf202e1f6 // vand q7, q9, q11
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e4d5c // vmla.f32 q2, q7, q6
-	WORD $0xf24401f6 // vand q8, q10, q11
-	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf2006ddc // vmla.f32 q3, q8, q6
-	WORD $0xf4a4ccad // vld1.32 {d12[], d13[]}, [r4]!
-	WORD $0xf3a8e072 // vshr.u32 q7, q9, #24
-	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
-	WORD $0xf20e8d5c // vmla.f32 q4, q7, q6
-	WORD $0xf3e80074 // vshr.u32 q8, q10, #24
-	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf200addc // vmla.f32 q5, q8, q6
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
 	ADD $32, R1
 	SUB $1, R5
+	WORD $0xf2008ddc // vmla.f32 q4, q8, q6
+	WORD $0xf202addc // vmla.f32 q5, q9, q6
 	CMP $0, R5
 	BNE word2
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
-	WORD $0xf2040d5e // vmla.f32 q0, q2, q7
+	WORD $0xf4624a8d // vld1.32 {d20, d21}, [r2]!
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
-	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
+	WORD $0xf4626a8d // vld1.32 {d22, d23}, [r2]!
+	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
 	MOVW blockArgs_zeroPointsStep(R0), R11
+	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
 	ADD R11, R3
 	SUB $1, R6
 	CMP $0, R6
@@ -380,77 +364,69 @@ block1:
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	MOVW blockArgs_words(R0), R5
 word2:
-	WORD $0xf421ca8f // vld1.32 {d12, d13}, [r1]
+	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
 	WORD $0xf5d1f800 // pld [r1, #2048]
 	ADD $16, R1, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf3c7005f // vmov.i32 q8, #0xff
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	WORD $0xf3c7c05f // vmov.i32 q14, #0xff
 	WORD $0xf2878f50 // vmov.f32 q4, #1.000000e+00
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf3c7e25f // vmov.i32 q15, #0xff00
+	WORD $0xf208c1fc // vand q6, q12, q14
+	WORD $0xf20ae1fc // vand q7, q13, q14
+	WORD $0xf24801fe // vand q8, q12, q15
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
+	WORD $0xf24a21fe // vand q9, q13, q15
+	WORD $0xf3c7c45f // vmov.i32 q14, #0xff0000
+	WORD $0xf30ccd58 // vmul.f32 q6, q6, q4
+	WORD $0xf30eed58 // vmul.f32 q7, q7, q4
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	WORD $0xf24841fc // vand q10, q12, q14
+	WORD $0xf24a61fc // vand q11, q13, q14
+	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
+	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
+	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf30ccd50 // vmul.f32 q6, q6, q0
+	WORD $0xf30eed52 // vmul.f32 q7, q7, q1
+	WORD $0xf408c28f // vst1.32 {d12, d13, d14, d15}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf3c7025f // vmov.i32 q8, #0xff00
 	MOVW $constants<>+4(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf3a8c078 // vshr.u32 q6, q12, #24
+	WORD $0xf3a8e07a // vshr.u32 q7, q13, #24
+	WORD $0xf3400dda // vmul.f32 q8, q8, q5
+	WORD $0xf3422dda // vmul.f32 q9, q9, q5
+	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf2600dc4 // vsub.f32 q8, q8, q2
+	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
+	WORD $0xf30ccd5a // vmul.f32 q6, q6, q5
+	WORD $0xf30eed5a // vmul.f32 q7, q7, q5
+	WORD $0xf3400dd0 // vmul.f32 q8, q8, q0
+	WORD $0xf3422dd2 // vmul.f32 q9, q9, q1
+	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
+	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
+	WORD $0xf448028f // vst1.32 {d16, d17, d18, d19}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf3c7045f // vmov.i32 q8, #0xff0000
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf20ca170 // vand q5, q6, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf20ea170 // vand q5, q7, q8
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf30ccd50 // vmul.f32 q6, q6, q0
+	WORD $0xf30eed52 // vmul.f32 q7, q7, q1
+	WORD $0xf3444dd8 // vmul.f32 q10, q10, q4
+	WORD $0xf3466dd8 // vmul.f32 q11, q11, q4
+	WORD $0xf2644dc4 // vsub.f32 q10, q10, q2
+	WORD $0xf2666dc6 // vsub.f32 q11, q11, q3
+	WORD $0xf3444dd0 // vmul.f32 q10, q10, q0
+	WORD $0xf3466dd2 // vmul.f32 q11, q11, q1
+	WORD $0xf448428f // vst1.32 {d20, d21, d22, d23}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
-	WORD $0xf2878f50 // vmov.f32 q4, #1.000000e+00
-	WORD $0xf3a8a05c // vshr.u32 q5, q6, #24
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
-	WORD $0xf30aad50 // vmul.f32 q5, q5, q0
-	WORD $0xf408aa8f // vst1.32 {d10, d11}, [r8]
-	WORD $0xf3a8a05e // vshr.u32 q5, q7, #24
-	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf22aad46 // vsub.f32 q5, q5, q3
-	WORD $0xf30aad52 // vmul.f32 q5, q5, q1
-	ADD $16, R8, R11
-	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	WORD $0xf408c28f // vst1.32 {d12, d13, d14, d15}, [r8]
 	MOVW blockArgs_pitch(R0), R11
 	ADD R11, R8
 	ADD $32, R1

@@ -27,14 +27,14 @@ block1:
 	WORD $0x3dc0006d // ldr q13, [x3, #0]
 	WORD $0x6e2ddd84 // fmul v4.4s, v12.4s, v13.4s
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
-	WORD $0x6e2ddd85 // fmul v5.4s, v12.4s, v13.4s
+	WORD $0x3dc0046e // ldr q14, [x3, #16]
+	WORD $0x6e2edd85 // fmul v5.4s, v12.4s, v14.4s
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x3dc0086d // ldr q13, [x3, #32]
 	WORD $0x6e2ddd86 // fmul v6.4s, v12.4s, v13.4s
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x3dc00c6d // ldr q13, [x3, #48]
-	WORD $0x6e2ddd87 // fmul v7.4s, v12.4s, v13.4s
+	WORD $0x3dc00c6e // ldr q14, [x3, #48]
+	WORD $0x6e2edd87 // fmul v7.4s, v12.4s, v14.4s
 	WORD $0x6f00e40b // movi v11.2d, #0
 	MOVD blockArgs_words(R0), R5
 word2:
@@ -171,14 +171,14 @@ word2:
 	WORD $0x3dc0004d // ldr q13, [x2, #0]
 	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x3dc0044d // ldr q13, [x2, #16]
-	WORD $0x4e2dcca1 // fmla v1.4s, v5.4s, v13.4s
+	WORD $0x3dc0044e // ldr q14, [x2, #16]
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x3dc0084d // ldr q13, [x2, #32]
 	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
-	WORD $0x3dc00c4d // ldr q13, [x2, #48]
-	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
+	WORD $0x3dc00c4e // ldr q14, [x2, #48]
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
 	ADD $64, R2
 	MOVD blockArgs_zeroPointsStep(R0), R15
 	ADD R15, R3
@@ -473,14 +473,14 @@ block1:
 	WORD $0x3dc0006d // ldr q13, [x3, #0]
 	WORD $0x6e2ddd84 // fmul v4.4s, v12.4s, v13.4s
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x3dc0046d // ldr q13, [x3, #16]
-	WORD $0x6e2ddd85 // fmul v5.4s, v12.4s, v13.4s
+	WORD $0x3dc0046e // ldr q14, [x3, #16]
+	WORD $0x6e2edd85 // fmul v5.4s, v12.4s, v14.4s
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x3dc0086d // ldr q13, [x3, #32]
 	WORD $0x6e2ddd86 // fmul v6.4s, v12.4s, v13.4s
 	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x3dc00c6d // ldr q13, [x3, #48]
-	WORD $0x6e2ddd87 // fmul v7.4s, v12.4s, v13.4s
+	WORD $0x3dc00c6e // ldr q14, [x3, #48]
+	WORD $0x6e2edd87 // fmul v7.4s, v12.4s, v14.4s
 	WORD $0x6f00e40b // movi v11.2d, #0
 	MOVD blockArgs_words(R0), R5
 word2:
@@ -557,14 +557,14 @@ word2:
 	WORD $0x3dc0004d // ldr q13, [x2, #0]
 	WORD $0x4e2dcc80 // fmla v0.4s, v4.4s, v13.4s
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x3dc0044d // ldr q13, [x2, #16]
-	WORD $0x4e2dcca1 // fmla v1.4s, v5.4s, v13.4s
+	WORD $0x3dc0044e // ldr q14, [x2, #16]
+	WORD $0x4e2ecca1 // fmla v1.4s, v5.4s, v14.4s
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x3dc0084d // ldr q13, [x2, #32]
 	WORD $0x4e2dccc2 // fmla v2.4s, v6.4s, v13.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
-	WORD $0x3dc00c4d // ldr q13, [x2, #48]
-	WORD $0x4e2dcce3 // fmla v3.4s, v7.4s, v13.4s
+	WORD $0x3dc00c4e // ldr q14, [x2, #48]
+	WORD $0x4e2ecce3 // fmla v3.4s, v7.4s, v14.4s
 	ADD $64, R2
 	MOVD blockArgs_zeroPointsStep(R0), R15
 	ADD R15, R3

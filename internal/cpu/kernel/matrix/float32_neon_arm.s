@@ -48,9 +48,9 @@ depth5:
 	WORD $0xf4232a8d // vld1.32 {d2, d3}, [r3]!
 	WORD $0xf3e40160 // vmla.f32 q8, q2, d0[1]
 	WORD $0xf4234a8d // vld1.32 {d4, d5}, [r3]!
+	CMP R2, R7
 	WORD $0xf3e20141 // vmla.f32 q8, q1, d1[0]
 	WORD $0xf3e40161 // vmla.f32 q8, q2, d1[1]
-	CMP R2, R7
 	BLT depth5
 skip4:
 	MOVW tileArgs_rest(R0), R2
@@ -204,9 +204,9 @@ depth5:
 	WORD $0xf423628d // vld1.32 {d6, d7, d8, d9}, [r3]!
 	WORD $0xf3e20141 // vmla.f32 q8, q1, d1[0]
 	WORD $0xf3e42141 // vmla.f32 q9, q2, d1[0]
+	CMP R2, R7
 	WORD $0xf3e60161 // vmla.f32 q8, q3, d1[1]
 	WORD $0xf3e82161 // vmla.f32 q9, q4, d1[1]
-	CMP R2, R7
 	BLT depth5
 skip4:
 	MOVW tileArgs_rest(R0), R2
@@ -235,10 +235,10 @@ skip6:
 	BEQ skip10
 	MOVW tileArgs_residualPitch(R0), R2
 	WORD $0xf4614a8f // vld1.32 {d20, d21}, [r1]
-	WORD $0xf2400de4 // vadd.f32 q8, q8, q10
-	WORD $0xf2c04050 // vmov.i32 q10, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2400de4 // vadd.f32 q8, q8, q10
+	WORD $0xf2c04050 // vmov.i32 q10, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4eb480d // vld1.32 {d20[0]}, [r11]!
 	BLT lanes11
@@ -379,9 +379,9 @@ depth5:
 	WORD $0xf4236a8d // vld1.32 {d6, d7}, [r3]!
 	WORD $0xf3e40141 // vmla.f32 q8, q2, d1[0]
 	WORD $0xf3e42143 // vmla.f32 q9, q2, d3[0]
+	CMP R2, R7
 	WORD $0xf3e60161 // vmla.f32 q8, q3, d1[1]
 	WORD $0xf3e62163 // vmla.f32 q9, q3, d3[1]
-	CMP R2, R7
 	BLT depth5
 skip4:
 	MOVW tileArgs_rest(R0), R2
@@ -618,10 +618,10 @@ skip6:
 	BEQ skip10
 	MOVW tileArgs_residualPitch(R0), R2
 	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
-	WORD $0xf2400de8 // vadd.f32 q8, q8, q12
-	WORD $0xf2c08050 // vmov.i32 q12, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2400de8 // vadd.f32 q8, q8, q12
+	WORD $0xf2c08050 // vmov.i32 q12, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4eb880d // vld1.32 {d24[0]}, [r11]!
 	BLT lanes11
@@ -632,10 +632,10 @@ lanes11:
 	WORD $0xf2422de8 // vadd.f32 q9, q9, q12
 	ADD R2, R1
 	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
-	WORD $0xf2444de8 // vadd.f32 q10, q10, q12
-	WORD $0xf2c08050 // vmov.i32 q12, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2444de8 // vadd.f32 q10, q10, q12
+	WORD $0xf2c08050 // vmov.i32 q12, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4eb880d // vld1.32 {d24[0]}, [r11]!
 	BLT lanes12
@@ -698,8 +698,8 @@ skip9:
 	WORD $0xf2400de8 // vadd.f32 q8, q8, q12
 	ADD $16, R1, R11
 	WORD $0xf46b8a8f // vld1.32 {d24, d25}, [r11]
-	WORD $0xf2422de8 // vadd.f32 q9, q9, q12
 	ADD R2, R1
+	WORD $0xf2422de8 // vadd.f32 q9, q9, q12
 	WORD $0xf4618a8f // vld1.32 {d24, d25}, [r1]
 	WORD $0xf2444de8 // vadd.f32 q10, q10, q12
 	ADD $16, R1, R11
@@ -1105,10 +1105,10 @@ skip6:
 	BEQ skip10
 	MOVW tileArgs_residualPitch(R0), R2
 	WORD $0xf461ca8f // vld1.32 {d28, d29}, [r1]
-	WORD $0xf2400dec // vadd.f32 q8, q8, q14
-	WORD $0xf2c0c050 // vmov.i32 q14, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2400dec // vadd.f32 q8, q8, q14
+	WORD $0xf2c0c050 // vmov.i32 q14, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ebc80d // vld1.32 {d28[0]}, [r11]!
 	BLT lanes11
@@ -1119,10 +1119,10 @@ lanes11:
 	WORD $0xf2422dec // vadd.f32 q9, q9, q14
 	ADD R2, R1
 	WORD $0xf461ca8f // vld1.32 {d28, d29}, [r1]
-	WORD $0xf2444dec // vadd.f32 q10, q10, q14
-	WORD $0xf2c0c050 // vmov.i32 q14, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2444dec // vadd.f32 q10, q10, q14
+	WORD $0xf2c0c050 // vmov.i32 q14, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ebc80d // vld1.32 {d28[0]}, [r11]!
 	BLT lanes12
@@ -1133,10 +1133,10 @@ lanes12:
 	WORD $0xf2466dec // vadd.f32 q11, q11, q14
 	ADD R2, R1
 	WORD $0xf461ca8f // vld1.32 {d28, d29}, [r1]
-	WORD $0xf2488dec // vadd.f32 q12, q12, q14
-	WORD $0xf2c0c050 // vmov.i32 q14, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2488dec // vadd.f32 q12, q12, q14
+	WORD $0xf2c0c050 // vmov.i32 q14, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ebc80d // vld1.32 {d28[0]}, [r11]!
 	BLT lanes13
@@ -1214,14 +1214,14 @@ skip9:
 	WORD $0xf2400dec // vadd.f32 q8, q8, q14
 	ADD $16, R1, R11
 	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf2422dec // vadd.f32 q9, q9, q14
 	ADD R2, R1
+	WORD $0xf2422dec // vadd.f32 q9, q9, q14
 	WORD $0xf461ca8f // vld1.32 {d28, d29}, [r1]
 	WORD $0xf2444dec // vadd.f32 q10, q10, q14
 	ADD $16, R1, R11
 	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf2466dec // vadd.f32 q11, q11, q14
 	ADD R2, R1
+	WORD $0xf2466dec // vadd.f32 q11, q11, q14
 	WORD $0xf461ca8f // vld1.32 {d28, d29}, [r1]
 	WORD $0xf2488dec // vadd.f32 q12, q12, q14
 	ADD $16, R1, R11
@@ -1696,10 +1696,10 @@ skip6:
 	BEQ skip10
 	MOVW tileArgs_residualPitch(R0), R2
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
-	WORD $0xf2400dc0 // vadd.f32 q8, q8, q0
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2400dc0 // vadd.f32 q8, q8, q0
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
 	BLT lanes11
@@ -1710,10 +1710,10 @@ lanes11:
 	WORD $0xf2422dc0 // vadd.f32 q9, q9, q0
 	ADD R2, R1
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
-	WORD $0xf2444dc0 // vadd.f32 q10, q10, q0
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2444dc0 // vadd.f32 q10, q10, q0
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
 	BLT lanes12
@@ -1724,10 +1724,10 @@ lanes12:
 	WORD $0xf2466dc0 // vadd.f32 q11, q11, q0
 	ADD R2, R1
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
-	WORD $0xf2488dc0 // vadd.f32 q12, q12, q0
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2488dc0 // vadd.f32 q12, q12, q0
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
 	BLT lanes13
@@ -1738,10 +1738,10 @@ lanes13:
 	WORD $0xf24aadc0 // vadd.f32 q13, q13, q0
 	ADD R2, R1
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
-	WORD $0xf24ccdc0 // vadd.f32 q14, q14, q0
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf24ccdc0 // vadd.f32 q14, q14, q0
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	ADD $16, R1, R11
 	WORD $0xf4ab080d // vld1.32 {d0[0]}, [r11]!
 	BLT lanes14
@@ -1834,20 +1834,20 @@ skip9:
 	WORD $0xf2400dc0 // vadd.f32 q8, q8, q0
 	ADD $16, R1, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	WORD $0xf2422dc0 // vadd.f32 q9, q9, q0
 	ADD R2, R1
+	WORD $0xf2422dc0 // vadd.f32 q9, q9, q0
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
 	WORD $0xf2444dc0 // vadd.f32 q10, q10, q0
 	ADD $16, R1, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	WORD $0xf2466dc0 // vadd.f32 q11, q11, q0
 	ADD R2, R1
+	WORD $0xf2466dc0 // vadd.f32 q11, q11, q0
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
 	WORD $0xf2488dc0 // vadd.f32 q12, q12, q0
 	ADD $16, R1, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	WORD $0xf24aadc0 // vadd.f32 q13, q13, q0
 	ADD R2, R1
+	WORD $0xf24aadc0 // vadd.f32 q13, q13, q0
 	WORD $0xf4210a8f // vld1.32 {d0, d1}, [r1]
 	WORD $0xf24ccdc0 // vadd.f32 q14, q14, q0
 	ADD $16, R1, R11
@@ -1949,21 +1949,18 @@ tap2:
 	BGE skip3
 depth4:
 	WORD $0xf4e10cad // vld1.32 {d16[], d17[]}, [r1]!
-	WORD $0xf4652a8d // vld1.32 {d18, d19}, [r5]!
-	WORD $0xf2000df2 // vmla.f32 q0, q8, q9
-	WORD $0xf4654a8d // vld1.32 {d20, d21}, [r5]!
-	WORD $0xf2002df4 // vmla.f32 q1, q8, q10
+	WORD $0xf465228d // vld1.32 {d18, d19, d20, d21}, [r5]!
 	WORD $0xf4666a8d // vld1.32 {d22, d23}, [r6]!
+	WORD $0xf2000df2 // vmla.f32 q0, q8, q9
+	WORD $0xf2002df4 // vmla.f32 q1, q8, q10
 	WORD $0xf2004df6 // vmla.f32 q2, q8, q11
 	WORD $0xf4668a8d // vld1.32 {d24, d25}, [r6]!
+	WORD $0xf467228d // vld1.32 {d18, d19, d20, d21}, [r7]!
 	WORD $0xf2006df8 // vmla.f32 q3, q8, q12
-	WORD $0xf4672a8d // vld1.32 {d18, d19}, [r7]!
 	WORD $0xf2008df2 // vmla.f32 q4, q8, q9
-	WORD $0xf4674a8d // vld1.32 {d20, d21}, [r7]!
 	WORD $0xf200adf4 // vmla.f32 q5, q8, q10
-	WORD $0xf4686a8d // vld1.32 {d22, d23}, [r8]!
+	WORD $0xf468628d // vld1.32 {d22, d23, d24, d25}, [r8]!
 	WORD $0xf200cdf6 // vmla.f32 q6, q8, q11
-	WORD $0xf4688a8d // vld1.32 {d24, d25}, [r8]!
 	WORD $0xf200edf8 // vmla.f32 q7, q8, q12
 	CMP R2, R1
 	BLT depth4

@@ -22,9 +22,9 @@ tiles1:
 	MOVW tileArgs_bias(R0), R1
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf4a1080f // vld1.32 {d0[0]}, [r1]
-	WORD $0xf2202150 // vmov q1, q0
 	MOVW tileArgs_weights(R0), R3
 	MOVW tileArgs_taps(R0), R4
+	WORD $0xf2202150 // vmov q1, q0
 tap2:
 	MOVW 0(R4), R1
 	ADD R1, R7
@@ -37,14 +37,14 @@ depth4:
 	WORD $0xf4238a0d // vld1.8 {d8, d9}, [r3]!
 	WORD $0xf4274a0d // vld1.8 {d4, d5}, [r7]!
 	WORD $0xf4286a0d // vld1.8 {d6, d7}, [r8]!
+	ADD $16, R1
 	WORD $0xf384ac08 // vmull.u8 q5, d4, d8
 	WORD $0xf386cc08 // vmull.u8 q6, d6, d8
 	WORD $0xf385a809 // vmlal.u8 q5, d5, d9
 	WORD $0xf387c809 // vmlal.u8 q6, d7, d9
+	CMP R2, R1
 	WORD $0xf3b406ca // vpadal.u16 q0, q5
 	WORD $0xf3b426cc // vpadal.u16 q1, q6
-	ADD $16, R1
-	CMP R2, R1
 	BLT depth4
 skip3:
 	MOVW tileArgs_rest(R0), R2
@@ -55,11 +55,11 @@ skip3:
 	WORD $0xf423870d // vld1.8 {d8}, [r3]!
 	WORD $0xf427470d // vld1.8 {d4}, [r7]!
 	WORD $0xf428670d // vld1.8 {d6}, [r8]!
+	ADD $8, R1
 	WORD $0xf384ac08 // vmull.u8 q5, d4, d8
 	WORD $0xf386cc08 // vmull.u8 q6, d6, d8
 	WORD $0xf3b406ca // vpadal.u16 q0, q5
 	WORD $0xf3b426cc // vpadal.u16 q1, q6
-	ADD $8, R1
 skip6:
 	TST $(1<<2), R2
 	BEQ skip7
@@ -67,11 +67,11 @@ skip6:
 	WORD $0xf4a3880d // vld1.32 {d8[0]}, [r3]!
 	WORD $0xf4a7480d // vld1.32 {d4[0]}, [r7]!
 	WORD $0xf4a8680d // vld1.32 {d6[0]}, [r8]!
+	ADD $4, R1
 	WORD $0xf384ac08 // vmull.u8 q5, d4, d8
 	WORD $0xf386cc08 // vmull.u8 q6, d6, d8
 	WORD $0xf3b406ca // vpadal.u16 q0, q5
 	WORD $0xf3b426cc // vpadal.u16 q1, q6
-	ADD $4, R1
 skip7:
 	TST $(1<<1), R2
 	BEQ skip8
@@ -79,11 +79,11 @@ skip7:
 	WORD $0xf4a3840d // vld1.16 {d8[0]}, [r3]!
 	WORD $0xf4a7440d // vld1.16 {d4[0]}, [r7]!
 	WORD $0xf4a8640d // vld1.16 {d6[0]}, [r8]!
+	ADD $2, R1
 	WORD $0xf384ac08 // vmull.u8 q5, d4, d8
 	WORD $0xf386cc08 // vmull.u8 q6, d6, d8
 	WORD $0xf3b406ca // vpadal.u16 q0, q5
 	WORD $0xf3b426cc // vpadal.u16 q1, q6
-	ADD $2, R1
 skip8:
 	TST $(1<<0), R2
 	BEQ skip9
@@ -91,11 +91,11 @@ skip8:
 	WORD $0xf4a3800d // vld1.8 {d8[0]}, [r3]!
 	WORD $0xf4a7400d // vld1.8 {d4[0]}, [r7]!
 	WORD $0xf4a8600d // vld1.8 {d6[0]}, [r8]!
+	ADD $1, R1
 	WORD $0xf384ac08 // vmull.u8 q5, d4, d8
 	WORD $0xf386cc08 // vmull.u8 q6, d6, d8
 	WORD $0xf3b406ca // vpadal.u16 q0, q5
 	WORD $0xf3b426cc // vpadal.u16 q1, q6
-	ADD $1, R1
 skip9:
 skip5:
 	SUB R1, R7
@@ -105,10 +105,10 @@ skip5:
 	CMP R11, R4
 	BLT tap2
 	WORD $0xf2200801 // vadd.i32 d0, d0, d1
-	WORD $0xf2200b10 // vpadd.i32 d0, d0, d0
 	WORD $0xf2222803 // vadd.i32 d2, d2, d3
-	WORD $0xf2222b12 // vpadd.i32 d2, d2, d2
 	MOVW tileArgs_out(R0), R1
+	WORD $0xf2200b10 // vpadd.i32 d0, d0, d0
+	WORD $0xf2222b12 // vpadd.i32 d2, d2, d2
 	MOVW tileArgs_pitch(R0), R2
 	WORD $0xf4810802 // vst1.32 {d0[0]}, [r1], r2
 	WORD $0xf4812802 // vst1.32 {d2[0]}, [r1], r2
@@ -142,11 +142,11 @@ tiles1:
 	MOVW tileArgs_bias(R0), R1
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf4a1080f // vld1.32 {d0[0]}, [r1]
+	MOVW tileArgs_weights(R0), R3
+	MOVW tileArgs_taps(R0), R4
 	WORD $0xf2202150 // vmov q1, q0
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2206150 // vmov q3, q0
-	MOVW tileArgs_weights(R0), R3
-	MOVW tileArgs_taps(R0), R4
 tap2:
 	MOVW 0(R4), R1
 	ADD R1, R7
@@ -263,15 +263,15 @@ skip5:
 	CMP R11, R4
 	BLT tap2
 	WORD $0xf2200801 // vadd.i32 d0, d0, d1
-	WORD $0xf2200b10 // vpadd.i32 d0, d0, d0
 	WORD $0xf2222803 // vadd.i32 d2, d2, d3
-	WORD $0xf2222b12 // vpadd.i32 d2, d2, d2
 	WORD $0xf2244805 // vadd.i32 d4, d4, d5
+	WORD $0xf2200b10 // vpadd.i32 d0, d0, d0
+	WORD $0xf2222b12 // vpadd.i32 d2, d2, d2
 	WORD $0xf2244b14 // vpadd.i32 d4, d4, d4
 	WORD $0xf2266807 // vadd.i32 d6, d6, d7
-	WORD $0xf2266b16 // vpadd.i32 d6, d6, d6
 	MOVW tileArgs_out(R0), R1
 	MOVW tileArgs_pitch(R0), R2
+	WORD $0xf2266b16 // vpadd.i32 d6, d6, d6
 	WORD $0xf4810802 // vst1.32 {d0[0]}, [r1], r2
 	WORD $0xf4812802 // vst1.32 {d2[0]}, [r1], r2
 	WORD $0xf4814802 // vst1.32 {d4[0]}, [r1], r2
@@ -510,6 +510,7 @@ skip7:
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
+	ADD $2, R1
 	WORD $0xf2d082c0 // vmlal.s16 q12, d16, d0[0]
 	WORD $0xf2d1a2c0 // vmlal.s16 q13, d17, d0[0]
 	WORD $0xf2d0c2c2 // vmlal.s16 q14, d16, d2[0]
@@ -518,7 +519,6 @@ skip7:
 	WORD $0xf2d3a2c8 // vmlal.s16 q13, d19, d0[1]
 	WORD $0xf2d2c2ca // vmlal.s16 q14, d18, d2[1]
 	WORD $0xf2d3e2ca // vmlal.s16 q15, d19, d2[1]
-	ADD $2, R1
 skip8:
 	TST $(1<<0), R2
 	BEQ skip9
@@ -528,11 +528,11 @@ skip8:
 	WORD $0xf2c80a30 // vmovl.s8 q8, d16
 	WORD $0xf3880a10 // vmovl.u8 q0, d0
 	WORD $0xf3882a12 // vmovl.u8 q1, d2
+	ADD $1, R1
 	WORD $0xf2d082c0 // vmlal.s16 q12, d16, d0[0]
 	WORD $0xf2d1a2c0 // vmlal.s16 q13, d17, d0[0]
 	WORD $0xf2d0c2c2 // vmlal.s16 q14, d16, d2[0]
 	WORD $0xf2d1e2c2 // vmlal.s16 q15, d17, d2[0]
-	ADD $1, R1
 skip9:
 skip5:
 	SUB R1, R7
@@ -560,11 +560,11 @@ skip11:
 	MOVW tileArgs_rowSumsPitch(R0), R2
 	WORD $0xf4a74ca2 // vld1.32 {d4[], d5[]}, [r7], r2
 	WORD $0xf4a76ca2 // vld1.32 {d6[], d7[]}, [r7], r2
+	MOVW R7, tileArgs_rowSums(R0)
 	WORD $0xf3608944 // vmls.i32 q12, q0, q2
 	WORD $0xf362a944 // vmls.i32 q13, q1, q2
 	WORD $0xf360c946 // vmls.i32 q14, q0, q3
 	WORD $0xf362e946 // vmls.i32 q15, q1, q3
-	MOVW R7, tileArgs_rowSums(R0)
 skip12:
 	MOVW tileArgs_shift(R0), R2
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
@@ -595,25 +595,26 @@ skip12:
 	WORD $0xf240af6a // vmax.f32 q13, q0, q13
 	WORD $0xf240cf6c // vmax.f32 q14, q0, q14
 	WORD $0xf240ef6e // vmax.f32 q15, q0, q15
+	ADD $tileArgs_sumScale, R0, R11
 	WORD $0xf2628f68 // vmin.f32 q12, q1, q12
 	WORD $0xf262af6a // vmin.f32 q13, q1, q13
 	WORD $0xf262cf6c // vmin.f32 q14, q1, q14
 	WORD $0xf262ef6e // vmin.f32 q15, q1, q15
-	ADD $tileArgs_sumScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	ADD $tileArgs_sumShift, R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	TST $(1<<const_stageResidual), R3
 	WORD $0xf2086dc4 // vadd.f32 q3, q12, q2
 	WORD $0xf20a8dc4 // vadd.f32 q4, q13, q2
 	WORD $0xf20cadc4 // vadd.f32 q5, q14, q2
 	WORD $0xf20ecdc4 // vadd.f32 q6, q15, q2
+	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf262a152 // vmov q13, q1
 	WORD $0xf262c152 // vmov q14, q1
 	WORD $0xf262e152 // vmov q15, q1
@@ -621,7 +622,6 @@ skip12:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	TST $(1<<const_stageResidual), R3
 	BEQ skip14
 	ADD $tileArgs_residualScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -667,24 +667,25 @@ skip19:
 	ADD R2, R7
 loaded15:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
+	MOVW R7, tileArgs_residual(R0)
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
+	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
 	WORD $0xf3886a14 // vmovl.u8 q3, d4
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ed50 // vmla.f32 q15, q4, q0
-	MOVW R7, tileArgs_residual(R0)
+	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
 skip14:
 skip13:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	TST $(1<<const_stageLow), R3
 	WORD $0xf2608d68 // vsub.f32 q12, q0, q12
 	WORD $0xf260ad6a // vsub.f32 q13, q0, q13
 	WORD $0xf260cd6c // vsub.f32 q14, q0, q14
@@ -699,7 +700,6 @@ skip13:
 	WORD $0xf3f6d2ae // vqmovn.s32 d29, q15
 	WORD $0xf3f28268 // vqmovun.s16 d24, q12
 	WORD $0xf3f2c26c // vqmovun.s16 d28, q14
-	TST $(1<<const_stageLow), R3
 	BEQ skip20
 	ADD $tileArgs_lowBytes, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -1277,15 +1277,16 @@ skip12:
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	TST $(1<<const_stageResidual), R3
 	WORD $0xf2006dc4 // vadd.f32 q3, q8, q2
 	WORD $0xf2028dc4 // vadd.f32 q4, q9, q2
 	WORD $0xf204adc4 // vadd.f32 q5, q10, q2
 	WORD $0xf206cdc4 // vadd.f32 q6, q11, q2
+	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf2622152 // vmov q9, q1
 	WORD $0xf2624152 // vmov q10, q1
 	WORD $0xf2626152 // vmov q11, q1
@@ -1297,11 +1298,11 @@ skip12:
 	WORD $0xf20a8dc4 // vadd.f32 q4, q13, q2
 	WORD $0xf20cadc4 // vadd.f32 q5, q14, q2
 	WORD $0xf20ecdc4 // vadd.f32 q6, q15, q2
+	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf262a152 // vmov q13, q1
 	WORD $0xf262c152 // vmov q14, q1
 	WORD $0xf262e152 // vmov q15, q1
@@ -1309,7 +1310,6 @@ skip12:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	TST $(1<<const_stageResidual), R3
 	BEQ skip14
 	ADD $tileArgs_residualScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -1355,20 +1355,20 @@ skip19:
 	ADD R2, R7
 loaded15:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
+	CMP $0, R4
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf2460d50 // vmla.f32 q8, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf2482d50 // vmla.f32 q9, q4, q0
+	WORD $0xf2460d50 // vmla.f32 q8, q3, q0
 	WORD $0xf3886a14 // vmovl.u8 q3, d4
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf2464d50 // vmla.f32 q10, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf2486d50 // vmla.f32 q11, q4, q0
-	CMP $0, R4
+	WORD $0xf2464d50 // vmla.f32 q10, q3, q0
 	BNE skip21
 	WORD $0xf4272702 // vld1.8 {d2}, [r7], r2
 	WORD $0xf4274702 // vld1.8 {d4}, [r7], r2
@@ -1407,24 +1407,25 @@ skip24:
 	ADD R2, R7
 loaded20:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
+	MOVW R7, tileArgs_residual(R0)
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
+	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
 	WORD $0xf3886a14 // vmovl.u8 q3, d4
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ed50 // vmla.f32 q15, q4, q0
-	MOVW R7, tileArgs_residual(R0)
+	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
 skip14:
 skip13:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	TST $(1<<const_stageLow), R3
 	WORD $0xf2600d60 // vsub.f32 q8, q0, q8
 	WORD $0xf2602d62 // vsub.f32 q9, q0, q9
 	WORD $0xf2604d64 // vsub.f32 q10, q0, q10
@@ -1453,7 +1454,6 @@ skip13:
 	WORD $0xf3f24264 // vqmovun.s16 d20, q10
 	WORD $0xf3f28268 // vqmovun.s16 d24, q12
 	WORD $0xf3f2c26c // vqmovun.s16 d28, q14
-	TST $(1<<const_stageLow), R3
 	BEQ skip25
 	ADD $tileArgs_lowBytes, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -1598,11 +1598,11 @@ skip4:
 	MOVW tileArgs_rowSumsPitch(R0), R2
 	WORD $0xf4a74ca2 // vld1.32 {d4[], d5[]}, [r7], r2
 	WORD $0xf4a76ca2 // vld1.32 {d6[], d7[]}, [r7], r2
+	MOVW R7, tileArgs_rowSums(R0)
 	WORD $0xf3608944 // vmls.i32 q12, q0, q2
 	WORD $0xf362a944 // vmls.i32 q13, q1, q2
 	WORD $0xf360c946 // vmls.i32 q14, q0, q3
 	WORD $0xf362e946 // vmls.i32 q15, q1, q3
-	MOVW R7, tileArgs_rowSums(R0)
 skip5:
 	MOVW tileArgs_shift(R0), R2
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
@@ -1633,25 +1633,26 @@ skip5:
 	WORD $0xf240af6a // vmax.f32 q13, q0, q13
 	WORD $0xf240cf6c // vmax.f32 q14, q0, q14
 	WORD $0xf240ef6e // vmax.f32 q15, q0, q15
+	ADD $tileArgs_sumScale, R0, R11
 	WORD $0xf2628f68 // vmin.f32 q12, q1, q12
 	WORD $0xf262af6a // vmin.f32 q13, q1, q13
 	WORD $0xf262cf6c // vmin.f32 q14, q1, q14
 	WORD $0xf262ef6e // vmin.f32 q15, q1, q15
-	ADD $tileArgs_sumScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	ADD $tileArgs_sumShift, R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	TST $(1<<const_stageResidual), R3
 	WORD $0xf2086dc4 // vadd.f32 q3, q12, q2
 	WORD $0xf20a8dc4 // vadd.f32 q4, q13, q2
 	WORD $0xf20cadc4 // vadd.f32 q5, q14, q2
 	WORD $0xf20ecdc4 // vadd.f32 q6, q15, q2
+	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf262a152 // vmov q13, q1
 	WORD $0xf262c152 // vmov q14, q1
 	WORD $0xf262e152 // vmov q15, q1
@@ -1659,7 +1660,6 @@ skip5:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	TST $(1<<const_stageResidual), R3
 	BEQ skip7
 	ADD $tileArgs_residualScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -1705,24 +1705,25 @@ skip12:
 	ADD R2, R7
 loaded8:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
+	MOVW R7, tileArgs_residual(R0)
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
+	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
 	WORD $0xf3886a14 // vmovl.u8 q3, d4
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ed50 // vmla.f32 q15, q4, q0
-	MOVW R7, tileArgs_residual(R0)
+	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
 skip7:
 skip6:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	TST $(1<<const_stageLow), R3
 	WORD $0xf2608d68 // vsub.f32 q12, q0, q12
 	WORD $0xf260ad6a // vsub.f32 q13, q0, q13
 	WORD $0xf260cd6c // vsub.f32 q14, q0, q14
@@ -1737,7 +1738,6 @@ skip6:
 	WORD $0xf3f6d2ae // vqmovn.s32 d29, q15
 	WORD $0xf3f28268 // vqmovun.s16 d24, q12
 	WORD $0xf3f2c26c // vqmovun.s16 d28, q14
-	TST $(1<<const_stageLow), R3
 	BEQ skip13
 	ADD $tileArgs_lowBytes, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -1882,6 +1882,7 @@ skip4:
 	MOVW tileArgs_rowSumsPitch(R0), R2
 	WORD $0xf4a78ca2 // vld1.32 {d8[], d9[]}, [r7], r2
 	WORD $0xf4a7aca2 // vld1.32 {d10[], d11[]}, [r7], r2
+	MOVW R7, tileArgs_rowSums(R0)
 	WORD $0xf3600948 // vmls.i32 q8, q0, q4
 	WORD $0xf3622948 // vmls.i32 q9, q1, q4
 	WORD $0xf3644948 // vmls.i32 q10, q2, q4
@@ -1890,7 +1891,6 @@ skip4:
 	WORD $0xf362a94a // vmls.i32 q13, q1, q5
 	WORD $0xf364c94a // vmls.i32 q14, q2, q5
 	WORD $0xf366e94a // vmls.i32 q15, q3, q5
-	MOVW R7, tileArgs_rowSums(R0)
 skip5:
 	MOVW tileArgs_shift(R0), R2
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
@@ -1959,15 +1959,16 @@ skip5:
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	TST $(1<<const_stageResidual), R3
 	WORD $0xf2006dc4 // vadd.f32 q3, q8, q2
 	WORD $0xf2028dc4 // vadd.f32 q4, q9, q2
 	WORD $0xf204adc4 // vadd.f32 q5, q10, q2
 	WORD $0xf206cdc4 // vadd.f32 q6, q11, q2
+	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf2622152 // vmov q9, q1
 	WORD $0xf2624152 // vmov q10, q1
 	WORD $0xf2626152 // vmov q11, q1
@@ -1979,11 +1980,11 @@ skip5:
 	WORD $0xf20a8dc4 // vadd.f32 q4, q13, q2
 	WORD $0xf20cadc4 // vadd.f32 q5, q14, q2
 	WORD $0xf20ecdc4 // vadd.f32 q6, q15, q2
+	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf262a152 // vmov q13, q1
 	WORD $0xf262c152 // vmov q14, q1
 	WORD $0xf262e152 // vmov q15, q1
@@ -1991,7 +1992,6 @@ skip5:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	TST $(1<<const_stageResidual), R3
 	BEQ skip7
 	ADD $tileArgs_residualScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -2039,9 +2039,9 @@ skip12:
 	MOVW R7, R1
 	WORD $0xf4a12802 // vld1.32 {d2[0]}, [r1], r2
 	WORD $0xf4a14802 // vld1.32 {d4[0]}, [r1], r2
+	SUB $4, R7
 	WORD $0xf2b22c42 // vext.8 q1, q1, q1, #12
 	WORD $0xf2b44c44 // vext.8 q2, q2, q2, #12
-	SUB $4, R7
 	MOVW R7, R1
 	WORD $0xf4a12802 // vld1.32 {d2[0]}, [r1], r2
 	WORD $0xf4a14802 // vld1.32 {d4[0]}, [r1], r2
@@ -2050,6 +2050,7 @@ skip12:
 loaded8:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
 	WORD $0xf388aa13 // vmovl.u8 q5, d3
+	MOVW R7, tileArgs_residual(R0)
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
 	WORD $0xf390ca1b // vmovl.u16 q6, d11
@@ -2076,11 +2077,11 @@ loaded8:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	MOVW R7, tileArgs_residual(R0)
 skip7:
 skip6:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	TST $(1<<const_stageLow), R3
 	WORD $0xf2600d60 // vsub.f32 q8, q0, q8
 	WORD $0xf2602d62 // vsub.f32 q9, q0, q9
 	WORD $0xf2604d64 // vsub.f32 q10, q0, q10
@@ -2109,7 +2110,6 @@ skip6:
 	WORD $0xf3f28268 // vqmovun.s16 d24, q12
 	WORD $0xf3f21264 // vqmovun.s16 d17, q10
 	WORD $0xf3f2926c // vqmovun.s16 d25, q14
-	TST $(1<<const_stageLow), R3
 	BEQ skip13
 	ADD $tileArgs_lowBytes, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -2212,25 +2212,25 @@ tap2:
 	ADD R1, R8, R11
 	WORD $0xf46bc78f // vld1.32 {d28}, [r11]
 	WORD $0xf34aa6a8 // vmax.u8 d26, d26, d24
-	WORD $0xf34ee6ac // vmax.u8 d30, d30, d28
 	ADD $4, R4
+	WORD $0xf34ee6ac // vmax.u8 d30, d30, d28
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R4
 	BLT tap2
 	MOVW tileArgs_bias(R0), R1
 	WORD $0xf421028f // vld1.32 {d0, d1, d2, d3}, [r1]
 	WORD $0xf3c88a3a // vmovl.u8 q12, d26
+	WORD $0xf3c8ca3e // vmovl.u8 q14, d30
+	MOVW tileArgs_scale(R0), R1
 	WORD $0xf3d0aa39 // vmovl.u16 q13, d25
 	WORD $0xf3d08a38 // vmovl.u16 q12, d24
-	WORD $0xf26886c0 // vmax.s32 q12, q12, q0
-	WORD $0xf26aa6c2 // vmax.s32 q13, q13, q1
-	WORD $0xf3c8ca3e // vmovl.u8 q14, d30
 	WORD $0xf3d0ea3d // vmovl.u16 q15, d29
+	WORD $0xf26aa6c2 // vmax.s32 q13, q13, q1
+	WORD $0xf26886c0 // vmax.s32 q12, q12, q0
 	WORD $0xf3d0ca3c // vmovl.u16 q14, d28
-	WORD $0xf26cc6c0 // vmax.s32 q14, q14, q0
 	WORD $0xf26ee6c2 // vmax.s32 q15, q15, q1
-	MOVW tileArgs_scale(R0), R1
 	CMP $0, R1
+	WORD $0xf26cc6c0 // vmax.s32 q14, q14, q0
 	BNE skip4
 	MOVW tileArgs_out(R0), R1
 	MOVW tileArgs_pitch(R0), R2
@@ -2248,11 +2248,11 @@ skip4:
 	MOVW tileArgs_rowSumsPitch(R0), R2
 	WORD $0xf4a74ca2 // vld1.32 {d4[], d5[]}, [r7], r2
 	WORD $0xf4a76ca2 // vld1.32 {d6[], d7[]}, [r7], r2
+	MOVW R7, tileArgs_rowSums(R0)
 	WORD $0xf3608944 // vmls.i32 q12, q0, q2
 	WORD $0xf362a944 // vmls.i32 q13, q1, q2
 	WORD $0xf360c946 // vmls.i32 q14, q0, q3
 	WORD $0xf362e946 // vmls.i32 q15, q1, q3
-	MOVW R7, tileArgs_rowSums(R0)
 skip5:
 	MOVW tileArgs_shift(R0), R2
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
@@ -2283,25 +2283,26 @@ skip5:
 	WORD $0xf240af6a // vmax.f32 q13, q0, q13
 	WORD $0xf240cf6c // vmax.f32 q14, q0, q14
 	WORD $0xf240ef6e // vmax.f32 q15, q0, q15
+	ADD $tileArgs_sumScale, R0, R11
 	WORD $0xf2628f68 // vmin.f32 q12, q1, q12
 	WORD $0xf262af6a // vmin.f32 q13, q1, q13
 	WORD $0xf262cf6c // vmin.f32 q14, q1, q14
 	WORD $0xf262ef6e // vmin.f32 q15, q1, q15
-	ADD $tileArgs_sumScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	ADD $tileArgs_sumShift, R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	TST $(1<<const_stageResidual), R3
 	WORD $0xf2086dc4 // vadd.f32 q3, q12, q2
 	WORD $0xf20a8dc4 // vadd.f32 q4, q13, q2
 	WORD $0xf20cadc4 // vadd.f32 q5, q14, q2
 	WORD $0xf20ecdc4 // vadd.f32 q6, q15, q2
+	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf262a152 // vmov q13, q1
 	WORD $0xf262c152 // vmov q14, q1
 	WORD $0xf262e152 // vmov q15, q1
@@ -2309,7 +2310,6 @@ skip5:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	TST $(1<<const_stageResidual), R3
 	BEQ skip7
 	ADD $tileArgs_residualScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -2355,24 +2355,25 @@ skip12:
 	ADD R2, R7
 loaded8:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
+	MOVW R7, tileArgs_residual(R0)
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
+	WORD $0xf2468d50 // vmla.f32 q12, q3, q0
 	WORD $0xf3886a14 // vmovl.u8 q3, d4
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
-	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
+	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf248ed50 // vmla.f32 q15, q4, q0
-	MOVW R7, tileArgs_residual(R0)
+	WORD $0xf246cd50 // vmla.f32 q14, q3, q0
 skip7:
 skip6:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	TST $(1<<const_stageLow), R3
 	WORD $0xf2608d68 // vsub.f32 q12, q0, q12
 	WORD $0xf260ad6a // vsub.f32 q13, q0, q13
 	WORD $0xf260cd6c // vsub.f32 q14, q0, q14
@@ -2387,7 +2388,6 @@ skip6:
 	WORD $0xf3f6d2ae // vqmovn.s32 d29, q15
 	WORD $0xf3f28268 // vqmovun.s16 d24, q12
 	WORD $0xf3f2c26c // vqmovun.s16 d28, q14
-	TST $(1<<const_stageLow), R3
 	BEQ skip13
 	ADD $tileArgs_lowBytes, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -2484,8 +2484,8 @@ tap2:
 	ADD R1, R8, R11
 	WORD $0xf46b8a8f // vld1.32 {d24, d25}, [r11]
 	WORD $0xf34666e0 // vmax.u8 q11, q11, q8
-	WORD $0xf34ee6e8 // vmax.u8 q15, q15, q12
 	ADD $4, R4
+	WORD $0xf34ee6e8 // vmax.u8 q15, q15, q12
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R4
 	BLT tap2
@@ -2495,6 +2495,7 @@ tap2:
 	WORD $0xf42b428f // vld1.32 {d4, d5, d6, d7}, [r11]
 	WORD $0xf3c80a36 // vmovl.u8 q8, d22
 	WORD $0xf3c84a37 // vmovl.u8 q10, d23
+	WORD $0xf3c88a3e // vmovl.u8 q12, d30
 	WORD $0xf3d02a31 // vmovl.u16 q9, d17
 	WORD $0xf3d00a30 // vmovl.u16 q8, d16
 	WORD $0xf3d06a35 // vmovl.u16 q11, d21
@@ -2503,7 +2504,6 @@ tap2:
 	WORD $0xf26226c2 // vmax.s32 q9, q9, q1
 	WORD $0xf26446c4 // vmax.s32 q10, q10, q2
 	WORD $0xf26666c6 // vmax.s32 q11, q11, q3
-	WORD $0xf3c88a3e // vmovl.u8 q12, d30
 	WORD $0xf3c8ca3f // vmovl.u8 q14, d31
 	WORD $0xf3d0aa39 // vmovl.u16 q13, d25
 	WORD $0xf3d08a38 // vmovl.u16 q12, d24
@@ -2540,6 +2540,7 @@ skip4:
 	MOVW tileArgs_rowSumsPitch(R0), R2
 	WORD $0xf4a78ca2 // vld1.32 {d8[], d9[]}, [r7], r2
 	WORD $0xf4a7aca2 // vld1.32 {d10[], d11[]}, [r7], r2
+	MOVW R7, tileArgs_rowSums(R0)
 	WORD $0xf3600948 // vmls.i32 q8, q0, q4
 	WORD $0xf3622948 // vmls.i32 q9, q1, q4
 	WORD $0xf3644948 // vmls.i32 q10, q2, q4
@@ -2548,7 +2549,6 @@ skip4:
 	WORD $0xf362a94a // vmls.i32 q13, q1, q5
 	WORD $0xf364c94a // vmls.i32 q14, q2, q5
 	WORD $0xf366e94a // vmls.i32 q15, q3, q5
-	MOVW R7, tileArgs_rowSums(R0)
 skip5:
 	MOVW tileArgs_shift(R0), R2
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
@@ -2617,15 +2617,16 @@ skip5:
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	TST $(1<<const_stageResidual), R3
 	WORD $0xf2006dc4 // vadd.f32 q3, q8, q2
 	WORD $0xf2028dc4 // vadd.f32 q4, q9, q2
 	WORD $0xf204adc4 // vadd.f32 q5, q10, q2
 	WORD $0xf206cdc4 // vadd.f32 q6, q11, q2
+	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf2622152 // vmov q9, q1
 	WORD $0xf2624152 // vmov q10, q1
 	WORD $0xf2626152 // vmov q11, q1
@@ -2637,11 +2638,11 @@ skip5:
 	WORD $0xf20a8dc4 // vadd.f32 q4, q13, q2
 	WORD $0xf20cadc4 // vadd.f32 q5, q14, q2
 	WORD $0xf20ecdc4 // vadd.f32 q6, q15, q2
+	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf2288d44 // vsub.f32 q4, q4, q2
 	WORD $0xf22aad44 // vsub.f32 q5, q5, q2
 	WORD $0xf22ccd44 // vsub.f32 q6, q6, q2
-	WORD $0xf2628152 // vmov q12, q1
 	WORD $0xf262a152 // vmov q13, q1
 	WORD $0xf262c152 // vmov q14, q1
 	WORD $0xf262e152 // vmov q15, q1
@@ -2649,7 +2650,6 @@ skip5:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	TST $(1<<const_stageResidual), R3
 	BEQ skip7
 	ADD $tileArgs_residualScale, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
@@ -2697,9 +2697,9 @@ skip12:
 	MOVW R7, R1
 	WORD $0xf4a12802 // vld1.32 {d2[0]}, [r1], r2
 	WORD $0xf4a14802 // vld1.32 {d4[0]}, [r1], r2
+	SUB $4, R7
 	WORD $0xf2b22c42 // vext.8 q1, q1, q1, #12
 	WORD $0xf2b44c44 // vext.8 q2, q2, q2, #12
-	SUB $4, R7
 	MOVW R7, R1
 	WORD $0xf4a12802 // vld1.32 {d2[0]}, [r1], r2
 	WORD $0xf4a14802 // vld1.32 {d4[0]}, [r1], r2
@@ -2708,6 +2708,7 @@ skip12:
 loaded8:
 	WORD $0xf3886a12 // vmovl.u8 q3, d2
 	WORD $0xf388aa13 // vmovl.u8 q5, d3
+	MOVW R7, tileArgs_residual(R0)
 	WORD $0xf3908a17 // vmovl.u16 q4, d7
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
 	WORD $0xf390ca1b // vmovl.u16 q6, d11
@@ -2734,11 +2735,11 @@ loaded8:
 	WORD $0xf248ad50 // vmla.f32 q13, q4, q0
 	WORD $0xf24acd50 // vmla.f32 q14, q5, q0
 	WORD $0xf24ced50 // vmla.f32 q15, q6, q0
-	MOVW R7, tileArgs_residual(R0)
 skip7:
 skip6:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	TST $(1<<const_stageLow), R3
 	WORD $0xf2600d60 // vsub.f32 q8, q0, q8
 	WORD $0xf2602d62 // vsub.f32 q9, q0, q9
 	WORD $0xf2604d64 // vsub.f32 q10, q0, q10
@@ -2767,7 +2768,6 @@ skip6:
 	WORD $0xf3f28268 // vqmovun.s16 d24, q12
 	WORD $0xf3f21264 // vqmovun.s16 d17, q10
 	WORD $0xf3f2926c // vqmovun.s16 d25, q14
-	TST $(1<<const_stageLow), R3
 	BEQ skip13
 	ADD $tileArgs_lowBytes, R0, R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]

@@ -84,9 +84,10 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf422028d // vld1.32 {d0, d1, d2, d3}, [r2]!
+	WORD $0xf4234a8d // vld1.32 {d4, d5}, [r3]!
 	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
 	WORD $0xf3bb2642 // vcvt.f32.s32 q1, q1
-	WORD $0xf423428d // vld1.32 {d4, d5, d6, d7}, [r3]!
+	WORD $0xf4236a8d // vld1.32 {d6, d7}, [r3]!
 	WORD $0xf424828d // vld1.32 {d8, d9, d10, d11}, [r4]!
 	WORD $0xf2008d54 // vmla.f32 q4, q0, q2
 	WORD $0xf202ad56 // vmla.f32 q5, q1, q3
@@ -99,9 +100,9 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4220a8d // vld1.32 {d0, d1}, [r2]!
-	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
 	WORD $0xf4232a8d // vld1.32 {d2, d3}, [r3]!
 	WORD $0xf4244a8d // vld1.32 {d4, d5}, [r4]!
+	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
 	SUB $1, R5
@@ -112,13 +113,13 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
-	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
 	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
 	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
-	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
+	WORD $0xf3bb0640 // vcvt.f32.s32 q0, q0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R1, R11
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
@@ -164,9 +165,10 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf422828d // vld1.32 {d8, d9, d10, d11}, [r2]!
+	WORD $0xf423ca8d // vld1.32 {d12, d13}, [r3]!
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
 	WORD $0xf3bba64a // vcvt.f32.s32 q5, q5
-	WORD $0xf423c28d // vld1.32 {d12, d13, d14, d15}, [r3]!
+	WORD $0xf423ea8d // vld1.32 {d14, d15}, [r3]!
 	WORD $0xf464028d // vld1.32 {d16, d17, d18, d19}, [r4]!
 	WORD $0xf2480d5c // vmla.f32 q8, q4, q6
 	WORD $0xf24a2d5e // vmla.f32 q9, q5, q7
@@ -191,9 +193,9 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4228a8d // vld1.32 {d8, d9}, [r2]!
-	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
 	WORD $0xf423aa8d // vld1.32 {d10, d11}, [r3]!
 	WORD $0xf424ca8d // vld1.32 {d12, d13}, [r4]!
+	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
 	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
 	WORD $0xf200cf4c // vmax.f32 q6, q0, q6
 	WORD $0xf222cf4c // vmin.f32 q6, q1, q6
@@ -211,9 +213,12 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
-	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	WORD $0xf424ca8f // vld1.32 {d12, d13}, [r4]
+	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
 	WORD $0xf208cd5a // vmla.f32 q6, q4, q5
 	WORD $0xf200cf4c // vmax.f32 q6, q0, q6
 	WORD $0xf222cf4c // vmin.f32 q6, q1, q6
@@ -222,9 +227,6 @@ skip4:
 	WORD $0xf3b6c24c // vqmovun.s32 d12, q6
 	WORD $0xf3b2c20c // vmovn.i16 d12, q6
 	WORD $0xf30cc154 // veor q6, q6, q2
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
 	WORD $0xf48bc00d // vst1.8 {d12[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf48bc02d // vst1.8 {d12[1]}, [r11]!
@@ -285,41 +287,42 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf462228d // vld1.32 {d18, d19, d20, d21}, [r2]!
+	WORD $0xf4636a8d // vld1.32 {d22, d23}, [r3]!
 	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
 	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
-	WORD $0xf463628d // vld1.32 {d22, d23, d24, d25}, [r3]!
+	WORD $0xf4638a8d // vld1.32 {d24, d25}, [r3]!
 	WORD $0xf464a28d // vld1.32 {d26, d27, d28, d29}, [r4]!
 	WORD $0xf242adf6 // vmla.f32 q13, q9, q11
 	WORD $0xf244cdf8 // vmla.f32 q14, q10, q12
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf4e8680d // vld1.32 {d22[0]}, [r8]!
+	WORD $0xf4e8880d // vld1.32 {d24[0]}, [r8]!
+	WORD $0xf3c86a36 // vmovl.u8 q11, d22
+	WORD $0xf3c88a38 // vmovl.u8 q12, d24
 	WORD $0xf240af6a // vmax.f32 q13, q0, q13
 	WORD $0xf240cf6c // vmax.f32 q14, q0, q14
+	WORD $0xf3d06a36 // vmovl.u16 q11, d22
+	WORD $0xf3d08a38 // vmovl.u16 q12, d24
 	WORD $0xf262af6a // vmin.f32 q13, q1, q13
 	WORD $0xf262cf6c // vmin.f32 q14, q1, q14
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf3fb8668 // vcvt.f32.s32 q12, q12
 	WORD $0xf24aadc6 // vadd.f32 q13, q13, q3
 	WORD $0xf24ccdc6 // vadd.f32 q14, q14, q3
 	WORD $0xf26aadc6 // vsub.f32 q13, q13, q3
 	WORD $0xf26ccdc6 // vsub.f32 q14, q14, q3
-	WORD $0xf26a215a // vmov q9, q5
 	WORD $0xf24a2dd8 // vmla.f32 q9, q13, q4
-	WORD $0xf26a415a // vmov q10, q5
 	WORD $0xf24c4dd8 // vmla.f32 q10, q14, q4
-	WORD $0xf4e8680d // vld1.32 {d22[0]}, [r8]!
-	WORD $0xf3c86a36 // vmovl.u8 q11, d22
-	WORD $0xf3d06a36 // vmovl.u16 q11, d22
-	WORD $0xf4e8880d // vld1.32 {d24[0]}, [r8]!
-	WORD $0xf3c88a38 // vmovl.u8 q12, d24
-	WORD $0xf3d08a38 // vmovl.u16 q12, d24
-	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf2462ddc // vmla.f32 q9, q11, q6
-	WORD $0xf24e2f62 // vmax.f32 q9, q7, q9
-	WORD $0xf2602fe2 // vmin.f32 q9, q8, q9
-	WORD $0xf2662d62 // vsub.f32 q9, q3, q9
-	WORD $0xf3662862 // vsub.i32 q9, q3, q9
-	WORD $0xf3fb8668 // vcvt.f32.s32 q12, q12
 	WORD $0xf2484ddc // vmla.f32 q10, q12, q6
+	WORD $0xf24e2f62 // vmax.f32 q9, q7, q9
 	WORD $0xf24e4f64 // vmax.f32 q10, q7, q10
+	WORD $0xf2602fe2 // vmin.f32 q9, q8, q9
 	WORD $0xf2604fe4 // vmin.f32 q10, q8, q10
+	WORD $0xf2662d62 // vsub.f32 q9, q3, q9
 	WORD $0xf2664d64 // vsub.f32 q10, q3, q10
+	WORD $0xf3662862 // vsub.i32 q9, q3, q9
 	WORD $0xf3664864 // vsub.i32 q10, q3, q10
 	WORD $0xf3f62262 // vqmovun.s32 d18, q9
 	WORD $0xf3f63264 // vqmovun.s32 d19, q10
@@ -334,20 +337,20 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4622a8d // vld1.32 {d18, d19}, [r2]!
-	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
 	WORD $0xf4634a8d // vld1.32 {d20, d21}, [r3]!
 	WORD $0xf4646a8d // vld1.32 {d22, d23}, [r4]!
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
 	WORD $0xf2426df4 // vmla.f32 q11, q9, q10
-	WORD $0xf2406f66 // vmax.f32 q11, q0, q11
-	WORD $0xf2626f66 // vmin.f32 q11, q1, q11
-	WORD $0xf2466dc6 // vadd.f32 q11, q11, q3
-	WORD $0xf2666dc6 // vsub.f32 q11, q11, q3
 	WORD $0xf26a215a // vmov q9, q5
-	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf4e8480d // vld1.32 {d20[0]}, [r8]!
 	WORD $0xf3c84a34 // vmovl.u8 q10, d20
 	WORD $0xf3d04a34 // vmovl.u16 q10, d20
+	WORD $0xf2406f66 // vmax.f32 q11, q0, q11
 	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
+	WORD $0xf2626f66 // vmin.f32 q11, q1, q11
+	WORD $0xf2466dc6 // vadd.f32 q11, q11, q3
+	WORD $0xf2666dc6 // vsub.f32 q11, q11, q3
+	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf2442ddc // vmla.f32 q9, q10, q6
 	WORD $0xf24e2f62 // vmax.f32 q9, q7, q9
 	WORD $0xf2602fe2 // vmin.f32 q9, q8, q9
@@ -365,27 +368,30 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf4622a8f // vld1.32 {d18, d19}, [r2]
-	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
 	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
 	WORD $0xf4646a8f // vld1.32 {d22, d23}, [r4]
+	WORD $0xf3fb2662 // vcvt.f32.s32 q9, q9
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R8, R11
 	WORD $0xf2426df4 // vmla.f32 q11, q9, q10
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf4eb400d // vld1.8 {d20[0]}, [r11]!
 	WORD $0xf2406f66 // vmax.f32 q11, q0, q11
 	WORD $0xf2626f66 // vmin.f32 q11, q1, q11
 	WORD $0xf2466dc6 // vadd.f32 q11, q11, q3
 	WORD $0xf2666dc6 // vsub.f32 q11, q11, q3
-	WORD $0xf26a215a // vmov q9, q5
 	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R8, R11
-	WORD $0xf4eb400d // vld1.8 {d20[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf4eb402d // vld1.8 {d20[1]}, [r11]!
 	BEQ lanes7
 	WORD $0xf4eb404d // vld1.8 {d20[2]}, [r11]!
 lanes7:
 	WORD $0xf3c84a34 // vmovl.u8 q10, d20
+	MOVW tail-8(SP), R11
+	CMP $2, R11
 	WORD $0xf3d04a34 // vmovl.u16 q10, d20
+	ADD $0, R1, R11
 	WORD $0xf3fb4664 // vcvt.f32.s32 q10, q10
 	WORD $0xf2442ddc // vmla.f32 q9, q10, q6
 	WORD $0xf24e2f62 // vmax.f32 q9, q7, q9
@@ -395,9 +401,6 @@ lanes7:
 	WORD $0xf3f62262 // vqmovun.s32 d18, q9
 	WORD $0xf3f22222 // vmovn.i16 d18, q9
 	WORD $0xf34221d4 // veor q9, q9, q2
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
 	WORD $0xf4cb200d // vst1.8 {d18[0]}, [r11]!
 	BLT lanes8
 	WORD $0xf4cb202d // vst1.8 {d18[1]}, [r11]!
@@ -440,9 +443,10 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf427228d // vld1.32 {d2, d3, d4, d5}, [r7]!
+	WORD $0xf4226a8d // vld1.32 {d6, d7}, [r2]!
 	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf2244950 // vmul.i32 q2, q2, q0
-	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	WORD $0xf4228a8d // vld1.32 {d8, d9}, [r2]!
 	WORD $0xf3266842 // vsub.i32 q3, q3, q1
 	WORD $0xf3288844 // vsub.i32 q4, q4, q2
 	WORD $0xf401628d // vst1.32 {d6, d7, d8, d9}, [r1]!
@@ -454,8 +458,8 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4272a8d // vld1.32 {d2, d3}, [r7]!
-	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf4224a8d // vld1.32 {d4, d5}, [r2]!
+	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf3244842 // vsub.i32 q2, q2, q1
 	WORD $0xf4014a8d // vst1.32 {d4, d5}, [r1]!
 	SUB $1, R5
@@ -466,12 +470,12 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf4272a8f // vld1.32 {d2, d3}, [r7]
-	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf3244842 // vsub.i32 q2, q2, q1
 	MOVW tail-8(SP), R11
+	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	CMP $2, R11
 	ADD $0, R1, R11
+	WORD $0xf3244842 // vsub.i32 q2, q2, q1
 	WORD $0xf48b480d // vst1.32 {d4[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf48b488d // vst1.32 {d4[1]}, [r11]!
@@ -516,14 +520,16 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf427228d // vld1.32 {d2, d3, d4, d5}, [r7]!
+	WORD $0xf4226a8d // vld1.32 {d6, d7}, [r2]!
 	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf2244950 // vmul.i32 q2, q2, q0
-	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	WORD $0xf4228a8d // vld1.32 {d8, d9}, [r2]!
 	WORD $0xf3266842 // vsub.i32 q3, q3, q1
+	WORD $0xf4232a8d // vld1.32 {d2, d3}, [r3]!
 	WORD $0xf3288844 // vsub.i32 q4, q4, q2
 	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
+	WORD $0xf4234a8d // vld1.32 {d4, d5}, [r3]!
 	WORD $0xf3bb8648 // vcvt.f32.s32 q4, q4
-	WORD $0xf423228d // vld1.32 {d2, d3, d4, d5}, [r3]!
 	WORD $0xf424a28d // vld1.32 {d10, d11, d12, d13}, [r4]!
 	WORD $0xf206ad52 // vmla.f32 q5, q3, q1
 	WORD $0xf208cd54 // vmla.f32 q6, q4, q2
@@ -536,12 +542,12 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4272a8d // vld1.32 {d2, d3}, [r7]!
-	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf4224a8d // vld1.32 {d4, d5}, [r2]!
+	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf3244842 // vsub.i32 q2, q2, q1
-	WORD $0xf3bb4644 // vcvt.f32.s32 q2, q2
 	WORD $0xf4232a8d // vld1.32 {d2, d3}, [r3]!
 	WORD $0xf4246a8d // vld1.32 {d6, d7}, [r4]!
+	WORD $0xf3bb4644 // vcvt.f32.s32 q2, q2
 	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf4016a8d // vst1.32 {d6, d7}, [r1]!
 	SUB $1, R5
@@ -552,16 +558,16 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf4272a8f // vld1.32 {d2, d3}, [r7]
-	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
+	WORD $0xf2222950 // vmul.i32 q1, q1, q0
 	WORD $0xf3244842 // vsub.i32 q2, q2, q1
-	WORD $0xf3bb4644 // vcvt.f32.s32 q2, q2
 	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
 	WORD $0xf4246a8f // vld1.32 {d6, d7}, [r4]
-	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
+	WORD $0xf3bb4644 // vcvt.f32.s32 q2, q2
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R1, R11
+	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
@@ -614,14 +620,16 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf427a28d // vld1.32 {d10, d11, d12, d13}, [r7]!
+	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
 	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
 	WORD $0xf22cc950 // vmul.i32 q6, q6, q0
-	WORD $0xf422e28d // vld1.32 {d14, d15, d16, d17}, [r2]!
+	WORD $0xf4620a8d // vld1.32 {d16, d17}, [r2]!
 	WORD $0xf32ee84a // vsub.i32 q7, q7, q5
+	WORD $0xf423aa8d // vld1.32 {d10, d11}, [r3]!
 	WORD $0xf36008cc // vsub.i32 q8, q8, q6
 	WORD $0xf3bbe64e // vcvt.f32.s32 q7, q7
+	WORD $0xf423ca8d // vld1.32 {d12, d13}, [r3]!
 	WORD $0xf3fb0660 // vcvt.f32.s32 q8, q8
-	WORD $0xf423a28d // vld1.32 {d10, d11, d12, d13}, [r3]!
 	WORD $0xf464228d // vld1.32 {d18, d19, d20, d21}, [r4]!
 	WORD $0xf24e2d5a // vmla.f32 q9, q7, q5
 	WORD $0xf2404ddc // vmla.f32 q10, q8, q6
@@ -646,12 +654,12 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf427aa8d // vld1.32 {d10, d11}, [r7]!
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
 	WORD $0xf422ca8d // vld1.32 {d12, d13}, [r2]!
+	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
 	WORD $0xf32cc84a // vsub.i32 q6, q6, q5
-	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
 	WORD $0xf423aa8d // vld1.32 {d10, d11}, [r3]!
 	WORD $0xf424ea8d // vld1.32 {d14, d15}, [r4]!
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
 	WORD $0xf20ced5a // vmla.f32 q7, q6, q5
 	WORD $0xf202ef4e // vmax.f32 q7, q1, q7
 	WORD $0xf224ef4e // vmin.f32 q7, q2, q7
@@ -669,12 +677,15 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf427aa8f // vld1.32 {d10, d11}, [r7]
-	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
+	WORD $0xf22aa950 // vmul.i32 q5, q5, q0
 	WORD $0xf32cc84a // vsub.i32 q6, q6, q5
-	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	WORD $0xf424ea8f // vld1.32 {d14, d15}, [r4]
+	WORD $0xf3bbc64c // vcvt.f32.s32 q6, q6
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
 	WORD $0xf20ced5a // vmla.f32 q7, q6, q5
 	WORD $0xf202ef4e // vmax.f32 q7, q1, q7
 	WORD $0xf224ef4e // vmin.f32 q7, q2, q7
@@ -683,9 +694,6 @@ skip4:
 	WORD $0xf3b6e24e // vqmovun.s32 d14, q7
 	WORD $0xf3b2e20e // vmovn.i16 d14, q7
 	WORD $0xf30ee156 // veor q7, q7, q3
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
 	WORD $0xf48be00d // vst1.8 {d14[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf48be02d // vst1.8 {d14[1]}, [r11]!
@@ -753,46 +761,48 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf467428d // vld1.32 {d20, d21, d22, d23}, [r7]!
+	WORD $0xf4628a8d // vld1.32 {d24, d25}, [r2]!
 	WORD $0xf26449d0 // vmul.i32 q10, q10, q0
 	WORD $0xf26669d0 // vmul.i32 q11, q11, q0
-	WORD $0xf462828d // vld1.32 {d24, d25, d26, d27}, [r2]!
+	WORD $0xf462aa8d // vld1.32 {d26, d27}, [r2]!
 	WORD $0xf36888e4 // vsub.i32 q12, q12, q10
+	WORD $0xf4634a8d // vld1.32 {d20, d21}, [r3]!
 	WORD $0xf36aa8e6 // vsub.i32 q13, q13, q11
 	WORD $0xf3fb8668 // vcvt.f32.s32 q12, q12
+	WORD $0xf4636a8d // vld1.32 {d22, d23}, [r3]!
 	WORD $0xf3fba66a // vcvt.f32.s32 q13, q13
-	WORD $0xf463428d // vld1.32 {d20, d21, d22, d23}, [r3]!
 	WORD $0xf464c28d // vld1.32 {d28, d29, d30, d31}, [r4]!
 	WORD $0xf248cdf4 // vmla.f32 q14, q12, q10
 	WORD $0xf24aedf6 // vmla.f32 q15, q13, q11
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf26c615c // vmov q11, q6
+	WORD $0xf4e8880d // vld1.32 {d24[0]}, [r8]!
+	WORD $0xf4e8a80d // vld1.32 {d26[0]}, [r8]!
+	WORD $0xf3c88a38 // vmovl.u8 q12, d24
+	WORD $0xf3c8aa3a // vmovl.u8 q13, d26
 	WORD $0xf242cf6c // vmax.f32 q14, q1, q14
 	WORD $0xf242ef6e // vmax.f32 q15, q1, q15
+	WORD $0xf3d08a38 // vmovl.u16 q12, d24
+	WORD $0xf3d0aa3a // vmovl.u16 q13, d26
 	WORD $0xf264cf6c // vmin.f32 q14, q2, q14
 	WORD $0xf264ef6e // vmin.f32 q15, q2, q15
+	WORD $0xf3fb8668 // vcvt.f32.s32 q12, q12
+	WORD $0xf3fba66a // vcvt.f32.s32 q13, q13
 	WORD $0xf24ccdc8 // vadd.f32 q14, q14, q4
 	WORD $0xf24eedc8 // vadd.f32 q15, q15, q4
 	WORD $0xf26ccdc8 // vsub.f32 q14, q14, q4
 	WORD $0xf26eedc8 // vsub.f32 q15, q15, q4
-	WORD $0xf26c415c // vmov q10, q6
 	WORD $0xf24c4dda // vmla.f32 q10, q14, q5
-	WORD $0xf26c615c // vmov q11, q6
 	WORD $0xf24e6dda // vmla.f32 q11, q15, q5
-	WORD $0xf4e8880d // vld1.32 {d24[0]}, [r8]!
-	WORD $0xf3c88a38 // vmovl.u8 q12, d24
-	WORD $0xf3d08a38 // vmovl.u16 q12, d24
-	WORD $0xf4e8a80d // vld1.32 {d26[0]}, [r8]!
-	WORD $0xf3c8aa3a // vmovl.u8 q13, d26
-	WORD $0xf3d0aa3a // vmovl.u16 q13, d26
-	WORD $0xf3fb8668 // vcvt.f32.s32 q12, q12
 	WORD $0xf2484dde // vmla.f32 q10, q12, q7
-	WORD $0xf2404fe4 // vmax.f32 q10, q8, q10
-	WORD $0xf2624fe4 // vmin.f32 q10, q9, q10
-	WORD $0xf2684d64 // vsub.f32 q10, q4, q10
-	WORD $0xf3684864 // vsub.i32 q10, q4, q10
-	WORD $0xf3fba66a // vcvt.f32.s32 q13, q13
 	WORD $0xf24a6dde // vmla.f32 q11, q13, q7
+	WORD $0xf2404fe4 // vmax.f32 q10, q8, q10
 	WORD $0xf2406fe6 // vmax.f32 q11, q8, q11
+	WORD $0xf2624fe4 // vmin.f32 q10, q9, q10
 	WORD $0xf2626fe6 // vmin.f32 q11, q9, q11
+	WORD $0xf2684d64 // vsub.f32 q10, q4, q10
 	WORD $0xf2686d66 // vsub.f32 q11, q4, q11
+	WORD $0xf3684864 // vsub.i32 q10, q4, q10
 	WORD $0xf3686866 // vsub.i32 q11, q4, q11
 	WORD $0xf3f64264 // vqmovun.s32 d20, q10
 	WORD $0xf3f65266 // vqmovun.s32 d21, q11
@@ -807,23 +817,23 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4674a8d // vld1.32 {d20, d21}, [r7]!
-	WORD $0xf26449d0 // vmul.i32 q10, q10, q0
 	WORD $0xf4626a8d // vld1.32 {d22, d23}, [r2]!
+	WORD $0xf26449d0 // vmul.i32 q10, q10, q0
 	WORD $0xf36668e4 // vsub.i32 q11, q11, q10
-	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf4634a8d // vld1.32 {d20, d21}, [r3]!
 	WORD $0xf4648a8d // vld1.32 {d24, d25}, [r4]!
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf2468df4 // vmla.f32 q12, q11, q10
-	WORD $0xf2428f68 // vmax.f32 q12, q1, q12
-	WORD $0xf2648f68 // vmin.f32 q12, q2, q12
-	WORD $0xf2488dc8 // vadd.f32 q12, q12, q4
-	WORD $0xf2688dc8 // vsub.f32 q12, q12, q4
 	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf2484dda // vmla.f32 q10, q12, q5
 	WORD $0xf4e8680d // vld1.32 {d22[0]}, [r8]!
 	WORD $0xf3c86a36 // vmovl.u8 q11, d22
 	WORD $0xf3d06a36 // vmovl.u16 q11, d22
+	WORD $0xf2428f68 // vmax.f32 q12, q1, q12
 	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	WORD $0xf2648f68 // vmin.f32 q12, q2, q12
+	WORD $0xf2488dc8 // vadd.f32 q12, q12, q4
+	WORD $0xf2688dc8 // vsub.f32 q12, q12, q4
+	WORD $0xf2484dda // vmla.f32 q10, q12, q5
 	WORD $0xf2464dde // vmla.f32 q10, q11, q7
 	WORD $0xf2404fe4 // vmax.f32 q10, q8, q10
 	WORD $0xf2624fe4 // vmin.f32 q10, q9, q10
@@ -841,30 +851,33 @@ skip4:
 	CMP $0, R6
 	BEQ skip6
 	WORD $0xf4674a8f // vld1.32 {d20, d21}, [r7]
-	WORD $0xf26449d0 // vmul.i32 q10, q10, q0
 	WORD $0xf4626a8f // vld1.32 {d22, d23}, [r2]
+	WORD $0xf26449d0 // vmul.i32 q10, q10, q0
 	WORD $0xf36668e4 // vsub.i32 q11, q11, q10
-	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
 	WORD $0xf4648a8f // vld1.32 {d24, d25}, [r4]
+	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R8, R11
 	WORD $0xf2468df4 // vmla.f32 q12, q11, q10
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf4eb600d // vld1.8 {d22[0]}, [r11]!
 	WORD $0xf2428f68 // vmax.f32 q12, q1, q12
 	WORD $0xf2648f68 // vmin.f32 q12, q2, q12
 	WORD $0xf2488dc8 // vadd.f32 q12, q12, q4
 	WORD $0xf2688dc8 // vsub.f32 q12, q12, q4
-	WORD $0xf26c415c // vmov q10, q6
 	WORD $0xf2484dda // vmla.f32 q10, q12, q5
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R8, R11
-	WORD $0xf4eb600d // vld1.8 {d22[0]}, [r11]!
 	BLT lanes7
 	WORD $0xf4eb602d // vld1.8 {d22[1]}, [r11]!
 	BEQ lanes7
 	WORD $0xf4eb604d // vld1.8 {d22[2]}, [r11]!
 lanes7:
 	WORD $0xf3c86a36 // vmovl.u8 q11, d22
+	MOVW tail-8(SP), R11
+	CMP $2, R11
 	WORD $0xf3d06a36 // vmovl.u16 q11, d22
+	ADD $0, R1, R11
 	WORD $0xf3fb6666 // vcvt.f32.s32 q11, q11
 	WORD $0xf2464dde // vmla.f32 q10, q11, q7
 	WORD $0xf2404fe4 // vmax.f32 q10, q8, q10
@@ -874,9 +887,6 @@ lanes7:
 	WORD $0xf3f64264 // vqmovun.s32 d20, q10
 	WORD $0xf3f24224 // vmovn.i16 d20, q10
 	WORD $0xf34441d6 // veor q10, q10, q3
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
 	WORD $0xf4cb400d // vst1.8 {d20[0]}, [r11]!
 	BLT lanes8
 	WORD $0xf4cb402d // vst1.8 {d20[1]}, [r11]!

@@ -39,6 +39,7 @@ tap3:
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	ADD $16, R3, R11
 	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
+	ADD $4, R4
 	WORD $0xf3c80a32 // vmovl.u8 q8, d18
 	WORD $0xf3c82a33 // vmovl.u8 q9, d19
 	WORD $0xf3c84a36 // vmovl.u8 q10, d22
@@ -47,7 +48,6 @@ tap3:
 	WORD $0xf212a9e8 // vmla.i16 q5, q9, q12
 	WORD $0xf214c9e8 // vmla.i16 q6, q10, q12
 	WORD $0xf216e9e8 // vmla.i16 q7, q11, q12
-	ADD $4, R4
 	CMP R7, R4
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
@@ -136,6 +136,8 @@ skip6:
 skip7:
 	WORD $0xf3d80c04 // vmull.u16 q8, d8, d4
 	WORD $0xf3998c05 // vmull.u16 q4, d9, d5
+	MOVW rowArgs_postScales(R0), R3
+	CMP $0, R3
 	WORD $0xf3f60148 // vuzp.16 q8, q4
 	WORD $0xf3da0c04 // vmull.u16 q8, d10, d4
 	WORD $0xf39bac05 // vmull.u16 q5, d11, d5
@@ -146,8 +148,6 @@ skip7:
 	WORD $0xf3de0c04 // vmull.u16 q8, d14, d4
 	WORD $0xf39fec05 // vmull.u16 q7, d15, d5
 	WORD $0xf3f6014e // vuzp.16 q8, q7
-	MOVW rowArgs_postScales(R0), R3
-	CMP $0, R3
 	BEQ skip8
 	WORD $0xf3d80c06 // vmull.u16 q8, d8, d6
 	WORD $0xf3998c07 // vmull.u16 q4, d9, d7
@@ -219,6 +219,7 @@ tap3:
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	ADD $16, R3, R11
 	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
+	ADD $4, R4
 	WORD $0xf3c80a32 // vmovl.u8 q8, d18
 	WORD $0xf3c82a33 // vmovl.u8 q9, d19
 	WORD $0xf3c84a36 // vmovl.u8 q10, d22
@@ -227,7 +228,6 @@ tap3:
 	WORD $0xf212a9e8 // vmla.i16 q5, q9, q12
 	WORD $0xf214c9e8 // vmla.i16 q6, q10, q12
 	WORD $0xf216e9e8 // vmla.i16 q7, q11, q12
-	ADD $4, R4
 	CMP R7, R4
 	BNE tap3
 	MOVW rowArgs_absolute(R0), R3
@@ -259,6 +259,8 @@ skip6:
 skip7:
 	WORD $0xf3d80c04 // vmull.u16 q8, d8, d4
 	WORD $0xf3998c05 // vmull.u16 q4, d9, d5
+	MOVW rowArgs_postScales(R0), R3
+	CMP $0, R3
 	WORD $0xf3f60148 // vuzp.16 q8, q4
 	WORD $0xf3da0c04 // vmull.u16 q8, d10, d4
 	WORD $0xf39bac05 // vmull.u16 q5, d11, d5
@@ -269,8 +271,6 @@ skip7:
 	WORD $0xf3de0c04 // vmull.u16 q8, d14, d4
 	WORD $0xf39fec05 // vmull.u16 q7, d15, d5
 	WORD $0xf3f6014e // vuzp.16 q8, q7
-	MOVW rowArgs_postScales(R0), R3
-	CMP $0, R3
 	BEQ skip8
 	WORD $0xf3d80c06 // vmull.u16 q8, d8, d6
 	WORD $0xf3998c07 // vmull.u16 q4, d9, d7
@@ -335,8 +335,10 @@ tap3:
 	ADD R6, R3
 	WORD $0xf4e54cad // vld1.32 {d20[], d21[]}, [r5]!
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
+	ADD $4, R4
 	WORD $0xf388ea32 // vmovl.u8 q7, d18
 	WORD $0xf3c82a33 // vmovl.u8 q9, d19
+	CMP R7, R4
 	WORD $0xf390ca1e // vmovl.u16 q6, d14
 	WORD $0xf390ea1f // vmovl.u16 q7, d15
 	WORD $0xf3d00a32 // vmovl.u16 q8, d18
@@ -349,8 +351,6 @@ tap3:
 	WORD $0xf20e6d74 // vmla.f32 q3, q7, q10
 	WORD $0xf2008df4 // vmla.f32 q4, q8, q10
 	WORD $0xf202adf4 // vmla.f32 q5, q9, q10
-	ADD $4, R4
-	CMP R7, R4
 	BNE tap3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<2, R3
@@ -409,29 +409,29 @@ tap3:
 	CMP R7, R4
 	BNE tap3
 	WORD $0xf2044152 // vand q2, q2, q1
-	WORD $0xf2044d66 // vadd.f32 q2, q2, q11
-	WORD $0xf2244f68 // vmin.f32 q2, q2, q12
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
 	WORD $0xf2066152 // vand q3, q3, q1
-	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
-	WORD $0xf2266f68 // vmin.f32 q3, q3, q12
-	WORD $0xf3bb6746 // vcvt.s32.f32 q3, q3
 	WORD $0xf2088152 // vand q4, q4, q1
+	WORD $0xf2044d66 // vadd.f32 q2, q2, q11
+	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
 	WORD $0xf2088d66 // vadd.f32 q4, q4, q11
-	WORD $0xf2288f68 // vmin.f32 q4, q4, q12
-	WORD $0xf3bb8748 // vcvt.s32.f32 q4, q4
 	WORD $0xf20aa152 // vand q5, q5, q1
+	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf2244f68 // vmin.f32 q2, q2, q12
+	WORD $0xf2266f68 // vmin.f32 q3, q3, q12
+	WORD $0xf2288f68 // vmin.f32 q4, q4, q12
 	WORD $0xf20aad66 // vadd.f32 q5, q5, q11
+	ADD R1<<0, R3
+	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0xf3bb6746 // vcvt.s32.f32 q3, q3
+	WORD $0xf3bb8748 // vcvt.s32.f32 q4, q4
 	WORD $0xf22aaf68 // vmin.f32 q5, q5, q12
-	WORD $0xf3bba74a // vcvt.s32.f32 q5, q5
 	WORD $0xf3b64284 // vqmovn.s32 d4, q2
 	WORD $0xf3b65286 // vqmovn.s32 d5, q3
 	WORD $0xf3b68288 // vqmovn.s32 d8, q4
-	WORD $0xf3b6928a // vqmovn.s32 d9, q5
+	WORD $0xf3bba74a // vcvt.s32.f32 q5, q5
 	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3b6928a // vqmovn.s32 d9, q5
 	WORD $0xf3b25248 // vqmovun.s16 d5, q4
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf4034a8f // vst1.32 {d4, d5}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -476,8 +476,10 @@ tap3:
 	ADD R6, R3
 	WORD $0xf4e54cad // vld1.32 {d20[], d21[]}, [r5]!
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
+	ADD $4, R4
 	WORD $0xf388ea32 // vmovl.u8 q7, d18
 	WORD $0xf3c82a33 // vmovl.u8 q9, d19
+	CMP R7, R4
 	WORD $0xf390ca1e // vmovl.u16 q6, d14
 	WORD $0xf390ea1f // vmovl.u16 q7, d15
 	WORD $0xf3d00a32 // vmovl.u16 q8, d18
@@ -490,33 +492,31 @@ tap3:
 	WORD $0xf20e6d74 // vmla.f32 q3, q7, q10
 	WORD $0xf2008df4 // vmla.f32 q4, q8, q10
 	WORD $0xf202adf4 // vmla.f32 q5, q9, q10
-	ADD $4, R4
-	CMP R7, R4
 	BNE tap3
 	WORD $0xf2044152 // vand q2, q2, q1
-	WORD $0xf2044d66 // vadd.f32 q2, q2, q11
-	WORD $0xf2244f68 // vmin.f32 q2, q2, q12
-	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
 	WORD $0xf2066152 // vand q3, q3, q1
-	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
-	WORD $0xf2266f68 // vmin.f32 q3, q3, q12
-	WORD $0xf3bb6746 // vcvt.s32.f32 q3, q3
 	WORD $0xf2088152 // vand q4, q4, q1
+	WORD $0xf2044d66 // vadd.f32 q2, q2, q11
+	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
 	WORD $0xf2088d66 // vadd.f32 q4, q4, q11
-	WORD $0xf2288f68 // vmin.f32 q4, q4, q12
-	WORD $0xf3bb8748 // vcvt.s32.f32 q4, q4
 	WORD $0xf20aa152 // vand q5, q5, q1
+	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf2244f68 // vmin.f32 q2, q2, q12
+	WORD $0xf2266f68 // vmin.f32 q3, q3, q12
+	WORD $0xf2288f68 // vmin.f32 q4, q4, q12
 	WORD $0xf20aad66 // vadd.f32 q5, q5, q11
+	ADD R1<<0, R3
+	WORD $0xf3bb4744 // vcvt.s32.f32 q2, q2
+	WORD $0xf3bb6746 // vcvt.s32.f32 q3, q3
+	WORD $0xf3bb8748 // vcvt.s32.f32 q4, q4
 	WORD $0xf22aaf68 // vmin.f32 q5, q5, q12
-	WORD $0xf3bba74a // vcvt.s32.f32 q5, q5
 	WORD $0xf3b64284 // vqmovn.s32 d4, q2
 	WORD $0xf3b65286 // vqmovn.s32 d5, q3
 	WORD $0xf3b68288 // vqmovn.s32 d8, q4
-	WORD $0xf3b6928a // vqmovn.s32 d9, q5
+	WORD $0xf3bba74a // vcvt.s32.f32 q5, q5
 	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3b6928a // vqmovn.s32 d9, q5
 	WORD $0xf3b25248 // vqmovun.s16 d5, q4
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf4034a8f // vst1.32 {d4, d5}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -581,14 +581,14 @@ tap3:
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $16, R8, R11
 	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	ADD $4, R4
 	WORD $0xf34001fc // veor q8, q8, q14
 	WORD $0xf34221fc // veor q9, q9, q14
+	ADD $4, R5
 	WORD $0xf280c8a4 // vmlal.s8 q6, d16, d20
 	WORD $0xf281e8a4 // vmlal.s8 q7, d17, d20
 	WORD $0xf282c8a5 // vmlal.s8 q6, d18, d21
 	WORD $0xf283e8a5 // vmlal.s8 q7, d19, d21
-	ADD $4, R4
-	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
 	MOVW rowArgs_absolute(R0), R3
@@ -620,6 +620,8 @@ skip6:
 skip7:
 	WORD $0xf3d80c04 // vmull.u16 q8, d8, d4
 	WORD $0xf3998c05 // vmull.u16 q4, d9, d5
+	MOVW rowArgs_postScales(R0), R3
+	CMP $0, R3
 	WORD $0xf3f60148 // vuzp.16 q8, q4
 	WORD $0xf3da0c04 // vmull.u16 q8, d10, d4
 	WORD $0xf39bac05 // vmull.u16 q5, d11, d5
@@ -630,8 +632,6 @@ skip7:
 	WORD $0xf3de0c04 // vmull.u16 q8, d14, d4
 	WORD $0xf39fec05 // vmull.u16 q7, d15, d5
 	WORD $0xf3f6014e // vuzp.16 q8, q7
-	MOVW rowArgs_postScales(R0), R3
-	CMP $0, R3
 	BEQ skip8
 	WORD $0xf3d80c06 // vmull.u16 q8, d8, d6
 	WORD $0xf3998c07 // vmull.u16 q4, d9, d7
@@ -688,22 +688,22 @@ tap3:
 	ADD R6, R3
 	WORD $0xf4e52cad // vld1.32 {d18[], d19[]}, [r5]!
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
+	ADD $4, R4
 	WORD $0xf388ca30 // vmovl.u8 q6, d16
 	WORD $0xf3c80a31 // vmovl.u8 q8, d17
+	CMP R7, R4
 	WORD $0xf390aa1c // vmovl.u16 q5, d12
 	WORD $0xf390ca1d // vmovl.u16 q6, d13
 	WORD $0xf390ea30 // vmovl.u16 q7, d16
 	WORD $0xf3d00a31 // vmovl.u16 q8, d17
 	WORD $0xf22aa972 // vmul.i32 q5, q5, q9
-	WORD $0xf222284a // vadd.i32 q1, q1, q5
 	WORD $0xf22cc972 // vmul.i32 q6, q6, q9
-	WORD $0xf224484c // vadd.i32 q2, q2, q6
 	WORD $0xf22ee972 // vmul.i32 q7, q7, q9
+	WORD $0xf222284a // vadd.i32 q1, q1, q5
+	WORD $0xf224484c // vadd.i32 q2, q2, q6
 	WORD $0xf226684e // vadd.i32 q3, q3, q7
 	WORD $0xf26009f2 // vmul.i32 q8, q8, q9
 	WORD $0xf2288860 // vadd.i32 q4, q4, q8
-	ADD $4, R4
-	CMP R7, R4
 	BNE tap3
 	WORD $0xf2aa2052 // vshr.s32 q1, q1, #22
 	WORD $0xf2aa4054 // vshr.s32 q2, q2, #22
@@ -714,8 +714,8 @@ tap3:
 	WORD $0xf3b66286 // vqmovn.s32 d6, q3
 	WORD $0xf3b67288 // vqmovn.s32 d7, q4
 	WORD $0xf3b22242 // vqmovun.s16 d2, q1
-	WORD $0xf3b23246 // vqmovun.s16 d3, q3
 	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf3b23246 // vqmovun.s16 d3, q3
 	ADD R1<<0, R3
 	WORD $0xf4032a8f // vst1.32 {d2, d3}, [r3]
 	CMP R2, R1
@@ -749,8 +749,8 @@ block1:
 	WORD $0xf3b64284 // vqmovn.s32 d4, q2
 	WORD $0xf3b65286 // vqmovn.s32 d5, q3
 	WORD $0xf3b20240 // vqmovun.s16 d0, q0
-	WORD $0xf3b21244 // vqmovun.s16 d1, q2
 	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf3b21244 // vqmovun.s16 d1, q2
 	ADD R1<<0, R3
 	WORD $0xf4030a8f // vst1.32 {d0, d1}, [r3]
 	CMP R2, R1
@@ -786,22 +786,22 @@ block1:
 	WORD $0xf423c28f // vld1.32 {d12, d13, d14, d15}, [r3]
 	WORD $0xf3f80904 // vtbl.8 d16, {d8, d9}, d4
 	WORD $0xf3f81905 // vtbl.8 d17, {d8, d9}, d5
-	WORD $0xf3f002e0 // vpaddl.u8 q8, q8
 	WORD $0xf3fa2904 // vtbl.8 d18, {d10, d11}, d4
 	WORD $0xf3fa3905 // vtbl.8 d19, {d10, d11}, d5
-	WORD $0xf3f022e2 // vpaddl.u8 q9, q9
+	WORD $0xf3f002e0 // vpaddl.u8 q8, q8
 	WORD $0xf3fc4904 // vtbl.8 d20, {d12, d13}, d4
+	WORD $0xf3f022e2 // vpaddl.u8 q9, q9
 	WORD $0xf3fc5905 // vtbl.8 d21, {d12, d13}, d5
-	WORD $0xf3f042e4 // vpaddl.u8 q10, q10
 	WORD $0xf3fe6904 // vtbl.8 d22, {d14, d15}, d4
 	WORD $0xf3fe7905 // vtbl.8 d23, {d14, d15}, d5
+	WORD $0xf3f042e4 // vpaddl.u8 q10, q10
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf3f062e6 // vpaddl.u8 q11, q11
 	WORD $0xf25008e4 // vadd.i16 q8, q8, q10
-	WORD $0xf3500bc2 // vqrdmulh.s16 q8, q8, q1
-	WORD $0xf25228e6 // vadd.i16 q9, q9, q11
-	WORD $0xf3522bc2 // vqrdmulh.s16 q9, q9, q1
-	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
+	WORD $0xf25228e6 // vadd.i16 q9, q9, q11
+	WORD $0xf3500bc2 // vqrdmulh.s16 q8, q8, q1
+	WORD $0xf3522bc2 // vqrdmulh.s16 q9, q9, q1
 	WORD $0xf3f20260 // vqmovun.s16 d16, q8
 	WORD $0xf3f21262 // vqmovun.s16 d17, q9
 	WORD $0xf4430a8f // vst1.32 {d16, d17}, [r3]
@@ -842,22 +842,22 @@ block1:
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	WORD $0xf3f80904 // vtbl.8 d16, {d8, d9}, d4
 	WORD $0xf3f81905 // vtbl.8 d17, {d8, d9}, d5
-	WORD $0xf3f002e0 // vpaddl.u8 q8, q8
 	WORD $0xf3fa2904 // vtbl.8 d18, {d10, d11}, d4
 	WORD $0xf3fa3905 // vtbl.8 d19, {d10, d11}, d5
-	WORD $0xf3f022e2 // vpaddl.u8 q9, q9
+	WORD $0xf3f002e0 // vpaddl.u8 q8, q8
 	WORD $0xf3fc4904 // vtbl.8 d20, {d12, d13}, d4
+	WORD $0xf3f022e2 // vpaddl.u8 q9, q9
 	WORD $0xf3fc5905 // vtbl.8 d21, {d12, d13}, d5
-	WORD $0xf3f042e4 // vpaddl.u8 q10, q10
 	WORD $0xf3fe6904 // vtbl.8 d22, {d14, d15}, d4
 	WORD $0xf3fe7905 // vtbl.8 d23, {d14, d15}, d5
+	WORD $0xf3f042e4 // vpaddl.u8 q10, q10
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf3f062e6 // vpaddl.u8 q11, q11
 	WORD $0xf25008e4 // vadd.i16 q8, q8, q10
-	WORD $0xf3500bc2 // vqrdmulh.s16 q8, q8, q1
-	WORD $0xf25228e6 // vadd.i16 q9, q9, q11
-	WORD $0xf3522bc2 // vqrdmulh.s16 q9, q9, q1
-	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
+	WORD $0xf25228e6 // vadd.i16 q9, q9, q11
+	WORD $0xf3500bc2 // vqrdmulh.s16 q8, q8, q1
+	WORD $0xf3522bc2 // vqrdmulh.s16 q9, q9, q1
 	WORD $0xf3f20260 // vqmovun.s16 d16, q8
 	WORD $0xf3f21262 // vqmovun.s16 d17, q9
 	WORD $0xf3f02986 // vtbl.8 d18, {d16, d17}, d6
@@ -916,16 +916,16 @@ block1:
 	MOVW twelfth-4(SP), R11
 	ADD R1, R11, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf3044670 // vmin.u8 q2, q2, q8
-	WORD $0xf304465e // vmin.u8 q2, q2, q7
-	WORD $0xf304465c // vmin.u8 q2, q2, q6
 	WORD $0xf302265a // vmin.u8 q1, q1, q5
+	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf3044670 // vmin.u8 q2, q2, q8
 	WORD $0xf3022658 // vmin.u8 q1, q1, q4
+	ADD R1<<0, R3
+	WORD $0xf304465e // vmin.u8 q2, q2, q7
 	WORD $0xf3022656 // vmin.u8 q1, q1, q3
+	WORD $0xf304465c // vmin.u8 q2, q2, q6
 	WORD $0xf3000654 // vmin.u8 q0, q0, q2
 	WORD $0xf3000652 // vmin.u8 q0, q0, q1
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf4030a8f // vst1.32 {d0, d1}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -980,16 +980,16 @@ block1:
 	MOVW twelfth-4(SP), R11
 	ADD R1, R11, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf3044660 // vmax.u8 q2, q2, q8
-	WORD $0xf304464e // vmax.u8 q2, q2, q7
-	WORD $0xf304464c // vmax.u8 q2, q2, q6
 	WORD $0xf302264a // vmax.u8 q1, q1, q5
+	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf3044660 // vmax.u8 q2, q2, q8
 	WORD $0xf3022648 // vmax.u8 q1, q1, q4
+	ADD R1<<0, R3
+	WORD $0xf304464e // vmax.u8 q2, q2, q7
 	WORD $0xf3022646 // vmax.u8 q1, q1, q3
+	WORD $0xf304464c // vmax.u8 q2, q2, q6
 	WORD $0xf3000644 // vmax.u8 q0, q0, q2
 	WORD $0xf3000642 // vmax.u8 q0, q0, q1
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf4030a8f // vst1.32 {d0, d1}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -1043,18 +1043,18 @@ block1:
 	ADD R9, R7, R11
 	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf3000652 // vmin.u8 q0, q0, q1
-	WORD $0xf3000654 // vmin.u8 q0, q0, q2
-	WORD $0xf3000656 // vmin.u8 q0, q0, q3
-	WORD $0xf3000658 // vmin.u8 q0, q0, q4
-	WORD $0xf300065a // vmin.u8 q0, q0, q5
 	WORD $0xf30cc65e // vmin.u8 q6, q6, q7
-	WORD $0xf30cc670 // vmin.u8 q6, q6, q8
-	WORD $0xf30cc650 // vmin.u8 q6, q6, q0
 	WORD $0xf34226f4 // vmin.u8 q9, q9, q10
+	WORD $0xf3000654 // vmin.u8 q0, q0, q2
+	WORD $0xf30cc670 // vmin.u8 q6, q6, q8
 	WORD $0xf34226f6 // vmin.u8 q9, q9, q11
-	WORD $0xf34226d0 // vmin.u8 q9, q9, q0
+	WORD $0xf3000656 // vmin.u8 q0, q0, q3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
+	WORD $0xf3000658 // vmin.u8 q0, q0, q4
+	WORD $0xf300065a // vmin.u8 q0, q0, q5
+	WORD $0xf30cc650 // vmin.u8 q6, q6, q0
+	WORD $0xf34226d0 // vmin.u8 q9, q9, q0
 	WORD $0xf403ca8f // vst1.32 {d12, d13}, [r3]
 	MOVW (rowArgs_out+4)(R0), R3
 	ADD R1<<0, R3
@@ -1111,18 +1111,18 @@ block1:
 	ADD R9, R7, R11
 	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf3000642 // vmax.u8 q0, q0, q1
-	WORD $0xf3000644 // vmax.u8 q0, q0, q2
-	WORD $0xf3000646 // vmax.u8 q0, q0, q3
-	WORD $0xf3000648 // vmax.u8 q0, q0, q4
-	WORD $0xf300064a // vmax.u8 q0, q0, q5
 	WORD $0xf30cc64e // vmax.u8 q6, q6, q7
-	WORD $0xf30cc660 // vmax.u8 q6, q6, q8
-	WORD $0xf30cc640 // vmax.u8 q6, q6, q0
 	WORD $0xf34226e4 // vmax.u8 q9, q9, q10
+	WORD $0xf3000644 // vmax.u8 q0, q0, q2
+	WORD $0xf30cc660 // vmax.u8 q6, q6, q8
 	WORD $0xf34226e6 // vmax.u8 q9, q9, q11
-	WORD $0xf34226c0 // vmax.u8 q9, q9, q0
+	WORD $0xf3000646 // vmax.u8 q0, q0, q3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
+	WORD $0xf3000648 // vmax.u8 q0, q0, q4
+	WORD $0xf300064a // vmax.u8 q0, q0, q5
+	WORD $0xf30cc640 // vmax.u8 q6, q6, q0
+	WORD $0xf34226c0 // vmax.u8 q9, q9, q0
 	WORD $0xf403ca8f // vst1.32 {d12, d13}, [r3]
 	MOVW (rowArgs_out+4)(R0), R3
 	ADD R1<<0, R3
@@ -1180,6 +1180,8 @@ block1:
 	WORD $0xf46b8a8f // vld1.32 {d24, d25}, [r11]
 	WORD $0xf3020654 // vmin.u8 q0, q1, q2
 	WORD $0xf3024644 // vmax.u8 q2, q1, q2
+	MOVW (rowArgs_out+0)(R0), R3
+	ADD R1<<0, R3
 	WORD $0xf3042656 // vmin.u8 q1, q2, q3
 	WORD $0xf3046646 // vmax.u8 q3, q2, q3
 	WORD $0xf3004652 // vmin.u8 q2, q0, q1
@@ -1192,38 +1194,36 @@ block1:
 	WORD $0xf3008648 // vmax.u8 q4, q0, q4
 	WORD $0xf30e0670 // vmin.u8 q0, q7, q8
 	WORD $0xf34e0660 // vmax.u8 q8, q7, q8
+	WORD $0xf304464a // vmax.u8 q2, q2, q5
+	WORD $0xf306665c // vmin.u8 q3, q3, q6
 	WORD $0xf300e6f2 // vmin.u8 q7, q8, q9
 	WORD $0xf34026e2 // vmax.u8 q9, q8, q9
 	WORD $0xf340065e // vmin.u8 q8, q0, q7
 	WORD $0xf300e64e // vmax.u8 q7, q0, q7
 	WORD $0xf30406f6 // vmin.u8 q0, q10, q11
 	WORD $0xf34466e6 // vmax.u8 q11, q10, q11
+	WORD $0xf34006c4 // vmax.u8 q8, q8, q2
+	WORD $0xf34226d6 // vmin.u8 q9, q9, q3
 	WORD $0xf34646f8 // vmin.u8 q10, q11, q12
 	WORD $0xf34686e8 // vmax.u8 q12, q11, q12
 	WORD $0xf3406674 // vmin.u8 q11, q0, q10
 	WORD $0xf3404664 // vmax.u8 q10, q0, q10
-	WORD $0xf304464a // vmax.u8 q2, q2, q5
-	WORD $0xf306665c // vmin.u8 q3, q3, q6
 	WORD $0xf3020658 // vmin.u8 q0, q1, q4
 	WORD $0xf3028648 // vmax.u8 q4, q1, q4
-	WORD $0xf34006c4 // vmax.u8 q8, q8, q2
+	WORD $0xf34666c4 // vmax.u8 q11, q11, q2
 	WORD $0xf30ee640 // vmax.u8 q7, q7, q0
+	WORD $0xf34446c0 // vmax.u8 q10, q10, q0
+	WORD $0xf34886d6 // vmin.u8 q12, q12, q3
 	WORD $0xf30ee658 // vmin.u8 q7, q7, q4
-	WORD $0xf34226d6 // vmin.u8 q9, q9, q3
+	WORD $0xf34446d8 // vmin.u8 q10, q10, q4
 	WORD $0xf30026de // vmin.u8 q1, q8, q7
 	WORD $0xf300e6ce // vmax.u8 q7, q8, q7
-	WORD $0xf30ee672 // vmin.u8 q7, q7, q9
-	WORD $0xf30ee642 // vmax.u8 q7, q7, q1
-	WORD $0xf34666c4 // vmax.u8 q11, q11, q2
-	WORD $0xf34446c0 // vmax.u8 q10, q10, q0
-	WORD $0xf34446d8 // vmin.u8 q10, q10, q4
-	WORD $0xf34886d6 // vmin.u8 q12, q12, q3
 	WORD $0xf34606f4 // vmin.u8 q8, q11, q10
 	WORD $0xf34646e4 // vmax.u8 q10, q11, q10
+	WORD $0xf30ee672 // vmin.u8 q7, q7, q9
 	WORD $0xf34446f8 // vmin.u8 q10, q10, q12
+	WORD $0xf30ee642 // vmax.u8 q7, q7, q1
 	WORD $0xf34446e0 // vmax.u8 q10, q10, q8
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf403ea8f // vst1.32 {d14, d15}, [r3]
 	MOVW (rowArgs_out+4)(R0), R3
 	ADD R1<<0, R3
@@ -1288,6 +1288,8 @@ block1:
 	MOVW 52(R4), R3
 	ADD R1, R3, R11
 	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
+	MOVW 56(R4), R3
+	ADD R1, R3, R11
 	WORD $0xf302067c // vmin.u8 q0, q1, q14
 	WORD $0xf342c66c // vmax.u8 q14, q1, q14
 	WORD $0xf304267a // vmin.u8 q1, q2, q13
@@ -1316,8 +1318,11 @@ block1:
 	WORD $0xf30ec64c // vmax.u8 q6, q7, q6
 	WORD $0xf300e6fc // vmin.u8 q7, q8, q14
 	WORD $0xf340c6ec // vmax.u8 q14, q8, q14
+	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
+	MOVW 60(R4), R3
 	WORD $0xf34206fc // vmin.u8 q8, q9, q14
 	WORD $0xf342c6ec // vmax.u8 q14, q9, q14
+	ADD R1, R3, R11
 	WORD $0xf34426fc // vmin.u8 q9, q10, q14
 	WORD $0xf344c6ec // vmax.u8 q14, q10, q14
 	WORD $0xf34646fc // vmin.u8 q10, q11, q14
@@ -1326,9 +1331,6 @@ block1:
 	WORD $0xf348c6ec // vmax.u8 q14, q12, q14
 	WORD $0xf34a86fc // vmin.u8 q12, q13, q14
 	WORD $0xf34ac6ec // vmax.u8 q14, q13, q14
-	MOVW 56(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	WORD $0xf340a678 // vmin.u8 q13, q0, q12
 	WORD $0xf3408668 // vmax.u8 q12, q0, q12
 	WORD $0xf3020676 // vmin.u8 q0, q1, q11
@@ -1353,8 +1355,11 @@ block1:
 	WORD $0xf30a86c8 // vmax.u8 q4, q13, q4
 	WORD $0xf34aa65c // vmin.u8 q13, q5, q6
 	WORD $0xf30ac64c // vmax.u8 q6, q5, q6
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	MOVW 64(R4), R3
 	WORD $0xf30ca678 // vmin.u8 q5, q6, q12
 	WORD $0xf34c8668 // vmax.u8 q12, q6, q12
+	ADD R1, R3, R11
 	WORD $0xf30ec678 // vmin.u8 q6, q7, q12
 	WORD $0xf34e8668 // vmax.u8 q12, q7, q12
 	WORD $0xf300e6f8 // vmin.u8 q7, q8, q12
@@ -1365,9 +1370,6 @@ block1:
 	WORD $0xf34486e8 // vmax.u8 q12, q10, q12
 	WORD $0xf34646f8 // vmin.u8 q10, q11, q12
 	WORD $0xf34686e8 // vmax.u8 q12, q11, q12
-	MOVW 60(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf34a66f4 // vmin.u8 q11, q13, q10
 	WORD $0xf34a46e4 // vmax.u8 q10, q13, q10
 	WORD $0xf340a672 // vmin.u8 q13, q0, q9
@@ -1392,17 +1394,17 @@ block1:
 	WORD $0xf30666c6 // vmax.u8 q3, q11, q3
 	WORD $0xf34a6674 // vmin.u8 q11, q5, q10
 	WORD $0xf34a4664 // vmax.u8 q10, q5, q10
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	MOVW 68(R4), R3
 	WORD $0xf30ca674 // vmin.u8 q5, q6, q10
 	WORD $0xf34c4664 // vmax.u8 q10, q6, q10
+	ADD R1, R3, R11
 	WORD $0xf30ec674 // vmin.u8 q6, q7, q10
 	WORD $0xf34e4664 // vmax.u8 q10, q7, q10
 	WORD $0xf300e6f4 // vmin.u8 q7, q8, q10
 	WORD $0xf34046e4 // vmax.u8 q10, q8, q10
 	WORD $0xf34206f4 // vmin.u8 q8, q9, q10
 	WORD $0xf34246e4 // vmax.u8 q10, q9, q10
-	MOVW 64(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	WORD $0xf3482670 // vmin.u8 q9, q4, q8
 	WORD $0xf3480660 // vmax.u8 q8, q4, q8
 	WORD $0xf30a86de // vmin.u8 q4, q13, q7
@@ -1423,8 +1425,11 @@ block1:
 	WORD $0xf3042642 // vmax.u8 q1, q2, q1
 	WORD $0xf30246d6 // vmin.u8 q2, q9, q3
 	WORD $0xf30266c6 // vmax.u8 q3, q9, q3
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	MOVW 72(R4), R3
 	WORD $0xf3462670 // vmin.u8 q9, q3, q8
 	WORD $0xf3460660 // vmax.u8 q8, q3, q8
+	ADD R1, R3, R11
 	WORD $0xf30666f0 // vmin.u8 q3, q11, q8
 	WORD $0xf34606e0 // vmax.u8 q8, q11, q8
 	WORD $0xf34a6670 // vmin.u8 q11, q5, q8
@@ -1433,9 +1438,6 @@ block1:
 	WORD $0xf34c0660 // vmax.u8 q8, q6, q8
 	WORD $0xf30ec670 // vmin.u8 q6, q7, q8
 	WORD $0xf34e0660 // vmax.u8 q8, q7, q8
-	MOVW 68(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	WORD $0xf304e65c // vmin.u8 q7, q2, q6
 	WORD $0xf304c64c // vmax.u8 q6, q2, q6
 	WORD $0xf308465a // vmin.u8 q2, q4, q5
@@ -1456,15 +1458,15 @@ block1:
 	WORD $0xf3020640 // vmax.u8 q0, q1, q0
 	WORD $0xf30226dc // vmin.u8 q1, q9, q6
 	WORD $0xf302c6cc // vmax.u8 q6, q9, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	MOVW 76(R4), R3
 	WORD $0xf346265c // vmin.u8 q9, q3, q6
 	WORD $0xf306c64c // vmax.u8 q6, q3, q6
+	ADD R1, R3, R11
 	WORD $0xf30666dc // vmin.u8 q3, q11, q6
 	WORD $0xf306c6cc // vmax.u8 q6, q11, q6
 	WORD $0xf34a665c // vmin.u8 q11, q5, q6
 	WORD $0xf30ac64c // vmax.u8 q6, q5, q6
-	MOVW 72(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	WORD $0xf30ea676 // vmin.u8 q5, q7, q11
 	WORD $0xf34e6666 // vmax.u8 q11, q7, q11
 	WORD $0xf304e656 // vmin.u8 q7, q2, q3
@@ -1481,17 +1483,17 @@ block1:
 	WORD $0xf30a8648 // vmax.u8 q4, q5, q4
 	WORD $0xf30aa6d0 // vmin.u8 q5, q13, q0
 	WORD $0xf30a06c0 // vmax.u8 q0, q13, q0
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	MOVW 80(R4), R3
 	WORD $0xf340a676 // vmin.u8 q13, q0, q11
 	WORD $0xf3406666 // vmax.u8 q11, q0, q11
+	ADD R1, R3, R11
 	WORD $0xf3020676 // vmin.u8 q0, q1, q11
 	WORD $0xf3426666 // vmax.u8 q11, q1, q11
 	WORD $0xf30226f6 // vmin.u8 q1, q9, q11
 	WORD $0xf34266e6 // vmax.u8 q11, q9, q11
 	WORD $0xf3462676 // vmin.u8 q9, q3, q11
 	WORD $0xf3466666 // vmax.u8 q11, q3, q11
-	MOVW 76(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf30a6672 // vmin.u8 q3, q5, q9
 	WORD $0xf34a2662 // vmax.u8 q9, q5, q9
 	WORD $0xf30ea652 // vmin.u8 q5, q7, q1
@@ -1508,13 +1510,13 @@ block1:
 	WORD $0xf3064644 // vmax.u8 q2, q3, q2
 	WORD $0xf30a66f2 // vmin.u8 q3, q13, q9
 	WORD $0xf34a26e2 // vmax.u8 q9, q13, q9
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	MOVW 84(R4), R3
 	WORD $0xf340a672 // vmin.u8 q13, q0, q9
 	WORD $0xf3402662 // vmax.u8 q9, q0, q9
+	ADD R1, R3, R11
 	WORD $0xf3020672 // vmin.u8 q0, q1, q9
 	WORD $0xf3422662 // vmax.u8 q9, q1, q9
-	MOVW 80(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	WORD $0xf3082650 // vmin.u8 q1, q4, q0
 	WORD $0xf3080640 // vmax.u8 q0, q4, q0
 	WORD $0xf30a867a // vmin.u8 q4, q5, q13
@@ -1527,15 +1529,15 @@ block1:
 	WORD $0xf30ea64a // vmax.u8 q5, q7, q5
 	WORD $0xf302e654 // vmin.u8 q7, q1, q2
 	WORD $0xf3024644 // vmax.u8 q2, q1, q2
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	MOVW 88(R4), R3
 	WORD $0xf3042650 // vmin.u8 q1, q2, q0
 	WORD $0xf3040640 // vmax.u8 q0, q2, q0
+	ADD R1, R3, R11
 	WORD $0xf3064650 // vmin.u8 q2, q3, q0
 	WORD $0xf3060640 // vmax.u8 q0, q3, q0
 	WORD $0xf30a66d0 // vmin.u8 q3, q13, q0
 	WORD $0xf30a06c0 // vmax.u8 q0, q13, q0
-	MOVW 84(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	WORD $0xf34ea656 // vmin.u8 q13, q7, q3
 	WORD $0xf30e6646 // vmax.u8 q3, q7, q3
 	WORD $0xf308e654 // vmin.u8 q7, q4, q2
@@ -1548,11 +1550,11 @@ block1:
 	WORD $0xf30a8648 // vmax.u8 q4, q5, q4
 	WORD $0xf302a656 // vmin.u8 q5, q1, q3
 	WORD $0xf3026646 // vmax.u8 q3, q1, q3
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	MOVW 92(R4), R3
 	WORD $0xf3042656 // vmin.u8 q1, q2, q3
 	WORD $0xf3046646 // vmax.u8 q3, q2, q3
-	MOVW 88(R4), R3
 	ADD R1, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf30a46d2 // vmin.u8 q2, q13, q1
 	WORD $0xf30a26c2 // vmax.u8 q1, q13, q1
 	WORD $0xf34ea65a // vmin.u8 q13, q7, q5
@@ -1561,13 +1563,13 @@ block1:
 	WORD $0xf344a66a // vmax.u8 q13, q2, q13
 	WORD $0xf30e4658 // vmin.u8 q2, q7, q4
 	WORD $0xf30e8648 // vmax.u8 q4, q7, q4
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	MOVW 96(R4), R3
 	WORD $0xf308e652 // vmin.u8 q7, q4, q1
 	WORD $0xf3082642 // vmax.u8 q1, q4, q1
+	ADD R1, R3, R11
 	WORD $0xf30a8652 // vmin.u8 q4, q5, q1
 	WORD $0xf30a2642 // vmax.u8 q1, q5, q1
-	MOVW 92(R4), R3
-	ADD R1, R3, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	WORD $0xf304a658 // vmin.u8 q5, q2, q4
 	WORD $0xf3048648 // vmax.u8 q4, q2, q4
 	WORD $0xf30a46de // vmin.u8 q2, q13, q7
@@ -1576,17 +1578,15 @@ block1:
 	WORD $0xf30a4644 // vmax.u8 q2, q5, q2
 	WORD $0xf30ea658 // vmin.u8 q5, q7, q4
 	WORD $0xf30e8648 // vmax.u8 q4, q7, q4
-	MOVW 96(R4), R3
-	ADD R1, R3, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	MOVW (rowArgs_out+0)(R0), R3
+	ADD R1<<0, R3
 	WORD $0xf30ae6da // vmin.u8 q7, q13, q5
 	WORD $0xf30aa6ca // vmax.u8 q5, q13, q5
 	WORD $0xf34ea654 // vmin.u8 q13, q7, q2
 	WORD $0xf30e4644 // vmax.u8 q2, q7, q2
 	WORD $0xf304e65a // vmin.u8 q7, q2, q5
 	WORD $0xf304a64a // vmax.u8 q5, q2, q5
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf403ea8f // vst1.32 {d14, d15}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -1623,9 +1623,9 @@ tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
 	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $4, R4
 	WORD $0xf3022656 // vmin.u8 q1, q1, q3
 	WORD $0xf3044658 // vmin.u8 q2, q2, q4
-	ADD $4, R4
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
@@ -1667,9 +1667,9 @@ tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
 	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $4, R4
 	WORD $0xf3022646 // vmax.u8 q1, q1, q3
 	WORD $0xf3044648 // vmax.u8 q2, q2, q4
-	ADD $4, R4
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
@@ -1711,9 +1711,9 @@ tap3:
 	MOVW 0(R4), R3
 	ADD R6, R3
 	WORD $0xf423628f // vld1.32 {d6, d7, d8, d9}, [r3]
+	ADD $4, R4
 	WORD $0xf3022056 // vqadd.u8 q1, q1, q3
 	WORD $0xf3044058 // vqadd.u8 q2, q2, q4
-	ADD $4, R4
 	ADD $4, R5
 	CMP R7, R4
 	BNE tap3
@@ -1775,6 +1775,8 @@ block1:
 	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	WORD $0xf3020654 // vmin.u8 q0, q1, q2
 	WORD $0xf3024644 // vmax.u8 q2, q1, q2
+	MOVW (rowArgs_out+0)(R0), R3
+	ADD R1<<0, R3
 	WORD $0xf3042656 // vmin.u8 q1, q2, q3
 	WORD $0xf3046646 // vmax.u8 q3, q2, q3
 	WORD $0xf3004652 // vmin.u8 q2, q0, q1
@@ -1787,24 +1789,22 @@ block1:
 	WORD $0xf3008648 // vmax.u8 q4, q0, q4
 	WORD $0xf30e0670 // vmin.u8 q0, q7, q8
 	WORD $0xf34e0660 // vmax.u8 q8, q7, q8
+	WORD $0xf304464a // vmax.u8 q2, q2, q5
+	WORD $0xf306665c // vmin.u8 q3, q3, q6
 	WORD $0xf300e6f2 // vmin.u8 q7, q8, q9
 	WORD $0xf34026e2 // vmax.u8 q9, q8, q9
 	WORD $0xf340065e // vmin.u8 q8, q0, q7
 	WORD $0xf300e64e // vmax.u8 q7, q0, q7
-	WORD $0xf304464a // vmax.u8 q2, q2, q5
-	WORD $0xf306665c // vmin.u8 q3, q3, q6
 	WORD $0xf3020658 // vmin.u8 q0, q1, q4
 	WORD $0xf3028648 // vmax.u8 q4, q1, q4
 	WORD $0xf34006c4 // vmax.u8 q8, q8, q2
 	WORD $0xf30ee640 // vmax.u8 q7, q7, q0
-	WORD $0xf30ee658 // vmin.u8 q7, q7, q4
 	WORD $0xf34226d6 // vmin.u8 q9, q9, q3
+	WORD $0xf30ee658 // vmin.u8 q7, q7, q4
 	WORD $0xf30026de // vmin.u8 q1, q8, q7
 	WORD $0xf300e6ce // vmax.u8 q7, q8, q7
 	WORD $0xf30ee672 // vmin.u8 q7, q7, q9
 	WORD $0xf30ee642 // vmax.u8 q7, q7, q1
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf403ea8f // vst1.32 {d14, d15}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -1846,29 +1846,29 @@ tap4:
 	MOVW 0(R4), R3
 	ADD R6, R3
 	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
-	WORD $0xf34002d8 // vqsub.u8 q8, q8, q4
-	WORD $0xf34006d2 // vmin.u8 q8, q8, q1
-	WORD $0xf20cc860 // vadd.i8 q6, q6, q8
-	WORD $0xf34222da // vqsub.u8 q9, q9, q5
-	WORD $0xf34226d2 // vmin.u8 q9, q9, q1
-	WORD $0xf20ee862 // vadd.i8 q7, q7, q9
 	ADD $4, R4
+	WORD $0xf34002d8 // vqsub.u8 q8, q8, q4
+	WORD $0xf34222da // vqsub.u8 q9, q9, q5
 	ADD $4, R5
+	WORD $0xf34006d2 // vmin.u8 q8, q8, q1
+	WORD $0xf34226d2 // vmin.u8 q9, q9, q1
 	CMP R7, R4
+	WORD $0xf20cc860 // vadd.i8 q6, q6, q8
+	WORD $0xf20ee862 // vadd.i8 q7, q7, q9
 	BNE tap4
 	WORD $0xf30cc250 // vqsub.u8 q6, q6, q0
-	WORD $0xf30cc652 // vmin.u8 q6, q6, q1
-	WORD $0xf304c84c // vsub.i8 q6, q2, q6
-	WORD $0xf20cc156 // vand q6, q6, q3
-	WORD $0xf208884c // vadd.i8 q4, q4, q6
 	WORD $0xf30ee250 // vqsub.u8 q7, q7, q0
-	WORD $0xf30ee652 // vmin.u8 q7, q7, q1
-	WORD $0xf304e84e // vsub.i8 q7, q2, q7
-	WORD $0xf20ee156 // vand q7, q7, q3
-	WORD $0xf20aa84e // vadd.i8 q5, q5, q7
-	WORD $0xf39f6056 // vshr.u16 q3, q3, #1
 	SUB $1, R8
+	WORD $0xf30cc652 // vmin.u8 q6, q6, q1
+	WORD $0xf30ee652 // vmin.u8 q7, q7, q1
 	CMP $0, R8
+	WORD $0xf304c84c // vsub.i8 q6, q2, q6
+	WORD $0xf304e84e // vsub.i8 q7, q2, q7
+	WORD $0xf20cc156 // vand q6, q6, q3
+	WORD $0xf20ee156 // vand q7, q7, q3
+	WORD $0xf39f6056 // vshr.u16 q3, q3, #1
+	WORD $0xf208884c // vadd.i8 q4, q4, q6
+	WORD $0xf20aa84e // vadd.i8 q5, q5, q7
 	BNE bit3
 	MOVW (rowArgs_out+0)(R0), R3
 	ADD R1<<0, R3
@@ -1906,18 +1906,18 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
+	MOVW (rowArgs_out+0)(R0), R3
+	ADD R1<<0, R3
 	WORD $0xf34e0250 // vqsub.u8 q8, q7, q0
-	WORD $0xf34006da // vmin.u8 q8, q8, q5
-	WORD $0xf34c0860 // vsub.i8 q8, q6, q8
 	WORD $0xf24e2152 // vand q9, q7, q1
-	WORD $0xf26221d4 // vorr q9, q9, q2
 	WORD $0xf20ee156 // vand q7, q7, q3
+	WORD $0xf34006da // vmin.u8 q8, q8, q5
+	WORD $0xf26221d4 // vorr q9, q9, q2
 	WORD $0xf22ee158 // vorr q7, q7, q4
+	WORD $0xf34c0860 // vsub.i8 q8, q6, q8
 	WORD $0xf30ee172 // veor q7, q7, q9
 	WORD $0xf20ee170 // vand q7, q7, q8
 	WORD $0xf30ee172 // veor q7, q7, q9
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf403ea8f // vst1.32 {d14, d15}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -1946,18 +1946,18 @@ block1:
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf3188844 // vsub.i16 q4, q4, q2
-	WORD $0xf3188b40 // vqrdmulh.s16 q4, q4, q0
-	WORD $0xf2144848 // vadd.i16 q2, q2, q4
-	WORD $0xf3144b42 // vqrdmulh.s16 q2, q2, q1
 	WORD $0xf31aa846 // vsub.i16 q5, q5, q3
+	ADD R1<<0, R3
+	WORD $0xf3188b40 // vqrdmulh.s16 q4, q4, q0
 	WORD $0xf31aab40 // vqrdmulh.s16 q5, q5, q0
+	WORD $0xf2144848 // vadd.i16 q2, q2, q4
 	WORD $0xf216684a // vadd.i16 q3, q3, q5
+	WORD $0xf3144b42 // vqrdmulh.s16 q2, q2, q1
 	WORD $0xf3166b42 // vqrdmulh.s16 q3, q3, q1
 	WORD $0xf3b24244 // vqmovun.s16 d4, q2
 	WORD $0xf3b25246 // vqmovun.s16 d5, q3
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<0, R3
 	WORD $0xf4034a8f // vst1.32 {d4, d5}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -1979,8 +1979,11 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	MOVW (rowArgs_in+4)(R0), R3
+	ADD R1<<2, R3
 	WORD $0xf3882a16 // vmovl.u8 q1, d6
 	WORD $0xf3886a17 // vmovl.u8 q3, d7
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	WORD $0xf3900a12 // vmovl.u16 q0, d2
 	WORD $0xf3902a13 // vmovl.u16 q1, d3
 	WORD $0xf3904a16 // vmovl.u16 q2, d6
@@ -1989,11 +1992,9 @@ block1:
 	WORD $0xf3bb2642 // vcvt.f32.s32 q1, q1
 	WORD $0xf3bb4644 // vcvt.f32.s32 q2, q2
 	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
-	MOVW (rowArgs_in+4)(R0), R3
-	ADD R1<<2, R3
-	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
-	ADD $32, R3, R11
-	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
+	ADD $16, R3, R11
+	WORD $0xf42ba28d // vld1.32 {d10, d11, d12, d13}, [r11]!
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	MOVW (rowArgs_in+8)(R0), R3
 	ADD R1<<2, R3
 	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
@@ -2166,77 +2167,77 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
-	WORD $0xf3df005e // vshr.u16 q8, q7, #1
-	WORD $0xf297e55e // vshl.i16 q7, q7, #7
-	WORD $0xf20ee15c // vand q7, q7, q6
-	WORD $0xf24001dc // vand q8, q8, q6
 	MOVW $constants<>+24(SB), R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
-	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
-	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
-	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf3df005e // vshr.u16 q8, q7, #1
+	WORD $0xf297e55e // vshl.i16 q7, q7, #7
+	WORD $0xf24001dc // vand q8, q8, q6
+	WORD $0xf20ee15c // vand q7, q7, q6
+	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
+	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
+	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
-	WORD $0xf3df6072 // vshr.u16 q11, q9, #1
-	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
-	WORD $0xf24221dc // vand q9, q9, q6
-	WORD $0xf24661dc // vand q11, q11, q6
-	WORD $0xf35228ec // vsub.i16 q9, q9, q14
-	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	ADD $(rowArgs_chromaWeights+0), R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf3df6072 // vshr.u16 q11, q9, #1
+	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf24661dc // vand q11, q11, q6
+	WORD $0xf24221dc // vand q9, q9, q6
+	WORD $0xf35668ec // vsub.i16 q11, q11, q14
+	WORD $0xf35228ec // vsub.i16 q9, q9, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	ADD $(rowArgs_chromaWeights+8), R0, R11
+	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	ADD $(rowArgs_chromaWeights+12), R0, R11
 	WORD $0xf212286c // vadd.i16 q1, q1, q14
+	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	WORD $0xf252a860 // vadd.i16 q13, q1, q8
 	WORD $0xf212284e // vadd.i16 q1, q1, q7
-	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
 	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
+	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	ADD $(rowArgs_chromaWeights+16), R0, R11
 	WORD $0xf3b22242 // vqmovun.s16 d2, q1
 	WORD $0xf3b2326a // vqmovun.s16 d3, q13
-	ADD $(rowArgs_chromaWeights+8), R0, R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
-	ADD $(rowArgs_chromaWeights+12), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf214486c // vadd.i16 q2, q2, q14
 	WORD $0xf254a860 // vadd.i16 q13, q2, q8
 	WORD $0xf214484e // vadd.i16 q2, q2, q7
-	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b24244 // vqmovun.s16 d4, q2
-	WORD $0xf3b2526a // vqmovun.s16 d5, q13
-	ADD $(rowArgs_chromaWeights+16), R0, R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
 	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
 	ADD $(rowArgs_chromaWeights+20), R0, R11
+	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3b2526a // vqmovun.s16 d5, q13
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	MOVW $constants<>+32(SB), R11
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
 	WORD $0xf216686c // vadd.i16 q3, q3, q14
+	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf256a860 // vadd.i16 q13, q3, q8
 	WORD $0xf216684e // vadd.i16 q3, q3, q7
-	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b26246 // vqmovun.s16 d6, q3
-	WORD $0xf3b2726a // vqmovun.s16 d7, q13
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
 	WORD $0xf3b2092c // vtbl.8 d0, {d2, d3}, d28
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
 	WORD $0xf3b2192d // vtbl.8 d1, {d2, d3}, d29
 	WORD $0xf3b4292c // vtbl.8 d2, {d4, d5}, d28
+	WORD $0xf3b26246 // vqmovun.s16 d6, q3
+	WORD $0xf3b2726a // vqmovun.s16 d7, q13
 	WORD $0xf3b4392d // vtbl.8 d3, {d4, d5}, d29
+	ADD R1<<1, R3
 	WORD $0xf3b6492c // vtbl.8 d4, {d6, d7}, d28
 	WORD $0xf3b6592d // vtbl.8 d5, {d6, d7}, d29
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<1, R3
 	ADD R1<<2, R3
 	ADD $0, R3, R11
 	WORD $0xf40b050d // vst3.8 {d0, d2, d4}, [r11]!
@@ -2267,78 +2268,78 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
-	WORD $0xf3df005e // vshr.u16 q8, q7, #1
-	WORD $0xf297e55e // vshl.i16 q7, q7, #7
-	WORD $0xf20ee15c // vand q7, q7, q6
-	WORD $0xf24001dc // vand q8, q8, q6
 	MOVW $constants<>+24(SB), R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
-	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
-	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
-	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf3df005e // vshr.u16 q8, q7, #1
+	WORD $0xf297e55e // vshl.i16 q7, q7, #7
+	WORD $0xf24001dc // vand q8, q8, q6
+	WORD $0xf20ee15c // vand q7, q7, q6
+	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
+	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
+	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
-	WORD $0xf3df6072 // vshr.u16 q11, q9, #1
-	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
-	WORD $0xf24221dc // vand q9, q9, q6
-	WORD $0xf24661dc // vand q11, q11, q6
-	WORD $0xf35228ec // vsub.i16 q9, q9, q14
-	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	ADD $(rowArgs_chromaWeights+0), R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf3df6072 // vshr.u16 q11, q9, #1
+	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf24661dc // vand q11, q11, q6
+	WORD $0xf24221dc // vand q9, q9, q6
+	WORD $0xf35668ec // vsub.i16 q11, q11, q14
+	WORD $0xf35228ec // vsub.i16 q9, q9, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	ADD $(rowArgs_chromaWeights+8), R0, R11
+	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	ADD $(rowArgs_chromaWeights+12), R0, R11
 	WORD $0xf212286c // vadd.i16 q1, q1, q14
+	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	WORD $0xf252a860 // vadd.i16 q13, q1, q8
 	WORD $0xf212284e // vadd.i16 q1, q1, q7
-	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
 	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
+	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	ADD $(rowArgs_chromaWeights+16), R0, R11
 	WORD $0xf3b22242 // vqmovun.s16 d2, q1
 	WORD $0xf3b2326a // vqmovun.s16 d3, q13
-	ADD $(rowArgs_chromaWeights+8), R0, R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
-	ADD $(rowArgs_chromaWeights+12), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf214486c // vadd.i16 q2, q2, q14
 	WORD $0xf254a860 // vadd.i16 q13, q2, q8
 	WORD $0xf214484e // vadd.i16 q2, q2, q7
-	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b24244 // vqmovun.s16 d4, q2
-	WORD $0xf3b2526a // vqmovun.s16 d5, q13
-	ADD $(rowArgs_chromaWeights+16), R0, R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
 	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
 	ADD $(rowArgs_chromaWeights+20), R0, R11
+	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3b2526a // vqmovun.s16 d5, q13
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	MOVW $constants<>+32(SB), R11
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
 	WORD $0xf216686c // vadd.i16 q3, q3, q14
+	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf256a860 // vadd.i16 q13, q3, q8
 	WORD $0xf216684e // vadd.i16 q3, q3, q7
-	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b26246 // vqmovun.s16 d6, q3
-	WORD $0xf3b2726a // vqmovun.s16 d7, q13
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
 	WORD $0xf3b2092c // vtbl.8 d0, {d2, d3}, d28
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
 	WORD $0xf3b2192d // vtbl.8 d1, {d2, d3}, d29
 	WORD $0xf3b4292c // vtbl.8 d2, {d4, d5}, d28
+	WORD $0xf3b26246 // vqmovun.s16 d6, q3
+	WORD $0xf3b2726a // vqmovun.s16 d7, q13
 	WORD $0xf3b4392d // vtbl.8 d3, {d4, d5}, d29
+	ADD R1<<3, R3
 	WORD $0xf3b6492c // vtbl.8 d4, {d6, d7}, d28
 	WORD $0xf3b6592d // vtbl.8 d5, {d6, d7}, d29
 	WORD $0xf2806070 // vmvn.i32 q3, #0x0
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<3, R3
 	ADD $0, R3, R11
 	WORD $0xf40b010d // vst4.8 {d0, d2, d4, d6}, [r11]!
 	WORD $0xf40b110f // vst4.8 {d1, d3, d5, d7}, [r11]
@@ -2368,80 +2369,80 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
-	WORD $0xf3df005e // vshr.u16 q8, q7, #1
-	WORD $0xf297e55e // vshl.i16 q7, q7, #7
-	WORD $0xf20ee15c // vand q7, q7, q6
-	WORD $0xf24001dc // vand q8, q8, q6
 	MOVW $constants<>+24(SB), R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
-	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
-	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
-	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf3df005e // vshr.u16 q8, q7, #1
+	WORD $0xf297e55e // vshl.i16 q7, q7, #7
+	WORD $0xf24001dc // vand q8, q8, q6
+	WORD $0xf20ee15c // vand q7, q7, q6
+	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
+	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
+	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf463278f // vld1.32 {d18}, [r3]
-	WORD $0xf3c82a32 // vmovl.u8 q9, d18
-	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
-	WORD $0xf35228ec // vsub.i16 q9, q9, q14
 	MOVW (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
+	WORD $0xf3c82a32 // vmovl.u8 q9, d18
 	WORD $0xf463678f // vld1.32 {d22}, [r3]
-	WORD $0xf3c86a36 // vmovl.u8 q11, d22
-	WORD $0xf2d76576 // vshl.i16 q11, q11, #7
-	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	ADD $(rowArgs_chromaWeights+0), R0, R11
+	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
+	WORD $0xf3c86a36 // vmovl.u8 q11, d22
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf35228ec // vsub.i16 q9, q9, q14
+	WORD $0xf2d76576 // vshl.i16 q11, q11, #7
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf212286c // vadd.i16 q1, q1, q14
-	WORD $0xf252a860 // vadd.i16 q13, q1, q8
-	WORD $0xf212284e // vadd.i16 q1, q1, q7
-	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b22242 // vqmovun.s16 d2, q1
-	WORD $0xf3b2326a // vqmovun.s16 d3, q13
 	ADD $(rowArgs_chromaWeights+8), R0, R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
-	ADD $(rowArgs_chromaWeights+12), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	ADD $(rowArgs_chromaWeights+12), R0, R11
+	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
+	WORD $0xf212286c // vadd.i16 q1, q1, q14
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf252a860 // vadd.i16 q13, q1, q8
+	WORD $0xf212284e // vadd.i16 q1, q1, q7
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
 	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf3b22242 // vqmovun.s16 d2, q1
+	WORD $0xf3b2326a // vqmovun.s16 d3, q13
 	WORD $0xf254a860 // vadd.i16 q13, q2, q8
 	WORD $0xf214484e // vadd.i16 q2, q2, q7
-	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b24244 // vqmovun.s16 d4, q2
-	WORD $0xf3b2526a // vqmovun.s16 d5, q13
-	ADD $(rowArgs_chromaWeights+16), R0, R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
 	ADD $(rowArgs_chromaWeights+20), R0, R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3b2526a // vqmovun.s16 d5, q13
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	MOVW $constants<>+32(SB), R11
 	WORD $0xf216686c // vadd.i16 q3, q3, q14
+	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf256a860 // vadd.i16 q13, q3, q8
 	WORD $0xf216684e // vadd.i16 q3, q3, q7
-	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b26246 // vqmovun.s16 d6, q3
-	WORD $0xf3b2726a // vqmovun.s16 d7, q13
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
 	WORD $0xf3b2092c // vtbl.8 d0, {d2, d3}, d28
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
 	WORD $0xf3b2192d // vtbl.8 d1, {d2, d3}, d29
 	WORD $0xf3b4292c // vtbl.8 d2, {d4, d5}, d28
+	WORD $0xf3b26246 // vqmovun.s16 d6, q3
+	WORD $0xf3b2726a // vqmovun.s16 d7, q13
 	WORD $0xf3b4392d // vtbl.8 d3, {d4, d5}, d29
+	ADD R1<<1, R3
 	WORD $0xf3b6492c // vtbl.8 d4, {d6, d7}, d28
 	WORD $0xf3b6592d // vtbl.8 d5, {d6, d7}, d29
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<1, R3
 	ADD R1<<2, R3
 	ADD $0, R3, R11
 	WORD $0xf40b050d // vst3.8 {d0, d2, d4}, [r11]!
@@ -2472,81 +2473,81 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
-	WORD $0xf3df005e // vshr.u16 q8, q7, #1
-	WORD $0xf297e55e // vshl.i16 q7, q7, #7
-	WORD $0xf20ee15c // vand q7, q7, q6
-	WORD $0xf24001dc // vand q8, q8, q6
 	MOVW $constants<>+24(SB), R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
-	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
-	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
-	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf3df005e // vshr.u16 q8, q7, #1
+	WORD $0xf297e55e // vshl.i16 q7, q7, #7
+	WORD $0xf24001dc // vand q8, q8, q6
+	WORD $0xf20ee15c // vand q7, q7, q6
+	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
+	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
+	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<0, R3
 	WORD $0xf463278f // vld1.32 {d18}, [r3]
-	WORD $0xf3c82a32 // vmovl.u8 q9, d18
-	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
-	WORD $0xf35228ec // vsub.i16 q9, q9, q14
 	MOVW (rowArgs_in+8)(R0), R3
 	ADD R1<<0, R3
+	WORD $0xf3c82a32 // vmovl.u8 q9, d18
 	WORD $0xf463678f // vld1.32 {d22}, [r3]
-	WORD $0xf3c86a36 // vmovl.u8 q11, d22
-	WORD $0xf2d76576 // vshl.i16 q11, q11, #7
-	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	ADD $(rowArgs_chromaWeights+0), R0, R11
+	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
+	WORD $0xf3c86a36 // vmovl.u8 q11, d22
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf35228ec // vsub.i16 q9, q9, q14
+	WORD $0xf2d76576 // vshl.i16 q11, q11, #7
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf212286c // vadd.i16 q1, q1, q14
-	WORD $0xf252a860 // vadd.i16 q13, q1, q8
-	WORD $0xf212284e // vadd.i16 q1, q1, q7
-	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b22242 // vqmovun.s16 d2, q1
-	WORD $0xf3b2326a // vqmovun.s16 d3, q13
 	ADD $(rowArgs_chromaWeights+8), R0, R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
-	ADD $(rowArgs_chromaWeights+12), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	ADD $(rowArgs_chromaWeights+12), R0, R11
+	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
+	WORD $0xf212286c // vadd.i16 q1, q1, q14
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf252a860 // vadd.i16 q13, q1, q8
+	WORD $0xf212284e // vadd.i16 q1, q1, q7
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
 	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf3b22242 // vqmovun.s16 d2, q1
+	WORD $0xf3b2326a // vqmovun.s16 d3, q13
 	WORD $0xf254a860 // vadd.i16 q13, q2, q8
 	WORD $0xf214484e // vadd.i16 q2, q2, q7
-	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b24244 // vqmovun.s16 d4, q2
-	WORD $0xf3b2526a // vqmovun.s16 d5, q13
-	ADD $(rowArgs_chromaWeights+16), R0, R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
 	ADD $(rowArgs_chromaWeights+20), R0, R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3b2526a // vqmovun.s16 d5, q13
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	MOVW $constants<>+32(SB), R11
 	WORD $0xf216686c // vadd.i16 q3, q3, q14
+	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf256a860 // vadd.i16 q13, q3, q8
 	WORD $0xf216684e // vadd.i16 q3, q3, q7
-	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b26246 // vqmovun.s16 d6, q3
-	WORD $0xf3b2726a // vqmovun.s16 d7, q13
-	MOVW $constants<>+32(SB), R11
-	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
 	WORD $0xf3b2092c // vtbl.8 d0, {d2, d3}, d28
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
+	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
 	WORD $0xf3b2192d // vtbl.8 d1, {d2, d3}, d29
 	WORD $0xf3b4292c // vtbl.8 d2, {d4, d5}, d28
+	WORD $0xf3b26246 // vqmovun.s16 d6, q3
+	WORD $0xf3b2726a // vqmovun.s16 d7, q13
 	WORD $0xf3b4392d // vtbl.8 d3, {d4, d5}, d29
+	ADD R1<<3, R3
 	WORD $0xf3b6492c // vtbl.8 d4, {d6, d7}, d28
 	WORD $0xf3b6592d // vtbl.8 d5, {d6, d7}, d29
 	WORD $0xf2806070 // vmvn.i32 q3, #0x0
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<3, R3
 	ADD $0, R3, R11
 	WORD $0xf40b010d // vst4.8 {d0, d2, d4, d6}, [r11]!
 	WORD $0xf40b110f // vst4.8 {d1, d3, d5, d7}, [r11]
@@ -2576,107 +2577,107 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
-	WORD $0xf3df005e // vshr.u16 q8, q7, #1
-	WORD $0xf297e55e // vshl.i16 q7, q7, #7
-	WORD $0xf20ee15c // vand q7, q7, q6
-	WORD $0xf24001dc // vand q8, q8, q6
 	MOVW $constants<>+24(SB), R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
-	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
-	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
-	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf3df005e // vshr.u16 q8, q7, #1
+	WORD $0xf297e55e // vshl.i16 q7, q7, #7
+	WORD $0xf24001dc // vand q8, q8, q6
+	WORD $0xf20ee15c // vand q7, q7, q6
+	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
+	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
+	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
-	WORD $0xf3df4072 // vshr.u16 q10, q9, #1
-	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
-	WORD $0xf24221dc // vand q9, q9, q6
-	WORD $0xf24441dc // vand q10, q10, q6
-	WORD $0xf35228ec // vsub.i16 q9, q9, q14
-	WORD $0xf35448ec // vsub.i16 q10, q10, q14
 	MOVW (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
+	WORD $0xf3df4072 // vshr.u16 q10, q9, #1
+	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
 	WORD $0xf4636a8f // vld1.32 {d22, d23}, [r3]
+	WORD $0xf24441dc // vand q10, q10, q6
+	WORD $0xf24221dc // vand q9, q9, q6
 	WORD $0xf3df8076 // vshr.u16 q12, q11, #1
+	WORD $0xf35448ec // vsub.i16 q10, q10, q14
+	WORD $0xf35228ec // vsub.i16 q9, q9, q14
 	WORD $0xf2d76576 // vshl.i16 q11, q11, #7
-	WORD $0xf24661dc // vand q11, q11, q6
 	WORD $0xf24881dc // vand q12, q12, q6
-	WORD $0xf35668ec // vsub.i16 q11, q11, q14
+	ADD $(rowArgs_chromaWeights+0), R0, R11
+	WORD $0xf24661dc // vand q11, q11, q6
 	WORD $0xf35888ec // vsub.i16 q12, q12, q14
-	ADD $(rowArgs_chromaWeights+0), R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf212286c // vadd.i16 q1, q1, q14
 	ADD $(rowArgs_chromaWeights+0), R0, R11
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
-	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf212286c // vadd.i16 q1, q1, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
+	ADD $(rowArgs_chromaWeights+8), R0, R11
 	WORD $0xf212284e // vadd.i16 q1, q1, q7
-	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b22242 // vqmovun.s16 d2, q1
-	WORD $0xf3b2326a // vqmovun.s16 d3, q13
-	ADD $(rowArgs_chromaWeights+8), R0, R11
+	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
 	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
+	WORD $0xf3b22242 // vqmovun.s16 d2, q1
+	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
 	ADD $(rowArgs_chromaWeights+12), R0, R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
 	ADD $(rowArgs_chromaWeights+8), R0, R11
-	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
-	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
-	ADD $(rowArgs_chromaWeights+12), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
-	WORD $0xf214484e // vadd.i16 q2, q2, q7
-	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b24244 // vqmovun.s16 d4, q2
-	WORD $0xf3b2526a // vqmovun.s16 d5, q13
-	ADD $(rowArgs_chromaWeights+16), R0, R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
-	ADD $(rowArgs_chromaWeights+20), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf216686c // vadd.i16 q3, q3, q14
-	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf3b2326a // vqmovun.s16 d3, q13
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	ADD $(rowArgs_chromaWeights+12), R0, R11
 	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf214484e // vadd.i16 q2, q2, q7
+	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
+	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
+	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
+	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
 	ADD $(rowArgs_chromaWeights+20), R0, R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
-	WORD $0xf216684e // vadd.i16 q3, q3, q7
-	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
 	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b26246 // vqmovun.s16 d6, q3
-	WORD $0xf3b2726a // vqmovun.s16 d7, q13
+	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	WORD $0xf3b2526a // vqmovun.s16 d5, q13
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf216686c // vadd.i16 q3, q3, q14
+	ADD $(rowArgs_chromaWeights+20), R0, R11
+	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf216684e // vadd.i16 q3, q3, q7
 	MOVW $constants<>+32(SB), R11
+	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
+	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
+	WORD $0xf3b26246 // vqmovun.s16 d6, q3
 	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
+	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf3b2092c // vtbl.8 d0, {d2, d3}, d28
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
 	WORD $0xf3b2192d // vtbl.8 d1, {d2, d3}, d29
 	WORD $0xf3b4292c // vtbl.8 d2, {d4, d5}, d28
+	WORD $0xf3b2726a // vqmovun.s16 d7, q13
 	WORD $0xf3b4392d // vtbl.8 d3, {d4, d5}, d29
+	ADD R1<<1, R3
 	WORD $0xf3b6492c // vtbl.8 d4, {d6, d7}, d28
 	WORD $0xf3b6592d // vtbl.8 d5, {d6, d7}, d29
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<1, R3
 	ADD R1<<2, R3
 	ADD $0, R3, R11
 	WORD $0xf40b050d // vst3.8 {d0, d2, d4}, [r11]!
@@ -2707,108 +2708,108 @@ block1:
 	MOVW (rowArgs_in+0)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
-	WORD $0xf3df005e // vshr.u16 q8, q7, #1
-	WORD $0xf297e55e // vshl.i16 q7, q7, #7
-	WORD $0xf20ee15c // vand q7, q7, q6
-	WORD $0xf24001dc // vand q8, q8, q6
 	MOVW $constants<>+24(SB), R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
-	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
-	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
-	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf30ee258 // vqsub.u8 q7, q7, q4
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf3df005e // vshr.u16 q8, q7, #1
+	WORD $0xf297e55e // vshl.i16 q7, q7, #7
+	WORD $0xf24001dc // vand q8, q8, q6
+	WORD $0xf20ee15c // vand q7, q7, q6
+	WORD $0xf3500bca // vqrdmulh.s16 q8, q8, q5
+	WORD $0xf31eeb4a // vqrdmulh.s16 q7, q7, q5
+	WORD $0xf25008ec // vadd.i16 q8, q8, q14
+	WORD $0xf21ee86c // vadd.i16 q7, q7, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	MOVW (rowArgs_in+4)(R0), R3
 	ADD R1<<1, R3
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
-	WORD $0xf3df4072 // vshr.u16 q10, q9, #1
-	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
-	WORD $0xf24221dc // vand q9, q9, q6
-	WORD $0xf24441dc // vand q10, q10, q6
-	WORD $0xf35228ec // vsub.i16 q9, q9, q14
-	WORD $0xf35448ec // vsub.i16 q10, q10, q14
 	MOVW (rowArgs_in+8)(R0), R3
 	ADD R1<<1, R3
+	WORD $0xf3df4072 // vshr.u16 q10, q9, #1
+	WORD $0xf2d72572 // vshl.i16 q9, q9, #7
 	WORD $0xf4636a8f // vld1.32 {d22, d23}, [r3]
+	WORD $0xf24441dc // vand q10, q10, q6
+	WORD $0xf24221dc // vand q9, q9, q6
 	WORD $0xf3df8076 // vshr.u16 q12, q11, #1
+	WORD $0xf35448ec // vsub.i16 q10, q10, q14
+	WORD $0xf35228ec // vsub.i16 q9, q9, q14
 	WORD $0xf2d76576 // vshl.i16 q11, q11, #7
-	WORD $0xf24661dc // vand q11, q11, q6
 	WORD $0xf24881dc // vand q12, q12, q6
-	WORD $0xf35668ec // vsub.i16 q11, q11, q14
+	ADD $(rowArgs_chromaWeights+0), R0, R11
+	WORD $0xf24661dc // vand q11, q11, q6
 	WORD $0xf35888ec // vsub.i16 q12, q12, q14
-	ADD $(rowArgs_chromaWeights+0), R0, R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
+	WORD $0xf35668ec // vsub.i16 q11, q11, q14
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf3122b62 // vqrdmulh.s16 q1, q1, q9
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf212286c // vadd.i16 q1, q1, q14
 	ADD $(rowArgs_chromaWeights+0), R0, R11
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
-	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
 	ADD $(rowArgs_chromaWeights+4), R0, R11
+	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf212286c // vadd.i16 q1, q1, q14
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
+	ADD $(rowArgs_chromaWeights+8), R0, R11
 	WORD $0xf212284e // vadd.i16 q1, q1, q7
-	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b22242 // vqmovun.s16 d2, q1
-	WORD $0xf3b2326a // vqmovun.s16 d3, q13
-	ADD $(rowArgs_chromaWeights+8), R0, R11
+	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf29b2052 // vshr.s16 q1, q1, #5
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
 	WORD $0xf3144b62 // vqrdmulh.s16 q2, q2, q9
+	WORD $0xf3b22242 // vqmovun.s16 d2, q1
+	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
 	ADD $(rowArgs_chromaWeights+12), R0, R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
 	ADD $(rowArgs_chromaWeights+8), R0, R11
-	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
-	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
-	ADD $(rowArgs_chromaWeights+12), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
-	WORD $0xf214484e // vadd.i16 q2, q2, q7
-	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
-	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b24244 // vqmovun.s16 d4, q2
-	WORD $0xf3b2526a // vqmovun.s16 d5, q13
-	ADD $(rowArgs_chromaWeights+16), R0, R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
-	ADD $(rowArgs_chromaWeights+20), R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
 	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
-	WORD $0xf216686c // vadd.i16 q3, q3, q14
-	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf3b2326a // vqmovun.s16 d3, q13
 	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf214486c // vadd.i16 q2, q2, q14
+	ADD $(rowArgs_chromaWeights+12), R0, R11
 	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf214484e // vadd.i16 q2, q2, q7
+	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
+	WORD $0xf29b4054 // vshr.s16 q2, q2, #5
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
+	WORD $0xf3b24244 // vqmovun.s16 d4, q2
+	WORD $0xf3166b62 // vqrdmulh.s16 q3, q3, q9
+	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
 	ADD $(rowArgs_chromaWeights+20), R0, R11
 	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
-	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
-	WORD $0xf216684e // vadd.i16 q3, q3, q7
-	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
 	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
-	WORD $0xf3b26246 // vqmovun.s16 d6, q3
-	WORD $0xf3b2726a // vqmovun.s16 d7, q13
+	ADD $(rowArgs_chromaWeights+16), R0, R11
+	WORD $0xf35ccbe6 // vqrdmulh.s16 q14, q14, q11
+	WORD $0xf3b2526a // vqmovun.s16 d5, q13
+	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf216686c // vadd.i16 q3, q3, q14
+	ADD $(rowArgs_chromaWeights+20), R0, R11
+	WORD $0xf35aabe4 // vqrdmulh.s16 q13, q13, q10
+	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf216684e // vadd.i16 q3, q3, q7
 	MOVW $constants<>+32(SB), R11
+	WORD $0xf35ccbe8 // vqrdmulh.s16 q14, q14, q12
+	WORD $0xf29b6056 // vshr.s16 q3, q3, #5
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
+	WORD $0xf3b26246 // vqmovun.s16 d6, q3
 	WORD $0xf46bca0f // vld1.8 {d28, d29}, [r11]
+	WORD $0xf25aa8e0 // vadd.i16 q13, q13, q8
+	MOVW (rowArgs_out+0)(R0), R3
 	WORD $0xf3b2092c // vtbl.8 d0, {d2, d3}, d28
+	WORD $0xf2dba07a // vshr.s16 q13, q13, #5
 	WORD $0xf3b2192d // vtbl.8 d1, {d2, d3}, d29
 	WORD $0xf3b4292c // vtbl.8 d2, {d4, d5}, d28
+	WORD $0xf3b2726a // vqmovun.s16 d7, q13
 	WORD $0xf3b4392d // vtbl.8 d3, {d4, d5}, d29
+	ADD R1<<3, R3
 	WORD $0xf3b6492c // vtbl.8 d4, {d6, d7}, d28
 	WORD $0xf3b6592d // vtbl.8 d5, {d6, d7}, d29
 	WORD $0xf2806070 // vmvn.i32 q3, #0x0
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<3, R3
 	ADD $0, R3, R11
 	WORD $0xf40b010d // vst4.8 {d0, d2, d4, d6}, [r11]!
 	WORD $0xf40b110f // vst4.8 {d1, d3, d5, d7}, [r11]
@@ -2862,13 +2863,13 @@ quads1:
 	WORD $0xf4252a8d // vld1.32 {d2, d3}, [r5]!
 	ADD R9, R7, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf4268a8d // vld1.32 {d8, d9}, [r6]!
 	WORD $0xf3b60902 // vtbl.8 d0, {d6, d7}, d2
 	WORD $0xf3b61903 // vtbl.8 d1, {d6, d7}, d3
 	WORD $0xf39f6050 // vshr.u16 q3, q0, #1
 	WORD $0xf2970550 // vshl.i16 q0, q0, #7
-	WORD $0xf2000154 // vand q0, q0, q2
 	WORD $0xf2066154 // vand q3, q3, q2
-	WORD $0xf4268a8d // vld1.32 {d8, d9}, [r6]!
+	WORD $0xf2000154 // vand q0, q0, q2
 	WORD $0xf3166840 // vsub.i16 q3, q3, q0
 	WORD $0xf3166b48 // vqrdmulh.s16 q3, q3, q4
 	WORD $0xf2100846 // vadd.i16 q0, q0, q3
@@ -2899,11 +2900,11 @@ tap2:
 	WORD $0xf3b64902 // vtbl.8 d4, {d6, d7}, d2
 	WORD $0xf3b65903 // vtbl.8 d5, {d6, d7}, d3
 	WORD $0xf4266a8d // vld1.32 {d6, d7}, [r6]!
-	WORD $0xf2244956 // vmul.i32 q2, q2, q3
-	WORD $0xf2200844 // vadd.i32 q0, q0, q2
 	MOVW rowArgs_pixelBytes(R0), R11
+	WORD $0xf2244956 // vmul.i32 q2, q2, q3
 	ADD R11, R8
 	MOVW rowArgs_inEnd(R0), R11
+	WORD $0xf2200844 // vadd.i32 q0, q0, q2
 	CMP R11, R8
 	BNE tap2
 	WORD $0xf4010a82 // vst1.32 {d0, d1}, [r1], r2
@@ -2935,13 +2936,13 @@ block1:
 	MOVW (rowArgs_deltas+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	WORD $0xf22aa840 // vadd.i32 q5, q5, q0
-	WORD $0xf3b6e05a // vshr.u32 q7, q5, #10
-	WORD $0xf22ee954 // vmul.i32 q7, q7, q2
 	MOVW (rowArgs_deltas+4)(R0), R3
 	ADD R1<<2, R3
+	WORD $0xf22aa840 // vadd.i32 q5, q5, q0
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf3b6e05a // vshr.u32 q7, q5, #10
 	WORD $0xf22cc842 // vadd.i32 q6, q6, q1
+	WORD $0xf22ee954 // vmul.i32 q7, q7, q2
 	WORD $0xf3f6005c // vshr.u32 q8, q6, #10
 	WORD $0xf26009d6 // vmul.i32 q8, q8, q3
 	WORD $0xf22ee860 // vadd.i32 q7, q7, q8
@@ -2988,14 +2989,16 @@ block1:
 	MOVW (rowArgs_deltas+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	WORD $0xf22aa840 // vadd.i32 q5, q5, q0
-	WORD $0xf3b6e05a // vshr.u32 q7, q5, #10
-	WORD $0xf22ee954 // vmul.i32 q7, q7, q2
 	MOVW (rowArgs_deltas+4)(R0), R3
 	ADD R1<<2, R3
+	WORD $0xf22aa840 // vadd.i32 q5, q5, q0
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf3b6e05a // vshr.u32 q7, q5, #10
 	WORD $0xf22cc842 // vadd.i32 q6, q6, q1
+	WORD $0xf2b6a55a // vshl.i32 q5, q5, #22
+	WORD $0xf22ee954 // vmul.i32 q7, q7, q2
 	WORD $0xf3f6005c // vshr.u32 q8, q6, #10
+	WORD $0xf2b6c55c // vshl.i32 q6, q6, #22
 	WORD $0xf26009d6 // vmul.i32 q8, q8, q3
 	WORD $0xf22ee860 // vadd.i32 q7, q7, q8
 	WORD $0xeea08b90 // vdup.32 q8, r8
@@ -3007,6 +3010,7 @@ block1:
 	WORD $0xf4e3780f // vld1.32 {d23[0]}, [r3]
 	WORD $0xf4eb788f // vld1.32 {d23[1]}, [r11]
 	WORD $0xeea09b90 // vdup.32 q8, r9
+	WORD $0xf3f88076 // vshr.u32 q12, q11, #8
 	WORD $0xf26008ce // vadd.i32 q8, q8, q7
 	WORD $0xec5b3b30 // vmov r3, r11, d16
 	WORD $0xf4e3a80f // vld1.32 {d26[0]}, [r3]
@@ -3014,25 +3018,26 @@ block1:
 	WORD $0xec5b3b31 // vmov r3, r11, d17
 	WORD $0xf4e3b80f // vld1.32 {d27[0]}, [r3]
 	WORD $0xf4ebb88f // vld1.32 {d27[1]}, [r11]
-	WORD $0xf3f88076 // vshr.u32 q12, q11, #8
-	WORD $0xf3f8c07a // vshr.u32 q14, q13, #8
-	WORD $0xf2b6a55a // vshl.i32 q5, q5, #22
 	WORD $0xf3ef005a // vshr.u32 q8, q5, #17
 	WORD $0xf3bfa05a // vshr.u32 q5, q5, #1
+	WORD $0xf3f8c07a // vshr.u32 q14, q13, #8
+	WORD $0xf2d72576 // vshl.i16 q9, q11, #7
 	WORD $0xf22aa170 // vorr q5, q5, q8
-	WORD $0xf2b6c55c // vshl.i32 q6, q6, #22
 	WORD $0xf3ef005c // vshr.u32 q8, q6, #17
 	WORD $0xf3bfc05c // vshr.u32 q6, q6, #1
-	WORD $0xf22cc170 // vorr q6, q6, q8
-	WORD $0xf2d72576 // vshl.i16 q9, q11, #7
 	WORD $0xf24221d8 // vand q9, q9, q4
 	WORD $0xf2d74578 // vshl.i16 q10, q12, #7
-	WORD $0xf24441d8 // vand q10, q10, q4
-	WORD $0xf35448e2 // vsub.i16 q10, q10, q9
-	WORD $0xf3544bca // vqrdmulh.s16 q10, q10, q5
-	WORD $0xf25228e4 // vadd.i16 q9, q9, q10
+	WORD $0xf22cc170 // vorr q6, q6, q8
 	WORD $0xf297e57a // vshl.i16 q7, q13, #7
+	WORD $0xf24441d8 // vand q10, q10, q4
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf20ee158 // vand q7, q7, q4
+	WORD $0xf35448e2 // vsub.i16 q10, q10, q9
+	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	MOVW (rowArgs_out+0)(R0), R3
+	WORD $0xf3544bca // vqrdmulh.s16 q10, q10, q5
+	ADD R1<<2, R3
+	WORD $0xf25228e4 // vadd.i16 q9, q9, q10
 	WORD $0xf2d7457c // vshl.i16 q10, q14, #7
 	WORD $0xf24441d8 // vand q10, q10, q4
 	WORD $0xf35448ce // vsub.i16 q10, q10, q7
@@ -3041,11 +3046,7 @@ block1:
 	WORD $0xf31ee862 // vsub.i16 q7, q7, q9
 	WORD $0xf31eeb4c // vqrdmulh.s16 q7, q7, q6
 	WORD $0xf25228ce // vadd.i16 q9, q9, q7
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
 	WORD $0xf3522be0 // vqrdmulh.s16 q9, q9, q8
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<2, R3
 	WORD $0xf4432a8f // vst1.32 {d18, d19}, [r3]
 	CMP R2, R1
 	BEQ done2
@@ -3079,14 +3080,16 @@ block1:
 	MOVW (rowArgs_deltas+0)(R0), R3
 	ADD R1<<2, R3
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	WORD $0xf22aa840 // vadd.i32 q5, q5, q0
-	WORD $0xf3b6e05a // vshr.u32 q7, q5, #10
-	WORD $0xf22ee954 // vmul.i32 q7, q7, q2
 	MOVW (rowArgs_deltas+4)(R0), R3
 	ADD R1<<2, R3
+	WORD $0xf22aa840 // vadd.i32 q5, q5, q0
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf3b6e05a // vshr.u32 q7, q5, #10
 	WORD $0xf22cc842 // vadd.i32 q6, q6, q1
+	WORD $0xf2b6a55a // vshl.i32 q5, q5, #22
+	WORD $0xf22ee954 // vmul.i32 q7, q7, q2
 	WORD $0xf3f6005c // vshr.u32 q8, q6, #10
+	WORD $0xf2b6c55c // vshl.i32 q6, q6, #22
 	WORD $0xf26009d6 // vmul.i32 q8, q8, q3
 	WORD $0xf22ee860 // vadd.i32 q7, q7, q8
 	WORD $0xeea08b90 // vdup.32 q8, r8
@@ -3098,6 +3101,7 @@ block1:
 	WORD $0xf4e3780f // vld1.32 {d23[0]}, [r3]
 	WORD $0xf4eb788f // vld1.32 {d23[1]}, [r11]
 	WORD $0xeea09b90 // vdup.32 q8, r9
+	WORD $0xf2d72576 // vshl.i16 q9, q11, #7
 	WORD $0xf26008ce // vadd.i32 q8, q8, q7
 	WORD $0xec5b3b30 // vmov r3, r11, d16
 	WORD $0xf4e3a80f // vld1.32 {d26[0]}, [r3]
@@ -3107,6 +3111,8 @@ block1:
 	WORD $0xf4ebb88f // vld1.32 {d27[1]}, [r11]
 	WORD $0xf22ee844 // vadd.i32 q7, q7, q2
 	WORD $0xeea08b90 // vdup.32 q8, r8
+	WORD $0xf24221d8 // vand q9, q9, q4
+	WORD $0xf3df6076 // vshr.u16 q11, q11, #1
 	WORD $0xf26008ce // vadd.i32 q8, q8, q7
 	WORD $0xec5b3b30 // vmov r3, r11, d16
 	WORD $0xf4e3880f // vld1.32 {d24[0]}, [r3]
@@ -3115,6 +3121,8 @@ block1:
 	WORD $0xf4e3980f // vld1.32 {d25[0]}, [r3]
 	WORD $0xf4eb988f // vld1.32 {d25[1]}, [r11]
 	WORD $0xeea09b90 // vdup.32 q8, r9
+	WORD $0xf24661d8 // vand q11, q11, q4
+	WORD $0xf2d74578 // vshl.i16 q10, q12, #7
 	WORD $0xf26008ce // vadd.i32 q8, q8, q7
 	WORD $0xec5b3b30 // vmov r3, r11, d16
 	WORD $0xf4e3c80f // vld1.32 {d28[0]}, [r3]
@@ -3122,58 +3130,51 @@ block1:
 	WORD $0xec5b3b31 // vmov r3, r11, d17
 	WORD $0xf4e3d80f // vld1.32 {d29[0]}, [r3]
 	WORD $0xf4ebd88f // vld1.32 {d29[1]}, [r11]
-	WORD $0xf2b6a55a // vshl.i32 q5, q5, #22
 	WORD $0xf3ef005a // vshr.u32 q8, q5, #17
 	WORD $0xf3bfa05a // vshr.u32 q5, q5, #1
+	WORD $0xf24441d8 // vand q10, q10, q4
+	WORD $0xf297e57a // vshl.i16 q7, q13, #7
 	WORD $0xf22aa170 // vorr q5, q5, q8
-	WORD $0xf2b6c55c // vshl.i32 q6, q6, #22
 	WORD $0xf3ef005c // vshr.u32 q8, q6, #17
 	WORD $0xf3bfc05c // vshr.u32 q6, q6, #1
-	WORD $0xf22cc170 // vorr q6, q6, q8
-	WORD $0xf2d72576 // vshl.i16 q9, q11, #7
-	WORD $0xf24221d8 // vand q9, q9, q4
-	WORD $0xf2d74578 // vshl.i16 q10, q12, #7
-	WORD $0xf24441d8 // vand q10, q10, q4
 	WORD $0xf35448e2 // vsub.i16 q10, q10, q9
-	WORD $0xf3544bca // vqrdmulh.s16 q10, q10, q5
-	WORD $0xf25228e4 // vadd.i16 q9, q9, q10
-	WORD $0xf297e57a // vshl.i16 q7, q13, #7
 	WORD $0xf20ee158 // vand q7, q7, q4
-	WORD $0xf2d7457c // vshl.i16 q10, q14, #7
-	WORD $0xf24441d8 // vand q10, q10, q4
-	WORD $0xf35448ce // vsub.i16 q10, q10, q7
+	WORD $0xf22cc170 // vorr q6, q6, q8
 	WORD $0xf3544bca // vqrdmulh.s16 q10, q10, q5
-	WORD $0xf21ee864 // vadd.i16 q7, q7, q10
-	WORD $0xf31ee862 // vsub.i16 q7, q7, q9
-	WORD $0xf31eeb4c // vqrdmulh.s16 q7, q7, q6
-	WORD $0xf25228ce // vadd.i16 q9, q9, q7
 	MOVW $constants<>+16(SB), R11
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
-	WORD $0xf3522be0 // vqrdmulh.s16 q9, q9, q8
-	WORD $0xf3df6076 // vshr.u16 q11, q11, #1
-	WORD $0xf24661d8 // vand q11, q11, q4
+	WORD $0xf25228e4 // vadd.i16 q9, q9, q10
+	WORD $0xf2d7457c // vshl.i16 q10, q14, #7
 	WORD $0xf3df8078 // vshr.u16 q12, q12, #1
-	WORD $0xf24881d8 // vand q12, q12, q4
-	WORD $0xf35888e6 // vsub.i16 q12, q12, q11
-	WORD $0xf3588bca // vqrdmulh.s16 q12, q12, q5
-	WORD $0xf25668e8 // vadd.i16 q11, q11, q12
 	WORD $0xf3dfa07a // vshr.u16 q13, q13, #1
+	WORD $0xf24441d8 // vand q10, q10, q4
+	WORD $0xf24881d8 // vand q12, q12, q4
 	WORD $0xf24aa1d8 // vand q13, q13, q4
+	WORD $0xf35448ce // vsub.i16 q10, q10, q7
+	WORD $0xf35888e6 // vsub.i16 q12, q12, q11
 	WORD $0xf3dfc07c // vshr.u16 q14, q14, #1
+	WORD $0xf3544bca // vqrdmulh.s16 q10, q10, q5
+	WORD $0xf3588bca // vqrdmulh.s16 q12, q12, q5
 	WORD $0xf24cc1d8 // vand q14, q14, q4
+	WORD $0xf21ee864 // vadd.i16 q7, q7, q10
+	WORD $0xf25668e8 // vadd.i16 q11, q11, q12
 	WORD $0xf35cc8ea // vsub.i16 q14, q14, q13
-	WORD $0xf35ccbca // vqrdmulh.s16 q14, q14, q5
-	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
-	WORD $0xf35aa8e6 // vsub.i16 q13, q13, q11
-	WORD $0xf35aabcc // vqrdmulh.s16 q13, q13, q6
-	WORD $0xf25668ea // vadd.i16 q11, q11, q13
+	WORD $0xf31ee862 // vsub.i16 q7, q7, q9
 	MOVW $constants<>+16(SB), R11
+	WORD $0xf35ccbca // vqrdmulh.s16 q14, q14, q5
+	WORD $0xf31eeb4c // vqrdmulh.s16 q7, q7, q6
+	WORD $0xf25aa8ec // vadd.i16 q13, q13, q14
+	WORD $0xf25228ce // vadd.i16 q9, q9, q7
+	WORD $0xf35aa8e6 // vsub.i16 q13, q13, q11
+	WORD $0xf3522be0 // vqrdmulh.s16 q9, q9, q8
 	WORD $0xf4eb0caf // vld1.32 {d16[], d17[]}, [r11]
+	WORD $0xf35aabcc // vqrdmulh.s16 q13, q13, q6
+	MOVW (rowArgs_out+0)(R0), R3
+	ADD R1<<2, R3
+	WORD $0xf25668ea // vadd.i16 q11, q11, q13
 	WORD $0xf3566be0 // vqrdmulh.s16 q11, q11, q8
 	WORD $0xf2d86576 // vshl.i16 q11, q11, #8
 	WORD $0xf26221f6 // vorr q9, q9, q11
-	MOVW (rowArgs_out+0)(R0), R3
-	ADD R1<<2, R3
 	WORD $0xf4432a8f // vst1.32 {d18, d19}, [r3]
 	CMP R2, R1
 	BEQ done2

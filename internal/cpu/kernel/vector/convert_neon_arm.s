@@ -30,10 +30,10 @@ rows1:
 	BLT skip2
 sweep3:
 	WORD $0xf4a2480d // vld1.32 {d4[0]}, [r2]!
-	WORD $0xf3884a14 // vmovl.u8 q2, d4
-	WORD $0xf3904a14 // vmovl.u16 q2, d4
 	WORD $0xf4a2680d // vld1.32 {d6[0]}, [r2]!
+	WORD $0xf3884a14 // vmovl.u8 q2, d4
 	WORD $0xf3886a16 // vmovl.u8 q3, d6
+	WORD $0xf3904a14 // vmovl.u16 q2, d4
 	WORD $0xf3906a16 // vmovl.u16 q3, d6
 	WORD $0xf3048150 // veor q4, q2, q0
 	WORD $0xf306a150 // veor q5, q3, q0
@@ -73,13 +73,13 @@ skip4:
 	WORD $0xf4ab404d // vld1.8 {d4[2]}, [r11]!
 lanes7:
 	WORD $0xf3884a14 // vmovl.u8 q2, d4
+	MOVW tail-8(SP), R11
+	CMP $2, R11
 	WORD $0xf3904a14 // vmovl.u16 q2, d4
+	ADD $0, R1, R11
 	WORD $0xf3046150 // veor q3, q2, q0
 	WORD $0xf3bb6646 // vcvt.f32.s32 q3, q3
 	WORD $0xf2066d42 // vadd.f32 q3, q3, q1
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
 	WORD $0xf48b680d // vst1.32 {d6[0]}, [r11]!
 	BLT lanes8
 	WORD $0xf48b688d // vst1.32 {d6[1]}, [r11]!
@@ -174,11 +174,11 @@ lanes7:
 	WORD $0xeebd5a45 // vcvtr.s32.f32 s10, s10
 	WORD $0xeefd5a65 // vcvtr.s32.f32 s11, s11
 	WORD $0xf3b64244 // vqmovun.s32 d4, q2
-	WORD $0xf3b24204 // vmovn.i16 d4, q2
-	WORD $0xf3044150 // veor q2, q2, q0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf3b24204 // vmovn.i16 d4, q2
 	ADD $0, R1, R11
+	WORD $0xf3044150 // veor q2, q2, q0
 	WORD $0xf48b400d // vst1.8 {d4[0]}, [r11]!
 	BLT lanes8
 	WORD $0xf48b402d // vst1.8 {d4[1]}, [r11]!

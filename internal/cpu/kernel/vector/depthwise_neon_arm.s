@@ -20,20 +20,18 @@ TEXT ·depthwise_3s1_1_neon(SB), NOSPLIT, $8-4
 	MOVW depthwiseArgs_lastEnd(R0), R11
 	MOVW R11, twelfth-4(SP)
 	ADD $depthwiseArgs_low, R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	ADD $144, R5, R11
+	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
 	ADD $depthwiseArgs_high, R0, R11
-	WORD $0xf4ebecaf // vld1.32 {d30[], d31[]}, [r11]
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	ADD $160, R5, R11
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	MOVW depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -55,10 +53,16 @@ vectors2:
 	WORD $0xf463aa8f // vld1.32 {d26, d27}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
+	WORD $0xf463ca8f // vld1.32 {d28, d29}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	ADD $176, R5, R11
-	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD $176, R5, R11
@@ -76,22 +80,22 @@ window4:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip7
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
-	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
-	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 skip7:
 	ADD R8, R3
 	WORD $0xf4236a88 // vld1.32 {d6, d7}, [r3], r8
-	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
-	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
-	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
 	CMP $3, R12
+	WORD $0xf2060d78 // vmla.f32 q0, q3, q12
+	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
 	BLT skip8
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
-	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
-	WORD $0xf2064d76 // vmla.f32 q2, q3, q11
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	WORD $0xf2080d7e // vmla.f32 q0, q4, q15
+	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
+	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
 skip8:
 skip6:
 skip5:
@@ -102,8 +106,10 @@ skip5:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip10
-	WORD $0xf20c0fc0 // vmax.f32 q0, q14, q0
-	WORD $0xf22e0fc0 // vmin.f32 q0, q15, q0
+	ADD $144, R5, R11
+	WORD $0xf42ba28f // vld1.32 {d10, d11, d12, d13}, [r11]
+	WORD $0xf20a0f40 // vmax.f32 q0, q5, q0
+	WORD $0xf22c0f40 // vmin.f32 q0, q6, q0
 skip10:
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	MOVW depthwiseArgs_outPitch(R0), R11
@@ -122,21 +128,21 @@ skip9:
 	CMP $1, R9
 	BGE skip13
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
-	WORD $0xf2064d5c // vmla.f32 q2, q3, q6
-	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
+	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
 skip13:
 	ADD R8, R3
-	WORD $0xf4236a88 // vld1.32 {d6, d7}, [r3], r8
-	WORD $0xf2062d74 // vmla.f32 q1, q3, q10
-	WORD $0xf2064d72 // vmla.f32 q2, q3, q9
-	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
+	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
 	CMP $3, R12
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
+	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
 	BLT skip14
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2062d7a // vmla.f32 q1, q3, q13
-	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
-	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
 skip14:
 skip12:
 skip11:
@@ -147,8 +153,11 @@ skip11:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip16
-	WORD $0xf20c2fc2 // vmax.f32 q1, q14, q1
-	WORD $0xf22e2fc2 // vmin.f32 q1, q15, q1
+	ADD $144, R5, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf20c2f42 // vmax.f32 q1, q6, q1
+	WORD $0xf2262f42 // vmin.f32 q1, q3, q1
 skip16:
 	WORD $0xf4042a8f // vst1.32 {d2, d3}, [r4]
 	MOVW depthwiseArgs_outPitch(R0), R11
@@ -166,22 +175,22 @@ skip15:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip19
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2064d5e // vmla.f32 q2, q3, q7
-	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
-	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
+	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
+	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 skip19:
 	ADD R8, R3
-	WORD $0xf4236a88 // vld1.32 {d6, d7}, [r3], r8
-	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
-	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
-	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
+	WORD $0xf423aa88 // vld1.32 {d10, d11}, [r3], r8
 	CMP $3, R12
+	WORD $0xf20a4d78 // vmla.f32 q2, q5, q12
+	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
+	WORD $0xf20a2d74 // vmla.f32 q1, q5, q10
 	BLT skip20
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2064d7a // vmla.f32 q2, q3, q13
-	WORD $0xf2060d78 // vmla.f32 q0, q3, q12
-	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
 skip20:
 skip18:
 skip17:
@@ -192,8 +201,10 @@ skip17:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip22
-	WORD $0xf20c4fc4 // vmax.f32 q2, q14, q2
-	WORD $0xf22e4fc4 // vmin.f32 q2, q15, q2
+	ADD $144, R5, R11
+	WORD $0xf42b628f // vld1.32 {d6, d7, d8, d9}, [r11]
+	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
+	WORD $0xf2284f44 // vmin.f32 q2, q4, q2
 skip22:
 	WORD $0xf4044a8f // vst1.32 {d4, d5}, [r4]
 	MOVW depthwiseArgs_outPitch(R0), R11
@@ -213,65 +224,71 @@ skip21:
 	MOVW R8, R6
 	ADD R8, R6
 interior25:
-	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
-	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
-	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
+	WORD $0xf422aa8f // vld1.32 {d10, d11}, [r2]
+	ADD R8, R2, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a0d72 // vmla.f32 q0, q5, q9
+	WORD $0xf20a2d70 // vmla.f32 q1, q5, q8
+	WORD $0xf20a4d5e // vmla.f32 q2, q5, q7
+	ADD R6, R2, R11
+	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	ADD R7, R2
+	ADD $144, R5, R11
+	WORD $0xf42b8a8d // vld1.32 {d8, d9}, [r11]!
+	WORD $0xf2060d7e // vmla.f32 q0, q3, q15
+	WORD $0xf2062d7c // vmla.f32 q1, q3, q14
+	WORD $0xf2064d7a // vmla.f32 q2, q3, q13
+	WORD $0xf42baa8d // vld1.32 {d10, d11}, [r11]!
+	WORD $0xf2080f40 // vmax.f32 q0, q4, q0
+	WORD $0xf22a0f40 // vmin.f32 q0, q5, q0
+	WORD $0xf4040a8c // vst1.32 {d0, d1}, [r4], r12
+	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
 	ADD R8, R2, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
-	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
-	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	ADD R6, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
 	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
 	WORD $0xf2064d76 // vmla.f32 q2, q3, q11
+	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	ADD R7, R2
-	WORD $0xf20c0fc0 // vmax.f32 q0, q14, q0
-	WORD $0xf22e0fc0 // vmin.f32 q0, q15, q0
-	WORD $0xf4040a8c // vst1.32 {d0, d1}, [r4], r12
-	ADD $176, R5, R11
-	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
-	WORD $0xf2064d5c // vmla.f32 q2, q3, q6
-	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
-	ADD R8, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2062d74 // vmla.f32 q1, q3, q10
-	WORD $0xf2064d72 // vmla.f32 q2, q3, q9
-	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
-	ADD R6, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2062d7a // vmla.f32 q1, q3, q13
-	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
-	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
-	ADD R7, R2
-	WORD $0xf20c2fc2 // vmax.f32 q1, q14, q1
-	WORD $0xf22e2fc2 // vmin.f32 q1, q15, q1
+	ADD $144, R5, R11
+	WORD $0xf42baa8d // vld1.32 {d10, d11}, [r11]!
+	WORD $0xf2082d7e // vmla.f32 q1, q4, q15
+	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
+	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf20a2f42 // vmax.f32 q1, q5, q1
+	WORD $0xf22c2f42 // vmin.f32 q1, q6, q1
 	WORD $0xf4042a8c // vst1.32 {d2, d3}, [r4], r12
-	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
 	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2064d5e // vmla.f32 q2, q3, q7
-	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
-	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
 	ADD R8, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
-	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
-	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2064d72 // vmla.f32 q2, q3, q9
+	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
+	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
 	ADD R6, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2064d7a // vmla.f32 q2, q3, q13
-	WORD $0xf2060d78 // vmla.f32 q0, q3, q12
-	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf2084d78 // vmla.f32 q2, q4, q12
+	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD R7, R2
-	WORD $0xf20c4fc4 // vmax.f32 q2, q14, q2
-	WORD $0xf22e4fc4 // vmin.f32 q2, q15, q2
+	ADD $144, R5, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf20a4d7e // vmla.f32 q2, q5, q15
+	WORD $0xf20a0d7c // vmla.f32 q0, q5, q14
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
+	WORD $0xf42b6a8d // vld1.32 {d6, d7}, [r11]!
+	WORD $0xf20c4f44 // vmax.f32 q2, q6, q2
+	WORD $0xf2264f44 // vmin.f32 q2, q3, q2
 	WORD $0xf4044a8c // vst1.32 {d4, d5}, [r4], r12
-	ADD $176, R5, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	ADD $3, R1
 	CMP R14, R1
@@ -282,57 +299,57 @@ skip24:
 	MOVW R8, R6
 	ADD R8, R6
 interior27:
-	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
-	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
-	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
+	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
 	ADD R8, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
-	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
-	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2080d72 // vmla.f32 q0, q4, q9
+	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	ADD R6, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
-	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
-	WORD $0xf2064d76 // vmla.f32 q2, q3, q11
+	WORD $0xf20a0d78 // vmla.f32 q0, q5, q12
+	WORD $0xf20a2d76 // vmla.f32 q1, q5, q11
+	WORD $0xf20a4d74 // vmla.f32 q2, q5, q10
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R7, R2
+	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
 	WORD $0xf4040a8c // vst1.32 {d0, d1}, [r4], r12
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
-	WORD $0xf2064d5c // vmla.f32 q2, q3, q6
-	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
 	ADD R8, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2062d74 // vmla.f32 q1, q3, q10
-	WORD $0xf2064d72 // vmla.f32 q2, q3, q9
-	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
+	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
 	ADD R6, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2062d7a // vmla.f32 q1, q3, q13
-	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
-	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
+	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD R7, R2
+	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
 	WORD $0xf4042a8c // vst1.32 {d2, d3}, [r4], r12
 	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
-	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2064d5e // vmla.f32 q2, q3, q7
-	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
-	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
 	ADD R8, R2, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
-	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
-	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	ADD R6, R2, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2064d7a // vmla.f32 q2, q3, q13
-	WORD $0xf2060d78 // vmla.f32 q0, q3, q12
-	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
+	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf2062d74 // vmla.f32 q1, q3, q10
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	ADD R7, R2
+	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
+	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
+	WORD $0xf2082d7a // vmla.f32 q1, q4, q13
 	WORD $0xf4044a8c // vst1.32 {d4, d5}, [r4], r12
 	ADD $176, R5, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
@@ -376,12 +393,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip28
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -403,10 +414,16 @@ skip1:
 	WORD $0xf463aa8f // vld1.32 {d26, d27}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
+	WORD $0xf463ca8f // vld1.32 {d28, d29}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
-	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	ADD $176, R5, R11
-	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD $176, R5, R11
@@ -424,19 +441,19 @@ window30:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip33
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes34
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes34
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes34:
-	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
-	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
-	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 skip33:
 	ADD R8, R3
 	WORD $0xf2806050 // vmov.i32 q3, #0x0
@@ -449,25 +466,25 @@ skip33:
 	BEQ lanes35
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes35:
-	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
-	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
-	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
+	WORD $0xf2060d78 // vmla.f32 q0, q3, q12
+	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip36
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
 	BLT lanes37
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
 	BEQ lanes37
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes37:
-	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
-	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
-	WORD $0xf2064d76 // vmla.f32 q2, q3, q11
+	WORD $0xf2080d7e // vmla.f32 q0, q4, q15
+	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
+	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
 skip36:
 skip32:
 skip31:
@@ -478,8 +495,10 @@ skip31:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip39
-	WORD $0xf20c0fc0 // vmax.f32 q0, q14, q0
-	WORD $0xf22e0fc0 // vmin.f32 q0, q15, q0
+	ADD $144, R5, R11
+	WORD $0xf42ba28f // vld1.32 {d10, d11, d12, d13}, [r11]
+	WORD $0xf20a0f40 // vmax.f32 q0, q5, q0
+	WORD $0xf22c0f40 // vmin.f32 q0, q6, q0
 skip39:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -515,40 +534,40 @@ skip38:
 	BEQ lanes44
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes44:
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
-	WORD $0xf2064d5c // vmla.f32 q2, q3, q6
-	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf2064d70 // vmla.f32 q2, q3, q8
+	WORD $0xf2060d5e // vmla.f32 q0, q3, q7
 skip43:
 	ADD R8, R3
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
 	BLT lanes45
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
 	BEQ lanes45
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes45:
-	WORD $0xf2062d74 // vmla.f32 q1, q3, q10
-	WORD $0xf2064d72 // vmla.f32 q2, q3, q9
-	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
+	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip46
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes47
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes47
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes47:
-	WORD $0xf2062d7a // vmla.f32 q1, q3, q13
-	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
-	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
 skip46:
 skip42:
 skip41:
@@ -559,8 +578,11 @@ skip41:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip49
-	WORD $0xf20c2fc2 // vmax.f32 q1, q14, q1
-	WORD $0xf22e2fc2 // vmin.f32 q1, q15, q1
+	ADD $144, R5, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf20c2f42 // vmax.f32 q1, q6, q1
+	WORD $0xf2262f42 // vmin.f32 q1, q3, q1
 skip49:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -586,50 +608,50 @@ skip48:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip53
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
 	BLT lanes54
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
 	BEQ lanes54
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes54:
-	WORD $0xf2064d5e // vmla.f32 q2, q3, q7
-	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
-	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
+	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
+	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
+	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 skip53:
 	ADD R8, R3
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes55
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes55
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes55:
-	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
-	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
-	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
+	WORD $0xf20a4d78 // vmla.f32 q2, q5, q12
+	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
+	WORD $0xf20a2d74 // vmla.f32 q1, q5, q10
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip56
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes57
-	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes57
-	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes57:
-	WORD $0xf2064d7a // vmla.f32 q2, q3, q13
-	WORD $0xf2060d78 // vmla.f32 q0, q3, q12
-	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
 skip56:
 skip52:
 skip51:
@@ -640,8 +662,10 @@ skip51:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip59
-	WORD $0xf20c4fc4 // vmax.f32 q2, q14, q2
-	WORD $0xf22e4fc4 // vmin.f32 q2, q15, q2
+	ADD $144, R5, R11
+	WORD $0xf42b628f // vld1.32 {d6, d7, d8, d9}, [r11]
+	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
+	WORD $0xf2284f44 // vmin.f32 q2, q4, q2
 skip59:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -691,6 +715,9 @@ TEXT ·depthwise_3s1_2_neon(SB), NOSPLIT, $8-4
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
+	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -713,11 +740,6 @@ vectors2:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $128, R5, R11
-	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
@@ -748,35 +770,31 @@ window4:
 	CMP $1, R9
 	BGE skip7
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
-	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
-	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 skip7:
 	ADD R8, R3
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
-	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
-	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
-	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
-	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
-	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
-	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
-	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
-	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
-	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
-	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
 	CMP $4, R12
+	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
+	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
 	BLT skip8
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
-	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
+	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
+	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
 skip8:
 skip6:
 skip5:
@@ -817,35 +835,31 @@ skip9:
 	CMP $1, R9
 	BGE skip13
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
-	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
-	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 skip13:
 	ADD R8, R3
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
-	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
-	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
-	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
-	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
-	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
-	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
+	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
+	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
-	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
-	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
-	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
-	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
-	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
 	CMP $4, R12
+	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
+	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
+	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
+	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	BLT skip14
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
-	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
+	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
+	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
 skip14:
 skip12:
 skip11:
@@ -886,35 +900,31 @@ skip15:
 	CMP $1, R9
 	BGE skip19
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
-	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
-	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 skip19:
 	ADD R8, R3
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
-	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
-	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
-	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
-	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
-	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
-	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
+	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
+	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
-	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
-	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
-	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
-	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
-	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
 	CMP $4, R12
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
+	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
+	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
+	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
 	BLT skip20
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
-	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
-	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
 skip20:
 skip18:
 skip17:
@@ -962,36 +972,32 @@ skip21:
 	MOVW R11, twelfth-4(SP)
 interior25:
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
-	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
-	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
-	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD R8, R2, R11
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
-	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
-	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
-	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
-	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
-	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
 	ADD R6, R2, R11
+	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
-	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
-	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
-	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
-	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
+	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
+	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
-	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
 	ADD R7, R2
+	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
+	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
 	ADD $144, R5, R11
 	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
 	WORD $0xf20c0f40 // vmax.f32 q0, q6, q0
@@ -1008,36 +1014,32 @@ interior25:
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	ADD R12, R4
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
-	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
-	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
-	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
 	ADD R8, R2, R11
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
-	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
-	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
-	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
-	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
-	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
 	ADD R6, R2, R11
+	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
+	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
+	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
-	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
-	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
-	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
-	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
-	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
+	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
+	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
+	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
+	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
-	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
 	ADD R7, R2
+	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
+	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
+	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
 	ADD $144, R5, R11
 	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
 	WORD $0xf20c2f42 // vmax.f32 q1, q6, q1
@@ -1054,36 +1056,32 @@ interior25:
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	ADD R12, R4
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
-	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
-	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
-	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
 	ADD R8, R2, R11
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
-	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
-	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
-	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
-	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
-	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
 	ADD R6, R2, R11
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
+	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
+	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
-	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
-	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
-	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
-	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
-	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
+	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
+	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
+	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
-	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
-	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
 	ADD R7, R2
+	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
 	ADD $144, R5, R11
 	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
 	WORD $0xf20c4f44 // vmax.f32 q2, q6, q2
@@ -1114,36 +1112,32 @@ skip24:
 	MOVW R11, twelfth-4(SP)
 interior27:
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
-	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
-	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
-	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD R8, R2, R11
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
-	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
-	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
-	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
-	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
-	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
 	ADD R6, R2, R11
+	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
-	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
-	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
-	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
-	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
+	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
+	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
-	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
 	ADD R7, R2
+	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
+	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
@@ -1153,36 +1147,32 @@ interior27:
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	ADD R12, R4
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
-	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
-	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
-	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
 	ADD R8, R2, R11
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
-	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
-	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
-	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
-	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
-	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
 	ADD R6, R2, R11
+	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
+	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
+	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
-	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
-	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
-	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
-	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
-	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
+	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
+	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
+	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
+	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
-	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
 	ADD R7, R2
+	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
+	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
+	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
 	WORD $0xf4042a8f // vst1.32 {d2, d3}, [r4]
 	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
@@ -1192,36 +1182,32 @@ interior27:
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	ADD R12, R4
 	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
-	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
-	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
-	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
 	ADD R8, R2, R11
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
-	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
-	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
-	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
-	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
-	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
 	ADD R6, R2, R11
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
+	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
+	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
-	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
-	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
-	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
-	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
-	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
+	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
+	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
+	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
-	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
-	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
 	ADD R7, R2
+	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
 	WORD $0xf4044a8f // vst1.32 {d4, d5}, [r4]
 	ADD $176, R5, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
@@ -1270,6 +1256,9 @@ skip1:
 	CMP $0, R3
 	BEQ skip28
 	MOVW depthwiseArgs_weights(R0), R3
+	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -1292,11 +1281,6 @@ skip1:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	ADD $128, R5, R11
-	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
@@ -1336,9 +1320,9 @@ window30:
 	BEQ lanes34
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes34:
-	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
-	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
-	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 skip33:
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
@@ -1351,12 +1335,12 @@ skip33:
 	BEQ lanes35
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes35:
-	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
-	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
-	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
-	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
-	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
-	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -1368,14 +1352,12 @@ lanes35:
 	BEQ lanes36
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes36:
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
-	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
-	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
-	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
-	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
+	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
+	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
 	ADD R8, R3
 	CMP $4, R12
 	BLT skip37
@@ -1389,11 +1371,9 @@ lanes36:
 	BEQ lanes38
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes38:
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
-	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
+	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
+	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
 skip37:
 skip32:
 skip31:
@@ -1458,9 +1438,9 @@ skip39:
 	BEQ lanes46
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes46:
-	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
-	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
-	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 skip45:
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
@@ -1473,12 +1453,12 @@ skip45:
 	BEQ lanes47
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes47:
-	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
-	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
-	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
-	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
-	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
-	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
+	WORD $0xf20c4d76 // vmla.f32 q2, q6, q11
+	WORD $0xf20c0d74 // vmla.f32 q0, q6, q10
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -1490,14 +1470,12 @@ lanes47:
 	BEQ lanes48
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes48:
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
-	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
-	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
-	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
-	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
-	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
+	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
+	WORD $0xf20c4d7c // vmla.f32 q2, q6, q14
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
+	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
+	WORD $0xf20cad76 // vmla.f32 q5, q6, q11
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	ADD R8, R3
 	CMP $4, R12
 	BLT skip49
@@ -1511,11 +1489,9 @@ lanes48:
 	BEQ lanes50
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes50:
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
-	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
-	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
+	WORD $0xf20cad7c // vmla.f32 q5, q6, q14
+	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
 skip49:
 skip44:
 skip43:
@@ -1580,9 +1556,9 @@ skip51:
 	BEQ lanes58
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes58:
-	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
-	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
-	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 skip57:
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
@@ -1595,12 +1571,12 @@ skip57:
 	BEQ lanes59
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes59:
-	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
-	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
-	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
-	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
-	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
-	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
+	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
+	WORD $0xf20cad72 // vmla.f32 q5, q6, q9
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -1612,14 +1588,12 @@ lanes59:
 	BEQ lanes60
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes60:
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
-	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
-	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
-	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
-	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
-	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
+	WORD $0xf20cad78 // vmla.f32 q5, q6, q12
+	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
+	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
 	ADD R8, R3
 	CMP $4, R12
 	BLT skip61
@@ -1633,11 +1607,9 @@ lanes60:
 	BEQ lanes62
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes62:
-	ADD $128, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
-	WORD $0xf20c6d7e // vmla.f32 q3, q6, q15
-	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d7a // vmla.f32 q4, q6, q13
 skip61:
 skip56:
 skip55:
@@ -1704,23 +1676,18 @@ TEXT ·depthwise_3s2_1_neon(SB), NOSPLIT, $8-4
 	MOVW depthwiseArgs_lastEnd(R0), R11
 	MOVW R11, twelfth-4(SP)
 	ADD $depthwiseArgs_low, R0, R11
-	WORD $0xf4ebacaf // vld1.32 {d26[], d27[]}, [r11]
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	ADD $144, R5, R11
+	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
 	ADD $depthwiseArgs_high, R0, R11
-	WORD $0xf4ebccaf // vld1.32 {d28[], d29[]}, [r11]
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	ADD $160, R5, R11
+	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
 	MOVW depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -1739,10 +1706,19 @@ vectors2:
 	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
+	WORD $0xf463aa8f // vld1.32 {d26, d27}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf463ca8f // vld1.32 {d28, d29}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $176, R5, R11
-	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD $176, R5, R11
@@ -1758,16 +1734,16 @@ window4:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip7
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2040d5a // vmla.f32 q0, q2, q5
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	WORD $0xf20a0d70 // vmla.f32 q0, q5, q8
 skip7:
 	ADD R8, R3
-	WORD $0xf4234a88 // vld1.32 {d4, d5}, [r3], r8
-	WORD $0xf2040d70 // vmla.f32 q0, q2, q8
+	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	CMP $3, R12
+	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
 	BLT skip8
 	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2040d76 // vmla.f32 q0, q2, q11
+	WORD $0xf2040d7c // vmla.f32 q0, q2, q14
 skip8:
 skip6:
 skip5:
@@ -1780,19 +1756,19 @@ skip5:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip11
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
-	WORD $0xf2042d58 // vmla.f32 q1, q2, q4
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
+	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
 skip11:
 	ADD R8, R3
-	WORD $0xf4234a88 // vld1.32 {d4, d5}, [r3], r8
-	WORD $0xf2040d72 // vmla.f32 q0, q2, q9
-	WORD $0xf2042d5e // vmla.f32 q1, q2, q7
+	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
 	CMP $3, R12
+	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
 	BLT skip12
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2040d78 // vmla.f32 q0, q2, q12
-	WORD $0xf2042d74 // vmla.f32 q1, q2, q10
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	WORD $0xf20a0d7e // vmla.f32 q0, q5, q15
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
 skip12:
 skip10:
 skip9:
@@ -1803,8 +1779,11 @@ skip9:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip14
-	WORD $0xf20a0fc0 // vmax.f32 q0, q13, q0
-	WORD $0xf22c0fc0 // vmin.f32 q0, q14, q0
+	ADD $144, R5, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf20c0f40 // vmax.f32 q0, q6, q0
+	WORD $0xf2240f40 // vmin.f32 q0, q2, q0
 skip14:
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	MOVW depthwiseArgs_outPitch(R0), R11
@@ -1822,16 +1801,16 @@ skip13:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip17
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2042d5a // vmla.f32 q1, q2, q5
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
 skip17:
 	ADD R8, R3
-	WORD $0xf4234a88 // vld1.32 {d4, d5}, [r3], r8
-	WORD $0xf2042d70 // vmla.f32 q1, q2, q8
+	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
 	CMP $3, R12
+	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
 	BLT skip18
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2042d76 // vmla.f32 q1, q2, q11
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	WORD $0xf20a2d7c // vmla.f32 q1, q5, q14
 skip18:
 skip16:
 skip15:
@@ -1844,19 +1823,19 @@ skip15:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip21
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf2042d5c // vmla.f32 q1, q2, q6
-	WORD $0xf2040d58 // vmla.f32 q0, q2, q4
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 skip21:
 	ADD R8, R3
 	WORD $0xf4234a88 // vld1.32 {d4, d5}, [r3], r8
-	WORD $0xf2042d72 // vmla.f32 q1, q2, q9
-	WORD $0xf2040d5e // vmla.f32 q0, q2, q7
 	CMP $3, R12
-	BLT skip22
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
 	WORD $0xf2042d78 // vmla.f32 q1, q2, q12
 	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
+	BLT skip22
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	WORD $0xf2062d7e // vmla.f32 q1, q3, q15
+	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
 skip22:
 skip20:
 skip19:
@@ -1867,8 +1846,10 @@ skip19:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip24
-	WORD $0xf20a2fc2 // vmax.f32 q1, q13, q1
-	WORD $0xf22c2fc2 // vmin.f32 q1, q14, q1
+	ADD $144, R5, R11
+	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
+	WORD $0xf2082f42 // vmax.f32 q1, q4, q1
+	WORD $0xf22a2f42 // vmin.f32 q1, q5, q1
 skip24:
 	WORD $0xf4042a8f // vst1.32 {d2, d3}, [r4]
 	MOVW depthwiseArgs_outPitch(R0), R11
@@ -1888,57 +1869,61 @@ skip23:
 	MOVW R8, R6
 	ADD R8, R6
 interior27:
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2040d5a // vmla.f32 q0, q2, q5
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
 	ADD R8, R2, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2040d70 // vmla.f32 q0, q2, q8
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	ADD R7, R2
 	WORD $0xf2040d76 // vmla.f32 q0, q2, q11
-	ADD R7, R2
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
-	WORD $0xf2042d58 // vmla.f32 q1, q2, q4
+	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
 	ADD R8, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2040d72 // vmla.f32 q0, q2, q9
-	WORD $0xf2042d5e // vmla.f32 q1, q2, q7
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2060d7c // vmla.f32 q0, q3, q14
+	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2040d78 // vmla.f32 q0, q2, q12
-	WORD $0xf2042d74 // vmla.f32 q1, q2, q10
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d72 // vmla.f32 q0, q4, q9
+	WORD $0xf20a2d74 // vmla.f32 q1, q5, q10
 	ADD R7, R2
-	WORD $0xf20a0fc0 // vmax.f32 q0, q13, q0
-	WORD $0xf22c0fc0 // vmin.f32 q0, q14, q0
+	ADD $144, R5, R11
+	WORD $0xf42b4a8d // vld1.32 {d4, d5}, [r11]!
+	WORD $0xf20a0d78 // vmla.f32 q0, q5, q12
+	WORD $0xf20c2d7a // vmla.f32 q1, q6, q13
+	WORD $0xf42b6a8d // vld1.32 {d6, d7}, [r11]!
+	WORD $0xf20c0d7e // vmla.f32 q0, q6, q15
+	WORD $0xf2040f40 // vmax.f32 q0, q2, q0
+	WORD $0xf2260f40 // vmin.f32 q0, q3, q0
 	WORD $0xf4040a8c // vst1.32 {d0, d1}, [r4], r12
-	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2042d5a // vmla.f32 q1, q2, q5
+	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
 	ADD R8, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d70 // vmla.f32 q1, q2, q8
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d76 // vmla.f32 q1, q2, q11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R7, R2
+	WORD $0xf20a2d76 // vmla.f32 q1, q5, q11
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2042d5c // vmla.f32 q1, q2, q6
-	WORD $0xf2040d58 // vmla.f32 q0, q2, q4
 	ADD R8, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d72 // vmla.f32 q1, q2, q9
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
 	WORD $0xf2040d5e // vmla.f32 q0, q2, q7
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d78 // vmla.f32 q1, q2, q12
-	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2042d72 // vmla.f32 q1, q2, q9
+	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
 	ADD R7, R2
-	WORD $0xf20a2fc2 // vmax.f32 q1, q13, q1
-	WORD $0xf22c2fc2 // vmin.f32 q1, q14, q1
+	ADD $144, R5, R11
+	WORD $0xf42baa8d // vld1.32 {d10, d11}, [r11]!
+	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
+	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf2082d7e // vmla.f32 q1, q4, q15
+	WORD $0xf20a2f42 // vmax.f32 q1, q5, q1
+	WORD $0xf22c2f42 // vmin.f32 q1, q6, q1
 	WORD $0xf4042a8c // vst1.32 {d2, d3}, [r4], r12
-	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
 	ADD $4, R1
 	CMP R14, R1
@@ -1950,50 +1935,50 @@ skip26:
 	ADD R8, R6
 interior29:
 	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2040d5a // vmla.f32 q0, q2, q5
 	ADD R8, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	WORD $0xf2040d70 // vmla.f32 q0, q2, q8
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2040d76 // vmla.f32 q0, q2, q11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	ADD R7, R2
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
-	WORD $0xf2042d58 // vmla.f32 q1, q2, q4
+	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf422aa8f // vld1.32 {d10, d11}, [r2]
 	ADD R8, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2040d72 // vmla.f32 q0, q2, q9
-	WORD $0xf2042d5e // vmla.f32 q1, q2, q7
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
 	ADD R6, R2, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2040d78 // vmla.f32 q0, q2, q12
-	WORD $0xf2042d74 // vmla.f32 q1, q2, q10
+	WORD $0xf20a0d72 // vmla.f32 q0, q5, q9
+	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
 	ADD R7, R2
+	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
+	WORD $0xf2042d7a // vmla.f32 q1, q2, q13
+	WORD $0xf2040d7e // vmla.f32 q0, q2, q15
 	WORD $0xf4040a8c // vst1.32 {d0, d1}, [r4], r12
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2042d5a // vmla.f32 q1, q2, q5
+	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
 	ADD R8, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d70 // vmla.f32 q1, q2, q8
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d76 // vmla.f32 q1, q2, q11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD R7, R2
-	WORD $0xf4224a8f // vld1.32 {d4, d5}, [r2]
-	WORD $0xf2042d5c // vmla.f32 q1, q2, q6
-	WORD $0xf2040d58 // vmla.f32 q0, q2, q4
+	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
 	ADD R8, R2, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d72 // vmla.f32 q1, q2, q9
-	WORD $0xf2040d5e // vmla.f32 q0, q2, q7
+	WORD $0xf20a2d7c // vmla.f32 q1, q5, q14
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	ADD R6, R2, R11
-	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2042d78 // vmla.f32 q1, q2, q12
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
 	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
 	ADD R7, R2
+	WORD $0xf2042d78 // vmla.f32 q1, q2, q12
+	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
+	WORD $0xf2062d7e // vmla.f32 q1, q3, q15
 	WORD $0xf4042a8c // vst1.32 {d2, d3}, [r4], r12
 	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
@@ -2037,15 +2022,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip30
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -2064,10 +2040,19 @@ skip1:
 	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
+	WORD $0xf463aa8f // vld1.32 {d26, d27}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf463ca8f // vld1.32 {d28, d29}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
-	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $176, R5, R11
-	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD $176, R5, R11
@@ -2083,30 +2068,30 @@ window32:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip35
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes36
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes36
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes36:
-	WORD $0xf2040d5a // vmla.f32 q0, q2, q5
+	WORD $0xf20a0d70 // vmla.f32 q0, q5, q8
 skip35:
 	ADD R8, R3
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes37
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes37
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes37:
-	WORD $0xf2040d70 // vmla.f32 q0, q2, q8
+	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip38
@@ -2120,7 +2105,7 @@ lanes37:
 	BEQ lanes39
 	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
 lanes39:
-	WORD $0xf2040d76 // vmla.f32 q0, q2, q11
+	WORD $0xf2040d7c // vmla.f32 q0, q2, q14
 skip38:
 skip34:
 skip33:
@@ -2133,47 +2118,47 @@ skip33:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip42
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
 	BLT lanes43
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
 	BEQ lanes43
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes43:
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
-	WORD $0xf2042d58 // vmla.f32 q1, q2, q4
+	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
+	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
 skip42:
 	ADD R8, R3
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
 	BLT lanes44
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
 	BEQ lanes44
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes44:
-	WORD $0xf2040d72 // vmla.f32 q0, q2, q9
-	WORD $0xf2042d5e // vmla.f32 q1, q2, q7
+	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip45
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes46
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes46
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes46:
-	WORD $0xf2040d78 // vmla.f32 q0, q2, q12
-	WORD $0xf2042d74 // vmla.f32 q1, q2, q10
+	WORD $0xf20a0d7e // vmla.f32 q0, q5, q15
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
 skip45:
 skip41:
 skip40:
@@ -2184,8 +2169,11 @@ skip40:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip48
-	WORD $0xf20a0fc0 // vmax.f32 q0, q13, q0
-	WORD $0xf22c0fc0 // vmin.f32 q0, q14, q0
+	ADD $144, R5, R11
+	WORD $0xf42bca8d // vld1.32 {d12, d13}, [r11]!
+	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
+	WORD $0xf20c0f40 // vmax.f32 q0, q6, q0
+	WORD $0xf2240f40 // vmin.f32 q0, q2, q0
 skip48:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -2211,44 +2199,44 @@ skip47:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip52
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
 	BLT lanes53
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
 	BEQ lanes53
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes53:
-	WORD $0xf2042d5a // vmla.f32 q1, q2, q5
+	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
 skip52:
 	ADD R8, R3
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
 	BLT lanes54
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
 	BEQ lanes54
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes54:
-	WORD $0xf2042d70 // vmla.f32 q1, q2, q8
+	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip55
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes56
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes56
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes56:
-	WORD $0xf2042d76 // vmla.f32 q1, q2, q11
+	WORD $0xf20a2d7c // vmla.f32 q1, q5, q14
 skip55:
 skip51:
 skip50:
@@ -2261,18 +2249,18 @@ skip50:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip59
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes60
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes60
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes60:
-	WORD $0xf2042d5c // vmla.f32 q1, q2, q6
-	WORD $0xf2040d58 // vmla.f32 q0, q2, q4
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 skip59:
 	ADD R8, R3
 	WORD $0xf2804050 // vmov.i32 q2, #0x0
@@ -2285,23 +2273,23 @@ skip59:
 	BEQ lanes61
 	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
 lanes61:
-	WORD $0xf2042d72 // vmla.f32 q1, q2, q9
-	WORD $0xf2040d5e // vmla.f32 q0, q2, q7
+	WORD $0xf2042d78 // vmla.f32 q1, q2, q12
+	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
 	ADD R8, R3
 	CMP $3, R12
 	BLT skip62
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
+	WORD $0xf4ab680d // vld1.32 {d6[0]}, [r11]!
 	BLT lanes63
-	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
+	WORD $0xf4ab688d // vld1.32 {d6[1]}, [r11]!
 	BEQ lanes63
-	WORD $0xf4ab580d // vld1.32 {d5[0]}, [r11]!
+	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes63:
-	WORD $0xf2042d78 // vmla.f32 q1, q2, q12
-	WORD $0xf2040d74 // vmla.f32 q0, q2, q10
+	WORD $0xf2062d7e // vmla.f32 q1, q3, q15
+	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
 skip62:
 skip58:
 skip57:
@@ -2312,8 +2300,10 @@ skip57:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip65
-	WORD $0xf20a2fc2 // vmax.f32 q1, q13, q1
-	WORD $0xf22c2fc2 // vmin.f32 q1, q14, q1
+	ADD $144, R5, R11
+	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
+	WORD $0xf2082f42 // vmax.f32 q1, q4, q1
+	WORD $0xf22a2f42 // vmin.f32 q1, q5, q1
 skip65:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -2351,19 +2341,18 @@ TEXT ·depthwise_3s2_2_neon(SB), NOSPLIT, $8-4
 	MOVW depthwiseArgs_lastEnd(R0), R11
 	MOVW R11, twelfth-4(SP)
 	ADD $depthwiseArgs_low, R0, R11
-	WORD $0xf4ebecaf // vld1.32 {d30[], d31[]}, [r11]
-	ADD $depthwiseArgs_high, R0, R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	ADD $160, R5, R11
+	ADD $144, R5, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	ADD $depthwiseArgs_high, R0, R11
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	ADD $160, R5, R11
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
 	MOVW depthwiseArgs_vectors(R0), R3
 	CMP $0, R3
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -2388,10 +2377,13 @@ vectors2:
 	WORD $0xf463ca8f // vld1.32 {d28, d29}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
+	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $176, R5, R11
-	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD $176, R5, R11
@@ -2412,20 +2404,20 @@ window4:
 	CMP $1, R9
 	BGE skip7
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
 skip7:
 	ADD R8, R3
+	WORD $0xf423aa88 // vld1.32 {d10, d11}, [r3], r8
+	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
+	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
 	CMP $5, R12
 	BLT skip8
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
 skip8:
 skip6:
 skip5:
@@ -2438,27 +2430,27 @@ skip5:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip11
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
-	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 skip11:
 	ADD R8, R3
 	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
-	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
-	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
-	WORD $0xf2086d72 // vmla.f32 q3, q4, q9
+	WORD $0xf423aa88 // vld1.32 {d10, d11}, [r3], r8
+	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
+	WORD $0xf20a4d72 // vmla.f32 q2, q5, q9
+	WORD $0xf20a6d5e // vmla.f32 q3, q5, q7
+	WORD $0xf20a0d7e // vmla.f32 q0, q5, q15
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
+	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	CMP $5, R12
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	BLT skip12
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
-	WORD $0xf2086d78 // vmla.f32 q3, q4, q12
+	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
+	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
 skip12:
 skip10:
 skip9:
@@ -2469,12 +2461,12 @@ skip9:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip14
-	WORD $0xf20e0fc0 // vmax.f32 q0, q15, q0
-	WORD $0xf20e4fc4 // vmax.f32 q2, q15, q2
-	ADD $160, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2280f40 // vmin.f32 q0, q4, q0
-	WORD $0xf2284f44 // vmin.f32 q2, q4, q2
+	ADD $144, R5, R11
+	WORD $0xf42ba28f // vld1.32 {d10, d11, d12, d13}, [r11]
+	WORD $0xf20a0f40 // vmax.f32 q0, q5, q0
+	WORD $0xf20a4f44 // vmax.f32 q2, q5, q2
+	WORD $0xf22c0f40 // vmin.f32 q0, q6, q0
+	WORD $0xf22c4f44 // vmin.f32 q2, q6, q2
 skip14:
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	MOVW depthwiseArgs_outStep(R0), R3
@@ -2498,20 +2490,20 @@ skip13:
 	CMP $1, R9
 	BGE skip17
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
+	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
 skip17:
 	ADD R8, R3
+	WORD $0xf423aa88 // vld1.32 {d10, d11}, [r3], r8
+	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
+	WORD $0xf20a2d76 // vmla.f32 q1, q5, q11
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
 	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2082d7a // vmla.f32 q1, q4, q13
-	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2086d74 // vmla.f32 q3, q4, q10
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf2086d76 // vmla.f32 q3, q4, q11
 	CMP $5, R12
 	BLT skip18
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	WORD $0xf20a6d7c // vmla.f32 q3, q5, q14
 skip18:
 skip16:
 skip15:
@@ -2524,27 +2516,27 @@ skip15:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip21
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
-	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 skip21:
 	ADD R8, R3
 	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
-	WORD $0xf2080d72 // vmla.f32 q0, q4, q9
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
-	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
-	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
-	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
-	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
-	WORD $0xf2086d76 // vmla.f32 q3, q4, q11
-	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
+	WORD $0xf423aa88 // vld1.32 {d10, d11}, [r3], r8
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
+	WORD $0xf20a6d72 // vmla.f32 q3, q5, q9
+	WORD $0xf20a4d5e // vmla.f32 q2, q5, q7
+	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
+	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	CMP $5, R12
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
 	BLT skip22
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2086d7c // vmla.f32 q3, q4, q14
-	WORD $0xf2084d78 // vmla.f32 q2, q4, q12
+	WORD $0xf2086d7e // vmla.f32 q3, q4, q15
+	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
 skip22:
 skip20:
 skip19:
@@ -2555,12 +2547,12 @@ skip19:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip24
-	WORD $0xf20e2fc2 // vmax.f32 q1, q15, q1
-	WORD $0xf20e6fc6 // vmax.f32 q3, q15, q3
-	ADD $160, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2282f42 // vmin.f32 q1, q4, q1
-	WORD $0xf2286f46 // vmin.f32 q3, q4, q3
+	ADD $144, R5, R11
+	WORD $0xf42ba28f // vld1.32 {d10, d11, d12, d13}, [r11]
+	WORD $0xf20a2f42 // vmax.f32 q1, q5, q1
+	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
+	WORD $0xf22c2f42 // vmin.f32 q1, q6, q1
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
 skip24:
 	WORD $0xf4042a8f // vst1.32 {d2, d3}, [r4]
 	MOVW depthwiseArgs_outStep(R0), R3
@@ -2593,108 +2585,110 @@ skip23:
 	ADD R8, R3
 interior27:
 	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
-	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
 	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
-	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
-	MOVW twelfth-4(SP), R11
-	ADD R2, R11, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
-	ADD R3, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
-	ADD R7, R2
-	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
-	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
-	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
-	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
 	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
-	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	MOVW twelfth-4(SP), R11
+	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD R2, R11, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	ADD R3, R2, R11
 	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
-	WORD $0xf2086d72 // vmla.f32 q3, q4, q9
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	ADD R7, R2
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
+	ADD R8, R2, R11
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	ADD R6, R2, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
+	WORD $0xf20a4d72 // vmla.f32 q2, q5, q9
+	WORD $0xf20a6d5e // vmla.f32 q3, q5, q7
+	WORD $0xf20a0d7e // vmla.f32 q0, q5, q15
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
+	MOVW twelfth-4(SP), R11
+	ADD R2, R11, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R3, R2, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
-	WORD $0xf2086d78 // vmla.f32 q3, q4, q12
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	ADD R7, R2
-	WORD $0xf20e0fc0 // vmax.f32 q0, q15, q0
-	WORD $0xf20e4fc4 // vmax.f32 q2, q15, q2
-	ADD $160, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2280f40 // vmin.f32 q0, q4, q0
-	WORD $0xf2284f44 // vmin.f32 q2, q4, q2
+	ADD $144, R5, R11
+	WORD $0xf42baa8d // vld1.32 {d10, d11}, [r11]!
+	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
+	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
+	WORD $0xf20a0f40 // vmax.f32 q0, q5, q0
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf22c0f40 // vmin.f32 q0, q6, q0
+	WORD $0xf20a4f44 // vmax.f32 q2, q5, q2
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
+	WORD $0xf22c4f44 // vmin.f32 q2, q6, q2
 	ADD R9, R4, R11
 	WORD $0xf40b4a8f // vst1.32 {d4, d5}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	ADD R12, R4
 	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
-	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
-	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d7a // vmla.f32 q1, q4, q13
-	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
-	MOVW twelfth-4(SP), R11
-	ADD R2, R11, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d74 // vmla.f32 q3, q4, q10
-	ADD R3, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
-	ADD R7, R2
-	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
-	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
-	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
-	WORD $0xf2080d72 // vmla.f32 q0, q4, q9
 	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
-	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
-	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
-	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	MOVW twelfth-4(SP), R11
+	WORD $0xf20a2d76 // vmla.f32 q1, q5, q11
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
 	ADD R2, R11, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	ADD R3, R2, R11
 	WORD $0xf2086d76 // vmla.f32 q3, q4, q11
-	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	ADD R7, R2
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
+	WORD $0xf20a6d7c // vmla.f32 q3, q5, q14
+	ADD R8, R2, R11
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	ADD R6, R2, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
+	WORD $0xf20a6d72 // vmla.f32 q3, q5, q9
+	WORD $0xf20a4d5e // vmla.f32 q2, q5, q7
+	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
+	MOVW twelfth-4(SP), R11
+	ADD R2, R11, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R3, R2, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d7c // vmla.f32 q3, q4, q14
-	WORD $0xf2084d78 // vmla.f32 q2, q4, q12
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
 	ADD R7, R2
-	WORD $0xf20e2fc2 // vmax.f32 q1, q15, q1
-	WORD $0xf20e6fc6 // vmax.f32 q3, q15, q3
-	ADD $160, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2282f42 // vmin.f32 q1, q4, q1
-	WORD $0xf2286f46 // vmin.f32 q3, q4, q3
+	ADD $144, R5, R11
+	WORD $0xf42baa8d // vld1.32 {d10, d11}, [r11]!
+	WORD $0xf2086d7e // vmla.f32 q3, q4, q15
+	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
+	WORD $0xf20a2f42 // vmax.f32 q1, q5, q1
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf22c2f42 // vmin.f32 q1, q6, q1
+	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
 	WORD $0xf4042a8f // vst1.32 {d2, d3}, [r4]
 	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
 	ADD R9, R4, R11
 	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
 	ADD $176, R5, R11
@@ -2717,46 +2711,46 @@ skip26:
 	ADD R8, R3
 interior29:
 	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
-	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
 	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
-	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
-	MOVW twelfth-4(SP), R11
-	ADD R2, R11, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
-	ADD R3, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
-	ADD R7, R2
-	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
-	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
-	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
-	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
 	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
-	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	MOVW twelfth-4(SP), R11
+	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD R2, R11, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	ADD R3, R2, R11
 	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
-	WORD $0xf2086d72 // vmla.f32 q3, q4, q9
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	ADD R7, R2
+	WORD $0xf422ca8f // vld1.32 {d12, d13}, [r2]
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
+	ADD R8, R2, R11
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	ADD R6, R2, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
+	WORD $0xf20a4d72 // vmla.f32 q2, q5, q9
+	WORD $0xf20a6d5e // vmla.f32 q3, q5, q7
+	WORD $0xf20a0d7e // vmla.f32 q0, q5, q15
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
+	MOVW twelfth-4(SP), R11
+	ADD R2, R11, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R3, R2, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
-	WORD $0xf2086d78 // vmla.f32 q3, q4, q12
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	ADD R7, R2
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
+	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
+	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD R9, R4, R11
@@ -2764,47 +2758,47 @@ interior29:
 	ADD $176, R5, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	ADD R12, R4
-	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
-	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
+	WORD $0xf422aa8f // vld1.32 {d10, d11}, [r2]
 	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a2d70 // vmla.f32 q1, q5, q8
 	ADD R6, R2, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d7a // vmla.f32 q1, q4, q13
-	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
 	MOVW twelfth-4(SP), R11
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
+	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
 	ADD R2, R11, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d74 // vmla.f32 q3, q4, q10
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
 	ADD R3, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
+	WORD $0xf20a6d76 // vmla.f32 q3, q5, q11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R7, R2
 	WORD $0xf4228a8f // vld1.32 {d8, d9}, [r2]
-	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
-	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
 	ADD R8, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
-	WORD $0xf2080d72 // vmla.f32 q0, q4, q9
+	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD R6, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
-	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
-	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
-	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a2d78 // vmla.f32 q1, q5, q12
+	WORD $0xf20a0d74 // vmla.f32 q0, q5, q10
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
+	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
 	MOVW twelfth-4(SP), R11
 	ADD R2, R11, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d76 // vmla.f32 q3, q4, q11
-	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
 	ADD R3, R2, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2086d7c // vmla.f32 q3, q4, q14
-	WORD $0xf2084d78 // vmla.f32 q2, q4, q12
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2086d78 // vmla.f32 q3, q4, q12
+	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
 	ADD R7, R2
 	WORD $0xf4042a8f // vst1.32 {d2, d3}, [r4]
+	WORD $0xf20a6d7e // vmla.f32 q3, q5, q15
+	WORD $0xf20a4d7a // vmla.f32 q2, q5, q13
 	ADD $176, R5, R11
 	WORD $0xf42b2a8f // vld1.32 {d2, d3}, [r11]
 	ADD R9, R4, R11
@@ -2852,9 +2846,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip30
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -2879,10 +2870,13 @@ skip1:
 	WORD $0xf463ca8f // vld1.32 {d28, d29}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
+	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
 	MOVW depthwiseArgs_bias(R0), R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $176, R5, R11
-	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42b0a8f // vld1.32 {d0, d1}, [r11]
 	ADD $176, R5, R11
@@ -2912,33 +2906,33 @@ window32:
 	BEQ lanes36
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes36:
-	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
 skip35:
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes37
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes37
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes37:
-	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
+	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes38
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes38
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes38:
-	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD R8, R3
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
@@ -2950,21 +2944,21 @@ lanes38:
 	BEQ lanes39
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes39:
-	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
+	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
 	ADD R8, R3
 	CMP $5, R12
 	BLT skip40
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes41
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes41
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes41:
-	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
+	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
 skip40:
 skip34:
 skip33:
@@ -2977,18 +2971,18 @@ skip33:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip44
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes45
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes45
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes45:
-	WORD $0xf2080d70 // vmla.f32 q0, q4, q8
-	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 skip44:
 	ADD R8, R3
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
@@ -3001,36 +2995,36 @@ skip44:
 	BEQ lanes46
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes46:
-	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
-	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
+	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
+	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes47
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes47
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes47:
-	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
-	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
+	WORD $0xf20a0d7e // vmla.f32 q0, q5, q15
+	WORD $0xf20a2d7a // vmla.f32 q1, q5, q13
+	WORD $0xf20a4d72 // vmla.f32 q2, q5, q9
+	WORD $0xf20a6d5e // vmla.f32 q3, q5, q7
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes48
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes48
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes48:
-	WORD $0xf2084d76 // vmla.f32 q2, q4, q11
-	WORD $0xf2086d72 // vmla.f32 q3, q4, q9
+	WORD $0xf20c4d78 // vmla.f32 q2, q6, q12
+	WORD $0xf20c6d74 // vmla.f32 q3, q6, q10
 	ADD R8, R3
 	CMP $5, R12
 	BLT skip49
@@ -3044,8 +3038,8 @@ lanes48:
 	BEQ lanes50
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes50:
-	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
-	WORD $0xf2086d78 // vmla.f32 q3, q4, q12
+	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
+	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
 skip49:
 skip43:
 skip42:
@@ -3056,12 +3050,12 @@ skip42:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip52
-	WORD $0xf20e0fc0 // vmax.f32 q0, q15, q0
-	WORD $0xf20e4fc4 // vmax.f32 q2, q15, q2
-	ADD $160, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2280f40 // vmin.f32 q0, q4, q0
-	WORD $0xf2284f44 // vmin.f32 q2, q4, q2
+	ADD $144, R5, R11
+	WORD $0xf42ba28f // vld1.32 {d10, d11, d12, d13}, [r11]
+	WORD $0xf20a0f40 // vmax.f32 q0, q5, q0
+	WORD $0xf20a4f44 // vmax.f32 q2, q5, q2
+	WORD $0xf22c0f40 // vmin.f32 q0, q6, q0
+	WORD $0xf22c4f44 // vmin.f32 q2, q6, q2
 skip52:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -3109,33 +3103,33 @@ skip51:
 	BEQ lanes58
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes58:
-	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
+	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
 skip57:
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes59
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes59
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes59:
-	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
+	WORD $0xf20a2d76 // vmla.f32 q1, q5, q11
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes60
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes60
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes60:
-	WORD $0xf2082d7a // vmla.f32 q1, q4, q13
-	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
+	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
 	ADD R8, R3
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
@@ -3147,21 +3141,21 @@ lanes60:
 	BEQ lanes61
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes61:
-	WORD $0xf2086d74 // vmla.f32 q3, q4, q10
+	WORD $0xf2086d76 // vmla.f32 q3, q4, q11
 	ADD R8, R3
 	CMP $5, R12
 	BLT skip62
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes63
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes63
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes63:
-	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
+	WORD $0xf20a6d7c // vmla.f32 q3, q5, q14
 skip62:
 skip56:
 skip55:
@@ -3174,18 +3168,18 @@ skip55:
 	MOVW R2, R3
 	CMP $1, R9
 	BGE skip66
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes67
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes67
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes67:
-	WORD $0xf2082d70 // vmla.f32 q1, q4, q8
-	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 skip66:
 	ADD R8, R3
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
@@ -3198,36 +3192,36 @@ skip66:
 	BEQ lanes68
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes68:
-	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
-	WORD $0xf2080d72 // vmla.f32 q0, q4, q9
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2080d74 // vmla.f32 q0, q4, q10
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4aba80d // vld1.32 {d10[0]}, [r11]!
 	BLT lanes69
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4aba88d // vld1.32 {d10[1]}, [r11]!
 	BEQ lanes69
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes69:
-	WORD $0xf2082d7c // vmla.f32 q1, q4, q14
-	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
-	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
-	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
+	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
+	WORD $0xf20a6d72 // vmla.f32 q3, q5, q9
+	WORD $0xf20a4d5e // vmla.f32 q2, q5, q7
 	ADD R8, R3
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
-	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
+	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
 	BLT lanes70
-	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
+	WORD $0xf4abc88d // vld1.32 {d12[1]}, [r11]!
 	BEQ lanes70
-	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
+	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes70:
-	WORD $0xf2086d76 // vmla.f32 q3, q4, q11
-	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
+	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
 	ADD R8, R3
 	CMP $5, R12
 	BLT skip71
@@ -3241,8 +3235,8 @@ lanes70:
 	BEQ lanes72
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes72:
-	WORD $0xf2086d7c // vmla.f32 q3, q4, q14
-	WORD $0xf2084d78 // vmla.f32 q2, q4, q12
+	WORD $0xf2086d7e // vmla.f32 q3, q4, q15
+	WORD $0xf2084d7a // vmla.f32 q2, q4, q13
 skip71:
 skip65:
 skip64:
@@ -3253,12 +3247,12 @@ skip64:
 	MOVW depthwiseArgs_clamps(R0), R3
 	CMP $0, R3
 	BEQ skip74
-	WORD $0xf20e2fc2 // vmax.f32 q1, q15, q1
-	WORD $0xf20e6fc6 // vmax.f32 q3, q15, q3
-	ADD $160, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2282f42 // vmin.f32 q1, q4, q1
-	WORD $0xf2286f46 // vmin.f32 q3, q4, q3
+	ADD $144, R5, R11
+	WORD $0xf42ba28f // vld1.32 {d10, d11, d12, d13}, [r11]
+	WORD $0xf20a2f42 // vmax.f32 q1, q5, q1
+	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
+	WORD $0xf22c2f42 // vmin.f32 q1, q6, q1
+	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
 skip74:
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -3320,12 +3314,6 @@ TEXT ·depthwise_5s1_1_neon(SB), NOSPLIT, $8-4
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -3345,6 +3333,16 @@ vectors2:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	ADD $112, R5, R11
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	ADD $128, R5, R11
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
@@ -3453,11 +3451,11 @@ window4:
 	CMP $1, R9
 	BGE skip7
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
-	WORD $0xf20a2d74 // vmla.f32 q1, q5, q10
-	WORD $0xf20a4d72 // vmla.f32 q2, q5, q9
-	WORD $0xf20a6d70 // vmla.f32 q3, q5, q8
-	WORD $0xf20a8d5e // vmla.f32 q4, q5, q7
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
+	WORD $0xf20a2d78 // vmla.f32 q1, q5, q12
+	WORD $0xf20a4d76 // vmla.f32 q2, q5, q11
+	WORD $0xf20a6d74 // vmla.f32 q3, q5, q10
+	WORD $0xf20a8d72 // vmla.f32 q4, q5, q9
 skip7:
 	ADD R8, R3
 	CMP $2, R9
@@ -3465,46 +3463,50 @@ skip7:
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	ADD $144, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	ADD $128, R5, R11
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	ADD $112, R5, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
-	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
-	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
-	WORD $0xf20a6d7a // vmla.f32 q3, q5, q13
-	WORD $0xf20a8d78 // vmla.f32 q4, q5, q12
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
+	WORD $0xf20a4d70 // vmla.f32 q2, q5, q8
+	WORD $0xf20a6d7e // vmla.f32 q3, q5, q15
+	WORD $0xf20a8d7c // vmla.f32 q4, q5, q14
 skip8:
 	ADD R8, R3
 	WORD $0xf423aa88 // vld1.32 {d10, d11}, [r3], r8
 	ADD $224, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
 	ADD $208, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $192, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a4d5c // vmla.f32 q2, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
+	WORD $0xf20a4d70 // vmla.f32 q2, q5, q8
 	ADD $176, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
 	ADD $160, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a8d5c // vmla.f32 q4, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf20a8d5e // vmla.f32 q4, q5, q7
 	CMP $4, R12
 	BLT skip9
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	ADD $304, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $288, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
 	ADD $272, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a4d5c // vmla.f32 q2, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20a0d70 // vmla.f32 q0, q5, q8
+	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
+	WORD $0xf20a4d5e // vmla.f32 q2, q5, q7
 	ADD $256, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $240, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a6d70 // vmla.f32 q3, q5, q8
 	WORD $0xf20a8d5c // vmla.f32 q4, q5, q6
 skip9:
 	ADD R8, R3
@@ -3512,20 +3514,20 @@ skip9:
 	BLT skip10
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
 	ADD $384, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $368, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $352, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a0d5e // vmla.f32 q0, q5, q7
+	WORD $0xf20a2d70 // vmla.f32 q1, q5, q8
 	WORD $0xf20a4d5c // vmla.f32 q2, q5, q6
 	ADD $336, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $320, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a8d5c // vmla.f32 q4, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20a6d5e // vmla.f32 q3, q5, q7
+	WORD $0xf20a8d70 // vmla.f32 q4, q5, q8
 skip10:
 skip6:
 skip5:
@@ -3577,12 +3579,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip13
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -3602,6 +3598,16 @@ skip1:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	ADD $112, R5, R11
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
+	ADD $128, R5, R11
+	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
@@ -3719,11 +3725,11 @@ window15:
 	BEQ lanes19
 	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes19:
-	WORD $0xf20a0d76 // vmla.f32 q0, q5, q11
-	WORD $0xf20a2d74 // vmla.f32 q1, q5, q10
-	WORD $0xf20a4d72 // vmla.f32 q2, q5, q9
-	WORD $0xf20a6d70 // vmla.f32 q3, q5, q8
-	WORD $0xf20a8d5e // vmla.f32 q4, q5, q7
+	WORD $0xf20a0d7a // vmla.f32 q0, q5, q13
+	WORD $0xf20a2d78 // vmla.f32 q1, q5, q12
+	WORD $0xf20a4d76 // vmla.f32 q2, q5, q11
+	WORD $0xf20a6d74 // vmla.f32 q3, q5, q10
+	WORD $0xf20a8d72 // vmla.f32 q4, q5, q9
 skip18:
 	ADD R8, R3
 	CMP $2, R9
@@ -3740,11 +3746,15 @@ skip18:
 lanes21:
 	ADD $144, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	ADD $128, R5, R11
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	ADD $112, R5, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
-	WORD $0xf20a2d7e // vmla.f32 q1, q5, q15
-	WORD $0xf20a4d7c // vmla.f32 q2, q5, q14
-	WORD $0xf20a6d7a // vmla.f32 q3, q5, q13
-	WORD $0xf20a8d78 // vmla.f32 q4, q5, q12
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
+	WORD $0xf20a4d70 // vmla.f32 q2, q5, q8
+	WORD $0xf20a6d7e // vmla.f32 q3, q5, q15
+	WORD $0xf20a8d7c // vmla.f32 q4, q5, q14
 skip20:
 	ADD R8, R3
 	WORD $0xf280a050 // vmov.i32 q5, #0x0
@@ -3759,20 +3769,20 @@ skip20:
 lanes22:
 	ADD $224, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
 	ADD $208, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $192, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a4d5c // vmla.f32 q2, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
+	WORD $0xf20a4d70 // vmla.f32 q2, q5, q8
 	ADD $176, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
 	ADD $160, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a8d5c // vmla.f32 q4, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD R8, R3
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf20a8d5e // vmla.f32 q4, q5, q7
 	CMP $4, R12
 	BLT skip23
 	WORD $0xf280a050 // vmov.i32 q5, #0x0
@@ -3786,19 +3796,19 @@ lanes22:
 	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes24:
 	ADD $304, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $288, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
 	ADD $272, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a4d5c // vmla.f32 q2, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20a0d70 // vmla.f32 q0, q5, q8
+	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
+	WORD $0xf20a4d5e // vmla.f32 q2, q5, q7
 	ADD $256, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $240, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a6d70 // vmla.f32 q3, q5, q8
 	WORD $0xf20a8d5c // vmla.f32 q4, q5, q6
 skip23:
 	ADD R8, R3
@@ -3815,20 +3825,20 @@ skip23:
 	WORD $0xf4abb80d // vld1.32 {d11[0]}, [r11]!
 lanes26:
 	ADD $384, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a0d5c // vmla.f32 q0, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $368, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a2d5c // vmla.f32 q1, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $352, R5, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf20a0d5e // vmla.f32 q0, q5, q7
+	WORD $0xf20a2d70 // vmla.f32 q1, q5, q8
 	WORD $0xf20a4d5c // vmla.f32 q2, q5, q6
 	ADD $336, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $320, R5, R11
-	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf20a8d5c // vmla.f32 q4, q5, q6
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20a6d5e // vmla.f32 q3, q5, q7
+	WORD $0xf20a8d70 // vmla.f32 q4, q5, q8
 skip25:
 skip17:
 skip16:
@@ -3896,12 +3906,6 @@ TEXT ·depthwise_5s2_1_neon(SB), NOSPLIT, $8-4
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -3927,6 +3931,16 @@ vectors2:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	ADD $144, R5, R11
+	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	ADD $160, R5, R11
+	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
@@ -4021,32 +4035,32 @@ window4:
 	CMP $1, R9
 	BGE skip7
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
-	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
+	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
 skip7:
 	ADD R8, R3
 	CMP $2, R9
 	BGE skip8
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
-	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf2060d7e // vmla.f32 q0, q3, q15
+	WORD $0xf2062d7a // vmla.f32 q1, q3, q13
 skip8:
 	ADD R8, R3
 	WORD $0xf4236a88 // vld1.32 {d6, d7}, [r3], r8
 	ADD $208, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
 	ADD $176, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
 	CMP $4, R12
 	BLT skip9
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
 	ADD $288, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $256, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 skip9:
 	ADD R8, R3
@@ -4054,11 +4068,11 @@ skip9:
 	BLT skip10
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
 	ADD $368, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD $336, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
 skip10:
 skip6:
 skip5:
@@ -4072,38 +4086,42 @@ skip5:
 	CMP $1, R9
 	BGE skip13
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
-	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
+	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf2064d5e // vmla.f32 q2, q3, q7
 skip13:
 	ADD R8, R3
 	CMP $2, R9
 	BGE skip14
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2060d7c // vmla.f32 q0, q3, q14
-	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
-	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
+	ADD $144, R5, R11
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2062d7c // vmla.f32 q1, q3, q14
+	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
 skip14:
 	ADD R8, R3
 	WORD $0xf4236a88 // vld1.32 {d6, d7}, [r3], r8
 	ADD $224, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD $192, R5, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	ADD $160, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
-	WORD $0xf2064d7e // vmla.f32 q2, q3, q15
+	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
 	CMP $4, R12
 	BLT skip15
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
 	ADD $304, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD $272, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $240, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
 	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
 skip15:
 	ADD R8, R3
@@ -4111,13 +4129,13 @@ skip15:
 	BLT skip16
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
 	ADD $384, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD $352, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $320, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
 	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
 skip16:
 skip12:
@@ -4168,12 +4186,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip19
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423aa8f // vld1.32 {d10, d11}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -4199,6 +4211,16 @@ skip1:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	ADD $144, R5, R11
+	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
+	ADD $160, R5, R11
+	WORD $0xf40b6a8f // vst1.32 {d6, d7}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
@@ -4302,8 +4324,8 @@ window21:
 	BEQ lanes25
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes25:
-	WORD $0xf2060d70 // vmla.f32 q0, q3, q8
-	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf2060d74 // vmla.f32 q0, q3, q10
+	WORD $0xf2062d70 // vmla.f32 q1, q3, q8
 skip24:
 	ADD R8, R3
 	CMP $2, R9
@@ -4318,8 +4340,8 @@ skip24:
 	BEQ lanes27
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes27:
-	WORD $0xf2060d7a // vmla.f32 q0, q3, q13
-	WORD $0xf2062d76 // vmla.f32 q1, q3, q11
+	WORD $0xf2060d7e // vmla.f32 q0, q3, q15
+	WORD $0xf2062d7a // vmla.f32 q1, q3, q13
 skip26:
 	ADD R8, R3
 	WORD $0xf2806050 // vmov.i32 q3, #0x0
@@ -4333,12 +4355,12 @@ skip26:
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes28:
 	ADD $208, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	ADD $176, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD R8, R3
+	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
+	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
 	CMP $4, R12
 	BLT skip29
 	WORD $0xf2806050 // vmov.i32 q3, #0x0
@@ -4353,10 +4375,10 @@ lanes28:
 lanes30:
 	ADD $288, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
 	ADD $256, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
 skip29:
 	ADD R8, R3
 	CMP $5, R12
@@ -4372,10 +4394,10 @@ skip29:
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes32:
 	ADD $368, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $336, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 skip31:
 skip23:
@@ -4399,9 +4421,9 @@ skip22:
 	BEQ lanes36
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes36:
-	WORD $0xf2060d72 // vmla.f32 q0, q3, q9
-	WORD $0xf2062d5e // vmla.f32 q1, q3, q7
-	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
+	WORD $0xf2060d76 // vmla.f32 q0, q3, q11
+	WORD $0xf2062d72 // vmla.f32 q1, q3, q9
+	WORD $0xf2064d5e // vmla.f32 q2, q3, q7
 skip35:
 	ADD R8, R3
 	CMP $2, R9
@@ -4416,9 +4438,11 @@ skip35:
 	BEQ lanes38
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes38:
-	WORD $0xf2060d7c // vmla.f32 q0, q3, q14
-	WORD $0xf2062d78 // vmla.f32 q1, q3, q12
-	WORD $0xf2064d74 // vmla.f32 q2, q3, q10
+	ADD $144, R5, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2062d7c // vmla.f32 q1, q3, q14
+	WORD $0xf2064d78 // vmla.f32 q2, q3, q12
+	WORD $0xf2060d5a // vmla.f32 q0, q3, q5
 skip37:
 	ADD R8, R3
 	WORD $0xf2806050 // vmov.i32 q3, #0x0
@@ -4432,12 +4456,14 @@ skip37:
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes39:
 	ADD $224, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $192, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
+	ADD $160, R5, R11
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
-	WORD $0xf2064d7e // vmla.f32 q2, q3, q15
+	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
 	ADD R8, R3
 	CMP $4, R12
 	BLT skip40
@@ -4452,14 +4478,14 @@ lanes39:
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes41:
 	ADD $304, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $272, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 	ADD $240, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
+	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
 skip40:
 	ADD R8, R3
 	CMP $5, R12
@@ -4475,14 +4501,14 @@ skip40:
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes43:
 	ADD $384, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $352, R5, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 	ADD $320, R5, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2064d58 // vmla.f32 q2, q3, q4
+	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2060d5c // vmla.f32 q0, q3, q6
+	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
+	WORD $0xf2064d5a // vmla.f32 q2, q3, q5
 skip42:
 skip34:
 skip33:
@@ -4548,12 +4574,6 @@ TEXT ·depthwise_5s2_2_neon(SB), NOSPLIT, $8-4
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -4570,6 +4590,16 @@ vectors2:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	ADD $96, R5, R11
+	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	ADD $112, R5, R11
+	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
@@ -4685,8 +4715,8 @@ window4:
 	CMP $1, R9
 	BGE skip7
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
-	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
 skip7:
 	ADD R8, R3
 	CMP $2, R9
@@ -4694,62 +4724,66 @@ skip7:
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $128, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	ADD $96, R5, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
 skip8:
 	ADD R8, R3
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	ADD $208, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
 	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
-	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
-	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
+	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	ADD $288, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $256, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $128, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
 	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
+	ADD $96, R5, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	ADD $368, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $336, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	ADD $208, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
 	ADD $176, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	CMP $6, R12
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
 	BLT skip9
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $288, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
 	ADD $256, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
 skip9:
 	ADD R8, R3
 	CMP $7, R12
 	BLT skip10
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $368, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $336, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
 	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 skip10:
 skip6:
@@ -4764,94 +4798,98 @@ skip5:
 	CMP $1, R9
 	BGE skip13
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
-	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
-	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
 skip13:
 	ADD R8, R3
 	CMP $2, R9
 	BGE skip14
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $144, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
-	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	ADD $112, R5, R11
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
 skip14:
 	ADD R8, R3
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	ADD $224, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	ADD $192, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $160, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
-	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
-	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
-	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
+	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	ADD $304, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	ADD $272, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $240, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
 	ADD $144, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	ADD $112, R5, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
 	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
-	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
 	WORD $0xf423ca88 // vld1.32 {d12, d13}, [r3], r8
 	ADD $384, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $352, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	ADD $320, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD $224, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $192, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	ADD $160, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
 	CMP $6, R12
 	BLT skip15
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $304, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $272, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	ADD $240, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
 skip15:
 	ADD R8, R3
 	CMP $7, R12
 	BLT skip16
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $384, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $352, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	ADD $320, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
 skip16:
 skip12:
 skip11:
@@ -4910,12 +4948,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip19
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf4632a8f // vld1.32 {d18, d19}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -4932,6 +4964,16 @@ skip1:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	ADD $96, R5, R11
+	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	ADD $112, R5, R11
+	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
@@ -5056,8 +5098,8 @@ window21:
 	BEQ lanes25
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes25:
-	WORD $0xf20c0d76 // vmla.f32 q0, q6, q11
-	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c0d7a // vmla.f32 q0, q6, q13
+	WORD $0xf20c2d76 // vmla.f32 q1, q6, q11
 skip24:
 	ADD R8, R3
 	CMP $2, R9
@@ -5073,9 +5115,11 @@ skip24:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes27:
 	ADD $128, R5, R11
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	ADD $96, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7c // vmla.f32 q1, q6, q14
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 skip26:
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
@@ -5089,13 +5133,13 @@ skip26:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes28:
 	ADD $208, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $176, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
-	WORD $0xf20c6d76 // vmla.f32 q3, q6, q11
-	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf20c6d7a // vmla.f32 q3, q6, q13
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
+	WORD $0xf20c8d76 // vmla.f32 q4, q6, q11
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -5109,17 +5153,19 @@ lanes28:
 lanes29:
 	ADD $288, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	ADD $256, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $128, R5, R11
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	ADD $96, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7c // vmla.f32 q4, q6, q14
 	ADD R8, R3
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	CMP $2, R11
 	ADD $0, R3, R11
 	WORD $0xf4abc80d // vld1.32 {d12[0]}, [r11]!
@@ -5129,19 +5175,19 @@ lanes29:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes30:
 	ADD $368, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $336, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $208, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
 	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
 	ADD $176, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD R8, R3
 	CMP $6, R12
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
 	BLT skip31
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -5154,10 +5200,10 @@ lanes30:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes32:
 	ADD $288, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $256, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
 	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 skip31:
 	ADD R8, R3
@@ -5174,11 +5220,11 @@ skip31:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes34:
 	ADD $368, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $336, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
 skip33:
 skip23:
 skip22:
@@ -5201,9 +5247,9 @@ skip22:
 	BEQ lanes38
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes38:
-	WORD $0xf20c0d78 // vmla.f32 q0, q6, q12
-	WORD $0xf20c2d74 // vmla.f32 q1, q6, q10
-	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c0d7c // vmla.f32 q0, q6, q14
+	WORD $0xf20c2d78 // vmla.f32 q1, q6, q12
+	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
 skip37:
 	ADD R8, R3
 	CMP $2, R9
@@ -5220,9 +5266,11 @@ skip37:
 lanes40:
 	ADD $144, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	ADD $112, R5, R11
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c4d7e // vmla.f32 q2, q6, q15
 	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
-	WORD $0xf20c2d7e // vmla.f32 q1, q6, q15
-	WORD $0xf20c4d7a // vmla.f32 q2, q6, q13
+	WORD $0xf20c2d70 // vmla.f32 q1, q6, q8
 skip39:
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
@@ -5236,17 +5284,17 @@ skip39:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes41:
 	ADD $224, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $192, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	ADD $160, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
-	WORD $0xf20c6d78 // vmla.f32 q3, q6, q12
-	WORD $0xf20c8d74 // vmla.f32 q4, q6, q10
-	WORD $0xf20cad70 // vmla.f32 q5, q6, q8
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
+	WORD $0xf20c6d7c // vmla.f32 q3, q6, q14
+	WORD $0xf20c8d78 // vmla.f32 q4, q6, q12
+	WORD $0xf20cad74 // vmla.f32 q5, q6, q10
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -5259,19 +5307,21 @@ lanes41:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes42:
 	ADD $304, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $272, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
 	ADD $240, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20c0d72 // vmla.f32 q0, q6, q9
+	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf20c4d70 // vmla.f32 q2, q6, q8
 	ADD $144, R5, R11
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
+	ADD $112, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
-	WORD $0xf20c8d7e // vmla.f32 q4, q6, q15
-	WORD $0xf20cad7a // vmla.f32 q5, q6, q13
+	WORD $0xf20cad7e // vmla.f32 q5, q6, q15
+	WORD $0xf20c6d72 // vmla.f32 q3, q6, q9
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	ADD R8, R3
 	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW tail-8(SP), R11
@@ -5284,22 +5334,22 @@ lanes42:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes43:
 	ADD $384, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $352, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c2d5e // vmla.f32 q1, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $320, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
+	WORD $0xf20c2d72 // vmla.f32 q1, q6, q9
 	WORD $0xf20c4d5e // vmla.f32 q2, q6, q7
 	ADD $224, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $192, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $160, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
 	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 	ADD R8, R3
 	CMP $6, R12
@@ -5315,13 +5365,13 @@ lanes43:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes45:
 	ADD $304, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $272, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $240, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
 	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 skip44:
 	ADD R8, R3
@@ -5338,13 +5388,13 @@ skip44:
 	WORD $0xf4abd80d // vld1.32 {d13[0]}, [r11]!
 lanes47:
 	ADD $384, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c6d5e // vmla.f32 q3, q6, q7
+	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD $352, R5, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
+	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	ADD $320, R5, R11
 	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf20c6d70 // vmla.f32 q3, q6, q8
+	WORD $0xf20c8d72 // vmla.f32 q4, q6, q9
 	WORD $0xf20cad5e // vmla.f32 q5, q6, q7
 skip46:
 skip36:
@@ -5427,12 +5477,6 @@ TEXT ·depthwise_7s2_1_neon(SB), NOSPLIT, $8-4
 	BEQ skip1
 vectors2:
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -5455,6 +5499,16 @@ vectors2:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	ADD $128, R5, R11
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	ADD $144, R5, R11
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
@@ -5676,9 +5730,9 @@ window4:
 	CMP $1, R9
 	BGE skip7
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
-	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
+	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
+	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
+	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
 skip7:
 	ADD R8, R3
 	CMP $2, R9
@@ -5686,11 +5740,13 @@ skip7:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $192, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $160, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
-	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	ADD $128, R5, R11
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 skip8:
 	ADD R8, R3
 	CMP $3, R9
@@ -5698,37 +5754,37 @@ skip8:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $304, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $272, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $240, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 skip9:
 	ADD R8, R3
 	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
 	ADD $416, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $384, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $352, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	CMP $5, R12
 	BLT skip10
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $528, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $496, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $464, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 skip10:
 	ADD R8, R3
 	CMP $6, R12
@@ -5736,13 +5792,13 @@ skip10:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $640, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $608, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $576, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 skip11:
 	ADD R8, R3
 	CMP $7, R12
@@ -5750,13 +5806,13 @@ skip11:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $752, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $720, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $688, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 skip12:
 skip6:
 skip5:
@@ -5770,10 +5826,10 @@ skip5:
 	CMP $1, R9
 	BGE skip15
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
-	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
+	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
+	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
 skip15:
 	ADD R8, R3
 	CMP $2, R9
@@ -5781,12 +5837,14 @@ skip15:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $208, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $176, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
-	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
-	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	ADD $144, R5, R11
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
+	WORD $0xf2086d7e // vmla.f32 q3, q4, q15
 skip16:
 	ADD R8, R3
 	CMP $3, R9
@@ -5794,13 +5852,13 @@ skip16:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $320, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $288, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $256, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	ADD $224, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
@@ -5808,32 +5866,32 @@ skip17:
 	ADD R8, R3
 	WORD $0xf4238a88 // vld1.32 {d8, d9}, [r3], r8
 	ADD $432, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $400, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $368, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
+	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
 	ADD $336, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	CMP $5, R12
+	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
 	BLT skip18
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $544, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $512, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $480, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 	ADD $448, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
 skip18:
 	ADD R8, R3
 	CMP $6, R12
@@ -5841,13 +5899,13 @@ skip18:
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $656, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $624, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $592, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	ADD $560, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
@@ -5857,17 +5915,17 @@ skip19:
 	BLT skip20
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	ADD $768, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $736, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $704, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
+	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
 	ADD $672, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
 skip20:
 skip14:
 skip13:
@@ -5918,12 +5976,6 @@ skip1:
 	CMP $0, R3
 	BEQ skip23
 	MOVW depthwiseArgs_weights(R0), R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
-	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	MOVW depthwiseArgs_weightPitch(R0), R11
-	ADD R11, R3
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
@@ -5946,6 +5998,16 @@ skip1:
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf463ea8f // vld1.32 {d30, d31}, [r3]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	ADD $128, R5, R11
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	MOVW depthwiseArgs_weightPitch(R0), R11
+	ADD R11, R3
+	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	ADD $144, R5, R11
+	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	MOVW depthwiseArgs_weightPitch(R0), R11
 	ADD R11, R3
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
@@ -6176,9 +6238,9 @@ window25:
 	BEQ lanes29
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes29:
-	WORD $0xf2080d76 // vmla.f32 q0, q4, q11
-	WORD $0xf2082d72 // vmla.f32 q1, q4, q9
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
+	WORD $0xf2080d7a // vmla.f32 q0, q4, q13
+	WORD $0xf2082d76 // vmla.f32 q1, q4, q11
+	WORD $0xf2084d72 // vmla.f32 q2, q4, q9
 skip28:
 	ADD R8, R3
 	CMP $2, R9
@@ -6194,12 +6256,14 @@ skip28:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes31:
 	ADD $192, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $160, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	ADD $128, R5, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
 	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
-	WORD $0xf2084d7c // vmla.f32 q2, q4, q14
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 skip30:
 	ADD R8, R3
 	CMP $3, R9
@@ -6215,14 +6279,14 @@ skip30:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes33:
 	ADD $304, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $272, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $240, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 skip32:
 	ADD R8, R3
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
@@ -6236,14 +6300,14 @@ skip32:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes34:
 	ADD $416, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $384, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $352, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 	ADD R8, R3
 	CMP $5, R12
 	BLT skip35
@@ -6258,14 +6322,14 @@ lanes34:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes36:
 	ADD $528, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $496, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $464, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 skip35:
 	ADD R8, R3
 	CMP $6, R12
@@ -6281,14 +6345,14 @@ skip35:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes38:
 	ADD $640, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $608, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $576, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 skip37:
 	ADD R8, R3
 	CMP $7, R12
@@ -6304,14 +6368,14 @@ skip37:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes40:
 	ADD $752, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $720, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $688, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 skip39:
 skip27:
 skip26:
@@ -6334,10 +6398,10 @@ skip26:
 	BEQ lanes44
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes44:
-	WORD $0xf2080d78 // vmla.f32 q0, q4, q12
-	WORD $0xf2082d74 // vmla.f32 q1, q4, q10
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
+	WORD $0xf2080d7c // vmla.f32 q0, q4, q14
+	WORD $0xf2082d78 // vmla.f32 q1, q4, q12
+	WORD $0xf2084d74 // vmla.f32 q2, q4, q10
+	WORD $0xf2086d70 // vmla.f32 q3, q4, q8
 skip43:
 	ADD R8, R3
 	CMP $2, R9
@@ -6353,13 +6417,15 @@ skip43:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes46:
 	ADD $208, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $176, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	ADD $144, R5, R11
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
 	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
-	WORD $0xf2084d7e // vmla.f32 q2, q4, q15
-	WORD $0xf2086d7a // vmla.f32 q3, q4, q13
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
+	WORD $0xf2086d7e // vmla.f32 q3, q4, q15
 skip45:
 	ADD R8, R3
 	CMP $3, R9
@@ -6375,17 +6441,17 @@ skip45:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes48:
 	ADD $320, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $288, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $256, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 	ADD $224, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
 skip47:
 	ADD R8, R3
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
@@ -6400,18 +6466,18 @@ skip47:
 lanes49:
 	ADD $432, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $400, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $368, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	ADD $336, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
 	ADD R8, R3
 	CMP $5, R12
+	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
 	BLT skip50
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
@@ -6424,17 +6490,17 @@ lanes49:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes51:
 	ADD $544, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $512, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $480, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
+	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
+	WORD $0xf2082d5e // vmla.f32 q1, q4, q7
 	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
 	ADD $448, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2086d5c // vmla.f32 q3, q4, q6
 skip50:
 	ADD R8, R3
 	CMP $6, R12
@@ -6450,17 +6516,17 @@ skip50:
 	WORD $0xf4ab980d // vld1.32 {d9[0]}, [r11]!
 lanes53:
 	ADD $656, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	ADD $624, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
 	ADD $592, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
+	WORD $0xf2080d5e // vmla.f32 q0, q4, q7
+	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf2084d5c // vmla.f32 q2, q4, q6
 	ADD $560, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2086d5a // vmla.f32 q3, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2086d5e // vmla.f32 q3, q4, q7
 skip52:
 	ADD R8, R3
 	CMP $7, R12
@@ -6477,13 +6543,13 @@ skip52:
 lanes55:
 	ADD $768, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $736, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2082d5a // vmla.f32 q1, q4, q5
+	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
 	ADD $704, R5, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
+	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
+	WORD $0xf2082d5c // vmla.f32 q1, q4, q6
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	ADD $672, R5, R11
 	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
 	WORD $0xf2086d5a // vmla.f32 q3, q4, q5

@@ -122,9 +122,9 @@ skip4:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes7:
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2000152 // vand q0, q0, q1
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf2000152 // vand q0, q0, q1
 	ADD $0, R1, R11
 	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
 	BLT lanes8
@@ -195,9 +195,9 @@ skip4:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes7:
 	WORD $0xf3802650 // vmov.i32 q1, #0x80000000
-	WORD $0xf3000152 // veor q0, q0, q1
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf3000152 // veor q0, q0, q1
 	ADD $0, R1, R11
 	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
 	BLT lanes8
@@ -241,14 +241,15 @@ sweep3:
 	WORD $0xf208ed46 // vadd.f32 q7, q4, q3
 	WORD $0xf24a0d46 // vadd.f32 q8, q5, q3
 	WORD $0xf24c2d46 // vadd.f32 q9, q6, q3
+	WORD $0xf3664e48 // vcgt.f32 q10, q3, q4
+	WORD $0xf3666e4a // vcgt.f32 q11, q3, q5
 	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
 	WORD $0xf2600dc6 // vsub.f32 q8, q8, q3
 	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
-	WORD $0xf3664e48 // vcgt.f32 q10, q3, q4
-	WORD $0xf35e4158 // vbsl q10, q7, q4
-	WORD $0xf3666e4a // vcgt.f32 q11, q3, q5
-	WORD $0xf35061da // vbsl q11, q8, q5
 	WORD $0xf3668e4c // vcgt.f32 q12, q3, q6
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
+	WORD $0xf35e4158 // vbsl q10, q7, q4
+	WORD $0xf35061da // vbsl q11, q8, q5
 	WORD $0xf35281dc // vbsl q12, q9, q6
 	WORD $0xf3008158 // veor q4, q0, q4
 	WORD $0xf302a15a // veor q5, q1, q5
@@ -256,11 +257,10 @@ sweep3:
 	WORD $0xf34441d8 // veor q10, q10, q4
 	WORD $0xf34661da // veor q11, q11, q5
 	WORD $0xf34881dc // veor q12, q12, q6
-	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	WORD $0xf324aec0 // vcgt.f32 q5, q10, q0
-	WORD $0xf316a158 // vbsl q5, q3, q4
 	WORD $0xf326cec2 // vcgt.f32 q6, q11, q1
+	WORD $0xf316a158 // vbsl q5, q3, q4
 	WORD $0xf316c158 // vbsl q6, q3, q4
 	WORD $0xf328eec4 // vcgt.f32 q7, q12, q2
 	WORD $0xf316e158 // vbsl q7, q3, q4
@@ -328,8 +328,8 @@ sweep3:
 	WORD $0x4ef01a6f // vmovmi.f32 s3, s31
 	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xeeb4aa46 // vcmp.f32 s20, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a42 // vmovmi.f32 s0, s4
@@ -368,12 +368,12 @@ sweep3:
 	WORD $0x5ef01a6d // vmovpl.f32 s3, s27
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf304c15c // veor q6, q2, q6
 	WORD $0xf3008158 // veor q4, q0, q4
 	WORD $0xf302a15a // veor q5, q1, q5
-	WORD $0xf304c15c // veor q6, q2, q6
+	WORD $0xf34881dc // veor q12, q12, q6
 	WORD $0xf34441d8 // veor q10, q10, q4
 	WORD $0xf34661da // veor q11, q11, q5
-	WORD $0xf34881dc // veor q12, q12, q6
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	WORD $0xf3b22064 // vswp q1, q10
@@ -464,16 +464,16 @@ skip2:
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf2026d44 // vadd.f32 q3, q1, q2
-	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf3248e42 // vcgt.f32 q4, q2, q1
+	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3002152 // veor q1, q0, q1
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3286e40 // vcgt.f32 q3, q4, q0
 	WORD $0xf3126154 // vbsl q3, q1, q2
 	WORD $0xf2288d46 // vsub.f32 q4, q4, q3
@@ -482,8 +482,8 @@ sweep6:
 	BEQ exact7
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xee326a04 // vadd.f32 s12, s4, s8
 	WORD $0xee726aa4 // vadd.f32 s13, s5, s9
 	WORD $0xee337a05 // vadd.f32 s14, s6, s10
@@ -509,9 +509,9 @@ sweep6:
 	WORD $0x4ef09a67 // vmovmi.f32 s19, s15
 	WORD $0x5ef09a63 // vmovpl.f32 s19, s7
 	WORD $0xf3002152 // veor q1, q0, q1
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb06a42 // vmovmi.f32 s12, s4
@@ -556,16 +556,16 @@ skip5:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes10:
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf2026d44 // vadd.f32 q3, q1, q2
-	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf3248e42 // vcgt.f32 q4, q2, q1
+	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3002152 // veor q1, q0, q1
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3286e40 // vcgt.f32 q3, q4, q0
 	WORD $0xf3126154 // vbsl q3, q1, q2
 	WORD $0xf2288d46 // vsub.f32 q4, q4, q3
@@ -583,8 +583,8 @@ lanes10:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes11:
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xee326a04 // vadd.f32 s12, s4, s8
 	WORD $0xee726aa4 // vadd.f32 s13, s5, s9
 	WORD $0xee337a05 // vadd.f32 s14, s6, s10
@@ -610,9 +610,9 @@ lanes11:
 	WORD $0x4ef09a67 // vmovmi.f32 s19, s15
 	WORD $0x5ef09a63 // vmovpl.f32 s19, s7
 	WORD $0xf3002152 // veor q1, q0, q1
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb06a42 // vmovmi.f32 s12, s4
@@ -686,14 +686,15 @@ sweep3:
 	WORD $0xf208ed46 // vadd.f32 q7, q4, q3
 	WORD $0xf24a0d46 // vadd.f32 q8, q5, q3
 	WORD $0xf24c2d46 // vadd.f32 q9, q6, q3
+	WORD $0xf3664e48 // vcgt.f32 q10, q3, q4
+	WORD $0xf3666e4a // vcgt.f32 q11, q3, q5
 	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
 	WORD $0xf2600dc6 // vsub.f32 q8, q8, q3
 	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
-	WORD $0xf3664e48 // vcgt.f32 q10, q3, q4
-	WORD $0xf35e4158 // vbsl q10, q7, q4
-	WORD $0xf3666e4a // vcgt.f32 q11, q3, q5
-	WORD $0xf35061da // vbsl q11, q8, q5
 	WORD $0xf3668e4c // vcgt.f32 q12, q3, q6
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
+	WORD $0xf35e4158 // vbsl q10, q7, q4
+	WORD $0xf35061da // vbsl q11, q8, q5
 	WORD $0xf35281dc // vbsl q12, q9, q6
 	WORD $0xf3008158 // veor q4, q0, q4
 	WORD $0xf302a15a // veor q5, q1, q5
@@ -701,18 +702,17 @@ sweep3:
 	WORD $0xf34441d8 // veor q10, q10, q4
 	WORD $0xf34661da // veor q11, q11, q5
 	WORD $0xf34881dc // veor q12, q12, q6
-	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	WORD $0xf324aec0 // vcgt.f32 q5, q10, q0
-	WORD $0xf316a158 // vbsl q5, q3, q4
 	WORD $0xf326cec2 // vcgt.f32 q6, q11, q1
+	WORD $0xf316a158 // vbsl q5, q3, q4
 	WORD $0xf316c158 // vbsl q6, q3, q4
 	WORD $0xf328eec4 // vcgt.f32 q7, q12, q2
 	WORD $0xf316e158 // vbsl q7, q3, q4
 	WORD $0xf2644dca // vsub.f32 q10, q10, q5
 	WORD $0xf2666dcc // vsub.f32 q11, q11, q6
-	WORD $0xf2688dce // vsub.f32 q12, q12, q7
 	WORD $0xf3800650 // vmov.i32 q0, #0x80000000
+	WORD $0xf2688dce // vsub.f32 q12, q12, q7
 	WORD $0xf34441d0 // veor q10, q10, q0
 	WORD $0xf34661d0 // veor q11, q11, q0
 	WORD $0xf34881d0 // veor q12, q12, q0
@@ -781,8 +781,8 @@ sweep3:
 	WORD $0x4ef01a6f // vmovmi.f32 s3, s31
 	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xeeb4aa46 // vcmp.f32 s20, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a42 // vmovmi.f32 s0, s4
@@ -821,12 +821,12 @@ sweep3:
 	WORD $0x5ef01a6d // vmovpl.f32 s3, s27
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf304c15c // veor q6, q2, q6
 	WORD $0xf3008158 // veor q4, q0, q4
 	WORD $0xf302a15a // veor q5, q1, q5
-	WORD $0xf304c15c // veor q6, q2, q6
+	WORD $0xf34881dc // veor q12, q12, q6
 	WORD $0xf34441d8 // veor q10, q10, q4
 	WORD $0xf34661da // veor q11, q11, q5
-	WORD $0xf34881dc // veor q12, q12, q6
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	WORD $0xf3b22064 // vswp q1, q10
@@ -921,32 +921,32 @@ skip2:
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf3802650 // vmov.i32 q1, #0x80000000
+	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xf3000152 // veor q0, q0, q1
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
 	WORD $0xf2002152 // vand q1, q0, q1
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xf2026d44 // vadd.f32 q3, q1, q2
-	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf3248e42 // vcgt.f32 q4, q2, q1
+	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3002152 // veor q1, q0, q1
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3286e40 // vcgt.f32 q3, q4, q0
 	WORD $0xf3126154 // vbsl q3, q1, q2
-	WORD $0xf2288d46 // vsub.f32 q4, q4, q3
 	WORD $0xf3800650 // vmov.i32 q0, #0x80000000
+	WORD $0xf2288d46 // vsub.f32 q4, q4, q3
 	WORD $0xf3088150 // veor q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact7
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf3802650 // vmov.i32 q1, #0x80000000
+	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xf3000152 // veor q0, q0, q1
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
 	WORD $0xf2002152 // vand q1, q0, q1
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xee326a04 // vadd.f32 s12, s4, s8
 	WORD $0xee726aa4 // vadd.f32 s13, s5, s9
 	WORD $0xee337a05 // vadd.f32 s14, s6, s10
@@ -972,9 +972,9 @@ sweep6:
 	WORD $0x4ef09a67 // vmovmi.f32 s19, s15
 	WORD $0x5ef09a63 // vmovpl.f32 s19, s7
 	WORD $0xf3002152 // veor q1, q0, q1
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb06a42 // vmovmi.f32 s12, s4
@@ -1021,22 +1021,22 @@ skip5:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes10:
 	WORD $0xf3802650 // vmov.i32 q1, #0x80000000
+	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xf3000152 // veor q0, q0, q1
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
 	WORD $0xf2002152 // vand q1, q0, q1
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xf2026d44 // vadd.f32 q3, q1, q2
-	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf3248e42 // vcgt.f32 q4, q2, q1
+	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3002152 // veor q1, q0, q1
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3286e40 // vcgt.f32 q3, q4, q0
 	WORD $0xf3126154 // vbsl q3, q1, q2
-	WORD $0xf2288d46 // vsub.f32 q4, q4, q3
 	WORD $0xf3800650 // vmov.i32 q0, #0x80000000
+	WORD $0xf2288d46 // vsub.f32 q4, q4, q3
 	WORD $0xf3088150 // veor q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
@@ -1052,10 +1052,10 @@ lanes10:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes11:
 	WORD $0xf3802650 // vmov.i32 q1, #0x80000000
+	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xf3000152 // veor q0, q0, q1
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
 	WORD $0xf2002152 // vand q1, q0, q1
-	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
 	WORD $0xee326a04 // vadd.f32 s12, s4, s8
 	WORD $0xee726aa4 // vadd.f32 s13, s5, s9
 	WORD $0xee337a05 // vadd.f32 s14, s6, s10
@@ -1081,9 +1081,9 @@ lanes11:
 	WORD $0x4ef09a67 // vmovmi.f32 s19, s15
 	WORD $0x5ef09a63 // vmovpl.f32 s19, s7
 	WORD $0xf3002152 // veor q1, q0, q1
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf3088152 // veor q4, q4, q1
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xeeb40a48 // vcmp.f32 s0, s16
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb06a42 // vmovmi.f32 s12, s4
@@ -1152,21 +1152,21 @@ sweep3:
 	WORD $0xf202a156 // vand q5, q1, q3
 	WORD $0xf204c156 // vand q6, q2, q3
 	WORD $0xf284665b // vmov.i32 q3, #0x4b000000
+	WORD $0xf3000158 // veor q0, q0, q4
+	WORD $0xf302215a // veor q1, q1, q5
 	WORD $0xf208ed46 // vadd.f32 q7, q4, q3
 	WORD $0xf24a0d46 // vadd.f32 q8, q5, q3
 	WORD $0xf24c2d46 // vadd.f32 q9, q6, q3
+	WORD $0xf3664e48 // vcgt.f32 q10, q3, q4
+	WORD $0xf3666e4a // vcgt.f32 q11, q3, q5
 	WORD $0xf22eed46 // vsub.f32 q7, q7, q3
 	WORD $0xf2600dc6 // vsub.f32 q8, q8, q3
 	WORD $0xf2622dc6 // vsub.f32 q9, q9, q3
-	WORD $0xf3664e48 // vcgt.f32 q10, q3, q4
-	WORD $0xf35e4158 // vbsl q10, q7, q4
-	WORD $0xf3666e4a // vcgt.f32 q11, q3, q5
-	WORD $0xf35061da // vbsl q11, q8, q5
 	WORD $0xf3668e4c // vcgt.f32 q12, q3, q6
-	WORD $0xf35281dc // vbsl q12, q9, q6
-	WORD $0xf3000158 // veor q0, q0, q4
-	WORD $0xf302215a // veor q1, q1, q5
 	WORD $0xf304415c // veor q2, q2, q6
+	WORD $0xf35e4158 // vbsl q10, q7, q4
+	WORD $0xf35061da // vbsl q11, q8, q5
+	WORD $0xf35281dc // vbsl q12, q9, q6
 	WORD $0xf34441d0 // veor q10, q10, q0
 	WORD $0xf34661d2 // veor q11, q11, q1
 	WORD $0xf34881d4 // veor q12, q12, q2
@@ -1231,8 +1231,8 @@ sweep3:
 	WORD $0x4ef01a6f // vmovmi.f32 s3, s31
 	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xeeb4aa46 // vcmp.f32 s20, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a42 // vmovmi.f32 s0, s4
@@ -1271,12 +1271,12 @@ sweep3:
 	WORD $0x5ef01a6d // vmovpl.f32 s3, s27
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf304415c // veor q2, q2, q6
 	WORD $0xf3000158 // veor q0, q0, q4
 	WORD $0xf302215a // veor q1, q1, q5
-	WORD $0xf304415c // veor q2, q2, q6
+	WORD $0xf34881d4 // veor q12, q12, q2
 	WORD $0xf34441d0 // veor q10, q10, q0
 	WORD $0xf34661d2 // veor q11, q11, q1
-	WORD $0xf34881d4 // veor q12, q12, q2
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	BIC $0x88, R11
 	WORD $0xeee1ba10 // vmsr fpscr, r11
@@ -1293,21 +1293,21 @@ skip2:
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf2026d44 // vadd.f32 q3, q1, q2
-	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf3248e42 // vcgt.f32 q4, q2, q1
-	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3000152 // veor q0, q0, q1
+	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
+	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3088150 // veor q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact7
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xee326a04 // vadd.f32 s12, s4, s8
 	WORD $0xee726aa4 // vadd.f32 s13, s5, s9
 	WORD $0xee337a05 // vadd.f32 s14, s6, s10
@@ -1358,13 +1358,13 @@ skip5:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes10:
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf2026d44 // vadd.f32 q3, q1, q2
-	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
 	WORD $0xf3248e42 // vcgt.f32 q4, q2, q1
-	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3000152 // veor q0, q0, q1
+	WORD $0xf2266d44 // vsub.f32 q3, q3, q2
+	WORD $0xf3168152 // vbsl q4, q3, q1
 	WORD $0xf3088150 // veor q4, q4, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
@@ -1380,8 +1380,8 @@ lanes10:
 	WORD $0xf4ab180d // vld1.32 {d1[0]}, [r11]!
 lanes11:
 	WORD $0xf3802670 // vmvn.i32 q1, #0x80000000
-	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xf284465b // vmov.i32 q2, #0x4b000000
+	WORD $0xf2002152 // vand q1, q0, q1
 	WORD $0xee326a04 // vadd.f32 s12, s4, s8
 	WORD $0xee726aa4 // vadd.f32 s13, s5, s9
 	WORD $0xee337a05 // vadd.f32 s14, s6, s10
@@ -1635,98 +1635,98 @@ sweep3:
 	WORD $0xf2006f46 // vmax.f32 q3, q0, q3
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
 	WORD $0xf2204f44 // vmin.f32 q2, q0, q2
 	WORD $0xf2206f46 // vmin.f32 q3, q0, q3
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf320ce42 // vcgt.f32 q6, q0, q1
-	WORD $0xf318c15a // vbsl q6, q4, q5
 	WORD $0xf320ee44 // vcgt.f32 q7, q0, q2
+	WORD $0xf318c15a // vbsl q6, q4, q5
 	WORD $0xf318e15a // vbsl q7, q4, q5
 	WORD $0xf3600e46 // vcgt.f32 q8, q0, q3
 	WORD $0xf358015a // vbsl q8, q4, q5
 	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf22c815c // vmov q4, q6
-	WORD $0xf2028d50 // vmla.f32 q4, q1, q0
 	WORD $0xf22ea15e // vmov q5, q7
-	WORD $0xf204ad50 // vmla.f32 q5, q2, q0
 	WORD $0xf26021f0 // vmov q9, q8
+	WORD $0xf2028d50 // vmla.f32 q4, q1, q0
+	WORD $0xf204ad50 // vmla.f32 q5, q2, q0
 	WORD $0xf2462d50 // vmla.f32 q9, q3, q0
-	WORD $0xf228cd4c // vsub.f32 q6, q4, q6
-	WORD $0xf22aed4e // vsub.f32 q7, q5, q7
-	WORD $0xf2620de0 // vsub.f32 q8, q9, q8
 	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf2624152 // vmov q10, q1
-	WORD $0xf24c4d50 // vmla.f32 q10, q6, q0
 	WORD $0xf2646154 // vmov q11, q2
-	WORD $0xf24e6d50 // vmla.f32 q11, q7, q0
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf2408dd0 // vmla.f32 q12, q8, q0
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf228cd4c // vsub.f32 q6, q4, q6
+	WORD $0xf22aed4e // vsub.f32 q7, q5, q7
+	WORD $0xf2620de0 // vsub.f32 q8, q9, q8
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
+	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
 	WORD $0xf24c4d50 // vmla.f32 q10, q6, q0
 	WORD $0xf24e6d50 // vmla.f32 q11, q7, q0
 	WORD $0xf2408dd0 // vmla.f32 q12, q8, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
+	WORD $0xf24c4d50 // vmla.f32 q10, q6, q0
+	WORD $0xf24e6d50 // vmla.f32 q11, q7, q0
+	WORD $0xf2408dd0 // vmla.f32 q12, q8, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200ed74 // vmla.f32 q7, q0, q10
-	WORD $0xf26c015c // vmov q8, q6
-	WORD $0xf2400d76 // vmla.f32 q8, q0, q11
-	WORD $0xf26ca15c // vmov q13, q6
-	WORD $0xf240ad78 // vmla.f32 q13, q0, q12
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf26c015c // vmov q8, q6
+	WORD $0xf26ca15c // vmov q13, q6
+	WORD $0xf200ed74 // vmla.f32 q7, q0, q10
+	WORD $0xf2400d76 // vmla.f32 q8, q0, q11
+	WORD $0xf240ad78 // vmla.f32 q13, q0, q12
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf20ecd74 // vmla.f32 q6, q7, q10
-	WORD $0xf260c150 // vmov q14, q0
-	WORD $0xf240cdf6 // vmla.f32 q14, q8, q11
-	WORD $0xf260e150 // vmov q15, q0
-	WORD $0xf24aedf8 // vmla.f32 q15, q13, q12
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf220c150 // vmov q6, q0
+	WORD $0xf260c150 // vmov q14, q0
+	WORD $0xf260e150 // vmov q15, q0
+	WORD $0xf20ecd74 // vmla.f32 q6, q7, q10
+	WORD $0xf240cdf6 // vmla.f32 q14, q8, q11
+	WORD $0xf24aedf8 // vmla.f32 q15, q13, q12
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf220e150 // vmov q7, q0
-	WORD $0xf20ced74 // vmla.f32 q7, q6, q10
 	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf24c0df6 // vmla.f32 q8, q14, q11
 	WORD $0xf260a150 // vmov q13, q0
+	WORD $0xf20ced74 // vmla.f32 q7, q6, q10
+	WORD $0xf24c0df6 // vmla.f32 q8, q14, q11
 	WORD $0xf24eadf8 // vmla.f32 q13, q15, q12
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf20ecd74 // vmla.f32 q6, q7, q10
 	WORD $0xf260c150 // vmov q14, q0
-	WORD $0xf240cdf6 // vmla.f32 q14, q8, q11
 	WORD $0xf260e150 // vmov q15, q0
+	WORD $0xf20ecd74 // vmla.f32 q6, q7, q10
+	WORD $0xf240cdf6 // vmla.f32 q14, q8, q11
 	WORD $0xf24aedf8 // vmla.f32 q15, q13, q12
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf220e150 // vmov q7, q0
-	WORD $0xf20ced74 // vmla.f32 q7, q6, q10
 	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf24c0df6 // vmla.f32 q8, q14, q11
 	WORD $0xf260a150 // vmov q13, q0
+	WORD $0xf20ced74 // vmla.f32 q7, q6, q10
+	WORD $0xf24c0df6 // vmla.f32 q8, q14, q11
 	WORD $0xf24eadf8 // vmla.f32 q13, q15, q12
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
-	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
-	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	WORD $0xf320ce42 // vcgt.f32 q6, q0, q1
+	WORD $0xf3604e46 // vcgt.f32 q10, q0, q3
 	WORD $0xf30eed58 // vmul.f32 q7, q7, q4
 	WORD $0xf3400dda // vmul.f32 q8, q8, q5
 	WORD $0xf34aadf2 // vmul.f32 q13, q13, q9
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2838653 // vmov.i32 q4, #0x33000000
 	WORD $0xf287af50 // vmov.f32 q5, #1.000000e+00
-	WORD $0xf320ce42 // vcgt.f32 q6, q0, q1
-	WORD $0xf318c15a // vbsl q6, q4, q5
 	WORD $0xf3602e44 // vcgt.f32 q9, q0, q2
+	WORD $0xf318c15a // vbsl q6, q4, q5
 	WORD $0xf358215a // vbsl q9, q4, q5
-	WORD $0xf3604e46 // vcgt.f32 q10, q0, q3
 	WORD $0xf358415a // vbsl q10, q4, q5
 	WORD $0xf30eed5c // vmul.f32 q7, q7, q6
 	WORD $0xf3400df2 // vmul.f32 q8, q8, q9
@@ -1992,8 +1992,8 @@ sweep3:
 	WORD $0xee4f3aa1 // vmla.f32 s7, s31, s3
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf3b24060 // vswp q2, q8
+	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xee042a00 // vmla.f32 s4, s8, s0
 	WORD $0xee442aa0 // vmla.f32 s5, s9, s1
 	WORD $0xee053a01 // vmla.f32 s6, s10, s2
@@ -2014,8 +2014,8 @@ sweep3:
 	WORD $0xee0f3a01 // vmla.f32 s6, s30, s2
 	WORD $0xee4f3aa1 // vmla.f32 s7, s31, s3
 	WORD $0xf3b22066 // vswp q1, q11
-	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf3b24060 // vswp q2, q8
+	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xee042a00 // vmla.f32 s4, s8, s0
 	WORD $0xee442aa0 // vmla.f32 s5, s9, s1
 	WORD $0xee053a01 // vmla.f32 s6, s10, s2
@@ -2026,16 +2026,16 @@ sweep3:
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea02 // vmla.f32 s28, s0, s4
 	WORD $0xee40eaa2 // vmla.f32 s29, s1, s5
 	WORD $0xee01fa03 // vmla.f32 s30, s2, s6
 	WORD $0xee41faa3 // vmla.f32 s31, s3, s7
 	WORD $0xf3b22064 // vswp q1, q10
 	WORD $0xf26c015c // vmov q8, q6
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xee002a04 // vmla.f32 s4, s0, s8
 	WORD $0xee402aa4 // vmla.f32 s5, s1, s9
 	WORD $0xee013a05 // vmla.f32 s6, s2, s10
@@ -2043,8 +2043,8 @@ sweep3:
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf26ca15c // vmov q13, q6
-	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xee002a04 // vmla.f32 s4, s0, s8
 	WORD $0xee402aa4 // vmla.f32 s5, s1, s9
 	WORD $0xee013a05 // vmla.f32 s6, s2, s10
@@ -2060,10 +2060,10 @@ sweep3:
 	WORD $0xee0fda01 // vmla.f32 s26, s30, s2
 	WORD $0xee4fdaa1 // vmla.f32 s27, s31, s3
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf260c150 // vmov q14, q0
-	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf260c150 // vmov q14, q0
+	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2072,9 +2072,9 @@ sweep3:
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf260e150 // vmov q15, q0
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2091,10 +2091,10 @@ sweep3:
 	WORD $0xee0dfa01 // vmla.f32 s30, s26, s2
 	WORD $0xee4dfaa1 // vmla.f32 s31, s27, s3
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf2600150 // vmov q8, q0
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2103,9 +2103,9 @@ sweep3:
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf260a150 // vmov q13, q0
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2121,10 +2121,10 @@ sweep3:
 	WORD $0xee0fda01 // vmla.f32 s26, s30, s2
 	WORD $0xee4fdaa1 // vmla.f32 s27, s31, s3
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf260c150 // vmov q14, q0
-	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf260c150 // vmov q14, q0
+	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2133,9 +2133,9 @@ sweep3:
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf260e150 // vmov q15, q0
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2151,10 +2151,10 @@ sweep3:
 	WORD $0xee0dfa01 // vmla.f32 s30, s26, s2
 	WORD $0xee4dfaa1 // vmla.f32 s31, s27, s3
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf2600150 // vmov q8, q0
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2163,9 +2163,9 @@ sweep3:
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf260a150 // vmov q13, q0
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -2186,8 +2186,8 @@ sweep3:
 	WORD $0xee211a0b // vmul.f32 s2, s2, s22
 	WORD $0xee611aab // vmul.f32 s3, s3, s23
 	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee200a02 // vmul.f32 s0, s0, s4
 	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
 	WORD $0xee211a03 // vmul.f32 s2, s2, s6
@@ -2286,50 +2286,50 @@ sweep6:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
-	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+4(SB), R11
+	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+12(SB), R11
+	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf3208e42 // vcgt.f32 q4, q0, q1
 	WORD $0xf3148156 // vbsl q4, q2, q3
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2284158 // vmov q2, q4
 	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
-	WORD $0xf2248d48 // vsub.f32 q4, q2, q4
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2226152 // vmov q3, q1
-	WORD $0xf2086d50 // vmla.f32 q3, q4, q0
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2248d48 // vsub.f32 q4, q2, q4
+	WORD $0xf2b74554 // vshl.i32 q2, q2, #23
 	WORD $0xf2086d50 // vmla.f32 q3, q4, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2086d50 // vmla.f32 q3, q4, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2080d56 // vmla.f32 q0, q4, q3
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2080d56 // vmla.f32 q0, q4, q3
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2080d56 // vmla.f32 q0, q4, q3
 	WORD $0xf2848650 // vmov.i32 q4, #0x40000000
 	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
-	WORD $0xf2b74554 // vshl.i32 q2, q2, #23
-	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2834653 // vmov.i32 q2, #0x33000000
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf320ae42 // vcgt.f32 q5, q0, q1
+	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
+	WORD $0xf2834653 // vmov.i32 q2, #0x33000000
 	WORD $0xf314a156 // vbsl q5, q2, q3
 	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
 	WORD $0xeef1ba10 // vmrs r11, fpscr
@@ -2519,47 +2519,47 @@ lanes10:
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
-	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
+	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf3208e42 // vcgt.f32 q4, q0, q1
 	WORD $0xf3148156 // vbsl q4, q2, q3
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW $constants<>+20(SB), R11
+	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2284158 // vmov q2, q4
 	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
-	WORD $0xf2248d48 // vsub.f32 q4, q2, q4
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2226152 // vmov q3, q1
-	WORD $0xf2086d50 // vmla.f32 q3, q4, q0
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2248d48 // vsub.f32 q4, q2, q4
+	WORD $0xf2b74554 // vshl.i32 q2, q2, #23
 	WORD $0xf2086d50 // vmla.f32 q3, q4, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2086d50 // vmla.f32 q3, q4, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2080d56 // vmla.f32 q0, q4, q3
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2080d56 // vmla.f32 q0, q4, q3
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2080d56 // vmla.f32 q0, q4, q3
 	WORD $0xf2848650 // vmov.i32 q4, #0x40000000
 	WORD $0xf2008d56 // vmla.f32 q4, q0, q3
-	WORD $0xf2b74554 // vshl.i32 q2, q2, #23
-	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2834653 // vmov.i32 q2, #0x33000000
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf320ae42 // vcgt.f32 q5, q0, q1
+	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
+	WORD $0xf2834653 // vmov.i32 q2, #0x33000000
 	WORD $0xf314a156 // vbsl q5, q2, q3
 	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
 	WORD $0xeef1ba10 // vmrs r11, fpscr
@@ -2778,81 +2778,81 @@ sweep3:
 	WORD $0xf2006f46 // vmax.f32 q3, q0, q3
 	MOVW $constants<>+48(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW $constants<>+52(SB), R11
 	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
 	WORD $0xf2204f44 // vmin.f32 q2, q0, q2
 	WORD $0xf2206f46 // vmin.f32 q3, q0, q3
-	MOVW $constants<>+52(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+56(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf228a158 // vmov q5, q4
-	WORD $0xf202ad50 // vmla.f32 q5, q1, q0
 	WORD $0xf228c158 // vmov q6, q4
-	WORD $0xf204cd50 // vmla.f32 q6, q2, q0
 	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf202ad50 // vmla.f32 q5, q1, q0
+	WORD $0xf204cd50 // vmla.f32 q6, q2, q0
 	WORD $0xf206ed50 // vmla.f32 q7, q3, q0
 	WORD $0xf22a0d48 // vsub.f32 q0, q5, q4
 	WORD $0xf26c0d48 // vsub.f32 q8, q6, q4
 	WORD $0xf26e2d48 // vsub.f32 q9, q7, q4
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2002d58 // vmla.f32 q1, q0, q4
-	WORD $0xf2004dd8 // vmla.f32 q2, q8, q4
-	WORD $0xf2026dd8 // vmla.f32 q3, q9, q4
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
 	WORD $0xf2002d58 // vmla.f32 q1, q0, q4
 	WORD $0xf2004dd8 // vmla.f32 q2, q8, q4
 	WORD $0xf2026dd8 // vmla.f32 q3, q9, q4
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf2002d58 // vmla.f32 q1, q0, q4
+	WORD $0xf2004dd8 // vmla.f32 q2, q8, q4
+	WORD $0xf2026dd8 // vmla.f32 q3, q9, q4
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2680158 // vmov q8, q4
-	WORD $0xf2400d52 // vmla.f32 q8, q0, q1
-	WORD $0xf2682158 // vmov q9, q4
-	WORD $0xf2402d54 // vmla.f32 q9, q0, q2
-	WORD $0xf2684158 // vmov q10, q4
-	WORD $0xf2404d56 // vmla.f32 q10, q0, q3
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf2680158 // vmov q8, q4
+	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2684158 // vmov q10, q4
+	WORD $0xf2400d52 // vmla.f32 q8, q0, q1
+	WORD $0xf2402d54 // vmla.f32 q9, q0, q2
+	WORD $0xf2404d56 // vmla.f32 q10, q0, q3
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2008dd2 // vmla.f32 q4, q8, q1
-	WORD $0xf2606150 // vmov q11, q0
-	WORD $0xf2426dd4 // vmla.f32 q11, q9, q2
-	WORD $0xf2608150 // vmov q12, q0
-	WORD $0xf2448dd6 // vmla.f32 q12, q10, q3
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2208150 // vmov q4, q0
+	WORD $0xf2606150 // vmov q11, q0
+	WORD $0xf2608150 // vmov q12, q0
+	WORD $0xf2008dd2 // vmla.f32 q4, q8, q1
+	WORD $0xf2426dd4 // vmla.f32 q11, q9, q2
+	WORD $0xf2448dd6 // vmla.f32 q12, q10, q3
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf2480d52 // vmla.f32 q8, q4, q1
 	WORD $0xf2602150 // vmov q9, q0
-	WORD $0xf2462dd4 // vmla.f32 q9, q11, q2
 	WORD $0xf2604150 // vmov q10, q0
+	WORD $0xf2480d52 // vmla.f32 q8, q4, q1
+	WORD $0xf2462dd4 // vmla.f32 q9, q11, q2
 	WORD $0xf2484dd6 // vmla.f32 q10, q12, q3
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2008dd2 // vmla.f32 q4, q8, q1
 	WORD $0xf2606150 // vmov q11, q0
-	WORD $0xf2426dd4 // vmla.f32 q11, q9, q2
 	WORD $0xf2608150 // vmov q12, q0
+	WORD $0xf2008dd2 // vmla.f32 q4, q8, q1
+	WORD $0xf2426dd4 // vmla.f32 q11, q9, q2
 	WORD $0xf2448dd6 // vmla.f32 q12, q10, q3
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf2480d52 // vmla.f32 q8, q4, q1
 	WORD $0xf2602150 // vmov q9, q0
-	WORD $0xf2462dd4 // vmla.f32 q9, q11, q2
 	WORD $0xf2604150 // vmov q10, q0
+	WORD $0xf2480d52 // vmla.f32 q8, q4, q1
+	WORD $0xf2462dd4 // vmla.f32 q9, q11, q2
 	WORD $0xf2484dd6 // vmla.f32 q10, q12, q3
-	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
-	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
 	WORD $0xf2830653 // vmov.i32 q0, #0x33000000
 	WORD $0xf2202150 // vmov q1, q0
-	WORD $0xf2002dda // vmla.f32 q1, q8, q5
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2024ddc // vmla.f32 q2, q9, q6
 	WORD $0xf2206150 // vmov q3, q0
+	WORD $0xf2002dda // vmla.f32 q1, q8, q5
+	WORD $0xf2024ddc // vmla.f32 q2, q9, q6
 	WORD $0xf2046dde // vmla.f32 q3, q10, q7
 	WORD $0xf3bb8542 // vrecpe.f32 q4, q1
 	WORD $0xf3bba544 // vrecpe.f32 q5, q2
@@ -3131,9 +3131,9 @@ sweep3:
 	WORD $0xee019a03 // vmla.f32 s18, s2, s6
 	WORD $0xee419aa3 // vmla.f32 s19, s3, s7
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf2606150 // vmov q11, q0
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -3141,8 +3141,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf2608150 // vmov q12, q0
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a06 // vmla.f32 s0, s4, s12
 	WORD $0xee420aa6 // vmla.f32 s1, s5, s13
 	WORD $0xee031a07 // vmla.f32 s2, s6, s14
@@ -3158,9 +3158,9 @@ sweep3:
 	WORD $0xee091a03 // vmla.f32 s2, s18, s6
 	WORD $0xee491aa3 // vmla.f32 s3, s19, s7
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf2602150 // vmov q9, q0
 	WORD $0xf3b20062 // vswp q0, q9
-	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -3168,8 +3168,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf2604150 // vmov q10, q0
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a06 // vmla.f32 s0, s4, s12
 	WORD $0xee420aa6 // vmla.f32 s1, s5, s13
 	WORD $0xee031a07 // vmla.f32 s2, s6, s14
@@ -3184,9 +3184,9 @@ sweep3:
 	WORD $0xee019a03 // vmla.f32 s18, s2, s6
 	WORD $0xee419aa3 // vmla.f32 s19, s3, s7
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf2606150 // vmov q11, q0
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -3194,8 +3194,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf2608150 // vmov q12, q0
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a06 // vmla.f32 s0, s4, s12
 	WORD $0xee420aa6 // vmla.f32 s1, s5, s13
 	WORD $0xee031a07 // vmla.f32 s2, s6, s14
@@ -3210,9 +3210,9 @@ sweep3:
 	WORD $0xee091a03 // vmla.f32 s2, s18, s6
 	WORD $0xee491aa3 // vmla.f32 s3, s19, s7
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf2602150 // vmov q9, q0
 	WORD $0xf3b20062 // vswp q0, q9
-	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -3220,8 +3220,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf2604150 // vmov q10, q0
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a06 // vmla.f32 s0, s4, s12
 	WORD $0xee420aa6 // vmla.f32 s1, s5, s13
 	WORD $0xee031a07 // vmla.f32 s2, s6, s14
@@ -3319,39 +3319,39 @@ sweep6:
 	MOVW $constants<>+44(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
-	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+48(SB), R11
+	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+56(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2246154 // vmov q3, q2
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
-	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
 	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf2844650 // vmov.i32 q2, #0x40000000
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2830653 // vmov.i32 q0, #0x33000000
 	WORD $0xf2202150 // vmov q1, q0
 	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
@@ -3522,36 +3522,36 @@ lanes10:
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+48(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+56(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2246154 // vmov q3, q2
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
-	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
 	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf2844650 // vmov.i32 q2, #0x40000000
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2830653 // vmov.i32 q0, #0x33000000
 	WORD $0xf2202150 // vmov q1, q0
 	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
@@ -3751,81 +3751,81 @@ sweep3:
 	WORD $0xf200cf46 // vmax.f32 q6, q0, q3
 	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW $constants<>+52(SB), R11
 	WORD $0xf2208f48 // vmin.f32 q4, q0, q4
 	WORD $0xf220af4a // vmin.f32 q5, q0, q5
 	WORD $0xf220cf4c // vmin.f32 q6, q0, q6
-	MOVW $constants<>+52(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf26e015e // vmov q8, q7
-	WORD $0xf2480d50 // vmla.f32 q8, q4, q0
 	WORD $0xf26e215e // vmov q9, q7
-	WORD $0xf24a2d50 // vmla.f32 q9, q5, q0
 	WORD $0xf26e415e // vmov q10, q7
+	WORD $0xf2480d50 // vmla.f32 q8, q4, q0
+	WORD $0xf24a2d50 // vmla.f32 q9, q5, q0
 	WORD $0xf24c4d50 // vmla.f32 q10, q6, q0
 	WORD $0xf2200dce // vsub.f32 q0, q8, q7
 	WORD $0xf2626dce // vsub.f32 q11, q9, q7
 	WORD $0xf2648dce // vsub.f32 q12, q10, q7
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf2008d5e // vmla.f32 q4, q0, q7
-	WORD $0xf206adde // vmla.f32 q5, q11, q7
-	WORD $0xf208cdde // vmla.f32 q6, q12, q7
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
 	WORD $0xf2008d5e // vmla.f32 q4, q0, q7
 	WORD $0xf206adde // vmla.f32 q5, q11, q7
 	WORD $0xf208cdde // vmla.f32 q6, q12, q7
+	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
+	WORD $0xf2008d5e // vmla.f32 q4, q0, q7
+	WORD $0xf206adde // vmla.f32 q5, q11, q7
+	WORD $0xf208cdde // vmla.f32 q6, q12, q7
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf26e615e // vmov q11, q7
-	WORD $0xf2406d58 // vmla.f32 q11, q0, q4
-	WORD $0xf26e815e // vmov q12, q7
-	WORD $0xf2408d5a // vmla.f32 q12, q0, q5
-	WORD $0xf26ea15e // vmov q13, q7
-	WORD $0xf240ad5c // vmla.f32 q13, q0, q6
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2f74574 // vshl.i32 q10, q10, #23
+	WORD $0xf26e615e // vmov q11, q7
+	WORD $0xf26e815e // vmov q12, q7
+	WORD $0xf26ea15e // vmov q13, q7
+	WORD $0xf2406d58 // vmla.f32 q11, q0, q4
+	WORD $0xf2408d5a // vmla.f32 q12, q0, q5
+	WORD $0xf240ad5c // vmla.f32 q13, q0, q6
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf220e150 // vmov q7, q0
-	WORD $0xf206edd8 // vmla.f32 q7, q11, q4
-	WORD $0xf260c150 // vmov q14, q0
-	WORD $0xf248cdda // vmla.f32 q14, q12, q5
-	WORD $0xf260e150 // vmov q15, q0
-	WORD $0xf24aeddc // vmla.f32 q15, q13, q6
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf220e150 // vmov q7, q0
+	WORD $0xf260c150 // vmov q14, q0
+	WORD $0xf260e150 // vmov q15, q0
+	WORD $0xf206edd8 // vmla.f32 q7, q11, q4
+	WORD $0xf248cdda // vmla.f32 q14, q12, q5
+	WORD $0xf24aeddc // vmla.f32 q15, q13, q6
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf2606150 // vmov q11, q0
-	WORD $0xf24e6d58 // vmla.f32 q11, q7, q4
 	WORD $0xf2608150 // vmov q12, q0
-	WORD $0xf24c8dda // vmla.f32 q12, q14, q5
 	WORD $0xf260a150 // vmov q13, q0
+	WORD $0xf24e6d58 // vmla.f32 q11, q7, q4
+	WORD $0xf24c8dda // vmla.f32 q12, q14, q5
 	WORD $0xf24eaddc // vmla.f32 q13, q15, q6
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
 	WORD $0xf220e150 // vmov q7, q0
-	WORD $0xf206edd8 // vmla.f32 q7, q11, q4
 	WORD $0xf260c150 // vmov q14, q0
-	WORD $0xf248cdda // vmla.f32 q14, q12, q5
 	WORD $0xf260e150 // vmov q15, q0
+	WORD $0xf206edd8 // vmla.f32 q7, q11, q4
+	WORD $0xf248cdda // vmla.f32 q14, q12, q5
 	WORD $0xf24aeddc // vmla.f32 q15, q13, q6
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2606150 // vmov q11, q0
-	WORD $0xf24e6d58 // vmla.f32 q11, q7, q4
 	WORD $0xf2608150 // vmov q12, q0
-	WORD $0xf24c8dda // vmla.f32 q12, q14, q5
 	WORD $0xf260a150 // vmov q13, q0
+	WORD $0xf24e6d58 // vmla.f32 q11, q7, q4
+	WORD $0xf24c8dda // vmla.f32 q12, q14, q5
 	WORD $0xf24eaddc // vmla.f32 q13, q15, q6
-	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
-	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
-	WORD $0xf2f74574 // vshl.i32 q10, q10, #23
 	WORD $0xf2870f50 // vmov.f32 q0, #1.000000e+00
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
 	WORD $0xf220a150 // vmov q5, q0
-	WORD $0xf208adf2 // vmla.f32 q5, q12, q9
 	WORD $0xf220c150 // vmov q6, q0
+	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
+	WORD $0xf208adf2 // vmla.f32 q5, q12, q9
 	WORD $0xf20acdf4 // vmla.f32 q6, q13, q10
 	WORD $0xf3bb0548 // vrecpe.f32 q0, q4
 	WORD $0xf3bbe54a // vrecpe.f32 q7, q5
@@ -4128,9 +4128,9 @@ sweep3:
 	WORD $0xee01fa09 // vmla.f32 s30, s2, s18
 	WORD $0xee41faa9 // vmla.f32 s31, s3, s19
 	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf260c150 // vmov q14, q0
 	WORD $0xf3b2006c // vswp q0, q14
-	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -4138,8 +4138,8 @@ sweep3:
 	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf260e150 // vmov q15, q0
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a0c // vmla.f32 s0, s4, s24
 	WORD $0xee420aac // vmla.f32 s1, s5, s25
 	WORD $0xee031a0d // vmla.f32 s2, s6, s26
@@ -4155,9 +4155,9 @@ sweep3:
 	WORD $0xee0f1a09 // vmla.f32 s2, s30, s18
 	WORD $0xee4f1aa9 // vmla.f32 s3, s31, s19
 	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf2608150 // vmov q12, q0
 	WORD $0xf3b20068 // vswp q0, q12
-	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -4165,8 +4165,8 @@ sweep3:
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf260a150 // vmov q13, q0
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a0c // vmla.f32 s0, s4, s24
 	WORD $0xee420aac // vmla.f32 s1, s5, s25
 	WORD $0xee031a0d // vmla.f32 s2, s6, s26
@@ -4181,9 +4181,9 @@ sweep3:
 	WORD $0xee01fa09 // vmla.f32 s30, s2, s18
 	WORD $0xee41faa9 // vmla.f32 s31, s3, s19
 	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf260c150 // vmov q14, q0
 	WORD $0xf3b2006c // vswp q0, q14
-	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -4191,8 +4191,8 @@ sweep3:
 	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf260e150 // vmov q15, q0
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a0c // vmla.f32 s0, s4, s24
 	WORD $0xee420aac // vmla.f32 s1, s5, s25
 	WORD $0xee031a0d // vmla.f32 s2, s6, s26
@@ -4207,9 +4207,9 @@ sweep3:
 	WORD $0xee0f1a09 // vmla.f32 s2, s30, s18
 	WORD $0xee4f1aa9 // vmla.f32 s3, s31, s19
 	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf2608150 // vmov q12, q0
 	WORD $0xf3b20068 // vswp q0, q12
-	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -4217,8 +4217,8 @@ sweep3:
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf260a150 // vmov q13, q0
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a0c // vmla.f32 s0, s4, s24
 	WORD $0xee420aac // vmla.f32 s1, s5, s25
 	WORD $0xee031a0d // vmla.f32 s2, s6, s26
@@ -4229,9 +4229,9 @@ sweep3:
 	WORD $0xf2f72572 // vshl.i32 q9, q9, #23
 	WORD $0xf2f74574 // vshl.i32 q10, q10, #23
 	WORD $0xf2870f50 // vmov.f32 q0, #1.000000e+00
+	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xee008a02 // vmla.f32 s16, s0, s4
 	WORD $0xee408aa2 // vmla.f32 s17, s1, s5
 	WORD $0xee019a03 // vmla.f32 s18, s2, s6
@@ -4274,16 +4274,16 @@ sweep3:
 	WORD $0xee2ffa01 // vmul.f32 s30, s30, s2
 	WORD $0xee6ffaa1 // vmul.f32 s31, s31, s3
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee200a02 // vmul.f32 s0, s0, s4
 	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
 	WORD $0xee211a03 // vmul.f32 s2, s2, s6
 	WORD $0xee611aa3 // vmul.f32 s3, s3, s7
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22066 // vswp q1, q11
-	WORD $0xf2088f50 // vrecps.f32 q4, q4, q0
 	WORD $0xf20aaf5e // vrecps.f32 q5, q5, q7
+	WORD $0xf2088f50 // vrecps.f32 q4, q4, q0
 	WORD $0xf20ccf70 // vrecps.f32 q6, q6, q8
 	WORD $0xee200a08 // vmul.f32 s0, s0, s16
 	WORD $0xee600aa8 // vmul.f32 s1, s1, s17
@@ -4330,39 +4330,39 @@ sweep6:
 	MOVW $constants<>+76(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf4222a8f // vld1.32 {d2, d3}, [r2]
-	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f40 // vmin.f32 q2, q2, q0
+	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf2244f40 // vmin.f32 q2, q2, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf2048d50 // vmla.f32 q4, q2, q0
-	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2060d54 // vmla.f32 q0, q3, q2
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2060d54 // vmla.f32 q0, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
 	WORD $0xf2060d54 // vmla.f32 q0, q3, q2
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2870f50 // vmov.f32 q0, #1.000000e+00
 	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
 	WORD $0xf3bb4540 // vrecpe.f32 q2, q0
@@ -4531,36 +4531,36 @@ lanes10:
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f40 // vmin.f32 q2, q2, q0
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf2244f40 // vmin.f32 q2, q2, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf2048d50 // vmla.f32 q4, q2, q0
-	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2060d54 // vmla.f32 q0, q3, q2
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2060d54 // vmla.f32 q0, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
 	WORD $0xf2060d54 // vmla.f32 q0, q3, q2
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2006d54 // vmla.f32 q3, q0, q2
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2870f50 // vmov.f32 q0, #1.000000e+00
 	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
 	WORD $0xf3bb4540 // vrecpe.f32 q2, q0
@@ -4755,6 +4755,7 @@ sweep3:
 	WORD $0xf2022d42 // vadd.f32 q1, q1, q1
 	WORD $0xf2044d44 // vadd.f32 q2, q2, q2
 	WORD $0xf3836f54 // vmov.f32 q3, #-2.000000e+01
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf2060f40 // vmax.f32 q0, q3, q0
 	WORD $0xf2062f42 // vmax.f32 q1, q3, q1
 	WORD $0xf2064f44 // vmax.f32 q2, q3, q2
@@ -4762,80 +4763,79 @@ sweep3:
 	WORD $0xf2260f40 // vmin.f32 q0, q3, q0
 	WORD $0xf2262f42 // vmin.f32 q1, q3, q1
 	WORD $0xf2264f44 // vmin.f32 q2, q3, q2
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf228a158 // vmov q5, q4
-	WORD $0xf200ad56 // vmla.f32 q5, q0, q3
 	WORD $0xf228c158 // vmov q6, q4
-	WORD $0xf202cd56 // vmla.f32 q6, q1, q3
 	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200ad56 // vmla.f32 q5, q0, q3
+	WORD $0xf202cd56 // vmla.f32 q6, q1, q3
 	WORD $0xf204ed56 // vmla.f32 q7, q2, q3
 	WORD $0xf22a6d48 // vsub.f32 q3, q5, q4
 	WORD $0xf26c0d48 // vsub.f32 q8, q6, q4
 	WORD $0xf26e2d48 // vsub.f32 q9, q7, q4
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
-	WORD $0xf2002dd8 // vmla.f32 q1, q8, q4
-	WORD $0xf2024dd8 // vmla.f32 q2, q9, q4
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
 	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
 	WORD $0xf2002dd8 // vmla.f32 q1, q8, q4
 	WORD $0xf2024dd8 // vmla.f32 q2, q9, q4
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf2060d58 // vmla.f32 q0, q3, q4
+	WORD $0xf2002dd8 // vmla.f32 q1, q8, q4
+	WORD $0xf2024dd8 // vmla.f32 q2, q9, q4
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2680158 // vmov q8, q4
-	WORD $0xf2460d50 // vmla.f32 q8, q3, q0
-	WORD $0xf2682158 // vmov q9, q4
-	WORD $0xf2462d52 // vmla.f32 q9, q3, q1
-	WORD $0xf2684158 // vmov q10, q4
-	WORD $0xf2464d54 // vmla.f32 q10, q3, q2
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf2680158 // vmov q8, q4
+	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2684158 // vmov q10, q4
+	WORD $0xf2460d50 // vmla.f32 q8, q3, q0
+	WORD $0xf2462d52 // vmla.f32 q9, q3, q1
+	WORD $0xf2464d54 // vmla.f32 q10, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2008dd0 // vmla.f32 q4, q8, q0
-	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf2426dd2 // vmla.f32 q11, q9, q1
-	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf2448dd4 // vmla.f32 q12, q10, q2
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2268156 // vmov q4, q3
+	WORD $0xf2666156 // vmov q11, q3
+	WORD $0xf2668156 // vmov q12, q3
+	WORD $0xf2008dd0 // vmla.f32 q4, q8, q0
+	WORD $0xf2426dd2 // vmla.f32 q11, q9, q1
+	WORD $0xf2448dd4 // vmla.f32 q12, q10, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2480d50 // vmla.f32 q8, q4, q0
 	WORD $0xf2662156 // vmov q9, q3
-	WORD $0xf2462dd2 // vmla.f32 q9, q11, q1
 	WORD $0xf2664156 // vmov q10, q3
+	WORD $0xf2480d50 // vmla.f32 q8, q4, q0
+	WORD $0xf2462dd2 // vmla.f32 q9, q11, q1
 	WORD $0xf2484dd4 // vmla.f32 q10, q12, q2
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2008dd0 // vmla.f32 q4, q8, q0
 	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf2426dd2 // vmla.f32 q11, q9, q1
 	WORD $0xf2668156 // vmov q12, q3
+	WORD $0xf2008dd0 // vmla.f32 q4, q8, q0
+	WORD $0xf2426dd2 // vmla.f32 q11, q9, q1
 	WORD $0xf2448dd4 // vmla.f32 q12, q10, q2
 	WORD $0xf3088d50 // vmul.f32 q4, q4, q0
 	WORD $0xf3466dd2 // vmul.f32 q11, q11, q1
 	WORD $0xf3488dd4 // vmul.f32 q12, q12, q2
-	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
-	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf3872f50 // vmov.f32 q1, #-1.000000e+00
 	WORD $0xf2224152 // vmov q2, q1
-	WORD $0xf20a4d50 // vmla.f32 q2, q5, q0
 	WORD $0xf2226152 // vmov q3, q1
-	WORD $0xf20c6d50 // vmla.f32 q3, q6, q0
 	WORD $0xf2620152 // vmov q8, q1
+	WORD $0xf20a4d50 // vmla.f32 q2, q5, q0
+	WORD $0xf20c6d50 // vmla.f32 q3, q6, q0
 	WORD $0xf24e0d50 // vmla.f32 q8, q7, q0
+	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2084d5a // vmla.f32 q2, q4, q5
 	WORD $0xf2066ddc // vmla.f32 q3, q11, q6
 	WORD $0xf2480dde // vmla.f32 q8, q12, q7
-	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2042d40 // vadd.f32 q1, q2, q0
 	WORD $0xf2068d40 // vadd.f32 q4, q3, q0
 	WORD $0xf200adc0 // vadd.f32 q5, q8, q0
@@ -4857,10 +4857,10 @@ sweep3:
 	WORD $0xf3842650 // vmov.i32 q1, #0xc0000000
 	WORD $0xf2878f50 // vmov.f32 q4, #1.000000e+00
 	WORD $0xf228a158 // vmov q5, q4
-	WORD $0xf200ad52 // vmla.f32 q5, q0, q1
 	WORD $0xf2682158 // vmov q9, q4
-	WORD $0xf24c2d52 // vmla.f32 q9, q6, q1
 	WORD $0xf2684158 // vmov q10, q4
+	WORD $0xf200ad52 // vmla.f32 q5, q0, q1
+	WORD $0xf24c2d52 // vmla.f32 q9, q6, q1
 	WORD $0xf24e4d52 // vmla.f32 q10, q7, q1
 	WORD $0xf3040d50 // vmul.f32 q0, q2, q0
 	WORD $0xf306cd5c // vmul.f32 q6, q3, q6
@@ -5134,16 +5134,16 @@ sweep3:
 	WORD $0xf3b20064 // vswp q0, q10
 	MOVW $constants<>+36(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee028a00 // vmla.f32 s16, s4, s0
 	WORD $0xee428aa0 // vmla.f32 s17, s5, s1
 	WORD $0xee039a01 // vmla.f32 s18, s6, s2
 	WORD $0xee439aa1 // vmla.f32 s19, s7, s3
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee040a02 // vmla.f32 s0, s8, s4
 	WORD $0xee440aa2 // vmla.f32 s1, s9, s5
 	WORD $0xee051a03 // vmla.f32 s2, s10, s6
@@ -5151,8 +5151,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24062 // vswp q2, q9
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -5169,8 +5169,8 @@ sweep3:
 	WORD $0xee493aa1 // vmla.f32 s7, s19, s3
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2662156 // vmov q9, q3
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee040a02 // vmla.f32 s0, s8, s4
 	WORD $0xee440aa2 // vmla.f32 s1, s9, s5
 	WORD $0xee051a03 // vmla.f32 s2, s10, s6
@@ -5178,8 +5178,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf2664156 // vmov q10, q3
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -5187,16 +5187,16 @@ sweep3:
 	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee028a00 // vmla.f32 s16, s4, s0
 	WORD $0xee428aa0 // vmla.f32 s17, s5, s1
 	WORD $0xee039a01 // vmla.f32 s18, s6, s2
 	WORD $0xee439aa1 // vmla.f32 s19, s7, s3
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee040a02 // vmla.f32 s0, s8, s4
 	WORD $0xee440aa2 // vmla.f32 s1, s9, s5
 	WORD $0xee051a03 // vmla.f32 s2, s10, s6
@@ -5204,8 +5204,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24062 // vswp q2, q9
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -5260,8 +5260,8 @@ sweep3:
 	WORD $0xee017a0d // vmla.f32 s14, s2, s26
 	WORD $0xee417aad // vmla.f32 s15, s3, s27
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a0e // vmla.f32 s0, s4, s28
 	WORD $0xee420aae // vmla.f32 s1, s5, s29
 	WORD $0xee031a0f // vmla.f32 s2, s6, s30
@@ -5283,12 +5283,12 @@ sweep3:
 	WORD $0xee33ba01 // vadd.f32 s22, s6, s2
 	WORD $0xee73baa1 // vadd.f32 s23, s7, s3
 	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xf3bb0542 // vrecpe.f32 q0, q1
 	WORD $0xf3bbc548 // vrecpe.f32 q6, q4
 	WORD $0xf3bbe54a // vrecpe.f32 q7, q5
-	WORD $0xf2422f50 // vrecps.f32 q9, q1, q0
+	WORD $0xf3bb0542 // vrecpe.f32 q0, q1
 	WORD $0xf2484f5c // vrecps.f32 q10, q4, q6
 	WORD $0xf24a6f5e // vrecps.f32 q11, q5, q7
+	WORD $0xf2422f50 // vrecps.f32 q9, q1, q0
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xee200a02 // vmul.f32 s0, s0, s4
 	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
@@ -5307,9 +5307,9 @@ sweep3:
 	WORD $0xee2ffa01 // vmul.f32 s30, s30, s2
 	WORD $0xee6ffaa1 // vmul.f32 s31, s31, s3
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf2022f50 // vrecps.f32 q1, q1, q0
 	WORD $0xf2088f5c // vrecps.f32 q4, q4, q6
 	WORD $0xf20aaf5e // vrecps.f32 q5, q5, q7
+	WORD $0xf2022f50 // vrecps.f32 q1, q1, q0
 	WORD $0xee200a02 // vmul.f32 s0, s0, s4
 	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
 	WORD $0xee211a03 // vmul.f32 s2, s2, s6
@@ -5394,9 +5394,9 @@ sweep3:
 	WORD $0x5ef01a6d // vmovpl.f32 s3, s27
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b26064 // vswp q3, q10
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b24060 // vswp q2, q8
-	WORD $0xf3b26064 // vswp q3, q10
 	WORD $0xeeb42a44 // vcmp.f32 s4, s8
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a46 // vmovmi.f32 s0, s12
@@ -5431,52 +5431,52 @@ skip2:
 	BLT skip5
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
-	WORD $0xf2000d40 // vadd.f32 q0, q0, q0
 	WORD $0xf3832f54 // vmov.f32 q1, #-2.000000e+01
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf2000d40 // vadd.f32 q0, q0, q0
 	WORD $0xf2022f40 // vmax.f32 q1, q1, q0
 	WORD $0xf2830f54 // vmov.f32 q0, #2.000000e+01
 	WORD $0xf2200f42 // vmin.f32 q0, q0, q1
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf2246154 // vmov q3, q2
 	WORD $0xf2006d52 // vmla.f32 q3, q0, q1
-	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
 	WORD $0xf2842650 // vmov.i32 q1, #0x40000000
 	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
-	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
-	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf3874f50 // vmov.f32 q2, #-1.000000e+00
-	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
-	WORD $0xf2024d56 // vmla.f32 q2, q1, q3
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
+	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
+	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
+	WORD $0xf2024d56 // vmla.f32 q2, q1, q3
 	WORD $0xf2040d40 // vadd.f32 q0, q2, q0
 	WORD $0xf3bb2540 // vrecpe.f32 q1, q0
 	WORD $0xf2006f52 // vrecps.f32 q3, q0, q1
 	WORD $0xf3022d56 // vmul.f32 q1, q1, q3
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2000f52 // vrecps.f32 q0, q0, q1
 	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
-	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
 	WORD $0xf3042d52 // vmul.f32 q1, q2, q1
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
@@ -5673,50 +5673,50 @@ skip5:
 lanes10:
 	WORD $0xf2000d40 // vadd.f32 q0, q0, q0
 	WORD $0xf3832f54 // vmov.f32 q1, #-2.000000e+01
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf2022f40 // vmax.f32 q1, q1, q0
 	WORD $0xf2830f54 // vmov.f32 q0, #2.000000e+01
 	WORD $0xf2200f42 // vmin.f32 q0, q0, q1
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf2246154 // vmov q3, q2
 	WORD $0xf2006d52 // vmla.f32 q3, q0, q1
-	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf2024d50 // vmla.f32 q2, q1, q0
 	WORD $0xf2842650 // vmov.i32 q1, #0x40000000
 	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
-	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
-	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf3874f50 // vmov.f32 q2, #-1.000000e+00
-	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
-	WORD $0xf2024d56 // vmla.f32 q2, q1, q3
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
+	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
+	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
+	WORD $0xf2024d56 // vmla.f32 q2, q1, q3
 	WORD $0xf2040d40 // vadd.f32 q0, q2, q0
 	WORD $0xf3bb2540 // vrecpe.f32 q1, q0
 	WORD $0xf2006f52 // vrecps.f32 q3, q0, q1
 	WORD $0xf3022d56 // vmul.f32 q1, q1, q3
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2000f52 // vrecps.f32 q0, q0, q1
 	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
-	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
 	WORD $0xf3042d52 // vmul.f32 q1, q2, q1
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
@@ -5940,66 +5940,67 @@ sweep3:
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
 	MOVW $constants<>+84(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+88(SB), R11
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf3000d56 // vmul.f32 q0, q0, q3
 	WORD $0xf3022d56 // vmul.f32 q1, q1, q3
 	WORD $0xf3044d56 // vmul.f32 q2, q2, q3
+	MOVW $constants<>+92(SB), R11
 	WORD $0xf3006d50 // vmul.f32 q3, q0, q0
 	WORD $0xf3028d52 // vmul.f32 q4, q1, q1
 	WORD $0xf304ad54 // vmul.f32 q5, q2, q2
-	MOVW $constants<>+88(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
 	WORD $0xf22c8f48 // vmin.f32 q4, q6, q4
 	WORD $0xf22caf4a // vmin.f32 q5, q6, q5
-	MOVW $constants<>+92(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	MOVW $constants<>+96(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf26e015e // vmov q8, q7
-	WORD $0xf24c0d56 // vmla.f32 q8, q6, q3
-	WORD $0xf26e215e // vmov q9, q7
-	WORD $0xf24c2d58 // vmla.f32 q9, q6, q4
-	WORD $0xf26e415e // vmov q10, q7
-	WORD $0xf24c4d5a // vmla.f32 q10, q6, q5
 	MOVW $constants<>+100(SB), R11
+	WORD $0xf26e015e // vmov q8, q7
+	WORD $0xf26e215e // vmov q9, q7
+	WORD $0xf26e415e // vmov q10, q7
+	WORD $0xf24c0d56 // vmla.f32 q8, q6, q3
+	WORD $0xf24c2d58 // vmla.f32 q9, q6, q4
+	WORD $0xf24c4d5a // vmla.f32 q10, q6, q5
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf2448dda // vmla.f32 q12, q10, q5
 	MOVW $constants<>+104(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf26c015c // vmov q8, q6
-	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
-	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf2484dda // vmla.f32 q10, q12, q5
-	MOVW $constants<>+108(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf26c815c // vmov q12, q6
+	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf2448dda // vmla.f32 q12, q10, q5
-	MOVW $constants<>+112(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+108(SB), R11
 	WORD $0xf26c015c // vmov q8, q6
-	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
 	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
+	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf2484dda // vmla.f32 q10, q12, q5
-	MOVW $constants<>+116(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+112(SB), R11
 	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf26c815c // vmov q12, q6
+	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
+	WORD $0xf2448dda // vmla.f32 q12, q10, q5
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+116(SB), R11
+	WORD $0xf26c015c // vmov q8, q6
+	WORD $0xf26c215c // vmov q9, q6
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
+	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
+	WORD $0xf2484dda // vmla.f32 q10, q12, q5
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf26c615c // vmov q11, q6
+	WORD $0xf26c815c // vmov q12, q6
+	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf2448dda // vmla.f32 q12, q10, q5
 	WORD $0xf30eed50 // vmul.f32 q7, q7, q0
 	WORD $0xf3466dd2 // vmul.f32 q11, q11, q1
@@ -6012,105 +6013,104 @@ sweep3:
 	WORD $0xf220ef4e // vmin.f32 q7, q0, q7
 	WORD $0xf2606f66 // vmin.f32 q11, q0, q11
 	WORD $0xf2608f68 // vmin.f32 q12, q0, q12
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf2224152 // vmov q2, q1
-	WORD $0xf20e4d50 // vmla.f32 q2, q7, q0
 	WORD $0xf2226152 // vmov q3, q1
-	WORD $0xf2066dd0 // vmla.f32 q3, q11, q0
 	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf20e4d50 // vmla.f32 q2, q7, q0
+	WORD $0xf2066dd0 // vmla.f32 q3, q11, q0
 	WORD $0xf2088dd0 // vmla.f32 q4, q12, q0
 	WORD $0xf2240d42 // vsub.f32 q0, q2, q1
 	WORD $0xf226ad42 // vsub.f32 q5, q3, q1
 	WORD $0xf228cd42 // vsub.f32 q6, q4, q1
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf200ed52 // vmla.f32 q7, q0, q1
-	WORD $0xf24a6d52 // vmla.f32 q11, q5, q1
-	WORD $0xf24c8d52 // vmla.f32 q12, q6, q1
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	WORD $0xf2b74554 // vshl.i32 q2, q2, #23
 	WORD $0xf200ed52 // vmla.f32 q7, q0, q1
 	WORD $0xf24a6d52 // vmla.f32 q11, q5, q1
 	WORD $0xf24c8d52 // vmla.f32 q12, q6, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
+	WORD $0xf200ed52 // vmla.f32 q7, q0, q1
+	WORD $0xf24a6d52 // vmla.f32 q11, q5, q1
+	WORD $0xf24c8d52 // vmla.f32 q12, q6, q1
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf222a152 // vmov q5, q1
-	WORD $0xf200ad5e // vmla.f32 q5, q0, q7
-	WORD $0xf222c152 // vmov q6, q1
-	WORD $0xf200cd76 // vmla.f32 q6, q0, q11
-	WORD $0xf2620152 // vmov q8, q1
-	WORD $0xf2400d78 // vmla.f32 q8, q0, q12
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
+	WORD $0xf222a152 // vmov q5, q1
+	WORD $0xf222c152 // vmov q6, q1
+	WORD $0xf2620152 // vmov q8, q1
+	WORD $0xf200ad5e // vmla.f32 q5, q0, q7
+	WORD $0xf200cd76 // vmla.f32 q6, q0, q11
+	WORD $0xf2400d78 // vmla.f32 q8, q0, q12
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2202150 // vmov q1, q0
-	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
-	WORD $0xf2602150 // vmov q9, q0
-	WORD $0xf24c2d76 // vmla.f32 q9, q6, q11
-	WORD $0xf2604150 // vmov q10, q0
-	WORD $0xf2404df8 // vmla.f32 q10, q8, q12
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2202150 // vmov q1, q0
+	WORD $0xf2602150 // vmov q9, q0
+	WORD $0xf2604150 // vmov q10, q0
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
+	WORD $0xf24c2d76 // vmla.f32 q9, q6, q11
+	WORD $0xf2404df8 // vmla.f32 q10, q8, q12
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	WORD $0xf220a150 // vmov q5, q0
-	WORD $0xf202ad5e // vmla.f32 q5, q1, q7
 	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf202cdf6 // vmla.f32 q6, q9, q11
 	WORD $0xf2600150 // vmov q8, q0
+	WORD $0xf202ad5e // vmla.f32 q5, q1, q7
+	WORD $0xf202cdf6 // vmla.f32 q6, q9, q11
 	WORD $0xf2440df8 // vmla.f32 q8, q10, q12
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2202150 // vmov q1, q0
-	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
 	WORD $0xf2602150 // vmov q9, q0
-	WORD $0xf24c2d76 // vmla.f32 q9, q6, q11
 	WORD $0xf2604150 // vmov q10, q0
+	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
+	WORD $0xf24c2d76 // vmla.f32 q9, q6, q11
 	WORD $0xf2404df8 // vmla.f32 q10, q8, q12
-	WORD $0xf3022d5e // vmul.f32 q1, q1, q7
-	WORD $0xf3422df6 // vmul.f32 q9, q9, q11
-	WORD $0xf3444df8 // vmul.f32 q10, q10, q12
-	WORD $0xf2b74554 // vshl.i32 q2, q2, #23
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf387af50 // vmov.f32 q5, #-1.000000e+00
 	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf26a015a // vmov q8, q5
+	WORD $0xf3022d5e // vmul.f32 q1, q1, q7
+	WORD $0xf3422df6 // vmul.f32 q9, q9, q11
+	WORD $0xf3444df8 // vmul.f32 q10, q10, q12
 	WORD $0xf204cd50 // vmla.f32 q6, q2, q0
 	WORD $0xf22ae15a // vmov q7, q5
-	WORD $0xf206ed50 // vmla.f32 q7, q3, q0
-	WORD $0xf26a015a // vmov q8, q5
 	WORD $0xf2480d50 // vmla.f32 q8, q4, q0
+	WORD $0xf206ed50 // vmla.f32 q7, q3, q0
 	WORD $0xf202cd54 // vmla.f32 q6, q1, q2
-	WORD $0xf202edd6 // vmla.f32 q7, q9, q3
 	WORD $0xf2440dd8 // vmla.f32 q8, q10, q4
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
+	WORD $0xf202edd6 // vmla.f32 q7, q9, q3
 	WORD $0xf20c2d40 // vadd.f32 q1, q6, q0
-	WORD $0xf20e4d40 // vadd.f32 q2, q7, q0
 	WORD $0xf2006dc0 // vadd.f32 q3, q8, q0
+	WORD $0xf20e4d40 // vadd.f32 q2, q7, q0
 	WORD $0xf3bb0542 // vrecpe.f32 q0, q1
-	WORD $0xf3bb8544 // vrecpe.f32 q4, q2
 	WORD $0xf3bba546 // vrecpe.f32 q5, q3
+	WORD $0xf3bb8544 // vrecpe.f32 q4, q2
 	WORD $0xf2422f50 // vrecps.f32 q9, q1, q0
-	WORD $0xf2444f58 // vrecps.f32 q10, q2, q4
 	WORD $0xf2466f5a // vrecps.f32 q11, q3, q5
+	WORD $0xf2444f58 // vrecps.f32 q10, q2, q4
 	WORD $0xf3000d72 // vmul.f32 q0, q0, q9
-	WORD $0xf3088d74 // vmul.f32 q4, q4, q10
 	WORD $0xf30aad76 // vmul.f32 q5, q5, q11
+	WORD $0xf3088d74 // vmul.f32 q4, q4, q10
 	WORD $0xf2022f50 // vrecps.f32 q1, q1, q0
-	WORD $0xf2044f58 // vrecps.f32 q2, q2, q4
 	WORD $0xf2066f5a // vrecps.f32 q3, q3, q5
+	WORD $0xf2044f58 // vrecps.f32 q2, q2, q4
 	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
-	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
 	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
 	WORD $0xf3842650 // vmov.i32 q1, #0xc0000000
+	WORD $0xf3088d54 // vmul.f32 q4, q4, q2
 	WORD $0xf2874f50 // vmov.f32 q2, #1.000000e+00
 	WORD $0xf2246154 // vmov q3, q2
-	WORD $0xf2006d52 // vmla.f32 q3, q0, q1
 	WORD $0xf2642154 // vmov q9, q2
-	WORD $0xf2482d52 // vmla.f32 q9, q4, q1
 	WORD $0xf2644154 // vmov q10, q2
+	WORD $0xf2006d52 // vmla.f32 q3, q0, q1
+	WORD $0xf2482d52 // vmla.f32 q9, q4, q1
 	WORD $0xf24a4d52 // vmla.f32 q10, q5, q1
 	WORD $0xf30c0d50 // vmul.f32 q0, q6, q0
 	WORD $0xf30e8d58 // vmul.f32 q4, q7, q4
@@ -6255,16 +6255,16 @@ sweep3:
 	WORD $0xf3b20064 // vswp q0, q10
 	MOVW $constants<>+100(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea06 // vmla.f32 s28, s0, s12
 	WORD $0xee40eaa6 // vmla.f32 s29, s1, s13
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -6272,8 +6272,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -6290,8 +6290,8 @@ sweep3:
 	WORD $0xee4f1aa7 // vmla.f32 s3, s31, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -6299,8 +6299,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -6309,16 +6309,16 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	MOVW $constants<>+108(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea06 // vmla.f32 s28, s0, s12
 	WORD $0xee40eaa6 // vmla.f32 s29, s1, s13
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -6326,8 +6326,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -6344,8 +6344,8 @@ sweep3:
 	WORD $0xee4f1aa7 // vmla.f32 s3, s31, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -6353,8 +6353,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -6363,16 +6363,16 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	MOVW $constants<>+116(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea06 // vmla.f32 s28, s0, s12
 	WORD $0xee40eaa6 // vmla.f32 s29, s1, s13
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -6380,8 +6380,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -6645,9 +6645,9 @@ sweep3:
 	WORD $0xee01da03 // vmla.f32 s26, s2, s6
 	WORD $0xee41daa3 // vmla.f32 s27, s3, s7
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b24068 // vswp q2, q12
 	WORD $0xf2620152 // vmov q8, q1
 	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xf3b24068 // vswp q2, q12
 	WORD $0xee002a04 // vmla.f32 s4, s0, s8
 	WORD $0xee402aa4 // vmla.f32 s5, s1, s9
 	WORD $0xee013a05 // vmla.f32 s6, s2, s10
@@ -6662,18 +6662,18 @@ sweep3:
 	WORD $0xee0b3a0f // vmla.f32 s6, s22, s30
 	WORD $0xee4b3aaf // vmla.f32 s7, s23, s31
 	WORD $0xf2602150 // vmov q9, q0
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee0c0a02 // vmla.f32 s0, s24, s4
 	WORD $0xee4c0aa2 // vmla.f32 s1, s25, s5
 	WORD $0xee0d1a03 // vmla.f32 s2, s26, s6
 	WORD $0xee4d1aa3 // vmla.f32 s3, s27, s7
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
-	WORD $0xf2604150 // vmov q10, q0
-	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf2604150 // vmov q10, q0
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -6697,10 +6697,10 @@ sweep3:
 	WORD $0xee41daa3 // vmla.f32 s27, s3, s7
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
-	WORD $0xf2600150 // vmov q8, q0
-	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3b22064 // vswp q1, q10
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf2600150 // vmov q8, q0
+	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -6715,18 +6715,18 @@ sweep3:
 	WORD $0xee0b3a0f // vmla.f32 s6, s22, s30
 	WORD $0xee4b3aaf // vmla.f32 s7, s23, s31
 	WORD $0xf2602150 // vmov q9, q0
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee0c0a02 // vmla.f32 s0, s24, s4
 	WORD $0xee4c0aa2 // vmla.f32 s1, s25, s5
 	WORD $0xee0d1a03 // vmla.f32 s2, s26, s6
 	WORD $0xee4d1aa3 // vmla.f32 s3, s27, s7
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
-	WORD $0xf2604150 // vmov q10, q0
-	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf2604150 // vmov q10, q0
+	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -6786,8 +6786,8 @@ sweep3:
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20062 // vswp q0, q9
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -6809,12 +6809,12 @@ sweep3:
 	WORD $0xee337a01 // vadd.f32 s14, s6, s2
 	WORD $0xee737aa1 // vadd.f32 s15, s7, s3
 	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xf3bb0542 // vrecpe.f32 q0, q1
 	WORD $0xf3bb8544 // vrecpe.f32 q4, q2
 	WORD $0xf3bba546 // vrecpe.f32 q5, q3
-	WORD $0xf2422f50 // vrecps.f32 q9, q1, q0
+	WORD $0xf3bb0542 // vrecpe.f32 q0, q1
 	WORD $0xf2444f58 // vrecps.f32 q10, q2, q4
 	WORD $0xf2466f5a // vrecps.f32 q11, q3, q5
+	WORD $0xf2422f50 // vrecps.f32 q9, q1, q0
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xee200a02 // vmul.f32 s0, s0, s4
 	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
@@ -6833,9 +6833,9 @@ sweep3:
 	WORD $0xee2bba01 // vmul.f32 s22, s22, s2
 	WORD $0xee6bbaa1 // vmul.f32 s23, s23, s3
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf2022f50 // vrecps.f32 q1, q1, q0
 	WORD $0xf2044f58 // vrecps.f32 q2, q2, q4
 	WORD $0xf2066f5a // vrecps.f32 q3, q3, q5
+	WORD $0xf2022f50 // vrecps.f32 q1, q1, q0
 	WORD $0xee200a02 // vmul.f32 s0, s0, s4
 	WORD $0xee600aa2 // vmul.f32 s1, s1, s5
 	WORD $0xee211a03 // vmul.f32 s2, s2, s6
@@ -6920,9 +6920,9 @@ sweep3:
 	WORD $0x5ef01a69 // vmovpl.f32 s3, s19
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b26064 // vswp q3, q10
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b24060 // vswp q2, q8
-	WORD $0xf3b26064 // vswp q3, q10
 	WORD $0xeeb42a44 // vcmp.f32 s4, s8
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a46 // vmovmi.f32 s0, s12
@@ -6959,66 +6959,66 @@ sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	MOVW $constants<>+84(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
-	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+88(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
 	MOVW $constants<>+92(SB), R11
+	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
+	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+96(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+100(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+104(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	MOVW $constants<>+108(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
-	MOVW $constants<>+112(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+108(SB), R11
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	MOVW $constants<>+116(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+116(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf3830f54 // vmov.f32 q0, #-2.000000e+01
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	WORD $0xf2832f54 // vmov.f32 q1, #2.000000e+01
 	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf2246154 // vmov q3, q2
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
-	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
-	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
-	WORD $0xf2842650 // vmov.i32 q1, #0x40000000
 	WORD $0xf3874f50 // vmov.f32 q2, #-1.000000e+00
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xf2842650 // vmov.i32 q1, #0x40000000
 	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf2004d56 // vmla.f32 q2, q0, q3
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
@@ -7026,10 +7026,10 @@ sweep6:
 	WORD $0xf3bb2540 // vrecpe.f32 q1, q0
 	WORD $0xf2006f52 // vrecps.f32 q3, q0, q1
 	WORD $0xf3022d56 // vmul.f32 q1, q1, q3
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2000f52 // vrecps.f32 q0, q0, q1
 	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
-	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
 	WORD $0xf3042d52 // vmul.f32 q1, q2, q1
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
@@ -7300,66 +7300,66 @@ skip5:
 lanes10:
 	MOVW $constants<>+84(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
-	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+88(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
 	MOVW $constants<>+92(SB), R11
+	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
+	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+96(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+100(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+104(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	MOVW $constants<>+108(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
-	MOVW $constants<>+112(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+108(SB), R11
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	MOVW $constants<>+116(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+112(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+116(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf3830f54 // vmov.f32 q0, #-2.000000e+01
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	WORD $0xf2832f54 // vmov.f32 q1, #2.000000e+01
 	WORD $0xf2222f40 // vmin.f32 q1, q1, q0
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf2246154 // vmov q3, q2
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
-	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	MOVW $constants<>+24(SB), R11
-	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	WORD $0xf2264d44 // vsub.f32 q2, q3, q2
+	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
 	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
+	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+28(SB), R11
+	WORD $0xf2042d50 // vmla.f32 q1, q2, q0
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf2004d52 // vmla.f32 q2, q0, q1
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
 	WORD $0xf2040d52 // vmla.f32 q0, q2, q1
-	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
-	WORD $0xf2b76556 // vshl.i32 q3, q3, #23
-	WORD $0xf2842650 // vmov.i32 q1, #0x40000000
 	WORD $0xf3874f50 // vmov.f32 q2, #-1.000000e+00
+	WORD $0xf3000d52 // vmul.f32 q0, q0, q1
+	WORD $0xf2842650 // vmov.i32 q1, #0x40000000
 	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf2004d56 // vmla.f32 q2, q0, q3
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
@@ -7367,10 +7367,10 @@ lanes10:
 	WORD $0xf3bb2540 // vrecpe.f32 q1, q0
 	WORD $0xf2006f52 // vrecps.f32 q3, q0, q1
 	WORD $0xf3022d56 // vmul.f32 q1, q1, q3
+	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2000f52 // vrecps.f32 q0, q0, q1
 	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
 	WORD $0xf3840650 // vmov.i32 q0, #0xc0000000
-	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2026d50 // vmla.f32 q3, q1, q0
 	WORD $0xf3042d52 // vmul.f32 q1, q2, q1
 	WORD $0xf2840650 // vmov.i32 q0, #0x40000000
@@ -7671,144 +7671,144 @@ sweep3:
 	WORD $0xf304ad54 // vmul.f32 q5, q2, q2
 	MOVW $constants<>+88(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+92(SB), R11
 	WORD $0xf22c6f46 // vmin.f32 q3, q6, q3
 	WORD $0xf22c8f48 // vmin.f32 q4, q6, q4
 	WORD $0xf22caf4a // vmin.f32 q5, q6, q5
-	MOVW $constants<>+92(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	MOVW $constants<>+96(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
-	WORD $0xf26e015e // vmov q8, q7
-	WORD $0xf24c0d56 // vmla.f32 q8, q6, q3
-	WORD $0xf26e215e // vmov q9, q7
-	WORD $0xf24c2d58 // vmla.f32 q9, q6, q4
-	WORD $0xf26e415e // vmov q10, q7
-	WORD $0xf24c4d5a // vmla.f32 q10, q6, q5
 	MOVW $constants<>+100(SB), R11
+	WORD $0xf26e015e // vmov q8, q7
+	WORD $0xf26e215e // vmov q9, q7
+	WORD $0xf26e415e // vmov q10, q7
+	WORD $0xf24c0d56 // vmla.f32 q8, q6, q3
+	WORD $0xf24c2d58 // vmla.f32 q9, q6, q4
+	WORD $0xf24c4d5a // vmla.f32 q10, q6, q5
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf2448dda // vmla.f32 q12, q10, q5
 	MOVW $constants<>+104(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf26c615c // vmov q11, q6
+	WORD $0xf26c815c // vmov q12, q6
+	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
+	WORD $0xf2448dda // vmla.f32 q12, q10, q5
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf26c015c // vmov q8, q6
-	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
-	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf2484dda // vmla.f32 q10, q12, q5
 	MOVW $constants<>+108(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
-	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
-	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf2448dda // vmla.f32 q12, q10, q5
-	MOVW $constants<>+112(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	WORD $0xf26c015c // vmov q8, q6
-	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
 	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
+	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf2484dda // vmla.f32 q10, q12, q5
-	MOVW $constants<>+116(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+112(SB), R11
 	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf26c815c // vmov q12, q6
+	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf2448dda // vmla.f32 q12, q10, q5
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+116(SB), R11
+	WORD $0xf26c015c // vmov q8, q6
+	WORD $0xf26c215c // vmov q9, q6
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24e0d56 // vmla.f32 q8, q7, q3
+	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
+	WORD $0xf2484dda // vmla.f32 q10, q12, q5
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+76(SB), R11
+	WORD $0xf22ce15c // vmov q7, q6
+	WORD $0xf26c615c // vmov q11, q6
+	WORD $0xf26c815c // vmov q12, q6
+	WORD $0xf200edd6 // vmla.f32 q7, q8, q3
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
+	WORD $0xf2448dda // vmla.f32 q12, q10, q5
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+80(SB), R11
 	WORD $0xf30eed50 // vmul.f32 q7, q7, q0
 	WORD $0xf3466dd2 // vmul.f32 q11, q11, q1
 	WORD $0xf3488dd4 // vmul.f32 q12, q12, q2
-	MOVW $constants<>+76(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf206ef4e // vmax.f32 q7, q3, q7
 	WORD $0xf2466f66 // vmax.f32 q11, q3, q11
 	WORD $0xf2468f68 // vmax.f32 q12, q3, q12
-	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+52(SB), R11
 	WORD $0xf226ef4e // vmin.f32 q7, q3, q7
 	WORD $0xf2666f66 // vmin.f32 q11, q3, q11
 	WORD $0xf2668f68 // vmin.f32 q12, q3, q12
-	MOVW $constants<>+52(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf228a158 // vmov q5, q4
-	WORD $0xf20ead56 // vmla.f32 q5, q7, q3
 	WORD $0xf228c158 // vmov q6, q4
-	WORD $0xf206cdd6 // vmla.f32 q6, q11, q3
 	WORD $0xf2680158 // vmov q8, q4
+	WORD $0xf20ead56 // vmla.f32 q5, q7, q3
+	WORD $0xf206cdd6 // vmla.f32 q6, q11, q3
 	WORD $0xf2480dd6 // vmla.f32 q8, q12, q3
 	WORD $0xf22a6d48 // vsub.f32 q3, q5, q4
 	WORD $0xf26c2d48 // vsub.f32 q9, q6, q4
 	WORD $0xf2604dc8 // vsub.f32 q10, q8, q4
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf206ed58 // vmla.f32 q7, q3, q4
-	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
-	WORD $0xf2448dd8 // vmla.f32 q12, q10, q4
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
 	WORD $0xf206ed58 // vmla.f32 q7, q3, q4
 	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
 	WORD $0xf2448dd8 // vmla.f32 q12, q10, q4
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf206ed58 // vmla.f32 q7, q3, q4
+	WORD $0xf2426dd8 // vmla.f32 q11, q9, q4
+	WORD $0xf2448dd8 // vmla.f32 q12, q10, q4
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2682158 // vmov q9, q4
-	WORD $0xf2462d5e // vmla.f32 q9, q3, q7
-	WORD $0xf2684158 // vmov q10, q4
-	WORD $0xf2464d76 // vmla.f32 q10, q3, q11
-	WORD $0xf268a158 // vmov q13, q4
-	WORD $0xf246ad78 // vmla.f32 q13, q3, q12
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
+	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2684158 // vmov q10, q4
+	WORD $0xf268a158 // vmov q13, q4
+	WORD $0xf2462d5e // vmla.f32 q9, q3, q7
+	WORD $0xf2464d76 // vmla.f32 q10, q3, q11
+	WORD $0xf246ad78 // vmla.f32 q13, q3, q12
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2028dde // vmla.f32 q4, q9, q7
-	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf244cdf6 // vmla.f32 q14, q10, q11
-	WORD $0xf266e156 // vmov q15, q3
-	WORD $0xf24aedf8 // vmla.f32 q15, q13, q12
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2268156 // vmov q4, q3
+	WORD $0xf266c156 // vmov q14, q3
+	WORD $0xf266e156 // vmov q15, q3
+	WORD $0xf2028dde // vmla.f32 q4, q9, q7
+	WORD $0xf244cdf6 // vmla.f32 q14, q10, q11
+	WORD $0xf24aedf8 // vmla.f32 q15, q13, q12
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2662156 // vmov q9, q3
-	WORD $0xf2482d5e // vmla.f32 q9, q4, q7
 	WORD $0xf2664156 // vmov q10, q3
-	WORD $0xf24c4df6 // vmla.f32 q10, q14, q11
 	WORD $0xf266a156 // vmov q13, q3
+	WORD $0xf2482d5e // vmla.f32 q9, q4, q7
+	WORD $0xf24c4df6 // vmla.f32 q10, q14, q11
 	WORD $0xf24eadf8 // vmla.f32 q13, q15, q12
 	WORD $0xf3846650 // vmov.i32 q3, #0xc0000000
 	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2028dde // vmla.f32 q4, q9, q7
 	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf244cdf6 // vmla.f32 q14, q10, q11
 	WORD $0xf266e156 // vmov q15, q3
+	WORD $0xf2028dde // vmla.f32 q4, q9, q7
+	WORD $0xf244cdf6 // vmla.f32 q14, q10, q11
 	WORD $0xf24aedf8 // vmla.f32 q15, q13, q12
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2662156 // vmov q9, q3
-	WORD $0xf2482d5e // vmla.f32 q9, q4, q7
 	WORD $0xf2664156 // vmov q10, q3
-	WORD $0xf24c4df6 // vmla.f32 q10, q14, q11
 	WORD $0xf266a156 // vmov q13, q3
+	WORD $0xf2482d5e // vmla.f32 q9, q4, q7
+	WORD $0xf24c4df6 // vmla.f32 q10, q14, q11
 	WORD $0xf24eadf8 // vmla.f32 q13, q15, q12
-	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
-	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
-	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2028dda // vmla.f32 q4, q9, q5
 	WORD $0xf226e156 // vmov q7, q3
-	WORD $0xf204eddc // vmla.f32 q7, q10, q6
 	WORD $0xf2666156 // vmov q11, q3
+	WORD $0xf2028dda // vmla.f32 q4, q9, q5
+	WORD $0xf204eddc // vmla.f32 q7, q10, q6
 	WORD $0xf24a6df0 // vmla.f32 q11, q13, q8
 	WORD $0xf3bb6548 // vrecpe.f32 q3, q4
 	WORD $0xf3bba54e // vrecpe.f32 q5, q7
@@ -7947,16 +7947,16 @@ sweep3:
 	WORD $0xf3b20064 // vswp q0, q10
 	MOVW $constants<>+100(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea06 // vmla.f32 s28, s0, s12
 	WORD $0xee40eaa6 // vmla.f32 s29, s1, s13
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -7964,8 +7964,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -7982,8 +7982,8 @@ sweep3:
 	WORD $0xee4f1aa7 // vmla.f32 s3, s31, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -7991,8 +7991,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -8001,16 +8001,16 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	MOVW $constants<>+108(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea06 // vmla.f32 s28, s0, s12
 	WORD $0xee40eaa6 // vmla.f32 s29, s1, s13
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -8018,8 +8018,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -8036,8 +8036,8 @@ sweep3:
 	WORD $0xee4f1aa7 // vmla.f32 s3, s31, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -8045,8 +8045,8 @@ sweep3:
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -8055,16 +8055,16 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	MOVW $constants<>+116(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf22ce15c // vmov q7, q6
 	WORD $0xee00ea06 // vmla.f32 s28, s0, s12
 	WORD $0xee40eaa6 // vmla.f32 s29, s1, s13
 	WORD $0xee01fa07 // vmla.f32 s30, s2, s14
 	WORD $0xee41faa7 // vmla.f32 s31, s3, s15
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf26c615c // vmov q11, q6
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -8072,8 +8072,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf26c815c // vmov q12, q6
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a0a // vmla.f32 s0, s4, s20
 	WORD $0xee420aaa // vmla.f32 s1, s5, s21
 	WORD $0xee031a0b // vmla.f32 s2, s6, s22
@@ -8269,8 +8269,8 @@ sweep3:
 	WORD $0xee41daa7 // vmla.f32 s27, s3, s15
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf2680158 // vmov q8, q4
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a06 // vmla.f32 s0, s4, s12
 	WORD $0xee420aa6 // vmla.f32 s1, s5, s13
 	WORD $0xee031a07 // vmla.f32 s2, s6, s14
@@ -8287,8 +8287,8 @@ sweep3:
 	WORD $0xee3d1a49 // vsub.f32 s2, s26, s18
 	WORD $0xee7d1ae9 // vsub.f32 s3, s27, s19
 	WORD $0xf3b20062 // vswp q0, q9
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee320a48 // vsub.f32 s0, s4, s16
 	WORD $0xee720ae8 // vsub.f32 s1, s5, s17
 	WORD $0xee331a49 // vsub.f32 s2, s6, s18
@@ -8351,8 +8351,8 @@ sweep3:
 	WORD $0xee471aaf // vmla.f32 s3, s15, s31
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf2684158 // vmov q10, q4
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee060a02 // vmla.f32 s0, s12, s4
 	WORD $0xee460aa2 // vmla.f32 s1, s13, s5
 	WORD $0xee071a03 // vmla.f32 s2, s14, s6
@@ -8360,8 +8360,8 @@ sweep3:
 	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22066 // vswp q1, q11
 	WORD $0xf268a158 // vmov q13, q4
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee060a02 // vmla.f32 s0, s12, s4
 	WORD $0xee460aa2 // vmla.f32 s1, s13, s5
 	WORD $0xee071a03 // vmla.f32 s2, s14, s6
@@ -8370,17 +8370,17 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	MOVW $constants<>+72(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee008a0e // vmla.f32 s16, s0, s28
 	WORD $0xee408aae // vmla.f32 s17, s1, s29
 	WORD $0xee019a0f // vmla.f32 s18, s2, s30
 	WORD $0xee419aaf // vmla.f32 s19, s3, s31
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22064 // vswp q1, q10
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8389,9 +8389,9 @@ sweep3:
 	WORD $0xf3b22064 // vswp q1, q10
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf266e156 // vmov q15, q3
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8409,9 +8409,9 @@ sweep3:
 	WORD $0xee491aaf // vmla.f32 s3, s19, s31
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf2664156 // vmov q10, q3
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8420,9 +8420,9 @@ sweep3:
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf266a156 // vmov q13, q3
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8431,17 +8431,17 @@ sweep3:
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24068 // vswp q2, q12
 	WORD $0xf3846650 // vmov.i32 q3, #0xc0000000
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee008a0e // vmla.f32 s16, s0, s28
 	WORD $0xee408aae // vmla.f32 s17, s1, s29
 	WORD $0xee019a0f // vmla.f32 s18, s2, s30
 	WORD $0xee419aaf // vmla.f32 s19, s3, s31
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22064 // vswp q1, q10
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8450,9 +8450,9 @@ sweep3:
 	WORD $0xf3b22064 // vswp q1, q10
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf266e156 // vmov q15, q3
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8469,9 +8469,9 @@ sweep3:
 	WORD $0xee491aaf // vmla.f32 s3, s19, s31
 	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf2664156 // vmov q10, q3
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8480,9 +8480,9 @@ sweep3:
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf266a156 // vmov q13, q3
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24068 // vswp q2, q12
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8494,8 +8494,8 @@ sweep3:
 	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b20062 // vswp q0, q9
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee008a0a // vmla.f32 s16, s0, s20
 	WORD $0xee408aaa // vmla.f32 s17, s1, s21
 	WORD $0xee019a0b // vmla.f32 s18, s2, s22
@@ -8509,9 +8509,9 @@ sweep3:
 	WORD $0xee41faad // vmla.f32 s31, s3, s27
 	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24060 // vswp q2, q8
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -8587,66 +8587,66 @@ skip2:
 	BLT skip5
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
-	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+88(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
+	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+92(SB), R11
+	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+96(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+100(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+104(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+108(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
-	MOVW $constants<>+112(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	MOVW $constants<>+116(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+112(SB), R11
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
-	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
-	MOVW $constants<>+76(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2044f42 // vmax.f32 q2, q2, q1
-	MOVW $constants<>+80(SB), R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+116(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
+	MOVW $constants<>+76(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+80(SB), R11
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
+	WORD $0xf2044f42 // vmax.f32 q2, q2, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf2028d54 // vmla.f32 q4, q1, q2
-	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf3844650 // vmov.i32 q2, #0xc0000000
 	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 	WORD $0xf3bb4542 // vrecpe.f32 q2, q1
@@ -8885,63 +8885,63 @@ lanes10:
 	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+88(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	MOVW $constants<>+92(SB), R11
+	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+96(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+100(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+104(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+108(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
-	MOVW $constants<>+112(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	MOVW $constants<>+116(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	MOVW $constants<>+112(SB), R11
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
-	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
-	MOVW $constants<>+76(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2044f42 // vmax.f32 q2, q2, q1
-	MOVW $constants<>+80(SB), R11
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+116(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
+	MOVW $constants<>+76(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	MOVW $constants<>+80(SB), R11
+	WORD $0xf3022d50 // vmul.f32 q1, q1, q0
+	WORD $0xf2044f42 // vmax.f32 q2, q2, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf2028d54 // vmla.f32 q4, q1, q2
-	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf3844650 // vmov.i32 q2, #0xc0000000
 	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 	WORD $0xf3bb4542 // vrecpe.f32 q2, q1
@@ -9211,97 +9211,97 @@ sweep3:
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	MOVW $constants<>+124(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+76(SB), R11
 	WORD $0xf26e015e // vmov q8, q7
-	WORD $0xf24c0d56 // vmla.f32 q8, q6, q3
 	WORD $0xf26e215e // vmov q9, q7
-	WORD $0xf24c2d58 // vmla.f32 q9, q6, q4
 	WORD $0xf26e415e // vmov q10, q7
+	WORD $0xf24c0d56 // vmla.f32 q8, q6, q3
+	WORD $0xf24c2d58 // vmla.f32 q9, q6, q4
 	WORD $0xf24c4d5a // vmla.f32 q10, q6, q5
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+80(SB), R11
 	WORD $0xf3400dd0 // vmul.f32 q8, q8, q0
 	WORD $0xf3422dd2 // vmul.f32 q9, q9, q1
 	WORD $0xf3444dd4 // vmul.f32 q10, q10, q2
-	MOVW $constants<>+76(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2460f60 // vmax.f32 q8, q3, q8
 	WORD $0xf2462f62 // vmax.f32 q9, q3, q9
 	WORD $0xf2464f64 // vmax.f32 q10, q3, q10
-	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+52(SB), R11
 	WORD $0xf2660f60 // vmin.f32 q8, q3, q8
 	WORD $0xf2662f62 // vmin.f32 q9, q3, q9
 	WORD $0xf2664f64 // vmin.f32 q10, q3, q10
-	MOVW $constants<>+52(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf228a158 // vmov q5, q4
-	WORD $0xf200add6 // vmla.f32 q5, q8, q3
 	WORD $0xf228c158 // vmov q6, q4
-	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
 	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200add6 // vmla.f32 q5, q8, q3
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
 	WORD $0xf204edd6 // vmla.f32 q7, q10, q3
 	WORD $0xf22a6d48 // vsub.f32 q3, q5, q4
 	WORD $0xf26c6d48 // vsub.f32 q11, q6, q4
 	WORD $0xf26e8d48 // vsub.f32 q12, q7, q4
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2460d58 // vmla.f32 q8, q3, q4
-	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
-	WORD $0xf2484dd8 // vmla.f32 q10, q12, q4
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
 	WORD $0xf2460d58 // vmla.f32 q8, q3, q4
 	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
 	WORD $0xf2484dd8 // vmla.f32 q10, q12, q4
+	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
+	WORD $0xf2460d58 // vmla.f32 q8, q3, q4
+	WORD $0xf2462dd8 // vmla.f32 q9, q11, q4
+	WORD $0xf2484dd8 // vmla.f32 q10, q12, q4
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2686158 // vmov q11, q4
-	WORD $0xf2466d70 // vmla.f32 q11, q3, q8
-	WORD $0xf2688158 // vmov q12, q4
-	WORD $0xf2468d72 // vmla.f32 q12, q3, q9
-	WORD $0xf268a158 // vmov q13, q4
-	WORD $0xf246ad74 // vmla.f32 q13, q3, q10
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
+	WORD $0xf2686158 // vmov q11, q4
+	WORD $0xf2688158 // vmov q12, q4
+	WORD $0xf268a158 // vmov q13, q4
+	WORD $0xf2466d70 // vmla.f32 q11, q3, q8
+	WORD $0xf2468d72 // vmla.f32 q12, q3, q9
+	WORD $0xf246ad74 // vmla.f32 q13, q3, q10
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
-	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf248cdf2 // vmla.f32 q14, q12, q9
-	WORD $0xf266e156 // vmov q15, q3
-	WORD $0xf24aedf4 // vmla.f32 q15, q13, q10
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2268156 // vmov q4, q3
+	WORD $0xf266c156 // vmov q14, q3
+	WORD $0xf266e156 // vmov q15, q3
+	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
+	WORD $0xf248cdf2 // vmla.f32 q14, q12, q9
+	WORD $0xf24aedf4 // vmla.f32 q15, q13, q10
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf2486d70 // vmla.f32 q11, q4, q8
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf24c8df2 // vmla.f32 q12, q14, q9
 	WORD $0xf266a156 // vmov q13, q3
+	WORD $0xf2486d70 // vmla.f32 q11, q4, q8
+	WORD $0xf24c8df2 // vmla.f32 q12, q14, q9
 	WORD $0xf24eadf4 // vmla.f32 q13, q15, q10
 	WORD $0xf3846650 // vmov.i32 q3, #0xc0000000
 	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
 	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf248cdf2 // vmla.f32 q14, q12, q9
 	WORD $0xf266e156 // vmov q15, q3
+	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
+	WORD $0xf248cdf2 // vmla.f32 q14, q12, q9
 	WORD $0xf24aedf4 // vmla.f32 q15, q13, q10
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2666156 // vmov q11, q3
-	WORD $0xf2486d70 // vmla.f32 q11, q4, q8
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf24c8df2 // vmla.f32 q12, q14, q9
 	WORD $0xf266a156 // vmov q13, q3
+	WORD $0xf2486d70 // vmla.f32 q11, q4, q8
+	WORD $0xf24c8df2 // vmla.f32 q12, q14, q9
 	WORD $0xf24eadf4 // vmla.f32 q13, q15, q10
-	WORD $0xf2b7a55a // vshl.i32 q5, q5, #23
-	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
 	WORD $0xf2268156 // vmov q4, q3
-	WORD $0xf2068dda // vmla.f32 q4, q11, q5
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2480ddc // vmla.f32 q8, q12, q6
 	WORD $0xf2662156 // vmov q9, q3
+	WORD $0xf2068dda // vmla.f32 q4, q11, q5
+	WORD $0xf2480ddc // vmla.f32 q8, q12, q6
 	WORD $0xf24a2dde // vmla.f32 q9, q13, q7
 	WORD $0xf3bb6548 // vrecpe.f32 q3, q4
 	WORD $0xf3bba560 // vrecpe.f32 q5, q8
@@ -9546,8 +9546,8 @@ sweep3:
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf228a158 // vmov q5, q4
 	WORD $0xf3b20060 // vswp q0, q8
+	WORD $0xf228a158 // vmov q5, q4
 	WORD $0xee00aa06 // vmla.f32 s20, s0, s12
 	WORD $0xee40aaa6 // vmla.f32 s21, s1, s13
 	WORD $0xee01ba07 // vmla.f32 s22, s2, s14
@@ -9591,8 +9591,8 @@ sweep3:
 	WORD $0xee071a09 // vmla.f32 s2, s14, s18
 	WORD $0xee471aa9 // vmla.f32 s3, s15, s19
 	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -9615,8 +9615,8 @@ sweep3:
 	WORD $0xee071a09 // vmla.f32 s2, s14, s18
 	WORD $0xee471aa9 // vmla.f32 s3, s15, s19
 	WORD $0xf3b20060 // vswp q0, q8
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b22066 // vswp q1, q11
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a08 // vmla.f32 s0, s4, s16
 	WORD $0xee420aa8 // vmla.f32 s1, s5, s17
 	WORD $0xee031a09 // vmla.f32 s2, s6, s18
@@ -9635,9 +9635,9 @@ sweep3:
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2686158 // vmov q11, q4
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xee060a02 // vmla.f32 s0, s12, s4
 	WORD $0xee460aa2 // vmla.f32 s1, s13, s5
 	WORD $0xee071a03 // vmla.f32 s2, s14, s6
@@ -9645,8 +9645,8 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2688158 // vmov q12, q4
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee060a02 // vmla.f32 s0, s12, s4
 	WORD $0xee460aa2 // vmla.f32 s1, s13, s5
 	WORD $0xee071a03 // vmla.f32 s2, s14, s6
@@ -9654,8 +9654,8 @@ sweep3:
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
 	WORD $0xf268a158 // vmov q13, q4
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee060a02 // vmla.f32 s0, s12, s4
 	WORD $0xee460aa2 // vmla.f32 s1, s13, s5
 	WORD $0xee071a03 // vmla.f32 s2, s14, s6
@@ -9664,9 +9664,9 @@ sweep3:
 	WORD $0xf3b22064 // vswp q1, q10
 	MOVW $constants<>+72(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee008a02 // vmla.f32 s16, s0, s4
 	WORD $0xee408aa2 // vmla.f32 s17, s1, s5
 	WORD $0xee019a03 // vmla.f32 s18, s2, s6
@@ -9674,9 +9674,9 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf3b2006c // vswp q0, q14
-	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9685,9 +9685,9 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf3b24062 // vswp q2, q9
 	WORD $0xf266e156 // vmov q15, q3
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24064 // vswp q2, q10
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9697,9 +9697,9 @@ sweep3:
 	WORD $0xf3b24064 // vswp q2, q10
 	MOVW $constants<>+40(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2666156 // vmov q11, q3
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xee080a02 // vmla.f32 s0, s16, s4
 	WORD $0xee480aa2 // vmla.f32 s1, s17, s5
 	WORD $0xee091a03 // vmla.f32 s2, s18, s6
@@ -9707,9 +9707,9 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf3b20068 // vswp q0, q12
-	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b2206c // vswp q1, q14
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9718,9 +9718,9 @@ sweep3:
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24062 // vswp q2, q9
 	WORD $0xf266a156 // vmov q13, q3
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24064 // vswp q2, q10
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9729,9 +9729,9 @@ sweep3:
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24064 // vswp q2, q10
 	WORD $0xf3846650 // vmov.i32 q3, #0xc0000000
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee008a02 // vmla.f32 s16, s0, s4
 	WORD $0xee408aa2 // vmla.f32 s17, s1, s5
 	WORD $0xee019a03 // vmla.f32 s18, s2, s6
@@ -9739,9 +9739,9 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf266c156 // vmov q14, q3
-	WORD $0xf3b2006c // vswp q0, q14
-	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9750,9 +9750,9 @@ sweep3:
 	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf3b24062 // vswp q2, q9
 	WORD $0xf266e156 // vmov q15, q3
-	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24064 // vswp q2, q10
+	WORD $0xf3b2006e // vswp q0, q15
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9761,9 +9761,9 @@ sweep3:
 	WORD $0xf3b2206a // vswp q1, q13
 	WORD $0xf3b24064 // vswp q2, q10
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
+	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2666156 // vmov q11, q3
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xee080a02 // vmla.f32 s0, s16, s4
 	WORD $0xee480aa2 // vmla.f32 s1, s17, s5
 	WORD $0xee091a03 // vmla.f32 s2, s18, s6
@@ -9771,9 +9771,9 @@ sweep3:
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2668156 // vmov q12, q3
-	WORD $0xf3b20068 // vswp q0, q12
-	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24062 // vswp q2, q9
+	WORD $0xf3b2206c // vswp q1, q14
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9782,9 +9782,9 @@ sweep3:
 	WORD $0xf3b2206c // vswp q1, q14
 	WORD $0xf3b24062 // vswp q2, q9
 	WORD $0xf266a156 // vmov q13, q3
-	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b2206e // vswp q1, q15
 	WORD $0xf3b24064 // vswp q2, q10
+	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xee020a04 // vmla.f32 s0, s4, s8
 	WORD $0xee420aa4 // vmla.f32 s1, s5, s9
 	WORD $0xee031a05 // vmla.f32 s2, s6, s10
@@ -9796,16 +9796,16 @@ sweep3:
 	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
 	WORD $0xf2876f50 // vmov.f32 q3, #1.000000e+00
-	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf3b20066 // vswp q0, q11
+	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xee008a0a // vmla.f32 s16, s0, s20
 	WORD $0xee408aaa // vmla.f32 s17, s1, s21
 	WORD $0xee019a0b // vmla.f32 s18, s2, s22
 	WORD $0xee419aab // vmla.f32 s19, s3, s23
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22068 // vswp q1, q12
+	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xee020a0c // vmla.f32 s0, s4, s24
 	WORD $0xee420aac // vmla.f32 s1, s5, s25
 	WORD $0xee031a0d // vmla.f32 s2, s6, s26
@@ -9813,8 +9813,8 @@ sweep3:
 	WORD $0xf3b20060 // vswp q0, q8
 	WORD $0xf3b22068 // vswp q1, q12
 	WORD $0xf2662156 // vmov q9, q3
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf3b2206a // vswp q1, q13
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee020a0e // vmla.f32 s0, s4, s28
 	WORD $0xee420aae // vmla.f32 s1, s5, s29
 	WORD $0xee031a0f // vmla.f32 s2, s6, s30
@@ -9889,48 +9889,48 @@ skip2:
 	BLT skip5
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
-	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+120(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
+	WORD $0xf3002d50 // vmul.f32 q1, q0, q0
 	MOVW $constants<>+124(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
-	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
 	MOVW $constants<>+76(SB), R11
+	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2022f46 // vmax.f32 q1, q1, q3
 	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
+	WORD $0xf2022f46 // vmax.f32 q1, q1, q3
+	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf2048d52 // vmla.f32 q4, q2, q1
-	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf3842650 // vmov.i32 q1, #0xc0000000
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 	WORD $0xf3bb4542 // vrecpe.f32 q2, q1
@@ -10115,43 +10115,43 @@ lanes10:
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW $constants<>+124(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
-	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
 	MOVW $constants<>+76(SB), R11
+	WORD $0xf2046d52 // vmla.f32 q3, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2022f46 // vmax.f32 q1, q1, q3
 	MOVW $constants<>+80(SB), R11
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	MOVW $constants<>+52(SB), R11
+	WORD $0xf3066d50 // vmul.f32 q3, q3, q0
+	WORD $0xf2022f46 // vmax.f32 q1, q1, q3
+	WORD $0xf2244f42 // vmin.f32 q2, q2, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+60(SB), R11
 	WORD $0xf2268156 // vmov q4, q3
 	WORD $0xf2048d52 // vmla.f32 q4, q2, q1
-	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
-	MOVW $constants<>+60(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	MOVW $constants<>+64(SB), R11
-	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
+	WORD $0xf2286d46 // vsub.f32 q3, q4, q3
+	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
+	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+68(SB), R11
+	WORD $0xf2064d52 // vmla.f32 q2, q3, q1
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	MOVW $constants<>+32(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	MOVW $constants<>+72(SB), R11
+	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	MOVW $constants<>+40(SB), R11
+	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
 	WORD $0xf3842650 // vmov.i32 q1, #0xc0000000
 	WORD $0xf2062d54 // vmla.f32 q1, q3, q2
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf2026d54 // vmla.f32 q3, q1, q2
-	WORD $0xf2b78558 // vshl.i32 q4, q4, #23
 	WORD $0xf2872f50 // vmov.f32 q1, #1.000000e+00
 	WORD $0xf2062d58 // vmla.f32 q1, q3, q4
 	WORD $0xf3bb4542 // vrecpe.f32 q2, q1
@@ -10362,10 +10362,10 @@ sweep3:
 	WORD $0xf42b628f // vld1.32 {d6, d7, d8, d9}, [r11]
 	WORD $0xf283a65f // vmov.i32 q5, #0x3f000000
 	WORD $0xf22ac15a // vmov q6, q5
-	WORD $0xf200cd52 // vmla.f32 q6, q0, q1
 	WORD $0xf22ae15a // vmov q7, q5
-	WORD $0xf200ed54 // vmla.f32 q7, q0, q2
 	WORD $0xf26a015a // vmov q8, q5
+	WORD $0xf200cd52 // vmla.f32 q6, q0, q1
+	WORD $0xf200ed54 // vmla.f32 q7, q0, q2
 	WORD $0xf2400d56 // vmla.f32 q8, q0, q3
 	WORD $0xf26a215a // vmov q9, q5
 	WORD $0xf2402d58 // vmla.f32 q9, q0, q4
@@ -11467,8 +11467,8 @@ sweep3:
 	WORD $0xf2028f48 // vmax.f32 q4, q1, q4
 	WORD $0xf204af4a // vmax.f32 q5, q2, q5
 	WORD $0xf200ce40 // vceq.f32 q6, q0, q0
-	WORD $0xf316c150 // vbsl q6, q3, q0
 	WORD $0xf202ee42 // vceq.f32 q7, q1, q1
+	WORD $0xf316c150 // vbsl q6, q3, q0
 	WORD $0xf318e152 // vbsl q7, q4, q1
 	WORD $0xf2440e44 // vceq.f32 q8, q2, q2
 	WORD $0xf35a0154 // vbsl q8, q5, q2
@@ -11620,8 +11620,8 @@ skip2:
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
-	WORD $0xf2002f42 // vmax.f32 q1, q0, q1
 	WORD $0xf2004e40 // vceq.f32 q2, q0, q0
+	WORD $0xf2002f42 // vmax.f32 q1, q0, q1
 	WORD $0xf3124150 // vbsl q2, q1, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
@@ -11820,8 +11820,8 @@ sweep3:
 	WORD $0xf2228f48 // vmin.f32 q4, q1, q4
 	WORD $0xf224af4a // vmin.f32 q5, q2, q5
 	WORD $0xf200ce40 // vceq.f32 q6, q0, q0
-	WORD $0xf316c150 // vbsl q6, q3, q0
 	WORD $0xf202ee42 // vceq.f32 q7, q1, q1
+	WORD $0xf316c150 // vbsl q6, q3, q0
 	WORD $0xf318e152 // vbsl q7, q4, q1
 	WORD $0xf2440e44 // vceq.f32 q8, q2, q2
 	WORD $0xf35a0154 // vbsl q8, q5, q2
@@ -11973,8 +11973,8 @@ skip2:
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
-	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
 	WORD $0xf2004e40 // vceq.f32 q2, q0, q0
+	WORD $0xf2202f42 // vmin.f32 q1, q0, q1
 	WORD $0xf3124150 // vbsl q2, q1, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
@@ -12270,8 +12270,8 @@ skip2:
 sweep6:
 	WORD $0xf4220a8f // vld1.32 {d0, d1}, [r2]
 	WORD $0xf4232a8f // vld1.32 {d2, d3}, [r3]
-	WORD $0xf3002d52 // vmul.f32 q1, q0, q1
 	WORD $0xf2804050 // vmov.i32 q2, #0x0
+	WORD $0xf3002d52 // vmul.f32 q1, q0, q1
 	WORD $0xf3246e40 // vcgt.f32 q3, q2, q0
 	WORD $0xf3126150 // vbsl q3, q1, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
@@ -12433,8 +12433,8 @@ sweep3:
 	WORD $0xf287cf50 // vmov.f32 q6, #1.000000e+00
 	WORD $0xf280e050 // vmov.i32 q7, #0x0
 	WORD $0xf2460e40 // vceq.f32 q8, q3, q0
-	WORD $0xf35c015e // vbsl q8, q6, q7
 	WORD $0xf2482e42 // vceq.f32 q9, q4, q1
+	WORD $0xf35c015e // vbsl q8, q6, q7
 	WORD $0xf35c215e // vbsl q9, q6, q7
 	WORD $0xf24a4e44 // vceq.f32 q10, q5, q2
 	WORD $0xf35c415e // vbsl q10, q6, q7
@@ -12677,8 +12677,8 @@ sweep3:
 	WORD $0xf287cf50 // vmov.f32 q6, #1.000000e+00
 	WORD $0xf280e050 // vmov.i32 q7, #0x0
 	WORD $0xf3660e40 // vcgt.f32 q8, q3, q0
-	WORD $0xf35c015e // vbsl q8, q6, q7
 	WORD $0xf3682e42 // vcgt.f32 q9, q4, q1
+	WORD $0xf35c015e // vbsl q8, q6, q7
 	WORD $0xf35c215e // vbsl q9, q6, q7
 	WORD $0xf36a4e44 // vcgt.f32 q10, q5, q2
 	WORD $0xf35c415e // vbsl q10, q6, q7
@@ -13607,8 +13607,8 @@ sweep3:
 	WORD $0x1ef01a65 // vmovne.f32 s3, s11
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b24060 // vswp q2, q8
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xeeb44a46 // vcmp.f32 s8, s12
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0eb00a4c // vmoveq.f32 s0, s24
@@ -14071,21 +14071,21 @@ sweep3:
 	WORD $0xf206e15a // vand q7, q3, q5
 	WORD $0xf248015a // vand q8, q4, q5
 	WORD $0xf284a65b // vmov.i32 q5, #0x4b000000
+	WORD $0xf304415c // veor q2, q2, q6
+	WORD $0xf306615e // veor q3, q3, q7
 	WORD $0xf24c2d4a // vadd.f32 q9, q6, q5
 	WORD $0xf24e4d4a // vadd.f32 q10, q7, q5
 	WORD $0xf2406dca // vadd.f32 q11, q8, q5
+	WORD $0xf36a8e4c // vcgt.f32 q12, q5, q6
+	WORD $0xf36aae4e // vcgt.f32 q13, q5, q7
 	WORD $0xf2622dca // vsub.f32 q9, q9, q5
 	WORD $0xf2644dca // vsub.f32 q10, q10, q5
 	WORD $0xf2666dca // vsub.f32 q11, q11, q5
-	WORD $0xf36a8e4c // vcgt.f32 q12, q5, q6
-	WORD $0xf35281dc // vbsl q12, q9, q6
-	WORD $0xf36aae4e // vcgt.f32 q13, q5, q7
-	WORD $0xf354a1de // vbsl q13, q10, q7
 	WORD $0xf36ace60 // vcgt.f32 q14, q5, q8
-	WORD $0xf356c1f0 // vbsl q14, q11, q8
-	WORD $0xf304415c // veor q2, q2, q6
-	WORD $0xf306615e // veor q3, q3, q7
 	WORD $0xf3088170 // veor q4, q4, q8
+	WORD $0xf35281dc // vbsl q12, q9, q6
+	WORD $0xf354a1de // vbsl q13, q10, q7
+	WORD $0xf356c1f0 // vbsl q14, q11, q8
 	WORD $0xf34881d4 // veor q12, q12, q2
 	WORD $0xf34aa1d6 // veor q13, q13, q3
 	WORD $0xf34cc1d8 // veor q14, q14, q4
@@ -14126,11 +14126,11 @@ sweep3:
 	WORD $0xee899a0f // vdiv.f32 s18, s18, s30
 	WORD $0xeec99aaf // vdiv.f32 s19, s19, s31
 	WORD $0xf380a670 // vmvn.i32 q5, #0x80000000
+	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xf204c15a // vand q6, q2, q5
 	WORD $0xf206e15a // vand q7, q3, q5
 	WORD $0xf248015a // vand q8, q4, q5
 	WORD $0xf284a65b // vmov.i32 q5, #0x4b000000
-	WORD $0xf3b20062 // vswp q0, q9
 	WORD $0xee3c0a0a // vadd.f32 s0, s24, s20
 	WORD $0xee7c0aaa // vadd.f32 s1, s25, s21
 	WORD $0xee3d1a0b // vadd.f32 s2, s26, s22
@@ -14142,8 +14142,8 @@ sweep3:
 	WORD $0xee3f1a0b // vadd.f32 s2, s30, s22
 	WORD $0xee7f1aab // vadd.f32 s3, s31, s23
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xee320a0a // vadd.f32 s0, s4, s20
 	WORD $0xee720aaa // vadd.f32 s1, s5, s21
 	WORD $0xee331a0b // vadd.f32 s2, s6, s22
@@ -14168,8 +14168,8 @@ sweep3:
 	WORD $0xee311a4b // vsub.f32 s2, s2, s22
 	WORD $0xee711aeb // vsub.f32 s3, s3, s23
 	WORD $0xf3b20066 // vswp q0, q11
-	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xeeb4ca4a // vcmp.f32 s24, s20
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a42 // vmovmi.f32 s0, s4
@@ -14208,9 +14208,9 @@ sweep3:
 	WORD $0x5ef01a6f // vmovpl.f32 s3, s31
 	WORD $0xf3b2006a // vswp q0, q13
 	WORD $0xf3b22064 // vswp q1, q10
+	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22060 // vswp q1, q8
-	WORD $0xf3b24066 // vswp q2, q11
 	WORD $0xeeb42a4a // vcmp.f32 s4, s20
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x4eb00a44 // vmovmi.f32 s0, s8
@@ -14230,12 +14230,12 @@ sweep3:
 	WORD $0xf3b2006c // vswp q0, q14
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf3b24066 // vswp q2, q11
-	WORD $0xf304415c // veor q2, q2, q6
 	WORD $0xf306615e // veor q3, q3, q7
 	WORD $0xf3088170 // veor q4, q4, q8
-	WORD $0xf34881d4 // veor q12, q12, q2
+	WORD $0xf304415c // veor q2, q2, q6
 	WORD $0xf34aa1d6 // veor q13, q13, q3
 	WORD $0xf34cc1d8 // veor q14, q14, q4
+	WORD $0xf34881d4 // veor q12, q12, q2
 	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
 	ADD $32, R4, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
@@ -14406,13 +14406,13 @@ sweep6:
 	WORD $0xee855a07 // vdiv.f32 s10, s10, s14
 	WORD $0xeec55aa7 // vdiv.f32 s11, s11, s15
 	WORD $0xf3806670 // vmvn.i32 q3, #0x80000000
-	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf284865b // vmov.i32 q4, #0x4b000000
+	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf206ad48 // vadd.f32 q5, q3, q4
-	WORD $0xf22aad48 // vsub.f32 q5, q5, q4
 	WORD $0xf328ce46 // vcgt.f32 q6, q4, q3
-	WORD $0xf31ac156 // vbsl q6, q5, q3
 	WORD $0xf3044156 // veor q2, q2, q3
+	WORD $0xf22aad48 // vsub.f32 q5, q5, q4
+	WORD $0xf31ac156 // vbsl q6, q5, q3
 	WORD $0xf30cc154 // veor q6, q6, q2
 	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
 	WORD $0xf20ccd44 // vadd.f32 q6, q6, q2
@@ -14429,8 +14429,8 @@ sweep6:
 	WORD $0xee855a07 // vdiv.f32 s10, s10, s14
 	WORD $0xeec55aa7 // vdiv.f32 s11, s11, s15
 	WORD $0xf3806670 // vmvn.i32 q3, #0x80000000
-	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf284865b // vmov.i32 q4, #0x4b000000
+	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xee36aa08 // vadd.f32 s20, s12, s16
 	WORD $0xee76aaa8 // vadd.f32 s21, s13, s17
 	WORD $0xee37ba09 // vadd.f32 s22, s14, s18
@@ -14542,18 +14542,18 @@ lanes11:
 	WORD $0xee855a07 // vdiv.f32 s10, s10, s14
 	WORD $0xeec55aa7 // vdiv.f32 s11, s11, s15
 	WORD $0xf3806670 // vmvn.i32 q3, #0x80000000
-	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf284865b // vmov.i32 q4, #0x4b000000
-	WORD $0xf206ad48 // vadd.f32 q5, q3, q4
-	WORD $0xf22aad48 // vsub.f32 q5, q5, q4
-	WORD $0xf328ce46 // vcgt.f32 q6, q4, q3
-	WORD $0xf31ac156 // vbsl q6, q5, q3
-	WORD $0xf3044156 // veor q2, q2, q3
-	WORD $0xf30cc154 // veor q6, q6, q2
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	MOVW tail-8(SP), R11
+	WORD $0xf2046156 // vand q3, q2, q3
 	CMP $2, R11
 	ADD $0, R4, R11
+	WORD $0xf206ad48 // vadd.f32 q5, q3, q4
+	WORD $0xf328ce46 // vcgt.f32 q6, q4, q3
+	WORD $0xf3044156 // veor q2, q2, q3
+	WORD $0xf22aad48 // vsub.f32 q5, q5, q4
+	WORD $0xf31ac156 // vbsl q6, q5, q3
+	WORD $0xf30cc154 // veor q6, q6, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
 	BLT lanes12
 	WORD $0xf4ab488d // vld1.32 {d4[1]}, [r11]!
@@ -14592,8 +14592,8 @@ lanes14:
 	WORD $0xee855a07 // vdiv.f32 s10, s10, s14
 	WORD $0xeec55aa7 // vdiv.f32 s11, s11, s15
 	WORD $0xf3806670 // vmvn.i32 q3, #0x80000000
-	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xf284865b // vmov.i32 q4, #0x4b000000
+	WORD $0xf2046156 // vand q3, q2, q3
 	WORD $0xee36aa08 // vadd.f32 s20, s12, s16
 	WORD $0xee76aaa8 // vadd.f32 s21, s13, s17
 	WORD $0xee37ba09 // vadd.f32 s22, s14, s18
@@ -14619,10 +14619,10 @@ lanes14:
 	WORD $0x4ef0da6b // vmovmi.f32 s27, s23
 	WORD $0x5ef0da67 // vmovpl.f32 s27, s15
 	WORD $0xf3044156 // veor q2, q2, q3
-	WORD $0xf30cc154 // veor q6, q6, q2
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf30cc154 // veor q6, q6, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	ADD $0, R4, R11
 	WORD $0xf4ab480d // vld1.32 {d4[0]}, [r11]!
 	BLT lanes15
@@ -14854,8 +14854,8 @@ skip2:
 	BLT skip5
 sweep6:
 	WORD $0xf4234a8f // vld1.32 {d4, d5}, [r3]
-	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
 	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
+	WORD $0xf3044d52 // vmul.f32 q2, q2, q1
 	WORD $0xf2064d50 // vmla.f32 q2, q3, q0
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11

@@ -43,8 +43,8 @@ skip2:
 	BLT skip4
 sweep5:
 	WORD $0xf4228a8d // vld1.32 {d8, d9}, [r2]!
-	WORD $0xf2000f48 // vmax.f32 q0, q0, q4
 	ADD $16, R1
+	WORD $0xf2000f48 // vmax.f32 q0, q0, q4
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep5
@@ -81,77 +81,77 @@ lanes8:
 	WORD $0xf2000f60 // vmax.f32 q0, q0, q8
 skip6:
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW rowArgs_vectors(R0), R5
+	CMP $2, R5
 	WORD $0xf2000f44 // vmax.f32 q0, q0, q2
+	WORD $0xf2804050 // vmov.i32 q2, #0x0
 	WORD $0xf2000f46 // vmax.f32 q0, q0, q3
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000f42 // vmax.f32 q0, q0, q1
-	MOVW R9, R1
-	MOVW R12, R2
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
-	WORD $0xf2804050 // vmov.i32 q2, #0x0
-	MOVW rowArgs_vectors(R0), R5
-	CMP $2, R5
 	BLT skip9
 sweep10:
 	WORD $0xf422628d // vld1.32 {d6, d7, d8, d9}, [r2]!
+	MOVW $constants<>+4(SB), R11
 	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
 	WORD $0xf2288d40 // vsub.f32 q4, q4, q0
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+8(SB), R11
 	WORD $0xf20a6f46 // vmax.f32 q3, q5, q3
 	WORD $0xf20a8f48 // vmax.f32 q4, q5, q4
-	MOVW $constants<>+8(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf22ce15c // vmov q7, q6
-	WORD $0xf206ed5a // vmla.f32 q7, q3, q5
 	WORD $0xf26c015c // vmov q8, q6
+	WORD $0xf206ed5a // vmla.f32 q7, q3, q5
 	WORD $0xf2480d5a // vmla.f32 q8, q4, q5
 	WORD $0xf22ead4c // vsub.f32 q5, q7, q6
 	WORD $0xf2602dcc // vsub.f32 q9, q8, q6
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
-	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
 	MOVW $constants<>+20(SB), R11
-	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
+	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
 	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
 	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
+	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
 	MOVW $constants<>+24(SB), R11
+	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
+	WORD $0xf20a6d5c // vmla.f32 q3, q5, q6
+	WORD $0xf2028ddc // vmla.f32 q4, q9, q6
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	MOVW $constants<>+28(SB), R11
 	WORD $0xf4abccaf // vld1.32 {d12[], d13[]}, [r11]
-	WORD $0xf26c215c // vmov q9, q6
-	WORD $0xf24a2d56 // vmla.f32 q9, q5, q3
-	WORD $0xf26c415c // vmov q10, q6
-	WORD $0xf24a4d58 // vmla.f32 q10, q5, q4
 	MOVW $constants<>+32(SB), R11
+	WORD $0xf26c215c // vmov q9, q6
+	WORD $0xf26c415c // vmov q10, q6
+	WORD $0xf24a2d56 // vmla.f32 q9, q5, q3
+	WORD $0xf24a4d58 // vmla.f32 q10, q5, q4
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf22ac15a // vmov q6, q5
-	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
-	WORD $0xf26a615a // vmov q11, q5
-	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
 	MOVW $constants<>+36(SB), R11
-	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf26a215a // vmov q9, q5
-	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
-	WORD $0xf26a415a // vmov q10, q5
-	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
-	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
 	WORD $0xf22ac15a // vmov q6, q5
-	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
 	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
 	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
-	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
 	WORD $0xf26a215a // vmov q9, q5
-	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
 	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
 	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
-	WORD $0xf2b7e55e // vshl.i32 q7, q7, #23
-	WORD $0xf2f70570 // vshl.i32 q8, q8, #23
+	WORD $0xf22ac15a // vmov q6, q5
+	WORD $0xf26a615a // vmov q11, q5
+	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
+	WORD $0xf202cdd6 // vmla.f32 q6, q9, q3
+	WORD $0xf2446dd8 // vmla.f32 q11, q10, q4
+	WORD $0xf26a215a // vmov q9, q5
+	WORD $0xf26a415a // vmov q10, q5
+	WORD $0xf24c2d56 // vmla.f32 q9, q6, q3
+	WORD $0xf2464dd8 // vmla.f32 q10, q11, q4
 	WORD $0xf3422dde // vmul.f32 q9, q9, q7
 	WORD $0xf3444df0 // vmul.f32 q10, q10, q8
 	WORD $0xf441228d // vst1.32 {d18, d19, d20, d21}, [r1]!
@@ -165,39 +165,39 @@ skip9:
 	BLT skip11
 sweep12:
 	WORD $0xf4226a8d // vld1.32 {d6, d7}, [r2]!
-	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
+	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
 	MOVW $constants<>+8(SB), R11
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf22ac15a // vmov q6, q5
 	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
-	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
 	MOVW $constants<>+20(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+24(SB), R11
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+28(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
 	MOVW $constants<>+32(SB), R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
 	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
 	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
-	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
 	WORD $0xf401aa8d // vst1.32 {d10, d11}, [r1]!
 	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
@@ -221,40 +221,40 @@ lanes14:
 	WORD $0xf2266d40 // vsub.f32 q3, q3, q0
 	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
 	MOVW $constants<>+8(SB), R11
+	WORD $0xf2088f46 // vmax.f32 q4, q4, q3
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+12(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf22ac15a // vmov q6, q5
 	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
-	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
-	MOVW $constants<>+16(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
 	MOVW $constants<>+20(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	WORD $0xf22cad4a // vsub.f32 q5, q6, q5
+	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+24(SB), R11
+	WORD $0xf20a8d56 // vmla.f32 q4, q5, q3
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+28(SB), R11
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
-	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
 	MOVW $constants<>+32(SB), R11
+	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	MOVW $constants<>+36(SB), R11
+	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	WORD $0xf4abacaf // vld1.32 {d10[], d11[]}, [r11]
+	MOVW tail-8(SP), R11
+	CMP $2, R11
+	ADD $0, R1, R11
 	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
 	WORD $0xf2846650 // vmov.i32 q3, #0x40000000
 	WORD $0xf20a6d58 // vmla.f32 q3, q5, q4
 	WORD $0xf284a650 // vmov.i32 q5, #0x40000000
 	WORD $0xf206ad58 // vmla.f32 q5, q3, q4
-	WORD $0xf2b7c55c // vshl.i32 q6, q6, #23
 	WORD $0xf30aad5c // vmul.f32 q5, q5, q6
-	MOVW tail-8(SP), R11
-	CMP $2, R11
-	ADD $0, R1, R11
 	WORD $0xf48ba80d // vst1.32 {d10[0]}, [r11]!
 	BLT lanes15
 	WORD $0xf48ba88d // vst1.32 {d10[1]}, [r11]!
@@ -279,12 +279,12 @@ lanes16:
 	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
 skip13:
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
 	WORD $0xf3b84042 // vrev64.32 q2, q1
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
 	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
-	MOVW R9, R1
-	MOVW R12, R2
 	WORD $0xf2874f50 // vmov.f32 q2, #1.000000e+00
 	WORD $0xee844a02 // vdiv.f32 s8, s8, s4
 	WORD $0xeec44aa2 // vdiv.f32 s9, s9, s5
@@ -457,8 +457,8 @@ skip3:
 	BLT skip5
 sweep6:
 	WORD $0xf422ea8d // vld1.32 {d14, d15}, [r2]!
-	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
 	ADD $16, R1
+	WORD $0xf2066d4e // vadd.f32 q3, q3, q7
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep6
@@ -494,27 +494,27 @@ lanes9:
 	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
 skip7:
 	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
-	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
-	WORD $0xf3b88046 // vrev64.32 q4, q3
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	MOVW R9, R1
 	MOVW R12, R2
 	MOVW R14, R3
 	MOVW twelfth-4(SP), R4
-	WORD $0xf3068d50 // vmul.f32 q4, q3, q0
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf280a050 // vmov.i32 q5, #0x0
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
-	WORD $0xf20aee40 // vceq.f32 q7, q5, q0
-	WORD $0xf31ce158 // vbsl q7, q6, q4
-	WORD $0xf2806050 // vmov.i32 q3, #0x0
-	WORD $0xf2808050 // vmov.i32 q4, #0x0
-	WORD $0xf280a050 // vmov.i32 q5, #0x0
-	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	MOVW rowArgs_vectors(R0), R5
 	CMP $4, R5
+	WORD $0xf20aee40 // vceq.f32 q7, q5, q0
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
+	WORD $0xf280a050 // vmov.i32 q5, #0x0
+	WORD $0xf3b88046 // vrev64.32 q4, q3
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf3068d50 // vmul.f32 q4, q3, q0
+	WORD $0xf2806050 // vmov.i32 q3, #0x0
+	WORD $0xf31ce158 // vbsl q7, q6, q4
+	WORD $0xf2808050 // vmov.i32 q4, #0x0
+	WORD $0xf280c050 // vmov.i32 q6, #0x0
 	BLT skip10
 sweep11:
 	WORD $0xf462028d // vld1.32 {d16, d17, d18, d19}, [r2]!
@@ -523,6 +523,7 @@ sweep11:
 	WORD $0xf2622dce // vsub.f32 q9, q9, q7
 	WORD $0xf2644dce // vsub.f32 q10, q10, q7
 	WORD $0xf2666dce // vsub.f32 q11, q11, q7
+	ADD $64, R1
 	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
 	WORD $0xf3422df2 // vmul.f32 q9, q9, q9
 	WORD $0xf3444df4 // vmul.f32 q10, q10, q10
@@ -531,7 +532,6 @@ sweep11:
 	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
 	WORD $0xf20aad64 // vadd.f32 q5, q5, q10
 	WORD $0xf20ccd66 // vadd.f32 q6, q6, q11
-	ADD $64, R1
 	SUB $4, R5
 	CMP $4, R5
 	BGE sweep11
@@ -540,12 +540,12 @@ skip10:
 	BLT skip12
 sweep13:
 	WORD $0xf4620a8d // vld1.32 {d16, d17}, [r2]!
-	WORD $0xf2600dce // vsub.f32 q8, q8, q7
-	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD $16, R1
+	WORD $0xf2600dce // vsub.f32 q8, q8, q7
 	SUB $1, R5
 	CMP $1, R5
+	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	BGE sweep13
 skip12:
 	MOVW rowArgs_tail(R0), R6
@@ -562,11 +562,11 @@ skip12:
 	WORD $0xf4eb180d // vld1.32 {d17[0]}, [r11]!
 lanes15:
 	WORD $0xf2600dce // vsub.f32 q8, q8, q7
-	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
 	MOVW rowArgs_ones(R0), R6
 	WORD $0xf2c02050 // vmov.i32 q9, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
+	WORD $0xf3400df0 // vmul.f32 q8, q8, q8
 	ADD $0, R6, R11
 	WORD $0xf4eb280d // vld1.32 {d18[0]}, [r11]!
 	BLT lanes16
@@ -581,16 +581,16 @@ lanes16:
 	WORD $0xf2066d68 // vadd.f32 q3, q3, q12
 skip14:
 	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	MOVW R9, R1
+	MOVW R12, R2
+	MOVW R14, R3
+	MOVW twelfth-4(SP), R4
 	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	WORD $0xf3b88046 // vrev64.32 q4, q3
 	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	WORD $0xf2b68846 // vext.32 q4, q3, q3, #2
 	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	MOVW R9, R1
-	MOVW R12, R2
-	MOVW R14, R3
-	MOVW twelfth-4(SP), R4
 	WORD $0xf2248154 // vmov q4, q2
 	WORD $0xf2068d52 // vmla.f32 q4, q3, q1
 	WORD $0xeeb18ac8 // vsqrt.f32 s16, s16
@@ -994,14 +994,14 @@ exact2:
 	BLT skip31
 sweep32:
 	WORD $0xf422628f // vld1.32 {d6, d7, d8, d9}, [r2]
+	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
 	WORD $0xf2288d4e // vsub.f32 q4, q4, q7
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
-	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	WORD $0xf464228f // vld1.32 {d18, d19, d20, d21}, [r4]
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
 	WORD $0xf2462d5c // vmla.f32 q9, q3, q6
 	WORD $0xf2484d70 // vmla.f32 q10, q4, q8
 	WORD $0xeef1ba10 // vmrs r11, fpscr
@@ -1034,8 +1034,8 @@ sweep32:
 	WORD $0xee071a0d // vmla.f32 s2, s14, s26
 	WORD $0xee471aad // vmla.f32 s3, s15, s27
 	WORD $0xf3b20062 // vswp q0, q9
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xee080a02 // vmla.f32 s0, s16, s4
 	WORD $0xee480aa2 // vmla.f32 s1, s17, s5
 	WORD $0xee091a03 // vmla.f32 s2, s18, s6
@@ -1058,10 +1058,10 @@ skip31:
 	BLT skip34
 sweep35:
 	WORD $0xf4226a8f // vld1.32 {d6, d7}, [r2]
-	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	WORD $0xf424ca8f // vld1.32 {d12, d13}, [r4]
+	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	WORD $0xf206cd58 // vmla.f32 q6, q3, q4
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
@@ -1107,11 +1107,11 @@ skip34:
 	WORD $0xf4ab780d // vld1.32 {d7[0]}, [r11]!
 lanes39:
 	WORD $0xf2266d4e // vsub.f32 q3, q3, q7
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	WORD $0xf2808050 // vmov.i32 q4, #0x0
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R3, R11
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	WORD $0xf4ab880d // vld1.32 {d8[0]}, [r11]!
 	BLT lanes40
 	WORD $0xf4ab888d // vld1.32 {d8[1]}, [r11]!
@@ -1240,8 +1240,8 @@ skip3:
 	BLT skip5
 sweep6:
 	WORD $0xf422aa8d // vld1.32 {d10, d11}, [r2]!
-	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	ADD $16, R1
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep6
@@ -1277,14 +1277,14 @@ lanes9:
 	WORD $0xf2022d62 // vadd.f32 q1, q1, q9
 skip7:
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
 	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
 	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	WORD $0xf3b84042 // vrev64.32 q2, q1
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
 	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
-	MOVW R9, R1
-	MOVW R12, R2
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact2
@@ -1469,8 +1469,8 @@ skip3:
 	BLT skip5
 sweep6:
 	WORD $0xf422aa8d // vld1.32 {d10, d11}, [r2]!
-	WORD $0xf2022f4a // vmax.f32 q1, q1, q5
 	ADD $16, R1
+	WORD $0xf2022f4a // vmax.f32 q1, q1, q5
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep6
@@ -1507,14 +1507,14 @@ lanes9:
 	WORD $0xf2022f62 // vmax.f32 q1, q1, q9
 skip7:
 	WORD $0xf2022f44 // vmax.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
 	WORD $0xf2022f46 // vmax.f32 q1, q1, q3
 	WORD $0xf2022f48 // vmax.f32 q1, q1, q4
 	WORD $0xf3b84042 // vrev64.32 q2, q1
 	WORD $0xf2022f44 // vmax.f32 q1, q1, q2
 	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
 	WORD $0xf2022f44 // vmax.f32 q1, q1, q2
-	MOVW R9, R1
-	MOVW R12, R2
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact2
@@ -1920,8 +1920,8 @@ skip3:
 	BLT skip5
 sweep6:
 	WORD $0xf422aa8d // vld1.32 {d10, d11}, [r2]!
-	WORD $0xf2222f4a // vmin.f32 q1, q1, q5
 	ADD $16, R1
+	WORD $0xf2222f4a // vmin.f32 q1, q1, q5
 	SUB $1, R5
 	CMP $1, R5
 	BGE sweep6
@@ -1958,14 +1958,14 @@ lanes9:
 	WORD $0xf2222f62 // vmin.f32 q1, q1, q9
 skip7:
 	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
+	MOVW R9, R1
+	MOVW R12, R2
 	WORD $0xf2222f46 // vmin.f32 q1, q1, q3
 	WORD $0xf2222f48 // vmin.f32 q1, q1, q4
 	WORD $0xf3b84042 // vrev64.32 q2, q1
 	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
 	WORD $0xf2b24842 // vext.32 q2, q1, q1, #2
 	WORD $0xf2222f44 // vmin.f32 q1, q1, q2
-	MOVW R9, R1
-	MOVW R12, R2
 	WORD $0xeef1ba10 // vmrs r11, fpscr
 	TST $0x88, R11
 	BEQ exact2

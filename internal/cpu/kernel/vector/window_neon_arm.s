@@ -31,12 +31,10 @@ tap4:
 	MOVW 4(R2), R4
 	ADD R4<<2, R6, R4
 	WORD $0xf424428f // vld1.32 {d4, d5, d6, d7}, [r4]
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2040d58 // vmla.f32 q0, q2, q4
-	ADD $16, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
+	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
 	ADD $8, R2
+	WORD $0xf2040d58 // vmla.f32 q0, q2, q4
+	WORD $0xf2062d5a // vmla.f32 q1, q3, q5
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap4
@@ -95,9 +93,9 @@ tap10:
 	ADD R4<<2, R6, R4
 	WORD $0xf4244a8f // vld1.32 {d4, d5}, [r4]
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2040d56 // vmla.f32 q0, q2, q3
 	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf2040d56 // vmla.f32 q0, q2, q3
 	CMP R11, R2
 	BLT tap10
 	MOVW tileArgs_residual(R0), R3
@@ -242,9 +240,9 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -255,18 +253,13 @@ tap4:
 	MOVW 4(R2), R4
 	ADD R4<<2, R6, R4
 	WORD $0xf424828f // vld1.32 {d8, d9, d10, d11}, [r4]
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf423c287 // vld1.32 {d12, d13, d14, d15}, [r3], r7
 	WORD $0xf2080d5c // vmla.f32 q0, q4, q6
-	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	WORD $0xf20a2d5e // vmla.f32 q1, q5, q7
-	ADD R7, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
-	WORD $0xf20a6d72 // vmla.f32 q3, q5, q9
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $8, R2
+	WORD $0xf2084d70 // vmla.f32 q2, q4, q8
+	WORD $0xf20a6d72 // vmla.f32 q3, q5, q9
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap4
@@ -279,8 +272,8 @@ tap4:
 	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	ADD $16, R3, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	ADD R2, R3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	ADD $16, R3, R11
@@ -324,9 +317,9 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -337,10 +330,10 @@ tap10:
 	ADD R4<<2, R6, R4
 	WORD $0xf4248a8f // vld1.32 {d8, d9}, [r4]
 	WORD $0xf423aa87 // vld1.32 {d10, d11}, [r3], r7
-	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
+	WORD $0xf2080d5a // vmla.f32 q0, q4, q5
 	ADD $8, R2
+	WORD $0xf2084d5e // vmla.f32 q2, q4, q7
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap10
@@ -386,9 +379,9 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -528,11 +521,11 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -543,24 +536,16 @@ tap4:
 	MOVW 4(R2), R4
 	ADD R4<<2, R6, R4
 	WORD $0xf424c28f // vld1.32 {d12, d13, d14, d15}, [r4]
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
+	WORD $0xf4630287 // vld1.32 {d16, d17, d18, d19}, [r3], r7
 	WORD $0xf20c0d70 // vmla.f32 q0, q6, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	WORD $0xf20e2d72 // vmla.f32 q1, q7, q9
-	ADD R7, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf20c4d74 // vmla.f32 q2, q6, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf20e6d76 // vmla.f32 q3, q7, q11
-	ADD R7, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
-	WORD $0xf20ead72 // vmla.f32 q5, q7, q9
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $8, R2
+	WORD $0xf20c8d70 // vmla.f32 q4, q6, q8
+	WORD $0xf20ead72 // vmla.f32 q5, q7, q9
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap4
@@ -573,14 +558,14 @@ tap4:
 	WORD $0xf2000d4c // vadd.f32 q0, q0, q6
 	ADD $16, R3, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
 	ADD R2, R3
+	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
 	ADD $16, R3, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	ADD R2, R3
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2088d4c // vadd.f32 q4, q4, q6
 	ADD $16, R3, R11
@@ -629,10 +614,10 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -643,13 +628,13 @@ tap10:
 	ADD R4<<2, R6, R4
 	WORD $0xf424ca8f // vld1.32 {d12, d13}, [r4]
 	WORD $0xf423ea87 // vld1.32 {d14, d15}, [r3], r7
-	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
+	WORD $0xf20c0d5e // vmla.f32 q0, q6, q7
 	WORD $0xf20c4d72 // vmla.f32 q2, q6, q9
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf20c8d5e // vmla.f32 q4, q6, q7
 	CMP R11, R2
 	BLT tap10
 	MOVW tileArgs_residual(R0), R3
@@ -699,10 +684,10 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -878,13 +863,13 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -895,30 +880,19 @@ tap4:
 	MOVW 4(R2), R4
 	ADD R4<<2, R6, R4
 	WORD $0xf464028f // vld1.32 {d16, d17, d18, d19}, [r4]
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2000df4 // vmla.f32 q0, q8, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf2022df6 // vmla.f32 q1, q9, q11
-	ADD R7, R3
-	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
+	WORD $0xf4638287 // vld1.32 {d24, d25, d26, d27}, [r3], r7
 	WORD $0xf2004df8 // vmla.f32 q2, q8, q12
-	ADD $16, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf2026dfa // vmla.f32 q3, q9, q13
-	ADD R7, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2008df4 // vmla.f32 q4, q8, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf202adf6 // vmla.f32 q5, q9, q11
-	ADD R7, R3
-	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
-	WORD $0xf200cdf8 // vmla.f32 q6, q8, q12
-	ADD $16, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
-	WORD $0xf202edfa // vmla.f32 q7, q9, q13
+	WORD $0xf463828f // vld1.32 {d24, d25, d26, d27}, [r3]
 	ADD $8, R2
+	WORD $0xf200cdf8 // vmla.f32 q6, q8, q12
+	WORD $0xf202edfa // vmla.f32 q7, q9, q13
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap4
@@ -931,20 +905,20 @@ tap4:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -998,11 +972,11 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -1013,14 +987,14 @@ tap10:
 	ADD R4<<2, R6, R4
 	WORD $0xf4640a8f // vld1.32 {d16, d17}, [r4]
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
-	WORD $0xf2000df2 // vmla.f32 q0, q8, q9
 	WORD $0xf4636a87 // vld1.32 {d22, d23}, [r3], r7
+	WORD $0xf2000df2 // vmla.f32 q0, q8, q9
 	WORD $0xf2004df6 // vmla.f32 q2, q8, q11
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
-	WORD $0xf2008df2 // vmla.f32 q4, q8, q9
 	WORD $0xf4636a8f // vld1.32 {d22, d23}, [r3]
-	WORD $0xf200cdf6 // vmla.f32 q6, q8, q11
+	WORD $0xf2008df2 // vmla.f32 q4, q8, q9
 	ADD $8, R2
+	WORD $0xf200cdf6 // vmla.f32 q6, q8, q11
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap10
@@ -1076,11 +1050,11 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -1301,12 +1275,10 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2000f48 // vmax.f32 q0, q0, q4
-	ADD $16, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2022f4a // vmax.f32 q1, q1, q5
+	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
 	ADD $8, R2
+	WORD $0xf2000f48 // vmax.f32 q0, q0, q4
+	WORD $0xf2022f4a // vmax.f32 q1, q1, q5
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -1560,9 +1532,9 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2000f46 // vmax.f32 q0, q0, q3
 	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf2000f46 // vmax.f32 q0, q0, q3
 	CMP R11, R2
 	BLT tap16
 	MOVW tileArgs_residual(R0), R3
@@ -1957,8 +1929,8 @@ wide3:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2226152 // vmov q3, q1
 	MOVW tileArgs_in(R0), R5
+	WORD $0xf2226152 // vmov q3, q1
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -1966,18 +1938,13 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf423c287 // vld1.32 {d12, d13, d14, d15}, [r3], r7
 	WORD $0xf2000f4c // vmax.f32 q0, q0, q6
-	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	WORD $0xf2022f4e // vmax.f32 q1, q1, q7
-	ADD R7, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	WORD $0xf2044f60 // vmax.f32 q2, q2, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
-	WORD $0xf2066f62 // vmax.f32 q3, q3, q9
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $8, R2
+	WORD $0xf2044f60 // vmax.f32 q2, q2, q8
+	WORD $0xf2066f62 // vmax.f32 q3, q3, q9
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -1990,8 +1957,8 @@ tap5:
 	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	ADD $16, R3, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	ADD R2, R3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	ADD $16, R3, R11
@@ -2026,8 +1993,8 @@ skip8:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2226152 // vmov q3, q1
 	MOVW tileArgs_in(R0), R5
+	WORD $0xf2226152 // vmov q3, q1
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -2399,9 +2366,9 @@ skip2:
 narrow14:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -2409,10 +2376,10 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf423aa87 // vld1.32 {d10, d11}, [r3], r7
-	WORD $0xf2000f4a // vmax.f32 q0, q0, q5
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf2044f4e // vmax.f32 q2, q2, q7
+	WORD $0xf2000f4a // vmax.f32 q0, q0, q5
 	ADD $8, R2
+	WORD $0xf2044f4e // vmax.f32 q2, q2, q7
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap16
@@ -2447,9 +2414,9 @@ skip19:
 	BEQ exact15
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -2653,9 +2620,9 @@ skip13:
 	BEQ skip24
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -2739,9 +2706,9 @@ skip33:
 	BEQ exact25
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -3028,8 +2995,8 @@ wide3:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
+	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf222a152 // vmov q5, q1
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
@@ -3039,24 +3006,16 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
+	WORD $0xf4630287 // vld1.32 {d16, d17, d18, d19}, [r3], r7
 	WORD $0xf2000f60 // vmax.f32 q0, q0, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	WORD $0xf2022f62 // vmax.f32 q1, q1, q9
-	ADD R7, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2044f64 // vmax.f32 q2, q2, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf2066f66 // vmax.f32 q3, q3, q11
-	ADD R7, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	WORD $0xf2088f60 // vmax.f32 q4, q4, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
-	WORD $0xf20aaf62 // vmax.f32 q5, q5, q9
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $8, R2
+	WORD $0xf2088f60 // vmax.f32 q4, q4, q8
+	WORD $0xf20aaf62 // vmax.f32 q5, q5, q9
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -3069,14 +3028,14 @@ tap5:
 	WORD $0xf2000d4c // vadd.f32 q0, q0, q6
 	ADD $16, R3, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
 	ADD R2, R3
+	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
 	ADD $16, R3, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	ADD R2, R3
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2088d4c // vadd.f32 q4, q4, q6
 	ADD $16, R3, R11
@@ -3115,8 +3074,8 @@ skip8:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
+	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf222a152 // vmov q5, q1
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
@@ -3659,10 +3618,10 @@ skip2:
 narrow14:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -3670,13 +3629,13 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf423ea87 // vld1.32 {d14, d15}, [r3], r7
-	WORD $0xf2000f4e // vmax.f32 q0, q0, q7
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
+	WORD $0xf2000f4e // vmax.f32 q0, q0, q7
 	WORD $0xf2044f62 // vmax.f32 q2, q2, q9
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf2088f4e // vmax.f32 q4, q4, q7
 	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf2088f4e // vmax.f32 q4, q4, q7
 	CMP R11, R2
 	BLT tap16
 	MOVW tileArgs_residual(R0), R3
@@ -3714,10 +3673,10 @@ skip19:
 	BEQ exact15
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -4002,10 +3961,10 @@ skip13:
 	BEQ skip24
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -4115,10 +4074,10 @@ skip35:
 	BEQ exact25
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -4515,8 +4474,8 @@ wide3:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
+	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
@@ -4528,30 +4487,19 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2000f64 // vmax.f32 q0, q0, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf2022f66 // vmax.f32 q1, q1, q11
-	ADD R7, R3
-	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
+	WORD $0xf4638287 // vld1.32 {d24, d25, d26, d27}, [r3], r7
 	WORD $0xf2044f68 // vmax.f32 q2, q2, q12
-	ADD $16, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf2066f6a // vmax.f32 q3, q3, q13
-	ADD R7, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2088f64 // vmax.f32 q4, q4, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf20aaf66 // vmax.f32 q5, q5, q11
-	ADD R7, R3
-	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
-	WORD $0xf20ccf68 // vmax.f32 q6, q6, q12
-	ADD $16, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
-	WORD $0xf20eef6a // vmax.f32 q7, q7, q13
+	WORD $0xf463828f // vld1.32 {d24, d25, d26, d27}, [r3]
 	ADD $8, R2
+	WORD $0xf20ccf68 // vmax.f32 q6, q6, q12
+	WORD $0xf20eef6a // vmax.f32 q7, q7, q13
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -4564,20 +4512,20 @@ tap5:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -4620,8 +4568,8 @@ skip8:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
 	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
+	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
@@ -5379,11 +5327,11 @@ skip2:
 narrow14:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -5391,14 +5339,14 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
-	WORD $0xf2000f62 // vmax.f32 q0, q0, q9
 	WORD $0xf4636a87 // vld1.32 {d22, d23}, [r3], r7
+	WORD $0xf2000f62 // vmax.f32 q0, q0, q9
 	WORD $0xf2044f66 // vmax.f32 q2, q2, q11
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
-	WORD $0xf2088f62 // vmax.f32 q4, q4, q9
 	WORD $0xf4636a8f // vld1.32 {d22, d23}, [r3]
-	WORD $0xf20ccf66 // vmax.f32 q6, q6, q11
+	WORD $0xf2088f62 // vmax.f32 q4, q4, q9
 	ADD $8, R2
+	WORD $0xf20ccf66 // vmax.f32 q6, q6, q11
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap16
@@ -5441,11 +5389,11 @@ skip19:
 	BEQ exact15
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -5839,11 +5787,11 @@ skip13:
 	BEQ skip24
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -5979,11 +5927,11 @@ skip37:
 	BEQ exact25
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab0caf // vld1.32 {d0[], d1[]}, [r11]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -6523,12 +6471,10 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
-	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
-	ADD $16, R3, R11
-	WORD $0xf42baa8f // vld1.32 {d10, d11}, [r11]
-	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
+	WORD $0xf423828f // vld1.32 {d8, d9, d10, d11}, [r3]
 	ADD $8, R2
+	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
+	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -6759,9 +6705,9 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf4236a8f // vld1.32 {d6, d7}, [r3]
-	WORD $0xf2000d46 // vadd.f32 q0, q0, q3
 	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf2000d46 // vadd.f32 q0, q0, q3
 	CMP R11, R2
 	BLT tap16
 	ADD $tileArgs_divisor, R0, R11
@@ -7134,9 +7080,9 @@ tiles1:
 wide3:
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -7144,18 +7090,13 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
+	WORD $0xf423c287 // vld1.32 {d12, d13, d14, d15}, [r3], r7
 	WORD $0xf2000d4c // vadd.f32 q0, q0, q6
-	ADD $16, R3, R11
-	WORD $0xf42bea8f // vld1.32 {d14, d15}, [r11]
 	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
-	ADD R7, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
-	WORD $0xf2066d62 // vadd.f32 q3, q3, q9
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $8, R2
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
+	WORD $0xf2066d62 // vadd.f32 q3, q3, q9
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -7186,8 +7127,8 @@ tap5:
 	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	ADD $16, R3, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	ADD R2, R3
+	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	ADD $16, R3, R11
@@ -7219,9 +7160,9 @@ skip8:
 	BEQ exact4
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -7530,9 +7471,9 @@ skip2:
 	BGE skip13
 narrow14:
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -7540,10 +7481,10 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf423aa87 // vld1.32 {d10, d11}, [r3], r7
-	WORD $0xf2000d4a // vadd.f32 q0, q0, q5
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	WORD $0xf2000d4a // vadd.f32 q0, q0, q5
 	ADD $8, R2
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap16
@@ -7587,9 +7528,9 @@ skip19:
 	TST $0x88, R11
 	BEQ exact15
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -7762,9 +7703,9 @@ skip13:
 	CMP $0, R3
 	BEQ skip24
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -7857,9 +7798,9 @@ skip33:
 	TST $0x88, R11
 	BEQ exact25
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -8113,11 +8054,11 @@ tiles1:
 wide3:
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -8125,24 +8066,16 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
+	WORD $0xf4630287 // vld1.32 {d16, d17, d18, d19}, [r3], r7
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
 	WORD $0xf2022d62 // vadd.f32 q1, q1, q9
-	ADD R7, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2044d64 // vadd.f32 q2, q2, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf2066d66 // vadd.f32 q3, q3, q11
-	ADD R7, R3
-	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
-	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
-	ADD $16, R3, R11
-	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
-	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
+	WORD $0xf463028f // vld1.32 {d16, d17, d18, d19}, [r3]
 	ADD $8, R2
+	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
+	WORD $0xf20aad62 // vadd.f32 q5, q5, q9
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -8181,14 +8114,14 @@ tap5:
 	WORD $0xf2000d4c // vadd.f32 q0, q0, q6
 	ADD $16, R3, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
 	ADD R2, R3
+	WORD $0xf2022d4c // vadd.f32 q1, q1, q6
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2044d4c // vadd.f32 q2, q2, q6
 	ADD $16, R3, R11
 	WORD $0xf42bca8f // vld1.32 {d12, d13}, [r11]
-	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	ADD R2, R3
+	WORD $0xf2066d4c // vadd.f32 q3, q3, q6
 	WORD $0xf423ca8f // vld1.32 {d12, d13}, [r3]
 	WORD $0xf2088d4c // vadd.f32 q4, q4, q6
 	ADD $16, R3, R11
@@ -8224,11 +8157,11 @@ skip8:
 	BEQ exact4
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -8674,10 +8607,10 @@ skip2:
 	BGE skip13
 narrow14:
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -8685,13 +8618,13 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf423ea87 // vld1.32 {d14, d15}, [r3], r7
-	WORD $0xf2000d4e // vadd.f32 q0, q0, q7
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
+	WORD $0xf2000d4e // vadd.f32 q0, q0, q7
 	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf423ea8f // vld1.32 {d14, d15}, [r3]
-	WORD $0xf2088d4e // vadd.f32 q4, q4, q7
 	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf2088d4e // vadd.f32 q4, q4, q7
 	CMP R11, R2
 	BLT tap16
 	ADD $tileArgs_divisor, R0, R11
@@ -8742,10 +8675,10 @@ skip19:
 	TST $0x88, R11
 	BEQ exact15
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -8983,10 +8916,10 @@ skip13:
 	CMP $0, R3
 	BEQ skip24
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -9109,10 +9042,10 @@ skip35:
 	TST $0x88, R11
 	BEQ exact25
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
-	WORD $0xf2204150 // vmov q2, q0
-	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
+	WORD $0xf2204150 // vmov q2, q0
+	WORD $0xf2208150 // vmov q4, q0
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -9460,13 +9393,13 @@ tiles1:
 wide3:
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -9474,30 +9407,19 @@ wide3:
 tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2000d64 // vadd.f32 q0, q0, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf2022d66 // vadd.f32 q1, q1, q11
-	ADD R7, R3
-	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
+	WORD $0xf4638287 // vld1.32 {d24, d25, d26, d27}, [r3], r7
 	WORD $0xf2044d68 // vadd.f32 q2, q2, q12
-	ADD $16, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf2066d6a // vadd.f32 q3, q3, q13
-	ADD R7, R3
-	WORD $0xf4634a8f // vld1.32 {d20, d21}, [r3]
+	WORD $0xf4634287 // vld1.32 {d20, d21, d22, d23}, [r3], r7
 	WORD $0xf2088d64 // vadd.f32 q4, q4, q10
-	ADD $16, R3, R11
-	WORD $0xf46b6a8f // vld1.32 {d22, d23}, [r11]
 	WORD $0xf20aad66 // vadd.f32 q5, q5, q11
-	ADD R7, R3
-	WORD $0xf4638a8f // vld1.32 {d24, d25}, [r3]
-	WORD $0xf20ccd68 // vadd.f32 q6, q6, q12
-	ADD $16, R3, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
-	WORD $0xf20eed6a // vadd.f32 q7, q7, q13
+	WORD $0xf463828f // vld1.32 {d24, d25, d26, d27}, [r3]
 	ADD $8, R2
+	WORD $0xf20ccd68 // vadd.f32 q6, q6, q12
+	WORD $0xf20eed6a // vadd.f32 q7, q7, q13
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -9560,20 +9482,20 @@ tap5:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -9613,13 +9535,13 @@ skip8:
 	BEQ exact4
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
 	WORD $0xf2802050 // vmov.i32 q1, #0x0
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -10262,11 +10184,11 @@ skip2:
 	BGE skip13
 narrow14:
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -10274,14 +10196,14 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
-	WORD $0xf2000d62 // vadd.f32 q0, q0, q9
 	WORD $0xf4636a87 // vld1.32 {d22, d23}, [r3], r7
+	WORD $0xf2000d62 // vadd.f32 q0, q0, q9
 	WORD $0xf2044d66 // vadd.f32 q2, q2, q11
 	WORD $0xf4632a87 // vld1.32 {d18, d19}, [r3], r7
-	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
 	WORD $0xf4636a8f // vld1.32 {d22, d23}, [r3]
-	WORD $0xf20ccd66 // vadd.f32 q6, q6, q11
+	WORD $0xf2088d62 // vadd.f32 q4, q4, q9
 	ADD $8, R2
+	WORD $0xf20ccd66 // vadd.f32 q6, q6, q11
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap16
@@ -10349,11 +10271,11 @@ skip19:
 	TST $0x88, R11
 	BEQ exact15
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -10692,11 +10614,11 @@ skip13:
 	CMP $0, R3
 	BEQ skip24
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -10857,11 +10779,11 @@ skip37:
 	TST $0x88, R11
 	BEQ exact25
 	WORD $0xf2800050 // vmov.i32 q0, #0x0
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -11341,13 +11263,13 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -11371,54 +11293,36 @@ tap4:
 	ADD $16, R12, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	ADD R8, R12
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c0df0 // vmla.f32 q0, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e2df6 // vmla.f32 q1, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
 	WORD $0xf20c4df0 // vmla.f32 q2, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e2df8 // vmla.f32 q1, q15, q12
 	WORD $0xf20e6df6 // vmla.f32 q3, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c0df4 // vmla.f32 q0, q14, q10
 	WORD $0xf20c4df2 // vmla.f32 q2, q14, q9
 	WORD $0xf20c8df0 // vmla.f32 q4, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e2dfa // vmla.f32 q1, q15, q13
 	WORD $0xf20e6df8 // vmla.f32 q3, q15, q12
 	WORD $0xf20eadf6 // vmla.f32 q5, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c4df4 // vmla.f32 q2, q14, q10
 	WORD $0xf20c8df2 // vmla.f32 q4, q14, q9
 	WORD $0xf20ccdf0 // vmla.f32 q6, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e6dfa // vmla.f32 q3, q15, q13
 	WORD $0xf20eadf8 // vmla.f32 q5, q15, q12
 	WORD $0xf20eedf6 // vmla.f32 q7, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c8df4 // vmla.f32 q4, q14, q10
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20eadfa // vmla.f32 q5, q15, q13
 	WORD $0xf20eedf8 // vmla.f32 q7, q15, q12
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20ccdf4 // vmla.f32 q6, q14, q10
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20eedfa // vmla.f32 q7, q15, q13
-	ADD R7, R9
 	ADD $24, R2
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
@@ -11432,20 +11336,20 @@ tap4:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -11499,11 +11403,11 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -11518,25 +11422,25 @@ tap10:
 	WORD $0xf46c2a88 // vld1.32 {d18, d19}, [r12], r8
 	WORD $0xf46c4a88 // vld1.32 {d20, d21}, [r12], r8
 	WORD $0xf4696a87 // vld1.32 {d22, d23}, [r9], r7
-	WORD $0xf2060df0 // vmla.f32 q0, q11, q8
 	WORD $0xf4698a87 // vld1.32 {d24, d25}, [r9], r7
-	WORD $0xf2080df2 // vmla.f32 q0, q12, q9
+	WORD $0xf2060df0 // vmla.f32 q0, q11, q8
 	WORD $0xf2084df0 // vmla.f32 q2, q12, q8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df4 // vmla.f32 q0, q13, q10
+	WORD $0xf2080df2 // vmla.f32 q0, q12, q9
 	WORD $0xf20a4df2 // vmla.f32 q2, q13, q9
 	WORD $0xf20a8df0 // vmla.f32 q4, q13, q8
+	WORD $0xf20a0df4 // vmla.f32 q0, q13, q10
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
+	WORD $0xf4696a87 // vld1.32 {d22, d23}, [r9], r7
 	WORD $0xf20c4df4 // vmla.f32 q2, q14, q10
 	WORD $0xf20c8df2 // vmla.f32 q4, q14, q9
 	WORD $0xf20ccdf0 // vmla.f32 q6, q14, q8
-	WORD $0xf4696a87 // vld1.32 {d22, d23}, [r9], r7
+	WORD $0xf4698a87 // vld1.32 {d24, d25}, [r9], r7
 	WORD $0xf2068df4 // vmla.f32 q4, q11, q10
 	WORD $0xf206cdf2 // vmla.f32 q6, q11, q9
-	WORD $0xf4698a87 // vld1.32 {d24, d25}, [r9], r7
-	WORD $0xf208cdf4 // vmla.f32 q6, q12, q10
 	ADD $24, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf208cdf4 // vmla.f32 q6, q12, q10
 	CMP R11, R2
 	BLT tap10
 	MOVW tileArgs_residual(R0), R3
@@ -11591,11 +11495,11 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -11843,13 +11747,13 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -11873,66 +11777,39 @@ tap4:
 	ADD $16, R12, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	ADD R8, R12
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c0df0 // vmla.f32 q0, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e2df6 // vmla.f32 q1, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e2df8 // vmla.f32 q1, q15, q12
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c0df4 // vmla.f32 q0, q14, q10
 	WORD $0xf20c4df0 // vmla.f32 q2, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e2dfa // vmla.f32 q1, q15, q13
 	WORD $0xf20e6df6 // vmla.f32 q3, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c4df2 // vmla.f32 q2, q14, q9
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e6df8 // vmla.f32 q3, q15, q12
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c4df4 // vmla.f32 q2, q14, q10
 	WORD $0xf20c8df0 // vmla.f32 q4, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20e6dfa // vmla.f32 q3, q15, q13
 	WORD $0xf20eadf6 // vmla.f32 q5, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c8df2 // vmla.f32 q4, q14, q9
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20eadf8 // vmla.f32 q5, q15, q12
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20c8df4 // vmla.f32 q4, q14, q10
 	WORD $0xf20ccdf0 // vmla.f32 q6, q14, q8
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20eadfa // vmla.f32 q5, q15, q13
 	WORD $0xf20eedf6 // vmla.f32 q7, q15, q11
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20eedf8 // vmla.f32 q7, q15, q12
-	ADD R7, R9
-	WORD $0xf469ca8f // vld1.32 {d28, d29}, [r9]
+	WORD $0xf469c287 // vld1.32 {d28, d29, d30, d31}, [r9], r7
 	WORD $0xf20ccdf4 // vmla.f32 q6, q14, q10
-	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20eedfa // vmla.f32 q7, q15, q13
-	ADD R7, R9
 	ADD $24, R2
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
@@ -11946,20 +11823,20 @@ tap4:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -12013,11 +11890,11 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -12032,27 +11909,27 @@ tap10:
 	WORD $0xf46c2a88 // vld1.32 {d18, d19}, [r12], r8
 	WORD $0xf46c4a88 // vld1.32 {d20, d21}, [r12], r8
 	WORD $0xf4696a87 // vld1.32 {d22, d23}, [r9], r7
-	WORD $0xf2060df0 // vmla.f32 q0, q11, q8
 	WORD $0xf4698a87 // vld1.32 {d24, d25}, [r9], r7
-	WORD $0xf2080df2 // vmla.f32 q0, q12, q9
+	WORD $0xf2060df0 // vmla.f32 q0, q11, q8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df4 // vmla.f32 q0, q13, q10
+	WORD $0xf2080df2 // vmla.f32 q0, q12, q9
 	WORD $0xf20a4df0 // vmla.f32 q2, q13, q8
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
+	WORD $0xf20a0df4 // vmla.f32 q0, q13, q10
 	WORD $0xf20c4df2 // vmla.f32 q2, q14, q9
 	WORD $0xf4696a87 // vld1.32 {d22, d23}, [r9], r7
+	WORD $0xf4698a87 // vld1.32 {d24, d25}, [r9], r7
 	WORD $0xf2064df4 // vmla.f32 q2, q11, q10
 	WORD $0xf2068df0 // vmla.f32 q4, q11, q8
-	WORD $0xf4698a87 // vld1.32 {d24, d25}, [r9], r7
-	WORD $0xf2088df2 // vmla.f32 q4, q12, q9
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a8df4 // vmla.f32 q4, q13, q10
+	WORD $0xf2088df2 // vmla.f32 q4, q12, q9
 	WORD $0xf20acdf0 // vmla.f32 q6, q13, q8
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
+	WORD $0xf20a8df4 // vmla.f32 q4, q13, q10
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
 	WORD $0xf4696a87 // vld1.32 {d22, d23}, [r9], r7
-	WORD $0xf206cdf4 // vmla.f32 q6, q11, q10
 	ADD $24, R2
+	WORD $0xf206cdf4 // vmla.f32 q6, q11, q10
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap10
@@ -12108,11 +11985,11 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -12393,13 +12270,13 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -12417,35 +12294,35 @@ tap4:
 	WORD $0xf46c6a88 // vld1.32 {d22, d23}, [r12], r8
 	WORD $0xf46c8a88 // vld1.32 {d24, d25}, [r12], r8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
+	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf20c4df0 // vmla.f32 q2, q14, q8
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
-	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
+	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
 	WORD $0xf20e4df2 // vmla.f32 q2, q15, q9
 	WORD $0xf20e8df0 // vmla.f32 q4, q15, q8
+	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
+	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20a0df6 // vmla.f32 q0, q13, q11
 	WORD $0xf20a4df4 // vmla.f32 q2, q13, q10
 	WORD $0xf20a8df2 // vmla.f32 q4, q13, q9
 	WORD $0xf20acdf0 // vmla.f32 q6, q13, q8
-	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20c0df8 // vmla.f32 q0, q14, q12
 	WORD $0xf20c4df6 // vmla.f32 q2, q14, q11
 	WORD $0xf20c8df4 // vmla.f32 q4, q14, q10
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
+	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
 	WORD $0xf20e4df8 // vmla.f32 q2, q15, q12
 	WORD $0xf20e8df6 // vmla.f32 q4, q15, q11
 	WORD $0xf20ecdf4 // vmla.f32 q6, q15, q10
-	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
+	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20a8df8 // vmla.f32 q4, q13, q12
 	WORD $0xf20acdf6 // vmla.f32 q6, q13, q11
-	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
 	MOVW R3, R9
 	MOVW R4, R12
+	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
 	ADD $16, R12, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
 	ADD R8, R12
@@ -12463,28 +12340,28 @@ tap4:
 	ADD R8, R12
 	ADD $16, R9, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
-	WORD $0xf20a2df0 // vmla.f32 q1, q13, q8
 	ADD R7, R9
 	ADD $16, R9, R11
 	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf20c2df2 // vmla.f32 q1, q14, q9
-	WORD $0xf20c6df0 // vmla.f32 q3, q14, q8
+	WORD $0xf20a2df0 // vmla.f32 q1, q13, q8
 	ADD R7, R9
+	WORD $0xf20c6df0 // vmla.f32 q3, q14, q8
 	ADD $16, R9, R11
 	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
-	WORD $0xf20e2df4 // vmla.f32 q1, q15, q10
+	WORD $0xf20c2df2 // vmla.f32 q1, q14, q9
+	ADD R7, R9
 	WORD $0xf20e6df2 // vmla.f32 q3, q15, q9
 	WORD $0xf20eadf0 // vmla.f32 q5, q15, q8
-	ADD R7, R9
+	WORD $0xf20e2df4 // vmla.f32 q1, q15, q10
 	ADD $16, R9, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	ADD R7, R9
+	ADD $16, R9, R11
+	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
 	WORD $0xf20a2df6 // vmla.f32 q1, q13, q11
 	WORD $0xf20a6df4 // vmla.f32 q3, q13, q10
 	WORD $0xf20aadf2 // vmla.f32 q5, q13, q9
 	WORD $0xf20aedf0 // vmla.f32 q7, q13, q8
-	ADD R7, R9
-	ADD $16, R9, R11
-	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
 	WORD $0xf20c2df8 // vmla.f32 q1, q14, q12
 	WORD $0xf20c6df6 // vmla.f32 q3, q14, q11
 	WORD $0xf20cadf4 // vmla.f32 q5, q14, q10
@@ -12492,21 +12369,21 @@ tap4:
 	ADD R7, R9
 	ADD $16, R9, R11
 	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
+	ADD R7, R9
+	ADD $16, R9, R11
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf20e6df8 // vmla.f32 q3, q15, q12
 	WORD $0xf20eadf6 // vmla.f32 q5, q15, q11
 	WORD $0xf20eedf4 // vmla.f32 q7, q15, q10
 	ADD R7, R9
 	ADD $16, R9, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
 	WORD $0xf20aadf8 // vmla.f32 q5, q13, q12
 	WORD $0xf20aedf6 // vmla.f32 q7, q13, q11
 	ADD R7, R9
-	ADD $16, R9, R11
-	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf20cedf8 // vmla.f32 q7, q14, q12
-	ADD R7, R9
 	ADD $40, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf20cedf8 // vmla.f32 q7, q14, q12
 	CMP R11, R2
 	BLT tap4
 	MOVW tileArgs_residual(R0), R3
@@ -12518,20 +12395,20 @@ tap4:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -12585,11 +12462,11 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -12606,35 +12483,35 @@ tap10:
 	WORD $0xf46c6a88 // vld1.32 {d22, d23}, [r12], r8
 	WORD $0xf46c8a88 // vld1.32 {d24, d25}, [r12], r8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
+	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf20c4df0 // vmla.f32 q2, q14, q8
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
-	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
+	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
 	WORD $0xf20e4df2 // vmla.f32 q2, q15, q9
 	WORD $0xf20e8df0 // vmla.f32 q4, q15, q8
+	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
+	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20a0df6 // vmla.f32 q0, q13, q11
 	WORD $0xf20a4df4 // vmla.f32 q2, q13, q10
 	WORD $0xf20a8df2 // vmla.f32 q4, q13, q9
 	WORD $0xf20acdf0 // vmla.f32 q6, q13, q8
-	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20c0df8 // vmla.f32 q0, q14, q12
 	WORD $0xf20c4df6 // vmla.f32 q2, q14, q11
 	WORD $0xf20c8df4 // vmla.f32 q4, q14, q10
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
+	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
 	WORD $0xf20e4df8 // vmla.f32 q2, q15, q12
 	WORD $0xf20e8df6 // vmla.f32 q4, q15, q11
 	WORD $0xf20ecdf4 // vmla.f32 q6, q15, q10
-	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
+	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20a8df8 // vmla.f32 q4, q13, q12
 	WORD $0xf20acdf6 // vmla.f32 q6, q13, q11
-	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
 	ADD $40, R2
 	MOVW tileArgs_tapsEnd(R0), R11
+	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
 	CMP R11, R2
 	BLT tap10
 	MOVW tileArgs_residual(R0), R3
@@ -12689,11 +12566,11 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -12973,13 +12850,13 @@ wide3:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf424028f // vld1.32 {d0, d1, d2, d3}, [r4]
+	MOVW tileArgs_in(R0), R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2226152 // vmov q3, q1
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf222a152 // vmov q5, q1
 	WORD $0xf220c150 // vmov q6, q0
 	WORD $0xf222e152 // vmov q7, q1
-	MOVW tileArgs_in(R0), R5
 	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
@@ -12997,40 +12874,40 @@ tap4:
 	WORD $0xf46c6a88 // vld1.32 {d22, d23}, [r12], r8
 	WORD $0xf46c8a88 // vld1.32 {d24, d25}, [r12], r8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
+	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
-	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
+	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
 	WORD $0xf20e4df0 // vmla.f32 q2, q15, q8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df6 // vmla.f32 q0, q13, q11
+	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
 	WORD $0xf20a4df2 // vmla.f32 q2, q13, q9
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20c0df8 // vmla.f32 q0, q14, q12
+	WORD $0xf20a0df6 // vmla.f32 q0, q13, q11
 	WORD $0xf20c4df4 // vmla.f32 q2, q14, q10
 	WORD $0xf20c8df0 // vmla.f32 q4, q14, q8
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
+	WORD $0xf20c0df8 // vmla.f32 q0, q14, q12
 	WORD $0xf20e4df6 // vmla.f32 q2, q15, q11
 	WORD $0xf20e8df2 // vmla.f32 q4, q15, q9
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
+	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20a4df8 // vmla.f32 q2, q13, q12
 	WORD $0xf20a8df4 // vmla.f32 q4, q13, q10
 	WORD $0xf20acdf0 // vmla.f32 q6, q13, q8
-	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
+	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
 	WORD $0xf20c8df6 // vmla.f32 q4, q14, q11
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
-	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
+	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
 	WORD $0xf20e8df8 // vmla.f32 q4, q15, q12
 	WORD $0xf20ecdf4 // vmla.f32 q6, q15, q10
-	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20acdf6 // vmla.f32 q6, q13, q11
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
+	WORD $0xf20acdf6 // vmla.f32 q6, q13, q11
 	MOVW R3, R9
 	MOVW R4, R12
 	ADD $16, R12, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
+	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
 	ADD R8, R12
 	ADD $16, R12, R11
 	WORD $0xf46b2a8f // vld1.32 {d18, d19}, [r11]
@@ -13046,60 +12923,60 @@ tap4:
 	ADD R8, R12
 	ADD $16, R9, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	ADD R7, R9
+	ADD $16, R9, R11
+	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
 	WORD $0xf20a2df0 // vmla.f32 q1, q13, q8
 	ADD R7, R9
 	ADD $16, R9, R11
-	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf20c2df2 // vmla.f32 q1, q14, q9
-	ADD R7, R9
-	ADD $16, R9, R11
 	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
-	WORD $0xf20e2df4 // vmla.f32 q1, q15, q10
-	WORD $0xf20e6df0 // vmla.f32 q3, q15, q8
 	ADD R7, R9
+	WORD $0xf20c2df2 // vmla.f32 q1, q14, q9
+	WORD $0xf20e6df0 // vmla.f32 q3, q15, q8
 	ADD $16, R9, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
-	WORD $0xf20a2df6 // vmla.f32 q1, q13, q11
-	WORD $0xf20a6df2 // vmla.f32 q3, q13, q9
 	ADD R7, R9
+	WORD $0xf20e2df4 // vmla.f32 q1, q15, q10
+	WORD $0xf20a6df2 // vmla.f32 q3, q13, q9
 	ADD $16, R9, R11
 	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf20c2df8 // vmla.f32 q1, q14, q12
+	ADD R7, R9
+	WORD $0xf20a2df6 // vmla.f32 q1, q13, q11
 	WORD $0xf20c6df4 // vmla.f32 q3, q14, q10
 	WORD $0xf20cadf0 // vmla.f32 q5, q14, q8
-	ADD R7, R9
 	ADD $16, R9, R11
 	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
+	WORD $0xf20c2df8 // vmla.f32 q1, q14, q12
+	ADD R7, R9
 	WORD $0xf20e6df6 // vmla.f32 q3, q15, q11
 	WORD $0xf20eadf2 // vmla.f32 q5, q15, q9
-	ADD R7, R9
 	ADD $16, R9, R11
 	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
+	ADD R7, R9
+	ADD $16, R9, R11
+	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
 	WORD $0xf20a6df8 // vmla.f32 q3, q13, q12
 	WORD $0xf20aadf4 // vmla.f32 q5, q13, q10
 	WORD $0xf20aedf0 // vmla.f32 q7, q13, q8
 	ADD R7, R9
 	ADD $16, R9, R11
-	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
+	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
 	WORD $0xf20cadf6 // vmla.f32 q5, q14, q11
 	WORD $0xf20cedf2 // vmla.f32 q7, q14, q9
 	ADD R7, R9
 	ADD $16, R9, R11
-	WORD $0xf46bea8f // vld1.32 {d30, d31}, [r11]
+	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
 	WORD $0xf20eadf8 // vmla.f32 q5, q15, q12
 	WORD $0xf20eedf4 // vmla.f32 q7, q15, q10
 	ADD R7, R9
 	ADD $16, R9, R11
-	WORD $0xf46baa8f // vld1.32 {d26, d27}, [r11]
-	WORD $0xf20aedf6 // vmla.f32 q7, q13, q11
-	ADD R7, R9
-	ADD $16, R9, R11
 	WORD $0xf46bca8f // vld1.32 {d28, d29}, [r11]
-	WORD $0xf20cedf8 // vmla.f32 q7, q14, q12
 	ADD R7, R9
+	WORD $0xf20aedf6 // vmla.f32 q7, q13, q11
 	ADD $40, R2
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
+	WORD $0xf20cedf8 // vmla.f32 q7, q14, q12
 	BLT tap4
 	MOVW tileArgs_residual(R0), R3
 	CMP $0, R3
@@ -13110,20 +12987,20 @@ tap4:
 	WORD $0xf2000d60 // vadd.f32 q0, q0, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	ADD R2, R3
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	ADD R2, R3
+	WORD $0xf2066d60 // vadd.f32 q3, q3, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf2088d60 // vadd.f32 q4, q4, q8
 	ADD $16, R3, R11
 	WORD $0xf46b0a8f // vld1.32 {d16, d17}, [r11]
-	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	ADD R2, R3
+	WORD $0xf20aad60 // vadd.f32 q5, q5, q8
 	WORD $0xf4630a8f // vld1.32 {d16, d17}, [r3]
 	WORD $0xf20ccd60 // vadd.f32 q6, q6, q8
 	ADD $16, R3, R11
@@ -13177,11 +13054,11 @@ narrow9:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -13198,39 +13075,39 @@ tap10:
 	WORD $0xf46c6a88 // vld1.32 {d22, d23}, [r12], r8
 	WORD $0xf46c8a88 // vld1.32 {d24, d25}, [r12], r8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
+	WORD $0xf20a0df0 // vmla.f32 q0, q13, q8
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
-	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
+	WORD $0xf20c0df2 // vmla.f32 q0, q14, q9
 	WORD $0xf20e4df0 // vmla.f32 q2, q15, q8
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20a0df6 // vmla.f32 q0, q13, q11
+	WORD $0xf20e0df4 // vmla.f32 q0, q15, q10
 	WORD $0xf20a4df2 // vmla.f32 q2, q13, q9
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20c0df8 // vmla.f32 q0, q14, q12
+	WORD $0xf20a0df6 // vmla.f32 q0, q13, q11
 	WORD $0xf20c4df4 // vmla.f32 q2, q14, q10
 	WORD $0xf20c8df0 // vmla.f32 q4, q14, q8
 	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
+	WORD $0xf20c0df8 // vmla.f32 q0, q14, q12
 	WORD $0xf20e4df6 // vmla.f32 q2, q15, q11
 	WORD $0xf20e8df2 // vmla.f32 q4, q15, q9
 	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
+	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
 	WORD $0xf20a4df8 // vmla.f32 q2, q13, q12
 	WORD $0xf20a8df4 // vmla.f32 q4, q13, q10
 	WORD $0xf20acdf0 // vmla.f32 q6, q13, q8
-	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
+	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
 	WORD $0xf20c8df6 // vmla.f32 q4, q14, q11
 	WORD $0xf20ccdf2 // vmla.f32 q6, q14, q9
-	WORD $0xf469ea87 // vld1.32 {d30, d31}, [r9], r7
+	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
 	WORD $0xf20e8df8 // vmla.f32 q4, q15, q12
 	WORD $0xf20ecdf4 // vmla.f32 q6, q15, q10
-	WORD $0xf469aa87 // vld1.32 {d26, d27}, [r9], r7
-	WORD $0xf20acdf6 // vmla.f32 q6, q13, q11
 	WORD $0xf469ca87 // vld1.32 {d28, d29}, [r9], r7
-	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
+	WORD $0xf20acdf6 // vmla.f32 q6, q13, q11
 	ADD $40, R2
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
+	WORD $0xf20ccdf8 // vmla.f32 q6, q14, q12
 	BLT tap10
 	MOVW tileArgs_residual(R0), R3
 	CMP $0, R3
@@ -13284,11 +13161,11 @@ skip8:
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4
 	WORD $0xf4240a8f // vld1.32 {d0, d1}, [r4]
+	MOVW tileArgs_in(R0), R5
+	ADD R1, R5
 	WORD $0xf2204150 // vmov q2, q0
 	WORD $0xf2208150 // vmov q4, q0
 	WORD $0xf220c150 // vmov q6, q0
-	MOVW tileArgs_in(R0), R5
-	ADD R1, R5
 	MOVW tileArgs_weights(R0), R6
 	ADD R1, R6
 	MOVW tileArgs_taps(R0), R2
@@ -13613,13 +13490,13 @@ tap5:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf423e28f // vld1.32 {d14, d15, d16, d17}, [r3]
+	ADD $8, R2
 	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
 	WORD $0xf2266f4e // vmin.f32 q3, q3, q7
 	WORD $0xf20aaf4e // vmax.f32 q5, q5, q7
 	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf2288f60 // vmin.f32 q4, q4, q8
 	WORD $0xf20ccf60 // vmax.f32 q6, q6, q8
-	ADD $8, R2
 	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap5
@@ -13636,15 +13513,15 @@ tap5:
 	WORD $0xeec53aa1 // vdiv.f32 s7, s11, s3
 	WORD $0xf3b22060 // vswp q1, q8
 	WORD $0xf2462f4e // vmax.f32 q9, q3, q7
-	WORD $0xf2484f60 // vmax.f32 q10, q4, q8
-	WORD $0xf26a2f62 // vmin.f32 q9, q5, q9
-	WORD $0xf26c4f64 // vmin.f32 q10, q6, q10
 	WORD $0xf24a6e46 // vceq.f32 q11, q5, q3
-	WORD $0xf35261de // vbsl q11, q9, q7
+	WORD $0xf2484f60 // vmax.f32 q10, q4, q8
 	WORD $0xf24c8e48 // vceq.f32 q12, q6, q4
-	WORD $0xf35481f0 // vbsl q12, q10, q8
 	MOVW tileArgs_residual(R0), R3
+	WORD $0xf26a2f62 // vmin.f32 q9, q5, q9
 	CMP $0, R3
+	WORD $0xf26c4f64 // vmin.f32 q10, q6, q10
+	WORD $0xf35261de // vbsl q11, q9, q7
+	WORD $0xf35481f0 // vbsl q12, q10, q8
 	BEQ skip6
 	MOVW tileArgs_residualPitch(R0), R2
 	ADD R1, R3
@@ -13846,8 +13723,8 @@ tap9:
 	WORD $0xaef01a67 // vmovge.f32 s3, s15
 	WORD $0x4ef01a6f // vmovmi.f32 s3, s31
 	WORD $0xf3b20062 // vswp q0, q9
-	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xf3b22060 // vswp q1, q8
+	WORD $0xf3b20064 // vswp q0, q10
 	WORD $0xeeb48a42 // vcmp.f32 s16, s4
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0e18ba10 // vmoveq r11, s16
@@ -13930,8 +13807,8 @@ tap9:
 	WORD $0x6e7d1aa1 // vaddvs.f32 s3, s27, s3
 	WORD $0x4ef01a6d // vmovmi.f32 s3, s27
 	WORD $0xf3b20064 // vswp q0, q10
-	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xeeb46a4a // vcmp.f32 s12, s20
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0eb00a42 // vmoveq.f32 s0, s4
@@ -13950,9 +13827,9 @@ tap9:
 	WORD $0x1ef01a6f // vmovne.f32 s3, s31
 	WORD $0xf3b20066 // vswp q0, q11
 	WORD $0xf3b22062 // vswp q1, q9
+	WORD $0xf3b24060 // vswp q2, q8
 	WORD $0xf3b20068 // vswp q0, q12
 	WORD $0xf3b22064 // vswp q1, q10
-	WORD $0xf3b24060 // vswp q2, q8
 	WORD $0xeeb48a4c // vcmp.f32 s16, s24
 	WORD $0xeef1fa10 // vmrs APSR_nzcv, fpscr
 	WORD $0x0eb00a42 // vmoveq.f32 s0, s4
@@ -14138,11 +14015,11 @@ tap16:
 	MOVW 0(R2), R3
 	ADD R3<<2, R5, R3
 	WORD $0xf4238a8f // vld1.32 {d8, d9}, [r3]
+	ADD $8, R2
+	MOVW tileArgs_tapsEnd(R0), R11
 	WORD $0xf2022d48 // vadd.f32 q1, q1, q4
 	WORD $0xf2244f48 // vmin.f32 q2, q2, q4
 	WORD $0xf2066f48 // vmax.f32 q3, q3, q4
-	ADD $8, R2
-	MOVW tileArgs_tapsEnd(R0), R11
 	CMP R11, R2
 	BLT tap16
 	ADD $tileArgs_divisor, R0, R11
@@ -14152,11 +14029,11 @@ tap16:
 	WORD $0xee839a01 // vdiv.f32 s18, s6, s2
 	WORD $0xeec39aa1 // vdiv.f32 s19, s7, s3
 	WORD $0xf204af48 // vmax.f32 q5, q2, q4
-	WORD $0xf226af4a // vmin.f32 q5, q3, q5
 	WORD $0xf206ce44 // vceq.f32 q6, q3, q2
-	WORD $0xf31ac158 // vbsl q6, q5, q4
 	MOVW tileArgs_residual(R0), R3
 	CMP $0, R3
+	WORD $0xf226af4a // vmin.f32 q5, q3, q5
+	WORD $0xf31ac158 // vbsl q6, q5, q4
 	BEQ skip17
 	MOVW tileArgs_residualPitch(R0), R2
 	ADD R1, R3
@@ -14444,11 +14321,11 @@ lanes27:
 	WORD $0xee839a01 // vdiv.f32 s18, s6, s2
 	WORD $0xeec39aa1 // vdiv.f32 s19, s7, s3
 	WORD $0xf204af48 // vmax.f32 q5, q2, q4
-	WORD $0xf226af4a // vmin.f32 q5, q3, q5
 	WORD $0xf206ce44 // vceq.f32 q6, q3, q2
-	WORD $0xf31ac158 // vbsl q6, q5, q4
 	MOVW tileArgs_residual(R0), R3
 	CMP $0, R3
+	WORD $0xf226af4a // vmin.f32 q5, q3, q5
+	WORD $0xf31ac158 // vbsl q6, q5, q4
 	BEQ skip28
 	MOVW tileArgs_residualPitch(R0), R2
 	ADD R1, R3

@@ -50,11 +50,11 @@ column3:
 row4:
 	WORD $0xf422028d // vld1.32 {d0, d1, d2, d3}, [r2]!
 	WORD $0xf422428d // vld1.32 {d4, d5, d6, d7}, [r2]!
+	MOVW tileArgs_out(R0), R4
 	WORD $0xf2200d44 // vsub.f32 q0, q0, q2
 	WORD $0xf2028d44 // vadd.f32 q4, q1, q2
 	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
 	WORD $0xf2222d46 // vsub.f32 q1, q1, q3
-	MOVW tileArgs_out(R0), R4
 	ADD R1, R4
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	MOVW tileArgs_pitch(R0), R11
@@ -161,11 +161,11 @@ row11:
 	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
 	ADD $32, R2, R11
 	WORD $0xf42b428f // vld1.32 {d4, d5, d6, d7}, [r11]
+	MOVW tileArgs_out(R0), R4
 	WORD $0xf2200d44 // vsub.f32 q0, q0, q2
 	WORD $0xf2028d44 // vadd.f32 q4, q1, q2
 	WORD $0xf2244d42 // vsub.f32 q2, q2, q1
 	WORD $0xf2222d46 // vsub.f32 q1, q1, q3
-	MOVW tileArgs_out(R0), R4
 	ADD R1, R4
 	MOVW tail-8(SP), R11
 	CMP $2, R11
@@ -245,13 +245,13 @@ column3:
 	WORD $0xf4240a85 // vld1.32 {d0, d1}, [r4], r5
 	WORD $0xf4242a85 // vld1.32 {d2, d3}, [r4], r5
 	WORD $0xf4244a85 // vld1.32 {d4, d5}, [r4], r5
-	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
-	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
 	WORD $0xf283a65f // vmov.i32 q5, #0x3f000000
-	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
-	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
+	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
 	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
+	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
+	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
+	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	ADD $48, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	ADD $96, R2, R11
@@ -271,17 +271,17 @@ column3:
 row4:
 	WORD $0xf422028d // vld1.32 {d0, d1, d2, d3}, [r2]!
 	WORD $0xf4224a8d // vld1.32 {d4, d5}, [r2]!
-	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
-	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
 	WORD $0xf283a65f // vmov.i32 q5, #0x3f000000
-	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
-	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	MOVW tileArgs_out(R0), R4
+	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
 	ADD R1, R4
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	MOVW tileArgs_pitch(R0), R11
 	ADD R11, R4
+	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
+	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
+	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	WORD $0xf4048a8f // vst1.32 {d8, d9}, [r4]
 	MOVW tileArgs_pitch(R0), R11
 	ADD R11, R4
@@ -349,12 +349,12 @@ lanes8:
 lanes9:
 	ADD R5, R4
 	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
-	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
 	WORD $0xf283a65f // vmov.i32 q5, #0x3f000000
-	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
-	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
+	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
+	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
+	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	ADD $48, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	ADD $96, R2, R11
@@ -375,18 +375,18 @@ row10:
 	WORD $0xf422028f // vld1.32 {d0, d1, d2, d3}, [r2]
 	ADD $32, R2, R11
 	WORD $0xf42b4a8f // vld1.32 {d4, d5}, [r11]
-	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
-	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
 	WORD $0xf283a65f // vmov.i32 q5, #0x3f000000
-	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
-	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
-	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	MOVW tileArgs_out(R0), R4
+	WORD $0xf2006d44 // vadd.f32 q3, q0, q2
 	ADD R1, R4
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R4, R11
+	WORD $0xf2068d42 // vadd.f32 q4, q3, q1
+	WORD $0xf2266d42 // vsub.f32 q3, q3, q1
 	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	WORD $0xf3088d5a // vmul.f32 q4, q4, q5
+	WORD $0xf3066d5a // vmul.f32 q3, q3, q5
 	BLT lanes11
 	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
 	BEQ lanes11
@@ -465,8 +465,8 @@ column3:
 	WORD $0xf4248a85 // vld1.32 {d8, d9}, [r4], r5
 	WORD $0xf424aa85 // vld1.32 {d10, d11}, [r4], r5
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
 	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $64, R2, R11
@@ -486,18 +486,18 @@ row4:
 	ADD $32, R2, R11
 	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
-	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	MOVW tileArgs_residual(R0), R4
 	CMP $0, R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	BEQ skip5
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -601,8 +601,8 @@ lanes12:
 lanes13:
 	ADD R5, R4
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
 	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $64, R2, R11
@@ -622,18 +622,18 @@ row14:
 	ADD $32, R2, R11
 	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
-	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4, R11
-	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
+	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
 	MOVW tileArgs_residual(R0), R4
 	CMP $0, R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	BEQ skip15
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -716,11 +716,11 @@ lanes21:
 	ADD $16, R1
 skip8:
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
-	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
@@ -748,8 +748,8 @@ column3:
 	WORD $0xf4248a85 // vld1.32 {d8, d9}, [r4], r5
 	WORD $0xf424aa85 // vld1.32 {d10, d11}, [r4], r5
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
 	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $64, R2, R11
@@ -769,15 +769,15 @@ row4:
 	ADD $32, R2, R11
 	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	MOVW tileArgs_residual(R0), R4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	CMP $0, R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	BEQ skip5
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -876,8 +876,8 @@ lanes12:
 lanes13:
 	ADD R5, R4
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	WORD $0xf2266d4a // vsub.f32 q3, q3, q5
 	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $64, R2, R11
@@ -897,15 +897,15 @@ row14:
 	ADD $32, R2, R11
 	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
 	MOVW tileArgs_bias(R0), R4
 	ADD R1, R4, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	MOVW tileArgs_residual(R0), R4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
 	CMP $0, R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	BEQ skip15
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -964,11 +964,11 @@ lanes19:
 	ADD $16, R1
 skip8:
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
-	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
@@ -997,35 +997,35 @@ column3:
 	WORD $0xf424aa85 // vld1.32 {d10, d11}, [r4], r5
 	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	WORD $0xf380cf54 // vmov.f32 q6, #-2.500000e+00
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
 	WORD $0xf384e650 // vmov.i32 q7, #0xc0000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
+	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
 	WORD $0xf2682158 // vmov q9, q4
-	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	MOVW $constants<>+0(SB), R11
+	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+4(SB), R11
 	WORD $0xf26241f2 // vmov q10, q9
 	WORD $0xf2404dde // vmla.f32 q10, q8, q7
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+8(SB), R11
 	WORD $0xf2402dde // vmla.f32 q9, q8, q7
 	WORD $0xf383e65f // vmov.i32 q7, #0xbf000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2048d5e // vmla.f32 q4, q2, q7
-	MOVW $constants<>+8(SB), R11
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf228e158 // vmov q7, q4
-	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf44b4a8f // vst1.32 {d20, d21}, [r11]
+	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -1048,36 +1048,36 @@ row4:
 	WORD $0xf422028d // vld1.32 {d0, d1, d2, d3}, [r2]!
 	WORD $0xf422428d // vld1.32 {d4, d5, d6, d7}, [r2]!
 	WORD $0xf422828d // vld1.32 {d8, d9, d10, d11}, [r2]!
-	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	WORD $0xf380cf54 // vmov.f32 q6, #-2.500000e+00
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
+	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	WORD $0xf384e650 // vmov.i32 q7, #0xc0000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+4(SB), R11
 	WORD $0xf26241f2 // vmov q10, q9
 	WORD $0xf2404dde // vmla.f32 q10, q8, q7
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+8(SB), R11
 	WORD $0xf2402dde // vmla.f32 q9, q8, q7
 	WORD $0xf383e65f // vmov.i32 q7, #0xbf000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2048d5e // vmla.f32 q4, q2, q7
-	MOVW $constants<>+8(SB), R11
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf228e158 // vmov q7, q4
-	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW tileArgs_out(R0), R4
 	ADD R1, R4
+	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
 	MOVW tileArgs_pitch(R0), R11
 	ADD R11, R4
@@ -1188,35 +1188,35 @@ lanes12:
 	ADD R5, R4
 	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	WORD $0xf380cf54 // vmov.f32 q6, #-2.500000e+00
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
 	WORD $0xf384e650 // vmov.i32 q7, #0xc0000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
+	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
 	WORD $0xf2682158 // vmov q9, q4
-	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	MOVW $constants<>+0(SB), R11
+	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+4(SB), R11
 	WORD $0xf26241f2 // vmov q10, q9
 	WORD $0xf2404dde // vmla.f32 q10, q8, q7
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+8(SB), R11
 	WORD $0xf2402dde // vmla.f32 q9, q8, q7
 	WORD $0xf383e65f // vmov.i32 q7, #0xbf000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2048d5e // vmla.f32 q4, q2, q7
-	MOVW $constants<>+8(SB), R11
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf228e158 // vmov q7, q4
-	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf44b4a8f // vst1.32 {d20, d21}, [r11]
+	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -1240,36 +1240,36 @@ row13:
 	ADD $32, R2, R11
 	WORD $0xf42b428d // vld1.32 {d4, d5, d6, d7}, [r11]!
 	WORD $0xf42b828f // vld1.32 {d8, d9, d10, d11}, [r11]
-	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	WORD $0xf380cf54 // vmov.f32 q6, #-2.500000e+00
-	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
+	WORD $0xf2000d48 // vadd.f32 q0, q0, q4
 	WORD $0xf384e650 // vmov.i32 q7, #0xc0000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2682158 // vmov q9, q4
+	WORD $0xf2040d5c // vmla.f32 q0, q2, q6
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2442d5e // vmla.f32 q9, q2, q7
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+4(SB), R11
 	WORD $0xf26241f2 // vmov q10, q9
 	WORD $0xf2404dde // vmla.f32 q10, q8, q7
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4abecaf // vld1.32 {d14[], d15[]}, [r11]
+	MOVW $constants<>+8(SB), R11
 	WORD $0xf2402dde // vmla.f32 q9, q8, q7
 	WORD $0xf383e65f // vmov.i32 q7, #0xbf000000
 	WORD $0xf2660156 // vmov q8, q3
-	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf2048d5e // vmla.f32 q4, q2, q7
-	MOVW $constants<>+8(SB), R11
+	WORD $0xf2420d5e // vmla.f32 q8, q1, q7
 	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf228e158 // vmov q7, q4
-	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
-	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	WORD $0xf2022d4a // vadd.f32 q1, q1, q5
 	WORD $0xf2062d5c // vmla.f32 q1, q3, q6
+	WORD $0xf228e158 // vmov q7, q4
+	WORD $0xf200edd4 // vmla.f32 q7, q8, q2
+	WORD $0xf4ab4caf // vld1.32 {d4[], d5[]}, [r11]
 	MOVW tileArgs_out(R0), R4
 	ADD R1, R4
+	WORD $0xf2008dd4 // vmla.f32 q4, q8, q2
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R4, R11
@@ -1373,46 +1373,45 @@ column3:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
 	MOVW $constants<>+0(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220a150 // vmov q5, q0
-	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
 	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220e150 // vmov q7, q0
+	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf208ed56 // vmla.f32 q7, q4, q3
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
+	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+20(SB), R11
+	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
 	ADD $48, R2, R11
 	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
@@ -1420,6 +1419,7 @@ column3:
 	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	ADD $144, R2, R11
 	WORD $0xf40bea8f // vst1.32 {d14, d15}, [r11]
+	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	ADD $192, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	ADD $240, R2, R11
@@ -1440,46 +1440,45 @@ row4:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
 	MOVW $constants<>+0(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220a150 // vmov q5, q0
-	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
 	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220e150 // vmov q7, q0
+	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf208ed56 // vmla.f32 q7, q4, q3
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
+	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+20(SB), R11
+	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	MOVW tileArgs_out(R0), R4
 	ADD R1, R4
 	WORD $0xf4040a8f // vst1.32 {d0, d1}, [r4]
@@ -1487,6 +1486,7 @@ row4:
 	ADD R11, R4
 	WORD $0xf404aa8f // vst1.32 {d10, d11}, [r4]
 	MOVW tileArgs_pitch(R0), R11
+	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	ADD R11, R4
 	WORD $0xf404ca8f // vst1.32 {d12, d13}, [r4]
 	MOVW tileArgs_pitch(R0), R11
@@ -1560,46 +1560,45 @@ lanes9:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
 	MOVW $constants<>+0(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220a150 // vmov q5, q0
-	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
 	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220e150 // vmov q7, q0
+	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf208ed56 // vmla.f32 q7, q4, q3
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
+	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+20(SB), R11
+	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	WORD $0xf4020a8f // vst1.32 {d0, d1}, [r2]
 	ADD $48, R2, R11
 	WORD $0xf40baa8f // vst1.32 {d10, d11}, [r11]
@@ -1607,6 +1606,7 @@ lanes9:
 	WORD $0xf40bca8f // vst1.32 {d12, d13}, [r11]
 	ADD $144, R2, R11
 	WORD $0xf40bea8f // vst1.32 {d14, d15}, [r11]
+	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	ADD $192, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
 	ADD $240, R2, R11
@@ -1628,52 +1628,52 @@ row10:
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
 	MOVW $constants<>+0(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220a150 // vmov q5, q0
-	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
-	MOVW $constants<>+4(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
 	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+4(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
 	WORD $0xf220c150 // vmov q6, q0
-	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
-	MOVW $constants<>+16(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2228152 // vmov q4, q1
-	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
-	MOVW $constants<>+8(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf220e150 // vmov q7, q0
+	WORD $0xf208ad56 // vmla.f32 q5, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30aad56 // vmul.f32 q5, q5, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+4(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+16(SB), R11
+	WORD $0xf208cd56 // vmla.f32 q6, q4, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2228152 // vmov q4, q1
+	WORD $0xf30ccd56 // vmul.f32 q6, q6, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2048d56 // vmla.f32 q4, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+20(SB), R11
 	WORD $0xf208ed56 // vmla.f32 q7, q4, q3
-	MOVW $constants<>+20(SB), R11
 	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
 	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
-	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
-	MOVW $constants<>+12(SB), R11
-	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	WORD $0xf2208150 // vmov q4, q0
-	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
+	WORD $0xf30eed56 // vmul.f32 q7, q7, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
+	MOVW $constants<>+12(SB), R11
+	WORD $0xf2042d56 // vmla.f32 q1, q2, q3
+	WORD $0xf4ab6caf // vld1.32 {d6[], d7[]}, [r11]
 	MOVW $constants<>+20(SB), R11
+	WORD $0xf2028d56 // vmla.f32 q4, q1, q3
 	WORD $0xf4ab2caf // vld1.32 {d2[], d3[]}, [r11]
-	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	MOVW tileArgs_out(R0), R4
 	ADD R1, R4
 	MOVW tail-8(SP), R11
 	CMP $2, R11
 	ADD $0, R4, R11
 	WORD $0xf48b080d // vst1.32 {d0[0]}, [r11]!
+	WORD $0xf3088d52 // vmul.f32 q4, q4, q1
 	BLT lanes11
 	WORD $0xf48b088d // vst1.32 {d0[1]}, [r11]!
 	BEQ lanes11
@@ -1776,27 +1776,27 @@ column3:
 	WORD $0xf424ca85 // vld1.32 {d12, d13}, [r4], r5
 	WORD $0xf424ea85 // vld1.32 {d14, d15}, [r4], r5
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -1817,35 +1817,35 @@ row4:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	MOVW tileArgs_bias(R0), R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
+	ADD R1, R4, R11
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
 	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
-	MOVW tileArgs_bias(R0), R4
-	ADD R1, R4, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R4
+	CMP $0, R4
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
 	WORD $0xf2422dc6 // vadd.f32 q9, q9, q3
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
 	WORD $0xf20eed46 // vadd.f32 q7, q7, q3
-	MOVW tileArgs_residual(R0), R4
-	CMP $0, R4
 	BEQ skip5
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -1981,27 +1981,27 @@ lanes14:
 lanes15:
 	ADD R5, R4
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -2022,35 +2022,35 @@ row16:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	MOVW tileArgs_bias(R0), R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
+	ADD R1, R4, R11
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
 	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
-	MOVW tileArgs_bias(R0), R4
-	ADD R1, R4, R11
 	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R4
+	CMP $0, R4
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	WORD $0xf2088d46 // vadd.f32 q4, q4, q3
 	WORD $0xf2422dc6 // vadd.f32 q9, q9, q3
+	WORD $0xf2022d4e // vadd.f32 q1, q1, q7
 	WORD $0xf20eed46 // vadd.f32 q7, q7, q3
-	MOVW tileArgs_residual(R0), R4
-	CMP $0, R4
 	BEQ skip17
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -2181,11 +2181,11 @@ lanes27:
 	ADD $16, R1
 skip8:
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
-	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
@@ -2215,27 +2215,27 @@ column3:
 	WORD $0xf424ca85 // vld1.32 {d12, d13}, [r4], r5
 	WORD $0xf424ea85 // vld1.32 {d14, d15}, [r4], r5
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -2256,31 +2256,31 @@ row4:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf206ed48 // vadd.f32 q7, q3, q4
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	WORD $0xf24a0d4c // vadd.f32 q8, q5, q6
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf2400de0 // vadd.f32 q8, q8, q8
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283865f // vmov.i32 q4, #0x3f000000
-	WORD $0xf24e0d58 // vmla.f32 q8, q7, q4
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	MOVW tileArgs_bias(R0), R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf24e0d58 // vmla.f32 q8, q7, q4
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	ADD R1, R4, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	WORD $0xf2400dc8 // vadd.f32 q8, q8, q4
 	MOVW tileArgs_residual(R0), R4
 	CMP $0, R4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
+	WORD $0xf2400dc8 // vadd.f32 q8, q8, q4
 	BEQ skip5
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -2411,27 +2411,27 @@ lanes14:
 lanes15:
 	ADD R5, R4
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -2452,31 +2452,31 @@ row16:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf206ed48 // vadd.f32 q7, q3, q4
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	WORD $0xf24a0d4c // vadd.f32 q8, q5, q6
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf2400de0 // vadd.f32 q8, q8, q8
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283865f // vmov.i32 q4, #0x3f000000
-	WORD $0xf24e0d58 // vmla.f32 q8, q7, q4
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
 	MOVW tileArgs_bias(R0), R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf24e0d58 // vmla.f32 q8, q7, q4
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	ADD R1, R4, R11
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	WORD $0xf2400dc8 // vadd.f32 q8, q8, q4
 	MOVW tileArgs_residual(R0), R4
 	CMP $0, R4
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
+	WORD $0xf2022d60 // vadd.f32 q1, q1, q8
+	WORD $0xf2400dc8 // vadd.f32 q8, q8, q4
 	BEQ skip17
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -2583,11 +2583,11 @@ lanes25:
 	ADD $16, R1
 skip8:
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
-	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
@@ -2617,27 +2617,27 @@ column3:
 	WORD $0xf424ca85 // vld1.32 {d12, d13}, [r4], r5
 	WORD $0xf424ea85 // vld1.32 {d14, d15}, [r4], r5
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -2658,27 +2658,27 @@ row4:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf206ed48 // vadd.f32 q7, q3, q4
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
-	WORD $0xf20aed4c // vadd.f32 q7, q5, q6
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	WORD $0xf20aed4c // vadd.f32 q7, q5, q6
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
-	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
 	MOVW tileArgs_bias(R0), R4
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	ADD R1, R4, R11
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	MOVW tileArgs_residual(R0), R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	CMP $0, R4
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	BEQ skip5
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -2804,27 +2804,27 @@ lanes14:
 lanes15:
 	ADD R5, R4
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -2845,27 +2845,27 @@ row16:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf206ed48 // vadd.f32 q7, q3, q4
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
-	WORD $0xf20aed4c // vadd.f32 q7, q5, q6
-	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
+	MOVW $constants<>+8(SB), R11
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
+	WORD $0xf20aed4c // vadd.f32 q7, q5, q6
 	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
-	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
-	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
-	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
 	MOVW tileArgs_bias(R0), R4
+	WORD $0xf2044d4e // vadd.f32 q2, q2, q7
 	ADD R1, R4, R11
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf42b8a8f // vld1.32 {d8, d9}, [r11]
-	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
-	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	MOVW tileArgs_residual(R0), R4
+	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
+	WORD $0xf2044d48 // vadd.f32 q2, q2, q4
+	WORD $0xf2066d4a // vadd.f32 q3, q3, q5
 	CMP $0, R4
+	WORD $0xf2022d46 // vadd.f32 q1, q1, q3
+	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
 	BEQ skip17
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -2948,11 +2948,11 @@ lanes23:
 	ADD $16, R1
 skip8:
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
-	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
@@ -2982,27 +2982,27 @@ column3:
 	WORD $0xf424ca85 // vld1.32 {d12, d13}, [r4], r5
 	WORD $0xf424ea85 // vld1.32 {d14, d15}, [r4], r5
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -3023,17 +3023,17 @@ row4:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	WORD $0xf20aad4c // vadd.f32 q5, q5, q6
+	MOVW tileArgs_bias(R0), R4
+	ADD R1, R4, R11
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R4
+	CMP $0, R4
 	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
 	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
-	MOVW tileArgs_bias(R0), R4
-	ADD R1, R4, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	MOVW tileArgs_residual(R0), R4
-	CMP $0, R4
 	BEQ skip5
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -3154,27 +3154,27 @@ lanes14:
 lanes15:
 	ADD R5, R4
 	WORD $0xf2460d48 // vadd.f32 q8, q3, q4
-	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf24a2d4c // vadd.f32 q9, q5, q6
-	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2266d48 // vsub.f32 q3, q3, q4
 	MOVW $constants<>+0(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
+	WORD $0xf2044d60 // vadd.f32 q2, q2, q8
 	WORD $0xf22aad4c // vsub.f32 q5, q5, q6
+	WORD $0xf3066d58 // vmul.f32 q3, q3, q4
 	MOVW $constants<>+8(SB), R11
 	WORD $0xf4ab8caf // vld1.32 {d8[], d9[]}, [r11]
-	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
-	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
+	WORD $0xf2044d62 // vadd.f32 q2, q2, q9
 	WORD $0xf2422de2 // vadd.f32 q9, q9, q9
+	WORD $0xf30aad58 // vmul.f32 q5, q5, q4
 	WORD $0xf283c65f // vmov.i32 q6, #0x3f000000
+	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	WORD $0xf2402ddc // vmla.f32 q9, q8, q6
+	WORD $0xf2068d4a // vadd.f32 q4, q3, q5
 	WORD $0xf2c40650 // vmov.i32 q8, #0x40000000
 	WORD $0xf20aed70 // vmla.f32 q7, q5, q8
-	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
-	WORD $0xf4024a8f // vst1.32 {d4, d5}, [r2]
 	ADD $96, R2, R11
 	WORD $0xf40b8a8f // vst1.32 {d8, d9}, [r11]
+	WORD $0xf206ed5c // vmla.f32 q7, q3, q6
 	ADD $192, R2, R11
 	WORD $0xf44b2a8f // vst1.32 {d18, d19}, [r11]
 	ADD $288, R2, R11
@@ -3195,17 +3195,17 @@ row16:
 	WORD $0xf42b828d // vld1.32 {d8, d9, d10, d11}, [r11]!
 	WORD $0xf42bc28f // vld1.32 {d12, d13, d14, d15}, [r11]
 	WORD $0xf2066d48 // vadd.f32 q3, q3, q4
-	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
 	WORD $0xf20aad4c // vadd.f32 q5, q5, q6
+	MOVW tileArgs_bias(R0), R4
+	ADD R1, R4, R11
+	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
+	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
+	MOVW tileArgs_residual(R0), R4
+	CMP $0, R4
 	WORD $0xf2044d4a // vadd.f32 q2, q2, q5
 	WORD $0xf2000d44 // vadd.f32 q0, q0, q2
 	WORD $0xf2022d44 // vadd.f32 q1, q1, q2
-	MOVW tileArgs_bias(R0), R4
-	ADD R1, R4, R11
-	WORD $0xf42b6a8f // vld1.32 {d6, d7}, [r11]
 	WORD $0xf2044d46 // vadd.f32 q2, q2, q3
-	MOVW tileArgs_residual(R0), R4
-	CMP $0, R4
 	BEQ skip17
 	MOVW tileArgs_residualPitch(R0), R5
 	ADD R1, R4
@@ -3264,11 +3264,11 @@ lanes21:
 	ADD $16, R1
 skip8:
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
+	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf3b82040 // vrev64.32 q1, q0
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
 	WORD $0xf2b02840 // vext.32 q1, q0, q0, #2
 	WORD $0xf2000d42 // vadd.f32 q0, q0, q1
-	MOVW tileArgs_scratch(R0), R4
 	WORD $0xf484080f // vst1.32 {d0[0]}, [r4]
 	RET
 
